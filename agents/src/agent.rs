@@ -1,0 +1,143 @@
+//! A CPU, a GPU or another processor that the runtime knows.
+
+use std::ffi::c_void;
+use std::fmt;
+use std::sync::Arc;
+
+use hsa_core::attribute::{Subject, collect};
+use hsa_core::{Error, Instance, Result};
+use hsa_sys::{
+    Api, HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU, hsa_agent_info_t, hsa_agent_t, hsa_status_t,
+};
+
+use crate::{AgentKind, Cache, Isa, Target};
+
+/// A CPU node, a GPU or an NPU. It is cheap to clone.
+///
+/// Each attribute is its own question to the runtime, so one that an agent lacks, or that is newer
+/// than the runtime, fails alone with [`Error::Attribute`].
+#[doc(alias = "hsa_agent_t")]
+#[derive(Clone)]
+pub struct Agent {
+    instance: Instance,
+    raw: hsa_agent_t,
+    /// Names the agent in errors, such as `gfx942 (node 4)`.
+    label: Arc<str>,
+}
+
+impl Agent {
+    /// Every agent, in the runtime's order.
+    pub fn all(instance: &Instance) -> Result<Vec<Self>> {
+        // SAFETY: the runtime is open, and it visits the agents before it returns.
+        let handles =
+            unsafe { collect(|visit, data| instance.api().hsa_iterate_agents(visit, data)) }
+                .map_err(|status| status.in_call("hsa_iterate_agents", instance))?;
+        // SAFETY: the runtime has just listed them.
+        Ok(handles.into_iter().map(|raw| unsafe { Self::from_raw(instance, raw) }).collect())
+    }
+
+    /// Wraps a raw handle. Agents have no owner: they last as long as the runtime.
+    ///
+    /// # Safety
+    ///
+    /// `raw` is an agent of the runtime that is running now.
+    pub unsafe fn from_raw(instance: &Instance, raw: hsa_agent_t) -> Self {
+        let mut agent = Self { instance: instance.clone(), raw, label: "an agent".into() };
+        let name = agent.name().ok().filter(|name| !name.is_empty()).unwrap_or("agent".into());
+        let name = name.replace(char::is_control, "?");
+        agent.label = match agent.node() {
+            Ok(node) => format!("{name} (node {node})").into(),
+            Err(_) => name.into(),
+        };
+        agent
+    }
+
+    /// The raw handle.
+    #[inline]
+    pub fn raw(&self) -> hsa_agent_t {
+        self.raw
+    }
+
+    /// The runtime that the agent belongs to.
+    pub fn instance(&self) -> &Instance {
+        &self.instance
+    }
+
+    /// The raw entry points.
+    pub fn api(&self) -> &'static Api {
+        self.instance.api()
+    }
+
+    /// Whether this is a GPU.
+    pub fn is_gpu(&self) -> bool {
+        self.kind().is_ok_and(|kind| kind == AgentKind::GPU)
+    }
+
+    /// Fails unless this is a GPU.
+    #[doc(hidden)]
+    pub fn require_gpu(&self) -> Result<()> {
+        if self.is_gpu() { Ok(()) } else { Err(Error::NotGpu { agent: self.to_string() }) }
+    }
+
+    /// Whether this is a CPU node.
+    pub fn is_cpu(&self) -> bool {
+        self.kind().is_ok_and(|kind| kind == AgentKind::CPU)
+    }
+
+    /// Whether this GPU shares its memory with the CPU. Needs ROCm 6.2.
+    pub fn is_apu(&self) -> Result<bool> {
+        // The constant is a bit's index, not a mask.
+        Ok(self.memory_properties()? >> HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU.0 & 1 != 0)
+    }
+
+    /// The CPU node closest to this GPU, or `None` for a CPU. Needs ROCm 6.0.
+    #[doc(alias = "HSA_AMD_AGENT_INFO_NEAREST_CPU")]
+    pub fn nearest_cpu(&self) -> Result<Option<Self>> {
+        let handle = self.nearest_cpu_handle()?;
+        // SAFETY: the runtime gave this handle.
+        Ok((handle != 0).then(|| unsafe { Self::from_raw(&self.instance, hsa_agent_t { handle }) }))
+    }
+
+    /// The data caches that the runtime lists.
+    pub fn caches(&self) -> Result<Vec<Cache>> {
+        Cache::all(self)
+    }
+
+    /// The instruction sets: the agent's own first, then any generic one. A CPU has none.
+    pub fn isas(&self) -> Result<Vec<Isa>> {
+        Isa::all(self)
+    }
+
+    /// What code for this agent is compiled for, or `None` if it runs none.
+    pub fn target(&self) -> Result<Option<Target>> {
+        self.isas()?.first().map(Isa::target).transpose()
+    }
+}
+
+impl Subject for Agent {
+    unsafe fn get_info(&self, id: u32, answer: *mut c_void) -> hsa_status_t {
+        // SAFETY: the agent lasts as long as the runtime, and the caller gives room for the answer.
+        unsafe { self.api().hsa_agent_get_info(self.raw, hsa_agent_info_t(id), answer) }
+    }
+}
+
+impl PartialEq for Agent {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.raw.handle == other.raw.handle
+    }
+}
+
+impl Eq for Agent {}
+
+impl fmt::Display for Agent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.label)
+    }
+}
+
+impl fmt::Debug for Agent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Agent").field(&self.label).finish()
+    }
+}

@@ -1,0 +1,18 @@
+//! AQL, the packets that a GPU's user queue takes, and the protocol of the ring that holds them.
+//!
+//! This crate needs no runtime and no `std`. Building a [`Packet`] is safe; only
+//! [pushing](Ring::push) one is not.
+//!
+//! ```
+//! use hsa_aql::{BarrierAnd, Packet, Scope};
+//!
+//! let packet = Packet::from(BarrierAnd::new([0x1000])).release(Scope::System).completion(0x2000);
+//! assert_eq!(packet.words()[0] & 0xff, 3);
+//! ```
+#![no_std]
+
+mod packet;
+mod ring;
+
+pub use packet::{AgentDispatch, BarrierAnd, BarrierOr, KernelDispatch, Packet, Scope};
+pub use ring::{Full, Registers, Ring};

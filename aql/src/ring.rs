@@ -1,0 +1,155 @@
+//! The producer's side of a queue's ring.
+//!
+//! **Threads.** A ring has one producer, which `&mut` enforces. Several must take turns.
+//!
+//! **Order.** A slot's body is written first. Its first word follows as one release store, because the
+//! packet processor may take a valid header before the doorbell rings. The ring is never read back.
+//!
+//! **Back-pressure.** A full ring is a value, and nothing is reserved then, since a reservation cannot
+//! be undone. The read index frees slots; it does not say that their work has finished.
+
+use core::fmt;
+use core::ptr::NonNull;
+use core::sync::atomic::{AtomicU32, Ordering};
+
+use crate::Packet;
+use crate::packet::INVALID;
+
+/// A queue's indices and doorbell. Under ROCr these are calls, which profilers intercept.
+pub trait Registers {
+    /// The id of the first packet that has not been taken, with acquire ordering.
+    fn read_index(&self) -> u64;
+
+    /// Sets the write index.
+    ///
+    /// # Safety
+    ///
+    /// The caller is the queue's one producer, and fills every slot below `index`.
+    unsafe fn set_write_index(&self, index: u64);
+
+    /// Stores `id` to the doorbell, with release ordering.
+    ///
+    /// # Safety
+    ///
+    /// Every packet up to and including `id` has been published.
+    unsafe fn ring_doorbell(&self, id: u64);
+}
+
+/// The ring has no free slot. Ring the doorbell, then try again.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Full;
+
+impl fmt::Display for Full {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the queue is full")
+    }
+}
+
+impl core::error::Error for Full {}
+
+#[repr(C, align(64))]
+struct Slot {
+    first: AtomicU32,
+    second: u32,
+    rest: [u64; 7],
+}
+
+/// The one producer of a queue.
+#[derive(Debug)]
+pub struct Ring<R> {
+    registers: R,
+    slots: NonNull<Slot>,
+    mask: u64,
+    /// The id of the next packet.
+    next: u64,
+    /// Ids below this are known to have a free slot, so most pushes do not read the read index.
+    limit: u64,
+    /// The value of `next` when the doorbell last rang.
+    announced: u64,
+}
+
+// SAFETY: the slots are plain shared memory, which any thread can write once it has `&mut`.
+unsafe impl<R: Send> Send for Ring<R> {}
+// SAFETY: a shared ring does not touch the slots.
+unsafe impl<R: Sync> Sync for Ring<R> {}
+
+impl<R: Registers> Ring<R> {
+    /// Becomes the producer of a queue whose write index is `write_index`.
+    ///
+    /// # Safety
+    ///
+    /// `base` is the 64-byte-aligned ring of the queue that `registers` controls, with `slots` slots,
+    /// which is a power of two above 1. It outlives the result and has no other producer.
+    pub unsafe fn new(registers: R, base: NonNull<u8>, slots: u32, write_index: u64) -> Self {
+        debug_assert!(slots.is_power_of_two() && slots > 1);
+        let (mask, next) = (u64::from(slots) - 1, write_index);
+        Self { registers, slots: base.cast(), mask, next, limit: next, announced: next }
+    }
+
+    /// The queue's registers.
+    pub fn registers(&self) -> &R {
+        &self.registers
+    }
+
+    /// The most packets that the ring holds. One slot stays spare, as it does under HIP.
+    #[inline]
+    pub fn capacity(&self) -> u64 {
+        self.mask
+    }
+
+    /// The id that the next packet gets.
+    #[inline]
+    pub fn next_id(&self) -> u64 {
+        self.next
+    }
+
+    /// Whether the next `count` pushes will succeed.
+    #[inline]
+    pub fn has_room(&mut self, count: u32) -> bool {
+        let end = self.next + u64::from(count);
+        if end > self.limit {
+            // Acquire: the processor has finished with a slot before we write it again.
+            self.limit = self.registers.read_index() + self.capacity();
+        }
+        end <= self.limit
+    }
+
+    /// Publishes a packet and returns its id. It may start at once, and is sure to after
+    /// [`ring_doorbell`](Self::ring_doorbell).
+    ///
+    /// # Safety
+    ///
+    /// The packet is valid for this queue, so its type is not INVALID. Everything that it leads to,
+    /// such as code, arguments, buffers and signals, is mapped for the agent and lives until the
+    /// packet completes. What it does races with nothing.
+    #[inline]
+    pub unsafe fn push(&mut self, packet: Packet) -> Result<u64, Full> {
+        debug_assert_ne!(packet.first & 0xff, INVALID, "the queue would stall for good");
+        if !self.has_room(1) {
+            return Err(Full);
+        }
+        let id = self.next;
+        self.next = id + 1;
+        // SAFETY: we are the one producer, the masked id is inside the ring, and the read index has
+        // passed the slot's last packet. The processor reads only the first word until it is valid.
+        unsafe {
+            self.registers.set_write_index(id + 1);
+            let slot = self.slots.add((id & self.mask) as usize).as_ptr();
+            (&raw mut (*slot).second).write(packet.second);
+            (&raw mut (*slot).rest).write(packet.rest);
+            // Release: the body, and the arguments before it, are visible once the header is.
+            (*slot).first.store(packet.first, Ordering::Release);
+        }
+        Ok(id)
+    }
+
+    /// Tells the packet processor of the packets pushed since the last call, if there are any.
+    #[inline]
+    pub fn ring_doorbell(&mut self) {
+        if self.announced != self.next {
+            self.announced = self.next;
+            // SAFETY: `push` has published every packet below `next`. The value is the last one's id.
+            unsafe { self.registers.ring_doorbell(self.next - 1) };
+        }
+    }
+}

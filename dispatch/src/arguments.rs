@@ -1,0 +1,88 @@
+//! What can be passed to a kernel.
+
+use bytemuck::Pod;
+use hsa_core::tracking::Access;
+use hsa_pools::{Buffer, RawBuffer};
+
+/// One argument of a launch.
+///
+/// | Rust | Kernel |
+/// |---|---|
+/// | `&Buffer<T>` | a pointer that it only reads through |
+/// | `&mut Buffer<T>` | a pointer that it may write through |
+/// | a number, an array of plain data, [`Value`] | a value of the same size |
+/// | [`GroupMemory`] | OpenCL's `local` pointer |
+pub trait Argument {
+    #[doc(hidden)]
+    fn erase(&self) -> Erased<'_>;
+}
+
+/// The arguments of a launch: a tuple of up to 24 [`Argument`]s.
+pub trait Arguments {
+    #[doc(hidden)]
+    fn erase(&self) -> impl AsRef<[Erased<'_>]>;
+}
+
+/// An argument without its type. Other crates cannot name this, which seals the traits.
+#[derive(Debug, Clone, Copy)]
+pub enum Erased<'a> {
+    Value(&'a [u8]),
+    Buffer(&'a RawBuffer, Access),
+    GroupMemory(u32),
+}
+
+/// Passes any plain data by value, such as a `#[repr(C)]` struct.
+#[derive(Debug, Clone, Copy)]
+pub struct Value<T>(pub T);
+
+/// Gives each workgroup this many bytes of group memory, and passes their address.
+#[derive(Debug, Clone, Copy)]
+pub struct GroupMemory(pub u32);
+
+macro_rules! argument {
+    ($([$($generics:tt)*] $ty:ty: |$this:ident| $erased:expr;)*) => {$(
+        impl<$($generics)*> Argument for $ty {
+            #[inline(always)]
+            fn erase(&self) -> Erased<'_> {
+                let $this = self;
+                $erased
+            }
+        }
+    )*};
+}
+
+argument! {
+    [T] &Buffer<T>: |buffer| Erased::Buffer(buffer.as_raw(), Access::Read);
+    [T] &mut Buffer<T>: |buffer| Erased::Buffer(buffer.as_raw(), Access::Write);
+    [T: Pod] Value<T>: |value| Erased::Value(bytemuck::bytes_of(&value.0));
+    [T: Pod, const N: usize] [T; N]: |array| Erased::Value(bytemuck::bytes_of(array));
+    [] GroupMemory: |memory| Erased::GroupMemory(memory.0);
+    [] bool: |flag| Erased::Value(bytemuck::bytes_of(flag));
+}
+
+macro_rules! numbers {
+    ($($ty:ty),*) => {
+        argument! { $([] $ty: |number| Erased::Value(bytemuck::bytes_of(number));)* }
+    };
+}
+numbers!(u8, u16, u32, u64, usize, i8, i16, i32, i64, isize, f32, f64);
+
+macro_rules! tuples {
+    () => { tuples!(@one); };
+    ($first:ident $($rest:ident)*) => {
+        tuples!(@one $first $($rest)*);
+        tuples!($($rest)*);
+    };
+    (@one $($name:ident)*) => {
+        impl<$($name: Argument),*> Arguments for ($($name,)*) {
+            #[inline(always)]
+            #[allow(non_snake_case)]
+            fn erase(&self) -> impl AsRef<[Erased<'_>]> {
+                let ($($name,)*) = self;
+                let erased: [Erased<'_>; _] = [$($name.erase()),*];
+                erased
+            }
+        }
+    };
+}
+tuples!(A B C D E F G H I J K L M N O P Q R S T U V W X);

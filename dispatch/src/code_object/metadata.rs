@@ -1,0 +1,180 @@
+//! The MessagePack note in which the compiler describes its kernels.
+
+use hsa_agents::Target;
+use rmpv::ValueRef;
+
+use super::{Parsed, malformed, unsupported};
+
+/// Compilers nest five levels deep, and the decoder counts two for each.
+const MAX_DEPTH: usize = 64;
+
+/// What the compiler says of a kernel.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KernelInfo {
+    /// The name. A C++ kernel's is mangled.
+    pub name: String,
+    /// The symbol of its descriptor.
+    pub symbol: String,
+    /// `normal`, or `init` or `fini` for a module's constructor or destructor.
+    pub kind: String,
+    /// The explicit arguments, then the hidden ones.
+    pub arguments: Vec<ArgumentInfo>,
+    /// The bytes that all arguments take.
+    pub kernarg_size: u32,
+    /// The alignment that they need.
+    pub kernarg_alignment: u32,
+    /// Bytes of group memory, before any that a launch adds.
+    pub group_segment_size: u32,
+    /// Bytes of scratch memory for each work-item.
+    pub private_segment_size: u32,
+    /// Whether it needs a stack beyond that.
+    pub uses_dynamic_stack: bool,
+    /// The most work-items in a workgroup.
+    pub max_workgroup_size: u32,
+    /// The one workgroup size that it runs with, if there is one.
+    pub required_workgroup: Option<[u32; 3]>,
+    /// Whether the workgroup must divide the grid.
+    pub uniform_workgroups: bool,
+    /// Work-items in a wavefront.
+    pub wavefront_size: u32,
+    /// Scalar registers for each wavefront.
+    pub scalar_registers: u32,
+    /// Vector registers for each work-item.
+    pub vector_registers: u32,
+}
+
+/// What the compiler says of a kernel's argument.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ArgumentInfo {
+    /// The name, if the compiler kept it.
+    pub name: Option<String>,
+    /// The type in the source language, if the compiler kept it.
+    pub type_name: Option<String>,
+    /// The metadata's `.value_kind`, such as `by_value`, `global_buffer` or `hidden_grid_dims`.
+    pub kind: String,
+    /// Where it lies among the arguments.
+    pub offset: u32,
+    /// Its size in bytes.
+    pub size: u32,
+    /// For a pointer to group memory, the alignment of what it points to.
+    pub pointee_alignment: Option<u32>,
+}
+
+impl ArgumentInfo {
+    /// Whether the library fills it, and not the caller.
+    pub fn is_hidden(&self) -> bool {
+        self.kind.starts_with("hidden_")
+    }
+}
+
+pub(super) fn parse(mut note: &[u8]) -> Parsed<(Target, Vec<KernelInfo>)> {
+    let root = rmpv::decode::read_value_ref_with_max_depth(&mut note, MAX_DEPTH)
+        .map_err(|error| malformed(format_args!("its metadata is not MessagePack ({error})")))?;
+    let root = Map::of(&root)?;
+    let target = Target::parse(&root.required("amdhsa.target", text)?);
+    let kernels = root.optional("amdhsa.kernels", list)?.unwrap_or_default();
+    Ok((target, kernels.iter().map(kernel).collect::<Parsed<_>>()?))
+}
+
+fn kernel(value: &ValueRef<'_>) -> Parsed<KernelInfo> {
+    let map = Map::of(value)?;
+    let arguments = map.optional(".args", list)?.unwrap_or_default();
+    let kernel = KernelInfo {
+        name: map.required(".name", text)?,
+        symbol: map.required(".symbol", text)?,
+        kind: map.optional(".kind", text)?.unwrap_or("normal".into()),
+        arguments: arguments.iter().map(argument).collect::<Parsed<_>>()?,
+        kernarg_size: map.required(".kernarg_segment_size", number)?,
+        kernarg_alignment: map.required(".kernarg_segment_align", alignment)?,
+        group_segment_size: map.required(".group_segment_fixed_size", number)?,
+        private_segment_size: map.required(".private_segment_fixed_size", number)?,
+        uses_dynamic_stack: map.optional(".uses_dynamic_stack", flag)?.unwrap_or(false),
+        max_workgroup_size: map.required(".max_flat_workgroup_size", number)?,
+        // Hand-written kernels say "any size" with zeros.
+        required_workgroup: map
+            .optional(".reqd_workgroup_size", triple)?
+            .filter(|&size| size != [0; 3]),
+        uniform_workgroups: map.optional(".uniform_work_group_size", flag)?.unwrap_or(false),
+        wavefront_size: map.required(".wavefront_size", number)?,
+        scalar_registers: map.required(".sgpr_count", number)?,
+        vector_registers: map.required(".vgpr_count", number)?,
+    };
+    let end = |argument: &ArgumentInfo| u64::from(argument.offset) + u64::from(argument.size);
+    if kernel.arguments.iter().any(|argument| end(argument) > kernel.kernarg_size.into()) {
+        return Err(malformed(format_args!("an argument of {:?} is out of bounds", kernel.name)));
+    }
+    if kernel.kernarg_alignment as usize > hsa_pools::Block::ALIGNMENT {
+        return Err(unsupported(format_args!(
+            "{:?} aligns its arguments beyond a page",
+            kernel.name
+        )));
+    }
+    Ok(kernel)
+}
+
+fn argument(value: &ValueRef<'_>) -> Parsed<ArgumentInfo> {
+    let map = Map::of(value)?;
+    Ok(ArgumentInfo {
+        name: map.optional(".name", text)?,
+        type_name: map.optional(".type_name", text)?,
+        kind: map.required(".value_kind", text)?,
+        offset: map.required(".offset", number)?,
+        size: map.required(".size", number)?,
+        pointee_alignment: map.optional(".pointee_align", alignment)?,
+    })
+}
+
+struct Map<'a>(&'a [(ValueRef<'a>, ValueRef<'a>)]);
+
+type Reader<'a, T> = fn(&'a ValueRef<'a>) -> Option<T>;
+
+impl<'a> Map<'a> {
+    fn of(value: &'a ValueRef<'a>) -> Parsed<Self> {
+        match value {
+            ValueRef::Map(entries) => Ok(Self(entries)),
+            _ => Err(malformed("its metadata has something else where a map belongs")),
+        }
+    }
+
+    fn optional<T>(&self, key: &str, read: Reader<'a, T>) -> Parsed<Option<T>> {
+        let is_key = |name: &ValueRef<'_>| matches!(name, ValueRef::String(name) if name.as_bytes() == key.as_bytes());
+        let value = self.0.iter().find_map(|(name, value)| is_key(name).then_some(value));
+        let invalid = || malformed(format_args!("its metadata has an invalid {key}"));
+        value.map(|value| read(value).ok_or_else(invalid)).transpose()
+    }
+
+    fn required<T>(&self, key: &str, read: Reader<'a, T>) -> Parsed<T> {
+        self.optional(key, read)?.ok_or_else(|| malformed(format_args!("its metadata lacks {key}")))
+    }
+}
+
+fn text(value: &ValueRef<'_>) -> Option<String> {
+    let ValueRef::String(text) = value else { return None };
+    text.as_str().map(str::to_owned)
+}
+
+fn number(value: &ValueRef<'_>) -> Option<u32> {
+    value.as_u64()?.try_into().ok()
+}
+
+fn alignment(value: &ValueRef<'_>) -> Option<u32> {
+    number(value).filter(|alignment| alignment.is_power_of_two())
+}
+
+fn flag(value: &ValueRef<'_>) -> Option<bool> {
+    match value {
+        ValueRef::Boolean(flag) => Some(*flag),
+        _ => number(value).map(|number| number != 0),
+    }
+}
+
+fn list<'a>(value: &'a ValueRef<'a>) -> Option<&'a [ValueRef<'a>]> {
+    value.as_array().map(Vec::as_slice)
+}
+
+fn triple(value: &ValueRef<'_>) -> Option<[u32; 3]> {
+    let [x, y, z] = list(value)? else { return None };
+    Some([number(x)?, number(y)?, number(z)?])
+}

@@ -1,0 +1,90 @@
+//! ROCr's side of a loaded code object.
+
+use std::ffi::CString;
+use std::ptr;
+
+use hsa_agents::Agent;
+use hsa_core::{Result, Status, call};
+use hsa_sys::*;
+use memmap2::Mmap;
+
+/// A frozen executable, with the reader and the bytes that it points into. Handles of 0 are not made yet.
+pub(crate) struct Executable {
+    pub(crate) gpu: Agent,
+    pub(crate) raw: hsa_executable_t,
+    reader: hsa_code_object_reader_t,
+    bytes: Mmap,
+}
+
+impl Executable {
+    /// # Safety
+    ///
+    /// `bytes` is a well-formed code object.
+    pub(crate) unsafe fn load(gpu: &Agent, bytes: Mmap) -> Result<Self> {
+        let profile = hsa_profile_t(gpu.profile()?.0);
+        let rounding = HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT;
+        let mut this =
+            Self { gpu: gpu.clone(), raw: Default::default(), reader: Default::default(), bytes };
+        let (start, size, no_options) = (this.bytes.as_ptr().cast(), this.bytes.len(), ptr::null());
+        // SAFETY: the caller vouches for the bytes, which `this` keeps for as long as the handles.
+        unsafe {
+            call!(gpu, hsa_code_object_reader_create_from_memory(start, size, &mut this.reader))?;
+            call!(gpu, hsa_executable_create_alt(profile, rounding, no_options, &mut this.raw))?;
+            call!(
+                gpu,
+                hsa_executable_load_agent_code_object(
+                    this.raw,
+                    gpu.raw(),
+                    this.reader,
+                    no_options,
+                    ptr::null_mut()
+                )
+            )?;
+            call!(gpu, hsa_executable_freeze(this.raw, no_options))?;
+        }
+        Ok(this)
+    }
+
+    /// The address of the kernel descriptor that has this symbol.
+    pub(crate) fn descriptor(&self, symbol: &str) -> Result<u64> {
+        let (api, gpu) = (self.gpu.api(), self.gpu.raw());
+        let failed = |status: Status| {
+            status.in_call(
+                "hsa_executable_get_symbol_by_name",
+                &format_args!("{symbol:?} on {}", self.gpu),
+            )
+        };
+        let name = CString::new(symbol).map_err(|_| failed(Status::INVALID_SYMBOL_NAME))?;
+        let (mut handle, mut address) = (hsa_executable_symbol_t::default(), 0u64);
+        let attribute = HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT;
+        // SAFETY: the executable is frozen, the name is a C string, and the attribute is a `u64`.
+        unsafe {
+            Status::check(api.hsa_executable_get_symbol_by_name(
+                self.raw,
+                name.as_ptr(),
+                &gpu,
+                &mut handle,
+            ))
+            .map_err(failed)?;
+            call!(
+                self.gpu,
+                hsa_executable_symbol_get_info(handle, attribute, (&raw mut address).cast())
+            )?;
+        }
+        Ok(address)
+    }
+}
+
+impl Drop for Executable {
+    fn drop(&mut self) {
+        // SAFETY: no work runs this code any more. Each handle goes before what it points into.
+        unsafe {
+            if self.raw.handle != 0 {
+                self.gpu.api().hsa_executable_destroy(self.raw);
+            }
+            if self.reader.handle != 0 {
+                self.gpu.api().hsa_code_object_reader_destroy(self.reader);
+            }
+        }
+    }
+}

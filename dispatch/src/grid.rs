@@ -1,0 +1,189 @@
+//! The shape of a launch, and its limits.
+
+use hsa_agents::Agent;
+use hsa_core::Result;
+use hsa_core::error::LaunchError;
+use hsa_pools::Pool;
+
+use crate::{Checked, KernelInfo, refuse};
+
+/// Four wavefronts of 64, which suits most kernels.
+const DEFAULT_WORKGROUP: u32 = 256;
+
+/// A size in one, two or three dimensions: `n`, `[x, y]` or `[x, y, z]`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Extent {
+    size: [u64; 3],
+    dimensions: u16,
+}
+
+impl From<usize> for Extent {
+    #[inline]
+    fn from(x: usize) -> Self {
+        Self { size: [x as u64, 1, 1], dimensions: 1 }
+    }
+}
+
+impl From<[usize; 2]> for Extent {
+    #[inline]
+    fn from([x, y]: [usize; 2]) -> Self {
+        Self { size: [x as u64, y as u64, 1], dimensions: 2 }
+    }
+}
+
+impl From<[usize; 3]> for Extent {
+    #[inline]
+    fn from([x, y, z]: [usize; 3]) -> Self {
+        Self { size: [x as u64, y as u64, z as u64], dimensions: 3 }
+    }
+}
+
+/// How many work-items a launch has, and how they are grouped. It is checked at launch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[must_use]
+pub struct Grid {
+    items: Extent,
+    workgroup: Option<[u64; 3]>,
+    group_memory: u32,
+}
+
+impl Grid {
+    /// Exactly this many work-items, so the last workgroup may be partial.
+    ///
+    /// The workgroup is the one that the kernel requires, or else up to 256 work-items along x.
+    #[inline]
+    pub fn items(items: impl Into<Extent>) -> Self {
+        Self { items: items.into(), workgroup: None, group_memory: 0 }
+    }
+
+    /// `count` whole workgroups of `size` work-items each, as HIP counts them.
+    #[inline]
+    pub fn groups(count: impl Into<Extent>, size: impl Into<Extent>) -> Self {
+        let (count, size) = (count.into(), size.into());
+        let items = Extent {
+            size: each(|axis| count.size[axis].saturating_mul(size.size[axis])),
+            dimensions: count.dimensions.max(size.dimensions),
+        };
+        Self::items(items).workgroup(size)
+    }
+
+    /// Sets the size of a workgroup. Where it is larger than the grid it is cut down, as HIP does.
+    #[inline]
+    pub fn workgroup(self, size: impl Into<Extent>) -> Self {
+        Self { workgroup: Some(size.into().size), ..self }
+    }
+
+    /// Adds group memory after the kernel's fixed amount: HIP's `extern __shared__` array.
+    #[inline]
+    pub fn group_memory(self, bytes: u32) -> Self {
+        Self { group_memory: bytes, ..self }
+    }
+
+    #[inline(always)]
+    pub(crate) fn check(&self, limits: &Limits) -> Checked<Geometry> {
+        let (grid, device) = (self.items.size, &limits.device);
+        let workgroup = self.workgroup.unwrap_or(limits.default_workgroup);
+        if (0..3).any(|axis| grid[axis] == 0 || workgroup[axis] == 0) {
+            return refuse(LaunchError::Empty { grid, workgroup });
+        }
+        if volume(workgroup) > limits.max_workgroup.into() {
+            return refuse(LaunchError::WorkgroupTooLarge {
+                workgroup,
+                max_total: limits.max_workgroup,
+            });
+        }
+        let (max, max_total) = (device.max_grid, device.max_grid_total);
+        if (0..3).any(|axis| grid[axis] > max[axis].into()) || volume(grid) > max_total.into() {
+            return refuse(LaunchError::GridTooLarge { grid, max, max_total });
+        }
+
+        let workgroup = each(|axis| workgroup[axis].min(grid[axis]) as u32);
+        let grid = each(|axis| grid[axis] as u32);
+        if let Some(required) = limits.required_workgroup.filter(|&required| required != workgroup)
+        {
+            return refuse(LaunchError::WorkgroupMismatch { workgroup, required });
+        }
+        let whole_groups = each(|axis| grid[axis] / workgroup[axis]);
+        let remainder = each(|axis| grid[axis] % workgroup[axis]);
+        if limits.uniform_workgroups && remainder != [0; 3] {
+            return refuse(LaunchError::PartialWorkgroup { grid, workgroup });
+        }
+        Ok(Geometry {
+            dimensions: self.items.dimensions,
+            grid,
+            workgroup: each(|axis| workgroup[axis] as u16),
+            whole_groups,
+            remainder: each(|axis| remainder[axis] as u16),
+            group_memory: self.group_memory,
+        })
+    }
+}
+
+#[inline(always)]
+fn each<T>(value: impl Fn(usize) -> T) -> [T; 3] {
+    [value(0), value(1), value(2)]
+}
+
+#[inline(always)]
+fn volume([x, y, z]: [u64; 3]) -> u64 {
+    x.saturating_mul(y).saturating_mul(z)
+}
+
+/// A grid that has passed its checks.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Geometry {
+    pub(crate) dimensions: u16,
+    pub(crate) grid: [u32; 3],
+    pub(crate) workgroup: [u16; 3],
+    pub(crate) whole_groups: [u32; 3],
+    pub(crate) remainder: [u16; 3],
+    pub(crate) group_memory: u32,
+}
+
+/// What a GPU allows.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct DeviceLimits {
+    max_grid: [u32; 3],
+    max_grid_total: u32,
+    max_workgroup: u16,
+    pub(crate) group_memory: u32,
+}
+
+impl DeviceLimits {
+    pub(crate) fn of(gpu: &Agent) -> Result<Self> {
+        let total = gpu.workgroup_max_size()?.try_into().unwrap_or(u16::MAX);
+        let group_pool = Pool::all(gpu)?.into_iter().find(Pool::is_group);
+        let group_memory = group_pool.map_or(Ok(0), |pool| pool.size())?;
+        Ok(Self {
+            max_grid: gpu.grid_max_dimensions()?,
+            max_grid_total: gpu.grid_max_size()?,
+            max_workgroup: gpu.workgroup_max_dimensions()?.into_iter().fold(total, u16::min),
+            group_memory: group_memory.try_into().unwrap_or(u32::MAX),
+        })
+    }
+}
+
+/// What one kernel allows on one GPU.
+#[derive(Debug, Clone)]
+pub(crate) struct Limits {
+    pub(crate) device: DeviceLimits,
+    max_workgroup: u32,
+    default_workgroup: [u64; 3],
+    required_workgroup: Option<[u32; 3]>,
+    uniform_workgroups: bool,
+}
+
+impl Limits {
+    pub(crate) fn new(device: DeviceLimits, kernel: &KernelInfo) -> Self {
+        let max_workgroup = kernel.max_workgroup_size.min(device.max_workgroup.into());
+        let default =
+            kernel.required_workgroup.unwrap_or([max_workgroup.min(DEFAULT_WORKGROUP), 1, 1]);
+        Self {
+            device,
+            max_workgroup,
+            default_workgroup: default.map(u64::from),
+            required_workgroup: kernel.required_workgroup,
+            uniform_workgroups: kernel.uniform_workgroups,
+        }
+    }
+}

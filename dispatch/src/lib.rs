@@ -1,0 +1,26 @@
+//! Running code in `hsa-driver`: code objects, kernels and queues.
+//!
+//! Depend on `hsa-driver`, which re-exports what is public here.
+
+mod arguments;
+mod code_object;
+mod executable;
+mod grid;
+mod kernel;
+mod module;
+mod queue;
+
+pub use arguments::{Argument, Arguments, GroupMemory, Value};
+pub use code_object::{ArgumentInfo, CodeObject, KernelInfo};
+pub use grid::{Extent, Grid};
+pub use kernel::Kernel;
+pub use module::Module;
+pub use queue::{Queue, QueueOptions, RawQueue};
+
+/// The outcome of a check on the launch path. The box keeps success small.
+type Checked<T> = Result<T, Box<hsa_core::error::LaunchError>>;
+
+#[cold]
+fn refuse<T>(problem: hsa_core::error::LaunchError) -> Checked<T> {
+    Err(Box::new(problem))
+}

@@ -1,0 +1,117 @@
+//! Refused launches.
+
+/// Why a launch was refused. Arguments count from 0, and sizes are `[x, y, z]` in work-items.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum LaunchError {
+    /// A dimension of the grid or the workgroup is zero.
+    #[error("the grid {grid:?} or its workgroup {workgroup:?} is empty")]
+    Empty {
+        /// The grid.
+        grid: [u64; 3],
+        /// The workgroup.
+        workgroup: [u64; 3],
+    },
+
+    /// The grid is larger than the GPU allows.
+    #[error("the grid {grid:?} is too large: the limits are {max:?}, and {max_total} in all")]
+    GridTooLarge {
+        /// The grid.
+        grid: [u64; 3],
+        /// The limit of each dimension.
+        max: [u32; 3],
+        /// The limit of their product.
+        max_total: u32,
+    },
+
+    /// The workgroup is larger than the kernel or the GPU allows.
+    #[error("the workgroup {workgroup:?} is too large: the limit is {max_total} work-items")]
+    WorkgroupTooLarge {
+        /// The workgroup.
+        workgroup: [u64; 3],
+        /// The limit of the product of its dimensions.
+        max_total: u32,
+    },
+
+    /// The kernel was compiled for one workgroup size, and this is another.
+    #[error("it requires workgroups of {required:?}, not {workgroup:?}")]
+    WorkgroupMismatch {
+        /// The workgroup, cut down to the grid.
+        workgroup: [u32; 3],
+        /// What the kernel requires.
+        required: [u32; 3],
+    },
+
+    /// The kernel was compiled for whole workgroups only, as HIP's are.
+    #[error(
+        "it needs whole workgroups, and {workgroup:?} does not divide the grid {grid:?}; \
+         use Grid::groups"
+    )]
+    PartialWorkgroup {
+        /// The grid.
+        grid: [u32; 3],
+        /// The workgroup.
+        workgroup: [u32; 3],
+    },
+
+    /// The launch needs more group memory than a workgroup has.
+    #[error("it needs {bytes} bytes of group memory, and a workgroup has {max}")]
+    GroupMemory {
+        /// The kernel's fixed amount with the launch's.
+        bytes: u64,
+        /// The GPU's limit.
+        max: u32,
+    },
+
+    /// Too many or too few arguments.
+    #[error("it takes {expected} arguments, not {given}")]
+    ArgumentCount {
+        /// The kernel's explicit arguments.
+        expected: usize,
+        /// The launch's.
+        given: usize,
+    },
+
+    /// An argument of the wrong kind or size.
+    #[error("argument {index} must be {expected}, not {given}")]
+    Argument {
+        /// Its position.
+        index: usize,
+        /// What the kernel takes.
+        expected: String,
+        /// What the launch gave.
+        given: String,
+    },
+
+    /// The arguments do not fit the queue's argument ring.
+    #[error("its arguments take {bytes} bytes, and this queue allows {max}; give it more slots")]
+    ArgumentsTooLarge {
+        /// The size of the kernel's arguments.
+        bytes: usize,
+        /// The queue's limit.
+        max: usize,
+    },
+
+    /// A buffer that this GPU was not given access to.
+    #[error("argument {index} is a buffer of {owner}, which this GPU cannot reach")]
+    ForeignBuffer {
+        /// Its position.
+        index: usize,
+        /// The GPU that the buffer was made for.
+        owner: String,
+    },
+
+    /// The kernel was loaded on another GPU.
+    #[error("it was loaded on {owner}")]
+    ForeignKernel {
+        /// That GPU.
+        owner: String,
+    },
+
+    /// The kernel asks for a service, such as `printf`, that this library does not give.
+    #[error("it needs {argument:?}, which this library does not provide")]
+    Unsupported {
+        /// The kind of argument, as the metadata names it.
+        argument: String,
+    },
+}

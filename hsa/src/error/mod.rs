@@ -1,0 +1,168 @@
+//! What can go wrong, as values that name the cause.
+
+mod code_object;
+mod launch;
+mod start;
+
+use std::time::Duration;
+
+pub use code_object::CodeObjectError;
+pub use hsa_sys::LoadError;
+pub use launch::LaunchError;
+pub use start::StartError;
+
+use crate::Status;
+
+/// The result of a call to this library.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Any failure of this library. Its text holds the whole cause, with no chain of sources.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The runtime did not start, or has no GPU.
+    #[error(transparent)]
+    Start(#[from] StartError),
+
+    /// The runtime refused an attribute: it is too old, or the subject has no such thing.
+    #[error("{subject} does not report {name}: {status}")]
+    Attribute {
+        /// What was asked.
+        subject: String,
+        /// The attribute's C name.
+        name: &'static str,
+        /// The runtime's answer.
+        status: Status,
+    },
+
+    /// Something that only a GPU does was asked of another kind of agent.
+    #[error("{agent} is not a GPU")]
+    NotGpu {
+        /// The agent.
+        agent: String,
+    },
+
+    /// An agent lacks the kind of pool that was needed.
+    #[error("{agent} has no {wanted} pool")]
+    NoPool {
+        /// The agent.
+        agent: String,
+        /// The kind of pool.
+        wanted: &'static str,
+    },
+
+    /// An agent can never reach a pool's memory.
+    #[error("{agent} cannot reach the {pool}")]
+    Unreachable {
+        /// The agent.
+        agent: String,
+        /// The pool and its owner.
+        pool: String,
+    },
+
+    /// A pool did not give the memory. ROCr's status does not show whether it ran out.
+    #[error("cannot allocate {bytes} bytes from the {pool}{}: {status}", free_note(*.free))]
+    Allocation {
+        /// The pool and its owner.
+        pool: String,
+        /// The bytes that were asked for.
+        bytes: usize,
+        /// The bytes that the owner has free, if it says.
+        free: Option<u64>,
+        /// The runtime's answer.
+        status: Status,
+    },
+
+    /// The heap has no room for a copy of a buffer.
+    #[error("cannot allocate {bytes} bytes on the host's heap")]
+    HostMemory {
+        /// The bytes that were asked for.
+        bytes: usize,
+    },
+
+    /// A buffer would be larger than the address space.
+    #[error("{len} elements of {element_size} bytes overflow the address space")]
+    SizeOverflow {
+        /// The number of elements.
+        len: usize,
+        /// The bytes in each.
+        element_size: usize,
+    },
+
+    /// The two ends of a copy differ in length.
+    #[error("cannot copy between a buffer of {buffer} elements and a slice of {slice}")]
+    LengthMismatch {
+        /// The buffer's length.
+        buffer: usize,
+        /// The slice's length.
+        slice: usize,
+    },
+
+    /// Memory cannot be shared between the host and a running kernel.
+    #[error("atomics need fine-grained host memory, and this buffer is in the {pool}")]
+    NotCoherent {
+        /// The buffer's pool and its owner.
+        pool: String,
+    },
+
+    /// A code object could not be loaded, or lacks a kernel.
+    #[error(transparent)]
+    CodeObject(#[from] CodeObjectError),
+
+    /// A queue size that the agent does not offer.
+    #[error("a queue on {agent} needs a power of two from {min} to {max} slots, not {slots}")]
+    QueueSize {
+        /// The agent.
+        agent: String,
+        /// The size that was asked for.
+        slots: u32,
+        /// The agent's smallest size.
+        min: u32,
+        /// The agent's largest size.
+        max: u32,
+    },
+
+    /// A launch was refused, and the kernel was not submitted.
+    #[error("cannot launch kernel {kernel:?} on {agent}: {problem}")]
+    Launch {
+        /// The kernel's name.
+        kernel: String,
+        /// The queue's agent.
+        agent: String,
+        /// What is wrong.
+        problem: Box<LaunchError>,
+    },
+
+    /// A queue or a copy stopped for good, so its unfinished work will not finish.
+    #[error("{subject} failed: {status}")]
+    Failed {
+        /// The queue or the copy.
+        subject: String,
+        /// What the runtime reported.
+        status: Status,
+    },
+
+    /// A deadline passed. The work goes on, and can be waited for again.
+    #[error("timed out after {waited:.0?} waiting for {subject}")]
+    Timeout {
+        /// What was waited for.
+        subject: String,
+        /// How long the wait took.
+        waited: Duration,
+    },
+
+    /// Any other call to ROCr failed.
+    #[error("{call} failed for {subject}: {status}")]
+    Call {
+        /// The C function.
+        call: &'static str,
+        /// What it was called for.
+        subject: String,
+        /// The runtime's answer.
+        status: Status,
+    },
+}
+
+fn free_note(free: Option<u64>) -> String {
+    free.map(|free| format!(", which has {free} bytes free")).unwrap_or_default()
+}

@@ -1,0 +1,147 @@
+//! The running ROCr, and this library's one reference to it.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use hsa_sys::{Api, Library};
+
+use crate::error::StartError;
+use crate::tracking::{Retired, Uses};
+use crate::{Result, Status, diagnosis, lock};
+
+/// ROCr is never unloaded, so it is found once.
+static LIBRARY: OnceLock<Library> = OnceLock::new();
+
+/// Holds the runtime open from the first `open` to the last `close`.
+static OPEN: Mutex<Option<Instance>> = Mutex::new(None);
+
+/// A counted handle to the running ROCr. Every object of this library holds one.
+///
+/// All handles share a single `hsa_init`. Dropping the last one leaves ROCr running, because other
+/// code in the process may have come to rely on it; [`close`](Self::close) shuts it down.
+#[derive(Clone)]
+pub struct Instance {
+    library: &'static Library,
+    shared: Arc<Shared>,
+}
+
+#[derive(Default)]
+struct Shared {
+    ticks_per_second: OnceLock<u64>,
+    retired: Retired,
+}
+
+impl Instance {
+    /// Finds ROCr, in the order that [`Library::load`] gives, and starts it unless it is running.
+    #[doc(alias = "hsa_init")]
+    pub fn open() -> Result<Self> {
+        // SAFETY: no path is given.
+        unsafe { Self::open_from(None) }
+    }
+
+    /// Like [`open`](Self::open), with the ROCr at `path`: a library file or an install's folder.
+    /// A copy that is already in the process still wins.
+    ///
+    /// # Safety
+    ///
+    /// Loading a file runs its constructors, so `path` must lead to ROCr or to a library that is
+    /// as harmless to load.
+    pub unsafe fn open_at(path: impl AsRef<Path>) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::open_from(Some(path.as_ref())) }
+    }
+
+    unsafe fn open_from(path: Option<&Path>) -> Result<Self> {
+        let mut open = lock(&OPEN);
+        if let Some(instance) = &*open {
+            return Ok(instance.clone());
+        }
+        let library = match LIBRARY.get() {
+            Some(library) => library,
+            None => {
+                // SAFETY: the caller vouches for `path`.
+                let library = unsafe { Library::load(path) }.map_err(StartError::NoRuntime)?;
+                LIBRARY.get_or_init(|| library)
+            }
+        };
+        // SAFETY: `hsa_init` has no conditions.
+        Status::check(unsafe { library.api().hsa_init() }).map_err(diagnosis::failed_init)?;
+        Ok(open.insert(Self { library, shared: Arc::default() }).clone())
+    }
+
+    /// Gives up this handle. If it was the last, this releases the library's reference to ROCr and
+    /// returns `true`. Any other live object, or work that has not finished, keeps ROCr open.
+    ///
+    /// # Safety
+    ///
+    /// Without another reference ROCr shuts down, and every raw handle dies with it. No code may
+    /// use one afterwards, and this must not be called from a callback of ROCr's.
+    #[doc(alias = "hsa_shut_down")]
+    pub unsafe fn close(self) -> Result<bool> {
+        self.release_finished();
+        let mut open = lock(&OPEN);
+        // One count is `self` and one is `OPEN`. The lock keeps a third from appearing.
+        if Arc::strong_count(&self.shared) > 2 {
+            // Under the lock, so that of two racing calls the second sees itself as the last.
+            drop(self);
+            return Ok(false);
+        }
+        // Orders the shut-down after the other handles' drops, which counted down with release.
+        std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+        *open = None;
+        // SAFETY: this balances our `hsa_init`, and none of our objects is left.
+        unsafe { crate::call!(self, hsa_shut_down())? };
+        Ok(true)
+    }
+
+    /// The raw entry points.
+    #[inline]
+    pub fn api(&self) -> &'static Api {
+        self.library.api()
+    }
+
+    /// The file that ROCr was loaded from.
+    pub fn library_path(&self) -> &'static Path {
+        self.library.path()
+    }
+
+    /// A duration in the unit of ROCr's timeouts.
+    pub(crate) fn ticks(&self, duration: Duration) -> u64 {
+        const NANOS: u64 = 1_000_000_000;
+        let ask = || self.timestamp_frequency().unwrap_or(NANOS);
+        let frequency = u128::from(*self.shared.ticks_per_second.get_or_init(ask));
+        u64::try_from(duration.as_nanos() * frequency / u128::from(NANOS)).unwrap_or(u64::MAX)
+    }
+
+    /// Drops `resource` once the work in `uses` has finished, and never if it does not.
+    #[doc(hidden)]
+    pub fn release_after(&self, uses: Uses, resource: impl Send + 'static) {
+        self.shared.retired.add(uses, resource);
+    }
+
+    /// Drops the resources of [`release_after`](Self::release_after) whose work has finished.
+    #[doc(hidden)]
+    pub fn release_finished(&self) {
+        self.shared.retired.sweep();
+    }
+
+    /// Says why the runtime lists no GPU.
+    #[doc(hidden)]
+    pub fn explain_no_gpu(&self) -> StartError {
+        diagnosis::no_gpu()
+    }
+}
+
+impl fmt::Display for Instance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the runtime at {:?}", self.library_path())
+    }
+}
+
+impl fmt::Debug for Instance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Instance").field(&self.library_path()).finish()
+    }
+}

@@ -1,0 +1,34 @@
+//! The ground floor of `hsa-driver`: the running ROCr, errors, signals and completion.
+//!
+//! Depend on `hsa-driver`, which re-exports what is public here. Hidden items are seams between its
+//! crates and may change in any release.
+
+#[doc(hidden)]
+pub mod attribute;
+mod diagnosis;
+pub mod error;
+mod instance;
+mod pin;
+mod signal;
+mod status;
+mod system;
+#[doc(hidden)]
+pub mod tracking;
+mod wait;
+
+pub use error::{Error, Result};
+pub use instance::Instance;
+#[doc(hidden)]
+pub use pin::pin_own_module;
+pub use signal::{Condition, Order, Signal};
+pub use status::Status;
+pub use system::{Endianness, Extensions, MachineModel};
+pub use tracking::Completion;
+pub use wait::Wait;
+
+/// Locks a mutex whose data is valid between any two statements, so that poison means nothing.
+#[doc(hidden)]
+#[inline]
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

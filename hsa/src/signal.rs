@@ -1,0 +1,234 @@
+//! Signals: 64-bit atomics that the host and the GPUs can wait on.
+
+use std::time::Duration;
+use std::{fmt, ptr};
+
+use hsa_sys::*;
+
+use crate::{Instance, Result, Wait, call};
+
+/// The memory ordering of an operation on a [`Signal`], at system scope.
+///
+/// A load or a store that cannot have the ordering asked for takes its strongest one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    /// Orders nothing else.
+    Relaxed,
+    /// Later accesses stay after it.
+    Acquire,
+    /// Earlier accesses stay before it.
+    Release,
+    /// Both.
+    AcqRel,
+}
+
+/// What to wait for a [`Signal`]'s value to be.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Condition {
+    /// Equal to this.
+    Equal(i64),
+    /// Anything but this.
+    NotEqual(i64),
+    /// Less than this. Wait for completion with `Less(1)`: a failure leaves a negative value.
+    Less(i64),
+    /// This or more.
+    AtLeast(i64),
+}
+
+impl Condition {
+    fn holds(self, value: i64) -> bool {
+        match self {
+            Self::Equal(other) => value == other,
+            Self::NotEqual(other) => value != other,
+            Self::Less(other) => value < other,
+            Self::AtLeast(other) => value >= other,
+        }
+    }
+
+    fn raw(self) -> (hsa_signal_condition_t, i64) {
+        match self {
+            Self::Equal(other) => (HSA_SIGNAL_CONDITION_EQ, other),
+            Self::NotEqual(other) => (HSA_SIGNAL_CONDITION_NE, other),
+            Self::Less(other) => (HSA_SIGNAL_CONDITION_LT, other),
+            Self::AtLeast(other) => (HSA_SIGNAL_CONDITION_GTE, other),
+        }
+    }
+}
+
+/// A 64-bit atomic that the host and the GPUs can change and wait on.
+#[doc(alias = "hsa_signal_t")]
+pub struct Signal {
+    instance: Instance,
+    raw: hsa_signal_t,
+    owned: bool,
+}
+
+/// Calls the one of ROCr's variants that has the ordering.
+macro_rules! ordered {
+    ($signal:ident, $order:ident, $arguments:tt, $($orders:pat => $function:ident),*) => {
+        match $order {
+            $($orders => ordered!(@call $signal, $function, $arguments),)*
+        }
+    };
+    (@call $signal:ident, $function:ident, ($($argument:ident),*)) => {
+        // SAFETY: the signal lives as long as `self`, and these calls are atomic.
+        unsafe { $signal.instance.api().$function($signal.raw $(, $argument)*) }
+    };
+}
+
+macro_rules! read_modify_write {
+    ($(
+        $(#[$meta:meta])*
+        fn $name:ident($($argument:ident),*) $(-> $ret:ty)?:
+            $relaxed:ident, $acquire:ident, $release:ident, $both:ident;
+    )*) => {$(
+        $(#[$meta])*
+        #[inline]
+        pub fn $name(&self, $($argument: i64,)* order: Order) $(-> $ret)? {
+            ordered!(self, order, ($($argument),*),
+                Order::Relaxed => $relaxed,
+                Order::Acquire => $acquire,
+                Order::Release => $release,
+                Order::AcqRel => $both)
+        }
+    )*};
+}
+
+impl Signal {
+    /// A signal that wakes sleeping waiters by interrupt.
+    ///
+    /// A process has 4,096 interrupt events. Signals made beyond them work, but their waits poll.
+    pub fn new(instance: &Instance, value: i64) -> Result<Self> {
+        Self::create(instance, value, 0)
+    }
+
+    /// A signal that uses no interrupt event, for waits by GPUs. Host waits on it always spin.
+    pub fn gpu_only(instance: &Instance, value: i64) -> Result<Self> {
+        Self::create(instance, value, HSA_AMD_SIGNAL_AMD_GPU_ONLY.0.into())
+    }
+
+    fn create(instance: &Instance, value: i64, attributes: u64) -> Result<Self> {
+        let mut raw = hsa_signal_t::default();
+        // SAFETY: the runtime is open, and an empty list of consumers is null.
+        unsafe {
+            call!(instance, hsa_amd_signal_create(value, 0, ptr::null(), attributes, &mut raw))?
+        };
+        Ok(Self { instance: instance.clone(), raw, owned: true })
+    }
+
+    /// Wraps a signal that someone else owns and destroys.
+    ///
+    /// # Safety
+    ///
+    /// `raw` is a signal, not a doorbell, that outlives the result. Its owner allows whatever is
+    /// done to it.
+    pub unsafe fn borrow_raw(instance: &Instance, raw: hsa_signal_t) -> Self {
+        Self { instance: instance.clone(), raw, owned: false }
+    }
+
+    /// The raw handle, which is valid while `self` lives.
+    #[inline]
+    pub fn raw(&self) -> hsa_signal_t {
+        self.raw
+    }
+
+    /// The runtime that the signal belongs to.
+    pub fn instance(&self) -> &Instance {
+        &self.instance
+    }
+
+    /// Reads the value.
+    #[inline]
+    pub fn load(&self, order: Order) -> i64 {
+        ordered!(self, order, (),
+            Order::Relaxed => hsa_signal_load_relaxed,
+            _ => hsa_signal_load_scacquire)
+    }
+
+    /// Sets the value and wakes the waiters.
+    #[inline]
+    pub fn store(&self, value: i64, order: Order) {
+        ordered!(self, order, (value),
+            Order::Relaxed => hsa_signal_store_relaxed,
+            _ => hsa_signal_store_screlease)
+    }
+
+    /// Sets the value without promising to wake anyone.
+    #[inline]
+    pub fn store_silently(&self, value: i64, order: Order) {
+        ordered!(self, order, (value),
+            Order::Relaxed => hsa_signal_silent_store_relaxed,
+            _ => hsa_signal_silent_store_screlease)
+    }
+
+    read_modify_write! {
+        /// Sets the value and returns the one before.
+        fn swap(value) -> i64:
+            hsa_signal_exchange_relaxed, hsa_signal_exchange_scacquire,
+            hsa_signal_exchange_screlease, hsa_signal_exchange_scacq_screl;
+        /// Sets the value if it is `expected`. Either way, returns the one before.
+        fn compare_and_swap(expected, value) -> i64:
+            hsa_signal_cas_relaxed, hsa_signal_cas_scacquire,
+            hsa_signal_cas_screlease, hsa_signal_cas_scacq_screl;
+        /// Adds to the value.
+        fn add(value):
+            hsa_signal_add_relaxed, hsa_signal_add_scacquire,
+            hsa_signal_add_screlease, hsa_signal_add_scacq_screl;
+        /// Subtracts from the value.
+        fn subtract(value):
+            hsa_signal_subtract_relaxed, hsa_signal_subtract_scacquire,
+            hsa_signal_subtract_screlease, hsa_signal_subtract_scacq_screl;
+        /// Clears the bits that are not in `mask`.
+        fn and(mask):
+            hsa_signal_and_relaxed, hsa_signal_and_scacquire,
+            hsa_signal_and_screlease, hsa_signal_and_scacq_screl;
+        /// Sets the bits in `mask`.
+        fn or(mask):
+            hsa_signal_or_relaxed, hsa_signal_or_scacquire,
+            hsa_signal_or_screlease, hsa_signal_or_scacq_screl;
+        /// Flips the bits in `mask`.
+        fn xor(mask):
+            hsa_signal_xor_relaxed, hsa_signal_xor_scacquire,
+            hsa_signal_xor_screlease, hsa_signal_xor_scacq_screl;
+    }
+
+    /// Waits until `condition` holds, with acquire ordering, and returns the value that met it.
+    ///
+    /// Unlike ROCr's wait it never returns early: the only other outcome is a timeout.
+    #[doc(alias = "hsa_signal_wait_scacquire")]
+    pub fn wait(&self, condition: Condition, wait: impl Into<Wait>) -> Result<i64> {
+        let wait = wait.into();
+        let subject = format_args!("signal {:#x} to be {condition:?}", self.raw.handle);
+        wait.run(&subject, |slice| Ok(self.wait_once(condition, wait, slice)))
+    }
+
+    /// One wait of ROCr's, which may end before `slice` has passed.
+    pub(crate) fn wait_once(
+        &self,
+        condition: Condition,
+        wait: Wait,
+        slice: Duration,
+    ) -> Option<i64> {
+        let (test, other) = condition.raw();
+        let state = if wait.spins() { HSA_WAIT_STATE_ACTIVE } else { HSA_WAIT_STATE_BLOCKED };
+        let (api, ticks) = (self.instance.api(), self.instance.ticks(slice));
+        // SAFETY: the signal lives as long as `self`.
+        let value = unsafe { api.hsa_signal_wait_scacquire(self.raw, test, other, ticks, state) };
+        condition.holds(value).then_some(value)
+    }
+}
+
+impl Drop for Signal {
+    fn drop(&mut self) {
+        if self.owned {
+            // SAFETY: we made it, and whoever put it in a packet promised to keep it until done.
+            unsafe { self.instance.api().hsa_signal_destroy(self.raw) };
+        }
+    }
+}
+
+impl fmt::Debug for Signal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Signal").field(&self.load(Order::Relaxed)).finish()
+    }
+}

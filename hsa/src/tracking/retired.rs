@@ -1,0 +1,31 @@
+//! Resources that were dropped while the device still used them.
+
+use std::sync::Mutex;
+
+use super::{Access, Uses};
+use crate::lock;
+
+/// Keeps resources until their work finishes. If it never does, they leak: that is the safe failure.
+#[derive(Default)]
+pub(crate) struct Retired(Mutex<Vec<(Uses, Box<dyn Send>)>>);
+
+impl Retired {
+    pub(crate) fn add(&self, mut uses: Uses, resource: impl Send + 'static) {
+        if is_idle(&uses) {
+            return drop(resource);
+        }
+        uses.close();
+        self.sweep();
+        lock(&self.0).push((uses, Box::new(resource)));
+    }
+
+    pub(crate) fn sweep(&self) {
+        let finished: Vec<_> = lock(&self.0).extract_if(.., |(uses, _)| is_idle(uses)).collect();
+        // After the lock is released, since a resource's drop may retire another.
+        drop(finished);
+    }
+}
+
+fn is_idle(uses: &Uses) -> bool {
+    uses.conflict(Access::Write).is_none()
+}

@@ -1,0 +1,52 @@
+//! Drive AMD GPUs directly through the HSA runtime (ROCr), with no HIP.
+//!
+//! ```no_run
+//! # fn main() -> hsa::Result<()> {
+//! use hsa::{Grid, Runtime};
+//!
+//! let gpu = Runtime::open()?.best_gpu()?;
+//! // SAFETY: the file is clang's output, and does not change.
+//! let module = unsafe { gpu.load_file("kernels.hsaco")? };
+//! let mut queue = gpu.queue()?;
+//! let x = gpu.upload(&[1.0f32, 2.0, 3.0])?;
+//! let mut y = gpu.zeros::<f32>(3)?;
+//! // SAFETY: saxpy reads three elements of `x` and writes three of `y`.
+//! unsafe { queue.launch(&module.kernel("saxpy")?, Grid::items(3), (&mut y, &x, 2.0f32, 3u32))? };
+//! assert_eq!(y.to_vec()?, [2.0, 4.0, 6.0]); // waits for the launch
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! There are three levels, all public:
+//!
+//! | Level | Start at |
+//! |---|---|
+//! | Checked launches on tracked buffers | [`Runtime`], [`Gpu`], [`Queue`], [`Buffer`] |
+//! | Packets, rings and signals | [`RawQueue`], [`aql`], [`Signal`] |
+//! | ROCr's C functions | [`Instance::api`], [`sys`] |
+//!
+//! There is no current device. Every object keeps the runtime alive, and they can be dropped in any
+//! order. Safe code cannot free, read or write memory that a launch still uses.
+
+mod gpu;
+mod runtime;
+
+pub use gpu::Gpu;
+pub use hsa_agents::{
+    Agent, AgentKind, Cache, ClockCounters, Features, HdpFlush, IommuVersion, Isa, Profile,
+    QueueKind, RoundingMode, Target,
+};
+pub use hsa_aql as aql;
+pub use hsa_core::{
+    Completion, Condition, Endianness, Error, Extensions, Instance, MachineModel, Order, Result,
+    Signal, Status, Wait, error,
+};
+pub use hsa_dispatch::{
+    Argument, ArgumentInfo, Arguments, CodeObject, Extent, Grid, GroupMemory, Kernel, KernelInfo,
+    Module, Queue, QueueOptions, RawQueue, Value,
+};
+pub use hsa_pools::{
+    Allocator, Buffer, Grain, Link, LinkKind, Location, Pod, Pool, PoolAccess, Segment, Zeroable,
+};
+pub use hsa_sys as sys;
+pub use runtime::Runtime;

@@ -1,0 +1,78 @@
+//! The way in: opening the runtime and finding GPUs.
+
+use std::cmp::Reverse;
+use std::ops::Deref;
+use std::path::Path;
+
+use crate::{Agent, Gpu, Instance, Result};
+
+/// The HSA runtime. It is cheap to clone, and dereferences to the [`Instance`] that has its attributes.
+///
+/// Handles are counted, and share one reference to ROCr. Dropping the last leaves ROCr running, for
+/// the sake of other code in the process; [`close`](Self::close) shuts it down.
+#[derive(Debug, Clone)]
+pub struct Runtime(Instance);
+
+impl Runtime {
+    /// Finds ROCr and starts it, unless it is running. If it cannot, the error says why.
+    ///
+    /// It looks for a copy that is already in the process, then under `$ROCM_PATH`, for the soname, in
+    /// `/opt/rocm` and `/opt/rocm-*`, and under `$CONDA_PREFIX`.
+    pub fn open() -> Result<Self> {
+        Instance::open().map(Self)
+    }
+
+    /// Like [`open`](Self::open), with the ROCr at `path`: a library file or an install's folder.
+    /// A copy that is already in the process still wins; no other stands in for it.
+    ///
+    /// # Safety
+    ///
+    /// See [`Instance::open_at`].
+    pub unsafe fn open_at(path: impl AsRef<Path>) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Instance::open_at(path) }.map(Self)
+    }
+
+    /// Gives up this handle. If nothing else of this library's is alive, this releases its reference
+    /// to ROCr and returns `true`. Opening again afterwards works.
+    ///
+    /// # Safety
+    ///
+    /// See [`Instance::close`].
+    pub unsafe fn close(self) -> Result<bool> {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.close() }
+    }
+
+    /// Every agent: CPU nodes, GPUs, NPUs and kinds that this library does not know.
+    pub fn agents(&self) -> Result<Vec<Agent>> {
+        Agent::all(self)
+    }
+
+    /// The GPUs, in the order of their indices. There is at least one: otherwise the error says why.
+    pub fn gpus(&self) -> Result<Vec<Gpu>> {
+        self.gpu_agents()?.iter().map(Gpu::new).collect()
+    }
+
+    /// The GPU to use when any will do: discrete before integrated, then the most compute units.
+    pub fn best_gpu(&self) -> Result<Gpu> {
+        let mut gpus = self.gpu_agents()?;
+        gpus.sort_by_key(|gpu| {
+            (gpu.is_apu().unwrap_or(false), Reverse(gpu.compute_units().unwrap_or(0)))
+        });
+        Gpu::new(&gpus[0])
+    }
+
+    fn gpu_agents(&self) -> Result<Vec<Agent>> {
+        let gpus: Vec<Agent> = self.agents()?.into_iter().filter(Agent::is_gpu).collect();
+        if gpus.is_empty() { Err(self.explain_no_gpu().into()) } else { Ok(gpus) }
+    }
+}
+
+impl Deref for Runtime {
+    type Target = Instance;
+
+    fn deref(&self) -> &Instance {
+        &self.0
+    }
+}
