@@ -1,1 +1,94 @@
-//! x
+//! An interpreter for gfx90a and gfx942 machine code.
+//!
+//! A table for each family maps opcodes to one shared set of semantics. An instruction, operand or
+//! modifier that is not modelled is a [`Stop`]; nothing is ever skipped.
+#![forbid(unsafe_code)]
+
+mod decode;
+mod descriptor;
+mod execute;
+mod gfx9;
+mod instruction;
+mod run;
+mod semantics;
+mod wave;
+
+pub use descriptor::Descriptor;
+pub use run::{Dispatch, Progress, Run};
+
+/// A processor whose code can be run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Processor {
+    /// MI200.
+    Gfx90a,
+    /// MI300.
+    Gfx942,
+}
+
+impl Processor {
+    /// The processor with this `gfx_target_version`, as the kernel driver numbers them.
+    pub fn from_target_version(version: u32) -> Option<Self> {
+        match version {
+            90010 => Some(Self::Gfx90a),
+            90402 => Some(Self::Gfx942),
+            _ => None,
+        }
+    }
+
+    /// The mnemonic and the length in bytes of the instruction that starts with `words`, if it is known.
+    pub fn identify(self, words: [u32; 2]) -> Option<(String, u64)> {
+        decode::decode(self, words)
+            .map(|instruction| (instruction.name.to_string(), instruction.length))
+    }
+}
+
+/// An access to memory that the GPU has no right to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("memory fault at {address:#x}")]
+pub struct Fault {
+    /// The first byte that could not be accessed.
+    pub address: u64,
+    /// Whether the page is there, and a write to it was refused.
+    pub read_only: bool,
+}
+
+/// The GPU's view of global memory.
+pub trait Memory {
+    /// Fills `bytes` from `address`.
+    fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Fault>;
+
+    /// Stores `bytes` at `address`.
+    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Fault>;
+
+    /// Atomically changes a value of 4 or 8 bytes, and returns the one before.
+    fn update(
+        &mut self,
+        address: u64,
+        size: usize,
+        change: &dyn Fn(u64) -> u64,
+    ) -> Result<u64, Fault>;
+}
+
+/// Why a dispatch cannot go on.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Stop {
+    /// The kernel touched memory that it must not.
+    #[error(transparent)]
+    Fault(#[from] Fault),
+
+    /// The kernel ran `s_trap`.
+    #[error("trap at {address:#x}")]
+    Trap {
+        /// The instruction's address.
+        address: u64,
+    },
+
+    /// The interpreter does not model this instruction, or this form of it.
+    #[error("unknown instruction at {address:#x}, encoded as {:08X} {:08X}", .encoding[0], .encoding[1])]
+    Unknown {
+        /// The instruction's address.
+        address: u64,
+        /// The two words there. A short instruction is the first alone.
+        encoding: [u32; 2],
+    },
+}

@@ -1,0 +1,103 @@
+//! The part of libdrm through which ROCr identifies a GPU.
+
+use std::ffi::{CString, c_char, c_int};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
+
+use hsa_sim_machine::Model;
+
+use super::files::open_render_node;
+use crate::GPU_CLOCK_KHZ;
+use crate::driver::Driver;
+
+/// The family that amdgpu puts every Instinct GPU in.
+const FAMILY_AI: u32 = 141;
+const FUSION: u64 = 1;
+
+/// What an `amdgpu_device_handle` points to.
+struct Device {
+    fd: OwnedFd,
+    model: &'static Model,
+    name: CString,
+}
+
+/// `struct amdgpu_gpu_info`.
+#[repr(C)]
+struct GpuInfo {
+    asic_id: u32,
+    revisions: [u32; 2],
+    family_id: u32,
+    ids_flags: u64,
+    max_clocks_khz: [u64; 2],
+    graphics_pipeline: [u32; 8],
+    gpu_counter_freq: u32,
+    graphics_layout: [u32; 85],
+}
+
+const _: () = assert!(size_of::<GpuInfo>() == 416);
+
+#[unsafe(no_mangle)]
+extern "C" fn drmOpenRender(minor: c_int) -> c_int {
+    open_render_node(minor)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn drmClose(fd: c_int) -> c_int {
+    // SAFETY: the caller gives up the descriptor.
+    unsafe { libc::close(fd) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn amdgpu_device_initialize(
+    fd: c_int,
+    major: *mut u32,
+    minor: *mut u32,
+    handle: *mut *mut Device,
+) -> c_int {
+    let driver = Driver::get();
+    let render_minor = driver.file.minor(fd);
+    let Some(gpu) = driver.gpus().iter().find(|gpu| Some(gpu.render_minor) == render_minor) else {
+        return -libc::EBADF;
+    };
+    // SAFETY: the descriptor is open, since it was just examined.
+    let Ok(fd) = unsafe { BorrowedFd::borrow_raw(fd) }.try_clone_to_owned() else {
+        return -libc::EMFILE;
+    };
+    let device =
+        Device { fd, model: &gpu.model, name: CString::new(&*gpu.model.name).unwrap_or_default() };
+    // SAFETY: the caller passes three places to write to.
+    unsafe { (*major, *minor, *handle) = (3, 57, Box::into_raw(Box::new(device))) };
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn amdgpu_device_deinitialize(_device: Option<Box<Device>>) -> c_int {
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn amdgpu_device_get_fd(device: &Device) -> c_int {
+    device.fd.as_raw_fd()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn amdgpu_get_marketing_name(device: &Device) -> *const c_char {
+    device.name.as_ptr()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn amdgpu_query_gpu_info(device: Option<&Device>, info: *mut GpuInfo) -> c_int {
+    let Some(Device { model, .. }) = device else { return -libc::EINVAL };
+    let answer = GpuInfo {
+        asic_id: model.device_id,
+        revisions: [1; 2],
+        family_id: FAMILY_AI,
+        ids_flags: if model.is_apu { FUSION } else { 0 },
+        max_clocks_khz: [model.mhz, model.memory_mhz].map(|mhz| u64::from(mhz) * 1000),
+        graphics_pipeline: [0; 8],
+        gpu_counter_freq: GPU_CLOCK_KHZ,
+        graphics_layout: [0; 85],
+    };
+    // SAFETY: the caller passes a place to write to.
+    unsafe { info.write(answer) };
+    0
+}

@@ -1,0 +1,52 @@
+//! The C functions that this library replaces. Each has the contract of the one that it stands for.
+//!
+//! `open` and `ioctl` are variadic in C. On x86-64 and AArch64 Linux an integer argument arrives in the
+//! same register either way, so they are defined with their one optional argument.
+
+mod drm;
+mod files;
+
+use std::ffi::{c_int, c_ulong, c_void};
+
+use crate::Errno;
+use crate::driver::Driver;
+
+/// Calls the definition that this library hides, and stores its address for the next time.
+macro_rules! next {
+    ($name:ident($($argument:ident: $ty:ty),*) -> $result:ty) => {{
+        static ADDRESS: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+        let name = concat!(stringify!($name), "\0");
+        let address = *ADDRESS.get_or_init(|| libc::dlsym(libc::RTLD_NEXT, name.as_ptr().cast()) as usize);
+        match std::mem::transmute::<usize, Option<unsafe extern "C" fn($($ty),*) -> $result>>(address) {
+            Some(function) => function($($argument),*),
+            None => crate::give_up(concat!("the C library has no ", stringify!($name))),
+        }
+    }};
+}
+use next;
+
+fn set_errno(errno: Errno) {
+    // SAFETY: the location is this thread's own.
+    unsafe { *libc::__errno_location() = errno };
+}
+
+/// Returns as a system call does.
+fn system_result(result: Result<c_int, Errno>) -> c_int {
+    result.unwrap_or_else(|errno| {
+        set_errno(errno);
+        -1
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
+    // SAFETY: the caller passes the argument that the request calls for.
+    unsafe {
+        match Driver::if_started().filter(|driver| driver.file.minor(fd).is_some()) {
+            Some(driver) => {
+                system_result(crate::kfd::ioctl(driver, request as u32, argument).map(|()| 0))
+            }
+            None => next!(ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int),
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! The ioctls of `/dev/kfd`.
+
+pub mod abi;
+mod events;
+mod file;
+mod memory;
+mod queues;
+
+use std::ffi::c_void;
+use std::slice;
+
+use bytemuck::Pod;
+pub use events::Events;
+pub use file::{DeviceFile, KFD_MINOR, View};
+pub use memory::{Memory, Region};
+
+use crate::driver::Driver;
+use crate::{Errno, give_up, gpu_clock, nanoseconds};
+
+/// Version 1.14 has event ages. VMM comes with 1.15, and is not modelled.
+const VERSION: abi::Version = abi::Version { major: 1, minor: 14 };
+
+pub const PAGE: u64 = 4096;
+
+/// # Safety
+///
+/// `argument` is what `request` calls for, with valid pointers inside it.
+pub unsafe fn ioctl(
+    driver: &'static Driver,
+    request: u32,
+    argument: *mut c_void,
+) -> Result<(), Errno> {
+    let (number, kind, size) =
+        (request & 0xff, request >> 8 & 0xff, (request >> 16 & 0x3fff) as usize);
+    if kind != u32::from(b'K') {
+        return Err(libc::ENOTTY);
+    }
+    // SAFETY: the request holds the size of its argument.
+    let argument = unsafe { user_array(argument as u64, size)? };
+    match number {
+        0x01 => with(argument, |version| answer(version, VERSION)),
+        0x02 => with(argument, |create| queues::create(driver, create)),
+        0x03 => with(argument, |destroy: &mut abi::Id| queues::destroy(driver, destroy.id)),
+        0x05 => with(argument, read_clocks),
+        0x07 => with(argument, |update| queues::update(driver, update)),
+        0x08 => with(argument, |create| driver.events.create(create, &driver.state().memory)),
+        0x09 => with(argument, |event: &mut abi::Id| driver.events.destroy(event.id)),
+        0x0a => with(argument, |event: &mut abi::Id| driver.events.set(event.id)),
+        0x0b => with(argument, |event: &mut abi::Id| driver.events.reset(event.id)),
+        0x0c => with(argument, |wait: &mut abi::WaitEvents| {
+            // SAFETY: the caller's promise.
+            driver.events.wait(unsafe { user_array(wait.array, wait.count as usize)? }, wait)
+        }),
+        0x14 => with(argument, |get: &mut abi::GetApertures| {
+            // SAFETY: the caller's promise.
+            let array = unsafe { user_array(get.array, get.count as usize)? };
+            answer(&mut get.count, list_apertures(driver, array))
+        }),
+        0x15 => with(argument, |acquire: &mut abi::AcquireVm| {
+            let gpu = &driver.gpus()[driver.gpu_index(acquire.gpu_id)?];
+            (driver.file.minor(acquire.drm_fd) == Some(gpu.render_minor))
+                .then_some(())
+                .ok_or(libc::EINVAL)
+        }),
+        0x16 => with(argument, |allocate: &mut abi::Allocate| {
+            let gpu = driver.gpu_index(allocate.gpu_id)?;
+            driver.state_mut().memory.allocate(&driver.file, gpu, allocate)
+        }),
+        0x17 => with(argument, |free: &mut abi::Free| driver.state_mut().memory.free(free.handle)),
+        0x18 | 0x19 => with(argument, |map: &mut abi::Map| {
+            // SAFETY: the caller's promise.
+            for &id in &*unsafe { user_array::<u32>(map.gpu_ids, map.count as usize)? } {
+                driver.state_mut().memory.set_mapped(
+                    map.handle,
+                    driver.gpu_index(id)?,
+                    number == 0x18,
+                )?;
+            }
+            answer(&mut map.done, map.count)
+        }),
+        0x1e => with(argument, |gws: &mut abi::AllocateGws| answer(&mut gws.first, 0)),
+        0x21 => with(argument, set_xnack),
+        0x23 => with(argument, |ask: &mut abi::AvailableMemory| {
+            answer(
+                &mut ask.available,
+                driver.state().memory.available(driver.gpu_index(ask.gpu_id)?),
+            )
+        }),
+        0x25 => {
+            with(argument, |enable: &mut abi::RuntimeEnable| answer(&mut enable.capabilities, 0))
+        }
+        // Cache policy, scratch backing, trap handlers and CU masks change nothing that is modelled.
+        0x04 | 0x11 | 0x13 | 0x1a => Ok(()),
+        // No debugger is supported, and AMD's out-of-tree ioctls are absent, as in a mainline kernel.
+        0x26 => Err(libc::ENODEV),
+        0x27.. => Err(libc::EINVAL),
+        _ => give_up(format_args!("KFD ioctl {number:#x} is not modelled")),
+    }
+}
+
+/// Runs a handler on a copy of the argument. As in the kernel, old clients may pass a shorter struct, and
+/// new ones a longer.
+fn with<T: Pod>(
+    argument: &mut [u8],
+    handler: impl FnOnce(&mut T) -> Result<(), Errno>,
+) -> Result<(), Errno> {
+    let (mut copy, shared) = (T::zeroed(), argument.len().min(size_of::<T>()));
+    bytemuck::bytes_of_mut(&mut copy)[..shared].copy_from_slice(&argument[..shared]);
+    handler(&mut copy)?;
+    argument[..shared].copy_from_slice(&bytemuck::bytes_of(&copy)[..shared]);
+    Ok(())
+}
+
+fn answer<T>(field: &mut T, value: T) -> Result<(), Errno> {
+    *field = value;
+    Ok(())
+}
+
+/// # Safety
+///
+/// Unless it is 0, `address` holds `count` values that nothing else uses for `'a`.
+unsafe fn user_array<'a, T: Pod>(address: u64, count: usize) -> Result<&'a mut [T], Errno> {
+    match (address, count) {
+        (_, 0) => Ok(&mut []),
+        (0, _) => Err(libc::EFAULT),
+        // SAFETY: the caller's promise.
+        _ => Ok(unsafe { slice::from_raw_parts_mut(address as *mut T, count) }),
+    }
+}
+
+fn read_clocks(clocks: &mut abi::ClockCounters) -> Result<(), Errno> {
+    clocks.gpu = gpu_clock();
+    clocks.cpu = nanoseconds(libc::CLOCK_MONOTONIC_RAW);
+    clocks.system = nanoseconds(libc::CLOCK_BOOTTIME);
+    answer(&mut clocks.system_frequency, 1_000_000_000)
+}
+
+/// Returns the number filled in or, for an empty array, the number that there are.
+fn list_apertures(driver: &Driver, array: &mut [abi::Apertures]) -> u32 {
+    let window = |number: u64| [number << 48, number << 48 | 0xffff_ffff];
+    for (entry, gpu) in array.iter_mut().zip(driver.gpus()) {
+        let gpuvm = [0x1_0000, (1 << 47) - 1];
+        *entry =
+            abi::Apertures { lds: window(1), scratch: window(2), gpuvm, gpu_id: gpu.id, pad: 0 };
+    }
+    (if array.is_empty() { driver.gpus().len() } else { array.len().min(driver.gpus().len()) })
+        as u32
+}
+
+/// A negative mode is a question.
+fn set_xnack(mode: &mut abi::XnackMode) -> Result<(), Errno> {
+    match mode.enabled {
+        // Retrying faults needs shared virtual memory, which is not modelled.
+        1.. => Err(libc::EPERM),
+        _ => answer(&mut mode.enabled, 0),
+    }
+}

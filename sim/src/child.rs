@@ -1,0 +1,34 @@
+//! Runs the command and outlives it, so that the run's folder is removed however the command ends.
+
+use std::ffi::c_int;
+use std::io::ErrorKind;
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
+use std::sync::atomic::{AtomicI32, Ordering};
+
+use anyhow::Result;
+
+static CHILD: AtomicI32 = AtomicI32::new(0);
+
+extern "C" fn forward(signal: c_int) {
+    // SAFETY: `kill` may be called from a handler, and `CHILD` was set before this was installed.
+    unsafe { libc::kill(CHILD.load(Ordering::Relaxed), signal) };
+}
+
+/// Returns the status that a shell would give the command.
+pub fn run(mut command: Command) -> Result<u8> {
+    let mut child = match command.spawn() {
+        Ok(child) => child,
+        Err(error) => {
+            eprintln!("hsa-sim: cannot run {:?}: {error}", command.get_program());
+            return Ok(if error.kind() == ErrorKind::NotFound { 127 } else { 126 });
+        }
+    };
+    CHILD.store(child.id().try_into()?, Ordering::Relaxed);
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
+        // SAFETY: the handler is safe to run at any time.
+        unsafe { libc::signal(signal, forward as *const () as libc::sighandler_t) };
+    }
+    let status = child.wait()?;
+    Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+}
