@@ -1,2 +1,102 @@
-//! x
-fn main() {}
+//! The project's own tooling, run as `cargo xtask`.
+
+mod bench;
+mod bindings;
+mod kernels;
+mod platform;
+mod probe;
+mod rocr;
+mod shell;
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clap::Parser;
+
+use crate::platform::Choice;
+use crate::shell::{Run, cargo};
+
+/// The tasks use a real GPU where there is one, and simulated machines otherwise.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run saxpy and a reduction on every GPU, and check them against the CPU.
+    Demo(Choice),
+    /// Run every test.
+    Test {
+        #[command(flatten)]
+        choice: Choice,
+        /// Arguments for the test programs, such as a filter.
+        #[arg(last = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Run any program with ROCr and a GPU.
+    Run {
+        #[command(flatten)]
+        choice: Choice,
+        /// The program and its arguments.
+        #[arg(last = true, required = true)]
+        command: Vec<OsString>,
+    },
+    /// Time a checked launch beside a hand-written C loop.
+    Bench(Choice),
+    /// Rebuild kernels/objects. Needs clang-19, clang-22 and their lld.
+    Kernels,
+    /// Regenerate hsa-sys from ROCr's headers. Needs libclang.
+    Bindgen {
+        /// Compare with the committed files, and change nothing.
+        #[arg(long)]
+        check: bool,
+    },
+    /// Report what ROCr and which GPUs a process finds.
+    #[command(hide = true)]
+    Probe,
+}
+
+fn main() -> ExitCode {
+    let outcome = match Task::parse() {
+        Task::Demo(choice) => demo(&choice),
+        Task::Test { choice, arguments } => test(&choice, &arguments),
+        Task::Run { choice, command } => run(&choice, &command),
+        Task::Bench(choice) => bench::run(&choice),
+        Task::Kernels => kernels::build(),
+        Task::Bindgen { check } => bindings::generate(check),
+        Task::Probe => probe::report(),
+    };
+    outcome.map_or_else(
+        |error| {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn demo(choice: &Choice) -> Result<()> {
+    let platforms = choice.platforms("dev")?;
+    cargo(["build", "--example", "demo"]).run()?;
+    for platform in platforms {
+        println!("\n== {platform}");
+        platform.cargo(["run", "--quiet", "--example", "demo"]).run()?;
+    }
+    Ok(())
+}
+
+fn test(choice: &Choice, arguments: &[OsString]) -> Result<()> {
+    for platform in choice.platforms("dev")? {
+        println!("\n== {platform}");
+        let mut tests = platform.cargo(["test", "--workspace", "--"]);
+        tests.args(arguments).envs(platform.test_variables()).run()?;
+    }
+    Ok(())
+}
+
+/// Becomes the program, so that its exit status and its signals are the caller's to see.
+fn run(choice: &Choice, command: &[OsString]) -> Result<()> {
+    let platform = choice.platforms("dev")?.swap_remove(0);
+    eprintln!("== {platform}");
+    let error = platform.command(&command[0])?.args(&command[1..]).exec();
+    Err(error).with_context(|| format!("cannot run {:?}", command[0]))
+}

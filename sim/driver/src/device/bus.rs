@@ -143,7 +143,8 @@ impl Memory for Bus<'_> {
                 4 => AtomicU32::from_ptr(place.cast())
                     .fetch_update(AcqRel, Acquire, |old| Some(change(old.into()) as u32))
                     .map_or_else(|old| Err(old.into()), |old| Ok(old.into())),
-                _ => AtomicU64::from_ptr(place.cast()).fetch_update(AcqRel, Acquire, |old| Some(change(old))),
+                _ => AtomicU64::from_ptr(place.cast())
+                    .fetch_update(AcqRel, Acquire, |old| Some(change(old))),
             }
         };
         Ok(before)

@@ -1,0 +1,35 @@
+//! Builds the benchmark's C peer, and runs the benchmark.
+
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+
+use crate::platform::Choice;
+use crate::shell::{Run, build_folder, root};
+
+pub fn run(choice: &Choice) -> Result<()> {
+    let mut platform = choice.platforms("release")?.swap_remove(0);
+    let library = &platform.library;
+    let include = (library.ancestors().map(|folder| folder.join("include")))
+        .find(|include| include.join("hsa/hsa.h").exists())
+        .with_context(|| format!("no headers were found near {library:?}; try --rocm 6.3"))?;
+    let folder = build_folder("release")?;
+    fs::create_dir_all(&folder)?;
+    let peer = folder.join("libbench_peer.so");
+    Command::new(env::var_os("CC").unwrap_or("cc".into()))
+        .args(["-std=c11", "-O3", "-Wall", "-Wextra", "-shared", "-fPIC", "-fno-plt", "-isystem"])
+        .args([&include, &root().join("benches/peer.c"), library])
+        .arg("-o")
+        .arg(&peer)
+        .run()?;
+
+    println!("== {platform}");
+    if let Some(simulation) = &mut platform.simulation {
+        simulation.execute = false;
+        println!(
+            "The simulated GPU retires packets without running them, so these are host costs."
+        );
+    }
+    platform.cargo(["bench", "--bench", "launch"]).env("HSA_BENCH_PEER", peer).run()
+}

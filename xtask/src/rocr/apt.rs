@@ -1,0 +1,129 @@
+//! ROCr from apt packages, which are downloaded with private state and unpacked, never installed.
+
+use std::env::consts::ARCH;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Install;
+use crate::shell::{Run, find_program};
+
+const LIBRARY: &str = "libhsa-runtime64-1";
+const HEADERS: &str = "libhsa-runtime-dev";
+const DEBIAN_KEYS: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
+
+/// The distribution's own ROCr, with whichever of its dependencies the system lacks.
+pub fn install_own(folder: &Path, version: Option<&str>) -> Result<Install> {
+    let source = "this distribution's packages";
+    let install = || Apt::new(folder, source, None)?.unpack(version);
+    install().context(source)
+}
+
+/// A newer ROCr from the Debian mirror that the system uses, with all that it needs down to the C library.
+pub fn install_unstable(folder: &Path, version: &str) -> Result<Install> {
+    let source = "Debian unstable and experimental";
+    let install = || {
+        let mut query = Apt::new(folder, source, None)?.tool("apt-get");
+        let mirrors =
+            query.args(["indextargets", "--format", "$(REPO_URI)", "Label: Debian"]).text()?;
+        let mirror = mirrors.lines().next().context("this system uses no Debian mirror")?;
+        let suites = ["sid", "experimental"]
+            .map(|suite| format!("deb [signed-by={DEBIAN_KEYS}] {mirror} {suite} main\n"));
+        let mut install =
+            Apt::new(folder, source, Some(&suites.concat()))?.unpack(Some(version))?;
+        let mut files = fs::read_dir(&install.libraries)?.flatten();
+        let loader =
+            files.find(|file| file.file_name().as_encoded_bytes().starts_with(b"ld-linux"));
+        install.loader = Some(loader.context("the packages hold no dynamic loader")?.path());
+        anyhow::Ok(install)
+    };
+    install().context(source)
+}
+
+struct Apt<'a> {
+    folder: &'a Path,
+    source: &'a str,
+    state: PathBuf,
+}
+
+impl<'a> Apt<'a> {
+    /// Fetches the package lists. With `sources` in place of the system's, nothing counts as installed.
+    fn new(folder: &'a Path, source: &'a str, sources: Option<&str>) -> Result<Self> {
+        ensure!(find_program("apt-get").is_some(), "there is no apt-get");
+        eprintln!("Looking for ROCr in {source}");
+        let apt = Self { folder, source, state: folder.join("apt") };
+        for name in ["lists/partial", "cache/archives/partial", "no-sources"] {
+            fs::create_dir_all(apt.state.join(name))?;
+        }
+        let state = apt.state.display();
+        // The system's hooks would act on the system's own state.
+        let hooks = ["Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"];
+        let mut settings = hooks.map(|hook| format!("#clear APT::Update::{hook};\n")).concat();
+        settings += &format!(
+            r#"Dir::State::Lists "{state}/lists"; Dir::Cache "{state}/cache"; Debug::NoLocking "true";"#
+        );
+        if let Some(sources) = sources {
+            fs::write(apt.state.join("sources.list"), sources)?;
+            fs::write(apt.state.join("status"), "")?;
+            settings += &format!(
+                r#"Dir::Etc::SourceList "{state}/sources.list"; Dir::Etc::SourceParts "{state}/no-sources";
+                Dir::State::Status "{state}/status";"#
+            );
+        }
+        fs::write(apt.state.join("apt.conf"), settings)?;
+        // An unrelated source may be out of reach. If ours is, no package is found below.
+        let _ = apt.tool("apt-get").arg("update").run_aside();
+        Ok(apt)
+    }
+
+    fn tool(&self, name: &str) -> Command {
+        let mut command = Command::new(name);
+        command.arg("--config-file").arg(self.state.join("apt.conf")).current_dir(self.archives());
+        command
+    }
+
+    fn archives(&self) -> PathBuf {
+        self.state.join("cache/archives")
+    }
+
+    fn unpack(self, wanted: Option<&str>) -> Result<Install> {
+        let offers = self.tool("apt-cache").args(["madison", LIBRARY]).text()?;
+        let mut versions = offers.lines().filter_map(|line| Some(line.split('|').nth(1)?.trim()));
+        let suits = |version: &&str| {
+            wanted.is_none_or(|wanted| {
+                format!("{}.", upstream(version)).starts_with(&format!("{wanted}."))
+            })
+        };
+        let version = versions
+            .find(suits)
+            .with_context(|| format!("no {LIBRARY} of version {}", wanted.unwrap_or("any")))?;
+
+        eprintln!("Unpacking ROCr {} into {}", upstream(version), self.folder.display());
+        let download =
+            ["install", "--yes", "--download-only", "--reinstall", "--no-install-recommends"];
+        self.tool("apt-get").args(download).arg(format!("{LIBRARY}={version}")).run_aside()?;
+        self.tool("apt-get").arg("download").arg(format!("{HEADERS}={version}")).run_aside()?;
+        for package in fs::read_dir(self.archives())?.flatten().map(|entry| entry.path()) {
+            if package.extension().is_some_and(|extension| extension == "deb") {
+                Command::new("dpkg").arg("--extract").arg(package).arg(self.folder).run_aside()?;
+            }
+        }
+        fs::remove_dir_all(&self.state)?;
+        let prefix = self.folder.join("usr");
+        let libraries = prefix.join(format!("lib/{ARCH}-linux-gnu"));
+        Ok(Install {
+            version: upstream(version).into(),
+            source: self.source.into(),
+            prefix,
+            libraries,
+            loader: None,
+        })
+    }
+}
+
+/// `7.2.4` of `7.2.4+dfsg-1`.
+fn upstream(version: &str) -> &str {
+    version.split(['+', '-', '~']).next().unwrap_or(version)
+}

@@ -1,0 +1,134 @@
+//! Finding a ROCr, or installing one into the ignored `.rocm/` without root.
+
+mod apt;
+mod conda;
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fmt, fs};
+
+use anyhow::{Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::probe;
+use crate::shell::root;
+
+const DEFAULT_VERSION: &str = "6.3";
+
+/// Written last, so that an interrupted install is done again.
+const RECEIPT: &str = "receipt.json";
+
+#[derive(Clone)]
+pub enum Rocr {
+    /// The one that any program finds.
+    Installed(PathBuf),
+    Private(Install),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Install {
+    pub version: String,
+    source: String,
+    /// The folder that has `include`.
+    pub prefix: PathBuf,
+    libraries: PathBuf,
+    /// The dynamic loader to start programs with, where ROCr needs a newer C library than the system's.
+    loader: Option<PathBuf>,
+}
+
+type Installer<'a> = &'a dyn Fn(&Path) -> Result<Install>;
+
+impl Rocr {
+    pub fn choose(version: Option<&str>) -> Result<Self> {
+        if let Some(version) = version {
+            return Install::of_version(version).map(Self::Private);
+        }
+        let found = probe::ask(|xtask| Ok(Command::new(xtask)))?;
+        if let Some(library) = found.library.filter(|_| found.is_6_or_newer) {
+            return Ok(Self::Installed(library));
+        }
+        let from_conda: Installer<'_> = &|folder| conda::install(folder, DEFAULT_VERSION);
+        let from_apt: Installer<'_> = &|folder| apt::install_own(folder, None);
+        Install::first_of(&[(DEFAULT_VERSION, from_conda), ("distribution", from_apt)])
+            .map(Self::Private)
+    }
+
+    /// The words to put before a command, so that it finds this ROCr.
+    pub fn wrapper(&self) -> Vec<OsString> {
+        let Self::Private(Install { prefix, libraries, loader, .. }) = self else {
+            return Vec::new();
+        };
+        let setting = |name: &str, value: &OsString| {
+            OsString::from_iter(
+                [&OsString::from(format!("{name}=")), value].map(OsString::as_os_str),
+            )
+        };
+        let mut search = OsString::from(libraries);
+        if let Some(inherited) = env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty()) {
+            search.extend([":".into(), inherited]);
+        }
+        let mut words = vec!["env".into(), setting("ROCM_PATH", &prefix.into())];
+        match loader {
+            // In the environment, the newer C library would break every other program.
+            Some(loader) => words.extend([loader.into(), "--library-path".into(), search]),
+            None => words.push(setting("LD_LIBRARY_PATH", &search)),
+        }
+        words
+    }
+}
+
+impl Install {
+    /// A ROCr whose version starts with `version`, from the first source that has one.
+    pub fn of_version(version: &str) -> Result<Self> {
+        let is_number =
+            |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+        ensure!(version.split('.').all(is_number), "{version:?} is not a version such as 6.3");
+        Self::first_of(&[
+            (version, &|folder| conda::install(folder, version)),
+            (version, &|folder| apt::install_own(folder, Some(version))),
+            (version, &|folder| apt::install_unstable(folder, version)),
+        ])
+    }
+
+    /// Reuses what is in any of the folders, or else tries each installer in turn.
+    fn first_of(sources: &[(&str, Installer<'_>)]) -> Result<Self> {
+        let store = root().join(".rocm");
+        fs::create_dir_all(&store)?;
+        // Two tasks at once must not install over each other.
+        let lock = fs::File::create(store.join("lock"))?;
+        lock.lock()?;
+        if let Some(install) = sources.iter().find_map(|(name, _)| Self::read(&store.join(name))) {
+            return Ok(install);
+        }
+        let mut failures = String::new();
+        for (name, installer) in sources {
+            let folder = store.join(name);
+            let _ = fs::remove_dir_all(&folder);
+            match installer(&folder) {
+                Ok(install) => {
+                    fs::write(folder.join(RECEIPT), serde_json::to_vec(&install)?)?;
+                    return Ok(install);
+                }
+                Err(error) => failures += &format!("\n  {error:#}"),
+            }
+            let _ = fs::remove_dir_all(&folder);
+        }
+        bail!("cannot install ROCr:{failures}")
+    }
+
+    /// An install from before the checkout moved does not count, since conda's cannot be moved.
+    fn read(folder: &Path) -> Option<Self> {
+        let install: Self = serde_json::from_slice(&fs::read(folder.join(RECEIPT)).ok()?).ok()?;
+        install.libraries.starts_with(folder).then_some(install)
+    }
+}
+
+impl fmt::Display for Rocr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Installed(library) => write!(f, "the installed ROCr at {}", library.display()),
+            Self::Private(install) => write!(f, "ROCr {} from {}", install.version, install.source),
+        }
+    }
+}
