@@ -8,15 +8,27 @@ use std::sync::atomic::{AtomicI32, Ordering};
 
 use anyhow::Result;
 
+/// The child's id. Before there is one it is 0, or the negative of a signal that is waiting for it.
 static CHILD: AtomicI32 = AtomicI32::new(0);
 
 extern "C" fn forward(signal: c_int) {
-    // SAFETY: `kill` may be called from a handler, and `CHILD` was set before this was installed.
-    unsafe { libc::kill(CHILD.load(Ordering::Relaxed), signal) };
+    match CHILD.load(Ordering::Relaxed) {
+        // SAFETY: `kill` may be called from a handler.
+        child @ 1.. => _ = unsafe { libc::kill(child, signal) },
+        _ => CHILD.store(-signal, Ordering::Relaxed),
+    }
 }
 
 /// Returns the status that a shell would give the command.
 pub fn run(mut command: Command) -> Result<u8> {
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
+        // SAFETY: the handler is safe to run at any time. What `nohup` ignores stays ignored.
+        unsafe {
+            if libc::signal(signal, forward as *const () as libc::sighandler_t) == libc::SIG_IGN {
+                libc::signal(signal, libc::SIG_IGN);
+            }
+        }
+    }
     let mut child = match command.spawn() {
         Ok(child) => child,
         Err(error) => {
@@ -24,10 +36,8 @@ pub fn run(mut command: Command) -> Result<u8> {
             return Ok(if error.kind() == ErrorKind::NotFound { 127 } else { 126 });
         }
     };
-    CHILD.store(child.id().try_into()?, Ordering::Relaxed);
-    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
-        // SAFETY: the handler is safe to run at any time.
-        unsafe { libc::signal(signal, forward as *const () as libc::sighandler_t) };
+    if let waiting @ ..0 = CHILD.swap(child.id().try_into()?, Ordering::Relaxed) {
+        forward(-waiting);
     }
     let status = child.wait()?;
     Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)

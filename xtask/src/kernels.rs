@@ -48,7 +48,7 @@ pub fn build() -> Result<()> {
             .args(["-x", "cl", "-cl-std=CL2.0", "-target", "amdgcn-amd-amdhsa", "-nogpulib", "-O2"])
             .args([format!("-mcpu={target}"), format!("-mcode-object-version={version}")])
             // clang 22 keeps an uncalled copy of each kernel's body, and warns of its group memory.
-            .arg("-Wno-backend-plugin")
+            .arg(if *llvm == NEWER { "-w" } else { "-Wall" })
             .args(["examples.cl", "tests.cl", "-o"])
             .arg(&fresh)
             .run()

@@ -91,6 +91,8 @@ pub unsafe fn ioctl(
         }
         // Cache policy, scratch backing, trap handlers and CU masks change nothing that is modelled.
         0x04 | 0x11 | 0x13 | 0x1a => Ok(()),
+        // The answer of a kernel without shared virtual memory, which the topology does not offer.
+        0x20 => Err(libc::EPERM),
         // No debugger is supported, and AMD's out-of-tree ioctls are absent, as in a mainline kernel.
         0x26 => Err(libc::ENODEV),
         0x27.. => Err(libc::EINVAL),

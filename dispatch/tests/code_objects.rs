@@ -1,0 +1,119 @@
+//! Reading code objects, whole and damaged, with no runtime.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use hsa_core::Error;
+use hsa_core::error::CodeObjectError;
+use hsa_dispatch::CodeObject;
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::RngSeed;
+
+fn objects() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../kernels/objects")
+}
+
+fn gfx942() -> Vec<u8> {
+    fs::read(objects().join("gfx942.hsaco")).unwrap()
+}
+
+fn complaint(edit: impl FnOnce(&mut Vec<u8>)) -> String {
+    let mut bytes = gfx942();
+    edit(&mut bytes);
+    CodeObject::parse(&bytes).unwrap_err().to_string()
+}
+
+fn find(bytes: &[u8], text: &[u8]) -> usize {
+    bytes.windows(text.len()).position(|window| window == text).unwrap()
+}
+
+#[test]
+fn every_committed_object_has_its_target_and_the_kernels_of_both_sources() {
+    let sources = ["../examples.cl", "../tests.cl"]
+        .map(|source| fs::read_to_string(objects().join(source)).unwrap());
+    let kernels = sources.concat().lines().filter(|line| line.starts_with("kernel ")).count();
+    let files: Vec<_> =
+        fs::read_dir(objects()).unwrap().map(|entry| entry.unwrap().path()).collect();
+    assert!(files.len() > 2);
+    for file in files {
+        let code = CodeObject::parse(&fs::read(&file).unwrap()).unwrap();
+        let name = file.file_stem().unwrap().to_str().unwrap();
+        assert_eq!(code.target().to_string(), name);
+        assert_eq!(code.version(), if name.ends_with("generic") { 6 } else { 5 });
+        assert_eq!(code.kernels().len(), kernels, "{name}");
+    }
+}
+
+#[test]
+fn a_kernels_metadata_follows_its_source() {
+    let code = CodeObject::parse(&gfx942()).unwrap();
+    let sum = code.kernels().iter().find(|kernel| kernel.name == "sum").unwrap();
+    assert_eq!((sum.symbol.as_str(), sum.required_workgroup), ("sum.kd", Some([256, 1, 1])));
+    assert_eq!(
+        (sum.group_segment_size, sum.private_segment_size, sum.wavefront_size),
+        (1024, 0, 64)
+    );
+    let arguments: Vec<_> =
+        sum.arguments.iter().map(|it| (it.kind.as_str(), it.offset, it.size)).collect();
+    assert_eq!(arguments, [("global_buffer", 0, 8), ("global_buffer", 8, 8), ("by_value", 16, 4)]);
+    assert_eq!(sum.arguments[2].type_name.as_deref(), Some("uint"));
+}
+
+#[test]
+fn every_truncation_is_refused() {
+    let bytes = gfx942();
+    for len in 0..bytes.len() {
+        let result = CodeObject::parse(&bytes[..len]);
+        assert!(
+            matches!(result, Err(Error::CodeObject(CodeObjectError::Malformed { .. }))),
+            "{len} bytes"
+        );
+    }
+}
+
+#[test]
+fn each_kind_of_damage_is_named() {
+    const SECOND_SEGMENT: usize = 64 + 56;
+    assert!(complaint(|bytes| bytes[7] = 0).contains("amdgcn-amd-amdhsa"));
+    assert!(complaint(|bytes| bytes[8] = 1).contains("its version is 3"));
+    assert!(complaint(|bytes| bytes[8] = 255).contains("its version is 257"));
+    assert!(complaint(|bytes| bytes[16] = 1).contains("not linked"));
+    assert!(
+        complaint(|bytes| bytes[SECOND_SEGMENT + 40..][..8].fill(0)).contains("segments overlap")
+    );
+    let edit_after = |key: &'static [u8], with: &'static [u8]| {
+        complaint(|bytes| {
+            let at = find(bytes, key) + key.len();
+            bytes[at..][..with.len()].copy_from_slice(with);
+        })
+    };
+    assert!(
+        edit_after(b".kernarg_segment_size\xcd", &[0, 9])
+            .contains(r#"an argument of "saxpy" is out of bounds"#)
+    );
+    assert!(
+        edit_after(b".kernarg_segment_align", &[3]).contains("an invalid .kernarg_segment_align")
+    );
+    assert!(edit_after(b".symbo", b"L").contains("lacks .symbol"));
+    assert!(edit_after(b"amdhsa.kernels", &[0x91; 1000]).contains("not MessagePack"));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..Default::default() })]
+
+    /// A launch writes each argument without checking it again, so this is what its safety rests on.
+    #[test]
+    fn damage_never_panics_or_puts_an_argument_out_of_bounds(edits in prop::collection::vec(any::<(Index, u8)>(), 1..8)) {
+        let mut bytes = gfx942();
+        for (place, value) in edits {
+            *place.get_mut(&mut bytes) = value;
+        }
+        for kernel in CodeObject::parse(&bytes).iter().flat_map(CodeObject::kernels) {
+            prop_assert!(kernel.kernarg_alignment.is_power_of_two() && kernel.kernarg_alignment <= 4096);
+            for argument in &kernel.arguments {
+                prop_assert!(u64::from(argument.offset) + u64::from(argument.size) <= kernel.kernarg_size.into());
+            }
+        }
+    }
+}

@@ -1,0 +1,249 @@
+//! Nothing is freed, reused, read or written while the GPU still uses it.
+
+use std::time::Duration;
+use std::{mem, thread};
+
+use hsa::sys::{HSA_EXT_POINTER_TYPE_UNKNOWN, hsa_amd_pointer_info_t};
+use hsa::{Error, Grain, Grid, Pool, Status};
+
+use crate::harness::{Child, machine, skip};
+use crate::rig::{LONG, Rig, SHORT, gpu, noise_words, one, runtime, two_gpus};
+
+tests! {
+    a_read_waits_for_the_launch_that_writes,
+    a_write_waits_for_launches_that_read_and_a_read_does_not,
+    a_dropped_buffer_is_freed_only_after_its_launch,
+    launches_survive_the_drop_of_their_queue_and_module,
+    a_forgotten_queue_still_reports_its_work,
+    a_full_queue_times_out_and_loses_nothing,
+    queues_take_turns_with_a_buffer,
+    gpus_take_turns_with_a_buffer,
+    a_reader_closes_ticks_while_another_thread_launches,
+    more_queues_than_lanes_share_a_buffer,
+    a_trap_fails_every_waiter_and_leaks_its_memory,
+}
+
+/// The same GPU, whose buffers give up quickly.
+fn impatient() -> Rig {
+    Rig::on(gpu().with_timeout(SHORT), SHORT)
+}
+
+/// Tries again for as long as a patient caller would have waited.
+fn eventually<T>(mut attempt: impl FnMut() -> hsa::Result<T>) -> T {
+    (0..LONG.as_millis() / SHORT.as_millis()).find_map(|_| attempt().ok()).unwrap()
+}
+
+fn a_read_waits_for_the_launch_that_writes() {
+    let mut rig = impatient();
+    for pool in [Pool::with_grain(&rig.gpu, Grain::Coarse), Pool::on_host(&rig.gpu, Grain::Coarse)]
+    {
+        let pool = pool.unwrap();
+        let mut out = eventually(|| rig.gpu.zeros_in::<u32>(&pool, 1));
+        let gate = rig.gated_store(&mut out, 5);
+        assert_error!(out.to_vec(), Error::Timeout { .. }, "queue ", rig.gpu.to_string());
+        assert_error!(out.wait(SHORT), Error::Timeout { .. });
+        assert_error!(out.copy_from(&[6]), Error::Timeout { .. });
+        gate.open();
+        assert_eq!(eventually(|| out.to_vec()), [5]);
+    }
+}
+
+fn a_write_waits_for_launches_that_read_and_a_read_does_not() {
+    let mut rig = impatient();
+    let (mut from, mut to) = (rig.host_zeros(1), rig.host_zeros(1));
+    from.copy_from(&[3]).unwrap();
+    let gate = rig.hold();
+    rig.launch("copy", one(), (&mut to, &from));
+    assert_eq!(from.to_vec().unwrap(), [3]);
+    assert_error!(from.copy_from(&[4]), Error::Timeout { .. });
+    gate.open();
+    eventually(|| from.copy_from(&[4]));
+    assert_eq!((to.to_vec().unwrap(), from.to_vec().unwrap()), (vec![3], vec![4]));
+}
+
+fn is_allocated(address: *mut u32) -> bool {
+    let mut info = hsa_amd_pointer_info_t {
+        size: size_of::<hsa_amd_pointer_info_t>() as u32,
+        ..Default::default()
+    };
+    let null = std::ptr::null_mut();
+    // SAFETY: any address may be asked about, and the list of agents is optional.
+    Status::check(unsafe {
+        runtime().api().hsa_amd_pointer_info(address.cast(), &mut info, None, null, null.cast())
+    })
+    .unwrap();
+    info.type_ != HSA_EXT_POINTER_TYPE_UNKNOWN
+}
+
+/// In its own process, where no other test can be given the address.
+fn a_dropped_buffer_is_freed_only_after_its_launch() {
+    Child::new().run(|| {
+        let mut rig = Rig::new();
+        let (idle, read, mut written) = (rig.host_zeros(1), rig.host_zeros(1), rig.host_zeros(1));
+        let addresses = [&idle, &read, &written].map(|buffer| buffer.as_ptr());
+        let gate = rig.hold();
+        rig.launch("copy", one(), (&mut written, &read));
+        drop((idle, read, written));
+        assert_eq!(addresses.map(is_allocated), [false, true, true]);
+        assert_error!(rig.queue.wait(SHORT), Error::Timeout { .. });
+        gate.open();
+        rig.queue.wait(LONG).unwrap();
+        assert_eq!(addresses.map(is_allocated), [false; 3]);
+    });
+}
+
+fn launches_survive_the_drop_of_their_queue_and_module() {
+    let mut rig = Rig::new();
+    let (from, mut to) = (rig.gpu.upload(&noise_words(100)).unwrap(), rig.zeros::<u32>(100));
+    let gate = rig.hold();
+    rig.launch("copy", Grid::items(100), (&mut to, &from));
+    drop((rig, from));
+    // Whatever was freed too early is handed out again here, and overwritten.
+    let mut other = Rig::new();
+    let mut scribble = other.gpu.upload(&[u32::MAX; 100]).unwrap();
+    other.launch("mix", one(), (&mut scribble, 1u32));
+    other.queue.wait(LONG).unwrap();
+    gate.open();
+    assert_eq!(to.to_vec().unwrap(), noise_words(100));
+}
+
+fn a_forgotten_queue_still_reports_its_work() {
+    let mut rig = Rig::new();
+    let mut out = rig.zeros::<u32>(1);
+    let gate = rig.gated_store(&mut out, 8);
+    mem::forget(rig);
+    assert_error!(out.wait(SHORT), Error::Timeout { .. });
+    gate.open();
+    assert_eq!(out.to_vec().unwrap(), [8]);
+}
+
+fn a_full_queue_times_out_and_loses_nothing() {
+    // Small arguments fill the slots first, and large ones the kernarg ring.
+    for large in [false, true] {
+        let mut rig = Rig::on(gpu(), SHORT);
+        let mut out = rig.zeros::<u32>(100);
+        let gate = rig.hold();
+        let mut launch = |index: u32| match large {
+            true => rig.try_launch("wide_sum", one(), (&mut out, index, [index + 1; 256])),
+            false => rig.try_launch("store", one(), (&mut out, index, 3 * (index + 1))),
+        };
+        let accepted = (0..100).take_while(|&index| launch(index).is_ok()).count() as u32;
+        // The gate takes two of the 64 slots, one is spare, and one is kept for closing.
+        assert_eq!(accepted, if large { 56 } else { 60 });
+        assert_error!(launch(accepted), Error::Timeout { .. });
+        // Closing the tick must find its slot although the queue is full.
+        assert_error!(out.wait(SHORT), Error::Timeout { .. });
+        gate.open();
+        let expected: Vec<u32> =
+            (0..100).map(|index| if index < accepted { 3 * (index + 1) } else { 0 }).collect();
+        assert_eq!(out.to_vec().unwrap(), expected);
+    }
+}
+
+/// While `first` is held, `second` may share what it reads, but neither write that nor touch what it writes.
+fn take_turns(mut first: Rig, mut second: Rig, pool: &Pool) {
+    let [mut read, mut written, mut spare] =
+        [7u32, 0, 0].map(|value| first.gpu.upload_in(pool, &[value]).unwrap());
+    let gate = first.hold();
+    first.launch("copy", one(), (&mut written, &read));
+    second.launch("copy", one(), (&mut spare, &read));
+    assert_eq!(spare.to_vec().unwrap(), [7]);
+    assert_error!(second.try_launch("mix", one(), (&mut read, 1u32)), Error::Timeout { .. });
+    assert_error!(second.try_launch("mix", one(), (&mut written, 1u32)), Error::Timeout { .. });
+    assert_error!(second.try_launch("copy", one(), (&mut spare, &written)), Error::Timeout { .. });
+    gate.open();
+
+    let mut expected = 7u32;
+    for (turn, value) in noise_words(200).into_iter().enumerate() {
+        let rig = if turn % 3 == 0 { &mut first } else { &mut second };
+        eventually(|| rig.try_launch("mix", one(), (&mut written, value)));
+        expected = expected.wrapping_mul(31).wrapping_add(value);
+    }
+    assert_eq!(written.to_vec().unwrap(), [expected]);
+}
+
+fn queues_take_turns_with_a_buffer() {
+    take_turns(
+        Rig::new(),
+        Rig::on(gpu(), SHORT),
+        &Pool::with_grain(&gpu(), Grain::Coarse).unwrap(),
+    );
+}
+
+fn gpus_take_turns_with_a_buffer() {
+    let [first, second] = two_gpus();
+    let pool = Pool::with_grain(&second, Grain::Coarse).unwrap();
+    if pool.access(&first).unwrap() == hsa::PoolAccess::NEVER {
+        skip("the GPUs cannot reach each other");
+    }
+    take_turns(Rig::on(first, LONG), Rig::on(second, SHORT), &pool);
+}
+
+fn a_reader_closes_ticks_while_another_thread_launches() {
+    let mut rig = Rig::new();
+    let (mut state, mut expected) = (rig.zeros::<u32>(1), 0u32);
+    let (sender, receiver) = std::sync::mpsc::sync_channel(4);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            for (buffer, value) in receiver {
+                assert_eq!(hsa::Buffer::<u32>::to_vec(&buffer).unwrap(), [value]);
+            }
+        });
+        for value in noise_words(3000) {
+            rig.launch("mix", one(), (&mut state, value));
+            expected = expected.wrapping_mul(31).wrapping_add(value);
+            if value % 8 == 0 {
+                let mut snapshot = rig.host_zeros(1);
+                rig.launch("copy", one(), (&mut snapshot, &state));
+                sender.send((snapshot, expected)).unwrap();
+            }
+        }
+        drop(sender);
+    });
+}
+
+fn more_queues_than_lanes_share_a_buffer() {
+    let mut shared = gpu().upload(&[0u32]).unwrap();
+    let mut rigs: Vec<_> = (0..10).map(|_| Rig::new()).collect();
+    let mut outs: Vec<_> = rigs.iter().map(|rig| rig.zeros::<u32>(1)).collect();
+    for round in 1..=5 {
+        shared.copy_from(&[round]).unwrap();
+        thread::scope(|scope| {
+            for (rig, out) in rigs.iter_mut().zip(&mut outs) {
+                scope.spawn(|| {
+                    (0..40).for_each(|_| rig.launch("copy", one(), (&mut *out, &shared)))
+                });
+            }
+        });
+        // This must wait for all ten queues, or some of them copy the 0.
+        shared.copy_from(&[0]).unwrap();
+        outs.iter().for_each(|out| assert_eq!(out.to_vec().unwrap(), [round]));
+    }
+}
+
+/// It stops a queue, so it is kept off hardware.
+fn a_trap_fails_every_waiter_and_leaks_its_memory() {
+    machine();
+    Child::new().run(|| {
+        let mut rig = Rig::new();
+        let mut out = rig.host_zeros(1);
+        let gate = rig.hold();
+        rig.launch("trap", one(), ());
+        rig.launch("store", one(), (&mut out, 0u32, 1u32));
+        gate.open();
+        assert_error!(
+            out.to_vec(),
+            Error::Failed { status: Status::EXCEPTION, .. },
+            rig.gpu.to_string()
+        );
+        assert_error!(rig.queue.wait(None::<Duration>), Error::Failed { .. });
+        assert_error!(rig.try_launch("nothing", one(), ()), Error::Failed { .. });
+        let address = out.as_ptr();
+        drop((out, rig));
+
+        let mut fresh = Rig::new();
+        fresh.launch("nothing", one(), ());
+        fresh.queue.wait(LONG).unwrap();
+        assert!(is_allocated(address));
+    });
+}

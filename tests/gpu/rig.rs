@@ -1,0 +1,126 @@
+//! What most tests start from.
+
+use std::env;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use hsa::{Buffer, Gpu, Grain, Grid, Kernel, Module, Pod, Pool, Queue, QueueOptions, Runtime};
+
+use crate::harness::skip;
+use crate::kernels;
+
+/// Longer than anything should take. It turns a hang into a failure.
+pub const LONG: Duration = Duration::from_secs(60);
+/// For waits that must time out. No test depends on anything finishing within it.
+pub const SHORT: Duration = Duration::from_millis(30);
+
+pub fn runtime() -> Runtime {
+    match Runtime::open().and_then(|runtime| runtime.gpus().map(|_| runtime)) {
+        Ok(runtime) => runtime,
+        Err(error) if env::var_os("HSA_TEST_REQUIRE_GPU").is_some() => panic!("{error}"),
+        Err(_) => skip("there is no GPU: use `cargo xtask test`"),
+    }
+}
+
+pub fn gpus() -> Vec<Gpu> {
+    runtime().gpus().unwrap().into_iter().map(|gpu| gpu.with_timeout(LONG)).collect()
+}
+
+pub fn gpu() -> Gpu {
+    runtime().best_gpu().unwrap().with_timeout(LONG)
+}
+
+pub fn two_gpus() -> [Gpu; 2] {
+    gpus().first_chunk().cloned().unwrap_or_else(|| skip("it needs two GPUs"))
+}
+
+/// A GPU with the test kernels and a queue of 64 slots.
+pub struct Rig {
+    pub gpu: Gpu,
+    pub module: Module,
+    pub queue: Queue,
+}
+
+impl Rig {
+    pub fn new() -> Self {
+        Self::on(gpu(), LONG)
+    }
+
+    /// The timeout is the queue's alone.
+    pub fn on(gpu: Gpu, timeout: Duration) -> Self {
+        let queue = gpu.queue_with(QueueOptions::new().slots(64).timeout(timeout)).unwrap();
+        Self { module: kernels::load(&gpu).unwrap(), queue, gpu }
+    }
+
+    pub fn kernel(&self, name: &str) -> Kernel {
+        self.module.kernel(name).unwrap()
+    }
+
+    pub fn zeros<T: Pod>(&self, len: usize) -> Buffer<T> {
+        self.gpu.zeros(len).unwrap()
+    }
+
+    /// Zeros that the host reads with no help from the GPU.
+    pub fn host_zeros(&self, len: usize) -> Buffer<u32> {
+        self.gpu.zeros_in(&Pool::on_host(&self.gpu, Grain::Fine).unwrap(), len).unwrap()
+    }
+
+    /// Launches a test kernel. Each test sizes its buffers for the kernel and the grid.
+    pub fn try_launch(
+        &mut self,
+        name: &str,
+        grid: Grid,
+        arguments: impl hsa::Arguments,
+    ) -> hsa::Result<()> {
+        let kernel = self.kernel(name);
+        // SAFETY: see above.
+        unsafe { self.queue.launch(&kernel, grid, arguments) }
+    }
+
+    #[track_caller]
+    pub fn launch(&mut self, name: &str, grid: Grid, arguments: impl hsa::Arguments) {
+        self.try_launch(name, grid, arguments).unwrap();
+    }
+
+    /// Launches a kernel that holds the queue until the gate opens, and then stores `value` in `out`.
+    pub fn gated_store(&mut self, out: &mut Buffer<u32>, value: u32) -> Gate {
+        let mut gate = self.host_zeros(1);
+        self.launch("gated_store", one(), (out, &mut gate, value));
+        Gate(gate)
+    }
+
+    /// Holds the queue until the gate opens.
+    pub fn hold(&mut self) -> Gate {
+        let mut out = self.host_zeros(1);
+        self.gated_store(&mut out, 0)
+    }
+}
+
+pub fn one() -> Grid {
+    Grid::items(1)
+}
+
+/// Opens on drop, so that a failed test leaves no kernel spinning.
+pub struct Gate(Buffer<u32>);
+
+impl Gate {
+    pub fn open(self) {}
+}
+
+impl Drop for Gate {
+    fn drop(&mut self) {
+        self.0.atomics().unwrap()[0].store(1, Ordering::Release);
+    }
+}
+
+/// The same well-mixed number for the same `n`: SplitMix64's output function.
+pub fn noise(n: usize) -> u64 {
+    let mut z = (n as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    z = (z ^ z >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    z = (z ^ z >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    z ^ z >> 31
+}
+
+pub fn noise_words(len: usize) -> Vec<u32> {
+    (0..len).map(|n| noise(n) as u32).collect()
+}

@@ -1,0 +1,210 @@
+//! The simulated machines themselves, seen through ROCr. These are skipped on hardware.
+
+use std::fs;
+
+use hsa::{Condition, Grain, Grid, LinkKind, Pool, Signal, Status};
+
+use crate::harness::{Child, machine};
+use crate::kernels;
+use crate::rig::{LONG, Rig, gpu, gpus, noise, one, runtime};
+
+tests! {
+    rocr_sees_the_machine,
+    rocrs_fill_kernel_runs,
+    rocrs_copy_kernels_run_at_any_alignment,
+    a_copy_engine_waits_for_its_dependency,
+    an_unknown_instruction_stops_with_its_address_and_encoding,
+    memory_that_is_not_mapped_faults,
+    kernels_do_not_run_when_execution_is_off,
+}
+
+fn rocr_sees_the_machine() {
+    let (cpus, name, product, count, units, kib, caches, link, apu) = match &*machine() {
+        "mi300a" => (
+            4,
+            "gfx942",
+            "AMD Instinct MI300A",
+            4,
+            228,
+            65_829_720,
+            vec![32, 4096, 262_144],
+            LinkKind::XGMI,
+            true,
+        ),
+        "mi210" => (
+            1,
+            "gfx90a",
+            "AMD Instinct MI210",
+            3,
+            104,
+            67_092_480,
+            vec![16, 8192],
+            LinkKind::PCIE,
+            false,
+        ),
+        other => panic!("no figures for {other}"),
+    };
+    let (agents, gpus) = (runtime().agents().unwrap(), gpus());
+    assert_eq!((agents.iter().filter(|agent| agent.is_cpu()).count(), gpus.len()), (cpus, count));
+    assert_eq!(agents[0].caches().unwrap()[0].size().unwrap(), 32 << 10);
+    for (index, gpu) in gpus.iter().enumerate() {
+        assert_eq!(gpu.target().unwrap().unwrap().to_string(), format!("{name}:sramecc+:xnack-"));
+        assert_eq!(
+            (gpu.node().unwrap() as usize, gpu.compute_units().unwrap()),
+            (cpus + index, units)
+        );
+        assert_eq!(
+            gpu.caches()
+                .unwrap()
+                .iter()
+                .map(|cache| cache.size().unwrap() >> 10)
+                .collect::<Vec<_>>(),
+            caches
+        );
+        assert_eq!(Pool::with_grain(gpu, Grain::Coarse).unwrap().size().unwrap() >> 10, kib);
+        assert_eq!(
+            Pool::with_grain(gpu, Grain::Fine).is_ok(),
+            apu,
+            "only a hive has fine device memory"
+        );
+        let host = Pool::on_host(gpu, Grain::Fine).unwrap();
+        assert_eq!((host.owner(), host.links(gpu).unwrap()[0].kind), (&agents[index % cpus], link));
+        // Older runtimes name GPUs from a list of their own, and do not say which are APUs.
+        if runtime().extension_version_minor().is_ok_and(|minor| minor >= 6) {
+            assert_eq!(
+                (gpu.product_name().unwrap().as_str(), gpu.is_apu().unwrap()),
+                (product, apu)
+            );
+        }
+    }
+}
+
+fn rocrs_fill_kernel_runs() {
+    machine();
+    let gpu = gpu();
+    // Longer than one pass of the kernel's unrolled loop.
+    let (len, value) = (300_007, 0x1234_5678);
+    let buffer = gpu.zeros::<u32>(len + 2).unwrap();
+    // SAFETY: the range is inside the buffer, which nothing else uses.
+    Status::check(unsafe {
+        gpu.api().hsa_amd_memory_fill(buffer.as_ptr().add(1).cast(), value, len)
+    })
+    .unwrap();
+    assert!(buffer.to_vec().unwrap() == [vec![0], vec![value; len], vec![0]].concat());
+}
+
+fn rocrs_copy_kernels_run_at_any_alignment() {
+    machine();
+    let gpu = gpu();
+    let data: Vec<u8> = (0..1_100_000).map(|n| noise(n) as u8).collect();
+    let from = gpu.upload(&data).unwrap();
+    for (from_offset, to_offset, len) in
+        [(0, 0, 1_000_003), (3, 7, 1_000_001), (1, 2, 300_001), (5, 0, 1)]
+    {
+        let to = gpu.zeros::<u8>(to_offset + len + 1).unwrap();
+        // SAFETY: both ranges are inside their buffers, which nothing else uses.
+        let status = unsafe {
+            gpu.api().hsa_memory_copy(
+                to.as_ptr().add(to_offset).cast(),
+                from.as_ptr().add(from_offset).cast(),
+                len,
+            )
+        };
+        Status::check(status).unwrap();
+        assert!(
+            to.to_vec().unwrap()
+                == [&vec![0; to_offset], &data[from_offset..][..len], &[0]].concat(),
+            "{from_offset} to {to_offset}"
+        );
+    }
+}
+
+fn a_copy_engine_waits_for_its_dependency() {
+    machine();
+    // In its own process, since the engine holds up every other copy meanwhile.
+    Child::new().run(|| {
+        let rig = Rig::new();
+        let (from, to) = (rig.gpu.upload(&[42u32]).unwrap(), rig.host_zeros(1));
+        let [ready, done] = [1, 1].map(|value| Signal::new(&runtime(), value).unwrap());
+        let (host, gpu) = (to.pool().owner().raw(), rig.gpu.raw());
+        // SAFETY: the GPU reaches both buffers, and all four objects outlive the copy.
+        let status = unsafe {
+            rig.gpu.api().hsa_amd_memory_async_copy(
+                to.as_ptr().cast(),
+                host,
+                from.as_ptr().cast(),
+                gpu,
+                4,
+                1,
+                &ready.raw(),
+                done.raw(),
+            )
+        };
+        Status::check(status).unwrap();
+        assert!(done.wait(Condition::Less(1), crate::rig::SHORT).is_err());
+        ready.store(0, hsa::Order::Release);
+        done.wait(Condition::Less(1), LONG).unwrap();
+        assert_eq!(to.to_vec().unwrap(), [42]);
+    });
+}
+
+fn an_unknown_instruction_stops_with_its_address_and_encoding() {
+    const S_TRAP: u32 = 0xbf92_0002;
+    const V_MFMA: u32 = 0xd3c4_8000;
+    let output = Child::simulated(&[]).output(|| {
+        let mut rig = Rig::new();
+        let mut bytes = fs::read(kernels::object(&rig.gpu).unwrap()).unwrap();
+        let trap = bytes.chunks_exact_mut(4).find(|word| **word == S_TRAP.to_le_bytes()).unwrap();
+        trap.copy_from_slice(&V_MFMA.to_le_bytes());
+        // SAFETY: the simulator stops before the changed instruction does anything.
+        rig.module = unsafe { rig.gpu.load(&bytes) }.unwrap();
+        let mut entry_offset = 0i64;
+        let descriptor = rig.kernel("trap").raw();
+        // SAFETY: a descriptor has its code's offset at byte 16.
+        unsafe {
+            rig.gpu.api().hsa_memory_copy(
+                (&raw mut entry_offset).cast(),
+                (descriptor + 16) as *const _,
+                8,
+            )
+        };
+        println!("{:#x}", descriptor.wrapping_add_signed(entry_offset));
+        rig.launch("trap", one(), ());
+        let _ = rig.queue.wait(LONG);
+    });
+    let (address, message) =
+        (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap());
+    assert_eq!(output.status.code(), Some(125), "{message}");
+    assert!(
+        message
+            .contains(&format!("unknown instruction at {}, encoded as D3C48000", address.trim())),
+        "{message}"
+    );
+}
+
+/// The library's grants are tested only if a missing one faults. ROCr then aborts the process.
+fn memory_that_is_not_mapped_faults() {
+    let output = Child::simulated(&[]).output(|| {
+        let mut rig = Rig::new();
+        let mut out = rig.host_zeros(1024);
+        println!("{:p}", out.as_ptr().wrapping_add(1024));
+        rig.launch("store", one(), (&mut out, 1030u32, 1u32));
+        let _ = rig.queue.wait(LONG);
+    });
+    let (page, message) =
+        (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap());
+    assert_eq!(output.status.code(), Some(128 + libc::SIGABRT), "{message}");
+    assert!(
+        message.contains("Memory access fault by GPU") && message.contains(page.trim()),
+        "{message}"
+    );
+}
+
+fn kernels_do_not_run_when_execution_is_off() {
+    Child::simulated(&["--no-execute"]).run(|| {
+        let mut rig = Rig::new();
+        let mut out = rig.host_zeros(1);
+        rig.launch("store", Grid::items(64), (&mut out, 0u32, 1u32));
+        assert_eq!(out.to_vec().unwrap(), [0]);
+    });
+}

@@ -1,0 +1,169 @@
+//! What a launch costs, counted and not timed.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::{slice, thread};
+
+use hsa::sys::hsa_barrier_and_packet_t;
+use hsa::{Buffer, Grid, Kernel, Queue};
+
+use crate::harness::{Child, skip};
+use crate::rig::{LONG, Rig, SHORT, one};
+
+tests! {
+    launches_do_not_allocate,
+    launches_make_no_system_call,
+    fences_and_signals_are_used_only_where_needed,
+}
+
+thread_local!(static ALLOCATIONS: Cell<u64> = const { Cell::new(0) });
+
+struct Counting;
+
+// SAFETY: the system's allocator does the work.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, address: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { System.dealloc(address, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+struct Saxpy {
+    queue: Queue,
+    kernel: Kernel,
+    x: Buffer<f32>,
+    y: Buffer<f32>,
+}
+
+impl Saxpy {
+    /// With the default queue, of 1,024 slots.
+    fn new() -> Self {
+        let rig = Rig::new();
+        let (queue, kernel) = (rig.gpu.queue().unwrap(), rig.kernel("saxpy"));
+        Self { queue, kernel, x: rig.gpu.upload(&[1.0; 8]).unwrap(), y: rig.zeros(8) }
+    }
+
+    fn launch(&mut self, count: u32) {
+        for _ in 0..count {
+            // SAFETY: both buffers have eight elements.
+            unsafe {
+                self.queue.launch(
+                    &self.kernel,
+                    Grid::items(8),
+                    (&mut self.y, &self.x, 1.0f32, 8u32),
+                )
+            }
+            .unwrap();
+        }
+    }
+}
+
+fn launches_do_not_allocate() {
+    let mut saxpy = Saxpy::new();
+    let before = ALLOCATIONS.get();
+    saxpy.launch(10_000);
+    assert_eq!(ALLOCATIONS.get(), before);
+    assert_eq!(saxpy.y.to_vec().unwrap(), [10_000.0; 8]);
+    assert!(ALLOCATIONS.get() > before, "the counter counts");
+}
+
+/// From here on, the kernel ends this thread at its next system call.
+fn forbid_system_calls() -> bool {
+    let mut filter = libc::sock_filter {
+        code: libc::BPF_RET as u16,
+        jt: 0,
+        jf: 0,
+        k: libc::SECCOMP_RET_KILL_THREAD,
+    };
+    let program = libc::sock_fprog { len: 1, filter: &mut filter };
+    // SAFETY: the program is valid, and binds this thread alone.
+    unsafe {
+        libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0
+            && libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &program) == 0
+    }
+}
+
+/// The launches fit the ring, so none waits for room, and they close three ticks.
+fn launches_make_no_system_call() {
+    const UNFILTERED: u32 = 1;
+    const LAUNCHED: u32 = 2;
+    const SURVIVED_A_CALL: u32 = 3;
+    static REACHED: AtomicU32 = AtomicU32::new(0);
+    Child::new().run(|| {
+        let mut saxpy = Saxpy::new();
+        let (sender, thread_id) = std::sync::mpsc::channel();
+        thread::spawn(move || {
+            // SAFETY: `gettid` has no conditions.
+            sender.send(unsafe { libc::gettid() }).unwrap();
+            if !forbid_system_calls() {
+                return REACHED.store(UNFILTERED, Ordering::Release);
+            }
+            saxpy.launch(1000);
+            REACHED.store(LAUNCHED, Ordering::Release);
+            thread::yield_now();
+            REACHED.store(SURVIVED_A_CALL, Ordering::Release);
+        });
+        let task = format!("/proc/self/task/{}", thread_id.recv().unwrap());
+        while std::path::Path::new(&task).exists() {
+            thread::sleep(SHORT);
+        }
+        match REACHED.load(Ordering::Acquire) {
+            UNFILTERED => skip("this system does not allow seccomp filters"),
+            reached => assert_eq!(reached, LAUNCHED),
+        }
+    });
+}
+
+/// No simulated cache can show a missing fence, so this reads the packets while a gate holds them.
+fn fences_and_signals_are_used_only_where_needed() {
+    let mut rig = Rig::new();
+    let (mut first, mut second) = (rig.zeros::<u32>(1), rig.host_zeros(1));
+    rig.launch("mix", one(), (&mut second, 1u32));
+    rig.queue.wait(LONG).unwrap();
+    let gate = rig.hold();
+    second.copy_from(&[5]).unwrap();
+    rig.launch("nothing", one(), ());
+    (0..2).for_each(|_| rig.launch("mix", one(), (&mut first, 1u32)));
+    (0..20).for_each(|_| rig.launch("mix", one(), (&mut second, 1u32)));
+    rig.queue.completion();
+    rig.queue.completion();
+
+    // SAFETY: the ring has 64 packets, and the GPU leaves alone those behind the gate.
+    let ring = unsafe {
+        slice::from_raw_parts(
+            (*rig.queue.raw()).base_address.cast::<hsa_barrier_and_packet_t>().add(4),
+            26,
+        )
+    };
+    let describe = |packet: &hsa_barrier_and_packet_t| {
+        let scope =
+            |shift: u16| ["none", "agent", "system"][usize::from(packet.header >> shift & 3)];
+        match (packet.header & 0x1ff, packet.completion_signal.handle) {
+            (1, _) => "empty".to_owned(),
+            (kind, signal) => format!(
+                "{kind:x} {} {}{}",
+                scope(9),
+                scope(11),
+                if signal == 0 { "" } else { " signal" }
+            ),
+        }
+    };
+    // The gate's own drop closes a tick, so the ring is known from the fifth packet on. 0x100 is the barrier bit.
+    let mut expected = vec!["102 agent agent"; 23];
+    expected[1] = "102 system agent";
+    expected[3] = "102 system agent";
+    expected[15] = "102 agent system signal";
+    expected.extend(["103 none system signal", "empty", "empty"]);
+    assert_eq!(ring.iter().map(describe).collect::<Vec<_>>(), expected);
+    gate.open();
+}
