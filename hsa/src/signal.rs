@@ -61,6 +61,7 @@ pub struct Signal {
     instance: Instance,
     raw: hsa_signal_t,
     owned: bool,
+    gpu_only: bool,
 }
 
 /// Calls the one of ROCr's variants that has the ordering.
@@ -99,21 +100,22 @@ impl Signal {
     ///
     /// A process has 4,096 interrupt events. Signals made beyond them work, but their waits poll.
     pub fn new(instance: &Instance, value: i64) -> Result<Self> {
-        Self::create(instance, value, 0)
+        Self::create(instance, value, false)
     }
 
-    /// A signal that uses no interrupt event, for waits by GPUs. Host waits on it always spin.
+    /// A signal that uses no interrupt event, for waits by GPUs. Host waits on it poll.
     pub fn gpu_only(instance: &Instance, value: i64) -> Result<Self> {
-        Self::create(instance, value, HSA_AMD_SIGNAL_AMD_GPU_ONLY.0.into())
+        Self::create(instance, value, true)
     }
 
-    fn create(instance: &Instance, value: i64, attributes: u64) -> Result<Self> {
+    fn create(instance: &Instance, value: i64, gpu_only: bool) -> Result<Self> {
+        let attributes = if gpu_only { HSA_AMD_SIGNAL_AMD_GPU_ONLY.0.into() } else { 0 };
         let mut raw = hsa_signal_t::default();
         // SAFETY: the runtime is open, and an empty list of consumers is null.
         unsafe {
             call!(instance, hsa_amd_signal_create(value, 0, ptr::null(), attributes, &mut raw))?
         };
-        Ok(Self { instance: instance.clone(), raw, owned: true })
+        Ok(Self { instance: instance.clone(), raw, owned: true, gpu_only })
     }
 
     /// Wraps a signal that someone else owns and destroys.
@@ -123,7 +125,7 @@ impl Signal {
     /// `raw` is a signal, not a doorbell, that outlives the result. Its owner allows whatever is
     /// done to it.
     pub unsafe fn borrow_raw(instance: &Instance, raw: hsa_signal_t) -> Self {
-        Self { instance: instance.clone(), raw, owned: false }
+        Self { instance: instance.clone(), raw, owned: false, gpu_only: false }
     }
 
     /// The raw handle, which is valid while `self` lives.
@@ -209,6 +211,14 @@ impl Signal {
         wait: Wait,
         slice: Duration,
     ) -> Option<i64> {
+        // ROCr counts a host wait on such a signal as misuse, and would spin for it.
+        if self.gpu_only {
+            let value = Some(self.load(Order::Acquire)).filter(|&value| condition.holds(value));
+            if value.is_none() {
+                wait.pause(slice);
+            }
+            return value;
+        }
         let (test, other) = condition.raw();
         let state = if wait.spins() { HSA_WAIT_STATE_ACTIVE } else { HSA_WAIT_STATE_BLOCKED };
         let (api, ticks) = (self.instance.api(), self.instance.ticks(slice));

@@ -1,11 +1,13 @@
 //! How to wait, and for how long.
 
 use std::time::{Duration, Instant};
+use std::{hint, thread};
 
 use crate::{Error, Result};
 
 /// Nothing wakes a waiter when its queue fails, so no single sleep is longer than this.
 const SLICE: Duration = Duration::from_millis(50);
+const POLL: Duration = Duration::from_micros(200);
 
 /// How to wait: sleeping or spinning, with or without a deadline.
 ///
@@ -41,6 +43,12 @@ impl Wait {
 
     pub(crate) fn spins(self) -> bool {
         self.spin
+    }
+
+    /// Passes a little time, at most `slice`, between two looks at something that sends no interrupt.
+    #[doc(hidden)]
+    pub fn pause(self, slice: Duration) {
+        if self.spin { hint::spin_loop() } else { thread::sleep(slice.min(POLL)) }
     }
 
     /// Calls `attempt`, with the time that it may block, until it gives a value or time runs out.

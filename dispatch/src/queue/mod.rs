@@ -7,7 +7,7 @@ mod raw;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
-use std::{fmt, iter, thread};
+use std::{fmt, iter};
 
 use hsa_agents::Agent;
 use hsa_core::error::LaunchError;
@@ -20,9 +20,6 @@ use self::producer::{Producer, Shared};
 pub use self::raw::RawQueue;
 use crate::arguments::Erased;
 use crate::{Arguments, Grid, Kernel};
-
-/// How often to look at a read index that trails the work that has finished.
-const READ_INDEX_POLL: Duration = Duration::from_micros(20);
 
 /// Runs kernels on one GPU, in order.
 ///
@@ -147,7 +144,7 @@ impl Queue {
         self.completion().wait(wait)?;
         wait.run(&self.timeline, |slice| {
             self.timeline.check()?;
-            thread::sleep(slice.min(READ_INDEX_POLL));
+            wait.pause(slice);
             let mut producer = lock(&self.shared.0);
             producer.reclaim();
             Ok(producer.room_for(kernel).map(drop))

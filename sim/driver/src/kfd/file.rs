@@ -16,8 +16,10 @@ pub const KFD_MINOR: u32 = 1;
 
 /// Offsets are never reused, so a stale mapping cannot alias a new allocation.
 const SIZE: u64 = 1 << 62;
-/// ROCr splits a doorbell's offset at this boundary.
-const ALIGNMENT: u64 = 8192;
+/// The kernel's offsets keep the low 32 bits for the place within a doorbell page, and ROCr 5.2 relies on it.
+const DOORBELL_STRIDE: u64 = 1 << 32;
+/// The doorbell pages come first.
+const FIRST_ALLOCATION: u64 = 1 << 44;
 
 pub struct DeviceFile {
     file: File,
@@ -51,7 +53,7 @@ impl DeviceFile {
         Ok(Self {
             file,
             identity: (metadata.dev(), metadata.ino()),
-            next_offset: AtomicU64::new(ALIGNMENT),
+            next_offset: AtomicU64::new(FIRST_ALLOCATION),
         })
     }
 
@@ -75,10 +77,17 @@ impl DeviceFile {
         }
     }
 
-    /// A fresh range. It takes memory only where it is touched.
+    /// A fresh range of whole pages. It takes memory only where it is touched.
     pub fn allocate(&self, size: u64) -> Result<View, Errno> {
-        let offset =
-            self.next_offset.fetch_add(size.next_multiple_of(ALIGNMENT), Ordering::Relaxed);
+        self.view(self.next_offset.fetch_add(size, Ordering::Relaxed), size)
+    }
+
+    /// The range for a GPU's doorbells.
+    pub fn doorbells(&self, gpu: usize, size: u64) -> Result<View, Errno> {
+        self.view((gpu as u64 + 1) * DOORBELL_STRIDE, size)
+    }
+
+    fn view(&self, offset: u64, size: u64) -> Result<View, Errno> {
         let (access, flags) =
             (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_NORESERVE);
         // SAFETY: the kernel picks the address, so nothing is replaced.

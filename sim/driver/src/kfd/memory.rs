@@ -153,7 +153,7 @@ impl Memory {
     pub fn doorbells(&mut self, file: &DeviceFile, gpu: usize) -> Result<Arc<View>, Errno> {
         Ok(match &mut self.gpus[gpu].doorbells {
             Some(page) => page.clone(),
-            none => none.insert(Arc::new(file.allocate(DOORBELL_PAGE)?)).clone(),
+            none => none.insert(Arc::new(file.doorbells(gpu, DOORBELL_PAGE)?)).clone(),
         })
     }
 }
