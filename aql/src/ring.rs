@@ -8,9 +8,9 @@
 //! **Back-pressure.** A full ring is a value, and nothing is reserved then, since a reservation cannot
 //! be undone. The read index frees slots; it does not say that their work has finished.
 
-use core::fmt;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU32, Ordering};
+use core::{fmt, mem};
 
 use crate::Packet;
 use crate::packet::INVALID;
@@ -64,8 +64,8 @@ pub struct Ring<R> {
     next: u64,
     /// Ids below this are known to have a free slot, so most pushes do not read the read index.
     limit: u64,
-    /// The value of `next` when the doorbell last rang.
-    announced: u64,
+    /// Whether a packet has been pushed since [`ring_doorbell`](Self::ring_doorbell).
+    unannounced: bool,
 }
 
 // SAFETY: the slots are plain shared memory, which any thread can write once it has `&mut`.
@@ -83,7 +83,7 @@ impl<R: Registers> Ring<R> {
     pub unsafe fn new(registers: R, base: NonNull<u8>, slots: u32, write_index: u64) -> Self {
         debug_assert!(slots.is_power_of_two() && slots > 1);
         let (mask, next) = (u64::from(slots) - 1, write_index);
-        Self { registers, slots: base.cast(), mask, next, limit: next, announced: next }
+        Self { registers, slots: base.cast(), mask, next, limit: next, unannounced: false }
     }
 
     /// The queue's registers.
@@ -114,6 +114,12 @@ impl<R: Registers> Ring<R> {
         end <= self.limit
     }
 
+    /// How many pushes are sure to succeed, as of the last look at the read index.
+    #[inline]
+    pub fn known_room(&self) -> u64 {
+        self.limit - self.next
+    }
+
     /// Publishes a packet and returns its id. It may start at once, and is sure to after
     /// [`ring_doorbell`](Self::ring_doorbell).
     ///
@@ -124,32 +130,56 @@ impl<R: Registers> Ring<R> {
     /// packet completes. What it does races with nothing.
     #[inline]
     pub unsafe fn push(&mut self, packet: Packet) -> Result<u64, Full> {
-        debug_assert_ne!(packet.first & 0xff, INVALID, "the queue would stall for good");
         if !self.has_room(1) {
             return Err(Full);
         }
-        let id = self.next;
-        self.next = id + 1;
-        // SAFETY: we are the one producer, the masked id is inside the ring, and the read index has
-        // passed the slot's last packet. The processor reads only the first word until it is valid.
-        unsafe {
-            self.registers.set_write_index(id + 1);
-            let slot = self.slots.add((id & self.mask) as usize).as_ptr();
-            (&raw mut (*slot).second).write(packet.second);
-            (&raw mut (*slot).rest).write(packet.rest);
-            // Release: the body, and the arguments before it, are visible once the header is.
-            (*slot).first.store(packet.first, Ordering::Release);
-        }
-        Ok(id)
+        self.unannounced = true;
+        // SAFETY: there is room, and the packet is the caller's.
+        Ok(unsafe { self.publish(packet) })
     }
 
     /// Tells the packet processor of the packets pushed since the last call, if there are any.
     #[inline]
     pub fn ring_doorbell(&mut self) {
-        if self.announced != self.next {
-            self.announced = self.next;
-            // SAFETY: `push` has published every packet below `next`. The value is the last one's id.
+        if mem::take(&mut self.unannounced) {
+            // SAFETY: every packet below `next` is published. The value is the last one's id.
             unsafe { self.registers.ring_doorbell(self.next - 1) };
         }
+    }
+
+    /// Pushes a packet and rings the doorbell, for a caller that keeps count of the room.
+    ///
+    /// # Safety
+    ///
+    /// As for [`push`](Self::push). Also, [`known_room`](Self::known_room) is not 0.
+    #[inline(always)]
+    pub unsafe fn submit_unchecked(&mut self, packet: Packet) {
+        // SAFETY: the caller's promise. Earlier packets were published when they were pushed.
+        unsafe {
+            let id = self.publish(packet);
+            self.registers.ring_doorbell(id);
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`submit_unchecked`](Self::submit_unchecked).
+    #[inline(always)]
+    unsafe fn publish(&mut self, packet: Packet) -> u64 {
+        debug_assert_ne!(packet.first & 0xff, INVALID, "the queue would stall for good");
+        debug_assert_ne!(self.known_room(), 0, "the slot is still the processor's");
+        let id = self.next;
+        self.next = id + 1;
+        // SAFETY: we are the one producer, the masked id is inside the ring, and the read index has
+        // passed the slot's last packet. The processor reads only the first word until it is valid.
+        unsafe {
+            let slot = self.slots.add((id & self.mask) as usize).as_ptr();
+            (&raw mut (*slot).second).write(packet.second);
+            (&raw mut (*slot).rest).write(packet.rest);
+            self.registers.set_write_index(id + 1);
+            // Release: the body, and the arguments before it, are visible once the header is.
+            (*slot).first.store(packet.first, Ordering::Release);
+        }
+        id
     }
 }

@@ -12,18 +12,26 @@ use hsa_pools::{Buffer, RawBuffer};
 /// | `&mut Buffer<T>` | a pointer that it may write through |
 /// | a number, an array of plain data, [`Value`] | a value of the same size |
 /// | [`GroupMemory`] | OpenCL's `local` pointer |
-pub trait Argument {
+pub trait Argument: Sealed {
     #[doc(hidden)]
     fn erase(&self) -> Erased<'_>;
 }
 
 /// The arguments of a launch: a tuple of up to 24 [`Argument`]s.
-pub trait Arguments {
+pub trait Arguments: Sealed {
     #[doc(hidden)]
-    fn erase(&self) -> impl AsRef<[Erased<'_>]>;
+    const COUNT: usize;
+
+    /// Calls `visit` with each argument and its position. With no loop left, and every kind a constant, a
+    /// launch compiles to straight-line code.
+    #[doc(hidden)]
+    fn try_each<E>(&self, visit: impl FnMut(usize, Erased<'_>) -> Result<(), E>) -> Result<(), E>;
 }
 
-/// An argument without its type. Other crates cannot name this, which seals the traits.
+/// A launch trusts these traits, so other crates cannot implement them.
+pub trait Sealed {}
+
+/// An argument without its type.
 #[derive(Debug, Clone, Copy)]
 pub enum Erased<'a> {
     Value(&'a [u8]),
@@ -41,6 +49,8 @@ pub struct GroupMemory(pub u32);
 
 macro_rules! argument {
     ($([$($generics:tt)*] $ty:ty: |$this:ident| $erased:expr;)*) => {$(
+        impl<$($generics)*> Sealed for $ty {}
+
         impl<$($generics)*> Argument for $ty {
             #[inline(always)]
             fn erase(&self) -> Erased<'_> {
@@ -74,13 +84,23 @@ macro_rules! tuples {
         tuples!($($rest)*);
     };
     (@one $($name:ident)*) => {
+        impl<$($name),*> Sealed for ($($name,)*) {}
+
         impl<$($name: Argument),*> Arguments for ($($name,)*) {
+            const COUNT: usize = <[&str]>::len(&[$(stringify!($name)),*]);
+
             #[inline(always)]
-            #[allow(non_snake_case)]
-            fn erase(&self) -> impl AsRef<[Erased<'_>]> {
-                let ($($name,)*) = self;
-                let erased: [Erased<'_>; _] = [$($name.erase()),*];
-                erased
+            #[allow(non_snake_case, unused)]
+            fn try_each<Error>(
+                &self,
+                mut visit: impl FnMut(usize, Erased<'_>) -> Result<(), Error>,
+            ) -> Result<(), Error> {
+                let (($($name,)*), mut index) = (self, 0);
+                $(
+                    visit(index, $name.erase())?;
+                    index += 1;
+                )*
+                Ok(())
             }
         }
     };

@@ -5,7 +5,7 @@ use hsa_core::Result;
 use hsa_core::error::LaunchError;
 use hsa_pools::Pool;
 
-use crate::{Checked, KernelInfo, refuse};
+use crate::KernelInfo;
 
 /// Four wavefronts of 64, which suits most kernels.
 const DEFAULT_WORKGROUP: u32 = 256;
@@ -80,43 +80,52 @@ impl Grid {
     }
 
     #[inline(always)]
-    pub(crate) fn check(&self, limits: &Limits) -> Checked<Geometry> {
-        let (grid, device) = (self.items.size, &limits.device);
-        let workgroup = self.workgroup.unwrap_or(limits.default_workgroup);
-        if (0..3).any(|axis| grid[axis] == 0 || workgroup[axis] == 0) {
-            return refuse(LaunchError::Empty { grid, workgroup });
+    pub(crate) fn check<E: From<LaunchError>>(&self, limits: &Limits) -> Result<Geometry, E> {
+        let grid = self.items.size;
+        let workgroup =
+            self.workgroup.unwrap_or(each(|axis| limits.default_workgroup[axis].into()));
+        if any(|axis| grid[axis] == 0 || self.workgroup.is_some() && workgroup[axis] == 0) {
+            return Err(LaunchError::Empty { grid, workgroup }.into());
         }
-        if volume(workgroup) > limits.max_workgroup.into() {
-            return refuse(LaunchError::WorkgroupTooLarge {
+        if self.workgroup.is_some() && volume(workgroup) > limits.max_workgroup.into() {
+            return Err(LaunchError::WorkgroupTooLarge {
                 workgroup,
                 max_total: limits.max_workgroup,
-            });
+            }
+            .into());
         }
-        let (max, max_total) = (device.max_grid, device.max_grid_total);
-        if (0..3).any(|axis| grid[axis] > max[axis].into()) || volume(grid) > max_total.into() {
-            return refuse(LaunchError::GridTooLarge { grid, max, max_total });
+        // Here and below, `max(1)` lets the compiler fold away an axis that is not in use.
+        let (max, max_total) = (&limits.device.max_grid, limits.device.max_grid_total);
+        if any(|axis| grid[axis] > max[axis].max(1).into()) || volume(grid) > max_total.into() {
+            return Err(LaunchError::GridTooLarge { grid, max: *max, max_total }.into());
         }
 
-        let workgroup = each(|axis| workgroup[axis].min(grid[axis]) as u32);
+        let workgroup = each(|axis| workgroup[axis].max(1).min(grid[axis]) as u32);
         let grid = each(|axis| grid[axis] as u32);
-        if let Some(required) = limits.required_workgroup.filter(|&required| required != workgroup)
+        if let Some(required) = limits.required_workgroup
+            && any(|axis| required[axis] != workgroup[axis])
         {
-            return refuse(LaunchError::WorkgroupMismatch { workgroup, required });
+            return Err(LaunchError::WorkgroupMismatch { workgroup, required }.into());
         }
-        let whole_groups = each(|axis| grid[axis] / workgroup[axis]);
         let remainder = each(|axis| grid[axis] % workgroup[axis]);
-        if limits.uniform_workgroups && remainder != [0; 3] {
-            return refuse(LaunchError::PartialWorkgroup { grid, workgroup });
+        if limits.uniform_workgroups && any(|axis| remainder[axis] != 0) {
+            return Err(LaunchError::PartialWorkgroup { grid, workgroup }.into());
         }
         Ok(Geometry {
             dimensions: self.items.dimensions,
             grid,
             workgroup: each(|axis| workgroup[axis] as u16),
-            whole_groups,
+            whole_groups: each(|axis| grid[axis] / workgroup[axis]),
             remainder: each(|axis| remainder[axis] as u16),
             group_memory: self.group_memory,
         })
     }
+}
+
+// These are written out, so that the unused axes of a grid fold away as constants.
+#[inline(always)]
+fn any(test: impl Fn(usize) -> bool) -> bool {
+    test(0) || test(1) || test(2)
 }
 
 #[inline(always)]
@@ -168,20 +177,23 @@ impl DeviceLimits {
 pub(crate) struct Limits {
     pub(crate) device: DeviceLimits,
     max_workgroup: u32,
-    default_workgroup: [u64; 3],
+    /// Always within `max_workgroup`.
+    default_workgroup: [u32; 3],
     required_workgroup: Option<[u32; 3]>,
     uniform_workgroups: bool,
 }
 
 impl Limits {
     pub(crate) fn new(device: DeviceLimits, kernel: &KernelInfo) -> Self {
-        let max_workgroup = kernel.max_workgroup_size.min(device.max_workgroup.into());
-        let default =
-            kernel.required_workgroup.unwrap_or([max_workgroup.min(DEFAULT_WORKGROUP), 1, 1]);
+        let max_workgroup = kernel.max_workgroup_size.min(device.max_workgroup.into()).max(1);
+        let required = kernel
+            .required_workgroup
+            .filter(|size| volume(size.map(|n| n.max(1).into())) <= max_workgroup.into());
+        let default = required.unwrap_or([max_workgroup.min(DEFAULT_WORKGROUP), 1, 1]);
         Self {
             device,
             max_workgroup,
-            default_workgroup: default.map(u64::from),
+            default_workgroup: default,
             required_workgroup: kernel.required_workgroup,
             uniform_workgroups: kernel.uniform_workgroups,
         }

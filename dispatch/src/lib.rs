@@ -16,11 +16,3 @@ pub use grid::{Extent, Grid};
 pub use kernel::Kernel;
 pub use module::Module;
 pub use queue::{Queue, QueueOptions, RawQueue};
-
-/// The outcome of a check on the launch path. The box keeps success small.
-type Checked<T> = Result<T, Box<hsa_core::error::LaunchError>>;
-
-#[cold]
-fn refuse<T>(problem: hsa_core::error::LaunchError) -> Checked<T> {
-    Err(Box::new(problem))
-}

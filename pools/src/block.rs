@@ -63,6 +63,7 @@ impl Block {
     }
 
     /// The size in bytes.
+    #[inline]
     pub fn size(&self) -> usize {
         self.size
     }

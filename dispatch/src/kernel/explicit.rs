@@ -1,19 +1,15 @@
 //! The arguments that a caller passes.
 
-use std::fmt;
+use std::convert::Infallible;
 
-use hsa_core::error::LaunchError;
+use hsa_core::error::{ArgumentKind, LaunchError};
 
 use crate::arguments::Erased;
-use crate::{ArgumentInfo, Checked, refuse};
+use crate::{ArgumentInfo, Arguments};
 
-/// What a caller and a kernel must agree on.
+/// What a caller and a kernel must agree on, in one word: a value's size, or one of two kinds of pointer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Shape {
-    Value(usize),
-    Buffer,
-    GroupMemory,
-}
+struct Shape(usize);
 
 #[derive(Debug, Clone, Copy)]
 struct Parameter {
@@ -30,9 +26,9 @@ impl Signature {
     /// Appends a parameter. Returns `false` if no [`Argument`](crate::Argument) can fill it.
     pub(super) fn add(&mut self, info: &ArgumentInfo) -> bool {
         let shape = match (info.kind.as_str(), info.size) {
-            ("by_value", size) => Shape::Value(size as usize),
-            ("global_buffer", 8) => Shape::Buffer,
-            ("dynamic_shared_pointer", 4) => Shape::GroupMemory,
+            ("by_value", size) => Shape(size as usize),
+            ("global_buffer", 8) => Shape::BUFFER,
+            ("dynamic_shared_pointer", 4) => Shape::GROUP_MEMORY,
             _ => return false,
         };
         let pointee_alignment = info.pointee_alignment.unwrap_or(1);
@@ -42,26 +38,34 @@ impl Signature {
 
     /// Checks the count, kinds and sizes. Returns the end of group memory, given its first free byte.
     #[inline(always)]
-    pub(super) fn check(&self, arguments: &[Erased<'_>], mut group_end: u64) -> Checked<u64> {
-        if arguments.len() != self.0.len() {
-            return refuse(LaunchError::ArgumentCount {
-                expected: self.0.len(),
-                given: arguments.len(),
-            });
+    pub(super) fn check<A: Arguments, E: From<LaunchError>>(
+        &self,
+        arguments: &A,
+        mut group_end: u64,
+    ) -> Result<u64, E> {
+        if self.0.len() != A::COUNT {
+            return Err(
+                LaunchError::ArgumentCount { expected: self.0.len(), given: A::COUNT }.into()
+            );
         }
-        for (index, (argument, parameter)) in arguments.iter().zip(&self.0).enumerate() {
-            let given = match *argument {
-                Erased::Value(bytes) => Shape::Value(bytes.len()),
-                Erased::Buffer(..) => Shape::Buffer,
-                Erased::GroupMemory(bytes) => {
-                    parameter.place(bytes, &mut group_end);
-                    Shape::GroupMemory
+        arguments.try_each(
+            #[inline(always)]
+            |index, argument| {
+                let (parameter, given) = (&self.0[index], Shape::of(argument));
+                if parameter.shape != given {
+                    return Err(LaunchError::Argument {
+                        index,
+                        expected: parameter.shape.kind(),
+                        given: given.kind(),
+                    }
+                    .into());
                 }
-            };
-            if given != parameter.shape {
-                return Err(mismatch(index, parameter.shape, given));
-            }
-        }
+                if let Erased::GroupMemory(bytes) = argument {
+                    parameter.place(bytes, &mut group_end);
+                }
+                Ok::<(), E>(())
+            },
+        )?;
         Ok(group_end)
     }
 
@@ -72,25 +76,30 @@ impl Signature {
     pub(super) unsafe fn write(
         &self,
         block: *mut u8,
-        arguments: &[Erased<'_>],
+        arguments: &impl Arguments,
         mut group_end: u64,
     ) {
-        for (index, argument) in arguments.iter().enumerate() {
-            // SAFETY: there is a parameter for each argument, of the argument's size.
-            unsafe {
-                let parameter = self.0.get_unchecked(index);
-                let to = block.add(parameter.offset as usize);
-                match *argument {
-                    Erased::Value(bytes) => {
-                        to.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
+        let Ok(()) = arguments.try_each(
+            #[inline(always)]
+            |index, argument| {
+                // SAFETY: there is a parameter for each argument, of the argument's size.
+                unsafe {
+                    let parameter = self.0.get_unchecked(index);
+                    let to = block.add(parameter.offset as usize);
+                    match argument {
+                        Erased::Value(bytes) => to.copy_from(bytes.as_ptr(), bytes.len()),
+                        Erased::Buffer(buffer, _) => {
+                            to.cast::<u64>().write_unaligned(buffer.address())
+                        }
+                        Erased::GroupMemory(bytes) => {
+                            let offset = parameter.place(bytes, &mut group_end);
+                            to.cast::<u32>().write_unaligned(offset as u32);
+                        }
                     }
-                    Erased::Buffer(buffer, _) => to.cast::<u64>().write_unaligned(buffer.address()),
-                    Erased::GroupMemory(bytes) => to
-                        .cast::<u32>()
-                        .write_unaligned(parameter.place(bytes, &mut group_end) as u32),
                 }
-            }
-        }
+                Ok::<(), Infallible>(())
+            },
+        );
     }
 }
 
@@ -104,21 +113,25 @@ impl Parameter {
     }
 }
 
-#[cold]
-fn mismatch(index: usize, expected: Shape, given: Shape) -> Box<LaunchError> {
-    Box::new(LaunchError::Argument {
-        index,
-        expected: expected.to_string(),
-        given: given.to_string(),
-    })
-}
+impl Shape {
+    const BUFFER: Self = Self(usize::MAX);
+    const GROUP_MEMORY: Self = Self(usize::MAX - 1);
 
-impl fmt::Display for Shape {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    #[inline(always)]
+    fn of(argument: Erased<'_>) -> Self {
+        match argument {
+            Erased::Value(bytes) => Self(bytes.len()),
+            Erased::Buffer(..) => Self::BUFFER,
+            Erased::GroupMemory(_) => Self::GROUP_MEMORY,
+        }
+    }
+
+    #[inline(always)]
+    fn kind(self) -> ArgumentKind {
         match self {
-            Self::Value(size) => write!(f, "a value of {size} bytes"),
-            Self::Buffer => f.write_str("a buffer"),
-            Self::GroupMemory => f.write_str("group memory"),
+            Self::BUFFER => ArgumentKind::Buffer,
+            Self::GROUP_MEMORY => ArgumentKind::GroupMemory,
+            Self(size) => ArgumentKind::Value(size),
         }
     }
 }

@@ -11,65 +11,198 @@ pub(crate) struct QueueValues {
     pub(crate) shared_base: u32,
 }
 
-macro_rules! hidden_arguments {
-    (|$geometry:ident, $queue:ident| $($name:ident: $ty:ty = $value:expr,)*) => {
-        /// The offset of each hidden argument that a kernel has.
-        #[derive(Debug, Clone, Default)]
-        pub(super) struct HiddenLayout {
-            $($name: Option<u32>,)*
-        }
-
-        impl HiddenLayout {
-            /// Notes where an argument is. Returns `false` if this library cannot fill it.
-            pub(super) fn add(&mut self, info: &ArgumentInfo) -> bool {
-                match info.kind.strip_prefix("hidden_").unwrap_or_default() {
-                    $(stringify!($name) if info.size as usize == size_of::<$ty>() => {
-                        self.$name = Some(info.offset);
-                        true
-                    })*
-                    kind => STAY_ZERO.contains(&kind),
-                }
-            }
-
-            /// # Safety
-            ///
-            /// `block` holds every argument that was added.
-            #[inline(always)]
-            pub(super) unsafe fn write(&self, block: *mut u8, $geometry: &Geometry, $queue: &QueueValues) {
-                $(if let Some(offset) = self.$name {
-                    // SAFETY: the argument is inside the block, and `add` checked its size.
-                    unsafe { block.add(offset as usize).cast::<$ty>().write_unaligned($value) };
-                })*
-            }
-        }
-    };
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Hidden {
+    BlockCount(u8),
+    GroupSize(u8),
+    Remainder(u8),
+    GridDimensions,
+    DynamicGroupMemory,
+    PrivateBase,
+    SharedBase,
+    Queue,
+    /// Padding, OpenCL's offsets, and what only cooperative launches and device-side enqueue use.
+    Zero,
 }
 
-/// Padding, OpenCL's offsets, and what only cooperative launches and device-side enqueue use.
-const STAY_ZERO: &[&str] = &[
-    "none",
-    "global_offset_x",
-    "global_offset_y",
-    "global_offset_z",
-    "multigrid_sync_arg",
-    "default_queue",
-    "completion_action",
-];
+impl Hidden {
+    fn named(kind: &str) -> Option<Self> {
+        let name = kind.strip_prefix("hidden_")?;
+        let axis = (0..)
+            .zip(["_x", "_y", "_z"])
+            .find_map(|(axis, suffix)| Some((name.strip_suffix(suffix)?, axis)));
+        Some(match axis.map_or((name, None), |(name, axis)| (name, Some(axis))) {
+            ("block_count", Some(axis)) => Self::BlockCount(axis),
+            ("group_size", Some(axis)) => Self::GroupSize(axis),
+            ("remainder", Some(axis)) => Self::Remainder(axis),
+            ("grid_dims", None) => Self::GridDimensions,
+            ("dynamic_lds_size", None) => Self::DynamicGroupMemory,
+            ("private_base", None) => Self::PrivateBase,
+            ("shared_base", None) => Self::SharedBase,
+            ("queue_ptr", None) => Self::Queue,
+            ("global_offset", Some(_)) => Self::Zero,
+            ("none" | "multigrid_sync_arg" | "default_queue" | "completion_action", None) => {
+                Self::Zero
+            }
+            _ => return None,
+        })
+    }
 
-hidden_arguments! {
-    |geometry, queue|
-    block_count_x: u32 = geometry.whole_groups[0],
-    block_count_y: u32 = geometry.whole_groups[1],
-    block_count_z: u32 = geometry.whole_groups[2],
-    group_size_x: u16 = geometry.workgroup[0],
-    group_size_y: u16 = geometry.workgroup[1],
-    group_size_z: u16 = geometry.workgroup[2],
-    remainder_x: u16 = geometry.remainder[0],
-    remainder_y: u16 = geometry.remainder[1],
-    remainder_z: u16 = geometry.remainder[2],
-    grid_dims: u16 = geometry.dimensions,
-    dynamic_lds_size: u32 = geometry.group_memory,
-    private_base: u32 = queue.private_base,
-    shared_base: u32 = queue.shared_base,
-    queue_ptr: u64 = queue.address,
+    #[inline(always)]
+    fn value(self, geometry: &Geometry, queue: &QueueValues) -> u64 {
+        // Not an index, which would force the geometry out of registers.
+        fn along<T: Into<u64>>([x, y, z]: [T; 3], axis: u8) -> u64 {
+            match axis {
+                0 => x.into(),
+                1 => y.into(),
+                _ => z.into(),
+            }
+        }
+        match self {
+            Self::BlockCount(axis) => along(geometry.whole_groups, axis),
+            Self::GroupSize(axis) => along(geometry.workgroup, axis),
+            Self::Remainder(axis) => along(geometry.remainder, axis),
+            Self::GridDimensions => geometry.dimensions.into(),
+            Self::DynamicGroupMemory => geometry.group_memory.into(),
+            Self::PrivateBase => queue.private_base.into(),
+            Self::SharedBase => queue.shared_base.into(),
+            Self::Queue => queue.address,
+            Self::Zero => 0,
+        }
+    }
+}
+
+/// A hidden argument, with its offset and its size, which is at most 8.
+type Field = (Hidden, u32, u32);
+
+/// How compilers start the hidden arguments from version 5 on. Such a head is written as one block.
+const USUAL_HEAD: [Field; 13] = [
+    (Hidden::BlockCount(0), 0, 4),
+    (Hidden::BlockCount(1), 4, 4),
+    (Hidden::BlockCount(2), 8, 4),
+    (Hidden::GroupSize(0), 12, 2),
+    (Hidden::GroupSize(1), 14, 2),
+    (Hidden::GroupSize(2), 16, 2),
+    (Hidden::Remainder(0), 18, 2),
+    (Hidden::Remainder(1), 20, 2),
+    (Hidden::Remainder(2), 22, 2),
+    (Hidden::Zero, 40, 8),
+    (Hidden::Zero, 48, 8),
+    (Hidden::Zero, 56, 8),
+    (Hidden::GridDimensions, 64, 2),
+];
+const HEAD_SIZE: u32 = 72;
+
+/// Where a kernel's metadata puts its hidden arguments.
+#[derive(Debug, Clone, Default)]
+pub(super) struct HiddenLayout {
+    usual_head: Option<u32>,
+    others: Vec<Field>,
+}
+
+impl HiddenLayout {
+    /// Also returns the first argument that this library cannot fill, if there is one.
+    pub(super) fn new<'a>(
+        arguments: &[&'a ArgumentInfo],
+        kernarg_size: u32,
+    ) -> (Self, Option<&'a ArgumentInfo>) {
+        let mut others = Vec::new();
+        for &argument in arguments {
+            match Hidden::named(&argument.kind).filter(|_| argument.size <= 8) {
+                Some(hidden) => others.push((hidden, argument.offset, argument.size)),
+                None => return (Self::default(), Some(argument)),
+            }
+        }
+        let usual_head = others.first().map(|&(_, start, _)| start).filter(|&start| {
+            kernarg_size - start >= HEAD_SIZE
+                && others.starts_with(
+                    &USUAL_HEAD.map(|(hidden, offset, size)| (hidden, start + offset, size)),
+                )
+        });
+        if usual_head.is_some() {
+            others.drain(..USUAL_HEAD.len());
+        }
+        (Self { usual_head, others }, None)
+    }
+
+    /// # Safety
+    ///
+    /// `block` has the kernarg size that the layout was made for.
+    #[inline(always)]
+    pub(super) unsafe fn write(&self, block: *mut u8, geometry: &Geometry, queue: &QueueValues) {
+        if let Some(start) = self.usual_head {
+            let Geometry { whole_groups: count, workgroup: size, remainder, .. } = *geometry;
+            let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
+            let halves = |low: u16, high: u16| u32::from(low) | u32::from(high) << 16;
+            // SAFETY: `new` saw that the head ends inside the block.
+            unsafe {
+                let head = block.add(start as usize).cast::<u64>();
+                head.write_unaligned(pair(count[0], count[1]));
+                head.add(1).write_unaligned(pair(count[2], halves(size[0], size[1])));
+                head.add(2).write_unaligned(pair(
+                    halves(size[2], remainder[0]),
+                    halves(remainder[1], remainder[2]),
+                ));
+                head.add(3).cast::<[u64; 5]>().write_unaligned([0; 5]);
+                head.add(8).write_unaligned(geometry.dimensions.into());
+            }
+        }
+        for &(hidden, offset, size) in &self.others {
+            let bytes = hidden.value(geometry, queue).to_le_bytes();
+            // SAFETY: parsing put the argument inside the block, and it has at most 8 bytes.
+            unsafe {
+                block.add(offset as usize).copy_from_nonoverlapping(bytes.as_ptr(), size as usize)
+            };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const GEOMETRY: Geometry = Geometry {
+        dimensions: 3,
+        grid: [0; 3],
+        workgroup: [4, 5, 6],
+        whole_groups: [1, 2, 3],
+        remainder: [7, 8, 9],
+        group_memory: 10,
+    };
+    const QUEUE: QueueValues = QueueValues { address: 11, private_base: 12, shared_base: 13 };
+
+    fn filled(arguments: &[(&str, u32, u32)]) -> [u16; 16] {
+        let describe = |&(kind, offset, size): &(&str, u32, u32)| ArgumentInfo {
+            name: None,
+            type_name: None,
+            kind: format!("hidden_{kind}"),
+            offset,
+            size,
+            pointee_alignment: None,
+        };
+        let arguments: Vec<_> = arguments.iter().map(describe).collect();
+        let (layout, unknown) = HiddenLayout::new(&arguments.iter().collect::<Vec<_>>(), 32);
+        assert_eq!(unknown, None);
+        let mut block = [99; 16];
+        // SAFETY: the block has 32 bytes.
+        unsafe { layout.write(block.as_mut_ptr().cast(), &GEOMETRY, &QUEUE) };
+        block
+    }
+
+    #[test]
+    fn any_layout_is_filled_at_the_metadatas_offsets() {
+        let version_4 = [("global_offset_x", 8, 8), ("none", 16, 8)];
+        assert_eq!(filled(&version_4), [99, 99, 99, 99, 0, 0, 0, 0, 0, 0, 0, 0, 99, 99, 99, 99]);
+        let shuffled = [
+            ("queue_ptr", 0, 8),
+            ("remainder_y", 8, 2),
+            ("group_size_z", 10, 2),
+            ("block_count_x", 12, 4),
+            ("dynamic_lds_size", 16, 4),
+            ("shared_base", 20, 4),
+            ("private_base", 24, 4),
+            ("grid_dims", 30, 2),
+        ];
+        assert_eq!(filled(&shuffled), [11, 0, 0, 0, 8, 6, 1, 0, 10, 0, 13, 0, 12, 0, 99, 3]);
+    }
 }

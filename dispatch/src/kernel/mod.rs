@@ -7,13 +7,16 @@ use std::fmt;
 
 use hsa_aql::KernelDispatch;
 use hsa_core::error::LaunchError;
+use hsa_core::tracking::{Access, Uses};
 
 use self::explicit::Signature;
 use self::hidden::HiddenLayout;
 pub(crate) use self::hidden::QueueValues;
+
 use crate::arguments::Erased;
 use crate::grid::{DeviceLimits, Geometry, Limits};
-use crate::{Checked, Grid, KernelInfo, Module, refuse};
+use crate::queue::KernargLayout;
+use crate::{Arguments, Grid, KernelInfo, Module};
 
 /// The stack of a kernel that cannot bound its own. It is HIP's default.
 const DYNAMIC_STACK: u32 = 1024;
@@ -29,17 +32,17 @@ pub struct Kernel {
     hidden: HiddenLayout,
     /// The kind of the first argument that this library cannot fill.
     unsupported: Option<Box<str>>,
-    kernarg_size: usize,
-    kernarg_alignment: usize,
+    kernargs: KernargLayout,
+    /// The kernarg space that a quick launch takes. No queue has so much if the kernel needs a full one.
+    quick_size: usize,
     group_segment_size: u32,
     private_segment_size: u32,
 }
 
 /// A launch that has passed the checks that need no queue.
-#[derive(Clone, Copy)]
-pub(crate) struct Launch<'a> {
-    pub(crate) kernel: &'a Kernel,
-    pub(crate) arguments: &'a [Erased<'a>],
+pub(crate) struct Launch<'a, A> {
+    kernel: &'a Kernel,
+    arguments: &'a A,
     geometry: Geometry,
     group_segment_size: u32,
 }
@@ -52,10 +55,14 @@ impl Kernel {
         device: &DeviceLimits,
     ) -> Self {
         let info = &module.code().kernels()[index];
-        let (mut signature, mut hidden) = (Signature::default(), HiddenLayout::default());
-        let unsupported = info.arguments.iter().find(|argument| {
-            !if argument.is_hidden() { hidden.add(argument) } else { signature.add(argument) }
-        });
+        let (hidden, explicit): (Vec<_>, Vec<_>) =
+            info.arguments.iter().partition(|argument| argument.is_hidden());
+        let mut signature = Signature::default();
+        let unknown_explicit = explicit.into_iter().find(|argument| !signature.add(argument));
+        let (hidden, unknown_hidden) = HiddenLayout::new(&hidden, info.kernarg_size);
+        let unsupported = unknown_explicit.or(unknown_hidden);
+        // The loader reports alignment 16 whatever the kernel needs, so the metadata rules.
+        let kernargs = KernargLayout::new(info.kernarg_size, info.kernarg_alignment);
         let stack = if info.uses_dynamic_stack { DYNAMIC_STACK } else { 0 };
         Self {
             index,
@@ -64,9 +71,12 @@ impl Kernel {
             unsupported: unsupported.map(|argument| argument.kind.as_str().into()),
             signature,
             hidden,
-            // The loader reports alignment 16 whatever the kernel needs, so the metadata rules.
-            kernarg_size: info.kernarg_size as usize,
-            kernarg_alignment: info.kernarg_alignment as usize,
+            kernargs,
+            quick_size: if unsupported.is_none() && kernargs.needs_no_padding() {
+                kernargs.size
+            } else {
+                usize::MAX
+            },
             group_segment_size: info.group_segment_size,
             private_segment_size: info.private_segment_size.max(stack),
             module,
@@ -89,26 +99,33 @@ impl Kernel {
         self.descriptor
     }
 
-    /// The size and the alignment of its arguments.
-    #[inline(always)]
-    pub(crate) fn kernarg_layout(&self) -> (usize, usize) {
-        (self.kernarg_size, self.kernarg_alignment)
+    pub(crate) fn kernarg_layout(&self) -> KernargLayout {
+        self.kernargs
     }
 
     #[inline(always)]
-    pub(crate) fn check<'a>(
+    pub(crate) fn quick_size(&self) -> usize {
+        self.quick_size
+    }
+
+    /// Fails if the kernel has an argument that this library cannot fill.
+    pub(crate) fn check_supported(&self) -> Result<(), LaunchError> {
+        self.unsupported
+            .as_ref()
+            .map_or(Ok(()), |kind| Err(LaunchError::Unsupported { argument: kind.to_string() }))
+    }
+
+    #[inline(always)]
+    pub(crate) fn check<'a, A: Arguments, E: From<LaunchError>>(
         &'a self,
         grid: Grid,
-        arguments: &'a [Erased<'a>],
-    ) -> Checked<Launch<'a>> {
-        if let Some(kind) = &self.unsupported {
-            return refuse(LaunchError::Unsupported { argument: kind.to_string() });
-        }
-        let geometry = grid.check(&self.limits)?;
-        let bytes = self.signature.check(arguments, self.free_group_offset(&geometry))?;
+        arguments: &'a A,
+    ) -> Result<Launch<'a, A>, E> {
+        let geometry = grid.check::<E>(&self.limits)?;
+        let bytes = self.signature.check::<A, E>(arguments, self.free_group_offset(&geometry))?;
         let max = self.limits.device.group_memory;
         if bytes > max.into() {
-            return refuse(LaunchError::GroupMemory { bytes, max });
+            return Err(LaunchError::GroupMemory { bytes, max }.into());
         }
         Ok(Launch { kernel: self, arguments, geometry, group_segment_size: bytes as u32 })
     }
@@ -120,8 +137,29 @@ impl Kernel {
     }
 }
 
-impl Launch<'_> {
-    /// Writes every argument to `block`, and returns the dispatch that refers to them.
+impl<A: Arguments> Launch<'_, A> {
+    #[inline(always)]
+    pub(crate) fn kernel(&self) -> &Kernel {
+        self.kernel
+    }
+
+    /// Visits what the launch must keep alive, with how it uses each.
+    #[inline(always)]
+    pub(crate) fn try_each_resource<E>(
+        &self,
+        mut visit: impl FnMut(&Uses, Access) -> Result<(), E>,
+    ) -> Result<(), E> {
+        visit(self.kernel.module.uses(), Access::Read)?;
+        self.arguments.try_each(
+            #[inline(always)]
+            |_, argument| match argument {
+                Erased::Buffer(buffer, access) => visit(buffer.uses(), access),
+                _ => Ok(()),
+            },
+        )
+    }
+    /// Writes every argument to `block`, and returns the dispatch that refers to them. Bytes that the
+    /// metadata gives to no argument are left as they are.
     ///
     /// # Safety
     ///
@@ -131,8 +169,7 @@ impl Launch<'_> {
         let Self { kernel, arguments, geometry, group_segment_size } = self;
         // SAFETY: parsing put every argument inside the kernarg size, and `check` has passed.
         unsafe {
-            block.write_bytes(0, kernel.kernarg_size);
-            kernel.signature.write(block, arguments, kernel.free_group_offset(geometry));
+            kernel.signature.write(block, *arguments, kernel.free_group_offset(geometry));
             kernel.hidden.write(block, geometry, queue);
         }
         KernelDispatch {

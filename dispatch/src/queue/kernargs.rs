@@ -17,18 +17,33 @@ const MIN_ALIGNMENT: usize = 128;
 const BYTES_PER_SLOT: usize = 512;
 const MIN_SIZE: usize = 64 << 10;
 
+/// The space that a kernel's arguments take in the ring.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct KernargLayout {
+    /// A multiple of the least alignment, so that the ring's head always has that.
+    pub(crate) size: usize,
+    alignment: usize,
+}
+
+impl KernargLayout {
+    /// The alignment is a power of two, up to a page.
+    pub(crate) fn new(size: u32, alignment: u32) -> Self {
+        Self {
+            size: (size as usize).next_multiple_of(MIN_ALIGNMENT),
+            alignment: (alignment as usize).max(MIN_ALIGNMENT),
+        }
+    }
+
+    pub(crate) fn needs_no_padding(&self) -> bool {
+        self.alignment == MIN_ALIGNMENT
+    }
+}
+
 pub(super) struct KernargRing {
     memory: Block,
     head: usize,
     /// Everything before this position is free.
     tail: usize,
-}
-
-/// A place in the ring that has been found but not yet taken.
-#[derive(Clone, Copy)]
-pub(super) struct Place {
-    start: usize,
-    end: usize,
 }
 
 impl KernargRing {
@@ -48,24 +63,28 @@ impl KernargRing {
         self.head
     }
 
-    /// The next place for a block, if it is free. The alignment is a power of two, up to a page.
-    #[inline(always)]
-    pub(super) fn find(&self, (size, alignment): (usize, usize)) -> Option<Place> {
+    /// The padding that must come before a block, if there is room for both.
+    pub(super) fn padding_for(&self, layout: KernargLayout) -> Option<usize> {
         let capacity = self.memory.size();
-        let round_up = |position: usize, to: usize| (position + to - 1) & !(to - 1);
-        let mut start = round_up(self.head, alignment.max(MIN_ALIGNMENT));
-        if (start & (capacity - 1)) + size > capacity {
-            start = round_up(start, capacity);
+        let mut start = self.head.next_multiple_of(layout.alignment);
+        if start % capacity + layout.size > capacity {
+            start = start.next_multiple_of(capacity);
         }
-        let end = start + size;
-        (size <= self.quarter() && end - self.tail <= capacity).then_some(Place { start, end })
+        (start + layout.size - self.tail <= capacity).then_some(start - self.head)
     }
 
-    /// Takes the place that [`find`](Self::find) has just given.
+    /// The free bytes at the head, up to the end of the memory.
+    pub(super) fn contiguous_room(&self) -> usize {
+        let capacity = self.memory.size();
+        (self.tail + capacity - self.head).min(capacity - self.head % capacity)
+    }
+
+    /// Takes `size` bytes from the head. The caller has seen that they are free.
     #[inline(always)]
-    pub(super) fn take(&mut self, place: Place) -> *mut u8 {
-        self.head = place.end;
-        self.memory.as_ptr().wrapping_add(place.start & (self.memory.size() - 1))
+    pub(super) fn take(&mut self, size: usize) -> *mut u8 {
+        let start = self.head;
+        self.head += size;
+        self.memory.as_ptr().wrapping_add(start & (self.memory.size() - 1))
     }
 
     /// Frees the blocks before `position`, whose launches have finished.

@@ -1,22 +1,24 @@
 //! Checked launches. One goes from here through [`producer`] to the ring in `hsa-aql`.
 
+mod biased;
 mod kernargs;
 mod options;
 mod producer;
 mod raw;
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
-use std::{fmt, iter};
+use std::{fmt, hint};
 
 use hsa_agents::Agent;
 use hsa_core::error::LaunchError;
-use hsa_core::tracking::{Access, Timeline, Uses};
-use hsa_core::{Completion, Error, Result, Wait, lock};
+use hsa_core::tracking::{Timeline, Uses};
+use hsa_core::{Completion, Error, Result, Wait};
 
-use self::kernargs::Place;
+use self::biased::{BiasedMutex, Guard};
+pub(crate) use self::kernargs::KernargLayout;
 pub use self::options::QueueOptions;
-use self::producer::{Producer, Shared};
+use self::producer::{Obstacle, Producer};
 pub use self::raw::RawQueue;
 use crate::arguments::Erased;
 use crate::{Arguments, Grid, Kernel};
@@ -25,9 +27,10 @@ use crate::{Arguments, Grid, Kernel};
 ///
 /// Dropping a queue does not wait: its launches still run, and it is destroyed after them.
 pub struct Queue {
-    shared: Arc<Shared>,
+    producer: Arc<BiasedMutex<Producer>>,
     timeline: Arc<Timeline>,
     gpu: Agent,
+    max_kernarg_size: usize,
     timeout: Option<Duration>,
 }
 
@@ -35,10 +38,17 @@ impl Queue {
     /// A queue on `gpu`.
     pub fn new(gpu: &Agent, options: QueueOptions) -> Result<Self> {
         let producer = Producer::new(RawQueue::new(gpu, options.slots)?, options.slots)?;
-        let timeline = producer.timeline().clone();
-        let shared = Arc::new(Shared(Mutex::new(producer)));
-        timeline.attach(Arc::<Shared>::downgrade(&shared));
-        Ok(Self { shared, timeline, gpu: gpu.clone(), timeout: options.timeout })
+        let (timeline, max_kernarg_size) =
+            (producer.timeline().clone(), producer.max_kernarg_size());
+        let producer = Arc::new(BiasedMutex::new(producer));
+        timeline.attach(Arc::<BiasedMutex<_>>::downgrade(&producer));
+        Ok(Self {
+            producer,
+            timeline,
+            gpu: gpu.clone(),
+            max_kernarg_size,
+            timeout: options.timeout,
+        })
     }
 
     /// Submits a kernel, to run after this queue's earlier launches.
@@ -62,30 +72,61 @@ impl Queue {
         grid: Grid,
         arguments: impl Arguments,
     ) -> Result<()> {
-        let erased = arguments.erase();
-        let launch =
-            kernel.check(grid, erased.as_ref()).map_err(|problem| self.refuse(kernel, problem))?;
-
-        let mut producer = lock(&self.shared.0);
-        let is_tracked =
-            resources(kernel, launch.arguments).all(|(uses, access)| producer.covers(uses, access));
-        let place = match producer.room_for(kernel) {
-            Some(place) if is_tracked => place,
-            _ => {
-                // Erased again, so that the usual path can keep its own copy in registers.
-                let prepared = self.prepare(producer, kernel, arguments.erase().as_ref())?;
-                producer = prepared.0;
-                prepared.1
+        if let Ok(launch) = kernel.check::<_, Refused>(grid, &arguments) {
+            // SAFETY: `&mut self` makes this the one owner. The kernel is the caller's.
+            let submitted = unsafe {
+                self.producer.if_biased(
+                    #[inline(always)]
+                    |producer| producer.submit_quickly(&launch),
+                )
+            };
+            if submitted == Some(true) {
+                return Ok(());
             }
-        };
-        // SAFETY: both arms leave a place and full cover under this lock. The kernel is the caller's.
-        unsafe { producer.submit(&launch, place) };
-        Ok(())
+        }
+        // Copied here, or the quick path would store both for a call that it does not make.
+        let (grid, arguments) = hint::black_box((grid, arguments));
+        // SAFETY: the caller's promise.
+        unsafe { self.launch_in_full(kernel, grid, arguments) }
+    }
+
+    /// The first launch of a tick, a launch that must wait, or one that is refused.
+    ///
+    /// # Safety
+    ///
+    /// As for [`launch`](Self::launch).
+    #[cold]
+    #[inline(never)]
+    unsafe fn launch_in_full(
+        &mut self,
+        kernel: &Kernel,
+        grid: Grid,
+        arguments: impl Arguments,
+    ) -> Result<()> {
+        let checked =
+            self.check_suits(kernel, &arguments).and_then(|()| kernel.check(grid, &arguments));
+        let launch = checked.map_err(|problem| Error::Launch {
+            kernel: kernel.info().name.clone(),
+            agent: self.gpu.to_string(),
+            problem: Box::new(problem),
+        })?;
+        let mut wait = None;
+        loop {
+            self.timeline.check()?;
+            // SAFETY: `&mut self` makes this the one owner, and `check_suits` has passed.
+            let submitted = unsafe { self.producer.lock_as_owner().submit(&launch) };
+            let Err(obstacle) = submitted else { return Ok(()) };
+            let wait = *wait.get_or_insert_with(|| Wait::from(self.timeout));
+            match obstacle {
+                Obstacle::Work(work) => work.wait(wait)?,
+                Obstacle::ReadIndex => self.poll_for_room(kernel, wait)?,
+            }
+        }
     }
 
     /// The end of the launches so far. The GPU is told to report it, which can take one packet.
     pub fn completion(&self) -> Completion {
-        lock(&self.shared.0).close()
+        self.visit().close()
     }
 
     /// Waits until the launches so far have finished, and their writes are visible to every agent.
@@ -102,104 +143,59 @@ impl Queue {
 
     /// The raw handle, which is valid while `self` lives. It must get no second producer.
     pub fn raw(&self) -> *mut hsa_sys::hsa_queue_t {
-        lock(&self.shared.0).queue().raw()
+        self.visit().queue().raw()
     }
 
-    /// The first launch of a tick: makes room and records what the launch uses, waiting if it must.
-    #[inline(never)]
-    fn prepare<'a>(
-        &'a self,
-        mut producer: MutexGuard<'a, Producer>,
-        kernel: &Kernel,
-        arguments: &[Erased<'_>],
-    ) -> Result<(MutexGuard<'a, Producer>, Place)> {
-        self.check_belongs(kernel, arguments, producer.max_kernarg_size())
-            .map_err(|problem| self.refuse(kernel, problem))?;
-        let mut wait = None;
-        loop {
-            self.timeline.check()?;
-            let oldest_unfinished = producer.reclaim();
-            let obstacle = match producer.room_for(kernel) {
-                None => oldest_unfinished,
-                Some(place) => match resources(kernel, arguments)
-                    .try_for_each(|(uses, access)| producer.record(uses, access))
-                {
-                    Ok(()) => return Ok((producer, place)),
-                    Err(conflict) => Some(conflict),
-                },
-            };
-            drop(producer);
-            let wait = *wait.get_or_insert_with(|| Wait::from(self.timeout));
-            match obstacle {
-                Some(work) => work.wait(wait)?,
-                None => self.wait_for_read_index(kernel, wait)?,
-            }
-            producer = lock(&self.shared.0);
-        }
+    fn visit(&self) -> Guard<'_, Producer> {
+        // SAFETY: a quick launch does not call this.
+        unsafe { self.producer.lock() }
     }
 
-    /// No closed tick is left to wait for, yet there is no room: hardware may report slots late.
-    #[cold]
-    fn wait_for_read_index(&self, kernel: &Kernel, wait: Wait) -> Result<()> {
+    fn poll_for_room(&self, kernel: &Kernel, wait: Wait) -> Result<()> {
         self.completion().wait(wait)?;
         wait.run(&self.timeline, |slice| {
             self.timeline.check()?;
             wait.pause(slice);
-            let mut producer = lock(&self.shared.0);
-            producer.reclaim();
-            Ok(producer.room_for(kernel).map(drop))
+            Ok(self.visit().make_room(kernel.kernarg_layout()).ok().map(drop))
         })
     }
 
-    /// What the open tick covers has passed this, so the usual path need not repeat it.
-    fn check_belongs(
-        &self,
-        kernel: &Kernel,
-        arguments: &[Erased<'_>],
-        max: usize,
-    ) -> crate::Checked<()> {
-        let (owner, (bytes, _)) = (kernel.module().agent(), kernel.kernarg_layout());
+    /// The checks that a quick launch can skip: what the open tick covers has passed those of its GPU, and a
+    /// kernel that fails the others never fits.
+    fn check_suits(&self, kernel: &Kernel, arguments: &impl Arguments) -> Result<(), LaunchError> {
+        kernel.check_supported()?;
+        let (owner, max) = (kernel.module().agent(), self.max_kernarg_size);
         if *owner != self.gpu {
-            return crate::refuse(LaunchError::ForeignKernel { owner: owner.to_string() });
+            return Err(LaunchError::ForeignKernel { owner: owner.to_string() });
         }
-        if bytes > max {
-            return crate::refuse(LaunchError::ArgumentsTooLarge { bytes, max });
+        if kernel.kernarg_layout().size > max {
+            return Err(LaunchError::ArgumentsTooLarge {
+                bytes: kernel.info().kernarg_size as usize,
+                max,
+            });
         }
-        for (index, argument) in arguments.iter().enumerate() {
-            if let Erased::Buffer(buffer, _) = argument
-                && !buffer.is_reached_by(&self.gpu)
-            {
-                return crate::refuse(LaunchError::ForeignBuffer {
-                    index,
-                    owner: buffer.gpu().to_string(),
-                });
+        arguments.try_each(|index, argument| match argument {
+            Erased::Buffer(buffer, _) if !buffer.is_reached_by(&self.gpu) => {
+                Err(LaunchError::ForeignBuffer { index, owner: buffer.gpu().to_string() })
             }
-        }
-        Ok(())
-    }
-
-    #[cold]
-    fn refuse(&self, kernel: &Kernel, problem: Box<LaunchError>) -> Error {
-        Error::Launch { kernel: kernel.info().name.clone(), agent: self.gpu.to_string(), problem }
+            _ => Ok(()),
+        })
     }
 }
 
-/// What a launch must keep alive, and how it uses each.
-#[inline(always)]
-fn resources<'a>(
-    kernel: &'a Kernel,
-    arguments: &'a [Erased<'a>],
-) -> impl Iterator<Item = (&'a Uses, Access)> {
-    let buffers = arguments.iter().filter_map(|argument| match *argument {
-        Erased::Buffer(buffer, access) => Some((buffer.uses(), access)),
-        _ => None,
-    });
-    iter::once((kernel.module().uses(), Access::Read)).chain(buffers)
+/// A refusal without its reason, which the quick path is faster for not building.
+struct Refused;
+
+impl From<LaunchError> for Refused {
+    #[inline(always)]
+    fn from(_: LaunchError) -> Self {
+        Self
+    }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        self.gpu.instance().release_after(Uses::until(self.completion()), self.shared.clone());
+        self.gpu.instance().release_after(Uses::until(self.completion()), self.producer.clone());
     }
 }
 

@@ -1,6 +1,6 @@
 //! Turns checked launches into packets, and closes the timeline's ticks.
 //!
-//! **Threads.** The producer is behind its queue's mutex, and never waits while that is held. The
+//! **Threads.** The producer is behind its queue's [`BiasedMutex`], and nobody waits while holding that. The
 //! owner takes it to launch; any other thread takes it only to close a tick that it must wait for.
 //!
 //! **Order.** Every packet has the barrier bit. A launch has agent-scope fences, which is enough between
@@ -10,27 +10,39 @@
 //! **Back-pressure.** A launch closes its tick when the tick holds a quarter of either ring, so space
 //! comes back in quarters. Unfinished packets never outnumber the slots, since a kernel may read its own
 //! packet. One slot is always kept for a closing barrier, so closing never waits or fails.
+//!
+//! **Quick and full launches.** A full launch does all of the above. It then works out how far both rings
+//! can fill before any of it is needed again, and the quick launches up to there only write their packets.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::mem;
+use std::sync::Arc;
 
 use hsa_aql::{BarrierAnd, Packet, Scope};
 use hsa_core::tracking::{Access, CloseTick, Recorded, Stamp, Timeline, Uses};
-use hsa_core::{Completion, Result, lock};
+use hsa_core::{Completion, Result};
 
 use super::RawQueue;
-use super::kernargs::{KernargRing, Place};
-use crate::Kernel;
+use super::biased::BiasedMutex;
+use super::kernargs::{KernargLayout, KernargRing};
+use crate::Arguments;
 use crate::kernel::{Launch, QueueValues};
 
 /// A launch, and the barrier that may have to close its tick.
 const SLOTS_PER_LAUNCH: u32 = 2;
 
-/// How far both rings had been filled when a tick closed.
+/// A position in each ring.
 #[derive(Clone, Copy)]
 struct Mark {
     packets: u64,
     kernargs: usize,
+}
+
+/// What a launch must wait for.
+pub(super) enum Obstacle {
+    Work(Completion),
+    /// No closed tick is left to give room back. Hardware may report free slots late.
+    ReadIndex,
 }
 
 pub(super) struct Producer {
@@ -40,6 +52,8 @@ pub(super) struct Producer {
     timeline: Arc<Timeline>,
     values: QueueValues,
     stamp: Stamp,
+    /// How far quick launches may go.
+    quick_end: Mark,
     /// The acquire fence of the next launch.
     acquire: Scope,
     /// Whether any resource is waiting for the open tick.
@@ -59,6 +73,7 @@ impl Producer {
             kernargs: KernargRing::new(gpu, slots)?,
             values: queue.values(),
             stamp: timeline.stamp(gpu.raw()),
+            quick_end: Mark { packets: 0, kernargs: 0 },
             acquire: Scope::System,
             tick_in_use: false,
             tick_start: Mark { packets: queue.next_id(), kernargs: 0 },
@@ -82,26 +97,103 @@ impl Producer {
         self.kernargs.quarter()
     }
 
-    /// A place for `kernel`'s arguments, if both rings are known to have room and the queue is well.
+    /// Submits a launch if that takes nothing but writing it, and says whether it did.
+    ///
+    /// # Safety
+    ///
+    /// The kernel keeps to its module and its buffers.
     #[inline(always)]
-    pub(super) fn room_for(&mut self, kernel: &Kernel) -> Option<Place> {
-        let unfinished = self.queue.next_id() - self.finished_packets;
-        let has_slots = unfinished + u64::from(SLOTS_PER_LAUNCH) <= self.queue.capacity()
-            && self.queue.has_room(SLOTS_PER_LAUNCH);
-        (has_slots && self.queue.failure().is_none())
-            .then(|| self.kernargs.find(kernel.kernarg_layout()))?
+    pub(super) unsafe fn submit_quickly(&mut self, launch: &Launch<'_, impl Arguments>) -> bool {
+        let (size, stamp) = (launch.kernel().quick_size(), self.stamp);
+        let is_quick = self.queue.next_id() < self.quick_end.packets
+            && size <= self.quick_end.kernargs - self.kernargs.head()
+            && launch
+                .try_each_resource(
+                    #[inline(always)]
+                    |uses, access| uses.covers(stamp, access).then_some(()).ok_or(()),
+                )
+                .is_ok();
+        if is_quick {
+            // SAFETY: both rings have room up to `quick_end`. The open tick keeps the code, the buffers and
+            // the arguments until it finishes.
+            unsafe {
+                let dispatch = launch.write(self.kernargs.take(size), &self.values);
+                self.queue.submit_unchecked(
+                    Packet::from(dispatch).acquire(Scope::Agent).release(Scope::Agent),
+                );
+            }
+        }
+        is_quick
     }
 
-    /// Whether this access is already recorded in the open tick.
-    #[inline(always)]
-    pub(super) fn covers(&self, uses: &Uses, access: Access) -> bool {
-        uses.covers(self.stamp, access)
+    /// Submits a launch, or says what it must wait for.
+    ///
+    /// # Safety
+    ///
+    /// The kernel keeps to its module and its buffers, which this GPU reaches. Its arguments are supported,
+    /// and within [`max_kernarg_size`](Self::max_kernarg_size).
+    pub(super) unsafe fn submit(
+        &mut self,
+        launch: &Launch<'_, impl Arguments>,
+    ) -> Result<(), Obstacle> {
+        // If this fails half way, what it has recorded may still need its acquire.
+        self.quick_end.packets = 0;
+        let layout = launch.kernel().kernarg_layout();
+        let padding = self.make_room(layout)?;
+        launch
+            .try_each_resource(|uses, access| self.record(uses, access))
+            .map_err(Obstacle::Work)?;
+
+        self.kernargs.take(padding);
+        // SAFETY: `make_room` found the block free.
+        let dispatch = unsafe { launch.write(self.kernargs.take(layout.size), &self.values) };
+        let packet = Packet::from(dispatch).acquire(mem::replace(&mut self.acquire, Scope::Agent));
+        let full = self.end_of_full_tick();
+        // SAFETY: the open tick keeps the code, the buffers and the arguments until it finishes.
+        unsafe {
+            if self.queue.next_id() >= full.packets || self.kernargs.head() >= full.kernargs {
+                self.close_with(packet);
+            } else {
+                self.queue.submit_unchecked(packet.release(Scope::Agent));
+                self.allow_quick_launches(full);
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds room in both rings for a launch and its closing barrier. Returns the padding before its arguments.
+    pub(super) fn make_room(&mut self, layout: KernargLayout) -> Result<usize, Obstacle> {
+        let oldest_unfinished = self.reclaim();
+        let has_slots = self.slots_free_of_work() >= SLOTS_PER_LAUNCH.into()
+            && self.queue.has_room(SLOTS_PER_LAUNCH);
+        let padding = self.kernargs.padding_for(layout).filter(|_| has_slots);
+        padding.ok_or_else(|| oldest_unfinished.map_or(Obstacle::ReadIndex, Obstacle::Work))
+    }
+
+    fn slots_free_of_work(&self) -> u64 {
+        self.finished_packets + self.queue.capacity() - self.queue.next_id()
+    }
+
+    fn end_of_full_tick(&self) -> Mark {
+        let Mark { packets, kernargs } = self.tick_start;
+        Mark {
+            packets: packets + self.queue.capacity() / 4,
+            kernargs: kernargs + self.kernargs.quarter(),
+        }
+    }
+
+    fn allow_quick_launches(&mut self, full: Mark) {
+        // The last slot is the closing barrier's.
+        let slots = self.slots_free_of_work().min(self.queue.known_room()) - 1;
+        self.quick_end = Mark {
+            packets: full.packets.min(self.queue.next_id() + slots),
+            kernargs: full.kernargs.min(self.kernargs.head() + self.kernargs.contiguous_room()),
+        };
     }
 
     /// Records an access in the open tick, or returns the work that must finish first.
-    /// [`room_for`](Self::room_for) must just have succeeded, so that the tick can be closed.
-    pub(super) fn record(&mut self, uses: &Uses, access: Access) -> Result<(), Completion> {
-        if self.covers(uses, access) {
+    fn record(&mut self, uses: &Uses, access: Access) -> Result<(), Completion> {
+        if uses.covers(self.stamp, access) {
             return Ok(());
         }
         match uses.record(&self.timeline, Some(self.stamp), access) {
@@ -113,42 +205,17 @@ impl Producer {
         Ok(())
     }
 
-    /// Submits a launch.
-    ///
-    /// # Safety
-    ///
-    /// Since the mutex was taken, `place` has come from [`room_for`](Self::room_for) this kernel, and
-    /// the open tick covers the launch's module and buffers. The kernel keeps to those.
-    #[inline(always)]
-    pub(super) unsafe fn submit(&mut self, launch: &Launch<'_>, place: Place) {
-        // SAFETY: the place is free, and has the kernel's layout.
-        let dispatch = unsafe { launch.write(self.kernargs.take(place), &self.values) };
-        let packet = Packet::from(dispatch).acquire(self.acquire);
-        self.acquire = Scope::Agent;
-        let tick_is_full = self.queue.next_id() - self.tick_start.packets
-            >= self.queue.capacity() / 4
-            || self.kernargs.head() - self.tick_start.kernargs >= self.kernargs.quarter();
-        // SAFETY: the tick keeps the code, the buffers and the arguments until it finishes.
-        unsafe {
-            if tick_is_full {
-                self.close_with(packet)
-            } else {
-                self.push(packet.release(Scope::Agent))
-            }
-        }
-    }
-
     /// Closes the open tick if it is in use, and returns the end of all work so far.
     pub(super) fn close(&mut self) -> Completion {
         if self.tick_in_use {
-            // SAFETY: this barrier refers to nothing, and there was room for it when the tick was used.
+            // SAFETY: the barrier refers to nothing, and there was room for it when the tick was used.
             unsafe { self.close_with(Packet::from(BarrierAnd::default()).acquire(Scope::None)) };
         }
         self.timeline.completion(self.timeline.open_tick() - 1)
     }
 
     /// Takes back the space of finished ticks. Returns the next tick that will give some, if any.
-    pub(super) fn reclaim(&mut self) -> Option<Completion> {
+    fn reclaim(&mut self) -> Option<Completion> {
         let finished = self.timeline.finished();
         loop {
             let oldest = self.timeline.open_tick() - self.unfinished.len() as u64;
@@ -164,38 +231,27 @@ impl Producer {
 
     /// # Safety
     ///
-    /// As for [`push`](Self::push).
-    #[inline(never)]
+    /// As for [`RawQueue::submit_unchecked`].
     unsafe fn close_with(&mut self, packet: Packet) {
-        let packet =
-            packet.barrier(true).release(Scope::System).completion(self.timeline.signal().handle);
+        let signal = self.timeline.signal().handle;
         // SAFETY: the caller's promise. The signal outlives the queue.
-        unsafe { self.push(packet) };
+        unsafe {
+            self.queue
+                .submit_unchecked(packet.barrier(true).release(Scope::System).completion(signal))
+        };
+        self.quick_end.packets = 0;
         self.tick_start = Mark { packets: self.queue.next_id(), kernargs: self.kernargs.head() };
         self.unfinished.push_back(self.tick_start);
         self.timeline.advance();
         self.stamp = self.timeline.stamp(self.queue.agent().raw());
         self.tick_in_use = false;
     }
-
-    /// # Safety
-    ///
-    /// As for [`RawQueue::push`], and the ring has room.
-    #[inline(always)]
-    unsafe fn push(&mut self, packet: Packet) {
-        // SAFETY: the caller's promise.
-        let pushed = unsafe { self.queue.push(packet) };
-        debug_assert!(pushed.is_ok(), "`room_for` keeps a slot for this packet");
-        self.queue.ring_doorbell();
-    }
 }
 
-/// A producer that other threads can reach.
-pub(super) struct Shared(pub(super) Mutex<Producer>);
-
-impl CloseTick for Shared {
+impl CloseTick for BiasedMutex<Producer> {
     fn close(&self, tick: u64) {
-        let mut producer = lock(&self.0);
+        // SAFETY: a quick launch neither waits nor drops a resource, so it does not lead here.
+        let mut producer = unsafe { self.lock() };
         if tick == producer.timeline.open_tick() {
             producer.close();
         }

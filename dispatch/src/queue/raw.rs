@@ -155,6 +155,19 @@ impl RawQueue {
         self.ring.registers().queue
     }
 
+    /// # Safety
+    ///
+    /// As for [`push`](Self::push). Also, [`known_room`](Self::known_room) is not 0.
+    #[inline(always)]
+    pub(super) unsafe fn submit_unchecked(&mut self, packet: Packet) {
+        // SAFETY: the caller's promise.
+        unsafe { self.ring.submit_unchecked(packet) }
+    }
+
+    pub(super) fn known_room(&self) -> u64 {
+        self.ring.known_room()
+    }
+
     pub(super) fn shared_failure(&self) -> Arc<Failure> {
         self.failure.clone()
     }

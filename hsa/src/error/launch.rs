@@ -1,5 +1,7 @@
 //! Refused launches.
 
+use std::fmt;
+
 /// Why a launch was refused. Arguments count from 0, and sizes are `[x, y, z]` in work-items.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -78,9 +80,9 @@ pub enum LaunchError {
         /// Its position.
         index: usize,
         /// What the kernel takes.
-        expected: String,
+        expected: ArgumentKind,
         /// What the launch gave.
-        given: String,
+        given: ArgumentKind,
     },
 
     /// The arguments do not fit the queue's argument ring.
@@ -114,4 +116,26 @@ pub enum LaunchError {
         /// The kind of argument, as the metadata names it.
         argument: String,
     },
+}
+
+/// What a launch and a kernel must agree on, for each argument.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ArgumentKind {
+    /// A value of this many bytes.
+    Value(usize),
+    /// A pointer to global memory.
+    Buffer,
+    /// A pointer to group memory.
+    GroupMemory,
+}
+
+impl fmt::Display for ArgumentKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Value(size) => write!(f, "a value of {size} bytes"),
+            Self::Buffer => f.write_str("a buffer"),
+            Self::GroupMemory => f.write_str("group memory"),
+        }
+    }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 pub use code_object::CodeObjectError;
 pub use hsa_sys::LoadError;
-pub use launch::LaunchError;
+pub use launch::{ArgumentKind, LaunchError};
 pub use start::StartError;
 
 use crate::Status;

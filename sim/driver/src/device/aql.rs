@@ -1,5 +1,7 @@
 //! The packet processor of a compute queue. It runs one packet at a time, and none before its doorbell.
 
+use std::sync::atomic::Ordering;
+
 use hsa_sim_isa::{Descriptor, Dispatch, Fault, Memory, Processor, Progress, Run, Stop};
 
 use super::bus::Bus;
@@ -101,6 +103,9 @@ impl PacketProcessor {
         }
         let first = self.next;
         for _ in 0..PACKETS_PER_TURN {
+            if !self.execute && self.current.is_none() {
+                self.retire_silent_dispatches(bus)?;
+            }
             let Some(mut current) =
                 self.current.take().map_or_else(|| self.fetch(bus), |current| Ok(Some(current)))?
             else {
@@ -114,6 +119,28 @@ impl PacketProcessor {
             self.complete(bus, events, &current)?;
         }
         Ok(self.next != first)
+    }
+
+    /// Passes over kernels that neither run nor signal. A benchmark measures its client only if this is
+    /// faster than any client can submit.
+    fn retire_silent_dispatches(&mut self, bus: &mut Bus<'_>) -> Result<(), Fault> {
+        let ring = bus.words(self.setup.ring, self.setup.ring_size as usize / 4)?;
+        let (slots, first) = (ring.as_chunks::<16>().0, self.next);
+        while self.next < self.announced {
+            let slot = &slots[self.next as usize & (slots.len() - 1)];
+            let words = slot.each_ref().map(|word| word.load(Ordering::Acquire));
+            let (any, dispatch): (packet::Any, packet::KernelDispatch) =
+                (bytemuck::cast(words), bytemuck::cast(words));
+            if any.kind != packet::KERNEL_DISPATCH
+                || any.completion != 0
+                || dispatch.check().is_err()
+            {
+                break;
+            }
+            slot[0].store(packet::INVALID.into(), Ordering::Relaxed);
+            self.next += 1;
+        }
+        if self.next == first { Ok(()) } else { bus.store(self.setup.read_pointer, self.next) }
     }
 
     fn slot(&self) -> u64 {

@@ -76,6 +76,16 @@ impl<'a> Bus<'a> {
         self.write(address, bytemuck::bytes_of(&value))
     }
 
+    /// Aligned words of one allocation, for the price of one translation.
+    pub fn words(&mut self, address: u64, count: usize) -> Result<&'a [AtomicU32], Fault> {
+        let (place, room) = self.locate(address, true)?;
+        if room < 4 * count || !address.is_multiple_of(4) {
+            return Err(Fault { address: address + room as u64, read_only: false });
+        }
+        // SAFETY: the words are aligned, and stay mapped while the tables are borrowed.
+        Ok(unsafe { std::slice::from_raw_parts(place.cast(), count) })
+    }
+
     pub fn copy(&mut self, mut to: u64, mut from: u64, mut size: usize) -> Result<(), Fault> {
         while size > 0 {
             let ((source, readable), (target, writable)) =
