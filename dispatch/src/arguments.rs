@@ -28,6 +28,9 @@ pub trait Arguments: Sealed {
     fn try_each<E>(&self, visit: impl FnMut(usize, Erased<'_>) -> Result<(), E>) -> Result<(), E>;
 }
 
+/// The length of the longest tuple.
+pub(crate) const MAX_ARGUMENTS: usize = 24;
+
 /// A launch trusts these traits, so other crates cannot implement them.
 pub trait Sealed {}
 

@@ -4,14 +4,14 @@ use std::convert::Infallible;
 
 use hsa_core::error::{ArgumentKind, LaunchError};
 
-use crate::arguments::Erased;
+use crate::arguments::{Erased, MAX_ARGUMENTS};
 use crate::{ArgumentInfo, Arguments};
 
 /// What a caller and a kernel must agree on, in one word: a value's size, or one of two kinds of pointer.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 struct Shape(usize);
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 struct Parameter {
     shape: Shape,
     offset: u32,
@@ -20,7 +20,11 @@ struct Parameter {
 
 /// A kernel's explicit parameters.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Signature(Vec<Parameter>);
+pub(super) struct Signature {
+    count: usize,
+    /// In place, so that a loop of launches checks them once. A longer list matches no tuple's length.
+    parameters: [Parameter; MAX_ARGUMENTS],
+}
 
 impl Signature {
     /// Appends a parameter. Returns `false` if no [`Argument`](crate::Argument) can fill it.
@@ -32,7 +36,10 @@ impl Signature {
             _ => return false,
         };
         let pointee_alignment = info.pointee_alignment.unwrap_or(1);
-        self.0.push(Parameter { shape, offset: info.offset, pointee_alignment });
+        if let Some(parameter) = self.parameters.get_mut(self.count) {
+            *parameter = Parameter { shape, offset: info.offset, pointee_alignment };
+        }
+        self.count += 1;
         true
     }
 
@@ -43,15 +50,13 @@ impl Signature {
         arguments: &A,
         mut group_end: u64,
     ) -> Result<u64, E> {
-        if self.0.len() != A::COUNT {
-            return Err(
-                LaunchError::ArgumentCount { expected: self.0.len(), given: A::COUNT }.into()
-            );
+        if self.count != A::COUNT {
+            return Err(LaunchError::ArgumentCount { expected: self.count, given: A::COUNT }.into());
         }
         arguments.try_each(
             #[inline(always)]
             |index, argument| {
-                let (parameter, given) = (&self.0[index], Shape::of(argument));
+                let (parameter, given) = (&self.parameters[index], Shape::of(argument));
                 if parameter.shape != given {
                     return Err(LaunchError::Argument {
                         index,
@@ -82,9 +87,9 @@ impl Signature {
         let Ok(()) = arguments.try_each(
             #[inline(always)]
             |index, argument| {
-                // SAFETY: there is a parameter for each argument, of the argument's size.
+                // SAFETY: the parameter is inside the block, and of the argument's size.
                 unsafe {
-                    let parameter = self.0.get_unchecked(index);
+                    let parameter = &self.parameters[index];
                     let to = block.add(parameter.offset as usize);
                     match argument {
                         Erased::Value(bytes) => to.copy_from(bytes.as_ptr(), bytes.len()),

@@ -75,7 +75,7 @@ impl Kernel {
             quick_size: if unsupported.is_none() && kernargs.needs_no_padding() {
                 kernargs.size
             } else {
-                usize::MAX
+                usize::MAX / 2
             },
             group_segment_size: info.group_segment_size,
             private_segment_size: info.private_segment_size.max(stack),

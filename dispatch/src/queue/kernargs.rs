@@ -13,9 +13,11 @@ use hsa_pools::{Block, Pool};
 
 /// HIP's minimum, which keeps two launches out of one GPU cache line.
 const MIN_ALIGNMENT: usize = 128;
-/// Room for the 256 hidden bytes, and as many explicit ones.
-const BYTES_PER_SLOT: usize = 512;
+/// Room for the 256 hidden bytes and 128 explicit ones. A larger ring would push more out of the CPU's cache.
+const BYTES_PER_SLOT: usize = 384;
 const MIN_SIZE: usize = 64 << 10;
+/// Four usual launches ahead.
+const PREFETCH_DISTANCE: usize = 4 * BYTES_PER_SLOT;
 
 /// The space that a kernel's arguments take in the ring.
 #[derive(Debug, Clone, Copy)]
@@ -41,15 +43,22 @@ impl KernargLayout {
 
 pub(super) struct KernargRing {
     memory: Block,
+    /// Where position 0 would be, if the memory ran back from this lap.
+    origin: *mut u8,
     head: usize,
     /// Everything before this position is free.
     tail: usize,
 }
 
+// SAFETY: `origin` leads only into `memory`, which can be sent.
+unsafe impl Send for KernargRing {}
+
 impl KernargRing {
     pub(super) fn new(gpu: &Agent, slots: u32) -> Result<Self> {
-        let size = (slots as usize * BYTES_PER_SLOT).max(MIN_SIZE).next_power_of_two();
-        Ok(Self { memory: Block::new(&Pool::for_kernargs(gpu)?, size, gpu)?, head: 0, tail: 0 })
+        let size =
+            (slots as usize * BYTES_PER_SLOT).max(MIN_SIZE).next_multiple_of(Block::ALIGNMENT);
+        let memory = Block::new(&Pool::for_kernargs(gpu)?, size, gpu)?;
+        Ok(Self { origin: memory.as_ptr(), memory, head: 0, tail: 0 })
     }
 
     /// A quarter of the ring. A block up to this size always fits once the ring has drained.
@@ -73,22 +82,40 @@ impl KernargRing {
         (start + layout.size - self.tail <= capacity).then_some(start - self.head)
     }
 
-    /// The free bytes at the head, up to the end of the memory.
-    pub(super) fn contiguous_room(&self) -> usize {
-        let capacity = self.memory.size();
-        (self.tail + capacity - self.head).min(capacity - self.head % capacity)
+    /// The position at which free space, or this lap, ends.
+    pub(super) fn end_of_room(&self) -> usize {
+        let lap_start = self.memory.as_ptr().addr().wrapping_sub(self.origin.addr());
+        lap_start.min(self.tail) + self.memory.size()
     }
 
-    /// Takes `size` bytes from the head. The caller has seen that they are free.
+    /// Passes over the padding that [`padding_for`](Self::padding_for) gave, which may start a new lap.
+    pub(super) fn skip(&mut self, padding: usize) {
+        self.head += padding;
+        self.origin = self.memory.as_ptr().wrapping_sub(self.head - self.head % self.memory.size());
+    }
+
+    /// Takes `size` bytes from the head. The caller has seen that they are free, and within this lap.
     #[inline(always)]
     pub(super) fn take(&mut self, size: usize) -> *mut u8 {
         let start = self.head;
         self.head += size;
-        self.memory.as_ptr().wrapping_add(start & (self.memory.size() - 1))
+        let block = self.origin.wrapping_add(start);
+        prefetch(block.wrapping_add(PREFETCH_DISTANCE));
+        block
     }
 
     /// Frees the blocks before `position`, whose launches have finished.
     pub(super) fn release(&mut self, position: usize) {
         self.tail = position;
+    }
+}
+
+/// Fetches the two cache lines that most kernels' arguments fill. A lap of the ring has evicted them.
+#[inline(always)]
+fn prefetch(_block: *mut u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is a hint, which neither faults nor changes memory.
+    unsafe {
+        std::arch::asm!("prefetchw [{0}]", "prefetchw [{0} + 64]", in(reg) _block, options(nostack, preserves_flags, readonly));
     }
 }

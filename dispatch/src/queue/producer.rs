@@ -29,7 +29,7 @@ use crate::Arguments;
 use crate::kernel::{Launch, QueueValues};
 
 /// A launch, and the barrier that may have to close its tick.
-const SLOTS_PER_LAUNCH: u32 = 2;
+const SLOTS_PER_LAUNCH: u64 = 2;
 
 /// A position in each ring.
 #[derive(Clone, Copy)]
@@ -106,7 +106,7 @@ impl Producer {
     pub(super) unsafe fn submit_quickly(&mut self, launch: &Launch<'_, impl Arguments>) -> bool {
         let (size, stamp) = (launch.kernel().quick_size(), self.stamp);
         let is_quick = self.queue.next_id() < self.quick_end.packets
-            && size <= self.quick_end.kernargs - self.kernargs.head()
+            && self.kernargs.head() + size <= self.quick_end.kernargs
             && launch
                 .try_each_resource(
                     #[inline(always)]
@@ -144,7 +144,7 @@ impl Producer {
             .try_each_resource(|uses, access| self.record(uses, access))
             .map_err(Obstacle::Work)?;
 
-        self.kernargs.take(padding);
+        self.kernargs.skip(padding);
         // SAFETY: `make_room` found the block free.
         let dispatch = unsafe { launch.write(self.kernargs.take(layout.size), &self.values) };
         let packet = Packet::from(dispatch).acquire(mem::replace(&mut self.acquire, Scope::Agent));
@@ -163,11 +163,22 @@ impl Producer {
 
     /// Finds room in both rings for a launch and its closing barrier. Returns the padding before its arguments.
     pub(super) fn make_room(&mut self, layout: KernargLayout) -> Result<usize, Obstacle> {
-        let oldest_unfinished = self.reclaim();
-        let has_slots = self.slots_free_of_work() >= SLOTS_PER_LAUNCH.into()
-            && self.queue.has_room(SLOTS_PER_LAUNCH);
-        let padding = self.kernargs.padding_for(layout).filter(|_| has_slots);
-        padding.ok_or_else(|| oldest_unfinished.map_or(Obstacle::ReadIndex, Obstacle::Work))
+        // The GPU writes the timeline and the read index, so each look is a cache miss. They are read only
+        // when what is known would not last to the end of the tick.
+        let for_tick = self.end_of_full_tick().packets - self.queue.next_id() + SLOTS_PER_LAUNCH;
+        if self.slots_free_of_work() < for_tick || self.kernargs.padding_for(layout).is_none() {
+            self.reclaim();
+        }
+        self.queue.has_room(for_tick as u32);
+        match self.kernargs.padding_for(layout) {
+            Some(padding) if self.free_slots() >= SLOTS_PER_LAUNCH => Ok(padding),
+            _ if self.unfinished.is_empty() => Err(Obstacle::ReadIndex),
+            _ => Err(Obstacle::Work(self.timeline.completion(self.oldest_unfinished()))),
+        }
+    }
+
+    fn free_slots(&self) -> u64 {
+        self.slots_free_of_work().min(self.queue.known_room())
     }
 
     fn slots_free_of_work(&self) -> u64 {
@@ -184,10 +195,10 @@ impl Producer {
 
     fn allow_quick_launches(&mut self, full: Mark) {
         // The last slot is the closing barrier's.
-        let slots = self.slots_free_of_work().min(self.queue.known_room()) - 1;
+        let slots = self.free_slots() - 1;
         self.quick_end = Mark {
             packets: full.packets.min(self.queue.next_id() + slots),
-            kernargs: full.kernargs.min(self.kernargs.head() + self.kernargs.contiguous_room()),
+            kernargs: full.kernargs.min(self.kernargs.end_of_room()),
         };
     }
 
@@ -214,16 +225,16 @@ impl Producer {
         self.timeline.completion(self.timeline.open_tick() - 1)
     }
 
-    /// Takes back the space of finished ticks. Returns the next tick that will give some, if any.
-    fn reclaim(&mut self) -> Option<Completion> {
+    fn oldest_unfinished(&self) -> u64 {
+        self.timeline.open_tick() - self.unfinished.len() as u64
+    }
+
+    /// Takes back the space of finished ticks.
+    fn reclaim(&mut self) {
         let finished = self.timeline.finished();
-        loop {
-            let oldest = self.timeline.open_tick() - self.unfinished.len() as u64;
-            let end = *self.unfinished.front()?;
-            if oldest > finished {
-                return Some(self.timeline.completion(oldest));
-            }
-            self.unfinished.pop_front();
+        while self.oldest_unfinished() <= finished
+            && let Some(end) = self.unfinished.pop_front()
+        {
             self.finished_packets = end.packets;
             self.kernargs.release(end.kernargs);
         }

@@ -105,11 +105,8 @@ impl Timeline {
 
     /// Fails if the work has stopped for good.
     pub fn check(&self) -> Result<()> {
-        let negative = || (self.signal.load(Order::Relaxed) < 0).then_some(Status::ERROR);
-        match self.failure.get().or_else(negative) {
-            Some(status) => Err(Error::Failed { subject: self.name.clone(), status }),
-            None => Ok(()),
-        }
+        let failed = |status| Err(Error::Failed { subject: self.name.clone(), status });
+        self.failure.get().map_or(Ok(()), failed)
     }
 }
 
@@ -151,7 +148,11 @@ impl Completion {
         wait.run(timeline, |slice| {
             timeline.check()?;
             let value = timeline.signal.wait_once(reached, wait, slice);
-            Ok(value.filter(|&value| value >= 0).map(drop))
+            if value.is_some_and(|value| value < 0) {
+                timeline.failure.set(Status::ERROR);
+                timeline.check()?;
+            }
+            Ok(value.map(drop))
         })
     }
 

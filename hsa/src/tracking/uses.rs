@@ -33,7 +33,7 @@ pub struct Stamp {
 impl Stamp {
     pub(super) fn new(lane: usize) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(1);
-        Self { unique: NEXT.fetch_add(1, Ordering::Relaxed), lane }
+        Self { unique: NEXT.fetch_add(1, Ordering::Relaxed), lane: lane % LANES }
     }
 }
 
@@ -90,11 +90,17 @@ impl Uses {
     #[inline(always)]
     pub fn covers(&self, stamp: Stamp, access: Access) -> bool {
         let last = match access {
-            Access::Read => &self.read[stamp.lane % LANES],
+            Access::Read => self.read_lane(stamp),
             Access::Write => &self.written,
         };
         // Relaxed: only the stamp's own queue stores it, under the lock that it holds here too.
         last.load(Ordering::Relaxed) == stamp.unique
+    }
+
+    #[inline(always)]
+    fn read_lane(&self, stamp: Stamp) -> &AtomicU64 {
+        // SAFETY: `Stamp::new` keeps the lane in range.
+        unsafe { self.read.get_unchecked(stamp.lane) }
     }
 
     /// Records an access in the open tick of `timeline`, whose producer the caller is. It never
@@ -130,7 +136,7 @@ impl Uses {
             Recorded::First
         };
         if let Some(stamp) = stamp {
-            self.read[stamp.lane % LANES].store(stamp.unique, Ordering::Relaxed);
+            self.read_lane(stamp).store(stamp.unique, Ordering::Relaxed);
             if access == Access::Write {
                 self.written.store(stamp.unique, Ordering::Relaxed);
             }
