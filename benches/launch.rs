@@ -24,8 +24,7 @@ type Run = unsafe extern "C" fn(*mut c_void, u64, *mut f32, *const f32, u32);
 
 struct Peer {
     state: *mut c_void,
-    /// The lean loop, and the one with an atomic add.
-    loops: [Run; 2],
+    run: Run,
 }
 
 impl Peer {
@@ -40,13 +39,12 @@ impl Peer {
                 return Err("cannot load the C peer".into());
             }
             let open = transmute::<*mut c_void, Open>(libc::dlsym(library, c"peer_open".as_ptr()));
-            let loops = [c"peer_run", c"peer_run_atomic"]
-                .map(|name| transmute::<*mut c_void, Run>(libc::dlsym(library, name.as_ptr())));
+            let run = transmute::<*mut c_void, Run>(libc::dlsym(library, c"peer_run".as_ptr()));
             let state = open(gpu.raw(), Pool::for_kernargs(gpu)?.raw(), saxpy.raw(), SLOTS);
             if state.is_null() {
                 Err("the C peer did not start".into())
             } else {
-                Ok(Self { state, loops })
+                Ok(Self { state, run })
             }
         }
     }
@@ -90,27 +88,16 @@ fn main() -> Result<(), Box<dyn Error>> {
     for _ in 0..=ROUNDS {
         let start = Instant::now();
         ours(&mut queue, &saxpy, &mut y, &x, n)?;
-        let our_cost = nanoseconds_per_launch(start);
-        let [lean, atomic] = peer.loops.map(|run| {
-            let start = Instant::now();
-            // SAFETY: both buffers have `n` elements, and each loop waits for its launches.
-            unsafe { run(peer.state, LAUNCHES.into(), y.as_ptr(), x.as_ptr(), n as u32) };
-            nanoseconds_per_launch(start)
-        });
-        rounds.push([our_cost, lean, atomic, our_cost / lean, our_cost / atomic]);
+        let (our_cost, start) = (nanoseconds_per_launch(start), Instant::now());
+        // SAFETY: both buffers have `n` elements, and each side waits for its launches before the other starts.
+        unsafe { (peer.run)(peer.state, LAUNCHES.into(), y.as_ptr(), x.as_ptr(), n as u32) };
+        rounds.push((our_cost, nanoseconds_per_launch(start)));
     }
+    // The first round warms both up.
+    let column = |value: fn(&(f64, f64)) -> f64| rounds[1..].iter().map(value).collect();
     println!("{ROUNDS} interleaved rounds of {LAUNCHES} launches on {gpu}: median (middle half)");
-    let rows = [
-        ("checked launch, ns", 1),
-        ("C loop, ns", 1),
-        ("C loop with an atomic add, ns", 1),
-        ("launch_vs_c", 2),
-        ("launch_vs_c_atomic", 2),
-    ];
-    for (column, (name, decimals)) in rows.into_iter().enumerate() {
-        // The first round is the warm-up.
-        let samples = rounds[1..].iter().map(|round| round[column]).collect();
-        println!("{name:30}{}", summary(samples, decimals));
-    }
+    println!("checked launch, ns  {}", summary(column(|round| round.0), 1));
+    println!("C loop, ns          {}", summary(column(|round| round.1), 1));
+    println!("launch_vs_c         {}", summary(column(|round| round.0 / round.1), 2));
     Ok(())
 }

@@ -48,8 +48,7 @@ static void wait_for_quarters(const struct peer *peer, uint64_t quarters) {
 }
 
 // Makes `count` launches, which is a multiple of the ring's size, and waits for them.
-static inline __attribute__((always_inline)) void run(struct peer *peer, uint64_t count, float *y,
-                                                      const float *x, uint32_t n, bool atomic) {
+void peer_run(struct peer *peer, uint64_t count, float *y, const float *x, uint32_t n) {
   hsa_queue_t *queue = peer->queue;
   hsa_kernel_dispatch_packet_t *ring = queue->base_address;
   const hsa_signal_t doorbell = queue->doorbell_signal, none = {0};
@@ -78,10 +77,7 @@ static inline __attribute__((always_inline)) void run(struct peer *peer, uint64_
     }
     arguments->dimensions = 1;
 
-    if (atomic)
-      hsa_queue_add_write_index_relaxed(queue, 1);
-    else
-      hsa_queue_store_write_index_relaxed(queue, id + 1);
+    hsa_queue_store_write_index_relaxed(queue, id + 1);
     bool closes = ((id + 1) & (quarter - 1)) == 0;
     hsa_kernel_dispatch_packet_t *packet = &ring[slot];
     packet->workgroup_size_x = GROUP;
@@ -104,14 +100,4 @@ static inline __attribute__((always_inline)) void run(struct peer *peer, uint64_
   }
   peer->next = first + count;
   wait_for_quarters(peer, peer->next / quarter);
-}
-
-// The leanest loop: it knows that it is the only producer, and uses no atomic instruction.
-void peer_run(struct peer *peer, uint64_t count, float *y, const float *x, uint32_t n) {
-  run(peer, count, y, x, n, false);
-}
-
-// The usual loop, which reserves each slot with an atomic add as HIP does.
-void peer_run_atomic(struct peer *peer, uint64_t count, float *y, const float *x, uint32_t n) {
-  run(peer, count, y, x, n, true);
 }
