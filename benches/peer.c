@@ -1,5 +1,6 @@
-// The benchmark's peer: saxpy launched by a hand-written loop on raw HSA, with no checks or tracking.
-// It writes the same packets and hidden arguments as the library, and bears the same back-pressure.
+// The benchmark's peer: saxpy launched by a hand-written loop on raw HSA, with no checks or
+// tracking. It writes the same packets and hidden arguments as the library, and bears the same
+// back-pressure.
 #include <hsa/hsa.h>
 #include <hsa/hsa_ext_amd.h>
 #include <stdlib.h>
@@ -26,10 +27,12 @@ struct peer {
   uint64_t kernel, next, room_until;
 };
 
-struct peer *peer_open(hsa_agent_t gpu, hsa_amd_memory_pool_t pool, uint64_t kernel, uint32_t slots) {
+struct peer *peer_open(hsa_agent_t gpu, hsa_amd_memory_pool_t pool, uint64_t kernel,
+                       uint32_t slots) {
   struct peer *peer = calloc(1, sizeof *peer);
   if (!peer ||
-      hsa_queue_create(gpu, slots, HSA_QUEUE_TYPE_MULTI, NULL, NULL, UINT32_MAX, UINT32_MAX, &peer->queue) ||
+      hsa_queue_create(gpu, slots, HSA_QUEUE_TYPE_MULTI, NULL, NULL, UINT32_MAX, UINT32_MAX,
+                       &peer->queue) ||
       hsa_signal_create(START, 0, NULL, &peer->timeline) ||
       hsa_amd_memory_pool_allocate(pool, (size_t)slots * STRIDE, 0, (void **)&peer->kernargs) ||
       hsa_amd_agents_allow_access(1, &gpu, NULL, peer->kernargs))
@@ -57,7 +60,8 @@ void peer_run(struct peer *peer, uint64_t count, float *y, const float *x, uint3
   for (uint64_t id = first; id < first + count; id++) {
     if (id >= peer->room_until) {
       wait_for_quarters(peer, (id + 1 - slots) / quarter + 1);
-      uint64_t finished = (uint64_t)(START - hsa_signal_load_scacquire(peer->timeline)) * quarter, taken;
+      uint64_t finished = (uint64_t)(START - hsa_signal_load_scacquire(peer->timeline)) * quarter;
+      uint64_t taken;
       while ((taken = hsa_queue_load_read_index_scacquire(queue)) + slots - 1 <= id) {
       }
       peer->room_until = (taken < finished ? taken : finished) + slots - 1;
@@ -90,7 +94,7 @@ void peer_run(struct peer *peer, uint64_t count, float *y, const float *x, uint3
     packet->kernarg_address = arguments;
     packet->reserved2 = 0;
     packet->completion_signal = closes ? peer->timeline : none;
-    uint32_t acquire = id == first ? HSA_FENCE_SCOPE_SYSTEM : HSA_FENCE_SCOPE_AGENT;
+    uint32_t acquire = (id & (quarter - 1)) == 0 ? HSA_FENCE_SCOPE_SYSTEM : HSA_FENCE_SCOPE_AGENT;
     uint32_t release = closes ? HSA_FENCE_SCOPE_SYSTEM : HSA_FENCE_SCOPE_AGENT;
     uint32_t header = HSA_PACKET_TYPE_KERNEL_DISPATCH | 1 << HSA_PACKET_HEADER_BARRIER |
                       acquire << HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE |

@@ -1,4 +1,5 @@
-//! Finds the project's compiled kernels. The examples, the tests and the benchmark include this file.
+//! Finds the project's compiled kernels. The examples, the tests and the benchmark include this
+//! file.
 
 use std::path::{Path, PathBuf};
 

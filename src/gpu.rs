@@ -28,8 +28,8 @@ impl Gpu {
         })
     }
 
-    /// Limits the waits that take no deadline of their own: those of uploads, downloads and launches
-    /// on the buffers and default queues that this handle makes from now on.
+    /// Limits the waits that take no deadline of their own: those of uploads, downloads and
+    /// launches on the buffers and default queues that this handle makes from now on.
     #[must_use]
     pub fn with_timeout(self, timeout: Duration) -> Self {
         let (allocator, queue_options) =
@@ -57,7 +57,8 @@ impl Gpu {
         self.upload_in(&self.own_memory, data)
     }
 
-    /// A buffer of `len` zeros for this GPU, in any pool that it reaches: its own, a CPU's or a peer's.
+    /// A buffer of `len` zeros for this GPU, in any pool that it reaches: its own, a CPU's or a
+    /// peer's.
     pub fn zeros_in<T: Pod>(&self, pool: &Pool, len: usize) -> Result<Buffer<T>> {
         self.allocator.zeros(pool, len)
     }

@@ -26,7 +26,12 @@
 //! | ROCr's C functions | [`Instance::api`], [`sys`] |
 //!
 //! There is no current device. Every object keeps the runtime alive, and they can be dropped in any
-//! order. Safe code cannot free, read or write memory that a launch still uses.
+//! order. Safe code cannot free memory that a launch still uses, nor read or write it except
+//! through [`Buffer::atomics`].
+//!
+//! Nothing here may be called or dropped inside a callback of ROCr's or HIP's: allocating, reading
+//! and waiting can destroy a queue that was dropped earlier, and ROCr needs its callback thread for
+//! that.
 
 mod gpu;
 mod runtime;
@@ -50,3 +55,8 @@ pub use hsa_pools::{
 };
 pub use hsa_sys as sys;
 pub use runtime::Runtime;
+
+/// Compiles the README's example.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use crate::{Agent, Gpu, Instance, Result};
 
-/// The HSA runtime. It is cheap to clone, and dereferences to the [`Instance`] that has its attributes.
+/// The HSA runtime. It is cheap to clone, and dereferences to the [`Instance`] that has its
+/// attributes.
 ///
 /// Handles are counted, and share one reference to ROCr. Dropping the last leaves ROCr running, for
 /// the sake of other code in the process; [`close`](Self::close) shuts it down.
@@ -16,8 +17,8 @@ pub struct Runtime(Instance);
 impl Runtime {
     /// Finds ROCr and starts it, unless it is running. If it cannot, the error says why.
     ///
-    /// It looks for a copy that is already in the process, then under `$ROCM_PATH`, for the soname, in
-    /// `/opt/rocm` and `/opt/rocm-*`, and under `$CONDA_PREFIX`.
+    /// It looks for a copy that is already in the process, then under `$ROCM_PATH`, for the soname,
+    /// in `/opt/rocm` and `/opt/rocm-*`, and under `$CONDA_PREFIX`.
     pub fn open() -> Result<Self> {
         Instance::open().map(Self)
     }
@@ -33,8 +34,8 @@ impl Runtime {
         unsafe { Instance::open_at(path) }.map(Self)
     }
 
-    /// Gives up this handle. If nothing else of this library's is alive, this releases its reference
-    /// to ROCr and returns `true`. Opening again afterwards works.
+    /// Gives up this handle. If nothing else of this library's is alive, this releases its
+    /// reference to ROCr and returns `true`. Opening again afterwards works.
     ///
     /// # Safety
     ///
@@ -49,7 +50,8 @@ impl Runtime {
         Agent::all(self)
     }
 
-    /// The GPUs, in the order of their indices. There is at least one: otherwise the error says why.
+    /// The GPUs, in the order of their indices. There is at least one: otherwise the error says
+    /// why.
     pub fn gpus(&self) -> Result<Vec<Gpu>> {
         self.gpu_agents()?.iter().map(Gpu::new).collect()
     }

@@ -24,8 +24,8 @@ pub enum Scope {
 
 /// The 64 bytes of any packet.
 ///
-/// A new packet is the safe default: it has the barrier bit, system-scope fences on both sides and no
-/// completion signal.
+/// A new packet is the safe default: it has the barrier bit, system-scope fences on both sides and
+/// no completion signal.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[must_use]
 pub struct Packet {
@@ -136,7 +136,8 @@ impl From<KernelDispatch> for Packet {
     }
 }
 
-/// Asks an agent to run a function of its own. GPUs do not take these; queues that software serves do.
+/// Asks an agent to run a function of its own. GPUs do not take these; queues that software serves
+/// do.
 #[doc(alias = "hsa_agent_dispatch_packet_t")]
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct AgentDispatch {

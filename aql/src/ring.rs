@@ -2,11 +2,12 @@
 //!
 //! **Threads.** A ring has one producer, which `&mut` enforces. Several must take turns.
 //!
-//! **Order.** A slot's body is written first. Its first word follows as one release store, because the
-//! packet processor may take a valid header before the doorbell rings. The ring is never read back.
+//! **Order.** A slot's body is written first. Its first word follows as one release store, because
+//! the packet processor may take a valid header before the doorbell rings. The ring is never read
+//! back.
 //!
-//! **Back-pressure.** A full ring is a value, and nothing is reserved then, since a reservation cannot
-//! be undone. The read index frees slots; it does not say that their work has finished.
+//! **Back-pressure.** A full ring is a value, and nothing is reserved then, since a reservation
+//! cannot be undone. The read index frees slots; it does not say that their work has finished.
 
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU32, Ordering};
@@ -20,7 +21,8 @@ pub trait Registers {
     /// The id of the first packet that has not been taken, with acquire ordering.
     fn read_index(&self) -> u64;
 
-    /// Sets the write index.
+    /// Sets the write index. The ring calls this between a packet's body and its header, so it is
+    /// also the place for the fence that a ring in write-combined memory needs.
     ///
     /// # Safety
     ///
@@ -78,8 +80,8 @@ impl<R: Registers> Ring<R> {
     ///
     /// # Safety
     ///
-    /// `base` is the 64-byte-aligned ring of the queue that `registers` controls, with `slots` slots,
-    /// which is a power of two above 1. It outlives the result and has no other producer.
+    /// `base` is the 64-byte-aligned ring of the queue that `registers` controls, with `slots`
+    /// slots, which is a power of two above 1. It outlives the result and has no other producer.
     pub unsafe fn new(registers: R, base: NonNull<u8>, slots: u32, write_index: u64) -> Self {
         debug_assert!(slots.is_power_of_two() && slots > 1);
         let (mask, next) = (u64::from(slots) - 1, write_index);

@@ -22,8 +22,8 @@ pub trait Arguments: Sealed {
     #[doc(hidden)]
     const COUNT: usize;
 
-    /// Calls `visit` with each argument and its position. With no loop left, and every kind a constant, a
-    /// launch compiles to straight-line code.
+    /// Calls `visit` with each argument and its position. With no loop left, and every kind a
+    /// constant, a launch compiles to straight-line code.
     #[doc(hidden)]
     fn try_each<E>(&self, visit: impl FnMut(usize, Erased<'_>) -> Result<(), E>) -> Result<(), E>;
 }

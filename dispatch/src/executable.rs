@@ -8,7 +8,8 @@ use hsa_core::{Result, Status, call};
 use hsa_sys::*;
 use memmap2::Mmap;
 
-/// A frozen executable, with the reader and the bytes that it points into. Handles of 0 are not made yet.
+/// A frozen executable, with the reader and the bytes that it points into. Handles of 0 are not
+/// made yet.
 pub(crate) struct Executable {
     pub(crate) gpu: Agent,
     pub(crate) raw: hsa_executable_t,

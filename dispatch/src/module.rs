@@ -21,7 +21,8 @@ use crate::{CodeObject, Kernel};
 
 /// A code object that is loaded on one GPU. It is cheap to clone.
 ///
-/// The code stays loaded until the module and its kernels are dropped and their launches have finished.
+/// The code stays loaded until the module and its kernels are dropped and their launches have
+/// finished.
 #[doc(alias = "hsa_executable_t")]
 #[derive(Clone)]
 pub struct Module(Arc<Loaded>);
@@ -39,8 +40,8 @@ impl Module {
     ///
     /// # Safety
     ///
-    /// The bytes are a compiler's output. The target and the bounds of the file's tables are checked,
-    /// but ROCr trusts the rest, such as relocations, and launches trust the metadata.
+    /// The bytes are a compiler's output. The target and the bounds of the file's tables are
+    /// checked, but ROCr trusts the rest, such as relocations, and launches trust the metadata.
     pub unsafe fn load(gpu: &Agent, bytes: &[u8]) -> Result<Self> {
         let mut copy =
             MmapMut::map_anon(bytes.len()).map_err(|_| Error::HostMemory { bytes: bytes.len() })?;

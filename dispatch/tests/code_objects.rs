@@ -8,7 +8,7 @@ use hsa_core::error::CodeObjectError;
 use hsa_dispatch::CodeObject;
 use proptest::prelude::*;
 use proptest::sample::Index;
-use proptest::test_runner::RngSeed;
+use proptest::test_runner::{RngSeed, TestRunner};
 
 fn objects() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../kernels/objects")
@@ -99,21 +99,29 @@ fn each_kind_of_damage_is_named() {
     assert!(edit_after(b"amdhsa.kernels", &[0x91; 1000]).contains("not MessagePack"));
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..Default::default() })]
-
-    /// A launch writes each argument without checking it again, so this is what its safety rests on.
-    #[test]
-    fn damage_never_panics_or_puts_an_argument_out_of_bounds(edits in prop::collection::vec(any::<(Index, u8)>(), 1..8)) {
-        let mut bytes = gfx942();
+/// A launch writes each argument without checking it again, so this is what its safety rests on.
+#[test]
+fn damage_never_panics_or_puts_an_argument_out_of_bounds() {
+    let config = ProptestConfig {
+        cases: 2000,
+        rng_seed: RngSeed::Fixed(2),
+        failure_persistence: None,
+        ..Default::default()
+    };
+    let whole = gfx942();
+    let check = |edits: Vec<(Index, u8)>| {
+        let mut bytes = whole.clone();
         for (place, value) in edits {
             *place.get_mut(&mut bytes) = value;
         }
         for kernel in CodeObject::parse(&bytes).iter().flat_map(CodeObject::kernels) {
-            prop_assert!(kernel.kernarg_alignment.is_power_of_two() && kernel.kernarg_alignment <= 4096);
+            let (size, alignment) = (u64::from(kernel.kernarg_size), kernel.kernarg_alignment);
+            prop_assert!(alignment.is_power_of_two() && alignment <= 4096);
             for argument in &kernel.arguments {
-                prop_assert!(u64::from(argument.offset) + u64::from(argument.size) <= kernel.kernarg_size.into());
+                prop_assert!(u64::from(argument.offset) + u64::from(argument.size) <= size);
             }
         }
-    }
+        Ok(())
+    };
+    TestRunner::new(config).run(&prop::collection::vec(any::<(Index, u8)>(), 1..8), check).unwrap();
 }

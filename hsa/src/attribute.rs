@@ -63,7 +63,8 @@ pub type Visitor<T> = unsafe extern "C" fn(T, *mut c_void) -> hsa_status_t;
 ///
 /// # Safety
 ///
-/// `iterate` calls the visitor only with the pointer beside it, from this thread, before it returns.
+/// `iterate` calls the visitor only with the pointer beside it, from this thread, before it
+/// returns.
 pub unsafe fn collect<T>(
     iterate: impl FnOnce(Option<Visitor<T>>, *mut c_void) -> hsa_status_t,
 ) -> Result<Vec<T>, Status> {

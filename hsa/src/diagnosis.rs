@@ -41,7 +41,8 @@ fn device_problem(device: &Path) -> Option<StartError> {
     })
 }
 
-/// A node that the user may not open stops `hsa_init`, while a hidden one does not, so it comes first.
+/// A node that the user may not open stops `hsa_init`, while a hidden one does not, so it comes
+/// first.
 fn render_node_problem() -> Option<StartError> {
     let problems = render_nodes().into_iter().filter_map(|node| device_problem(&node));
     problems.min_by_key(|problem| !matches!(problem, StartError::Permission { group: Some(_), .. }))

@@ -9,7 +9,7 @@ use hsa_sys::{Api, Library};
 
 use crate::error::StartError;
 use crate::tracking::{Retired, Uses};
-use crate::{Result, Status, diagnosis, lock};
+use crate::{Completion, Result, Status, diagnosis, lock};
 
 /// ROCr is never unloaded, so it is found once.
 static LIBRARY: OnceLock<Library> = OnceLock::new();
@@ -125,6 +125,12 @@ impl Instance {
     #[doc(hidden)]
     pub fn release_finished(&self) {
         self.shared.retired.sweep();
+    }
+
+    /// Work that must finish before [`release_finished`](Self::release_finished) can drop more.
+    #[doc(hidden)]
+    pub fn work_holding_resources(&self) -> Vec<Completion> {
+        self.shared.retired.work()
     }
 
     /// Says why the runtime lists no GPU.

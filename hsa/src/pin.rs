@@ -10,10 +10,12 @@ pub fn pin_own_module() {
     PINNED.call_once(|| {
         let mut module = MaybeUninit::<libc::Dl_info>::uninit();
         let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
-        // SAFETY: `dladdr` fills the record when it returns nonzero, and `RTLD_NOLOAD` runs no code.
+        // SAFETY: `dladdr` fills the record when it returns nonzero, and `RTLD_NOLOAD` runs no
+        // code.
         unsafe {
             if libc::dladdr(pin_own_module as *const _, module.as_mut_ptr()) != 0 {
-                // This fails for an executable, which needs no pinning. ROCr must not see the error.
+                // This fails for an executable, which needs no pinning. ROCr must not see the
+                // error.
                 libc::dlopen(module.assume_init().dli_fname, flags);
                 libc::dlerror();
             }

@@ -90,7 +90,8 @@ impl Status {
     }
 }
 
-/// Calls ROCr through the `api()` of `$subject`, and names both the call and the subject on failure.
+/// Calls ROCr through the `api()` of `$subject`, and names both the call and the subject on
+/// failure.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! call {

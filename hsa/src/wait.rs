@@ -45,7 +45,8 @@ impl Wait {
         self.spin
     }
 
-    /// Passes a little time, at most `slice`, between two looks at something that sends no interrupt.
+    /// Passes a little time, at most `slice`, between two looks at something that sends no
+    /// interrupt.
     #[doc(hidden)]
     pub fn pause(self, slice: Duration) {
         if self.spin { hint::spin_loop() } else { thread::sleep(slice.min(POLL)) }

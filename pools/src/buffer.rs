@@ -15,6 +15,8 @@ use crate::{Grain, Pool, RawBuffer};
 /// A launch reads a buffer that it gets as `&buffer`, and may write one that it gets as
 /// `&mut buffer`. The buffer remembers that work: later reads and writes wait for it, and a drop
 /// returns at once but frees the memory only after the work has finished.
+///
+/// Launches complete in batches, so such a wait can also include later launches on the same queue.
 pub struct Buffer<T> {
     raw: RawBuffer,
     len: usize,
@@ -104,15 +106,16 @@ macro_rules! atomic_views {
         impl Buffer<$integer> {
             /// The contents as atomics, with no wait: the way to talk to a running kernel.
             ///
-            /// The buffer must be fine-grained host memory, and the kernel must use system-scope
-            /// atomics.
+            /// The buffer must be fine-grained host memory. Whoever launched a kernel on it has
+            /// promised that the kernel is ready for this.
             pub fn atomics(&mut self) -> Result<&[$atomic]> {
                 let pool = self.pool();
-                if !pool.is_on_host() || !matches!(pool.grain(), Some(Grain::Fine | Grain::ExtendedFine)) {
+                let is_fine = matches!(pool.grain(), Some(Grain::Fine | Grain::ExtendedFine));
+                if !is_fine || !pool.is_on_host() {
                     return Err(Error::NotCoherent { pool: pool.to_string() });
                 }
-                // SAFETY: the memory is the host's, aligned and initialised. The unique borrow shuts
-                // out the host's plain accesses, and atomics may change at any time.
+                // SAFETY: the memory is the host's, aligned and initialised. The unique borrow
+                // shuts out the host's plain accesses, and atomics may change at any time.
                 Ok(unsafe { slice::from_raw_parts(self.as_ptr().cast(), self.len) })
             }
         }

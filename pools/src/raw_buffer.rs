@@ -91,6 +91,7 @@ impl RawBuffer {
     pub(crate) fn read(&self, data: &mut [u8]) -> Result<()> {
         let wait = self.timeout.into();
         self.uses.wait(Access::Read, wait)?;
+        self.gpu.instance().release_finished();
         match &self.staging {
             _ if self.block.size() == 0 => {}
             Some(staging) => staging.download(self.remote(wait), data)?,

@@ -1,8 +1,8 @@
 //! Copies between ordinary host memory and a GPU's own.
 //!
-//! Copy engines reach only memory that the runtime knows, so data passes through a pinned chunk. The
-//! caller's slice is never lent to the device, which lets a copy time out safely. ROCr's synchronous
-//! copy and fill take no deadline and hang after a fault, so they are not used.
+//! Copy engines reach only memory that the runtime knows, so data passes through a pinned chunk.
+//! The caller's slice is never lent to the device, which lets a copy time out safely. ROCr's
+//! synchronous copy and fill take no deadline and hang after a fault, so they are not used.
 
 use std::sync::{Arc, Mutex};
 use std::{ptr, slice};
@@ -30,7 +30,8 @@ pub(crate) struct Remote<'a> {
     pub(crate) wait: Wait,
 }
 
-/// A chunk, and the timeline of its copies. Only one is in flight, so each has the signal to itself.
+/// A chunk, and the timeline of its copies. Only one is in flight, so each has the signal to
+/// itself.
 #[derive(Debug)]
 struct Stage {
     chunk: Block,
@@ -43,6 +44,10 @@ type End<'a> = (*mut u8, &'a Agent);
 impl Staging {
     pub(crate) fn new(gpu: &Agent) -> Arc<Self> {
         Arc::new(Self { gpu: gpu.clone(), idle: Mutex::default() })
+    }
+
+    pub(crate) fn gpu(&self) -> &Agent {
+        &self.gpu
     }
 
     /// Fills `to` from `data`, which is as long. The caller has the only access to `to`.
@@ -128,8 +133,8 @@ impl Stage {
     }
 
     fn bytes(&mut self) -> &mut [u8] {
-        // SAFETY: this is host memory, which the system hands out initialised. No copy is in flight,
-        // since a stage whose copy did not finish is never used again.
+        // SAFETY: this is host memory, which the system hands out initialised. No copy is in
+        // flight, since a stage whose copy did not finish is never used again.
         unsafe { slice::from_raw_parts_mut(self.chunk.as_ptr(), CHUNK) }
     }
 

@@ -86,35 +86,44 @@ type Node = (Properties, Properties, Vec<Properties>);
 fn cpu_node(cpu: &Cpu) -> Node {
     let properties = properties! {
         cpu_cores_count: cpu.threads, simd_count: 0, cpu_core_id_base: 0, simd_id_base: 0,
-        gfx_target_version: 0, vendor_id: 0, device_id: 0, location_id: 0, domain: 0, drm_render_minor: 0,
+        gfx_target_version: 0, vendor_id: 0, device_id: 0, location_id: 0, domain: 0,
+        drm_render_minor: 0,
     };
-    let memory = properties! { heap_type: 0, size_in_bytes: cpu.memory, flags: 0, width: 64, mem_clk_max: 3200 };
+    let memory = properties! {
+        heap_type: 0, size_in_bytes: cpu.memory, flags: 0, width: 64, mem_clk_max: 3200,
+    };
     (properties, memory, Vec::new())
 }
 
 fn gpu_node(gpu: &Gpu, node: usize) -> Node {
     let model = &gpu.model;
+    let capability = CAPABILITY | if model.is_apu { COHERENT_HOST_ACCESS } else { 0 };
     let first_simd = 0x8000_1000 + 0x1000 * node;
     let properties = properties! {
         cpu_cores_count: 0, simd_count: model.compute_units * 4, cpu_core_id_base: 0,
         simd_id_base: first_simd, max_waves_per_simd: 8, lds_size_in_kb: 64, gds_size_in_kb: 0,
-        num_gws: 64, wave_front_size: 64, array_count: model.shader_engines, simd_arrays_per_engine: 1,
+        num_gws: 64, wave_front_size: 64, array_count: model.shader_engines,
+        simd_arrays_per_engine: 1,
         cu_per_simd_array: model.compute_units.div_ceil(model.shader_engines), simd_per_cu: 4,
         max_slots_scratch_cu: 32, gfx_target_version: model.target_version, vendor_id: 0x1002,
         device_id: model.device_id, location_id: gpu.location, domain: 0,
         drm_render_minor: gpu.render_minor, num_sdma_engines: 2,
-        num_sdma_xgmi_engines: model.xgmi_sdma_engines, num_sdma_queues_per_engine: 8, num_cp_queues: 24,
-        max_engine_clk_fcompute: model.mhz, local_mem_size: 0, fw_version: model.firmware,
-        capability: CAPABILITY | if model.is_apu { COHERENT_HOST_ACCESS } else { 0 },
-        sdma_fw_version: model.sdma_firmware, unique_id: gpu.unique_id, num_xcc: model.dies,
+        num_sdma_xgmi_engines: model.xgmi_sdma_engines, num_sdma_queues_per_engine: 8,
+        num_cp_queues: 24, max_engine_clk_fcompute: model.mhz, local_mem_size: 0,
+        fw_version: model.firmware, capability: capability, sdma_fw_version: model.sdma_firmware,
+        unique_id: gpu.unique_id, num_xcc: model.dies,
     };
     // Heap type 1 is device memory that the CPU can map whole.
     let memory = properties! {
-        heap_type: 1, size_in_bytes: model.memory, flags: 0, width: model.memory_width, mem_clk_max: model.memory_mhz,
+        heap_type: 1, size_in_bytes: model.memory, flags: 0, width: model.memory_width,
+        mem_clk_max: model.memory_mhz,
     };
     // Type 9 is a compute unit's data cache.
     let cache = |(level, &kib): (u32, &u32)| {
-        properties! { processor_id_low: first_simd, level: level, size: kib, cache_line_size: model.cache_line, type: 9 }
+        properties! {
+            processor_id_low: first_simd, level: level, size: kib,
+            cache_line_size: model.cache_line, type: 9,
+        }
     };
     (properties, memory, (1..).zip(&model.caches_kib).map(cache).collect())
 }
@@ -133,11 +142,11 @@ fn link(machine: &Machine, from: usize, to: usize) -> (bool, Properties) {
         (Some(_), Some(_)) => (false, PCIE, 2 * to_cpu + detour),
         _ => (same_socket, kind, to_cpu + detour),
     };
+    let bandwidth = if direct && kind != HYPERTRANSPORT { bandwidth } else { 0 };
     let flags = LINK_ENABLED | if kind == PCIE && to_gpu.is_some() { LINK_NOT_COHERENT } else { 0 };
     let properties = properties! {
-        type: kind, version_major: 0, version_minor: 0, node_from: from, node_to: to, weight: weight,
-        min_latency: 0, max_latency: 0, min_bandwidth: 0,
-        max_bandwidth: if direct && kind != HYPERTRANSPORT { bandwidth } else { 0 },
+        type: kind, version_major: 0, version_minor: 0, node_from: from, node_to: to,
+        weight: weight, min_latency: 0, max_latency: 0, min_bandwidth: 0, max_bandwidth: bandwidth,
         recommended_transfer_size: 0, flags: flags,
     };
     (direct, properties)

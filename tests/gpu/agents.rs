@@ -75,7 +75,8 @@ fn a_refused_attribute_fails_alone() {
     assert_eq!(cpu.vendor_name().unwrap(), "CPU");
 }
 
-/// Asks twice over different guard bytes, since ROCr may write either. A number must also be written whole.
+/// Asks twice over different guard bytes, since ROCr may write either. A number must also be
+/// written whole.
 fn check_sizes(subject: &impl Subject, table: &[Row]) {
     let mut answered = 0;
     for &(name, id, size) in table {

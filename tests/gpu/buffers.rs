@@ -2,10 +2,11 @@
 
 use std::thread;
 
-use hsa::{Error, Grid, Pool, PoolAccess};
+use hsa::{Error, Grain, Grid, Pool, PoolAccess, Status};
 
 use crate::agents::cpu;
-use crate::rig::{LONG, Rig, gpu, gpus, noise, noise_words, runtime};
+use crate::harness::{Child, machine};
+use crate::rig::{LONG, Rig, SHORT, gpu, gpus, noise, noise_words, runtime, two_gpus};
 
 tests! {
     every_gpu_uses_every_pool_that_it_reaches,
@@ -14,6 +15,8 @@ tests! {
     empty_buffers_and_empty_elements_work,
     threads_copy_at_once,
     impossible_sizes_are_errors,
+    an_allocation_waits_for_memory_that_is_only_in_flight,
+    peer_buffers_share_their_staging,
     a_copy_needs_equal_lengths,
     atomics_need_fine_host_memory,
 }
@@ -101,7 +104,8 @@ fn impossible_sizes_are_errors() {
     let gpu = gpu();
     assert_error!(gpu.zeros::<u64>(usize::MAX / 4), Error::SizeOverflow { element_size: 8, .. });
     assert_error!(gpu.zeros::<u8>(usize::MAX), Error::SizeOverflow { .. });
-    assert_error!(gpu.zeros::<u8>(1 << 50), Error::Allocation { bytes, .. } if *bytes == 1 << 50, format!("coarse-grained pool of {gpu}"));
+    let request = format!("{} bytes from the coarse-grained pool of {gpu}", 1u64 << 50);
+    assert_error!(gpu.zeros::<u8>(1 << 50), Error::Allocation { .. }, request);
     let group = gpu.pools().unwrap().into_iter().find(Pool::is_group).unwrap();
     assert_error!(gpu.zeros_in::<u8>(&group, 1), Error::Allocation { .. }, "group pool");
     assert_error!(
@@ -109,6 +113,55 @@ fn impossible_sizes_are_errors() {
         Error::Allocation { free: None, .. }
     );
     assert_eq!(gpu.zeros::<u8>(10).unwrap().to_vec().unwrap(), [0; 10]);
+}
+
+/// It takes all of a GPU's memory, so it is kept off hardware.
+fn an_allocation_waits_for_memory_that_is_only_in_flight() {
+    const LEN: usize = 2 << 20;
+    machine();
+    Child::new().run(|| {
+        let mut rig = Rig::new();
+        let mut first = rig.zeros::<u32>(LEN);
+        let (pool, mut ballast) = (first.pool().raw(), std::ptr::null_mut());
+        for size in (21..36).rev().map(|bits| 1 << bits) {
+            // SAFETY: the pool is valid. The memory is never touched or freed.
+            while Status::check(unsafe {
+                rig.gpu.api().hsa_amd_memory_pool_allocate(pool, size, 0, &mut ballast)
+            })
+            .is_ok()
+            {}
+        }
+        assert_error!(
+            rig.gpu.zeros::<u32>(LEN),
+            Error::Allocation { status: Status::OUT_OF_RESOURCES, .. }
+        );
+
+        let gate = rig.gated_store(&mut first, 1);
+        drop(first);
+        assert_error!(rig.gpu.clone().with_timeout(SHORT).zeros::<u32>(LEN), Error::Timeout { .. });
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                thread::sleep(SHORT);
+                gate.open();
+            });
+            assert!(rig.zeros::<u32>(LEN).to_vec().unwrap() == vec![0; LEN]);
+        });
+    });
+}
+
+/// Each staging takes an interrupt event, and events are numbered in order.
+fn peer_buffers_share_their_staging() {
+    machine();
+    Child::new().run(|| {
+        let [gpu, peer] = two_gpus();
+        let pool = Pool::with_grain(&peer, Grain::Coarse).unwrap();
+        let _buffers: Vec<_> = (0..200).map(|_| gpu.zeros_in::<u8>(&pool, 1).unwrap()).collect();
+        let signal = hsa::Signal::new(&runtime(), 0).unwrap();
+        // SAFETY: a handle is the address of an `amd_signal_t`, which has its event's id at byte
+        // 24.
+        let event = unsafe { *((signal.raw().handle + 24) as *const u32) };
+        assert!((1..100).contains(&event), "event {event}");
+    });
 }
 
 fn a_copy_needs_equal_lengths() {

@@ -1,4 +1,5 @@
-//! Runs the tests. Unlike the built-in harness, it can report one as skipped, or give it its own process.
+//! Runs the tests. Unlike the built-in harness, it can report one as skipped, or give it its own
+//! process.
 
 use std::cell::RefCell;
 use std::ffi::OsStr;
@@ -16,7 +17,8 @@ pub type Test = (&'static str, fn());
 /// Lists a module's tests. One that is left out is dead code, which the lints refuse.
 macro_rules! tests {
     ($($name:ident),* $(,)?) => {
-        pub const TESTS: &[crate::harness::Test] = &[$((concat!(module_path!(), "::", stringify!($name)), $name)),*];
+        pub const TESTS: &[crate::harness::Test] =
+            &[$((concat!(module_path!(), "::", stringify!($name)), $name)),*];
     };
 }
 
@@ -67,7 +69,8 @@ pub fn machine() -> String {
     env::var("HSA_TEST_MACHINE").unwrap_or_else(|_| skip("it needs the simulator"))
 }
 
-/// A process of its own for the current test. A test can have one, since the child runs it from the top.
+/// A process of its own for the current test. A test can have one, since the child runs it from the
+/// top.
 pub struct Child(Command);
 
 impl Child {

@@ -2,12 +2,14 @@
 
 use hsa::{Grid, GroupMemory, Value, Wait};
 
+use crate::harness::Child;
 use crate::rig::{LONG, Rig, gpus, noise, noise_words, one};
 
 tests! {
     saxpy_and_a_reduction_are_right_on_every_gpu,
     a_million_launches_through_64_slots_all_take_effect,
     launches_run_in_order,
+    launches_work_when_the_ring_is_asked_for_in_device_memory,
     large_arguments_wrap_the_kernarg_ring,
     arguments_of_every_size_arrive,
     hidden_arguments_describe_the_grid,
@@ -71,6 +73,11 @@ fn launches_run_in_order() {
     assert_eq!(state.to_vec().unwrap(), [expected]);
 }
 
+/// ROCr 7 honours the variable. Older ones put the ring where they always do.
+fn launches_work_when_the_ring_is_asked_for_in_device_memory() {
+    Child::new().env("HSA_ALLOCATE_QUEUE_DEV_MEM", "1").run(launches_run_in_order);
+}
+
 fn large_arguments_wrap_the_kernarg_ring() {
     let mut rig = Rig::new();
     let mut out = rig.zeros::<u32>(500);
@@ -98,7 +105,8 @@ fn arguments_of_every_size_arrive() {
 fn hidden_arguments_describe_the_grid() {
     let mut rig = Rig::new();
     let mut out = rig.zeros::<u16>(34);
-    // The grid, then the whole groups, the group size, the remainder and the dimensions that it gives.
+    // The grid, then the whole groups, the group size, the remainder and the dimensions that it
+    // gives.
     for (grid, counts, size, remainder, dimensions) in [
         (Grid::items(1000), [3, 1, 1], [256, 1, 1], [232, 0, 0], 1),
         (Grid::items(10), [1, 1, 1], [10, 1, 1], [0, 0, 0], 1),

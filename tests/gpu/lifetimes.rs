@@ -15,6 +15,7 @@ tests! {
     a_dropped_buffer_is_freed_only_after_its_launch,
     launches_survive_the_drop_of_their_queue_and_module,
     a_forgotten_queue_still_reports_its_work,
+    a_completion_lets_a_read_pass_a_later_launch,
     a_full_queue_times_out_and_loses_nothing,
     queues_take_turns_with_a_buffer,
     gpus_take_turns_with_a_buffer,
@@ -117,6 +118,17 @@ fn a_forgotten_queue_still_reports_its_work() {
     assert_eq!(out.to_vec().unwrap(), [8]);
 }
 
+fn a_completion_lets_a_read_pass_a_later_launch() {
+    let mut rig = Rig::new();
+    let mut out = rig.host_zeros(1);
+    rig.launch("store", one(), (&mut out, 0u32, 4u32));
+    let stored = rig.queue.completion();
+    let gate = rig.hold();
+    assert_eq!(out.to_vec().unwrap(), [4]);
+    assert!(stored.is_finished() && !rig.queue.completion().is_finished());
+    gate.open();
+}
+
 fn a_full_queue_times_out_and_loses_nothing() {
     // Small arguments fill the slots first, and large ones the kernarg ring.
     for large in [false, true] {
@@ -140,7 +152,8 @@ fn a_full_queue_times_out_and_loses_nothing() {
     }
 }
 
-/// While `first` is held, `second` may share what it reads, but neither write that nor touch what it writes.
+/// While `first` is held, `second` may share what it reads, but neither write that nor touch what
+/// it writes.
 fn take_turns(mut first: Rig, mut second: Rig, pool: &Pool) {
     let [mut read, mut written, mut spare] =
         [7u32, 0, 0].map(|value| first.gpu.upload_in(pool, &[value]).unwrap());

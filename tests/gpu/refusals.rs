@@ -22,7 +22,8 @@ tests! {
     a_module_with_a_constructor,
 }
 
-/// Why a launch is refused. The error must name the kernel and the GPU, and the queue must still work.
+/// Why a launch is refused. The error must name the kernel and the GPU, and the queue must still
+/// work.
 #[track_caller]
 fn refusal(rig: &mut Rig, kernel: &str, grid: Grid, arguments: impl Arguments) -> LaunchError {
     let error = rig.try_launch(kernel, grid, arguments).unwrap_err();
@@ -160,7 +161,8 @@ fn edited(from: &[u8], to: &[u8]) -> hsa::Result<Rig> {
 }
 
 fn a_partial_workgroup_where_the_kernel_needs_whole_ones() {
-    // Two entries that the library ignores or defaults make room for the one that HIP's kernels have.
+    // Two entries that the library ignores or defaults make room for the one that HIP's kernels
+    // have.
     let mut rig = edited(
         b"\xb3.uses_dynamic_stack\xc2\xab.vgpr_count\x00\xb1.vgpr_spill_count\x00",
         b"\xb8.uniform_work_group_size\x01\xab.vgpr_count\x00\xac.only_filler\x00",

@@ -82,7 +82,8 @@ impl Rig {
         self.try_launch(name, grid, arguments).unwrap();
     }
 
-    /// Launches a kernel that holds the queue until the gate opens, and then stores `value` in `out`.
+    /// Launches a kernel that holds the queue until the gate opens, and then stores `value` in
+    /// `out`.
     pub fn gated_store(&mut self, out: &mut Buffer<u32>, value: u32) -> Gate {
         let mut gate = self.host_zeros(1);
         self.launch("gated_store", one(), (out, &mut gate, value));

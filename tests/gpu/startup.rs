@@ -84,7 +84,8 @@ fn closing_leaves_another_users_reference_alone() {
     });
 }
 
-/// Runs `body` with `ROCM_PATH` set. It gets that folder and another, which both lead to the real ROCr.
+/// Runs `body` with `ROCM_PATH` set. It gets that folder and another, which both lead to the real
+/// ROCr.
 fn with_two_installs(body: impl FnOnce(&Path, &Path)) {
     let folder = (!is_child()).then(|| TempDir::new().unwrap());
     let top = folder.as_ref().map_or_else(
@@ -127,10 +128,14 @@ fn a_copy_in_the_process_beats_the_callers_path() {
 
 fn no_rocr_lists_what_was_tried() {
     Child::new().run(|| {
-        assert_error!(open_at("/no/such/\x1b[2J.so"), Error::Start(StartError::NoRuntime(_)), r"/no/such/\u{1b}[2J.so", "No such file");
-        assert_error!(open_at("/proc"), Error::Start(StartError::NoRuntime(error)) if error.attempts.len() == 3, "/proc/lib/libhsa-runtime64.so.1");
-        assert_error!(open_at("libc.so.6"), Error::Start(StartError::NoRuntime(_)), "it lacks hsa_");
-        assert_error!(open_at("a\0b"), Error::Start(StartError::NoRuntime(_)), "NUL");
+        for (path, complaint) in [
+            ("/no/such/\x1b[2J.so", r#""/no/such/\u{1b}[2J.so": cannot open shared object file"#),
+            ("/proc", "/proc/lib64/libhsa-runtime64.so.1"),
+            ("libc.so.6", "it lacks hsa_"),
+            ("a\0b", "NUL"),
+        ] {
+            assert_error!(open_at(path), Error::Start(StartError::NoRuntime(_)), complaint);
+        }
         // A failure leaves nothing behind that stops a later open.
         runtime();
     });

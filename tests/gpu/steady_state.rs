@@ -158,10 +158,15 @@ fn fences_and_signals_are_used_only_where_needed() {
             ),
         }
     };
-    // The gate's own drop closes a tick, so the ring is known from the fifth packet on. 0x100 is the barrier bit.
+    // The gate's own drop closes a tick, so the ring is known from the fifth packet on. 0x100 is
+    // the barrier bit.
     let mut expected = vec!["102 agent agent"; 23];
-    expected[1] = "102 system agent";
-    expected[3] = "102 system agent";
+    // The first launch of a tick, or of a buffer that the host has written, acquires at system
+    // scope.
+    for launch in [0, 1, 3, 16] {
+        expected[launch] = "102 system agent";
+    }
+
     expected[15] = "102 agent system signal";
     expected.extend(["103 none system signal", "empty", "empty"]);
     assert_eq!(ring.iter().map(describe).collect::<Vec<_>>(), expected);

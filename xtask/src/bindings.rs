@@ -14,9 +14,7 @@ pub fn generate(check: bool) -> Result<()> {
     let rocr = match Install::of_version(VERSION) {
         // It comes from a suite that moves on.
         Err(error) if check => {
-            println!(
-                "SKIPPED: the bindings were not compared with the headers of ROCr {VERSION}: {error:#}"
-            );
+            println!("SKIPPED: no ROCr {VERSION} to compare the bindings with: {error:#}");
             return Ok(());
         }
         rocr => rocr?,

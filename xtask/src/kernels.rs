@@ -13,8 +13,8 @@ const USUAL: &str = "19";
 /// For the targets and the version 6 that the usual one predates.
 const NEWER: &str = "22";
 
-/// A supported GPU has an object of its own, in version 5, which every ROCr 6 loads. Generic objects cover
-/// the other members of each family, and need version 6.
+/// A supported GPU has an object of its own, in version 5, which every ROCr 6 loads. Generic
+/// objects cover the other members of each family, and need version 6.
 const TARGETS: &[(&str, &str)] = &[
     ("gfx906", USUAL),
     ("gfx908", USUAL),

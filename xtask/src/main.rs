@@ -85,9 +85,11 @@ fn demo(choice: &Choice) -> Result<()> {
 }
 
 fn test(choice: &Choice, arguments: &[OsString]) -> Result<()> {
-    for platform in choice.platforms("dev")? {
+    let platforms = choice.platforms("dev")?;
+    cargo(["test", "--workspace", "--doc", "--"]).args(arguments).run()?;
+    for platform in platforms {
         println!("\n== {platform}");
-        let mut tests = platform.cargo(["test", "--workspace", "--"]);
+        let mut tests = platform.cargo(["test", "--workspace", "--tests", "--"]);
         tests.args(arguments).envs(platform.test_variables()).run()?;
     }
     Ok(())

@@ -106,7 +106,8 @@ impl Platform {
         command
     }
 
-    /// Tells the tests that a GPU is certain, and how to start the simulator again with other options.
+    /// Tells the tests that a GPU is certain, and how to start the simulator again with other
+    /// options.
     pub fn test_variables(&self) -> Vec<(&'static str, OsString)> {
         let mut variables = vec![("HSA_TEST_REQUIRE_GPU", "1".into())];
         if let Some(Simulation { program, machine, .. }) = &self.simulation {

@@ -1,5 +1,5 @@
-//! The ELF container. ROCr's loader trusts it and ignores the length that it is given, so every table
-//! and segment is checked against the real length here first.
+//! The ELF container. ROCr's loader trusts it and ignores the length that it is given, so every
+//! table and segment is checked against the real length here first.
 
 use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};

@@ -139,7 +139,7 @@ impl<'a> Map<'a> {
     }
 
     fn optional<T>(&self, key: &str, read: Reader<'a, T>) -> Parsed<Option<T>> {
-        let is_key = |name: &ValueRef<'_>| matches!(name, ValueRef::String(name) if name.as_bytes() == key.as_bytes());
+        let is_key = |name: &ValueRef<'_>| *name == ValueRef::from(key);
         let value = self.0.iter().find_map(|(name, value)| is_key(name).then_some(value));
         let invalid = || malformed(format_args!("its metadata has an invalid {key}"));
         value.map(|value| read(value).ok_or_else(invalid)).transpose()

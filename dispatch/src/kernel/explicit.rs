@@ -7,7 +7,8 @@ use hsa_core::error::{ArgumentKind, LaunchError};
 use crate::arguments::{Erased, MAX_ARGUMENTS};
 use crate::{ArgumentInfo, Arguments};
 
-/// What a caller and a kernel must agree on, in one word: a value's size, or one of two kinds of pointer.
+/// What a caller and a kernel must agree on, in one word: a value's size, or one of two kinds of
+/// pointer.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 struct Shape(usize);
 
@@ -22,7 +23,8 @@ struct Parameter {
 #[derive(Debug, Clone, Default)]
 pub(super) struct Signature {
     count: usize,
-    /// In place, so that a loop of launches checks them once. A longer list matches no tuple's length.
+    /// In place, so that a loop of launches checks them once. A longer list matches no tuple's
+    /// length.
     parameters: [Parameter; MAX_ARGUMENTS],
 }
 
@@ -43,7 +45,8 @@ impl Signature {
         true
     }
 
-    /// Checks the count, kinds and sizes. Returns the end of group memory, given its first free byte.
+    /// Checks the count, kinds and sizes. Returns the end of group memory, given its first free
+    /// byte.
     #[inline(always)]
     pub(super) fn check<A: Arguments, E: From<LaunchError>>(
         &self,

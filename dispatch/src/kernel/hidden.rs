@@ -1,5 +1,7 @@
 //! The arguments that the compiler adds. ROCr fills none of them; these are HIP's values.
 
+use std::hint::black_box;
+
 use crate::ArgumentInfo;
 use crate::grid::Geometry;
 
@@ -48,20 +50,11 @@ impl Hidden {
         })
     }
 
-    #[inline(always)]
     fn value(self, geometry: &Geometry, queue: &QueueValues) -> u64 {
-        // Not an index, which would force the geometry out of registers.
-        fn along<T: Into<u64>>([x, y, z]: [T; 3], axis: u8) -> u64 {
-            match axis {
-                0 => x.into(),
-                1 => y.into(),
-                _ => z.into(),
-            }
-        }
         match self {
-            Self::BlockCount(axis) => along(geometry.whole_groups, axis),
-            Self::GroupSize(axis) => along(geometry.workgroup, axis),
-            Self::Remainder(axis) => along(geometry.remainder, axis),
+            Self::BlockCount(axis) => geometry.whole_groups[usize::from(axis)].into(),
+            Self::GroupSize(axis) => geometry.workgroup[usize::from(axis)].into(),
+            Self::Remainder(axis) => geometry.remainder[usize::from(axis)].into(),
             Self::GridDimensions => geometry.dimensions.into(),
             Self::DynamicGroupMemory => geometry.group_memory.into(),
             Self::PrivateBase => queue.private_base.into(),
@@ -147,12 +140,19 @@ impl HiddenLayout {
                 head.add(8).write_unaligned(geometry.dimensions.into());
             }
         }
+        if !self.others.is_empty() {
+            // Copied here, or every launch would store the geometry for this call.
+            // SAFETY: the caller's promise.
+            unsafe { self.write_others(block, &black_box(*geometry), queue) };
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn write_others(&self, block: *mut u8, geometry: &Geometry, queue: &QueueValues) {
         for &(hidden, offset, size) in &self.others {
             let bytes = hidden.value(geometry, queue).to_le_bytes();
             // SAFETY: parsing put the argument inside the block, and it has at most 8 bytes.
-            unsafe {
-                block.add(offset as usize).copy_from_nonoverlapping(bytes.as_ptr(), size as usize)
-            };
+            unsafe { block.add(offset as usize).copy_from(bytes.as_ptr(), size as usize) };
         }
     }
 }

@@ -33,7 +33,8 @@ pub struct Kernel {
     /// The kind of the first argument that this library cannot fill.
     unsupported: Option<Box<str>>,
     kernargs: KernargLayout,
-    /// The kernarg space that a quick launch takes. No queue has so much if the kernel needs a full one.
+    /// The kernarg space that a quick launch takes. No queue has so much if the kernel needs a full
+    /// one.
     quick_size: usize,
     group_segment_size: u32,
     private_segment_size: u32,
@@ -158,8 +159,8 @@ impl<A: Arguments> Launch<'_, A> {
             },
         )
     }
-    /// Writes every argument to `block`, and returns the dispatch that refers to them. Bytes that the
-    /// metadata gives to no argument are left as they are.
+    /// Writes every argument to `block`, and returns the dispatch that refers to them. Bytes that
+    /// the metadata gives to no argument are left as they are.
     ///
     /// # Safety
     ///

@@ -1,12 +1,11 @@
 //! A mutex that costs its owner no atomic instruction.
 //!
-//! A locked instruction waits for all earlier stores, and a launch's stores miss the cache, because the GPU
-//! has just had those lines. That wait would be most of a launch. Other threads come rarely, and only when
-//! they are about to wait anyway, so they pay instead.
+//! Locking and unlocking an uncontended `Mutex` would add about a fifth to a launch. Other threads
+//! come rarely, and only when they are about to wait anyway, so they pay instead.
 //!
-//! It is Dekker's exchange. The owner raises `inside` and then checks the bias; a visitor clears the bias and
-//! then checks `inside`. Each needs a full fence between its two steps, and the visitor's `membarrier` call
-//! supplies both, by interrupting the owner.
+//! It is Dekker's exchange. The owner raises `inside` and then checks the bias; a visitor clears
+//! the bias and then checks `inside`. Each needs a full fence between its two steps, and the
+//! visitor's `membarrier` call supplies both, by interrupting the owner.
 
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
@@ -61,7 +60,8 @@ impl<T> BiasedMutex<T> {
         compiler_fence(Ordering::SeqCst);
         // Acquire keeps the accesses of `action` after this check.
         let result = if self.bias.load(Ordering::Acquire) == this_thread() {
-            // SAFETY: no other thread has been in since we took the bias, and a visitor now waits for us.
+            // SAFETY: no other thread has been in since we took the bias, and a visitor now waits
+            // for us.
             Some(action(unsafe { &mut *self.value.get() }))
         } else {
             None
@@ -70,7 +70,8 @@ impl<T> BiasedMutex<T> {
         result
     }
 
-    /// Locks as the owner, which can be a different thread each time, and gives this thread the bias.
+    /// Locks as the owner, which can be a different thread each time, and gives this thread the
+    /// bias.
     ///
     /// # Safety
     ///
@@ -140,12 +141,14 @@ fn has_membarrier() -> bool {
 
 /// Makes every thread of the process pass a full fence.
 fn fence_every_thread() {
-    // Registering takes milliseconds in a process with threads, so it waits until there is a visitor.
+    // Registering takes milliseconds in a process with threads, so it waits until there is a
+    // visitor.
     let fenced = membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0
         || membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) == 0
             && membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0;
     if !fenced {
-        // A sandbox has since forbidden the call. No processor holds back a store for anywhere near this long.
+        // A sandbox has since forbidden the call. No processor holds back a store for anywhere near
+        // this long.
         std::sync::atomic::fence(Ordering::SeqCst);
         thread::sleep(Duration::from_millis(20));
     }

@@ -13,7 +13,8 @@ use hsa_pools::{Block, Pool};
 
 /// HIP's minimum, which keeps two launches out of one GPU cache line.
 const MIN_ALIGNMENT: usize = 128;
-/// Room for the 256 hidden bytes and 128 explicit ones. A larger ring would push more out of the CPU's cache.
+/// Room for the 256 hidden bytes and 128 explicit ones. A larger ring would push more out of the
+/// CPU's cache.
 const BYTES_PER_SLOT: usize = 384;
 const MIN_SIZE: usize = 64 << 10;
 /// Four usual launches ahead.
@@ -88,13 +89,15 @@ impl KernargRing {
         lap_start.min(self.tail) + self.memory.size()
     }
 
-    /// Passes over the padding that [`padding_for`](Self::padding_for) gave, which may start a new lap.
+    /// Passes over the padding that [`padding_for`](Self::padding_for) gave, which may start a new
+    /// lap.
     pub(super) fn skip(&mut self, padding: usize) {
         self.head += padding;
         self.origin = self.memory.as_ptr().wrapping_sub(self.head - self.head % self.memory.size());
     }
 
-    /// Takes `size` bytes from the head. The caller has seen that they are free, and within this lap.
+    /// Takes `size` bytes from the head. The caller has seen that they are free, and within this
+    /// lap.
     #[inline(always)]
     pub(super) fn take(&mut self, size: usize) -> *mut u8 {
         let start = self.head;
@@ -110,12 +113,18 @@ impl KernargRing {
     }
 }
 
-/// Fetches the two cache lines that most kernels' arguments fill. A lap of the ring has evicted them.
+/// Fetches the two cache lines that most kernels' arguments fill. A lap of the ring has evicted
+/// them.
 #[inline(always)]
 fn prefetch(_block: *mut u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch is a hint, which neither faults nor changes memory.
     unsafe {
-        std::arch::asm!("prefetchw [{0}]", "prefetchw [{0} + 64]", in(reg) _block, options(nostack, preserves_flags, readonly));
+        std::arch::asm!(
+            "prefetchw [{0}]",
+            "prefetchw [{0} + 64]",
+            in(reg) _block,
+            options(nostack, preserves_flags, readonly),
+        );
     }
 }

@@ -54,17 +54,27 @@ impl Queue {
     /// Submits a kernel, to run after this queue's earlier launches.
     ///
     /// The grid, and the count, kinds and sizes of the arguments, are checked against the kernel's
-    /// metadata. The call blocks only while the queue is full, or while other queues finish work that
-    /// conflicts with its buffers. On an error the kernel is not submitted.
+    /// metadata. The call blocks only while the queue is full, or while other queues finish work
+    /// that conflicts with its buffers. On an error the kernel is not submitted. A queue that has
+    /// failed may take some more launches before it says so; a wait always does.
+    ///
+    /// Launches complete in batches, so a wait for one can include later ones on its queue. Call
+    /// [`completion`](Self::completion), which ends the batch, before a kernel that waits for the
+    /// host.
     ///
     /// # Safety
     ///
     /// The library cannot see inside a kernel. With this grid and these arguments, the kernel must:
     ///
-    /// - touch no global memory but its own module's and the buffers that it is passed, within their
-    ///   lengths;
+    /// - touch no global memory but its own module's and the buffers that it is passed, within
+    ///   their lengths;
     /// - write to no buffer that is passed as `&Buffer`;
+    /// - stay within its group memory and, if its stack is dynamic, within 1 KiB of that;
     /// - write no variable of its module while a launch on another queue uses that variable.
+    ///
+    /// If the host uses [`Buffer::atomics`](hsa_pools::Buffer::atomics) on an argument before the
+    /// launch has finished, all this must hold whatever it stores, and the kernel must access that
+    /// buffer atomically.
     #[inline(always)]
     pub unsafe fn launch(
         &mut self,
@@ -160,8 +170,8 @@ impl Queue {
         })
     }
 
-    /// The checks that a quick launch can skip: what the open tick covers has passed those of its GPU, and a
-    /// kernel that fails the others never fits.
+    /// The checks that a quick launch can skip: what the open tick covers has passed those of its
+    /// GPU, and a kernel that fails the others never fits.
     fn check_suits(&self, kernel: &Kernel, arguments: &impl Arguments) -> Result<(), LaunchError> {
         kernel.check_supported()?;
         let (owner, max) = (kernel.module().agent(), self.max_kernarg_size);

@@ -16,10 +16,11 @@ impl QueueOptions {
         Self { slots: 1024, timeout: None }
     }
 
-    /// Sets the size of the ring, which bounds the launches in flight: a power of two, from 64 to 131,072.
+    /// Sets the size of the ring, which bounds the launches in flight: a power of two, from 64 to
+    /// 131,072.
     ///
-    /// Each slot also takes 384 bytes of pinned host memory for arguments. One launch's arguments may
-    /// take 96 bytes for each slot, or 16 KiB if that is more.
+    /// Each slot also takes 384 bytes of pinned host memory for arguments. One launch's arguments
+    /// may take 96 bytes for each slot, or 16 KiB if that is more.
     pub const fn slots(self, slots: u32) -> Self {
         Self { slots, ..self }
     }

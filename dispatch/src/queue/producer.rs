@@ -1,18 +1,21 @@
 //! Turns checked launches into packets, and closes the timeline's ticks.
 //!
-//! **Threads.** The producer is behind its queue's [`BiasedMutex`], and nobody waits while holding that. The
-//! owner takes it to launch; any other thread takes it only to close a tick that it must wait for.
+//! **Threads.** The producer is behind its queue's [`BiasedMutex`], and nobody waits while holding
+//! that. The owner takes it to launch; any other thread takes it only to close a tick that it must
+//! wait for.
 //!
-//! **Order.** Every packet has the barrier bit. A launch has agent-scope fences, which is enough between
-//! kernels. It acquires at system scope when someone else may have written what it uses, and releases
-//! at system scope when it closes a tick.
+//! **Order.** Every packet has the barrier bit. A launch has agent-scope fences, which is enough
+//! between kernels. It acquires at system scope when it starts a tick, or when someone else may
+//! have written what it uses. It releases at system scope when it closes a tick.
 //!
-//! **Back-pressure.** A launch closes its tick when the tick holds a quarter of either ring, so space
-//! comes back in quarters. Unfinished packets never outnumber the slots, since a kernel may read its own
-//! packet. One slot is always kept for a closing barrier, so closing never waits or fails.
+//! **Back-pressure.** A launch closes its tick when the tick holds a quarter of either ring, so
+//! space comes back in quarters. Unfinished packets never outnumber the slots, since a kernel may
+//! read its own packet. One slot is always kept for a closing barrier, so closing never waits or
+//! fails.
 //!
-//! **Quick and full launches.** A full launch does all of the above. It then works out how far both rings
-//! can fill before any of it is needed again, and the quick launches up to there only write their packets.
+//! **Quick and full launches.** A full launch does all of the above. It then works out how far both
+//! rings can fill before any of it is needed again, and the quick launches up to there only write
+//! their packets.
 
 use std::collections::VecDeque;
 use std::mem;
@@ -114,8 +117,8 @@ impl Producer {
                 )
                 .is_ok();
         if is_quick {
-            // SAFETY: both rings have room up to `quick_end`. The open tick keeps the code, the buffers and
-            // the arguments until it finishes.
+            // SAFETY: both rings have room up to `quick_end`. The open tick keeps the code, the
+            // buffers and the arguments until it finishes.
             unsafe {
                 let dispatch = launch.write(self.kernargs.take(size), &self.values);
                 self.queue.submit_unchecked(
@@ -130,8 +133,8 @@ impl Producer {
     ///
     /// # Safety
     ///
-    /// The kernel keeps to its module and its buffers, which this GPU reaches. Its arguments are supported,
-    /// and within [`max_kernarg_size`](Self::max_kernarg_size).
+    /// The kernel keeps to its module and its buffers, which this GPU reaches. Its arguments are
+    /// supported, and within [`max_kernarg_size`](Self::max_kernarg_size).
     pub(super) unsafe fn submit(
         &mut self,
         launch: &Launch<'_, impl Arguments>,
@@ -161,15 +164,16 @@ impl Producer {
         Ok(())
     }
 
-    /// Finds room in both rings for a launch and its closing barrier. Returns the padding before its arguments.
+    /// Finds room in both rings for a launch and its closing barrier. Returns the padding before
+    /// its arguments.
     pub(super) fn make_room(&mut self, layout: KernargLayout) -> Result<usize, Obstacle> {
-        // The GPU writes the timeline and the read index, so each look is a cache miss. They are read only
-        // when what is known would not last to the end of the tick.
+        // The GPU writes the timeline and the read index, so each look is a cache miss. They are
+        // read only when what is known would not last to the end of the tick.
         let for_tick = self.end_of_full_tick().packets - self.queue.next_id() + SLOTS_PER_LAUNCH;
-        if self.slots_free_of_work() < for_tick || self.kernargs.padding_for(layout).is_none() {
+        self.queue.has_room(for_tick as u32);
+        if self.free_slots() < for_tick || self.kernargs.padding_for(layout).is_none() {
             self.reclaim();
         }
-        self.queue.has_room(for_tick as u32);
         match self.kernargs.padding_for(layout) {
             Some(padding) if self.free_slots() >= SLOTS_PER_LAUNCH => Ok(padding),
             _ if self.unfinished.is_empty() => Err(Obstacle::ReadIndex),
@@ -219,7 +223,8 @@ impl Producer {
     /// Closes the open tick if it is in use, and returns the end of all work so far.
     pub(super) fn close(&mut self) -> Completion {
         if self.tick_in_use {
-            // SAFETY: the barrier refers to nothing, and there was room for it when the tick was used.
+            // SAFETY: the barrier refers to nothing, and there was room for it when the tick was
+            // used.
             unsafe { self.close_with(Packet::from(BarrierAnd::default()).acquire(Scope::None)) };
         }
         self.timeline.completion(self.timeline.open_tick() - 1)
@@ -256,6 +261,9 @@ impl Producer {
         self.timeline.advance();
         self.stamp = self.timeline.stamp(self.queue.agent().raw());
         self.tick_in_use = false;
+        // The host is about to write argument space that the GPU has read before. HIP fences here
+        // too.
+        self.acquire = Scope::System;
     }
 }
 

@@ -29,6 +29,9 @@ struct Handle {
     api: &'static Api,
     queue: *mut hsa_queue_t,
     doorbell: hsa_signal_t,
+    /// `HSA_ALLOCATE_QUEUE_DEV_MEM=1` puts the ring in device memory, where a release store orders
+    /// nothing.
+    is_write_combined: bool,
 }
 
 // SAFETY: ROCr's queue calls work from any thread.
@@ -45,6 +48,9 @@ impl Registers for Handle {
 
     #[inline]
     unsafe fn set_write_index(&self, index: u64) {
+        if self.is_write_combined {
+            drain_write_combining();
+        }
         // SAFETY: the queue lives, and has one producer.
         unsafe { self.api.hsa_queue_store_write_index_relaxed(self.queue, index) }
     }
@@ -54,6 +60,27 @@ impl Registers for Handle {
         // SAFETY: the doorbell lives as long as the queue, and the packets are published.
         unsafe { self.api.hsa_signal_store_screlease(self.doorbell, id as i64) }
     }
+}
+
+#[cold]
+fn drain_write_combining() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_sfence()
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+}
+
+fn is_owned_by(gpu: &Agent, address: *mut c_void) -> bool {
+    let size = size_of::<hsa_amd_pointer_info_t>() as u32;
+    let mut info = hsa_amd_pointer_info_t { size, ..Default::default() };
+    // SAFETY: any address may be asked about, and the list of agents is optional.
+    unsafe {
+        gpu.api().hsa_amd_pointer_info(address, &mut info, None, ptr::null_mut(), ptr::null_mut())
+    };
+    info.agentOwner.handle == gpu.raw().handle
 }
 
 /// Runs on ROCr's handler thread, which it must not block. Without it, an error aborts the process.
@@ -95,18 +122,25 @@ impl RawQueue {
             let hsa_queue_t { base_address, doorbell_signal: doorbell, size, .. } = *queue;
             let write_index = gpu.api().hsa_queue_load_write_index_relaxed(queue);
             let base = NonNull::new_unchecked(base_address.cast());
-            Ring::new(Handle { api: gpu.api(), queue, doorbell }, base, size, write_index)
+            let is_write_combined = is_owned_by(gpu, base_address);
+            Ring::new(
+                Handle { api: gpu.api(), queue, doorbell, is_write_combined },
+                base,
+                size,
+                write_index,
+            )
         };
         Ok(Self { ring, gpu: gpu.clone(), failure })
     }
 
-    /// Publishes a packet and returns its id. Follow it with [`ring_doorbell`](Self::ring_doorbell).
+    /// Publishes a packet and returns its id. Follow it with
+    /// [`ring_doorbell`](Self::ring_doorbell).
     ///
     /// # Safety
     ///
-    /// The packet is valid for this GPU. Everything that it leads to, such as code, arguments, buffers
-    /// and signals, is mapped for the GPU and lives until the packet completes. What it does races
-    /// with nothing.
+    /// The packet is valid for this GPU. Everything that it leads to, such as code, arguments,
+    /// buffers and signals, is mapped for the GPU and lives until the packet completes. What it
+    /// does races with nothing.
     #[inline]
     pub unsafe fn push(&mut self, packet: impl Into<Packet>) -> Result<u64, Full> {
         // SAFETY: the caller's promise.
@@ -138,8 +172,8 @@ impl RawQueue {
         self.ring.next_id()
     }
 
-    /// The error that stopped the queue for good, if there was one. Nothing completes the signals of
-    /// a stopped queue, so wait on them with a deadline and look here.
+    /// The error that stopped the queue for good, if there was one. Nothing completes the signals
+    /// of a stopped queue, so wait on them with a deadline and look here.
     #[inline]
     pub fn failure(&self) -> Option<Status> {
         self.failure.get()
@@ -184,7 +218,7 @@ impl RawQueue {
 
 impl Drop for RawQueue {
     fn drop(&mut self) {
-        // SAFETY: we made the queue, and this is not ROCr's handler thread: `on_error` drops nothing.
+        // SAFETY: we made the queue, and nothing uses it after this.
         unsafe { self.gpu.api().hsa_queue_destroy(self.raw()) };
     }
 }

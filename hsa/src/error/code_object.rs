@@ -33,7 +33,10 @@ pub enum CodeObjectError {
     },
 
     /// The code was built for another GPU.
-    #[error("the code object is for {}, but {agent} needs code for {needed}", .found.escape_debug())]
+    #[error(
+        "the code object is for {}, but {agent} needs code for {needed}",
+        .found.escape_debug()
+    )]
     WrongTarget {
         /// The agent.
         agent: String,

@@ -18,7 +18,7 @@ pub enum StartError {
     /// The kernel driver's device file is absent.
     #[error(
         "no AMD GPU driver: {path} does not exist. Load the amdgpu kernel module; in a container, \
-         pass in {path} and /dev/dri"
+         pass in {path} and /dev/dri; under WSL2, install AMD's ROCm for WSL"
     )]
     NoDriver {
         /// The device file.
@@ -46,7 +46,10 @@ pub enum StartError {
     },
 
     /// `hsa_init` failed although the device files open.
-    #[error("hsa_init failed with {status}, although the GPU device files open{}", blame(.variables))]
+    #[error(
+        "hsa_init failed with {status}, although the GPU device files open{}",
+        blame(.variables)
+    )]
     Init {
         /// The runtime's answer, which is the same for nearly every cause.
         status: Status,
@@ -55,7 +58,10 @@ pub enum StartError {
     },
 
     /// The runtime started and lists no GPU.
-    #[error("the runtime lists no GPU: there is none, or this ROCr does not know it{}", blame(.variables))]
+    #[error(
+        "the runtime lists no GPU: there is none, or this ROCr does not know it{}",
+        blame(.variables)
+    )]
     NoGpu {
         /// Variables that are set and can cause this, as `NAME="value"`.
         variables: Vec<String>,

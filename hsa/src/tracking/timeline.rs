@@ -1,8 +1,8 @@
 //! One signal that counts a queue's finished ticks.
 //!
-//! Work joins the *open* tick for free. The tick is *closed* by a packet that has the barrier bit, a
-//! system-scope release, and the timeline's signal as its completion signal. So when the signal has
-//! fallen `n` times, ticks `1..=n` have finished and their writes are visible to every agent.
+//! Work joins the *open* tick for free. The tick is *closed* by a packet that has the barrier bit,
+//! a system-scope release, and the timeline's signal as its completion signal. So when the signal
+//! has fallen `n` times, ticks `1..=n` have finished and their writes are visible to every agent.
 
 use std::fmt;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};

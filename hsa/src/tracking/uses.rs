@@ -159,9 +159,9 @@ impl Uses {
         Ok(())
     }
 
-    /// Closes every tick that uses the resource, so that they all finish with no waiter.
-    pub(super) fn close(&mut self) {
-        lock(&self.list).iter().for_each(|entry| entry.last.close());
+    /// The last use on each timeline.
+    pub(super) fn work(&self) -> Vec<Completion> {
+        lock(&self.list).iter().map(|entry| entry.last.clone()).collect()
     }
 
     pub(super) fn conflict(&self, access: Access) -> Option<Completion> {

@@ -16,7 +16,10 @@ pub struct Library {
 
 /// No usable ROCr was found.
 #[derive(Debug, Clone, thiserror::Error)]
-#[error("cannot load ROCr, the HSA runtime: install ROCm or set ROCM_PATH. Tried:{}", list(.attempts))]
+#[error(
+    "cannot load ROCr, the HSA runtime: install ROCm or set ROCM_PATH. Tried:{}",
+    list(.attempts)
+)]
 #[non_exhaustive]
 pub struct LoadError {
     /// Every file that was tried, in order.

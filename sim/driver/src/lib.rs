@@ -15,8 +15,9 @@ use std::io::Write;
 /// A positive errno.
 type Errno = std::ffi::c_int;
 
-/// Ends the process, because the simulator cannot do what hardware would. To carry on, or to report a
-/// GPU error that the client might handle, would let a test pass on behaviour that was never modelled.
+/// Ends the process, because the simulator cannot do what hardware would. To carry on, or to report
+/// a GPU error that the client might handle, would let a test pass on behaviour that was never
+/// modelled.
 fn give_up(reason: impl Display) -> ! {
     let _ = writeln!(std::io::stderr(), "hsa-sim: {reason}");
     // SAFETY: `_exit` has no conditions. It runs no destructor that could wait for the GPU.

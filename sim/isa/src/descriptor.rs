@@ -39,8 +39,8 @@ impl Descriptor {
         self.resources1 >> 12 & 0xff == 0xf0
     }
 
-    /// Sets the scalar registers that a wave starts with. Like old firmware it preloads no arguments,
-    /// and leaves that to the kernel's own prologue.
+    /// Sets the scalar registers that a wave starts with. Like old firmware it preloads no
+    /// arguments, and leaves that to the kernel's own prologue.
     pub(crate) fn initialise(&self, wave: &mut Wave, dispatch: &Dispatch, group: [u32; 3]) {
         // Scratch memory is not modelled: its registers get 0, and its instructions are unknown.
         let user_values = [
@@ -67,7 +67,8 @@ impl Descriptor {
         }
     }
 
-    /// A work-item's first vector register: the coordinates that the kernel asks for, ten bits each.
+    /// A work-item's first vector register: the coordinates that the kernel asks for, ten bits
+    /// each.
     pub(crate) fn pack_item(&self, item: [u32; 3]) -> u32 {
         let axes = (self.resources2 >> 11 & 3) as usize + 1;
         (item.iter().take(axes).zip([0, 10, 20]))

@@ -35,7 +35,8 @@ impl Processor {
         }
     }
 
-    /// The mnemonic and the length in bytes of the instruction that starts with `words`, if it is known.
+    /// The mnemonic and the length in bytes of the instruction that starts with `words`, if it is
+    /// known.
     pub fn identify(self, words: [u32; 2]) -> Option<(String, u64)> {
         decode::decode(self, words)
             .map(|instruction| (instruction.name.to_string(), instruction.length))
@@ -84,7 +85,10 @@ pub enum Stop {
     },
 
     /// The interpreter does not model this instruction, or this form of it.
-    #[error("unknown instruction at {address:#x}, encoded as {:08X} {:08X}", .encoding[0], .encoding[1])]
+    #[error(
+        "unknown instruction at {address:#x}, encoded as {:08X} {:08X}",
+        .encoding[0], .encoding[1]
+    )]
     Unknown {
         /// The instruction's address.
         address: u64,

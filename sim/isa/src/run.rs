@@ -40,7 +40,8 @@ pub enum Progress {
     Sleeping,
 }
 
-/// A dispatch in progress. It can be set aside and resumed, so that an endless kernel blocks no other.
+/// A dispatch in progress. It can be set aside and resumed, so that an endless kernel blocks no
+/// other.
 #[derive(Debug)]
 pub struct Run {
     processor: Processor,

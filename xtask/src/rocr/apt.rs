@@ -21,7 +21,8 @@ pub fn install_own(folder: &Path, version: Option<&str>) -> Result<Install> {
     install().context(source)
 }
 
-/// A newer ROCr from the Debian mirror that the system uses, with all that it needs down to the C library.
+/// A newer ROCr from the Debian mirror that the system uses, with all that it needs down to the C
+/// library.
 pub fn install_unstable(folder: &Path, version: &str) -> Result<Install> {
     let source = "Debian unstable and experimental";
     let install = || {
@@ -49,7 +50,8 @@ struct Apt<'a> {
 }
 
 impl<'a> Apt<'a> {
-    /// Fetches the package lists. With `sources` in place of the system's, nothing counts as installed.
+    /// Fetches the package lists. With `sources` in place of the system's, nothing counts as
+    /// installed.
     fn new(folder: &'a Path, source: &'a str, sources: Option<&str>) -> Result<Self> {
         ensure!(find_program("apt-get").is_some(), "there is no apt-get");
         eprintln!("Looking for ROCr in {source}");
@@ -61,17 +63,19 @@ impl<'a> Apt<'a> {
         // The system's hooks would act on the system's own state.
         let hooks = ["Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"];
         let mut settings = hooks.map(|hook| format!("#clear APT::Update::{hook};\n")).concat();
-        settings += &format!(
-            r#"Dir::State::Lists "{state}/lists"; Dir::Cache "{state}/cache"; Debug::NoLocking "true";"#
-        );
+        settings += "Debug::NoLocking \"true\";\n";
+        let mut places = vec![("State::Lists", "lists"), ("Cache", "cache")];
         if let Some(sources) = sources {
             fs::write(apt.state.join("sources.list"), sources)?;
             fs::write(apt.state.join("status"), "")?;
-            settings += &format!(
-                r#"Dir::Etc::SourceList "{state}/sources.list"; Dir::Etc::SourceParts "{state}/no-sources";
-                Dir::State::Status "{state}/status";"#
-            );
+            places.extend([
+                ("Etc::SourceList", "sources.list"),
+                ("Etc::SourceParts", "no-sources"),
+                ("State::Status", "status"),
+            ]);
         }
+        settings
+            .extend(places.iter().map(|(key, name)| format!("Dir::{key} \"{state}/{name}\";\n")));
         fs::write(apt.state.join("apt.conf"), settings)?;
         // An unrelated source may be out of reach. If ours is, no package is found below.
         let _ = apt.tool("apt-get").arg("update").run_aside();
@@ -91,11 +95,7 @@ impl<'a> Apt<'a> {
     fn unpack(self, wanted: Option<&str>) -> Result<Install> {
         let offers = self.tool("apt-cache").args(["madison", LIBRARY]).text()?;
         let mut versions = offers.lines().filter_map(|line| Some(line.split('|').nth(1)?.trim()));
-        let suits = |version: &&str| {
-            wanted.is_none_or(|wanted| {
-                format!("{}.", upstream(version)).starts_with(&format!("{wanted}."))
-            })
-        };
+        let suits = |version: &&str| wanted.is_none_or(|wanted| is_release_of(version, wanted));
         let version = versions
             .find(suits)
             .with_context(|| format!("no {LIBRARY} of version {}", wanted.unwrap_or("any")))?;
@@ -126,4 +126,21 @@ impl<'a> Apt<'a> {
 /// `7.2.4` of `7.2.4+dfsg-1`.
 fn upstream(version: &str) -> &str {
     version.split(['+', '-', '~']).next().unwrap_or(version)
+}
+
+fn is_release_of(version: &str, series: &str) -> bool {
+    format!("{}.", upstream(version)).starts_with(&format!("{series}."))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_match_by_whole_numbers() {
+        assert!(
+            ["7", "7.2", "7.2.4"].iter().all(|series| is_release_of("7.2.4+dfsg-1~exp1", series))
+        );
+        assert!(!is_release_of("6.10.0-1", "6.1"));
+    }
 }

@@ -33,7 +33,8 @@ pub struct Install {
     /// The folder that has `include`.
     pub prefix: PathBuf,
     libraries: PathBuf,
-    /// The dynamic loader to start programs with, where ROCr needs a newer C library than the system's.
+    /// The dynamic loader to start programs with, where ROCr needs a newer C library than the
+    /// system's.
     loader: Option<PathBuf>,
 }
 

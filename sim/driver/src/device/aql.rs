@@ -1,4 +1,5 @@
-//! The packet processor of a compute queue. It runs one packet at a time, and none before its doorbell.
+//! The packet processor of a compute queue. It runs one packet at a time, and none before its
+//! doorbell.
 
 use std::sync::atomic::Ordering;
 
@@ -121,8 +122,8 @@ impl PacketProcessor {
         Ok(self.next != first)
     }
 
-    /// Passes over kernels that neither run nor signal. A benchmark measures its client only if this is
-    /// faster than any client can submit.
+    /// Passes over kernels that neither run nor signal. A benchmark measures its client only if
+    /// this is faster than any client can submit.
     fn retire_silent_dispatches(&mut self, bus: &mut Bus<'_>) -> Result<(), Fault> {
         let ring = bus.words(self.setup.ring, self.setup.ring_size as usize / 4)?;
         let (slots, first) = (ring.as_chunks::<16>().0, self.next);

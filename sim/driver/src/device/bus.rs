@@ -45,7 +45,8 @@ impl<'a> Bus<'a> {
         Ok(((region.host + offset as usize) as *mut u8, (region.size - offset) as usize))
     }
 
-    /// Calls `access` with each contiguous piece of a range: its place, its offset in the range, its size.
+    /// Calls `access` with each contiguous piece of a range: its place, its offset in the range,
+    /// its size.
     #[inline]
     fn pieces(
         &mut self,
@@ -99,13 +100,15 @@ impl<'a> Bus<'a> {
     }
 }
 
-/// Aligned words are accessed atomically, because headers, indices and signals are shared with the client.
+/// Aligned words are accessed atomically, because headers, indices and signals are shared with the
+/// client.
 impl Memory for Bus<'_> {
     #[inline]
     fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
         self.pieces(address, bytes.len(), false, |place, offset, size| {
             let bytes = &mut bytes[offset..][..size];
-            // SAFETY: the place is mapped for `size` bytes, and is aligned where it is used as a word.
+            // SAFETY: the place is mapped for `size` bytes, and is aligned where it is used as a
+            // word.
             unsafe {
                 match (size, place.addr() % 8) {
                     (4, 0 | 4) => bytes.copy_from_slice(
@@ -124,7 +127,8 @@ impl Memory for Bus<'_> {
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Fault> {
         self.pieces(address, bytes.len(), true, |place, offset, size| {
             let bytes = &bytes[offset..][..size];
-            // SAFETY: the place is mapped for `size` bytes, and is aligned where it is used as a word.
+            // SAFETY: the place is mapped for `size` bytes, and is aligned where it is used as a
+            // word.
             unsafe {
                 match (size, place.addr() % 8) {
                     (4, 0 | 4) => AtomicU32::from_ptr(place.cast())

@@ -22,8 +22,8 @@ use crate::driver::Driver;
 use crate::give_up;
 use crate::kfd::{PAGE, abi};
 
-/// Between looks at the doorbells. Looking more often would fight the client for their cache lines, which
-/// is a cost that hardware does not have.
+/// Between looks at the doorbells. Looking more often would fight the client for their cache lines,
+/// which is a cost that hardware does not have.
 const POLL_INTERVAL: Duration = Duration::from_micros(2);
 /// After this long with nothing to do the thread sleeps, for a tenth of its idle time at once.
 const SPIN_FOR: Duration = Duration::from_micros(500);

@@ -58,10 +58,13 @@ unsafe fn route(path: *const c_char) -> Route {
     }
 }
 
-/// Defines functions whose `path` is redirected. `$device` gives the result for a device file, or `None`
-/// to examine its placeholder.
+/// Defines functions whose `path` is redirected. `$device` gives the result for a device file, or
+/// `None` to examine its placeholder.
 macro_rules! redirect {
-    ($path:ident, $device:expr, $failure:expr; $($name:ident($($argument:ident: $ty:ty),*) -> $result:ty;)*) => {$(
+    (
+        $path:ident, $device:expr, $failure:expr;
+        $($name:ident($($argument:ident: $ty:ty),*) -> $result:ty;)*
+    ) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $ty),*) -> $result {
             // SAFETY: the caller passes a C string.
@@ -101,7 +104,7 @@ redirect! {
     access(path: *const c_char, mode: c_int) -> c_int;
     stat(path: *const c_char, status: *mut c_void) -> c_int;
     stat64(path: *const c_char, status: *mut c_void) -> c_int;
-    statx(folder: c_int, path: *const c_char, flags: c_int, mask: c_uint, status: *mut c_void) -> c_int;
+    statx(at: c_int, path: *const c_char, flags: c_int, mask: c_uint, out: *mut c_void) -> c_int;
 }
 
 redirect! {

@@ -1,7 +1,7 @@
 //! The C functions that this library replaces. Each has the contract of the one that it stands for.
 //!
-//! `open` and `ioctl` are variadic in C. On x86-64 and AArch64 Linux an integer argument arrives in the
-//! same register either way, so they are defined with their one optional argument.
+//! `open` and `ioctl` are variadic in C. On x86-64 and AArch64 Linux an integer argument arrives in
+//! the same register either way, so they are defined with their one optional argument.
 
 mod drm;
 mod files;
@@ -16,8 +16,9 @@ macro_rules! next {
     ($name:ident($($argument:ident: $ty:ty),*) -> $result:ty) => {{
         static ADDRESS: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
         let name = concat!(stringify!($name), "\0");
-        let address = *ADDRESS.get_or_init(|| libc::dlsym(libc::RTLD_NEXT, name.as_ptr().cast()) as usize);
-        match std::mem::transmute::<usize, Option<unsafe extern "C" fn($($ty),*) -> $result>>(address) {
+        let find = || libc::dlsym(libc::RTLD_NEXT, name.as_ptr().cast()) as usize;
+        type Function = unsafe extern "C" fn($($ty),*) -> $result;
+        match std::mem::transmute::<usize, Option<Function>>(*ADDRESS.get_or_init(find)) {
             Some(function) => function($($argument),*),
             None => crate::give_up(concat!("the C library has no ", stringify!($name))),
         }

@@ -25,15 +25,21 @@ structs! {
     Free { handle: u64 }
     Map { handle: u64, gpu_ids: u64, count: u32, done: u32 }
 
-    CreateEvent { page_offset: u64, trigger_data: u32, kind: u32, auto_reset: u32, node: u32, id: u32, slot: u32 }
+    CreateEvent {
+        page_offset: u64, trigger_data: u32, kind: u32, auto_reset: u32, node: u32, id: u32,
+        slot: u32,
+    }
     WaitEvents { array: u64, count: u32, wait_for_all: u32, timeout_ms: u32, result: u32 }
     EventData { payload: [u64; 4], extension: u64, id: u32, pad: u32 }
-    MemoryException { not_present: u32, read_only: u32, no_execute: u32, imprecise: u32, address: u64, gpu_id: u32, error_type: u32 }
+    MemoryException {
+        not_present: u32, read_only: u32, no_execute: u32, imprecise: u32, address: u64,
+        gpu_id: u32, error_type: u32,
+    }
 
     CreateQueue {
-        ring: u64, write_pointer: u64, read_pointer: u64, doorbell_offset: u64,
-        ring_size: u32, gpu_id: u32, kind: u32, percentage: u32, priority: u32, id: u32,
-        eop_buffer: u64, eop_buffer_size: u64, save_area: u64, save_area_size: u32, control_stack_size: u32,
+        ring: u64, write_pointer: u64, read_pointer: u64, doorbell_offset: u64, ring_size: u32,
+        gpu_id: u32, kind: u32, percentage: u32, priority: u32, id: u32, eop_buffer: u64,
+        eop_buffer_size: u64, save_area: u64, save_area_size: u32, control_stack_size: u32,
     }
     UpdateQueue { ring: u64, id: u32, ring_size: u32, percentage: u32, priority: u32 }
     AllocateGws { queue_id: u32, count: u32, first: u32, pad: u32 }

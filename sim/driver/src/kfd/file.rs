@@ -1,4 +1,5 @@
-//! One sparse file behind every device. The driver hands out offsets, and ROCr's own `mmap` does the rest.
+//! One sparse file behind every device. The driver hands out offsets, and ROCr's own `mmap` does
+//! the rest.
 
 use std::ffi::c_int;
 use std::fs::{File, OpenOptions};
@@ -16,7 +17,8 @@ pub const KFD_MINOR: u32 = 1;
 
 /// Offsets are never reused, so a stale mapping cannot alias a new allocation.
 const SIZE: u64 = 1 << 62;
-/// The kernel's offsets keep the low 32 bits for the place within a doorbell page, and ROCr 5.2 relies on it.
+/// The kernel's offsets keep the low 32 bits for the place within a doorbell page, and ROCr 5.2
+/// relies on it.
 const DOORBELL_STRIDE: u64 = 1 << 32;
 /// The doorbell pages come first.
 const FIRST_ALLOCATION: u64 = 1 << 44;
@@ -57,7 +59,8 @@ impl DeviceFile {
         })
     }
 
-    /// Opens a device. Its number is kept as the file position, which follows the descriptor through `dup`.
+    /// Opens a device. Its number is kept as the file position, which follows the descriptor
+    /// through `dup`.
     pub fn open(&self, minor: u32) -> Result<c_int, Errno> {
         let path = format!("/proc/self/fd/{}", self.file.as_raw_fd());
         let mut device = OpenOptions::new().read(true).write(true).open(path).map_err(errno)?;
@@ -110,7 +113,8 @@ impl DeviceFile {
 
 impl Drop for View {
     fn drop(&mut self) {
-        // SAFETY: the mapping is this view's own. Removing the range gives its pages back to the system.
+        // SAFETY: the mapping is this view's own. Removing the range gives its pages back to the
+        // system.
         unsafe {
             libc::madvise(self.address as *mut _, self.size, libc::MADV_REMOVE);
             libc::munmap(self.address as *mut _, self.size);

@@ -89,19 +89,21 @@ pub unsafe fn ioctl(
         0x25 => {
             with(argument, |enable: &mut abi::RuntimeEnable| answer(&mut enable.capabilities, 0))
         }
-        // Cache policy, scratch backing, trap handlers and CU masks change nothing that is modelled.
+        // Cache policy, scratch backing, trap handlers and CU masks change nothing that is
+        // modelled.
         0x04 | 0x11 | 0x13 | 0x1a => Ok(()),
         // The answer of a kernel without shared virtual memory, which the topology does not offer.
         0x20 => Err(libc::EPERM),
-        // No debugger is supported, and AMD's out-of-tree ioctls are absent, as in a mainline kernel.
+        // No debugger is supported, and AMD's out-of-tree ioctls are absent, as in a mainline
+        // kernel.
         0x26 => Err(libc::ENODEV),
         0x27.. => Err(libc::EINVAL),
         _ => give_up(format_args!("KFD ioctl {number:#x} is not modelled")),
     }
 }
 
-/// Runs a handler on a copy of the argument. As in the kernel, old clients may pass a shorter struct, and
-/// new ones a longer.
+/// Runs a handler on a copy of the argument. As in the kernel, old clients may pass a shorter
+/// struct, and new ones a longer.
 fn with<T: Pod>(
     argument: &mut [u8],
     handler: impl FnOnce(&mut T) -> Result<(), Errno>,

@@ -61,7 +61,8 @@ pub(crate) struct Vector {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Control {
-    /// Waits and cache maintenance. Every access here is in order and coherent, so they are satisfied.
+    /// Waits and cache maintenance. Every access here is in order and coherent, so they are
+    /// satisfied.
     Nothing,
     Sleep,
     Barrier,
@@ -73,7 +74,8 @@ pub(crate) enum Control {
     BranchIfExecZero(bool),
 }
 
-/// A load or a store of so many bytes. A narrow load fills its register with zeros, or with the sign.
+/// A load or a store of so many bytes. A narrow load fills its register with zeros, or with the
+/// sign.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Transfer {
     Load(usize),

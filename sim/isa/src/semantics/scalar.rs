@@ -93,9 +93,16 @@ pub(crate) const s_andn2_saveexec_b64: Scalar = saveexec(|a, exec, _| nonzero(a 
 
 macro_rules! comparisons {
     ($sources:expr, $ty:ty: $($name:ident $operator:tt),*) => {$(
-        pub(crate) const $name: Scalar = compare($sources, |a, b, _| (0, (a as $ty) $operator (b as $ty)));
+        pub(crate) const $name: Scalar =
+            compare($sources, |a, b, _| (0, (a as $ty) $operator (b as $ty)));
     )*};
 }
-comparisons!(&[B32, B32], i32: s_cmp_eq_i32 ==, s_cmp_lg_i32 !=, s_cmp_gt_i32 >, s_cmp_ge_i32 >=, s_cmp_lt_i32 <, s_cmp_le_i32 <=);
-comparisons!(&[B32, B32], u32: s_cmp_eq_u32 ==, s_cmp_lg_u32 !=, s_cmp_gt_u32 >, s_cmp_ge_u32 >=, s_cmp_lt_u32 <, s_cmp_le_u32 <=);
+comparisons! { &[B32, B32], i32:
+    s_cmp_eq_i32 ==, s_cmp_lg_i32 !=, s_cmp_gt_i32 >,
+    s_cmp_ge_i32 >=, s_cmp_lt_i32 <, s_cmp_le_i32 <=
+}
+comparisons! { &[B32, B32], u32:
+    s_cmp_eq_u32 ==, s_cmp_lg_u32 !=, s_cmp_gt_u32 >,
+    s_cmp_ge_u32 >=, s_cmp_lt_u32 <, s_cmp_le_u32 <=
+}
 comparisons!(&[B64, B64], i64: s_cmp_eq_u64 ==, s_cmp_lg_u64 !=);

@@ -176,8 +176,12 @@ fn compare<T: Bits + PartialOrd>(lane: Lane) -> (u64, bool) {
 
 macro_rules! comparisons {
     ($($name:ident: $ty:ty),*) => {$(
-        pub(crate) const $name: Vector =
-            Vector { result: None, writes_mask: true, ..op(B32, &[<$ty>::TYPE; 2], compare::<$ty>) };
+        pub(crate) const $name: Vector = Vector {
+            result: None,
+            writes_mask: true,
+            ..op(B32, &[<$ty>::TYPE; 2], compare::<$ty>)
+        };
     )*};
 }
-comparisons!(v_cmp_i32: i32, v_cmp_u32: u32, v_cmp_i64: i64, v_cmp_u64: u64, v_cmp_f32: f32, v_cmp_f64: f64);
+comparisons!(v_cmp_i32: i32, v_cmp_u32: u32, v_cmp_i64: i64, v_cmp_u64: u64);
+comparisons!(v_cmp_f32: f32, v_cmp_f64: f64);
