@@ -1,7 +1,7 @@
 //! A stand-in for the amdgpu kernel driver and its GPUs, preloaded under the unmodified ROCr.
 //!
-//! [`interpose`] catches the calls that would reach the kernel, [`kfd`] answers the ioctls, and
-//! [`device`] runs the queues on a thread of its own. None of it shares code with the library under
+//! `interpose` catches the calls that would reach the kernel, `kfd` answers the ioctls, and
+//! `device` runs the queues on a thread of its own. None of it shares code with the library under
 //! test, so that one misreading of a layout cannot cancel itself.
 
 mod device;
