@@ -66,7 +66,7 @@ fn awkward_lengths_come_back_whole() {
 fn zeros_are_zero_in_used_memory() {
     let gpu = gpu();
     for len in LENGTHS {
-        // ROCr hands the freed memory out again as it is, and so does the staging chunk.
+        // ROCr hands small freed blocks out again as they are, and the staging chunk is reused.
         drop(gpu.upload(&vec![0xffu8; len]).unwrap());
         assert!(gpu.zeros::<u8>(len).unwrap().to_vec().unwrap() == vec![0; len], "{len} bytes");
     }

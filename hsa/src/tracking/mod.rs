@@ -2,7 +2,7 @@
 //!
 //! A [`Timeline`] divides the work of a queue into numbered *ticks*. A resource's [`Uses`] remember
 //! the last tick that used it on each timeline. A resource that is dropped while in use waits among
-//! the [`Retired`] until those ticks finish.
+//! the `Retired` until those ticks finish.
 
 mod lane;
 mod retired;

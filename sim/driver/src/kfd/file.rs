@@ -111,6 +111,13 @@ impl DeviceFile {
     }
 }
 
+impl View {
+    pub fn fill(&mut self, byte: u8) {
+        // SAFETY: the mapping is this view's own, and writable.
+        unsafe { (self.address as *mut u8).write_bytes(byte, self.size) };
+    }
+}
+
 impl Drop for View {
     fn drop(&mut self) {
         // SAFETY: the mapping is this view's own. Removing the range gives its pages back to the

@@ -11,6 +11,10 @@ use crate::Errno;
 /// Room for 1,024 doorbells.
 pub const DOORBELL_PAGE: u64 = 8192;
 
+/// Fresh device memory is not zero. Larger allocations are spared, so that they take no host memory.
+const JUNK: u8 = 0xcd;
+const LARGEST_JUNK: u64 = 32 << 20;
+
 /// Addresses of the GPU's, and where this process really keeps their bytes.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Region {
@@ -82,7 +86,11 @@ impl Memory {
                     .ok_or(libc::EINVAL)?,
             )
         } else {
-            Some(Arc::new(file.allocate(size)?))
+            let mut view = file.allocate(size)?;
+            if owner.is_some() && size <= LARGEST_JUNK {
+                view.fill(JUNK);
+            }
+            Some(Arc::new(view))
         };
         // A request for the client's own pages has their address in place of an offset.
         let host = view.as_ref().map_or(request.mmap_offset as usize, |view| view.address);
