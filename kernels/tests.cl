@@ -36,6 +36,14 @@ kernel void wide_sum(global uint *out, uint index, wide input) {
   out[index] = input.words[0] + input.words[128] + input.words[255];
 }
 
+// Aligned to 256 bytes.
+typedef uint lofty __attribute__((ext_vector_type(64)));
+
+// Adds to the value how far the arguments are from the alignment that they ask for.
+kernel void misalignment(global uint *out, uint index, uint mask, lofty input) {
+  out[index] = input[0] + ((ulong)__builtin_amdgcn_kernarg_segment_ptr() & mask);
+}
+
 // Copies out the hidden arguments, from the block counts to the dimension count.
 kernel void hidden(global uint *out) {
   constant uint *block = (constant uint *)__builtin_amdgcn_implicitarg_ptr();

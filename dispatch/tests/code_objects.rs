@@ -42,6 +42,10 @@ fn every_committed_object_has_its_target_and_the_kernels_of_both_sources() {
         assert_eq!(code.target().to_string(), name);
         assert_eq!(code.version(), if name.ends_with("generic") { 6 } else { 5 });
         assert_eq!(code.kernels().len(), kernels, "{name}");
+        // Most of these objects have never run, so at least see that they would be launched.
+        let services = ["hidden_hostcall_buffer", "hidden_printf_buffer", "hidden_heap_v1"];
+        let mut arguments = code.kernels().iter().flat_map(|kernel| &kernel.arguments);
+        assert!(!arguments.any(|argument| services.contains(&argument.kind.as_str())), "{name}");
     }
 }
 

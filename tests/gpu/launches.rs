@@ -11,6 +11,7 @@ tests! {
     launches_run_in_order,
     launches_work_when_the_ring_is_asked_for_in_device_memory,
     large_arguments_wrap_the_kernarg_ring,
+    arguments_get_the_alignment_that_they_ask_for,
     arguments_of_every_size_arrive,
     hidden_arguments_describe_the_grid,
     every_work_item_of_a_partial_grid_runs_once,
@@ -89,6 +90,17 @@ fn large_arguments_wrap_the_kernarg_ring() {
         out.to_vec().unwrap(),
         (0..500).map(|index| index * 3000 + 383).collect::<Vec<u32>>()
     );
+}
+
+fn arguments_get_the_alignment_that_they_ask_for() {
+    let mut rig = Rig::new();
+    let mut out = rig.zeros::<u32>(300);
+    for index in 0..300u32 {
+        // These leave the ring's head at every smaller alignment.
+        (0..index % 5).for_each(|_| rig.launch("nothing", one(), ()));
+        rig.launch("misalignment", one(), (&mut out, index, 255u32, [index; 64]));
+    }
+    assert_eq!(out.to_vec().unwrap(), (0..300).collect::<Vec<u32>>());
 }
 
 fn arguments_of_every_size_arrive() {

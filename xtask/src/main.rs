@@ -86,7 +86,10 @@ fn demo(choice: &Choice) -> Result<()> {
 
 fn test(choice: &Choice, arguments: &[OsString]) -> Result<()> {
     let platforms = choice.platforms("dev")?;
-    cargo(["test", "--workspace", "--doc", "--"]).args(arguments).run()?;
+    // The preloaded driver is a C library, which Cargo warns that it cannot doc-test.
+    cargo(["test", "--workspace", "--exclude", "hsa-sim-driver", "--doc", "--"])
+        .args(arguments)
+        .run()?;
     for platform in platforms {
         println!("\n== {platform}");
         let mut tests = platform.cargo(["test", "--workspace", "--tests", "--"]);

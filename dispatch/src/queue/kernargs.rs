@@ -32,7 +32,7 @@ impl KernargLayout {
     /// The alignment is a power of two, up to a page.
     pub(crate) fn new(size: u32, alignment: u32) -> Self {
         Self {
-            size: (size as usize).next_multiple_of(MIN_ALIGNMENT),
+            size: (size as usize).max(1).next_multiple_of(MIN_ALIGNMENT),
             alignment: (alignment as usize).max(MIN_ALIGNMENT),
         }
     }
