@@ -5,6 +5,10 @@
 #include <hsa/hsa_ext_amd.h>
 #include <stdlib.h>
 
+#ifdef __x86_64__
+#pragma GCC target("prfchw")
+#endif
+
 struct arguments {
   float *y;
   const float *x;
@@ -84,6 +88,10 @@ void peer_run(struct peer *peer, uint64_t count, float *y, const float *x, uint3
     hsa_queue_store_write_index_relaxed(queue, id + 1);
     bool closes = ((id + 1) & (quarter - 1)) == 0;
     hsa_kernel_dispatch_packet_t *packet = &ring[slot];
+    // The same early fetches as the library makes.
+    __builtin_prefetch((char *)packet + 8 * sizeof *packet, 1);
+    __builtin_prefetch((char *)arguments + 4 * STRIDE, 1);
+    __builtin_prefetch((char *)arguments + 4 * STRIDE + 64, 1);
     packet->workgroup_size_x = GROUP;
     packet->workgroup_size_y = packet->workgroup_size_z = 1;
     packet->reserved0 = 0;

@@ -13,6 +13,8 @@
 
 mod packet;
 mod ring;
+#[doc(hidden)]
+pub mod stores;
 
 pub use packet::{AgentDispatch, BarrierAnd, BarrierOr, KernelDispatch, Packet, Scope};
 pub use ring::{Full, Registers, Ring};

@@ -15,6 +15,10 @@ use core::{fmt, mem};
 
 use crate::Packet;
 use crate::packet::INVALID;
+use crate::stores::{prefetch, write_pair};
+
+/// In slots.
+const PREFETCH_DISTANCE: usize = 8;
 
 /// A queue's indices and doorbell. Under ROCr these are calls, which profilers intercept.
 pub trait Registers {
@@ -176,8 +180,13 @@ impl<R: Registers> Ring<R> {
         // passed the slot's last packet. The processor reads only the first word until it is valid.
         unsafe {
             let slot = self.slots.add((id & self.mask) as usize).as_ptr();
+            prefetch(slot.wrapping_add(PREFETCH_DISTANCE).cast());
             (&raw mut (*slot).second).write(packet.second);
-            (&raw mut (*slot).rest).write(packet.rest);
+            let (rest, words) = ((&raw mut (*slot).rest).cast::<u64>(), packet.rest);
+            rest.write(words[0]);
+            write_pair(rest.add(1), words[1], words[2]);
+            write_pair(rest.add(3), words[3], words[4]);
+            write_pair(rest.add(5), words[5], words[6]);
             self.registers.set_write_index(id + 1);
             // Release: the body, and the arguments before it, are visible once the header is.
             (*slot).first.store(packet.first, Ordering::Release);

@@ -132,7 +132,11 @@ fn hidden_arguments_describe_the_grid() {
         [expected[0], expected[2], expected[4]] = counts;
         expected[6..12].copy_from_slice([size, remainder].as_flattened());
         expected[32] = dimensions;
-        assert_eq!(out.to_vec().unwrap(), expected, "{grid:?}");
+        let mut seen = out.to_vec().unwrap();
+        // The metadata gives these bytes to no argument.
+        seen[12..20].fill(0);
+        seen[33] = 0;
+        assert_eq!(seen, expected, "{grid:?}");
     }
 }
 

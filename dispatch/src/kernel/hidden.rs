@@ -2,6 +2,8 @@
 
 use std::hint::black_box;
 
+use hsa_aql::stores::write_pair;
+
 use crate::ArgumentInfo;
 use crate::grid::Geometry;
 
@@ -127,17 +129,17 @@ impl HiddenLayout {
             let Geometry { whole_groups: count, workgroup: size, remainder, .. } = *geometry;
             let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
             let halves = |low: u16, high: u16| u32::from(low) | u32::from(high) << 16;
+            let counts = pair(count[0], count[1]);
+            let sizes = pair(count[2], halves(size[0], size[1]));
+            let remainders =
+                pair(halves(size[2], remainder[0]), halves(remainder[1], remainder[2]));
             // SAFETY: `new` saw that the head ends inside the block.
             unsafe {
                 let head = block.add(start as usize).cast::<u64>();
-                head.write_unaligned(pair(count[0], count[1]));
-                head.add(1).write_unaligned(pair(count[2], halves(size[0], size[1])));
-                head.add(2).write_unaligned(pair(
-                    halves(size[2], remainder[0]),
-                    halves(remainder[1], remainder[2]),
-                ));
-                head.add(3).cast::<[u64; 5]>().write_unaligned([0; 5]);
-                head.add(8).write_unaligned(geometry.dimensions.into());
+                write_pair(head, counts, sizes);
+                head.add(2).write_unaligned(remainders);
+                write_pair(head.add(5), 0, 0);
+                write_pair(head.add(7), 0, geometry.dimensions.into());
             }
         }
         if !self.others.is_empty() {

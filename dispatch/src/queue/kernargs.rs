@@ -8,6 +8,7 @@
 //! passed it, so only completion gives space back. Positions count bytes and never wrap.
 
 use hsa_agents::Agent;
+use hsa_aql::stores::prefetch;
 use hsa_core::Result;
 use hsa_pools::{Block, Pool};
 
@@ -103,28 +104,14 @@ impl KernargRing {
         let start = self.head;
         self.head += size;
         let block = self.origin.wrapping_add(start);
+        // Most kernels' arguments fill two cache lines.
         prefetch(block.wrapping_add(PREFETCH_DISTANCE));
+        prefetch(block.wrapping_add(PREFETCH_DISTANCE + 64));
         block
     }
 
     /// Frees the blocks before `position`, whose launches have finished.
     pub(super) fn release(&mut self, position: usize) {
         self.tail = position;
-    }
-}
-
-/// Fetches the two cache lines that most kernels' arguments fill. A lap of the ring has evicted
-/// them.
-#[inline(always)]
-fn prefetch(_block: *mut u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch is a hint, which neither faults nor changes memory.
-    unsafe {
-        std::arch::asm!(
-            "prefetchw [{0}]",
-            "prefetchw [{0} + 64]",
-            in(reg) _block,
-            options(nostack, preserves_flags, readonly),
-        );
     }
 }

@@ -11,7 +11,8 @@ use crate::Errno;
 /// Room for 1,024 doorbells.
 pub const DOORBELL_PAGE: u64 = 8192;
 
-/// Fresh device memory is not zero. Larger allocations are spared, so that they take no host memory.
+/// Fresh device memory is not zero. Larger allocations are spared, so that they take no host
+/// memory.
 const JUNK: u8 = 0xcd;
 const LARGEST_JUNK: u64 = 32 << 20;
 
