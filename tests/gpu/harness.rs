@@ -1,7 +1,7 @@
 //! Runs the tests. Unlike the built-in harness, it can report one as skipped, or give it its own
 //! process.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::process::{self, Command, ExitCode, Output};
@@ -31,7 +31,7 @@ macro_rules! assert_error {
     }};
 }
 
-thread_local!(static CURRENT: RefCell<&'static str> = const { RefCell::new("") });
+thread_local!(static CURRENT: Cell<&'static str> = const { Cell::new("") });
 
 struct Skip(String);
 
@@ -91,9 +91,7 @@ impl Child {
         let line = fs::read("/proc/self/cmdline").unwrap();
         let words: Vec<_> =
             line[..line.len() - 1].split(|&byte| byte == 0).map(OsStr::from_bytes).collect();
-        command
-            .args(&words[..=words.len() - env::args_os().len()])
-            .env(CHILD, CURRENT.with_borrow(|name| *name));
+        command.args(&words[..=words.len() - env::args_os().len()]).env(CHILD, CURRENT.get());
         Self(command)
     }
 

@@ -66,6 +66,11 @@ impl Run {
         }
     }
 
+    /// How its kernel starts.
+    pub fn descriptor(&self) -> &Descriptor {
+        &self.descriptor
+    }
+
     /// Runs at most `budget` instructions.
     pub fn resume(&mut self, memory: &mut dyn Memory, mut budget: u32) -> Result<Progress, Stop> {
         loop {

@@ -3,7 +3,7 @@
 mod apt;
 mod conda;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fmt, fs};
@@ -28,7 +28,7 @@ pub enum Rocr {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Install {
-    pub version: String,
+    version: String,
     source: String,
     /// The folder that has `include`.
     pub prefix: PathBuf,
@@ -60,16 +60,13 @@ impl Rocr {
         let Self::Private(Install { prefix, libraries, loader, .. }) = self else {
             return Vec::new();
         };
-        let setting = |name: &str, value: &OsString| {
-            OsString::from_iter(
-                [&OsString::from(format!("{name}=")), value].map(OsString::as_os_str),
-            )
-        };
+        let setting =
+            |name: &str, value: &OsStr| OsString::from_iter([name.as_ref(), "=".as_ref(), value]);
         let mut search = OsString::from(libraries);
         if let Some(inherited) = env::var_os("LD_LIBRARY_PATH").filter(|path| !path.is_empty()) {
             search.extend([":".into(), inherited]);
         }
-        let mut words = vec!["env".into(), setting("ROCM_PATH", &prefix.into())];
+        let mut words = vec!["env".into(), setting("ROCM_PATH", prefix.as_os_str())];
         match loader {
             // In the environment, the newer C library would break every other program.
             Some(loader) => words.extend([loader.into(), "--library-path".into(), search]),

@@ -41,8 +41,6 @@ struct Current {
     work: Work,
     completion: u64,
     started: u64,
-    /// Whether the slot is still the packet's, because its kernel can read it.
-    holds_slot: bool,
 }
 
 enum Work {
@@ -158,11 +156,8 @@ impl PacketProcessor {
         }
         let packet: packet::Any = bus.load(self.slot())?;
         let [a, b, c, d, e, _] = packet.body;
-        let mut holds_slot = false;
         let work = match packet.kind {
-            packet::KERNEL_DISPATCH => {
-                self.start_kernel(bus, bytemuck::cast(packet), &mut holds_slot)?
-            }
+            packet::KERNEL_DISPATCH => self.start_kernel(bus, bytemuck::cast(packet))?,
             packet::BARRIER_AND | packet::BARRIER_OR => Work::Barrier {
                 waiting_for: [a, b, c, d, e],
                 any: packet.kind == packet::BARRIER_OR,
@@ -178,25 +173,23 @@ impl PacketProcessor {
             }
             _ => return Err(Problem::Error(QueueError::FORMAT)),
         };
-        if !holds_slot {
+        if !work.holds_slot() {
             self.free_slot(bus)?;
         }
         let started = if packet.completion == 0 { 0 } else { gpu_clock() };
-        Ok(Some(Current { work, completion: packet.completion, started, holds_slot }))
+        Ok(Some(Current { work, completion: packet.completion, started }))
     }
 
     fn start_kernel(
         &self,
         bus: &mut Bus<'_>,
         packet: packet::KernelDispatch,
-        holds_slot: &mut bool,
     ) -> Result<Work, Problem> {
         packet.check().map_err(Problem::Error)?;
         if !self.execute {
             return Ok(Work::Done);
         }
         let descriptor = Descriptor::read(bus, packet.kernel_object)?;
-        *holds_slot = descriptor.reads_packet();
         let dispatch = Dispatch {
             grid: packet.grid,
             workgroup: packet.workgroup.map(u32::from),
@@ -221,7 +214,7 @@ impl PacketProcessor {
         events: &Events,
         current: &Current,
     ) -> Result<(), Fault> {
-        if current.holds_slot {
+        if current.work.holds_slot() {
             self.free_slot(bus)?;
         }
         self.next += 1;
@@ -247,6 +240,11 @@ impl PacketProcessor {
 }
 
 impl Work {
+    /// Whether the slot stays the packet's to the end, because its kernel can read it.
+    fn holds_slot(&self) -> bool {
+        matches!(self, Self::Kernel(run) if run.descriptor().reads_packet())
+    }
+
     fn advance(&mut self, bus: &mut Bus<'_>) -> Result<Progress, Problem> {
         match self {
             Self::Done => Ok(Progress::Finished),
