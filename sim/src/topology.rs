@@ -9,6 +9,8 @@ const TOPOLOGY: &str = "/sys/devices/virtual/kfd/kfd/topology";
 /// What real MI200 and MI300 nodes report, less bit 27: shared virtual memory is not modelled.
 const CAPABILITY: u64 = 0x2477_a280;
 const COHERENT_HOST_ACCESS: u64 = 1 << 28;
+/// What GPUs before gfx9 report: among other things, an older type of doorbell.
+const CAPABILITY_BEFORE_GFX9: u64 = 0x1280;
 
 const HYPERTRANSPORT: u64 = 1;
 const PCIE: u64 = 2;
@@ -97,7 +99,8 @@ fn cpu_node(cpu: &Cpu) -> Node {
 
 fn gpu_node(gpu: &Gpu, node: usize) -> Node {
     let model = &gpu.model;
-    let capability = CAPABILITY | if model.is_apu { COHERENT_HOST_ACCESS } else { 0 };
+    let family = if model.target_version < 90000 { CAPABILITY_BEFORE_GFX9 } else { CAPABILITY };
+    let capability = family | if model.is_apu { COHERENT_HOST_ACCESS } else { 0 };
     let first_simd = 0x8000_1000 + 0x1000 * node;
     let properties = properties! {
         cpu_cores_count: 0, simd_count: model.compute_units * 4, cpu_core_id_base: 0,

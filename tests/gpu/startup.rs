@@ -1,7 +1,7 @@
 //! Finding, opening and closing the runtime. Each test has a fresh process.
 
 use std::ffi::CString;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -153,11 +153,10 @@ fn no_driver_names_the_device() {
 
 fn no_permission_for_the_driver_names_its_group() {
     Child::simulated(&["--deny", "/dev/kfd=EACCES"]).run(|| {
-        // SAFETY: `getegid` has no conditions. The simulated device belongs to whoever made it.
-        let own_group = Some(unsafe { libc::getegid() });
+        let owner = Some(fs::metadata("/dev/kfd").unwrap().gid());
         assert_error!(
             Runtime::open(),
-            Error::Start(StartError::Permission { group, .. }) if *group == own_group,
+            Error::Start(StartError::Permission { group, .. }) if *group == owner,
             "/dev/kfd: Permission denied",
             "Join its group"
         );

@@ -5,7 +5,7 @@ mod profiles;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-pub use profiles::NAMES;
+pub use profiles::{CARDS, NAMES};
 use serde::{Deserialize, Serialize};
 
 /// Names the folder that holds a run's [`Setup`] and its stand-ins for `/dev`, `/proc` and `/sys`.
@@ -55,6 +55,13 @@ pub struct Gpu {
     pub cpu: usize,
 }
 
+impl Gpu {
+    /// Its device file.
+    pub fn render_node(&self) -> PathBuf {
+        format!("/dev/dri/renderD{}", self.render_minor).into()
+    }
+}
+
 /// A GPU product.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Model {
@@ -101,10 +108,32 @@ pub struct Setup {
     pub execute: bool,
     /// Device files that fail to open, each with its errno.
     pub denied: Vec<(PathBuf, i32)>,
+    /// Nodes of the topology whose files a device cgroup keeps from being read.
+    pub hidden_nodes: Vec<usize>,
+    /// The broken GPUs, by index.
+    pub defects: Vec<(usize, Defect)>,
+}
+
+/// A way in which a GPU is broken.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Defect {
+    /// Its queues take no packet.
+    Hang,
+    /// Its first queue raises a memory fault.
+    Fault,
+    /// Its copy engines change the first byte of each copy.
+    Corrupt,
+    /// The driver makes no queue on it.
+    NoQueue,
 }
 
 impl Setup {
     const FILE: &str = "setup.json";
+
+    /// Whether the GPU of this index has `defect`.
+    pub fn has_defect(&self, gpu: usize, defect: Defect) -> bool {
+        self.defects.contains(&(gpu, defect))
+    }
 
     /// Writes the setup into a run's folder.
     pub fn save(&self, root: &Path) -> io::Result<()> {

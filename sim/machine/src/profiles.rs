@@ -5,6 +5,9 @@ use crate::{Cpu, Gpu, Machine, Model};
 /// The names that [`Machine::named`] knows.
 pub const NAMES: [&str; 2] = ["mi300a", "mi210"];
 
+/// The names that [`Machine::add_card`] knows.
+pub const CARDS: [&str; 2] = ["rx580", "future"];
+
 impl Machine {
     /// The built-in machine of this name.
     pub fn named(name: &str) -> Option<Self> {
@@ -13,6 +16,41 @@ impl Machine {
             "mi210" => Some(mi210()),
             _ => None,
         }
+    }
+
+    /// Adds an RX 580, which ROCr 7 refuses, or a GPU whose processor no ROCr knows.
+    pub fn add_card(&mut self, name: &str) -> Option<()> {
+        let model = match name {
+            "rx580" => rx580(),
+            "future" => {
+                Model { name: "".into(), target_version: 190_000, device_id: 0x7fff, ..rx580() }
+            }
+            _ => return None,
+        };
+        let index = self.gpus.len() as u32;
+        self.gpus.push(gpu(&model, index, (0, 0xe000 + (index << 8), 0)));
+        Some(())
+    }
+}
+
+fn rx580() -> Model {
+    Model {
+        name: "Radeon RX 580 Series".into(),
+        target_version: 80003,
+        device_id: 0x67df,
+        is_apu: false,
+        memory: 4 << 30,
+        memory_width: 256,
+        memory_mhz: 1750,
+        mhz: 1340,
+        compute_units: 36,
+        shader_engines: 4,
+        dies: 1,
+        caches_kib: vec![16],
+        cache_line: 64,
+        firmware: 730,
+        sdma_firmware: 58,
+        xgmi_sdma_engines: 0,
     }
 }
 
@@ -86,15 +124,14 @@ fn mi210() -> Machine {
     }
 }
 
-/// A GPU for each unique id, PCI location and NUMA node.
-fn install(model: &Model, places: &[(u64, u32, usize)]) -> Vec<Gpu> {
-    let gpu = |(index, &(unique_id, location, cpu))| Gpu {
-        model: model.clone(),
-        id: 20_001 + 1111 * index,
-        unique_id,
-        location,
-        render_minor: 128 + index,
-        cpu,
-    };
-    (0u32..).zip(places).map(gpu).collect()
+/// A GPU's unique id, PCI location and NUMA node.
+type Place = (u64, u32, usize);
+
+fn install(model: &Model, places: &[Place]) -> Vec<Gpu> {
+    (0..).zip(places).map(|(index, &place)| gpu(model, index, place)).collect()
+}
+
+fn gpu(model: &Model, index: u32, (unique_id, location, cpu): Place) -> Gpu {
+    let (id, render_minor) = (20_001 + 1111 * index, 128 + index);
+    Gpu { model: model.clone(), id, unique_id, location, render_minor, cpu }
 }

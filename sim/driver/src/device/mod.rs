@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use std::{hint, thread};
 
 use hsa_sim_isa::Fault;
+use hsa_sim_machine::Defect;
 
 use self::aql::PacketProcessor;
 use self::bus::Bus;
@@ -39,6 +40,8 @@ pub struct Queue {
 enum Engine {
     Compute(Box<PacketProcessor>),
     Copy(CopyEngine),
+    Hung,
+    Faulting,
 }
 
 /// Why a queue stops for good.
@@ -62,11 +65,14 @@ impl Queue {
         request: &abi::CreateQueue,
         doorbell: Doorbell,
     ) -> Self {
+        let has = |defect| driver.setup.has_defect(gpu, defect);
         let engine = match request.kind {
+            _ if has(Defect::Hang) => Engine::Hung,
+            _ if has(Defect::Fault) => Engine::Faulting,
             abi::QUEUE_AQL => {
                 Engine::Compute(Box::new(PacketProcessor::new(driver, gpu, request, doorbell)))
             }
-            _ => Engine::Copy(CopyEngine::new(request, doorbell)),
+            _ => Engine::Copy(CopyEngine::new(request, doorbell, has(Defect::Corrupt))),
         };
         Self { gpu, engine, paused: false, failed: false }
     }
@@ -120,6 +126,8 @@ fn give_turns(driver: &Driver, lost: &mut [bool]) -> bool {
         let turn = match &mut queue.engine {
             Engine::Compute(processor) => processor.run(&mut bus, &driver.events),
             Engine::Copy(engine) => engine.run(&mut bus, &driver.events),
+            Engine::Hung => Ok(false),
+            Engine::Faulting => Err(Fault { address: 0, read_only: false }.into()),
         };
         match turn {
             Ok(progressed) => worked |= progressed,

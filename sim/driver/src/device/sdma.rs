@@ -28,11 +28,12 @@ pub struct CopyEngine {
     doorbell: Doorbell,
     position: u64,
     announced: u64,
+    corrupts: bool,
 }
 
 impl CopyEngine {
-    pub fn new(setup: &abi::CreateQueue, doorbell: Doorbell) -> Self {
-        Self { setup: *setup, doorbell, position: 0, announced: 0 }
+    pub fn new(setup: &abi::CreateQueue, doorbell: Doorbell, corrupts: bool) -> Self {
+        Self { setup: *setup, doorbell, position: 0, announced: 0, corrupts }
     }
 
     /// Takes a turn, and returns whether it got anywhere.
@@ -44,7 +45,7 @@ impl CopyEngine {
                 break;
             }
             let packet = self.setup.ring + (self.position & u64::from(self.setup.ring_size - 1));
-            let Some(words) = perform(bus, events, packet)? else { break };
+            let Some(words) = perform(bus, events, packet, self.corrupts)? else { break };
             self.position += 4 * words;
             bus.store(self.setup.read_pointer, self.position)?;
         }
@@ -53,7 +54,12 @@ impl CopyEngine {
 }
 
 /// Returns the packet's length in words, or `None` if it must wait.
-fn perform(bus: &mut Bus<'_>, events: &Events, packet: u64) -> Result<Option<u64>, Halt> {
+fn perform(
+    bus: &mut Bus<'_>,
+    events: &Events,
+    packet: u64,
+    corrupts: bool,
+) -> Result<Option<u64>, Halt> {
     let word = |index: u64| packet + 4 * index;
     let header: u32 = bus.load(packet)?;
     Ok(Some(match (header & 0xff, header >> 8 & 0xff) {
@@ -62,6 +68,10 @@ fn perform(bus: &mut Bus<'_>, events: &Events, packet: u64) -> Result<Option<u64
             let size = (bus.load::<u32>(word(1))? & 0x3fff_ffff) as usize + 1;
             let [from, to] = bus.load(word(3))?;
             bus.copy(to, from, size)?;
+            if corrupts {
+                let byte: u8 = bus.load(to)?;
+                bus.store(to, byte.wrapping_add(1))?;
+            }
             7
         }
         (FENCE, _) => {

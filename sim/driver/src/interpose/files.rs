@@ -1,117 +1,109 @@
 //! Sends the paths that describe the machine to the run's folder, and opens its devices.
 
-use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_uint, c_void};
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::ffi::{CString, c_char, c_int, c_uint, c_void};
+use std::mem::offset_of;
+use std::ptr;
 
+use super::route::{Kind, route};
 use super::{next, set_errno, system_result};
-use crate::Errno;
-use crate::driver::{Driver, root};
-use crate::kfd::KFD_MINOR;
+use crate::driver::Driver;
 
-/// Nothing of the real machine shows through at these paths.
-const REPLACED: [&str; 6] = [
-    "/dev/kfd",
-    "/dev/dri",
-    "/proc/cpuinfo",
-    "/sys/class/kfd",
-    "/sys/devices/virtual/kfd",
-    "/sys/module/amdgpu",
-];
+/// Owns a device that the user may not open, so that the user is not in its group.
+const FOREIGN_GROUP: libc::gid_t = 65534;
 
-/// Here only the files that the run's folder has are replaced. libnuma needs the rest to be real.
-const OVERLAID: &[u8] = b"/sys/devices/system/node/node";
-
-enum Route {
-    Real,
-    Simulated(CString),
-    Device { minor: u32, placeholder: CString, denial: Option<Errno> },
-}
-
-/// # Safety
-///
-/// `path` is null or a C string.
-unsafe fn route(path: *const c_char) -> Route {
-    // SAFETY: the caller's promise.
-    let bytes = if path.is_null() { &[] } else { unsafe { CStr::from_ptr(path) }.to_bytes() };
-    let path = Path::new(OsStr::from_bytes(bytes));
-    let is_replaced = REPLACED.iter().any(|prefix| path.starts_with(prefix));
-    let Some(root) = (is_replaced || bytes.starts_with(OVERLAID)).then(root).flatten() else {
-        return Route::Real;
-    };
-    let simulated = CString::new([root.as_os_str().as_bytes(), bytes].concat())
-        .expect("both came from C strings");
-    let exists = Path::new(OsStr::from_bytes(simulated.as_bytes())).exists();
-    let render_minor = || path.to_str()?.strip_prefix("/dev/dri/renderD")?.parse().ok();
-    match if bytes == b"/dev/kfd" { Some(KFD_MINOR) } else { render_minor() } {
-        Some(minor) if exists => {
-            let denial = Driver::get()
-                .setup
-                .denied
-                .iter()
-                .find(|(file, _)| file == path)
-                .map(|&(_, errno)| errno);
-            Route::Device { minor, placeholder: simulated, denial }
-        }
-        _ if exists || is_replaced => Route::Simulated(simulated),
-        _ => Route::Real,
-    }
-}
-
-/// Defines functions whose `path` is redirected. `$device` gives the result for a device file, or
-/// `None` to examine its placeholder.
+/// Defines functions whose `path` is redirected. `$answer` gets the file's kind, and the real call
+/// on the file in the run's folder.
 macro_rules! redirect {
     (
-        $path:ident, $device:expr, $failure:expr;
-        $($name:ident($($argument:ident: $ty:ty),*) -> $result:ty;)*
+        $path:ident, $failure:expr;
+        $($name:ident($($argument:ident: $ty:ty),*) -> $result:ty = $answer:expr;)*
     ) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($argument: $ty),*) -> $result {
-            // SAFETY: the caller passes a C string.
-            let simulated = match unsafe { route($path) } {
-                Route::Real => None,
-                Route::Simulated(path) => Some(path),
-                Route::Device { denial: Some(libc::ENOENT), .. } => {
-                    set_errno(libc::ENOENT);
-                    return $failure;
-                }
-                Route::Device { minor, placeholder, denial } => match $device(minor, denial) {
-                    Some(result) => return result,
-                    None => Some(placeholder),
-                },
-            };
-            let $path = simulated.as_deref().map_or($path, CStr::as_ptr);
             // SAFETY: the arguments are the caller's, but for a path that lives through the call.
-            unsafe { next!($name($($argument: $ty),*) -> $result) }
+            let call = |$path| unsafe { next!($name($($argument: $ty),*) -> $result) };
+            // SAFETY: the caller passes a C string.
+            let Some(file) = (unsafe { route($path) }) else { return call($path) };
+            if let Kind::Device { denial: Some(libc::ENOENT), .. } = file.kind {
+                set_errno(libc::ENOENT);
+                return $failure;
+            }
+            $answer(file.kind, &|| call(file.path.as_ptr()))
         }
     )*};
 }
 
-fn open_device(minor: u32, denial: Option<Errno>) -> Option<c_int> {
-    Some(system_result(denial.map_or_else(|| Driver::get().file.open(minor), Err)))
+type Call<'a, T> = &'a dyn Fn() -> T;
+
+redirect! {
+    path, -1;
+    open(path: *const c_char, flags: c_int, mode: c_uint) -> c_int = descriptor;
+    open64(path: *const c_char, flags: c_int, mode: c_uint) -> c_int = descriptor;
+    openat(at: c_int, path: *const c_char, flags: c_int, mode: c_uint) -> c_int = descriptor;
+    openat64(at: c_int, path: *const c_char, flags: c_int, mode: c_uint) -> c_int = descriptor;
+    access(path: *const c_char, mode: c_int) -> c_int = as_it_is;
+    stat(path: *const c_char, out: *mut u8) -> c_int = status(out, offset_of!(libc::stat, st_gid));
+    stat64(path: *const c_char, out: *mut u8) -> c_int =
+        status(out, offset_of!(libc::stat64, st_gid));
+    statx(at: c_int, path: *const c_char, flags: c_int, mask: c_uint, out: *mut u8) -> c_int =
+        status(out, offset_of!(libc::statx, stx_gid));
 }
 
 redirect! {
-    path, open_device, -1;
-    open(path: *const c_char, flags: c_int, mode: c_uint) -> c_int;
-    open64(path: *const c_char, flags: c_int, mode: c_uint) -> c_int;
-    openat(folder: c_int, path: *const c_char, flags: c_int, mode: c_uint) -> c_int;
-    openat64(folder: c_int, path: *const c_char, flags: c_int, mode: c_uint) -> c_int;
+    path, ptr::null_mut();
+    fopen(path: *const c_char, mode: *const c_char) -> *mut c_void = stream;
+    fopen64(path: *const c_char, mode: *const c_char) -> *mut c_void = stream;
+    opendir(path: *const c_char) -> *mut c_void = as_it_is;
 }
 
-redirect! {
-    path, |_, _| None, -1;
-    access(path: *const c_char, mode: c_int) -> c_int;
-    stat(path: *const c_char, status: *mut c_void) -> c_int;
-    stat64(path: *const c_char, status: *mut c_void) -> c_int;
-    statx(at: c_int, path: *const c_char, flags: c_int, mask: c_uint, out: *mut c_void) -> c_int;
+fn as_it_is<T>(_: Kind, call: Call<'_, T>) -> T {
+    call()
 }
 
-redirect! {
-    path, |_, _| None, std::ptr::null_mut();
-    fopen(path: *const c_char, mode: *const c_char) -> *mut c_void;
-    fopen64(path: *const c_char, mode: *const c_char) -> *mut c_void;
-    opendir(path: *const c_char) -> *mut c_void;
+fn descriptor(kind: Kind, call: Call<'_, c_int>) -> c_int {
+    match kind {
+        Kind::Plain => call(),
+        // The kernel gives this at the first read, which is not interposed.
+        Kind::Hidden => system_result(Err(libc::EPERM)),
+        Kind::Device { minor, denial } => {
+            system_result(denial.map_or_else(|| Driver::get().file.open(minor), Err))
+        }
+    }
+}
+
+/// ROCr skips a hidden node only if its files open and then fail to read, as the kernel's do.
+fn stream(kind: Kind, call: Call<'_, *mut c_void>) -> *mut c_void {
+    /// `cookie_io_functions_t`.
+    #[repr(C)]
+    struct Functions {
+        read: extern "C" fn(*mut c_void, *mut c_char, usize) -> isize,
+        write_seek_and_close: [usize; 3],
+    }
+    unsafe extern "C" {
+        fn fopencookie(cookie: *mut c_void, mode: *const c_char, io: Functions) -> *mut c_void;
+    }
+    extern "C" fn read(_: *mut c_void, _: *mut c_char, _: usize) -> isize {
+        set_errno(libc::EPERM);
+        -1
+    }
+    let functions = Functions { read, write_seek_and_close: [0; 3] };
+    match kind {
+        // SAFETY: the mode is a C string, `read` uses no cookie, and the others may be null.
+        Kind::Hidden => unsafe { fopencookie(ptr::null_mut(), c"r".as_ptr(), functions) },
+        _ => call(),
+    }
+}
+
+/// Answers a call that fills `record`, whose group is at `offset`.
+fn status(record: *mut u8, offset: usize) -> impl Fn(Kind, Call<'_, c_int>) -> c_int {
+    move |kind, call| {
+        let result = call();
+        if let (0, Kind::Device { denial: Some(libc::EACCES), .. }) = (result, kind) {
+            // SAFETY: the call has just filled the record.
+            unsafe { record.add(offset).cast::<libc::gid_t>().write(FOREIGN_GROUP) };
+        }
+        result
+    }
 }
 
 /// Opens a render node, as `open` does.

@@ -2,6 +2,8 @@
 
 use std::sync::Mutex;
 
+use hsa_sim_machine::Defect;
+
 use super::abi;
 use super::memory::DOORBELL_PAGE;
 use crate::device::{self, Doorbell, Queue};
@@ -15,6 +17,9 @@ pub fn create(driver: &'static Driver, request: &mut abi::CreateQueue) -> Result
         give_up(format_args!("queues of type {} are not modelled", request.kind));
     }
     let gpu = driver.gpu_index(request.gpu_id)?;
+    if driver.setup.has_defect(gpu, Defect::NoQueue) {
+        return Err(libc::ENOMEM);
+    }
     let mut state = driver.state_mut();
     let is_mapped = |address| state.memory.translate(gpu, address).is_some();
     if !request.ring_size.is_power_of_two()

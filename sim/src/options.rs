@@ -1,0 +1,105 @@
+//! The command line, and the run that it describes.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use clap::builder::PossibleValuesParser;
+use hsa_sim_machine::{CARDS, Defect, Machine, NAMES, Setup};
+
+use crate::host_files;
+
+/// Runs a program on a simulated AMD GPU machine, under the real ROCr.
+///
+/// The exit status is the command's, or 125 if the simulator cannot go on.
+#[derive(Parser)]
+#[command(version)]
+pub struct Options {
+    /// The machine to simulate.
+    #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(NAMES))]
+    machine: String,
+
+    /// Add a card that ROCr may refuse. It is listed, and runs nothing.
+    #[arg(long, value_name = "CARD", value_parser = PossibleValuesParser::new(CARDS))]
+    add_card: Vec<String>,
+
+    /// How amdgpu shows in /sys/module: built-in, unlisted, or a version such as 6.16.13.
+    #[arg(long, value_name = "STATE")]
+    pub module: Option<String>,
+
+    /// Complete each kernel's packet without running it, to measure host costs.
+    #[arg(long)]
+    no_execute: bool,
+
+    /// Make a device file fail to open with ENOENT, EACCES, EPERM or EIO, as in /dev/kfd=EACCES.
+    #[arg(long, value_name = "FILE=ERRNO", value_parser = parse_denial)]
+    deny: Vec<(PathBuf, i32)>,
+
+    /// Hide the GPU of this index, as a job's device cgroup does.
+    #[arg(long, value_name = "GPU")]
+    hide: Vec<usize>,
+
+    /// Break the GPU of this index with hang, fault, corrupt or no-queue, as in 1=hang.
+    #[arg(long, value_name = "GPU=DEFECT", value_parser = parse_defect)]
+    inject: Vec<(usize, Defect)>,
+
+    /// The program and its arguments.
+    #[arg(last = true, required = true)]
+    pub command: Vec<OsString>,
+}
+
+impl Options {
+    pub fn setup(&self) -> Result<Setup> {
+        let mut machine = Machine::named(&self.machine).context("no such machine")?;
+        for card in &self.add_card {
+            machine.add_card(card).context("no such card")?;
+        }
+        let devices = host_files::device_files(&machine);
+        for (file, _) in &self.deny {
+            ensure!(
+                devices.contains(file),
+                "{file:?} is not one of this machine's devices, {devices:?}"
+            );
+        }
+        let count = machine.gpus.len();
+        for gpu in self.hide.iter().chain(self.inject.iter().map(|(gpu, _)| gpu)) {
+            ensure!(*gpu < count, "there is no GPU {gpu}: this machine has {count}");
+        }
+        let hidden_devices = self.hide.iter().map(|&gpu| machine.gpus[gpu].render_node());
+        Ok(Setup {
+            execute: !self.no_execute,
+            denied: hidden_devices
+                .map(|file| (file, libc::EPERM))
+                .chain(self.deny.clone())
+                .collect(),
+            hidden_nodes: self.hide.iter().map(|gpu| machine.cpus.len() + gpu).collect(),
+            defects: self.inject.clone(),
+            machine,
+        })
+    }
+}
+
+fn parse_denial(text: &str) -> Result<(PathBuf, i32), &'static str> {
+    let (file, name) = text.split_once('=').ok_or("expected FILE=ERRNO")?;
+    let errno = match name {
+        "ENOENT" => libc::ENOENT,
+        "EACCES" => libc::EACCES,
+        "EPERM" => libc::EPERM,
+        "EIO" => libc::EIO,
+        _ => return Err("the errno must be ENOENT, EACCES, EPERM or EIO"),
+    };
+    Ok((file.into(), errno))
+}
+
+fn parse_defect(text: &str) -> Result<(usize, Defect), &'static str> {
+    let (gpu, name) = text.split_once('=').ok_or("expected GPU=DEFECT")?;
+    let defect = match name {
+        "hang" => Defect::Hang,
+        "fault" => Defect::Fault,
+        "corrupt" => Defect::Corrupt,
+        "no-queue" => Defect::NoQueue,
+        _ => return Err("the defect must be hang, fault, corrupt or no-queue"),
+    };
+    Ok((gpu.parse().map_err(|_| "the GPU must be an index")?, defect))
+}
