@@ -38,20 +38,20 @@ mod runtime;
 
 pub use gpu::Gpu;
 pub use hsa_agents::{
-    Agent, AgentKind, Cache, ClockCounters, Features, HdpFlush, IommuVersion, Isa, Profile,
-    QueueKind, RoundingMode, Target,
+    Agent, AgentKind, Cache, ClockCounters, Features, HdpFlush, IommuVersion, Isa, LinkKind, Node,
+    NodeLink, Profile, QueueKind, RoundingMode, Target, Topology, list_gpus,
 };
 pub use hsa_aql as aql;
 pub use hsa_core::{
-    Completion, Condition, Endianness, Error, Extensions, Instance, MachineModel, Order, Result,
-    Signal, Status, Wait, error,
+    Completion, Condition, Endianness, Error, Extensions, Instance, MachineModel, Order,
+    PciAddress, Result, Signal, Status, Wait, error,
 };
 pub use hsa_dispatch::{
     Argument, ArgumentInfo, Arguments, CodeObject, Extent, Grid, GroupMemory, Kernel, KernelInfo,
     Module, Queue, QueueOptions, RawQueue, Value,
 };
 pub use hsa_pools::{
-    Allocator, Buffer, Grain, Link, LinkKind, Location, Pod, Pool, PoolAccess, Segment, Zeroable,
+    Allocator, Buffer, Grain, Link, Location, Pod, Pool, PoolAccess, Segment, Zeroable,
 };
 pub use hsa_sys as sys;
 pub use runtime::Runtime;

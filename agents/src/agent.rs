@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use hsa_core::attribute::{Subject, collect};
-use hsa_core::{Error, Instance, Result};
+use hsa_core::{Error, Instance, PciAddress, Result};
 use hsa_sys::{
     Api, HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU, hsa_agent_info_t, hsa_agent_t, hsa_status_t,
 };
@@ -88,6 +88,11 @@ impl Agent {
     pub fn is_apu(&self) -> Result<bool> {
         // The constant is a bit's index, not a mask.
         Ok(self.memory_properties()? >> HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU.0 & 1 != 0)
+    }
+
+    /// The PCI address.
+    pub fn pci_address(&self) -> Result<PciAddress> {
+        Ok(PciAddress::new(self.pci_domain()?, self.pci_bdf()? as u16))
     }
 
     /// The CPU node closest to this GPU, or `None` for a CPU. Needs ROCm 6.0.

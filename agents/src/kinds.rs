@@ -61,6 +61,22 @@ open_enum! {
     }
 }
 
+open_enum! {
+    /// A kind of interconnect.
+    LinkKind {
+        /// HyperTransport, between AMD sockets.
+        HYPERTRANSPORT = HSA_AMD_LINK_INFO_TYPE_HYPERTRANSPORT,
+        /// QPI, between Intel sockets.
+        QPI = HSA_AMD_LINK_INFO_TYPE_QPI,
+        /// PCI Express.
+        PCIE = HSA_AMD_LINK_INFO_TYPE_PCIE,
+        /// InfiniBand.
+        INFINIBAND = HSA_AMD_LINK_INFO_TYPE_INFINBAND,
+        /// XGMI, also called Infinity Fabric.
+        XGMI = HSA_AMD_LINK_INFO_TYPE_XGMI,
+    }
+}
+
 bitflags::bitflags! {
     /// The packets that an agent takes.
     #[derive(Debug, Clone, Copy, PartialEq, Eq)]

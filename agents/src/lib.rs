@@ -1,17 +1,23 @@
 //! The agents of `hsa-driver`: CPUs, GPUs and NPUs, with their caches and instruction sets.
+//! [`list_gpus`] and [`Topology`] find them without the runtime.
 //!
 //! Depend on `hsa-driver`, which re-exports what is public here.
 
 mod agent;
 mod attributes;
 mod cache;
+mod chips;
 mod isa;
 mod kinds;
 mod target;
+mod topology;
 
 pub use agent::Agent;
 pub use attributes::{ClockCounters, HdpFlush};
 pub use cache::Cache;
+#[doc(hidden)]
+pub use chips::is_apu_chip;
 pub use isa::Isa;
-pub use kinds::{AgentKind, Features, IommuVersion, Profile, QueueKind, RoundingMode};
+pub use kinds::{AgentKind, Features, IommuVersion, LinkKind, Profile, QueueKind, RoundingMode};
 pub use target::Target;
+pub use topology::{Node, NodeLink, Topology, list_gpus};

@@ -5,12 +5,16 @@
 
 #[doc(hidden)]
 pub mod attribute;
-mod diagnosis;
+#[doc(hidden)]
+pub mod diagnosis;
 pub mod error;
 mod instance;
+mod pci;
 mod pin;
 mod signal;
 mod status;
+#[doc(hidden)]
+pub mod sysfs;
 mod system;
 #[doc(hidden)]
 pub mod tracking;
@@ -18,6 +22,7 @@ mod wait;
 
 pub use error::{Error, Result};
 pub use instance::Instance;
+pub use pci::PciAddress;
 #[doc(hidden)]
 pub use pin::pin_own_module;
 pub use signal::{Condition, Order, Signal};

@@ -16,7 +16,7 @@ pub use allocator::Allocator;
 pub use block::Block;
 pub use buffer::Buffer;
 pub use bytemuck::{Pod, Zeroable};
-pub use link::{Link, LinkKind, PoolAccess};
+pub use link::{Link, PoolAccess};
 pub use pool::{Grain, Location, Pool, Segment};
 #[doc(hidden)]
 pub use raw_buffer::RawBuffer;

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::fmt;
 
-use hsa_agents::Agent;
+use hsa_agents::{Agent, LinkKind};
 use hsa_core::attribute::{Subject, get};
 use hsa_core::{Error, Result, Status, open_enum};
 use hsa_sys::*;
@@ -19,22 +19,6 @@ open_enum! {
         BY_DEFAULT = HSA_AMD_MEMORY_POOL_ACCESS_ALLOWED_BY_DEFAULT,
         /// It can use the allocations that it is granted.
         WHEN_GRANTED = HSA_AMD_MEMORY_POOL_ACCESS_DISALLOWED_BY_DEFAULT,
-    }
-}
-
-open_enum! {
-    /// A kind of interconnect.
-    LinkKind {
-        /// HyperTransport, between AMD sockets.
-        HYPERTRANSPORT = HSA_AMD_LINK_INFO_TYPE_HYPERTRANSPORT,
-        /// QPI, between Intel sockets.
-        QPI = HSA_AMD_LINK_INFO_TYPE_QPI,
-        /// PCI Express.
-        PCIE = HSA_AMD_LINK_INFO_TYPE_PCIE,
-        /// InfiniBand.
-        INFINIBAND = HSA_AMD_LINK_INFO_TYPE_INFINBAND,
-        /// XGMI, also called Infinity Fabric.
-        XGMI = HSA_AMD_LINK_INFO_TYPE_XGMI,
     }
 }
 

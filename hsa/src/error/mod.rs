@@ -4,12 +4,14 @@ mod code_object;
 mod launch;
 mod start;
 
+use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
 pub use code_object::CodeObjectError;
 pub use hsa_sys::LoadError;
 pub use launch::{ArgumentKind, LaunchError};
-pub use start::StartError;
+pub use start::{Absence, StartError};
 
 use crate::Status;
 
@@ -23,6 +25,15 @@ pub enum Error {
     /// The runtime did not start, or has no GPU.
     #[error(transparent)]
     Start(#[from] StartError),
+
+    /// The kernel driver's list of nodes, or a saved copy of it, could not be read.
+    #[error("cannot read a KFD topology from {path:?}: {error}")]
+    Topology {
+        /// The folder.
+        path: PathBuf,
+        /// What is wrong.
+        error: io::Error,
+    },
 
     /// The runtime refused an attribute: it is too old, or the subject has no such thing.
     #[error("{subject} does not report {name}: {status}")]

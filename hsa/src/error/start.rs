@@ -1,32 +1,29 @@
-//! Failures to start.
+//! Failures to start, each with its evidence and its remedy.
 
-use std::io;
 use std::path::PathBuf;
+use std::{fmt, io};
 
 use hsa_sys::LoadError;
 
 use crate::Status;
+use crate::diagnosis::host;
 
-/// Why the runtime did not start, or has no GPU.
+/// Why the runtime did not start, or has no GPU. Its text is the evidence, then the remedy.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum StartError {
     /// ROCr is not installed, or cannot be loaded.
-    #[error(transparent)]
-    NoRuntime(#[from] LoadError),
+    NoRuntime(LoadError),
 
     /// The kernel driver's device file is absent.
-    #[error(
-        "no AMD GPU driver: {path} does not exist. Load the amdgpu kernel module; in a container, \
-         pass in {path} and /dev/dri; under WSL2, install AMD's ROCm for WSL"
-    )]
     NoDriver {
         /// The device file.
         path: PathBuf,
+        /// What the rest of the machine shows.
+        reason: Absence,
     },
 
     /// This process may not open a device file.
-    #[error("no permission to open {path}: {error}. {}", remedy(*.group))]
     Permission {
         /// The device file.
         path: PathBuf,
@@ -36,8 +33,7 @@ pub enum StartError {
         group: Option<u32>,
     },
 
-    /// A device file is there and permitted, but does not open.
-    #[error("cannot open {path}: {error}")]
+    /// A device file does not open, for another reason than permission.
     Device {
         /// The device file.
         path: PathBuf,
@@ -45,11 +41,23 @@ pub enum StartError {
         error: io::Error,
     },
 
+    /// `HSA_OVERRIDE_GFX_VERSION` has a value that ROCr refuses.
+    BadOverride {
+        /// The variable, as `NAME="value"`.
+        variable: String,
+    },
+
+    /// One GPU is too old for this ROCr, which then starts with none.
+    UnsupportedGpu {
+        /// Its processor, PCI id and address.
+        gpu: String,
+        /// Its device file.
+        render_node: PathBuf,
+        /// The runtime's answer.
+        status: Status,
+    },
+
     /// `hsa_init` failed although the device files open.
-    #[error(
-        "hsa_init failed with {status}, although the GPU device files open{}",
-        blame(.variables)
-    )]
     Init {
         /// The runtime's answer, which is the same for nearly every cause.
         status: Status,
@@ -58,28 +66,178 @@ pub enum StartError {
     },
 
     /// The runtime started and lists no GPU.
-    #[error(
-        "the runtime lists no GPU: there is none, or this ROCr does not know it{}",
-        blame(.variables)
-    )]
     NoGpu {
+        /// The GPUs that the driver offers this process.
+        gpus: Vec<String>,
         /// Variables that are set and can cause this, as `NAME="value"`.
         variables: Vec<String>,
     },
 }
 
-fn remedy(group: Option<u32>) -> String {
-    match group.map(|id| (id, crate::diagnosis::group_name(id))) {
-        Some((_, Some(name))) => format!("Join its group, {name:?}, and log in again"),
-        Some((id, None)) => format!("Join its group, number {id}, and log in again"),
-        None => "A container or a job's cgroup may be hiding the device".to_owned(),
+/// Why there is no `/dev/kfd`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Absence {
+    /// The PCI bus has no AMD GPU.
+    NoAmdGpu,
+    /// The amdgpu module is not loaded.
+    NotLoaded,
+    /// The module is loaded, and the process is in a container.
+    NotInContainer,
+    /// The module is loaded, and has not made the file.
+    NotCreated,
+    /// This is WSL2, which never has the file.
+    Wsl,
+}
+
+impl Absence {
+    /// What shows this reason.
+    pub fn evidence(self) -> &'static str {
+        match self {
+            Self::NoAmdGpu => "the PCI bus has no AMD GPU",
+            Self::NotLoaded => "the amdgpu kernel module is not loaded",
+            Self::NotInContainer => "amdgpu is loaded outside this container",
+            Self::NotCreated => "amdgpu is loaded",
+            Self::Wsl => "this is WSL2",
+        }
+    }
+
+    /// What to do about it.
+    pub fn remedy(self) -> &'static str {
+        match self {
+            Self::NoAmdGpu => {
+                "Run on a node that has one, or pass one through to this virtual machine"
+            }
+            Self::NotLoaded => {
+                "Run `sudo modprobe amdgpu`. If that fails, look for a blacklist in \
+                 /etc/modprobe.d, for nomodeset, and for Secure Boot refusing the module"
+            }
+            Self::NotInContainer => "Start the container with --device /dev/kfd --device /dev/dri",
+            Self::NotCreated => {
+                "Read `sudo dmesg | grep -i -e amdgpu -e kfd`; the kernel needs CONFIG_HSA_AMD. In \
+                 a sandbox, pass in /dev/kfd and /dev/dri"
+            }
+            Self::Wsl => "Install AMD's ROCm for WSL, whose ROCr reaches the GPU through /dev/dxg",
+        }
     }
 }
 
-fn blame(variables: &[String]) -> String {
-    if variables.is_empty() {
-        String::new()
+impl StartError {
+    /// What was seen, on one line.
+    pub fn evidence(&self) -> String {
+        match self {
+            Self::NoRuntime(error) => {
+                let attempts: Vec<String> =
+                    error.attempts.iter().map(ToString::to_string).collect();
+                format!("cannot load ROCr, the HSA runtime. Tried {}", attempts.join("; "))
+            }
+            Self::NoDriver { path, reason } => {
+                format!("{} does not exist, and {}", path.display(), reason.evidence())
+            }
+            Self::Permission { path, error, group } => {
+                let owner = group.map(|id| format!(". It belongs to {}", group_label(id)));
+                format!("cannot open {}: {error}{}", path.display(), owner.unwrap_or_default())
+            }
+            Self::Device { path, error } => format!("cannot open {}: {error}", path.display()),
+            Self::BadOverride { variable } => format!("ROCr cannot read {variable}"),
+            Self::UnsupportedGpu { gpu, status, .. } => format!(
+                "hsa_init failed with {status}: {gpu} is too old for this ROCr, and stops it for \
+                 every GPU"
+            ),
+            Self::Init { status, .. } => {
+                format!("hsa_init failed with {status}, although the GPU device files open")
+            }
+            Self::NoGpu { gpus, .. } if gpus.is_empty() => {
+                "the runtime lists no GPU, and neither does the driver".into()
+            }
+            Self::NoGpu { gpus, .. } => {
+                format!("the runtime lists no GPU, although the driver has {}", gpus.join(", "))
+            }
+        }
+    }
+
+    /// What to do about it, on one line.
+    pub fn remedy(&self) -> String {
+        match self {
+            Self::NoRuntime(_) => "Install ROCm, or set ROCM_PATH to where it is".into(),
+            Self::NoDriver { reason, .. } => reason.remedy().into(),
+            Self::Permission { group: Some(id), .. } => {
+                let name = host::group_name(*id);
+                group_remedy(*id, name, host::is_in_group(*id), host::container().is_some())
+            }
+            Self::Permission { group: None, .. } => {
+                "A container or a job's cgroup hides the device: ask it for a GPU".into()
+            }
+            Self::Device { error, .. } if error.kind() == io::ErrorKind::NotFound => {
+                "In a container, pass it in with --device; elsewhere, see that udev runs".into()
+            }
+            Self::Device { .. } => {
+                "Read `sudo dmesg | grep -i amdgpu`: the GPU may need a reset or a reboot".into()
+            }
+            Self::BadOverride { .. } => {
+                "Unset it, or give three decimal numbers, such as 9.0.10 for gfx90a".into()
+            }
+            Self::UnsupportedGpu { render_node, .. } => format!(
+                "Use ROCm 6, or hide {} with a container or a cgroup. ROCR_VISIBLE_DEVICES does \
+                 not help",
+                render_node.display()
+            ),
+            Self::Init { variables, .. } | Self::NoGpu { variables, .. }
+                if !variables.is_empty() =>
+            {
+                format!("Check {}", variables.join(" and "))
+            }
+            Self::Init { .. } => "Run again with HSAKMT_DEBUG_LEVEL=7, and check `ulimit -a` and \
+                                  `sudo dmesg | grep -i amdgpu`"
+                .into(),
+            Self::NoGpu { gpus, .. } if gpus.is_empty() => {
+                "Read `sudo dmesg | grep -i -e amdgpu -e kfd` for why the driver took none".into()
+            }
+            Self::NoGpu { .. } => "Install a ROCm that knows this processor".into(),
+        }
+    }
+}
+
+impl fmt::Display for StartError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            // Its list is easier to read with a line for each file.
+            Self::NoRuntime(error) => error.fmt(f),
+            _ => write!(f, "{}. {}", self.evidence(), self.remedy()),
+        }
+    }
+}
+
+fn group_label(id: u32) -> String {
+    host::group_name(id).map_or(format!("group {id}"), |name| format!("group {name:?} ({id})"))
+}
+
+fn group_remedy(id: u32, name: Option<String>, is_member: bool, in_container: bool) -> String {
+    // The remedy is pasted into a shell, and the number serves as well as an odd name.
+    let is_plain = |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let group = name.filter(is_plain).unwrap_or(id.to_string());
+    if is_member {
+        "This process is in that group, so check that the file's mode is 660, and SELinux or \
+         AppArmor"
+            .into()
+    } else if in_container {
+        format!("Join its group: start the container with --group-add {id}")
     } else {
-        format!(". Check {}", variables.join(" and "))
+        format!("Join its group with `sudo usermod -aG {group} $USER`, and log in again")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_way_into_a_group_depends_on_where_the_process_is() {
+        let remedy =
+            |name: &str, member, container| group_remedy(109, Some(name.into()), member, container);
+        assert!(remedy("render", false, false).contains("usermod -aG render "));
+        assert!(remedy("a;b", false, false).contains("usermod -aG 109 "));
+        assert!(remedy("render", false, true).ends_with("--group-add 109"));
+        assert!(!remedy("render", true, false).contains("Join"));
     }
 }

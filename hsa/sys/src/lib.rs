@@ -18,4 +18,6 @@ mod types {
 
 pub use api::Api;
 pub use library::{Attempt, Library, LoadError};
+#[doc(hidden)]
+pub use search::installed_copies;
 pub use types::*;

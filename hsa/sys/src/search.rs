@@ -12,6 +12,20 @@ pub(crate) fn default_candidates() -> impl Iterator<Item = PathBuf> {
     candidates(folder("ROCM_PATH"), Path::new("/opt"), folder("CONDA_PREFIX"))
 }
 
+/// Every copy of ROCr in the places where this library or the dynamic loader looks, once each.
+pub fn installed_copies() -> Vec<PathBuf> {
+    let search_path = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let multiarch = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH);
+    let system = [&multiarch, "/usr/lib64", "/usr/lib", "/usr/local/lib"].map(PathBuf::from);
+    let by_soname = env::split_paths(&search_path).chain(system).map(|folder| folder.join(SONAME));
+    let files =
+        default_candidates().chain(by_soname).filter(|file| file.parent() != Some("".as_ref()));
+    let mut copies: Vec<PathBuf> = files.filter_map(|file| file.canonicalize().ok()).collect();
+    copies.sort_unstable();
+    copies.dedup();
+    copies
+}
+
 /// The files that a caller's `path` can mean: itself, or the library under that folder.
 pub(crate) fn candidates_at(path: &Path) -> Vec<PathBuf> {
     if path.is_dir() {
