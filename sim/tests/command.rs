@@ -57,6 +57,9 @@ fn bad_options_say_what_is_allowed() {
         (&["--machine", "mi210", "--deny", "/dev/kfd"], "FILE=ERRNO"),
         (&["--machine", "mi210", "--deny", "/dev/kfd=13"], "EACCES"),
         (&["--machine", "mi210", "--deny", "/dev/dri/renderD131=EPERM"], "renderD130"),
+        (&["--machine", "mi210", "--hide", "3"], "this machine has 3"),
+        (&["--machine", "mi210", "--inject", "3=hang"], "this machine has 3"),
+        (&["--machine", "mi210", "--inject", "0=melt"], "no-queue"),
     ] {
         let output = simulator(options).args(["--", "true"]).output().unwrap();
         let message = String::from_utf8(output.stderr).unwrap();

@@ -5,7 +5,8 @@ use std::thread;
 use hsa::{Error, Grain, Grid, Pool, PoolAccess, Status};
 
 use crate::agents::cpu;
-use crate::harness::{Child, machine};
+use crate::child::Child;
+use crate::harness::machine;
 use crate::rig::{LONG, Rig, SHORT, gpu, gpus, noise, noise_words, runtime, two_gpus};
 
 tests! {

@@ -2,7 +2,7 @@
 
 use hsa::{Grid, GroupMemory, Value, Wait};
 
-use crate::harness::Child;
+use crate::child::Child;
 use crate::rig::{LONG, Rig, gpus, noise, noise_words, one};
 
 tests! {

@@ -6,7 +6,8 @@ use std::{mem, thread};
 use hsa::sys::{HSA_EXT_POINTER_TYPE_UNKNOWN, hsa_amd_pointer_info_t};
 use hsa::{Error, Grain, Grid, Pool, Status};
 
-use crate::harness::{Child, machine, skip};
+use crate::child::Child;
+use crate::harness::{machine, skip};
 use crate::rig::{LONG, Rig, SHORT, gpu, noise_words, one, runtime, two_gpus};
 
 tests! {

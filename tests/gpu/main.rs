@@ -1,10 +1,21 @@
 //! The library on a GPU, real or simulated. Run these with `cargo xtask test`.
 
 #[macro_use]
+#[path = "../harness/mod.rs"]
 mod harness;
+
+/// Asserts that a result is an error of this shape, and that its text has each of these pieces.
+macro_rules! assert_error {
+    ($result:expr, $pattern:pat $(if $guard:expr)? $(, $piece:expr)* $(,)?) => {{
+        let error = $result.expect_err("it should have failed");
+        assert!(matches!(&error, $pattern $(if $guard)?), "the wrong error: {error:?}");
+        $(assert!(error.to_string().contains(&*$piece), "{:?} is not in: {error}", $piece);)*
+    }};
+}
 
 mod agents;
 mod buffers;
+mod child;
 mod code_objects;
 #[path = "../../kernels/load.rs"]
 mod kernels;
@@ -20,7 +31,7 @@ mod startup;
 mod steady_state;
 
 fn main() -> std::process::ExitCode {
-    harness::run(&[
+    let modules = [
         agents::TESTS,
         buffers::TESTS,
         code_objects::TESTS,
@@ -33,5 +44,7 @@ fn main() -> std::process::ExitCode {
         simulator::TESTS,
         startup::TESTS,
         steady_state::TESTS,
-    ])
+    ];
+    child::serve(&modules);
+    harness::run(&modules)
 }

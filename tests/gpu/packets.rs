@@ -3,7 +3,8 @@
 use hsa::aql::{AgentDispatch, BarrierAnd, BarrierOr, Full, KernelDispatch, Packet};
 use hsa::{Condition, Error, Order, Pool, RawQueue, Signal, Status};
 
-use crate::harness::{Child, machine};
+use crate::child::Child;
+use crate::harness::machine;
 use crate::rig::{LONG, Rig, SHORT, gpu, runtime};
 
 tests! {

@@ -4,7 +4,8 @@ use std::fs;
 
 use hsa::{Condition, Grain, Grid, LinkKind, Pool, Signal, Status};
 
-use crate::harness::{Child, machine};
+use crate::child::Child;
+use crate::harness::machine;
 use crate::kernels;
 use crate::rig::{LONG, Rig, gpu, gpus, noise, one, runtime};
 

@@ -9,7 +9,7 @@ use hsa::error::StartError;
 use hsa::{Error, Order, Runtime, Signal, Status};
 use tempfile::TempDir;
 
-use crate::harness::{Child, is_child};
+use crate::child::{Child, is_child};
 use crate::rig::{Rig, one, runtime};
 
 tests! {

@@ -8,7 +8,8 @@ use std::{slice, thread};
 use hsa::sys::hsa_barrier_and_packet_t;
 use hsa::{Buffer, Grid, Kernel, Queue};
 
-use crate::harness::{Child, skip};
+use crate::child::Child;
+use crate::harness::skip;
 use crate::rig::{LONG, Rig, SHORT, one};
 
 tests! {

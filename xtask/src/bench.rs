@@ -1,4 +1,4 @@
-//! Builds the benchmark's C peer, and runs the benchmark.
+//! Gets each benchmark its peer, and runs it.
 
 use std::process::Command;
 use std::{env, fs};
@@ -6,6 +6,7 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 
 use crate::platform::Choice;
+use crate::rocminfo;
 use crate::shell::{Run, build_folder, root};
 
 pub fn run(choice: &Choice) -> Result<()> {
@@ -32,4 +33,12 @@ pub fn run(choice: &Choice) -> Result<()> {
         );
     }
     platform.cargo(["bench", "--bench", "launch"]).env("HSA_BENCH_PEER", peer).run()
+}
+
+pub fn info(choice: &Choice) -> Result<()> {
+    let peers = rocminfo::obtain()?;
+    let platform = choice.platforms("release")?.swap_remove(0);
+    println!("== {platform}");
+    let mut bench = platform.cargo(["bench", "--package", "hsa-info", "--bench", "peers"]);
+    bench.env(rocminfo::VARIABLE, peers).run()
 }

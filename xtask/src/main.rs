@@ -5,6 +5,7 @@ mod bindings;
 mod kernels;
 mod platform;
 mod probe;
+mod rocminfo;
 mod rocr;
 mod shell;
 
@@ -42,6 +43,8 @@ enum Task {
     },
     /// Time a checked launch beside a hand-written C loop.
     Bench(Choice),
+    /// Time hsa-info beside rocminfo and rocm_agent_enumerator.
+    BenchInfo(Choice),
     /// Rebuild kernels/objects. Needs clang-19, clang-22 and their lld.
     Kernels,
     /// Regenerate hsa-sys from ROCr's headers. Needs libclang.
@@ -61,6 +64,7 @@ fn main() -> ExitCode {
         Task::Test { choice, arguments } => test(&choice, &arguments),
         Task::Run { choice, command } => run(&choice, &command),
         Task::Bench(choice) => bench::run(&choice),
+        Task::BenchInfo(choice) => bench::info(&choice),
         Task::Kernels => kernels::build(),
         Task::Bindgen { check } => bindings::generate(check),
         Task::Probe => probe::report(),
@@ -90,9 +94,12 @@ fn test(choice: &Choice, arguments: &[OsString]) -> Result<()> {
     cargo(["test", "--workspace", "--exclude", "hsa-sim-driver", "--doc", "--"])
         .args(arguments)
         .run()?;
+    let peer = rocminfo::obtain()
+        .inspect_err(|error| eprintln!("The comparisons with rocminfo will skip: {error:#}"));
     for platform in platforms {
         println!("\n== {platform}");
         let mut tests = platform.cargo(["test", "--workspace", "--tests", "--"]);
+        tests.envs(peer.iter().map(|folder| (rocminfo::VARIABLE, folder)));
         tests.args(arguments).envs(platform.test_variables()).run()?;
     }
     Ok(())

@@ -13,7 +13,8 @@ use crate::Status;
 use crate::error::{Absence, StartError};
 use crate::sysfs::{self, Properties};
 
-const KFD: &str = "/dev/kfd";
+/// The kernel driver's device file.
+pub const KFD: &str = "/dev/kfd";
 
 /// The cause of a failed `hsa_init`.
 pub(crate) fn failed_init(status: Status) -> StartError {

@@ -119,7 +119,7 @@ pub struct Setup {
 pub enum Defect {
     /// Its queues take no packet.
     Hang,
-    /// Its first queue raises a memory fault.
+    /// Its first packet raises a memory fault.
     Fault,
     /// Its copy engines change the first byte of each copy.
     Corrupt,

@@ -12,6 +12,7 @@ use crate::shell::{Run, find_program};
 
 const LIBRARY: &str = "libhsa-runtime64-1";
 const HEADERS: &str = "libhsa-runtime-dev";
+const UNSTABLE: &str = "Debian unstable and experimental";
 const DEBIAN_KEYS: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 
 /// The distribution's own ROCr, with whichever of its dependencies the system lacks.
@@ -24,23 +25,26 @@ pub fn install_own(folder: &Path, version: Option<&str>) -> Result<Install> {
 /// A newer ROCr from the Debian mirror that the system uses, with all that it needs down to the C
 /// library.
 pub fn install_unstable(folder: &Path, version: &str) -> Result<Install> {
-    let source = "Debian unstable and experimental";
     let install = || {
-        let mut query = Apt::new(folder, source, None)?.tool("apt-get");
-        let mirrors =
-            query.args(["indextargets", "--format", "$(REPO_URI)", "Label: Debian"]).text()?;
-        let mirror = mirrors.lines().next().context("this system uses no Debian mirror")?;
-        let suites = ["sid", "experimental"]
-            .map(|suite| format!("deb [signed-by={DEBIAN_KEYS}] {mirror} {suite} main\n"));
-        let mut install =
-            Apt::new(folder, source, Some(&suites.concat()))?.unpack(Some(version))?;
+        let mut install = Apt::unstable(folder)?.unpack(Some(version))?;
         let mut files = fs::read_dir(&install.libraries)?.flatten();
         let loader =
             files.find(|file| file.file_name().as_encoded_bytes().starts_with(b"ld-linux"));
         install.loader = Some(loader.context("the packages hold no dynamic loader")?.path());
         anyhow::Ok(install)
     };
-    install().context(source)
+    install().context(UNSTABLE)
+}
+
+/// One package of that source, without what it depends on.
+pub fn unpack_from_unstable(folder: &Path, package: &str, version: &str) -> Result<()> {
+    let unpack = || {
+        let apt = Apt::unstable(folder)?;
+        let version = apt.offer(package, Some(version))?;
+        apt.tool("apt-get").arg("download").arg(format!("{package}={version}")).run_aside()?;
+        apt.extract()
+    };
+    unpack().context(UNSTABLE)
 }
 
 struct Apt<'a> {
@@ -54,7 +58,7 @@ impl<'a> Apt<'a> {
     /// installed.
     fn new(folder: &'a Path, source: &'a str, sources: Option<&str>) -> Result<Self> {
         ensure!(find_program("apt-get").is_some(), "there is no apt-get");
-        eprintln!("Looking for ROCr in {source}");
+        eprintln!("Looking in {source}");
         let apt = Self { folder, source, state: folder.join("apt") };
         for name in ["lists/partial", "cache/archives/partial", "no-sources"] {
             fs::create_dir_all(apt.state.join(name))?;
@@ -82,6 +86,16 @@ impl<'a> Apt<'a> {
         Ok(apt)
     }
 
+    fn unstable(folder: &'a Path) -> Result<Self> {
+        let mut query = Apt::new(folder, UNSTABLE, None)?.tool("apt-get");
+        let mirrors =
+            query.args(["indextargets", "--format", "$(REPO_URI)", "Label: Debian"]).text()?;
+        let mirror = mirrors.lines().next().context("this system uses no Debian mirror")?;
+        let suites = ["sid", "experimental"]
+            .map(|suite| format!("deb [signed-by={DEBIAN_KEYS}] {mirror} {suite} main\n"));
+        Self::new(folder, UNSTABLE, Some(&suites.concat()))
+    }
+
     fn tool(&self, name: &str) -> Command {
         let mut command = Command::new(name);
         command.arg("--config-file").arg(self.state.join("apt.conf")).current_dir(self.archives());
@@ -92,25 +106,33 @@ impl<'a> Apt<'a> {
         self.state.join("cache/archives")
     }
 
-    fn unpack(self, wanted: Option<&str>) -> Result<Install> {
-        let offers = self.tool("apt-cache").args(["madison", LIBRARY]).text()?;
+    /// The full version of `package` that is `wanted`.
+    fn offer(&self, package: &str, wanted: Option<&str>) -> Result<String> {
+        let offers = self.tool("apt-cache").args(["madison", package]).text()?;
         let mut versions = offers.lines().filter_map(|line| Some(line.split('|').nth(1)?.trim()));
         let suits = |version: &&str| wanted.is_none_or(|wanted| is_release_of(version, wanted));
-        let version = versions
-            .find(suits)
-            .with_context(|| format!("no {LIBRARY} of version {}", wanted.unwrap_or("any")))?;
+        (versions.find(suits).map(String::from))
+            .with_context(|| format!("no {package} of version {}", wanted.unwrap_or("any")))
+    }
 
-        eprintln!("Unpacking ROCr {} into {}", upstream(version), self.folder.display());
-        let download =
-            ["install", "--yes", "--download-only", "--reinstall", "--no-install-recommends"];
-        self.tool("apt-get").args(download).arg(format!("{LIBRARY}={version}")).run_aside()?;
-        self.tool("apt-get").arg("download").arg(format!("{HEADERS}={version}")).run_aside()?;
+    /// Unpacks what has been downloaded, and removes the state.
+    fn extract(&self) -> Result<()> {
         for package in fs::read_dir(self.archives())?.flatten().map(|entry| entry.path()) {
             if package.extension().is_some_and(|extension| extension == "deb") {
                 Command::new("dpkg").arg("--extract").arg(package).arg(self.folder).run_aside()?;
             }
         }
-        fs::remove_dir_all(&self.state)?;
+        Ok(fs::remove_dir_all(&self.state)?)
+    }
+
+    fn unpack(self, wanted: Option<&str>) -> Result<Install> {
+        let version = &self.offer(LIBRARY, wanted)?;
+        eprintln!("Unpacking ROCr {} into {}", upstream(version), self.folder.display());
+        let download =
+            ["install", "--yes", "--download-only", "--reinstall", "--no-install-recommends"];
+        self.tool("apt-get").args(download).arg(format!("{LIBRARY}={version}")).run_aside()?;
+        self.tool("apt-get").arg("download").arg(format!("{HEADERS}={version}")).run_aside()?;
+        self.extract()?;
         let prefix = self.folder.join("usr");
         let libraries = prefix.join(format!("lib/{ARCH}-linux-gnu"));
         Ok(Install {

@@ -1,6 +1,6 @@
 //! Finding a ROCr, or installing one into the ignored `.rocm/` without root.
 
-mod apt;
+pub mod apt;
 mod conda;
 
 use std::ffi::{OsStr, OsString};
@@ -39,6 +39,15 @@ pub struct Install {
 }
 
 type Installer<'a> = &'a dyn Fn(&Path) -> Result<Install>;
+
+/// The folder for installs, and a lock that keeps two tasks from installing over each other.
+pub fn lock_store() -> Result<(PathBuf, fs::File)> {
+    let store = root().join(".rocm");
+    fs::create_dir_all(&store)?;
+    let lock = fs::File::create(store.join("lock"))?;
+    lock.lock()?;
+    Ok((store, lock))
+}
 
 impl Rocr {
     pub fn choose(version: Option<&str>) -> Result<Self> {
@@ -91,11 +100,7 @@ impl Install {
 
     /// Reuses what is in any of the folders, or else tries each installer in turn.
     fn first_of(sources: &[(&str, Installer<'_>)]) -> Result<Self> {
-        let store = root().join(".rocm");
-        fs::create_dir_all(&store)?;
-        // Two tasks at once must not install over each other.
-        let lock = fs::File::create(store.join("lock"))?;
-        lock.lock()?;
+        let (store, _lock) = lock_store()?;
         if let Some(install) = sources.iter().find_map(|(name, _)| Self::read(&store.join(name))) {
             return Ok(install);
         }

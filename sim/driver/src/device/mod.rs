@@ -41,7 +41,7 @@ enum Engine {
     Compute(Box<PacketProcessor>),
     Copy(CopyEngine),
     Hung,
-    Faulting,
+    Faulting(Doorbell),
 }
 
 /// Why a queue stops for good.
@@ -68,7 +68,7 @@ impl Queue {
         let has = |defect| driver.setup.has_defect(gpu, defect);
         let engine = match request.kind {
             _ if has(Defect::Hang) => Engine::Hung,
-            _ if has(Defect::Fault) => Engine::Faulting,
+            _ if has(Defect::Fault) => Engine::Faulting(doorbell),
             abi::QUEUE_AQL => {
                 Engine::Compute(Box::new(PacketProcessor::new(driver, gpu, request, doorbell)))
             }
@@ -127,7 +127,10 @@ fn give_turns(driver: &Driver, lost: &mut [bool]) -> bool {
             Engine::Compute(processor) => processor.run(&mut bus, &driver.events),
             Engine::Copy(engine) => engine.run(&mut bus, &driver.events),
             Engine::Hung => Ok(false),
-            Engine::Faulting => Err(Fault { address: 0, read_only: false }.into()),
+            Engine::Faulting(doorbell) => match doorbell.poll() {
+                Some(_) => Err(Fault { address: 0, read_only: false }.into()),
+                None => Ok(false),
+            },
         };
         match turn {
             Ok(progressed) => worked |= progressed,

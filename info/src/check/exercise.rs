@@ -1,0 +1,177 @@
+//! What a child does to one GPU. It says each step before it takes it, and sets no deadline: the
+//! parent has one, and names the step that never ended.
+
+use std::ffi::c_void;
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::mem::ManuallyDrop;
+use std::ptr;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use hsa::aql::{BarrierAnd, Packet};
+use hsa::{Buffer, Condition, Gpu, Grain, Pool, PoolAccess, RawQueue, Runtime, Signal, Wait, sys};
+use hsa_core::call;
+
+/// These start the child's own lines, which ROCr's may come between.
+pub const STEP: &str = "@step ";
+pub const ERROR: &str = "@error ";
+pub const DONE: &str = "@done";
+
+/// Many pages, and little beside a running job's memory.
+const WORDS: usize = 1 << 16;
+
+/// Exercises GPU `index` alone or, given any, with its `peers`. It ends the process.
+pub fn run(index: usize, peers: &[usize]) -> ! {
+    finish(exercise(index, peers))
+}
+
+fn finish(outcome: Result<()>) -> ! {
+    match &outcome {
+        Ok(()) => say(DONE, ""),
+        Err(error) => say(ERROR, format!("{error:#}").replace('\n', " ")),
+    }
+    // SAFETY: `_exit` has no conditions. ROCr's destructors could wait for a GPU that has failed.
+    unsafe { libc::_exit(outcome.is_err().into()) }
+}
+
+/// Says in one line what ROCr would say in many before it aborts.
+unsafe extern "C" fn on_event(
+    event: *const sys::hsa_amd_event_t,
+    _: *mut c_void,
+) -> sys::hsa_status_t {
+    // SAFETY: ROCr passes an event that lasts for the call.
+    let event = unsafe { &*event };
+    match event.event_type {
+        sys::HSA_AMD_GPU_MEMORY_FAULT_EVENT => {
+            // SAFETY: this type of event has this member.
+            let address = unsafe { event.__bindgen_anon_1.memory_fault.virtual_address };
+            finish(Err(anyhow!("memory fault at address {address:#x}")))
+        }
+        sys::HSA_AMD_GPU_HW_EXCEPTION_EVENT => finish(Err(anyhow!("the driver reset a GPU"))),
+        _ => sys::HSA_STATUS_ERROR,
+    }
+}
+
+fn say(kind: &str, text: impl Display) {
+    // ROCr's last words may lack their line feed.
+    let _ = io::stdout().write_all(format!("\n{kind}{text}\n").as_bytes());
+}
+
+fn exercise(index: usize, peers: &[usize]) -> Result<()> {
+    say(STEP, "open the runtime");
+    let runtime = Runtime::open()?;
+    // SAFETY: the handler uses no data, and is part of the program.
+    unsafe {
+        call!(*runtime, hsa_amd_register_system_event_handler(Some(on_event), ptr::null_mut()))?
+    };
+    let gpus = runtime.gpus()?;
+    let gpu_at = |index: usize| gpus.get(index).with_context(|| format!("GPU {index} is gone"));
+    let gpu = gpu_at(index)?;
+    for &peer in peers {
+        copy_with_peer(gpu, gpu_at(peer)?, peer)?;
+    }
+    if peers.is_empty() {
+        round_trip(gpu)?;
+        let cpus = runtime.agents()?.into_iter().filter(hsa::Agent::is_cpu);
+        for owner in [gpu.agent().clone()].into_iter().chain(cpus) {
+            for pool in Pool::all(&owner)? {
+                if pool.is_allocatable()? && pool.size()? > 0 && reaches(gpu, &pool)? {
+                    use_pool(gpu, &pool)?;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn reaches(gpu: &Gpu, pool: &Pool) -> Result<bool> {
+    Ok(pool.access(gpu)? != PoolAccess::NEVER)
+}
+
+fn round_trip(gpu: &Gpu) -> Result<()> {
+    say(STEP, "make a queue");
+    let done = ManuallyDrop::new(Signal::new(gpu.instance(), 1)?);
+    let mut queue = RawQueue::new(gpu, gpu.queue_min_size()?)?;
+    say(STEP, "round-trip a packet");
+    let packet = Packet::from(BarrierAnd::default()).completion(done.raw().handle);
+    // SAFETY: the packet refers only to the signal, which is never destroyed.
+    unsafe { queue.push(packet) }.ok().context("the new queue is full")?;
+    queue.ring_doorbell();
+    while done.wait(Condition::Less(1), Duration::from_millis(50)).is_err() {
+        if let Some(status) = queue.failure() {
+            bail!("the queue failed with {status}");
+        }
+    }
+    Ok(())
+}
+
+fn use_pool(gpu: &Gpu, pool: &Pool) -> Result<()> {
+    const FILL: u32 = 0x5a3c_96e1;
+    say(STEP, format_args!("allocate from the {pool}"));
+    let buffer = gpu.zeros_in::<u32>(pool, WORDS)?;
+    say(STEP, format_args!("fill the {pool}"));
+    // SAFETY: the buffer has that many words, nothing else uses it, and the call waits for the end.
+    unsafe { call!(gpu, hsa_amd_memory_fill(buffer.as_ptr().cast(), FILL, WORDS))? };
+    compare(&buffer, &vec![FILL; WORDS])?;
+    say(STEP, format_args!("copy to and from the {pool}"));
+    copy_both_ways(gpu, gpu.zeros(WORDS)?, buffer)
+}
+
+fn copy_with_peer(gpu: &Gpu, peer: &Gpu, index: usize) -> Result<()> {
+    let (own, theirs) =
+        (Pool::with_grain(gpu, Grain::Coarse)?, Pool::with_grain(peer, Grain::Coarse)?);
+    if !reaches(gpu, &theirs)? || !reaches(peer, &own)? {
+        return Ok(());
+    }
+    say(STEP, format_args!("copy to and from GPU {index}"));
+    // Each buffer is granted to the GPU that makes it, and its owner has it anyway.
+    copy_both_ways(gpu, peer.zeros_in(&own, WORDS)?, gpu.zeros_in(&theirs, WORDS)?)
+}
+
+/// The owners of both buffers reach both.
+fn copy_both_ways(gpu: &Gpu, near: Buffer<u32>, far: Buffer<u32>) -> Result<()> {
+    // After an error a copy may still be under way.
+    let mut ends = ManuallyDrop::new(([near, far], Signal::new(gpu.instance(), 1)?));
+    for seed in [0x9e37_79b9u32, 0x85eb_ca6b] {
+        let ([from, to], done) = &mut *ends;
+        let pattern = Vec::from_iter((1..=WORDS as u32).map(|word| word.wrapping_mul(seed)));
+        from.copy_from(&pattern)?;
+        done.store(1, hsa::Order::Release);
+        let (source, target) = (from.pool().owner().raw(), to.pool().owner().raw());
+        // SAFETY: the buffers are apart and of this size, and both owners reach them. They and the
+        // signal are dropped only after the copy has finished.
+        unsafe {
+            let (to, from) = (to.as_ptr().cast(), from.as_ptr().cast());
+            call!(
+                gpu,
+                hsa_amd_memory_async_copy(
+                    to,
+                    target,
+                    from,
+                    source,
+                    4 * WORDS,
+                    0,
+                    ptr::null(),
+                    done.raw()
+                )
+            )?;
+        }
+        if done.wait(Condition::Less(1), Wait::sleeping())? < 0 {
+            bail!("the copy engine reported an error");
+        }
+        compare(to, &pattern)?;
+        std::mem::swap(from, to);
+    }
+    drop(ManuallyDrop::into_inner(ends));
+    Ok(())
+}
+
+fn compare(buffer: &Buffer<u32>, expected: &[u32]) -> Result<()> {
+    let found = buffer.to_vec()?;
+    if found == expected {
+        return Ok(());
+    }
+    let word = found.iter().zip(expected).take_while(|(found, expected)| found == expected).count();
+    bail!("wrong data: word {word} is {:#010x}, not {:#010x}", found[word], expected[word])
+}

@@ -1,0 +1,89 @@
+//! What a report shows to be wrong, with no hardware at hand.
+
+mod gpus;
+mod presence;
+#[cfg(test)]
+mod tests;
+mod variables;
+
+use crate::report::{Finding, Report, Severity};
+use crate::words;
+
+/// The rules. Each is silent where the report lacks what it needs.
+const RULES: [fn(&Report) -> Vec<Finding>; 16] = [
+    start_up,
+    presence::no_gpu,
+    presence::hidden_gpus,
+    presence::unknown_gpus,
+    presence::unclaimed_gpus,
+    variables::visible_devices,
+    variables::hip_visible_devices,
+    gpus::overrides,
+    gpus::old_gpus,
+    gpus::integrated_beside_discrete,
+    gpus::apu_memory,
+    gpus::partitions,
+    gpus::vague_names,
+    no_vmm,
+    runtime_copies,
+    cut_off,
+];
+
+pub fn find(report: &Report) -> Vec<Finding> {
+    RULES.iter().flat_map(|rule| rule(report)).collect()
+}
+
+pub use presence::gpu_count;
+
+fn start_up(report: &Report) -> Vec<Finding> {
+    let obstacles = report.machine.iter().flat_map(|machine| &machine.obstacles);
+    report.failure.iter().map(|failure| &failure.finding).chain(obstacles).cloned().collect()
+}
+
+fn no_vmm(report: &Report) -> Vec<Finding> {
+    if report.system.vmm != Some(false) || !is_rocm_7(report) || report.gpus().next().is_none() {
+        return Vec::new();
+    }
+    vec![Severity::Warning.finding(
+        "no-vmm",
+        "the runtime is from ROCm 7 or later and says \"VMM Support: NO\". HIP's hipMallocAsync then \
+         reports out of memory on an empty GPU, while hipMalloc works",
+        "Reinstall the amdgpu kernel driver from this ROCm release, which is the reported cure. \
+         Until then, allocate with hipMalloc",
+    )]
+}
+
+/// Some packagers' builds all report version 1.1, but the extensions' version is in the source.
+fn is_rocm_7(report: &Report) -> bool {
+    let is_after = |version: &Option<String>, last_of_rocm_6: (u32, u32)| {
+        let numbers = || {
+            let (major, minor) = version.as_ref()?.split_once('.')?;
+            major.parse().ok().zip(minor.parse().ok())
+        };
+        numbers() > Some(last_of_rocm_6)
+    };
+    is_after(&report.system.runtime_version, (1, 15))
+        || is_after(&report.system.extension_version, (1, 7))
+}
+
+fn runtime_copies(report: &Report) -> Vec<Finding> {
+    let machine = report.machine.iter().filter(|machine| machine.library.is_some());
+    Vec::from_iter(machine.filter(|machine| !machine.other_libraries.is_empty()).map(|machine| {
+        Severity::Warning.finding(
+            "runtime-copies",
+            format_args!(
+                "there are several copies of ROCr. This is {}, and a program could load {}",
+                words::runtime(report).unwrap_or_default(),
+                machine.other_libraries.join(" or ")
+            ),
+            "Point ROCM_PATH and LD_LIBRARY_PATH at one release, or remove the others: a newer HIP \
+             on an older ROCr may find no device",
+        )
+    }))
+}
+
+fn cut_off(report: &Report) -> Vec<Finding> {
+    let evidence = "the report is cut off, so agents and findings may be missing";
+    let remedy = "Ask for the whole output, best that of `hsa-info --check --json`";
+    Vec::from_iter(report.cut_off.then(|| Severity::Warning.finding("cut-off", evidence, remedy)))
+}

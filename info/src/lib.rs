@@ -1,0 +1,137 @@
+//! `hsa-info` lists AMD GPUs as rocminfo does, and says why one does not work.
+//!
+//! Its interface is its command line and its JSON. This library exists so that the program can also
+//! be an example of `hsa-driver`.
+
+mod check;
+mod cli;
+mod findings;
+mod page;
+mod paste;
+mod program;
+mod report;
+mod rocminfo;
+mod source;
+mod targets;
+mod view;
+mod words;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use clap::CommandFactory;
+
+use crate::cli::{Checking, Cli, Command, Origin};
+use crate::page::{Page, remark};
+use crate::report::{Report, SCHEMA_VERSION, Source};
+use crate::source::Depth;
+use crate::view::{diff, summary, topology};
+
+/// Runs the program on this process's arguments.
+pub fn main() -> ExitCode {
+    let cli = Cli::from_process();
+    let mut page = Page::for_stdout();
+    let outcome = run(&cli, &mut page);
+    // What is on the page comes before the error that ended it.
+    match page.print().context("cannot write the output").and(outcome) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            remark(format_args!("{error:#}"));
+            ExitCode::from(if cli.diff.is_some() { 2 } else { 1 })
+        }
+    }
+}
+
+/// Fills the page, and returns whether all is well.
+fn run(cli: &Cli, page: &mut Page) -> Result<bool> {
+    match (&cli.command, cli.diff.as_deref()) {
+        (Some(command), _) => subcommand(command, cli, page).map(|()| true),
+        (None, Some([a, b])) => compare([a, b], cli.json, page),
+        _ if cli.check => check(cli, page),
+        _ => show(cli, page).map(|()| true),
+    }
+}
+
+fn load(origin: &Origin, depth: Depth) -> Result<Report> {
+    match &origin.from {
+        Some(path) => paste::load(path),
+        None if origin.is_sysfs() => source::sysfs(origin.sysfs.as_deref()),
+        None => source::runtime(depth),
+    }
+}
+
+fn show(cli: &Cli, page: &mut Page) -> Result<()> {
+    let has_view = cli.json || cli.summary || cli.topology;
+    let report = load(&cli.origin, if has_view { Depth::Everything } else { Depth::Attributes })?;
+    let is_listing = report.source == Source::Sysfs && report.failure.is_none();
+    if cli.json {
+        page.json(&report);
+    } else if is_listing && report.agents.is_empty() {
+        remark("sysfs lists no AMD GPU");
+    } else if cli.topology {
+        topology::print(&report, page);
+    } else if cli.summary || is_listing {
+        summary::print(&report, page);
+    } else {
+        rocminfo::print(&report, page);
+    }
+    report.require_start()
+}
+
+fn check(cli: &Cli, page: &mut Page) -> Result<bool> {
+    let options: &Checking = &cli.checking;
+    let report = match cli.origin.is_runtime() {
+        true => check::hardware(options),
+        false => check::record(load(&cli.origin, Depth::Everything)?, options),
+    };
+    let outcome = report.check.as_ref().context("the check gave no outcome")?;
+    if cli.json {
+        page.json(&report);
+    } else {
+        check::print(&report, outcome, page);
+    }
+    Ok(outcome.ok)
+}
+
+fn compare(paths: [&PathBuf; 2], json: bool, page: &mut Page) -> Result<bool> {
+    ensure!(paths.iter().any(|path| *path != "-"), "only one report can come from standard input");
+    let differences = diff::compare(&paste::load(paths[0])?, &paste::load(paths[1])?);
+    if json {
+        page.json(
+            &serde_json::json!({ "schema_version": SCHEMA_VERSION, "differences": differences }),
+        );
+    } else {
+        diff::print(&differences, paths.map(|path| paste::name(path)), page);
+    }
+    Ok(differences.is_empty())
+}
+
+fn subcommand(command: &Command, cli: &Cli, page: &mut Page) -> Result<()> {
+    let has_view = cli.summary || cli.topology || cli.check || cli.json || cli.diff.is_some();
+    if has_view {
+        let message =
+            "a command cannot be used with --summary, --topology, --check, --diff or --json";
+        Cli::command().error(clap::error::ErrorKind::ArgumentConflict, message).exit();
+    }
+    let mut generated = Vec::new();
+    match command {
+        Command::Targets { arguments } => {
+            let full_names = arguments == &["-name"];
+            let names = match cli.origin.is_runtime() {
+                true if full_names => targets::from_runtime(true)?,
+                true => targets::processors()?,
+                false => targets::of_report(&load(&cli.origin, Depth::Attributes)?, full_names),
+            };
+            names.iter().for_each(|name| page.line(name));
+        }
+        Command::Man => clap_mangen::Man::new(Cli::command()).render(&mut generated)?,
+        Command::Completions { shell } => {
+            clap_complete::generate(*shell, &mut Cli::command(), "hsa-info", &mut generated)
+        }
+        Command::Exercise { gpu, peers } => check::exercise::run(*gpu, peers),
+    }
+    page.own_text(&String::from_utf8_lossy(&generated));
+    Ok(())
+}

@@ -1,0 +1,5 @@
+//! The `hsa-info` program.
+
+fn main() -> std::process::ExitCode {
+    hsa_info::main()
+}

@@ -1,0 +1,112 @@
+//! Text on its way out. Names come from strangers' pastes, so every line is made harmless here.
+
+use std::fmt::{Display, Write as _};
+use std::io::{self, IsTerminal, Write};
+
+/// A terminal's colour, by its number.
+#[derive(Debug, Clone, Copy)]
+pub enum Colour {
+    Red = 31,
+    Green = 32,
+    Yellow = 33,
+    White = 37,
+}
+
+#[derive(Debug, Default)]
+pub struct Page {
+    text: String,
+    coloured: bool,
+}
+
+impl Page {
+    pub fn for_stdout() -> Self {
+        let declined = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        Self { text: String::new(), coloured: io::stdout().is_terminal() && !declined }
+    }
+
+    pub fn line(&mut self, line: impl Display) {
+        self.text += &harmless(&line.to_string());
+        self.text.push('\n');
+    }
+
+    /// Whole lines in which nothing comes from outside the program.
+    pub fn own_text(&mut self, text: &str) {
+        self.text += text;
+    }
+
+    pub fn coloured_line(&mut self, colour: Colour, line: impl Display) {
+        if self.coloured {
+            let line = harmless(&line.to_string());
+            let _ = writeln!(self.text, "\x1b[{}m{line}\x1b[0m", colour as u8);
+        } else {
+            self.line(line);
+        }
+    }
+
+    /// Rows in columns that are as wide as their widest cell.
+    pub fn table(&mut self, rows: &[Vec<String>]) {
+        /// One long cell must not pad every row to its length.
+        const WIDEST: usize = 60;
+        let width = |column: usize| {
+            let cells = rows.iter().filter_map(|row| row.get(column));
+            cells.map(|cell| harmless(cell).chars().count().min(WIDEST)).max().unwrap_or(0)
+        };
+        let widths: Vec<usize> =
+            (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();
+        for row in rows {
+            let cells =
+                row.iter().zip(&widths).map(|(cell, width)| format!("{:width$}  ", harmless(cell)));
+            self.line(cells.collect::<String>().trim_end());
+        }
+    }
+
+    /// Indented JSON, in which what a terminal would act on is escaped in JSON's own way.
+    pub fn json(&mut self, value: &impl serde::Serialize) {
+        let text = serde_json::to_string_pretty(value).expect("every key is a string");
+        for character in text.chars() {
+            match character {
+                '\x7f'.. if is_control(character) => {
+                    let _ = write!(self.text, "\\u{:04x}", u32::from(character));
+                }
+                _ => self.text.push(character),
+            }
+        }
+        self.text.push('\n');
+    }
+
+    /// A reader that has gone away, as `head` does, is no error.
+    pub fn print(&self) -> io::Result<()> {
+        match io::stdout().write_all(self.text.as_bytes()) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    #[cfg(test)]
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+}
+
+/// Says something on standard error.
+pub fn remark(message: impl Display) {
+    let _ = writeln!(io::stderr(), "hsa-info: {}", harmless(&message.to_string()));
+}
+
+fn harmless(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_control(character) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+/// Also the characters that break a line, or reverse the text after them.
+fn is_control(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}

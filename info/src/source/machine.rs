@@ -1,0 +1,115 @@
+//! Looks at what is around the runtime.
+
+use std::path::Path;
+
+use hsa::sys::Library;
+use hsa::{Runtime, Topology};
+use hsa_core::diagnosis::{self, host, variables};
+use hsa_core::sysfs;
+
+use super::finding;
+use crate::report::{DriverGpu, Finding, Machine, PciGpu, Severity, TtmLimit};
+
+/// How the variables of ROCr and HIP start. Others stay out of a report that is made to be pasted.
+const VARIABLES: [&str; 23] = [
+    "CUDA_VISIBLE_DEVICES",
+    "GPU_DEVICE_ORDINAL",
+    "GPU_MAX_",
+    "HIP_VISIBLE_DEVICES",
+    "HSAKMT_",
+    "HSA_ALLOCATE_",
+    "HSA_CHECK_",
+    "HSA_COOP_",
+    "HSA_CU_MASK",
+    "HSA_DISABLE_",
+    "HSA_DISCOVER_",
+    "HSA_ENABLE_",
+    "HSA_FORCE_",
+    "HSA_MAX_",
+    "HSA_NO_",
+    "HSA_OVERRIDE_",
+    "HSA_SCRATCH_",
+    "HSA_SVM_",
+    "HSA_TOOLS_",
+    "HSA_USE",
+    "HSA_XNACK",
+    "ROCM_PATH",
+    "ROCR_",
+];
+
+/// `runtime` is `None` if it did not start.
+pub fn examine(topology: &Topology, runtime: Option<&Runtime>) -> Machine {
+    // SAFETY: no path is given. This finds the copy that is loaded, even if it did not start.
+    let library = unsafe { Library::load(None) }
+        .ok()
+        .map(|library| library.path().canonicalize().unwrap_or_else(|_| library.path().into()));
+    let others =
+        hsa::sys::installed_copies().into_iter().filter(|copy| Some(copy) != library.as_ref());
+    let is_relevant = |name: &str| VARIABLES.iter().any(|start| name.starts_with(start));
+    let pci_gpu = |(pci_address, chip): (String, u32)| PciGpu { pci_address, chip_id: chip.into() };
+    let mut machine = Machine {
+        kernel: sysfs::text("/proc/sys/kernel/osrelease").ok(),
+        container: host::container().map(String::from),
+        library: library.as_ref().map(|path| path.display().to_string()),
+        rocm_version: library.as_deref().and_then(rocm_version),
+        other_libraries: others.map(|path| path.display().to_string()).collect(),
+        variables: variables::all().filter(|(name, _)| is_relevant(name)).collect(),
+        ttm_limit: ["amdttm", "ttm"].into_iter().find_map(ttm_limit),
+        driver_gpus: Vec::new(),
+        pci_gpus: host::pci_gpus().into_iter().map(pci_gpu).collect(),
+        obstacles: variables::malformed_override().iter().map(finding).collect(),
+    };
+    // Without ROCr the start-up error has not looked at the driver.
+    if runtime.is_none() && !host::is_wsl() {
+        machine
+            .obstacles
+            .extend(diagnosis::device_problem(Path::new(diagnosis::KFD)).iter().map(finding));
+    }
+    for gpu in topology.gpus() {
+        let problem = gpu.render_node().and_then(|path| diagnosis::device_problem(&path));
+        let (hiding, obstacle): (Vec<_>, Vec<_>) =
+            problem.into_iter().partition(diagnosis::hides_gpu);
+        machine.obstacles.extend(obstacle.iter().map(finding));
+        machine.driver_gpus.push(DriverGpu {
+            kfd_node: gpu.number().into(),
+            processor: gpu.target().map(|target| target.to_string()),
+            pci_address: gpu.pci_address().map(|address| address.to_string()),
+            uuid: gpu.uuid(),
+            hidden_by: hiding.first().map(|problem| problem.evidence()),
+        });
+    }
+    machine.obstacles.extend(runtime.and_then(no_gpu));
+    machine
+}
+
+fn no_gpu(runtime: &Runtime) -> Option<Finding> {
+    let Err(hsa::Error::Start(error)) = runtime.gpus() else { return None };
+    // A job that was given no GPU does not make its node ill.
+    let is_by_cgroup = matches!(error, hsa::error::StartError::Permission { group: None, .. });
+    let severity = if is_by_cgroup { Severity::Warning } else { Severity::Failure };
+    Some(Finding { severity, code: "no-gpu".into(), ..finding(&error) })
+}
+
+/// AMD's builds end their names with the release, as in `libhsa-runtime64.so.1.18.70204`.
+fn rocm_version(library: &Path) -> Option<String> {
+    let number: u32 =
+        library.extension()?.to_str()?.parse().ok().filter(|&number| number >= 10_000)?;
+    Some(format!("{}.{}.{}", number / 10_000, number / 100 % 100, number % 100))
+}
+
+fn ttm_limit(module: &str) -> Option<TtmLimit> {
+    let pages = sysfs::text(format!("/sys/module/{module}/parameters/pages_limit")).ok()?;
+    Some(TtmLimit { module: module.into(), pages: pages.parse().ok()? })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_amds_file_names_give_the_release() {
+        let version = |name: &str| rocm_version(Path::new(name));
+        assert_eq!(version("libhsa-runtime64.so.1.18.70204").as_deref(), Some("7.2.4"));
+        assert_eq!(version("libhsa-runtime64.so.1.14.0"), None);
+    }
+}

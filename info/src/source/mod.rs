@@ -1,0 +1,75 @@
+//! Reports of this machine, from its runtime or from sysfs alone.
+
+mod attributes;
+mod failure;
+mod links;
+mod machine;
+mod sysfs;
+
+use std::path::Path;
+
+use anyhow::Result;
+use hsa::{Runtime, Topology};
+use hsa_core::diagnosis::host::{self, Module};
+
+pub use self::failure::finding;
+use crate::report::{Driver, Report, Source};
+
+/// How much to find out.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Depth {
+    /// The runtime's attributes, which is all that rocminfo prints.
+    Attributes,
+    Everything,
+}
+
+/// Asks the runtime. If that does not start, the report says why and has the driver's nodes.
+pub fn runtime(depth: Depth) -> Result<Report> {
+    let runtime = match Runtime::open() {
+        Ok(runtime) => runtime,
+        Err(hsa::Error::Start(error)) => {
+            let topology = Topology::read().unwrap_or_default();
+            let mut report = on_this_host(sysfs::report(&topology));
+            report.failure = Some(failure::describe(&error, report.driver));
+            report.machine = Some(machine::examine(&topology, None));
+            return Ok(report);
+        }
+        Err(error) => return Err(error.into()),
+    };
+    let agents = runtime.agents()?;
+    let mut report = on_this_host(Report::new(Source::Runtime));
+    report.system = attributes::system(&runtime);
+    report.agents = (1..).zip(&agents).map(attributes::agent).collect::<hsa::Result<_>>()?;
+    if depth == Depth::Everything {
+        // WSL2 has a runtime and no topology.
+        let topology = Topology::read().unwrap_or_default();
+        links::add(&mut report, &agents, sysfs::report(&topology))?;
+        report.machine = Some(machine::examine(&topology, Some(&runtime)));
+    }
+    Ok(report.derive())
+}
+
+/// Reads the driver's topology, or a `saved` one, and does not load the runtime.
+pub fn sysfs(saved: Option<&Path>) -> Result<Report> {
+    Ok(match saved {
+        Some(folder) => sysfs::report(&Topology::read_saved(folder)?),
+        None => on_this_host(sysfs::report(&Topology::read()?)),
+    })
+}
+
+pub fn on_this_host(report: Report) -> Report {
+    let (driver, driver_version) = match Module::find() {
+        _ if host::is_wsl() => (Driver::Wsl, None),
+        Module::Live(version) => (Driver::Loaded, version),
+        Module::BuiltIn => (Driver::BuiltIn, None),
+        Module::NotLive => (Driver::NotLive, None),
+        Module::Absent => (Driver::Absent, None),
+    };
+    let host_name = hsa_core::sysfs::text("/proc/sys/kernel/hostname").ok();
+    Report { host_name, driver: Some(driver), driver_version, ..report }
+}
+
+/// The JSON's word for a value of one of the library's enumerations.
+fn word(value: impl std::fmt::Debug) -> String {
+    format!("{value:?}").to_lowercase()
+}

@@ -1,0 +1,79 @@
+//! Gives a test a process of its own.
+
+use std::ffi::OsStr;
+use std::process::{self, Command, Output};
+use std::{env, panic};
+
+use crate::harness::{CURRENT, Skip, Test, launcher, simulator, skip};
+
+/// Set in a child to the name of the test whose body it runs.
+const CHILD: &str = "HSA_TEST_CHILD";
+
+pub fn is_child() -> bool {
+    env::var_os(CHILD).is_some()
+}
+
+/// In a child, runs its test and exits.
+pub fn serve(modules: &[&[Test]]) {
+    if let Ok(name) = env::var(CHILD) {
+        // SAFETY: `alarm` has no conditions. It ends a child that hangs.
+        unsafe { libc::alarm(120) };
+        modules.iter().copied().flatten().find(|test| test.0 == name).unwrap().1();
+        unreachable!("a child exits after its body");
+    }
+}
+
+/// A process of its own for the current test. A test can have one, since the child runs it from the
+/// top.
+pub struct Child(Command);
+
+impl Child {
+    pub fn new() -> Self {
+        Self::behind(Command::new("env"))
+    }
+
+    /// On a fresh simulated machine with these options.
+    pub fn simulated(options: &[&str]) -> Self {
+        Self::behind(simulator(options))
+    }
+
+    fn behind(mut command: Command) -> Self {
+        command.args(launcher::invocation()).env(CHILD, CURRENT.get());
+        Self(command)
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.0.env(name, value);
+        self
+    }
+
+    /// Runs `body` in the child, and returns how that ended.
+    pub fn output(mut self, body: impl FnOnce()) -> Output {
+        if is_child() {
+            if let Err(payload) = panic::catch_unwind(panic::AssertUnwindSafe(body)) {
+                payload
+                    .downcast::<Skip>()
+                    .map_or_else(|_| process::exit(101), |skip| println!("skip: {}", skip.0));
+            }
+            process::exit(0);
+        }
+        // With no GPU at all, a child is skipped like any other test.
+        crate::rig::runtime();
+        let output = self.0.output().unwrap();
+        if let Some((_, reason)) = String::from_utf8_lossy(&output.stdout).split_once("skip: ") {
+            skip(reason.trim());
+        }
+        output
+    }
+
+    /// Runs `body` in the child, which must succeed.
+    pub fn run(self, body: impl FnOnce()) {
+        let output = self.output(body);
+        assert!(
+            output.status.success(),
+            "{}\n{}",
+            output.status,
+            String::from_utf8_lossy(&output.stderr)
+        );
+    }
+}

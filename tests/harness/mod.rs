@@ -1,0 +1,55 @@
+//! Runs tests. Unlike the built-in harness, it can report one as skipped.
+
+pub mod launcher;
+
+use std::cell::Cell;
+use std::process::{Command, ExitCode};
+use std::{env, panic};
+
+use libtest_mimic::{Arguments, Completion, Trial};
+
+pub type Test = (&'static str, fn());
+
+/// Lists a module's tests. One that is left out is dead code, which the lints refuse.
+macro_rules! tests {
+    ($($name:ident),* $(,)?) => {
+        pub const TESTS: &[crate::harness::Test] =
+            &[$((concat!(module_path!(), "::", stringify!($name)), $name)),*];
+    };
+}
+
+thread_local!(pub static CURRENT: Cell<&'static str> = const { Cell::new("") });
+
+pub struct Skip(pub String);
+
+pub fn skip(reason: impl ToString) -> ! {
+    panic::resume_unwind(Box::new(Skip(reason.to_string())))
+}
+
+pub fn run(modules: &[&[Test]]) -> ExitCode {
+    let tests = modules.iter().copied().flatten();
+    let trial = |&(name, test): &Test| {
+        Trial::ignorable_test(name.split_once("::").unwrap().1, move || {
+            CURRENT.set(name);
+            match panic::catch_unwind(test).map_err(|payload| payload.downcast::<Skip>()) {
+                Ok(()) => Ok(Completion::Completed),
+                Err(Ok(skip)) => Ok(Completion::ignored_with(skip.0)),
+                Err(Err(payload)) => panic::resume_unwind(payload),
+            }
+        })
+    };
+    libtest_mimic::run(&Arguments::from_args(), tests.map(trial).collect()).exit_code()
+}
+
+/// The simulated machine that the tests run on. On hardware the test is skipped.
+pub fn machine() -> String {
+    env::var("HSA_TEST_MACHINE").unwrap_or_else(|_| skip("it needs the simulator"))
+}
+
+/// Runs the words that are added to it on a fresh simulated machine with these options.
+pub fn simulator(options: &[&str]) -> Command {
+    let machine = machine();
+    let mut simulator = Command::new(env::var_os("HSA_TEST_SIMULATOR").unwrap());
+    simulator.args(["--machine", &machine]).args(options).arg("--");
+    simulator
+}
