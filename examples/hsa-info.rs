@@ -1,5 +1,5 @@
 //! Runs `hsa-info`, whose source is in `info/`.
 
-fn main() -> std::process::ExitCode {
+fn main() {
     hsa_info::main()
 }

@@ -22,7 +22,7 @@ Environment:
 ///
 /// With no arguments it prints what rocminfo 7.2.4 prints. Called as rocm_agent_enumerator, it is
 /// `hsa-info targets`.
-#[derive(Debug, Parser)]
+#[derive(Debug, Default, Parser)]
 #[command(name = "hsa-info", version, after_long_help = AFTER_HELP)]
 #[command(group = ArgGroup::new("view"), group = ArgGroup::new("origin"))]
 pub struct Cli {
@@ -57,7 +57,7 @@ pub struct Cli {
     pub command: Option<Command>,
 }
 
-#[derive(Debug, Args)]
+#[derive(Debug, Default, Args)]
 #[command(next_help_heading = "Sources")]
 pub struct Origin {
     /// Read pasted rocminfo text or hsa-info's JSON; - is standard input
@@ -83,7 +83,7 @@ impl Origin {
     }
 }
 
-#[derive(Debug, Args)]
+#[derive(Debug, Default, Args)]
 #[command(next_help_heading = "With --check")]
 pub struct Checking {
     /// Fail unless exactly N GPUs are visible
@@ -137,7 +137,8 @@ impl Cli {
         } else if words.get(1).is_some_and(|word| word == "targets") {
             words = with_sources_first(words);
         }
-        Self::parse_from(words)
+        // To build the parser takes a fiftieth of rocminfo's whole time.
+        if words.len() <= 1 { Self::default() } else { Self::parse_from(words) }
     }
 }
 

@@ -17,7 +17,6 @@ mod view;
 mod words;
 
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::CommandFactory;
@@ -28,20 +27,21 @@ use crate::report::{Report, SCHEMA_VERSION, Source};
 use crate::source::Depth;
 use crate::view::{diff, summary, topology};
 
-/// Runs the program on this process's arguments.
-pub fn main() -> ExitCode {
+/// Runs the program on this process's arguments, and ends the process.
+pub fn main() -> ! {
     let cli = Cli::from_process();
     let mut page = Page::for_stdout();
     let outcome = run(&cli, &mut page);
     // What is on the page comes before the error that ended it.
-    match page.print().context("cannot write the output").and(outcome) {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::FAILURE,
+    let status = match page.print().context("cannot write the output").and(outcome) {
+        Ok(true) => 0,
+        Ok(false) => 1,
         Err(error) => {
             remark(format_args!("{error:#}"));
-            ExitCode::from(if cli.diff.is_some() { 2 } else { 1 })
+            if cli.diff.is_some() { 2 } else { 1 }
         }
-    }
+    };
+    program::exit(status)
 }
 
 /// Fills the page, and returns whether all is well.

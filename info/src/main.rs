@@ -1,5 +1,5 @@
 //! The `hsa-info` program.
 
-fn main() -> std::process::ExitCode {
+fn main() {
     hsa_info::main()
 }

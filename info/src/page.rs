@@ -1,5 +1,6 @@
 //! Text on its way out. Names come from strangers' pastes, so every line is made harmless here.
 
+use std::borrow::Cow;
 use std::fmt::{Display, Write as _};
 use std::io::{self, IsTerminal, Write};
 
@@ -25,7 +26,11 @@ impl Page {
     }
 
     pub fn line(&mut self, line: impl Display) {
-        self.text += &harmless(&line.to_string());
+        let start = self.text.len();
+        let _ = write!(self.text, "{line}");
+        if let Cow::Owned(shown) = harmless(&self.text[start..]) {
+            self.text.replace_range(start.., &shown);
+        }
         self.text.push('\n');
     }
 
@@ -36,8 +41,8 @@ impl Page {
 
     pub fn coloured_line(&mut self, colour: Colour, line: impl Display) {
         if self.coloured {
-            let line = harmless(&line.to_string());
-            let _ = writeln!(self.text, "\x1b[{}m{line}\x1b[0m", colour as u8);
+            let _ =
+                writeln!(self.text, "\x1b[{}m{}\x1b[0m", colour as u8, harmless(&line.to_string()));
         } else {
             self.line(line);
         }
@@ -76,7 +81,7 @@ impl Page {
 
     /// A reader that has gone away, as `head` does, is no error.
     pub fn print(&self) -> io::Result<()> {
-        match io::stdout().write_all(self.text.as_bytes()) {
+        match io::stdout().write_all(self.text.as_bytes()).and_then(|()| io::stdout().flush()) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
             outcome => outcome,
         }
@@ -93,7 +98,11 @@ pub fn remark(message: impl Display) {
     let _ = writeln!(io::stderr(), "hsa-info: {}", harmless(&message.to_string()));
 }
 
-fn harmless(text: &str) -> String {
+fn harmless(text: &str) -> Cow<'_, str> {
+    // Without a branch for each byte, this is vectorised.
+    if text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~')) {
+        return text.into();
+    }
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         if is_control(character) {
@@ -102,7 +111,7 @@ fn harmless(text: &str) -> String {
             shown.push(character);
         }
     }
-    shown
+    shown.into()
 }
 
 /// Also the characters that break a line, or reverse the text after them.

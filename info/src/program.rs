@@ -1,4 +1,4 @@
-//! How this program was started.
+//! How this program was started, and how it ends.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -18,6 +18,16 @@ pub fn command() -> Command {
 /// This program's file, with no symbolic link left.
 pub fn path() -> Option<PathBuf> {
     fs::canonicalize(loader_arguments().pop().unwrap_or(EXECUTABLE.into())).ok()
+}
+
+/// Ends the process without the libraries' destructors. They take time, and ROCr's could wait for
+/// a GPU that has failed.
+pub fn exit(status: i32) -> ! {
+    // SAFETY: a null stream stands for all of C's, which ROCr may have written to.
+    unsafe {
+        libc::fflush(std::ptr::null_mut());
+        libc::_exit(status)
+    }
 }
 
 /// In `ld.so --library-path DIR hsa-info` the executable is the loader. This gives its arguments,

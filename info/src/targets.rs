@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{env, fs, io, thread};
 
 use anyhow::{Context, Result};
+use hsa::Target;
 use hsa::error::StartError;
-use hsa::{Error, Runtime, Status, Target};
 use hsa_core::diagnosis::{host, variables};
 
-use crate::report::Report;
+use crate::report::{Failure, Report};
 use crate::source::{self, Depth};
 use crate::{page, program};
 
@@ -43,8 +43,15 @@ pub fn of_report(report: &Report, full_names: bool) -> Vec<String> {
 
 /// A machine without the driver has no GPU, which is no failure: build systems ask everywhere.
 pub fn from_runtime(full_names: bool) -> Result<Vec<String>> {
-    wait_for_room();
-    let report = source::runtime(Depth::Attributes)?;
+    let end = Instant::now() + Duration::from_secs(60);
+    let mut report = source::runtime(Depth::Attributes)?;
+    if is_crowded(&report) {
+        page::remark("the runtime is out of resources; trying again for a minute");
+    }
+    while is_crowded(&report) && Instant::now() < end {
+        thread::sleep(Duration::from_millis(200));
+        report = source::runtime(Depth::Attributes)?;
+    }
     if report.gpus().next().is_some() {
         report.require_start()?;
     }
@@ -52,21 +59,14 @@ pub fn from_runtime(full_names: bool) -> Result<Vec<String>> {
 }
 
 /// The driver serves a limited number of processes, and a parallel build may ask in more.
-fn wait_for_room() {
-    let end = Instant::now() + Duration::from_secs(60);
-    let is_crowded = || match Runtime::open() {
-        Err(Error::Start(StartError::Init { status, .. })) => status == Status::OUT_OF_RESOURCES,
-        Err(Error::Start(StartError::Device { error, .. })) => {
-            error.raw_os_error() == Some(libc::ENOMEM)
+fn is_crowded(report: &Report) -> bool {
+    report.failure.as_ref().is_some_and(|Failure { finding, .. }| match &*finding.code {
+        "init" => finding.evidence.contains("OUT_OF_RESOURCES"),
+        "device" => {
+            finding.evidence.contains(&io::Error::from_raw_os_error(libc::ENOMEM).to_string())
         }
         _ => false,
-    };
-    if is_crowded() {
-        page::remark("the runtime is out of resources; trying again for a minute");
-        while Instant::now() < end && is_crowded() {
-            thread::sleep(Duration::from_millis(100));
-        }
-    }
+    })
 }
 
 fn from_list_file() -> Result<Vec<String>> {

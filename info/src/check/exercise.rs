@@ -13,6 +13,8 @@ use hsa::aql::{BarrierAnd, Packet};
 use hsa::{Buffer, Condition, Gpu, Grain, Pool, PoolAccess, RawQueue, Runtime, Signal, Wait, sys};
 use hsa_core::call;
 
+use crate::program;
+
 /// These start the child's own lines, which ROCr's may come between.
 pub const STEP: &str = "@step ";
 pub const ERROR: &str = "@error ";
@@ -31,8 +33,7 @@ fn finish(outcome: Result<()>) -> ! {
         Ok(()) => say(DONE, ""),
         Err(error) => say(ERROR, format!("{error:#}").replace('\n', " ")),
     }
-    // SAFETY: `_exit` has no conditions. ROCr's destructors could wait for a GPU that has failed.
-    unsafe { libc::_exit(outcome.is_err().into()) }
+    program::exit(outcome.is_err().into())
 }
 
 /// Says in one line what ROCr would say in many before it aborts.

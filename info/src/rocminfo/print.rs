@@ -77,8 +77,7 @@ fn known_lines<T: Section>(
     for line in T::LINES {
         if let Some(mut value) = (line.show)(section).filter(|_| !omitted.contains(&line.key)) {
             if line.layout != Layout::Bare {
-                // C pads to a number of bytes.
-                value += &" ".repeat(VALUE_WIDTH.saturating_sub(value.len()));
+                value += padding(&value, VALUE_WIDTH);
             }
             row(page, depth + usize::from(line.layout == Layout::Nested), line.labels[0], &value);
         }
@@ -89,7 +88,7 @@ fn known_lines<T: Section>(
 
 fn unknown_lines(page: &mut Page, section: &impl Section, after: Option<&str>, depth: usize) {
     for line in section.unknown_lines().iter().filter(|line| line.after.as_deref() == after) {
-        page.line(format_args!("{}{}", "  ".repeat(depth), line.text));
+        page.line(format_args!("{}{}", padding("", 2 * depth), line.text));
     }
 }
 
@@ -100,5 +99,12 @@ fn banner(page: &mut Page, rule: &str, title: &str) {
 }
 
 fn row(page: &mut Page, depth: usize, label: &str, value: &str) {
-    page.line(format_args!("{:indent$}{label:LABEL_WIDTH$}{value}", "", indent = 2 * depth));
+    page.line([padding("", 2 * depth), label, padding(label, LABEL_WIDTH), value].concat());
+}
+
+/// The spaces that bring `text` to `width`, which C counts in bytes.
+fn padding(text: &str, width: usize) -> &'static str {
+    const SPACES: &str = "                                   ";
+    const { assert!(SPACES.len() == VALUE_WIDTH) };
+    &SPACES[..width.saturating_sub(text.len())]
 }

@@ -2,7 +2,7 @@
 
 use hsa::{AgentKind, Features, Result, Runtime};
 
-use super::word;
+use super::{Depth, word};
 use crate::report::{Agent, Cache, Grain, Isa, Kind, Pool, System};
 
 pub fn system(runtime: &Runtime) -> System {
@@ -28,7 +28,7 @@ pub fn system(runtime: &Runtime) -> System {
     }
 }
 
-pub fn agent((place, agent): (u64, &hsa::Agent)) -> Result<Agent> {
+pub fn agent(place: u64, agent: &hsa::Agent, depth: Depth) -> Result<Agent> {
     let features = agent.features().ok();
     let sizes = (1..).zip(agent.cache_sizes().unwrap_or_default()).filter(|&(_, size)| size != 0);
     let mut record = Agent {
@@ -67,7 +67,13 @@ pub fn agent((place, agent): (u64, &hsa::Agent)) -> Result<Agent> {
     if features.is_some_and(|set| set.contains(Features::KERNEL_DISPATCH)) {
         record = with_dispatch_limits(record, agent);
     }
-    Ok(if agent.is_gpu() { with_gpu_attributes(record, agent) } else { record })
+    if agent.is_gpu() {
+        record.coherent_host_access = agent.coherent_host_access().ok();
+        if depth == Depth::Everything {
+            record = with_gpu_details(record, agent);
+        }
+    }
+    Ok(record)
 }
 
 fn with_dispatch_limits(record: Agent, agent: &hsa::Agent) -> Agent {
@@ -92,9 +98,8 @@ fn with_dispatch_limits(record: Agent, agent: &hsa::Agent) -> Agent {
     }
 }
 
-fn with_gpu_attributes(record: Agent, gpu: &hsa::Agent) -> Agent {
+fn with_gpu_details(record: Agent, gpu: &hsa::Agent) -> Agent {
     Agent {
-        coherent_host_access: gpu.coherent_host_access().ok(),
         pci_address: gpu.pci_address().ok().map(|address| address.to_string()),
         free_memory_bytes: number(gpu.free_memory()),
         driver_id: number(gpu.driver_id()),

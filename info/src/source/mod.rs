@@ -18,7 +18,7 @@ use crate::report::{Driver, Report, Source};
 /// How much to find out.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Depth {
-    /// The runtime's attributes, which is all that rocminfo prints.
+    /// The attributes that rocminfo prints.
     Attributes,
     Everything,
 }
@@ -39,7 +39,10 @@ pub fn runtime(depth: Depth) -> Result<Report> {
     let agents = runtime.agents()?;
     let mut report = on_this_host(Report::new(Source::Runtime));
     report.system = attributes::system(&runtime);
-    report.agents = (1..).zip(&agents).map(attributes::agent).collect::<hsa::Result<_>>()?;
+    report.agents = (1..)
+        .zip(&agents)
+        .map(|(at, agent)| attributes::agent(at, agent, depth))
+        .collect::<hsa::Result<_>>()?;
     if depth == Depth::Everything {
         // WSL2 has a runtime and no topology.
         let topology = Topology::read().unwrap_or_default();
