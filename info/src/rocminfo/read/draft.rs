@@ -47,6 +47,8 @@ pub struct Draft {
     /// The text has turned to something else.
     paused: bool,
     has_system: bool,
+    /// The places of agents whose heading is lost. Others may be lost before them.
+    unnumbered: Vec<usize>,
     failure_lines: Vec<String>,
     lines: usize,
     pub known_lines: usize,
@@ -98,8 +100,7 @@ impl Draft {
             Marker::Agent(number) => self.start_agent(number)?,
             Marker::AgentStart => {
                 if self.place != Place::Agent || self.outer.seen != 0 {
-                    // Its number is lost, and others may be lost with it.
-                    self.report.cut_off = true;
+                    self.unnumbered.push(self.report.agents.len());
                     self.start_agent(self.last_number() + 1)?;
                 }
                 self.take_field(line);
@@ -132,13 +133,17 @@ impl Draft {
 
     pub fn finish(mut self) -> Report {
         self.pause();
-        let has_gap = (1..).zip(&self.report.agents).any(|(at, agent)| agent.number != at);
+        let has_gap = !self.unnumbered.is_empty()
+            || (1..).zip(&self.report.agents).any(|(at, agent)| agent.number != at);
         let is_whole = self.has_system && self.place == Place::Done && !has_gap;
         let failure =
             (!self.failure_lines.is_empty()).then(|| failure::explain(self.failure_lines));
         let Report { schema_version, source, .. } = Report::new(Source::Rocminfo);
-        let cut_off = self.report.cut_off || !is_whole && failure.is_none();
-        Report { schema_version, source, cut_off, failure, ..self.report }.derive()
+        let cut_off = !is_whole && failure.is_none();
+        let mut report =
+            Report { schema_version, source, cut_off, failure, ..self.report }.derive();
+        self.unnumbered.into_iter().for_each(|place| report.agents[place].gpu_index = None);
+        report
     }
 
     fn last_number(&self) -> u64 {

@@ -1,0 +1,273 @@
+//! `--check` on sound machines and broken ones.
+
+use std::ffi::CString;
+use std::fs;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::harness::{machine, skip};
+use crate::run::{Place, SAMPLE_JSON, SAMPLE_TEXT, agents, extensions_reach, info, info_reading};
+
+tests! {
+    every_pool_and_every_pair_is_exercised,
+    a_hung_gpu_is_reported_and_the_rest_are_checked,
+    a_faulting_gpu_is_reported_and_the_rest_are_checked,
+    wrong_data_is_reported_and_the_rest_are_checked,
+    a_gpu_without_queues_is_reported_and_the_rest_are_checked,
+    the_overall_timeout_holds_when_a_gpu_hangs,
+    the_overall_timeout_holds_when_the_runtime_hangs,
+    hidden_gpus_are_no_failure_unless_they_are_expected,
+    a_job_with_no_gpu_is_a_warning,
+    every_device_that_refuses_is_named,
+    visible_devices_is_read_as_rocr_reads_it,
+    overrides_are_seen_through,
+    a_gpu_that_the_runtime_does_not_know_is_named,
+    another_copy_of_rocr_is_named,
+    an_apus_limit_is_traced_to_the_drivers_setting,
+    strict_fails_on_a_warning,
+    a_saved_check_keeps_what_the_hardware_showed,
+}
+
+/// Ample for sound GPUs on a busy host.
+const PATIENT: [&str; 6] = ["--check", "--json", "--timeout", "600", "--gpu-timeout", "120"];
+
+fn check(place: &Place, status: i32) -> Value {
+    let report = place.info(&PATIENT).ended(status).json();
+    assert_eq!(report["check"]["ok"], status == 0);
+    report
+}
+
+fn findings<'a>(report: &'a Value, code: &str) -> Vec<&'a Value> {
+    let findings = report["check"]["findings"].as_array().unwrap();
+    assert!(findings.iter().all(|finding| finding["evidence"] != "" && finding["remedy"] != ""));
+    findings.iter().filter(|finding| finding["code"] == code).collect()
+}
+
+#[track_caller]
+fn assert_finding(report: &Value, code: &str, severity: &str, evidence: &str) {
+    let suits = |finding: &&Value| {
+        finding["severity"] == severity && finding["evidence"].as_str().unwrap().contains(evidence)
+    };
+    assert!(findings(report, code).iter().any(suits), "{:#}", report["check"]["findings"]);
+}
+
+fn steps(report: &Value, gpu: usize, start: &str) -> usize {
+    let passed = report["check"]["gpus"][gpu]["passed"].as_array().unwrap();
+    passed.iter().filter(|step| step.as_str().unwrap().starts_with(start)).count()
+}
+
+fn gpu_count() -> usize {
+    agents(&Place::gpu().report(), "gpu").len()
+}
+
+fn every_pool_and_every_pair_is_exercised() {
+    let report = check(&Place::simulated(""), 0);
+    let pools = |agent: &Value| {
+        agent["pools"].as_array().unwrap().iter().filter(|pool| pool["allocatable"] == true).count()
+    };
+    let on_host: usize = agents(&report, "cpu").into_iter().map(pools).sum();
+    let gpus = agents(&report, "gpu");
+    for (index, gpu) in gpus.iter().enumerate() {
+        for start in ["allocate from the", "fill the", "copy to and from the"] {
+            assert_eq!(steps(&report, index, start), on_host + pools(gpu), "{start}");
+        }
+        assert_eq!(steps(&report, index, "round-trip a packet"), 1);
+        assert_eq!(steps(&report, index, "copy to and from GPU"), gpus.len() - 1 - index);
+    }
+    let ran = Place::gpu().info(&[&PATIENT[..1], &PATIENT[2..]].concat()).succeeded();
+    assert!(
+        ran.out.lines().last().unwrap().starts_with(&format!("OK: {} GPUs passed", gpus.len()))
+    );
+}
+
+/// GPU 1 is blamed, and GPU 0 gets as far as its other peers.
+#[track_caller]
+fn assert_only_gpu_1_failed(report: &Value) {
+    let gpus = report["check"]["gpus"].as_array().unwrap();
+    let states = Vec::from_iter(gpus.iter().map(|gpu| gpu["ok"] == true));
+    assert_eq!(
+        states,
+        Vec::from_iter((0..gpu_count()).map(|gpu| gpu != 1)),
+        "{:#}",
+        report["check"]["findings"]
+    );
+    assert_eq!(steps(report, 0, "copy to and from GPU"), gpus.len() - 2);
+    assert_eq!(report["check"]["findings"][0]["gpus"], serde_json::json!([1]));
+    assert!(report["check"]["reason"].as_str().unwrap().starts_with("FAILED: GPU 1 (gfx9"));
+}
+
+fn a_hung_gpu_is_reported_and_the_rest_are_checked() {
+    let arguments = ["--check", "--json", "--gpu-timeout", "10"];
+    let report = Place::simulated("--inject 1=hang").info(&arguments).ended(1).json();
+    assert_finding(&report, "gpu-hang", "failure", "did not finish within 10.0s");
+    assert_only_gpu_1_failed(&report);
+}
+
+fn a_faulting_gpu_is_reported_and_the_rest_are_checked() {
+    let report = check(&Place::simulated("--inject 1=fault"), 1);
+    assert_finding(&report, "gpu-error", "failure", "memory fault at address 0x0");
+    assert_only_gpu_1_failed(&report);
+}
+
+fn wrong_data_is_reported_and_the_rest_are_checked() {
+    let report = check(&Place::simulated("--inject 1=corrupt"), 1);
+    assert_finding(&report, "gpu-error", "failure", "wrong data: word 0");
+    assert_only_gpu_1_failed(&report);
+}
+
+fn a_gpu_without_queues_is_reported_and_the_rest_are_checked() {
+    let report = check(&Place::simulated("--inject 1=no-queue"), 1);
+    // Some builds of ROCr abort here.
+    assert!(report["check"]["reason"].as_str().unwrap().contains("failed to make a queue"));
+    assert_only_gpu_1_failed(&report);
+}
+
+fn the_overall_timeout_holds_when_a_gpu_hangs() {
+    // Without it, this would take a day.
+    let ran = Place::simulated("--inject 0=hang").info(&[
+        "--check",
+        "--timeout",
+        "3",
+        "--gpu-timeout",
+        "86400",
+    ]);
+    ran.ended(1).prints("FAILED: ").prints(" within ");
+}
+
+fn the_overall_timeout_holds_when_the_runtime_hangs() {
+    // To load a pipe blocks for good.
+    let prefix = TempDir::new().unwrap();
+    fs::create_dir(prefix.path().join("lib")).unwrap();
+    let pipe =
+        CString::new(prefix.path().join("lib/libhsa-runtime64.so.1").to_str().unwrap()).unwrap();
+    // SAFETY: the path is a C string.
+    assert_eq!(unsafe { libc::mkfifo(pipe.as_ptr(), 0o600) }, 0);
+    let ran = Place::here().with("ROCM_PATH", prefix.path()).info(&["--check", "--timeout", "0.5"]);
+    ran.ended(1).prints("failure [init-hang]");
+}
+
+fn hidden_gpus_are_no_failure_unless_they_are_expected() {
+    let all = gpu_count();
+    let place = Place::simulated("--hide 0 --deny /dev/dri/renderD129=ENOENT");
+    let report = check(&place, 0);
+    assert_finding(&report, "hidden-gpus", "note", "hides 2 GPUs");
+    assert!(
+        findings(&report, "unclaimed-gpu").is_empty()
+            && findings(&report, "unknown-gpu").is_empty()
+    );
+    let expecting =
+        |count: usize| place.info(&[&PATIENT[..], &["--expect-gpus", &count.to_string()]].concat());
+    expecting(all - 2).succeeded();
+    expecting(all).ended(1).prints(&format!("FAILED: expected {all} GPUs, found {}", all - 2));
+}
+
+fn a_job_with_no_gpu_is_a_warning() {
+    let hiding: String = (0..gpu_count()).map(|gpu| format!("--hide {gpu} ")).collect();
+    assert_finding(
+        &check(&Place::simulated(&hiding), 0),
+        "no-gpu",
+        "warning",
+        "Operation not permitted",
+    );
+}
+
+fn every_device_that_refuses_is_named() {
+    let options =
+        "--deny /dev/kfd=EACCES --deny /dev/dri/renderD128=EACCES --deny /dev/dri/renderD130=EIO";
+    let report = check(&Place::simulated(options), 1);
+    assert_finding(
+        &report,
+        "permission",
+        "failure",
+        "/dev/kfd: Permission denied (os error 13). It belongs to group",
+    );
+    assert_finding(&report, "permission", "failure", "/dev/dri/renderD128: Permission denied");
+    assert_finding(&report, "device", "failure", "/dev/dri/renderD130: Input/output error");
+    assert_eq!(findings(&report, "permission").len(), 2);
+}
+
+fn visible_devices_is_read_as_rocr_reads_it() {
+    let place = Place::simulated("");
+    let uuid = agents(&place.report(), "gpu")[2]["uuid"].as_str().unwrap().to_owned();
+    let by_prefix = format!("{}, 0", uuid[..7].to_lowercase());
+    for (value, left, problem) in [
+        ("2,0x1", 2, None),
+        (&*by_prefix, 2, None),
+        ("1,", 1, None),
+        ("0,9,1", 1, Some("\"9\" is out of range")),
+        ("1,1,0", 1, Some("\"1\" is repeated")),
+        ("0,GPU-XX", 1, Some("matches no GPU")),
+        ("all", 0, Some("is neither an index nor a UUID")),
+        ("", 0, None),
+    ] {
+        let json = place.clone().with("ROCR_VISIBLE_DEVICES", value).info(&["--json"]).out;
+        let report = info_reading(json, &["--from", "-", "--check", "--json"])
+            .ended((left == 0).into())
+            .json();
+        assert_eq!(agents(&report, "gpu").len(), left, "{value}");
+        assert_finding(
+            &report,
+            "visible-devices",
+            problem.map_or("note", |_| "warning"),
+            &format!("leaves {left} of"),
+        );
+        problem.inspect(|problem| assert_finding(&report, "visible-devices", "warning", problem));
+        assert!(findings(&report, "unknown-gpu").is_empty(), "{value}");
+    }
+}
+
+fn overrides_are_seen_through() {
+    let with = |value| Place::simulated("").with("HSA_OVERRIDE_GFX_VERSION", value);
+    assert_finding(&check(&with("11.0"), 1), "bad-override", "failure", "\"11.0\"");
+    // Only listed, since the GPU could not run what ROCr would then give it.
+    let json = with("10.3.0").info(&["--json"]).out;
+    let report = info_reading(json, &["--from", "-", "--check", "--json"]).ended(1).json();
+    assert_finding(
+        &report,
+        "override",
+        "failure",
+        "passes for gfx1030, through HSA_OVERRIDE_GFX_VERSION=\"10.3.0\"",
+    );
+}
+
+fn a_gpu_that_the_runtime_does_not_know_is_named() {
+    let place = Place::simulated("--add-card future");
+    if !extensions_reach(0) {
+        skip("ROCr 5 does not pass over a GPU that it does not know");
+    }
+    assert_finding(&check(&place, 0), "unknown-gpu", "warning", "gfx1900 at 0000:e");
+}
+
+fn another_copy_of_rocr_is_named() {
+    let prefix = TempDir::new().unwrap();
+    fs::create_dir(prefix.path().join("lib")).unwrap();
+    fs::write(prefix.path().join("lib/libhsa-runtime64.so.1"), "").unwrap();
+    let place = Place::gpu().with("CONDA_PREFIX", prefix.path()).with("ROCR_VISIBLE_DEVICES", "0");
+    assert_finding(&check(&place, 0), "runtime-copies", "warning", prefix.path().to_str().unwrap());
+}
+
+fn an_apus_limit_is_traced_to_the_drivers_setting() {
+    let report = check(&Place::simulated("").with("ROCR_VISIBLE_DEVICES", "2"), 0);
+    if machine() == "mi300a" {
+        let evidence = "GPU 0 may use 62.8 GiB of the APU's 125.6 GiB: the driver's ttm.pages_limit is 65829722";
+        assert_finding(&report, "apu-memory", "note", evidence);
+    } else {
+        assert!(findings(&report, "apu-memory").is_empty());
+    }
+    // The simulated driver has no VMM.
+    assert_eq!(!findings(&report, "no-vmm").is_empty(), extensions_reach(8));
+}
+
+fn strict_fails_on_a_warning() {
+    info(&["--from", SAMPLE_TEXT, "--check"])
+        .succeeded()
+        .prints("warning [no-vmm]")
+        .prints("hipMallocAsync");
+    let ran = info(&["--from", SAMPLE_TEXT, "--check", "--strict"]).ended(1);
+    assert!(ran.out.lines().last().unwrap().starts_with("FAILED: the runtime is from ROCm 7"));
+}
+
+fn a_saved_check_keeps_what_the_hardware_showed() {
+    info(&["--from", SAMPLE_JSON, "--check"]).ended(1).prints("failure [gpu-hang]: GPU 1");
+}

@@ -1,0 +1,127 @@
+//! `hsa-info` in rocminfo's place.
+
+use std::fs::File;
+use std::io::Read;
+use std::os::fd::{FromRawFd, OwnedFd};
+use std::ptr;
+
+use crate::harness::skip;
+use crate::run::{HSA_INFO, Place, Ran, SAMPLE_TEXT, extensions_reach, peer, run, without_colour};
+
+tests! {
+    it_prints_what_rocminfo_prints,
+    it_does_so_for_every_state_of_the_driver,
+    it_fails_in_rocminfos_words_and_adds_the_cause,
+    a_gpu_that_stops_rocm_7_is_named_and_the_others_are_listed,
+    it_works_where_sysfs_shows_no_module,
+    a_line_that_the_runtime_cannot_fill_is_left_out,
+    colour_is_for_terminals,
+}
+
+fn rocminfo(place: &Place) -> Ran {
+    let program = peer("rocminfo");
+    if !extensions_reach(6) {
+        skip("rocminfo 7.2.4 does not run on this ROCr");
+    }
+    let ran = run(&mut place.command(program), b"");
+    Ran { out: without_colour(&ran.out), ..ran }
+}
+
+fn assert_same_as_rocminfo(place: &Place) {
+    let theirs = rocminfo(place).succeeded().prints("*** Done ***");
+    assert_eq!(place.info(&[]).succeeded().out, theirs.out);
+}
+
+fn it_prints_what_rocminfo_prints() {
+    assert_same_as_rocminfo(&Place::gpu());
+    assert_same_as_rocminfo(&Place::gpu().with("ROCR_VISIBLE_DEVICES", ""));
+    assert_same_as_rocminfo(&Place::gpu().with("HSA_OVERRIDE_GFX_VERSION", "10.3.0"));
+}
+
+fn it_does_so_for_every_state_of_the_driver() {
+    for options in ["--module 6.16.13", "--module built-in", "--hide 0", "--add-card future"] {
+        assert_same_as_rocminfo(&Place::simulated(options));
+    }
+}
+
+fn it_fails_in_rocminfos_words_and_adds_the_cause() {
+    for (options, cause) in [
+        ("--deny /dev/kfd=EACCES", "Join its group"),
+        ("--deny /dev/kfd=ENOENT", "/dev/kfd does not exist, and amdgpu is loaded"),
+        ("--deny /dev/kfd=ENOENT --module unlisted", "modprobe amdgpu"),
+        ("--deny /dev/dri/renderD129=EACCES", "/dev/dri/renderD129: Permission denied"),
+    ] {
+        let place = Place::simulated(options);
+        let (theirs, ours) = (rocminfo(&place).out, place.info(&[]).ended(1).remarks(cause));
+        // It names a line of its own source, and gives advice on groups whatever the error.
+        let is_common = |line: &&str| !line.contains("failure at") && !line.contains("member");
+        assert!(
+            ours.out.lines().filter(is_common).eq(theirs.lines().filter(is_common)),
+            "{ours:?}\n{theirs}"
+        );
+        assert_eq!(ours.err.contains("Join"), options.contains("EACCES"));
+    }
+}
+
+fn a_gpu_that_stops_rocm_7_is_named_and_the_others_are_listed() {
+    let place = Place::simulated("--add-card rx580");
+    if !extensions_reach(8) {
+        skip("this ROCr takes an RX 580");
+    }
+    // rocminfo's status here is 0.
+    place
+        .info(&[])
+        .ended(1)
+        .prints("Call returned HSA_STATUS_ERROR: ")
+        .remarks("gfx803 (1002:67df at 0000:e");
+    place.info(&["--summary"]).ended(1).prints("GPU-").remarks("is too old for this ROCr");
+    place
+        .info(&["--check"])
+        .ended(1)
+        .prints("failure [unsupported-gpu]")
+        .prints("hide /dev/dri/renderD13");
+}
+
+fn it_works_where_sysfs_shows_no_module() {
+    let ran =
+        Place::simulated("--module unlisted").info(&[]).succeeded().prints("Device Type: GPU");
+    assert!(ran.out.starts_with("====="));
+}
+
+fn a_line_that_the_runtime_cannot_fill_is_left_out() {
+    let system = &Place::gpu().report()["system"];
+    let text =
+        Place::gpu().info(&[]).succeeded().prints("Runtime Version:").prints("*** Done ***").out;
+    for (field, label) in [("extension_version", "Runtime Ext Version:"), ("vmm", "VMM Support:")] {
+        assert_eq!(text.contains(label), !system[field].is_null(), "{label}");
+    }
+}
+
+fn colour_is_for_terminals() {
+    let first_line = |place: Place| {
+        let (mut master, mut slave) = (0, 0);
+        // SAFETY: the call gives two new descriptors, and needs no name or settings.
+        let (mut master, slave) = unsafe {
+            assert_eq!(
+                libc::openpty(&mut master, &mut slave, ptr::null_mut(), ptr::null(), ptr::null()),
+                0
+            );
+            (File::from_raw_fd(master), OwnedFd::from_raw_fd(slave))
+        };
+        let mut command = place.command(HSA_INFO);
+        let mut child = command.args(["--from", SAMPLE_TEXT]).stdout(slave).spawn().unwrap();
+        let mut text = Vec::new();
+        while !text.ends_with(b"*** Done ***") {
+            let mut byte = [0];
+            master.read_exact(&mut byte).unwrap();
+            text.extend(byte);
+        }
+        child.wait().unwrap();
+        String::from_utf8(text).unwrap().lines().next().unwrap().to_owned()
+    };
+    assert_eq!(
+        first_line(Place::here().with("NO_COLOR", "")),
+        "\x1b[37mROCk module is loaded\x1b[0m"
+    );
+    assert_eq!(first_line(Place::here().with("NO_COLOR", "1")), "ROCk module is loaded");
+}

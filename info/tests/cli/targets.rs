@@ -1,0 +1,108 @@
+//! `hsa-info targets` in rocm_agent_enumerator's place.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use tempfile::TempDir;
+
+use crate::harness::{launcher, machine, skip};
+use crate::run::{HSA_INFO, Place, SAMPLE_TEXT, extensions_reach, info, peer, run};
+
+tests! {
+    it_prints_what_the_script_prints,
+    full_names_are_the_scripts_too,
+    full_names_come_from_the_runtime,
+    a_list_beside_the_program_comes_first,
+    the_pci_bus_serves_where_the_driver_shows_no_gpu,
+    a_malformed_override_is_an_error,
+    it_reads_saved_reports_too,
+}
+
+const PYTHON: &str = "/usr/bin/python3";
+
+fn assert_same_as_script(place: &Place, arguments: &[&str]) {
+    let script = peer("rocm_agent_enumerator");
+    if !Path::new(PYTHON).exists() {
+        skip("there is no Python to run the script");
+    }
+    let theirs =
+        run(place.bare_command(PYTHON).arg(script).args(arguments), b"").succeeded().prints("gfx");
+    assert_eq!(place.info(&[&["targets"], arguments].concat()).succeeded().out, theirs.out);
+
+    let folder = TempDir::new().unwrap();
+    let link = folder.path().join("rocm_agent_enumerator");
+    symlink(HSA_INFO, &link).unwrap();
+    assert_eq!(run(place.command(link).args(arguments), b"").succeeded().out, theirs.out);
+}
+
+fn it_prints_what_the_script_prints() {
+    for arguments in [&[][..], &["-t", "GPU"], &["-name", "-t"], &["--unknown"]] {
+        assert_same_as_script(&Place::gpu(), arguments);
+    }
+    let folder = TempDir::new().unwrap();
+    let list = folder.path().join("list");
+    fs::write(&list, "#gfx906\ngfx90a:xnack-\r\n gfx908\ngfx9-4-generic\n\ngfx1100 # mine")
+        .unwrap();
+    for (name, value) in [
+        ("ROCM_TARGET_LST", list.to_str().unwrap()),
+        ("ROCM_TARGET_LST", "/no/such/list"),
+        ("HSA_OVERRIDE_GFX_VERSION", "9.0.12"),
+        ("ROCR_VISIBLE_DEVICES", ""),
+    ] {
+        assert_same_as_script(&Place::gpu().with(name, value), &[]);
+    }
+}
+
+fn full_names_are_the_scripts_too() {
+    if launcher::invocation().len() > 1 || !extensions_reach(6) {
+        skip("the script cannot run rocminfo 7.2.4 on this ROCr");
+    }
+    assert_same_as_script(&Place::gpu(), &["-name"]);
+}
+
+fn full_names_come_from_the_runtime() {
+    let expected = match (&*machine(), extensions_reach(7)) {
+        ("mi300a", true) => "gfx942:sramecc+:xnack-\ngfx9-4-generic:sramecc+:xnack-\n",
+        ("mi300a", false) => "gfx942:sramecc+:xnack-\n",
+        _ => "gfx90a:sramecc+:xnack-\n",
+    };
+    let ran = Place::gpu().with("ROCR_VISIBLE_DEVICES", "1").info(&["targets", "-name"]);
+    assert_eq!(ran.succeeded().out, expected);
+    Place::simulated("--deny /dev/kfd=EACCES")
+        .info(&["targets", "-name"])
+        .ended(1)
+        .remarks("/dev/kfd");
+}
+
+fn a_list_beside_the_program_comes_first() {
+    // A link, since a file that is open for writing in any thread's child cannot be run.
+    let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let program = folder.path().join("rocm_agent_enumerator");
+    fs::hard_link(HSA_INFO, &program).unwrap();
+    fs::write(folder.path().join("target.lst"), "gfx1201\n").unwrap();
+    assert_eq!(run(&mut Place::here().command(program), b"").succeeded().out, "gfx1201\n");
+}
+
+fn the_pci_bus_serves_where_the_driver_shows_no_gpu() {
+    let all = Place::simulated("").info(&["targets"]).prints("gfx").out;
+    let hiding: String = (0..all.lines().count()).map(|gpu| format!("--hide {gpu} ")).collect();
+    assert_eq!(Place::simulated(&hiding).info(&["targets"]).succeeded().out, all);
+    assert_eq!(
+        Place::simulated("--hide 1").info(&["targets"]).out.lines().count(),
+        all.lines().count() - 1
+    );
+}
+
+fn a_malformed_override_is_an_error() {
+    let ran = Place::gpu().with("HSA_OVERRIDE_GFX_VERSION", "gfx90a").info(&["targets"]);
+    assert_eq!(ran.ended(1).remarks("9.0.10 for gfx90a").out, "");
+}
+
+fn it_reads_saved_reports_too() {
+    assert_eq!(info(&["--from", SAMPLE_TEXT, "targets"]).out, "gfx90a\n".repeat(2));
+    assert_eq!(
+        info(&["targets", "-name", "--from", SAMPLE_TEXT]).out,
+        "gfx90a:sramecc+:xnack-\n".repeat(2)
+    );
+}

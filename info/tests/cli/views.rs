@@ -1,0 +1,185 @@
+//! The views of a machine with GPUs.
+
+use std::fs;
+
+use tempfile::TempDir;
+
+use crate::harness::machine;
+use crate::run::{Place, SAMPLE_JSON, SAMPLE_TEXT, agents, info, info_reading, squeezed};
+
+tests! {
+    the_summary_has_a_row_for_each_agent_and_counts_memory_once,
+    the_topology_has_links_hops_access_and_cpus,
+    the_json_is_in_true_units,
+    every_view_of_the_json_is_that_of_the_machine,
+    indices_and_nodes_stay_apart_when_a_gpu_is_hidden,
+    sysfs_is_read_without_the_runtime,
+    a_saved_tree_may_be_partial_but_not_absent,
+    one_machine_does_not_differ_from_itself_in_either_format,
+    a_diff_ignores_identity_and_small_sizes,
+}
+
+fn is_apu_node() -> bool {
+    machine() == "mi300a"
+}
+
+fn the_summary_has_a_row_for_each_agent_and_counts_memory_once() {
+    let (row, memory) = match is_apu_node() {
+        true => (
+            "1 5 0000:41:00.0 GPU-90e78dceed5cdbab gfx942 APU 62.8 GiB* 62.8 GiB coarse,fine",
+            "502.2",
+        ),
+        false => ("1 2 0000:43:00.0 GPU-b210000000000002 gfx90a discrete 64.0 GiB ", "448.0"),
+    };
+    let place = Place::gpu().with("HSA_ENABLE_SDMA", "1").with("HSA_SECRET", "mine");
+    let ran = place
+        .info(&["--summary"])
+        .succeeded()
+        .prints(row)
+        .prints(&format!("Memory: {memory} GiB in all"));
+    let ran = ran.prints("libhsa-runtime64.so").prints("HSA_ENABLE_SDMA=\"1\"");
+    assert!(ran.out.lines().count() <= 24 && !ran.out.contains("SECRET"));
+}
+
+fn the_topology_has_links_hops_access_and_cpus() {
+    let (row, nearest) = match is_apu_node() {
+        true => (
+            "GPU 1 XGMI 2 grant XGMI 1 grant XGMI 2 grant XGMI 2 grant XGMI 1 grant self",
+            "CPU 1 48-95",
+        ),
+        false => ("GPU 1 PCIe 1 grant PCIe 2 grant self PCIe 2 grant", "CPU 0 0-63"),
+    };
+    Place::gpu()
+        .info(&["--topology"])
+        .succeeded()
+        .prints(row)
+        .prints(&format!(":00.0 {nearest}\nGPU 2"));
+}
+
+fn the_json_is_in_true_units() {
+    let memory: u64 = if is_apu_node() { 65_829_720 << 10 } else { 67_092_480 << 10 };
+    let report = Place::gpu().report();
+    assert_eq!(report["schema_version"], 1);
+    assert_eq!(
+        report["host_name"],
+        fs::read_to_string("/proc/sys/kernel/hostname").unwrap().trim()
+    );
+    assert_eq!(agents(&report, "cpu")[0]["caches"][0]["size_bytes"], 32 << 10);
+    let gpu = agents(&report, "gpu")[1];
+    assert_eq!((&gpu["memory_bytes"], &gpu["apu"]), (&memory.into(), &is_apu_node().into()));
+    assert_eq!(gpu["render_node"], "/dev/dri/renderD129");
+    assert!(gpu["name"].as_str().unwrap().starts_with("gfx"));
+}
+
+fn every_view_of_the_json_is_that_of_the_machine() {
+    let place = Place::simulated("");
+    let json = place.info(&["--json"]).out;
+    for view in [&[][..], &["--summary"], &["--topology"], &["--json"], &["targets", "-name"]] {
+        let saved = info_reading(&json, &[&["--from", "-"], view].concat()).succeeded();
+        assert_eq!((saved.out, saved.err), (place.info(view).out, String::new()), "{view:?}");
+    }
+}
+
+fn indices_and_nodes_stay_apart_when_a_gpu_is_hidden() {
+    let place = Place::simulated("--hide 0");
+    for report in [place.report(), place.info(&["--no-runtime", "--json"]).json()] {
+        let (first, cpus) = (agents(&report, "gpu")[0], agents(&report, "cpu").len());
+        assert_eq!((&first["gpu_index"], &first["kfd_node"]), (&0.into(), &(cpus + 1).into()));
+        assert_eq!(first["render_node"], "/dev/dri/renderD129");
+        assert_eq!(report["unreadable_nodes"][0]["kfd_node"], cpus);
+    }
+}
+
+fn sysfs_is_read_without_the_runtime() {
+    let by_runtime = Place::simulated("").report();
+    // The loader says what it loads.
+    let place = Place::simulated("--deny /dev/kfd=EACCES").with("LD_DEBUG", "files");
+    let ran = place.info(&["--no-runtime", "--json"]).succeeded().remarks("libc.so");
+    assert!(!ran.err.contains("libhsa-runtime64"));
+    let identities = |report| {
+        let fields = [
+            "name",
+            "uuid",
+            "pci_address",
+            "gpu_index",
+            "apu",
+            "memory_bytes",
+            "compute_units",
+            "cpu_list",
+        ];
+        Vec::from_iter(
+            agents(report, "gpu").iter().map(|gpu| fields.map(|field| gpu[field].clone())),
+        )
+    };
+    assert_eq!(identities(&ran.json()), identities(&by_runtime));
+}
+
+fn a_saved_tree_may_be_partial_but_not_absent() {
+    let top = TempDir::new().unwrap();
+    let path = top.path().to_str().unwrap();
+    info(&["--sysfs", path]).ended(1).remarks("holds no nodes");
+    info(&["--sysfs", "/no/such/tree"]).ended(1).remarks("/no/such/tree");
+    for (file, text) in [
+        ("class/kfd/kfd/topology/nodes/0/properties", "cpu_cores_count 8\nsimd_count 0\n"),
+        ("class/kfd/kfd/topology/nodes/2/properties", "\0\u{1}"),
+        (
+            "class/kfd/kfd/topology/nodes/9/properties",
+            "simd_count 4\r\nsimd_per_cu 0\r\ngfx_target_version 90402\r\n",
+        ),
+        ("class/kfd/kfd/topology/nodes/10/properties", "simd_count 4\ngfx_target_version 90010\n"),
+        ("class/kfd/kfd/topology/nodes/10/io_links/0/properties", "type 2\nnode_to 0\nweight 20\n"),
+        ("devices/system/node/node0/cpulist", "0-3,8-11\n"),
+    ] {
+        let file = top.path().join(file);
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(file, text).unwrap();
+    }
+    info(&["--sysfs", path])
+        .succeeded()
+        .prints("0 9 - - gfx942")
+        .prints("1 10 - - gfx90a")
+        .prints("node 2");
+    info(&["--sysfs", path, "--topology"]).prints("GPU 1 - CPU 0 0-3,8-11");
+    info(&["--sysfs", path, "--check"]).succeeded().prints("warning [unreadable-node]");
+}
+
+fn one_machine_does_not_differ_from_itself_in_either_format() {
+    let folder = TempDir::new().unwrap();
+    let json = folder.path().join("report.json");
+    fs::write(&json, Place::gpu().info(&["--json"]).out).unwrap();
+    for view in [&[][..], &["--json"]] {
+        let ran =
+            info_reading(Place::gpu().info(view).out, &["--diff", json.to_str().unwrap(), "-"]);
+        ran.succeeded().prints("No differences");
+    }
+}
+
+fn a_diff_ignores_identity_and_small_sizes() {
+    let text = fs::read_to_string(SAMPLE_TEXT).unwrap();
+    let with_memory = |kib: u32| text.replace("67092480(0x3ffc000)", &format!("{kib}({kib:#x})"));
+    let diff = |other: String| info_reading(other, &["--diff", SAMPLE_TEXT, "-"]);
+    diff(with_memory(66_000_000).replace("GPU-a", "GPU-f")).succeeded();
+
+    let other = with_memory(32 << 20).replace("VMM Support:             NO", "VMM Support: YES");
+    let rows =
+        ["WHERE WHAT A B", "machine system.vmm no yes", "GPU 0-1 memory_bytes 64.0 GiB 32.0 GiB"];
+    assert_eq!(squeezed(&diff(other).ended(1).out)[3..], rows);
+
+    let one_gpu = format!("{}*** Done ***\n", &text[..text.find("Agent 3").unwrap()]);
+    diff(one_gpu)
+        .ended(1)
+        .prints("machine gpu_count 2 1")
+        .prints("GPU 1 agent AMD Instinct MI210 -");
+    diff("Unable to open /dev/kfd read-write: Permission denied\n".into())
+        .ended(1)
+        .prints("Permission denied");
+
+    let json = fs::read_to_string(SAMPLE_JSON).unwrap();
+    let other = json
+        .replace("node1", "node2")
+        .replace("\"variables\":{", "\"variables\":{\"HSA_XNACK\":\"1\",");
+    let ran = info_reading(other, &["--diff", SAMPLE_JSON, "-", "--json"]).ended(1);
+    let only = serde_json::json!([{"subject": "machine", "field": "machine.variables.HSA_XNACK", "a": null, "b": "1"}]);
+    assert_eq!(ran.json()["differences"], only);
+    info(&["--diff", SAMPLE_TEXT, "/no/such/file"]).ended(2).remarks("/no/such/file");
+}
