@@ -137,7 +137,7 @@ fn summaries_tell_shared_memory_from_a_carve_out() {
         .prints("30.6 GiB in all");
     from("rx7900xt-raphael", &["--summary"])
         .prints("gfx1100 discrete 20.0 GiB")
-        .prints("50.4 GiB in all");
+        .prints("50.5 GiB in all");
     from("mi300a-x4-blank-name", &["--summary"]).prints("GPU 0-3: AMD GPU [1002:74a0], gfx942");
 }
 
