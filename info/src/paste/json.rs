@@ -20,7 +20,10 @@ pub fn read(text: &str) -> Result<Option<Reading>> {
     let Some(start) = text.find(KEY).and_then(|key| enclosing_brace(&text[..key])) else {
         return Ok(None);
     };
-    let (json, cut_off) = whole_part(&text[start..]);
+    // The parser's errors then have the input's line numbers.
+    let text = "\n".repeat(text[..start].matches('\n').count()) + &text[start..];
+    let (json, breakage) = whole_part(&text);
+    let cut_off = breakage.is_some();
     let objects = json.matches('{').count();
     ensure!(objects <= MOST_LINES / 4, "its JSON has more than {} objects", MOST_LINES / 4);
     ensure!(
@@ -43,7 +46,8 @@ pub fn read(text: &str) -> Result<Option<Reading>> {
     let mut report: Report =
         serde_json::from_str(&json).context("its JSON does not fit the schema")?;
     report.cut_off |= cut_off;
-    Ok(Some(Reading { report, reports: text.matches(KEY).count() }))
+    let damage = breakage.filter(|error| !error.is_eof()).map(|error| error.to_string());
+    Ok(Some(Reading { report, reports: text.matches(KEY).count(), damage }))
 }
 
 /// Where the object starts that is open at the end of `text`. Tools that sort keys put the version
@@ -67,12 +71,12 @@ fn enclosing_brace(text: &str) -> Option<usize> {
 }
 
 /// The object at the start of `text`. If it breaks off, this closes it after its last whole value,
-/// and says so.
-fn whole_part(text: &str) -> (String, bool) {
+/// and says why.
+fn whole_part(text: &str) -> (String, Option<serde_json::Error>) {
     let mut values = serde_json::Deserializer::from_str(text).into_iter::<serde::de::IgnoredAny>();
     let error = match values.next() {
         Some(Err(error)) => error,
-        _ => return (text[..values.byte_offset()].into(), false),
+        _ => return (text[..values.byte_offset()].into(), None),
     };
     let end = match error.classify() {
         Category::Eof => text.len(),
@@ -94,7 +98,7 @@ fn whole_part(text: &str) -> (String, bool) {
         }
     }
     json.extend(closers.chars().rev());
-    (json, true)
+    (json, Some(error))
 }
 
 /// The bytes outside strings, with their places.

@@ -25,19 +25,24 @@ pub struct Reading {
     pub report: Report,
     /// How many reports the text holds.
     pub reports: usize,
+    /// What ended the reading before the end of the input, and where.
+    pub damage: Option<String>,
 }
 
 /// Reads a file, or standard input for `-`, and warns of what it lacks.
 pub fn load(path: &Path) -> Result<Report> {
     let name = name(path);
-    let Reading { report, reports } = bytes(path)
+    let Reading { report, reports, damage } = bytes(path)
         .and_then(|bytes| read(&bytes))
         .with_context(|| format!("cannot read {name}"))?;
     if reports > 1 {
         remark(format_args!("warning: {name} holds {reports} reports; this is the fullest"));
     }
     if report.cut_off {
-        remark(format_args!("warning: the report in {name} is cut off; this is what is there"));
+        let cause = damage.map(|damage| format!(" ({damage})")).unwrap_or_default();
+        remark(format_args!(
+            "warning: the report in {name} is cut off{cause}; this is what is there"
+        ));
     }
     Ok(report)
 }

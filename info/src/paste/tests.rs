@@ -165,6 +165,15 @@ fn json_that_is_cut_anywhere_gives_no_wrong_value() {
     }
 }
 
+#[test]
+fn faults_in_json_are_named_by_the_line_of_the_paste() {
+    let paste = |agents: &str| format!("Hi,\n\n{{\"schema_version\": 1,\n\"agents\": {agents}}}\n");
+    let damaged = read(paste("[{\"name\": \"a\",\n\"node\": NaN}]").as_bytes()).unwrap();
+    assert_eq!(damaged.damage.unwrap(), "expected value at line 5 column 9");
+    assert_eq!(damaged.report.agents[0].name, "a");
+    assert!(refusal(paste("[{\"node\": \"n/a\"}]")).contains("expected u64 at line 4"));
+}
+
 fn assert_no_wrong_value(part: &serde_json::Value, whole: &serde_json::Value, end: usize) {
     use serde_json::Value::{Array, Object};
     match part {

@@ -29,7 +29,11 @@ pub fn read<'a>(lines: impl Iterator<Item = &'a str>, ends_whole: bool) -> Resul
         }
     }
     found.add(open);
-    Ok(found.fullest.map(|draft| Reading { report: draft.finish(), reports: found.count.max(1) }))
+    Ok(found.fullest.map(|draft| Reading {
+        report: draft.finish(),
+        reports: found.count.max(1),
+        damage: None,
+    }))
 }
 
 #[derive(Default)]
