@@ -119,7 +119,8 @@ pub enum Command {
     Man,
     /// Print a shell's completions
     Completions {
-        /// The shell
+        /// One of bash, elvish, fish, powershell and zsh
+        #[arg(hide_possible_values = true)]
         shell: clap_complete::Shell,
     },
     /// The child of --check

@@ -6,6 +6,7 @@
 mod check;
 mod cli;
 mod findings;
+mod manual;
 mod page;
 mod paste;
 mod program;
@@ -126,7 +127,7 @@ fn subcommand(command: &Command, cli: &Cli, page: &mut Page) -> Result<()> {
             };
             names.iter().for_each(|name| page.line(name));
         }
-        Command::Man => clap_mangen::Man::new(Cli::command()).render(&mut generated)?,
+        Command::Man => manual::write(&mut generated)?,
         Command::Completions { shell } => {
             clap_complete::generate(*shell, &mut Cli::command(), "hsa-info", &mut generated)
         }

@@ -28,7 +28,8 @@ fn it_has_help_a_version_a_manual_and_completions() {
         .succeeded()
         .prints(".TH hsa-info 1")
         .prints("expect\\-gpus")
-        .prints("ROCM_TARGET_LST");
+        .prints("target.lst")
+        .prints(".SH ENVIRONMENT");
     for shell in ["bash", "zsh", "fish"] {
         info(&["completions", shell]).succeeded().prints("no-runtime");
     }
