@@ -66,6 +66,7 @@ impl Instance {
                 LIBRARY.get_or_init(|| library)
             }
         };
+        diagnosis::before_init()?;
         // SAFETY: `hsa_init` has no conditions.
         Status::check(unsafe { library.api().hsa_init() }).map_err(diagnosis::failed_init)?;
         Ok(open.insert(Self { library, shared: Arc::default() }).clone())

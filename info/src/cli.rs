@@ -150,7 +150,9 @@ fn with_sources_first(words: Vec<OsString>) -> Vec<OsString> {
     while let Some(word) = words.next() {
         match word.to_string_lossy().split('=').next().unwrap_or_default() {
             "--from" | "--sysfs" if !word.as_encoded_bytes().contains(&b'=') => {
-                ours.extend([Some(word), words.next()].into_iter().flatten());
+                // Left last without its value, it gets the parser's error.
+                let Some(value) = words.next() else { return [ours, vec![word]].concat() };
+                ours.extend([word, value]);
             }
             "--from" | "--sysfs" | "--no-runtime" => ours.push(word),
             _ => scripts.push(word),

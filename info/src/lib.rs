@@ -120,12 +120,15 @@ fn subcommand(command: &Command, cli: &Cli, page: &mut Page) -> Result<()> {
     match command {
         Command::Targets { arguments } => {
             let full_names = arguments == &["-name"];
-            let names = match cli.origin.is_runtime() {
-                true if full_names => targets::from_runtime(true)?,
-                true => targets::processors()?,
-                false => targets::of_report(&load(&cli.origin, Depth::Attributes)?, full_names),
+            let saved = (!cli.origin.is_runtime()).then(|| load(&cli.origin, Depth::Attributes));
+            let saved = saved.transpose()?;
+            let names = match &saved {
+                Some(report) => targets::of_report(report, full_names),
+                None if full_names => targets::from_runtime(true)?,
+                None => targets::processors()?,
             };
             names.iter().for_each(|name| page.line(name));
+            saved.iter().try_for_each(Report::require_start)?;
         }
         Command::Man => manual::write(&mut generated)?,
         Command::Completions { shell } => {

@@ -26,6 +26,7 @@ tests! {
     a_broken_device_gives_its_errno,
     a_variable_that_hides_every_gpu_is_named,
     a_malformed_override_is_named,
+    an_empty_item_among_the_visible_devices_is_an_error_and_no_abort,
     one_hidden_gpu_leaves_the_others,
     hiding_every_render_node_is_explained,
 }
@@ -206,6 +207,16 @@ fn a_malformed_override_is_named() {
     Child::new().env("HSA_OVERRIDE_GFX_VERSION", "gfx90a").run(|| {
         let gpus = Runtime::open().and_then(|runtime| runtime.gpus());
         assert_error!(gpus, Error::Start(_), r#"HSA_OVERRIDE_GFX_VERSION="gfx90a""#);
+    });
+}
+
+fn an_empty_item_among_the_visible_devices_is_an_error_and_no_abort() {
+    Child::new().env("ROCR_VISIBLE_DEVICES", ",0").run(|| {
+        assert_error!(
+            Runtime::open(),
+            Error::Start(StartError::BadVisibleDevices { .. }),
+            r#"ROCR_VISIBLE_DEVICES=",0" has an empty item"#
+        );
     });
 }
 

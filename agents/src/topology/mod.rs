@@ -53,13 +53,20 @@ impl Topology {
     }
 
     /// Reads a saved copy of `/sys/class/kfd/kfd/topology`, of its `nodes`, of `/sys` or of `/`.
+    /// The copy may also be the only entry of `folder`, as when an archive is unpacked there.
     pub fn read_saved(folder: impl AsRef<Path>) -> Result<Self> {
         let folder = folder.as_ref();
-        let nodes = PLACES.iter().map(|place| folder.join(place)).find(|nodes| nodes.is_dir());
-        let sys = [folder.join("sys"), folder.into()]
-            .into_iter()
-            .find(|sys| sys.join("devices").is_dir());
+        let nodes_in =
+            |top: &Path| PLACES.iter().map(|place| top.join(place)).find(|nodes| nodes.is_dir());
+        let top = only_entry(folder).filter(|entry| nodes_in(entry).is_some());
+        let top = top.as_deref().unwrap_or(folder);
+        let nodes = nodes_in(top);
+        let sys =
+            [top.join("sys"), top.into()].into_iter().find(|sys| sys.join("devices").is_dir());
         let read = || {
+            if folder.is_file() {
+                return Err(io::Error::other("it is a file; if it is an archive, unpack it first"));
+            }
             let mut topology =
                 Self::read_nodes(nodes.as_deref().unwrap_or(folder), sys.as_deref())?;
             match (topology.nodes.is_empty(), topology.unreadable.is_empty()) {
@@ -108,4 +115,10 @@ impl Topology {
     pub fn unreadable(&self) -> &[(u32, io::Error)] {
         &self.unreadable
     }
+}
+
+fn only_entry(folder: &Path) -> Option<PathBuf> {
+    let mut entries = folder.read_dir().ok()?;
+    let first = entries.next()?.ok()?;
+    entries.next().is_none().then(|| first.path())
 }

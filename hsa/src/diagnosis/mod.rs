@@ -4,17 +4,31 @@ pub mod host;
 pub mod variables;
 
 use std::fs::{self, OpenOptions};
-use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::{env, io};
 
 use self::host::Module;
+use self::variables::VISIBLE_DEVICES;
 use crate::Status;
 use crate::error::{Absence, StartError};
 use crate::sysfs::{self, Properties};
 
 /// The kernel driver's device file.
 pub const KFD: &str = "/dev/kfd";
+
+/// Refuses what `hsa_init` must not see, because some builds of ROCr abort on it.
+pub(crate) fn before_init() -> Result<(), StartError> {
+    let Some(list) = env::var_os(VISIBLE_DEVICES) else { return Ok(()) };
+    let list = list.to_string_lossy();
+    // ROCr reads no more items than there are GPUs.
+    match list.split_terminator(',').position(|item| item.trim().is_empty()) {
+        Some(place) if place < usable_gpus().len() => Err(StartError::BadVisibleDevices {
+            variable: variables::setting(VISIBLE_DEVICES, &list),
+        }),
+        _ => Ok(()),
+    }
+}
 
 /// The cause of a failed `hsa_init`.
 pub(crate) fn failed_init(status: Status) -> StartError {
@@ -94,9 +108,12 @@ fn all_hidden(usable: &[Properties]) -> Option<StartError> {
         return None;
     }
     render_node_problems().next().or_else(|| {
-        let error = nodes().find_map(Result::err)?;
+        let mut nodes = sysfs::numbered(sysfs::NODES).into_iter().flatten();
+        let (path, error) = nodes.find_map(|(_, node)| {
+            Some((node.join("properties"), Properties::read(&node).err()?))
+        })?;
         let is_denial = error.kind() == io::ErrorKind::PermissionDenied;
-        is_denial.then(|| StartError::Permission { path: sysfs::NODES.into(), error, group: None })
+        is_denial.then_some(StartError::Permission { path, error, group: None })
     })
 }
 

@@ -47,6 +47,12 @@ pub enum StartError {
         variable: String,
     },
 
+    /// `ROCR_VISIBLE_DEVICES` has an empty item, on which ROCr would fail or abort.
+    BadVisibleDevices {
+        /// The variable, as `NAME="value"`.
+        variable: String,
+    },
+
     /// One GPU is too old for this ROCr, which then starts with none.
     UnsupportedGpu {
         /// Its processor, PCI id and address.
@@ -140,6 +146,9 @@ impl StartError {
             }
             Self::Device { path, error } => format!("cannot open {}: {error}", path.display()),
             Self::BadOverride { variable } => format!("ROCr cannot read {variable}"),
+            Self::BadVisibleDevices { variable } => {
+                format!("{variable} has an empty item, which stops ROCr")
+            }
             Self::UnsupportedGpu { gpu, status, .. } => format!(
                 "hsa_init failed with {status}: {gpu} is too old for this ROCr, and stops it for \
                  every GPU"
@@ -176,6 +185,9 @@ impl StartError {
             }
             Self::BadOverride { .. } => {
                 "Unset it, or give three decimal numbers, such as 9.0.10 for gfx90a".into()
+            }
+            Self::BadVisibleDevices { .. } => {
+                "Give an index or a UUID before each comma, as in 0,1".into()
             }
             Self::UnsupportedGpu { render_node, .. } => format!(
                 "Use ROCm 6, or hide {} with a container or a cgroup. ROCR_VISIBLE_DEVICES does \

@@ -21,9 +21,14 @@ pub struct Run {
 
 pub enum Ending {
     Exited(ExitStatus),
-    /// It was killed after this long.
-    Late(Duration),
-    NotStarted(io::Error),
+    /// It was killed.
+    Late {
+        waited: Duration,
+        /// The last part of that, in which it said nothing.
+        silent: Duration,
+    },
+    /// The system would not start it, or not say how it ended.
+    Refused(io::Error),
 }
 
 impl Run {
@@ -31,8 +36,8 @@ impl Run {
     pub fn describe<'a>(&self, said: impl DoubleEndedIterator<Item = &'a str>) -> String {
         let ending = match &self.ending {
             Ending::Exited(status) => format!("ended with {status}"),
-            Ending::Late(waited) => format!("did not finish within {waited:.1?}"),
-            Ending::NotStarted(error) => format!("could not be started: {error}"),
+            Ending::Late { waited, .. } => format!("did not finish within {waited:.1?}"),
+            Ending::Refused(error) => format!("could not be run: {error}"),
         };
         let mut last: Vec<&str> =
             said.map(str::trim).filter(|line| !line.is_empty()).rev().take(4).collect();
@@ -47,7 +52,7 @@ impl Run {
 
 pub fn run(arguments: &[String], deadline: Instant) -> Run {
     let mut output = Vec::new();
-    let ending = supervise(arguments, deadline, &mut output).unwrap_or_else(Ending::NotStarted);
+    let ending = supervise(arguments, deadline, &mut output).unwrap_or_else(Ending::Refused);
     Run { output: String::from_utf8_lossy(&output).into(), ending }
 }
 
@@ -62,21 +67,29 @@ fn supervise(arguments: &[String], deadline: Instant, output: &mut Vec<u8>) -> i
         }
     })?;
     let mut child = spawn(arguments, writer)?;
+    let mut last_heard = start;
     while Instant::now() < deadline {
         match chunks.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-            Ok(chunk) => output.extend(chunk),
+            Ok(chunk) => {
+                output.extend(chunk);
+                last_heard = Instant::now();
+            }
             Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => break,
         }
     }
-    if let Some(status) = wait_until(&mut child, deadline) {
+    if let Some(status) = wait_until(&mut child, deadline)? {
         return Ok(Ending::Exited(status));
     }
     let _ = child.kill();
-    wait_until(&mut child, Instant::now() + TIME_TO_DIE);
-    Ok(Ending::Late(deadline.saturating_duration_since(start)))
+    let _ = wait_until(&mut child, Instant::now() + TIME_TO_DIE);
+    let [waited, silent] = [start, last_heard].map(|then| deadline.saturating_duration_since(then));
+    Ok(Ending::Late { waited, silent })
 }
 
 fn spawn(arguments: &[String], output: io::PipeWriter) -> io::Result<Child> {
+    // A daemon may hand down that it ignores this signal, and the child's status would be lost.
+    // SAFETY: the default action needs no handler.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
     let mut command = program::command();
     command.args(arguments).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
     // SAFETY: these two system calls take no lock and allocate nothing.
@@ -91,11 +104,11 @@ fn spawn(arguments: &[String], output: io::PipeWriter) -> io::Result<Child> {
     command.spawn()
 }
 
-fn wait_until(child: &mut Child, deadline: Instant) -> Option<ExitStatus> {
+fn wait_until(child: &mut Child, deadline: Instant) -> io::Result<Option<ExitStatus>> {
     loop {
         match child.try_wait() {
             Ok(None) if Instant::now() < deadline => thread::sleep(POLL),
-            outcome => return outcome.ok().flatten(),
+            outcome => return outcome,
         }
     }
 }

@@ -6,6 +6,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::ptr;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -17,8 +18,17 @@ use crate::program;
 
 /// These start the child's own lines, which ROCr's may come between.
 pub const STEP: &str = "@step ";
+/// Takes back the last step, which these GPUs cannot take.
+pub const SKIPPED: &str = "@skipped";
 pub const ERROR: &str = "@error ";
+/// What stopped it was no fault of its GPU's.
+pub const DISTURBED: &str = "@disturbed ";
 pub const DONE: &str = "@done";
+
+/// The first step, which is not any one GPU's.
+pub const OPENING: &str = "open the runtime";
+/// The peer's index follows.
+pub const WITH_PEER: &str = "copy to and from GPU ";
 
 /// Many pages, and little beside a running job's memory.
 const WORDS: usize = 1 << 16;
@@ -36,6 +46,9 @@ fn finish(outcome: Result<()>) -> ! {
     program::exit(outcome.is_err().into())
 }
 
+/// Each GPU, by its index, and whether this process uses it. The runtime opens them all.
+static GPUS: OnceLock<Vec<(u64, bool)>> = OnceLock::new();
+
 /// Says in one line what ROCr would say in many before it aborts.
 unsafe extern "C" fn on_event(
     event: *const sys::hsa_amd_event_t,
@@ -49,7 +62,16 @@ unsafe extern "C" fn on_event(
             let address = unsafe { event.__bindgen_anon_1.memory_fault.virtual_address };
             finish(Err(anyhow!("memory fault at address {address:#x}")))
         }
-        sys::HSA_AMD_GPU_HW_EXCEPTION_EVENT => finish(Err(anyhow!("the driver reset a GPU"))),
+        sys::HSA_AMD_GPU_HW_EXCEPTION_EVENT => {
+            // SAFETY: this type of event has this member.
+            let agent = unsafe { event.__bindgen_anon_1.hw_exception.agent };
+            let mut gpus = GPUS.get().into_iter().flatten();
+            if let Some(other) = gpus.position(|&gpu| gpu == (agent.handle, false)) {
+                say(DISTURBED, format_args!("the driver reset GPU {other} meanwhile"));
+                program::exit(1);
+            }
+            finish(Err(anyhow!("the driver reset the GPU")))
+        }
         _ => sys::HSA_STATUS_ERROR,
     }
 }
@@ -60,13 +82,17 @@ fn say(kind: &str, text: impl Display) {
 }
 
 fn exercise(index: usize, peers: &[usize]) -> Result<()> {
-    say(STEP, "open the runtime");
+    say(STEP, OPENING);
     let runtime = Runtime::open()?;
+    let gpus = runtime.gpus()?;
+    let is_used = |at: usize| at == index || peers.contains(&at);
+    GPUS.get_or_init(|| {
+        (0..).zip(&gpus).map(|(at, gpu)| (gpu.raw().handle, is_used(at))).collect()
+    });
     // SAFETY: the handler uses no data, and is part of the program.
     unsafe {
         call!(*runtime, hsa_amd_register_system_event_handler(Some(on_event), ptr::null_mut()))?
     };
-    let gpus = runtime.gpus()?;
     let gpu_at = |index: usize| gpus.get(index).with_context(|| format!("GPU {index} is gone"));
     let gpu = gpu_at(index)?;
     for &peer in peers {
@@ -120,17 +146,18 @@ fn use_pool(gpu: &Gpu, pool: &Pool) -> Result<()> {
 }
 
 fn copy_with_peer(gpu: &Gpu, peer: &Gpu, index: usize) -> Result<()> {
+    say(STEP, format_args!("{WITH_PEER}{index}"));
     let (own, theirs) =
         (Pool::with_grain(gpu, Grain::Coarse)?, Pool::with_grain(peer, Grain::Coarse)?);
     if !reaches(gpu, &theirs)? || !reaches(peer, &own)? {
+        say(SKIPPED, "");
         return Ok(());
     }
-    say(STEP, format_args!("copy to and from GPU {index}"));
     // Each buffer is granted to the GPU that makes it, and its owner has it anyway.
     copy_both_ways(gpu, peer.zeros_in(&own, WORDS)?, gpu.zeros_in(&theirs, WORDS)?)
 }
 
-/// The owners of both buffers reach both.
+/// Each GPU that owns one of the buffers reaches both.
 fn copy_both_ways(gpu: &Gpu, near: Buffer<u32>, far: Buffer<u32>) -> Result<()> {
     // After an error a copy may still be under way.
     let mut ends = ManuallyDrop::new(([near, far], Signal::new(gpu.instance(), 1)?));
@@ -140,8 +167,8 @@ fn copy_both_ways(gpu: &Gpu, near: Buffer<u32>, far: Buffer<u32>) -> Result<()> 
         from.copy_from(&pattern)?;
         done.store(1, hsa::Order::Release);
         let (source, target) = (from.pool().owner().raw(), to.pool().owner().raw());
-        // SAFETY: the buffers are apart and of this size, and both owners reach them. They and the
-        // signal are dropped only after the copy has finished.
+        // SAFETY: the buffers are apart and of this size. ROCr gives the copy to an owner that is a
+        // GPU, and that reaches both. They and the signal are dropped only after it has finished.
         unsafe {
             let (to, from) = (to.as_ptr().cast(), from.as_ptr().cast());
             call!(

@@ -1,16 +1,20 @@
 //! The doctor. This process never opens the runtime, so no GPU can hang it or end it.
 
+mod attempt;
 mod child;
 pub mod exercise;
 mod rounds;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
 use std::time::Instant;
 
+pub use self::attempt::is_of_hardware;
 use self::child::Ending;
 pub use self::verdict::print;
 use crate::cli::Checking;
-use crate::report::{Failure, Finding, GpuCheck, Report, Severity, Source};
+use crate::report::{Check, Failure, Finding, GpuCheck, Report, Severity, Source};
 use crate::{findings, paste, source};
 
 /// Checks this machine, GPUs and all.
@@ -23,16 +27,25 @@ pub fn hardware(options: &Checking) -> Report {
     });
     let (gpus, findings) = match report.failure {
         Some(_) => Default::default(),
-        None => rounds::run(&report, options.gpu_timeout, end),
+        None => rounds::run(&report, options.gpu_timeout, end, child::run),
     };
     conclude(report, gpus, findings, options)
 }
 
 /// Checks what needs no hardware. What an earlier check of the GPUs found still counts.
 pub fn record(mut report: Report, options: &Checking) -> Report {
-    let mut earlier = report.check.take().unwrap_or_default();
-    earlier.findings.retain(|finding| rounds::CODES.contains(&&*finding.code));
-    conclude(report, earlier.gpus, earlier.findings, options)
+    let Some(Check { ok, reason, mut gpus, mut findings }) = report.check.take() else {
+        return conclude(report, Vec::new(), Vec::new(), options);
+    };
+    // A cut may have taken a GPU's `ok`, a finding's evidence, or all of the findings.
+    gpus.retain(|gpu| gpu.ok || !ok);
+    findings.retain(|finding| is_of_hardware(finding) && !finding.evidence.is_empty());
+    if findings.is_empty() && (report.cut_off && !ok || gpus.iter().any(|gpu| !gpu.ok)) {
+        let reason = reason.strip_prefix("FAILED").unwrap_or_default();
+        let evidence = format!("the saved check failed, and its findings are lost{reason}");
+        findings.push(Severity::Failure.finding("cut-off", evidence, "Ask for the whole output"));
+    }
+    conclude(report, gpus, findings, options)
 }
 
 fn conclude(
@@ -52,11 +65,16 @@ fn survey(end: Instant) -> Result<Report, Finding> {
     let remedy = "Read `sudo dmesg | grep -i amdgpu`: a GPU may need a reset, or the node a reboot";
     match (&run.ending, paste::read(run.output.as_bytes())) {
         (Ending::Exited(status), Ok(reading)) if status.code().is_some() => Ok(reading.report),
-        (Ending::Late(waited), _) => {
+        (Ending::Late { waited, .. }, _) => {
             let evidence =
                 format!("the runtime did not start and list its agents within {waited:.1?}");
             Err(Severity::Failure.finding("init-hang", evidence, remedy))
         }
+        (Ending::Refused(error), _) => Err(Severity::Failure.finding(
+            "unchecked",
+            format_args!("no process could be run to open the runtime: {error}"),
+            attempt::IF_REFUSED,
+        )),
         _ => {
             let evidence =
                 format!("the process that opened the runtime {}", run.describe(run.output.lines()));

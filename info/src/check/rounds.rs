@@ -5,69 +5,76 @@ use std::sync::Mutex;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::child::{self, Ending};
-use super::exercise::{DONE, ERROR, STEP};
-use crate::report::{Finding, GpuCheck, Report, Severity};
-
-/// The codes of the findings that only hardware gives.
-pub const CODES: [&str; 4] = [HANG, CRASH, FAILED, UNCHECKED];
-const HANG: &str = "gpu-hang";
-const CRASH: &str = "gpu-crash";
-const FAILED: &str = "gpu-error";
-const UNCHECKED: &str = "timeout";
+use super::attempt::Attempt;
+use super::child::Run;
+use crate::report::{Finding, GpuCheck, Report};
 
 /// Each child starts the runtime on every GPU, which takes memory on all of them.
 const CHILDREN_AT_ONCE: usize = 8;
 
-struct Task {
-    gpu: u64,
-    peers: Vec<u64>,
-}
-
-struct Outcome {
-    gpu: u64,
-    passed: Vec<String>,
-    finding: Option<Finding>,
-}
-
-pub fn run(report: &Report, gpu_timeout: Duration, end: Instant) -> (Vec<GpuCheck>, Vec<Finding>) {
-    // Half of the time is kept back, so that a hung GPU leaves some for what comes after it.
-    let deadline = || {
+/// `child` runs this program with some arguments, until a deadline.
+pub fn run(
+    report: &Report,
+    gpu_timeout: Duration,
+    end: Instant,
+    child: impl Fn(&[String], Instant) -> Run + Sync,
+) -> (Vec<GpuCheck>, Vec<Finding>) {
+    let attempt = |gpu: u64, peers: &[u64]| {
+        // Half of the time is kept back, so that a hung GPU leaves some for what comes after it.
         let now = Instant::now();
-        now + gpu_timeout.min(end.saturating_duration_since(now) / 2)
+        let deadline = now + gpu_timeout.min(end.saturating_duration_since(now) / 2);
+        let numbers = [gpu].into_iter().chain(peers.iter().copied()).map(|it| it.to_string());
+        let arguments = Vec::from_iter(["exercise".into()].into_iter().chain(numbers));
+        Attempt::read(report, gpu, &child(&arguments, deadline))
     };
-    let indices = report.gpus().filter_map(|gpu| gpu.gpu_index);
-    let mut outcomes = in_parallel(indices.map(|gpu| Task { gpu, peers: Vec::new() }), |task| {
-        attempt(report, task, deadline())
-    });
+    let gpus = Vec::from_iter(report.gpus().filter_map(|gpu| gpu.gpu_index));
+    let mut attempts = in_parallel(&gpus, |gpu| vec![attempt(gpu, &[])]);
     let healthy =
-        Vec::from_iter(outcomes.iter().filter(|it| it.finding.is_none()).map(|it| it.gpu));
-    // A child copies both ways, so each pair is needed once.
-    let pairs =
-        healthy.iter().enumerate().map(|(at, &gpu)| Task { gpu, peers: healthy[at + 1..].into() });
-    outcomes.extend(in_parallel(pairs.filter(|task| !task.peers.is_empty()), |task| {
-        attempt(report, task, deadline())
+        Vec::from_iter(attempts.iter().filter(|it| it.finding.is_none()).map(|it| it.gpu));
+    attempts.extend(in_parallel(&healthy, |gpu| {
+        // A child copies both ways, so each pair is needed once. After a bad peer another goes on.
+        let (mut attempts, mut last) = (Vec::new(), Some(gpu));
+        while let Some(peers @ [_, ..]) =
+            last.map(|last| &healthy[healthy.partition_point(|&peer| peer <= last)..])
+        {
+            let next = attempt(gpu, peers);
+            last = next.failed_peer.filter(|peer| peers.contains(peer));
+            attempts.push(next);
+        }
+        attempts
     }));
 
+    let findings = findings(&attempts);
     let check = |gpu_index: u64| {
-        let own = outcomes.iter().filter(|outcome| outcome.gpu == gpu_index);
-        let ok = own.clone().all(|outcome| outcome.finding.is_none());
-        GpuCheck { gpu_index, ok, passed: own.flat_map(|outcome| outcome.passed.clone()).collect() }
+        let own = attempts.iter().filter(|attempt| attempt.gpu == gpu_index);
+        let ok = !findings.iter().any(|finding| finding.gpus.contains(&gpu_index));
+        GpuCheck { gpu_index, ok, passed: own.flat_map(|attempt| attempt.passed.clone()).collect() }
     };
-    let gpus = report.gpus().filter_map(|gpu| gpu.gpu_index).map(check).collect();
-    (gpus, outcomes.into_iter().filter_map(|outcome| outcome.finding).collect())
+    (gpus.into_iter().map(check).collect(), findings)
 }
 
-fn in_parallel(
-    tasks: impl Iterator<Item = Task> + Send,
-    work: impl Fn(&Task) -> Outcome + Sync,
-) -> Vec<Outcome> {
-    let (tasks, outcomes) = (Mutex::new(tasks), Mutex::new(Vec::new()));
-    let next = || hsa_core::lock(&tasks).next();
+/// A bad link is put down to the end that has more of them, or else to both.
+fn findings(attempts: &[Attempt]) -> Vec<Finding> {
+    let bad_link = |attempt: &Attempt| Some([attempt.gpu, attempt.failed_peer?]);
+    let count =
+        |gpu: u64| attempts.iter().filter_map(bad_link).flatten().filter(|&it| it == gpu).count();
+    let finding = |attempt: &Attempt| {
+        let gpus = bad_link(attempt).map_or(vec![attempt.gpu], |ends| {
+            let most = count(ends[0]).max(count(ends[1]));
+            ends.into_iter().filter(|&gpu| count(gpu) == most).collect()
+        });
+        Some(Finding { gpus, ..attempt.finding.clone()? })
+    };
+    attempts.iter().filter_map(finding).collect()
+}
+
+fn in_parallel(gpus: &[u64], work: impl Fn(u64) -> Vec<Attempt> + Sync) -> Vec<Attempt> {
+    let (gpus, attempts) = (Mutex::new(gpus.iter()), Mutex::new(Vec::new()));
+    let next = || hsa_core::lock(&gpus).next();
     let serve = || {
-        while let Some(task) = next() {
-            let outcome = work(&task);
-            hsa_core::lock(&outcomes).push(outcome);
+        while let Some(&gpu) = next() {
+            let made = work(gpu);
+            hsa_core::lock(&attempts).extend(made);
         }
     };
     thread::scope(|scope| {
@@ -75,46 +82,7 @@ fn in_parallel(
         (1..CHILDREN_AT_ONCE).for_each(|_| _ = thread::Builder::new().spawn_scoped(scope, serve));
         serve();
     });
-    let mut outcomes = std::mem::take(&mut *hsa_core::lock(&outcomes));
-    outcomes.sort_by_key(|outcome| outcome.gpu);
-    outcomes
-}
-
-fn attempt(report: &Report, task: &Task, deadline: Instant) -> Outcome {
-    let numbers =
-        [task.gpu].into_iter().chain(task.peers.iter().copied()).map(|index| index.to_string());
-    let run = child::run(&Vec::from_iter(["exercise".into()].into_iter().chain(numbers)), deadline);
-    let tagged = |tag| run.output.lines().filter_map(move |line| line.strip_prefix(tag));
-    let mut steps = Vec::from_iter(tagged(STEP).map(String::from));
-    let is_done = tagged(DONE).next().is_some()
-        && matches!(run.ending, Ending::Exited(status) if status.success());
-    let stuck_at = if is_done { None } else { steps.pop() };
-    // The first step, which opens the runtime, is not the GPU's.
-    let passed = Vec::from_iter(steps.into_iter().skip(1));
-    if is_done {
-        return Outcome { gpu: task.gpu, passed, finding: None };
-    }
-
-    let gpu = report.gpus().find(|gpu| gpu.gpu_index == Some(task.gpu));
-    let place = gpu.map(|gpu| {
-        format!(" ({} at {})", gpu.processor(), gpu.pci_address.as_deref().unwrap_or("?"))
-    });
-    let subject = format!("GPU {}{}", task.gpu, place.unwrap_or_default());
-    let ending = run.describe(run.output.lines().filter(|line| !line.starts_with('@')));
-    let reset = "Read `sudo dmesg | grep -i amdgpu`, drain the node, and reset the GPU or reboot";
-    let (code, what, remedy) = match (&run.ending, tagged(ERROR).next()) {
-        (_, Some(error)) => (
-            FAILED,
-            error.into(),
-            "See whether a job has used up the GPU's memory or queues. If none has, read `sudo dmesg | grep -i amdgpu`, and reset the GPU or reboot",
-        ),
-        (Ending::Late(_), _) if stuck_at.is_some() => (HANG, format!("it {ending}"), reset),
-        (Ending::Late(_), _) => {
-            (UNCHECKED, format!("its process {ending}"), "Give a longer --timeout or --gpu-timeout")
-        }
-        _ => (CRASH, format!("its process {ending}"), reset),
-    };
-    let verb = stuck_at.map_or("was not checked".into(), |step| format!("failed to {step}"));
-    let finding = Severity::Failure.finding(code, format_args!("{subject} {verb}: {what}"), remedy);
-    Outcome { gpu: task.gpu, passed, finding: Some(finding.about(gpu)) }
+    let mut attempts = std::mem::take(&mut *hsa_core::lock(&attempts));
+    attempts.sort_by_key(|attempt| attempt.gpu);
+    attempts
 }

@@ -30,7 +30,9 @@ pub fn overrides(report: &Report) -> Vec<Finding> {
         let remedy = "Unset it, or limit it to the GPU that needs it with HSA_OVERRIDE_GFX_VERSION_<node>";
         severity.finding("override", evidence, remedy).about(gpus)
     }));
-    if let Some(cause) = cause.filter(|_| findings.is_empty() && report.failure.is_none()) {
+    // It may be why a GPU is not listed, and the findings on that say so.
+    let lists_all = report.failure.is_none() && super::presence::unknown_gpus(report).is_empty();
+    if let Some(cause) = cause.filter(|_| findings.is_empty() && lists_all) {
         findings.push(Severity::Note.finding(
             "override",
             format_args!("{cause} changes no listed GPU"),

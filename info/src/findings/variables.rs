@@ -75,7 +75,8 @@ pub fn visible_devices(report: &Report) -> Vec<Finding> {
             "List each GPU once, by its UUID or its index. Indices start at 0, and count only the GPUs that no cgroup hides",
         ),
     };
-    Vec::from_iter((offered > 0).then_some(finding))
+    let is_refused = report.failure.iter().any(|it| it.finding.code == "bad-visible-devices");
+    Vec::from_iter((offered > 0 && !is_refused).then_some(finding))
 }
 
 pub fn hip_visible_devices(report: &Report) -> Vec<Finding> {

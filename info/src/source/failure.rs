@@ -18,6 +18,7 @@ pub fn finding(error: &StartError) -> Finding {
         StartError::Permission { .. } => "permission",
         StartError::Device { .. } => "device",
         StartError::BadOverride { .. } => "bad-override",
+        StartError::BadVisibleDevices { .. } => "bad-visible-devices",
         StartError::UnsupportedGpu { .. } => "unsupported-gpu",
         StartError::NoGpu { .. } => "no-gpu",
         _ => "init",
@@ -46,6 +47,7 @@ pub fn describe(error: &StartError, driver: Option<Driver>) -> Failure {
         (StartError::Init { status, .. } | StartError::UnsupportedGpu { status, .. }, _) => {
             failed_init(*status)
         }
+        (StartError::BadVisibleDevices { .. }, _) => failed_init(Status::ERROR),
         // ROCr's status for every other cause.
         _ => failed_init(Status::OUT_OF_RESOURCES),
     };

@@ -57,8 +57,12 @@ pub fn examine(topology: &Topology, runtime: Option<&Runtime>) -> Machine {
         ttm_limit: ["amdttm", "ttm"].into_iter().find_map(ttm_limit),
         driver_gpus: Vec::new(),
         pci_gpus: host::pci_gpus().into_iter().map(pci_gpu).collect(),
-        obstacles: variables::malformed_override().iter().map(finding).collect(),
+        obstacles: Vec::new(),
     };
+    // A runtime that started has not read it, as when it is for a node that is not there.
+    if runtime.is_none() {
+        machine.obstacles.extend(variables::malformed_override().iter().map(finding));
+    }
     // Without ROCr the start-up error has not looked at the driver.
     if runtime.is_none() && !host::is_wsl() {
         machine

@@ -6,8 +6,10 @@ use std::fs;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::harness::{machine, skip};
-use crate::run::{Place, SAMPLE_JSON, SAMPLE_TEXT, agents, extensions_reach, info, info_reading};
+use crate::harness::{launcher, machine, skip};
+use crate::run::{
+    HSA_INFO, Place, SAMPLE_JSON, SAMPLE_TEXT, agents, extensions_reach, info, info_reading, run,
+};
 
 tests! {
     every_pool_and_every_pair_is_exercised,
@@ -17,10 +19,12 @@ tests! {
     a_gpu_without_queues_is_reported_and_the_rest_are_checked,
     the_overall_timeout_holds_when_a_gpu_hangs,
     the_overall_timeout_holds_when_the_runtime_hangs,
+    a_daemon_that_ignores_its_children_can_run_it,
     hidden_gpus_are_no_failure_unless_they_are_expected,
     a_job_with_no_gpu_is_a_warning,
     every_device_that_refuses_is_named,
     visible_devices_is_read_as_rocr_reads_it,
+    an_empty_item_in_visible_devices_is_the_cause,
     overrides_are_seen_through,
     a_gpu_that_the_runtime_does_not_know_is_named,
     another_copy_of_rocr_is_named,
@@ -147,6 +151,14 @@ fn the_overall_timeout_holds_when_the_runtime_hangs() {
     ran.ended(1).prints("failure [init-hang]");
 }
 
+fn a_daemon_that_ignores_its_children_can_run_it() {
+    let mut words = launcher::invocation();
+    *words.last_mut().unwrap() = HSA_INFO.into();
+    let mut command = Place::gpu().with("ROCR_VISIBLE_DEVICES", "0").bare_command("env");
+    command.arg("--ignore-signal=CHLD").args(words).args(PATIENT);
+    run(&mut command, b"").succeeded().prints("OK: 1 GPU passed");
+}
+
 fn hidden_gpus_are_no_failure_unless_they_are_expected() {
     let all = gpu_count();
     let place = Place::simulated("--hide 0 --deny /dev/dri/renderD129=ENOENT");
@@ -217,7 +229,17 @@ fn visible_devices_is_read_as_rocr_reads_it() {
     }
 }
 
+fn an_empty_item_in_visible_devices_is_the_cause() {
+    let report = check(&Place::simulated("").with("ROCR_VISIBLE_DEVICES", "0,,1"), 1);
+    assert_finding(&report, "bad-visible-devices", "failure", "\"0,,1\" has an empty item");
+    assert!(findings(&report, "visible-devices").is_empty());
+    // ROCr does not read so far.
+    Place::simulated("").with("ROCR_VISIBLE_DEVICES", "0,1,2,3,,").info(&[]).succeeded();
+}
+
 fn overrides_are_seen_through() {
+    let unread = Place::simulated("").with("HSA_OVERRIDE_GFX_VERSION_99", "bad");
+    assert_finding(&check(&unread, 0), "override", "note", "changes no listed GPU");
     let with = |value| Place::simulated("").with("HSA_OVERRIDE_GFX_VERSION", value);
     assert_finding(&check(&with("11.0"), 1), "bad-override", "failure", "\"11.0\"");
     // Only listed, since the GPU could not run what ROCr would then give it.

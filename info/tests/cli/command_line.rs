@@ -51,6 +51,7 @@ fn wrong_options_are_refused() {
         &["--diff", "a"],
         &["--diff", "-", "-"],
         &["--check", "targets"],
+        &["targets", "--from"],
     ] {
         let ran = info(arguments).ended(2);
         assert!(ran.out.is_empty() && !ran.err.is_empty(), "{arguments:?}");

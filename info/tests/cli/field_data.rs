@@ -159,7 +159,7 @@ fn tree(name: &str, view: &[&str]) -> Ran {
             .unwrap()
             .success()
     );
-    info(&[&["--sysfs", folder.path().join(name).to_str().unwrap()], view].concat()).succeeded()
+    info(&[&["--sysfs", folder.path().to_str().unwrap()], view].concat()).succeeded()
 }
 
 fn partitions_keep_their_own_render_nodes() {

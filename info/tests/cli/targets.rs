@@ -7,7 +7,7 @@ use std::path::Path;
 use tempfile::TempDir;
 
 use crate::harness::{launcher, machine, skip};
-use crate::run::{HSA_INFO, Place, SAMPLE_TEXT, extensions_reach, info, peer, run};
+use crate::run::{HSA_INFO, Place, SAMPLE_TEXT, extensions_reach, info, info_reading, peer, run};
 
 tests! {
     it_prints_what_the_script_prints,
@@ -100,6 +100,8 @@ fn a_malformed_override_is_an_error() {
 }
 
 fn it_reads_saved_reports_too() {
+    let failure = "Unable to open /dev/kfd read-write: Permission denied";
+    info_reading(failure, &["targets", "--from", "-"]).ended(1).remarks(failure);
     assert_eq!(info(&["--from", SAMPLE_TEXT, "targets"]).out, "gfx90a\n".repeat(2));
     assert_eq!(
         info(&["targets", "-name", "--from", SAMPLE_TEXT]).out,

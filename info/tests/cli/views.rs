@@ -15,7 +15,7 @@ tests! {
     indices_and_nodes_stay_apart_when_a_gpu_is_hidden,
     sysfs_is_read_without_the_runtime,
     a_saved_tree_may_be_partial_but_not_absent,
-    one_machine_does_not_differ_from_itself_in_either_format,
+    one_machine_does_not_differ_from_itself_in_any_format,
     a_diff_ignores_identity_and_small_sizes,
 }
 
@@ -119,6 +119,7 @@ fn a_saved_tree_may_be_partial_but_not_absent() {
     let path = top.path().to_str().unwrap();
     info(&["--sysfs", path]).ended(1).remarks("holds no nodes");
     info(&["--sysfs", "/no/such/tree"]).ended(1).remarks("/no/such/tree");
+    info(&["--sysfs", SAMPLE_TEXT]).ended(1).remarks("unpack it first");
     for (file, text) in [
         ("class/kfd/kfd/topology/nodes/0/properties", "cpu_cores_count 8\nsimd_count 0\n"),
         ("class/kfd/kfd/topology/nodes/2/properties", "\0\u{1}"),
@@ -143,11 +144,11 @@ fn a_saved_tree_may_be_partial_but_not_absent() {
     info(&["--sysfs", path, "--check"]).succeeded().prints("warning [unreadable-node]");
 }
 
-fn one_machine_does_not_differ_from_itself_in_either_format() {
+fn one_machine_does_not_differ_from_itself_in_any_format() {
     let folder = TempDir::new().unwrap();
     let json = folder.path().join("report.json");
     fs::write(&json, Place::gpu().info(&["--json"]).out).unwrap();
-    for view in [&[][..], &["--json"]] {
+    for view in [&[][..], &["--json"], &["--no-runtime", "--json"]] {
         let ran =
             info_reading(Place::gpu().info(view).out, &["--diff", json.to_str().unwrap(), "-"]);
         ran.succeeded().prints("No differences");
@@ -173,6 +174,10 @@ fn a_diff_ignores_identity_and_small_sizes() {
     diff("Unable to open /dev/kfd read-write: Permission denied\n".into())
         .ended(1)
         .prints("Permission denied");
+
+    info(&["--diff", SAMPLE_TEXT, SAMPLE_JSON])
+        .ended(1)
+        .prints("GPU 1 findings.gpu-hang - failure");
 
     let json = fs::read_to_string(SAMPLE_JSON).unwrap();
     let other = json

@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::report::{Agent, Pool, Report};
+use crate::check::is_of_hardware;
+use crate::report::{Agent, Finding, Kind, Pool, Report, Source};
 use crate::words;
 
 /// They name one machine or one moment, follow from other fields, or are listed in another form.
-const LEFT_OUT: [&str; 19] = [
+const LEFT_OUT: [&str; 20] = [
     "agents",
+    "caches_inflated",
     "check",
     "driver_gpus",
     "driver_id",
@@ -42,16 +44,28 @@ pub fn of_machine(report: &Report) -> Facts {
         add(&mut facts, "machine.driver_gpu_count", &machine.driver_gpus.len());
         add(&mut facts, "machine.pci_gpu_count", &machine.pci_gpus.len());
     }
-    for finding in report.check.iter().flat_map(|check| &check.findings) {
-        add(&mut facts, &format!("findings.{}", finding.code), &finding.severity);
-    }
+    add_findings(&mut facts, report, |finding| !is_of_hardware(finding));
     facts
+}
+
+fn add_findings(facts: &mut Facts, report: &Report, is_wanted: impl Fn(&Finding) -> bool) {
+    for finding in report.check.iter().flat_map(|check| &check.findings).filter(|it| is_wanted(it))
+    {
+        add(facts, &format!("findings.{}", finding.code), &finding.severity);
+    }
 }
 
 /// `is_shared` says whether the other report has an agent too. Links to the rest say nothing new.
 pub fn of_agent(agent: &Agent, report: &Report, is_shared: impl Fn(&Agent) -> bool) -> Facts {
     let mut facts = Facts::new();
     add(&mut facts, "", agent);
+    add_findings(&mut facts, report, |finding| {
+        is_of_hardware(finding) && agent.gpu_index.is_some_and(|it| finding.gpus.contains(&it))
+    });
+    // sysfs names no CPU, and has a target without its features.
+    if report.source == Source::Sysfs {
+        facts.remove(if agent.is(Kind::Cpu) { "name" } else { "target" });
+    }
     facts.remove("caches");
     for cache in &agent.caches {
         add(&mut facts, &format!("caches.l{}_bytes", cache.level), &cache.size_bytes);

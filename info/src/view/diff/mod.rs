@@ -51,7 +51,9 @@ pub fn compare(a: &Report, b: &Report) -> Vec<Difference> {
                 // A pool or an ISA that one side lacks shows once, in the list of their names.
                 let is_detail =
                     |name: &str| name.starts_with("pools.") || name.starts_with("isas.");
-                let changes = changes(of_a, of_b, |name| is_one_source && !is_detail(name));
+                let changes = changes(of_a, of_b, |name| {
+                    name.starts_with("findings.") || is_one_source && !is_detail(name)
+                });
                 found.extend(changes.into_iter().map(|change| (change, old)));
             }
             (Some(&old), None) => found.push((("agent".into(), title(old), Value::Null), old)),
