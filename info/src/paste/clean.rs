@@ -3,40 +3,60 @@
 /// How a colour code's escape character survives a paste, if it does.
 const ESCAPES: [&str; 8] = ["\x1b", "\u{241b}", "\u{fffd}", "^[", "\\x1b", "\\033", "\\e", "ESC"];
 
+/// The tags that may share a line with a report.
+const TAGS: [&str; 7] = ["pre", "code", "details", "blockquote", "div", "p", "br"];
+
 /// The same lines, each ended by a line feed, with no colour, quotes or indentation.
 pub fn lines(text: &str) -> String {
     let mut cleaned = String::with_capacity(text.len());
-    for line in text.split('\n').flat_map(|line| line.trim_end_matches('\r').split('\r')) {
-        let line = without_colour(&plain_spaces(line));
-        cleaned += line.trim_end().trim_end_matches("<br>").trim_end();
+    for line in text.split_terminator('\n').flat_map(|line| line.trim_end_matches('\r').split('\r'))
+    {
+        let is_plain =
+            line.bytes().all(|byte| matches!(byte, b' '..=b'~') && !b"[&".contains(&byte));
+        if is_plain {
+            cleaned += line;
+        } else {
+            cleaned += &without_colour(&plain_characters(line));
+        }
         cleaned.push('\n');
     }
-    // What `split` gives after the last line feed is no line.
-    if text.ends_with('\n') {
-        cleaned.pop();
-    }
-    let margin = log_margin(&cleaned).unwrap_or(0);
+    let margin = log_margin(&cleaned);
     let mut bare = String::with_capacity(cleaned.len());
     for line in cleaned.lines() {
         let line = line.char_indices().nth(margin).map_or("", |(start, _)| &line[start..]);
-        let line = line.trim_start_matches(['>', ' ']);
-        // A fence or a tag may share the first line or the last with the report.
-        let opened = ["```", "<pre>", "<code>"].iter().fold(line, |line, tag| {
-            line.strip_prefix(tag).filter(|rest| rest.contains(' ')).unwrap_or(line)
-        });
-        let closed = ["```", "</pre>", "</code>"].iter().fold(opened, |line, tag| {
-            line.strip_suffix(tag).filter(|rest| rest.contains(' ')).unwrap_or(line)
-        });
-        bare += closed.trim_end();
+        bare += without_markup(line.trim_start_matches(['>', ' ']).trim_end());
         bare.push('\n');
     }
     bare
 }
 
-fn plain_spaces(line: &str) -> String {
+fn plain_characters(line: &str) -> String {
     let visible = line.chars().filter(|c| !matches!(c, '\u{feff}' | '\u{200b}' | '\u{2060}'));
     let line: String = visible.map(|c| if c.is_whitespace() { ' ' } else { c }).collect();
-    if line.contains("&nbsp;") { line.replace("&nbsp;", " ") } else { line }
+    let line = line.replace("&nbsp;", " ");
+    // Among real quotes, this is somebody's text.
+    if line.contains('"') { line } else { line.replace("&quot;", "\"") }
+}
+
+/// A line that has nothing but markup keeps it, since that ends a block.
+fn without_markup(line: &str) -> &str {
+    let is_tag =
+        |tag: &str| TAGS.contains(&tag.trim_matches('/').split(' ').next().unwrap_or_default());
+    let mut line = line;
+    while let Some((before, tag)) = line.strip_suffix('>').and_then(|line| line.rsplit_once('<')) {
+        if !is_tag(tag) || before.is_empty() && !tag.starts_with("br") {
+            break;
+        }
+        line = before.trim_end();
+    }
+    while let Some((tag, after)) = line.strip_prefix('<').and_then(|line| line.split_once('>')) {
+        if !is_tag(tag) || after.is_empty() {
+            break;
+        }
+        line = after.trim_start();
+    }
+    // One word after a fence names a language.
+    Some(line.trim_matches('`').trim()).filter(|rest| rest.contains(' ')).unwrap_or(line)
 }
 
 fn without_colour(line: &str) -> String {
@@ -64,12 +84,21 @@ fn without_colour(line: &str) -> String {
 }
 
 /// The width of what a log puts before every line, such as a time or a task's number.
-fn log_margin(text: &str) -> Option<usize> {
-    let column = |anchor: &str| {
-        let before = &text[..text.find(anchor)?];
-        let margin = before.rsplit('\n').next()?;
-        margin.contains(|c| !matches!(c, '>' | ' ')).then(|| margin.chars().count())
+fn log_margin(text: &str) -> usize {
+    /// The starts of lines that follow each other, which prose hardly has both of.
+    const PAIRS: [[&str; 2]; 3] = [
+        ["System Timestamp Freq.:", "Sig. Max Wait Duration:"],
+        ["Queue Min Size:", "Queue Max Size:"],
+        ["\"schema_version\":", "\"host_name\":"],
+    ];
+    let width = |start: &str| {
+        // After a quote it is an unknown line in our JSON.
+        let before =
+            text[..text.find(start)?].rsplit('\n').next().filter(|it| !it.ends_with('"'))?;
+        let margin = before.trim_end_matches(['>', ' ']);
+        // One space more allows for a counter that gains a digit.
+        Some(margin.chars().count() + usize::from(!margin.is_empty() && margin != before))
     };
-    let margin = column("HSA System Attributes")?;
-    (column("System Timestamp Freq.:") == Some(margin)).then_some(margin)
+    let widths = PAIRS.iter().find_map(|&[first, second]| width(first).zip(width(second)));
+    widths.filter(|(first, second)| first == second).map_or(0, |(first, _)| first)
 }

@@ -1,53 +1,88 @@
 //! Finds our JSON among other text.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::error::Category;
 
-use super::{MOST_AGENTS, MOST_LINES, Reading};
+use super::{Candidate, Choice, MOST_AGENTS, MOST_LINES};
 use crate::report::{Report, SCHEMA_VERSION};
 
 const KEY: &str = "\"schema_version\"";
 
+/// Where a report that has lost its start can be taken up, with what must come before that key.
+const RESUMPTIONS: [(&str, &str); 4] = [
+    ("\"agents\":", ""),
+    ("\"number\":", "\"agents\":[{"),
+    ("\"unreadable_nodes\":", "\"agents\":[],"),
+    ("\"check\":", "\"agents\":[],"),
+];
+
 /// Parsed first, since a later version's other fields may not fit.
 #[derive(Deserialize)]
 struct Header {
-    schema_version: u64,
-    agents: Option<Vec<serde::de::IgnoredAny>>,
+    schema_version: serde_json::Number,
+    agents: Option<Vec<IgnoredAny>>,
 }
 
-pub fn read(text: &str) -> Result<Option<Reading>> {
-    let Some(start) = text.find(KEY).and_then(|key| enclosing_brace(&text[..key])) else {
+/// Offers each report in `text`. The error is that of the first one that cannot be read.
+pub fn read(text: &str, choice: &mut Choice) -> Result<()> {
+    let mut outcome = Ok(());
+    let (mut rest, mut line) = (text, 1);
+    let lines_in = |text: &str| text.bytes().filter(|&byte| byte == b'\n').count();
+    while let Some(key) = rest.find(KEY) {
+        let mut end = key + KEY.len();
+        if let Some(start) = enclosing_brace(&rest[..key]) {
+            let part = whole_part(&rest[start..]);
+            end = end.max(start + part.length);
+            let found = candidate(part, line + lines_in(&rest[..start]));
+            outcome = outcome.and(found.map(|found| _ = found.map(|found| choice.offer(found))));
+        }
+        line += lines_in(&rest[..end]);
+        rest = &rest[end..];
+    }
+    // Terminals keep only the end of a long output.
+    if choice.reports == 0 && outcome.is_ok() && text.contains("\"gpu_index\":") {
+        let resumption =
+            RESUMPTIONS.iter().find_map(|(key, before)| Some((text.find(key)?, before)));
+        if let Some((start, before)) = resumption {
+            let json = format!("{{{KEY}:{SCHEMA_VERSION},{before}{}", &text[start..]);
+            if let Some(mut found) = candidate(whole_part(&json), 1 + lines_in(&text[..start]))? {
+                found.report.cut_off = true;
+                choice.offer(found);
+            }
+        }
+    }
+    outcome
+}
+
+/// `None` for another program's JSON, which may have a `schema_version` too.
+fn candidate(Part { json, breakage, .. }: Part, line: usize) -> Result<Option<Candidate>> {
+    let Ok(Header { schema_version, agents }) = serde_json::from_str(&json) else {
         return Ok(None);
     };
-    // The parser's errors then have the input's line numbers.
-    let text = "\n".repeat(text[..start].matches('\n').count()) + &text[start..];
-    let (json, breakage) = whole_part(&text);
-    let cut_off = breakage.is_some();
-    let objects = json.matches('{').count();
-    ensure!(objects <= MOST_LINES / 4, "its JSON has more than {} objects", MOST_LINES / 4);
+    let Some(agents) = agents.or(breakage.is_some().then(Vec::new)) else { return Ok(None) };
     ensure!(
-        json.matches(',').count() <= 4 * MOST_LINES,
-        "its JSON has more than {} values",
-        4 * MOST_LINES
-    );
-
-    let Header { schema_version, agents } =
-        serde_json::from_str(&json).context("its JSON is not hsa-info's")?;
-    ensure!(agents.is_some() || cut_off, "its JSON has no \"agents\", so it is not a report");
-    ensure!(
-        (1..=SCHEMA_VERSION).contains(&schema_version),
+        schema_version.as_u64().is_some_and(|version| (1..=SCHEMA_VERSION).contains(&version)),
         "its schema_version is {schema_version}, and this hsa-info reads up to {SCHEMA_VERSION}"
     );
-    ensure!(
-        agents.map_or(0, |agents| agents.len()) <= MOST_AGENTS,
-        "it lists more than {MOST_AGENTS} agents"
-    );
-    let mut report: Report =
-        serde_json::from_str(&json).context("its JSON does not fit the schema")?;
-    report.cut_off |= cut_off;
-    let damage = breakage.filter(|error| !error.is_eof()).map(|error| error.to_string());
-    Ok(Some(Reading { report, reports: text.matches(KEY).count(), damage }))
+    for (sign, most, what) in [('{', MOST_LINES / 4, "objects"), (',', 4 * MOST_LINES, "values")] {
+        ensure!(json.matches(sign).count() <= most, "its JSON has more than {most} {what}");
+    }
+    ensure!(agents.len() <= MOST_AGENTS, "it lists more than {MOST_AGENTS} agents");
+
+    // The parser counts lines from the opening brace.
+    let locate = |error: serde_json::Error| {
+        let text = error.to_string();
+        let cause = text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause);
+        format!("{cause} at line {}", line + error.line() - 1)
+    };
+    let mut report: Report = serde_json::from_str(&json)
+        .map_err(|error| anyhow!("its JSON does not fit the schema: {}", locate(error)))?;
+    let has_gap = (1..).zip(&report.agents).any(|(at, agent)| agent.number > at);
+    report.cut_off |= breakage.is_some() || has_gap && report.failure.is_none();
+    let damage = breakage.filter(|error| !error.is_eof()).map(locate);
+    Ok(Some(Candidate { report, line, size: json.len(), damage }))
 }
 
 /// Where the object starts that is open at the end of `text`. Tools that sort keys put the version
@@ -70,13 +105,22 @@ fn enclosing_brace(text: &str) -> Option<usize> {
     None
 }
 
-/// The object at the start of `text`. If it breaks off, this closes it after its last whole value,
-/// and says why.
-fn whole_part(text: &str) -> (String, Option<serde_json::Error>) {
-    let mut values = serde_json::Deserializer::from_str(text).into_iter::<serde::de::IgnoredAny>();
+struct Part {
+    json: String,
+    /// How far the text was JSON.
+    length: usize,
+    breakage: Option<serde_json::Error>,
+}
+
+/// The object at the start of `text`. If it breaks off, this closes it after its last whole value.
+fn whole_part(text: &str) -> Part {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
     let error = match values.next() {
         Some(Err(error)) => error,
-        _ => return (text[..values.byte_offset()].into(), None),
+        _ => {
+            let length = values.byte_offset();
+            return Part { json: text[..length].into(), length, breakage: None };
+        }
     };
     let end = match error.classify() {
         Category::Eof => text.len(),
@@ -98,7 +142,7 @@ fn whole_part(text: &str) -> (String, Option<serde_json::Error>) {
         }
     }
     json.extend(closers.chars().rev());
-    (json, Some(error))
+    Part { json, length: end, breakage: Some(error) }
 }
 
 /// The bytes outside strings, with their places.

@@ -1,5 +1,6 @@
 //! Somebody else's report, as people paste it: rocminfo's text or our JSON, amid anything.
 
+mod choice;
 mod clean;
 mod decode;
 mod json;
@@ -12,6 +13,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
+pub use self::choice::{Candidate, Choice};
 use crate::page::remark;
 use crate::report::Report;
 use crate::rocminfo;
@@ -23,27 +25,17 @@ pub const MOST_LINES: usize = 500_000;
 
 pub struct Reading {
     pub report: Report,
-    /// How many reports the text holds.
-    pub reports: usize,
-    /// What ended the reading before the end of the input, and where.
-    pub damage: Option<String>,
+    /// What the report leaves out. Each follows the input's name.
+    pub warnings: Vec<String>,
 }
 
 /// Reads a file, or standard input for `-`, and warns of what it lacks.
 pub fn load(path: &Path) -> Result<Report> {
     let name = name(path);
-    let Reading { report, reports, damage } = bytes(path)
+    let Reading { report, warnings } = bytes(path)
         .and_then(|bytes| read(&bytes))
         .with_context(|| format!("cannot read {name}"))?;
-    if reports > 1 {
-        remark(format_args!("warning: {name} holds {reports} reports; this is the fullest"));
-    }
-    if report.cut_off {
-        let cause = damage.map(|damage| format!(" ({damage})")).unwrap_or_default();
-        remark(format_args!(
-            "warning: the report in {name} is cut off{cause}; this is what is there"
-        ));
-    }
+    warnings.iter().for_each(|warning| remark(format_args!("warning: {name} {warning}")));
     Ok(report)
 }
 
@@ -69,24 +61,40 @@ fn bytes(path: &Path) -> Result<Vec<u8>> {
 }
 
 pub fn read(bytes: &[u8]) -> Result<Reading> {
-    /// Every report has one of these. To look for them is much quicker than to read each line.
-    const SIGNS: [&str; 6] =
-        ["schema_version", "Name:", "Version:", "ROCk", "/dev/kfd", "HSA_STATUS"];
     ensure!(!bytes.trim_ascii().is_empty(), "it is empty");
     let text = decode::text(bytes)?;
-    if SIGNS.iter().any(|sign| text.contains(sign)) {
+    let mut choice = Choice::default();
+    let mut refusal = None;
+    if may_hold_report(&text) {
         let ends_whole = text.ends_with(['\n', '\r']);
         let text = clean::lines(&text);
-        let text_reading = || rocminfo::read(text.lines(), ends_whole);
-        let reading = match json::read(&text) {
-            Ok(None) => text_reading()?,
-            // Other programs' JSON has a schema_version too.
-            Err(error) => Some(text_reading()?.ok_or(error)?),
-            Ok(reading) => reading,
-        };
-        if let Some(reading) = reading {
-            return Ok(reading);
-        }
+        refusal = json::read(&text, &mut choice).err();
+        rocminfo::read(&text, ends_whole, &mut choice)?;
     }
-    bail!("it holds no report: neither rocminfo's text nor hsa-info's JSON")
+    let mut warnings = Vec::new();
+    match refusal {
+        Some(error) if choice.reports == 0 => return Err(error),
+        Some(error) => warnings.push(format!("has a part that cannot be read: {error:#}")),
+        None => {}
+    }
+    let Some(Candidate { report, line, damage, .. }) = choice.fullest else {
+        bail!("it holds no report: neither rocminfo's text nor hsa-info's JSON");
+    };
+    if choice.reports > 1 {
+        let count = choice.reports;
+        warnings.push(format!("holds {count} reports; this is the fullest, from line {line}"));
+    }
+    if report.cut_off {
+        let cause = damage.map(|damage| format!(" ({damage})")).unwrap_or_default();
+        warnings.push(format!("has a report that is cut off{cause}; this is what is there"));
+    }
+    Ok(Reading { report, warnings })
+}
+
+/// To look for a few words is much quicker than to read each line. The spaces may be of any kind.
+fn may_hold_report(text: &str) -> bool {
+    let has = |word: &str| text.contains(word);
+    ["schema_version", "gpu_index", "ROCk", "/dev/kfd", "HSA_STATUS"].into_iter().any(has)
+        || has("Version:") && has("Runtime")
+        || has("Name:") && ["Agent", "Uuid:", "Marketing", "Vendor"].into_iter().any(has)
 }

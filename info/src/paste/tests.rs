@@ -48,6 +48,21 @@ fn pastes(text: &str) -> Vec<(&'static str, Vec<u8>)> {
         ),
         ("fence on its lines", format!("```{}```", text.trim_end())),
         ("details", format!("<details><pre>\n{text}</pre></details>")),
+        ("backticks", format!("`{}`", text.trim_end())),
+        (
+            "tags on its lines",
+            format!("<pre><code class=\"x\">{}</code></pre></details>", text.trim_end()),
+        ),
+        ("HTML", text.replace('"', "&quot;").replace('\n', "<br />\n")),
+        (
+            "prose on its headings",
+            format!("The HSA System Attributes and \"schema_version\":\n{text}"),
+        ),
+        ("after other JSON", format!("{{\"schema_version\": 7, \"a\": []}}\n{text}")),
+        ("after a stub", format!("{{\"schema_version\": 1, ...}}\n{text}")),
+        ("srun", each_line(text, |line| format!("0: {line}"))),
+        ("log", each_line(text, |line| format!("2026-01-02T03:04:05.678Z {line}"))),
+        ("comment", each_line(text, |line| format!("# {line}"))),
         ("quoted", each_line(text, |line| format!("> {line}"))),
         ("quoted twice", each_line(text, |line| format!(">> > {line}"))),
         (
@@ -92,15 +107,8 @@ fn every_way_of_pasting_gives_the_same_report() {
     for original in [TEXT.to_owned(), json(&report(SCHEMA_1))] {
         for (name, paste) in pastes(&original) {
             let reading = read(&paste).unwrap_or_else(|error| panic!("{name}: {error:#}"));
-            assert!(reading.report == report(&original) && reading.reports == 1, "{name}");
+            assert!(reading.report == report(&original) && reading.warnings.is_empty(), "{name}");
         }
-    }
-}
-
-#[test]
-fn a_logs_margin_is_not_part_of_the_report() {
-    for margin in ["0: ", "2026-01-02T03:04:05.678Z ", "# "] {
-        assert_eq!(report(each_line(TEXT, |line| format!("{margin}{line}"))), report(TEXT));
     }
 }
 
@@ -169,7 +177,7 @@ fn json_that_is_cut_anywhere_gives_no_wrong_value() {
 fn faults_in_json_are_named_by_the_line_of_the_paste() {
     let paste = |agents: &str| format!("Hi,\n\n{{\"schema_version\": 1,\n\"agents\": {agents}}}\n");
     let damaged = read(paste("[{\"name\": \"a\",\n\"node\": NaN}]").as_bytes()).unwrap();
-    assert_eq!(damaged.damage.unwrap(), "expected value at line 5 column 9");
+    assert!(damaged.warnings[0].contains("cut off (expected value at line 5)"));
     assert_eq!(damaged.report.agents[0].name, "a");
     assert!(refusal(paste("[{\"node\": \"n/a\"}]")).contains("expected u64 at line 4"));
 }
@@ -208,17 +216,117 @@ fn gpus_after_a_gap_have_no_index() {
 
 #[test]
 fn a_report_in_two_blocks_is_one() {
-    let split = TEXT.replacen("Agent 3", "```\nIt was too long.\nNode: 9\n```\nAgent 3", 1);
-    assert_eq!(report(split), report(TEXT));
+    let lines = Vec::from_iter(TEXT.lines());
+    // The x, y and z of a size say too little to go on from.
+    let can_start = |line: &&str| !line.trim_start().starts_with(['x', 'y', 'z']);
+    for at in (6..lines.len()).filter(|&at| can_start(&lines[at])) {
+        let [first, second] = [&lines[..at], &lines[at..]].map(|part| part.join("\n"));
+        let split = format!("```\n{first}\n```\nIt was too long.\nNode: 9\n```\n{second}\n```\n");
+        assert!(report(split) == report(TEXT), "before line {at}: {}", lines[at]);
+    }
+}
+
+/// Each agent has only its own values. Pools and ISAs may have moved up.
+fn assert_agents_are_not_mixed(mut part: Report, case: &str) {
+    let whole = report(TEXT);
+    assert!(part.cut_off, "{case}");
+    for agent in
+        part.agents.iter_mut().filter(|agent| agent.gpu_index.is_some() || agent.number == 1)
+    {
+        let own = whole.agent(agent.number).unwrap();
+        let value = |agent: &crate::report::Agent| serde_json::to_value(agent).unwrap();
+        assert!(
+            agent
+                .pools
+                .iter()
+                .flat_map(|it| it.size_bytes)
+                .all(|size| own.pools.iter().any(|it| it.size_bytes == Some(size))),
+            "{case}"
+        );
+        assert!(agent.isas.len() <= own.isas.len(), "{case}");
+        for field in ["name", "uuid", "kind", "node", "pci_bdf", "chip_id", "compute_units"] {
+            let found = &value(agent)[field];
+            assert!(
+                found.is_null() || found == "" || *found == value(own)[field],
+                "{case}: {field}"
+            );
+        }
+    }
+}
+
+#[test]
+fn lines_left_out_anywhere_mix_no_agents() {
+    let lines = Vec::from_iter(TEXT.lines());
+    let marks = ["...", "[snip]", "[... 6 more GPUs ...]", "…", "--- output truncated ---"];
+    for start in (20..lines.len() - 1).step_by(7) {
+        for (end, mark) in (start + 1..lines.len()).step_by(11).zip(marks.iter().cycle()) {
+            let text = [&lines[..start], &[mark], &lines[end..]].concat().join("\n");
+            assert_agents_are_not_mixed(report(text), &format!("{start}..{end}"));
+        }
+    }
+}
+
+#[test]
+fn a_cut_without_a_mark_shows_by_what_follows_it() {
+    let at = |agent: &str, label: &str| {
+        let agent = TEXT.find(agent).unwrap();
+        agent + TEXT[agent..].find(label).unwrap()
+    };
+    for (start, end) in [
+        (at("Agent 1", "Pool 2"), at("Agent 2", "Chip ID")),
+        (at("Agent 1", "BDFID"), at("Agent 2", "Pool 1")),
+        (at("Agent 2", "Pool Info"), at("Agent 3", "Node:")),
+        (at("Agent 3", "Pool 2"), at("Agent 3", "Pool 3")),
+        (at("Agent 3", "Profiles"), at("Agent 3", "*** Done")),
+    ] {
+        let part = report([&TEXT[..start], &TEXT[end..]].concat());
+        assert_agents_are_not_mixed(part, &format!("{start}..{end}"));
+    }
+}
+
+#[test]
+fn lines_after_a_mark_are_the_agents_if_the_next_agent_follows() {
+    let start = TEXT.find("  Feature:                 KERNEL").unwrap();
+    let end = start + TEXT[start..].find("  Chip ID").unwrap();
+    let part = report([&TEXT[..start], "...\n", &TEXT[end..]].concat());
+    assert!(part.cut_off && part.agents[1].pools == report(TEXT).agents[1].pools);
+    assert_eq!(part.gpus().map(|gpu| gpu.gpu_index).collect::<Vec<_>>(), [Some(0), Some(1)]);
+}
+
+#[test]
+fn json_without_its_start_gives_the_agents_and_the_check_that_are_left() {
+    let (whole, text) = (report(SCHEMA_1), json(&report(SCHEMA_1)));
+    for (start, lost) in [("mwaitx", 0), ("EPYC", 1), ("GPU-b210", 3), ("other_libraries", 3)] {
+        let part = report(&text[text.find(start).unwrap()..]);
+        assert!(
+            part.cut_off && part.agents == whole.agents[lost..] && part.check == whole.check,
+            "{start}"
+        );
+    }
 }
 
 #[test]
 fn of_several_reports_the_fullest_is_taken_and_excerpts_do_not_count() {
     let excerpt = "Name: gfx1100\nMarketing Name: Radeon\nName: amdgcn-amd-amdhsa--gfx1100\n\n";
-    let failed = "ROCk module is loaded\nUnable to open /dev/kfd read-write: Permission denied\n\nAs root:\n";
-    for (before, count) in [(excerpt, 1), (failed, 2), (TEXT, 2)] {
-        let reading = read(format!("{before}{TEXT}").as_bytes()).unwrap();
-        assert!(reading.report == report(TEXT) && reading.reports == count, "{before:.40}");
+    let failed = "Unable to open /dev/kfd read-write: Permission denied\n\nAs root:\n";
+    let (half, failed_json) = (&TEXT[..TEXT.find("Pool 2").unwrap()], json(&report(failed)));
+    for (first, second, fullest, warning) in [
+        (excerpt, TEXT, TEXT, None),
+        (excerpt, failed, failed, None),
+        (failed, TEXT, TEXT, Some("2 reports; this is the fullest, from line 4")),
+        (TEXT, TEXT, TEXT, Some("2 reports; this is the fullest, from line 1")),
+        (half, failed, half, Some("2 reports")),
+        (&failed_json, TEXT, TEXT, Some("2 reports")),
+        (TEXT, SCHEMA_1, SCHEMA_1, Some("2 reports")),
+        (TEXT, r#"{"schema_version": 2, "agents": []}"#, TEXT, Some("schema_version is 2")),
+    ] {
+        let reading = read(format!("{first}{second}").as_bytes()).unwrap();
+        let (case, said) = (format!("{first:.30} and {second:.30}"), reading.warnings.join("\n"));
+        assert!(reading.report == report(fullest), "{case}");
+        assert!(
+            warning.map_or(said.is_empty(), |warning| said.contains(warning)),
+            "{case}: {said}"
+        );
     }
 }
 
@@ -276,7 +384,7 @@ fn what_is_no_report_is_refused_with_the_reason() {
             "is 2, and this hsa-info reads up to 1",
         ),
         (br#"{"schema_version": 1, "agents": [{"name": 7}]}"#, "expected a string"),
-        (br#"{"schema_version": 1, "differences": []}"#, "no \"agents\""),
+        (br#"{"schema_version": 1, "differences": []}"#, "holds no report"),
         (agents.as_bytes(), "more than 1024 agents"),
     ] {
         assert!(refusal(input).contains(reason), "{reason}: {}", refusal(input));

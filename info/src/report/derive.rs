@@ -39,6 +39,10 @@ impl Report {
 
 impl Agent {
     fn derive(&mut self) {
+        // An excerpt may have little but the name.
+        if self.kind.is_none() && self.name.starts_with("gfx") {
+            self.kind = Some(Kind::Gpu);
+        }
         // rocminfo calls every agent that is neither CPU nor GPU a DSP.
         if self.is(Kind::Dsp) && self.name.starts_with("aie") {
             self.kind = Some(Kind::Npu);

@@ -21,7 +21,12 @@ pub fn call_failure(call: &str, status: &str) -> Vec<String> {
 }
 
 pub fn is_failure_line(line: &str) -> bool {
-    [NOT_LOADED, NOT_LIVE, NO_KFD, CALL_FAILED].iter().any(|start| line.starts_with(start))
+    [NOT_LOADED, NOT_LIVE, NO_KFD].iter().any(|start| line.starts_with(start))
+        || is_call_failure_line(line)
+}
+
+pub fn is_call_failure_line(line: &str) -> bool {
+    line.starts_with(CALL_FAILED)
         || line.strip_prefix(CALL_RETURNED).is_some_and(|status| status.starts_with("HSA_STATUS"))
 }
 

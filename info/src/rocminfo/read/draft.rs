@@ -1,17 +1,16 @@
 //! One report, while its lines are read.
 
-use std::mem;
-
 use anyhow::{Result, ensure};
 
+use super::cursor::{Cursor, is_line_of};
 use super::marker::Marker;
-use crate::paste::{MOST_AGENTS, MOST_LINES};
-use crate::report::{Agent, Driver, Isa, Pool, Report, Source, UnknownLine};
-use crate::rocminfo::lines::{Layout, Section};
+use crate::paste::{Candidate, MOST_AGENTS, MOST_LINES};
+use crate::report::{Agent, Driver, Isa, Kind, Pool, Report, Source, System};
 use crate::rocminfo::{NOT_LIVE, NOT_LOADED, failure};
 
 /// After this many unknown lines in a row, the text is about something else.
 const LONGEST_DIGRESSION: usize = 1000;
+const ISA_HEADING: &str = "ISA Info:";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, PartialOrd)]
 enum Place {
@@ -23,14 +22,6 @@ enum Place {
     Pool,
     Isa,
     Done,
-}
-
-/// How far the lines of one section have been read.
-#[derive(Default)]
-struct Cursor {
-    /// A bit for each line that has been read. A second one is kept as unknown.
-    seen: u128,
-    last: Option<usize>,
 }
 
 #[derive(Default)]
@@ -46,12 +37,18 @@ pub struct Draft {
     pending: Vec<String>,
     /// The text has turned to something else.
     paused: bool,
+    /// Since then, another block of code has just opened.
+    in_new_block: bool,
+    /// Lines are known to be missing.
+    has_gap: bool,
+    /// Once the last agent has had a break, whether the lines after it are still its own.
+    owns_rest: Option<bool>,
     has_system: bool,
     /// The places of agents whose heading is lost. Others may be lost before them.
     unnumbered: Vec<usize>,
     failure_lines: Vec<String>,
     lines: usize,
-    pub known_lines: usize,
+    known_lines: usize,
 }
 
 impl Draft {
@@ -59,36 +56,59 @@ impl Draft {
     pub fn goes_on_with(&self, marker: Marker<'_>) -> bool {
         let is_open = self.place != Place::Done && self.failure_lines.is_empty();
         match marker {
-            Marker::Failure => !self.paused && self.place != Place::Done,
+            Marker::Failure { .. } if self.place == Place::Preamble => !self.paused,
+            // A call can fail in the middle of a report. Other failures belong to another run.
+            Marker::Failure { of_call } => {
+                let follows_at_once = !self.paused && self.pending.iter().all(String::is_empty);
+                of_call && follows_at_once && self.place != Place::Done
+            }
+            _ if !is_open => false,
             // A long report is sometimes pasted in two blocks.
-            Marker::Agent(number) => is_open && number > self.last_number(),
-            _ if self.paused || !is_open => false,
-            Marker::SystemHeading => self.place == Place::Preamble,
-            Marker::SystemStart => self.place <= Place::System && self.outer.seen == 0,
+            Marker::Agent(number) => number > self.last_number(),
             Marker::AgentsHeading => self.place <= Place::System,
-            Marker::AgentStart => true,
+            Marker::AgentStart => !self.paused || self.is_under_heading(),
+            _ if self.paused => false,
+            Marker::SystemHeading => self.place == Place::Preamble,
+            Marker::SystemStart => self.place <= Place::System && self.outer.is_at_start(),
             _ => false,
         }
     }
 
-    pub fn is_excerpt(&self) -> bool {
-        !self.has_system && self.failure_lines.is_empty()
-    }
-
-    pub fn take(&mut self, marker: Marker<'_>, line: &str) -> Result<()> {
-        if self.place == Place::Done || self.paused && !matches!(marker, Marker::Agent(_)) {
+    /// `next_agent` looks ahead for the number of the next agent's heading.
+    pub fn take(
+        &mut self,
+        marker: Marker<'_>,
+        line: &str,
+        next_agent: impl FnOnce() -> Option<u64>,
+    ) -> Result<()> {
+        if self.place == Place::Done || self.stays_paused(marker, line) {
             return Ok(());
         }
         self.lines += 1;
         ensure!(self.lines <= MOST_LINES, "its report has more than {MOST_LINES} lines");
         let is_in_agent = self.place >= Place::Agent;
+        let is_break = marker == Marker::Elision || self.is_misplaced(marker, line);
+        if is_break && is_in_agent {
+            let following = self.last_number() + 1;
+            self.owns_rest.get_or_insert_with(|| next_agent() == Some(following));
+            self.has_gap |= marker != Marker::Other || self.owns_rest == Some(false);
+        }
         match marker {
+            Marker::Elision => {
+                self.has_gap |= self.place != Place::Preamble;
+                self.inner.close();
+                self.take_unknown(line);
+            }
+            // They may be another agent's.
+            Marker::Pool(_) | Marker::Isa(_) | Marker::Other if self.owns_rest == Some(false) => {
+                self.take_unknown(line);
+            }
             Marker::ModuleLoaded(version) => {
                 self.report.driver = Some(Driver::Loaded);
                 self.report.driver_version = version.map(String::from);
             }
             Marker::Wsl => self.report.driver = Some(Driver::Wsl),
-            Marker::Failure => self.take_failure(line),
+            Marker::Failure { .. } => self.take_failure(line),
             Marker::SystemHeading | Marker::SystemStart => {
                 self.enter(Place::System);
                 self.has_system = true;
@@ -99,17 +119,18 @@ impl Draft {
             Marker::AgentsHeading => self.enter(Place::Agents),
             Marker::Agent(number) => self.start_agent(number)?,
             Marker::AgentStart => {
-                if self.place != Place::Agent || self.outer.seen != 0 {
+                if !self.is_under_heading() {
+                    self.has_gap = true;
                     self.unnumbered.push(self.report.agents.len());
                     self.start_agent(self.last_number() + 1)?;
                 }
                 self.take_field(line);
             }
-            Marker::Pool if is_in_agent => {
+            Marker::Pool(_) if is_in_agent => {
                 self.enter(Place::Pool);
                 last(&mut self.report.agents).pools.push(Pool::default());
             }
-            Marker::Isa if is_in_agent => {
+            Marker::Isa(_) if is_in_agent => {
                 self.enter(Place::Isa);
                 last(&mut self.report.agents).isas.push(Isa::default());
             }
@@ -131,11 +152,14 @@ impl Draft {
         }
     }
 
-    pub fn finish(mut self) -> Report {
+    /// The report that started at `line`, unless nothing of it was understood.
+    pub fn finish(mut self, line: usize) -> Option<Candidate> {
+        if self.known_lines == 0 {
+            return None;
+        }
         self.pause();
-        let has_gap = !self.unnumbered.is_empty()
-            || (1..).zip(&self.report.agents).any(|(at, agent)| agent.number != at);
-        let is_whole = self.has_system && self.place == Place::Done && !has_gap;
+        self.end_agent();
+        let is_whole = self.has_system && self.place == Place::Done && !self.has_gap;
         let failure =
             (!self.failure_lines.is_empty()).then(|| failure::explain(self.failure_lines));
         let Report { schema_version, source, .. } = Report::new(Source::Rocminfo);
@@ -143,7 +167,65 @@ impl Draft {
         let mut report =
             Report { schema_version, source, cut_off, failure, ..self.report }.derive();
         self.unnumbered.into_iter().for_each(|place| report.agents[place].gpu_index = None);
-        report
+        Some(Candidate { report, line, size: self.known_lines, damage: None })
+    }
+
+    /// Ends a pause at a heading, or at a new block that starts with a line that fits.
+    fn stays_paused(&mut self, marker: Marker<'_>, line: &str) -> bool {
+        let resumes = match marker {
+            _ if !self.paused => return false,
+            Marker::Elision => return false,
+            Marker::Blank | Marker::Rule => return true,
+            Marker::Pool(_) | Marker::Isa(_) => {
+                self.in_new_block && !self.is_misplaced(marker, line)
+            }
+            Marker::Other => self.in_new_block && self.awaits(line),
+            Marker::Done => self.in_new_block,
+            _ => marker.opens_report(),
+        };
+        (self.paused, self.in_new_block) = (!resumes, marker == Marker::Fence);
+        self.paused
+    }
+
+    fn awaits(&self, line: &str) -> bool {
+        match self.place {
+            Place::System => self.outer.awaits::<System>(line),
+            Place::Agent => self.outer.awaits::<Agent>(line),
+            Place::Pool => self.inner.awaits::<Pool>(line) || line == ISA_HEADING,
+            Place::Isa => self.inner.awaits::<Isa>(line),
+            _ => false,
+        }
+    }
+
+    /// Whether this is one of rocminfo's lines, but not one that can come here.
+    fn is_misplaced(&self, marker: Marker<'_>, line: &str) -> bool {
+        let Some(agent) = self.report.agents.last() else { return false };
+        let is_next = |number: usize, before: usize, heading: &str| {
+            number == before + 1 && self.outer.has_read::<Agent>(heading)
+        };
+        match marker {
+            Marker::Pool(number) => {
+                self.place == Place::Isa || !is_next(number, agent.pools.len(), "pools")
+            }
+            Marker::Isa(number) => !is_next(number, agent.isas.len(), "isas"),
+            Marker::Other if !self.awaits(line) => {
+                is_line_of::<Agent>(line) || is_line_of::<Pool>(line) || is_line_of::<Isa>(line)
+            }
+            _ => false,
+        }
+    }
+
+    fn is_under_heading(&self) -> bool {
+        self.place == Place::Agent && self.outer.is_at_start()
+    }
+
+    /// Notes whether the last agent lacks a part that every rocminfo prints.
+    fn end_agent(&mut self) {
+        let Some(agent) = self.report.agents.last() else { return };
+        let has_headings =
+            ["name", "caches", "pools", "isas"].iter().all(|key| self.outer.has_read::<Agent>(key));
+        let has_isa = agent.isas.last().is_some_and(|isa| isa.fbarrier_max_size.is_some());
+        self.has_gap |= !has_headings || agent.is(Kind::Gpu) && !has_isa;
     }
 
     fn last_number(&self) -> u64 {
@@ -152,13 +234,15 @@ impl Draft {
 
     fn enter(&mut self, place: Place) {
         self.keep_pending();
-        (self.place, self.inner, self.paused) = (place, Cursor::default(), false);
+        (self.place, self.inner) = (place, Cursor::default());
     }
 
     fn start_agent(&mut self, number: u64) -> Result<()> {
         ensure!(self.report.agents.len() < MOST_AGENTS, "it lists more than {MOST_AGENTS} agents");
+        self.end_agent();
+        self.has_gap |= number != self.last_number() + 1;
         self.enter(Place::Agent);
-        self.outer = Cursor::default();
+        (self.outer, self.owns_rest) = (Cursor::default(), None);
         self.report.agents.push(Agent { number, ..Agent::default() });
         Ok(())
     }
@@ -178,7 +262,7 @@ impl Draft {
         let (outer, inner, pending) = (&mut self.outer, &mut self.inner, &mut self.pending);
         let is_known = match (self.place, self.report.agents.last_mut()) {
             (Place::System, _) => outer.read(&mut self.report.system, line, pending),
-            (Place::Pool | Place::Isa, Some(_)) if line == "ISA Info:" => {
+            (Place::Pool | Place::Isa, Some(_)) if line == ISA_HEADING => {
                 self.enter(Place::Agent);
                 return self.take_field(line);
             }
@@ -215,36 +299,4 @@ impl Draft {
 
 fn last<T>(items: &mut [T]) -> &mut T {
     items.last_mut().expect("a place is entered with its item")
-}
-
-impl Cursor {
-    /// Stores `text` in `section` if it is one of its lines, and with it the `pending` ones.
-    fn read<T: Section>(&mut self, section: &mut T, text: &str, pending: &mut Vec<String>) -> bool {
-        let next = self.last.map_or(0, |last| last + 1);
-        let mut unseen =
-            (next..T::LINES.len()).chain(0..next).filter(|index| self.seen >> index & 1 == 0);
-        let found = unseen.find_map(|index| {
-            let line = &T::LINES[index];
-            // Only its place says whose x this is.
-            let is_placed =
-                line.layout != Layout::Nested || line.labels[0].ends_with(':') || index == next;
-            let value = line.labels.iter().find_map(|label| text.strip_prefix(label))?;
-            is_placed.then_some((index, value.trim_start()))
-        });
-        let Some((index, value)) = found else { return false };
-        if (T::LINES[index].read)(section, value).is_none() {
-            return false;
-        }
-        self.keep(section, pending);
-        (self.seen, self.last) = (self.seen | 1 << index, Some(index));
-        true
-    }
-
-    fn keep<T: Section>(&self, section: &mut T, pending: &mut Vec<String>) {
-        let after = self.last.map(|last| T::LINES[last].key);
-        let lines = mem::take(pending).into_iter().filter(|text| !text.is_empty());
-        section
-            .unknown_lines_mut()
-            .extend(lines.map(|text| UnknownLine { after: after.map(String::from), text }));
-    }
 }
