@@ -42,7 +42,8 @@ fn plain_characters(line: &str) -> String {
 fn without_markup(line: &str) -> &str {
     let is_tag =
         |tag: &str| TAGS.contains(&tag.trim_matches('/').split(' ').next().unwrap_or_default());
-    let mut line = line;
+    let summary = line.strip_prefix("<details>").and_then(|line| line.split_once("</summary>"));
+    let mut line = summary.map_or(line, |(_, after)| after);
     while let Some((before, tag)) = line.strip_suffix('>').and_then(|line| line.rsplit_once('<')) {
         if !is_tag(tag) || before.is_empty() && !tag.starts_with("br") {
             break;

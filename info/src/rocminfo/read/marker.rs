@@ -47,7 +47,7 @@ impl<'a> Marker<'a> {
             SYSTEM_HEADING => Self::SystemHeading,
             AGENTS_HEADING => Self::AgentsHeading,
             WSL_LINE => Self::Wsl,
-            "Done" => Self::Done,
+            _ if title == "Done" || line.starts_with("*** Done ***") => Self::Done,
             "ROCk module is loaded" => Self::ModuleLoaded(None),
             _ if is_among(line, &["```", "~~~", "</pre", "</code", "</details"]) => Self::Fence,
             _ if is_failure_line(line) => Self::Failure { of_call: is_call_failure_line(line) },
