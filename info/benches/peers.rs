@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-const ROUNDS: usize = 101;
+const ROUNDS: usize = 301;
 const OURS: &str = env!("CARGO_BIN_EXE_hsa-info");
 /// Not the one on `PATH`, which may be a version manager's slow wrapper.
 const PYTHON: &str = "/usr/bin/python3";

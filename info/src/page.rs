@@ -28,6 +28,16 @@ impl Page {
     pub fn line(&mut self, line: impl Display) {
         let start = self.text.len();
         let _ = write!(self.text, "{line}");
+        self.end_line(start);
+    }
+
+    pub fn line_of(&mut self, pieces: &[&str]) {
+        let start = self.text.len();
+        self.text.extend(pieces.iter().copied());
+        self.end_line(start);
+    }
+
+    fn end_line(&mut self, start: usize) {
         if let Cow::Owned(shown) = harmless(&self.text[start..]) {
             self.text.replace_range(start.., &shown);
         }

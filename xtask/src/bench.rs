@@ -39,6 +39,14 @@ pub fn info(choice: &Choice) -> Result<()> {
     let peers = rocminfo::obtain()?;
     let platform = choice.platforms("release")?.swap_remove(0);
     println!("== {platform}");
-    let mut bench = platform.cargo(["bench", "--package", "hsa-info", "--bench", "peers"]);
+    let mut bench = platform.cargo([
+        "bench",
+        "--package",
+        "hsa-info",
+        "--bench",
+        "peers",
+        "--profile",
+        "release",
+    ]);
     bench.env(rocminfo::VARIABLE, peers).run()
 }

@@ -4,6 +4,7 @@ use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicI32, Ordering};
 
 use crate::{Api, search};
 
@@ -36,7 +37,16 @@ pub struct Attempt {
     pub reason: String,
 }
 
+static BINDING: AtomicI32 = AtomicI32::new(libc::RTLD_NOW);
+
 impl Library {
+    /// Makes later loads leave ROCr's own imports until their first call, as a linked program does.
+    /// One that is missing then ends the process, where it would have been a [`LoadError`].
+    #[doc(hidden)]
+    pub fn bind_lazily() {
+        BINDING.store(libc::RTLD_LAZY, Ordering::Relaxed);
+    }
+
     /// Finds ROCr and resolves its symbols. It does not call `hsa_init`.
     ///
     /// A copy that is already in the process always wins, since two copies cannot share a GPU. Next
@@ -79,7 +89,8 @@ impl Library {
     unsafe fn open(path: &Path, flags: c_int) -> Result<Self, String> {
         let name = CString::new(path.as_os_str().as_bytes()).map_err(|_| "the path holds a NUL")?;
         // SAFETY: `name` is a C string, and the caller vouches for the file's constructors.
-        let handle = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_NOW | flags) };
+        let handle =
+            unsafe { libc::dlopen(name.as_ptr(), BINDING.load(Ordering::Relaxed) | flags) };
         if handle.is_null() {
             let error = last_loader_error();
             let repeated_path = format!("{}: ", path.display());

@@ -29,7 +29,7 @@ pub fn print(report: &Report, page: &mut Page) {
             failure.rocminfo_lines.iter().for_each(|line| page.coloured_line(Colour::Red, line));
         }
         None if report.cut_off => {}
-        None => row(page, 0, "*** Done ***", ""),
+        None => row(page, 0, "*** Done ***", [""; 2]),
     }
 }
 
@@ -60,7 +60,7 @@ fn omitted_on_wsl(agent: &Agent) -> &'static [&'static str] {
 
 fn list(page: &mut Page, title: &str, items: &[impl Section]) {
     for (number, item) in (1..).zip(items) {
-        row(page, 2, &format!("{title} {number}"), "");
+        row(page, 2, &format!("{title} {number}"), [""; 2]);
         unknown_lines(page, item, None, 3);
         known_lines(page, item, 3, &[], |_, _| {});
     }
@@ -75,11 +75,10 @@ fn known_lines<T: Section>(
     beneath: impl Fn(&mut Page, &str),
 ) {
     for line in T::LINES {
-        if let Some(mut value) = (line.show)(section).filter(|_| !omitted.contains(&line.key)) {
-            if line.layout != Layout::Bare {
-                value += padding(&value, VALUE_WIDTH);
-            }
-            row(page, depth + usize::from(line.layout == Layout::Nested), line.labels[0], &value);
+        if let Some(value) = (line.show)(section).filter(|_| !omitted.contains(&line.key)) {
+            let width = if line.layout == Layout::Bare { 0 } else { VALUE_WIDTH };
+            let depth = depth + usize::from(line.layout == Layout::Nested);
+            row(page, depth, line.labels[0], [&value, padding(&value, width)]);
         }
         unknown_lines(page, section, Some(line.key), depth);
         beneath(page, line.key);
@@ -94,12 +93,12 @@ fn unknown_lines(page: &mut Page, section: &impl Section, after: Option<&str>, d
 
 fn banner(page: &mut Page, rule: &str, title: &str) {
     for text in [rule, title, rule] {
-        row(page, 0, text, "");
+        row(page, 0, text, [""; 2]);
     }
 }
 
-fn row(page: &mut Page, depth: usize, label: &str, value: &str) {
-    page.line([padding("", 2 * depth), label, padding(label, LABEL_WIDTH), value].concat());
+fn row(page: &mut Page, depth: usize, label: &str, [value, spaces]: [&str; 2]) {
+    page.line_of(&[padding("", 2 * depth), label, padding(label, LABEL_WIDTH), value, spaces]);
 }
 
 /// The spaces that bring `text` to `width`, which C counts in bytes.

@@ -1,5 +1,7 @@
 //! The runtime's attributes. One that it refuses is left out, and the rest go on.
 
+use std::collections::BTreeMap;
+
 use hsa::{AgentKind, Features, Result, Runtime};
 
 use super::{Depth, word};
@@ -28,7 +30,20 @@ pub fn system(runtime: &Runtime) -> System {
     }
 }
 
-pub fn agent(place: u64, agent: &hsa::Agent, depth: Depth) -> Result<Agent> {
+pub fn agents(agents: &[hsa::Agent], depth: Depth) -> Result<Vec<Agent>> {
+    // GPUs of one model share their ISAs, and ROCr makes three system calls for each attribute.
+    let mut known: BTreeMap<u64, Isa> = BTreeMap::new();
+    let mut records = Vec::new();
+    for (place, agent) in (1..).zip(agents) {
+        let look_up =
+            |it: &hsa::Isa| known.entry(it.raw().handle).or_insert_with(|| isa(it)).clone();
+        let isas = agent.isas()?.iter().map(look_up).collect();
+        records.push(Agent { isas, ..self::agent(place, agent, depth)? });
+    }
+    Ok(records)
+}
+
+fn agent(place: u64, agent: &hsa::Agent, depth: Depth) -> Result<Agent> {
     let features = agent.features().ok();
     let sizes = (1..).zip(agent.cache_sizes().unwrap_or_default()).filter(|&(_, size)| size != 0);
     let mut record = Agent {
@@ -61,7 +76,6 @@ pub fn agent(place: u64, agent: &hsa::Agent, depth: Depth) -> Result<Agent> {
         cache_line_bytes: number(agent.cache_line_size()),
         memory_properties: agent.is_apu().ok().map(|apu| Vec::from_iter(apu.then(|| "apu".into()))),
         pools: hsa::Pool::all(agent)?.iter().map(pool).collect(),
-        isas: agent.isas()?.iter().map(isa).collect(),
         ..Agent::default()
     };
     if features.is_some_and(|set| set.contains(Features::KERNEL_DISPATCH)) {

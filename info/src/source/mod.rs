@@ -25,6 +25,10 @@ pub enum Depth {
 
 /// Asks the runtime. If that does not start, the report says why and has the driver's nodes.
 pub fn runtime(depth: Depth) -> Result<Report> {
+    // rocminfo runs on a ROCr that imports more than an old libdrm has, if it calls none of that.
+    if depth == Depth::Attributes {
+        hsa::sys::Library::bind_lazily();
+    }
     let runtime = match Runtime::open() {
         Ok(runtime) => runtime,
         Err(hsa::Error::Start(error)) => {
@@ -39,10 +43,7 @@ pub fn runtime(depth: Depth) -> Result<Report> {
     let agents = runtime.agents()?;
     let mut report = on_this_host(Report::new(Source::Runtime));
     report.system = attributes::system(&runtime);
-    report.agents = (1..)
-        .zip(&agents)
-        .map(|(at, agent)| attributes::agent(at, agent, depth))
-        .collect::<hsa::Result<_>>()?;
+    report.agents = attributes::agents(&agents, depth)?;
     if depth == Depth::Everything {
         // WSL2 has a runtime and no topology.
         let topology = Topology::read().unwrap_or_default();

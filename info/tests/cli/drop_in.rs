@@ -1,9 +1,12 @@
 //! `hsa-info` in rocminfo's place.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Read;
 use std::os::fd::{FromRawFd, OwnedFd};
+use std::process::Command;
 use std::ptr;
+
+use tempfile::TempDir;
 
 use crate::harness::skip;
 use crate::run::{HSA_INFO, Place, Ran, SAMPLE_TEXT, extensions_reach, peer, run, without_colour};
@@ -15,6 +18,7 @@ tests! {
     a_gpu_that_stops_rocm_7_is_named_and_the_others_are_listed,
     it_works_where_sysfs_shows_no_module,
     a_line_that_the_runtime_cannot_fill_is_left_out,
+    an_import_that_is_never_called_may_be_missing,
     colour_is_for_terminals,
 }
 
@@ -95,6 +99,25 @@ fn a_line_that_the_runtime_cannot_fill_is_left_out() {
     for (field, label) in [("extension_version", "Runtime Ext Version:"), ("vmm", "VMM Support:")] {
         assert_eq!(text.contains(label), !system[field].is_null(), "{label}");
     }
+}
+
+fn an_import_that_is_never_called_may_be_missing() {
+    // This stands before ROCr, and speaks once it is loaded.
+    const SOURCE: &str = r#"#include <stdio.h>
+        void missing(void);
+        void unused(void) { missing(); }
+        __attribute__((constructor)) static void greet(void) { fputs("loaded", stderr); }"#;
+    let (rocr, prefix) = (&Place::gpu().report()["machine"]["library"], TempDir::new().unwrap());
+    fs::create_dir(prefix.path().join("lib")).unwrap();
+    let mut compiler = Command::new("cc");
+    compiler.args(["-shared", "-fPIC", "-Wl,-z,lazy,--no-as-needed", rocr.as_str().unwrap()]);
+    compiler.args(["-xc", "-", "-o"]).arg(prefix.path().join("lib/libhsa-runtime64.so.1"));
+    run(compiler.env_remove("LD_PRELOAD").env_remove("LD_LIBRARY_PATH"), SOURCE.as_bytes())
+        .succeeded();
+
+    let place = Place::gpu().with("ROCM_PATH", prefix.path());
+    assert_eq!(place.info(&[]).succeeded().prints("Device Type: GPU").err, "loaded");
+    assert_eq!(place.info(&["--summary"]).err, "");
 }
 
 fn colour_is_for_terminals() {
