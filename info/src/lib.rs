@@ -118,18 +118,7 @@ fn subcommand(command: &Command, cli: &Cli, page: &mut Page) -> Result<()> {
     }
     let mut generated = Vec::new();
     match command {
-        Command::Targets { arguments } => {
-            let full_names = arguments == &["-name"];
-            let saved = (!cli.origin.is_runtime()).then(|| load(&cli.origin, Depth::Attributes));
-            let saved = saved.transpose()?;
-            let names = match &saved {
-                Some(report) => targets::of_report(report, full_names),
-                None if full_names => targets::from_runtime(true)?,
-                None => targets::processors()?,
-            };
-            names.iter().for_each(|name| page.line(name));
-            saved.iter().try_for_each(Report::require_start)?;
-        }
+        Command::Targets { arguments } => list_targets(&cli.origin, arguments == &["-name"], page)?,
         Command::Man => manual::write(&mut generated)?,
         Command::Completions { shell } => {
             clap_complete::generate(*shell, &mut Cli::command(), "hsa-info", &mut generated)
@@ -138,4 +127,17 @@ fn subcommand(command: &Command, cli: &Cli, page: &mut Page) -> Result<()> {
     }
     page.own_text(&String::from_utf8_lossy(&generated));
     Ok(())
+}
+
+fn list_targets(origin: &Origin, full_names: bool, page: &mut Page) -> Result<()> {
+    let (names, outcome) = if !origin.is_runtime() {
+        let report = load(origin, Depth::Attributes)?;
+        (targets::of_report(&report, full_names), report.require_start())
+    } else if full_names {
+        (targets::from_runtime(true)?, Ok(()))
+    } else {
+        (targets::processors()?, Ok(()))
+    };
+    names.iter().for_each(|name| page.line(name));
+    outcome
 }

@@ -5,7 +5,7 @@ pub mod variables;
 
 use std::fs::{self, OpenOptions};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use self::host::Module;
@@ -36,8 +36,10 @@ pub(crate) fn failed_init(status: Status) -> StartError {
     (device_problem(Path::new(KFD)))
         .or_else(|| render_node_problems().find(stops_rocr))
         .or_else(variables::malformed_override)
-        .or_else(|| refused_gpu(status))
-        .or_else(|| all_hidden(&usable_gpus()))
+        .or_else(|| {
+            let gpus = usable_gpus();
+            refused_gpu(&gpus, status).or_else(|| all_hidden(&gpus))
+        })
         .unwrap_or_else(|| StartError::Init { status, variables: variables::suspects() })
 }
 
@@ -85,20 +87,24 @@ fn absence() -> Absence {
     }
 }
 
-fn nodes() -> impl Iterator<Item = io::Result<Properties>> {
-    sysfs::numbered(sysfs::NODES).into_iter().flatten().map(|(_, node)| Properties::read(&node))
+/// Each node's folder, and its properties.
+fn nodes() -> impl Iterator<Item = (PathBuf, io::Result<Properties>)> {
+    sysfs::numbered(sysfs::NODES).into_iter().flatten().map(|(_, folder)| {
+        let properties = Properties::read(&folder);
+        (folder, properties)
+    })
 }
 
 /// Of AMD's GPUs alone: another maker's render node is no concern of ROCr's.
 fn render_node_problems() -> impl Iterator<Item = StartError> {
-    nodes().filter_map(|node| device_problem(&node.ok()?.render_node()?))
+    nodes().filter_map(|(_, node)| device_problem(&node.ok()?.render_node()?))
 }
 
 /// The GPUs that ROCr gets to see.
 fn usable_gpus() -> Vec<Properties> {
-    let opens = |path: std::path::PathBuf| device_problem(&path).is_none();
+    let opens = |path: PathBuf| device_problem(&path).is_none();
     nodes()
-        .flatten()
+        .filter_map(|(_, node)| node.ok())
         .filter(|node| node.is_gpu() && node.render_node().is_some_and(opens))
         .collect()
 }
@@ -108,21 +114,19 @@ fn all_hidden(usable: &[Properties]) -> Option<StartError> {
         return None;
     }
     render_node_problems().next().or_else(|| {
-        let mut nodes = sysfs::numbered(sysfs::NODES).into_iter().flatten();
-        let (path, error) = nodes.find_map(|(_, node)| {
-            Some((node.join("properties"), Properties::read(&node).err()?))
-        })?;
+        let (folder, error) = nodes().find_map(|(folder, node)| Some((folder, node.err()?)))?;
+        let path = folder.join("properties");
         let is_denial = error.kind() == io::ErrorKind::PermissionDenied;
         is_denial.then_some(StartError::Permission { path, error, group: None })
     })
 }
 
 /// This is one of the few causes that has a status of its own.
-fn refused_gpu(status: Status) -> Option<StartError> {
-    let gpu = usable_gpus().into_iter().find(Properties::has_old_doorbells)?;
+fn refused_gpu(usable: &[Properties], status: Status) -> Option<StartError> {
+    let gpu = usable.iter().find(|gpu| gpu.has_old_doorbells())?;
     let render_node = gpu.render_node()?;
     (status == Status::ERROR).then(|| StartError::UnsupportedGpu {
-        gpu: label(&gpu),
+        gpu: label(gpu),
         render_node,
         status,
     })

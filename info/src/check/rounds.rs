@@ -33,12 +33,11 @@ pub fn run(
         Vec::from_iter(attempts.iter().filter(|it| it.finding.is_none()).map(|it| it.gpu));
     attempts.extend(in_parallel(&healthy, |gpu| {
         // A child copies both ways, so each pair is needed once. After a bad peer another goes on.
-        let (mut attempts, mut last) = (Vec::new(), Some(gpu));
-        while let Some(peers @ [_, ..]) =
-            last.map(|last| &healthy[healthy.partition_point(|&peer| peer <= last)..])
-        {
+        let mut peers = after(&healthy, gpu);
+        let mut attempts = Vec::new();
+        while !peers.is_empty() {
             let next = attempt(gpu, peers);
-            last = next.failed_peer.filter(|peer| peers.contains(peer));
+            peers = next.failed_peer.map_or(&[], |peer| after(peers, peer));
             attempts.push(next);
         }
         attempts
@@ -51,6 +50,11 @@ pub fn run(
         GpuCheck { gpu_index, ok, passed: own.flat_map(|attempt| attempt.passed.clone()).collect() }
     };
     (gpus.into_iter().map(check).collect(), findings)
+}
+
+/// Those that follow `gpu`, or none if it is not among them.
+fn after(gpus: &[u64], gpu: u64) -> &[u64] {
+    gpus.iter().position(|&it| it == gpu).map_or(&[], |place| &gpus[place + 1..])
 }
 
 /// A bad link is put down to the end that has more of them, or else to both.

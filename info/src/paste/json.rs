@@ -29,31 +29,46 @@ struct Header {
 pub fn read(text: &str, choice: &mut Choice) -> Result<()> {
     let mut outcome = Ok(());
     let (mut rest, mut line) = (text, 1);
-    let lines_in = |text: &str| text.bytes().filter(|&byte| byte == b'\n').count();
     while let Some(key) = rest.find(KEY) {
         let mut end = key + KEY.len();
         if let Some(start) = enclosing_brace(&rest[..key]) {
             let part = whole_part(&rest[start..]);
             end = end.max(start + part.length);
-            let found = candidate(part, line + lines_in(&rest[..start]));
-            outcome = outcome.and(found.map(|found| _ = found.map(|found| choice.offer(found))));
+            match candidate(part, line + lines_in(&rest[..start])) {
+                Ok(Some(found)) => choice.offer(found),
+                Ok(None) => {}
+                Err(error) => outcome = outcome.and(Err(error)),
+            }
         }
         line += lines_in(&rest[..end]);
         rest = &rest[end..];
     }
-    // Terminals keep only the end of a long output.
-    if choice.reports == 0 && outcome.is_ok() && text.contains("\"gpu_index\":") {
-        let resumption =
-            RESUMPTIONS.iter().find_map(|(key, before)| Some((text.find(key)?, before)));
-        if let Some((start, before)) = resumption {
-            let json = format!("{{{KEY}:{SCHEMA_VERSION},{before}{}", &text[start..]);
-            if let Some(mut found) = candidate(whole_part(&json), 1 + lines_in(&text[..start]))? {
-                found.report.cut_off = true;
-                choice.offer(found);
-            }
-        }
+    outcome?;
+    if choice.reports == 0
+        && let Some(found) = without_start(text)?
+    {
+        choice.offer(found);
     }
-    outcome
+    Ok(())
+}
+
+/// Terminals keep only the end of a long output.
+fn without_start(text: &str) -> Result<Option<Candidate>> {
+    if !text.contains("\"gpu_index\":") {
+        return Ok(None);
+    }
+    let resumption = RESUMPTIONS.iter().find_map(|(key, before)| Some((text.find(key)?, before)));
+    let Some((start, before)) = resumption else { return Ok(None) };
+    let json = format!("{{{KEY}:{SCHEMA_VERSION},{before}{}", &text[start..]);
+    let mut found = candidate(whole_part(&json), 1 + lines_in(&text[..start]))?;
+    if let Some(found) = &mut found {
+        found.report.cut_off = true;
+    }
+    Ok(found)
+}
+
+fn lines_in(text: &str) -> usize {
+    text.bytes().filter(|&byte| byte == b'\n').count()
 }
 
 /// `None` for another program's JSON, which may have a `schema_version` too.

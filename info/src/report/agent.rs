@@ -282,13 +282,10 @@ impl Agent {
         self.apu == Some(true)
     }
 
-    pub fn parsed_target(&self) -> Option<Target> {
-        self.target.as_deref().map(Target::parse)
-    }
-
     /// A GPU's target without its features, or else the name.
     pub fn processor(&self) -> String {
-        self.parsed_target().map_or(self.name.clone(), |target| target.processor().into())
+        let target = self.target.as_deref().map(Target::parse);
+        target.map_or(self.name.clone(), |target| target.processor().into())
     }
 
     /// The UUID, unless it stands for none.

@@ -1,7 +1,8 @@
 //! Looks at what is around the runtime.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use hsa::error::StartError;
 use hsa::sys::Library;
 use hsa::{Runtime, Topology};
 use hsa_core::diagnosis::{self, host, variables};
@@ -39,10 +40,7 @@ const VARIABLES: [&str; 23] = [
 
 /// `runtime` is `None` if it did not start.
 pub fn examine(topology: &Topology, runtime: Option<&Runtime>) -> Machine {
-    // SAFETY: no path is given. This finds the copy that is loaded, even if it did not start.
-    let library = unsafe { Library::load(None) }
-        .ok()
-        .map(|library| library.path().canonicalize().unwrap_or_else(|_| library.path().into()));
+    let library = library_path(runtime).map(|path| path.canonicalize().unwrap_or(path));
     let others =
         hsa::sys::installed_copies().into_iter().filter(|copy| Some(copy) != library.as_ref());
     let is_relevant = |name: &str| VARIABLES.iter().any(|start| name.starts_with(start));
@@ -71,25 +69,35 @@ pub fn examine(topology: &Topology, runtime: Option<&Runtime>) -> Machine {
     }
     for gpu in topology.gpus() {
         let problem = gpu.render_node().and_then(|path| diagnosis::device_problem(&path));
-        let (hiding, obstacle): (Vec<_>, Vec<_>) =
-            problem.into_iter().partition(diagnosis::hides_gpu);
-        machine.obstacles.extend(obstacle.iter().map(finding));
+        let hidden_by =
+            problem.as_ref().filter(|it| diagnosis::hides_gpu(it)).map(StartError::evidence);
+        if hidden_by.is_none() {
+            machine.obstacles.extend(problem.iter().map(finding));
+        }
         machine.driver_gpus.push(DriverGpu {
             kfd_node: gpu.number().into(),
             processor: gpu.target().map(|target| target.to_string()),
             pci_address: gpu.pci_address().map(|address| address.to_string()),
             uuid: gpu.uuid(),
-            hidden_by: hiding.first().map(|problem| problem.evidence()),
+            hidden_by,
         });
     }
     machine.obstacles.extend(runtime.and_then(no_gpu));
     machine
 }
 
+fn library_path(runtime: Option<&Runtime>) -> Option<PathBuf> {
+    match runtime {
+        Some(runtime) => Some(runtime.library_path().into()),
+        // SAFETY: no path is given. This finds a copy that loaded and did not start.
+        None => Some(unsafe { Library::load(None) }.ok()?.path().into()),
+    }
+}
+
 fn no_gpu(runtime: &Runtime) -> Option<Finding> {
     let Err(hsa::Error::Start(error)) = runtime.gpus() else { return None };
     // A job that was given no GPU does not make its node ill.
-    let is_by_cgroup = matches!(error, hsa::error::StartError::Permission { group: None, .. });
+    let is_by_cgroup = matches!(error, StartError::Permission { group: None, .. });
     let severity = if is_by_cgroup { Severity::Warning } else { Severity::Failure };
     Some(Finding { severity, code: "no-gpu".into(), ..finding(&error) })
 }

@@ -23,13 +23,17 @@ impl Cursor {
         self.seen == 0
     }
 
+    fn has_seen(&self, index: usize) -> bool {
+        self.seen >> index & 1 == 1
+    }
+
     pub fn has_read<T: Section>(&self, key: &str) -> bool {
-        T::LINES.iter().enumerate().any(|(at, line)| line.key == key && self.seen >> at & 1 == 1)
+        T::LINES.iter().enumerate().any(|(at, line)| line.key == key && self.has_seen(at))
     }
 
     /// Whether `text` has the label of a line that has not come yet. A bare x, y or z is none.
     pub fn awaits<T: Section>(&self, text: &str) -> bool {
-        let unseen = T::LINES.iter().enumerate().filter(|(at, _)| self.seen >> at & 1 == 0);
+        let unseen = T::LINES.iter().enumerate().filter(|&(at, _)| !self.has_seen(at));
         let mut labels = unseen.flat_map(|(_, line)| line.labels);
         labels.any(|label| label.ends_with(':') && text.starts_with(label))
     }
@@ -43,7 +47,7 @@ impl Cursor {
     ) -> bool {
         let next = self.last.map_or(0, |last| last + 1);
         let mut unseen =
-            (next..T::LINES.len()).chain(0..next).filter(|index| self.seen >> index & 1 == 0);
+            (next..T::LINES.len()).chain(0..next).filter(|&index| !self.has_seen(index));
         let found = unseen.find_map(|index| {
             let line = &T::LINES[index];
             // Only its place says whose x this is.
