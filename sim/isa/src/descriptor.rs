@@ -1,7 +1,7 @@
 //! The 64 bytes that a dispatch packet's `kernel_object` points to.
 
 use crate::wave::Wave;
-use crate::{Dispatch, Fault, Memory};
+use crate::{Dispatch, Fault, Platform};
 
 /// How to start a kernel.
 #[derive(Debug, Clone, Copy)]
@@ -15,9 +15,9 @@ pub struct Descriptor {
 
 impl Descriptor {
     /// Reads the descriptor at `address`.
-    pub fn read(memory: &mut dyn Memory, address: u64) -> Result<Self, Fault> {
+    pub fn read(memory: &mut dyn Platform, address: u64) -> Result<Self, Fault> {
         let mut bytes = [0; 64];
-        memory.read(address, &mut bytes)?;
+        memory.fetch(address, &mut bytes)?;
         let word = |at: usize| {
             u32::from_le_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]])
         };
@@ -28,6 +28,11 @@ impl Descriptor {
     /// Whether the kernel is given the address of its own packet.
     pub fn reads_packet(&self) -> bool {
         self.properties & 0b10 != 0
+    }
+
+    /// Work-items in a wave.
+    pub fn wave_size(&self) -> u32 {
+        if self.properties >> 10 & 1 != 0 { 32 } else { 64 }
     }
 
     pub(crate) fn vector_registers(&self) -> usize {

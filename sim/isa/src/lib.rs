@@ -9,11 +9,13 @@ mod descriptor;
 mod execute;
 mod gfx9;
 mod instruction;
+mod platform;
 mod run;
 mod semantics;
 mod wave;
 
 pub use descriptor::Descriptor;
+pub use platform::{Fault, Platform, Scope};
 pub use run::{Dispatch, Progress, Run};
 
 /// A processor whose code can be run.
@@ -43,33 +45,6 @@ impl Processor {
     }
 }
 
-/// An access to memory that the GPU has no right to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
-#[error("memory fault at {address:#x}")]
-pub struct Fault {
-    /// The first byte that could not be accessed.
-    pub address: u64,
-    /// Whether the page is there, and a write to it was refused.
-    pub read_only: bool,
-}
-
-/// The GPU's view of global memory.
-pub trait Memory {
-    /// Fills `bytes` from `address`.
-    fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Fault>;
-
-    /// Stores `bytes` at `address`.
-    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Fault>;
-
-    /// Atomically changes a value of 4 or 8 bytes, and returns the one before.
-    fn update(
-        &mut self,
-        address: u64,
-        size: usize,
-        change: &dyn Fn(u64) -> u64,
-    ) -> Result<u64, Fault>;
-}
-
 /// Why a dispatch cannot go on.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Stop {
@@ -80,6 +55,20 @@ pub enum Stop {
     /// The kernel ran `s_trap`.
     #[error("trap at {address:#x}")]
     Trap {
+        /// The instruction's address.
+        address: u64,
+    },
+
+    /// Hardware would refuse this instruction.
+    #[error("illegal instruction at {address:#x}")]
+    Illegal {
+        /// The instruction's address.
+        address: u64,
+    },
+
+    /// The kernel used an address that is in no aperture, or beyond its private memory.
+    #[error("aperture violation at {address:#x}")]
+    ApertureViolation {
         /// The instruction's address.
         address: u64,
     },

@@ -3,7 +3,7 @@
 use crate::execute::{self, Context};
 use crate::instruction::EXEC;
 use crate::wave::{JUNK, LANES, State, Wave};
-use crate::{Descriptor, Memory, Processor, Stop};
+use crate::{Descriptor, Platform, Processor, Stop};
 
 /// Hardware hands out group memory in blocks of this many bytes.
 const GROUP_MEMORY_GRANULE: usize = 512;
@@ -27,6 +27,8 @@ pub struct Dispatch {
     pub packet_id: u64,
     /// Where the queue's descriptor is.
     pub queue_address: u64,
+    /// Chooses the order of workgroups and waves.
+    pub seed: u64,
 }
 
 /// How far a call to [`Run::resume`] came.
@@ -72,7 +74,7 @@ impl Run {
     }
 
     /// Runs at most `budget` instructions.
-    pub fn resume(&mut self, memory: &mut dyn Memory, mut budget: u32) -> Result<Progress, Stop> {
+    pub fn resume(&mut self, memory: &mut dyn Platform, mut budget: u32) -> Result<Progress, Stop> {
         loop {
             let Some(index) = self.waves.iter().position(|wave| wave.state == State::Running)
             else {

@@ -1,18 +1,13 @@
 //! The machines that `hsa-sim` simulates, and how it tells its preloaded driver about one.
 
 mod profiles;
+mod setup;
 
-use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::path::PathBuf;
 
 pub use profiles::{CARDS, NAMES};
 use serde::{Deserialize, Serialize};
-
-/// Names the folder that holds a run's [`Setup`] and its stand-ins for `/dev`, `/proc` and `/sys`.
-pub const ROOT_VARIABLE: &str = "HSA_SIM_ROOT";
-
-/// The exit status when the simulator itself cannot go on.
-pub const FAILURE_STATUS: u8 = 125;
+pub use setup::*;
 
 /// A host with its GPUs.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -27,6 +22,10 @@ pub struct Machine {
     pub gpus: Vec<Gpu>,
     /// The XGMI hive that joins every node, or 0 where the links are PCIe.
     pub hive: u64,
+    /// The minor version of the driver's interface. Event ages need 14, and VMM 15.
+    pub kfd_minor: u32,
+    /// Whether a process starts with XNACK on.
+    pub xnack: bool,
 }
 
 /// A NUMA node.
@@ -73,6 +72,8 @@ pub struct Model {
     pub device_id: u32,
     /// Whether it shares memory coherently with the CPU.
     pub is_apu: bool,
+    /// Whether the CPU can map all of its memory.
+    pub large_bar: bool,
     /// Bytes of memory.
     pub memory: u64,
     /// The width of the memory bus, in bits.
@@ -97,51 +98,4 @@ pub struct Model {
     pub sdma_firmware: u32,
     /// Copy engines for XGMI links, besides the two for the host.
     pub xgmi_sdma_engines: u32,
-}
-
-/// Everything about one run that the driver must know.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Setup {
-    /// The machine.
-    pub machine: Machine,
-    /// Whether kernels run. Otherwise their packets complete at once.
-    pub execute: bool,
-    /// Device files that fail to open, each with its errno.
-    pub denied: Vec<(PathBuf, i32)>,
-    /// Nodes of the topology whose files a device cgroup keeps from being read.
-    pub hidden_nodes: Vec<usize>,
-    /// The broken GPUs, by index.
-    pub defects: Vec<(usize, Defect)>,
-}
-
-/// A way in which a GPU is broken.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Defect {
-    /// Its queues take no packet.
-    Hang,
-    /// Its first packet raises a memory fault.
-    Fault,
-    /// Its copy engines change the first byte of each copy.
-    Corrupt,
-    /// The driver makes no queue on it.
-    NoQueue,
-}
-
-impl Setup {
-    const FILE: &str = "setup.json";
-
-    /// Whether the GPU of this index has `defect`.
-    pub fn has_defect(&self, gpu: usize, defect: Defect) -> bool {
-        self.defects.contains(&(gpu, defect))
-    }
-
-    /// Writes the setup into a run's folder.
-    pub fn save(&self, root: &Path) -> io::Result<()> {
-        fs::write(root.join(Self::FILE), serde_json::to_vec(self)?)
-    }
-
-    /// Reads the setup from a run's folder.
-    pub fn load(root: &Path) -> io::Result<Self> {
-        Ok(serde_json::from_slice(&fs::read(root.join(Self::FILE))?)?)
-    }
 }

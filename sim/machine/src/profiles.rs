@@ -39,6 +39,7 @@ fn rx580() -> Model {
         target_version: 80003,
         device_id: 0x67df,
         is_apu: false,
+        large_bar: true,
         memory: 4 << 30,
         memory_width: 256,
         memory_mhz: 1750,
@@ -61,6 +62,7 @@ fn mi300a() -> Machine {
         target_version: 90402,
         device_id: 0x74a0,
         is_apu: true,
+        large_bar: true,
         memory: 65_829_720 << 10,
         memory_width: 8192,
         memory_mhz: 1300,
@@ -87,6 +89,8 @@ fn mi300a() -> Machine {
         cpus: memory_kib.map(|kib: u64| Cpu { threads: 48, memory: kib << 10 }).into(),
         gpus: install(&model, &gpus),
         hive: 0x300a,
+        kfd_minor: 16,
+        xnack: false,
     }
 }
 
@@ -97,6 +101,7 @@ fn mi210() -> Machine {
         target_version: 90010,
         device_id: 0x740f,
         is_apu: false,
+        large_bar: true,
         memory: 67_092_480 << 10,
         memory_width: 4096,
         memory_mhz: 1600,
@@ -121,6 +126,8 @@ fn mi210() -> Machine {
         cpus: vec![Cpu { threads: 64, memory: 256 << 30 }],
         gpus: install(&model, &gpus),
         hive: 0,
+        kfd_minor: 16,
+        xnack: false,
     }
 }
 

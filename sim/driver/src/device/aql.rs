@@ -3,7 +3,7 @@
 
 use std::sync::atomic::Ordering;
 
-use hsa_sim_isa::{Descriptor, Dispatch, Fault, Memory, Processor, Progress, Run, Stop};
+use hsa_sim_isa::{Descriptor, Dispatch, Fault, Processor, Progress, Run, Stop};
 
 use super::bus::Bus;
 use super::packet::{self, QueueError};
@@ -199,6 +199,7 @@ impl PacketProcessor {
             packet_address: self.slot(),
             packet_id: self.next,
             queue_address: self.queue_address(),
+            seed: 0,
         };
         Ok(Work::Kernel(Box::new(Run::new(self.processor, descriptor, dispatch))))
     }
@@ -252,7 +253,7 @@ impl Work {
                 run.resume(bus, INSTRUCTIONS_PER_TURN).map_err(|stop| match stop {
                     Stop::Fault(fault) => fault.into(),
                     Stop::Trap { .. } => Problem::Error(QueueError::TRAP),
-                    Stop::Unknown { .. } => not_modelled(stop),
+                    _ => not_modelled(stop),
                 })
             }
             Self::Barrier { waiting_for, any } => {

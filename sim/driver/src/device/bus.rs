@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use bytemuck::Pod;
-use hsa_sim_isa::{Fault, Memory};
+use hsa_sim_isa::{Fault, Platform, Scope};
 
 use crate::kfd::{self, Region};
 
@@ -102,9 +102,9 @@ impl<'a> Bus<'a> {
 
 /// Aligned words are accessed atomically, because headers, indices and signals are shared with the
 /// client.
-impl Memory for Bus<'_> {
+impl Bus<'_> {
     #[inline]
-    fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
+    pub fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
         self.pieces(address, bytes.len(), false, |place, offset, size| {
             let bytes = &mut bytes[offset..][..size];
             // SAFETY: the place is mapped for `size` bytes, and is aligned where it is used as a
@@ -124,7 +124,7 @@ impl Memory for Bus<'_> {
     }
 
     #[inline]
-    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Fault> {
+    pub fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), Fault> {
         self.pieces(address, bytes.len(), true, |place, offset, size| {
             let bytes = &bytes[offset..][..size];
             // SAFETY: the place is mapped for `size` bytes, and is aligned where it is used as a
@@ -141,7 +141,7 @@ impl Memory for Bus<'_> {
         })
     }
 
-    fn update(
+    pub fn update(
         &mut self,
         address: u64,
         size: usize,
@@ -162,5 +162,33 @@ impl Memory for Bus<'_> {
             }
         };
         Ok(before)
+    }
+}
+
+impl Platform for Bus<'_> {
+    fn fetch(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
+        self.read(address, bytes)
+    }
+    fn read(&mut self, address: u64, bytes: &mut [u8], _: Scope) -> Result<(), Fault> {
+        self.read(address, bytes)
+    }
+    fn write(&mut self, address: u64, bytes: &[u8], _: Scope) -> Result<(), Fault> {
+        self.write(address, bytes)
+    }
+    fn update(
+        &mut self,
+        address: u64,
+        size: usize,
+        change: &dyn Fn(u64) -> u64,
+    ) -> Result<u64, Fault> {
+        self.update(address, size, change)
+    }
+    fn acquire(&mut self, _: Scope) {}
+    fn release(&mut self, _: Scope) {}
+    fn interrupt(&mut self, _: u32) {
+        crate::give_up("interrupts from kernels are not modelled")
+    }
+    fn clock(&mut self) -> u64 {
+        crate::gpu_clock()
     }
 }

@@ -1,7 +1,5 @@
 //! A copy engine. Positions count bytes and never wrap, and no packet crosses the end of the ring.
 
-use hsa_sim_isa::Memory;
-
 use super::bus::Bus;
 use super::{Doorbell, Halt};
 use crate::gpu_clock;

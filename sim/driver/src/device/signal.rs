@@ -1,6 +1,6 @@
 //! What firmware does with an `amd_signal_t`, whose address is a signal's handle.
 
-use hsa_sim_isa::{Fault, Memory};
+use hsa_sim_isa::Fault;
 
 use super::bus::Bus;
 use crate::kfd::Events;

@@ -6,34 +6,14 @@ use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 use hsa_sim_machine::Model;
 
 use super::files::open_render_node;
-use crate::GPU_CLOCK_KHZ;
 use crate::driver::Driver;
 
-/// The family that amdgpu puts every Instinct GPU in.
-const FAMILY_AI: u32 = 141;
-const FUSION: u64 = 1;
-
 /// What an `amdgpu_device_handle` points to.
-struct Device {
+pub(super) struct Device {
     fd: OwnedFd,
-    model: &'static Model,
+    pub model: &'static Model,
     name: CString,
 }
-
-/// `struct amdgpu_gpu_info`.
-#[repr(C)]
-struct GpuInfo {
-    asic_id: u32,
-    revisions: [u32; 2],
-    family_id: u32,
-    ids_flags: u64,
-    max_clocks_khz: [u64; 2],
-    graphics_pipeline: [u32; 8],
-    gpu_counter_freq: u32,
-    graphics_layout: [u32; 85],
-}
-
-const _: () = assert!(size_of::<GpuInfo>() == 416);
 
 #[unsafe(no_mangle)]
 extern "C" fn drmOpenRender(minor: c_int) -> c_int {
@@ -82,22 +62,4 @@ extern "C" fn amdgpu_device_get_fd(device: &Device) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn amdgpu_get_marketing_name(device: &Device) -> *const c_char {
     device.name.as_ptr()
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn amdgpu_query_gpu_info(device: Option<&Device>, info: *mut GpuInfo) -> c_int {
-    let Some(Device { model, .. }) = device else { return -libc::EINVAL };
-    let answer = GpuInfo {
-        asic_id: model.device_id,
-        revisions: [1; 2],
-        family_id: FAMILY_AI,
-        ids_flags: if model.is_apu { FUSION } else { 0 },
-        max_clocks_khz: [model.mhz, model.memory_mhz].map(|mhz| u64::from(mhz) * 1000),
-        graphics_pipeline: [0; 8],
-        gpu_counter_freq: GPU_CLOCK_KHZ,
-        graphics_layout: [0; 85],
-    };
-    // SAFETY: the caller passes a place to write to.
-    unsafe { info.write(answer) };
-    0
 }

@@ -5,6 +5,7 @@
 
 mod drm;
 mod files;
+mod gpu_info;
 mod route;
 
 use std::ffi::{c_int, c_ulong, c_void};

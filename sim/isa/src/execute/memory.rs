@@ -4,17 +4,17 @@ use super::Problem;
 use crate::instruction::{Address, Operand};
 use crate::semantics::{Atomic, Transfer};
 use crate::wave::{LANES, Wave};
-use crate::{Fault, Memory};
+use crate::{Fault, Platform};
 
 pub(super) fn scalar_load(
     wave: &mut Wave,
-    memory: &mut dyn Memory,
+    memory: &mut dyn Platform,
     address: u64,
     destination: usize,
     words: usize,
 ) -> Result<(), Fault> {
     let mut loaded = [[0; 4]; 16];
-    memory.read(address & !3, loaded[..words].as_flattened_mut())?;
+    memory.read(address & !3, loaded[..words].as_flattened_mut(), crate::Scope::Workgroup)?;
     for (register, word) in wave.scalars[destination..][..words].iter_mut().zip(loaded) {
         *register = u32::from_le_bytes(word);
     }
@@ -61,21 +61,21 @@ fn each_lane(
 
 pub(super) fn global(
     wave: &mut Wave,
-    memory: &mut dyn Memory,
+    memory: &mut dyn Platform,
     transfer: Transfer,
     address: Address,
     data: usize,
 ) -> Result<(), Problem> {
     let addresses = addresses(wave, address)?;
     each_lane(wave, transfer, data, |lane, bytes| match transfer {
-        Transfer::Store(_) => memory.write(addresses[lane], bytes),
-        _ => memory.read(addresses[lane], bytes),
+        Transfer::Store(_) => memory.write(addresses[lane], bytes, crate::Scope::Workgroup),
+        _ => memory.read(addresses[lane], bytes, crate::Scope::Workgroup),
     })
 }
 
 pub(super) fn atomic(
     wave: &mut Wave,
-    memory: &mut dyn Memory,
+    memory: &mut dyn Platform,
     op: Atomic,
     address: Address,
     data: usize,

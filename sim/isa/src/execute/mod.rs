@@ -6,13 +6,13 @@ mod memory;
 use crate::instruction::{Operation, VCC};
 use crate::semantics::Control;
 use crate::wave::{NoSuchRegister, State, Wave};
-use crate::{Fault, Memory, Processor, Stop, decode};
+use crate::{Fault, Platform, Processor, Stop, decode};
 
 /// What a wave shares with its workgroup and its dispatch.
 pub(crate) struct Context<'a> {
     pub(crate) processor: Processor,
     pub(crate) ieee_floats: bool,
-    pub(crate) memory: &'a mut dyn Memory,
+    pub(crate) memory: &'a mut dyn Platform,
     pub(crate) group_memory: &'a mut [u8],
 }
 
@@ -40,7 +40,7 @@ pub(crate) fn step(wave: &mut Wave, context: &mut Context<'_>) -> Result<bool, S
     let address = wave.pc;
     let mut fetch = |address| {
         let mut word = [0; 4];
-        context.memory.read(address, &mut word).map(|()| u32::from_le_bytes(word))
+        context.memory.fetch(address, &mut word).map(|()| u32::from_le_bytes(word))
     };
     // A short instruction may be the last word of its page.
     let (first, second) = (fetch(address)?, fetch(address.wrapping_add(4)));

@@ -1,0 +1,61 @@
+//! How `hsa-sim` tells its preloaded driver about a run.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+
+use crate::Machine;
+
+/// Names the folder that holds a run's [`Setup`] and its stand-ins for `/dev`, `/proc` and `/sys`.
+pub const ROOT_VARIABLE: &str = "HSA_SIM_ROOT";
+
+/// The exit status when the simulator itself cannot go on.
+pub const FAILURE_STATUS: u8 = 125;
+
+/// Everything about one run that the driver must know.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Setup {
+    /// The machine.
+    pub machine: Machine,
+    /// Whether kernels run. Otherwise their packets complete at once.
+    pub execute: bool,
+    /// Device files that fail to open, each with its errno.
+    pub denied: Vec<(PathBuf, i32)>,
+    /// Nodes of the topology whose files a device cgroup keeps from being read.
+    pub hidden_nodes: Vec<usize>,
+    /// The broken GPUs, by index.
+    pub defects: Vec<(usize, Defect)>,
+}
+
+/// A way in which a GPU is broken.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Defect {
+    /// Its queues take no packet.
+    Hang,
+    /// Its first packet raises a memory fault.
+    Fault,
+    /// Its copy engines change the first byte of each copy.
+    Corrupt,
+    /// The driver makes no queue on it.
+    NoQueue,
+}
+
+impl Setup {
+    const FILE: &str = "setup.json";
+
+    /// Whether the GPU of this index has `defect`.
+    pub fn has_defect(&self, gpu: usize, defect: Defect) -> bool {
+        self.defects.contains(&(gpu, defect))
+    }
+
+    /// Writes the setup into a run's folder.
+    pub fn save(&self, root: &Path) -> io::Result<()> {
+        fs::write(root.join(Self::FILE), serde_json::to_vec(self)?)
+    }
+
+    /// Reads the setup from a run's folder.
+    pub fn load(root: &Path) -> io::Result<Self> {
+        Ok(serde_json::from_slice(&fs::read(root.join(Self::FILE))?)?)
+    }
+}
