@@ -19,8 +19,21 @@ extern "C" fn forward(signal: c_int) {
     }
 }
 
+/// Each allocation of a GPU's is an open file, which a real driver's are not.
+fn allow_many_files() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: `limit` is writable.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_max;
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        }
+    }
+}
+
 /// Returns the status that a shell would give the command.
 pub fn run(mut command: Command) -> Result<u8> {
+    allow_many_files();
     for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
         // SAFETY: the handler is safe to run at any time. What `nohup` ignores stays ignored.
         unsafe {

@@ -10,6 +10,8 @@ use hsa_sim_machine::{CARDS, Defect, Machine, NAMES, Setup};
 
 use crate::host_files;
 
+const LAST_KFD_WITHOUT_VMM: u32 = 14;
+
 /// Runs a program on a simulated AMD GPU machine, under the real ROCr.
 ///
 /// The exit status is the command's, or 125 if the simulator cannot go on.
@@ -32,6 +34,22 @@ pub struct Options {
     #[arg(long)]
     no_execute: bool,
 
+    /// Choose other delays, orders and early wakes.
+    #[arg(long, value_name = "NUMBER", default_value_t = 0, conflicts_with = "kind")]
+    seed: u64,
+
+    /// Run packets at once and in order, keep all memory coherent, and end no wait early.
+    #[arg(long)]
+    kind: bool,
+
+    /// Print each packet, queue error and memory fault to stderr.
+    #[arg(long)]
+    trace: bool,
+
+    /// Give the machine a driver from before virtual memory management.
+    #[arg(long)]
+    no_vmm: bool,
+
     /// Make a device file fail to open with ENOENT, EACCES, EPERM or EIO, as in /dev/kfd=EACCES.
     #[arg(long, value_name = "FILE=ERRNO", value_parser = parse_denial)]
     deny: Vec<(PathBuf, i32)>,
@@ -40,7 +58,10 @@ pub struct Options {
     #[arg(long, value_name = "GPU")]
     hide: Vec<usize>,
 
-    /// Break the GPU of this index with hang, fault, corrupt or no-queue, as in 1=hang.
+    /// Break the GPU of this index, as in 1=hang.
+    ///
+    /// The defects are hang, fault, reset, corrupt, no-queue and no-memory. The last two take a
+    /// number of requests that succeed first, as in 1=no-queue:2.
     #[arg(long, value_name = "GPU=DEFECT", value_parser = parse_defect)]
     inject: Vec<(usize, Defect)>,
 
@@ -54,6 +75,9 @@ impl Options {
         let mut machine = Machine::named(&self.machine).context("no such machine")?;
         for card in &self.add_card {
             machine.add_card(card).context("no such card")?;
+        }
+        if self.no_vmm {
+            machine.kfd_minor = machine.kfd_minor.min(LAST_KFD_WITHOUT_VMM);
         }
         let devices = host_files::device_files(&machine);
         for (file, _) in &self.deny {
@@ -69,6 +93,9 @@ impl Options {
         let hidden_devices = self.hide.iter().map(|&gpu| machine.gpus[gpu].render_node());
         Ok(Setup {
             execute: !self.no_execute,
+            // A benchmark would measure the delays.
+            seed: (!self.kind && !self.no_execute).then_some(self.seed),
+            trace: self.trace,
             denied: hidden_devices
                 .map(|file| (file, libc::EPERM))
                 .chain(self.deny.clone())
@@ -94,12 +121,20 @@ fn parse_denial(text: &str) -> Result<(PathBuf, i32), &'static str> {
 
 fn parse_defect(text: &str) -> Result<(usize, Defect), &'static str> {
     let (gpu, name) = text.split_once('=').ok_or("expected GPU=DEFECT")?;
-    let defect = match name {
-        "hang" => Defect::Hang,
-        "fault" => Defect::Fault,
-        "corrupt" => Defect::Corrupt,
-        "no-queue" => Defect::NoQueue,
-        _ => return Err("the defect must be hang, fault, corrupt or no-queue"),
+    let (name, count) = name.split_once(':').map_or((name, None), |(name, n)| (name, Some(n)));
+    let successes = || count.map_or(Ok(0), str::parse).map_err(|_| "expected a count after ':'");
+    let defect = match (name, count) {
+        ("hang", None) => Defect::Hang,
+        ("fault", None) => Defect::Fault,
+        ("reset", None) => Defect::Reset,
+        ("corrupt", None) => Defect::Corrupt,
+        ("no-queue", _) => Defect::NoQueue(successes()?),
+        ("no-memory", _) => Defect::NoMemory(successes()?),
+        _ => {
+            return Err(
+                "the defect must be hang, fault, reset, corrupt, no-queue[:N] or no-memory[:N]",
+            );
+        }
     };
     Ok((gpu.parse().map_err(|_| "the GPU must be an index")?, defect))
 }

@@ -1,13 +1,18 @@
 //! A stand-in for the amdgpu kernel driver and its GPUs, preloaded under the unmodified ROCr.
 //!
-//! `interpose` catches the calls that would reach the kernel, `kfd` answers the ioctls, and
-//! `device` runs the queues on a thread of its own. None of it shares code with the library under
-//! test, so that one misreading of a layout cannot cancel itself.
+//! `interpose` catches the calls that would reach the kernel, `kfd` answers the ioctls, `memory`
+//! knows what each GPU reaches, and `device` runs the queues on a thread of its own. None of it
+//! shares code with the library under test, so that one misreading of a layout cannot cancel
+//! itself.
 
+mod allocator;
+mod chance;
 mod device;
+mod devices;
 mod driver;
 mod interpose;
 mod kfd;
+mod memory;
 
 use std::fmt::Display;
 use std::io::Write;
@@ -15,11 +20,20 @@ use std::io::Write;
 /// A positive errno.
 type Errno = std::ffi::c_int;
 
+fn errno(error: std::io::Error) -> Errno {
+    error.raw_os_error().unwrap_or(libc::EIO)
+}
+
+/// Writes a line to stderr in one piece, so that the client's output cannot split it.
+fn say(line: impl Display) {
+    let _ = std::io::stderr().write_all(format!("hsa-sim: {line}\n").as_bytes());
+}
+
 /// Ends the process, because the simulator cannot do what hardware would. To carry on, or to report
 /// a GPU error that the client might handle, would let a test pass on behaviour that was never
 /// modelled.
 fn give_up(reason: impl Display) -> ! {
-    let _ = writeln!(std::io::stderr(), "hsa-sim: {reason}");
+    say(reason);
     // SAFETY: `_exit` has no conditions. It runs no destructor that could wait for the GPU.
     unsafe { libc::_exit(hsa_sim_machine::FAILURE_STATUS.into()) }
 }

@@ -20,6 +20,11 @@ pub struct Setup {
     pub machine: Machine,
     /// Whether kernels run. Otherwise their packets complete at once.
     pub execute: bool,
+    /// The seed of what is unkind but legal. Without one, packets run at once and in order, all
+    /// memory is coherent, and no wait ends early.
+    pub seed: Option<u64>,
+    /// Whether packets are printed.
+    pub trace: bool,
     /// Device files that fail to open, each with its errno.
     pub denied: Vec<(PathBuf, i32)>,
     /// Nodes of the topology whose files a device cgroup keeps from being read.
@@ -37,16 +42,20 @@ pub enum Defect {
     Fault,
     /// Its copy engines change the first byte of each copy.
     Corrupt,
-    /// The driver makes no queue on it.
-    NoQueue,
+    /// Its first packet hangs it, and the driver resets it.
+    Reset,
+    /// The driver makes so many queues on it for a process, and no more.
+    NoQueue(u32),
+    /// The driver allocates its memory so many times for a process, and no more.
+    NoMemory(u32),
 }
 
 impl Setup {
     const FILE: &str = "setup.json";
 
-    /// Whether the GPU of this index has `defect`.
-    pub fn has_defect(&self, gpu: usize, defect: Defect) -> bool {
-        self.defects.contains(&(gpu, defect))
+    /// The defects of the GPU of this index.
+    pub fn defects(&self, gpu: usize) -> impl Iterator<Item = Defect> {
+        self.defects.iter().filter(move |(broken, _)| *broken == gpu).map(|&(_, defect)| defect)
     }
 
     /// Writes the setup into a run's folder.

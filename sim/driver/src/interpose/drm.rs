@@ -11,6 +11,7 @@ use crate::driver::Driver;
 /// What an `amdgpu_device_handle` points to.
 pub(super) struct Device {
     fd: OwnedFd,
+    pub gpu: usize,
     pub model: &'static Model,
     name: CString,
 }
@@ -34,16 +35,13 @@ unsafe extern "C" fn amdgpu_device_initialize(
     handle: *mut *mut Device,
 ) -> c_int {
     let driver = Driver::get();
-    let render_minor = driver.file.minor(fd);
-    let Some(gpu) = driver.gpus().iter().find(|gpu| Some(gpu.render_minor) == render_minor) else {
-        return -libc::EBADF;
-    };
+    let Some(gpu) = driver.gpu_of_render_node(fd) else { return -libc::EBADF };
+    let model = &driver.gpus()[gpu].model;
     // SAFETY: the descriptor is open, since it was just examined.
     let Ok(fd) = unsafe { BorrowedFd::borrow_raw(fd) }.try_clone_to_owned() else {
         return -libc::EMFILE;
     };
-    let device =
-        Device { fd, model: &gpu.model, name: CString::new(&*gpu.model.name).unwrap_or_default() };
+    let device = Device { fd, gpu, model, name: CString::new(&*model.name).unwrap_or_default() };
     // SAFETY: the caller passes three places to write to.
     unsafe { (*major, *minor, *handle) = (3, 57, Box::into_raw(Box::new(device))) };
     0

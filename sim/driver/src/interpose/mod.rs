@@ -3,9 +3,11 @@
 //! `open` and `ioctl` are variadic in C. On x86-64 and AArch64 Linux an integer argument arrives in
 //! the same register either way, so they are defined with their one optional argument.
 
+mod buffers;
 mod drm;
 mod files;
 mod gpu_info;
+mod mappings;
 mod route;
 
 use std::ffi::{c_int, c_ulong, c_void};
@@ -45,7 +47,7 @@ fn system_result(result: Result<c_int, Errno>) -> c_int {
 unsafe extern "C" fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
     // SAFETY: the caller passes the argument that the request calls for.
     unsafe {
-        match Driver::if_started().filter(|driver| driver.file.minor(fd).is_some()) {
+        match Driver::if_started().filter(|driver| driver.devices.minor(fd).is_some()) {
             Some(driver) => {
                 system_result(crate::kfd::ioctl(driver, request as u32, argument).map(|()| 0))
             }

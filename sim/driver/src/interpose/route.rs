@@ -5,8 +5,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use crate::Errno;
+use crate::devices::KFD_MINOR;
 use crate::driver::{Driver, root};
-use crate::kfd::KFD_MINOR;
 
 /// Nothing of the real machine shows through at these paths.
 const REPLACED: [&str; 9] = [

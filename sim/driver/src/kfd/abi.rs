@@ -25,6 +25,18 @@ structs! {
     Free { handle: u64 }
     Map { handle: u64, gpu_ids: u64, count: u32, done: u32 }
 
+    DmaBufInfo { size: u64, metadata: u64, metadata_size: u32, gpu_id: u32, flags: u32, fd: i32 }
+    ImportDmaBuf { address: u64, handle: u64, gpu_id: u32, fd: i32 }
+    ExportDmaBuf { handle: u64, flags: u32, fd: i32 }
+    IpcName { process: u32, fd: u32, inode: u32, flags: u32 }
+    IpcExport { handle: u64, name: IpcName, gpu_id: u32, flags: u32 }
+    IpcImport {
+        handle: u64, address: u64, mmap_offset: u64, name: IpcName, gpu_id: u32, flags: u32,
+    }
+
+    Svm { start: u64, size: u64, operation: u32, count: u32 }
+    SvmAttribute { kind: u32, value: u32 }
+
     CreateEvent {
         page_offset: u64, trigger_data: u32, kind: u32, auto_reset: u32, node: u32, id: u32,
         slot: u32,
@@ -34,6 +46,9 @@ structs! {
     MemoryException {
         not_present: u32, read_only: u32, no_execute: u32, imprecise: u32, address: u64,
         gpu_id: u32, error_type: u32,
+    }
+    HardwareException {
+        reset_type: u32, reset_cause: u32, memory_lost: u32, gpu_id: u32, pad: [u32; 4],
     }
 
     CreateQueue {
@@ -46,11 +61,16 @@ structs! {
 }
 
 pub const ALLOCATE_VRAM: u32 = 1 << 0;
+pub const ALLOCATE_GTT: u32 = 1 << 1;
 pub const ALLOCATE_USERPTR: u32 = 1 << 2;
 pub const ALLOCATE_DOORBELL: u32 = 1 << 3;
+/// Coherent, uncached or coherent at extended scope.
+pub const ALLOCATE_FINE_GRAINED: u32 = 0b111 << 24;
+pub const ALLOCATE_PUBLIC: u32 = 1 << 29;
 pub const ALLOCATE_WRITABLE: u32 = 1 << 31;
 
 pub const EVENT_SIGNAL: u32 = 0;
+pub const EVENT_HARDWARE: u32 = 3;
 pub const EVENT_DEBUG: u32 = 5;
 pub const EVENT_MEMORY: u32 = 8;
 

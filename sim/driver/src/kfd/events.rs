@@ -6,21 +6,23 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
-use super::{Memory, View, abi};
+use super::abi;
 use crate::Errno;
+use crate::chance::Chance;
+use crate::memory::{Memory, Object};
 
 /// A signal event's id is also its slot in the mailbox page. The kernel keeps id 0 for itself.
 const SIGNAL_IDS: Range<u32> = 1..4096;
 const OTHER_IDS: Range<u32> = 1 << 30..u32::MAX;
 const EMPTY_MAILBOX: u64 = u64::MAX;
 
-#[derive(Default)]
 pub struct Events(Mutex<Table>);
 
 #[derive(Default)]
 struct Table {
+    chance: Chance,
     events: BTreeMap<u32, Event>,
-    mailboxes: Option<Arc<View>>,
+    mailboxes: Option<Arc<Object>>,
     waiters: HashMap<u64, Waiter>,
     next_waiter: u64,
 }
@@ -43,6 +45,10 @@ struct Waiter {
 }
 
 impl Events {
+    pub fn new(chance: Chance) -> Self {
+        Self(Mutex::new(Table { chance, ..Table::default() }))
+    }
+
     fn table(&self) -> MutexGuard<'_, Table> {
         self.0.lock().expect("a panic ends the process")
     }
@@ -51,7 +57,8 @@ impl Events {
         let mut table = self.table();
         if request.page_offset != 0 {
             let size = u64::from(SIGNAL_IDS.end) * 8;
-            table.mailboxes = Some(memory.view(request.page_offset, size).ok_or(libc::EINVAL)?);
+            let page = memory.object(request.page_offset).filter(|page| page.size() >= size);
+            table.mailboxes = Some(page.ok_or(libc::EINVAL)?.clone());
         }
         let is_signal = matches!(request.kind, abi::EVENT_SIGNAL | abi::EVENT_DEBUG);
         let ids = if is_signal { SIGNAL_IDS } else { OTHER_IDS };
@@ -59,7 +66,7 @@ impl Events {
         request.id = ids.into_iter().find(|&id| taken.next() != Some(id)).ok_or(libc::ENOSPC)?;
         (request.slot, request.trigger_data) = (request.id, request.id);
         request.page_offset =
-            table.mailboxes.as_ref().filter(|_| is_signal).map_or(0, |page| page.offset);
+            table.mailboxes.as_ref().filter(|_| is_signal).map_or(0, |page| page.offset());
         table.take_mail(request.id);
         let event = Event {
             kind: request.kind,
@@ -110,12 +117,12 @@ impl Events {
         }
     }
 
-    pub fn memory_fault(&self, exception: abi::MemoryException) {
+    /// Fires every event of this kind, to report a memory fault or a reset.
+    pub fn broadcast(&self, kind: u32, payload: [u64; 4]) {
         let mut table = self.table();
-        let listeners =
-            table.events.iter_mut().filter(|(_, event)| event.kind == abi::EVENT_MEMORY);
+        let listeners = table.events.iter_mut().filter(|(_, event)| event.kind == kind);
         let deliver = |(&id, event): (&u32, &mut Event)| {
-            event.payload = bytemuck::cast(exception);
+            event.payload = payload;
             id
         };
         for id in listeners.map(deliver).collect::<Vec<_>>() {
@@ -144,16 +151,21 @@ impl Events {
         };
         // The largest timeout means none, and 49 days is as good.
         let timeout = Duration::from_millis(request.timeout_ms.into());
-        let (mut table, outcome) =
-            wake.wait_timeout_while(table, timeout, pending).expect("a panic ends the process");
+        // An interrupt meant for an earlier use of a signal's event looks just like this.
+        let is_exposed = needed == 1 && entries.iter().any(|entry| SIGNAL_IDS.contains(&entry.id));
+        let early = table.chance.early_wake().filter(|&early| is_exposed && early < timeout);
+        let (mut table, outcome) = wake
+            .wait_timeout_while(table, early.unwrap_or(timeout), pending)
+            .expect("a panic ends the process");
+        let timed_out = outcome.timed_out() && early.is_none();
         let waiter =
             table.waiters.remove(&key).filter(|waiter| !waiter.lost_an_event).ok_or(libc::EIO)?;
 
-        request.result = if outcome.timed_out() { abi::WAIT_TIMEOUT } else { abi::WAIT_COMPLETE };
+        request.result = if timed_out { abi::WAIT_TIMEOUT } else { abi::WAIT_COMPLETE };
         for (entry, (id, fired)) in entries.iter_mut().zip(waiter.events) {
             let event = &table.events[&id];
             match event.kind {
-                _ if !fired || outcome.timed_out() => {}
+                _ if !fired || timed_out => {}
                 abi::EVENT_SIGNAL if entry.payload[0] != 0 => entry.payload[0] = event.age,
                 abi::EVENT_SIGNAL => {}
                 _ => entry.payload = event.payload,
@@ -193,7 +205,7 @@ impl Table {
     fn take_mail(&self, id: u32) -> bool {
         self.mailboxes.as_ref().filter(|_| SIGNAL_IDS.contains(&id)).is_some_and(|page| {
             // SAFETY: the page is mapped, and has an aligned slot for every signal id.
-            let slot = unsafe { AtomicU64::from_ptr((page.address as *mut u64).add(id as usize)) };
+            let slot = unsafe { AtomicU64::from_ptr((page.host() as *mut u64).add(id as usize)) };
             slot.swap(EMPTY_MAILBOX, Ordering::AcqRel) != EMPTY_MAILBOX
         })
     }

@@ -2,25 +2,18 @@
 
 pub mod abi;
 mod events;
-mod file;
-mod memory;
 mod queues;
+pub mod sharing;
 
 use std::ffi::c_void;
 use std::slice;
 
 use bytemuck::Pod;
 pub use events::Events;
-pub use file::{DeviceFile, KFD_MINOR, View};
-pub use memory::{Memory, Region};
+pub use queues::Queues;
 
 use crate::driver::Driver;
-use crate::{Errno, give_up, gpu_clock, nanoseconds};
-
-/// Version 1.14 has event ages. VMM comes with 1.15, and is not modelled.
-const VERSION: abi::Version = abi::Version { major: 1, minor: 14 };
-
-pub const PAGE: u64 = 4096;
+use crate::{Errno, give_up, gpu_clock, memory, nanoseconds};
 
 /// # Safety
 ///
@@ -38,7 +31,9 @@ pub unsafe fn ioctl(
     // SAFETY: the request holds the size of its argument.
     let argument = unsafe { user_array(argument as u64, size)? };
     match number {
-        0x01 => with(argument, |version| answer(version, VERSION)),
+        0x01 => with(argument, |version| {
+            answer(version, abi::Version { major: 1, minor: driver.setup.machine.kfd_minor })
+        }),
         0x02 => with(argument, |create| queues::create(driver, create)),
         0x03 => with(argument, |destroy: &mut abi::Id| queues::destroy(driver, destroy.id)),
         0x05 => with(argument, read_clocks),
@@ -57,45 +52,57 @@ pub unsafe fn ioctl(
             answer(&mut get.count, list_apertures(driver, array))
         }),
         0x15 => with(argument, |acquire: &mut abi::AcquireVm| {
-            let gpu = &driver.gpus()[driver.gpu_index(acquire.gpu_id)?];
-            (driver.file.minor(acquire.drm_fd) == Some(gpu.render_minor))
+            let gpu = driver.gpu_index(acquire.gpu_id)?;
+            (driver.gpu_of_render_node(acquire.drm_fd) == Some(gpu))
                 .then_some(())
                 .ok_or(libc::EINVAL)
         }),
         0x16 => with(argument, |allocate: &mut abi::Allocate| {
             let gpu = driver.gpu_index(allocate.gpu_id)?;
-            driver.state_mut().memory.allocate(&driver.file, gpu, allocate)
+            driver.state_mut().memory.allocate(gpu, allocate)
         }),
         0x17 => with(argument, |free: &mut abi::Free| driver.state_mut().memory.free(free.handle)),
         0x18 | 0x19 => with(argument, |map: &mut abi::Map| {
             // SAFETY: the caller's promise.
-            for &id in &*unsafe { user_array::<u32>(map.gpu_ids, map.count as usize)? } {
-                driver.state_mut().memory.set_mapped(
-                    map.handle,
-                    driver.gpu_index(id)?,
-                    number == 0x18,
-                )?;
+            let ids: &[u32] = unsafe { user_array(map.gpu_ids, map.count as usize)? };
+            for &id in ids.get(map.done as usize..).ok_or(libc::EINVAL)? {
+                let gpu = driver.gpu_index(id)?;
+                driver.state_mut().memory.set_mapped(map.handle, gpu, number == 0x18)?;
+                map.done += 1;
             }
-            answer(&mut map.done, map.count)
+            Ok(())
         }),
+        0x1c => with(argument, |info: &mut abi::DmaBufInfo| {
+            let metadata = sharing::describe(driver, info)?;
+            let room = if info.metadata == 0 { 0 } else { info.metadata_size as usize };
+            info.metadata_size = metadata.len() as u32;
+            // SAFETY: the caller's promise.
+            let buffer: &mut [u8] = unsafe { user_array(info.metadata, room)? };
+            if room != 0 {
+                buffer.get_mut(..metadata.len()).ok_or(libc::EINVAL)?.copy_from_slice(&metadata);
+            }
+            Ok(())
+        }),
+        0x1d => with(argument, |import| sharing::import_dma_buf(driver, import)),
         0x1e => with(argument, |gws: &mut abi::AllocateGws| answer(&mut gws.first, 0)),
-        0x21 => with(argument, set_xnack),
+        0x20 => share_virtual_memory(driver, argument),
+        0x21 => with(argument, |mode| set_xnack(driver, mode)),
         0x23 => with(argument, |ask: &mut abi::AvailableMemory| {
             answer(
                 &mut ask.available,
                 driver.state().memory.available(driver.gpu_index(ask.gpu_id)?),
             )
         }),
+        0x24 => with(argument, |export| sharing::export_dma_buf(driver, export)),
         0x25 => {
             with(argument, |enable: &mut abi::RuntimeEnable| answer(&mut enable.capabilities, 0))
         }
+        0x80 => with(argument, |import| sharing::import_name(driver, import)),
+        0x81 => with(argument, |export| sharing::export_name(driver, export)),
         // Cache policy, scratch backing, trap handlers and CU masks change nothing that is
         // modelled.
         0x04 | 0x11 | 0x13 | 0x1a => Ok(()),
-        // The answer of a kernel without shared virtual memory, which the topology does not offer.
-        0x20 => Err(libc::EPERM),
-        // No debugger is supported, and AMD's out-of-tree ioctls are absent, as in a mainline
-        // kernel.
+        // No debugger is supported, and the profilers' ioctls are absent, as in a mainline kernel.
         0x26 => Err(libc::ENODEV),
         0x27.. => Err(libc::EINVAL),
         _ => give_up(format_args!("KFD ioctl {number:#x} is not modelled")),
@@ -103,16 +110,19 @@ pub unsafe fn ioctl(
 }
 
 /// Runs a handler on a copy of the argument. As in the kernel, old clients may pass a shorter
-/// struct, and new ones a longer.
+/// struct, and new ones a longer, and the copy goes back even after an error.
 fn with<T: Pod>(
     argument: &mut [u8],
     handler: impl FnOnce(&mut T) -> Result<(), Errno>,
 ) -> Result<(), Errno> {
     let (mut copy, shared) = (T::zeroed(), argument.len().min(size_of::<T>()));
     bytemuck::bytes_of_mut(&mut copy)[..shared].copy_from_slice(&argument[..shared]);
-    handler(&mut copy)?;
-    argument[..shared].copy_from_slice(&bytemuck::bytes_of(&copy)[..shared]);
-    Ok(())
+    let outcome = handler(&mut copy);
+    // What is only an input may be in read-only memory.
+    if argument[..shared] != bytemuck::bytes_of(&copy)[..shared] {
+        argument[..shared].copy_from_slice(&bytemuck::bytes_of(&copy)[..shared]);
+    }
+    outcome
 }
 
 fn answer<T>(field: &mut T, value: T) -> Result<(), Errno> {
@@ -151,11 +161,34 @@ fn list_apertures(driver: &Driver, array: &mut [abi::Apertures]) -> u32 {
         as u32
 }
 
+/// The attributes follow the request's fixed part.
+fn share_virtual_memory(driver: &Driver, argument: &mut [u8]) -> Result<(), Errno> {
+    const SET: u32 = 0;
+    const GET: u32 = 1;
+    let (request, rest) =
+        argument.split_at_mut_checked(size_of::<abi::Svm>()).ok_or(libc::EINVAL)?;
+    let request: abi::Svm = bytemuck::pod_read_unaligned(request);
+    let attributes: &mut [abi::SvmAttribute] =
+        bytemuck::try_cast_slice_mut(rest).or(Err(libc::EINVAL))?;
+    let attributes = attributes.get_mut(..request.count as usize).ok_or(libc::EINVAL)?;
+    let (pages, memory) =
+        (memory::pages(request.start, request.size)?, &mut driver.state_mut().memory);
+    memory.check_shareable(&pages)?;
+    match request.operation {
+        SET => memory.svm.set(pages, attributes),
+        GET => memory.svm.get(pages, attributes),
+        _ => Err(libc::EINVAL),
+    }
+}
+
 /// A negative mode is a question.
-fn set_xnack(mode: &mut abi::XnackMode) -> Result<(), Errno> {
+fn set_xnack(driver: &Driver, mode: &mut abi::XnackMode) -> Result<(), Errno> {
+    let mut state = driver.state_mut();
+    let can_retry = driver.gpus().iter().all(|gpu| gpu.model.target_version / 10_000 == 9);
     match mode.enabled {
-        // Retrying faults needs shared virtual memory, which is not modelled.
-        1.. => Err(libc::EPERM),
-        _ => answer(&mut mode.enabled, 0),
+        ..=-1 => answer(&mut mode.enabled, state.memory.svm.xnack.into()),
+        _ if state.queues.iter().next().is_some() => Err(libc::EBUSY),
+        1.. if !can_retry => Err(libc::EPERM),
+        enabled => answer(&mut state.memory.svm.xnack, enabled != 0),
     }
 }

@@ -1,0 +1,54 @@
+//! The seeded choices among behaviours that are all legal.
+
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+
+/// One packet in so many starts late.
+const LATE_ONE_IN: u32 = 16;
+/// Long enough for a client on another core to act first, and short enough for long chains.
+const LONGEST_DELAY: Duration = Duration::from_micros(400);
+
+/// One wait in so many ends early. The rest sleep on, so an idle client stays idle.
+const EARLY_ONE_IN: u32 = 4;
+
+/// A stream of choices. The default one always makes the kind choice.
+#[derive(Default)]
+pub struct Chance(Option<Rng>);
+
+impl Chance {
+    pub fn new(seed: Option<u64>) -> Self {
+        Self(seed.map(Rng::with_seed))
+    }
+
+    /// A stream that depends on `key`, and not on when it is asked for.
+    pub fn branch(&self, key: u64) -> Self {
+        let scramble = |seed| Rng::with_seed(seed).u64(..);
+        Self::new(self.0.as_ref().map(|rng| scramble(scramble(rng.get_seed()) ^ key)))
+    }
+
+    /// When a packet that could start now does start, if that is later.
+    pub fn late_start(&mut self) -> Option<Instant> {
+        self.pause(LATE_ONE_IN).map(|delay| Instant::now() + delay)
+    }
+
+    /// After how long a wait ends although nothing has happened.
+    pub fn early_wake(&mut self) -> Option<Duration> {
+        self.pause(EARLY_ONE_IN)
+    }
+
+    /// How many of `running` earlier packets go ahead of a new one.
+    pub fn place_among(&mut self, running: usize) -> usize {
+        self.0.as_mut().map_or(running, |rng| rng.usize(..=running))
+    }
+
+    /// A seed for the order of a kernel's workgroups.
+    pub fn seed(&mut self) -> u64 {
+        self.0.as_mut().map_or(0, |rng| rng.u64(..))
+    }
+
+    fn pause(&mut self, one_in: u32) -> Option<Duration> {
+        let rng = self.0.as_mut()?;
+        (rng.u32(..one_in) == 0).then(|| LONGEST_DELAY * rng.u32(1..=8) / 8)
+    }
+}

@@ -1,0 +1,240 @@
+//! The packet processor of a compute queue. It launches packets in order, none before its doorbell,
+//! and runs those in flight in whatever order their headers allow.
+
+mod error;
+mod packet;
+mod pm4;
+mod ring;
+mod scratch;
+mod signal;
+mod symbols;
+mod unit;
+mod work;
+
+use std::collections::VecDeque;
+
+use hsa_sim_isa::{Descriptor, Dispatch, Fault, Processor, Progress, Run};
+
+use self::error::{Problem, QueueError, not_modelled};
+use self::packet::{Body, KernelDispatch, Packet};
+use self::ring::Ring;
+use self::scratch::Scratch;
+use self::unit::Unit;
+use self::work::{InFlight, Work};
+use super::Doorbell;
+use super::queue::{Halt, Turn};
+use crate::driver::Driver;
+use crate::gpu_clock;
+use crate::kfd::abi;
+use crate::memory::UNITS;
+
+const ROUNDS_PER_TURN: usize = 64;
+const MOST_IN_FLIGHT: usize = 16;
+
+/// In a kernel's descriptor.
+const KERNARG_SIZE: u64 = 8;
+
+pub struct PacketProcessor {
+    target_version: u32,
+    execute: bool,
+    is_kind: bool,
+    ring: Ring,
+    scratch: Scratch,
+    /// In the order in which they get to run.
+    in_flight: VecDeque<InFlight>,
+    kernels_launched: usize,
+    /// The id of the packet that is being worked on.
+    current: u64,
+    failed: bool,
+}
+
+impl PacketProcessor {
+    pub fn new(driver: &Driver, gpu: usize, setup: &abi::CreateQueue, doorbell: Doorbell) -> Self {
+        Self {
+            target_version: driver.gpus()[gpu].model.target_version,
+            execute: driver.setup.execute,
+            is_kind: driver.setup.seed.is_none(),
+            ring: Ring::new(setup, doorbell),
+            scratch: Scratch::Settled,
+            in_flight: VecDeque::new(),
+            kernels_launched: 0,
+            current: 0,
+            failed: false,
+        }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.failed || (self.in_flight.is_empty() && self.ring.is_idle())
+    }
+
+    /// Takes a turn, and returns whether it got anywhere.
+    pub fn run(&mut self, turn: &mut Turn<'_>) -> Result<bool, Halt> {
+        match self.process(turn) {
+            Ok(progressed) => Ok(progressed),
+            Err(Problem::Gpu(halt)) => Err(halt),
+            Err(Problem::Queue(error)) => {
+                self.failed = true;
+                error.report(turn, &self.ring, self.current)?;
+                Ok(true)
+            }
+        }
+    }
+
+    fn process(&mut self, turn: &mut Turn<'_>) -> Result<bool, Problem> {
+        self.ring.listen(&mut turn.bus)?;
+        let first = self.ring.next;
+        let mut progressed = false;
+        for _ in 0..ROUNDS_PER_TURN {
+            if !self.execute && !turn.is_traced() && self.in_flight.is_empty() {
+                self.ring.skip(&mut turn.bus, is_silent_dispatch)?;
+            }
+            while self.launch(turn)? {}
+            let Some(progress) = self.advance(turn)? else { break };
+            progressed |= progress != Progress::Sleeping;
+            if progress != Progress::Finished {
+                break;
+            }
+        }
+        Ok(progressed || self.ring.next != first)
+    }
+
+    /// Launches the next packet, if it can.
+    fn launch(&mut self, turn: &mut Turn<'_>) -> Result<bool, Problem> {
+        let is_drained = self.in_flight.is_empty();
+        let is_blocked = self.in_flight.len() >= if self.is_kind { 1 } else { MOST_IN_FLIGHT }
+            || self.in_flight.iter().any(|packet| matches!(packet.work, Work::Wait { .. }));
+        if is_blocked || !self.scratch.is_settled(&mut turn.bus, &self.ring)? {
+            return Ok(false);
+        }
+        let may_start = |words: &packet::Words| is_drained || !packet::has_barrier_bit(words[0]);
+        let Some(words) = self.ring.peek(&mut turn.bus)?.filter(may_start) else {
+            return Ok(false);
+        };
+        let id = self.ring.next;
+        self.current = id;
+        // Only the firmware of Instinct GPUs is known to have it.
+        let knows_barrier_value = self.target_version / 10_000 == 9;
+        let packet = Packet::parse(words, knows_barrier_value).inspect_err(|_| {
+            turn.trace(format_args!("packet {id}: {words:08x?}"));
+        })?;
+        let mut chance = turn.chance.branch(id);
+        let (work, holds_slot) = match packet.body {
+            Body::Dispatch(_) if !self.execute => (Work::Done, false),
+            Body::Dispatch(dispatch) => match self.prepare(turn, &dispatch, chance.seed())? {
+                Some(prepared) => prepared,
+                None => return Ok(false),
+            },
+            Body::Wait(wait) => (Work::Wait { wait, acquire: packet.acquire }, false),
+            Body::Commands { address, words } => {
+                pm4::run(turn, address, words)?;
+                (Work::Done, false)
+            }
+        };
+        trace(turn, id, &packet);
+        if !matches!(work, Work::Wait { .. }) {
+            turn.caches.acquire(packet.acquire);
+        }
+        let Packet { release, completion, .. } = packet;
+        let started = if completion == 0 { 0 } else { gpu_clock() };
+        let not_before = chance.late_start();
+        self.in_flight.insert(
+            chance.place_among(self.in_flight.len()),
+            InFlight { id, work, holds_slot, not_before, started, release, completion },
+        );
+        self.ring.next += 1;
+        self.free_slots(turn)?;
+        Ok(true)
+    }
+
+    /// The work of a kernel and whether it holds its slot, or `None` while it waits for scratch.
+    fn prepare(
+        &mut self,
+        turn: &mut Turn<'_>,
+        packet: &KernelDispatch,
+        seed: u64,
+    ) -> Result<Option<(Work, bool)>, Problem> {
+        let version = self.target_version;
+        let processor = Processor::from_target_version(version).ok_or_else(|| {
+            let (major, minor, step) = (version / 10_000, version / 100 % 100, version % 100);
+            not_modelled(format!("the instructions of gfx{major}{minor}{step:x} are not modelled"))
+        })?;
+        let descriptor = Descriptor::read(&mut Unit { turn, cache: None }, packet.kernel_object)?;
+        if false {
+            return Err(QueueError::REGISTERS.into());
+        }
+        let need = (packet, descriptor.wave_size());
+        if !self.scratch.secure(turn, &self.ring, need, self.in_flight.is_empty())? {
+            return Ok(None);
+        }
+        refresh_arguments(turn, packet)?;
+        // ROCr keeps its own copy kernels in host memory. It reuses their arguments as soon as the
+        // read index moves, which the specification does not allow but its firmware does.
+        let is_rocrs = !turn.bus.locate(packet.kernel_object, 1, false)?.is_device_memory;
+        let holds_slot = descriptor.reads_packet() || is_rocrs || self.is_kind;
+        let dispatch = Dispatch {
+            grid: packet.grid,
+            workgroup: packet.workgroup.map(u32::from),
+            group_segment_size: packet.group_segment_size,
+            private_segment_size: packet.private_segment_size,
+            kernarg_address: packet.kernarg_address,
+            packet_address: self.ring.slot(self.ring.next),
+            packet_id: self.ring.next,
+            queue_address: self.ring.descriptor(),
+            seed,
+        };
+        self.kernels_launched += 1;
+        let cache = (!self.is_kind).then_some(self.kernels_launched % UNITS);
+        let run = Box::new(Run::new(processor, descriptor, dispatch));
+        Ok(Some((Work::Kernel { run, cache }, holds_slot)))
+    }
+
+    /// Runs the first packet in flight for a while, unless its time has not come.
+    fn advance(&mut self, turn: &mut Turn<'_>) -> Result<Option<Progress>, Problem> {
+        let Some(mut packet) = self.in_flight.pop_front_if(InFlight::is_due) else {
+            return Ok(None);
+        };
+        self.current = packet.id;
+        let progress = packet.advance(turn)?;
+        if progress != Progress::Finished {
+            self.in_flight.push_back(packet);
+            return Ok(Some(progress));
+        }
+        self.free_slots(turn)?;
+        if self.in_flight.is_empty() {
+            self.scratch.give_back(turn, &self.ring)?;
+        }
+        packet.complete(turn, &self.ring)?;
+        Ok(Some(progress))
+    }
+
+    fn free_slots(&mut self, turn: &mut Turn<'_>) -> Result<(), Fault> {
+        let held = self.in_flight.iter().filter(|packet| packet.holds_slot).map(|packet| packet.id);
+        self.ring.free_until(&mut turn.bus, held.min().unwrap_or(self.ring.next))
+    }
+}
+
+fn is_silent_dispatch(words: packet::Words) -> bool {
+    matches!(Packet::parse(words, false), Ok(Packet { completion: 0, body: Body::Dispatch(_), .. }))
+}
+
+/// A kernel sees the arguments that were written before its packet, whatever its fence and wherever
+/// they are. HIP keeps them in coarse-grained device memory.
+fn refresh_arguments(turn: &mut Turn<'_>, packet: &KernelDispatch) -> Result<(), Fault> {
+    let size: u32 = turn.bus.load(packet.kernel_object + KERNARG_SIZE)?;
+    // A bad address faults when the kernel reads it, if it does.
+    if let Ok(place) = turn.bus.locate(packet.kernarg_address, size as usize, false) {
+        turn.caches.invalidate(place.host.addr()..place.host.addr() + place.size);
+    }
+    Ok(())
+}
+
+fn trace(turn: &mut Turn<'_>, id: u64, packet: &Packet) {
+    if turn.is_traced() {
+        let name = match packet.body {
+            Body::Dispatch(dispatch) => symbols::kernel_name(&mut turn.bus, dispatch.kernel_object),
+            _ => None,
+        };
+        let name = name.map_or_else(String::new, |name| format!(" kernel={name}"));
+        turn.trace(format_args!("packet {id}: {packet}{name}"));
+    }
+}

@@ -1,0 +1,179 @@
+//! AQL packets as the packet processor reads them.
+
+use std::fmt;
+
+use bytemuck::{Pod, Zeroable};
+use hsa_sim_isa::Scope;
+
+use super::error::QueueError;
+
+pub const SIZE: u64 = 64;
+pub type Words = [u32; 16];
+
+const VENDOR: u8 = 0;
+pub const INVALID: u8 = 1;
+const KERNEL_DISPATCH: u8 = 2;
+const BARRIER_AND: u8 = 3;
+const BARRIER_OR: u8 = 5;
+
+const VENDOR_PM4: u8 = 1;
+const VENDOR_BARRIER_VALUE: u8 = 2;
+
+const MAX_WORKGROUP: u64 = 1024;
+const MAX_GROUP_MEMORY: u32 = 64 << 10;
+const DESCRIPTOR_ALIGNMENT: u64 = 64;
+
+pub struct Packet {
+    /// Whether it waits for every packet before it.
+    pub barrier: bool,
+    /// A fence of workgroup scope is none.
+    pub acquire: Scope,
+    pub release: Scope,
+    pub completion: u64,
+    pub body: Body,
+}
+
+pub enum Body {
+    Dispatch(KernelDispatch),
+    Wait(Wait),
+    /// A buffer of PM4 commands.
+    Commands {
+        address: u64,
+        words: u32,
+    },
+}
+
+/// What a barrier packet waits for. A handle of 0 stands for no signal.
+#[derive(Clone, Copy)]
+pub enum Wait {
+    All([u64; 5]),
+    Any([u64; 5]),
+    Value { signal: u64, mask: i64, comparison: Comparison, value: i64 },
+}
+
+#[derive(Clone, Copy)]
+pub struct Comparison {
+    pub holds: fn(&i64, &i64) -> bool,
+    sign: &'static str,
+}
+
+const COMPARISONS: [Comparison; 4] = [
+    Comparison { holds: i64::eq, sign: "==" },
+    Comparison { holds: i64::ne, sign: "!=" },
+    Comparison { holds: i64::lt, sign: "<" },
+    Comparison { holds: i64::ge, sign: ">=" },
+];
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct KernelDispatch {
+    header: u16,
+    setup: u16,
+    pub workgroup: [u16; 3],
+    reserved: u16,
+    pub grid: [u32; 3],
+    pub private_segment_size: u32,
+    pub group_segment_size: u32,
+    pub kernel_object: u64,
+    pub kernarg_address: u64,
+    unused: [u64; 2],
+}
+
+/// Whether the packet that starts with `header` waits for every packet before it.
+pub fn has_barrier_bit(header: u32) -> bool {
+    header >> 8 & 1 != 0
+}
+
+impl Packet {
+    pub fn parse(words: Words, knows_barrier_value: bool) -> Result<Self, QueueError> {
+        let [kind, ordering, format, _] = words[0].to_le_bytes();
+        let [_, a, b, c, d, e, _, completion]: [u64; 8] = bytemuck::cast(words);
+        let scope = |shift: u8| {
+            let scopes = [Scope::Workgroup, Scope::Agent, Scope::System];
+            scopes.get(usize::from(ordering >> shift & 3)).copied().ok_or(QueueError::FORMAT)
+        };
+        let body = match (kind, format) {
+            (KERNEL_DISPATCH, _) => {
+                Body::Dispatch(bytemuck::cast::<_, KernelDispatch>(words).check()?)
+            }
+            (BARRIER_AND, _) => Body::Wait(Wait::All([a, b, c, d, e])),
+            (BARRIER_OR, _) => Body::Wait(Wait::Any([a, b, c, d, e])),
+            (VENDOR, VENDOR_PM4) => Body::Commands { address: a & !3, words: b as u32 & 0xf_ffff },
+            (VENDOR, VENDOR_BARRIER_VALUE) if knows_barrier_value => {
+                let comparison = *COMPARISONS.get(d as u32 as usize).ok_or(QueueError::VENDOR)?;
+                Body::Wait(Wait::Value { signal: a, value: b as i64, mask: c as i64, comparison })
+            }
+            (VENDOR, _) => return Err(QueueError::VENDOR),
+            _ => return Err(QueueError::FORMAT),
+        };
+        let barrier = has_barrier_bit(words[0]);
+        Ok(Self { barrier, acquire: scope(1)?, release: scope(3)?, completion, body })
+    }
+}
+
+impl KernelDispatch {
+    pub fn workgroup_items(&self) -> u64 {
+        self.workgroup.into_iter().map(u64::from).product()
+    }
+
+    fn check(self) -> Result<Self, QueueError> {
+        if self.setup & 3 == 0 || self.grid.contains(&0) {
+            Err(QueueError::DIMENSIONS)
+        } else if !(1..=MAX_WORKGROUP).contains(&self.workgroup_items()) {
+            Err(QueueError::WORKGROUP)
+        } else if self.group_segment_size > MAX_GROUP_MEMORY {
+            Err(QueueError::GROUP_MEMORY)
+        } else if self.kernel_object == 0
+            || !self.kernel_object.is_multiple_of(DESCRIPTOR_ALIGNMENT)
+        {
+            Err(QueueError::CODE)
+        } else {
+            Ok(self)
+        }
+    }
+}
+
+impl fmt::Display for Packet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = |scope| match scope {
+            Scope::Workgroup => "none",
+            Scope::Agent => "agent",
+            Scope::System => "system",
+        };
+        let Self { barrier, acquire, release, completion, body } = self;
+        let (barrier, acquire, release) = (u8::from(*barrier), name(*acquire), name(*release));
+        write!(
+            f,
+            "{body} barrier={barrier} acquire={acquire} release={release} signal={completion:#x}"
+        )
+    }
+}
+
+impl fmt::Display for Body {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let list = |signals: &[u64; 5]| {
+            let signals = signals.iter().filter(|&&handle| handle != 0);
+            signals.map(|handle| format!("{handle:#x}")).collect::<Vec<_>>().join(",")
+        };
+        match self {
+            Self::Dispatch(dispatch) => {
+                let ([x, y, z], [width, height, depth]) = (dispatch.grid, dispatch.workgroup);
+                write!(
+                    f,
+                    "dispatch grid={x}x{y}x{z} workgroup={width}x{height}x{depth} group={} \
+                     private={} object={:#x} kernargs={:#x}",
+                    dispatch.group_segment_size,
+                    dispatch.private_segment_size,
+                    dispatch.kernel_object,
+                    dispatch.kernarg_address,
+                )
+            }
+            Self::Wait(Wait::All(signals)) => write!(f, "barrier-and on=[{}]", list(signals)),
+            Self::Wait(Wait::Any(signals)) => write!(f, "barrier-or on=[{}]", list(signals)),
+            Self::Wait(Wait::Value { signal, mask, comparison, value }) => {
+                write!(f, "barrier-value on=[{signal:#x}&{mask:#x}{}{value}]", comparison.sign)
+            }
+            Self::Commands { address, words } => write!(f, "pm4 at={address:#x} words={words}"),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! A compute queue's ring of packets, and its `amd_queue_t`.
+
+use std::sync::atomic::Ordering;
+
+use hsa_sim_isa::Fault;
+
+use super::packet::{self, Words};
+use crate::device::Doorbell;
+use crate::device::bus::Bus;
+use crate::kfd::abi;
+
+/// Offsets in `amd_queue_t`.
+const READ_INDEX: u64 = 128;
+const PROPERTIES: u64 = 180;
+const INACTIVE_SIGNAL: u64 = 192;
+
+/// Bits of its properties.
+pub const PROFILING: u32 = 1 << 3;
+pub const USE_SCRATCH_ONCE: u32 = 1 << 4;
+
+pub struct Ring {
+    setup: abi::CreateQueue,
+    doorbell: Doorbell,
+    /// The write index when the doorbell last rang.
+    announced: u64,
+    /// The id of the next packet to launch.
+    pub next: u64,
+    read_index: u64,
+}
+
+impl Ring {
+    pub fn new(setup: &abi::CreateQueue, doorbell: Doorbell) -> Self {
+        Self { setup: *setup, doorbell, announced: 0, next: 0, read_index: 0 }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.next >= self.announced && !self.doorbell.has_rung()
+    }
+
+    /// Producers may ring out of order, so the doorbell only says when to look.
+    pub fn listen(&mut self, bus: &mut Bus<'_>) -> Result<(), Fault> {
+        if self.doorbell.poll().is_some() {
+            self.announced = bus.load(self.setup.write_pointer)?;
+        }
+        Ok(())
+    }
+
+    /// The next packet, once it is valid and its doorbell has rung.
+    pub fn peek(&self, bus: &mut Bus<'_>) -> Result<Option<Words>, Fault> {
+        let slot = self.slot(self.next);
+        if self.next >= self.announced || bus.load::<u32>(slot)? as u8 == packet::INVALID {
+            return Ok(None);
+        }
+        bus.load(slot).map(Some)
+    }
+
+    /// Gives the slots of the packets before `id` back to the producers.
+    pub fn free_until(&mut self, bus: &mut Bus<'_>, id: u64) -> Result<(), Fault> {
+        if self.read_index == id {
+            return Ok(());
+        }
+        for freed in std::mem::replace(&mut self.read_index, id)..id {
+            bus.store(self.slot(freed), u32::from(packet::INVALID))?;
+        }
+        bus.store(self.setup.read_pointer, id)
+    }
+
+    /// Frees packets unseen for as long as they satisfy `is_void`. None may be in flight.
+    ///
+    /// A benchmark measures its client only if this is faster than any client can submit.
+    pub fn skip(&mut self, bus: &mut Bus<'_>, is_void: fn(Words) -> bool) -> Result<(), Fault> {
+        let words = bus.words(self.setup.ring, self.setup.ring_size as usize / 4)?;
+        let slots = words.as_chunks::<16>().0;
+        while self.next < self.announced {
+            let slot = &slots[self.next as usize & (slots.len() - 1)];
+            if !is_void(slot.each_ref().map(|word| word.load(Ordering::Acquire))) {
+                break;
+            }
+            slot[0].store(packet::INVALID.into(), Ordering::Relaxed);
+            self.next += 1;
+        }
+        if std::mem::replace(&mut self.read_index, self.next) == self.next {
+            return Ok(());
+        }
+        bus.store(self.setup.read_pointer, self.next)
+    }
+
+    pub fn slot(&self, id: u64) -> u64 {
+        self.setup.ring + (id.wrapping_mul(packet::SIZE) & u64::from(self.setup.ring_size - 1))
+    }
+
+    /// Where the `amd_queue_t` is.
+    pub fn descriptor(&self) -> u64 {
+        self.setup.read_pointer - READ_INDEX
+    }
+
+    pub fn save_area(&self) -> u64 {
+        self.setup.save_area
+    }
+
+    pub fn has_property(&self, bus: &mut Bus<'_>, property: u32) -> Result<bool, Fault> {
+        Ok(bus.load::<u32>(self.descriptor() + PROPERTIES)? & property != 0)
+    }
+
+    /// The signal through which firmware calls the runtime.
+    pub fn inactive_signal(&self, bus: &mut Bus<'_>) -> Result<u64, Fault> {
+        bus.load(self.descriptor() + INACTIVE_SIGNAL)
+    }
+}

@@ -1,0 +1,101 @@
+//! Memory as a kernel sees it: coarse-grained through the caches, and fine-grained directly.
+
+use std::ops::Range;
+
+use hsa_sim_isa::{Fault, Platform, Scope};
+
+use crate::device::bus::{self, Place};
+use crate::device::queue::Turn;
+use crate::gpu_clock;
+use crate::memory::PAGE;
+
+/// The compute units that one kernel runs on.
+pub struct Unit<'a, 'b> {
+    pub turn: &'a mut Turn<'b>,
+    /// Which first-level cache they have, or `None` if all memory is to be coherent.
+    pub cache: Option<usize>,
+}
+
+/// Splits a place at the ends of pages: each part's address, and its range in the place.
+fn by_page(place: Place) -> impl Iterator<Item = (usize, Range<usize>)> {
+    let mut done = 0;
+    std::iter::from_fn(move || {
+        let address = (done < place.size).then(|| place.host.addr() + done)?;
+        let part = done..place.size.min(done + PAGE as usize - address % PAGE as usize);
+        done = part.end;
+        Some((address, part))
+    })
+}
+
+impl Platform for Unit<'_, '_> {
+    fn fetch(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
+        self.turn.bus.read(address, bytes)
+    }
+
+    fn read(&mut self, address: u64, bytes: &mut [u8], scope: Scope) -> Result<(), Fault> {
+        let Turn { bus, caches, .. } = self.turn;
+        bus.pieces(address, bytes.len(), false, |place, offset| {
+            let bytes = &mut bytes[offset..][..place.size];
+            // SAFETY: the place is readable.
+            unsafe {
+                match self.cache.filter(|_| place.is_coarse) {
+                    None => bus::read(place.host, bytes),
+                    Some(cache) => by_page(place)
+                        .for_each(|(host, part)| caches.read(cache, scope, host, &mut bytes[part])),
+                }
+            }
+        })
+    }
+
+    fn write(&mut self, address: u64, bytes: &[u8], scope: Scope) -> Result<(), Fault> {
+        let Turn { bus, caches, .. } = self.turn;
+        bus.pieces(address, bytes.len(), true, |place, offset| {
+            let bytes = &bytes[offset..][..place.size];
+            // SAFETY: the place is writable, and the caches hear of it before it is unmapped.
+            unsafe {
+                match self.cache.filter(|_| place.is_coarse) {
+                    None => bus::write(place.host, bytes),
+                    Some(cache) => by_page(place)
+                        .for_each(|(host, part)| caches.write(cache, scope, host, &bytes[part])),
+                }
+            }
+        })
+    }
+
+    /// On coarse-grained memory it happens in the second level, whatever its scope.
+    fn update(
+        &mut self,
+        address: u64,
+        size: usize,
+        change: &dyn Fn(u64) -> u64,
+    ) -> Result<u64, Fault> {
+        if self.cache.is_none() || !self.turn.bus.locate_word(address, size)?.is_coarse {
+            return self.turn.bus.update(address, size, change);
+        }
+        let mut word = [0; 8];
+        self.read(address, &mut word[..size], Scope::Agent)?;
+        let before = u64::from_le_bytes(word);
+        self.write(address, &change(before).to_le_bytes()[..size], Scope::Agent)?;
+        Ok(before)
+    }
+
+    fn acquire(&mut self, scope: Scope) {
+        if scope >= Scope::Agent {
+            // The kernel that it pairs with may have no release to run. See `Caches::read`.
+            self.turn.caches.release(Scope::Agent);
+        }
+        self.turn.caches.acquire(scope);
+    }
+
+    fn release(&mut self, scope: Scope) {
+        self.turn.caches.release(scope);
+    }
+
+    fn interrupt(&mut self, payload: u32) {
+        self.turn.events.interrupt(payload);
+    }
+
+    fn clock(&mut self) -> u64 {
+        gpu_clock()
+    }
+}

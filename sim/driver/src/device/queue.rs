@@ -1,0 +1,126 @@
+//! A queue of either kind, and what its engine has at hand during a turn.
+
+use std::fmt::Display;
+
+use hsa_sim_isa::Fault;
+use hsa_sim_machine::Defect;
+
+use super::Doorbell;
+use super::bus::Bus;
+use super::compute::PacketProcessor;
+use super::copy::CopyEngine;
+use crate::chance::Chance;
+use crate::driver::Driver;
+use crate::kfd::{Events, abi};
+use crate::memory::{Caches, Memory};
+use crate::say;
+
+pub struct Queue {
+    pub gpu: usize,
+    /// As the ioctl that made it says.
+    pub kind: u32,
+    pub paused: bool,
+    engine: Engine,
+    chance: Chance,
+    /// What the trace calls it, if there is a trace.
+    name: Option<String>,
+}
+
+enum Engine {
+    Compute(Box<PacketProcessor>),
+    Copy(CopyEngine),
+    Hung,
+    /// The first packet brings its GPU down.
+    Doomed(Doorbell, Halt),
+}
+
+/// Why a GPU cannot go on.
+#[derive(Clone)]
+pub enum Halt {
+    Fault(Fault),
+    Reset,
+    NotModelled(String),
+}
+
+impl From<Fault> for Halt {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
+pub struct Turn<'a> {
+    pub bus: Bus<'a>,
+    pub caches: &'a mut Caches,
+    pub events: &'a Events,
+    /// To be branched by a packet's number, so that choices do not depend on timing.
+    pub chance: &'a Chance,
+    name: Option<&'a str>,
+}
+
+impl Turn<'_> {
+    pub fn is_traced(&self) -> bool {
+        self.name.is_some()
+    }
+
+    pub fn trace(&self, line: impl Display) {
+        if let Some(name) = self.name {
+            say(format_args!("{name} {line}"));
+        }
+    }
+}
+
+impl Queue {
+    pub fn new(
+        driver: &Driver,
+        gpu: usize,
+        request: &abi::CreateQueue,
+        doorbell: Doorbell,
+    ) -> Self {
+        let has = |defect| driver.setup.defects(gpu).any(|other| other == defect);
+        let engine = match request.kind {
+            _ if has(Defect::Hang) => Engine::Hung,
+            _ if has(Defect::Reset) => Engine::Doomed(doorbell, Halt::Reset),
+            _ if has(Defect::Fault) => {
+                Engine::Doomed(doorbell, Fault { address: 0, read_only: false }.into())
+            }
+            abi::QUEUE_AQL => {
+                Engine::Compute(Box::new(PacketProcessor::new(driver, gpu, request, doorbell)))
+            }
+            _ => Engine::Copy(CopyEngine::new(request, doorbell, has(Defect::Corrupt))),
+        };
+        Self {
+            gpu,
+            kind: request.kind,
+            paused: false,
+            engine,
+            chance: Chance::new(driver.setup.seed).branch(request.id.into()),
+            name: driver.setup.trace.then(|| format!("GPU {gpu} queue {}", request.id)),
+        }
+    }
+
+    /// Returns whether it got anywhere.
+    pub(super) fn take_turn(&mut self, memory: &Memory, events: &Events) -> Result<bool, Halt> {
+        let is_idle = match &mut self.engine {
+            Engine::Compute(processor) => processor.is_idle(),
+            Engine::Copy(engine) => engine.is_idle(),
+            Engine::Hung => true,
+            Engine::Doomed(doorbell, _) => !doorbell.has_rung(),
+        };
+        if is_idle || self.paused {
+            return Ok(false);
+        }
+        let mut turn = Turn {
+            bus: Bus::new(memory, self.gpu),
+            caches: &mut memory.caches(self.gpu),
+            events,
+            chance: &self.chance,
+            name: self.name.as_deref(),
+        };
+        match &mut self.engine {
+            Engine::Compute(processor) => processor.run(&mut turn),
+            Engine::Copy(engine) => engine.run(&mut turn),
+            Engine::Hung => Ok(false),
+            Engine::Doomed(_, halt) => Err(halt.clone()),
+        }
+    }
+}

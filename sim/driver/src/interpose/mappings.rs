@@ -1,0 +1,82 @@
+//! Maps the driver's objects for the client, and sees when shared virtual memory goes away.
+
+use std::ffi::{c_int, c_void};
+use std::os::fd::AsRawFd;
+
+use super::{set_errno, system_result};
+use crate::Errno;
+use crate::driver::Driver;
+use crate::memory::{Object, PAGE, system};
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn mmap(
+    address: usize,
+    size: usize,
+    access: c_int,
+    flags: c_int,
+    fd: c_int,
+    offset: u64,
+) -> *mut c_void {
+    if flags & libc::MAP_FIXED != 0 {
+        forget(address, size);
+    }
+    let is_device =
+        |driver: &&Driver| flags & libc::MAP_ANONYMOUS == 0 && driver.devices.minor(fd).is_some();
+    // SAFETY: the place is the caller's to choose.
+    let map = |access, source| unsafe { system::map(address, size, access, flags, source) };
+    let outcome = match Driver::if_started().filter(is_device) {
+        None => map(access, (fd, offset)),
+        Some(driver) => {
+            let object = driver.state().memory.objects.at(offset);
+            object.ok_or(libc::EINVAL).and_then(|object| {
+                let offset = Some(offset - object.offset())
+                    .filter(|offset| size as u64 <= object.size() - offset)
+                    .ok_or(libc::EINVAL)?;
+                map(permitted(driver, &object, access), (object.file.as_raw_fd(), offset))
+            })
+        }
+    };
+    // The C library unmaps without us, so new pages may be where it has left a range behind.
+    outcome.inspect(|&address| forget(address, size)).map_or_else(failure, |address| address as _)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn mmap64(
+    address: usize,
+    size: usize,
+    access: c_int,
+    flags: c_int,
+    fd: c_int,
+    offset: u64,
+) -> *mut c_void {
+    // SAFETY: on a 64-bit machine the two are the same.
+    unsafe { mmap(address, size, access, flags, fd, offset) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn munmap(address: usize, size: usize) -> c_int {
+    forget(address, size);
+    // SAFETY: the caller gives the pages up.
+    system_result(unsafe { system::unmap(address, size) }.map(|_| 0))
+}
+
+/// What the CPU gets of the `access` that it asks for.
+pub(super) fn permitted(driver: &Driver, object: &Object, access: c_int) -> c_int {
+    if driver.state().memory.is_public(object) { access } else { libc::PROT_NONE }
+}
+
+fn failure(errno: Errno) -> *mut c_void {
+    set_errno(errno);
+    libc::MAP_FAILED
+}
+
+/// Stands in for the kernel's MMU notifier.
+fn forget(address: usize, size: usize) {
+    let Some(driver) = Driver::if_started() else { return };
+    let size = (size as u64).checked_next_multiple_of(PAGE).unwrap_or(0);
+    let Ok(pages) = crate::memory::pages(address as u64, size) else { return };
+    let is_shared = driver.state().memory.svm.knows(&pages);
+    if is_shared {
+        driver.state_mut().memory.forget(pages);
+    }
+}

@@ -1,0 +1,170 @@
+//! The memory of one process, and what each GPU reaches of it.
+
+mod allocation;
+mod budget;
+mod cache;
+mod caches;
+mod object;
+mod page_table;
+mod svm;
+pub mod system;
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use hsa_sim_machine::{Defect, Setup};
+use rangemap::RangeSet;
+
+use self::allocation::Allocation;
+pub use self::allocation::{DOORBELL_PAGE, pages};
+use self::budget::Budget;
+pub use self::caches::{Caches, UNITS};
+pub use self::object::Object;
+use self::object::Objects;
+use self::page_table::PageTable;
+pub use self::page_table::Region;
+use self::svm::Svm;
+pub use self::system::anonymous_file;
+use crate::Errno;
+use crate::kfd::abi;
+
+pub const PAGE: u64 = 4096;
+
+pub struct Memory {
+    pub objects: Objects,
+    pub svm: Svm,
+    allocations: HashMap<u64, Allocation>,
+    last_handle: u64,
+    /// The addresses of the allocations, which shared virtual memory never covers.
+    allocated: RangeSet<u64>,
+    host: Budget,
+    gpus: Vec<GpuMemory>,
+    has_hive: bool,
+}
+
+struct GpuMemory {
+    budget: Budget,
+    allocations_left: u64,
+    large_bar: bool,
+    page_table: PageTable,
+    /// Only the device thread locks this, since everyone else has the whole state to themselves.
+    caches: Mutex<Caches>,
+    doorbells: Option<Arc<Object>>,
+}
+
+impl Memory {
+    pub fn new(setup: &Setup) -> Self {
+        let machine = &setup.machine;
+        let allocations = |defect| match defect {
+            Defect::NoMemory(count) => Some(u64::from(count)),
+            _ => None,
+        };
+        let gpu = |(index, gpu): (usize, &hsa_sim_machine::Gpu)| GpuMemory {
+            budget: Budget::new(gpu.model.memory),
+            allocations_left: setup.defects(index).find_map(allocations).unwrap_or(u64::MAX),
+            large_bar: gpu.model.large_bar,
+            page_table: PageTable::default(),
+            caches: Mutex::new(Caches::new()),
+            doorbells: None,
+        };
+        let host_size: u64 = machine.cpus.iter().map(|cpu| cpu.memory).sum();
+        Self {
+            objects: Objects::default(),
+            svm: Svm::new(machine.gpus.iter().map(|gpu| gpu.id).collect(), machine.xnack),
+            allocations: HashMap::new(),
+            last_handle: 0,
+            allocated: RangeSet::new(),
+            // The kernel keeps the rest from being pinned.
+            host: Budget::new(host_size / 16 * 15),
+            gpus: machine.gpus.iter().enumerate().map(gpu).collect(),
+            has_hive: machine.hive != 0,
+        }
+    }
+
+    /// The bytes of `gpu`'s own memory that are left.
+    pub fn available(&self, gpu: usize) -> u64 {
+        self.gpus[gpu].budget.left()
+    }
+
+    pub fn caches(&self, gpu: usize) -> MutexGuard<'_, Caches> {
+        self.gpus[gpu].caches.lock().expect("a panic ends the process")
+    }
+
+    /// Whether the CPU can reach `object`, as can peers over PCIe.
+    pub fn is_public(&self, object: &Object) -> bool {
+        !object.origin.has(abi::ALLOCATE_VRAM)
+            || self.gpus.get(object.origin.gpu).is_some_and(|gpu| gpu.large_bar)
+    }
+
+    /// A region of `gpu`'s that holds `address`, for an access of `size` bytes. It may end sooner.
+    pub fn translate(&self, gpu: usize, address: u64, size: u64, writes: bool) -> Option<Region> {
+        self.gpus[gpu].page_table.translate(address).or_else(|| {
+            let end = address.checked_add(size.max(1))?.checked_next_multiple_of(PAGE)?;
+            let pages = self.allocated.gaps(&(address / PAGE * PAGE..end)).next()?;
+            self.svm.translate(gpu, Some(pages).filter(|pages| pages.start <= address)?, writes)
+        })
+    }
+
+    /// Checks that these pages could be shared virtual memory.
+    pub fn check_shareable(&self, pages: &Range<u64>) -> Result<(), Errno> {
+        match (system::is_mapped(pages), self.allocated.overlaps(pages)) {
+            (false, _) => Err(libc::EFAULT),
+            (true, true) => Err(libc::EADDRINUSE),
+            (true, false) => Ok(()),
+        }
+    }
+
+    /// The client has unmapped or replaced these pages, or is about to.
+    pub fn forget(&mut self, pages: Range<u64>) {
+        for gpu in 0..self.gpus.len() {
+            self.caches(gpu).discard(pages.start as usize..pages.end as usize);
+        }
+        self.svm.forget(pages);
+    }
+
+    /// Maps `object` from `offset` on to `addresses`, as VMM does.
+    pub fn map_object(
+        &mut self,
+        gpu: usize,
+        (object, offset): (&Arc<Object>, u64),
+        addresses: Range<u64>,
+    ) -> Result<(), Errno> {
+        let size = addresses.end - addresses.start;
+        if pages(offset, size)?.end > object.size() {
+            return Err(libc::EINVAL);
+        }
+        let host = object.host() + offset as usize;
+        let region = allocation::region(object.origin, addresses.start, size, host);
+        self.map(gpu, Region { writable: true, ..region }, Some(object.clone()))
+    }
+
+    /// Undoes [`Self::map_object`] for `object` at `address`.
+    pub fn unmap_object(&mut self, gpu: usize, object: &Object, address: u64) -> Result<(), Errno> {
+        let is_it = |region: &Region| {
+            region.start == address && region.host.wrapping_sub(object.host()) < object.size() as _
+        };
+        let region = self.gpus[gpu].page_table.translate(address).filter(is_it);
+        region.map(|region| self.unmap(gpu, region)).ok_or(libc::ENOENT)
+    }
+
+    fn map(
+        &mut self,
+        gpu: usize,
+        region: Region,
+        object: Option<Arc<Object>>,
+    ) -> Result<(), Errno> {
+        let is_in_reach = |object: &Arc<Object>| {
+            object.origin.gpu == gpu || self.has_hive || self.is_public(object)
+        };
+        if region.start == 0 || !object.as_ref().is_none_or(is_in_reach) {
+            return Err(libc::EINVAL);
+        }
+        self.gpus[gpu].page_table.map(region, object)
+    }
+
+    fn unmap(&mut self, gpu: usize, region: Region) {
+        self.caches(gpu).evict(region.host_addresses());
+        self.gpus[gpu].page_table.unmap(region.start);
+    }
+}
