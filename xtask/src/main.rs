@@ -5,6 +5,7 @@ mod bindings;
 mod kernels;
 mod platform;
 mod probe;
+mod prove;
 mod rocminfo;
 mod rocr;
 mod shell;
@@ -45,6 +46,9 @@ enum Task {
     Bench(Choice),
     /// Time hsa-info beside rocminfo and rocm_agent_enumerator.
     BenchInfo(Choice),
+    /// Run AMD's own software on the simulator.
+    #[command(subcommand)]
+    Prove(prove::Proof),
     /// Rebuild kernels/objects. Needs clang-19, clang-22 and their lld.
     Kernels,
     /// Regenerate hsa-sys from ROCr's headers. Needs libclang.
@@ -65,6 +69,7 @@ fn main() -> ExitCode {
         Task::Run { choice, command } => run(&choice, &command),
         Task::Bench(choice) => bench::run(&choice),
         Task::BenchInfo(choice) => bench::info(&choice),
+        Task::Prove(proof) => proof.run(),
         Task::Kernels => kernels::build(),
         Task::Bindgen { check } => bindings::generate(check),
         Task::Probe => probe::report(),

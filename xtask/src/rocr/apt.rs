@@ -15,18 +15,29 @@ const HEADERS: &str = "libhsa-runtime-dev";
 const UNSTABLE: &str = "Debian unstable and experimental";
 const DEBIAN_KEYS: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 
+/// Packages to unpack beside ROCr.
+#[derive(Default)]
+pub struct Extras {
+    /// Of ROCr's own release, with what they depend on.
+    pub rocm: &'static [&'static str],
+    /// Of ROCr's own release, without what they depend on.
+    pub rocm_alone: &'static [&'static str],
+    /// Of any version, with what they depend on.
+    pub others: &'static [&'static str],
+}
+
 /// The distribution's own ROCr, with whichever of its dependencies the system lacks.
 pub fn install_own(folder: &Path, version: Option<&str>) -> Result<Install> {
     let source = "this distribution's packages";
-    let install = || Apt::new(folder, source, None)?.unpack(version);
+    let install = || Apt::new(folder, source, None)?.unpack(version, &Extras::default());
     install().context(source)
 }
 
 /// A newer ROCr from the Debian mirror that the system uses, with all that it needs down to the C
 /// library.
-pub fn install_unstable(folder: &Path, version: &str) -> Result<Install> {
+pub fn install_unstable(folder: &Path, version: &str, extras: &Extras) -> Result<Install> {
     let install = || {
-        let mut install = Apt::unstable(folder)?.unpack(Some(version))?;
+        let mut install = Apt::unstable(folder)?.unpack(Some(version), extras)?;
         let mut files = fs::read_dir(&install.libraries)?.flatten();
         let loader =
             files.find(|file| file.file_name().as_encoded_bytes().starts_with(b"ld-linux"));
@@ -125,18 +136,27 @@ impl<'a> Apt<'a> {
         Ok(fs::remove_dir_all(&self.state)?)
     }
 
-    fn unpack(self, wanted: Option<&str>) -> Result<Install> {
-        let version = &self.offer(LIBRARY, wanted)?;
-        eprintln!("Unpacking ROCr {} into {}", upstream(version), self.folder.display());
+    /// Each package as `NAME=VERSION`, in its build of `release`.
+    fn pin(&self, first: &str, others: &[&str], release: &str) -> Result<Vec<String>> {
+        let pin = |package| Ok(format!("{package}={}", self.offer(package, Some(release))?));
+        [first].iter().chain(others).copied().map(pin).collect()
+    }
+
+    fn unpack(self, wanted: Option<&str>, extras: &Extras) -> Result<Install> {
+        let offer = self.offer(LIBRARY, wanted)?;
+        let release = upstream(&offer);
+        eprintln!("Unpacking ROCr {release} into {}", self.folder.display());
         let download =
             ["install", "--yes", "--download-only", "--reinstall", "--no-install-recommends"];
-        self.tool("apt-get").args(download).arg(format!("{LIBRARY}={version}")).run_aside()?;
-        self.tool("apt-get").arg("download").arg(format!("{HEADERS}={version}")).run_aside()?;
+        let whole = self.pin(LIBRARY, extras.rocm, release)?;
+        self.tool("apt-get").args(download).args(whole).args(extras.others).run_aside()?;
+        let alone = self.pin(HEADERS, extras.rocm_alone, release)?;
+        self.tool("apt-get").arg("download").args(alone).run_aside()?;
         self.extract()?;
         let prefix = self.folder.join("usr");
         let libraries = prefix.join(format!("lib/{ARCH}-linux-gnu"));
         Ok(Install {
-            version: upstream(version).into(),
+            version: release.into(),
             source: self.source.into(),
             prefix,
             libraries,

@@ -11,14 +11,15 @@ use crate::shell::{Run, find_program};
 
 const PACKAGE: &str = "rocr-runtime";
 
-pub fn install(folder: &Path, version: &str) -> Result<Install> {
+/// ROCr, and these other packages of the same version.
+pub fn install(folder: &Path, version: &str, extras: &[&str]) -> Result<Install> {
     let tool = ["micromamba", "mamba", "conda"].into_iter().find_map(find_program);
     let tool = tool.context("conda-forge: there is no micromamba, mamba or conda")?;
     eprintln!("Installing ROCr {version} from conda-forge into {}", folder.display());
     Command::new(tool)
         .args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"])
         .arg(folder)
-        .arg(format!("{PACKAGE}={version}"))
+        .args([PACKAGE].iter().chain(extras).map(|package| format!("{package}={version}")))
         .run_aside()
         .context("conda-forge")?;
 

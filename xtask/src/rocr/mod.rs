@@ -1,6 +1,7 @@
 //! Finding a ROCr, or installing one into the ignored `.rocm/` without root.
 
 pub mod apt;
+mod bundles;
 mod conda;
 
 use std::ffi::{OsStr, OsString};
@@ -32,7 +33,7 @@ pub struct Install {
     source: String,
     /// The folder that has `include`.
     pub prefix: PathBuf,
-    libraries: PathBuf,
+    pub libraries: PathBuf,
     /// The dynamic loader to start programs with, where ROCr needs a newer C library than the
     /// system's.
     loader: Option<PathBuf>,
@@ -49,6 +50,13 @@ pub fn lock_store() -> Result<(PathBuf, fs::File)> {
     Ok((store, lock))
 }
 
+/// A version becomes a folder's name, and that folder may be removed.
+pub fn check_version(version: &str) -> Result<()> {
+    let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    ensure!(version.split('.').all(is_number), "{version:?} is not a version such as 6.3");
+    Ok(())
+}
+
 impl Rocr {
     pub fn choose(version: Option<&str>) -> Result<Self> {
         if let Some(version) = version {
@@ -58,7 +66,7 @@ impl Rocr {
         if let Some(library) = found.library.filter(|_| found.is_6_or_newer) {
             return Ok(Self::Installed(library));
         }
-        let from_conda: Installer<'_> = &|folder| conda::install(folder, DEFAULT_VERSION);
+        let from_conda: Installer<'_> = &|folder| conda::install(folder, DEFAULT_VERSION, &[]);
         let from_apt: Installer<'_> = &|folder| apt::install_own(folder, None);
         Install::first_of(&[(DEFAULT_VERSION, from_conda), ("distribution", from_apt)])
             .map(Self::Private)
@@ -88,13 +96,11 @@ impl Rocr {
 impl Install {
     /// A ROCr whose version starts with `version`, from the first source that has one.
     pub fn of_version(version: &str) -> Result<Self> {
-        let is_number =
-            |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
-        ensure!(version.split('.').all(is_number), "{version:?} is not a version such as 6.3");
+        check_version(version)?;
         Self::first_of(&[
-            (version, &|folder| conda::install(folder, version)),
+            (version, &|folder| conda::install(folder, version, &[])),
             (version, &|folder| apt::install_own(folder, Some(version))),
-            (version, &|folder| apt::install_unstable(folder, version)),
+            (version, &|folder| apt::install_unstable(folder, version, &Default::default())),
         ])
     }
 

@@ -1,0 +1,64 @@
+//! Builds `tests/hip/ordinary.c` against HIP, and runs it.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use clap::builder::PossibleValuesParser;
+use hsa_sim_machine::{Machine, NAMES};
+
+use super::simulator::{Ending, Simulator, finish, output_folder};
+use crate::rocr::{Install, Rocr, check_version};
+use crate::shell::{Run, root};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Use only this simulated machine.
+    #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(NAMES))]
+    machine: Option<String>,
+
+    /// Use the HIP and ROCr of this version, such as 6.3 or 7.2.
+    #[arg(long, value_name = "VERSION", default_value = "6.3", value_parser = version)]
+    pub rocm: String,
+
+    #[command(flatten)]
+    simulator: Simulator,
+}
+
+fn version(text: &str) -> Result<String> {
+    check_version(text).map(|()| text.into())
+}
+
+pub fn run(options: &Options, install: Install) -> Result<()> {
+    Simulator::build()?;
+    let program = compile(&install, &options.rocm)?;
+    let rocr = Rocr::Private(install);
+    let mut failed = Vec::new();
+    for name in options.machine.as_deref().map_or(NAMES.to_vec(), |name| vec![name]) {
+        println!("\n== simulated {name}, HIP and {rocr}");
+        let gpus = Machine::named(name).context("no such machine")?.gpus.len();
+        let mut command = options.simulator.command(name, &rocr, &program)?;
+        match finish(command.arg(root().join("kernels/objects")).arg(gpus.to_string()))? {
+            Ending::Exited(status) if status.success() => {}
+            Ending::Exited(status) => failed.push(format!("{name} ({status})")),
+            Ending::TimedOut => failed.push(format!("{name} (timed out)")),
+        }
+    }
+    ensure!(failed.is_empty(), "the HIP program failed on {}", failed.join(", "));
+    Ok(())
+}
+
+fn compile(install: &Install, version: &str) -> Result<PathBuf> {
+    let program = output_folder("hip")?.join(format!("ordinary-{version}"));
+    Command::new(env::var_os("CC").unwrap_or("cc".into()))
+        .args(["-std=gnu11", "-O1", "-Wall", "-Wextra", "-D__HIP_PLATFORM_AMD__", "-isystem"])
+        .arg(install.prefix.join("include"))
+        .arg(root().join("tests/hip/ordinary.c"))
+        .arg(install.libraries.join("libamdhip64.so"))
+        // HIP's own needs are met when it runs, by libraries that may be newer than the linker's.
+        .args(["-Wl,--allow-shlib-undefined", "-o"])
+        .arg(&program)
+        .run()?;
+    Ok(program)
+}

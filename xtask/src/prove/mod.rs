@@ -1,0 +1,46 @@
+//! Proves the simulator with software that we did not write.
+
+mod hip;
+mod rocrtst;
+mod simulator;
+mod verdict;
+
+use anyhow::Result;
+
+use crate::rocr::Install;
+
+#[derive(clap::Subcommand)]
+pub enum Proof {
+    /// Run each test of AMD's rocrtst64 on the simulated mi300a.
+    Rocrtst(rocrtst::Options),
+    /// Run an ordinary HIP program on the simulated machines. Needs a C compiler.
+    Hip(hip::Options),
+}
+
+impl Proof {
+    pub fn run(&self) -> Result<()> {
+        match self {
+            Self::Rocrtst(options) => {
+                unless_missing("rocrtst", Install::with_rocrtst(), |it| rocrtst::run(options, it))
+            }
+            Self::Hip(options) => {
+                unless_missing("HIP", Install::with_hip(&options.rocm), |it| hip::run(options, it))
+            }
+        }
+    }
+}
+
+/// Debian's unstable suites move on, so packages that are gone are no fault of the simulator's.
+fn unless_missing(
+    name: &str,
+    install: Result<Install>,
+    prove: impl FnOnce(Install) -> Result<()>,
+) -> Result<()> {
+    match install {
+        Ok(install) => prove(install),
+        Err(reason) => {
+            println!("SKIPPED: {name} cannot be had, so nothing was proved: {reason:#}");
+            Ok(())
+        }
+    }
+}

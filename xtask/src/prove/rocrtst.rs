@@ -1,0 +1,106 @@
+//! AMD's test suite for ROCr, each test in a process of its own.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+
+use super::simulator::{Simulator, finish, output_folder};
+use super::verdict::Verdict;
+use crate::rocr::{Install, Rocr};
+use crate::shell::Run;
+
+const MACHINE: &str = "mi300a";
+const MUST_PASS: usize = 45;
+
+/// It makes 2^31 calls.
+const SLOW: &str = "Max_Reference_Count";
+
+/// The tests that need not pass, and why.
+const EXCEPTIONS: &[(&str, &str)] = &[];
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Run only the tests whose names hold this.
+    filter: Option<String>,
+
+    /// Run Max_Reference_Count too, which makes 2^31 calls. Raise the timeout for it.
+    #[arg(long)]
+    slow: bool,
+
+    #[command(flatten)]
+    simulator: Simulator,
+}
+
+pub fn run(options: &Options, install: Install) -> Result<()> {
+    Simulator::build()?;
+    let suite = Suite {
+        folder: install.prefix.join("libexec/rocm/libhsa-runtime64-tests"),
+        rocr: Rocr::Private(install),
+        logs: output_folder("rocrtst")?,
+        simulator: &options.simulator,
+    };
+    let mut tests = suite.enabled_tests()?;
+    tests.retain(|test| options.filter.as_ref().is_none_or(|filter| test.contains(filter)));
+    ensure!(!tests.is_empty(), "no test has such a name");
+
+    println!("== simulated {MACHINE}, {}", suite.rocr);
+    let (mut passed, mut unexpected) = (0, Vec::new());
+    for test in &tests {
+        if test == SLOW && !options.slow {
+            println!("{test:<42} not run             it needs --slow");
+            continue;
+        }
+        let start = Instant::now();
+        let verdict = suite.run(test)?;
+        let seconds = start.elapsed().as_secs_f32();
+        let excuse = EXCEPTIONS.iter().find(|(name, _)| name == test).map(|(_, reason)| reason);
+        let note = excuse.map_or(verdict.evidence().into(), |reason| format!("known: {reason}"));
+        let row = format!("{test:<42} {:<9} {seconds:>5.1} s   {note}", verdict.name());
+        println!("{}", row.trim_end());
+        match (verdict, excuse) {
+            (Verdict::Passed, _) => passed += 1,
+            (_, None) => unexpected.push(test.as_str()),
+            (_, Some(_)) => {}
+        }
+    }
+
+    println!("\n{passed} of {} passed. The logs are in {}", tests.len(), suite.logs.display());
+    ensure!(unexpected.is_empty(), "these should have passed: {}", unexpected.join(", "));
+    ensure!(options.filter.is_some() || passed >= MUST_PASS, "at least {MUST_PASS} must pass");
+    Ok(())
+}
+
+struct Suite<'a> {
+    /// Has the program and its kernels.
+    folder: PathBuf,
+    rocr: Rocr,
+    logs: PathBuf,
+    simulator: &'a Simulator,
+}
+
+impl Suite<'_> {
+    fn command(&self, argument: &str) -> Result<Command> {
+        let program = self.folder.join("rocrtst64");
+        let mut command = self.simulator.command(MACHINE, &self.rocr, &program)?;
+        command.arg(argument).env("ROCRTST_KERNELS_PATH", &self.folder).current_dir(&self.logs);
+        Ok(command)
+    }
+
+    /// Their names without their groups', which no two share.
+    fn enabled_tests(&self) -> Result<Vec<String>> {
+        let list = self.command("--gtest_list_tests")?.text()?;
+        let tests = list.lines().filter_map(|line| line.strip_prefix("  "));
+        Ok(tests.filter(|test| !test.starts_with("DISABLED_")).map(String::from).collect())
+    }
+
+    fn run(&self, test: &str) -> Result<Verdict> {
+        let path = self.logs.join(test).with_extension("log");
+        let log = File::create(&path)?;
+        let mut command = self.command(&format!("--gtest_filter=*.{test}"))?;
+        let ending = finish(command.stdout(log.try_clone()?).stderr(log))?;
+        Ok(Verdict::of(ending, &String::from_utf8_lossy(&fs::read(path)?)))
+    }
+}
