@@ -12,17 +12,27 @@ pub fn device_files(machine: &Machine) -> Vec<PathBuf> {
     ["/dev/kfd".into()].into_iter().chain(machine.gpus.iter().map(Gpu::render_node)).collect()
 }
 
+/// The defaults of amdgpu's parameters that bear on compute. AMD's tests read `emu_mode`.
+const PARAMETERS: [(&str, &str); 6] = [
+    ("parameters/cwsr_enable", "1"),
+    ("parameters/emu_mode", "0"),
+    ("parameters/hws_max_conc_proc", "-1"),
+    ("parameters/max_num_of_queues_per_device", "4096"),
+    ("parameters/noretry", "-1"),
+    ("parameters/sched_policy", "0"),
+];
+
 /// What `--module` shows of amdgpu. A mainline kernel's module has no version.
 pub fn module(state: Option<&str>) -> Vec<File> {
     let live = ("initstate", "live");
     let files = match state {
         None => vec![live],
-        Some("unlisted") => Vec::new(),
+        Some("unlisted") => return Vec::new(),
         Some("built-in") => vec![("uevent", "")],
         Some(version) => vec![live, ("version", version)],
     };
     let file = |(name, text)| (format!("/sys/module/amdgpu/{name}"), format!("{text}\n"));
-    files.into_iter().map(file).collect()
+    files.into_iter().chain(PARAMETERS).map(file).collect()
 }
 
 pub fn files(machine: &Machine) -> Vec<File> {
@@ -31,18 +41,43 @@ pub fn files(machine: &Machine) -> Vec<File> {
         .iter()
         .map(|path| (path.display().to_string(), String::new()))
         .collect();
-    files.extend(machine.gpus.iter().flat_map(pci_device));
+    let cards = machine.gpus.iter().filter(|gpu| {
+        let partitions = machine.gpus.iter().filter(|other| other.shares_card_with(gpu));
+        partitions.map(|other| other.location).min() == Some(gpu.location)
+    });
+    files.extend(cards.flat_map(pci_device));
 
     // The kernel's default is half of the memory.
     let pages = machine.cpus.iter().map(|cpu| cpu.memory >> 12).sum::<u64>() / 2;
     files.push(("/sys/module/ttm/parameters/pages_limit".into(), format!("{pages}\n")));
 
-    // ROCr refuses more processors than the host really has, so every node shows processor 0 alone.
+    files.push(cpuinfo(machine));
+    files.extend(numa_nodes(machine));
+    files
+}
+
+/// ROCr refuses more processors than the host really has, so every node shows processor 0 alone.
+fn cpuinfo(machine: &Machine) -> File {
+    let vendor = if machine.has_intel_cpus() { "GenuineIntel" } else { "AuthenticAMD" };
     let name = &machine.cpu_name;
-    let processor = format!(
-        "processor\t: 0\nvendor_id\t: AuthenticAMD\nmodel name\t: {name}\napicid\t\t: 0\n\n"
-    );
-    files.push(("/proc/cpuinfo".into(), processor));
+    let text =
+        format!("processor\t: 0\nvendor_id\t: {vendor}\nmodel name\t: {name}\napicid\t\t: 0\n\n");
+    ("/proc/cpuinfo".into(), text)
+}
+
+fn numa_nodes(machine: &Machine) -> Vec<File> {
+    let cache_size = format!("{}K", machine.cpu_cache_kib);
+    let level_1_cache = [
+        ("level", "1"),
+        ("type", "Data"),
+        ("size", &cache_size),
+        ("coherency_line_size", "64"),
+        ("ways_of_associativity", "8"),
+        ("physical_line_partition", "1"),
+        ("shared_cpu_list", "0"),
+        ("shared_cpu_map", "00000001"),
+    ];
+    let mut files = Vec::new();
     let mut first_thread = 0;
     for (node, cpu) in machine.cpus.iter().enumerate() {
         let folder = format!("/sys/devices/system/node/node{node}");
@@ -54,16 +89,6 @@ pub fn files(machine: &Machine) -> Vec<File> {
             format!("{folder}/meminfo"),
             format!("Node {node} MemTotal: {kib} kB\nNode {node} MemFree: {kib} kB\n"),
         ));
-        let level_1_cache = [
-            ("level", "1"),
-            ("type", "Data"),
-            ("size", "32K"),
-            ("coherency_line_size", "64"),
-            ("ways_of_associativity", "8"),
-            ("physical_line_partition", "1"),
-            ("shared_cpu_list", "0"),
-            ("shared_cpu_map", "00000001"),
-        ];
         files.extend(level_1_cache.map(|(name, value)| {
             (format!("{folder}/cpu0/cache/index0/{name}"), format!("{value}\n"))
         }));
@@ -72,10 +97,18 @@ pub fn files(machine: &Machine) -> Vec<File> {
 }
 
 fn pci_device(gpu: &Gpu) -> [File; 3] {
+    const VGA_CONTROLLER: u32 = 0x03_0000;
     const DISPLAY_CONTROLLER: u32 = 0x03_8000;
+    const ACCELERATOR: u32 = 0x12_0000;
+    let class = match gpu.model.target_version {
+        90008 | 90010 => DISPLAY_CONTROLLER,
+        90400..100_000 => ACCELERATOR,
+        _ => VGA_CONTROLLER,
+    };
     let (bus, device, function) = (gpu.location >> 8, gpu.location >> 3 & 31, gpu.location & 7);
-    let folder = format!("/sys/bus/pci/devices/0000:{bus:02x}:{device:02x}.{function}");
-    [("vendor", 0x1002, 6), ("device", gpu.model.device_id, 6), ("class", DISPLAY_CONTROLLER, 8)]
+    let folder =
+        format!("/sys/bus/pci/devices/{:04x}:{bus:02x}:{device:02x}.{function}", gpu.domain);
+    [("vendor", 0x1002, 6), ("device", gpu.model.device_id, 6), ("class", class, 8)]
         .map(|(name, value, width)| (format!("{folder}/{name}"), format!("{value:#0width$x}\n")))
 }
 

@@ -1,35 +1,51 @@
 //! The machines that `hsa-sim` simulates, and how it tells its preloaded driver about one.
 
+mod model;
+mod products;
 mod profiles;
 mod setup;
 
 use std::path::PathBuf;
 
+pub use model::Model;
 pub use profiles::{CARDS, NAMES};
 use serde::{Deserialize, Serialize};
 pub use setup::*;
 
 /// A host with its GPUs.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Machine {
     /// The CPU's name.
     pub cpu_name: String,
-    /// The CPU's highest clock rate.
+    /// The CPU's highest clock rate, or 0 where the kernel does not know it.
     pub cpu_mhz: u32,
+    /// KiB in a core's level 1 data cache.
+    pub cpu_cache_kib: u32,
     /// The NUMA nodes, which come first in the driver's topology.
     pub cpus: Vec<Cpu>,
     /// The GPUs, which follow them.
     pub gpus: Vec<Gpu>,
-    /// The XGMI hive that joins every node, or 0 where the links are PCIe.
+    /// The XGMI hive that the CPUs are in, or 0 where they reach every GPU over PCIe.
     pub hive: u64,
+    /// Whether GPUs with large BARs reach each other's memory over PCIe.
+    pub pcie_peers: bool,
     /// The minor version of the driver's interface. Event ages need 14, and VMM 15.
     pub kfd_minor: u32,
     /// Whether a process starts with XNACK on.
     pub xnack: bool,
+    /// How amdgpu shows in `/sys/module`, in the words of `--module`. `None` is a mainline module.
+    pub module: Option<String>,
+}
+
+impl Machine {
+    /// Whether the CPUs are Intel's, and not AMD's.
+    pub fn has_intel_cpus(&self) -> bool {
+        self.cpu_name.to_lowercase().contains("intel")
+    }
 }
 
 /// A NUMA node.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Cpu {
     /// Hardware threads.
     pub threads: u32,
@@ -38,64 +54,51 @@ pub struct Cpu {
 }
 
 /// One GPU of a machine.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Gpu {
     /// What it is.
     pub model: Model,
     /// The driver's `gpu_id`.
     pub id: u32,
-    /// What the UUID is made from.
+    /// What the UUID is made from, or 0 for none.
     pub unique_id: u64,
-    /// PCI bus, device and function.
+    /// The PCI domain.
+    pub domain: u32,
+    /// PCI bus, device and function. A card's partitions count up in the function.
     pub location: u32,
     /// The number in its render node's name.
     pub render_minor: u32,
     /// The NUMA node that it is attached to.
     pub cpu: usize,
+    /// Its XGMI hive, or 0 for none.
+    pub hive: u64,
+    /// Whether its PCIe slot carries atomics.
+    pub pcie_atomics: bool,
 }
 
 impl Gpu {
+    /// A machine's GPU of this index: on NUMA node 0, in no hive and without a UUID.
+    pub fn new(index: u32, model: Model, location: u32) -> Self {
+        Self {
+            model,
+            id: 20_001 + 1111 * index,
+            unique_id: 0,
+            domain: 0,
+            location,
+            render_minor: 128 + index,
+            cpu: 0,
+            hive: 0,
+            pcie_atomics: true,
+        }
+    }
+
     /// Its device file.
     pub fn render_node(&self) -> PathBuf {
         format!("/dev/dri/renderD{}", self.render_minor).into()
     }
-}
 
-/// A GPU product.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Model {
-    /// The marketing name.
-    pub name: String,
-    /// The processor, as the driver numbers it: gfx90a is 90010.
-    pub target_version: u32,
-    /// The PCI device id.
-    pub device_id: u32,
-    /// Whether it shares memory coherently with the CPU.
-    pub is_apu: bool,
-    /// Whether the CPU can map all of its memory.
-    pub large_bar: bool,
-    /// Bytes of memory.
-    pub memory: u64,
-    /// The width of the memory bus, in bits.
-    pub memory_width: u32,
-    /// The highest memory clock rate.
-    pub memory_mhz: u32,
-    /// The highest clock rate.
-    pub mhz: u32,
-    /// Compute units.
-    pub compute_units: u32,
-    /// Shader engines.
-    pub shader_engines: u32,
-    /// Compute dies.
-    pub dies: u32,
-    /// KiB of data cache at each level, from 1.
-    pub caches_kib: Vec<u32>,
-    /// Bytes in a cache line.
-    pub cache_line: u32,
-    /// The packet processor's firmware version.
-    pub firmware: u32,
-    /// The copy engines' firmware version.
-    pub sdma_firmware: u32,
-    /// Copy engines for XGMI links, besides the two for the host.
-    pub xgmi_sdma_engines: u32,
+    /// Whether the two are one card, or partitions of one.
+    pub fn shares_card_with(&self, other: &Self) -> bool {
+        (self.domain, self.location >> 3) == (other.domain, other.location >> 3)
+    }
 }

@@ -1,9 +1,10 @@
 //! The built-in machines. Their figures follow rocminfo reports and driver topologies of real ones.
 
-use crate::{Cpu, Gpu, Machine, Model};
+use crate::{Cpu, Gpu, Machine, Model, products};
 
 /// The names that [`Machine::named`] knows.
-pub const NAMES: [&str; 2] = ["mi300a", "mi210"];
+pub const NAMES: [&str; 7] =
+    ["mi300a", "mi210", "mi250x", "mi300x", "desktop", "small-bar", "cpu-only"];
 
 /// The names that [`Machine::add_card`] knows.
 pub const CARDS: [&str; 2] = ["rx580", "future"];
@@ -11,134 +12,140 @@ pub const CARDS: [&str; 2] = ["rx580", "future"];
 impl Machine {
     /// The built-in machine of this name.
     pub fn named(name: &str) -> Option<Self> {
-        match name {
-            "mi300a" => Some(mi300a()),
-            "mi210" => Some(mi210()),
-            _ => None,
+        Some(match name {
+            "mi300a" => mi300a(),
+            "mi210" => mi210(),
+            "mi250x" => mi250x(),
+            "mi300x" => mi300x(),
+            "desktop" => desktop(),
+            "small-bar" => small_bar(),
+            "cpu-only" => cpu_only(),
+            _ => return None,
+        })
+    }
+
+    /// A host with a recent mainline driver, and no GPU yet.
+    pub fn host(cpu_name: &str, cpu_mhz: u32, cpus: Vec<Cpu>) -> Self {
+        Self {
+            cpu_name: cpu_name.into(),
+            cpu_mhz,
+            cpu_cache_kib: 32,
+            cpus,
+            gpus: Vec::new(),
+            hive: 0,
+            pcie_peers: true,
+            kfd_minor: 16,
+            xnack: false,
+            module: None,
         }
     }
 
     /// Adds an RX 580, which ROCr 7 refuses, or a GPU whose processor no ROCr knows.
     pub fn add_card(&mut self, name: &str) -> Option<()> {
         let model = match name {
-            "rx580" => rx580(),
-            "future" => {
-                Model { name: "".into(), target_version: 190_000, device_id: 0x7fff, ..rx580() }
-            }
+            "rx580" => products::rx580(),
+            "future" => Model::typical(190_000),
             _ => return None,
         };
         let index = self.gpus.len() as u32;
-        self.gpus.push(gpu(&model, index, (0, 0xe000 + (index << 8), 0)));
+        let is_free = |location: &u32| self.gpus.iter().all(|gpu| gpu.location != *location);
+        let mut slots = (0..256).map(|bus| ((0xe0 + index + bus) % 256) << 8);
+        let location = slots.find(is_free)?;
+        self.gpus.push(Gpu::new(index, model, location));
         Some(())
+    }
+
+    /// Adds a GPU for each unique id, PCI bus and NUMA node.
+    fn with_gpus(mut self, model: Model, hive: u64, places: &[(u64, u32, usize)]) -> Self {
+        for &(unique_id, bus, cpu) in places {
+            let gpu = Gpu::new(self.gpus.len() as u32, model.clone(), bus << 8);
+            self.gpus.push(Gpu { unique_id, cpu, hive, ..gpu });
+        }
+        self
     }
 }
 
-fn rx580() -> Model {
-    Model {
-        name: "Radeon RX 580 Series".into(),
-        target_version: 80003,
-        device_id: 0x67df,
-        is_apu: false,
-        large_bar: true,
-        memory: 4 << 30,
-        memory_width: 256,
-        memory_mhz: 1750,
-        mhz: 1340,
-        compute_units: 36,
-        shader_engines: 4,
-        dies: 1,
-        caches_kib: vec![16],
-        cache_line: 64,
-        firmware: 730,
-        sdma_firmware: 58,
-        xgmi_sdma_engines: 0,
-    }
+fn numa_nodes(threads: u32, memory_kib: &[u64]) -> Vec<Cpu> {
+    memory_kib.iter().map(|kib| Cpu { threads, memory: kib << 10 }).collect()
 }
 
 /// Four APUs in one hive, each with a NUMA node of its own.
 fn mi300a() -> Machine {
-    let model = Model {
-        name: "AMD Instinct MI300A".into(),
-        target_version: 90402,
-        device_id: 0x74a0,
-        is_apu: true,
-        large_bar: true,
-        memory: 65_829_720 << 10,
-        memory_width: 8192,
-        memory_mhz: 1300,
-        mhz: 2100,
-        compute_units: 228,
-        shader_engines: 24,
-        dies: 6,
-        caches_kib: vec![32, 4096, 262_144],
-        cache_line: 64,
-        firmware: 180,
-        sdma_firmware: 19,
-        xgmi_sdma_engines: 10,
-    };
-    let memory_kib = [131_274_592, 131_804_804, 131_804_804, 131_753_576];
+    let cpus = numa_nodes(48, &[131_274_592, 131_804_804, 131_804_804, 131_753_576]);
     let gpus = [
-        (0x5bfd_cd27_8a27_0cfe, 0x0200, 0),
-        (0x90e7_8dce_ed5c_dbab, 0x4100, 1),
-        (0xf3fb_7480_6abd_06de, 0x8100, 2),
-        (0x2780_b67a_5ee0_0f90, 0xc100, 3),
+        (0x5bfd_cd27_8a27_0cfe, 0x02, 0),
+        (0x90e7_8dce_ed5c_dbab, 0x41, 1),
+        (0xf3fb_7480_6abd_06de, 0x81, 2),
+        (0x2780_b67a_5ee0_0f90, 0xc1, 3),
     ];
-    Machine {
-        cpu_name: "AMD Instinct MI300A Accelerator".into(),
-        cpu_mhz: 3700,
-        cpus: memory_kib.map(|kib: u64| Cpu { threads: 48, memory: kib << 10 }).into(),
-        gpus: install(&model, &gpus),
-        hive: 0x300a,
-        kfd_minor: 16,
-        xnack: false,
-    }
+    let hive = 0x300a;
+    let host = Machine { hive, ..Machine::host("AMD Instinct MI300A Accelerator", 3700, cpus) };
+    host.with_gpus(products::mi300a(), hive, &gpus)
 }
 
 /// Three cards on PCIe with large BARs, on one NUMA node.
 fn mi210() -> Machine {
-    let model = Model {
-        name: "AMD Instinct MI210".into(),
-        target_version: 90010,
-        device_id: 0x740f,
-        is_apu: false,
-        large_bar: true,
-        memory: 67_092_480 << 10,
-        memory_width: 4096,
-        memory_mhz: 1600,
-        mhz: 1700,
-        compute_units: 104,
-        shader_engines: 8,
-        dies: 1,
-        caches_kib: vec![16, 8192],
-        cache_line: 128,
-        firmware: 96,
-        sdma_firmware: 9,
-        xgmi_sdma_engines: 3,
-    };
     let gpus = [
-        (0xa210_0000_0000_0001, 0x0300, 0),
-        (0xb210_0000_0000_0002, 0x4300, 0),
-        (0xc210_0000_0000_0003, 0x8300, 0),
+        (0xa210_0000_0000_0001, 0x03, 0),
+        (0xb210_0000_0000_0002, 0x43, 0),
+        (0xc210_0000_0000_0003, 0x83, 0),
     ];
-    Machine {
-        cpu_name: "AMD EPYC 7763 64-Core Processor".into(),
-        cpu_mhz: 2450,
-        cpus: vec![Cpu { threads: 64, memory: 256 << 30 }],
-        gpus: install(&model, &gpus),
-        hive: 0,
-        kfd_minor: 16,
-        xnack: false,
-    }
+    let host = Machine::host("AMD EPYC 7763 64-Core Processor", 2450, numa_nodes(64, &[256 << 20]));
+    host.with_gpus(products::mi210(), 0, &gpus)
 }
 
-/// A GPU's unique id, PCI location and NUMA node.
-type Place = (u64, u32, usize);
-
-fn install(model: &Model, places: &[Place]) -> Vec<Gpu> {
-    (0..).zip(places).map(|(index, &place)| gpu(model, index, place)).collect()
+/// Four cards of two GPUs, in one hive with the CPU. Their order is not that of their NUMA nodes.
+fn mi250x() -> Machine {
+    let cpus = numa_nodes(32, &[131_342_572, 132_063_852, 132_111_292, 132_056_216]);
+    let gpus = [
+        (0xa250_0000_0000_0001, 0xc1, 3),
+        (0xb250_0000_0000_0002, 0xc6, 3),
+        (0xc250_0000_0000_0003, 0xc9, 1),
+        (0xd250_0000_0000_0004, 0xce, 1),
+        (0xe250_0000_0000_0005, 0xd1, 0),
+        (0xf250_0000_0000_0006, 0xd6, 0),
+        (0x1250_0000_0000_0007, 0xd9, 2),
+        (0x2250_0000_0000_0008, 0xde, 2),
+    ];
+    let hive = 0x250;
+    let host = Machine { hive, ..Machine::host("AMD EPYC 7A53 64-Core Processor", 2000, cpus) };
+    host.with_gpus(products::mi250x(), hive, &gpus)
 }
 
-fn gpu(model: &Model, index: u32, (unique_id, location, cpu): Place) -> Gpu {
-    let (id, render_minor) = (20_001 + 1111 * index, 128 + index);
-    Gpu { model: model.clone(), id, unique_id, location, render_minor, cpu }
+/// Eight cards in a hive of their own, on PCIe to two sockets.
+fn mi300x() -> Machine {
+    let cpus = numa_nodes(52, &[263_651_180, 264_172_012]);
+    let gpus = [
+        (0xa300_0000_0000_0001, 0x1c, 0),
+        (0xb300_0000_0000_0002, 0x3e, 0),
+        (0xc300_0000_0000_0003, 0x4f, 0),
+        (0xd300_0000_0000_0004, 0x60, 0),
+        (0xe300_0000_0000_0005, 0x9e, 1),
+        (0xf300_0000_0000_0006, 0xbe, 1),
+        (0x1300_0000_0000_0007, 0xce, 1),
+        (0x2300_0000_0000_0008, 0xde, 1),
+    ];
+    let host = Machine::host("Intel(R) Xeon(R) Platinum 8470", 0, cpus);
+    Machine { cpu_cache_kib: 48, ..host }.with_gpus(products::mi300x(), 0x300, &gpus)
+}
+
+/// A card beside the CPU's own GPU, which has no UUID.
+fn desktop() -> Machine {
+    Machine::host("AMD Ryzen 7 7700X 8-Core Processor", 5573, numa_nodes(16, &[31_978_104]))
+        .with_gpus(products::rx7900xt(), 0, &[(0xa790_0000_0000_0001, 0x03, 0)])
+        .with_gpus(products::raphael(), 0, &[(0, 0x0e, 0)])
+}
+
+/// Two of `mi210`'s cards with small BARs, so that each one's memory is open to itself alone.
+fn small_bar() -> Machine {
+    let mut machine = mi210();
+    machine.gpus.truncate(2);
+    machine.gpus.iter_mut().for_each(|gpu| gpu.model.large_bar = false);
+    machine
+}
+
+/// Two sockets, and a driver that found no GPU.
+fn cpu_only() -> Machine {
+    let cpus = numa_nodes(64, &[264_016_376, 264_181_660]);
+    Machine::host("AMD EPYC 7452 32-Core Processor", 2350, cpus)
 }

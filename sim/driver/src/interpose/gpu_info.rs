@@ -5,8 +5,6 @@ use std::ffi::c_int;
 use super::drm::Device;
 use crate::GPU_CLOCK_KHZ;
 
-/// The family that amdgpu puts every Instinct GPU in.
-const FAMILY_AI: u32 = 141;
 const FUSION: u64 = 1;
 
 /// `struct amdgpu_gpu_info`.
@@ -29,8 +27,8 @@ unsafe extern "C" fn amdgpu_query_gpu_info(device: Option<&Device>, info: *mut G
     let Some(Device { model, .. }) = device else { return -libc::EINVAL };
     let answer = GpuInfo {
         asic_id: model.device_id,
-        revisions: [1; 2],
-        family_id: FAMILY_AI,
+        revisions: [model.revision; 2],
+        family_id: model.family(),
         ids_flags: if model.is_apu { FUSION } else { 0 },
         max_clocks_khz: [model.mhz, model.memory_mhz].map(|mhz| u64::from(mhz) * 1000),
         graphics_pipeline: [0; 8],
