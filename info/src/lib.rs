@@ -1,7 +1,7 @@
 //! `hsa-info` lists AMD GPUs as rocminfo does, and says why one does not work.
 //!
 //! Its interface is its command line and its JSON. This library exists so that the program can also
-//! be an example of `hsa-driver`.
+//! be an example of `hsa-driver`, and so that `hsa-sim` can read reports as it does.
 
 mod check;
 mod cli;
@@ -10,7 +10,8 @@ mod manual;
 mod page;
 mod paste;
 mod program;
-mod report;
+#[doc(hidden)]
+pub mod report;
 mod rocminfo;
 mod source;
 mod targets;
@@ -27,6 +28,14 @@ use crate::page::{Page, remark};
 use crate::report::{Report, SCHEMA_VERSION, Source};
 use crate::source::Depth;
 use crate::view::{diff, summary, topology};
+
+/// What `hsa-sim` needs, with [`report`], to read a machine from a paste. It is not public API.
+#[doc(hidden)]
+pub mod seam {
+    pub use crate::page::harmless;
+    pub use crate::paste::{Reading, name, read_file};
+    pub use crate::words::{agents, group_by, ranges};
+}
 
 /// Runs the program on this process's arguments, and ends the process.
 pub fn main() -> ! {

@@ -108,7 +108,8 @@ pub fn remark(message: impl Display) {
     let _ = writeln!(io::stderr(), "hsa-info: {}", harmless(&message.to_string()));
 }
 
-fn harmless(text: &str) -> Cow<'_, str> {
+/// The text with escapes for the characters that a terminal would act on.
+pub fn harmless(text: &str) -> Cow<'_, str> {
     // Without a branch for each byte, this is vectorised.
     if text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~')) {
         return text.into();

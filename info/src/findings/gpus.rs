@@ -12,7 +12,7 @@ pub fn overrides(report: &Report) -> Vec<Finding> {
         variables.filter(|(name, _)| is_override(name)).map(|(name, value)| setting(name, value));
     let cause = settings.reduce(|all, one| all + " and " + &one);
     let disguised = report.gpus().filter(|gpu| gpu.target.is_some()).filter_map(|gpu| {
-        let (truth, claim) = (true_processor(report, gpu)?, gpu.processor());
+        let (truth, claim) = (report.true_processor(gpu)?, gpu.processor());
         (truth != claim).then_some(((truth, claim), gpu))
     });
     let mut findings = Vec::from_iter(group_by(disguised).into_iter().map(|((truth, claim), gpus)| {
@@ -40,20 +40,6 @@ pub fn overrides(report: &Report) -> Vec<Finding> {
         ));
     }
     findings
-}
-
-fn true_processor(report: &Report, gpu: &Agent) -> Option<String> {
-    let mut driver_gpus = report.machine.iter().flat_map(|machine| &machine.driver_gpus);
-    let by_driver = driver_gpus
-        .find(|twin| Some(twin.kfd_node) == gpu.kfd_node)
-        .and_then(|twin| twin.processor.clone());
-    // Early MI300s were gfx940 and gfx941 under the same ids, and sysfs knows no override.
-    let can_go_by_chip =
-        gpu.kfd_node.is_none() && !matches!(&*gpu.processor(), "gfx940" | "gfx941");
-    let by_chip = || {
-        Some(Target::of_chip(gpu.chip_id.filter(|_| can_go_by_chip)?.try_into().ok()?)?.to_string())
-    };
-    by_driver.or_else(by_chip)
 }
 
 pub fn old_gpus(report: &Report) -> Vec<Finding> {

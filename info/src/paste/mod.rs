@@ -23,22 +23,30 @@ const MOST_BYTES: u64 = 64 << 20;
 pub const MOST_AGENTS: usize = 1024;
 pub const MOST_LINES: usize = 500_000;
 
+/// What a paste holds.
+#[derive(Debug)]
 pub struct Reading {
+    /// Its report, or the fullest of several.
     pub report: Report,
     /// What the report leaves out. Each follows the input's name.
     pub warnings: Vec<String>,
 }
 
-/// Reads a file, or standard input for `-`, and warns of what it lacks.
-pub fn load(path: &Path) -> Result<Report> {
-    let name = name(path);
-    let Reading { report, warnings } = bytes(path)
+/// Reads a file, or standard input for `-`.
+pub fn read_file(path: &Path) -> Result<Reading> {
+    bytes(path)
         .and_then(|bytes| read(&bytes))
-        .with_context(|| format!("cannot read {name}"))?;
+        .with_context(|| format!("cannot read {}", name(path)))
+}
+
+/// The same, and warns of what it lacks.
+pub fn load(path: &Path) -> Result<Report> {
+    let (name, Reading { report, warnings }) = (name(path), read_file(path)?);
     warnings.iter().for_each(|warning| remark(format_args!("warning: {name} {warning}")));
     Ok(report)
 }
 
+/// What messages call the input.
 pub fn name(path: &Path) -> String {
     if path == "-" { "standard input".into() } else { path.display().to_string() }
 }

@@ -28,6 +28,24 @@ impl Report {
         self
     }
 
+    /// A GPU's processor without any override, where the driver or the chip tells it.
+    pub fn true_processor(&self, gpu: &Agent) -> Option<String> {
+        let mut driver_gpus = self.machine.iter().flat_map(|machine| &machine.driver_gpus);
+        let by_driver = driver_gpus
+            .find(|twin| Some(twin.kfd_node) == gpu.kfd_node)
+            .and_then(|twin| twin.processor.clone());
+        // Early MI300s were gfx940 and gfx941 under the same ids, and sysfs knows no override.
+        let can_go_by_chip =
+            gpu.kfd_node.is_none() && !matches!(&*gpu.processor(), "gfx940" | "gfx941");
+        let by_chip = || {
+            Some(
+                Target::of_chip(gpu.chip_id.filter(|_| can_go_by_chip)?.try_into().ok()?)?
+                    .to_string(),
+            )
+        };
+        by_driver.or_else(by_chip)
+    }
+
     /// After a gap in a paste the indices are unknown, since a missing agent may be a GPU.
     fn index_gpus(&mut self) {
         let before_gap = (1..).zip(&mut self.agents).take_while(|(at, agent)| agent.number == *at);
