@@ -47,13 +47,17 @@ pub fn files(machine: &Machine) -> Vec<File> {
     });
     files.extend(cards.flat_map(pci_device));
 
-    // The kernel's default is half of the memory.
-    let pages = machine.cpus.iter().map(|cpu| cpu.memory >> 12).sum::<u64>() / 2;
-    files.push(("/sys/module/ttm/parameters/pages_limit".into(), format!("{pages}\n")));
-
-    files.push(cpuinfo(machine));
+    files.extend([ttm_limit(machine), cpuinfo(machine)]);
     files.extend(numa_nodes(machine));
     files
+}
+
+/// The kernel's default is half of the memory. MI300As share it, so larger ones imply a setting.
+fn ttm_limit(machine: &Machine) -> File {
+    let half = machine.cpus.iter().map(|cpu| cpu.memory >> 12).sum::<u64>() / 2;
+    let apus = machine.gpus.iter().filter(|gpu| gpu.model.is_apu && gpu.model.coherent_host_access);
+    let pages = half.max(apus.map(|gpu| gpu.model.memory >> 12).sum());
+    ("/sys/module/ttm/parameters/pages_limit".into(), format!("{pages}\n"))
 }
 
 /// ROCr refuses more processors than the host really has, so every node shows processor 0 alone.
