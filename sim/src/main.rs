@@ -2,6 +2,7 @@
 
 mod child;
 mod host_files;
+mod machine_file;
 mod options;
 mod topology;
 
@@ -45,7 +46,7 @@ fn run(options: Options) -> Result<u8> {
 fn lay_out(setup: &Setup, module: Option<&str>, root: &Path) -> std::io::Result<()> {
     setup.save(root)?;
     let mut files = (host_files::files(&setup.machine).into_iter())
-        .chain(host_files::module(module))
+        .chain(host_files::module(module.or(setup.machine.module.as_deref())))
         .chain(topology::files(&setup.machine));
     files.try_for_each(|(path, text)| {
         let path = root.join(path.trim_start_matches('/'));

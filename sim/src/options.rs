@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
-use hsa_sim_machine::{CARDS, Defect, Machine, NAMES, Setup};
+use hsa_sim_machine::{CARDS, Defect, Setup};
 
-use crate::host_files;
+use crate::{host_files, machine_file};
 
 const LAST_KFD_WITHOUT_VMM: u32 = 14;
 
@@ -18,9 +18,8 @@ const LAST_KFD_WITHOUT_VMM: u32 = 14;
 #[derive(Parser)]
 #[command(version)]
 pub struct Options {
-    /// The machine to simulate.
-    #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(NAMES))]
-    machine: String,
+    #[arg(long, value_name = "NAME|FILE", help = machine_file::help())]
+    machine: PathBuf,
 
     /// Add a card that ROCr may refuse. It is listed, and runs nothing.
     #[arg(long, value_name = "CARD", value_parser = PossibleValuesParser::new(CARDS))]
@@ -72,7 +71,7 @@ pub struct Options {
 
 impl Options {
     pub fn setup(&self) -> Result<Setup> {
-        let mut machine = Machine::named(&self.machine).context("no such machine")?;
+        let mut machine = machine_file::choose(&self.machine)?;
         for card in &self.add_card {
             machine.add_card(card).context("no such card")?;
         }
