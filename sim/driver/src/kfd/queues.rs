@@ -45,8 +45,8 @@ impl Queues {
             return Err(libc::ENOSPC);
         }
         let slots = match kind {
-            abi::QUEUE_SDMA => 2 * 8,
-            abi::QUEUE_SDMA_XGMI => model.xgmi_sdma_engines * 8,
+            abi::QUEUE_SDMA => model.sdma_engines * model.sdma_queues_per_engine(),
+            abi::QUEUE_SDMA_XGMI => model.xgmi_sdma_engines * model.sdma_queues_per_engine(),
             _ => u32::MAX,
         };
         if kinds.iter().filter(|&&other| other == kind).count() >= slots as usize {
