@@ -4,13 +4,15 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
-/// One packet in so many starts late.
-const LATE_ONE_IN: u32 = 16;
-/// Long enough for a client on another core to act first, and short enough for long chains.
+/// One of a queue's first packets in so many starts late.
+const LATE_ONE_IN: u64 = 16;
+/// That grows by one every so many packets, so that millions of them lose under a second in all.
+const RARER_EVERY: u64 = 256;
+/// Long enough for a client on another core to act first.
 const LONGEST_DELAY: Duration = Duration::from_micros(400);
 
 /// One wait in so many ends early. The rest sleep on, so an idle client stays idle.
-const EARLY_ONE_IN: u32 = 4;
+const EARLY_ONE_IN: u64 = 4;
 
 /// A stream of choices. The default one always makes the kind choice.
 #[derive(Default)]
@@ -27,9 +29,9 @@ impl Chance {
         Self::new(self.0.as_ref().map(|rng| scramble(scramble(rng.get_seed()) ^ key)))
     }
 
-    /// When a packet that could start now does start, if that is later.
-    pub fn late_start(&mut self) -> Option<Instant> {
-        self.pause(LATE_ONE_IN).map(|delay| Instant::now() + delay)
+    /// When a queue's packet of this number starts, if that is not at once.
+    pub fn late_start(&mut self, packet: u64) -> Option<Instant> {
+        self.pause(LATE_ONE_IN + packet / RARER_EVERY).map(|delay| Instant::now() + delay)
     }
 
     /// After how long a wait ends although nothing has happened.
@@ -47,8 +49,8 @@ impl Chance {
         self.0.as_mut().map_or(0, |rng| rng.u64(..))
     }
 
-    fn pause(&mut self, one_in: u32) -> Option<Duration> {
+    fn pause(&mut self, one_in: u64) -> Option<Duration> {
         let rng = self.0.as_mut()?;
-        (rng.u32(..one_in) == 0).then(|| LONGEST_DELAY * rng.u32(1..=8) / 8)
+        (rng.u64(..one_in) == 0).then(|| LONGEST_DELAY * rng.u32(1..=8) / 8)
     }
 }

@@ -136,7 +136,7 @@ impl PacketProcessor {
         }
         let Packet { release, completion, .. } = packet;
         let started = if completion == 0 { 0 } else { gpu_clock() };
-        let not_before = chance.late_start();
+        let not_before = chance.late_start(id);
         self.in_flight.insert(
             chance.place_among(self.in_flight.len()),
             InFlight { id, work, holds_slot, not_before, started, release, completion },

@@ -68,7 +68,7 @@ impl CopyEngine {
             return Ok(Current { packet, words, not_before: None });
         }
         turn.trace(format_args!("packet {}: {packet}", self.packets_read));
-        let not_before = turn.chance.branch(self.packets_read).late_start();
+        let not_before = turn.chance.branch(self.packets_read).late_start(self.packets_read);
         self.packets_read += 1;
         Ok(Current { packet, words, not_before })
     }
