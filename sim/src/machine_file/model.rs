@@ -96,7 +96,7 @@ fn size_memory(model: &mut Model, facts: &mut Facts<'_>, host: &Machine) -> Resu
         host.cpus.iter().map(|cpu| cpu.memory).sum::<u64>() / 2 / host.cpus.len() as u64;
     let guess = if model.is_apu { apu_share & !0xfff } else { model.memory };
     let bytes = gpu.memory_bytes.filter(|_| !has_full_profile(gpu));
-    model.memory = facts.figure("memory size", bytes, 16 << 20..=4 << 40, guess)?;
+    model.memory = facts.figure("memory size", bytes, 16 << 20..=1 << 40, guess)?;
     let mut bus = |figure, guess| facts.figure("memory bus", figure, 0..=1 << 16, guess);
     model.memory_width = bus(gpu.memory_bus_bits, model.memory_width)?;
     model.memory_mhz = bus(gpu.max_memory_clock_mhz, model.memory_mhz)?;
