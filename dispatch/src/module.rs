@@ -117,7 +117,7 @@ impl Module {
 }
 
 fn check_suits(code: &CodeObject, gpu: &Agent) -> Result<()> {
-    gpu.require_gpu()?;
+    hsa_pools::require_queues(gpu)?;
     let targets = gpu.isas()?.iter().map(Isa::target).collect::<Result<Vec<_>>>()?;
     if !targets.iter().any(|target| target.runs(code.target())) {
         let needed = targets.iter().map(Target::to_string).collect::<Vec<_>>().join(" or ");

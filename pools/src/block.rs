@@ -28,7 +28,7 @@ impl Block {
 
     /// Allocates `size` bytes that `gpu` can reach.
     pub fn new(pool: &Pool, size: usize, gpu: &Agent) -> Result<Self> {
-        gpu.require_gpu()?;
+        crate::require_queues(gpu)?;
         pool.require_access(gpu)?;
         if size == 0 {
             // ROCr refuses empty allocations. An aligned address that is never used serves as well.

@@ -9,6 +9,7 @@ mod buffer;
 mod link;
 mod pool;
 mod raw_buffer;
+mod rings;
 mod staging;
 
 pub use allocator::Allocator;
@@ -20,3 +21,5 @@ pub use link::{Link, PoolAccess};
 pub use pool::{Grain, Location, Pool, Segment};
 #[doc(hidden)]
 pub use raw_buffer::RawBuffer;
+#[doc(hidden)]
+pub use rings::require_queues;

@@ -93,7 +93,7 @@ impl RawQueue {
     /// A queue on `gpu` with this many slots: a power of two, within the agent's limits.
     #[doc(alias = "hsa_queue_create")]
     pub fn new(gpu: &Agent, slots: u32) -> Result<Self> {
-        gpu.require_gpu()?;
+        hsa_pools::require_queues(gpu)?;
         let (min, max) = (gpu.queue_min_size()?, gpu.queue_max_size()?);
         if !slots.is_power_of_two() || !(min..=max).contains(&slots) {
             return Err(Error::QueueSize { agent: gpu.to_string(), slots, min, max });

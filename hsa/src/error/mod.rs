@@ -71,6 +71,16 @@ pub enum Error {
         pool: String,
     },
 
+    /// The environment puts queues in device memory that the CPU cannot write to.
+    #[error(
+        "HSA_ALLOCATE_QUEUE_DEV_MEM=1 puts queues in the memory of {agent}, which a small BAR \
+         hides from the CPU. Unset it, or turn Resizable BAR on in the firmware"
+    )]
+    RingBehindSmallBar {
+        /// The GPU.
+        agent: String,
+    },
+
     /// A pool did not give the memory. ROCr's status does not show whether it ran out.
     #[error("cannot allocate {bytes} bytes from the {pool}{}: {status}", free_note(*.free))]
     Allocation {

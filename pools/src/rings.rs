@@ -1,0 +1,24 @@
+//! Whether ROCr can make the queues that every use of a GPU comes to.
+
+use std::env;
+
+use hsa_agents::Agent;
+use hsa_core::{Error, Result};
+
+use crate::{Grain, Pool, PoolAccess};
+
+/// Fails unless `gpu` is a GPU whose queues the CPU can write to.
+///
+/// ROCr makes queues of its own for copies and for loading code. It crashes if it is told to put
+/// their rings behind a small BAR.
+pub fn require_queues(gpu: &Agent) -> Result<()> {
+    gpu.require_gpu()?;
+    if env::var_os("HSA_ALLOCATE_QUEUE_DEV_MEM").is_some_and(|value| value == "1") {
+        let memory = Pool::with_grain(gpu, Grain::Coarse)?;
+        let cpu = Agent::all(gpu.instance())?.into_iter().find(Agent::is_cpu);
+        if cpu.map(|cpu| memory.access(&cpu)).transpose()? == Some(PoolAccess::NEVER) {
+            return Err(Error::RingBehindSmallBar { agent: gpu.to_string() });
+        }
+    }
+    Ok(())
+}
