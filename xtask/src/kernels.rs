@@ -22,6 +22,7 @@ const TARGETS: &[(&str, &str)] = &[
     ("gfx942", USUAL),
     ("gfx950", NEWER),
     ("gfx1030", USUAL),
+    ("gfx1036", USUAL),
     ("gfx1100", USUAL),
     ("gfx1101", USUAL),
     ("gfx1102", USUAL),
