@@ -7,7 +7,7 @@ use hsa::{Error, Grain, Grid, Pool, PoolAccess, Status};
 use crate::agents::cpu;
 use crate::child::Child;
 use crate::harness::machine;
-use crate::rig::{LONG, Rig, SHORT, gpu, gpus, noise, noise_words, runtime, two_gpus};
+use crate::rig::{LONG, Rig, SHORT, gpu, gpus, noise, noise_words, peers, runtime};
 
 tests! {
     every_gpu_uses_every_pool_that_it_reaches,
@@ -154,7 +154,7 @@ fn an_allocation_waits_for_memory_that_is_only_in_flight() {
 fn peer_buffers_share_their_staging() {
     machine();
     Child::new().run(|| {
-        let [gpu, peer] = two_gpus();
+        let [gpu, peer] = peers();
         let pool = Pool::with_grain(&peer, Grain::Coarse).unwrap();
         let _buffers: Vec<_> = (0..200).map(|_| gpu.zeros_in::<u8>(&pool, 1).unwrap()).collect();
         let signal = hsa::Signal::new(&runtime(), 0).unwrap();

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::process::{self, Command, Output};
 use std::{env, panic};
 
-use crate::harness::{CURRENT, Skip, Test, launcher, simulator, skip};
+use crate::harness::{CURRENT, Skip, Test, launcher, machine, simulator, skip};
 
 /// Set in a child to the name of the test whose body it runs.
 const CHILD: &str = "HSA_TEST_CHILD";
@@ -34,7 +34,12 @@ impl Child {
 
     /// On a fresh simulated machine with these options.
     pub fn simulated(options: &[&str]) -> Self {
-        Self::behind(simulator(options))
+        Self::behind(simulator(&machine(), options))
+    }
+
+    /// On the machine in this file.
+    pub fn on_reported_machine(file: &str) -> Self {
+        Self::behind(simulator(file, &[]))
     }
 
     fn behind(mut command: Command) -> Self {

@@ -3,7 +3,8 @@
 use hsa::{Grid, GroupMemory, Value, Wait};
 
 use crate::child::Child;
-use crate::rig::{LONG, Rig, gpus, noise, noise_words, one};
+use crate::harness::skip;
+use crate::rig::{LONG, Rig, gpu, gpus, has_small_bar, noise, noise_words, one};
 
 tests! {
     saxpy_and_a_reduction_are_right_on_every_gpu,
@@ -74,8 +75,11 @@ fn launches_run_in_order() {
     assert_eq!(state.to_vec().unwrap(), [expected]);
 }
 
-/// ROCr 7 honours the variable. Older ones put the ring where they always do.
+/// ROCr honours the variable from 6.3. Older ones put the ring where they always do.
 fn launches_work_when_the_ring_is_asked_for_in_device_memory() {
+    if has_small_bar(&gpu()) {
+        skip("it needs a large BAR");
+    }
     Child::new().env("HSA_ALLOCATE_QUEUE_DEV_MEM", "1").run(launches_run_in_order);
 }
 

@@ -7,8 +7,8 @@ use hsa::sys::{HSA_EXT_POINTER_TYPE_UNKNOWN, hsa_amd_pointer_info_t};
 use hsa::{Error, Grain, Grid, Pool, Status};
 
 use crate::child::Child;
-use crate::harness::{machine, skip};
-use crate::rig::{LONG, Rig, SHORT, gpu, noise_words, one, runtime, two_gpus};
+use crate::harness::machine;
+use crate::rig::{LONG, Rig, SHORT, gpu, noise_words, one, peers, runtime};
 
 tests! {
     a_read_waits_for_the_launch_that_writes,
@@ -185,11 +185,8 @@ fn queues_take_turns_with_a_buffer() {
 }
 
 fn gpus_take_turns_with_a_buffer() {
-    let [first, second] = two_gpus();
+    let [first, second] = peers();
     let pool = Pool::with_grain(&second, Grain::Coarse).unwrap();
-    if pool.access(&first).unwrap() == hsa::PoolAccess::NEVER {
-        skip("the GPUs cannot reach each other");
-    }
     take_turns(Rig::on(first, LONG), Rig::on(second, SHORT), &pool);
 }
 

@@ -17,16 +17,20 @@ mod agents;
 mod buffers;
 mod child;
 mod code_objects;
+mod integrated;
 #[path = "../../kernels/load.rs"]
 mod kernels;
 mod launches;
 mod lifetimes;
+mod machines;
+mod no_gpu;
 mod packets;
 mod pools;
 mod refusals;
 mod rig;
 mod signals;
 mod simulator;
+mod small_bar;
 mod startup;
 mod steady_state;
 
@@ -35,13 +39,17 @@ fn main() -> std::process::ExitCode {
         agents::TESTS,
         buffers::TESTS,
         code_objects::TESTS,
+        integrated::TESTS,
         launches::TESTS,
         lifetimes::TESTS,
+        machines::TESTS,
+        no_gpu::TESTS,
         packets::TESTS,
         pools::TESTS,
         refusals::TESTS,
         signals::TESTS,
         simulator::TESTS,
+        small_bar::TESTS,
         startup::TESTS,
         steady_state::TESTS,
     ];

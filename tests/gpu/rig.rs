@@ -1,12 +1,13 @@
 //! What most tests start from.
 
-use std::env;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use hsa::{Buffer, Gpu, Grain, Grid, Kernel, Module, Pod, Pool, Queue, QueueOptions, Runtime};
+use hsa::{
+    Buffer, Gpu, Grain, Grid, Kernel, Module, Pod, Pool, PoolAccess, Queue, QueueOptions, Runtime,
+};
 
-use crate::harness::skip;
+use crate::harness::{skip, skip_unless_gpu_is_promised};
 use crate::kernels;
 
 /// Longer than anything should take. It turns a hang into a failure.
@@ -17,8 +18,10 @@ pub const SHORT: Duration = Duration::from_millis(30);
 pub fn runtime() -> Runtime {
     match Runtime::open().and_then(|runtime| runtime.gpus().map(|_| runtime)) {
         Ok(runtime) => runtime,
-        Err(error) if env::var_os("HSA_TEST_REQUIRE_GPU").is_some() => panic!("{error}"),
-        Err(_) => skip("there is no GPU: use `cargo xtask test`"),
+        Err(error) => {
+            skip_unless_gpu_is_promised();
+            panic!("{error}")
+        }
     }
 }
 
@@ -32,6 +35,22 @@ pub fn gpu() -> Gpu {
 
 pub fn two_gpus() -> [Gpu; 2] {
     gpus().first_chunk().cloned().unwrap_or_else(|| skip("it needs two GPUs"))
+}
+
+/// Two GPUs, of which the first reaches the second's memory.
+pub fn peers() -> [Gpu; 2] {
+    let [first, second] = two_gpus();
+    let memory = Pool::with_grain(&second, Grain::Coarse).unwrap();
+    if memory.access(&first).unwrap() == PoolAccess::NEVER {
+        skip("the GPUs cannot reach each other");
+    }
+    [first, second]
+}
+
+/// Whether the CPU cannot map this GPU's memory.
+pub fn has_small_bar(gpu: &Gpu) -> bool {
+    let memory = Pool::with_grain(gpu, Grain::Coarse).unwrap();
+    memory.access(&crate::agents::cpu()).unwrap() == PoolAccess::NEVER
 }
 
 /// A GPU with the test kernels and a queue of 64 slots.

@@ -2,82 +2,20 @@
 
 use std::fs;
 
-use hsa::{Condition, Grain, Grid, LinkKind, Pool, Signal, Status};
+use hsa::{Condition, Grid, Signal, Status};
 
 use crate::child::Child;
 use crate::harness::machine;
 use crate::kernels;
-use crate::rig::{LONG, Rig, gpu, gpus, noise, one, runtime};
+use crate::rig::{LONG, Rig, gpu, noise, one, runtime};
 
 tests! {
-    rocr_sees_the_machine,
     rocrs_fill_kernel_runs,
     rocrs_copy_kernels_run_at_any_alignment,
     a_copy_engine_waits_for_its_dependency,
     an_unknown_instruction_stops_with_its_address_and_encoding,
     memory_that_is_not_mapped_faults,
     kernels_do_not_run_when_execution_is_off,
-}
-
-fn rocr_sees_the_machine() {
-    let (cpus, name, product, count, units, kib, caches, link, apu) = match &*machine() {
-        "mi300a" => (
-            4,
-            "gfx942",
-            "AMD Instinct MI300A",
-            4,
-            228,
-            65_829_720,
-            vec![32, 4096, 262_144],
-            LinkKind::XGMI,
-            true,
-        ),
-        "mi210" => (
-            1,
-            "gfx90a",
-            "AMD Instinct MI210",
-            3,
-            104,
-            67_092_480,
-            vec![16, 8192],
-            LinkKind::PCIE,
-            false,
-        ),
-        other => panic!("no figures for {other}"),
-    };
-    let (agents, gpus) = (runtime().agents().unwrap(), gpus());
-    assert_eq!((agents.iter().filter(|agent| agent.is_cpu()).count(), gpus.len()), (cpus, count));
-    assert_eq!(agents[0].caches().unwrap()[0].size().unwrap(), 32 << 10);
-    for (index, gpu) in gpus.iter().enumerate() {
-        assert_eq!(gpu.target().unwrap().unwrap().to_string(), format!("{name}:sramecc+:xnack-"));
-        assert_eq!(
-            (gpu.node().unwrap() as usize, gpu.compute_units().unwrap()),
-            (cpus + index, units)
-        );
-        assert_eq!(
-            gpu.caches()
-                .unwrap()
-                .iter()
-                .map(|cache| cache.size().unwrap() >> 10)
-                .collect::<Vec<_>>(),
-            caches
-        );
-        assert_eq!(Pool::with_grain(gpu, Grain::Coarse).unwrap().size().unwrap() >> 10, kib);
-        assert_eq!(
-            Pool::with_grain(gpu, Grain::Fine).is_ok(),
-            apu,
-            "only a hive has fine device memory"
-        );
-        let host = Pool::on_host(gpu, Grain::Fine).unwrap();
-        assert_eq!((host.owner(), host.links(gpu).unwrap()[0].kind), (&agents[index % cpus], link));
-        // Older runtimes name GPUs from a list of their own, and do not say which are APUs.
-        if runtime().extension_version_minor().is_ok_and(|minor| minor >= 6) {
-            assert_eq!(
-                (gpu.product_name().unwrap().as_str(), gpu.is_apu().unwrap()),
-                (product, apu)
-            );
-        }
-    }
 }
 
 fn rocrs_fill_kernel_runs() {

@@ -10,6 +10,7 @@ use hsa::{Error, Order, Runtime, Signal, Status};
 use tempfile::TempDir;
 
 use crate::child::{Child, is_child};
+use crate::harness::skip;
 use crate::rig::{Rig, one, runtime};
 
 tests! {
@@ -165,6 +166,7 @@ fn no_permission_for_the_driver_names_its_group() {
 }
 
 fn no_permission_for_a_gpu_names_its_render_node() {
+    needs_two_render_nodes();
     Child::simulated(&[
         "--deny",
         "/dev/dri/renderD128=EPERM",
@@ -221,6 +223,7 @@ fn an_empty_item_among_the_visible_devices_is_an_error_and_no_abort() {
 }
 
 fn one_hidden_gpu_leaves_the_others() {
+    needs_two_render_nodes();
     Child::simulated(&["--deny", "/dev/dri/renderD128=EPERM"]).run(|| {
         assert_eq!(runtime().gpus().unwrap().len(), render_nodes().len() - 1);
     });
@@ -238,6 +241,12 @@ fn hiding_every_render_node_is_explained() {
             "cgroup"
         );
     });
+}
+
+fn needs_two_render_nodes() {
+    if render_nodes().len() < 2 {
+        skip("it needs two GPUs");
+    }
 }
 
 fn render_nodes() -> Vec<PathBuf> {

@@ -46,10 +46,34 @@ pub fn machine() -> String {
     env::var("HSA_TEST_MACHINE").unwrap_or_else(|_| skip("it needs the simulator"))
 }
 
-/// Runs the words that are added to it on a fresh simulated machine with these options.
-pub fn simulator(options: &[&str]) -> Command {
-    let machine = machine();
-    let mut simulator = Command::new(env::var_os("HSA_TEST_SIMULATOR").unwrap());
-    simulator.args(["--machine", &machine]).args(options).arg("--");
+/// The same for a test that knows each built-in machine. On a machine file it is skipped.
+pub fn built_in_machine() -> String {
+    Some(machine())
+        .filter(|name| !name.contains('/'))
+        .unwrap_or_else(|| skip("it needs a built-in machine"))
+}
+
+/// Skips the test unless it runs on this built-in machine.
+pub fn only_on(name: &str) {
+    if machine() != name {
+        skip(format!("it is for the {name} machine"));
+    }
+}
+
+/// Skips a test that needs a GPU, unless the tests were promised one.
+pub fn skip_unless_gpu_is_promised() {
+    if env::var_os("HSA_TEST_REQUIRE_GPU").is_none() {
+        match env::var_os("HSA_TEST_MACHINE") {
+            Some(_) => skip("this machine has no GPU"),
+            None => skip("there is no GPU: use `cargo xtask test`"),
+        }
+    }
+}
+
+/// Runs the words that are added to it on a fresh `machine` with these options.
+pub fn simulator(machine: &str, options: &[&str]) -> Command {
+    let program = env::var_os("HSA_TEST_SIMULATOR");
+    let mut simulator = Command::new(program.unwrap_or_else(|| skip("it needs the simulator")));
+    simulator.args(["--machine", machine]).args(options).arg("--");
     simulator
 }

@@ -6,9 +6,10 @@ use std::fs;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::harness::{launcher, machine, skip};
+use crate::harness::{built_in_machine, launcher, only_on, skip};
 use crate::run::{
-    HSA_INFO, Place, SAMPLE_JSON, SAMPLE_TEXT, agents, extensions_reach, info, info_reading, run,
+    HSA_INFO, Place, SAMPLE_JSON, SAMPLE_TEXT, agents, extensions_reach, gpus_at_least, info,
+    info_reading, run,
 };
 
 tests! {
@@ -29,6 +30,7 @@ tests! {
     a_gpu_that_the_runtime_does_not_know_is_named,
     another_copy_of_rocr_is_named,
     an_apus_limit_is_traced_to_the_drivers_setting,
+    an_integrated_gpu_beside_a_card_is_checked_and_named,
     strict_fails_on_a_warning,
     a_saved_check_keeps_what_the_hardware_showed,
 }
@@ -61,8 +63,25 @@ fn steps(report: &Value, gpu: usize, start: &str) -> usize {
     passed.iter().filter(|step| step.as_str().unwrap().starts_with(start)).count()
 }
 
-fn gpu_count() -> usize {
-    agents(&Place::gpu().report(), "gpu").len()
+/// Whether each of the two GPUs reaches the other's memory.
+fn are_peers(a: &Value, b: &Value) -> bool {
+    let reaches = |from: &Value, to: &Value| {
+        let links = from["links"].as_array().unwrap();
+        links.iter().any(|link| link["to"] == to["number"] && link["access"] != "never")
+    };
+    reaches(a, b) && reaches(b, a)
+}
+
+/// How many of the GPUs from index `first` on are peers of GPU `index`.
+fn peers(report: &Value, index: usize, first: usize) -> usize {
+    let gpus = agents(report, "gpu");
+    gpus[first..].iter().filter(|other| are_peers(gpus[index], other)).count()
+}
+
+/// The machine with this defect in its second GPU.
+fn second_gpu(defect: &str) -> Place {
+    gpus_at_least(2);
+    Place::simulated(&format!("--inject 1={defect}"))
 }
 
 fn every_pool_and_every_pair_is_exercised() {
@@ -77,12 +96,11 @@ fn every_pool_and_every_pair_is_exercised() {
             assert_eq!(steps(&report, index, start), on_host + pools(gpu), "{start}");
         }
         assert_eq!(steps(&report, index, "round-trip a packet"), 1);
-        assert_eq!(steps(&report, index, "copy to and from GPU"), gpus.len() - 1 - index);
+        assert_eq!(steps(&report, index, "copy to and from GPU"), peers(&report, index, index + 1));
     }
     let ran = Place::gpu().info(&[&PATIENT[..1], &PATIENT[2..]].concat()).succeeded();
-    assert!(
-        ran.out.lines().last().unwrap().starts_with(&format!("OK: {} GPUs passed", gpus.len()))
-    );
+    let count = if gpus.len() == 1 { "1 GPU".into() } else { format!("{} GPUs", gpus.len()) };
+    assert!(ran.out.lines().last().unwrap().starts_with(&format!("OK: {count} passed")));
 }
 
 /// GPU 1 is blamed, and GPU 0 gets as far as its other peers.
@@ -92,36 +110,36 @@ fn assert_only_gpu_1_failed(report: &Value) {
     let states = Vec::from_iter(gpus.iter().map(|gpu| gpu["ok"] == true));
     assert_eq!(
         states,
-        Vec::from_iter((0..gpu_count()).map(|gpu| gpu != 1)),
+        Vec::from_iter((0..gpus_at_least(2)).map(|gpu| gpu != 1)),
         "{:#}",
         report["check"]["findings"]
     );
-    assert_eq!(steps(report, 0, "copy to and from GPU"), gpus.len() - 2);
+    assert_eq!(steps(report, 0, "copy to and from GPU"), peers(report, 0, 2));
     assert_eq!(report["check"]["findings"][0]["gpus"], serde_json::json!([1]));
-    assert!(report["check"]["reason"].as_str().unwrap().starts_with("FAILED: GPU 1 (gfx9"));
+    assert!(report["check"]["reason"].as_str().unwrap().starts_with("FAILED: GPU 1 (gfx"));
 }
 
 fn a_hung_gpu_is_reported_and_the_rest_are_checked() {
     let arguments = ["--check", "--json", "--gpu-timeout", "10"];
-    let report = Place::simulated("--inject 1=hang").info(&arguments).ended(1).json();
+    let report = second_gpu("hang").info(&arguments).ended(1).json();
     assert_finding(&report, "gpu-hang", "failure", "did not finish within 10.0s");
     assert_only_gpu_1_failed(&report);
 }
 
 fn a_faulting_gpu_is_reported_and_the_rest_are_checked() {
-    let report = check(&Place::simulated("--inject 1=fault"), 1);
+    let report = check(&second_gpu("fault"), 1);
     assert_finding(&report, "gpu-error", "failure", "memory fault at address 0x0");
     assert_only_gpu_1_failed(&report);
 }
 
 fn wrong_data_is_reported_and_the_rest_are_checked() {
-    let report = check(&Place::simulated("--inject 1=corrupt"), 1);
+    let report = check(&second_gpu("corrupt"), 1);
     assert_finding(&report, "gpu-error", "failure", "wrong data: word 0");
     assert_only_gpu_1_failed(&report);
 }
 
 fn a_gpu_without_queues_is_reported_and_the_rest_are_checked() {
-    let report = check(&Place::simulated("--inject 1=no-queue"), 1);
+    let report = check(&second_gpu("no-queue"), 1);
     // Some builds of ROCr abort here.
     assert!(report["check"]["reason"].as_str().unwrap().contains("failed to make a queue"));
     assert_only_gpu_1_failed(&report);
@@ -160,7 +178,7 @@ fn a_daemon_that_ignores_its_children_can_run_it() {
 }
 
 fn hidden_gpus_are_no_failure_unless_they_are_expected() {
-    let all = gpu_count();
+    let all = gpus_at_least(3);
     let place = Place::simulated("--hide 0 --deny /dev/dri/renderD129=ENOENT");
     let report = check(&place, 0);
     assert_finding(&report, "hidden-gpus", "note", "hides 2 GPUs");
@@ -175,7 +193,7 @@ fn hidden_gpus_are_no_failure_unless_they_are_expected() {
 }
 
 fn a_job_with_no_gpu_is_a_warning() {
-    let hiding: String = (0..gpu_count()).map(|gpu| format!("--hide {gpu} ")).collect();
+    let hiding: String = (0..gpus_at_least(1)).map(|gpu| format!("--hide {gpu} ")).collect();
     assert_finding(
         &check(&Place::simulated(&hiding), 0),
         "no-gpu",
@@ -185,8 +203,9 @@ fn a_job_with_no_gpu_is_a_warning() {
 }
 
 fn every_device_that_refuses_is_named() {
+    gpus_at_least(2);
     let options =
-        "--deny /dev/kfd=EACCES --deny /dev/dri/renderD128=EACCES --deny /dev/dri/renderD130=EIO";
+        "--deny /dev/kfd=EACCES --deny /dev/dri/renderD128=EACCES --deny /dev/dri/renderD129=EIO";
     let report = check(&Place::simulated(options), 1);
     assert_finding(
         &report,
@@ -195,11 +214,12 @@ fn every_device_that_refuses_is_named() {
         "/dev/kfd: Permission denied (os error 13). It belongs to group",
     );
     assert_finding(&report, "permission", "failure", "/dev/dri/renderD128: Permission denied");
-    assert_finding(&report, "device", "failure", "/dev/dri/renderD130: Input/output error");
+    assert_finding(&report, "device", "failure", "/dev/dri/renderD129: Input/output error");
     assert_eq!(findings(&report, "permission").len(), 2);
 }
 
 fn visible_devices_is_read_as_rocr_reads_it() {
+    gpus_at_least(3);
     let place = Place::simulated("");
     let uuid = agents(&place.report(), "gpu")[2]["uuid"].as_str().unwrap().to_owned();
     let by_prefix = format!("{}, 0", uuid[..7].to_lowercase());
@@ -207,7 +227,7 @@ fn visible_devices_is_read_as_rocr_reads_it() {
         ("2,0x1", 2, None),
         (&*by_prefix, 2, None),
         ("1,", 1, None),
-        ("0,9,1", 1, Some("\"9\" is out of range")),
+        ("0,99,1", 1, Some("\"99\" is out of range")),
         ("1,1,0", 1, Some("\"1\" is repeated")),
         ("0,GPU-XX", 1, Some("matches no GPU")),
         ("all", 0, Some("is neither an index nor a UUID")),
@@ -230,11 +250,12 @@ fn visible_devices_is_read_as_rocr_reads_it() {
 }
 
 fn an_empty_item_in_visible_devices_is_the_cause() {
+    let all: String = (0..gpus_at_least(2)).map(|gpu| format!("{gpu},")).collect();
     let report = check(&Place::simulated("").with("ROCR_VISIBLE_DEVICES", "0,,1"), 1);
     assert_finding(&report, "bad-visible-devices", "failure", "\"0,,1\" has an empty item");
     assert!(findings(&report, "visible-devices").is_empty());
     // ROCr does not read so far.
-    Place::simulated("").with("ROCR_VISIBLE_DEVICES", "0,1,2,3,,").info(&[]).succeeded();
+    Place::simulated("").with("ROCR_VISIBLE_DEVICES", all + ",").info(&[]).succeeded();
 }
 
 fn overrides_are_seen_through() {
@@ -270,15 +291,39 @@ fn another_copy_of_rocr_is_named() {
 }
 
 fn an_apus_limit_is_traced_to_the_drivers_setting() {
-    let report = check(&Place::simulated("").with("ROCR_VISIBLE_DEVICES", "2"), 0);
-    if machine() == "mi300a" {
-        let evidence = "GPU 0 may use 62.8 GiB of the APU's 125.6 GiB: the driver's ttm.pages_limit is 65829722";
-        assert_finding(&report, "apu-memory", "note", evidence);
-    } else {
-        assert!(findings(&report, "apu-memory").is_empty());
+    let (gpu, evidence) = match &*built_in_machine() {
+        "mi300a" => {
+            ("2", Some("62.8 GiB of the APU's 125.6 GiB: the driver's ttm.pages_limit is 65829722"))
+        }
+        "desktop" => {
+            ("1", Some("15.2 GiB of the APU's 30.5 GiB: the driver's ttm.pages_limit is 3997263"))
+        }
+        _ => ("0", None),
+    };
+    let report = check(&Place::simulated("").with("ROCR_VISIBLE_DEVICES", gpu), 0);
+    match evidence {
+        Some(evidence) => {
+            assert_finding(&report, "apu-memory", "note", &format!("GPU 0 may use {evidence}"))
+        }
+        None => assert!(findings(&report, "apu-memory").is_empty()),
     }
-    // The simulated driver has no VMM.
-    assert_eq!(!findings(&report, "no-vmm").is_empty(), extensions_reach(8));
+    assert!(findings(&report, "no-vmm").is_empty());
+}
+
+fn an_integrated_gpu_beside_a_card_is_checked_and_named() {
+    only_on("desktop");
+    let evidence = "GPU 1 (gfx1036) is integrated, beside the discrete GPU 0 (gfx1100)";
+    let report = check(&Place::gpu(), 0);
+    assert_finding(&report, "integrated-gpu", "warning", evidence);
+    assert_eq!([0, 1].map(|gpu| steps(&report, gpu, "round-trip a packet")), [1, 1]);
+
+    // The remedy works, although it was given with the GPUs in another order.
+    let report = check(&Place::gpu().with("ROCR_VISIBLE_DEVICES", "1,0"), 0);
+    let remedy = findings(&report, "integrated-gpu")[0]["remedy"].as_str().unwrap();
+    let list = remedy.split_once('=').unwrap().1.split_once(", ").unwrap().0;
+    let report = check(&Place::gpu().with("ROCR_VISIBLE_DEVICES", list), 0);
+    assert!(agents(&report, "gpu").iter().map(|gpu| &gpu["name"]).eq(["gfx1100"]));
+    assert!(findings(&report, "integrated-gpu").is_empty());
 }
 
 fn strict_fails_on_a_warning() {

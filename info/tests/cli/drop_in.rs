@@ -9,7 +9,7 @@ use std::ptr;
 use tempfile::TempDir;
 
 use crate::harness::skip;
-use crate::run::{HSA_INFO, Place, Ran, SAMPLE_TEXT, extensions_reach, peer, run, without_colour};
+use crate::run::{HSA_INFO, Place, SAMPLE_TEXT, extensions_reach, gpus_at_least, rocminfo, run};
 
 tests! {
     it_prints_what_rocminfo_prints,
@@ -20,15 +20,6 @@ tests! {
     a_line_that_the_runtime_cannot_fill_is_left_out,
     an_import_that_is_never_called_may_be_missing,
     colour_is_for_terminals,
-}
-
-fn rocminfo(place: &Place) -> Ran {
-    let program = peer("rocminfo");
-    if !extensions_reach(6) {
-        skip("rocminfo 7.2.4 does not run on this ROCr");
-    }
-    let ran = run(&mut place.command(program), b"");
-    Ran { out: without_colour(&ran.out), ..ran }
 }
 
 fn assert_same_as_rocminfo(place: &Place) {
@@ -53,7 +44,7 @@ fn it_fails_in_rocminfos_words_and_adds_the_cause() {
         ("--deny /dev/kfd=EACCES", "Join its group"),
         ("--deny /dev/kfd=ENOENT", "/dev/kfd does not exist, and amdgpu is loaded"),
         ("--deny /dev/kfd=ENOENT --module unlisted", "modprobe amdgpu"),
-        ("--deny /dev/dri/renderD129=EACCES", "/dev/dri/renderD129: Permission denied"),
+        ("--deny /dev/dri/renderD128=EACCES", "/dev/dri/renderD128: Permission denied"),
     ] {
         let place = Place::simulated(options);
         let (theirs, ours) = (rocminfo(&place).out, place.info(&[]).ended(1).remarks(cause));
@@ -69,6 +60,7 @@ fn it_fails_in_rocminfos_words_and_adds_the_cause() {
 
 fn a_gpu_that_stops_rocm_7_is_named_and_the_others_are_listed() {
     let place = Place::simulated("--add-card rx580");
+    let remedy = format!("hide /dev/dri/renderD{}", 128 + gpus_at_least(1));
     if !extensions_reach(8) {
         skip("this ROCr takes an RX 580");
     }
@@ -79,11 +71,7 @@ fn a_gpu_that_stops_rocm_7_is_named_and_the_others_are_listed() {
         .prints("Call returned HSA_STATUS_ERROR: ")
         .remarks("gfx803 (1002:67df at 0000:e");
     place.info(&["--summary"]).ended(1).prints("GPU-").remarks("is too old for this ROCr");
-    place
-        .info(&["--check"])
-        .ended(1)
-        .prints("failure [unsupported-gpu]")
-        .prints("hide /dev/dri/renderD13");
+    place.info(&["--check"]).ended(1).prints("failure [unsupported-gpu]").prints(&remedy);
 }
 
 fn it_works_where_sysfs_shows_no_module() {

@@ -7,7 +7,7 @@ mod harness;
 mod check;
 mod command_line;
 mod drop_in;
-mod field_data;
+mod no_gpu;
 mod run;
 mod targets;
 mod views;
@@ -17,7 +17,7 @@ fn main() -> std::process::ExitCode {
         check::TESTS,
         command_line::TESTS,
         drop_in::TESTS,
-        field_data::TESTS,
+        no_gpu::TESTS,
         targets::TESTS,
         views::TESTS,
     ])

@@ -8,7 +8,7 @@ use std::{env, thread};
 
 use serde_json::Value;
 
-use crate::harness::{launcher, simulator, skip};
+use crate::harness::{launcher, machine, simulator, skip, skip_unless_gpu_is_promised};
 
 pub const HSA_INFO: &str = env!("CARGO_BIN_EXE_hsa-info");
 pub const SAMPLE_TEXT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/mi210.txt");
@@ -24,7 +24,8 @@ pub struct Ran {
 /// Where a program runs: what comes before it, and its variables.
 #[derive(Clone, Default)]
 pub struct Place {
-    simulated: Option<Vec<String>>,
+    /// The machine, and the simulator's options.
+    simulated: Option<(String, String)>,
     variables: Vec<(String, String)>,
 }
 
@@ -36,18 +37,19 @@ impl Place {
 
     /// The same, with a GPU.
     pub fn gpu() -> Self {
-        if env::var_os("HSA_TEST_REQUIRE_GPU").is_none() {
-            skip("there is no GPU: use `cargo xtask test`");
-        }
+        skip_unless_gpu_is_promised();
         Self::default()
     }
 
-    /// A fresh simulated machine with these options.
+    /// A fresh copy of the simulated machine, which has a GPU, with these options.
     pub fn simulated(options: &str) -> Self {
-        Self {
-            simulated: Some(options.split_whitespace().map(String::from).collect()),
-            ..Self::default()
-        }
+        skip_unless_gpu_is_promised();
+        Self::on(&machine(), options)
+    }
+
+    /// This built-in machine or machine file, with these options.
+    pub fn on(machine: &str, options: &str) -> Self {
+        Self { simulated: Some((machine.into(), options.into())), ..Self::default() }
     }
 
     pub fn with(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
@@ -57,11 +59,10 @@ impl Place {
 
     /// Starts `program` as it is, without ROCr's loader.
     pub fn bare_command(&self, program: impl AsRef<OsStr>) -> Command {
-        let options = self
-            .simulated
-            .as_ref()
-            .map(|options| Vec::from_iter(options.iter().map(String::as_str)));
-        let mut command = options.map_or(Command::new("env"), |options| simulator(&options));
+        let mut command =
+            self.simulated.as_ref().map_or(Command::new("env"), |(machine, options)| {
+                simulator(machine, &Vec::from_iter(options.split_whitespace()))
+            });
         command.envs(self.variables.clone()).arg(program);
         command
     }
@@ -157,6 +158,25 @@ pub fn agents<'a>(report: &'a Value, kind: &str) -> Vec<&'a Value> {
     report["agents"].as_array().unwrap().iter().filter(|agent| agent["kind"] == kind).collect()
 }
 
+/// How many GPUs there are. With fewer than `least` the test is skipped.
+pub fn gpus_at_least(least: usize) -> usize {
+    let count = agents(&Place::gpu().report(), "gpu").len();
+    if count < least {
+        skip(format!("it needs {least} GPUs"));
+    }
+    count
+}
+
+/// AMD's rocminfo, without its colours.
+pub fn rocminfo(place: &Place) -> Ran {
+    let program = peer("rocminfo");
+    if !extensions_reach(6) {
+        skip("rocminfo 7.2.4 does not run on this ROCr");
+    }
+    let ran = run(&mut place.command(program), b"");
+    Ran { out: without_colour(&ran.out), ..ran }
+}
+
 /// One of AMD's own programs.
 pub fn peer(name: &str) -> PathBuf {
     let folder = env::var_os("HSA_TEST_ROCMINFO");
@@ -166,7 +186,7 @@ pub fn peer(name: &str) -> PathBuf {
 
 /// Whether AMD's extensions are of version 1.`minor` or later: 6 is ROCm 6.3, and 8 is ROCm 7.
 pub fn extensions_reach(minor: u32) -> bool {
-    let report = Place::gpu().report();
+    let report = Place::here().report();
     let version = report["system"]["extension_version"].as_str();
     version.is_some_and(|version| version[2..].parse::<u32>().unwrap() >= minor)
 }

@@ -6,8 +6,10 @@ use std::path::Path;
 
 use tempfile::TempDir;
 
-use crate::harness::{launcher, machine, skip};
-use crate::run::{HSA_INFO, Place, SAMPLE_TEXT, extensions_reach, info, info_reading, peer, run};
+use crate::harness::{built_in_machine, launcher, skip};
+use crate::run::{
+    HSA_INFO, Place, SAMPLE_TEXT, extensions_reach, gpus_at_least, info, info_reading, peer, run,
+};
 
 tests! {
     it_prints_what_the_script_prints,
@@ -62,13 +64,14 @@ fn full_names_are_the_scripts_too() {
 }
 
 fn full_names_come_from_the_runtime() {
-    let expected = match (&*machine(), extensions_reach(7)) {
-        ("mi300a", true) => "gfx942:sramecc+:xnack-\ngfx9-4-generic:sramecc+:xnack-\n",
-        ("mi300a", false) => "gfx942:sramecc+:xnack-\n",
-        _ => "gfx90a:sramecc+:xnack-\n",
+    let place = Place::gpu().with("ROCR_VISIBLE_DEVICES", "1");
+    let (own, generic) = match &*built_in_machine() {
+        "mi300a" | "mi300x" => ("gfx942:sramecc+:xnack-\n", "gfx9-4-generic:sramecc+:xnack-\n"),
+        "desktop" => ("gfx1036\n", "gfx10-3-generic\n"),
+        _ => ("gfx90a:sramecc+:xnack-\n", ""),
     };
-    let ran = Place::gpu().with("ROCR_VISIBLE_DEVICES", "1").info(&["targets", "-name"]);
-    assert_eq!(ran.succeeded().out, expected);
+    let expected = [own, if extensions_reach(7) { generic } else { "" }].concat();
+    assert_eq!(place.info(&["targets", "-name"]).succeeded().out, expected);
     Place::simulated("--deny /dev/kfd=EACCES")
         .info(&["targets", "-name"])
         .ended(1)
@@ -85,6 +88,7 @@ fn a_list_beside_the_program_comes_first() {
 }
 
 fn the_pci_bus_serves_where_the_driver_shows_no_gpu() {
+    gpus_at_least(2);
     let all = Place::simulated("").info(&["targets"]).prints("gfx").out;
     let hiding: String = (0..all.lines().count()).map(|gpu| format!("--hide {gpu} ")).collect();
     assert_eq!(Place::simulated(&hiding).info(&["targets"]).succeeded().out, all);

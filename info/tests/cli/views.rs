@@ -4,8 +4,10 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use crate::harness::machine;
-use crate::run::{Place, SAMPLE_JSON, SAMPLE_TEXT, agents, info, info_reading, squeezed};
+use crate::harness::{built_in_machine, skip_unless_gpu_is_promised};
+use crate::run::{
+    Place, SAMPLE_JSON, SAMPLE_TEXT, agents, gpus_at_least, info, info_reading, squeezed,
+};
 
 tests! {
     the_summary_has_a_row_for_each_agent_and_counts_memory_once,
@@ -19,18 +21,68 @@ tests! {
     a_diff_ignores_identity_and_small_sizes,
 }
 
-fn is_apu_node() -> bool {
-    machine() == "mi300a"
+/// What the views say of a machine's second GPU.
+struct Expected {
+    summary_row: &'static str,
+    total_memory: &'static str,
+    topology_row: &'static str,
+    nearest_cpus: &'static str,
+    memory_kib: u64,
+    cpu_cache_kib: u64,
+}
+
+fn expected() -> Expected {
+    skip_unless_gpu_is_promised();
+    let mi210 = Expected {
+        summary_row: "1 2 0000:43:00.0 GPU-b210000000000002 gfx90a discrete 64.0 GiB ",
+        total_memory: "448.0",
+        topology_row: "PCIe 1 grant PCIe 2 grant self PCIe 2 grant\n",
+        nearest_cpus: "CPU 0 0-63",
+        memory_kib: 67_092_480,
+        cpu_cache_kib: 32,
+    };
+    match &*built_in_machine() {
+        "mi210" => mi210,
+        "small-bar" => {
+            Expected { total_memory: "384.0", topology_row: "PCIe 1 grant - never self\n", ..mi210 }
+        }
+        "mi250x" => Expected {
+            summary_row: "1 5 0000:c6:00.0 GPU-b250000000000002 gfx90a discrete 64.0 GiB ",
+            total_memory: "1015.0",
+            topology_row: "XGMI 2 grant XGMI 2 grant XGMI 2 grant XGMI 1 grant XGMI 1 grant self",
+            nearest_cpus: "CPU 3 96-127",
+            ..mi210
+        },
+        "mi300a" => Expected {
+            summary_row: "1 5 0000:41:00.0 GPU-90e78dceed5cdbab gfx942 APU 62.8 GiB* 62.8 GiB coarse,fine",
+            total_memory: "502.2",
+            topology_row: "XGMI 2 grant XGMI 1 grant XGMI 2 grant XGMI 2 grant XGMI 1 grant self",
+            nearest_cpus: "CPU 1 48-95",
+            memory_kib: 65_829_720,
+            cpu_cache_kib: 32,
+        },
+        "mi300x" => Expected {
+            summary_row: "1 3 0000:3e:00.0 GPU-b300000000000002 gfx942 discrete 192.0 GiB ",
+            total_memory: "2039.2",
+            topology_row: "PCIe 1 grant PCIe 2 grant XGMI 1 grant self XGMI 1 grant",
+            nearest_cpus: "CPU 0 0-51",
+            memory_kib: 201_310_208,
+            cpu_cache_kib: 48,
+        },
+        "desktop" => Expected {
+            summary_row: "1 2 0000:0e:00.0 - gfx1036 APU 15.2 GiB* ",
+            total_memory: "50.5",
+            topology_row: "PCIe 1 grant PCIe 2 grant self\n",
+            nearest_cpus: "CPU 0 0-15",
+            memory_kib: 15_989_052,
+            cpu_cache_kib: 32,
+        },
+        other => panic!("no figures for {other}"),
+    }
 }
 
 fn the_summary_has_a_row_for_each_agent_and_counts_memory_once() {
-    let (row, memory) = match is_apu_node() {
-        true => (
-            "1 5 0000:41:00.0 GPU-90e78dceed5cdbab gfx942 APU 62.8 GiB* 62.8 GiB coarse,fine",
-            "502.2",
-        ),
-        false => ("1 2 0000:43:00.0 GPU-b210000000000002 gfx90a discrete 64.0 GiB ", "448.0"),
-    };
+    let Expected { summary_row: row, total_memory: memory, .. } = expected();
     let place = Place::gpu().with("HSA_ENABLE_SDMA", "1").with("HSA_SECRET", "mine");
     let ran = place
         .info(&["--summary"])
@@ -42,31 +94,25 @@ fn the_summary_has_a_row_for_each_agent_and_counts_memory_once() {
 }
 
 fn the_topology_has_links_hops_access_and_cpus() {
-    let (row, nearest) = match is_apu_node() {
-        true => (
-            "GPU 1 XGMI 2 grant XGMI 1 grant XGMI 2 grant XGMI 2 grant XGMI 1 grant self",
-            "CPU 1 48-95",
-        ),
-        false => ("GPU 1 PCIe 1 grant PCIe 2 grant self PCIe 2 grant", "CPU 0 0-63"),
-    };
-    Place::gpu()
-        .info(&["--topology"])
-        .succeeded()
-        .prints(row)
-        .prints(&format!(":00.0 {nearest}\nGPU 2"));
+    let Expected { topology_row, nearest_cpus, .. } = expected();
+    let ran =
+        Place::gpu().info(&["--topology"]).succeeded().prints(&format!("GPU 1 {topology_row}"));
+    let is_row = |line: &String| line.starts_with("GPU 1 0000:") && line.ends_with(nearest_cpus);
+    assert!(squeezed(&ran.out).iter().any(is_row), "{}", ran.out);
 }
 
 fn the_json_is_in_true_units() {
-    let memory: u64 = if is_apu_node() { 65_829_720 << 10 } else { 67_092_480 << 10 };
+    let Expected { summary_row, memory_kib, cpu_cache_kib, .. } = expected();
+    let (memory, is_apu) = (memory_kib << 10, summary_row.contains("APU"));
     let report = Place::gpu().report();
     assert_eq!(report["schema_version"], 1);
     assert_eq!(
         report["host_name"],
         fs::read_to_string("/proc/sys/kernel/hostname").unwrap().trim()
     );
-    assert_eq!(agents(&report, "cpu")[0]["caches"][0]["size_bytes"], 32 << 10);
+    assert_eq!(agents(&report, "cpu")[0]["caches"][0]["size_bytes"], cpu_cache_kib << 10);
     let gpu = agents(&report, "gpu")[1];
-    assert_eq!((&gpu["memory_bytes"], &gpu["apu"]), (&memory.into(), &is_apu_node().into()));
+    assert_eq!((&gpu["memory_bytes"], &gpu["apu"]), (&memory.into(), &is_apu.into()));
     assert_eq!(gpu["render_node"], "/dev/dri/renderD129");
     assert!(gpu["name"].as_str().unwrap().starts_with("gfx"));
 }
@@ -81,6 +127,7 @@ fn every_view_of_the_json_is_that_of_the_machine() {
 }
 
 fn indices_and_nodes_stay_apart_when_a_gpu_is_hidden() {
+    gpus_at_least(2);
     let place = Place::simulated("--hide 0");
     for report in [place.report(), place.info(&["--no-runtime", "--json"]).json()] {
         let (first, cpus) = (agents(&report, "gpu")[0], agents(&report, "cpu").len());

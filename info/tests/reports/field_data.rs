@@ -47,6 +47,15 @@ const REPORTS: [(&str, usize, &str, &str); 22] = [
     ("wsl2-rx7900xtx", 1, "1100", ""),
 ];
 
+/// The path of the report of this name.
+pub fn report_file(name: &str) -> String {
+    data(&format!("rocminfo/{name}.txt"))
+}
+
+pub fn report_names() -> [&'static str; 22] {
+    REPORTS.map(|(name, ..)| name)
+}
+
 fn data(path: &str) -> String {
     let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared");
     let path = env::var_os("HSA_TEST_FIELD_DATA").map_or_else(beside, PathBuf::from).join(path);
@@ -57,7 +66,7 @@ fn data(path: &str) -> String {
 }
 
 fn from(name: &str, view: &[&str]) -> Ran {
-    info(&[&["--from", &data(&format!("rocminfo/{name}.txt"))], view].concat())
+    info(&[&["--from", &report_file(name)], view].concat())
 }
 
 /// The lines that say something, without what differs between rocminfo's versions.
