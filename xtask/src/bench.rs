@@ -10,7 +10,7 @@ use crate::rocminfo;
 use crate::shell::{Run, build_folder, root};
 
 pub fn run(choice: &Choice) -> Result<()> {
-    let mut platform = choice.platforms("release")?.swap_remove(0);
+    let mut platform = choice.platform("release")?;
     let library = &platform.library;
     let include = (library.ancestors().map(|folder| folder.join("include")))
         .find(|include| include.join("hsa/hsa.h").exists())
@@ -37,7 +37,7 @@ pub fn run(choice: &Choice) -> Result<()> {
 
 pub fn info(choice: &Choice) -> Result<()> {
     let peers = rocminfo::obtain()?;
-    let platform = choice.platforms("release")?.swap_remove(0);
+    let platform = choice.platform("release")?;
     println!("== {platform}");
     let mut bench = platform.cargo([
         "bench",

@@ -14,7 +14,7 @@ use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
 use crate::platform::Choice;
@@ -30,6 +30,9 @@ enum Task {
     Test {
         #[command(flatten)]
         choice: Choice,
+        /// Leave out the tests that come out the same on every ROCr.
+        #[arg(long)]
+        rocr_only: bool,
         /// Arguments for the test programs, such as a filter.
         #[arg(last = true)]
         arguments: Vec<OsString>,
@@ -65,7 +68,7 @@ enum Task {
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Demo(choice) => demo(&choice),
-        Task::Test { choice, arguments } => test(&choice, &arguments),
+        Task::Test { choice, rocr_only, arguments } => test(&choice, rocr_only, &arguments),
         Task::Run { choice, command } => run(&choice, &command),
         Task::Bench(choice) => bench::run(&choice),
         Task::BenchInfo(choice) => bench::info(&choice),
@@ -88,31 +91,50 @@ fn demo(choice: &Choice) -> Result<()> {
     cargo(["build", "--example", "demo"]).run()?;
     for platform in platforms {
         println!("\n== {platform}");
-        platform.cargo(["run", "--quiet", "--example", "demo"]).run()?;
+        let mut demo = platform.cargo(["run", "--quiet", "--example", "demo"]);
+        if platform.has_gpu()? {
+            demo.run()?;
+        } else {
+            println!("There is no GPU here, so the demo must say so and fail:");
+            ensure!(demo.status()?.code() == Some(1), "the demo did not fail as it should");
+        }
     }
     Ok(())
 }
 
-fn test(choice: &Choice, arguments: &[OsString]) -> Result<()> {
+/// The test programs that depend on the machine. All others run once.
+const ON_EACH_MACHINE: [&str; 2] = ["--test=gpu", "--test=cli"];
+/// Those that bring machines of their own, and depend on the ROCr.
+const ON_EACH_ROCR: [&str; 1] = ["--test=reports"];
+
+fn test(choice: &Choice, rocr_only: bool, arguments: &[OsString]) -> Result<()> {
     let platforms = choice.platforms("dev")?;
-    // The preloaded driver is a C library, which Cargo warns that it cannot doc-test.
-    cargo(["test", "--workspace", "--exclude", "hsa-sim-driver", "--doc", "--"])
-        .args(arguments)
-        .run()?;
+    if !rocr_only {
+        // The preloaded driver is a C library, which Cargo warns that it cannot doc-test.
+        cargo(["test", "--workspace", "--exclude", "hsa-sim-driver", "--doc", "--"])
+            .args(arguments)
+            .run()?;
+    }
     let peer = rocminfo::obtain()
         .inspect_err(|error| eprintln!("The comparisons with rocminfo will skip: {error:#}"));
-    for platform in platforms {
+    for (index, platform) in platforms.iter().enumerate() {
         println!("\n== {platform}");
-        let mut tests = platform.cargo(["test", "--workspace", "--tests", "--"]);
+        // Every run selects the whole workspace, so that all of them share one build.
+        let mut tests = platform.cargo(["test", "--workspace"]);
+        match (index, rocr_only) {
+            (0, false) => tests.arg("--tests"),
+            (0, true) => tests.args(ON_EACH_MACHINE).args(ON_EACH_ROCR),
+            _ => tests.args(ON_EACH_MACHINE),
+        };
         tests.envs(peer.iter().map(|folder| (rocminfo::VARIABLE, folder)));
-        tests.args(arguments).envs(platform.test_variables()).run()?;
+        tests.arg("--").args(arguments).envs(platform.test_variables()?).run()?;
     }
     Ok(())
 }
 
 /// Becomes the program, so that its exit status and its signals are the caller's to see.
 fn run(choice: &Choice, command: &[OsString]) -> Result<()> {
-    let platform = choice.platforms("dev")?.swap_remove(0);
+    let platform = choice.platform("dev")?;
     eprintln!("== {platform}");
     let error = platform.command(&command[0])?.args(&command[1..]).exec();
     Err(error).with_context(|| format!("cannot run {:?}", command[0]))

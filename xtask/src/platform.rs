@@ -1,13 +1,12 @@
 //! Where a program runs: which ROCr, over which real or simulated machine.
 
 use std::ffi::{OsStr, OsString};
-use std::fmt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::{fmt, fs};
 
 use anyhow::{Context, Result, ensure};
-use clap::builder::PossibleValuesParser;
-use hsa_sim_machine::NAMES;
+use hsa_sim_machine::{Machine, NAMES};
 
 use crate::probe;
 use crate::rocr::Rocr;
@@ -15,9 +14,8 @@ use crate::shell::{Run, build_folder, cargo, find_program};
 
 #[derive(clap::Args)]
 pub struct Choice {
-    /// Use this simulated machine, even if there is a real GPU.
-    #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(NAMES))]
-    machine: Option<String>,
+    #[arg(long, value_name = "NAME|FILE", value_parser = Simulated::parse, help = Simulated::help())]
+    machine: Vec<Simulated>,
 
     /// Use this ROCr, such as 6.0, 6.3 or 7.2, and install it in .rocm/ if it is not there.
     #[arg(long, value_name = "VERSION")]
@@ -32,8 +30,55 @@ pub struct Platform {
 
 pub struct Simulation {
     program: PathBuf,
-    machine: String,
+    machine: Simulated,
     pub execute: bool,
+}
+
+/// What `--machine` names.
+#[derive(Clone)]
+enum Simulated {
+    BuiltIn(&'static str),
+    /// The path is absolute, since Cargo runs programs in other folders.
+    File(PathBuf),
+}
+
+impl Simulated {
+    fn help() -> String {
+        format!(
+            "Use this simulated machine, even if there is a real GPU: {}, or a file with \
+             rocminfo's text or hsa-info's JSON. `demo` and `test` take several",
+            NAMES.join(", ")
+        )
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        if let Some(name) = NAMES.iter().find(|name| **name == text) {
+            return Ok(Self::BuiltIn(name));
+        }
+        // It is read more than once, so a pipe will not do.
+        let file = fs::canonicalize(text).ok().filter(|path| path.is_file());
+        let complaint = || format!("it is neither a regular file nor one of {}", NAMES.join(", "));
+        file.map(Self::File).ok_or_else(complaint)
+    }
+
+    fn argument(&self) -> &OsStr {
+        match self {
+            Self::BuiltIn(name) => name.as_ref(),
+            Self::File(path) => path.as_ref(),
+        }
+    }
+
+    /// Whether it is known to have GPUs. Only the simulator reads a file.
+    fn has_gpus(&self) -> Option<bool> {
+        let Self::BuiltIn(name) = self else { return None };
+        Machine::named(name).map(|machine| !machine.gpus.is_empty())
+    }
+}
+
+impl fmt::Display for Simulated {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.argument().to_string_lossy().escape_debug())
+    }
 }
 
 impl Choice {
@@ -44,12 +89,12 @@ impl Choice {
         let found = hardware.probe()?;
         hardware.library =
             found.library.with_context(|| found.no_gpu.clone().unwrap_or_default())?;
-        match (&self.machine, found.no_gpu) {
-            (None, None) => return Ok(vec![hardware]),
-            (None, Some(reason)) => {
+        match (self.machine.is_empty(), found.no_gpu) {
+            (true, None) => return Ok(vec![hardware]),
+            (true, Some(reason)) => {
                 eprintln!("Simulating, because there is no real GPU to use: {reason}")
             }
-            (Some(_), _) => {}
+            (false, _) => {}
         }
 
         cargo([
@@ -63,16 +108,18 @@ impl Choice {
         ])
         .run_aside()?;
         let mut platforms = Vec::new();
-        for machine in self.machine.as_deref().map_or(NAMES.to_vec(), |name| vec![name]) {
+        let all = NAMES.map(Simulated::BuiltIn);
+        for machine in if self.machine.is_empty() { &all[..] } else { &self.machine } {
             let program = build_folder(profile)?.join("hsa-sim");
-            let simulation = Some(Simulation { program, machine: machine.into(), execute: true });
+            let simulation = Some(Simulation { program, machine: machine.clone(), execute: true });
             let platform = Platform {
                 rocr: hardware.rocr.clone(),
                 library: hardware.library.clone(),
                 simulation,
             };
             // From 6.0 on ROCr knows every machine, so a failure there is ours and must show.
-            if found.is_6_or_newer || platform.probe().is_ok_and(|found| found.no_gpu.is_none()) {
+            let may_be_unknown = !found.is_6_or_newer && machine.has_gpus() == Some(true);
+            if !may_be_unknown || platform.probe().is_ok_and(|found| found.no_gpu.is_none()) {
                 platforms.push(platform);
             } else {
                 eprintln!("Skipping {machine}: {} does not know its GPUs.", platform.rocr);
@@ -80,6 +127,12 @@ impl Choice {
         }
         ensure!(!platforms.is_empty(), "there is no machine to run on");
         Ok(platforms)
+    }
+
+    /// The first of those, for a task that runs on one.
+    pub fn platform(&self, profile: &str) -> Result<Platform> {
+        ensure!(self.machine.len() <= 1, "this task runs on one machine");
+        Ok(self.platforms(profile)?.swap_remove(0))
     }
 }
 
@@ -106,17 +159,28 @@ impl Platform {
         command
     }
 
-    /// Tells the tests that a GPU is certain, and how to start the simulator again with other
+    /// Whether a program ought to find a GPU here.
+    pub fn has_gpu(&self) -> Result<bool> {
+        match self.simulation.as_ref().map_or(Some(true), |it| it.machine.has_gpus()) {
+            Some(known) => Ok(known),
+            None => {
+                Ok(self.probe()?.no_gpu.inspect(|reason| eprintln!("No GPU: {reason}")).is_none())
+            }
+        }
+    }
+
+    /// Tells the tests whether a GPU is certain, and how to start the simulator again with other
     /// options.
-    pub fn test_variables(&self) -> Vec<(&'static str, OsString)> {
-        let mut variables = vec![("HSA_TEST_REQUIRE_GPU", "1".into())];
+    pub fn test_variables(&self) -> Result<Vec<(&'static str, OsString)>> {
+        let mut variables =
+            Vec::from_iter(self.has_gpu()?.then(|| ("HSA_TEST_REQUIRE_GPU", "1".into())));
         if let Some(Simulation { program, machine, .. }) = &self.simulation {
             variables.extend([
                 ("HSA_TEST_SIMULATOR", program.into()),
-                ("HSA_TEST_MACHINE", machine.into()),
+                ("HSA_TEST_MACHINE", machine.argument().into()),
             ]);
         }
-        variables
+        Ok(variables)
     }
 
     fn probe(&self) -> Result<probe::Findings> {
@@ -127,7 +191,7 @@ impl Platform {
     fn wrapper(&self) -> Vec<OsString> {
         let mut words = Vec::new();
         if let Some(Simulation { program, machine, execute }) = &self.simulation {
-            words.extend([program.into(), "--machine".into(), machine.into()]);
+            words.extend([program.into(), "--machine".into(), machine.argument().into()]);
             words.extend((!execute).then(|| "--no-execute".into()));
             words.push("--".into());
         }
