@@ -82,12 +82,13 @@ fn capability(model: &Model) -> u32 {
     const PRECISE_MEMORY_TRAPS: u32 = 1 << 18;
     const ERROR_CORRECTION: u32 = 3 << 20 | 1 << 26;
     const REVISION_SHIFT: u32 = 22;
+    const SHARED_VIRTUAL_MEMORY: u32 = 1 << 27;
     const COHERENT_HOST_ACCESS: u32 = 1 << 28;
 
     let version = model.target_version;
     let features = [
         (DOORBELLS_OF_32_BITS, version < 90000),
-        (DOORBELLS_OF_64_BITS | DEBUG_TRAPS, version >= 90000),
+        (DOORBELLS_OF_64_BITS | DEBUG_TRAPS | SHARED_VIRTUAL_MEMORY, version >= 90000),
         (PRECISE_MEMORY_TRAPS, matches!(version, 90010 | 90400..100_000 | 110_000..)),
         (ERROR_CORRECTION, model.ecc),
         (COHERENT_HOST_ACCESS, model.coherent_host_access),
