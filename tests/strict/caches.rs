@@ -1,0 +1,150 @@
+//! Coarse-grained memory is coherent only at fences of enough scope. None of this is left to
+//! chance, so each wrong client is caught at its first try.
+
+use hsa::Grain;
+use hsa::aql::{Packet, Scope};
+
+use crate::bench::Bench;
+use crate::child::Child;
+use crate::client::{Conduct, alone, assert_caught, assert_forgiven};
+use crate::memory::{Address, device_page, download, host_page, linked_gpus};
+
+tests! {
+    the_host_needs_a_system_release,
+    a_copy_engine_needs_a_system_release,
+    a_peer_needs_a_system_release,
+    a_kernel_needs_a_system_acquire_after_the_host,
+    a_kernel_needs_an_agent_release_from_the_last,
+    a_kernel_needs_an_agent_acquire_after_the_last,
+    a_line_is_64_bytes,
+    fine_memory_needs_no_fence,
+    a_kind_machine_forgives_each_client,
+    a_kind_machine_forgives_the_peer,
+}
+
+fn the_host_needs_a_system_release() {
+    assert_caught(hand_to_the_host, 1);
+}
+
+fn a_copy_engine_needs_a_system_release() {
+    assert_caught(hand_to_a_copy_engine, 1);
+}
+
+fn a_peer_needs_a_system_release() {
+    alone(|| assert_eq!([Scope::System, Scope::Agent].map(peer_sees_a_store()), [true, false]));
+}
+
+fn a_kernel_needs_a_system_acquire_after_the_host() {
+    assert_caught(reread_after_the_host, 1);
+}
+
+fn a_kernel_needs_an_agent_release_from_the_last() {
+    assert_caught(hand_to_a_kernel, 1);
+}
+
+fn a_kernel_needs_an_agent_acquire_after_the_last() {
+    assert_caught(reread_after_a_kernel, 1);
+}
+
+fn a_kind_machine_forgives_each_client() {
+    assert_forgiven(&[
+        hand_to_the_host,
+        hand_to_a_copy_engine,
+        reread_after_the_host,
+        hand_to_a_kernel,
+        reread_after_a_kernel,
+    ]);
+}
+
+fn a_kind_machine_forgives_the_peer() {
+    Child::simulated(&["--kind"]).run(|| assert!(peer_sees_a_store()(Scope::Agent)));
+}
+
+fn unfenced(packet: Packet) -> Packet {
+    packet.acquire(Scope::None).release(Scope::None)
+}
+
+fn device_zero(bench: &mut Bench) -> Address {
+    let word = device_page(&bench.gpu);
+    bench.store(word, 0);
+    word
+}
+
+fn hand_to_the_host(bench: &mut Bench, conduct: Conduct) -> bool {
+    let word = bench.coarse();
+    bench.run(&[bench.store_packet(word, 1).release(conduct.pick(Scope::Agent, Scope::System))]);
+    word.read() == 1
+}
+
+fn hand_to_a_copy_engine(bench: &mut Bench, conduct: Conduct) -> bool {
+    let word = device_zero(bench);
+    bench.run(&[bench.store_packet(word, 1).release(conduct.pick(Scope::Agent, Scope::System))]);
+    download(&bench.gpu, word) == 1
+}
+
+fn peer_sees_a_store() -> impl FnMut(Scope) -> bool {
+    let [mut owner, mut peer] = linked_gpus().map(Bench::on);
+    move |release| {
+        let word = device_zero(&mut owner).granted_to(&peer.gpu);
+        owner.run(&[owner.store_packet(word, 1).release(release)]);
+        peer.load(word) == 1
+    }
+}
+
+fn reread_after_the_host(bench: &mut Bench, conduct: Conduct) -> bool {
+    let (word, out) = (bench.coarse(), bench.fine());
+    assert_eq!(bench.load(word), 0);
+    word.write(1);
+    bench.run(&[bench.copy_packet(out, word).acquire(conduct.pick(Scope::Agent, Scope::System))]);
+    out.read() == 1
+}
+
+fn hand_to_a_kernel(bench: &mut Bench, conduct: Conduct) -> bool {
+    let (word, out) = (device_zero(bench), bench.fine());
+    bench.run(&[
+        bench.store_packet(word, 1).release(conduct.pick(Scope::None, Scope::Agent)),
+        bench.copy_packet(out, word).acquire(Scope::Agent),
+    ]);
+    out.read() == 1
+}
+
+/// The first and the third kernel share a first-level cache.
+fn reread_after_a_kernel(bench: &mut Bench, conduct: Conduct) -> bool {
+    let (word, out) = (device_zero(bench), bench.fine());
+    bench.run(&[
+        bench.copy_packet(out, word),
+        unfenced(bench.store_packet(word, 1)).release(Scope::Agent),
+        bench.copy_packet(out, word).acquire(conduct.pick(Scope::None, Scope::Agent)),
+    ]);
+    out.read() == 1
+}
+
+/// A read brings in its neighbours, which then go stale with it.
+fn a_line_is_64_bytes() {
+    alone(|| {
+        let mut bench = Bench::new();
+        let (line, out) = (bench.coarse(), bench.fine());
+        let words = [line.plus(60), line.plus(64)];
+        words.iter().for_each(|word| word.write(1));
+        bench.load(line);
+        words.iter().for_each(|word| word.write(2));
+        let seen = words.map(|word| {
+            bench.run(&[unfenced(bench.copy_packet(out, word))]);
+            out.read()
+        });
+        assert_eq!(seen, [1, 2]);
+    });
+}
+
+fn fine_memory_needs_no_fence() {
+    alone(|| {
+        let mut bench = Bench::new();
+        let [first, second, out] = [(); 3].map(|()| host_page(&bench.gpu, Grain::Fine));
+        for value in 1..=4 {
+            first.write(value);
+            let hops = [bench.copy_packet(second, first), bench.copy_packet(out, second)];
+            bench.run(&hops.map(unfenced));
+            assert_eq!(out.read(), value);
+        }
+    });
+}

@@ -1,0 +1,166 @@
+//! Each GPU reaches only what is mapped to it, and so does the CPU. Each test does the right thing
+//! first, since a fault is the end of a GPU.
+
+use std::{mem, ptr};
+
+use hsa::sys::HSA_AMD_MEMORY_FAULT_PAGE_NOT_PRESENT as NOT_PRESENT;
+use hsa::{Grain, Pool, PoolAccess};
+
+use crate::bench::{Bench, assert_pending, barrier, queue, submit, wait};
+use crate::child::Child;
+use crate::client::{alone, printed};
+use crate::events::assert_store_faults;
+use crate::harness::{machine, skip};
+use crate::memory::*;
+use crate::rig::{gpu, gpus, runtime};
+
+tests! {
+    host_pool_memory_needs_a_grant,
+    a_peers_memory_needs_a_grant,
+    heap_memory_needs_a_lock,
+    freed_memory_is_gone,
+    xnack_reaches_the_heap_and_no_further,
+    a_fault_stops_every_queue_of_that_gpu_alone,
+    a_small_bar_closes_device_memory_to_the_cpu,
+    a_large_bar_opens_device_memory_to_the_cpu,
+    fresh_device_memory_is_not_zero,
+}
+
+/// So that the fault's address differs from the access's.
+const INSIDE: usize = 0x124;
+/// Far below where anything is loaded or allocated.
+const NOWHERE: Address = Address(0x2_0124);
+
+/// ROCr carves device memory from large blocks, which share their grants and outlive a free.
+fn with_whole_allocations(body: impl FnOnce()) {
+    Child::simulated(&[]).env("HSA_DISABLE_FRAGMENT_ALLOCATOR", "1").run(body);
+}
+
+fn host_pool_memory_needs_a_grant() {
+    alone(|| {
+        let mut bench = Bench::new();
+        let pool = Pool::on_host(&bench.gpu, Grain::Fine).unwrap();
+        bench.assert_reaches(allocate(&pool, PAGE).granted_to(&bench.gpu).plus(INSIDE));
+        assert_store_faults(bench, allocate(&pool, PAGE).plus(INSIDE), NOT_PRESENT);
+    });
+}
+
+fn a_peers_memory_needs_a_grant() {
+    with_whole_allocations(|| {
+        let [owner, peer] = linked_gpus();
+        let mut bench = Bench::on(peer);
+        bench.assert_reaches(device_page(&owner).granted_to(&bench.gpu).plus(INSIDE));
+        assert_store_faults(bench, device_page(&owner).plus(INSIDE), NOT_PRESENT);
+    });
+}
+
+fn heap_memory_needs_a_lock() {
+    Child::simulated(&[]).env("HSA_XNACK", "0").run(|| {
+        let (mut bench, page, mut alias) = (Bench::new(), heap_page(), ptr::null_mut());
+        let (api, mut agent) = (bench.gpu.api(), bench.gpu.raw());
+        // SAFETY: the page is leaked, and the list holds one agent.
+        must!(unsafe { api.hsa_amd_memory_lock(page.pointer(), PAGE, &mut agent, 1, &mut alias) });
+        bench.store(Address::of(alias).plus(INSIDE), 7);
+        assert_eq!(page.plus(INSIDE).read(), 7);
+        assert_store_faults(bench, heap_page().plus(INSIDE), NOT_PRESENT);
+    });
+}
+
+fn freed_memory_is_gone() {
+    with_whole_allocations(|| {
+        let mut bench = Bench::new();
+        let page = device_page(&bench.gpu);
+        bench.assert_reaches(page.plus(INSIDE));
+        page.free();
+        assert_store_faults(bench, page.plus(INSIDE), NOT_PRESENT);
+    });
+}
+
+fn xnack_reaches_the_heap_and_no_further() {
+    Child::simulated(&[]).env("HSA_XNACK", "1").run(|| {
+        if !["gfx90a", "gfx942"].contains(&&*gpu().name().unwrap()) {
+            skip("this GPU has no XNACK");
+        }
+        assert!(runtime().xnack_enabled().unwrap());
+        let (mut bench, word) = (Bench::new(), heap_page().plus(INSIDE));
+        bench.store(word, 7);
+        assert_eq!(word.read(), 7);
+        assert_store_faults(bench, NOWHERE, NOT_PRESENT);
+    });
+}
+
+fn a_fault_stops_every_queue_of_that_gpu_alone() {
+    alone(|| {
+        let bench = Bench::new();
+        let mut bystander = queue(&bench.gpu);
+        wait(&submit(&mut bystander, &[barrier()]));
+        let other = gpus().into_iter().find(|gpu| gpu.agent() != bench.gpu.agent()).map(Bench::on);
+
+        assert_store_faults(bench, NOWHERE, NOT_PRESENT);
+        let never = submit(&mut bystander, &[barrier()]);
+        if let Some(mut other) = other {
+            other.assert_reaches(device_page(&other.gpu));
+        }
+        assert_pending(&never);
+        assert_eq!(bystander.failure(), None, "a memory fault is not a queue error");
+        mem::forget(bystander);
+    });
+}
+
+fn cpu_access(gpu: &hsa::Agent) -> (hsa::Agent, PoolAccess) {
+    let cpu = Pool::on_host(gpu, Grain::Fine).unwrap().owner().clone();
+    let access = device_pool(gpu).access(&cpu).unwrap();
+    (cpu, access)
+}
+
+fn a_small_bar_closes_device_memory_to_the_cpu() {
+    if machine() != "small-bar" {
+        skip("it needs the small-bar machine");
+    }
+    let output = Child::simulated(&[]).output(|| {
+        let mut bench = Bench::new();
+        assert_eq!(cpu_access(&bench.gpu).1, PoolAccess::NEVER);
+        let word = device_page(&bench.gpu);
+        bench.store(word, 7);
+        println!("copied {}", download(&bench.gpu, word));
+        println!("read {}", word.read());
+    });
+    let (stdout, stderr) = printed(&output);
+    assert_eq!(
+        (&*stdout, output.status.code()),
+        ("copied 7\n", Some(128 + libc::SIGSEGV)),
+        "{stderr}"
+    );
+}
+
+fn a_large_bar_opens_device_memory_to_the_cpu() {
+    if machine() == "small-bar" {
+        skip("it needs a large BAR");
+    }
+    alone(|| {
+        let mut bench = Bench::new();
+        let word = device_page(&bench.gpu).granted_to(&cpu_access(&bench.gpu).0);
+        word.write(7);
+        assert_eq!(bench.load(word), 7);
+        bench.store(word, 8);
+        assert_eq!(word.read(), 8);
+    });
+}
+
+fn fresh_device_memory_is_not_zero() {
+    alone(|| {
+        let mut bench = Bench::new();
+        for bytes in [PAGE, 8 << 20] {
+            let memory = allocate(&device_pool(&bench.gpu), bytes);
+            for counter in [memory, memory.plus(bytes - 4)] {
+                let counts_to_one = |bench: &mut Bench| {
+                    bench.run(&[bench.dispatch("mix", &[counter], &[1]).into()]);
+                    bench.load(counter) == 1
+                };
+                assert!(!counts_to_one(&mut bench), "{counter:x?} of {memory:x?} was zero");
+                bench.store(counter, 0);
+                assert!(counts_to_one(&mut bench));
+            }
+        }
+    });
+}

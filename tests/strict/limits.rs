@@ -1,0 +1,80 @@
+//! Memory, queues and events run out.
+
+use std::{iter, mem};
+
+use hsa::{Gpu, RawQueue, Signal, Status};
+
+use crate::bench::{barrier, publish, queue, signal, submit, wait};
+use crate::child::Child;
+use crate::client::{alone, printed, succeeded};
+use crate::harness::skip;
+use crate::memory::{Address, device_pool, try_allocate};
+use crate::rig::gpu;
+
+tests! {
+    device_memory_runs_out,
+    queues_run_out,
+    events_run_out_and_signals_go_on_without_them,
+}
+
+/// On a machine of its own, since processes share a GPU's memory.
+fn device_memory_runs_out() {
+    Child::simulated(&[]).run(|| {
+        let pool = device_pool(&gpu());
+        // Two fit, whatever the driver keeps for itself, and three do not.
+        let bytes = (pool.size().unwrap() / 5 * 2).next_multiple_of(2 << 20);
+        let [first, second, third] = [(); 3].map(|()| try_allocate(&pool, bytes));
+        assert_eq!((second.err(), third), (None, Err(Status::OUT_OF_RESOURCES)));
+        first.unwrap().free();
+        assert_eq!(try_allocate(&pool, bytes).err(), None);
+    });
+}
+
+/// As many queues as `gpu` gives, if that is no more than KFD allows a process.
+pub fn all_queues(gpu: &Gpu) -> Vec<RawQueue> {
+    const MOST: usize = 1024;
+    let queues: Vec<_> = iter::from_fn(|| RawQueue::new(gpu, 64).ok()).take(MOST + 1).collect();
+    assert!(queues.len() <= MOST, "the queues never ran out");
+    queues
+}
+
+/// Runs a child that is refused a queue, and returns what it printed.
+pub fn refused_a_queue(child: Child, body: impl FnOnce()) -> String {
+    let output = child.output(body);
+    let stderr = printed(&output).1;
+    let is_the_refusal = |line: &&str| line.contains("Assertion") && line.contains("Queue");
+    if let Some(assertion) = stderr.lines().find(is_the_refusal) {
+        skip(format!("this ROCr aborts when a queue is refused: {assertion}"));
+    }
+    succeeded(output).0
+}
+
+fn queues_run_out() {
+    refused_a_queue(Child::simulated(&[]), || {
+        let gpu = gpu();
+        let mut queues = all_queues(&gpu);
+        wait(&submit(&mut queues.pop().unwrap(), &[barrier()]));
+        wait(&submit(&mut queue(&gpu), &[barrier()]));
+        mem::forget(queues);
+    });
+}
+
+fn events_run_out_and_signals_go_on_without_them() {
+    const EVENTS: usize = 4096;
+    const MAILBOX_OFFSET: usize = 16;
+    let has_event = |signal: &&Signal| {
+        let mailbox = Address(signal.raw().handle).plus(MAILBOX_OFFSET);
+        (mailbox.read(), mailbox.plus(4).read()) != (0, 0)
+    };
+    alone(|| {
+        let mut queue = queue(&gpu());
+        let signals: Vec<_> = iter::repeat_with(signal).take(EVENTS).collect();
+        let count = signals.iter().filter(has_event).count();
+        // ROCr has taken a few for itself.
+        assert!((EVENTS - 64..EVENTS).contains(&count), "{count} signals have events");
+        for signal in [&signals[0], &signals[EVENTS - 1]] {
+            publish(&mut queue, &[barrier().completion(signal.raw().handle)]);
+            wait(signal);
+        }
+    });
+}

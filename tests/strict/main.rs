@@ -1,0 +1,60 @@
+//! The simulator is as unkind as the specification allows. For each of its rules a wrong client is
+//! caught, and the same client passes once corrected. These tests know only what any program can
+//! see, and are skipped on hardware. Run them with `cargo xtask test`.
+
+#[macro_use]
+#[path = "../harness/mod.rs"]
+mod harness;
+
+/// Makes a raw call that must succeed.
+macro_rules! must {
+    ($call:expr) => {
+        assert_eq!(hsa::Status::check($call), Ok(()), "{}", stringify!($call))
+    };
+}
+
+mod bench;
+mod caches;
+#[path = "../gpu/child.rs"]
+mod child;
+mod client;
+mod events;
+mod faults;
+mod injection;
+#[path = "../../kernels/load.rs"]
+mod kernels;
+mod limits;
+mod memory;
+mod ordering;
+mod processes;
+mod queue_errors;
+#[allow(dead_code, reason = "most of it launches through the safe library")]
+#[path = "../gpu/rig.rs"]
+mod rig;
+mod scratch;
+mod sharing;
+mod trace;
+mod vmm;
+mod waits;
+
+fn main() -> std::process::ExitCode {
+    // Some children crash on purpose, and ROCr writes a core file for a GPU's exception too.
+    // SAFETY: the limit is a live value.
+    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
+    let modules = [
+        caches::TESTS,
+        faults::TESTS,
+        injection::TESTS,
+        limits::TESTS,
+        ordering::TESTS,
+        processes::TESTS,
+        queue_errors::TESTS,
+        scratch::TESTS,
+        sharing::TESTS,
+        trace::TESTS,
+        vmm::TESTS,
+        waits::TESTS,
+    ];
+    child::serve(&modules);
+    harness::run(&modules)
+}

@@ -1,0 +1,127 @@
+//! Memory straight from ROCr: not zeroed, granted, tracked or freed unless a test says so.
+
+use std::alloc::{self, Layout};
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use hsa::{Agent, Grain, Pool, PoolAccess, Signal, Status};
+
+use crate::bench::wait;
+use crate::harness::skip;
+use crate::rig::{runtime, two_gpus};
+
+pub const PAGE: usize = 4096;
+
+/// The address of a 32-bit word. Whether it may be used is what the tests are about, and each has
+/// a process of its own to lose.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Address(pub u64);
+
+impl Address {
+    pub fn of(pointer: *mut c_void) -> Self {
+        Self(pointer.expose_provenance() as u64)
+    }
+
+    pub fn pointer(self) -> *mut c_void {
+        ptr::with_exposed_provenance_mut(self.0 as usize)
+    }
+
+    pub fn plus(self, bytes: usize) -> Self {
+        Self(self.0 + bytes as u64)
+    }
+
+    pub fn page(self) -> Self {
+        Self(self.0 & !(PAGE as u64 - 1))
+    }
+
+    pub fn read(self) -> u32 {
+        self.word().load(Ordering::Acquire)
+    }
+
+    pub fn write(self, value: u32) {
+        self.word().store(value, Ordering::Release);
+    }
+
+    fn word(self) -> &'static AtomicU32 {
+        // SAFETY: the word is aligned, and belongs to ROCr or is leaked. At worst the CPU is denied
+        // it, which ends the process.
+        unsafe { AtomicU32::from_ptr(self.pointer().cast()) }
+    }
+
+    /// Lets `agent` reach the allocation that starts here.
+    pub fn granted_to(self, agent: &Agent) -> Self {
+        let (api, no_flags) = (agent.api(), ptr::null());
+        // SAFETY: the list holds one agent, and ROCr looks the address up.
+        must!(unsafe {
+            api.hsa_amd_agents_allow_access(1, &agent.raw(), no_flags, self.pointer())
+        });
+        self
+    }
+
+    pub fn free(self) {
+        // SAFETY: ROCr looks the address up, and no reference to the memory exists.
+        must!(unsafe { runtime().api().hsa_amd_memory_pool_free(self.pointer()) });
+    }
+}
+
+pub fn try_allocate(pool: &Pool, bytes: usize) -> Result<Address, Status> {
+    let (api, mut base) = (pool.owner().api(), ptr::null_mut());
+    // SAFETY: the pool is live, and the call writes only `base`.
+    Status::check(unsafe { api.hsa_amd_memory_pool_allocate(pool.raw(), bytes, 0, &mut base) })?;
+    Ok(Address::of(base))
+}
+
+pub fn allocate(pool: &Pool, bytes: usize) -> Address {
+    try_allocate(pool, bytes).unwrap()
+}
+
+pub fn device_pool(gpu: &Agent) -> Pool {
+    Pool::with_grain(gpu, Grain::Coarse).unwrap()
+}
+
+pub fn device_page(gpu: &Agent) -> Address {
+    allocate(&device_pool(gpu), PAGE)
+}
+
+/// Granted to `gpu`.
+pub fn host_page(gpu: &Agent, grain: Grain) -> Address {
+    allocate(&Pool::on_host(gpu, grain).unwrap(), PAGE).granted_to(gpu)
+}
+
+/// Zeros that ROCr has never heard of.
+pub fn heap_page() -> Address {
+    // SAFETY: the size is not zero.
+    Address::of(unsafe { alloc::alloc_zeroed(Layout::from_size_align(PAGE, PAGE).unwrap()) }.cast())
+}
+
+/// Two GPUs, of which the second can be granted the first one's memory.
+pub fn linked_gpus() -> [hsa::Gpu; 2] {
+    let [owner, peer] = two_gpus();
+    if device_pool(&owner).access(&peer).unwrap() == PoolAccess::NEVER {
+        skip("it needs GPUs that can reach each other's memory");
+    }
+    [owner, peer]
+}
+
+/// Reads a word of device memory with a copy engine.
+pub fn download(gpu: &Agent, from: Address) -> u32 {
+    let (to, done) = (host_page(gpu, Grain::Fine), Signal::new(gpu.instance(), 1).unwrap());
+    let host = Pool::on_host(gpu, Grain::Fine).unwrap().owner().raw();
+    let (api, source, target) = (gpu.api(), from.pointer(), to.pointer());
+    // SAFETY: it writes only our new page, and the signal outlives the copy.
+    must!(unsafe {
+        api.hsa_amd_memory_async_copy(
+            target,
+            host,
+            source,
+            gpu.raw(),
+            4,
+            0,
+            ptr::null(),
+            done.raw(),
+        )
+    });
+    wait(&done);
+    to.read()
+}
