@@ -42,15 +42,17 @@ pub fn all_queues(gpu: &Gpu) -> Vec<RawQueue> {
 pub fn refused_a_queue(child: Child, body: impl FnOnce()) -> String {
     let output = child.output(body);
     let stderr = printed(&output).1;
-    let is_the_refusal = |line: &&str| line.contains("Assertion") && line.contains("Queue");
-    if let Some(assertion) = stderr.lines().find(is_the_refusal) {
-        skip(format!("this ROCr aborts when a queue is refused: {assertion}"));
+    if stderr.contains("ReleaseQueueMainScratch") && stderr.contains("Assertion") {
+        skip("this ROCr fails an assertion of its own as it cleans up after a refused queue");
     }
     succeeded(output).0
 }
 
 fn queues_run_out() {
     refused_a_queue(Child::simulated(&[]), || {
+        // ROCr asks for huge pages for each queue, and a thousand queues would zero 3 GiB.
+        // SAFETY: this call takes no pointer.
+        unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 1usize, 0usize, 0usize, 0usize) };
         let gpu = gpu();
         let mut queues = all_queues(&gpu);
         wait(&submit(&mut queues.pop().unwrap(), &[barrier()]));

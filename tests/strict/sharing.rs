@@ -9,12 +9,15 @@ use crate::bench::{Bench, signal, wait};
 use crate::child::Child;
 use crate::client::alone;
 use crate::events::assert_store_faults;
+use crate::harness::machine;
 use crate::memory::{Address, PAGE, device_page, heap_page};
 use crate::rig::{gpu, runtime};
 
 tests! {
     a_dma_buf_is_the_same_memory,
+    svm_is_announced,
     svm_needs_a_grant,
+    read_only_memory_refuses_a_write,
     svm_attributes_belong_to_their_pages,
     a_prefetch_keeps_the_contents,
 }
@@ -64,10 +67,14 @@ fn get(page: Address, attribute: hsa_amd_svm_attribute_t) -> u64 {
     pair.value
 }
 
+fn svm_is_announced() {
+    machine();
+    assert!(runtime().supports_svm().unwrap());
+}
+
 fn svm_needs_a_grant() {
     Child::simulated(&[]).env("HSA_XNACK", "0").run(|| {
         let (mut bench, page) = (Bench::new(), heap_page());
-        assert!(runtime().supports_svm().unwrap());
         set(page, HSA_AMD_SVM_ATTRIB_AGENT_ACCESSIBLE, bench.gpu.raw().handle);
         bench.store(page, 7);
         assert_eq!(page.read(), 7);
@@ -75,6 +82,17 @@ fn svm_needs_a_grant() {
         let ungranted = heap_page();
         set(ungranted, HSA_AMD_SVM_ATTRIB_PREFERRED_LOCATION, bench.gpu.raw().handle);
         assert_store_faults(bench, ungranted, HSA_AMD_MEMORY_FAULT_PAGE_NOT_PRESENT);
+    });
+}
+
+fn read_only_memory_refuses_a_write() {
+    alone(|| {
+        let (mut bench, page) = (Bench::new(), heap_page());
+        set(page, HSA_AMD_SVM_ATTRIB_AGENT_ACCESSIBLE, bench.gpu.raw().handle);
+        bench.store(page, 7);
+        set(page, HSA_AMD_SVM_ATTRIB_READ_ONLY, 1);
+        assert_eq!(bench.load(page), 7);
+        assert_store_faults(bench, page, HSA_AMD_MEMORY_FAULT_READ_ONLY);
     });
 }
 

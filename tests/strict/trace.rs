@@ -37,13 +37,17 @@ fn lines(options: &[&str]) -> Vec<String> {
 
 fn it_has_a_line_for_each_packet() {
     let lines = lines(&["--trace"]);
+    let fenced = "barrier=1 acquire=system release=system";
     let expected: [&[&str]; 4] = [
-        &["GPU 0", "queue", "packet 0", "dispatch", "agent", "none", "85", "17"],
-        &["GPU 0", "queue", "packet 1", "barrier-and", "system"],
-        &["GPU 0", "queue", "packet 2", "barrier-or", "system"],
-        &["GPU 0", "queue", "copy"],
+        &[
+            "packet 0: dispatch grid=85x9x1 workgroup=17x3x1",
+            "barrier=0 acquire=agent release=none",
+        ],
+        &["packet 1: barrier-and", fenced],
+        &["packet 2: barrier-or", fenced],
+        &["copy"],
     ];
-    let mut rest = lines.iter();
+    let mut rest = lines.iter().filter(|line| line.contains("GPU 0") && line.contains("queue"));
     for pieces in expected {
         let is_next = rest.any(|line| pieces.iter().all(|piece| line.contains(piece)));
         assert!(is_next, "{pieces:?} is missing or out of order in {lines:#?}");
