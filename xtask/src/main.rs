@@ -103,7 +103,7 @@ fn demo(choice: &Choice) -> Result<()> {
 }
 
 /// The test programs that depend on the machine. All others run once.
-const ON_EACH_MACHINE: [&str; 2] = ["--test=gpu", "--test=cli"];
+const ON_EACH_MACHINE: [&str; 3] = ["--test=gpu", "--test=strict", "--test=cli"];
 /// Those that bring machines of their own, and depend on the ROCr.
 const ON_EACH_ROCR: [&str; 1] = ["--test=reports"];
 
