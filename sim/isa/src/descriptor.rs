@@ -1,15 +1,24 @@
 //! The 64 bytes that a dispatch packet's `kernel_object` points to.
 
-use crate::wave::Wave;
-use crate::{Dispatch, Fault, Platform};
+use crate::aperture::{SCRATCH_BASE, WAVE_OFFSET, WAVE_SCRATCH};
+use crate::buffer::Buffer;
+use crate::decode::Target;
+use crate::grid::{Position, count_up};
+use crate::mode::Mode;
+use crate::processor::Family;
+use crate::wave::{EXEC, FLAT_SCRATCH, MODE, Wave, lanes};
+use crate::{Dispatch, Fault, Platform, Processor};
+
+const MAX_WORKGROUP_ITEMS: u32 = 1024;
 
 /// How to start a kernel.
 #[derive(Debug, Clone, Copy)]
 pub struct Descriptor {
-    pub(crate) entry: u64,
+    entry: u64,
     resources1: u32,
     resources2: u32,
-    /// A bit for each value that goes into the first scalar registers.
+    resources3: u32,
+    /// A bit for each value that goes into the first scalar registers, and the wave's size.
     properties: u32,
 }
 
@@ -18,11 +27,14 @@ impl Descriptor {
     pub fn read(memory: &mut dyn Platform, address: u64) -> Result<Self, Fault> {
         let mut bytes = [0; 64];
         memory.fetch(address, &mut bytes)?;
-        let word = |at: usize| {
-            u32::from_le_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]])
-        };
-        let entry = address.wrapping_add(u64::from(word(16)) | u64::from(word(20)) << 32);
-        Ok(Self { entry, resources1: word(48), resources2: word(52), properties: word(56) })
+        let word = |at: usize| u32::from_le_bytes(bytes.as_chunks().0[at / 4]);
+        Ok(Self {
+            entry: address.wrapping_add(u64::from(word(16)) | u64::from(word(20)) << 32),
+            resources3: word(44),
+            resources1: word(48),
+            resources2: word(52),
+            properties: word(56),
+        })
     }
 
     /// Whether the kernel is given the address of its own packet.
@@ -35,49 +47,120 @@ impl Descriptor {
         if self.properties >> 10 & 1 != 0 { 32 } else { 64 }
     }
 
-    pub(crate) fn vector_registers(&self) -> usize {
-        ((self.resources1 & 63) as usize + 1) * 8
+    /// Whether the registers of a compute unit hold a workgroup of this many work-items. Hardware
+    /// raises a queue error for one that they do not.
+    pub fn fits(&self, processor: Processor, workgroup_items: u32) -> bool {
+        let waves = workgroup_items.div_ceil(self.target(processor).wave_size);
+        workgroup_items <= MAX_WORKGROUP_ITEMS && waves <= self.waves_per_unit(processor)
     }
 
-    /// Whether floats round to nearest and keep their denormals, which is all that is modelled.
-    pub(crate) fn has_ieee_floats(&self) -> bool {
-        self.resources1 >> 12 & 0xff == 0xf0
+    /// How many waves' registers fit in the SIMDs that one workgroup may use.
+    pub(crate) fn waves_per_unit(&self, processor: Processor) -> u32 {
+        let target = self.target(processor);
+        let (registers, granule) = processor.register_file(target.wave_size);
+        let spans_two_units = self.resources1 >> 29 & 1 != 0;
+        let simds = if processor.family() == Family::Gfx9 || spans_two_units { 4 } else { 2 };
+        simds * (registers / (target.vector_registers as u32).next_multiple_of(granule))
     }
 
-    /// Sets the scalar registers that a wave starts with. Like old firmware it preloads no
-    /// arguments, and leaves that to the kernel's own prologue.
-    pub(crate) fn initialise(&self, wave: &mut Wave, dispatch: &Dispatch, group: [u32; 3]) {
-        // Scratch memory is not modelled: its registers get 0, and its instructions are unknown.
-        let user_values = [
-            (4, 0),
-            (2, dispatch.packet_address),
-            (2, dispatch.queue_address),
-            (2, dispatch.kernarg_address),
-            (2, dispatch.packet_id),
-            (2, 0),
-            (1, dispatch.private_segment_size.into()),
+    pub(crate) fn target(&self, processor: Processor) -> Target {
+        let is_gfx9 = processor.family() == Family::Gfx9;
+        let wave_size = if is_gfx9 { 64 } else { self.wave_size() };
+        let granule = if is_gfx9 || wave_size == 32 { 8 } else { 4 };
+        Target {
+            processor,
+            wave_size,
+            vector_registers: ((self.resources1 & 63) as usize + 1) * granule,
+            first_accumulator: ((self.resources3 & 63) as usize + 1) * 4,
+        }
+    }
+
+    /// The waves of a workgroup, as they start.
+    pub(crate) fn waves(
+        &self,
+        target: Target,
+        dispatch: &Dispatch,
+        position: Position,
+    ) -> impl Iterator<Item = Wave> {
+        let items: u32 = position.size.iter().product();
+        let count = items.div_ceil(target.wave_size);
+        (0..count).map(move |index| {
+            let (size, first) = (target.wave_size as usize, index * target.wave_size);
+            let mut wave =
+                Wave::new(size, self.entry, target.vector_registers, dispatch.private_segment_size);
+            let active = (items - first).min(target.wave_size);
+            wave.set_scalar(EXEC, true, u64::MAX >> (64 - active));
+            wave.scalars[MODE] = self.mode().0;
+            self.set_user_scalars(&mut wave, dispatch);
+            self.set_system_scalars(&mut wave, target.processor, position.id, [index, count]);
+            self.set_item_ids(&mut wave, target.processor, position.size, first);
+            wave
+        })
+    }
+
+    fn mode(&self) -> Mode {
+        let bit = |place: u32| self.resources1 >> place & 1;
+        Mode(
+            self.resources1 >> 12 & 0xff
+                | bit(21) << Mode::CLAMPS_NAN
+                | bit(23) << Mode::IEEE
+                | bit(26) << Mode::F16_SATURATES
+                | (self.resources2 >> 24 & 0x7f) << Mode::EXCEPTIONS,
+        )
+    }
+
+    /// Like old firmware this preloads no arguments, and leaves that to the kernel's own prologue.
+    fn set_user_scalars(&self, wave: &mut Wave, dispatch: &Dispatch) {
+        let pair = |value: u64| [value as u32, (value >> 32) as u32];
+        let values: [&[u32]; 7] = [
+            &Buffer::scratch(wave.size as u32).0,
+            &pair(dispatch.packet_address),
+            &pair(dispatch.queue_address),
+            &pair(dispatch.kernarg_address),
+            &pair(dispatch.packet_id),
+            &pair(SCRATCH_BASE),
+            &[dispatch.private_segment_size.next_multiple_of(4)],
         ];
-        let mut next = 0;
-        for (bit, (words, value)) in user_values.into_iter().enumerate() {
-            if self.properties >> bit & 1 != 0 {
-                let value = [value as u32, (value >> 32) as u32, 0, 0];
-                wave.scalars[next..next + words].copy_from_slice(&value[..words]);
-                next += words;
-            }
+        let wanted = (0..).zip(values).filter(|(bit, _)| self.properties >> bit & 1 != 0);
+        let words = wanted.flat_map(|(_, words)| words);
+        wave.scalars.iter_mut().zip(words).for_each(|(register, word)| *register = *word);
+    }
+
+    fn set_system_scalars(
+        &self,
+        wave: &mut Wave,
+        processor: Processor,
+        group: [u32; 3],
+        [index, count]: [u32; 2],
+    ) {
+        let wants = |bit: u32| self.resources2 >> bit & 1 != 0;
+        let place = if processor.family() == Family::Gfx9 { 0 } else { index << 20 };
+        let values = [
+            (wants(7), group[0]),
+            (wants(8), group[1]),
+            (wants(9), group[2]),
+            (wants(10), u32::from(index == 0) << 31 | place | count),
+            (wants(0) && !processor.sets_scratch_base(), WAVE_OFFSET),
+        ];
+        let first = (self.resources2 >> 1 & 31) as usize;
+        for (register, (_, value)) in (first..).zip(values.iter().filter(|(wanted, _)| *wanted)) {
+            wave.scalars[register] = *value;
         }
-        let user_count = (self.resources2 >> 1 & 31) as usize;
-        let wanted = (0..3).filter(|axis| self.resources2 >> (7 + axis) & 1 != 0);
-        for (register, axis) in (user_count..).zip(wanted) {
-            wave.scalars[register] = group[axis];
+        if wants(0) && processor.sets_scratch_base() {
+            wave.set_scalar(FLAT_SCRATCH, true, WAVE_SCRATCH);
         }
     }
 
-    /// A work-item's first vector register: the coordinates that the kernel asks for, ten bits
-    /// each.
-    pub(crate) fn pack_item(&self, item: [u32; 3]) -> u32 {
-        let axes = (self.resources2 >> 11 & 3) as usize + 1;
-        (item.iter().take(axes).zip([0, 10, 20]))
-            .map(|(coordinate, shift)| coordinate << shift)
-            .sum()
+    fn set_item_ids(&self, wave: &mut Wave, processor: Processor, size: [u32; 3], first: u32) {
+        let axes = ((self.resources2 >> 11 & 3) as usize + 1).min(3);
+        let mut id = [first % size[0], first / size[0] % size[1], first / (size[0] * size[1])];
+        for lane in lanes(wave.exec()) {
+            if processor.packs_item_ids() {
+                wave.vectors[0][lane] = (0..axes).map(|axis| id[axis] << (10 * axis)).sum();
+            } else {
+                (0..axes).for_each(|axis| wave.vectors[axis][lane] = id[axis]);
+            }
+            count_up(&mut id, size);
+        }
     }
 }

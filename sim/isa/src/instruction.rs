@@ -1,115 +1,278 @@
-//! A decoded instruction, which no longer depends on a family's encodings.
+//! A decoded instruction. Nothing here depends on the family that encoded it.
 
-use std::fmt;
+use crate::Scope;
+use crate::semantics::control::Condition;
+use crate::semantics::memory::{Access, Fence};
+use crate::semantics::scalar::{Arithmetic, Routing};
+use crate::semantics::{Batch, MAX_SOURCES, Relative, Type};
+use crate::tables::Name;
 
-use crate::semantics::{Atomic, Control, Scalar, Transfer, Vector};
-
-/// The scalar registers that have a role, by their operand numbers.
-pub(crate) const VCC: usize = 106;
-pub(crate) const M0: usize = 124;
-pub(crate) const EXEC: usize = 126;
-
-/// A register, which is the first of a pair or more where the value is wider; or a constant.
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Operand {
-    Scalar(usize),
-    Vector(usize),
-    Constant(u64),
+#[derive(Debug)]
+pub(crate) struct Instruction {
+    pub(crate) name: Name,
+    /// The second of two that are issued together.
+    pub(crate) partner: Option<Name>,
+    pub(crate) length: u64,
+    pub(crate) operation: Operation,
 }
 
-pub(crate) const NONE: Operand = Operand::Constant(0);
+/// Registers are indices into a wave's own, and are known to be in range.
+#[derive(Debug)]
+pub(crate) enum Operation {
+    Nothing,
+    Illegal,
+    Trap,
+    End,
+    Barrier,
+    Sleep,
+    Interrupt,
+    /// `link` takes the address of the next instruction.
+    Jump {
+        condition: Condition,
+        target: Operand,
+        link: Option<usize>,
+    },
+    Clock {
+        destination: usize,
+        wide: bool,
+    },
+    ReadHardware {
+        field: HardwareField,
+        destination: usize,
+    },
+    WriteHardware {
+        field: HardwareField,
+        value: Operand,
+    },
+    /// From now on `index` is added to some operands of vector instructions.
+    StartIndexing {
+        index: Operand,
+        operands: u32,
+    },
+    Scalar(ScalarOperation),
+    Vector(VectorOperation),
+    /// Both read before either writes.
+    Dual(Box<[VectorOperation; 2]>),
+    /// Without a `lane`, it reads the first active one.
+    ReadLane {
+        destination: usize,
+        source: usize,
+        lane: Option<Operand>,
+    },
+    WriteLane {
+        destination: usize,
+        value: Operand,
+        lane: Operand,
+    },
+    ScalarLoad(ScalarLoad),
+    Transfer(Transfer),
+    /// Both find their addresses before either moves data.
+    TransferPair([Transfer; 2]),
+    Fence(Fence),
+}
 
-/// An operand of a vector instruction, with its modifiers as masks on the sign bit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Operand {
+    Constant(u64),
+    Scalar(usize),
+    Vector(usize),
+    Scc,
+    LaneIndex,
+}
+
+/// Some bits of a register that `s_getreg` and `s_setreg` reach.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct HardwareField {
+    pub(crate) register: HardwareRegister,
+    pub(crate) part: Part,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum HardwareRegister {
+    /// One that the wave keeps among its scalars.
+    Stored(usize),
+    Constant(u32),
+    Cycles,
+}
+
+#[derive(Debug)]
+pub(crate) struct ScalarOperation {
+    pub(crate) arithmetic: Arithmetic,
+    pub(crate) routing: Routing,
+    pub(crate) sources: [Operand; 3],
+    pub(crate) destination: usize,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct VectorOperation {
+    pub(crate) compute: fn(&mut Batch),
+    pub(crate) sources: [Option<Source>; MAX_SOURCES],
+    pub(crate) destination: Option<Destination>,
+    /// The scalar registers that take the lanes' flags.
+    pub(crate) masks: [Option<usize>; 2],
+    pub(crate) clamp: bool,
+    /// The power of two that scales a float result.
+    pub(crate) scale: i32,
+    /// Where each lane gets its first source.
+    pub(crate) shuffle: Option<Shuffle>,
+    pub(crate) relative: Option<Relative>,
+}
+
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Source {
     pub(crate) operand: Operand,
-    pub(crate) clear: u64,
-    pub(crate) flip: u64,
+    pub(crate) ty: Type,
+    pub(crate) select: Select,
+    /// The sign bits to clear after selecting.
+    pub(crate) absolute: u64,
+    /// The sign bits to flip after that.
+    pub(crate) negate: u64,
 }
 
-impl From<Operand> for Source {
-    fn from(operand: Operand) -> Self {
-        Self { operand, clear: 0, flip: 0 }
+/// The part of a register that a source means.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Select {
+    Whole,
+    Bits {
+        part: Part,
+        signed: bool,
+    },
+    /// Two halves, of which each may be the high one.
+    Halves([bool; 2]),
+    /// An `f16`, as an `f32`.
+    Widened {
+        high: bool,
+    },
+}
+
+/// Some adjacent bits of a register.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Part {
+    pub(crate) offset: u32,
+    pub(crate) width: u32,
+}
+
+impl Part {
+    pub(crate) const WHOLE: Self = Self { offset: 0, width: 32 };
+
+    pub(crate) fn half(high: bool) -> Self {
+        Self { offset: 16 * u32::from(high), width: 16 }
+    }
+
+    pub(crate) fn mask(self) -> u32 {
+        u32::MAX >> (32 - self.width) << self.offset
+    }
+
+    pub(crate) fn extract(self, word: u32, signed: bool) -> u32 {
+        let (top, spare) = (word << (32 - self.width - self.offset), 32 - self.width);
+        if signed { (top as i32 >> spare) as u32 } else { top >> spare }
+    }
+
+    /// Puts the low bits of `value` into this part of `old`.
+    pub(crate) fn insert(self, value: u32, old: u32, rest: Rest) -> u32 {
+        let bits = value << self.offset & self.mask();
+        match rest {
+            Rest::Zero => bits,
+            Rest::Sign => self.extract(bits, true) << self.offset,
+            Rest::Kept => bits | old & !self.mask(),
+        }
     }
 }
 
-/// Where each lane finds its global memory.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Address {
-    /// With a scalar base, the vector register holds a 32-bit offset and not a whole address.
-    pub(crate) base: Option<usize>,
-    pub(crate) vector: usize,
+pub(crate) struct Destination {
+    pub(crate) register: usize,
+    pub(crate) ty: Type,
+    pub(crate) part: Part,
+    pub(crate) rest: Rest,
+}
+
+/// What becomes of the bits of a register that a result does not fill.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Rest {
+    Zero,
+    /// Zeros below the result, and its sign above.
+    Sign,
+    Kept,
+}
+
+/// Lanes read a source from other lanes.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Shuffle {
+    pub(crate) pattern: Pattern,
+    /// The lanes that take part.
+    pub(crate) enabled: u64,
+    /// Whether inactive lanes can be read.
+    pub(crate) reads_inactive: bool,
+    /// Whether a lane with nothing to read gets 0. Otherwise it sits the instruction out.
+    pub(crate) zero_fill: bool,
+}
+
+/// Which lane a lane reads. A row is 16 lanes.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Pattern {
+    /// Within groups of `1 << bits` lanes, as a list of numbers of that many bits says.
+    Listed { bits: u32, list: u32 },
+    /// The lane that is `by` further up, in groups of `group` lanes.
+    Shift { group: u32, by: i32, wraps: bool },
+    /// The lane whose number is `lane & and ^ xor`.
+    Bitwise { and: u32, xor: u32 },
+    /// The last lane of the previous group.
+    Broadcast { group: u32 },
+    /// Within a row, or its neighbour, as the nibbles of two scalars say.
+    Rows { lists: [Operand; 2], crossed: bool },
+    /// The lane that this lane's byte address names, in groups of `group` lanes.
+    Gather { addresses: usize, offset: u32, group: u32 },
+    /// The lane whose byte address names this lane.
+    Scatter { addresses: usize, offset: u32, group: u32 },
+}
+
+#[derive(Debug)]
+pub(crate) struct ScalarLoad {
+    pub(crate) destination: usize,
+    pub(crate) words: usize,
+    /// An address, or a buffer's descriptor.
+    pub(crate) base: usize,
+    pub(crate) buffered: bool,
     pub(crate) offset: i64,
+    pub(crate) variable_offset: Operand,
+    pub(crate) scope: Scope,
 }
 
+/// A load, store or atomic of the vector unit.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum Operation {
-    Scalar {
-        op: &'static Scalar,
-        destination: usize,
-        sources: [Operand; 2],
-    },
-    Control {
-        op: Control,
-        immediate: i16,
-    },
-    ScalarLoad {
-        words: usize,
-        destination: usize,
+pub(crate) struct Transfer {
+    pub(crate) access: Access,
+    pub(crate) address: Address,
+    pub(crate) offset: i32,
+    /// The registers of what is stored, or of an atomic's operands.
+    pub(crate) data: [Option<usize>; 2],
+    pub(crate) result: Option<usize>,
+    pub(crate) scope: Scope,
+}
+
+/// How a lane finds its address, before the instruction's offset is added.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Address {
+    /// A vector pair, which may point into an aperture.
+    Flat(usize),
+    /// A vector pair.
+    Global(usize),
+    /// A scalar pair, plus a vector register.
+    Based {
         base: usize,
-        offset: i64,
-        register_offset: Operand,
+        vector: usize,
     },
-    /// `mask_in` and `mask_out` are scalar pairs with a bit for each lane: a carry or a condition.
-    Vector {
-        op: &'static Vector,
-        destination: usize,
-        sources: [Source; 3],
-        mask_in: usize,
-        mask_out: usize,
+    /// The sum of the two, in the lane's private memory.
+    Scratch {
+        scalar: Operand,
+        vector: Option<usize>,
     },
-    ReadFirstLane {
-        destination: usize,
-        source: usize,
+    Buffer {
+        descriptor: usize,
+        scalar: Operand,
+        index: Option<usize>,
+        vector: Option<usize>,
     },
-    Global {
-        transfer: Transfer,
-        address: Address,
-        data: usize,
-    },
-    GlobalAtomic {
-        op: Atomic,
-        address: Address,
-        data: usize,
-        result: Option<usize>,
-    },
-    /// Each of the one or two parts is a byte offset and a data register.
-    Group {
-        transfer: Transfer,
-        address: usize,
-        parts: [Option<(u32, usize)>; 2],
-    },
-}
-
-/// A mnemonic in up to three pieces, so that regular families need no table of names.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Name(pub(crate) [&'static str; 3]);
-
-impl From<&'static str> for Name {
-    fn from(name: &'static str) -> Self {
-        Self([name, "", ""])
-    }
-}
-
-impl fmt::Display for Name {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|piece| f.write_str(piece))
-    }
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Instruction {
-    pub(crate) name: Name,
-    pub(crate) length: u64,
-    pub(crate) operation: Operation,
+    Group(usize),
 }

@@ -1,49 +1,32 @@
-//! An interpreter for gfx90a and gfx942 machine code.
+//! An interpreter for the machine code of gfx90a, gfx942, gfx1036 and gfx1100.
 //!
-//! A table for each family maps opcodes to one shared set of semantics. An instruction, operand or
-//! modifier that is not modelled is a [`Stop`]; nothing is ever skipped.
+//! An instruction goes through four modules. `tables` maps each family's opcodes to one shared set
+//! of `semantics`. `decode` joins those with the operands and modifiers of the encoding, once for
+//! each address, and `execute` applies the result to a wave. An instruction, operand or modifier
+//! that is not modelled is a [`Stop`]; nothing is ever skipped.
 #![forbid(unsafe_code)]
 
+mod aperture;
+mod buffer;
 mod decode;
 mod descriptor;
 mod execute;
-mod gfx9;
+mod grid;
 mod instruction;
+mod mode;
 mod platform;
+mod private;
+mod processor;
 mod run;
 mod semantics;
+mod tables;
 mod wave;
+mod workgroup;
 
 pub use descriptor::Descriptor;
 pub use platform::{Fault, Platform, Scope};
+pub use processor::Processor;
 pub use run::{Dispatch, Progress, Run};
-
-/// A processor whose code can be run.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Processor {
-    /// MI200.
-    Gfx90a,
-    /// MI300.
-    Gfx942,
-}
-
-impl Processor {
-    /// The processor with this `gfx_target_version`, as the kernel driver numbers them.
-    pub fn from_target_version(version: u32) -> Option<Self> {
-        match version {
-            90010 => Some(Self::Gfx90a),
-            90402 => Some(Self::Gfx942),
-            _ => None,
-        }
-    }
-
-    /// The mnemonic and the length in bytes of the instruction that starts with `words`, if it is
-    /// known.
-    pub fn identify(self, words: [u32; 2]) -> Option<(String, u64)> {
-        decode::decode(self, words)
-            .map(|instruction| (instruction.name.to_string(), instruction.length))
-    }
-}
 
 /// Why a dispatch cannot go on.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -1,12 +1,21 @@
-//! Runs a dispatch: one workgroup at a time, and in it one wave at a time up to the next barrier.
+//! Runs a dispatch, one workgroup at a time.
+//!
+//! A workgroup keeps the machine until it ends, sleeps or has run for long. Then a further one
+//! starts, if a GPU could hold it too, so that workgroups which wait for each other get on.
 
-use crate::execute::{self, Context};
-use crate::instruction::EXEC;
-use crate::wave::{JUNK, LANES, State, Wave};
+use std::collections::VecDeque;
+
+use fastrand::Rng;
+
+use crate::execute::Interpreter;
+use crate::grid::Grid;
+use crate::workgroup::{Turn, Workgroup};
 use crate::{Descriptor, Platform, Processor, Stop};
 
-/// Hardware hands out group memory in blocks of this many bytes.
-const GROUP_MEMORY_GRANULE: usize = 512;
+/// The largest GPU that is modelled, which bounds how many workgroups are under way at once.
+const COMPUTE_UNITS: u32 = 304;
+const WAVES_PER_UNIT: u32 = 32;
+const GROUP_MEMORY_PER_UNIT: u32 = 64 << 10;
 
 /// What the packet processor takes from a dispatch packet. No size is 0.
 #[derive(Debug, Clone, Copy, Default)]
@@ -38,7 +47,7 @@ pub enum Progress {
     Finished,
     /// The instructions that were allowed have been used up.
     Preempted,
-    /// A wave sleeps, most likely while it waits for someone else.
+    /// Every wave that could run sleeps, most likely while it waits for someone else.
     Sleeping,
 }
 
@@ -46,25 +55,35 @@ pub enum Progress {
 /// other.
 #[derive(Debug)]
 pub struct Run {
-    processor: Processor,
     descriptor: Descriptor,
     dispatch: Dispatch,
-    next_group: Option<[u32; 3]>,
-    waves: Vec<Wave>,
-    group_memory: Vec<u8>,
+    interpreter: Interpreter,
+    rng: Rng,
+    waiting: Grid,
+    /// The first is having its turn.
+    resident: VecDeque<Workgroup>,
+    capacity: usize,
+    /// How many turns in a row have ended in sleep.
+    sleepers: usize,
 }
 
 impl Run {
     /// A dispatch that has not started.
     pub fn new(processor: Processor, descriptor: Descriptor, dispatch: Dispatch) -> Self {
-        let size = (dispatch.group_segment_size as usize).next_multiple_of(GROUP_MEMORY_GRANULE);
+        let target = descriptor.target(processor);
+        let waves = dispatch.workgroup.iter().product::<u32>().div_ceil(target.wave_size);
+        let by_waves = descriptor.waves_per_unit(processor).min(WAVES_PER_UNIT) / waves;
+        let by_memory = GROUP_MEMORY_PER_UNIT / dispatch.group_segment_size.max(1);
+        let mut rng = Rng::with_seed(dispatch.seed);
         Self {
-            processor,
             descriptor,
             dispatch,
-            next_group: Some([0; 3]),
-            waves: Vec::new(),
-            group_memory: vec![0; size],
+            interpreter: Interpreter::new(target),
+            waiting: Grid::new(&dispatch, &mut rng),
+            rng,
+            resident: VecDeque::new(),
+            capacity: (COMPUTE_UNITS * by_waves.min(by_memory).max(1)) as usize,
+            sleepers: 0,
         }
     }
 
@@ -75,56 +94,32 @@ impl Run {
 
     /// Runs at most `budget` instructions.
     pub fn resume(&mut self, memory: &mut dyn Platform, mut budget: u32) -> Result<Progress, Stop> {
-        loop {
-            let Some(index) = self.waves.iter().position(|wave| wave.state == State::Running)
-            else {
-                // Every wave has ended or is at the barrier, which opens.
-                self.waves.retain(|wave| wave.state != State::Ended);
-                self.waves.iter_mut().for_each(|wave| wave.state = State::Running);
-                match self.next_group {
-                    _ if !self.waves.is_empty() => {}
-                    Some(group) => self.start_group(group),
-                    None => return Ok(Progress::Finished),
-                }
-                continue;
-            };
-            let (processor, ieee_floats) = (self.processor, self.descriptor.has_ieee_floats());
-            let mut context =
-                Context { processor, ieee_floats, memory, group_memory: &mut self.group_memory };
-            while self.waves[index].state == State::Running {
-                let sleeps = budget > 0 && execute::step(&mut self.waves[index], &mut context)?;
-                if sleeps || budget == 0 {
-                    // The wave may be waiting for a sibling, so the others go first next time.
-                    self.waves.rotate_left(index + 1);
-                    return Ok(if sleeps { Progress::Sleeping } else { Progress::Preempted });
-                }
-                budget -= 1;
+        if self.resident.is_empty() {
+            self.admit();
+        }
+        while let Some(group) = self.resident.front_mut() {
+            let turn = group.run(&mut self.interpreter, memory, &mut budget, &mut self.rng)?;
+            match turn {
+                Turn::Interrupted => return Ok(Progress::Preempted),
+                Turn::Ended => drop(self.resident.pop_front()),
+                Turn::Slept | Turn::UsedUp => self.resident.rotate_left(1),
+            }
+            self.sleepers = if turn == Turn::Slept { self.sleepers + 1 } else { 0 };
+            if !self.admit() && self.sleepers >= self.resident.len().max(1) {
+                self.sleepers = 0;
+                return Ok(Progress::Sleeping);
             }
         }
+        Ok(Progress::Finished)
     }
 
-    fn start_group(&mut self, group: [u32; 3]) {
-        let Dispatch { grid, workgroup, .. } = self.dispatch;
-        let left = [0, 1, 2].map(|axis| grid[axis] - group[axis] * workgroup[axis]);
-        let [x, y, z] = [0, 1, 2].map(|axis| left[axis].min(workgroup[axis]));
-        self.next_group = (0..3).find(|&axis| left[axis] > workgroup[axis]).map(|axis| {
-            let mut next = group;
-            next[..axis].fill(0);
-            next[axis] += 1;
-            next
-        });
-        self.group_memory.fill(JUNK as u8);
-
-        for first in (0..x * y * z).step_by(LANES) {
-            let count = (x * y * z - first).min(LANES as u32);
-            let mut wave = Wave::new(self.descriptor.entry, self.descriptor.vector_registers());
-            self.descriptor.initialise(&mut wave, &self.dispatch, group);
-            wave.set_scalar(EXEC, true, u64::MAX >> (LANES as u32 - count));
-            let ids = &mut wave.vectors(0, 1).expect("a wave has at least eight registers")[0];
-            for (id, item) in ids.iter_mut().zip(first..first + count) {
-                *id = self.descriptor.pack_item([item % x, item / x % y, item / (x * y)]);
-            }
-            self.waves.push(wave);
-        }
+    /// Gives the next turn to a new workgroup, if there is one and room for it.
+    fn admit(&mut self) -> bool {
+        let has_room = self.resident.len() < self.capacity;
+        let Some(position) = has_room.then(|| self.waiting.next()).flatten() else { return false };
+        let waves = self.descriptor.waves(self.interpreter.target(), &self.dispatch, position);
+        let group = Workgroup::new(waves, self.dispatch.group_segment_size, &mut self.rng);
+        self.resident.push_front(group);
+        true
     }
 }

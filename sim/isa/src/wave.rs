@@ -1,37 +1,46 @@
-//! The registers of one wavefront.
+//! The state of one wavefront.
 
-use crate::instruction::{EXEC, Operand};
+use crate::instruction::Operand;
+use crate::mode::Mode;
+use crate::private::PrivateMemory;
 
-pub(crate) const LANES: usize = 64;
+pub(crate) const MAX_LANES: usize = 64;
 
-/// What registers and group memory hold before anything is written to them.
+/// What registers and memory hold before anything is written to them.
 pub(crate) const JUNK: u32 = 0xbaad_f00d;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum State {
-    Running,
-    AtBarrier,
-    Ended,
-}
+// Scalar registers have the numbers that gfx9 gives them. Those from 128 on have none there.
+pub(crate) const VCC: usize = 106;
+pub(crate) const M0: usize = 124;
+pub(crate) const EXEC: usize = 126;
+pub(crate) const FLAT_SCRATCH: usize = 128;
+/// A pair that takes what is written to `null`.
+pub(crate) const DISCARD: usize = 130;
+pub(crate) const MODE: usize = 132;
 
-/// A vector register beyond those that the kernel's descriptor asks for.
-#[derive(Debug)]
-pub(crate) struct NoSuchRegister;
+/// A word for each lane.
+pub(crate) type Row = [u32; MAX_LANES];
 
 #[derive(Debug)]
 pub(crate) struct Wave {
-    pub(crate) state: State,
+    pub(crate) size: usize,
     pub(crate) pc: u64,
     pub(crate) scc: bool,
-    /// By operand number, so VCC, M0 and EXEC are here too.
-    pub(crate) scalars: [u32; 128],
-    vectors: Vec<[u32; LANES]>,
+    pub(crate) scalars: [u32; MODE + 1],
+    pub(crate) vectors: Vec<Row>,
+    pub(crate) private: PrivateMemory,
 }
 
 impl Wave {
-    pub(crate) fn new(pc: u64, vector_registers: usize) -> Self {
-        let vectors = vec![[JUNK; LANES]; vector_registers];
-        Self { state: State::Running, pc, scc: false, scalars: [JUNK; 128], vectors }
+    pub(crate) fn new(size: usize, pc: u64, vector_registers: usize, private_bytes: u32) -> Self {
+        Self {
+            size,
+            pc,
+            scc: true,
+            scalars: [JUNK; MODE + 1],
+            vectors: vec![[JUNK; MAX_LANES]; vector_registers],
+            private: PrivateMemory::new(private_bytes),
+        }
     }
 
     pub(crate) fn scalar(&self, register: usize, wide: bool) -> u64 {
@@ -46,49 +55,54 @@ impl Wave {
         }
     }
 
+    /// The scalar registers that hold a bit for each lane.
+    pub(crate) fn mask(&self, register: usize) -> u64 {
+        self.scalar(register, self.size == 64)
+    }
+
+    pub(crate) fn set_mask(&mut self, register: usize, mask: u64) {
+        self.set_scalar(register, self.size == 64, mask);
+    }
+
     pub(crate) fn exec(&self) -> u64 {
-        self.scalar(EXEC, true)
+        self.mask(EXEC)
     }
 
-    pub(crate) fn active_lanes(&self) -> impl Iterator<Item = usize> + use<> {
-        let mut left = self.exec();
-        std::iter::from_fn(move || {
-            let lane = (left != 0).then(|| left.trailing_zeros() as usize)?;
-            left &= left - 1;
-            Some(lane)
-        })
+    pub(crate) fn mode(&self) -> Mode {
+        Mode(self.scalars[MODE])
     }
 
-    pub(crate) fn vectors(
-        &mut self,
-        first: usize,
-        count: usize,
-    ) -> Result<&mut [[u32; LANES]], NoSuchRegister> {
-        self.vectors.get_mut(first..first + count).ok_or(NoSuchRegister)
+    /// One lane of a vector register, or of a pair.
+    pub(crate) fn vector(&self, register: usize, wide: bool, lane: usize) -> u64 {
+        let high = if wide { self.vectors[register + 1][lane] } else { 0 };
+        u64::from(self.vectors[register][lane]) | u64::from(high) << 32
     }
 
-    /// An operand's value in every lane.
-    pub(crate) fn lanes(
-        &mut self,
-        operand: Operand,
-        wide: bool,
-    ) -> Result<[u64; LANES], NoSuchRegister> {
-        Ok(match operand {
-            Operand::Constant(value) => [value; LANES],
-            Operand::Scalar(register) => [self.scalar(register, wide); LANES],
-            Operand::Vector(register) => match &*self.vectors(register, 1 + usize::from(wide))? {
-                [low, high] => {
-                    std::array::from_fn(|lane| u64::from(low[lane]) | u64::from(high[lane]) << 32)
-                }
-                words => words[0].map(u64::from),
-            },
-        })
-    }
-
-    /// Writes one lane of a register, or of a pair.
-    pub(crate) fn set_lane(registers: &mut [[u32; LANES]], lane: usize, value: u64) {
-        for (register, shift) in registers.iter_mut().zip([0, 32]) {
-            register[lane] = (value >> shift) as u32;
+    pub(crate) fn set_vector(&mut self, register: usize, wide: bool, lane: usize, value: u64) {
+        self.vectors[register][lane] = value as u32;
+        if wide {
+            self.vectors[register + 1][lane] = (value >> 32) as u32;
         }
     }
+
+    /// An operand's value in the first lane, for those that are the same in all.
+    pub(crate) fn uniform(&self, operand: Operand, wide: bool) -> u64 {
+        match operand {
+            Operand::Constant(value) if wide => value,
+            Operand::Constant(value) => (value as u32).into(),
+            Operand::Scalar(register) => self.scalar(register, wide),
+            Operand::Vector(register) => self.vector(register, wide, 0),
+            Operand::Scc => self.scc.into(),
+            Operand::LaneIndex => 0,
+        }
+    }
+}
+
+/// The lanes whose bits are set, from the lowest.
+pub(crate) fn lanes(mut mask: u64) -> impl Iterator<Item = usize> + Clone {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize % MAX_LANES)?;
+        mask &= mask - 1;
+        Some(lane)
+    })
 }

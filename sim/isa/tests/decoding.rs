@@ -32,7 +32,7 @@ fn compare(processor: Processor, name: &str) -> Completion {
         (0..1 << width).map(move |opcode| [first | opcode << shift, second])
     });
     let known: Vec<_> =
-        encodings.filter_map(|words| Some((words, processor.identify(words)?))).collect();
+        encodings.filter_map(|words| Some((words, processor.identify(&words)?))).collect();
     assert!(known.len() > 300, "only {} encodings are known", known.len());
 
     let mut command = Command::new(DISASSEMBLER);
@@ -62,7 +62,7 @@ fn compare(processor: Processor, name: &str) -> Completion {
 }
 
 fn forms_that_are_not_modelled_are_unknown() {
-    assert!(Processor::Gfx942.identify([0xd101_0000, 0x0002_0100]).is_some(), "v_add_f32_e64");
+    assert!(Processor::Gfx942.identify(&[0xd101_0000, 0x0002_0100]).is_some(), "v_add_f32_e64");
     for (form, words) in [
         ("clamp", [0xd101_8000, 0x0002_0100]),
         ("an output scale", [0xd101_0000, 0x0802_0100]),
@@ -73,9 +73,9 @@ fn forms_that_are_not_modelled_are_unknown() {
         ("an accumulator register", [0xdc50_8000, 0x00ff_0000]),
         ("a trap register", [0xbe80_006c, 0]),
     ] {
-        assert_eq!(Processor::Gfx942.identify(words), None, "{form}");
+        assert_eq!(Processor::Gfx942.identify(&words), None, "{form}");
     }
-    assert_eq!(Processor::Gfx90a.identify([0xd208_0000, 0x100]), None, "gfx942's v_lshl_add_u64");
+    assert_eq!(Processor::Gfx90a.identify(&[0xd208_0000, 0x100]), None, "gfx942's v_lshl_add_u64");
 }
 
 fn main() -> ExitCode {

@@ -1,25 +1,43 @@
 //! Runs one instruction on one wave.
 
-mod alu;
-mod memory;
+mod address;
+mod code;
+mod scalar;
+mod shuffle;
+mod transfer;
+mod vector;
 
-use crate::instruction::{Operation, VCC};
-use crate::semantics::Control;
-use crate::wave::{NoSuchRegister, State, Wave};
-use crate::{Fault, Platform, Processor, Stop, decode};
+use self::code::Code;
+use crate::decode::Target;
+use crate::instruction::Operation;
+use crate::processor::Family;
+use crate::semantics::Batch;
+use crate::semantics::memory::Fence;
+use crate::wave::{M0, Wave, lanes};
+use crate::{Fault, Platform, Stop};
 
-/// What a wave shares with its workgroup and its dispatch.
-pub(crate) struct Context<'a> {
-    pub(crate) processor: Processor,
-    pub(crate) ieee_floats: bool,
-    pub(crate) memory: &'a mut dyn Platform,
+/// What a wave reaches beyond itself.
+pub(crate) struct Surroundings<'a> {
+    pub(crate) platform: &'a mut dyn Platform,
     pub(crate) group_memory: &'a mut [u8],
 }
 
+/// What a wave does after an instruction.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Flow {
+    Next,
+    Barrier,
+    Sleep,
+    End,
+}
+
 /// A [`Stop`], before the instruction's address is added.
+#[derive(Debug)]
 enum Problem {
     Fault(Fault),
     Trap,
+    Illegal,
+    ApertureViolation,
     Unknown,
 }
 
@@ -29,89 +47,97 @@ impl From<Fault> for Problem {
     }
 }
 
-impl From<NoSuchRegister> for Problem {
-    fn from(_: NoSuchRegister) -> Self {
-        Self::Unknown
-    }
+/// What the waves of a dispatch share: their decoded code, and room to compute in.
+#[derive(Debug)]
+pub(crate) struct Interpreter {
+    code: Code,
+    batches: Box<[Batch; 2]>,
 }
 
-/// Runs the wave's next instruction. Returns whether the wave asks to sleep.
-pub(crate) fn step(wave: &mut Wave, context: &mut Context<'_>) -> Result<bool, Stop> {
-    let address = wave.pc;
-    let mut fetch = |address| {
-        let mut word = [0; 4];
-        context.memory.fetch(address, &mut word).map(|()| u32::from_le_bytes(word))
-    };
-    // A short instruction may be the last word of its page.
-    let (first, second) = (fetch(address)?, fetch(address.wrapping_add(4)));
-    let encoding = [first, second.unwrap_or(0)];
-    let instruction =
-        decode::decode(context.processor, encoding).ok_or(Stop::Unknown { address, encoding })?;
-    if instruction.length > 4 {
-        second?;
+impl Interpreter {
+    pub(crate) fn new(target: Target) -> Self {
+        Self { code: Code::new(target), batches: Box::new([Batch::EMPTY; 2]) }
     }
-    wave.pc += instruction.length;
-    perform(wave, context, &instruction.operation).map_err(|problem| match problem {
-        Problem::Fault(fault) => Stop::Fault(fault),
-        Problem::Trap => Stop::Trap { address },
-        Problem::Unknown => Stop::Unknown { address, encoding },
-    })?;
-    Ok(matches!(instruction.operation, Operation::Control { op: Control::Sleep, .. }))
+
+    pub(crate) fn target(&self) -> Target {
+        self.code.target
+    }
+
+    /// Runs the wave's next instruction.
+    pub(crate) fn step(
+        &mut self,
+        wave: &mut Wave,
+        around: &mut Surroundings,
+    ) -> Result<Flow, Stop> {
+        let (address, family) = (wave.pc, self.code.target.processor.family());
+        let instruction = self.code.at(around.platform, address)?;
+        wave.pc = address.wrapping_add(instruction.length);
+        let outcome = perform(&instruction.operation, family, wave, around, &mut self.batches);
+        outcome.map_err(|problem| match problem {
+            Problem::Fault(fault) => Stop::Fault(fault),
+            Problem::Trap => Stop::Trap { address },
+            Problem::Illegal => Stop::Illegal { address },
+            Problem::ApertureViolation => Stop::ApertureViolation { address },
+            Problem::Unknown => code::unknown(around.platform, address),
+        })
+    }
 }
 
 fn perform(
-    wave: &mut Wave,
-    context: &mut Context<'_>,
     operation: &Operation,
-) -> Result<(), Problem> {
+    family: Family,
+    wave: &mut Wave,
+    around: &mut Surroundings,
+    batches: &mut [Batch; 2],
+) -> Result<Flow, Problem> {
     match *operation {
-        Operation::Control { op, immediate } => control(wave, op, immediate)?,
-        Operation::Scalar { op, destination, sources } => {
-            alu::scalar(wave, op, destination, sources)?
+        Operation::Nothing => {}
+        Operation::Illegal => return Err(Problem::Illegal),
+        Operation::Trap => return Err(Problem::Trap),
+        Operation::End => return Ok(Flow::End),
+        Operation::Barrier => return Ok(Flow::Barrier),
+        Operation::Sleep => return Ok(Flow::Sleep),
+        Operation::Interrupt => around.platform.interrupt(wave.scalars[M0]),
+        Operation::Jump { condition, target, link } => scalar::jump(wave, condition, target, link),
+        Operation::Clock { destination, wide } => {
+            wave.set_scalar(destination, wide, around.platform.clock());
         }
-        Operation::Vector { op, destination, sources, mask_in, mask_out } => {
-            if !context.ieee_floats && op.sources.iter().chain(&op.result).any(|ty| ty.is_float()) {
-                return Err(Problem::Unknown);
+        Operation::ReadHardware { field, destination } => {
+            wave.scalars[destination] = scalar::read_hardware(wave, around.platform, field);
+        }
+        Operation::WriteHardware { field, value } => scalar::write_hardware(wave, field, value)?,
+        Operation::StartIndexing { index, operands } => {
+            scalar::start_indexing(wave, index, operands);
+        }
+        Operation::Scalar(ref operation) => scalar::arithmetic(wave, operation)?,
+        Operation::ScalarLoad(ref load) => scalar::load(wave, around.platform, load)?,
+        Operation::Vector(ref operation) => vector::single(wave, operation, &mut batches[0])?,
+        Operation::Dual(ref operations) => vector::dual(wave, operations, batches)?,
+        Operation::ReadLane { destination, source, lane } => {
+            let lane = match lane {
+                Some(lane) => wave.uniform(lane, false) as usize % wave.size,
+                None => lanes(wave.exec()).next().unwrap_or(0),
+            };
+            wave.scalars[destination] = wave.vectors[source][lane];
+        }
+        Operation::WriteLane { destination, value, lane } => {
+            let lane = wave.uniform(lane, false) as usize % wave.size;
+            wave.vectors[destination][lane] = wave.uniform(value, false) as u32;
+        }
+        Operation::Transfer(ref transfer) => {
+            let places = address::resolve(wave, family, around.group_memory.len(), transfer)?;
+            transfer::perform(wave, around, transfer, &places)?;
+        }
+        Operation::TransferPair(ref pair) => {
+            let places = (pair.each_ref()).map(|transfer| {
+                address::resolve(wave, family, around.group_memory.len(), transfer)
+            });
+            for (transfer, places) in pair.iter().zip(places) {
+                transfer::perform(wave, around, transfer, &places?)?;
             }
-            alu::vector(wave, op, destination, sources, [mask_in, mask_out])?;
         }
-        Operation::ReadFirstLane { destination, source } => {
-            let lane = wave.active_lanes().next().unwrap_or(0);
-            wave.scalars[destination] = wave.vectors(source, 1)?[0][lane];
-        }
-        Operation::ScalarLoad { words, destination, base, offset, register_offset } => {
-            let address = wave.scalar(base, true).wrapping_add_signed(offset);
-            let address = address.wrapping_add(alu::uniform(wave, register_offset, false)?);
-            memory::scalar_load(wave, context.memory, address, destination, words)?;
-        }
-        Operation::Global { transfer, address, data } => {
-            memory::global(wave, context.memory, transfer, address, data)?
-        }
-        Operation::GlobalAtomic { op, address, data, result } => {
-            memory::atomic(wave, context.memory, op, address, data, result)?
-        }
-        Operation::Group { transfer, address, parts } => {
-            memory::group(wave, context.group_memory, transfer, address, parts)?
-        }
+        Operation::Fence(Fence::Acquire(scope)) => around.platform.acquire(scope),
+        Operation::Fence(Fence::Release(scope)) => around.platform.release(scope),
     }
-    Ok(())
-}
-
-fn control(wave: &mut Wave, op: Control, words_ahead: i16) -> Result<(), Problem> {
-    let branches = match op {
-        Control::Trap => return Err(Problem::Trap),
-        Control::Nothing | Control::Sleep => false,
-        Control::Barrier | Control::End => {
-            wave.state = if op == Control::End { State::Ended } else { State::AtBarrier };
-            false
-        }
-        Control::Branch => true,
-        Control::BranchIfScc(set) => wave.scc == set,
-        Control::BranchIfVccZero(zero) => (wave.scalar(VCC, true) == 0) == zero,
-        Control::BranchIfExecZero(zero) => (wave.exec() == 0) == zero,
-    };
-    if branches {
-        wave.pc = wave.pc.wrapping_add_signed(4 * i64::from(words_ahead));
-    }
-    Ok(())
+    Ok(Flow::Next)
 }

@@ -1,98 +1,165 @@
-//! What instructions do. Each is named after its mnemonic, and is shared by every family.
+//! What instructions do, whichever family encodes them.
+//!
+//! Each constant bears the mnemonic of its instruction, in the spelling of the oldest family that
+//! has it.
 #![allow(non_upper_case_globals)]
 
+/// Defines vector instructions by what they compute in one lane.
+macro_rules! vector {
+    ($($name:ident($($source:ident: $type:ty),*) -> $result:ty = $body:expr;)*) => {$(
+        pub(crate) const $name: Vector = Vector::new(
+            &[$(<$type as Input>::TYPE),*],
+            <$result as Output>::SHAPE,
+            |batch| batch.map::<$result>(|[$($source,)* ..]| {
+                $(let $source = <$type as Input>::decode($source);)*
+                $body
+            }),
+        );
+    )*};
+}
+
+/// Names instructions that are other instructions in another form.
+macro_rules! derived {
+    ($type:ty; $($name:ident = $value:expr;)*) => {$(pub(crate) const $name: $type = $value;)*};
+}
+
+mod bits;
+pub(crate) mod compare;
+pub(crate) mod control;
+pub(crate) mod convert;
+pub(crate) mod divide;
+pub(crate) mod float;
+pub(crate) mod integer;
+pub(crate) mod memory;
+pub(crate) mod moves;
+pub(crate) mod packed;
+mod real;
 pub(crate) mod scalar;
-pub(crate) mod vector;
+mod value;
 
-/// The type of an operand. It decides the width, and how constants are widened.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Type {
-    B32,
-    B64,
-    I64,
-    F32,
-    F64,
-}
+use std::ops::Range;
 
-impl Type {
-    pub(crate) fn is_wide(self) -> bool {
-        matches!(self, Self::B64 | Self::I64 | Self::F64)
-    }
+use self::value::Output;
+pub(crate) use self::value::{Kind, Shape, Type};
+use crate::wave::MAX_LANES;
 
-    pub(crate) fn is_float(self) -> bool {
-        matches!(self, Self::F32 | Self::F64)
-    }
-}
+/// The most sources that a vector instruction has, counting those that no field encodes.
+pub(crate) const MAX_SOURCES: usize = 4;
 
-/// An operation of the scalar unit.
-#[derive(Debug)]
-pub(crate) struct Scalar {
-    pub(crate) result: Option<Type>,
-    pub(crate) sources: &'static [Type],
-    /// The second source is EXEC, which gets the result; the destination gets the old EXEC.
-    pub(crate) saves_exec: bool,
-    /// From the sources and SCC to the result and the new SCC.
-    pub(crate) apply: fn(u64, u64, bool) -> (u64, bool),
-}
-
-/// What one lane of a vector operation is given.
+/// An instruction of the vector unit.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Lane {
-    pub(crate) a: u64,
-    pub(crate) b: u64,
-    pub(crate) c: u64,
-    /// The lane's bit of the incoming mask.
-    pub(crate) bit: bool,
-    pub(crate) index: u32,
-}
-
-/// An operation of the vector unit.
-#[derive(Debug)]
 pub(crate) struct Vector {
-    pub(crate) result: Option<Type>,
     pub(crate) sources: &'static [Type],
-    pub(crate) reads_mask: bool,
-    pub(crate) writes_mask: bool,
-    /// The last source is the destination.
-    pub(crate) accumulates: bool,
-    /// Gives the lane's result and its bit of the outgoing mask.
-    pub(crate) apply: fn(Lane) -> (u64, bool),
+    pub(crate) shape: Shape,
+    pub(crate) compute: fn(&mut Batch),
+    pub(crate) form: Form,
+    /// The value of a source of [`Kind::Immediate`].
+    pub(crate) immediate: u32,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Control {
-    /// Waits and cache maintenance. Every access here is in order and coherent, so they are
-    /// satisfied.
-    Nothing,
-    Sleep,
-    Barrier,
-    End,
-    Trap,
-    Branch,
-    BranchIfScc(bool),
-    BranchIfVccZero(bool),
-    BranchIfExecZero(bool),
-}
+impl Vector {
+    const fn new(sources: &'static [Type], shape: Shape, compute: fn(&mut Batch)) -> Self {
+        Self { sources, shape, compute, form: Form::Plain, immediate: 0 }
+    }
 
-/// A load or a store of so many bytes. A narrow load fills its register with zeros, or with the
-/// sign.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Transfer {
-    Load(usize),
-    LoadSigned(usize),
-    Store(usize),
-}
-
-impl Transfer {
-    pub(crate) fn size(self) -> usize {
-        let (Self::Load(size) | Self::LoadSigned(size) | Self::Store(size)) = self;
-        size
+    pub(crate) const fn with(self, form: Form) -> Self {
+        Self { form, ..self }
     }
 }
 
-/// An atomic operation on so many bytes, from the old value and the operand to the new value.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Atomic {
-    pub(crate) size: usize,
-    pub(crate) apply: fn(u64, u64) -> u64,
+/// How the fields of a vector instruction lead to its sources and its destination.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Form {
+    Plain,
+    /// It has no effect.
+    Nothing,
+    /// The destination is the third source too.
+    Accumulate,
+    /// A literal is the second of three sources.
+    LiteralFactor,
+    /// A literal is the third source.
+    LiteralAddend,
+    /// A result in the low half clears the high half.
+    ClearHigh,
+    /// The mask goes to EXEC.
+    ToExec,
+    /// It works on both halves of a register, or on both registers of a pair.
+    Packed,
+    /// Both [`Form::Packed`] and [`Form::Accumulate`].
+    PackedAccumulate,
+    /// It takes one register from each of two pairs.
+    PackedMove,
+    /// Each source is an `f32` or an `f16`. A 16-bit result goes to the half that is named.
+    Mixed {
+        high: bool,
+    },
+    /// The first two sources each hold two 16-bit elements.
+    DotOfHalves,
+    /// The fields for negation say which sources are signed.
+    DotOfEitherSign,
+    /// M0 is added to the numbers of the registers.
+    Relative(Relative),
+    /// It moves from or to accumulator registers.
+    Accumulators {
+        source: bool,
+        destination: bool,
+    },
+    /// The source and the destination trade values.
+    Swap,
+    ReadFirstLane,
+    ReadLane,
+    WriteLane,
+    /// Lanes read from their own row of 16, or from the neighbouring one.
+    PermuteRows {
+        crossed: bool,
+    },
+    /// The two halves of the wave trade values.
+    SwapHalves,
+}
+
+/// Which registers of a move are counted from M0.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Relative {
+    pub(crate) source: bool,
+    pub(crate) destination: bool,
+}
+
+impl Relative {
+    const SOURCE: Self = Self { source: true, destination: false };
+    const DESTINATION: Self = Self { source: false, destination: true };
+    const BOTH: Self = Self { source: true, destination: true };
+}
+
+/// The sources and results of one vector instruction, in all lanes.
+#[derive(Debug)]
+pub(crate) struct Batch {
+    pub(crate) sources: [[u64; MAX_LANES]; MAX_SOURCES],
+    pub(crate) results: [u64; MAX_LANES],
+    pub(crate) flags: u64,
+    /// From the first active lane to the last. Those in between are computed whether active or
+    /// not, so an operation must accept any bits.
+    pub(crate) lanes: Range<usize>,
+    pub(crate) clamp: bool,
+}
+
+impl Batch {
+    pub(crate) const EMPTY: Self = Self {
+        sources: [[0; MAX_LANES]; MAX_SOURCES],
+        results: [0; MAX_LANES],
+        flags: 0,
+        lanes: 0..0,
+        clamp: false,
+    };
+
+    #[inline]
+    fn map<R: Output>(&mut self, compute: impl Fn([u64; MAX_SOURCES]) -> R::Host) {
+        let [a, b, c, d] = &self.sources;
+        let mut flags = 0;
+        for lane in self.lanes.start..self.lanes.end.min(MAX_LANES) {
+            let (bits, flag) = R::encode(compute([a[lane], b[lane], c[lane], d[lane]]), self.clamp);
+            self.results[lane] = bits;
+            flags |= u64::from(R::SHAPE.flag && flag) << lane;
+        }
+        self.flags = flags;
+    }
 }

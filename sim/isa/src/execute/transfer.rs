@@ -1,0 +1,187 @@
+//! Loads, stores and atomics, once each lane knows its place.
+
+use std::ops::Range;
+
+use super::address::Places;
+use super::{Problem, Surroundings};
+use crate::instruction::{Part, Rest, Transfer};
+use crate::semantics::memory::{Access, Atomic, Half};
+use crate::wave::{MAX_LANES, Wave, lanes};
+
+pub(super) fn perform(
+    wave: &mut Wave,
+    around: &mut Surroundings,
+    transfer: &Transfer,
+    places: &Places,
+) -> Result<(), Problem> {
+    // Constant sizes spare a call to `memcpy` for each lane.
+    let mover = match (transfer.access, transfer.access.bytes()) {
+        (Access::Atomic(atomic), _) => return update(wave, around, transfer, atomic, places),
+        (_, 1) => load_or_store::<1>,
+        (_, 2) => load_or_store::<2>,
+        (_, 4) => load_or_store::<4>,
+        (_, 8) => load_or_store::<8>,
+        (_, 12) => load_or_store::<12>,
+        _ => load_or_store::<16>,
+    };
+    mover(wave, around, transfer, places)
+}
+
+fn load_or_store<const BYTES: usize>(
+    wave: &mut Wave,
+    around: &mut Surroundings,
+    transfer: &Transfer,
+    places: &Places,
+) -> Result<(), Problem> {
+    let mut data = [[0; BYTES]; MAX_LANES];
+    match (transfer.access, transfer.data, transfer.result) {
+        (Access::Load { signed, half, .. }, _, Some(register)) => {
+            load(wave, around, transfer, places, &mut data)?;
+            to_registers(wave, register, &data, signed, half);
+            Ok(())
+        }
+        (Access::Store { from, .. }, [Some(register), _], _) => {
+            from_registers(wave, register, &mut data, from);
+            store(wave, around, transfer, places, &data)
+        }
+        _ => unreachable!("a load has a result, and a store has data"),
+    }
+}
+
+fn load<const BYTES: usize>(
+    wave: &mut Wave,
+    around: &mut Surroundings,
+    transfer: &Transfer,
+    places: &Places,
+    data: &mut [[u8; BYTES]; MAX_LANES],
+) -> Result<(), Problem> {
+    let mut previous: Option<usize> = None;
+    for run in adjacent_runs(places, BYTES) {
+        let address = places.addresses[run.start];
+        match previous.filter(|&lane| run.len() == 1 && places.addresses[lane] == address) {
+            Some(lane) => data[run.start] = data[lane],
+            None => {
+                let bytes = data[run.clone()].as_flattened_mut();
+                around.platform.read(address, bytes, transfer.scope)?;
+            }
+        }
+        previous = Some(run.end - 1);
+    }
+    for lane in lanes(places.group) {
+        data[lane]
+            .copy_from_slice(&around.group_memory[places.addresses[lane] as usize..][..BYTES]);
+    }
+    lanes(places.private).try_for_each(|lane| {
+        let offset = places.addresses[lane] as usize;
+        wave.private.read(lane, offset, &mut data[lane]).ok_or(Problem::ApertureViolation)
+    })
+}
+
+fn store<const BYTES: usize>(
+    wave: &mut Wave,
+    around: &mut Surroundings,
+    transfer: &Transfer,
+    places: &Places,
+    data: &[[u8; BYTES]; MAX_LANES],
+) -> Result<(), Problem> {
+    for run in adjacent_runs(places, BYTES) {
+        let address = places.addresses[run.start];
+        around.platform.write(address, data[run].as_flattened(), transfer.scope)?;
+    }
+    for lane in lanes(places.group) {
+        around.group_memory[places.addresses[lane] as usize..][..BYTES]
+            .copy_from_slice(&data[lane]);
+    }
+    lanes(places.private).try_for_each(|lane| {
+        let offset = places.addresses[lane] as usize;
+        wave.private.write(lane, offset, &data[lane]).ok_or(Problem::ApertureViolation)
+    })
+}
+
+/// The runs of neighbouring lanes whose global addresses follow each other, so that each run takes
+/// one call to the platform.
+fn adjacent_runs(places: &Places, bytes: usize) -> impl Iterator<Item = Range<usize>> {
+    let mut left = lanes(places.global).peekable();
+    std::iter::from_fn(move || {
+        let start = left.next()?;
+        let mut end = start + 1;
+        let follows = |lane: usize| {
+            places.addresses[lane] == places.addresses[lane - 1].wrapping_add(bytes as u64)
+        };
+        while left.next_if(|&lane| lane == end && follows(lane)).is_some() {
+            end += 1;
+        }
+        Some(start..end)
+    })
+}
+
+fn to_registers<const BYTES: usize>(
+    wave: &mut Wave,
+    first: usize,
+    data: &[[u8; BYTES]; MAX_LANES],
+    signed: bool,
+    half: Option<Half>,
+) {
+    let loaded = Part { offset: 0, width: 8 * BYTES.min(4) as u32 };
+    let part = half.map_or(Part::WHOLE, |half| Part::half(half == Half::High));
+    let active = wave.exec();
+    for (index, row) in wave.vectors[first..][..BYTES.div_ceil(4)].iter_mut().enumerate() {
+        for lane in lanes(active) {
+            let value = loaded.extract(word(&data[lane][4 * index..][..BYTES.min(4)]), signed);
+            row[lane] = part.insert(value, row[lane], Rest::Kept);
+        }
+    }
+}
+
+fn from_registers<const BYTES: usize>(
+    wave: &Wave,
+    first: usize,
+    data: &mut [[u8; BYTES]; MAX_LANES],
+    from: Half,
+) {
+    for (index, row) in wave.vectors[first..][..BYTES.div_ceil(4)].iter().enumerate() {
+        for (bytes, word) in data.iter_mut().zip(&row[..wave.size]) {
+            let word = (word >> from as u32).to_le_bytes();
+            bytes[4 * index..][..BYTES.min(4)].copy_from_slice(&word[..BYTES.min(4)]);
+        }
+    }
+}
+
+/// Up to four bytes as a number.
+#[inline]
+fn word(bytes: &[u8]) -> u32 {
+    let mut word = [0; 4];
+    word[..bytes.len()].copy_from_slice(bytes);
+    u32::from_le_bytes(word)
+}
+
+fn update(
+    wave: &mut Wave,
+    around: &mut Surroundings,
+    transfer: &Transfer,
+    atomic: Atomic,
+    places: &Places,
+) -> Result<(), Problem> {
+    // Compilers never aim an atomic at private memory knowingly, and hardware gets it wrong.
+    if places.private != 0 {
+        return Err(Problem::Unknown);
+    }
+    let wide = atomic.bytes == 8;
+    for lane in lanes(wave.exec()) {
+        let [a, b] = transfer.data.map(|data| data.map_or(0, |at| wave.vector(at, wide, lane)));
+        let change = |old| (atomic.change)([old, a, b]);
+        let address = places.addresses[lane];
+        let mut old = 0;
+        if places.global >> lane & 1 != 0 {
+            old = around.platform.update(address, atomic.bytes, &change)?;
+        } else if places.group >> lane & 1 != 0 {
+            let bytes = &mut around.group_memory[address as usize..][..atomic.bytes];
+            old = bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
+            bytes.copy_from_slice(&change(old).to_le_bytes()[..atomic.bytes]);
+        }
+        if let Some(register) = transfer.result {
+            wave.set_vector(register, wide, lane, old);
+        }
+    }
+    Ok(())
+}
