@@ -1,0 +1,103 @@
+//! Compiles C for the GPUs and for the host.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::{fmt, fs};
+
+use libtest_mimic::Failed;
+
+const COMPILER: &str = "clang-19";
+const LINKER: &str = "ld.lld-19";
+
+/// A processor to compile for.
+#[derive(Debug, Clone, Copy)]
+pub struct Target {
+    pub name: &'static str,
+    pub version: u32,
+    pub wave_size: u32,
+}
+
+const TARGETS: [Target; 4] = [
+    Target { name: "gfx90a", version: 90010, wave_size: 64 },
+    Target { name: "gfx942", version: 90402, wave_size: 64 },
+    Target { name: "gfx1036", version: 100306, wave_size: 32 },
+    Target { name: "gfx1100", version: 110000, wave_size: 32 },
+];
+
+/// One way to compile for a GPU.
+#[derive(Debug, Clone, Copy)]
+pub struct Build {
+    pub target: Target,
+    level: u8,
+}
+
+impl Build {
+    /// The build with the fewest kinds of instruction.
+    pub const PLAINEST: Self = Self { target: TARGETS[1], level: 2 };
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        TARGETS.into_iter().flat_map(|target| (0..=3).map(move |level| Self { target, level }))
+    }
+}
+
+impl fmt::Display for Build {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}_O{}", self.target.name, self.level)
+    }
+}
+
+/// The path of one of this test's own files.
+pub fn source(relative: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/results").join(relative)
+}
+
+pub fn stem(source: &Path) -> String {
+    source.file_stem().unwrap().to_string_lossy().into_owned()
+}
+
+pub fn missing_program() -> Option<&'static str> {
+    static MISSING: LazyLock<Option<&str>> = LazyLock::new(|| {
+        let is_missing = |program: &&str| Command::new(program).arg("--version").output().is_err();
+        [COMPILER, LINKER].into_iter().find(is_missing)
+    });
+    *MISSING
+}
+
+/// Builds a code object. In plain C, division and square root are correctly rounded.
+pub fn compile_for_gpu(file: &Path, build: Build) -> Result<PathBuf, Failed> {
+    let mut command = Command::new(COMPILER);
+    command.args(["--target=amdgcn-amd-amdhsa", "-nogpulib", "-fvisibility=hidden"]);
+    command.args(["-fconvergent-functions", &format!("-mcpu={}", build.target.name)]);
+    // Without this, float atomics are all loops of compare and swap.
+    command.arg("-munsafe-fp-atomics");
+    command.arg(format!("-O{}", build.level));
+    compile(command, file, &format!("{build}.hsaco"))
+}
+
+/// Builds the program of `support/host.c`, which dies of any undefined behaviour.
+pub fn compile_for_host(file: &Path) -> Result<PathBuf, Failed> {
+    let mut command = Command::new(COMPILER);
+    command.args(["-fsanitize=undefined,float-cast-overflow", "-fsanitize-trap=all"]);
+    // The GPU rounds `_Float16` after every operation.
+    command.args(["-Xclang", "-ffloat16-excess-precision=none"]);
+    // Wide vectors are passed only within one file, so their calling convention does not matter.
+    command.arg("-Wno-psabi");
+    command.args([source("support/host.c"), source("support/schedule.c")]);
+    command.args(["-Wl,--no-as-needed", "-lm"]);
+    compile(command, file, "host")
+}
+
+fn compile(mut command: Command, file: &Path, suffix: &str) -> Result<PathBuf, Failed> {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("results");
+    fs::create_dir_all(&folder)?;
+    let product = folder.join(format!("{}.{suffix}", stem(file)));
+    command.args(["-std=gnu23", "-Wall", "-Werror", "-fno-strict-aliasing"]);
+    command.args(["-ffp-contract=off", "-fno-math-errno"]);
+    command.arg("-I").arg(source("support")).arg(file).arg("-o").arg(&product);
+    let output = command.output()?;
+    if !output.status.success() {
+        return Err(format!("{command:?}:\n{}", String::from_utf8_lossy(&output.stderr)).into());
+    }
+    Ok(product)
+}
