@@ -25,7 +25,7 @@
   sum = sum * 3u + FETCH(xor, place, a, scope);                                                    \
   YIELD(sum, FETCH(max, place, b, scope), FETCH(min, place, c, scope),                             \
         FETCH(max, as_signed, d, scope), FETCH(min, as_signed, a, scope), SWAP(place, a, scope),   \
-        (expected = b, REPLACE(place, &expected, c, scope) + expected), LOAD(place, scope))
+        (expected = b, REPLACE(place, &expected, c, scope), expected), LOAD(place, scope))
 
 // Every operation on a place that all share, with what it returns unused.
 #define CONTEND(places, as_signed, scope)                                                          \
@@ -49,9 +49,12 @@ CALLED void *either(bool choice, void *global, void *group) { return choice ? gl
   KERNEL(generic_in_turn_##bits, u##bits, u##bits) {                                               \
     SHARED u##bits own[GROUP_SIZE];                                                                \
     u##bits *place = either(row & 1, (void *)&own_##bits[row], (void *)&own[LOCAL_ID]);            \
-    IN_TURN(bits, place, (i##bits *)place, SYSTEM);                                                \
+    IN_TURN(bits, place, (i##bits *)place, AGENT);                                                 \
   }                                                                                                \
-  KERNEL(global_contended_##bits, u##bits, u##bits) {                                              \
+  KERNEL(agent_contended_##bits, u##bits, u##bits) {                                               \
+    CONTEND((GLOBAL u##bits *)common, (GLOBAL i##bits *)common, AGENT);                            \
+  }                                                                                                \
+  KERNEL(system_contended_##bits, u##bits, u##bits) {                                              \
     CONTEND((GLOBAL u##bits *)common, (GLOBAL i##bits *)common, SYSTEM);                           \
   }                                                                                                \
   GROUP_KERNEL(group_contended_##bits, u##bits, u##bits) {                                         \
@@ -93,7 +96,8 @@ KERNEL(narrow_contended, u16, u16) {
     T *place = either(row & 1, (void *)&global[row], (void *)&group[LOCAL_ID]);                    \
     YIELD(FETCH(add, &global[row], (T)c, AGENT), FETCH(add, &group[LOCAL_ID], (T)d, WORKGROUP),    \
           FETCH(add, place, (T)a, AGENT), FETCH(max, &group[LOCAL_ID], (T)c, WORKGROUP),           \
-          FETCH(min, &global[row], (T)d, AGENT), global[row], group[LOCAL_ID]);                    \
+          FETCH(min, &global[row], (T)d, AGENT), FETCH(max, place, (T)b, AGENT),                   \
+          FETCH(min, place, (T)c, AGENT), global[row] - group[LOCAL_ID]);                          \
   }
 FLOATS(f32)
 FLOATS(f64)
@@ -116,6 +120,13 @@ KERNEL(wrapping_counters, u32, u32) {
   own_32[row] = own[LOCAL_ID] = a;
   YIELD(INCREMENT(own_32[row], b), DECREMENT(own_32[row], c), own_32[row],
         DECREMENT(own[LOCAL_ID], b), INCREMENT(own[LOCAL_ID], d), own[LOCAL_ID]);
+}
+
+KERNEL(generic_wrapping_counters, u32, u32) {
+  SHARED u32 own[GROUP_SIZE];
+  u32 *place = either(row & 1, (void *)&own_32[row], (void *)&own[LOCAL_ID]);
+  *place = a;
+  YIELD(INCREMENT(*place, b), DECREMENT(*place, c), *place);
 }
 
 KERNEL(every_ticket_once, u32, u32) {

@@ -91,6 +91,8 @@ KERNEL(large_frame, u32, u32) {
   YIELD(array[2499], array[1100], array[c % 1000]);
 }
 
+typedef u32x16 TwoRows __attribute__((aligned(8)));
+
 #define REGISTER_ARRAY(HEAD, name, index)                                                          \
   HEAD(name, u32, u32) {                                                                           \
     u32x16 array = a * (u32x16){1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16} ^ b;        \
@@ -103,18 +105,22 @@ REGISTER_ARRAY(KERNEL, registers_by_lane, OWN_INDEX)
 REGISTER_ARRAY(KERNEL, registers_by_group, GROUP_INDEX)
 REGISTER_ARRAY(UNIFORM_KERNEL, scalar_registers, OWN_INDEX)
 
-// Keeps 160 words alive through a loop: more than a workgroup of 1024 has registers for.
-#define SPILLS(HEAD, name)                                                                         \
+UNIFORM_KERNEL(scalar_lookup, u32, u32) {
+  u32x16 array = *(GLOBAL const TwoRows *)&in[row / 2];
+  YIELD((array ^ b)[a % 16]);
+}
+
+// Keeps more words alive through a loop than a workgroup of 1024 has registers for.
+#define SPILLS(HEAD, name, count)                                                                  \
   HEAD(name, u32, u32) {                                                                           \
-    u32x16 live[10], sum = b;                                                                      \
-    UNROLL for (u32 i = 0; i < 10; i++) {                                                          \
-      typedef u32x16 Unaligned __attribute__((aligned(8)));                                        \
-      live[i] = *(GLOBAL const Unaligned *)&in[row % 128 + 2 * i];                                 \
+    u32x16 live[count], sum = b;                                                                   \
+    UNROLL for (u32 i = 0; i < count; i++) {                                                       \
+      live[i] = *(GLOBAL const TwoRows *)&in[row % 128 + 2 * i];                                   \
     }                                                                                              \
     NO_UNROLL for (u32 turn = 0; turn <= a % 3; turn++)                                            \
-      UNROLL for (u32 i = 0; i < 10; i++) sum = (sum ^ live[i]).s123456789abcdef0 + 1;             \
+      UNROLL for (u32 i = 0; i < count; i++) sum = (sum ^ live[i]).s123456789abcdef0 + 1;          \
     u32x8 half = sum.lo + sum.hi;                                                                  \
     YIELD(half.s0, half.s1, half.s2, half.s3, half.s4, half.s5, half.s6, half.s7);                 \
   }
-SPILLS(KERNEL, vector_spills)
-SPILLS(UNIFORM_KERNEL, scalar_spills)
+SPILLS(KERNEL, vector_spills, 16)
+SPILLS(UNIFORM_KERNEL, scalar_spills, 8)

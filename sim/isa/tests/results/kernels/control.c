@@ -101,6 +101,28 @@ BOTH_WAYS(long_counter) {
   return c;
 }
 
+// Each comparison guards a store of its own, so that it is branched on and not turned around.
+#define GUARDED(T, limit)                                                                          \
+  INLINE void guarded_##T(volatile GLOBAL u64 *words, T a, T b) {                                  \
+    if (a < b) words[0] = 1;                                                                       \
+    if (a <= b) words[1] = 1;                                                                      \
+    if (a == b) words[2] = 1;                                                                      \
+    if (a != b) words[3] = 1;                                                                      \
+    if (a >= b) words[4] = 1;                                                                      \
+    if (a > b) words[5] = 1;                                                                       \
+    if (a <= limit) words[6] = 1;                                                                  \
+    if (b == limit) words[7] = 1;                                                                  \
+  }                                                                                                \
+  KERNEL(branches_##T, T, u64) { guarded_##T(out[row].word, a, b); }                               \
+  UNIFORM_KERNEL(branches_##T##_uniform, T, u64) { guarded_##T(out[row].word, a, b); }
+GUARDED(u16, 0x100)
+GUARDED(i16, -0x100)
+GUARDED(u32, 0x8000)
+GUARDED(i32, -0x100)
+GUARDED(u64, 0x8000)
+GUARDED(i64, -0x100)
+GUARDED(f32, 1)
+
 KERNEL(early_exits, u32, u32) {
   if (a & 1) return;
   YIELD(b);

@@ -4,6 +4,7 @@
 
 #define CEIL __builtin_elementwise_ceil
 #define FLOOR __builtin_elementwise_floor
+// The mask has a bit for each class: the two NaNs, then from -infinity up to +infinity.
 #define IS_CLASS __builtin_isfpclass
 
 // Adding zero hides the sign of a zero, which clamping need not keep.
@@ -28,7 +29,7 @@
        !__builtin_islessgreater(a, b), __builtin_isunordered(a, b), !(c > 1))                      \
   EACH(classify_##T, T, u32, __builtin_isnan(a), __builtin_isinf(a), __builtin_isfinite(a),        \
        __builtin_isnormal(a), IS_CLASS(b, 0x155), IS_CLASS(b, 0x0cc), IS_CLASS(b, 0x2f1),          \
-       IS_CLASS(-c, 0x01e))                                                                        \
+       IS_CLASS(-c, 0x01c))                                                                        \
   KERNEL(branch_on_##T, T, T) {                                                                    \
     if (a < b) YIELD(c);                                                                           \
     else if (!(c >= d)) YIELD(a, b + d);                                                           \
@@ -37,3 +38,11 @@
 FLOAT(f16)
 FLOAT(f32)
 FLOAT(f64)
+
+// A constant or a scalar on the right, which the short encodings can only take on the left.
+#define REVERSED(T)                                                                                \
+  EACH(reversed_##T, T, T, a - OPERAND(T, GROUP_ID, 0), OPERAND(T, GROUP_ID, 1) - b,               \
+       fma_##T(c, OPERAND(T, GROUP_ID, 2), d), a < OPERAND(T, GROUP_ID, 3) ? b : 2)
+REVERSED(f16)
+REVERSED(f32)
+REVERSED(f64)

@@ -35,9 +35,10 @@ OVERFLOW(i64)
 #define THREE_WAY(T, low, high)                                                                    \
   INLINE T least_##T(T a, T b) { return MIN(a, b); }                                               \
   INLINE T most_##T(T a, T b) { return MAX(a, b); }                                                \
-  EACH(three_way_##T, T, T, least_##T(least_##T(a, b), c), most_##T(most_##T(b, c), d),            \
+  EACH(three_way_##T, T, T, least_##T(least_##T(a, b), c), most_##T(most_##T(a, c), b),            \
        least_##T(most_##T(a, low), high), most_##T(least_##T(a, d), b),                            \
        least_##T(most_##T(c, d), a))                                                               \
+  EACH(greatest_of_three_##T, T, T, most_##T(most_##T(a, b), c))                                   \
   EACH(median_##T, T, T, most_##T(least_##T(a, b), least_##T(most_##T(a, b), c)))
 THREE_WAY(u16, 3, 60)
 THREE_WAY(i16, -9, 60)
@@ -62,6 +63,9 @@ EACH_AND_UNIFORM(conditions, u32, u32, ((a < b) & (c < d)) ? a : d,
 EACH_AND_UNIFORM(constants, u32, u32, a + 0x1234, b * 0x321, c == 0x4000 ? a : b,
                  (i32)d > -0x200 ? a : 0x7abc, c < 0x9000 ? 0x80000000 : d, a ^ 0x3f800000,
                  b != 0x777 ? -16 : 64, (i32)a < 0x300 ? c : d)
+EACH_AND_UNIFORM(distance, u32, u32, (a > b ? a - b : b - a) + c)
+EACH_AND_UNIFORM(inverted_logic, u64, u64, ~(a & b), ~(c ^ d), (u32)~((u32)a ^ (u32)c))
+EACH(multiply_add_i16, i16, i32, a * b + c, (i16)(c * d + a))
 
 // The sum of the products of the fields of two words.
 INLINE i64 dot(u32 a, u32 b, u32 width, bool is_signed) {

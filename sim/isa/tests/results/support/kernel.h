@@ -24,10 +24,6 @@ typedef struct { u64 word[RESULTS]; } Results;
 #include "host.h"
 #endif
 
-// Like ON_GPU, for a builtin that only one family has.
-#define ON_CDNA(builtin, meaning) ON_GPU(BY_FAMILY(builtin, meaning), meaning)
-#define ON_RDNA(builtin, meaning) ON_GPU(BY_FAMILY(meaning, builtin), meaning)
-
 // Shapes of dispatch: the grid, then the workgroup.
 enum { GROUP_SIZE = 128, ITEMS = 2 * GROUP_SIZE + 37 };
 #define LAST_GROUP_PARTIAL {ITEMS, 1, 1}, {GROUP_SIZE, 1, 1}
