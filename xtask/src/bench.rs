@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::platform::Choice;
 use crate::rocminfo;
@@ -49,4 +49,11 @@ pub fn info(choice: &Choice) -> Result<()> {
         "release",
     ]);
     bench.env(rocminfo::VARIABLE, peers).run()
+}
+
+pub fn simulator(choice: &Choice) -> Result<()> {
+    let platform = choice.platform("release")?;
+    ensure!(platform.simulation.is_some(), "this times the simulator, so choose a --machine");
+    println!("== {platform}");
+    platform.cargo(["bench", "--bench", "simulator"]).run()
 }

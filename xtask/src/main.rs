@@ -49,6 +49,8 @@ enum Task {
     Bench(Choice),
     /// Time hsa-info beside rocminfo and rocm_agent_enumerator.
     BenchInfo(Choice),
+    /// Time a simulated kernel beside the CPU, and measure what an idle simulator uses.
+    BenchSim(Choice),
     /// Run AMD's own software on the simulator.
     #[command(subcommand)]
     Prove(prove::Proof),
@@ -73,6 +75,7 @@ fn main() -> ExitCode {
         Task::Bench(choice) => bench::run(&choice),
         Task::BenchInfo(choice) => bench::info(&choice),
         Task::Prove(proof) => proof.run(),
+        Task::BenchSim(choice) => bench::simulator(&choice),
         Task::Kernels => kernels::build(),
         Task::Bindgen { check } => bindings::generate(check),
         Task::Probe => probe::report(),

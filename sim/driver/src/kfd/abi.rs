@@ -17,6 +17,9 @@ structs! {
     GetApertures { array: u64, count: u32, pad: u32 }
     Apertures { lds: [u64; 2], scratch: [u64; 2], gpuvm: [u64; 2], gpu_id: u32, pad: u32 }
     AcquireVm { drm_fd: i32, gpu_id: u32 }
+    TileConfig {
+        tables: [u64; 2], counts: [u32; 2], gpu_id: u32, addressing: u32, banks: u32, ranks: u32,
+    }
     XnackMode { enabled: i32 }
     RuntimeEnable { r_debug: u64, mode: u32, capabilities: u32 }
 

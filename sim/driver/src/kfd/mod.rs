@@ -46,6 +46,8 @@ pub unsafe fn ioctl(
             // SAFETY: the caller's promise.
             driver.events.wait(unsafe { user_array(wait.array, wait.count as usize)? }, wait)
         }),
+        // HIP asks how images are tiled, used or not. From gfx9 on there are no tables for it.
+        0x12 => with(argument, |tiling: &mut abi::TileConfig| answer(&mut tiling.counts, [0; 2])),
         0x14 => with(argument, |get: &mut abi::GetApertures| {
             // SAFETY: the caller's promise.
             let array = unsafe { user_array(get.array, get.count as usize)? };

@@ -145,3 +145,68 @@ fn runs(mut mask: u64) -> impl Iterator<Item = Range<usize>> {
         Some(run)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    impl Level for &mut Vec<u8> {
+        fn read(&mut self, address: usize, bytes: &mut [u8]) {
+            bytes.copy_from_slice(&self[address..][..bytes.len()]);
+        }
+
+        fn write(&mut self, address: usize, bytes: &[u8]) {
+            self[address..][..bytes.len()].copy_from_slice(bytes);
+        }
+    }
+
+    /// Three pages through a cache of two, against the same accesses with no cache.
+    #[test]
+    fn a_lone_user_sees_no_cache() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut plain: Vec<u8> = (0..3 * PAGE).map(|_| rng.u8(..)).collect();
+        let (mut memory, mut cache) = (plain.clone(), Cache::new(2 * PAGE));
+        let mut front = Front(&mut cache, &mut memory);
+        for _ in 0..20_000 {
+            let start = rng.usize(..3 * PAGE);
+            let longest = (PAGE - start % PAGE).min(1 << rng.u8(..10));
+            let range = start..start + rng.usize(1..=longest);
+            match rng.u8(..16) {
+                0 => front.0.invalidate(),
+                1 => front.0.invalidate_range(range),
+                2 => front.write_back(range),
+                3..9 => {
+                    rng.fill(&mut plain[range.clone()]);
+                    front.write(start, &plain[range]);
+                }
+                _ => {
+                    let mut bytes = vec![0; range.len()];
+                    front.read(start, &mut bytes);
+                    assert_eq!(bytes, plain[range]);
+                }
+            }
+        }
+        front.write_back(0..usize::MAX);
+        assert!(memory == plain);
+    }
+
+    #[test]
+    fn anothers_bytes_in_a_line_survive_and_are_stale_until_it_is_dropped() {
+        let (mut memory, mut cache) = (vec![0; PAGE], Cache::new(PAGE));
+        let mut front = Front(&mut cache, &mut memory);
+        let read = |front: &mut Front<'_, _>| {
+            let mut bytes = [0; 4];
+            front.read(LINE - 3, &mut bytes);
+            bytes
+        };
+        front.read(0, &mut [0]);
+        front.write(LINE - 2, &[1]);
+        front.1.fill(9);
+        assert_eq!(read(&mut front), [0, 1, 0, 9]);
+        front.write_back(0..PAGE);
+        assert_eq!(front.1[LINE - 3..][..4], [9, 1, 9, 9]);
+        assert_eq!(read(&mut front), [0, 1, 0, 9]);
+        front.0.invalidate();
+        assert_eq!(read(&mut front), [9, 1, 9, 9]);
+    }
+}

@@ -159,7 +159,7 @@ impl PacketProcessor {
             not_modelled(format!("the instructions of gfx{major}{minor}{step:x} are not modelled"))
         })?;
         let descriptor = Descriptor::read(&mut Unit { turn, cache: None }, packet.kernel_object)?;
-        if false {
+        if !descriptor.fits(processor, packet.workgroup_items() as u32) {
             return Err(QueueError::REGISTERS.into());
         }
         let need = (packet, descriptor.wave_size());
