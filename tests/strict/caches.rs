@@ -7,7 +7,8 @@ use hsa::aql::{Packet, Scope};
 use crate::bench::Bench;
 use crate::child::Child;
 use crate::client::{Conduct, alone, assert_caught, assert_forgiven};
-use crate::memory::{Address, device_page, download, host_page, linked_gpus};
+use crate::memory::{Address, device_page, download, host_page};
+use crate::rig::peers;
 
 tests! {
     the_host_needs_a_system_release,
@@ -83,7 +84,7 @@ fn hand_to_a_copy_engine(bench: &mut Bench, conduct: Conduct) -> bool {
 }
 
 fn peer_sees_a_store() -> impl FnMut(Scope) -> bool {
-    let [mut owner, mut peer] = linked_gpus().map(Bench::on);
+    let [mut peer, mut owner] = peers().map(Bench::on);
     move |release| {
         let word = device_zero(&mut owner).granted_to(&peer.gpu);
         owner.run(&[owner.store_packet(word, 1).release(release)]);

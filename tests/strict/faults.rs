@@ -4,15 +4,16 @@
 use std::{mem, ptr};
 
 use hsa::sys::HSA_AMD_MEMORY_FAULT_PAGE_NOT_PRESENT as NOT_PRESENT;
-use hsa::{Grain, Pool, PoolAccess};
+use hsa::{Grain, Pool};
 
+use crate::agents::cpu;
 use crate::bench::{Bench, assert_pending, barrier, queue, submit, wait};
 use crate::child::Child;
 use crate::client::{alone, printed};
 use crate::events::assert_store_faults;
-use crate::harness::{machine, skip};
+use crate::harness::{machine, only_on, skip};
 use crate::memory::*;
-use crate::rig::{gpu, gpus, runtime};
+use crate::rig::{gpu, gpus, has_small_bar, peers, runtime};
 
 tests! {
     host_pool_memory_needs_a_grant,
@@ -47,7 +48,7 @@ fn host_pool_memory_needs_a_grant() {
 
 fn a_peers_memory_needs_a_grant() {
     with_whole_allocations(|| {
-        let [owner, peer] = linked_gpus();
+        let [peer, owner] = peers();
         let mut bench = Bench::on(peer);
         bench.assert_reaches(device_page(&owner).granted_to(&bench.gpu).plus(INSIDE));
         assert_store_faults(bench, device_page(&owner).plus(INSIDE), NOT_PRESENT);
@@ -107,19 +108,11 @@ fn a_fault_stops_every_queue_of_that_gpu_alone() {
     });
 }
 
-fn cpu_access(gpu: &hsa::Agent) -> (hsa::Agent, PoolAccess) {
-    let cpu = Pool::on_host(gpu, Grain::Fine).unwrap().owner().clone();
-    let access = device_pool(gpu).access(&cpu).unwrap();
-    (cpu, access)
-}
-
 fn a_small_bar_closes_device_memory_to_the_cpu() {
-    if machine() != "small-bar" {
-        skip("it needs the small-bar machine");
-    }
+    only_on("small-bar");
     let output = Child::simulated(&[]).output(|| {
         let mut bench = Bench::new();
-        assert_eq!(cpu_access(&bench.gpu).1, PoolAccess::NEVER);
+        assert!(has_small_bar(&bench.gpu));
         let word = device_page(&bench.gpu);
         bench.store(word, 7);
         println!("copied {}", download(&bench.gpu, word));
@@ -139,7 +132,7 @@ fn a_large_bar_opens_device_memory_to_the_cpu() {
     }
     alone(|| {
         let mut bench = Bench::new();
-        let word = device_page(&bench.gpu).granted_to(&cpu_access(&bench.gpu).0);
+        let word = device_page(&bench.gpu).granted_to(&cpu());
         word.write(7);
         assert_eq!(bench.load(word), 7);
         bench.store(word, 8);

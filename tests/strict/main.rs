@@ -3,6 +3,7 @@
 //! see, and are skipped on hardware. Run them with `cargo xtask test`.
 
 #[macro_use]
+#[allow(dead_code, reason = "other test programs share it")]
 #[path = "../harness/mod.rs"]
 mod harness;
 
@@ -13,8 +14,10 @@ macro_rules! must {
     };
 }
 
+mod agents;
 mod bench;
 mod caches;
+#[allow(dead_code, reason = "tests/gpu shares it")]
 #[path = "../gpu/child.rs"]
 mod child;
 mod client;
@@ -28,7 +31,7 @@ mod memory;
 mod ordering;
 mod processes;
 mod queue_errors;
-#[allow(dead_code, reason = "most of it launches through the safe library")]
+#[allow(dead_code, reason = "tests/gpu shares it")]
 #[path = "../gpu/rig.rs"]
 mod rig;
 mod scratch;

@@ -5,11 +5,10 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use hsa::{Agent, Grain, Pool, PoolAccess, Signal, Status};
+use hsa::{Agent, Grain, Pool, Signal, Status};
 
 use crate::bench::wait;
-use crate::harness::skip;
-use crate::rig::{runtime, two_gpus};
+use crate::rig::runtime;
 
 pub const PAGE: usize = 4096;
 
@@ -93,15 +92,6 @@ pub fn host_page(gpu: &Agent, grain: Grain) -> Address {
 pub fn heap_page() -> Address {
     // SAFETY: the size is not zero.
     Address::of(unsafe { alloc::alloc_zeroed(Layout::from_size_align(PAGE, PAGE).unwrap()) }.cast())
-}
-
-/// Two GPUs, of which the second can be granted the first one's memory.
-pub fn linked_gpus() -> [hsa::Gpu; 2] {
-    let [owner, peer] = two_gpus();
-    if device_pool(&owner).access(&peer).unwrap() == PoolAccess::NEVER {
-        skip("it needs GPUs that can reach each other's memory");
-    }
-    [owner, peer]
 }
 
 /// Reads a word of device memory with a copy engine.

@@ -30,7 +30,11 @@ fn it_grows_on_demand() {
             bench.run(&[spill(&bench, out, words).into()]);
             for item in 0..ITEMS {
                 let sum = out.plus(4 * item as usize).read();
-                assert_eq!(sum, (item..item + words).sum(), "item {item} with {words} words");
+                assert_eq!(
+                    sum,
+                    (item..item + words).sum::<u32>(),
+                    "item {item} with {words} words"
+                );
             }
         }
     });
