@@ -158,7 +158,8 @@ fn two_mi300a_nodes_differ_where_it_matters() {
     assert!(ran.out.matches("_bytes").count() == 2 && !ran.out.contains("uuid"), "{}", ran.out);
 }
 
-fn tree(name: &str, view: &[&str]) -> Ran {
+/// A folder that holds the topology of this name.
+pub fn unpacked(name: &str) -> TempDir {
     let (archive, folder) = (data(&format!("topologies/{name}.tar.gz")), TempDir::new().unwrap());
     assert!(
         Command::new("tar")
@@ -168,6 +169,11 @@ fn tree(name: &str, view: &[&str]) -> Ran {
             .unwrap()
             .success()
     );
+    folder
+}
+
+fn tree(name: &str, view: &[&str]) -> Ran {
+    let folder = unpacked(name);
     info(&[&["--sysfs", folder.path().to_str().unwrap()], view].concat()).succeeded()
 }
 

@@ -183,6 +183,8 @@ fn names_stay_text() {
 
 fn what_is_no_report_is_refused() {
     json_on("").ended(REFUSED).remarks("it is empty");
+    let damaged = r#"{"schema_version": 1, "cut_off": NaN, "agents": []}"#;
+    json_on(damaged).ended(REFUSED).remarks("is cut off (");
     json_on("It does not work!").ended(REFUSED).remarks("it holds no report");
     Place::on("/", "").info(&[]).ended(REFUSED).remarks("cannot read /: ");
     let ran = Place::on("mi\x1b[2J", "").info(&[]).ended(REFUSED);

@@ -1,14 +1,17 @@
-//! A simulated machine, reported and then built again from the report.
+//! A machine, reported and then built again from the report.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
 use hsa_sim_machine::NAMES;
 use tempfile::NamedTempFile;
 
+use crate::field_data::unpacked;
 use crate::harness::skip;
-use crate::run::{Place, Ran, extensions_reach, run};
+use crate::run::{Place, Ran, extensions_reach, info, run};
 
 tests! {
+    a_real_topology_comes_back_line_for_line,
     json_brings_back_each_built_in_machine,
     text_brings_back_each_built_in_machines_listing,
     the_drivers_state_comes_back,
@@ -30,15 +33,49 @@ fn needs_every_machine() {
     }
 }
 
-/// Every line of the driver's topology, after its file's name.
-fn topology(place: &Place) -> Vec<String> {
-    let mut grep = place.bare_command("sh");
-    grep.args(["-c", "grep -r '' \"$HSA_SIM_ROOT/sys/devices/virtual/kfd\""]);
-    let ran = run(&mut grep, b"").succeeded();
-    let lines = ran.out.lines().map(|line| line.split_once("/topology/").unwrap().1.to_owned());
-    let mut lines = Vec::from_iter(lines);
-    lines.sort();
-    lines
+/// Every line of the files in a topology's `folder`, which the shell expands, by file.
+fn nodes_in(place: &Place, folder: &str) -> BTreeMap<String, Vec<String>> {
+    let script = format!("cd \"{folder}/nodes\" && grep -r ''");
+    let mut files = BTreeMap::<_, Vec<_>>::new();
+    for line in run(place.bare_command("sh").args(["-c", &script]), b"").succeeded().out.lines() {
+        let (file, line) = line.split_once(':').unwrap();
+        files.entry(file.into()).or_default().push(line.into());
+    }
+    files
+}
+
+fn topology(place: &Place) -> BTreeMap<String, Vec<String>> {
+    nodes_in(place, "$HSA_SIM_ROOT/sys/class/kfd/kfd/topology")
+}
+
+/// Eight MI210s in two hives on two sockets. The simulator supplies what its JSON lacks.
+fn a_real_topology_comes_back_line_for_line() {
+    const NOT_MODELLED: [(&str, &str); 4] = [
+        ("caches_count", "there is one cache for each level, not for each compute unit"),
+        ("cpu_core_id_base", "ROCr refuses more processors than the host has"),
+        ("simd_id_base", "the numbers are arbitrary"),
+        ("recommended_sdma_engine_id_mask", "it came with a later driver"),
+    ];
+    let name = "mi210-x8-xgmi-pcie";
+    let top = unpacked(name);
+    let folder = top.path().join(name);
+    let folder = folder.to_str().unwrap();
+    let (_file, copy) = rebuilt(&info(&["--json", "--sysfs", folder]).succeeded());
+    let (real, simulated) = (nodes_in(&Place::here(), folder), topology(&copy));
+    let modelled = |lines: &[String]| {
+        let is_modelled = |line: &&String| !NOT_MODELLED.iter().any(|it| line.starts_with(it.0));
+        Vec::from_iter(lines.iter().filter(is_modelled).cloned())
+    };
+    // The kernel numbers a node's links in the order in which it finds them.
+    let alike = |files: &BTreeMap<String, Vec<String>>, file: &str| {
+        let list = Vec::from_iter(file.split('/').take(2)).join("/");
+        let files = files.iter().filter(|(other, _)| other.starts_with(&list));
+        BTreeSet::from_iter(files.map(|(_, lines)| modelled(lines)))
+    };
+    assert_eq!(real.len(), 100);
+    for file in real.keys() {
+        assert_eq!(alike(&real, file), alike(&simulated, file), "{file}");
+    }
 }
 
 fn json_brings_back_each_built_in_machine() {

@@ -51,8 +51,11 @@ fn read(path: &Path) -> Result<(Machine, Vec<String>)> {
     );
     let (name, Reading { report, warnings }) = (seam::name(path), seam::read_file(path)?);
     let mut guesses = Guesses::default();
-    let machine =
-        build(&report, &mut guesses).with_context(|| format!("cannot simulate {name}"))?;
+    // A warning may be the reason, as when the damage in a report comes before its agents.
+    let machine = build(&report, &mut guesses).with_context(|| match warnings.is_empty() {
+        true => format!("cannot simulate {name}"),
+        false => format!("cannot simulate {name} (it {})", warnings.join(", and it ")),
+    })?;
     let warnings = warnings.iter().map(|warning| format!("{name} {warning}"));
     let notes = warnings.chain(gaps::list(&report, &machine)).chain(guesses.list()).collect();
     Ok((machine, notes))

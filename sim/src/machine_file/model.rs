@@ -65,9 +65,8 @@ fn size_shaders(model: &mut Model, facts: &mut Facts<'_>) -> Result<()> {
     let gpu = facts.agent;
     model.mhz = facts.figure("clock rate", gpu.max_clock_mhz, 0..=20_000, model.mhz)?;
     let units = facts.figure("compute units", gpu.compute_units, 1..=1024, model.compute_units)?;
-    let engines = 1..=units.min(128);
-    let engines =
-        facts.figure("shader engines", gpu.shader_engines, engines, model.shader_engines)?;
+    let guess = model.shader_engines * units / model.compute_units;
+    let engines = facts.figure("shader engines", gpu.shader_engines, 1..=units.min(128), guess)?;
     let arrays = 1..=(units / engines).min(4);
     model.arrays_per_engine = facts.figure(
         "shader arrays",
