@@ -66,7 +66,8 @@ fn gpu(node: &Node) -> Agent {
     Agent {
         name: node.target().map_or("unknown".into(), |target| target.to_string()),
         kind: Some(Kind::Gpu),
-        uuid: node.uuid(),
+        // The runtime's word for none. An old kernel does not say.
+        uuid: node.uuid().or(node.property("unique_id").map(|_| "GPU-XX".into())),
         apu: Some(node.is_apu()),
         coherent_host_access: node.property("capability").map(|bits| bits >> 28 & 1 != 0),
         hive_id: node.property("hive_id").filter(|&id| id != 0).map(|id| format!("{id:016x}")),
