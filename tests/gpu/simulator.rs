@@ -88,13 +88,18 @@ fn a_copy_engine_waits_for_its_dependency() {
 }
 
 fn an_unknown_instruction_stops_with_its_address_and_encoding() {
-    const S_TRAP: u32 = 0xbf92_0002;
     const V_MFMA: u32 = 0xd3c4_8000;
+    const IMAGE_LOAD: u32 = 0xf000_0000;
+    let (s_trap, unknown): (u32, u32) = match gpu().name().unwrap() {
+        name if name.starts_with("gfx9") => (0xbf92_0002, V_MFMA),
+        name if name.starts_with("gfx10") => (0xbf92_0002, IMAGE_LOAD),
+        _ => (0xbf90_0002, IMAGE_LOAD),
+    };
     let output = Child::simulated(&[]).output(|| {
         let mut rig = Rig::new();
         let mut bytes = fs::read(kernels::object(&rig.gpu).unwrap()).unwrap();
-        let trap = bytes.chunks_exact_mut(4).find(|word| **word == S_TRAP.to_le_bytes()).unwrap();
-        trap.copy_from_slice(&V_MFMA.to_le_bytes());
+        let trap = bytes.chunks_exact_mut(4).find(|word| **word == s_trap.to_le_bytes()).unwrap();
+        trap.copy_from_slice(&unknown.to_le_bytes());
         // SAFETY: the simulator stops before the changed instruction does anything.
         rig.module = unsafe { rig.gpu.load(&bytes) }.unwrap();
         let mut entry_offset = 0i64;
@@ -115,8 +120,10 @@ fn an_unknown_instruction_stops_with_its_address_and_encoding() {
         (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap());
     assert_eq!(output.status.code(), Some(125), "{message}");
     assert!(
-        message
-            .contains(&format!("unknown instruction at {}, encoded as D3C48000", address.trim())),
+        message.contains(&format!(
+            "unknown instruction at {}, encoded as {unknown:08X}",
+            address.trim()
+        )),
         "{message}"
     );
 }
