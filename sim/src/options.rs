@@ -6,11 +6,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
-use hsa_sim_machine::{CARDS, Defect, Setup};
+use hsa_sim_machine::{CARDS, Defect, FIRST_KFD_WITH_VMM, Setup};
 
 use crate::{host_files, machine_file};
-
-const LAST_KFD_WITHOUT_VMM: u32 = 14;
 
 /// Runs a program on a simulated AMD GPU machine, under the real ROCr.
 ///
@@ -76,7 +74,7 @@ impl Options {
             machine.add_card(card).context("no such card")?;
         }
         if self.no_vmm {
-            machine.kfd_minor = machine.kfd_minor.min(LAST_KFD_WITHOUT_VMM);
+            machine.kfd_minor = machine.kfd_minor.min(FIRST_KFD_WITH_VMM - 1);
         }
         let devices = host_files::device_files(&machine);
         for (file, _) in &self.deny {

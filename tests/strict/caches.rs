@@ -7,8 +7,9 @@ use hsa::aql::{Packet, Scope};
 use crate::bench::Bench;
 use crate::child::Child;
 use crate::client::{Conduct, alone, assert_caught, assert_forgiven};
+use crate::harness::skip;
 use crate::memory::{Address, device_page, download, host_page};
-use crate::rig::peers;
+use crate::rig::{gpu, peers};
 
 tests! {
     the_host_needs_a_system_release,
@@ -17,6 +18,7 @@ tests! {
     a_kernel_needs_a_system_acquire_after_the_host,
     a_kernel_needs_an_agent_release_from_the_last,
     a_kernel_needs_an_agent_acquire_after_the_last,
+    an_unrelated_kernel_does_not_hide_a_missing_release,
     a_line_is_64_bytes,
     fine_memory_needs_no_fence,
     a_kind_machine_forgives_each_client,
@@ -28,6 +30,9 @@ fn the_host_needs_a_system_release() {
 }
 
 fn a_copy_engine_needs_a_system_release() {
+    if !gpu().name().unwrap().starts_with("gfx9") {
+        skip("from gfx10 on, ROCr has the copy engine flush the caches");
+    }
     assert_caught(hand_to_a_copy_engine, 1);
 }
 
@@ -107,6 +112,20 @@ fn hand_to_a_kernel(bench: &mut Bench, conduct: Conduct) -> bool {
         bench.copy_packet(out, word).acquire(Scope::Agent),
     ]);
     out.read() == 1
+}
+
+fn an_unrelated_kernel_does_not_hide_a_missing_release() {
+    alone(|| {
+        let mut bench = Bench::new();
+        for between in 0..4 {
+            let (word, out) = (device_zero(&mut bench), bench.fine());
+            let mut packets = vec![bench.store_packet(word, 1)];
+            packets.extend((0..between).map(|_| bench.store_packet(bench.coarse(), 1)));
+            packets.push(bench.copy_packet(out, word));
+            bench.run(&packets.into_iter().map(unfenced).collect::<Vec<_>>());
+            assert_eq!(out.read(), 0, "with {between} kernels between");
+        }
+    });
 }
 
 /// The first and the third kernel share a first-level cache.

@@ -20,6 +20,7 @@ tests! {
     a_peers_memory_needs_a_grant,
     heap_memory_needs_a_lock,
     freed_memory_is_gone,
+    unmapped_memory_is_gone_however_it_was_locked,
     xnack_reaches_the_heap_and_no_further,
     a_fault_stops_every_queue_of_that_gpu_alone,
     a_small_bar_closes_device_memory_to_the_cpu,
@@ -75,6 +76,25 @@ fn freed_memory_is_gone() {
         page.free();
         assert_store_faults(bench, page.plus(INSIDE), NOT_PRESENT);
     });
+}
+
+fn unmapped_memory_is_gone_however_it_was_locked() {
+    for uses_svm in ["0", "1"] {
+        Child::simulated(&[]).env("HSA_USE_SVM", uses_svm).run(|| {
+            let (mut bench, mut alias) = (Bench::new(), ptr::null_mut());
+            let (api, mut agent) = (bench.gpu.api(), bench.gpu.raw());
+            let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_ANONYMOUS);
+            // SAFETY: the page is this test's own, and no reference to it exists.
+            unsafe {
+                let page =
+                    libc::mmap(ptr::null_mut(), PAGE, access, kind | libc::MAP_PRIVATE, -1, 0);
+                must!(api.hsa_amd_memory_lock(page, PAGE, &mut agent, 1, &mut alias));
+                bench.assert_reaches(Address::of(alias));
+                libc::munmap(page, PAGE);
+            }
+            assert_store_faults(bench, Address::of(alias).plus(INSIDE), NOT_PRESENT);
+        });
+    }
 }
 
 fn xnack_reaches_the_heap_and_no_further() {

@@ -17,6 +17,7 @@ tests! {
     a_dma_buf_is_the_same_memory,
     svm_is_announced,
     svm_needs_a_grant,
+    a_late_release_spares_heap_memory_that_was_reused,
     read_only_memory_refuses_a_write,
     svm_attributes_belong_to_their_pages,
     a_prefetch_keeps_the_contents,
@@ -82,6 +83,19 @@ fn svm_needs_a_grant() {
         let ungranted = heap_page();
         set(ungranted, HSA_AMD_SVM_ATTRIB_PREFERRED_LOCATION, bench.gpu.raw().handle);
         assert_store_faults(bench, ungranted, HSA_AMD_MEMORY_FAULT_PAGE_NOT_PRESENT);
+    });
+}
+
+/// The driver cannot see `free`, so a write that it still held would land in another's block.
+fn a_late_release_spares_heap_memory_that_was_reused() {
+    alone(|| {
+        let (mut bench, page) = (Bench::new(), heap_page());
+        set(page, HSA_AMD_SVM_ATTRIB_AGENT_ACCESSIBLE, bench.gpu.raw().handle);
+        set(page, HSA_AMD_SVM_ATTRIB_GLOBAL_FLAG, HSA_AMD_SVM_GLOBAL_FLAG_COARSE_GRAINED.0.into());
+        bench.run(&[bench.store_packet(page, 7).release(hsa::aql::Scope::Agent)]);
+        page.write(42);
+        bench.run(&[crate::bench::barrier()]);
+        assert_eq!(page.read(), 42);
     });
 }
 

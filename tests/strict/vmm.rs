@@ -2,8 +2,8 @@
 
 use std::ptr;
 
-use hsa::Gpu;
 use hsa::sys::*;
+use hsa::{Gpu, Status};
 
 use crate::bench::Bench;
 use crate::child::Child;
@@ -48,12 +48,16 @@ impl Physical {
     }
 
     /// Gives the GPU all access to a mapping. libdrm would ignore a request for less.
-    fn permit(&self, base: Address) -> Address {
+    fn try_permit(&self, base: Address) -> Result<(), Status> {
         let permissions = HSA_ACCESS_PERMISSION_RW;
         let access = hsa_amd_memory_access_desc_t { permissions, agent_handle: self.gpu.raw() };
         let set_access = self.gpu.api().hsa_amd_vmem_set_access.unwrap();
         // SAFETY: the list holds one entry, and ROCr looks the address up.
-        must!(unsafe { set_access(base.pointer(), SIZE, &access, 1) });
+        Status::check(unsafe { set_access(base.pointer(), SIZE, &access, 1) })
+    }
+
+    fn permit(&self, base: Address) -> Address {
+        self.try_permit(base).unwrap();
         base
     }
 
@@ -87,8 +91,13 @@ fn a_mapping_gives_no_access() {
 
 fn it_can_be_turned_off() {
     Child::simulated(&["--no-vmm"]).run(|| {
-        assert!(!runtime().supports_vmm().unwrap());
         let mut bench = Bench::new();
+        // ROCr 6.0 offers it on drivers that cannot map the memory, and fails only then.
+        if runtime().supports_vmm().unwrap() {
+            assert!(runtime().extension_version_minor().is_err(), "only ROCr 6.0 should offer it");
+            let memory = Physical::new(&bench.gpu);
+            assert!(memory.try_permit(memory.map()).is_err());
+        }
         bench.assert_reaches(device_page(&bench.gpu));
     });
 }

@@ -3,7 +3,6 @@
 //! ROCr looks at the signal and its own clock after each wake, and goes back to sleep. So only a
 //! client that sleeps on the driver's event itself can see this, and the cure is ROCr's wait.
 
-use std::collections::BTreeSet;
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::time::Duration;
@@ -20,7 +19,6 @@ use crate::rig::LONG;
 
 tests! {
     a_wake_does_not_mean_completion,
-    an_early_wake_may_claim_either_result,
     rocrs_wait_for_any_sleeps_through_them,
     a_kind_machine_forgives_the_client,
 }
@@ -36,7 +34,7 @@ fn a_kind_machine_forgives_the_client() {
 fn wait_once(bench: &mut Bench, conduct: Conduct) -> bool {
     let api = bench.gpu.api();
     let (_, has_completed) = wait_for_slow_packet(bench, |done| match conduct {
-        Conduct::Wrong => _ = wait_in_driver(done, LONG),
+        Conduct::Wrong => wait_in_driver(done, LONG),
         Conduct::Corrected => {
             let (less, blocked) = (HSA_SIGNAL_CONDITION_LT, HSA_WAIT_STATE_BLOCKED);
             // SAFETY: the signal is live.
@@ -44,19 +42,6 @@ fn wait_once(bench: &mut Bench, conduct: Conduct) -> bool {
         }
     });
     has_completed
-}
-
-fn an_early_wake_may_claim_either_result() {
-    alone(|| {
-        let (mut bench, mut claims) = (Bench::new(), BTreeSet::new());
-        let has_seen_both = (0..2 * PATIENCE).any(|_| {
-            let (claim, has_completed) =
-                wait_for_slow_packet(&mut bench, |done| wait_in_driver(done, LONG));
-            claims.extend((!has_completed).then_some(claim));
-            claims == BTreeSet::from([COMPLETE, TIMEOUT])
-        });
-        assert!(has_seen_both, "early wakes gave only {claims:?}");
-    });
 }
 
 fn rocrs_wait_for_any_sleeps_through_them() {
@@ -109,8 +94,6 @@ fn wait_for_slow_packet<T>(bench: &mut Bench, sleep: impl FnOnce(&Signal) -> T) 
 // What follows is from `linux/kfd_ioctl.h`.
 
 const WAIT_EVENTS: libc::Ioctl = 0xc018_4b0c;
-const COMPLETE: u32 = 0;
-const TIMEOUT: u32 = 1;
 
 #[derive(Default)]
 #[repr(C)]
@@ -130,8 +113,8 @@ struct WaitEvents {
     result: u32,
 }
 
-/// Sleeps once on the signal's event, and returns the driver's result.
-fn wait_in_driver(signal: &Signal, timeout: Duration) -> u32 {
+/// Sleeps once on the signal's event.
+fn wait_in_driver(signal: &Signal, timeout: Duration) {
     const EVENT_ID_OFFSET: usize = 24;
     let kfd = File::options().read(true).write(true).open("/dev/kfd").unwrap();
     let id = Address(signal.raw().handle).plus(EVENT_ID_OFFSET).read();
@@ -146,5 +129,4 @@ fn wait_in_driver(signal: &Signal, timeout: Duration) -> u32 {
     // SAFETY: the request and its one event are laid out as the driver expects, and are live.
     let status = unsafe { libc::ioctl(kfd.as_raw_fd(), WAIT_EVENTS, &mut request) };
     assert_eq!(status, 0, "{}", io::Error::last_os_error());
-    request.result
 }

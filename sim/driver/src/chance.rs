@@ -4,12 +4,18 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 
-/// One of a queue's first packets in so many starts late.
+/// So many of a queue's packets all start late and overtake the one before, so that a short test
+/// fails under every seed.
+const FIRST_PACKETS: u64 = 8;
+/// After them, one packet in so many starts late.
 const LATE_ONE_IN: u64 = 16;
 /// That grows by one every so many packets, so that millions of them lose under a second in all.
 const RARER_EVERY: u64 = 256;
 /// Long enough for a client on another core to act first.
 const LONGEST_DELAY: Duration = Duration::from_micros(400);
+
+/// One packet in so many is taken before its doorbell.
+const EAGER_ONE_IN: u64 = 8;
 
 /// One wait in so many ends early. The rest sleep on, so an idle client stays idle.
 const EARLY_ONE_IN: u64 = 4;
@@ -31,7 +37,8 @@ impl Chance {
 
     /// When a queue's packet of this number starts, if that is not at once.
     pub fn late_start(&mut self, packet: u64) -> Option<Instant> {
-        self.pause(LATE_ONE_IN + packet / RARER_EVERY).map(|delay| Instant::now() + delay)
+        let one_in = if packet < FIRST_PACKETS { 1 } else { LATE_ONE_IN + packet / RARER_EVERY };
+        self.pause(one_in).map(|delay| Instant::now() + delay)
     }
 
     /// After how long a wait ends although nothing has happened.
@@ -39,9 +46,16 @@ impl Chance {
         self.pause(EARLY_ONE_IN)
     }
 
-    /// How many of `running` earlier packets go ahead of a new one.
-    pub fn place_among(&mut self, running: usize) -> usize {
-        self.0.as_mut().map_or(running, |rng| rng.usize(..=running))
+    /// How many of `running` earlier packets go ahead of the one of this number.
+    pub fn place_among(&mut self, running: usize, packet: u64) -> usize {
+        let last = if packet < FIRST_PACKETS { 0 } else { running };
+        self.0.as_mut().map_or(running, |rng| rng.usize(..=last))
+    }
+
+    /// Whether the packet of this number is taken as soon as its header is valid.
+    pub fn is_eager(&self, packet: u64) -> bool {
+        packet >= FIRST_PACKETS
+            && self.branch(!packet).0.is_some_and(|mut rng| rng.u64(..EAGER_ONE_IN) == 0)
     }
 
     /// A seed for the order of a kernel's workgroups.

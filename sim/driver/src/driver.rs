@@ -12,7 +12,7 @@ use crate::chance::Chance;
 use crate::devices::Devices;
 use crate::kfd::{Events, Queues};
 use crate::memory::Memory;
-use crate::{Errno, give_up};
+use crate::{Errno, give_up, unpoisoned};
 
 /// The run's folder, if this process runs under `hsa-sim`.
 pub fn root() -> Option<&'static Path> {
@@ -98,10 +98,10 @@ impl Driver {
     }
 
     pub fn state(&self) -> RwLockReadGuard<'_, State> {
-        self.state.read().expect("a panic ends the process")
+        unpoisoned(self.state.read())
     }
 
     pub fn state_mut(&self) -> RwLockWriteGuard<'_, State> {
-        self.state.write().expect("a panic ends the process")
+        unpoisoned(self.state.write())
     }
 }

@@ -16,9 +16,14 @@ mod memory;
 
 use std::fmt::Display;
 use std::io::Write;
+use std::sync::LockResult;
 
 /// A positive errno.
 type Errno = std::ffi::c_int;
+
+fn unpoisoned<T>(lock: LockResult<T>) -> T {
+    lock.unwrap_or_else(|_| unreachable!("a panic ends the process"))
+}
 
 fn errno(error: std::io::Error) -> Errno {
     error.raw_os_error().unwrap_or(libc::EIO)

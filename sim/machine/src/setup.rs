@@ -13,6 +13,9 @@ pub const ROOT_VARIABLE: &str = "HSA_SIM_ROOT";
 /// The exit status when the simulator itself cannot go on.
 pub const FAILURE_STATUS: u8 = 125;
 
+/// The [`Machine::kfd_minor`] from which libdrm can map memory for compute queues.
+pub const FIRST_KFD_WITH_VMM: u32 = 15;
+
 /// Everything about one run that the driver must know.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Setup {

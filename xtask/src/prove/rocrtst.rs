@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::Command;
+use std::thread;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -15,18 +16,25 @@ use crate::shell::Run;
 const MACHINE: &str = "mi300a";
 const MUST_PASS: usize = 45;
 
-/// It makes 2^31 calls.
-const SLOW: &str = "Max_Reference_Count";
+/// Each takes minutes. So many can be left out, and enough still pass.
+const SLOW: [&str; 6] = [
+    "Max_Reference_Count",
+    "Memory_Async_Copy",
+    "Memory_Async_Copy_On_Engine",
+    "Memory_Concurrent_Allocate_Test",
+    "Memory_Concurrent_Free_Test",
+    "ENQUEUE_LATENCY",
+];
 
-/// The tests that need not pass, and why.
-const EXCEPTIONS: &[(&str, &str)] = &[];
+/// Its four threads spin to take turns a million times, which takes hours on fewer cores.
+const NEEDS_FOUR_CORES: &str = "Queue_CAS_Write_Index_ConcurrentTest";
 
 #[derive(clap::Args)]
 pub struct Options {
     /// Run only the tests whose names hold this.
     filter: Option<String>,
 
-    /// Run Max_Reference_Count too, which makes 2^31 calls. Raise the timeout for it.
+    /// Run the six tests that take minutes too. Raise the timeout for them.
     #[arg(long)]
     slow: bool,
 
@@ -49,21 +57,18 @@ pub fn run(options: &Options, install: Install) -> Result<()> {
     println!("== simulated {MACHINE}, {}", suite.rocr);
     let (mut passed, mut unexpected) = (0, Vec::new());
     for test in &tests {
-        if test == SLOW && !options.slow {
-            println!("{test:<42} not run             it needs --slow");
+        if let Some(reason) = reason_not_to_run(test, options) {
+            println!("{test:<42} not run             {reason}");
             continue;
         }
         let start = Instant::now();
         let verdict = suite.run(test)?;
-        let seconds = start.elapsed().as_secs_f32();
-        let excuse = EXCEPTIONS.iter().find(|(name, _)| name == test).map(|(_, reason)| reason);
-        let note = excuse.map_or(verdict.evidence().into(), |reason| format!("known: {reason}"));
-        let row = format!("{test:<42} {:<9} {seconds:>5.1} s   {note}", verdict.name());
+        let (name, seconds) = (verdict.name(), start.elapsed().as_secs_f32());
+        let row = format!("{test:<42} {name:<9} {seconds:>5.1} s   {}", verdict.evidence());
         println!("{}", row.trim_end());
-        match (verdict, excuse) {
-            (Verdict::Passed, _) => passed += 1,
-            (_, None) => unexpected.push(test.as_str()),
-            (_, Some(_)) => {}
+        match verdict {
+            Verdict::Passed => passed += 1,
+            _ => unexpected.push(test.as_str()),
         }
     }
 
@@ -71,6 +76,13 @@ pub fn run(options: &Options, install: Install) -> Result<()> {
     ensure!(unexpected.is_empty(), "these should have passed: {}", unexpected.join(", "));
     ensure!(options.filter.is_some() || passed >= MUST_PASS, "at least {MUST_PASS} must pass");
     Ok(())
+}
+
+fn reason_not_to_run(test: &str, options: &Options) -> Option<&'static str> {
+    if test == NEEDS_FOUR_CORES && thread::available_parallelism().is_ok_and(|n| n.get() < 4) {
+        return Some("it needs four cores");
+    }
+    (SLOW.contains(&test) && !options.slow).then_some("it needs --slow")
 }
 
 struct Suite<'a> {

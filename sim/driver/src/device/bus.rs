@@ -1,5 +1,6 @@
 //! One GPU's accesses to memory, past its caches. It reaches only what is mapped to it.
 
+use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
@@ -7,9 +8,12 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use bytemuck::Pod;
 use hsa_sim_isa::Fault;
 
-use crate::memory::{Memory, Region};
+use crate::memory::{Caching, Memory, Region};
 
-/// Borrows the page tables, so that nothing it has translated can be unmapped while it lives.
+/// Borrows the page tables, so that neither an ioctl nor `munmap` takes away what it has translated.
+///
+/// The C library unmaps without `munmap`. A client that frees shared virtual memory during the very
+/// turn in which a GPU uses it therefore crashes, where hardware would give it a memory fault.
 pub struct Bus<'a> {
     tables: &'a Memory,
     gpu: usize,
@@ -23,8 +27,14 @@ pub struct Place {
     pub host: *mut u8,
     /// At least 1, and no more than was asked for.
     pub size: usize,
-    pub is_coarse: bool,
+    pub caching: Caching,
     pub is_device_memory: bool,
+}
+
+impl Place {
+    pub fn addresses(self) -> Range<usize> {
+        self.host.addr()..self.host.addr() + self.size
+    }
 }
 
 impl<'a> Bus<'a> {
@@ -46,7 +56,7 @@ impl<'a> Bus<'a> {
         Ok(Place {
             host: (region.host + offset as usize) as *mut u8,
             size: size.min((region.size - offset) as usize),
-            is_coarse: region.is_coarse,
+            caching: region.caching,
             is_device_memory: region.is_device_memory,
         })
     }

@@ -101,7 +101,7 @@ impl Queue {
     /// Returns whether it got anywhere.
     pub(super) fn take_turn(&mut self, memory: &Memory, events: &Events) -> Result<bool, Halt> {
         let is_idle = match &mut self.engine {
-            Engine::Compute(processor) => processor.is_idle(),
+            Engine::Compute(processor) => processor.is_idle(&self.chance),
             Engine::Copy(engine) => engine.is_idle(),
             Engine::Hung => true,
             Engine::Doomed(doorbell, _) => !doorbell.has_rung(),

@@ -6,6 +6,8 @@ use std::fs;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
+use hsa_sim_machine::FIRST_KFD_WITH_VMM;
+
 use super::drm::Device;
 use super::mappings::permitted;
 use super::next;
@@ -134,8 +136,10 @@ extern "C" fn amdgpu_bo_va_op(
 ) -> c_int {
     const MAP: u32 = 1;
     const UNMAP: u32 = 2;
-    let memory = &mut Driver::get().state_mut().memory;
+    let driver = Driver::get();
+    let memory = &mut driver.state_mut().memory;
     status(|| match operation {
+        _ if driver.setup.machine.kfd_minor < FIRST_KFD_WITH_VMM => Err(libc::EINVAL),
         MAP => {
             let size = size.checked_next_multiple_of(crate::memory::PAGE).ok_or(libc::EINVAL)?;
             memory.map_object(buffer.gpu, (&buffer.object, offset), pages(address, size)?)?;

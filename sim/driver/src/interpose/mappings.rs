@@ -2,11 +2,12 @@
 
 use std::ffi::{c_int, c_void};
 use std::os::fd::AsRawFd;
+use std::sync::RwLockWriteGuard;
 
 use super::{set_errno, system_result};
 use crate::Errno;
-use crate::driver::Driver;
-use crate::memory::{Object, PAGE, system};
+use crate::driver::{Driver, State};
+use crate::memory::{Object, PAGE, pages, system};
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn mmap(
@@ -17,13 +18,13 @@ unsafe extern "C" fn mmap(
     fd: c_int,
     offset: u64,
 ) -> *mut c_void {
-    if flags & libc::MAP_FIXED != 0 {
-        forget(address, size);
-    }
+    let map = |access, source| {
+        let _state = (flags & libc::MAP_FIXED != 0).then(|| forget(address, size));
+        // SAFETY: the place is the caller's to choose.
+        unsafe { system::map(address, size, access, flags, source) }
+    };
     let is_device =
         |driver: &&Driver| flags & libc::MAP_ANONYMOUS == 0 && driver.devices.minor(fd).is_some();
-    // SAFETY: the place is the caller's to choose.
-    let map = |access, source| unsafe { system::map(address, size, access, flags, source) };
     let outcome = match Driver::if_started().filter(is_device) {
         None => map(access, (fd, offset)),
         Some(driver) => {
@@ -37,7 +38,8 @@ unsafe extern "C" fn mmap(
         }
     };
     // The C library unmaps without us, so new pages may be where it has left a range behind.
-    outcome.inspect(|&address| forget(address, size)).map_or_else(failure, |address| address as _)
+    let placed = outcome.inspect(|&address| drop(forget(address, size)));
+    placed.map_or_else(failure, |address| address as _)
 }
 
 #[unsafe(no_mangle)]
@@ -55,7 +57,7 @@ unsafe extern "C" fn mmap64(
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn munmap(address: usize, size: usize) -> c_int {
-    forget(address, size);
+    let _state = forget(address, size);
     // SAFETY: the caller gives the pages up.
     system_result(unsafe { system::unmap(address, size) }.map(|_| 0))
 }
@@ -70,13 +72,13 @@ fn failure(errno: Errno) -> *mut c_void {
     libc::MAP_FAILED
 }
 
-/// Stands in for the kernel's MMU notifier.
-fn forget(address: usize, size: usize) {
-    let Some(driver) = Driver::if_started() else { return };
-    let size = (size as u64).checked_next_multiple_of(PAGE).unwrap_or(0);
-    let Ok(pages) = crate::memory::pages(address as u64, size) else { return };
-    let is_shared = driver.state().memory.svm.knows(&pages);
-    if is_shared {
-        driver.state_mut().memory.forget(pages);
-    }
+/// Stands in for the kernel's MMU notifier. If a GPU could reach the pages, all GPUs stand still
+/// until the result is dropped.
+fn forget(address: usize, size: usize) -> Option<RwLockWriteGuard<'static, State>> {
+    let driver = Driver::if_started()?;
+    let pages = pages(address as u64, (size as u64).checked_next_multiple_of(PAGE)?).ok()?;
+    let is_shared = driver.state().memory.is_shared(&pages);
+    let mut state = is_shared.then(|| driver.state_mut())?;
+    state.memory.forget(pages);
+    Some(state)
 }

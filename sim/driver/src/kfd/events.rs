@@ -7,9 +7,9 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::abi;
-use crate::Errno;
 use crate::chance::Chance;
 use crate::memory::{Memory, Object};
+use crate::{Errno, unpoisoned};
 
 /// A signal event's id is also its slot in the mailbox page. The kernel keeps id 0 for itself.
 const SIGNAL_IDS: Range<u32> = 1..4096;
@@ -50,7 +50,7 @@ impl Events {
     }
 
     fn table(&self) -> MutexGuard<'_, Table> {
-        self.0.lock().expect("a panic ends the process")
+        unpoisoned(self.0.lock())
     }
 
     pub fn create(&self, request: &mut abi::CreateEvent, memory: &Memory) -> Result<(), Errno> {
@@ -154,9 +154,8 @@ impl Events {
         // An interrupt meant for an earlier use of a signal's event looks just like this.
         let is_exposed = needed == 1 && entries.iter().any(|entry| SIGNAL_IDS.contains(&entry.id));
         let early = table.chance.early_wake().filter(|&early| is_exposed && early < timeout);
-        let (mut table, outcome) = wake
-            .wait_timeout_while(table, early.unwrap_or(timeout), pending)
-            .expect("a panic ends the process");
+        let (mut table, outcome) =
+            unpoisoned(wake.wait_timeout_while(table, early.unwrap_or(timeout), pending));
         let timed_out = outcome.timed_out() && early.is_none();
         let waiter =
             table.waiters.remove(&key).filter(|waiter| !waiter.lost_an_event).ok_or(libc::EIO)?;

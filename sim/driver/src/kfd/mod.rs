@@ -2,6 +2,7 @@
 
 pub mod abi;
 mod events;
+mod numbers;
 mod queues;
 pub mod sharing;
 
@@ -12,6 +13,7 @@ use bytemuck::Pod;
 pub use events::Events;
 pub use queues::Queues;
 
+use self::numbers::*;
 use crate::driver::Driver;
 use crate::{Errno, give_up, gpu_clock, memory, nanoseconds};
 
@@ -31,50 +33,56 @@ pub unsafe fn ioctl(
     // SAFETY: the request holds the size of its argument.
     let argument = unsafe { user_array(argument as u64, size)? };
     match number {
-        0x01 => with(argument, |version| {
+        GET_VERSION => with(argument, |version| {
             answer(version, abi::Version { major: 1, minor: driver.setup.machine.kfd_minor })
         }),
-        0x02 => with(argument, |create| queues::create(driver, create)),
-        0x03 => with(argument, |destroy: &mut abi::Id| queues::destroy(driver, destroy.id)),
-        0x05 => with(argument, read_clocks),
-        0x07 => with(argument, |update| queues::update(driver, update)),
-        0x08 => with(argument, |create| driver.events.create(create, &driver.state().memory)),
-        0x09 => with(argument, |event: &mut abi::Id| driver.events.destroy(event.id)),
-        0x0a => with(argument, |event: &mut abi::Id| driver.events.set(event.id)),
-        0x0b => with(argument, |event: &mut abi::Id| driver.events.reset(event.id)),
-        0x0c => with(argument, |wait: &mut abi::WaitEvents| {
+        CREATE_QUEUE => with(argument, |create| queues::create(driver, create)),
+        DESTROY_QUEUE => {
+            with(argument, |destroy: &mut abi::Id| queues::destroy(driver, destroy.id))
+        }
+        GET_CLOCK_COUNTERS => with(argument, read_clocks),
+        UPDATE_QUEUE => with(argument, |update| queues::update(driver, update)),
+        CREATE_EVENT => {
+            with(argument, |create| driver.events.create(create, &driver.state().memory))
+        }
+        DESTROY_EVENT => with(argument, |event: &mut abi::Id| driver.events.destroy(event.id)),
+        SET_EVENT => with(argument, |event: &mut abi::Id| driver.events.set(event.id)),
+        RESET_EVENT => with(argument, |event: &mut abi::Id| driver.events.reset(event.id)),
+        WAIT_EVENTS => with(argument, |wait: &mut abi::WaitEvents| {
             // SAFETY: the caller's promise.
             driver.events.wait(unsafe { user_array(wait.array, wait.count as usize)? }, wait)
         }),
         // HIP asks how images are tiled, used or not. From gfx9 on there are no tables for it.
-        0x12 => with(argument, |tiling: &mut abi::TileConfig| answer(&mut tiling.counts, [0; 2])),
-        0x14 => with(argument, |get: &mut abi::GetApertures| {
+        GET_TILE_CONFIG => {
+            with(argument, |tiling: &mut abi::TileConfig| answer(&mut tiling.counts, [0; 2]))
+        }
+        GET_APERTURES => with(argument, |get: &mut abi::GetApertures| {
             // SAFETY: the caller's promise.
             let array = unsafe { user_array(get.array, get.count as usize)? };
             answer(&mut get.count, list_apertures(driver, array))
         }),
-        0x15 => with(argument, |acquire: &mut abi::AcquireVm| {
+        ACQUIRE_VM => with(argument, |acquire: &mut abi::AcquireVm| {
             let gpu = driver.gpu_index(acquire.gpu_id)?;
             (driver.gpu_of_render_node(acquire.drm_fd) == Some(gpu))
                 .then_some(())
                 .ok_or(libc::EINVAL)
         }),
-        0x16 => with(argument, |allocate: &mut abi::Allocate| {
+        ALLOCATE => with(argument, |allocate: &mut abi::Allocate| {
             let gpu = driver.gpu_index(allocate.gpu_id)?;
             driver.state_mut().memory.allocate(gpu, allocate)
         }),
-        0x17 => with(argument, |free: &mut abi::Free| driver.state_mut().memory.free(free.handle)),
-        0x18 | 0x19 => with(argument, |map: &mut abi::Map| {
+        FREE => with(argument, |free: &mut abi::Free| driver.state_mut().memory.free(free.handle)),
+        MAP | UNMAP => with(argument, |map: &mut abi::Map| {
             // SAFETY: the caller's promise.
             let ids: &[u32] = unsafe { user_array(map.gpu_ids, map.count as usize)? };
             for &id in ids.get(map.done as usize..).ok_or(libc::EINVAL)? {
                 let gpu = driver.gpu_index(id)?;
-                driver.state_mut().memory.set_mapped(map.handle, gpu, number == 0x18)?;
+                driver.state_mut().memory.set_mapped(map.handle, gpu, number == MAP)?;
                 map.done += 1;
             }
             Ok(())
         }),
-        0x1c => with(argument, |info: &mut abi::DmaBufInfo| {
+        GET_DMA_BUF_INFO => with(argument, |info: &mut abi::DmaBufInfo| {
             let metadata = sharing::describe(driver, info)?;
             let room = if info.metadata == 0 { 0 } else { info.metadata_size as usize };
             info.metadata_size = metadata.len() as u32;
@@ -85,28 +93,28 @@ pub unsafe fn ioctl(
             }
             Ok(())
         }),
-        0x1d => with(argument, |import| sharing::import_dma_buf(driver, import)),
-        0x1e => with(argument, |gws: &mut abi::AllocateGws| answer(&mut gws.first, 0)),
-        0x20 => share_virtual_memory(driver, argument),
-        0x21 => with(argument, |mode| set_xnack(driver, mode)),
-        0x23 => with(argument, |ask: &mut abi::AvailableMemory| {
+        IMPORT_DMA_BUF => with(argument, |import| sharing::import_dma_buf(driver, import)),
+        ALLOCATE_GWS => with(argument, |gws: &mut abi::AllocateGws| answer(&mut gws.first, 0)),
+        SVM => share_virtual_memory(driver, argument),
+        SET_XNACK_MODE => with(argument, |mode| set_xnack(driver, mode)),
+        AVAILABLE_MEMORY => with(argument, |ask: &mut abi::AvailableMemory| {
             answer(
                 &mut ask.available,
                 driver.state().memory.available(driver.gpu_index(ask.gpu_id)?),
             )
         }),
-        0x24 => with(argument, |export| sharing::export_dma_buf(driver, export)),
-        0x25 => {
+        EXPORT_DMA_BUF => with(argument, |export| sharing::export_dma_buf(driver, export)),
+        RUNTIME_ENABLE => {
             with(argument, |enable: &mut abi::RuntimeEnable| answer(&mut enable.capabilities, 0))
         }
-        0x80 => with(argument, |import| sharing::import_name(driver, import)),
-        0x81 => with(argument, |export| sharing::export_name(driver, export)),
+        IPC_IMPORT => with(argument, |import| sharing::import_name(driver, import)),
+        IPC_EXPORT => with(argument, |export| sharing::export_name(driver, export)),
         // Cache policy, scratch backing, trap handlers and CU masks change nothing that is
         // modelled.
-        0x04 | 0x11 | 0x13 | 0x1a => Ok(()),
+        SET_MEMORY_POLICY | SET_SCRATCH_BACKING | SET_TRAP_HANDLER | SET_CU_MASK => Ok(()),
         // No debugger is supported, and the profilers' ioctls are absent, as in a mainline kernel.
-        0x26 => Err(libc::ENODEV),
-        0x27.. => Err(libc::EINVAL),
+        DEBUG_TRAP => Err(libc::ENODEV),
+        _ if number > DEBUG_TRAP => Err(libc::EINVAL),
         _ => give_up(format_args!("KFD ioctl {number:#x} is not modelled")),
     }
 }
@@ -120,10 +128,7 @@ fn with<T: Pod>(
     let (mut copy, shared) = (T::zeroed(), argument.len().min(size_of::<T>()));
     bytemuck::bytes_of_mut(&mut copy)[..shared].copy_from_slice(&argument[..shared]);
     let outcome = handler(&mut copy);
-    // What is only an input may be in read-only memory.
-    if argument[..shared] != bytemuck::bytes_of(&copy)[..shared] {
-        argument[..shared].copy_from_slice(&bytemuck::bytes_of(&copy)[..shared]);
-    }
+    argument[..shared].copy_from_slice(&bytemuck::bytes_of(&copy)[..shared]);
     outcome
 }
 

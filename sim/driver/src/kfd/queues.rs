@@ -9,7 +9,7 @@ use super::abi;
 use crate::device::{self, Doorbell, Queue};
 use crate::driver::{Driver, State};
 use crate::memory::DOORBELL_PAGE;
-use crate::{Errno, give_up};
+use crate::{Errno, give_up, unpoisoned};
 
 const MIN_RING_SIZE: u32 = 1024;
 
@@ -33,7 +33,7 @@ impl Queues {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = MutexGuard<'_, Queue>> {
-        self.by_id.values().map(|queue| queue.lock().expect("a panic ends the process"))
+        self.by_id.values().map(|queue| unpoisoned(queue.lock()))
     }
 
     /// Checks the limits on a GPU's queues, and returns an id for one more.
@@ -88,7 +88,6 @@ pub fn destroy(driver: &Driver, id: u32) -> Result<(), Errno> {
 pub fn update(driver: &Driver, request: &mut abi::UpdateQueue) -> Result<(), Errno> {
     let mut state = driver.state_mut();
     let queue = state.queues.by_id.get_mut(&request.id).ok_or(libc::EFAULT)?;
-    queue.get_mut().expect("a panic ends the process").paused =
-        request.percentage & 0xff == 0 || request.ring == 0;
+    unpoisoned(queue.get_mut()).paused = request.percentage & 0xff == 0 || request.ring == 0;
     Ok(())
 }

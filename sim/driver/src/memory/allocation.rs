@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use super::budget::Charge;
 use super::object::Origin;
-use super::{Memory, Object, PAGE, Region, system};
-use crate::Errno;
+use super::{Caching, Memory, Object, PAGE, Region, system};
 use crate::kfd::abi;
+use crate::{Errno, unpoisoned};
 
 /// Room for 1,024 doorbells.
 pub const DOORBELL_PAGE: u64 = 8192;
@@ -35,14 +35,42 @@ impl Memory {
             request.handle = self.name(object, request.address)?;
             return Ok(());
         }
-        // A request for the client's own pages has their address in place of an offset.
-        let host = request.mmap_offset;
-        if !system::is_mapped(&pages(host, size)?) {
+        // This request has the pages' address in place of an offset.
+        request.handle = self.pin(origin, request.address, pages(request.mmap_offset, size)?)?;
+        Ok(())
+    }
+
+    /// Gives the client's own pages, at `host`, an address for GPUs.
+    fn pin(&mut self, origin: Origin, address: u64, host: Range<u64>) -> Result<u64, Errno> {
+        // To try every page would take them all from the real machine.
+        let first_page = host.start..host.start + PAGE;
+        let writes = origin.has(abi::ALLOCATE_WRITABLE);
+        if !system::is_mapped(&host) || !system::is_accessible(&first_page, writes) {
             return Err(libc::EFAULT);
         }
-        let backing = Backing::Client { _charge: self.host.charge(size)? };
-        request.handle = self.insert(region(origin, request.address, size, host as _), backing)?;
-        Ok(())
+        let mut region = region(origin, address, host.end - host.start, host.start as usize);
+        // ROCr's pools keep their addresses. Anything else is locked, and may be from `malloc`.
+        if region.caching == Caching::All && address != host.start {
+            region.caching = Caching::Reads;
+        }
+        let handle =
+            self.insert(region, Backing::Client { _charge: self.host.charge(region.size)? })?;
+        self.pinned.insert(host);
+        Ok(handle)
+    }
+
+    /// Takes every allocation that has any of the client's `pages` from the GPUs.
+    pub(super) fn revoke(&mut self, pages: &Range<u64>) {
+        for Allocation { region, backing, mapped_on } in self.allocations.values() {
+            let host = region.host_addresses();
+            let overlaps = (host.start as u64) < pages.end && pages.start < host.end as u64;
+            if overlaps && matches!(backing, Backing::Client { .. }) {
+                for &gpu in mapped_on {
+                    self.gpus[gpu].page_table.unmap(region.start);
+                    unpoisoned(self.gpus[gpu].caches.get_mut()).discard(host.clone());
+                }
+            }
+        }
     }
 
     /// A new handle for `object`, at `address`.
@@ -59,6 +87,8 @@ impl Memory {
         if allocation.region.start != 0 {
             self.allocated.remove(allocation.region.addresses());
         }
+        let host = allocation.region.host_addresses();
+        self.pinned.remove(host.start as u64..host.end as u64);
         self.allocations.remove(&handle);
         Ok(())
     }
@@ -138,7 +168,7 @@ pub(super) fn region(origin: Origin, start: u64, size: u64, host: usize) -> Regi
         size,
         host,
         writable: origin.has(abi::ALLOCATE_WRITABLE),
-        is_coarse: !origin.has(abi::ALLOCATE_FINE_GRAINED),
+        caching: if origin.has(abi::ALLOCATE_FINE_GRAINED) { Caching::None } else { Caching::All },
         is_device_memory: origin.has(abi::ALLOCATE_VRAM),
     }
 }

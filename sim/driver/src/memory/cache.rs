@@ -37,6 +37,10 @@ impl Cache {
         Self { pages: BTreeMap::new(), dirty_pages: BTreeSet::new(), most_pages: size / PAGE }
     }
 
+    pub fn is_dirty(&self) -> bool {
+        !self.dirty_pages.is_empty()
+    }
+
     /// Drops every line. Bytes that wait to be written back stay.
     pub fn invalidate(&mut self) {
         self.pages.retain(|start, page| {

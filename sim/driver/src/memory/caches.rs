@@ -1,6 +1,6 @@
 //! The caches through which a GPU's kernels reach coarse-grained memory.
 //!
-//! Two first-level caches stand for the compute units', and share a second level. Kernels that
+//! A few first-level caches stand for the compute units', and share a second level. Kernels that
 //! follow each other use different ones, so they need fences of agent scope. The CPU, the copy
 //! engines and other GPUs see only memory, so they need fences of system scope.
 
@@ -11,7 +11,7 @@ use hsa_sim_isa::Scope;
 
 use super::cache::{Cache, Front, Level};
 
-pub const UNITS: usize = 2;
+const UNITS: usize = 8;
 
 const FIRST_LEVEL_SIZE: usize = 8 << 20;
 const SECOND_LEVEL_SIZE: usize = 64 << 20;
@@ -20,6 +20,7 @@ const EVERYTHING: Range<usize> = 0..usize::MAX;
 pub struct Caches {
     first: [Cache; UNITS],
     second: Cache,
+    kernels: usize,
 }
 
 /// The memory of this process. Only [`Caches`] makes one, and its callers vouch for the addresses.
@@ -40,7 +41,15 @@ impl Level for Host {
 impl Caches {
     pub fn new() -> Self {
         let first = std::array::from_fn(|_| Cache::new(FIRST_LEVEL_SIZE));
-        Self { first, second: Cache::new(SECOND_LEVEL_SIZE) }
+        Self { first, second: Cache::new(SECOND_LEVEL_SIZE), kernels: 0 }
+    }
+
+    /// A first level for the next kernel. It avoids those with unreleased writes, and otherwise
+    /// alternates between two, so that it meets the stale lines of the kernel before last.
+    pub fn assign_unit(&mut self) -> usize {
+        self.kernels += 1;
+        let mut clean = (0..UNITS).filter(|&unit| !self.first[unit].is_dirty());
+        clean.nth(self.kernels % 2).unwrap_or(self.kernels % UNITS)
     }
 
     /// # Safety
@@ -52,20 +61,18 @@ impl Caches {
         }
         // Some GPUs write through their first level, so their code has no agent-scope release.
         self.release(Scope::Agent);
+        self.first[unit].invalidate_range(address..address + bytes.len());
         self.second().read(address, bytes);
     }
 
+    /// A write of any scope stays in the first level, since a read of agent scope finds it there.
+    ///
     /// # Safety
     ///
     /// The bytes are within one writable page, which stays so until it is passed to
-    /// [`Self::evict`].
-    pub unsafe fn write(&mut self, unit: usize, scope: Scope, address: usize, bytes: &[u8]) {
-        if scope == Scope::Workgroup {
-            return self.first(unit).write(address, bytes);
-        }
-        self.release(Scope::Agent);
-        self.second().write(address, bytes);
-        self.first[unit].invalidate_range(address..address + bytes.len());
+    /// [`Self::evict`] or [`Self::discard`].
+    pub unsafe fn write(&mut self, unit: usize, address: usize, bytes: &[u8]) {
+        self.first(unit).write(address, bytes);
     }
 
     pub fn acquire(&mut self, scope: Scope) {

@@ -19,15 +19,15 @@ use rangemap::RangeSet;
 use self::allocation::Allocation;
 pub use self::allocation::{DOORBELL_PAGE, pages};
 use self::budget::Budget;
-pub use self::caches::{Caches, UNITS};
+pub use self::caches::Caches;
 pub use self::object::Object;
 use self::object::Objects;
 use self::page_table::PageTable;
-pub use self::page_table::Region;
+pub use self::page_table::{Caching, Region};
 use self::svm::Svm;
 pub use self::system::anonymous_file;
-use crate::Errno;
 use crate::kfd::abi;
+use crate::{Errno, unpoisoned};
 
 pub const PAGE: u64 = 4096;
 
@@ -38,6 +38,8 @@ pub struct Memory {
     last_handle: u64,
     /// The addresses of the allocations, which shared virtual memory never covers.
     allocated: RangeSet<u64>,
+    /// The client's own pages among them, by their addresses for the CPU.
+    pinned: RangeSet<u64>,
     host: Budget,
     gpus: Vec<GpuMemory>,
     has_hive: bool,
@@ -75,6 +77,7 @@ impl Memory {
             allocations: HashMap::new(),
             last_handle: 0,
             allocated: RangeSet::new(),
+            pinned: RangeSet::new(),
             // The kernel keeps the rest from being pinned.
             host: Budget::new(host_size / 16 * 15),
             gpus: machine.gpus.iter().enumerate().map(gpu).collect(),
@@ -88,7 +91,7 @@ impl Memory {
     }
 
     pub fn caches(&self, gpu: usize) -> MutexGuard<'_, Caches> {
-        self.gpus[gpu].caches.lock().expect("a panic ends the process")
+        unpoisoned(self.gpus[gpu].caches.lock())
     }
 
     /// Whether the CPU can reach `object`, as can peers over PCIe.
@@ -115,10 +118,18 @@ impl Memory {
         }
     }
 
+    /// Whether a GPU might reach any of these pages of the client's.
+    pub fn is_shared(&self, pages: &Range<u64>) -> bool {
+        self.svm.covers(pages) || self.pinned.overlaps(pages)
+    }
+
     /// The client has unmapped or replaced these pages, or is about to.
     pub fn forget(&mut self, pages: Range<u64>) {
         for gpu in 0..self.gpus.len() {
             self.caches(gpu).discard(pages.start as usize..pages.end as usize);
+        }
+        if self.pinned.overlaps(&pages) {
+            self.revoke(&pages);
         }
         self.svm.forget(pages);
     }

@@ -14,9 +14,19 @@ pub struct Region {
     pub size: u64,
     pub host: usize,
     pub writable: bool,
-    /// Whether kernels reach it through the caches.
-    pub is_coarse: bool,
+    pub caching: Caching,
     pub is_device_memory: bool,
+}
+
+/// Which of a kernel's accesses go through the caches.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Caching {
+    /// It is fine-grained.
+    #[default]
+    None,
+    /// It is coarse-grained, but the C library can unmap or reuse it unseen, so no write is kept.
+    Reads,
+    All,
 }
 
 impl Region {

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use rangemap::RangeMap;
 
-use super::{PAGE, Region, system};
+use super::{Caching, PAGE, Region, system};
 use crate::Errno;
 use crate::kfd::abi::SvmAttribute;
 
@@ -98,8 +98,9 @@ impl Svm {
         Ok(())
     }
 
-    pub fn knows(&self, pages: &Range<u64>) -> bool {
-        self.ranges.overlaps(pages)
+    /// Whether a GPU might reach any of these pages.
+    pub fn covers(&self, pages: &Range<u64>) -> bool {
+        self.xnack || self.ranges.overlaps(pages)
     }
 
     pub fn forget(&mut self, pages: Range<u64>) {
@@ -121,12 +122,13 @@ impl Svm {
             [(alike, writable), (first_page.clone(), writable), (first_page, false)]
                 .into_iter()
                 .find(|(pages, writes)| system::is_accessible(pages, *writes))?;
+        let is_fine_grained = settings.flags & (COHERENT | EXTENDED_COHERENT) != 0;
         Some(Region {
             start: pages.start,
             size: pages.end - pages.start,
             host: pages.start as usize,
             writable,
-            is_coarse: settings.flags & (COHERENT | EXTENDED_COHERENT) == 0,
+            caching: if is_fine_grained { Caching::None } else { Caching::Reads },
             is_device_memory: false,
         })
     }

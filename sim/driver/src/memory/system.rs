@@ -59,10 +59,9 @@ pub fn is_accessible(pages: &Range<u64>, writes: bool) -> bool {
     let advice = if writes { libc::MADV_POPULATE_WRITE } else { libc::MADV_POPULATE_READ };
     // SAFETY: faulting pages in changes none of their bytes.
     let populate = |start: u64, size: u64| unsafe { libc::madvise(start as _, size as _, advice) };
-    let accessible = populate(pages.start, pages.end - pages.start) == 0;
-    // An empty range fails only where the advice is unknown.
-    if !accessible && populate(0, 0) != 0 {
-        crate::give_up("shared virtual memory needs Linux 5.14: set HSA_USE_SVM=0 to do without");
+    match populate(pages.start, pages.end - pages.start) {
+        0 => true,
+        // An empty range fails only before Linux 5.14, which does not know the advice.
+        _ => populate(0, 0) != 0 && is_mapped(pages),
     }
-    accessible
 }

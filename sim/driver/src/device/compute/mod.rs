@@ -1,5 +1,5 @@
-//! The packet processor of a compute queue. It launches packets in order, none before its doorbell,
-//! and runs those in flight in whatever order their headers allow.
+//! The packet processor of a compute queue. It launches packets in order, and runs those in
+//! flight in whatever order their headers allow.
 
 mod error;
 mod packet;
@@ -23,10 +23,10 @@ use self::unit::Unit;
 use self::work::{InFlight, Work};
 use super::Doorbell;
 use super::queue::{Halt, Turn};
+use crate::chance::Chance;
 use crate::driver::Driver;
 use crate::gpu_clock;
 use crate::kfd::abi;
-use crate::memory::UNITS;
 
 const ROUNDS_PER_TURN: usize = 64;
 const MOST_IN_FLIGHT: usize = 16;
@@ -42,7 +42,6 @@ pub struct PacketProcessor {
     scratch: Scratch,
     /// In the order in which they get to run.
     in_flight: VecDeque<InFlight>,
-    kernels_launched: usize,
     /// The id of the packet that is being worked on.
     current: u64,
     failed: bool,
@@ -57,14 +56,14 @@ impl PacketProcessor {
             ring: Ring::new(setup, doorbell),
             scratch: Scratch::Settled,
             in_flight: VecDeque::new(),
-            kernels_launched: 0,
             current: 0,
             failed: false,
         }
     }
 
-    pub fn is_idle(&self) -> bool {
-        self.failed || (self.in_flight.is_empty() && self.ring.is_idle())
+    pub fn is_idle(&self, chance: &Chance) -> bool {
+        let is_drained = self.in_flight.is_empty() && self.ring.is_idle();
+        self.failed || (is_drained && !chance.is_eager(self.ring.next))
     }
 
     /// Takes a turn, and returns whether it got anywhere.
@@ -107,10 +106,9 @@ impl PacketProcessor {
             return Ok(false);
         }
         let may_start = |words: &packet::Words| is_drained || !packet::has_barrier_bit(words[0]);
-        let Some(words) = self.ring.peek(&mut turn.bus)?.filter(may_start) else {
-            return Ok(false);
-        };
         let id = self.ring.next;
+        let next = self.ring.peek(&mut turn.bus, turn.chance.is_eager(id))?;
+        let Some(words) = next.filter(may_start) else { return Ok(false) };
         self.current = id;
         // Only the firmware of Instinct GPUs is known to have it.
         let knows_barrier_value = self.target_version / 10_000 == 9;
@@ -138,7 +136,7 @@ impl PacketProcessor {
         let started = if completion == 0 { 0 } else { gpu_clock() };
         let not_before = chance.late_start(id);
         self.in_flight.insert(
-            chance.place_among(self.in_flight.len()),
+            chance.place_among(self.in_flight.len(), id),
             InFlight { id, work, holds_slot, not_before, started, release, completion },
         );
         self.ring.next += 1;
@@ -182,8 +180,7 @@ impl PacketProcessor {
             queue_address: self.ring.descriptor(),
             seed,
         };
-        self.kernels_launched += 1;
-        let cache = (!self.is_kind).then_some(self.kernels_launched % UNITS);
+        let cache = (!self.is_kind).then(|| turn.caches.assign_unit());
         let run = Box::new(Run::new(processor, descriptor, dispatch));
         Ok(Some((Work::Kernel { run, cache }, holds_slot)))
     }
@@ -223,7 +220,7 @@ fn refresh_arguments(turn: &mut Turn<'_>, packet: &KernelDispatch) -> Result<(),
     let size: u32 = turn.bus.load(packet.kernel_object + KERNARG_SIZE)?;
     // A bad address faults when the kernel reads it, if it does.
     if let Ok(place) = turn.bus.locate(packet.kernarg_address, size as usize, false) {
-        turn.caches.invalidate(place.host.addr()..place.host.addr() + place.size);
+        turn.caches.invalidate(place.addresses());
     }
     Ok(())
 }

@@ -45,10 +45,15 @@ impl Ring {
         Ok(())
     }
 
-    /// The next packet, once it is valid and its doorbell has rung.
-    pub fn peek(&self, bus: &mut Bus<'_>) -> Result<Option<Words>, Fault> {
+    /// The next packet, once it is valid and its doorbell has rung. If the processor `is_eager`, it
+    /// need only be valid.
+    pub fn peek(&self, bus: &mut Bus<'_>, is_eager: bool) -> Result<Option<Words>, Fault> {
+        let is_reserved = self.next < self.announced
+            || (is_eager && self.next < bus.load(self.setup.write_pointer)?);
+        // In a full ring, the slot still has a packet that is in flight.
+        let is_free = self.next - self.read_index < u64::from(self.setup.ring_size) / packet::SIZE;
         let slot = self.slot(self.next);
-        if self.next >= self.announced || bus.load::<u32>(slot)? as u8 == packet::INVALID {
+        if !is_reserved || !is_free || bus.load::<u32>(slot)? as u8 == packet::INVALID {
             return Ok(None);
         }
         bus.load(slot).map(Some)

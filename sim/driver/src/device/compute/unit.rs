@@ -7,7 +7,7 @@ use hsa_sim_isa::{Fault, Platform, Scope};
 use crate::device::bus::{self, Place};
 use crate::device::queue::Turn;
 use crate::gpu_clock;
-use crate::memory::PAGE;
+use crate::memory::{Caching, PAGE};
 
 /// The compute units that one kernel runs on.
 pub struct Unit<'a, 'b> {
@@ -38,7 +38,7 @@ impl Platform for Unit<'_, '_> {
             let bytes = &mut bytes[offset..][..place.size];
             // SAFETY: the place is readable.
             unsafe {
-                match self.cache.filter(|_| place.is_coarse) {
+                match self.cache.filter(|_| place.caching != Caching::None) {
                     None => bus::read(place.host, bytes),
                     Some(cache) => by_page(place)
                         .for_each(|(host, part)| caches.read(cache, scope, host, &mut bytes[part])),
@@ -47,29 +47,34 @@ impl Platform for Unit<'_, '_> {
         })
     }
 
-    fn write(&mut self, address: u64, bytes: &[u8], scope: Scope) -> Result<(), Fault> {
+    fn write(&mut self, address: u64, bytes: &[u8], _: Scope) -> Result<(), Fault> {
         let Turn { bus, caches, .. } = self.turn;
         bus.pieces(address, bytes.len(), true, |place, offset| {
             let bytes = &bytes[offset..][..place.size];
-            // SAFETY: the place is writable, and the caches hear of it before it is unmapped.
+            // SAFETY: the place is writable. Where writes are cached, only an ioctl or `munmap`
+            // takes it away, and both tell the caches.
             unsafe {
-                match self.cache.filter(|_| place.is_coarse) {
+                match self.cache.filter(|_| place.caching == Caching::All) {
                     None => bus::write(place.host, bytes),
                     Some(cache) => by_page(place)
-                        .for_each(|(host, part)| caches.write(cache, scope, host, &bytes[part])),
+                        .for_each(|(host, part)| caches.write(cache, host, &bytes[part])),
                 }
+            }
+            if place.caching == Caching::Reads {
+                caches.invalidate(place.addresses());
             }
         })
     }
 
-    /// On coarse-grained memory it happens in the second level, whatever its scope.
+    /// On coarse-grained memory it is atomic within the GPU alone, whatever its scope.
     fn update(
         &mut self,
         address: u64,
         size: usize,
         change: &dyn Fn(u64) -> u64,
     ) -> Result<u64, Fault> {
-        if self.cache.is_none() || !self.turn.bus.locate_word(address, size)?.is_coarse {
+        let place = self.turn.bus.locate_word(address, size)?;
+        if self.cache.is_none() || place.caching == Caching::None {
             return self.turn.bus.update(address, size, change);
         }
         let mut word = [0; 8];

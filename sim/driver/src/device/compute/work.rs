@@ -50,7 +50,13 @@ impl InFlight {
             Work::Done => Ok(Progress::Finished),
             Work::Kernel { run, cache } => {
                 let mut unit = Unit { turn, cache: *cache };
-                run.resume(&mut unit, INSTRUCTIONS_PER_TURN).map_err(|stop| match stop {
+                let progress = run.resume(&mut unit, INSTRUCTIONS_PER_TURN);
+                // Its sleeps are far shorter than the device thread's would be.
+                let awake = |progress| match progress {
+                    Progress::Sleeping => Progress::Preempted,
+                    other => other,
+                };
+                progress.map(awake).map_err(|stop| match stop {
                     Stop::Fault(fault) => fault.into(),
                     Stop::Trap { .. } => QueueError::TRAP.into(),
                     Stop::Illegal { .. } => QueueError::ILLEGAL_INSTRUCTION.into(),

@@ -105,8 +105,12 @@ impl CopyEngine {
             }
             Packet::Timestamp { address } => bus.store(address, gpu_clock())?,
             Packet::Flush { writes_back, invalidates } => {
-                caches.release(if writes_back { Scope::System } else { Scope::Workgroup });
-                caches.acquire(if invalidates { Scope::System } else { Scope::Workgroup });
+                if writes_back {
+                    caches.release(Scope::System);
+                }
+                if invalidates {
+                    caches.acquire(Scope::System);
+                }
             }
         }
         Ok(true)

@@ -1,0 +1,34 @@
+//! The numbers of the ioctls. Those from 0x80 on are in AMD's own driver, and not in mainline Linux.
+
+pub const GET_VERSION: u32 = 0x01;
+pub const CREATE_QUEUE: u32 = 0x02;
+pub const DESTROY_QUEUE: u32 = 0x03;
+pub const SET_MEMORY_POLICY: u32 = 0x04;
+pub const GET_CLOCK_COUNTERS: u32 = 0x05;
+pub const UPDATE_QUEUE: u32 = 0x07;
+pub const CREATE_EVENT: u32 = 0x08;
+pub const DESTROY_EVENT: u32 = 0x09;
+pub const SET_EVENT: u32 = 0x0a;
+pub const RESET_EVENT: u32 = 0x0b;
+pub const WAIT_EVENTS: u32 = 0x0c;
+pub const SET_SCRATCH_BACKING: u32 = 0x11;
+pub const GET_TILE_CONFIG: u32 = 0x12;
+pub const SET_TRAP_HANDLER: u32 = 0x13;
+pub const GET_APERTURES: u32 = 0x14;
+pub const ACQUIRE_VM: u32 = 0x15;
+pub const ALLOCATE: u32 = 0x16;
+pub const FREE: u32 = 0x17;
+pub const MAP: u32 = 0x18;
+pub const UNMAP: u32 = 0x19;
+pub const SET_CU_MASK: u32 = 0x1a;
+pub const GET_DMA_BUF_INFO: u32 = 0x1c;
+pub const IMPORT_DMA_BUF: u32 = 0x1d;
+pub const ALLOCATE_GWS: u32 = 0x1e;
+pub const SVM: u32 = 0x20;
+pub const SET_XNACK_MODE: u32 = 0x21;
+pub const AVAILABLE_MEMORY: u32 = 0x23;
+pub const EXPORT_DMA_BUF: u32 = 0x24;
+pub const RUNTIME_ENABLE: u32 = 0x25;
+pub const DEBUG_TRAP: u32 = 0x26;
+pub const IPC_IMPORT: u32 = 0x80;
+pub const IPC_EXPORT: u32 = 0x81;
