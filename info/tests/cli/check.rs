@@ -38,6 +38,9 @@ tests! {
 /// Ample for sound GPUs on a busy host.
 const PATIENT: [&str; 6] = ["--check", "--json", "--timeout", "600", "--gpu-timeout", "120"];
 
+/// A broken GPU, and a pair of sound ones.
+const FEW: usize = 3;
+
 fn check(place: &Place, status: i32) -> Value {
     let report = place.info(&PATIENT).ended(status).json();
     assert_eq!(report["check"]["ok"], status == 0);
@@ -78,10 +81,16 @@ fn peers(report: &Value, index: usize, first: usize) -> usize {
     gpus[first..].iter().filter(|other| are_peers(gpus[index], other)).count()
 }
 
-/// The machine with this defect in its second GPU.
+/// The machine with at most three GPUs in view. A check's time grows with the pairs of them.
+fn few_gpus(options: &str) -> Place {
+    let indices = (0..gpus_at_least(1).min(FEW)).map(|gpu| gpu.to_string());
+    Place::simulated(options).with("ROCR_VISIBLE_DEVICES", Vec::from_iter(indices).join(","))
+}
+
+/// The same with this defect in the second GPU.
 fn second_gpu(defect: &str) -> Place {
     gpus_at_least(2);
-    Place::simulated(&format!("--inject 1={defect}"))
+    few_gpus(&format!("--inject 1={defect}"))
 }
 
 fn every_pool_and_every_pair_is_exercised() {
@@ -98,8 +107,8 @@ fn every_pool_and_every_pair_is_exercised() {
         assert_eq!(steps(&report, index, "round-trip a packet"), 1);
         assert_eq!(steps(&report, index, "copy to and from GPU"), peers(&report, index, index + 1));
     }
-    let ran = Place::gpu().info(&[&PATIENT[..1], &PATIENT[2..]].concat()).succeeded();
-    let count = if gpus.len() == 1 { "1 GPU".into() } else { format!("{} GPUs", gpus.len()) };
+    let ran = few_gpus("").info(&[&PATIENT[..1], &PATIENT[2..]].concat()).succeeded();
+    let count = ["1 GPU", "2 GPUs", "3 GPUs"][gpus.len().min(FEW) - 1];
     assert!(ran.out.lines().last().unwrap().starts_with(&format!("OK: {count} passed")));
 }
 
@@ -110,7 +119,7 @@ fn assert_only_gpu_1_failed(report: &Value) {
     let states = Vec::from_iter(gpus.iter().map(|gpu| gpu["ok"] == true));
     assert_eq!(
         states,
-        Vec::from_iter((0..gpus_at_least(2)).map(|gpu| gpu != 1)),
+        Vec::from_iter((0..gpus_at_least(2).min(FEW)).map(|gpu| gpu != 1)),
         "{:#}",
         report["check"]["findings"]
     );
@@ -259,7 +268,7 @@ fn an_empty_item_in_visible_devices_is_the_cause() {
 }
 
 fn overrides_are_seen_through() {
-    let unread = Place::simulated("").with("HSA_OVERRIDE_GFX_VERSION_99", "bad");
+    let unread = few_gpus("").with("HSA_OVERRIDE_GFX_VERSION_99", "bad");
     assert_finding(&check(&unread, 0), "override", "note", "changes no listed GPU");
     let with = |value| Place::simulated("").with("HSA_OVERRIDE_GFX_VERSION", value);
     assert_finding(&check(&with("11.0"), 1), "bad-override", "failure", "\"11.0\"");
