@@ -103,16 +103,21 @@ impl Pool {
     }
 
     fn near(gpu: &Agent, wanted: &'static str, suits: impl Fn(&Self) -> bool) -> Result<Self> {
-        let nearest = gpu.nearest_cpu().ok().flatten();
-        let cpus = Agent::all(gpu.instance())?.into_iter().filter(Agent::is_cpu);
-        for cpu in nearest.into_iter().chain(cpus) {
-            if let Some(pool) =
-                Self::find(&cpu, |pool| suits(pool) && pool.require_access(gpu).is_ok())?
-            {
-                return Ok(pool);
-            }
+        let find =
+            |cpu: &Agent| Self::find(cpu, |pool| suits(pool) && pool.require_access(gpu).is_ok());
+        if let Ok(Some(cpu)) = gpu.nearest_cpu()
+            && let Some(pool) = find(&cpu)?
+        {
+            return Ok(pool);
         }
-        Err(Error::NoPool { agent: format!("the host of {gpu}"), wanted })
+        // That node has no memory, or the runtime is from before ROCm 6.0 and does not name one.
+        let cpus = Agent::all(gpu.instance())?.into_iter().filter(Agent::is_cpu);
+        let pools = cpus.map(|cpu| find(&cpu)).collect::<Result<Vec<_>>>()?;
+        let distance = |pool: &Self| {
+            pool.links(gpu).map_or(u32::MAX, |hops| hops.iter().map(|hop| hop.distance).sum())
+        };
+        (pools.into_iter().flatten().min_by_key(distance))
+            .ok_or_else(|| Error::NoPool { agent: format!("the host of {gpu}"), wanted })
     }
 
     /// A CPU node without memory still lists pools, so empty ones are passed over.
