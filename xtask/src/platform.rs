@@ -14,7 +14,8 @@ use crate::shell::{Run, build_folder, cargo, find_program};
 
 #[derive(clap::Args)]
 pub struct Choice {
-    #[arg(long, value_name = "NAME|FILE", value_parser = Simulated::parse, help = Simulated::help())]
+    #[arg(long, value_name = "NAME|FILE", value_parser = Simulated::parse)]
+    #[arg(help = Simulated::help())]
     machine: Vec<Simulated>,
 
     /// Use this ROCr, such as 6.0, 6.3 or 7.2, and install it in .rocm/ if it is not there.

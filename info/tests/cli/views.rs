@@ -54,7 +54,8 @@ fn expected() -> Expected {
             ..mi210
         },
         "mi300a" => Expected {
-            summary_row: "1 5 0000:41:00.0 GPU-90e78dceed5cdbab gfx942 APU 62.8 GiB* 62.8 GiB coarse,fine",
+            summary_row: "1 5 0000:41:00.0 GPU-90e78dceed5cdbab gfx942 APU 62.8 GiB* 62.8 GiB \
+                          coarse,fine",
             total_memory: "502.2",
             topology_row: "XGMI 2 grant XGMI 1 grant XGMI 2 grant XGMI 2 grant XGMI 1 grant self",
             nearest_cpus: "CPU 1 48-95",
