@@ -42,13 +42,13 @@ pub struct Memory {
     pinned: RangeSet<u64>,
     host: Budget,
     gpus: Vec<GpuMemory>,
-    has_hive: bool,
 }
 
 struct GpuMemory {
     budget: Budget,
     allocations_left: u64,
     large_bar: bool,
+    hive: u64,
     page_table: PageTable,
     /// Only the device thread locks this, since everyone else has the whole state to themselves.
     caches: Mutex<Caches>,
@@ -66,6 +66,7 @@ impl Memory {
             budget: Budget::new(gpu.model.memory),
             allocations_left: setup.defects(index).find_map(allocations).unwrap_or(u64::MAX),
             large_bar: gpu.model.large_bar,
+            hive: gpu.hive,
             page_table: PageTable::default(),
             caches: Mutex::new(Caches::new()),
             doorbells: None,
@@ -81,7 +82,6 @@ impl Memory {
             // The kernel keeps the rest from being pinned.
             host: Budget::new(host_size / 16 * 15),
             gpus: machine.gpus.iter().enumerate().map(gpu).collect(),
-            has_hive: machine.hive != 0,
         }
     }
 
@@ -166,7 +166,9 @@ impl Memory {
         object: Option<Arc<Object>>,
     ) -> Result<(), Errno> {
         let is_in_reach = |object: &Arc<Object>| {
-            object.origin.gpu == gpu || self.has_hive || self.is_public(object)
+            let (owner, hive) = (object.origin.gpu, self.gpus[gpu].hive);
+            let shares_hive = hive != 0 && self.gpus.get(owner).is_some_and(|it| it.hive == hive);
+            owner == gpu || shares_hive || self.is_public(object)
         };
         if region.start == 0 || !object.as_ref().is_none_or(is_in_reach) {
             return Err(libc::EINVAL);
