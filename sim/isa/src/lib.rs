@@ -17,6 +17,7 @@ mod mode;
 mod platform;
 mod private;
 mod processor;
+mod registers;
 mod run;
 mod semantics;
 mod tables;
@@ -26,6 +27,7 @@ mod workgroup;
 pub use descriptor::Descriptor;
 pub use platform::{Fault, Platform, Scope};
 pub use processor::Processor;
+pub use registers::{Register, Registers};
 pub use run::{Dispatch, Progress, Run};
 
 /// Why a dispatch cannot go on.

@@ -1,5 +1,6 @@
 //! The processors, and the traits in which they differ.
 
+use crate::Registers;
 use crate::decode::{self, Target};
 use crate::instruction::Operation;
 
@@ -47,6 +48,13 @@ impl Processor {
             (_, None) => instruction.name.to_string(),
         };
         Some((name, instruction.length))
+    }
+
+    /// The registers of the instruction that starts with `words`, if it is known, in a wave of the
+    /// processor's usual size.
+    pub fn registers(self, words: &[u32]) -> Option<Registers> {
+        let target = Target::largest(self);
+        Some(Registers::of(target, &decode::decode(target, 0, words)?.operation))
     }
 
     pub(crate) fn family(self) -> Family {

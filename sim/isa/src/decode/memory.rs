@@ -1,14 +1,10 @@
-//! The memory formats: SMEM, DS, FLAT and MUBUF.
+//! FLAT and MUBUF, the formats with which the vector unit reaches global and private memory.
 
 use super::operand::{LITERAL, WORD};
 use super::{Decoder, Word, require};
-use crate::instruction::{
-    Address, Destination, Operand, Operation, Part, Pattern, Rest, ScalarLoad, Select, Shuffle,
-    Source, Transfer, VectorOperation,
-};
+use crate::instruction::{Address, Operand, Operation, Transfer};
 use crate::processor::Family::{Gfx9, Gfx10, Gfx11};
-use crate::semantics::memory::{Access, Fence, GroupMemory, ScalarMemory};
-use crate::semantics::moves::v_mov_b32;
+use crate::semantics::memory::{Access, Fence};
 use crate::tables::Name;
 use crate::{Processor, Scope};
 
@@ -35,44 +31,13 @@ struct CacheBits {
 
 /// The fields that name the data of a transfer.
 #[derive(Debug, Clone, Copy)]
-struct Registers {
-    data: [u32; 2],
-    result: u32,
-    accumulators: bool,
+pub(super) struct DataFields {
+    pub(super) data: [u32; 2],
+    pub(super) result: u32,
+    pub(super) accumulators: bool,
 }
 
 impl Decoder<'_> {
-    pub(super) fn scalar_memory(&mut self, word: Word) -> Option<Operation> {
-        let second = self.next_word()?;
-        let (words, buffered) = match self.find(|t| t.smem, word.bits(18..=25))? {
-            ScalarMemory::Load { words } => (words, false),
-            ScalarMemory::BufferLoad { words } => (words, true),
-            ScalarMemory::Fence(fence) => return Some(Operation::Fence(fence)),
-            ScalarMemory::Clock => {
-                let destination = self.scalars(word.bits(6..=12), 2)?;
-                return Some(Operation::Clock { destination, wide: true });
-            }
-        };
-        let has_constant = self.family != Gfx9 || word.bit(17);
-        let variable_offset = if self.family != Gfx9 || word.bit(14) {
-            self.uniform(second.bits(25..=31), WORD)?
-        } else if has_constant {
-            Operand::Constant(0)
-        } else {
-            self.uniform(second.bits(0..=6), WORD)?
-        };
-        let is_coherent = word.bit(if self.family == Gfx11 { 14 } else { 16 });
-        Some(Operation::ScalarLoad(ScalarLoad {
-            destination: self.scalars(word.bits(6..=12), words)?,
-            words,
-            base: self.scalars(2 * word.bits(0..=5), if buffered { 4 } else { 2 })?,
-            buffered,
-            offset: if has_constant { second.signed(0..=20).into() } else { 0 },
-            variable_offset,
-            scope: if is_coherent { Scope::Agent } else { Scope::Workgroup },
-        }))
-    }
-
     pub(super) fn flat_memory(&mut self, word: Word) -> Option<Operation> {
         let second = self.next_word()?;
         let (segment, offset_top, [first_bit, second_bit]) = match self.family {
@@ -115,7 +80,7 @@ impl Decoder<'_> {
         require(segment != Segment::Flat || offset >= 0)?;
 
         let data = second.bits(8..=15);
-        let registers = Registers {
+        let registers = DataFields {
             data: [data, data + access.words() as u32],
             result: second.bits(24..=31),
             accumulators: self.family == Gfx9 && second.bit(23),
@@ -154,7 +119,7 @@ impl Decoder<'_> {
             vector: has_offset.then_some(first + usize::from(has_index)),
         };
         let data = second.bits(8..=15);
-        let registers = Registers {
+        let registers = DataFields {
             data: [data, data + access.words() as u32],
             result: data,
             accumulators: self.family == Gfx9 && second.bit(23),
@@ -162,73 +127,6 @@ impl Decoder<'_> {
         let offset = word.bits(0..=11) as i32;
         let transfer = self.transfer(access, address, offset, registers, bits.first)?;
         Some(Operation::Transfer(Transfer { scope: self.scope(access, bits), ..transfer }))
-    }
-
-    pub(super) fn group_memory(&mut self, word: Word) -> Option<Operation> {
-        let second = self.next_word()?;
-        let (opcode, is_global_share) = match self.family {
-            Gfx9 => (word.bits(17..=24), word.bit(16)),
-            Gfx10 | Gfx11 => (word.bits(18..=25), word.bit(17)),
-        };
-        require(!is_global_share)?;
-        let registers = Registers {
-            data: [second.bits(8..=15), second.bits(16..=23)],
-            result: second.bits(24..=31),
-            accumulators: self.family == Gfx9 && word.bit(25),
-        };
-        let (addresses, offset) = (self.vectors(second.bits(0..=7), 1)?, word.bits(0..=15));
-        let address = Address::Group(addresses);
-        // RDNA permutes each half of a wide wave by itself.
-        let group = if self.family == Gfx9 { 64 } else { 32 };
-        let data = self.vectors_in(registers.accumulators, registers.data[0], 1);
-        match self.find(|t| t.ds, opcode)? {
-            kind @ (GroupMemory::Single(access) | GroupMemory::Returning(access)) => {
-                let returns = matches!(kind, GroupMemory::Returning(_));
-                let transfer = self.transfer(access, address, offset as i32, registers, returns);
-                transfer.map(Operation::Transfer)
-            }
-            GroupMemory::Pair(access, stride) => {
-                let [first, second] = [0, 1].map(|index| {
-                    let offset = (offset >> (8 * index) & 0xff) * stride * access.bytes() as u32;
-                    let registers = Registers {
-                        data: [registers.data[index as usize]; 2],
-                        result: registers.result + index * access.words() as u32,
-                        ..registers
-                    };
-                    self.transfer(access, address, offset as i32, registers, false)
-                });
-                Some(Operation::TransferPair([first?, second?]))
-            }
-            GroupMemory::Swizzle => self.permute(addresses, registers, swizzle(Word(offset))?),
-            GroupMemory::Permute => {
-                self.permute(data?, registers, Pattern::Scatter { addresses, offset, group })
-            }
-            GroupMemory::BackwardPermute => {
-                self.permute(data?, registers, Pattern::Gather { addresses, offset, group })
-            }
-        }
-    }
-
-    /// A move between lanes, which uses group memory's wiring and none of its contents.
-    fn permute(&self, source: usize, registers: Registers, pattern: Pattern) -> Option<Operation> {
-        let register = self.vectors_in(registers.accumulators, registers.result, 1)?;
-        let operand = Operand::Vector(source);
-        let source = Source { operand, ty: WORD, select: Select::Whole, absolute: 0, negate: 0 };
-        Some(Operation::Vector(VectorOperation {
-            compute: v_mov_b32.compute,
-            sources: [Some(source), None, None, None],
-            destination: Some(Destination {
-                register,
-                ty: WORD,
-                part: Part::WHOLE,
-                rest: Rest::Zero,
-            }),
-            masks: [None; 2],
-            clamp: false,
-            scale: 0,
-            shuffle: Some(Shuffle { pattern, enabled: !0, reads_inactive: false, zero_fill: true }),
-            relative: None,
-        }))
     }
 
     fn find_access(&mut self, segment: Segment, opcode: u32) -> Option<Access> {
@@ -246,12 +144,12 @@ impl Decoder<'_> {
         (!is_missing).then_some(access)
     }
 
-    fn transfer(
+    pub(super) fn transfer(
         &self,
         access: Access,
         address: Address,
         offset: i32,
-        registers: Registers,
+        registers: DataFields,
         returns: bool,
     ) -> Option<Transfer> {
         let (operands, has_result) = match access {
@@ -289,15 +187,5 @@ impl CacheBits {
             (true, false) => Scope::Agent,
             (true, true) => Scope::System,
         }
-    }
-}
-
-/// The pattern of `ds_swizzle_b32`. Its rotations and FFT steps are not modelled.
-fn swizzle(control: Word) -> Option<Pattern> {
-    let [and, or, xor] = [0..=4, 5..=9, 10..=14].map(|places| control.bits(places));
-    match control.bits(14..=15) {
-        0b00 | 0b01 => Some(Pattern::Bitwise { and: and & !or | 32, xor: or ^ xor }),
-        0b10 => Some(Pattern::Listed { bits: 2, list: control.bits(0..=7) }),
-        _ => None,
     }
 }

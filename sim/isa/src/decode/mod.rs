@@ -1,8 +1,10 @@
 //! Turns machine code into [`Instruction`]s. `None` always means that something is not modelled.
 
+mod group_memory;
 mod memory;
 mod operand;
 mod scalar;
+mod scalar_memory;
 mod vector;
 
 use std::ops::RangeInclusive;

@@ -88,6 +88,7 @@ impl Decoder<'_> {
         };
         Some(match control {
             Control::Nothing => Operation::Nothing,
+            Control::Wait => self.is_null(register).then_some(Operation::Nothing)?,
             Control::Illegal => Operation::Illegal,
             Control::End => Operation::End,
             Control::Barrier => Operation::Barrier,

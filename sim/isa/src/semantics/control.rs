@@ -16,6 +16,8 @@ pub(crate) enum Condition {
 pub(crate) enum Control {
     /// A hint, or a wait for something that is done at once here.
     Nothing,
+    /// A wait whose count may come from a register.
+    Wait,
     Illegal,
     End,
     Barrier,
@@ -54,7 +56,7 @@ control! {
     s_nop | s_clause | s_delay_alu | s_inst_prefetch | s_setprio | s_version | s_wakeup = Nothing;
     s_incperflevel | s_decperflevel = Nothing;
     s_waitcnt | s_waitcnt_depctr | s_wait_idle = Nothing;
-    s_waitcnt_vscnt | s_waitcnt_vmcnt | s_waitcnt_expcnt | s_waitcnt_lgkmcnt = Nothing;
+    s_waitcnt_vscnt | s_waitcnt_vmcnt | s_waitcnt_expcnt | s_waitcnt_lgkmcnt = Wait;
     s_code_end = Illegal;
     s_endpgm = End;
     s_barrier = Barrier;

@@ -19,6 +19,7 @@ impl Decoder<'_> {
         );
         require(!is_special || fields.shuffle.is_none())?;
         Some(match vector.form {
+            Form::Nothing if fields.shuffle.is_some() => return None,
             Form::Nothing => Operation::Nothing,
             Form::ReadFirstLane | Form::ReadLane => Operation::ReadLane {
                 destination: self.scalars(fields.destination, 1)?,
@@ -47,11 +48,13 @@ impl Decoder<'_> {
                 });
                 self.both(vector, halves)?
             }
-            Form::SwapHalves if self.target.wave_size == 32 => Operation::Nothing,
+
             Form::SwapHalves => {
                 let pattern = Pattern::Bitwise { and: !0, xor: 32 };
+                // A narrow wave has no other half, and stays as it is.
+                let enabled = if self.target.wave_size == 64 { !0 } else { 0 };
                 fields.shuffle =
-                    Some(Shuffle { pattern, enabled: !0, reads_inactive: true, zero_fill: true });
+                    Some(Shuffle { pattern, enabled, reads_inactive: true, zero_fill: true });
                 Operation::Vector(self.vector_operation(vector, fields)?)
             }
             _ => Operation::Vector(self.vector_operation(vector, fields)?),

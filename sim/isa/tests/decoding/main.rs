@@ -1,0 +1,151 @@
+//! The decoder against LLVM's disassembler, which we did not write.
+//!
+//! Every opcode of every format is tried with seeded operands. Wherever both sides accept an
+//! encoding, they must agree on its mnemonic, its length and its registers. Every opcode that we
+//! know must be accepted by both at least once.
+
+mod formats;
+mod llvm;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::process::ExitCode;
+
+use fastrand::Rng;
+use hsa_sim_isa::{Processor, Register, Registers};
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
+
+use llvm::Listing;
+
+/// With how many mnemonics each has, so that a table cannot shrink unnoticed.
+const PROCESSORS: [(Processor, &str, usize); 4] = [
+    (Processor::Gfx90a, "gfx90a", 930),
+    (Processor::Gfx942, "gfx942", 936),
+    (Processor::Gfx1036, "gfx1036", 936),
+    (Processor::Gfx1100, "gfx1100", 962),
+];
+
+const TRIES_PER_OPCODE: usize = 128;
+
+/// AMD's manual has this, and LLVM 19 has it only in the short format.
+const BEYOND_LLVM: (&str, &str) = ("VOP3", "v_mov_b16");
+
+/// An encoding that we accept.
+struct Sample {
+    format: &'static str,
+    words: Vec<u32>,
+    name: String,
+    registers: Registers,
+}
+
+fn samples(processor: Processor) -> Vec<Sample> {
+    let mut rng = Rng::with_seed(0);
+    let mut samples = Vec::new();
+    for format in formats::of(processor) {
+        for opcode in format.opcodes() {
+            samples.extend((0..TRIES_PER_OPCODE).filter_map(|attempt| {
+                let words = format.encode(opcode, attempt, &mut rng);
+                let (name, length) = processor.identify(&words)?;
+                let registers = processor.registers(&words)?;
+                let words = words[..length as usize / 4].to_vec();
+                Some(Sample { format: format.name, words, name, registers })
+            }));
+        }
+    }
+    samples
+}
+
+fn agrees(sample: &Sample, theirs: &Listing) -> bool {
+    let Registers { read, written } = &sample.registers;
+    let (ours, all) = (read | written, theirs.operands.iter().flatten().copied().collect());
+    // Of a pair with two `f32`, the modifiers may leave one unread.
+    let reads_halves = sample.name.starts_with("v_pk_") && sample.name.ends_with("32");
+    let has_same_registers = if reads_halves { ours.is_subset(&all) } else { ours == all };
+    sample.name == theirs.name
+        && theirs.has_our_length
+        && has_same_registers
+        && is_written_first(written, &theirs.operands, &sample.name)
+}
+
+/// Destinations lead a listing. Those of a compare-and-swap are the first half of its operand.
+fn is_written_first(written: &BTreeSet<Register>, operands: &[Vec<Register>], name: &str) -> bool {
+    let has_two =
+        ["_co_", "div_scale", "64_u32", "64_i32", "v_swap"].iter().any(|it| name.contains(it));
+    let count = if name.contains("::") { operands.len() } else { 1 + usize::from(has_two) };
+    written.iter().all(|register| operands.iter().take(count).flatten().any(|it| it == register))
+}
+
+fn compare(processor: Processor, cpu: &str, mnemonics: usize) -> Result<Completion, Failed> {
+    if !llvm::is_installed() {
+        return Ok(Completion::ignored_with(format!("it needs {}", llvm::PROGRAM)));
+    }
+    let samples = samples(processor);
+    let listings = llvm::disassemble(cpu, samples.iter().map(|sample| &sample.words[..]))?;
+
+    let mut problems = BTreeMap::new();
+    let mut unconfirmed = BTreeSet::new();
+    for sample in &samples {
+        unconfirmed.extend(sample.name.split(" :: ").map(|name| (sample.format, name)));
+    }
+    let known: BTreeSet<_> = unconfirmed.iter().map(|&(_, name)| name).collect();
+    unconfirmed.remove(&BEYOND_LLVM);
+    let compared: Vec<_> = samples
+        .iter()
+        .zip(&listings)
+        .filter_map(|(ours, theirs)| Some((ours, theirs.as_ref()?)))
+        .collect();
+    for &(sample, theirs) in &compared {
+        for name in sample.name.split(" :: ") {
+            unconfirmed.remove(&(sample.format, name));
+        }
+        if !agrees(sample, theirs) {
+            let Sample { words, name, registers, .. } = sample;
+            problems.insert(
+                name,
+                format!("{words:08x?} is `{}`, not {name} {registers:?}", theirs.text),
+            );
+        }
+    }
+
+    let mut problems: Vec<_> = problems.into_values().collect();
+    problems
+        .extend(unconfirmed.iter().map(|(format, name)| format!("LLVM has no {format} {name}")));
+    if known.len() != mnemonics {
+        problems.push(format!("{} mnemonics are known, not {mnemonics}", known.len()));
+    }
+    if compared.len() < samples.len() / 2 {
+        problems.push(format!("LLVM accepts only {} of {}", compared.len(), samples.len()));
+    }
+    if problems.is_empty() { Ok(Completion::Completed) } else { Err(problems.join("\n").into()) }
+}
+
+fn forms_that_are_not_modelled_are_unknown() -> Result<(), Failed> {
+    use Processor::{Gfx90a, Gfx942, Gfx1036, Gfx1100};
+    // Each beside a near twin that is known.
+    let cases: [(_, _, &[u32], &[u32]); 9] = [
+        ("a matrix product", Gfx942, &[0xd3c4_0000, 0x0402_0100], &[0xd3b0_0000, 0x0402_0100]),
+        ("an image", Gfx1036, &[0xf000_0100, 0], &[0xe030_0000, 0]),
+        ("global data share", Gfx90a, &[0xd81b_0000, 0], &[0xd81a_0000, 0]),
+        ("a load into group memory", Gfx90a, &[0xe051_0000, 0], &[0xe050_0000, 0]),
+        ("a clamp on logic", Gfx942, &[0xd113_8000, 0x0002_0100], &[0xd113_0000, 0x0002_0100]),
+        ("a late literal", Gfx942, &[0xd101_0000, 0x0002_00ff, 0], &[0xd101_0000, 0x0002_0080]),
+        ("an odd pair", Gfx90a, &[0xbe81_0100], &[0xbe82_0100]),
+        ("SDWA on gfx11", Gfx1100, &[0x0600_00f9, 0x0606_0600], &[0x0600_00fa, 0xff00_e400]),
+        ("a missing literal", Gfx1100, &[0x7e00_02ff], &[0x7e00_02ff, 0]),
+    ];
+    for (form, processor, unknown, twin) in cases {
+        assert_eq!(processor.identify(unknown), None, "{form}");
+        assert!(processor.identify(twin).is_some(), "the twin of {form}");
+    }
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    let mut trials = Vec::from(PROCESSORS.map(|(processor, cpu, mnemonics)| {
+        Trial::ignorable_test(format!("{cpu}_matches_llvm"), move || {
+            compare(processor, cpu, mnemonics)
+        })
+    }));
+    let name = "forms_that_are_not_modelled_are_unknown";
+    trials.push(Trial::test(name, forms_that_are_not_modelled_are_unknown));
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
