@@ -2,10 +2,14 @@
 
 #include "arithmetic.h"
 
+// On 8 and 16 bits clang 19 miscompiles a count that is undefined for zero: it counts from bit 31.
+#define IF_ZERO(bits) (bits < 32 ? bits : -1)
+
 #define COUNTS(bits)                                                                               \
   EACH_AND_UNIFORM(count_##bits, u##bits, u##bits, __builtin_popcountg(a),                         \
-                   __builtin_clzg(a, bits), __builtin_ctzg(b, bits), __builtin_clzg(c, -1),        \
-                   __builtin_popcountg((u##bits)~c) + d, __builtin_bitreverse##bits(d),            \
+                   __builtin_clzg(a, bits), __builtin_ctzg(b, bits),                               \
+                   __builtin_clzg(c, IF_ZERO(bits)), __builtin_popcountg((u##bits)~c) + d,         \
+                   __builtin_bitreverse##bits(d),                                                  \
                    __builtin_rotateleft##bits(a, b), __builtin_rotateright##bits(c, d))
 COUNTS(8)
 COUNTS(16)

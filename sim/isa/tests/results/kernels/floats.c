@@ -10,6 +10,10 @@
 // Adding zero hides the sign of a zero, which clamping need not keep.
 #define CLAMP(T, x, low, high) (min_##T(max_##T(x, low), high) + 0)
 
+// The compiler does not quiet the operands of v_min3 and v_max3, so a signalling NaN would differ.
+#define QUIET(x) ON_GPU(__builtin_elementwise_canonicalize(x), x)
+#define OF_THREE(extreme, a, b, c) extreme(extreme(QUIET(a), QUIET(b)), QUIET(c))
+
 #define FLOAT(T)                                                                                   \
   EACH_AND_UNIFORM(arithmetic_##T, T, T, a + b, a - b, a * b, fma_##T(a, b, c), c * d + a, -d,     \
                    ABS(c), __builtin_elementwise_copysign(a, d))                                   \
@@ -17,8 +21,9 @@
        fma_##T(a, 3.25, b), fma_##T(c, d, 100.5), fma_##T(b, 2, -1), d - 1000)                     \
   EACH(modifiers_##T, T, T, ABS(a) + b, -ABS(c) * d, fma_##T(-a, ABS(b), -c), ABS(b) - ABS(d),     \
        (a + c) * 2, a * d * (T)0.5, a < b ? -c : ABS(d), -ABS(b))                                  \
-  EACH(extremes_##T, T, T, min_##T(a, b), max_##T(a, b), min_##T(min_##T(a, c), d),                \
-       max_##T(max_##T(b, c), d), max_##T(min_##T(b, d), a), min_##T(max_##T(a, d), c), MIN(c, d)) \
+  EACH(extremes_##T, T, T, min_##T(a, b), max_##T(a, b), OF_THREE(min_##T, a, c, d),               \
+       OF_THREE(max_##T, b, c, d), max_##T(min_##T(b, d), a), min_##T(max_##T(a, d), c),           \
+       MIN(c, d))                                                                                  \
   EACH(clamp_##T, T, T, CLAMP(T, a, 0, 1), CLAMP(T, b + c, 0, 1), CLAMP(T, c * d, 0, 1),           \
        CLAMP(T, d, -2, 4), CLAMP(T, fma_##T(a, b, c), 0, 1))                                       \
   EACH(round_##T, T, T, FLOOR(a), CEIL(a), __builtin_elementwise_trunc(a),                         \
