@@ -1,6 +1,6 @@
 //! What kernels do besides computing: traps, interrupts, and what they ask of the caches.
 
-use hsa_sim_isa::{Scope, Stop};
+use hsa_sim_isa::{Processor, Scope, Stop};
 use libtest_mimic::Failed;
 
 use crate::code_object::CodeObject;
@@ -76,31 +76,45 @@ fn access(ended: &Ended, offset: u64) -> Result<(usize, Scope), Failed> {
     Ok(found.ok_or_else(|| format!("offset {offset} was never accessed"))?)
 }
 
+/// The scope that an instruction can name. Where the code for the GPU and for the system is the
+/// same, the system is reached only through memory that is not cached at all.
+fn nameable(scope: Scope, ended: &Ended, can_name_system: &[Processor]) -> Scope {
+    if can_name_system.contains(&ended.processor) { scope } else { Scope::Agent }
+}
+
+const ACCESSES_NAME_SYSTEM: &[Processor] = &[Processor::Gfx942];
+const FENCES_NAME_SYSTEM: &[Processor] = &[Processor::Gfx90a, Processor::Gfx942];
+
 fn loads(ended: Ended, scope: Scope) -> Result<(), Failed> {
     let ended = ended.finished()?;
-    require(access(&ended, FLAG)?.1 >= scope, "the flag may be stale", &ended)
+    let scope = nameable(scope, &ended, ACCESSES_NAME_SYSTEM);
+    require(access(&ended, FLAG)?.1 == scope, "the flag is read in another scope", &ended)
 }
 
 fn stores(ended: Ended, scope: Scope) -> Result<(), Failed> {
     let ended = ended.finished()?;
-    require(access(&ended, FLAG)?.1 >= scope, "the flag may stay in a cache", &ended)
+    let scope = nameable(scope, &ended, ACCESSES_NAME_SYSTEM);
+    require(access(&ended, FLAG)?.1 == scope, "the flag is written in another scope", &ended)
 }
 
-/// The payload is read after the flag, and either past the caches or after they were dropped.
+/// The payload is read after the flag, and after the caches were dropped.
 fn acquires(ended: Ended, scope: Scope) -> Result<(), Failed> {
     let ended = ended.finished()?;
+    let scope = nameable(scope, &ended, FENCES_NAME_SYSTEM);
     let ((flag, _), (payload, read)) = (access(&ended, FLAG)?, access(&ended, PAYLOAD)?);
     let between = ended.events.get(flag..payload).ok_or("the payload was read first")?;
-    let dropped = between.iter().any(|event| matches!(*event, Event::Acquire(of) if of >= scope));
-    require(dropped || read >= scope, "the payload may be stale", &ended)
+    let dropped = between.iter().any(|event| matches!(*event, Event::Acquire(of) if of == scope));
+    require(read == Scope::Workgroup, "a plain load passes the caches", &ended)?;
+    require(dropped, "the payload may be stale", &ended)
 }
 
 /// The payload is written through, or written back before the flag is set. Some processors have
 /// no instruction to write back with, so either will do.
 fn releases(ended: Ended, scope: Scope) -> Result<(), Failed> {
     let ended = ended.finished()?;
+    let scope = nameable(scope, &ended, FENCES_NAME_SYSTEM);
     let ((flag, _), (payload, written)) = (access(&ended, FLAG)?, access(&ended, PAYLOAD)?);
     let between = ended.events.get(payload..flag).ok_or("the flag was written first")?;
-    let flushed = between.iter().any(|event| matches!(*event, Event::Release(to) if to >= scope));
-    require(flushed || written >= scope, "the payload may stay in a cache", &ended)
+    let flushed = between.iter().any(|event| matches!(*event, Event::Release(to) if to == scope));
+    require(flushed || written == scope, "the payload may stay in a cache", &ended)
 }

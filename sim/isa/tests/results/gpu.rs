@@ -72,9 +72,12 @@ impl Outcome {
 #[derive(Debug)]
 pub struct Ended {
     pub stop: Option<Stop>,
+    /// How often it was reported to sleep.
+    pub sleeps: u32,
     pub outcome: Outcome,
     pub events: Vec<Event>,
     pub common_address: u64,
+    pub processor: Processor,
     code_address: u64,
 }
 
@@ -89,8 +92,7 @@ impl Ended {
 }
 
 pub fn run(code: &CodeObject, launch: &Launch) -> Result<Ended, Failed> {
-    let processor = Processor::from_target_version(code.target.version);
-    let processor = processor.ok_or("the interpreter does not know this processor")?;
+    let processor = code.target.processor()?;
 
     let mut memory = Memory::default();
     let operands = memory.allocate(launch.operand_bytes(), false);
@@ -112,14 +114,16 @@ pub fn run(code: &CodeObject, launch: &Launch) -> Result<Ended, Failed> {
         ..Dispatch::default()
     };
     let descriptor = Descriptor::read(&mut memory, loaded.descriptor)?;
-    let stop = run_to_end(Run::new(processor, descriptor, dispatch), &mut memory)?;
+    let (stop, sleeps) = run_to_end(Run::new(processor, descriptor, dispatch), &mut memory)?;
 
     let results = memory.bytes(results, launch.result_size())?.to_vec();
     Ok(Ended {
         stop,
+        sleeps,
         outcome: Outcome::from_bytes(&results, memory.bytes(common, COMMON_SIZE)?),
         events: memory.events,
         common_address: common,
+        processor,
         code_address: loaded.base,
     })
 }
@@ -132,12 +136,14 @@ fn segment_sizes(memory: &mut Memory, descriptor: u64) -> Result<[u32; 2], Faile
     Ok([group, private + if uses_dynamic_stack { DYNAMIC_STACK } else { 0 }])
 }
 
-fn run_to_end(mut run: Run, memory: &mut Memory) -> Result<Option<Stop>, Failed> {
+fn run_to_end(mut run: Run, memory: &mut Memory) -> Result<(Option<Stop>, u32), Failed> {
+    let mut sleeps = 0;
     for _ in 0..MOST_TURNS {
         match run.resume(memory, INSTRUCTIONS_PER_TURN) {
-            Ok(Progress::Finished) => return Ok(None),
-            Ok(Progress::Preempted | Progress::Sleeping) => {}
-            Err(stop) => return Ok(Some(stop)),
+            Ok(Progress::Finished) => return Ok((None, sleeps)),
+            Ok(Progress::Preempted) => {}
+            Ok(Progress::Sleeping) => sleeps += 1,
+            Err(stop) => return Ok((Some(stop), sleeps)),
         }
     }
     Err("it does not end".into())

@@ -10,11 +10,12 @@ mod effects;
 mod element;
 mod gpu;
 mod host;
+mod machine;
 mod memory;
 mod toolchain;
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -23,10 +24,15 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use host::Host;
 use toolchain::Build;
 
-/// A test that is skipped, aloud, where nothing can be compiled.
-fn trial(name: String, test: impl FnOnce() -> Result<(), Failed> + Send + 'static) -> Trial {
-    Trial::ignorable_test(name, || match toolchain::missing_program() {
-        Some(program) => Ok(Completion::ignored_with(format!("it needs {program}"))),
+/// A test of one file, which is skipped, aloud, where the file cannot be compiled.
+fn trial(
+    file: &Path,
+    build: Build,
+    test: impl FnOnce() -> Result<(), Failed> + Send + 'static,
+) -> Trial {
+    let missing = toolchain::missing_for(file);
+    Trial::ignorable_test(format!("{}::{build}", toolchain::stem(file)), || match missing {
+        Some(missing) => Ok(Completion::ignored_with(format!("it needs {missing}"))),
         None => test().map(|()| Completion::Completed),
     })
 }
@@ -39,17 +45,20 @@ fn kernel_files() -> Vec<PathBuf> {
 }
 
 fn main() -> ExitCode {
-    let mut trials = vec![trial("wrong_results_are_caught".into(), compare::catches_wrong_results)];
+    let [wrong, effects, machine] = ["wrong.c", "effects.c", "machine.c"].map(Path::new);
+    let mut trials = vec![trial(wrong, Build::PLAINEST, compare::catches_wrong_results)];
     for file in kernel_files() {
-        let host = Arc::new(Host::new(file));
-        for build in Build::all() {
+        let host = Arc::new(Host::new(file.clone()));
+        // The host tells a family's cross-lane operations by the size of its waves.
+        let suits = |build: &Build| !(build.target.is_widened() && file.ends_with("lanes.c"));
+        for build in Build::all().filter(suits) {
             let host = Arc::clone(&host);
-            let name = format!("{}::{build}", toolchain::stem(host.source()));
-            trials.push(trial(name, move || compare::file(&host, build)));
+            trials.push(trial(&file, build, move || compare::file(&host, build)));
         }
     }
     for build in Build::all() {
-        trials.push(trial(format!("effects::{build}"), move || effects::check(build)));
+        trials.push(trial(effects, build, move || effects::check(build)));
+        trials.push(trial(machine, build, move || machine::check(build)));
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }

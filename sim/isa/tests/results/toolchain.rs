@@ -3,12 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
-use std::{fmt, fs};
+use std::{env, fmt, fs};
 
+use hsa_sim_isa::Processor;
 use libtest_mimic::Failed;
 
 const COMPILER: &str = "clang-19";
 const LINKER: &str = "ld.lld-19";
+/// The variable by which clang itself finds the device libraries.
+const DEVICE_LIBRARY_VARIABLE: &str = "HIP_DEVICE_LIB_PATH";
 
 /// A processor to compile for.
 #[derive(Debug, Clone, Copy)]
@@ -16,6 +19,21 @@ pub struct Target {
     pub name: &'static str,
     pub version: u32,
     pub wave_size: u32,
+}
+
+impl Target {
+    pub fn processor(self) -> Result<Processor, Failed> {
+        Ok(Processor::from_target_version(self.version).ok_or("the processor is not known")?)
+    }
+
+    pub fn is_rdna(self) -> bool {
+        self.version >= 100000
+    }
+
+    /// Whether its waves are twice their usual size, as those of ROCr's own kernels are.
+    pub fn is_widened(self) -> bool {
+        self.is_rdna() && self.wave_size == 64
+    }
 }
 
 const TARGETS: [Target; 4] = [
@@ -37,13 +55,18 @@ impl Build {
     pub const PLAINEST: Self = Self { target: TARGETS[1], level: 2 };
 
     pub fn all() -> impl Iterator<Item = Self> {
-        TARGETS.into_iter().flat_map(|target| (0..=3).map(move |level| Self { target, level }))
+        let usual =
+            TARGETS.into_iter().flat_map(|target| (0..=3).map(move |level| Self { target, level }));
+        let rdna = TARGETS.into_iter().filter(|target| target.is_rdna());
+        usual
+            .chain(rdna.map(|target| Self { target: Target { wave_size: 64, ..target }, level: 2 }))
     }
 }
 
 impl fmt::Display for Build {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{}_O{}", self.target.name, self.level)
+        let width = if self.target.is_widened() { "_wave64" } else { "" };
+        write!(formatter, "{}{width}_O{}", self.target.name, self.level)
     }
 }
 
@@ -56,7 +79,34 @@ pub fn stem(source: &Path) -> String {
     source.file_stem().unwrap().to_string_lossy().into_owned()
 }
 
-pub fn missing_program() -> Option<&'static str> {
+fn needs_device_library(file: &Path) -> bool {
+    stem(file) == "device_library"
+}
+
+/// AMD's math library, and the modules that configure it.
+fn device_library_modules(target: Target) -> Result<[PathBuf; 6], Failed> {
+    let folder = PathBuf::from(env::var(DEVICE_LIBRARY_VARIABLE)?);
+    let version = format!("oclc_isa_version_{}", target.name.trim_start_matches("gfx"));
+    let modules = [
+        "ocml",
+        "oclc_finite_only_off",
+        "oclc_unsafe_math_off",
+        "oclc_daz_opt_off",
+        "oclc_correctly_rounded_sqrt_on",
+        &version,
+    ];
+    Ok(modules.map(|module| folder.join(module).with_extension("bc")))
+}
+
+/// What it would take to compile `file`, if something is missing.
+pub fn missing_for(file: &Path) -> Option<String> {
+    if needs_device_library(file) && env::var_os(DEVICE_LIBRARY_VARIABLE).is_none() {
+        return Some(format!("the folder of ROCm's ocml.bc in {DEVICE_LIBRARY_VARIABLE}"));
+    }
+    missing_program().map(String::from)
+}
+
+fn missing_program() -> Option<&'static str> {
     static MISSING: LazyLock<Option<&str>> = LazyLock::new(|| {
         let is_missing = |program: &&str| Command::new(program).arg("--version").output().is_err();
         [COMPILER, LINKER].into_iter().find(is_missing)
@@ -72,6 +122,14 @@ pub fn compile_for_gpu(file: &Path, build: Build) -> Result<PathBuf, Failed> {
     // Without this, float atomics are all loops of compare and swap.
     command.arg("-munsafe-fp-atomics");
     command.arg(format!("-O{}", build.level));
+    if build.target.is_widened() {
+        command.arg("-mwavefrontsize64");
+    }
+    if needs_device_library(file) {
+        for module in device_library_modules(build.target)? {
+            command.args(["-Xclang", "-mlink-builtin-bitcode", "-Xclang"]).arg(module);
+        }
+    }
     compile(command, file, &format!("{build}.hsaco"))
 }
 

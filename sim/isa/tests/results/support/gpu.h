@@ -12,12 +12,12 @@
 // A builtin, beside the meaning that the host computes in its place.
 #define ON_GPU(builtin, meaning) (builtin)
 
-// For what only one family has: CDNA is compiled for waves of 64, and RDNA for waves of 32.
+#define WAVE_SIZE ((u32)__AMDGCN_WAVEFRONT_SIZE__)
+
+// For what only one family has.
 #ifdef __GFX9__
-#define WAVE_SIZE 64u
 #define BY_FAMILY(cdna, rdna) (cdna)
 #else
-#define WAVE_SIZE 32u
 #define BY_FAMILY(cdna, rdna) (rdna)
 #endif
 

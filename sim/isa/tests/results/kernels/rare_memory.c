@@ -1,0 +1,100 @@
+// Atomics that the compiler seldom or never picks, and buffers with a range check.
+
+#include "assembly.h"
+
+[[maybe_unused]] SHARED u64 slots[GROUP_SIZE];
+
+// Each runs `text` on a cell that holds `a`, whose address is %1, and yields the cell's new value.
+#define IN_GROUP(T, text, x, y)                                                                    \
+  ({                                                                                               \
+    auto cell = (volatile __attribute__((address_space(3))) T *)&slots[LOCAL_ID];                  \
+    *cell = a;                                                                                     \
+    VECTOR_ASM(T, text "\ns_waitcnt lgkmcnt(0)", a, cell, x, y);                                   \
+    *cell;                                                                                         \
+  })
+#define IN_GLOBAL(T, text, x)                                                                      \
+  ({                                                                                               \
+    auto cell = (volatile GLOBAL T *)&out[ITEM].word[RESULTS - 1];                                 \
+    T unwritten = *cell;                                                                           \
+    *cell = a;                                                                                     \
+    VECTOR_ASM(T, text " %1, %2, off\ns_waitcnt 0", a, cell, x, 0);                                \
+    T changed = *cell;                                                                             \
+    *cell = unwritten;                                                                             \
+    changed;                                                                                       \
+  })
+
+// Tries the form that returns the old value, and the one that does not.
+#define GROUP_ATOMIC(where, T, name, suffix, operands, x, y, meaning)                              \
+  where(IN_GROUP(T, "ds_" name "_" suffix " %1, " operands, x, y), meaning),                       \
+      where(IN_GROUP(T, "ds_" name "_rtn_" suffix " %0, %1, " operands, x, y), meaning)
+// gfx11 takes the new value first.
+#define COMPARE_AND_STORE(T, suffix)                                                               \
+  GROUP_ATOMIC(ON_GPU, T, RENAMED("cmpst", "cmpstore"), suffix, RENAMED("%2, %3", "%3, %2"), b, c, \
+               a == b ? c : a)
+
+#define INCREMENTED (a >= b ? 0 : a + 1)
+#define DECREMENTED (a == 0 || a > b ? b : a - 1)
+
+#define WIDTH(bits, x2)                                                                            \
+  EACH(group_counters_##bits, u##bits, u##bits,                                                    \
+       GROUP_ATOMIC(ON_GPU, u##bits, "inc", "u" #bits, "%2", b, c, INCREMENTED),                   \
+       GROUP_ATOMIC(ON_GPU, u##bits, "dec", "u" #bits, "%2", b, c, DECREMENTED),                   \
+       GROUP_ATOMIC(ON_GPU, u##bits, "rsub", "u" #bits, "%2", b, c, b - a))                        \
+  EACH(group_replace_##bits, u##bits, u##bits, COMPARE_AND_STORE(u##bits, "b" #bits),              \
+       GROUP_ATOMIC(ON_GPU, u##bits, "mskor", "b" #bits, "%2, %3", b, c, (a & ~b) | c))            \
+  EACH(group_replace_float_##bits, f##bits, f##bits, COMPARE_AND_STORE(f##bits, "f" #bits))        \
+  EACH(global_counters_##bits, u##bits, u##bits,                                                   \
+       ON_GPU(IN_GLOBAL(u##bits, "global_atomic_inc" RENAMED(x2, "_u" #bits), b), INCREMENTED),    \
+       ON_GPU(IN_GLOBAL(u##bits, "global_atomic_dec" RENAMED(x2, "_u" #bits), b), DECREMENTED))
+WIDTH(32, "")
+WIDTH(64, "_x2")
+
+EACH(global_replace_float, f32, f32,
+     ON_RDNA(IN_GLOBAL(f32, RENAMED("global_atomic_fcmpswap", "global_atomic_cmpswap_f32"),
+                       ((f32x2){c, b})),
+             a == b ? c : a))
+EACH(add_halves, f16x2, f16x2, ON_CDNA(IN_GLOBAL(f16x2, "global_atomic_pk_add_f16", b), a + b),
+     GROUP_ATOMIC(ON_GFX942, f16x2, "pk_add", "f16", "%2", c, d, a + c))
+
+// Small integers, whose sums are exact.
+#define BRAIN_FLOATS(x, y) (AS(u32, (f32)(x)) >> 16 | AS(u32, (f32)(y)))
+KERNEL(add_brain_floats, i8, u32) {
+  [[maybe_unused]] u32 start = BRAIN_FLOATS(a, b), addend = BRAIN_FLOATS(c, d);
+  [[maybe_unused]] u32 sum = BRAIN_FLOATS(a + c, b + d);
+  {
+    [[maybe_unused]] u32 a = start;
+    YIELD(ON_GFX942(IN_GLOBAL(u32, "global_atomic_pk_add_bf16", addend), sum),
+          GROUP_ATOMIC(ON_GFX942, u32, "pk_add", "bf16", "%2", addend, 0, sum));
+  }
+}
+
+// A raw buffer of 32-bit data. RDNA is told to check offsets against its size.
+#ifdef __GFX9__
+enum { RAW = 0x00020000 };
+#else
+enum { RAW = 0x31014000 };
+#endif
+#define BUFFER(base, size)                                                                         \
+  ((u32x4){IN_SCALAR((u32)(u64)(base)), IN_SCALAR((u32)((u64)(base) >> 32)), size, RAW})
+#define FROM_BUFFER(T, text, file, offset, size)                                                   \
+  ({                                                                                               \
+    T result;                                                                                      \
+    __asm__ volatile(PAUSED(text) "\ns_waitcnt 0"                                                  \
+                     : "=&" file(result)                                                           \
+                     : file(offset), "s"(BUFFER(in, size))                                         \
+                     : "memory");                                                                  \
+    result;                                                                                        \
+  })
+#define INPUT_WORD(index, count) ((index) < (count) ? ((GLOBAL const u32 *)in)[index] : 0)
+
+EACH(buffer_range, u32, u32,
+     ON_GPU(FROM_BUFFER(u32, "buffer_load_dword %0, %1, %2, 0 offen offset:8", "v", a % 64 * 4, 160),
+            INPUT_WORD(a % 64 + 2, 40)))
+
+#define SCALAR_BUFFER(T, suffix)                                                                   \
+  FROM_BUFFER(T, "s_buffer_load_dword" suffix " %0, %2, %1", "s", IN_SCALAR(a % 64 * 4), 160)
+UNIFORM(scalar_buffer_range, u32, u32, ON_GPU(SCALAR_BUFFER(u32, ""), INPUT_WORD(a % 64, 40)),
+        ON_GPU(SCALAR_BUFFER(u32x2, "x2").y, INPUT_WORD(a % 64 + 1, 40)),
+        ON_GPU(SCALAR_BUFFER(u32x4, "x4").w, INPUT_WORD(a % 64 + 3, 40)),
+        ON_GPU(SCALAR_BUFFER(u32x8, "x8").s7, INPUT_WORD(a % 64 + 7, 40)),
+        ON_GPU(SCALAR_BUFFER(u32x16, "x16").sf, INPUT_WORD(a % 64 + 15, 40)))

@@ -1,0 +1,59 @@
+// Single instructions that the compiler seldom or never picks, each beside its documented meaning.
+#pragma once
+
+#include "arithmetic.h"
+
+// Where a processor lacks an instruction, it computes the meaning as the host does.
+#define LACKING(instruction, meaning) (meaning)
+#ifdef __GFX9__
+#define ON_CDNA ON_GPU
+#define ON_RDNA LACKING
+#else
+#define ON_CDNA LACKING
+#define ON_RDNA ON_GPU
+#endif
+#ifdef __GFX11__
+#define ON_GFX11 ON_GPU
+#define BEFORE_GFX11 LACKING
+#define RENAMED(before, since) since
+#else
+#define ON_GFX11 LACKING
+#define BEFORE_GFX11 ON_GPU
+#define RENAMED(before, since) before
+#endif
+#ifdef __gfx942__
+#define ON_GFX942 ON_GPU
+#else
+#define ON_GFX942 LACKING
+#endif
+
+// The compiler does not see hazards inside assembly, so real hardware would need this pause.
+#define PAUSED(text) "s_nop 4\n" text "\ns_nop 4\n"
+
+// In `text`, %0 is the result and starts as `old`. The sources are %1, %2 and %3.
+#define VECTOR_ASM(Out, text, old, x, y, z)                                                        \
+  ({                                                                                               \
+    Out result = (old);                                                                            \
+    __asm__ volatile(PAUSED(text) : "+&v"(result) : "v"(x), "v"(y), "v"(z) : "vcc", "memory");     \
+    result;                                                                                        \
+  })
+#define V(text, x, y, z) VECTOR_ASM(u32, text, 0, x, y, z)
+
+#define IN_SCALAR(x)                                                                               \
+  ((typeof(x))((u64)(u32)__builtin_amdgcn_readfirstlane((u32)((u64)(x) >> 32)) << 32 |             \
+               (u32)__builtin_amdgcn_readfirstlane((u32)(x))))
+
+// The same for the scalar unit, with two sources.
+#define SCALAR_ASM(Out, text, old, x, y)                                                           \
+  ({                                                                                               \
+    Out result = IN_SCALAR((Out)(old));                                                            \
+    __asm__ volatile(PAUSED(text)                                                                  \
+                     : "+&s"(result)                                                               \
+                     : "s"(IN_SCALAR(x)), "s"(IN_SCALAR(y))                                        \
+                     : "scc", "vcc");                                                              \
+    result;                                                                                        \
+  })
+#define S32(text, x, y) SCALAR_ASM(u32, text, 0, x, y)
+#define S64(text, x, y) SCALAR_ASM(u64, text, 0, x, y)
+// What `text` leaves in SCC.
+#define SCC(text, x, y) S32(text "\ns_cselect_b32 %0, 1, 0", x, y)
