@@ -16,6 +16,8 @@ use crate::{Descriptor, Platform, Processor, Stop};
 const COMPUTE_UNITS: u32 = 304;
 const WAVES_PER_UNIT: u32 = 32;
 const GROUP_MEMORY_PER_UNIT: u32 = 64 << 10;
+/// A queue's scratch memory bounds them too, and so spares the host's.
+const SCRATCH_SIZE: u64 = 1 << 30;
 
 /// What the packet processor takes from a dispatch packet. No size is 0.
 #[derive(Debug, Clone, Copy, Default)]
@@ -71,9 +73,7 @@ impl Run {
     /// A dispatch that has not started.
     pub fn new(processor: Processor, descriptor: Descriptor, dispatch: Dispatch) -> Self {
         let target = descriptor.target(processor);
-        let waves = dispatch.workgroup.iter().product::<u32>().div_ceil(target.wave_size);
-        let by_waves = descriptor.waves_per_unit(processor).min(WAVES_PER_UNIT) / waves;
-        let by_memory = GROUP_MEMORY_PER_UNIT / dispatch.group_segment_size.max(1);
+
         let mut rng = Rng::with_seed(dispatch.seed);
         Self {
             descriptor,
@@ -82,7 +82,7 @@ impl Run {
             waiting: Grid::new(&dispatch, &mut rng),
             rng,
             resident: VecDeque::new(),
-            capacity: (COMPUTE_UNITS * by_waves.min(by_memory).max(1)) as usize,
+            capacity: capacity(processor, &descriptor, &dispatch),
             sleepers: 0,
         }
     }
@@ -122,4 +122,15 @@ impl Run {
         self.resident.push_front(group);
         true
     }
+}
+
+/// How many workgroups may be under way at once.
+fn capacity(processor: Processor, descriptor: &Descriptor, dispatch: &Dispatch) -> usize {
+    let items: u32 = dispatch.workgroup.iter().product();
+    let waves = items.div_ceil(descriptor.target(processor).wave_size);
+    let by_registers = descriptor.waves_per_unit(processor).min(WAVES_PER_UNIT) / waves;
+    let by_group_memory = GROUP_MEMORY_PER_UNIT / dispatch.group_segment_size.max(1);
+    let by_units = COMPUTE_UNITS * by_registers.min(by_group_memory);
+    let scratch = u64::from(items) * u64::from(dispatch.private_segment_size);
+    (SCRATCH_SIZE / scratch.max(1)).min(by_units.into()).max(1) as usize
 }
