@@ -49,6 +49,11 @@ vector! {
     v_cvt_pk_u16_f32(a: f32, b: f32) -> u32 = pack(a as u16, b as u16);
     v_cvt_pk_i16_i32(a: i32, b: i32) -> u32 = pack(signed_half(a), signed_half(b));
     v_cvt_pk_u16_u32(a: u32, b: u32) -> u32 = pack(a.min(0xffff) as u16, b.min(0xffff) as u16);
+    v_cvt_pk_u8_f32(a: f32, place: u32, old: u32) -> u32 = {
+        let mut bytes = old.to_le_bytes();
+        bytes[place as usize % 4] = a.round_ties_even() as u8;
+        u32::from_le_bytes(bytes)
+    };
     v_sat_pk_u8_i16(a: u32) -> u16 =
         u16::from_le_bytes([a as i16, (a >> 16) as i16].map(|half| half.clamp(0, 255) as u8));
 }

@@ -29,6 +29,10 @@ vector! {
     v_sad_u16(a: u32, b: u32, c: U32) -> U32 = distance(a, b, 16) + c;
     v_sad_u32(a: u32, b: u32, c: U32) -> U32 = distance(a, b, 32) + c;
     v_msad_u8(a: u32, reference: u32, c: U32) -> U32 = masked_distance(a, reference) + c;
+    v_qsad_pk_u16_u8(a: u64, b: u32, sums: u64) -> u64 =
+        slide(a, sums, |window| distance(window, b, 8));
+    v_mqsad_pk_u16_u8(a: u64, reference: u32, sums: u64) -> u64 =
+        slide(a, sums, |window| masked_distance(window, reference));
     v_lerp_u8(a: u32, b: u32, round_up: u32) -> u32 = {
         let [a, b, round_up] = [a, b, round_up].map(|word| word.to_le_bytes().map(u16::from));
         u32::from_le_bytes([0, 1, 2, 3].map(|at| ((a[at] + b[at] + round_up[at] % 2) / 2) as u8))
@@ -106,4 +110,10 @@ fn distance(a: u32, b: u32, width: u32) -> i64 {
 fn masked_distance(a: u32, reference: u32) -> i64 {
     let pairs = elements(a, 8, false).zip(elements(reference, 8, false));
     pairs.filter(|&(_, reference)| reference != 0).map(|(a, reference)| (a - reference).abs()).sum()
+}
+
+/// Measures four windows of four bytes, and adds each to its 16 bits of `sums`.
+fn slide(bytes: u64, sums: u64, measure: impl Fn(u32) -> i64) -> u64 {
+    let sum = |at: u32| field(sums, 16 * at, 16) + measure((bytes >> (8 * at)) as u32) as u64;
+    (0..4).map(|at| field(sum(at), 0, 16) << (16 * at)).sum()
 }

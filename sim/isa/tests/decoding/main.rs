@@ -18,10 +18,10 @@ use llvm::Listing;
 
 /// With how many mnemonics each has, so that a table cannot shrink unnoticed.
 const PROCESSORS: [(Processor, &str, usize); 4] = [
-    (Processor::Gfx90a, "gfx90a", 930),
-    (Processor::Gfx942, "gfx942", 936),
-    (Processor::Gfx1036, "gfx1036", 936),
-    (Processor::Gfx1100, "gfx1100", 962),
+    (Processor::Gfx90a, "gfx90a", 933),
+    (Processor::Gfx942, "gfx942", 939),
+    (Processor::Gfx1036, "gfx1036", 939),
+    (Processor::Gfx1100, "gfx1100", 965),
 ];
 
 const TRIES_PER_OPCODE: usize = 128;

@@ -19,6 +19,18 @@ EACH(bytes, u32, u32, ON_GPU(__builtin_amdgcn_lerp(a, b, c), SUM_OF_BYTES(AVERAG
      ON_GPU((u16)V("v_sat_pk_u8_i16 %0, %1", d, 0, 0),
             MEDIAN((i16)d, 0, 255) | MEDIAN((i32)d >> 16, 0, 255) << 8))
 
+INLINE u64 sliding_distances(u64 bytes, u32 b, u64 sums, bool is_masked) {
+  u16x4 results = AS(u16x4, sums);
+  for (u32 at = 0; at < 4; at++) {
+    u32 a = bytes >> 8 * at;
+    results[at] += is_masked ? SUM_OF_BYTES(MASKED_DISTANCE) : SUM_OF_BYTES(DISTANCE);
+  }
+  return AS(u64, results);
+}
+EACH(sliding_bytes, u64, u64,
+     ON_GPU(__builtin_amdgcn_qsad_pk_u16_u8(a, b, c), sliding_distances(a, b, c, false)),
+     ON_GPU(__builtin_amdgcn_mqsad_pk_u16_u8(a, b, c), sliding_distances(a, b, c, true)))
+
 #define KEEPING(text, x, y, z) VECTOR_ASM(u32, text, d, x, y, z)
 #define HIGH(word) ((i32)(word) >> 16)
 #define SATURATED(x) MEDIAN(x, -32768, 32767)
@@ -83,6 +95,8 @@ EACH(to_integers, f32, u32,
      ON_GPU(V(PACK_NORMAL "_i16_f32 %0, %1, %2", a, c, 0), PACK(SIGNED_NORMAL(a), SIGNED_NORMAL(c))),
      ON_GPU(V(PACK_NORMAL "_u16_f32 %0, %1, %2", b, d, 0),
             PACK(UNSIGNED_NORMAL(b), UNSIGNED_NORMAL(d))),
+     ON_GPU(__builtin_amdgcn_cvt_pk_u8_f32(a, 2, ~0u),
+            0xff00ffff | (u32)__builtin_rint(LIMITED(a, 0, 255)) << 16),
      ON_GFX11(V("v_cvt_pk_i16_f32 %0, %1, %2", a, b, 0),
               PACK((i16)LIMITED(a, -32768, 32767), (i16)LIMITED(b, -32768, 32767))),
      ON_GFX11(V("v_cvt_pk_u16_f32 %0, %1, %2", c, d, 0),
