@@ -15,6 +15,7 @@ pub(crate) const WAVE_OFFSET: u32 = 0x10_0000;
 pub(crate) const WAVE_SCRATCH: u64 = SCRATCH_BASE + WAVE_OFFSET as u64;
 
 /// Whether the page tables can translate `address`, whose top 17 bits must agree.
+#[inline]
 pub(crate) fn is_canonical(address: u64) -> bool {
     matches!(address as i64 >> 47, 0 | -1)
 }

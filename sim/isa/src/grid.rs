@@ -66,6 +66,7 @@ impl Iterator for Grid {
 }
 
 /// Steps to the next point of a box, with the first axis fastest. Returns false after the last.
+#[inline]
 pub(crate) fn count_up(point: &mut [u32; 3], size: [u32; 3]) -> bool {
     point.iter_mut().zip(size).any(|(coordinate, size)| {
         *coordinate = if *coordinate + 1 < size { *coordinate + 1 } else { 0 };

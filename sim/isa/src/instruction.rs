@@ -159,16 +159,19 @@ impl Part {
         Self { offset: 16 * u32::from(high), width: 16 }
     }
 
+    #[inline]
     pub(crate) fn mask(self) -> u32 {
         u32::MAX >> (32 - self.width) << self.offset
     }
 
+    #[inline]
     pub(crate) fn extract(self, word: u32, signed: bool) -> u32 {
         let (top, spare) = (word << (32 - self.width - self.offset), 32 - self.width);
         if signed { (top as i32 >> spare) as u32 } else { top >> spare }
     }
 
     /// Puts the low bits of `value` into this part of `old`.
+    #[inline]
     pub(crate) fn insert(self, value: u32, old: u32, rest: Rest) -> u32 {
         let bits = value << self.offset & self.mask();
         match rest {
@@ -268,11 +271,15 @@ pub(crate) enum Address {
         scalar: Operand,
         vector: Option<usize>,
     },
-    Buffer {
-        descriptor: usize,
-        scalar: Operand,
-        index: Option<usize>,
-        vector: Option<usize>,
-    },
+    Buffer(BufferAddress),
     Group(usize),
+}
+
+/// A record of a buffer, and a scalar and a vector offset into it.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct BufferAddress {
+    pub(crate) descriptor: usize,
+    pub(crate) index: Option<usize>,
+    pub(crate) scalar: Operand,
+    pub(crate) vector: Option<usize>,
 }

@@ -17,6 +17,7 @@ impl Mode {
     pub(crate) const F16_SATURATES: u32 = 23;
     pub(crate) const INDEXING: u32 = 27;
 
+    #[inline]
     pub(crate) fn has(self, place: u32) -> bool {
         self.0 >> place & 1 != 0
     }
@@ -26,12 +27,14 @@ impl Mode {
     }
 
     /// Whether results of this type round to nearest and never trap, which is all that is modelled.
+    #[inline]
     pub(crate) fn is_modelled(self, ty: Type) -> bool {
         let saturates = ty.bits == 16 && self.has(Self::F16_SATURATES);
         self.pair(Self::ROUNDING, ty) == 0 && self.0 >> Self::EXCEPTIONS & 0x7f == 0 && !saturates
     }
 
     /// Readies the floats that an instruction reads.
+    #[inline]
     pub(crate) fn admit(self, ty: Type, values: &mut [u64]) {
         let format = Format::of(ty);
         if self.pair(Self::DENORMALS, ty) & 1 == 0 {
@@ -44,6 +47,7 @@ impl Mode {
     }
 
     /// Applies the output modifiers to the floats that an instruction made.
+    #[inline]
     pub(crate) fn finish(self, ty: Type, scale: i32, clamp: bool, values: &mut [u64]) {
         let format = Format::of(ty);
         if self.pair(Self::DENORMALS, ty) & 2 == 0 {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::decode::Target;
 use crate::instruction::{
-    Address, Operand, Operation, Pattern, ScalarOperation, Transfer, VectorOperation,
+    Address, BufferAddress, Operand, Operation, Pattern, ScalarOperation, Transfer, VectorOperation,
 };
 use crate::semantics::Kind;
 use crate::wave::VCC;
@@ -116,7 +116,7 @@ impl List {
             Address::Scratch { scalar, vector } => {
                 self.read(vector.map(Vector).into_iter().chain([scalar]), 1);
             }
-            Address::Buffer { descriptor, scalar, index, vector } => {
+            Address::Buffer(BufferAddress { descriptor, index, scalar, vector }) => {
                 self.read([Scalar(descriptor)], 4);
                 self.read(index.into_iter().chain(vector).map(Vector).chain([scalar]), 1);
             }

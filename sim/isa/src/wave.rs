@@ -43,11 +43,13 @@ impl Wave {
         }
     }
 
+    #[inline]
     pub(crate) fn scalar(&self, register: usize, wide: bool) -> u64 {
         let high = if wide { self.scalars[register + 1] } else { 0 };
         u64::from(self.scalars[register]) | u64::from(high) << 32
     }
 
+    #[inline]
     pub(crate) fn set_scalar(&mut self, register: usize, wide: bool, value: u64) {
         self.scalars[register] = value as u32;
         if wide {
@@ -56,28 +58,34 @@ impl Wave {
     }
 
     /// The scalar registers that hold a bit for each lane.
+    #[inline]
     pub(crate) fn mask(&self, register: usize) -> u64 {
         self.scalar(register, self.size == 64)
     }
 
+    #[inline]
     pub(crate) fn set_mask(&mut self, register: usize, mask: u64) {
         self.set_scalar(register, self.size == 64, mask);
     }
 
+    #[inline]
     pub(crate) fn exec(&self) -> u64 {
         self.mask(EXEC)
     }
 
+    #[inline]
     pub(crate) fn mode(&self) -> Mode {
         Mode(self.scalars[MODE])
     }
 
     /// One lane of a vector register, or of a pair.
+    #[inline]
     pub(crate) fn vector(&self, register: usize, wide: bool, lane: usize) -> u64 {
         let high = if wide { self.vectors[register + 1][lane] } else { 0 };
         u64::from(self.vectors[register][lane]) | u64::from(high) << 32
     }
 
+    #[inline]
     pub(crate) fn set_vector(&mut self, register: usize, wide: bool, lane: usize, value: u64) {
         self.vectors[register][lane] = value as u32;
         if wide {
@@ -86,6 +94,7 @@ impl Wave {
     }
 
     /// An operand's value in the first lane, for those that are the same in all.
+    #[inline]
     pub(crate) fn uniform(&self, operand: Operand, wide: bool) -> u64 {
         match operand {
             Operand::Constant(value) if wide => value,
@@ -99,10 +108,27 @@ impl Wave {
 }
 
 /// The lanes whose bits are set, from the lowest.
+#[inline]
 pub(crate) fn lanes(mut mask: u64) -> impl Iterator<Item = usize> + Clone {
     std::iter::from_fn(move || {
         let lane = (mask != 0).then(|| mask.trailing_zeros() as usize % MAX_LANES)?;
         mask &= mask - 1;
         Some(lane)
     })
+}
+
+/// Changes the active lanes of `row`, given a value for each lane of the wave. With all of them
+/// active, this is a loop that the host's own vector unit can run.
+#[inline]
+pub(crate) fn merge_row<T>(
+    row: &mut Row,
+    values: &[T],
+    active: u64,
+    merge: impl Fn(&T, u32) -> u32,
+) {
+    if active.trailing_ones() as usize == values.len() {
+        row.iter_mut().zip(values).for_each(|(word, value)| *word = merge(value, *word));
+    } else {
+        lanes(active).for_each(|lane| row[lane] = merge(&values[lane], row[lane]));
+    }
 }

@@ -2,7 +2,7 @@
 
 use super::operand::{LITERAL, WORD};
 use super::{Decoder, Word, require};
-use crate::instruction::{Address, Operand, Operation, Transfer};
+use crate::instruction::{Address, BufferAddress, Operand, Operation, Transfer};
 use crate::processor::Family::{Gfx9, Gfx10, Gfx11};
 use crate::semantics::memory::{Access, Fence};
 use crate::tables::Name;
@@ -112,12 +112,12 @@ impl Decoder<'_> {
         require(!is_exotic && second.bits(24..=31) != LITERAL)?;
         let count = usize::from(has_index) + usize::from(has_offset);
         let first = if count > 0 { self.vectors(second.bits(0..=7), count)? } else { 0 };
-        let address = Address::Buffer {
+        let address = Address::Buffer(BufferAddress {
             descriptor: self.scalars(4 * second.bits(16..=20), 4)?,
             scalar: self.uniform(second.bits(24..=31), WORD)?,
             index: has_index.then_some(first),
             vector: has_offset.then_some(first + usize::from(has_index)),
-        };
+        });
         let data = second.bits(8..=15);
         let registers = DataFields {
             data: [data, data + access.words() as u32],

@@ -1,22 +1,32 @@
 //! Fetches and decodes each instruction once.
 
-use std::collections::hash_map::Entry;
-
 use rustc_hash::FxHashMap;
 
 use crate::decode::{self, MAX_WORDS, Target};
 use crate::instruction::Instruction;
 use crate::{Fault, Platform, Stop};
 
+/// Enough for a small kernel, whose launch then moves nothing.
+const INITIAL_CAPACITY: usize = 32;
+
 #[derive(Debug)]
 pub(super) struct Code {
     pub(super) target: Target,
-    decoded: FxHashMap<u64, Box<Instruction>>,
+    /// In the order of their first use, each with its address.
+    decoded: Vec<(u64, Instruction)>,
+    indices: FxHashMap<u64, usize>,
+    /// Waves mostly follow the first one's path, so the next index is a good guess.
+    guess: usize,
 }
 
 impl Code {
     pub(super) fn new(target: Target) -> Self {
-        Self { target, decoded: FxHashMap::default() }
+        Self {
+            target,
+            decoded: Vec::with_capacity(INITIAL_CAPACITY),
+            indices: FxHashMap::with_capacity_and_hasher(INITIAL_CAPACITY, Default::default()),
+            guess: 0,
+        }
     }
 
     #[inline]
@@ -25,22 +35,25 @@ impl Code {
         platform: &mut dyn Platform,
         address: u64,
     ) -> Result<&Instruction, Stop> {
-        Ok(match self.decoded.entry(address) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert(load(self.target, platform, address)?),
-        })
+        let is_right = self.decoded.get(self.guess).is_some_and(|(at, _)| *at == address);
+        let index = if is_right { self.guess } else { self.find(platform, address)? };
+        self.guess = index + 1;
+        Ok(&self.decoded[index].1)
     }
-}
 
-#[cold]
-fn load(target: Target, platform: &mut dyn Platform, at: u64) -> Result<Box<Instruction>, Stop> {
-    let (words, shortfall) = fetch(platform, at);
-    match (decode::decode(target, at, &words), shortfall) {
-        (Some(instruction), Some((count, fault))) if instruction.length > 4 * count => {
-            Err(fault.into())
+    fn find(&mut self, platform: &mut dyn Platform, address: u64) -> Result<usize, Stop> {
+        if let Some(&index) = self.indices.get(&address) {
+            return Ok(index);
         }
-        (Some(instruction), _) => Ok(Box::new(instruction)),
-        (None, _) => Err(unknown(platform, at)),
+        let (words, shortfall) = fetch(platform, address);
+        let instruction = decode::decode(self.target, address, &words)
+            .ok_or(Stop::Unknown { address, encoding: [words[0], words[1]] })?;
+        if let Some((_, fault)) = shortfall.filter(|(count, _)| instruction.length > 4 * count) {
+            return Err(fault.into());
+        }
+        self.indices.insert(address, self.decoded.len());
+        self.decoded.push((address, instruction));
+        Ok(self.decoded.len() - 1)
     }
 }
 

@@ -7,6 +7,7 @@ mod shuffle;
 mod transfer;
 mod vector;
 
+use self::address::Places;
 use self::code::Code;
 use crate::decode::Target;
 use crate::instruction::Operation;
@@ -51,12 +52,20 @@ impl From<Fault> for Problem {
 #[derive(Debug)]
 pub(crate) struct Interpreter {
     code: Code,
-    batches: Box<[Batch; 2]>,
+    workspace: Box<Workspace>,
+}
+
+/// Two of each, for the instructions that are two in one.
+#[derive(Debug)]
+struct Workspace {
+    batches: [Batch; 2],
+    places: [Places; 2],
 }
 
 impl Interpreter {
     pub(crate) fn new(target: Target) -> Self {
-        Self { code: Code::new(target), batches: Box::new([Batch::EMPTY; 2]) }
+        let workspace = Workspace { batches: [Batch::EMPTY; 2], places: [Places::EMPTY; 2] };
+        Self { code: Code::new(target), workspace: Box::new(workspace) }
     }
 
     pub(crate) fn target(&self) -> Target {
@@ -64,6 +73,7 @@ impl Interpreter {
     }
 
     /// Runs the wave's next instruction.
+    #[inline]
     pub(crate) fn step(
         &mut self,
         wave: &mut Wave,
@@ -72,7 +82,7 @@ impl Interpreter {
         let (address, family) = (wave.pc, self.code.target.processor.family());
         let instruction = self.code.at(around.platform, address)?;
         wave.pc = address.wrapping_add(instruction.length);
-        let outcome = perform(&instruction.operation, family, wave, around, &mut self.batches);
+        let outcome = perform(&instruction.operation, family, wave, around, &mut self.workspace);
         outcome.map_err(|problem| match problem {
             Problem::Fault(fault) => Stop::Fault(fault),
             Problem::Trap => Stop::Trap { address },
@@ -88,7 +98,7 @@ fn perform(
     family: Family,
     wave: &mut Wave,
     around: &mut Surroundings,
-    batches: &mut [Batch; 2],
+    Workspace { batches, places }: &mut Workspace,
 ) -> Result<Flow, Problem> {
     match *operation {
         Operation::Nothing => {}
@@ -125,15 +135,15 @@ fn perform(
             wave.vectors[destination][lane] = wave.uniform(value, false) as u32;
         }
         Operation::Transfer(ref transfer) => {
-            let places = address::resolve(wave, family, around.group_memory.len(), transfer)?;
-            transfer::perform(wave, around, transfer, &places)?;
+            places[0].resolve(wave, family, around.group_memory.len(), transfer)?;
+            transfer::perform(wave, around, transfer, &places[0])?;
         }
         Operation::TransferPair(ref pair) => {
-            let places = (pair.each_ref()).map(|transfer| {
-                address::resolve(wave, family, around.group_memory.len(), transfer)
-            });
+            for (transfer, places) in pair.iter().zip(&mut *places) {
+                places.resolve(wave, family, around.group_memory.len(), transfer)?;
+            }
             for (transfer, places) in pair.iter().zip(places) {
-                transfer::perform(wave, around, transfer, &places?)?;
+                transfer::perform(wave, around, transfer, places)?;
             }
         }
         Operation::Fence(Fence::Acquire(scope)) => around.platform.acquire(scope),

@@ -6,7 +6,7 @@ use super::address::Places;
 use super::{Problem, Surroundings};
 use crate::instruction::{Part, Rest, Transfer};
 use crate::semantics::memory::{Access, Atomic, Half};
-use crate::wave::{MAX_LANES, Wave, lanes};
+use crate::wave::{MAX_LANES, Wave, lanes, merge_row};
 
 pub(super) fn perform(
     wave: &mut Wave,
@@ -101,16 +101,14 @@ fn store<const BYTES: usize>(
 /// The runs of neighbouring lanes whose global addresses follow each other, so that each run takes
 /// one call to the platform.
 fn adjacent_runs(places: &Places, bytes: usize) -> impl Iterator<Item = Range<usize>> {
-    let mut left = lanes(places.global).peekable();
+    let mut left = places.global;
     std::iter::from_fn(move || {
-        let start = left.next()?;
-        let mut end = start + 1;
-        let follows = |lane: usize| {
-            places.addresses[lane] == places.addresses[lane - 1].wrapping_add(bytes as u64)
-        };
-        while left.next_if(|&lane| lane == end && follows(lane)).is_some() {
-            end += 1;
-        }
+        let start = lanes(left).next()?;
+        let neighbours =
+            places.addresses[start..][..(left >> start).trailing_ones() as usize].windows(2);
+        let followers = neighbours.take_while(|pair| pair[1] == pair[0].wrapping_add(bytes as u64));
+        let end = start + 1 + followers.count();
+        left &= u64::MAX.unbounded_shl(end as u32);
         Some(start..end)
     })
 }
@@ -122,14 +120,16 @@ fn to_registers<const BYTES: usize>(
     signed: bool,
     half: Option<Half>,
 ) {
-    let loaded = Part { offset: 0, width: 8 * BYTES.min(4) as u32 };
-    let part = half.map_or(Part::WHOLE, |half| Part::half(half == Half::High));
-    let active = wave.exec();
-    for (index, row) in wave.vectors[first..][..BYTES.div_ceil(4)].iter_mut().enumerate() {
-        for lane in lanes(active) {
-            let value = loaded.extract(word(&data[lane][4 * index..][..BYTES.min(4)]), signed);
-            row[lane] = part.insert(value, row[lane], Rest::Kept);
-        }
+    let (active, data) = (wave.exec(), &data[..wave.size]);
+    if BYTES < 4 {
+        let loaded = Part { offset: 0, width: 8 * BYTES as u32 };
+        let part = half.map_or(Part::WHOLE, |half| Part::half(half == Half::High));
+        return merge_row(&mut wave.vectors[first], data, active, |bytes, old| {
+            part.insert(loaded.extract(little_endian(bytes) as u32, signed), old, Rest::Kept)
+        });
+    }
+    for (index, row) in wave.vectors[first..][..BYTES / 4].iter_mut().enumerate() {
+        merge_row(row, data, active, |bytes, _| u32::from_le_bytes(bytes.as_chunks().0[index]));
     }
 }
 
@@ -147,12 +147,8 @@ fn from_registers<const BYTES: usize>(
     }
 }
 
-/// Up to four bytes as a number.
-#[inline]
-fn word(bytes: &[u8]) -> u32 {
-    let mut word = [0; 4];
-    word[..bytes.len()].copy_from_slice(bytes);
-    u32::from_le_bytes(word)
+fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte))
 }
 
 fn update(
@@ -176,7 +172,7 @@ fn update(
             old = around.platform.update(address, atomic.bytes, &change)?;
         } else if places.group >> lane & 1 != 0 {
             let bytes = &mut around.group_memory[address as usize..][..atomic.bytes];
-            old = bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
+            old = little_endian(bytes);
             bytes.copy_from_slice(&change(old).to_le_bytes()[..atomic.bytes]);
         }
         if let Some(register) = transfer.result {

@@ -7,7 +7,7 @@ use super::{Problem, shuffle};
 use crate::instruction::{Destination, Operand, Part, Rest, Select, Source, VectorOperation};
 use crate::mode::Mode;
 use crate::semantics::{Batch, Kind, Type};
-use crate::wave::{M0, MAX_LANES, Wave, lanes};
+use crate::wave::{M0, MAX_LANES, Wave, merge_row};
 
 pub(super) fn single(
     wave: &mut Wave,
@@ -142,26 +142,17 @@ fn commit(wave: &mut Wave, operation: &VectorOperation, batch: &Batch, active: u
         let results = &batch.results[..wave.size];
         let row = &mut wave.vectors[register];
         if (part, rest) == (Part::WHOLE, Rest::Zero) {
-            store(row, results, active, |result, _| result as u32);
+            merge_row(row, results, active, |&result, _| result as u32);
         } else {
-            store(row, results, active, |result, old| part.insert(result as u32, old, rest));
+            merge_row(row, results, active, |&result, old| part.insert(result as u32, old, rest));
         }
         if ty.is_wide() {
-            store(&mut wave.vectors[register + 1], results, active, |result, _| {
+            merge_row(&mut wave.vectors[register + 1], results, active, |&result, _| {
                 (result >> 32) as u32
             });
         }
     }
     for &register in operation.masks.iter().flatten() {
         wave.set_mask(register, batch.flags & active);
-    }
-}
-
-/// With all lanes active, this is a loop that the host's own vector unit can run.
-fn store(row: &mut [u32], results: &[u64], active: u64, merge: impl Fn(u64, u32) -> u32) {
-    if active.trailing_ones() as usize == results.len() {
-        row.iter_mut().zip(results).for_each(|(word, &result)| *word = merge(result, *word));
-    } else {
-        lanes(active).for_each(|lane| row[lane] = merge(results[lane], row[lane]));
     }
 }
