@@ -47,31 +47,7 @@ impl Decoder<'_> {
         };
         let segment = *[Segment::Flat, Segment::Scratch, Segment::Global].get(segment as usize)?;
         let access = self.find_access(segment, word.bits(18..=24))?;
-        let (vector, scalar) = (second.bits(0..=7), second.bits(16..=22));
-        let has_scalar = scalar != OFF && !self.is_null(scalar);
-        let address = match segment {
-            Segment::Scratch => {
-                let has_vector = match self.target.processor {
-                    Processor::Gfx90a => !has_scalar,
-                    Processor::Gfx942 => word.bit(13),
-                    Processor::Gfx1036 => self.is_null(scalar),
-                    Processor::Gfx1100 => second.bit(23),
-                };
-                Address::Scratch {
-                    scalar: if has_scalar {
-                        self.uniform(scalar, WORD)?
-                    } else {
-                        Operand::Constant(0)
-                    },
-                    vector: if has_vector { Some(self.vectors(vector, 1)?) } else { None },
-                }
-            }
-            Segment::Global if has_scalar => {
-                Address::Based { base: self.scalars(scalar, 2)?, vector: self.vectors(vector, 1)? }
-            }
-            Segment::Global => Address::Global(self.vectors(vector, 2)?),
-            _ => Address::Flat(self.vectors(vector, 2)?),
-        };
+        let address = self.flat_address(segment, word, second)?;
         // Elsewhere this bit sends the data to group memory.
         let bit_13_is_taken = self.family == Gfx11
             || self.target.processor == Processor::Gfx942 && segment == Segment::Scratch;
@@ -88,6 +64,31 @@ impl Decoder<'_> {
         let bits = CacheBits { first: word.bit(first_bit), second: word.bit(second_bit) };
         let transfer = self.transfer(access, address, offset, registers, bits.first)?;
         Some(Operation::Transfer(Transfer { scope: self.scope(access, bits), ..transfer }))
+    }
+
+    fn flat_address(&self, segment: Segment, word: Word, second: Word) -> Option<Address> {
+        let (vector, scalar) = (second.bits(0..=7), second.bits(16..=22));
+        let has_scalar = scalar != OFF && !self.is_null(scalar);
+        Some(match segment {
+            Segment::Scratch => {
+                let has_vector = match self.target.processor {
+                    Processor::Gfx90a => !has_scalar,
+                    Processor::Gfx942 => word.bit(13),
+                    Processor::Gfx1036 => self.is_null(scalar),
+                    Processor::Gfx1100 => second.bit(23),
+                };
+                let scalar = if has_scalar { Some(self.scalars(scalar, 1)?) } else { None };
+                Address::Scratch {
+                    scalar: scalar.map_or(Operand::Constant(0), Operand::Scalar),
+                    vector: if has_vector { Some(self.vectors(vector, 1)?) } else { None },
+                }
+            }
+            Segment::Global if has_scalar => {
+                Address::Based { base: self.scalars(scalar, 2)?, vector: self.vectors(vector, 1)? }
+            }
+            Segment::Global => Address::Global(self.vectors(vector, 2)?),
+            _ => Address::Flat(self.vectors(vector, 2)?),
+        })
     }
 
     pub(super) fn buffer_memory(&mut self, word: Word) -> Option<Operation> {

@@ -19,8 +19,10 @@ vector! {
     v_cmp_f32(a: f32, b: f32, predicate: Immediate) -> bool = holds(predicate, a, b);
     v_cmp_f64(a: f64, b: f64, predicate: Immediate) -> bool = holds(predicate, a, b);
 
-    v_cmp_class_f16(a: Raw<u16>, classes: u16) -> bool = classes >> class(a.into(), 16, 10) & 1 != 0;
-    v_cmp_class_f32(a: Raw<u32>, classes: u32) -> bool = classes >> class(a.into(), 32, 23) & 1 != 0;
+    v_cmp_class_f16(a: Raw<u16>, classes: u16) -> bool =
+        classes >> class(a.into(), 16, 10) & 1 != 0;
+    v_cmp_class_f32(a: Raw<u32>, classes: u32) -> bool =
+        classes >> class(a.into(), 32, 23) & 1 != 0;
     v_cmp_class_f64(a: Raw<u64>, classes: u32) -> bool = classes >> class(a, 64, 52) & 1 != 0;
 }
 

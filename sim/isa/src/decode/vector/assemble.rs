@@ -4,7 +4,7 @@ use super::{Field, Fields};
 use crate::decode::operand::{FIRST_VECTOR, LITERAL, WORD};
 use crate::decode::{Decoder, require};
 use crate::instruction::{
-    Destination, Operand, Operation, Pattern, Shuffle, Source, VectorOperation,
+    Destination, Operand, Operation, Pattern, Select, Shuffle, Source, VectorOperation,
 };
 use crate::processor::Family::Gfx9;
 use crate::semantics::{Form, Kind, MAX_SOURCES, Type, Vector};
@@ -13,13 +13,8 @@ use crate::wave::{EXEC, VCC};
 impl Decoder<'_> {
     pub(super) fn assemble(&mut self, vector: &Vector, mut fields: Fields) -> Option<Operation> {
         let [first, second, _] = fields.sources.map(|field| field.code);
-        let is_special = matches!(
-            vector.form,
-            Form::Swap | Form::ReadFirstLane | Form::ReadLane | Form::WriteLane | Form::SwapHalves
-        );
-        require(!is_special || fields.shuffle.is_none())?;
+        require(fields.shuffle.is_none() || can_be_shuffled(vector.form))?;
         Some(match vector.form {
-            Form::Nothing if fields.shuffle.is_some() => return None,
             Form::Nothing => Operation::Nothing,
             Form::ReadFirstLane | Form::ReadLane => Operation::ReadLane {
                 destination: self.scalars(fields.destination, 1)?,
@@ -125,14 +120,20 @@ impl Decoder<'_> {
     }
 }
 
+fn can_be_shuffled(form: Form) -> bool {
+    use Form::{Nothing, ReadFirstLane, ReadLane, Swap, SwapHalves, WriteLane};
+    !matches!(form, Nothing | Swap | SwapHalves | ReadFirstLane | ReadLane | WriteLane)
+}
+
 /// The fields of the sources in their order, with those that the form implies.
 fn source_fields(vector: &Vector, fields: &Fields) -> impl Iterator<Item = Field> {
-    let [first, second, _] = fields.sources;
+    let [first, second, third] = fields.sources;
     let three = match vector.form {
         Form::LiteralFactor => [first, Field::new(LITERAL), second],
         Form::LiteralAddend => [first, second, Field::new(LITERAL)],
         Form::Accumulate | Form::PackedAccumulate => {
-            let mut old = Field::new(FIRST_VECTOR + fields.destination);
+            let mut old =
+                Field { code: FIRST_VECTOR + fields.destination, select: Select::Whole, ..third };
             old.use_half(fields.placement.0.offset == 16);
             [first, second, old]
         }

@@ -62,10 +62,10 @@ impl Decoder<'_> {
         require(matches!(vector.form, Form::Plain | Form::ToExec))?;
         require(vector.sources.iter().chain(&vector.shape.value).all(|ty| !ty.is_wide()))?;
         let numbers = [word.bits(0..=7), fields.sources[1].code % FIRST_VECTOR];
-        for index in 0..vector.sources.len().min(2) {
+        for (index, number) in numbers.into_iter().enumerate().take(vector.sources.len()) {
             let byte = Word(word.0 >> (16 + 8 * index));
             fields.sources[index] = Field {
-                code: numbers[index] + if byte.bit(7) { 0 } else { FIRST_VECTOR },
+                code: number + if byte.bit(7) { 0 } else { FIRST_VECTOR },
                 select: Select::Bits { part: part(byte.bits(0..=2))?, signed: byte.bit(3) },
                 negate: byte.bit(4),
                 absolute: byte.bit(5),
