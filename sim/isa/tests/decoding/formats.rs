@@ -104,8 +104,8 @@ impl Format {
         0..self.opcode_count
     }
 
-    /// Most opcodes want their last fields to be zero and some registers to be even, so chance often
-    /// leaves them so.
+    /// Most opcodes want their last fields to be zero and some registers to be even, so chance
+    /// often leaves them so.
     pub fn encode(&self, opcode: u32, attempt: usize, rng: &mut Rng) -> [u32; 3] {
         let mut bits = u128::from(self.prefix | opcode << self.opcode_place);
         let density = attempt % 4;

@@ -48,11 +48,22 @@ const CHECKS: &[(&str, Check)] = &[
     ("naps", registers_limit_the_workgroup),
 ];
 
-const RDNA_CHECKS: &[(&str, Check)] = &[("end_of_code", is_illegal), ("zeros", is_illegal)];
+/// The checks for what only some processors have.
+fn own_checks(processor: Processor) -> &'static [(&'static str, Check)] {
+    match processor {
+        Processor::Gfx90a | Processor::Gfx942 => &[],
+        Processor::Gfx1036 => &[("end_of_code", is_illegal), ("zeros", is_illegal)],
+        Processor::Gfx1100 => &[
+            ("end_of_code", is_illegal),
+            ("zeros", is_illegal),
+            ("simulated_trap", interrupts_and_traps),
+        ],
+    }
+}
 
 pub fn check(build: Build) -> Result<(), Failed> {
     let code = CodeObject::compile(&toolchain::source("probes/machine.c"), build)?;
-    let checks = CHECKS.iter().chain(if build.target.is_rdna() { RDNA_CHECKS } else { &[] });
+    let checks = CHECKS.iter().chain(own_checks(build.target.processor()?));
     let verdicts = checks.map(|&(kernel, check)| (kernel, check(&Probe { code: &code, kernel })));
     compare::report(&code, verdicts)
 }
@@ -137,6 +148,13 @@ fn reads_zero(probe: &Probe) -> Result<(), Failed> {
 
 fn violates_an_aperture(probe: &Probe) -> Result<(), Failed> {
     probe.stops(|stop| matches!(stop, Stop::ApertureViolation { .. }))
+}
+
+fn interrupts_and_traps(probe: &Probe) -> Result<(), Failed> {
+    let Ended { stop, events, .. } = probe.run(0)?;
+    let is_right =
+        matches!(stop, Some(Stop::Trap { .. })) && events.contains(&Event::Interrupt(0x400));
+    require(is_right, format!("it ended with {stop:x?} after {events:x?}"))
 }
 
 fn is_illegal(probe: &Probe) -> Result<(), Failed> {

@@ -1,8 +1,9 @@
 //! The results of compiled kernels, against the same C source compiled for the host.
 //!
 //! Each file in `kernels/` is a test for each processor and optimisation level. To add a kernel,
-//! use a macro of `support/kernel.h` in one of them. What the host cannot show, such as a trap, is
-//! in `probes/`.
+//! use a macro of `support/kernel.h` in one of them. The files in `instructions/` bring their own
+//! choice of instructions, so one level does for them. What the host cannot show, such as a trap,
+//! is in `probes/`.
 
 mod code_object;
 mod compare;
@@ -37,8 +38,8 @@ fn trial(
     })
 }
 
-fn kernel_files() -> Vec<PathBuf> {
-    let entries = fs::read_dir(toolchain::source("kernels")).unwrap();
+fn files(folder: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(toolchain::source(folder)).unwrap();
     let mut files: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
     files.sort();
     files
@@ -47,11 +48,14 @@ fn kernel_files() -> Vec<PathBuf> {
 fn main() -> ExitCode {
     let [wrong, effects, machine] = ["wrong.c", "effects.c", "machine.c"].map(Path::new);
     let mut trials = vec![trial(wrong, Build::PLAINEST, compare::catches_wrong_results)];
-    for file in kernel_files() {
+    let kernels = files("kernels").into_iter().map(|file| (file, Vec::from_iter(Build::all())));
+    let instructions =
+        files("instructions").into_iter().map(|file| (file, Build::optimised().collect()));
+    for (file, builds) in kernels.chain(instructions) {
         let host = Arc::new(Host::new(file.clone()));
         // The host tells a family's cross-lane operations by the size of its waves.
         let suits = |build: &Build| !(build.target.is_widened() && file.ends_with("lanes.c"));
-        for build in Build::all().filter(suits) {
+        for build in builds.into_iter().filter(suits) {
             let host = Arc::clone(&host);
             trials.push(trial(&file, build, move || compare::file(&host, build)));
         }

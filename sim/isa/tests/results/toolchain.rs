@@ -26,7 +26,7 @@ impl Target {
         Ok(Processor::from_target_version(self.version).ok_or("the processor is not known")?)
     }
 
-    pub fn is_rdna(self) -> bool {
+    fn is_rdna(self) -> bool {
         self.version >= 100000
     }
 
@@ -53,6 +53,11 @@ pub struct Build {
 impl Build {
     /// The build with the fewest kinds of instruction.
     pub const PLAINEST: Self = Self { target: TARGETS[1], level: 2 };
+
+    /// One build for each processor and size of wave.
+    pub fn optimised() -> impl Iterator<Item = Self> {
+        Self::all().filter(|build| build.level == 2)
+    }
 
     pub fn all() -> impl Iterator<Item = Self> {
         let usual =

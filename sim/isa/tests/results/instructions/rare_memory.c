@@ -68,33 +68,69 @@ KERNEL(add_brain_floats, i8, u32) {
   }
 }
 
-// A raw buffer of 32-bit data. RDNA is told to check offsets against its size.
+// The last word of a descriptor for 32-bit data. RDNA is told whether to check offsets or indices.
 #ifdef __GFX9__
-enum { RAW = 0x00020000 };
+enum { RAW = 0x00020000, STRUCTURED = RAW };
 #else
-enum { RAW = 0x31014000 };
+enum { RAW = 0x31014000, STRUCTURED = 0x11014000 };
 #endif
 #define BUFFER(base, size)                                                                         \
   ((u32x4){IN_SCALAR((u32)(u64)(base)), IN_SCALAR((u32)((u64)(base) >> 32)), size, RAW})
-#define FROM_BUFFER(T, text, file, offset, size)                                                   \
+#define FROM_BUFFER(T, text, file, offset)                                                         \
   ({                                                                                               \
     T result;                                                                                      \
     __asm__ volatile(PAUSED(text) "\ns_waitcnt 0"                                                  \
                      : "=&" file(result)                                                           \
-                     : file(offset), "s"(BUFFER(in, size))                                         \
+                     : file(offset), "s"(BUFFER(in, 160))                                          \
                      : "memory");                                                                  \
     result;                                                                                        \
   })
-#define INPUT_WORD(index, count) ((index) < (count) ? ((GLOBAL const u32 *)in)[index] : 0)
+#define INPUT_WORD(index) ((index) < 160 / 4 ? ((GLOBAL const u32 *)in)[index] : 0)
 
 EACH(buffer_range, u32, u32,
-     ON_GPU(FROM_BUFFER(u32, "buffer_load_dword %0, %1, %2, 0 offen offset:8", "v", a % 64 * 4, 160),
-            INPUT_WORD(a % 64 + 2, 40)))
+     ON_GPU(FROM_BUFFER(u32, "buffer_load_dword %0, %1, %2, 0 offen offset:8", "v", a % 64 * 4),
+            INPUT_WORD(a % 64 + 2)))
 
 #define SCALAR_BUFFER(T, suffix)                                                                   \
-  FROM_BUFFER(T, "s_buffer_load_dword" suffix " %0, %2, %1", "s", IN_SCALAR(a % 64 * 4), 160)
-UNIFORM(scalar_buffer_range, u32, u32, ON_GPU(SCALAR_BUFFER(u32, ""), INPUT_WORD(a % 64, 40)),
-        ON_GPU(SCALAR_BUFFER(u32x2, "x2").y, INPUT_WORD(a % 64 + 1, 40)),
-        ON_GPU(SCALAR_BUFFER(u32x4, "x4").w, INPUT_WORD(a % 64 + 3, 40)),
-        ON_GPU(SCALAR_BUFFER(u32x8, "x8").s7, INPUT_WORD(a % 64 + 7, 40)),
-        ON_GPU(SCALAR_BUFFER(u32x16, "x16").sf, INPUT_WORD(a % 64 + 15, 40)))
+  FROM_BUFFER(T, "s_buffer_load_dword" suffix " %0, %2, %1", "s", IN_SCALAR(a % 64 * 4))
+UNIFORM(scalar_buffer_range, u32, u32, ON_GPU(SCALAR_BUFFER(u32, ""), INPUT_WORD(a % 64)),
+        ON_GPU(SCALAR_BUFFER(u32x2, "x2").y, INPUT_WORD(a % 64 + 1)),
+        ON_GPU(SCALAR_BUFFER(u32x4, "x4").w, INPUT_WORD(a % 64 + 3)),
+        ON_GPU(SCALAR_BUFFER(u32x8, "x8").s7, INPUT_WORD(a % 64 + 7)),
+        ON_GPU(SCALAR_BUFFER(u32x16, "x16").sf, INPUT_WORD(a % 64 + 15)))
+
+// Runs `text` with `data` in %0, on a buffer whose records are the work-items' rows of results. The
+// last word of the row starts as `a`, and is a result itself.
+#define ROWS (BUFFER(out, ITEMS) ^ (u32x4){0, sizeof(Results) << 16, 0, RAW ^ STRUCTURED})
+#define IN_ROW(T, text, flags, data)                                                               \
+  ({                                                                                               \
+    T value = data;                                                                                \
+    __asm__ volatile(PAUSED(text " %0, %1, %2, 0 idxen offset:56" flags) "s_waitcnt 0"             \
+                     : "+v"(value)                                                                 \
+                     : "v"(ITEM), "s"(ROWS)                                                        \
+                     : "memory");                                                                  \
+    value;                                                                                         \
+  })
+#define LAST_WORD out[row].word[RESULTS - 1]
+#define ON_LAST_WORD(name, where, instruction, returned, stored)                                   \
+  KERNEL(name, u64, u64) {                                                                         \
+    LAST_WORD = a;                                                                                 \
+    YIELD(where(instruction, (LAST_WORD = (stored), returned)));                                   \
+  }
+
+#ifdef __gfx942__
+#define RETURNS " sc0"
+#else
+#define RETURNS " glc"
+#endif
+
+#define WITH_LOW_WORD(word) (a >> 32 << 32 | (u32)(word))
+ON_LAST_WORD(buffer_store, ON_GPU, IN_ROW(u64, "buffer_store_dwordx2", "", b), b, b)
+ON_LAST_WORD(buffer_load, ON_GPU, IN_ROW(u64, "buffer_load_dwordx2", "", b), a, a)
+ON_LAST_WORD(buffer_add, ON_GPU, IN_ROW(u64, "buffer_atomic_add_x2", RETURNS, b), a, a + b)
+ON_LAST_WORD(buffer_silent_xor, ON_GPU, IN_ROW(u64, "buffer_atomic_xor_x2", "", b), b, a ^ b)
+ON_LAST_WORD(buffer_replace, ON_GPU,
+             IN_ROW(u64, "buffer_atomic_cmpswap", RETURNS, b << 32 | (u32)c), b << 32 | (u32)a,
+             WITH_LOW_WORD((u32)a == (u32)b ? c : a))
+ON_LAST_WORD(buffer_clamped_subtract, ON_RDNA, IN_ROW(u32, "buffer_atomic_csub", RETURNS, b),
+             (u32)a, WITH_LOW_WORD((u32)a < (u32)b ? 0 : a - b))

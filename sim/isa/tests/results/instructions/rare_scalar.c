@@ -48,7 +48,8 @@ UNIFORM(searches, u64, u32, ON_GPU(S32("s_bcnt0_i32_b64 %0, %1", a, b), __builti
 UNIFORM(conditional_moves, u64, u64,
         ON_GPU(MOVE_IF_BELOW(u32, "s_cmov_b32 %0, %1", a, (u32)b, c), (u32)((u32)c < 1000 ? b : a)),
         ON_GPU(MOVE_IF_BELOW(u64, "s_cmov_b64 %0, %1", a, b, d), (u32)d < 1000 ? b : a),
-        ON_GPU(MOVE_IF_BELOW(u32, "s_cmovk_i32 %0, -300", b, a, c), (u32)((u32)c < 1000 ? -300 : b)))
+        ON_GPU(MOVE_IF_BELOW(u32, "s_cmovk_i32 %0, -300", b, a, c),
+               (u32)((u32)c < 1000 ? -300 : b)))
 
 // The operands straddle the constant, whose top bit is set.
 #define COMPARE(name, operator)                                                                    \
@@ -92,7 +93,8 @@ UNIFORM(write_exec, u64, u64, SAVE("nand", ~(a & b)), SAVE("nor", ~(a | b)),
                      : "s20", "s21", "s22", "s23", "scc", "vcc");                                  \
     result;                                                                                        \
   })
-UNIFORM(relative_moves, u64, u64, ON_GPU(RELATIVE("s_movrels_b64 s[20:21], s[20:21]"), c & 2 ? b : a),
+UNIFORM(relative_moves, u64, u64,
+        ON_GPU(RELATIVE("s_movrels_b64 s[20:21], s[20:21]"), c & 2 ? b : a),
         ON_GPU(RELATIVE("s_movreld_b64 s[20:21], 7"), c & 2 ? a : 7),
         ON_GPU((u32)RELATIVE("s_movrels_b32 s20, s21"), (c & 2 ? b : a) >> 32),
         ON_GPU((u32)RELATIVE("s_movreld_b32 s20, s23"), (u32)(c & 2 ? a : b >> 32)))
@@ -110,4 +112,5 @@ UNIFORM(near_call, u32, u32,
 UNIFORM(hints_change_nothing, u32, u32,
         ON_GPU(S32("s_mov_b32 %0, %1\ns_setprio 1\ns_wakeup\ns_incperflevel 1\ns_decperflevel 1\n"
                    "v_nop\ns_dcache_inv\ns_sethalt 0", a, b), a),
+        ON_CDNA(S32("v_clrexcp\ns_dcache_inv_vol\ns_mov_b32 %0, %1", c, a), c),
         ON_RDNA(S32(RDNA_HINTS "s_mov_b32 %0, %1", b, a), b))

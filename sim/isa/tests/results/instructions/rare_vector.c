@@ -15,7 +15,8 @@ EACH(bytes, u32, u32, ON_GPU(__builtin_amdgcn_lerp(a, b, c), SUM_OF_BYTES(AVERAG
      ON_GPU(__builtin_amdgcn_msad_u8(a, b, c), SUM_OF_BYTES(MASKED_DISTANCE) + c),
      ON_GPU(__builtin_amdgcn_sad_hi_u8(a, b, c), (SUM_OF_BYTES(DISTANCE) << 16) + c),
      BEFORE_GFX11(V("v_dot4_i32_i8 %0, %1, %2, %3", a, b, c), SUM_OF_BYTES(PRODUCT) + c),
-     ON_GFX11(__builtin_amdgcn_sudot4(false, a, true, b, c, false), SUM_OF_BYTES(MIXED_PRODUCT) + c),
+     ON_GFX11(__builtin_amdgcn_sudot4(false, a, true, b, c, false),
+              SUM_OF_BYTES(MIXED_PRODUCT) + c),
      ON_GPU((u16)V("v_sat_pk_u8_i16 %0, %1", d, 0, 0),
             MEDIAN((i16)d, 0, 255) | MEDIAN((i32)d >> 16, 0, 255) << 8))
 
@@ -50,6 +51,8 @@ EACH(true_halves, u32, u32, ON_GFX11((u16)V("v_and_b16 %0, %1, %2", a, b, c), (u
      ON_GFX11((u16)V("v_or_b16 %0, %1, %2", a, b, c), (u16)(a | b)),
      ON_GFX11((u16)V("v_xor_b16 %0, %1, %2", a, b, c), (u16)(a ^ b)),
      ON_GFX11(KEEPING("v_not_b16 %0, %1", a, b, c), PACK(~a, d >> 16)),
+     ON_GFX11((u16)V("v_cmp_lt_u32 " VCC ", %3, %1\nv_cndmask_b16 %0, %1, %2, " VCC, a, b, c),
+              (u16)(c < a ? b : a)),
      ON_GFX11(V("v_cvt_i32_i16 %0, %1", a, b, c), (u32)(i16)a),
      ON_GFX11(V("v_cvt_u32_u16 %0, %1", a, b, c), (u16)a))
 
@@ -75,11 +78,28 @@ INLINE u32 swapped(u32 x, u32 y) {
   ({                                                                                               \
     u32 result;                                                                                    \
     __asm__ volatile(PAUSED("v_accvgpr_write_b32 a1, %1")                                          \
-                     PAUSED("v_accvgpr_mov_b32 a0, a1") "v_accvgpr_read_b32 %0, a0"            \
+                     PAUSED("v_accvgpr_mov_b32 a0, a1") "v_accvgpr_read_b32 %0, a0"                \
                      : "=v"(result) : "v"(x) : "a0", "a1");                                        \
     result;                                                                                        \
   })
-EACH(moves, u32, u32, swapped(a, b), ON_CDNA(THROUGH_ACCUMULATORS(c), c))
+// Moves v20 to v21 or v21 to v22, and yields a mix of both destinations.
+#define RELATIVE_MOVE(index)                                                                       \
+  ({                                                                                               \
+    u32 result;                                                                                    \
+    __asm__ volatile("v_mov_b32 v20, %1\nv_mov_b32 v21, %2\nv_mov_b32 v22, 0\n"                    \
+                     "s_mov_b32 vcc_lo, m0\ns_mov_b32 m0, " #index "\n"                            \
+                     PAUSED("v_movrelsd_b32 v21, v20") "s_mov_b32 m0, vcc_lo\n"                    \
+                     "v_lshl_add_u32 %0, v22, 1, v21"                                              \
+                     : "=v"(result) : "v"(a), "v"(b) : "v20", "v21", "v22", "vcc");                \
+    result;                                                                                        \
+  })
+EACH(moves, u32, u32, swapped(a, b), ON_CDNA(THROUGH_ACCUMULATORS(c), c),
+     ON_RDNA(RELATIVE_MOVE(0), a), ON_RDNA(RELATIVE_MOVE(1), 3 * b))
+
+GROUP_KERNEL(swap_halves_of_wave, u32, u32) {
+  YIELD(ON_GFX11(VECTOR_ASM(u32, "v_permlane64_b32 %0, %1", b, a, 0, 0),
+                 WAVE_SIZE == 64 ? OPERAND(u32, row ^ 32, 0) : b));
+}
 
 // NaN becomes 0, and what is out of range the nearest that is not.
 #define LIMITED(x, low, high) ((x) != (x) ? 0 : MEDIAN(x, low, high))
@@ -92,7 +112,8 @@ EACH(to_integers, f32, u32,
             INTEGER(__builtin_floor(a))),
      ON_GPU(V(RENAMED("v_cvt_rpi", "v_cvt_nearest") "_i32_f32 %0, %1", b, 0, 0),
             INTEGER(__builtin_floor(b + 0.5))),
-     ON_GPU(V(PACK_NORMAL "_i16_f32 %0, %1, %2", a, c, 0), PACK(SIGNED_NORMAL(a), SIGNED_NORMAL(c))),
+     ON_GPU(V(PACK_NORMAL "_i16_f32 %0, %1, %2", a, c, 0),
+            PACK(SIGNED_NORMAL(a), SIGNED_NORMAL(c))),
      ON_GPU(V(PACK_NORMAL "_u16_f32 %0, %1, %2", b, d, 0),
             PACK(UNSIGNED_NORMAL(b), UNSIGNED_NORMAL(d))),
      ON_GPU(__builtin_amdgcn_cvt_pk_u8_f32(a, 2, ~0u),
@@ -104,7 +125,8 @@ EACH(to_integers, f32, u32,
 EACH(halves_to_integers, f16, u32,
      ON_GPU((u16)V("v_cvt_norm_i16_f16 %0, %1", a, 0, 0), (u16)SIGNED_NORMAL(a)),
      ON_GPU((u16)V("v_cvt_norm_u16_f16 %0, %1", b, 0, 0), UNSIGNED_NORMAL(b)),
-     ON_GPU(V(PACK_NORMAL "_i16_f16 %0, %1, %2", a, c, 0), PACK(SIGNED_NORMAL(a), SIGNED_NORMAL(c))),
+     ON_GPU(V(PACK_NORMAL "_i16_f16 %0, %1, %2", a, c, 0),
+            PACK(SIGNED_NORMAL(a), SIGNED_NORMAL(c))),
      ON_GPU(V(PACK_NORMAL "_u16_f16 %0, %1, %2", b, d, 0),
             PACK(UNSIGNED_NORMAL(b), UNSIGNED_NORMAL(d))))
 
@@ -115,7 +137,8 @@ EACH(zero_times_anything, f32, f32,
      ON_GPU(F32("v_mul_" LEGACY "_f32 %0, %1, %2", 0, a, b, c), HAS_ZERO(a, b) ? 0 : a * b),
      ON_RDNA(F32("v_fma_" LEGACY "_f32 %0, %1, %2, %3", 0, a, b, c),
              HAS_ZERO(a, b) ? c : FMA(a, b, c)),
-     ON_RDNA(F32("v_fmac_" LEGACY "_f32 %0, %1, %2", d, b, c, a), HAS_ZERO(b, c) ? d : FMA(b, c, d)))
+     ON_RDNA(F32("v_fmac_" LEGACY "_f32 %0, %1, %2", d, b, c, a),
+             HAS_ZERO(b, c) ? d : FMA(b, c, d)))
 
 #define F16(text, old, x, y, z) VECTOR_ASM(f16, text, old, x, y, z)
 // The largest f16 below 1 is the limit.

@@ -6,7 +6,8 @@
 #define WAVE (ITEM / WAVE_SIZE)
 #define IS_FIRST_LANE (LOCAL_ID % WAVE_SIZE == 0)
 #define LOAD(address) __scoped_atomic_load_n(address, __ATOMIC_ACQUIRE, __MEMORY_SCOPE_DEVICE)
-#define COUNT(address) __scoped_atomic_fetch_add(address, 1, __ATOMIC_ACQ_REL, __MEMORY_SCOPE_DEVICE)
+#define COUNT(address)                                                                             \
+  __scoped_atomic_fetch_add(address, 1, __ATOMIC_ACQ_REL, __MEMORY_SCOPE_DEVICE)
 
 // A zero that the compiler cannot see through.
 #define ZERO (in[ITEM].word[0])
@@ -55,7 +56,8 @@ PROBE(adjacent_stores) { ((GLOBAL u32 *)common)[LOCAL_ID] = LOCAL_ID; }
 
 PROBE(clocks) {
   u64 cycles = __builtin_readcyclecounter(), ticks = __builtin_readsteadycounter();
-  WRITE_ROW(u64, ITEM, __builtin_readcyclecounter() - cycles, __builtin_readsteadycounter() - ticks);
+  WRITE_ROW(u64, ITEM, __builtin_readcyclecounter() - cycles,
+            __builtin_readsteadycounter() - ticks);
 }
 
 PROBE(beyond_group_memory) {
@@ -91,6 +93,15 @@ PROBE(end_of_code) { __asm__ volatile("s_code_end"); }
 PROBE(zeros) { __asm__ volatile(".long 0"); }
 #endif
 PROBE(halt) { __asm__ volatile("s_sethalt 5"); }
+
+#ifdef __GFX11__
+// What follows s_trap in the compiler's code, for a GPU that ignores it.
+PROBE(simulated_trap) {
+  __asm__ volatile("s_sendmsg_rtn_b32 s0, sendmsg(MSG_RTN_GET_DOORBELL)\ns_mov_b32 ttmp2, m0\n"
+                   "s_or_b32 m0, s0, 0x400\ns_sendmsg sendmsg(MSG_INTERRUPT)\n"
+                   "s_mov_b32 m0, ttmp2\ns_sethalt 5" ::: "s0", "scc");
+}
+#endif
 
 PROBE(round_toward_zero) {
   __asm__ volatile("s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), 3\nv_add_f32 v0, v0, v0" ::: "v0");

@@ -27,6 +27,13 @@
 #define ON_GFX942 LACKING
 #endif
 
+// As a mask with a bit for each lane.
+#if __AMDGCN_WAVEFRONT_SIZE__ == 32
+#define VCC "vcc_lo"
+#else
+#define VCC "vcc"
+#endif
+
 // The compiler does not see hazards inside assembly, so real hardware would need this pause.
 #define PAUSED(text) "s_nop 4\n" text "\ns_nop 4\n"
 
