@@ -8,6 +8,9 @@ use hsa_sim_isa::Processor;
 /// Codes of a first source that announce one more word: DPP8, SDWA, DPP16 and a literal.
 const EXTENSIONS: [u128; 4] = [233, 249, 250, 255];
 
+/// A source that `s_sendmsg_rtn` accepts.
+const QUERY_REAL_TIME: u128 = 131;
+
 /// Places count through all three words.
 #[derive(Debug, Clone, Copy)]
 pub struct Format {
@@ -59,7 +62,10 @@ pub fn of(processor: Processor) -> Vec<Format> {
     };
     let vop3_opcodes = (16, by_family(896, 1024));
     let mut formats = vec![
-        format("SOP1", 0xbe80_0000, (8, 256), &[&[0, 8], &[16, 7], LITERAL]),
+        Format {
+            usual: (QUERY_REAL_TIME, 0xff),
+            ..format("SOP1", 0xbe80_0000, (8, 256), &[&[0, 8], &[16, 7], LITERAL])
+        },
         format("SOP2", 0x8000_0000, (23, 96), &[&[0, 8, 8, 7], LITERAL]),
         format("SOPC", 0xbf00_0000, (16, 128), &[&[0, 8, 8], LITERAL]),
         with_null(16, format("SOPK", 0xb000_0000, (23, 29), &[&[0, 2, 4, 10, 7], LITERAL])),

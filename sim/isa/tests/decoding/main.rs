@@ -4,6 +4,7 @@
 //! encoding, they must agree on its mnemonic, its length and its registers. Every opcode that we
 //! know must be accepted by both at least once.
 
+mod execution;
 mod formats;
 mod llvm;
 
@@ -21,7 +22,7 @@ const PROCESSORS: [(Processor, &str, usize); 4] = [
     (Processor::Gfx90a, "gfx90a", 933),
     (Processor::Gfx942, "gfx942", 939),
     (Processor::Gfx1036, "gfx1036", 939),
-    (Processor::Gfx1100, "gfx1100", 965),
+    (Processor::Gfx1100, "gfx1100", 966),
 ];
 
 const TRIES_PER_OPCODE: usize = 128;
@@ -35,6 +36,13 @@ struct Sample {
     words: Vec<u32>,
     name: String,
     registers: Registers,
+}
+
+impl Sample {
+    /// The format and mnemonic of its instruction, or of both if it has two.
+    fn opcodes(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.name.split(" :: ").map(|name| (self.format, name))
+    }
 }
 
 fn samples(processor: Processor) -> Vec<Sample> {
@@ -66,7 +74,7 @@ fn agrees(sample: &Sample, theirs: &Listing) -> bool {
         && is_written_first(written, &theirs.operands, &sample.name)
 }
 
-/// Destinations lead a listing. Those of a compare-and-swap are the first half of its operand.
+/// Whether what is written stands first in the listing, as destinations do.
 fn is_written_first(written: &BTreeSet<Register>, operands: &[Vec<Register>], name: &str) -> bool {
     let has_two =
         ["_co_", "div_scale", "64_u32", "64_i32", "v_swap"].iter().any(|it| name.contains(it));
@@ -81,34 +89,22 @@ fn compare(processor: Processor, cpu: &str, mnemonics: usize) -> Result<Completi
     let samples = samples(processor);
     let listings = llvm::disassemble(cpu, samples.iter().map(|sample| &sample.words[..]))?;
 
-    let mut problems = BTreeMap::new();
-    let mut unconfirmed = BTreeSet::new();
-    for sample in &samples {
-        unconfirmed.extend(sample.name.split(" :: ").map(|name| (sample.format, name)));
-    }
-    let known: BTreeSet<_> = unconfirmed.iter().map(|&(_, name)| name).collect();
-    unconfirmed.remove(&BEYOND_LLVM);
-    let compared: Vec<_> = samples
-        .iter()
-        .zip(&listings)
+    let compared: Vec<_> = (samples.iter().zip(&listings))
         .filter_map(|(ours, theirs)| Some((ours, theirs.as_ref()?)))
         .collect();
-    for &(sample, theirs) in &compared {
-        for name in sample.name.split(" :: ") {
-            unconfirmed.remove(&(sample.format, name));
-        }
-        if !agrees(sample, theirs) {
-            let Sample { words, name, registers, .. } = sample;
-            problems.insert(
-                name,
-                format!("{words:08x?} is `{}`, not {name} {registers:?}", theirs.text),
-            );
-        }
-    }
+    // One example for each mnemonic is enough to read.
+    let wrong = compared.iter().filter(|(ours, theirs)| !agrees(ours, theirs));
+    let wrong: BTreeMap<_, _> = wrong.map(|&(ours, theirs)| (&ours.name, (ours, theirs))).collect();
+    let mut problems = Vec::from_iter(wrong.values().map(|(ours, theirs)| {
+        format!("{:08x?} is `{}`, not {} {:?}", ours.words, theirs.text, ours.name, ours.registers)
+    }));
 
-    let mut problems: Vec<_> = problems.into_values().collect();
-    problems
-        .extend(unconfirmed.iter().map(|(format, name)| format!("LLVM has no {format} {name}")));
+    let tried: BTreeSet<_> = samples.iter().flat_map(Sample::opcodes).collect();
+    let confirmed = compared.iter().flat_map(|(ours, _)| ours.opcodes()).chain([BEYOND_LLVM]);
+    for (format, name) in tried.difference(&confirmed.collect()) {
+        problems.push(format!("LLVM has no {format} {name}"));
+    }
+    let known: BTreeSet<_> = tried.iter().map(|&(_, name)| name).collect();
     if known.len() != mnemonics {
         problems.push(format!("{} mnemonics are known, not {mnemonics}", known.len()));
     }
@@ -143,6 +139,11 @@ fn main() -> ExitCode {
     let mut trials = Vec::from(PROCESSORS.map(|(processor, cpu, mnemonics)| {
         Trial::ignorable_test(format!("{cpu}_matches_llvm"), move || {
             compare(processor, cpu, mnemonics)
+        })
+    }));
+    trials.extend(PROCESSORS.map(|(processor, cpu, _)| {
+        Trial::test(format!("{cpu}_never_panics"), move || {
+            execution::never_panics(processor, &samples(processor))
         })
     }));
     let name = "forms_that_are_not_modelled_are_unknown";
