@@ -2,6 +2,7 @@
 
 mod bench;
 mod bindings;
+mod device_libraries;
 mod kernels;
 mod platform;
 mod probe;
@@ -120,6 +121,9 @@ fn test(choice: &Choice, rocr_only: bool, arguments: &[OsString]) -> Result<()> 
     }
     let peer = rocminfo::obtain()
         .inspect_err(|error| eprintln!("The comparisons with rocminfo will skip: {error:#}"));
+    let bitcode = (!rocr_only).then(device_libraries::obtain).and_then(|outcome| {
+        outcome.inspect_err(|error| eprintln!("The tests of AMD's math will skip: {error:#}")).ok()
+    });
     for (index, platform) in platforms.iter().enumerate() {
         println!("\n== {platform}");
         // Every run selects the whole workspace, so that all of them share one build.
@@ -130,6 +134,7 @@ fn test(choice: &Choice, rocr_only: bool, arguments: &[OsString]) -> Result<()> 
             _ => tests.args(ON_EACH_MACHINE),
         };
         tests.envs(peer.iter().map(|folder| (rocminfo::VARIABLE, folder)));
+        tests.envs(bitcode.iter().map(|folder| (device_libraries::VARIABLE, folder)));
         tests.arg("--").args(arguments).envs(platform.test_variables()?).run()?;
     }
     Ok(())

@@ -7,9 +7,13 @@ use crate::grid::{Position, count_up};
 use crate::mode::Mode;
 use crate::processor::Family;
 use crate::wave::{EXEC, FLAT_SCRATCH, MODE, Wave, lanes};
-use crate::{Dispatch, Fault, Platform, Processor};
+use crate::{Dispatch, Fault, Platform, Processor, Scope};
 
 const MAX_WORKGROUP_ITEMS: u32 = 1024;
+
+/// Firmware that preloads arguments skips this much code, which is for firmware that does not. Some
+/// compilers make it a trap.
+const FALLBACK_PROLOGUE: u64 = 256;
 
 /// How to start a kernel.
 #[derive(Debug, Clone, Copy)]
@@ -18,7 +22,8 @@ pub struct Descriptor {
     resources1: u32,
     resources2: u32,
     resources3: u32,
-    /// A bit for each value that goes into the first scalar registers, and the wave's size.
+    /// A bit for each value that goes into the first scalar registers, the wave's size, and which
+    /// words of the arguments follow those values.
     properties: u32,
 }
 
@@ -75,23 +80,41 @@ impl Descriptor {
         }
     }
 
+    /// The words of the arguments that waves start with.
+    pub(crate) fn preload(
+        &self,
+        memory: &mut dyn Platform,
+        dispatch: &Dispatch,
+    ) -> Result<Vec<u32>, Fault> {
+        let (count, first) = (self.properties >> 16 & 0x7f, self.properties >> 23);
+        let mut words = vec![[0; 4]; count as usize];
+        if count != 0 {
+            let address = dispatch.kernarg_address.wrapping_add(4 * u64::from(first));
+            memory.read(address, words.as_flattened_mut(), Scope::Workgroup)?;
+        }
+        Ok(words.into_iter().map(u32::from_le_bytes).collect())
+    }
+
     /// The waves of a workgroup, as they start.
     pub(crate) fn waves(
         &self,
         target: Target,
         dispatch: &Dispatch,
         position: Position,
+        preloaded: &[u32],
     ) -> impl Iterator<Item = Wave> {
         let items: u32 = position.size.iter().product();
         let count = items.div_ceil(target.wave_size);
+        let entry =
+            self.entry.wrapping_add(if preloaded.is_empty() { 0 } else { FALLBACK_PROLOGUE });
         (0..count).map(move |index| {
             let (size, first) = (target.wave_size as usize, index * target.wave_size);
             let mut wave =
-                Wave::new(size, self.entry, target.vector_registers, dispatch.private_segment_size);
+                Wave::new(size, entry, target.vector_registers, dispatch.private_segment_size);
             let active = (items - first).min(target.wave_size);
             wave.set_scalar(EXEC, true, u64::MAX >> (64 - active));
             wave.scalars[MODE] = self.mode().0;
-            self.set_user_scalars(&mut wave, dispatch);
+            self.set_user_scalars(&mut wave, dispatch, preloaded);
             self.set_system_scalars(&mut wave, target.processor, position.id, [index, count]);
             self.set_item_ids(&mut wave, target.processor, position.size, first);
             wave
@@ -109,8 +132,7 @@ impl Descriptor {
         )
     }
 
-    /// Like old firmware this preloads no arguments, and leaves that to the kernel's own prologue.
-    fn set_user_scalars(&self, wave: &mut Wave, dispatch: &Dispatch) {
+    fn set_user_scalars(&self, wave: &mut Wave, dispatch: &Dispatch, preloaded: &[u32]) {
         let pair = |value: u64| [value as u32, (value >> 32) as u32];
         let values: [&[u32]; 7] = [
             &Buffer::scratch(wave.size as u32).0,
@@ -122,7 +144,7 @@ impl Descriptor {
             &[dispatch.private_segment_size.next_multiple_of(4)],
         ];
         let wanted = (0..).zip(values).filter(|(bit, _)| self.properties >> bit & 1 != 0);
-        let words = wanted.flat_map(|(_, words)| words);
+        let words = wanted.flat_map(|(_, words)| words).chain(preloaded);
         wave.scalars.iter_mut().zip(words).for_each(|(register, word)| *register = *word);
     }
 

@@ -10,7 +10,7 @@ use fastrand::Rng;
 use crate::execute::Interpreter;
 use crate::grid::Grid;
 use crate::workgroup::{Turn, Workgroup};
-use crate::{Descriptor, Platform, Processor, Stop};
+use crate::{Descriptor, Fault, Platform, Processor, Stop};
 
 /// The largest GPU that is modelled, which bounds how many workgroups are under way at once.
 const COMPUTE_UNITS: u32 = 304;
@@ -95,7 +95,7 @@ impl Run {
     /// Runs at most `budget` instructions.
     pub fn resume(&mut self, memory: &mut dyn Platform, mut budget: u32) -> Result<Progress, Stop> {
         if self.resident.is_empty() {
-            self.admit();
+            self.admit(memory)?;
         }
         while let Some(group) = self.resident.front_mut() {
             let turn = group.run(&mut self.interpreter, memory, &mut budget, &mut self.rng)?;
@@ -105,7 +105,7 @@ impl Run {
                 Turn::Slept | Turn::UsedUp => self.resident.rotate_left(1),
             }
             self.sleepers = if turn == Turn::Slept { self.sleepers + 1 } else { 0 };
-            if !self.admit() && self.sleepers >= self.resident.len().max(1) {
+            if !self.admit(memory)? && self.sleepers >= self.resident.len().max(1) {
                 self.sleepers = 0;
                 return Ok(Progress::Sleeping);
             }
@@ -114,13 +114,17 @@ impl Run {
     }
 
     /// Gives the next turn to a new workgroup, if there is one and room for it.
-    fn admit(&mut self) -> bool {
+    fn admit(&mut self, memory: &mut dyn Platform) -> Result<bool, Fault> {
         let has_room = self.resident.len() < self.capacity;
-        let Some(position) = has_room.then(|| self.waiting.next()).flatten() else { return false };
-        let waves = self.descriptor.waves(self.interpreter.target(), &self.dispatch, position);
+        let Some(position) = has_room.then(|| self.waiting.next()).flatten() else {
+            return Ok(false);
+        };
+        let preloaded = self.descriptor.preload(memory, &self.dispatch)?;
+        let waves =
+            self.descriptor.waves(self.interpreter.target(), &self.dispatch, position, &preloaded);
         let group = Workgroup::new(waves, self.dispatch.group_segment_size, &mut self.rng);
         self.resident.push_front(group);
-        true
+        Ok(true)
     }
 }
 

@@ -1,5 +1,6 @@
 //! ROCr from conda-forge.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -11,17 +12,21 @@ use crate::shell::{Run, find_program};
 
 const PACKAGE: &str = "rocr-runtime";
 
-/// ROCr, and these other packages of the same version.
-pub fn install(folder: &Path, version: &str, extras: &[&str]) -> Result<Install> {
+/// Makes an environment in `folder`, of the packages and with the options in `arguments`.
+pub fn create(folder: &Path, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<()> {
     let tool = ["micromamba", "mamba", "conda"].into_iter().find_map(find_program);
-    let tool = tool.context("conda-forge: there is no micromamba, mamba or conda")?;
-    eprintln!("Installing ROCr {version} from conda-forge into {}", folder.display());
-    Command::new(tool)
+    Command::new(tool.context("conda-forge: there is no micromamba, mamba or conda")?)
         .args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"])
         .arg(folder)
-        .args([PACKAGE].iter().chain(extras).map(|package| format!("{package}={version}")))
+        .args(arguments)
         .run_aside()
-        .context("conda-forge")?;
+        .context("conda-forge")
+}
+
+/// ROCr, and these other packages of the same version.
+pub fn install(folder: &Path, version: &str, extras: &[&str]) -> Result<Install> {
+    eprintln!("Installing ROCr {version} from conda-forge into {}", folder.display());
+    create(folder, [PACKAGE].iter().chain(extras).map(|package| format!("{package}={version}")))?;
 
     // The package's record is named PACKAGE-VERSION-BUILD.json.
     let exact = fs::read_dir(folder.join("conda-meta"))?.flatten().find_map(|record| {

@@ -2,7 +2,7 @@
 
 pub mod apt;
 mod bundles;
-mod conda;
+pub mod conda;
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};

@@ -130,6 +130,10 @@ pub fn compile_for_gpu(file: &Path, build: Build) -> Result<PathBuf, Failed> {
     if build.target.is_widened() {
         command.arg("-mwavefrontsize64");
     }
+    // As in HIP's own kernels. Without the preload, such a kernel starts with a trap.
+    if stem(file) == "machine" && !build.target.is_rdna() {
+        command.args(["-mllvm", "-amdgpu-kernarg-preload-count=2"]);
+    }
     if needs_device_library(file) {
         for module in device_library_modules(build.target)? {
             command.args(["-Xclang", "-mlink-builtin-bitcode", "-Xclang"]).arg(module);
