@@ -14,7 +14,7 @@ const RARER_EVERY: u64 = 256;
 /// Long enough for a client on another core to act first.
 const LONGEST_DELAY: Duration = Duration::from_micros(400);
 
-/// One packet in so many is taken before its doorbell.
+/// One packet in so many is read before its doorbell.
 const EAGER_ONE_IN: u64 = 8;
 
 /// One wait in so many ends early. The rest sleep on, so an idle client stays idle.
@@ -52,7 +52,7 @@ impl Chance {
         self.0.as_mut().map_or(running, |rng| rng.usize(..=last))
     }
 
-    /// Whether the packet of this number is taken as soon as its header is valid.
+    /// Whether the packet of this number is read as soon as its header is valid.
     pub fn is_eager(&self, packet: u64) -> bool {
         packet >= FIRST_PACKETS
             && self.branch(!packet).0.is_some_and(|mut rng| rng.u64(..EAGER_ONE_IN) == 0)

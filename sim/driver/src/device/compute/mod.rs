@@ -139,7 +139,7 @@ impl PacketProcessor {
             chance.place_among(self.in_flight.len(), id),
             InFlight { id, work, holds_slot, not_before, started, release, completion },
         );
-        self.ring.next += 1;
+        self.ring.pop();
         self.free_slots(turn)?;
         Ok(true)
     }

@@ -25,12 +25,14 @@ pub struct Ring {
     announced: u64,
     /// The id of the next packet to launch.
     pub next: u64,
+    /// That packet, once it has been read.
+    fetched: Option<Words>,
     read_index: u64,
 }
 
 impl Ring {
     pub fn new(setup: &abi::CreateQueue, doorbell: Doorbell) -> Self {
-        Self { setup: *setup, doorbell, announced: 0, next: 0, read_index: 0 }
+        Self { setup: *setup, doorbell, announced: 0, next: 0, fetched: None, read_index: 0 }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -46,17 +48,25 @@ impl Ring {
     }
 
     /// The next packet, once it is valid and its doorbell has rung. If the processor `is_eager`, it
-    /// need only be valid.
-    pub fn peek(&self, bus: &mut Bus<'_>, is_eager: bool) -> Result<Option<Words>, Fault> {
-        let is_reserved = self.next < self.announced
-            || (is_eager && self.next < bus.load(self.setup.write_pointer)?);
+    /// reads the packet as soon as it is valid, and sees no later change.
+    pub fn peek(&mut self, bus: &mut Bus<'_>, is_eager: bool) -> Result<Option<Words>, Fault> {
+        let is_announced = self.next < self.announced;
         // In a full ring, the slot still has a packet that is in flight.
         let is_free = self.next - self.read_index < u64::from(self.setup.ring_size) / packet::SIZE;
         let slot = self.slot(self.next);
-        if !is_reserved || !is_free || bus.load::<u32>(slot)? as u8 == packet::INVALID {
-            return Ok(None);
+        if self.fetched.is_none()
+            && is_free
+            && (is_announced || is_eager)
+            && bus.load::<u32>(slot)? as u8 != packet::INVALID
+        {
+            self.fetched = Some(bus.load(slot)?);
         }
-        bus.load(slot).map(Some)
+        Ok(self.fetched.filter(|_| is_announced))
+    }
+
+    /// The next packet has been launched.
+    pub fn pop(&mut self) {
+        (self.next, self.fetched) = (self.next + 1, None);
     }
 
     /// Gives the slots of the packets before `id` back to the producers.
@@ -76,6 +86,7 @@ impl Ring {
     pub fn skip(&mut self, bus: &mut Bus<'_>, is_void: fn(Words) -> bool) -> Result<(), Fault> {
         let words = bus.words(self.setup.ring, self.setup.ring_size as usize / 4)?;
         let slots = words.as_chunks::<16>().0;
+        self.fetched = None;
         while self.next < self.announced {
             let slot = &slots[self.next as usize & (slots.len() - 1)];
             if !is_void(slot.each_ref().map(|word| word.load(Ordering::Acquire))) {
