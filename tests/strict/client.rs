@@ -4,7 +4,8 @@ use std::process::Output;
 
 use crate::bench::Bench;
 use crate::child::Child;
-use crate::harness::machine;
+use crate::harness::{machine, skip};
+use crate::rig::runtime;
 
 /// A mistake that depends on chance is caught within this many tries.
 pub const PATIENCE: usize = 500;
@@ -30,6 +31,13 @@ pub type Client = fn(&mut Bench, Conduct) -> bool;
 pub fn alone(body: impl FnOnce()) {
     machine();
     Child::new().run(body);
+}
+
+/// Skips the test on a ROCr from before VMM, dma-buf and hardware exceptions.
+pub fn needs_rocr_6() {
+    if runtime().supports_vmm().is_err() {
+        skip("it needs ROCr 6");
+    }
 }
 
 /// What a child wrote to its standard output and error.

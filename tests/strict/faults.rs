@@ -102,7 +102,7 @@ fn xnack_reaches_the_heap_and_no_further() {
         if !["gfx90a", "gfx942"].contains(&&*gpu().name().unwrap()) {
             skip("this GPU has no XNACK");
         }
-        assert!(runtime().xnack_enabled().unwrap());
+        assert!(gpu().target().unwrap().unwrap().to_string().ends_with("xnack+"));
         let (mut bench, word) = (Bench::new(), heap_page().plus(INSIDE));
         bench.store(word, 7);
         assert_eq!(word.read(), 7);

@@ -7,7 +7,7 @@ use hsa::{Gpu, RawQueue, Runtime, Status};
 
 use crate::bench::{Bench, assert_pending, barrier, queue, submit};
 use crate::child::Child;
-use crate::client::succeeded;
+use crate::client::{needs_rocr_6, succeeded};
 use crate::events::{Event, event_after};
 use crate::limits::{all_queues, refused_a_queue};
 use crate::memory::{PAGE, device_page, device_pool, download, try_allocate};
@@ -79,6 +79,7 @@ fn a_faulty_gpu_raises_a_memory_fault() {
 }
 
 fn a_reset_raises_a_hardware_exception() {
+    needs_rocr_6();
     broken("reset").run(|| {
         assert_eq!(event_at_first_packet(), Event::Reset { agent: first_gpu().raw().handle });
     });

@@ -7,7 +7,7 @@ use hsa::sys::*;
 
 use crate::bench::{Bench, signal, wait};
 use crate::child::Child;
-use crate::client::alone;
+use crate::client::{alone, needs_rocr_6};
 use crate::events::assert_store_faults;
 use crate::harness::machine;
 use crate::memory::{Address, PAGE, device_page, heap_page};
@@ -24,6 +24,7 @@ tests! {
 }
 
 fn a_dma_buf_is_the_same_memory() {
+    needs_rocr_6();
     alone(|| {
         let mut bench = Bench::new();
         assert!(runtime().supports_dmabuf().unwrap());

@@ -7,7 +7,7 @@ use hsa::{Gpu, Status};
 
 use crate::bench::Bench;
 use crate::child::Child;
-use crate::client::alone;
+use crate::client::{alone, needs_rocr_6};
 use crate::events::assert_store_faults;
 use crate::memory::{Address, device_page, device_pool};
 use crate::rig::runtime;
@@ -68,6 +68,7 @@ impl Physical {
 }
 
 fn memory_keeps_its_contents_when_it_moves() {
+    needs_rocr_6();
     alone(|| {
         let mut bench = Bench::new();
         let memory = Physical::new(&bench.gpu);
@@ -81,6 +82,7 @@ fn memory_keeps_its_contents_when_it_moves() {
 }
 
 fn a_mapping_gives_no_access() {
+    needs_rocr_6();
     alone(|| {
         let mut bench = Bench::new();
         let [open, closed] = [(); 2].map(|()| Physical::new(&bench.gpu));
@@ -90,6 +92,7 @@ fn a_mapping_gives_no_access() {
 }
 
 fn it_can_be_turned_off() {
+    needs_rocr_6();
     Child::simulated(&["--no-vmm"]).run(|| {
         let mut bench = Bench::new();
         // ROCr 6.0 offers it on drivers that cannot map the memory, and fails only then.

@@ -42,7 +42,7 @@ pub struct Install {
 type Installer<'a> = &'a dyn Fn(&Path) -> Result<Install>;
 
 /// The folder for installs, and a lock that keeps two tasks from installing over each other.
-pub fn lock_store() -> Result<(PathBuf, fs::File)> {
+fn lock_store() -> Result<(PathBuf, fs::File)> {
     let store = root().join(".rocm");
     fs::create_dir_all(&store)?;
     let lock = fs::File::create(store.join("lock"))?;
@@ -55,6 +55,21 @@ pub fn check_version(version: &str) -> Result<()> {
     let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
     ensure!(version.split('.').all(is_number), "{version:?} is not a version such as 6.3");
     Ok(())
+}
+
+/// The folder `name` of the store. If it is missing, it is made from the folder `part` of what
+/// `unpack` unpacks.
+pub fn keep_part(name: &str, part: &str, unpack: impl Fn(&Path) -> Result<()>) -> Result<PathBuf> {
+    let (store, _lock) = lock_store()?;
+    let folder = store.join(name);
+    if !folder.exists() {
+        // Moved into place last, so that an interrupted download is done again.
+        let partial = store.join(format!("{name}-partial"));
+        let outcome = unpack(&partial).and_then(|()| Ok(fs::rename(partial.join(part), &folder)?));
+        let _ = fs::remove_dir_all(&partial);
+        outcome?;
+    }
+    Ok(folder)
 }
 
 impl Rocr {

@@ -26,7 +26,7 @@ use crate::{give_up, say};
 const POLL_INTERVAL: Duration = Duration::from_micros(2);
 /// After this long with nothing to do the thread sleeps, for a tenth of its idle time at once.
 const SPIN_FOR: Duration = Duration::from_micros(500);
-const LONGEST_SLEEP: Duration = Duration::from_millis(8);
+const LONGEST_SLEEP: Duration = Duration::from_millis(16);
 
 /// Starts the thread, unless it runs.
 pub fn start(driver: &'static Driver) {

@@ -85,7 +85,7 @@ impl PacketProcessor {
         let mut progressed = false;
         for _ in 0..ROUNDS_PER_TURN {
             if !self.execute && !turn.is_traced() && self.in_flight.is_empty() {
-                self.ring.skip(&mut turn.bus, is_silent_dispatch)?;
+                self.ring.skip_silent_dispatches(&mut turn.bus)?;
             }
             while self.launch(turn)? {}
             let Some(progress) = self.advance(turn)? else { break };
@@ -208,10 +208,6 @@ impl PacketProcessor {
         let held = self.in_flight.iter().filter(|packet| packet.holds_slot).map(|packet| packet.id);
         self.ring.free_until(&mut turn.bus, held.min().unwrap_or(self.ring.next))
     }
-}
-
-fn is_silent_dispatch(words: packet::Words) -> bool {
-    matches!(Packet::parse(words, false), Ok(Packet { completion: 0, body: Body::Dispatch(_), .. }))
 }
 
 /// A kernel sees the arguments that were written before its packet, whatever its fence and wherever

@@ -76,12 +76,20 @@ pub struct KernelDispatch {
     pub group_segment_size: u32,
     pub kernel_object: u64,
     pub kernarg_address: u64,
-    unused: [u64; 2],
+    unused: u64,
+    completion: u64,
 }
 
 /// Whether the packet that starts with `header` waits for every packet before it.
 pub fn has_barrier_bit(header: u32) -> bool {
     header >> 8 & 1 != 0
+}
+
+/// Whether these are a well-formed dispatch with no completion signal.
+#[inline]
+pub fn is_silent_dispatch(words: Words) -> bool {
+    let dispatch: KernelDispatch = bytemuck::cast(words);
+    dispatch.header as u8 == KERNEL_DISPATCH && dispatch.completion == 0 && dispatch.check().is_ok()
 }
 
 impl Packet {
@@ -116,6 +124,7 @@ impl KernelDispatch {
         self.workgroup.into_iter().map(u64::from).product()
     }
 
+    #[inline]
     fn check(self) -> Result<Self, QueueError> {
         if self.setup & 3 == 0 || self.grid.contains(&0) {
             Err(QueueError::DIMENSIONS)

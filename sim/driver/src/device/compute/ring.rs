@@ -80,16 +80,17 @@ impl Ring {
         bus.store(self.setup.read_pointer, id)
     }
 
-    /// Frees packets unseen for as long as they satisfy `is_void`. None may be in flight.
+    /// Passes over kernels that are not to run and have no signal. None may be in flight.
     ///
     /// A benchmark measures its client only if this is faster than any client can submit.
-    pub fn skip(&mut self, bus: &mut Bus<'_>, is_void: fn(Words) -> bool) -> Result<(), Fault> {
+    pub fn skip_silent_dispatches(&mut self, bus: &mut Bus<'_>) -> Result<(), Fault> {
         let words = bus.words(self.setup.ring, self.setup.ring_size as usize / 4)?;
         let slots = words.as_chunks::<16>().0;
         self.fetched = None;
         while self.next < self.announced {
             let slot = &slots[self.next as usize & (slots.len() - 1)];
-            if !is_void(slot.each_ref().map(|word| word.load(Ordering::Acquire))) {
+            if !packet::is_silent_dispatch(slot.each_ref().map(|word| word.load(Ordering::Acquire)))
+            {
                 break;
             }
             slot[0].store(packet::INVALID.into(), Ordering::Relaxed);
