@@ -125,7 +125,7 @@ fn launches_make_no_system_call() {
     });
 }
 
-/// No simulated cache can show a missing fence, so this reads the packets while a gate holds them.
+/// No result can show a needless fence, so this reads the packets while a gate holds them.
 fn fences_and_signals_are_used_only_where_needed() {
     let mut rig = Rig::new();
     let (mut first, mut second) = (rig.zeros::<u32>(1), rig.host_zeros(1));

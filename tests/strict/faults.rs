@@ -13,7 +13,7 @@ use crate::client::{alone, printed};
 use crate::events::assert_store_faults;
 use crate::harness::{machine, only_on, skip};
 use crate::memory::*;
-use crate::rig::{gpu, gpus, has_small_bar, peers, runtime};
+use crate::rig::{gpu, gpus, has_small_bar, peers};
 
 tests! {
     host_pool_memory_needs_a_grant,

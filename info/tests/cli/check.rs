@@ -16,6 +16,7 @@ tests! {
     every_pool_and_every_pair_is_exercised,
     a_hung_gpu_is_reported_and_the_rest_are_checked,
     a_faulting_gpu_is_reported_and_the_rest_are_checked,
+    a_reset_gpu_is_reported_and_the_rest_are_checked,
     wrong_data_is_reported_and_the_rest_are_checked,
     a_gpu_without_queues_is_reported_and_the_rest_are_checked,
     the_overall_timeout_holds_when_a_gpu_hangs,
@@ -138,6 +139,15 @@ fn a_hung_gpu_is_reported_and_the_rest_are_checked() {
 fn a_faulting_gpu_is_reported_and_the_rest_are_checked() {
     let report = check(&second_gpu("fault"), 1);
     assert_finding(&report, "gpu-error", "failure", "memory fault at address 0x0");
+    assert_only_gpu_1_failed(&report);
+}
+
+fn a_reset_gpu_is_reported_and_the_rest_are_checked() {
+    if !extensions_reach(0) {
+        skip("this ROCr may be from before resets were reported");
+    }
+    let report = check(&second_gpu("reset"), 1);
+    assert_finding(&report, "gpu-error", "failure", "the driver reset the GPU");
     assert_only_gpu_1_failed(&report);
 }
 
