@@ -14,6 +14,9 @@ pub(super) trait Real: Float {
     /// The value times two to the `power`, rounded once.
     fn scaled(self, power: i32) -> Self;
     fn is_signalling(self) -> bool;
+    /// The bits as a result. Compilers count on no result being a signalling NaN, but the host's
+    /// `floor`, for one, may hand one back.
+    fn quiet_bits(self) -> u64;
     /// The adjacent value, above or below.
     fn neighbour(self, above: bool) -> Self;
 }
@@ -34,6 +37,11 @@ macro_rules! real {
 
             fn is_signalling(self) -> bool {
                 self.is_nan() && self.to_bits() >> (Self::PRECISION - 2) & 1 == 0
+            }
+
+            #[inline]
+            fn quiet_bits(self) -> u64 {
+                u64::from(self.to_bits()) | u64::from(self.is_nan()) << (Self::PRECISION - 2)
             }
 
             fn neighbour(self, above: bool) -> Self {

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use half::f16;
 
-use super::real;
+use super::real::{self, Real};
 
 /// What the bits of an operand mean.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -124,14 +124,14 @@ plain_values! {
     i32 as i32: Signed 32, |bits| bits as i32, |value| (value as u32).into();
     u64 as u64: Unsigned 64, |bits| bits, |value| value;
     i64 as i64: Signed 64, |bits| bits as i64, |value| value as u64;
-    f32 as f32: Float 32, |bits| f32::from_bits(bits as u32), |value| value.to_bits().into();
-    f64 as f64: Float 64, f64::from_bits, f64::to_bits;
+    f32 as f32: Float 32, |bits| f32::from_bits(bits as u32), f32::quiet_bits;
+    f64 as f64: Float 64, f64::from_bits, f64::quiet_bits;
     F16 as f64: Float 16,
         |bits| f16::from_bits(bits as u16).to_f64(),
         |value| real::nearest_half(value).to_bits().into();
     Flushed as f32: Float 32,
         |bits| real::flush(f32::from_bits(bits as u32)),
-        |value| real::flush(value).to_bits().into();
+        |value| real::flush(value).quiet_bits();
     Raw<u16> as u16: FloatBits 16, |bits| bits as u16, u64::from;
     Raw<u32> as u32: FloatBits 32, |bits| bits as u32, u64::from;
     Raw<u64> as u64: FloatBits 64, |bits| bits, |value| value;

@@ -51,3 +51,11 @@ FLOAT(f64)
 REVERSED(f16)
 REVERSED(f32)
 REVERSED(f64)
+
+// The compiler trusts these results to be quiet, so a NaN among them yields to the other operand.
+#define QUIETED(T, suffix)                                                                         \
+  EACH(quieted_##T, T, T, max_##T(FLOOR(a), 1), max_##T(CEIL(b), 1),                               \
+       min_##T(__builtin_elementwise_trunc(c), 1), min_##T(__builtin_elementwise_rint(d), 1),      \
+       max_##T(__builtin_frexp##suffix(a, &(int){}), -1))
+QUIETED(f32, f)
+QUIETED(f64, )
