@@ -16,14 +16,13 @@ use crate::shell::Run;
 const MACHINE: &str = "mi300a";
 const MUST_PASS: usize = 45;
 
-/// Each takes minutes. So many can be left out, and enough still pass.
-const SLOW: [&str; 6] = [
+/// Together they take over 20 minutes on two cores.
+const SLOW: [&str; 5] = [
     "Max_Reference_Count",
     "Memory_Async_Copy",
     "Memory_Async_Copy_On_Engine",
     "Memory_Concurrent_Allocate_Test",
     "Memory_Concurrent_Free_Test",
-    "ENQUEUE_LATENCY",
 ];
 
 /// Its four threads spin to take turns a million times, which takes hours on fewer cores.
@@ -34,7 +33,7 @@ pub struct Options {
     /// Run only the tests whose names hold this.
     filter: Option<String>,
 
-    /// Run the six tests that take minutes too. Raise the timeout for them.
+    /// Run the five slowest tests too. One of them needs a timeout of about 1000.
     #[arg(long)]
     slow: bool,
 
