@@ -30,8 +30,8 @@ const NEEDS_FOUR_CORES: &str = "Queue_CAS_Write_Index_ConcurrentTest";
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Run only the tests whose names hold this.
-    filter: Option<String>,
+    /// Run only the tests whose names hold one of these.
+    filters: Vec<String>,
 
     /// Run the five slowest tests too. One of them needs a timeout of about 1000.
     #[arg(long)]
@@ -50,8 +50,11 @@ pub fn run(options: &Options, install: Install) -> Result<()> {
         simulator: &options.simulator,
     };
     let mut tests = suite.enabled_tests()?;
-    tests.retain(|test| options.filter.as_ref().is_none_or(|filter| test.contains(filter)));
-    ensure!(!tests.is_empty(), "no test has such a name");
+    let filters = &options.filters;
+    for filter in filters {
+        ensure!(tests.iter().any(|test| test.contains(filter)), "no test's name holds {filter:?}");
+    }
+    tests.retain(|test| filters.is_empty() || filters.iter().any(|filter| test.contains(filter)));
 
     println!("== simulated {MACHINE}, {}", suite.rocr);
     let (mut passed, mut unexpected) = (0, Vec::new());
@@ -73,7 +76,7 @@ pub fn run(options: &Options, install: Install) -> Result<()> {
 
     println!("\n{passed} of {} passed. The logs are in {}", tests.len(), suite.logs.display());
     ensure!(unexpected.is_empty(), "these should have passed: {}", unexpected.join(", "));
-    ensure!(options.filter.is_some() || passed >= MUST_PASS, "at least {MUST_PASS} must pass");
+    ensure!(!filters.is_empty() || passed >= MUST_PASS, "at least {MUST_PASS} must pass");
     Ok(())
 }
 
