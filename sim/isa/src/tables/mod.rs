@@ -26,6 +26,7 @@ macro_rules! compares {
 mod gfx10;
 mod gfx11;
 mod gfx9;
+mod shared;
 
 mod prelude {
     pub(super) use super::{Compares, Tables};
@@ -91,13 +92,14 @@ impl Tables {
     };
 
     fn of(processor: Processor) -> impl Iterator<Item = &'static Self> {
-        let (family, own) = match processor {
-            Processor::Gfx90a => (&gfx9::GFX9, Some(&gfx9::GFX90A)),
-            Processor::Gfx942 => (&gfx9::GFX9, Some(&gfx9::GFX942)),
-            Processor::Gfx1036 => (&gfx10::GFX10, None),
-            Processor::Gfx1100 => (&gfx11::GFX11, None),
-        };
-        std::iter::once(family).chain(own)
+        use self::shared::{EVERY_FAMILY, GFX9_AND_10, GFX10_AND_11};
+        match processor {
+            Processor::Gfx90a => [&EVERY_FAMILY, &GFX9_AND_10, &gfx9::GFX9, &gfx9::GFX90A],
+            Processor::Gfx942 => [&EVERY_FAMILY, &GFX9_AND_10, &gfx9::GFX9, &gfx9::GFX942],
+            Processor::Gfx1036 => [&EVERY_FAMILY, &GFX9_AND_10, &GFX10_AND_11, &gfx10::GFX10],
+            Processor::Gfx1100 => [&EVERY_FAMILY, &GFX10_AND_11, &gfx11::GFX11, &Self::EMPTY],
+        }
+        .into_iter()
     }
 }
 
