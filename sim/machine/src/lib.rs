@@ -7,7 +7,7 @@ mod setup;
 
 use std::path::PathBuf;
 
-pub use model::Model;
+pub use model::{Model, processor_name, version_parts};
 pub use profiles::{CARDS, NAMES};
 use serde::{Deserialize, Serialize};
 pub use setup::*;

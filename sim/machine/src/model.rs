@@ -153,3 +153,14 @@ impl Model {
         }
     }
 }
+
+/// The major version, minor version and stepping in a [`Model::target_version`].
+pub fn version_parts(version: u32) -> [u32; 3] {
+    [version / 10_000, version / 100 % 100, version % 100]
+}
+
+/// The processor of a [`Model::target_version`], such as gfx90a.
+pub fn processor_name(version: u32) -> String {
+    let [major, minor, step] = version_parts(version);
+    format!("gfx{major}{minor:x}{step:x}")
+}

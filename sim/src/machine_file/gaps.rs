@@ -3,7 +3,7 @@
 use hsa_info::report::{Agent, Driver, Kind, Report};
 use hsa_info::seam::{self, group_by, ranges};
 use hsa_sim_isa::Processor;
-use hsa_sim_machine::Machine;
+use hsa_sim_machine::{Machine, processor_name, version_parts};
 
 use super::model::{has_full_profile, target_version};
 
@@ -73,7 +73,7 @@ fn overrides(report: &Report, machine: &Machine) -> impl Iterator<Item = String>
         Some(((truth, claim), gpu))
     });
     group_by(disguised).into_iter().map(|((truth, claim), gpus)| {
-        let [major, minor, step] = parts(claim);
+        let [major, minor, step] = version_parts(claim);
         format!(
             "{} is {}, and passes for {} in the report. For the same here, set \
              HSA_OVERRIDE_GFX_VERSION={major}.{minor}.{step}",
@@ -114,13 +114,4 @@ fn variables(report: &Report) -> Option<String> {
         .map(|(name, value)| format!("{name}={value:?}"));
     let settings = settings.reduce(|all, one| all + " " + &one)?;
     Some(format!("the report was made with {settings}, which the simulator does not set"))
-}
-
-fn parts(version: u32) -> [u32; 3] {
-    [version / 10_000, version / 100 % 100, version % 100]
-}
-
-fn processor_name(version: u32) -> String {
-    let [major, minor, step] = parts(version);
-    format!("gfx{major}{minor:x}{step:x}")
 }

@@ -14,6 +14,7 @@ mod work;
 use std::collections::VecDeque;
 
 use hsa_sim_isa::{Descriptor, Dispatch, Fault, Processor, Progress, Run};
+use hsa_sim_machine::processor_name;
 
 use self::error::{Problem, QueueError, not_modelled};
 use self::packet::{Body, KernelDispatch, Packet};
@@ -30,9 +31,6 @@ use crate::kfd::abi;
 
 const ROUNDS_PER_TURN: usize = 64;
 const MOST_IN_FLIGHT: usize = 16;
-
-/// In a kernel's descriptor.
-const KERNARG_SIZE: u64 = 8;
 
 pub struct PacketProcessor {
     target_version: u32,
@@ -153,8 +151,8 @@ impl PacketProcessor {
     ) -> Result<Option<(Work, bool)>, Problem> {
         let version = self.target_version;
         let processor = Processor::from_target_version(version).ok_or_else(|| {
-            let (major, minor, step) = (version / 10_000, version / 100 % 100, version % 100);
-            not_modelled(format!("the instructions of gfx{major}{minor}{step:x} are not modelled"))
+            let name = processor_name(version);
+            not_modelled(format!("the instructions of {name} are not modelled"))
         })?;
         let descriptor = Descriptor::read(&mut Unit { turn, cache: None }, packet.kernel_object)?;
         if !descriptor.fits(processor, packet.workgroup_items() as u32) {
@@ -164,7 +162,7 @@ impl PacketProcessor {
         if !self.scratch.secure(turn, &self.ring, need, self.in_flight.is_empty())? {
             return Ok(None);
         }
-        refresh_arguments(turn, packet)?;
+        refresh_arguments(turn, packet.kernarg_address, descriptor.kernarg_size());
         // ROCr keeps its own copy kernels in host memory. It reuses their arguments as soon as the
         // read index moves, which the specification does not allow but its firmware does.
         let is_rocrs = !turn.bus.locate(packet.kernel_object, 1, false)?.is_device_memory;
@@ -212,13 +210,11 @@ impl PacketProcessor {
 
 /// A kernel sees the arguments that were written before its packet, whatever its fence and wherever
 /// they are. HIP keeps them in coarse-grained device memory.
-fn refresh_arguments(turn: &mut Turn<'_>, packet: &KernelDispatch) -> Result<(), Fault> {
-    let size: u32 = turn.bus.load(packet.kernel_object + KERNARG_SIZE)?;
+fn refresh_arguments(turn: &mut Turn<'_>, address: u64, size: u32) {
     // A bad address faults when the kernel reads it, if it does.
-    if let Ok(place) = turn.bus.locate(packet.kernarg_address, size as usize, false) {
+    if let Ok(place) = turn.bus.locate(address, size as usize, false) {
         turn.caches.invalidate(place.addresses());
     }
-    Ok(())
 }
 
 fn trace(turn: &mut Turn<'_>, id: u64, packet: &Packet) {
