@@ -82,6 +82,13 @@ impl fmt::Display for Simulated {
     }
 }
 
+/// Builds `hsa-sim` with its preloaded driver, and returns the program.
+pub fn build_simulator(profile: &str) -> Result<PathBuf> {
+    cargo(["build", "--profile", profile, "--package", "hsa-sim", "--package", "hsa-sim-driver"])
+        .run_aside()?;
+    Ok(build_folder(profile)?.join("hsa-sim"))
+}
+
 impl Choice {
     /// The hardware if it has a GPU, or else simulated machines, built with `profile`. Never empty.
     pub fn platforms(&self, profile: &str) -> Result<Vec<Platform>> {
@@ -98,21 +105,15 @@ impl Choice {
             (false, _) => {}
         }
 
-        cargo([
-            "build",
-            "--profile",
-            profile,
-            "--package",
-            "hsa-sim",
-            "--package",
-            "hsa-sim-driver",
-        ])
-        .run_aside()?;
+        let program = build_simulator(profile)?;
         let mut platforms = Vec::new();
         let all = NAMES.map(Simulated::BuiltIn);
         for machine in if self.machine.is_empty() { &all[..] } else { &self.machine } {
-            let program = build_folder(profile)?.join("hsa-sim");
-            let simulation = Some(Simulation { program, machine: machine.clone(), execute: true });
+            let simulation = Some(Simulation {
+                program: program.clone(),
+                machine: machine.clone(),
+                execute: true,
+            });
             let platform = Platform {
                 rocr: hardware.rocr.clone(),
                 library: hardware.library.clone(),

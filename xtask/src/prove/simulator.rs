@@ -8,8 +8,9 @@ use std::process::{Command, ExitStatus, Stdio};
 
 use anyhow::{Context, Result};
 
+use crate::platform::build_simulator;
 use crate::rocr::Rocr;
-use crate::shell::{Run, build_folder, cargo};
+use crate::shell::build_folder;
 
 /// What `timeout` exits with when the time is up.
 const TIMED_OUT: i32 = 124;
@@ -32,7 +33,7 @@ pub enum Ending {
 
 impl Simulator {
     pub fn build() -> Result<()> {
-        cargo(["build", "--package", "hsa-sim", "--package", "hsa-sim-driver"]).run_aside()
+        build_simulator("dev").map(drop)
     }
 
     /// A command for [`finish`].
