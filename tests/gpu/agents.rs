@@ -6,7 +6,7 @@ use hsa::{
 };
 use hsa_core::attribute::{Answer, Row, Subject};
 
-use crate::rig::{gpu, gpus, runtime};
+use crate::rig::{cpu, gpu, gpus, runtime};
 
 tests! {
     the_runtime_describes_itself,
@@ -15,10 +15,6 @@ tests! {
     a_refused_attribute_fails_alone,
     no_attribute_writes_past_its_type,
     only_a_gpu_is_a_gpu,
-}
-
-pub fn cpu() -> Agent {
-    runtime().agents().unwrap().into_iter().find(Agent::is_cpu).unwrap()
 }
 
 fn the_runtime_describes_itself() {

@@ -4,10 +4,9 @@ use std::thread;
 
 use hsa::{Error, Grain, Grid, Pool, PoolAccess, Status};
 
-use crate::agents::cpu;
 use crate::child::Child;
 use crate::harness::machine;
-use crate::rig::{LONG, Rig, SHORT, gpu, gpus, noise, noise_words, peers, runtime};
+use crate::rig::{LONG, Rig, SHORT, cpu, gpu, gpus, noise, noise_words, peers, runtime};
 
 tests! {
     every_gpu_uses_every_pool_that_it_reaches,

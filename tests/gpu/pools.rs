@@ -2,8 +2,7 @@
 
 use hsa::{Error, Grain, Pool, PoolAccess, Segment};
 
-use crate::agents::cpu;
-use crate::rig::{gpu, gpus};
+use crate::rig::{cpu, gpu, gpus};
 
 tests! {
     a_gpu_has_coarse_memory_and_group_memory,

@@ -4,7 +4,8 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use hsa::{
-    Buffer, Gpu, Grain, Grid, Kernel, Module, Pod, Pool, PoolAccess, Queue, QueueOptions, Runtime,
+    Agent, Buffer, Gpu, Grain, Grid, Kernel, Module, Pod, Pool, PoolAccess, Queue, QueueOptions,
+    Runtime,
 };
 
 use crate::harness::{skip, skip_unless_gpu_is_promised};
@@ -47,10 +48,14 @@ pub fn peers() -> [Gpu; 2] {
     [first, second]
 }
 
+pub fn cpu() -> Agent {
+    runtime().agents().unwrap().into_iter().find(Agent::is_cpu).unwrap()
+}
+
 /// Whether the CPU cannot map this GPU's memory.
 pub fn has_small_bar(gpu: &Gpu) -> bool {
     let memory = Pool::with_grain(gpu, Grain::Coarse).unwrap();
-    memory.access(&crate::agents::cpu()).unwrap() == PoolAccess::NEVER
+    memory.access(&cpu()).unwrap() == PoolAccess::NEVER
 }
 
 /// A GPU with the test kernels and a queue of 64 slots.

@@ -6,14 +6,13 @@ use std::{mem, ptr};
 use hsa::sys::HSA_AMD_MEMORY_FAULT_PAGE_NOT_PRESENT as NOT_PRESENT;
 use hsa::{Grain, Pool};
 
-use crate::agents::cpu;
 use crate::bench::{Bench, assert_pending, barrier, queue, submit, wait};
 use crate::child::Child;
 use crate::client::{alone, printed};
 use crate::events::assert_store_faults;
 use crate::harness::{machine, only_on, skip};
 use crate::memory::*;
-use crate::rig::{gpu, gpus, has_small_bar, peers};
+use crate::rig::{cpu, gpu, gpus, has_small_bar, peers};
 
 tests! {
     host_pool_memory_needs_a_grant,

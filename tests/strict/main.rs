@@ -14,7 +14,6 @@ macro_rules! must {
     };
 }
 
-mod agents;
 mod bench;
 mod caches;
 #[allow(dead_code, reason = "tests/gpu shares it")]
