@@ -6,6 +6,8 @@ use std::process::{Command, Stdio};
 use hsa_sim_isa::Register;
 use libtest_mimic::Failed;
 
+use crate::mnemonic::without_format;
+
 pub const PROGRAM: &str = "llvm-mc-19";
 
 /// This follows each encoding. If LLVM takes another length, it is not listed second.
@@ -70,10 +72,6 @@ fn parse(text: &str) -> Option<Listing> {
         has_our_length: lines.eq([PADDING.1]),
         operands: operands.map(|operand| registers(operand).unwrap_or_default()).collect(),
     })
-}
-
-fn without_format(name: &str) -> &str {
-    ["_dpp", "_sdwa", "_e32", "_e64"].iter().fold(name, |name, end| name.trim_end_matches(end))
 }
 
 /// Reads the likes of `s4`, `-|v[2:3]|` and `sext(v1) clamp`.

@@ -7,6 +7,8 @@
 mod execution;
 mod formats;
 mod llvm;
+#[path = "../common/mnemonic.rs"]
+mod mnemonic;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::ExitCode;

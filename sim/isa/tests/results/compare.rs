@@ -5,11 +5,13 @@ use libtest_mimic::Failed;
 use crate::code_object::CodeObject;
 use crate::gpu::{self, Outcome, RESULTS};
 use crate::host::{Case, Host};
+use crate::listing;
 use crate::toolchain::{self, Build};
 
 /// Runs every kernel of a file, and lists all that fail.
 pub fn file(host: &Host, build: Build) -> Result<(), Failed> {
     let code = CodeObject::compile(host.source(), build)?;
+    listing::check(&code)?;
     let cases = host.cases(build.target.wave_size)?;
     report(&code, cases.iter().map(|case| (&*case.launch.kernel, kernel(&code, case))))
 }

@@ -11,8 +11,11 @@ mod effects;
 mod element;
 mod gpu;
 mod host;
+mod listing;
 mod machine;
 mod memory;
+#[path = "../common/mnemonic.rs"]
+mod mnemonic;
 mod toolchain;
 
 use std::fs;
@@ -48,6 +51,7 @@ fn files(folder: &str) -> Vec<PathBuf> {
 fn main() -> ExitCode {
     let [wrong, effects, machine] = ["wrong.c", "effects.c", "machine.c"].map(Path::new);
     let mut trials = vec![trial(wrong, Build::PLAINEST, compare::catches_wrong_results)];
+    trials.push(Trial::test("wrong::listings", listing::catches_wrong_listings));
     let kernels = files("kernels").into_iter().map(|file| (file, Vec::from_iter(Build::all())));
     let instructions =
         files("instructions").into_iter().map(|file| (file, Build::optimised().collect()));

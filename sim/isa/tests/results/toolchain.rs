@@ -10,6 +10,7 @@ use libtest_mimic::Failed;
 
 const COMPILER: &str = "clang-19";
 const LINKER: &str = "ld.lld-19";
+pub const DISASSEMBLER: &str = "llvm-objdump-19";
 /// The variable by which clang itself finds the device libraries.
 const DEVICE_LIBRARY_VARIABLE: &str = "HIP_DEVICE_LIB_PATH";
 
@@ -114,7 +115,7 @@ pub fn missing_for(file: &Path) -> Option<String> {
 fn missing_program() -> Option<&'static str> {
     static MISSING: LazyLock<Option<&str>> = LazyLock::new(|| {
         let is_missing = |program: &&str| Command::new(program).arg("--version").output().is_err();
-        [COMPILER, LINKER].into_iter().find(is_missing)
+        [COMPILER, LINKER, DISASSEMBLER].into_iter().find(is_missing)
     });
     *MISSING
 }
