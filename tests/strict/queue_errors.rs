@@ -4,6 +4,7 @@ use hsa::Status;
 use hsa::aql::{KernelDispatch, Packet};
 
 use crate::bench::{Bench, assert_pending, barrier, poll, queue, submit, wait};
+use crate::child::Child;
 use crate::client::alone;
 use crate::memory::Address;
 
@@ -11,6 +12,7 @@ tests! {
     an_unknown_type_is_refused,
     a_zeroed_header_is_refused,
     a_reserved_fence_scope_is_refused,
+    a_reserved_fence_scope_is_refused_where_no_kernel_runs,
     a_grid_needs_a_dimension,
     a_workgroup_holds_1_to_1024,
     group_memory_ends_at_64_kib,
@@ -80,6 +82,22 @@ fn a_zeroed_header_is_refused() {
 
 fn a_reserved_fence_scope_is_refused() {
     assert_headers_refused(&[|word| word | 3 << 9, |word| word | 3 << 11]);
+}
+
+/// There a dispatch without a signal takes a shorter way.
+fn a_reserved_fence_scope_is_refused_where_no_kernel_runs() {
+    Child::simulated(&["--no-execute"]).run(|| {
+        let bench = Bench::new();
+        for shift in [9, 11] {
+            let mut words = Packet::from(bench.dispatch("nothing", &[], &[])).words();
+            words[0] |= 3 << shift;
+            let mut victim = queue(&bench.gpu);
+            // SAFETY: the kernel touches no memory.
+            unsafe { victim.push(Packet::from_words(words)) }.unwrap();
+            victim.ring_doorbell();
+            assert_eq!(poll(|| victim.failure()), Status::INVALID_PACKET_FORMAT);
+        }
+    });
 }
 
 fn a_grid_needs_a_dimension() {

@@ -85,21 +85,30 @@ pub fn has_barrier_bit(header: u32) -> bool {
     header >> 8 & 1 != 0
 }
 
+/// The scopes of the acquire and the release in `header`.
+#[inline]
+fn fences(header: u32) -> Result<[Scope; 2], QueueError> {
+    let scope = |shift: u32| {
+        let scopes = [Scope::Workgroup, Scope::Agent, Scope::System];
+        scopes.get((header >> shift & 3) as usize).copied().ok_or(QueueError::FORMAT)
+    };
+    Ok([scope(9)?, scope(11)?])
+}
+
 /// Whether these are a well-formed dispatch with no completion signal.
 #[inline]
 pub fn is_silent_dispatch(words: Words) -> bool {
     let dispatch: KernelDispatch = bytemuck::cast(words);
-    dispatch.header as u8 == KERNEL_DISPATCH && dispatch.completion == 0 && dispatch.check().is_ok()
+    dispatch.header as u8 == KERNEL_DISPATCH
+        && dispatch.completion == 0
+        && dispatch.check().is_ok()
+        && fences(words[0]).is_ok()
 }
 
 impl Packet {
     pub fn parse(words: Words, knows_barrier_value: bool) -> Result<Self, QueueError> {
-        let [kind, ordering, format, _] = words[0].to_le_bytes();
+        let [kind, _, format, _] = words[0].to_le_bytes();
         let [_, a, b, c, d, e, _, completion]: [u64; 8] = bytemuck::cast(words);
-        let scope = |shift: u8| {
-            let scopes = [Scope::Workgroup, Scope::Agent, Scope::System];
-            scopes.get(usize::from(ordering >> shift & 3)).copied().ok_or(QueueError::FORMAT)
-        };
         let body = match (kind, format) {
             (KERNEL_DISPATCH, _) => {
                 Body::Dispatch(bytemuck::cast::<_, KernelDispatch>(words).check()?)
@@ -115,7 +124,8 @@ impl Packet {
             _ => return Err(QueueError::FORMAT),
         };
         let barrier = has_barrier_bit(words[0]);
-        Ok(Self { barrier, acquire: scope(1)?, release: scope(3)?, completion, body })
+        let [acquire, release] = fences(words[0])?;
+        Ok(Self { barrier, acquire, release, completion, body })
     }
 }
 
