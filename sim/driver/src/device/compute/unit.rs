@@ -73,8 +73,9 @@ impl Platform for Unit<'_, '_> {
         size: usize,
         change: &dyn Fn(u64) -> u64,
     ) -> Result<u64, Fault> {
-        let place = self.turn.bus.locate_word(address, size)?;
-        if self.cache.is_none() || place.caching == Caching::None {
+        if self.cache.is_none()
+            || self.turn.bus.locate_word(address, size)?.caching == Caching::None
+        {
             return self.turn.bus.update(address, size, change);
         }
         let mut word = [0; 8];
