@@ -57,11 +57,8 @@ fn a_peers_memory_needs_a_grant() {
 
 fn heap_memory_needs_a_lock() {
     Child::simulated(&[]).env("HSA_XNACK", "0").run(|| {
-        let (mut bench, page, mut alias) = (Bench::new(), heap_page(), ptr::null_mut());
-        let (api, mut agent) = (bench.gpu.api(), bench.gpu.raw());
-        // SAFETY: the page is leaked, and the list holds one agent.
-        must!(unsafe { api.hsa_amd_memory_lock(page.pointer(), PAGE, &mut agent, 1, &mut alias) });
-        bench.store(Address::of(alias).plus(INSIDE), 7);
+        let (mut bench, page) = (Bench::new(), heap_page());
+        bench.store(page.locked_for(&bench.gpu).plus(INSIDE), 7);
         assert_eq!(page.plus(INSIDE).read(), 7);
         assert_store_faults(bench, heap_page().plus(INSIDE), NOT_PRESENT);
     });
@@ -80,18 +77,16 @@ fn freed_memory_is_gone() {
 fn unmapped_memory_is_gone_however_it_was_locked() {
     for uses_svm in ["0", "1"] {
         Child::simulated(&[]).env("HSA_USE_SVM", uses_svm).run(|| {
-            let (mut bench, mut alias) = (Bench::new(), ptr::null_mut());
-            let (api, mut agent) = (bench.gpu.api(), bench.gpu.raw());
-            let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_ANONYMOUS);
+            let mut bench = Bench::new();
+            let access = libc::PROT_READ | libc::PROT_WRITE;
+            let kind = libc::MAP_ANONYMOUS | libc::MAP_PRIVATE;
+            // SAFETY: the kernel chooses the address, so nothing is replaced.
+            let page = unsafe { libc::mmap(ptr::null_mut(), PAGE, access, kind, -1, 0) };
+            let alias = Address::of(page).locked_for(&bench.gpu);
+            bench.assert_reaches(alias);
             // SAFETY: the page is this test's own, and no reference to it exists.
-            unsafe {
-                let page =
-                    libc::mmap(ptr::null_mut(), PAGE, access, kind | libc::MAP_PRIVATE, -1, 0);
-                must!(api.hsa_amd_memory_lock(page, PAGE, &mut agent, 1, &mut alias));
-                bench.assert_reaches(Address::of(alias));
-                libc::munmap(page, PAGE);
-            }
-            assert_store_faults(bench, Address::of(alias).plus(INSIDE), NOT_PRESENT);
+            unsafe { libc::munmap(page, PAGE) };
+            assert_store_faults(bench, alias.plus(INSIDE), NOT_PRESENT);
         });
     }
 }

@@ -58,6 +58,14 @@ impl Address {
         self
     }
 
+    /// Locks the page that starts here, and returns its address for `agent`.
+    pub fn locked_for(self, agent: &Agent) -> Self {
+        let (api, mut agent, mut alias) = (agent.api(), agent.raw(), ptr::null_mut());
+        // SAFETY: the list holds one agent, and the call writes only `alias`.
+        must!(unsafe { api.hsa_amd_memory_lock(self.pointer(), PAGE, &mut agent, 1, &mut alias) });
+        Self::of(alias)
+    }
+
     pub fn free(self) {
         // SAFETY: ROCr looks the address up, and no reference to the memory exists.
         must!(unsafe { runtime().api().hsa_amd_memory_pool_free(self.pointer()) });

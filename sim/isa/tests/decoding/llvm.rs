@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use hsa_sim_isa::Register;
 use libtest_mimic::Failed;
 
-use crate::mnemonic::without_format;
+use crate::mnemonic;
 
 pub const PROGRAM: &str = "llvm-mc-19";
 
@@ -64,11 +64,10 @@ fn parse(text: &str) -> Option<Listing> {
     // LLVM lists some encodings that it knows to be wrong, with a remark.
     let line = lines.next().filter(|line| !line.contains("/*") && !line.contains(';'))?;
     let halves = line.split(" :: ").map(|half| half.split_once(' ').unwrap_or((half, "")));
-    let names: Vec<_> = halves.clone().map(|(name, _)| without_format(name)).collect();
     let operands = halves.flat_map(|(_, operands)| operands.split(", "));
     Some(Listing {
         text: line.into(),
-        name: names.join(" :: "),
+        name: mnemonic::of(line),
         has_our_length: lines.eq([PADDING.1]),
         operands: operands.map(|operand| registers(operand).unwrap_or_default()).collect(),
     })

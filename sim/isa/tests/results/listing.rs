@@ -7,7 +7,7 @@ use hsa_sim_isa::Processor;
 use libtest_mimic::Failed;
 
 use crate::code_object::CodeObject;
-use crate::mnemonic::without_format;
+use crate::mnemonic;
 use crate::toolchain::DISASSEMBLER;
 
 /// It fills the space after the last function, and never runs.
@@ -27,11 +27,6 @@ impl<'a> Listed<'a> {
         let words = words.map_while(|word| u32::from_str_radix(word, 16).ok()).collect();
         Some(Self { text: text.trim(), words })
     }
-
-    fn name(&self) -> String {
-        let halves = self.text.split(" :: ").filter_map(|half| half.split(' ').next());
-        Vec::from_iter(halves.map(without_format)).join(" :: ")
-    }
 }
 
 pub fn check(code: &CodeObject) -> Result<(), Failed> {
@@ -48,7 +43,7 @@ fn compare(processor: Processor, listing: &str) -> Result<(), Failed> {
     // One example for each mnemonic is enough to read.
     let mut wrong = BTreeMap::new();
     for theirs in listed.filter(|it| it.text != FILLER) {
-        let (name, ours) = (theirs.name(), processor.identify(&theirs.words));
+        let (name, ours) = (mnemonic::of(theirs.text), processor.identify(&theirs.words));
         let length = size_of_val(&*theirs.words) as u64;
         if !ours.as_ref().is_some_and(|ours| ours.0 == name && ours.1 == length) {
             wrong.insert(name, format!("{:08x?} is `{}`, not {ours:?}", theirs.words, theirs.text));

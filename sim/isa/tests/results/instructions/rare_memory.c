@@ -57,7 +57,6 @@ EACH(add_halves, f16x2, f16x2, ON_CDNA(IN_GLOBAL(f16x2, "global_atomic_pk_add_f1
      GROUP_ATOMIC(ON_GFX942, f16x2, "pk_add", "f16", "%2", c, d, a + c))
 
 // Small integers, whose sums are exact.
-#define BRAIN_FLOATS(x, y) (AS(u32, (f32)(x)) >> 16 | AS(u32, (f32)(y)))
 KERNEL(add_brain_floats, i8, u32) {
   [[maybe_unused]] u32 start = BRAIN_FLOATS(a, b), addend = BRAIN_FLOATS(c, d);
   [[maybe_unused]] u32 sum = BRAIN_FLOATS(a + c, b + d);

@@ -158,7 +158,7 @@ EACH(unfused_halves, i8x4, f16,
              (f16)(c.y % 8 * d.y + 5)))
 
 #define TWO_HALVES(v) ((f16x2){v.x, v.y})
-#define TWO_BRAIN_FLOATS(v) (AS(u32, (f32)v.x) >> 16 | AS(u32, (f32)v.y))
+#define TWO_BRAIN_FLOATS(v) BRAIN_FLOATS(v.x, v.y)
 EACH(dots_and_sixteenths, i8x4, f32,
      ON_GPU(F32("v_dot2_f32_f16 %0, %1, %2, %3 neg_lo:[1,0,0]", 0, TWO_HALVES(a), TWO_HALVES(b),
                 (f32)c.x),

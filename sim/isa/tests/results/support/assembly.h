@@ -34,6 +34,9 @@
 #define VCC "vcc"
 #endif
 
+// Packs two small integers as bf16.
+#define BRAIN_FLOATS(x, y) (AS(u32, (f32)(x)) >> 16 | AS(u32, (f32)(y)))
+
 // The compiler does not see hazards inside assembly, so real hardware would need this pause.
 #define PAUSED(text) "s_nop 4\n" text "\ns_nop 4\n"
 
