@@ -1,71 +1,91 @@
 //! One GPU, with what is needed to use it.
 
 use std::fmt;
+use std::mem::MaybeUninit;
 use std::ops::Deref;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::{Agent, Allocator, Buffer, Grain, Module, Pod, Pool, Queue, QueueOptions, Result};
+use crate::{
+    Agent, Allocator, Buffer, MemoryCache, Module, Placement, Pod, Pool, Queue, QueueOptions,
+    Result, Source,
+};
 
-/// A GPU, discrete or in an APU. It is cheap to clone, and dereferences to its [`Agent`].
+/// A GPU, discrete or in an APU. It dereferences to its [`Agent`].
+///
+/// It is cheap to clone, and clones share its [`MemoryCache`].
 #[derive(Debug, Clone)]
 pub struct Gpu {
-    agent: Agent,
     allocator: Allocator,
-    own_memory: Pool,
     queue_options: QueueOptions,
 }
 
 impl Gpu {
     /// Prepares to use `agent`. This takes no memory and no queue.
     pub fn new(agent: &Agent) -> Result<Self> {
-        agent.require_gpu()?;
-        Ok(Self {
-            agent: agent.clone(),
-            allocator: Allocator::new(agent),
-            own_memory: Pool::with_grain(agent, Grain::Coarse)?,
-            queue_options: QueueOptions::new(),
-        })
+        Ok(Self { allocator: Allocator::new(agent)?, queue_options: QueueOptions::new() })
     }
 
-    /// Limits the waits that take no deadline of their own: those of uploads, downloads and
+    /// Limits the waits that take no deadline of their own: those of allocations, copies and
     /// launches on the buffers and default queues that this handle makes from now on.
     #[must_use]
     pub fn with_timeout(self, timeout: Duration) -> Self {
         let (allocator, queue_options) =
             (self.allocator.with_timeout(timeout), self.queue_options.timeout(timeout));
-        Self { allocator, queue_options, ..self }
+        Self { allocator, queue_options }
     }
 
     /// The agent.
     pub fn agent(&self) -> &Agent {
-        &self.agent
+        self.allocator.gpu()
     }
 
     /// The GPU's own pools. [`Pool::on_host`] finds host memory for it.
     pub fn pools(&self) -> Result<Vec<Pool>> {
-        Pool::all(&self.agent)
+        Pool::all(self)
     }
 
-    /// A buffer of `len` zeros in the GPU's own coarse-grained memory.
+    /// The allocator of the GPU's own coarse-grained memory. It also pins and imports memory, and
+    /// has the untracked calls.
+    pub fn allocator(&self) -> &Allocator {
+        &self.allocator
+    }
+
+    /// An allocator of other memory: by intent, or from any pool that the GPU reaches.
+    pub fn memory(&self, placement: impl Into<Placement>) -> Result<Allocator> {
+        self.allocator.placed(placement)
+    }
+
+    /// The cache of all those allocators.
+    pub fn memory_cache(&self) -> &MemoryCache {
+        self.allocator.cache()
+    }
+
+    /// A buffer of `len` zeros in the GPU's own memory.
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        self.zeros_in(&self.own_memory, len)
+        self.allocator.zeros(len)
     }
 
-    /// A copy of `data` in the GPU's own coarse-grained memory.
+    /// A buffer of `len` copies of `value` in the GPU's own memory.
+    pub fn filled<T: Pod>(&self, len: usize, value: T) -> Result<Buffer<T>> {
+        self.allocator.filled(len, value)
+    }
+
+    /// A copy of `data` in the GPU's own memory.
     pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
-        self.upload_in(&self.own_memory, data)
+        self.allocator.upload(data)
     }
 
-    /// A buffer of `len` zeros for this GPU, in any pool that it reaches: its own, a CPU's or a
-    /// peer's.
-    pub fn zeros_in<T: Pod>(&self, pool: &Pool, len: usize) -> Result<Buffer<T>> {
-        self.allocator.zeros(pool, len)
+    /// A copy of `source`, which can be a buffer of any GPU, in this GPU's own memory.
+    pub fn copy_of<T: Pod>(&self, source: &(impl Source<T> + ?Sized)) -> Result<Buffer<T>> {
+        self.allocator.copy_of(source)
     }
 
-    /// A copy of `data` for this GPU, in any pool that it reaches.
-    pub fn upload_in<T: Pod>(&self, pool: &Pool, data: &[T]) -> Result<Buffer<T>> {
-        self.allocator.upload(pool, data)
+    /// A buffer in the GPU's own memory for a kernel to write. See also
+    /// [`Allocator::uninit_on`].
+    #[inline]
+    pub fn uninit<T: Pod>(&self, len: usize) -> Result<Buffer<MaybeUninit<T>>> {
+        self.allocator.uninit(len)
     }
 
     /// Loads a code object from memory.
@@ -75,7 +95,7 @@ impl Gpu {
     /// See [`Module::load`].
     pub unsafe fn load(&self, bytes: &[u8]) -> Result<Module> {
         // SAFETY: the caller's promise.
-        unsafe { Module::load(&self.agent, bytes) }
+        unsafe { Module::load(self, bytes) }
     }
 
     /// Loads a code object from a file.
@@ -85,7 +105,7 @@ impl Gpu {
     /// See [`Module::load_file`].
     pub unsafe fn load_file(&self, path: impl AsRef<Path>) -> Result<Module> {
         // SAFETY: the caller's promise.
-        unsafe { Module::load_file(&self.agent, path) }
+        unsafe { Module::load_file(self, path) }
     }
 
     /// A new queue with the default options.
@@ -95,7 +115,7 @@ impl Gpu {
 
     /// A new queue with these options.
     pub fn queue_with(&self, options: QueueOptions) -> Result<Queue> {
-        Queue::new(&self.agent, options)
+        Queue::new(self, options)
     }
 }
 
@@ -103,12 +123,12 @@ impl Deref for Gpu {
     type Target = Agent;
 
     fn deref(&self) -> &Agent {
-        &self.agent
+        self.agent()
     }
 }
 
 impl fmt::Display for Gpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.agent.fmt(f)
+        self.agent().fmt(f)
     }
 }

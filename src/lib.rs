@@ -26,8 +26,8 @@
 //! | ROCr's C functions | [`Instance::api`], [`sys`] |
 //!
 //! There is no current device. Every object keeps the runtime alive, and they can be dropped in any
-//! order. Safe code cannot free memory that a launch still uses, nor read or write it except
-//! through [`Buffer::atomics`].
+//! order. Safe code cannot free memory that a launch or a copy still uses, nor read or write it
+//! except through [`Elements::atomics`].
 //!
 //! Nothing here may be called or dropped inside a callback of ROCr's or HIP's: allocating, reading
 //! and waiting can destroy a queue that was dropped earlier, and ROCr needs its callback thread for
@@ -51,7 +51,9 @@ pub use hsa_dispatch::{
     Module, Queue, QueueOptions, RawQueue, Value,
 };
 pub use hsa_pools::{
-    Allocator, Buffer, Grain, Link, Location, Pod, Pool, PoolAccess, Segment, Zeroable,
+    Allocator, AtomicInteger, Buffer, Elements, Grain, Link, Location, MemoryCache, Placement, Pod,
+    PointerInfo, PointerKind, Pool, PoolAccess, QueueOrder, Rect, Segment, Slice, SliceMut, Source,
+    Statistics, Zeroable, sharing,
 };
 pub use hsa_sys as sys;
 pub use runtime::Runtime;

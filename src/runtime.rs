@@ -4,8 +4,6 @@ use std::cmp::Reverse;
 use std::ops::Deref;
 use std::path::Path;
 
-use hsa_agents::is_apu_chip;
-
 use crate::{Agent, Gpu, Instance, Result};
 
 /// The HSA runtime. It is cheap to clone, and dereferences to the [`Instance`] that has its
@@ -61,7 +59,7 @@ impl Runtime {
     /// The GPU to use when any will do: discrete before integrated, then the most compute units.
     pub fn best_gpu(&self) -> Result<Gpu> {
         let mut gpus = self.gpu_agents()?;
-        gpus.sort_by_key(|gpu| (is_integrated(gpu), Reverse(gpu.compute_units().unwrap_or(0))));
+        gpus.sort_by_key(|gpu| (gpu.is_integrated(), Reverse(gpu.compute_units().unwrap_or(0))));
         Gpu::new(&gpus[0])
     }
 
@@ -69,12 +67,6 @@ impl Runtime {
         let gpus: Vec<Agent> = self.agents()?.into_iter().filter(Agent::is_gpu).collect();
         if gpus.is_empty() { Err(self.explain_no_gpu().into()) } else { Ok(gpus) }
     }
-}
-
-/// Before ROCm 6.2 the runtime does not say, so this goes by the chip.
-fn is_integrated(gpu: &Agent) -> bool {
-    gpu.is_apu()
-        .unwrap_or_else(|_| is_apu_chip(gpu.chip_id().ok(), gpu.target().ok().flatten().as_ref()))
 }
 
 impl Deref for Runtime {

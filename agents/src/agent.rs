@@ -10,7 +10,7 @@ use hsa_sys::{
     Api, HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU, hsa_agent_info_t, hsa_agent_t, hsa_status_t,
 };
 
-use crate::{AgentKind, Cache, Isa, Target};
+use crate::{AgentKind, Cache, Isa, Target, is_apu_chip};
 
 /// A CPU node, a GPU or an NPU. It is cheap to clone.
 ///
@@ -88,6 +88,12 @@ impl Agent {
     pub fn is_apu(&self) -> Result<bool> {
         // The constant is a bit's index, not a mask.
         Ok(self.memory_properties()? >> HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU.0 & 1 != 0)
+    }
+
+    /// Like [`is_apu`](Self::is_apu), but on a runtime that does not say, this goes by the chip.
+    pub fn is_integrated(&self) -> bool {
+        let by_chip = |_| is_apu_chip(self.chip_id().ok(), self.target().ok().flatten().as_ref());
+        self.is_apu().unwrap_or_else(by_chip)
     }
 
     /// The PCI address.

@@ -2,14 +2,14 @@
 
 use bytemuck::Pod;
 use hsa_core::tracking::Access;
-use hsa_pools::{Buffer, RawBuffer};
+use hsa_pools::{Block, Buffer, Elements, Slice, SliceMut};
 
 /// One argument of a launch.
 ///
 /// | Rust | Kernel |
 /// |---|---|
-/// | `&Buffer<T>` | a pointer that it only reads through |
-/// | `&mut Buffer<T>` | a pointer that it may write through |
+/// | `&Buffer<T>`, `&Elements<T>`, [`Slice`] | a pointer that it only reads through |
+/// | `&mut Buffer<T>`, `&mut Elements<T>`, [`SliceMut`] | a pointer that it may write through |
 /// | a number, an array of plain data, [`Value`] | a value of the same size |
 /// | [`GroupMemory`] | OpenCL's `local` pointer |
 pub trait Argument: Sealed {
@@ -38,8 +38,16 @@ pub trait Sealed {}
 #[derive(Debug, Clone, Copy)]
 pub enum Erased<'a> {
     Value(&'a [u8]),
-    Buffer(&'a RawBuffer, Access),
+    /// With the address of the part that is passed.
+    Buffer(&'a Block, u64, Access),
     GroupMemory(u32),
+}
+
+impl<'a> Erased<'a> {
+    #[inline(always)]
+    fn buffer<T>(elements: &'a Elements<T>, access: Access) -> Self {
+        Self::Buffer(elements.block(), elements.as_ptr().expose_provenance() as u64, access)
+    }
 }
 
 /// Passes any plain data by value, such as a `#[repr(C)]` struct.
@@ -65,8 +73,14 @@ macro_rules! argument {
 }
 
 argument! {
-    [T] &Buffer<T>: |buffer| Erased::Buffer(buffer.as_raw(), Access::Read);
-    [T] &mut Buffer<T>: |buffer| Erased::Buffer(buffer.as_raw(), Access::Write);
+    [T] &Buffer<T>: |buffer| Erased::buffer(buffer, Access::Read);
+    [T] &Elements<T>: |elements| Erased::buffer(elements, Access::Read);
+    [T] Slice<'_, T>: |slice| Erased::buffer(slice, Access::Read);
+    [T] &Slice<'_, T>: |slice| Erased::buffer(slice, Access::Read);
+    [T] &mut Buffer<T>: |buffer| Erased::buffer(buffer, Access::Write);
+    [T] &mut Elements<T>: |elements| Erased::buffer(elements, Access::Write);
+    [T] SliceMut<'_, T>: |slice| Erased::buffer(slice, Access::Write);
+    [T] &mut SliceMut<'_, T>: |slice| Erased::buffer(slice, Access::Write);
     [T: Pod] Value<T>: |value| Erased::Value(bytemuck::bytes_of(&value.0));
     [T: Pod, const N: usize] [T; N]: |array| Erased::Value(bytemuck::bytes_of(array));
     [] GroupMemory: |memory| Erased::GroupMemory(memory.0);

@@ -2,6 +2,7 @@
 
 use std::ffi::CString;
 use std::ptr;
+use std::sync::Arc;
 
 use hsa_agents::Agent;
 use hsa_core::{Result, Status, call};
@@ -14,7 +15,7 @@ pub(crate) struct Executable {
     pub(crate) gpu: Agent,
     pub(crate) raw: hsa_executable_t,
     reader: hsa_code_object_reader_t,
-    bytes: Mmap,
+    bytes: Arc<Mmap>,
 }
 
 impl Executable {
@@ -22,6 +23,15 @@ impl Executable {
     ///
     /// `bytes` is a well-formed code object.
     pub(crate) unsafe fn load(gpu: &Agent, bytes: Mmap) -> Result<Self> {
+        let bytes = Arc::new(bytes);
+        // SAFETY: the caller's promise.
+        hsa_pools::retry_without_caches(gpu, || unsafe { Self::attempt(gpu, bytes.clone()) })
+    }
+
+    /// # Safety
+    ///
+    /// As for [`load`](Self::load).
+    unsafe fn attempt(gpu: &Agent, bytes: Arc<Mmap>) -> Result<Self> {
         let profile = hsa_profile_t(gpu.profile()?.0);
         let rounding = HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT;
         let mut this =

@@ -8,7 +8,7 @@ use std::time::Duration;
 use hsa_sys::{Api, Library};
 
 use crate::error::StartError;
-use crate::tracking::{Retired, Uses};
+use crate::tracking::{HeldMemory, Retired, Uses};
 use crate::{Completion, Result, Status, diagnosis, lock};
 
 /// ROCr is never unloaded, so it is found once.
@@ -119,7 +119,13 @@ impl Instance {
     /// Drops `resource` once the work in `uses` has finished, and never if it does not.
     #[doc(hidden)]
     pub fn release_after(&self, uses: Uses, resource: impl Send + 'static) {
-        self.shared.retired.add(uses, resource);
+        self.release_memory_after(uses, HeldMemory::default(), resource);
+    }
+
+    /// The same for a resource that an allocation may want to wait for.
+    #[doc(hidden)]
+    pub fn release_memory_after(&self, uses: Uses, held: HeldMemory, memory: impl Send + 'static) {
+        self.shared.retired.add(uses, held, Box::new(memory));
     }
 
     /// Drops the resources of [`release_after`](Self::release_after) whose work has finished.
@@ -128,10 +134,10 @@ impl Instance {
         self.shared.retired.sweep();
     }
 
-    /// Work that must finish before [`release_finished`](Self::release_finished) can drop more.
+    /// Work that keeps released memory of `store` from being freed, and the most that each keeps.
     #[doc(hidden)]
-    pub fn work_holding_resources(&self) -> Vec<Completion> {
-        self.shared.retired.work()
+    pub fn work_holding_memory(&self, store: u64) -> Vec<(Completion, usize)> {
+        self.shared.retired.work_holding(store)
     }
 
     /// Says why the runtime lists no GPU.

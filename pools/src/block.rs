@@ -1,84 +1,128 @@
-//! One allocation from a pool.
+//! The memory behind a buffer, with the work that uses it.
 
-use std::ptr::{self, NonNull};
+use std::any::Any;
+use std::fmt;
+use std::ptr::NonNull;
+use std::sync::Arc;
 
 use hsa_agents::Agent;
-use hsa_core::{Error, Result, Status, call};
+use hsa_core::tracking::{HeldMemory, Uses};
+use hsa_core::{Error, Result};
 
-use crate::Pool;
+use crate::cache::{Reserved, Slot, Span};
+use crate::site::Site;
+use crate::{Allocation, Allocator};
 
-/// Uninitialised, page-aligned memory that one GPU has been granted.
-///
-/// It is freed on drop, so its owner must hold it until the device has finished with it.
-#[derive(Debug)]
+/// A range of memory that holds one buffer at a time. It outlives each, in the cache or until its
+/// work has finished.
 pub struct Block {
-    pool: Pool,
-    address: NonNull<u8>,
-    size: usize,
+    pub(crate) uses: Uses,
+    /// Where the GPUs find it.
+    pub(crate) address: NonNull<u8>,
+    /// Where the CPU does, if it can use it in place.
+    pub(crate) host: Option<NonNull<u8>>,
+    /// The bytes from there on.
+    pub(crate) capacity: usize,
+    pub(crate) site: Arc<Site>,
+    /// Where it is counted, if a heap made it.
+    pub(crate) slot: Option<Slot>,
+    /// Set while it holds a buffer. A cache that held its own allocator would never be dropped.
+    pub(crate) allocator: Option<Allocator>,
+    pub(crate) backing: Backing,
 }
 
-// SAFETY: a block only owns the memory, and ROCr frees from any thread.
+// SAFETY: the pointers lead into `backing`, which can be sent.
 unsafe impl Send for Block {}
-// SAFETY: a shared block gives out nothing but a raw pointer.
+// SAFETY: a shared block gives no access through them. Buffers do, under their own borrows.
 unsafe impl Sync for Block {}
 
-impl Block {
-    /// The alignment that every pool promises.
-    pub const ALIGNMENT: usize = 4096;
+/// What keeps a block's memory, and gives it up when dropped.
+pub(crate) enum Backing {
+    /// It is empty, or somebody else's.
+    Nothing,
+    /// Part of a slab, whose mappings it shares with other blocks.
+    Span {
+        _span: Span,
+    },
+    /// An allocation to itself.
+    Whole(Reserved),
+    Foreign(Box<dyn Foreign>),
+}
 
-    /// Allocates `size` bytes that `gpu` can reach.
-    pub fn new(pool: &Pool, size: usize, gpu: &Agent) -> Result<Self> {
-        crate::require_queues(gpu)?;
-        pool.require_access(gpu)?;
-        if size == 0 {
-            // ROCr refuses empty allocations. An aligned address that is never used serves as well.
-            let address = NonNull::dangling().with_addr(Self::ALIGNMENT.try_into().expect("not 0"));
-            return Ok(Self { pool: pool.clone(), address, size });
-        }
-        gpu.instance().release_finished();
-        let mut address = ptr::null_mut();
-        // SAFETY: the pool is valid, and flags of 0 suit every runtime.
-        let status =
-            unsafe { gpu.api().hsa_amd_memory_pool_allocate(pool.raw(), size, 0, &mut address) };
-        let address = Status::check(status)
-            .and_then(|()| NonNull::new(address.cast()).ok_or(Status::INVALID_ALLOCATION))
-            .map_err(|status| {
-                let free = pool.owner().free_memory().ok();
-                Error::Allocation { pool: pool.to_string(), bytes: size, free, status }
-            })?;
-        let block = Self { pool: pool.clone(), address, size };
-        // No GPU maps host memory or a peer's until told to, whatever `ACCESSIBLE_BY_ALL` suggests.
-        if pool.owner() != gpu {
-            let base = block.as_ptr().cast();
-            // SAFETY: `base` starts an allocation, and the list holds one agent.
-            unsafe { call!(gpu, hsa_amd_agents_allow_access(1, &gpu.raw(), ptr::null(), base))? };
-        }
-        Ok(block)
-    }
-
-    /// The address, which is the same for every agent that reaches the memory.
-    #[inline]
-    pub fn as_ptr(&self) -> *mut u8 {
-        self.address.as_ptr()
-    }
-
-    /// The size in bytes.
-    #[inline]
-    pub fn size(&self) -> usize {
-        self.size
-    }
-
-    /// The pool that it came from.
-    pub fn pool(&self) -> &Pool {
-        &self.pool
+/// Keeps memory that did not come from a pool. It is dropped once no work uses the memory.
+pub(crate) trait Foreign: Any + Send + Sync {
+    /// Maps the memory, at the same address, for all of `gpus`.
+    fn grant(&self, _gpus: &[Agent]) -> Result<()> {
+        Err(no_late_grant())
     }
 }
 
-impl Drop for Block {
-    fn drop(&mut self) {
-        if self.size != 0 {
-            // SAFETY: we allocated it, and its owner has seen the device finish with it.
-            unsafe { self.pool.owner().api().hsa_amd_memory_pool_free(self.as_ptr().cast()) };
+pub(crate) fn no_late_grant() -> Error {
+    let reason = "pinned, imported and borrowed memory is mapped once, for the GPUs of the \
+                  allocator that took it in; give that one Placement::shared_with";
+    Error::Unsupported { feature: "a grant on this buffer", reason: reason.into() }
+}
+
+impl Block {
+    /// A block that no work uses. The CPU finds it at the same address, if `site` lets it.
+    pub(crate) fn new(
+        address: NonNull<u8>,
+        capacity: usize,
+        site: Arc<Site>,
+        backing: Backing,
+    ) -> Box<Self> {
+        let (uses, host) = (Uses::new(), site.cpu.is_some().then_some(address));
+        Box::new(Self { uses, address, host, capacity, site, slot: None, allocator: None, backing })
+    }
+
+    /// ROCr refuses empty allocations. An aligned address that is never used serves as well.
+    pub(crate) fn empty(site: Arc<Site>, alignment: usize) -> Box<Self> {
+        let address = alignment.max(Allocation::ALIGNMENT).try_into().expect("it is not 0");
+        Self::new(NonNull::without_provenance(address), 0, site, Backing::Nothing)
+    }
+
+    /// The work that uses it.
+    #[inline(always)]
+    pub fn uses(&self) -> &Uses {
+        &self.uses
+    }
+
+    /// The GPU that its buffer was made for.
+    pub fn gpu(&self) -> &Agent {
+        self.allocator().gpu()
+    }
+
+    /// Whether the kernels of `gpu` may use it.
+    pub fn is_reached_by(&self, gpu: &Agent) -> bool {
+        self.site.gpus.contains(gpu)
+    }
+
+    pub(crate) fn allocator(&self) -> &Allocator {
+        self.allocator.as_ref().expect("a buffer's block has its allocator")
+    }
+
+    /// The allocation that holds nothing else, if there is one.
+    #[inline]
+    pub(crate) fn own_allocation(&self) -> Option<&Allocation> {
+        match &self.backing {
+            Backing::Whole(reserved) => Some(&reserved.allocation),
+            _ => None,
         }
+    }
+
+    /// Gives up the memory once no work uses it. This does not wait.
+    pub(crate) fn release(mut self: Box<Self>, with: impl Send + 'static) {
+        if self.uses.settle() {
+            return drop((self, with));
+        }
+        let held = self.slot.map_or(HeldMemory::default(), |slot| slot.held);
+        let (instance, uses) = (self.site.owner.instance().clone(), std::mem::take(&mut self.uses));
+        instance.release_memory_after(uses, held, (self, with));
+    }
+}
+
+impl fmt::Debug for Block {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Block({} bytes at {:p} in the {})", self.capacity, self.address, self.site)
     }
 }

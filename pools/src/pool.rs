@@ -89,7 +89,7 @@ impl Pool {
     /// The pool of `owner` that has this grain and is not set aside for kernel arguments.
     pub fn with_grain(owner: &Agent, grain: Grain) -> Result<Self> {
         Self::find(owner, |pool| pool.grain() == Some(grain) && !pool.is_kernarg())?
-            .ok_or_else(|| Error::NoPool { agent: owner.to_string(), wanted: grain.adjective() })
+            .ok_or_else(|| no_pool(owner.to_string(), grain.adjective(), [owner]))
     }
 
     /// Host memory of this grain that `gpu` can reach, on its nearest CPU node if that has any.
@@ -111,13 +111,13 @@ impl Pool {
             return Ok(pool);
         }
         // That node has no memory, or the runtime is from before ROCm 6.0 and does not name one.
-        let cpus = Agent::all(gpu.instance())?.into_iter().filter(Agent::is_cpu);
-        let pools = cpus.map(|cpu| find(&cpu)).collect::<Result<Vec<_>>>()?;
+        let cpus = Vec::from_iter(Agent::all(gpu.instance())?.into_iter().filter(Agent::is_cpu));
+        let pools = cpus.iter().map(find).collect::<Result<Vec<_>>>()?;
         let distance = |pool: &Self| {
             pool.links(gpu).map_or(u32::MAX, |hops| hops.iter().map(|hop| hop.distance).sum())
         };
         (pools.into_iter().flatten().min_by_key(distance))
-            .ok_or_else(|| Error::NoPool { agent: format!("the host of {gpu}"), wanted })
+            .ok_or_else(|| no_pool(format!("the host of {gpu}"), wanted, &cpus))
     }
 
     /// A CPU node without memory still lists pools, so empty ones are passed over.
@@ -168,6 +168,19 @@ impl Pool {
     }
 }
 
+fn no_pool<'a>(
+    agent: String,
+    wanted: &'static str,
+    owners: impl IntoIterator<Item = &'a Agent> + Clone,
+) -> Error {
+    let has = |grain: &Grain| {
+        let find = |owner| Pool::find(owner, |pool| pool.grain() == Some(*grain));
+        owners.clone().into_iter().any(|owner| matches!(find(owner), Ok(Some(_))))
+    };
+    let grains = [Grain::Coarse, Grain::Fine, Grain::ExtendedFine].into_iter().filter(has);
+    Error::NoPool { agent, wanted, available: grains.map(Grain::adjective).collect() }
+}
+
 attributes! {
     Pool;
     /// The size in bytes.
@@ -200,7 +213,7 @@ impl Subject for Pool {
 }
 
 impl Grain {
-    fn adjective(self) -> &'static str {
+    pub(crate) fn adjective(self) -> &'static str {
         match self {
             Self::Coarse => "coarse-grained",
             Self::Fine => "fine-grained",

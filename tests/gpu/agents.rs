@@ -108,8 +108,5 @@ fn only_a_gpu_is_a_gpu() {
     let cpu = cpu();
     assert_error!(Gpu::new(&cpu), Error::NotGpu { .. }, cpu.to_string());
     assert_error!(hsa::RawQueue::new(&cpu, 64), Error::NotGpu { .. });
-    assert_error!(
-        hsa::Allocator::new(&cpu).zeros::<u8>(&Pool::all(&cpu).unwrap()[0], 1),
-        Error::NotGpu { .. }
-    );
+    assert_error!(hsa::Allocator::new(&cpu), Error::NotGpu { .. });
 }

@@ -2,6 +2,7 @@
 
 use std::thread;
 
+use hsa::error::BufferError;
 use hsa::{Error, Grain, Grid, Pool, PoolAccess, Status};
 
 use crate::child::Child;
@@ -30,7 +31,7 @@ fn every_gpu_uses_every_pool_that_it_reaches() {
         for pool in
             pools.iter().filter(|pool| pool.is_allocatable().unwrap() && pool.size().unwrap() > 0)
         {
-            let from = rig.gpu.upload_in(pool, &data);
+            let from = rig.gpu.memory(pool).and_then(|memory| memory.upload(&data));
             if pool.access(&rig.gpu).unwrap() == PoolAccess::NEVER {
                 assert_error!(
                     from,
@@ -40,8 +41,8 @@ fn every_gpu_uses_every_pool_that_it_reaches() {
                 );
                 continue;
             }
-            let mut to = rig.gpu.zeros_in::<u32>(pool, data.len()).unwrap();
-            assert_eq!((to.pool(), to.to_vec().unwrap()), (pool, vec![0; data.len()]));
+            let mut to = rig.gpu.memory(pool).unwrap().zeros::<u32>(data.len()).unwrap();
+            assert_eq!((to.pool().unwrap(), to.to_vec().unwrap()), (pool, vec![0; data.len()]));
             rig.launch("copy", Grid::items(data.len()), (&mut to, &from.unwrap()));
             assert_eq!(to.to_vec().unwrap(), data, "{} with the {pool}", rig.gpu);
         }
@@ -107,9 +108,13 @@ fn impossible_sizes_are_errors() {
     let request = format!("{} bytes from the coarse-grained pool of {gpu}", 1u64 << 50);
     assert_error!(gpu.zeros::<u8>(1 << 50), Error::Allocation { .. }, request);
     let group = gpu.pools().unwrap().into_iter().find(Pool::is_group).unwrap();
-    assert_error!(gpu.zeros_in::<u8>(&group, 1), Error::Allocation { .. }, "group pool");
     assert_error!(
-        gpu.zeros_in::<u8>(&Pool::all(&cpu()).unwrap()[0], 1 << 50),
+        gpu.memory(&group).unwrap().zeros::<u8>(1),
+        Error::Allocation { .. },
+        "group pool"
+    );
+    assert_error!(
+        gpu.memory(&Pool::all(&cpu()).unwrap()[0]).unwrap().zeros::<u8>(1 << 50),
         Error::Allocation { free: None, .. }
     );
     assert_eq!(gpu.zeros::<u8>(10).unwrap().to_vec().unwrap(), [0; 10]);
@@ -122,7 +127,7 @@ fn an_allocation_waits_for_memory_that_is_only_in_flight() {
     Child::new().run(|| {
         let mut rig = Rig::new();
         let mut first = rig.zeros::<u32>(LEN);
-        let (pool, mut ballast) = (first.pool().raw(), std::ptr::null_mut());
+        let (pool, mut ballast) = (first.pool().unwrap().raw(), std::ptr::null_mut());
         for size in (21..36).rev().map(|bits| 1 << bits) {
             // SAFETY: the pool is valid. The memory is never touched or freed.
             while Status::check(unsafe {
@@ -155,7 +160,8 @@ fn peer_buffers_share_their_staging() {
     Child::new().run(|| {
         let [gpu, peer] = peers();
         let pool = Pool::with_grain(&peer, Grain::Coarse).unwrap();
-        let _buffers: Vec<_> = (0..200).map(|_| gpu.zeros_in::<u8>(&pool, 1).unwrap()).collect();
+        let _buffers: Vec<_> =
+            (0..200).map(|_| gpu.memory(&pool).unwrap().zeros::<u8>(1).unwrap()).collect();
         let signal = hsa::Signal::new(&runtime(), 0).unwrap();
         // SAFETY: a handle is the address of an `amd_signal_t`, which has its event's id at byte
         // 24.
@@ -166,15 +172,21 @@ fn peer_buffers_share_their_staging() {
 
 fn a_copy_needs_equal_lengths() {
     let mut buffer = gpu().upload(&[1u16, 2, 3]).unwrap();
-    assert_error!(buffer.copy_from(&[9; 4]), Error::LengthMismatch { buffer: 3, slice: 4 });
-    assert_error!(buffer.copy_to(&mut [0; 2]), Error::LengthMismatch { buffer: 3, slice: 2 });
+    assert_error!(
+        buffer.copy_from(&[9; 4]),
+        Error::Buffer(BufferError::LengthMismatch { to: 3, from: 4 })
+    );
+    assert_error!(
+        buffer.copy_to(&mut [0; 2]),
+        Error::Buffer(BufferError::LengthMismatch { from: 3, to: 2 })
+    );
     assert_eq!(buffer.to_vec().unwrap(), [1, 2, 3]);
 }
 
 fn atomics_need_fine_host_memory() {
     assert_error!(
         gpu().zeros::<u32>(1).unwrap().atomics().map(drop),
-        Error::NotCoherent { .. },
+        Error::Buffer(BufferError::NotCoherent { .. }),
         "coarse-grained pool"
     );
 }

@@ -68,7 +68,7 @@ fn they_work_on_one_buffer_in_turn() {
     let from = card.gpu.upload(&data).unwrap();
     // The card makes it in its neighbour's memory, so both reach it.
     let pool = Pool::with_grain(&integrated.gpu, Grain::Coarse).unwrap();
-    let mut between = card.gpu.zeros_in::<u32>(&pool, data.len()).unwrap();
+    let mut between = card.gpu.memory(&pool).unwrap().zeros::<u32>(data.len()).unwrap();
     let mut to = integrated.zeros::<u32>(data.len());
     card.launch("copy", grid, (&mut between, &from));
     integrated.launch("copy", grid, (&mut to, &between));

@@ -40,7 +40,7 @@ fn a_read_waits_for_the_launch_that_writes() {
     for pool in [Pool::with_grain(&rig.gpu, Grain::Coarse), Pool::on_host(&rig.gpu, Grain::Coarse)]
     {
         let pool = pool.unwrap();
-        let mut out = eventually(|| rig.gpu.zeros_in::<u32>(&pool, 1));
+        let mut out = eventually(|| rig.gpu.memory(&pool).unwrap().zeros::<u32>(1));
         let gate = rig.gated_store(&mut out, 5);
         assert_error!(out.to_vec(), Error::Timeout { .. }, "queue ", rig.gpu.to_string());
         assert_error!(out.wait(SHORT), Error::Timeout { .. });
@@ -157,7 +157,7 @@ fn a_full_queue_times_out_and_loses_nothing() {
 /// it writes.
 fn take_turns(mut first: Rig, mut second: Rig, pool: &Pool) {
     let [mut read, mut written, mut spare] =
-        [7u32, 0, 0].map(|value| first.gpu.upload_in(pool, &[value]).unwrap());
+        [7u32, 0, 0].map(|value| first.gpu.memory(pool).unwrap().upload(&[value]).unwrap());
     let gate = first.hold();
     first.launch("copy", one(), (&mut written, &read));
     second.launch("copy", one(), (&mut spare, &read));
@@ -193,11 +193,11 @@ fn gpus_take_turns_with_a_buffer() {
 fn a_reader_closes_ticks_while_another_thread_launches() {
     let mut rig = Rig::new();
     let (mut state, mut expected) = (rig.zeros::<u32>(1), 0u32);
-    let (sender, receiver) = std::sync::mpsc::sync_channel(4);
+    let (sender, receiver) = std::sync::mpsc::sync_channel::<(hsa::Buffer<u32>, u32)>(4);
     thread::scope(|scope| {
         scope.spawn(|| {
             for (buffer, value) in receiver {
-                assert_eq!(hsa::Buffer::<u32>::to_vec(&buffer).unwrap(), [value]);
+                assert_eq!(buffer.to_vec().unwrap(), [value]);
             }
         });
         for value in noise_words(3000) {

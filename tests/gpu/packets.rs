@@ -43,7 +43,8 @@ fn a_dispatch_by_hand_gives_the_right_answer() {
     let (store, out, [done]) = (rig.kernel("store"), rig.zeros::<u32>(4), signals());
     let (index, value) = (2, 77);
     let arguments = [out.as_ptr() as u64, index | value << 32];
-    let arguments = rig.gpu.upload_in(&Pool::for_kernargs(&rig.gpu).unwrap(), &arguments).unwrap();
+    let arguments =
+        rig.gpu.memory(&Pool::for_kernargs(&rig.gpu).unwrap()).unwrap().upload(&arguments).unwrap();
     let dispatch = KernelDispatch {
         dimensions: 1,
         workgroup: [1; 3],

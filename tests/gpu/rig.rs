@@ -86,7 +86,11 @@ impl Rig {
 
     /// Zeros that the host reads with no help from the GPU.
     pub fn host_zeros(&self, len: usize) -> Buffer<u32> {
-        self.gpu.zeros_in(&Pool::on_host(&self.gpu, Grain::Fine).unwrap(), len).unwrap()
+        self.gpu
+            .memory(&Pool::on_host(&self.gpu, Grain::Fine).unwrap())
+            .unwrap()
+            .zeros(len)
+            .unwrap()
     }
 
     /// Launches a test kernel. Each test sizes its buffers for the kernel and the grid.

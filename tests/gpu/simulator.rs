@@ -65,7 +65,7 @@ fn a_copy_engine_waits_for_its_dependency() {
         let rig = Rig::new();
         let (from, to) = (rig.gpu.upload(&[42u32]).unwrap(), rig.host_zeros(1));
         let [ready, done] = [1, 1].map(|value| Signal::new(&runtime(), value).unwrap());
-        let (host, gpu) = (to.pool().owner().raw(), rig.gpu.raw());
+        let (host, gpu) = (to.allocator().pool().owner().raw(), rig.gpu.raw());
         // SAFETY: the GPU reaches both buffers, and all four objects outlive the copy.
         let status = unsafe {
             rig.gpu.api().hsa_amd_memory_async_copy(

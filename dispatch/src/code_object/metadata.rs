@@ -105,7 +105,7 @@ fn kernel(value: &ValueRef<'_>) -> Parsed<KernelInfo> {
     if kernel.arguments.iter().any(|argument| end(argument) > kernel.kernarg_size.into()) {
         return Err(malformed(format_args!("an argument of {:?} is out of bounds", kernel.name)));
     }
-    if kernel.kernarg_alignment as usize > hsa_pools::Block::ALIGNMENT {
+    if kernel.kernarg_alignment as usize > hsa_pools::Allocation::ALIGNMENT {
         return Err(unsupported(format_args!(
             "{:?} aligns its arguments beyond a page",
             kernel.name

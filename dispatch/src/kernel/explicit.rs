@@ -96,9 +96,7 @@ impl Signature {
                     let to = block.add(parameter.offset as usize);
                     match argument {
                         Erased::Value(bytes) => to.copy_from(bytes.as_ptr(), bytes.len()),
-                        Erased::Buffer(buffer, _) => {
-                            to.cast::<u64>().write_unaligned(buffer.address())
-                        }
+                        Erased::Buffer(_, address, _) => to.cast::<u64>().write_unaligned(address),
                         Erased::GroupMemory(bytes) => {
                             let offset = parameter.place(bytes, &mut group_end);
                             to.cast::<u32>().write_unaligned(offset as u32);

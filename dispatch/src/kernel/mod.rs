@@ -154,7 +154,7 @@ impl<A: Arguments> Launch<'_, A> {
         self.arguments.try_each(
             #[inline(always)]
             |_, argument| match argument {
-                Erased::Buffer(buffer, access) => visit(buffer.uses(), access),
+                Erased::Buffer(buffer, _, access) => visit(buffer.uses(), access),
                 _ => Ok(()),
             },
         )

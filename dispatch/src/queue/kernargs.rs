@@ -10,7 +10,7 @@
 use hsa_agents::Agent;
 use hsa_aql::stores::prefetch;
 use hsa_core::Result;
-use hsa_pools::{Block, Pool};
+use hsa_pools::{Allocation, Pool};
 
 /// HIP's minimum, which keeps two launches out of one GPU cache line.
 const MIN_ALIGNMENT: usize = 128;
@@ -44,7 +44,7 @@ impl KernargLayout {
 }
 
 pub(super) struct KernargRing {
-    memory: Block,
+    memory: Allocation,
     /// Where position 0 would be, if the memory ran back from this lap.
     origin: *mut u8,
     head: usize,
@@ -58,8 +58,8 @@ unsafe impl Send for KernargRing {}
 impl KernargRing {
     pub(super) fn new(gpu: &Agent, slots: u32) -> Result<Self> {
         let size =
-            (slots as usize * BYTES_PER_SLOT).max(MIN_SIZE).next_multiple_of(Block::ALIGNMENT);
-        let memory = Block::new(&Pool::for_kernargs(gpu)?, size, gpu)?;
+            (slots as usize * BYTES_PER_SLOT).max(MIN_SIZE).next_multiple_of(Allocation::ALIGNMENT);
+        let memory = Allocation::for_gpu(&Pool::for_kernargs(gpu)?, size, gpu)?;
         Ok(Self { origin: memory.as_ptr(), memory, head: 0, tail: 0 })
     }
 

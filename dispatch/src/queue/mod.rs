@@ -14,6 +14,7 @@ use hsa_agents::Agent;
 use hsa_core::error::LaunchError;
 use hsa_core::tracking::{Timeline, Uses};
 use hsa_core::{Completion, Error, Result, Wait};
+use hsa_pools::QueueOrder;
 
 use self::biased::{BiasedMutex, Guard};
 pub(crate) use self::kernargs::KernargLayout;
@@ -54,9 +55,9 @@ impl Queue {
     /// Submits a kernel, to run after this queue's earlier launches.
     ///
     /// The grid, and the count, kinds and sizes of the arguments, are checked against the kernel's
-    /// metadata. The call blocks only while the queue is full, or while other queues finish work
-    /// that conflicts with its buffers. On an error the kernel is not submitted. A queue that has
-    /// failed may take some more launches before it says so; a wait always does.
+    /// metadata. The call blocks only while the queue is full, or while other queues and copies
+    /// finish work that conflicts with its buffers. On an error the kernel is not submitted. A
+    /// queue that has failed may take some more launches before it says so; a wait always does.
     ///
     /// Launches complete in batches, so a wait for one can include later ones on its queue. Call
     /// [`completion`](Self::completion), which ends the batch, before a kernel that waits for the
@@ -68,11 +69,11 @@ impl Queue {
     ///
     /// - touch no global memory but its own module's and the buffers that it is passed, within
     ///   their lengths;
-    /// - write to no buffer that is passed as `&Buffer`;
+    /// - write to no buffer that is passed as `&Buffer` or `Slice`;
     /// - stay within its group memory and, if its stack is dynamic, within 1 KiB of that;
     /// - write no variable of its module while a launch on another queue uses that variable.
     ///
-    /// If the host uses [`Buffer::atomics`](hsa_pools::Buffer::atomics) on an argument before the
+    /// If the host uses [`atomics`](hsa_pools::Elements::atomics) on an argument before the
     /// launch has finished, all this must hold whatever it stores, and the kernel must access that
     /// buffer atomically.
     #[inline(always)]
@@ -185,7 +186,7 @@ impl Queue {
             });
         }
         arguments.try_each(|index, argument| match argument {
-            Erased::Buffer(buffer, _) if !buffer.is_reached_by(&self.gpu) => {
+            Erased::Buffer(buffer, ..) if !buffer.is_reached_by(&self.gpu) => {
                 Err(LaunchError::ForeignBuffer { index, owner: buffer.gpu().to_string() })
             }
             _ => Ok(()),
@@ -203,9 +204,16 @@ impl From<LaunchError> for Refused {
     }
 }
 
+impl QueueOrder for Queue {
+    #[inline]
+    fn timeline(&self) -> &Timeline {
+        &self.timeline
+    }
+}
+
 impl Drop for Queue {
     fn drop(&mut self) {
-        self.gpu.instance().release_after(Uses::until(self.completion()), self.producer.clone());
+        self.gpu.instance().release_after(Uses::until([self.completion()]), self.producer.clone());
     }
 }
 

@@ -10,8 +10,8 @@
 //!
 //! **Back-pressure.** A launch closes its tick when the tick holds a quarter of either ring, so
 //! space comes back in quarters. Unfinished packets never outnumber the slots, since a kernel may
-//! read its own packet. One slot is always kept for a closing barrier, so closing never waits or
-//! fails.
+//! read its own packet. Two slots are always kept, for a closing barrier and a marker behind it,
+//! so neither ever waits.
 //!
 //! **Quick and full launches.** A full launch does all of the above. It then works out how far both
 //! rings can fill before any of it is needed again, and the quick launches up to there only write
@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 use hsa_aql::{BarrierAnd, Packet, Scope};
 use hsa_core::tracking::{Access, CloseTick, Recorded, Stamp, Timeline, Uses};
-use hsa_core::{Completion, Result};
+use hsa_core::{Completion, Result, Signal};
 
 use super::RawQueue;
 use super::biased::BiasedMutex;
@@ -31,8 +31,9 @@ use super::kernargs::{KernargLayout, KernargRing};
 use crate::Arguments;
 use crate::kernel::{Launch, QueueValues};
 
-/// A launch, and the barrier that may have to close its tick.
-const SLOTS_PER_LAUNCH: u64 = 2;
+/// The barrier that may have to close a launch's tick, and a marker.
+const KEPT_SLOTS: u64 = 2;
+const SLOTS_PER_LAUNCH: u64 = 1 + KEPT_SLOTS;
 
 /// A position in each ring.
 #[derive(Clone, Copy)]
@@ -66,6 +67,8 @@ pub(super) struct Producer {
     /// The ends of the closed ticks that are not known to have finished, oldest first.
     unfinished: VecDeque<Mark>,
     finished_packets: u64,
+    /// The last marker, and the id of the packet after it.
+    marker: Option<(Arc<Signal>, u64)>,
 }
 
 impl Producer {
@@ -83,6 +86,7 @@ impl Producer {
             // Each tick has a packet, so this never grows.
             unfinished: VecDeque::with_capacity(queue.capacity() as usize),
             finished_packets: queue.next_id(),
+            marker: None,
             timeline,
             queue,
         })
@@ -164,8 +168,8 @@ impl Producer {
         Ok(())
     }
 
-    /// Finds room in both rings for a launch and its closing barrier. Returns the padding before
-    /// its arguments.
+    /// Finds room in both rings for a launch and the slots kept behind it. Returns the padding
+    /// before its arguments.
     pub(super) fn make_room(&mut self, layout: KernargLayout) -> Result<usize, Obstacle> {
         // The GPU writes the timeline and the read index, so each look is a cache miss. They are
         // read only when what is known would not last to the end of the tick.
@@ -198,8 +202,7 @@ impl Producer {
     }
 
     fn allow_quick_launches(&mut self, full: Mark) {
-        // The last slot is the closing barrier's.
-        let slots = self.free_slots() - 1;
+        let slots = self.free_slots() - KEPT_SLOTS;
         self.quick_end = Mark {
             packets: full.packets.min(self.queue.next_id() + slots),
             kernargs: full.kernargs.min(self.kernargs.end_of_room()),
@@ -211,7 +214,7 @@ impl Producer {
         if uses.covers(self.stamp, access) {
             return Ok(());
         }
-        match uses.record(&self.timeline, Some(self.stamp), access) {
+        match uses.record(&self.timeline, self.stamp, access) {
             Recorded::Blocked(conflict) => return Err(conflict),
             Recorded::First => self.acquire = Scope::System,
             Recorded::Again => {}
@@ -228,6 +231,24 @@ impl Producer {
             unsafe { self.close_with(Packet::from(BarrierAnd::default()).acquire(Scope::None)) };
         }
         self.timeline.completion(self.timeline.open_tick() - 1)
+    }
+
+    /// A signal that falls to 0 once all work so far has finished.
+    fn marker(&mut self) -> Result<Arc<Signal>> {
+        self.close();
+        let next = self.queue.next_id();
+        if let Some((marker, _)) = self.marker.as_ref().filter(|(_, after)| *after == next) {
+            return Ok(marker.clone());
+        }
+        let marker = Arc::new(Signal::gpu_only(self.queue.agent().instance(), 1)?);
+        self.queue.shared_failure().watch(marker.clone());
+        // The packet that closed the tick has done the fencing.
+        let packet = Packet::from(BarrierAnd::default()).acquire(Scope::None).release(Scope::None);
+        // SAFETY: this is the one marker since the last launch, which kept a slot for it. The queue
+        // keeps the signal until it has fallen.
+        unsafe { self.queue.submit_unchecked(packet.completion(marker.raw().handle)) };
+        self.marker = Some((marker.clone(), next + 1));
+        Ok(marker)
     }
 
     fn oldest_unfinished(&self) -> u64 {
@@ -274,5 +295,10 @@ impl CloseTick for BiasedMutex<Producer> {
         if tick == producer.timeline.open_tick() {
             producer.close();
         }
+    }
+
+    fn marker(&self) -> Result<Arc<Signal>> {
+        // SAFETY: a quick launch starts no copy, so it does not lead here.
+        unsafe { self.lock() }.marker()
     }
 }

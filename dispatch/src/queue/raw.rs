@@ -103,22 +103,17 @@ impl RawQueue {
         let failure = Arc::<Failure>::default();
         let data = Arc::as_ptr(&failure).cast_mut().cast();
         let (kind, no_hint, mut queue) = (HSA_QUEUE_TYPE_MULTI.0, u32::MAX, ptr::null_mut());
-        // SAFETY: `data` is what `on_error` expects. A new queue's ring is aligned and of the size
-        // that it states, and nobody else has its address.
-        let ring = unsafe {
+        // SAFETY: `data` is what `on_error` expects.
+        hsa_pools::retry_without_caches(gpu, || unsafe {
+            let (agent, callback) = (gpu.raw(), Some(on_error as _));
             call!(
                 gpu,
-                hsa_queue_create(
-                    gpu.raw(),
-                    slots,
-                    kind,
-                    Some(on_error),
-                    data,
-                    no_hint,
-                    no_hint,
-                    &mut queue
-                )
-            )?;
+                hsa_queue_create(agent, slots, kind, callback, data, no_hint, no_hint, &mut queue)
+            )
+        })?;
+        // SAFETY: a new queue's ring is aligned and of the size that it states, and nobody else has
+        // its address.
+        let ring = unsafe {
             let hsa_queue_t { base_address, doorbell_signal: doorbell, size, .. } = *queue;
             let write_index = gpu.api().hsa_queue_load_write_index_relaxed(queue);
             let base = NonNull::new_unchecked(base_address.cast());
@@ -220,6 +215,8 @@ impl Drop for RawQueue {
     fn drop(&mut self) {
         // SAFETY: we made the queue, and nothing uses it after this.
         unsafe { self.gpu.api().hsa_queue_destroy(self.raw()) };
+        // A checked queue goes when its last tick has finished, maybe just ahead of a marker.
+        self.failure.release_markers();
     }
 }
 

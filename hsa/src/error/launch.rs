@@ -95,7 +95,7 @@ pub enum LaunchError {
     },
 
     /// A buffer that this GPU was not given access to.
-    #[error("argument {index} is a buffer of {owner}, which this GPU cannot reach")]
+    #[error("argument {index} is a buffer of {owner}, which this GPU cannot reach without a grant")]
     ForeignBuffer {
         /// Its position.
         index: usize,

@@ -1,16 +1,20 @@
 //! What can go wrong, as values that name the cause.
 
+mod buffer;
 mod code_object;
 mod launch;
+mod rejected;
 mod start;
 
 use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use buffer::BufferError;
 pub use code_object::CodeObjectError;
 pub use hsa_sys::LoadError;
 pub use launch::{ArgumentKind, LaunchError};
+pub use rejected::Rejected;
 pub use start::{Absence, StartError};
 
 use crate::Status;
@@ -54,12 +58,14 @@ pub enum Error {
     },
 
     /// An agent lacks the kind of pool that was needed.
-    #[error("{agent} has no {wanted} pool")]
+    #[error("{agent} has no {wanted} pool; it has {}", list(.available))]
     NoPool {
         /// The agent.
         agent: String,
         /// The kind of pool.
         wanted: &'static str,
+        /// The kinds that it has.
+        available: Vec<&'static str>,
     },
 
     /// An agent can never reach a pool's memory.
@@ -81,14 +87,47 @@ pub enum Error {
         agent: String,
     },
 
-    /// A pool did not give the memory. ROCr's status does not show whether it ran out.
+    /// A pool has less memory free than was needed, even with every cache given back.
+    #[error(
+        "out of memory: cannot allocate {bytes} bytes from the {pool}, which has {free} bytes \
+         free{}", needed_note(*.bytes, *.needed, *.free)
+    )]
+    OutOfMemory {
+        /// The pool and its owner.
+        pool: String,
+        /// The bytes that were asked for.
+        bytes: usize,
+        /// The bytes that the pool would have had to give for them.
+        needed: usize,
+        /// The bytes that it has free.
+        free: u64,
+    },
+
+    /// A pool refused memory, and nothing shows that it has run out.
     #[error("cannot allocate {bytes} bytes from the {pool}{}: {status}", free_note(*.free))]
     Allocation {
         /// The pool and its owner.
         pool: String,
         /// The bytes that were asked for.
         bytes: usize,
-        /// The bytes that the owner has free, if it says.
+        /// The bytes that it has free. ROCr does not say before ROCm 5.3.
+        free: Option<u64>,
+        /// The runtime's answer, which is the same for nearly every cause.
+        status: Status,
+    },
+
+    /// ROCr could not get a queue for a copy. It makes its own at their first use.
+    #[error(
+        "cannot copy {bytes} bytes on {agent}{}: ROCr could not create a queue for its copy \
+         engine, and answered {status}. The GPU's queues may all be taken; \
+         `sudo dmesg | grep -i amdgpu` may say more", free_note(*.free)
+    )]
+    CopyQueue {
+        /// The GPU.
+        agent: String,
+        /// The size of the copy.
+        bytes: usize,
+        /// The bytes of memory that the GPU has free, if it says.
         free: Option<u64>,
         /// The runtime's answer.
         status: Status,
@@ -110,20 +149,28 @@ pub enum Error {
         element_size: usize,
     },
 
-    /// The two ends of a copy differ in length.
-    #[error("cannot copy between a buffer of {buffer} elements and a slice of {slice}")]
-    LengthMismatch {
-        /// The buffer's length.
-        buffer: usize,
-        /// The slice's length.
-        slice: usize,
+    /// A buffer cannot do what was asked of it. Nothing was changed.
+    #[error(transparent)]
+    Buffer(#[from] BufferError),
+
+    /// The system refused to pin host memory or to map a file.
+    #[error("cannot pin {subject} for {agent}: {reason}")]
+    Pin {
+        /// The memory or the file.
+        subject: String,
+        /// The GPU.
+        agent: String,
+        /// The system's or the runtime's answer.
+        reason: String,
     },
 
-    /// Memory cannot be shared between the host and a running kernel.
-    #[error("atomics need fine-grained host memory, and this buffer is in the {pool}")]
-    NotCoherent {
-        /// The buffer's pool and its owner.
-        pool: String,
+    /// This runtime, driver, GPU or kind of memory lacks a feature.
+    #[error("{feature} is not supported: {reason}")]
+    Unsupported {
+        /// The feature.
+        feature: &'static str,
+        /// What lacks it, and what would have it.
+        reason: String,
     },
 
     /// A code object could not be loaded, or lacks a kernel.
@@ -185,5 +232,13 @@ pub enum Error {
 }
 
 fn free_note(free: Option<u64>) -> String {
-    free.map(|free| format!(", which has {free} bytes free")).unwrap_or_default()
+    free.map(|free| format!(", although it has {free} bytes free")).unwrap_or_default()
+}
+
+fn needed_note(bytes: usize, needed: usize, free: u64) -> String {
+    if bytes as u64 > free { String::new() } else { format!(" and would have to give {needed}") }
+}
+
+fn list(kinds: &[&str]) -> String {
+    if kinds.is_empty() { "none".to_owned() } else { kinds.join(", ") }
 }

@@ -3,44 +3,34 @@
 //! Work joins the *open* tick for free. The tick is *closed* by a packet that has the barrier bit,
 //! a system-scope release, and the timeline's signal as its completion signal. So when the signal
 //! has fallen `n` times, ticks `1..=n` have finished and their writes are visible to every agent.
+//!
+//! Only the host can wait for a count. For a device, the queue lowers a *marker* from 1 to 0.
 
 use std::fmt;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
 use hsa_sys::{hsa_agent_t, hsa_signal_t};
 
-use super::Stamp;
+use super::completion::Work;
 use super::lane::Lane;
+use super::{Completion, Failure, Stamp};
 use crate::{Condition, Error, Instance, Order, Result, Signal, Status, Wait};
 
-/// Far from zero, with a full low half: a copy engine without PCIe atomics stores the halves apart.
-const START: i64 = (1 << 62) | 0xffff_ffff;
-
-/// The first error that stopped a queue. ROCr's thread sets it and waiters poll it.
-#[derive(Debug, Default)]
-pub struct Failure(AtomicU32);
-
-impl Failure {
-    /// Records `status`, unless an earlier one stands.
-    pub fn set(&self, status: Status) {
-        let _ = self.0.compare_exchange(0, status.0, Ordering::Relaxed, Ordering::Relaxed);
-    }
-
-    /// The error, if there was one.
-    #[inline]
-    pub fn get(&self) -> Option<Status> {
-        Some(Status(self.0.load(Ordering::Relaxed))).filter(|&status| status != Status::SUCCESS)
-    }
-}
+/// Far enough from zero never to get there.
+const START: i64 = 1 << 62;
 
 /// The producer of a timeline's work, as other threads see it.
 pub trait CloseTick: Send + Sync {
     /// Closes `tick` if it is still open, without waiting for the device.
     fn close(&self, tick: u64);
+
+    /// Closes the open tick, and returns a signal that falls from 1 to 0 after it has finished.
+    /// This does not wait for the device either.
+    fn marker(&self) -> Result<Arc<Signal>>;
 }
 
-/// The progress of one queue, or of a series of copies that run one at a time.
+/// The progress of one queue.
 pub struct Timeline {
     signal: Signal,
     /// The last tick that was closed.
@@ -74,7 +64,7 @@ impl Timeline {
         Stamp::new(self.lane.get_or_init(|| Lane::claim(agent.handle)).index)
     }
 
-    /// The completion signal for a packet or a copy that closes a tick.
+    /// The completion signal for a packet that closes a tick.
     #[inline]
     pub fn signal(&self) -> hsa_signal_t {
         self.signal.raw()
@@ -93,20 +83,52 @@ impl Timeline {
 
     /// The last tick that has finished.
     pub fn finished(&self) -> u64 {
-        // A negative value is a copy engine's report of failure, which proves nothing finished.
-        let value = self.signal.load(Order::Acquire);
-        if value < 0 { 0 } else { (START - value) as u64 }
+        (START - self.signal.load(Order::Acquire)) as u64
     }
 
     /// The end of `tick`.
     pub fn completion(self: &Arc<Self>, tick: u64) -> Completion {
-        Completion { timeline: self.clone(), tick }
+        Completion(Work::Tick(self.clone(), tick))
     }
 
     /// Fails if the work has stopped for good.
     pub fn check(&self) -> Result<()> {
         let failed = |status| Err(Error::Failed { subject: self.name.clone(), status });
-        self.failure.get().map_or(Ok(()), failed)
+        self.failure().map_or(Ok(()), failed)
+    }
+
+    pub(super) fn failure(&self) -> Option<Status> {
+        self.failure.get()
+    }
+
+    pub(super) fn wait_for(&self, tick: u64, wait: Wait) -> Result<()> {
+        if self.finished() >= tick {
+            return Ok(());
+        }
+        self.close(tick);
+        let reached = Condition::Less(START - tick as i64 + 1);
+        wait.run(self, |slice| {
+            self.check()?;
+            Ok(self.signal.wait_once(reached, wait, slice).map(drop))
+        })
+    }
+
+    /// Makes sure that the device will report `tick`. A dropped queue has closed its last.
+    pub(super) fn close(&self, tick: u64) {
+        if tick >= self.open_tick()
+            && let Some(producer) = self.producer()
+        {
+            producer.close(tick);
+        }
+    }
+
+    /// A marker behind all work so far, or `None` if the queue is gone, and so has finished.
+    pub(super) fn marker(&self) -> Result<Option<Arc<Signal>>> {
+        self.producer().map(|producer| producer.marker()).transpose()
+    }
+
+    fn producer(&self) -> Option<Arc<dyn CloseTick>> {
+        self.producer.get()?.upgrade()
     }
 }
 
@@ -119,49 +141,5 @@ impl fmt::Display for Timeline {
 impl fmt::Debug for Timeline {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Timeline").field("name", &self.name).finish_non_exhaustive()
-    }
-}
-
-/// The end of some submitted work. Any thread can wait for it, also after its queue is dropped.
-#[derive(Debug, Clone)]
-pub struct Completion {
-    pub(super) timeline: Arc<Timeline>,
-    pub(super) tick: u64,
-}
-
-impl Completion {
-    /// Whether the work has finished. Work on a failed queue never does.
-    pub fn is_finished(&self) -> bool {
-        self.timeline.finished() >= self.tick
-    }
-
-    /// Waits until the work has finished and its writes are visible to every agent.
-    ///
-    /// Fails with [`Error::Timeout`], or with [`Error::Failed`] if its queue stops first.
-    pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
-        if self.is_finished() {
-            return Ok(());
-        }
-        self.close();
-        let (timeline, wait) = (&*self.timeline, wait.into());
-        let reached = Condition::Less(START - self.tick as i64 + 1);
-        wait.run(timeline, |slice| {
-            timeline.check()?;
-            let value = timeline.signal.wait_once(reached, wait, slice);
-            if value.is_some_and(|value| value < 0) {
-                timeline.failure.set(Status::ERROR);
-                timeline.check()?;
-            }
-            Ok(value.map(drop))
-        })
-    }
-
-    /// Makes sure that the device will report this tick. A dropped queue has closed its last.
-    pub(super) fn close(&self) {
-        if self.tick >= self.timeline.open_tick()
-            && let Some(producer) = self.timeline.producer.get().and_then(Weak::upgrade)
-        {
-            producer.close(self.tick);
-        }
     }
 }

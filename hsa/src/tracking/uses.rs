@@ -5,11 +5,12 @@
 //! further launches see their own stamp and have nothing to add.
 //!
 //! A stamp cannot go stale unnoticed: any conflicting access first waits for the stamped tick,
-//! waiting closes the tick, and the queue's next tick has another stamp.
+//! on the host or behind a marker. Both close the tick, and the queue's next has another stamp.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 
+use super::completion::Work;
 use super::lane::LANES;
 use super::{Completion, Timeline};
 use crate::{Result, Wait, lock};
@@ -44,24 +45,27 @@ pub enum Recorded {
     Again,
     /// The timeline may have stale data in its caches, and needs a system-scope acquire.
     First,
-    /// Nothing was recorded: this work on another timeline must finish first.
+    /// Nothing was recorded: this work of another queue, or this copy, must finish first.
     Blocked(Completion),
 }
 
-/// A timeline's last use of the resource.
+/// The use of the resource by one job, or by one timeline.
 #[derive(Debug)]
 struct Use {
     last: Completion,
-    /// The last tick that wrote, or 0.
-    written: u64,
+    written: Completion,
 }
 
 impl Use {
+    fn new(work: Completion, access: Access) -> Self {
+        let written = if access == Access::Write { work.clone() } else { Completion::finished() };
+        Self { last: work, written }
+    }
+
     /// What must finish before `access`, if it has not yet.
     fn conflict(&self, access: Access) -> Option<Completion> {
-        let tick = if access == Access::Write { self.last.tick } else { self.written };
-        (tick != 0 && self.last.timeline.finished() < tick)
-            .then(|| self.last.timeline.completion(tick))
+        let work = if access == Access::Write { &self.last } else { &self.written };
+        (!work.is_finished()).then(|| work.clone())
     }
 }
 
@@ -81,9 +85,10 @@ impl Uses {
         Self { list: Mutex::new(Vec::with_capacity(4)), ..Self::default() }
     }
 
-    /// A single use.
-    pub fn until(last: Completion) -> Self {
-        Self { list: Mutex::new(vec![Use { written: last.tick, last }]), ..Self::default() }
+    /// A resource that all of `work` may write.
+    pub fn until(work: impl IntoIterator<Item = Completion>) -> Self {
+        let list = work.into_iter().map(|work| Use::new(work, Access::Write)).collect();
+        Self { list: Mutex::new(list), ..Self::default() }
     }
 
     /// Whether this access in this tick is already recorded.
@@ -104,15 +109,10 @@ impl Uses {
     }
 
     /// Records an access in the open tick of `timeline`, whose producer the caller is. It never
-    /// waits. With a `stamp`, [`covers`](Self::covers) holds for the rest of the tick.
-    pub fn record(
-        &self,
-        timeline: &Arc<Timeline>,
-        stamp: Option<Stamp>,
-        access: Access,
-    ) -> Recorded {
+    /// waits. Afterwards [`covers`](Self::covers) holds for the rest of the tick.
+    pub fn record(&self, timeline: &Arc<Timeline>, stamp: Stamp, access: Access) -> Recorded {
         let mut list = lock(&self.list);
-        let is_own = |entry: &Use| Arc::ptr_eq(&entry.last.timeline, timeline);
+        let is_own = |entry: &Use| entry.last.is_on(timeline);
         let mut others = list.iter().filter(|entry| !is_own(entry));
         if let Some(conflict) = others.find_map(|entry| entry.conflict(access)) {
             return Recorded::Blocked(conflict);
@@ -122,29 +122,35 @@ impl Uses {
             list.retain(is_own);
         }
 
-        let tick = timeline.open_tick();
-        let written = if access == Access::Write { tick } else { 0 };
+        let tick = timeline.completion(timeline.open_tick());
         let recorded = if let Some(entry) = list.iter_mut().find(|entry| is_own(entry)) {
-            entry.last.tick = tick;
-            entry.written = entry.written.max(written);
+            if access == Access::Write {
+                entry.written = tick.clone();
+            }
+            entry.last = tick;
             Recorded::Again
         } else {
-            if list.len() == list.capacity() {
-                list.retain(|entry| !entry.last.is_finished());
-            }
-            list.push(Use { last: timeline.completion(tick), written });
+            push(&mut list, Use::new(tick, access));
             Recorded::First
         };
-        if let Some(stamp) = stamp {
-            self.read_lane(stamp).store(stamp.unique, Ordering::Relaxed);
-            if access == Access::Write {
-                self.written.store(stamp.unique, Ordering::Relaxed);
-            }
+        self.read_lane(stamp).store(stamp.unique, Ordering::Relaxed);
+        if access == Access::Write {
+            self.written.store(stamp.unique, Ordering::Relaxed);
         }
         recorded
     }
 
-    /// Waits for the work that conflicts with an access by the host or a copy engine.
+    /// Records a job that waits for all its [`conflicts`](Self::conflicts).
+    pub fn record_job(&self, job: Completion, access: Access) {
+        let mut list = lock(&self.list);
+        if access == Access::Write {
+            // It cannot finish before they have. Forgetting them makes their next use a first one.
+            list.clear();
+        }
+        push(&mut list, Use::new(job, access));
+    }
+
+    /// Waits for the work that conflicts with `access`.
     pub fn wait(&self, access: Access, wait: Wait) -> Result<()> {
         while let Some(conflict) = self.conflict(access) {
             conflict.wait(wait)?;
@@ -152,19 +158,51 @@ impl Uses {
         Ok(())
     }
 
-    /// Waits for all work, and notes that the host is about to write.
-    pub fn prepare_host_write(&mut self, wait: Wait) -> Result<()> {
+    /// Waits for the jobs, and for no launch but those that they need.
+    pub fn wait_for_jobs(&self, wait: Wait) -> Result<()> {
+        let is_job = |work: &&Completion| matches!(work.0, Work::Job(_));
+        self.conflicts(Access::Write).iter().filter(is_job).try_for_each(|job| job.wait(wait))
+    }
+
+    /// Waits for all work, and notes that the host is about to write. The caller holds the only
+    /// borrow of the resource.
+    pub fn prepare_host_write(&self, wait: Wait) -> Result<()> {
         self.wait(Access::Write, wait)?;
         lock(&self.list).clear();
         Ok(())
     }
 
-    /// The last use on each timeline.
-    pub(super) fn work(&self) -> Vec<Completion> {
-        lock(&self.list).iter().map(|entry| entry.last.clone()).collect()
+    /// Forgets the work that has finished, and says whether that was all.
+    #[inline]
+    pub fn settle(&mut self) -> bool {
+        let list = self.list.get_mut().unwrap_or_else(PoisonError::into_inner);
+        if !list.is_empty() {
+            list.retain(|entry| !entry.last.is_finished());
+        }
+        list.is_empty()
     }
 
-    pub(super) fn conflict(&self, access: Access) -> Option<Completion> {
+    /// Whether a launch on `timeline` could write without waiting.
+    pub fn is_only_on(&mut self, timeline: &Timeline) -> bool {
+        let list = self.list.get_mut().unwrap_or_else(PoisonError::into_inner);
+        list.iter().all(|entry| entry.last.is_on(timeline) || entry.last.is_finished())
+    }
+
+    /// All work that must finish before `access`.
+    pub fn conflicts(&self, access: Access) -> Vec<Completion> {
+        lock(&self.list).iter().filter_map(|entry| entry.conflict(access)).collect()
+    }
+
+    /// Some work that must finish before `access`, if there is any.
+    pub fn conflict(&self, access: Access) -> Option<Completion> {
         lock(&self.list).iter().find_map(|entry| entry.conflict(access))
     }
+}
+
+/// Adds `entry`, and grows the list only if no finished use can make way.
+fn push(list: &mut Vec<Use>, entry: Use) {
+    if list.len() == list.capacity() {
+        list.retain(|entry| !entry.last.is_finished());
+    }
+    list.push(entry);
 }

@@ -11,7 +11,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use hsa::aql::{BarrierAnd, Packet};
-use hsa::{Buffer, Condition, Gpu, Grain, Pool, PoolAccess, RawQueue, Runtime, Signal, Wait, sys};
+use hsa::{
+    Buffer, Condition, Gpu, Grain, Placement, Pool, PoolAccess, RawQueue, Runtime, Signal, sys,
+};
 use hsa_core::call;
 
 use crate::program;
@@ -136,13 +138,13 @@ fn round_trip(gpu: &Gpu) -> Result<()> {
 fn use_pool(gpu: &Gpu, pool: &Pool) -> Result<()> {
     const FILL: u32 = 0x5a3c_96e1;
     say(STEP, format_args!("allocate from the {pool}"));
-    let buffer = gpu.zeros_in::<u32>(pool, WORDS)?;
+    let buffer = gpu.memory(pool)?.zeros::<u32>(WORDS)?;
     say(STEP, format_args!("fill the {pool}"));
     // SAFETY: the buffer has that many words, nothing else uses it, and the call waits for the end.
     unsafe { call!(gpu, hsa_amd_memory_fill(buffer.as_ptr().cast(), FILL, WORDS))? };
     compare(&buffer, &vec![FILL; WORDS])?;
     say(STEP, format_args!("copy to and from the {pool}"));
-    copy_both_ways(gpu, gpu.zeros(WORDS)?, buffer)
+    copy_both_ways(gpu.zeros(WORDS)?, buffer)
 }
 
 fn copy_with_peer(gpu: &Gpu, peer: &Gpu, index: usize) -> Result<()> {
@@ -153,45 +155,19 @@ fn copy_with_peer(gpu: &Gpu, peer: &Gpu, index: usize) -> Result<()> {
         say(SKIPPED, "");
         return Ok(());
     }
-    // Each buffer is granted to the GPU that makes it, and its owner has it anyway.
-    copy_both_ways(gpu, peer.zeros_in(&own, WORDS)?, gpu.zeros_in(&theirs, WORDS)?)
+    // Each GPU copies from its own memory to the other's.
+    let near = gpu.memory(Placement::device().shared_with(peer))?.zeros(WORDS)?;
+    copy_both_ways(near, peer.memory(Placement::device().shared_with(gpu))?.zeros(WORDS)?)
 }
 
-/// Each GPU that owns one of the buffers reaches both.
-fn copy_both_ways(gpu: &Gpu, near: Buffer<u32>, far: Buffer<u32>) -> Result<()> {
-    // After an error a copy may still be under way.
-    let mut ends = ManuallyDrop::new(([near, far], Signal::new(gpu.instance(), 1)?));
+fn copy_both_ways(mut from: Buffer<u32>, mut to: Buffer<u32>) -> Result<()> {
     for seed in [0x9e37_79b9u32, 0x85eb_ca6b] {
-        let ([from, to], done) = &mut *ends;
         let pattern = Vec::from_iter((1..=WORDS as u32).map(|word| word.wrapping_mul(seed)));
         from.copy_from(&pattern)?;
-        done.store(1, hsa::Order::Release);
-        let (source, target) = (from.pool().owner().raw(), to.pool().owner().raw());
-        // SAFETY: the buffers are apart and of this size. ROCr gives the copy to an owner that is a
-        // GPU, and that reaches both. They and the signal are dropped only after it has finished.
-        unsafe {
-            let (to, from) = (to.as_ptr().cast(), from.as_ptr().cast());
-            call!(
-                gpu,
-                hsa_amd_memory_async_copy(
-                    to,
-                    target,
-                    from,
-                    source,
-                    4 * WORDS,
-                    0,
-                    ptr::null(),
-                    done.raw()
-                )
-            )?;
-        }
-        if done.wait(Condition::Less(1), Wait::sleeping())? < 0 {
-            bail!("the copy engine reported an error");
-        }
-        compare(to, &pattern)?;
-        std::mem::swap(from, to);
+        to.copy_from(&from)?;
+        compare(&to, &pattern)?;
+        std::mem::swap(&mut from, &mut to);
     }
-    drop(ManuallyDrop::into_inner(ends));
     Ok(())
 }
 

@@ -1,0 +1,107 @@
+//! Requests that a buffer refuses.
+
+/// Why a buffer refused a request. Lengths count elements, unless they say bytes.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum BufferError {
+    /// The two ends of a copy differ in length.
+    #[error("cannot copy {from} elements to {to}")]
+    LengthMismatch {
+        /// The source's length.
+        from: usize,
+        /// The destination's length.
+        to: usize,
+    },
+
+    /// A range is backwards, or goes past the end.
+    #[error("the range {start}..{end} is not within {len} elements")]
+    OutOfRange {
+        /// Its first element.
+        start: u128,
+        /// The element after its last.
+        end: u128,
+        /// The number of elements that there are.
+        len: usize,
+    },
+
+    /// A pitched copy does not fit one of its ends.
+    #[error("cannot copy a box of {extent:?} elements: at its {end}, {reason}")]
+    Rect {
+        /// Its width, height and depth.
+        extent: [usize; 3],
+        /// `source` or `destination`.
+        end: &'static str,
+        /// What does not fit.
+        reason: String,
+    },
+
+    /// A fill's pattern does not repeat a whole number of times.
+    #[error("a pattern of {pattern} bytes does not fill {bytes} bytes evenly")]
+    Pattern {
+        /// The pattern's size.
+        pattern: usize,
+        /// The size to fill.
+        bytes: usize,
+    },
+
+    /// An alignment that no address has.
+    #[error("an alignment must be a power of two, not {alignment}")]
+    Alignment {
+        /// What was asked for.
+        alignment: usize,
+    },
+
+    /// Memory is not a whole number of aligned elements of a type.
+    #[error(
+        "{bytes} bytes at {address:#x} are not an array of {element}, which has size {size} and \
+         alignment {alignment}"
+    )]
+    Cast {
+        /// The memory's address.
+        address: usize,
+        /// Its size.
+        bytes: usize,
+        /// The type's name.
+        element: &'static str,
+        /// The type's size.
+        size: usize,
+        /// The type's alignment.
+        alignment: usize,
+    },
+
+    /// A host view was asked of memory that the CPU cannot use in place.
+    #[error(
+        "the CPU has no coherent way to the {memory}; use inspect or modify, which copy where \
+         they must, or Placement::host"
+    )]
+    NotHostVisible {
+        /// The buffer's pool and its owner.
+        memory: String,
+    },
+
+    /// Memory cannot be shared between the host and a running kernel.
+    #[error(
+        "atomics need fine-grained memory that the CPU reaches, and this buffer is in the \
+         {memory}; use Placement::coherent"
+    )]
+    NotCoherent {
+        /// The buffer's pool and its owner.
+        memory: String,
+    },
+
+    /// The buffer was not made by pinning a value of the type that was asked back.
+    #[error("this buffer does not hold a pinned {owner}")]
+    NotPinned {
+        /// The type's name.
+        owner: &'static str,
+    },
+
+    /// A raw pointer is not one that the call can take.
+    #[error("the pointer {address:#x} {reason}")]
+    Pointer {
+        /// The pointer.
+        address: usize,
+        /// What is wrong with it.
+        reason: String,
+    },
+}

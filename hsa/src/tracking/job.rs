@@ -1,0 +1,187 @@
+//! Work that ROCr runs for us on queues of its own, such as a copy.
+//!
+//! A job has a signal to itself, which falls from 1 to 0. It gives that up once it is seen to end,
+//! so the buffers that remember it hold none of the process's interrupt events.
+//!
+//! It waits on the device for other jobs' signals and for queues' markers. A queue that fails
+//! lowers its markers, so the job still runs. It then counts as failed, for that queue's reason.
+
+use std::sync::{Arc, Mutex, OnceLock};
+use std::{fmt, ptr};
+
+use hsa_sys::hsa_signal_t;
+
+use super::completion::Work;
+use super::{Completion, Timeline};
+use crate::{Condition, Error, Instance, Order, Result, Signal, Status, Wait, lock};
+
+/// What a job must wait for.
+#[derive(Debug, Default)]
+pub struct Prerequisites {
+    signals: Vec<Arc<Signal>>,
+    handles: Vec<hsa_signal_t>,
+    /// The last tick that it needs of each queue, also by way of other jobs.
+    ticks: Vec<(Arc<Timeline>, u64)>,
+}
+
+impl Prerequisites {
+    /// Adds `work`, without waiting. Fails if it is known that it will never finish.
+    pub fn add(&mut self, work: &Completion) -> Result<()> {
+        match &work.0 {
+            Work::Nothing => {}
+            Work::Tick(..) if work.is_finished() => {}
+            Work::Tick(timeline, tick) => {
+                timeline.check()?;
+                if let Some(marker) = timeline.marker()? {
+                    self.add_signal(marker);
+                }
+                self.add_tick(timeline, *tick);
+            }
+            Work::Job(job) => match job.running() {
+                Some(running) => {
+                    running.after.check()?;
+                    self.add_signal(running.signal.clone());
+                    for (timeline, tick) in running.after.unfinished_ticks() {
+                        self.add_tick(timeline, *tick);
+                    }
+                }
+                None => job.outcome()?,
+            },
+        }
+        Ok(())
+    }
+
+    /// The number of signals.
+    pub fn count(&self) -> u32 {
+        self.handles.len() as u32
+    }
+
+    /// The list of signals. ROCr refuses an empty one that is not null.
+    pub fn as_ptr(&self) -> *const hsa_signal_t {
+        if self.handles.is_empty() { ptr::null() } else { self.handles.as_ptr() }
+    }
+
+    fn add_signal(&mut self, signal: Arc<Signal>) {
+        if !self.signals.iter().any(|known| Arc::ptr_eq(known, &signal)) {
+            self.handles.push(signal.raw());
+            self.signals.push(signal);
+        }
+    }
+
+    fn add_tick(&mut self, timeline: &Arc<Timeline>, tick: u64) {
+        match self.ticks.iter_mut().find(|(known, _)| Arc::ptr_eq(known, timeline)) {
+            Some((_, last)) => *last = tick.max(*last),
+            None => self.ticks.push((timeline.clone(), tick)),
+        }
+    }
+
+    fn unfinished_ticks(&self) -> impl Iterator<Item = &(Arc<Timeline>, u64)> {
+        self.ticks.iter().filter(|(timeline, tick)| timeline.finished() < *tick)
+    }
+
+    fn check(&self) -> Result<()> {
+        self.unfinished_ticks().try_for_each(|(timeline, _)| timeline.check())
+    }
+}
+
+/// One piece of work with a completion signal of its own.
+pub struct Job {
+    name: Arc<str>,
+    /// `None` once `fault` is set.
+    running: Mutex<Option<Arc<Running>>>,
+    /// How it ended: well, or with the failure of what is named.
+    fault: OnceLock<Option<(String, Status)>>,
+}
+
+struct Running {
+    signal: Arc<Signal>,
+    after: Prerequisites,
+}
+
+impl Job {
+    /// Has `submit` give the work to ROCr, with its prerequisites and its completion signal.
+    ///
+    /// The device uses those signals, so the caller keeps the job until it
+    /// [has ended](Self::has_ended). Errors call it `name`.
+    pub fn start(
+        instance: &Instance,
+        name: Arc<str>,
+        after: Prerequisites,
+        submit: impl FnOnce(&Prerequisites, hsa_signal_t) -> Result<()>,
+    ) -> Result<Arc<Self>> {
+        let signal = Arc::new(Signal::new(instance, 1)?);
+        submit(&after, signal.raw())?;
+        let running = Mutex::new(Some(Arc::new(Running { signal, after })));
+        Ok(Arc::new(Self { name, running, fault: OnceLock::new() }))
+    }
+
+    /// Its end.
+    pub fn completion(self: &Arc<Self>) -> Completion {
+        Completion(Work::Job(self.clone()))
+    }
+
+    /// Whether the device is done with it, for better or worse.
+    pub fn has_ended(&self) -> bool {
+        self.running().is_none()
+    }
+
+    /// Waits until the device is done with it, even if it has failed.
+    pub fn wait_for_end(&self, wait: Wait) -> Result<()> {
+        self.wait_unless(wait, |_| Ok(()))
+    }
+
+    pub(super) fn has_succeeded(&self) -> bool {
+        self.has_ended() && matches!(self.fault.get(), Some(None))
+    }
+
+    pub(super) fn wait(&self, wait: Wait) -> Result<()> {
+        self.wait_unless(wait, Prerequisites::check)?;
+        self.outcome()
+    }
+
+    fn wait_unless(&self, wait: Wait, check: fn(&Prerequisites) -> Result<()>) -> Result<()> {
+        wait.run(&self.name, |slice| {
+            if let Some(running) = self.running() {
+                check(&running.after)?;
+                running.signal.wait_once(Condition::Less(1), wait, slice);
+            }
+            Ok(self.has_ended().then_some(()))
+        })
+    }
+
+    /// Looks at the signal, and settles the outcome if it has fallen.
+    fn running(&self) -> Option<Arc<Running>> {
+        if self.fault.get().is_some() {
+            return None;
+        }
+        let mut slot = lock(&self.running);
+        let running = slot.as_ref()?;
+        let value = running.signal.load(Order::Acquire);
+        if value > 0 {
+            return Some(running.clone());
+        }
+        // A marker follows its tick, so only a failure lowers it first.
+        let fault = match running.after.unfinished_ticks().next() {
+            Some((queue, _)) => Some((queue.to_string(), queue.failure().unwrap_or(Status::ERROR))),
+            None => (value < 0).then(|| (self.name.to_string(), Status::ERROR)),
+        };
+        self.fault.get_or_init(|| fault);
+        *slot = None;
+        None
+    }
+
+    fn outcome(&self) -> Result<()> {
+        match self.fault.get() {
+            Some(Some((subject, status))) => {
+                Err(Error::Failed { subject: subject.clone(), status: *status })
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl fmt::Debug for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Job").field("name", &self.name).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,107 @@
+//! One allocation of ROCr's, and the agents that it is mapped for.
+
+use std::ptr::{self, NonNull};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use hsa_agents::Agent;
+use hsa_core::{Result, Status, call, lock};
+
+use crate::{Pool, shortage};
+
+/// Uninitialised, page-aligned memory.
+///
+/// It is freed on drop, so its owner must hold it until the device has finished with it.
+#[derive(Debug)]
+pub struct Allocation {
+    pool: Pool,
+    address: NonNull<u8>,
+    size: usize,
+    /// ROCr replaces the set at each grant, so the whole of it is kept here.
+    agents: Mutex<Vec<Agent>>,
+    is_widened: AtomicBool,
+}
+
+// SAFETY: it only owns the memory, and ROCr frees from any thread.
+unsafe impl Send for Allocation {}
+// SAFETY: a shared one gives out nothing but a raw pointer.
+unsafe impl Sync for Allocation {}
+
+impl Allocation {
+    /// The alignment that every pool promises.
+    pub const ALIGNMENT: usize = 4096;
+
+    /// Allocates `size` bytes, which must not be 0, that `gpu` can reach.
+    pub fn for_gpu(pool: &Pool, size: usize, gpu: &Agent) -> Result<Self> {
+        pool.require_access(gpu)?;
+        shortage::retry(pool, None, || Self::new(pool, size, size, vec![gpu.clone()]))
+    }
+
+    /// One attempt to allocate `size` bytes for `agents`. Errors say that `asked` were wanted.
+    pub(crate) fn new(pool: &Pool, size: usize, asked: usize, agents: Vec<Agent>) -> Result<Self> {
+        let (api, mut address) = (pool.owner().api(), ptr::null_mut());
+        // SAFETY: the pool is valid, and flags of 0 suit every runtime.
+        let status = unsafe { api.hsa_amd_memory_pool_allocate(pool.raw(), size, 0, &mut address) };
+        let address = Status::check(status)
+            .and_then(|()| NonNull::new(address.cast()).ok_or(Status::INVALID_ALLOCATION))
+            .map_err(|status| shortage::explain(pool, asked, size, status))?;
+        let (agents, is_widened) = (Mutex::new(agents), AtomicBool::new(false));
+        let allocation = Self { pool: pool.clone(), address, size, agents, is_widened };
+        allocation.map_for(&lock(&allocation.agents))?;
+        Ok(allocation)
+    }
+
+    /// Maps the memory for `gpu` as well, which can reach its pool.
+    pub(crate) fn widen(&self, gpu: &Agent) -> Result<()> {
+        let mut agents = lock(&self.agents);
+        if !agents.contains(gpu) {
+            self.is_widened.store(true, Ordering::Relaxed);
+            let wider = [&agents[..], std::slice::from_ref(gpu)].concat();
+            self.map_for(&wider)?;
+            *agents = wider;
+        }
+        Ok(())
+    }
+
+    /// Whether it may be mapped for more agents than it was made for.
+    #[inline]
+    pub(crate) fn is_widened(&self) -> bool {
+        self.is_widened.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn is_mapped_for(&self, gpu: &Agent) -> bool {
+        lock(&self.agents).contains(gpu)
+    }
+
+    /// No GPU maps host memory or a peer's until told to, whatever `ACCESSIBLE_BY_ALL` suggests.
+    fn map_for(&self, agents: &[Agent]) -> Result<()> {
+        if agents.iter().all(|agent| agent == self.pool.owner()) {
+            return Ok(());
+        }
+        let handles: Vec<_> = agents.iter().map(Agent::raw).collect();
+        let (count, list, base) = (handles.len() as u32, handles.as_ptr(), self.as_ptr().cast());
+        // SAFETY: `base` starts an allocation, and the list has `count` agents.
+        unsafe {
+            call!(self.pool.owner(), hsa_amd_agents_allow_access(count, list, ptr::null(), base))
+        }
+    }
+
+    /// The address, which is the same for every agent that reaches the memory.
+    #[inline]
+    pub fn as_ptr(&self) -> *mut u8 {
+        self.address.as_ptr()
+    }
+
+    /// The size in bytes.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.size
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: we allocated it, and its owner has seen the device finish with it.
+        unsafe { self.pool.owner().api().hsa_amd_memory_pool_free(self.as_ptr().cast()) };
+    }
+}

@@ -1,0 +1,236 @@
+//! Makes buffers.
+
+mod pin;
+mod untracked;
+
+use std::fmt;
+use std::mem::MaybeUninit;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use bytemuck::Pod;
+use hsa_agents::Agent;
+use hsa_core::tracking::Timeline;
+use hsa_core::{Error, Result, Wait, lock};
+
+use self::untracked::Untracked;
+use crate::cache::{Fit, Heap, Request};
+use crate::copy::Engine;
+use crate::site::Site;
+use crate::{Block, Buffer, Grain, MemoryCache, Placement, Pool, Source};
+
+/// Runs work in order, as a queue does. See [`Allocator::uninit_on`].
+pub trait QueueOrder {
+    #[doc(hidden)]
+    fn timeline(&self) -> &Timeline;
+}
+
+/// Makes buffers for one GPU, in one [`Placement`]. It is cheap to clone.
+///
+/// Allocators that are made from one another share a [`MemoryCache`]. None needs VMM.
+#[derive(Clone)]
+pub struct Allocator(Arc<Inner>);
+
+struct Inner {
+    cache: Arc<MemoryCache>,
+    heap: Arc<Heap>,
+    alignment: usize,
+    timeout: Option<Duration>,
+    engine: Arc<Engine>,
+    untracked: Arc<Untracked>,
+    /// For each GPU that copies have gone to or come from, this one included.
+    staging: Mutex<Vec<(Agent, Allocator)>>,
+}
+
+impl Allocator {
+    /// An allocator of `gpu`'s own memory, with a new cache. It takes nothing until it is used.
+    pub fn new(gpu: &Agent) -> Result<Self> {
+        gpu.require_gpu()?;
+        let (site, alignment) = Placement::device().resolve(gpu)?;
+        let cache = MemoryCache::new(&Pool::with_grain(gpu, Grain::Coarse)?)?;
+        Ok(Self(Arc::new(Inner {
+            heap: cache.heap(site, false),
+            cache,
+            alignment,
+            timeout: None,
+            engine: Engine::of(gpu),
+            untracked: Arc::default(),
+            staging: Mutex::default(),
+        })))
+    }
+
+    /// An allocator for the same GPU in another placement. Keep it: pools are chosen here.
+    pub fn placed(&self, placement: impl Into<Placement>) -> Result<Self> {
+        let (site, alignment) = placement.into().resolve(self.gpu())?;
+        Ok(Self(Arc::new(self.varied(self.0.cache.heap(site, false), alignment))))
+    }
+
+    /// Limits how long each call on this allocator, and on the buffers that it makes, waits for the
+    /// device. By default there is no limit.
+    #[must_use]
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        let like = self.varied(self.0.heap.clone(), self.0.alignment);
+        Self(Arc::new(Inner { timeout: Some(timeout), ..like }))
+    }
+
+    fn varied(&self, heap: Arc<Heap>, alignment: usize) -> Inner {
+        let Inner { cache, engine, untracked, timeout, .. } = &*self.0;
+        let (cache, engine, untracked) = (cache.clone(), engine.clone(), untracked.clone());
+        let (timeout, staging) = (*timeout, Mutex::default());
+        Inner { cache, heap, alignment, timeout, engine, untracked, staging }
+    }
+
+    /// The GPU that its buffers are for.
+    pub fn gpu(&self) -> &Agent {
+        self.0.engine.gpu()
+    }
+
+    /// The pool that its placement came to.
+    pub fn pool(&self) -> &Pool {
+        &self.0.heap.pool
+    }
+
+    /// Its cache.
+    pub fn cache(&self) -> &MemoryCache {
+        &self.0.cache
+    }
+
+    /// A buffer of `len` zeros.
+    pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        self.uninit(len)?.init_zeroed()
+    }
+
+    /// A buffer of `len` copies of `value`.
+    pub fn filled<T: Pod>(&self, len: usize, value: T) -> Result<Buffer<T>> {
+        self.uninit(len)?.init_filled(value)
+    }
+
+    /// A buffer that holds a copy of `data`.
+    pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
+        self.copy_of(data)
+    }
+
+    /// A buffer that holds a copy of `source`, which can be a buffer of any GPU.
+    pub fn copy_of<T: Pod>(&self, source: &(impl Source<T> + ?Sized)) -> Result<Buffer<T>> {
+        self.uninit(source.origin().len())?.init_from(source)
+    }
+
+    /// A buffer of `len` elements for a kernel to write. No work uses its memory.
+    #[inline]
+    pub fn uninit<T: Pod>(&self, len: usize) -> Result<Buffer<MaybeUninit<T>>> {
+        self.allocate(len, None)
+    }
+
+    /// Like [`uninit`](Self::uninit), in the order of `queue`: it may get the memory of a dropped
+    /// buffer that earlier launches on that queue still use.
+    ///
+    /// So a loop that allocates, launches and drops runs in constant memory, and never waits. Any
+    /// other use of the buffer waits for those launches.
+    #[doc(alias = "hipMallocAsync")]
+    #[inline]
+    pub fn uninit_on<T: Pod>(
+        &self,
+        queue: &impl QueueOrder,
+        len: usize,
+    ) -> Result<Buffer<MaybeUninit<T>>> {
+        // Atomics do not wait for launches, so they would reach those of the last buffer.
+        self.allocate(len, (!self.0.heap.site.is_coherent()).then(|| queue.timeline()))
+    }
+
+    #[inline]
+    fn allocate<T>(&self, len: usize, queue: Option<&Timeline>) -> Result<Buffer<MaybeUninit<T>>> {
+        let request = self.request::<T>(len)?;
+        let cached = (request.bytes > 0).then(|| self.0.cache.take(&self.0.heap, request, queue));
+        let block = match cached.flatten() {
+            Some(block) => block,
+            None => self.obtain(request)?,
+        };
+        // SAFETY: the block suits the request, and any bytes are a `MaybeUninit`.
+        Ok(unsafe { Buffer::from_block(block, self, len) })
+    }
+
+    #[cold]
+    fn obtain(&self, request: Request) -> Result<Box<Block>> {
+        match request.bytes {
+            0 => Ok(Block::empty(self.0.heap.site.clone(), request.alignment)),
+            _ => self.0.cache.obtain(&self.0.heap, request, self.wait()),
+        }
+    }
+
+    /// Like [`uninit`](Self::uninit), in an allocation that no other buffer shares or inherits.
+    pub(crate) fn uninit_alone<T>(&self, len: usize) -> Result<Buffer<MaybeUninit<T>>> {
+        let request = self.request::<T>(len)?;
+        let request = Request { bytes: request.bytes.max(1), ..request };
+        let block = self.0.cache.make(&self.0.heap, request, Fit::Alone, self.wait())?;
+        // SAFETY: the block suits the request, and any bytes are a `MaybeUninit`.
+        Ok(unsafe { Buffer::from_block(block, self, len) })
+    }
+
+    #[inline]
+    fn request<T>(&self, len: usize) -> Result<Request> {
+        Ok(Request {
+            bytes: size_of_array::<T>(len)?,
+            alignment: self.0.alignment.max(align_of::<T>()),
+        })
+    }
+
+    /// Takes back the block of a dropped buffer.
+    #[inline]
+    pub(crate) fn give(&self, block: Box<Block>) {
+        self.0.cache.give(block);
+    }
+
+    /// The same in another site.
+    pub(crate) fn at(&self, site: Site) -> Self {
+        Self(Arc::new(self.varied(self.0.cache.heap(site, false), self.0.alignment)))
+    }
+
+    /// An allocator of the memory of `gpu`, with this one's cache and timeout.
+    fn for_other_gpu(&self, gpu: &Agent) -> Result<Self> {
+        let (site, alignment) = Placement::device().resolve(gpu)?;
+        let like = self.varied(self.0.cache.heap(site, false), alignment);
+        Ok(Self(Arc::new(Inner { engine: Engine::of(gpu), ..like })))
+    }
+
+    /// An allocator of pinned host memory that both this GPU and `peer` reach.
+    pub(crate) fn staging(&self, peer: &Agent) -> Result<Self> {
+        let mut known = lock(&self.0.staging);
+        if let Some((_, staging)) = known.iter().find(|(gpu, _)| gpu == peer) {
+            return Ok(staging.clone());
+        }
+        let placement = Placement::host().grain(Grain::Fine).shared_with(peer);
+        let (site, alignment) = placement.resolve(self.gpu())?;
+        let staging = Self(Arc::new(self.varied(self.0.cache.heap(site, true), alignment)));
+        known.push((peer.clone(), staging.clone()));
+        Ok(staging)
+    }
+
+    /// Its GPU, and the peers that its placement shares with.
+    pub(crate) fn gpus(&self) -> &[Agent] {
+        &self.0.heap.site.gpus
+    }
+
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.0.engine
+    }
+
+    /// The wait of a call that starts now.
+    pub(crate) fn wait(&self) -> Wait {
+        self.0.timeout.into()
+    }
+}
+
+/// The size in bytes of `len` elements, if an array can have it.
+#[inline]
+pub(crate) fn size_of_array<T>(len: usize) -> Result<usize> {
+    match len.checked_mul(size_of::<T>()) {
+        Some(bytes) if isize::try_from(bytes).is_ok() => Ok(bytes),
+        _ => Err(Error::SizeOverflow { len, element_size: size_of::<T>() }),
+    }
+}
+
+impl fmt::Debug for Allocator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Allocator({} for {})", self.pool(), self.gpu())
+    }
+}

@@ -1,0 +1,157 @@
+//! Buffers in the caller's own host memory.
+
+use std::any::{self, Any};
+use std::fs::{self, File};
+use std::path::Path;
+use std::ptr::{self, NonNull};
+use std::{fmt, io};
+
+use bytemuck::Pod;
+use hsa_agents::Agent;
+use hsa_core::error::{BufferError, Rejected};
+use hsa_core::tracking::Access;
+use hsa_core::{Error, Result, Status};
+use memmap2::MmapOptions;
+
+use crate::block::{Backing, Foreign};
+use crate::site::Site;
+use crate::{Allocator, Block, Buffer, Grain, Pool};
+
+/// Keeps a value in place while GPUs have its memory.
+struct Pinned<O> {
+    /// First, so that the memory is unlocked before it is freed.
+    lock: Option<Lock>,
+    owner: Lent<O>,
+}
+
+impl<O: Send + 'static> Foreign for Pinned<O> {}
+
+/// A box that can move while its contents are borrowed.
+struct Lent<O>(NonNull<O>);
+
+// SAFETY: it owns the value, as a box would.
+unsafe impl<O: Send> Send for Lent<O> {}
+// SAFETY: a shared one gives no access to the value.
+unsafe impl<O> Sync for Lent<O> {}
+
+impl<O> Lent<O> {
+    fn into_inner(self) -> O {
+        let owner = std::mem::ManuallyDrop::new(self).0;
+        // SAFETY: it came from a box, and is not dropped again.
+        *unsafe { Box::from_raw(owner.as_ptr()) }
+    }
+}
+
+impl<O> Drop for Lent<O> {
+    fn drop(&mut self) {
+        // SAFETY: it came from a box.
+        drop(unsafe { Box::from_raw(self.0.as_ptr()) });
+    }
+}
+
+/// Host pages that ROCr has mapped for GPUs.
+struct Lock {
+    gpu: Agent,
+    host_address: usize,
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        let host = ptr::without_provenance_mut(self.host_address);
+        // SAFETY: we locked it, and no work uses it any more.
+        unsafe { self.gpu.api().hsa_amd_memory_unlock(host) };
+    }
+}
+
+impl Allocator {
+    /// Makes a buffer of the memory of `owner`, such as a `Vec`, with no copy.
+    ///
+    /// This allocator's GPUs reach it across the bus, and copies to and from it need no staging.
+    /// The buffer keeps `owner` until [`unpin`](Buffer::unpin), or until it is dropped and its work
+    /// has finished. Pinning is slow, so it pays for memory that is large or used often.
+    #[doc(alias = "hsa_amd_memory_lock", alias = "hipHostRegister")]
+    pub fn pin<T: Pod, O>(&self, owner: O) -> Result<Buffer<T>, Rejected<O>>
+    where
+        O: AsMut<[T]> + Send + 'static,
+    {
+        let mut owner = Lent(NonNull::from(Box::leak(Box::new(owner))));
+        // SAFETY: nothing else touches the value until this borrow has ended, with the buffer.
+        let memory = NonNull::from(unsafe { owner.0.as_mut() }.as_mut());
+        let (host, bytes) = (memory.cast::<u8>(), memory.len() * size_of::<T>());
+        let (mut block, lock) = match self.lock(host, bytes) {
+            Ok(locked) => locked,
+            Err(error) => return Err(Rejected::new(owner.into_inner(), error)),
+        };
+        block.backing = Backing::Foreign(Box::new(Pinned { lock, owner }));
+        // SAFETY: the block is these elements, and keeps them.
+        Ok(unsafe { Buffer::from_block(block, self, memory.len()) })
+    }
+
+    /// Maps a file and [pins](Self::pin) it. Writes to the buffer do not reach the file.
+    ///
+    /// # Safety
+    ///
+    /// Nothing changes or truncates the file while the buffer, or work on it, lasts.
+    pub unsafe fn pin_file(&self, path: impl AsRef<Path>) -> Result<Buffer<u8>> {
+        let path = path.as_ref();
+        let map = || {
+            // Opening a pipe would block.
+            if !fs::metadata(path)?.is_file() {
+                return Err(io::Error::other("it is not a regular file"));
+            }
+            // SAFETY: the caller's promise. The driver pins only pages that it may write to.
+            unsafe { MmapOptions::new().map_copy(&File::open(path)?) }
+        };
+        let map =
+            map().map_err(|error| self.pin_error(format_args!("the file {path:?}"), error))?;
+        Ok(self.pin(map)?)
+    }
+
+    fn lock(&self, host: NonNull<u8>, bytes: usize) -> Result<(Box<Block>, Option<Lock>)> {
+        let (gpu, gpus) = (self.gpu(), self.gpus().to_vec());
+        let mut handles: Vec<_> = gpus.iter().map(Agent::raw).collect();
+        let cpu = Pool::on_host(gpu, Grain::Fine)?.owner().clone();
+        // ROCr's releases differ in the grain, so no more than coarse is relied on.
+        let site = Site::foreign(cpu, Grain::Coarse, gpus).into();
+        if bytes == 0 {
+            return Ok((Block::new(host, 0, site, Backing::Nothing), None));
+        }
+        let (list, count, mut mapped) = (handles.as_mut_ptr(), handles.len() as _, ptr::null_mut());
+        // SAFETY: the memory is ours, and the list has `count` agents.
+        let status = unsafe {
+            gpu.api().hsa_amd_memory_lock(host.as_ptr().cast(), bytes, list, count, &mut mapped)
+        };
+        let mapped = Status::check(status)
+            .and_then(|()| NonNull::new(mapped.cast()).ok_or(Status::INVALID_ALLOCATION))
+            .map_err(|status| self.pin_error(format_args!("{bytes} bytes at {host:p}"), status))?;
+        let mut block = Block::new(mapped, bytes, site, Backing::Nothing);
+        block.host = Some(host);
+        Ok((block, Some(Lock { gpu: gpu.clone(), host_address: host.addr().get() })))
+    }
+
+    fn pin_error(&self, subject: impl fmt::Display, reason: impl fmt::Display) -> Error {
+        let (subject, reason) = (subject.to_string(), reason.to_string());
+        Error::Pin { subject, agent: self.gpu().to_string(), reason }
+    }
+}
+
+impl<T> Buffer<T> {
+    /// Waits for all work on the buffer, and gives back what [`Allocator::pin`] took.
+    pub fn unpin<O: Send + 'static>(self) -> Result<O, Rejected<Self>> {
+        let is_owner = |keeper: &dyn Any| keeper.is::<Pinned<O>>();
+        if !matches!(&self.block().backing, Backing::Foreign(keeper) if is_owner(&**keeper)) {
+            return Err(Rejected::new(
+                self,
+                BufferError::NotPinned { owner: any::type_name::<O>() },
+            ));
+        }
+        if let Err(error) = self.block().uses.wait(Access::Write, self.allocator().wait()) {
+            return Err(Rejected::new(self, error));
+        }
+        let Backing::Foreign(keeper) = self.into_block().backing else { unreachable!("it was") };
+        let pinned = (keeper as Box<dyn Any>).downcast::<Pinned<O>>().expect("it was one");
+        let Pinned { lock, owner } = *pinned;
+        drop(lock);
+        Ok(owner.into_inner())
+    }
+}

@@ -1,0 +1,195 @@
+//! Raw pointers, for runtimes that track lifetimes themselves.
+
+use std::collections::HashMap;
+use std::mem::MaybeUninit;
+use std::ptr::{self, NonNull};
+use std::slice;
+use std::sync::Mutex;
+
+use bytemuck::Pod;
+use hsa_core::error::BufferError;
+use hsa_core::tracking::Uses;
+use hsa_core::{Completion, Error, Result, lock};
+
+use super::size_of_array;
+use crate::block::Backing;
+use crate::site::Site;
+use crate::{Allocator, Block, Buffer, Grain, PointerInfo, PointerKind};
+
+/// The buffers behind the pointers that are out, by address. Each keeps the cache alive.
+#[derive(Default)]
+pub(super) struct Untracked(Mutex<HashMap<usize, Buffer<MaybeUninit<u8>>>>);
+
+impl Allocator {
+    /// Takes `bytes` of uninitialised memory from the cache, until [`free_raw`](Self::free_raw).
+    /// Each call gives another address, also for no bytes.
+    #[doc(alias = "hipMalloc")]
+    pub fn allocate_raw(&self, bytes: usize) -> Result<NonNull<u8>> {
+        let buffer = self.uninit::<u8>(bytes.max(1))?;
+        let address = buffer.block().address;
+        lock(&self.0.untracked.0).insert(address.addr().get(), buffer);
+        Ok(address)
+    }
+
+    /// Gives back memory from [`allocate_raw`](Self::allocate_raw) of any allocator with this
+    /// cache. It is not reused before the work in `after` has finished. This does not wait.
+    ///
+    /// # Safety
+    ///
+    /// Nothing uses the memory any more, but for that work.
+    #[doc(alias = "hipFree")]
+    pub unsafe fn free_raw(&self, pointer: NonNull<u8>, after: &[Completion]) -> Result<()> {
+        let buffer = lock(&self.0.untracked.0).remove(&pointer.addr().get());
+        let reason = "is not from this GPU handle's allocate_raw, or was freed before";
+        let mut buffer = buffer.ok_or_else(|| bad_pointer(pointer.as_ptr(), reason))?;
+        if !after.is_empty() {
+            buffer.block_mut().uses = Uses::until(after.iter().cloned());
+        }
+        Ok(())
+    }
+
+    /// Starts a copy of `bytes` that runs after the work in `after`.
+    ///
+    /// Either end can be memory of any GPU, pinned memory or ordinary host memory. The call waits
+    /// for a copy to ordinary memory, and has read one from ordinary memory when it returns.
+    ///
+    /// # Safety
+    ///
+    /// Both ends have that many bytes, and do not overlap. Those of `from` are initialised. Until
+    /// the copy has finished, also after a timeout, both stay allocated, nothing else writes
+    /// `from`, and nothing else uses `to`.
+    #[doc(alias = "hipMemcpyAsync")]
+    pub unsafe fn copy_raw(
+        &self,
+        to: *mut u8,
+        from: *const u8,
+        bytes: usize,
+        after: &[Completion],
+    ) -> Result<Completion> {
+        if size_of_array::<u8>(bytes)? == 0 {
+            return Ok(Completion::finished());
+        }
+        let from = from.cast_mut();
+        // SAFETY: the caller vouches for both ends, and what ROCr does not know is the host's.
+        unsafe {
+            match (self.wrap::<u8>(to, bytes, after)?, self.wrap::<u8>(from, bytes, after)?) {
+                (Some(mut to), Some(from)) => return to.copy_from_async(&from),
+                (Some(mut to), None) => {
+                    // That work may be what writes the source.
+                    self.wait_for(after)?;
+                    return to.copy_from_async(slice::from_raw_parts(from, bytes));
+                }
+                (None, Some(from)) => {
+                    self.wait_for(after)?;
+                    to.write_bytes(0, bytes);
+                    from.copy_to(slice::from_raw_parts_mut(to, bytes))?;
+                }
+                (None, None) => {
+                    self.wait_for(after)?;
+                    ptr::copy_nonoverlapping(from, to, bytes);
+                }
+            }
+        }
+        Ok(Completion::finished())
+    }
+
+    /// Starts to fill `bytes` with `pattern`, after the work in `after`.
+    ///
+    /// # Safety
+    ///
+    /// As for the destination of [`copy_raw`](Self::copy_raw).
+    #[doc(alias = "hipMemsetAsync")]
+    pub unsafe fn fill_raw(
+        &self,
+        to: *mut u8,
+        bytes: usize,
+        pattern: &[u8],
+        after: &[Completion],
+    ) -> Result<Completion> {
+        // SAFETY: the caller's promise.
+        unsafe { self.borrow_after::<u8>(to, bytes, after) }?.fill_pattern_async(pattern)
+    }
+
+    /// A buffer over `len` elements that someone else allocated or pinned through ROCr, such as
+    /// HIP. Work on the buffer is tracked, and dropping it frees nothing.
+    ///
+    /// # Safety
+    ///
+    /// The elements are initialised. They stay allocated, and nothing else uses them, until the
+    /// buffer is gone and its work has finished.
+    pub unsafe fn borrow_raw<T: Pod>(&self, pointer: *mut T, len: usize) -> Result<Buffer<T>> {
+        // SAFETY: the caller's promise.
+        unsafe { self.borrow_after(pointer, len, &[]) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`wrap`](Self::wrap).
+    unsafe fn borrow_after<T: Pod>(
+        &self,
+        pointer: *mut T,
+        len: usize,
+        after: &[Completion],
+    ) -> Result<Buffer<T>> {
+        if size_of_array::<T>(len)? == 0 {
+            return self.zeros(len);
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.wrap(pointer, len, after) }?
+            .ok_or_else(|| bad_pointer(pointer.cast(), "is not memory that ROCr knows"))
+    }
+
+    /// A buffer that the work in `after` writes, or `None` if ROCr does not know the memory.
+    ///
+    /// # Safety
+    ///
+    /// As for [`borrow_raw`](Self::borrow_raw), once that work has finished.
+    unsafe fn wrap<T: Pod>(
+        &self,
+        pointer: *mut T,
+        len: usize,
+        after: &[Completion],
+    ) -> Result<Option<Buffer<T>>> {
+        let (start, bytes) = (pointer.cast::<u8>(), size_of_array::<T>(len)?);
+        if start.is_null() || !pointer.is_aligned() {
+            return Err(bad_pointer(start, "is null or misaligned"));
+        }
+        let Some(info) = PointerInfo::of(self.gpu().instance(), start)? else { return Ok(None) };
+        let offset = info.offset_of(start);
+        let left = info.size.map(|size| size.saturating_sub(offset));
+        if let Some(left) = left.filter(|&left| left < bytes) {
+            // Ordinary memory can begin in a page that was pinned for something else.
+            if info.kind == PointerKind::LOCKED {
+                return Ok(None);
+            }
+            return Err(bad_pointer(start, format!("has {left} bytes after it, not {bytes}")));
+        }
+
+        let at = |base: *mut u8| NonNull::new(base).map(|base| base.as_ptr().wrapping_add(offset));
+        let [address, host] = [info.gpu_base, info.host_base].map(|base| NonNull::new(at(base)?));
+        let owner = info.owner.unwrap_or_else(|| self.gpu().clone());
+        let site = Site::foreign(owner, info.grain.unwrap_or(Grain::Coarse), info.gpus);
+        let allocator = match site.gpus.first() {
+            _ if site.gpus.contains(self.gpu()) => self.clone(),
+            // Each buffer is reached by the GPU whose engine copies it.
+            Some(other) => self.for_other_gpu(other)?,
+            None if site.is_on_host => return Ok(None),
+            None => return Err(bad_pointer(start, "is mapped for no GPU")),
+        };
+        let address = address.ok_or_else(|| bad_pointer(start, "has no address on a GPU"))?;
+        let host = host.filter(|_| site.is_on_host);
+        let mut block = Block::new(address, bytes, site.into(), Backing::Nothing);
+        (block.host, block.uses) = (host, Uses::until(after.iter().cloned()));
+        // SAFETY: the block is these elements, and the caller keeps them.
+        Ok(Some(unsafe { Buffer::from_block(block, &allocator, len) }))
+    }
+
+    fn wait_for(&self, work: &[Completion]) -> Result<()> {
+        let wait = self.wait();
+        work.iter().try_for_each(|work| work.wait(wait))
+    }
+}
+
+fn bad_pointer(pointer: *const u8, reason: impl Into<String>) -> Error {
+    BufferError::Pointer { address: pointer.addr(), reason: reason.into() }.into()
+}

@@ -1,0 +1,147 @@
+//! A buffer's copies and fills, checked and turned into bytes.
+
+use std::ops::RangeBounds;
+
+use bytemuck::Pod;
+use hsa_core::error::BufferError;
+use hsa_core::{Completion, Error, Result};
+
+use super::{Elements, Origin, Source};
+use crate::Rect;
+use crate::copy::{self, Pace, Plan};
+
+/// Each copy and fill comes after the launches and copies that conflict with it, and later ones
+/// come after it.
+///
+/// The plain forms wait until they are done. Those that end in `_async` wait on the device instead,
+/// and the buffers keep their memory until then. One from ordinary host memory has read that when
+/// it returns, and so waits for all but its last 32 MiB.
+impl<T: Pod> Elements<T> {
+    /// Replaces the elements with those of `source`, which is as long.
+    #[doc(alias = "upload", alias = "hipMemcpy")]
+    pub fn copy_from(&mut self, source: &(impl Source<T> + ?Sized)) -> Result<()> {
+        self.copy_all(source.origin(), self.blocking()).map(drop)
+    }
+
+    /// Starts a [`copy_from`](Self::copy_from). To download, start one on a buffer in
+    /// [host](crate::Placement::host) or [pinned](crate::Allocator::pin) memory.
+    pub fn copy_from_async(&mut self, source: &(impl Source<T> + ?Sized)) -> Result<Completion> {
+        self.copy_all(source.origin(), self.asynchronous())
+    }
+
+    /// Copies a box of elements from `source`.
+    #[doc(alias = "hipMemcpy2D", alias = "hipMemcpy3D")]
+    pub fn copy_rect_from<const N: usize>(
+        &mut self,
+        source: &(impl Source<T> + ?Sized),
+        rect: Rect<N>,
+    ) -> Result<()> {
+        let origin = source.origin();
+        let plan = rect.plan::<T>(self.len(), origin.len())?;
+        self.copy_by(origin, plan, self.blocking()).map(drop)
+    }
+
+    /// Starts a [`copy_rect_from`](Self::copy_rect_from).
+    pub fn copy_rect_from_async<const N: usize>(
+        &mut self,
+        source: &(impl Source<T> + ?Sized),
+        rect: Rect<N>,
+    ) -> Result<Completion> {
+        let origin = source.origin();
+        let plan = rect.plan::<T>(self.len(), origin.len())?;
+        self.copy_by(origin, plan, self.asynchronous())
+    }
+
+    /// Copies the elements in `from` to those that start at `to`. The two may overlap.
+    pub fn copy_within(&mut self, from: impl RangeBounds<usize>, to: usize) -> Result<()> {
+        let from = self.check_range(from)?;
+        let (end, len) = (to as u128 + from.len() as u128, self.len());
+        if end > len as u128 {
+            return Err(BufferError::OutOfRange { start: to as u128, end, len }.into());
+        }
+        let [to, from, bytes] = [to, from.start, from.len()].map(|count| count * size_of::<T>());
+        let pace = self.blocking();
+        copy::within(&mut self.bytes_mut(), to, from, bytes, pace)
+    }
+
+    /// Copies the elements to `data`, which is as long.
+    #[doc(alias = "download")]
+    pub fn copy_to(&self, data: &mut [T]) -> Result<()> {
+        check_lengths(data.len(), self.len())?;
+        self.download(data, Plan::linear(self.size()))
+    }
+
+    /// Copies a box of elements to `data`.
+    pub fn copy_rect_to<const N: usize>(&self, data: &mut [T], rect: Rect<N>) -> Result<()> {
+        let plan = rect.plan::<T>(data.len(), self.len())?;
+        self.download(data, plan)
+    }
+
+    /// A copy of the elements on the heap.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        let mut data = Vec::new();
+        // A GPU can have more memory than its host.
+        data.try_reserve_exact(self.len()).map_err(|_| Error::HostMemory { bytes: self.size() })?;
+        data.resize(self.len(), T::zeroed());
+        self.copy_to(&mut data)?;
+        Ok(data)
+    }
+
+    /// Sets every element to `value`.
+    #[doc(alias = "hipMemset")]
+    pub fn fill(&mut self, value: T) -> Result<()> {
+        let pace = self.blocking();
+        copy::fill(&mut self.bytes_mut(), bytemuck::bytes_of(&value), pace).map(drop)
+    }
+
+    /// Starts a [`fill`](Self::fill).
+    pub fn fill_async(&mut self, value: T) -> Result<Completion> {
+        let pace = self.asynchronous();
+        copy::fill(&mut self.bytes_mut(), bytemuck::bytes_of(&value), pace)
+    }
+
+    fn copy_all(&mut self, origin: Origin<'_, T>, pace: Pace) -> Result<Completion> {
+        check_lengths(self.len(), origin.len())?;
+        self.copy_by(origin, Plan::linear(self.size()), pace)
+    }
+
+    fn copy_by(&mut self, origin: Origin<'_, T>, plan: Plan, pace: Pace) -> Result<Completion> {
+        let to = &mut self.bytes_mut();
+        match origin {
+            _ if plan.is_empty() => Ok(Completion::finished()),
+            Origin::Heap(data) => copy::upload(to, bytemuck::cast_slice(data), plan, pace),
+            Origin::Buffer(from) => copy::between(to, &from.bytes(), plan, pace),
+        }
+    }
+
+    fn download(&self, data: &mut [T], plan: Plan) -> Result<()> {
+        if plan.is_empty() {
+            return Ok(());
+        }
+        copy::download(bytemuck::cast_slice_mut(data), &self.bytes(), plan, self.allocator().wait())
+    }
+
+    fn blocking(&self) -> Pace {
+        Pace { blocks: true, wait: self.allocator().wait() }
+    }
+
+    fn asynchronous(&self) -> Pace {
+        Pace { blocks: false, ..self.blocking() }
+    }
+}
+
+impl Elements<u8> {
+    /// Repeats `pattern` over the bytes, a whole number of times.
+    pub fn fill_pattern(&mut self, pattern: &[u8]) -> Result<()> {
+        copy::fill(self, pattern, self.blocking()).map(drop)
+    }
+
+    /// Starts a [`fill_pattern`](Self::fill_pattern).
+    pub fn fill_pattern_async(&mut self, pattern: &[u8]) -> Result<Completion> {
+        copy::fill(self, pattern, self.asynchronous())
+    }
+}
+
+fn check_lengths(to: usize, from: usize) -> Result<(), BufferError> {
+    if to == from { Ok(()) } else { Err(BufferError::LengthMismatch { from, to }) }
+}

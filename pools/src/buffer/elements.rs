@@ -1,0 +1,133 @@
+//! What buffers and their sub-ranges have in common.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ptr::{self, NonNull};
+
+use hsa_agents::Agent;
+use hsa_core::tracking::Access;
+use hsa_core::{Result, Wait};
+
+use crate::{Allocator, Block, Grain, Pool};
+
+/// A run of elements in a block. Whatever holds it says of which type, and who may use them.
+#[derive(Clone, Copy)]
+pub(super) struct Part {
+    pub(super) block: NonNull<Block>,
+    /// Where the GPUs find the first.
+    pub(super) address: *mut u8,
+    pub(super) len: usize,
+}
+
+// SAFETY: a block can be shared and sent, and its memory is used only under its holder's borrows.
+unsafe impl Send for Part {}
+// SAFETY: as above.
+unsafe impl Sync for Part {}
+
+/// Some or all elements of a [`Buffer`](crate::Buffer). Like a slice, it is always borrowed.
+///
+/// Work is tracked for the whole buffer, so a use of one range comes after conflicting uses of any
+/// other.
+///
+/// A call that waits gives up at its allocator's timeout. If a write fails part of the way, the
+/// elements are a mixture of old and new values.
+#[repr(C)]
+pub struct Elements<T> {
+    pub(super) part: Part,
+    element: PhantomData<T>,
+    /// Having no fixed size, it cannot be swapped out of the buffer or the borrow that it is in.
+    _unsized: [()],
+}
+
+impl<T> Elements<T> {
+    /// # Safety
+    ///
+    /// `part` is values of `T` in a buffer that is borrowed for as long as `part` is.
+    #[inline(always)]
+    pub(super) unsafe fn of(part: &Part) -> &Self {
+        let wide = ptr::slice_from_raw_parts(ptr::from_ref(part), 0) as *const Self;
+        // SAFETY: `part` is the first field, and the others take no space.
+        unsafe { &*wide }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`of`](Self::of), and that is the buffer's only borrow.
+    #[inline(always)]
+    pub(super) unsafe fn of_mut(part: &mut Part) -> &mut Self {
+        let wide = ptr::slice_from_raw_parts_mut(ptr::from_mut(part), 0) as *mut Self;
+        // SAFETY: `part` is the first field, and the others take no space.
+        unsafe { &mut *wide }
+    }
+
+    /// The number of elements.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.part.len
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Their size in bytes.
+    pub fn size(&self) -> usize {
+        self.len() * size_of::<T>()
+    }
+
+    /// The address for GPUs. Work that uses it is not tracked, and the host may be unable to
+    /// dereference it.
+    #[inline(always)]
+    pub fn as_ptr(&self) -> *mut T {
+        self.part.address.cast()
+    }
+
+    /// The allocator that made the buffer, or took its memory in.
+    pub fn allocator(&self) -> &Allocator {
+        self.block().allocator()
+    }
+
+    /// The pool that the memory came from, unless it was pinned, imported or borrowed.
+    pub fn pool(&self) -> Option<&Pool> {
+        self.block().site.pool.as_ref()
+    }
+
+    /// The grain of the memory.
+    pub fn grain(&self) -> Grain {
+        self.block().site.grain
+    }
+
+    /// The GPUs whose kernels may use the buffer.
+    pub fn gpus(&self) -> &[Agent] {
+        &self.block().site.gpus
+    }
+
+    /// Waits until the work that writes the buffer has finished.
+    pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
+        self.block().uses.wait(Access::Read, wait.into())
+    }
+
+    /// Waits until all work on the buffer has finished, also that which only reads it.
+    pub fn wait_idle(&self, wait: impl Into<Wait>) -> Result<()> {
+        self.block().uses.wait(Access::Write, wait.into())
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn block(&self) -> &Block {
+        // SAFETY: the buffer that owns the block is borrowed for as long as `self` is.
+        unsafe { self.part.block.as_ref() }
+    }
+
+    pub(super) fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let memory = format_args!("{}", self.block().site);
+        f.debug_struct(name).field("len", &self.len()).field("memory", &memory).finish()
+    }
+}
+
+impl<T> fmt::Debug for Elements<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.describe("Elements", f)
+    }
+}

@@ -1,0 +1,51 @@
+//! Letting other GPUs, and other processes, have a buffer.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use hsa_agents::Agent;
+use hsa_core::Result;
+
+use super::Buffer;
+use crate::Allocation;
+use crate::block::{Backing, no_late_grant};
+
+impl<T: Pod> Buffer<T> {
+    /// Lets the kernels of `peer` use the buffer too. Earlier grants stay, and no other buffer gets
+    /// this one.
+    ///
+    /// A buffer of up to 2 MiB shares its pages with others. So it waits for its work and moves,
+    /// and its [address](crate::Elements::as_ptr) changes.
+    /// [`Placement::shared_with`](crate::Placement::shared_with) grants from the start.
+    #[doc(alias = "hsa_amd_agents_allow_access")]
+    pub fn grant(&mut self, peer: &Agent) -> Result<()> {
+        if self.gpus().contains(peer) {
+            return Ok(());
+        }
+        let site = (*self.block().site).clone().with_gpu(peer)?;
+        match &self.block().backing {
+            Backing::Whole(reserved) => reserved.allocation.widen(peer)?,
+            Backing::Foreign(keeper) => keeper.grant(&site.gpus)?,
+            Backing::Nothing if site.pool.is_none() => return Err(no_late_grant()),
+            Backing::Nothing | Backing::Span { .. } => {
+                *self = self.allocator().at(site).copy_of(self)?;
+                return Ok(());
+            }
+        }
+        let block = self.block_mut();
+        block.site = Arc::new(site);
+        block.slot.iter_mut().for_each(|slot| slot.class = None);
+        Ok(())
+    }
+
+    /// An allocation that holds this buffer alone and will never hold another, for which a small
+    /// buffer moves. `None` if the memory is not from a pool.
+    pub(crate) fn isolate(&mut self) -> Result<Option<&Allocation>> {
+        if self.pool().is_some() && self.block().own_allocation().is_none() {
+            let allocator = self.allocator().at((*self.block().site).clone());
+            *self = allocator.uninit_alone(self.len())?.init_from(self)?;
+        }
+        self.block_mut().slot.iter_mut().for_each(|slot| slot.class = None);
+        Ok(self.block().own_allocation())
+    }
+}

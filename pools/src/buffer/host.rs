@@ -1,0 +1,117 @@
+//! The CPU's use of a buffer in place.
+
+use std::slice;
+use std::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, AtomicU64};
+
+use bytemuck::Pod;
+use hsa_core::error::BufferError;
+use hsa_core::tracking::Access;
+use hsa_core::{Result, Wait};
+
+use super::Elements;
+
+impl<T> Elements<T> {
+    /// Whether the CPU uses the memory in place: it is the host's, or behind a coherent link as on
+    /// an MI300A. A large PCIe BAR does not count.
+    pub fn is_host_visible(&self) -> bool {
+        self.block().host.is_some()
+    }
+
+    pub(super) fn host_ptr(&self) -> Option<*mut T> {
+        let block = self.block();
+        let offset = self.as_ptr().addr() - block.address.addr().get();
+        Some(block.host?.as_ptr().wrapping_add(offset).cast())
+    }
+
+    fn require_host_ptr(&self) -> Result<*mut T> {
+        let hidden = || BufferError::NotHostVisible { memory: self.block().site.to_string() };
+        Ok(self.host_ptr().ok_or_else(hidden)?)
+    }
+}
+
+impl<T: Pod> Elements<T> {
+    /// The elements in place, after the work that writes the buffer has finished.
+    ///
+    /// The buffer must be [host-visible](Self::is_host_visible).
+    pub fn host_slice(&self) -> Result<&[T]> {
+        self.host_slice_by(self.allocator().wait())
+    }
+
+    /// The elements in place, to write, after all work on the buffer has finished.
+    ///
+    /// The buffer must be [host-visible](Self::is_host_visible).
+    pub fn host_slice_mut(&mut self) -> Result<&mut [T]> {
+        self.host_slice_mut_by(self.allocator().wait())
+    }
+
+    /// Shows `read` the elements: in place if they are host-visible, and otherwise a copy.
+    pub fn inspect<R>(&self, read: impl FnOnce(&[T]) -> R) -> Result<R> {
+        Ok(if self.is_host_visible() { read(self.host_slice()?) } else { read(&self.to_vec()?) })
+    }
+
+    /// Lets `change` write the elements: in place if they are host-visible, and otherwise in a copy
+    /// that is then written back.
+    pub fn modify<R>(&mut self, change: impl FnOnce(&mut [T]) -> R) -> Result<R> {
+        if self.is_host_visible() {
+            return Ok(change(self.host_slice_mut()?));
+        }
+        let mut copy = self.to_vec()?;
+        let result = change(&mut copy);
+        self.copy_from(&copy)?;
+        Ok(result)
+    }
+
+    pub(crate) fn host_slice_by(&self, wait: Wait) -> Result<&[T]> {
+        let start = self.require_host_ptr()?;
+        self.block().uses.wait(Access::Read, wait)?;
+        // SAFETY: the CPU reaches these aligned elements, and mapped memory is never uninitialised
+        // as Rust means it. No work writes them, and none can start while the buffer is shared.
+        Ok(unsafe { slice::from_raw_parts(start, self.len()) })
+    }
+
+    pub(crate) fn host_slice_mut_by(&mut self, wait: Wait) -> Result<&mut [T]> {
+        let start = self.require_host_ptr()?;
+        self.block().uses.prepare_host_write(wait)?;
+        // SAFETY: as above. No work uses them at all, and this is the buffer's only borrow.
+        Ok(unsafe { slice::from_raw_parts_mut(start, self.len()) })
+    }
+}
+
+/// An integer that the host and a kernel can change at once. See [`Elements::atomics`].
+pub trait AtomicInteger: Pod + Sealed {
+    /// Its type in [`std::sync::atomic`].
+    type Atomic;
+}
+
+/// The layout of `Atomic` is trusted, so other crates cannot implement the trait.
+pub trait Sealed {}
+
+macro_rules! atomic_integers {
+    ($($integer:ty => $atomic:ty),*) => {$(
+        impl Sealed for $integer {}
+
+        impl AtomicInteger for $integer {
+            type Atomic = $atomic;
+        }
+    )*};
+}
+atomic_integers!(u32 => AtomicU32, i32 => AtomicI32, u64 => AtomicU64, i64 => AtomicI64);
+
+impl<T: AtomicInteger> Elements<T> {
+    /// The elements as atomics: the way to talk to a running kernel. This waits for copies, and not
+    /// for launches.
+    ///
+    /// The buffer must be fine-grained and host-visible, as
+    /// [`Placement::coherent`](crate::Placement::coherent) makes it. Whoever launched a kernel on
+    /// it has promised that the kernel is ready for this.
+    pub fn atomics(&mut self) -> Result<&[T::Atomic]> {
+        let block = self.block();
+        if !block.site.is_coherent() {
+            return Err(BufferError::NotCoherent { memory: block.site.to_string() }.into());
+        }
+        block.uses.wait_for_jobs(self.allocator().wait())?;
+        // SAFETY: the CPU reaches these elements, which have the atomics' layout. The unique borrow
+        // shuts out copies and the host's plain accesses, and atomics may change at any time.
+        Ok(unsafe { slice::from_raw_parts(self.require_host_ptr()?.cast(), self.len()) })
+    }
+}

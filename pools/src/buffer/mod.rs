@@ -1,0 +1,128 @@
+//! Typed memory that knows which work is using it.
+
+mod copies;
+mod elements;
+mod grant;
+mod host;
+mod slice;
+mod source;
+mod uninit;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+
+use bytemuck::Pod;
+use hsa_core::Result;
+use hsa_core::error::Rejected;
+
+pub use self::elements::Elements;
+use self::elements::Part;
+pub use self::host::AtomicInteger;
+pub use self::slice::{Slice, SliceMut};
+pub(crate) use self::source::Origin;
+pub use self::source::Source;
+use crate::{Allocator, Block};
+
+/// An array of plain data that a GPU can use. It dereferences to its [`Elements`], as a `Vec` does
+/// to a slice.
+///
+/// A launch reads a buffer that it gets as `&buffer`, and may write one that it gets as
+/// `&mut buffer`. The buffer remembers that work, and its copies: later reads and writes come after
+/// it. A drop returns at once, and the memory is freed or reused only after the work.
+///
+/// Launches complete in batches, so a wait for one can include later ones on the same queue.
+pub struct Buffer<T> {
+    /// All of a block, which it owns as a box would.
+    part: Part,
+    element: PhantomData<T>,
+}
+
+impl<T> Buffer<T> {
+    /// # Safety
+    ///
+    /// The block starts with `len` aligned values of `T`, and the GPU of `allocator` reaches it. If
+    /// a heap made it, that belongs to the cache of `allocator`.
+    #[inline]
+    pub(crate) unsafe fn from_block(
+        mut block: Box<Block>,
+        allocator: &Allocator,
+        len: usize,
+    ) -> Self {
+        block.allocator = Some(allocator.clone());
+        let address = block.address.as_ptr();
+        Self {
+            part: Part { block: NonNull::from(Box::leak(block)), address, len },
+            element: PhantomData,
+        }
+    }
+
+    pub(crate) fn into_block(self) -> Box<Block> {
+        // SAFETY: the block came from a box, and `self` is not dropped.
+        unsafe { Box::from_raw(ManuallyDrop::new(self).part.block.as_ptr()) }
+    }
+
+    pub(crate) fn block_mut(&mut self) -> &mut Block {
+        // SAFETY: the buffer owns the block, and every other way to it borrows the buffer.
+        unsafe { self.part.block.as_mut() }
+    }
+
+    /// # Safety
+    ///
+    /// The buffer's bytes are `len` aligned values of `U`, by the time that they are read.
+    #[inline]
+    unsafe fn retype<U>(self, len: usize) -> Buffer<U> {
+        Buffer { part: Part { len, ..ManuallyDrop::new(self).part }, element: PhantomData }
+    }
+}
+
+impl<T: Pod> Buffer<T> {
+    /// A copy of the buffer, from its [`allocator`](Elements::allocator).
+    pub fn try_clone(&self) -> Result<Self> {
+        self.allocator().copy_of(self)
+    }
+
+    /// The same bytes as another type, if they make whole and aligned elements of it.
+    pub fn into_cast<U: Pod>(self) -> Result<Buffer<U>, Rejected<Self>> {
+        match self.cast::<U>().map(|slice| slice.len()) {
+            // SAFETY: `cast` has checked the layout, and any bytes are plain data.
+            Ok(len) => Ok(unsafe { self.retype(len) }),
+            Err(error) => Err(Rejected::new(self, error)),
+        }
+    }
+}
+
+impl<T> Deref for Buffer<T> {
+    type Target = Elements<T>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Elements<T> {
+        // SAFETY: the buffer owns these elements.
+        unsafe { Elements::of(&self.part) }
+    }
+}
+
+impl<T> DerefMut for Buffer<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Elements<T> {
+        // SAFETY: the buffer owns these elements.
+        unsafe { Elements::of_mut(&mut self.part) }
+    }
+}
+
+impl<T> Drop for Buffer<T> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the block came from a box, and nothing borrows the buffer any more.
+        let mut block = unsafe { Box::from_raw(self.part.block.as_ptr()) };
+        block.allocator.take().expect("a buffer's block has its allocator").give(block);
+    }
+}
+
+impl<T> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.describe("Buffer", f)
+    }
+}

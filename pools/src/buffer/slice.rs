@@ -1,0 +1,141 @@
+//! Borrowing a range of a buffer, or its bytes as another type.
+
+use std::marker::PhantomData;
+use std::ops::{Bound, Deref, DerefMut, Range, RangeBounds};
+use std::{any, fmt};
+
+use bytemuck::Pod;
+use hsa_core::Result;
+use hsa_core::error::BufferError;
+
+use super::{Elements, Part};
+
+/// A range of a buffer, to read. It dereferences to its [`Elements`].
+pub struct Slice<'a, T> {
+    part: Part,
+    buffer: PhantomData<&'a [T]>,
+}
+
+/// A range of a buffer, to read and write. It dereferences to its [`Elements`].
+pub struct SliceMut<'a, T> {
+    part: Part,
+    buffer: PhantomData<&'a mut [T]>,
+}
+
+impl<T> Elements<T> {
+    /// The elements in `range`, as a launch's argument or the source of a copy.
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Slice<'_, T>> {
+        Ok(Slice { part: self.part_in(range)?, buffer: PhantomData })
+    }
+
+    /// The elements in `range`, as an argument to write or the destination of a copy.
+    pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<SliceMut<'_, T>> {
+        Ok(SliceMut { part: self.part_in(range)?, buffer: PhantomData })
+    }
+
+    fn part_in(&self, range: impl RangeBounds<usize>) -> Result<Part> {
+        let range = self.check_range(range)?;
+        let address = self.as_ptr().wrapping_add(range.start).cast();
+        Ok(Part { address, len: range.len(), ..self.part })
+    }
+
+    pub(super) fn check_range(&self, range: impl RangeBounds<usize>) -> Result<Range<usize>> {
+        // Wider than an index, so that `..=usize::MAX` is out of range like any other.
+        let start = match range.start_bound() {
+            Bound::Included(&start) => start as u128,
+            Bound::Excluded(&before) => before as u128 + 1,
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(&last) => last as u128 + 1,
+            Bound::Excluded(&end) => end as u128,
+            Bound::Unbounded => self.len() as u128,
+        };
+        if start > end || end > self.len() as u128 {
+            return Err(BufferError::OutOfRange { start, end, len: self.len() }.into());
+        }
+        Ok(start as usize..end as usize)
+    }
+}
+
+impl<T: Pod> Elements<T> {
+    /// The raw bytes.
+    pub fn bytes(&self) -> Slice<'_, u8> {
+        Slice { part: Part { len: self.size(), ..self.part }, buffer: PhantomData }
+    }
+
+    /// The raw bytes, to write.
+    pub fn bytes_mut(&mut self) -> SliceMut<'_, u8> {
+        SliceMut { part: Part { len: self.size(), ..self.part }, buffer: PhantomData }
+    }
+
+    /// The same bytes as another type, if they make whole and aligned elements of it.
+    pub fn cast<U: Pod>(&self) -> Result<Slice<'_, U>> {
+        Ok(Slice { part: self.part_as::<U>()?, buffer: PhantomData })
+    }
+
+    /// Like [`cast`](Self::cast), to write.
+    pub fn cast_mut<U: Pod>(&mut self) -> Result<SliceMut<'_, U>> {
+        Ok(SliceMut { part: self.part_as::<U>()?, buffer: PhantomData })
+    }
+
+    fn part_as<U>(&self) -> Result<Part> {
+        let (bytes, size, alignment) = (self.size(), size_of::<U>(), align_of::<U>());
+        // Pinned memory has two addresses, which agree only within a page.
+        let address = self.as_ptr().addr();
+        let either = address | self.host_ptr().map_or(0, |host| host.addr());
+        if !bytes.is_multiple_of(size) || !either.is_multiple_of(alignment) {
+            let element = any::type_name::<U>();
+            return Err(BufferError::Cast { address, bytes, element, size, alignment }.into());
+        }
+        Ok(Part { len: bytes.checked_div(size).unwrap_or(0), ..self.part })
+    }
+}
+
+impl<T> Clone for Slice<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Slice<'_, T> {}
+
+impl<T> Deref for Slice<'_, T> {
+    type Target = Elements<T>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Elements<T> {
+        // SAFETY: the slice borrows the buffer, and its range and type were checked.
+        unsafe { Elements::of(&self.part) }
+    }
+}
+
+impl<T> Deref for SliceMut<'_, T> {
+    type Target = Elements<T>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Elements<T> {
+        // SAFETY: the slice borrows the buffer, and its range and type were checked.
+        unsafe { Elements::of(&self.part) }
+    }
+}
+
+impl<T> DerefMut for SliceMut<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Elements<T> {
+        // SAFETY: as above, and its borrow is the only one.
+        unsafe { Elements::of_mut(&mut self.part) }
+    }
+}
+
+impl<T> fmt::Debug for Slice<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.describe("Slice", f)
+    }
+}
+
+impl<T> fmt::Debug for SliceMut<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.describe("SliceMut", f)
+    }
+}

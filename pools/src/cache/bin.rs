@@ -1,0 +1,88 @@
+//! The cached blocks of one heap and one size class.
+
+use std::collections::VecDeque;
+
+use hsa_core::Completion;
+use hsa_core::tracking::{Access, Timeline};
+
+use super::Request;
+use crate::Block;
+
+/// How many blocks a search looks at, so that its cost does not grow with the cache.
+const REACH: usize = 8;
+
+/// The oldest blocks come first.
+#[derive(Default)]
+pub(super) struct Bin {
+    pub(super) idle: Blocks,
+    /// Work may still use these.
+    pub(super) busy: Blocks,
+    /// Busy too, and over the limit. They could not be freed yet, so their queue may as well reuse
+    /// them.
+    pub(super) overflow: Blocks,
+    /// When a block last came in, by the cache's count.
+    pub(super) last_used: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Blocks {
+    list: VecDeque<Box<Block>>,
+    /// Calls of `settle` since it last looked at every block.
+    glances: usize,
+}
+
+impl Blocks {
+    #[inline]
+    pub(super) fn push(&mut self, block: Box<Block>) {
+        self.list.push_back(block);
+    }
+
+    pub(super) fn oldest(&self) -> Option<&Block> {
+        self.list.front().map(Box::as_ref)
+    }
+
+    pub(super) fn pop_oldest(&mut self) -> Option<Box<Block>> {
+        self.list.pop_front()
+    }
+
+    /// A recent block that suits `request`. With a `queue`, no other work may be using it.
+    #[inline]
+    pub(super) fn take(
+        &mut self,
+        request: Request,
+        queue: Option<&Timeline>,
+    ) -> Option<Box<Block>> {
+        let suits = |block: &mut Box<Block>| {
+            block.capacity >= request.bytes
+                && block.address.addr().get() & (request.alignment - 1) == 0
+                && queue.is_none_or(|queue| block.uses.is_only_on(queue))
+        };
+        if suits(self.list.back_mut()?) {
+            return self.list.pop_back();
+        }
+        let age = self.list.iter_mut().rev().take(REACH).position(suits)?;
+        self.list.remove(self.list.len() - 1 - age)
+    }
+
+    /// Removes blocks whose work has finished.
+    ///
+    /// Work mostly finishes in the order of the list. Those behind a slow one are found by a look
+    /// at all, which is rare enough to add a constant to each call.
+    pub(super) fn settle(&mut self, mut finished: impl FnMut(Box<Block>)) {
+        while let Some(block) = self.list.pop_front_if(|block| block.uses.settle()) {
+            finished(block);
+        }
+        self.glances += 1;
+        if self.glances * REACH >= self.list.len() {
+            self.glances = 0;
+            for mut block in std::mem::take(&mut self.list) {
+                if block.uses.settle() { finished(block) } else { self.push(block) }
+            }
+        }
+    }
+
+    /// The work that uses the newest block.
+    pub(super) fn newest_work(&self) -> Vec<Completion> {
+        self.list.back().map(|block| block.uses.conflicts(Access::Write)).unwrap_or_default()
+    }
+}

@@ -1,0 +1,196 @@
+//! Makes new blocks for one site: small ones from shared slabs, and large ones whole.
+//!
+//! ROCr carves device allocations of up to 2 MiB from chunks that it reuses, and a grant or an
+//! export spreads to the chunk and stays. It frees a larger one for good. So we take only those,
+//! and each slab holds blocks of one set of agents.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use hsa_core::tracking::HeldMemory;
+use hsa_core::{Result, lock};
+
+use super::gaps::Gaps;
+use super::{Request, Slot};
+use crate::block::Backing;
+use crate::site::Site;
+use crate::{Allocation, Block, Pool};
+
+/// ROCr's chunk, and the multiple that it rounds device allocations to.
+const CHUNK: usize = 2 << 20;
+pub(super) const SLAB: usize = 2 * CHUNK;
+
+/// Whether ROCr has been told to give each allocation its own pages, to expose overruns.
+pub(super) fn fragments_are_off() -> bool {
+    env::var_os("HSA_DISABLE_FRAGMENT_ALLOCATOR").is_some_and(|value| value == "1")
+}
+
+/// A count of bytes that changes outside the cache's lock.
+#[derive(Debug, Default, Clone)]
+pub(super) struct Tally(Arc<AtomicUsize>);
+
+/// Bytes that a tally includes until this is dropped.
+#[derive(Debug)]
+pub(super) struct Counted(Tally, usize);
+
+impl Tally {
+    #[inline]
+    pub(super) fn get(&self) -> usize {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn count(&self, bytes: usize) -> Counted {
+        self.0.fetch_add(bytes, Ordering::Relaxed);
+        Counted(self.clone(), bytes)
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        self.0.0.fetch_sub(self.1, Ordering::Relaxed);
+    }
+}
+
+/// An allocation that counts among its cache's reserved bytes.
+#[derive(Debug)]
+pub(crate) struct Reserved {
+    pub(crate) allocation: Allocation,
+    _counted: Counted,
+}
+
+/// A range of a slab. The slab is freed with its last span.
+#[derive(Debug)]
+pub(crate) struct Span {
+    slabs: Arc<Mutex<Slabs>>,
+    range: Range<usize>,
+    slab: Range<usize>,
+}
+
+#[derive(Debug, Default)]
+struct Slabs {
+    by_start: BTreeMap<usize, Reserved>,
+    gaps: Gaps,
+}
+
+impl Drop for Span {
+    fn drop(&mut self) {
+        let mut slabs = lock(&self.slabs);
+        let is_last = slabs.gaps.give(self.range.clone(), &self.slab);
+        let slab = is_last.then(|| slabs.by_start.remove(&self.slab.start));
+        // Freeing is a system call, which nobody should wait for.
+        drop(slabs);
+        drop(slab);
+    }
+}
+
+/// How a new block lies in memory.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fit {
+    /// In a slab if it is small.
+    Packed,
+    /// In an allocation of its own.
+    Alone,
+    /// At the very end of one, where an overrun meets the driver's guard page.
+    Guarded,
+}
+
+/// The source of one site's blocks.
+#[derive(Debug)]
+pub(crate) struct Heap {
+    pub(crate) site: Arc<Site>,
+    pub(crate) pool: Pool,
+    /// The slot of its blocks, but for their sizes.
+    pub(super) slot: Slot,
+    /// The multiple and the least size of an allocation that ROCr shares with no other.
+    granule: usize,
+    least: usize,
+    reserved: Tally,
+    slabs: Arc<Mutex<Slabs>>,
+}
+
+impl Heap {
+    pub(super) fn new(site: Site, slot: Slot, reserved: Tally) -> Self {
+        let pool = site.pool.clone().expect("a placement has a pool");
+        let (granule, least) = match site.is_on_host || fragments_are_off() {
+            true => (Allocation::ALIGNMENT, Allocation::ALIGNMENT),
+            false => (CHUNK, SLAB),
+        };
+        let slot = Slot { held: HeldMemory { store: pool.store(), bytes: 0 }, ..slot };
+        Self { site: Arc::new(site), pool, slot, granule, least, reserved, slabs: Arc::default() }
+    }
+
+    /// The bytes that a new block would take out of circulation.
+    pub(super) fn footprint(&self, request: Request, fit: Fit) -> usize {
+        if is_carved(request, fit) {
+            return request.class_size();
+        }
+        let slack = request.alignment.saturating_sub(Allocation::ALIGNMENT);
+        let size = request.bytes.next_multiple_of(request.alignment.min(Allocation::ALIGNMENT));
+        // Too large to round is too large to allocate.
+        let rounded = size.saturating_add(slack).checked_next_multiple_of(self.granule);
+        rounded.map_or(isize::MAX as usize, |size| size.max(self.least))
+    }
+
+    /// One attempt to make a block.
+    pub(super) fn make(&self, request: Request, fit: Fit) -> Result<Box<Block>> {
+        let footprint = self.footprint(request, fit);
+        let (mut block, most_freed) = match is_carved(request, fit) {
+            true => (self.carve(request, footprint)?, SLAB),
+            false => (self.whole(request, footprint, fit)?, footprint),
+        };
+        block.slot = Some(Slot {
+            class: (fit == Fit::Packed).then(|| request.class()),
+            footprint,
+            held: HeldMemory { bytes: most_freed, ..self.slot.held },
+            ..self.slot
+        });
+        Ok(block)
+    }
+
+    fn whole(&self, request: Request, size: usize, fit: Fit) -> Result<Box<Block>> {
+        let reserved = self.reserve(size, request)?;
+        let (base, Request { bytes, alignment }) = (reserved.allocation.as_ptr(), request);
+        let end = base.addr() + size;
+        let start = match fit {
+            Fit::Guarded => (end - bytes) / alignment * alignment,
+            _ => base.addr().next_multiple_of(alignment),
+        };
+        Ok(self.block(base, start..end, Backing::Whole(reserved)))
+    }
+
+    fn carve(&self, request: Request, size: usize) -> Result<Box<Block>> {
+        let mut slabs = lock(&self.slabs);
+        let range = loop {
+            if let Some(range) = slabs.gaps.take(size, request.alignment) {
+                break range;
+            }
+            let slab = self.reserve(SLAB, request)?;
+            let start = slab.allocation.as_ptr().addr();
+            slabs.gaps.insert(start..start + SLAB);
+            slabs.by_start.insert(start, slab);
+        };
+        let slab = slabs.by_start.range(..=range.start).next_back().expect("gaps lie in slabs").1;
+        let base = slab.allocation.as_ptr();
+        let slab = base.addr()..base.addr() + SLAB;
+        let span = Span { slabs: self.slabs.clone(), range: range.clone(), slab };
+        Ok(self.block(base, range, Backing::Span { _span: span }))
+    }
+
+    fn block(&self, base: *mut u8, range: Range<usize>, backing: Backing) -> Box<Block> {
+        let address = NonNull::new(base.with_addr(range.start)).expect("it is in an allocation");
+        Block::new(address, range.len(), self.site.clone(), backing)
+    }
+
+    fn reserve(&self, size: usize, request: Request) -> Result<Reserved> {
+        let allocation = Allocation::new(&self.pool, size, request.bytes, self.site.agents())?;
+        Ok(Reserved { allocation, _counted: self.reserved.count(size) })
+    }
+}
+
+fn is_carved(request: Request, fit: Fit) -> bool {
+    fit == Fit::Packed && request.bytes <= CHUNK && request.alignment <= CHUNK
+}

@@ -1,0 +1,285 @@
+//! Keeps the blocks of dropped buffers for new ones.
+//!
+//! **Threads.** One mutex guards the [`state`]. Nothing is allocated, freed or waited for under it.
+//!
+//! **Order.** A block keeps its uses in the cache. It is handed out when they have finished, or
+//! earlier to a caller who names the one queue that they are on. Even then they stay recorded, so
+//! the choice of a block can cost time but never safety.
+
+mod bin;
+mod gaps;
+mod heap;
+mod size;
+mod state;
+
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::{fmt, iter};
+
+use hsa_core::tracking::{HeldMemory, Timeline, Uses};
+use hsa_core::{Completion, Instance, Result, Wait, lock};
+
+pub(crate) use self::heap::{Fit, Heap, Reserved, Span};
+pub(crate) use self::size::Request;
+use self::state::{Leaving, Returned, Shelf, State};
+use crate::site::Site;
+use crate::{Allocation, Block, Pool, shortage};
+
+/// The default limit on memory that the CPU's programs would miss, and the limit on staging.
+const SMALL_LIMIT: usize = 64 << 20;
+
+/// Every cache of the process. Whoever runs out of memory has them all give theirs back.
+static CACHES: Mutex<Vec<Weak<MemoryCache>>> = Mutex::new(Vec::new());
+
+/// The kinds of memory that have a limit each.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Side {
+    Device,
+    Host,
+    /// The library's own, for copies.
+    Staging,
+}
+
+impl Side {
+    const ALL: [Self; 3] = [Self::Device, Self::Host, Self::Staging];
+}
+
+/// A block's place in its cache.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Slot {
+    side: Side,
+    shelf: usize,
+    /// `None` if no other buffer may have it.
+    pub(crate) class: Option<usize>,
+    footprint: usize,
+    pub(crate) held: HeldMemory,
+}
+
+/// The figures of a [`MemoryCache`]. Sizes are in bytes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// The number of live buffers. Empty, pinned and imported ones do not count.
+    pub buffers: usize,
+    /// What they take, after rounding.
+    pub in_use: usize,
+    /// The most that they ever took.
+    pub peak_in_use: usize,
+    /// Blocks of dropped buffers that are ready for reuse, or will be when their work finishes.
+    pub cached: usize,
+    /// All that is held from ROCr for buffers: the above, gaps in slabs, and blocks that will be
+    /// freed when their work finishes.
+    pub reserved: usize,
+    /// Pinned host memory that is held for copies.
+    pub staging: usize,
+    /// Allocations that took a cached block.
+    pub hits: u64,
+    /// Allocations that needed a new one.
+    pub misses: u64,
+}
+
+/// The memory that one GPU handle keeps for reuse, of every placement.
+///
+/// An allocation that fails for want of memory first makes every cache of the process give its
+/// memory back. Other libraries cannot do that, so [`trim`](Self::trim) before they need much.
+pub struct MemoryCache {
+    state: Mutex<State>,
+    instance: Instance,
+}
+
+impl MemoryCache {
+    /// A cache for the GPU whose own memory is `pool`.
+    pub(crate) fn new(pool: &Pool) -> Result<Arc<Self>> {
+        let mut state = State::default();
+        state.is_off = heap::fragments_are_off();
+        state.accounts.iter_mut().for_each(|account| account.limit = SMALL_LIMIT);
+        if !pool.is_nodes_memory() {
+            state.account(Side::Device).limit = pool.size()? / 4;
+        }
+        let instance = pool.owner().instance().clone();
+        let cache = Arc::new(Self { state: Mutex::new(state), instance });
+        let mut caches = lock(&CACHES);
+        caches.retain(|cache| cache.strong_count() > 0);
+        caches.push(Arc::downgrade(&cache));
+        Ok(cache)
+    }
+
+    /// Its figures now.
+    pub fn statistics(&self) -> Statistics {
+        self.instance.release_finished();
+        lock(&self.state).statistics()
+    }
+
+    /// Gives back all cached memory and idle staging, without waiting. What work still uses goes
+    /// at the first allocation, read or wait after that work.
+    pub fn trim(&self) {
+        self.drain();
+        self.instance.release_finished();
+    }
+
+    /// The most bytes that are kept beyond those of live buffers and unfinished work.
+    ///
+    /// By default it is a quarter of a discrete GPU's memory, of which at most 64 MiB are host
+    /// memory. On an APU, where the cache takes the node's own memory, it is 64 MiB. A slab of
+    /// 4 MiB stays for as long as any small buffer lives in it.
+    pub fn limit(&self) -> usize {
+        lock(&self.state).account(Side::Device).limit
+    }
+
+    /// Sets the [`limit`](Self::limit), for memory of any kind, and gives back what exceeds it.
+    pub fn set_limit(&self, bytes: usize) {
+        for side in [Side::Device, Side::Host] {
+            lock(&self.state).account(side).limit = bytes;
+        }
+        self.shrink();
+    }
+
+    /// Whether blocks are reused. They are, unless `HSA_DISABLE_FRAGMENT_ALLOCATOR=1` is set.
+    pub fn is_enabled(&self) -> bool {
+        !lock(&self.state).is_off
+    }
+
+    /// Switches reuse on or off.
+    ///
+    /// While it is off, each new buffer has an allocation to itself and ends where that does, but
+    /// for its alignment. So an overrun or a use after free is a memory fault. In device memory it
+    /// takes at least 4 MiB, or a page with `HSA_DISABLE_FRAGMENT_ALLOCATOR=1`.
+    pub fn set_enabled(&self, is_enabled: bool) {
+        lock(&self.state).is_off = !is_enabled;
+        if !is_enabled {
+            self.trim();
+        }
+    }
+
+    /// Trims every cache, and returns the number of blocks that they had.
+    pub(crate) fn trim_all(instance: &Instance) -> usize {
+        let caches: Vec<_> = lock(&CACHES).iter().filter_map(Weak::upgrade).collect();
+        let blocks = caches.iter().map(|cache| cache.drain()).sum();
+        instance.release_finished();
+        blocks
+    }
+
+    /// The heap for `site`. Staging has its own.
+    pub(crate) fn heap(&self, site: Site, is_staging: bool) -> Arc<Heap> {
+        let side = match site.is_on_host {
+            _ if is_staging => Side::Staging,
+            true => Side::Host,
+            false => Side::Device,
+        };
+        let mut state = lock(&self.state);
+        let mut heaps = state.shelves.iter().map(|shelf| &shelf.heap);
+        if let Some(heap) = heaps.find(|heap| heap.slot.side == side && *heap.site == site) {
+            return heap.clone();
+        }
+        let (shelf, held) = (state.shelves.len(), HeldMemory::default());
+        let slot = Slot { side, shelf, class: None, footprint: 0, held };
+        let heap = Arc::new(Heap::new(site, slot, state.account(side).reserved.clone()));
+        state.shelves.push(Shelf { heap: heap.clone(), bins: Vec::new() });
+        heap
+    }
+
+    /// A cached block of `heap`, if one is at hand. See [`State::take`].
+    #[inline]
+    pub(crate) fn take(
+        &self,
+        heap: &Heap,
+        request: Request,
+        queue: Option<&Timeline>,
+    ) -> Option<Box<Block>> {
+        lock(&self.state).take(&heap.slot, request, queue)
+    }
+
+    /// A block whose work has finished by now, or else a new one.
+    pub(crate) fn obtain(&self, heap: &Heap, request: Request, wait: Wait) -> Result<Box<Block>> {
+        let mut state = lock(&self.state);
+        let awaited = state.settle(&heap.slot, request.class());
+        if let Some(block) = state.take(&heap.slot, request, None) {
+            return Ok(block);
+        }
+        drop(state);
+        // A drop leaves its tick open, which costs no packet. Now its block is wanted.
+        awaited.iter().for_each(Completion::close);
+        self.make(heap, request, Fit::Packed, wait)
+    }
+
+    /// A new block.
+    pub(crate) fn make(
+        &self,
+        heap: &Heap,
+        request: Request,
+        fit: Fit,
+        wait: Wait,
+    ) -> Result<Box<Block>> {
+        let side = heap.slot.side;
+        let mut state = lock(&self.state);
+        let fit = if state.caches(side) { fit } else { Fit::Guarded };
+        let in_transit = state.account(side).in_transit.clone();
+        drop(state);
+        shortage::retry(&heap.pool, Some(wait), || {
+            // Capped, so that the tally cannot overflow for sizes that are about to be refused.
+            let _arriving = in_transit.count(heap.footprint(request, fit).min(1 << 48));
+            let block = heap.make(request, fit)?;
+            lock(&self.state).admit(side, &block);
+            Ok(block)
+        })
+    }
+
+    /// Takes the block of a dropped buffer. This never waits for the device.
+    #[inline]
+    pub(crate) fn give(self: &Arc<Self>, mut block: Box<Block>) {
+        let Some(mut slot) = block.slot else { return block.release(()) };
+        if block.own_allocation().is_some_and(Allocation::is_widened) {
+            slot.class = None;
+        }
+        let is_idle = block.uses.settle();
+        let returned = lock(&self.state).give(block, slot, is_idle);
+        match returned {
+            Returned::Kept => {}
+            Returned::OverLimit => self.shrink(),
+            Returned::Refused(leaving) => leaving.release(),
+            Returned::Overflowed(work) => {
+                let reminder = Reminder { cache: Arc::downgrade(self), slot };
+                self.instance.release_after(Uses::until(work), reminder);
+            }
+        }
+    }
+
+    #[cold]
+    fn shrink(&self) {
+        iter::from_fn(|| lock(&self.state).evict()).for_each(Leaving::release);
+    }
+
+    fn drain(&self) -> usize {
+        let leaving = lock(&self.state).drain();
+        let blocks = leaving.len();
+        leaving.into_iter().for_each(Leaving::release);
+        blocks
+    }
+}
+
+/// Is dropped when the work of a block over the limit has finished, and has it freed.
+struct Reminder {
+    cache: Weak<MemoryCache>,
+    slot: Slot,
+}
+
+impl Drop for Reminder {
+    fn drop(&mut self) {
+        if let (Some(cache), Some(class)) = (self.cache.upgrade(), self.slot.class) {
+            lock(&cache.state).settle(&self.slot, class);
+            cache.shrink();
+        }
+    }
+}
+
+impl Drop for MemoryCache {
+    fn drop(&mut self) {
+        let state = self.state.get_mut().unwrap_or_else(PoisonError::into_inner);
+        state.drain().into_iter().for_each(Leaving::release);
+    }
+}
+
+impl fmt::Debug for MemoryCache {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("MemoryCache").field(&lock(&self.state).statistics()).finish()
+    }
+}

@@ -1,0 +1,155 @@
+//! Chooses the way for each copy and fill: the CPU, one engine, or staging.
+//!
+//! ROCr's synchronous copy and fill take no deadline and hang after a fault, so they are not used.
+
+mod engine;
+mod plan;
+mod raw_rect;
+mod rect;
+mod staging;
+
+use hsa_core::error::BufferError;
+use hsa_core::tracking::Access;
+use hsa_core::{Completion, Result, Wait};
+
+pub(crate) use self::engine::Engine;
+pub(crate) use self::plan::Plan;
+pub use self::rect::Rect;
+use self::staging::CHUNK;
+use crate::{Allocator, Elements, Placement};
+
+/// Whether a call waits for its copy, and for how long it waits for anything.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Pace {
+    pub(crate) blocks: bool,
+    pub(crate) wait: Wait,
+}
+
+impl Pace {
+    /// A blocking copy waits here, so that it holds up no engine and takes no marker.
+    fn begin(self, elements: &Elements<u8>, access: Access) -> Result<()> {
+        if self.blocks { elements.block().uses.wait(access, self.wait) } else { Ok(()) }
+    }
+
+    fn finish(self, last: Completion) -> Result<Completion> {
+        if self.blocks {
+            last.wait(self.wait)?;
+        }
+        Ok(last)
+    }
+}
+
+/// Whether the CPU can write `to` this moment.
+fn is_open_to_cpu(to: &Elements<u8>) -> bool {
+    to.is_host_visible() && to.block().uses.conflict(Access::Write).is_none()
+}
+
+pub(crate) fn upload(
+    to: &mut Elements<u8>,
+    from: &[u8],
+    plan: Plan,
+    pace: Pace,
+) -> Result<Completion> {
+    pace.begin(to, Access::Write)?;
+    if is_open_to_cpu(to) {
+        plan.run(to.host_slice_mut_by(pace.wait)?, from);
+        return Ok(Completion::finished());
+    }
+    pace.finish(staging::upload(to, from, plan, pace)?)
+}
+
+pub(crate) fn download(to: &mut [u8], from: &Elements<u8>, plan: Plan, wait: Wait) -> Result<()> {
+    from.wait(wait)?;
+    from.allocator().gpu().instance().release_finished();
+    if from.is_host_visible() {
+        plan.run(to, from.host_slice_by(wait)?);
+        return Ok(());
+    }
+    staging::download(to, from, plan, wait)
+}
+
+pub(crate) fn between(
+    to: &mut Elements<u8>,
+    from: &Elements<u8>,
+    plan: Plan,
+    pace: Pace,
+) -> Result<Completion> {
+    pace.begin(from, Access::Read)?;
+    pace.begin(to, Access::Write)?;
+    pace.finish(match copier(to, from)? {
+        Some(allocator) => allocator.engine().copy(to, from, plan, pace.wait)?,
+        None => staging::relay(to, from, plan, pace)?,
+    })
+}
+
+/// The allocator of whichever end's GPU reaches both ends, or can be made to.
+///
+/// A buffer that has an allocation to itself is mapped for the other GPU. One in a slab is not,
+/// since its neighbours would be too.
+fn copier(to: &Elements<u8>, from: &Elements<u8>) -> Result<Option<Allocator>> {
+    // Writes cross a link faster than reads, so the source's GPU comes first.
+    let candidates = [(from.allocator(), to), (to.allocator(), from)];
+    if let Some((near, _)) = candidates.iter().find(|(near, far)| near.engine().reaches(far)) {
+        return Ok(Some((*near).clone()));
+    }
+    for (near, far) in candidates {
+        if let (Some(allocation), Some(pool)) = (far.block().own_allocation(), far.pool())
+            && pool.require_access(near.gpu()).is_ok()
+        {
+            allocation.widen(near.gpu())?;
+            return Ok(Some(near.clone()));
+        }
+    }
+    Ok(None)
+}
+
+/// Moves `bytes` within `both`, and waits.
+pub(crate) fn within(
+    both: &mut Elements<u8>,
+    to: usize,
+    from: usize,
+    bytes: usize,
+    pace: Pace,
+) -> Result<()> {
+    if bytes == 0 || to == from {
+        return Ok(());
+    }
+    pace.begin(both, Access::Write)?;
+    let allocator = both.allocator().clone();
+    if to.abs_diff(from) < bytes {
+        // An engine copies in any order.
+        let aside = allocator.copy_of(&both.slice(from..from + bytes)?)?;
+        return between(both, &aside, Plan::shifted(to, 0, bytes), pace).map(drop);
+    }
+    allocator.engine().copy_within(both, Plan::shifted(to, from, bytes), pace.wait)?.wait(pace.wait)
+}
+
+/// One chunk of the pattern crosses the bus, and the GPU doubles it at its own memory's speed.
+pub(crate) fn fill(to: &mut Elements<u8>, pattern: &[u8], pace: Pace) -> Result<Completion> {
+    let bytes = to.len();
+    if !bytes.is_multiple_of(pattern.len()) {
+        return Err(BufferError::Pattern { pattern: pattern.len(), bytes }.into());
+    }
+    if bytes == 0 {
+        return Ok(Completion::finished());
+    }
+    pace.begin(to, Access::Write)?;
+    if is_open_to_cpu(to) && (bytes <= CHUNK || pace.blocks && to.block().site.is_on_host) {
+        plan::repeat(to.host_slice_mut_by(pace.wait)?, pattern);
+        return Ok(Completion::finished());
+    }
+
+    // ROCr's copy kernel is fastest when both ends are aligned alike.
+    let step = [pattern.len().saturating_mul(Placement::MIN_ALIGNMENT), pattern.len()];
+    let step = step.into_iter().find(|&step| step <= CHUNK).unwrap_or(pattern.len());
+    let seed = bytes.min((CHUNK / step).max(1) * step);
+    let allocator = to.allocator().clone();
+    // SAFETY: it is written before anything reads it.
+    let mut chunk = unsafe { allocator.staging(allocator.gpu())?.uninit(seed)?.assume_init() };
+    plan::repeat(chunk.host_slice_mut_by(pace.wait)?, pattern);
+    let mut last = allocator.engine().copy(to, &chunk, Plan::linear(seed), pace.wait)?;
+    for step in plan::doublings(seed, bytes) {
+        last = allocator.engine().copy_within(to, step, pace.wait)?;
+    }
+    pace.finish(last)
+}

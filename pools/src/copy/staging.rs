@@ -1,0 +1,99 @@
+//! Copies that pass through pinned host memory.
+//!
+//! Copy engines reach only memory that the runtime knows. The caller's slice is never lent to the
+//! device, which lets a copy time out safely. Chunks are buffers like any other: tracking keeps a
+//! chunk's two halves of the journey in order, while those of the next chunk overlap with them.
+
+use std::collections::VecDeque;
+
+use hsa_agents::Agent;
+use hsa_core::{Completion, Result, Wait};
+
+use super::{Pace, Plan};
+use crate::{Allocator, Buffer, Elements};
+
+pub(super) const CHUNK: usize = 2 << 20;
+/// One for the CPU and one for the engine.
+const BLOCKING_CHUNKS: usize = 2;
+/// How far an asynchronous copy gets before it must wait for the device.
+const ASYNCHRONOUS_CHUNKS: usize = 16;
+
+/// The chunks of one copy, in the order of their last use.
+struct Chunks {
+    allocator: Allocator,
+    used: VecDeque<Buffer<u8>>,
+    most: usize,
+}
+
+impl Chunks {
+    /// Chunks that the GPUs of `near` and `peer` reach.
+    fn new(near: &Elements<u8>, peer: &Agent, blocks: bool) -> Result<Self> {
+        let most = if blocks { BLOCKING_CHUNKS } else { ASYNCHRONOUS_CHUNKS };
+        Ok(Self { allocator: near.allocator().staging(peer)?, used: VecDeque::new(), most })
+    }
+
+    /// A chunk for the destination of `inward`: a new one, or the one that was used longest ago.
+    fn next(&mut self, inward: Plan) -> Result<&mut Buffer<u8>> {
+        let bytes = inward.end(inward.to);
+        let oldest = (self.used.len() >= self.most).then(|| self.used.pop_front()).flatten();
+        let chunk = match oldest.filter(|chunk| chunk.len() >= bytes) {
+            Some(chunk) => chunk,
+            // SAFETY: only bytes that `inward` has written are copied out.
+            None => unsafe { self.allocator.uninit(bytes)?.assume_init() },
+        };
+        Ok(self.used.push_back_mut(chunk))
+    }
+}
+
+/// Starts a copy from the heap, and returns when that has been read.
+pub(super) fn upload(
+    to: &mut Elements<u8>,
+    from: &[u8],
+    plan: Plan,
+    pace: Pace,
+) -> Result<Completion> {
+    let allocator = to.allocator().clone();
+    let mut chunks = Chunks::new(to, allocator.gpu(), pace.blocks)?;
+    let mut last = Completion::finished();
+    for (inward, outward) in plan.staged(CHUNK) {
+        let chunk = chunks.next(inward)?;
+        inward.run(chunk.host_slice_mut_by(pace.wait)?, from);
+        last = allocator.engine().copy(to, chunk, outward, pace.wait)?;
+    }
+    Ok(last)
+}
+
+/// Copies to the heap. The engine fetches each chunk while the CPU empties the one before.
+pub(super) fn download(to: &mut [u8], from: &Elements<u8>, plan: Plan, wait: Wait) -> Result<()> {
+    let allocator = from.allocator();
+    let mut chunks = Chunks::new(from, allocator.gpu(), true)?;
+    let mut fetched: Option<Plan> = None;
+    for (inward, outward) in plan.staged(CHUNK) {
+        allocator.engine().copy(chunks.next(inward)?, from, inward, wait)?;
+        if let Some(earlier) = fetched.replace(outward) {
+            earlier.run(to, chunks.used[0].host_slice_by(wait)?);
+        }
+    }
+    if let (Some(last), Some(chunk)) = (fetched, chunks.used.back()) {
+        last.run(to, chunk.host_slice_by(wait)?);
+    }
+    Ok(())
+}
+
+/// Starts a copy between buffers that no one GPU reaches. Each end's GPU does its half.
+pub(super) fn relay(
+    to: &mut Elements<u8>,
+    from: &Elements<u8>,
+    plan: Plan,
+    pace: Pace,
+) -> Result<Completion> {
+    let receiver = to.allocator().clone();
+    let mut chunks = Chunks::new(from, receiver.gpu(), pace.blocks)?;
+    let mut last = Completion::finished();
+    for (inward, outward) in plan.staged(CHUNK) {
+        let chunk = chunks.next(inward)?;
+        from.allocator().engine().copy(chunk, from, inward, pace.wait)?;
+        last = receiver.engine().copy(to, chunk, outward, pace.wait)?;
+    }
+    Ok(last)
+}

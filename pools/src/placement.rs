@@ -1,0 +1,152 @@
+//! Saying what memory is for, and choosing the pool for that.
+
+use hsa_agents::Agent;
+use hsa_core::error::BufferError;
+use hsa_core::{Error, Result};
+
+use crate::site::{Site, coherent_cpu};
+use crate::{Grain, Pool};
+
+/// Where buffers go, said so that one program suits an APU and a discrete GPU.
+///
+/// | | On an APU | On a discrete GPU |
+/// |---|---|---|
+/// | [`device`](Self::device) | The GPU's pool | The GPU's pool |
+/// | [`shared`](Self::shared) | One allocation that both sides use | The GPU's pool, staged |
+/// | [`coherent`](Self::coherent) | The same, fine-grained | Fine-grained host memory |
+/// | [`host`](Self::host) | Host memory | Host memory |
+///
+/// A [`Pool`] converts to a placement in that pool.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Placement {
+    intent: Intent,
+    grain: Option<Grain>,
+    peers: Vec<Agent>,
+    alignment: usize,
+    fallback: Option<Box<Placement>>,
+}
+
+#[derive(Debug, Clone)]
+enum Intent {
+    Device,
+    Shared,
+    HostVisible,
+    Host,
+    Pool(Pool),
+}
+
+impl Placement {
+    /// The alignment of every buffer. It keeps two buffers out of one GPU cache line.
+    pub const MIN_ALIGNMENT: usize = 256;
+
+    fn new(intent: Intent) -> Self {
+        let alignment = Self::MIN_ALIGNMENT;
+        Self { intent, grain: None, peers: Vec::new(), alignment, fallback: None }
+    }
+
+    /// The GPU's own memory, which is the fastest for its kernels. This is the default.
+    pub fn device() -> Self {
+        Self::new(Intent::Device)
+    }
+
+    /// Memory that the host and kernels use in turns.
+    ///
+    /// On an APU the host uses it in place. On a discrete GPU it is the GPU's own, and
+    /// [`inspect`](crate::Elements::inspect) and [`modify`](crate::Elements::modify) copy it.
+    pub fn shared() -> Self {
+        Self::new(Intent::Shared)
+    }
+
+    /// Fine-grained memory in which the host and a running kernel see each other's
+    /// [atomics](crate::Elements::atomics).
+    pub fn coherent() -> Self {
+        Self::new(Intent::HostVisible).grain(Grain::Fine)
+    }
+
+    /// Pinned memory of the CPU node nearest to the GPU. The host always uses it in place, and
+    /// copies to and from it need no staging.
+    pub fn host() -> Self {
+        Self::new(Intent::Host)
+    }
+
+    /// Asks for this grain in place of coarse. Where there is none, that is an error, unless
+    /// [`or`](Self::or) says what else will do.
+    pub fn grain(self, grain: Grain) -> Self {
+        Self { grain: Some(grain), ..self }
+    }
+
+    /// Lets the kernels of `peer` use the buffers too. It can be repeated.
+    pub fn shared_with(mut self, peer: &Agent) -> Self {
+        self.peers.push(peer.clone());
+        self
+    }
+
+    /// Starts each buffer at a multiple of `alignment`, a power of two.
+    pub fn aligned(self, alignment: usize) -> Self {
+        Self { alignment, ..self }
+    }
+
+    /// Uses `fallback`, just as it is, on a machine that lacks the pool or the links for this.
+    pub fn or(mut self, fallback: impl Into<Self>) -> Self {
+        let last = match self.fallback.take() {
+            Some(earlier) => earlier.or(fallback),
+            None => fallback.into(),
+        };
+        Self { fallback: Some(Box::new(last)), ..self }
+    }
+
+    /// The site that this means for `gpu`, and the alignment.
+    pub(crate) fn resolve(&self, gpu: &Agent) -> Result<(Site, usize)> {
+        if !self.alignment.is_power_of_two() {
+            return Err(BufferError::Alignment { alignment: self.alignment }.into());
+        }
+        match (self.site(gpu), &self.fallback) {
+            (Err(Error::NoPool { .. } | Error::Unreachable { .. }), Some(next)) => {
+                next.resolve(gpu)
+            }
+            (site, _) => Ok((site?, self.alignment.max(Self::MIN_ALIGNMENT))),
+        }
+    }
+
+    fn site(&self, gpu: &Agent) -> Result<Site> {
+        self.peers.iter().try_fold(Site::new(&self.pool(gpu)?, gpu)?, Site::with_gpu)
+    }
+
+    fn pool(&self, gpu: &Agent) -> Result<Pool> {
+        let grain = self.grain.unwrap_or(Grain::Coarse);
+        match &self.intent {
+            Intent::Pool(pool) if self.grain.is_none() => Ok(pool.clone()),
+            Intent::Pool(pool) => Pool::with_grain(pool.owner(), grain),
+            Intent::Shared | Intent::HostVisible if gpu.is_integrated() => in_place(gpu, grain),
+            Intent::Device | Intent::Shared => Pool::with_grain(gpu, grain),
+            Intent::Host | Intent::HostVisible => Pool::on_host(gpu, grain),
+        }
+    }
+}
+
+/// An APU's own pool if the CPU reaches that. If not, the host's is the same memory.
+fn in_place(apu: &Agent, grain: Grain) -> Result<Pool> {
+    match Pool::with_grain(apu, grain) {
+        Ok(own) if coherent_cpu(&own)?.is_some() => Ok(own),
+        _ => Pool::on_host(apu, grain),
+    }
+}
+
+impl Default for Placement {
+    fn default() -> Self {
+        Self::device()
+    }
+}
+
+impl From<&Pool> for Placement {
+    fn from(pool: &Pool) -> Self {
+        pool.clone().into()
+    }
+}
+
+impl From<Pool> for Placement {
+    fn from(pool: Pool) -> Self {
+        Self::new(Intent::Pool(pool))
+    }
+}

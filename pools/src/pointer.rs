@@ -1,0 +1,115 @@
+//! What ROCr knows about an address.
+
+use std::{ptr, slice};
+
+use hsa_agents::Agent;
+use hsa_core::{Instance, Result, Status, call, open_enum};
+use hsa_sys::*;
+
+use crate::Grain;
+
+open_enum! {
+    /// How memory came to be known to ROCr.
+    PointerKind {
+        /// It was allocated from a pool.
+        POOL = HSA_EXT_POINTER_TYPE_HSA,
+        /// It is host memory that was pinned.
+        LOCKED = HSA_EXT_POINTER_TYPE_LOCKED,
+        /// It was imported from a dma-buf.
+        DMA_BUF = HSA_EXT_POINTER_TYPE_GRAPHICS,
+        /// It was imported from another process.
+        IPC = HSA_EXT_POINTER_TYPE_IPC,
+        /// It is an address that was reserved, with no memory behind it.
+        RESERVED = HSA_EXT_POINTER_TYPE_RESERVED_ADDR,
+        /// It was mapped into reserved addresses.
+        MAPPED = HSA_EXT_POINTER_TYPE_HSA_VMEM,
+    }
+}
+
+/// The allocation of ROCr's that holds an address. For a small buffer, that is its slab.
+#[doc(alias = "hsa_amd_pointer_info")]
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct PointerInfo {
+    /// Where it came from.
+    pub kind: PointerKind,
+    /// The agent that has the memory, if this process can see it.
+    pub owner: Option<Agent>,
+    /// Where the GPUs find its start.
+    pub gpu_base: *mut u8,
+    /// Where the CPU would, or null. This does not show that the CPU can reach it.
+    pub host_base: *mut u8,
+    /// Its size in bytes. An older ROCr does not say for a mapping, and both bases are then the
+    /// address that was asked about.
+    pub size: Option<usize>,
+    /// Coarse or fine. ROCr reports extended fine memory as one of those.
+    pub grain: Option<Grain>,
+    /// The GPUs that it is mapped for.
+    pub gpus: Vec<Agent>,
+}
+
+impl PointerInfo {
+    /// Asks about any address. `None` means that ROCr does not know it, as for the heap's.
+    pub fn of<T>(instance: &Instance, pointer: *const T) -> Result<Option<Self>> {
+        let pointer = pointer.cast::<u8>().cast_mut();
+        if pointer.is_null() {
+            return Ok(None);
+        }
+        let size = size_of::<hsa_amd_pointer_info_t>() as u32;
+        let mut raw = hsa_amd_pointer_info_t { size, ..Default::default() };
+        let (mut count, mut list) = (0, ptr::null_mut());
+        // SAFETY: any address may be asked about. ROCr leaves the list null, or has `malloc` make
+        // one of `count` valid agents, which is then ours.
+        let agents: Vec<Agent> = unsafe {
+            let (address, malloc) = (pointer.cast(), Some(libc::malloc as _));
+            call!(
+                instance,
+                hsa_amd_pointer_info(address, &mut raw, malloc, &mut count, &mut list)
+            )?;
+            let handles =
+                if list.is_null() { &[] } else { slice::from_raw_parts(list, count as _) };
+            let agents = handles.iter().map(|&raw| Agent::from_raw(instance, raw)).collect();
+            libc::free(list.cast());
+            agents
+        };
+        let kind = PointerKind(raw.type_.0);
+        if raw.type_ == HSA_EXT_POINTER_TYPE_UNKNOWN {
+            return Self::of_older_mapping(instance, pointer);
+        }
+        let has = |flag: hsa_amd_memory_pool_global_flag_t| raw.global_flags & flag.0 != 0;
+        let owner = raw.agentOwner;
+        Ok(Some(Self {
+            kind,
+            // SAFETY: the runtime gave this handle.
+            owner: (owner.handle != 0).then(|| unsafe { Agent::from_raw(instance, owner) }),
+            gpu_base: raw.agentBaseAddress.cast(),
+            host_base: raw.hostBaseAddress.cast(),
+            size: Some(raw.sizeInBytes),
+            grain: (has(HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED).then_some(Grain::Fine))
+                .or(has(HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED).then_some(Grain::Coarse)),
+            gpus: agents.into_iter().filter(Agent::is_gpu).collect(),
+        }))
+    }
+
+    /// ROCr 6 calls a mapping unknown, but tells who may use it.
+    fn of_older_mapping(instance: &Instance, pointer: *mut u8) -> Result<Option<Self>> {
+        let Some(get_access) = instance.api().hsa_amd_vmem_get_access else { return Ok(None) };
+        let mut gpus = Vec::new();
+        for gpu in Agent::all(instance)?.into_iter().filter(Agent::is_gpu) {
+            let mut access = HSA_ACCESS_PERMISSION_NONE;
+            // SAFETY: ROCr looks the address up, and writes only `access`.
+            match Status::check(unsafe { get_access(pointer.cast(), &mut access, gpu.raw()) }) {
+                Err(_) => return Ok(None),
+                Ok(()) => gpus.extend((access != HSA_ACCESS_PERMISSION_NONE).then_some(gpu)),
+            }
+        }
+        let (kind, gpu_base, host_base) = (PointerKind::MAPPED, pointer, pointer);
+        Ok(Some(Self { kind, owner: None, gpu_base, host_base, size: None, grain: None, gpus }))
+    }
+
+    /// How far `pointer` is from the start. Pinned memory has two addresses, and it may be either.
+    pub(crate) fn offset_of(&self, pointer: *const u8) -> usize {
+        let from = |base: *mut u8| pointer.addr().wrapping_sub(base.addr());
+        from(self.gpu_base).min(from(self.host_base))
+    }
+}

@@ -1,0 +1,105 @@
+//! Telling a lack of memory from other refusals, and making room.
+//!
+//! ROCr says `OUT_OF_RESOURCES` for nearly every failure, so only the count of free bytes can show
+//! that memory has run out.
+
+use std::fs;
+
+use hsa_agents::Agent;
+use hsa_core::{Error, Result, Status, Wait};
+
+use crate::{MemoryCache, Pool};
+
+impl Pool {
+    /// The bytes that can still be allocated, not counting what this library has cached.
+    ///
+    /// For a GPU's pool this needs ROCm 5.3. For a host pool it is the figure of the whole machine.
+    pub fn free_memory(&self) -> Option<u64> {
+        if !self.is_on_host() {
+            return self.owner().free_memory().ok();
+        }
+        let report = fs::read_to_string("/proc/meminfo").ok()?;
+        let figure = report.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
+        figure.trim().strip_suffix(" kB")?.parse::<u64>().ok()?.checked_mul(1024)
+    }
+
+    /// The same number for all pools that draw on one memory.
+    pub(crate) fn store(&self) -> u64 {
+        if self.is_nodes_memory() { u64::MAX } else { self.owner().raw().handle }
+    }
+
+    /// Whether what is taken from it is lost to the CPU's programs.
+    pub(crate) fn is_nodes_memory(&self) -> bool {
+        self.is_on_host() || self.owner().is_integrated()
+    }
+}
+
+/// The error for `pool` having refused `needed` bytes, of which a caller asked for `bytes`.
+pub(crate) fn explain(pool: &Pool, bytes: usize, needed: usize, status: Status) -> Error {
+    match (pool.free_memory(), pool.to_string()) {
+        (Some(free), pool) if needed as u64 > free => {
+            Error::OutOfMemory { pool, bytes, needed, free }
+        }
+        (free, pool) => Error::Allocation { pool, bytes, free, status },
+    }
+}
+
+/// Calls `attempt` again after giving back every cache of the process. With a `wait`, it goes on
+/// as the work finishes that keeps dropped buffers alive, if they could make enough room.
+pub(crate) fn retry<T>(
+    pool: &Pool,
+    wait: Option<Wait>,
+    mut attempt: impl FnMut() -> Result<T>,
+) -> Result<T> {
+    let instance = pool.owner().instance();
+    instance.release_finished();
+    let outcome = attempt();
+    let can_ever_fit = |needed: usize| pool.max_allocation().is_ok_and(|most| needed <= most);
+    match outcome {
+        Err(Error::OutOfMemory { needed, .. }) if can_ever_fit(needed) => {}
+        Err(Error::Allocation { status: Status::OUT_OF_RESOURCES, .. }) => {}
+        _ => return outcome,
+    }
+
+    MemoryCache::trim_all(instance);
+    let mut failed = 0;
+    loop {
+        let held = instance.work_holding_memory(pool.store());
+        // After the list was made, so that whatever is missing from it has been freed.
+        instance.release_finished();
+        let outcome = attempt();
+        // Work that has failed stays at the head of the list for good.
+        let held = held.get(failed..).unwrap_or_default();
+        let to_come = held.iter().map(|&(_, bytes)| bytes as u64).sum();
+        let (Some(wait), Some((oldest, _))) = (wait, held.first()) else { return outcome };
+        if !could_be_mended(&outcome, to_come) {
+            return outcome;
+        }
+        match oldest.wait(wait) {
+            Ok(()) => instance.release_finished(),
+            Err(Error::Failed { .. }) => failed += 1,
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+fn could_be_mended<T>(outcome: &Result<T>, to_come: u64) -> bool {
+    match *outcome {
+        Err(Error::OutOfMemory { needed, free, .. }) => needed as u64 <= free + to_come,
+        Err(Error::Allocation { free: None, status: Status::OUT_OF_RESOURCES, .. }) => true,
+        _ => false,
+    }
+}
+
+/// Calls `attempt`, in which ROCr takes memory for itself. If it is refused, this gives back every
+/// cache of the process and, if there was any, calls it again.
+pub fn retry_without_caches<T>(gpu: &Agent, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    match attempt() {
+        Err(Error::Call { status: Status::OUT_OF_RESOURCES, .. } | Error::CopyQueue { .. })
+            if MemoryCache::trim_all(gpu.instance()) > 0 =>
+        {
+            attempt()
+        }
+        outcome => outcome,
+    }
+}
