@@ -3,12 +3,11 @@
 use std::time::Duration;
 use std::{mem, thread};
 
-use hsa::sys::{HSA_EXT_POINTER_TYPE_UNKNOWN, hsa_amd_pointer_info_t};
 use hsa::{Error, Grain, Grid, Pool, Status};
 
 use crate::child::Child;
 use crate::harness::machine;
-use crate::rig::{LONG, Rig, SHORT, gpu, noise_words, one, peers, runtime};
+use crate::rig::{LONG, Rig, SHORT, eventually, gpu, is_allocated, noise_words, one, peers};
 
 tests! {
     a_read_waits_for_the_launch_that_writes,
@@ -28,11 +27,6 @@ tests! {
 /// The same GPU, whose buffers give up quickly.
 fn impatient() -> Rig {
     Rig::on(gpu().with_timeout(SHORT), SHORT)
-}
-
-/// Tries again for as long as a patient caller would have waited.
-fn eventually<T>(mut attempt: impl FnMut() -> hsa::Result<T>) -> T {
-    (0..LONG.as_millis() / SHORT.as_millis()).find_map(|_| attempt().ok()).unwrap()
 }
 
 fn a_read_waits_for_the_launch_that_writes() {
@@ -63,24 +57,11 @@ fn a_write_waits_for_launches_that_read_and_a_read_does_not() {
     assert_eq!((to.to_vec().unwrap(), from.to_vec().unwrap()), (vec![3], vec![4]));
 }
 
-fn is_allocated(address: *mut u32) -> bool {
-    let mut info = hsa_amd_pointer_info_t {
-        size: size_of::<hsa_amd_pointer_info_t>() as u32,
-        ..Default::default()
-    };
-    let null = std::ptr::null_mut();
-    // SAFETY: any address may be asked about, and the list of agents is optional.
-    Status::check(unsafe {
-        runtime().api().hsa_amd_pointer_info(address.cast(), &mut info, None, null, null.cast())
-    })
-    .unwrap();
-    info.type_ != HSA_EXT_POINTER_TYPE_UNKNOWN
-}
-
 /// In its own process, where no other test can be given the address.
 fn a_dropped_buffer_is_freed_only_after_its_launch() {
     Child::new().run(|| {
         let mut rig = Rig::new();
+        rig.gpu.memory_cache().set_enabled(false);
         let (idle, read, mut written) = (rig.host_zeros(1), rig.host_zeros(1), rig.host_zeros(1));
         let addresses = [&idle, &read, &written].map(|buffer| buffer.as_ptr());
         let gate = rig.hold();
@@ -141,7 +122,7 @@ fn a_full_queue_times_out_and_loses_nothing() {
             false => rig.try_launch("store", one(), (&mut out, index, 3 * (index + 1))),
         };
         let accepted = (0..100).take_while(|&index| launch(index).is_ok()).count() as u32;
-        // The gate takes two of the 64 slots, one is spare, and one is kept for closing.
+        // The gate takes one of the 64 slots, one is spare, and two are kept for closing.
         assert_eq!(accepted, if large { 56 } else { 60 });
         assert_error!(launch(accepted), Error::Timeout { .. });
         // Closing the tick must find its slot although the queue is full.
@@ -237,6 +218,7 @@ fn a_trap_fails_every_waiter_and_leaks_its_memory() {
     machine();
     Child::new().run(|| {
         let mut rig = Rig::new();
+        rig.gpu.memory_cache().set_enabled(false);
         let mut out = rig.host_zeros(1);
         let gate = rig.hold();
         rig.launch("trap", one(), ());

@@ -14,7 +14,6 @@ macro_rules! assert_error {
 }
 
 mod agents;
-mod buffers;
 mod child;
 mod code_objects;
 mod integrated;
@@ -23,6 +22,7 @@ mod kernels;
 mod launches;
 mod lifetimes;
 mod machines;
+mod memory;
 mod no_gpu;
 mod packets;
 mod pools;
@@ -37,7 +37,6 @@ mod steady_state;
 fn main() -> std::process::ExitCode {
     let modules = [
         agents::TESTS,
-        buffers::TESTS,
         code_objects::TESTS,
         integrated::TESTS,
         launches::TESTS,
@@ -53,6 +52,7 @@ fn main() -> std::process::ExitCode {
         startup::TESTS,
         steady_state::TESTS,
     ];
+    let modules = [&modules[..], &memory::MODULES].concat();
     child::serve(&modules);
     harness::run(&modules)
 }

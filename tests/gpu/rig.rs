@@ -1,11 +1,13 @@
 //! What most tests start from.
 
+use std::fmt::Debug;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use hsa::{
-    Agent, Buffer, Gpu, Grain, Grid, Kernel, Module, Pod, Pool, PoolAccess, Queue, QueueOptions,
-    Runtime,
+    Agent, Buffer, Gpu, Grain, Grid, Kernel, Module, Pod, PointerInfo, Pool, PoolAccess, Queue,
+    QueueOptions, Runtime,
 };
 
 use crate::harness::{skip, skip_unless_gpu_is_promised};
@@ -123,6 +125,22 @@ impl Rig {
         let mut out = self.host_zeros(1);
         self.gated_store(&mut out, 0)
     }
+}
+
+/// Tries again for as long as a patient caller would have waited.
+#[track_caller]
+pub fn eventually<T, E: Debug>(mut attempt: impl FnMut() -> Result<T, E>) -> T {
+    let end = Instant::now() + LONG;
+    loop {
+        match attempt() {
+            Err(_) if Instant::now() < end => thread::sleep(Duration::from_millis(1)),
+            outcome => return outcome.unwrap(),
+        }
+    }
+}
+
+pub fn is_allocated<T>(address: *mut T) -> bool {
+    PointerInfo::of(&runtime(), address).unwrap().is_some()
 }
 
 pub fn one() -> Grid {

@@ -132,6 +132,7 @@ fn an_unknown_instruction_stops_with_its_address_and_encoding() {
 fn memory_that_is_not_mapped_faults() {
     let output = Child::simulated(&[]).output(|| {
         let mut rig = Rig::new();
+        rig.gpu.memory_cache().set_enabled(false);
         let mut out = rig.host_zeros(1024);
         println!("{:p}", out.as_ptr().wrapping_add(1024));
         rig.launch("store", one(), (&mut out, 1030u32, 1u32));

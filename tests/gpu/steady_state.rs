@@ -15,6 +15,7 @@ use crate::rig::{LONG, Rig, SHORT, one};
 tests! {
     launches_do_not_allocate,
     launches_make_no_system_call,
+    cached_buffers_do_not_allocate,
     fences_and_signals_are_used_only_where_needed,
 }
 
@@ -78,6 +79,18 @@ fn launches_do_not_allocate() {
     assert!(ALLOCATIONS.get() > before, "the counter counts");
 }
 
+fn cached_buffers_do_not_allocate() {
+    // Another test's failed allocation would trim the cache.
+    Child::new().run(|| {
+        let gpu = crate::rig::gpu();
+        let churn = || drop([4096, 10, 5 << 20].map(|len| gpu.uninit::<u8>(len).unwrap()));
+        churn();
+        let before = ALLOCATIONS.get();
+        (0..1000).for_each(|_| churn());
+        assert_eq!((ALLOCATIONS.get(), gpu.memory_cache().statistics().hits), (before, 3000));
+    });
+}
+
 /// From here on, the kernel ends this thread at its next system call.
 fn forbid_system_calls() -> bool {
     let mut filter = libc::sock_filter {
@@ -132,6 +145,7 @@ fn fences_and_signals_are_used_only_where_needed() {
     rig.launch("mix", one(), (&mut second, 1u32));
     rig.queue.wait(LONG).unwrap();
     let gate = rig.hold();
+    rig.queue.completion();
     second.copy_from(&[5]).unwrap();
     rig.launch("nothing", one(), ());
     (0..2).for_each(|_| rig.launch("mix", one(), (&mut first, 1u32)));
@@ -159,8 +173,7 @@ fn fences_and_signals_are_used_only_where_needed() {
             ),
         }
     };
-    // The gate's own drop closes a tick, so the ring is known from the fifth packet on. 0x100 is
-    // the barrier bit.
+    // These are the packets from the fifth on. 0x100 is the barrier bit.
     let mut expected = vec!["102 agent agent"; 23];
     // The first launch of a tick, or of a buffer that the host has written, acquires at system
     // scope.

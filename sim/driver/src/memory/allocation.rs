@@ -25,6 +25,18 @@ enum Backing {
     Client { _charge: Charge },
 }
 
+impl Allocation {
+    /// The client's own pages, if it has those.
+    fn client_pages(&self) -> Option<Range<u64>> {
+        let host = self.region.host_addresses();
+        matches!(self.backing, Backing::Client { .. }).then_some(host.start as u64..host.end as u64)
+    }
+}
+
+fn overlap(first: &Range<u64>, second: &Range<u64>) -> bool {
+    first.start < second.end && second.start < first.end
+}
+
 impl Memory {
     pub fn allocate(&mut self, gpu: usize, request: &mut abi::Allocate) -> Result<(), Errno> {
         let size = request.size.checked_next_multiple_of(PAGE).filter(|&size| size != 0);
@@ -61,13 +73,12 @@ impl Memory {
 
     /// Takes every allocation that has any of the client's `pages` from the GPUs.
     pub(super) fn revoke(&mut self, pages: &Range<u64>) {
-        for Allocation { region, backing, mapped_on } in self.allocations.values() {
-            let host = region.host_addresses();
-            let overlaps = (host.start as u64) < pages.end && pages.start < host.end as u64;
-            if overlaps && matches!(backing, Backing::Client { .. }) {
+        for allocation in self.allocations.values() {
+            let Allocation { region, mapped_on, .. } = allocation;
+            if allocation.client_pages().is_some_and(|own| overlap(&own, pages)) {
                 for &gpu in mapped_on {
                     self.gpus[gpu].page_table.unmap(region.start);
-                    unpoisoned(self.gpus[gpu].caches.get_mut()).discard(host.clone());
+                    unpoisoned(self.gpus[gpu].caches.get_mut()).discard(region.host_addresses());
                 }
             }
         }
@@ -87,9 +98,13 @@ impl Memory {
         if allocation.region.start != 0 {
             self.allocated.remove(allocation.region.addresses());
         }
-        let host = allocation.region.host_addresses();
-        self.pinned.remove(host.start as u64..host.end as u64);
-        self.allocations.remove(&handle);
+        if let Some(pages) = self.allocations.remove(&handle).and_then(|freed| freed.client_pages())
+        {
+            self.pinned.remove(pages.clone());
+            // Two locks can share a page.
+            let others = self.allocations.values().filter_map(Allocation::client_pages);
+            self.pinned.extend(others.filter(|other| overlap(other, &pages)));
+        }
         Ok(())
     }
 
