@@ -2,6 +2,7 @@
 
 #[path = "../kernels/load.rs"]
 mod kernels;
+mod summary;
 
 use std::env;
 use std::error::Error;
@@ -12,6 +13,8 @@ use std::time::Instant;
 
 use hsa::sys::{hsa_agent_t, hsa_amd_memory_pool_t};
 use hsa::{Buffer, Gpu, Grid, Kernel, Pool, Queue, QueueOptions, Runtime, Wait};
+
+use crate::summary::summary;
 
 const SLOTS: u32 = 1024;
 /// Enough for the ring to wrap 256 times in a round.
@@ -67,13 +70,6 @@ fn ours(
 
 fn nanoseconds_per_launch(start: Instant) -> f64 {
     start.elapsed().as_secs_f64() * 1e9 / f64::from(LAUNCHES)
-}
-
-/// The median, and the range of the middle half.
-fn summary(mut samples: Vec<f64>, decimals: usize) -> String {
-    samples.sort_by(f64::total_cmp);
-    let [low, median, high] = [1, 2, 3].map(|quarter| samples[(samples.len() - 1) * quarter / 4]);
-    format!("{median:7.decimals$}  ({low:.decimals$} to {high:.decimals$})")
 }
 
 fn main() -> Result<(), Box<dyn Error>> {

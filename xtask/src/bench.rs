@@ -27,12 +27,15 @@ pub fn run(choice: &Choice) -> Result<()> {
 
     println!("== {platform}");
     if let Some(simulation) = &mut platform.simulation {
-        simulation.execute = false;
+        simulation.options.push("--no-execute".into());
         println!(
             "The simulated GPU retires packets without running them, so these are host costs."
         );
     }
-    platform.cargo(["bench", "--bench", "launch"]).env("HSA_BENCH_PEER", peer).run()
+    platform
+        .cargo(["bench", "--bench=launch", "--bench=allocate"])
+        .env("HSA_BENCH_PEER", peer)
+        .run()
 }
 
 pub fn info(choice: &Choice) -> Result<()> {

@@ -25,7 +25,7 @@ use crate::shell::{Run, cargo};
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Run saxpy and a reduction on every GPU, and check them against the CPU.
+    /// Run kernels, first allocations and copies between GPUs, and check them against the CPU.
     Demo(Choice),
     /// Run every test.
     Test {
@@ -42,11 +42,14 @@ enum Task {
     Run {
         #[command(flatten)]
         choice: Choice,
+        /// Break a simulated GPU, as in 1=no-queue. docs/simulator.md lists the defects.
+        #[arg(long, value_name = "GPU=DEFECT", requires = "machine")]
+        inject: Vec<String>,
         /// The program and its arguments.
         #[arg(last = true, required = true)]
         command: Vec<OsString>,
     },
-    /// Time a checked launch beside a hand-written C loop.
+    /// Time a checked launch beside a hand-written C loop, and an allocation beside ROCr's.
     Bench(Choice),
     /// Time hsa-info beside rocminfo and rocm_agent_enumerator.
     BenchInfo(Choice),
@@ -72,7 +75,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Demo(choice) => demo(&choice),
         Task::Test { choice, rocr_only, arguments } => test(&choice, rocr_only, &arguments),
-        Task::Run { choice, command } => run(&choice, &command),
+        Task::Run { choice, inject, command } => run(&choice, &inject, &command),
         Task::Bench(choice) => bench::run(&choice),
         Task::BenchInfo(choice) => bench::info(&choice),
         Task::Prove(proof) => proof.run(),
@@ -90,17 +93,23 @@ fn main() -> ExitCode {
     )
 }
 
+/// The examples that check their own results.
+const DEMOS: [&str; 3] = ["demo", "zeros", "multi_gpu"];
+
 fn demo(choice: &Choice) -> Result<()> {
     let platforms = choice.platforms("dev")?;
-    cargo(["build", "--example", "demo"]).run()?;
+    cargo(["build"]).args(DEMOS.map(|name| format!("--example={name}"))).run()?;
     for platform in platforms {
-        println!("\n== {platform}");
-        let mut demo = platform.cargo(["run", "--quiet", "--example", "demo"]);
-        if platform.has_gpu()? {
-            demo.run()?;
-        } else {
-            println!("There is no GPU here, so the demo must say so and fail:");
-            ensure!(demo.status()?.code() == Some(1), "the demo did not fail as it should");
+        let has_gpu = platform.has_gpu()?;
+        for name in DEMOS {
+            println!("\n== {name} on {platform}");
+            let mut demo = platform.cargo(["run", "--quiet", "--example", name]);
+            if has_gpu {
+                demo.run()?;
+            } else {
+                println!("There is no GPU here, so it must say so and fail:");
+                ensure!(demo.status()?.code() == Some(1), "{name} did not fail as it should");
+            }
         }
     }
     Ok(())
@@ -141,8 +150,11 @@ fn test(choice: &Choice, rocr_only: bool, arguments: &[OsString]) -> Result<()> 
 }
 
 /// Becomes the program, so that its exit status and its signals are the caller's to see.
-fn run(choice: &Choice, command: &[OsString]) -> Result<()> {
-    let platform = choice.platform("dev")?;
+fn run(choice: &Choice, defects: &[String], command: &[OsString]) -> Result<()> {
+    let mut platform = choice.platform("dev")?;
+    if let Some(simulation) = &mut platform.simulation {
+        simulation.options.extend(defects.iter().map(|defect| format!("--inject={defect}")));
+    }
     eprintln!("== {platform}");
     let error = platform.command(&command[0])?.args(&command[1..]).exec();
     Err(error).with_context(|| format!("cannot run {:?}", command[0]))

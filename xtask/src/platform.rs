@@ -32,7 +32,8 @@ pub struct Platform {
 pub struct Simulation {
     program: PathBuf,
     machine: Simulated,
-    pub execute: bool,
+    /// More options for `hsa-sim`.
+    pub options: Vec<String>,
 }
 
 /// What `--machine` names.
@@ -112,7 +113,7 @@ impl Choice {
             let simulation = Some(Simulation {
                 program: program.clone(),
                 machine: machine.clone(),
-                execute: true,
+                options: Vec::new(),
             });
             let platform = Platform {
                 rocr: hardware.rocr.clone(),
@@ -192,9 +193,9 @@ impl Platform {
     /// The words to put before a command.
     fn wrapper(&self) -> Vec<OsString> {
         let mut words = Vec::new();
-        if let Some(Simulation { program, machine, execute }) = &self.simulation {
+        if let Some(Simulation { program, machine, options }) = &self.simulation {
             words.extend([program.into(), "--machine".into(), machine.argument().into()]);
-            words.extend((!execute).then(|| "--no-execute".into()));
+            words.extend(options.iter().map(OsString::from));
             words.push("--".into());
         }
         words.extend(self.rocr.wrapper());

@@ -118,9 +118,10 @@ pub enum Error {
 
     /// ROCr could not get a queue for a copy. It makes its own at their first use.
     #[error(
-        "cannot copy {bytes} bytes on {agent}{}: ROCr could not create a queue for its copy \
-         engine, and answered {status}. The GPU's queues may all be taken; \
-         `sudo dmesg | grep -i amdgpu` may say more", free_note(*.free)
+        "cannot copy {bytes} bytes on {agent}: ROCr could not create a queue for its copy engine, \
+         and answered {status}. {}Its queues may all be taken, and `sudo dmesg | grep -i amdgpu` \
+         may say more",
+        .free.map(|free| format!("The GPU has {free} bytes free. ")).unwrap_or_default()
     )]
     CopyQueue {
         /// The GPU.
