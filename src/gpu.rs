@@ -94,6 +94,7 @@ impl Gpu {
     ///
     /// See [`Module::load`].
     pub unsafe fn load(&self, bytes: &[u8]) -> Result<Module> {
+        self.allocator.wait_for_copy_kernels()?;
         // SAFETY: the caller's promise.
         unsafe { Module::load(self, bytes) }
     }
@@ -104,6 +105,7 @@ impl Gpu {
     ///
     /// See [`Module::load_file`].
     pub unsafe fn load_file(&self, path: impl AsRef<Path>) -> Result<Module> {
+        self.allocator.wait_for_copy_kernels()?;
         // SAFETY: the caller's promise.
         unsafe { Module::load_file(self, path) }
     }

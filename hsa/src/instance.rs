@@ -8,7 +8,7 @@ use std::time::Duration;
 use hsa_sys::{Api, Library};
 
 use crate::error::StartError;
-use crate::tracking::{HeldMemory, Retired, Uses};
+use crate::tracking::{HeldMemory, Releasing, Retired, Uses};
 use crate::{Completion, Result, Status, diagnosis, lock};
 
 /// ROCr is never unloaded, so it is found once.
@@ -132,6 +132,18 @@ impl Instance {
     #[doc(hidden)]
     pub fn release_finished(&self) {
         self.shared.retired.sweep();
+    }
+
+    /// Hold this while freeing memory that others would look for in a cache.
+    #[doc(hidden)]
+    pub fn releasing(&self) -> Releasing<'_> {
+        self.shared.retired.releasing()
+    }
+
+    /// Lets other threads finish freeing what they have taken up.
+    #[doc(hidden)]
+    pub fn wait_for_releases(&self) {
+        self.shared.retired.wait_for_releases();
     }
 
     /// Work that keeps released memory of `store` from being freed, and the most that each keeps.

@@ -82,8 +82,12 @@ impl Block {
     }
 
     /// The work that uses it.
+    ///
+    /// # Safety
+    ///
+    /// What the caller records there is true, and is allowed by its borrow of the buffer.
     #[inline(always)]
-    pub fn uses(&self) -> &Uses {
+    pub unsafe fn uses(&self) -> &Uses {
         &self.uses
     }
 

@@ -57,16 +57,18 @@ pub(crate) fn retry<T>(
     let can_ever_fit = |needed: usize| pool.max_allocation().is_ok_and(|most| needed <= most);
     match outcome {
         Err(Error::OutOfMemory { needed, .. }) if can_ever_fit(needed) => {}
-        Err(Error::Allocation { status: Status::OUT_OF_RESOURCES, .. }) => {}
+        Err(Error::Allocation { status, .. } | Error::Call { status, .. })
+            if status == Status::OUT_OF_RESOURCES => {}
         _ => return outcome,
     }
 
-    MemoryCache::trim_all(instance);
     let mut failed = 0;
     loop {
+        MemoryCache::trim_all(instance);
         let held = instance.work_holding_memory(pool.store());
         // After the list was made, so that whatever is missing from it has been freed.
         instance.release_finished();
+        instance.wait_for_releases();
         let outcome = attempt();
         // Work that has failed stays at the head of the list for good.
         let held = held.get(failed..).unwrap_or_default();
@@ -76,7 +78,7 @@ pub(crate) fn retry<T>(
             return outcome;
         }
         match oldest.wait(wait) {
-            Ok(()) => instance.release_finished(),
+            Ok(()) => {}
             Err(Error::Failed { .. }) => failed += 1,
             Err(error) => return Err(error),
         }
@@ -92,12 +94,11 @@ fn could_be_mended<T>(outcome: &Result<T>, to_come: u64) -> bool {
 }
 
 /// Calls `attempt`, in which ROCr takes memory for itself. If it is refused, this gives back every
-/// cache of the process and, if there was any, calls it again.
+/// cache of the process and calls it again.
 pub fn retry_without_caches<T>(gpu: &Agent, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     match attempt() {
-        Err(Error::Call { status: Status::OUT_OF_RESOURCES, .. } | Error::CopyQueue { .. })
-            if MemoryCache::trim_all(gpu.instance()) > 0 =>
-        {
+        Err(Error::Call { status: Status::OUT_OF_RESOURCES, .. } | Error::CopyQueue { .. }) => {
+            MemoryCache::trim_all(gpu.instance());
             attempt()
         }
         outcome => outcome,

@@ -3,6 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
 use std::{slice, thread};
 
 use hsa::sys::hsa_barrier_and_packet_t;
@@ -145,7 +146,7 @@ fn fences_and_signals_are_used_only_where_needed() {
     rig.launch("mix", one(), (&mut second, 1u32));
     rig.queue.wait(LONG).unwrap();
     let gate = rig.hold();
-    rig.queue.completion();
+    assert!(rig.queue.wait(Duration::ZERO).is_err());
     second.copy_from(&[5]).unwrap();
     rig.launch("nothing", one(), ());
     (0..2).for_each(|_| rig.launch("mix", one(), (&mut first, 1u32)));
@@ -182,7 +183,8 @@ fn fences_and_signals_are_used_only_where_needed() {
     }
 
     expected[15] = "102 agent system signal";
-    expected.extend(["103 none system signal", "empty", "empty"]);
+    // A completion closes the tick and leaves a marker, once.
+    expected.extend(["103 none system signal", "103 none none signal", "empty"]);
     assert_eq!(ring.iter().map(describe).collect::<Vec<_>>(), expected);
     gate.open();
 }

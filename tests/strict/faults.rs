@@ -20,6 +20,7 @@ tests! {
     heap_memory_needs_a_lock,
     freed_memory_is_gone,
     unmapped_memory_is_gone_however_it_was_locked,
+    unmapped_memory_is_gone_although_a_second_lock_has_ended,
     xnack_reaches_the_heap_and_no_further,
     a_fault_stops_every_queue_of_that_gpu_alone,
     a_small_bar_closes_device_memory_to_the_cpu,
@@ -74,14 +75,34 @@ fn freed_memory_is_gone() {
     });
 }
 
+fn fresh_page() -> *mut libc::c_void {
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    // SAFETY: the kernel chooses the address, so nothing is replaced.
+    unsafe {
+        libc::mmap(ptr::null_mut(), PAGE, access, libc::MAP_ANONYMOUS | libc::MAP_PRIVATE, -1, 0)
+    }
+}
+
+fn unmapped_memory_is_gone_although_a_second_lock_has_ended() {
+    Child::simulated(&[]).env("HSA_USE_SVM", "0").run(|| {
+        let (bench, page) = (Bench::new(), fresh_page());
+        let alias = Address::of(page).locked_for(&bench.gpu);
+        let (api, mut gpu, mut second) = (bench.gpu.api(), bench.gpu.raw(), ptr::null_mut());
+        // SAFETY: the page is this test's own, and no reference to it exists.
+        unsafe {
+            must!(api.hsa_amd_memory_lock(page.add(64), 64, &mut gpu, 1, &mut second));
+            must!(api.hsa_amd_memory_unlock(page.add(64)));
+            libc::munmap(page, PAGE);
+        }
+        assert_store_faults(bench, alias.plus(INSIDE), NOT_PRESENT);
+    });
+}
+
 fn unmapped_memory_is_gone_however_it_was_locked() {
     for uses_svm in ["0", "1"] {
         Child::simulated(&[]).env("HSA_USE_SVM", uses_svm).run(|| {
             let mut bench = Bench::new();
-            let access = libc::PROT_READ | libc::PROT_WRITE;
-            let kind = libc::MAP_ANONYMOUS | libc::MAP_PRIVATE;
-            // SAFETY: the kernel chooses the address, so nothing is replaced.
-            let page = unsafe { libc::mmap(ptr::null_mut(), PAGE, access, kind, -1, 0) };
+            let page = fresh_page();
             let alias = Address::of(page).locked_for(&bench.gpu);
             bench.assert_reaches(alias);
             // SAFETY: the page is this test's own, and no reference to it exists.

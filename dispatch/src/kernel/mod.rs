@@ -154,7 +154,8 @@ impl<A: Arguments> Launch<'_, A> {
         self.arguments.try_each(
             #[inline(always)]
             |_, argument| match argument {
-                Erased::Buffer(buffer, _, access) => visit(buffer.uses(), access),
+                // SAFETY: a launch records just what its borrow allows.
+                Erased::Buffer(buffer, _, access) => visit(unsafe { buffer.uses() }, access),
                 _ => Ok(()),
             },
         )

@@ -135,14 +135,15 @@ impl Queue {
         }
     }
 
-    /// The end of the launches so far. The GPU is told to report it, which can take one packet.
+    /// The end of the launches so far. The GPU is told to report it to the host and to copies,
+    /// which can take two packets.
     pub fn completion(&self) -> Completion {
-        self.visit().close()
+        self.visit().close_and_mark()
     }
 
     /// Waits until the launches so far have finished, and their writes are visible to every agent.
     pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
-        self.completion().wait(wait)?;
+        self.close().wait(wait)?;
         self.gpu.instance().release_finished();
         Ok(())
     }
@@ -157,13 +158,17 @@ impl Queue {
         self.visit().queue().raw()
     }
 
+    fn close(&self) -> Completion {
+        self.visit().close()
+    }
+
     fn visit(&self) -> Guard<'_, Producer> {
         // SAFETY: a quick launch does not call this.
         unsafe { self.producer.lock() }
     }
 
     fn poll_for_room(&self, kernel: &Kernel, wait: Wait) -> Result<()> {
-        self.completion().wait(wait)?;
+        self.close().wait(wait)?;
         wait.run(&self.timeline, |slice| {
             self.timeline.check()?;
             wait.pause(slice);
@@ -206,14 +211,14 @@ impl From<LaunchError> for Refused {
 
 impl QueueOrder for Queue {
     #[inline]
-    fn timeline(&self) -> &Timeline {
+    unsafe fn timeline(&self) -> &Timeline {
         &self.timeline
     }
 }
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        self.gpu.instance().release_after(Uses::until([self.completion()]), self.producer.clone());
+        self.gpu.instance().release_after(Uses::until([self.close()]), self.producer.clone());
     }
 }
 

@@ -67,8 +67,6 @@ pub(super) struct Producer {
     /// The ends of the closed ticks that are not known to have finished, oldest first.
     unfinished: VecDeque<Mark>,
     finished_packets: u64,
-    /// The last marker, and the id of the packet after it.
-    marker: Option<(Arc<Signal>, u64)>,
 }
 
 impl Producer {
@@ -86,7 +84,6 @@ impl Producer {
             // Each tick has a packet, so this never grows.
             unfinished: VecDeque::with_capacity(queue.capacity() as usize),
             finished_packets: queue.next_id(),
-            marker: None,
             timeline,
             queue,
         })
@@ -233,21 +230,30 @@ impl Producer {
         self.timeline.completion(self.timeline.open_tick() - 1)
     }
 
-    /// A signal that falls to 0 once all work so far has finished.
-    fn marker(&mut self) -> Result<Arc<Signal>> {
-        self.close();
-        let next = self.queue.next_id();
-        if let Some((marker, _)) = self.marker.as_ref().filter(|(_, after)| *after == next) {
-            return Ok(marker.clone());
+    /// Like [`close`](Self::close), and lets copies wait for that work without any that follows.
+    pub(super) fn close_and_mark(&mut self) -> Completion {
+        let work = self.close();
+        if !work.is_finished() {
+            // Without it, a copy only waits for longer.
+            let _ = self.marker(self.timeline.open_tick() - 1);
         }
+        work
+    }
+
+    /// A signal that falls to 0 after `tick` has finished. A new one goes behind all work so far.
+    fn marker(&mut self, tick: u64) -> Result<Arc<Signal>> {
+        let failure = self.queue.shared_failure();
+        if let Some(marker) = failure.marker_behind(tick) {
+            return Ok(marker);
+        }
+        self.close();
         let marker = Arc::new(Signal::gpu_only(self.queue.agent().instance(), 1)?);
-        self.queue.shared_failure().watch(marker.clone());
+        failure.watch(self.timeline.open_tick() - 1, marker.clone());
         // The packet that closed the tick has done the fencing.
         let packet = Packet::from(BarrierAnd::default()).acquire(Scope::None).release(Scope::None);
-        // SAFETY: this is the one marker since the last launch, which kept a slot for it. The queue
+        // SAFETY: this is the one marker behind the last tick, which kept a slot for it. The queue
         // keeps the signal until it has fallen.
         unsafe { self.queue.submit_unchecked(packet.completion(marker.raw().handle)) };
-        self.marker = Some((marker.clone(), next + 1));
         Ok(marker)
     }
 
@@ -297,8 +303,8 @@ impl CloseTick for BiasedMutex<Producer> {
         }
     }
 
-    fn marker(&self) -> Result<Arc<Signal>> {
+    fn marker(&self, tick: u64) -> Result<Arc<Signal>> {
         // SAFETY: a quick launch starts no copy, so it does not lead here.
-        unsafe { self.lock() }.marker()
+        unsafe { self.lock() }.marker(tick)
     }
 }

@@ -2,9 +2,10 @@
 
 use std::ptr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::{Job, Timeline};
-use crate::{Result, Wait};
+use crate::{Error, Result, Wait};
 
 /// The end of some submitted work: launches, or a copy.
 ///
@@ -17,6 +18,7 @@ pub(super) enum Work {
     Nothing,
     Tick(Arc<Timeline>, u64),
     Job(Arc<Job>),
+    JobEnd(Arc<Job>),
 }
 
 impl Completion {
@@ -31,18 +33,28 @@ impl Completion {
             Work::Nothing => true,
             Work::Tick(timeline, tick) => timeline.finished() >= *tick,
             Work::Job(job) => job.has_succeeded(),
+            Work::JobEnd(job) => job.has_ended(),
+        }
+    }
+
+    /// Like [`is_finished`](Self::is_finished), but work that never will is an error.
+    pub fn poll(&self) -> Result<bool> {
+        match self.wait(Duration::ZERO) {
+            Err(Error::Timeout { .. }) => Ok(false),
+            outcome => outcome.map(|()| true),
         }
     }
 
     /// Waits until the work has finished and its writes are visible to every agent.
     ///
-    /// Fails with [`Timeout`](crate::Error::Timeout), or with [`Failed`](crate::Error::Failed) if
-    /// a queue that it needs stops first.
+    /// Fails with [`Error::Timeout`], or with [`Error::Failed`] if a queue that it needs stops
+    /// first.
     pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
         match &self.0 {
             Work::Nothing => Ok(()),
             Work::Tick(timeline, tick) => timeline.wait_for(*tick, wait.into()),
             Work::Job(job) => job.wait(wait.into()),
+            Work::JobEnd(job) => job.wait_for_end(wait.into()),
         }
     }
 
@@ -61,7 +73,9 @@ impl Completion {
     pub(super) fn is_same(&self, other: &Self) -> bool {
         match (&self.0, &other.0) {
             (Work::Tick(own, tick), Work::Tick(_, others)) => other.is_on(own) && tick == others,
-            (Work::Job(own), Work::Job(others)) => Arc::ptr_eq(own, others),
+            (Work::Job(own), Work::Job(others)) | (Work::JobEnd(own), Work::JobEnd(others)) => {
+                Arc::ptr_eq(own, others)
+            }
             _ => false,
         }
     }

@@ -32,7 +32,7 @@ impl Prerequisites {
             Work::Tick(..) if work.is_finished() => {}
             Work::Tick(timeline, tick) => {
                 timeline.check()?;
-                if let Some(marker) = timeline.marker()? {
+                if let Some(marker) = timeline.marker(*tick)? {
                     self.add_signal(marker);
                 }
                 self.add_tick(timeline, *tick);
@@ -47,6 +47,9 @@ impl Prerequisites {
                 }
                 None => job.outcome()?,
             },
+            Work::JobEnd(job) => {
+                job.running().into_iter().for_each(|it| self.add_signal(it.signal.clone()))
+            }
         }
         Ok(())
     }
@@ -115,9 +118,14 @@ impl Job {
         Ok(Arc::new(Self { name, running, fault: OnceLock::new() }))
     }
 
-    /// Its end.
+    /// Its success, which is what those need who use its results.
     pub fn completion(self: &Arc<Self>) -> Completion {
         Completion(Work::Job(self.clone()))
+    }
+
+    /// Its end for better or worse, which is enough for what it only reads.
+    pub fn end(self: &Arc<Self>) -> Completion {
+        Completion(Work::JobEnd(self.clone()))
     }
 
     /// Whether the device is done with it, for better or worse.
@@ -125,8 +133,7 @@ impl Job {
         self.running().is_none()
     }
 
-    /// Waits until the device is done with it, even if it has failed.
-    pub fn wait_for_end(&self, wait: Wait) -> Result<()> {
+    pub(super) fn wait_for_end(&self, wait: Wait) -> Result<()> {
         self.wait_unless(wait, |_| Ok(()))
     }
 

@@ -15,7 +15,7 @@ mod uses;
 pub use completion::Completion;
 pub use failure::Failure;
 pub use job::{Job, Prerequisites};
-pub use retired::HeldMemory;
 pub(crate) use retired::Retired;
+pub use retired::{HeldMemory, Releasing};
 pub use timeline::{CloseTick, Timeline};
 pub use uses::{Access, Recorded, Stamp, Uses};

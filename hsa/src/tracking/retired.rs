@@ -1,9 +1,16 @@
 //! Resources that were dropped while the device still used them.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use super::{Access, Completion, Uses};
-use crate::lock;
+use crate::{Wait, lock};
+
+/// How many resources may gather, beyond twice those that the last sweep left, before a drop sweeps.
+const SLACK: usize = 16;
+/// How long to wait for other threads to free memory. They may go on for ever, or be our caller.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// The most memory that dropping a resource gives back.
 #[derive(Debug, Clone, Copy, Default)]
@@ -17,7 +24,18 @@ pub struct HeldMemory {
 /// Keeps resources until their work finishes. If it never does, they leak: that is the safe
 /// failure.
 #[derive(Default)]
-pub(crate) struct Retired(Mutex<Vec<Batch>>);
+pub(crate) struct Retired {
+    waiting: Mutex<Waiting>,
+    /// The threads that hold memory which is on no list and is not freed yet.
+    releasing: AtomicUsize,
+}
+
+#[derive(Default)]
+struct Waiting {
+    batches: Vec<Batch>,
+    entries: usize,
+    left_by_last_sweep: usize,
+}
 
 /// Resources that wait for the same work. A sweep looks at each batch, and queues and copy engines
 /// take only so much work, so it costs no more when many resources wait.
@@ -32,36 +50,80 @@ struct Entry {
     _resource: Box<dyn Send>,
 }
 
+/// Tells threads that are short of memory that some is about to be freed.
+#[derive(Debug)]
+pub struct Releasing<'a>(&'a AtomicUsize);
+
+impl Drop for Releasing<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Release);
+    }
+}
+
+impl Waiting {
+    /// Puts `entry` behind some work that it waits for. If there is none, it comes back, to be
+    /// dropped after the lock is released: a resource's drop may retire another.
+    #[must_use]
+    fn file(&mut self, entry: Entry) -> Option<Entry> {
+        let Some(work) = entry.uses.conflict(Access::Write) else { return Some(entry) };
+        self.entries += 1;
+        match self.batches.iter_mut().rfind(|batch| batch.work.is_same(&work)) {
+            Some(batch) => batch.entries.push(entry),
+            None => self.batches.push(Batch { work, entries: vec![entry] }),
+        }
+        None
+    }
+}
+
 impl Retired {
     pub(crate) fn add(&self, uses: Uses, memory: HeldMemory, resource: Box<dyn Send>) {
         // Nobody may ever wait for this work, and an open tick does not finish by itself.
         uses.conflicts(Access::Write).iter().for_each(Completion::close);
-        self.file(Entry { uses, memory, _resource: resource });
-    }
-
-    /// Puts `entry` behind some work that it waits for. If there is none, it is dropped.
-    fn file(&self, entry: Entry) {
-        let Some(work) = entry.uses.conflict(Access::Write) else { return };
-        let mut batches = lock(&self.0);
-        match batches.iter_mut().rfind(|batch| batch.work.is_same(&work)) {
-            Some(batch) => batch.entries.push(entry),
-            None => batches.push(Batch { work, entries: vec![entry] }),
+        let mut waiting = lock(&self.waiting);
+        let free = waiting.file(Entry { uses, memory, _resource: resource });
+        let is_due = waiting.entries > 2 * waiting.left_by_last_sweep + SLACK;
+        drop(waiting);
+        drop(free);
+        if is_due {
+            self.sweep();
         }
     }
 
     /// The work that holds memory of `store` back, oldest first, and how much each holds.
     pub(crate) fn work_holding(&self, store: u64) -> Vec<(Completion, usize)> {
         let held = |entry: &Entry| if entry.memory.store == store { entry.memory.bytes } else { 0 };
-        (lock(&self.0).iter())
+        (lock(&self.waiting).batches.iter())
             .map(|batch| (batch.work.clone(), batch.entries.iter().map(held).sum()))
             .filter(|&(_, bytes)| bytes > 0)
             .collect()
     }
 
     pub(crate) fn sweep(&self) {
-        let finished: Vec<_> =
-            lock(&self.0).extract_if(.., |batch| batch.work.is_finished()).collect();
-        // After the lock is released, since a resource's drop may retire another.
-        finished.into_iter().flat_map(|batch| batch.entries).for_each(|entry| self.file(entry));
+        let mut waiting = lock(&self.waiting);
+        let finished = waiting.batches.extract_if(.., |batch| batch.work.is_finished());
+        let mut entries: Vec<_> = finished.flat_map(|batch| batch.entries).collect();
+        waiting.entries -= entries.len();
+        entries = entries.into_iter().filter_map(|entry| waiting.file(entry)).collect();
+        waiting.left_by_last_sweep = waiting.entries;
+        let _releasing = (!entries.is_empty()).then(|| self.releasing());
+        drop(waiting);
+        drop(entries);
+    }
+
+    pub(crate) fn releasing(&self) -> Releasing<'_> {
+        self.releasing.fetch_add(1, Ordering::Relaxed);
+        Releasing(&self.releasing)
+    }
+
+    pub(crate) fn wait_for_releases(&self) {
+        let wait = Wait::from(PATIENCE);
+        // A timeout means only that the caller tries with what has been freed so far.
+        let _ = wait.run(&"memory to be freed", |slice| {
+            let is_done = self.releasing.load(Ordering::Acquire) == 0;
+            if !is_done {
+                wait.pause(slice);
+            }
+            Ok(is_done.then_some(()))
+        });
     }
 }

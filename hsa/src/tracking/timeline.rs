@@ -25,9 +25,8 @@ pub trait CloseTick: Send + Sync {
     /// Closes `tick` if it is still open, without waiting for the device.
     fn close(&self, tick: u64);
 
-    /// Closes the open tick, and returns a signal that falls from 1 to 0 after it has finished.
-    /// This does not wait for the device either.
-    fn marker(&self) -> Result<Arc<Signal>>;
+    /// A signal that falls from 1 to 0 after `tick` has finished. This does not wait either.
+    fn marker(&self, tick: u64) -> Result<Arc<Signal>>;
 }
 
 /// The progress of one queue.
@@ -122,9 +121,9 @@ impl Timeline {
         }
     }
 
-    /// A marker behind all work so far, or `None` if the queue is gone, and so has finished.
-    pub(super) fn marker(&self) -> Result<Option<Arc<Signal>>> {
-        self.producer().map(|producer| producer.marker()).transpose()
+    /// A marker behind `tick`, or `None` if the queue is gone, and so has finished.
+    pub(super) fn marker(&self, tick: u64) -> Result<Option<Arc<Signal>>> {
+        self.producer().map(|producer| producer.marker(tick)).transpose()
     }
 
     fn producer(&self) -> Option<Arc<dyn CloseTick>> {

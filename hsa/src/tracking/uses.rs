@@ -140,8 +140,13 @@ impl Uses {
         recorded
     }
 
-    /// Records a job that waits for all its [`conflicts`](Self::conflicts).
+    /// Records a job that waits for all its [`conflicts`](Self::conflicts). Its failure spoils only
+    /// what it writes.
     pub fn record_job(&self, job: Completion, access: Access) {
+        let job = match job.0 {
+            Work::Job(job) if access == Access::Read => job.end(),
+            work => Completion(work),
+        };
         let mut list = lock(&self.list);
         if access == Access::Write {
             // It cannot finish before they have. Forgetting them makes their next use a first one.
@@ -160,7 +165,7 @@ impl Uses {
 
     /// Waits for the jobs, and for no launch but those that they need.
     pub fn wait_for_jobs(&self, wait: Wait) -> Result<()> {
-        let is_job = |work: &&Completion| matches!(work.0, Work::Job(_));
+        let is_job = |work: &&Completion| matches!(work.0, Work::Job(_) | Work::JobEnd(_));
         self.conflicts(Access::Write).iter().filter(is_job).try_for_each(|job| job.wait(wait))
     }
 

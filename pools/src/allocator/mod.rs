@@ -21,8 +21,11 @@ use crate::{Block, Buffer, Grain, MemoryCache, Placement, Pool, Source};
 
 /// Runs work in order, as a queue does. See [`Allocator::uninit_on`].
 pub trait QueueOrder {
+    /// # Safety
+    ///
+    /// The caller does not advance it.
     #[doc(hidden)]
-    fn timeline(&self) -> &Timeline;
+    unsafe fn timeline(&self) -> &Timeline;
 }
 
 /// Makes buffers for one GPU, in one [`Placement`]. It is cheap to clone.
@@ -65,8 +68,8 @@ impl Allocator {
         Ok(Self(Arc::new(self.varied(self.0.cache.heap(site, false), alignment))))
     }
 
-    /// Limits how long each call on this allocator, and on the buffers that it makes, waits for the
-    /// device. By default there is no limit.
+    /// Limits how long each allocation, copy and view by this allocator and its buffers waits for
+    /// the device. By default there is no limit.
     #[must_use]
     pub fn with_timeout(self, timeout: Duration) -> Self {
         let like = self.varied(self.0.heap.clone(), self.0.alignment);
@@ -134,11 +137,17 @@ impl Allocator {
         len: usize,
     ) -> Result<Buffer<MaybeUninit<T>>> {
         // Atomics do not wait for launches, so they would reach those of the last buffer.
-        self.allocate(len, (!self.0.heap.site.is_coherent()).then(|| queue.timeline()))
+        let may_reuse = !self.0.heap.site.is_coherent();
+        // SAFETY: the timeline is only compared with others.
+        self.allocate(len, may_reuse.then(|| unsafe { queue.timeline() }))
     }
 
     #[inline]
-    fn allocate<T>(&self, len: usize, queue: Option<&Timeline>) -> Result<Buffer<MaybeUninit<T>>> {
+    pub(crate) fn allocate<T>(
+        &self,
+        len: usize,
+        queue: Option<&Timeline>,
+    ) -> Result<Buffer<MaybeUninit<T>>> {
         let request = self.request::<T>(len)?;
         let cached = (request.bytes > 0).then(|| self.0.cache.take(&self.0.heap, request, queue));
         let block = match cached.flatten() {
@@ -172,6 +181,13 @@ impl Allocator {
             bytes: size_of_array::<T>(len)?,
             alignment: self.0.alignment.max(align_of::<T>()),
         })
+    }
+
+    /// Waits for the copies that ROCr runs as kernels. It loads code through the same queue, and
+    /// would wait for them with no deadline.
+    #[doc(hidden)]
+    pub fn wait_for_copy_kernels(&self) -> Result<()> {
+        self.engine().wait_for_kernels(self.wait())
     }
 
     /// Takes back the block of a dropped buffer.

@@ -2,9 +2,10 @@
 
 use std::any::{self, Any};
 use std::fs::{self, File};
+use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::ptr::{self, NonNull};
-use std::{fmt, io};
+use std::{fmt, io, mem};
 
 use bytemuck::Pod;
 use hsa_agents::Agent;
@@ -36,7 +37,7 @@ unsafe impl<O> Sync for Lent<O> {}
 
 impl<O> Lent<O> {
     fn into_inner(self) -> O {
-        let owner = std::mem::ManuallyDrop::new(self).0;
+        let owner = mem::ManuallyDrop::new(self).0;
         // SAFETY: it came from a box, and is not dropped again.
         *unsafe { Box::from_raw(owner.as_ptr()) }
     }
@@ -45,7 +46,9 @@ impl<O> Lent<O> {
 impl<O> Drop for Lent<O> {
     fn drop(&mut self) {
         // SAFETY: it came from a box.
-        drop(unsafe { Box::from_raw(self.0.as_ptr()) });
+        let owner = unsafe { Box::from_raw(self.0.as_ptr()) };
+        // This runs within some other object's call, which a panic must not cut short.
+        mem::forget(panic::catch_unwind(AssertUnwindSafe(|| drop(owner))));
     }
 }
 
@@ -68,12 +71,14 @@ impl Allocator {
     ///
     /// This allocator's GPUs reach it across the bus, and copies to and from it need no staging.
     /// The buffer keeps `owner` until [`unpin`](Buffer::unpin), or until it is dropped and its work
-    /// has finished. Pinning is slow, so it pays for memory that is large or used often.
+    /// has finished. A later call on any thread may be what drops it, and a panic in that drop goes
+    /// no further. Pinning is slow, so it pays for memory that is large or used often.
     #[doc(alias = "hsa_amd_memory_lock", alias = "hipHostRegister")]
     pub fn pin<T: Pod, O>(&self, owner: O) -> Result<Buffer<T>, Rejected<O>>
     where
         O: AsMut<[T]> + Send + 'static,
     {
+        self.gpu().instance().release_finished();
         let mut owner = Lent(NonNull::from(Box::leak(Box::new(owner))));
         // SAFETY: nothing else touches the value until this borrow has ended, with the buffer.
         let memory = NonNull::from(unsafe { owner.0.as_mut() }.as_mut());

@@ -13,6 +13,7 @@ use hsa_core::{Completion, Error, Result, lock};
 
 use super::size_of_array;
 use crate::block::Backing;
+use crate::copy::{check_pattern, repeat};
 use crate::site::Site;
 use crate::{Allocator, Block, Buffer, Grain, PointerInfo, PointerKind};
 
@@ -22,7 +23,8 @@ pub(super) struct Untracked(Mutex<HashMap<usize, Buffer<MaybeUninit<u8>>>>);
 
 impl Allocator {
     /// Takes `bytes` of uninitialised memory from the cache, until [`free_raw`](Self::free_raw).
-    /// Each call gives another address, also for no bytes.
+    /// Each call gives another address, also for no bytes. To pass the memory to a checked launch,
+    /// [borrow](Self::borrow_raw) it.
     #[doc(alias = "hipMalloc")]
     pub fn allocate_raw(&self, bytes: usize) -> Result<NonNull<u8>> {
         let buffer = self.uninit::<u8>(bytes.max(1))?;
@@ -50,8 +52,9 @@ impl Allocator {
 
     /// Starts a copy of `bytes` that runs after the work in `after`.
     ///
-    /// Either end can be memory of any GPU, pinned memory or ordinary host memory. The call waits
-    /// for a copy to ordinary memory, and has read one from ordinary memory when it returns.
+    /// Either end can be memory of any pool, or ordinary host memory. The call waits for a copy to
+    /// ordinary memory, and has read one from ordinary memory when it returns. Pinned memory counts
+    /// as ordinary where the driver pins through SVM, since ROCr then keeps no record of it.
     ///
     /// # Safety
     ///
@@ -81,8 +84,7 @@ impl Allocator {
                 }
                 (None, Some(from)) => {
                     self.wait_for(after)?;
-                    to.write_bytes(0, bytes);
-                    from.copy_to(slice::from_raw_parts_mut(to, bytes))?;
+                    from.copy_to(zeroed(to, bytes))?;
                 }
                 (None, None) => {
                     self.wait_for(after)?;
@@ -93,7 +95,8 @@ impl Allocator {
         Ok(Completion::finished())
     }
 
-    /// Starts to fill `bytes` with `pattern`, after the work in `after`.
+    /// Starts to fill `bytes` with `pattern`, after the work in `after`. The call waits if they
+    /// are ordinary host memory.
     ///
     /// # Safety
     ///
@@ -106,36 +109,34 @@ impl Allocator {
         pattern: &[u8],
         after: &[Completion],
     ) -> Result<Completion> {
-        // SAFETY: the caller's promise.
-        unsafe { self.borrow_after::<u8>(to, bytes, after) }?.fill_pattern_async(pattern)
+        check_pattern(pattern, size_of_array::<u8>(bytes)?)?;
+        if bytes == 0 {
+            return Ok(Completion::finished());
+        }
+        // SAFETY: the caller vouches for the memory, and what ROCr does not know is the host's.
+        unsafe {
+            if let Some(mut to) = self.wrap::<u8>(to, bytes, after)? {
+                return to.fill_pattern_async(pattern);
+            }
+            self.wait_for(after)?;
+            repeat(zeroed(to, bytes), pattern);
+        }
+        Ok(Completion::finished())
     }
 
-    /// A buffer over `len` elements that someone else allocated or pinned through ROCr, such as
-    /// HIP. Work on the buffer is tracked, and dropping it frees nothing.
+    /// A buffer over `len` elements that someone else allocated through ROCr, such as HIP.
+    /// Work on the buffer is tracked, and dropping it frees nothing.
     ///
     /// # Safety
     ///
     /// The elements are initialised. They stay allocated, and nothing else uses them, until the
     /// buffer is gone and its work has finished.
     pub unsafe fn borrow_raw<T: Pod>(&self, pointer: *mut T, len: usize) -> Result<Buffer<T>> {
-        // SAFETY: the caller's promise.
-        unsafe { self.borrow_after(pointer, len, &[]) }
-    }
-
-    /// # Safety
-    ///
-    /// As for [`wrap`](Self::wrap).
-    unsafe fn borrow_after<T: Pod>(
-        &self,
-        pointer: *mut T,
-        len: usize,
-        after: &[Completion],
-    ) -> Result<Buffer<T>> {
         if size_of_array::<T>(len)? == 0 {
             return self.zeros(len);
         }
         // SAFETY: the caller's promise.
-        unsafe { self.wrap(pointer, len, after) }?
+        unsafe { self.wrap(pointer, len, &[]) }?
             .ok_or_else(|| bad_pointer(pointer.cast(), "is not memory that ROCr knows"))
     }
 
@@ -187,6 +188,19 @@ impl Allocator {
     fn wait_for(&self, work: &[Completion]) -> Result<()> {
         let wait = self.wait();
         work.iter().try_for_each(|work| work.wait(wait))
+    }
+}
+
+/// A slice of memory that may have been uninitialised.
+///
+/// # Safety
+///
+/// The CPU may write `bytes` at `start`, and nothing else uses them while the slice lasts.
+unsafe fn zeroed<'a>(start: *mut u8, bytes: usize) -> &'a mut [u8] {
+    // SAFETY: the caller's promise.
+    unsafe {
+        start.write_bytes(0, bytes);
+        slice::from_raw_parts_mut(start, bytes)
     }
 }
 

@@ -52,7 +52,8 @@ impl<T: Pod> Elements<T> {
         self.copy_by(origin, plan, self.asynchronous())
     }
 
-    /// Copies the elements in `from` to those that start at `to`. The two may overlap.
+    /// Copies the elements in `from` to those that start at `to`. If the two overlap, this takes
+    /// a temporary buffer of their size.
     pub fn copy_within(&mut self, from: impl RangeBounds<usize>, to: usize) -> Result<()> {
         let from = self.check_range(from)?;
         let (end, len) = (to as u128 + from.len() as u128, self.len());
@@ -79,10 +80,9 @@ impl<T: Pod> Elements<T> {
 
     /// A copy of the elements on the heap.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        let mut data = Vec::new();
         // A GPU can have more memory than its host.
-        data.try_reserve_exact(self.len()).map_err(|_| Error::HostMemory { bytes: self.size() })?;
-        data.resize(self.len(), T::zeroed());
+        let mut data = bytemuck::allocation::try_zeroed_vec(self.len())
+            .map_err(|()| Error::HostMemory { bytes: self.size() })?;
         self.copy_to(&mut data)?;
         Ok(data)
     }

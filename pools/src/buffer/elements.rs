@@ -105,12 +105,18 @@ impl<T> Elements<T> {
 
     /// Waits until the work that writes the buffer has finished.
     pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
-        self.block().uses.wait(Access::Read, wait.into())
+        self.wait_before(Access::Read, wait.into())
     }
 
     /// Waits until all work on the buffer has finished, also that which only reads it.
     pub fn wait_idle(&self, wait: impl Into<Wait>) -> Result<()> {
-        self.block().uses.wait(Access::Write, wait.into())
+        self.wait_before(Access::Write, wait.into())
+    }
+
+    fn wait_before(&self, access: Access, wait: Wait) -> Result<()> {
+        self.block().uses.wait(access, wait)?;
+        self.allocator().gpu().instance().release_finished();
+        Ok(())
     }
 
     #[doc(hidden)]

@@ -1,8 +1,8 @@
 //! Letting other GPUs, and other processes, have a buffer.
 
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use bytemuck::Pod;
 use hsa_agents::Agent;
 use hsa_core::Result;
 
@@ -10,7 +10,7 @@ use super::Buffer;
 use crate::Allocation;
 use crate::block::{Backing, no_late_grant};
 
-impl<T: Pod> Buffer<T> {
+impl<T> Buffer<T> {
     /// Lets the kernels of `peer` use the buffer too. Earlier grants stay, and no other buffer gets
     /// this one.
     ///
@@ -28,8 +28,7 @@ impl<T: Pod> Buffer<T> {
             Backing::Foreign(keeper) => keeper.grant(&site.gpus)?,
             Backing::Nothing if site.pool.is_none() => return Err(no_late_grant()),
             Backing::Nothing | Backing::Span { .. } => {
-                *self = self.allocator().at(site).copy_of(self)?;
-                return Ok(());
+                return self.move_to(self.allocator().at(site).allocate(self.len(), None)?);
             }
         }
         let block = self.block_mut();
@@ -43,9 +42,20 @@ impl<T: Pod> Buffer<T> {
     pub(crate) fn isolate(&mut self) -> Result<Option<&Allocation>> {
         if self.pool().is_some() && self.block().own_allocation().is_none() {
             let allocator = self.allocator().at((*self.block().site).clone());
-            *self = allocator.uninit_alone(self.len())?.init_from(self)?;
+            self.move_to(allocator.uninit_alone(self.len())?)?;
         }
         self.block_mut().slot.iter_mut().for_each(|slot| slot.class = None);
         Ok(self.block().own_allocation())
+    }
+
+    /// Moves into `home`, which is as long and from the same cache.
+    fn move_to(&mut self, mut home: Buffer<MaybeUninit<T>>) -> Result<()> {
+        // SAFETY: the bytes go from one buffer to another, and the host never sees them.
+        unsafe { home.raw_bytes_mut().copy_from(&self.raw_bytes_mut()) }?;
+        // Or its clones, and whatever else its allocator makes, would have its grants.
+        home.block_mut().allocator = Some(self.allocator().clone());
+        // SAFETY: it has the bytes of `self`.
+        *self = unsafe { home.retype(self.len()) };
+        Ok(())
     }
 }

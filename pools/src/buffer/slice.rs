@@ -33,6 +33,13 @@ impl<T> Elements<T> {
         Ok(SliceMut { part: self.part_in(range)?, buffer: PhantomData })
     }
 
+    /// # Safety
+    ///
+    /// The host reads only bytes that are initialised, and what is written is values of `T`.
+    pub(super) unsafe fn raw_bytes_mut(&mut self) -> SliceMut<'_, u8> {
+        SliceMut { part: Part { len: self.size(), ..self.part }, buffer: PhantomData }
+    }
+
     fn part_in(&self, range: impl RangeBounds<usize>) -> Result<Part> {
         let range = self.check_range(range)?;
         let address = self.as_ptr().wrapping_add(range.start).cast();
@@ -66,7 +73,8 @@ impl<T: Pod> Elements<T> {
 
     /// The raw bytes, to write.
     pub fn bytes_mut(&mut self) -> SliceMut<'_, u8> {
-        SliceMut { part: Part { len: self.size(), ..self.part }, buffer: PhantomData }
+        // SAFETY: plain data is nothing but its bytes.
+        unsafe { self.raw_bytes_mut() }
     }
 
     /// The same bytes as another type, if they make whole and aligned elements of it.

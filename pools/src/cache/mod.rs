@@ -110,7 +110,7 @@ impl MemoryCache {
     }
 
     /// Gives back all cached memory and idle staging, without waiting. What work still uses goes
-    /// at the first allocation, read or wait after that work.
+    /// after that work: at a read, a wait on a buffer or a queue, or an uncached allocation.
     pub fn trim(&self) {
         self.drain();
         self.instance.release_finished();
@@ -150,12 +150,12 @@ impl MemoryCache {
         }
     }
 
-    /// Trims every cache, and returns the number of blocks that they had.
-    pub(crate) fn trim_all(instance: &Instance) -> usize {
+    /// Trims every cache, and lets other threads that do so finish.
+    pub(crate) fn trim_all(instance: &Instance) {
         let caches: Vec<_> = lock(&CACHES).iter().filter_map(Weak::upgrade).collect();
-        let blocks = caches.iter().map(|cache| cache.drain()).sum();
+        caches.iter().for_each(|cache| cache.drain());
         instance.release_finished();
-        blocks
+        instance.wait_for_releases();
     }
 
     /// The heap for `site`. Staging has its own.
@@ -248,11 +248,10 @@ impl MemoryCache {
         iter::from_fn(|| lock(&self.state).evict()).for_each(Leaving::release);
     }
 
-    fn drain(&self) -> usize {
+    fn drain(&self) {
+        let _releasing = self.instance.releasing();
         let leaving = lock(&self.state).drain();
-        let blocks = leaving.len();
         leaving.into_iter().for_each(Leaving::release);
-        blocks
     }
 }
 

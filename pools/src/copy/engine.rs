@@ -5,11 +5,10 @@
 //! **Order.** Each copy waits on the device for the work that conflicts with its two ends. An
 //! engine runs its copies in turn, so one that waits holds up those behind it.
 //!
-//! **Back-pressure.** When one of its rings is full, ROCr spins with no deadline. So only as many
-//! copies are in flight as are sure to fit, and the next waits here for the oldest.
+//! **Back-pressure.** Only as many copies are in [flight](super::flight) as are sure to fit ROCr's
+//! rings. The next waits here for the oldest.
 
-use std::collections::VecDeque;
-use std::env;
+use std::mem;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use hsa_agents::Agent;
@@ -17,29 +16,19 @@ use hsa_core::tracking::{Access, Job, Prerequisites, Uses};
 use hsa_core::{Completion, Error, Result, Status, Wait, call, lock};
 use hsa_sys::hsa_signal_t;
 
+use super::flight::{InFlight, KernelRule, Load, MOST_BYTES, MOST_PREREQUISITES};
 use super::plan::Plan;
 use super::raw_rect::RawRect;
 use crate::{Elements, require_queues, retry_without_caches};
-
-/// Each takes one of the process's 4,096 interrupt events.
-const MOST_COPIES: usize = 512;
-/// From this size on, ROCr copies within a GPU by a kernel.
-const KERNEL_COPY_BYTES: usize = 1 << 20;
-/// The queue of those kernels has 64 slots, and ROCr has other uses for it.
-const MOST_PACKETS: usize = 56;
-const SIGNALS_PER_PACKET: usize = 5;
-/// A copy waits on the host for any more.
-const MOST_PREREQUISITES: usize = (MOST_PACKETS - 1) * SIGNALS_PER_PACKET;
 
 static ENGINES: Mutex<Vec<Weak<Engine>>> = Mutex::new(Vec::new());
 
 pub(crate) struct Engine {
     gpu: Agent,
     name: Arc<str>,
-    /// Whether ROCr has copy engines to use. It is known once the GPU has been found fit to copy.
-    has_sdma: OnceLock<bool>,
-    /// The copies that have not been seen to end, oldest first, and their packets in that queue.
-    in_flight: Mutex<VecDeque<(Arc<Job>, usize)>>,
+    /// Known once the GPU has been found fit to copy.
+    rule: OnceLock<KernelRule>,
+    in_flight: Mutex<InFlight>,
 }
 
 /// Both ends of a copy. They may be the same buffer.
@@ -57,8 +46,8 @@ impl Engine {
         let known = engines.iter().filter_map(Weak::upgrade).collect::<Vec<_>>();
         let engine = known.iter().find(|engine| engine.gpu == *gpu).cloned().unwrap_or_else(|| {
             let (gpu, name) = (gpu.clone(), format!("a copy on {gpu}").into());
-            let (has_sdma, in_flight) = Default::default();
-            let engine = Arc::new(Self { gpu, name, has_sdma, in_flight });
+            let (rule, in_flight) = Default::default();
+            let engine = Arc::new(Self { gpu, name, rule, in_flight });
             engines.push(Arc::downgrade(&engine));
             engine
         });
@@ -99,6 +88,12 @@ impl Engine {
         self.start_box(Ends { to: both, from: both, wait }, plan)
     }
 
+    /// Waits for the copies that run as kernels.
+    pub(crate) fn wait_for_kernels(&self, wait: Wait) -> Result<()> {
+        let last = lock(&self.in_flight).last_kernel();
+        last.map_or(Ok(()), |job| job.end().wait(wait))
+    }
+
     /// A box that the engine refuses is tried in planes, then in parts whose pitches are multiples
     /// of 4, then in rows. Each part writes the destination, so the last to start is the last to
     /// end.
@@ -119,7 +114,7 @@ impl Engine {
             match self.start(ends, part)? {
                 Some(started) => last = started,
                 None => {
-                    for row in part.tiles([part.width, 1, 1]) {
+                    for row in part.tiles([MOST_BYTES, 1, 1]) {
                         last = self.start_box(ends, row)?;
                     }
                 }
@@ -130,14 +125,17 @@ impl Engine {
 
     /// Starts one copy of ROCr's, or returns `None` if that does not take this box.
     fn start(&self, ends: Ends<'_>, plan: Plan) -> Result<Option<Completion>> {
-        let (gpu, has_sdma) = (&self.gpu, self.has_sdma()?);
+        let (gpu, rule) = (&self.gpu, self.rule()?);
+        if plan.width > MOST_BYTES {
+            return Ok(None);
+        }
         if !plan.is_linear() {
-            let Some(rect) = RawRect::new(ends.to, ends.from, plan).filter(|_| has_sdma) else {
+            let Some(rect) = RawRect::new(ends.to, ends.from, plan).filter(|_| !rule.always) else {
                 return Ok(None);
             };
             // SAFETY: `start_box` has checked that this GPU reaches the box at both ends.
             let submit = |after: &_, done| unsafe { rect.submit(gpu, after, done) };
-            return match self.track(ends, false, submit) {
+            return match self.track(ends, plan, false, submit) {
                 Err(Error::Call { call: RawRect::CALL, .. }) => Ok(None),
                 outcome => outcome.map(Some),
             };
@@ -145,8 +143,13 @@ impl Engine {
 
         let (to_agent, from_agent) = self.agents(ends);
         let (to, from) = (plan.to.start(ends.to).cast(), plan.from.start(ends.from).cast());
-        let (bytes, by_kernel) = (plan.width, to_agent == from_agent);
-        let by_kernel = !has_sdma || by_kernel && bytes >= KERNEL_COPY_BYTES;
+        let bytes = plan.width;
+        let by_kernel = rule.always
+            || to_agent == from_agent && bytes >= rule.local_bytes
+            || rule.between_gpus
+                && to_agent != from_agent
+                && to_agent.is_gpu()
+                && from_agent.is_gpu();
         let submit = |after: &Prerequisites, done| {
             let (count, list) = (after.count(), after.as_ptr());
             let (to_agent, from_agent) = (to_agent.raw(), from_agent.raw());
@@ -161,7 +164,7 @@ impl Engine {
             };
             outcome.map_err(|error| self.explain(error, bytes))
         };
-        retry_without_caches(gpu, || self.track(ends, by_kernel, submit)).map(Some)
+        retry_without_caches(gpu, || self.track(ends, plan, by_kernel, submit)).map(Some)
     }
 
     /// The agents that make ROCr choose the right engine of this GPU: it gives a copy to the
@@ -180,6 +183,7 @@ impl Engine {
     fn track(
         &self,
         Ends { to, from, wait }: Ends<'_>,
+        plan: Plan,
         by_kernel: bool,
         submit: impl FnOnce(&Prerequisites, hsa_signal_t) -> Result<()>,
     ) -> Result<Completion> {
@@ -191,28 +195,25 @@ impl Engine {
                 _ => work.wait(wait)?,
             }
         }
-        let barriers = (after.count() as usize).div_ceil(SIGNALS_PER_PACKET);
-        let packets = if by_kernel { barriers + 1 } else { 0 };
+        let load = Load::of(plan, by_kernel, after.count() as usize);
 
         let mut in_flight = lock(&self.in_flight);
-        while let Some(oldest) = obstacle(&mut in_flight, packets) {
+        while let Some(oldest) = in_flight.obstacle(load) {
             drop(in_flight);
-            oldest.wait_for_end(wait)?;
+            oldest.end().wait(wait)?;
             in_flight = lock(&self.in_flight);
         }
         let job = Job::start(self.gpu.instance(), self.name.clone(), after, submit)?;
-        in_flight.push_back((job.clone(), packets));
+        in_flight.push(job.clone(), load);
         uses.iter().for_each(|(uses, access)| uses.record_job(job.completion(), *access));
         Ok(job.completion())
     }
 
-    fn has_sdma(&self) -> Result<bool> {
-        if let Some(&known) = self.has_sdma.get() {
-            return Ok(known);
+    fn rule(&self) -> Result<KernelRule> {
+        if self.rule.get().is_none() {
+            require_queues(&self.gpu)?;
         }
-        require_queues(&self.gpu)?;
-        let is_off = env::var_os("HSA_ENABLE_SDMA").is_some_and(|value| value == "0");
-        Ok(*self.has_sdma.get_or_init(|| !is_off && self.gpu.sdma_engines().unwrap_or(1) > 0))
+        Ok(*self.rule.get_or_init(|| KernelRule::of(&self.gpu)))
     }
 
     /// A copy allocates nothing of its own size, so this status does not mean a lack of memory.
@@ -226,27 +227,11 @@ impl Engine {
     }
 }
 
-/// The copy that must end before there is room for one with so many `packets`.
-fn obstacle(in_flight: &mut VecDeque<(Arc<Job>, usize)>, packets: usize) -> Option<Arc<Job>> {
-    while in_flight.pop_front_if(|(job, _)| job.has_ended()).is_some() {}
-    let kernels_are_full = |in_flight: &VecDeque<(Arc<Job>, usize)>| {
-        packets > 0 && packets + in_flight.iter().map(|copy| copy.1).sum::<usize>() > MOST_PACKETS
-    };
-    if in_flight.len() >= MOST_COPIES || kernels_are_full(in_flight) {
-        // Other engines may have overtaken the oldest.
-        in_flight.retain(|(job, _)| !job.has_ended());
-    }
-    let oldest = match kernels_are_full(in_flight) {
-        true => in_flight.iter().find(|(_, packets)| *packets > 0),
-        false => in_flight.front().filter(|_| in_flight.len() >= MOST_COPIES),
-    };
-    oldest.map(|(job, _)| job.clone())
-}
-
 impl Drop for Engine {
     fn drop(&mut self) {
-        for (job, _) in self.in_flight.get_mut().unwrap_or_else(PoisonError::into_inner).drain(..) {
-            self.gpu.instance().release_after(Uses::until([job.completion()]), job);
+        let in_flight = self.in_flight.get_mut().unwrap_or_else(PoisonError::into_inner);
+        for job in mem::take(in_flight).into_jobs() {
+            self.gpu.instance().release_after(Uses::until([job.end()]), job);
         }
     }
 }

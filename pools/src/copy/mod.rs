@@ -3,6 +3,7 @@
 //! ROCr's synchronous copy and fill take no deadline and hang after a fault, so they are not used.
 
 mod engine;
+mod flight;
 mod plan;
 mod raw_rect;
 mod rect;
@@ -13,7 +14,7 @@ use hsa_core::tracking::Access;
 use hsa_core::{Completion, Result, Wait};
 
 pub(crate) use self::engine::Engine;
-pub(crate) use self::plan::Plan;
+pub(crate) use self::plan::{Plan, repeat};
 pub use self::rect::Rect;
 use self::staging::CHUNK;
 use crate::{Allocator, Elements, Placement};
@@ -60,7 +61,6 @@ pub(crate) fn upload(
 
 pub(crate) fn download(to: &mut [u8], from: &Elements<u8>, plan: Plan, wait: Wait) -> Result<()> {
     from.wait(wait)?;
-    from.allocator().gpu().instance().release_finished();
     if from.is_host_visible() {
         plan.run(to, from.host_slice_by(wait)?);
         return Ok(());
@@ -124,18 +124,21 @@ pub(crate) fn within(
     allocator.engine().copy_within(both, Plan::shifted(to, from, bytes), pace.wait)?.wait(pace.wait)
 }
 
+pub(crate) fn check_pattern(pattern: &[u8], bytes: usize) -> Result<(), BufferError> {
+    let is_even = bytes.is_multiple_of(pattern.len());
+    is_even.then_some(()).ok_or(BufferError::Pattern { pattern: pattern.len(), bytes })
+}
+
 /// One chunk of the pattern crosses the bus, and the GPU doubles it at its own memory's speed.
 pub(crate) fn fill(to: &mut Elements<u8>, pattern: &[u8], pace: Pace) -> Result<Completion> {
     let bytes = to.len();
-    if !bytes.is_multiple_of(pattern.len()) {
-        return Err(BufferError::Pattern { pattern: pattern.len(), bytes }.into());
-    }
+    check_pattern(pattern, bytes)?;
     if bytes == 0 {
         return Ok(Completion::finished());
     }
     pace.begin(to, Access::Write)?;
     if is_open_to_cpu(to) && (bytes <= CHUNK || pace.blocks && to.block().site.is_on_host) {
-        plan::repeat(to.host_slice_mut_by(pace.wait)?, pattern);
+        repeat(to.host_slice_mut_by(pace.wait)?, pattern);
         return Ok(Completion::finished());
     }
 
@@ -146,7 +149,7 @@ pub(crate) fn fill(to: &mut Elements<u8>, pattern: &[u8], pace: Pace) -> Result<
     let allocator = to.allocator().clone();
     // SAFETY: it is written before anything reads it.
     let mut chunk = unsafe { allocator.staging(allocator.gpu())?.uninit(seed)?.assume_init() };
-    plan::repeat(chunk.host_slice_mut_by(pace.wait)?, pattern);
+    repeat(chunk.host_slice_mut_by(pace.wait)?, pattern);
     let mut last = allocator.engine().copy(to, &chunk, Plan::linear(seed), pace.wait)?;
     for step in plan::doublings(seed, bytes) {
         last = allocator.engine().copy_within(to, step, pace.wait)?;

@@ -128,7 +128,7 @@ impl Plan {
 }
 
 /// Repeats `pattern` over `bytes`, by doubling.
-pub(super) fn repeat(bytes: &mut [u8], pattern: &[u8]) {
+pub(crate) fn repeat(bytes: &mut [u8], pattern: &[u8]) {
     bytes[..pattern.len()].copy_from_slice(pattern);
     for step in doublings(pattern.len(), bytes.len()) {
         bytes.copy_within(..step.width, step.to.offset);

@@ -3,13 +3,15 @@
 //! One that waits behind a gate holds up its engine, so these tests each have a process.
 
 use std::mem;
+use std::time::Duration;
 
 use hsa::{Completion, Error, Grid, Placement, Status};
 
 use super::{MIB, host, noise_bytes};
 use crate::child::Child;
-use crate::harness::machine;
-use crate::rig::{LONG, Rig, SHORT, eventually, gpu, is_allocated, noise_words, one};
+use crate::harness::{machine, only_on};
+use crate::kernels;
+use crate::rig::{LONG, Rig, SHORT, eventually, gpu, is_allocated, noise_words, one, two_gpus};
 
 tests! {
     copies_wait_for_launches_and_launches_for_copies,
@@ -17,7 +19,10 @@ tests! {
     an_upload_has_read_its_slice_when_it_returns,
     forgetting_and_dropping_free_nothing_early,
     a_full_queue_still_has_a_slot_for_the_marker,
+    a_completion_lets_a_copy_pass_a_later_launch,
     too_many_copies_time_out_and_lose_nothing,
+    long_copies_time_out_before_they_fill_a_ring,
+    a_load_behind_a_waiting_copy_times_out,
     a_failed_queue_fails_its_copies_and_no_others,
     finished_copies_hold_no_interrupt_events,
     a_long_pipeline_keeps_its_order,
@@ -26,7 +31,7 @@ tests! {
 #[track_caller]
 fn assert_waiting(work: &Completion) {
     assert_error!(work.wait(SHORT), Error::Timeout { .. }, "a copy on");
-    assert!(!work.is_finished());
+    assert!(!work.is_finished() && !work.poll().unwrap());
 }
 
 fn copies_wait_for_launches_and_launches_for_copies() {
@@ -115,6 +120,48 @@ fn a_full_queue_still_has_a_slot_for_the_marker() {
     });
 }
 
+fn a_completion_lets_a_copy_pass_a_later_launch() {
+    Child::new().run(|| {
+        let mut rig = Rig::new();
+        let [mut from, mut to] = [(); 2].map(|()| rig.zeros::<u32>(1));
+        let first = rig.gated_store(&mut from, 5);
+        rig.queue.completion();
+        let second = rig.hold();
+        to.copy_from_async(&from).unwrap();
+        first.open();
+        assert_eq!(to.to_vec().unwrap(), [5]);
+        second.open();
+    });
+}
+
+/// The gate stays shut, so nothing is copied. The first copy is one that must be cut up.
+fn long_copies_time_out_before_they_fill_a_ring() {
+    only_on("mi300x");
+    Child::new().run(|| {
+        let [near, far] = two_gpus().map(|gpu| gpu.with_timeout(SHORT));
+        let mut rig = Rig::on(near, LONG);
+        let [mut from, mut to] = [&rig.gpu, &far].map(|gpu| {
+            // SAFETY: the host does not read them.
+            unsafe { gpu.uninit::<u32>(5 << 30).unwrap().assume_init() }
+        });
+        mem::forget(rig.gated_store(&mut from, 1));
+        let started = (0..20).take_while(|_| to.copy_from_async(&from).is_ok()).count();
+        assert_eq!(started, 3);
+    });
+}
+
+fn a_load_behind_a_waiting_copy_times_out() {
+    Child::new().run(|| {
+        let mut rig = Rig::new();
+        let [mut from, mut to] = [(); 2].map(|()| rig.zeros::<u32>(MIB / 4));
+        let gate = rig.gated_store(&mut from, 5);
+        to.copy_from_async(&from).unwrap();
+        assert_error!(kernels::load(&rig.gpu.clone().with_timeout(SHORT)), Error::Timeout { .. });
+        gate.open();
+        kernels::load(&rig.gpu).unwrap();
+    });
+}
+
 fn too_many_copies_time_out_and_lose_nothing() {
     Child::new().run(|| {
         let mut rig = Rig::new();
@@ -138,21 +185,23 @@ fn a_failed_queue_fails_its_copies_and_no_others() {
     machine();
     Child::new().run(|| {
         let mut rig = Rig::new();
-        let [mut early, mut late, mut sound, mut second, mut third] =
-            [(); 5].map(|()| rig.zeros::<u32>(1));
+        let [mut early, mut late, mut sound, mut second, mut third, mut innocent] =
+            [(); 6].map(|()| rig.zeros::<u32>(1));
         let gate = rig.gated_store(&mut early, 5);
-        rig.queue.completion();
+        assert_error!(early.wait(Duration::ZERO), Error::Timeout { .. });
         rig.launch("trap", one(), ());
         rig.launch("store", one(), (&mut late, 0u32, 6u32));
         // Its marker is behind the trap, but the launch that it needs is not.
         sound.copy_from_async(&early).unwrap();
         second.copy_from_async(&late).unwrap();
+        late.copy_from_async(&innocent).unwrap();
         let last = third.copy_from_async(&second).unwrap();
         gate.open();
         assert_error!(last.wait(LONG), Error::Failed { status: Status::EXCEPTION, .. }, "queue ");
         assert_eq!(sound.to_vec().unwrap(), [5]);
         assert_eq!(sound.try_clone().unwrap().to_vec().unwrap(), [5]);
-        assert!(!last.is_finished());
+        innocent.fill(1).unwrap();
+        assert!(!last.is_finished() && last.poll().is_err());
         assert_error!(third.to_vec(), Error::Failed { status: Status::EXCEPTION, .. });
         assert_error!(sound.copy_from_async(&third), Error::Failed { .. });
     });

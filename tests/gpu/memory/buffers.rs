@@ -82,7 +82,7 @@ fn empty_buffers_and_empty_elements_work() {
     let mut units = rig.gpu.filled(3, ()).unwrap();
     units.copy_from(&[(); 3]).unwrap();
     assert_eq!(units.slice(1..).unwrap().to_vec().unwrap().len(), 2);
-    assert_eq!(rig.gpu.zeros::<()>(usize::MAX).unwrap().len(), usize::MAX);
+    assert_eq!(rig.gpu.zeros::<()>(usize::MAX).unwrap().to_vec().unwrap().len(), usize::MAX);
 }
 
 /// It touches only the ends and the place where 32 bits wrap, so that it is quick.

@@ -81,7 +81,7 @@ fn no_other_buffer_gets_a_grant() {
         let [neighbour, mut granted] = [(); 2].map(|()| second.upload(&vec![0u32; len]).unwrap());
         granted.grant(&first).unwrap();
         rig.launch("mix", one(), (&mut granted, 1u32));
-        granted.wait(LONG).unwrap();
+        assert_eq!(mapped_for(&granted.try_clone().unwrap()), agents(&[&second]));
         // A large source is mapped for the GPU that copies it, or the other way round.
         drop((granted, first.copy_of(&second.upload(&vec![0u32; len]).unwrap()).unwrap()));
 

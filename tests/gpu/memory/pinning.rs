@@ -13,6 +13,8 @@ use crate::rig::{LONG, Rig, SHORT, eventually, gpu, noise_words, one, two_gpus};
 tests! {
     kernels_and_copies_use_a_vec_in_place,
     the_owner_lives_until_the_work_has_finished,
+    a_stream_of_pins_does_not_pile_up,
+    an_owner_that_panics_harms_nothing,
     pins_may_share_a_page,
     a_file_is_read_and_never_written,
     only_what_was_pinned_comes_back,
@@ -60,6 +62,48 @@ fn the_owner_lives_until_the_work_has_finished() {
     assert_eq!(early.into_value().unpin::<Owner>().unwrap().0, [3]);
     // Another test's thread may be the one that drops it.
     eventually(|| if Arc::strong_count(&alive) == 2 { Ok(()) } else { Err("it was kept") });
+}
+
+fn a_stream_of_pins_does_not_pile_up() {
+    let (gpu, alive) = (gpu(), Arc::new(()));
+    let mut own = gpu.zeros::<u32>(1).unwrap();
+    for value in 0..50 {
+        let pinned = gpu.allocator().pin(Owner([value], alive.clone())).unwrap();
+        let copy = own.copy_from_async(&pinned).unwrap();
+        drop(pinned);
+        copy.wait(LONG).unwrap();
+    }
+    assert!(Arc::strong_count(&alive) < 10);
+    assert_eq!(own.to_vec().unwrap(), [49]);
+}
+
+struct Panicking([u32; 1]);
+
+impl AsMut<[u32]> for Panicking {
+    fn as_mut(&mut self) -> &mut [u32] {
+        &mut self.0
+    }
+}
+
+impl Drop for Panicking {
+    fn drop(&mut self) {
+        std::panic::resume_unwind(Box::new(()));
+    }
+}
+
+fn an_owner_that_panics_harms_nothing() {
+    let (mut first, mut second, alive) = (Rig::new(), Rig::new(), Arc::new(()));
+    let mut panicking = first.gpu.allocator().pin(Panicking([0])).unwrap();
+    let shared = first.gpu.allocator().pin(Owner([7], alive.clone())).unwrap();
+    let mut out = second.zeros::<u32>(1);
+    let gates = (first.hold(), second.hold());
+    first.launch("copy", one(), (&mut panicking, &shared));
+    second.launch("copy", one(), (&mut out, &shared));
+    drop((panicking, shared, gates.0));
+    first.queue.wait(LONG).unwrap();
+    assert_eq!(Arc::strong_count(&alive), 2);
+    gates.1.open();
+    assert_eq!(out.to_vec().unwrap(), [7]);
 }
 
 fn pins_may_share_a_page() {

@@ -13,6 +13,7 @@ tests! {
     impossible_sizes_are_errors,
     every_cache_is_given_back_before_a_failure,
     an_allocation_waits_only_for_work_that_would_make_room,
+    threads_that_are_short_together_all_get_room,
     a_failed_queue_is_not_waited_for,
 }
 
@@ -90,6 +91,31 @@ fn an_allocation_waits_only_for_work_that_would_make_room() {
             });
             assert!(rig.zeros::<u8>(8 * MIB).to_vec().unwrap() == vec![0; 8 * MIB]);
         });
+    });
+}
+
+/// They wake together, and only one of them is the one that frees the memory.
+fn threads_that_are_short_together_all_get_room() {
+    machine();
+    Child::new().run(|| {
+        let mut rig = Rig::new();
+        let blocks = |gpu: &Gpu| [(); 8].map(|()| gpu.uninit::<u32>(MIB).unwrap());
+        drop(blocks(&rig.gpu));
+        exhaust(&rig.gpu);
+        for _ in 0..10 {
+            let gate = rig.hold();
+            for mut block in blocks(&rig.gpu) {
+                rig.launch("store", one(), (&mut block, 0u32, 1u32));
+            }
+            let allocate = || rig.gpu.uninit::<u8>(8 * MIB).unwrap();
+            thread::scope(|scope| {
+                let threads = [(); 4].map(|()| scope.spawn(allocate));
+                thread::sleep(SHORT / 10);
+                gate.open();
+                let buffers = threads.map(|thread| thread.join().unwrap());
+                assert!(buffers.iter().all(|buffer| buffer.len() == 8 * MIB));
+            });
+        }
     });
 }
 

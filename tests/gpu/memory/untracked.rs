@@ -45,6 +45,8 @@ fn raw_copies_go_between_all_kinds_of_memory() {
         let filled = memory.fill_raw(peers.as_ptr().add(1), 6, &[7, 8, 9], &[]).unwrap();
         memory.copy_raw(last.as_mut_ptr(), peers.as_ptr(), 8, &[filled]).unwrap();
         assert_eq!(last[..8], [data[0], 7, 8, 9, 7, 8, 9, data[7]]);
+        memory.fill_raw(last.as_mut_ptr(), 4, &[1, 2], &[]).unwrap();
+        assert_eq!(last[..5], [1, 2, 1, 2, 7]);
         for (source, pointer) in sources.iter().zip([own, on_host, peers]) {
             source.free_raw(pointer, &[]).unwrap();
         }
@@ -103,7 +105,7 @@ fn bad_pointers_are_errors() {
         [
             (memory.copy_raw(start, ptr::null(), 1, &[]).map(drop), "null"),
             (memory.copy_raw(start.add(4 * MIB - 3), heap, 4, &[]).map(drop), "has 3 bytes"),
-            (memory.fill_raw(heap, 4, &[0], &[]).map(drop), "not memory that ROCr knows"),
+            (memory.borrow_raw(heap, 4).map(drop), "not memory that ROCr knows"),
             (memory.borrow_raw(start.add(1).cast::<u32>(), 1).map(drop), "misaligned"),
         ]
     };

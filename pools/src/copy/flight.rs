@@ -1,0 +1,139 @@
+//! How many copies may be in flight on one GPU.
+//!
+//! When one of its rings is full, ROCr spins with no deadline. It does not tell how full they are,
+//! so this keeps an estimate that errs on the safe side. The figures are from its source.
+
+use std::collections::VecDeque;
+use std::env;
+use std::ops::{Add, Sub};
+use std::sync::Arc;
+
+use hsa_agents::Agent;
+use hsa_core::tracking::Job;
+
+use super::Plan;
+
+/// What copies take of each scarce thing.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Load {
+    /// Each takes one of the process's 4,096 interrupt events.
+    copies: usize,
+    /// In the queue of ROCr's copy kernels, which has 64 slots and other uses.
+    packets: usize,
+    /// In the ring of a copy engine, which has 1 MiB and skips what does not fit before its end.
+    commands: usize,
+}
+
+const MOST: Load = Load { copies: 512, packets: 56, commands: 512 << 10 };
+const SIGNALS_PER_PACKET: usize = 5;
+/// A copy waits on the host for any more.
+pub(super) const MOST_PREREQUISITES: usize = (MOST.packets - 1) * SIGNALS_PER_PACKET;
+/// A longer copy is cut up, since its commands alone could fill a ring.
+pub(super) const MOST_BYTES: usize = 16 << 30;
+
+impl Load {
+    pub(super) fn of(plan: Plan, by_kernel: bool, prerequisites: usize) -> Self {
+        if by_kernel {
+            let packets = 1 + prerequisites.div_ceil(SIGNALS_PER_PACKET);
+            return Self { copies: 1, packets, commands: 0 };
+        }
+        let moves = if plan.is_linear() {
+            28 * plan.width.div_ceil((4 << 20) - 32)
+        } else {
+            let tiles = plan.rows.div_ceil(2048) * plan.planes.div_ceil(2048);
+            52 * (plan.width.div_ceil(16 << 10) + 1) * tiles
+        };
+        // The constant covers the fences, flushes, timestamps and padding around any copy.
+        Self { copies: 1, packets: 0, commands: 300 + moves + 48 * prerequisites }
+    }
+}
+
+impl Add for Load {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        let Self { copies, packets, commands } = other;
+        Self {
+            copies: self.copies + copies,
+            packets: self.packets + packets,
+            commands: self.commands + commands,
+        }
+    }
+}
+
+impl Sub for Load {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        let Self { copies, packets, commands } = other;
+        Self {
+            copies: self.copies - copies,
+            packets: self.packets - packets,
+            commands: self.commands - commands,
+        }
+    }
+}
+
+/// When ROCr copies by a kernel in place of an engine.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct KernelRule {
+    pub(super) always: bool,
+    pub(super) between_gpus: bool,
+    /// From this size on, within one GPU.
+    pub(super) local_bytes: usize,
+}
+
+impl KernelRule {
+    pub(super) fn of(gpu: &Agent) -> Self {
+        let setting = |name| env::var(name).ok().and_then(|value| value.parse::<usize>().ok());
+        Self {
+            always: setting("HSA_ENABLE_SDMA") == Some(0)
+                || gpu.sdma_engines().is_ok_and(|n| n == 0),
+            between_gpus: setting("HSA_ENABLE_PEER_SDMA") == Some(0),
+            local_bytes: setting("HSA_FORCE_SDMA_SIZE").unwrap_or(1 << 20),
+        }
+    }
+}
+
+/// The copies that have not been seen to end, oldest first.
+#[derive(Default)]
+pub(super) struct InFlight {
+    copies: VecDeque<(Arc<Job>, Load)>,
+    total: Load,
+}
+
+impl InFlight {
+    pub(super) fn push(&mut self, job: Arc<Job>, load: Load) {
+        self.total = self.total + load;
+        self.copies.push_back((job, load));
+    }
+
+    /// A copy that must end before there is room for `load`.
+    pub(super) fn obstacle(&mut self, load: Load) -> Option<Arc<Job>> {
+        while let Some((_, ended)) = self.copies.pop_front_if(|(job, _)| job.has_ended()) {
+            self.total = self.total - ended;
+        }
+        self.oldest_in_the_way(load)?;
+        // Other engines may have overtaken the oldest.
+        self.copies.retain(|(job, _)| !job.has_ended());
+        self.total = self.copies.iter().fold(Load::default(), |total, (_, load)| total + *load);
+        self.oldest_in_the_way(load).cloned()
+    }
+
+    fn oldest_in_the_way(&self, load: Load) -> Option<&Arc<Job>> {
+        let shares: [fn(Load) -> usize; 3] = [|it| it.copies, |it| it.packets, |it| it.commands];
+        let lacks =
+            |share: &fn(Load) -> usize| share(load) > 0 && share(self.total + load) > share(MOST);
+        let share = shares.into_iter().find(lacks)?;
+        self.copies.iter().find(|(_, load)| share(*load) > 0).map(|(job, _)| job)
+    }
+
+    /// The last of those that run as kernels.
+    pub(super) fn last_kernel(&self) -> Option<Arc<Job>> {
+        self.copies.iter().rfind(|(_, load)| load.packets > 0).map(|(job, _)| job.clone())
+    }
+
+    pub(super) fn into_jobs(self) -> impl Iterator<Item = Arc<Job>> {
+        self.copies.into_iter().map(|(job, _)| job)
+    }
+}
