@@ -1,12 +1,13 @@
 //! One allocation of ROCr's, and the agents that it is mapped for.
 
 use std::ptr::{self, NonNull};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock};
 
 use hsa_agents::Agent;
 use hsa_core::{Result, Status, call, lock};
 
+use crate::sharing::Beacon;
 use crate::{Pool, shortage};
 
 /// Uninitialised, page-aligned memory.
@@ -20,6 +21,8 @@ pub struct Allocation {
     /// ROCr replaces the set at each grant, so the whole of it is kept here.
     agents: Mutex<Vec<Agent>>,
     is_widened: AtomicBool,
+    /// Shows other processes that an export of it is still there.
+    pub(crate) beacon: OnceLock<Beacon>,
 }
 
 // SAFETY: it only owns the memory, and ROCr frees from any thread.
@@ -46,7 +49,8 @@ impl Allocation {
             .and_then(|()| NonNull::new(address.cast()).ok_or(Status::INVALID_ALLOCATION))
             .map_err(|status| shortage::explain(pool, asked, size, status))?;
         let (agents, is_widened) = (Mutex::new(agents), AtomicBool::new(false));
-        let allocation = Self { pool: pool.clone(), address, size, agents, is_widened };
+        let allocation =
+            Self { pool: pool.clone(), address, size, agents, is_widened, beacon: OnceLock::new() };
         allocation.map_for(&lock(&allocation.agents))?;
         Ok(allocation)
     }

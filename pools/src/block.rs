@@ -55,6 +55,11 @@ pub(crate) trait Foreign: Any + Send + Sync {
     fn grant(&self, _gpus: &[Agent]) -> Result<()> {
         Err(no_late_grant())
     }
+
+    /// The memory of a pool that dropping it gives back.
+    fn held(&self) -> HeldMemory {
+        HeldMemory::default()
+    }
 }
 
 pub(crate) fn no_late_grant() -> Error {
@@ -115,7 +120,10 @@ impl Block {
         if self.uses.settle() {
             return drop((self, with));
         }
-        let held = self.slot.map_or(HeldMemory::default(), |slot| slot.held);
+        let held = match &self.backing {
+            Backing::Foreign(keeper) => keeper.held(),
+            _ => self.slot.map_or(HeldMemory::default(), |slot| slot.held),
+        };
         let (instance, uses) = (self.site.owner.instance().clone(), std::mem::take(&mut self.uses));
         instance.release_memory_after(uses, held, (self, with));
     }

@@ -76,6 +76,11 @@ impl PointerInfo {
         if raw.type_ == HSA_EXT_POINTER_TYPE_UNKNOWN {
             return Self::of_older_mapping(instance, pointer);
         }
+        if kind == PointerKind::RESERVED
+            && let Some(mapping) = Self::of_older_mapping(instance, pointer)?
+        {
+            return Ok(Some(mapping));
+        }
         let has = |flag: hsa_amd_memory_pool_global_flag_t| raw.global_flags & flag.0 != 0;
         let owner = raw.agentOwner;
         Ok(Some(Self {
@@ -91,17 +96,24 @@ impl PointerInfo {
         }))
     }
 
-    /// ROCr 6 calls a mapping unknown, but tells who may use it.
+    /// ROCr 6 calls a mapping unknown or reserved, but tells who may use it.
     fn of_older_mapping(instance: &Instance, pointer: *mut u8) -> Result<Option<Self>> {
         let Some(get_access) = instance.api().hsa_amd_vmem_get_access else { return Ok(None) };
-        let mut gpus = Vec::new();
+        // ROCr counts the byte after a mapping as part of it. No page starts at an odd address.
+        let inside = pointer.map_addr(|address| address | 1).cast();
+        let (mut is_mapped, mut gpus) = (false, Vec::new());
         for gpu in Agent::all(instance)?.into_iter().filter(Agent::is_gpu) {
             let mut access = HSA_ACCESS_PERMISSION_NONE;
             // SAFETY: ROCr looks the address up, and writes only `access`.
-            match Status::check(unsafe { get_access(pointer.cast(), &mut access, gpu.raw()) }) {
-                Err(_) => return Ok(None),
-                Ok(()) => gpus.extend((access != HSA_ACCESS_PERMISSION_NONE).then_some(gpu)),
+            let status = unsafe { get_access(inside, &mut access, gpu.raw()) };
+            // ROCr 6.0 also refuses for a GPU that has no access.
+            if Status::check(status).is_ok() {
+                is_mapped = true;
+                gpus.extend((access != HSA_ACCESS_PERMISSION_NONE).then_some(gpu));
             }
+        }
+        if !is_mapped {
+            return Ok(None);
         }
         let (kind, gpu_base, host_base) = (PointerKind::MAPPED, pointer, pointer);
         Ok(Some(Self { kind, owner: None, gpu_base, host_base, size: None, grain: None, gpus }))

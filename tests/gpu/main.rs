@@ -28,6 +28,7 @@ mod packets;
 mod pools;
 mod refusals;
 mod rig;
+mod sharing;
 mod signals;
 mod simulator;
 mod small_bar;
@@ -47,6 +48,11 @@ fn main() -> std::process::ExitCode {
         packets::TESTS,
         pools::TESTS,
         refusals::TESTS,
+        sharing::dmabuf::TESTS,
+        sharing::ipc::TESTS,
+        sharing::support::TESTS,
+        sharing::svm::TESTS,
+        sharing::vmm::TESTS,
         signals::TESTS,
         simulator::TESTS,
         small_bar::TESTS,

@@ -4,6 +4,7 @@ mod buffer;
 mod code_object;
 mod launch;
 mod rejected;
+mod sharing;
 mod start;
 
 use std::io;
@@ -15,6 +16,7 @@ pub use code_object::CodeObjectError;
 pub use hsa_sys::LoadError;
 pub use launch::{ArgumentKind, LaunchError};
 pub use rejected::Rejected;
+pub use sharing::SharingError;
 pub use start::{Absence, StartError};
 
 use crate::Status;
@@ -152,6 +154,10 @@ pub enum Error {
     /// A buffer cannot do what was asked of it. Nothing was changed.
     #[error(transparent)]
     Buffer(#[from] BufferError),
+
+    /// Memory could not be exported, imported or mapped.
+    #[error(transparent)]
+    Sharing(#[from] SharingError),
 
     /// The system refused to pin host memory or to map a file.
     #[error("cannot pin {subject} for {agent}: {reason}")]

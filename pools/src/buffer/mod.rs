@@ -71,6 +71,13 @@ impl<T> Buffer<T> {
 
     /// # Safety
     ///
+    /// The block starts with `len` values of `T`.
+    pub(crate) unsafe fn set_len(&mut self, len: usize) {
+        self.part.len = len;
+    }
+
+    /// # Safety
+    ///
     /// The buffer's bytes are `len` aligned values of `U`, by the time that they are read.
     #[inline]
     unsafe fn retype<U>(self, len: usize) -> Buffer<U> {

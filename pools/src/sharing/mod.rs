@@ -1,1 +1,94 @@
 //! Memory that is shared with other processes, other APIs or the CPU's page tables.
+//!
+//! Each way ends in an ordinary, tracked [`Buffer`]. [`Feature::require`] tells beforehand whether
+//! this machine has it.
+//!
+//! | To | Start at |
+//! |---|---|
+//! | Share with another process | [`Buffer::export_ipc`], [`Allocator::import_ipc`] |
+//! | Share with another API or device | [`Buffer::export_dma_buf`], [`Allocator::import_dma_buf`] |
+//! | Grow a buffer in place, or move memory between addresses | [`Allocator::reserve`] |
+//! | Use host pages that can migrate to a GPU | [`Allocator::svm_zeros`], [`SvmRange`] |
+
+mod dmabuf;
+mod exchange;
+mod ipc;
+mod svm;
+mod vmm;
+
+use std::any::Any;
+
+use hsa_agents::Agent;
+use hsa_core::error::SharingError;
+use hsa_core::{Error, Result};
+
+pub use self::dmabuf::DmaBuf;
+pub(crate) use self::ipc::Beacon;
+pub use self::ipc::IpcHandle;
+pub use self::svm::{Advice, SvmAccess, SvmAttributes, SvmRange};
+pub use self::vmm::{PhysicalMemory, Reservation};
+use crate::Block;
+use crate::block::{Backing, Foreign};
+#[cfg(doc)]
+use crate::{Allocator, Buffer};
+
+/// A way of sharing that a runtime or a kernel driver may lack.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Feature {
+    /// Exporting and importing an [`IpcHandle`].
+    Ipc,
+    /// Exporting a [`DmaBuf`].
+    DmaBufExport,
+    /// Importing a dma-buf.
+    DmaBufImport,
+    /// Mapping [`PhysicalMemory`] into a [`Reservation`].
+    Vmm,
+    /// Shared virtual memory.
+    Svm,
+}
+
+impl Feature {
+    /// Fails with the [`Unsupported`](Error::Unsupported) that using this on `gpu` would give.
+    ///
+    /// Where the runtime has no answer that can be trusted, the first call makes a small trial.
+    pub fn require(self, gpu: &Agent) -> Result<()> {
+        gpu.require_gpu()?;
+        match self {
+            Self::Ipc => ipc::Mode::of_process(gpu).map(drop),
+            Self::DmaBufExport => dmabuf::export_function(gpu.instance()).map(drop),
+            // It is older than any runtime or driver that this library starts on.
+            Self::DmaBufImport => Ok(()),
+            Self::Vmm => vmm::require(gpu).map(drop),
+            Self::Svm => svm::require(gpu.instance()),
+        }
+    }
+
+    fn unsupported(self, reason: impl Into<String>) -> Error {
+        let feature = match self {
+            Self::Ipc => "IPC",
+            Self::DmaBufExport => "dma-buf export",
+            Self::DmaBufImport => "dma-buf import",
+            Self::Vmm => "virtual memory management",
+            Self::Svm => "shared virtual memory",
+        };
+        Error::Unsupported { feature, reason: reason.into() }
+    }
+}
+
+impl Block {
+    /// What keeps its memory, if that is a `K`.
+    fn keeper<K: Foreign>(&self) -> Option<&K> {
+        let Backing::Foreign(keeper) = &self.backing else { return None };
+        (&**keeper as &dyn Any).downcast_ref()
+    }
+
+    fn keeper_mut<K: Foreign>(&mut self) -> Option<&mut K> {
+        let Backing::Foreign(keeper) = &mut self.backing else { return None };
+        (&mut **keeper as &mut dyn Any).downcast_mut()
+    }
+
+    fn is_not(&self, wanted: &'static str) -> Error {
+        SharingError::WrongMemory { wanted, memory: self.site.to_string() }.into()
+    }
+}

@@ -1,0 +1,99 @@
+//! Refusals to export, import or map memory.
+
+use crate::Status;
+
+/// Why memory could not be exported, imported or mapped. Sizes and offsets are in bytes.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SharingError {
+    /// The call is for another kind of memory.
+    #[error("this needs {wanted}, and the memory is the {memory}")]
+    WrongMemory {
+        /// The kind that it is for.
+        wanted: &'static str,
+        /// The memory and its owner.
+        memory: String,
+    },
+
+    /// Bytes are not those of an IPC handle.
+    #[error("this is not an IPC handle: {reason}")]
+    BadHandle {
+        /// What is wrong with them.
+        reason: String,
+    },
+
+    /// An IPC handle came back to the process that made it.
+    #[error("this process exported the IPC handle, so it cannot import it; use the buffer itself")]
+    OwnHandle,
+
+    /// Memory from elsewhere could not be taken in.
+    #[error("cannot import {subject} for {agent}: {reason}")]
+    Import {
+        /// The handle or the file.
+        subject: String,
+        /// The GPU.
+        agent: String,
+        /// The cause, or the possible ones where the runtime does not tell them apart.
+        reason: String,
+    },
+
+    /// The system refused something that an export needs.
+    #[error("cannot export {bytes} bytes of the {memory}: {reason}")]
+    Export {
+        /// The size of the buffer.
+        bytes: usize,
+        /// Its pool and the owner.
+        memory: String,
+        /// The system's or the runtime's answer.
+        reason: String,
+    },
+
+    /// A range goes past the end of a dma-buf or a reservation.
+    #[error("{bytes} bytes at offset {offset} do not fit a {within} of {size} bytes")]
+    OutOfRange {
+        /// Where the range starts.
+        offset: usize,
+        /// Its size.
+        bytes: usize,
+        /// `dma-buf` or `reservation`.
+        within: &'static str,
+        /// The size of that.
+        size: usize,
+    },
+
+    /// A size or an offset is not in whole granules, or a size is 0.
+    #[error("{what} cannot be {value}: memory is mapped in whole granules of {granule} bytes")]
+    Granule {
+        /// Which size or offset.
+        what: &'static str,
+        /// What was asked for.
+        value: usize,
+        /// The granule.
+        granule: usize,
+    },
+
+    /// Part of a reservation is taken.
+    #[error(
+        "cannot map {bytes} bytes at offset {offset}: the reservation has a mapping at {taken:?}, \
+         which stays until its buffer is gone and the work on that has finished"
+    )]
+    Overlap {
+        /// Where the new mapping would start.
+        offset: usize,
+        /// Its size.
+        bytes: usize,
+        /// The offsets of the mapping in its way.
+        taken: std::ops::Range<usize>,
+    },
+
+    /// The process has no such range of addresses free. This says nothing about memory.
+    #[error("cannot reserve {bytes} bytes of addresses, aligned to {alignment}: {status}")]
+    Addresses {
+        /// The size that was asked for.
+        bytes: usize,
+        /// The alignment.
+        alignment: usize,
+        /// The runtime's answer.
+        status: Status,
+    },
+}

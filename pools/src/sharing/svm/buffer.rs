@@ -1,0 +1,119 @@
+//! Buffers that own their shared pages.
+
+use std::ptr::NonNull;
+use std::sync::{Arc, Mutex};
+
+use bytemuck::Pod;
+use hsa_agents::Agent;
+use hsa_core::error::BufferError;
+use hsa_core::tracking::Access;
+use hsa_core::{Completion, Result, Status, lock};
+use memmap2::{MmapMut, MmapRaw};
+
+use super::{Advice, PAGE, SvmAccess, SvmAttributes, SvmRange, require};
+use crate::allocator::size_of_array;
+use crate::block::{Backing, Foreign};
+use crate::site::Site;
+use crate::{Allocator, Block, Buffer, Elements, Grain, Pool, shortage};
+
+/// Pages that hold one buffer. The driver forgets their attributes when they are unmapped.
+struct Pages {
+    range: SvmRange,
+    /// Granting again would undo advice about a GPU's access.
+    granted: Mutex<Vec<Agent>>,
+    _map: MmapRaw,
+}
+
+impl Foreign for Pages {
+    fn grant(&self, gpus: &[Agent]) -> Result<()> {
+        let mut granted = lock(&self.granted);
+        for gpu in gpus {
+            if !granted.contains(gpu) {
+                self.range.set_access(gpu, SvmAccess::MIGRATING)?;
+                granted.push(gpu.clone());
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Allocator {
+    /// A buffer of `len` zeros in shared virtual memory, for this allocator's GPUs, with XNACK on
+    /// or off.
+    ///
+    /// It is host-visible and fine-grained, whatever the placement, and has whole pages to itself.
+    #[doc(alias = "hipMallocManaged")]
+    pub fn svm_zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        let instance = self.gpu().instance();
+        require(instance)?;
+        let (bytes, pool) = (size_of_array::<T>(len)?, Pool::on_host(self.gpu(), Grain::Fine)?);
+        let size = bytes.max(1).next_multiple_of(PAGE) + align_of::<T>().saturating_sub(PAGE);
+        let map = MmapRaw::from(shortage::retry(&pool, Some(self.wait()), || {
+            MmapMut::map_anon(size)
+                .map_err(|_| shortage::explain(&pool, bytes, size, Status::OUT_OF_RESOURCES))
+        })?);
+        let start = map.as_mut_ptr().map_addr(|base| base.next_multiple_of(align_of::<T>()));
+        let start = NonNull::new(start).expect("it is in a mapping");
+        // SAFETY: the pages stay with the range, which only gives access.
+        let range = unsafe { SvmRange::unchecked(instance, map.as_ptr(), size) };
+        let pages = Pages { range, granted: Default::default(), _map: map };
+        pages.grant(self.gpus())?;
+        let site = Site::foreign(pool.owner().clone(), Grain::Fine, self.gpus().to_vec());
+        let block = Block::new(start, bytes, site.into(), Backing::Foreign(Box::new(pages)));
+        // SAFETY: the block keeps these aligned zeros, and the GPUs reach them.
+        Ok(unsafe { Buffer::from_block(block, self, len) })
+    }
+}
+
+/// These are for a buffer from [`Allocator::svm_zeros`]. They act on each page that holds any of
+/// the elements.
+impl<T> Elements<T> {
+    /// Tells the driver how the elements will be used.
+    #[doc(alias = "hsa_amd_svm_attributes_set")]
+    pub fn advise(&self, advice: Advice<'_>) -> Result<()> {
+        self.svm_range()?.map_or(Ok(()), |range| range.advise(advice))
+    }
+
+    /// What is set for the elements, of which there must be some.
+    pub fn svm_attributes(&self) -> Result<SvmAttributes> {
+        let (address, reason) = (self.as_ptr().addr(), "has no elements to ask about".into());
+        self.svm_range()?.ok_or(BufferError::Pointer { address, reason })?.attributes()
+    }
+
+    /// Starts to move the elements to a GPU or a CPU. Like a copy to the buffer, it comes after
+    /// earlier work on it and before later work.
+    #[doc(alias = "hsa_amd_svm_prefetch_async", alias = "hipMemPrefetchAsync")]
+    pub fn prefetch(&mut self, to: &Agent) -> Result<Completion> {
+        let Some(range) = self.svm_range()? else { return Ok(Completion::finished()) };
+        let uses = &self.block().uses;
+        let completion = range.prefetch(to, &uses.conflicts(Access::Write))?;
+        uses.record_job(completion.clone(), Access::Write);
+        Ok(completion)
+    }
+
+    /// `None` if there are no bytes.
+    fn svm_range(&self) -> Result<Option<SvmRange>> {
+        self.pages()?;
+        let (instance, start) = (self.allocator().gpu().instance(), self.as_ptr().cast());
+        // SAFETY: the callers only ask, advise, or record their prefetch, which keeps the pages.
+        Ok((self.size() > 0).then(|| unsafe { SvmRange::unchecked(instance, start, self.size()) }))
+    }
+
+    fn pages(&self) -> Result<&Pages> {
+        let block = self.block();
+        block.keeper().ok_or_else(|| block.is_not("a buffer from Allocator::svm_zeros"))
+    }
+}
+
+impl<T> Buffer<T> {
+    /// Waits for all work on a buffer from [`Allocator::svm_zeros`], and makes it coarse-grained or
+    /// fine-grained. Kernels are faster on the first, and [atomics](Elements::atomics) need the
+    /// second.
+    pub fn set_svm_grain(&mut self, grain: Grain) -> Result<()> {
+        let range = self.pages()?.range.clone();
+        self.hand_over()?;
+        range.set_grain(grain)?;
+        Arc::make_mut(&mut self.block_mut().site).grain = grain;
+        Ok(())
+    }
+}

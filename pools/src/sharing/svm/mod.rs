@@ -1,0 +1,24 @@
+//! Shared virtual memory: the process's own pages, which GPUs reach at the same addresses and which
+//! the driver may move into their memory.
+
+mod attributes;
+mod buffer;
+mod range;
+
+use hsa_core::{Instance, Result};
+
+pub use self::attributes::{Advice, SvmAccess, SvmAttributes};
+pub use self::range::SvmRange;
+use super::Feature;
+
+const PAGE: usize = crate::Allocation::ALIGNMENT;
+
+pub(super) fn require(instance: &Instance) -> Result<()> {
+    if instance.supports_svm()? {
+        return Ok(());
+    }
+    Err(Feature::Svm.unsupported(
+        "the kernel driver does not offer it for every visible GPU. It needs gfx9 or later, and a \
+         kernel built with CONFIG_HSA_AMD_SVM",
+    ))
+}

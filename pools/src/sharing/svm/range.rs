@@ -1,0 +1,145 @@
+//! ROCr's calls on a range of pages.
+
+use std::{fmt, ptr};
+
+use hsa_agents::Agent;
+use hsa_core::error::BufferError;
+use hsa_core::tracking::{Job, Prerequisites, Uses};
+use hsa_core::{Completion, Error, Instance, Result, call};
+use hsa_sys::*;
+
+use super::attributes::{flag, pair};
+use super::{Advice, PAGE, SvmAccess, SvmAttributes, require};
+use crate::{Grain, PointerInfo, PointerKind};
+
+/// Pages of the caller's own, such as the heap's, as shared virtual memory. Nothing tracks their
+/// use, and dropping this changes nothing.
+///
+/// [`Allocator::svm_zeros`](crate::Allocator::svm_zeros) is the safe form.
+#[derive(Debug, Clone)]
+pub struct SvmRange {
+    instance: Instance,
+    start: usize,
+    size: usize,
+}
+
+impl SvmRange {
+    /// The pages that hold `bytes` at `pointer`. They must not be memory that ROCr allocated.
+    ///
+    /// # Safety
+    ///
+    /// The pages stay mapped while this is used, and until its prefetches have finished. Whatever
+    /// is set suits all that is in those pages, for as long as it holds: no GPU uses a page that it
+    /// has lost or writes one that is read-only, and nothing relies on a finer grain than it has.
+    pub unsafe fn new(instance: &Instance, pointer: *const u8, bytes: usize) -> Result<Self> {
+        require(instance)?;
+        let address = pointer.expose_provenance();
+        let refuse = |reason: String| Err(BufferError::Pointer { address, reason }.into());
+        let end = address.checked_add(bytes).and_then(|end| end.checked_next_multiple_of(PAGE));
+        let start = address - address % PAGE;
+        // ROCr can abort on a range that the driver refuses, so both causes are ruled out here.
+        if bytes == 0 || !end.is_some_and(|end| is_mapped(start, end - start)) {
+            return refuse(format!("does not start a range of {bytes} mapped bytes"));
+        }
+        for byte in [pointer, pointer.wrapping_add(bytes - 1)] {
+            if PointerInfo::of(instance, byte)?.is_some_and(|it| it.kind != PointerKind::LOCKED) {
+                return refuse("leads to memory of ROCr's, which cannot migrate".into());
+            }
+        }
+        // SAFETY: the caller's promise.
+        Ok(unsafe { Self::unchecked(instance, pointer, bytes) })
+    }
+
+    /// # Safety
+    ///
+    /// As for [`new`](Self::new), which would succeed.
+    pub(super) unsafe fn unchecked(instance: &Instance, pointer: *const u8, size: usize) -> Self {
+        Self { instance: instance.clone(), start: pointer.expose_provenance(), size }
+    }
+
+    /// Gives `gpu` access, or takes it away. With XNACK off no GPU has any at first.
+    pub fn set_access(&self, gpu: &Agent, access: SvmAccess) -> Result<()> {
+        self.set(access.pair(gpu)?)
+    }
+
+    /// Makes a GPU's write a memory fault, or allows it again.
+    pub fn set_read_only(&self, is_read_only: bool) -> Result<()> {
+        self.set(pair(HSA_AMD_SVM_ATTRIB_READ_ONLY, is_read_only.into()))
+    }
+
+    /// Makes the pages fine-grained, as they are at first, or coarse-grained.
+    pub fn set_grain(&self, grain: Grain) -> Result<()> {
+        let flag = flag(grain).ok_or_else(|| Error::Unsupported {
+            feature: "this grain",
+            reason: format!("shared virtual memory cannot be {}", grain.adjective()),
+        })?;
+        self.set(pair(HSA_AMD_SVM_ATTRIB_GLOBAL_FLAG, flag))
+    }
+
+    /// Tells the driver how the pages will be used.
+    pub fn advise(&self, advice: Advice<'_>) -> Result<()> {
+        if let Advice::PreferredLocation(Some(agent)) = advice {
+            require_location(agent)?;
+        }
+        self.set(advice.pair()?)
+    }
+
+    /// What is set for the pages.
+    pub fn attributes(&self) -> Result<SvmAttributes> {
+        SvmAttributes::ask(&Agent::all(&self.instance)?, |list| {
+            let (start, size, count, list) =
+                (self.start(), self.size, list.len(), list.as_mut_ptr());
+            // SAFETY: the pages are mapped, and the list has `count` pairs.
+            unsafe { call!(self, hsa_amd_svm_attributes_get(start, size, list, count)) }
+        })
+    }
+
+    /// Starts to move the pages to a GPU or a CPU, after the work in `after`.
+    #[doc(alias = "hsa_amd_svm_prefetch_async", alias = "hipMemPrefetchAsync")]
+    pub fn prefetch(&self, to: &Agent, after: &[Completion]) -> Result<Completion> {
+        require_location(to)?;
+        self.instance.release_finished();
+        let mut prerequisites = Prerequisites::default();
+        after.iter().try_for_each(|work| prerequisites.add(work))?;
+        let name = format!("a prefetch to {to}").into();
+        let job = Job::start(&self.instance, name, prerequisites, |after, done| {
+            let (start, size, count, list) =
+                (self.start(), self.size, after.count(), after.as_ptr());
+            // SAFETY: the pages stay mapped until it has finished, and the job keeps the signals.
+            unsafe {
+                call!(self, hsa_amd_svm_prefetch_async(start, size, to.raw(), count, list, done))
+            }
+        })?;
+        let completion = job.completion();
+        self.instance.release_after(Uses::until([completion.clone()]), job);
+        Ok(completion)
+    }
+
+    fn set(&self, mut pair: hsa_amd_svm_attribute_pair_t) -> Result<()> {
+        // SAFETY: the pages are mapped, and whoever made the range vouches for the setting.
+        unsafe { call!(self, hsa_amd_svm_attributes_set(self.start(), self.size, &mut pair, 1)) }
+    }
+
+    fn start(&self) -> *mut std::ffi::c_void {
+        ptr::with_exposed_provenance_mut(self.start)
+    }
+
+    fn api(&self) -> &'static Api {
+        self.instance.api()
+    }
+}
+
+impl fmt::Display for SvmRange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} bytes at {:#x}", self.size, self.start)
+    }
+}
+
+fn require_location(agent: &Agent) -> Result<()> {
+    if agent.is_cpu() { Ok(()) } else { agent.require_gpu() }
+}
+
+fn is_mapped(start: usize, size: usize) -> bool {
+    // SAFETY: with this flag the call only looks the pages up.
+    unsafe { libc::msync(ptr::without_provenance_mut(start), size, libc::MS_ASYNC) == 0 }
+}

@@ -1,0 +1,126 @@
+//! A buffer over adjacent mappings.
+
+use std::any;
+use std::mem;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+use hsa_agents::Agent;
+use hsa_core::Result;
+use hsa_core::error::{BufferError, Rejected};
+use hsa_core::tracking::HeldMemory;
+
+use super::{Addresses, Mapping, PhysicalMemory, Reservation};
+use crate::block::{Backing, Foreign};
+use crate::site::Site;
+use crate::{Block, Buffer, Grain};
+
+/// Mappings that follow one another from `offset` on.
+struct Mapped {
+    addresses: Arc<Addresses>,
+    offset: usize,
+    pieces: Vec<Mapping>,
+}
+
+impl Mapped {
+    fn size(&self) -> usize {
+        self.pieces.iter().map(|piece| piece.memory.size()).sum()
+    }
+}
+
+impl Foreign for Mapped {
+    fn grant(&self, gpus: &[Agent]) -> Result<()> {
+        self.pieces.iter().try_for_each(|piece| piece.grant(gpus))
+    }
+
+    fn held(&self) -> HeldMemory {
+        let store = self.pieces.first().map_or(0, |piece| piece.memory.pool().store());
+        HeldMemory { store, bytes: self.size() }
+    }
+}
+
+impl Reservation {
+    /// Maps `memory` at `offset` bytes, a multiple of the [granule](crate::Pool::granule). The
+    /// buffer has as many elements as fit the memory, and is not host-visible.
+    ///
+    /// Dropping it unmaps and frees the memory once its work has finished.
+    #[doc(alias = "hsa_amd_vmem_map", alias = "hipMemMap")]
+    pub fn map<T: Pod>(
+        &self,
+        offset: usize,
+        memory: PhysicalMemory,
+    ) -> Result<Buffer<T>, Rejected<PhysicalMemory>> {
+        let (start, bytes, pool) = (self.addresses.at(offset), memory.size(), memory.pool());
+        let (gpus, grain) = (self.allocator.gpus(), pool.grain().unwrap_or(Grain::Coarse));
+        let site = Site::foreign(pool.owner().clone(), grain, gpus.to_vec());
+        let mapping = Mapping::new(&self.addresses, offset, memory, gpus)?;
+        if !start.cast::<T>().is_aligned() {
+            let (address, element) = (start.addr().get(), any::type_name::<T>());
+            let (size, alignment) = (size_of::<T>(), align_of::<T>());
+            let error = BufferError::Cast { address, bytes, element, size, alignment };
+            return Err(Rejected::new(mapping.unmap(), error));
+        }
+        let mapped = Mapped { addresses: self.addresses.clone(), offset, pieces: vec![mapping] };
+        let block = Block::new(start, bytes, site.into(), Backing::Foreign(Box::new(mapped)));
+        // SAFETY: the block keeps these aligned bytes, and physical memory is initialised.
+        Ok(unsafe { Buffer::from_block(block, &self.allocator, fitting::<T>(bytes)) })
+    }
+}
+
+/// These are for a buffer from [`Reservation::map`]. Each first waits for all work on it.
+impl<T: Pod> Buffer<T> {
+    /// Maps `memory` at the end of the buffer, for the same GPUs. The address and the earlier
+    /// elements stay as they are.
+    pub fn grow(&mut self, memory: PhysicalMemory) -> Result<(), Rejected<PhysicalMemory>> {
+        let (gpus, grain) = (self.gpus().to_vec(), memory.pool().grain());
+        let mapped = match self.idle_mappings() {
+            Ok(mapped) => mapped,
+            Err(error) => return Err(Rejected::new(memory, error)),
+        };
+        let end = mapped.offset + mapped.size();
+        mapped.pieces.push(Mapping::new(&mapped.addresses, end, memory, &gpus)?);
+        if grain != Some(self.grain()) {
+            Arc::make_mut(&mut self.block_mut().site).grain = Grain::Coarse;
+        }
+        self.fit_mappings();
+        Ok(())
+    }
+
+    /// Unmaps the memory at the end of the buffer, and gives it back. `None` if none is left.
+    pub fn shrink(&mut self) -> Result<Option<PhysicalMemory>> {
+        let memory = self.idle_mappings()?.pieces.pop().map(Mapping::unmap);
+        self.fit_mappings();
+        Ok(memory)
+    }
+
+    /// Unmaps all memory of the buffer, and gives it back in the order of its addresses.
+    #[doc(alias = "hsa_amd_vmem_unmap", alias = "hipMemUnmap")]
+    pub fn unmap(mut self) -> Result<Vec<PhysicalMemory>, Rejected<Self>> {
+        match self.idle_mappings() {
+            Ok(mapped) => {
+                Ok(mem::take(&mut mapped.pieces).into_iter().map(Mapping::unmap).collect())
+            }
+            Err(error) => Err(Rejected::new(self, error)),
+        }
+    }
+
+    /// After this the next launch acquires, as it must: its GPU may have cached new memory before.
+    fn idle_mappings(&mut self) -> Result<&mut Mapped> {
+        if self.block().keeper::<Mapped>().is_none() {
+            return Err(self.block().is_not("a buffer from Reservation::map"));
+        }
+        self.hand_over()?;
+        Ok(self.block_mut().keeper_mut().expect("it was one"))
+    }
+
+    fn fit_mappings(&mut self) {
+        let bytes = self.block().keeper().map_or(0, Mapped::size);
+        self.block_mut().capacity = bytes;
+        // SAFETY: that much is mapped, and physical memory is initialised.
+        unsafe { self.set_len(fitting::<T>(bytes)) };
+    }
+}
+
+fn fitting<T>(bytes: usize) -> usize {
+    bytes.checked_div(size_of::<T>()).unwrap_or(0)
+}

@@ -1,0 +1,98 @@
+//! One piece of physical memory at an address.
+
+use std::iter;
+use std::sync::Arc;
+
+use hsa_agents::Agent;
+use hsa_core::error::Rejected;
+use hsa_core::{Result, Status};
+use hsa_sys::{HSA_ACCESS_PERMISSION_RW, hsa_amd_memory_access_desc_t};
+
+use super::{Address, Addresses, PhysicalMemory, is_first_release};
+use crate::sharing::Feature;
+
+/// It is unmapped on drop, so its owner must hold it until the device has finished with it.
+pub(super) struct Mapping {
+    /// First, so that the memory is unmapped before it is released.
+    place: Place,
+    pub(super) memory: PhysicalMemory,
+}
+
+struct Place {
+    addresses: Arc<Addresses>,
+    offset: usize,
+    size: usize,
+}
+
+impl Mapping {
+    /// Maps `memory` for `gpus`.
+    pub(super) fn new(
+        addresses: &Arc<Addresses>,
+        offset: usize,
+        memory: PhysicalMemory,
+        gpus: &[Agent],
+    ) -> Result<Self, Rejected<PhysicalMemory>> {
+        let mapping = match Place::new(addresses, offset, &memory) {
+            Ok(place) => Self { place, memory },
+            Err(error) => return Err(Rejected::new(memory, error)),
+        };
+        match mapping.grant(gpus) {
+            Ok(()) => Ok(mapping),
+            Err(error) => Err(Rejected::new(mapping.unmap(), error)),
+        }
+    }
+
+    /// Gives access to `gpus`. Some releases replace the set, so it must include the earlier ones.
+    pub(super) fn grant(&self, gpus: &[Agent]) -> Result<()> {
+        let (pool, Place { addresses, size, .. }) = (self.memory.pool(), &self.place);
+        let peers = gpus.iter().filter(|gpu| *gpu != pool.owner());
+        peers.clone().try_for_each(|peer| pool.require_access(peer))?;
+        // ROCr 6.0 maps for the owner whoever is named. With the owner first, that fails.
+        let list = Vec::from_iter(iter::once(pool.owner()).chain(peers).map(|gpu| {
+            let (permissions, agent_handle) = (HSA_ACCESS_PERMISSION_RW, gpu.raw());
+            hsa_amd_memory_access_desc_t { permissions, agent_handle }
+        }));
+        let (set_access, start) = (addresses.calls.set_access, self.place.start());
+        // SAFETY: this is all of one mapping, and the list has that many entries.
+        Status::check(unsafe { set_access(start, *size, list.as_ptr(), list.len()) }).map_err(
+            |status| match list.len() {
+                2.. if is_first_release(pool.owner().instance()) => Feature::Vmm.unsupported(
+                    "this ROCr maps memory only for the GPU that owns it; a peer needs ROCm 6.1",
+                ),
+                _ => status.in_call("hsa_amd_vmem_set_access", pool),
+            },
+        )
+    }
+
+    pub(super) fn unmap(self) -> PhysicalMemory {
+        self.memory
+    }
+}
+
+impl Place {
+    fn new(addresses: &Arc<Addresses>, offset: usize, memory: &PhysicalMemory) -> Result<Self> {
+        let (start, size) = (addresses.at(offset).as_ptr().cast(), memory.size());
+        addresses.claim(offset, size)?;
+        // SAFETY: the range is reserved and free, and as large as the memory.
+        match Status::check(unsafe { (addresses.calls.map)(start, size, 0, memory.raw(), 0) }) {
+            Ok(()) => Ok(Self { addresses: addresses.clone(), offset, size }),
+            Err(status) => {
+                addresses.give_back(offset);
+                Err(status.in_call("hsa_amd_vmem_map", memory.pool()))
+            }
+        }
+    }
+
+    fn start(&self) -> Address {
+        self.addresses.at(self.offset).as_ptr().cast()
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        // SAFETY: this is all of one mapping, which no work uses.
+        if Status::check(unsafe { (self.addresses.calls.unmap)(self.start(), self.size) }).is_ok() {
+            self.addresses.give_back(self.offset);
+        }
+    }
+}

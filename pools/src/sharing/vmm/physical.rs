@@ -1,0 +1,91 @@
+//! Memory that has no address.
+
+use std::fmt;
+
+use hsa_core::error::SharingError;
+use hsa_core::{Result, Status, Wait};
+use hsa_sys::{MEMORY_TYPE_NONE, hsa_amd_vmem_alloc_handle_t};
+
+use super::{Calls, check_size, require};
+use crate::allocator::size_of_array;
+use crate::{Allocator, Pool, shortage};
+
+/// A GPU's memory with no address. It keeps its contents from one mapping to the next.
+///
+/// [Mapping](super::Reservation::map) takes it and [unmapping](crate::Buffer::unmap) gives it back,
+/// so it is never in two buffers.
+#[doc(alias = "hsa_amd_vmem_alloc_handle_t")]
+pub struct PhysicalMemory {
+    calls: Calls,
+    pool: Pool,
+    raw: hsa_amd_vmem_alloc_handle_t,
+    size: usize,
+}
+
+impl Allocator {
+    /// `bytes` of zeros from this allocator's pool, which must be a GPU's. The size is a multiple
+    /// of the pool's [granule](Pool::granule).
+    #[doc(alias = "hsa_amd_vmem_handle_create", alias = "hipMemCreate")]
+    pub fn physical_zeros(&self, bytes: usize) -> Result<PhysicalMemory> {
+        // SAFETY: it is given out only if all of it has been written.
+        let memory = unsafe { self.physical_uninit(bytes) }?;
+        let mut buffer = self.reserve(bytes)?.map::<u8>(0, memory)?;
+        buffer.fill(0)?;
+        Ok(buffer.unmap()?.pop().expect("one was mapped"))
+    }
+
+    /// Like [`physical_zeros`](Self::physical_zeros), without the cost of clearing it.
+    ///
+    /// # Safety
+    ///
+    /// Each byte is written before it is read.
+    pub unsafe fn physical_uninit(&self, bytes: usize) -> Result<PhysicalMemory> {
+        let (calls, pool) = (require(self.gpu())?, self.pool());
+        if pool.is_on_host() {
+            let (wanted, memory) = ("a GPU's own pool", pool.to_string());
+            return Err(SharingError::WrongMemory { wanted, memory }.into());
+        }
+        check_size("the size of physical memory", size_of_array::<u8>(bytes)?, pool.granule()?)?;
+        PhysicalMemory::new(calls, pool, bytes, Some(self.wait()))
+    }
+}
+
+impl PhysicalMemory {
+    pub(super) fn new(calls: Calls, pool: &Pool, size: usize, wait: Option<Wait>) -> Result<Self> {
+        shortage::retry(pool, wait, || {
+            let mut raw = Default::default();
+            // SAFETY: the pool is valid, and the call writes only `raw`.
+            let status = unsafe { (calls.create)(pool.raw(), size, MEMORY_TYPE_NONE, 0, &mut raw) };
+            Status::check(status).map_err(|status| shortage::explain(pool, size, size, status))?;
+            Ok(Self { calls, pool: pool.clone(), raw, size })
+        })
+    }
+
+    /// Its size in bytes.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// The pool that it came from.
+    pub fn pool(&self) -> &Pool {
+        &self.pool
+    }
+
+    /// The raw handle.
+    pub fn raw(&self) -> hsa_amd_vmem_alloc_handle_t {
+        self.raw
+    }
+}
+
+impl Drop for PhysicalMemory {
+    fn drop(&mut self) {
+        // SAFETY: we created it, and no buffer has it.
+        unsafe { (self.calls.release)(self.raw) };
+    }
+}
+
+impl fmt::Debug for PhysicalMemory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "PhysicalMemory({} bytes of the {})", self.size, self.pool)
+    }
+}

@@ -1,0 +1,160 @@
+//! Buffers that leave and come back as files.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+
+use hsa::error::{BufferError, SharingError};
+use hsa::sharing::{DmaBuf, Feature};
+use hsa::{Buffer, Error, Gpu, Placement, PointerKind};
+
+use super::{WORDS, assert_raw_calls_work, needs, pointer_info};
+use crate::child::Child;
+use crate::rig::{LONG, Rig, gpu, has_small_bar, noise_words, peers, two_gpus};
+
+tests! {
+    an_import_is_the_same_memory,
+    a_later_buffer_does_not_inherit_an_export,
+    a_peer_imports_it,
+    a_gpu_with_no_way_to_it_does_not,
+    a_range_must_be_in_the_file,
+    other_files_are_refused,
+    host_memory_is_not_exported,
+    a_dropped_import_waits_for_its_work_and_leaves_no_trace,
+}
+
+fn export(buffer: &mut Buffer<u32>) -> hsa::Result<DmaBuf> {
+    // SAFETY: each test hands one buffer over before it uses the other.
+    unsafe { buffer.export_dma_buf() }
+}
+
+fn import(gpu: &Gpu, file: impl AsFd, offset: usize, len: usize) -> hsa::Result<Buffer<u32>> {
+    // SAFETY: as above, and the tests read only what they wrote.
+    unsafe { gpu.allocator().import_dma_buf(file, offset, len) }
+}
+
+fn an_import_is_the_same_memory() {
+    let mut rig = Rig::on(needs(Feature::DmaBufExport), LONG);
+    // So the buffer is at the end of its allocation.
+    rig.gpu.memory_cache().set_enabled(false);
+    let mut original = rig.gpu.upload(&noise_words(WORDS)).unwrap();
+    rig.store(&mut original, 1, 7);
+    let exported = export(&mut original).unwrap();
+    assert!(exported.offset() > 0 && exported.size() == original.size());
+    let (offset, file) = (exported.offset(), OwnedFd::from(exported));
+    let mut tail = import(&rig.gpu, file, offset + 4, WORDS - 1).unwrap();
+
+    assert_eq!(rig.seen(&tail)[..2], [7, noise_words(3)[2]]);
+    tail.hand_over().unwrap();
+    rig.store(&mut original, 2, 8);
+    original.hand_over().unwrap();
+    assert_eq!(rig.seen(&tail)[..2], [7, 8]);
+    rig.store(&mut tail, 0, 9);
+    tail.hand_over().unwrap();
+    assert_eq!(rig.seen(&original)[1..3], [9, 8]);
+    drop(original);
+    assert_raw_calls_work(&mut rig, &mut tail, &[PointerKind::DMA_BUF]);
+}
+
+fn a_later_buffer_does_not_inherit_an_export() {
+    let gpu = needs(Feature::DmaBufExport);
+    for len in [WORDS, 600 * WORDS] {
+        let [mut first, neighbour] = [1u32, 2].map(|value| gpu.filled(len, value).unwrap());
+        let exported = export(&mut first).unwrap();
+        drop(first);
+        let later = gpu.filled(len, 3u32).unwrap();
+        let mut imported = import(&gpu, &exported, exported.offset(), len).unwrap();
+        let head = |buffer: &Buffer<u32>| buffer.slice(..WORDS).unwrap().to_vec().unwrap();
+        assert_eq!(head(&imported), [1; WORDS]);
+        imported.fill(4).unwrap();
+        assert_eq!([head(&neighbour), head(&later)], [[2; WORDS], [3; WORDS]]);
+    }
+}
+
+fn a_peer_imports_it() {
+    needs(Feature::DmaBufExport);
+    let [peer, owner] = peers();
+    let mut original = owner.upload(&noise_words(WORDS)).unwrap();
+    let exported = export(&mut original).unwrap();
+    let imported = import(&peer, &exported, exported.offset(), WORDS).unwrap();
+    assert_eq!(imported.to_vec().unwrap(), noise_words(WORDS));
+    assert_eq!(peer.copy_of(&imported).unwrap().to_vec().unwrap(), noise_words(WORDS));
+    assert_eq!(Rig::on(peer, LONG).seen(&imported), noise_words(WORDS));
+}
+
+fn a_gpu_with_no_way_to_it_does_not() {
+    needs(Feature::DmaBufExport);
+    let [other, owner] = two_gpus();
+    if !has_small_bar(&owner) {
+        crate::harness::skip("it needs a small BAR");
+    }
+    let exported = export(&mut owner.zeros(WORDS).unwrap()).unwrap();
+    assert_error!(
+        import(&other, &exported, 0, WORDS),
+        Error::Sharing(SharingError::Import { .. }),
+        "cannot map"
+    );
+}
+
+fn a_range_must_be_in_the_file() {
+    let gpu = needs(Feature::DmaBufExport);
+    let file = export(&mut gpu.zeros(WORDS).unwrap()).unwrap();
+    for (offset, len) in [(0, 1 << 30), (1 << 30, 1), (usize::MAX - 3, 2)] {
+        let outcome = import(&gpu, &file, offset, len);
+        assert_error!(outcome, Error::Sharing(SharingError::OutOfRange { .. }), "dma-buf");
+    }
+    assert_error!(import(&gpu, &file, 0, usize::MAX), Error::SizeOverflow { .. });
+    assert_error!(import(&gpu, &file, 2, 1), Error::Buffer(BufferError::Cast { .. }));
+    assert!(import(&gpu, &file, 0, 0).unwrap().is_empty());
+}
+
+fn other_files_are_refused() {
+    let gpu = gpu();
+    let files: [OwnedFd; 3] = [
+        tempfile::tempfile().unwrap().into(),
+        File::open("/dev/null").unwrap().into(),
+        io::pipe().unwrap().0.into(),
+    ];
+    for file in files {
+        let outcome = import(&gpu, file, 0, 1);
+        assert_error!(outcome, Error::Sharing(SharingError::Import { .. }), "not a dma-buf");
+    }
+}
+
+fn host_memory_is_not_exported() {
+    let host = needs(Feature::DmaBufExport).memory(Placement::host()).unwrap();
+    assert_error!(
+        export(&mut host.zeros(WORDS).unwrap()),
+        Error::Sharing(SharingError::WrongMemory { .. }),
+        host.pool().to_string()
+    );
+}
+
+fn a_dropped_import_waits_for_its_work_and_leaves_no_trace() {
+    Child::new().run(|| {
+        let mut rig = Rig::on(needs(Feature::DmaBufExport), LONG);
+        let mut original = rig.zeros(WORDS);
+        let exported = export(&mut original).unwrap();
+        let mut imported = import(&rig.gpu, &exported, exported.offset(), WORDS).unwrap();
+        let (gate, address) = (rig.gated_store(&mut imported, 7), imported.as_ptr());
+        drop((imported, exported));
+        assert!(pointer_info(&rig.gpu, address).is_some());
+        gate.open();
+        rig.queue.wait(LONG).unwrap();
+        rig.gpu.memory_cache().trim();
+        assert!(pointer_info(&rig.gpu, address).is_none());
+
+        // ROCr must not take what comes to lie there for part of the import.
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED_NOREPLACE;
+        let (wanted, access) = (address.wrapping_add(WORDS), libc::PROT_READ | libc::PROT_WRITE);
+        // SAFETY: the flags replace nothing. The page is leaked, and nothing else refers to it.
+        let page = unsafe {
+            assert_eq!(libc::mmap(wanted.cast(), 4 * WORDS, access, flags, -1, 0), wanted.cast());
+            std::slice::from_raw_parts_mut(wanted, WORDS)
+        };
+        let pinned: Buffer<u32> = rig.gpu.allocator().pin(page).unwrap();
+        let info = pointer_info(&rig.gpu, wanted);
+        assert!(info.as_ref().is_none_or(|info| info.size == Some(pinned.size())), "{info:?}");
+        assert_eq!(original.to_vec().unwrap()[0], 7);
+    });
+}

@@ -1,0 +1,81 @@
+//! Runtimes and drivers that lack a way of sharing.
+
+use std::io::Write;
+
+use hsa::sharing::Feature;
+use hsa::{Error, Gpu};
+use tempfile::NamedTempFile;
+
+use super::PAGE;
+use crate::child::{Child, is_child};
+use crate::harness::{built_in_machine, only_on};
+use crate::rig::{cpu, gpu};
+
+tests! {
+    a_built_in_machine_has_all_that_its_rocr_has,
+    an_older_driver_has_no_vmm,
+    a_still_older_one_exports_no_dma_buf,
+}
+
+/// Checks that asking and using give one error, which has this `reason`.
+fn assert_lacks(gpu: &Gpu, feature: Feature, reason: &str) {
+    let (memory, mut buffer) = (gpu.allocator(), gpu.zeros::<u32>(1).unwrap());
+    let errors = match feature {
+        Feature::Vmm => vec![memory.reserve(PAGE).err(), memory.physical_zeros(PAGE).err()],
+        // SAFETY: nobody gets the file.
+        Feature::DmaBufExport => vec![unsafe { buffer.export_dma_buf() }.err()],
+        _ => unreachable!("no simulated machine lacks it"),
+    };
+    for error in errors {
+        let text = error.expect("it should have failed").to_string();
+        assert_error!(feature.require(gpu), Error::Unsupported { .. }, text, reason);
+    }
+}
+
+fn is_rocr_6(gpu: &Gpu) -> bool {
+    gpu.api().hsa_amd_vmem_map.is_some()
+}
+
+fn a_built_in_machine_has_all_that_its_rocr_has() {
+    built_in_machine();
+    let gpu = gpu();
+    for feature in [Feature::Ipc, Feature::DmaBufImport, Feature::Svm] {
+        feature.require(&gpu).unwrap();
+        assert_error!(feature.require(&cpu()), Error::NotGpu { .. });
+    }
+    for (feature, release) in [(Feature::DmaBufExport, "ROCm 5.6"), (Feature::Vmm, "ROCm 6.0")] {
+        match is_rocr_6(&gpu) {
+            true => feature.require(&gpu).unwrap(),
+            false => assert_lacks(&gpu, feature, release),
+        }
+    }
+}
+
+fn an_older_driver_has_no_vmm() {
+    Child::simulated(&["--no-vmm"]).run(|| {
+        let gpu = gpu();
+        assert_lacks(&gpu, Feature::Vmm, if is_rocr_6(&gpu) { "KFD 1.15" } else { "ROCm 6.0" });
+        assert_eq!(gpu.filled(2, 7u32).unwrap().to_vec().unwrap(), [7, 7]);
+    });
+}
+
+fn a_still_older_one_exports_no_dma_buf() {
+    const REPORT: &str = r#"{"schema_version": 1, "system": {"dmabuf": false}, "agents": [
+        {"number": 1, "kind": "cpu", "name": "AMD EPYC 7763"},
+        {"number": 2, "kind": "gpu", "name": "gfx90a", "chip_id": 29711, "compute_units": 104}
+    ]}"#;
+    only_on("mi210");
+    // A child ends without dropping anything, so it must not make a file.
+    let file = (!is_child()).then(|| NamedTempFile::new().unwrap());
+    file.iter().for_each(|mut file| file.write_all(REPORT.as_bytes()).unwrap());
+    let path = file.as_ref().map_or("", |file| file.path().to_str().unwrap());
+    Child::on_reported_machine(path).env("HSA_ENABLE_IPC_MODE_LEGACY", "0").run(|| {
+        let gpu = gpu();
+        let reason = if is_rocr_6(&gpu) { "KFD 1.12" } else { "ROCm 5.6" };
+        assert_lacks(&gpu, Feature::DmaBufExport, reason);
+        // SAFETY: nobody gets the handle.
+        let export = unsafe { gpu.zeros::<u32>(1).unwrap().export_ipc() };
+        let text = |error: Error| error.to_string();
+        assert_eq!(export.map(drop).map_err(text), Feature::Ipc.require(&gpu).map_err(text));
+    });
+}
