@@ -1,12 +1,23 @@
 //! What ROCr knows about an address.
 
+use std::collections::BTreeSet;
+use std::sync::Mutex;
 use std::{ptr, slice};
 
 use hsa_agents::Agent;
-use hsa_core::{Instance, Result, Status, call, open_enum};
+use hsa_core::{Instance, Result, Status, call, lock, open_enum};
 use hsa_sys::*;
 
 use crate::Grain;
+
+/// Where dma-bufs were imported. From 6.1 on ROCr keeps each in its list of allocations for good.
+/// It then takes what comes to lie there for the import, and does not know what follows it.
+static GHOSTS: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
+
+/// Notes that a dma-buf was imported at `base`.
+pub(crate) fn note_dma_buf(base: *const u8) {
+    lock(&GHOSTS).insert(base.addr());
+}
 
 open_enum! {
     /// How memory came to be known to ROCr.
@@ -55,6 +66,47 @@ impl PointerInfo {
         if pointer.is_null() {
             return Ok(None);
         }
+        let reported = Self::reported(instance, pointer)?;
+        let is_on_gpu = |info: &Self| info.owner.as_ref().is_some_and(Agent::is_gpu);
+        if reported.as_ref().is_none_or(|info| info.kind != PointerKind::MAPPED && !is_on_gpu(info))
+            && let Some(mapping) = Self::of_older_mapping(instance, pointer)?
+        {
+            return Ok(Some(mapping));
+        }
+        if reported.as_ref().is_some_and(|info| !info.may_be_ghost()) {
+            return Ok(reported);
+        }
+        // Pinned memory and ROCr 6's reservations have no entry in that list, so the ghost is all
+        // that is reported of them.
+        let reported = reported.filter(|info| match info.kind {
+            PointerKind::LOCKED => false,
+            PointerKind::POOL => is_on_gpu(info) || !info.gpus.is_empty(),
+            _ => true,
+        });
+        Ok(Self::under_ghosts(instance, pointer)?.or(reported))
+    }
+
+    fn may_be_ghost(&self) -> bool {
+        self.gpu_base == self.host_base && lock(&GHOSTS).contains(&self.gpu_base.addr())
+    }
+
+    /// The allocation that holds `pointer`, if it starts before a ghost. ROCr knows that part.
+    fn under_ghosts(instance: &Instance, pointer: *mut u8) -> Result<Option<Self>> {
+        let ghosts = Vec::from_iter(lock(&GHOSTS).range(..=pointer.addr()).copied());
+        for ghost in ghosts.into_iter().rev() {
+            let before = Self::reported(instance, pointer.with_addr(ghost - 1))?;
+            let Some(info) = before else { continue };
+            if info.size.is_some_and(|size| info.offset_of(pointer) < size) {
+                return Ok(Some(info));
+            }
+            if !info.may_be_ghost() {
+                break;
+            }
+        }
+        Ok(None)
+    }
+
+    fn reported(instance: &Instance, pointer: *mut u8) -> Result<Option<Self>> {
         let size = size_of::<hsa_amd_pointer_info_t>() as u32;
         let mut raw = hsa_amd_pointer_info_t { size, ..Default::default() };
         let (mut count, mut list) = (0, ptr::null_mut());
@@ -74,12 +126,7 @@ impl PointerInfo {
         };
         let kind = PointerKind(raw.type_.0);
         if raw.type_ == HSA_EXT_POINTER_TYPE_UNKNOWN {
-            return Self::of_older_mapping(instance, pointer);
-        }
-        if kind == PointerKind::RESERVED
-            && let Some(mapping) = Self::of_older_mapping(instance, pointer)?
-        {
-            return Ok(Some(mapping));
+            return Ok(None);
         }
         let has = |flag: hsa_amd_memory_pool_global_flag_t| raw.global_flags & flag.0 != 0;
         let owner = raw.agentOwner;
@@ -96,7 +143,7 @@ impl PointerInfo {
         }))
     }
 
-    /// ROCr 6 calls a mapping unknown or reserved, but tells who may use it.
+    /// ROCr 6 calls a mapping unknown, but tells who may use it.
     fn of_older_mapping(instance: &Instance, pointer: *mut u8) -> Result<Option<Self>> {
         let Some(get_access) = instance.api().hsa_amd_vmem_get_access else { return Ok(None) };
         // ROCr counts the byte after a mapping as part of it. No page starts at an odd address.
@@ -117,6 +164,27 @@ impl PointerInfo {
         }
         let (kind, gpu_base, host_base) = (PointerKind::MAPPED, pointer, pointer);
         Ok(Some(Self { kind, owner: None, gpu_base, host_base, size: None, grain: None, gpus }))
+    }
+
+    /// The bytes from `pointer` on, if ROCr says. Mappings that follow for the same GPUs count,
+    /// until there are `wanted`.
+    pub(crate) fn room(
+        &self,
+        instance: &Instance,
+        pointer: *const u8,
+        wanted: usize,
+    ) -> Result<Option<usize>> {
+        let Some(size) = self.size else { return Ok(None) };
+        let mut room = size.saturating_sub(self.offset_of(pointer));
+        while self.kind == PointerKind::MAPPED
+            && room < wanted
+            && let Some(next) = Self::of(instance, pointer.wrapping_add(room))?
+            && (next.kind == self.kind && self.gpus.iter().all(|gpu| next.gpus.contains(gpu)))
+            && let Some(size @ 1..) = next.size
+        {
+            room += size;
+        }
+        Ok(Some(room))
     }
 
     /// How far `pointer` is from the start. Pinned memory has two addresses, and it may be either.

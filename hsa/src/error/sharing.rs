@@ -86,8 +86,11 @@ pub enum SharingError {
         taken: std::ops::Range<usize>,
     },
 
-    /// The process has no such range of addresses free. This says nothing about memory.
-    #[error("cannot reserve {bytes} bytes of addresses, aligned to {alignment}: {status}")]
+    /// The runtime gave no such range of addresses. This says nothing about a GPU's memory.
+    #[error(
+        "cannot reserve {bytes} bytes of addresses, aligned to {alignment}: {status}. ROCr 6 \
+         reserves no more than the host has memory"
+    )]
     Addresses {
         /// The size that was asked for.
         bytes: usize,

@@ -156,7 +156,7 @@ impl Allocator {
         }
         let Some(info) = PointerInfo::of(self.gpu().instance(), start)? else { return Ok(None) };
         let offset = info.offset_of(start);
-        let left = info.size.map(|size| size.saturating_sub(offset));
+        let left = info.room(self.gpu().instance(), start, bytes)?;
         if let Some(left) = left.filter(|&left| left < bytes) {
             // Ordinary memory can begin in a page that was pinned for something else.
             if info.kind == PointerKind::LOCKED {

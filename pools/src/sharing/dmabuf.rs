@@ -13,6 +13,7 @@ use hsa_sys::{Api, hsa_status_t};
 use super::Feature;
 use super::exchange::{Import, import_error};
 use crate::allocator::size_of_array;
+use crate::pointer::note_dma_buf;
 use crate::{Allocator, Buffer, Grain};
 
 /// An exported buffer: a range of a dma-buf. The file keeps the memory after the buffer is gone.
@@ -59,7 +60,8 @@ pub(super) fn export_function(instance: &Instance) -> Result<Export> {
 }
 
 impl<T: Pod> Buffer<T> {
-    /// Exports a buffer of a GPU's own pool as a dma-buf, and [hands it over](crate::Elements::hand_over).
+    /// Exports a buffer of a GPU's own pool as a dma-buf, and
+    /// [hands it over](crate::Elements::hand_over).
     ///
     /// No other buffer shares or inherits its memory. For that a buffer of up to 2 MiB moves, the
     /// first time, and its [address](crate::Elements::as_ptr) changes.
@@ -84,7 +86,7 @@ impl<T: Pod> Buffer<T> {
 }
 
 impl Allocator {
-    /// A buffer over `len` elements of a dma-buf, from `offset` bytes on, for this allocator's GPUs.
+    /// A buffer over `len` elements of a dma-buf, from byte `offset`, for this allocator's GPUs.
     ///
     /// The buffer keeps the memory, so the file can be closed. An AMD GPU's driver must have made
     /// the dma-buf.
@@ -104,7 +106,7 @@ impl Allocator {
         let mut gpus: Vec<_> = self.gpus().iter().map(Agent::raw).collect();
         let (count, list) = (gpus.len() as u32, gpus.as_mut_ptr());
         let (mut size, mut base) = (0, ptr::null_mut());
-        // SAFETY: the list has `count` agents, the driver checks the file, and metadata is optional.
+        // SAFETY: the list has `count` agents, and the driver checks the file.
         let status = unsafe {
             let (api, no_size, no_data) = (gpu.api(), ptr::null_mut(), ptr::null_mut());
             api.hsa_amd_interop_map_buffer(
@@ -120,6 +122,7 @@ impl Allocator {
                 };
                 import_error(format!("file descriptor {fd}"), gpu, format!("{cause}: {status}"))
             })?;
+        note_dma_buf(base.as_ptr());
         // SAFETY: ROCr has just made it.
         let import = unsafe { Import::new(gpu, base, Api::hsa_amd_interop_unmap_buffer) };
         if offset.checked_add(bytes).is_none_or(|end| end > size) {

@@ -10,6 +10,7 @@ use hsa::{Buffer, Error, Gpu, Placement, PointerKind};
 
 use super::{WORDS, assert_raw_calls_work, needs, pointer_info};
 use crate::child::Child;
+use crate::harness::skip;
 use crate::rig::{LONG, Rig, gpu, has_small_bar, noise_words, peers, two_gpus};
 
 tests! {
@@ -20,7 +21,8 @@ tests! {
     a_range_must_be_in_the_file,
     other_files_are_refused,
     host_memory_is_not_exported,
-    a_dropped_import_waits_for_its_work_and_leaves_no_trace,
+    a_dropped_import_waits_for_its_work,
+    memory_is_known_where_imports_were,
 }
 
 fn export(buffer: &mut Buffer<u32>) -> hsa::Result<DmaBuf> {
@@ -86,7 +88,7 @@ fn a_gpu_with_no_way_to_it_does_not() {
     needs(Feature::DmaBufExport);
     let [other, owner] = two_gpus();
     if !has_small_bar(&owner) {
-        crate::harness::skip("it needs a small BAR");
+        skip("it needs a small BAR");
     }
     let exported = export(&mut owner.zeros(WORDS).unwrap()).unwrap();
     assert_error!(
@@ -130,7 +132,7 @@ fn host_memory_is_not_exported() {
     );
 }
 
-fn a_dropped_import_waits_for_its_work_and_leaves_no_trace() {
+fn a_dropped_import_waits_for_its_work() {
     Child::new().run(|| {
         let mut rig = Rig::on(needs(Feature::DmaBufExport), LONG);
         let mut original = rig.zeros(WORDS);
@@ -143,18 +145,31 @@ fn a_dropped_import_waits_for_its_work_and_leaves_no_trace() {
         rig.queue.wait(LONG).unwrap();
         rig.gpu.memory_cache().trim();
         assert!(pointer_info(&rig.gpu, address).is_none());
-
-        // ROCr must not take what comes to lie there for part of the import.
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED_NOREPLACE;
-        let (wanted, access) = (address.wrapping_add(WORDS), libc::PROT_READ | libc::PROT_WRITE);
-        // SAFETY: the flags replace nothing. The page is leaked, and nothing else refers to it.
-        let page = unsafe {
-            assert_eq!(libc::mmap(wanted.cast(), 4 * WORDS, access, flags, -1, 0), wanted.cast());
-            std::slice::from_raw_parts_mut(wanted, WORDS)
-        };
-        let pinned: Buffer<u32> = rig.gpu.allocator().pin(page).unwrap();
-        let info = pointer_info(&rig.gpu, wanted);
-        assert!(info.as_ref().is_none_or(|info| info.size == Some(pinned.size())), "{info:?}");
         assert_eq!(original.to_vec().unwrap()[0], 7);
+    });
+}
+
+/// ROCr keeps a record of each import, which hides a later allocation over its address.
+fn memory_is_known_where_imports_were() {
+    Child::new().run(|| {
+        let gpu = needs(Feature::DmaBufExport);
+        let exported = export(&mut gpu.zeros(WORDS).unwrap()).unwrap();
+        let imports = [(); 8].map(|()| import(&gpu, &exported, 0, WORDS).unwrap());
+        let old = imports.each_ref().map(|import| import.as_ptr().addr());
+        drop(imports);
+        let later = [(); 4].map(|()| gpu.uninit::<u8>(20 << 20).unwrap());
+        let covers = |buffer: &Buffer<std::mem::MaybeUninit<u8>>, address: usize| {
+            (1..buffer.size()).contains(&address.wrapping_sub(buffer.as_ptr().addr()))
+        };
+        if !later.iter().any(|buffer| old.iter().any(|&address| covers(buffer, address))) {
+            skip("the addresses were not used again");
+        }
+        for buffer in &later {
+            for offset in (0..buffer.size()).step_by(1 << 20) {
+                let info = pointer_info(&gpu, buffer.as_ptr().wrapping_add(offset)).unwrap();
+                let expected = (PointerKind::POOL, buffer.as_ptr().cast(), Some(buffer.size()));
+                assert_eq!((info.kind, info.gpu_base, info.size), expected);
+            }
+        }
     });
 }

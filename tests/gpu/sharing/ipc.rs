@@ -8,7 +8,7 @@ use hsa::sharing::{Feature, IpcHandle};
 use hsa::{Buffer, Error, Placement, Pod, PointerKind};
 
 use super::{WORDS, assert_raw_calls_work, needs, pointer_info};
-use crate::child::Child;
+use crate::child::{Child, is_child};
 use crate::harness::{launcher, skip};
 use crate::rig::{Rig, gpu, noise_words, runtime};
 
@@ -23,7 +23,7 @@ tests! {
     garbage_is_not_a_handle,
 }
 
-const LEGACY: &str = "HSA_ENABLE_IPC_MODE_LEGACY";
+pub const LEGACY: &str = "HSA_ENABLE_IPC_MODE_LEGACY";
 /// Set in the second process, to the handles that it is given.
 const HANDLES: &str = "HSA_TEST_IPC_HANDLES";
 /// An odd length, so that a buffer does not end with its page.
@@ -33,9 +33,12 @@ fn through_the_driver() -> Child {
     Child::new().env(LEGACY, "1")
 }
 
+pub fn has_socket_mode() -> bool {
+    String::from_utf8_lossy(&fs::read(runtime().library_path()).unwrap()).contains(LEGACY)
+}
+
 fn through_a_socket() -> Child {
-    let rocr = fs::read(runtime().library_path()).unwrap();
-    if !String::from_utf8_lossy(&rocr).contains(LEGACY) {
+    if !is_child() && !has_socket_mode() {
         skip("this ROCr has one kind of IPC");
     }
     Child::new().env(LEGACY, "0")

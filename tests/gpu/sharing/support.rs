@@ -7,6 +7,7 @@ use hsa::{Error, Gpu};
 use tempfile::NamedTempFile;
 
 use super::PAGE;
+use super::ipc::{LEGACY, has_socket_mode};
 use crate::child::{Child, is_child};
 use crate::harness::{built_in_machine, only_on};
 use crate::rig::{cpu, gpu};
@@ -24,6 +25,8 @@ fn assert_lacks(gpu: &Gpu, feature: Feature, reason: &str) {
         Feature::Vmm => vec![memory.reserve(PAGE).err(), memory.physical_zeros(PAGE).err()],
         // SAFETY: nobody gets the file.
         Feature::DmaBufExport => vec![unsafe { buffer.export_dma_buf() }.err()],
+        // SAFETY: nobody gets the handle.
+        Feature::Ipc => vec![unsafe { buffer.export_ipc() }.err()],
         _ => unreachable!("no simulated machine lacks it"),
     };
     for error in errors {
@@ -69,13 +72,13 @@ fn a_still_older_one_exports_no_dma_buf() {
     let file = (!is_child()).then(|| NamedTempFile::new().unwrap());
     file.iter().for_each(|mut file| file.write_all(REPORT.as_bytes()).unwrap());
     let path = file.as_ref().map_or("", |file| file.path().to_str().unwrap());
-    Child::on_reported_machine(path).env("HSA_ENABLE_IPC_MODE_LEGACY", "0").run(|| {
+    Child::on_reported_machine(path).env(LEGACY, "0").run(|| {
         let gpu = gpu();
         let reason = if is_rocr_6(&gpu) { "KFD 1.12" } else { "ROCm 5.6" };
         assert_lacks(&gpu, Feature::DmaBufExport, reason);
-        // SAFETY: nobody gets the handle.
-        let export = unsafe { gpu.zeros::<u32>(1).unwrap().export_ipc() };
-        let text = |error: Error| error.to_string();
-        assert_eq!(export.map(drop).map_err(text), Feature::Ipc.require(&gpu).map_err(text));
+        match has_socket_mode() {
+            true => assert_lacks(&gpu, Feature::Ipc, "KFD 1.12"),
+            false => Feature::Ipc.require(&gpu).unwrap(),
+        }
     });
 }

@@ -159,12 +159,22 @@ fn a_range_is_the_callers_own_memory() {
     // SAFETY: the page is leaked and holds nothing else. The kernel ends before it is restricted.
     let range = unsafe { SvmRange::new(rig.gpu.instance(), page.cast(), PAGE) }.unwrap();
     range.set_access(&rig.gpu, SvmAccess::IN_PLACE).unwrap();
+    assert!(
+        range
+            .attributes()
+            .unwrap()
+            .access
+            .contains(&(rig.gpu.agent().clone(), SvmAccess::IN_PLACE))
+    );
     let there = range.prefetch(&rig.gpu, &[]).unwrap();
     range.prefetch(&cpu(), &[there]).unwrap().wait(LONG).unwrap();
-    rig.launch("store", one(), (page.addr(), 0u32, 7u32));
-    rig.queue.wait(LONG).unwrap();
+    // SAFETY: nothing else uses the page meanwhile.
+    let mut borrowed = unsafe { rig.gpu.allocator().borrow_svm(page.add(1), 2) }.unwrap();
+    rig.store(&mut borrowed, 1, 7);
+    borrowed.prefetch(&cpu()).unwrap().wait(LONG).unwrap();
+    drop(borrowed);
     // SAFETY: the kernel has ended.
-    assert_eq!(unsafe { page.read() }, 7);
+    assert_eq!(unsafe { page.add(2).read() }, 7);
 
     range.set_read_only(true).unwrap();
     range.set_access(&rig.gpu, SvmAccess::NONE).unwrap();

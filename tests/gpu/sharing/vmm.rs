@@ -196,14 +196,16 @@ fn a_shortage_is_explained_and_mended() {
     Child::simulated(&[]).run(|| {
         let mut rig = Rig::on(needs(Feature::Vmm), LONG);
         let memory = rig.gpu.allocator().clone();
-        let most = (memory.pool().free_memory().unwrap() as usize / 8 * 7) & !(PAGE - 1);
+        let (most, free) = (256 << 20, memory.pool().free_memory().unwrap() as usize);
         // SAFETY: nothing reads it.
-        let take = || unsafe { memory.physical_uninit(most) };
+        let take = |bytes| unsafe { memory.physical_uninit(bytes) };
+        let _ballast = take((free - most / 2 * 3) & !(PAGE - 1)).unwrap();
         memory.cache().set_limit(usize::MAX);
-        drop(memory.uninit::<u8>(most / 2).unwrap());
-        assert!(memory.cache().statistics().cached >= most / 2);
-        let mut buffer = memory.reserve(most).unwrap().map(0, take().unwrap()).unwrap();
-        assert_error!(take(), Error::OutOfMemory { bytes, .. } if *bytes == most, memory.pool().to_string());
+        drop(memory.uninit::<u8>(most).unwrap());
+        assert!(memory.cache().statistics().cached >= most);
+        let mut buffer = memory.reserve(most).unwrap().map(0, take(most).unwrap()).unwrap();
+        let pool = memory.pool().to_string();
+        assert_error!(take(most), Error::OutOfMemory { bytes, .. } if *bytes == most, pool);
 
         let gate = rig.gated_store(&mut buffer, 7);
         drop(buffer);
@@ -211,6 +213,6 @@ fn a_shortage_is_explained_and_mended() {
         // SAFETY: as above.
         assert_error!(unsafe { impatient.physical_uninit(most) }, Error::Timeout { .. });
         gate.open();
-        assert_eq!(take().unwrap().size(), most);
+        assert_eq!(take(most).unwrap().size(), most);
     });
 }

@@ -107,7 +107,12 @@ impl Allocator {
             })?;
         // SAFETY: ROCr has just made the import. A handle's range is a buffer in its allocation.
         unsafe {
-            Import::new(gpu, base, Api::hsa_amd_ipc_memory_detach).into_buffer(self, handle.offset, handle.size, handle.grain)
+            Import::new(gpu, base, Api::hsa_amd_ipc_memory_detach).into_buffer(
+                self,
+                handle.offset,
+                handle.size,
+                handle.grain,
+            )
         }
     }
 }

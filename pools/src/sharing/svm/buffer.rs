@@ -1,4 +1,4 @@
-//! Buffers that own their shared pages.
+//! Buffers in shared pages.
 
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
@@ -21,7 +21,8 @@ struct Pages {
     range: SvmRange,
     /// Granting again would undo advice about a GPU's access.
     granted: Mutex<Vec<Agent>>,
-    _map: MmapRaw,
+    /// `None` if the pages are borrowed.
+    _map: Option<MmapRaw>,
 }
 
 impl Foreign for Pages {
@@ -54,19 +55,60 @@ impl Allocator {
         })?);
         let start = map.as_mut_ptr().map_addr(|base| base.next_multiple_of(align_of::<T>()));
         let start = NonNull::new(start).expect("it is in a mapping");
-        // SAFETY: the pages stay with the range, which only gives access.
-        let range = unsafe { SvmRange::unchecked(instance, map.as_ptr(), size) };
-        let pages = Pages { range, granted: Default::default(), _map: map };
+        // SAFETY: the map keeps these aligned zeros, and the range, which only gives access.
+        unsafe {
+            let range = SvmRange::unchecked(instance, map.as_ptr(), size);
+            self.svm_buffer(range, Some(map), start.cast(), len)
+        }
+    }
+
+    /// Gives this allocator's GPUs the pages of `len` elements of the caller's own, and makes a
+    /// buffer of those as [`svm_zeros`](Self::svm_zeros) does. Dropping it frees nothing.
+    ///
+    /// # Safety
+    ///
+    /// The elements are initialised. They stay allocated and writable, and nothing else uses them,
+    /// until the buffer is gone and its work has finished. Their pages are as [`SvmRange::new`]
+    /// requires, and only this buffer changes their grain or takes access away meanwhile.
+    pub unsafe fn borrow_svm<T: Pod>(&self, pointer: *mut T, len: usize) -> Result<Buffer<T>> {
+        let bytes = size_of_array::<T>(len)?;
+        if bytes == 0 {
+            return self.svm_zeros(len);
+        }
+        let (address, reason) = (pointer.addr(), "is null or misaligned".into());
+        let start = NonNull::new(pointer).filter(|start| start.is_aligned());
+        let start = start.ok_or(BufferError::Pointer { address, reason })?;
+        // SAFETY: the caller's promise.
+        unsafe {
+            let range = SvmRange::new(self.gpu().instance(), pointer.cast(), bytes)?;
+            range.set_read_only(false)?;
+            range.set_grain(Grain::Fine)?;
+            self.svm_buffer(range, None, start, len)
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `range` is fine-grained, and has `len` values at `start` that `map` or the caller keeps.
+    unsafe fn svm_buffer<T>(
+        &self,
+        range: SvmRange,
+        map: Option<MmapRaw>,
+        start: NonNull<T>,
+        len: usize,
+    ) -> Result<Buffer<T>> {
+        let pages = Box::new(Pages { range, granted: Mutex::default(), _map: map });
         pages.grant(self.gpus())?;
-        let site = Site::foreign(pool.owner().clone(), Grain::Fine, self.gpus().to_vec());
-        let block = Block::new(start, bytes, site.into(), Backing::Foreign(Box::new(pages)));
-        // SAFETY: the block keeps these aligned zeros, and the GPUs reach them.
+        let cpu = Pool::on_host(self.gpu(), Grain::Fine)?.owner().clone();
+        let site = Site::foreign(cpu, Grain::Fine, self.gpus().to_vec()).into();
+        let block = Block::new(start.cast(), len * size_of::<T>(), site, Backing::Foreign(pages));
+        // SAFETY: the block is those values, and the GPUs reach them.
         Ok(unsafe { Buffer::from_block(block, self, len) })
     }
 }
 
-/// These are for a buffer from [`Allocator::svm_zeros`]. They act on each page that holds any of
-/// the elements.
+/// These are for a buffer in [shared virtual memory](Allocator::svm_zeros). They act on each page
+/// that holds any of the elements.
 impl<T> Elements<T> {
     /// Tells the driver how the elements will be used.
     #[doc(alias = "hsa_amd_svm_attributes_set")]
@@ -101,7 +143,7 @@ impl<T> Elements<T> {
 
     fn pages(&self) -> Result<&Pages> {
         let block = self.block();
-        block.keeper().ok_or_else(|| block.is_not("a buffer from Allocator::svm_zeros"))
+        block.keeper().ok_or_else(|| block.is_not("a buffer from svm_zeros or borrow_svm"))
     }
 }
 
