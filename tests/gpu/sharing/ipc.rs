@@ -1,14 +1,14 @@
 //! Buffers that pass between processes. Each test starts itself again as the other process.
 
+use std::env;
 use std::process::Command;
-use std::{env, fs};
 
 use hsa::error::{BufferError, SharingError};
 use hsa::sharing::{Feature, IpcHandle};
 use hsa::{Buffer, Error, Placement, Pod, PointerKind};
 
 use super::{WORDS, assert_raw_calls_work, needs, pointer_info};
-use crate::child::{Child, is_child};
+use crate::child::Child;
 use crate::harness::{launcher, skip};
 use crate::rig::{Rig, gpu, noise_words, runtime};
 
@@ -33,12 +33,13 @@ fn through_the_driver() -> Child {
     Child::new().env(LEGACY, "1")
 }
 
-pub fn has_socket_mode() -> bool {
-    String::from_utf8_lossy(&fs::read(runtime().library_path()).unwrap()).contains(LEGACY)
+/// ROCr 6.1 reads the variable and ignores it. The function came with 6.2.
+fn has_socket_mode() -> bool {
+    runtime().api().hsa_amd_vmem_address_reserve_align.is_some()
 }
 
 fn through_a_socket() -> Child {
-    if !is_child() && !has_socket_mode() {
+    if !has_socket_mode() {
         skip("this ROCr has one kind of IPC");
     }
     Child::new().env(LEGACY, "0")

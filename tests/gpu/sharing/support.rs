@@ -7,7 +7,7 @@ use hsa::{Error, Gpu};
 use tempfile::NamedTempFile;
 
 use super::PAGE;
-use super::ipc::{LEGACY, has_socket_mode};
+use super::ipc::LEGACY;
 use crate::child::{Child, is_child};
 use crate::harness::{built_in_machine, only_on};
 use crate::rig::{cpu, gpu};
@@ -25,8 +25,6 @@ fn assert_lacks(gpu: &Gpu, feature: Feature, reason: &str) {
         Feature::Vmm => vec![memory.reserve(PAGE).err(), memory.physical_zeros(PAGE).err()],
         // SAFETY: nobody gets the file.
         Feature::DmaBufExport => vec![unsafe { buffer.export_dma_buf() }.err()],
-        // SAFETY: nobody gets the handle.
-        Feature::Ipc => vec![unsafe { buffer.export_ipc() }.err()],
         _ => unreachable!("no simulated machine lacks it"),
     };
     for error in errors {
@@ -76,9 +74,7 @@ fn a_still_older_one_exports_no_dma_buf() {
         let gpu = gpu();
         let reason = if is_rocr_6(&gpu) { "KFD 1.12" } else { "ROCm 5.6" };
         assert_lacks(&gpu, Feature::DmaBufExport, reason);
-        match has_socket_mode() {
-            true => assert_lacks(&gpu, Feature::Ipc, "KFD 1.12"),
-            false => Feature::Ipc.require(&gpu).unwrap(),
-        }
+        // ROCr falls back on the driver's own IPC.
+        Feature::Ipc.require(&gpu).unwrap();
     });
 }

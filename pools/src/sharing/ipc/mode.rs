@@ -36,7 +36,7 @@ impl Mode {
         let raw = super::create(gpu, &trial).map_err(|status| {
             Feature::Ipc.unsupported(format!(
                 "a trial export from {gpu} gave {status}. ROCr needs AMD's own amdgpu driver, or \
-                 else KFD 1.12 and HSA_ENABLE_IPC_MODE_LEGACY=0"
+                 else ROCm 6.3, KFD 1.12 and HSA_ENABLE_IPC_MODE_LEGACY=0"
             ))
         })?;
         let counts_pages = raw.handle[PAGES_WORD] as usize == TRIAL_BYTES / Allocation::ALIGNMENT;

@@ -53,10 +53,13 @@ impl Allocator {
 impl PhysicalMemory {
     pub(super) fn new(calls: Calls, pool: &Pool, size: usize, wait: Option<Wait>) -> Result<Self> {
         shortage::retry(pool, wait, || {
-            let mut raw = Default::default();
+            let mut raw = hsa_amd_vmem_alloc_handle_t::default();
             // SAFETY: the pool is valid, and the call writes only `raw`.
             let status = unsafe { (calls.create)(pool.raw(), size, MEMORY_TYPE_NONE, 0, &mut raw) };
-            Status::check(status).map_err(|status| shortage::explain(pool, size, size, status))?;
+            // ROCr 6.1 reports success with no handle.
+            Status::check(status)
+                .and(if raw.handle == 0 { Err(Status::OUT_OF_RESOURCES) } else { Ok(()) })
+                .map_err(|status| shortage::explain(pool, size, size, status))?;
             Ok(Self { calls, pool: pool.clone(), raw, size })
         })
     }
