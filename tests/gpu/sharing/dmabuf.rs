@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, OwnedFd};
 
 use hsa::error::{BufferError, SharingError};
 use hsa::sharing::{DmaBuf, Feature};
-use hsa::{Buffer, Error, Gpu, Placement, PointerKind};
+use hsa::{Buffer, Error, Gpu, Grid, Placement, PointerKind};
 
 use super::{WORDS, assert_raw_calls_work, needs, pointer_info};
 use crate::child::Child;
@@ -15,6 +15,7 @@ use crate::rig::{LONG, Rig, gpu, has_small_bar, noise_words, peers, two_gpus};
 
 tests! {
     an_import_is_the_same_memory,
+    a_launch_after_a_hand_over_sees_the_others_writes,
     a_later_buffer_does_not_inherit_an_export,
     a_peer_imports_it,
     a_gpu_with_no_way_to_it_does_not,
@@ -56,6 +57,20 @@ fn an_import_is_the_same_memory() {
     assert_eq!(rig.seen(&original)[1..3], [9, 8]);
     drop(original);
     assert_raw_calls_work(&mut rig, &mut tail, &[PointerKind::DMA_BUF]);
+}
+
+/// Nothing else in the loop gives a launch a reason to drop what the GPU has cached.
+fn a_launch_after_a_hand_over_sees_the_others_writes() {
+    let mut rig = Rig::on(needs(Feature::DmaBufExport), LONG);
+    let [mut original, mut out] = [(); 2].map(|()| rig.zeros(WORDS));
+    let exported = export(&mut original).unwrap();
+    let mut imported = import(&rig.gpu, &exported, exported.offset(), WORDS).unwrap();
+    for value in 1..5 {
+        original.copy_from(&[value; WORDS]).unwrap();
+        rig.launch("copy", Grid::items(WORDS), (&mut out, &imported));
+        imported.hand_over().unwrap();
+        assert_eq!(out.to_vec().unwrap(), [value; WORDS]);
+    }
 }
 
 fn a_later_buffer_does_not_inherit_an_export() {

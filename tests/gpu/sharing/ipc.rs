@@ -33,9 +33,9 @@ fn through_the_driver() -> Child {
     Child::new().env(LEGACY, "1")
 }
 
-/// ROCr 6.1 reads the variable and ignores it. The function came with 6.2.
+/// ROCr 6.1 and 6.2 read the variable and ignore it.
 fn has_socket_mode() -> bool {
-    runtime().api().hsa_amd_vmem_address_reserve_align.is_some()
+    runtime().extension_version_minor().is_ok_and(|minor| minor >= 6)
 }
 
 fn through_a_socket() -> Child {
