@@ -59,7 +59,6 @@ fn an_import_is_the_same_memory() {
     assert_raw_calls_work(&mut rig, &mut tail, &[PointerKind::DMA_BUF]);
 }
 
-/// Nothing else in the loop gives a launch a reason to drop what the GPU has cached.
 fn a_launch_after_a_hand_over_sees_the_others_writes() {
     let mut rig = Rig::on(needs(Feature::DmaBufExport), LONG);
     let [mut original, mut out] = [(); 2].map(|()| rig.zeros(WORDS));

@@ -33,7 +33,7 @@ fn through_the_driver() -> Child {
     Child::new().env(LEGACY, "1")
 }
 
-/// ROCr 6.1 and 6.2 read the variable and ignore it.
+/// ROCr 6.1 reads the variable and ignores it.
 fn has_socket_mode() -> bool {
     runtime().extension_version_minor().is_ok_and(|minor| minor >= 6)
 }
