@@ -119,6 +119,13 @@ impl Block {
         }
     }
 
+    /// Keeps it from ever holding another buffer.
+    pub(crate) fn bar_reuse(&mut self) {
+        if let Some(slot) = &mut self.slot {
+            slot.class = None;
+        }
+    }
+
     /// Gives up the memory once no work uses it. This does not wait.
     pub(crate) fn release(mut self: Box<Self>, with: impl Send + 'static) {
         if self.uses.settle() {

@@ -59,6 +59,11 @@ pub struct PointerInfo {
     pub gpus: Vec<Agent>,
 }
 
+// SAFETY: its pointers are only addresses, which it never follows.
+unsafe impl Send for PointerInfo {}
+// SAFETY: as above.
+unsafe impl Sync for PointerInfo {}
+
 impl PointerInfo {
     /// Asks about any address. `None` means that ROCr does not know it, as for the heap's.
     pub fn of<T>(instance: &Instance, pointer: *const T) -> Result<Option<Self>> {

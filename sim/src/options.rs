@@ -47,6 +47,10 @@ pub struct Options {
     #[arg(long)]
     no_vmm: bool,
 
+    /// Give the machine a driver like Linux's own, which lacks the IPC calls of AMD's.
+    #[arg(long)]
+    no_ipc: bool,
+
     /// Make a device file fail to open with ENOENT, EACCES, EPERM or EIO, as in /dev/kfd=EACCES.
     #[arg(long, value_name = "FILE=ERRNO", value_parser = parse_denial)]
     deny: Vec<(PathBuf, i32)>,
@@ -93,6 +97,7 @@ impl Options {
             // A benchmark would measure the delays.
             seed: (!self.kind && !self.no_execute).then_some(self.seed),
             trace: self.trace,
+            ipc: !self.no_ipc,
             denied: hidden_devices
                 .map(|file| (file, libc::EPERM))
                 .chain(self.deny.clone())

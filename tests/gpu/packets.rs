@@ -44,7 +44,7 @@ fn a_dispatch_by_hand_gives_the_right_answer() {
     let (index, value) = (2, 77);
     let arguments = [out.as_ptr() as u64, index | value << 32];
     let arguments =
-        rig.gpu.memory(&Pool::for_kernargs(&rig.gpu).unwrap()).unwrap().upload(&arguments).unwrap();
+        rig.gpu.memory(Pool::for_kernargs(&rig.gpu).unwrap()).unwrap().upload(&arguments).unwrap();
     let dispatch = KernelDispatch {
         dimensions: 1,
         workgroup: [1; 3],

@@ -88,11 +88,7 @@ impl Rig {
 
     /// Zeros that the host reads with no help from the GPU.
     pub fn host_zeros(&self, len: usize) -> Buffer<u32> {
-        self.gpu
-            .memory(&Pool::on_host(&self.gpu, Grain::Fine).unwrap())
-            .unwrap()
-            .zeros(len)
-            .unwrap()
+        self.gpu.memory(Pool::on_host(&self.gpu, Grain::Fine).unwrap()).unwrap().zeros(len).unwrap()
     }
 
     /// Launches a test kernel. Each test sizes its buffers for the kernel and the grid.

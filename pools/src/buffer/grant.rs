@@ -33,7 +33,7 @@ impl<T> Buffer<T> {
         }
         let block = self.block_mut();
         block.site = Arc::new(site);
-        block.slot.iter_mut().for_each(|slot| slot.class = None);
+        block.bar_reuse();
         Ok(())
     }
 
@@ -44,7 +44,7 @@ impl<T> Buffer<T> {
             let allocator = self.allocator().at((*self.block().site).clone());
             self.move_to(allocator.uninit_alone(self.len())?)?;
         }
-        self.block_mut().slot.iter_mut().for_each(|slot| slot.class = None);
+        self.block_mut().bar_reuse();
         Ok(self.block().own_allocation())
     }
 

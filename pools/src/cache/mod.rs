@@ -90,10 +90,10 @@ impl MemoryCache {
     /// A cache for the GPU whose own memory is `pool`.
     pub(crate) fn new(pool: &Pool) -> Result<Arc<Self>> {
         let mut state = State::default();
-        state.is_off = heap::fragments_are_off();
-        state.accounts.iter_mut().for_each(|account| account.limit = SMALL_LIMIT);
+        state.switch(!heap::fragments_are_off());
+        Side::ALL.into_iter().for_each(|side| state.set_limit(side, SMALL_LIMIT));
         if !pool.is_nodes_memory() {
-            state.account(Side::Device).limit = pool.size()? / 4;
+            state.set_limit(Side::Device, pool.size()? / 4);
         }
         let instance = pool.owner().instance().clone();
         let cache = Arc::new(Self { state: Mutex::new(state), instance });
@@ -122,20 +122,20 @@ impl MemoryCache {
     /// memory. On an APU, where the cache takes the node's own memory, it is 64 MiB. A slab of
     /// 4 MiB stays for as long as any small buffer lives in it.
     pub fn limit(&self) -> usize {
-        lock(&self.state).account(Side::Device).limit
+        lock(&self.state).limit()
     }
 
     /// Sets the [`limit`](Self::limit), for memory of any kind, and gives back what exceeds it.
     pub fn set_limit(&self, bytes: usize) {
         for side in [Side::Device, Side::Host] {
-            lock(&self.state).account(side).limit = bytes;
+            lock(&self.state).set_limit(side, bytes);
         }
         self.shrink();
     }
 
     /// Whether blocks are reused. They are, unless `HSA_DISABLE_FRAGMENT_ALLOCATOR=1` is set.
     pub fn is_enabled(&self) -> bool {
-        !lock(&self.state).is_off
+        lock(&self.state).caches(Side::Device)
     }
 
     /// Switches reuse on or off.
@@ -144,7 +144,7 @@ impl MemoryCache {
     /// for its alignment. So an overrun or a use after free is a memory fault. In device memory it
     /// takes at least 4 MiB, or a page with `HSA_DISABLE_FRAGMENT_ALLOCATOR=1`.
     pub fn set_enabled(&self, is_enabled: bool) {
-        lock(&self.state).is_off = !is_enabled;
+        lock(&self.state).switch(is_enabled);
         if !is_enabled {
             self.trim();
         }
@@ -226,11 +226,18 @@ impl MemoryCache {
     /// Takes the block of a dropped buffer. This never waits for the device.
     #[inline]
     pub(crate) fn give(self: &Arc<Self>, mut block: Box<Block>) {
-        let Some(mut slot) = block.slot else { return block.release(()) };
         if block.own_allocation().is_some_and(Allocation::is_widened) {
-            slot.class = None;
+            block.bar_reuse();
         }
         let is_idle = block.uses.settle();
+        let left = if is_idle { lock(&self.state).give_quickly(block) } else { Some(block) };
+        if let Some(block) = left {
+            self.give_in_full(block, is_idle);
+        }
+    }
+
+    fn give_in_full(self: &Arc<Self>, block: Box<Block>, is_idle: bool) {
+        let Some(slot) = block.slot else { return block.release(()) };
         let returned = lock(&self.state).give(block, slot, is_idle);
         match returned {
             Returned::Kept => {}

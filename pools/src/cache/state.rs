@@ -2,7 +2,11 @@
 //!
 //! The limit is on *spare* bytes: those reserved from ROCr that hold no buffer and are not on their
 //! way in or out. That includes the gaps in slabs, since one cached block can keep a whole slab.
+//!
+//! Working that out takes a while. So each full check leaves a *floor*: how far the bytes in use
+//! can fall before the next is due.
 
+use std::iter;
 use std::sync::Arc;
 
 use hsa_core::Completion;
@@ -16,24 +20,46 @@ use crate::Block;
 /// The books of one [`Side`].
 #[derive(Default)]
 pub(super) struct Account {
-    pub(super) limit: usize,
+    limit: usize,
     pub(super) reserved: Tally,
     /// Blocks that are being made, or have left the cache and are not freed yet.
     pub(super) in_transit: Tally,
+    /// The blocks that hold buffers or lie in bins, and their bytes.
+    blocks: usize,
+    bytes: usize,
+    /// Of those bytes, the ones that hold buffers, and the ones in overflow.
     in_use: usize,
-    buffers: usize,
-    /// Bytes and blocks in the bins, overflow included.
-    cached: usize,
-    cached_blocks: usize,
     overflow: usize,
+    /// `None` if the next return needs a full check.
+    floor: Option<usize>,
     hits: u64,
     misses: u64,
+    returns: u64,
 }
 
 impl Account {
-    #[inline]
+    fn buffers(&self) -> usize {
+        (self.hits + self.misses - self.returns) as usize
+    }
+
+    fn cached(&self) -> usize {
+        self.bytes - self.in_use
+    }
+
     fn spare(&self) -> usize {
-        self.reserved.get().saturating_sub(self.in_use + self.overflow + self.in_transit.get())
+        self.unused().saturating_sub(self.overflow + self.in_transit.get())
+    }
+
+    /// The most that can become spare with no buffer being dropped.
+    fn unused(&self) -> usize {
+        self.reserved.get().saturating_sub(self.in_use)
+    }
+
+    fn dismiss(&mut self, block: Box<Block>) -> Leaving {
+        let bytes = footprint(&block);
+        self.blocks -= 1;
+        self.bytes -= bytes;
+        Leaving(block, self.in_transit.count(bytes))
     }
 }
 
@@ -65,9 +91,10 @@ pub(super) enum Returned {
 pub(super) struct State {
     pub(super) shelves: Vec<Shelf>,
     pub(super) accounts: [Account; 3],
-    pub(super) is_off: bool,
+    is_off: bool,
     peak_in_use: usize,
-    returns: u64,
+    /// Counts the blocks that have gone into bins.
+    clock: u64,
 }
 
 impl State {
@@ -76,7 +103,20 @@ impl State {
         &mut self.accounts[side as usize]
     }
 
-    #[inline]
+    pub(super) fn limit(&self) -> usize {
+        self.accounts[Side::Device as usize].limit
+    }
+
+    pub(super) fn set_limit(&mut self, side: Side, bytes: usize) {
+        self.account(side).limit = bytes;
+        self.forget_floors();
+    }
+
+    pub(super) fn switch(&mut self, is_on: bool) {
+        self.is_off = !is_on;
+        self.forget_floors();
+    }
+
     pub(super) fn caches(&self, side: Side) -> bool {
         !self.is_off || side == Side::Staging
     }
@@ -97,8 +137,6 @@ impl State {
             overflow.or_else(|| bin.busy.take(request, queue))
         });
         let block = in_queue_order.or_else(|| bin.idle.take(request, None))?;
-        account.cached -= footprint(&block);
-        account.cached_blocks -= 1;
         account.hits += 1;
         self.lend(slot.side, footprint(&block));
         Some(block)
@@ -106,39 +144,59 @@ impl State {
 
     /// Enters a new block in the books.
     pub(super) fn admit(&mut self, side: Side, block: &Block) {
-        self.account(side).misses += 1;
+        let account = self.account(side);
+        account.misses += 1;
+        account.blocks += 1;
+        account.bytes += footprint(block);
         self.lend(side, footprint(block));
+        // It may have come with a new slab.
+        self.forget_floors();
     }
 
     #[inline]
     fn lend(&mut self, side: Side, bytes: usize) {
-        let account = self.account(side);
-        account.in_use += bytes;
-        account.buffers += 1;
+        self.account(side).in_use += bytes;
         self.peak_in_use = self.peak_in_use.max(self.total(|account| account.in_use));
     }
 
-    /// Takes back a block, whose work has finished if it `is_idle`.
+    /// Takes back an idle block if that needs no check of the limit. If not, it is returned.
     #[inline]
+    pub(super) fn give_quickly(&mut self, block: Box<Block>) -> Option<Box<Block>> {
+        let Some(Slot { side, shelf, class: Some(class), footprint, .. }) = block.slot else {
+            return Some(block);
+        };
+        let account = &mut self.accounts[side as usize];
+        let in_use = account.in_use - footprint;
+        let bin = self.shelves[shelf].bins.get_mut(class);
+        let Some(bin) = bin.filter(|_| account.floor.is_some_and(|floor| in_use >= floor)) else {
+            return Some(block);
+        };
+        account.in_use = in_use;
+        account.returns += 1;
+        self.clock += 1;
+        bin.last_used = self.clock;
+        bin.idle.push(block);
+        None
+    }
+
+    /// Takes back a block, whose work has finished if it `is_idle`.
     pub(super) fn give(&mut self, block: Box<Block>, slot: Slot, is_idle: bool) -> Returned {
         let class = slot.class.filter(|_| self.caches(slot.side));
+        self.forget_floors();
         let account = self.account(slot.side);
         account.in_use -= slot.footprint;
-        account.buffers -= 1;
-        let Some(class) = class else {
-            return Returned::Refused(Leaving(block, account.in_transit.count(slot.footprint)));
-        };
-        account.cached += slot.footprint;
-        account.cached_blocks += 1;
+        account.returns += 1;
+        let Some(class) = class else { return Returned::Refused(account.dismiss(block)) };
 
+        self.set_floor(slot.side);
         let is_over = self.is_over(slot.side);
-        self.returns += 1;
+        self.clock += 1;
         let bins = &mut self.shelves[slot.shelf].bins;
         if bins.len() <= class {
             bins.resize_with(class + 1, Bin::default);
         }
         let bin = &mut bins[class];
-        bin.last_used = self.returns;
+        bin.last_used = self.clock;
         if is_idle {
             bin.idle.push(block);
             if is_over { Returned::OverLimit } else { Returned::Kept }
@@ -163,17 +221,29 @@ impl State {
         bin.busy.newest_work()
     }
 
+    /// Gives `side` all the room that is left under the limits, so no other side may have a floor.
+    fn set_floor(&mut self, side: Side) {
+        let shared = self.limit().saturating_sub(self.total(Account::unused));
+        let account = self.account(side);
+        let own = account.limit.saturating_sub(account.unused());
+        let room = if side == Side::Staging { own } else { own.min(shared) };
+        account.floor = Some(account.in_use.saturating_sub(room));
+    }
+
+    fn forget_floors(&mut self) {
+        self.accounts.iter_mut().for_each(|account| account.floor = None);
+    }
+
     /// Whether the blocks of `side` must make way.
-    #[inline]
     fn is_over(&self, side: Side) -> bool {
-        let [device, host, _] = &self.accounts;
         let account = &self.accounts[side as usize];
         // The device's limit is also that of the two together.
         let is_over = account.spare() > account.limit
-            || side != Side::Staging && device.spare() + host.spare() > device.limit;
+            || side != Side::Staging && self.total(Account::spare) > self.limit();
         // Live buffers can leave more gaps than the limit. One block is kept even so, for a loop
         // that allocates and frees.
-        is_over && (account.cached_blocks > 1 || account.limit < account.cached.max(SLAB))
+        let cached_blocks = account.blocks - account.buffers();
+        is_over && (cached_blocks > 1 || account.limit < account.cached().max(SLAB))
     }
 
     /// A block to release while the cache is over its limit: one that could never fit, or else the
@@ -191,30 +261,31 @@ impl State {
         });
         let (_, bin) = candidates.min_by_key(|&(order, _)| order)?;
         let block = bin.idle.pop_oldest().or_else(|| bin.busy.pop_oldest())?;
-        Some(leave(&mut self.accounts, block))
+        Some(self.account(block.slot?.side).dismiss(block))
     }
 
     /// Every cached block.
     pub(super) fn drain(&mut self) -> Vec<Leaving> {
         let mut leaving = Vec::new();
-        for bin in self.shelves.iter_mut().flat_map(|shelf| shelf.bins.drain(..)) {
-            for mut blocks in [bin.idle, bin.busy, bin.overflow] {
-                while let Some(block) = blocks.pop_oldest() {
-                    leaving.push(leave(&mut self.accounts, block));
-                }
+        for shelf in &mut self.shelves {
+            let account = &mut self.accounts[shelf.heap.slot.side as usize];
+            account.overflow = 0;
+            for mut blocks in
+                shelf.bins.drain(..).flat_map(|bin| [bin.idle, bin.busy, bin.overflow])
+            {
+                leaving.extend(iter::from_fn(|| blocks.pop_oldest()).map(|it| account.dismiss(it)));
             }
         }
-        self.accounts.iter_mut().for_each(|account| account.overflow = 0);
         leaving
     }
 
     pub(super) fn statistics(&self) -> Statistics {
         let [device, host, staging] = &self.accounts;
         Statistics {
-            buffers: self.total(|account| account.buffers),
+            buffers: self.total(Account::buffers),
             in_use: self.total(|account| account.in_use),
             peak_in_use: self.peak_in_use,
-            cached: self.total(|account| account.cached),
+            cached: self.total(Account::cached),
             reserved: self.total(|account| account.reserved.get()),
             staging: staging.reserved.get(),
             hits: device.hits + host.hits,
@@ -228,14 +299,6 @@ impl State {
         let [device, host, _] = &self.accounts;
         figure(device) + figure(host)
     }
-}
-
-fn leave(accounts: &mut [Account; 3], block: Box<Block>) -> Leaving {
-    let slot = block.slot.expect("a heap made every cached block");
-    let account = &mut accounts[slot.side as usize];
-    account.cached -= slot.footprint;
-    account.cached_blocks -= 1;
-    Leaving(block, account.in_transit.count(slot.footprint))
 }
 
 #[inline]

@@ -28,6 +28,8 @@ pub struct Setup {
     pub seed: Option<u64>,
     /// Whether packets are printed.
     pub trace: bool,
+    /// Whether the driver has the IPC calls that AMD adds to Linux's own.
+    pub ipc: bool,
     /// Device files that fail to open, each with its errno.
     pub denied: Vec<(PathBuf, i32)>,
     /// Nodes of the topology whose files a device cgroup keeps from being read.

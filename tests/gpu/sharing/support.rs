@@ -9,13 +9,15 @@ use tempfile::NamedTempFile;
 use super::PAGE;
 use super::ipc::LEGACY;
 use crate::child::{Child, is_child};
-use crate::harness::{built_in_machine, only_on};
+use crate::harness::{built_in_machine, only_on, skip};
 use crate::rig::{cpu, gpu};
 
 tests! {
     a_built_in_machine_has_all_that_its_rocr_has,
     an_older_driver_has_no_vmm,
     a_still_older_one_exports_no_dma_buf,
+    linuxs_own_driver_has_no_ipc,
+    svm_can_be_switched_off,
 }
 
 /// Checks that asking and using give one error, which has this `reason`.
@@ -25,6 +27,9 @@ fn assert_lacks(gpu: &Gpu, feature: Feature, reason: &str) {
         Feature::Vmm => vec![memory.reserve(PAGE).err(), memory.physical_zeros(PAGE).err()],
         // SAFETY: nobody gets the file.
         Feature::DmaBufExport => vec![unsafe { buffer.export_dma_buf() }.err()],
+        // SAFETY: nobody gets the handle.
+        Feature::Ipc => vec![unsafe { buffer.export_ipc() }.err()],
+        Feature::Svm => vec![memory.svm_zeros::<u8>(1).err()],
         _ => unreachable!("no simulated machine lacks it"),
     };
     for error in errors {
@@ -76,5 +81,24 @@ fn a_still_older_one_exports_no_dma_buf() {
         assert_lacks(&gpu, Feature::DmaBufExport, reason);
         // ROCr falls back on the driver's own IPC.
         Feature::Ipc.require(&gpu).unwrap();
+    });
+}
+
+fn linuxs_own_driver_has_no_ipc() {
+    Child::simulated(&["--no-ipc"])
+        .env(LEGACY, "1")
+        .run(|| assert_lacks(&gpu(), Feature::Ipc, LEGACY));
+}
+
+fn svm_can_be_switched_off() {
+    Child::new().env("HSA_USE_SVM", "0").run(|| {
+        let gpu = gpu();
+        if gpu.instance().supports_svm().unwrap() {
+            skip("this ROCr ignores HSA_USE_SVM");
+        }
+        assert_lacks(&gpu, Feature::Svm, "HSA_USE_SVM");
+        // Pinning then takes another way through the driver.
+        let pinned = gpu.allocator().pin(vec![5u8; 3]).unwrap();
+        assert_eq!(gpu.copy_of(&pinned).unwrap().to_vec().unwrap(), [5; 3]);
     });
 }

@@ -18,7 +18,7 @@ pub(super) fn require(instance: &Instance) -> Result<()> {
         return Ok(());
     }
     Err(Feature::Svm.unsupported(
-        "the kernel driver does not offer it for every visible GPU. It needs gfx9 or later, and a \
-         kernel built with CONFIG_HSA_AMD_SVM",
+        "the kernel driver does not offer it for every visible GPU. It needs gfx9 or later, a \
+         kernel built with CONFIG_HSA_AMD_SVM, and no HSA_USE_SVM=0",
     ))
 }

@@ -111,7 +111,7 @@ impl SvmRange {
             }
         })?;
         let completion = job.completion();
-        self.instance.release_after(Uses::until([completion.clone()]), job);
+        self.instance.release_after(Uses::until([job.end()]), job);
         Ok(completion)
     }
 

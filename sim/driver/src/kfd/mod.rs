@@ -107,6 +107,7 @@ pub unsafe fn ioctl(
         RUNTIME_ENABLE => {
             with(argument, |enable: &mut abi::RuntimeEnable| answer(&mut enable.capabilities, 0))
         }
+        IPC_IMPORT | IPC_EXPORT if !driver.setup.ipc => Err(libc::EINVAL),
         IPC_IMPORT => with(argument, |import| sharing::import_name(driver, import)),
         IPC_EXPORT => with(argument, |export| sharing::export_name(driver, export)),
         // Cache policy, scratch backing, trap handlers and CU masks change nothing that is
