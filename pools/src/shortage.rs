@@ -10,6 +10,10 @@ use hsa_core::{Error, Result, Status, Wait};
 
 use crate::{MemoryCache, Pool};
 
+/// How often a refusal is tried again although enough seems free. Another thread may have freed
+/// that just after it.
+const DOUBTS: usize = 8;
+
 impl Pool {
     /// The bytes that can still be allocated, not counting what this library has cached.
     ///
@@ -62,7 +66,7 @@ pub(crate) fn retry<T>(
         _ => return outcome,
     }
 
-    let mut failed = 0;
+    let (mut failed, mut doubts) = (0, 0..DOUBTS);
     loop {
         MemoryCache::trim_all(instance);
         let held = instance.work_holding_memory(pool.store());
@@ -70,6 +74,10 @@ pub(crate) fn retry<T>(
         instance.release_finished();
         instance.wait_for_releases();
         let outcome = attempt();
+        let is_unexplained = matches!(outcome, Err(Error::Allocation { free: Some(_), .. }));
+        if is_unexplained && doubts.next().is_some() {
+            continue;
+        }
         // Work that has failed stays at the head of the list for good.
         let held = held.get(failed..).unwrap_or_default();
         let to_come = held.iter().map(|&(_, bytes)| bytes as u64).sum();
