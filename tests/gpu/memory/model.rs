@@ -15,11 +15,12 @@ use super::shortage::exhaust;
 use super::{MIB, host};
 use crate::child::Child;
 use crate::harness::machine;
-use crate::rig::{LONG, Rig, gpus, noise};
+use crate::rig::{LONG, Rig, eventually, gpus, noise};
 
 tests! {
     with_plenty_of_memory,
-    with_a_small_limit_and_allocations_that_fail,
+    with_a_small_limit_on_a_gpu_that_is_nearly_full,
+    with_a_driver_that_refuses,
 }
 
 const THREADS: usize = 3;
@@ -188,8 +189,8 @@ impl<'a> Actor<'a, '_> {
     }
 }
 
-/// Runs the seeds after `prepare`, and returns the number of allocations that failed.
-fn run(default_seeds: Range<usize>, prepare: impl FnOnce(&Gpu)) -> usize {
+/// Runs the seeds while what `prepare` made lives. Returns the number of allocations that failed.
+fn run<K>(default_seeds: Range<usize>, prepare: impl FnOnce(&Gpu) -> K) -> usize {
     let seeds = env::var("HSA_TEST_SEEDS").map_or(default_seeds, |seeds| {
         let (start, end) = seeds.split_once("..").unwrap();
         start.parse().unwrap()..end.parse().unwrap()
@@ -206,7 +207,7 @@ fn run(default_seeds: Range<usize>, prepare: impl FnOnce(&Gpu)) -> usize {
     }
     let caches = [gpu.memory_cache(), other.memory_cache()];
     caches.iter().for_each(|cache| cache.trim());
-    prepare(&gpu);
+    let kept = prepare(&gpu);
     let free = gpu.free_memory().ok();
 
     let world = World { memories: &memories, claims: Mutex::default(), failures: 0.into() };
@@ -226,9 +227,10 @@ fn run(default_seeds: Range<usize>, prepare: impl FnOnce(&Gpu)) -> usize {
         mailbox.lock().unwrap().iter().for_each(Modelled::check);
     }
 
+    drop(kept);
     for cache in caches {
         // Nobody waits for the copies to dropped buffers.
-        crate::rig::eventually(|| {
+        eventually(|| {
             cache.trim();
             let left = cache.statistics();
             let figures = [left.buffers, left.in_use, left.cached, left.reserved, left.staging];
@@ -244,7 +246,7 @@ fn with_plenty_of_memory() {
     Child::new().run(|| assert_eq!(run(0..1, |_| {}), 0));
 }
 
-fn with_a_small_limit_and_allocations_that_fail() {
+fn with_a_small_limit_on_a_gpu_that_is_nearly_full() {
     machine();
     Child::new().run(|| {
         let failures = run(1..2, |gpu| {
@@ -252,6 +254,20 @@ fn with_a_small_limit_and_allocations_that_fail() {
             exhaust(gpu);
             gpu.memory_cache().set_limit(8 * MIB);
             drop(room);
+        });
+        assert!(failures > 0);
+    });
+}
+
+/// One buffer keeps a slab, and the driver gives no other memory of the GPU's.
+fn with_a_driver_that_refuses() {
+    Child::simulated(&["--seed", "1", "--inject", "0=no-memory:32"]).run(|| {
+        let failures = run(2..3, |gpu| {
+            let keeper = gpu.uninit::<u8>(1).unwrap();
+            while gpu.uninit::<u8>(4 * MIB).is_ok() {
+                gpu.memory_cache().trim();
+            }
+            keeper
         });
         assert!(failures > 0);
     });
