@@ -26,8 +26,8 @@ impl Gpu {
         Ok(Self { allocator: Allocator::new(agent)?, queue_options: QueueOptions::new() })
     }
 
-    /// Limits the waits that take no deadline of their own: those of allocations, copies and
-    /// launches on the buffers and default queues that this handle makes from now on.
+    /// Limits the waits that take no deadline of their own: those of this handle, and of the
+    /// allocators, buffers and default queues that it makes from now on.
     #[must_use]
     pub fn with_timeout(self, timeout: Duration) -> Self {
         let (allocator, queue_options) =

@@ -25,6 +25,9 @@
 //! | Packets, rings and signals | [`RawQueue`], [`aql`], [`Signal`] |
 //! | ROCr's C functions | [`Instance::api`], [`sys`] |
 //!
+//! [`Gpu::memory`] chooses memory by [`Placement`], [`Elements`] has a buffer's copies and views,
+//! and [`sharing`] reaches other processes and APIs.
+//!
 //! There is no current device. Every object keeps the runtime alive, and they can be dropped in any
 //! order. Safe code cannot free memory that a launch or a copy still uses, nor read or write it
 //! except through [`Elements::atomics`].

@@ -75,7 +75,8 @@ impl Rig {
     /// The timeout is the queue's alone.
     pub fn on(gpu: Gpu, timeout: Duration) -> Self {
         let queue = gpu.queue_with(QueueOptions::new().slots(64).timeout(timeout)).unwrap();
-        Self { module: kernels::load(&gpu).unwrap(), queue, gpu }
+        // A load waits for other tests' large copies.
+        Self { module: kernels::load(&gpu.clone().with_timeout(LONG)).unwrap(), queue, gpu }
     }
 
     pub fn kernel(&self, name: &str) -> Kernel {

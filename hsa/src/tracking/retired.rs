@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::{Access, Completion, Uses};
 use crate::{Wait, lock};
 
-/// How many resources may gather, beyond twice those that the last sweep left, before a drop sweeps.
+/// A drop sweeps once there are this many more resources than twice what the last sweep left.
 const SLACK: usize = 16;
 /// How long to wait for other threads to free memory. They may go on for ever, or be our caller.
 const PATIENCE: Duration = Duration::from_secs(2);

@@ -94,6 +94,8 @@ impl Allocator {
 
     /// Maps a file and [pins](Self::pin) it. Writes to the buffer do not reach the file.
     ///
+    /// The driver pins pages for writing, so the system may give the process a copy of each.
+    ///
     /// # Safety
     ///
     /// Nothing changes or truncates the file while the buffer, or work on it, lasts.

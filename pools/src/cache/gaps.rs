@@ -94,7 +94,8 @@ mod tests {
                 });
                 prop_assert!(range.len() == size && range.start % alignment == 0);
                 prop_assert!(range.end <= slab_of(&range).end);
-                prop_assert!(live.iter().all(|old| old.end <= range.start || range.end <= old.start));
+                let is_apart = |old: &Range<_>| old.end <= range.start || range.end <= old.start;
+                prop_assert!(live.iter().all(is_apart));
                 live.push(range);
                 if let Some(victim) = victim {
                     let range = live.swap_remove(usize::from(victim) % live.len());

@@ -8,13 +8,13 @@ use std::collections::BTreeMap;
 use std::env;
 use std::ops::Range;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use hsa_core::tracking::HeldMemory;
 use hsa_core::{Result, lock};
 
 use super::gaps::Gaps;
+use super::tally::{Counted, Tally};
 use super::{Request, Slot};
 use crate::block::Backing;
 use crate::site::Site;
@@ -27,32 +27,6 @@ pub(super) const SLAB: usize = 2 * CHUNK;
 /// Whether ROCr has been told to give each allocation its own pages, to expose overruns.
 pub(super) fn fragments_are_off() -> bool {
     env::var_os("HSA_DISABLE_FRAGMENT_ALLOCATOR").is_some_and(|value| value == "1")
-}
-
-/// A count of bytes that changes outside the cache's lock.
-#[derive(Debug, Default, Clone)]
-pub(super) struct Tally(Arc<AtomicUsize>);
-
-/// Bytes that a tally includes until this is dropped.
-#[derive(Debug)]
-pub(super) struct Counted(Tally, usize);
-
-impl Tally {
-    #[inline]
-    pub(super) fn get(&self) -> usize {
-        self.0.load(Ordering::Relaxed)
-    }
-
-    pub(super) fn count(&self, bytes: usize) -> Counted {
-        self.0.fetch_add(bytes, Ordering::Relaxed);
-        Counted(self.clone(), bytes)
-    }
-}
-
-impl Drop for Counted {
-    fn drop(&mut self) {
-        self.0.0.fetch_sub(self.1, Ordering::Relaxed);
-    }
 }
 
 /// An allocation that counts among its cache's reserved bytes.

@@ -6,11 +6,13 @@
 //! earlier to a caller who names the one queue that they are on. Even then they stay recorded, so
 //! the choice of a block can cost time but never safety.
 
+mod account;
 mod bin;
 mod gaps;
 mod heap;
 mod size;
 mod state;
+mod tally;
 
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::{fmt, iter};
@@ -18,9 +20,11 @@ use std::{fmt, iter};
 use hsa_core::tracking::{HeldMemory, Timeline, Uses};
 use hsa_core::{Completion, Instance, Result, Wait, lock};
 
+use self::account::Leaving;
+pub use self::account::Statistics;
 pub(crate) use self::heap::{Fit, Heap, Reserved, Span};
 pub(crate) use self::size::Request;
-use self::state::{Leaving, Returned, Shelf, State};
+use self::state::{Returned, Shelf, State};
 use crate::site::Site;
 use crate::{Allocation, Block, Pool, shortage};
 
@@ -52,29 +56,6 @@ pub(crate) struct Slot {
     pub(crate) class: Option<usize>,
     footprint: usize,
     pub(crate) held: HeldMemory,
-}
-
-/// The figures of a [`MemoryCache`]. Sizes are in bytes.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Statistics {
-    /// The number of live buffers. Empty, pinned and imported ones do not count.
-    pub buffers: usize,
-    /// What they take, after rounding.
-    pub in_use: usize,
-    /// The most that they ever took.
-    pub peak_in_use: usize,
-    /// Blocks of dropped buffers that are ready for reuse, or will be when their work finishes.
-    pub cached: usize,
-    /// All that is held from ROCr for buffers: the above, gaps in slabs, and blocks that will be
-    /// freed when their work finishes.
-    pub reserved: usize,
-    /// Pinned host memory that is held for copies.
-    pub staging: usize,
-    /// Allocations that took a cached block.
-    pub hits: u64,
-    /// Allocations that needed a new one.
-    pub misses: u64,
 }
 
 /// The memory that one GPU handle keeps for reuse, of every placement.

@@ -1,10 +1,7 @@
 //! What a cache keeps under its lock: the bins, and the books that hold it to its limit.
 //!
-//! The limit is on *spare* bytes: those reserved from ROCr that hold no buffer and are not on their
-//! way in or out. That includes the gaps in slabs, since one cached block can keep a whole slab.
-//!
-//! Working that out takes a while. So each full check leaves a *floor*: how far the bytes in use
-//! can fall before the next is due.
+//! The limit is on [spare](super::account) bytes, which take a while to work out. So each full
+//! check leaves a *floor*: how far the bytes in use can fall before the next is due.
 
 use std::iter;
 use std::sync::Arc;
@@ -12,69 +9,15 @@ use std::sync::Arc;
 use hsa_core::Completion;
 use hsa_core::tracking::Timeline;
 
+use super::account::{Account, Leaving, footprint};
 use super::bin::Bin;
-use super::heap::{Counted, Heap, SLAB, Tally};
+use super::heap::{Heap, SLAB};
 use super::{Request, Side, Slot, Statistics};
 use crate::Block;
-
-/// The books of one [`Side`].
-#[derive(Default)]
-pub(super) struct Account {
-    limit: usize,
-    pub(super) reserved: Tally,
-    /// Blocks that are being made, or have left the cache and are not freed yet.
-    pub(super) in_transit: Tally,
-    /// The blocks that hold buffers or lie in bins, and their bytes.
-    blocks: usize,
-    bytes: usize,
-    /// Of those bytes, the ones that hold buffers, and the ones in overflow.
-    in_use: usize,
-    overflow: usize,
-    /// `None` if the next return needs a full check.
-    floor: Option<usize>,
-    hits: u64,
-    misses: u64,
-    returns: u64,
-}
-
-impl Account {
-    fn buffers(&self) -> usize {
-        (self.hits + self.misses - self.returns) as usize
-    }
-
-    fn cached(&self) -> usize {
-        self.bytes - self.in_use
-    }
-
-    fn spare(&self) -> usize {
-        self.unused().saturating_sub(self.overflow + self.in_transit.get())
-    }
-
-    /// The most that can become spare with no buffer being dropped.
-    fn unused(&self) -> usize {
-        self.reserved.get().saturating_sub(self.in_use)
-    }
-
-    fn dismiss(&mut self, block: Box<Block>) -> Leaving {
-        let bytes = footprint(&block);
-        self.blocks -= 1;
-        self.bytes -= bytes;
-        Leaving(block, self.in_transit.count(bytes))
-    }
-}
 
 pub(super) struct Shelf {
     pub(super) heap: Arc<Heap>,
     pub(super) bins: Vec<Bin>,
-}
-
-/// A block that has left the cache, to be released outside its lock.
-pub(super) struct Leaving(Box<Block>, Counted);
-
-impl Leaving {
-    pub(super) fn release(self) {
-        self.0.release(self.1);
-    }
 }
 
 /// What became of a returned block.
@@ -299,9 +242,4 @@ impl State {
         let [device, host, _] = &self.accounts;
         figure(device) + figure(host)
     }
-}
-
-#[inline]
-fn footprint(block: &Block) -> usize {
-    block.slot.as_ref().map_or(0, |slot| slot.footprint)
 }

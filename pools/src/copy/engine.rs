@@ -133,7 +133,8 @@ impl Engine {
             let Some(rect) = RawRect::new(ends.to, ends.from, plan).filter(|_| !rule.always) else {
                 return Ok(None);
             };
-            // SAFETY: `start_box` has checked that this GPU reaches the box at both ends.
+            // SAFETY: `start_box` has checked that this GPU reaches the box at both ends, and
+            // `track` orders the copy and keeps them.
             let submit = |after: &_, done| unsafe { rect.submit(gpu, after, done) };
             return match self.track(ends, plan, false, submit) {
                 Err(Error::Call { call: RawRect::CALL, .. }) => Ok(None),
@@ -153,7 +154,8 @@ impl Engine {
         let submit = |after: &Prerequisites, done| {
             let (count, list) = (after.count(), after.as_ptr());
             let (to_agent, from_agent) = (to_agent.raw(), from_agent.raw());
-            // SAFETY: `start_box` has checked that this GPU reaches the bytes at both ends.
+            // SAFETY: `start_box` has checked that this GPU reaches the bytes at both ends, and
+            // `track` orders the copy and keeps them.
             let outcome = unsafe {
                 call!(
                     gpu,

@@ -174,7 +174,8 @@ mod tests {
             let blank = vec![0; plan.end(plan.to)];
             let mut expected = blank.clone();
             for at in 0..plan.bytes() {
-                let (x, y, z) = (at % plan.width, at / plan.width % plan.rows, at / plan.width / plan.rows);
+                let (x, row) = (at % plan.width, at / plan.width);
+                let (y, z) = (row % plan.rows, row / plan.rows);
                 let offset = |end: Layout| end.offset + x + y * end.row + z * end.plane;
                 expected[offset(plan.to)] = from[offset(plan.from)];
             }

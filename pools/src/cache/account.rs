@@ -1,0 +1,90 @@
+//! The books of a cache.
+//!
+//! *Spare* bytes are those reserved from ROCr that hold no buffer and are not on their way in or
+//! out. That includes the gaps in slabs, since one cached block can keep a whole slab.
+
+use super::tally::{Counted, Tally};
+use crate::Block;
+
+/// The figures of a [`MemoryCache`](crate::MemoryCache). Sizes are in bytes.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Statistics {
+    /// The number of live buffers. Empty, pinned and imported ones do not count.
+    pub buffers: usize,
+    /// What they take, after rounding.
+    pub in_use: usize,
+    /// The most that they ever took.
+    pub peak_in_use: usize,
+    /// Blocks of dropped buffers that are ready for reuse, or will be when their work finishes.
+    pub cached: usize,
+    /// All that is held from ROCr for buffers: the above, gaps in slabs, and blocks that will be
+    /// freed when their work finishes.
+    pub reserved: usize,
+    /// Pinned host memory that is held for copies.
+    pub staging: usize,
+    /// Allocations that took a cached block.
+    pub hits: u64,
+    /// Allocations that needed a new one.
+    pub misses: u64,
+}
+
+/// The books of one [`Side`](super::Side).
+#[derive(Default)]
+pub(super) struct Account {
+    pub(super) limit: usize,
+    pub(super) reserved: Tally,
+    /// Blocks that are being made, or have left the cache and are not freed yet.
+    pub(super) in_transit: Tally,
+    /// The blocks that hold buffers or lie in bins, and their bytes.
+    pub(super) blocks: usize,
+    pub(super) bytes: usize,
+    /// Of those bytes, the ones that hold buffers, and the ones in overflow.
+    pub(super) in_use: usize,
+    pub(super) overflow: usize,
+    /// `None` if the next return needs a full check.
+    pub(super) floor: Option<usize>,
+    pub(super) hits: u64,
+    pub(super) misses: u64,
+    pub(super) returns: u64,
+}
+
+impl Account {
+    pub(super) fn buffers(&self) -> usize {
+        (self.hits + self.misses - self.returns) as usize
+    }
+
+    pub(super) fn cached(&self) -> usize {
+        self.bytes - self.in_use
+    }
+
+    pub(super) fn spare(&self) -> usize {
+        self.unused().saturating_sub(self.overflow + self.in_transit.get())
+    }
+
+    /// The most that can become spare with no buffer being dropped.
+    pub(super) fn unused(&self) -> usize {
+        self.reserved.get().saturating_sub(self.in_use)
+    }
+
+    pub(super) fn dismiss(&mut self, block: Box<Block>) -> Leaving {
+        let bytes = footprint(&block);
+        self.blocks -= 1;
+        self.bytes -= bytes;
+        Leaving(block, self.in_transit.count(bytes))
+    }
+}
+
+/// A block that has left the cache, to be released outside its lock.
+pub(super) struct Leaving(Box<Block>, Counted);
+
+impl Leaving {
+    pub(super) fn release(self) {
+        self.0.release(self.1);
+    }
+}
+
+#[inline]
+pub(super) fn footprint(block: &Block) -> usize {
+    block.slot.as_ref().map_or(0, |slot| slot.footprint)
+}
