@@ -1,8 +1,11 @@
 //! Gives a test a process of its own.
 
 use std::ffi::OsStr;
+use std::io::Write;
 use std::process::{self, Command, Output};
 use std::{env, panic};
+
+use tempfile::NamedTempFile;
 
 use crate::harness::{CURRENT, Skip, Test, launcher, machine, simulator, skip};
 
@@ -25,7 +28,10 @@ pub fn serve(modules: &[&[Test]]) {
 
 /// A process of its own for the current test. A test can have one, since the child runs it from the
 /// top.
-pub struct Child(Command);
+pub struct Child {
+    command: Command,
+    _report: Option<NamedTempFile>,
+}
 
 impl Child {
     pub fn new() -> Self {
@@ -37,18 +43,23 @@ impl Child {
         Self::behind(simulator(&machine(), options))
     }
 
-    /// On the machine in this file.
-    pub fn on_reported_machine(file: &str) -> Self {
-        Self::behind(simulator(file, &[]))
+    /// On the machine that `report` describes.
+    pub fn on_reported_machine(report: &str) -> Self {
+        // A child ends without dropping anything, so it must not make a file.
+        let file = (!is_child()).then(|| NamedTempFile::new().unwrap());
+        file.iter().for_each(|mut file| file.write_all(report.as_bytes()).unwrap());
+        let path = file.as_ref().map_or("", |file| file.path().to_str().unwrap());
+        let child = Self::behind(simulator(path, &[]));
+        Self { _report: file, ..child }
     }
 
     fn behind(mut command: Command) -> Self {
         command.args(launcher::invocation()).env(CHILD, CURRENT.get());
-        Self(command)
+        Self { command, _report: None }
     }
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
-        self.0.env(name, value);
+        self.command.env(name, value);
         self
     }
 
@@ -64,7 +75,7 @@ impl Child {
         }
         // With no GPU at all, a child is skipped like any other test.
         crate::rig::runtime();
-        let output = self.0.output().unwrap();
+        let output = self.command.output().unwrap();
         if let Some((_, reason)) = String::from_utf8_lossy(&output.stdout).split_once("skip: ") {
             skip(reason.trim());
         }

@@ -1,11 +1,8 @@
 //! An integrated GPU beside a discrete one.
 
-use std::io::Write;
-
 use hsa::{Error, Gpu, Grain, Grid, Pool};
-use tempfile::NamedTempFile;
 
-use crate::child::{Child, is_child};
+use crate::child::Child;
 use crate::harness::only_on;
 use crate::kernels;
 use crate::rig::{LONG, Rig, gpu, gpus, noise_words, two_gpus};
@@ -38,11 +35,7 @@ fn the_card_is_best_although_it_is_smaller() {
         {"number": 3, "kind": "gpu", "name": "gfx1034", "chip_id": 29731, "compute_units": 8}
     ]}"#;
     only_on("desktop");
-    // A child ends without dropping anything, so it must not make a file.
-    let file = (!is_child()).then(|| NamedTempFile::new().unwrap());
-    file.iter().for_each(|mut file| file.write_all(REPORT.as_bytes()).unwrap());
-    let path = file.as_ref().map_or("", |file| file.path().to_str().unwrap());
-    Child::on_reported_machine(path).run(|| {
+    Child::on_reported_machine(REPORT).run(|| {
         assert_eq!(names(&gpus()), ["gfx1035", "gfx1034"]);
         assert_eq!(gpu().name().unwrap(), "gfx1034");
     });

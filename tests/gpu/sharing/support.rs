@@ -1,14 +1,11 @@
 //! Runtimes and drivers that lack a way of sharing.
 
-use std::io::Write;
-
 use hsa::sharing::Feature;
 use hsa::{Error, Gpu};
-use tempfile::NamedTempFile;
 
 use super::PAGE;
 use super::ipc::LEGACY;
-use crate::child::{Child, is_child};
+use crate::child::Child;
 use crate::harness::{built_in_machine, only_on, skip};
 use crate::rig::{cpu, gpu};
 
@@ -71,11 +68,7 @@ fn a_still_older_one_exports_no_dma_buf() {
         {"number": 2, "kind": "gpu", "name": "gfx90a", "chip_id": 29711, "compute_units": 104}
     ]}"#;
     only_on("mi210");
-    // A child ends without dropping anything, so it must not make a file.
-    let file = (!is_child()).then(|| NamedTempFile::new().unwrap());
-    file.iter().for_each(|mut file| file.write_all(REPORT.as_bytes()).unwrap());
-    let path = file.as_ref().map_or("", |file| file.path().to_str().unwrap());
-    Child::on_reported_machine(path).env(LEGACY, "0").run(|| {
+    Child::on_reported_machine(REPORT).env(LEGACY, "0").run(|| {
         let gpu = gpu();
         let reason = if is_rocr_6(&gpu) { "KFD 1.12" } else { "ROCm 5.6" };
         assert_lacks(&gpu, Feature::DmaBufExport, reason);
