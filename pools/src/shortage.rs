@@ -13,6 +13,8 @@ use crate::{MemoryCache, Pool};
 /// How often a refusal is tried again although enough seems free. Another thread may have freed
 /// that just after it.
 const DOUBTS: usize = 8;
+/// Well over what ROCr takes of a GPU's memory for a queue.
+const ROOM_FOR_QUEUES: u64 = 64 << 20;
 
 impl Pool {
     /// The bytes that can still be allocated, not counting what this library has cached.
@@ -101,9 +103,21 @@ fn could_be_mended<T>(outcome: &Result<T>, to_come: u64) -> bool {
     }
 }
 
-/// Calls `attempt`, in which ROCr takes memory for itself. If it is refused, this gives back every
-/// cache of the process and calls it again.
-pub fn retry_without_caches<T>(gpu: &Agent, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+/// Calls `attempt`, in which ROCr may make a queue or take memory for itself. If it is refused,
+/// this gives back every cache of the process and calls it again.
+pub fn retry_without_caches<T>(gpu: &Agent, attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    // A ROCr built with assertions aborts when it gets no queue, and gives no second try.
+    if gpu.free_memory().is_ok_and(|free| free < ROOM_FOR_QUEUES) {
+        MemoryCache::trim_all(gpu.instance());
+    }
+    retry_if_refused(gpu, attempt)
+}
+
+/// The same without the system call that looks at the free memory first.
+pub(crate) fn retry_if_refused<T>(
+    gpu: &Agent,
+    mut attempt: impl FnMut() -> Result<T>,
+) -> Result<T> {
     match attempt() {
         Err(Error::Call { status: Status::OUT_OF_RESOURCES, .. } | Error::CopyQueue { .. }) => {
             MemoryCache::trim_all(gpu.instance());

@@ -9,6 +9,7 @@
 //! rings. The next waits here for the oldest.
 
 use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use hsa_agents::Agent;
@@ -19,7 +20,8 @@ use hsa_sys::hsa_signal_t;
 use super::flight::{InFlight, KernelRule, Load, MOST_BYTES, MOST_PREREQUISITES};
 use super::plan::Plan;
 use super::raw_rect::RawRect;
-use crate::{Elements, require_queues, retry_without_caches};
+use crate::shortage::{retry_if_refused, retry_without_caches};
+use crate::{Elements, require_queues};
 
 static ENGINES: Mutex<Vec<Weak<Engine>>> = Mutex::new(Vec::new());
 
@@ -28,6 +30,7 @@ pub(crate) struct Engine {
     name: Arc<str>,
     /// Known once the GPU has been found fit to copy.
     rule: OnceLock<KernelRule>,
+    has_run_kernels: AtomicBool,
     in_flight: Mutex<InFlight>,
 }
 
@@ -46,8 +49,8 @@ impl Engine {
         let known = engines.iter().filter_map(Weak::upgrade).collect::<Vec<_>>();
         let engine = known.iter().find(|engine| engine.gpu == *gpu).cloned().unwrap_or_else(|| {
             let (gpu, name) = (gpu.clone(), format!("a copy on {gpu}").into());
-            let (rule, in_flight) = Default::default();
-            let engine = Arc::new(Self { gpu, name, rule, in_flight });
+            let (rule, has_run_kernels, in_flight) = Default::default();
+            let engine = Arc::new(Self { gpu, name, rule, has_run_kernels, in_flight });
             engines.push(Arc::downgrade(&engine));
             engine
         });
@@ -166,7 +169,12 @@ impl Engine {
             };
             outcome.map_err(|error| self.explain(error, bytes))
         };
-        retry_without_caches(gpu, || self.track(ends, plan, by_kernel, submit)).map(Some)
+        let attempt = || self.track(ends, plan, by_kernel, submit);
+        // ROCr makes the queue of its copy kernels at their first use.
+        match by_kernel && !self.has_run_kernels.swap(true, Ordering::Relaxed) {
+            true => retry_without_caches(gpu, attempt).map(Some),
+            false => retry_if_refused(gpu, attempt).map(Some),
+        }
     }
 
     /// The agents that make ROCr choose the right engine of this GPU: it gives a copy to the

@@ -12,6 +12,7 @@ use crate::rig::{LONG, Rig, SHORT, gpu, one};
 tests! {
     impossible_sizes_are_errors,
     every_cache_is_given_back_before_a_failure,
+    the_first_large_copy_gets_the_cache_for_its_queue,
     an_allocation_waits_only_for_work_that_would_make_room,
     threads_that_are_short_together_all_get_room,
     a_failed_queue_is_not_waited_for,
@@ -66,6 +67,18 @@ fn every_cache_is_given_back_before_a_failure() {
         let mut out = rig.zeros::<u32>(1);
         rig.launch("store", one(), (&mut out, 0u32, 3u32));
         assert_eq!(out.to_vec().unwrap(), [3]);
+    });
+}
+
+fn the_first_large_copy_gets_the_cache_for_its_queue() {
+    machine();
+    Child::new().run(|| {
+        let gpu = gpu();
+        let [first, second, spare] = [2, 2, 16].map(|size| gpu.uninit::<u8>(size * MIB).unwrap());
+        drop(spare);
+        exhaust(&gpu);
+        let copy = second.init_from(&first.init_filled(9).unwrap()).unwrap();
+        assert_eq!(copy.slice(2 * MIB - 1..).unwrap().to_vec().unwrap(), [9]);
     });
 }
 
