@@ -1,11 +1,10 @@
 //! A code object, loaded on one GPU.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fmt;
 use std::mem::{self, ManuallyDrop};
 use std::path::Path;
 use std::sync::Arc;
-use std::{fmt, io};
 
 use hsa_agents::{Agent, Isa, Target};
 use hsa_core::error::CodeObjectError;
@@ -59,15 +58,10 @@ impl Module {
     /// replacing or removing it is fine.
     pub unsafe fn load_file(gpu: &Agent, path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let map = || {
-            // Opening a pipe would block.
-            if !fs::metadata(path)?.is_file() {
-                return Err(io::Error::other("it is not a regular file"));
-            }
-            // SAFETY: the caller promises that the file does not change.
-            unsafe { Mmap::map(&File::open(path)?) }
-        };
-        let bytes = map().map_err(|error| CodeObjectError::Read { path: path.into(), error })?;
+        // SAFETY: the caller promises that the file does not change.
+        let map = |file| unsafe { Mmap::map(&file) };
+        let bytes = (hsa_core::open_regular_file(path).and_then(map))
+            .map_err(|error| CodeObjectError::Read { path: path.into(), error })?;
         // SAFETY: the caller's promise.
         unsafe { Self::load_mapped(gpu, bytes) }
     }

@@ -8,6 +8,7 @@ pub mod attribute;
 #[doc(hidden)]
 pub mod diagnosis;
 pub mod error;
+mod file;
 mod instance;
 mod pci;
 mod pin;
@@ -21,6 +22,8 @@ pub mod tracking;
 mod wait;
 
 pub use error::{Error, Result};
+#[doc(hidden)]
+pub use file::open_regular_file;
 pub use instance::Instance;
 pub use pci::PciAddress;
 #[doc(hidden)]

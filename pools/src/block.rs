@@ -119,6 +119,17 @@ impl Block {
         }
     }
 
+    /// What keeps its memory, if that is a `K`.
+    pub(crate) fn keeper<K: Foreign>(&self) -> Option<&K> {
+        let Backing::Foreign(keeper) = &self.backing else { return None };
+        (&**keeper as &dyn Any).downcast_ref()
+    }
+
+    pub(crate) fn keeper_mut<K: Foreign>(&mut self) -> Option<&mut K> {
+        let Backing::Foreign(keeper) = &mut self.backing else { return None };
+        (&mut **keeper as &mut dyn Any).downcast_mut()
+    }
+
     /// Keeps it from ever holding another buffer.
     pub(crate) fn bar_reuse(&mut self) {
         if let Some(slot) = &mut self.slot {

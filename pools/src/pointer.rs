@@ -1,11 +1,13 @@
 //! What ROCr knows about an address.
 
 use std::collections::BTreeSet;
+use std::ptr::{self, NonNull};
+use std::slice;
 use std::sync::Mutex;
-use std::{ptr, slice};
 
 use hsa_agents::Agent;
-use hsa_core::{Instance, Result, Status, call, lock, open_enum};
+use hsa_core::error::BufferError;
+use hsa_core::{Error, Instance, Result, Status, call, lock, open_enum};
 use hsa_sys::*;
 
 use crate::Grain;
@@ -197,4 +199,13 @@ impl PointerInfo {
         let from = |base: *mut u8| pointer.addr().wrapping_sub(base.addr());
         from(self.gpu_base).min(from(self.host_base))
     }
+}
+
+pub(crate) fn require_aligned<T>(pointer: *mut T) -> Result<NonNull<T>> {
+    let start = NonNull::new(pointer).filter(|start| start.is_aligned());
+    start.ok_or_else(|| bad_pointer(pointer.cast(), "is null or misaligned"))
+}
+
+pub(crate) fn bad_pointer(pointer: *const u8, reason: impl Into<String>) -> Error {
+    BufferError::Pointer { address: pointer.addr(), reason: reason.into() }.into()
 }

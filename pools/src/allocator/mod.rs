@@ -50,7 +50,7 @@ impl Allocator {
     pub fn new(gpu: &Agent) -> Result<Self> {
         gpu.require_gpu()?;
         let (site, alignment) = Placement::device().resolve(gpu)?;
-        let cache = MemoryCache::new(&Pool::with_grain(gpu, Grain::Coarse)?)?;
+        let cache = MemoryCache::new(site.pool.as_ref().expect("a placement has a pool"))?;
         Ok(Self(Arc::new(Inner {
             heap: cache.heap(site, false),
             cache,
@@ -219,6 +219,12 @@ impl Allocator {
         let staging = Self(Arc::new(self.varied(self.0.cache.heap(site, true), alignment)));
         known.push((peer.clone(), staging.clone()));
         Ok(staging)
+    }
+
+    /// The site of host memory from elsewhere that its GPUs have been given.
+    pub(crate) fn site_on_host(&self, grain: Grain) -> Result<Site> {
+        let cpu = Pool::on_host(self.gpu(), Grain::Fine)?.owner().clone();
+        Ok(Site::foreign(cpu, grain, self.gpus().to_vec()))
     }
 
     /// Its GPU, and the peers that its placement shares with.

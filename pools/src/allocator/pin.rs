@@ -1,22 +1,20 @@
 //! Buffers in the caller's own host memory.
 
 use std::any::{self, Any};
-use std::fs::{self, File};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::ptr::{self, NonNull};
-use std::{fmt, io, mem};
+use std::{fmt, mem};
 
 use bytemuck::Pod;
 use hsa_agents::Agent;
 use hsa_core::error::{BufferError, Rejected};
 use hsa_core::tracking::Access;
-use hsa_core::{Error, Result, Status};
+use hsa_core::{Error, Result, Status, open_regular_file};
 use memmap2::MmapOptions;
 
 use crate::block::{Backing, Foreign};
-use crate::site::Site;
-use crate::{Allocator, Block, Buffer, Grain, Pool};
+use crate::{Allocator, Block, Buffer, Grain};
 
 /// Keeps a value in place while GPUs have its memory.
 struct Pinned<O> {
@@ -101,25 +99,18 @@ impl Allocator {
     /// Nothing changes or truncates the file while the buffer, or work on it, lasts.
     pub unsafe fn pin_file(&self, path: impl AsRef<Path>) -> Result<Buffer<u8>> {
         let path = path.as_ref();
-        let map = || {
-            // Opening a pipe would block.
-            if !fs::metadata(path)?.is_file() {
-                return Err(io::Error::other("it is not a regular file"));
-            }
-            // SAFETY: the caller's promise. The driver pins only pages that it may write to.
-            unsafe { MmapOptions::new().map_copy(&File::open(path)?) }
-        };
-        let map =
-            map().map_err(|error| self.pin_error(format_args!("the file {path:?}"), error))?;
+        // SAFETY: the caller's promise. The driver pins only pages that it may write to.
+        let map = |file| unsafe { MmapOptions::new().map_copy(&file) };
+        let map = (open_regular_file(path).and_then(map))
+            .map_err(|error| self.pin_error(format_args!("the file {path:?}"), error))?;
         Ok(self.pin(map)?)
     }
 
     fn lock(&self, host: NonNull<u8>, bytes: usize) -> Result<(Box<Block>, Option<Lock>)> {
-        let (gpu, gpus) = (self.gpu(), self.gpus().to_vec());
-        let mut handles: Vec<_> = gpus.iter().map(Agent::raw).collect();
-        let cpu = Pool::on_host(gpu, Grain::Fine)?.owner().clone();
+        let gpu = self.gpu();
+        let mut handles: Vec<_> = self.gpus().iter().map(Agent::raw).collect();
         // ROCr's releases differ in the grain, so no more than coarse is relied on.
-        let site = Site::foreign(cpu, Grain::Coarse, gpus).into();
+        let site = self.site_on_host(Grain::Coarse)?.into();
         if bytes == 0 {
             return Ok((Block::new(host, 0, site, Backing::Nothing), None));
         }
@@ -145,8 +136,7 @@ impl Allocator {
 impl<T> Buffer<T> {
     /// Waits for all work on the buffer, and gives back what [`Allocator::pin`] took.
     pub fn unpin<O: Send + 'static>(self) -> Result<O, Rejected<Self>> {
-        let is_owner = |keeper: &dyn Any| keeper.is::<Pinned<O>>();
-        if !matches!(&self.block().backing, Backing::Foreign(keeper) if is_owner(&**keeper)) {
+        if self.block().keeper::<Pinned<O>>().is_none() {
             return Err(Rejected::new(
                 self,
                 BufferError::NotPinned { owner: any::type_name::<O>() },

@@ -7,13 +7,13 @@ use std::slice;
 use std::sync::Mutex;
 
 use bytemuck::Pod;
-use hsa_core::error::BufferError;
 use hsa_core::tracking::Uses;
-use hsa_core::{Completion, Error, Result, lock};
+use hsa_core::{Completion, Result, lock};
 
 use super::size_of_array;
 use crate::block::Backing;
 use crate::copy::{check_pattern, repeat};
+use crate::pointer::{bad_pointer, require_aligned};
 use crate::site::Site;
 use crate::{Allocator, Block, Buffer, Grain, PointerInfo, PointerKind};
 
@@ -152,9 +152,7 @@ impl Allocator {
         after: &[Completion],
     ) -> Result<Option<Buffer<T>>> {
         let (start, bytes) = (pointer.cast::<u8>(), size_of_array::<T>(len)?);
-        if start.is_null() || !pointer.is_aligned() {
-            return Err(bad_pointer(start, "is null or misaligned"));
-        }
+        require_aligned(pointer)?;
         let Some(info) = PointerInfo::of(self.gpu().instance(), start)? else { return Ok(None) };
         let offset = info.offset_of(start);
         let left = info.room(self.gpu().instance(), start, bytes)?;
@@ -202,8 +200,4 @@ unsafe fn zeroed<'a>(start: *mut u8, bytes: usize) -> &'a mut [u8] {
         start.write_bytes(0, bytes);
         slice::from_raw_parts_mut(start, bytes)
     }
-}
-
-fn bad_pointer(pointer: *const u8, reason: impl Into<String>) -> Error {
-    BufferError::Pointer { address: pointer.addr(), reason: reason.into() }.into()
 }

@@ -7,7 +7,6 @@ use hsa_agents::Agent;
 use hsa_core::Result;
 
 use super::Buffer;
-use crate::Allocation;
 use crate::block::{Backing, no_late_grant};
 
 impl<T> Buffer<T> {
@@ -37,15 +36,15 @@ impl<T> Buffer<T> {
         Ok(())
     }
 
-    /// An allocation that holds this buffer alone and will never hold another, for which a small
-    /// buffer moves. `None` if the memory is not from a pool.
-    pub(crate) fn isolate(&mut self) -> Result<Option<&Allocation>> {
-        if self.pool().is_some() && self.block().own_allocation().is_none() {
+    /// Gives a buffer of a pool an allocation that holds it alone and will never hold another. A
+    /// small buffer moves for that.
+    pub(crate) fn isolate(&mut self) -> Result<()> {
+        if self.block().own_allocation().is_none() {
             let allocator = self.allocator().at((*self.block().site).clone());
             self.move_to(allocator.uninit_alone(self.len())?)?;
         }
         self.block_mut().bar_reuse();
-        Ok(self.block().own_allocation())
+        Ok(())
     }
 
     /// Moves into `home`, which is as long and from the same cache.

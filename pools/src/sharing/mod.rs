@@ -16,8 +16,6 @@ mod ipc;
 mod svm;
 mod vmm;
 
-use std::any::Any;
-
 use hsa_agents::Agent;
 use hsa_core::error::SharingError;
 use hsa_core::{Error, Result};
@@ -28,7 +26,6 @@ pub use self::ipc::IpcHandle;
 pub use self::svm::{Advice, SvmAccess, SvmAttributes, SvmRange};
 pub use self::vmm::{PhysicalMemory, Reservation};
 use crate::Block;
-use crate::block::{Backing, Foreign};
 #[cfg(doc)]
 use crate::{Allocator, Buffer};
 
@@ -77,17 +74,6 @@ impl Feature {
 }
 
 impl Block {
-    /// What keeps its memory, if that is a `K`.
-    fn keeper<K: Foreign>(&self) -> Option<&K> {
-        let Backing::Foreign(keeper) = &self.backing else { return None };
-        (&**keeper as &dyn Any).downcast_ref()
-    }
-
-    fn keeper_mut<K: Foreign>(&mut self) -> Option<&mut K> {
-        let Backing::Foreign(keeper) = &mut self.backing else { return None };
-        (&mut **keeper as &mut dyn Any).downcast_mut()
-    }
-
     fn is_not(&self, wanted: &'static str) -> Error {
         SharingError::WrongMemory { wanted, memory: self.site.to_string() }.into()
     }

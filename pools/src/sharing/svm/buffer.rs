@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 
 use bytemuck::Pod;
 use hsa_agents::Agent;
-use hsa_core::error::BufferError;
 use hsa_core::tracking::Access;
 use hsa_core::{Completion, Result, Status, lock};
 use memmap2::{MmapMut, MmapRaw};
@@ -13,7 +12,7 @@ use memmap2::{MmapMut, MmapRaw};
 use super::{Advice, PAGE, SvmAccess, SvmAttributes, SvmRange, require};
 use crate::allocator::size_of_array;
 use crate::block::{Backing, Foreign};
-use crate::site::Site;
+use crate::pointer::{bad_pointer, require_aligned};
 use crate::{Allocator, Block, Buffer, Elements, Grain, Pool, shortage};
 
 /// Pages that hold one buffer. The driver forgets their attributes when they are unmapped.
@@ -75,9 +74,7 @@ impl Allocator {
         if bytes == 0 {
             return self.svm_zeros(len);
         }
-        let (address, reason) = (pointer.addr(), "is null or misaligned".into());
-        let start = NonNull::new(pointer).filter(|start| start.is_aligned());
-        let start = start.ok_or(BufferError::Pointer { address, reason })?;
+        let start = require_aligned(pointer)?;
         // SAFETY: the caller's promise.
         unsafe {
             let range = SvmRange::new(self.gpu().instance(), pointer.cast(), bytes)?;
@@ -99,8 +96,7 @@ impl Allocator {
     ) -> Result<Buffer<T>> {
         let pages = Box::new(Pages { range, granted: Mutex::default(), _map: map });
         pages.grant(self.gpus())?;
-        let cpu = Pool::on_host(self.gpu(), Grain::Fine)?.owner().clone();
-        let site = Site::foreign(cpu, Grain::Fine, self.gpus().to_vec()).into();
+        let site = self.site_on_host(Grain::Fine)?.into();
         let block = Block::new(start.cast(), len * size_of::<T>(), site, Backing::Foreign(pages));
         // SAFETY: the block is those values, and the GPUs reach them.
         Ok(unsafe { Buffer::from_block(block, self, len) })
@@ -118,8 +114,8 @@ impl<T> Elements<T> {
 
     /// What is set for the elements, of which there must be some.
     pub fn svm_attributes(&self) -> Result<SvmAttributes> {
-        let (address, reason) = (self.as_ptr().addr(), "has no elements to ask about".into());
-        self.svm_range()?.ok_or(BufferError::Pointer { address, reason })?.attributes()
+        let is_empty = || bad_pointer(self.as_ptr().cast(), "has no elements to ask about");
+        self.svm_range()?.ok_or_else(is_empty)?.attributes()
     }
 
     /// Starts to move the elements to a GPU or a CPU. Like a copy to the buffer, it comes after

@@ -3,13 +3,13 @@
 use std::{fmt, ptr};
 
 use hsa_agents::Agent;
-use hsa_core::error::BufferError;
 use hsa_core::tracking::{Job, Prerequisites, Uses};
 use hsa_core::{Completion, Error, Instance, Result, call};
 use hsa_sys::*;
 
 use super::attributes::{flag, pair};
 use super::{Advice, PAGE, SvmAccess, SvmAttributes, require};
+use crate::pointer::bad_pointer;
 use crate::{Grain, PointerInfo, PointerKind};
 
 /// Pages of the caller's own, such as the heap's, as shared virtual memory. Nothing tracks their
@@ -34,7 +34,7 @@ impl SvmRange {
     pub unsafe fn new(instance: &Instance, pointer: *const u8, bytes: usize) -> Result<Self> {
         require(instance)?;
         let address = pointer.expose_provenance();
-        let refuse = |reason: String| Err(BufferError::Pointer { address, reason }.into());
+        let refuse = |reason: String| Err(bad_pointer(pointer, reason));
         let end = address.checked_add(bytes).and_then(|end| end.checked_next_multiple_of(PAGE));
         let start = address - address % PAGE;
         // ROCr can abort on a range that the driver refuses, so both causes are ruled out here.
