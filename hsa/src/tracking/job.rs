@@ -6,86 +6,14 @@
 //! It waits on the device for other jobs' signals and for queues' markers. A queue that fails
 //! lowers its markers, so the job still runs. It then counts as failed, for that queue's reason.
 
+use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
-use std::{fmt, ptr};
 
 use hsa_sys::hsa_signal_t;
 
 use super::completion::Work;
-use super::{Completion, Timeline};
+use super::{Completion, Prerequisites};
 use crate::{Condition, Error, Instance, Order, Result, Signal, Status, Wait, lock};
-
-/// What a job must wait for.
-#[derive(Debug, Default)]
-pub struct Prerequisites {
-    signals: Vec<Arc<Signal>>,
-    handles: Vec<hsa_signal_t>,
-    /// The last tick that it needs of each queue, also by way of other jobs.
-    ticks: Vec<(Arc<Timeline>, u64)>,
-}
-
-impl Prerequisites {
-    /// Adds `work`, without waiting. Fails if it is known that it will never finish.
-    pub fn add(&mut self, work: &Completion) -> Result<()> {
-        match &work.0 {
-            Work::Nothing => {}
-            Work::Tick(..) if work.is_finished() => {}
-            Work::Tick(timeline, tick) => {
-                timeline.check()?;
-                if let Some(marker) = timeline.marker(*tick)? {
-                    self.add_signal(marker);
-                }
-                self.add_tick(timeline, *tick);
-            }
-            Work::Job(job) => match job.running() {
-                Some(running) => {
-                    running.after.check()?;
-                    self.add_signal(running.signal.clone());
-                    for (timeline, tick) in running.after.unfinished_ticks() {
-                        self.add_tick(timeline, *tick);
-                    }
-                }
-                None => job.outcome()?,
-            },
-            Work::JobEnd(job) => {
-                job.running().into_iter().for_each(|it| self.add_signal(it.signal.clone()))
-            }
-        }
-        Ok(())
-    }
-
-    /// The number of signals.
-    pub fn count(&self) -> u32 {
-        self.handles.len() as u32
-    }
-
-    /// The list of signals. ROCr refuses an empty one that is not null.
-    pub fn as_ptr(&self) -> *const hsa_signal_t {
-        if self.handles.is_empty() { ptr::null() } else { self.handles.as_ptr() }
-    }
-
-    fn add_signal(&mut self, signal: Arc<Signal>) {
-        if !self.signals.iter().any(|known| Arc::ptr_eq(known, &signal)) {
-            self.handles.push(signal.raw());
-            self.signals.push(signal);
-        }
-    }
-
-    fn add_tick(&mut self, timeline: &Arc<Timeline>, tick: u64) {
-        match self.ticks.iter_mut().find(|(known, _)| Arc::ptr_eq(known, timeline)) {
-            Some((_, last)) => *last = tick.max(*last),
-            None => self.ticks.push((timeline.clone(), tick)),
-        }
-    }
-
-    fn unfinished_ticks(&self) -> impl Iterator<Item = &(Arc<Timeline>, u64)> {
-        self.ticks.iter().filter(|(timeline, tick)| timeline.finished() < *tick)
-    }
-
-    fn check(&self) -> Result<()> {
-        self.unfinished_ticks().try_for_each(|(timeline, _)| timeline.check())
-    }
-}
 
 /// One piece of work with a completion signal of its own.
 pub struct Job {
@@ -96,9 +24,9 @@ pub struct Job {
     fault: OnceLock<Option<(String, Status)>>,
 }
 
-struct Running {
-    signal: Arc<Signal>,
-    after: Prerequisites,
+pub(super) struct Running {
+    pub(super) signal: Arc<Signal>,
+    pub(super) after: Prerequisites,
 }
 
 impl Job {
@@ -157,7 +85,7 @@ impl Job {
     }
 
     /// Looks at the signal, and settles the outcome if it has fallen.
-    fn running(&self) -> Option<Arc<Running>> {
+    pub(super) fn running(&self) -> Option<Arc<Running>> {
         if self.fault.get().is_some() {
             return None;
         }
@@ -177,7 +105,7 @@ impl Job {
         None
     }
 
-    fn outcome(&self) -> Result<()> {
+    pub(super) fn outcome(&self) -> Result<()> {
         match self.fault.get() {
             Some(Some((subject, status))) => {
                 Err(Error::Failed { subject: subject.clone(), status: *status })

@@ -8,13 +8,15 @@ mod completion;
 mod failure;
 mod job;
 mod lane;
+mod prerequisites;
 mod retired;
 mod timeline;
 mod uses;
 
 pub use completion::Completion;
 pub use failure::Failure;
-pub use job::{Job, Prerequisites};
+pub use job::Job;
+pub use prerequisites::Prerequisites;
 pub(crate) use retired::Retired;
 pub use retired::{HeldMemory, Releasing};
 pub use timeline::{CloseTick, Timeline};

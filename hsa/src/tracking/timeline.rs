@@ -90,6 +90,12 @@ impl Timeline {
         Completion(Work::Tick(self.clone(), tick))
     }
 
+    /// Closes the open tick if it is in use, and returns the end of all work so far.
+    pub fn end_of_work(self: &Arc<Self>) -> Completion {
+        self.close(self.open_tick());
+        self.completion(self.open_tick() - 1)
+    }
+
     /// Fails if the work has stopped for good.
     pub fn check(&self) -> Result<()> {
         let failed = |status| Err(Error::Failed { subject: self.name.clone(), status });
@@ -105,11 +111,16 @@ impl Timeline {
             return Ok(());
         }
         self.close(tick);
-        let reached = Condition::Less(START - tick as i64 + 1);
+        let (signal, reached) = self.goal(tick);
         wait.run(self, |slice| {
             self.check()?;
-            Ok(self.signal.wait_once(reached, wait, slice).map(drop))
+            Ok(signal.wait_once(reached, wait, slice).map(drop))
         })
+    }
+
+    /// What holds of the signal once `tick` has finished.
+    pub(super) fn goal(&self, tick: u64) -> (&Signal, Condition) {
+        (&self.signal, Condition::Less(START - tick as i64 + 1))
     }
 
     /// Makes sure that the device will report `tick`. A dropped queue has closed its last.

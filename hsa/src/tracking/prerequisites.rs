@@ -1,0 +1,93 @@
+//! Turns completions into signals that a device can wait for.
+
+use std::ptr;
+use std::sync::Arc;
+
+use hsa_sys::hsa_signal_t;
+
+use super::completion::Work;
+use super::{Completion, Timeline};
+use crate::{Result, Signal};
+
+/// What some work must wait for.
+#[derive(Debug, Default)]
+pub struct Prerequisites {
+    signals: Vec<Arc<Signal>>,
+    handles: Vec<hsa_signal_t>,
+    /// The last tick that it needs of each queue, also by way of other jobs.
+    ticks: Vec<(Arc<Timeline>, u64)>,
+}
+
+impl Prerequisites {
+    /// Adds `work`, without waiting. Fails if it is known that it will never finish.
+    pub fn add(&mut self, work: &Completion) -> Result<()> {
+        match &work.0 {
+            Work::Nothing => {}
+            Work::Tick(..) if work.is_finished() => {}
+            Work::Tick(timeline, tick) => {
+                timeline.check()?;
+                if let Some(marker) = timeline.marker(*tick)? {
+                    self.add_signal(marker);
+                }
+                self.add_tick(timeline, *tick);
+            }
+            Work::Job(job) => match job.running() {
+                Some(running) => {
+                    running.after.check()?;
+                    self.add_signal(running.signal.clone());
+                    self.inherit(&running.after);
+                }
+                None => job.outcome()?,
+            },
+            Work::JobEnd(job) => {
+                job.running().into_iter().for_each(|it| self.add_signal(it.signal.clone()))
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds `work` that the host will wait for. It takes no signal, and only passes failure on.
+    pub fn add_for_host(&mut self, work: &Completion) {
+        match &work.0 {
+            Work::Tick(timeline, tick) => self.add_tick(timeline, *tick),
+            Work::Job(job) => job.running().iter().for_each(|it| self.inherit(&it.after)),
+            Work::Nothing | Work::JobEnd(_) => {}
+        }
+    }
+
+    /// The number of signals.
+    pub fn count(&self) -> u32 {
+        self.handles.len() as u32
+    }
+
+    /// The list of signals. ROCr refuses an empty one that is not null.
+    pub fn as_ptr(&self) -> *const hsa_signal_t {
+        if self.handles.is_empty() { ptr::null() } else { self.handles.as_ptr() }
+    }
+
+    fn add_signal(&mut self, signal: Arc<Signal>) {
+        if !self.signals.iter().any(|known| Arc::ptr_eq(known, &signal)) {
+            self.handles.push(signal.raw());
+            self.signals.push(signal);
+        }
+    }
+
+    fn inherit(&mut self, other: &Self) {
+        other.unfinished_ticks().for_each(|(timeline, tick)| self.add_tick(timeline, *tick));
+    }
+
+    fn add_tick(&mut self, timeline: &Arc<Timeline>, tick: u64) {
+        match self.ticks.iter_mut().find(|(known, _)| Arc::ptr_eq(known, timeline)) {
+            Some((_, last)) => *last = tick.max(*last),
+            None => self.ticks.push((timeline.clone(), tick)),
+        }
+    }
+
+    pub(super) fn unfinished_ticks(&self) -> impl Iterator<Item = &(Arc<Timeline>, u64)> {
+        self.ticks.iter().filter(|(timeline, tick)| timeline.finished() < *tick)
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        self.unfinished_ticks().try_for_each(|(timeline, _)| timeline.check())
+    }
+}
