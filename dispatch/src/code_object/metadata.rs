@@ -40,8 +40,18 @@ pub struct KernelInfo {
     pub wavefront_size: u32,
     /// Scalar registers for each wavefront.
     pub scalar_registers: u32,
-    /// Vector registers for each work-item.
+    /// Vector registers for each work-item. On gfx90a and later CDNA chips, where both kinds share
+    /// one file, this includes the accumulation registers; on gfx908 it is the larger count.
     pub vector_registers: u32,
+    /// Accumulation registers for each work-item.
+    pub accumulation_registers: u32,
+    /// Scalar registers that did not fit and are kept elsewhere.
+    pub spilled_scalar_registers: u32,
+    /// Vector registers that did not fit and are kept elsewhere.
+    pub spilled_vector_registers: u32,
+    /// Whether a workgroup spreads over a pair of compute units, as it may from gfx10 on. Version 4
+    /// does not say.
+    pub workgroup_processor_mode: bool,
 }
 
 /// What the compiler says of a kernel's argument.
@@ -60,6 +70,12 @@ pub struct ArgumentInfo {
     pub size: u32,
     /// For a pointer to group memory, the alignment of what it points to.
     pub pointee_alignment: Option<u32>,
+    /// For a pointer, where it points: `global`, `constant`, `local` and so on.
+    pub address_space: Option<String>,
+    /// `read_only`, `write_only` or `read_write`, where the compiler proved it or the source said.
+    pub access: Option<String>,
+    /// Whether the source declares that it points to constant data.
+    pub is_const: bool,
 }
 
 impl ArgumentInfo {
@@ -100,6 +116,10 @@ fn kernel(value: &ValueRef<'_>) -> Parsed<KernelInfo> {
         wavefront_size: map.required(".wavefront_size", number)?,
         scalar_registers: map.required(".sgpr_count", number)?,
         vector_registers: map.required(".vgpr_count", number)?,
+        accumulation_registers: map.optional(".agpr_count", number)?.unwrap_or(0),
+        spilled_scalar_registers: map.optional(".sgpr_spill_count", number)?.unwrap_or(0),
+        spilled_vector_registers: map.optional(".vgpr_spill_count", number)?.unwrap_or(0),
+        workgroup_processor_mode: map.optional(".workgroup_processor_mode", flag)?.unwrap_or(false),
     };
     let end = |argument: &ArgumentInfo| u64::from(argument.offset) + u64::from(argument.size);
     if kernel.arguments.iter().any(|argument| end(argument) > kernel.kernarg_size.into()) {
@@ -123,6 +143,9 @@ fn argument(value: &ValueRef<'_>) -> Parsed<ArgumentInfo> {
         offset: map.required(".offset", number)?,
         size: map.required(".size", number)?,
         pointee_alignment: map.optional(".pointee_align", alignment)?,
+        address_space: map.optional(".address_space", text)?,
+        access: map.optional(".actual_access", text)?.or(map.optional(".access", text)?),
+        is_const: map.optional(".is_const", flag)?.unwrap_or(false),
     })
 }
 
