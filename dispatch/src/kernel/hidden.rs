@@ -181,6 +181,9 @@ mod tests {
             offset,
             size,
             pointee_alignment: None,
+            address_space: None,
+            access: None,
+            is_const: false,
         };
         let arguments: Vec<_> = arguments.iter().map(describe).collect();
         let (layout, unknown) = HiddenLayout::new(&arguments.iter().collect::<Vec<_>>(), 32);
