@@ -50,8 +50,9 @@ pub use hsa_core::{
     PciAddress, Result, Signal, Status, Wait, error,
 };
 pub use hsa_dispatch::{
-    Argument, ArgumentInfo, Arguments, CodeObject, Extent, Grid, GroupMemory, Kernel, KernelInfo,
-    Module, Queue, QueueOptions, RawQueue, Value,
+    Address, Argument, ArgumentInfo, ArgumentList, Arguments, BufferList, Buffers, CodeObject,
+    Extent, Grid, GroupMemory, Kernel, KernelInfo, Module, Queue, QueueOptions, RawArguments,
+    RawQueue, Using, Value,
 };
 pub use hsa_pools::{
     Allocator, AtomicInteger, Buffer, Elements, Grain, Link, Location, MemoryCache, Placement, Pod,

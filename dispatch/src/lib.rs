@@ -10,7 +10,10 @@ mod kernel;
 mod module;
 mod queue;
 
-pub use arguments::{Argument, Arguments, GroupMemory, Value};
+pub use arguments::{
+    Address, Argument, ArgumentList, Arguments, BufferList, Buffers, GroupMemory, RawArguments,
+    Using, Value,
+};
 pub use code_object::{ArgumentInfo, CodeObject, KernelInfo};
 pub use grid::{Extent, Grid};
 pub use kernel::Kernel;

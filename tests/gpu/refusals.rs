@@ -125,9 +125,9 @@ fn the_wrong_arguments() {
     let expected = [
         "it takes 2 arguments, not 1",
         "it takes 2 arguments, not 3",
-        "argument 1 must be a value of 4 bytes, not a value of 8 bytes",
-        "argument 0 must be a buffer, not a value of 8 bytes",
-        "argument 1 must be a value of 4 bytes, not group memory",
+        "argument 1 (uint) must be a value of 4 bytes, not a value of 8 bytes",
+        "argument 0 (uint*) must be a buffer, not a value of 8 bytes",
+        "argument 1 (uint) must be a value of 4 bytes, not group memory",
     ];
     assert_eq!(messages.map(|problem| problem.to_string()), expected);
     assert_eq!(out.to_vec().unwrap(), [0]);
@@ -141,7 +141,8 @@ fn another_gpus_kernel_or_buffer() {
     other.launch("mix", one(), (&mut foreign, 1u32));
     rig.launch("mix", one(), (&mut own, 1u32));
     let problem = refusal(&mut rig, "copy", one(), (&mut own, &foreign));
-    assert_eq!(problem, LaunchError::ForeignBuffer { index: 1, owner: owner.clone() });
+    assert!(matches!(problem, LaunchError::ForeignBuffer { argument, owner: of }
+        if argument.index == 1 && of == owner));
     rig.module = other.module;
     assert_eq!(
         refusal(&mut rig, "mix", one(), (&mut own, 1u32)),

@@ -2,13 +2,12 @@
 
 use std::convert::Infallible;
 
-use hsa_core::error::{ArgumentKind, LaunchError};
+use hsa_core::error::{ArgumentKind, ArgumentLabel, LaunchError};
 
-use crate::arguments::{Erased, MAX_ARGUMENTS};
-use crate::{ArgumentInfo, Arguments};
+use crate::arguments::{Erased, Form, LONGEST_TUPLE};
+use crate::{ArgumentInfo, Arguments, KernelInfo};
 
-/// What a caller and a kernel must agree on, in one word: a value's size, or one of two kinds of
-/// pointer.
+/// What a caller and a kernel must agree on, in one word: a value's size, or a kind of pointer.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 struct Shape(usize);
 
@@ -23,51 +22,61 @@ struct Parameter {
 #[derive(Debug, Clone, Default)]
 pub(super) struct Signature {
     count: usize,
-    /// In place, so that a loop of launches checks them once. A longer list matches no tuple's
-    /// length.
-    parameters: [Parameter; MAX_ARGUMENTS],
+    /// In place, so that a loop of launches with a tuple checks them once.
+    first: [Parameter; LONGEST_TUPLE],
+    rest: Vec<Parameter>,
+    /// Where the last one ends.
+    size: usize,
+    /// The size of a struct that holds them.
+    padded_size: usize,
 }
 
 impl Signature {
-    /// Appends a parameter. Returns `false` if no [`Argument`](crate::Argument) can fill it.
-    pub(super) fn add(&mut self, info: &ArgumentInfo) -> bool {
-        let shape = match (info.kind.as_str(), info.size) {
-            ("by_value", size) => Shape(size as usize),
-            ("global_buffer", 8) => Shape::BUFFER,
-            ("dynamic_shared_pointer", 4) => Shape::GROUP_MEMORY,
-            _ => return false,
-        };
-        let pointee_alignment = info.pointee_alignment.unwrap_or(1);
-        if let Some(parameter) = self.parameters.get_mut(self.count) {
-            *parameter = Parameter { shape, offset: info.offset, pointee_alignment };
+    /// Also returns the first parameter that no [`Argument`](crate::Argument) can fill, if any.
+    pub(super) fn new(kernel: &KernelInfo) -> (Self, Option<&ArgumentInfo>) {
+        let mut signature = Self::default();
+        for info in kernel.arguments.iter().filter(|argument| !argument.is_hidden()) {
+            let Some(shape) = Shape::of_parameter(info) else { return (signature, Some(info)) };
+            let pointee_alignment = info.pointee_alignment.unwrap_or(1);
+            let parameter = Parameter { shape, offset: info.offset, pointee_alignment };
+            match signature.first.get_mut(signature.count) {
+                Some(place) => *place = parameter,
+                None => signature.rest.push(parameter),
+            }
+            signature.count += 1;
+            signature.size = signature.size.max(info.offset as usize + info.size as usize);
         }
-        self.count += 1;
-        true
+        // Kernels in assembly may give the size of their arguments, and no more.
+        if kernel.arguments.is_empty() {
+            signature.size = kernel.kernarg_size as usize;
+        }
+        signature.padded_size = signature.size.next_multiple_of(kernel.kernarg_alignment as usize);
+        (signature, None)
     }
 
     /// Checks the count, kinds and sizes. Returns the end of group memory, given its first free
     /// byte.
     #[inline(always)]
-    pub(super) fn check<A: Arguments, E: From<LaunchError>>(
+    pub(super) fn check<E: From<LaunchError>>(
         &self,
-        arguments: &A,
+        arguments: &impl Arguments,
         mut group_end: u64,
     ) -> Result<u64, E> {
-        if self.count != A::COUNT {
-            return Err(LaunchError::ArgumentCount { expected: self.count, given: A::COUNT }.into());
+        match arguments.form() {
+            Form::Separate(given) if given != self.count => {
+                return Err(LaunchError::ArgumentCount { expected: self.count, given }.into());
+            }
+            Form::Packed(bytes) if bytes.len() != self.size && bytes.len() != self.padded_size => {
+                let (expected, given) = (self.size, bytes.len());
+                return Err(LaunchError::ArgumentBytes { expected, given }.into());
+            }
+            _ => {}
         }
         arguments.try_each(
             #[inline(always)]
             |index, argument| {
-                let (parameter, given) = (&self.parameters[index], Shape::of(argument));
-                if parameter.shape != given {
-                    return Err(LaunchError::Argument {
-                        index,
-                        expected: parameter.shape.kind(),
-                        given: given.kind(),
-                    }
-                    .into());
-                }
+                let parameter = self.parameter(index);
+                parameter.check::<E>(index, argument)?;
                 if let Erased::GroupMemory(bytes) = argument {
                     parameter.place(bytes, &mut group_end);
                 }
@@ -87,29 +96,78 @@ impl Signature {
         arguments: &impl Arguments,
         mut group_end: u64,
     ) {
+        if let Form::Packed(bytes) = arguments.form() {
+            // SAFETY: both have at least this size.
+            unsafe { block.copy_from(bytes.as_ptr(), self.size) };
+        }
         let Ok(()) = arguments.try_each(
             #[inline(always)]
             |index, argument| {
-                // SAFETY: the parameter is inside the block, and of the argument's size.
-                unsafe {
-                    let parameter = &self.parameters[index];
-                    let to = block.add(parameter.offset as usize);
-                    match argument {
-                        Erased::Value(bytes) => to.copy_from(bytes.as_ptr(), bytes.len()),
-                        Erased::Buffer(_, address, _) => to.cast::<u64>().write_unaligned(address),
-                        Erased::GroupMemory(bytes) => {
-                            let offset = parameter.place(bytes, &mut group_end);
-                            to.cast::<u32>().write_unaligned(offset as u32);
-                        }
-                    }
-                }
+                // SAFETY: the caller's promise.
+                unsafe { self.parameter(index).write(block, argument, &mut group_end) };
                 Ok::<(), Infallible>(())
             },
         );
     }
+
+    /// # Safety
+    ///
+    /// `block` holds every parameter.
+    pub(super) unsafe fn rewrite(
+        &self,
+        block: *mut u8,
+        index: usize,
+        argument: Erased<'_>,
+    ) -> Result<(), LaunchError> {
+        if index >= self.count {
+            return Err(LaunchError::NoSuchArgument { index, count: self.count });
+        }
+        let parameter = self.parameter(index);
+        parameter.check::<LaunchError>(index, argument)?;
+        if let Erased::GroupMemory(_) = argument {
+            return Err(LaunchError::FixedGroupMemory { argument: ArgumentLabel::at(index) });
+        }
+        // SAFETY: the argument has passed its check.
+        unsafe { parameter.write(block, argument, &mut 0) };
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn parameter(&self, index: usize) -> &Parameter {
+        if index < LONGEST_TUPLE { &self.first[index] } else { &self.rest[index - LONGEST_TUPLE] }
+    }
 }
 
 impl Parameter {
+    #[inline(always)]
+    fn check<E: From<LaunchError>>(&self, index: usize, argument: Erased<'_>) -> Result<(), E> {
+        let given = Shape::of(argument);
+        if self.shape == given {
+            return Ok(());
+        }
+        let (argument, expected) = (ArgumentLabel::at(index), self.shape.kind());
+        Err(LaunchError::Argument { argument, expected, given: given.kind() }.into())
+    }
+
+    /// # Safety
+    ///
+    /// The parameter is inside `block`, and [`check`](Self::check) passed the argument.
+    #[inline(always)]
+    unsafe fn write(&self, block: *mut u8, argument: Erased<'_>, group_end: &mut u64) {
+        // SAFETY: the argument has the parameter's size.
+        unsafe {
+            let to = block.add(self.offset as usize);
+            match argument {
+                Erased::Value(bytes) => to.copy_from(bytes.as_ptr(), bytes.len()),
+                Erased::Buffer(used) => to.cast::<u64>().write_unaligned(used.address),
+                Erased::Address(address) => to.cast::<u64>().write_unaligned(address),
+                Erased::GroupMemory(bytes) => {
+                    to.cast::<u32>().write_unaligned(self.place(bytes, group_end) as u32);
+                }
+            }
+        }
+    }
+
     /// Takes `bytes` of group memory from `end` on, and returns where they start.
     #[inline(always)]
     fn place(&self, bytes: u32, end: &mut u64) -> u64 {
@@ -123,11 +181,20 @@ impl Shape {
     const BUFFER: Self = Self(usize::MAX);
     const GROUP_MEMORY: Self = Self(usize::MAX - 1);
 
+    fn of_parameter(info: &ArgumentInfo) -> Option<Self> {
+        match (info.kind.as_str(), info.size) {
+            ("by_value", size) => Some(Self(size as usize)),
+            ("global_buffer", 8) => Some(Self::BUFFER),
+            ("dynamic_shared_pointer", 4) => Some(Self::GROUP_MEMORY),
+            _ => None,
+        }
+    }
+
     #[inline(always)]
     fn of(argument: Erased<'_>) -> Self {
         match argument {
             Erased::Value(bytes) => Self(bytes.len()),
-            Erased::Buffer(..) => Self::BUFFER,
+            Erased::Buffer(_) | Erased::Address(_) => Self::BUFFER,
             Erased::GroupMemory(_) => Self::GROUP_MEMORY,
         }
     }

@@ -8,11 +8,13 @@ use crate::ArgumentInfo;
 use crate::grid::Geometry;
 
 /// What hidden arguments tell a kernel of its queue.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct QueueValues {
     pub(crate) address: u64,
     pub(crate) private_base: u32,
     pub(crate) shared_base: u32,
+    /// The address of a cooperative launch's record of its grid, and 0 for any other launch.
+    pub(crate) multigrid_sync: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,11 +24,28 @@ enum Hidden {
     Remainder(u8),
     GridDimensions,
     DynamicGroupMemory,
+    Queue(QueueValue),
+    /// Padding, OpenCL's offsets, and what only device-side enqueue uses.
+    Zero,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum QueueValue {
+    Address,
     PrivateBase,
     SharedBase,
-    Queue,
-    /// Padding, OpenCL's offsets, and what only cooperative launches and device-side enqueue use.
-    Zero,
+    MultigridSync,
+}
+
+impl QueueValues {
+    fn get(&self, value: QueueValue) -> u64 {
+        match value {
+            QueueValue::Address => self.address,
+            QueueValue::PrivateBase => self.private_base.into(),
+            QueueValue::SharedBase => self.shared_base.into(),
+            QueueValue::MultigridSync => self.multigrid_sync,
+        }
+    }
 }
 
 impl Hidden {
@@ -41,13 +60,12 @@ impl Hidden {
             ("remainder", Some(axis)) => Self::Remainder(axis),
             ("grid_dims", None) => Self::GridDimensions,
             ("dynamic_lds_size", None) => Self::DynamicGroupMemory,
-            ("private_base", None) => Self::PrivateBase,
-            ("shared_base", None) => Self::SharedBase,
-            ("queue_ptr", None) => Self::Queue,
+            ("private_base", None) => Self::Queue(QueueValue::PrivateBase),
+            ("shared_base", None) => Self::Queue(QueueValue::SharedBase),
+            ("queue_ptr", None) => Self::Queue(QueueValue::Address),
+            ("multigrid_sync_arg", None) => Self::Queue(QueueValue::MultigridSync),
             ("global_offset", Some(_)) => Self::Zero,
-            ("none" | "multigrid_sync_arg" | "default_queue" | "completion_action", None) => {
-                Self::Zero
-            }
+            ("none" | "default_queue" | "completion_action", None) => Self::Zero,
             _ => return None,
         })
     }
@@ -59,9 +77,7 @@ impl Hidden {
             Self::Remainder(axis) => geometry.remainder[usize::from(axis)].into(),
             Self::GridDimensions => geometry.dimensions.into(),
             Self::DynamicGroupMemory => geometry.group_memory.into(),
-            Self::PrivateBase => queue.private_base.into(),
-            Self::SharedBase => queue.shared_base.into(),
-            Self::Queue => queue.address,
+            Self::Queue(value) => queue.get(value),
             Self::Zero => 0,
         }
     }
@@ -152,11 +168,35 @@ impl HiddenLayout {
     #[inline(never)]
     unsafe fn write_others(&self, block: *mut u8, geometry: &Geometry, queue: &QueueValues) {
         for &(hidden, offset, size) in &self.others {
-            let bytes = hidden.value(geometry, queue).to_le_bytes();
-            // SAFETY: parsing put the argument inside the block, and it has at most 8 bytes.
-            unsafe { block.add(offset as usize).copy_from(bytes.as_ptr(), size as usize) };
+            // SAFETY: the caller's promise.
+            unsafe { write_field(block, offset, size, hidden.value(geometry, queue)) };
         }
     }
+
+    pub(super) fn needs_queue_values(&self) -> bool {
+        self.others.iter().any(|(hidden, ..)| matches!(hidden, Hidden::Queue(_)))
+    }
+
+    /// # Safety
+    ///
+    /// As for [`write`](Self::write).
+    pub(super) unsafe fn write_queue_values(&self, block: *mut u8, queue: &QueueValues) {
+        for &(hidden, offset, size) in &self.others {
+            if let Hidden::Queue(value) = hidden {
+                // SAFETY: the caller's promise.
+                unsafe { write_field(block, offset, size, queue.get(value)) };
+            }
+        }
+    }
+}
+
+/// # Safety
+///
+/// The offset and the size are a [`Field`]'s, of the layout that `block` has.
+#[inline(always)]
+unsafe fn write_field(block: *mut u8, offset: u32, size: u32, value: u64) {
+    // SAFETY: parsing put the argument inside the block, and it has at most 8 bytes.
+    unsafe { block.add(offset as usize).copy_from(value.to_le_bytes().as_ptr(), size as usize) };
 }
 
 #[cfg(test)]
@@ -171,7 +211,8 @@ mod tests {
         remainder: [7, 8, 9],
         group_memory: 10,
     };
-    const QUEUE: QueueValues = QueueValues { address: 11, private_base: 12, shared_base: 13 };
+    const QUEUE: QueueValues =
+        QueueValues { address: 11, private_base: 12, shared_base: 13, multigrid_sync: 14 };
 
     fn filled(arguments: &[(&str, u32, u32)]) -> [u16; 16] {
         let describe = |&(kind, offset, size): &(&str, u32, u32)| ArgumentInfo {

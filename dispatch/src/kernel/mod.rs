@@ -2,21 +2,20 @@
 
 mod explicit;
 mod hidden;
+mod launch;
+mod refusal;
 
 use std::fmt;
-
-use hsa_aql::KernelDispatch;
-use hsa_core::error::LaunchError;
-use hsa_core::tracking::{Access, Uses};
 
 use self::explicit::Signature;
 use self::hidden::HiddenLayout;
 pub(crate) use self::hidden::QueueValues;
-
-use crate::arguments::Erased;
-use crate::grid::{DeviceLimits, Geometry, Limits};
+pub(crate) use self::launch::Launch;
+#[expect(unused_imports)]
+pub(crate) use self::launch::Resource;
+use crate::grid::{DeviceLimits, Limits};
 use crate::queue::KernargLayout;
-use crate::{Arguments, Grid, KernelInfo, Module};
+use crate::{KernelInfo, Module};
 
 /// The stack of a kernel that cannot bound its own. It is HIP's default.
 const DYNAMIC_STACK: u32 = 1024;
@@ -40,14 +39,6 @@ pub struct Kernel {
     private_segment_size: u32,
 }
 
-/// A launch that has passed the checks that need no queue.
-pub(crate) struct Launch<'a, A> {
-    kernel: &'a Kernel,
-    arguments: &'a A,
-    geometry: Geometry,
-    group_segment_size: u32,
-}
-
 impl Kernel {
     pub(crate) fn new(
         module: Module,
@@ -56,10 +47,9 @@ impl Kernel {
         device: &DeviceLimits,
     ) -> Self {
         let info = &module.code().kernels()[index];
-        let (hidden, explicit): (Vec<_>, Vec<_>) =
-            info.arguments.iter().partition(|argument| argument.is_hidden());
-        let mut signature = Signature::default();
-        let unknown_explicit = explicit.into_iter().find(|argument| !signature.add(argument));
+        let (signature, unknown_explicit) = Signature::new(info);
+        let hidden: Vec<_> =
+            info.arguments.iter().filter(|argument| argument.is_hidden()).collect();
         let (hidden, unknown_hidden) = HiddenLayout::new(&hidden, info.kernarg_size);
         let unsupported = unknown_explicit.or(unknown_hidden);
         // The loader reports alignment 16 whatever the kernel needs, so the metadata rules.
@@ -107,82 +97,6 @@ impl Kernel {
     #[inline(always)]
     pub(crate) fn quick_size(&self) -> usize {
         self.quick_size
-    }
-
-    /// Fails if the kernel has an argument that this library cannot fill.
-    pub(crate) fn check_supported(&self) -> Result<(), LaunchError> {
-        self.unsupported
-            .as_ref()
-            .map_or(Ok(()), |kind| Err(LaunchError::Unsupported { argument: kind.to_string() }))
-    }
-
-    #[inline(always)]
-    pub(crate) fn check<'a, A: Arguments, E: From<LaunchError>>(
-        &'a self,
-        grid: Grid,
-        arguments: &'a A,
-    ) -> Result<Launch<'a, A>, E> {
-        let geometry = grid.check::<E>(&self.limits)?;
-        let bytes = self.signature.check::<A, E>(arguments, self.free_group_offset(&geometry))?;
-        let max = self.limits.device.group_memory;
-        if bytes > max.into() {
-            return Err(LaunchError::GroupMemory { bytes, max }.into());
-        }
-        Ok(Launch { kernel: self, arguments, geometry, group_segment_size: bytes as u32 })
-    }
-
-    /// Where the group memory of arguments starts: after the kernel's own and the grid's.
-    #[inline(always)]
-    fn free_group_offset(&self, geometry: &Geometry) -> u64 {
-        u64::from(self.group_segment_size) + u64::from(geometry.group_memory)
-    }
-}
-
-impl<A: Arguments> Launch<'_, A> {
-    #[inline(always)]
-    pub(crate) fn kernel(&self) -> &Kernel {
-        self.kernel
-    }
-
-    /// Visits what the launch must keep alive, with how it uses each.
-    #[inline(always)]
-    pub(crate) fn try_each_resource<E>(
-        &self,
-        mut visit: impl FnMut(&Uses, Access) -> Result<(), E>,
-    ) -> Result<(), E> {
-        visit(self.kernel.module.uses(), Access::Read)?;
-        self.arguments.try_each(
-            #[inline(always)]
-            |_, argument| match argument {
-                // SAFETY: a launch records just what its borrow allows.
-                Erased::Buffer(buffer, _, access) => visit(unsafe { buffer.uses() }, access),
-                _ => Ok(()),
-            },
-        )
-    }
-    /// Writes every argument to `block`, and returns the dispatch that refers to them. Bytes that
-    /// the metadata gives to no argument are left as they are.
-    ///
-    /// # Safety
-    ///
-    /// `block` is writable for the kernel's [`kernarg_layout`](Kernel::kernarg_layout).
-    #[inline(always)]
-    pub(crate) unsafe fn write(&self, block: *mut u8, queue: &QueueValues) -> KernelDispatch {
-        let Self { kernel, arguments, geometry, group_segment_size } = self;
-        // SAFETY: parsing put every argument inside the kernarg size, and `check` has passed.
-        unsafe {
-            kernel.signature.write(block, *arguments, kernel.free_group_offset(geometry));
-            kernel.hidden.write(block, geometry, queue);
-        }
-        KernelDispatch {
-            dimensions: geometry.dimensions,
-            workgroup: geometry.workgroup,
-            grid: geometry.grid,
-            private_segment_size: kernel.private_segment_size,
-            group_segment_size: *group_segment_size,
-            kernel_object: kernel.descriptor,
-            kernarg_address: block.expose_provenance() as u64,
-        }
     }
 }
 

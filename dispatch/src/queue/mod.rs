@@ -13,7 +13,7 @@ use std::{fmt, hint};
 use hsa_agents::Agent;
 use hsa_core::error::LaunchError;
 use hsa_core::tracking::{Timeline, Uses};
-use hsa_core::{Completion, Error, Result, Wait};
+use hsa_core::{Completion, Result, Wait};
 use hsa_pools::QueueOrder;
 
 use self::biased::{BiasedMutex, Guard};
@@ -21,7 +21,6 @@ pub(crate) use self::kernargs::KernargLayout;
 pub use self::options::QueueOptions;
 use self::producer::{Obstacle, Producer};
 pub use self::raw::RawQueue;
-use crate::arguments::Erased;
 use crate::{Arguments, Grid, Kernel};
 
 /// Runs kernels on one GPU, in order.
@@ -114,13 +113,9 @@ impl Queue {
         grid: Grid,
         arguments: impl Arguments,
     ) -> Result<()> {
-        let checked =
-            self.check_suits(kernel, &arguments).and_then(|()| kernel.check(grid, &arguments));
-        let launch = checked.map_err(|problem| Error::Launch {
-            kernel: kernel.info().name.clone(),
-            agent: self.gpu.to_string(),
-            problem: Box::new(problem),
-        })?;
+        let launch = (kernel.check_suits(&self.gpu, self.max_kernarg_size, &arguments))
+            .and_then(|()| kernel.check(grid, &arguments))
+            .map_err(|problem| kernel.refusal(&self.gpu, problem))?;
         let mut wait = None;
         loop {
             self.timeline.check()?;
@@ -173,28 +168,6 @@ impl Queue {
             self.timeline.check()?;
             wait.pause(slice);
             Ok(self.visit().make_room(kernel.kernarg_layout()).ok().map(drop))
-        })
-    }
-
-    /// The checks that a quick launch can skip: what the open tick covers has passed those of its
-    /// GPU, and a kernel that fails the others never fits.
-    fn check_suits(&self, kernel: &Kernel, arguments: &impl Arguments) -> Result<(), LaunchError> {
-        kernel.check_supported()?;
-        let (owner, max) = (kernel.module().agent(), self.max_kernarg_size);
-        if *owner != self.gpu {
-            return Err(LaunchError::ForeignKernel { owner: owner.to_string() });
-        }
-        if kernel.kernarg_layout().size > max {
-            return Err(LaunchError::ArgumentsTooLarge {
-                bytes: kernel.info().kernarg_size as usize,
-                max,
-            });
-        }
-        arguments.try_each(|index, argument| match argument {
-            Erased::Buffer(buffer, ..) if !buffer.is_reached_by(&self.gpu) => {
-                Err(LaunchError::ForeignBuffer { index, owner: buffer.gpu().to_string() })
-            }
-            _ => Ok(()),
         })
     }
 }

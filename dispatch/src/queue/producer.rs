@@ -114,7 +114,7 @@ impl Producer {
             && launch
                 .try_each_resource(
                     #[inline(always)]
-                    |uses, access| uses.covers(stamp, access).then_some(()).ok_or(()),
+                    |used| used.uses.covers(stamp, used.access).then_some(()).ok_or(()),
                 )
                 .is_ok();
         if is_quick {
@@ -145,7 +145,7 @@ impl Producer {
         let layout = launch.kernel().kernarg_layout();
         let padding = self.make_room(layout)?;
         launch
-            .try_each_resource(|uses, access| self.record(uses, access))
+            .try_each_resource(|used| self.record(used.uses, used.access))
             .map_err(Obstacle::Work)?;
 
         self.kernargs.skip(padding);

@@ -207,7 +207,12 @@ impl RawQueue {
         let (private_base, shared_base) = unsafe {
             ((*queue).private_segment_aperture_base_hi, (*queue).group_segment_aperture_base_hi)
         };
-        QueueValues { address: queue.expose_provenance() as u64, private_base, shared_base }
+        QueueValues {
+            address: queue.expose_provenance() as u64,
+            private_base,
+            shared_base,
+            multigrid_sync: 0,
+        }
     }
 }
 

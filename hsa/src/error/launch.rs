@@ -74,11 +74,36 @@ pub enum LaunchError {
         given: usize,
     },
 
-    /// An argument of the wrong kind or size.
-    #[error("argument {index} must be {expected}, not {given}")]
-    Argument {
-        /// Its position.
+    /// Raw arguments of the wrong length.
+    #[error("its arguments take {expected} bytes, not {given}")]
+    ArgumentBytes {
+        /// Where the kernel's last explicit argument ends.
+        expected: usize,
+        /// The launch's length.
+        given: usize,
+    },
+
+    /// A change to an argument that the kernel does not have.
+    #[error("it takes {count} arguments, so it has no argument {index}")]
+    NoSuchArgument {
+        /// The position that was given.
         index: usize,
+        /// The kernel's explicit arguments.
+        count: usize,
+    },
+
+    /// A change to the group memory of a recorded launch.
+    #[error("{argument} is group memory, whose size cannot be changed once it is recorded")]
+    FixedGroupMemory {
+        /// Which it is.
+        argument: ArgumentLabel,
+    },
+
+    /// An argument of the wrong kind or size.
+    #[error("{argument} must be {expected}, not {given}")]
+    Argument {
+        /// Which it is.
+        argument: ArgumentLabel,
         /// What the kernel takes.
         expected: ArgumentKind,
         /// What the launch gave.
@@ -95,9 +120,18 @@ pub enum LaunchError {
     },
 
     /// A buffer that this GPU was not given access to.
-    #[error("argument {index} is a buffer of {owner}, which this GPU cannot reach without a grant")]
+    #[error("{argument} is a buffer of {owner}, which this GPU cannot reach without a grant")]
     ForeignBuffer {
-        /// Its position.
+        /// Which it is.
+        argument: ArgumentLabel,
+        /// The GPU that the buffer was made for.
+        owner: String,
+    },
+
+    /// The same, for a buffer that was declared beside the arguments.
+    #[error("declared buffer {index} is of {owner}, which this GPU cannot reach without a grant")]
+    ForeignDeclaredBuffer {
+        /// Its position among the declared buffers.
         index: usize,
         /// The GPU that the buffer was made for.
         owner: String,
@@ -116,6 +150,49 @@ pub enum LaunchError {
         /// The kind of argument, as the metadata names it.
         argument: String,
     },
+}
+
+impl LaunchError {
+    #[doc(hidden)]
+    pub fn argument_mut(&mut self) -> Option<&mut ArgumentLabel> {
+        match self {
+            Self::Argument { argument, .. }
+            | Self::FixedGroupMemory { argument }
+            | Self::ForeignBuffer { argument, .. } => Some(argument),
+            _ => None,
+        }
+    }
+}
+
+/// Which of a kernel's arguments an error is about.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ArgumentLabel {
+    /// Its position.
+    pub index: usize,
+    /// Its name, if the compiler kept it.
+    pub name: Option<String>,
+    /// Its type in the source language, if the compiler kept it.
+    pub type_name: Option<String>,
+}
+
+impl ArgumentLabel {
+    #[doc(hidden)]
+    #[inline(always)]
+    pub const fn at(index: usize) -> Self {
+        Self { index, name: None, type_name: None }
+    }
+}
+
+impl fmt::Display for ArgumentLabel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "argument {}", self.index)?;
+        match (&self.type_name, &self.name) {
+            (Some(ty), Some(name)) => write!(f, " ({} {})", ty.escape_debug(), name.escape_debug()),
+            (Some(one), None) | (None, Some(one)) => write!(f, " ({})", one.escape_debug()),
+            (None, None) => Ok(()),
+        }
+    }
 }
 
 /// What a launch and a kernel must agree on, for each argument.

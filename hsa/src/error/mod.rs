@@ -14,7 +14,7 @@ use std::time::Duration;
 pub use buffer::BufferError;
 pub use code_object::CodeObjectError;
 pub use hsa_sys::LoadError;
-pub use launch::{ArgumentKind, LaunchError};
+pub use launch::{ArgumentKind, ArgumentLabel, LaunchError};
 pub use rejected::Rejected;
 pub use sharing::SharingError;
 pub use start::{Absence, StartError};

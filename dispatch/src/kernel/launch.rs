@@ -1,0 +1,159 @@
+//! A launch that has been checked, and what a queue needs of it.
+
+use std::ops::Range;
+
+use hsa_aql::KernelDispatch;
+use hsa_core::error::LaunchError;
+use hsa_core::tracking::{Access, Uses};
+use hsa_pools::Block;
+
+use super::{Kernel, QueueValues};
+use crate::arguments::{BufferUse, Erased};
+use crate::grid::Geometry;
+use crate::{Arguments, Grid};
+
+/// A launch that has passed the checks that need no queue.
+pub(crate) struct Launch<'a, A> {
+    kernel: &'a Kernel,
+    arguments: &'a A,
+    geometry: Geometry,
+    group_segment_size: u32,
+}
+
+/// Something that a launch must keep alive, and how it uses it.
+pub(crate) struct Resource<'a> {
+    pub(crate) uses: &'a Uses,
+    /// Device addresses. The module's range is empty.
+    #[expect(dead_code)]
+    pub(crate) range: Range<u64>,
+    pub(crate) access: Access,
+}
+
+impl Kernel {
+    #[inline(always)]
+    pub(crate) fn check<'a, A: Arguments, E: From<LaunchError>>(
+        &'a self,
+        grid: Grid,
+        arguments: &'a A,
+    ) -> Result<Launch<'a, A>, E> {
+        let geometry = grid.check::<E>(&self.limits)?;
+        let bytes = self.signature.check::<E>(arguments, self.free_group_offset(&geometry))?;
+        let max = self.limits.device.group_memory;
+        if bytes > max.into() {
+            return Err(LaunchError::GroupMemory { bytes, max }.into());
+        }
+        Ok(Launch { kernel: self, arguments, geometry, group_segment_size: bytes as u32 })
+    }
+
+    /// Where the group memory of arguments starts: after the kernel's own and the grid's.
+    #[inline(always)]
+    fn free_group_offset(&self, geometry: &Geometry) -> u64 {
+        u64::from(self.group_segment_size) + u64::from(geometry.group_memory)
+    }
+
+    /// Replaces one argument of a launch. Group memory is refused, since the packet and later
+    /// arguments depend on its size. The caller checks that the GPU reaches a buffer.
+    ///
+    /// # Safety
+    ///
+    /// `block` is writable for this kernel's [`kernarg_layout`](Self::kernarg_layout).
+    #[expect(dead_code)]
+    pub(crate) unsafe fn rewrite_argument(
+        &self,
+        block: *mut u8,
+        index: usize,
+        argument: Erased<'_>,
+    ) -> Result<(), LaunchError> {
+        // SAFETY: parsing put every argument inside the kernarg size.
+        unsafe { self.signature.rewrite(block, index, argument) }
+    }
+
+    /// Whether any hidden argument depends on the queue.
+    #[expect(dead_code)]
+    pub(crate) fn needs_queue_values(&self) -> bool {
+        self.hidden.needs_queue_values()
+    }
+
+    /// Fits the arguments of a launch to another queue.
+    ///
+    /// # Safety
+    ///
+    /// As for [`rewrite_argument`](Self::rewrite_argument).
+    #[expect(dead_code)]
+    pub(crate) unsafe fn rewrite_queue_values(&self, block: *mut u8, queue: &QueueValues) {
+        // SAFETY: the caller's promise.
+        unsafe { self.hidden.write_queue_values(block, queue) }
+    }
+}
+
+impl<A: Arguments> Launch<'_, A> {
+    #[inline(always)]
+    pub(crate) fn kernel(&self) -> &Kernel {
+        self.kernel
+    }
+
+    #[inline(always)]
+    #[expect(dead_code)]
+    pub(crate) fn geometry(&self) -> &Geometry {
+        &self.geometry
+    }
+
+    /// Visits the module, and then each buffer.
+    #[inline(always)]
+    pub(crate) fn try_each_resource<E>(
+        &self,
+        mut visit: impl FnMut(Resource<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        visit(Resource { uses: self.kernel.module.uses(), range: 0..0, access: Access::Read })?;
+        self.try_each_buffer(
+            #[inline(always)]
+            // SAFETY: a launch records just what its borrow allows.
+            |_, block, range, access| {
+                visit(Resource { uses: unsafe { block.uses() }, range, access })
+            },
+        )
+    }
+
+    /// Visits the buffers among the arguments, with their positions, and then the declared ones.
+    #[inline(always)]
+    pub(crate) fn try_each_buffer<E>(
+        &self,
+        mut visit: impl FnMut(Option<usize>, &Block, Range<u64>, Access) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.arguments.try_each(
+            #[inline(always)]
+            |index, argument| match argument {
+                Erased::Buffer(used) => visit(Some(index), used.block, used.range(), used.access),
+                _ => Ok(()),
+            },
+        )?;
+        self.arguments.try_each_declared(&mut |used: BufferUse<'_>| {
+            visit(None, used.block, used.range(), used.access)
+        })
+    }
+
+    /// Writes every argument to `block`, and returns the dispatch that refers to them. Bytes that
+    /// the metadata gives to no argument are left as they are.
+    ///
+    /// # Safety
+    ///
+    /// `block` is writable for the kernel's [`kernarg_layout`](Kernel::kernarg_layout).
+    #[inline(always)]
+    pub(crate) unsafe fn write(&self, block: *mut u8, queue: &QueueValues) -> KernelDispatch {
+        let Self { kernel, arguments, geometry, group_segment_size } = self;
+        // SAFETY: parsing put every argument inside the kernarg size, and `check` has passed.
+        unsafe {
+            kernel.signature.write(block, *arguments, kernel.free_group_offset(geometry));
+            kernel.hidden.write(block, geometry, queue);
+        }
+        KernelDispatch {
+            dimensions: geometry.dimensions,
+            workgroup: geometry.workgroup,
+            grid: geometry.grid,
+            private_segment_size: kernel.private_segment_size,
+            group_segment_size: *group_segment_size,
+            kernel_object: kernel.descriptor,
+            kernarg_address: block.expose_provenance() as u64,
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! The checks that a quick launch skips, and the errors of all of them.
+
+use hsa_agents::Agent;
+use hsa_core::Error;
+use hsa_core::error::{ArgumentLabel, LaunchError};
+
+use super::Kernel;
+use crate::Arguments;
+use crate::arguments::Erased;
+
+impl Kernel {
+    /// Checks the launch against its GPU and its queue. A quick launch can skip this: what the open
+    /// tick covers has passed on that GPU, and a kernel that fails the other checks never fits.
+    pub(crate) fn check_suits(
+        &self,
+        gpu: &Agent,
+        max_kernarg_size: usize,
+        arguments: &impl Arguments,
+    ) -> Result<(), LaunchError> {
+        if let Some(kind) = &self.unsupported {
+            return Err(LaunchError::Unsupported { argument: kind.to_string() });
+        }
+        let owner = self.module.agent();
+        if owner != gpu {
+            return Err(LaunchError::ForeignKernel { owner: owner.to_string() });
+        }
+        if self.kernargs.size > max_kernarg_size {
+            let bytes = self.info().kernarg_size as usize;
+            return Err(LaunchError::ArgumentsTooLarge { bytes, max: max_kernarg_size });
+        }
+        arguments.try_each(|index, argument| match argument {
+            Erased::Buffer(used) if !used.block.is_reached_by(gpu) => {
+                let owner = used.block.gpu().to_string();
+                Err(LaunchError::ForeignBuffer { argument: ArgumentLabel::at(index), owner })
+            }
+            _ => Ok(()),
+        })?;
+        let mut index = 0;
+        arguments.try_each_declared(&mut |used| {
+            if !used.block.is_reached_by(gpu) {
+                let owner = used.block.gpu().to_string();
+                return Err(LaunchError::ForeignDeclaredBuffer { index, owner });
+            }
+            index += 1;
+            Ok(())
+        })
+    }
+
+    /// The error for a refused launch. Checks know an argument by position, and this names it.
+    #[cold]
+    pub(crate) fn refusal(&self, gpu: &Agent, mut problem: LaunchError) -> Error {
+        let info = self.info();
+        let mut explicit = info.arguments.iter().filter(|argument| !argument.is_hidden());
+        if let Some(label) = problem.argument_mut()
+            && let Some(argument) = explicit.nth(label.index)
+        {
+            (label.name, label.type_name) = (argument.name.clone(), argument.type_name.clone());
+        }
+        Error::Launch {
+            kernel: info.name.clone(),
+            agent: gpu.to_string(),
+            problem: Box::new(problem),
+        }
+    }
+}
