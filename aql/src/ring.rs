@@ -167,6 +167,19 @@ impl<R: Registers> Ring<R> {
         }
     }
 
+    /// The same without the doorbell, which a later [`ring_doorbell`](Self::ring_doorbell) or
+    /// [`submit_unchecked`](Self::submit_unchecked) rings.
+    ///
+    /// # Safety
+    ///
+    /// As for [`submit_unchecked`](Self::submit_unchecked).
+    #[inline(always)]
+    pub unsafe fn publish_unchecked(&mut self, packet: Packet) {
+        self.unannounced = true;
+        // SAFETY: the caller's promise.
+        unsafe { self.publish(packet) };
+    }
+
     /// # Safety
     ///
     /// As for [`submit_unchecked`](Self::submit_unchecked).

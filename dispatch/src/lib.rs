@@ -18,4 +18,4 @@ pub use code_object::{ArgumentInfo, CodeObject, KernelInfo};
 pub use grid::{Extent, Grid};
 pub use kernel::Kernel;
 pub use module::Module;
-pub use queue::{Queue, QueueOptions, RawQueue};
+pub use queue::{HardwareQueue, Priority, Queue, QueueOptions, RawQueue};

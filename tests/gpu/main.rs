@@ -26,6 +26,7 @@ mod memory;
 mod no_gpu;
 mod packets;
 mod pools;
+mod raw_queues;
 mod refusals;
 mod rig;
 mod sharing;
@@ -46,6 +47,7 @@ fn main() -> std::process::ExitCode {
         no_gpu::TESTS,
         packets::TESTS,
         pools::TESTS,
+        raw_queues::TESTS,
         refusals::TESTS,
         sharing::dmabuf::TESTS,
         sharing::ipc::TESTS,

@@ -16,25 +16,25 @@ tests! {
     impossible_queue_sizes_are_errors,
 }
 
-fn signals<const N: usize>() -> [Signal; N] {
+pub fn signals<const N: usize>() -> [Signal; N] {
     [(); N].map(|()| Signal::new(&runtime(), 1).unwrap())
 }
 
-fn handle(signal: &Signal) -> u64 {
+pub fn handle(signal: &Signal) -> u64 {
     signal.raw().handle
 }
 
-fn submit(queue: &mut RawQueue, packet: impl Into<Packet>, done: &Signal) {
+pub fn submit(queue: &mut RawQueue, packet: impl Into<Packet>, done: &Signal) {
     // SAFETY: each test keeps what its packets refer to until they complete or the queue is gone.
     unsafe { queue.push(packet.into().completion(handle(done))) }.unwrap();
     queue.ring_doorbell();
 }
 
-fn assert_completes(signal: &Signal) {
+pub fn assert_completes(signal: &Signal) {
     assert_eq!(signal.wait(Condition::Less(1), LONG).unwrap(), 0);
 }
 
-fn assert_pending(signal: &Signal) {
+pub fn assert_pending(signal: &Signal) {
     assert_error!(signal.wait(Condition::Less(1), SHORT), Error::Timeout { .. });
 }
 

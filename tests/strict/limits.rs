@@ -1,8 +1,9 @@
 //! Memory, queues and events run out.
 
-use std::{iter, mem};
+use std::{iter, ptr};
 
-use hsa::{Gpu, RawQueue, Signal, Status};
+use hsa::sys::hsa_queue_t;
+use hsa::{Gpu, Signal, Status};
 
 use crate::bench::{barrier, publish, queue, signal, submit, wait};
 use crate::child::Child;
@@ -30,10 +31,19 @@ fn device_memory_runs_out() {
     });
 }
 
-/// As many queues as `gpu` gives, if that is no more than KFD allows a process.
-pub fn all_queues(gpu: &Gpu) -> Vec<RawQueue> {
+/// As many queues as `gpu` gives, if that is no more than KFD allows a process. They come straight
+/// from ROCr, since the library stops short of the driver's limit.
+pub fn all_queues(gpu: &Gpu) -> Vec<*mut hsa_queue_t> {
     const MOST: usize = 1024;
-    let queues: Vec<_> = iter::from_fn(|| RawQueue::new(gpu, 64).ok()).take(MOST + 1).collect();
+    let create = || {
+        let (mut queue, data, no_hint) = (ptr::null_mut(), ptr::null_mut(), u32::MAX);
+        // SAFETY: the queue gets no packet, so it needs no callback.
+        let status = unsafe {
+            gpu.api().hsa_queue_create(gpu.raw(), 64, 0, None, data, no_hint, no_hint, &mut queue)
+        };
+        Status::check(status).ok().map(|()| queue)
+    };
+    let queues: Vec<_> = iter::from_fn(create).take(MOST + 1).collect();
     assert!(queues.len() <= MOST, "the queues never ran out");
     queues
 }
@@ -55,9 +65,9 @@ fn queues_run_out() {
         unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 1usize, 0usize, 0usize, 0usize) };
         let gpu = gpu();
         let mut queues = all_queues(&gpu);
-        wait(&submit(&mut queues.pop().unwrap(), &[barrier()]));
+        // SAFETY: nothing uses the queue.
+        unsafe { gpu.api().hsa_queue_destroy(queues.pop().unwrap()) };
         wait(&submit(&mut queue(&gpu), &[barrier()]));
-        mem::forget(queues);
     });
 }
 

@@ -20,7 +20,7 @@ use self::biased::{BiasedMutex, Guard};
 pub(crate) use self::kernargs::KernargLayout;
 pub use self::options::QueueOptions;
 use self::producer::{Obstacle, Producer};
-pub use self::raw::RawQueue;
+pub use self::raw::{HardwareQueue, Priority, RawQueue};
 use crate::{Arguments, Grid, Kernel};
 
 /// Runs kernels on one GPU, in order.

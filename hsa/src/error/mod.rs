@@ -3,6 +3,7 @@
 mod buffer;
 mod code_object;
 mod launch;
+mod mask;
 mod rejected;
 mod sharing;
 mod start;
@@ -15,6 +16,7 @@ pub use buffer::BufferError;
 pub use code_object::CodeObjectError;
 pub use hsa_sys::LoadError;
 pub use launch::{ArgumentKind, ArgumentLabel, LaunchError};
+pub use mask::MaskError;
 pub use rejected::Rejected;
 pub use sharing::SharingError;
 pub use start::{Absence, StartError};
@@ -195,6 +197,27 @@ pub enum Error {
         min: u32,
         /// The agent's largest size.
         max: u32,
+    },
+
+    /// The driver gives the process no more queues on a GPU, although it has memory for them.
+    #[error(
+        "{agent} is out of queues: this library holds {held} there, and the runtime and its other \
+         users need some too. Drop a queue, or share one"
+    )]
+    OutOfQueues {
+        /// The GPU.
+        agent: String,
+        /// This library's queues on it, among them dropped ones whose work has not finished.
+        held: usize,
+    },
+
+    /// A mask of compute units was refused, and the queue keeps the units that it had.
+    #[error("cannot choose a queue's compute units on {agent}: {problem}")]
+    Mask {
+        /// The GPU.
+        agent: String,
+        /// What is wrong.
+        problem: MaskError,
     },
 
     /// A launch was refused, and the kernel was not submitted.

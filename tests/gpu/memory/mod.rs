@@ -9,7 +9,7 @@ mod model;
 mod peers;
 mod pinning;
 mod placement;
-mod shortage;
+pub mod shortage;
 mod untracked;
 
 use hsa::{Agent, Allocator, Elements, Gpu, Placement, PointerInfo};

@@ -20,6 +20,10 @@ pub struct Queue {
     /// As the ioctl that made it says.
     pub kind: u32,
     pub paused: bool,
+    /// Whether its mask leaves a die without a compute unit.
+    pub starved: bool,
+    /// Whether it has the GPU's global wave sync.
+    pub is_cooperative: bool,
     engine: Engine,
     chance: Chance,
     /// What the trace calls it, if there is a trace.
@@ -92,9 +96,17 @@ impl Queue {
             gpu,
             kind: request.kind,
             paused: false,
+            starved: false,
+            is_cooperative: false,
             engine,
             chance: Chance::new(driver.setup.seed).branch(request.id.into()),
             name: driver.setup.trace.then(|| format!("GPU {gpu} queue {}", request.id)),
+        }
+    }
+
+    pub fn trace(&self, line: impl Display) {
+        if let Some(name) = &self.name {
+            say(format_args!("{name} {line}"));
         }
     }
 
@@ -106,7 +118,7 @@ impl Queue {
             Engine::Hung => true,
             Engine::Doomed(doorbell, _) => !doorbell.has_rung(),
         };
-        if is_idle || self.paused {
+        if is_idle || self.paused || self.starved {
             return Ok(false);
         }
         let mut turn = Turn {

@@ -60,6 +60,7 @@ structs! {
         eop_buffer_size: u64, save_area: u64, save_area_size: u32, control_stack_size: u32,
     }
     UpdateQueue { ring: u64, id: u32, ring_size: u32, percentage: u32, priority: u32 }
+    SetCuMask { queue_id: u32, bits: u32, mask: u64 }
     AllocateGws { queue_id: u32, count: u32, first: u32, pad: u32 }
 }
 

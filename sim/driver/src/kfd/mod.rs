@@ -42,6 +42,14 @@ pub unsafe fn ioctl(
         }
         GET_CLOCK_COUNTERS => with(argument, read_clocks),
         UPDATE_QUEUE => with(argument, |update| queues::update(driver, update)),
+        SET_CU_MASK => with(argument, |set: &mut abi::SetCuMask| {
+            if set.bits == 0 || !set.bits.is_multiple_of(32) {
+                return Err(libc::EINVAL);
+            }
+            // SAFETY: the caller's promise. The driver ignores what follows 1,024 bits.
+            let mask = unsafe { user_array(set.mask, set.bits.min(1024) as usize / 32)? };
+            queues::set_mask(driver, set.queue_id, mask)
+        }),
         CREATE_EVENT => {
             with(argument, |create| driver.events.create(create, &driver.state().memory))
         }
@@ -94,7 +102,7 @@ pub unsafe fn ioctl(
             Ok(())
         }),
         IMPORT_DMA_BUF => with(argument, |import| sharing::import_dma_buf(driver, import)),
-        ALLOCATE_GWS => with(argument, |gws: &mut abi::AllocateGws| answer(&mut gws.first, 0)),
+        ALLOCATE_GWS => with(argument, |gws| queues::allocate_gws(driver, gws)),
         SVM => share_virtual_memory(driver, argument),
         SET_XNACK_MODE => with(argument, |mode| set_xnack(driver, mode)),
         AVAILABLE_MEMORY => with(argument, |ask: &mut abi::AvailableMemory| {
@@ -110,9 +118,8 @@ pub unsafe fn ioctl(
         IPC_IMPORT | IPC_EXPORT if !driver.setup.ipc => Err(libc::EINVAL),
         IPC_IMPORT => with(argument, |import| sharing::import_name(driver, import)),
         IPC_EXPORT => with(argument, |export| sharing::export_name(driver, export)),
-        // Cache policy, scratch backing, trap handlers and CU masks change nothing that is
-        // modelled.
-        SET_MEMORY_POLICY | SET_SCRATCH_BACKING | SET_TRAP_HANDLER | SET_CU_MASK => Ok(()),
+        // Cache policy, scratch backing and trap handlers change nothing that is modelled.
+        SET_MEMORY_POLICY | SET_SCRATCH_BACKING | SET_TRAP_HANDLER => Ok(()),
         // No debugger is supported, and the profilers' ioctls are absent, as in a mainline kernel.
         DEBUG_TRAP => Err(libc::ENODEV),
         _ if number > DEBUG_TRAP => Err(libc::EINVAL),

@@ -1,4 +1,4 @@
-//! Making, pausing and destroying queues.
+//! Making, changing and destroying queues.
 
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard};
@@ -12,6 +12,7 @@ use crate::memory::DOORBELL_PAGE;
 use crate::{Errno, give_up, unpoisoned};
 
 const MIN_RING_SIZE: u32 = 1024;
+const MAX_PRIORITY: u32 = 15;
 
 /// The queues of this process.
 pub struct Queues {
@@ -34,6 +35,10 @@ impl Queues {
 
     pub fn iter(&self) -> impl Iterator<Item = MutexGuard<'_, Queue>> {
         self.by_id.values().map(|queue| unpoisoned(queue.lock()))
+    }
+
+    fn get(&mut self, id: u32) -> Option<&mut Queue> {
+        self.by_id.get_mut(&id).map(|queue| unpoisoned(queue.get_mut()))
     }
 
     /// Checks the limits on a GPU's queues, and returns an id for one more.
@@ -62,6 +67,7 @@ pub fn create(driver: &'static Driver, request: &mut abi::CreateQueue) -> Result
     if !matches!(request.kind, abi::QUEUE_AQL | abi::QUEUE_SDMA | abi::QUEUE_SDMA_XGMI) {
         give_up(format_args!("queues of type {} are not modelled", request.kind));
     }
+    check_share(request.percentage, request.priority)?;
     let gpu = driver.gpu_index(request.gpu_id)?;
     device::start(driver);
     let State { memory, queues } = &mut *driver.state_mut();
@@ -86,8 +92,58 @@ pub fn destroy(driver: &Driver, id: u32) -> Result<(), Errno> {
 
 /// A share of 0% takes a queue off the GPU. Priorities change only timing, which is not modelled.
 pub fn update(driver: &Driver, request: &mut abi::UpdateQueue) -> Result<(), Errno> {
+    check_share(request.percentage, request.priority)?;
+    if request.ring_size != 0 && !request.ring_size.is_power_of_two() {
+        return Err(libc::EINVAL);
+    }
     let mut state = driver.state_mut();
-    let queue = state.queues.by_id.get_mut(&request.id).ok_or(libc::EFAULT)?;
-    unpoisoned(queue.get_mut()).paused = request.percentage & 0xff == 0 || request.ring == 0;
+    let queue = state.queues.get(request.id).ok_or(libc::EFAULT)?;
+    queue.paused = request.percentage & 0xff == 0 || request.ring == 0;
+    queue.trace(format_args!("priority={} paused={}", request.priority, u8::from(queue.paused)));
     Ok(())
+}
+
+/// The driver deals the bits out over the dies in turn, and takes a mask that leaves one with no
+/// unit. That die's share of a grid would never start.
+pub fn set_mask(driver: &Driver, id: u32, mask: &[u32]) -> Result<(), Errno> {
+    const EVEN_BITS: u32 = 0x5555_5555;
+    let mut state = driver.state_mut();
+    let queue = state.queues.get(id).ok_or(libc::EFAULT)?;
+    let model = &driver.gpus()[queue.gpu].model;
+    if model.target_version >= 100_000
+        && mask.iter().any(|word| (word ^ word >> 1) & EVEN_BITS != 0)
+    {
+        return Err(libc::EINVAL);
+    }
+    let is_set =
+        |bit: u32| mask.get(bit as usize / 32).is_some_and(|word| word >> (bit % 32) & 1 == 1);
+    let has_a_unit = |die| (die..model.compute_units).step_by(model.dies as usize).any(is_set);
+    queue.starved = !(0..model.dies).all(has_a_unit);
+    let words: Vec<_> = mask.iter().map(|word| format!("{word:#x}")).collect();
+    queue.trace(format_args!("mask=[{}]", words.join(",")));
+    Ok(())
+}
+
+/// One of a process's queues on a GPU can have its global wave sync.
+pub fn allocate_gws(driver: &Driver, request: &mut abi::AllocateGws) -> Result<(), Errno> {
+    let mut state = driver.state_mut();
+    let gpu = state.queues.get(request.queue_id).ok_or(libc::EINVAL)?.gpu;
+    if !driver.gpus()[gpu].model.global_wave_sync {
+        return Err(libc::ENODEV);
+    }
+    let is_taken = state.queues.iter().any(|queue| queue.gpu == gpu && queue.is_cooperative);
+    let queue = state.queues.get(request.queue_id).ok_or(libc::EINVAL)?;
+    queue.is_cooperative = match (request.count, is_taken) {
+        (0, false) => return Err(libc::EINVAL),
+        (1.., true) => return Err(libc::EBUSY),
+        (count, _) => count != 0,
+    };
+    queue.trace(format_args!("cooperative={}", u8::from(queue.is_cooperative)));
+    request.first = 0;
+    Ok(())
+}
+
+/// The percentage's second byte chooses a die for PM4 packets.
+fn check_share(percentage: u32, priority: u32) -> Result<(), Errno> {
+    if percentage & 0xff > 100 || priority > MAX_PRIORITY { Err(libc::EINVAL) } else { Ok(()) }
 }

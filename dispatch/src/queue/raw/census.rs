@@ -1,0 +1,95 @@
+//! Counts our queues, to stop short of the driver's limits.
+//!
+//! ROCr makes its own queues at their first use, so a process at the limit could no longer copy or
+//! load code. And a ROCr built with assertions aborts when the driver refuses it a queue.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use hsa_agents::Agent;
+use hsa_core::{Error, Result, Status, lock};
+use hsa_pools::{Grain, Pool};
+
+/// What Linux gives a process on all its GPUs together.
+const PROCESS_LIMIT: usize = 1024;
+/// The step in which the driver reports free memory. A queue takes less.
+const QUEUE_MEMORY: usize = 2 << 20;
+
+/// For each GPU that has queues of ours, by its handle.
+static CENSUS: Mutex<BTreeMap<u64, Count>> = Mutex::new(BTreeMap::new());
+
+#[derive(Clone, Copy)]
+struct Count {
+    ours: usize,
+    kept_for_rocr: usize,
+}
+
+/// The right to one queue, which dropping gives back.
+pub(super) struct Permit {
+    gpu: u64,
+}
+
+impl Permit {
+    pub(super) fn take(gpu: &Agent) -> Result<Self> {
+        let (key, limit, kept_for_rocr) = (gpu.raw().handle, gpu_limit(gpu)?, kept_for_rocr(gpu));
+        let mut census = lock(&CENSUS);
+        let ours = census.get(&key).map_or(0, |count| count.ours);
+        let others = census.iter().filter(|&(&other, _)| other != key);
+        let elsewhere: usize = others.map(|(_, count)| count.ours + count.kept_for_rocr).sum();
+        if ours + kept_for_rocr >= limit.min(PROCESS_LIMIT.saturating_sub(elsewhere)) {
+            return Err(Error::OutOfQueues { agent: gpu.to_string(), held: ours });
+        }
+        census.insert(key, Count { ours: ours + 1, kept_for_rocr });
+        Ok(Self { gpu: key })
+    }
+
+    /// Calls `attempt`, which makes the queue. ROCr has one status for every shortage, so the free
+    /// memory tells them apart.
+    pub(super) fn create(
+        &self,
+        gpu: &Agent,
+        mut attempt: impl FnMut() -> Result<()>,
+    ) -> Result<()> {
+        let outcome = hsa_pools::retry_without_caches(gpu, || {
+            require_memory(gpu)?;
+            attempt()
+        });
+        let Err(Error::Call { status: Status::OUT_OF_RESOURCES, .. }) = outcome else {
+            return outcome;
+        };
+        require_memory(gpu)?;
+        let held = lock(&CENSUS)[&self.gpu].ours - 1;
+        Err(Error::OutOfQueues { agent: gpu.to_string(), held })
+    }
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        lock(&CENSUS).retain(|&gpu, count| {
+            count.ours -= usize::from(gpu == self.gpu);
+            count.ours > 0
+        });
+    }
+}
+
+/// What Linux gives a process on one GPU, those of the copy engines included.
+fn gpu_limit(gpu: &Agent) -> Result<usize> {
+    let name = gpu.name()?;
+    Ok(if name.starts_with("gfx94") || name.starts_with("gfx95") { 255 } else { 127 })
+}
+
+/// Two queues for ROCr's own kernels, one for sampling, the cooperative one, one for each direction
+/// of the host link, and one for each XGMI engine. No GPU that ROCm 5.5 knows has over 6 of those.
+fn kept_for_rocr(gpu: &Agent) -> usize {
+    6 + gpu.xgmi_sdma_engines().unwrap_or(6) as usize
+}
+
+fn require_memory(gpu: &Agent) -> Result<()> {
+    match gpu.free_memory() {
+        Ok(free) if free < QUEUE_MEMORY as u64 => {
+            let pool = Pool::with_grain(gpu, Grain::Coarse)?.to_string();
+            Err(Error::OutOfMemory { pool, bytes: QUEUE_MEMORY, needed: QUEUE_MEMORY, free })
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,220 @@
+//! ROCr's queue: making it, its registers, and destroying it.
+
+use std::ffi::c_void;
+use std::fmt;
+use std::ops::Range;
+use std::ptr::{self, NonNull};
+use std::sync::{Arc, Mutex};
+
+use hsa_agents::Agent;
+use hsa_aql::Registers;
+use hsa_core::tracking::Failure;
+use hsa_core::{Error, Result, Signal, Status, call, pin_own_module};
+use hsa_sys::*;
+
+use super::census::Permit;
+use crate::kernel::QueueValues;
+
+/// What a raw queue has besides its packets: its priority, its compute units and its fate.
+///
+/// Its indices and doorbell are set through ROCr's functions, where profilers intercept them.
+#[doc(alias = "hsa_queue_t")]
+pub struct HardwareQueue {
+    api: &'static Api,
+    queue: *mut hsa_queue_t,
+    doorbell: hsa_signal_t,
+    /// `HSA_ALLOCATE_QUEUE_DEV_MEM=1` puts the ring in device memory, where a release store orders
+    /// nothing.
+    is_write_combined: bool,
+    gpu: Agent,
+    /// ROCr holds a pointer to this until the queue is destroyed.
+    failure: Arc<Failure>,
+    /// The compute units that were last chosen.
+    pub(super) mask: Mutex<Option<Vec<u32>>>,
+    _permit: Permit,
+}
+
+// SAFETY: ROCr's queue calls work from any thread.
+unsafe impl Send for HardwareQueue {}
+// SAFETY: they also work from several at once.
+unsafe impl Sync for HardwareQueue {}
+
+/// Runs on ROCr's handler thread, which it must not block. Without it, an error aborts the process.
+unsafe extern "C" fn on_error(status: hsa_status_t, _: *mut hsa_queue_t, failure: *mut c_void) {
+    // SAFETY: the `Failure` is kept until the queue, and so this callback, is gone.
+    unsafe { (*failure.cast::<Failure>()).set(Status(status.0)) };
+}
+
+impl HardwareQueue {
+    pub(super) fn new(gpu: &Agent, slots: u32) -> Result<Self> {
+        hsa_pools::require_queues(gpu)?;
+        let (min, max) = (gpu.queue_min_size()?, gpu.queue_max_size()?);
+        if !slots.is_power_of_two() || !(min..=max).contains(&slots) {
+            return Err(Error::QueueSize { agent: gpu.to_string(), slots, min, max });
+        }
+        gpu.instance().release_finished();
+        pin_own_module();
+        let permit = Permit::take(gpu)?;
+        let failure = Arc::<Failure>::default();
+        let data = Arc::as_ptr(&failure).cast_mut().cast();
+        let (kind, no_hint, mut queue) = (HSA_QUEUE_TYPE_MULTI.0, u32::MAX, ptr::null_mut());
+        // SAFETY: `data` is what `on_error` expects.
+        permit.create(gpu, || unsafe {
+            let (agent, callback) = (gpu.raw(), Some(on_error as _));
+            call!(
+                gpu,
+                hsa_queue_create(agent, slots, kind, callback, data, no_hint, no_hint, &mut queue)
+            )
+        })?;
+        // SAFETY: the queue has been made, and these fields never change.
+        let (doorbell, base) = unsafe { ((*queue).doorbell_signal, (*queue).base_address) };
+        let this = Self {
+            api: gpu.api(),
+            queue,
+            doorbell,
+            is_write_combined: is_owned_by(gpu, base),
+            gpu: gpu.clone(),
+            failure,
+            mask: Mutex::default(),
+            _permit: permit,
+        };
+        // Firmware may not notice a later change. Only packets with a signal pay for it.
+        // SAFETY: the queue lives.
+        unsafe { call!(gpu, hsa_amd_profiling_set_profiler_enabled(queue, 1))? };
+        Ok(this)
+    }
+
+    /// The error that stopped the queue for good, if there was one. Nothing completes the signals
+    /// of a stopped queue, so wait on them with a deadline and look here.
+    #[inline]
+    pub fn failure(&self) -> Option<Status> {
+        self.failure.get()
+    }
+
+    /// When the last packet that completed `signal` started and ended, in the ticks of
+    /// [`Instance::timestamp`](hsa_core::Instance::timestamp). `None` if no packet has.
+    ///
+    /// Give the packet a signal of its own, and ask between its completion and the signal's reuse.
+    #[doc(alias = "hsa_amd_profiling_get_dispatch_time")]
+    pub fn dispatch_times(&self, signal: &Signal) -> Result<Option<Range<u64>>> {
+        const END_STAMP: usize = 40;
+        let end = ptr::with_exposed_provenance::<u64>(signal.raw().handle as usize + END_STAMP);
+        // ROCr would make a time out of the zeros.
+        // SAFETY: a signal's handle is the address of its `amd_signal_t`, whose layout is ABI.
+        if unsafe { end.read_volatile() } == 0 {
+            return Ok(None);
+        }
+        let (gpu, mut times) = (&self.gpu, hsa_amd_profiling_dispatch_time_t::default());
+        // SAFETY: the agent and the signal live.
+        unsafe {
+            call!(gpu, hsa_amd_profiling_get_dispatch_time(gpu.raw(), signal.raw(), &mut times))?
+        };
+        Ok(Some(times.start..times.end))
+    }
+
+    /// The GPU that runs the packets.
+    pub fn agent(&self) -> &Agent {
+        &self.gpu
+    }
+
+    /// The raw handle, which is valid while `self` lives. That of a [`RawQueue`](super::RawQueue)
+    /// must get no second producer.
+    pub fn raw(&self) -> *mut hsa_queue_t {
+        self.queue
+    }
+
+    /// The ring's address and its count of slots.
+    pub(super) fn ring(&self) -> (NonNull<u8>, u32) {
+        // SAFETY: the queue lives and has a ring, and these fields never change.
+        unsafe { (NonNull::new_unchecked((*self.queue).base_address.cast()), (*self.queue).size) }
+    }
+
+    pub(super) fn write_index(&self) -> u64 {
+        // SAFETY: the queue lives.
+        unsafe { self.api.hsa_queue_load_write_index_relaxed(self.queue) }
+    }
+
+    pub(in crate::queue) fn shared_failure(&self) -> Arc<Failure> {
+        self.failure.clone()
+    }
+
+    pub(in crate::queue) fn values(&self) -> QueueValues {
+        let queue = self.queue.cast::<amd_queue_t>();
+        // SAFETY: a GPU's queue is the head of an `amd_queue_t`, and these fields never change.
+        let (private_base, shared_base) = unsafe {
+            ((*queue).private_segment_aperture_base_hi, (*queue).group_segment_aperture_base_hi)
+        };
+        QueueValues {
+            address: queue.expose_provenance() as u64,
+            private_base,
+            shared_base,
+            multigrid_sync: 0,
+        }
+    }
+}
+
+impl Registers for HardwareQueue {
+    #[inline]
+    fn read_index(&self) -> u64 {
+        // SAFETY: the queue lives.
+        unsafe { self.api.hsa_queue_load_read_index_scacquire(self.queue) }
+    }
+
+    #[inline]
+    unsafe fn set_write_index(&self, index: u64) {
+        if self.is_write_combined {
+            drain_write_combining();
+        }
+        // SAFETY: the queue lives, and has one producer.
+        unsafe { self.api.hsa_queue_store_write_index_relaxed(self.queue, index) }
+    }
+
+    #[inline]
+    unsafe fn ring_doorbell(&self, id: u64) {
+        // SAFETY: the doorbell lives as long as the queue, and the packets are published.
+        unsafe { self.api.hsa_signal_store_screlease(self.doorbell, id as i64) }
+    }
+}
+
+#[cold]
+fn drain_write_combining() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_sfence()
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+}
+
+fn is_owned_by(gpu: &Agent, address: *mut c_void) -> bool {
+    let size = size_of::<hsa_amd_pointer_info_t>() as u32;
+    let mut info = hsa_amd_pointer_info_t { size, ..Default::default() };
+    // SAFETY: any address may be asked about, and the list of agents is optional.
+    unsafe {
+        gpu.api().hsa_amd_pointer_info(address, &mut info, None, ptr::null_mut(), ptr::null_mut())
+    };
+    info.agentOwner.handle == gpu.raw().handle
+}
+
+impl Drop for HardwareQueue {
+    fn drop(&mut self) {
+        // SAFETY: we made the queue, and nothing uses it after this.
+        unsafe { self.api.hsa_queue_destroy(self.queue) };
+        // A checked queue goes when its last tick has finished, maybe just ahead of a marker.
+        self.failure.release_markers();
+    }
+}
+
+impl fmt::Display for HardwareQueue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // SAFETY: the queue lives, and its id never changes.
+        write!(f, "queue {} on {}", unsafe { (*self.queue).id }, self.gpu)
+    }
+}
+
+impl fmt::Debug for HardwareQueue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "HardwareQueue({self})")
+    }
+}

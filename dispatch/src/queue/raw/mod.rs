@@ -1,0 +1,119 @@
+//! Queues that take packets as they are.
+
+mod census;
+mod hardware;
+mod mask;
+mod scheduling;
+
+use std::fmt;
+use std::ops::Deref;
+
+use hsa_agents::Agent;
+use hsa_aql::{Full, Packet, Ring};
+use hsa_core::Result;
+
+pub use self::hardware::HardwareQueue;
+pub use self::scheduling::Priority;
+
+/// A user queue for packets that you build yourself. Nothing is checked or tracked.
+///
+/// Dropping it destroys the queue, and packets that have not completed never will.
+pub struct RawQueue {
+    ring: Ring<HardwareQueue>,
+}
+
+impl RawQueue {
+    /// A queue on `gpu` with this many slots: a power of two, within the agent's limits.
+    #[doc(alias = "hsa_queue_create")]
+    pub fn new(gpu: &Agent, slots: u32) -> Result<Self> {
+        let queue = HardwareQueue::new(gpu, slots)?;
+        let ((base, slots), write_index) = (queue.ring(), queue.write_index());
+        // SAFETY: this is the queue's own ring, and nobody else has its address.
+        Ok(Self { ring: unsafe { Ring::new(queue, base, slots, write_index) } })
+    }
+
+    /// Publishes a packet and returns its id. Follow it with
+    /// [`ring_doorbell`](Self::ring_doorbell).
+    ///
+    /// # Safety
+    ///
+    /// The packet is valid for this GPU. Everything that it leads to, such as code, arguments,
+    /// buffers and signals, is mapped for the GPU and lives until the packet completes. What it
+    /// does races with nothing.
+    #[inline]
+    pub unsafe fn push(&mut self, packet: impl Into<Packet>) -> Result<u64, Full> {
+        // SAFETY: the caller's promise.
+        unsafe { self.ring.push(packet.into()) }
+    }
+
+    /// Makes sure that the GPU sees the packets pushed so far.
+    #[inline]
+    pub fn ring_doorbell(&mut self) {
+        self.ring.ring_doorbell();
+    }
+
+    /// Whether the next `count` pushes will succeed. A free slot does not mean that its packet has
+    /// completed.
+    #[inline]
+    pub fn has_room(&mut self, count: u32) -> bool {
+        self.ring.has_room(count)
+    }
+
+    /// The most packets that the ring holds, which is one less than its slots.
+    #[inline]
+    pub fn capacity(&self) -> u64 {
+        self.ring.capacity()
+    }
+
+    /// The id that the next packet gets.
+    #[inline]
+    pub fn next_id(&self) -> u64 {
+        self.ring.next_id()
+    }
+
+    /// # Safety
+    ///
+    /// As for [`push`](Self::push). Also, [`known_room`](Self::known_room) is not 0.
+    #[inline(always)]
+    pub(super) unsafe fn submit_unchecked(&mut self, packet: Packet) {
+        // SAFETY: the caller's promise.
+        unsafe { self.ring.submit_unchecked(packet) }
+    }
+
+    /// The same without the doorbell.
+    ///
+    /// # Safety
+    ///
+    /// As for [`submit_unchecked`](Self::submit_unchecked).
+    #[allow(dead_code)]
+    #[inline(always)]
+    pub(super) unsafe fn publish_unchecked(&mut self, packet: Packet) {
+        // SAFETY: the caller's promise.
+        unsafe { self.ring.publish_unchecked(packet) }
+    }
+
+    pub(super) fn known_room(&self) -> u64 {
+        self.ring.known_room()
+    }
+}
+
+impl Deref for RawQueue {
+    type Target = HardwareQueue;
+
+    #[inline]
+    fn deref(&self) -> &HardwareQueue {
+        self.ring.registers()
+    }
+}
+
+impl fmt::Display for RawQueue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&**self, f)
+    }
+}
+
+impl fmt::Debug for RawQueue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "RawQueue({self})")
+    }
+}

@@ -1,0 +1,71 @@
+//! How a queue shares its GPU: its priority and its compute units.
+
+use std::iter;
+
+use hsa_core::{Error, Result, call, lock};
+use hsa_sys::*;
+
+use super::HardwareQueue;
+use super::mask::MaskRules;
+
+/// Which queue's workgroups start first when several wait for a GPU, across processes too.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[doc(alias = "hsa_amd_queue_priority_t")]
+pub enum Priority {
+    /// After the others.
+    Low,
+    /// What a new queue has.
+    #[default]
+    Normal,
+    /// Before the others, which it can starve.
+    High,
+}
+
+impl HardwareQueue {
+    /// Sets the priority of the packets that have not started.
+    #[doc(alias = "hsa_amd_queue_set_priority")]
+    pub fn set_priority(&self, priority: Priority) -> Result<()> {
+        if let Some(status) = self.failure() {
+            return Err(Error::Failed { subject: self.to_string(), status });
+        }
+        let priority = match priority {
+            Priority::Low => HSA_AMD_QUEUE_PRIORITY_LOW,
+            Priority::Normal => HSA_AMD_QUEUE_PRIORITY_NORMAL,
+            Priority::High => HSA_AMD_QUEUE_PRIORITY_HIGH,
+        };
+        // SAFETY: the queue lives.
+        unsafe { call!(self.agent(), hsa_amd_queue_set_priority(self.raw(), priority)) }
+    }
+
+    /// Keeps the queue's workgroups to some compute units. Unit `n` is bit `n % 32` of word
+    /// `n / 32`, and missing words are 0. On an error the queue keeps its units.
+    ///
+    /// The driver deals the bits out over the dies and shader engines in turn, so the first `n`
+    /// units are an even share of the GPU. The mask must name:
+    ///
+    /// - only units that the GPU has and `HSA_CU_MASK` allows;
+    /// - a unit on every die, where unit `n` is on die `n % dies`;
+    /// - from gfx10 on, both or neither of units `2n` and `2n + 1`.
+    #[doc(alias = "hsa_amd_queue_cu_set_mask")]
+    pub fn set_compute_units(&self, mask: &[u32]) -> Result<()> {
+        let (gpu, rules) = (self.agent(), MaskRules::of(self.agent())?);
+        rules.check(mask).map_err(|problem| Error::Mask { agent: gpu.to_string(), problem })?;
+        let mask: Vec<u32> =
+            mask.iter().copied().chain(iter::repeat(0)).take(rules.words()).collect();
+        let (bits, mut current) = (32 * mask.len() as u32, lock(&self.mask));
+        // SAFETY: the queue lives, and the mask has so many bits.
+        unsafe { call!(gpu, hsa_amd_queue_cu_set_mask(self.raw(), bits, mask.as_ptr()))? };
+        *current = Some(mask);
+        Ok(())
+    }
+
+    /// The queue's mask, with a bit for each of the GPU's units.
+    ///
+    /// It misses a change that is made through the raw handle, because ROCr 7 cannot be asked: it
+    /// answers with the mask that the queue started with.
+    #[doc(alias = "hsa_amd_queue_cu_get_mask")]
+    pub fn compute_units(&self) -> Result<Vec<u32>> {
+        let mask = lock(&self.mask).clone();
+        mask.map_or_else(|| Ok(MaskRules::of(self.agent())?.initial()), Ok)
+    }
+}
