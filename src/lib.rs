@@ -51,8 +51,8 @@ pub use hsa_core::{
 };
 pub use hsa_dispatch::{
     Address, Argument, ArgumentInfo, ArgumentList, Arguments, BufferList, Buffers, CodeObject,
-    Extent, Grid, GroupMemory, HardwareQueue, Kernel, KernelInfo, Module, Priority, Queue,
-    QueueOptions, RawArguments, RawQueue, Using, Value,
+    Extent, Grid, GroupMemory, HardwareQueue, Kernel, KernelInfo, Module, Occupancy,
+    OccupancyLimit, Priority, Queue, QueueOptions, RawArguments, RawQueue, Using, Value,
 };
 pub use hsa_pools::{
     Allocator, AtomicInteger, Buffer, Elements, Grain, Link, Location, MemoryCache, Placement, Pod,

@@ -6,6 +6,7 @@ use hsa_core::error::LaunchError;
 use hsa_pools::Pool;
 
 use crate::KernelInfo;
+use crate::kernel::Chip;
 
 /// Four wavefronts of 64, which suits most kernels.
 const DEFAULT_WORKGROUP: u32 = 256;
@@ -155,7 +156,8 @@ pub(crate) struct DeviceLimits {
     max_grid: [u32; 3],
     max_grid_total: u32,
     max_workgroup: u16,
-    pub(crate) group_memory: u32,
+    group_memory: u32,
+    pub(crate) chip: Chip,
 }
 
 impl DeviceLimits {
@@ -163,11 +165,13 @@ impl DeviceLimits {
         let total = gpu.workgroup_max_size()?.try_into().unwrap_or(u16::MAX);
         let group_pool = Pool::all(gpu)?.into_iter().find(Pool::is_group);
         let group_memory = group_pool.map_or(Ok(0), |pool| pool.size())?;
+        let group_memory = group_memory.try_into().unwrap_or(u32::MAX);
         Ok(Self {
             max_grid: gpu.grid_max_dimensions()?,
             max_grid_total: gpu.grid_max_size()?,
             max_workgroup: gpu.workgroup_max_dimensions()?.into_iter().fold(total, u16::min),
-            group_memory: group_memory.try_into().unwrap_or(u32::MAX),
+            group_memory,
+            chip: Chip::of(gpu, group_memory)?,
         })
     }
 }
@@ -176,7 +180,7 @@ impl DeviceLimits {
 #[derive(Debug, Clone)]
 pub(crate) struct Limits {
     pub(crate) device: DeviceLimits,
-    max_workgroup: u32,
+    pub(crate) max_workgroup: u32,
     /// Always within `max_workgroup`.
     default_workgroup: [u32; 3],
     required_workgroup: Option<[u32; 3]>,
@@ -197,5 +201,20 @@ impl Limits {
             required_workgroup: kernel.required_workgroup,
             uniform_workgroups: kernel.uniform_workgroups,
         }
+    }
+
+    /// Returns the number of its work-items.
+    pub(crate) fn check_workgroup(&self, size: Extent) -> Result<u32, LaunchError> {
+        Grid::groups(1, size).check::<LaunchError>(self)?;
+        Ok(volume(size.size) as u32)
+    }
+
+    #[inline(always)]
+    pub(crate) fn check_group_memory<E: From<LaunchError>>(&self, bytes: u64) -> Result<u32, E> {
+        let max = self.device.group_memory;
+        if bytes > max.into() {
+            return Err(LaunchError::GroupMemory { bytes, max }.into());
+        }
+        Ok(bytes as u32)
     }
 }

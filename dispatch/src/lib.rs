@@ -16,6 +16,6 @@ pub use arguments::{
 };
 pub use code_object::{ArgumentInfo, CodeObject, KernelInfo};
 pub use grid::{Extent, Grid};
-pub use kernel::Kernel;
+pub use kernel::{Kernel, Occupancy, OccupancyLimit};
 pub use module::Module;
 pub use queue::{HardwareQueue, Priority, Queue, QueueOptions, RawQueue};

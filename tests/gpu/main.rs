@@ -14,6 +14,7 @@ macro_rules! assert_error {
 }
 
 mod agents;
+mod checked;
 mod child;
 mod code_objects;
 mod integrated;
@@ -60,7 +61,7 @@ fn main() -> std::process::ExitCode {
         startup::TESTS,
         steady_state::TESTS,
     ];
-    let modules = [&modules[..], &memory::MODULES].concat();
+    let modules = [&modules[..], &checked::MODULES, &memory::MODULES].concat();
     child::serve(&modules);
     harness::run(&modules)
 }

@@ -182,7 +182,7 @@ fn a_kernel_that_needs_a_host_service() {
     let mut out = rig.zeros::<u32>(17);
     assert_eq!(
         refusal(&mut rig, "hidden", one(), (&mut out,)),
-        LaunchError::Unsupported { argument: "hidden_hostcall_buffer".into() }
+        LaunchError::HostService { argument: "hidden_hostcall_buffer".into() }
     );
 }
 

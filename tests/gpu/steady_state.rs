@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{slice, thread};
 
 use hsa::sys::hsa_barrier_and_packet_t;
-use hsa::{Buffer, Grid, Kernel, Queue};
+use hsa::{Address, ArgumentList, Buffer, Grid, Kernel, Queue};
 
 use crate::child::Child;
 use crate::harness::skip;
@@ -15,6 +15,7 @@ use crate::rig::{LONG, Rig, SHORT, one};
 
 tests! {
     launches_do_not_allocate,
+    a_recycled_list_does_not_allocate,
     launches_make_no_system_call,
     cached_buffers_do_not_allocate,
     fences_and_signals_are_used_only_where_needed,
@@ -78,6 +79,20 @@ fn launches_do_not_allocate() {
     assert_eq!(ALLOCATIONS.get(), before);
     assert_eq!(saxpy.y.to_vec().unwrap(), [10_000.0; 8]);
     assert!(ALLOCATIONS.get() > before, "the counter counts");
+}
+
+fn a_recycled_list_does_not_allocate() {
+    let Saxpy { mut queue, kernel, x, mut y } = Saxpy::new();
+    let (mut spare, mut before) = (ArgumentList::new(), None);
+    for _ in 0..2000 {
+        let mut list = spare.recycle();
+        list.push(&mut y).push(Address::from(x.as_ptr())).push(1.0f32).push(8u32).declare(&x);
+        // SAFETY: both buffers have eight elements.
+        unsafe { queue.launch(&kernel, Grid::items(8), &mut list) }.unwrap();
+        spare = list.recycle();
+        assert_eq!(ALLOCATIONS.get(), *before.get_or_insert(ALLOCATIONS.get()));
+    }
+    assert_eq!(y.to_vec().unwrap(), [2000.0; 8]);
 }
 
 fn cached_buffers_do_not_allocate() {

@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 
 use hsa_core::error::{ArgumentKind, ArgumentLabel, LaunchError};
+use hsa_core::tracking::Access;
 
 use crate::arguments::{Erased, Form, LONGEST_TUPLE};
 use crate::{ArgumentInfo, Arguments, KernelInfo};
@@ -142,11 +143,15 @@ impl Parameter {
     #[inline(always)]
     fn check<E: From<LaunchError>>(&self, index: usize, argument: Erased<'_>) -> Result<(), E> {
         let given = Shape::of(argument);
-        if self.shape == given {
+        if self.shape == given || given == Shape::OUTPUT && self.shape == Shape::BUFFER {
             return Ok(());
         }
-        let (argument, expected) = (ArgumentLabel::at(index), self.shape.kind());
-        Err(LaunchError::Argument { argument, expected, given: given.kind() }.into())
+        let (argument, expected, given) =
+            (ArgumentLabel::at(index), self.shape.kind(), given.kind());
+        Err(match expected == given {
+            true => LaunchError::SharedOutput { argument }.into(),
+            false => LaunchError::Argument { argument, expected, given }.into(),
+        })
     }
 
     /// # Safety
@@ -179,11 +184,16 @@ impl Parameter {
 
 impl Shape {
     const BUFFER: Self = Self(usize::MAX);
-    const GROUP_MEMORY: Self = Self(usize::MAX - 1);
+    /// A pointer that may be written through, or a parameter whose only use is that.
+    const OUTPUT: Self = Self(usize::MAX - 1);
+    const GROUP_MEMORY: Self = Self(usize::MAX - 2);
 
     fn of_parameter(info: &ArgumentInfo) -> Option<Self> {
         match (info.kind.as_str(), info.size) {
             ("by_value", size) => Some(Self(size as usize)),
+            ("global_buffer", 8) if info.access.as_deref() == Some("write_only") => {
+                Some(Self::OUTPUT)
+            }
             ("global_buffer", 8) => Some(Self::BUFFER),
             ("dynamic_shared_pointer", 4) => Some(Self::GROUP_MEMORY),
             _ => None,
@@ -194,7 +204,8 @@ impl Shape {
     fn of(argument: Erased<'_>) -> Self {
         match argument {
             Erased::Value(bytes) => Self(bytes.len()),
-            Erased::Buffer(_) | Erased::Address(_) => Self::BUFFER,
+            Erased::Buffer(used) if used.access == Access::Read => Self::BUFFER,
+            Erased::Buffer(_) | Erased::Address(_) => Self::OUTPUT,
             Erased::GroupMemory(_) => Self::GROUP_MEMORY,
         }
     }
@@ -202,7 +213,7 @@ impl Shape {
     #[inline(always)]
     fn kind(self) -> ArgumentKind {
         match self {
-            Self::BUFFER => ArgumentKind::Buffer,
+            Self::BUFFER | Self::OUTPUT => ArgumentKind::Buffer,
             Self::GROUP_MEMORY => ArgumentKind::GroupMemory,
             Self(size) => ArgumentKind::Value(size),
         }

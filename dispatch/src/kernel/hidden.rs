@@ -25,6 +25,8 @@ enum Hidden {
     GridDimensions,
     DynamicGroupMemory,
     Queue(QueueValue),
+    /// A service of the host's. A kernel that goes without gets null.
+    Service,
     /// Padding, OpenCL's offsets, and what only device-side enqueue uses.
     Zero,
 }
@@ -66,6 +68,7 @@ impl Hidden {
             ("multigrid_sync_arg", None) => Self::Queue(QueueValue::MultigridSync),
             ("global_offset", Some(_)) => Self::Zero,
             ("none" | "default_queue" | "completion_action", None) => Self::Zero,
+            ("printf_buffer" | "hostcall_buffer" | "heap_v1", None) => Self::Service,
             _ => return None,
         })
     }
@@ -78,9 +81,13 @@ impl Hidden {
             Self::GridDimensions => geometry.dimensions.into(),
             Self::DynamicGroupMemory => geometry.group_memory.into(),
             Self::Queue(value) => queue.get(value),
-            Self::Zero => 0,
+            Self::Service | Self::Zero => 0,
         }
     }
+}
+
+pub(super) fn is_service(argument: &ArgumentInfo) -> bool {
+    Hidden::named(&argument.kind) == Some(Hidden::Service)
 }
 
 /// A hidden argument, with its offset and its size, which is at most 8.

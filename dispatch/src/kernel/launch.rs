@@ -14,10 +14,10 @@ use crate::{Arguments, Grid};
 
 /// A launch that has passed the checks that need no queue.
 pub(crate) struct Launch<'a, A> {
-    kernel: &'a Kernel,
+    pub(super) kernel: &'a Kernel,
     arguments: &'a A,
-    geometry: Geometry,
-    group_segment_size: u32,
+    pub(super) geometry: Geometry,
+    pub(super) group_segment_size: u32,
 }
 
 /// Something that a launch must keep alive, and how it uses it.
@@ -38,11 +38,8 @@ impl Kernel {
     ) -> Result<Launch<'a, A>, E> {
         let geometry = grid.check::<E>(&self.limits)?;
         let bytes = self.signature.check::<E>(arguments, self.free_group_offset(&geometry))?;
-        let max = self.limits.device.group_memory;
-        if bytes > max.into() {
-            return Err(LaunchError::GroupMemory { bytes, max }.into());
-        }
-        Ok(Launch { kernel: self, arguments, geometry, group_segment_size: bytes as u32 })
+        let group_segment_size = self.limits.check_group_memory::<E>(bytes)?;
+        Ok(Launch { kernel: self, arguments, geometry, group_segment_size })
     }
 
     /// Where the group memory of arguments starts: after the kernel's own and the grid's.

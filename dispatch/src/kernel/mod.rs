@@ -3,9 +3,13 @@
 mod explicit;
 mod hidden;
 mod launch;
+mod occupancy;
 mod refusal;
+mod stack;
 
 use std::fmt;
+
+use hsa_core::error::LaunchError;
 
 use self::explicit::Signature;
 use self::hidden::HiddenLayout;
@@ -13,12 +17,15 @@ pub(crate) use self::hidden::QueueValues;
 pub(crate) use self::launch::Launch;
 #[expect(unused_imports)]
 pub(crate) use self::launch::Resource;
+pub(crate) use self::occupancy::Chip;
+pub use self::occupancy::{Occupancy, OccupancyLimit};
+use self::stack::DEFAULT_STACK;
 use crate::grid::{DeviceLimits, Limits};
 use crate::queue::KernargLayout;
-use crate::{KernelInfo, Module};
+use crate::{ArgumentInfo, KernelInfo, Module};
 
-/// The stack of a kernel that cannot bound its own. It is HIP's default.
-const DYNAMIC_STACK: u32 = 1024;
+/// More kernarg space than any queue has.
+const NEVER_QUICK: usize = usize::MAX / 2;
 
 /// A kernel of a [`Module`], which it keeps loaded.
 #[derive(Clone)]
@@ -31,9 +38,10 @@ pub struct Kernel {
     hidden: HiddenLayout,
     /// The kind of the first argument that this library cannot fill.
     unsupported: Option<Box<str>>,
+    /// The kind of the first that needs a service of the host's, unless the kernel goes without.
+    service: Option<Box<str>>,
     kernargs: KernargLayout,
-    /// The kernarg space that a quick launch takes. No queue has so much if the kernel needs a full
-    /// one.
+    /// The kernarg space that a quick launch takes, or [`NEVER_QUICK`].
     quick_size: usize,
     group_segment_size: u32,
     private_segment_size: u32,
@@ -50,28 +58,36 @@ impl Kernel {
         let (signature, unknown_explicit) = Signature::new(info);
         let hidden: Vec<_> =
             info.arguments.iter().filter(|argument| argument.is_hidden()).collect();
+        let service = hidden.iter().copied().find(|argument| hidden::is_service(argument));
         let (hidden, unknown_hidden) = HiddenLayout::new(&hidden, info.kernarg_size);
-        let unsupported = unknown_explicit.or(unknown_hidden);
-        // The loader reports alignment 16 whatever the kernel needs, so the metadata rules.
-        let kernargs = KernargLayout::new(info.kernarg_size, info.kernarg_alignment);
-        let stack = if info.uses_dynamic_stack { DYNAMIC_STACK } else { 0 };
+        let kind = |argument: &ArgumentInfo| argument.kind.as_str().into();
+        let stack = if info.uses_dynamic_stack { DEFAULT_STACK } else { 0 };
         Self {
             index,
             descriptor,
             limits: Limits::new(*device, info),
-            unsupported: unsupported.map(|argument| argument.kind.as_str().into()),
             signature,
             hidden,
-            kernargs,
-            quick_size: if unsupported.is_none() && kernargs.needs_no_padding() {
-                kernargs.size
-            } else {
-                usize::MAX / 2
-            },
+            unsupported: unknown_explicit.or(unknown_hidden).map(kind),
+            service: service.map(kind),
+            // The loader reports alignment 16 whatever the kernel needs, so the metadata rules.
+            kernargs: KernargLayout::new(info.kernarg_size, info.kernarg_alignment),
+            quick_size: NEVER_QUICK,
             group_segment_size: info.group_segment_size,
             private_segment_size: info.private_segment_size.max(stack),
             module,
         }
+        .quick_if_possible()
+    }
+
+    /// Gives the kernel null in place of the host's services: hostcall, `printf` and the heap.
+    ///
+    /// A compiler asks for them wherever it cannot prove that they go unused, as in a kernel that
+    /// calls through a pointer or is not optimised. A kernel that does use one then faults, which
+    /// breaks the contract of its launch.
+    #[must_use]
+    pub fn without_host_services(self) -> Self {
+        Self { service: None, ..self }.quick_if_possible()
     }
 
     /// What the compiler says of it.
@@ -97,6 +113,25 @@ impl Kernel {
     #[inline(always)]
     pub(crate) fn quick_size(&self) -> usize {
         self.quick_size
+    }
+
+    fn quick_if_possible(self) -> Self {
+        let is_quick = self.check_runs().is_ok() && self.kernargs.needs_no_padding();
+        Self { quick_size: if is_quick { self.kernargs.size } else { NEVER_QUICK }, ..self }
+    }
+
+    /// Fails if every launch of the kernel would.
+    fn check_runs(&self) -> Result<(), LaunchError> {
+        match (&self.unsupported, &self.service) {
+            (Some(kind), _) => Err(LaunchError::Unsupported { argument: kind.to_string() }),
+            (_, Some(kind)) => Err(LaunchError::HostService { argument: kind.to_string() }),
+            _ => self.check_stack(self.private_segment_size),
+        }
+    }
+
+    /// The metadata's figure, made safe to divide by.
+    fn wavefront_size(&self) -> u32 {
+        if self.info().wavefront_size == 32 { 32 } else { 64 }
     }
 }
 

@@ -17,9 +17,7 @@ impl Kernel {
         max_kernarg_size: usize,
         arguments: &impl Arguments,
     ) -> Result<(), LaunchError> {
-        if let Some(kind) = &self.unsupported {
-            return Err(LaunchError::Unsupported { argument: kind.to_string() });
-        }
+        self.check_runs()?;
         let owner = self.module.agent();
         if owner != gpu {
             return Err(LaunchError::ForeignKernel { owner: owner.to_string() });

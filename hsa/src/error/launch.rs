@@ -65,6 +65,15 @@ pub enum LaunchError {
         max: u32,
     },
 
+    /// Each work-item would need more private memory than the GPU can give it.
+    #[error("a stack of {bytes} bytes is too large: the limit is {max} for each work-item")]
+    StackTooLarge {
+        /// The size that was set, or the kernel's fixed amount.
+        bytes: u32,
+        /// The GPU's limit.
+        max: u32,
+    },
+
     /// Too many or too few arguments.
     #[error("it takes {expected} arguments, not {given}")]
     ArgumentCount {
@@ -110,6 +119,13 @@ pub enum LaunchError {
         given: ArgumentKind,
     },
 
+    /// A buffer that is borrowed to read, where the compiler proved that the kernel only writes.
+    #[error("{argument} is only written to, so it must be borrowed with &mut")]
+    SharedOutput {
+        /// Which it is.
+        argument: ArgumentLabel,
+    },
+
     /// The arguments do not fit the queue's argument ring.
     #[error("its arguments take {bytes} bytes, and this queue allows {max}; give it more slots")]
     ArgumentsTooLarge {
@@ -145,6 +161,16 @@ pub enum LaunchError {
     },
 
     /// The kernel asks for a service, such as `printf`, that this library does not give.
+    #[error(
+        "it asks for {argument:?}, which this library does not provide; if it never prints or \
+         allocates, use Kernel::without_host_services"
+    )]
+    HostService {
+        /// The kind of argument, as the metadata names it.
+        argument: String,
+    },
+
+    /// The kernel has a kind of argument, such as an image, that this library cannot fill.
     #[error("it needs {argument:?}, which this library does not provide")]
     Unsupported {
         /// The kind of argument, as the metadata names it.
@@ -157,6 +183,7 @@ impl LaunchError {
     pub fn argument_mut(&mut self) -> Option<&mut ArgumentLabel> {
         match self {
             Self::Argument { argument, .. }
+            | Self::SharedOutput { argument }
             | Self::FixedGroupMemory { argument }
             | Self::ForeignBuffer { argument, .. } => Some(argument),
             _ => None,
@@ -210,6 +237,7 @@ pub enum ArgumentKind {
 impl fmt::Display for ArgumentKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Value(1) => f.write_str("a value of 1 byte"),
             Self::Value(size) => write!(f, "a value of {size} bytes"),
             Self::Buffer => f.write_str("a buffer"),
             Self::GroupMemory => f.write_str("group memory"),

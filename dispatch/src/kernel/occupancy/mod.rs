@@ -1,0 +1,125 @@
+//! How many workgroups of a kernel a GPU holds at once.
+
+mod chip;
+#[cfg(test)]
+mod tests;
+
+use hsa_core::Result;
+use hsa_core::error::LaunchError;
+
+pub(crate) use self::chip::Chip;
+use self::chip::Needs;
+use super::{Kernel, Launch};
+use crate::Extent;
+
+/// How many workgroups of one size can be resident at once, if the GPU runs nothing else and has
+/// scratch memory for them all.
+///
+/// A *unit* is what a workgroup's wavefronts share: a compute unit, or the pair of them that a
+/// kernel in [workgroup processor mode](crate::KernelInfo::workgroup_processor_mode) uses. HIP
+/// calls it a multiprocessor.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Occupancy {
+    /// Work-items in each workgroup.
+    pub workgroup_size: u32,
+    /// The workgroups that a unit holds.
+    pub workgroups_per_unit: u32,
+    /// Their wavefronts.
+    pub wavefronts_per_unit: u32,
+    /// The wavefronts that a unit has slots for.
+    pub max_wavefronts_per_unit: u32,
+    /// The compute units in a unit: 1 or 2.
+    pub compute_units_per_unit: u32,
+    /// The units of the GPU.
+    pub units: u32,
+    /// What leaves no room for one more workgroup.
+    pub limit: OccupancyLimit,
+}
+
+/// What a unit runs out of. Where several do, it is the first of these.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OccupancyLimit {
+    /// Slots for wavefronts.
+    Wavefronts,
+    /// Barriers, of which each workgroup of several wavefronts takes one.
+    Barriers,
+    /// Vector and accumulation registers.
+    VectorRegisters,
+    /// Scalar registers, before gfx10.
+    ScalarRegisters,
+    /// Group memory.
+    GroupMemory,
+}
+
+impl Occupancy {
+    /// The workgroups that the whole GPU holds.
+    pub fn workgroups(&self) -> u32 {
+        self.workgroups_per_unit * self.units
+    }
+}
+
+impl Kernel {
+    /// The occupancy of workgroups of this size, each with `group_memory` bytes beyond the kernel's
+    /// fixed amount. It fails if no launch could have such workgroups.
+    #[doc(alias = "hipModuleOccupancyMaxActiveBlocksPerMultiprocessor")]
+    pub fn occupancy(&self, workgroup: impl Into<Extent>, group_memory: u32) -> Result<Occupancy> {
+        (self.limits.check_workgroup(workgroup.into()))
+            .and_then(|size| self.occupancy_with(size, group_memory))
+            .map_err(|problem| self.refusal(self.module.agent(), problem))
+    }
+
+    /// Suggests a workgroup size: the largest of those that keep the most work-items resident.
+    ///
+    /// `group_memory` gives, for a size, the bytes that a launch adds to each workgroup. It fails
+    /// if that is too much for every size.
+    #[doc(alias = "hipModuleOccupancyMaxPotentialBlockSize")]
+    pub fn suggest_workgroup(&self, mut group_memory: impl FnMut(u32) -> u32) -> Result<Occupancy> {
+        let mut with = |size| self.occupancy_with(size, group_memory(size));
+        let best = match self.info().required_workgroup {
+            Some(size) => {
+                self.limits.check_workgroup(size.map(|n| n as usize).into()).and_then(with)
+            }
+            None => {
+                let (step, max) = (self.wavefront_size(), self.limits.max_workgroup);
+                let resident = |it: &Occupancy| it.workgroups_per_unit * it.workgroup_size;
+                let smallest = with(step.min(max));
+                let larger = (2..=max.div_ceil(step)).flat_map(|n| with((n * step).min(max)));
+                smallest.iter().copied().chain(larger).max_by_key(resident).map_or(smallest, Ok)
+            }
+        };
+        best.map_err(|problem| self.refusal(self.module.agent(), problem))
+    }
+
+    fn occupancy_with(&self, size: u32, group_memory: u32) -> Result<Occupancy, LaunchError> {
+        let bytes = u64::from(self.group_segment_size) + u64::from(group_memory);
+        let bytes = self.limits.check_group_memory::<LaunchError>(bytes)?;
+        Ok(self.limits.device.chip.occupancy(&self.needs(bytes), size))
+    }
+
+    fn needs(&self, group_memory: u32) -> Needs {
+        let info = self.info();
+        let mut needs = Needs {
+            wavefront_size: self.wavefront_size(),
+            vector_registers: info.vector_registers,
+            scalar_registers: info.scalar_registers,
+            group_memory: 0,
+            takes_pair: info.workgroup_processor_mode,
+        };
+        // Version 4 does not give the mode. A single compute unit never overstates the count, so
+        // that is assumed unless the compiler has allowed for workgroups too large for one.
+        let largest = self.limits.device.chip.occupancy(&needs, self.limits.max_workgroup);
+        needs.takes_pair |= largest.workgroups_per_unit == 0;
+        Needs { group_memory, ..needs }
+    }
+}
+
+impl<A> Launch<'_, A> {
+    /// The occupancy of its workgroups, with all their group memory.
+    #[allow(dead_code)]
+    pub(crate) fn occupancy(&self) -> Occupancy {
+        let size = self.geometry.workgroup.into_iter().map(u32::from).product();
+        self.kernel.limits.device.chip.occupancy(&self.kernel.needs(self.group_segment_size), size)
+    }
+}

@@ -1,0 +1,50 @@
+//! The private memory of each work-item, which ROCr provides when a launch needs it.
+
+use hsa_core::Result;
+use hsa_core::error::LaunchError;
+
+use super::Kernel;
+
+/// HIP's default, for a kernel that cannot bound its own stack.
+pub(super) const DEFAULT_STACK: u32 = 1024;
+const STACK_ALIGNMENT: u32 = 16;
+
+/// The most that the GPU's register for the size can say, up to gfx11. ROCr holds gfx12 to it too.
+const MAX_BYTES_PER_WAVEFRONT: u32 = 8191 * 1024;
+
+impl Kernel {
+    /// Sets each work-item's stack, for a kernel whose compiler could not bound it: one that
+    /// recurses, calls through pointers or uses `alloca`. The default is 1 KiB, as in HIP.
+    ///
+    /// The size includes the kernel's [fixed amount](crate::KernelInfo::private_segment_size),
+    /// which it never goes below. Other kernels need just that amount, and keep it.
+    #[doc(alias = "hipLimitStackSize")]
+    pub fn with_stack_size(mut self, bytes: u32) -> Result<Self> {
+        self.check_stack(bytes).map_err(|problem| self.refusal(self.module.agent(), problem))?;
+        let info = self.info();
+        // Version 4 has no word for it. Its compilers guess, and give the guess as a fixed amount.
+        let may_be_guess = self.module.code().version() == 4 && info.private_segment_size != 0;
+        if info.uses_dynamic_stack || may_be_guess {
+            self.private_segment_size =
+                info.private_segment_size.max(bytes.next_multiple_of(STACK_ALIGNMENT));
+        }
+        Ok(self)
+    }
+
+    /// The bytes of private memory that a launch gives each work-item.
+    pub fn stack_size(&self) -> u32 {
+        self.private_segment_size
+    }
+
+    /// The most that the GPU allows: 131,056 bytes in wavefronts of 64, and twice that in those of
+    /// 32.
+    pub fn max_stack_size(&self) -> u32 {
+        MAX_BYTES_PER_WAVEFRONT / self.wavefront_size()
+    }
+
+    /// ROCr would stop the queue for good at a launch that fails this.
+    pub(super) fn check_stack(&self, bytes: u32) -> Result<(), LaunchError> {
+        let max = self.max_stack_size();
+        if bytes > max { Err(LaunchError::StackTooLarge { bytes, max }) } else { Ok(()) }
+    }
+}

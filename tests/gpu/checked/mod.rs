@@ -1,0 +1,70 @@
+//! Every form of argument, group memory, stacks and occupancy, with the kernels of `launches.hip`.
+
+mod arguments;
+#[path = "../../../kernels/compile.rs"]
+mod compile;
+mod occupancy;
+mod segments;
+
+use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use hsa::error::CodeObjectError;
+use hsa::{Arguments, Error, Gpu, Grid, Kernel};
+
+use self::compile::{COMPILER, SOURCE, VERSIONS, compiler};
+use crate::harness::{Test, skip};
+use crate::rig::{LONG, Rig, gpu, gpus};
+
+pub const MODULES: [&[Test]; 3] = [arguments::TESTS, occupancy::TESTS, segments::TESTS];
+
+/// The kernels in one version of the format. They are compiled once, for all runs of the tests.
+fn object(processor: &str, version: u8) -> Vec<u8> {
+    static COMPILING: Mutex<()> = Mutex::new(());
+    let _alone = COMPILING.lock().unwrap_or_else(PoisonError::into_inner);
+    let (mut command, folder) = (compiler(processor, version), env!("CARGO_TARGET_TMPDIR"));
+    let key = BuildHasherDefault::<DefaultHasher>::new().hash_one((SOURCE, format!("{command:?}")));
+    let object = Path::new(folder).join(format!("launches-{key:x}.hsaco"));
+    if !object.exists() {
+        // Another process may be doing the same.
+        let own = tempfile::tempdir_in(folder).unwrap();
+        let (source, fresh) = (own.path().join("launches.hip"), own.path().join("launches.hsaco"));
+        fs::write(&source, SOURCE).unwrap();
+        let status = command.arg(source).arg("-o").arg(&fresh).status();
+        let status = status.unwrap_or_else(|_| skip(format!("it needs {COMPILER}")));
+        assert!(status.success(), "{COMPILER} failed: it needs lld-19 too");
+        fs::rename(fresh, &object).unwrap();
+    }
+    fs::read(object).unwrap()
+}
+
+fn rig_on(gpu: Gpu, version: u8) -> Rig {
+    // SAFETY: the bytes are clang's output.
+    let module = match unsafe { gpu.load(&object(&gpu.name().unwrap(), version)) } {
+        Err(Error::CodeObject(error @ CodeObjectError::RuntimeTooOld { .. })) => skip(error),
+        outcome => outcome.unwrap(),
+    };
+    assert_eq!(module.code().version(), version);
+    Rig { module, queue: gpu.queue().unwrap(), gpu }
+}
+
+fn rig() -> Rig {
+    rig_on(gpu(), 5)
+}
+
+/// One for each kind of GPU.
+fn rigs(version: u8) -> impl Iterator<Item = Rig> {
+    assert!(VERSIONS.contains(&version));
+    let mut gpus = gpus();
+    gpus.dedup_by_key(|gpu| gpu.name().unwrap());
+    gpus.into_iter().map(move |gpu| rig_on(gpu, version))
+}
+
+/// Launches a kernel that a test has changed, and waits for it.
+fn run(rig: &mut Rig, kernel: &Kernel, grid: Grid, arguments: impl Arguments) -> hsa::Result<()> {
+    // SAFETY: each test sizes its buffers for the kernel and the grid.
+    unsafe { rig.queue.launch(kernel, grid, arguments)? };
+    rig.queue.wait(LONG)
+}

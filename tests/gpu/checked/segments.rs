@@ -1,0 +1,161 @@
+//! Grids, group memory and private memory, in each version of the format.
+
+use hsa::error::LaunchError;
+use hsa::{Arguments, Error, Grid, Status, Value};
+
+use super::arguments::view;
+use super::{rig, rigs, run};
+use crate::child::Child;
+use crate::harness::machine;
+use crate::memory::shortage::exhaust;
+use crate::rig::{Rig, noise_words, one};
+
+tests! {
+    all_work_in_version_4,
+    all_work_in_version_5,
+    all_work_in_version_6,
+    the_largest_stack_works_and_a_larger_is_refused,
+    a_stack_that_overflows_is_an_error,
+    scratch_that_cannot_be_had_is_an_error,
+}
+
+/// Two whole wavefronts of either size, and a partial workgroup.
+const ITEMS: usize = 70;
+
+fn all_work_in_version_4() {
+    all_work_in(4);
+}
+
+fn all_work_in_version_5() {
+    all_work_in(5);
+}
+
+fn all_work_in_version_6() {
+    all_work_in(6);
+}
+
+fn all_work_in(version: u8) {
+    for mut rig in rigs(version) {
+        structs_in_each_dimension(&mut rig);
+        both_kinds_of_group_memory(&mut rig);
+        scratch(&mut rig);
+        recursion(&mut rig);
+        indirect_calls(&mut rig);
+    }
+}
+
+fn grid() -> Grid {
+    Grid::items(ITEMS).workgroup(64)
+}
+
+fn for_each_item(value: impl Fn(u32) -> u32) -> Vec<u32> {
+    (0..ITEMS as u32).map(value).collect()
+}
+
+fn triple_and_add(sum: u32, term: u32) -> u32 {
+    sum.wrapping_mul(3).wrapping_add(term)
+}
+
+fn structs_in_each_dimension(rig: &mut Rig) {
+    let words = noise_words(2 * 211);
+    let (mut to, from) = (rig.zeros::<u32>(211), rig.gpu.upload(&words).unwrap());
+    for grid in [
+        Grid::items(210).workgroup(64),
+        Grid::items([21, 10]).workgroup([8, 4]),
+        Grid::items([7, 5, 6]).workgroup([4, 3, 5]),
+    ] {
+        let arguments = (Value(view(&to, 1)), Value(view(&from, 2)), 1u8);
+        rig.launch("gather", grid, arguments.using(&mut to).using(&from));
+    }
+    let thrice = words.iter().step_by(2).map(|word| word.wrapping_add(1).wrapping_mul(3));
+    assert_eq!(to.to_vec().unwrap(), Vec::from_iter(thrice.take(210).chain([0])));
+}
+
+fn both_kinds_of_group_memory(rig: &mut Rig) {
+    let mut expected = noise_words(300);
+    let mut values = rig.gpu.upload(&expected).unwrap();
+    rig.launch("mirror", Grid::groups(2, 150).group_memory(600), (&mut values,));
+    expected.chunks_mut(150).for_each(<[u32]>::reverse);
+    assert_eq!(values.to_vec().unwrap(), expected);
+}
+
+fn scratch(rig: &mut Rig) {
+    let mut out = rig.zeros::<u32>(ITEMS);
+    assert!(rig.kernel("spill").stack_size() >= 2400);
+    rig.launch("spill", grid(), (&mut out, 600u32));
+    let expected = for_each_item(|item| (item..item + 600).rev().fold(0, triple_and_add));
+    assert_eq!(out.to_vec().unwrap(), expected);
+}
+
+fn recursion(rig: &mut Rig) {
+    let (mut out, usual) = (rig.zeros::<u32>(ITEMS), rig.kernel("recurse"));
+    // Beyond the 16 KiB that version 4 guesses.
+    let deep = usual.clone().with_stack_size(30_001).unwrap();
+    assert_eq!(deep.stack_size(), 30_016);
+    for (kernel, depth) in [(&usual, 2u32), (&deep, 90), (&usual, 1)] {
+        run(rig, kernel, grid(), (&mut out, depth)).unwrap();
+        let expected = for_each_item(|item| (1..=depth).fold(item, triple_and_add));
+        assert_eq!(out.to_vec().unwrap(), expected);
+    }
+}
+
+fn indirect_calls(rig: &mut Rig) {
+    let (mut out, kernel) = (rig.zeros::<u32>(ITEMS), rig.kernel("call_indirectly"));
+    run(rig, &kernel.clone().without_host_services(), grid(), (&mut out,)).unwrap();
+    let expected = for_each_item(|n| if n % 2 == 1 { n * n } else { n.wrapping_neg() });
+    assert_eq!(out.to_vec().unwrap(), expected);
+    assert_error!(
+        run(rig, &kernel, grid(), (&mut out,)),
+        Error::Launch { problem, .. } if matches!(**problem, LaunchError::HostService { .. }),
+        "hidden_hostcall_buffer",
+        "Kernel::without_host_services"
+    );
+}
+
+fn the_largest_stack_works_and_a_larger_is_refused() {
+    // The scratch memory may be much of the GPU's.
+    Child::new().run(|| {
+        for mut rig in rigs(5) {
+            let (mut out, kernel) = (rig.zeros::<u32>(1), rig.kernel("recurse"));
+            let (max, fixed) = (kernel.max_stack_size(), kernel.info().private_segment_size);
+            assert_eq!(max * kernel.info().wavefront_size, 8_387_584);
+            for bytes in [max + 1, u32::MAX] {
+                assert_error!(
+                    kernel.clone().with_stack_size(bytes),
+                    Error::Launch { problem, .. } if **problem == LaunchError::StackTooLarge { bytes, max },
+                    "\"recurse\""
+                );
+            }
+            let sized = |name, bytes| rig.kernel(name).with_stack_size(bytes).unwrap().stack_size();
+            assert_eq!([kernel.stack_size(), sized("recurse", 0)], [1024, fixed]);
+            assert_eq!(sized("gather", 4096), 0);
+
+            run(&mut rig, &kernel.with_stack_size(max).unwrap(), one(), (&mut out, 400u32)).unwrap();
+            assert_eq!(out.to_vec().unwrap(), [(1..=400).fold(0, triple_and_add)]);
+        }
+    });
+}
+
+/// Only the simulator is sure to notice.
+fn a_stack_that_overflows_is_an_error() {
+    machine();
+    Child::new().run(|| {
+        let mut rig = rig();
+        let (mut out, kernel) = (rig.host_zeros(1), rig.kernel("recurse"));
+        assert_error!(run(&mut rig, &kernel, one(), (&mut out, 8u32)), Error::Failed { .. });
+    });
+}
+
+fn scratch_that_cannot_be_had_is_an_error() {
+    machine();
+    Child::new().run(|| {
+        let mut rig = rig();
+        let mut out = rig.host_zeros(1 << 16);
+        let kernel = rig.kernel("recurse").with_stack_size(100_000).unwrap();
+        exhaust(&rig.gpu);
+        assert_error!(
+            run(&mut rig, &kernel, Grid::items(1 << 16).workgroup(192), (&mut out, 0u32)),
+            Error::Failed { status: Status::OUT_OF_RESOURCES, .. }
+        );
+    });
+}
