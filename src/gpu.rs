@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use crate::{
     Agent, Allocator, Buffer, MemoryCache, Module, Placement, Pod, Pool, Queue, QueueOptions,
-    Result, Source,
+    Result, Source, Trace, Wait,
 };
 
 /// A GPU, discrete or in an APU. It dereferences to its [`Agent`].
@@ -118,6 +118,29 @@ impl Gpu {
     /// A new queue with these options.
     pub fn queue_with(&self, options: QueueOptions) -> Result<Queue> {
         Queue::new(self, options)
+    }
+
+    /// Waits for the launches, copies and host callbacks that any thread has submitted to this GPU
+    /// so far, also on queues that have been dropped. Packets on a [`RawQueue`](crate::RawQueue)
+    /// are not tracked.
+    ///
+    /// Work that has failed ends the wait with its error. Later calls leave that work out, and wait
+    /// for the rest.
+    pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
+        self.instance().activity(self.raw()).wait(self, wait.into())?;
+        self.instance().release_finished();
+        Ok(())
+    }
+
+    /// Starts to time this GPU's dispatches and copies, up to [`Trace::DEFAULT_CAPACITY`] of them.
+    /// A GPU has one trace at a time.
+    pub fn start_trace(&self) -> Result<Trace> {
+        self.start_trace_with_capacity(Trace::DEFAULT_CAPACITY)
+    }
+
+    /// The same for up to `spans` of them. Later ones run untimed, and are only counted.
+    pub fn start_trace_with_capacity(&self, spans: usize) -> Result<Trace> {
+        Trace::start(self.instance(), self.raw(), self.to_string(), spans)
     }
 }
 

@@ -46,8 +46,8 @@ pub use hsa_agents::{
 };
 pub use hsa_aql as aql;
 pub use hsa_core::{
-    Completion, Condition, Endianness, Error, Extensions, Instance, MachineModel, Order,
-    PciAddress, Result, Signal, Status, Wait, error,
+    Completion, CompletionFuture, Condition, Endianness, Error, Extensions, Instance, MachineModel,
+    Order, PciAddress, Result, Signal, Span, SpanKind, Status, Timings, Trace, Wait, error,
 };
 pub use hsa_dispatch::{
     Address, Argument, ArgumentInfo, ArgumentList, Arguments, BufferList, Buffers, CodeObject,

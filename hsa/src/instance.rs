@@ -1,14 +1,15 @@
 //! The running ROCr, and this library's one reference to it.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use hsa_sys::{Api, Library};
+use hsa_sys::{Api, Library, hsa_agent_t};
 
 use crate::error::StartError;
-use crate::tracking::{HeldMemory, Releasing, Retired, Uses};
+use crate::tracking::{Activity, Callbacks, HeldMemory, Releasing, Retired, Uses, Watcher};
 use crate::{Completion, Result, Status, diagnosis, lock};
 
 /// ROCr is never unloaded, so it is found once.
@@ -16,6 +17,9 @@ static LIBRARY: OnceLock<Library> = OnceLock::new();
 
 /// Holds the runtime open from the first `open` to the last `close`.
 static OPEN: Mutex<Option<Instance>> = Mutex::new(None);
+
+/// How long `close` waits for our threads to drop what they hold of work that has ended.
+const SETTLING: Duration = Duration::from_secs(1);
 
 /// A counted handle to the running ROCr. Every object of this library holds one.
 ///
@@ -31,6 +35,9 @@ pub struct Instance {
 struct Shared {
     ticks_per_second: OnceLock<u64>,
     retired: Retired,
+    watcher: Watcher,
+    callbacks: Callbacks,
+    activities: Mutex<BTreeMap<u64, Arc<Activity>>>,
 }
 
 impl Instance {
@@ -81,6 +88,8 @@ impl Instance {
     /// use one afterwards, and this must not be called from a callback of ROCr's.
     #[doc(alias = "hsa_shut_down")]
     pub unsafe fn close(self) -> Result<bool> {
+        self.shared.callbacks.settle(SETTLING);
+        self.shared.watcher.settle(SETTLING);
         self.release_finished();
         let mut open = lock(&OPEN);
         // One count is `self` and one is `OPEN`. The lock keeps a third from appearing.
@@ -150,6 +159,20 @@ impl Instance {
     #[doc(hidden)]
     pub fn work_holding_memory(&self, store: u64) -> Vec<(Completion, usize)> {
         self.shared.retired.work_holding(store)
+    }
+
+    /// The work of the GPU `agent`.
+    #[doc(hidden)]
+    pub fn activity(&self, agent: hsa_agent_t) -> Arc<Activity> {
+        lock(&self.shared.activities).entry(agent.handle).or_default().clone()
+    }
+
+    pub(crate) fn watcher(&self) -> &Watcher {
+        &self.shared.watcher
+    }
+
+    pub(crate) fn callbacks(&self) -> &Callbacks {
+        &self.shared.callbacks
     }
 
     /// Says why the runtime lists no GPU.

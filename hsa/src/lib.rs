@@ -17,6 +17,7 @@ mod status;
 #[doc(hidden)]
 pub mod sysfs;
 mod system;
+mod trace;
 #[doc(hidden)]
 pub mod tracking;
 mod wait;
@@ -31,7 +32,8 @@ pub use pin::pin_own_module;
 pub use signal::{Condition, Order, Signal};
 pub use status::Status;
 pub use system::{Endianness, Extensions, MachineModel};
-pub use tracking::Completion;
+pub use trace::{Span, SpanKind, Timings, Trace};
+pub use tracking::{Completion, CompletionFuture};
 pub use wait::Wait;
 
 /// Locks a mutex whose data is valid between any two statements, so that poison means nothing.

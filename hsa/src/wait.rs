@@ -6,28 +6,43 @@ use std::{hint, thread};
 use crate::{Error, Result};
 
 /// Nothing wakes a waiter when its queue fails, so no single sleep is longer than this.
-const SLICE: Duration = Duration::from_millis(50);
-const POLL: Duration = Duration::from_micros(200);
+pub(crate) const SLICE: Duration = Duration::from_millis(50);
+const FASTEST_POLL: Duration = Duration::from_micros(200);
+pub(crate) const SLOWEST_POLL: Duration = Duration::from_millis(10);
 
-/// How to wait: sleeping or spinning, with or without a deadline.
+/// How to wait: sleeping, spinning or both, with or without a deadline.
 ///
 /// A `Duration` or an `Instant` converts to a sleeping wait with that deadline.
 #[derive(Debug, Clone, Copy, Default)]
 #[must_use]
 pub struct Wait {
-    spin: bool,
+    spin: Duration,
     deadline: Option<Instant>,
 }
 
+/// One turn of a wait.
+#[derive(Debug, Clone, Copy)]
+pub struct Slice {
+    /// How long it may block.
+    pub(crate) left: Duration,
+    /// How long the turns before it took.
+    waited: Duration,
+}
+
 impl Wait {
-    /// Sleeps until an interrupt, after ROCr's own short spin. This is the default.
+    /// Sleeps until an interrupt, after ROCr's own spin of 200 µs. This is the default.
     pub const fn sleeping() -> Self {
-        Self { spin: false, deadline: None }
+        Self::spinning_for(Duration::ZERO)
     }
 
     /// Keeps a core busy, for the least latency.
     pub const fn spinning() -> Self {
-        Self { spin: true, deadline: None }
+        Self::spinning_for(Duration::MAX)
+    }
+
+    /// Keeps a core busy for `spin`, and then sleeps.
+    pub const fn spinning_for(spin: Duration) -> Self {
+        Self { spin, deadline: None }
     }
 
     /// Gives up at `deadline`, with [`Error::Timeout`].
@@ -41,15 +56,39 @@ impl Wait {
         Self { deadline: Instant::now().checked_add(timeout), ..self }
     }
 
-    pub(crate) fn spins(self) -> bool {
-        self.spin
+    pub(crate) fn is_spinning(self, slice: Slice) -> bool {
+        slice.waited < self.spin
     }
 
-    /// Passes a little time, at most `slice`, between two looks at something that sends no
-    /// interrupt.
+    pub(crate) fn is_first_sleep(self, slice: Slice) -> bool {
+        slice.waited.saturating_sub(self.spin) < SLICE / 2
+    }
+
+    /// Calls `look` until it gives a value, or the slice or the time to spin is over.
+    pub(crate) fn spin<T>(self, slice: Slice, mut look: impl FnMut() -> Option<T>) -> Option<T> {
+        let end = Instant::now() + slice.left.min(self.spin.saturating_sub(slice.waited));
+        loop {
+            match look() {
+                None if Instant::now() < end => hint::spin_loop(),
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// The sleep between two looks at something that sends no interrupt. It grows with the wait,
+    /// so that a long one is cheap and a short one is not much longer.
+    pub(crate) fn poll_interval(self, slice: Slice) -> Duration {
+        let slept = slice.waited.saturating_sub(self.spin);
+        (slept / 8).clamp(FASTEST_POLL, SLOWEST_POLL).min(slice.left)
+    }
+
+    /// Passes the time between two such looks.
     #[doc(hidden)]
-    pub fn pause(self, slice: Duration) {
-        if self.spin { hint::spin_loop() } else { thread::sleep(slice.min(POLL)) }
+    pub fn pause(self, slice: Slice) {
+        match self.is_spinning(slice) {
+            true => hint::spin_loop(),
+            false => thread::sleep(self.poll_interval(slice)),
+        }
     }
 
     /// Calls `attempt`, with the time that it may block, until it gives a value or time runs out.
@@ -57,13 +96,13 @@ impl Wait {
     pub fn run<T>(
         self,
         subject: &dyn std::fmt::Display,
-        mut attempt: impl FnMut(Duration) -> Result<Option<T>>,
+        mut attempt: impl FnMut(Slice) -> Result<Option<T>>,
     ) -> Result<T> {
         let start = Instant::now();
         let mut now = start;
         loop {
             let left = self.deadline.map_or(SLICE, |end| end.saturating_duration_since(now));
-            if let Some(value) = attempt(left.min(SLICE))? {
+            if let Some(value) = attempt(Slice { left: left.min(SLICE), waited: now - start })? {
                 return Ok(value);
             }
             if left.is_zero() {

@@ -73,6 +73,7 @@ impl Producer {
     pub(super) fn new(queue: RawQueue, slots: u32) -> Result<Self> {
         let gpu = queue.agent();
         let timeline = Timeline::new(gpu.instance(), queue.to_string(), queue.shared_failure())?;
+        gpu.instance().activity(gpu.raw()).add_timeline(&timeline);
         Ok(Self {
             kernargs: KernargRing::new(gpu, slots)?,
             values: queue.values(),

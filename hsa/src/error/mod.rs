@@ -240,6 +240,31 @@ pub enum Error {
         status: Status,
     },
 
+    /// A host callback panicked. The work behind it still runs.
+    #[error("a host callback panicked: {message:?}")]
+    CallbackPanicked {
+        /// The panic's message, or nothing if it was not text.
+        message: String,
+    },
+
+    /// The system refused a thread for futures or callbacks.
+    #[error("cannot start a thread to wait for the GPU: {error}")]
+    Thread {
+        /// The system's answer.
+        error: io::Error,
+    },
+
+    /// A GPU has one trace at a time.
+    #[error("{agent} is already being traced")]
+    AlreadyTraced {
+        /// The GPU.
+        agent: String,
+    },
+
+    /// A wait for any of a list was given an empty one.
+    #[error("cannot wait for any of an empty list")]
+    NothingToWaitFor,
+
     /// A deadline passed. The work goes on, and can be waited for again.
     #[error("timed out after {waited:.0?} waiting for {subject}")]
     Timeout {

@@ -2,14 +2,16 @@
 
 use std::ptr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::task::Waker;
 
+use super::watcher::Watch;
 use super::{Job, Timeline};
-use crate::{Error, Result, Wait};
+use crate::{Condition, Instance, Result, Signal, Wait};
 
-/// The end of some submitted work: launches, or a copy.
+/// The end of some submitted work: launches, a copy or a host callback.
 ///
-/// Any thread can wait for it, also after its queue is dropped. Dropping it changes nothing.
+/// Any thread can wait for it, also after its queue is dropped, and any task can `.await` it.
+/// Dropping it changes nothing.
 #[derive(Debug, Clone)]
 pub struct Completion(pub(super) Work);
 
@@ -39,10 +41,8 @@ impl Completion {
 
     /// Like [`is_finished`](Self::is_finished), but work that never will is an error.
     pub fn poll(&self) -> Result<bool> {
-        match self.wait(Duration::ZERO) {
-            Err(Error::Timeout { .. }) => Ok(false),
-            outcome => outcome.map(|()| true),
-        }
+        self.close();
+        self.outcome().transpose().map(|finished| finished.is_some())
     }
 
     /// Waits until the work has finished and its writes are visible to every agent.
@@ -63,6 +63,92 @@ impl Completion {
     pub fn close(&self) {
         if let Work::Tick(timeline, tick) = &self.0 {
             timeline.close(*tick);
+        }
+    }
+
+    /// Runs `action` on the watcher thread when the work has finished or failed. The action must
+    /// be short, and must not wait.
+    ///
+    /// This closes an open tick, so the caller must not hold that queue's lock. For other work it
+    /// can be called from a callback of ROCr's.
+    #[doc(hidden)]
+    pub fn when_ended(
+        &self,
+        instance: &Instance,
+        action: impl FnOnce(Result<()>) + Send + 'static,
+    ) -> Result<()> {
+        self.close();
+        instance.watcher().add(self, Box::new(action))
+    }
+
+    /// The same for closed work, and for as long as the result lives. If that is `None`, the work
+    /// has ended and `action` is not run.
+    pub(super) fn watch(
+        &self,
+        action: impl FnOnce(Result<()>) + Send + 'static,
+    ) -> Result<Option<Watch>> {
+        let watch = |signal: &Signal, _| signal.instance().watcher().watch(self, Box::new(action));
+        self.with_signal(watch).transpose()
+    }
+
+    /// The end of a job for better or worse, which passes no failure on. A tick stays as it is.
+    #[doc(hidden)]
+    pub fn end(&self) -> Self {
+        match &self.0 {
+            Work::Job(job) => job.end(),
+            _ => self.clone(),
+        }
+    }
+
+    /// What a wait would return at once, if anything. It does not close a tick.
+    pub(super) fn outcome(&self) -> Option<Result<()>> {
+        match &self.0 {
+            Work::Tick(timeline, _) => {
+                // In this order, since a queue can finish the tick and then fail.
+                let health = timeline.check();
+                if self.is_finished() { Some(Ok(())) } else { health.err().map(Err) }
+            }
+            Work::Job(job) => match job.running() {
+                Some(running) => job.check(&running).err().map(Err),
+                None => Some(job.outcome()),
+            },
+            Work::Nothing | Work::JobEnd(_) => self.is_finished().then_some(Ok(())),
+        }
+    }
+
+    /// A number for the timeline or job, and the work's place there. Of two with the same number,
+    /// the one with the lower place ends first.
+    pub(super) fn position(&self) -> (usize, u64) {
+        match &self.0 {
+            Work::Nothing => (0, 0),
+            Work::Tick(timeline, tick) => (Arc::as_ptr(timeline).addr(), *tick),
+            Work::Job(job) => (Arc::as_ptr(job).addr(), 0),
+            Work::JobEnd(job) => (Arc::as_ptr(job).addr(), 1),
+        }
+    }
+
+    /// Has `waker` woken when the work's signal changes, or returns `false` if it cannot.
+    pub(super) fn listen(&self, key: usize, waker: &Waker) -> bool {
+        self.with_signal(|signal, _| signal.listen(key, waker)).unwrap_or(true)
+    }
+
+    /// Whether it is a callback, which can end in no way that its signal does not show.
+    pub(super) fn is_on_host(&self) -> bool {
+        matches!(&self.0, Work::Job(job) | Work::JobEnd(job) if job.is_on_host)
+    }
+
+    /// Calls `visit` with the signal that reports the work's end, and how. A job that has ended has
+    /// none.
+    pub(super) fn with_signal<T>(&self, visit: impl FnOnce(&Signal, Condition) -> T) -> Option<T> {
+        match &self.0 {
+            Work::Nothing => None,
+            Work::Tick(timeline, tick) => {
+                let (signal, reached) = timeline.goal(*tick);
+                Some(visit(signal, reached))
+            }
+            Work::Job(job) | Work::JobEnd(job) => {
+                job.running().map(|running| visit(&running.signal, Condition::Less(1)))
+            }
         }
     }
 

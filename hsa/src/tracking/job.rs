@@ -1,15 +1,13 @@
-//! Work that ROCr runs for us on queues of its own, such as a copy.
+//! Work that is on none of our queues: a copy, which ROCr runs, or a callback on the host.
 //!
 //! A job has a signal to itself, which falls from 1 to 0. It gives that up once it is seen to end,
 //! so the buffers that remember it hold none of the process's interrupt events.
 //!
-//! It waits on the device for other jobs' signals and for queues' markers. A queue that fails
+//! A copy waits on the device for other jobs' signals and for queues' markers. A queue that fails
 //! lowers its markers, so the job still runs. It then counts as failed, for that queue's reason.
 
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
-
-use hsa_sys::hsa_signal_t;
 
 use super::completion::Work;
 use super::{Completion, Prerequisites};
@@ -20,8 +18,26 @@ pub struct Job {
     name: Arc<str>,
     /// `None` once `fault` is set.
     running: Mutex<Option<Arc<Running>>>,
-    /// How it ended: well, or with the failure of what is named.
-    fault: OnceLock<Option<(String, Status)>>,
+    /// How it ended.
+    fault: OnceLock<Option<Fault>>,
+    pub(super) is_on_host: bool,
+}
+
+/// Why a job failed. Unlike an [`Error`], it can be reported many times.
+pub(super) enum Fault {
+    Failed(String, Status),
+    Panicked(String),
+}
+
+impl Fault {
+    /// The fault of a job that needed some work which ended with `error`.
+    pub(super) fn of(error: &Error) -> Self {
+        match error {
+            Error::Failed { subject, status } => Self::Failed(subject.clone(), *status),
+            Error::CallbackPanicked { message } => Self::Panicked(message.clone()),
+            other => Self::Failed(other.to_string(), Status::ERROR),
+        }
+    }
 }
 
 pub(super) struct Running {
@@ -38,12 +54,42 @@ impl Job {
         instance: &Instance,
         name: Arc<str>,
         after: Prerequisites,
-        submit: impl FnOnce(&Prerequisites, hsa_signal_t) -> Result<()>,
+        submit: impl FnOnce(&Prerequisites, &Arc<Signal>) -> Result<()>,
     ) -> Result<Arc<Self>> {
         let signal = Arc::new(Signal::new(instance, 1)?);
-        submit(&after, signal.raw())?;
-        let running = Mutex::new(Some(Arc::new(Running { signal, after })));
-        Ok(Arc::new(Self { name, running, fault: OnceLock::new() }))
+        submit(&after, &signal)?;
+        Ok(Self::new(name, Running { signal, after }, false))
+    }
+
+    /// Runs `callback` on the callback thread once all of `after` has ended, with the first failure
+    /// among it. Callbacks that are ready run in the order of these calls.
+    ///
+    /// The job ends when the callback has returned, and keeps itself alive until then. It fails if
+    /// `after` did or the callback panics, but its signal falls to 0 all the same.
+    ///
+    /// This closes the ticks in `after`, so the caller must not hold their queue's lock.
+    pub fn on_host(
+        instance: &Instance,
+        after: Vec<Completion>,
+        callback: impl FnOnce(Result<()>) + Send + 'static,
+    ) -> Result<Completion> {
+        let signal = Arc::new(Signal::for_host(instance, 1)?);
+        let mut running = Running { signal, after: Prerequisites::default() };
+        after.iter().for_each(|work| running.after.add_for_host(work));
+        let job = Self::new("a host callback".into(), running, true);
+        instance.callbacks().add(instance, job.clone(), after, Box::new(callback))?;
+        Ok(job.completion())
+    }
+
+    fn new(name: Arc<str>, running: Running, is_on_host: bool) -> Arc<Self> {
+        let running = Mutex::new(Some(Arc::new(running)));
+        Arc::new(Self { name, running, fault: OnceLock::new(), is_on_host })
+    }
+
+    pub(super) fn end_on_host(&self, fault: Option<Fault>) {
+        self.fault.get_or_init(|| fault);
+        let running = lock(&self.running).take();
+        running.inspect(|running| running.signal.announce(0));
     }
 
     /// Its success, which is what those need who use its results.
@@ -70,14 +116,20 @@ impl Job {
     }
 
     pub(super) fn wait(&self, wait: Wait) -> Result<()> {
-        self.wait_unless(wait, Prerequisites::check)?;
+        self.wait_unless(wait, |running| self.check(running))?;
         self.outcome()
     }
 
-    fn wait_unless(&self, wait: Wait, check: fn(&Prerequisites) -> Result<()>) -> Result<()> {
+    /// Fails if a copy needs a queue that has failed. A callback is told of that, and is waited
+    /// for.
+    pub(super) fn check(&self, running: &Running) -> Result<()> {
+        if self.is_on_host { Ok(()) } else { running.after.check() }
+    }
+
+    fn wait_unless(&self, wait: Wait, check: impl Fn(&Running) -> Result<()>) -> Result<()> {
         wait.run(&self.name, |slice| {
             if let Some(running) = self.running() {
-                check(&running.after)?;
+                check(&running)?;
                 running.signal.wait_once(Condition::Less(1), wait, slice);
             }
             Ok(self.has_ended().then_some(()))
@@ -100,15 +152,18 @@ impl Job {
             Some((queue, _)) => Some((queue.to_string(), queue.failure().unwrap_or(Status::ERROR))),
             None => (value < 0).then(|| (self.name.to_string(), Status::ERROR)),
         };
-        self.fault.get_or_init(|| fault);
+        self.fault.get_or_init(|| fault.map(|(subject, status)| Fault::Failed(subject, status)));
         *slot = None;
         None
     }
 
     pub(super) fn outcome(&self) -> Result<()> {
         match self.fault.get() {
-            Some(Some((subject, status))) => {
+            Some(Some(Fault::Failed(subject, status))) => {
                 Err(Error::Failed { subject: subject.clone(), status: *status })
+            }
+            Some(Some(Fault::Panicked(message))) => {
+                Err(Error::CallbackPanicked { message: message.clone() })
             }
             _ => Ok(()),
         }

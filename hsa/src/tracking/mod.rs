@@ -1,23 +1,36 @@
 //! Which work still uses a resource.
 //!
-//! A [`Timeline`] divides the work of a queue into numbered *ticks*, and a [`Job`] is one copy. A
-//! [`Completion`] is the end of either. A resource's [`Uses`] remember the work that uses it. A
-//! resource that is dropped while in use waits among the `Retired` until that work finishes.
+//! A [`Timeline`] divides the work of a queue into numbered *ticks*, and a [`Job`] is one copy or
+//! callback. A [`Completion`] is the end of either. A resource's [`Uses`] remember the work that
+//! uses it. A resource that is dropped while in use waits among the `Retired` until that work
+//! finishes.
 
+mod activity;
+mod callbacks;
 mod completion;
 mod failure;
+mod future;
 mod job;
 mod lane;
+mod many;
 mod prerequisites;
 mod retired;
 mod timeline;
 mod uses;
+mod watcher;
+mod worker;
 
+pub use activity::Activity;
+pub(crate) use callbacks::Callbacks;
 pub use completion::Completion;
 pub use failure::Failure;
+pub use future::CompletionFuture;
 pub use job::Job;
 pub use prerequisites::Prerequisites;
 pub(crate) use retired::Retired;
 pub use retired::{HeldMemory, Releasing};
 pub use timeline::{CloseTick, Timeline};
 pub use uses::{Access, Recorded, Stamp, Uses};
+pub(crate) use watcher::Watcher;
+
+pub use crate::trace::TraceSink;

@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use hsa_agents::Agent;
-use hsa_core::tracking::{Access, Job, Prerequisites, Uses};
+use hsa_core::tracking::{Access, Activity, Job, Prerequisites, Uses};
 use hsa_core::{Completion, Error, Result, Status, Wait, call, lock};
 use hsa_sys::hsa_signal_t;
 
@@ -28,6 +28,7 @@ static ENGINES: Mutex<Vec<Weak<Engine>>> = Mutex::new(Vec::new());
 pub(crate) struct Engine {
     gpu: Agent,
     name: Arc<str>,
+    activity: Arc<Activity>,
     /// Known once the GPU has been found fit to copy.
     rule: OnceLock<KernelRule>,
     has_run_kernels: AtomicBool,
@@ -50,7 +51,8 @@ impl Engine {
         let engine = known.iter().find(|engine| engine.gpu == *gpu).cloned().unwrap_or_else(|| {
             let (gpu, name) = (gpu.clone(), format!("a copy on {gpu}").into());
             let (rule, has_run_kernels, in_flight) = Default::default();
-            let engine = Arc::new(Self { gpu, name, rule, has_run_kernels, in_flight });
+            let activity = gpu.instance().activity(gpu.raw());
+            let engine = Arc::new(Self { gpu, name, activity, rule, has_run_kernels, in_flight });
             engines.push(Arc::downgrade(&engine));
             engine
         });
@@ -213,10 +215,30 @@ impl Engine {
             oldest.end().wait(wait)?;
             in_flight = lock(&self.in_flight);
         }
-        let job = Job::start(self.gpu.instance(), self.name.clone(), after, submit)?;
+        let mut traced = None;
+        let job = Job::start(self.gpu.instance(), self.name.clone(), after, |after, done| {
+            traced = self.activity.trace().map(|trace| (trace, done.clone()));
+            submit(after, done.raw())
+        })?;
+        if let Some((trace, done)) = traced {
+            trace.copy(Self::direction(to, from), plan.width * plan.rows * plan.planes, &job, done);
+        }
+        self.activity.add_job(&job.completion());
         in_flight.push(job.clone(), load);
         uses.iter().for_each(|(uses, access)| uses.record_job(job.completion(), *access));
         Ok(job.completion())
+    }
+
+    /// The track of a copy in a trace.
+    fn direction(to: &Elements<u8>, from: &Elements<u8>) -> &'static str {
+        let (to, from) = (&to.block().site, &from.block().site);
+        match (from.is_on_host, to.is_on_host) {
+            (true, true) => "copies within the host",
+            (true, false) => "copies from the host",
+            (false, true) => "copies to the host",
+            (false, false) if to.owner == from.owner => "copies within the GPU",
+            (false, false) => "copies between GPUs",
+        }
     }
 
     fn rule(&self) -> Result<KernelRule> {

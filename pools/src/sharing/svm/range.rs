@@ -103,6 +103,7 @@ impl SvmRange {
         after.iter().try_for_each(|work| prerequisites.add(work))?;
         let name = format!("a prefetch to {to}").into();
         let job = Job::start(&self.instance, name, prerequisites, |after, done| {
+            let done = done.raw();
             let (start, size, count, list) =
                 (self.start(), self.size, after.count(), after.as_ptr());
             // SAFETY: the pages stay mapped until it has finished, and the job keeps the signals.

@@ -1,11 +1,16 @@
 //! Signals: 64-bit atomics that the host and the GPUs can wait on.
 
-use std::time::Duration;
+mod alarm;
+mod many;
+mod wait;
+
+use std::sync::Arc;
 use std::{fmt, ptr};
 
 use hsa_sys::*;
 
-use crate::{Instance, Result, Wait, call};
+use self::alarm::Alarm;
+use crate::{Instance, Result, call};
 
 /// The memory ordering of an operation on a [`Signal`], at system scope.
 ///
@@ -61,7 +66,30 @@ pub struct Signal {
     instance: Instance,
     raw: hsa_signal_t,
     owned: bool,
-    gpu_only: bool,
+    wakes: Wakes,
+}
+
+/// What wakes the threads that wait for a signal.
+enum Wakes {
+    /// It has no interrupt event, and ROCr would spin for it. They poll.
+    Nobody,
+    /// Only ROCr's own wait. It is borrowed, so a handler might be left on it for ever.
+    Rocr,
+    Interrupt(Arc<Alarm>),
+    /// Only we change it, and ring the alarm.
+    Host(Arc<Alarm>),
+}
+
+/// Whether a GPU that changes `signal` raises an interrupt.
+///
+/// # Safety
+///
+/// It is a live signal, and not a doorbell.
+unsafe fn has_event(signal: hsa_signal_t) -> bool {
+    // A handle is the address of an `amd_signal_t`, whose layout the GPU's firmware shares.
+    const EVENT_MAILBOX: usize = 16;
+    // SAFETY: the caller's promise. The field never changes.
+    unsafe { *ptr::with_exposed_provenance::<u64>(signal.handle as usize + EVENT_MAILBOX) != 0 }
 }
 
 /// Calls the one of ROCr's variants that has the ordering.
@@ -108,6 +136,14 @@ impl Signal {
         Self::create(instance, value, true)
     }
 
+    /// A signal that only the host changes, by [`announce`](Self::announce). It uses no interrupt
+    /// event, yet host waits on it sleep.
+    pub(crate) fn for_host(instance: &Instance, value: i64) -> Result<Self> {
+        let mut signal = Self::gpu_only(instance, value)?;
+        signal.wakes = Wakes::Host(Arc::default());
+        Ok(signal)
+    }
+
     fn create(instance: &Instance, value: i64, gpu_only: bool) -> Result<Self> {
         let attributes = if gpu_only { HSA_AMD_SIGNAL_AMD_GPU_ONLY.0.into() } else { 0 };
         let mut raw = hsa_signal_t::default();
@@ -115,7 +151,10 @@ impl Signal {
         unsafe {
             call!(instance, hsa_amd_signal_create(value, 0, ptr::null(), attributes, &mut raw))?
         };
-        Ok(Self { instance: instance.clone(), raw, owned: true, gpu_only })
+        // SAFETY: we have just made it.
+        let has_event = unsafe { has_event(raw) };
+        let wakes = if has_event { Wakes::Interrupt(Arc::default()) } else { Wakes::Nobody };
+        Ok(Self { instance: instance.clone(), raw, owned: true, wakes })
     }
 
     /// Wraps a signal that someone else owns and destroys.
@@ -125,7 +164,9 @@ impl Signal {
     /// `raw` is a signal, not a doorbell, that outlives the result. Its owner allows whatever is
     /// done to it.
     pub unsafe fn borrow_raw(instance: &Instance, raw: hsa_signal_t) -> Self {
-        Self { instance: instance.clone(), raw, owned: false, gpu_only: false }
+        // SAFETY: the caller's promise.
+        let wakes = if unsafe { has_event(raw) } { Wakes::Rocr } else { Wakes::Nobody };
+        Self { instance: instance.clone(), raw, owned: false, wakes }
     }
 
     /// The raw handle, which is valid while `self` lives.
@@ -193,44 +234,11 @@ impl Signal {
             hsa_signal_xor_relaxed, hsa_signal_xor_scacquire,
             hsa_signal_xor_screlease, hsa_signal_xor_scacq_screl;
     }
-
-    /// Waits until `condition` holds, with acquire ordering, and returns the value that met it.
-    ///
-    /// Unlike ROCr's wait it never returns early: the only other outcome is a timeout.
-    #[doc(alias = "hsa_signal_wait_scacquire")]
-    pub fn wait(&self, condition: Condition, wait: impl Into<Wait>) -> Result<i64> {
-        let wait = wait.into();
-        let subject = format_args!("signal {:#x} to be {condition:?}", self.raw.handle);
-        wait.run(&subject, |slice| Ok(self.wait_once(condition, wait, slice)))
-    }
-
-    /// One wait of ROCr's, which may end before `slice` has passed.
-    pub(crate) fn wait_once(
-        &self,
-        condition: Condition,
-        wait: Wait,
-        slice: Duration,
-    ) -> Option<i64> {
-        // ROCr counts a host wait on such a signal as misuse, and would spin for it.
-        if self.gpu_only {
-            let value = Some(self.load(Order::Acquire)).filter(|&value| condition.holds(value));
-            if value.is_none() {
-                wait.pause(slice);
-            }
-            return value;
-        }
-        let (test, other) = condition.raw();
-        let state = if wait.spins() { HSA_WAIT_STATE_ACTIVE } else { HSA_WAIT_STATE_BLOCKED };
-        let (api, ticks) = (self.instance.api(), self.instance.ticks(slice));
-        // SAFETY: the signal lives as long as `self`.
-        let value = unsafe { api.hsa_signal_wait_scacquire(self.raw, test, other, ticks, state) };
-        condition.holds(value).then_some(value)
-    }
 }
 
 impl Drop for Signal {
     fn drop(&mut self) {
-        if self.owned {
+        if self.owned && !self.alarm().is_some_and(|alarm| alarm.adopt(self)) {
             // SAFETY: we made it, and whoever put it in a packet promised to keep it until done.
             unsafe { self.instance.api().hsa_signal_destroy(self.raw) };
         }

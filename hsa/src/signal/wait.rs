@@ -1,0 +1,110 @@
+//! Waits for one signal.
+//!
+//! The first slice of a sleep is a wait of ROCr's, which has the least latency. Later slices, and
+//! further threads, sleep on the signal's [`Alarm`], which saves them ROCr's spin at each call.
+
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use hsa_sys::HSA_WAIT_STATE_BLOCKED;
+
+use super::{Alarm, Condition, Order, Signal, Wakes};
+use crate::wait::Slice;
+use crate::{Result, Wait};
+
+/// ROCr spins for 200 µs, sleeps for the whole milliseconds that are left, and spins for the rest.
+/// A timeout this far past a whole millisecond leaves no rest.
+const PAST_SPIN: Duration = Duration::from_micros(250);
+
+impl Signal {
+    /// Waits until `condition` holds, with acquire ordering, and returns the value that met it.
+    ///
+    /// Unlike ROCr's wait it never returns early: the only other outcome is a timeout.
+    #[doc(alias = "hsa_signal_wait_scacquire")]
+    pub fn wait(&self, condition: Condition, wait: impl Into<Wait>) -> Result<i64> {
+        let wait = wait.into();
+        let subject = format_args!("signal {:#x} to be {condition:?}", self.raw.handle);
+        wait.run(&subject, |slice| Ok(self.wait_once(condition, wait, slice)))
+    }
+
+    /// One part of a wait, which may end before `slice` has passed.
+    pub(crate) fn wait_once(&self, condition: Condition, wait: Wait, slice: Slice) -> Option<i64> {
+        let look = || self.value_if(condition);
+        if wait.is_spinning(slice) {
+            return wait.spin(slice, look);
+        }
+        if let Some(value) = look() {
+            return Some(value);
+        }
+        let whole = Duration::from_millis(slice.left.saturating_sub(PAST_SPIN).as_millis() as u64);
+        let in_rocr = || self.sleep_in_rocr(condition, whole + PAST_SPIN);
+        match &self.wakes {
+            _ if slice.left.is_zero() => return None,
+            Wakes::Rocr if !whole.is_zero() => return in_rocr(),
+            Wakes::Nobody | Wakes::Rocr => wait.pause(slice),
+            Wakes::Interrupt(alarm) => {
+                if wait.is_first_sleep(slice)
+                    && !whole.is_zero()
+                    && let Some(outcome) = alarm.sleep_alone(self.instance.api(), in_rocr)
+                {
+                    return outcome;
+                }
+                return self.sleep_on(alarm, condition, wait, slice);
+            }
+            Wakes::Host(alarm) => return self.sleep_on(alarm, condition, wait, slice),
+        }
+        look()
+    }
+
+    /// Has `waker` woken at the next change, in place of any other with this `key`. The caller
+    /// looks at the value afterwards. If this returns `false`, it must poll.
+    pub(crate) fn listen(&self, key: usize, waker: &Waker) -> bool {
+        self.alarm().is_some_and(|alarm| {
+            alarm.listen(key, waker);
+            self.arm(self.load(Order::Relaxed))
+        })
+    }
+
+    /// Sets the value of a signal made by [`for_host`](Self::for_host), and wakes its waiters.
+    pub(crate) fn announce(&self, value: i64) {
+        self.store(value, Order::Release);
+        self.alarm().inspect(|alarm| alarm.ring());
+    }
+
+    pub(super) fn value_if(&self, condition: Condition) -> Option<i64> {
+        Some(self.load(Order::Acquire)).filter(|&value| condition.holds(value))
+    }
+
+    pub(super) fn alarm(&self) -> Option<&Arc<Alarm>> {
+        match &self.wakes {
+            Wakes::Interrupt(alarm) | Wakes::Host(alarm) => Some(alarm),
+            Wakes::Nobody | Wakes::Rocr => None,
+        }
+    }
+
+    fn arm(&self, seen: i64) -> bool {
+        match &self.wakes {
+            Wakes::Interrupt(alarm) => alarm.arm(self, seen),
+            wakes => matches!(wakes, Wakes::Host(_)),
+        }
+    }
+
+    fn sleep_on(&self, alarm: &Alarm, until: Condition, wait: Wait, slice: Slice) -> Option<i64> {
+        let rings = alarm.rings();
+        let seen = self.load(Order::Acquire);
+        if until.holds(seen) {
+            return Some(seen);
+        }
+        alarm.sleep(rings, if self.arm(seen) { slice.left } else { wait.poll_interval(slice) });
+        self.value_if(until)
+    }
+
+    fn sleep_in_rocr(&self, condition: Condition, timeout: Duration) -> Option<i64> {
+        let ((test, other), state) = (condition.raw(), HSA_WAIT_STATE_BLOCKED);
+        let (api, ticks) = (self.instance.api(), self.instance.ticks(timeout));
+        // SAFETY: the signal lives as long as `self`.
+        let value = unsafe { api.hsa_signal_wait_scacquire(self.raw, test, other, ticks, state) };
+        condition.holds(value).then_some(value)
+    }
+}

@@ -1,0 +1,105 @@
+//! Chrome's JSON trace format.
+//!
+//! The GPU is a process, and each track a thread. Viewers take the spans of a thread for nested
+//! calls, and drop or misplace those that overlap otherwise. So a track gets as many threads, or
+//! *rows*, as it has spans at one time.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
+use std::fmt::{self, Write as _};
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+use super::{SpanKind, Timings};
+
+/// The rows of one track, by their thread id.
+#[derive(Default)]
+struct Rows {
+    free: BinaryHeap<Reverse<usize>>,
+    /// Each with the end of its last span.
+    taken: BinaryHeap<Reverse<(Instant, usize)>>,
+}
+
+impl Rows {
+    /// The first row that is free at `start`. Spans come in the order that they began.
+    fn take_free(&mut self, start: Instant) -> Option<usize> {
+        while let Some(&Reverse((end, row))) = self.taken.peek()
+            && end <= start
+        {
+            self.taken.pop();
+            self.free.push(Reverse(row));
+        }
+        self.free.pop().map(|Reverse(row)| row)
+    }
+}
+
+pub(super) fn write(timings: &Timings, out: &mut impl Write) -> io::Result<()> {
+    let (gpu, missed) = (Quoted(&timings.gpu), timings.missed);
+    writeln!(out, r#"{{"displayTimeUnit":"ns","otherData":{{"missed":{missed}}},"traceEvents":["#)?;
+    write!(out, r#"{{"ph":"M","pid":1,"name":"process_name","args":{{"name":{gpu}}}}}"#)?;
+
+    // Thread 1 would be taken for the process's main thread.
+    let (mut tracks, mut last_row) = (HashMap::<_, Rows>::new(), 1);
+    for span in &timings.spans {
+        let rows = tracks.entry(span.track()).or_default();
+        let row = match rows.take_free(span.start) {
+            Some(row) => row,
+            None => {
+                last_row += 1;
+                name_row(out, last_row, span.track(), rows.taken.len())?;
+                last_row
+            }
+        };
+        rows.taken.push(Reverse((span.end, row)));
+
+        let (name, start) = (Quoted(span.name()), Micros(span.start - timings.start));
+        let category = match span.kind() {
+            SpanKind::Dispatch => "dispatch",
+            SpanKind::Copy => "copy",
+        };
+        writeln!(out, ",")?;
+        write!(out, r#"{{"ph":"X","pid":1,"tid":{row},"cat":"{category}","name":{name},"#)?;
+        write!(out, r#""ts":{start},"dur":{}"#, Micros(span.duration()))?;
+        match span.bytes() {
+            Some(bytes) => write!(out, r#","args":{{"bytes":{bytes}}}}}"#)?,
+            None => write!(out, "}}")?,
+        }
+    }
+    writeln!(out, "\n]}}")
+}
+
+fn name_row(out: &mut impl Write, row: usize, track: &str, earlier_rows: usize) -> io::Result<()> {
+    let name = match earlier_rows {
+        0 => track.to_owned(),
+        _ => format!("{track} ({})", earlier_rows + 1),
+    };
+    writeln!(out, ",")?;
+    write!(out, r#"{{"ph":"M","pid":1,"tid":{row},"name":"thread_name","#)?;
+    write!(out, r#""args":{{"name":{}}}}}"#, Quoted(&name))
+}
+
+/// The format's unit, exact to the nanosecond.
+struct Micros(Duration);
+
+impl fmt::Display for Micros {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{:03}", self.0.as_micros(), self.0.subsec_nanos() % 1000)
+    }
+}
+
+/// A JSON string of printable ASCII, which is as harmless in a terminal as in a viewer.
+struct Quoted<'a>(&'a str);
+
+impl fmt::Display for Quoted<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_char('"')?;
+        for unit in self.0.encode_utf16() {
+            match u8::try_from(unit).map(char::from) {
+                Ok(special @ ('"' | '\\')) => write!(f, "\\{special}")?,
+                Ok(plain @ ' '..='~') => f.write_char(plain)?,
+                _ => write!(f, "\\u{unit:04x}")?,
+            }
+        }
+        f.write_char('"')
+    }
+}

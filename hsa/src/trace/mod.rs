@@ -1,0 +1,99 @@
+//! When dispatches and copies ran, on the host's clock.
+
+mod clock;
+mod json;
+mod sink;
+mod span;
+mod timings;
+
+use std::sync::Arc;
+use std::{fmt, mem};
+
+use hsa_sys::hsa_agent_t;
+#[doc(hidden)]
+pub use sink::TraceSink;
+pub use span::{Span, SpanKind};
+pub use timings::Timings;
+
+use crate::tracking::{Activity, Uses};
+use crate::{Error, Instance, Result, Wait, call};
+
+/// Records the dispatches and copies that are submitted to one GPU while it runs, by any thread.
+///
+/// Dropping it ends the recording, and does not wait.
+pub struct Trace {
+    gpu: String,
+    activity: Arc<Activity>,
+    sink: Arc<TraceSink>,
+    is_running: bool,
+}
+
+impl Trace {
+    /// The spans that a trace has room for by default. They take 80 MiB.
+    pub const DEFAULT_CAPACITY: usize = 1 << 20;
+
+    /// Starts a trace of `agent`, which is a GPU and is called `gpu`.
+    #[doc(hidden)]
+    pub fn start(
+        instance: &Instance,
+        agent: hsa_agent_t,
+        gpu: String,
+        room: usize,
+    ) -> Result<Self> {
+        // It stays on afterwards, since the switch is shared with HIP and with profilers.
+        // SAFETY: the runtime is open.
+        unsafe { call!(instance, hsa_amd_profiling_async_copy_enable(true))? };
+        let activity = instance.activity(agent);
+        let sink = Arc::new(TraceSink::new(instance, agent, room)?);
+        if !activity.start_trace(sink.clone()) {
+            return Err(Error::AlreadyTraced { agent: gpu });
+        }
+        Ok(Self { gpu, activity, sink, is_running: true })
+    }
+
+    /// Ends the recording, and waits for the work in it.
+    ///
+    /// Work that fails is left out, and counted in [`Timings::missed`]. After an
+    /// [`Error::Timeout`] this can be called again. After it has succeeded, the trace is empty.
+    pub fn finish(&mut self, wait: impl Into<Wait>) -> Result<Timings> {
+        self.stop();
+        let wait = wait.into();
+        for work in self.sink.close() {
+            if let Err(timeout @ Error::Timeout { .. }) = work.wait(wait) {
+                return Err(timeout);
+            }
+        }
+        Ok(self.collect())
+    }
+
+    fn stop(&mut self) {
+        if mem::take(&mut self.is_running) {
+            self.activity.end_trace();
+        }
+    }
+
+    /// Empties the sink, and keeps the signals that the device may still write to.
+    fn collect(&self) -> Timings {
+        let books = self.sink.take();
+        let (mut spans, mut missed) = (books.spans, books.missed);
+        for pending in books.pending.into_values().flatten() {
+            self.sink.instance.release_after(Uses::until([pending.work]), pending.signal);
+            missed += 1;
+        }
+        spans.sort_by_key(Span::start);
+        Timings { gpu: self.gpu.clone(), start: self.sink.clock.origin, spans, missed }
+    }
+}
+
+impl Drop for Trace {
+    fn drop(&mut self) {
+        self.stop();
+        self.collect();
+    }
+}
+
+impl fmt::Debug for Trace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Trace({})", self.gpu)
+    }
+}

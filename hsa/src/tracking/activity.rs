@@ -1,0 +1,108 @@
+//! All the work of one GPU, whichever thread or handle submitted it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, Weak};
+use std::{fmt, mem};
+
+use super::{Completion, Timeline};
+use crate::trace::TraceSink;
+use crate::{Error, Result, Wait, lock};
+
+/// Jobs are swept once there are this many more than twice what the last sweep left.
+const SLACK: usize = 16;
+
+/// The queues, copies and callbacks of one GPU, and the trace that records them.
+#[derive(Default)]
+pub struct Activity {
+    /// A dropped queue's timeline lives until its work has finished.
+    timelines: Mutex<Vec<Weak<Timeline>>>,
+    jobs: Mutex<Jobs>,
+    is_traced: AtomicBool,
+    trace: Mutex<Option<Arc<TraceSink>>>,
+}
+
+#[derive(Default)]
+struct Jobs {
+    list: Vec<Completion>,
+    left_by_last_sweep: usize,
+}
+
+impl Activity {
+    /// Adds a queue, without keeping it alive.
+    pub fn add_timeline(&self, timeline: &Arc<Timeline>) {
+        let mut timelines = lock(&self.timelines);
+        timelines.retain(|known| known.strong_count() > 0);
+        timelines.push(Arc::downgrade(timeline));
+    }
+
+    /// Adds a copy or a callback, until it has ended.
+    pub fn add_job(&self, job: &Completion) {
+        let mut jobs = lock(&self.jobs);
+        if jobs.list.len() > 2 * jobs.left_by_last_sweep + SLACK {
+            // One failure is enough for the next wait to report.
+            let mut has_failure = false;
+            jobs.list.retain(|job| match job.outcome() {
+                None => true,
+                Some(outcome) => outcome.is_err() && !mem::replace(&mut has_failure, true),
+            });
+            jobs.left_by_last_sweep = jobs.list.len();
+        }
+        jobs.list.push(job.clone());
+    }
+
+    /// Waits for all work so far, or until some fails. Errors call the GPU `gpu`.
+    pub fn wait(&self, gpu: &dyn fmt::Display, wait: Wait) -> Result<()> {
+        let mut work = lock(&self.jobs).list.clone();
+        work.extend(self.close_queues());
+        match Completion::wait_all(&work, wait) {
+            Err(Error::Timeout { waited, .. }) => {
+                Err(Error::Timeout { subject: format!("all work on {gpu}"), waited })
+            }
+            outcome => outcome.inspect_err(|_| self.forget_failures()),
+        }
+    }
+
+    /// Without this, one failed queue would fail every later wait for its GPU.
+    fn forget_failures(&self) {
+        lock(&self.jobs).list.retain(|job| job.outcome().is_none());
+        let is_healthy = |timeline: Arc<Timeline>| timeline.check().is_ok();
+        lock(&self.timelines).retain(|timeline| timeline.upgrade().is_some_and(is_healthy));
+    }
+
+    /// The trace that is running. A queue asks at the first launch of each tick.
+    #[inline]
+    pub fn trace(&self) -> Option<Arc<TraceSink>> {
+        // Relaxed: the lock of each queue, which a change takes afterwards, orders it.
+        if self.is_traced.load(Ordering::Relaxed) { lock(&self.trace).clone() } else { None }
+    }
+
+    /// Sends the work from now on to `sink`, unless another trace has it.
+    pub(crate) fn start_trace(&self, sink: Arc<TraceSink>) -> bool {
+        self.switch_trace(|trace| trace.is_none() && trace.replace(sink).is_none())
+    }
+
+    pub(crate) fn end_trace(&self) {
+        self.switch_trace(Option::take);
+    }
+
+    fn switch_trace<T>(&self, change: impl FnOnce(&mut Option<Arc<TraceSink>>) -> T) -> T {
+        let mut trace = lock(&self.trace);
+        let outcome = change(&mut trace);
+        self.is_traced.store(trace.is_some(), Ordering::Relaxed);
+        drop(trace);
+        self.close_queues();
+        outcome
+    }
+
+    /// Closes every queue's tick, and returns the ends of their work.
+    fn close_queues(&self) -> Vec<Completion> {
+        let timelines: Vec<_> = lock(&self.timelines).iter().filter_map(Weak::upgrade).collect();
+        timelines.iter().map(Timeline::end_of_work).collect()
+    }
+}
+
+impl fmt::Debug for Activity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Activity").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,84 @@
+//! A completion as a future, on any executor.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Waker};
+
+use super::Completion;
+use super::watcher::Watch;
+use crate::{Result, lock};
+
+/// What `.await` makes of a [`Completion`]. It ends as [`Completion::wait`] would.
+///
+/// It runs on any executor, and takes no signal or thread of its own. Dropping it changes nothing
+/// about the work.
+#[must_use = "a future does nothing unless it is awaited"]
+pub struct CompletionFuture {
+    work: Completion,
+    waiter: Option<Waiter>,
+}
+
+struct Waiter {
+    waker: Arc<Mutex<Option<Waker>>>,
+    _watch: Watch,
+}
+
+impl IntoFuture for Completion {
+    type Output = Result<()>;
+    type IntoFuture = CompletionFuture;
+
+    fn into_future(self) -> CompletionFuture {
+        self.close();
+        CompletionFuture { work: self, waiter: None }
+    }
+}
+
+impl IntoFuture for &Completion {
+    type Output = Result<()>;
+    type IntoFuture = CompletionFuture;
+
+    fn into_future(self) -> CompletionFuture {
+        self.clone().into_future()
+    }
+}
+
+impl CompletionFuture {
+    fn wake_at_end(&mut self, waker: &Waker) -> Result<()> {
+        if let Some(waiter) = &self.waiter {
+            let waker = waker.clone();
+            let _dropped_unlocked = lock(&waiter.waker).replace(waker);
+            return Ok(());
+        }
+        let waker = Arc::new(Mutex::new(Some(waker.clone())));
+        let shared = waker.clone();
+        let watch = self.work.watch(move |_| {
+            let waker = lock(&shared).take();
+            waker.into_iter().for_each(Waker::wake);
+        })?;
+        self.waiter = watch.map(|watch| Waiter { waker, _watch: watch });
+        Ok(())
+    }
+}
+
+impl Future for CompletionFuture {
+    type Output = Result<()>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<()>> {
+        let mut outcome = self.work.outcome();
+        if outcome.is_none() {
+            self.wake_at_end(context.waker())?;
+            // The watcher may have woken the waker before this one.
+            outcome = self.work.outcome();
+        }
+        let Some(outcome) = outcome else { return Poll::Pending };
+        self.waiter = None;
+        Poll::Ready(outcome)
+    }
+}
+
+impl fmt::Debug for CompletionFuture {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("CompletionFuture").field(&self.work).finish()
+    }
+}
