@@ -76,7 +76,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let gpu = Runtime::open()?.best_gpu()?;
     let saxpy = kernels::load(&gpu)?.kernel("saxpy")?;
     let (x, mut y) = (gpu.zeros::<f32>(ELEMENTS)?, gpu.zeros::<f32>(ELEMENTS)?);
-    let mut queue = gpu.queue_with(QueueOptions::new().slots(SLOTS))?;
+    let mut queue = gpu.queue_with(&QueueOptions::new().slots(SLOTS))?;
     let peer = Peer::open(&gpu, &saxpy)?;
     let n = black_box(ELEMENTS);
 

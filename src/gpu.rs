@@ -4,35 +4,36 @@ use std::fmt;
 use std::mem::MaybeUninit;
 use std::ops::Deref;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
     Agent, Allocator, Buffer, MemoryCache, Module, Placement, Pod, Pool, Queue, QueueOptions,
-    Result, Source, Trace, Wait,
+    Recording, Result, SharedQueue, Source, Stream, Streams, Trace, Wait,
 };
 
 /// A GPU, discrete or in an APU. It dereferences to its [`Agent`].
 ///
-/// It is cheap to clone, and clones share its [`MemoryCache`].
+/// It is cheap to clone, and clones share its [`MemoryCache`] and the hardware queues of its streams.
 #[derive(Debug, Clone)]
 pub struct Gpu {
     allocator: Allocator,
-    queue_options: QueueOptions,
+    timeout: Option<Duration>,
+    streams: Arc<Streams>,
 }
 
 impl Gpu {
     /// Prepares to use `agent`. This takes no memory and no queue.
     pub fn new(agent: &Agent) -> Result<Self> {
-        Ok(Self { allocator: Allocator::new(agent)?, queue_options: QueueOptions::new() })
+        let streams = Arc::new(Streams::new(agent, Streams::USUAL_QUEUES, &QueueOptions::new()));
+        Ok(Self { allocator: Allocator::new(agent)?, timeout: None, streams })
     }
 
     /// Limits the waits that take no deadline of their own: those of this handle, and of the
-    /// allocators, buffers and default queues that it makes from now on.
+    /// allocators, buffers, streams and default queues that it makes from now on.
     #[must_use]
     pub fn with_timeout(self, timeout: Duration) -> Self {
-        let (allocator, queue_options) =
-            (self.allocator.with_timeout(timeout), self.queue_options.timeout(timeout));
-        Self { allocator, queue_options }
+        Self { allocator: self.allocator.with_timeout(timeout), timeout: Some(timeout), ..self }
     }
 
     /// The agent.
@@ -112,11 +113,11 @@ impl Gpu {
 
     /// A new queue with the default options.
     pub fn queue(&self) -> Result<Queue> {
-        self.queue_with(self.queue_options)
+        self.queue_with(&self.queue_options())
     }
 
     /// A new queue with these options.
-    pub fn queue_with(&self, options: QueueOptions) -> Result<Queue> {
+    pub fn queue_with(&self, options: &QueueOptions) -> Result<Queue> {
         Queue::new(self, options)
     }
 
@@ -141,6 +142,28 @@ impl Gpu {
     /// The same for up to `spans` of them. Later ones run untimed, and are only counted.
     pub fn start_trace_with_capacity(&self, spans: usize) -> Result<Trace> {
         Trace::start(self.instance(), self.raw(), self.to_string(), spans)
+    }
+
+    /// A new queue that threads can share, with the default options.
+    pub fn shared_queue(&self) -> Result<SharedQueue> {
+        SharedQueue::new(self, &self.queue_options())
+    }
+
+    /// A new stream, on one of four hardware queues. [`Streams`] can have others.
+    #[doc(alias = "hipStreamCreate")]
+    pub fn stream(&self) -> Result<Stream> {
+        let mut stream = self.streams.stream()?;
+        stream.set_timeout(self.timeout);
+        Ok(stream)
+    }
+
+    /// An empty recording.
+    pub fn recording(&self) -> Result<Recording> {
+        Recording::new(&self.allocator)
+    }
+
+    fn queue_options(&self) -> QueueOptions {
+        self.timeout.into_iter().fold(QueueOptions::new(), QueueOptions::timeout)
     }
 }
 

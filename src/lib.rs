@@ -50,9 +50,10 @@ pub use hsa_core::{
     Order, PciAddress, Result, Signal, Span, SpanKind, Status, Timings, Trace, Wait, error,
 };
 pub use hsa_dispatch::{
-    Address, Argument, ArgumentInfo, ArgumentList, Arguments, BufferList, Buffers, CodeObject,
-    Extent, Grid, GroupMemory, HardwareQueue, Kernel, KernelInfo, Module, Occupancy,
-    OccupancyLimit, Priority, Queue, QueueOptions, RawArguments, RawQueue, Using, Value,
+    Address, Argument, ArgumentInfo, ArgumentList, Arguments, Batch, BufferList, Buffers,
+    CodeObject, Extent, Grid, GroupMemory, HardwareQueue, Kernel, KernelInfo, LaunchOptions,
+    Module, Occupancy, OccupancyLimit, Priority, Queue, QueueOptions, RawArguments, RawQueue,
+    Recording, SharedQueue, Stream, Streams, Submit, Using, Value,
 };
 pub use hsa_pools::{
     Allocator, AtomicInteger, Buffer, Elements, Grain, Link, Location, MemoryCache, Placement, Pod,

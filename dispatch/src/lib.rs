@@ -5,10 +5,13 @@
 mod arguments;
 mod code_object;
 mod executable;
+mod footprint;
 mod grid;
 mod kernel;
 mod module;
 mod queue;
+mod recording;
+mod submit;
 
 pub use arguments::{
     Address, Argument, ArgumentList, Arguments, BufferList, Buffers, GroupMemory, RawArguments,
@@ -18,4 +21,9 @@ pub use code_object::{ArgumentInfo, CodeObject, KernelInfo};
 pub use grid::{Extent, Grid};
 pub use kernel::{Kernel, Occupancy, OccupancyLimit};
 pub use module::Module;
-pub use queue::{HardwareQueue, Priority, Queue, QueueOptions, RawQueue};
+pub use queue::{
+    Batch, HardwareQueue, LaunchOptions, Priority, Queue, QueueOptions, RawQueue, SharedQueue,
+    Stream, Streams,
+};
+pub use recording::Recording;
+pub use submit::Submit;

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use hsa_agents::Agent;
 use hsa_core::tracking::{HeldMemory, Uses};
@@ -17,6 +18,8 @@ use crate::{Allocation, Allocator};
 /// work has finished.
 pub struct Block {
     pub(crate) uses: Uses,
+    /// How many owners it has besides one. Only an owner adds to them.
+    pub(crate) co_owners: AtomicUsize,
     /// Where the GPUs find it.
     pub(crate) address: NonNull<u8>,
     /// Where the CPU does, if it can use it in place.
@@ -77,7 +80,8 @@ impl Block {
         backing: Backing,
     ) -> Box<Self> {
         let (uses, host) = (Uses::new(), site.cpu.is_some().then_some(address));
-        Box::new(Self { uses, address, host, capacity, site, slot: None, allocator: None, backing })
+        let (co_owners, slot, allocator) = Default::default();
+        Box::new(Self { uses, co_owners, address, host, capacity, site, slot, allocator, backing })
     }
 
     /// ROCr refuses empty allocations. An aligned address that is never used serves as well.

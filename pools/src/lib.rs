@@ -26,6 +26,8 @@ pub use allocation::Allocation;
 pub use allocator::{Allocator, QueueOrder};
 #[doc(hidden)]
 pub use block::Block;
+#[doc(hidden)]
+pub use buffer::Held;
 pub use buffer::{AtomicInteger, Buffer, Elements, Slice, SliceMut, Source};
 pub use bytemuck::{Pod, Zeroable};
 pub use cache::{MemoryCache, Statistics};

@@ -82,6 +82,16 @@ impl Child {
         output
     }
 
+    /// Like [`run`](Self::run), for a body in which the driver refuses a queue.
+    pub fn run_short_of_queues(self, body: impl FnOnce()) {
+        let output = self.output(body);
+        let message = String::from_utf8_lossy(&output.stderr);
+        if message.contains("Assertion") {
+            skip("this ROCr was built with assertions, and aborts when it gets no queue");
+        }
+        assert!(output.status.success(), "{message}");
+    }
+
     /// Runs `body` in the child, which must succeed.
     pub fn run(self, body: impl FnOnce()) {
         let output = self.output(body);

@@ -134,19 +134,25 @@ fn a_full_queue_times_out_and_loses_nothing() {
     }
 }
 
-/// While `first` is held, `second` may share what it reads, but neither write that nor touch what
+/// While `first` is held, `second` may share what it reads, but waits to write that or to touch what
 /// it writes.
 fn take_turns(mut first: Rig, mut second: Rig, pool: &Pool) {
     let [mut read, mut written, mut spare] =
         [7u32, 0, 0].map(|value| first.gpu.memory(pool).unwrap().upload(&[value]).unwrap());
-    let gate = first.hold();
-    first.launch("copy", one(), (&mut written, &read));
-    second.launch("copy", one(), (&mut spare, &read));
-    assert_eq!(spare.to_vec().unwrap(), [7]);
-    assert_error!(second.try_launch("mix", one(), (&mut read, 1u32)), Error::Timeout { .. });
-    assert_error!(second.try_launch("mix", one(), (&mut written, 1u32)), Error::Timeout { .. });
-    assert_error!(second.try_launch("copy", one(), (&mut spare, &written)), Error::Timeout { .. });
-    gate.open();
+    for conflict in 0..3 {
+        let gate = first.hold();
+        first.launch("copy", one(), (&mut written, &read));
+        second.launch("copy", one(), (&mut spare, &read));
+        assert_eq!(spare.to_vec().unwrap(), [7]);
+        match conflict {
+            0 => second.launch("store", one(), (&mut read, 0u32, 7u32)),
+            1 => second.launch("store", one(), (&mut written, 0u32, 7u32)),
+            _ => second.launch("copy", one(), (&mut spare, &written)),
+        }
+        assert_error!(second.queue.wait(SHORT), Error::Timeout { .. });
+        gate.open();
+        second.queue.wait(LONG).unwrap();
+    }
 
     let mut expected = 7u32;
     for (turn, value) in noise_words(200).into_iter().enumerate() {

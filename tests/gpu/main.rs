@@ -27,6 +27,7 @@ mod memory;
 mod no_gpu;
 mod packets;
 mod pools;
+mod queues;
 mod raw_queues;
 mod refusals;
 mod rig;
@@ -61,7 +62,7 @@ fn main() -> std::process::ExitCode {
         startup::TESTS,
         steady_state::TESTS,
     ];
-    let modules = [&modules[..], &checked::MODULES, &memory::MODULES].concat();
+    let modules = [&modules[..], &checked::MODULES, &memory::MODULES, &queues::MODULES].concat();
     child::serve(&modules);
     harness::run(&modules)
 }

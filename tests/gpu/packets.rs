@@ -118,7 +118,7 @@ fn impossible_queue_sizes_are_errors() {
     for slots in [0, 1, 32, 100, 1 << 18, u32::MAX] {
         let options = hsa::QueueOptions::new().slots(slots);
         assert_error!(
-            gpu().queue_with(options),
+            gpu().queue_with(&options),
             Error::QueueSize { .. },
             format!("from 64 to 131072 slots, not {slots}")
         );

@@ -1,6 +1,7 @@
 //! What most tests start from.
 
 use std::fmt::Debug;
+use std::ops::Range;
 use std::sync::atomic::Ordering;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -74,7 +75,7 @@ impl Rig {
 
     /// The timeout is the queue's alone.
     pub fn on(gpu: Gpu, timeout: Duration) -> Self {
-        let queue = gpu.queue_with(QueueOptions::new().slots(64).timeout(timeout)).unwrap();
+        let queue = gpu.queue_with(&QueueOptions::new().slots(64).timeout(timeout)).unwrap();
         // A load waits for other tests' large copies.
         Self { module: kernels::load(&gpu.clone().with_timeout(LONG)).unwrap(), queue, gpu }
     }
@@ -155,6 +156,14 @@ impl Drop for Gate {
     fn drop(&mut self) {
         self.0.atomics().unwrap()[0].store(1, Ordering::Release);
     }
+}
+
+/// The seeds of a random test. `HSA_TEST_SEEDS=100..200` chooses others.
+pub fn seeds(usual: Range<usize>) -> Range<usize> {
+    std::env::var("HSA_TEST_SEEDS").map_or(usual, |seeds| {
+        let (start, end) = seeds.split_once("..").unwrap();
+        start.parse().unwrap()..end.parse().unwrap()
+    })
 }
 
 /// The same well-mixed number for the same `n`: SplitMix64's output function.

@@ -3,14 +3,13 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::time::Duration;
-use std::{slice, thread};
+use std::thread;
 
-use hsa::sys::hsa_barrier_and_packet_t;
 use hsa::{Address, ArgumentList, Buffer, Grid, Kernel, Queue};
 
 use crate::child::Child;
 use crate::harness::skip;
+use crate::queues::packets_of;
 use crate::rig::{LONG, Rig, SHORT, one};
 
 tests! {
@@ -154,52 +153,28 @@ fn launches_make_no_system_call() {
     });
 }
 
-/// No result can show a needless fence, so this reads the packets while a gate holds them.
 fn fences_and_signals_are_used_only_where_needed() {
     let mut rig = Rig::new();
     let (mut first, mut second) = (rig.zeros::<u32>(1), rig.host_zeros(1));
     rig.launch("mix", one(), (&mut second, 1u32));
     rig.queue.wait(LONG).unwrap();
-    let gate = rig.hold();
-    assert!(rig.queue.wait(Duration::ZERO).is_err());
     second.copy_from(&[5]).unwrap();
-    rig.launch("nothing", one(), ());
-    (0..2).for_each(|_| rig.launch("mix", one(), (&mut first, 1u32)));
-    (0..20).for_each(|_| rig.launch("mix", one(), (&mut second, 1u32)));
-    rig.queue.completion();
-    rig.queue.completion();
+    let packets = packets_of(&mut rig, |rig| {
+        rig.launch("nothing", one(), ());
+        (0..2).for_each(|_| rig.launch("mix", one(), (&mut first, 1u32)));
+        (0..20).for_each(|_| rig.launch("mix", one(), (&mut second, 1u32)));
+        (0..2).for_each(|_| drop(rig.queue.completion()));
+        (0..2).for_each(|_| drop(rig.queue.mark()));
+    });
 
-    // SAFETY: the ring has 64 packets, and the GPU leaves alone those behind the gate.
-    let ring = unsafe {
-        slice::from_raw_parts(
-            (*rig.queue.raw()).base_address.cast::<hsa_barrier_and_packet_t>().add(4),
-            26,
-        )
-    };
-    let describe = |packet: &hsa_barrier_and_packet_t| {
-        let scope =
-            |shift: u16| ["none", "agent", "system"][usize::from(packet.header >> shift & 3)];
-        match (packet.header & 0x1ff, packet.completion_signal.handle) {
-            (1, _) => "empty".to_owned(),
-            (kind, signal) => format!(
-                "{kind:x} {} {}{}",
-                scope(9),
-                scope(11),
-                if signal == 0 { "" } else { " signal" }
-            ),
-        }
-    };
-    // These are the packets from the fifth on. 0x100 is the barrier bit.
-    let mut expected = vec!["102 agent agent"; 23];
+    let mut expected = vec!["launch agent agent"; 23];
     // The first launch of a tick, or of a buffer that the host has written, acquires at system
     // scope.
     for launch in [0, 1, 3, 16] {
-        expected[launch] = "102 system agent";
+        expected[launch] = "launch system agent";
     }
-
-    expected[15] = "102 agent system signal";
-    // A completion closes the tick and leaves a marker, once.
-    expected.extend(["103 none system signal", "103 none none signal", "empty"]);
-    assert_eq!(ring.iter().map(describe).collect::<Vec<_>>(), expected);
-    gate.open();
+    expected[15] = "launch agent system signal";
+    // A completion closes the tick and a mark leaves a marker, once each.
+    expected.extend(["barrier(0) none system signal", "barrier(0) none none signal"]);
+    assert_eq!(packets, expected);
 }

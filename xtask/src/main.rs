@@ -94,7 +94,7 @@ fn main() -> ExitCode {
 }
 
 /// The examples that check their own results.
-const DEMOS: [&str; 3] = ["demo", "zeros", "multi_gpu"];
+const DEMOS: [&str; 5] = ["demo", "zeros", "multi_gpu", "replay", "pipeline"];
 
 fn demo(choice: &Choice) -> Result<()> {
     let platforms = choice.platforms("dev")?;

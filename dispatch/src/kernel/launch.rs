@@ -24,7 +24,6 @@ pub(crate) struct Launch<'a, A> {
 pub(crate) struct Resource<'a> {
     pub(crate) uses: &'a Uses,
     /// Device addresses. The module's range is empty.
-    #[expect(dead_code)]
     pub(crate) range: Range<u64>,
     pub(crate) access: Access,
 }
@@ -54,7 +53,6 @@ impl Kernel {
     /// # Safety
     ///
     /// `block` is writable for this kernel's [`kernarg_layout`](Self::kernarg_layout).
-    #[expect(dead_code)]
     pub(crate) unsafe fn rewrite_argument(
         &self,
         block: *mut u8,
@@ -66,7 +64,6 @@ impl Kernel {
     }
 
     /// Whether any hidden argument depends on the queue.
-    #[expect(dead_code)]
     pub(crate) fn needs_queue_values(&self) -> bool {
         self.hidden.needs_queue_values()
     }
@@ -76,7 +73,6 @@ impl Kernel {
     /// # Safety
     ///
     /// As for [`rewrite_argument`](Self::rewrite_argument).
-    #[expect(dead_code)]
     pub(crate) unsafe fn rewrite_queue_values(&self, block: *mut u8, queue: &QueueValues) {
         // SAFETY: the caller's promise.
         unsafe { self.hidden.write_queue_values(block, queue) }

@@ -15,7 +15,6 @@ use self::explicit::Signature;
 use self::hidden::HiddenLayout;
 pub(crate) use self::hidden::QueueValues;
 pub(crate) use self::launch::Launch;
-#[expect(unused_imports)]
 pub(crate) use self::launch::Resource;
 pub(crate) use self::occupancy::Chip;
 pub use self::occupancy::{Occupancy, OccupancyLimit};

@@ -4,11 +4,24 @@ use hsa_agents::Agent;
 use hsa_core::Error;
 use hsa_core::error::{ArgumentLabel, LaunchError};
 
-use super::Kernel;
-use crate::Arguments;
+use super::{Kernel, Launch};
 use crate::arguments::Erased;
+use crate::{Arguments, Grid};
 
 impl Kernel {
+    /// Makes every check of a launch on `gpu`.
+    pub(crate) fn check_in_full<'a, A: Arguments>(
+        &'a self,
+        gpu: &Agent,
+        max_kernarg_size: usize,
+        grid: Grid,
+        arguments: &'a A,
+    ) -> Result<Launch<'a, A>, Error> {
+        (self.check_suits(gpu, max_kernarg_size, arguments))
+            .and_then(|()| self.check(grid, arguments))
+            .map_err(|problem| self.refusal(gpu, problem))
+    }
+
     /// Checks the launch against its GPU and its queue. A quick launch can skip this: what the open
     /// tick covers has passed on that GPU, and a kernel that fails the other checks never fits.
     pub(crate) fn check_suits(
@@ -26,13 +39,7 @@ impl Kernel {
             let bytes = self.info().kernarg_size as usize;
             return Err(LaunchError::ArgumentsTooLarge { bytes, max: max_kernarg_size });
         }
-        arguments.try_each(|index, argument| match argument {
-            Erased::Buffer(used) if !used.block.is_reached_by(gpu) => {
-                let owner = used.block.gpu().to_string();
-                Err(LaunchError::ForeignBuffer { argument: ArgumentLabel::at(index), owner })
-            }
-            _ => Ok(()),
-        })?;
+        arguments.try_each(|index, argument| Self::check_reach(gpu, index, argument))?;
         let mut index = 0;
         arguments.try_each_declared(&mut |used| {
             if !used.block.is_reached_by(gpu) {
@@ -42,6 +49,20 @@ impl Kernel {
             index += 1;
             Ok(())
         })
+    }
+
+    pub(crate) fn check_reach(
+        gpu: &Agent,
+        index: usize,
+        argument: Erased<'_>,
+    ) -> Result<(), LaunchError> {
+        match argument {
+            Erased::Buffer(used) if !used.block.is_reached_by(gpu) => {
+                let owner = used.block.gpu().to_string();
+                Err(LaunchError::ForeignBuffer { argument: ArgumentLabel::at(index), owner })
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The error for a refused launch. Checks know an argument by position, and this names it.

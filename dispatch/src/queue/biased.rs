@@ -37,13 +37,14 @@ pub(super) struct Guard<'a, T> {
 }
 
 impl<T> BiasedMutex<T> {
-    pub(super) fn new(value: T) -> Self {
+    /// Without `has_one_owner` it is a plain mutex, and any number of threads may act as its owner.
+    pub(super) fn new(value: T, has_one_owner: bool) -> Self {
         let (bias, inside) = (AtomicUsize::new(NOBODY), AtomicBool::new(false));
         Self {
             bias,
             inside,
             mutex: Mutex::new(()),
-            can_bias: has_membarrier(),
+            can_bias: has_one_owner && has_membarrier(),
             value: UnsafeCell::new(value),
         }
     }
@@ -75,7 +76,7 @@ impl<T> BiasedMutex<T> {
     ///
     /// # Safety
     ///
-    /// The owner's calls happen one after another, and this thread holds no guard.
+    /// If it has one owner, that one's calls happen one after another. This thread holds no guard.
     pub(super) unsafe fn lock_as_owner(&self) -> Guard<'_, T> {
         let _mutex = lock(&self.mutex);
         self.bias.store(if self.can_bias { this_thread() } else { NOBODY }, Ordering::Relaxed);
@@ -179,7 +180,7 @@ mod tests {
 
     #[test]
     fn a_moving_owner_and_its_visitors_lose_no_count() {
-        let (lock, owners_are_done) = (BiasedMutex::new(0), AtomicBool::new(false));
+        let (lock, owners_are_done) = (BiasedMutex::new(0, true), AtomicBool::new(false));
         let visitor = || {
             let mut visits = 0;
             while !owners_are_done.load(Ordering::Relaxed) {

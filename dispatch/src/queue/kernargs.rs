@@ -26,10 +26,13 @@ const PREFETCH_DISTANCE: usize = 4 * BYTES_PER_SLOT;
 pub(crate) struct KernargLayout {
     /// A multiple of the least alignment, so that the ring's head always has that.
     pub(crate) size: usize,
-    alignment: usize,
+    pub(crate) alignment: usize,
 }
 
 impl KernargLayout {
+    /// For packets that have no arguments in the ring.
+    pub(super) const NONE: Self = Self { size: 0, alignment: MIN_ALIGNMENT };
+
     /// The alignment is a power of two, up to a page.
     pub(crate) fn new(size: u32, alignment: u32) -> Self {
         Self {

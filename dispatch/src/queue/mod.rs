@@ -1,75 +1,86 @@
 //! Checked launches. One goes from here through [`producer`] to the ring in `hsa-aql`.
 
+mod batch;
 mod biased;
+mod channel;
 mod kernargs;
 mod options;
+mod ordering;
+mod overlap;
 mod producer;
 mod raw;
+mod replay;
+mod shared;
+mod streams;
 
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, hint};
 
 use hsa_agents::Agent;
+use hsa_core::Result;
 use hsa_core::error::LaunchError;
-use hsa_core::tracking::{Timeline, Uses};
-use hsa_core::{Completion, Result, Wait};
+use hsa_core::tracking::Timeline;
 use hsa_pools::QueueOrder;
 
-use self::biased::{BiasedMutex, Guard};
+pub use self::batch::Batch;
+use self::biased::BiasedMutex;
+use self::channel::{Channel, WhenFull};
 pub(crate) use self::kernargs::KernargLayout;
-pub use self::options::QueueOptions;
-use self::producer::{Obstacle, Producer};
+pub use self::options::{LaunchOptions, QueueOptions};
+use self::ordering::Last;
+pub(crate) use self::overlap::Overlap;
+use self::producer::{Doorbell, Producer};
 pub use self::raw::{HardwareQueue, Priority, RawQueue};
+pub use self::shared::SharedQueue;
+pub use self::streams::{Stream, Streams};
 use crate::{Arguments, Grid, Kernel};
 
-/// Runs kernels on one GPU, in order.
+/// Runs work on one GPU, in order: launches, [copies and fills](crate::Submit), and callbacks.
 ///
-/// Dropping a queue does not wait: its launches still run, and it is destroyed after them.
+/// One from [`new`](Self::new) has a hardware queue to itself, and launches without a lock. A
+/// [`Stream`] shares one.
+///
+/// Dropping a queue does not wait: its work still runs, and it is destroyed after that.
 pub struct Queue {
+    /// The channel's, one step nearer for the quick path.
     producer: Arc<BiasedMutex<Producer>>,
-    timeline: Arc<Timeline>,
-    gpu: Agent,
-    max_kernarg_size: usize,
+    channel: Arc<Channel>,
+    last: Last,
     timeout: Option<Duration>,
 }
 
 impl Queue {
     /// A queue on `gpu`.
-    pub fn new(gpu: &Agent, options: QueueOptions) -> Result<Self> {
-        let producer = Producer::new(RawQueue::new(gpu, options.slots)?, options.slots)?;
-        let (timeline, max_kernarg_size) =
-            (producer.timeline().clone(), producer.max_kernarg_size());
-        let producer = Arc::new(BiasedMutex::new(producer));
-        timeline.attach(Arc::<BiasedMutex<_>>::downgrade(&producer));
-        Ok(Self {
-            producer,
-            timeline,
-            gpu: gpu.clone(),
-            max_kernarg_size,
-            timeout: options.timeout,
-        })
+    pub fn new(gpu: &Agent, options: &QueueOptions) -> Result<Self> {
+        Ok(Self::on(Channel::new(gpu, options, false)?, options.timeout))
     }
 
-    /// Submits a kernel, to run after this queue's earlier launches.
+    /// Unless `channel` is shared, this is its one handle.
+    fn on(channel: Arc<Channel>, timeout: Option<Duration>) -> Self {
+        Self { producer: channel.producer.clone(), last: Last::at(&channel, 0), channel, timeout }
+    }
+
+    /// Submits a kernel, to run after this queue's earlier work.
     ///
     /// The grid, and the count, kinds and sizes of the arguments, are checked against the kernel's
-    /// metadata. The call blocks only while the queue is full, or while other queues and copies
-    /// finish work that conflicts with its buffers. On an error the kernel is not submitted. A
-    /// queue that has failed may take some more launches before it says so; a wait always does.
+    /// metadata. If other queues or copies have work that conflicts with its buffers, the kernel
+    /// waits for that on the device. The call blocks only while the queue is full. On an error the
+    /// kernel is not submitted. A queue that has failed may take some more launches before it says
+    /// so; a wait always does.
     ///
     /// Launches complete in batches, so a wait for one can include later ones on its queue. Call
-    /// [`completion`](Self::completion), which ends the batch, before a kernel that waits for the
-    /// host.
+    /// [`mark`](Self::mark), which ends the batch, before a kernel that waits for the host.
     ///
     /// # Safety
     ///
     /// The library cannot see inside a kernel. With this grid and these arguments, the kernel must:
     ///
-    /// - touch no global memory but its own module's and the buffers that it is passed, within
-    ///   their lengths;
+    /// - touch no global memory but its own module's and the buffers that it is passed or that are
+    ///   [declared](Arguments::using), within their lengths, or memory that the caller keeps alive
+    ///   and free of races until it has finished;
     /// - write to no buffer that is passed as `&Buffer` or `Slice`;
-    /// - stay within its group memory and, if its stack is dynamic, within 1 KiB of that;
+    /// - stay within its group memory and its stack;
     /// - write no variable of its module while a launch on another queue uses that variable.
     ///
     /// If the host uses [`atomics`](hsa_pools::Elements::atomics) on an argument before the
@@ -82,12 +93,49 @@ impl Queue {
         grid: Grid,
         arguments: impl Arguments,
     ) -> Result<()> {
-        if let Ok(launch) = kernel.check::<_, Refused>(grid, &arguments) {
-            // SAFETY: `&mut self` makes this the one owner. The kernel is the caller's.
+        // SAFETY: the caller's promise.
+        unsafe { self.submit(kernel, grid, arguments, LaunchOptions::new(), Doorbell::Now) }
+    }
+
+    /// Like [`launch`](Self::launch), but a full queue is [`QueueFull`](hsa_core::Error::QueueFull)
+    /// at once. That error has the work to wait for, or to await.
+    ///
+    /// # Safety
+    ///
+    /// As for [`launch`](Self::launch).
+    #[inline(always)]
+    pub unsafe fn try_launch(
+        &mut self,
+        kernel: &Kernel,
+        grid: Grid,
+        arguments: impl Arguments,
+    ) -> Result<()> {
+        let options = LaunchOptions::new().non_blocking();
+        // SAFETY: the caller's promise.
+        unsafe { self.submit(kernel, grid, arguments, options, Doorbell::Now) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`launch_with`](crate::Submit::launch_with).
+    #[inline(always)]
+    unsafe fn submit(
+        &mut self,
+        kernel: &Kernel,
+        grid: Grid,
+        arguments: impl Arguments,
+        options: LaunchOptions,
+        doorbell: Doorbell,
+    ) -> Result<()> {
+        if options.is_plain()
+            && let Ok(launch) = kernel.check::<_, Refused>(grid, &arguments)
+        {
+            // SAFETY: `&mut self` makes this the one owner of a lock that can be biased. The kernel
+            // is the caller's.
             let submitted = unsafe {
                 self.producer.if_biased(
                     #[inline(always)]
-                    |producer| producer.submit_quickly(&launch),
+                    |producer| producer.submit_quickly(&launch, doorbell),
                 )
             };
             if submitted == Some(true) {
@@ -97,78 +145,45 @@ impl Queue {
         // Copied here, or the quick path would store both for a call that it does not make.
         let (grid, arguments) = hint::black_box((grid, arguments));
         // SAFETY: the caller's promise.
-        unsafe { self.launch_in_full(kernel, grid, arguments) }
+        unsafe { self.submit_in_full(kernel, grid, arguments, options, doorbell) }
     }
 
-    /// The first launch of a tick, a launch that must wait, or one that is refused.
+    /// The first launch of a tick, a stream's launch, one that must wait, or one that is refused.
     ///
     /// # Safety
     ///
-    /// As for [`launch`](Self::launch).
+    /// As for [`launch_with`](crate::Submit::launch_with).
     #[cold]
     #[inline(never)]
-    unsafe fn launch_in_full(
+    unsafe fn submit_in_full(
         &mut self,
         kernel: &Kernel,
         grid: Grid,
         arguments: impl Arguments,
+        options: LaunchOptions,
+        doorbell: Doorbell,
     ) -> Result<()> {
-        let launch = (kernel.check_suits(&self.gpu, self.max_kernarg_size, &arguments))
-            .and_then(|()| kernel.check(grid, &arguments))
-            .map_err(|problem| kernel.refusal(&self.gpu, problem))?;
-        let mut wait = None;
-        loop {
-            self.timeline.check()?;
-            // SAFETY: `&mut self` makes this the one owner, and `check_suits` has passed.
-            let submitted = unsafe { self.producer.lock_as_owner().submit(&launch) };
-            let Err(obstacle) = submitted else { return Ok(()) };
-            let wait = *wait.get_or_insert_with(|| Wait::from(self.timeout));
-            match obstacle {
-                Obstacle::Work(work) => work.wait(wait)?,
-                Obstacle::ReadIndex => self.poll_for_room(kernel, wait)?,
-            }
-        }
+        let launch =
+            kernel.check_in_full(self.agent(), self.channel.max_kernarg_size, grid, &arguments)?;
+        let when_full =
+            if options.blocks { WhenFull::Wait(self.timeout) } else { WhenFull::Refuse };
+        // SAFETY: the launch suits this queue, and the kernel is the caller's.
+        self.in_order(when_full, |producer| unsafe { producer.submit(&launch, options, doorbell) })
     }
 
-    /// The end of the launches so far. The GPU is told to report it to the host and to copies,
-    /// which can take two packets.
-    pub fn completion(&self) -> Completion {
-        self.visit().close_and_mark()
-    }
-
-    /// Waits until the launches so far have finished, and their writes are visible to every agent.
-    pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
-        self.close().wait(wait)?;
-        self.gpu.instance().release_finished();
-        Ok(())
+    /// Limits how long this handle's calls wait for room. It starts with its options' timeout.
+    pub fn set_timeout(&mut self, timeout: Option<Duration>) {
+        self.timeout = timeout;
     }
 
     /// The GPU that runs the kernels.
     pub fn agent(&self) -> &Agent {
-        &self.gpu
+        &self.channel.gpu
     }
 
-    /// The raw handle, which is valid while `self` lives. It must get no second producer.
+    /// The raw handle, which is valid while `self` lives. It must get no other producer.
     pub fn raw(&self) -> *mut hsa_sys::hsa_queue_t {
-        self.visit().queue().raw()
-    }
-
-    fn close(&self) -> Completion {
-        self.visit().close()
-    }
-
-    fn visit(&self) -> Guard<'_, Producer> {
-        // SAFETY: a quick launch does not call this.
-        unsafe { self.producer.lock() }
-    }
-
-    fn poll_for_room(&self, kernel: &Kernel, wait: Wait) -> Result<()> {
-        self.close().wait(wait)?;
-        wait.run(&self.timeline, |slice| {
-            self.timeline.check()?;
-            wait.pause(slice);
-            Ok(self.visit().make_room(kernel.kernarg_layout()).ok().map(drop))
-        })
+        self.channel.visit().queue().raw()
     }
 }
 
@@ -185,18 +200,12 @@ impl From<LaunchError> for Refused {
 impl QueueOrder for Queue {
     #[inline]
     unsafe fn timeline(&self) -> &Timeline {
-        &self.timeline
-    }
-}
-
-impl Drop for Queue {
-    fn drop(&mut self) {
-        self.gpu.instance().release_after(Uses::until([self.close()]), self.producer.clone());
+        &self.channel.timeline
     }
 }
 
 impl fmt::Debug for Queue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Queue({})", self.timeline)
+        write!(f, "Queue({})", self.channel.timeline)
     }
 }

@@ -1,19 +1,26 @@
-//! How a queue is set up.
+//! How a queue is set up, and how a launch is ordered.
 
 use std::time::Duration;
 
+use hsa_aql::{KernelDispatch, Packet, Scope};
+use hsa_core::Result;
+
+use super::{Priority, RawQueue};
+
 /// How to set up a [`Queue`](crate::Queue).
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 #[must_use]
 pub struct QueueOptions {
     pub(super) slots: u32,
     pub(super) timeout: Option<Duration>,
+    priority: Option<Priority>,
+    compute_units: Option<Vec<u32>>,
 }
 
 impl QueueOptions {
-    /// 1,024 slots and no timeout.
+    /// 1,024 slots, no timeout, normal priority and every compute unit.
     pub const fn new() -> Self {
-        Self { slots: 1024, timeout: None }
+        Self { slots: 1024, timeout: None, priority: None, compute_units: None }
     }
 
     /// Sets the size of the ring, which bounds the launches in flight: a power of two, from 64 to
@@ -21,17 +28,99 @@ impl QueueOptions {
     ///
     /// Each slot also takes 384 bytes of pinned host memory for arguments. One launch's arguments
     /// may take 96 bytes for each slot, or 16 KiB if that is more.
-    pub const fn slots(self, slots: u32) -> Self {
+    pub fn slots(self, slots: u32) -> Self {
         Self { slots, ..self }
     }
 
-    /// Limits how long a launch waits for room, or for other queues' work on its buffers.
-    pub const fn timeout(self, timeout: Duration) -> Self {
+    /// Limits how long a call waits for room.
+    pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
+    }
+
+    /// Sets the priority against the GPU's other queues.
+    pub fn priority(self, priority: Priority) -> Self {
+        Self { priority: Some(priority), ..self }
+    }
+
+    /// Keeps its kernels to some compute units. See [`RawQueue::set_compute_units`].
+    pub fn compute_units(self, mask: &[u32]) -> Self {
+        Self { compute_units: Some(mask.to_vec()), ..self }
+    }
+
+    pub(super) fn apply(&self, queue: &RawQueue) -> Result<()> {
+        self.priority.map_or(Ok(()), |priority| queue.set_priority(priority))?;
+        self.compute_units.as_ref().map_or(Ok(()), |mask| queue.set_compute_units(mask))
     }
 }
 
 impl Default for QueueOptions {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// How one launch is ordered. See [`Submit::launch_with`](crate::Submit::launch_with).
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[must_use]
+pub struct LaunchOptions {
+    pub(crate) is_independent: bool,
+    pub(super) acquire: Scope,
+    release: Scope,
+    pub(super) blocks: bool,
+}
+
+impl LaunchOptions {
+    /// After all earlier work, with fences of agent scope. A full queue is waited for.
+    #[inline(always)]
+    pub const fn new() -> Self {
+        Self { is_independent: false, acquire: Scope::Agent, release: Scope::Agent, blocks: true }
+    }
+
+    /// Lets the launch run at once with the independent ones next to it. All of them still follow
+    /// earlier work, and come before later work.
+    ///
+    /// Launches of which one writes a range of a buffer that the other uses stay in order. The
+    /// caller promises that they do not race on anything else, such as a module's variables.
+    pub const fn independent(self) -> Self {
+        Self { is_independent: true, ..self }
+    }
+
+    /// Sets the acquire fence. It is widened where a buffer has been written from elsewhere.
+    ///
+    /// With `System` the kernel sees what the host wrote to memory that is not tracked. With `None`
+    /// the caller promises that it reads nothing that may be stale, its arguments included.
+    pub const fn acquire(self, scope: Scope) -> Self {
+        Self { acquire: scope, ..self }
+    }
+
+    /// Sets the release fence. Whoever waits for the launch gets one of system scope anyway.
+    ///
+    /// With `None` the caller promises that no later launch on the hardware queue uses the memory
+    /// that this one writes, until a launch with a wider fence has ended.
+    pub const fn release(self, scope: Scope) -> Self {
+        Self { release: scope, ..self }
+    }
+
+    /// Makes a full queue an error, as [`Queue::try_launch`](crate::Queue::try_launch) does. A
+    /// recording ignores this.
+    #[inline(always)]
+    pub const fn non_blocking(self) -> Self {
+        Self { blocks: false, ..self }
+    }
+
+    /// Whether the packet is that of a plain launch.
+    #[inline(always)]
+    pub(super) fn is_plain(self) -> bool {
+        Self { blocks: true, ..self } == Self::new()
+    }
+
+    #[inline(always)]
+    pub(crate) fn packet(self, dispatch: KernelDispatch) -> Packet {
+        Packet::from(dispatch).acquire(self.acquire).release(self.release)
+    }
+}
+
+impl Default for LaunchOptions {
     fn default() -> Self {
         Self::new()
     }

@@ -96,6 +96,10 @@ pub enum BufferError {
         owner: &'static str,
     },
 
+    /// The call would move or unmap memory that a recording refers to.
+    #[error("a recording refers to this buffer; do this before recording, or drop the recording")]
+    Recorded,
+
     /// A raw pointer is not one that the call can take.
     #[error("the pointer {address:#x} {reason}")]
     Pointer {

@@ -21,7 +21,7 @@ pub use rejected::Rejected;
 pub use sharing::SharingError;
 pub use start::{Absence, StartError};
 
-use crate::Status;
+use crate::{Completion, Status};
 
 /// The result of a call to this library.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -218,6 +218,35 @@ pub enum Error {
         agent: String,
         /// What is wrong.
         problem: MaskError,
+    },
+
+    /// A launch that must not block found no room, and the kernel was not submitted.
+    #[error("{queue} is full")]
+    QueueFull {
+        /// The queue.
+        queue: String,
+        /// The work whose end gives room back. Try again after it.
+        until: Completion,
+    },
+
+    /// A recording has no such step, or the step is not a launch.
+    #[error("step {step} is not {wanted} of this recording, which has {steps} steps")]
+    NoStep {
+        /// The step that was named, counting from 0.
+        step: usize,
+        /// What it had to be.
+        wanted: &'static str,
+        /// How many there are.
+        steps: usize,
+    },
+
+    /// A recording was given to a queue of another GPU.
+    #[error("a recording for {owner} cannot be replayed on {agent}")]
+    ForeignRecording {
+        /// The GPU that it was made for.
+        owner: String,
+        /// The queue's GPU.
+        agent: String,
     },
 
     /// A launch was refused, and the kernel was not submitted.

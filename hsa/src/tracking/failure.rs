@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
+use super::Dependency;
 use crate::{Order, Signal, Status, lock};
 
 /// The first error that stopped a queue. ROCr's thread sets it and waiters poll it.
@@ -14,19 +15,53 @@ pub struct Failure {
     /// follows. Copy engines run in order, so one that waited for a marker for ever would hold up
     /// every later copy of the process.
     markers: Mutex<VecDeque<(u64, Arc<Signal>)>>,
+    /// Where other queues wait for this one.
+    dependents: Mutex<Vec<Weak<Dependency>>>,
+    /// The queue that this one waited for, if the failure began there.
+    cause: OnceLock<String>,
 }
 
 impl Failure {
     /// Records `status`, unless an earlier one stands, and lets go whatever waits for the queue.
     pub fn set(&self, status: Status) {
-        let _ = self.status.compare_exchange(0, status.0, Ordering::Relaxed, Ordering::Relaxed);
+        self.record(status, None);
+    }
+
+    pub(super) fn inherit(&self, cause: String, status: Status) {
+        self.record(status, Some(cause));
+    }
+
+    fn record(&self, status: Status, cause: Option<String>) {
+        let mut dependents = lock(&self.dependents);
+        if self.get().is_some() {
+            return;
+        }
+        // The fuses come first: whoever sees the status may lower a signal that a queue waits for.
+        let live = dependents.drain(..).filter_map(|dependency| dependency.upgrade());
+        let doomed: Vec<_> = live.filter_map(|dependency| dependency.blow(self, status)).collect();
+        let _ = cause.map(|cause| self.cause.set(cause));
+        self.status.store(status.0, Ordering::Release);
+        drop(dependents);
         self.release_markers();
+        doomed.into_iter().for_each(|pass_on| pass_on());
+    }
+
+    pub(super) fn add_dependent(&self, dependency: &Arc<Dependency>) {
+        let mut dependents = lock(&self.dependents);
+        if dependents.len() == dependents.capacity() {
+            dependents.retain(|known| known.strong_count() > 0);
+        }
+        dependents.push(Arc::downgrade(dependency));
+    }
+
+    pub(super) fn cause(&self) -> Option<&str> {
+        self.cause.get().map(String::as_str)
     }
 
     /// The error, if there was one.
     #[inline]
     pub fn get(&self) -> Option<Status> {
-        let status = Status(self.status.load(Ordering::Relaxed));
+        let status = Status(self.status.load(Ordering::Acquire));
         (status != Status::SUCCESS).then_some(status)
     }
 

@@ -8,6 +8,7 @@
 mod activity;
 mod callbacks;
 mod completion;
+mod dependency;
 mod failure;
 mod future;
 mod job;
@@ -18,11 +19,13 @@ mod retired;
 mod timeline;
 mod uses;
 mod watcher;
+mod work_set;
 mod worker;
 
 pub use activity::Activity;
 pub(crate) use callbacks::Callbacks;
 pub use completion::Completion;
+pub use dependency::Dependency;
 pub use failure::Failure;
 pub use future::CompletionFuture;
 pub use job::Job;
@@ -34,3 +37,4 @@ pub use uses::{Access, Recorded, Stamp, Uses};
 pub(crate) use watcher::Watcher;
 
 pub use crate::trace::TraceSink;
+pub use work_set::WorkSet;

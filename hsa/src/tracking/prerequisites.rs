@@ -7,7 +7,7 @@ use hsa_sys::hsa_signal_t;
 
 use super::completion::Work;
 use super::{Completion, Timeline};
-use crate::{Result, Signal};
+use crate::{Error, Result, Signal, Status};
 
 /// What some work must wait for.
 #[derive(Debug, Default)]
@@ -16,6 +16,8 @@ pub struct Prerequisites {
     handles: Vec<hsa_signal_t>,
     /// The last tick that it needs of each queue, also by way of other jobs.
     ticks: Vec<(Arc<Timeline>, u64)>,
+    /// Work for the host that had already failed.
+    failure: Option<(String, Status)>,
 }
 
 impl Prerequisites {
@@ -37,7 +39,11 @@ impl Prerequisites {
                     self.add_signal(running.signal.clone());
                     self.inherit(&running.after);
                 }
-                None => job.outcome()?,
+                None => match job.outcome() {
+                    // Had it still been running, a device would have gone on after it too.
+                    Err(Error::CallbackPanicked { .. }) => {}
+                    outcome => outcome?,
+                },
             },
             Work::JobEnd(job) => {
                 job.running().into_iter().for_each(|it| self.add_signal(it.signal.clone()))
@@ -50,7 +56,13 @@ impl Prerequisites {
     pub fn add_for_host(&mut self, work: &Completion) {
         match &work.0 {
             Work::Tick(timeline, tick) => self.add_tick(timeline, *tick),
-            Work::Job(job) => job.running().iter().for_each(|it| self.inherit(&it.after)),
+            Work::Job(job) => match (job.running(), job.outcome()) {
+                (Some(running), _) => self.inherit(&running.after),
+                (None, Err(Error::Failed { subject, status })) => {
+                    self.failure = Some((subject, status))
+                }
+                (None, _) => {}
+            },
             Work::Nothing | Work::JobEnd(_) => {}
         }
     }
@@ -65,6 +77,10 @@ impl Prerequisites {
         if self.handles.is_empty() { ptr::null() } else { self.handles.as_ptr() }
     }
 
+    pub(super) fn handles(&self) -> &[hsa_signal_t] {
+        &self.handles
+    }
+
     fn add_signal(&mut self, signal: Arc<Signal>) {
         if !self.signals.iter().any(|known| Arc::ptr_eq(known, &signal)) {
             self.handles.push(signal.raw());
@@ -73,6 +89,7 @@ impl Prerequisites {
     }
 
     fn inherit(&mut self, other: &Self) {
+        self.failure = self.failure.take().or_else(|| other.failure.clone());
         other.unfinished_ticks().for_each(|(timeline, tick)| self.add_tick(timeline, *tick));
     }
 
@@ -88,6 +105,9 @@ impl Prerequisites {
     }
 
     pub(super) fn check(&self) -> Result<()> {
+        if let Some((subject, status)) = self.failure.clone() {
+            return Err(Error::Failed { subject, status });
+        }
         self.unfinished_ticks().try_for_each(|(timeline, _)| timeline.check())
     }
 }

@@ -96,10 +96,23 @@ impl Timeline {
         self.completion(self.open_tick() - 1)
     }
 
+    /// Whether `work` is a tick of this timeline.
+    pub fn has(&self, work: &Completion) -> bool {
+        work.is_on(self)
+    }
+
     /// Fails if the work has stopped for good.
     pub fn check(&self) -> Result<()> {
-        let failed = |status| Err(Error::Failed { subject: self.name.clone(), status });
-        self.failure().map_or(Ok(()), failed)
+        let Some(status) = self.failure() else { return Ok(()) };
+        let subject = match self.failure.cause() {
+            Some(cause) => format!("{self}, which waited for {cause},"),
+            None => self.name.clone(),
+        };
+        Err(Error::Failed { subject, status })
+    }
+
+    pub(super) fn failure_state(&self) -> &Failure {
+        &self.failure
     }
 
     pub(super) fn failure(&self) -> Option<Status> {

@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::completion::Work;
 use super::lane::LANES;
-use super::{Completion, Timeline};
+use super::{Completion, Timeline, WorkSet};
 use crate::{Result, Wait, lock};
 
 /// What work does with a resource.
@@ -45,8 +45,8 @@ pub enum Recorded {
     Again,
     /// The timeline may have stale data in its caches, and needs a system-scope acquire.
     First,
-    /// Nothing was recorded: this work of another queue, or this copy, must finish first.
-    Blocked(Completion),
+    /// Nothing was recorded: the timeline must first wait for other queues or for copies.
+    Blocked,
 }
 
 /// The use of the resource by one job, or by one timeline.
@@ -108,18 +108,26 @@ impl Uses {
         unsafe { self.read.get_unchecked(stamp.lane) }
     }
 
-    /// Records an access in the open tick of `timeline`, whose producer the caller is. It never
-    /// waits. Afterwards [`covers`](Self::covers) holds for the rest of the tick.
-    pub fn record(&self, timeline: &Arc<Timeline>, stamp: Stamp, access: Access) -> Recorded {
+    /// Records an access in the open tick of `timeline`, whose producer the caller is and whose
+    /// next packet follows all work in `awaited`. It never waits. Afterwards
+    /// [`covers`](Self::covers) holds for the rest of the tick.
+    pub fn record(
+        &self,
+        timeline: &Arc<Timeline>,
+        awaited: &WorkSet,
+        stamp: Stamp,
+        access: Access,
+    ) -> Recorded {
         let mut list = lock(&self.list);
         let is_own = |entry: &Use| entry.last.is_on(timeline);
-        let mut others = list.iter().filter(|entry| !is_own(entry));
-        if let Some(conflict) = others.find_map(|entry| entry.conflict(access)) {
-            return Recorded::Blocked(conflict);
+        let others = list.iter().filter(|entry| !is_own(entry));
+        if others.filter_map(|entry| entry.conflict(access)).any(|work| !awaited.implies(&work)) {
+            return Recorded::Blocked;
         }
         if access == Access::Write {
-            // The others have finished. Forgetting them makes their next use a first one.
-            list.retain(is_own);
+            // This tick finishes after the other queues'. Forgetting them makes their next use a
+            // first one. Jobs stay for those who wait for no launch.
+            list.retain(|entry| is_own(entry) || is_job(&entry.last) && !entry.last.is_finished());
         }
 
         let tick = timeline.completion(timeline.open_tick());
@@ -165,8 +173,7 @@ impl Uses {
 
     /// Waits for the jobs, and for no launch but those that they need.
     pub fn wait_for_jobs(&self, wait: Wait) -> Result<()> {
-        let is_job = |work: &&Completion| matches!(work.0, Work::Job(_) | Work::JobEnd(_));
-        self.conflicts(Access::Write).iter().filter(is_job).try_for_each(|job| job.wait(wait))
+        self.conflicts(Access::Write).into_iter().filter(is_job).try_for_each(|job| job.wait(wait))
     }
 
     /// Waits for all work, and notes that the host is about to write. The caller holds the only
@@ -202,6 +209,10 @@ impl Uses {
     pub fn conflict(&self, access: Access) -> Option<Completion> {
         lock(&self.list).iter().find_map(|entry| entry.conflict(access))
     }
+}
+
+fn is_job(work: &Completion) -> bool {
+    matches!(work.0, Work::Job(_) | Work::JobEnd(_))
 }
 
 /// Adds `entry`, and grows the list only if no finished use can make way.

@@ -142,7 +142,8 @@ impl<T> Buffer<T> {
                 BufferError::NotPinned { owner: any::type_name::<O>() },
             ));
         }
-        if let Err(error) = self.block().uses.wait(Access::Write, self.allocator().wait()) {
+        let idle = |()| self.block().uses.wait(Access::Write, self.allocator().wait());
+        if let Err(error) = self.require_unheld().and_then(idle) {
             return Err(Rejected::new(self, error));
         }
         let Backing::Foreign(keeper) = self.into_block().backing else { unreachable!("it was") };

@@ -130,7 +130,7 @@ impl Allocator {
     /// # Safety
     ///
     /// The elements are initialised. They stay allocated, and nothing else uses them, until the
-    /// buffer is gone and its work has finished.
+    /// buffer and any recording of it are gone, and its work has finished.
     pub unsafe fn borrow_raw<T: Pod>(&self, pointer: *mut T, len: usize) -> Result<Buffer<T>> {
         if size_of_array::<T>(len)? == 0 {
             return self.zeros(len);

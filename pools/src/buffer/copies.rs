@@ -4,7 +4,7 @@ use std::ops::RangeBounds;
 
 use bytemuck::Pod;
 use hsa_core::error::BufferError;
-use hsa_core::{Completion, Error, Result};
+use hsa_core::{Completion, Error, Result, Wait};
 
 use super::{Elements, Origin, Source};
 use crate::Rect;
@@ -100,12 +100,23 @@ impl<T: Pod> Elements<T> {
         copy::fill(&mut self.bytes_mut(), bytemuck::bytes_of(&value), pace)
     }
 
-    fn copy_all(&mut self, origin: Origin<'_, T>, pace: Pace) -> Result<Completion> {
+    /// A [`copy_from_async`](Self::copy_from_async) that also follows `after`.
+    #[doc(hidden)]
+    pub fn copy_from_after(
+        &mut self,
+        source: &(impl Source<T> + ?Sized),
+        after: &Completion,
+        wait: Wait,
+    ) -> Result<Completion> {
+        self.copy_all(source.origin(), Pace { after, blocks: false, wait })
+    }
+
+    fn copy_all(&mut self, origin: Origin<'_, T>, pace: Pace<'_>) -> Result<Completion> {
         check_lengths(self.len(), origin.len())?;
         self.copy_by(origin, Plan::linear(self.size()), pace)
     }
 
-    fn copy_by(&mut self, origin: Origin<'_, T>, plan: Plan, pace: Pace) -> Result<Completion> {
+    fn copy_by(&mut self, origin: Origin<'_, T>, plan: Plan, pace: Pace<'_>) -> Result<Completion> {
         let to = &mut self.bytes_mut();
         match origin {
             _ if plan.is_empty() => Ok(Completion::finished()),
@@ -121,11 +132,11 @@ impl<T: Pod> Elements<T> {
         copy::download(bytemuck::cast_slice_mut(data), &self.bytes(), plan, self.allocator().wait())
     }
 
-    fn blocking(&self) -> Pace {
-        Pace { blocks: true, wait: self.allocator().wait() }
+    fn blocking(&self) -> Pace<'static> {
+        Pace::blocking(self.allocator().wait())
     }
 
-    fn asynchronous(&self) -> Pace {
+    fn asynchronous(&self) -> Pace<'static> {
         Pace { blocks: false, ..self.blocking() }
     }
 }
@@ -140,8 +151,19 @@ impl Elements<u8> {
     pub fn fill_pattern_async(&mut self, pattern: &[u8]) -> Result<Completion> {
         copy::fill(self, pattern, self.asynchronous())
     }
+
+    /// The same, and it also follows `after`.
+    #[doc(hidden)]
+    pub fn fill_after(
+        &mut self,
+        pattern: &[u8],
+        after: &Completion,
+        wait: Wait,
+    ) -> Result<Completion> {
+        copy::fill(self, pattern, Pace { after, blocks: false, wait })
+    }
 }
 
-fn check_lengths(to: usize, from: usize) -> Result<(), BufferError> {
+pub(super) fn check_lengths(to: usize, from: usize) -> Result<(), BufferError> {
     if to == from { Ok(()) } else { Err(BufferError::LengthMismatch { from, to }) }
 }

@@ -21,6 +21,7 @@ impl<T> Buffer<T> {
         if self.gpus().contains(peer) {
             return Ok(());
         }
+        self.require_unheld()?;
         let site = (*self.block().site).clone().with_gpu(peer)?;
         match &self.block().backing {
             Backing::Whole(reserved) => reserved.allocation.widen(peer)?,
@@ -39,6 +40,7 @@ impl<T> Buffer<T> {
     /// Gives a buffer of a pool an allocation that holds it alone and will never hold another. A
     /// small buffer moves for that.
     pub(crate) fn isolate(&mut self) -> Result<()> {
+        self.require_unheld()?;
         if self.block().own_allocation().is_none() {
             let allocator = self.allocator().at((*self.block().site).clone());
             self.move_to(allocator.uninit_alone(self.len())?)?;

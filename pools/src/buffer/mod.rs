@@ -3,6 +3,7 @@
 mod copies;
 mod elements;
 mod grant;
+mod held;
 mod host;
 mod slice;
 mod source;
@@ -20,6 +21,7 @@ use hsa_core::error::Rejected;
 
 pub use self::elements::Elements;
 use self::elements::Part;
+pub use self::held::Held;
 pub use self::host::AtomicInteger;
 pub use self::slice::{Slice, SliceMut};
 pub(crate) use self::source::Origin;
@@ -35,7 +37,7 @@ use crate::{Allocator, Block};
 ///
 /// Launches complete in batches, so a wait for one can include later ones on the same queue.
 pub struct Buffer<T> {
-    /// All of a block, which it owns as a box would.
+    /// All of a block, which it owns as a box would, unless that is [`Held`].
     part: Part,
     element: PhantomData<T>,
 }
@@ -53,19 +55,21 @@ impl<T> Buffer<T> {
     ) -> Self {
         block.allocator = Some(allocator.clone());
         let address = block.address.as_ptr();
-        Self {
-            part: Part { block: NonNull::from(Box::leak(block)), address, len },
-            element: PhantomData,
-        }
+        let block = NonNull::from(Box::leak(block));
+        // For `Held`, which knows only the address.
+        block.expose_provenance();
+        Self { part: Part { block, address, len }, element: PhantomData }
     }
 
     pub(crate) fn into_block(self) -> Box<Block> {
-        // SAFETY: the block came from a box, and `self` is not dropped.
+        assert!(!self.is_held());
+        // SAFETY: the block came from a box and has no other owner, and `self` is not dropped.
         unsafe { Box::from_raw(ManuallyDrop::new(self).part.block.as_ptr()) }
     }
 
     pub(crate) fn block_mut(&mut self) -> &mut Block {
-        // SAFETY: the buffer owns the block, and every other way to it borrows the buffer.
+        assert!(!self.is_held());
+        // SAFETY: the buffer alone owns the block, and every other way to it borrows the buffer.
         unsafe { self.part.block.as_mut() }
     }
 
@@ -122,7 +126,10 @@ impl<T> DerefMut for Buffer<T> {
 impl<T> Drop for Buffer<T> {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: the block came from a box, and nothing borrows the buffer any more.
+        if self.is_held() && self.leave_to_co_owners() {
+            return;
+        }
+        // SAFETY: the block came from a box, and nothing owns or borrows it any more.
         let mut block = unsafe { Box::from_raw(self.part.block.as_ptr()) };
         block.allocator.take().expect("a buffer's block has its allocator").give(block);
     }

@@ -17,6 +17,7 @@ use hsa_core::tracking::{Access, Activity, Job, Prerequisites, Uses};
 use hsa_core::{Completion, Error, Result, Status, Wait, call, lock};
 use hsa_sys::hsa_signal_t;
 
+use super::Pace;
 use super::flight::{InFlight, KernelRule, Load, MOST_BYTES, MOST_PREREQUISITES};
 use super::plan::Plan;
 use super::raw_rect::RawRect;
@@ -40,7 +41,7 @@ pub(crate) struct Engine {
 struct Ends<'a> {
     to: &'a Elements<u8>,
     from: &'a Elements<u8>,
-    wait: Wait,
+    pace: Pace<'a>,
 }
 
 impl Engine {
@@ -78,9 +79,9 @@ impl Engine {
         to: &mut Elements<u8>,
         from: &Elements<u8>,
         plan: Plan,
-        wait: Wait,
+        pace: Pace<'_>,
     ) -> Result<Completion> {
-        self.start_box(Ends { to, from, wait }, plan)
+        self.start_box(Ends { to, from, pace }, plan)
     }
 
     /// The same between two ranges of one buffer, which do not overlap.
@@ -88,9 +89,9 @@ impl Engine {
         &self,
         both: &mut Elements<u8>,
         plan: Plan,
-        wait: Wait,
+        pace: Pace<'_>,
     ) -> Result<Completion> {
-        self.start_box(Ends { to: both, from: both, wait }, plan)
+        self.start_box(Ends { to: both, from: both, pace }, plan)
     }
 
     /// Waits for the copies that run as kernels.
@@ -194,13 +195,14 @@ impl Engine {
     /// ends, which then keep their memory until it has finished.
     fn track(
         &self,
-        Ends { to, from, wait }: Ends<'_>,
+        Ends { to, from, pace }: Ends<'_>,
         plan: Plan,
         by_kernel: bool,
         submit: impl FnOnce(&Prerequisites, hsa_signal_t) -> Result<()>,
     ) -> Result<Completion> {
         let uses = [(&from.block().uses, Access::Read), (&to.block().uses, Access::Write)];
-        let mut after = Prerequisites::default();
+        let (mut after, wait) = (Prerequisites::default(), pace.wait);
+        after.add(pace.after)?;
         for work in uses.iter().flat_map(|(uses, access)| uses.conflicts(*access)) {
             match after.count() as usize {
                 ..MOST_PREREQUISITES => after.add(&work)?,

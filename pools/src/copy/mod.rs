@@ -19,14 +19,21 @@ pub use self::rect::Rect;
 use self::staging::CHUNK;
 use crate::{Allocator, Elements, Placement};
 
-/// Whether a call waits for its copy, and for how long it waits for anything.
+/// When a copy may start, whether the call waits for it, and for how long it waits for anything.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Pace {
+pub(crate) struct Pace<'a> {
+    /// What the copy follows, besides the work that conflicts with it.
+    pub(crate) after: &'a Completion,
     pub(crate) blocks: bool,
     pub(crate) wait: Wait,
 }
 
-impl Pace {
+impl Pace<'_> {
+    pub(crate) fn blocking(wait: Wait) -> Self {
+        static NOTHING: Completion = Completion::finished();
+        Self { after: &NOTHING, blocks: true, wait }
+    }
+
     /// A blocking copy waits here, so that it holds up no engine and takes no marker.
     fn begin(self, elements: &Elements<u8>, access: Access) -> Result<()> {
         if self.blocks { elements.block().uses.wait(access, self.wait) } else { Ok(()) }
@@ -38,21 +45,23 @@ impl Pace {
         }
         Ok(last)
     }
-}
 
-/// Whether the CPU can write `to` this moment.
-fn is_open_to_cpu(to: &Elements<u8>) -> bool {
-    to.is_host_visible() && to.block().uses.conflict(Access::Write).is_none()
+    /// Whether the CPU can write `to` this moment.
+    fn lets_cpu_write(self, to: &Elements<u8>) -> bool {
+        to.is_host_visible()
+            && self.after.is_finished()
+            && to.block().uses.conflict(Access::Write).is_none()
+    }
 }
 
 pub(crate) fn upload(
     to: &mut Elements<u8>,
     from: &[u8],
     plan: Plan,
-    pace: Pace,
+    pace: Pace<'_>,
 ) -> Result<Completion> {
     pace.begin(to, Access::Write)?;
-    if is_open_to_cpu(to) {
+    if pace.lets_cpu_write(to) {
         plan.run(to.host_slice_mut_by(pace.wait)?, from);
         return Ok(Completion::finished());
     }
@@ -72,12 +81,12 @@ pub(crate) fn between(
     to: &mut Elements<u8>,
     from: &Elements<u8>,
     plan: Plan,
-    pace: Pace,
+    pace: Pace<'_>,
 ) -> Result<Completion> {
     pace.begin(from, Access::Read)?;
     pace.begin(to, Access::Write)?;
     pace.finish(match copier(to, from)? {
-        Some(allocator) => allocator.engine().copy(to, from, plan, pace.wait)?,
+        Some(allocator) => allocator.engine().copy(to, from, plan, pace)?,
         None => staging::relay(to, from, plan, pace)?,
     })
 }
@@ -109,7 +118,7 @@ pub(crate) fn within(
     to: usize,
     from: usize,
     bytes: usize,
-    pace: Pace,
+    pace: Pace<'_>,
 ) -> Result<()> {
     if bytes == 0 || to == from {
         return Ok(());
@@ -121,7 +130,7 @@ pub(crate) fn within(
         let aside = allocator.copy_of(&both.slice(from..from + bytes)?)?;
         return between(both, &aside, Plan::shifted(to, 0, bytes), pace).map(drop);
     }
-    allocator.engine().copy_within(both, Plan::shifted(to, from, bytes), pace.wait)?.wait(pace.wait)
+    allocator.engine().copy_within(both, Plan::shifted(to, from, bytes), pace)?.wait(pace.wait)
 }
 
 pub(crate) fn check_pattern(pattern: &[u8], bytes: usize) -> Result<(), BufferError> {
@@ -130,14 +139,14 @@ pub(crate) fn check_pattern(pattern: &[u8], bytes: usize) -> Result<(), BufferEr
 }
 
 /// One chunk of the pattern crosses the bus, and the GPU doubles it at its own memory's speed.
-pub(crate) fn fill(to: &mut Elements<u8>, pattern: &[u8], pace: Pace) -> Result<Completion> {
+pub(crate) fn fill(to: &mut Elements<u8>, pattern: &[u8], pace: Pace<'_>) -> Result<Completion> {
     let bytes = to.len();
     check_pattern(pattern, bytes)?;
     if bytes == 0 {
         return Ok(Completion::finished());
     }
     pace.begin(to, Access::Write)?;
-    if is_open_to_cpu(to) && (bytes <= CHUNK || pace.blocks && to.block().site.is_on_host) {
+    if pace.lets_cpu_write(to) && (bytes <= CHUNK || pace.blocks && to.block().site.is_on_host) {
         repeat(to.host_slice_mut_by(pace.wait)?, pattern);
         return Ok(Completion::finished());
     }
@@ -150,9 +159,9 @@ pub(crate) fn fill(to: &mut Elements<u8>, pattern: &[u8], pace: Pace) -> Result<
     // SAFETY: it is written before anything reads it.
     let mut chunk = unsafe { allocator.staging(allocator.gpu())?.uninit(seed)?.assume_init() };
     repeat(chunk.host_slice_mut_by(pace.wait)?, pattern);
-    let mut last = allocator.engine().copy(to, &chunk, Plan::linear(seed), pace.wait)?;
+    let mut last = allocator.engine().copy(to, &chunk, Plan::linear(seed), pace)?;
     for step in plan::doublings(seed, bytes) {
-        last = allocator.engine().copy_within(to, step, pace.wait)?;
+        last = allocator.engine().copy_within(to, step, pace)?;
     }
     pace.finish(last)
 }

@@ -50,7 +50,7 @@ pub(super) fn upload(
     to: &mut Elements<u8>,
     from: &[u8],
     plan: Plan,
-    pace: Pace,
+    pace: Pace<'_>,
 ) -> Result<Completion> {
     let allocator = to.allocator().clone();
     let mut chunks = Chunks::new(to, allocator.gpu(), pace.blocks)?;
@@ -58,7 +58,7 @@ pub(super) fn upload(
     for (inward, outward) in plan.staged(CHUNK) {
         let chunk = chunks.next(inward)?;
         inward.run(chunk.host_slice_mut_by(pace.wait)?, from);
-        last = allocator.engine().copy(to, chunk, outward, pace.wait)?;
+        last = allocator.engine().copy(to, chunk, outward, pace)?;
     }
     Ok(last)
 }
@@ -69,7 +69,7 @@ pub(super) fn download(to: &mut [u8], from: &Elements<u8>, plan: Plan, wait: Wai
     let mut chunks = Chunks::new(from, allocator.gpu(), true)?;
     let mut fetched: Option<Plan> = None;
     for (inward, outward) in plan.staged(CHUNK) {
-        allocator.engine().copy(chunks.next(inward)?, from, inward, wait)?;
+        allocator.engine().copy(chunks.next(inward)?, from, inward, Pace::blocking(wait))?;
         if let Some(earlier) = fetched.replace(outward) {
             earlier.run(to, chunks.used[0].host_slice_by(wait)?);
         }
@@ -85,15 +85,15 @@ pub(super) fn relay(
     to: &mut Elements<u8>,
     from: &Elements<u8>,
     plan: Plan,
-    pace: Pace,
+    pace: Pace<'_>,
 ) -> Result<Completion> {
     let receiver = to.allocator().clone();
     let mut chunks = Chunks::new(from, receiver.gpu(), pace.blocks)?;
     let mut last = Completion::finished();
     for (inward, outward) in plan.staged(CHUNK) {
         let chunk = chunks.next(inward)?;
-        from.allocator().engine().copy(chunk, from, inward, pace.wait)?;
-        last = receiver.engine().copy(to, chunk, outward, pace.wait)?;
+        from.allocator().engine().copy(chunk, from, inward, pace)?;
+        last = receiver.engine().copy(to, chunk, outward, pace)?;
     }
     Ok(last)
 }

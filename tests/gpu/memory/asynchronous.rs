@@ -19,7 +19,7 @@ tests! {
     an_upload_has_read_its_slice_when_it_returns,
     forgetting_and_dropping_free_nothing_early,
     a_full_queue_still_has_a_slot_for_the_marker,
-    a_completion_lets_a_copy_pass_a_later_launch,
+    a_mark_lets_a_copy_pass_a_later_launch,
     too_many_copies_time_out_and_lose_nothing,
     long_copies_time_out_before_they_fill_a_ring,
     a_load_behind_a_waiting_copy_times_out,
@@ -44,9 +44,9 @@ fn copies_wait_for_launches_and_launches_for_copies() {
         let gate = rig.gated_store(&mut first, 5);
         second.copy_from_async(&first).unwrap();
         assert_waiting(&seen.copy_from_async(&second).unwrap());
-        assert_error!(rig.try_launch("mix", one(), (&mut second, 1u32)), Error::Timeout { .. });
+        rig.launch("mix", one(), (&mut second, 1u32));
+        assert_error!(second.wait(SHORT), Error::Timeout { .. });
         gate.open();
-        eventually(|| rig.try_launch("mix", one(), (&mut second, 1u32)));
         assert_eq!((seen.host_slice().unwrap(), second.to_vec().unwrap()), (&[5][..], vec![156]));
     });
 }
@@ -120,12 +120,12 @@ fn a_full_queue_still_has_a_slot_for_the_marker() {
     });
 }
 
-fn a_completion_lets_a_copy_pass_a_later_launch() {
+fn a_mark_lets_a_copy_pass_a_later_launch() {
     Child::new().run(|| {
         let mut rig = Rig::new();
         let [mut from, mut to] = [(); 2].map(|()| rig.zeros::<u32>(1));
         let first = rig.gated_store(&mut from, 5);
-        rig.queue.completion();
+        rig.queue.mark();
         let second = rig.hold();
         to.copy_from_async(&from).unwrap();
         first.open();

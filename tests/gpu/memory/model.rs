@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{env, thread};
+use std::thread;
 
 use hsa::{Allocator, Buffer, Error, Gpu, Grid, Placement, Result, SliceMut};
 
@@ -191,10 +191,7 @@ impl<'a> Actor<'a, '_> {
 
 /// Runs the seeds while what `prepare` made lives. Returns the number of allocations that failed.
 fn run<K>(default_seeds: Range<usize>, prepare: impl FnOnce(&Gpu) -> K) -> usize {
-    let seeds = env::var("HSA_TEST_SEEDS").map_or(default_seeds, |seeds| {
-        let (start, end) = seeds.split_once("..").unwrap();
-        start.parse().unwrap()..end.parse().unwrap()
-    });
+    let seeds = crate::rig::seeds(default_seeds);
     let (gpu, other) = (gpus().remove(0), gpus().pop().unwrap());
     let coherent = gpu.memory(Placement::coherent().or(Placement::host())).unwrap();
     let memories = [gpu.allocator().clone(), host(&gpu), coherent, other.allocator().clone()];

@@ -149,6 +149,7 @@ impl<T> Buffer<T> {
     /// second.
     pub fn set_svm_grain(&mut self, grain: Grain) -> Result<()> {
         let range = self.pages()?.range.clone();
+        self.require_unheld()?;
         self.hand_over()?;
         range.set_grain(grain)?;
         Arc::make_mut(&mut self.block_mut().site).grain = grain;

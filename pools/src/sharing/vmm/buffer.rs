@@ -109,6 +109,7 @@ impl<T: Pod> Buffer<T> {
         if self.block().keeper::<Mapped>().is_none() {
             return Err(self.block().is_not("a buffer from Reservation::map"));
         }
+        self.require_unheld()?;
         self.hand_over()?;
         Ok(self.block_mut().keeper_mut().expect("it was one"))
     }

@@ -1,0 +1,35 @@
+//! The modules and buffers that some launches use.
+
+use hsa_core::tracking::Access;
+use hsa_pools::Held;
+
+use crate::kernel::{Launch, Resource};
+use crate::{Arguments, Module};
+
+/// One launch, or several that are submitted together.
+pub(crate) trait Footprint {
+    fn try_each_resource<E>(
+        &self,
+        visit: impl FnMut(Resource<'_>) -> Result<(), E>,
+    ) -> Result<(), E>;
+}
+
+impl<A: Arguments> Footprint for Launch<'_, A> {
+    fn try_each_resource<E>(
+        &self,
+        visit: impl FnMut(Resource<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        Launch::try_each_resource(self, visit)
+    }
+}
+
+impl<'a> Resource<'a> {
+    pub(crate) fn module(module: &'a Module) -> Self {
+        Self { uses: module.uses(), range: 0..0, access: Access::Read }
+    }
+
+    pub(crate) fn held(held: &'a Held, access: Access) -> Self {
+        // SAFETY: only a replay records it, whose caller lends the buffer for this access.
+        Self { uses: unsafe { held.block().uses() }, range: held.addresses(), access }
+    }
+}

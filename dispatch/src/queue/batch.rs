@@ -1,0 +1,55 @@
+//! Many launches, one doorbell.
+
+use hsa_core::Result;
+use hsa_pools::{Elements, Pod, Source};
+
+use super::Queue;
+use super::producer::Doorbell;
+use crate::{Arguments, Grid, Kernel, LaunchOptions, Submit};
+
+/// Takes work for a queue, and rings the doorbell once, when it is dropped.
+///
+/// The doorbell also rings at a copy, when anyone waits for the work, and each time that a quarter
+/// of the ring has filled. So a batch can be of any length, and cannot keep a waiter waiting.
+#[derive(Debug)]
+#[must_use]
+pub struct Batch<'a>(pub(super) &'a mut Queue);
+
+impl Queue {
+    /// Starts a batch.
+    pub fn batch(&mut self) -> Batch<'_> {
+        Batch(self)
+    }
+}
+
+impl Submit for Batch<'_> {
+    #[inline(always)]
+    unsafe fn launch_with(
+        &mut self,
+        kernel: &Kernel,
+        grid: Grid,
+        arguments: impl Arguments,
+        options: LaunchOptions,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.submit(kernel, grid, arguments, options, Doorbell::Later) }
+    }
+
+    fn copy<T: Pod>(
+        &mut self,
+        to: &mut Elements<T>,
+        from: &(impl Source<T> + ?Sized),
+    ) -> Result<()> {
+        self.0.copy(to, from)
+    }
+
+    fn fill<T: Pod>(&mut self, to: &mut Elements<T>, value: T) -> Result<()> {
+        self.0.fill(to, value)
+    }
+}
+
+impl Drop for Batch<'_> {
+    fn drop(&mut self) {
+        self.0.channel.visit().ring_doorbell();
+    }
+}

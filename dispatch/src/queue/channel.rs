@@ -1,0 +1,138 @@
+//! A hardware queue, as all its handles share it: getting past what holds a submission up.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hsa_agents::Agent;
+use hsa_core::tracking::{Dependency, Timeline, Uses};
+use hsa_core::{Completion, Error, Result, Wait};
+
+use super::biased::{BiasedMutex, Guard};
+use super::producer::{Obstacle, Producer};
+use super::{QueueOptions, RawQueue};
+use crate::kernel::QueueValues;
+
+/// What to do while the queue is full.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum WhenFull {
+    Wait(Option<Duration>),
+    Refuse,
+}
+
+/// Why an attempt found no room.
+enum Full {
+    Until(Completion),
+    ReadIndex,
+}
+
+/// Dropping it does not wait: the hardware queue is destroyed after its work.
+pub(super) struct Channel {
+    pub(super) producer: Arc<BiasedMutex<Producer>>,
+    pub(super) timeline: Arc<Timeline>,
+    pub(super) gpu: Agent,
+    pub(super) values: QueueValues,
+    pub(super) max_kernarg_size: usize,
+    /// Whether it can have more than one handle. Then its lock is never biased.
+    pub(super) is_shared: bool,
+    /// The most work that one tick of barrier packets can wait for.
+    most_awaited: usize,
+}
+
+impl Channel {
+    pub(super) fn new(gpu: &Agent, options: &QueueOptions, is_shared: bool) -> Result<Arc<Self>> {
+        let queue = RawQueue::new(gpu, options.slots)?;
+        options.apply(&queue)?;
+        let producer = Producer::new(queue, options.slots)?;
+        let channel = Self {
+            timeline: producer.timeline().clone(),
+            gpu: gpu.clone(),
+            values: producer.values(),
+            max_kernarg_size: producer.max_kernarg_size(),
+            is_shared,
+            most_awaited: Dependency::most_work(producer.slots_per_tick() as usize),
+            producer: Arc::new(BiasedMutex::new(producer, !is_shared)),
+        };
+        channel.timeline.attach(Arc::<BiasedMutex<_>>::downgrade(&channel.producer));
+        Ok(Arc::new(channel))
+    }
+
+    pub(super) fn visit(&self) -> Guard<'_, Producer> {
+        // SAFETY: a quick launch does not call this.
+        unsafe { self.producer.lock() }
+    }
+
+    /// Calls `step` with the producer until no obstacle is left.
+    ///
+    /// # Safety
+    ///
+    /// Unless the channel is shared, the caller has the only borrow of its one handle.
+    pub(super) unsafe fn submit<R>(
+        &self,
+        when_full: WhenFull,
+        mut step: impl FnMut(&mut Producer) -> Result<R, Obstacle>,
+    ) -> Result<R> {
+        // SAFETY: the caller's promise.
+        let mut attempt = || unsafe { self.attempt(&mut step) };
+        let wait = match (attempt()?, when_full) {
+            (Ok(done), _) => return Ok(done),
+            (Err(_), WhenFull::Wait(timeout)) => Wait::from(timeout),
+            (Err(full), WhenFull::Refuse) => {
+                let until =
+                    if let Full::Until(tick) = full { tick } else { Completion::finished() };
+                return Err(Error::QueueFull { queue: self.timeline.to_string(), until });
+            }
+        };
+        wait.run(&self.timeline, |slice| {
+            loop {
+                match attempt()? {
+                    Ok(done) => return Ok(Some(done)),
+                    Err(Full::Until(tick)) => tick.wait(wait)?,
+                    Err(Full::ReadIndex) => break,
+                }
+            }
+            wait.pause(slice);
+            Ok(None)
+        })
+    }
+
+    /// Gets past every obstacle but a lack of room.
+    ///
+    /// # Safety
+    ///
+    /// As for [`submit`](Self::submit).
+    unsafe fn attempt<R>(
+        &self,
+        step: &mut impl FnMut(&mut Producer) -> Result<R, Obstacle>,
+    ) -> Result<Result<R, Full>> {
+        // SAFETY: the caller's promise, and no guard outlives its statement.
+        let lock = || unsafe { self.producer.lock_as_owner() };
+        loop {
+            self.timeline.check()?;
+            let outcome = step(&mut lock());
+            let mut obstacle = match outcome {
+                Ok(done) => return Ok(Ok(done)),
+                Err(obstacle) => obstacle,
+            };
+            if let Obstacle::Conflicts(work) = obstacle {
+                let work = Vec::from_iter(work.into_iter().take(self.most_awaited));
+                let dependency = Dependency::new(self.gpu.instance(), &work, &self.timeline)?;
+                let outcome = lock().wait_for(dependency, work);
+                let Err(next) = outcome else { continue };
+                obstacle = next;
+            }
+            return match obstacle {
+                Obstacle::Conflicts(_) => continue,
+                Obstacle::Room(tick) => Ok(Err(Full::Until(tick))),
+                Obstacle::ReadIndex => Ok(Err(Full::ReadIndex)),
+                Obstacle::Error(error) => Err(*error),
+            };
+        }
+    }
+}
+
+impl Drop for Channel {
+    fn drop(&mut self) {
+        let work = self.visit().close();
+        self.gpu.instance().release_after(Uses::until([work]), self.producer.clone());
+    }
+}

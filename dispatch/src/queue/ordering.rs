@@ -1,0 +1,159 @@
+//! A queue's order, which also takes in work that runs elsewhere: copies and callbacks.
+
+use std::slice;
+
+use hsa_core::tracking::{Job, Prerequisites};
+use hsa_core::{Completion, Result, Wait};
+use hsa_pools::{Elements, Pod, Source};
+
+use super::Queue;
+use super::channel::{Channel, WhenFull};
+use super::producer::{Doorbell, Obstacle, Producer};
+use crate::{Arguments, Grid, Kernel, LaunchOptions, Submit};
+
+/// Where a handle's work so far ends.
+pub(super) enum Last {
+    /// With all that is on its hardware queue, so a quick launch has nothing to note.
+    Queue,
+    /// In this tick of a shared hardware queue.
+    Tick(u64),
+    /// With this work, which no packet waits for yet. No tick of the handle's is open, so its next
+    /// launch is a full one.
+    Elsewhere(Completion),
+}
+
+impl Last {
+    pub(super) fn at(channel: &Channel, tick: u64) -> Self {
+        if channel.is_shared { Self::Tick(tick) } else { Self::Queue }
+    }
+}
+
+impl Queue {
+    /// The end of the work so far. The GPU is told to report it, which can take a packet.
+    ///
+    /// A copy or another queue that is later made to wait for it also waits for the launches that
+    /// this hardware queue has taken by then. [`mark`](Self::mark) prevents that.
+    pub fn completion(&self) -> Completion {
+        match &self.last {
+            Last::Queue => self.channel.visit().close(),
+            Last::Tick(tick) => {
+                let work = self.channel.timeline.completion(*tick);
+                work.close();
+                work
+            }
+            Last::Elsewhere(work) => work.clone(),
+        }
+    }
+
+    /// Like [`completion`](Self::completion), and lets copies and other queues wait for this work
+    /// without any that follows. That takes another packet, and a signal.
+    #[doc(alias = "hipEventRecord")]
+    pub fn mark(&self) -> Completion {
+        let work = self.completion();
+        // Without its marker, a device only waits for longer.
+        let _ = Prerequisites::default().add(&work);
+        work
+    }
+
+    /// Waits until the work so far has finished, and its writes are visible to every agent.
+    #[doc(alias = "hipStreamSynchronize")]
+    pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
+        self.completion().wait(wait)?;
+        self.agent().instance().release_finished();
+        Ok(())
+    }
+
+    /// Makes later work wait, on the device, for all of `work`: launches on any GPU, copies and
+    /// callbacks. Buffers need no such call, since they are tracked.
+    ///
+    /// This blocks only while the queue is full. If the work is known to have failed, that is the
+    /// error here. If it fails later, nothing behind it runs, and this hardware queue fails too.
+    #[doc(alias = "hipStreamWaitEvent")]
+    pub fn wait_for(&mut self, work: &[Completion]) -> Result<()> {
+        if work.iter().all(Completion::is_finished) {
+            return Ok(());
+        }
+        self.in_order(WhenFull::Wait(self.timeout), |producer| producer.require(work))
+    }
+
+    /// Runs `callback` on a thread of the library's once the work so far has ended, and tells it
+    /// how. Later work waits for it to return. The result is the callback's own end.
+    ///
+    /// Callbacks take turns on one thread, and hold up the streams that share their hardware queue.
+    /// So one must not wait for any work but that which it follows.
+    #[doc(alias = "hipLaunchHostFunc")]
+    pub fn call(
+        &mut self,
+        callback: impl FnOnce(Result<()>) + Send + 'static,
+    ) -> Result<Completion> {
+        let gpu = self.agent().clone();
+        self.detour(|after| {
+            let call = Job::on_host(gpu.instance(), vec![after.clone()], callback)?;
+            gpu.instance().activity(gpu.raw()).add_job(&call);
+            Ok(call)
+        })
+    }
+
+    /// Puts work that runs elsewhere into this queue's order. `start` is given the end of the work
+    /// so far. It returns the end of its own, which follows that unless there was nothing to do.
+    pub(super) fn detour(
+        &mut self,
+        start: impl FnOnce(&Completion) -> Result<Completion>,
+    ) -> Result<Completion> {
+        let work = start(&self.completion())?;
+        if !work.is_finished() {
+            self.last = Last::Elsewhere(work.clone());
+        }
+        Ok(work)
+    }
+
+    /// Calls `step` with the producer, whose next packet follows this handle's work so far.
+    pub(super) fn in_order<R>(
+        &mut self,
+        when_full: WhenFull,
+        mut step: impl FnMut(&mut Producer) -> Result<R, Obstacle>,
+    ) -> Result<R> {
+        let step = |producer: &mut Producer| {
+            if let Last::Elsewhere(work) = &self.last {
+                producer.require(slice::from_ref(work))?;
+            }
+            Ok((step(producer)?, producer.last_tick()))
+        };
+        // SAFETY: this is the only borrow of the handle.
+        let (done, tick) = unsafe { self.channel.submit(when_full, step) }?;
+        self.last = Last::at(&self.channel, tick);
+        Ok(done)
+    }
+
+    pub(super) fn fill_bytes(&mut self, to: &mut Elements<u8>, pattern: &[u8]) -> Result<()> {
+        let wait = self.timeout.into();
+        self.detour(|after| to.fill_after(pattern, after, wait)).map(drop)
+    }
+}
+
+impl Submit for Queue {
+    #[inline(always)]
+    unsafe fn launch_with(
+        &mut self,
+        kernel: &Kernel,
+        grid: Grid,
+        arguments: impl Arguments,
+        options: LaunchOptions,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.submit(kernel, grid, arguments, options, Doorbell::Now) }
+    }
+
+    fn copy<T: Pod>(
+        &mut self,
+        to: &mut Elements<T>,
+        from: &(impl Source<T> + ?Sized),
+    ) -> Result<()> {
+        let wait = self.timeout.into();
+        self.detour(|after| to.copy_from_after(from, after, wait)).map(drop)
+    }
+
+    fn fill<T: Pod>(&mut self, to: &mut Elements<T>, value: T) -> Result<()> {
+        self.fill_bytes(&mut to.bytes_mut(), bytemuck::bytes_of(&value))
+    }
+}

@@ -1,0 +1,45 @@
+//! Submits the packets that a recording has made in advance.
+
+use hsa_aql::Scope;
+
+use super::{Doorbell, Obstacle, Producer};
+use crate::queue::kernargs::KernargLayout;
+use crate::recording::Stretch;
+
+impl Producer {
+    /// Submits as much of `stretch` as the open tick has room for, and returns how many packets
+    /// that was. The doorbell is left to the caller.
+    ///
+    /// # Safety
+    ///
+    /// The stretch was encoded for this queue. Its kernels keep to their modules and buffers.
+    pub(in crate::queue) unsafe fn submit_stretch(
+        &mut self,
+        stretch: Stretch<'_>,
+    ) -> Result<usize, Obstacle> {
+        self.quick_end.packets = 0;
+        if self.tick_is_full() {
+            self.close();
+        }
+        self.make_room(1, KernargLayout::NONE)?;
+        self.record(&stretch)?;
+        let is_traced = self.activity.trace().is_some();
+        let most = if is_traced { 1 } else { self.usable_slots().min(self.slots_left_in_tick()) };
+        let packets = stretch.packets();
+        let (first, rest) = (packets[0], &packets[1..packets.len().min(most as usize)]);
+
+        let first =
+            first.barrier(true).completion(self.timer(stretch.first_kernel())?.unwrap_or(0));
+        let first = match self.begin_launch() {
+            Scope::System => first.acquire(Scope::System),
+            _ => first,
+        };
+        // SAFETY: there is room. The open tick keeps the code, the buffers and the arguments until
+        // it finishes.
+        unsafe {
+            self.push(first, Doorbell::Later);
+            rest.iter().for_each(|&packet| self.push(packet, Doorbell::Later));
+        }
+        Ok(1 + rest.len())
+    }
+}

@@ -1,0 +1,238 @@
+//! Turns checked launches into packets.
+//!
+//! **Threads.** The producer is behind its queue's [`BiasedMutex`](super::biased::BiasedMutex), and
+//! nobody waits while holding that. Submitters take it to launch; any other thread takes it only to
+//! close a tick that it must wait for.
+//!
+//! **Order.** A launch has the barrier bit and agent-scope fences, which is enough between kernels.
+//! It acquires at system scope when it starts a tick, or when someone else may have written what it
+//! uses. It releases at system scope when it closes a tick.
+//!
+//! **Back-pressure** is in [`ticks`], and waiting for other queues and for copies in [`waits`].
+//!
+//! **Quick and full launches.** A full launch does all of the above. It then works out how far both
+//! rings can fill before any of it is needed again, and the quick launches up to there only write
+//! their packets.
+
+mod encoded;
+mod ticks;
+mod waits;
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+
+use hsa_aql::{Packet, Scope};
+use hsa_core::tracking::{Activity, Dependency, Stamp, Timeline, WorkSet};
+use hsa_core::{Completion, Error, Result};
+
+use self::ticks::Mark;
+use super::kernargs::KernargRing;
+use super::overlap::Overlap;
+use super::{LaunchOptions, RawQueue};
+use crate::Arguments;
+use crate::kernel::{Launch, QueueValues};
+
+/// Why nothing was submitted.
+pub(super) enum Obstacle {
+    /// The queue must first be made to wait for this work.
+    Conflicts(WorkSet),
+    /// The end of this tick gives room back.
+    Room(Completion),
+    /// No tick is left to give room back. Hardware may report free slots late.
+    ReadIndex,
+    Error(Box<Error>),
+}
+
+impl From<Error> for Obstacle {
+    fn from(error: Error) -> Self {
+        Self::Error(Box::new(error))
+    }
+}
+
+/// When the GPU is told of a packet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Doorbell {
+    Now,
+    /// At the next ring. Closing a tick always rings, so no wait can miss the packet.
+    Later,
+}
+
+pub(super) struct Producer {
+    /// First, so that the queue is destroyed before the memory and the signals that it uses.
+    queue: RawQueue,
+    kernargs: KernargRing,
+    timeline: Arc<Timeline>,
+    activity: Arc<Activity>,
+    values: QueueValues,
+    stamp: Stamp,
+    /// How far quick launches may go.
+    quick_end: Mark,
+    /// The least acquire fence of the next launch.
+    acquire: Scope,
+    /// Whether anything is waiting for the open tick.
+    tick_in_use: bool,
+    tick_has_launches: bool,
+    /// Where the open tick began.
+    tick_start: Mark,
+    /// The ends of the closed ticks that are not known to have finished, oldest first.
+    unfinished: VecDeque<Mark>,
+    finished_packets: u64,
+    /// The work elsewhere that the packets so far wait for.
+    awaited: WorkSet,
+    /// The signals of those packets, each with its tick, oldest first.
+    dependencies: VecDeque<(u64, Arc<Dependency>)>,
+    overlap: Overlap,
+}
+
+impl Producer {
+    pub(super) fn new(queue: RawQueue, slots: u32) -> Result<Self> {
+        let gpu = queue.agent();
+        let timeline = Timeline::new(gpu.instance(), queue.to_string(), queue.shared_failure())?;
+        let activity = gpu.instance().activity(gpu.raw());
+        activity.add_timeline(&timeline);
+        Ok(Self {
+            kernargs: KernargRing::new(gpu, slots)?,
+            values: queue.values(),
+            stamp: timeline.stamp(gpu.raw()),
+            quick_end: Mark { packets: 0, kernargs: 0 },
+            acquire: Scope::System,
+            tick_in_use: false,
+            tick_has_launches: false,
+            tick_start: Mark { packets: queue.next_id(), kernargs: 0 },
+            // Each tick has a packet, so this never grows.
+            unfinished: VecDeque::with_capacity(queue.capacity() as usize),
+            finished_packets: queue.next_id(),
+            awaited: WorkSet::default(),
+            dependencies: VecDeque::new(),
+            overlap: Overlap::default(),
+            timeline,
+            activity,
+            queue,
+        })
+    }
+
+    pub(super) fn queue(&self) -> &RawQueue {
+        &self.queue
+    }
+
+    pub(super) fn timeline(&self) -> &Arc<Timeline> {
+        &self.timeline
+    }
+
+    pub(super) fn values(&self) -> QueueValues {
+        self.values
+    }
+
+    pub(super) fn max_kernarg_size(&self) -> usize {
+        self.kernargs.quarter()
+    }
+
+    pub(super) fn ring_doorbell(&mut self) {
+        self.queue.ring_doorbell();
+    }
+
+    /// Submits a launch if that takes nothing but writing it, and says whether it did.
+    ///
+    /// # Safety
+    ///
+    /// The kernel keeps to its module and its buffers.
+    #[inline(always)]
+    pub(super) unsafe fn submit_quickly(
+        &mut self,
+        launch: &Launch<'_, impl Arguments>,
+        doorbell: Doorbell,
+    ) -> bool {
+        let (size, stamp) = (launch.kernel().quick_size(), self.stamp);
+        let is_quick = self.queue.next_id() < self.quick_end.packets
+            && self.kernargs.head() + size <= self.quick_end.kernargs
+            && launch
+                .try_each_resource(
+                    #[inline(always)]
+                    |used| used.uses.covers(stamp, used.access).then_some(()).ok_or(()),
+                )
+                .is_ok();
+        if is_quick {
+            // SAFETY: both rings have room up to `quick_end`. The open tick keeps the code, the
+            // buffers and the arguments until it finishes.
+            unsafe {
+                let dispatch = launch.write(self.kernargs.take(size), &self.values);
+                self.push(LaunchOptions::new().packet(dispatch), doorbell);
+            }
+        }
+        is_quick
+    }
+
+    /// Submits a launch, or says what it must wait for.
+    ///
+    /// # Safety
+    ///
+    /// The kernel keeps to its module and its buffers, which this GPU reaches, and `options` suit
+    /// it. Its arguments are supported, and within [`max_kernarg_size`](Self::max_kernarg_size).
+    pub(super) unsafe fn submit(
+        &mut self,
+        launch: &Launch<'_, impl Arguments>,
+        options: LaunchOptions,
+        doorbell: Doorbell,
+    ) -> Result<(), Obstacle> {
+        // SAFETY: the caller's promise.
+        if options.is_plain() && unsafe { self.submit_quickly(launch, doorbell) } {
+            return Ok(());
+        }
+        // If this fails half way, what it has recorded may still need its acquire.
+        self.quick_end.packets = 0;
+        let layout = launch.kernel().kernarg_layout();
+        let padding = self.make_room(1, layout)?;
+        self.record(launch)?;
+        let timer = self.timer(&launch.kernel().info().name)?;
+
+        self.kernargs.skip(padding);
+        // SAFETY: `make_room` found the block free.
+        let dispatch = unsafe { launch.write(self.kernargs.take(layout.size), &self.values) };
+        let overlaps = options.is_independent && self.overlap.join(self.queue.next_id(), launch);
+        let acquire = options.acquire.max(self.begin_launch());
+        let packet = options.packet(dispatch).acquire(acquire).barrier(!overlaps);
+        // SAFETY: the open tick keeps the code, the buffers and the arguments until it finishes.
+        unsafe {
+            match timer {
+                Some(signal) => self.push(packet.completion(signal), doorbell),
+                None if self.tick_is_full() => self.close_with(packet),
+                None => {
+                    self.push(packet, doorbell);
+                    self.allow_quick_launches();
+                }
+            }
+        }
+        if timer.is_some() && self.tick_is_full() {
+            self.close();
+        }
+        Ok(())
+    }
+
+    /// Notes that a launch is about to be pushed, and returns the least acquire fence that it needs.
+    fn begin_launch(&mut self) -> Scope {
+        self.tick_has_launches = true;
+        mem::replace(&mut self.acquire, Scope::None)
+    }
+
+    /// The signal that times the next packet, if the GPU is being traced.
+    fn timer(&self, kernel: &str) -> Result<Option<u64>> {
+        let Some(trace) = self.activity.trace() else { return Ok(None) };
+        let tick = self.timeline.completion(self.timeline.open_tick());
+        Ok(Some(trace.dispatch(kernel, &self.timeline.to_string(), tick)?.handle))
+    }
+
+    /// # Safety
+    ///
+    /// As for [`RawQueue::submit_unchecked`].
+    #[inline(always)]
+    unsafe fn push(&mut self, packet: Packet, doorbell: Doorbell) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match doorbell {
+                Doorbell::Now => self.queue.submit_unchecked(packet),
+                Doorbell::Later => self.queue.publish_unchecked(packet),
+            }
+        }
+    }
+}

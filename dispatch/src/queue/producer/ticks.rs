@@ -1,0 +1,169 @@
+//! Closes the timeline's ticks, and takes back the room of those that have finished.
+//!
+//! A launch closes its tick when the tick holds a quarter of either ring, so space comes back in
+//! quarters. Unfinished packets never outnumber the slots, since a kernel may read its own packet.
+//! Two slots are always kept, for a closing barrier and a marker behind it, so neither ever waits.
+
+use std::sync::Arc;
+
+use hsa_aql::{BarrierAnd, Packet, Scope};
+use hsa_core::tracking::CloseTick;
+use hsa_core::{Completion, Result, Signal};
+
+use super::{Obstacle, Producer};
+use crate::queue::biased::BiasedMutex;
+use crate::queue::kernargs::KernargLayout;
+
+const KEPT_SLOTS: u64 = 2;
+
+/// A position in each ring.
+#[derive(Clone, Copy)]
+pub(super) struct Mark {
+    pub(super) packets: u64,
+    pub(super) kernargs: usize,
+}
+
+impl Producer {
+    /// Finds room for up to a tick's worth of `packets`, the slots kept behind them, and a block of
+    /// arguments. Returns the padding before the block.
+    pub(super) fn make_room(
+        &mut self,
+        packets: u64,
+        layout: KernargLayout,
+    ) -> Result<usize, Obstacle> {
+        // The GPU writes the timeline and the read index, so each look is a cache miss. They are
+        // read only when what is known would not last to the end of the tick.
+        let wanted = self.slots_left_in_tick() + packets;
+        self.queue.has_room((wanted + KEPT_SLOTS) as u32);
+        if self.usable_slots() < wanted || self.kernargs.padding_for(layout).is_none() {
+            self.reclaim();
+        }
+        match self.kernargs.padding_for(layout) {
+            Some(padding) if self.usable_slots() >= packets => return Ok(padding),
+            _ if self.unfinished.is_empty() => drop(self.close()),
+            _ => {}
+        }
+        Err(match self.unfinished.is_empty() {
+            true => Obstacle::ReadIndex,
+            false => Obstacle::Room(self.timeline.completion(self.oldest_unfinished())),
+        })
+    }
+
+    /// The free slots, less those that are kept.
+    pub(super) fn usable_slots(&self) -> u64 {
+        let free_of_work = self.finished_packets + self.queue.capacity() - self.queue.next_id();
+        free_of_work.min(self.queue.known_room()).saturating_sub(KEPT_SLOTS)
+    }
+
+    pub(in crate::queue) fn slots_per_tick(&self) -> u64 {
+        self.queue.capacity() / 4
+    }
+
+    pub(super) fn slots_left_in_tick(&self) -> u64 {
+        self.end_of_full_tick().packets.saturating_sub(self.queue.next_id())
+    }
+
+    pub(super) fn tick_is_full(&self) -> bool {
+        self.slots_left_in_tick() == 0 || self.kernargs.head() >= self.end_of_full_tick().kernargs
+    }
+
+    fn end_of_full_tick(&self) -> Mark {
+        let Mark { packets, kernargs } = self.tick_start;
+        Mark {
+            packets: packets + self.slots_per_tick(),
+            kernargs: kernargs + self.kernargs.quarter(),
+        }
+    }
+
+    pub(super) fn allow_quick_launches(&mut self) {
+        let full = self.end_of_full_tick();
+        self.quick_end = Mark {
+            packets: full.packets.min(self.queue.next_id() + self.usable_slots()),
+            kernargs: full.kernargs.min(self.kernargs.end_of_room()),
+        };
+    }
+
+    /// The tick that has the last work so far. It may still be open.
+    pub(in crate::queue) fn last_tick(&self) -> u64 {
+        self.timeline.open_tick() - u64::from(!self.tick_in_use)
+    }
+
+    /// Closes the open tick if it is in use, and returns the end of all work so far.
+    pub(in crate::queue) fn close(&mut self) -> Completion {
+        if self.tick_in_use {
+            // SAFETY: the barrier refers to nothing, and there was room for it when the tick was
+            // used.
+            unsafe { self.close_with(Packet::from(BarrierAnd::default()).acquire(Scope::None)) };
+        }
+        self.timeline.completion(self.last_tick())
+    }
+
+    /// # Safety
+    ///
+    /// As for [`RawQueue::submit_unchecked`](crate::RawQueue::submit_unchecked).
+    pub(super) unsafe fn close_with(&mut self, packet: Packet) {
+        let signal = self.timeline.signal().handle;
+        // SAFETY: the caller's promise. The signal outlives the queue.
+        unsafe {
+            self.queue
+                .submit_unchecked(packet.barrier(true).release(Scope::System).completion(signal))
+        };
+        self.quick_end.packets = 0;
+        self.tick_start = Mark { packets: self.queue.next_id(), kernargs: self.kernargs.head() };
+        self.unfinished.push_back(self.tick_start);
+        self.timeline.advance();
+        self.stamp = self.timeline.stamp(self.queue.agent().raw());
+        (self.tick_in_use, self.tick_has_launches) = (false, false);
+        // The host is about to write argument space that the GPU has read before. HIP fences here
+        // too.
+        self.acquire = Scope::System;
+        self.forget_passed_dependencies();
+    }
+
+    /// A signal that falls to 0 after `tick` has finished. A new one goes behind all work so far.
+    fn marker(&mut self, tick: u64) -> Result<Arc<Signal>> {
+        let failure = self.queue.shared_failure();
+        if let Some(marker) = failure.marker_behind(tick) {
+            return Ok(marker);
+        }
+        self.close();
+        let marker = Arc::new(Signal::gpu_only(self.queue.agent().instance(), 1)?);
+        failure.watch(self.last_tick(), marker.clone());
+        // The packet that closed the tick has done the fencing.
+        let packet = Packet::from(BarrierAnd::default()).acquire(Scope::None).release(Scope::None);
+        // SAFETY: this is the one marker behind the last tick, which kept a slot for it. The queue
+        // keeps the signal until it has fallen.
+        unsafe { self.queue.submit_unchecked(packet.completion(marker.raw().handle)) };
+        Ok(marker)
+    }
+
+    fn oldest_unfinished(&self) -> u64 {
+        self.timeline.open_tick() - self.unfinished.len() as u64
+    }
+
+    /// Takes back the space of finished ticks.
+    fn reclaim(&mut self) {
+        let finished = self.timeline.finished();
+        while self.oldest_unfinished() <= finished
+            && let Some(end) = self.unfinished.pop_front()
+        {
+            self.finished_packets = end.packets;
+            self.kernargs.release(end.kernargs);
+        }
+    }
+}
+
+impl CloseTick for BiasedMutex<Producer> {
+    fn close(&self, tick: u64) {
+        // SAFETY: a quick launch neither waits nor drops a resource, so it does not lead here.
+        let mut producer = unsafe { self.lock() };
+        if tick == producer.timeline.open_tick() {
+            producer.close();
+        }
+    }
+
+    fn marker(&self, tick: u64) -> Result<Arc<Signal>> {
+        // SAFETY: a quick launch makes nothing wait for a queue, so it does not lead here.
+        unsafe { self.lock() }.marker(tick)
+    }
+}

@@ -1,0 +1,89 @@
+//! Makes the queue wait for other queues and for copies, with barrier packets.
+//!
+//! Getting their signals takes other queues' locks, so the producer only reports what it lacks. Its
+//! caller unlocks it, makes a [`Dependency`], and comes back with that.
+//!
+//! A packet waits only for work that was submitted before it. So waits form no cycle, however many
+//! streams share a queue.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use hsa_aql::{BarrierAnd, Packet, Scope};
+use hsa_core::Completion;
+use hsa_core::tracking::{Dependency, Recorded, WorkSet};
+
+use super::{Doorbell, Obstacle, Producer};
+use crate::footprint::Footprint;
+use crate::kernel::Resource;
+use crate::queue::kernargs::KernargLayout;
+
+impl Producer {
+    /// Succeeds if the next packet follows all of `work`.
+    pub(in crate::queue) fn require(&self, work: &[Completion]) -> Result<(), Obstacle> {
+        let mut missing = WorkSet::default();
+        missing.extend(work.iter().filter(|work| !self.follows(work)).cloned());
+        if missing.is_empty() { Ok(()) } else { Err(Obstacle::Conflicts(missing)) }
+    }
+
+    fn follows(&self, work: &Completion) -> bool {
+        self.timeline.has(work) || self.awaited.implies(work)
+    }
+
+    /// Records all uses in the open tick. There must be room for a packet.
+    pub(super) fn record(&mut self, work: &impl Footprint) -> Result<(), Obstacle> {
+        work.try_each_resource(|used| self.record_one(used)).map_err(|()| {
+            let mut missing = WorkSet::default();
+            let Ok(()) = work.try_each_resource(|Resource { uses, access, .. }| {
+                missing.extend(uses.conflicts(access).into_iter().filter(|it| !self.follows(it)));
+                Ok::<(), Infallible>(())
+            });
+            Obstacle::Conflicts(missing)
+        })
+    }
+
+    fn record_one(&mut self, Resource { uses, access, .. }: Resource<'_>) -> Result<(), ()> {
+        if !uses.covers(self.stamp, access) {
+            match uses.record(&self.timeline, &self.awaited, self.stamp, access) {
+                Recorded::Blocked => return Err(()),
+                Recorded::First => self.acquire = Scope::System,
+                Recorded::Again => {}
+            }
+            self.tick_in_use = true;
+        }
+        Ok(())
+    }
+
+    /// Submits the packets of `dependency`, which stands for `work` and fits a tick.
+    pub(in crate::queue) fn wait_for(
+        &mut self,
+        dependency: Arc<Dependency>,
+        work: Vec<Completion>,
+    ) -> Result<(), Obstacle> {
+        // Earlier launches are then reported without this wait, and do not share in its failure.
+        if self.tick_has_launches {
+            self.close();
+        }
+        self.make_room(dependency.packets().count() as u64, KernargLayout::NONE)?;
+        dependency.arm(&self.timeline)?;
+        for dependencies in dependency.packets() {
+            // The launch that follows starts a tick, and so acquires.
+            let packet = Packet::from(BarrierAnd { dependencies });
+            // SAFETY: there is room, and the signals are kept until the tick has finished.
+            unsafe { self.push(packet.acquire(Scope::None).release(Scope::None), Doorbell::Later) };
+            self.tick_in_use = true;
+        }
+        self.dependencies.push_back((self.last_tick(), dependency));
+        self.awaited.extend(work);
+        Ok(())
+    }
+
+    /// Their signals may hold some of the process's few interrupt events.
+    pub(super) fn forget_passed_dependencies(&mut self) {
+        while self
+            .dependencies
+            .pop_front_if(|(tick, _)| *tick <= self.timeline.finished())
+            .is_some()
+        {}
+    }
+}

@@ -1,0 +1,81 @@
+//! One hardware queue for many threads.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hsa_agents::Agent;
+use hsa_core::{Completion, Result, Wait};
+
+use super::channel::Channel;
+use super::{Queue, QueueOptions, Stream};
+use crate::{Arguments, Grid, Kernel};
+
+/// A hardware queue that threads share, at the cost of a lock for each launch. It is cheap to clone.
+///
+/// Launches run in the order in which they are submitted. For all else that a [`Queue`] does, take
+/// a [`stream`](Self::stream).
+#[derive(Clone)]
+pub struct SharedQueue {
+    channel: Arc<Channel>,
+    timeout: Option<Duration>,
+}
+
+impl SharedQueue {
+    /// A queue on `gpu`.
+    pub fn new(gpu: &Agent, options: &QueueOptions) -> Result<Self> {
+        Ok(Self { channel: Channel::new(gpu, options, true)?, timeout: options.timeout })
+    }
+
+    /// A new stream on this hardware queue. It allocates nothing.
+    pub fn stream(&self) -> Stream {
+        Queue::on(self.channel.clone(), self.timeout)
+    }
+
+    /// Submits a kernel, as [`Queue::launch`] does.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Queue::launch`].
+    pub unsafe fn launch(
+        &self,
+        kernel: &Kernel,
+        grid: Grid,
+        arguments: impl Arguments,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.stream().launch(kernel, grid, arguments) }
+    }
+
+    /// The end of every thread's and every stream's launches so far.
+    pub fn completion(&self) -> Completion {
+        self.channel.visit().close()
+    }
+
+    /// Waits for that.
+    pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
+        self.completion().wait(wait)?;
+        self.agent().instance().release_finished();
+        Ok(())
+    }
+
+    /// The GPU that runs the kernels.
+    pub fn agent(&self) -> &Agent {
+        &self.channel.gpu
+    }
+
+    /// How many other handles and streams it has.
+    pub(super) fn users(&self) -> usize {
+        Arc::strong_count(&self.channel) - 1
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.channel.timeline.check().is_err()
+    }
+}
+
+impl fmt::Debug for SharedQueue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "SharedQueue({})", self.channel.timeline)
+    }
+}

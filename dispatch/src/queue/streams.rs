@@ -1,0 +1,52 @@
+//! Many ordered streams over a few hardware queues.
+
+use std::num::NonZeroUsize;
+use std::sync::Mutex;
+
+use hsa_agents::Agent;
+use hsa_core::{Error, Result, lock};
+
+use super::{Queue, QueueOptions, SharedQueue};
+
+/// A [`Queue`] that shares its hardware queue. It costs a few words, so each task can have one.
+///
+/// Each stream keeps its own order, and streams that wait for each other cannot deadlock. Those on
+/// one hardware queue do take turns: a kernel must not wait, by memory, for a later one on another
+/// stream. They also fail together.
+#[doc(alias = "hipStream_t")]
+pub type Stream = Queue;
+
+/// Spreads streams over a few hardware queues, which it makes as they are needed.
+#[derive(Debug)]
+pub struct Streams {
+    gpu: Agent,
+    options: QueueOptions,
+    most: NonZeroUsize,
+    queues: Mutex<Vec<SharedQueue>>,
+}
+
+impl Streams {
+    /// As many as HIP uses. A GPU with more queues than hardware slots has to take turns.
+    pub const USUAL_QUEUES: NonZeroUsize = NonZeroUsize::new(4).unwrap();
+
+    /// Streams over at most `queues` hardware queues of `gpu`, each with these options.
+    pub fn new(gpu: &Agent, queues: NonZeroUsize, options: &QueueOptions) -> Self {
+        Self { gpu: gpu.clone(), options: options.clone(), most: queues, queues: Mutex::default() }
+    }
+
+    /// A new stream, on the hardware queue that has the fewest. One that has failed is replaced.
+    pub fn stream(&self) -> Result<Stream> {
+        let mut queues = lock(&self.queues);
+        queues.retain(|queue| !queue.has_failed());
+        let has_room = queues.len() < self.most.get();
+        let quietest = queues.iter().min_by_key(|queue| queue.users());
+        if let Some(queue) = quietest.filter(|queue| queue.users() == 0 || !has_room) {
+            return Ok(queue.stream());
+        }
+        match (SharedQueue::new(&self.gpu, &self.options), quietest) {
+            (Ok(queue), _) => Ok(queues.push_mut(queue).stream()),
+            (Err(Error::OutOfQueues { .. }), Some(queue)) => Ok(queue.stream()),
+            (Err(error), _) => Err(error),
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Work that is checked once and submitted many times.
+
+mod encoding;
+mod step;
+
+use std::fmt;
+
+use hsa_agents::Agent;
+use hsa_core::{Error, Result};
+use hsa_pools::{Allocation, Allocator, Elements, Held, Placement, Pod, Pool, Source};
+
+use self::encoding::Encoding;
+pub(crate) use self::encoding::{Part, Stretch};
+use self::step::{RecordedLaunch, Step};
+use crate::kernel::QueueValues;
+use crate::{Argument, Arguments, Grid, Kernel, LaunchOptions, Submit};
+
+/// Launches, copies and fills to [replay](crate::Queue::replay). [`Submit`]'s calls add its steps,
+/// which count from 0, and run nothing.
+///
+/// It keeps its modules loaded and the memory of its buffers allocated, also after they are
+/// dropped. Until it is gone, those buffers cannot be granted, exported, remapped or unpinned.
+///
+/// A change affects only later replays.
+#[doc(alias = "hipGraph_t")]
+pub struct Recording {
+    steps: Vec<Step>,
+    encoding: Encoding,
+}
+
+impl Recording {
+    /// An empty recording for the GPU of `allocator`, whose cache will hold the arguments.
+    pub fn new(allocator: &Allocator) -> Result<Self> {
+        let pool = Pool::for_kernargs(allocator.gpu())?;
+        let kernargs = allocator.placed(Placement::from(pool).aligned(Allocation::ALIGNMENT))?;
+        Ok(Self { steps: Vec::new(), encoding: Encoding::new(kernargs) })
+    }
+
+    /// The GPU that runs its kernels.
+    pub fn agent(&self) -> &Agent {
+        self.encoding.gpu()
+    }
+
+    /// The number of steps, which is also the number that the next one gets.
+    pub fn len(&self) -> usize {
+        self.steps.len()
+    }
+
+    /// Whether it has no steps.
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    /// Changes argument `index` of the launch at `step`, with the checks of a launch.
+    pub fn set_argument(&mut self, step: usize, index: usize, value: impl Argument) -> Result<()> {
+        let steps = self.len();
+        let Some(Step::Launch(launch)) = self.steps.get_mut(step) else {
+            return Err(Error::NoStep { step, wanted: "a launch", steps });
+        };
+        match launch.set_argument(index, value.erase())? {
+            step::Change::Value => self.encoding.forget_arguments(),
+            step::Change::Buffer => self.encoding.forget_all(),
+        }
+        Ok(())
+    }
+
+    /// Takes calls in place of `step`: for another grid, kernel or end of a copy. The last one to
+    /// succeed stays.
+    pub fn replace(&mut self, step: usize) -> Result<impl Submit> {
+        match self.len() {
+            steps if step >= steps => Err(Error::NoStep { step, wanted: "one", steps }),
+            _ => Ok(Place { recording: self, step }),
+        }
+    }
+
+    fn end(&mut self) -> Place<'_> {
+        Place { step: self.len(), recording: self }
+    }
+
+    /// Encodes what has changed, for a queue with these values, and visits the parts in order.
+    pub(crate) fn try_each_part(
+        &mut self,
+        queue: QueueValues,
+        visit: impl FnMut(Part<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.encoding.update(&self.steps, queue)?;
+        self.encoding.try_each_part(&mut self.steps, visit)
+    }
+}
+
+/// Where the next call goes: on a step, or after the last.
+struct Place<'a> {
+    recording: &'a mut Recording,
+    step: usize,
+}
+
+impl Place<'_> {
+    fn put(&mut self, step: Step) -> Result<()> {
+        let Recording { steps, encoding } = self.recording;
+        encoding.forget_all();
+        match steps.get_mut(self.step) {
+            Some(old) => *old = step,
+            None => steps.push(step),
+        }
+        Ok(())
+    }
+}
+
+impl Submit for Place<'_> {
+    unsafe fn launch_with(
+        &mut self,
+        kernel: &Kernel,
+        grid: Grid,
+        arguments: impl Arguments,
+        options: LaunchOptions,
+    ) -> Result<()> {
+        let launch = kernel.check_in_full(self.recording.agent(), usize::MAX, grid, &arguments)?;
+        self.put(Step::Launch(Box::new(RecordedLaunch::new(&launch, options))))
+    }
+
+    fn copy<T: Pod>(
+        &mut self,
+        to: &mut Elements<T>,
+        from: &(impl Source<T> + ?Sized),
+    ) -> Result<()> {
+        self.put(Step::Copy { from: Held::source(to, from)?, to: Held::of(to) })
+    }
+
+    fn fill<T: Pod>(&mut self, to: &mut Elements<T>, value: T) -> Result<()> {
+        self.put(Step::Fill { to: Held::of(to), pattern: bytemuck::bytes_of(&value).into() })
+    }
+}
+
+impl Submit for Recording {
+    unsafe fn launch_with(
+        &mut self,
+        kernel: &Kernel,
+        grid: Grid,
+        arguments: impl Arguments,
+        options: LaunchOptions,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.end().launch_with(kernel, grid, arguments, options) }
+    }
+
+    fn copy<T: Pod>(
+        &mut self,
+        to: &mut Elements<T>,
+        from: &(impl Source<T> + ?Sized),
+    ) -> Result<()> {
+        self.end().copy(to, from)
+    }
+
+    fn fill<T: Pod>(&mut self, to: &mut Elements<T>, value: T) -> Result<()> {
+        self.end().fill(to, value)
+    }
+}
+
+impl fmt::Debug for Recording {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Recording({} steps on {})", self.len(), self.agent())
+    }
+}

@@ -1,0 +1,54 @@
+//! The calls that queues, batches and recordings have in common.
+
+use hsa_core::Result;
+use hsa_pools::{Elements, Pod, Source};
+
+use crate::{Arguments, Grid, Kernel, LaunchOptions};
+
+/// Takes launches, copies and fills, each to run after those before it.
+///
+/// Code that is written against this trait can run at once on a [`Queue`](crate::Queue) or a
+/// [`Batch`](crate::Batch), or be kept in a [`Recording`](crate::Recording).
+pub trait Submit {
+    /// Submits a kernel.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Queue::launch`](crate::Queue::launch).
+    #[inline(always)]
+    unsafe fn launch(
+        &mut self,
+        kernel: &Kernel,
+        grid: Grid,
+        arguments: impl Arguments,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise, and the default options ask for no more.
+        unsafe { self.launch_with(kernel, grid, arguments, LaunchOptions::new()) }
+    }
+
+    /// Submits a kernel with other options.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Queue::launch`](crate::Queue::launch), and as each option says.
+    unsafe fn launch_with(
+        &mut self,
+        kernel: &Kernel,
+        grid: Grid,
+        arguments: impl Arguments,
+        options: LaunchOptions,
+    ) -> Result<()>;
+
+    /// Submits a copy between any two buffers of the same length, or from ordinary host memory,
+    /// which the call reads. It waits only as [`copy_from_async`](Elements::copy_from_async) does.
+    #[doc(alias = "hipMemcpyAsync")]
+    fn copy<T: Pod>(
+        &mut self,
+        to: &mut Elements<T>,
+        from: &(impl Source<T> + ?Sized),
+    ) -> Result<()>;
+
+    /// Submits a fill of every element with `value`.
+    #[doc(alias = "hipMemsetAsync")]
+    fn fill<T: Pod>(&mut self, to: &mut Elements<T>, value: T) -> Result<()>;
+}

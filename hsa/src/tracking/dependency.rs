@@ -1,0 +1,105 @@
+//! A point at which a queue waits, on the device, for work elsewhere.
+//!
+//! A queue that fails lowers its markers, to free the copy engines. A kernel behind one would then
+//! run on results that were never written. So the barrier packets that wait are followed by one
+//! that tests a *fuse*: a signal at 0, which the failing queue raises first.
+//!
+//! A queue that meets a raised fuse stays there for good. It fails in its turn once its earlier
+//! work has finished, so nothing runs on it by the time that its own markers fall.
+
+use std::sync::{Arc, Mutex, Weak};
+use std::{mem, ptr};
+
+use hsa_sys::hsa_signal_t;
+
+use super::{Completion, Failure, Prerequisites, Timeline};
+use crate::{Error, Instance, Order, Result, Signal, Status, lock};
+
+const SIGNALS_PER_PACKET: usize = 5;
+
+/// The signals of some barrier packets. Keep it until those have completed.
+#[derive(Debug)]
+pub struct Dependency {
+    after: Prerequisites,
+    /// `None` if no queue's failure can lower the signals.
+    fuse: Option<Signal>,
+    state: Mutex<State>,
+}
+
+#[derive(Debug)]
+enum State {
+    New,
+    /// With the queue that waits, and its tick that has the packets.
+    Armed(Weak<Timeline>, u64),
+    /// With the queue that failed.
+    Blown(String, Status),
+}
+
+impl Dependency {
+    /// The most work that fits in `packets` barrier packets, of which there are at least two.
+    pub const fn most_work(packets: usize) -> usize {
+        (packets - 1) * SIGNALS_PER_PACKET
+    }
+
+    /// Finds signals for `work`. That may put markers on its queues, so hold no queue's lock.
+    pub fn new(instance: &Instance, work: &[Completion], waiter: &Timeline) -> Result<Arc<Self>> {
+        let mut after = Prerequisites::default();
+        work.iter().try_for_each(|work| after.add(work))?;
+        let needs_fuse = after.unfinished_ticks().any(|(queue, _)| !ptr::eq(&**queue, waiter));
+        let fuse = needs_fuse.then(|| Signal::gpu_only(instance, 0)).transpose()?;
+        Ok(Arc::new(Self { after, fuse, state: Mutex::new(State::New) }))
+    }
+
+    /// The signal handles of each barrier-AND packet, in order. 0 is no signal.
+    pub fn packets(&self) -> impl Iterator<Item = [u64; SIGNALS_PER_PACKET]> {
+        let pad = |signals: &[hsa_signal_t]| {
+            std::array::from_fn(|index| signals.get(index).map_or(0, |signal| signal.handle))
+        };
+        let fuse = self.fuse.as_ref().map(|fuse| pad(&[fuse.raw()]));
+        self.after.handles().chunks(SIGNALS_PER_PACKET).map(pad).chain(fuse)
+    }
+
+    /// Says that the packets will come before any launch in the open tick of `waiter`. If this fails, the work will
+    /// never finish, and the packets must not be submitted.
+    pub fn arm(self: &Arc<Self>, waiter: &Arc<Timeline>) -> Result<()> {
+        if self.fuse.is_none() {
+            return Ok(());
+        }
+        // A failure either finds this among its dependents, or is seen by the check.
+        self.after
+            .unfinished_ticks()
+            .for_each(|(queue, _)| queue.failure_state().add_dependent(self));
+        self.after.check()?;
+        let armed = State::Armed(Arc::downgrade(waiter), waiter.open_tick());
+        let mut state = lock(&self.state);
+        if let State::Blown(subject, status) = &*state {
+            return Err(Error::Failed { subject: subject.clone(), status: *status });
+        }
+        *state = armed;
+        Ok(())
+    }
+
+    /// Raises the fuse if `failure` keeps the work from finishing. Returns what passes the failure
+    /// on, to be called under no lock.
+    pub(super) fn blow(&self, failure: &Failure, status: Status) -> Option<impl FnOnce() + use<>> {
+        let fuse = self.fuse.as_ref()?;
+        let mut needed = self.after.unfinished_ticks();
+        let cause =
+            needed.find(|(queue, _)| ptr::eq(queue.failure_state(), failure))?.0.to_string();
+        fuse.store(1, Order::Release);
+        let blown = State::Blown(cause.clone(), status);
+        let State::Armed(waiter, tick) = mem::replace(&mut *lock(&self.state), blown) else {
+            return None;
+        };
+        let (waiter, instance) = (waiter.upgrade()?, fuse.instance().clone());
+        Some(move || {
+            let earlier = waiter.completion(tick - 1);
+            let fail = move || waiter.failure_state().inherit(cause, status);
+            // With no thread to watch, the queue only seems to be slow. It still runs nothing.
+            match earlier.is_finished() {
+                true => fail(),
+                false => _ = earlier.when_ended(&instance, |_| fail()),
+            }
+        })
+    }
+}

@@ -1,0 +1,54 @@
+//! Sets of unfinished work.
+
+use std::collections::HashMap;
+use std::collections::hash_map::IntoValues;
+
+use super::Completion;
+use super::completion::Work;
+
+/// Some unfinished work. Of each timeline it keeps the last tick, which implies the earlier ones.
+#[derive(Debug, Default)]
+pub struct WorkSet(HashMap<usize, Completion>);
+
+impl WorkSet {
+    /// Adds `work`, unless it has finished or is implied.
+    pub fn add(&mut self, work: Completion) {
+        if !work.is_finished() && !self.implies(&work) {
+            if self.0.len() == self.0.capacity() {
+                self.0.retain(|_, known| !known.is_finished());
+                self.0.reserve(self.0.len());
+            }
+            self.0.insert(work.position().0, work);
+        }
+    }
+
+    /// Whether `work` will have finished when all of the set has.
+    pub fn implies(&self, work: &Completion) -> bool {
+        let (source, place) = work.position();
+        self.0.get(&source).is_some_and(|known| match (&known.0, &work.0) {
+            (Work::Tick(_, tick), _) => place <= *tick,
+            (Work::JobEnd(_), Work::Job(_)) => false,
+            _ => true,
+        })
+    }
+
+    /// Whether it has no work.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl IntoIterator for WorkSet {
+    type Item = Completion;
+    type IntoIter = IntoValues<usize, Completion>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_values()
+    }
+}
+
+impl Extend<Completion> for WorkSet {
+    fn extend<I: IntoIterator<Item = Completion>>(&mut self, all: I) {
+        all.into_iter().for_each(|work| self.add(work));
+    }
+}

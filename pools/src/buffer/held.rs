@@ -1,0 +1,104 @@
+//! A second owner of a buffer's memory, for work that is submitted later.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::Ordering;
+
+use bytemuck::Pod;
+use hsa_core::Result;
+use hsa_core::error::BufferError;
+
+use super::copies::check_lengths;
+use super::{Buffer, Elements, Origin, Part, Source};
+use crate::Block;
+
+/// Keeps some bytes of a buffer where they are, also after the buffer is dropped.
+#[derive(Debug)]
+pub struct Held(Buffer<u8>);
+
+impl Held {
+    /// # Safety
+    ///
+    /// `block` is that of a borrowed buffer, and `addresses` are within that buffer.
+    pub unsafe fn new(block: &Block, addresses: Range<u64>) -> Self {
+        // Relaxed, as in `Arc::clone`: the borrow keeps an owner alive meanwhile.
+        block.co_owners.fetch_add(1, Ordering::Relaxed);
+        let address = ptr::with_exposed_provenance_mut(addresses.start as usize);
+        let len = (addresses.end - addresses.start) as usize;
+        // The last owner frees the block, which a pointer made from a reference may not do.
+        let block = ptr::with_exposed_provenance_mut(ptr::from_ref(block).addr());
+        let block = NonNull::new(block).expect("it is the address of a reference");
+        Self(Buffer { part: Part { block, address, len }, element: PhantomData })
+    }
+
+    /// Holds all of `elements`.
+    pub fn of<T>(elements: &Elements<T>) -> Self {
+        let start = elements.as_ptr().expose_provenance() as u64;
+        // SAFETY: these are the elements' own block and bytes.
+        unsafe { Self::new(elements.block(), start..start + elements.size() as u64) }
+    }
+
+    /// Holds the source of a copy to `to`. Ordinary memory is read now, into pinned memory.
+    pub fn source<T: Pod>(to: &Elements<T>, from: &(impl Source<T> + ?Sized)) -> Result<Self> {
+        check_lengths(to.len(), from.origin().len())?;
+        Ok(match from.origin() {
+            Origin::Buffer(elements) => Self::of(elements),
+            Origin::Heap(data) => {
+                Self::of(&to.allocator().staging(to.allocator().gpu())?.upload(data)?)
+            }
+        })
+    }
+
+    /// The block that has the bytes.
+    pub fn block(&self) -> &Block {
+        self.0.block()
+    }
+
+    /// Where GPUs find the bytes.
+    pub fn addresses(&self) -> Range<u64> {
+        let start = self.0.as_ptr().addr() as u64;
+        start..start + self.0.len() as u64
+    }
+
+    /// # Safety
+    ///
+    /// The bytes are initialised. While the result lives, no other owner's are borrowed mutably.
+    pub unsafe fn bytes(&self) -> &Elements<u8> {
+        &self.0
+    }
+
+    /// # Safety
+    ///
+    /// What is written is values of the buffer's type. While the result lives, no other owner's
+    /// bytes are borrowed.
+    pub unsafe fn bytes_mut(&mut self) -> &mut Elements<u8> {
+        &mut self.0
+    }
+}
+
+impl Clone for Held {
+    fn clone(&self) -> Self {
+        Self::of(&self.0)
+    }
+}
+
+impl<T> Buffer<T> {
+    /// Whether the block has other owners. If it has none, it gets none unless `self` is borrowed.
+    #[inline]
+    pub(super) fn is_held(&self) -> bool {
+        // Acquire: what they did with the block comes before whatever its one owner does next.
+        self.block().co_owners.load(Ordering::Acquire) != 0
+    }
+
+    pub(crate) fn require_unheld(&self) -> Result<()> {
+        if self.is_held() { Err(BufferError::Recorded.into()) } else { Ok(()) }
+    }
+
+    /// Gives up this owner's share. Returns `false` if the others have all left meanwhile.
+    #[cold]
+    pub(super) fn leave_to_co_owners(&mut self) -> bool {
+        let co_owners = &self.block().co_owners;
+        co_owners.fetch_update(Ordering::Release, Ordering::Acquire, |n| n.checked_sub(1)).is_ok()
+    }
+}

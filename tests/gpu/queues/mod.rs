@@ -1,0 +1,74 @@
+//! Ordering, batches, recordings, shared queues and streams.
+
+mod batches;
+mod failures;
+mod model;
+mod options;
+mod recordings;
+mod streams;
+mod waits;
+
+use hsa::sys::hsa_barrier_and_packet_t;
+use hsa::{Arguments, Buffer, Kernel, Queue, Submit};
+
+use crate::harness::Test;
+use crate::rig::{Rig, one, runtime};
+
+pub const MODULES: [&[Test]; 7] = [
+    batches::TESTS,
+    failures::TESTS,
+    model::TESTS,
+    options::TESTS,
+    recordings::TESTS,
+    streams::TESTS,
+    waits::TESTS,
+];
+
+/// Launches one work-item of a test kernel, for which each test sizes its buffers.
+#[track_caller]
+fn run(target: &mut impl Submit, kernel: &Kernel, arguments: impl Arguments) {
+    // SAFETY: see above.
+    unsafe { target.launch(kernel, one(), arguments) }.unwrap();
+}
+
+/// What the kernel `mix` makes of `state` with these values.
+fn mixed(state: u32, values: impl IntoIterator<Item = u32>) -> u32 {
+    values.into_iter().fold(state, |state, value| state.wrapping_mul(31).wrapping_add(value))
+}
+
+fn value(buffer: &Buffer<u32>) -> u32 {
+    buffer.to_vec().unwrap()[0]
+}
+
+fn packets_so_far(queue: &Queue) -> usize {
+    // SAFETY: the queue lives.
+    unsafe { runtime().api().hsa_queue_load_write_index_relaxed(queue.raw()) as usize }
+}
+
+/// The packets that `submit` adds to the rig's queue, which a gate holds meanwhile. No result can
+/// show a needless fence, so tests read these.
+pub fn packets_of(rig: &mut Rig, submit: impl FnOnce(&mut Rig)) -> Vec<String> {
+    let gate = rig.hold();
+    rig.queue.completion();
+    let first = packets_so_far(&rig.queue);
+    submit(rig);
+    let describe = |id: usize| {
+        // SAFETY: the ring has 64 packets, and the GPU leaves alone those behind the gate.
+        let packet = unsafe {
+            (*rig.queue.raw()).base_address.cast::<hsa_barrier_and_packet_t>().add(id % 64).read()
+        };
+        let scope = |at: u16| ["none", "agent", "system"][usize::from(packet.header >> at & 3)];
+        let waits = packet.dep_signal.iter().filter(|signal| signal.handle != 0).count();
+        let kind = match packet.header & 0x1ff {
+            0x102 => "launch".into(),
+            0x002 => "overlap".into(),
+            0x103 => format!("barrier({waits})"),
+            other => format!("{other:#x}"),
+        };
+        let signal = if packet.completion_signal.handle == 0 { "" } else { " signal" };
+        format!("{kind} {} {}{signal}", scope(9), scope(11))
+    };
+    let packets = (first..packets_so_far(&rig.queue)).map(describe).collect();
+    gate.open();
+    packets
+}

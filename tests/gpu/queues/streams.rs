@@ -1,0 +1,116 @@
+//! Hardware queues that threads and streams share.
+
+use std::collections::HashSet;
+use std::thread;
+
+use hsa::{Address, Error, QueueOptions, SharedQueue, Streams, Submit};
+
+use super::{mixed, run, value};
+use crate::child::Child;
+use crate::rig::{LONG, Rig, SHORT, one};
+
+tests! {
+    threads_share_a_queue,
+    streams_are_spread_over_a_few_queues,
+    a_stream_waits_only_for_its_own_work,
+    a_streams_copy_holds_up_no_other_stream,
+    ten_thousand_streams_wait_for_each_other,
+    streams_make_do_with_the_queues_that_there_are,
+}
+
+fn shared(rig: &Rig) -> SharedQueue {
+    SharedQueue::new(&rig.gpu, &QueueOptions::new().slots(64).timeout(LONG)).unwrap()
+}
+
+fn threads_share_a_queue() {
+    let rig = Rig::new();
+    let (queue, mix) = (shared(&rig), rig.kernel("mix"));
+    let mut states = [(); 4].map(|()| rig.host_zeros(1));
+    thread::scope(|scope| {
+        for state in &mut states {
+            scope.spawn(|| {
+                for next in 0..300u32 {
+                    // SAFETY: it writes one element.
+                    unsafe { queue.launch(&mix, one(), (&mut *state, next)) }.unwrap();
+                    if next % 97 == 0 {
+                        assert_eq!(value(state), mixed(0, 0..=next));
+                    }
+                }
+            });
+        }
+    });
+    queue.wait(LONG).unwrap();
+    assert!(states.iter().all(|state| state.wait(std::time::Duration::ZERO).is_ok()));
+    assert_eq!(states.each_ref().map(value), [mixed(0, 0..300); 4]);
+}
+
+fn streams_are_spread_over_a_few_queues() {
+    let gpu = crate::rig::gpu();
+    let first = gpu.stream().unwrap().raw();
+    assert_eq!(gpu.clone().stream().unwrap().raw(), first, "an unused queue comes first");
+    let streams = Vec::from_iter((0..12).map(|_| gpu.stream().unwrap()));
+    for stream in &streams {
+        assert_eq!(streams.iter().filter(|other| other.raw() == stream.raw()).count(), 3);
+    }
+}
+
+fn a_stream_waits_only_for_its_own_work() {
+    let mut rig = Rig::new();
+    let (queue, mut out) = (shared(&rig), rig.host_zeros(1));
+    let (mut busy, idle) = (queue.stream(), queue.stream());
+    run(&mut busy, &rig.kernel("store"), (&mut out, 0u32, 1u32));
+    busy.completion();
+    rig.queue = queue.stream();
+    let gate = rig.hold();
+    busy.wait(LONG).unwrap();
+    assert!(idle.completion().is_finished());
+    assert_error!(rig.queue.wait(SHORT), Error::Timeout { .. });
+    assert_error!(queue.wait(SHORT), Error::Timeout { .. });
+    gate.open();
+}
+
+fn a_streams_copy_holds_up_no_other_stream() {
+    Child::new().run(|| {
+        let mut rig = Rig::new();
+        let queue = shared(&rig);
+        let (mut copier, mut other) = (queue.stream(), queue.stream());
+        let [mut from, mut to, mut out] = [(); 3].map(|()| rig.host_zeros(1));
+        let gate = rig.gated_store(&mut from, 2);
+        copier.copy(&mut to, &from).unwrap();
+        run(&mut other, &rig.kernel("store"), (&mut out, 0u32, 1u32));
+        other.wait(LONG).unwrap();
+        assert_error!(copier.wait(SHORT), Error::Timeout { .. });
+        gate.open();
+        copier.wait(LONG).unwrap();
+        assert_eq!([&to, &out].map(value), [2, 1]);
+    });
+}
+
+/// Each waits for the one before, and nothing else orders them. The chain starts anew every so
+/// often, on another hardware queue and against the order in which the streams were made.
+fn ten_thousand_streams_wait_for_each_other() {
+    let rig = Rig::new();
+    let pool = Streams::new(&rig.gpu, Streams::USUAL_QUEUES, &QueueOptions::new().timeout(LONG));
+    let mut streams = Vec::from_iter((0..10_000).map(|_| pool.stream().unwrap()));
+    assert_eq!(HashSet::<_>::from_iter(streams.iter().map(|stream| stream.raw())).len(), 4);
+    let (state, mix) = (rig.host_zeros(1), rig.kernel("mix"));
+    let order =
+        (0..100).rev().flat_map(|block| (0..100).map(move |n| block * 100 + n * 4 % 100 + n / 25));
+    let mut last = hsa::Completion::finished();
+    for (next, index) in (0u32..).zip(order) {
+        let stream = &mut streams[index];
+        stream.wait_for(&[last]).unwrap();
+        run(stream, &mix, (Address::from(state.as_ptr()), next));
+        last = stream.completion();
+    }
+    streams.iter().for_each(|stream| stream.wait(LONG).unwrap());
+    assert_eq!(value(&state), mixed(0, 0..10_000));
+}
+
+fn streams_make_do_with_the_queues_that_there_are() {
+    Child::simulated(&["--inject", "0=no-queue:2"]).run_short_of_queues(|| {
+        let gpu = crate::rig::gpus().remove(0);
+        let streams = Vec::from_iter((0..8).map(|_| gpu.stream().unwrap()));
+        assert!(HashSet::<_>::from_iter(streams.iter().map(|stream| stream.raw())).len() <= 2);
+    });
+}
