@@ -36,6 +36,11 @@ impl Overlap {
         joins
     }
 
+    /// Makes the next launch start a new group.
+    pub(super) fn end(&mut self) {
+        self.next_id = None;
+    }
+
     fn admit(&self, range: &Range<u64>, access: Access) -> Result<(), ()> {
         let conflicts = |(other, others_access): &(Range<u64>, Access)| {
             range.start.max(other.start) < range.end.min(other.end)

@@ -21,8 +21,14 @@ pub type Stream = Queue;
 pub struct Streams {
     gpu: Agent,
     options: QueueOptions,
-    most: NonZeroUsize,
-    queues: Mutex<Vec<SharedQueue>>,
+    state: Mutex<State>,
+}
+
+#[derive(Debug)]
+struct State {
+    queues: Vec<SharedQueue>,
+    /// Lowered when the GPU runs out, since asking again for each stream would be slow.
+    most: usize,
 }
 
 impl Streams {
@@ -31,21 +37,25 @@ impl Streams {
 
     /// Streams over at most `queues` hardware queues of `gpu`, each with these options.
     pub fn new(gpu: &Agent, queues: NonZeroUsize, options: &QueueOptions) -> Self {
-        Self { gpu: gpu.clone(), options: options.clone(), most: queues, queues: Mutex::default() }
+        let state = Mutex::new(State { queues: Vec::new(), most: queues.get() });
+        Self { gpu: gpu.clone(), options: options.clone(), state }
     }
 
     /// A new stream, on the hardware queue that has the fewest. One that has failed is replaced.
     pub fn stream(&self) -> Result<Stream> {
-        let mut queues = lock(&self.queues);
+        let State { queues, most } = &mut *lock(&self.state);
         queues.retain(|queue| !queue.has_failed());
-        let has_room = queues.len() < self.most.get();
+        let has_room = queues.len() < *most;
         let quietest = queues.iter().min_by_key(|queue| queue.users());
         if let Some(queue) = quietest.filter(|queue| queue.users() == 0 || !has_room) {
             return Ok(queue.stream());
         }
         match (SharedQueue::new(&self.gpu, &self.options), quietest) {
             (Ok(queue), _) => Ok(queues.push_mut(queue).stream()),
-            (Err(Error::OutOfQueues { .. }), Some(queue)) => Ok(queue.stream()),
+            (Err(Error::OutOfQueues { .. }), Some(queue)) => {
+                *most = queues.len();
+                Ok(queue.stream())
+            }
             (Err(error), _) => Err(error),
         }
     }

@@ -24,6 +24,11 @@ pub const MODULES: [&[Test]; 7] = [
     waits::TESTS,
 ];
 
+const _: fn() = || {
+    fn crosses_threads<T: Send + Sync>() {}
+    crosses_threads::<(Queue, hsa::SharedQueue, hsa::Streams, hsa::Recording, hsa::Error)>();
+};
+
 /// Launches one work-item of a test kernel, for which each test sizes its buffers.
 #[track_caller]
 fn run(target: &mut impl Submit, kernel: &Kernel, arguments: impl Arguments) {

@@ -11,6 +11,7 @@ tests! {
     independent_launches_overlap_unless_their_ranges_conflict,
     independent_launches_give_the_results_of_ordered_ones,
     an_independent_launch_passes_one_that_waits,
+    independent_launches_do_not_overlap_across_a_completion,
     fences_can_be_chosen_and_are_widened_where_needed,
     a_launch_that_must_not_block_says_what_to_wait_for,
     priority_and_compute_units_are_set_at_creation,
@@ -79,6 +80,17 @@ fn an_independent_launch_passes_one_that_waits() {
     run_with(&mut rig.queue, &gated, (&mut out, address, 4u32), INDEPENDENT);
     run_with(&mut rig.queue, &store, (address, 0u32, 1u32), INDEPENDENT);
     assert_eq!(value(&out), 4);
+}
+
+/// The sixteenth launch closes its tick by itself, so a completion there adds no packet.
+fn independent_launches_do_not_overlap_across_a_completion() {
+    let mut rig = Rig::new();
+    let nothing = rig.kernel("nothing");
+    let packets = packets_of(&mut rig, |Rig { queue, .. }| {
+        (0..17).for_each(|_| run_with(queue, &nothing, (), INDEPENDENT));
+    });
+    let around = ["overlap agent agent", "launch agent system signal", "launch system agent"];
+    assert_eq!(packets[14..], around);
 }
 
 fn fences_can_be_chosen_and_are_widened_where_needed() {

@@ -117,6 +117,8 @@ impl Producer {
         // The host is about to write argument space that the GPU has read before. HIP fences here
         // too.
         self.acquire = Scope::System;
+        // Whoever has been told to wait for this tick may launch next.
+        self.overlap.end();
         self.forget_passed_dependencies();
     }
 
