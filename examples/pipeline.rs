@@ -6,9 +6,11 @@
 #[path = "../kernels/load.rs"]
 mod kernels;
 
+use std::error::Error;
+use std::fs::File;
 use std::process::ExitCode;
 
-use hsa::{Buffer, Gpu, Grid, Placement, Queue, Result, Runtime, Submit};
+use hsa::{Buffer, Gpu, Grid, Placement, Queue, Result, Runtime, Submit, Wait};
 
 const CHUNK: usize = 4096;
 const CHUNKS: usize = 8;
@@ -26,7 +28,7 @@ impl Lane {
     }
 }
 
-fn pipeline() -> Result<bool> {
+fn pipeline() -> Result<bool, Box<dyn Error>> {
     let gpu = Runtime::open()?.best_gpu()?;
     let (saxpy, host) = (kernels::load(&gpu)?.kernel("saxpy")?, gpu.memory(Placement::host())?);
     let data: Vec<f32> = (0..CHUNK * CHUNKS).map(|index| index as f32).collect();
@@ -34,6 +36,7 @@ fn pipeline() -> Result<bool> {
     // Work is tracked by the buffer, so chunks that are written at once each have their own.
     let mut outputs = (0..CHUNKS).map(|_| host.zeros::<f32>(CHUNK)).collect::<Result<Vec<_>>>()?;
     let mut lanes = [Lane::new(&gpu)?, Lane::new(&gpu)?];
+    let trace = std::env::args_os().nth(1).map(|path| (path, gpu.start_trace()));
 
     // A copy engine works in order, so a chunk's way in is submitted before the last one's way out.
     for chunk in 0..=CHUNKS {
@@ -54,6 +57,9 @@ fn pipeline() -> Result<bool> {
     let mut is_right = true;
     for (output, x) in outputs.iter().zip(data.chunks(CHUNK)) {
         is_right &= output.host_slice()?.iter().zip(x).all(|(&y, &x)| y == 3.0 * x);
+    }
+    if let Some((path, trace)) = trace {
+        trace?.finish(Wait::sleeping())?.write_json(File::create(path)?)?;
     }
     let verdict = if is_right { "match the CPU" } else { "ARE WRONG" };
     println!("{CHUNKS} chunks through two queues on {gpu}: the results {verdict}");
