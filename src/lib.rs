@@ -53,7 +53,7 @@ pub use hsa_dispatch::{
     Address, Argument, ArgumentInfo, ArgumentList, Arguments, Batch, BufferList, Buffers,
     CodeObject, Extent, Grid, GroupMemory, HardwareQueue, Kernel, KernelInfo, LaunchOptions,
     Module, Occupancy, OccupancyLimit, Priority, Queue, QueueOptions, RawArguments, RawQueue,
-    Recording, SharedQueue, Stream, Streams, Submit, Using, Value,
+    Recording, SharedQueue, SharedRawQueue, Stream, Streams, Submit, Using, Value,
 };
 pub use hsa_pools::{
     Allocator, AtomicInteger, Buffer, Elements, Grain, Link, Location, MemoryCache, Placement, Pod,

@@ -1,7 +1,7 @@
 //! AQL, the packets that a GPU's user queue takes, and the protocol of the ring that holds them.
 //!
 //! This crate needs no runtime and no `std`. Building a [`Packet`] is safe; only
-//! [pushing](Ring::push) one is not.
+//! [pushing](Ring::push) one is not. A [`Ring`] has one producer, and a [`SharedRing`] any number.
 //!
 //! ```
 //! use hsa_aql::{BarrierAnd, Packet, Scope};
@@ -12,9 +12,15 @@
 #![no_std]
 
 mod packet;
+mod registers;
 mod ring;
+mod shared;
+mod slot;
 #[doc(hidden)]
 pub mod stores;
+mod sync;
 
 pub use packet::{AgentDispatch, BarrierAnd, BarrierOr, KernelDispatch, Packet, Scope};
-pub use ring::{Full, Registers, Ring};
+pub use registers::{Registers, SharedRegisters};
+pub use ring::{Full, Ring};
+pub use shared::{NoRoom, SharedRing};

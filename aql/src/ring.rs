@@ -1,45 +1,15 @@
-//! The producer's side of a queue's ring.
+//! The ring of a queue that has one producer.
 //!
-//! **Threads.** A ring has one producer, which `&mut` enforces. Several must take turns.
-//!
-//! **Order.** A slot's body is written first. Its first word follows as one release store, because
-//! the packet processor may take a valid header before the doorbell rings. The ring is never read
-//! back.
+//! **Threads.** `&mut` enforces the one producer, so a push needs no atomic read-modify-write.
 //!
 //! **Back-pressure.** A full ring is a value, and nothing is reserved then, since a reservation
 //! cannot be undone. The read index frees slots; it does not say that their work has finished.
 
 use core::ptr::NonNull;
-use core::sync::atomic::{AtomicU32, Ordering};
 use core::{fmt, mem};
 
-use crate::Packet;
-use crate::packet::INVALID;
-use crate::stores::{prefetch, write_pair};
-
-/// In slots.
-const PREFETCH_DISTANCE: usize = 8;
-
-/// A queue's indices and doorbell. Under ROCr these are calls, which profilers intercept.
-pub trait Registers {
-    /// The id of the first packet that has not been taken, with acquire ordering.
-    fn read_index(&self) -> u64;
-
-    /// Sets the write index. The ring calls this between a packet's body and its header, so it is
-    /// also the place for the fence that a ring in write-combined memory needs.
-    ///
-    /// # Safety
-    ///
-    /// The caller is the queue's one producer, and fills every slot below `index`.
-    unsafe fn set_write_index(&self, index: u64);
-
-    /// Stores `id` to the doorbell, with release ordering.
-    ///
-    /// # Safety
-    ///
-    /// Every packet up to and including `id` has been published.
-    unsafe fn ring_doorbell(&self, id: u64);
-}
+use crate::slot::Slots;
+use crate::{Packet, Registers};
 
 /// The ring has no free slot. Ring the doorbell, then try again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -53,19 +23,11 @@ impl fmt::Display for Full {
 
 impl core::error::Error for Full {}
 
-#[repr(C, align(64))]
-struct Slot {
-    first: AtomicU32,
-    second: u32,
-    rest: [u64; 7],
-}
-
 /// The one producer of a queue.
 #[derive(Debug)]
 pub struct Ring<R> {
     registers: R,
-    slots: NonNull<Slot>,
-    mask: u64,
+    slots: Slots,
     /// The id of the next packet.
     next: u64,
     /// Ids below this are known to have a free slot, so most pushes do not read the read index.
@@ -73,11 +35,6 @@ pub struct Ring<R> {
     /// Whether a packet has been pushed since [`ring_doorbell`](Self::ring_doorbell).
     unannounced: bool,
 }
-
-// SAFETY: the slots are plain shared memory, which any thread can write once it has `&mut`.
-unsafe impl<R: Send> Send for Ring<R> {}
-// SAFETY: a shared ring does not touch the slots.
-unsafe impl<R: Sync> Sync for Ring<R> {}
 
 impl<R: Registers> Ring<R> {
     /// Becomes the producer of a queue whose write index is `write_index`.
@@ -87,9 +44,9 @@ impl<R: Registers> Ring<R> {
     /// `base` is the 64-byte-aligned ring of the queue that `registers` controls, with `slots`
     /// slots, which is a power of two above 1. It outlives the result and has no other producer.
     pub unsafe fn new(registers: R, base: NonNull<u8>, slots: u32, write_index: u64) -> Self {
-        debug_assert!(slots.is_power_of_two() && slots > 1);
-        let (mask, next) = (u64::from(slots) - 1, write_index);
-        Self { registers, slots: base.cast(), mask, next, limit: next, unannounced: false }
+        // SAFETY: the caller's promise.
+        let (slots, next) = (unsafe { Slots::new(base, slots) }, write_index);
+        Self { registers, slots, next, limit: next, unannounced: false }
     }
 
     /// The queue's registers.
@@ -100,7 +57,7 @@ impl<R: Registers> Ring<R> {
     /// The most packets that the ring holds. One slot stays spare, as it does under HIP.
     #[inline]
     pub fn capacity(&self) -> u64 {
-        self.mask
+        self.slots.capacity()
     }
 
     /// The id that the next packet gets.
@@ -185,24 +142,20 @@ impl<R: Registers> Ring<R> {
     /// As for [`submit_unchecked`](Self::submit_unchecked).
     #[inline(always)]
     unsafe fn publish(&mut self, packet: Packet) -> u64 {
-        debug_assert_ne!(packet.first & 0xff, INVALID, "the queue would stall for good");
         debug_assert_ne!(self.known_room(), 0, "the slot is still the processor's");
-        let id = self.next;
+        let (id, registers) = (self.next, &self.registers);
         self.next = id + 1;
-        // SAFETY: we are the one producer, the masked id is inside the ring, and the read index has
-        // passed the slot's last packet. The processor reads only the first word until it is valid.
+        // SAFETY: we are the one producer, and the read index has passed the slot's last packet.
         unsafe {
-            let slot = self.slots.add((id & self.mask) as usize).as_ptr();
-            prefetch(slot.wrapping_add(PREFETCH_DISTANCE).cast());
-            (&raw mut (*slot).second).write(packet.second);
-            let (rest, words) = ((&raw mut (*slot).rest).cast::<u64>(), packet.rest);
-            rest.write(words[0]);
-            write_pair(rest.add(1), words[1], words[2]);
-            write_pair(rest.add(3), words[3], words[4]);
-            write_pair(rest.add(5), words[5], words[6]);
-            self.registers.set_write_index(id + 1);
-            // Release: the body, and the arguments before it, are visible once the header is.
-            (*slot).first.store(packet.first, Ordering::Release);
+            self.slots.write(
+                id,
+                packet,
+                #[inline(always)]
+                || {
+                    registers.order_stores();
+                    registers.set_write_index(id + 1);
+                },
+            );
         }
         id
     }

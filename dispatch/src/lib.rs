@@ -23,7 +23,7 @@ pub use kernel::{Kernel, Occupancy, OccupancyLimit};
 pub use module::Module;
 pub use queue::{
     Batch, HardwareQueue, LaunchOptions, Priority, Queue, QueueOptions, RawQueue, SharedQueue,
-    Stream, Streams,
+    SharedRawQueue, Stream, Streams,
 };
 pub use recording::Recording;
 pub use submit::Submit;

@@ -31,6 +31,7 @@ mod queues;
 mod raw_queues;
 mod refusals;
 mod rig;
+mod shared_raw_queues;
 mod sharing;
 mod signals;
 mod simulator;
@@ -51,6 +52,7 @@ fn main() -> std::process::ExitCode {
         pools::TESTS,
         raw_queues::TESTS,
         refusals::TESTS,
+        shared_raw_queues::TESTS,
         sharing::dmabuf::TESTS,
         sharing::ipc::TESTS,
         sharing::support::TESTS,

@@ -94,7 +94,7 @@ fn main() -> ExitCode {
 }
 
 /// The examples that check their own results.
-const DEMOS: [&str; 5] = ["demo", "zeros", "multi_gpu", "replay", "pipeline"];
+const DEMOS: [&str; 6] = ["demo", "zeros", "multi_gpu", "replay", "pipeline", "raw_aql"];
 
 fn demo(choice: &Choice) -> Result<()> {
     let platforms = choice.platforms("dev")?;

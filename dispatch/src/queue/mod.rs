@@ -31,7 +31,7 @@ pub use self::options::{LaunchOptions, QueueOptions};
 use self::ordering::Last;
 pub(crate) use self::overlap::Overlap;
 use self::producer::{Doorbell, Producer};
-pub use self::raw::{HardwareQueue, Priority, RawQueue};
+pub use self::raw::{HardwareQueue, Priority, RawQueue, SharedRawQueue};
 pub use self::shared::SharedQueue;
 pub use self::streams::{Stream, Streams};
 use crate::{Arguments, Grid, Kernel};

@@ -42,25 +42,6 @@ impl Permit {
         census.insert(key, Count { ours: ours + 1, kept_for_rocr });
         Ok(Self { gpu: key })
     }
-
-    /// Calls `attempt`, which makes the queue. ROCr has one status for every shortage, so the free
-    /// memory tells them apart.
-    pub(super) fn create(
-        &self,
-        gpu: &Agent,
-        mut attempt: impl FnMut() -> Result<()>,
-    ) -> Result<()> {
-        let outcome = hsa_pools::retry_without_caches(gpu, || {
-            require_memory(gpu)?;
-            attempt()
-        });
-        let Err(Error::Call { status: Status::OUT_OF_RESOURCES, .. }) = outcome else {
-            return outcome;
-        };
-        require_memory(gpu)?;
-        let held = lock(&CENSUS)[&self.gpu].ours - 1;
-        Err(Error::OutOfQueues { agent: gpu.to_string(), held })
-    }
 }
 
 impl Drop for Permit {
@@ -70,6 +51,23 @@ impl Drop for Permit {
             count.ours > 0
         });
     }
+}
+
+/// Calls `attempt`, which makes a queue for which so many `permits` have been taken. ROCr has one
+/// status for every shortage, so the free memory tells them apart.
+pub(super) fn create(
+    gpu: &Agent,
+    permits: usize,
+    mut attempt: impl FnMut() -> Result<()>,
+) -> Result<()> {
+    let outcome = hsa_pools::retry_without_caches(gpu, || {
+        require_memory(gpu)?;
+        attempt()
+    });
+    let Err(Error::Call { status: Status::OUT_OF_RESOURCES, .. }) = outcome else { return outcome };
+    require_memory(gpu)?;
+    let held = lock(&CENSUS).get(&gpu.raw().handle).map_or(0, |count| count.ours - permits);
+    Err(Error::OutOfQueues { agent: gpu.to_string(), held })
 }
 
 /// What Linux gives a process on one GPU, those of the copy engines included.

@@ -1,4 +1,4 @@
-//! ROCr's queue: making it, its registers, and destroying it.
+//! ROCr's queue: making it, asking about it, and destroying it.
 
 use std::ffi::c_void;
 use std::fmt;
@@ -7,31 +7,34 @@ use std::ptr::{self, NonNull};
 use std::sync::{Arc, Mutex};
 
 use hsa_agents::Agent;
-use hsa_aql::Registers;
 use hsa_core::tracking::Failure;
 use hsa_core::{Error, Result, Signal, Status, call, pin_own_module};
 use hsa_sys::*;
 
-use super::census::Permit;
+use super::census::{self, Permit};
 use crate::kernel::QueueValues;
 
 /// What a raw queue has besides its packets: its priority, its compute units and its fate.
-///
-/// Its indices and doorbell are set through ROCr's functions, where profilers intercept them.
 #[doc(alias = "hsa_queue_t")]
 pub struct HardwareQueue {
-    api: &'static Api,
+    pub(super) api: &'static Api,
     queue: *mut hsa_queue_t,
-    doorbell: hsa_signal_t,
+    pub(super) doorbell: hsa_signal_t,
     /// `HSA_ALLOCATE_QUEUE_DEV_MEM=1` puts the ring in device memory, where a release store orders
     /// nothing.
-    is_write_combined: bool,
+    pub(super) is_write_combined: bool,
     gpu: Agent,
     /// ROCr holds a pointer to this until the queue is destroyed.
     failure: Arc<Failure>,
     /// The compute units that were last chosen.
     pub(super) mask: Mutex<Option<Vec<u32>>>,
-    _permit: Permit,
+    origin: Origin,
+}
+
+enum Origin {
+    Own { _permit: Permit },
+    Cooperative,
+    Borrowed,
 }
 
 // SAFETY: ROCr's queue calls work from any thread.
@@ -59,33 +62,79 @@ impl HardwareQueue {
         let data = Arc::as_ptr(&failure).cast_mut().cast();
         let (kind, no_hint, mut queue) = (HSA_QUEUE_TYPE_MULTI.0, u32::MAX, ptr::null_mut());
         // SAFETY: `data` is what `on_error` expects.
-        permit.create(gpu, || unsafe {
+        census::create(gpu, 1, || unsafe {
             let (agent, callback) = (gpu.raw(), Some(on_error as _));
             call!(
                 gpu,
                 hsa_queue_create(agent, slots, kind, callback, data, no_hint, no_hint, &mut queue)
             )
         })?;
-        // SAFETY: the queue has been made, and these fields never change.
+        // SAFETY: the queue is new, and ours to destroy.
+        unsafe { Self::wrap(gpu, queue, failure, Origin::Own { _permit: permit }) }.profiled()
+    }
+
+    /// A reference to the queue that ROCr keeps for the cooperative launches of the whole process.
+    pub(super) fn cooperative(gpu: &Agent) -> Result<Self> {
+        hsa_pools::require_queues(gpu)?;
+        if !gpu.cooperative_queues()? {
+            let reason = format!("the driver gives {gpu} no cooperative queue");
+            return Err(Error::Unsupported { feature: "cooperative launch", reason });
+        }
+        let (kind, no_hint, mut queue) = (HSA_QUEUE_TYPE_COOPERATIVE.0, u32::MAX, ptr::null_mut());
+        let (agent, slots, data) = (gpu.raw(), gpu.queue_min_size()?, ptr::null_mut());
+        // SAFETY: ROCr ignores the size and the callback.
+        census::create(gpu, 0, || unsafe {
+            call!(
+                gpu,
+                hsa_queue_create(agent, slots, kind, None, data, no_hint, no_hint, &mut queue)
+            )
+        })?;
+        // SAFETY: ROCr has counted our reference, and destroying the queue gives that back.
+        unsafe { Self::wrap(gpu, queue, Arc::default(), Origin::Cooperative) }.profiled()
+    }
+
+    /// # Safety
+    ///
+    /// `queue` is a queue of `gpu` that outlives the result.
+    pub(super) unsafe fn borrow(gpu: &Agent, queue: *mut hsa_queue_t) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::wrap(gpu, queue, Arc::default(), Origin::Borrowed) }
+    }
+
+    /// # Safety
+    ///
+    /// `queue` is a queue of `gpu`, which lives for as long as `origin` says.
+    unsafe fn wrap(
+        gpu: &Agent,
+        queue: *mut hsa_queue_t,
+        failure: Arc<Failure>,
+        origin: Origin,
+    ) -> Self {
+        // SAFETY: the queue lives, and these fields never change.
         let (doorbell, base) = unsafe { ((*queue).doorbell_signal, (*queue).base_address) };
-        let this = Self {
-            api: gpu.api(),
-            queue,
-            doorbell,
-            is_write_combined: is_owned_by(gpu, base),
-            gpu: gpu.clone(),
-            failure,
-            mask: Mutex::default(),
-            _permit: permit,
-        };
-        // Firmware may not notice a later change. Only packets with a signal pay for it.
+        let (api, is_write_combined, mask) = (gpu.api(), is_owned_by(gpu, base), Mutex::default());
+        Self { api, queue, doorbell, is_write_combined, gpu: gpu.clone(), failure, mask, origin }
+    }
+
+    /// Firmware may not notice a later change. Only packets with a signal pay for it.
+    fn profiled(self) -> Result<Self> {
         // SAFETY: the queue lives.
-        unsafe { call!(gpu, hsa_amd_profiling_set_profiler_enabled(queue, 1))? };
-        Ok(this)
+        unsafe { call!(self.gpu, hsa_amd_profiling_set_profiler_enabled(self.queue, 1))? };
+        Ok(self)
+    }
+
+    /// Fails unless the queue is ours alone.
+    pub(super) fn require_own(&self, feature: &'static str) -> Result<()> {
+        if matches!(self.origin, Origin::Own { .. }) {
+            return Ok(());
+        }
+        Err(Error::Unsupported { feature, reason: format!("{self} has other users") })
     }
 
     /// The error that stopped the queue for good, if there was one. Nothing completes the signals
     /// of a stopped queue, so wait on them with a deadline and look here.
+    ///
+    /// The errors of a cooperative or a borrowed queue go elsewhere, so it always has `None`.
     #[inline]
     pub fn failure(&self) -> Option<Status> {
         self.failure.get()
@@ -119,6 +168,7 @@ impl HardwareQueue {
 
     /// The raw handle, which is valid while `self` lives. That of a [`RawQueue`](super::RawQueue)
     /// must get no second producer.
+    #[inline]
     pub fn raw(&self) -> *mut hsa_queue_t {
         self.queue
     }
@@ -127,11 +177,6 @@ impl HardwareQueue {
     pub(super) fn ring(&self) -> (NonNull<u8>, u32) {
         // SAFETY: the queue lives and has a ring, and these fields never change.
         unsafe { (NonNull::new_unchecked((*self.queue).base_address.cast()), (*self.queue).size) }
-    }
-
-    pub(super) fn write_index(&self) -> u64 {
-        // SAFETY: the queue lives.
-        unsafe { self.api.hsa_queue_load_write_index_relaxed(self.queue) }
     }
 
     pub(in crate::queue) fn shared_failure(&self) -> Arc<Failure> {
@@ -153,40 +198,6 @@ impl HardwareQueue {
     }
 }
 
-impl Registers for HardwareQueue {
-    #[inline]
-    fn read_index(&self) -> u64 {
-        // SAFETY: the queue lives.
-        unsafe { self.api.hsa_queue_load_read_index_scacquire(self.queue) }
-    }
-
-    #[inline]
-    unsafe fn set_write_index(&self, index: u64) {
-        if self.is_write_combined {
-            drain_write_combining();
-        }
-        // SAFETY: the queue lives, and has one producer.
-        unsafe { self.api.hsa_queue_store_write_index_relaxed(self.queue, index) }
-    }
-
-    #[inline]
-    unsafe fn ring_doorbell(&self, id: u64) {
-        // SAFETY: the doorbell lives as long as the queue, and the packets are published.
-        unsafe { self.api.hsa_signal_store_screlease(self.doorbell, id as i64) }
-    }
-}
-
-#[cold]
-fn drain_write_combining() {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has SSE.
-    unsafe {
-        std::arch::x86_64::_mm_sfence()
-    };
-    #[cfg(not(target_arch = "x86_64"))]
-    std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
-}
-
 fn is_owned_by(gpu: &Agent, address: *mut c_void) -> bool {
     let size = size_of::<hsa_amd_pointer_info_t>() as u32;
     let mut info = hsa_amd_pointer_info_t { size, ..Default::default() };
@@ -199,8 +210,10 @@ fn is_owned_by(gpu: &Agent, address: *mut c_void) -> bool {
 
 impl Drop for HardwareQueue {
     fn drop(&mut self) {
-        // SAFETY: we made the queue, and nothing uses it after this.
-        unsafe { self.api.hsa_queue_destroy(self.queue) };
+        if !matches!(self.origin, Origin::Borrowed) {
+            // SAFETY: this balances our `hsa_queue_create`, and we do not use the queue again.
+            unsafe { self.api.hsa_queue_destroy(self.queue) };
+        }
         // A checked queue goes when its last tick has finished, maybe just ahead of a marker.
         self.failure.release_markers();
     }

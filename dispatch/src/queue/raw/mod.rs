@@ -3,17 +3,20 @@
 mod census;
 mod hardware;
 mod mask;
+mod registers;
 mod scheduling;
+mod shared;
 
 use std::fmt;
 use std::ops::Deref;
 
 use hsa_agents::Agent;
-use hsa_aql::{Full, Packet, Ring};
+use hsa_aql::{Full, Packet, Ring, SharedRegisters};
 use hsa_core::Result;
 
 pub use self::hardware::HardwareQueue;
 pub use self::scheduling::Priority;
+pub use self::shared::SharedRawQueue;
 
 /// A user queue for packets that you build yourself. Nothing is checked or tracked.
 ///

@@ -25,6 +25,7 @@ impl HardwareQueue {
     /// Sets the priority of the packets that have not started.
     #[doc(alias = "hsa_amd_queue_set_priority")]
     pub fn set_priority(&self, priority: Priority) -> Result<()> {
+        self.require_own("a change of priority")?;
         if let Some(status) = self.failure() {
             return Err(Error::Failed { subject: self.to_string(), status });
         }
@@ -48,6 +49,7 @@ impl HardwareQueue {
     /// - from gfx10 on, both or neither of units `2n` and `2n + 1`.
     #[doc(alias = "hsa_amd_queue_cu_set_mask")]
     pub fn set_compute_units(&self, mask: &[u32]) -> Result<()> {
+        self.require_own("a mask of compute units")?;
         let (gpu, rules) = (self.agent(), MaskRules::of(self.agent())?);
         rules.check(mask).map_err(|problem| Error::Mask { agent: gpu.to_string(), problem })?;
         let mask: Vec<u32> =
@@ -65,6 +67,7 @@ impl HardwareQueue {
     /// answers with the mask that the queue started with.
     #[doc(alias = "hsa_amd_queue_cu_get_mask")]
     pub fn compute_units(&self) -> Result<Vec<u32>> {
+        self.require_own("a mask of compute units")?;
         let mask = lock(&self.mask).clone();
         mask.map_or_else(|| Ok(MaskRules::of(self.agent())?.initial()), Ok)
     }

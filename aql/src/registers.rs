@@ -1,0 +1,41 @@
+//! What a ring needs of its queue besides the slots.
+
+/// A queue's indices and doorbell. Under ROCr these are calls, which profilers intercept.
+pub trait Registers {
+    /// The id of the first packet that has not been taken, with acquire ordering.
+    fn read_index(&self) -> u64;
+
+    /// Sets the write index.
+    ///
+    /// # Safety
+    ///
+    /// The caller is the queue's one producer, and fills every slot below `index`.
+    unsafe fn set_write_index(&self, index: u64);
+
+    /// Stores `id` to the doorbell, with release ordering.
+    ///
+    /// # Safety
+    ///
+    /// Packet `id` has been published. Each one before it has been too, or will be by a producer
+    /// that then rings.
+    unsafe fn ring_doorbell(&self, id: u64);
+
+    /// Called between a packet's body and its header. A ring in write-combined memory, where a
+    /// release store orders nothing, needs a fence here.
+    #[inline(always)]
+    fn order_stores(&self) {}
+}
+
+/// The registers of a queue that has several producers.
+pub trait SharedRegisters: Registers {
+    /// The id that the next packet gets. It needs no ordering.
+    fn write_index(&self) -> u64;
+
+    /// Sets the write index to `new` if it is `current`, as one atomic step that needs no ordering.
+    /// Either way, returns the index before.
+    ///
+    /// # Safety
+    ///
+    /// If that is `current`, the caller fills the slots from there up to `new`.
+    unsafe fn compare_and_swap_write_index(&self, current: u64, new: u64) -> u64;
+}

@@ -1,0 +1,82 @@
+//! A ring's memory, and how a packet gets into it.
+//!
+//! A slot's body is written first. Its first word follows as one release store, because the packet
+//! processor may take a valid header before the doorbell rings. A slot is never read back.
+
+use core::ptr::NonNull;
+use core::sync::atomic::Ordering;
+
+use crate::Packet;
+use crate::packet::INVALID;
+use crate::stores::{prefetch, write_pair};
+use crate::sync::{AtomicU32, UnsafeCell};
+
+/// In slots.
+const PREFETCH_DISTANCE: usize = 8;
+
+#[repr(C, align(64))]
+pub(crate) struct Slot {
+    pub(crate) first: AtomicU32,
+    pub(crate) body: UnsafeCell<Body>,
+}
+
+/// Bytes 4 to 63. `rest` starts at byte 8 of the slot, so it is aligned after all.
+#[repr(C, packed(4))]
+pub(crate) struct Body {
+    pub(crate) second: u32,
+    pub(crate) rest: [u64; 7],
+}
+
+#[derive(Debug)]
+pub(crate) struct Slots {
+    base: NonNull<Slot>,
+    mask: u64,
+}
+
+// SAFETY: the slots are plain shared memory, and `write` asks for the right to each.
+unsafe impl Send for Slots {}
+// SAFETY: likewise.
+unsafe impl Sync for Slots {}
+
+impl Slots {
+    /// # Safety
+    ///
+    /// `base` is a ring of `count` slots, a power of two above 1, that outlives the result.
+    pub(crate) unsafe fn new(base: NonNull<u8>, count: u32) -> Self {
+        debug_assert!(count.is_power_of_two() && count > 1);
+        Self { base: base.cast(), mask: u64::from(count) - 1 }
+    }
+
+    /// One slot stays spare, as it does under HIP.
+    #[inline]
+    pub(crate) fn capacity(&self) -> u64 {
+        self.mask
+    }
+
+    /// Publishes packet `id`, and calls `before_header` once its body is written.
+    ///
+    /// # Safety
+    ///
+    /// The id is the caller's alone, who has seen the read index pass the slot's last packet.
+    #[inline(always)]
+    pub(crate) unsafe fn write(&self, id: u64, packet: Packet, before_header: impl FnOnce()) {
+        debug_assert_ne!(packet.first & 0xff, INVALID, "the queue would stall for good");
+        // SAFETY: the masked id is inside the ring.
+        let slot = unsafe { self.base.add((id & self.mask) as usize) };
+        prefetch(slot.as_ptr().wrapping_add(PREFETCH_DISTANCE).cast());
+        // SAFETY: the ring lives, and all of a slot is in cells.
+        let slot = unsafe { slot.as_ref() };
+        // SAFETY: the slot is ours, and the processor reads only its first word until that is valid.
+        slot.body.with_mut(|body| unsafe {
+            (&raw mut (*body).second).write(packet.second);
+            let (rest, words) = ((&raw mut (*body).rest).cast::<u64>(), packet.rest);
+            rest.write_unaligned(words[0]);
+            write_pair(rest.add(1), words[1], words[2]);
+            write_pair(rest.add(3), words[3], words[4]);
+            write_pair(rest.add(5), words[5], words[6]);
+        });
+        before_header();
+        // Release: the body, and the arguments before it, are visible once the header is.
+        slot.first.store(packet.first, Ordering::Release);
+    }
+}

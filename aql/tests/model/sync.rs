@@ -1,0 +1,65 @@
+//! Loom's types for the rings, with switches that weaken the orderings which the rings ask for.
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering;
+
+pub use loom::cell::UnsafeCell;
+use loom::sync::atomic;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Bug {
+    RelaxedHeader,
+    RelaxedReadIndex,
+    /// A slot counts as free while the processor still has it.
+    EarlyReuse,
+    /// The thread that rings does not synchronise with those that it rings for.
+    RelaxedRequests,
+}
+
+thread_local! {
+    /// Loom runs all of a model's threads on that of the test.
+    pub static BUG: Cell<Option<Bug>> = const { Cell::new(None) };
+}
+
+impl Bug {
+    pub fn is_planted(self) -> bool {
+        BUG.get() == Some(self)
+    }
+
+    pub fn weaken(self, order: Ordering) -> Ordering {
+        if self.is_planted() { Ordering::Relaxed } else { order }
+    }
+}
+
+pub struct AtomicU32(pub atomic::AtomicU32);
+
+impl AtomicU32 {
+    pub fn store(&self, value: u32, order: Ordering) {
+        self.0.store(value, Bug::RelaxedHeader.weaken(order));
+    }
+}
+
+#[derive(Debug)]
+pub struct AtomicU64(atomic::AtomicU64);
+
+impl AtomicU64 {
+    pub fn new(value: u64) -> Self {
+        Self(atomic::AtomicU64::new(value))
+    }
+
+    pub fn load(&self, order: Ordering) -> u64 {
+        self.0.load(Bug::RelaxedRequests.weaken(order))
+    }
+
+    pub fn fetch_add(&self, value: u64, order: Ordering) -> u64 {
+        self.0.fetch_add(value, Bug::RelaxedRequests.weaken(order))
+    }
+
+    pub fn fetch_sub(&self, value: u64, order: Ordering) -> u64 {
+        self.0.fetch_sub(value, Bug::RelaxedRequests.weaken(order))
+    }
+
+    pub fn fetch_max(&self, value: u64, order: Ordering) -> u64 {
+        self.0.fetch_max(value, Bug::RelaxedRequests.weaken(order))
+    }
+}

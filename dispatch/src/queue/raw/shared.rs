@@ -1,0 +1,104 @@
+//! A raw queue with many producers.
+
+use std::fmt;
+use std::ops::{Deref, Range};
+
+use hsa_agents::Agent;
+use hsa_aql::{Full, NoRoom, Packet, SharedRing};
+use hsa_core::Result;
+use hsa_sys::hsa_queue_t;
+
+use super::HardwareQueue;
+
+/// A [`RawQueue`](super::RawQueue) that threads share, with each other and with foreign producers
+/// such as HIP. No push takes a lock, and each sees to the doorbell.
+pub struct SharedRawQueue {
+    ring: SharedRing<HardwareQueue>,
+}
+
+impl SharedRawQueue {
+    /// A queue on `gpu` with this many slots: a power of two, within the agent's limits.
+    ///
+    /// Dropping it destroys the queue, and packets that have not completed never will.
+    pub fn new(gpu: &Agent, slots: u32) -> Result<Self> {
+        HardwareQueue::new(gpu, slots).map(Self::on)
+    }
+
+    /// The cooperative queue of `gpu`: the one whose kernels get the whole GPU and its global wave
+    /// sync. A process has one, which it shares with HIP, and ROCr chooses its size.
+    ///
+    /// ROCr also keeps its errors. It prints one and aborts the process, or with
+    /// `HSA_ENABLE_QUEUE_FAULT_MESSAGE=0` stops the queue and tells nobody.
+    #[doc(alias = "HSA_QUEUE_TYPE_COOPERATIVE")]
+    pub fn cooperative(gpu: &Agent) -> Result<Self> {
+        HardwareQueue::cooperative(gpu).map(Self::on)
+    }
+
+    /// Becomes one more producer of a queue that someone else owns and destroys.
+    ///
+    /// # Safety
+    ///
+    /// `raw` is a queue of `gpu` for many producers, and outlives the result. Each of them reserves
+    /// its slots by an atomic change of the write index, which a `RawQueue` does not.
+    pub unsafe fn borrow_raw(gpu: &Agent, raw: *mut hsa_queue_t) -> Self {
+        // SAFETY: the caller's promise.
+        Self::on(unsafe { HardwareQueue::borrow(gpu, raw) })
+    }
+
+    fn on(queue: HardwareQueue) -> Self {
+        let (base, slots) = queue.ring();
+        // SAFETY: this is the queue's own ring. Any other producer is HIP, or has come by an unsafe
+        // call on the raw handle.
+        Self { ring: unsafe { SharedRing::new(queue, base, slots) } }
+    }
+
+    /// Submits a packet and returns its id.
+    ///
+    /// # Safety
+    ///
+    /// As for [`RawQueue::push`](super::RawQueue::push).
+    #[inline]
+    pub unsafe fn push(&self, packet: impl Into<Packet>) -> Result<u64, Full> {
+        // SAFETY: the caller's promise.
+        unsafe { self.ring.push(packet.into()) }
+    }
+
+    /// Submits all of `packets` or none, with no other producer's between them, and returns their
+    /// ids.
+    ///
+    /// # Safety
+    ///
+    /// As for [`RawQueue::push`](super::RawQueue::push), for each packet.
+    #[inline]
+    pub unsafe fn push_all(&self, packets: &[Packet]) -> Result<Range<u64>, NoRoom> {
+        // SAFETY: the caller's promise.
+        unsafe { self.ring.push_all(packets) }
+    }
+
+    /// The most packets that the ring holds, which is one less than its slots.
+    #[inline]
+    pub fn capacity(&self) -> u64 {
+        self.ring.capacity()
+    }
+}
+
+impl Deref for SharedRawQueue {
+    type Target = HardwareQueue;
+
+    #[inline]
+    fn deref(&self) -> &HardwareQueue {
+        self.ring.registers()
+    }
+}
+
+impl fmt::Display for SharedRawQueue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&**self, f)
+    }
+}
+
+impl fmt::Debug for SharedRawQueue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "SharedRawQueue({self})")
+    }
+}
