@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    Agent, Allocator, Buffer, MemoryCache, Module, Placement, Pod, Pool, Queue, QueueOptions,
-    Recording, Result, SharedQueue, Source, Stream, Streams, Trace, Wait,
+    Agent, Allocator, Buffer, CodeFile, Externals, MemoryCache, Module, Placement, Pod, Pool,
+    Queue, QueueOptions, Recording, Result, SharedQueue, Source, Stream, Streams, Trace, Wait,
 };
 
 /// A GPU, discrete or in an APU. It dereferences to its [`Agent`].
@@ -89,26 +89,38 @@ impl Gpu {
         self.allocator.uninit(len)
     }
 
-    /// Loads a code object from memory.
+    /// Loads code from memory: a code object, an offload bundle, or a HIP program or library.
     ///
     /// # Safety
     ///
     /// See [`Module::load`].
     pub unsafe fn load(&self, bytes: &[u8]) -> Result<Module> {
-        self.allocator.wait_for_copy_kernels()?;
         // SAFETY: the caller's promise.
-        unsafe { Module::load(self, bytes) }
+        unsafe { self.load_with(&CodeFile::new(bytes)?, &mut Externals::new()) }
     }
 
-    /// Loads a code object from a file.
+    /// The same from a file.
     ///
     /// # Safety
     ///
     /// See [`Module::load_file`].
     pub unsafe fn load_file(&self, path: impl AsRef<Path>) -> Result<Module> {
-        self.allocator.wait_for_copy_kernels()?;
         // SAFETY: the caller's promise.
-        unsafe { Module::load_file(self, path) }
+        unsafe { self.load_with(&CodeFile::open(path)?, &mut Externals::new()) }
+    }
+
+    /// The same for code whose variables the host defines.
+    ///
+    /// # Safety
+    ///
+    /// See [`Module::load_with`].
+    pub unsafe fn load_with(
+        &self,
+        file: &CodeFile<'_>,
+        externals: &mut Externals,
+    ) -> Result<Module> {
+        // SAFETY: the caller's promise.
+        unsafe { Module::load_with(&self.allocator, file, externals) }
     }
 
     /// A new queue with the default options.

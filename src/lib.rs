@@ -55,6 +55,9 @@ pub use hsa_dispatch::{
     Module, Occupancy, OccupancyLimit, Priority, Queue, QueueOptions, RawArguments, RawQueue,
     Recording, SharedQueue, SharedRawQueue, Stream, Streams, Submit, Using, Value,
 };
+pub use hsa_dispatch::{
+    Bundle, BundleEntry, CodeFile, CodeFormat, Compression, Externals, Variable, VariableInfo,
+};
 pub use hsa_pools::{
     Allocator, AtomicInteger, Buffer, Elements, Grain, Link, Location, MemoryCache, Placement, Pod,
     PointerInfo, PointerKind, Pool, PoolAccess, QueueOrder, Rect, Segment, Slice, SliceMut, Source,

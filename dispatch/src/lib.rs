@@ -4,7 +4,6 @@
 
 mod arguments;
 mod code_object;
-mod executable;
 mod footprint;
 mod grid;
 mod kernel;
@@ -17,10 +16,13 @@ pub use arguments::{
     Address, Argument, ArgumentList, Arguments, BufferList, Buffers, GroupMemory, RawArguments,
     Using, Value,
 };
-pub use code_object::{ArgumentInfo, CodeObject, KernelInfo};
+pub use code_object::{
+    ArgumentInfo, Bundle, BundleEntry, CodeFile, CodeFormat, CodeObject, Compression, KernelInfo,
+    VariableInfo,
+};
 pub use grid::{Extent, Grid};
 pub use kernel::{Kernel, Occupancy, OccupancyLimit};
-pub use module::Module;
+pub use module::{Externals, Module, Variable};
 pub use queue::{
     Batch, HardwareQueue, LaunchOptions, Priority, Queue, QueueOptions, RawQueue, SharedQueue,
     SharedRawQueue, Stream, Streams,

@@ -115,6 +115,24 @@ pub enum Command {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+    /// Show the targets, kernels and variables in a file of GPU code
+    ///
+    /// For each kernel it gives the arguments, registers and memory. It needs no runtime and no
+    /// GPU. --target TARGET keeps only the code that such a GPU would get. --json prints JSON,
+    /// which also has the hidden arguments.
+    Kernels {
+        /// A code object, an offload bundle, or a HIP program, library or object file
+        #[arg(value_hint = ValueHint::FilePath)]
+        file: PathBuf,
+
+        /// Show only the code that a GPU of this target would get, such as gfx90a:sramecc+:xnack-
+        #[arg(long)]
+        target: Option<String>,
+
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Print the manual page
     Man,
     /// Print a shell's completions

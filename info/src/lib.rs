@@ -6,6 +6,7 @@
 mod check;
 mod cli;
 mod findings;
+mod kernels;
 mod manual;
 mod page;
 mod paste;
@@ -119,8 +120,13 @@ fn compare(paths: [&PathBuf; 2], json: bool, page: &mut Page) -> Result<bool> {
 }
 
 fn subcommand(command: &Command, cli: &Cli, page: &mut Page) -> Result<()> {
-    let has_view = cli.summary || cli.topology || cli.check || cli.json || cli.diff.is_some();
-    if has_view {
+    let reads_code = matches!(command, Command::Kernels { .. });
+    if reads_code && !cli.origin.is_runtime() {
+        let message = "kernels cannot be used with --from, --sysfs or --no-runtime";
+        Cli::command().error(clap::error::ErrorKind::ArgumentConflict, message).exit();
+    }
+    let has_view = cli.summary || cli.topology || cli.check || cli.diff.is_some();
+    if has_view || cli.json && !reads_code {
         let message =
             "a command cannot be used with --summary, --topology, --check, --diff or --json";
         Cli::command().error(clap::error::ErrorKind::ArgumentConflict, message).exit();
@@ -128,6 +134,9 @@ fn subcommand(command: &Command, cli: &Cli, page: &mut Page) -> Result<()> {
     let mut generated = Vec::new();
     match command {
         Command::Targets { arguments } => list_targets(&cli.origin, arguments == &["-name"], page)?,
+        Command::Kernels { file, target, json } => {
+            kernels::show(file, target.as_deref(), *json || cli.json, page)?
+        }
         Command::Man => manual::write(&mut generated)?,
         Command::Completions { shell } => {
             clap_complete::generate(*shell, &mut Cli::command(), "hsa-info", &mut generated)

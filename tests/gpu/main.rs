@@ -16,7 +16,7 @@ macro_rules! assert_error {
 mod agents;
 mod checked;
 mod child;
-mod code_objects;
+mod code;
 mod integrated;
 #[path = "../../kernels/load.rs"]
 mod kernels;
@@ -42,7 +42,6 @@ mod steady_state;
 fn main() -> std::process::ExitCode {
     let modules = [
         agents::TESTS,
-        code_objects::TESTS,
         integrated::TESTS,
         launches::TESTS,
         lifetimes::TESTS,
@@ -64,7 +63,9 @@ fn main() -> std::process::ExitCode {
         startup::TESTS,
         steady_state::TESTS,
     ];
-    let modules = [&modules[..], &checked::MODULES, &memory::MODULES, &queues::MODULES].concat();
+    let modules =
+        [&modules[..], &checked::MODULES, &code::MODULES, &memory::MODULES, &queues::MODULES]
+            .concat();
     child::serve(&modules);
     harness::run(&modules)
 }

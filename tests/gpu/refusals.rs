@@ -19,7 +19,7 @@ tests! {
     a_partial_workgroup_where_the_kernel_needs_whole_ones,
     a_kernel_that_needs_a_host_service,
     arguments_that_overflow_the_ring,
-    a_module_with_a_constructor,
+    a_kernel_of_an_unknown_kind,
 }
 
 /// Why a launch is refused. The error must name the kernel and the GPU, and the queue must still
@@ -197,11 +197,11 @@ fn arguments_that_overflow_the_ring() {
     assert_eq!(out.to_vec().unwrap(), [3]);
 }
 
-fn a_module_with_a_constructor() {
+fn a_kernel_of_an_unknown_kind() {
     let rig = edited(b"\xa9.language\xa8OpenCL C", b"\xa5.kind\xda\x00\x0ainit______");
     assert_error!(
         rig.map(drop),
         Error::CodeObject(CodeObjectError::Unsupported { .. }),
-        "constructor"
+        "init______"
     );
 }

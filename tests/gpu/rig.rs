@@ -118,6 +118,11 @@ impl Rig {
         Gate(gate)
     }
 
+    /// A closed gate, for a kernel of the test's own.
+    pub fn gate(&self) -> Gate {
+        Gate(self.host_zeros(1))
+    }
+
     /// Holds the queue until the gate opens.
     pub fn hold(&mut self) -> Gate {
         let mut out = self.host_zeros(1);
@@ -149,6 +154,10 @@ pub fn one() -> Grid {
 pub struct Gate(Buffer<u32>);
 
 impl Gate {
+    pub fn buffer(&mut self) -> &mut Buffer<u32> {
+        &mut self.0
+    }
+
     pub fn open(self) {}
 }
 

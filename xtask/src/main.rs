@@ -3,6 +3,7 @@
 mod bench;
 mod bindings;
 mod device_libraries;
+mod fuzz;
 mod kernels;
 mod platform;
 mod probe;
@@ -60,6 +61,12 @@ enum Task {
     Prove(prove::Proof),
     /// Rebuild kernels/objects. Needs clang-19, clang-22 and their lld.
     Kernels,
+    /// Fuzz the readers of GPU code. Needs clang-19, its bundler and lld, and a C++ compiler.
+    Fuzz {
+        /// For how long.
+        #[arg(default_value_t = 300)]
+        seconds: u32,
+    },
     /// Regenerate hsa-sys from ROCr's headers. Needs libclang.
     Bindgen {
         /// Compare with the committed files, and change nothing.
@@ -80,6 +87,7 @@ fn main() -> ExitCode {
         Task::BenchInfo(choice) => bench::info(&choice),
         Task::Prove(proof) => proof.run(),
         Task::BenchSim(choice) => bench::simulator(&choice),
+        Task::Fuzz { seconds } => fuzz::run(seconds),
         Task::Kernels => kernels::build(),
         Task::Bindgen { check } => bindings::generate(check),
         Task::Probe => probe::report(),

@@ -1,98 +1,129 @@
 //! The ELF container. ROCr's loader trusts it and ignores the length that it is given, so every
 //! table and segment is checked against the real length here first.
 
+use std::ops::Range;
+
+use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64};
-use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
-use object::{LittleEndian as LE, read};
+use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader, SectionTable};
 
-use super::{Parsed, malformed, unsupported};
+use super::limits::{self, Budget};
+use super::{CodeFormat, Parsed, damaged, malformed, require, unsupported};
 
-type Header = FileHeader64<LE>;
+pub(super) type Header = FileHeader64<LE>;
 
 const ELFOSABI_AMDGPU_HSA: u8 = 64;
 const NT_AMDGPU_METADATA: u32 = 32;
 
 pub(super) struct Elf<'a> {
+    /// As much of the file as ROCr takes it to have.
+    pub(super) bytes: &'a [u8],
     pub(super) version: u8,
-    pub(super) metadata_notes: Vec<&'a [u8]>,
+    /// The addresses that the loader makes one allocation for.
+    pub(super) loaded: Range<u64>,
+    pub(super) sections: SectionTable<'a, Header>,
 }
 
 pub(super) fn parse(bytes: &[u8]) -> Parsed<Elf<'_>> {
-    if bytes.starts_with(b"__CLANG_OFFLOAD_BUNDLE__") || bytes.starts_with(b"CCOB") {
-        return Err(unsupported("it is an offload bundle; unpack it with clang-offload-bundler"));
+    match CodeFormat::of(bytes)? {
+        CodeFormat::CodeObject => {}
+        CodeFormat::Bundles => return Err(malformed("it is an offload bundle")),
+        CodeFormat::Host => {
+            return Err(malformed("it is an ELF file for another kind of processor"));
+        }
     }
-    if !bytes.starts_with(&elf::ELFMAG) {
-        return Err(malformed(if bytes.is_empty() {
-            "it is empty"
-        } else {
-            "it is not an ELF file"
-        }));
-    }
-    let header = Header::parse(bytes).map_err(malformed)?;
-    header.endian().map_err(malformed)?;
+    let header = Header::parse(bytes).map_err(damaged)?;
+    header.endian().map_err(damaged)?;
     let version = version(header)?;
-    check_segments(header, bytes)?;
-    Ok(Elf { version, metadata_notes: check_sections(header, bytes).map_err(damaged)? })
-}
-
-fn damaged(error: read::Error) -> hsa_core::error::CodeObjectError {
-    malformed(format_args!("it is cut short or damaged ({error})"))
+    let bytes = as_measured_by_rocr(header, bytes)?;
+    let (loaded, sections) = (check_segments(header, bytes)?, check_sections(header, bytes)?);
+    Ok(Elf { bytes, version, loaded, sections })
 }
 
 fn version(header: &Header) -> Parsed<u8> {
     let ident = header.e_ident();
-    if header.e_machine(LE) != elf::EM_AMDGPU {
-        return Err(malformed("it is an ELF file for another kind of processor"));
-    }
-    if ident.os_abi != ELFOSABI_AMDGPU_HSA {
-        return Err(malformed("it was not compiled for amdgcn-amd-amdhsa"));
-    }
-    if header.e_type(LE) != elf::ET_DYN {
-        return Err(malformed("it is not linked; link it with ld.lld -shared"));
-    }
+    require(ident.os_abi == ELFOSABI_AMDGPU_HSA, "it was not compiled for amdgcn-amd-amdhsa")?;
+    require(header.e_type(LE) == elf::ET_DYN, "it is not linked; link it with ld.lld -shared")?;
+    require(header.e_version(LE) == elf::EV_CURRENT.into(), "its ELF version is not 1")?;
     match u16::from(ident.abi_version) + 2 {
         version @ 4..=6 => Ok(version as u8),
         version => Err(unsupported(format_args!("its version is {version}, not 4, 5 or 6"))),
     }
 }
 
-/// The loader makes one allocation, from the first segment's address to the last one's end.
-fn check_segments(header: &Header, bytes: &[u8]) -> Parsed<()> {
-    let mut loaded_end = None;
+/// For ROCr the file ends with whichever starts last: the table of sections, or one of them.
+fn as_measured_by_rocr<'a>(header: &Header, bytes: &'a [u8]) -> Parsed<&'a [u8]> {
+    // The loader knows nothing of the numbering that ELF has for larger tables.
+    let count = header.e_shnum(LE);
+    let is_plain = count < elf::SHN_LORESERVE && (1..count).contains(&header.e_shstrndx(LE));
+    require(is_plain && header.e_shoff(LE) != 0, "it has no usable table of sections")?;
+    let sections = header.section_headers(LE, bytes).map_err(damaged)?;
+    let mut last = (header.e_shoff(LE), size_of_val(sections) as u64);
+    for section in sections {
+        if section.sh_offset(LE) > last.0 {
+            last = (section.sh_offset(LE), section.file_range(LE).map_or(0, |(_, size)| size));
+        }
+    }
+    let end = last.0.checked_add(last.1).and_then(|end| usize::try_from(end).ok());
+    end.and_then(|end| bytes.get(..end)).ok_or_else(|| malformed("it is cut short, in a section"))
+}
+
+fn check_segments(header: &Header, bytes: &[u8]) -> Parsed<Range<u64>> {
+    limits::SEGMENTS.check(header.e_phnum(LE).into())?;
+    let mut loaded: Option<Range<u64>> = None;
     for segment in header.program_headers(LE, bytes).map_err(damaged)? {
         segment.data(LE, bytes).map_err(|()| malformed("it is cut short, inside a segment"))?;
         if segment.p_type(LE) == elf::PT_LOAD {
             let (start, size) = (segment.p_vaddr(LE), segment.p_memsz(LE));
-            let fits = segment.p_filesz(LE) <= size && loaded_end <= Some(start);
+            let loaded = loaded.get_or_insert(start..start);
+            let fits = segment.p_filesz(LE) <= size && loaded.end <= start;
             let end = start.checked_add(size).filter(|_| fits);
-            loaded_end = Some(end.ok_or_else(|| malformed("its segments overlap or overflow"))?);
+            loaded.end = end.ok_or_else(|| malformed("its segments overlap or overflow"))?;
         }
     }
-    loaded_end.map(drop).ok_or_else(|| malformed("it has nothing to load"))
+    let loaded = loaded.filter(|loaded| !loaded.is_empty());
+    let loaded = loaded.ok_or_else(|| malformed("it has nothing to load"))?;
+    limits::LOADED.check(loaded.end)?;
+    Ok(loaded)
 }
 
-/// Returns the metadata notes, which it finds on the way.
-fn check_sections<'a>(header: &Header, bytes: &'a [u8]) -> read::Result<Vec<&'a [u8]>> {
-    let sections = header.sections(LE, bytes)?;
-    let mut metadata = Vec::new();
-    for (index, section) in sections.enumerate() {
-        section.data(LE, bytes)?;
-        sections.section_name(LE, section)?;
-        if let Some(symbols) = section.symbols(LE, bytes, &sections, index)? {
-            for (index, symbol) in symbols.enumerate() {
-                symbols.symbol_name(LE, symbol)?;
-                if let Some(home) = symbols.symbol_section(LE, symbol, index)? {
-                    sections.section(home)?;
-                }
-            }
-        }
-        if let Some(mut notes) = section.notes(LE, bytes)? {
-            while let Some(note) = notes.next()? {
+fn check_sections<'a>(header: &Header, bytes: &'a [u8]) -> Parsed<SectionTable<'a, Header>> {
+    let sections = header.sections(LE, bytes).map_err(damaged)?;
+    let (mut names, mut total) = (Budget::new(limits::names(bytes.len())), 0);
+    for (index, section) in sections.iter().enumerate() {
+        let kind = section.sh_type(LE);
+        require((kind == elf::SHT_NULL) == (index == 0), "a null section is out of place")?;
+        let has_names = index == header.e_shstrndx(LE).into();
+        require(!has_names || kind == elf::SHT_STRTAB, "its sections have no table of names")?;
+        let alignment = section.sh_addralign(LE).max(1);
+        require(alignment.is_power_of_two(), "a section's alignment is no power of two")?;
+        names.spend(sections.section_name(LE, section).map_err(damaged)?.len() as u64)?;
+        // Or one table could be read once for each of 65,000 sections.
+        total += section.data(LE, bytes).map_err(damaged)?.len();
+        require(total <= bytes.len(), "its sections overlap")?;
+    }
+    Ok(sections)
+}
+
+impl<'a> Elf<'a> {
+    /// Whether the `size` bytes at `address` are loaded. The first must be even if there are none.
+    pub(super) fn loads(&self, address: u64, size: u64) -> bool {
+        self.loaded.contains(&address) && size <= self.loaded.end - address
+    }
+
+    /// This also checks the other notes.
+    pub(super) fn metadata_notes(&self) -> Parsed<Vec<&'a [u8]>> {
+        let mut metadata = Vec::new();
+        for section in self.sections.iter().filter(|it| it.sh_type(LE) == elf::SHT_NOTE) {
+            let data = section.data(LE, self.bytes).map_err(damaged)?;
+            // ROCr steps by 4 bytes, whatever the section's alignment.
+            let mut notes = NoteIterator::<Header>::new(LE, 4, data).map_err(damaged)?;
+            while let Some(note) = notes.next().map_err(damaged)? {
                 if note.name() == b"AMDGPU" && note.n_type(LE) == NT_AMDGPU_METADATA {
                     metadata.push(note.desc());
                 }
             }
         }
+        Ok(metadata)
     }
-    Ok(metadata)
 }

@@ -1,9 +1,12 @@
 //! The MessagePack note in which the compiler describes its kernels.
 
+use std::io::ErrorKind;
+
 use hsa_agents::Target;
+use hsa_core::error::CodeObjectError;
 use rmpv::ValueRef;
 
-use super::{Parsed, malformed, unsupported};
+use super::{Parsed, limits, malformed, unsupported};
 
 /// Compilers nest five levels deep, and the decoder counts two for each.
 const MAX_DEPTH: usize = 64;
@@ -85,13 +88,40 @@ impl ArgumentInfo {
     }
 }
 
-pub(super) fn parse(mut note: &[u8]) -> Parsed<(Target, Vec<KernelInfo>)> {
-    let root = rmpv::decode::read_value_ref_with_max_depth(&mut note, MAX_DEPTH)
-        .map_err(|error| malformed(format_args!("its metadata is not MessagePack ({error})")))?;
-    let root = Map::of(&root)?;
-    let target = Target::parse(&root.required("amdhsa.target", text)?);
-    let kernels = root.optional("amdhsa.kernels", list)?.unwrap_or_default();
-    Ok((target, kernels.iter().map(kernel).collect::<Parsed<_>>()?))
+/// Adds the note's kernels to `kernels`. They are decoded one at a time, since a library has
+/// thousands.
+pub(super) fn parse(mut note: &[u8], kernels: &mut Vec<KernelInfo>) -> Parsed<Target> {
+    let mut target = None;
+    for _ in 0..rmp::decode::read_map_len(&mut note).map_err(|_| not_a_map())? {
+        match text(&record(&mut note)?).as_deref() {
+            Some("amdhsa.target") => target = text(&record(&mut note)?),
+            Some("amdhsa.kernels") => {
+                let count = rmp::decode::read_array_len(&mut note);
+                for _ in 0..count.map_err(|_| malformed("its metadata has no list of kernels"))? {
+                    kernels.push(kernel(&record(&mut note)?)?);
+                }
+            }
+            _ => drop(record(&mut note)?),
+        }
+    }
+    Ok(Target::parse(&target.ok_or_else(|| malformed("its metadata lacks amdhsa.target"))?))
+}
+
+/// Takes one value from the front of `note`.
+fn record<'a>(note: &mut &'a [u8]) -> Parsed<ValueRef<'a>> {
+    let allowed = note.len().min(limits::RECORD.max as usize);
+    let mut rest = &note[..allowed];
+    let value = rmpv::decode::read_value_ref_with_max_depth(&mut rest, MAX_DEPTH);
+    let value = value.map_err(|error| match error.kind() {
+        ErrorKind::UnexpectedEof if allowed < note.len() => limits::RECORD.passed(),
+        _ => malformed(format_args!("its metadata is not MessagePack ({error})")),
+    })?;
+    *note = &note[allowed - rest.len()..];
+    Ok(value)
+}
+
+fn not_a_map() -> CodeObjectError {
+    malformed("its metadata has something else where a map belongs")
 }
 
 fn kernel(value: &ValueRef<'_>) -> Parsed<KernelInfo> {
@@ -157,7 +187,7 @@ impl<'a> Map<'a> {
     fn of(value: &'a ValueRef<'a>) -> Parsed<Self> {
         match value {
             ValueRef::Map(entries) => Ok(Self(entries)),
-            _ => Err(malformed("its metadata has something else where a map belongs")),
+            _ => Err(not_a_map()),
         }
     }
 

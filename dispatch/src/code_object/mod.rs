@@ -1,11 +1,27 @@
-//! What a code object holds, read with no runtime.
+//! What a file of GPU code holds, read with no runtime.
+//!
+//! From the outside in: a host's ELF [file](CodeFile) holds [bundles](Bundle), each of which may be
+//! compressed, and a bundle holds [code objects](CodeObject). Outer layers can be missing. None can
+//! repeat, so nothing here recurses.
 
+mod bundle;
+mod compressed;
 mod elf;
+mod file;
+mod host;
+mod limits;
 mod metadata;
+mod symbols;
 
 use hsa_agents::Target;
 use hsa_core::error::CodeObjectError;
-pub use metadata::{ArgumentInfo, KernelInfo};
+
+pub use self::bundle::{Bundle, BundleEntry};
+pub use self::compressed::Compression;
+pub(crate) use self::file::Image;
+pub use self::file::{CodeFile, CodeFormat};
+pub use self::metadata::{ArgumentInfo, KernelInfo};
+pub use self::symbols::VariableInfo;
 
 type Parsed<T> = Result<T, CodeObjectError>;
 
@@ -14,23 +30,28 @@ type Parsed<T> = Result<T, CodeObjectError>;
 pub struct CodeObject {
     version: u8,
     target: Target,
+    loaded_size: u64,
     kernels: Vec<KernelInfo>,
+    variables: Vec<VariableInfo>,
+    externals: Vec<String>,
 }
 
 impl CodeObject {
-    /// Reads the description, and checks that the file's tables stay inside `bytes`.
+    /// Reads the description of a bare code object, and checks every offset, index and address
+    /// that ROCr's loader follows. [`CodeFile`] finds the code objects in other files.
     pub fn parse(bytes: &[u8]) -> hsa_core::Result<Self> {
+        limits::FILE.check(bytes.len() as u64)?;
         let elf = elf::parse(bytes)?;
+        let (variables, externals) = symbols::parse(&elf)?;
         let mut target = None;
         let mut kernels = Vec::new();
         // The linker keeps a note from each source file.
-        for note in elf.metadata_notes {
-            let (note_target, note_kernels) = metadata::parse(note)?;
-            target.get_or_insert(note_target);
-            kernels.extend(note_kernels);
+        for note in elf.metadata_notes()? {
+            target.get_or_insert(metadata::parse(note, &mut kernels)?);
         }
         let target = target.ok_or_else(|| malformed("it has no metadata note"))?;
-        Ok(Self { version: elf.version, target, kernels })
+        let (version, loaded_size) = (elf.version, elf.loaded.end);
+        Ok(Self { version, target, loaded_size, kernels, variables, externals })
     }
 
     /// The version of the format.
@@ -43,16 +64,49 @@ impl CodeObject {
         &self.target
     }
 
+    /// The bytes of GPU memory that its code and variables take.
+    pub fn loaded_size(&self) -> u64 {
+        self.loaded_size
+    }
+
     /// The kernels, in the file's order.
     pub fn kernels(&self) -> &[KernelInfo] {
         &self.kernels
     }
+
+    /// The variables that it defines and exports, in the file's order.
+    pub fn variables(&self) -> &[VariableInfo] {
+        &self.variables
+    }
+
+    /// The names that it uses and does not define, sorted. A load needs [`Externals`] for them.
+    ///
+    /// [`Externals`]: crate::Externals
+    pub fn externals(&self) -> &[String] {
+        &self.externals
+    }
 }
 
-fn malformed(reason: impl ToString) -> CodeObjectError {
+pub(crate) fn malformed(reason: impl ToString) -> CodeObjectError {
     CodeObjectError::Malformed { reason: reason.to_string() }
 }
 
 pub(crate) fn unsupported(reason: impl ToString) -> CodeObjectError {
     CodeObjectError::Unsupported { reason: reason.to_string() }
+}
+
+fn damaged(error: object::read::Error) -> CodeObjectError {
+    malformed(format_args!("it is cut short or damaged ({error})"))
+}
+
+fn require(holds: bool, otherwise: &str) -> Parsed<()> {
+    if holds { Ok(()) } else { Err(malformed(otherwise)) }
+}
+
+/// Takes `N` bytes from the front of a bundle's header.
+fn take<const N: usize>(header: &mut &[u8]) -> Parsed<[u8; N]> {
+    let (first, rest) =
+        header.split_first_chunk().ok_or_else(|| malformed("a bundle's header is cut short"))?;
+    *header = rest;
+    Ok(*first)
 }

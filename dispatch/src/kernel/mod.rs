@@ -53,7 +53,7 @@ impl Kernel {
         descriptor: u64,
         device: &DeviceLimits,
     ) -> Self {
-        let info = &module.code().kernels()[index];
+        let info = module.kernel_info(index);
         let (signature, unknown_explicit) = Signature::new(info);
         let hidden: Vec<_> =
             info.arguments.iter().filter(|argument| argument.is_hidden()).collect();
@@ -91,7 +91,7 @@ impl Kernel {
 
     /// What the compiler says of it.
     pub fn info(&self) -> &KernelInfo {
-        &self.module.code().kernels()[self.index]
+        self.module.kernel_info(self.index)
     }
 
     /// The module that holds it.

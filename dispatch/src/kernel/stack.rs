@@ -23,7 +23,8 @@ impl Kernel {
         self.check_stack(bytes).map_err(|problem| self.refusal(self.module.agent(), problem))?;
         let info = self.info();
         // Version 4 has no word for it. Its compilers guess, and give the guess as a fixed amount.
-        let may_be_guess = self.module.code().version() == 4 && info.private_segment_size != 0;
+        let may_be_guess =
+            self.module.code_of(self.index).version() == 4 && info.private_segment_size != 0;
         if info.uses_dynamic_stack || may_be_guess {
             self.private_segment_size =
                 info.private_segment_size.max(bytes.next_multiple_of(STACK_ALIGNMENT));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::Status;
 
-/// Why a code object could not be loaded, or gave no kernel.
+/// Why a code object could not be loaded, or gave no kernel or variable.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum CodeObjectError {
@@ -32,17 +32,23 @@ pub enum CodeObjectError {
         reason: String,
     },
 
-    /// The code was built for another GPU.
-    #[error(
-        "the code object is for {}, but {agent} needs code for {needed}",
-        .found.escape_debug()
-    )]
+    /// The file is beyond a limit, each of which is far above what real libraries need.
+    #[error("the code is too large: the limit is {limit} {what}")]
+    TooLarge {
+        /// What is counted.
+        what: &'static str,
+        /// The most that is allowed.
+        limit: u64,
+    },
+
+    /// The code was built for other GPUs.
+    #[error("the code is for {}, but {agent} needs code for {needed}", targets(.found))]
     WrongTarget {
         /// The agent.
         agent: String,
-        /// The code object's target.
-        found: String,
-        /// The agent's target.
+        /// The targets in the file, sorted.
+        found: Vec<String>,
+        /// The agent's target, and its generic one if it has one.
         needed: String,
     },
 
@@ -65,6 +71,41 @@ pub enum CodeObjectError {
         /// The module's kernels.
         available: Vec<String>,
     },
+
+    /// The module has no variable of that name.
+    #[error("no variable named {name:?}; the module has {}", sample(.available))]
+    NoVariable {
+        /// The name that was asked for.
+        name: String,
+        /// The module's variables.
+        available: Vec<String>,
+    },
+
+    /// The code uses names that neither it nor the caller defines.
+    #[error("the code uses {} without defining it; give it a buffer in Externals", sample(.names))]
+    Undefined {
+        /// The names.
+        names: Vec<String>,
+    },
+
+    /// A variable cannot be defined or used in this way.
+    #[error("the variable {name:?} {problem}")]
+    Variable {
+        /// The variable.
+        name: String,
+        /// What stands in the way.
+        problem: String,
+    },
+}
+
+fn targets(names: &[String]) -> String {
+    const SHOWN: usize = 64;
+    let shown: Vec<_> = names.iter().take(SHOWN).map(|it| it.escape_debug().to_string()).collect();
+    match names.len() {
+        0 => "no GPU".to_owned(),
+        1..=SHOWN => shown.join(", "),
+        len => format!("{} and {} more", shown.join(", "), len - SHOWN),
+    }
 }
 
 /// Libraries hold thousands of kernels, so the message lists only the first.

@@ -184,6 +184,23 @@ impl Uses {
         Ok(())
     }
 
+    /// Notes a write that was not recorded here, of which `unfinished` is left to do. Each timeline
+    /// acquires before its next use. No use is lost, so the caller need not hold the only borrow.
+    pub fn note_outside_write(&self, unfinished: Vec<Completion>) {
+        let mut list = lock(&self.list);
+        // Their next use is a first one.
+        list.retain(|entry| !entry.last.is_finished());
+        let in_use: Vec<_> = list.iter().map(|entry| entry.last.clone()).collect();
+        list.extend(unfinished.into_iter().map(|work| Use::new(work, Access::Write)));
+        drop(list);
+        // The others start a tick, which acquires and has a new stamp.
+        for work in in_use {
+            if let Work::Tick(timeline, _) = work.0 {
+                timeline.close(timeline.open_tick());
+            }
+        }
+    }
+
     /// Forgets the work that has finished, and says whether that was all.
     #[inline]
     pub fn settle(&mut self) -> bool {

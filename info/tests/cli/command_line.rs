@@ -29,9 +29,10 @@ fn it_has_help_a_version_a_manual_and_completions() {
         .prints(".TH hsa-info 1")
         .prints("expect\\-gpus")
         .prints("target.lst")
+        .prints("\\fBkernels\\fR FILE")
         .prints(".SH ENVIRONMENT");
     for shell in ["bash", "zsh", "fish"] {
-        info(&["completions", shell]).succeeded().prints("no-runtime");
+        info(&["completions", shell]).succeeded().prints("no-runtime").prints("kernels");
     }
     let script = info(&["completions", "bash"]).out
         + "COMP_WORDS=(hsa-info --su); COMP_CWORD=1\n_hsa__info hsa-info --su hsa-info\necho $COMPREPLY";

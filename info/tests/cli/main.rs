@@ -7,9 +7,13 @@ mod harness;
 mod check;
 mod command_line;
 mod drop_in;
+mod kernels;
 mod no_gpu;
 mod run;
 mod targets;
+#[path = "../../../kernels/toolchain.rs"]
+#[expect(dead_code, reason = "these tests compile nothing")]
+mod toolchain;
 mod views;
 
 fn main() -> std::process::ExitCode {
@@ -17,6 +21,7 @@ fn main() -> std::process::ExitCode {
         check::TESTS,
         command_line::TESTS,
         drop_in::TESTS,
+        kernels::TESTS,
         no_gpu::TESTS,
         targets::TESTS,
         views::TESTS,

@@ -2,6 +2,7 @@
 
 mod pin;
 mod untracked;
+mod view;
 
 use std::fmt;
 use std::mem::MaybeUninit;

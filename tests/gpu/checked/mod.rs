@@ -46,7 +46,7 @@ fn rig_on(gpu: Gpu, version: u8) -> Rig {
         Err(Error::CodeObject(error @ CodeObjectError::RuntimeTooOld { .. })) => skip(error),
         outcome => outcome.unwrap(),
     };
-    assert_eq!(module.code().version(), version);
+    assert_eq!(module.code()[0].version(), version);
     Rig { module, queue: gpu.queue().unwrap(), gpu }
 }
 

@@ -2,36 +2,38 @@
 
 use std::ffi::CString;
 use std::ptr;
-use std::sync::Arc;
 
 use hsa_agents::Agent;
 use hsa_core::{Result, Status, call};
 use hsa_sys::*;
-use memmap2::Mmap;
+
+use super::Externals;
+use crate::code_object::Image;
 
 /// A frozen executable, with the reader and the bytes that it points into. Handles of 0 are not
 /// made yet.
-pub(crate) struct Executable {
-    pub(crate) gpu: Agent,
-    pub(crate) raw: hsa_executable_t,
+pub(super) struct Executable {
+    gpu: Agent,
+    pub(super) raw: hsa_executable_t,
     reader: hsa_code_object_reader_t,
-    bytes: Arc<Mmap>,
+    bytes: Image,
 }
 
 impl Executable {
     /// # Safety
     ///
     /// `bytes` is a well-formed code object.
-    pub(crate) unsafe fn load(gpu: &Agent, bytes: Mmap) -> Result<Self> {
-        let bytes = Arc::new(bytes);
+    pub(super) unsafe fn load(gpu: &Agent, bytes: Image, externals: &Externals) -> Result<Self> {
         // SAFETY: the caller's promise.
-        hsa_pools::retry_without_caches(gpu, || unsafe { Self::attempt(gpu, bytes.clone()) })
+        hsa_pools::retry_without_caches(gpu, || unsafe {
+            Self::attempt(gpu, bytes.clone(), externals)
+        })
     }
 
     /// # Safety
     ///
     /// As for [`load`](Self::load).
-    unsafe fn attempt(gpu: &Agent, bytes: Arc<Mmap>) -> Result<Self> {
+    unsafe fn attempt(gpu: &Agent, bytes: Image, externals: &Externals) -> Result<Self> {
         let profile = hsa_profile_t(gpu.profile()?.0);
         let rounding = HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT;
         let mut this =
@@ -41,6 +43,14 @@ impl Executable {
         unsafe {
             call!(gpu, hsa_code_object_reader_create_from_memory(start, size, &mut this.reader))?;
             call!(gpu, hsa_executable_create_alt(profile, rounding, no_options, &mut this.raw))?;
+            for (name, address) in externals.addresses() {
+                let (name, address) =
+                    (name.as_ptr(), ptr::with_exposed_provenance_mut(address.0 as usize));
+                call!(
+                    gpu,
+                    hsa_executable_agent_global_variable_define(this.raw, gpu.raw(), name, address)
+                )?;
+            }
             call!(
                 gpu,
                 hsa_executable_load_agent_code_object(
@@ -57,7 +67,16 @@ impl Executable {
     }
 
     /// The address of the kernel descriptor that has this symbol.
-    pub(crate) fn descriptor(&self, symbol: &str) -> Result<u64> {
+    pub(super) fn descriptor(&self, symbol: &str) -> Result<u64> {
+        self.address(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT)
+    }
+
+    /// The address of the variable that has this symbol.
+    pub(super) fn variable(&self, symbol: &str) -> Result<u64> {
+        self.address(symbol, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS)
+    }
+
+    fn address(&self, symbol: &str, attribute: hsa_executable_symbol_info_t) -> Result<u64> {
         let (api, gpu) = (self.gpu.api(), self.gpu.raw());
         let failed = |status: Status| {
             status.in_call(
@@ -67,8 +86,7 @@ impl Executable {
         };
         let name = CString::new(symbol).map_err(|_| failed(Status::INVALID_SYMBOL_NAME))?;
         let (mut handle, mut address) = (hsa_executable_symbol_t::default(), 0u64);
-        let attribute = HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT;
-        // SAFETY: the executable is frozen, the name is a C string, and the attribute is a `u64`.
+        // SAFETY: the executable is frozen, the name is a C string, and both attributes are `u64`s.
         unsafe {
             Status::check(api.hsa_executable_get_symbol_by_name(
                 self.raw,

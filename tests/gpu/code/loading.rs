@@ -1,10 +1,9 @@
 //! Loading code, and what is wrong with it when it does not load.
 
-use std::fs;
-
 use hsa::error::CodeObjectError;
-use hsa::{Error, Grid, Module};
+use hsa::{Error, Grid};
 
+use super::{load, load_file, own_object};
 use crate::harness::skip;
 use crate::kernels;
 use crate::rig::{Rig, gpu, noise_words, one};
@@ -15,20 +14,6 @@ tests! {
     code_for_another_gpu_names_both_targets,
     a_missing_kernel_lists_the_ones_there_are,
     files_that_are_no_code_object_say_why,
-}
-
-fn load(bytes: &[u8]) -> hsa::Result<Module> {
-    // SAFETY: the bytes are clang's output, or are refused before ROCr sees them.
-    unsafe { gpu().load(bytes) }
-}
-
-fn load_file(path: impl AsRef<std::path::Path>) -> hsa::Result<Module> {
-    // SAFETY: as above, and the files do not change.
-    unsafe { gpu().load_file(path) }
-}
-
-fn own_object() -> Vec<u8> {
-    fs::read(kernels::object(&gpu()).unwrap()).unwrap()
 }
 
 fn code_loads_from_bytes_that_then_go_away() {
@@ -92,7 +77,7 @@ fn a_missing_kernel_lists_the_ones_there_are() {
 }
 
 fn files_that_are_no_code_object_say_why() {
-    use CodeObjectError::{Malformed, Read, Unsupported};
+    use CodeObjectError::{Malformed, Read};
     assert_error!(
         load_file("/no/such.hsaco"),
         Error::CodeObject(Read { .. }),
@@ -119,7 +104,7 @@ fn files_that_are_no_code_object_say_why() {
     assert_error!(load(&own_object()[..5000]), Error::CodeObject(Malformed { .. }), "cut short");
     assert_error!(
         load(b"__CLANG_OFFLOAD_BUNDLE__"),
-        Error::CodeObject(Unsupported { .. }),
-        "offload bundle"
+        Error::CodeObject(Malformed { .. }),
+        "header is cut short"
     );
 }

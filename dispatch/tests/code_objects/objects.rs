@@ -1,21 +1,25 @@
-//! Reading code objects, whole and damaged, with no runtime.
+//! Bare code objects and their metadata.
 
 use std::fs;
-use std::path::{Path, PathBuf};
 
 use hsa_core::Error;
 use hsa_core::error::CodeObjectError;
 use hsa_dispatch::CodeObject;
 use proptest::prelude::*;
 use proptest::sample::Index;
-use proptest::test_runner::{RngSeed, TestRunner};
 
-fn objects() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../kernels/objects")
+use crate::support::{find, for_all, object, objects};
+
+tests! {
+    every_committed_object_has_its_target_and_the_kernels_of_both_sources,
+    a_kernels_metadata_follows_its_source,
+    every_truncation_is_refused,
+    each_kind_of_damage_is_named,
+    damage_never_panics_or_puts_an_argument_out_of_bounds,
 }
 
 fn gfx942() -> Vec<u8> {
-    fs::read(objects().join("gfx942.hsaco")).unwrap()
+    object("gfx942")
 }
 
 fn complaint(edit: impl FnOnce(&mut Vec<u8>)) -> String {
@@ -24,11 +28,6 @@ fn complaint(edit: impl FnOnce(&mut Vec<u8>)) -> String {
     CodeObject::parse(&bytes).unwrap_err().to_string()
 }
 
-fn find(bytes: &[u8], text: &[u8]) -> usize {
-    bytes.windows(text.len()).position(|window| window == text).unwrap()
-}
-
-#[test]
 fn every_committed_object_has_its_target_and_the_kernels_of_both_sources() {
     let sources = ["../examples.cl", "../tests.cl"]
         .map(|source| fs::read_to_string(objects().join(source)).unwrap());
@@ -49,7 +48,6 @@ fn every_committed_object_has_its_target_and_the_kernels_of_both_sources() {
     }
 }
 
-#[test]
 fn a_kernels_metadata_follows_its_source() {
     let code = CodeObject::parse(&gfx942()).unwrap();
     let sum = code.kernels().iter().find(|kernel| kernel.name == "sum").unwrap();
@@ -64,7 +62,6 @@ fn a_kernels_metadata_follows_its_source() {
     assert_eq!(sum.arguments[2].type_name.as_deref(), Some("uint"));
 }
 
-#[test]
 fn every_truncation_is_refused() {
     let bytes = gfx942();
     for len in 0..bytes.len() {
@@ -76,7 +73,6 @@ fn every_truncation_is_refused() {
     }
 }
 
-#[test]
 fn each_kind_of_damage_is_named() {
     const SECOND_SEGMENT: usize = 64 + 56;
     assert!(complaint(|bytes| bytes[7] = 0).contains("amdgcn-amd-amdhsa"));
@@ -104,14 +100,7 @@ fn each_kind_of_damage_is_named() {
 }
 
 /// A launch writes each argument without checking it again, so this is what its safety rests on.
-#[test]
 fn damage_never_panics_or_puts_an_argument_out_of_bounds() {
-    let config = ProptestConfig {
-        cases: 2000,
-        rng_seed: RngSeed::Fixed(2),
-        failure_persistence: None,
-        ..Default::default()
-    };
     let whole = gfx942();
     let check = |edits: Vec<(Index, u8)>| {
         let mut bytes = whole.clone();
@@ -127,5 +116,5 @@ fn damage_never_panics_or_puts_an_argument_out_of_bounds() {
         }
         Ok(())
     };
-    TestRunner::new(config).run(&prop::collection::vec(any::<(Index, u8)>(), 1..8), check).unwrap();
+    for_all(2000, prop::collection::vec(any::<(Index, u8)>(), 1..8), check);
 }

@@ -1,0 +1,130 @@
+//! The `CCOB` wrapper that `--offload-compress` puts around a bundle.
+
+use std::fmt;
+use std::sync::Arc;
+
+use hsa_core::Result;
+use memmap2::Mmap;
+
+use super::limits::{self, Budget};
+use super::{Parsed, file, malformed, take, unsupported};
+
+pub(super) const MAGIC: &[u8] = b"CCOB";
+
+/// How a [`Bundle`](super::Bundle) is compressed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Compression {
+    /// With zlib, by an LLVM that was built without Zstandard.
+    Zlib,
+    /// With Zstandard.
+    Zstd,
+}
+
+impl fmt::Display for Compression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Zlib => "zlib",
+            Self::Zstd => "zstd",
+        })
+    }
+}
+
+/// Decompresses the bundle that `bytes` start with, and also returns what follows it.
+pub(super) fn unpack<'a>(
+    bytes: &'a [u8],
+    unpacked: &mut Budget,
+) -> Result<(Arc<Mmap>, Compression, &'a [u8])> {
+    let mut rest = &bytes[MAGIC.len()..];
+    let version = u16::from_le_bytes(take(&mut rest)?);
+    let method = u16::from_le_bytes(take(&mut rest)?);
+    let mut length = || match version {
+        1 | 2 => take(&mut rest).map(|bytes| u32::from_le_bytes(bytes).into()),
+        3 => take(&mut rest).map(u64::from_le_bytes),
+        _ => Err(unsupported(format_args!(
+            "a bundle is compressed in version {version}, not 1 to 3"
+        ))),
+    };
+    // Version 1 does not say where it ends. Its stream does.
+    let total = (version != 1).then(&mut length).transpose()?;
+    let size = length()?;
+    // Part of a digest, which serves as a key for caches. LLVM and HIP do not check it either.
+    take::<8>(&mut rest)?;
+    let compression = match method {
+        0 => Compression::Zlib,
+        1 => Compression::Zstd,
+        _ => return Err(unsupported(format_args!("a bundle has compression {method}")).into()),
+    };
+
+    limits::UNPACKED.check(size)?;
+    unpacked.spend(size)?;
+    let header_size = bytes.len() - rest.len();
+    let end = total.map_or(bytes.len(), |total| total.try_into().unwrap_or(usize::MAX));
+    let stream = bytes.get(header_size..end);
+    let mut stream = stream.ok_or_else(|| malformed("it is cut short, in a compressed bundle"))?;
+    let plain = file::filled(size as usize, |plain| decode(compression, &mut stream, plain))?;
+    Ok((plain, compression, if total.is_some() { &bytes[end..] } else { stream }))
+}
+
+#[cfg(not(feature = "compression"))]
+fn decode(compression: Compression, _: &mut &[u8], _: &mut [u8]) -> Parsed<()> {
+    Err(unsupported(format_args!(
+        "a bundle is compressed with {compression}, and hsa-driver was built without its \
+         `compression` feature"
+    )))
+}
+
+/// Takes one stream from the front of `stream`, which must fill `plain` exactly.
+#[cfg(feature = "compression")]
+fn decode(compression: Compression, stream: &mut &[u8], plain: &mut [u8]) -> Parsed<()> {
+    let written = match compression {
+        Compression::Zlib => zlib(stream, plain),
+        Compression::Zstd => zstd(stream, plain).map_err(|error| error.to_string()),
+    };
+    match written {
+        Ok(written) if written == plain.len() => Ok(()),
+        Ok(_) => Err(malformed("a compressed bundle is not of the size that its header gives")),
+        Err(error) => Err(malformed(format_args!("a bundle's {compression} is damaged ({error})"))),
+    }
+}
+
+/// Returns the stream's size, or any larger one than fits.
+#[cfg(feature = "compression")]
+fn zlib(stream: &mut &[u8], plain: &mut [u8]) -> Result<usize, String> {
+    use miniz_oxide::inflate::TINFLStatus;
+    use miniz_oxide::inflate::core::{decompress, inflate_flags as flags};
+
+    let flags =
+        flags::TINFL_FLAG_PARSE_ZLIB_HEADER | flags::TINFL_FLAG_USING_NON_WRAPPING_OUTPUT_BUF;
+    let (status, read, written) = decompress(&mut Default::default(), stream, plain, 0, flags);
+    *stream = &stream[read..];
+    match status {
+        TINFLStatus::Done => Ok(written),
+        TINFLStatus::HasMoreOutput => Ok(usize::MAX),
+        _ => Err(format!("{status:?}")),
+    }
+}
+
+/// As [`zlib`].
+#[cfg(feature = "compression")]
+fn zstd(stream: &mut &[u8], plain: &mut [u8]) -> Result<usize, Box<dyn std::error::Error>> {
+    use std::io::Read;
+
+    use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
+
+    /// What the format asks every decoder to take, and the most that the encoder makes.
+    const WINDOWS: (u64, u64) = (8 << 20, 2 << 30);
+    let mut decoder = FrameDecoder::new();
+    // It fills its window before it gives anything out, so that must not be far beyond the size.
+    decoder.set_max_window_size((2 * plain.len() as u64).clamp(WINDOWS.0, WINDOWS.1));
+    decoder.init(&mut *stream)?;
+    let mut written = 0;
+    while !decoder.is_finished() {
+        decoder.decode_blocks(&mut *stream, BlockDecodingStrategy::UptoBytes(1 << 20))?;
+        written += decoder.read(&mut plain[written..])?;
+        if decoder.can_collect() > 0 {
+            return Ok(usize::MAX);
+        }
+    }
+    Ok(written)
+}

@@ -1,0 +1,124 @@
+//! Constructors and destructors, which ROCr leaves to its clients.
+//!
+//! Destructors run when the last work of a dropped module is seen to have finished. That is inside
+//! some other call, which must not block and has nobody to tell of an error. So a load sets a queue
+//! aside for them: one for each GPU, which goes when no module needs it any more.
+
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::time::Duration;
+
+use hsa_agents::Agent;
+use hsa_core::{Result, lock};
+
+use super::Module;
+use super::program::Program;
+use crate::{Grid, Kernel, Queue, QueueOptions};
+
+type Shared = Arc<Reserved>;
+
+struct Reserved {
+    gpu: Agent,
+    queue: Mutex<Queue>,
+}
+
+static RESERVED: Mutex<Vec<Weak<Reserved>>> = Mutex::new(Vec::new());
+
+/// Runs a program's destructors when it is dropped, if its constructors have run.
+struct Destructors {
+    program: Arc<Program>,
+    reserved: OnceLock<Shared>,
+}
+
+/// Makes a module of `program`, and waits for its constructors.
+///
+/// # Safety
+///
+/// As for [`Module::load`].
+pub(super) unsafe fn begin(program: Arc<Program>) -> Result<Module> {
+    let destructors = Arc::new(Destructors { program: program.clone(), reserved: OnceLock::new() });
+    let module = Module::over(&program, destructors.clone());
+    let (gpu, timeout) = (module.agent(), program.allocator.timeout());
+    let has_destructors = !kernels(&module, "fini")?.is_empty();
+    let reserved = has_destructors.then(|| reserve(gpu)).transpose()?;
+    module.point_at_managed_variables()?;
+    let constructors = kernels(&module, "init")?;
+    if !constructors.is_empty() {
+        // A queue of their own, so that one that traps or never ends harms no other module.
+        let options =
+            timeout.into_iter().fold(QueueOptions::new().slots(64), QueueOptions::timeout);
+        let mut queue = Queue::new(gpu, &options)?;
+        // SAFETY: the caller vouches for them.
+        unsafe { launch(&mut queue, &constructors) }?;
+        queue.wait(timeout)?;
+    }
+    if let Some(reserved) = reserved {
+        destructors.reserved.get_or_init(|| reserved);
+    }
+    Ok(module)
+}
+
+fn kernels(module: &Module, kind: &str) -> Result<Vec<Kernel>> {
+    let all = 0..module.0.program.kernels.len();
+    // They call through pointers, so their metadata asks for every service.
+    let kernel = |index| module.kernel_at(index).map(Kernel::without_host_services);
+    all.filter(|&index| module.kernel_info(index).kind == kind).map(kernel).collect()
+}
+
+/// # Safety
+///
+/// The kernels keep to their module.
+unsafe fn launch(queue: &mut Queue, kernels: &[Kernel]) -> Result<()> {
+    // SAFETY: the caller's promise.
+    kernels.iter().try_for_each(|kernel| unsafe { queue.launch(kernel, Grid::groups(1, 1), ()) })
+}
+
+fn queue_that_never_blocks(gpu: &Agent) -> Result<Queue> {
+    Queue::new(gpu, &QueueOptions::new().timeout(Duration::ZERO))
+}
+
+fn reserve(gpu: &Agent) -> Result<Shared> {
+    // Making or dropping a queue can release modules, so neither happens under the lock.
+    let known: Vec<_> = lock(&RESERVED).iter().filter_map(Weak::upgrade).collect();
+    if let Some(reserved) = known.iter().find(|reserved| reserved.gpu == *gpu) {
+        return Ok(reserved.clone());
+    }
+    let queue = Mutex::new(queue_that_never_blocks(gpu)?);
+    let reserved = Arc::new(Reserved { gpu: gpu.clone(), queue });
+    let mut all = lock(&RESERVED);
+    all.retain(|reserved| reserved.strong_count() > 0);
+    all.push(Arc::downgrade(&reserved));
+    Ok(reserved)
+}
+
+impl Destructors {
+    fn start(&self, reserved: &Shared) -> Result<()> {
+        // This one only keeps the code, and the queue, until the launches below have finished.
+        let module = Module::over(&self.program, reserved.clone());
+        let mut destructors = kernels(&module, "fini")?;
+        destructors.reverse();
+        // The queue may be another thread's just now, or stopped by another module's destructor.
+        let shared = reserved.queue.try_lock().ok().filter(|it| it.completion().poll().is_ok());
+        let mut left = &destructors[..];
+        // SAFETY: whoever loaded them vouched for them.
+        unsafe {
+            if let Some(mut queue) = shared {
+                while !left.is_empty() && launch(&mut queue, &left[..1]).is_ok() {
+                    left = &left[1..];
+                }
+            }
+            match left {
+                [] => Ok(()),
+                _ => launch(&mut queue_that_never_blocks(&reserved.gpu)?, left),
+            }
+        }
+    }
+}
+
+impl Drop for Destructors {
+    fn drop(&mut self) {
+        if let Some(reserved) = self.reserved.get() {
+            // With no queue at all to be had, the code is unloaded without them.
+            let _ = self.start(reserved);
+        }
+    }
+}

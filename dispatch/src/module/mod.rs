@@ -1,0 +1,166 @@
+//! Code that is loaded on one GPU.
+
+mod choice;
+mod executable;
+mod externals;
+mod lifetime;
+mod program;
+mod variable;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use hsa_agents::Agent;
+use hsa_core::Result;
+use hsa_core::error::CodeObjectError;
+use hsa_core::tracking::Uses;
+use hsa_pools::{Allocator, Buffer};
+use hsa_sys::hsa_executable_t;
+
+pub use self::externals::Externals;
+use self::program::Program;
+pub use self::variable::Variable;
+use crate::{CodeFile, CodeObject, Kernel, KernelInfo};
+
+/// The code of one file, loaded on one GPU. It is cheap to clone.
+///
+/// It has a code object for each translation unit: the one that suits the GPU best. A unit with
+/// none is left out.
+///
+/// The code stays loaded until the module, its kernels and its variables are dropped and their work
+/// has finished. Its destructors then run. A drop waits for none of this.
+#[doc(alias = "hsa_executable_t")]
+#[derive(Clone)]
+pub struct Module(Arc<Loaded>);
+
+struct Loaded {
+    /// Has no elements. It stands for all of the module's memory in the record of work, and keeps
+    /// the program until that has finished.
+    anchor: Buffer<u8>,
+    program: Arc<Program>,
+    keeper: Keeper,
+}
+
+/// Keeps a program loaded, and its destructors from running.
+type Keeper = Arc<dyn Send + Sync>;
+
+impl Module {
+    /// Loads code from memory, in any [`CodeFormat`](crate::CodeFormat), and waits for its
+    /// constructors. What is needed of the bytes is copied.
+    ///
+    /// # Safety
+    ///
+    /// The bytes are a compiler's output. The target is checked, as is every offset and address
+    /// that ROCr's loader follows, but launches trust the metadata.
+    ///
+    /// Constructors and destructors keep to the module's variables and to 1 KiB of stack. They call
+    /// on no service of the host's, such as `printf` or `malloc`.
+    pub unsafe fn load(gpu: &Agent, bytes: &[u8]) -> Result<Self> {
+        let file = CodeFile::new(bytes)?;
+        // SAFETY: the caller's promise.
+        unsafe { Self::load_with(&Allocator::new(gpu)?, &file, &mut Externals::new()) }
+    }
+
+    /// The same from a file, which is mapped and not copied.
+    ///
+    /// # Safety
+    ///
+    /// As for [`load`](Self::load). Also, nothing writes to the file while the code is loaded;
+    /// replacing or removing it is fine.
+    pub unsafe fn load_file(gpu: &Agent, path: impl AsRef<Path>) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            Self::load_with(&Allocator::new(gpu)?, &CodeFile::open(path)?, &mut Externals::new())
+        }
+    }
+
+    /// Loads `file` on the GPU of `allocator`, whose timeout limits the waits of the load and of
+    /// the module's variables.
+    ///
+    /// The module takes all of `externals`. They stay with the caller if the load fails before the
+    /// GPU has been given any work.
+    ///
+    /// # Safety
+    ///
+    /// As for [`load`](Self::load).
+    pub unsafe fn load_with(
+        allocator: &Allocator,
+        file: &CodeFile<'_>,
+        externals: &mut Externals,
+    ) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { lifetime::begin(Arc::new(Program::load(allocator, file, externals)?)) }
+    }
+
+    /// A module with no work yet.
+    fn over(program: &Arc<Program>, keeper: impl Send + Sync + 'static) -> Self {
+        let keeper: Keeper = Arc::new((keeper, program.clone()));
+        let anchor = program.allocator.anchor(keeper.clone());
+        Self(Arc::new(Loaded { anchor, program: program.clone(), keeper }))
+    }
+
+    /// The kernel of this name, from the first code object that has one. Keep it: the checks that
+    /// need doing only once are done here.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        self.find_kernel(None, name)
+    }
+
+    /// The same from one of [`code`](Self::code), for `static` kernels that share a name.
+    pub fn kernel_in(&self, object: usize, name: &str) -> Result<Kernel> {
+        self.find_kernel(Some(object), name)
+    }
+
+    fn find_kernel(&self, object: Option<usize>, name: &str) -> Result<Kernel> {
+        let names = &self.0.program.kernels;
+        let missing =
+            || CodeObjectError::NoKernel { name: name.into(), available: names.all(object) };
+        self.kernel_at(names.find(object, name).ok_or_else(missing)?)
+    }
+
+    fn kernel_at(&self, index: usize) -> Result<Kernel> {
+        let program = &self.0.program;
+        let executable = &program.executables[program.kernels.place(index).object];
+        let descriptor = executable.descriptor(&self.kernel_info(index).symbol)?;
+        Ok(Kernel::new(self.clone(), index, descriptor, &program.limits))
+    }
+
+    pub(crate) fn kernel_info(&self, index: usize) -> &KernelInfo {
+        &self.code_of(index).kernels()[self.0.program.kernels.place(index).index]
+    }
+
+    pub(crate) fn code_of(&self, kernel: usize) -> &CodeObject {
+        &self.code()[self.0.program.kernels.place(kernel).object]
+    }
+
+    /// The code objects that were loaded, in the file's order. There is at least one.
+    pub fn code(&self) -> &[CodeObject] {
+        &self.0.program.code
+    }
+
+    /// The GPU that it is loaded on.
+    pub fn agent(&self) -> &Agent {
+        self.0.program.allocator.gpu()
+    }
+
+    /// A raw handle for each of [`code`](Self::code). They are valid while `self` lives.
+    pub fn raw(&self) -> impl ExactSizeIterator<Item = hsa_executable_t> {
+        self.0.program.executables.iter().map(|executable| executable.raw)
+    }
+
+    /// Launches record a read, so that those of different queues overlap, although they may write
+    /// variables. What else uses a variable records a write, and so follows them all.
+    #[inline(always)]
+    pub(crate) fn uses(&self) -> &Uses {
+        // SAFETY: the anchor has no elements for a borrow to protect, and work is only ever added
+        // to this record or replaced by work that follows it.
+        unsafe { self.0.anchor.block().uses() }
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kernels: usize = self.code().iter().map(|code| code.kernels().len()).sum();
+        write!(f, "Module({kernels} kernels on {})", self.agent())
+    }
+}

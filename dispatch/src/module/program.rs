@@ -1,0 +1,103 @@
+//! All that a load makes, apart from the record of its work.
+
+use std::collections::HashMap;
+use std::mem;
+
+use hsa_core::Result;
+use hsa_pools::Allocator;
+
+use super::executable::Executable;
+use super::{Externals, choice};
+use crate::grid::DeviceLimits;
+use crate::{CodeFile, CodeObject};
+
+/// Dropping it unloads the code, so it is kept until no work uses that.
+pub(super) struct Program {
+    /// One for each of `code`, since translation units can define the same symbols. They come first,
+    /// to be dropped before what they point to.
+    pub(super) executables: Vec<Executable>,
+    pub(super) externals: Externals,
+    pub(super) code: Vec<CodeObject>,
+    pub(super) kernels: Names,
+    pub(super) variables: Names,
+    pub(super) limits: DeviceLimits,
+    pub(super) allocator: Allocator,
+}
+
+impl Program {
+    /// # Safety
+    ///
+    /// As for [`Module::load`](crate::Module::load).
+    pub(super) unsafe fn load(
+        allocator: &Allocator,
+        file: &CodeFile<'_>,
+        externals: &mut Externals,
+    ) -> Result<Self> {
+        let gpu = allocator.gpu();
+        hsa_pools::require_queues(gpu)?;
+        let limits = DeviceLimits::of(gpu)?;
+        externals.prepare(allocator)?;
+        allocator.wait_for_copy_kernels()?;
+        // SAFETY: the caller's promise.
+        let (code, executables): (Vec<_>, _) =
+            unsafe { choice::load(gpu, file, externals) }?.into_iter().unzip();
+        Ok(Self {
+            executables,
+            externals: mem::take(externals),
+            kernels: Names::of(&code, CodeObject::kernels, |kernel| &kernel.name),
+            variables: Names::of(&code, CodeObject::variables, |variable| &variable.name),
+            code,
+            limits,
+            allocator: allocator.clone(),
+        })
+    }
+}
+
+/// Where a kernel or a variable is described.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub(super) object: usize,
+    pub(super) index: usize,
+}
+
+/// Numbers the kernels, or the variables, of all code objects, and finds them by name.
+#[derive(Default)]
+pub(super) struct Names {
+    places: Vec<Place>,
+    numbers: HashMap<String, Vec<usize>>,
+}
+
+impl Names {
+    fn of<T>(code: &[CodeObject], list: fn(&CodeObject) -> &[T], name: fn(&T) -> &String) -> Self {
+        let mut names = Self::default();
+        for (object, code) in code.iter().enumerate() {
+            for (index, item) in list(code).iter().enumerate() {
+                names.numbers.entry(name(item).clone()).or_default().push(names.places.len());
+                names.places.push(Place { object, index });
+            }
+        }
+        names
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.places.len()
+    }
+
+    pub(super) fn place(&self, number: usize) -> Place {
+        self.places[number]
+    }
+
+    /// The first of this name, in one code object or in any.
+    pub(super) fn find(&self, object: Option<usize>, name: &str) -> Option<usize> {
+        let is_there = |&number: &usize| object.is_none_or(|it| it == self.places[number].object);
+        self.numbers.get(name)?.iter().copied().find(is_there)
+    }
+
+    /// The names that [`find`](Self::find) knows, in the file's order.
+    pub(super) fn all(&self, object: Option<usize>) -> Vec<String> {
+        let numbered = |name: &String| Some((self.find(object, name)?, name.clone()));
+        let mut names: Vec<_> = self.numbers.keys().filter_map(numbered).collect();
+        names.sort();
+        names.into_iter().map(|(_, name)| name).collect()
+    }
+}

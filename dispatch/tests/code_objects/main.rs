@@ -1,0 +1,18 @@
+//! Reading files of GPU code, whole and damaged, with no runtime.
+
+#[macro_use]
+#[path = "../../../tests/harness/mod.rs"]
+#[expect(dead_code, reason = "the rest is for tests that run on each machine")]
+mod harness;
+
+mod bundles;
+mod loader;
+mod objects;
+mod support;
+#[path = "../../../kernels/toolchain.rs"]
+mod toolchain;
+mod tools;
+
+fn main() -> std::process::ExitCode {
+    harness::run(&[bundles::TESTS, loader::TESTS, objects::TESTS, tools::TESTS])
+}

@@ -1,0 +1,81 @@
+//! `hsa-info kernels`.
+
+use std::fs;
+
+use serde_json::json;
+use tempfile::NamedTempFile;
+
+use crate::run::{Ran, info};
+use crate::toolchain::bundle;
+
+tests! {
+    the_text_has_arguments_registers_and_memory,
+    the_json_has_every_entry_and_a_target_picks_one,
+    names_from_the_file_stay_text,
+    what_cannot_be_read_fails_after_what_can,
+}
+
+fn object(processor: &str) -> Vec<u8> {
+    fs::read(format!("{}/../kernels/objects/{processor}.hsaco", env!("CARGO_MANIFEST_DIR")))
+        .unwrap()
+}
+
+fn kernels(bytes: &[u8], options: &[&str]) -> Ran {
+    let file = NamedTempFile::new().unwrap();
+    fs::write(&file, bytes).unwrap();
+    info(&[&["kernels", file.path().to_str().unwrap()], options].concat())
+}
+
+fn the_text_has_arguments_registers_and_memory() {
+    kernels(&object("gfx1100"), &[])
+        .succeeded()
+        .prints("gfx1100: version 5, ")
+        .prints("kernel sum\nregisters ")
+        .prints("memory 1024 B group, 0 B scratch\nworkgroup exactly 256x1x1, wave32, WGP mode")
+        .prints("at 16 4 B by_value uint");
+}
+
+fn the_json_has_every_entry_and_a_target_picks_one() {
+    let (generic, own) = (object("gfx11-generic"), object("gfx1100"));
+    let bytes = bundle(&[("gfx11-generic", &generic), ("gfx1100", &own)]);
+    let listing = kernels(&bytes, &["--json"]).succeeded().json();
+    assert_eq!((&listing["format"], &listing["error"]), (&json!("bundles"), &json!(null)));
+    let entry = &listing["entries"][1];
+    assert_eq!((&entry["target"], &entry["size_bytes"]), (&json!("gfx1100"), &json!(own.len())));
+    let sum = entry["code"]["kernels"].as_array().unwrap().iter().find(|it| it["name"] == "sum");
+    assert_eq!(sum.unwrap()["required_workgroup"], json!([256, 1, 1]));
+    assert_eq!(sum.unwrap()["arguments"][1]["address_space"], "global");
+
+    for (gpu, best) in [("gfx1100", "gfx1100"), ("gfx1101", "gfx11-generic")] {
+        let entries = &kernels(&bytes, &["--json", "--target", gpu]).succeeded().json()["entries"];
+        assert_eq!((&entries[0]["target"], entries.get(1)), (&json!(best), None));
+    }
+    let none = kernels(&bytes, &["--target", "gfx1036"]).ended(1).err;
+    assert!(
+        none.contains("no code for gfx1036; its targets are: gfx11-generic, gfx1100"),
+        "{none}"
+    );
+}
+
+fn names_from_the_file_stay_text() {
+    let mut code = object("gfx942");
+    let at = code.windows(11).position(|it| it == b".name\xa5saxpy").unwrap();
+    code[at + 6..][..5].copy_from_slice("\x1b\n\u{202e}".as_bytes());
+    let bytes = bundle(&[("gfx942", &code), ("\u{9b}2J", b"x")]);
+    let text =
+        kernels(&bytes, &[]).succeeded().prints(r"kernel \u{1b}\n\u{202e}").prints(r"\u{9b}2J");
+    let json = kernels(&bytes, &["--json"]).succeeded();
+    assert!([&text.out, &json.out].iter().all(|out| out.is_ascii() && !out.contains('\x1b')));
+    assert_eq!(json.json()["entries"][0]["code"]["kernels"][0]["name"], "\x1b\n\u{202e}");
+}
+
+fn what_cannot_be_read_fails_after_what_can() {
+    let bytes =
+        [bundle(&[("gfx90a", b"x"), ("gfx942", &object("gfx942"))]), b"junk".into()].concat();
+    let ran = kernels(&bytes, &[]).ended(1).prints("gfx90a: not a valid").prints("kernel saxpy");
+    assert!(ran.err.contains("other data where a bundle belongs"), "{}", ran.err);
+    let listing = kernels(&bytes[..bytes.len() - 4], &["--json"]).ended(1).json();
+    assert_eq!(listing["error"], "1 code object could not be read");
+    assert!(info(&["kernels", "/no/such"]).ended(1).err.contains("No such file"));
+    info(&["--no-runtime", "kernels", "x"]).ended(2);
+}

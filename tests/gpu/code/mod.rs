@@ -1,0 +1,28 @@
+//! Loading code, and what a module has besides kernels.
+
+mod bundles;
+mod lifetime;
+mod loading;
+#[path = "../../../kernels/toolchain.rs"]
+mod toolchain;
+mod variables;
+
+use crate::harness::Test;
+use crate::rig::gpu;
+
+pub const MODULES: [&[Test]; 4] =
+    [bundles::TESTS, lifetime::TESTS, loading::TESTS, variables::TESTS];
+
+fn load(bytes: &[u8]) -> hsa::Result<hsa::Module> {
+    // SAFETY: the bytes are clang's output, or are refused before ROCr sees them.
+    unsafe { gpu().load(bytes) }
+}
+
+fn load_file(path: impl AsRef<std::path::Path>) -> hsa::Result<hsa::Module> {
+    // SAFETY: as above, and the files do not change.
+    unsafe { gpu().load_file(path) }
+}
+
+fn own_object() -> Vec<u8> {
+    std::fs::read(crate::kernels::object(&gpu()).unwrap()).unwrap()
+}

@@ -1,0 +1,135 @@
+//! A module's own variables, from a compressed bundle that clang makes.
+
+use std::sync::OnceLock;
+use std::thread;
+
+use hsa::error::CodeObjectError;
+use hsa::{Error, Variable};
+
+use super::load;
+use super::toolchain::{HIP, clang};
+use crate::rig::{Rig, SHORT, eventually, gpu, noise_words, one};
+
+tests! {
+    they_start_as_the_source_says_and_kernels_share_them_with_the_host,
+    a_launch_sees_each_write_of_the_hosts,
+    the_host_and_other_modules_come_after_the_modules_launches,
+    a_variable_keeps_its_module,
+    another_threads_launches_do_not_starve_the_host,
+    misuse_is_named,
+}
+
+fn code() -> &'static [u8] {
+    static CODE: OnceLock<Vec<u8>> = OnceLock::new();
+    CODE.get_or_init(|| {
+        let target = format!("--offload-arch={}", gpu().name().unwrap());
+        let device = ["--cuda-device-only", "--offload-compress", &target];
+        clang(include_str!("../../../kernels/variables.hip"), &[&HIP[..], &device].concat())
+    })
+}
+
+fn rig() -> Rig {
+    Rig { module: load(code()).unwrap(), ..Rig::new() }
+}
+
+fn variable(rig: &Rig, name: &str) -> Variable<u32> {
+    rig.module.variable(name).unwrap()
+}
+
+fn they_start_as_the_source_says_and_kernels_share_them_with_the_host() {
+    let mut rig = rig();
+    let [counter, table, zeros, shared, fixed] =
+        ["counter", "table", "zeros", "shared", "fixed"].map(|name| variable(&rig, name));
+    assert_eq!((zeros.to_vec().unwrap(), fixed.to_vec().unwrap()), (vec![0; 300], vec![99]));
+    table.write(|table| table.slice_mut(2..)?.fill(1000)).unwrap();
+    rig.launch("add", one(), (1u32,));
+    rig.launch("add", one(), (3u32,));
+    rig.launch("double_shared", one(), ());
+    assert_eq!((counter.to_vec().unwrap(), shared.to_vec().unwrap()), (vec![1027], vec![10]));
+
+    zeros.copy_from(&rig.gpu.upload(&noise_words(300)).unwrap()).unwrap();
+    let copy = zeros.read(|zeros| rig.gpu.copy_of(zeros)).unwrap();
+    assert_eq!(copy.to_vec().unwrap(), noise_words(300));
+    assert_eq!(load(code()).unwrap().variable::<u32>("counter").unwrap().to_vec().unwrap(), [7]);
+}
+
+fn a_launch_sees_each_write_of_the_hosts() {
+    let (mut rig, mut other) = (rig(), Rig::new());
+    let (counter, mut out) = (variable(&rig, "counter"), rig.zeros::<u32>(2));
+    let (own, store) = (rig.kernel("get_counter"), other.kernel("store"));
+    for value in 0..3u32 {
+        // SAFETY: each kernel writes one element.
+        unsafe {
+            other.queue.launch(&own, one(), (&mut out,)).unwrap();
+            other.queue.wait(None).unwrap();
+            // The next tick now begins before the write, and so does its acquire.
+            other.queue.launch(&store, one(), (&mut out, 1u32, 0u32)).unwrap();
+            counter.copy_from(&[value]).unwrap();
+            other.queue.launch(&own, one(), (&mut out,)).unwrap();
+        }
+        assert_eq!(out.to_vec().unwrap()[0], value);
+    }
+    rig.launch("put", one(), (&counter, 8u32));
+    assert_eq!(counter.to_vec().unwrap(), [8]);
+}
+
+fn the_host_and_other_modules_come_after_the_modules_launches() {
+    // SAFETY: it is clang's output.
+    let module = eventually(|| unsafe { gpu().with_timeout(SHORT).load(code()) });
+    let (mut rig, mut other) = (Rig { module, ..Rig::new() }, Rig::new());
+    let (counter, mut gate) = (variable(&rig, "counter"), rig.gate());
+    rig.launch("gated_count", one(), (gate.buffer(),));
+    assert_error!(counter.to_vec(), Error::Timeout { .. });
+    assert_error!(counter.copy_from(&[0]), Error::Timeout { .. });
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            thread::sleep(SHORT);
+            gate.open();
+        });
+        other.launch("store", one(), (&counter, 0u32, 100u32));
+    });
+    let mut out = rig.zeros::<u32>(1);
+    rig.launch("get_counter", one(), (&mut out,));
+    assert_eq!(out.to_vec().unwrap(), [100]);
+}
+
+fn a_variable_keeps_its_module() {
+    let counter = variable(&rig(), "counter");
+    gpu().queue().unwrap().wait(None).unwrap();
+    counter.copy_from(&[3]).unwrap();
+    assert_eq!(counter.to_vec().unwrap(), [3]);
+}
+
+fn another_threads_launches_do_not_starve_the_host() {
+    let mut rig = rig();
+    let (counter, zeros) = (variable(&rig, "counter"), variable(&rig, "zeros"));
+    let mut launches = 0;
+    thread::scope(|scope| {
+        let host = scope.spawn(|| (1..=5).for_each(|n| zeros.write(|it| it.fill(n)).unwrap()));
+        while !host.is_finished() {
+            rig.launch("add", one(), (0u32,));
+            launches += 1;
+        }
+    });
+    assert_eq!(counter.to_vec().unwrap(), [7 + 10 * launches]);
+    assert_eq!(zeros.to_vec().unwrap(), [5; 300]);
+}
+
+fn misuse_is_named() {
+    use CodeObjectError::{NoVariable, Variable};
+    let rig = rig();
+    for name in ["count", "add.kd", "shared.managed", "count\0er"] {
+        let missing = rig.module.variable::<u8>(name);
+        assert_error!(missing, Error::CodeObject(NoVariable { .. }), "\"counter\"");
+    }
+    assert_error!(rig.module.variable_in::<u8>(1, "counter"), Error::CodeObject(NoVariable { .. }));
+    let wide = rig.module.variable::<u64>("counter");
+    assert_error!(wide, Error::CodeObject(Variable { .. }), "\"counter\" has 4 bytes", "u64");
+    assert_error!(
+        variable(&rig, "fixed").copy_from(&[1]),
+        Error::CodeObject(Variable { .. }),
+        "const"
+    );
+    assert_error!(variable(&rig, "table").copy_from(&[1]), Error::Buffer(_));
+    assert_error!(variable(&rig, "table").read(|it| it.host_slice().map(drop)), Error::Buffer(_));
+}
