@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread;
 
-use hsa::{Address, ArgumentList, Buffer, Grid, Kernel, Queue};
+use hsa::{Address, ArgumentList, Buffer, Grid, Kernel, Queue, Submit};
 
 use crate::child::Child;
 use crate::harness::skip;
@@ -15,6 +15,7 @@ use crate::rig::{LONG, Rig, SHORT, one};
 tests! {
     launches_do_not_allocate,
     a_recycled_list_does_not_allocate,
+    streams_and_replays_do_not_allocate,
     launches_make_no_system_call,
     cached_buffers_do_not_allocate,
     fences_and_signals_are_used_only_where_needed,
@@ -92,6 +93,26 @@ fn a_recycled_list_does_not_allocate() {
         assert_eq!(ALLOCATIONS.get(), *before.get_or_insert(ALLOCATIONS.get()));
     }
     assert_eq!(y.to_vec().unwrap(), [2000.0; 8]);
+}
+
+fn streams_and_replays_do_not_allocate() {
+    let mut saxpy = Saxpy::new();
+    let gpu = crate::rig::gpu();
+    let mut recording = gpu.recording().unwrap();
+    let arguments = (&mut saxpy.y, &saxpy.x, 1.0f32, 8u32);
+    // SAFETY: both buffers have eight elements.
+    unsafe { recording.launch(&saxpy.kernel, Grid::items(8), arguments) }.unwrap();
+    saxpy.queue = gpu.stream().unwrap();
+    let mut round = || {
+        saxpy.launch(1);
+        // SAFETY: as above, and nothing borrows them.
+        unsafe { saxpy.queue.replay(&mut recording) }.unwrap();
+    };
+    round();
+    let before = ALLOCATIONS.get();
+    (1..700).for_each(|_| round());
+    assert_eq!(ALLOCATIONS.get(), before);
+    assert_eq!(saxpy.y.to_vec().unwrap(), [1400.0; 8]);
 }
 
 fn cached_buffers_do_not_allocate() {
