@@ -60,8 +60,9 @@ impl Wait {
         slice.waited < self.spin
     }
 
-    pub(crate) fn is_first_sleep(self, slice: Slice) -> bool {
-        slice.waited.saturating_sub(self.spin) < SLICE / 2
+    /// How long the wait has gone on since it stopped spinning.
+    pub(crate) fn slept(self, slice: Slice) -> Duration {
+        slice.waited.saturating_sub(self.spin)
     }
 
     /// Calls `look` until it gives a value, or the slice or the time to spin is over.
@@ -78,8 +79,7 @@ impl Wait {
     /// The sleep between two looks at something that sends no interrupt. It grows with the wait,
     /// so that a long one is cheap and a short one is not much longer.
     pub(crate) fn poll_interval(self, slice: Slice) -> Duration {
-        let slept = slice.waited.saturating_sub(self.spin);
-        (slept / 8).clamp(FASTEST_POLL, SLOWEST_POLL).min(slice.left)
+        (self.slept(slice) / 8).clamp(FASTEST_POLL, SLOWEST_POLL).min(slice.left)
     }
 
     /// Passes the time between two such looks.

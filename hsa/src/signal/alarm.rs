@@ -1,22 +1,38 @@
 //! Wakes any number of threads when a signal changes.
 //!
-//! ROCr's own waits cannot. `hsa_amd_signal_wait_any` of ROCm 7 crashes when it times out, and
-//! before ROCm 5.7 or Linux 6.5 a signal's second waiter spins. So we give its handler thread one
-//! handler for a signal, however many listen.
-//!
-//! A handler cannot be withdrawn. It runs once, at the next change, and a signal that is dropped
-//! before then is changed for it.
+//! ROCr has no sound way to sleep on many signals. In ROCm 7, `hsa_amd_signal_wait_any` crashes
+//! when it times out, and a pending `hsa_amd_signal_async_handler` keeps a core busy. Before ROCm
+//! 5.7 or Linux 6.5, even a signal's second waiter spins. What works everywhere is one waiter for
+//! one signal. So a thread, the *sentry*, is that waiter, and rings the alarm for all who listen.
 
-use std::ffi::c_void;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::task::Waker;
 use std::time::Duration;
-use std::{mem, ptr};
+use std::{mem, thread};
 
 use hsa_sys::*;
 
 use super::{Order, Signal};
-use crate::{Status, lock, pin_own_module};
+use crate::{lock, pin_own_module};
+
+/// ROCr's wait cannot be cancelled, so a sentry that nobody needs any more leaves after this.
+const SHIFT: Duration = Duration::from_micros(5_000_250);
+/// A sentry that came second may be spinning, so it soon looks whether the other has left.
+const SHIFT_AS_SECOND: Duration = Duration::from_micros(10_250);
+/// The most sentries that [`Need::Optional`] can bring the process to.
+const MOST_SENTRIES: usize = 32;
+
+static SENTRIES: AtomicUsize = AtomicUsize::new(0);
+
+/// Whether a signal gets a sentry when there are many already.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Need {
+    /// There are only as many of its kind as there are queues or waiting threads.
+    Certain,
+    /// It is one of a list, or of the copies in flight.
+    Optional,
+}
 
 #[derive(Default)]
 pub(super) struct Alarm {
@@ -28,38 +44,67 @@ pub(super) struct Alarm {
 struct State {
     rings: u64,
     wakers: Vec<(usize, Waker)>,
-    /// The value that the newest handler waits to see change.
-    armed_at: Option<i64>,
-    handlers: usize,
+    /// The value that the sentry waits to see change, if there is a sentry.
+    guarded: Option<i64>,
     has_direct_sleeper: bool,
-    /// A dropped signal, which its last handler destroys.
-    orphan: Option<(&'static Api, hsa_signal_t)>,
 }
 
 impl Alarm {
     /// Has the alarm rung when `signal` no longer has the value `seen`, and says whether it will.
-    pub(super) fn arm(self: &Arc<Self>, signal: &Signal, seen: i64) -> bool {
+    /// It may ring sooner.
+    pub(super) fn arm(self: &Arc<Self>, signal: &Signal, seen: i64, need: Need) -> bool {
         let mut state = lock(&self.state);
-        if state.armed_at == Some(seen) {
-            return true;
+        let is_crowded = SENTRIES.load(Ordering::Relaxed) >= MOST_SENTRIES;
+        if state.guarded.is_none() && !(is_crowded && need == Need::Optional) {
+            pin_own_module();
+            let (alarm, api, raw) = (self.clone(), signal.instance.api(), signal.raw);
+            let shifts = [SHIFT, SHIFT_AS_SECOND].map(|shift| signal.instance.ticks(shift));
+            let sentry = move || alarm.stand_guard(api, raw, seen, shifts);
+            if thread::Builder::new().name("hsa-sentry".into()).spawn(sentry).is_ok() {
+                SENTRIES.fetch_add(1, Ordering::Relaxed);
+                state.guarded = Some(seen);
+            }
         }
-        pin_own_module();
-        let (api, changed) = (signal.instance.api(), HSA_SIGNAL_CONDITION_NE);
-        let alarm = Arc::into_raw(self.clone());
-        // SAFETY: the signal lives, and `on_change` takes over the count. ROCr holds no lock while
-        // it runs a handler, and runs none on this thread.
-        let status = unsafe {
-            let data = alarm.cast_mut().cast();
-            api.hsa_amd_signal_async_handler(signal.raw, changed, seen, Some(on_change), data)
-        };
-        if Status::check(status).is_err() {
-            // SAFETY: no handler has the count.
-            drop(unsafe { Arc::from_raw(alarm) });
-            return false;
+        state.guarded.is_some()
+    }
+
+    fn stand_guard(&self, api: &Api, signal: hsa_signal_t, seen: i64, shifts: [u64; 2]) {
+        loop {
+            let is_second = lock(&self.state).has_direct_sleeper;
+            let (changed, shift) = (HSA_SIGNAL_CONDITION_NE, shifts[usize::from(is_second)]);
+            // SAFETY: the signal's drop waits until `guarded` is cleared.
+            let value = unsafe {
+                api.hsa_signal_wait_relaxed(signal, changed, seen, shift, HSA_WAIT_STATE_BLOCKED)
+            };
+            if value != seen || !is_second {
+                break;
+            }
         }
-        state.armed_at = Some(seen);
-        state.handlers += 1;
-        true
+        let mut state = lock(&self.state);
+        state.guarded = None;
+        SENTRIES.fetch_sub(1, Ordering::Relaxed);
+        self.ring_with(state);
+    }
+
+    /// Sends the sentry away from `signal`, which is about to be destroyed.
+    pub(super) fn dismiss(&self, signal: &Signal) {
+        let state = lock(&self.state);
+        if let Some(seen) = state.guarded {
+            signal.store(!seen, Order::Relaxed);
+            drop(self.rung.wait_while(state, |state| state.guarded.is_some()));
+        }
+    }
+
+    /// Runs `sleep`, a wait of ROCr's, unless the signal already has a waiter there.
+    pub(super) fn sleep_alone<T>(&self, sleep: impl FnOnce() -> T) -> Option<T> {
+        let mut state = lock(&self.state);
+        if state.guarded.is_some() || mem::replace(&mut state.has_direct_sleeper, true) {
+            return None;
+        }
+        drop(state);
+        let outcome = sleep();
+        lock(&self.state).has_direct_sleeper = false;
+        Some(outcome)
     }
 
     /// How often it has rung. Read it before the signal.
@@ -94,51 +139,4 @@ impl Alarm {
         self.rung.notify_all();
         wakers.into_iter().for_each(|(_, waker)| waker.wake());
     }
-
-    /// Runs `sleep`, a wait of ROCr's, unless the signal already has a waiter there.
-    pub(super) fn sleep_alone<T>(&self, api: &Api, sleep: impl FnOnce() -> T) -> Option<T> {
-        let mut state = lock(&self.state);
-        if state.handlers > 0 || mem::replace(&mut state.has_direct_sleeper, true) {
-            return None;
-        }
-        drop(state);
-        let outcome = sleep();
-        let mut state = lock(&self.state);
-        state.has_direct_sleeper = false;
-        if state.handlers > 0 {
-            // The handler thread came second, so it may be spinning until it has something to do.
-            // SAFETY: the runtime is open, and `arm` has pinned the function's code.
-            unsafe { api.hsa_amd_async_function(Some(do_nothing), ptr::null_mut()) };
-        }
-        Some(outcome)
-    }
-
-    /// Leaves it to the handlers to destroy `signal`, and says whether there were any. ROCm 7 would
-    /// keep a destroyed signal's handlers, and its interrupt event, for ever.
-    pub(super) fn adopt(&self, signal: &Signal) -> bool {
-        let mut state = lock(&self.state);
-        if state.handlers > 0 {
-            let seen = state.armed_at.unwrap_or_else(|| signal.load(Order::Relaxed));
-            signal.store(seen ^ i64::MIN, Order::Relaxed);
-            state.orphan = Some((signal.instance.api(), signal.raw));
-        }
-        state.handlers > 0
-    }
 }
-
-/// Runs on ROCr's handler thread, which it must not block.
-unsafe extern "C" fn on_change(_: hsa_signal_value_t, alarm: *mut c_void) -> bool {
-    // SAFETY: `arm` gave this handler a count, and it runs once.
-    let alarm = unsafe { Arc::from_raw(alarm.cast_const().cast::<Alarm>()) };
-    let mut state = lock(&alarm.state);
-    state.armed_at = None;
-    state.handlers -= 1;
-    if let (0, Some((api, signal))) = (state.handlers, state.orphan) {
-        // SAFETY: its owner is gone, and ROCr holds it until this handler has returned.
-        unsafe { api.hsa_signal_destroy(signal) };
-    }
-    alarm.ring_with(state);
-    false
-}
-
-extern "C" fn do_nothing(_: *mut c_void) {}

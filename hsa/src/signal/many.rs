@@ -4,7 +4,7 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-use super::{Condition, Signal};
+use super::{Condition, Need, Signal};
 use crate::{Error, Result, Wait, lock};
 
 /// A signal to wait for, with its index in the caller's list.
@@ -128,7 +128,8 @@ impl<'a> Listener<'a> {
         let has_rung = std::mem::take(&mut *lock(&self.bell.has_rung));
         if has_rung {
             let (key, waker) = (self.key(), Waker::from(self.bell.clone()));
-            let silent = entries.iter().filter(|entry| !entry.signal.listen(key, &waker));
+            let silent =
+                entries.iter().filter(|entry| !entry.signal.listen(key, &waker, Need::Optional));
             self.hears_all = silent.count() == 0;
         }
         has_rung

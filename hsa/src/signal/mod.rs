@@ -10,6 +10,7 @@ use std::{fmt, ptr};
 use hsa_sys::*;
 
 use self::alarm::Alarm;
+pub(crate) use self::alarm::Need;
 use crate::{Instance, Result, call};
 
 /// The memory ordering of an operation on a [`Signal`], at system scope.
@@ -73,7 +74,7 @@ pub struct Signal {
 enum Wakes {
     /// It has no interrupt event, and ROCr would spin for it. They poll.
     Nobody,
-    /// Only ROCr's own wait. It is borrowed, so a handler might be left on it for ever.
+    /// Only ROCr's own wait. It is borrowed, so a sentry could not be sent away from it.
     Rocr,
     Interrupt(Arc<Alarm>),
     /// Only we change it, and ring the alarm.
@@ -238,7 +239,8 @@ impl Signal {
 
 impl Drop for Signal {
     fn drop(&mut self) {
-        if self.owned && !self.alarm().is_some_and(|alarm| alarm.adopt(self)) {
+        self.alarm().inspect(|alarm| alarm.dismiss(self));
+        if self.owned {
             // SAFETY: we made it, and whoever put it in a packet promised to keep it until done.
             unsafe { self.instance.api().hsa_signal_destroy(self.raw) };
         }

@@ -1,7 +1,7 @@
 //! Waits for one signal.
 //!
-//! The first slice of a sleep is a wait of ROCr's, which has the least latency. Later slices, and
-//! further threads, sleep on the signal's [`Alarm`], which saves them ROCr's spin at each call.
+//! A thread that waits alone sleeps in ROCr, which has the least latency. Further threads sleep on
+//! the signal's [`Alarm`]. So does a long wait, to save ROCr's spin at each slice.
 
 use std::sync::Arc;
 use std::task::Waker;
@@ -9,13 +9,14 @@ use std::time::Duration;
 
 use hsa_sys::HSA_WAIT_STATE_BLOCKED;
 
-use super::{Alarm, Condition, Order, Signal, Wakes};
+use super::{Alarm, Condition, Need, Order, Signal, Wakes};
 use crate::wait::Slice;
 use crate::{Result, Wait};
 
 /// ROCr spins for 200 µs, sleeps for the whole milliseconds that are left, and spins for the rest.
 /// A timeout this far past a whole millisecond leaves no rest.
 const PAST_SPIN: Duration = Duration::from_micros(250);
+const LONG_WAIT: Duration = Duration::from_secs(2);
 
 impl Signal {
     /// Waits until `condition` holds, with acquire ordering, and returns the value that met it.
@@ -38,15 +39,20 @@ impl Signal {
             return Some(value);
         }
         let whole = Duration::from_millis(slice.left.saturating_sub(PAST_SPIN).as_millis() as u64);
-        let in_rocr = || self.sleep_in_rocr(condition, whole + PAST_SPIN);
+        let in_rocr = || self.sleep_in_rocr(condition, (whole + PAST_SPIN).min(slice.left));
         match &self.wakes {
             _ if slice.left.is_zero() => return None,
-            Wakes::Rocr if !whole.is_zero() => return in_rocr(),
-            Wakes::Nobody | Wakes::Rocr => wait.pause(slice),
+            Wakes::Nobody => wait.pause(slice),
+            // ROCr would spin for all of it.
+            Wakes::Rocr | Wakes::Interrupt(_)
+                if whole.is_zero() && !wait.slept(slice).is_zero() =>
+            {
+                wait.pause(slice)
+            }
+            Wakes::Rocr => return in_rocr(),
             Wakes::Interrupt(alarm) => {
-                if wait.is_first_sleep(slice)
-                    && !whole.is_zero()
-                    && let Some(outcome) = alarm.sleep_alone(self.instance.api(), in_rocr)
+                if wait.slept(slice) < LONG_WAIT
+                    && let Some(outcome) = alarm.sleep_alone(in_rocr)
                 {
                     return outcome;
                 }
@@ -59,10 +65,10 @@ impl Signal {
 
     /// Has `waker` woken at the next change, in place of any other with this `key`. The caller
     /// looks at the value afterwards. If this returns `false`, it must poll.
-    pub(crate) fn listen(&self, key: usize, waker: &Waker) -> bool {
+    pub(crate) fn listen(&self, key: usize, waker: &Waker, need: Need) -> bool {
         self.alarm().is_some_and(|alarm| {
             alarm.listen(key, waker);
-            self.arm(self.load(Order::Relaxed))
+            self.arm(self.load(Order::Relaxed), need)
         })
     }
 
@@ -83,9 +89,9 @@ impl Signal {
         }
     }
 
-    fn arm(&self, seen: i64) -> bool {
+    fn arm(&self, seen: i64, need: Need) -> bool {
         match &self.wakes {
-            Wakes::Interrupt(alarm) => alarm.arm(self, seen),
+            Wakes::Interrupt(alarm) => alarm.arm(self, seen, need),
             wakes => matches!(wakes, Wakes::Host(_)),
         }
     }
@@ -96,7 +102,8 @@ impl Signal {
         if until.holds(seen) {
             return Some(seen);
         }
-        alarm.sleep(rings, if self.arm(seen) { slice.left } else { wait.poll_interval(slice) });
+        let will_ring = self.arm(seen, Need::Certain);
+        alarm.sleep(rings, if will_ring { slice.left } else { wait.poll_interval(slice) });
         self.value_if(until)
     }
 

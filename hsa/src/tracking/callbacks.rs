@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::job::Fault;
 use super::worker::{Worker, contain};
 use super::{Completion, Job};
-use crate::{Instance, Result};
+use crate::{Error, Instance, Result};
 
 #[derive(Default, Clone)]
 pub(crate) struct Callbacks(Arc<Worker<State>>);
@@ -27,7 +27,7 @@ struct Call {
     callback: Box<dyn FnOnce(Result<()>) + Send>,
     /// How much of the work before it has not ended.
     awaited: usize,
-    /// The first failure of that work.
+    /// How that work has ended.
     outcome: Result<()>,
 }
 
@@ -71,7 +71,8 @@ impl Callbacks {
         let State { waiting, ready, .. } = &mut desk.state;
         let Some(call) = waiting.get_mut(&number) else { return };
         call.awaited -= 1;
-        if call.outcome.is_ok() {
+        // A failure spoils the callback's data, so it counts for more than an earlier panic.
+        if outcome.is_err() && !matches!(call.outcome, Err(Error::Failed { .. })) {
             call.outcome = outcome;
         }
         if call.awaited == 0 {
@@ -107,7 +108,7 @@ impl State {
 impl Call {
     fn run(self) {
         let Self { job, callback, outcome, .. } = self;
-        let inherited = outcome.as_ref().err().map(Fault::of);
+        let inherited = outcome.as_ref().err().and_then(Fault::inherited);
         let own = contain(|| callback(outcome)).err().map(Fault::Panicked);
         job.end_on_host(inherited.or(own));
     }

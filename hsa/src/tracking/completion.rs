@@ -6,6 +6,7 @@ use std::task::Waker;
 
 use super::watcher::Watch;
 use super::{Job, Timeline};
+use crate::signal::Need;
 use crate::{Condition, Instance, Result, Signal, Wait};
 
 /// The end of some submitted work: launches, a copy or a host callback.
@@ -30,6 +31,7 @@ impl Completion {
     }
 
     /// Whether the work has finished. Work on a failed queue never does, nor a copy that needs it.
+    /// A callback that has panicked has, although a wait for it fails.
     pub fn is_finished(&self) -> bool {
         match &self.0 {
             Work::Nothing => true,
@@ -91,15 +93,6 @@ impl Completion {
         self.with_signal(watch).transpose()
     }
 
-    /// The end of a job for better or worse, which passes no failure on. A tick stays as it is.
-    #[doc(hidden)]
-    pub fn end(&self) -> Self {
-        match &self.0 {
-            Work::Job(job) => job.end(),
-            _ => self.clone(),
-        }
-    }
-
     /// What a wait would return at once, if anything. It does not close a tick.
     pub(super) fn outcome(&self) -> Option<Result<()>> {
         match &self.0 {
@@ -110,7 +103,7 @@ impl Completion {
             }
             Work::Job(job) => match job.running() {
                 Some(running) => job.check(&running).err().map(Err),
-                None => Some(job.outcome()),
+                None => Some(job.outcome_for_host()),
             },
             Work::Nothing | Work::JobEnd(_) => self.is_finished().then_some(Ok(())),
         }
@@ -129,7 +122,8 @@ impl Completion {
 
     /// Has `waker` woken when the work's signal changes, or returns `false` if it cannot.
     pub(super) fn listen(&self, key: usize, waker: &Waker) -> bool {
-        self.with_signal(|signal, _| signal.listen(key, waker)).unwrap_or(true)
+        let need = if matches!(self.0, Work::Tick(..)) { Need::Certain } else { Need::Optional };
+        self.with_signal(|signal, _| signal.listen(key, waker, need)).unwrap_or(true)
     }
 
     /// Whether it is a callback, which can end in no way that its signal does not show.

@@ -30,12 +30,11 @@ pub(super) enum Fault {
 }
 
 impl Fault {
-    /// The fault of a job that needed some work which ended with `error`.
-    pub(super) fn of(error: &Error) -> Self {
+    /// The fault of a job that needed some work which ended with `error`. A panic spoils nothing.
+    pub(super) fn inherited(error: &Error) -> Option<Self> {
         match error {
-            Error::Failed { subject, status } => Self::Failed(subject.clone(), *status),
-            Error::CallbackPanicked { message } => Self::Panicked(message.clone()),
-            other => Self::Failed(other.to_string(), Status::ERROR),
+            Error::Failed { subject, status } => Some(Self::Failed(subject.clone(), *status)),
+            _ => None,
         }
     }
 }
@@ -65,7 +64,8 @@ impl Job {
     /// among it. Callbacks that are ready run in the order of these calls.
     ///
     /// The job ends when the callback has returned, and keeps itself alive until then. It fails if
-    /// `after` did or the callback panics, but its signal falls to 0 all the same.
+    /// `after` did, but its signal falls to 0 all the same. A panic is an error for the host's
+    /// waiters only.
     ///
     /// This closes the ticks in `after`, so the caller must not hold their queue's lock.
     pub fn on_host(
@@ -112,12 +112,12 @@ impl Job {
     }
 
     pub(super) fn has_succeeded(&self) -> bool {
-        self.has_ended() && matches!(self.fault.get(), Some(None))
+        self.has_ended() && !matches!(self.fault.get(), Some(Some(Fault::Failed(..))))
     }
 
     pub(super) fn wait(&self, wait: Wait) -> Result<()> {
         self.wait_unless(wait, |running| self.check(running))?;
-        self.outcome()
+        self.outcome_for_host()
     }
 
     /// Fails if a copy needs a queue that has failed. A callback is told of that, and is waited
@@ -157,15 +157,22 @@ impl Job {
         None
     }
 
+    /// Whether work that needs the job, which has ended, can run.
     pub(super) fn outcome(&self) -> Result<()> {
         match self.fault.get() {
             Some(Some(Fault::Failed(subject, status))) => {
                 Err(Error::Failed { subject: subject.clone(), status: *status })
             }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn outcome_for_host(&self) -> Result<()> {
+        match self.fault.get() {
             Some(Some(Fault::Panicked(message))) => {
                 Err(Error::CallbackPanicked { message: message.clone() })
             }
-            _ => Ok(()),
+            _ => self.outcome(),
         }
     }
 }

@@ -1,14 +1,15 @@
 //! Waits for any or all of many completions.
-//!
-//! A thread can sleep in ROCr on only one signal, so the [watcher](super::watcher) looks after the
-//! list. However long that is, the thread then does nothing until its wait is over.
 
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::mpsc::{self, Receiver};
+use std::time::Instant;
 
 use super::Completion;
 use super::watcher::Watch;
-use crate::wait::Slice;
-use crate::{Error, Result, Wait, lock};
+use crate::wait::SLICE;
+use crate::{Error, Result, Wait};
+
+/// A wait for all looks through a longer list less often, so that it stays cheap.
+const LOOKS_PER_SLICE: usize = 1000;
 
 impl Completion {
     /// Waits until one in `list` has finished, and returns the lowest index of those that have.
@@ -23,43 +24,41 @@ impl Completion {
         if list.is_empty() {
             return Err(Error::NothingToWaitFor);
         }
-        let look = || {
-            let ended = |(index, work): (_, &&Self)| Some(work.outcome()?.map(|()| index));
-            list.iter().enumerate().find_map(ended).transpose()
-        };
-        let mut tally = None;
+        let mut watches: Option<Watches> = None;
         wait.run(&format_args!("any of {} completions", list.len()), |slice| {
-            if tally.is_none() {
-                match look()? {
-                    None if wait.is_spinning(slice) || slice.left.is_zero() => return Ok(None),
-                    None => tally = Some(Tally::new(&list, 1)?),
-                    found => return Ok(found),
-                }
+            if watches.as_ref().is_some_and(|it| it.ends.recv_timeout(slice.left).is_err()) {
+                return Ok(None);
             }
-            if tally.as_ref().is_some_and(|tally| tally.sleep(slice)) { look() } else { Ok(None) }
+            let ended = first_ended(&list);
+            if ended.is_none() && !wait.is_spinning(slice) && !slice.left.is_zero() {
+                watches = Some(Watches::new(&list)?);
+            }
+            ended.transpose()
         })
     }
 
-    /// Waits until all in `list` have finished, or until the first of them fails.
+    /// Waits until all in `list` have finished, or until one of them fails.
     pub fn wait_all<'a>(
         list: impl IntoIterator<Item = &'a Self>,
         wait: impl Into<Wait>,
     ) -> Result<()> {
         let (mut list, wait) = (closed(list), wait.into());
-        let mut tally: Option<Tally> = None;
+        let mut next_round = Instant::now();
         wait.run(&format_args!("all of {} completions", list.len()), |slice| {
-            if tally.as_ref().is_some_and(|tally| !tally.sleep(slice)) {
-                return Ok(None);
+            if Instant::now() >= next_round {
+                list.iter().filter_map(|work| work.outcome()).collect::<Result<()>>()?;
+                next_round = Instant::now() + SLICE * (list.len() / LOOKS_PER_SLICE) as u32;
             }
-            forget_finished(&mut list)?;
-            let Some(last) = list.last() else { return Ok(Some(())) };
-            if wait.is_first_sleep(slice) || slice.left.is_zero() {
-                // A short wait saves the way through other threads.
-                last.with_signal(|signal, end| signal.wait_once(end, wait, slice));
-            } else {
-                tally = Some(Tally::new(&list, list.len())?);
+            // The last is the likeliest to end last.
+            while let Some(last) = list.last() {
+                let Some(outcome) = last.outcome() else {
+                    last.with_signal(|signal, end| signal.wait_once(end, wait, slice));
+                    return Ok(None);
+                };
+                outcome?;
+                list.pop();
             }
-            Ok(None)
+            Ok(Some(()))
         })
     }
 }
@@ -68,56 +67,36 @@ fn closed<'a>(list: impl IntoIterator<Item = &'a Completion>) -> Vec<&'a Complet
     list.into_iter().inspect(|work| work.close()).collect()
 }
 
-fn forget_finished(list: &mut Vec<&Completion>) -> Result<()> {
-    let mut failure = None;
-    list.retain(|work| {
-        let outcome = work.outcome();
-        let is_running = outcome.is_none();
-        failure = failure.take().or(outcome.and_then(Result::err));
-        is_running
-    });
-    failure.map_or(Ok(()), Err)
+/// Work ends while the list is searched, so this searches again before what it has found.
+fn first_ended(mut list: &[&Completion]) -> Option<Result<usize>> {
+    let mut first = None;
+    while let Some((index, outcome)) =
+        list.iter().enumerate().find_map(|(index, work)| Some((index, work.outcome()?)))
+    {
+        (first, list) = (Some(outcome.map(|()| index)), &list[..index]);
+    }
+    first
 }
 
-/// Counts work down as it finishes. A failure counts for all.
-struct Tally {
-    count: Arc<Count>,
+/// Has the [watcher](super::watcher) look after a list, so that its length costs an idle waiter
+/// nothing.
+struct Watches {
+    ends: Receiver<()>,
     _watches: Vec<Option<Watch>>,
 }
 
-struct Count {
-    needed: Mutex<usize>,
-    reached: Condvar,
-}
-
-impl Tally {
-    fn new(list: &[&Completion], needed: usize) -> Result<Self> {
-        let count = Arc::new(Count { needed: Mutex::new(needed), reached: Condvar::new() });
+impl Watches {
+    fn new(list: &[&Completion]) -> Result<Self> {
+        let (sender, ends) = mpsc::sync_channel(1);
         let watch = |work: &&Completion| {
-            let shared = count.clone();
-            let watch = work.watch(move |outcome| shared.note(&outcome))?;
+            let own = sender.clone();
+            // A channel that is full has told of an end already.
+            let watch = work.watch(move |_| own.try_send(()).unwrap_or_default())?;
             if watch.is_none() {
-                count.note(&work.outcome().unwrap_or(Ok(())));
+                sender.try_send(()).unwrap_or_default();
             }
             Ok(watch)
         };
-        Ok(Self { _watches: list.iter().map(watch).collect::<Result<_>>()?, count })
-    }
-
-    /// Says whether the count has been reached by the end of `slice`.
-    fn sleep(&self, slice: Slice) -> bool {
-        let Count { needed, reached } = &*self.count;
-        let woken = reached.wait_timeout_while(lock(needed), slice.left, |needed| *needed > 0);
-        *woken.unwrap_or_else(PoisonError::into_inner).0 == 0
-    }
-}
-
-impl Count {
-    fn note(&self, outcome: &Result<()>) {
-        let mut needed = lock(&self.needed);
-        *needed = if outcome.is_ok() { needed.saturating_sub(1) } else { 0 };
-        if *needed == 0 {
-            self.reached.notify_one();
-        }
+        Ok(Self { ends, _watches: list.iter().map(watch).collect::<Result<_>>()? })
     }
 }

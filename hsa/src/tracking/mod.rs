@@ -16,6 +16,7 @@ mod lane;
 mod many;
 mod prerequisites;
 mod retired;
+mod rounds;
 mod timeline;
 mod uses;
 mod watcher;

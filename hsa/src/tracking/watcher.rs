@@ -5,20 +5,19 @@
 //! logarithmic for each waiter, and a waiter needs no signal of its own.
 //!
 //! Nothing reports that a queue has failed, so the sources that depend on one are also looked at
-//! once in every slice.
+//! once in every slice. Those whose signal has no sentry are polled, and take turns at getting one.
 //!
 //! No action is run or dropped, and ROCr is not called, under the lock.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::mem;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
 use super::Completion;
+use super::rounds::Rounds;
 use super::worker::{Worker, contain};
 use crate::Result;
-use crate::wait::{SLICE, SLOWEST_POLL};
 
 type Action = Box<dyn FnOnce(Result<()>) + Send>;
 
@@ -75,20 +74,19 @@ impl Watcher {
     }
 
     fn serve(&self) {
-        let mut rounds = Rounds { sources: BTreeSet::new(), next: Instant::now() + SLICE };
+        let mut rounds = Rounds::new();
         let mut desk = self.0.lock();
         loop {
             let now = Instant::now();
-            if now >= rounds.next {
-                desk.state.changed.extend(mem::take(&mut rounds.sources));
-                rounds.next = now + SLICE;
+            if desk.state.changed.is_empty() {
+                rounds.take_due(now, &mut desk.state.changed);
             }
             desk = if let Some(source) = desk.state.changed.pop_front() {
                 drop(desk);
                 self.look_at(source, &mut rounds);
                 self.0.lock()
             } else if !desk.state.waiters.is_empty() {
-                self.0.rest(desk, rounds.next - now)
+                self.0.rest(desk, rounds.next_due() - now)
             } else if let Some(desk) = self.0.linger(desk, |state| state.waiters.is_empty()) {
                 desk
             } else {
@@ -102,17 +100,22 @@ impl Watcher {
     fn look_at(&self, source: usize, rounds: &mut Rounds) {
         let first = || self.0.lock().state.first(source).map(|(place, work)| (place, work.clone()));
         while let Some((place, work)) = first() {
+            let mut is_heard = true;
             let outcome = work.outcome().or_else(|| {
                 let waker = Waker::from(Arc::new(Change { watcher: self.clone(), source }));
-                if !work.listen(source, &waker) {
-                    rounds.next = rounds.next.min(Instant::now() + SLOWEST_POLL);
-                }
+                is_heard = work.listen(source, &waker);
                 work.outcome()
             });
             let Some(outcome) = outcome else {
-                rounds.sources.extend((!work.is_on_host()).then_some(source));
+                match is_heard {
+                    true if work.is_on_host() => {}
+                    true => rounds.check(source),
+                    false => rounds.poll(place.arrival, source),
+                }
                 return;
             };
+            // The work may have left a sentry free.
+            self.0.lock().state.changed.extend(rounds.oldest_polled());
             if let Some((_, action)) = self.remove(place) {
                 // It is a waker that panicked, and nobody is left to tell.
                 let _ = contain(|| action(outcome));
@@ -123,12 +126,6 @@ impl Watcher {
     fn remove(&self, place: Place) -> Option<(Completion, Action)> {
         self.0.lock().state.waiters.remove(&place)
     }
-}
-
-/// The sources that get a look at `next`, whether they change or not.
-struct Rounds {
-    sources: BTreeSet<usize>,
-    next: Instant,
 }
 
 impl State {

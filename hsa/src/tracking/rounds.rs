@@ -1,0 +1,59 @@
+//! The sources that the [watcher](super::watcher) looks at although nothing has told it to.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::mem;
+use std::time::{Duration, Instant};
+
+use crate::wait::{SLICE, SLOWEST_POLL};
+
+/// The more sources are polled, the less often, so that it stays cheap.
+const PAUSE_PER_SOURCE: Duration = Duration::from_micros(100);
+
+pub(super) struct Rounds {
+    /// Their signals will tell of their end, but not of a failure.
+    checked: BTreeSet<usize>,
+    last_check: Instant,
+    /// Their signals will tell nothing. They are in the order that their waiters came.
+    polled: BTreeMap<u64, usize>,
+    last_poll: Instant,
+}
+
+impl Rounds {
+    pub(super) fn new() -> Self {
+        let (now, (checked, polled)) = (Instant::now(), Default::default());
+        Self { checked, last_check: now, polled, last_poll: now }
+    }
+
+    pub(super) fn check(&mut self, source: usize) {
+        self.checked.insert(source);
+    }
+
+    pub(super) fn poll(&mut self, arrival: u64, source: usize) {
+        self.polled.insert(arrival, source);
+    }
+
+    pub(super) fn oldest_polled(&mut self) -> Option<usize> {
+        self.polled.pop_first().map(|(_, source)| source)
+    }
+
+    /// Moves the sources whose time has come to `due`. After this, `next_due` is past `now`.
+    pub(super) fn take_due(&mut self, now: Instant, due: &mut VecDeque<usize>) {
+        if now >= self.last_check + SLICE {
+            self.last_check = now;
+            due.extend(mem::take(&mut self.checked));
+        }
+        if now >= self.next_poll() {
+            self.last_poll = now;
+            due.extend(mem::take(&mut self.polled).into_values());
+        }
+    }
+
+    pub(super) fn next_due(&self) -> Instant {
+        let check = self.last_check + SLICE;
+        if self.polled.is_empty() { check } else { check.min(self.next_poll()) }
+    }
+
+    fn next_poll(&self) -> Instant {
+        self.last_poll + (PAUSE_PER_SOURCE * self.polled.len() as u32).clamp(SLOWEST_POLL, SLICE)
+    }
+}
