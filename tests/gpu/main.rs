@@ -38,6 +38,7 @@ mod simulator;
 mod small_bar;
 mod startup;
 mod steady_state;
+mod waiting;
 
 fn main() -> std::process::ExitCode {
     let modules = [
@@ -63,9 +64,15 @@ fn main() -> std::process::ExitCode {
         startup::TESTS,
         steady_state::TESTS,
     ];
-    let modules =
-        [&modules[..], &checked::MODULES, &code::MODULES, &memory::MODULES, &queues::MODULES]
-            .concat();
+    let modules = [
+        &modules[..],
+        &checked::MODULES,
+        &code::MODULES,
+        &memory::MODULES,
+        &queues::MODULES,
+        &waiting::MODULES,
+    ]
+    .concat();
     child::serve(&modules);
     harness::run(&modules)
 }

@@ -103,3 +103,67 @@ impl fmt::Display for Quoted<'_> {
         f.write_char('"')
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::super::Span;
+    use super::super::span::Label;
+    use super::*;
+
+    /// The events for spans of these names, tracks and nanoseconds.
+    fn events(spans: &[(&str, &str, u64, u64)]) -> (String, Vec<Value>) {
+        let origin = Instant::now();
+        let span = |&(name, track, start, end): &(&str, &str, u64, u64)| Span {
+            label: Label {
+                kind: SpanKind::Dispatch,
+                name: name.into(),
+                track: track.into(),
+                bytes: 0,
+            },
+            start: origin + Duration::from_nanos(start),
+            end: origin + Duration::from_nanos(end),
+        };
+        let (spans, mut text) = (spans.iter().map(span).collect(), Vec::new());
+        write(&Timings { gpu: "a \"GPU\"".into(), start: origin, spans, missed: 0 }, &mut text)
+            .unwrap();
+        let file: Value = serde_json::from_slice(&text).unwrap();
+        (String::from_utf8(text).unwrap(), file["traceEvents"].as_array().unwrap().clone())
+    }
+
+    #[test]
+    fn any_name_comes_back_as_it_was() {
+        let mut name: String = ('\0'..='\u{200}').collect();
+        name += "\"},{\\u0041\\\u{2028}\u{202e}\u{ffff}\u{1f980}\\";
+        let (text, events) = events(&[(&name, &name, 1_002, 5_000_003)]);
+        assert!(text.bytes().all(|byte| byte == b'\n' || (b' '..=b'~').contains(&byte)));
+        let [gpu, row, span] = &events[..] else { panic!("{text}") };
+        assert_eq!(gpu["args"]["name"], "a \"GPU\"");
+        assert!(row["args"]["name"] == *name && span["name"] == *name);
+        assert!(span["ts"] == 1.002 && span["dur"] == 4999.001, "{span}");
+    }
+
+    #[test]
+    fn spans_that_overlap_get_rows_of_their_own() {
+        let spans =
+            [("q", 0, 10), ("q", 2, 4), ("r", 2, 3), ("q", 3, 12), ("q", 4, 5), ("q", 12, 13)];
+        let (_, events) = events(&spans.map(|(track, start, end)| ("k", track, start, end)));
+        let row_of = |span: &Value| {
+            let is_its_row = |event: &&Value| event["ph"] == "M" && event["tid"] == span["tid"];
+            events.iter().find(is_its_row).unwrap()["args"]["name"].as_str().unwrap()
+        };
+        let rows: Vec<_> = events.iter().filter(|event| event["ph"] == "X").map(row_of).collect();
+        assert_eq!(rows, ["q", "q (2)", "r", "q (3)", "q (2)", "q"]);
+    }
+
+    #[test]
+    fn an_empty_trace_is_valid() {
+        assert_eq!(events(&[]).1.len(), 1);
+    }
+
+    #[test]
+    fn a_span_has_the_size_that_the_manual_gives() {
+        assert_eq!(size_of::<Span>(), 80);
+    }
+}
