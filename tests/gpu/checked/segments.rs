@@ -35,13 +35,16 @@ fn all_work_in_version_6() {
 }
 
 fn all_work_in(version: u8) {
-    for mut rig in rigs(version) {
-        structs_in_each_dimension(&mut rig);
-        both_kinds_of_group_memory(&mut rig);
-        scratch(&mut rig);
-        recursion(&mut rig);
-        indirect_calls(&mut rig);
-    }
+    // ROCr 7 keeps gigabytes of scratch memory for these stacks, out of a pool for the process.
+    Child::new().run(|| {
+        for mut rig in rigs(version) {
+            structs_in_each_dimension(&mut rig);
+            both_kinds_of_group_memory(&mut rig);
+            scratch(&mut rig);
+            recursion(&mut rig);
+            indirect_calls(&mut rig);
+        }
+    });
 }
 
 fn grid() -> Grid {
