@@ -5,9 +5,6 @@ use std::process::Command;
 pub const SOURCE: &str = include_str!("launches.hip");
 pub const COMPILER: &str = "clang-19";
 
-/// The versions of the format that the library takes.
-pub const VERSIONS: [u8; 3] = [4, 5, 6];
-
 /// A command that lacks only its files.
 pub fn compiler(processor: &str, version: u8) -> Command {
     let mut command = Command::new(COMPILER);

@@ -1,5 +1,5 @@
-// Kernels that show what a launch gave them. The tests and the comparison with HIP compile them when
-// they run, for each version of the format. They need none of HIP's headers.
+// Kernels that show what a launch gave them. The tests and the comparison with HIP compile them
+// when they run, for each version of the format. They need none of HIP's headers.
 
 #define KERNEL extern "C" __attribute__((global)) void
 #define DEVICE static __attribute__((device))
@@ -13,7 +13,8 @@ typedef unsigned long ulong;
 #define GROUP(axis) __builtin_amdgcn_workgroup_id_##axis()
 
 // From the packet, which has a whole workgroup's size in every version.
-#define GROUP_SIZE(index) ((const CONSTANT unsigned short *)__builtin_amdgcn_dispatch_ptr())[2 + index]
+#define GROUP_SIZE(axis) \
+  ((const CONSTANT unsigned short *)__builtin_amdgcn_dispatch_ptr())[2 + axis]
 
 // The work-item's place in a row-major grid.
 DEVICE __attribute__((always_inline)) uint cell() {
@@ -103,9 +104,9 @@ struct Sight {
   // All but the pointers to the host's services.
   uint hidden[64];
   uint packet[8];
-  // As the firmware tells it.
-  ulong queue;
+  ulong packet_address;
   uint dynamic_offset;
+  uint misalignment;
 };
 
 DEVICE __attribute__((always_inline)) void look(Sight *sight) {
@@ -122,7 +123,10 @@ DEVICE __attribute__((always_inline)) void look(Sight *sight) {
   for (uint word = 0; word < 8; word++) {
     sight->packet[word] = ((const CONSTANT uint *)__builtin_amdgcn_dispatch_ptr())[word];
   }
-  sight->queue = (ulong)__builtin_amdgcn_queue_ptr();
+  sight->packet_address = (ulong)__builtin_amdgcn_dispatch_ptr();
+  sight->misalignment = (ulong)__builtin_amdgcn_kernarg_segment_ptr() % 128;
+  // Only this makes the compiler list the queue's address.
+  asm volatile("" ::"s"(__builtin_amdgcn_queue_ptr()));
   sight->dynamic_offset = (uint)(ulong)dynamic;
 }
 
@@ -134,18 +138,27 @@ KERNEL observe(Sight *sight) {
 
 KERNEL observe_with_stack(Sight *sight) {
   look(sight);
-  descend(0, 1);
+  if (!sight) descend(0, cell());
 }
 
-// These only take registers, for the occupancy that they leave.
-#define HOG(name, ...) \
-  KERNEL __attribute__((amdgpu_flat_work_group_size(1, 256))) name() { asm volatile("" ::: __VA_ARGS__); }
+struct Page {
+  uint words[1024];
+};
 
-HOG(vector_40, "v39")
-HOG(vector_97, "v96")
-HOG(vector_256, "v255")
+KERNEL ignore(Page) {}
+
+// These only take registers, for the occupancy that they leave. HIP rounds to the blocks of 24 that
+// gfx1100 has as if that were a power of two. With these counts it gets the right answer even so.
+#define HOG(name, ...)                                                \
+  KERNEL __attribute__((amdgpu_flat_work_group_size(1, 256))) name() { \
+    asm volatile("" ::: __VA_ARGS__);                                  \
+  }
+
+HOG(vector_48, "v47")
+HOG(vector_192, "v191")
+HOG(vector_240, "v239")
 HOG(scalar_102, "s101")
 #if defined(__gfx908__) || defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__)
 HOG(accumulating, "v60", "a100")
 #endif
-KERNEL wide_97() { asm volatile("" ::: "v96"); }
+KERNEL wide_96() { asm volatile("" ::: "v95"); }

@@ -14,7 +14,7 @@ use std::sync::{Mutex, PoisonError};
 use hsa::error::CodeObjectError;
 use hsa::{Arguments, Error, Gpu, Grid, Kernel};
 
-use self::compile::{COMPILER, SOURCE, VERSIONS, compiler};
+use self::compile::{COMPILER, SOURCE, compiler};
 use crate::harness::{Test, skip};
 use crate::rig::{LONG, Rig, gpu, gpus};
 
@@ -56,7 +56,6 @@ fn rig() -> Rig {
 
 /// One for each kind of GPU.
 fn rigs(version: u8) -> impl Iterator<Item = Rig> {
-    assert!(VERSIONS.contains(&version));
     let mut gpus = gpus();
     gpus.dedup_by_key(|gpu| gpu.name().unwrap());
     gpus.into_iter().map(move |gpu| rig_on(gpu, version))

@@ -33,7 +33,7 @@ fn a_light_kernel_fills_every_slot() {
 
 fn the_suggestion_is_the_largest_of_the_best() {
     for rig in rigs(5) {
-        for name in ["gather", "mirror", "vector_40", "vector_256", "wide_97"] {
+        for name in ["gather", "mirror", "vector_48", "vector_240", "wide_96"] {
             for (base, each) in [(0, 0), (20_000, 0), (0, 100), (3000, 40)] {
                 let kernel = rig.kernel(name);
                 let best = (1..=1024)
@@ -51,13 +51,13 @@ fn the_suggestion_is_the_largest_of_the_best() {
 /// Its metadata does not say whether a workgroup may spread over two compute units.
 fn the_largest_workgroup_fits_in_version_4() {
     for (old, new) in rigs(4).zip(rigs(5)) {
-        let [old, new] = [old, new].map(|rig| rig.kernel("wide_97").occupancy(1024, 0).unwrap());
+        let [old, new] = [old, new].map(|rig| rig.kernel("wide_96").occupancy(1024, 0).unwrap());
         assert!((1..=new.workgroups()).contains(&old.workgroups()), "{old:?} and {new:?}");
     }
 }
 
 fn impossible_workgroups_are_refused() {
-    let (kernel, sum) = (rig().kernel("vector_40"), Rig::new().kernel("sum"));
+    let (kernel, sum) = (rig().kernel("vector_48"), Rig::new().kernel("sum"));
     let problem = |outcome| match outcome {
         Err(Error::Launch { problem, .. }) => *problem,
         other => panic!("the wrong outcome: {other:?}"),

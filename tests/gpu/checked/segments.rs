@@ -8,7 +8,7 @@ use super::{rig, rigs, run};
 use crate::child::Child;
 use crate::harness::machine;
 use crate::memory::shortage::exhaust;
-use crate::rig::{Rig, noise_words, one};
+use crate::rig::{Rig, gpu, noise_words, one};
 
 tests! {
     all_work_in_version_4,
@@ -151,13 +151,18 @@ fn a_stack_that_overflows_is_an_error() {
 
 fn scratch_that_cannot_be_had_is_an_error() {
     machine();
-    Child::new().run(|| {
+    let mut child = Child::new();
+    // ROCr 5 would try ever fewer wavefronts, miss 0 and never stop.
+    if gpu().api().hsa_amd_vmem_map.is_none() {
+        child = child.env("HSA_NO_SCRATCH_THREAD_LIMITER", "1");
+    }
+    child.run(|| {
         let mut rig = rig();
-        let mut out = rig.host_zeros(1 << 16);
+        let mut out = rig.host_zeros(50_000);
         let kernel = rig.kernel("recurse").with_stack_size(100_000).unwrap();
         exhaust(&rig.gpu);
         assert_error!(
-            run(&mut rig, &kernel, Grid::items(1 << 16).workgroup(192), (&mut out, 0u32)),
+            run(&mut rig, &kernel, Grid::items(50_000), (&mut out, 0u32)),
             Error::Failed { status: Status::OUT_OF_RESOURCES, .. }
         );
     });

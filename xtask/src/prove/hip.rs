@@ -1,5 +1,6 @@
-//! Builds `tests/hip/ordinary.c` against HIP, and runs it.
+//! Builds `tests/hip/ordinary.c` against HIP, and runs it and the comparison of launches.
 
+use std::collections::HashSet;
 use std::env;
 use std::path::PathBuf;
 use std::process::Command;
@@ -33,19 +34,32 @@ fn version(text: &str) -> Result<String> {
 pub fn run(options: &Options, install: Install) -> Result<()> {
     Simulator::build()?;
     let program = compile(&install, &options.rocm)?;
+    let (library, folder) = (install.libraries.join("libamdhip64.so"), output_folder("hip")?);
     let rocr = Rocr::Private(install);
-    let mut failed = Vec::new();
+    let (mut failed, mut processors) = (Vec::new(), HashSet::new());
     for name in options.machine.as_deref().map_or(NAMES.to_vec(), |name| vec![name]) {
         println!("\n== simulated {name}, HIP and {rocr}");
-        let gpus = Machine::named(name).context("no such machine")?.gpus.len();
-        let mut command = options.simulator.command(name, &rocr, &program)?;
-        match finish(command.arg(root().join("kernels/objects")).arg(gpus.to_string()))? {
-            Ending::Exited(status) if status.success() => {}
-            Ending::Exited(status) => failed.push(format!("{name} ({status})")),
-            Ending::TimedOut => failed.push(format!("{name} (timed out)")),
+        let gpus = Machine::named(name).context("no such machine")?.gpus;
+        let known = processors.len();
+        processors.extend(gpus.iter().map(|gpu| gpu.model.target_version));
+        let mut ordinary = options.simulator.command(name, &rocr, &program)?;
+        ordinary.arg(root().join("kernels/objects")).arg(gpus.len().to_string());
+        let mut parts = vec![("the HIP program", ordinary)];
+        // Launches depend on the processor, and not on the rest of the machine.
+        if processors.len() > known {
+            let mut comparison = options.simulator.command(name, &rocr, &env::current_exe()?)?;
+            comparison.args(["prove", "compare"]).args([&library, &folder]);
+            parts.push(("the comparison", comparison));
+        }
+        for (part, mut command) in parts {
+            match finish(&mut command)? {
+                Ending::Exited(status) if status.success() => {}
+                Ending::Exited(status) => failed.push(format!("{part} on {name} ({status})")),
+                Ending::TimedOut => failed.push(format!("{part} on {name} (timed out)")),
+            }
         }
     }
-    ensure!(failed.is_empty(), "the HIP program failed on {}", failed.join(", "));
+    ensure!(failed.is_empty(), "these failed: {}", failed.join(", "));
     Ok(())
 }
 

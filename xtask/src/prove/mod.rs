@@ -1,9 +1,12 @@
 //! Proves the simulator with software that we did not write.
 
+mod compare;
 mod hip;
 mod rocrtst;
 mod simulator;
 mod verdict;
+
+use std::path::PathBuf;
 
 use anyhow::Result;
 
@@ -13,8 +16,12 @@ use crate::rocr::Install;
 pub enum Proof {
     /// Run each test of AMD's rocrtst64 on the simulated mi300a.
     Rocrtst(rocrtst::Options),
-    /// Run an ordinary HIP program on the simulated machines. Needs a C compiler.
+    /// Run an ordinary HIP program on the simulated machines, and compare launches with HIP's.
+    /// Needs a C compiler, clang-19 and lld-19.
     Hip(hip::Options),
+    /// The part of that which runs on a simulated machine.
+    #[command(hide = true)]
+    Compare { library: PathBuf, folder: PathBuf },
 }
 
 impl Proof {
@@ -26,6 +33,7 @@ impl Proof {
             Self::Hip(options) => {
                 unless_missing("HIP", Install::with_hip(&options.rocm), |it| hip::run(options, it))
             }
+            Self::Compare { library, folder } => compare::run(library, folder),
         }
     }
 }
