@@ -192,7 +192,10 @@ struct Refused;
 
 impl From<LaunchError> for Refused {
     #[inline(always)]
-    fn from(_: LaunchError) -> Self {
+    fn from(problem: LaunchError) -> Self {
+        // The quick checks' errors own no memory, and a call to drop one would keep the compiler
+        // from moving the checks out of a loop.
+        std::mem::forget(problem);
         Self
     }
 }
