@@ -18,6 +18,8 @@ tests! {
     another_gpus_kernel_or_buffer,
     a_partial_workgroup_where_the_kernel_needs_whole_ones,
     a_kernel_that_needs_a_host_service,
+    an_argument_of_an_unknown_kind,
+    more_private_memory_than_the_gpu_allows,
     arguments_that_overflow_the_ring,
     a_kernel_of_an_unknown_kind,
 }
@@ -184,6 +186,27 @@ fn a_kernel_that_needs_a_host_service() {
         refusal(&mut rig, "hidden", one(), (&mut out,)),
         LaunchError::HostService { argument: "hidden_hostcall_buffer".into() }
     );
+}
+
+fn an_argument_of_an_unknown_kind() {
+    let mut rig = edited(b"hidden_global_offset_x", b"hidden_from_the_future").unwrap();
+    let mut out = rig.zeros::<u32>(17);
+    assert_eq!(
+        refusal(&mut rig, "hidden", one(), (&mut out,)),
+        LaunchError::Unsupported { argument: "hidden_from_the_future".into() }
+    );
+}
+
+fn more_private_memory_than_the_gpu_allows() {
+    // This comes before the kernel's own entry.
+    let mut rig = edited(
+        b"\xa9.language\xa8OpenCL C\xb1.language_version\x92\x02\x00",
+        b"\xbb.private_segment_fixed_size\xce\x00\x04\x00\x00\xa5.fill\x00",
+    )
+    .unwrap();
+    let max = rig.kernel("nothing").max_stack_size();
+    let problem = refusal(&mut rig, "nothing", one(), ());
+    assert_eq!(problem, LaunchError::StackTooLarge { bytes: 1 << 18, max });
 }
 
 fn arguments_that_overflow_the_ring() {

@@ -100,8 +100,8 @@ impl<A: Arguments> Launch<'_, A> {
         visit(Resource { uses: self.kernel.module.uses(), range: 0..0, access: Access::Read })?;
         self.try_each_buffer(
             #[inline(always)]
-            // SAFETY: a launch records just what its borrow allows.
             |_, block, range, access| {
+                // SAFETY: a launch records just what its borrow allows.
                 visit(Resource { uses: unsafe { block.uses() }, range, access })
             },
         )

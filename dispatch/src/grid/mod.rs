@@ -1,15 +1,10 @@
-//! The shape of a launch, and its limits.
+//! The shape of a launch.
 
-use hsa_agents::Agent;
-use hsa_core::Result;
+mod limits;
+
 use hsa_core::error::LaunchError;
-use hsa_pools::Pool;
 
-use crate::KernelInfo;
-use crate::kernel::Chip;
-
-/// Four wavefronts of 64, which suits most kernels.
-const DEFAULT_WORKGROUP: u32 = 256;
+pub(crate) use self::limits::{DeviceLimits, Limits};
 
 /// A size in one, two or three dimensions: `n`, `[x, y]` or `[x, y, z]`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -148,73 +143,4 @@ pub(crate) struct Geometry {
     pub(crate) whole_groups: [u32; 3],
     pub(crate) remainder: [u16; 3],
     pub(crate) group_memory: u32,
-}
-
-/// What a GPU allows.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct DeviceLimits {
-    max_grid: [u32; 3],
-    max_grid_total: u32,
-    max_workgroup: u16,
-    group_memory: u32,
-    pub(crate) chip: Chip,
-}
-
-impl DeviceLimits {
-    pub(crate) fn of(gpu: &Agent) -> Result<Self> {
-        let total = gpu.workgroup_max_size()?.try_into().unwrap_or(u16::MAX);
-        let group_pool = Pool::all(gpu)?.into_iter().find(Pool::is_group);
-        let group_memory = group_pool.map_or(Ok(0), |pool| pool.size())?;
-        let group_memory = group_memory.try_into().unwrap_or(u32::MAX);
-        Ok(Self {
-            max_grid: gpu.grid_max_dimensions()?,
-            max_grid_total: gpu.grid_max_size()?,
-            max_workgroup: gpu.workgroup_max_dimensions()?.into_iter().fold(total, u16::min),
-            group_memory,
-            chip: Chip::of(gpu, group_memory)?,
-        })
-    }
-}
-
-/// What one kernel allows on one GPU.
-#[derive(Debug, Clone)]
-pub(crate) struct Limits {
-    pub(crate) device: DeviceLimits,
-    pub(crate) max_workgroup: u32,
-    /// Always within `max_workgroup`.
-    default_workgroup: [u32; 3],
-    required_workgroup: Option<[u32; 3]>,
-    uniform_workgroups: bool,
-}
-
-impl Limits {
-    pub(crate) fn new(device: DeviceLimits, kernel: &KernelInfo) -> Self {
-        let max_workgroup = kernel.max_workgroup_size.min(device.max_workgroup.into()).max(1);
-        let required = kernel
-            .required_workgroup
-            .filter(|size| volume(size.map(|n| n.max(1).into())) <= max_workgroup.into());
-        let default = required.unwrap_or([max_workgroup.min(DEFAULT_WORKGROUP), 1, 1]);
-        Self {
-            device,
-            max_workgroup,
-            default_workgroup: default,
-            required_workgroup: kernel.required_workgroup,
-            uniform_workgroups: kernel.uniform_workgroups,
-        }
-    }
-
-    /// Returns the number of its work-items.
-    pub(crate) fn check_workgroup(&self, size: Extent) -> Result<u32, LaunchError> {
-        Grid::groups(1, size).check::<LaunchError>(self)?;
-        Ok(volume(size.size) as u32)
-    }
-
-    #[inline(always)]
-    pub(crate) fn check_group_memory<E: From<LaunchError>>(&self, bytes: u64) -> Result<u32, E> {
-        let max = self.device.group_memory;
-        if bytes > max.into() {
-            return Err(LaunchError::GroupMemory { bytes, max }.into());
-        }
-        Ok(bytes as u32)
-    }
 }
