@@ -52,7 +52,7 @@ type Sight = BTreeMap<String, Vec<u8>>;
 
 /// Returns how many values it compared.
 pub fn compare(pair: &Pair<'_>) -> Result<usize> {
-    let (mut queue, mut compared) = (pair.gpu.queue_with(QueueOptions::new().slots(64))?, 0);
+    let (mut queue, mut compared) = (pair.gpu.queue_with(&QueueOptions::new().slots(64))?, 0);
     soil(pair, &mut queue)?;
     for (name, stack) in KERNELS {
         let mut kernel = pair.ours.kernel(name)?;
@@ -118,7 +118,7 @@ fn read(pair: &Pair<'_>, kernel: &Kernel, bytes: &[u8]) -> Result<Sight> {
         let start = (argument.offset - arguments[0].size) as usize;
         (argument.kind.clone(), bytes[start..][..argument.size as usize].to_vec())
     }));
-    let expected = HIDDEN_COUNTS[usize::from(pair.ours.code().version() > 4)];
+    let expected = HIDDEN_COUNTS[usize::from(pair.version > 4)];
     ensure!(sight.len() == expected, "the kernel has other hidden arguments: {:?}", sight.keys());
     sight.extend(PLACES.map(|(what, place)| (what.into(), bytes[place].to_vec())));
 

@@ -17,6 +17,7 @@ use self::hip::{Hip, HipModule};
 /// One code object, loaded on one GPU by each side.
 struct Pair<'a> {
     gpu: &'a Gpu,
+    version: u8,
     ours: Module,
     hip: &'a Hip,
     theirs: HipModule,
@@ -37,7 +38,7 @@ pub fn run(library: &Path, folder: &Path) -> Result<()> {
             let bytes = fs::read(objects::obtain(folder, &processor, version)?)?;
             // SAFETY: the bytes are clang's output.
             let (ours, theirs) = unsafe { (gpu.load(&bytes)?, hip.load_module(bytes)?) };
-            let pair = Pair { gpu, ours, hip: &hip, theirs };
+            let pair = Pair { gpu, version, ours, hip: &hip, theirs };
             let subject = format!("{processor}, version {version}");
             let values = hidden::compare(&pair).context(subject.clone())?;
             let figures = occupancy::compare(&pair).context(subject.clone())?;

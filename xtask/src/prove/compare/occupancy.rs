@@ -28,7 +28,7 @@ pub fn compare(pair: &Pair<'_>) -> Result<usize> {
         let kernel = pair.ours.kernel(name)?;
         // Version 4 does not give the mode, and HIP then finds no room for this kernel's largest
         // workgroups.
-        if is_rdna && name == "wide_96" && pair.ours.code().version() == 4 {
+        if is_rdna && name == "wide_96" && pair.version == 4 {
             continue;
         }
         for size in SIZES.into_iter().filter(|&size| size <= kernel.info().max_workgroup_size) {
