@@ -17,6 +17,7 @@ mod agents;
 mod checked;
 mod child;
 mod code;
+mod cooperative;
 mod integrated;
 #[path = "../../kernels/load.rs"]
 mod kernels;
@@ -43,6 +44,7 @@ mod waiting;
 fn main() -> std::process::ExitCode {
     let modules = [
         agents::TESTS,
+        cooperative::TESTS,
         integrated::TESTS,
         launches::TESTS,
         lifetimes::TESTS,

@@ -1,4 +1,4 @@
-//! AMD's device libraries, whose math functions the interpreter is tested on.
+//! AMD's device libraries, for the tests of the interpreter's math and of cooperative launches.
 
 use std::path::PathBuf;
 

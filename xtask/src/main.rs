@@ -138,9 +138,8 @@ fn test(choice: &Choice, rocr_only: bool, arguments: &[OsString]) -> Result<()> 
     }
     let peer = rocminfo::obtain()
         .inspect_err(|error| eprintln!("The comparisons with rocminfo will skip: {error:#}"));
-    let bitcode = (!rocr_only).then(device_libraries::obtain).and_then(|outcome| {
-        outcome.inspect_err(|error| eprintln!("The tests of AMD's math will skip: {error:#}")).ok()
-    });
+    let bitcode = device_libraries::obtain()
+        .inspect_err(|error| eprintln!("The tests of AMD's device libraries will skip: {error:#}"));
     for (index, platform) in platforms.iter().enumerate() {
         println!("\n== {platform}");
         // Every run selects the whole workspace, so that all of them share one build.

@@ -86,7 +86,6 @@ impl<A: Arguments> Launch<'_, A> {
     }
 
     #[inline(always)]
-    #[expect(dead_code)]
     pub(crate) fn geometry(&self) -> &Geometry {
         &self.geometry
     }

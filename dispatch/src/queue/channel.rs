@@ -1,6 +1,6 @@
 //! A hardware queue, as all its handles share it: getting past what holds a submission up.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use hsa_agents::Agent;
@@ -8,6 +8,7 @@ use hsa_core::tracking::{Dependency, Timeline, Uses};
 use hsa_core::{Completion, Error, Result, Wait};
 
 use super::biased::{BiasedMutex, Guard};
+use super::cooperative::Lane;
 use super::producer::{Obstacle, Producer};
 use super::{QueueOptions, RawQueue};
 use crate::kernel::QueueValues;
@@ -34,6 +35,8 @@ pub(super) struct Channel {
     pub(super) max_kernarg_size: usize,
     /// Whether it can have more than one handle. Then its lock is never biased.
     pub(super) is_shared: bool,
+    /// Made by the first cooperative launch.
+    pub(super) cooperative: OnceLock<Arc<Lane>>,
     /// The most work that one tick of barrier packets can wait for.
     most_awaited: usize,
 }
@@ -49,6 +52,7 @@ impl Channel {
             values: producer.values(),
             max_kernarg_size: producer.max_kernarg_size(),
             is_shared,
+            cooperative: OnceLock::new(),
             most_awaited: Dependency::most_work(producer.slots_per_tick() as usize),
             producer: Arc::new(BiasedMutex::new(producer, !is_shared)),
         };

@@ -3,6 +3,7 @@
 mod batch;
 mod biased;
 mod channel;
+mod cooperative;
 mod kernargs;
 mod options;
 mod ordering;

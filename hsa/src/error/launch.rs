@@ -135,6 +135,15 @@ pub enum LaunchError {
         max: usize,
     },
 
+    /// A cooperative launch with more workgroups than can run at once.
+    #[error("its {workgroups} workgroups must all be resident at once, and the GPU holds {max}")]
+    NotResident {
+        /// The grid's workgroups.
+        workgroups: u64,
+        /// How many of them the GPU holds, with their registers and group memory.
+        max: u32,
+    },
+
     /// A buffer that this GPU was not given access to.
     #[error("{argument} is a buffer of {owner}, which this GPU cannot reach without a grant")]
     ForeignBuffer {

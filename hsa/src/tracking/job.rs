@@ -86,6 +86,11 @@ impl Job {
         Arc::new(Self { name, running, fault: OnceLock::new(), is_on_host })
     }
 
+    /// Ends a job whose work was never submitted, because of `error`.
+    pub fn abandon(&self, error: &Error) {
+        self.end_on_host(Some(Fault::of(error)));
+    }
+
     pub(super) fn end_on_host(&self, fault: Option<Fault>) {
         self.fault.get_or_init(|| fault);
         let running = lock(&self.running).take();

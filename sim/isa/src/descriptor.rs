@@ -70,9 +70,14 @@ impl Descriptor {
     pub(crate) fn waves_per_unit(&self, processor: Processor) -> u32 {
         let target = self.target(processor);
         let (registers, granule) = processor.register_file(target.wave_size);
-        let spans_two_units = self.resources1 >> 29 & 1 != 0;
-        let simds = if processor.family() == Family::Gfx9 || spans_two_units { 4 } else { 2 };
+        let has_four = processor.family() == Family::Gfx9 || self.spans_two_units(processor);
+        let simds = if has_four { 4 } else { 2 };
         simds * (registers / (target.vector_registers as u32).next_multiple_of(granule))
+    }
+
+    /// Whether a workgroup spreads over a pair of compute units.
+    pub(crate) fn spans_two_units(&self, processor: Processor) -> bool {
+        processor.family() != Family::Gfx9 && self.resources1 >> 29 & 1 != 0
     }
 
     pub(crate) fn target(&self, processor: Processor) -> Target {

@@ -26,6 +26,12 @@ pub(crate) enum Operation {
     Barrier,
     Sleep,
     Interrupt,
+    /// Sets a global barrier's count from a vector register, or `arrives` there.
+    WaveSync {
+        arrives: bool,
+        count: usize,
+        offset: u32,
+    },
     /// `link` takes the address of the next instruction.
     Jump {
         condition: Condition,

@@ -22,6 +22,7 @@ mod run;
 mod semantics;
 mod tables;
 mod wave;
+mod wave_sync;
 mod workgroup;
 
 pub use descriptor::Descriptor;
@@ -29,6 +30,7 @@ pub use platform::{Fault, Platform, Scope};
 pub use processor::Processor;
 pub use registers::{Register, Registers};
 pub use run::{Dispatch, Progress, Run};
+pub use wave_sync::WaveSync;
 
 /// Why a dispatch cannot go on.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

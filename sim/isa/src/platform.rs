@@ -1,5 +1,7 @@
 //! What a wave reaches outside its compute unit.
 
+use crate::WaveSync;
+
 /// An access to memory that the GPU has no right to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[error("memory fault at {address:#x}")]
@@ -51,4 +53,9 @@ pub trait Platform {
 
     /// The GPU's constant clock.
     fn clock(&mut self) -> u64;
+
+    /// The global wave sync, if the kernel's queue has it.
+    fn wave_sync(&mut self) -> Option<&mut WaveSync> {
+        None
+    }
 }

@@ -80,6 +80,7 @@ impl List {
                 self.read([load.variable_offset], 1);
                 self.write([Scalar(load.destination)], load.words);
             }
+            Operation::WaveSync { count, .. } => self.read([Vector(count)], 1),
             Operation::Transfer(ref transfer) => self.transfer(transfer),
             Operation::TransferPair(ref both) => both.iter().for_each(|each| self.transfer(each)),
             _ => {}

@@ -12,8 +12,7 @@ use crate::grid::Grid;
 use crate::workgroup::{Turn, Workgroup};
 use crate::{Descriptor, Fault, Platform, Processor, Stop};
 
-/// The largest GPU that is modelled, which bounds how many workgroups are under way at once.
-const COMPUTE_UNITS: u32 = 304;
+/// What a compute unit holds, which bounds how many workgroups are under way at once.
 const WAVES_PER_UNIT: u32 = 32;
 const GROUP_MEMORY_PER_UNIT: u32 = 64 << 10;
 /// A queue's scratch memory bounds them too, and so spares the host's.
@@ -38,6 +37,8 @@ pub struct Dispatch {
     pub packet_id: u64,
     /// Where the queue's descriptor is.
     pub queue_address: u64,
+    /// The compute units of the GPU.
+    pub compute_units: u32,
     /// Chooses the order of workgroups and waves.
     pub seed: u64,
 }
@@ -132,9 +133,10 @@ impl Run {
 fn capacity(processor: Processor, descriptor: &Descriptor, dispatch: &Dispatch) -> usize {
     let items: u32 = dispatch.workgroup.iter().product();
     let waves = items.div_ceil(descriptor.target(processor).wave_size);
-    let by_registers = descriptor.waves_per_unit(processor).min(WAVES_PER_UNIT) / waves;
-    let by_group_memory = GROUP_MEMORY_PER_UNIT / dispatch.group_segment_size.max(1);
-    let by_units = COMPUTE_UNITS * by_registers.min(by_group_memory);
+    let width = if descriptor.spans_two_units(processor) { 2 } else { 1 };
+    let by_registers = descriptor.waves_per_unit(processor).min(width * WAVES_PER_UNIT) / waves;
+    let by_group_memory = width * GROUP_MEMORY_PER_UNIT / dispatch.group_segment_size.max(1);
+    let by_units = dispatch.compute_units / width * by_registers.min(by_group_memory);
     let scratch = u64::from(items) * u64::from(dispatch.private_segment_size);
     (SCRATCH_SIZE / scratch.max(1)).min(by_units.into()).max(1) as usize
 }

@@ -29,6 +29,8 @@ pub(crate) struct Wave {
     pub(crate) scalars: [u32; MODE + 1],
     pub(crate) vectors: Vec<Row>,
     pub(crate) private: PrivateMemory,
+    /// The round of the global barrier that holds it.
+    pub(crate) held_in: Option<u64>,
 }
 
 impl Wave {
@@ -40,6 +42,7 @@ impl Wave {
             scalars: [JUNK; MODE + 1],
             vectors: vec![[JUNK; MAX_LANES]; vector_registers],
             private: PrivateMemory::new(private_bytes),
+            held_in: None,
         }
     }
 

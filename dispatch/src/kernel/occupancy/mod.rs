@@ -117,7 +117,6 @@ impl Kernel {
 
 impl<A> Launch<'_, A> {
     /// The occupancy of its workgroups, with all their group memory.
-    #[allow(dead_code)]
     pub(crate) fn occupancy(&self) -> Occupancy {
         let size = self.geometry.workgroup.into_iter().map(u32::from).product();
         self.kernel.limits.device.chip.occupancy(&self.kernel.needs(self.group_segment_size), size)

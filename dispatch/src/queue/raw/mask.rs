@@ -72,7 +72,7 @@ impl MaskRules {
 ///
 /// ROCr cuts each mask down to these and applies what is left, even if that is nothing. ROCr 7 does
 /// not say that it has, and asserts when it is asked for the result.
-fn allowed_by_environment(gpu: &Agent) -> Result<Option<BTreeSet<usize>>> {
+pub(in crate::queue) fn allowed_by_environment(gpu: &Agent) -> Result<Option<BTreeSet<usize>>> {
     let Some(text) = env::var_os("HSA_CU_MASK") else { return Ok(None) };
     let gpus: Vec<_> = Agent::all(gpu.instance())?.into_iter().filter(Agent::is_gpu).collect();
     let most_units = gpus.iter().filter_map(|gpu| gpu.compute_units().ok()).max().unwrap_or(0);

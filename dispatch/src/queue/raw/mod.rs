@@ -15,6 +15,7 @@ use hsa_aql::{Full, Packet, Ring, SharedRegisters};
 use hsa_core::Result;
 
 pub use self::hardware::HardwareQueue;
+pub(super) use self::mask::allowed_by_environment;
 pub use self::scheduling::Priority;
 pub use self::shared::SharedRawQueue;
 
@@ -88,7 +89,6 @@ impl RawQueue {
     /// # Safety
     ///
     /// As for [`submit_unchecked`](Self::submit_unchecked).
-    #[allow(dead_code)]
     #[inline(always)]
     pub(super) unsafe fn publish_unchecked(&mut self, packet: Packet) {
         // SAFETY: the caller's promise.

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use hsa_sim_isa::Fault;
+use hsa_sim_isa::{Fault, WaveSync};
 use hsa_sim_machine::Defect;
 
 use super::Doorbell;
@@ -22,8 +22,8 @@ pub struct Queue {
     pub paused: bool,
     /// Whether its mask leaves a die without a compute unit.
     pub starved: bool,
-    /// Whether it has the GPU's global wave sync.
-    pub is_cooperative: bool,
+    /// Only a cooperative queue has it.
+    pub wave_sync: Option<Box<WaveSync>>,
     engine: Engine,
     chance: Chance,
     /// What the trace calls it, if there is a trace.
@@ -58,6 +58,7 @@ pub struct Turn<'a> {
     pub events: &'a Events,
     /// To be branched by a packet's number, so that choices do not depend on timing.
     pub chance: &'a Chance,
+    pub wave_sync: Option<&'a mut WaveSync>,
     name: Option<&'a str>,
 }
 
@@ -97,7 +98,7 @@ impl Queue {
             kind: request.kind,
             paused: false,
             starved: false,
-            is_cooperative: false,
+            wave_sync: None,
             engine,
             chance: Chance::new(driver.setup.seed).branch(request.id.into()),
             name: driver.setup.trace.then(|| format!("GPU {gpu} queue {}", request.id)),
@@ -126,6 +127,7 @@ impl Queue {
             caches: &mut memory.caches(self.gpu),
             events,
             chance: &self.chance,
+            wave_sync: self.wave_sync.as_deref_mut(),
             name: self.name.as_deref(),
         };
         match &mut self.engine {

@@ -131,14 +131,14 @@ pub fn allocate_gws(driver: &Driver, request: &mut abi::AllocateGws) -> Result<(
     if !driver.gpus()[gpu].model.global_wave_sync {
         return Err(libc::ENODEV);
     }
-    let is_taken = state.queues.iter().any(|queue| queue.gpu == gpu && queue.is_cooperative);
+    let is_taken = state.queues.iter().any(|queue| queue.gpu == gpu && queue.wave_sync.is_some());
     let queue = state.queues.get(request.queue_id).ok_or(libc::EINVAL)?;
-    queue.is_cooperative = match (request.count, is_taken) {
+    queue.wave_sync = match (request.count, is_taken) {
         (0, false) => return Err(libc::EINVAL),
         (1.., true) => return Err(libc::EBUSY),
-        (count, _) => count != 0,
+        (count, _) => (count != 0).then(Box::default),
     };
-    queue.trace(format_args!("cooperative={}", u8::from(queue.is_cooperative)));
+    queue.trace(format_args!("cooperative={}", u8::from(request.count != 0)));
     request.first = 0;
     Ok(())
 }

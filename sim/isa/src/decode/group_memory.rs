@@ -18,7 +18,9 @@ impl Decoder<'_> {
             Gfx9 => (word.bits(17..=24), word.bit(16)),
             Gfx10 | Gfx11 => (word.bits(18..=25), word.bit(17)),
         };
-        require(!is_global_share)?;
+        let kind = self.find(|t| t.ds, opcode)?;
+        let is_sync = matches!(kind, GroupMemory::SetGlobalBarrier | GroupMemory::GlobalBarrier);
+        require(is_global_share == is_sync)?;
         let registers = DataFields {
             data: [second.bits(8..=15), second.bits(16..=23)],
             result: second.bits(24..=31),
@@ -29,8 +31,8 @@ impl Decoder<'_> {
         // RDNA permutes each half of a wide wave by itself.
         let group = if self.family == Gfx9 { 64 } else { 32 };
         let data = self.vectors_in(registers.accumulators, registers.data[0], 1);
-        match self.find(|t| t.ds, opcode)? {
-            kind @ (GroupMemory::Single(access) | GroupMemory::Returning(access)) => {
+        match kind {
+            GroupMemory::Single(access) | GroupMemory::Returning(access) => {
                 let returns = matches!(kind, GroupMemory::Returning(_));
                 let transfer = self.transfer(access, address, offset as i32, registers, returns);
                 transfer.map(Operation::Transfer)
@@ -46,6 +48,13 @@ impl Decoder<'_> {
                     self.transfer(access, address, offset as i32, registers, false)
                 });
                 Some(Operation::TransferPair([first?, second?]))
+            }
+            GroupMemory::SetGlobalBarrier | GroupMemory::GlobalBarrier => {
+                // On gfx90a the count is read as the first of a pair.
+                require(self.family != Gfx9 || second.bits(0..=7).is_multiple_of(2))?;
+                let count = self.vectors_in(registers.accumulators, second.bits(0..=7), 1)?;
+                let arrives = matches!(kind, GroupMemory::GlobalBarrier);
+                Some(Operation::WaveSync { arrives, count, offset })
             }
             GroupMemory::Swizzle => self.permute(addresses, registers, swizzle(Word(offset))?),
             GroupMemory::Permute => {

@@ -108,6 +108,9 @@ fn perform(
         Operation::Barrier => return Ok(Flow::Barrier),
         Operation::Sleep => return Ok(Flow::Sleep),
         Operation::Interrupt => around.platform.interrupt(wave.scalars[M0]),
+        Operation::WaveSync { arrives, count, offset } => {
+            return synchronise(wave, around.platform, arrives, count, offset);
+        }
         Operation::Jump { condition, target, link } => scalar::jump(wave, condition, target, link),
         Operation::Clock { destination, wide } => {
             wave.set_scalar(destination, wide, around.platform.clock());
@@ -150,4 +153,32 @@ fn perform(
         Operation::Fence(Fence::Release(scope)) => around.platform.release(scope),
     }
     Ok(Flow::Next)
+}
+
+/// A wave that a global barrier holds sleeps, and runs the instruction again to look.
+#[cold]
+fn synchronise(
+    wave: &mut Wave,
+    platform: &mut dyn Platform,
+    arrives: bool,
+    count: usize,
+    offset: u32,
+) -> Result<Flow, Problem> {
+    const LENGTH: u64 = 8;
+    let barriers = platform.wave_sync().ok_or(Problem::ApertureViolation)?;
+    let barrier = barriers.barrier((wave.scalars[M0] >> 16) + offset);
+    let count = wave.vectors[count][lanes(wave.exec()).next().unwrap_or(0)];
+    if !arrives {
+        barrier.to_hold = count;
+        return Ok(Flow::Next);
+    }
+    if wave.held_in.is_none() {
+        wave.held_in = Some(barrier.round);
+        barrier.arrive(count);
+    }
+    if wave.held_in.take_if(|round| *round != barrier.round).is_some() {
+        return Ok(Flow::Next);
+    }
+    wave.pc = wave.pc.wrapping_sub(LENGTH);
+    Ok(Flow::Sleep)
 }

@@ -82,6 +82,8 @@ pub(crate) enum GroupMemory {
     Swizzle,
     Permute,
     BackwardPermute,
+    SetGlobalBarrier,
+    GlobalBarrier,
 }
 
 pub(crate) const fn load(bytes: usize) -> Access {

@@ -88,6 +88,7 @@ pub(super) static GFX10: Tables = Tables {
         24 v_dot8_i32_i4, 25 v_dot8_u32_u4,
     },
     ds: table! {
+        25 ds_gws_init = SetGlobalBarrier, 29 ds_gws_barrier = GlobalBarrier,
         53 ds_swizzle_b32 = Swizzle, 85 ds_add_rtn_f32 = Returning(add_f32),
         160 ds_write_b8_d16_hi = Single(store_high(1)),
         161 ds_write_b16_d16_hi = Single(store_high(2)),

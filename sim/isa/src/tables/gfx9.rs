@@ -156,6 +156,9 @@ pub(super) static GFX90A: Tables = Tables {
     vop3: table! {
         449 v_mad_f32,
     },
+    ds: table! {
+        153 ds_gws_init = SetGlobalBarrier, 157 ds_gws_barrier = GlobalBarrier,
+    },
     memory: table! {
         77 atomic_add_f32 = add_flushed_f32,
     },

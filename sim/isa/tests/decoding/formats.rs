@@ -88,6 +88,12 @@ pub fn of(processor: Processor) -> Vec<Format> {
             )
         },
         format("DS", 0xd800_0000, (by_family(17, 18), 256), &[&[0, 8, 8], FOUR_REGISTERS]),
+        format(
+            "GDS",
+            by_family(0xd801_0000, 0xd802_0000),
+            (by_family(17, 18), 256),
+            &[&[0, 16], &[32, 8]],
+        ),
         flat("FLAT", 0),
         flat("SCRATCH", 1),
         flat("GLOBAL", 2),

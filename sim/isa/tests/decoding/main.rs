@@ -21,9 +21,9 @@ use llvm::Listing;
 
 /// With how many mnemonics each has, so that a table cannot shrink unnoticed.
 const PROCESSORS: [(Processor, &str, usize); 4] = [
-    (Processor::Gfx90a, "gfx90a", 933),
+    (Processor::Gfx90a, "gfx90a", 935),
     (Processor::Gfx942, "gfx942", 939),
-    (Processor::Gfx1036, "gfx1036", 939),
+    (Processor::Gfx1036, "gfx1036", 941),
     (Processor::Gfx1100, "gfx1100", 966),
 ];
 

@@ -110,6 +110,7 @@ pub fn run(code: &CodeObject, launch: &Launch) -> Result<Ended, Failed> {
         private_segment_size,
         kernarg_address: memory.allocate(kernarg, false),
         packet_address: memory.allocate(launch.packet(), false),
+        compute_units: 304,
         seed: launch.seed,
         ..Dispatch::default()
     };

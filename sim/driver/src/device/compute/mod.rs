@@ -34,6 +34,7 @@ const MOST_IN_FLIGHT: usize = 16;
 
 pub struct PacketProcessor {
     target_version: u32,
+    compute_units: u32,
     execute: bool,
     is_kind: bool,
     ring: Ring,
@@ -49,6 +50,7 @@ impl PacketProcessor {
     pub fn new(driver: &Driver, gpu: usize, setup: &abi::CreateQueue, doorbell: Doorbell) -> Self {
         Self {
             target_version: driver.gpus()[gpu].model.target_version,
+            compute_units: driver.gpus()[gpu].model.compute_units,
             execute: driver.setup.execute,
             is_kind: driver.setup.seed.is_none(),
             ring: Ring::new(setup, doorbell),
@@ -176,6 +178,7 @@ impl PacketProcessor {
             packet_address: self.ring.slot(self.ring.next),
             packet_id: self.ring.next,
             queue_address: self.ring.descriptor(),
+            compute_units: self.compute_units,
             seed,
         };
         let cache = (!self.is_kind).then(|| turn.caches.assign_unit());

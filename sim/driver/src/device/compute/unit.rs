@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hsa_sim_isa::{Fault, Platform, Scope};
+use hsa_sim_isa::{Fault, Platform, Scope, WaveSync};
 
 use crate::device::bus::{self, Place};
 use crate::device::queue::Turn;
@@ -103,5 +103,9 @@ impl Platform for Unit<'_, '_> {
 
     fn clock(&mut self) -> u64 {
         gpu_clock()
+    }
+
+    fn wave_sync(&mut self) -> Option<&mut WaveSync> {
+        self.turn.wave_sync.as_deref_mut()
     }
 }

@@ -1,0 +1,155 @@
+//! One queue's way onto its GPU's cooperative queue.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use std::{fmt, thread};
+
+use hsa_agents::Agent;
+use hsa_aql::Packet;
+use hsa_core::error::LaunchError;
+use hsa_core::{Error, Result, lock};
+use hsa_pools::{Allocator, Buffer, Pool};
+
+use super::wave_sync;
+use crate::kernel::{Launch, QueueValues};
+use crate::queue::SharedRawQueue;
+use crate::queue::raw::allowed_by_environment;
+use crate::{Arguments, Grid, Kernel};
+
+/// Where the device libraries' record of a grid has its count of workgroups. All else in it is 0
+/// for a grid on one GPU, and that includes the counter of their barrier.
+const RECORD_WORKGROUPS: usize = 40;
+/// The kernel changes the record, so it shares no cache line with the arguments.
+const RECORD_SPACE: usize = 256;
+
+/// Nothing reports room in a ring that others fill too.
+const POLLS: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(10)];
+
+pub(in crate::queue) struct Lane {
+    queue: SharedRawQueue,
+    compute_units: u32,
+    kernargs: Allocator,
+    /// Arms the GPU's barrier, if the device libraries use that.
+    arm_barrier: Option<Kernel>,
+    /// The launches that found the ring full. A thread serves them for as long as there are any.
+    backlog: Mutex<VecDeque<Vec<Packet>>>,
+}
+
+impl Lane {
+    pub(super) fn new(gpu: &Agent) -> Result<Arc<Self>> {
+        if allowed_by_environment(gpu)?.is_some() {
+            let reason = format!("HSA_CU_MASK withholds compute units of {gpu}");
+            return Err(Error::Unsupported { feature: "cooperative launch", reason });
+        }
+        Ok(Arc::new(Self {
+            queue: SharedRawQueue::cooperative(gpu)?,
+            compute_units: gpu.cooperative_compute_units()?,
+            kernargs: Allocator::new(gpu)?.placed(Pool::for_kernargs(gpu)?)?,
+            arm_barrier: wave_sync::load(gpu)?,
+            backlog: Mutex::default(),
+        }))
+    }
+
+    pub(super) fn gpu(&self) -> &Agent {
+        self.queue.agent()
+    }
+
+    pub(super) fn name_for(&self, kernel: &str) -> Arc<str> {
+        format!("the launch of {kernel:?} on {self}").into()
+    }
+
+    /// Returns the count of the launch's workgroups.
+    pub(super) fn check_fits(
+        &self,
+        launch: &Launch<'_, impl Arguments>,
+    ) -> Result<u32, LaunchError> {
+        let (geometry, occupancy) = (launch.geometry(), launch.occupancy());
+        let along = |axis: usize| geometry.grid[axis].div_ceil(geometry.workgroup[axis].into());
+        let workgroups =
+            (0..3).fold(1, |count: u64, axis| count.saturating_mul(along(axis).into()));
+        let max =
+            self.compute_units / occupancy.compute_units_per_unit * occupancy.workgroups_per_unit;
+        let fitting = u32::try_from(workgroups).ok().filter(|&count| count <= max);
+        fitting.ok_or(LaunchError::NotResident { workgroups, max })
+    }
+
+    /// The packets of a launch, the kernel's last, and the memory that they refer to. They have no
+    /// signal, and fence at system scope, since their neighbours are on other queues.
+    pub(super) fn encode(
+        &self,
+        launch: &Launch<'_, impl Arguments>,
+        workgroups: u32,
+    ) -> Result<(Buffer<u8>, Vec<Packet>)> {
+        let layouts = self.arm_barrier.iter().chain([launch.kernel()]).map(Kernel::kernarg_layout);
+        let size: usize = layouts.map(|layout| layout.alignment + layout.size).sum();
+        let mut memory = self.kernargs.zeros::<u8>(RECORD_SPACE + size)?;
+        let bytes = memory.host_slice_mut()?;
+        bytes[RECORD_WORKGROUPS..][..4].copy_from_slice(&workgroups.to_le_bytes());
+        let record = bytes.as_mut_ptr();
+        let values = QueueValues {
+            multigrid_sync: record.expose_provenance() as u64,
+            ..self.queue.values()
+        };
+
+        let mut free = record.wrapping_add(RECORD_SPACE);
+        let mut block_for = |kernel: &Kernel| {
+            let layout = kernel.kernarg_layout();
+            let block = free.map_addr(|address| address.next_multiple_of(layout.alignment));
+            free = block.wrapping_add(layout.size);
+            block
+        };
+        let mut packets = Vec::with_capacity(3);
+        if let Some(kernel) = &self.arm_barrier {
+            let others = (workgroups - 1,);
+            let arm = kernel.check_in_full(self.gpu(), size, Grid::items(1), &others)?;
+            // SAFETY: the memory has room for each kernel's block, at any alignment.
+            packets.push(unsafe { arm.write(block_for(kernel), &values) }.into());
+        }
+        // SAFETY: likewise.
+        packets.push(unsafe { launch.write(block_for(launch.kernel()), &values) }.into());
+        Ok((memory, packets))
+    }
+
+    /// Submits `packets` together, now or when there is room. It does not wait.
+    ///
+    /// # Safety
+    ///
+    /// As for [`SharedRawQueue::push_all`].
+    pub(super) unsafe fn submit(self: &Arc<Self>, packets: &[Packet]) -> Result<()> {
+        let mut backlog = lock(&self.backlog);
+        if backlog.is_empty() {
+            // SAFETY: the caller's promise.
+            if unsafe { self.queue.push_all(packets) }.is_ok() {
+                return Ok(());
+            }
+            let (lane, thread) = (self.clone(), thread::Builder::new().name("hsa-backlog".into()));
+            thread.spawn(move || lane.serve_backlog()).map_err(|error| Error::Thread { error })?;
+        }
+        backlog.push_back(packets.to_vec());
+        Ok(())
+    }
+
+    fn serve_backlog(&self) {
+        let ([shortest, longest], mut pause) = (POLLS, POLLS[0]);
+        loop {
+            thread::sleep(pause);
+            pause = longest.min(2 * pause);
+            let mut backlog = lock(&self.backlog);
+            // SAFETY: only `submit` adds to the backlog.
+            let push = |packets: &mut Vec<_>| unsafe { self.queue.push_all(packets) }.is_ok();
+            while backlog.pop_front_if(push).is_some() {
+                pause = shortest;
+            }
+            if backlog.is_empty() {
+                return;
+            }
+        }
+    }
+}
+
+impl fmt::Display for Lane {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cooperative {}", self.queue)
+    }
+}

@@ -1,0 +1,109 @@
+//! Launches whose workgroups all run at once, so that they can wait for each other.
+//!
+//! They run on the GPU's cooperative queue, each as a job like a copy. [`pending`] holds one back
+//! until it can start, and [`lane`] submits it.
+
+mod image;
+mod lane;
+mod pending;
+mod wave_sync;
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use hsa_aql::{BarrierAnd, Packet};
+use hsa_core::tracking::{Job, Prerequisites, Uses, WorkSet};
+use hsa_core::{Completion, Result};
+
+pub(super) use self::lane::Lane;
+use self::pending::Pending;
+use super::Queue;
+use crate::kernel::Launch;
+use crate::{Arguments, Grid, Kernel};
+
+impl Queue {
+    /// Like [`launch`](Self::launch), with all workgroups resident together. The kernel can then
+    /// use a barrier of the whole grid, such as HIP's `this_grid().sync()`.
+    ///
+    /// A grid with more workgroups than the kernel's [occupancy](Kernel::occupancy) is refused, and
+    /// so is a GPU that has no [cooperative queue](hsa_agents::Agent::cooperative_queues).
+    ///
+    /// The kernel keeps its place in this queue's order, but runs on that other queue, without this
+    /// one's priority and mask. The call never waits for room or for earlier work.
+    ///
+    /// # Safety
+    ///
+    /// As for [`launch`](Self::launch). Also:
+    ///
+    /// - The kernel does not trap. ROCr keeps that queue's errors to itself, and aborts the process.
+    /// - Before gfx942, and on gfx10, no other thread is making a cooperative launch on this GPU
+    ///   through HIP until this one has started. HIP arms the GPU's one barrier and launches in two
+    ///   steps, and ours could come between them.
+    #[doc(alias = "hipModuleLaunchCooperativeKernel")]
+    pub unsafe fn launch_cooperative(
+        &mut self,
+        kernel: &Kernel,
+        grid: Grid,
+        arguments: impl Arguments,
+    ) -> Result<()> {
+        let (gpu, channel) = (self.agent(), &self.channel);
+        let launch = kernel.check_in_full(gpu, channel.max_kernarg_size, grid, &arguments)?;
+        channel.timeline.check()?;
+        let lane = match channel.cooperative.get() {
+            Some(lane) => lane.clone(),
+            None => Lane::new(gpu).map(|lane| channel.cooperative.get_or_init(|| lane).clone())?,
+        };
+        let workgroups =
+            lane.check_fits(&launch).map_err(|problem| kernel.refusal(gpu, problem))?;
+        // SAFETY: the launch suits the GPU, and the kernel is the caller's.
+        self.detour(|after| unsafe { start(lane, &launch, workgroups, after) }).map(drop)
+    }
+}
+
+/// Has the launch run after `after`, and after the work that conflicts with its buffers. On an
+/// error it never runs, and nothing is recorded.
+///
+/// # Safety
+///
+/// As for [`Queue::launch_cooperative`]. The lane has counted the launch's `workgroups`.
+unsafe fn start(
+    lane: Arc<Lane>,
+    launch: &Launch<'_, impl Arguments>,
+    workgroups: u32,
+    after: &Completion,
+) -> Result<Completion> {
+    let mut earlier = WorkSet::default();
+    earlier.extend([after.clone()]);
+    let Ok(()) = launch.try_each_resource(|used| {
+        earlier.extend(used.uses.conflicts(used.access));
+        Ok::<(), Infallible>(())
+    });
+    let earlier = Vec::from_iter(earlier);
+    let mut prerequisites = Prerequisites::default();
+    earlier.iter().for_each(|work| prerequisites.add_for_host(work));
+
+    let (memory, mut packets) = lane.encode(launch, workgroups)?;
+    let (instance, name) = (lane.gpu().instance().clone(), &launch.kernel().info().name);
+    let mut done = 0;
+    let job = Job::start(&instance, lane.name_for(name), prerequisites, |_, signal| {
+        done = signal.raw().handle;
+        Ok(())
+    })?;
+    let activity = instance.activity(lane.gpu().raw());
+    if let (Some(trace), Some(kernel)) = (activity.trace(), packets.last_mut()) {
+        *kernel = kernel.completion(trace.dispatch(name, &lane.to_string(), job.end())?.handle);
+        packets.push(Packet::from(BarrierAnd::default()));
+    }
+    packets.last_mut().into_iter().for_each(|last| *last = last.completion(done));
+
+    let pending = Pending::new(lane.clone(), job.clone(), packets, &earlier)?;
+    let Ok(()) = launch.try_each_resource(|used| {
+        used.uses.record_job(job.completion(), used.access);
+        Ok::<(), Infallible>(())
+    });
+    activity.add_job(&job.completion());
+    instance.release_after(Uses::until([job.end()]), (memory, lane));
+    // SAFETY: all that the packets lead to is now kept until the job ends.
+    unsafe { pending.release() };
+    Ok(job.completion())
+}

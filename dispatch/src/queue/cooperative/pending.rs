@@ -1,0 +1,78 @@
+//! Holds a cooperative launch back until the work before it has finished.
+//!
+//! Other work waits on the device, in barrier packets. That will not do here, because a packet
+//! cannot be taken back. If the earlier work failed, either the kernel would run on results that
+//! were never written, or its barrier would block the process's one cooperative queue for good,
+//! and HIP's transfers with it. So that queue gets only launches that can start at once.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use hsa_aql::Packet;
+use hsa_core::tracking::Job;
+use hsa_core::{Completion, Error, Result, lock};
+
+use super::Lane;
+
+pub(super) struct Pending {
+    lane: Arc<Lane>,
+    job: Arc<Job>,
+    packets: Vec<Packet>,
+    /// The pieces of work that have not ended, and one for [`release`](Self::release).
+    holds: AtomicUsize,
+    failure: Mutex<Option<Error>>,
+}
+
+impl Pending {
+    /// The last of `packets` ends `job`. This fails if it is known that `earlier` never finishes.
+    pub(super) fn new(
+        lane: Arc<Lane>,
+        job: Arc<Job>,
+        packets: Vec<Packet>,
+        earlier: &[Completion],
+    ) -> Result<Arc<Self>> {
+        let holds = AtomicUsize::new(1);
+        let this = Arc::new(Self { lane, job, packets, holds, failure: Mutex::default() });
+        for work in earlier {
+            if !forgive(work.poll(), true)? {
+                this.holds.fetch_add(1, Ordering::Relaxed);
+                let pending = this.clone();
+                work.when_ended(this.lane.gpu().instance(), move |outcome| {
+                    if let Err(error) = forgive(outcome, ()) {
+                        lock(&pending.failure).get_or_insert(error);
+                    }
+                    // SAFETY: this gives up the hold above, which is the last only if the caller
+                    // of `new` has released its own.
+                    unsafe { pending.release() };
+                })?;
+            }
+        }
+        Ok(this)
+    }
+
+    /// Gives up a hold. The last submits the launch, or ends it with what kept it from running.
+    ///
+    /// # Safety
+    ///
+    /// The caller of [`new`](Self::new) calls this once at most, when the packets are fit to run
+    /// after the earlier work.
+    pub(super) unsafe fn release(&self) {
+        if self.holds.fetch_sub(1, Ordering::AcqRel) != 1 {
+            return;
+        }
+        let failure = lock(&self.failure).take();
+        // SAFETY: the caller's promise, and the earlier work has finished.
+        let submit = || unsafe { self.lane.submit(&self.packets) };
+        if let Err(error) = failure.map_or_else(submit, Err) {
+            self.job.abandon(&error);
+        }
+    }
+}
+
+/// A queue goes on after a callback that has panicked.
+fn forgive<T>(outcome: Result<T>, otherwise: T) -> Result<T> {
+    match outcome {
+        Err(Error::CallbackPanicked { .. }) => Ok(otherwise),
+        outcome => outcome,
+    }
+}

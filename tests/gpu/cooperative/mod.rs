@@ -1,0 +1,205 @@
+//! Cooperative launches, with AMD's own barrier of the whole grid.
+
+mod compile;
+
+use std::iter;
+
+use hsa::aql::BarrierAnd;
+use hsa::error::LaunchError;
+use hsa::{Buffer, Error, Grid, Kernel, Order, Queue, SharedRawQueue, Status, Submit};
+
+use crate::child::Child;
+use crate::harness::machine;
+use crate::packets::{handle, signals};
+use crate::rig::{LONG, Rig, SHORT, gpu, gpus, is_allocated, noise_words, one};
+
+tests! {
+    a_grid_that_fills_the_gpu_meets_and_a_larger_one_is_refused,
+    streams_take_turns_at_the_barrier_with_grids_of_any_shape,
+    it_keeps_its_place_among_launches_and_copies,
+    what_it_uses_outlives_every_handle,
+    launches_wait_for_room_without_the_caller,
+    a_failure_before_it_spares_the_cooperative_queue,
+    a_gpu_that_cannot_is_refused,
+}
+
+const ROUNDS: u32 = 2;
+
+fn mirror(
+    queue: &mut Queue,
+    kernel: &Kernel,
+    grid: Grid,
+    cells: &mut Buffer<u32>,
+) -> hsa::Result<()> {
+    let count = cells.len() as u32;
+    // SAFETY: each test gives the grid one cell for each work-item.
+    unsafe { queue.launch_cooperative(kernel, grid, (cells, count, ROUNDS)) }
+}
+
+fn mirrored(cells: Vec<u32>) -> Vec<u32> {
+    let step = |(theirs, me): (u32, u32)| theirs.wrapping_mul(3).wrapping_add(me);
+    (0..ROUNDS).fold(cells, |cells, _| cells.into_iter().rev().zip(0..).map(step).collect())
+}
+
+fn a_grid_that_fills_the_gpu_meets_and_a_larger_one_is_refused() {
+    // So much group memory keeps the grid small.
+    const GROUP_MEMORY: u32 = 40 << 10;
+    let mut gpus = gpus();
+    gpus.dedup_by_key(|gpu| gpu.name().unwrap());
+    for gpu in gpus {
+        let kernel = compile::load(&gpu).kernel("mirror").unwrap();
+        let most = kernel.occupancy(2, GROUP_MEMORY).unwrap().workgroups();
+        let grid = |groups: u32| Grid::groups(groups as usize, 2).group_memory(GROUP_MEMORY);
+        let (mut queue, start) = (gpu.queue().unwrap(), noise_words(2 * most as usize));
+        let mut cells = gpu.upload(&start).unwrap();
+        assert_error!(
+            mirror(&mut queue, &kernel, grid(most + 1), &mut cells),
+            Error::Launch { problem, .. }
+                if matches!(**problem, LaunchError::NotResident { max, .. } if max == most),
+            "mirror",
+            format!("its {} workgroups", most + 1),
+        );
+        mirror(&mut queue, &kernel, grid(most), &mut cells).unwrap();
+        assert_eq!(cells.to_vec().unwrap(), mirrored(start));
+    }
+}
+
+fn streams_take_turns_at_the_barrier_with_grids_of_any_shape() {
+    let gpu = gpu();
+    let kernel = compile::load(&gpu).kernel("mirror").unwrap();
+    let grids = [
+        (one(), 1),
+        (Grid::groups(3, 130), 390),
+        (Grid::groups([2, 3], [4, 2]), 48),
+        (Grid::groups([2, 2, 2], [3, 1, 2]), 48),
+        (Grid::items(70).workgroup(16), 70),
+    ];
+    let results = grids.map(|(grid, count)| {
+        let (mut stream, mut cells) =
+            (gpu.stream().unwrap(), gpu.upload(&noise_words(count)).unwrap());
+        (0..2).for_each(|_| mirror(&mut stream, &kernel, grid, &mut cells).unwrap());
+        cells
+    });
+    for cells in results {
+        assert_eq!(cells.to_vec().unwrap(), mirrored(mirrored(noise_words(cells.len()))));
+    }
+}
+
+/// It holds a queue that copies wait for.
+fn it_keeps_its_place_among_launches_and_copies() {
+    Child::new().run(|| {
+        let (mut rig, mut other) = (Rig::new(), Rig::new());
+        let module = compile::load(&rig.gpu);
+        let [kernel, ask] = ["mirror", "is_cooperative"].map(|name| module.kernel(name).unwrap());
+        let [mut cells, mut copied, mut first] = [8, 8, 1].map(|len| rig.zeros::<u32>(len));
+        let (mut unrelated, mut answers) = (rig.zeros::<u32>(1), rig.zeros::<u32>(2));
+        let mut trace = rig.gpu.start_trace().unwrap();
+
+        // One gate is before it on its queue, and the other writes its buffer.
+        let gates = [rig.hold(), other.gated_store(&mut cells, 9)];
+        mirror(&mut rig.queue, &kernel, Grid::groups(4, 2), &mut cells).unwrap();
+        let launched = rig.queue.completion();
+        rig.launch("store", one(), (&mut unrelated, 0u32, 1u32));
+        other.launch("copy", one(), (&mut first, &cells));
+        other.queue.copy(&mut copied, &cells).unwrap();
+        for gate in gates {
+            assert_error!(launched.wait(SHORT / 3), Error::Timeout { .. }, "mirror");
+            assert!(!rig.queue.completion().poll().unwrap());
+            gate.open();
+        }
+        let expected = mirrored(vec![9, 0, 0, 0, 0, 0, 0, 0]);
+        assert_eq!((first.to_vec().unwrap()[0], copied.to_vec().unwrap()), (expected[0], expected));
+
+        // SAFETY: each writes one of the two answers.
+        unsafe {
+            rig.queue.launch_cooperative(&ask, one(), (&mut answers, 0u32)).unwrap();
+            rig.queue.launch(&ask, one(), (&mut answers, 1u32)).unwrap();
+        }
+        assert_eq!(answers.to_vec().unwrap(), [1, 0]);
+        let timings = trace.finish(LONG).unwrap();
+        let spans = timings.spans().iter().filter(|span| span.track().starts_with("cooperative"));
+        assert_eq!(Vec::from_iter(spans.map(|span| span.name())), ["mirror", "is_cooperative"]);
+    });
+}
+
+/// Another test's allocation could take the freed address.
+fn what_it_uses_outlives_every_handle() {
+    Child::new().run(|| {
+        let mut rig = Rig::new();
+        let (gpu, kernel) = (rig.gpu.clone(), compile::load(&rig.gpu).kernel("mirror").unwrap());
+        let (mut cells, gate) = (rig.zeros::<u32>(8), rig.hold());
+        mirror(&mut rig.queue, &kernel, Grid::groups(4, 2), &mut cells).unwrap();
+        let (launched, code, data) = (rig.queue.completion(), kernel.raw(), cells.as_ptr());
+        drop((rig, kernel, cells));
+        gpu.memory_cache().trim();
+        assert!(is_allocated(data) && is_allocated(code as *mut u8));
+        gate.open();
+        gpu.wait(LONG).unwrap();
+        assert!(launched.is_finished());
+        gpu.memory_cache().trim();
+        assert!(!is_allocated(data));
+    });
+}
+
+fn launches_wait_for_room_without_the_caller() {
+    Child::new().run(|| {
+        let gpu = gpu();
+        let kernel = compile::load(&gpu).kernel("mirror").unwrap();
+        let ([gate], foreign) = (signals(), SharedRawQueue::cooperative(&gpu).unwrap());
+        let fill = || {
+            // SAFETY: the signal outlives the packets.
+            while unsafe { foreign.push(BarrierAnd::new([handle(&gate)])) }.is_ok() {}
+        };
+        fill();
+        // The processor may free the slot of the packet that it waits at.
+        assert_error!(gate.wait(hsa::Condition::Less(1), SHORT), Error::Timeout { .. });
+        fill();
+        let launch = || {
+            let mut cells = gpu.zeros(8).unwrap();
+            mirror(&mut gpu.stream().unwrap(), &kernel, Grid::groups(4, 2), &mut cells).unwrap();
+            cells
+        };
+        let results = Vec::from_iter(iter::repeat_with(launch).take(3));
+        gate.store(0, Order::Release);
+        assert!(results.iter().all(|cells| cells.to_vec().unwrap() == mirrored(vec![0; 8])));
+    });
+}
+
+/// It stops a queue, so it is kept off hardware.
+fn a_failure_before_it_spares_the_cooperative_queue() {
+    machine();
+    Child::new().run(|| {
+        let [mut doomed, mut reader, mut healthy] = [(); 3].map(|()| Rig::new());
+        let module = compile::load(&doomed.gpu);
+        let [kernel, ask] = ["mirror", "is_cooperative"].map(|name| module.kernel(name).unwrap());
+        let (mut lost, mut ran) = (doomed.zeros::<u32>(1), doomed.host_zeros(2));
+        let flags = hsa::Address::from(ran.as_ptr());
+        let gate = doomed.hold();
+        doomed.launch("trap", one(), ());
+        mirror(&mut doomed.queue, &kernel, one(), &mut lost).unwrap();
+        reader.queue.wait_for(&[doomed.queue.completion()]).unwrap();
+        // SAFETY: it would write the first flag, which nothing else touches meanwhile.
+        unsafe { doomed.queue.launch_cooperative(&ask, one(), (flags, 0u32)) }.unwrap();
+        reader.launch("store", one(), (flags, 1u32, 1u32));
+        gate.open();
+        for rig in [&doomed, &reader] {
+            assert_error!(rig.queue.wait(LONG), Error::Failed { status: Status::EXCEPTION, .. });
+        }
+        assert_error!(mirror(&mut healthy.queue, &kernel, one(), &mut lost), Error::Failed { .. });
+
+        let mut cells = healthy.zeros::<u32>(8);
+        mirror(&mut healthy.queue, &kernel, Grid::groups(4, 2), &mut cells).unwrap();
+        assert_eq!(cells.to_vec().unwrap(), mirrored(vec![0; 8]));
+        assert_eq!(ran.host_slice_mut().unwrap(), [0, 0]);
+    });
+}
+
+fn a_gpu_that_cannot_is_refused() {
+    machine();
+    Child::new().env("HSA_CU_MASK", "0-7:0-15").run(|| {
+        let mut rig = Rig::new();
+        // SAFETY: the kernel does nothing.
+        let outcome = unsafe { rig.queue.launch_cooperative(&rig.kernel("nothing"), one(), ()) };
+        assert_error!(outcome, Error::Unsupported { .. }, "cooperative launch", "HSA_CU_MASK");
+    });
+}
