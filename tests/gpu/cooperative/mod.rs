@@ -9,7 +9,7 @@ use hsa::error::LaunchError;
 use hsa::{Buffer, Error, Grid, Kernel, Order, Queue, SharedRawQueue, Status, Submit};
 
 use crate::child::Child;
-use crate::harness::machine;
+use crate::harness::{machine, only_on};
 use crate::packets::{handle, signals};
 use crate::rig::{LONG, Rig, SHORT, gpu, gpus, is_allocated, noise_words, one};
 
@@ -20,7 +20,9 @@ tests! {
     what_it_uses_outlives_every_handle,
     launches_wait_for_room_without_the_caller,
     a_failure_before_it_spares_the_cooperative_queue,
-    a_gpu_that_cannot_is_refused,
+    a_gpu_without_a_cooperative_queue_is_refused,
+    a_gpu_with_units_withheld_is_refused,
+    an_ordinary_queue_has_no_hardware_barrier,
 }
 
 const ROUNDS: u32 = 2;
@@ -42,14 +44,14 @@ fn mirrored(cells: Vec<u32>) -> Vec<u32> {
 }
 
 fn a_grid_that_fills_the_gpu_meets_and_a_larger_one_is_refused() {
-    // So much group memory keeps the grid small.
-    const GROUP_MEMORY: u32 = 40 << 10;
     let mut gpus = gpus();
     gpus.dedup_by_key(|gpu| gpu.name().unwrap());
     for gpu in gpus {
         let kernel = compile::load(&gpu).kernel("mirror").unwrap();
-        let most = kernel.occupancy(2, GROUP_MEMORY).unwrap().workgroups();
-        let grid = |groups: u32| Grid::groups(groups as usize, 2).group_memory(GROUP_MEMORY);
+        // Group memory keeps a large GPU's grid small. A small GPU runs out of wavefronts.
+        let bytes = if gpu.compute_units().unwrap() > 8 { 40 << 10 } else { 0 };
+        let most = kernel.occupancy(2, bytes).unwrap().workgroups();
+        let grid = |groups: u32| Grid::groups(groups as usize, 2).group_memory(bytes);
         let (mut queue, start) = (gpu.queue().unwrap(), noise_words(2 * most as usize));
         let mut cells = gpu.upload(&start).unwrap();
         assert_error!(
@@ -194,12 +196,40 @@ fn a_failure_before_it_spares_the_cooperative_queue() {
     });
 }
 
-fn a_gpu_that_cannot_is_refused() {
-    machine();
-    Child::new().env("HSA_CU_MASK", "0-7:0-15").run(|| {
+/// Cooperative launch is refused, and an ordinary one works.
+fn assert_unsupported(reason: &str) {
+    let mut rig = Rig::new();
+    // SAFETY: the kernel does nothing.
+    let outcome = unsafe { rig.queue.launch_cooperative(&rig.kernel("nothing"), one(), ()) };
+    assert_error!(outcome, Error::Unsupported { .. }, "cooperative launch", reason);
+    rig.launch("nothing", one(), ());
+    rig.queue.wait(LONG).unwrap();
+}
+
+fn a_gpu_without_a_cooperative_queue_is_refused() {
+    const REPORT: &str = r#"{"schema_version": 1, "agents": [
+        {"number": 1, "kind": "cpu", "name": "AMD EPYC 7763"},
+        {"number": 2, "kind": "gpu", "name": "gfx90a", "chip_id": 29711, "compute_units": 104,
+         "cooperative_queues": false}
+    ]}"#;
+    only_on("mi210");
+    Child::on_reported_machine(REPORT).run(|| assert_unsupported("no cooperative queue"));
+}
+
+fn a_gpu_with_units_withheld_is_refused() {
+    only_on("mi210");
+    Child::new().env("HSA_CU_MASK", "0-7:0-15").run(|| assert_unsupported("HSA_CU_MASK"));
+}
+
+/// So a library that used an ordinary queue could not pass the tests above.
+fn an_ordinary_queue_has_no_hardware_barrier() {
+    only_on("mi210");
+    Child::new().run(|| {
         let mut rig = Rig::new();
-        // SAFETY: the kernel does nothing.
-        let outcome = unsafe { rig.queue.launch_cooperative(&rig.kernel("nothing"), one(), ()) };
-        assert_error!(outcome, Error::Unsupported { .. }, "cooperative launch", "HSA_CU_MASK");
+        let (kernel, mut cell) =
+            (compile::load(&rig.gpu).kernel("mirror").unwrap(), rig.zeros::<u32>(1));
+        // SAFETY: there is one cell for one work-item.
+        unsafe { rig.queue.launch(&kernel, one(), (&mut cell, 1u32, ROUNDS)) }.unwrap();
+        assert_error!(rig.queue.wait(LONG), Error::Failed { .. });
     });
 }
