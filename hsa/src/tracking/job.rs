@@ -86,9 +86,10 @@ impl Job {
         Arc::new(Self { name, running, fault: OnceLock::new(), is_on_host })
     }
 
-    /// Ends a job whose work was never submitted, because of `error`.
+    /// Ends a job whose work was never submitted, because what it needed ended with `error`.
     pub fn abandon(&self, error: &Error) {
-        self.end_on_host(Some(Fault::of(error)));
+        let other = || Fault::Failed(error.to_string(), Status::ERROR);
+        self.end_on_host(Some(Fault::inherited(error).unwrap_or_else(other)));
     }
 
     pub(super) fn end_on_host(&self, fault: Option<Fault>) {

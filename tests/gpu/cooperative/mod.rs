@@ -189,8 +189,11 @@ fn a_failure_before_it_spares_the_cooperative_queue() {
         }
         assert_error!(mirror(&mut healthy.queue, &kernel, one(), &mut lost), Error::Failed { .. });
 
-        let mut cells = healthy.zeros::<u32>(8);
+        // A callback's panic spoils nothing behind it.
+        let (mut cells, gate) = (healthy.zeros::<u32>(8), healthy.hold());
+        healthy.queue.call(|_| panic!("on purpose")).unwrap();
         mirror(&mut healthy.queue, &kernel, Grid::groups(4, 2), &mut cells).unwrap();
+        gate.open();
         assert_eq!(cells.to_vec().unwrap(), mirrored(vec![0; 8]));
         assert_eq!(ran.host_slice_mut().unwrap(), [0, 0]);
     });

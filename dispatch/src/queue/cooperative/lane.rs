@@ -111,23 +111,25 @@ impl Lane {
         Ok((memory, packets))
     }
 
-    /// Submits `packets` together, now or when there is room. It does not wait.
+    /// Submits `packets` together, now or when there is room. It waits for that only if it can get
+    /// no thread to.
     ///
     /// # Safety
     ///
     /// As for [`SharedRawQueue::push_all`].
-    pub(super) unsafe fn submit(self: &Arc<Self>, packets: &[Packet]) -> Result<()> {
+    pub(super) unsafe fn submit(self: &Arc<Self>, packets: &[Packet]) {
         let mut backlog = lock(&self.backlog);
-        if backlog.is_empty() {
-            // SAFETY: the caller's promise.
-            if unsafe { self.queue.push_all(packets) }.is_ok() {
-                return Ok(());
-            }
-            let (lane, thread) = (self.clone(), thread::Builder::new().name("hsa-backlog".into()));
-            thread.spawn(move || lane.serve_backlog()).map_err(|error| Error::Thread { error })?;
+        let is_served = !backlog.is_empty();
+        // SAFETY: the caller's promise.
+        if !is_served && unsafe { self.queue.push_all(packets) }.is_ok() {
+            return;
         }
         backlog.push_back(packets.to_vec());
-        Ok(())
+        drop(backlog);
+        let (lane, thread) = (self.clone(), thread::Builder::new().name("hsa-backlog".into()));
+        if !is_served && thread.spawn(move || lane.serve_backlog()).is_err() {
+            self.serve_backlog();
+        }
     }
 
     fn serve_backlog(&self) {

@@ -61,10 +61,10 @@ impl Pending {
             return;
         }
         let failure = lock(&self.failure).take();
-        // SAFETY: the caller's promise, and the earlier work has finished.
-        let submit = || unsafe { self.lane.submit(&self.packets) };
-        if let Err(error) = failure.map_or_else(submit, Err) {
-            self.job.abandon(&error);
+        match failure {
+            Some(error) => self.job.abandon(&error),
+            // SAFETY: the caller's promise, and the earlier work has finished.
+            None => unsafe { self.lane.submit(&self.packets) },
         }
     }
 }
