@@ -40,7 +40,10 @@ pub trait Submit {
     ) -> Result<()>;
 
     /// Submits a copy between any two buffers of the same length, or from ordinary host memory,
-    /// which the call reads. It waits only as [`copy_from_async`](Elements::copy_from_async) does.
+    /// which the call reads.
+    ///
+    /// It blocks only as [`copy_from_async`](Elements::copy_from_async) does, chiefly while the
+    /// GPU has 512 copies in flight, or 28 to 56 of 1 MiB and more within its own memory.
     #[doc(alias = "hipMemcpyAsync")]
     fn copy<T: Pod>(
         &mut self,

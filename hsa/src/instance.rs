@@ -131,7 +131,13 @@ impl Instance {
         self.release_memory_after(uses, HeldMemory::default(), resource);
     }
 
-    /// The same for a resource that an allocation may want to wait for.
+    /// Drops `queue` once its last tick has finished or failed, since a process has few of them.
+    #[doc(hidden)]
+    pub fn release_queue_after(&self, last_tick: Completion, queue: impl Send + 'static) {
+        self.shared.retired.add_queue(last_tick, Box::new(queue));
+    }
+
+    /// Like [`release_after`](Self::release_after), for a resource that an allocation may want to wait for.
     #[doc(hidden)]
     pub fn release_memory_after(&self, uses: Uses, held: HeldMemory, memory: impl Send + 'static) {
         self.shared.retired.add(uses, held, Box::new(memory));

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use hsa_agents::Agent;
-use hsa_core::tracking::{Dependency, Timeline, Uses};
+use hsa_core::tracking::{Dependency, Timeline};
 use hsa_core::{Completion, Error, Result, Wait};
 
 use super::biased::{BiasedMutex, Guard};
@@ -137,6 +137,6 @@ impl Channel {
 impl Drop for Channel {
     fn drop(&mut self) {
         let work = self.visit().close();
-        self.gpu.instance().release_after(Uses::until([work]), self.producer.clone());
+        self.gpu.instance().release_queue_after(work, self.producer.clone());
     }
 }

@@ -68,16 +68,19 @@ impl Queue {
     ///
     /// This blocks only while the queue is full. If the work is known to have failed, that is the
     /// error here. If it fails later, nothing behind it runs, and this hardware queue fails too.
+    /// A callback's panic does not count as a failure here.
     #[doc(alias = "hipStreamWaitEvent")]
     pub fn wait_for(&mut self, work: &[Completion]) -> Result<()> {
-        if work.iter().all(Completion::is_finished) {
-            return Ok(());
+        if !work.iter().all(Completion::is_finished) {
+            self.in_order(WhenFull::Wait(self.timeout), |producer| producer.require(work))?;
         }
-        self.in_order(WhenFull::Wait(self.timeout), |producer| producer.require(work))
+        self.channel.visit().acquire_widely();
+        Ok(())
     }
 
     /// Runs `callback` on a thread of the library's once the work so far has ended, and tells it
-    /// how. Later work waits for it to return. The result is the callback's own end.
+    /// how. Later work waits for it to return. The result is the callback's own end. If it
+    /// panics, a wait for that says so, and later work still runs.
     ///
     /// Callbacks take turns on one thread, and hold up the streams that share their hardware queue.
     /// So one must not wait for any work but that which it follows.
@@ -100,8 +103,9 @@ impl Queue {
         &mut self,
         start: impl FnOnce(&Completion) -> Result<Completion>,
     ) -> Result<Completion> {
-        let work = start(&self.completion())?;
-        if !work.is_finished() {
+        let earlier = self.completion();
+        let work = start(&earlier)?;
+        if !work.is_finished() || earlier.is_finished() {
             self.last = Last::Elsewhere(work.clone());
         }
         Ok(work)
@@ -114,8 +118,17 @@ impl Queue {
         mut step: impl FnMut(&mut Producer) -> Result<R, Obstacle>,
     ) -> Result<R> {
         let step = |producer: &mut Producer| {
-            if let Last::Elsewhere(work) = &self.last {
-                producer.require(slice::from_ref(work))?;
+            match &self.last {
+                Last::Elsewhere(work) => {
+                    producer.require(slice::from_ref(work))?;
+                    producer.acquire_widely();
+                }
+                // A stream acquires at the start of its part of a tick, as a queue does. The host
+                // may have waited for its last, and then written to untracked memory.
+                Last::Tick(tick) if *tick < producer.timeline().open_tick() => {
+                    producer.acquire_widely()
+                }
+                Last::Tick(_) | Last::Queue => {}
             }
             Ok((step(producer)?, producer.last_tick()))
         };

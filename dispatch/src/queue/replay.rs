@@ -11,7 +11,8 @@ impl Queue {
     /// Submits the steps of `recording`, as a [batch](Self::batch) of the calls that recorded them.
     ///
     /// The recording can be changed, replayed again or dropped at once. The call blocks only while
-    /// the queue is full. If it fails, the steps before the failure have been submitted.
+    /// the queue is full, or a [copy](Submit::copy) would. If it fails, the steps before the failure
+    /// have been submitted.
     ///
     /// # Safety
     ///

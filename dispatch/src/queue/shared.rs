@@ -8,6 +8,7 @@ use hsa_agents::Agent;
 use hsa_core::{Completion, Result, Wait};
 
 use super::channel::Channel;
+use super::ordering::Last;
 use super::{Queue, QueueOptions, Stream};
 use crate::{Arguments, Grid, Kernel};
 
@@ -43,8 +44,9 @@ impl SharedQueue {
         grid: Grid,
         arguments: impl Arguments,
     ) -> Result<()> {
+        let mut queue = Queue { last: Last::Queue, ..self.stream() };
         // SAFETY: the caller's promise.
-        unsafe { self.stream().launch(kernel, grid, arguments) }
+        unsafe { queue.launch(kernel, grid, arguments) }
     }
 
     /// The end of every thread's and every stream's launches so far.

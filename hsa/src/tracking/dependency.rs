@@ -94,7 +94,7 @@ impl Dependency {
         let (waiter, instance) = (waiter.upgrade()?, fuse.instance().clone());
         Some(move || {
             let earlier = waiter.completion(tick - 1);
-            let fail = move || waiter.failure_state().inherit(cause, status);
+            let fail = move || waiter.failure_state().inherit(cause, tick, status);
             // With no thread to watch, the queue only seems to be slow. It still runs nothing.
             match earlier.is_finished() {
                 true => fail(),

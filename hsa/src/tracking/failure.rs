@@ -17,8 +17,8 @@ pub struct Failure {
     markers: Mutex<VecDeque<(u64, Arc<Signal>)>>,
     /// Where other queues wait for this one.
     dependents: Mutex<Vec<Weak<Dependency>>>,
-    /// The queue that this one waited for, if the failure began there.
-    cause: OnceLock<String>,
+    /// If the failure began on a queue that this one waited for: its name, and the tick that waits.
+    cause: OnceLock<(String, u64)>,
 }
 
 impl Failure {
@@ -27,11 +27,11 @@ impl Failure {
         self.record(status, None);
     }
 
-    pub(super) fn inherit(&self, cause: String, status: Status) {
-        self.record(status, Some(cause));
+    pub(super) fn inherit(&self, cause: String, tick: u64, status: Status) {
+        self.record(status, Some((cause, tick)));
     }
 
-    fn record(&self, status: Status, cause: Option<String>) {
+    fn record(&self, status: Status, cause: Option<(String, u64)>) {
         let mut dependents = lock(&self.dependents);
         if self.get().is_some() {
             return;
@@ -42,7 +42,7 @@ impl Failure {
         let _ = cause.map(|cause| self.cause.set(cause));
         self.status.store(status.0, Ordering::Release);
         drop(dependents);
-        self.release_markers();
+        self.release_markers_from(self.first_lost_tick());
         doomed.into_iter().for_each(|pass_on| pass_on());
     }
 
@@ -55,7 +55,12 @@ impl Failure {
     }
 
     pub(super) fn cause(&self) -> Option<&str> {
-        self.cause.get().map(String::as_str)
+        self.cause.get().map(|(name, _)| name.as_str())
+    }
+
+    /// A queue that stops at a fuse still lowers the markers before it, and none may fall twice.
+    fn first_lost_tick(&self) -> u64 {
+        self.cause.get().map_or(0, |&(_, tick)| tick)
     }
 
     /// The error, if there was one.
@@ -69,7 +74,7 @@ impl Failure {
     pub fn watch(&self, tick: u64, marker: Arc<Signal>) {
         let mut markers = lock(&self.markers);
         // The lock orders this against `set`: one of the two releases the marker.
-        if self.get().is_some() {
+        if self.get().is_some() && tick >= self.first_lost_tick() {
             marker.store(0, Order::Release);
         }
         while markers.pop_front_if(|(_, oldest)| oldest.load(Order::Acquire) <= 0).is_some() {}
@@ -85,6 +90,12 @@ impl Failure {
 
     /// Lowers the markers of a queue that runs no more packets.
     pub fn release_markers(&self) {
-        lock(&self.markers).iter().for_each(|(_, marker)| marker.store(0, Order::Release));
+        self.release_markers_from(0);
+    }
+
+    fn release_markers_from(&self, tick: u64) {
+        let markers = lock(&self.markers);
+        let lost = markers.iter().filter(|(followed, _)| *followed >= tick);
+        lost.for_each(|(_, marker)| marker.store(0, Order::Release));
     }
 }

@@ -33,6 +33,8 @@ pub(crate) struct Retired {
 #[derive(Default)]
 struct Waiting {
     batches: Vec<Batch>,
+    /// Each with the end of its work. One that has failed can go too.
+    queues: Vec<(Completion, Box<dyn Send>)>,
     entries: usize,
     left_by_last_sweep: usize,
 }
@@ -89,6 +91,12 @@ impl Retired {
         }
     }
 
+    pub(crate) fn add_queue(&self, work: Completion, queue: Box<dyn Send>) {
+        if work.outcome().is_none() {
+            lock(&self.waiting).queues.push((work, queue));
+        }
+    }
+
     /// The work that holds memory of `store` back, oldest first, and how much each holds.
     pub(crate) fn work_holding(&self, store: u64) -> Vec<(Completion, usize)> {
         let held = |entry: &Entry| if entry.memory.store == store { entry.memory.bytes } else { 0 };
@@ -105,9 +113,11 @@ impl Retired {
         waiting.entries -= entries.len();
         entries = entries.into_iter().filter_map(|entry| waiting.file(entry)).collect();
         waiting.left_by_last_sweep = waiting.entries;
-        let _releasing = (!entries.is_empty()).then(|| self.releasing());
+        let has_ended = |(work, _): &mut (Completion, _)| work.outcome().is_some();
+        let queues: Vec<_> = waiting.queues.extract_if(.., has_ended).collect();
+        let _releasing = (!entries.is_empty() || !queues.is_empty()).then(|| self.releasing());
         drop(waiting);
-        drop(entries);
+        drop((entries, queues));
     }
 
     pub(crate) fn releasing(&self) -> Releasing<'_> {

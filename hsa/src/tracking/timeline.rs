@@ -145,7 +145,7 @@ impl Timeline {
         }
     }
 
-    /// A marker behind `tick`, or `None` if the queue is gone, and so has finished.
+    /// A marker behind `tick`, or `None` if the queue is gone: it has finished, or failed.
     pub(super) fn marker(&self, tick: u64) -> Result<Option<Arc<Signal>>> {
         self.producer().map(|producer| producer.marker(tick)).transpose()
     }

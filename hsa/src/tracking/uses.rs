@@ -7,6 +7,7 @@
 //! A stamp cannot go stale unnoticed: any conflicting access first waits for the stamped tick,
 //! on the host or behind a marker. Both close the tick, and the queue's next has another stamp.
 
+use std::mem;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -54,12 +55,14 @@ pub enum Recorded {
 struct Use {
     last: Completion,
     written: Completion,
+    /// Whether another queue has written since, so that this one must acquire again.
+    is_stale: bool,
 }
 
 impl Use {
     fn new(work: Completion, access: Access) -> Self {
         let written = if access == Access::Write { work.clone() } else { Completion::finished() };
-        Self { last: work, written }
+        Self { last: work, written, is_stale: false }
     }
 
     /// What must finish before `access`, if it has not yet.
@@ -125,9 +128,9 @@ impl Uses {
             return Recorded::Blocked;
         }
         if access == Access::Write {
-            // This tick finishes after the other queues'. Forgetting them makes their next use a
-            // first one. Jobs stay for those who wait for no launch.
-            list.retain(|entry| is_own(entry) || is_job(&entry.last) && !entry.last.is_finished());
+            // This tick does not stand for the others' work: its queue may fail before that ends.
+            list.retain(|entry| is_own(entry) || !entry.last.is_finished());
+            list.iter_mut().for_each(|entry| entry.is_stale |= !is_own(entry));
         }
 
         let tick = timeline.completion(timeline.open_tick());
@@ -136,7 +139,7 @@ impl Uses {
                 entry.written = tick.clone();
             }
             entry.last = tick;
-            Recorded::Again
+            if mem::take(&mut entry.is_stale) { Recorded::First } else { Recorded::Again }
         } else {
             push(&mut list, Use::new(tick, access));
             Recorded::First

@@ -5,16 +5,19 @@ use std::sync::atomic::Ordering;
 use std::sync::mpsc;
 use std::thread;
 
-use hsa::{Address, Buffer, Error, QueueOptions, Status, Streams, Submit};
+use hsa::{Address, Buffer, Condition, Error, QueueOptions, Signal, Status, Streams, Submit};
 
-use super::{run, value};
+use super::{packet, packets_so_far, run, value};
 use crate::child::Child;
 use crate::harness::machine;
-use crate::rig::{Gate, LONG, Rig, SHORT, one};
+use crate::rig::{Gate, LONG, Rig, SHORT, is_allocated, one};
 
 tests! {
     a_failure_passes_to_the_queues_that_wait_and_no_further,
     work_that_is_known_to_have_failed_is_refused_and_harms_nothing,
+    a_failed_writer_lets_no_copy_overtake_a_healthy_reader,
+    a_queue_that_stops_at_a_fuse_lowers_each_marker_once,
+    failed_queues_are_given_back,
 }
 
 /// Has `rig` trap once the gate opens, before it writes `out`.
@@ -82,5 +85,72 @@ fn work_that_is_known_to_have_failed_is_refused_and_harms_nothing() {
         // A new stream gets a new hardware queue.
         run(&mut streams.stream().unwrap(), &other.kernel("mix"), (&mut out, 1u32));
         assert_eq!(value(&out), 94);
+    });
+}
+
+fn a_failed_writer_lets_no_copy_overtake_a_healthy_reader() {
+    machine();
+    Child::new().run(|| {
+        let (mut healthy, mut doomed) = (Rig::new(), Rig::new());
+        let [mut shared, mut seen, mut spare, new] =
+            [5u32, 0, 0, 99].map(|n| healthy.gpu.upload(&[n]).unwrap());
+        let slow = healthy.hold();
+        healthy.launch("copy", one(), (&mut seen, &shared));
+        let gate = doom(&mut doomed, &mut shared);
+        shared.copy_from_async(&new).unwrap();
+        gate.open();
+        assert_error!(doomed.queue.wait(LONG), Error::Failed { .. });
+        // The copy has been given its time if this, which is behind it on the engine, waits.
+        let behind = spare.copy_from_async(&new).unwrap();
+        assert_error!(behind.wait(SHORT), Error::Timeout { .. });
+        slow.open();
+        assert_eq!(value(&seen), 5);
+    });
+}
+
+/// A device waits for exactly 0. The marker races with the host, so this tries several times.
+fn a_queue_that_stops_at_a_fuse_lowers_each_marker_once() {
+    machine();
+    Child::new().run(|| {
+        let (mut origin, mut waiters) = (Rig::new(), [(); 4].map(|()| Rig::new()));
+        let mut lost = origin.host_zeros(1);
+        let gate = doom(&mut origin, &mut lost);
+        let held = waiters.each_mut().map(|waiter| {
+            let slow = waiter.hold();
+            waiter.queue.mark();
+            let marker = packet(&waiter.queue, packets_so_far(&waiter.queue) - 1).completion_signal;
+            waiter.queue.wait_for(&[origin.queue.completion()]).unwrap();
+            (slow, marker)
+        });
+        gate.open();
+        assert_error!(origin.queue.wait(LONG), Error::Failed { .. });
+        for ((slow, marker), waiter) in held.into_iter().zip(&waiters) {
+            slow.open();
+            assert_error!(waiter.queue.wait(LONG), Error::Failed { .. });
+            thread::sleep(SHORT);
+            // SAFETY: a queue keeps its last marker.
+            let marker = unsafe { Signal::borrow_raw(origin.gpu.instance(), marker) };
+            assert_eq!(marker.wait(Condition::Less(1), LONG).unwrap(), 0);
+        }
+    });
+}
+
+/// One is dropped before it fails, and one after.
+fn failed_queues_are_given_back() {
+    machine();
+    Child::new().run(|| {
+        let (mut early, mut late) = (Rig::new(), Rig::new());
+        let (mut lost, gpu) = (early.host_zeros(1), early.gpu.clone());
+        let gate = doom(&mut early, &mut lost);
+        late.queue.wait_for(&[early.queue.completion()]).unwrap();
+        // SAFETY: both queues live.
+        let rings = [&early, &late].map(|rig| unsafe { (*rig.queue.raw()).base_address });
+        drop(early);
+        gate.open();
+        assert_error!(late.queue.wait(LONG), Error::Failed { .. });
+        assert_eq!(rings.map(is_allocated), [true; 2]);
+        drop(late);
+        gpu.instance().release_finished();
+        assert_eq!(rings.map(is_allocated), [false; 2]);
     });
 }

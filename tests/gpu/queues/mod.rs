@@ -50,6 +50,12 @@ fn packets_so_far(queue: &Queue) -> usize {
     unsafe { runtime().api().hsa_queue_load_write_index_relaxed(queue.raw()) as usize }
 }
 
+/// A packet that waits behind a gate, on a rig's queue.
+fn packet(queue: &Queue, id: usize) -> hsa_barrier_and_packet_t {
+    // SAFETY: the ring has 64 packets, and the GPU leaves alone those behind a gate.
+    unsafe { (*queue.raw()).base_address.cast::<hsa_barrier_and_packet_t>().add(id % 64).read() }
+}
+
 /// The packets that `submit` adds to the rig's queue, which a gate holds meanwhile. No result can
 /// show a needless fence, so tests read these.
 pub fn packets_of(rig: &mut Rig, submit: impl FnOnce(&mut Rig)) -> Vec<String> {
@@ -58,10 +64,7 @@ pub fn packets_of(rig: &mut Rig, submit: impl FnOnce(&mut Rig)) -> Vec<String> {
     let first = packets_so_far(&rig.queue);
     submit(rig);
     let describe = |id: usize| {
-        // SAFETY: the ring has 64 packets, and the GPU leaves alone those behind the gate.
-        let packet = unsafe {
-            (*rig.queue.raw()).base_address.cast::<hsa_barrier_and_packet_t>().add(id % 64).read()
-        };
+        let packet = packet(&rig.queue, id);
         let scope = |at: u16| ["none", "agent", "system"][usize::from(packet.header >> at & 3)];
         let waits = packet.dep_signal.iter().filter(|signal| signal.handle != 0).count();
         let kind = match packet.header & 0x1ff {

@@ -26,7 +26,7 @@ fn random_work_on_many_queues_keeps_its_order() {
                 let (rigs, shared, options) = (&rigs, &shared, &options);
                 scope.spawn(move || {
                     let on_each = rigs.iter().zip(shared).flat_map(|(rig, shared)| {
-                        let own = rig.gpu.queue_with(&options).unwrap();
+                        let own = rig.gpu.queue_with(options).unwrap();
                         [own, shared.stream(), shared.stream()].map(|queue| (rig, queue))
                     });
                     exercise(seed, on_each.collect());

@@ -1,9 +1,9 @@
 //! Launches wait on the device for other queues, for copies and for callbacks.
 
 use std::sync::mpsc;
-use std::thread;
+use std::{panic, thread};
 
-use hsa::{Address, Arguments, Error, Placement, Submit};
+use hsa::{Address, Arguments, Error, Placement, QueueOptions, SharedQueue, Submit};
 
 use super::{mixed, packets_of, run, value};
 use crate::child::Child;
@@ -19,6 +19,8 @@ tests! {
     copies_and_fills_keep_their_place_in_a_queue,
     atomics_wait_for_a_copy_that_a_launch_follows,
     callbacks_keep_their_place_in_a_queue,
+    work_goes_on_after_a_callback_that_panics,
+    a_launch_acquires_after_work_that_had_already_finished,
 }
 
 fn one_wait_serves_every_launch_that_needs_it() {
@@ -165,4 +167,35 @@ fn callbacks_keep_their_place_in_a_queue() {
         assert_eq!(value(&after), 8);
         assert!(call.is_finished());
     });
+}
+
+fn work_goes_on_after_a_callback_that_panics() {
+    let mut rig = Rig::new();
+    let mut out = rig.zeros::<u32>(1);
+    let call = rig.queue.call(|_| panic::resume_unwind(Box::new("on purpose"))).unwrap();
+    assert_error!(call.wait(LONG), Error::CallbackPanicked { .. }, "on purpose");
+    rig.queue.wait_for(&[call]).unwrap();
+    rig.launch("store", one(), (&mut out, 0u32, 1u32));
+    assert_eq!(value(&out), 1);
+}
+
+/// That work may have written untracked memory. On streams, another one opens the tick.
+fn a_launch_acquires_after_work_that_had_already_finished() {
+    let mut rig = Rig::new();
+    let shared = SharedQueue::new(&rig.gpu, &QueueOptions::new().slots(64)).unwrap();
+    let ([mut called, mut waited], nothing) =
+        ([(); 2].map(|()| shared.stream()), rig.kernel("nothing"));
+    let done = called.call(Result::unwrap).unwrap();
+    done.wait(LONG).unwrap();
+    run(&mut waited, &nothing, ());
+    waited.wait(LONG).unwrap();
+    rig.queue = shared.stream();
+    let packets = packets_of(&mut rig, |Rig { queue, .. }| {
+        (0..2).for_each(|_| run(queue, &nothing, ()));
+        queue.wait_for(&[done]).unwrap();
+        for stream in [queue, &mut called, &mut waited] {
+            (0..2).for_each(|_| run(stream, &nothing, ()));
+        }
+    });
+    assert_eq!(packets, ["launch system agent", "launch agent agent"].repeat(4));
 }

@@ -26,6 +26,11 @@ impl Producer {
         if missing.is_empty() { Ok(()) } else { Err(Obstacle::Conflicts(missing)) }
     }
 
+    /// Makes the next launch see what has been written elsewhere, also to untracked memory.
+    pub(in crate::queue) fn acquire_widely(&mut self) {
+        (self.acquire, self.quick_end.packets) = (Scope::System, 0);
+    }
+
     fn follows(&self, work: &Completion) -> bool {
         self.timeline.has(work) || self.awaited.implies(work)
     }
