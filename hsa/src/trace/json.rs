@@ -71,7 +71,7 @@ pub(super) fn write(timings: &Timings, out: &mut impl Write) -> io::Result<()> {
 fn name_row(out: &mut impl Write, row: usize, track: &str, earlier_rows: usize) -> io::Result<()> {
     let name = match earlier_rows {
         0 => track.to_owned(),
-        _ => format!("{track} ({})", earlier_rows + 1),
+        _ => format!("{track}, row {}", earlier_rows + 1),
     };
     writeln!(out, ",")?;
     write!(out, r#"{{"ph":"M","pid":1,"tid":{row},"name":"thread_name","#)?;
@@ -154,7 +154,7 @@ mod tests {
             events.iter().find(is_its_row).unwrap()["args"]["name"].as_str().unwrap()
         };
         let rows: Vec<_> = events.iter().filter(|event| event["ph"] == "X").map(row_of).collect();
-        assert_eq!(rows, ["q", "q (2)", "r", "q (3)", "q (2)", "q"]);
+        assert_eq!(rows, ["q", "q, row 2", "r", "q, row 3", "q, row 2", "q"]);
     }
 
     #[test]

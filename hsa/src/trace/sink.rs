@@ -89,27 +89,34 @@ impl TraceSink {
     /// Takes everything out, after reading the times of all that has finished.
     pub(super) fn take(&self) -> Books {
         let mut books = mem::take(&mut *lock(&self.books));
-        let mut pending = mem::take(&mut books.pending);
-        for track in pending.values_mut() {
-            let (finished, left) = track.drain(..).partition(|it| it.work.is_finished());
-            *track = left;
-            finished.into_iter().for_each(|it: Pending| self.harvest(&mut books, it));
+        // Copies on one track can end out of order.
+        for track in books.pending.values_mut() {
+            track.make_contiguous().sort_by_cached_key(|it| !it.work.is_finished());
         }
-        Books { pending, ..books }
+        self.harvest_finished(&mut books);
+        books
     }
 
-    /// Reads the times of the track's finished work, and says whether there is room for more.
+    /// Reads the times of finished work, and gives a label if there is room for more.
     fn admit(&self, books: &mut Books, kind: SpanKind, name: &str, track: &str) -> Option<Label> {
-        while let Some(pending) = books.pending.get_mut(track)
-            && let Some(finished) = pending.pop_front_if(|it| it.work.is_finished())
-        {
-            self.harvest(books, finished);
-        }
+        self.harvest_finished(books);
         if books.room == 0 {
             books.missed += 1;
             return None;
         }
         Some(Label { kind, name: books.intern(name), track: books.intern(track), bytes: 0 })
+    }
+
+    /// This takes in every track: one that gets no more work would keep its interrupt events.
+    fn harvest_finished(&self, books: &mut Books) {
+        let mut pending = mem::take(&mut books.pending);
+        pending.retain(|_, track| {
+            while let Some(finished) = track.pop_front_if(|it| it.work.is_finished()) {
+                self.harvest(books, finished);
+            }
+            !track.is_empty()
+        });
+        books.pending = pending;
     }
 
     fn harvest(&self, books: &mut Books, Pending { label, signal, .. }: Pending) {

@@ -116,7 +116,7 @@ impl Completion {
             Work::Nothing => (0, 0),
             Work::Tick(timeline, tick) => (Arc::as_ptr(timeline).addr(), *tick),
             Work::Job(job) => (Arc::as_ptr(job).addr(), 0),
-            Work::JobEnd(job) => (Arc::as_ptr(job).addr(), 1),
+            Work::JobEnd(job) => (Arc::as_ptr(job).addr() + 1, 0),
         }
     }
 

@@ -7,11 +7,14 @@
 //! lowers its markers, so the job still runs. It then counts as failed, for that queue's reason.
 
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::completion::Work;
 use super::{Completion, Prerequisites};
 use crate::{Condition, Error, Instance, Order, Result, Signal, Status, Wait, lock};
+
+static FAILURES_ON_HOST: AtomicU64 = AtomicU64::new(0);
 
 /// One piece of work with a completion signal of its own.
 pub struct Job {
@@ -92,8 +95,15 @@ impl Job {
         self.end_on_host(Some(Fault::inherited(error).unwrap_or_else(other)));
     }
 
+    /// How many callbacks have failed or panicked. While it stays, none needs a look.
+    pub(super) fn failures_on_host() -> u64 {
+        FAILURES_ON_HOST.load(Ordering::Acquire)
+    }
+
     pub(super) fn end_on_host(&self, fault: Option<Fault>) {
-        self.fault.get_or_init(|| fault);
+        if self.fault.get_or_init(|| fault).is_some() {
+            FAILURES_ON_HOST.fetch_add(1, Ordering::Release);
+        }
         let running = lock(&self.running).take();
         running.inspect(|running| running.signal.announce(0));
     }

@@ -1,15 +1,12 @@
 //! Waits for any or all of many completions.
 
+use std::collections::BTreeMap;
 use std::sync::mpsc::{self, Receiver};
-use std::time::Instant;
+use std::{cmp, mem};
 
-use super::Completion;
 use super::watcher::Watch;
-use crate::wait::SLICE;
+use super::{Completion, Job};
 use crate::{Error, Result, Wait};
-
-/// A wait for all looks through a longer list less often, so that it stays cheap.
-const LOOKS_PER_SLICE: usize = 1000;
 
 impl Completion {
     /// Waits until one in `list` has finished, and returns the lowest index of those that have.
@@ -43,12 +40,12 @@ impl Completion {
         wait: impl Into<Wait>,
     ) -> Result<()> {
         let (mut list, wait) = (closed(list), wait.into());
-        let mut next_round = Instant::now();
+        let (suspects, mut known_failures) = (suspects(&list), None);
         wait.run(&format_args!("all of {} completions", list.len()), |slice| {
-            if Instant::now() >= next_round {
-                list.iter().filter_map(|work| work.outcome()).collect::<Result<()>>()?;
-                next_round = Instant::now() + SLICE * (list.len() / LOOKS_PER_SLICE) as u32;
-            }
+            let failures = Some(Job::failures_on_host());
+            let has_news = mem::replace(&mut known_failures, failures) != failures;
+            let checked = if has_news { &list } else { &suspects };
+            checked.iter().filter_map(|work| work.outcome()).collect::<Result<()>>()?;
             // The last is the likeliest to end last.
             while let Some(last) = list.last() {
                 let Some(outcome) = last.outcome() else {
@@ -65,6 +62,17 @@ impl Completion {
 
 fn closed<'a>(list: impl IntoIterator<Item = &'a Completion>) -> Vec<&'a Completion> {
     list.into_iter().inspect(|work| work.close()).collect()
+}
+
+/// The little of a long list that must be checked for failures all the time: the last tick of each
+/// queue, and the copies.
+fn suspects<'a>(list: &[&'a Completion]) -> Vec<&'a Completion> {
+    let mut latest = BTreeMap::new();
+    for &work in list.iter().filter(|work| !work.is_on_host() && !work.is_finished()) {
+        let known = latest.entry(work.position().0).or_insert(work);
+        *known = cmp::max_by_key(*known, work, |it| it.position());
+    }
+    latest.into_values().collect()
 }
 
 /// Work ends while the list is searched, so this searches again before what it has found.

@@ -57,6 +57,16 @@ fn a_panic_is_reported_and_the_queue_goes_on() {
     }
     assert_eq!(out.to_vec().unwrap(), [7, 7]);
     rig.queue.call(Result::unwrap).unwrap().wait(LONG).unwrap();
+
+    // It ends a wait for all, which is asleep on something else.
+    let (gate, (_held, endless)) = (rig.hold(), held(&mut Rig::new()));
+    let broken = rig.queue.call(|_| panic::resume_unwind(Box::new(()))).unwrap();
+    thread::scope(|scope| {
+        let waiter = scope.spawn(|| Completion::wait_all([&broken, &endless], LONG));
+        thread::sleep(BRIEF);
+        gate.open();
+        assert_error!(waiter.join().unwrap(), Error::CallbackPanicked { .. });
+    });
 }
 
 /// It holds the one thread that runs callbacks.

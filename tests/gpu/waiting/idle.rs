@@ -58,8 +58,8 @@ fn every_kind_of_wait_takes_under_a_hundredth_of_a_core() {
         let launch = rig.queue.completion();
         let copy = to.copy_from_async(&from).unwrap();
         let calls: Vec<_> = (0..1000).map(|_| other.queue.call(drop).unwrap()).collect();
-        let signals @ [plain, second, polled, lender] =
-            &[Signal::new, Signal::new, Signal::gpu_only, Signal::new]
+        let signals @ [plain, second, lone, polled, lender] =
+            &[Signal::new, Signal::new, Signal::new, Signal::gpu_only, Signal::new]
                 .map(|new| new(gpu.instance(), 1).unwrap());
         // SAFETY: the lender outlives it.
         let borrowed = unsafe { Signal::borrow_raw(gpu.instance(), lender.raw()) };
@@ -80,6 +80,7 @@ fn every_kind_of_wait_takes_under_a_hundredth_of_a_core() {
             ("signal", &|| plain.wait(Less(1), LONG).map(drop)),
             ("any signal", &|| Signal::wait_any(both, LONG).map(drop)),
             ("all signals", &|| Signal::wait_all(both, LONG).map(drop)),
+            ("lone signal", &|| lone.wait(Less(1), LONG).map(drop)),
             ("polled signal", &|| polled.wait(Less(1), LONG).map(drop)),
             ("borrowed signal", &|| borrowed.wait(Less(1), LONG).map(drop)),
         ];

@@ -1,5 +1,6 @@
 //! The times of dispatches and copies. A trace sees every thread's work, so each has a process.
 
+use std::collections::HashSet;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -98,8 +99,13 @@ fn dispatches_are_timed_however_they_are_submitted() {
         }
         // Many times what the ring holds, so that signals are used again.
         let (_, event) = next_signal(&rig.gpu);
-        (0..300).for_each(|_| other.launch("nothing", one(), ()));
+        let mut signals = HashSet::new();
+        for _ in 0..300 {
+            other.launch("nothing", one(), ());
+            signals.insert(next_signal(&rig.gpu).0);
+        }
         other.queue.wait(LONG).unwrap();
+        assert!((2..=65).contains(&signals.len()), "{} signals were made", signals.len());
         assert_eq!(next_signal(&rig.gpu).1, event);
         thread::sleep(2 * BRIEF);
         let opened = Instant::now();
