@@ -49,8 +49,8 @@ impl Completion {
 
     /// Waits until the work has finished and its writes are visible to every agent.
     ///
-    /// Fails with [`Error::Timeout`], or with [`Error::Failed`] if a queue that it needs stops
-    /// first.
+    /// Fails with [`Timeout`](crate::Error::Timeout), or with [`Failed`](crate::Error::Failed) if a
+    /// queue that it needs stops first.
     pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
         match &self.0 {
             Work::Nothing => Ok(()),
