@@ -66,7 +66,7 @@ impl Slots {
         prefetch(slot.as_ptr().wrapping_add(PREFETCH_DISTANCE).cast());
         // SAFETY: the ring lives, and all of a slot is in cells.
         let slot = unsafe { slot.as_ref() };
-        // SAFETY: the slot is ours, and the processor reads only its first word until that is valid.
+        // SAFETY: the slot is ours, and the processor reads no body behind an invalid header.
         slot.body.with_mut(|body| unsafe {
             (&raw mut (*body).second).write(packet.second);
             let (rest, words) = ((&raw mut (*body).rest).cast::<u64>(), packet.rest);

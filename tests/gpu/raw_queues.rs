@@ -162,8 +162,9 @@ fn queues_run_out_with_room_left_for_rocr() {
 fn the_drivers_refusal_is_out_of_queues() {
     let output = Child::simulated(&["--inject", "0=no-queue:4"]).output(|| {
         let (queues, error) = queues_until_refused(&gpus()[0]);
-        assert!((1..=4).contains(&queues.len()));
-        assert_error!(Err::<(), _>(error), Error::OutOfQueues { held, .. } if *held == queues.len());
+        let count = queues.len();
+        assert!((1..=4).contains(&count));
+        assert_error!(Err::<(), _>(error), Error::OutOfQueues { held, .. } if *held == count);
     });
     let message = String::from_utf8_lossy(&output.stderr);
     if message.contains("ReleaseQueueMainScratch") && message.contains("Assertion") {

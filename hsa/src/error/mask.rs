@@ -31,7 +31,7 @@ pub enum MaskError {
         unit: usize,
     },
 
-    /// A die would get its share of each grid, and have no unit to run it on.
+    /// Grids are spread over all dies, and one would have no unit for its share.
     #[error("the mask has no unit on die {die}; unit n is on die n % {dies}")]
     IdleDie {
         /// The first such die.

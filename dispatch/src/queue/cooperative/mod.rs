@@ -35,7 +35,7 @@ impl Queue {
     ///
     /// As for [`launch`](Self::launch). Also:
     ///
-    /// - The kernel does not trap. ROCr keeps that queue's errors to itself, and aborts the process.
+    /// - The kernel does not trap. ROCr keeps that queue's errors, and aborts the process.
     /// - Before gfx942, and on gfx10, no other thread is making a cooperative launch on this GPU
     ///   through HIP until this one has started. HIP arms the GPU's one barrier and launches in two
     ///   steps, and ours could come between them.

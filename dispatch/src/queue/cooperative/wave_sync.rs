@@ -1,7 +1,7 @@
 //! The kernel that arms a GPU's global wave sync.
 //!
 //! Before gfx942, and on gfx10, the device libraries' grid barrier is a counter in hardware, which
-//! only a kernel can set. HIP compiles one when it starts. We have no compiler, so here is its code.
+//! only a kernel can set. HIP compiles one when it starts. With no compiler, we carry its code.
 
 use hsa_agents::Agent;
 use hsa_core::{Error, Result};
