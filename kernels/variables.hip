@@ -18,6 +18,10 @@ KERNEL void double_shared() { shared *= 2; }
 KERNEL void get_counter(unsigned *out) { *out = counter; }
 KERNEL void put(unsigned *out, unsigned value) { *out = value; }
 
+KERNEL void show(unsigned *out, const unsigned *in) {
+  __atomic_store_n(out, *in, __ATOMIC_RELAXED);
+}
+
 KERNEL void gated_count(unsigned *gate) {
   while (!__atomic_load_n(gate, __ATOMIC_RELAXED)) __builtin_amdgcn_s_sleep(1);
   counter += 1;

@@ -111,6 +111,13 @@ impl<'a> Elf<'a> {
         self.loaded.contains(&address) && size <= self.loaded.end - address
     }
 
+    /// If it has only dynamic symbols, the place in the file of their section's type.
+    pub(super) fn stripped(&self) -> Option<usize> {
+        let table = |kind| self.sections.iter().find(|section| section.sh_type(LE) == kind);
+        let dynamic = table(elf::SHT_DYNSYM).filter(|_| table(elf::SHT_SYMTAB).is_none())?;
+        Some((&raw const dynamic.sh_type).addr() - self.bytes.as_ptr().addr())
+    }
+
     /// This also checks the other notes.
     pub(super) fn metadata_notes(&self) -> Parsed<Vec<&'a [u8]>> {
         let mut metadata = Vec::new();

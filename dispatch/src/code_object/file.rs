@@ -11,7 +11,7 @@ use memmap2::{Mmap, MmapMut};
 use object::elf;
 
 use super::limits::{self, Budget};
-use super::{Bundle, Parsed, bundle, compressed, host, malformed, unsupported};
+use super::{Bundle, CodeObject, Parsed, bundle, compressed, host, malformed, unsupported};
 
 /// The outermost layer of a [`CodeFile`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -132,8 +132,9 @@ impl<'a> CodeFile<'a> {
     }
 
     /// Keeps a code object from one of its bundles: in place if that is mapped, or else as a copy.
-    pub(crate) fn keep(&self, object: &[u8]) -> Result<Image> {
+    pub(crate) fn keep(&self, object: &[u8], code: &CodeObject) -> Result<Image> {
         if let Bytes::Mapped(map) = &self.bytes
+            && code.stripped.is_none()
             && map.as_ptr_range().contains(&object.as_ptr())
             // ROCr reads the tables in place, and a bundle need not align its entries.
             && object.as_ptr().cast::<u64>().is_aligned()
@@ -143,6 +144,10 @@ impl<'a> CodeFile<'a> {
         }
         let map = filled(object.len(), |copy| {
             copy.copy_from_slice(object);
+            // ROCr looks for kernels only in the full table. The dynamic one has all that it needs.
+            if let Some(at) = code.stripped {
+                copy[at..][..4].copy_from_slice(&elf::SHT_SYMTAB.to_le_bytes());
+            }
             Ok(())
         })?;
         Ok(Image { map, range: 0..object.len() })

@@ -34,6 +34,8 @@ pub struct CodeObject {
     kernels: Vec<KernelInfo>,
     variables: Vec<VariableInfo>,
     externals: Vec<String>,
+    /// If it is stripped, where the type of its dynamic symbols' section is.
+    stripped: Option<usize>,
 }
 
 impl CodeObject {
@@ -51,7 +53,15 @@ impl CodeObject {
         }
         let target = target.ok_or_else(|| malformed("it has no metadata note"))?;
         let (version, loaded_size) = (elf.version, elf.loaded.end);
-        Ok(Self { version, target, loaded_size, kernels, variables, externals })
+        Ok(Self {
+            version,
+            target,
+            loaded_size,
+            kernels,
+            variables,
+            externals,
+            stripped: elf.stripped(),
+        })
     }
 
     /// The version of the format.

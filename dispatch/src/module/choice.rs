@@ -27,13 +27,10 @@ pub(super) unsafe fn load(
         let bundle = bundle?;
         let mut refusal = None;
         for entry in bundle.entries_for(&target) {
-            match check(entry, &target, externals).and_then(|code| {
-                // SAFETY: the bytes are in bounds, and the caller vouches for the rest.
-                let loaded = unsafe { Executable::load(gpu, file.keep(entry.bytes())?, externals) };
-                Ok((loaded.map_err(|error| explain(error, &code))?, code))
-            }) {
-                Ok((executable, code)) => {
-                    loaded.push((code, executable));
+            // SAFETY: the caller's promise.
+            match unsafe { load_entry(gpu, &target, file, entry, externals) } {
+                Ok(unit) => {
+                    loaded.push(unit);
                     continue 'bundles;
                 }
                 // The next best may be in a version that ROCr, or this library, does know.
@@ -55,9 +52,18 @@ pub(super) unsafe fn load(
     Ok(loaded)
 }
 
-fn check(entry: BundleEntry<'_>, gpu: &Target, externals: &Externals) -> Result<CodeObject> {
+/// # Safety
+///
+/// As for [`load`].
+unsafe fn load_entry(
+    gpu: &Agent,
+    target: &Target,
+    file: &CodeFile<'_>,
+    entry: BundleEntry<'_>,
+    externals: &Externals,
+) -> Result<(CodeObject, Executable)> {
     let code = entry.parse()?;
-    if !gpu.runs(code.target()) {
+    if !target.runs(code.target()) {
         let (id, target) = (entry.id(), code.target().to_string());
         return Err(malformed(format_args!("the entry {id:?} holds code for {target:?}")).into());
     }
@@ -67,7 +73,10 @@ fn check(entry: BundleEntry<'_>, gpu: &Target, externals: &Externals) -> Result<
         return Err(unsupported(format_args!("the kernel {name:?} is of the kind {kind:?}")).into());
     }
     externals.check_against(&code)?;
-    Ok(code)
+    // SAFETY: the bytes are in bounds, and the caller vouches for the rest.
+    let loaded = unsafe { Executable::load(gpu, file.keep(entry.bytes(), &code)?, externals) };
+    let executable = loaded.map_err(|error| explain(error, &code))?;
+    Ok((code, executable))
 }
 
 fn is_of_unknown_version(error: &Error) -> bool {

@@ -62,7 +62,7 @@ fn each_version_gives_the_same_kernels_and_variables() {
         let flag = format!("-mcode-object-version={version}");
         let device = ["--cuda-device-only", "--offload-arch=gfx90a", &flag];
         let code = read(&clang(VARIABLES, &[&HIP[..], &device].concat())).unwrap().concat();
-        assert_eq!((code.len(), code[0].version(), code[0].kernels().len()), (1, version, 5));
+        assert_eq!((code.len(), code[0].version(), code[0].kernels().len()), (1, version, 6));
         let mut variables: Vec<_> = (code[0].variables().iter())
             .map(|it| (it.name.as_str(), it.size, it.is_read_only, it.is_managed))
             .collect();

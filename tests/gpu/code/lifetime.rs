@@ -22,7 +22,7 @@ tests! {
     a_buffer_of_another_gpu_is_refused,
 }
 
-fn code() -> &'static [u8] {
+pub fn code() -> &'static [u8] {
     static CODE: OnceLock<Vec<u8>> = OnceLock::new();
     CODE.get_or_init(|| toolchain::lifetime(&gpu().name().unwrap()))
 }

@@ -1,6 +1,7 @@
 //! Loading code, and what a module has besides kernels.
 
 mod bundles;
+mod damage;
 mod lifetime;
 mod loading;
 #[path = "../../../kernels/toolchain.rs"]
@@ -10,8 +11,8 @@ mod variables;
 use crate::harness::Test;
 use crate::rig::gpu;
 
-pub const MODULES: [&[Test]; 4] =
-    [bundles::TESTS, lifetime::TESTS, loading::TESTS, variables::TESTS];
+pub const MODULES: [&[Test]; 5] =
+    [bundles::TESTS, damage::TESTS, lifetime::TESTS, loading::TESTS, variables::TESTS];
 
 fn load(bytes: &[u8]) -> hsa::Result<hsa::Module> {
     // SAFETY: the bytes are clang's output, or are refused before ROCr sees them.

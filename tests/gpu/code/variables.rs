@@ -1,20 +1,22 @@
-//! A module's own variables, from a compressed bundle that clang makes.
+//! A module's own variables, from stripped code in a compressed bundle that clang makes.
 
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering;
 use std::thread;
 
 use hsa::error::CodeObjectError;
-use hsa::{Error, Variable};
+use hsa::{Address, CodeFile, Error, Submit, Variable};
 
 use super::load;
 use super::toolchain::{HIP, clang};
-use crate::rig::{Rig, SHORT, eventually, gpu, noise_words, one};
+use crate::rig::{Rig, SHORT, eventually, gpu, is_allocated, noise_words, one};
 
 tests! {
     they_start_as_the_source_says_and_kernels_share_them_with_the_host,
     a_launch_sees_each_write_of_the_hosts,
     the_host_and_other_modules_come_after_the_modules_launches,
     a_variable_keeps_its_module,
+    a_replay_sees_each_write_and_keeps_a_variable_that_it_is_passed,
     another_threads_launches_do_not_starve_the_host,
     misuse_is_named,
 }
@@ -23,8 +25,15 @@ fn code() -> &'static [u8] {
     static CODE: OnceLock<Vec<u8>> = OnceLock::new();
     CODE.get_or_init(|| {
         let target = format!("--offload-arch={}", gpu().name().unwrap());
-        let device = ["--cuda-device-only", "--offload-compress", &target];
-        clang(include_str!("../../../kernels/variables.hip"), &[&HIP[..], &device].concat())
+        let device =
+            ["--cuda-device-only", "--offload-compress", "-Xoffload-linker", "-s", &target];
+        let source = include_str!("../../../kernels/variables.hip");
+        let code = clang(source, &[&HIP[..], &device].concat());
+        let file = CodeFile::new(&code).unwrap();
+        let bundle = file.bundles().next().unwrap().unwrap();
+        let object = bundle.entries().next().unwrap().bytes();
+        assert!(bundle.compression().is_some() && !object.windows(7).any(|it| it == b".symtab"));
+        code.clone()
     })
 }
 
@@ -54,23 +63,22 @@ fn they_start_as_the_source_says_and_kernels_share_them_with_the_host() {
 }
 
 fn a_launch_sees_each_write_of_the_hosts() {
-    let (mut rig, mut other) = (rig(), Rig::new());
-    let (counter, mut out) = (variable(&rig, "counter"), rig.zeros::<u32>(2));
-    let (own, store) = (rig.kernel("get_counter"), other.kernel("store"));
-    for value in 0..3u32 {
-        // SAFETY: each kernel writes one element.
-        unsafe {
-            other.queue.launch(&own, one(), (&mut out,)).unwrap();
-            other.queue.wait(None).unwrap();
-            // The next tick now begins before the write, and so does its acquire.
-            other.queue.launch(&store, one(), (&mut out, 1u32, 0u32)).unwrap();
-            counter.copy_from(&[value]).unwrap();
-            other.queue.launch(&own, one(), (&mut out,)).unwrap();
-        }
-        assert_eq!(out.to_vec().unwrap()[0], value);
-    }
+    let (mut rig, other) = (rig(), rig());
+    let (counter, mut out) = (variable(&rig, "counter"), rig.zeros::<u32>(1));
+    // A buffer's first launch would acquire for its own sake.
+    rig.launch("put", one(), (&mut out, 0u32));
     rig.launch("put", one(), (&counter, 8u32));
     assert_eq!(counter.to_vec().unwrap(), [8]);
+
+    // A tick that the module has no part in acquires, and then caches the old value.
+    let (mut seen, address) = (rig.host_zeros(1), Address::from(counter.as_ptr()));
+    // SAFETY: it reads the counter, and stores one element atomically.
+    unsafe { rig.queue.launch(&other.kernel("show"), one(), (&mut seen, address)) }.unwrap();
+    let seen = &seen.atomics().unwrap()[0];
+    eventually(|| (seen.load(Ordering::Acquire) == 8).then_some(()).ok_or("not yet"));
+    counter.copy_from(&[9]).unwrap();
+    rig.launch("get_counter", one(), (&mut out,));
+    assert_eq!(out.to_vec().unwrap(), [9]);
 }
 
 fn the_host_and_other_modules_come_after_the_modules_launches() {
@@ -98,6 +106,25 @@ fn a_variable_keeps_its_module() {
     gpu().queue().unwrap().wait(None).unwrap();
     counter.copy_from(&[3]).unwrap();
     assert_eq!(counter.to_vec().unwrap(), [3]);
+}
+
+fn a_replay_sees_each_write_and_keeps_a_variable_that_it_is_passed() {
+    let (mut rig, target) = (rig(), variable(&rig(), "counter"));
+    let (counter, mut recording) = (variable(&rig, "counter"), rig.gpu.recording().unwrap());
+    // SAFETY: the kernel writes one element, and the recording has no buffer to borrow.
+    unsafe {
+        recording.launch(&rig.kernel("get_counter"), one(), (&target,)).unwrap();
+        for value in 1..3 {
+            counter.copy_from(&[value]).unwrap();
+            rig.queue.replay(&mut recording).unwrap();
+            assert_eq!(target.to_vec().unwrap(), [value]);
+        }
+        let address = target.as_ptr();
+        drop(target);
+        rig.queue.replay(&mut recording).unwrap();
+        rig.queue.wait(None).unwrap();
+        assert!(is_allocated(address));
+    }
 }
 
 fn another_threads_launches_do_not_starve_the_host() {
