@@ -97,7 +97,16 @@ fn check_sections<'a>(header: &Header, bytes: &'a [u8]) -> Parsed<SectionTable<'
         require(!has_names || kind == elf::SHT_STRTAB, "its sections have no table of names")?;
         let alignment = section.sh_addralign(LE).max(1);
         require(alignment.is_power_of_two(), "a section's alignment is no power of two")?;
-        names.spend(sections.section_name(LE, section).map_err(damaged)?.len() as u64)?;
+        let name = sections.section_name(LE, section).map_err(damaged)?;
+        names.spend(name.len() as u64)?;
+        // ROCr 5.2 casts these by their names.
+        let named = match name {
+            b".symtab" => elf::SHT_SYMTAB,
+            b".strtab" => elf::SHT_STRTAB,
+            b".note" => elf::SHT_NOTE,
+            _ => kind,
+        };
+        require(kind == named, "a section is not of the type that its name says")?;
         // Or one table could be read once for each of 65,000 sections.
         total += section.data(LE, bytes).map_err(damaged)?.len();
         require(total <= bytes.len(), "its sections overlap")?;
@@ -111,11 +120,13 @@ impl<'a> Elf<'a> {
         self.loaded.contains(&address) && size <= self.loaded.end - address
     }
 
-    /// If it has only dynamic symbols, the place in the file of their section's type.
-    pub(super) fn stripped(&self) -> Option<usize> {
+    pub(super) fn stripped(&self) -> Option<Stripped> {
         let table = |kind| self.sections.iter().find(|section| section.sh_type(LE) == kind);
         let dynamic = table(elf::SHT_DYNSYM).filter(|_| table(elf::SHT_SYMTAB).is_none())?;
-        Some((&raw const dynamic.sh_type).addr() - self.bytes.as_ptr().addr())
+        let name = self.sections.section_name(LE, dynamic).ok().filter(|it| *it == b".dynsym")?;
+        let place = |address: usize| address - self.bytes.as_ptr().addr();
+        let kind = place((&raw const dynamic.sh_type).addr());
+        Some(Stripped { kind, name: place(name.as_ptr().addr()) })
     }
 
     /// This also checks the other notes.
@@ -132,5 +143,21 @@ impl<'a> Elf<'a> {
             }
         }
         Ok(metadata)
+    }
+}
+
+/// In a file that has only dynamic symbols, where the type and the name of their section are.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Stripped {
+    kind: usize,
+    name: usize,
+}
+
+impl Stripped {
+    /// ROCr looks for kernels only in the full table, which 5.2 knows by name and later ones by
+    /// type. The dynamic one has all that they need.
+    pub(super) fn disguise(self, bytes: &mut [u8]) {
+        bytes[self.kind..][..4].copy_from_slice(&elf::SHT_SYMTAB.to_le_bytes());
+        bytes[self.name..][..7].copy_from_slice(b".symtab");
     }
 }

@@ -144,12 +144,13 @@ impl<'a> CodeFile<'a> {
         }
         let map = filled(object.len(), |copy| {
             copy.copy_from_slice(object);
-            // ROCr looks for kernels only in the full table. The dynamic one has all that it needs.
-            if let Some(at) = code.stripped {
-                copy[at..][..4].copy_from_slice(&elf::SHT_SYMTAB.to_le_bytes());
-            }
+            code.stripped.iter().for_each(|stripped| stripped.disguise(copy));
             Ok(())
         })?;
+        if code.stripped.is_some() {
+            // The changed bytes could be part of another table too.
+            CodeObject::parse(&map)?;
+        }
         Ok(Image { map, range: 0..object.len() })
     }
 }

@@ -34,8 +34,7 @@ pub struct CodeObject {
     kernels: Vec<KernelInfo>,
     variables: Vec<VariableInfo>,
     externals: Vec<String>,
-    /// If it is stripped, where the type of its dynamic symbols' section is.
-    stripped: Option<usize>,
+    stripped: Option<elf::Stripped>,
 }
 
 impl CodeObject {

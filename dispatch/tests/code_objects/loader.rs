@@ -75,6 +75,9 @@ fn headers_and_sections() {
     it.refuses(field!(comment, SectionHeader64.sh_offset), 1 << 40, "cut short");
     it.refuses(field!(comment, SectionHeader64.sh_addralign), 3, "alignment");
     it.refuses(field!(names, SectionHeader64.sh_type), 1, "table of names");
+    for name in [".symtab", ".strtab", ".note"] {
+        it.refuses(field!(it.section(name).0, SectionHeader64.sh_type), 1, "that its name says");
+    }
     it.refuses(field!(it.section(".symtab").0, SectionHeader64.sh_link), 1, "damaged");
 
     let mut it = it;
