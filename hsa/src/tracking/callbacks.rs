@@ -2,6 +2,7 @@
 //!
 //! It is not the [watcher](super::watcher), so a slow callback delays only other callbacks.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +11,13 @@ use super::job::Fault;
 use super::worker::{Worker, contain};
 use super::{Completion, Job};
 use crate::{Error, Instance, Result};
+
+thread_local!(static SERVES_CALLBACKS: Cell<bool> = const { Cell::new(false) });
+
+/// Whether the caller runs inside a host callback.
+pub fn is_in_callback() -> bool {
+    SERVES_CALLBACKS.get()
+}
 
 #[derive(Default, Clone)]
 pub(crate) struct Callbacks(Arc<Worker<State>>);
@@ -82,6 +90,7 @@ impl Callbacks {
     }
 
     fn serve(&self) {
+        SERVES_CALLBACKS.set(true);
         let mut desk = self.0.lock();
         loop {
             desk = if let Some((_, call)) = desk.state.ready.pop_first() {

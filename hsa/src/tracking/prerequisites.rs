@@ -6,8 +6,8 @@ use std::sync::Arc;
 use hsa_sys::hsa_signal_t;
 
 use super::completion::Work;
-use super::{Completion, Timeline};
-use crate::{Error, Result, Signal, Status};
+use super::{Completion, Timeline, WorkSet};
+use crate::{Error, Instance, Order, Result, Signal, Status};
 
 /// What some work must wait for.
 #[derive(Debug, Default)]
@@ -21,6 +21,33 @@ pub struct Prerequisites {
 }
 
 impl Prerequisites {
+    /// All of `work`, in at most `signals` signals. If that is too few, the last is one that the
+    /// watcher thread lowers. This does not wait either.
+    pub fn within(instance: &Instance, signals: usize, work: WorkSet) -> Result<Self> {
+        let (mut this, mut work) = (Self::default(), Vec::from_iter(work));
+        let excess = if work.len() > signals { work.split_off(signals - 1) } else { Vec::new() };
+        work.iter().try_for_each(|work| this.add(work))?;
+        if !excess.is_empty() {
+            this.add_behind_one_signal(instance, &excess)?;
+        }
+        Ok(this)
+    }
+
+    fn add_behind_one_signal(&mut self, instance: &Instance, all: &[Completion]) -> Result<()> {
+        all.iter().for_each(|work| self.add_for_host(work));
+        self.check()?;
+        // The device waits for 0, so the signal is its own counter.
+        let left = Arc::new(Signal::gpu_only(instance, all.len() as i64)?);
+        for work in all {
+            // A copy that is bound to fail still touches its buffers until it ends.
+            let end = if let Work::Job(job) = &work.0 { job.end() } else { work.clone() };
+            let left = left.clone();
+            end.when_ended(instance, move |_| left.subtract(1, Order::Release))?;
+        }
+        self.add_signal(left);
+        Ok(())
+    }
+
     /// Adds `work`, without waiting. Fails if it is known that it will never finish.
     pub fn add(&mut self, work: &Completion) -> Result<()> {
         match &work.0 {

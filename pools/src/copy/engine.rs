@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use hsa_agents::Agent;
-use hsa_core::tracking::{Access, Activity, Job, Prerequisites, Uses};
+use hsa_core::tracking::{self, Access, Activity, Job, Prerequisites, Uses, WorkSet};
 use hsa_core::{Completion, Error, Result, Status, Wait, call, lock};
 use hsa_sys::hsa_signal_t;
 
@@ -201,20 +201,22 @@ impl Engine {
         submit: impl FnOnce(&Prerequisites, hsa_signal_t) -> Result<()>,
     ) -> Result<Completion> {
         let uses = [(&from.block().uses, Access::Read), (&to.block().uses, Access::Write)];
-        let (mut after, wait) = (Prerequisites::default(), pace.wait);
-        after.add(pace.after)?;
-        for work in uses.iter().flat_map(|(uses, access)| uses.conflicts(*access)) {
-            match after.count() as usize {
-                ..MOST_PREREQUISITES => after.add(&work)?,
-                _ => work.wait(wait)?,
-            }
+        if pace.blocks && tracking::is_in_callback() {
+            let reason = "a later copy that waits for the callback may be ahead of it on the \
+                          engine. Copy to host memory on the queue, before the callback";
+            let feature = "waiting for a copy in a host callback";
+            return Err(Error::Unsupported { feature, reason: reason.into() });
         }
+        let mut earlier = WorkSet::default();
+        earlier.add(pace.after.clone());
+        earlier.extend(uses.iter().flat_map(|(uses, access)| uses.conflicts(*access)));
+        let after = Prerequisites::within(self.gpu.instance(), MOST_PREREQUISITES, earlier)?;
         let load = Load::of(plan, by_kernel, after.count() as usize);
 
         let mut in_flight = lock(&self.in_flight);
         while let Some(oldest) = in_flight.obstacle(load) {
             drop(in_flight);
-            oldest.end().wait(wait)?;
+            oldest.end().wait(pace.wait)?;
             in_flight = lock(&self.in_flight);
         }
         let mut traced = None;

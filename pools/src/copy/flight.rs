@@ -25,16 +25,16 @@ pub(super) struct Load {
 }
 
 const MOST: Load = Load { copies: 512, packets: 56, commands: 512 << 10 };
-const SIGNALS_PER_PACKET: usize = 5;
-/// A copy waits on the host for any more.
-pub(super) const MOST_PREREQUISITES: usize = (MOST.packets - 1) * SIGNALS_PER_PACKET;
+/// ROCm 7 keeps a copy's signals in an array of five on its stack, and does not check their count.
+/// They also fit one barrier packet.
+pub(super) const MOST_PREREQUISITES: usize = 5;
 /// A longer copy is cut up, since its commands alone could fill a ring.
 pub(super) const MOST_BYTES: usize = 16 << 30;
 
 impl Load {
     pub(super) fn of(plan: Plan, by_kernel: bool, prerequisites: usize) -> Self {
         if by_kernel {
-            let packets = 1 + prerequisites.div_ceil(SIGNALS_PER_PACKET);
+            let packets = 1 + usize::from(prerequisites > 0);
             return Self { copies: 1, packets, commands: 0 };
         }
         let moves = if plan.is_linear() {

@@ -19,6 +19,8 @@ tests! {
     copies_and_fills_keep_their_place_in_a_queue,
     atomics_wait_for_a_copy_that_a_launch_follows,
     callbacks_keep_their_place_in_a_queue,
+    a_copy_can_wait_for_any_number_of_things,
+    a_callback_is_refused_a_copy_that_could_wait_for_itself,
     work_goes_on_after_a_callback_that_panics,
     a_launch_acquires_after_work_that_had_already_finished,
 }
@@ -198,4 +200,32 @@ fn a_launch_acquires_after_work_that_had_already_finished() {
         }
     });
     assert_eq!(packets, ["launch system agent", "launch agent agent"].repeat(4));
+}
+
+/// Each reader is on a queue of its own, and they finish one by one.
+fn a_copy_can_wait_for_any_number_of_things() {
+    Child::new().run(|| {
+        let mut rigs = [(); 8].map(|()| Rig::new());
+        let [mut shared, new] = [5u32, 6].map(|value| rigs[0].gpu.upload(&[value]).unwrap());
+        let readers = rigs.each_mut().map(|rig| {
+            let (mut seen, gate) = (rig.host_zeros(1), rig.hold());
+            rig.launch("copy", one(), (&mut seen, &shared));
+            (seen, gate)
+        });
+        let copy = shared.copy_from_async(&new).unwrap();
+        for (seen, gate) in readers {
+            assert!(!copy.poll().unwrap());
+            gate.open();
+            assert_eq!(value(&seen), 5);
+        }
+        assert_eq!(value(&shared), 6);
+    });
+}
+
+fn a_callback_is_refused_a_copy_that_could_wait_for_itself() {
+    let mut rig = Rig::new();
+    let (device, mut host) = (rig.gpu.upload(&[3u32]).unwrap(), rig.host_zeros(1));
+    let (report, reports) = mpsc::channel();
+    rig.queue.call(move |_| report.send(host.copy_from(&device)).unwrap()).unwrap();
+    assert_error!(reports.recv_timeout(LONG).unwrap(), Error::Unsupported { .. }, "host callback");
 }
