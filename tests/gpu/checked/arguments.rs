@@ -3,6 +3,7 @@
 use hsa::error::LaunchError;
 use hsa::{
     Address, ArgumentList, Arguments, BufferList, Elements, Error, Grid, GroupMemory, RawArguments,
+    Submit,
 };
 
 use super::rig;
@@ -17,6 +18,7 @@ tests! {
     declared_buffers_are_tracked_in_every_form,
     declared_buffers_must_be_within_reach,
     errors_name_the_argument,
+    a_recording_takes_a_list_and_learns_of_each_queue,
 }
 
 /// The kernels' `View`: an address, a length and a step.
@@ -161,4 +163,21 @@ fn errors_name_the_argument() {
         "argument 1 (from) must be a value of 16 bytes, not a value of 24 bytes",
     ];
     assert_eq!(problems.map(|problem| problem.to_string()), expected);
+}
+
+fn a_recording_takes_a_list_and_learns_of_each_queue() {
+    /// Where `hidden_queue_ptr` is, in a `Sight`'s 64-bit words.
+    const QUEUE: usize = 25;
+    let rig = rig();
+    let (mut sight, mut recording) = (rig.zeros::<u64>(38), rig.gpu.recording().unwrap());
+    let mut list = ArgumentList::new();
+    list.push(&mut sight);
+    // SAFETY: the buffer is as large as a `Sight`.
+    unsafe { recording.launch(&rig.kernel("observe"), one(), &mut list) }.unwrap();
+    drop(list);
+    for mut queue in [rig.gpu.queue().unwrap(), rig.queue] {
+        // SAFETY: likewise, and nothing borrows it.
+        unsafe { queue.replay(&mut recording) }.unwrap();
+        assert_eq!(sight.to_vec().unwrap()[QUEUE], queue.raw().addr() as u64);
+    }
 }
