@@ -23,7 +23,7 @@ pub(super) const LOADED: Limit = Limit { what: "bytes of memory for a code objec
 /// Decoding takes up to 32 times as much memory.
 pub(super) const RECORD: Limit = Limit { what: "bytes of metadata for a kernel", max: 8 * MIB };
 
-/// What all bundles of a file may decompress to. Real code shrinks up to a hundredfold.
+/// What all bundles of a file may decompress to. A bundle of rocRAND's shrinks sevenfold.
 pub(super) fn all_unpacked(file_size: usize) -> Limit {
     let what = "bytes decompressed from a file of this size";
     Limit { what, max: 256 * MIB + 1024 * file_size as u64 }

@@ -33,7 +33,8 @@ impl Externals {
     }
 
     /// Makes `buffer` the variable `name`, in place of any earlier definition. The module keeps it
-    /// for as long as the code is loaded, and has it among its [variables](crate::Module::variable).
+    /// for as long as the code is loaded, and has it among its
+    /// [variables](crate::Module::variable).
     pub fn define<T: Pod>(&mut self, name: &str, buffer: Buffer<T>) -> &mut Self {
         let bytes = buffer.into_cast().expect("any plain data is whole bytes");
         self.0.insert(name.into(), Definition::Buffer(bytes));

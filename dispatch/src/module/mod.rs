@@ -78,8 +78,8 @@ impl Module {
     /// Loads `file` on the GPU of `allocator`, whose timeout limits the waits of the load and of
     /// the module's variables.
     ///
-    /// The module takes all of `externals`. They stay with the caller if the file or a definition is
-    /// refused.
+    /// The module takes all of `externals`. They stay with the caller if the file or a definition
+    /// is refused.
     ///
     /// # Safety
     ///

@@ -13,8 +13,8 @@ use crate::{CodeFile, CodeObject};
 
 /// Dropping it unloads the code, so it is kept until no work uses that.
 pub(super) struct Program {
-    /// One for each of `code`, since translation units can define the same symbols. They come first,
-    /// to be dropped before what they point to.
+    /// One for each of `code`, since translation units can define the same symbols. They come
+    /// first, to be dropped before what they point to.
     pub(super) executables: Vec<Executable>,
     pub(super) externals: Externals,
     pub(super) code: Vec<CodeObject>,

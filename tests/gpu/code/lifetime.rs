@@ -93,7 +93,9 @@ fn destructors_share_one_queue_that_is_theirs_when_the_others_run_out() {
         let history = History::new(&rig);
         let modules: Vec<_> = (0..3).map(|_| history.load(code(), [0, 0, 1])).collect();
         let others: Vec<_> = iter::from_fn(|| RawQueue::new(&rig.gpu, 64).ok()).collect();
-        assert_error!(rig.gpu.queue(), Error::OutOfQueues { held, .. } if *held == others.len() + 2);
+        // The rig has one, and the destructors have one.
+        let all = others.len() + 2;
+        assert_error!(rig.gpu.queue(), Error::OutOfQueues { held, .. } if *held == all);
         drop(modules);
         history.becomes(&rig, 111);
         eventually(|| rig.queue.wait(None).and_then(|()| rig.gpu.queue()));
