@@ -30,6 +30,7 @@ pub(super) struct Signature {
     size: usize,
     /// The size of a struct that holds them.
     padded_size: usize,
+    takes_only_bytes: bool,
 }
 
 impl Signature {
@@ -50,6 +51,7 @@ impl Signature {
         // Kernels in assembly may give the size of their arguments, and no more.
         if kernel.arguments.is_empty() {
             signature.size = kernel.kernarg_size as usize;
+            signature.takes_only_bytes = signature.size > 0;
         }
         signature.padded_size = signature.size.next_multiple_of(kernel.kernarg_alignment as usize);
         (signature, None)
@@ -66,6 +68,9 @@ impl Signature {
         match arguments.form() {
             Form::Separate(given) if given != self.count => {
                 return Err(LaunchError::ArgumentCount { expected: self.count, given }.into());
+            }
+            Form::Separate(0) if self.takes_only_bytes => {
+                return Err(LaunchError::ArgumentBytes { expected: self.size, given: 0 }.into());
             }
             Form::Packed(bytes) if bytes.len() != self.size && bytes.len() != self.padded_size => {
                 let (expected, given) = (self.size, bytes.len());
@@ -217,5 +222,24 @@ impl Shape {
             Self::GROUP_MEMORY => ArgumentKind::GroupMemory,
             Self(size) => ArgumentKind::Value(size),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{CodeObject, RawArguments};
+
+    #[test]
+    fn a_kernel_that_gives_only_the_size_of_its_arguments_takes_only_bytes() {
+        let code = CodeObject::parse(include_bytes!("../../../kernels/objects/gfx90a.hsaco"));
+        let mut kernel = code.unwrap().kernels()[0].clone();
+        (kernel.arguments, kernel.kernarg_size) = (Vec::new(), 16);
+        let signature = Signature::new(&kernel).0;
+        assert_eq!(signature.check::<LaunchError>(&RawArguments(&[0; 16]), 0), Ok(0));
+        assert_eq!(
+            signature.check(&(), 0),
+            Err(LaunchError::ArgumentBytes { expected: 16, given: 0 })
+        );
     }
 }

@@ -35,7 +35,7 @@ pub(super) struct Channel {
     pub(super) max_kernarg_size: usize,
     /// Whether it can have more than one handle. Then its lock is never biased.
     pub(super) is_shared: bool,
-    /// Made by the first cooperative launch.
+    /// Found by the first cooperative launch.
     pub(super) cooperative: OnceLock<Arc<Lane>>,
     /// The most work that one tick of barrier packets can wait for.
     most_awaited: usize,

@@ -82,7 +82,8 @@ impl Queue {
     ///   and free of races until it has finished;
     /// - write to no buffer that is passed as `&Buffer` or `Slice`;
     /// - stay within its group memory and its stack;
-    /// - write no variable of its module while a launch on another queue uses that variable.
+    /// - write no variable of its module while a launch on another queue, or another thread's call
+    ///   on a [`Variable`](crate::Variable), uses that variable.
     ///
     /// If the host uses [`atomics`](hsa_pools::Elements::atomics) on an argument before the
     /// launch has finished, all this must hold whatever it stores, and the kernel must access that

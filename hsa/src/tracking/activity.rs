@@ -39,11 +39,14 @@ impl Activity {
     pub fn add_job(&self, job: &Completion) {
         let mut jobs = lock(&self.jobs);
         if jobs.list.len() > 2 * jobs.left_by_last_sweep + SLACK {
-            // One failure is enough for the next wait to report.
-            let mut has_failure = false;
+            // One failure and one panic are enough for the next waits to report.
+            let mut is_kept = [false; 2];
             jobs.list.retain(|job| match job.outcome() {
                 None => true,
-                Some(outcome) => outcome.is_err() && !mem::replace(&mut has_failure, true),
+                Some(Ok(())) => false,
+                Some(Err(error)) => {
+                    !mem::replace(&mut is_kept[usize::from(is_panic(&error))], true)
+                }
             });
             jobs.left_by_last_sweep = jobs.list.len();
         }
@@ -58,15 +61,16 @@ impl Activity {
             Err(Error::Timeout { waited, .. }) => {
                 Err(Error::Timeout { subject: format!("all work on {gpu}"), waited })
             }
-            outcome => outcome.inspect_err(|_| self.forget_failures()),
+            outcome => outcome.inspect_err(|error| self.forget_like(error)),
         }
     }
 
     /// Without this, one failed queue would fail every later wait for its GPU.
-    fn forget_failures(&self) {
-        lock(&self.jobs).list.retain(|job| job.outcome().is_none());
-        let is_healthy = |timeline: Arc<Timeline>| timeline.check().is_ok();
-        lock(&self.timelines).retain(|timeline| timeline.upgrade().is_some_and(is_healthy));
+    fn forget_like(&self, reported: &Error) {
+        let is_news = |error: Error| is_panic(&error) != is_panic(reported);
+        lock(&self.jobs).list.retain(|job| job.outcome().is_none_or(|it| it.is_err_and(is_news)));
+        let stays = |timeline: Arc<Timeline>| timeline.check().err().is_none_or(is_news);
+        lock(&self.timelines).retain(|timeline| timeline.upgrade().is_some_and(stays));
     }
 
     /// The trace that is running. A queue asks at the first launch of each tick.
@@ -99,6 +103,10 @@ impl Activity {
         let timelines: Vec<_> = lock(&self.timelines).iter().filter_map(Weak::upgrade).collect();
         timelines.iter().map(Timeline::end_of_work).collect()
     }
+}
+
+fn is_panic(error: &Error) -> bool {
+    matches!(error, Error::CallbackPanicked { .. })
 }
 
 impl fmt::Debug for Activity {

@@ -54,7 +54,7 @@ impl Prerequisites {
             Work::Nothing => {}
             Work::Tick(..) if work.is_finished() => {}
             Work::Tick(timeline, tick) => {
-                timeline.check()?;
+                timeline.check_tick(*tick)?;
                 if let Some(marker) = timeline.marker(*tick)? {
                     self.add_signal(marker);
                 }
@@ -135,6 +135,6 @@ impl Prerequisites {
         if let Some((subject, status)) = self.failure.clone() {
             return Err(Error::Failed { subject, status });
         }
-        self.unfinished_ticks().try_for_each(|(timeline, _)| timeline.check())
+        self.ticks.iter().try_for_each(|(timeline, tick)| timeline.check_tick(*tick))
     }
 }

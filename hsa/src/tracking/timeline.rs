@@ -111,6 +111,11 @@ impl Timeline {
         Err(Error::Failed { subject, status })
     }
 
+    /// Fails if `tick` will never finish. A queue can finish it and fail just after.
+    pub(super) fn check_tick(&self, tick: u64) -> Result<()> {
+        self.check().or_else(|error| if self.finished() >= tick { Ok(()) } else { Err(error) })
+    }
+
     pub(super) fn failure_state(&self) -> &Failure {
         &self.failure
     }
@@ -126,7 +131,7 @@ impl Timeline {
         self.close(tick);
         let (signal, reached) = self.goal(tick);
         wait.run(self, |slice| {
-            self.check()?;
+            self.check_tick(tick)?;
             Ok(signal.wait_once(reached, wait, slice).map(drop))
         })
     }

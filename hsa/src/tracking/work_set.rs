@@ -15,7 +15,7 @@ impl WorkSet {
     pub fn add(&mut self, work: Completion) {
         if !work.is_finished() && !self.implies(&work) {
             if self.0.len() == self.0.capacity() {
-                self.0.retain(|_, known| known.outcome().is_none());
+                self.0.retain(|_, known| !known.is_finished());
                 self.0.reserve(self.0.len());
             }
             self.0.insert(work.position().0, work);

@@ -20,7 +20,8 @@ pub struct Held(Buffer<u8>);
 impl Held {
     /// # Safety
     ///
-    /// `block` is that of a borrowed buffer, and `addresses` are within that buffer.
+    /// `block` is that of a borrowed buffer, and `addresses` are within the memory that it stands
+    /// for in the record of work.
     pub unsafe fn new(block: &Block, addresses: Range<u64>) -> Self {
         // Relaxed, as in `Arc::clone`: the borrow keeps an owner alive meanwhile.
         block.co_owners.fetch_add(1, Ordering::Relaxed);

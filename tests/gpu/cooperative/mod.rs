@@ -19,6 +19,7 @@ tests! {
     it_keeps_its_place_among_launches_and_copies,
     what_it_uses_outlives_every_handle,
     launches_wait_for_room_without_the_caller,
+    too_many_launches_time_out_and_lose_nothing,
     a_failure_before_it_spares_the_cooperative_queue,
     a_gpu_without_a_cooperative_queue_is_refused,
     a_gpu_with_units_withheld_is_refused,
@@ -167,6 +168,23 @@ fn launches_wait_for_room_without_the_caller() {
     });
 }
 
+/// The limit is the GPU's, so the launches come from two queues.
+fn too_many_launches_time_out_and_lose_nothing() {
+    Child::new().run(|| {
+        let mut rigs = [(); 2].map(|()| Rig::on(gpu(), SHORT));
+        let (mut state, mix) = (rigs[0].zeros::<u32>(1), rigs[0].kernel("mix"));
+        let gate = rigs[0].gated_store(&mut state, 0);
+        // SAFETY: it writes one element.
+        let mut launch = |n: u32| unsafe {
+            rigs[n as usize % 2].queue.launch_cooperative(&mix, one(), (&mut state, n))
+        };
+        (0..256).for_each(|n| launch(n).unwrap());
+        assert_error!(launch(256), Error::Timeout { .. }, "mix");
+        gate.open();
+        assert_eq!(state.to_vec().unwrap(), [crate::queues::mixed(0, 0..256)]);
+    });
+}
+
 /// It stops a queue, so it is kept off hardware.
 fn a_failure_before_it_spares_the_cooperative_queue() {
     machine();
@@ -187,7 +205,9 @@ fn a_failure_before_it_spares_the_cooperative_queue() {
         for rig in [&doomed, &reader] {
             assert_error!(rig.queue.wait(LONG), Error::Failed { status: Status::EXCEPTION, .. });
         }
+        let mut trace = healthy.gpu.start_trace().unwrap();
         assert_error!(mirror(&mut healthy.queue, &kernel, one(), &mut lost), Error::Failed { .. });
+        assert!(trace.finish(LONG).unwrap().spans().is_empty());
 
         // A callback's panic spoils nothing behind it.
         let (mut cells, gate) = (healthy.zeros::<u32>(8), healthy.hold());

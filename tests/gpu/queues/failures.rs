@@ -5,7 +5,9 @@ use std::sync::atomic::Ordering;
 use std::sync::mpsc;
 use std::thread;
 
-use hsa::{Address, Buffer, Condition, Error, QueueOptions, Signal, Status, Streams, Submit};
+use hsa::{
+    Address, Arguments, Buffer, Condition, Error, QueueOptions, Signal, Status, Streams, Submit,
+};
 
 use super::{packet, packets_so_far, run, value};
 use crate::child::Child;
@@ -18,6 +20,7 @@ tests! {
     a_failed_writer_lets_no_copy_overtake_a_healthy_reader,
     a_queue_that_stops_at_a_fuse_lowers_each_marker_once,
     failed_queues_are_given_back,
+    a_panic_hides_no_failure_from_a_wait_for_the_gpu,
 }
 
 /// Has `rig` trap once the gate opens, before it writes `out`.
@@ -81,6 +84,15 @@ fn work_that_is_known_to_have_failed_is_refused_and_harms_nothing() {
         assert_error!(other.try_launch("copy", one(), (&mut out, &lost)), Error::Failed { .. });
         assert_error!(other.queue.wait_for(&[origin.queue.completion()]), Error::Failed { .. });
         assert_error!(other.queue.copy(&mut out, &lost), Error::Failed { .. });
+        // Also among much other work.
+        let mut readers = [(); 7].map(|()| Rig::new());
+        let gates = readers.each_mut().map(|reader| {
+            let gate = reader.hold();
+            reader.launch("nothing", one(), ().using(&out));
+            gate
+        });
+        assert_error!(out.copy_from_async(&lost), Error::Failed { .. });
+        drop(gates);
         other.launch("store", one(), (&mut out, 0u32, 3u32));
         // A new stream gets a new hardware queue.
         run(&mut streams.stream().unwrap(), &other.kernel("mix"), (&mut out, 1u32));
@@ -152,5 +164,19 @@ fn failed_queues_are_given_back() {
         drop(late);
         gpu.instance().release_finished();
         assert_eq!(rings.map(is_allocated), [false; 2]);
+    });
+}
+
+fn a_panic_hides_no_failure_from_a_wait_for_the_gpu() {
+    machine();
+    Child::new().run(|| {
+        let (mut doomed, mut other) = (Rig::new(), Rig::new());
+        let mut lost = doomed.host_zeros(1);
+        assert!(other.queue.call(|_| panic!("on purpose")).unwrap().wait(LONG).is_err());
+        doom(&mut doomed, &mut lost).open();
+        assert_error!(doomed.queue.wait(LONG), Error::Failed { .. });
+        assert_error!(other.gpu.wait(LONG), Error::CallbackPanicked { .. });
+        assert_error!(other.gpu.wait(LONG), Error::Failed { .. });
+        other.gpu.wait(LONG).unwrap();
     });
 }

@@ -37,7 +37,7 @@ fn run(target: &mut impl Submit, kernel: &Kernel, arguments: impl Arguments) {
 }
 
 /// What the kernel `mix` makes of `state` with these values.
-fn mixed(state: u32, values: impl IntoIterator<Item = u32>) -> u32 {
+pub fn mixed(state: u32, values: impl IntoIterator<Item = u32>) -> u32 {
     values.into_iter().fold(state, |state, value| state.wrapping_mul(31).wrapping_add(value))
 }
 

@@ -1,14 +1,14 @@
-//! One queue's way onto its GPU's cooperative queue.
+//! The way onto a GPU's cooperative queue. Queues share it, which keeps their doorbells in order.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 use std::{fmt, thread};
 
 use hsa_agents::Agent;
 use hsa_aql::Packet;
 use hsa_core::error::LaunchError;
-use hsa_core::{Error, Result, lock};
+use hsa_core::{Completion, Error, Result, Wait, lock};
 use hsa_pools::{Allocator, Buffer, Pool};
 
 use super::wave_sync;
@@ -26,6 +26,11 @@ const RECORD_SPACE: usize = 256;
 /// Nothing reports room in a ring that others fill too.
 const POLLS: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(10)];
 
+/// Each takes one of the process's 4,096 interrupt events.
+const MOST_UNFINISHED: usize = 256;
+
+static LANES: Mutex<Vec<Weak<Lane>>> = Mutex::new(Vec::new());
+
 pub(in crate::queue) struct Lane {
     queue: SharedRawQueue,
     compute_units: u32,
@@ -34,10 +39,29 @@ pub(in crate::queue) struct Lane {
     arm_barrier: Option<Kernel>,
     /// The launches that found the ring full. A thread serves them for as long as there are any.
     backlog: Mutex<VecDeque<Vec<Packet>>>,
+    /// The ends of its launches, oldest first.
+    unfinished: Mutex<Vec<Completion>>,
 }
 
 impl Lane {
-    pub(super) fn new(gpu: &Agent) -> Result<Arc<Self>> {
+    pub(super) fn of(gpu: &Agent) -> Result<Arc<Self>> {
+        // Making or dropping one can release others, so neither happens under the lock.
+        let mut made = None;
+        loop {
+            let mut lanes = lock(&LANES);
+            lanes.retain(|lane| lane.strong_count() > 0);
+            let known = Vec::from_iter(lanes.iter().filter_map(Weak::upgrade));
+            let found = known.iter().find(|lane| lane.gpu() == gpu).cloned();
+            let found = found.or_else(|| made.take().inspect(|it| lanes.push(Arc::downgrade(it))));
+            drop(lanes);
+            match found {
+                Some(lane) => return Ok(lane),
+                None => made = Some(Self::new(gpu)?),
+            }
+        }
+    }
+
+    fn new(gpu: &Agent) -> Result<Arc<Self>> {
         if allowed_by_environment(gpu)?.is_some() {
             let reason = format!("HSA_CU_MASK withholds compute units of {gpu}");
             return Err(Error::Unsupported { feature: "cooperative launch", reason });
@@ -48,6 +72,7 @@ impl Lane {
             kernargs: Allocator::new(gpu)?.placed(Pool::for_kernargs(gpu)?)?,
             arm_barrier: wave_sync::load(gpu)?,
             backlog: Mutex::default(),
+            unfinished: Mutex::default(),
         }))
     }
 
@@ -57,6 +82,25 @@ impl Lane {
 
     pub(super) fn name_for(&self, kernel: &str) -> Arc<str> {
         format!("the launch of {kernel:?} on {self}").into()
+    }
+
+    pub(super) fn wait_for_room(&self, wait: Wait) -> Result<()> {
+        loop {
+            let mut unfinished = lock(&self.unfinished);
+            if unfinished.len() >= MOST_UNFINISHED {
+                unfinished.retain(|launch| !launch.is_finished());
+            }
+            if unfinished.len() < MOST_UNFINISHED {
+                return Ok(());
+            }
+            let oldest = unfinished[0].clone();
+            drop(unfinished);
+            oldest.wait(wait)?;
+        }
+    }
+
+    pub(super) fn count(&self, end: Completion) {
+        lock(&self.unfinished).push(end);
     }
 
     /// Returns the count of the launch's workgroups.

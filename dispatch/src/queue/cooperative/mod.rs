@@ -29,7 +29,8 @@ impl Queue {
     /// so is a GPU that has no [cooperative queue](hsa_agents::Agent::cooperative_queues).
     ///
     /// The kernel keeps its place in this queue's order, but runs on that other queue, without this
-    /// one's priority and mask. The call never waits for room or for earlier work.
+    /// one's priority and mask. The call blocks only while the GPU has 256 such launches that have
+    /// not ended.
     ///
     /// # Safety
     ///
@@ -51,10 +52,11 @@ impl Queue {
         channel.timeline.check()?;
         let lane = match channel.cooperative.get() {
             Some(lane) => lane.clone(),
-            None => Lane::new(gpu).map(|lane| channel.cooperative.get_or_init(|| lane).clone())?,
+            None => Lane::of(gpu).map(|lane| channel.cooperative.get_or_init(|| lane).clone())?,
         };
         let workgroups =
             lane.check_fits(&launch).map_err(|problem| kernel.refusal(gpu, problem))?;
+        lane.wait_for_room(self.timeout.into())?;
         // SAFETY: the launch suits the GPU, and the kernel is the caller's.
         self.detour(|after| unsafe { start(lane, &launch, workgroups, after) }).map(drop)
     }
@@ -96,7 +98,10 @@ unsafe fn start(
     }
     packets.last_mut().into_iter().for_each(|last| *last = last.completion(done));
 
-    let pending = Pending::new(lane.clone(), job.clone(), packets, &earlier)?;
+    let pending = Pending::new(lane.clone(), job.clone(), packets, &earlier)
+        // A trace would wait for it for ever.
+        .inspect_err(|error| job.abandon(error))?;
+    lane.count(job.end());
     let Ok(()) = launch.try_each_resource(|used| {
         used.uses.record_job(job.completion(), used.access);
         Ok::<(), Infallible>(())
