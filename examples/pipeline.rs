@@ -1,7 +1,7 @@
 //! Sends data through a GPU in chunks, on two queues: one copies while the other computes.
 //!
-//! The host submits everything without waiting. With a file's name as its argument, the program also
-//! writes a trace that Perfetto opens.
+//! The host submits everything without waiting. With a file's name as its argument, the program
+//! also writes a trace that Perfetto opens.
 
 #[path = "../kernels/load.rs"]
 mod kernels;

@@ -14,7 +14,8 @@ use crate::{
 
 /// A GPU, discrete or in an APU. It dereferences to its [`Agent`].
 ///
-/// It is cheap to clone, and clones share its [`MemoryCache`] and the hardware queues of its streams.
+/// It is cheap to clone, and clones share its [`MemoryCache`] and the hardware queues of its
+/// streams.
 #[derive(Debug, Clone)]
 pub struct Gpu {
     allocator: Allocator,

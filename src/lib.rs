@@ -25,8 +25,8 @@
 //! | Packets, rings and signals | [`RawQueue`], [`aql`], [`Signal`] |
 //! | ROCr's C functions | [`Instance::api`], [`sys`] |
 //!
-//! A [`Stream`] is a queue for each task, a [`Recording`] keeps work to replay, and a [`Completion`]
-//! can be waited for or awaited.
+//! A [`Stream`] is a queue for each task, a [`Recording`] keeps work to replay, and a
+//! [`Completion`] can be waited for or awaited.
 //!
 //! [`Gpu::memory`] chooses memory by [`Placement`], [`Elements`] has a buffer's copies and views,
 //! and [`sharing`] reaches other processes and APIs.

@@ -137,7 +137,8 @@ impl Instance {
         self.shared.retired.add_queue(last_tick, Box::new(queue));
     }
 
-    /// Like [`release_after`](Self::release_after), for a resource that an allocation may want to wait for.
+    /// Like [`release_after`](Self::release_after), for a resource that an allocation may want to
+    /// wait for.
     #[doc(hidden)]
     pub fn release_memory_after(&self, uses: Uses, held: HeldMemory, memory: impl Send + 'static) {
         self.shared.retired.add(uses, held, Box::new(memory));

@@ -134,8 +134,8 @@ fn a_full_queue_times_out_and_loses_nothing() {
     }
 }
 
-/// While `first` is held, `second` may share what it reads, but waits to write that or to touch what
-/// it writes.
+/// While `first` is held, `second` may share what it reads, but waits to write that or to touch
+/// what it writes.
 fn take_turns(mut first: Rig, mut second: Rig, pool: &Pool) {
     let [mut read, mut written, mut spare] =
         [7u32, 0, 0].map(|value| first.gpu.memory(pool).unwrap().upload(&[value]).unwrap());

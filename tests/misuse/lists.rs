@@ -1,4 +1,5 @@
-//! Lists and declarations borrow their buffers as a tuple does, and one launch at a time has a list.
+//! Lists and declarations borrow their buffers as a tuple does, and one launch at a time has a
+//! list.
 
 use hsa::{ArgumentList, Arguments, Buffer, BufferList};
 

@@ -42,7 +42,8 @@ impl QueueOptions {
         Self { priority: Some(priority), ..self }
     }
 
-    /// Keeps its kernels to some compute units. See [`set_compute_units`](crate::HardwareQueue::set_compute_units).
+    /// Keeps its kernels to some compute units. See
+    /// [`set_compute_units`](crate::HardwareQueue::set_compute_units).
     pub fn compute_units(self, mask: &[u32]) -> Self {
         Self { compute_units: Some(mask.to_vec()), ..self }
     }

@@ -83,8 +83,8 @@ impl Queue {
     /// panics, a wait for that says so, and later work still runs.
     ///
     /// Callbacks take turns on one thread, and hold up the streams that share their hardware queue.
-    /// So one must not wait for any work but that which it follows. It can use host-visible buffers,
-    /// and a copy that would block is refused.
+    /// So one must not wait for any work but that which it follows. It can use host-visible
+    /// buffers, and a copy that would block is refused.
     #[doc(alias = "hipLaunchHostFunc")]
     pub fn call(
         &mut self,

@@ -11,13 +11,13 @@ impl Queue {
     /// Submits the steps of `recording`, as a [batch](Self::batch) of the calls that recorded them.
     ///
     /// The recording can be changed, replayed again or dropped at once. The call blocks only while
-    /// the queue is full, or a [copy](Submit::copy) would. If it fails, the steps before the failure
-    /// have been submitted.
+    /// the queue is full, or a [copy](Submit::copy) would. If it fails, the steps before the
+    /// failure have been submitted.
     ///
     /// # Safety
     ///
-    /// Each launch keeps to the contract of [`launch_with`](Submit::launch_with), with the arguments
-    /// that it has now and what its buffers will hold.
+    /// Each launch keeps to the contract of [`launch_with`](Submit::launch_with), with the
+    /// arguments that it has now and what its buffers will hold.
     ///
     /// The compiler does not see which buffers the call uses. It must be one that it would accept
     /// if they were passed: nothing borrows a buffer that the recording writes, and nothing borrows

@@ -12,7 +12,8 @@ use super::ordering::Last;
 use super::{Queue, QueueOptions, Stream};
 use crate::{Arguments, Grid, Kernel};
 
-/// A hardware queue that threads share, at the cost of a lock for each launch. It is cheap to clone.
+/// A hardware queue that threads share, at the cost of a lock for each launch. It is cheap to
+/// clone.
 ///
 /// Launches run in the order in which they are submitted. For all else that a [`Queue`] does, take
 /// a [`stream`](Self::stream).

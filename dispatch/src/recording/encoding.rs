@@ -1,7 +1,7 @@
 //! A recording's launches as finished packets, so that a replay only copies them to the ring.
 //!
-//! The packets point into one buffer of arguments, which is tracked like any other and never written
-//! twice. A change encodes into a new one, and replays that still run keep the old.
+//! The packets point into one buffer of arguments, which is tracked like any other and never
+//! written twice. A change encodes into a new one, and replays that still run keep the old.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;

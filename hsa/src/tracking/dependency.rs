@@ -59,8 +59,8 @@ impl Dependency {
         self.after.handles().chunks(SIGNALS_PER_PACKET).map(pad).chain(fuse)
     }
 
-    /// Says that the packets will come before any launch in the open tick of `waiter`. If this fails, the work will
-    /// never finish, and the packets must not be submitted.
+    /// Says that the packets will come before any launch in the open tick of `waiter`. If this
+    /// fails, the work will never finish, and the packets must not be submitted.
     pub fn arm(self: &Arc<Self>, waiter: &Arc<Timeline>) -> Result<()> {
         if self.fuse.is_none() {
             return Ok(());

@@ -209,7 +209,8 @@ impl Producer {
         Ok(())
     }
 
-    /// Notes that a launch is about to be pushed, and returns the least acquire fence that it needs.
+    /// Notes that a launch is about to be pushed, and returns the least acquire fence that it
+    /// needs.
     fn begin_launch(&mut self) -> Scope {
         self.tick_has_launches = true;
         mem::replace(&mut self.acquire, Scope::None)
