@@ -123,9 +123,10 @@ fn the_largest_stack_works_and_a_larger_is_refused() {
             let (max, fixed) = (kernel.max_stack_size(), kernel.info().private_segment_size);
             assert_eq!(max * kernel.info().wavefront_size, 8_387_584);
             for bytes in [max + 1, u32::MAX] {
+                let expected = LaunchError::StackTooLarge { bytes, max };
                 assert_error!(
                     kernel.clone().with_stack_size(bytes),
-                    Error::Launch { problem, .. } if **problem == LaunchError::StackTooLarge { bytes, max },
+                    Error::Launch { problem, .. } if **problem == expected,
                     "\"recurse\""
                 );
             }
@@ -133,7 +134,8 @@ fn the_largest_stack_works_and_a_larger_is_refused() {
             assert_eq!([kernel.stack_size(), sized("recurse", 0)], [1024, fixed]);
             assert_eq!(sized("gather", 4096), 0);
 
-            run(&mut rig, &kernel.with_stack_size(max).unwrap(), one(), (&mut out, 400u32)).unwrap();
+            let largest = kernel.with_stack_size(max).unwrap();
+            run(&mut rig, &largest, one(), (&mut out, 400u32)).unwrap();
             assert_eq!(out.to_vec().unwrap(), [(1..=400).fold(0, triple_and_add)]);
         }
     });
