@@ -9,6 +9,7 @@ mod cache;
 mod chips;
 mod isa;
 mod kinds;
+mod per_agent;
 mod target;
 mod topology;
 
@@ -19,5 +20,7 @@ pub use cache::Cache;
 pub use chips::is_apu_chip;
 pub use isa::Isa;
 pub use kinds::{AgentKind, Features, IommuVersion, LinkKind, Profile, QueueKind, RoundingMode};
+#[doc(hidden)]
+pub use per_agent::PerAgent;
 pub use target::Target;
 pub use topology::{Node, NodeLink, Topology, list_gpus};

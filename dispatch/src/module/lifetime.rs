@@ -4,24 +4,19 @@
 //! some other call, which must not block and has nobody to tell of an error. So a load sets a queue
 //! aside for them: one for each GPU, which goes when no module needs it any more.
 
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use hsa_agents::Agent;
-use hsa_core::{Result, lock};
+use hsa_agents::{Agent, PerAgent};
+use hsa_core::Result;
 
 use super::Module;
 use super::program::Program;
 use crate::{Grid, Kernel, Queue, QueueOptions};
 
-type Shared = Arc<Reserved>;
+type Shared = Arc<Mutex<Queue>>;
 
-struct Reserved {
-    gpu: Agent,
-    queue: Mutex<Queue>,
-}
-
-static RESERVED: Mutex<Vec<Weak<Reserved>>> = Mutex::new(Vec::new());
+static RESERVED: PerAgent<Mutex<Queue>> = PerAgent::new();
 
 /// Runs a program's destructors when it is dropped, if its constructors have run.
 struct Destructors {
@@ -77,17 +72,7 @@ fn queue_that_never_blocks(gpu: &Agent) -> Result<Queue> {
 }
 
 fn reserve(gpu: &Agent) -> Result<Shared> {
-    // Making or dropping a queue can release modules, so neither happens under the lock.
-    let known: Vec<_> = lock(&RESERVED).iter().filter_map(Weak::upgrade).collect();
-    if let Some(reserved) = known.iter().find(|reserved| reserved.gpu == *gpu) {
-        return Ok(reserved.clone());
-    }
-    let queue = Mutex::new(queue_that_never_blocks(gpu)?);
-    let reserved = Arc::new(Reserved { gpu: gpu.clone(), queue });
-    let mut all = lock(&RESERVED);
-    all.retain(|reserved| reserved.strong_count() > 0);
-    all.push(Arc::downgrade(&reserved));
-    Ok(reserved)
+    RESERVED.get_or_make(gpu, || queue_that_never_blocks(gpu).map(Mutex::new))
 }
 
 impl Destructors {
@@ -97,7 +82,7 @@ impl Destructors {
         let mut destructors = kernels(&module, "fini")?;
         destructors.reverse();
         // The queue may be another thread's just now, or stopped by another module's destructor.
-        let shared = reserved.queue.try_lock().ok().filter(|it| it.completion().poll().is_ok());
+        let shared = reserved.try_lock().ok().filter(|it| it.completion().poll().is_ok());
         let mut left = &destructors[..];
         // SAFETY: whoever loaded them vouched for them.
         unsafe {
@@ -108,7 +93,7 @@ impl Destructors {
             }
             match left {
                 [] => Ok(()),
-                _ => launch(&mut queue_that_never_blocks(&reserved.gpu)?, left),
+                _ => launch(&mut queue_that_never_blocks(module.agent())?, left),
             }
         }
     }

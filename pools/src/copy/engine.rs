@@ -8,11 +8,12 @@
 //! **Back-pressure.** Only as many copies are in [flight](super::flight) as are sure to fit ROCr's
 //! rings. The next waits here for the oldest.
 
+use std::convert::Infallible;
 use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use hsa_agents::Agent;
+use hsa_agents::{Agent, PerAgent};
 use hsa_core::tracking::{self, Access, Activity, Job, Prerequisites, Uses, WorkSet};
 use hsa_core::{Completion, Error, Result, Status, Wait, call, lock};
 use hsa_sys::hsa_signal_t;
@@ -24,7 +25,7 @@ use super::raw_rect::RawRect;
 use crate::shortage::{retry_if_refused, retry_without_caches};
 use crate::{Elements, require_queues};
 
-static ENGINES: Mutex<Vec<Weak<Engine>>> = Mutex::new(Vec::new());
+static ENGINES: PerAgent<Engine> = PerAgent::new();
 
 pub(crate) struct Engine {
     gpu: Agent,
@@ -46,19 +47,12 @@ struct Ends<'a> {
 
 impl Engine {
     pub(crate) fn of(gpu: &Agent) -> Arc<Self> {
-        let mut engines = lock(&ENGINES);
-        engines.retain(|engine| engine.strong_count() > 0);
-        let known = engines.iter().filter_map(Weak::upgrade).collect::<Vec<_>>();
-        let engine = known.iter().find(|engine| engine.gpu == *gpu).cloned().unwrap_or_else(|| {
+        let Ok(engine) = ENGINES.get_or_make(gpu, || {
             let (gpu, name) = (gpu.clone(), format!("a copy on {gpu}").into());
             let (rule, has_run_kernels, in_flight) = Default::default();
             let activity = gpu.instance().activity(gpu.raw());
-            let engine = Arc::new(Self { gpu, name, activity, rule, has_run_kernels, in_flight });
-            engines.push(Arc::downgrade(&engine));
-            engine
+            Ok::<_, Infallible>(Self { gpu, name, activity, rule, has_run_kernels, in_flight })
         });
-        // `known` may be the last to hold another engine, whose drop must not find this locked.
-        drop(engines);
         engine
     }
 

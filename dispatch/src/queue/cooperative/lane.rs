@@ -1,11 +1,11 @@
 //! The way onto a GPU's cooperative queue. Queues share it, which keeps their doorbells in order.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{fmt, thread};
 
-use hsa_agents::Agent;
+use hsa_agents::{Agent, PerAgent};
 use hsa_aql::Packet;
 use hsa_core::error::LaunchError;
 use hsa_core::{Completion, Error, Result, Wait, lock};
@@ -29,7 +29,7 @@ const POLLS: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(1
 /// Each takes one of the process's 4,096 interrupt events.
 const MOST_UNFINISHED: usize = 256;
 
-static LANES: Mutex<Vec<Weak<Lane>>> = Mutex::new(Vec::new());
+static LANES: PerAgent<Lane> = PerAgent::new();
 
 pub(in crate::queue) struct Lane {
     queue: SharedRawQueue,
@@ -45,35 +45,22 @@ pub(in crate::queue) struct Lane {
 
 impl Lane {
     pub(super) fn of(gpu: &Agent) -> Result<Arc<Self>> {
-        // Making or dropping one can release others, so neither happens under the lock.
-        let mut made = None;
-        loop {
-            let mut lanes = lock(&LANES);
-            lanes.retain(|lane| lane.strong_count() > 0);
-            let known = Vec::from_iter(lanes.iter().filter_map(Weak::upgrade));
-            let found = known.iter().find(|lane| lane.gpu() == gpu).cloned();
-            let found = found.or_else(|| made.take().inspect(|it| lanes.push(Arc::downgrade(it))));
-            drop(lanes);
-            match found {
-                Some(lane) => return Ok(lane),
-                None => made = Some(Self::new(gpu)?),
-            }
-        }
+        LANES.get_or_make(gpu, || Self::new(gpu))
     }
 
-    fn new(gpu: &Agent) -> Result<Arc<Self>> {
+    fn new(gpu: &Agent) -> Result<Self> {
         if allowed_by_environment(gpu)?.is_some() {
             let reason = format!("HSA_CU_MASK withholds compute units of {gpu}");
             return Err(Error::Unsupported { feature: "cooperative launch", reason });
         }
-        Ok(Arc::new(Self {
+        Ok(Self {
             queue: SharedRawQueue::cooperative(gpu)?,
             compute_units: gpu.cooperative_compute_units()?,
             kernargs: Allocator::new(gpu)?.placed(Pool::for_kernargs(gpu)?)?,
             arm_barrier: wave_sync::load(gpu)?,
             backlog: Mutex::default(),
             unfinished: Mutex::default(),
-        }))
+        })
     }
 
     pub(super) fn gpu(&self) -> &Agent {

@@ -1,0 +1,45 @@
+//! Things of which a process has one for each agent.
+
+use std::sync::{Arc, Mutex, Weak};
+
+use hsa_core::lock;
+
+use crate::Agent;
+
+/// Finds an agent's `T` for as long as anyone else holds it. A `T` must keep its agent.
+#[derive(Debug)]
+pub struct PerAgent<T>(Mutex<Vec<(u64, Weak<T>)>>);
+
+impl<T> PerAgent<T> {
+    /// It has none yet.
+    #[expect(clippy::new_without_default, reason = "it is for statics")]
+    pub const fn new() -> Self {
+        Self(Mutex::new(Vec::new()))
+    }
+
+    /// The one that `agent` has, or else a new one. Of two that race, one is dropped unused.
+    ///
+    /// Making or dropping one can release others, so neither happens under the lock.
+    pub fn get_or_make<E>(
+        &self,
+        agent: &Agent,
+        make: impl FnOnce() -> Result<T, E>,
+    ) -> Result<Arc<T>, E> {
+        let handle = agent.raw().handle;
+        let find = |all: &[(u64, Weak<T>)]| {
+            all.iter().filter(|(owner, _)| *owner == handle).find_map(|(_, it)| it.upgrade())
+        };
+        if let Some(known) = find(&lock(&self.0)) {
+            return Ok(known);
+        }
+        let made = Arc::new(make()?);
+        let mut all = lock(&self.0);
+        let known = find(&all);
+        if known.is_none() {
+            all.retain(|(_, it)| it.strong_count() > 0);
+            all.push((handle, Arc::downgrade(&made)));
+        }
+        drop(all);
+        Ok(known.unwrap_or(made))
+    }
+}
