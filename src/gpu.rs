@@ -19,7 +19,6 @@ use crate::{
 #[derive(Debug, Clone)]
 pub struct Gpu {
     allocator: Allocator,
-    timeout: Option<Duration>,
     streams: Arc<Streams>,
 }
 
@@ -27,14 +26,14 @@ impl Gpu {
     /// Prepares to use `agent`. This takes no memory and no queue.
     pub fn new(agent: &Agent) -> Result<Self> {
         let streams = Arc::new(Streams::new(agent, Streams::USUAL_QUEUES, &QueueOptions::new()));
-        Ok(Self { allocator: Allocator::new(agent)?, timeout: None, streams })
+        Ok(Self { allocator: Allocator::new(agent)?, streams })
     }
 
     /// Limits the waits that take no deadline of their own: those of this handle, and of the
     /// allocators, buffers, streams and default queues that it makes from now on.
     #[must_use]
     pub fn with_timeout(self, timeout: Duration) -> Self {
-        Self { allocator: self.allocator.with_timeout(timeout), timeout: Some(timeout), ..self }
+        Self { allocator: self.allocator.with_timeout(timeout), ..self }
     }
 
     /// The agent.
@@ -166,7 +165,7 @@ impl Gpu {
     #[doc(alias = "hipStreamCreate")]
     pub fn stream(&self) -> Result<Stream> {
         let mut stream = self.streams.stream()?;
-        stream.set_timeout(self.timeout);
+        stream.set_timeout(self.allocator.timeout());
         Ok(stream)
     }
 
@@ -176,7 +175,7 @@ impl Gpu {
     }
 
     fn queue_options(&self) -> QueueOptions {
-        self.timeout.into_iter().fold(QueueOptions::new(), QueueOptions::timeout)
+        self.allocator.timeout().into_iter().fold(QueueOptions::new(), QueueOptions::timeout)
     }
 }
 

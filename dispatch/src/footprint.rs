@@ -1,5 +1,7 @@
 //! The modules and buffers that some launches use.
 
+use std::convert::Infallible;
+
 use hsa_core::tracking::Access;
 use hsa_pools::Held;
 
@@ -12,6 +14,13 @@ pub(crate) trait Footprint {
         &self,
         visit: impl FnMut(Resource<'_>) -> Result<(), E>,
     ) -> Result<(), E>;
+
+    fn for_each_resource(&self, mut visit: impl FnMut(Resource<'_>)) {
+        let Ok(()) = self.try_each_resource(|used| {
+            visit(used);
+            Ok::<(), Infallible>(())
+        });
+    }
 }
 
 impl<A: Arguments> Footprint for Launch<'_, A> {
@@ -24,6 +33,7 @@ impl<A: Arguments> Footprint for Launch<'_, A> {
 }
 
 impl<'a> Resource<'a> {
+    #[inline(always)]
     pub(crate) fn module(module: &'a Module) -> Self {
         Self { uses: module.uses(), range: 0..0, access: Access::Read }
     }

@@ -12,8 +12,8 @@ use super::{CodeFormat, Parsed, damaged, malformed, require, unsupported};
 
 pub(super) type Header = FileHeader64<LE>;
 
-const ELFOSABI_AMDGPU_HSA: u8 = 64;
-const NT_AMDGPU_METADATA: u32 = 32;
+pub(crate) const ELFOSABI_AMDGPU_HSA: u8 = 64;
+pub(crate) const NT_AMDGPU_METADATA: u32 = 32;
 
 pub(super) struct Elf<'a> {
     /// As much of the file as ROCr takes it to have.

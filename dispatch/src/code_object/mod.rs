@@ -18,6 +18,7 @@ use hsa_core::error::CodeObjectError;
 
 pub use self::bundle::{Bundle, BundleEntry};
 pub use self::compressed::Compression;
+pub(crate) use self::elf::{ELFOSABI_AMDGPU_HSA, NT_AMDGPU_METADATA};
 pub(crate) use self::file::Image;
 pub use self::file::{CodeFile, CodeFormat};
 pub use self::metadata::{ArgumentInfo, KernelInfo};

@@ -96,7 +96,7 @@ impl<A: Arguments> Launch<'_, A> {
         &self,
         mut visit: impl FnMut(Resource<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        visit(Resource { uses: self.kernel.module.uses(), range: 0..0, access: Access::Read })?;
+        visit(Resource::module(&self.kernel.module))?;
         self.try_each_buffer(
             #[inline(always)]
             |_, block, range, access| {

@@ -9,7 +9,7 @@ use hsa_core::{Completion, Error, Result, Wait};
 
 use super::biased::{BiasedMutex, Guard};
 use super::cooperative::Lane;
-use super::producer::{Obstacle, Producer};
+use super::producer::{Full, Obstacle, Producer};
 use super::{QueueOptions, RawQueue};
 use crate::kernel::QueueValues;
 
@@ -18,12 +18,6 @@ use crate::kernel::QueueValues;
 pub(super) enum WhenFull {
     Wait(Option<Duration>),
     Refuse,
-}
-
-/// Why an attempt found no room.
-enum Full {
-    Until(Completion),
-    ReadIndex,
 }
 
 /// Dropping it does not wait: the hardware queue is destroyed after its work.
@@ -126,8 +120,7 @@ impl Channel {
             }
             return match obstacle {
                 Obstacle::Conflicts(_) => continue,
-                Obstacle::Room(tick) => Ok(Err(Full::Until(tick))),
-                Obstacle::ReadIndex => Ok(Err(Full::ReadIndex)),
+                Obstacle::Full(full) => Ok(Err(full)),
                 Obstacle::Error(error) => Err(*error),
             };
         }

@@ -1,6 +1,5 @@
 //! Decides which independent launches may really run at once.
 
-use std::convert::Infallible;
 use std::ops::Range;
 
 use hsa_core::tracking::Access;
@@ -28,9 +27,8 @@ impl Overlap {
         if !joins {
             self.ranges.clear();
         }
-        let Ok(()) = launch.try_each_resource(|used| {
+        launch.for_each_resource(|used| {
             self.ranges.extend((!used.range.is_empty()).then_some((used.range, used.access)));
-            Ok::<(), Infallible>(())
         });
         self.next_id = Some(id + 1);
         joins

@@ -45,26 +45,28 @@ impl SharedQueue {
         grid: Grid,
         arguments: impl Arguments,
     ) -> Result<()> {
-        let mut queue = Queue { last: Last::Queue, ..self.stream() };
         // SAFETY: the caller's promise.
-        unsafe { queue.launch(kernel, grid, arguments) }
+        unsafe { self.whole().launch(kernel, grid, arguments) }
     }
 
     /// The end of every thread's and every stream's launches so far.
     pub fn completion(&self) -> Completion {
-        self.channel.visit().close()
+        self.whole().completion()
     }
 
     /// Waits for that.
     pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
-        self.completion().wait(wait)?;
-        self.agent().instance().release_finished();
-        Ok(())
+        self.whole().wait(wait)
     }
 
     /// The GPU that runs the kernels.
     pub fn agent(&self) -> &Agent {
         &self.channel.gpu
+    }
+
+    /// A handle whose work so far is all that is on the hardware queue.
+    fn whole(&self) -> Queue {
+        Queue { last: Last::Queue, ..self.stream() }
     }
 
     /// How many other handles and streams it has.

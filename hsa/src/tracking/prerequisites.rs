@@ -66,11 +66,7 @@ impl Prerequisites {
                     self.add_signal(running.signal.clone());
                     self.inherit(&running.after);
                 }
-                None => match job.outcome() {
-                    // Had it still been running, a device would have gone on after it too.
-                    Err(Error::CallbackPanicked { .. }) => {}
-                    outcome => outcome?,
-                },
+                None => job.outcome()?,
             },
             Work::JobEnd(job) => {
                 job.running().into_iter().for_each(|it| self.add_signal(it.signal.clone()))

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::collections::hash_map::IntoValues;
 
 use super::Completion;
-use super::completion::Work;
 
 /// Some unfinished work. Of each timeline it keeps the last tick, which implies the earlier ones.
 #[derive(Debug, Default)]
@@ -25,11 +24,7 @@ impl WorkSet {
     /// Whether `work` will have finished when all of the set has.
     pub fn implies(&self, work: &Completion) -> bool {
         let (source, place) = work.position();
-        self.0.get(&source).is_some_and(|known| match (&known.0, &work.0) {
-            (Work::Tick(_, tick), _) => place <= *tick,
-            (Work::JobEnd(_), Work::Job(_)) => false,
-            _ => true,
-        })
+        self.0.get(&source).is_some_and(|known| place <= known.position().1)
     }
 
     /// Whether it has no work.

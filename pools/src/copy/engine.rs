@@ -219,7 +219,7 @@ impl Engine {
             submit(after, done.raw())
         })?;
         if let Some((trace, done)) = traced {
-            trace.copy(Self::direction(to, from), plan.width * plan.rows * plan.planes, &job, done);
+            trace.copy(Self::direction(to, from), plan.bytes(), &job, done);
         }
         self.activity.add_job(&job.completion());
         in_flight.push(job.clone(), load);

@@ -6,7 +6,7 @@ use hsa::{Error, Gpu};
 
 use super::MIB;
 use crate::child::Child;
-use crate::harness::{only_on, skip};
+use crate::harness::only_on;
 use crate::rig::{gpus, noise, two_gpus};
 
 tests! {
@@ -49,7 +49,7 @@ fn they_work_without_copy_engines() {
 }
 
 fn a_copy_that_gets_no_queue_says_so() {
-    let output = Child::simulated(&["--inject", "1=no-queue"]).output(|| {
+    Child::simulated(&["--inject", "1=no-queue"]).run_short_of_queues(|| {
         let [first, second] = two_gpus();
         CALLS[0](&first);
         for _ in 0..2 {
@@ -61,11 +61,6 @@ fn a_copy_that_gets_no_queue_says_so() {
         assert_eq!(second.memory_cache().statistics().buffers, 0);
         CALLS[2](&first);
     });
-    let message = String::from_utf8_lossy(&output.stderr);
-    if message.contains("Assertion") {
-        skip("this ROCr was built with assertions, and aborts when it gets no queue");
-    }
-    assert!(output.status.success(), "{message}");
 }
 
 fn a_refusal_with_memory_free_is_not_out_of_memory() {

@@ -5,12 +5,12 @@ use object::elf::{self, FileHeader64, Ident, ProgramHeader64, SectionHeader64, S
 use object::{LittleEndian as LE, U16, U32, U64, bytes_of, bytes_of_slice};
 use rmpv::Value;
 
+use crate::code_object::{ELFOSABI_AMDGPU_HSA, NT_AMDGPU_METADATA};
+
 pub(super) const KERNEL: &str = "arm_grid_barrier";
 
-const HSA: u8 = 64;
 /// Every ROCr that we support loads it.
 const VERSION_4: u8 = 2;
-const METADATA_NOTE: u32 = 32;
 
 /// Offsets in the file, which are also the addresses of the loaded part.
 const DESCRIPTOR: usize = 192;
@@ -90,7 +90,7 @@ impl Image<'_> {
                 class: elf::ELFCLASS64,
                 data: elf::ELFDATA2LSB,
                 version: elf::EV_CURRENT,
-                os_abi: HSA,
+                os_abi: ELFOSABI_AMDGPU_HSA,
                 abi_version: VERSION_4,
                 padding: [0; 7],
             },
@@ -134,7 +134,7 @@ impl Image<'_> {
         let mut encoded = Vec::new();
         // Writing to a vector cannot fail.
         let _ = rmpv::encode::write_value(&mut encoded, &metadata);
-        let header = [7, encoded.len() as u32, METADATA_NOTE];
+        let header = [7, encoded.len() as u32, NT_AMDGPU_METADATA];
         encoded.resize(encoded.len().next_multiple_of(4), 0);
         [bytemuck::cast_slice(&header), b"AMDGPU\0\0".as_slice(), &encoded].concat()
     }

@@ -8,7 +8,6 @@ mod lane;
 mod pending;
 mod wave_sync;
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use hsa_aql::{BarrierAnd, Packet};
@@ -18,6 +17,7 @@ use hsa_core::{Completion, Result};
 pub(super) use self::lane::Lane;
 use self::pending::Pending;
 use super::Queue;
+use crate::footprint::Footprint;
 use crate::kernel::Launch;
 use crate::{Arguments, Grid, Kernel};
 
@@ -75,10 +75,9 @@ unsafe fn start(
     after: &Completion,
 ) -> Result<Completion> {
     let mut earlier = WorkSet::default();
-    earlier.extend([after.clone()]);
-    let Ok(()) = launch.try_each_resource(|used| {
+    earlier.add(after.clone());
+    launch.for_each_resource(|used| {
         earlier.extend(used.uses.conflicts(used.access));
-        Ok::<(), Infallible>(())
     });
     let earlier = Vec::from_iter(earlier);
     let mut prerequisites = Prerequisites::default();
@@ -102,9 +101,8 @@ unsafe fn start(
         // A trace would wait for it for ever.
         .inspect_err(|error| job.abandon(error))?;
     lane.count(job.end());
-    let Ok(()) = launch.try_each_resource(|used| {
+    launch.for_each_resource(|used| {
         used.uses.record_job(job.completion(), used.access);
-        Ok::<(), Infallible>(())
     });
     activity.add_job(&job.completion());
     instance.release_after(Uses::until([job.end()]), (memory, lane));

@@ -37,11 +37,16 @@ use crate::kernel::{Launch, QueueValues};
 pub(super) enum Obstacle {
     /// The queue must first be made to wait for this work.
     Conflicts(WorkSet),
-    /// The end of this tick gives room back.
-    Room(Completion),
-    /// No tick is left to give room back. Hardware may report free slots late.
-    ReadIndex,
+    Full(Full),
     Error(Box<Error>),
+}
+
+/// What will give room back.
+pub(super) enum Full {
+    /// The end of this tick.
+    Until(Completion),
+    /// No tick is left to. Hardware may report free slots late.
+    ReadIndex,
 }
 
 impl From<Error> for Obstacle {

@@ -10,7 +10,7 @@ use hsa_aql::{BarrierAnd, Packet, Scope};
 use hsa_core::tracking::CloseTick;
 use hsa_core::{Completion, Result, Signal};
 
-use super::{Obstacle, Producer};
+use super::{Full, Obstacle, Producer};
 use crate::queue::biased::BiasedMutex;
 use crate::queue::kernargs::KernargLayout;
 
@@ -43,10 +43,10 @@ impl Producer {
             _ if self.unfinished.is_empty() => drop(self.close()),
             _ => {}
         }
-        Err(match self.unfinished.is_empty() {
-            true => Obstacle::ReadIndex,
-            false => Obstacle::Room(self.timeline.completion(self.oldest_unfinished())),
-        })
+        Err(Obstacle::Full(match self.unfinished.is_empty() {
+            true => Full::ReadIndex,
+            false => Full::Until(self.timeline.completion(self.oldest_unfinished())),
+        }))
     }
 
     /// The free slots, less those that are kept.

@@ -6,7 +6,6 @@
 //! A packet waits only for work that was submitted before it. So waits form no cycle, however many
 //! streams share a queue.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use hsa_aql::{BarrierAnd, Packet, Scope};
@@ -39,9 +38,8 @@ impl Producer {
     pub(super) fn record(&mut self, work: &impl Footprint) -> Result<(), Obstacle> {
         work.try_each_resource(|used| self.record_one(used)).map_err(|()| {
             let mut missing = WorkSet::default();
-            let Ok(()) = work.try_each_resource(|Resource { uses, access, .. }| {
+            work.for_each_resource(|Resource { uses, access, .. }| {
                 missing.extend(uses.conflicts(access).into_iter().filter(|it| !self.follows(it)));
-                Ok::<(), Infallible>(())
             });
             Obstacle::Conflicts(missing)
         })
