@@ -61,6 +61,7 @@ pub use hsa_dispatch::{
 pub use hsa_dispatch::{
     Bundle, BundleEntry, CodeFile, CodeFormat, Compression, Externals, Variable, VariableInfo,
 };
+pub use hsa_dispatch::{Printed, StandardStream};
 pub use hsa_pools::{
     Allocator, AtomicInteger, Buffer, Elements, Grain, Link, Location, MemoryCache, Placement, Pod,
     PointerInfo, PointerKind, Pool, PoolAccess, QueueOrder, Rect, Segment, Slice, SliceMut, Source,

@@ -8,6 +8,7 @@ mod footprint;
 mod grid;
 mod kernel;
 mod module;
+mod printf;
 mod queue;
 mod recording;
 mod submit;
@@ -23,6 +24,9 @@ pub use code_object::{
 pub use grid::{Extent, Grid};
 pub use kernel::{Kernel, Occupancy, OccupancyLimit};
 pub use module::{Externals, Module, Variable};
+#[doc(hidden)]
+pub use printf::{Formats, Messages};
+pub use printf::{Printed, StandardStream};
 pub use queue::{
     Batch, HardwareQueue, LaunchOptions, Priority, Queue, QueueOptions, RawQueue, SharedQueue,
     SharedRawQueue, Stream, Streams,

@@ -7,6 +7,7 @@ use hsa_core::error::CodeObjectError;
 use rmpv::ValueRef;
 
 use super::{Parsed, limits, malformed, unsupported};
+use crate::printf::Formats;
 
 /// Compilers nest five levels deep, and the decoder counts two for each.
 const MAX_DEPTH: usize = 64;
@@ -88,9 +89,12 @@ impl ArgumentInfo {
     }
 }
 
-/// Adds the note's kernels to `kernels`. They are decoded one at a time, since a library has
-/// thousands.
-pub(super) fn parse(mut note: &[u8], kernels: &mut Vec<KernelInfo>) -> Parsed<Target> {
+/// Adds to `kernels` and `formats`. They are decoded one at a time, since a library has thousands.
+pub(super) fn parse(
+    mut note: &[u8],
+    kernels: &mut Vec<KernelInfo>,
+    formats: &mut Formats,
+) -> Parsed<Target> {
     let mut target = None;
     for _ in 0..rmp::decode::read_map_len(&mut note).map_err(|_| not_a_map())? {
         match text(&record(&mut note)?).as_deref() {
@@ -99,6 +103,14 @@ pub(super) fn parse(mut note: &[u8], kernels: &mut Vec<KernelInfo>) -> Parsed<Ta
                 let count = rmp::decode::read_array_len(&mut note);
                 for _ in 0..count.map_err(|_| malformed("its metadata has no list of kernels"))? {
                     kernels.push(kernel(&record(&mut note)?)?);
+                }
+            }
+            Some("amdhsa.printf") => {
+                let invalid = || malformed("its metadata has an invalid amdhsa.printf");
+                for _ in 0..rmp::decode::read_array_len(&mut note).map_err(|_| invalid())? {
+                    // A format need not be UTF-8.
+                    let ValueRef::String(entry) = record(&mut note)? else { return Err(invalid()) };
+                    formats.add(entry.as_bytes());
                 }
             }
             _ => drop(record(&mut note)?),

@@ -23,6 +23,7 @@ pub(crate) use self::file::Image;
 pub use self::file::{CodeFile, CodeFormat};
 pub use self::metadata::{ArgumentInfo, KernelInfo};
 pub use self::symbols::VariableInfo;
+use crate::printf::Formats;
 
 type Parsed<T> = Result<T, CodeObjectError>;
 
@@ -35,6 +36,7 @@ pub struct CodeObject {
     kernels: Vec<KernelInfo>,
     variables: Vec<VariableInfo>,
     externals: Vec<String>,
+    formats: Formats,
     stripped: Option<elf::Stripped>,
 }
 
@@ -46,10 +48,10 @@ impl CodeObject {
         let elf = elf::parse(bytes)?;
         let (variables, externals) = symbols::parse(&elf)?;
         let mut target = None;
-        let mut kernels = Vec::new();
+        let (mut kernels, mut formats) = (Vec::new(), Formats::default());
         // The linker keeps a note from each source file.
         for note in elf.metadata_notes()? {
-            target.get_or_insert(metadata::parse(note, &mut kernels)?);
+            target.get_or_insert(metadata::parse(note, &mut kernels, &mut formats)?);
         }
         let target = target.ok_or_else(|| malformed("it has no metadata note"))?;
         let (version, loaded_size) = (elf.version, elf.loaded.end);
@@ -60,6 +62,7 @@ impl CodeObject {
             kernels,
             variables,
             externals,
+            formats,
             stripped: elf.stripped(),
         })
     }
@@ -94,6 +97,12 @@ impl CodeObject {
     /// [`Externals`]: crate::Externals
     pub fn externals(&self) -> &[String] {
         &self.externals
+    }
+
+    /// The formats that its kernels' records in a printf buffer name.
+    #[doc(hidden)]
+    pub fn formats(&self) -> &Formats {
+        &self.formats
     }
 }
 

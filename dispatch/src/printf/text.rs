@@ -1,0 +1,182 @@
+//! Makes text of a format and its arguments, as C's `printf` does.
+
+use std::iter::repeat_n;
+
+use hsa_core::error::{ConversionError, PrintfError};
+
+use super::arguments::{Arguments, Number};
+use super::conversion::{Conversion, Count, Flags, Kind, skip};
+use super::{float, limits};
+
+/// Adds to `text`, which after an error holds the work that was done.
+pub(super) fn print(
+    format: &[u8],
+    mut arguments: Arguments<'_>,
+    text: &mut Vec<u8>,
+) -> Result<(), PrintfError> {
+    let mut rest = format;
+    while let Some(start) = rest.iter().position(|&byte| byte == b'%') {
+        let (plain, from_percent) = rest.split_at(start);
+        text.extend_from_slice(plain);
+        rest = &from_percent[1..];
+        if skip(&mut rest, b"%") {
+            text.push(b'%');
+        } else {
+            Conversion::take(&mut rest)
+                .and_then(|conversion| convert(&conversion, &mut arguments, text))
+                .map_err(|problem| PrintfError::Conversion {
+                    format: quote(format),
+                    conversion: quote(&from_percent[..from_percent.len() - rest.len()]),
+                    problem,
+                })?;
+        }
+        limits::TEXT.check(text.len())?;
+    }
+    text.extend_from_slice(rest);
+    limits::TEXT.check(text.len())
+}
+
+/// The same where the format is the first of HIP's arguments.
+pub(super) fn print_inline(bytes: &[u8], text: &mut Vec<u8>) -> Result<(), PrintfError> {
+    let mut arguments = Arguments::of_hip(bytes);
+    let format = arguments.string().or(Err(PrintfError::UnterminatedFormat))?;
+    print(format, arguments, text)
+}
+
+fn quote(bytes: &[u8]) -> String {
+    match bytes.split_at_checked(limits::QUOTED) {
+        Some((start, [_, ..])) => format!("{}...", String::from_utf8_lossy(start)),
+        _ => String::from_utf8_lossy(bytes).into(),
+    }
+}
+
+fn convert(
+    conversion: &Conversion,
+    arguments: &mut Arguments<'_>,
+    text: &mut Vec<u8>,
+) -> Result<(), ConversionError> {
+    let mut flags = conversion.flags;
+    let width = match conversion.width {
+        None => 0,
+        Some(Count::Given(width)) => width,
+        Some(Count::Argument) => {
+            let width = arguments.int()?;
+            flags.left |= width < 0;
+            width.unsigned_abs() as usize
+        }
+    };
+    let precision = match conversion.precision {
+        None => None,
+        Some(Count::Given(precision)) => Some(precision),
+        Some(Count::Argument) => arguments.int()?.try_into().ok(),
+    };
+    // A string's precision can only shorten it.
+    let is_string = conversion.kind == Kind::String;
+    if width > limits::FIELD || (precision > Some(limits::FIELD) && !is_string) {
+        return Err(ConversionError::TooWide { limit: limits::FIELD });
+    }
+
+    let mut field = Field { text, flags, width, precision, letter: conversion.letter };
+    if is_string {
+        let string = arguments.string()?;
+        field.word(&string[..string.len().min(precision.unwrap_or(usize::MAX))]);
+        return Ok(());
+    }
+    for (index, number) in arguments.numbers(conversion.vector)?.enumerate() {
+        if index > 0 {
+            field.text.push(b',');
+        }
+        field.number(number, conversion)?;
+    }
+    Ok(())
+}
+
+/// A conversion whose width and precision are known, and where its text goes.
+struct Field<'a> {
+    text: &'a mut Vec<u8>,
+    flags: Flags,
+    width: usize,
+    precision: Option<usize>,
+    letter: u8,
+}
+
+impl Field<'_> {
+    fn number(&mut self, number: Number, conversion: &Conversion) -> Result<(), ConversionError> {
+        match conversion.kind {
+            Kind::Signed => {
+                let value = number.signed(conversion.length);
+                self.integer(self.sign(value < 0), value.unsigned_abs());
+            }
+            Kind::Unsigned => self.integer("", number.unsigned(conversion.length)),
+            Kind::Float => self.float(number.float()?),
+            Kind::Pointer if number.address() == 0 => self.word(b"(nil)"),
+            Kind::Pointer => self.integer(self.sign(false), number.address()),
+            Kind::WideCharacter => {
+                let character = char::from_u32(number.unsigned(Some(4)) as u32);
+                self.word(character.ok_or(ConversionError::Wide)?.to_string().as_bytes());
+            }
+            Kind::Character | Kind::String => self.word(&[number.unsigned(Some(1)) as u8]),
+        }
+        Ok(())
+    }
+
+    fn sign(&self, is_negative: bool) -> &'static str {
+        match self.flags {
+            _ if is_negative => "-",
+            Flags { plus: true, .. } => "+",
+            Flags { space: true, .. } => " ",
+            _ => "",
+        }
+    }
+
+    fn integer(&mut self, sign: &str, magnitude: u64) {
+        let digits = match self.letter {
+            // A zero is all padding, so that a precision of 0 prints nothing.
+            _ if magnitude == 0 => String::new(),
+            b'o' => format!("{magnitude:o}"),
+            b'x' | b'X' | b'p' => format!("{magnitude:x}"),
+            _ => magnitude.to_string(),
+        };
+        let zeros = self.precision.unwrap_or(1).saturating_sub(digits.len());
+        let base = match (self.letter, self.flags.alternate) {
+            (b'o', true) if zeros == 0 => "0",
+            (b'x' | b'X', true) | (b'p', _) if magnitude != 0 => "0x",
+            _ => "",
+        };
+        let may_fill = self.precision.is_none();
+        self.numeral([sign, base].concat(), "0".repeat(zeros) + &digits, may_fill);
+    }
+
+    fn float(&mut self, value: f64) {
+        let sign = self.sign(value.is_sign_negative());
+        if value.is_finite() {
+            let base = if self.letter.eq_ignore_ascii_case(&b'a') { "0x" } else { "" };
+            let digits =
+                float::digits(value.abs(), self.letter, self.precision, self.flags.alternate);
+            self.numeral([sign, base].concat(), digits, true);
+        } else {
+            self.numeral(sign.into(), if value.is_nan() { "nan" } else { "inf" }.into(), false);
+        }
+    }
+
+    /// With `may_fill`, the `0` flag puts zeros after `prefix` to make up the width.
+    fn numeral(&mut self, prefix: String, digits: String, may_fill: bool) {
+        let mut numeral = prefix.into_bytes();
+        if may_fill && self.flags.zeros && !self.flags.left {
+            numeral.resize(self.width.saturating_sub(digits.len()).max(numeral.len()), b'0');
+        }
+        numeral.extend_from_slice(digits.as_bytes());
+        if self.letter.is_ascii_uppercase() {
+            numeral.make_ascii_uppercase();
+        }
+        self.word(&numeral);
+    }
+
+    fn word(&mut self, word: &[u8]) {
+        let spaces = self.width.saturating_sub(word.len());
+        let (before, after) = if self.flags.left { (0, spaces) } else { (spaces, 0) };
+        self.text.extend(repeat_n(b' ', before));
+        self.text.extend_from_slice(word);
+        self.text.extend(repeat_n(b' ', after));
+    }
+}
