@@ -61,8 +61,12 @@ pub struct Options {
 
     /// Break the GPU of this index, as in 1=hang.
     ///
-    /// The defects are hang, fault, reset, corrupt, no-queue and no-memory. The last two take a
-    /// number of requests that succeed first, as in 1=no-queue:2.
+    /// The defects hang, fault, copy-fault, reset, queue-reset, trap, illegal and bad-packet strike
+    /// once, at the first packet that they can. 1=fault:2 spares two packets, and 1=fault@saxpy
+    /// waits for that kernel.
+    ///
+    /// The others last: corrupt, no-queue and no-memory. The last two take a number of requests
+    /// that succeed first, as in 1=no-queue:2.
     #[arg(long, value_name = "GPU=DEFECT", value_parser = parse_defect)]
     inject: Vec<(usize, Defect)>,
 
@@ -121,22 +125,7 @@ fn parse_denial(text: &str) -> Result<(PathBuf, i32), &'static str> {
     Ok((file.into(), errno))
 }
 
-fn parse_defect(text: &str) -> Result<(usize, Defect), &'static str> {
-    let (gpu, name) = text.split_once('=').ok_or("expected GPU=DEFECT")?;
-    let (name, count) = name.split_once(':').map_or((name, None), |(name, n)| (name, Some(n)));
-    let successes = || count.map_or(Ok(0), str::parse).map_err(|_| "expected a count after ':'");
-    let defect = match (name, count) {
-        ("hang", None) => Defect::Hang,
-        ("fault", None) => Defect::Fault,
-        ("reset", None) => Defect::Reset,
-        ("corrupt", None) => Defect::Corrupt,
-        ("no-queue", _) => Defect::NoQueue(successes()?),
-        ("no-memory", _) => Defect::NoMemory(successes()?),
-        _ => {
-            return Err(
-                "the defect must be hang, fault, reset, corrupt, no-queue[:N] or no-memory[:N]",
-            );
-        }
-    };
-    Ok((gpu.parse().map_err(|_| "the GPU must be an index")?, defect))
+fn parse_defect(text: &str) -> Result<(usize, Defect), String> {
+    let (gpu, defect) = text.split_once('=').ok_or("expected GPU=DEFECT")?;
+    Ok((gpu.parse().or(Err("the GPU must be an index"))?, defect.parse()?))
 }

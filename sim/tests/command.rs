@@ -60,6 +60,9 @@ fn bad_options_say_what_is_allowed() {
         (&["--machine", "mi210", "--hide", "3"], "this machine has 3"),
         (&["--machine", "mi210", "--inject", "3=hang"], "this machine has 3"),
         (&["--machine", "mi210", "--inject", "0=melt"], "no-queue"),
+        (&["--machine", "mi210", "--inject", "0=corrupt@saxpy"], "[:N][@KERNEL]: hang, fault"),
+        (&["--machine", "mi210", "--inject", "0=fault:soon"], "a count"),
+        (&["--machine", "mi210", "--inject", "0=fault@"], "a kernel's name"),
     ] {
         let output = simulator(options).args(["--", "true"]).output().unwrap();
         let message = String::from_utf8(output.stderr).unwrap();

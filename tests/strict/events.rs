@@ -1,7 +1,7 @@
 //! Catches the system event that would otherwise abort the process.
 
 use std::ffi::c_void;
-use std::sync::OnceLock;
+use std::sync::Mutex;
 use std::{mem, ptr};
 
 use hsa::sys::*;
@@ -17,7 +17,7 @@ pub enum Event {
     Reset { agent: u64 },
 }
 
-static FIRST: OnceLock<Event> = OnceLock::new();
+static EVENTS: Mutex<Vec<Event>> = Mutex::new(Vec::new());
 
 unsafe extern "C" fn record(event: *const hsa_amd_event_t, _: *mut c_void) -> hsa_status_t {
     // SAFETY: ROCr passes a live event, whose type says which member is set.
@@ -35,7 +35,7 @@ unsafe extern "C" fn record(event: *const hsa_amd_event_t, _: *mut c_void) -> hs
             _ => return HSA_STATUS_ERROR,
         }
     };
-    let _ = FIRST.set(event);
+    EVENTS.lock().unwrap().push(event);
     HSA_STATUS_SUCCESS
 }
 
@@ -45,7 +45,11 @@ pub fn event_after<T>(provoke: impl FnOnce() -> T) -> (Event, T) {
     // SAFETY: the handler lives for ever, and needs no data.
     must!(unsafe { api.hsa_amd_register_system_event_handler(Some(record), ptr::null_mut()) });
     let outcome = provoke();
-    (poll(|| FIRST.get().copied()), outcome)
+    (poll(|| EVENTS.lock().unwrap().first().copied()), outcome)
+}
+
+pub fn events_so_far() -> usize {
+    EVENTS.lock().unwrap().len()
 }
 
 /// A kernel's store to `word` faults at that page, and never completes.

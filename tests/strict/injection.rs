@@ -1,23 +1,19 @@
-//! Each injected defect breaks its GPU in its own way, and leaves the others alone.
+//! Each defect that lasts breaks its GPU in its own way, and leaves the others alone.
 
 use std::fs::File;
-use std::{iter, mem};
+use std::iter;
 
 use hsa::{Gpu, RawQueue, Runtime, Status};
 
-use crate::bench::{Bench, assert_pending, barrier, queue, submit};
+use crate::bench::Bench;
 use crate::child::Child;
-use crate::client::{needs_rocr_6, succeeded};
-use crate::events::{Event, event_after};
+use crate::client::succeeded;
 use crate::limits::{all_queues, refused_a_queue};
 use crate::memory::{PAGE, device_page, device_pool, download, try_allocate};
 use crate::rig::gpus;
 
 tests! {
     a_denied_file_gives_its_errno,
-    a_hung_gpu_completes_nothing,
-    a_faulty_gpu_raises_a_memory_fault,
-    a_reset_raises_a_hardware_exception,
     a_corrupting_gpu_spoils_copies,
     queues_can_be_refused,
     queues_can_be_rationed,
@@ -26,15 +22,15 @@ tests! {
 }
 
 /// A machine whose first GPU has this defect.
-fn broken(defect: &str) -> Child {
+pub fn broken(defect: &str) -> Child {
     Child::simulated(&["--inject", &format!("0={defect}")])
 }
 
-fn first_gpu() -> Gpu {
+pub fn first_gpu() -> Gpu {
     gpus().swap_remove(0)
 }
 
-fn assert_the_next_gpu_works() {
+pub fn assert_the_next_gpu_works() {
     if let Some(gpu) = gpus().into_iter().nth(1) {
         let word = device_page(&gpu);
         Bench::on(gpu.clone()).store(word, 7);
@@ -46,42 +42,6 @@ fn a_denied_file_gives_its_errno() {
     Child::simulated(&["--deny", "/dev/kfd=EIO"]).run(|| {
         assert_eq!(File::open("/dev/kfd").unwrap_err().raw_os_error(), Some(libc::EIO));
         assert!(Runtime::open().is_err());
-    });
-}
-
-fn a_hung_gpu_completes_nothing() {
-    broken("hang").run(|| {
-        let mut queue = queue(&first_gpu());
-        let never = submit(&mut queue, &[barrier()]);
-        assert_the_next_gpu_works();
-        assert_pending(&never);
-        assert_eq!(queue.failure(), None);
-        mem::forget(queue);
-    });
-}
-
-/// The event that the first GPU's first packet raises. Both of its queues stop.
-fn event_at_first_packet() -> Event {
-    let [mut first, mut second] = [(); 2].map(|()| queue(&first_gpu()));
-    let (event, never) = event_after(|| submit(&mut first, &[barrier()]));
-    let never = [never, submit(&mut second, &[barrier()])];
-    assert_the_next_gpu_works();
-    never.iter().for_each(assert_pending);
-    mem::forget([first, second]);
-    event
-}
-
-fn a_faulty_gpu_raises_a_memory_fault() {
-    broken("fault").run(|| {
-        let (event, gpu) = (event_at_first_packet(), first_gpu().raw().handle);
-        assert!(matches!(event, Event::Fault { agent, .. } if agent == gpu), "{event:?}");
-    });
-}
-
-fn a_reset_raises_a_hardware_exception() {
-    needs_rocr_6();
-    broken("reset").run(|| {
-        assert_eq!(event_at_first_packet(), Event::Reset { agent: first_gpu().raw().handle });
     });
 }
 

@@ -27,6 +27,7 @@ mod injection;
 mod kernels;
 mod limits;
 mod memory;
+mod mishaps;
 mod ordering;
 mod processes;
 mod queue_errors;
@@ -48,6 +49,7 @@ fn main() -> std::process::ExitCode {
         faults::TESTS,
         injection::TESTS,
         limits::TESTS,
+        mishaps::TESTS,
         ordering::TESTS,
         processes::TESTS,
         queue_errors::TESTS,

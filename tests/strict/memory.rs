@@ -104,10 +104,17 @@ pub fn heap_page() -> Address {
 
 /// Reads a word of device memory with a copy engine.
 pub fn download(gpu: &Agent, from: Address) -> u32 {
-    let (to, done) = (host_page(gpu, Grain::Fine), Signal::new(gpu.instance(), 1).unwrap());
+    let to = host_page(gpu, Grain::Fine);
+    wait(&start_download(gpu, to, from));
+    to.read()
+}
+
+/// Returns the copy's signal, which must outlive it.
+pub fn start_download(gpu: &Agent, to: Address, from: Address) -> Signal {
+    let done = Signal::new(gpu.instance(), 1).unwrap();
     let host = Pool::on_host(gpu, Grain::Fine).unwrap().owner().raw();
     let (api, source, target) = (gpu.api(), from.pointer(), to.pointer());
-    // SAFETY: it writes only our new page, and the signal outlives the copy.
+    // SAFETY: it writes only at an `Address`, and callers keep the signal.
     must!(unsafe {
         api.hsa_amd_memory_async_copy(
             target,
@@ -120,6 +127,5 @@ pub fn download(gpu: &Agent, from: Address) -> u32 {
             done.raw(),
         )
     });
-    wait(&done);
-    to.read()
+    done
 }

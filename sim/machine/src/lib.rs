@@ -1,5 +1,6 @@
 //! The machines that `hsa-sim` simulates, and how it tells its preloaded driver about one.
 
+mod defect;
 mod model;
 mod products;
 mod profiles;
@@ -7,6 +8,7 @@ mod setup;
 
 use std::path::PathBuf;
 
+pub use defect::{Defect, Mishap, Moment};
 pub use model::{Model, processor_name, version_parts};
 pub use profiles::{CARDS, NAMES};
 use serde::{Deserialize, Serialize};

@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Machine;
+use crate::{Defect, Machine};
 
 /// Names the folder that holds a run's [`Setup`] and its stand-ins for `/dev`, `/proc` and `/sys`.
 pub const ROOT_VARIABLE: &str = "HSA_SIM_ROOT";
@@ -38,29 +38,12 @@ pub struct Setup {
     pub defects: Vec<(usize, Defect)>,
 }
 
-/// A way in which a GPU is broken.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Defect {
-    /// Its queues take no packet.
-    Hang,
-    /// Its first packet raises a memory fault.
-    Fault,
-    /// Its copy engines change the first byte of each copy.
-    Corrupt,
-    /// Its first packet hangs it, and the driver resets it.
-    Reset,
-    /// The driver makes so many queues on it for a process, and no more.
-    NoQueue(u32),
-    /// The driver allocates its memory so many times for a process, and no more.
-    NoMemory(u32),
-}
-
 impl Setup {
     const FILE: &str = "setup.json";
 
     /// The defects of the GPU of this index.
-    pub fn defects(&self, gpu: usize) -> impl Iterator<Item = Defect> {
-        self.defects.iter().filter(move |(broken, _)| *broken == gpu).map(|&(_, defect)| defect)
+    pub fn defects(&self, gpu: usize) -> impl Iterator<Item = &Defect> {
+        self.defects.iter().filter(move |(broken, _)| *broken == gpu).map(|(_, defect)| defect)
     }
 
     /// Writes the setup into a run's folder.

@@ -4,22 +4,19 @@ mod bus;
 mod compute;
 mod copy;
 mod doorbell;
+mod halt;
+mod mishaps;
 mod queue;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
-use bytemuck::Zeroable;
-use hsa_sim_isa::Fault;
-
 pub use self::doorbell::Doorbell;
-use self::queue::Halt;
+use self::mishaps::Mishaps;
 pub use self::queue::Queue;
 use crate::driver::Driver;
-use crate::kfd::abi;
-use crate::memory::PAGE;
-use crate::{give_up, say};
+use crate::give_up;
 
 /// Between looks at the doorbells. Looking more often would fight the client for their cache lines,
 /// which is a cost that hardware does not have.
@@ -42,11 +39,18 @@ pub fn start(driver: &'static Driver) {
     });
 }
 
+/// What is wrong with a GPU, or will be.
+struct Health {
+    is_stopped: bool,
+    mishaps: Mishaps,
+}
+
 fn serve(driver: &Driver) -> ! {
-    let mut lost = vec![false; driver.gpus().len()];
+    let new = |gpu| Health { is_stopped: false, mishaps: Mishaps::of(&driver.setup, gpu) };
+    let mut health = Vec::from_iter((0..driver.gpus().len()).map(new));
     let mut last_work = Instant::now();
     loop {
-        let worked = give_turns(driver, &mut lost);
+        let worked = give_turns(driver, &mut health);
         let now = Instant::now();
         if worked {
             last_work = now;
@@ -61,49 +65,23 @@ fn serve(driver: &Driver) -> ! {
     }
 }
 
-/// Returns whether any queue got anywhere. A memory fault or a reset stops every queue on its GPU.
-fn give_turns(driver: &Driver, lost: &mut [bool]) -> bool {
+/// Returns whether any queue got anywhere.
+fn give_turns(driver: &Driver, health: &mut [Health]) -> bool {
     let state = driver.state();
     let mut worked = false;
     for mut queue in state.queues.iter() {
-        let index = queue.gpu;
-        if lost[index] {
+        let gpu = queue.gpu;
+        if health[gpu].is_stopped {
             continue;
         }
-        let gpu = &driver.gpus()[index];
-        let (kind, payload) = match queue.take_turn(&state.memory, &driver.events) {
-            Ok(progressed) => {
-                worked |= progressed;
-                continue;
+        match queue.take_turn(&state.memory, &driver.events, &mut health[gpu].mishaps) {
+            Ok(progressed) => worked |= progressed,
+            Err(halt) => {
+                let stopped = if halt.stops_all() { &mut *health } else { &mut health[gpu..=gpu] };
+                stopped.iter_mut().for_each(|gpu| gpu.is_stopped = true);
+                halt.report(driver, &state.memory, gpu);
             }
-            Err(Halt::NotModelled(what)) => {
-                give_up(format_args!("GPU {index} ({}): {what}", gpu.model.name.escape_debug()))
-            }
-            Err(Halt::Fault(fault)) => {
-                if driver.setup.trace {
-                    say(format_args!("GPU {index}: {fault}"));
-                }
-                (abi::EVENT_MEMORY, memory_exception(gpu.id, fault))
-            }
-            Err(Halt::Reset) => (abi::EVENT_HARDWARE, reset_exception(gpu.id)),
-        };
-        lost[index] = true;
-        driver.events.broadcast(kind, payload);
+        }
     }
     worked
-}
-
-fn memory_exception(gpu_id: u32, fault: Fault) -> [u64; 4] {
-    bytemuck::cast(abi::MemoryException {
-        not_present: (!fault.read_only).into(),
-        read_only: fault.read_only.into(),
-        address: fault.address & !(PAGE - 1),
-        gpu_id,
-        ..Zeroable::zeroed()
-    })
-}
-
-/// The zeros say that the whole GPU was reset, and for a hang.
-fn reset_exception(gpu_id: u32) -> [u64; 4] {
-    bytemuck::cast(abi::HardwareException { memory_lost: 1, gpu_id, ..Zeroable::zeroed() })
 }

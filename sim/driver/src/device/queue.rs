@@ -2,13 +2,15 @@
 
 use std::fmt::Display;
 
-use hsa_sim_isa::{Fault, WaveSync};
+use hsa_sim_isa::WaveSync;
 use hsa_sim_machine::Defect;
 
 use super::Doorbell;
 use super::bus::Bus;
 use super::compute::PacketProcessor;
 use super::copy::CopyEngine;
+use super::halt::Halt;
+use super::mishaps::Mishaps;
 use crate::chance::Chance;
 use crate::driver::Driver;
 use crate::kfd::{Events, abi};
@@ -33,29 +35,13 @@ pub struct Queue {
 enum Engine {
     Compute(Box<PacketProcessor>),
     Copy(CopyEngine),
-    Hung,
-    /// The first packet brings its GPU down.
-    Doomed(Doorbell, Halt),
-}
-
-/// Why a GPU cannot go on.
-#[derive(Clone)]
-pub enum Halt {
-    Fault(Fault),
-    Reset,
-    NotModelled(String),
-}
-
-impl From<Fault> for Halt {
-    fn from(fault: Fault) -> Self {
-        Self::Fault(fault)
-    }
 }
 
 pub struct Turn<'a> {
     pub bus: Bus<'a>,
     pub caches: &'a mut Caches,
     pub events: &'a Events,
+    pub mishaps: &'a mut Mishaps,
     /// To be branched by a packet's number, so that choices do not depend on timing.
     pub chance: &'a Chance,
     pub wave_sync: Option<&'a mut WaveSync>,
@@ -81,17 +67,12 @@ impl Queue {
         request: &abi::CreateQueue,
         doorbell: Doorbell,
     ) -> Self {
-        let has = |defect| driver.setup.defects(gpu).any(|other| other == defect);
+        let corrupts = driver.setup.defects(gpu).any(|defect| *defect == Defect::Corrupt);
         let engine = match request.kind {
-            _ if has(Defect::Hang) => Engine::Hung,
-            _ if has(Defect::Reset) => Engine::Doomed(doorbell, Halt::Reset),
-            _ if has(Defect::Fault) => {
-                Engine::Doomed(doorbell, Fault { address: 0, read_only: false }.into())
-            }
             abi::QUEUE_AQL => {
                 Engine::Compute(Box::new(PacketProcessor::new(driver, gpu, request, doorbell)))
             }
-            _ => Engine::Copy(CopyEngine::new(request, doorbell, has(Defect::Corrupt))),
+            _ => Engine::Copy(CopyEngine::new(request, doorbell, corrupts)),
         };
         Self {
             gpu,
@@ -112,12 +93,15 @@ impl Queue {
     }
 
     /// Returns whether it got anywhere.
-    pub(super) fn take_turn(&mut self, memory: &Memory, events: &Events) -> Result<bool, Halt> {
+    pub(super) fn take_turn(
+        &mut self,
+        memory: &Memory,
+        events: &Events,
+        mishaps: &mut Mishaps,
+    ) -> Result<bool, Halt> {
         let is_idle = match &mut self.engine {
             Engine::Compute(processor) => processor.is_idle(&self.chance),
             Engine::Copy(engine) => engine.is_idle(),
-            Engine::Hung => true,
-            Engine::Doomed(doorbell, _) => !doorbell.has_rung(),
         };
         if is_idle || self.paused || self.starved {
             return Ok(false);
@@ -126,6 +110,7 @@ impl Queue {
             bus: Bus::new(memory, self.gpu),
             caches: &mut memory.caches(self.gpu),
             events,
+            mishaps,
             chance: &self.chance,
             wave_sync: self.wave_sync.as_deref_mut(),
             name: self.name.as_deref(),
@@ -133,8 +118,6 @@ impl Queue {
         match &mut self.engine {
             Engine::Compute(processor) => processor.run(&mut turn),
             Engine::Copy(engine) => engine.run(&mut turn),
-            Engine::Hung => Ok(false),
-            Engine::Doomed(_, halt) => Err(halt.clone()),
         }
     }
 }

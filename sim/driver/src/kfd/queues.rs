@@ -24,7 +24,7 @@ pub struct Queues {
 
 impl Queues {
     pub fn new(setup: &Setup) -> Self {
-        let creations = |defect| match defect {
+        let creations = |defect: &Defect| match *defect {
             Defect::NoQueue(count) => Some(u64::from(count)),
             _ => None,
         };

@@ -58,7 +58,7 @@ struct GpuMemory {
 impl Memory {
     pub fn new(setup: &Setup) -> Self {
         let machine = &setup.machine;
-        let allocations = |defect| match defect {
+        let allocations = |defect: &Defect| match *defect {
             Defect::NoMemory(count) => Some(u64::from(count)),
             _ => None,
         };

@@ -78,7 +78,7 @@ impl Object {
     }
 
     fn fill_with_junk(&self) {
-        // SAFETY: every range below is inside the mapping, which nobody else uses yet.
+        // SAFETY: every range below is inside the mapping, to which no reference exists.
         let fill = |at: u64, size: u64| unsafe {
             (self.host as *mut u8).add(at as usize).write_bytes(JUNK, size as usize)
         };
@@ -140,6 +140,13 @@ impl Objects {
     pub fn at(&self, offset: u64) -> Option<Arc<Object>> {
         let object = self.by_offset.range(..=offset).next_back()?.1.upgrade()?;
         (offset - object.offset < object.size).then_some(object)
+    }
+
+    /// Fills with junk the device memory of the GPUs whose indices `is_lost` holds for.
+    pub fn lose(&self, is_lost: impl Fn(usize) -> bool) {
+        (self.by_offset.values().filter_map(Weak::upgrade))
+            .filter(|object| object.origin.has(abi::ALLOCATE_VRAM) && is_lost(object.origin.gpu))
+            .for_each(|object| object.fill_with_junk());
     }
 
     fn adopt(

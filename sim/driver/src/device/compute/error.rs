@@ -1,10 +1,12 @@
 //! Errors that stop one queue, and how its owner hears of them.
 
 use hsa_sim_isa::Fault;
+use hsa_sim_machine::Mishap;
 
 use super::ring::Ring;
 use super::signal;
-use crate::device::queue::{Halt, Turn};
+use crate::device::halt::Halt;
+use crate::device::queue::Turn;
 
 /// Offsets in the header of the context save area.
 const ERROR_PAYLOAD: u64 = 24;
@@ -51,7 +53,21 @@ impl QueueError {
 /// Why a packet cannot go on.
 pub enum Problem {
     Queue(QueueError),
+    /// The driver resets this queue alone.
+    QueueReset,
     Gpu(Halt),
+}
+
+impl From<Mishap> for Problem {
+    fn from(mishap: Mishap) -> Self {
+        match mishap {
+            Mishap::Trap => QueueError::TRAP.into(),
+            Mishap::Illegal => QueueError::ILLEGAL_INSTRUCTION.into(),
+            Mishap::BadPacket => QueueError::FORMAT.into(),
+            Mishap::QueueReset => Self::QueueReset,
+            _ => Self::Gpu(Halt::injected(mishap, 0)),
+        }
+    }
 }
 
 impl From<Fault> for Problem {

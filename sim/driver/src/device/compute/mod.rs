@@ -23,7 +23,9 @@ use self::scratch::Scratch;
 use self::unit::Unit;
 use self::work::{InFlight, Work};
 use super::Doorbell;
-use super::queue::{Halt, Turn};
+use super::halt::{Halt, reset_exception};
+use super::mishaps::Target;
+use super::queue::Turn;
 use crate::chance::Chance;
 use crate::driver::Driver;
 use crate::gpu_clock;
@@ -33,6 +35,7 @@ const ROUNDS_PER_TURN: usize = 64;
 const MOST_IN_FLIGHT: usize = 16;
 
 pub struct PacketProcessor {
+    gpu_id: u32,
     target_version: u32,
     compute_units: u32,
     execute: bool,
@@ -49,6 +52,7 @@ pub struct PacketProcessor {
 impl PacketProcessor {
     pub fn new(driver: &Driver, gpu: usize, setup: &abi::CreateQueue, doorbell: Doorbell) -> Self {
         Self {
+            gpu_id: setup.gpu_id,
             target_version: driver.gpus()[gpu].model.target_version,
             compute_units: driver.gpus()[gpu].model.compute_units,
             execute: driver.setup.execute,
@@ -76,6 +80,12 @@ impl PacketProcessor {
                 error.report(turn, &self.ring, self.current)?;
                 Ok(true)
             }
+            Err(Problem::QueueReset) => {
+                self.failed = true;
+                turn.trace(format_args!("packet {}: reset", self.current));
+                turn.events.broadcast(abi::EVENT_HARDWARE, reset_exception(self.gpu_id));
+                Ok(true)
+            }
         }
     }
 
@@ -84,7 +94,7 @@ impl PacketProcessor {
         let first = self.ring.next;
         let mut progressed = false;
         for _ in 0..ROUNDS_PER_TURN {
-            if !self.execute && !turn.is_traced() && self.in_flight.is_empty() {
+            if !self.execute && !is_observed(turn) && self.in_flight.is_empty() {
                 self.ring.skip_silent_dispatches(&mut turn.bus)?;
             }
             while self.launch(turn)? {}
@@ -128,7 +138,7 @@ impl PacketProcessor {
                 (Work::Done, false)
             }
         };
-        trace(turn, id, &packet);
+        observe(turn, id, &packet)?;
         if !matches!(work, Work::Wait { .. }) {
             turn.caches.acquire(packet.acquire);
         }
@@ -220,13 +230,21 @@ fn refresh_arguments(turn: &mut Turn<'_>, address: u64, size: u32) {
     }
 }
 
-fn trace(turn: &mut Turn<'_>, id: u64, packet: &Packet) {
-    if turn.is_traced() {
-        let name = match packet.body {
-            Body::Dispatch(dispatch) => symbols::kernel_name(&mut turn.bus, dispatch.kernel_object),
-            _ => None,
-        };
-        let name = name.map_or_else(String::new, |name| format!(" kernel={name}"));
-        turn.trace(format_args!("packet {id}: {packet}{name}"));
+fn is_observed(turn: &Turn<'_>) -> bool {
+    turn.is_traced() || !turn.mishaps.is_empty()
+}
+
+/// Shows a packet that is about to start to the trace, and to the mishaps that wait for one.
+fn observe(turn: &mut Turn<'_>, id: u64, packet: &Packet) -> Result<(), Problem> {
+    if !is_observed(turn) {
+        return Ok(());
     }
+    let name = match packet.body {
+        Body::Dispatch(dispatch) => symbols::kernel_name(&mut turn.bus, dispatch.kernel_object),
+        _ => None,
+    };
+    let kernel = name.as_ref().map_or_else(String::new, |name| format!(" kernel={name}"));
+    turn.trace(format_args!("packet {id}: {packet}{kernel}"));
+    let target = name.as_deref().map_or(Target::Compute, Target::Kernel);
+    turn.mishaps.strike(target).map_or(Ok(()), |mishap| Err(mishap.into()))
 }

@@ -1,4 +1,4 @@
-//! Kernels' names for the trace, from the symbols of the loaded code object.
+//! Kernels' names, from the symbols of the loaded code object.
 
 use crate::device::bus::Bus;
 use crate::memory::PAGE;

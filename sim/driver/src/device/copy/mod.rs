@@ -8,7 +8,9 @@ use hsa_sim_isa::{Fault, Scope};
 
 use self::packet::Packet;
 use super::Doorbell;
-use super::queue::{Halt, Turn};
+use super::halt::Halt;
+use super::mishaps::Target;
+use super::queue::Turn;
 use crate::gpu_clock;
 use crate::kfd::abi;
 
@@ -68,6 +70,11 @@ impl CopyEngine {
             return Ok(Current { packet, words, not_before: None });
         }
         turn.trace(format_args!("packet {}: {packet}", self.packets_read));
+        if let Some(to) = packet.destination()
+            && let Some(mishap) = turn.mishaps.strike(Target::Copy)
+        {
+            return Err(Halt::injected(mishap, to));
+        }
         let not_before = turn.chance.branch(self.packets_read).late_start(self.packets_read);
         self.packets_read += 1;
         Ok(Current { packet, words, not_before })

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::device::bus::Bus;
-use crate::device::queue::Halt;
+use crate::device::halt::Halt;
 
 const NOP: u32 = 0;
 const COPY: u32 = 1;
@@ -100,6 +100,15 @@ impl Window {
 }
 
 impl Packet {
+    /// Where a copy or a fill starts to write.
+    pub fn destination(&self) -> Option<u64> {
+        match *self {
+            Self::Copy { to, .. } | Self::Fill { to, .. } => Some(to),
+            Self::CopyWindow { to, .. } => Some(to.corner),
+            _ => None,
+        }
+    }
+
     /// The packet at `address`, and its length in words.
     pub fn read(bus: &mut Bus<'_>, address: u64) -> Result<(Self, u64), Halt> {
         let word = |index: u64| address + 4 * index;

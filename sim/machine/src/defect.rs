@@ -1,0 +1,89 @@
+//! The ways in which a GPU can be broken, and how the command line spells them.
+
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+/// A way in which a GPU is broken.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Defect {
+    /// Its copy engines change the first byte of each copy.
+    Corrupt,
+    /// The driver makes so many queues on it for a process, and no more.
+    NoQueue(u32),
+    /// The driver allocates its memory so many times for a process, and no more.
+    NoMemory(u32),
+    /// Something goes wrong once in each process.
+    Once(Mishap, Moment),
+}
+
+/// What goes wrong in place of one packet.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Mishap {
+    /// The GPU stops, and nobody is told.
+    Hang,
+    /// A memory fault at address 0.
+    Fault,
+    /// A memory fault of a copy engine, where it was to write.
+    CopyFault,
+    /// The driver resets the GPU.
+    Reset,
+    /// The driver resets one compute queue.
+    QueueReset,
+    /// A kernel traps.
+    Trap,
+    /// A kernel meets an illegal instruction.
+    Illegal,
+    /// A kernel's packet is found malformed.
+    BadPacket,
+}
+
+/// Which packet a [`Mishap`] strikes, of those that it can.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Moment {
+    /// Packets count from the first dispatch of this kernel on, or else from the start.
+    pub kernel: Option<String>,
+    /// So many pass unharmed.
+    pub spared: u32,
+}
+
+const MISHAPS: [(&str, Mishap); 8] = [
+    ("hang", Mishap::Hang),
+    ("fault", Mishap::Fault),
+    ("copy-fault", Mishap::CopyFault),
+    ("reset", Mishap::Reset),
+    ("queue-reset", Mishap::QueueReset),
+    ("trap", Mishap::Trap),
+    ("illegal", Mishap::Illegal),
+    ("bad-packet", Mishap::BadPacket),
+];
+
+impl FromStr for Defect {
+    type Err = String;
+
+    /// Reads `NAME[:N][@KERNEL]`.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (text, kernel) = split_off(text, '@');
+        let (name, count) = split_off(text, ':');
+        let spared = count.map_or(Ok(0), str::parse).or(Err("expected a count after ':'"))?;
+        let mishap = MISHAPS.iter().find(|(known, _)| *known == name);
+        match (mishap, name, kernel) {
+            (_, _, Some("")) => Err("expected a kernel's name after '@'".into()),
+            (Some(&(_, mishap)), ..) => {
+                Ok(Self::Once(mishap, Moment { kernel: kernel.map(String::from), spared }))
+            }
+            (_, "corrupt", None) if count.is_none() => Ok(Self::Corrupt),
+            (_, "no-queue", None) => Ok(Self::NoQueue(spared)),
+            (_, "no-memory", None) => Ok(Self::NoMemory(spared)),
+            _ => Err(format!(
+                "the defect must be corrupt, no-queue[:N], no-memory[:N], or one of these with \
+                 [:N][@KERNEL]: {}",
+                MISHAPS.map(|(name, _)| name).join(", ")
+            )),
+        }
+    }
+}
+
+fn split_off(text: &str, mark: char) -> (&str, Option<&str>) {
+    text.split_once(mark).map_or((text, None), |(head, tail)| (head, Some(tail)))
+}
