@@ -57,10 +57,12 @@ fn dispatch(kernel: &Kernel, arguments: &Buffer<u8>) -> Packet {
     })
 }
 
-/// Whether the signal falls within `milliseconds`. A queue that has stopped never lowers one.
+/// Whether the signal falls within `milliseconds`. A queue that has stopped is an error.
 fn falls(signal: &Signal, milliseconds: u64, queue: &RawQueue) -> Outcome<bool> {
-    let fell = signal.wait(Condition::Less(1), Duration::from_millis(milliseconds)).is_ok();
-    queue.failure().map_or(Ok(fell), |status| Err(format!("{queue} failed: {status}").into()))
+    match queue.wait_for_signal(signal, Condition::Less(1), Duration::from_millis(milliseconds)) {
+        Err(hsa::Error::Timeout { .. }) => Ok(false),
+        outcome => Ok(outcome.map(|_| true)?),
+    }
 }
 
 fn check(holds: bool, claim: &str) -> Outcome {

@@ -138,9 +138,9 @@ impl Gpu {
     /// are not tracked.
     ///
     /// Work that has failed ends the wait with its error. Later calls leave that work out, and wait
-    /// for the rest.
+    /// for the rest. On a GPU that is [lost](Agent::fault), every call fails.
     pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
-        self.instance().activity(self.raw()).wait(self, wait.into())?;
+        self.activity().wait(wait.into())?;
         self.instance().release_finished();
         Ok(())
     }

@@ -49,8 +49,9 @@ pub use hsa_agents::{
 };
 pub use hsa_aql as aql;
 pub use hsa_core::{
-    Completion, CompletionFuture, Condition, Endianness, Error, Extensions, Instance, MachineModel,
-    Order, PciAddress, Result, Signal, Span, SpanKind, Status, Timings, Trace, Wait, error,
+    Completion, CompletionFuture, Condition, Endianness, Error, Extensions, Fault, FaultKind,
+    FaultPolicy, InFlight, Instance, MachineModel, Order, PciAddress, Result, Signal, Span,
+    SpanKind, Status, Timings, Trace, Wait, error,
 };
 pub use hsa_dispatch::{
     Address, Argument, ArgumentInfo, ArgumentList, Arguments, Batch, BufferList, Buffers,

@@ -4,8 +4,9 @@ use std::ffi::c_void;
 use std::fmt;
 use std::sync::Arc;
 
-use hsa_core::attribute::{Subject, collect};
-use hsa_core::{Error, Instance, PciAddress, Result};
+use hsa_core::attribute::{Subject, collect, name_of_agent};
+use hsa_core::tracking::Activity;
+use hsa_core::{Error, Fault, Instance, PciAddress, Result};
 use hsa_sys::{
     Api, HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU, hsa_agent_info_t, hsa_agent_t, hsa_status_t,
 };
@@ -42,14 +43,7 @@ impl Agent {
     ///
     /// `raw` is an agent of the runtime that is running now.
     pub unsafe fn from_raw(instance: &Instance, raw: hsa_agent_t) -> Self {
-        let mut agent = Self { instance: instance.clone(), raw, label: "an agent".into() };
-        let name = agent.name().ok().filter(|name| !name.is_empty()).unwrap_or("agent".into());
-        let name = name.replace(char::is_control, "?");
-        agent.label = match agent.node() {
-            Ok(node) => format!("{name} (node {node})").into(),
-            Err(_) => name.into(),
-        };
-        agent
+        Self { instance: instance.clone(), raw, label: name_of_agent(instance.api(), raw) }
     }
 
     /// The raw handle.
@@ -77,6 +71,18 @@ impl Agent {
     #[doc(hidden)]
     pub fn require_gpu(&self) -> Result<()> {
         if self.is_gpu() { Ok(()) } else { Err(Error::NotGpu { agent: self.to_string() }) }
+    }
+
+    /// The memory fault or the reset that this GPU was lost to, if any. The process cannot use it
+    /// again, and its other GPUs go on.
+    pub fn fault(&self) -> Option<Fault> {
+        self.activity().loss().cloned()
+    }
+
+    /// This GPU's work.
+    #[doc(hidden)]
+    pub fn activity(&self) -> Arc<Activity> {
+        self.instance.activity(self.raw)
     }
 
     /// Whether this is a CPU node.

@@ -2,9 +2,12 @@
 
 use std::ffi::c_void;
 use std::fmt::Display;
+use std::sync::Arc;
 
 use bytemuck::AnyBitPattern;
-use hsa_sys::{HSA_STATUS_SUCCESS, hsa_status_t};
+use hsa_sys::{
+    Api, HSA_AGENT_INFO_NAME, HSA_AGENT_INFO_NODE, HSA_STATUS_SUCCESS, hsa_agent_t, hsa_status_t,
+};
 
 use crate::{Error, Result, Status};
 
@@ -54,6 +57,24 @@ pub unsafe fn get<T: Decode>(subject: &impl Subject, name: &'static str, id: u32
     let refused = |status| Error::Attribute { subject: subject.to_string(), name, status };
     Status::check(status).map_err(refused)?;
     Ok(T::decode(&answer))
+}
+
+/// What errors call an agent of the running ROCr, such as `gfx942 (node 4)`.
+pub fn name_of_agent(api: &Api, agent: hsa_agent_t) -> Arc<str> {
+    let ask = |attribute| {
+        let mut answer = Answer([0; 256]);
+        // SAFETY: both attributes fit, and ROCr checks the handle.
+        let status =
+            unsafe { api.hsa_agent_get_info(agent, attribute, answer.0.as_mut_ptr().cast()) };
+        Status::check(status).ok().map(|()| answer)
+    };
+    let name = ask(HSA_AGENT_INFO_NAME).map(|name| String::decode(&name));
+    let name = name.filter(|name| !name.is_empty()).unwrap_or("agent".into());
+    let name = name.replace(char::is_control, "?");
+    match ask(HSA_AGENT_INFO_NODE) {
+        Some(node) => format!("{name} (node {})", u32::decode(&node)).into(),
+        None => name.into(),
+    }
 }
 
 /// The callback of an `iterate` call.

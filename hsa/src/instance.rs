@@ -1,14 +1,14 @@
 //! The running ROCr, and this library's one reference to it.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use hsa_sys::{Api, Library, hsa_agent_t};
+use hsa_sys::{Api, HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, Library, hsa_agent_t};
 
 use crate::error::StartError;
+use crate::fault::Lookout;
 use crate::tracking::{Activity, Callbacks, HeldMemory, Releasing, Retired, Uses, Watcher};
 use crate::{Completion, Result, Status, diagnosis, lock};
 
@@ -31,13 +31,12 @@ pub struct Instance {
     shared: Arc<Shared>,
 }
 
-#[derive(Default)]
 struct Shared {
     ticks_per_second: OnceLock<u64>,
     retired: Retired,
     watcher: Watcher,
     callbacks: Callbacks,
-    activities: Mutex<BTreeMap<u64, Arc<Activity>>>,
+    lookout: Arc<Lookout>,
 }
 
 impl Instance {
@@ -74,13 +73,22 @@ impl Instance {
             }
         };
         diagnosis::before_init()?;
+        let (api, was_running) = (library.api(), is_running(library.api()));
         // SAFETY: `hsa_init` has no conditions.
-        Status::check(unsafe { library.api().hsa_init() }).map_err(diagnosis::failed_init)?;
-        Ok(open.insert(Self { library, shared: Arc::default() }).clone())
+        Status::check(unsafe { api.hsa_init() }).map_err(diagnosis::failed_init)?;
+        let lookout = Lookout::post(api, was_running).map_err(|status| {
+            // SAFETY: this balances the `hsa_init` above.
+            unsafe { api.hsa_shut_down() };
+            status.in_call("hsa_amd_register_system_event_handler", &library.path().display())
+        })?;
+        let (ticks_per_second, retired, watcher, callbacks) = Default::default();
+        let shared = Arc::new(Shared { ticks_per_second, retired, watcher, callbacks, lookout });
+        Ok(open.insert(Self { library, shared }).clone())
     }
 
     /// Gives up this handle. If it was the last, this releases the library's reference to ROCr and
-    /// returns `true`. Any other live object, or work that has not finished, keeps ROCr open.
+    /// returns `true`. Any other live object, or work that has not finished, keeps ROCr open. So
+    /// does a lost GPU, whose queues ROCr could wait for without end.
     ///
     /// # Safety
     ///
@@ -93,7 +101,7 @@ impl Instance {
         self.release_finished();
         let mut open = lock(&OPEN);
         // One count is `self` and one is `OPEN`. The lock keeps a third from appearing.
-        if Arc::strong_count(&self.shared) > 2 {
+        if Arc::strong_count(&self.shared) > 2 || self.lookout().has_lost_a_gpu() {
             // Under the lock, so that of two racing calls the second sees itself as the last.
             drop(self);
             return Ok(false);
@@ -171,7 +179,11 @@ impl Instance {
     /// The work of the GPU `agent`.
     #[doc(hidden)]
     pub fn activity(&self, agent: hsa_agent_t) -> Arc<Activity> {
-        lock(&self.shared.activities).entry(agent.handle).or_default().clone()
+        self.lookout().activity(agent)
+    }
+
+    pub(crate) fn lookout(&self) -> &Lookout {
+        &self.shared.lookout
     }
 
     pub(crate) fn watcher(&self) -> &Watcher {
@@ -187,6 +199,14 @@ impl Instance {
     pub fn explain_no_gpu(&self) -> StartError {
         diagnosis::no_gpu()
     }
+}
+
+/// Whether other code in the process has started ROCr.
+fn is_running(api: &Api) -> bool {
+    let (attribute, mut frequency) = (HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, 0u64);
+    // SAFETY: the attribute is a `u64`, and a ROCr that is not running only says so.
+    Status::check(unsafe { api.hsa_system_get_info(attribute, (&raw mut frequency).cast()) })
+        .is_ok()
 }
 
 impl fmt::Display for Instance {

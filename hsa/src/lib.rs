@@ -8,8 +8,10 @@ pub mod attribute;
 #[doc(hidden)]
 pub mod diagnosis;
 pub mod error;
+mod fault;
 mod file;
 mod instance;
+mod label;
 mod pci;
 mod pin;
 mod signal;
@@ -23,9 +25,12 @@ pub mod tracking;
 mod wait;
 
 pub use error::{Error, Result};
+pub use fault::{Fault, FaultKind, FaultPolicy, InFlight};
 #[doc(hidden)]
 pub use file::open_regular_file;
 pub use instance::Instance;
+#[doc(hidden)]
+pub use label::Label;
 pub use pci::PciAddress;
 #[doc(hidden)]
 pub use pin::pin_own_module;
@@ -41,4 +46,10 @@ pub use wait::Wait;
 #[inline]
 pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+/// Whether `HSA_DRIVER_DEBUG` asks for debug mode: it is set to anything but nothing or 0.
+#[doc(hidden)]
+pub fn is_debug_mode_requested() -> bool {
+    std::env::var_os("HSA_DRIVER_DEBUG").is_some_and(|value| !value.is_empty() && value != "0")
 }

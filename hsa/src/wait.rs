@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
+use crate::fault::deadline;
 use crate::{Error, Result};
 
 /// Nothing wakes a waiter when its queue fails, so no single sleep is longer than this.
@@ -12,12 +13,21 @@ pub(crate) const SLOWEST_POLL: Duration = Duration::from_millis(10);
 
 /// How to wait: sleeping, spinning or both, with or without a deadline.
 ///
-/// A `Duration` or an `Instant` converts to a sleeping wait with that deadline.
+/// A `Duration` or an `Instant` converts to a sleeping wait with that deadline. A wait with none
+/// gets [one](crate::Instance::set_timeout_after_fault) when a GPU is lost.
 #[derive(Debug, Clone, Copy, Default)]
 #[must_use]
 pub struct Wait {
     spin: Duration,
-    deadline: Option<Instant>,
+    deadline: Deadline,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+enum Deadline {
+    #[default]
+    OnlyAfterFault,
+    At(Instant),
+    Never,
 }
 
 /// One turn of a wait.
@@ -42,18 +52,23 @@ impl Wait {
 
     /// Keeps a core busy for `spin`, and then sleeps.
     pub const fn spinning_for(spin: Duration) -> Self {
-        Self { spin, deadline: None }
+        Self { spin, deadline: Deadline::OnlyAfterFault }
     }
 
     /// Gives up at `deadline`, with [`Error::Timeout`].
     pub const fn until(self, deadline: Instant) -> Self {
-        Self { deadline: Some(deadline), ..self }
+        Self { deadline: Deadline::At(deadline), ..self }
     }
 
     /// Gives up when `timeout` has passed from now, with [`Error::Timeout`].
     pub fn timeout(self, timeout: Duration) -> Self {
         // A deadline beyond the clock's range never comes.
-        Self { deadline: Instant::now().checked_add(timeout), ..self }
+        Instant::now().checked_add(timeout).map_or(self.forever(), |deadline| self.until(deadline))
+    }
+
+    /// Never gives up, even after a GPU is lost. A failure of the awaited work still ends it.
+    pub const fn forever(self) -> Self {
+        Self { deadline: Deadline::Never, ..self }
     }
 
     pub(crate) fn is_spinning(self, slice: Slice) -> bool {
@@ -101,12 +116,22 @@ impl Wait {
         let start = Instant::now();
         let mut now = start;
         loop {
-            let left = self.deadline.map_or(SLICE, |end| end.saturating_duration_since(now));
+            let end = match self.deadline {
+                Deadline::OnlyAfterFault => deadline::of_wait_from(start),
+                Deadline::At(end) => Some(end),
+                Deadline::Never => None,
+            };
+            let left = end.map_or(SLICE, |end| end.saturating_duration_since(now));
             if let Some(value) = attempt(Slice { left: left.min(SLICE), waited: now - start })? {
                 return Ok(value);
             }
             if left.is_zero() {
-                return Err(Error::Timeout { subject: subject.to_string(), waited: now - start });
+                return Err(Error::Timeout {
+                    subject: subject.to_string(),
+                    waited: now - start,
+                    in_flight: Vec::new(),
+                    after_fault: matches!(self.deadline, Deadline::OnlyAfterFault),
+                });
             }
             now = Instant::now();
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 use std::{mem, thread};
 
-use hsa::{Error, Grain, Grid, Pool, Status};
+use hsa::{Error, FaultKind, Grain, Grid, Pool};
 
 use crate::child::Child;
 use crate::harness::machine;
@@ -232,7 +232,7 @@ fn a_trap_fails_every_waiter_and_leaks_its_memory() {
         gate.open();
         assert_error!(
             out.to_vec(),
-            Error::Failed { status: Status::EXCEPTION, .. },
+            Error::Failed { fault, .. } if fault.kind() == FaultKind::Trap,
             rig.gpu.to_string()
         );
         assert_error!(rig.queue.wait(None::<Duration>), Error::Failed { .. });

@@ -107,10 +107,10 @@ fn a_gpu_refuses_agent_dispatch_and_the_process_lives() {
             AgentDispatch { function: 0, return_address: 0, arguments: [0; 4] },
             &done,
         );
-        while queue.failure().is_none() {
+        while queue.fault().is_none() {
             assert_pending(&done);
         }
-        assert_eq!(queue.failure(), Some(Status::INVALID_PACKET_FORMAT));
+        assert_eq!(queue.fault().unwrap().status(), Some(Status::INVALID_PACKET_FORMAT));
     });
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use hsa::{Condition, Grid, Signal, Status};
+use hsa::{Condition, FaultPolicy, Grid, Signal, Status};
 
 use crate::child::Child;
 use crate::harness::machine;
@@ -128,15 +128,17 @@ fn an_unknown_instruction_stops_with_its_address_and_encoding() {
     );
 }
 
-/// The library's grants are tested only if a missing one faults. ROCr then aborts the process.
+/// The library's grants are tested only if a missing one faults. If nobody claims the fault, ROCr
+/// aborts the process.
 fn memory_that_is_not_mapped_faults() {
     let output = Child::simulated(&[]).output(|| {
         let mut rig = Rig::new();
+        runtime().set_fault_policy(FaultPolicy::Never);
         rig.gpu.memory_cache().set_enabled(false);
         let mut out = rig.host_zeros(1024);
         println!("{:p}", out.as_ptr().wrapping_add(1024));
         rig.launch("store", one(), (&mut out, 1030u32, 1u32));
-        let _ = rig.queue.wait(LONG);
+        std::thread::sleep(LONG);
     });
     let (page, message) =
         (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap());

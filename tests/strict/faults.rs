@@ -138,7 +138,8 @@ fn a_fault_stops_every_queue_of_that_gpu_alone() {
             other.assert_reaches(device_page(&other.gpu));
         }
         assert_pending(&never);
-        assert_eq!(bystander.failure(), None, "a memory fault is not a queue error");
+        let status = bystander.fault().and_then(|fault| fault.status());
+        assert_eq!(status, None, "a memory fault is not a queue error");
         mem::forget(bystander);
     });
 }

@@ -30,7 +30,7 @@ fn a_hung_gpu_completes_nothing() {
         let never = submit(&mut queue, &[barrier()]);
         assert_the_next_gpu_works();
         assert_pending(&never);
-        assert_eq!(queue.failure(), None);
+        assert!(queue.fault().is_none());
         mem::forget(queue);
     });
 }
@@ -160,7 +160,7 @@ fn queue_errors_strike_one_dispatch_of_the_clients() {
         {
             let mut victim = queue(&bench.gpu);
             let never = submit(&mut victim, &[barrier(), packet]);
-            assert_eq!(poll(|| victim.failure()), status);
+            assert_eq!(poll(|| victim.fault()?.status()), status);
             drop((victim, never));
         }
         bench.run(&[packet]);

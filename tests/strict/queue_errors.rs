@@ -33,10 +33,10 @@ pub fn assert_stops_queue(
 ) {
     let mut victim = queue(&bench.gpu);
     wait(&submit(&mut victim, &[corrected.into()]));
-    assert_eq!(victim.failure(), None);
+    assert!(victim.fault().is_none());
 
     let never = [wrong.into(), barrier()].map(|packet| submit(&mut victim, &[packet]));
-    assert_eq!(poll(|| victim.failure()), status);
+    assert_eq!(poll(|| victim.fault()?.status()), status);
     bench.run(&[barrier()]);
     never.iter().for_each(assert_pending);
     // It must be gone before the signals that its packets name.
@@ -95,7 +95,7 @@ fn a_reserved_fence_scope_is_refused_where_no_kernel_runs() {
             // SAFETY: the kernel touches no memory.
             unsafe { victim.push(Packet::from_words(words)) }.unwrap();
             victim.ring_doorbell();
-            assert_eq!(poll(|| victim.failure()), Status::INVALID_PACKET_FORMAT);
+            assert_eq!(poll(|| victim.fault()?.status()), Status::INVALID_PACKET_FORMAT);
         }
     });
 }

@@ -101,6 +101,7 @@ impl Kernel {
     }
 
     /// The address of its descriptor: a dispatch packet's `kernel_object`.
+    #[inline(always)]
     pub fn raw(&self) -> u64 {
         self.descriptor
     }

@@ -121,7 +121,9 @@ impl Module {
     fn kernel_at(&self, index: usize) -> Result<Kernel> {
         let program = &self.0.program;
         let executable = &program.executables[program.kernels.place(index).object];
-        let descriptor = executable.descriptor(&self.kernel_info(index).symbol)?;
+        let info = self.kernel_info(index);
+        let descriptor = executable.descriptor(&info.symbol)?;
+        program.descriptors.add(descriptor, &info.name);
         Ok(Kernel::new(self.clone(), index, descriptor, &program.limits))
     }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::mem;
 
 use hsa_core::Result;
+use hsa_core::tracking::KernelNames;
 use hsa_pools::Allocator;
 
 use super::executable::Executable;
@@ -19,6 +20,8 @@ pub(super) struct Program {
     pub(super) externals: Externals,
     pub(super) code: Vec<CodeObject>,
     pub(super) kernels: Names,
+    /// Of the kernels that have been asked for.
+    pub(super) descriptors: KernelNames,
     pub(super) variables: Names,
     pub(super) limits: DeviceLimits,
     pub(super) allocator: Allocator,
@@ -45,6 +48,7 @@ impl Program {
             executables,
             externals: mem::take(externals),
             kernels: Names::of(&code, CodeObject::kernels, |kernel| &kernel.name),
+            descriptors: gpu.activity().add_module(),
             variables: Names::of(&code, CodeObject::variables, |variable| &variable.name),
             code,
             limits,

@@ -24,6 +24,7 @@ impl Queue {
 
 impl Submit for Batch<'_> {
     #[inline(always)]
+    #[track_caller]
     unsafe fn launch_with(
         &mut self,
         kernel: &Kernel,

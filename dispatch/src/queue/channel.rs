@@ -4,11 +4,12 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use hsa_agents::Agent;
-use hsa_core::tracking::{Dependency, Timeline};
-use hsa_core::{Completion, Error, Result, Wait};
+use hsa_core::tracking::{Activity, Dependency, Timeline};
+use hsa_core::{Completion, Error, Result, Wait, is_debug_mode_requested};
 
 use super::biased::{BiasedMutex, Guard};
 use super::cooperative::Lane;
+use super::debug::Turn;
 use super::producer::{Full, Obstacle, Producer};
 use super::{QueueOptions, RawQueue};
 use crate::kernel::QueueValues;
@@ -25,6 +26,9 @@ pub(super) struct Channel {
     pub(super) producer: Arc<BiasedMutex<Producer>>,
     pub(super) timeline: Arc<Timeline>,
     pub(super) gpu: Agent,
+    pub(super) activity: Arc<Activity>,
+    /// In debug mode, what its launches take turns at.
+    pub(super) turn: Option<Arc<Turn>>,
     pub(super) values: QueueValues,
     pub(super) max_kernarg_size: usize,
     /// Whether it can have more than one handle. Then its lock is never biased.
@@ -43,6 +47,8 @@ impl Channel {
         let channel = Self {
             timeline: producer.timeline().clone(),
             gpu: gpu.clone(),
+            activity: gpu.activity(),
+            turn: (options.debugs || is_debug_mode_requested()).then(|| Turn::of(gpu)),
             values: producer.values(),
             max_kernarg_size: producer.max_kernarg_size(),
             is_shared,

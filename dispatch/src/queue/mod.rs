@@ -4,6 +4,7 @@ mod batch;
 mod biased;
 mod channel;
 mod cooperative;
+mod debug;
 mod kernargs;
 mod options;
 mod ordering;
@@ -14,14 +15,15 @@ mod replay;
 mod shared;
 mod streams;
 
+use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, hint};
 
 use hsa_agents::Agent;
-use hsa_core::Result;
 use hsa_core::error::LaunchError;
 use hsa_core::tracking::Timeline;
+use hsa_core::{Fault, Result};
 use hsa_pools::QueueOrder;
 
 pub use self::batch::Batch;
@@ -89,6 +91,7 @@ impl Queue {
     /// launch has finished, all this must hold whatever it stores, and the kernel must access that
     /// buffer atomically.
     #[inline(always)]
+    #[track_caller]
     pub unsafe fn launch(
         &mut self,
         kernel: &Kernel,
@@ -106,6 +109,7 @@ impl Queue {
     ///
     /// As for [`launch`](Self::launch).
     #[inline(always)]
+    #[track_caller]
     pub unsafe fn try_launch(
         &mut self,
         kernel: &Kernel,
@@ -121,6 +125,7 @@ impl Queue {
     ///
     /// As for [`launch_with`](crate::Submit::launch_with).
     #[inline(always)]
+    #[track_caller]
     unsafe fn submit(
         &mut self,
         kernel: &Kernel,
@@ -157,6 +162,7 @@ impl Queue {
     /// As for [`launch_with`](crate::Submit::launch_with).
     #[cold]
     #[inline(never)]
+    #[track_caller]
     unsafe fn submit_in_full(
         &mut self,
         kernel: &Kernel,
@@ -170,7 +176,20 @@ impl Queue {
         let when_full =
             if options.blocks { WhenFull::Wait(self.timeout) } else { WhenFull::Refuse };
         // SAFETY: the launch suits this queue, and the kernel is the caller's.
-        self.in_order(when_full, |producer| unsafe { producer.submit(&launch, options, doorbell) })
+        let step = |producer: &mut Producer| unsafe { producer.submit(&launch, options, doorbell) };
+        let submit = |queue: &mut Self| queue.in_order(when_full, step);
+        self.alone_if_debugging(kernel, &launch, Location::caller(), submit)
+    }
+
+    /// Gives the hardware queue a name of yours, for errors and traces. Streams that share one share
+    /// its label.
+    pub fn set_label(&self, label: &str) {
+        self.channel.visit().queue().set_label(label);
+    }
+
+    /// The error that stopped the hardware queue for good, if there was one.
+    pub fn fault(&self) -> Option<&Fault> {
+        self.channel.timeline.failure()
     }
 
     /// Limits how long this handle's calls wait for room. It starts with its options' timeout.

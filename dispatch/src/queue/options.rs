@@ -13,6 +13,7 @@ use super::{Priority, RawQueue};
 pub struct QueueOptions {
     pub(super) slots: u32,
     pub(super) timeout: Option<Duration>,
+    pub(super) debugs: bool,
     priority: Option<Priority>,
     compute_units: Option<Vec<u32>>,
 }
@@ -20,7 +21,7 @@ pub struct QueueOptions {
 impl QueueOptions {
     /// 1,024 slots, no timeout, normal priority and every compute unit.
     pub const fn new() -> Self {
-        Self { slots: 1024, timeout: None, priority: None, compute_units: None }
+        Self { slots: 1024, timeout: None, debugs: false, priority: None, compute_units: None }
     }
 
     /// Sets the size of the ring, which bounds the launches in flight: a power of two, from 64 to
@@ -35,6 +36,15 @@ impl QueueOptions {
     /// Limits how long a call waits for room.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
+    }
+
+    /// Has each launch run alone on its GPU, and return only when it has finished. Its error then
+    /// names it. `HSA_DRIVER_DEBUG=1` does this to every queue.
+    ///
+    /// Such a launch blocks for up to the queue's timeout, even if it was asked not to, and goes
+    /// on running if that passes. One that is made inside a host callback is left as it is.
+    pub fn debug_mode(self) -> Self {
+        Self { debugs: true, ..self }
     }
 
     /// Sets the priority against the GPU's other queues.

@@ -55,10 +55,12 @@ impl Queue {
         work
     }
 
-    /// Waits until the work so far has finished, and its writes are visible to every agent.
+    /// Waits until the work so far has finished, and its writes are visible to every agent. It
+    /// fails on a GPU that is lost, even if there is no work.
     #[doc(alias = "hipStreamSynchronize")]
     pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
         self.completion().wait(wait)?;
+        self.channel.activity.check()?;
         self.agent().instance().release_finished();
         Ok(())
     }
@@ -93,7 +95,7 @@ impl Queue {
         let gpu = self.agent().clone();
         self.detour(|after| {
             let call = Job::on_host(gpu.instance(), vec![after.clone()], callback)?;
-            gpu.instance().activity(gpu.raw()).add_job(&call);
+            gpu.activity().add_job(&call);
             Ok(call)
         })
     }
@@ -147,6 +149,7 @@ impl Queue {
 
 impl Submit for Queue {
     #[inline(always)]
+    #[track_caller]
     unsafe fn launch_with(
         &mut self,
         kernel: &Kernel,

@@ -1,5 +1,7 @@
 //! Runs a recording on a queue.
 
+use std::panic::Location;
+
 use hsa_core::{Error, Result};
 
 use super::Queue;
@@ -23,17 +25,18 @@ impl Queue {
     /// if they were passed: nothing borrows a buffer that the recording writes, and nothing borrows
     /// mutably one that it reads. Slices, host slices and other threads' replays all count.
     #[doc(alias = "hipGraphLaunch")]
+    #[track_caller]
     pub unsafe fn replay(&mut self, recording: &mut Recording) -> Result<()> {
         if recording.agent() != self.agent() {
             let (owner, agent) = (recording.agent().to_string(), self.agent().to_string());
             return Err(Error::ForeignRecording { owner, agent });
         }
-        let batch = self.batch();
+        let (batch, caller) = (self.batch(), Location::caller());
         recording.try_each_part(batch.0.channel.values, |part| {
             // SAFETY: the caller vouches for the kernels, and lends the buffers for this call.
             unsafe {
                 match part {
-                    Part::Launches(stretch) => batch.0.submit_stretch(stretch),
+                    Part::Launches(stretch) => batch.0.submit_stretch(stretch, caller),
                     Part::Copy { to, from } => batch.0.copy(to.bytes_mut(), from.bytes()),
                     Part::Fill { to, pattern } => batch.0.fill_bytes(to.bytes_mut(), pattern),
                 }
@@ -44,11 +47,18 @@ impl Queue {
     /// # Safety
     ///
     /// As for [`Producer::submit_stretch`](super::Producer::submit_stretch).
-    unsafe fn submit_stretch(&mut self, mut stretch: Stretch<'_>) -> Result<()> {
+    unsafe fn submit_stretch(
+        &mut self,
+        mut stretch: Stretch<'_>,
+        caller: &Location<'_>,
+    ) -> Result<()> {
         while !stretch.packets().is_empty() {
+            let part = if self.channel.turn.is_some() { stretch.first() } else { stretch };
             // SAFETY: the caller's promise.
-            let step = |producer: &mut super::Producer| unsafe { producer.submit_stretch(stretch) };
-            stretch = stretch.skip(self.in_order(WhenFull::Wait(self.timeout), step)?);
+            let step = |producer: &mut super::Producer| unsafe { producer.submit_stretch(part) };
+            let submit = |queue: &mut Self| queue.in_order(WhenFull::Wait(queue.timeout), step);
+            stretch =
+                stretch.skip(self.alone_if_debugging(part.kernel(0), &part, caller, submit)?);
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hsa_agents::Agent;
-use hsa_core::{Completion, Result, Wait};
+use hsa_core::{Completion, Fault, Result, Wait};
 
 use super::channel::Channel;
 use super::ordering::Last;
@@ -39,6 +39,7 @@ impl SharedQueue {
     /// # Safety
     ///
     /// As for [`Queue::launch`].
+    #[track_caller]
     pub unsafe fn launch(
         &self,
         kernel: &Kernel,
@@ -59,6 +60,16 @@ impl SharedQueue {
         self.whole().wait(wait)
     }
 
+    /// Gives it a name of yours, for errors and traces.
+    pub fn set_label(&self, label: &str) {
+        self.stream().set_label(label);
+    }
+
+    /// The error that stopped it for good, if there was one.
+    pub fn fault(&self) -> Option<&Fault> {
+        self.channel.timeline.failure()
+    }
+
     /// The GPU that runs the kernels.
     pub fn agent(&self) -> &Agent {
         &self.channel.gpu
@@ -72,10 +83,6 @@ impl SharedQueue {
     /// How many other handles and streams it has.
     pub(super) fn users(&self) -> usize {
         Arc::strong_count(&self.channel) - 1
-    }
-
-    pub(super) fn has_failed(&self) -> bool {
-        self.channel.timeline.check().is_err()
     }
 }
 

@@ -44,7 +44,7 @@ impl Streams {
     /// A new stream, on the hardware queue that has the fewest. One that has failed is replaced.
     pub fn stream(&self) -> Result<Stream> {
         let State { queues, most } = &mut *lock(&self.state);
-        queues.retain(|queue| !queue.has_failed());
+        queues.retain(|queue| queue.fault().is_none());
         let has_room = queues.len() < *most;
         let quietest = queues.iter().min_by_key(|queue| queue.users());
         if let Some(queue) = quietest.filter(|queue| queue.users() == 0 || !has_room) {

@@ -15,6 +15,7 @@ use hsa_core::tracking::Access;
 use hsa_pools::{Allocator, Block, Held};
 
 use super::step::{RecordedLaunch, Step};
+use crate::Kernel;
 use crate::Module;
 use crate::footprint::Footprint;
 use crate::kernel::{QueueValues, Resource};
@@ -192,8 +193,13 @@ impl<'a> Stretch<'a> {
         self.packets
     }
 
-    pub(crate) fn first_kernel(self) -> &'a str {
-        &self.steps[0].launch().expect("a run has only launches").kernel.info().name
+    pub(crate) fn kernel(self, index: usize) -> &'a Kernel {
+        &self.steps[index].launch().expect("a run has only launches").kernel
+    }
+
+    /// Its first launch, with the footprint of the whole.
+    pub(crate) fn first(self) -> Self {
+        Self { packets: &self.packets[..1], ..self }
     }
 
     pub(crate) fn skip(self, count: usize) -> Self {

@@ -23,7 +23,8 @@ pub use rejected::Rejected;
 pub use sharing::SharingError;
 pub use start::{Absence, StartError};
 
-use crate::{Completion, Status};
+use crate::fault::Listing;
+use crate::{Completion, Fault, InFlight, Status};
 
 /// The result of a call to this library.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -262,13 +263,13 @@ pub enum Error {
         problem: Box<LaunchError>,
     },
 
-    /// A queue or a copy stopped for good, so its unfinished work will not finish.
-    #[error("{subject} failed: {status}")]
+    /// A GPU, a queue or a copy stopped for good, so its unfinished work will not finish.
+    #[error("{subject} failed: {fault}")]
     Failed {
-        /// The queue or the copy.
+        /// What the call needed. The fault may have begun in work that this waited for.
         subject: String,
-        /// What the runtime reported.
-        status: Status,
+        /// What happened.
+        fault: Fault,
     },
 
     /// A host callback panicked. The work behind it still runs.
@@ -297,12 +298,22 @@ pub enum Error {
     NothingToWaitFor,
 
     /// A deadline passed. The work goes on, and can be waited for again.
-    #[error("timed out after {waited:.0?} waiting for {subject}")]
+    #[error(
+        "timed out after {waited:.0?} waiting for {subject}{}{}",
+        Listing { kernels: in_flight, copies: 0 },
+        if *.after_fault { AFTER_FAULT } else { "" }
+    )]
     Timeout {
         /// What was waited for.
         subject: String,
         /// How long the wait took.
         waited: Duration,
+        /// The kernels on that GPU which are not known to have finished. The awaited queue's come
+        /// first.
+        in_flight: Vec<InFlight>,
+        /// Whether it had no deadline but that of
+        /// [`set_timeout_after_fault`](crate::Instance::set_timeout_after_fault).
+        after_fault: bool,
     },
 
     /// Any other call to ROCr failed.
@@ -315,6 +326,24 @@ pub enum Error {
         /// The runtime's answer.
         status: Status,
     },
+}
+
+const AFTER_FAULT: &str = ". Every wait has had a deadline since a GPU was lost, because ROCr \
+                           does not report a second such fault";
+
+impl Error {
+    /// The report of the GPU's error, if that is what this is.
+    pub fn fault(&self) -> Option<&Fault> {
+        if let Self::Failed { fault, .. } = self { Some(fault) } else { None }
+    }
+
+    /// Has a timeout list these kernels.
+    pub(crate) fn behind(mut self, kernels: impl FnOnce() -> Vec<InFlight>) -> Self {
+        if let Self::Timeout { in_flight, .. } = &mut self {
+            *in_flight = kernels();
+        }
+        self
+    }
 }
 
 fn free_note(free: Option<u64>) -> String {

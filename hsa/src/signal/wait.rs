@@ -24,9 +24,22 @@ impl Signal {
     /// Unlike ROCr's wait it never returns early: the only other outcome is a timeout.
     #[doc(alias = "hsa_signal_wait_scacquire")]
     pub fn wait(&self, condition: Condition, wait: impl Into<Wait>) -> Result<i64> {
-        let wait = wait.into();
+        self.wait_unless(condition, wait.into(), || Ok(()))
+    }
+
+    /// The same, unless `check` fails while the condition does not hold.
+    #[doc(hidden)]
+    pub fn wait_unless(
+        &self,
+        condition: Condition,
+        wait: Wait,
+        check: impl Fn() -> Result<()>,
+    ) -> Result<i64> {
         let subject = format_args!("signal {:#x} to be {condition:?}", self.raw.handle);
-        wait.run(&subject, |slice| Ok(self.wait_once(condition, wait, slice)))
+        wait.run(&subject, |slice| match check() {
+            Ok(()) => Ok(self.wait_once(condition, wait, slice)),
+            Err(error) => self.value_if(condition).map(Some).ok_or(error),
+        })
     }
 
     /// One part of a wait, which may end before `slice` has passed.

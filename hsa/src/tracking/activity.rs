@@ -4,16 +4,23 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::{fmt, mem};
 
-use super::{Completion, Timeline};
+use super::completion::Work;
+use super::journal::Directory;
+use super::{Completion, Failure, KernelNames, Timeline};
+use crate::fault::Unfinished;
 use crate::trace::TraceSink;
-use crate::{Error, Result, Wait, lock};
+use crate::{Error, InFlight, Result, Wait, lock};
 
 /// Jobs are swept once there are this many more than twice what the last sweep left.
 const SLACK: usize = 16;
 
 /// The queues, copies and callbacks of one GPU, and the trace that records them.
-#[derive(Default)]
 pub struct Activity {
+    pub(super) name: Arc<str>,
+    pub(super) loss: Arc<Failure>,
+    /// Raw ones too.
+    pub(super) queues: Mutex<Vec<Weak<Failure>>>,
+    pub(super) kernels: Directory,
     /// A dropped queue's timeline lives until its work has finished.
     timelines: Mutex<Vec<Weak<Timeline>>>,
     jobs: Mutex<Jobs>,
@@ -28,7 +35,26 @@ struct Jobs {
 }
 
 impl Activity {
-    /// Adds a queue, without keeping it alive.
+    /// Errors call the GPU `name`.
+    pub(crate) fn new(name: Arc<str>) -> Arc<Self> {
+        Arc::new_cyclic(|this| Self {
+            loss: Arc::new(Failure::new(name.clone(), this.clone())),
+            name,
+            queues: Mutex::default(),
+            kernels: Directory::default(),
+            timelines: Mutex::default(),
+            jobs: Mutex::default(),
+            is_traced: AtomicBool::new(false),
+            trace: Mutex::default(),
+        })
+    }
+
+    /// Where a new module names its kernels.
+    pub fn add_module(&self) -> KernelNames {
+        self.kernels.add_module()
+    }
+
+    /// Adds a queue's work, without keeping it alive.
     pub fn add_timeline(&self, timeline: &Arc<Timeline>) {
         let mut timelines = lock(&self.timelines);
         timelines.retain(|known| known.strong_count() > 0);
@@ -51,18 +77,58 @@ impl Activity {
             jobs.left_by_last_sweep = jobs.list.len();
         }
         jobs.list.push(job.clone());
+        drop(jobs);
+        // The lock orders this against `lose`: one of the two has the job find the loss.
+        if self.loss().is_some() {
+            job.is_finished();
+        }
     }
 
-    /// Waits for all work so far, or until some fails. Errors call the GPU `gpu`.
-    pub fn wait(&self, gpu: &dyn fmt::Display, wait: Wait) -> Result<()> {
-        let mut work = lock(&self.jobs).list.clone();
-        work.extend(self.close_queues());
-        match Completion::wait_all(&work, wait) {
-            Err(Error::Timeout { waited, .. }) => {
-                Err(Error::Timeout { subject: format!("all work on {gpu}"), waited })
-            }
-            outcome => outcome.inspect_err(|error| self.forget_like(error)),
+    pub(super) fn jobs(&self) -> Vec<Completion> {
+        lock(&self.jobs).list.clone()
+    }
+
+    pub(super) fn timelines(&self) -> Vec<Arc<Timeline>> {
+        lock(&self.timelines).iter().filter_map(Weak::upgrade).collect()
+    }
+
+    /// The launches and copies that have neither failed nor been seen to finish.
+    pub(super) fn unfinished(&self) -> Unfinished {
+        let mut work = Unfinished::default();
+        for timeline in self.timelines().iter().filter(|timeline| timeline.failure().is_none()) {
+            work.kernels.extend(timeline.in_flight());
         }
+        for job in self.jobs() {
+            let Work::Job(job) = &job.0 else { continue };
+            if job.is_on_host() || job.has_ended() {
+                continue;
+            }
+            let Some(launch) = job.launch() else {
+                work.copies += 1;
+                continue;
+            };
+            let is_like =
+                |it: &&mut InFlight| (&it.kernel, &it.queue) == (&launch.kernel, &launch.queue);
+            match work.kernels.iter_mut().find(is_like) {
+                Some(known) => known.launches += 1,
+                None => work.kernels.push(launch.clone()),
+            }
+        }
+        work
+    }
+
+    /// Waits for all work so far, or until some fails.
+    pub fn wait(&self, wait: Wait) -> Result<()> {
+        self.check()?;
+        let mut work = self.jobs();
+        work.extend(self.close_queues());
+        let mut outcome = Completion::wait_all(&work, wait);
+        match &mut outcome {
+            Err(Error::Timeout { subject, .. }) => *subject = format!("all work on {}", self.name),
+            Err(error) => self.forget_like(error),
+            Ok(()) => {}
+        }
+        outcome
     }
 
     /// Without this, one failed queue would fail every later wait for its GPU.
@@ -100,8 +166,7 @@ impl Activity {
 
     /// Closes every queue's tick, and returns the ends of their work.
     fn close_queues(&self) -> Vec<Completion> {
-        let timelines: Vec<_> = lock(&self.timelines).iter().filter_map(Weak::upgrade).collect();
-        timelines.iter().map(Timeline::end_of_work).collect()
+        self.timelines().iter().map(Timeline::end_of_work).collect()
     }
 }
 

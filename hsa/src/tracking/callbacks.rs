@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::job::Fault;
+use super::job::Mishap;
 use super::worker::{Worker, contain};
 use super::{Completion, Job};
 use crate::{Error, Instance, Result};
@@ -117,8 +117,8 @@ impl State {
 impl Call {
     fn run(self) {
         let Self { job, callback, outcome, .. } = self;
-        let inherited = outcome.as_ref().err().and_then(Fault::inherited);
-        let own = contain(|| callback(outcome)).err().map(Fault::Panicked);
+        let inherited = outcome.as_ref().err().and_then(Mishap::inherited);
+        let own = contain(|| callback(outcome)).err().map(Mishap::Panicked);
         job.end_on_host(inherited.or(own));
     }
 }

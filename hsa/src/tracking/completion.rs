@@ -4,6 +4,7 @@ use std::ptr;
 use std::sync::Arc;
 use std::task::Waker;
 
+use super::suspects::kernels_before;
 use super::watcher::Watch;
 use super::{Job, Timeline};
 use crate::signal::Need;
@@ -52,11 +53,21 @@ impl Completion {
     /// Fails with [`Timeout`](crate::Error::Timeout), or with [`Failed`](crate::Error::Failed) if a
     /// queue that it needs stops first.
     pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
-        match &self.0 {
+        let outcome = match &self.0 {
             Work::Nothing => Ok(()),
             Work::Tick(timeline, tick) => timeline.wait_for(*tick, wait.into()),
             Work::Job(job) => job.wait(wait.into()),
             Work::JobEnd(job) => job.wait_for_end(wait.into()),
+        };
+        outcome.map_err(|error| error.behind(|| kernels_before([self])))
+    }
+
+    /// What errors call the work.
+    pub(super) fn name(&self) -> String {
+        match &self.0 {
+            Work::Nothing => "nothing".into(),
+            Work::Tick(timeline, _) => timeline.to_string(),
+            Work::Job(job) | Work::JobEnd(job) => job.name().into(),
         }
     }
 
@@ -128,7 +139,7 @@ impl Completion {
 
     /// Whether it is a callback, which can end in no way that its signal does not show.
     pub(super) fn is_on_host(&self) -> bool {
-        matches!(&self.0, Work::Job(job) | Work::JobEnd(job) if job.is_on_host)
+        matches!(&self.0, Work::Job(job) | Work::JobEnd(job) if job.is_on_host())
     }
 
     /// Calls `visit` with the signal that reports the work's end, and how. A job that has ended has

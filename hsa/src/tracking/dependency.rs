@@ -2,7 +2,8 @@
 //!
 //! A queue that fails lowers its markers, to free the copy engines. A kernel behind one would then
 //! run on results that were never written. So the barrier packets that wait are followed by one
-//! that tests a *fuse*: a signal at 0, which the failing queue raises first.
+//! that tests a *fuse*: a signal at 0, which the failing queue raises first. A GPU that is lost
+//! does the same for its copies.
 //!
 //! A queue that meets a raised fuse stays there for good. It fails in its turn once its earlier
 //! work has finished, so nothing runs on it by the time that its own markers fall.
@@ -13,7 +14,7 @@ use std::{mem, ptr};
 use hsa_sys::hsa_signal_t;
 
 use super::{Completion, Failure, Prerequisites, Timeline};
-use crate::{Error, Instance, Order, Result, Signal, Status, lock};
+use crate::{Error, Fault, Instance, Order, Result, Signal, lock};
 
 const SIGNALS_PER_PACKET: usize = 5;
 
@@ -21,7 +22,7 @@ const SIGNALS_PER_PACKET: usize = 5;
 #[derive(Debug)]
 pub struct Dependency {
     after: Prerequisites,
-    /// `None` if no queue's failure can lower the signals.
+    /// `None` if no failure can lower the signals without stopping the queue too.
     fuse: Option<Signal>,
     state: Mutex<State>,
 }
@@ -31,8 +32,8 @@ enum State {
     New,
     /// With the queue that waits, and its tick that has the packets.
     Armed(Weak<Timeline>, u64),
-    /// With the queue that failed.
-    Blown(String, Status),
+    /// With the work that failed.
+    Blown(String, Fault),
 }
 
 impl Dependency {
@@ -45,7 +46,9 @@ impl Dependency {
     pub fn new(instance: &Instance, work: &[Completion], waiter: &Timeline) -> Result<Arc<Self>> {
         let mut after = Prerequisites::default();
         work.iter().try_for_each(|work| after.add(work))?;
-        let needs_fuse = after.unfinished_ticks().any(|(queue, _)| !ptr::eq(&**queue, waiter));
+        let own = waiter.failure_state();
+        let needs_fuse = after.unfinished_ticks().any(|(queue, _)| !ptr::eq(&**queue, waiter))
+            || after.risks().any(|(source, _)| !source.shares_gpu_with(own));
         let fuse = needs_fuse.then(|| Signal::gpu_only(instance, 0)).transpose()?;
         Ok(Arc::new(Self { after, fuse, state: Mutex::new(State::New) }))
     }
@@ -66,14 +69,12 @@ impl Dependency {
             return Ok(());
         }
         // A failure either finds this among its dependents, or is seen by the check.
-        self.after
-            .unfinished_ticks()
-            .for_each(|(queue, _)| queue.failure_state().add_dependent(self));
+        self.after.risks().for_each(|(source, _)| source.add_dependent(self));
         self.after.check()?;
         let armed = State::Armed(Arc::downgrade(waiter), waiter.open_tick());
         let mut state = lock(&self.state);
-        if let State::Blown(subject, status) = &*state {
-            return Err(Error::Failed { subject: subject.clone(), status: *status });
+        if let State::Blown(subject, fault) = &*state {
+            return Err(Error::Failed { subject: subject.clone(), fault: fault.clone() });
         }
         *state = armed;
         Ok(())
@@ -81,20 +82,19 @@ impl Dependency {
 
     /// Raises the fuse if `failure` keeps the work from finishing. Returns what passes the failure
     /// on, to be called under no lock.
-    pub(super) fn blow(&self, failure: &Failure, status: Status) -> Option<impl FnOnce() + use<>> {
+    pub(super) fn blow(&self, failure: &Failure, fault: &Fault) -> Option<impl FnOnce() + use<>> {
         let fuse = self.fuse.as_ref()?;
-        let mut needed = self.after.unfinished_ticks();
-        let cause =
-            needed.find(|(queue, _)| ptr::eq(queue.failure_state(), failure))?.0.to_string();
+        let cause = self.after.risks().find(|(source, _)| ptr::eq(*source, failure))?.1.to_string();
+        let fault = fault.clone();
         fuse.store(1, Order::Release);
-        let blown = State::Blown(cause.clone(), status);
+        let blown = State::Blown(cause.clone(), fault.clone());
         let State::Armed(waiter, tick) = mem::replace(&mut *lock(&self.state), blown) else {
             return None;
         };
         let (waiter, instance) = (waiter.upgrade()?, fuse.instance().clone());
         Some(move || {
             let earlier = waiter.completion(tick - 1);
-            let fail = move || waiter.failure_state().inherit(cause, tick, status);
+            let fail = move || waiter.failure_state().inherit(cause, tick, fault);
             // With no thread to watch, the queue only seems to be slow. It still runs nothing.
             match earlier.is_finished() {
                 true => fail(),

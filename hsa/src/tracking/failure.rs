@@ -1,16 +1,27 @@
 //! What becomes of a queue that stops for good.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use super::Dependency;
-use crate::{Order, Signal, Status, lock};
+use super::{Activity, Dependency};
+use crate::fault::{Cause, Unfinished};
+use crate::{Error, Fault, FaultKind, Order, Result, Signal, Status, lock};
 
-/// The first error that stopped a queue. ROCr's thread sets it and waiters poll it.
-#[derive(Debug, Default)]
+/// The most characters of a device's message that a report keeps.
+const LONGEST_NOTE: usize = 1024;
+
+/// The first error that stopped a queue, or a whole GPU. ROCr's thread sets it and waiters poll it.
+#[derive(Debug)]
 pub struct Failure {
-    status: AtomicU32,
+    fault: OnceLock<Fault>,
+    gpu: Arc<str>,
+    activity: Weak<Activity>,
+    /// What errors call the queue. It is empty for the GPU.
+    name: Mutex<String>,
+    note: Mutex<Option<String>>,
+    is_raw: AtomicBool,
     /// The last marker, and those that the queue may not have reached, each with the tick that it
     /// follows. Copy engines run in order, so one that waited for a marker for ever would hold up
     /// every later copy of the process.
@@ -22,25 +33,81 @@ pub struct Failure {
 }
 
 impl Failure {
-    /// Records `status`, unless an earlier one stands, and lets go whatever waits for the queue.
-    pub fn set(&self, status: Status) {
-        self.record(status, None);
+    pub(super) fn new(gpu: Arc<str>, activity: Weak<Activity>) -> Self {
+        let (fault, name, note, is_raw, markers, dependents, cause) = Default::default();
+        Self { fault, gpu, activity, name, note, is_raw, markers, dependents, cause }
     }
 
-    pub(super) fn inherit(&self, cause: String, tick: u64, status: Status) {
-        self.record(status, Some((cause, tick)));
+    /// Sets what errors call the queue, before the name of its GPU.
+    pub fn set_name(&self, name: String) {
+        *lock(&self.name) = name;
     }
 
-    fn record(&self, status: Status, cause: Option<(String, u64)>) {
+    pub(super) fn name(&self) -> String {
+        lock(&self.name).clone()
+    }
+
+    /// Says whether the queue has packets of ours that nothing tracks.
+    pub fn set_raw(&self, is_raw: bool) {
+        self.is_raw.store(is_raw, Ordering::Relaxed);
+    }
+
+    pub(super) fn is_raw(&self) -> bool {
+        self.is_raw.load(Ordering::Relaxed) && self.get().is_none()
+    }
+
+    /// Keeps what the queue's kernels last wrote to standard error, for the report of a trap.
+    pub fn note(&self, text: &str) {
+        *lock(&self.note) = Some(text.chars().take(LONGEST_NOTE).collect());
+    }
+
+    /// Fails the queue, which ROCr has stopped with `status`.
+    pub fn report(&self, status: Status) {
+        self.set(self.describe(Cause::of_queue_error(status)));
+    }
+
+    /// Fails the queue, which the caller has stopped over a host call.
+    pub fn report_host_call(&self, reason: String) {
+        self.set(self.describe(Cause::new(FaultKind::HostCall, reason)));
+    }
+
+    /// A fault that began here.
+    pub(super) fn describe(&self, cause: Cause) -> Fault {
+        let timelines = self.activity().map(|gpu| gpu.timelines()).unwrap_or_default();
+        let own = timelines.iter().find(|timeline| std::ptr::eq(timeline.failure_state(), self));
+        let kernels = own.map(|timeline| timeline.in_flight()).unwrap_or_default();
+        let work = Unfinished { kernels, copies: 0 };
+        Fault::new(self.gpu.clone(), cause, work, lock(&self.note).clone())
+    }
+
+    /// `None` once the runtime is closed.
+    pub(super) fn activity(&self) -> Option<Arc<Activity>> {
+        self.activity.upgrade()
+    }
+
+    pub(super) fn shares_gpu_with(&self, other: &Self) -> bool {
+        self.activity.ptr_eq(&other.activity)
+    }
+
+    /// Records `fault`, unless an earlier one stands, and lets go whatever waits for the queue.
+    pub(super) fn set(&self, fault: Fault) {
+        self.record(fault, None);
+    }
+
+    pub(super) fn inherit(&self, cause: String, tick: u64, fault: Fault) {
+        self.record(fault, Some((cause, tick)));
+    }
+
+    fn record(&self, fault: Fault, cause: Option<(String, u64)>) {
         let mut dependents = lock(&self.dependents);
         if self.get().is_some() {
             return;
         }
-        // The fuses come first: whoever sees the status may lower a signal that a queue waits for.
+        // The fuses come first: whoever sees the fault may lower a signal that a queue waits for.
         let live = dependents.drain(..).filter_map(|dependency| dependency.upgrade());
-        let doomed: Vec<_> = live.filter_map(|dependency| dependency.blow(self, status)).collect();
+        let doomed: Vec<_> = live.filter_map(|dependency| dependency.blow(self, &fault)).collect();
         let _ = cause.map(|cause| self.cause.set(cause));
-        self.status.store(status.0, Ordering::Release);
+        let _ = self.fault.set(fault);
         drop(dependents);
         self.release_markers_from(self.first_lost_tick());
         doomed.into_iter().for_each(|pass_on| pass_on());
@@ -54,10 +121,6 @@ impl Failure {
         dependents.push(Arc::downgrade(dependency));
     }
 
-    pub(super) fn cause(&self) -> Option<&str> {
-        self.cause.get().map(|(name, _)| name.as_str())
-    }
-
     /// A queue that stops at a fuse still lowers the markers before it, and none may fall twice.
     fn first_lost_tick(&self) -> u64 {
         self.cause.get().map_or(0, |&(_, tick)| tick)
@@ -65,9 +128,23 @@ impl Failure {
 
     /// The error, if there was one.
     #[inline]
-    pub fn get(&self) -> Option<Status> {
-        let status = Status(self.status.load(Ordering::Acquire));
-        (status != Status::SUCCESS).then_some(status)
+    pub fn get(&self) -> Option<&Fault> {
+        self.fault.get()
+    }
+
+    /// Fails if there was one.
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        self.get().map_or(Ok(()), |fault| Err(self.error(fault)))
+    }
+
+    #[cold]
+    fn error(&self, fault: &Fault) -> Error {
+        let subject = match self.cause.get() {
+            Some((cause, _)) => format!("{self}, which waited for {cause},"),
+            None => self.to_string(),
+        };
+        Error::Failed { subject, fault: fault.clone() }
     }
 
     /// Keeps the `marker` behind `tick` until the queue has reached it, or has stopped.
@@ -97,5 +174,14 @@ impl Failure {
         let markers = lock(&self.markers);
         let lost = markers.iter().filter(|(followed, _)| *followed >= tick);
         lost.for_each(|(_, marker)| marker.store(0, Order::Release));
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match lock(&self.name).as_str() {
+            "" => f.write_str(&self.gpu),
+            name => write!(f, "{name} on {}", self.gpu),
+        }
     }
 }

@@ -1,9 +1,9 @@
 //! A completion as a future, on any executor.
 
-use std::fmt;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
+use std::{fmt, mem};
 
 use super::Completion;
 use super::watcher::Watch;
@@ -20,8 +20,14 @@ pub struct CompletionFuture {
 }
 
 struct Waiter {
-    waker: Arc<Mutex<Option<Waker>>>,
+    mailbox: Arc<Mutex<Mailbox>>,
     _watch: Watch,
+}
+
+struct Mailbox {
+    waker: Option<Waker>,
+    /// The work cannot tell of a timeout.
+    outcome: Option<Result<()>>,
 }
 
 impl IntoFuture for Completion {
@@ -47,16 +53,17 @@ impl CompletionFuture {
     fn wake_at_end(&mut self, waker: &Waker) -> Result<()> {
         if let Some(waiter) = &self.waiter {
             let waker = waker.clone();
-            let _dropped_unlocked = lock(&waiter.waker).replace(waker);
+            let _dropped_unlocked = lock(&waiter.mailbox).waker.replace(waker);
             return Ok(());
         }
-        let waker = Arc::new(Mutex::new(Some(waker.clone())));
-        let shared = waker.clone();
-        let watch = self.work.watch(move |_| {
-            let waker = lock(&shared).take();
+        let mailbox = Arc::new(Mutex::new(Mailbox { waker: Some(waker.clone()), outcome: None }));
+        let shared = mailbox.clone();
+        let watch = self.work.watch(move |outcome| {
+            let told = Mailbox { waker: None, outcome: Some(outcome) };
+            let Mailbox { waker, .. } = mem::replace(&mut *lock(&shared), told);
             waker.into_iter().for_each(Waker::wake);
         })?;
-        self.waiter = watch.map(|watch| Waiter { waker, _watch: watch });
+        self.waiter = watch.map(|watch| Waiter { mailbox, _watch: watch });
         Ok(())
     }
 }
@@ -69,7 +76,8 @@ impl Future for CompletionFuture {
         if outcome.is_none() {
             self.wake_at_end(context.waker())?;
             // The watcher may have woken the waker before this one.
-            outcome = self.work.outcome();
+            let told = || lock(&self.waiter.as_ref()?.mailbox).outcome.take();
+            outcome = self.work.outcome().or_else(told);
         }
         let Some(outcome) = outcome else { return Poll::Pending };
         self.waiter = None;

@@ -4,39 +4,45 @@
 //! so the buffers that remember it hold none of the process's interrupt events.
 //!
 //! A copy waits on the device for other jobs' signals and for queues' markers. A queue that fails
-//! lowers its markers, so the job still runs. It then counts as failed, for that queue's reason.
+//! lowers its markers, so the job still runs. It then counts as failed, for that queue's reason. A job
+//! whose GPU is lost fails in the same way: the host lowers its signal, to free other GPUs' engines.
 
-use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::{fmt, mem};
 
 use super::completion::Work;
-use super::{Completion, Prerequisites};
-use crate::{Condition, Error, Instance, Order, Result, Signal, Status, Wait, lock};
+use super::{Activity, Completion, Failure, Prerequisites};
+use crate::fault::Cause;
+use crate::{
+    Condition, Error, Fault, FaultKind, InFlight, Instance, Order, Result, Signal, Wait, lock,
+};
 
 static FAILURES_ON_HOST: AtomicU64 = AtomicU64::new(0);
 
 /// One piece of work with a completion signal of its own.
 pub struct Job {
     name: Arc<str>,
-    /// `None` once `fault` is set.
+    /// `None` once `mishap` is set.
     running: Mutex<Option<Arc<Running>>>,
     /// How it ended.
-    fault: OnceLock<Option<Fault>>,
-    pub(super) is_on_host: bool,
+    mishap: OnceLock<Option<Mishap>>,
+    /// The loss of the GPU that runs it. `None` if the host does.
+    gpu: Option<Arc<Failure>>,
+    launch: OnceLock<InFlight>,
 }
 
 /// Why a job failed. Unlike an [`Error`], it can be reported many times.
-pub(super) enum Fault {
-    Failed(String, Status),
+pub(super) enum Mishap {
+    Failed(String, Fault),
     Panicked(String),
 }
 
-impl Fault {
-    /// The fault of a job that needed some work which ended with `error`. A panic spoils nothing.
+impl Mishap {
+    /// That of a job that needed some work which ended with `error`. A panic spoils nothing.
     pub(super) fn inherited(error: &Error) -> Option<Self> {
         match error {
-            Error::Failed { subject, status } => Some(Self::Failed(subject.clone(), *status)),
+            Error::Failed { subject, fault } => Some(Self::Failed(subject.clone(), fault.clone())),
             _ => None,
         }
     }
@@ -54,13 +60,15 @@ impl Job {
     /// [has ended](Self::has_ended). Errors call it `name`.
     pub fn start(
         instance: &Instance,
+        gpu: &Activity,
         name: Arc<str>,
         after: Prerequisites,
         submit: impl FnOnce(&Prerequisites, &Arc<Signal>) -> Result<()>,
     ) -> Result<Arc<Self>> {
+        gpu.check()?;
         let signal = Arc::new(Signal::new(instance, 1)?);
         submit(&after, &signal)?;
-        Ok(Self::new(name, Running { signal, after }, false))
+        Ok(Self::new(name, Running { signal, after }, Some(gpu.loss.clone())))
     }
 
     /// Runs `callback` on the callback thread once all of `after` has ended, with the first failure
@@ -79,20 +87,46 @@ impl Job {
         let signal = Arc::new(Signal::for_host(instance, 1)?);
         let mut running = Running { signal, after: Prerequisites::default() };
         after.iter().for_each(|work| running.after.add_for_host(work));
-        let job = Self::new("a host callback".into(), running, true);
+        let job = Self::new("a host callback".into(), running, None);
         instance.callbacks().add(instance, job.clone(), after, Box::new(callback))?;
         Ok(job.completion())
     }
 
-    fn new(name: Arc<str>, running: Running, is_on_host: bool) -> Arc<Self> {
+    fn new(name: Arc<str>, running: Running, gpu: Option<Arc<Failure>>) -> Arc<Self> {
         let running = Mutex::new(Some(Arc::new(running)));
-        Arc::new(Self { name, running, fault: OnceLock::new(), is_on_host })
+        Arc::new(Self { name, running, mishap: OnceLock::new(), gpu, launch: OnceLock::new() })
+    }
+
+    /// Says that the job is no copy, but a launch of `kernel` on `queue`.
+    pub fn set_launch(&self, kernel: &str, queue: &Failure) {
+        let launch = InFlight { kernel: kernel.into(), queue: queue.name(), launches: 1 };
+        let _ = self.launch.set(launch);
+    }
+
+    pub(super) fn launch(&self) -> Option<&InFlight> {
+        self.launch.get()
+    }
+
+    pub(super) fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(super) fn gpu(&self) -> Option<&Failure> {
+        self.gpu.as_deref()
+    }
+
+    pub(super) fn is_on_host(&self) -> bool {
+        self.gpu.is_none()
     }
 
     /// Ends a job whose work was never submitted, because what it needed ended with `error`.
     pub fn abandon(&self, error: &Error) {
-        let other = || Fault::Failed(error.to_string(), Status::ERROR);
-        self.end_on_host(Some(Fault::inherited(error).unwrap_or_else(other)));
+        self.end_on_host(Mishap::inherited(error).or_else(|| self.own_failure(error.to_string())));
+    }
+
+    fn own_failure(&self, reason: String) -> Option<Mishap> {
+        let fault = self.gpu()?.describe(Cause::new(FaultKind::Other, reason));
+        Some(Mishap::Failed(self.name.to_string(), fault))
     }
 
     /// How many callbacks have failed or panicked. While it stays, none needs a look.
@@ -100,8 +134,8 @@ impl Job {
         FAILURES_ON_HOST.load(Ordering::Acquire)
     }
 
-    pub(super) fn end_on_host(&self, fault: Option<Fault>) {
-        if self.fault.get_or_init(|| fault).is_some() {
+    pub(super) fn end_on_host(&self, mishap: Option<Mishap>) {
+        if self.mishap.get_or_init(|| mishap).is_some() {
             FAILURES_ON_HOST.fetch_add(1, Ordering::Release);
         }
         let running = lock(&self.running).take();
@@ -128,7 +162,7 @@ impl Job {
     }
 
     pub(super) fn has_succeeded(&self) -> bool {
-        self.has_ended() && !matches!(self.fault.get(), Some(Some(Fault::Failed(..))))
+        self.has_ended() && !matches!(self.mishap.get(), Some(Some(Mishap::Failed(..))))
     }
 
     pub(super) fn wait(&self, wait: Wait) -> Result<()> {
@@ -139,7 +173,7 @@ impl Job {
     /// Fails if a copy needs a queue that has failed. A callback is told of that, and is waited
     /// for.
     pub(super) fn check(&self, running: &Running) -> Result<()> {
-        if self.is_on_host { Ok(()) } else { running.after.check() }
+        if self.is_on_host() { Ok(()) } else { running.after.check() }
     }
 
     fn wait_unless(&self, wait: Wait, check: impl Fn(&Running) -> Result<()>) -> Result<()> {
@@ -154,42 +188,60 @@ impl Job {
 
     /// Looks at the signal, and settles the outcome if it has fallen.
     pub(super) fn running(&self) -> Option<Arc<Running>> {
-        if self.fault.get().is_some() {
+        if self.mishap.get().is_some() {
             return None;
         }
         let mut slot = lock(&self.running);
         let running = slot.as_ref()?;
         let value = running.signal.load(Order::Acquire);
         if value > 0 {
-            return Some(running.clone());
+            let Some(loss) = self.gpu().and_then(Failure::get) else {
+                return Some(running.clone());
+            };
+            self.mishap.get_or_init(|| Some(Mishap::Failed(self.name.to_string(), loss.clone())));
+            running.signal.announce(0);
+            // The stopped engine's ring still refers to the signals.
+            mem::forget(slot.take());
+            return None;
         }
-        // A marker follows its tick, so only a failure lowers it first.
-        let fault = match running.after.unfinished_ticks().next() {
-            Some((queue, _)) => Some((queue.to_string(), queue.failure().unwrap_or(Status::ERROR))),
-            None => (value < 0).then(|| (self.name.to_string(), Status::ERROR)),
-        };
-        self.fault.get_or_init(|| fault.map(|(subject, status)| Fault::Failed(subject, status)));
+        let own = || (value < 0).then(|| self.own_failure("the copy engine refused it".into()))?;
+        let inherited = running.after.check_passed().err().as_ref().and_then(Mishap::inherited);
+        self.mishap.get_or_init(|| inherited.or_else(own));
         *slot = None;
         None
     }
 
-    /// Whether work that needs the job, which has ended, can run.
+    /// Fails if the job is known to have. It does not look at the signal.
     pub(super) fn outcome(&self) -> Result<()> {
-        match self.fault.get() {
-            Some(Some(Fault::Failed(subject, status))) => {
-                Err(Error::Failed { subject: subject.clone(), status: *status })
+        match self.mishap.get() {
+            Some(Some(Mishap::Failed(subject, fault))) => {
+                Err(Error::Failed { subject: subject.clone(), fault: fault.clone() })
             }
             _ => Ok(()),
         }
     }
 
+    /// Fails if the job has, or if its GPU was lost before it ended.
+    pub(super) fn check_gpu(&self) -> Result<()> {
+        if self.gpu().and_then(Failure::get).is_some() {
+            self.running();
+        }
+        self.outcome()
+    }
+
     pub(super) fn outcome_for_host(&self) -> Result<()> {
-        match self.fault.get() {
-            Some(Some(Fault::Panicked(message))) => {
+        match self.mishap.get() {
+            Some(Some(Mishap::Panicked(message))) => {
                 Err(Error::CallbackPanicked { message: message.clone() })
             }
             _ => self.outcome(),
         }
+    }
+}
+
+impl fmt::Display for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
     }
 }
 

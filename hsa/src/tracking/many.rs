@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::mpsc::{self, Receiver};
 use std::{cmp, mem};
 
+use super::suspects::kernels_before;
 use super::watcher::Watch;
 use super::{Completion, Job};
 use crate::{Error, Result, Wait};
@@ -32,6 +33,7 @@ impl Completion {
             }
             ended.transpose()
         })
+        .map_err(|error| error.behind(|| kernels_before(list)))
     }
 
     /// Waits until all in `list` have finished, or until one of them fails.
@@ -40,11 +42,11 @@ impl Completion {
         wait: impl Into<Wait>,
     ) -> Result<()> {
         let (mut list, wait) = (closed(list), wait.into());
-        let (suspects, mut known_failures) = (suspects(&list), None);
+        let (fallible, mut known_failures) = (fallible(&list), None);
         wait.run(&format_args!("all of {} completions", list.len()), |slice| {
             let failures = Some(Job::failures_on_host());
             let has_news = mem::replace(&mut known_failures, failures) != failures;
-            let checked = if has_news { &list } else { &suspects };
+            let checked = if has_news { &list } else { &fallible };
             checked.iter().filter_map(|work| work.outcome()).collect::<Result<()>>()?;
             // The last is the likeliest to end last.
             while let Some(last) = list.last() {
@@ -57,6 +59,7 @@ impl Completion {
             }
             Ok(Some(()))
         })
+        .map_err(|error| error.behind(|| kernels_before(list)))
     }
 }
 
@@ -66,7 +69,7 @@ fn closed<'a>(list: impl IntoIterator<Item = &'a Completion>) -> Vec<&'a Complet
 
 /// The little of a long list that must be checked for failures all the time: the last tick of each
 /// queue, and the copies.
-fn suspects<'a>(list: &[&'a Completion]) -> Vec<&'a Completion> {
+fn fallible<'a>(list: &[&'a Completion]) -> Vec<&'a Completion> {
     let mut latest = BTreeMap::new();
     for &work in list.iter().filter(|work| !work.is_on_host() && !work.is_finished()) {
         let known = latest.entry(work.position().0).or_insert(work);

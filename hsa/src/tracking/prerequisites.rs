@@ -1,13 +1,13 @@
 //! Turns completions into signals that a device can wait for.
 
-use std::ptr;
 use std::sync::Arc;
+use std::{fmt, ptr};
 
 use hsa_sys::hsa_signal_t;
 
 use super::completion::Work;
-use super::{Completion, Timeline, WorkSet};
-use crate::{Error, Instance, Order, Result, Signal, Status};
+use super::{Completion, Failure, Job, Timeline, WorkSet};
+use crate::{Error, Fault, Instance, Order, Result, Signal};
 
 /// What some work must wait for.
 #[derive(Debug, Default)]
@@ -16,8 +16,10 @@ pub struct Prerequisites {
     handles: Vec<hsa_signal_t>,
     /// The last tick that it needs of each queue, also by way of other jobs.
     ticks: Vec<(Arc<Timeline>, u64)>,
+    /// The jobs on GPUs that it needs. Of those that a job needs, only other GPUs' are here.
+    jobs: Vec<Arc<Job>>,
     /// Work for the host that had already failed.
-    failure: Option<(String, Status)>,
+    failure: Option<(String, Fault)>,
 }
 
 impl Prerequisites {
@@ -64,7 +66,7 @@ impl Prerequisites {
                 Some(running) => {
                     running.after.check()?;
                     self.add_signal(running.signal.clone());
-                    self.inherit(&running.after);
+                    self.inherit(job, &running.after);
                 }
                 None => job.outcome()?,
             },
@@ -80,9 +82,9 @@ impl Prerequisites {
         match &work.0 {
             Work::Tick(timeline, tick) => self.add_tick(timeline, *tick),
             Work::Job(job) => match (job.running(), job.outcome()) {
-                (Some(running), _) => self.inherit(&running.after),
-                (None, Err(Error::Failed { subject, status })) => {
-                    self.failure = Some((subject, status))
+                (Some(running), _) => self.inherit(job, &running.after),
+                (None, Err(Error::Failed { subject, fault })) => {
+                    self.failure = Some((subject, fault))
                 }
                 (None, _) => {}
             },
@@ -111,9 +113,20 @@ impl Prerequisites {
         }
     }
 
-    fn inherit(&mut self, other: &Self) {
-        self.failure = self.failure.take().or_else(|| other.failure.clone());
-        other.unfinished_ticks().for_each(|(timeline, tick)| self.add_tick(timeline, *tick));
+    /// Adds `job`, and what it needs.
+    fn inherit(&mut self, job: &Arc<Job>, its: &Self) {
+        self.failure = self.failure.take().or_else(|| its.failure.clone());
+        its.unfinished_ticks().for_each(|(timeline, tick)| self.add_tick(timeline, *tick));
+        let on_other_gpu = |earlier: &&Arc<Job>| {
+            earlier.gpu().zip(job.gpu()).is_none_or(|(one, other)| !one.shares_gpu_with(other))
+        };
+        let own = job.gpu().map(|_| job);
+        for job in its.jobs.iter().filter(on_other_gpu).filter(|it| !it.has_succeeded()).chain(own)
+        {
+            if !self.jobs.iter().any(|known| Arc::ptr_eq(known, job)) {
+                self.jobs.push(job.clone());
+            }
+        }
     }
 
     fn add_tick(&mut self, timeline: &Arc<Timeline>, tick: u64) {
@@ -127,10 +140,27 @@ impl Prerequisites {
         self.ticks.iter().filter(|(timeline, tick)| timeline.finished() < *tick)
     }
 
+    /// The queues and GPUs whose failure would keep the work from finishing, each with that work's
+    /// name.
+    pub(super) fn risks(&self) -> impl Iterator<Item = (&Failure, &dyn fmt::Display)> {
+        let ticks = self.unfinished_ticks().map(|(queue, _)| (queue.failure_state(), queue as _));
+        let jobs = self.jobs.iter().filter(|job| !job.has_succeeded());
+        ticks.chain(jobs.filter_map(|job| Some((job.gpu()?, job as _))))
+    }
+
+    /// Fails if it is known that some of the work will never finish.
     pub(super) fn check(&self) -> Result<()> {
-        if let Some((subject, status)) = self.failure.clone() {
-            return Err(Error::Failed { subject, status });
+        if let Some((subject, fault)) = self.failure.clone() {
+            return Err(Error::Failed { subject, fault });
         }
-        self.ticks.iter().try_for_each(|(timeline, tick)| timeline.check_tick(*tick))
+        self.ticks.iter().try_for_each(|(timeline, tick)| timeline.check_tick(*tick))?;
+        self.jobs.iter().try_for_each(|job| job.check_gpu())
+    }
+
+    /// The same once the signals have fallen. Only a failure lowers one before its work has
+    /// finished, and it is recorded first.
+    pub(super) fn check_passed(&self) -> Result<()> {
+        self.ticks.iter().try_for_each(|(timeline, tick)| timeline.check_tick(*tick))?;
+        self.jobs.iter().try_for_each(|job| job.outcome())
     }
 }

@@ -37,8 +37,10 @@ impl Rounds {
     }
 
     /// Moves the sources whose time has come to `due`. After this, `next_due` is past `now`.
-    pub(super) fn take_due(&mut self, now: Instant, due: &mut VecDeque<usize>) {
-        if now >= self.last_check + SLICE {
+    /// Returns `true` once in each slice.
+    pub(super) fn take_due(&mut self, now: Instant, due: &mut VecDeque<usize>) -> bool {
+        let is_new_slice = now >= self.last_check + SLICE;
+        if is_new_slice {
             self.last_check = now;
             due.extend(mem::take(&mut self.checked));
         }
@@ -46,6 +48,7 @@ impl Rounds {
             self.last_poll = now;
             due.extend(mem::take(&mut self.polled).into_values());
         }
+        is_new_slice
     }
 
     pub(super) fn next_due(&self) -> Instant {

@@ -13,9 +13,10 @@ use std::sync::{Arc, OnceLock, Weak};
 use hsa_sys::{hsa_agent_t, hsa_signal_t};
 
 use super::completion::Work;
+use super::journal::Journal;
 use super::lane::Lane;
 use super::{Completion, Failure, Stamp};
-use crate::{Condition, Error, Instance, Order, Result, Signal, Status, Wait};
+use crate::{Condition, Fault, InFlight, Instance, Order, Result, Signal, Wait};
 
 /// Far enough from zero never to get there.
 const START: i64 = 1 << 62;
@@ -37,19 +38,20 @@ pub struct Timeline {
     failure: Arc<Failure>,
     producer: OnceLock<Weak<dyn CloseTick>>,
     lane: OnceLock<Lane>,
-    name: String,
+    journal: Journal,
 }
 
 impl Timeline {
-    /// A timeline whose open tick is 1. Errors call its work `name`.
-    pub fn new(instance: &Instance, name: String, failure: Arc<Failure>) -> Result<Arc<Self>> {
+    /// A timeline whose open tick is 1. Its queue has so many `slots`, a power of two.
+    pub fn new(instance: &Instance, slots: u32, failure: Arc<Failure>) -> Result<Arc<Self>> {
+        failure.set_raw(false);
         Ok(Arc::new(Self {
             signal: Signal::new(instance, START)?,
             closed: AtomicU64::new(0),
             failure,
             producer: OnceLock::new(),
             lane: OnceLock::new(),
-            name,
+            journal: Journal::new(slots),
         }))
     }
 
@@ -73,6 +75,39 @@ impl Timeline {
     #[inline]
     pub fn open_tick(&self) -> u64 {
         self.closed.load(Ordering::Relaxed) + 1
+    }
+
+    /// Notes that the producer is about to submit the kernel that has this descriptor.
+    #[inline(always)]
+    pub fn add_launch(&self, descriptor: u64) {
+        self.journal.add_launch(descriptor);
+    }
+
+    /// How many kernels have been submitted.
+    pub fn launched(&self) -> u64 {
+        self.journal.launched()
+    }
+
+    /// The kernels after the last tick that has finished.
+    pub(super) fn in_flight(&self) -> Vec<InFlight> {
+        let mut counts: Vec<(u64, usize)> = Vec::new();
+        for descriptor in self.journal.after(self.finished()) {
+            match counts.iter_mut().rfind(|(known, _)| *known == descriptor) {
+                Some((_, launches)) => *launches += 1,
+                None => counts.push((descriptor, 1)),
+            }
+        }
+        // A kernel with no name has finished just now, and its module is gone.
+        let describe = |(descriptor, launches)| {
+            let kernel = self.failure.activity()?.kernels.name_of(descriptor)?;
+            Some(InFlight { kernel, queue: self.failure.name(), launches })
+        };
+        counts.into_iter().filter_map(describe).collect()
+    }
+
+    /// Notes that the producer is about to submit what closes the open tick.
+    pub fn end_launches(&self) {
+        self.journal.end_tick(self.open_tick());
     }
 
     /// Notes that the producer has submitted what closes the open tick.
@@ -103,12 +138,7 @@ impl Timeline {
 
     /// Fails if the work has stopped for good.
     pub fn check(&self) -> Result<()> {
-        let Some(status) = self.failure() else { return Ok(()) };
-        let subject = match self.failure.cause() {
-            Some(cause) => format!("{self}, which waited for {cause},"),
-            None => self.name.clone(),
-        };
-        Err(Error::Failed { subject, status })
+        self.failure.check()
     }
 
     /// Fails if `tick` will never finish. A queue can finish it and fail just after.
@@ -120,7 +150,8 @@ impl Timeline {
         &self.failure
     }
 
-    pub(super) fn failure(&self) -> Option<Status> {
+    /// The error that stopped the work for good.
+    pub fn failure(&self) -> Option<&Fault> {
         self.failure.get()
     }
 
@@ -162,12 +193,12 @@ impl Timeline {
 
 impl fmt::Display for Timeline {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.name)
+        self.failure.fmt(f)
     }
 }
 
 impl fmt::Debug for Timeline {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Timeline").field("name", &self.name).finish_non_exhaustive()
+        f.debug_struct("Timeline").field("name", &self.to_string()).finish_non_exhaustive()
     }
 }

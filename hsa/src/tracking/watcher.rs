@@ -16,8 +16,10 @@ use std::time::{Duration, Instant};
 
 use super::Completion;
 use super::rounds::Rounds;
+use super::suspects::kernels_before;
 use super::worker::{Worker, contain};
-use crate::Result;
+use crate::fault::deadline;
+use crate::{Error, Result};
 
 type Action = Box<dyn FnOnce(Result<()>) + Send>;
 
@@ -26,10 +28,17 @@ pub(crate) struct Watcher(Arc<Worker<State>>);
 
 #[derive(Default)]
 struct State {
-    waiters: BTreeMap<Place, (Completion, Action)>,
+    waiters: BTreeMap<Place, Waiter>,
     /// The sources to look at, in the order that this was asked for.
     changed: VecDeque<usize>,
     arrivals: u64,
+}
+
+struct Waiter {
+    work: Completion,
+    action: Action,
+    /// When it came, if it gives up at the deadline that follows a fault.
+    since: Option<Instant>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -48,24 +57,25 @@ pub(super) struct Watch {
 impl Watcher {
     /// Runs `action` when `work`, which is closed, has ended.
     pub(super) fn add(&self, work: &Completion, action: Action) -> Result<()> {
-        self.enter(work, action).map(drop)
+        self.enter(Waiter { work: work.clone(), action, since: None }).map(drop)
     }
 
-    /// The same for as long as the result lives.
+    /// The same for as long as the result lives. Once a GPU is lost, this can time out.
     pub(super) fn watch(&self, work: &Completion, action: Action) -> Result<Watch> {
-        Ok(Watch { place: self.enter(work, action)?, watcher: self.clone() })
+        let waiter = Waiter { work: work.clone(), action, since: Some(Instant::now()) };
+        Ok(Watch { place: self.enter(waiter)?, watcher: self.clone() })
     }
 
     pub(crate) fn settle(&self, most: Duration) {
         self.0.settle(most);
     }
 
-    fn enter(&self, work: &Completion, action: Action) -> Result<Place> {
+    fn enter(&self, waiter: Waiter) -> Result<Place> {
         let mut desk = self.0.hire("hsa-watcher", |worker| Self(worker).serve())?;
-        let (state, (source, tick)) = (&mut desk.state, work.position());
+        let (state, (source, tick)) = (&mut desk.state, waiter.work.position());
         state.arrivals += 1;
         let place = Place { source, tick, arrival: state.arrivals };
-        state.waiters.insert(place, (work.clone(), action));
+        state.waiters.insert(place, waiter);
         if state.first(source).is_some_and(|(first, _)| first == place) {
             state.changed.push_back(source);
             self.0.call(desk);
@@ -78,8 +88,13 @@ impl Watcher {
         let mut desk = self.0.lock();
         loop {
             let now = Instant::now();
-            if desk.state.changed.is_empty() {
-                rounds.take_due(now, &mut desk.state.changed);
+            let is_new_slice =
+                desk.state.changed.is_empty() && rounds.take_due(now, &mut desk.state.changed);
+            if is_new_slice && deadline::is_in_force() {
+                let overdue = desk.state.take_overdue(now);
+                drop(desk);
+                Waiter::time_out(overdue);
+                desk = self.0.lock();
             }
             desk = if let Some(source) = desk.state.changed.pop_front() {
                 drop(desk);
@@ -116,23 +131,43 @@ impl Watcher {
             };
             // The work may have left a sentry free.
             self.0.lock().state.changed.extend(rounds.oldest_polled());
-            if let Some((_, action)) = self.remove(place) {
+            if let Some(Waiter { action, .. }) = self.remove(place) {
                 // It is a waker that panicked, and nobody is left to tell.
                 let _ = contain(|| action(outcome));
             }
         }
     }
 
-    fn remove(&self, place: Place) -> Option<(Completion, Action)> {
+    fn remove(&self, place: Place) -> Option<Waiter> {
         self.0.lock().state.waiters.remove(&place)
     }
 }
 
 impl State {
     fn first(&self, source: usize) -> Option<(Place, &Completion)> {
-        let (place, (work, _)) =
-            self.waiters.range(Place { source, tick: 0, arrival: 0 }..).next()?;
-        (place.source == source).then_some((*place, work))
+        let (place, waiter) = self.waiters.range(Place { source, tick: 0, arrival: 0 }..).next()?;
+        (place.source == source).then_some((*place, &waiter.work))
+    }
+
+    fn take_overdue(&mut self, now: Instant) -> Vec<Waiter> {
+        let is_overdue = |_: &Place, waiter: &mut Waiter| {
+            waiter.since.and_then(deadline::of_wait_from).is_some_and(|end| end <= now)
+        };
+        let (places, waiters): (Vec<_>, _) = self.waiters.extract_if(.., is_overdue).unzip();
+        // The next waiter of each may need the signal to tell of another value.
+        self.changed.extend(places.iter().map(|place| place.source));
+        waiters
+    }
+}
+
+impl Waiter {
+    fn time_out(waiters: Vec<Self>) {
+        for Self { work, action, since } in waiters {
+            let waited = since.map_or(Duration::ZERO, |since| since.elapsed());
+            let (subject, in_flight) = (work.name(), kernels_before([&work]));
+            let timeout = Error::Timeout { subject, waited, in_flight, after_fault: true };
+            let _ = contain(|| action(Err(timeout)));
+        }
     }
 }
 

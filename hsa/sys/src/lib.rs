@@ -17,6 +17,8 @@ mod types {
 }
 
 pub use api::Api;
+#[doc(hidden)]
+pub use library::mapped_library;
 pub use library::{Attempt, Library, LoadError};
 #[doc(hidden)]
 pub use search::installed_copies;

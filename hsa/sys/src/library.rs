@@ -117,24 +117,28 @@ unsafe fn c_string<'a>(text: *const c_char) -> &'a CStr {
     if text.is_null() { c"" } else { unsafe { CStr::from_ptr(text) } }
 }
 
-/// The first ROCr in the process. Python wheels add a hash to its name, so only the stem counts.
 fn mapped_copy() -> Option<PathBuf> {
+    mapped_library("libhsa-runtime64")
+}
+
+/// The first library in the process whose name starts with `stem`. Python wheels add a hash to it.
+pub fn mapped_library(stem: &str) -> Option<PathBuf> {
+    type Search<'a> = (&'a str, Option<PathBuf>);
     unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, out: *mut c_void) -> c_int {
-        // SAFETY: the loader passes a valid record, whose name is null or a C string.
-        let name = unsafe { c_string((*info).dlpi_name) };
+        // SAFETY: the loader passes a valid record, whose name is null or a C string. `out` is
+        // `search` below, which nothing else touches during the walk.
+        let (name, (stem, found)) =
+            unsafe { (c_string((*info).dlpi_name), &mut *out.cast::<Search<'_>>()) };
         let path = Path::new(OsStr::from_bytes(name.to_bytes()));
-        let is_rocr =
-            path.file_name().is_some_and(|f| f.as_bytes().starts_with(b"libhsa-runtime64"));
-        if is_rocr {
-            // SAFETY: `out` is `found` below, which nothing else touches during the walk.
-            unsafe { *out.cast::<Option<PathBuf>>() = Some(path.to_owned()) };
+        if path.file_name().is_some_and(|name| name.as_bytes().starts_with(stem.as_bytes())) {
+            *found = Some(path.to_owned());
         }
-        is_rocr.into()
+        found.is_some().into()
     }
-    let mut found: Option<PathBuf> = None;
+    let mut search: Search<'_> = (stem, None);
     // SAFETY: `visit` expects exactly this pointer, and is not called after the walk.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut found).cast()) };
-    found
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
+    search.1
 }
 
 impl fmt::Display for Attempt {

@@ -7,7 +7,6 @@ use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::ptr;
 use std::sync::OnceLock;
-use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use hsa::aql::{BarrierAnd, Packet};
@@ -127,11 +126,7 @@ fn round_trip(gpu: &Gpu) -> Result<()> {
     // SAFETY: the packet refers only to the signal, which is never destroyed.
     unsafe { queue.push(packet) }.ok().context("the new queue is full")?;
     queue.ring_doorbell();
-    while done.wait(Condition::Less(1), Duration::from_millis(50)).is_err() {
-        if let Some(status) = queue.failure() {
-            bail!("the queue failed with {status}");
-        }
-    }
+    queue.wait_for_signal(&done, Condition::Less(1), None)?;
     Ok(())
 }
 

@@ -50,7 +50,7 @@ impl Engine {
         let Ok(engine) = ENGINES.get_or_make(gpu, || {
             let (gpu, name) = (gpu.clone(), format!("a copy on {gpu}").into());
             let (rule, has_run_kernels, in_flight) = Default::default();
-            let activity = gpu.instance().activity(gpu.raw());
+            let activity = gpu.activity();
             Ok::<_, Infallible>(Self { gpu, name, activity, rule, has_run_kernels, in_flight })
         });
         engine
@@ -214,7 +214,8 @@ impl Engine {
             in_flight = lock(&self.in_flight);
         }
         let mut traced = None;
-        let job = Job::start(self.gpu.instance(), self.name.clone(), after, |after, done| {
+        let (instance, name) = (self.gpu.instance(), self.name.clone());
+        let job = Job::start(instance, &self.activity, name, after, |after, done| {
             traced = self.activity.trace().map(|trace| (trace, done.clone()));
             submit(after, done.raw())
         })?;

@@ -1,7 +1,7 @@
 //! Grids, group memory and private memory, in each version of the format.
 
 use hsa::error::LaunchError;
-use hsa::{Arguments, Error, Grid, Status, Value};
+use hsa::{Arguments, Error, FaultKind, Grid, Value};
 
 use super::arguments::view;
 use super::{rig, rigs, run};
@@ -165,7 +165,7 @@ fn scratch_that_cannot_be_had_is_an_error() {
         exhaust(&rig.gpu);
         assert_error!(
             run(&mut rig, &kernel, Grid::items(50_000), (&mut out, 0u32)),
-            Error::Failed { status: Status::OUT_OF_RESOURCES, .. }
+            Error::Failed { fault, .. } if fault.kind() == FaultKind::OutOfScratch
         );
     });
 }

@@ -6,7 +6,7 @@ use std::iter;
 
 use hsa::aql::BarrierAnd;
 use hsa::error::LaunchError;
-use hsa::{Buffer, Error, Grid, Kernel, Order, Queue, SharedRawQueue, Status, Submit};
+use hsa::{Buffer, Error, FaultKind, Grid, Kernel, Order, Queue, SharedRawQueue, Submit};
 
 use crate::child::Child;
 use crate::harness::{machine, only_on};
@@ -203,7 +203,7 @@ fn a_failure_before_it_spares_the_cooperative_queue() {
         reader.launch("store", one(), (flags, 1u32, 1u32));
         gate.open();
         for rig in [&doomed, &reader] {
-            assert_error!(rig.queue.wait(LONG), Error::Failed { status: Status::EXCEPTION, .. });
+            assert_error!(rig.queue.wait(LONG), Error::Failed { fault, .. } if fault.kind() == FaultKind::Trap);
         }
         let mut trace = healthy.gpu.start_trace().unwrap();
         assert_error!(mirror(&mut healthy.queue, &kernel, one(), &mut lost), Error::Failed { .. });

@@ -5,7 +5,7 @@
 use std::mem;
 use std::time::Duration;
 
-use hsa::{Completion, Error, Grid, Placement, Status};
+use hsa::{Completion, Error, FaultKind, Grid, Placement};
 
 use super::{MIB, host, noise_bytes};
 use crate::child::Child;
@@ -197,12 +197,12 @@ fn a_failed_queue_fails_its_copies_and_no_others() {
         late.copy_from_async(&innocent).unwrap();
         let last = third.copy_from_async(&second).unwrap();
         gate.open();
-        assert_error!(last.wait(LONG), Error::Failed { status: Status::EXCEPTION, .. }, "queue ");
+        assert_error!(last.wait(LONG), Error::Failed { fault, .. } if fault.kind() == FaultKind::Trap, "queue ");
         assert_eq!(sound.to_vec().unwrap(), [5]);
         assert_eq!(sound.try_clone().unwrap().to_vec().unwrap(), [5]);
         innocent.fill(1).unwrap();
         assert!(!last.is_finished() && last.poll().is_err());
-        assert_error!(third.to_vec(), Error::Failed { status: Status::EXCEPTION, .. });
+        assert_error!(third.to_vec(), Error::Failed { fault, .. } if fault.kind() == FaultKind::Trap);
         assert_error!(sound.copy_from_async(&third), Error::Failed { .. });
     });
 }

@@ -158,19 +158,16 @@ fn many_small_buffers_share_few_allocations() {
 
 /// It faults, so it is kept off hardware.
 fn an_overrun_faults_when_the_cache_is_off() {
-    let output = Child::simulated(&[]).output(|| {
+    Child::simulated(&[]).run(|| {
         let mut rig = Rig::new();
         for is_enabled in [true, false] {
             rig.gpu.memory_cache().set_enabled(is_enabled);
             let [mut out, _next] = [(); 2].map(|()| rig.zeros::<u32>(64));
-            println!("{:p}", out.as_ptr().wrapping_add(64));
             rig.launch("store", Grid::items(1), (&mut out, 64u32, 1u32));
-            rig.queue.wait(LONG).unwrap();
+            let page = rig.queue.wait(LONG).err().map(|error| error.fault().unwrap().address());
+            assert_eq!(page, (!is_enabled).then_some(Some(out.as_ptr().addr() as u64 + 256)));
         }
     });
-    let [pages, message] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
-    let second = pages.lines().nth(1).expect("the first overrun is hidden");
-    assert!(message.contains("Memory access fault") && message.contains(second), "{message}");
 }
 
 fn rocrs_own_switch_turns_it_off() {

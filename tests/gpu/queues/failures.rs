@@ -6,7 +6,7 @@ use std::sync::mpsc;
 use std::thread;
 
 use hsa::{
-    Address, Arguments, Buffer, Condition, Error, QueueOptions, Signal, Status, Streams, Submit,
+    Address, Arguments, Buffer, Condition, Error, FaultKind, QueueOptions, Signal, Streams, Submit,
 };
 
 use super::{packet, packets_so_far, run, value};
@@ -62,7 +62,7 @@ fn a_failure_passes_to_the_queues_that_wait_and_no_further() {
         assert_error!(direct.queue.wait(SHORT), Error::Timeout { .. });
         slow.open();
         for rig in [&direct, &third] {
-            assert_error!(rig.queue.wait(LONG), Error::Failed { status: Status::EXCEPTION, .. });
+            assert_error!(rig.queue.wait(LONG), Error::Failed { fault, .. } if fault.kind() == FaultKind::Trap);
         }
         assert_eq!(value(&early), 7);
         assert_error!(relayed.to_vec(), Error::Failed { .. });

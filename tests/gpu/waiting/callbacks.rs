@@ -5,7 +5,7 @@ use std::sync::{Arc, mpsc};
 use std::task::Poll;
 use std::{panic, thread};
 
-use hsa::{Completion, Error, Status};
+use hsa::{Completion, Error, FaultKind};
 use hsa_core::tracking::Job;
 
 use super::{BRIEF, Wakes, has_thread, held, next_signal, poll};
@@ -129,7 +129,7 @@ fn a_callback_is_told_of_a_failure_and_waited_for() {
         gate.open();
         for call in calls {
             for outcome in [call.wait(LONG), reports.try_recv().unwrap()] {
-                assert_error!(outcome, Error::Failed { status: Status::EXCEPTION, .. }, "queue ");
+                assert_error!(outcome, Error::Failed { fault, .. } if fault.kind() == FaultKind::Trap, "queue ");
             }
             assert!(!call.is_finished());
         }

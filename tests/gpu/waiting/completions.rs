@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use hsa::{Completion, Error, Status, Wait};
+use hsa::{Completion, Error, FaultKind, Wait};
 
 use super::{BRIEF, held};
 use crate::child::Child;
@@ -112,11 +112,11 @@ fn a_failure_ends_every_kind_of_wait() {
             thread::sleep(2 * SHORT);
             gate.open();
             for outcome in waiters.map(|waiter| waiter.join().unwrap()) {
-                assert_error!(outcome, Error::Failed { status: Status::EXCEPTION, .. }, "queue ");
+                assert_error!(outcome, Error::Failed { fault, .. } if fault.kind() == FaultKind::Trap, "queue ");
             }
         });
         for wait in &waits[..6] {
-            assert_error!(wait(), Error::Failed { status: Status::EXCEPTION, .. });
+            assert_error!(wait(), Error::Failed { fault, .. } if fault.kind() == FaultKind::Trap);
         }
 
         // The GPU has reported that failure, and goes on to the rest.

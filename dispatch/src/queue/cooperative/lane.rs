@@ -8,6 +8,7 @@ use std::{fmt, thread};
 use hsa_agents::{Agent, PerAgent};
 use hsa_aql::Packet;
 use hsa_core::error::LaunchError;
+use hsa_core::tracking::Failure;
 use hsa_core::{Completion, Error, Result, Wait, lock};
 use hsa_pools::{Allocator, Buffer, Pool};
 
@@ -65,6 +66,10 @@ impl Lane {
 
     pub(super) fn gpu(&self) -> &Agent {
         self.queue.agent()
+    }
+
+    pub(super) fn failure(&self) -> Arc<Failure> {
+        self.queue.shared_failure()
     }
 
     pub(super) fn name_for(&self, kernel: &str) -> Arc<str> {
@@ -173,6 +178,9 @@ impl Lane {
             let push = |packets: &mut Vec<_>| unsafe { self.queue.push_all(packets) }.is_ok();
             while backlog.pop_front_if(push).is_some() {
                 pause = shortest;
+            }
+            if self.queue.fault().is_some() {
+                backlog.clear();
             }
             if backlog.is_empty() {
                 return;

@@ -8,6 +8,7 @@ mod lane;
 mod pending;
 mod wave_sync;
 
+use std::panic::Location;
 use std::sync::Arc;
 
 use hsa_aql::{BarrierAnd, Packet};
@@ -41,6 +42,7 @@ impl Queue {
     ///   through HIP until this one has started. HIP arms the GPU's one barrier and launches in two
     ///   steps, and ours could come between them.
     #[doc(alias = "hipModuleLaunchCooperativeKernel")]
+    #[track_caller]
     pub unsafe fn launch_cooperative(
         &mut self,
         kernel: &Kernel,
@@ -58,7 +60,10 @@ impl Queue {
             lane.check_fits(&launch).map_err(|problem| kernel.refusal(gpu, problem))?;
         lane.wait_for_room(self.timeout.into())?;
         // SAFETY: the launch suits the GPU, and the kernel is the caller's.
-        self.detour(|after| unsafe { start(lane, &launch, workgroups, after) }).map(drop)
+        let submit = |queue: &mut Self| unsafe {
+            queue.detour(|after| start(lane, &launch, workgroups, after)).map(drop)
+        };
+        self.alone_if_debugging(kernel, &launch, Location::caller(), submit)
     }
 }
 
@@ -85,12 +90,12 @@ unsafe fn start(
 
     let (memory, mut packets) = lane.encode(launch, workgroups)?;
     let (instance, name) = (lane.gpu().instance().clone(), &launch.kernel().info().name);
-    let mut done = 0;
-    let job = Job::start(&instance, lane.name_for(name), prerequisites, |_, signal| {
+    let (activity, mut done) = (lane.gpu().activity(), 0);
+    let job = Job::start(&instance, &activity, lane.name_for(name), prerequisites, |_, signal| {
         done = signal.raw().handle;
         Ok(())
     })?;
-    let activity = instance.activity(lane.gpu().raw());
+    job.set_launch(name, &lane.failure());
     if let (Some(trace), Some(kernel)) = (activity.trace(), packets.last_mut()) {
         *kernel = kernel.completion(trace.dispatch(name, &lane.to_string(), job.end())?.handle);
         packets.push(Packet::from(BarrierAnd::default()));

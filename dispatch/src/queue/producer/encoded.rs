@@ -28,12 +28,14 @@ impl Producer {
         let packets = stretch.packets();
         let (first, rest) = (packets[0], &packets[1..packets.len().min(most as usize)]);
 
-        let first =
-            first.barrier(true).completion(self.timer(stretch.first_kernel())?.unwrap_or(0));
+        let first = first
+            .barrier(true)
+            .completion(self.timer(&stretch.kernel(0).info().name)?.unwrap_or(0));
         let first = match self.begin_launch() {
             Scope::System => first.acquire(Scope::System),
             _ => first,
         };
+        (0..=rest.len()).for_each(|index| self.timeline.add_launch(stretch.kernel(index).raw()));
         // SAFETY: there is room. The open tick keeps the code, the buffers and the arguments until
         // it finishes.
         unsafe {

@@ -93,8 +93,8 @@ pub(super) struct Producer {
 impl Producer {
     pub(super) fn new(queue: RawQueue, slots: u32) -> Result<Self> {
         let gpu = queue.agent();
-        let timeline = Timeline::new(gpu.instance(), queue.to_string(), queue.shared_failure())?;
-        let activity = gpu.instance().activity(gpu.raw());
+        let timeline = Timeline::new(gpu.instance(), slots, queue.shared_failure())?;
+        let activity = gpu.activity();
         activity.add_timeline(&timeline);
         Ok(Self {
             kernargs: KernargRing::new(gpu, slots)?,
@@ -158,6 +158,7 @@ impl Producer {
                 )
                 .is_ok();
         if is_quick {
+            self.timeline.add_launch(launch.kernel().raw());
             // SAFETY: both rings have room up to `quick_end`. The open tick keeps the code, the
             // buffers and the arguments until it finishes.
             unsafe {
@@ -191,6 +192,7 @@ impl Producer {
         self.record(launch)?;
         let timer = self.timer(&launch.kernel().info().name)?;
 
+        self.timeline.add_launch(launch.kernel().raw());
         self.kernargs.skip(padding);
         // SAFETY: `make_room` found the block free.
         let dispatch = unsafe { launch.write(self.kernargs.take(layout.size), &self.values) };

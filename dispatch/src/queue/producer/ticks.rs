@@ -103,6 +103,7 @@ impl Producer {
     /// As for [`RawQueue::submit_unchecked`](crate::RawQueue::submit_unchecked).
     pub(super) unsafe fn close_with(&mut self, packet: Packet) {
         let signal = self.timeline.signal().handle;
+        self.timeline.end_launches();
         // SAFETY: the caller's promise. The signal outlives the queue.
         unsafe {
             self.queue

@@ -1,14 +1,14 @@
 //! ROCr's queue: making it, asking about it, and destroying it.
 
 use std::ffi::c_void;
-use std::fmt;
 use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::{Arc, Mutex};
+use std::{fmt, mem};
 
 use hsa_agents::Agent;
 use hsa_core::tracking::Failure;
-use hsa_core::{Error, Result, Signal, Status, call, pin_own_module};
+use hsa_core::{Error, Label, Result, Signal, Status, call};
 use hsa_sys::*;
 
 use super::census::{self, Permit};
@@ -25,7 +25,7 @@ pub struct HardwareQueue {
     pub(super) is_write_combined: bool,
     gpu: Agent,
     /// ROCr holds a pointer to this until the queue is destroyed.
-    failure: Arc<Failure>,
+    pub(super) failure: Arc<Failure>,
     /// The compute units that were last chosen.
     pub(super) mask: Mutex<Option<Vec<u32>>>,
     origin: Origin,
@@ -45,7 +45,7 @@ unsafe impl Sync for HardwareQueue {}
 /// Runs on ROCr's handler thread, which it must not block. Without it, an error aborts the process.
 unsafe extern "C" fn on_error(status: hsa_status_t, _: *mut hsa_queue_t, failure: *mut c_void) {
     // SAFETY: the `Failure` is kept until the queue, and so this callback, is gone.
-    unsafe { (*failure.cast::<Failure>()).set(Status(status.0)) };
+    unsafe { (*failure.cast::<Failure>()).report(Status(status.0)) };
 }
 
 impl HardwareQueue {
@@ -55,10 +55,10 @@ impl HardwareQueue {
         if !slots.is_power_of_two() || !(min..=max).contains(&slots) {
             return Err(Error::QueueSize { agent: gpu.to_string(), slots, min, max });
         }
+        gpu.activity().check()?;
         gpu.instance().release_finished();
-        pin_own_module();
         let permit = Permit::take(gpu)?;
-        let failure = Arc::<Failure>::default();
+        let failure = gpu.activity().add_queue();
         let data = Arc::as_ptr(&failure).cast_mut().cast();
         let (kind, no_hint, mut queue) = (HSA_QUEUE_TYPE_MULTI.0, u32::MAX, ptr::null_mut());
         // SAFETY: `data` is what `on_error` expects.
@@ -69,6 +69,7 @@ impl HardwareQueue {
                 hsa_queue_create(agent, slots, kind, callback, data, no_hint, no_hint, &mut queue)
             )
         })?;
+        failure.set_raw(true);
         // SAFETY: the queue is new, and ours to destroy.
         unsafe { Self::wrap(gpu, queue, failure, Origin::Own { _permit: permit }) }.profiled()
     }
@@ -76,6 +77,7 @@ impl HardwareQueue {
     /// A reference to the queue that ROCr keeps for the cooperative launches of the whole process.
     pub(super) fn cooperative(gpu: &Agent) -> Result<Self> {
         hsa_pools::require_queues(gpu)?;
+        gpu.activity().check()?;
         if !gpu.cooperative_queues()? {
             let reason = format!("the driver gives {gpu} no cooperative queue");
             return Err(Error::Unsupported { feature: "cooperative launch", reason });
@@ -90,7 +92,8 @@ impl HardwareQueue {
             )
         })?;
         // SAFETY: ROCr has counted our reference, and destroying the queue gives that back.
-        unsafe { Self::wrap(gpu, queue, Arc::default(), Origin::Cooperative) }.profiled()
+        unsafe { Self::wrap(gpu, queue, gpu.activity().add_queue(), Origin::Cooperative) }
+            .profiled()
     }
 
     /// # Safety
@@ -98,7 +101,7 @@ impl HardwareQueue {
     /// `queue` is a queue of `gpu` that outlives the result.
     pub(super) unsafe fn borrow(gpu: &Agent, queue: *mut hsa_queue_t) -> Self {
         // SAFETY: the caller's promise.
-        unsafe { Self::wrap(gpu, queue, Arc::default(), Origin::Borrowed) }
+        unsafe { Self::wrap(gpu, queue, gpu.activity().add_queue(), Origin::Borrowed) }
     }
 
     /// # Safety
@@ -113,7 +116,20 @@ impl HardwareQueue {
         // SAFETY: the queue lives, and these fields never change.
         let (doorbell, base) = unsafe { ((*queue).doorbell_signal, (*queue).base_address) };
         let (api, is_write_combined, mask) = (gpu.api(), is_owned_by(gpu, base), Mutex::default());
-        Self { api, queue, doorbell, is_write_combined, gpu: gpu.clone(), failure, mask, origin }
+        let gpu = gpu.clone();
+        let this = Self { api, queue, doorbell, is_write_combined, gpu, failure, mask, origin };
+        this.failure.set_name(this.unlabelled_name());
+        this
+    }
+
+    fn unlabelled_name(&self) -> String {
+        // SAFETY: the queue lives, and its id never changes.
+        format!("queue {}", unsafe { (*self.queue).id })
+    }
+
+    /// Gives the queue a name of yours, for errors and traces.
+    pub fn set_label(&self, label: &str) {
+        self.failure.set_name(format!("{} {}", self.unlabelled_name(), Label::new(label)));
     }
 
     /// Firmware may not notice a later change. Only packets with a signal pay for it.
@@ -129,15 +145,6 @@ impl HardwareQueue {
             return Ok(());
         }
         Err(Error::Unsupported { feature, reason: format!("{self} has other users") })
-    }
-
-    /// The error that stopped the queue for good, if there was one. Nothing completes the signals
-    /// of a stopped queue, so wait on them with a deadline and look here.
-    ///
-    /// The errors of a cooperative or a borrowed queue go elsewhere, so it always has `None`.
-    #[inline]
-    pub fn failure(&self) -> Option<Status> {
-        self.failure.get()
     }
 
     /// When the last packet that completed `signal` started and ended, in the ticks of
@@ -210,19 +217,22 @@ fn is_owned_by(gpu: &Agent, address: *mut c_void) -> bool {
 
 impl Drop for HardwareQueue {
     fn drop(&mut self) {
-        if !matches!(self.origin, Origin::Borrowed) {
+        if self.gpu.fault().is_some() {
+            // ROCr would wait for ever for the handler of a queue that made a memory fault.
+            mem::forget(self.failure.clone());
+        } else if !matches!(self.origin, Origin::Borrowed) {
             // SAFETY: this balances our `hsa_queue_create`, and we do not use the queue again.
             unsafe { self.api.hsa_queue_destroy(self.queue) };
         }
         // A checked queue goes when its last tick has finished, maybe just ahead of a marker.
         self.failure.release_markers();
+        self.failure.set_raw(false);
     }
 }
 
 impl fmt::Display for HardwareQueue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // SAFETY: the queue lives, and its id never changes.
-        write!(f, "queue {} on {}", unsafe { (*self.queue).id }, self.gpu)
+        self.failure.fmt(f)
     }
 }
 

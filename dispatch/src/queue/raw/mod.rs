@@ -1,6 +1,7 @@
 //! Queues that take packets as they are.
 
 mod census;
+mod fate;
 mod hardware;
 mod mask;
 mod registers;

@@ -26,9 +26,7 @@ impl HardwareQueue {
     #[doc(alias = "hsa_amd_queue_set_priority")]
     pub fn set_priority(&self, priority: Priority) -> Result<()> {
         self.require_own("a change of priority")?;
-        if let Some(status) = self.failure() {
-            return Err(Error::Failed { subject: self.to_string(), status });
-        }
+        self.failure.check()?;
         let priority = match priority {
             Priority::Low => HSA_AMD_QUEUE_PRIORITY_LOW,
             Priority::Normal => HSA_AMD_QUEUE_PRIORITY_NORMAL,
@@ -50,6 +48,7 @@ impl HardwareQueue {
     #[doc(alias = "hsa_amd_queue_cu_set_mask")]
     pub fn set_compute_units(&self, mask: &[u32]) -> Result<()> {
         self.require_own("a mask of compute units")?;
+        self.failure.check()?;
         let (gpu, rules) = (self.agent(), MaskRules::of(self.agent())?);
         rules.check(mask).map_err(|problem| Error::Mask { agent: gpu.to_string(), problem })?;
         let mask: Vec<u32> =

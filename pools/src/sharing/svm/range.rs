@@ -102,15 +102,19 @@ impl SvmRange {
         let mut prerequisites = Prerequisites::default();
         after.iter().try_for_each(|work| prerequisites.add(work))?;
         let name = format!("a prefetch to {to}").into();
-        let job = Job::start(&self.instance, name, prerequisites, |after, done| {
-            let done = done.raw();
-            let (start, size, count, list) =
-                (self.start(), self.size, after.count(), after.as_ptr());
-            // SAFETY: the pages stay mapped until it has finished, and the job keeps the signals.
-            unsafe {
-                call!(self, hsa_amd_svm_prefetch_async(start, size, to.raw(), count, list, done))
-            }
-        })?;
+        let job =
+            Job::start(&self.instance, &to.activity(), name, prerequisites, |after, done| {
+                let done = done.raw();
+                let (start, size, count, list) =
+                    (self.start(), self.size, after.count(), after.as_ptr());
+                // SAFETY: the pages stay mapped until it has finished, and the job keeps the signals.
+                unsafe {
+                    call!(
+                        self,
+                        hsa_amd_svm_prefetch_async(start, size, to.raw(), count, list, done)
+                    )
+                }
+            })?;
         let completion = job.completion();
         self.instance.release_after(Uses::until([job.end()]), job);
         Ok(completion)

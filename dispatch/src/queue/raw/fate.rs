@@ -1,0 +1,38 @@
+//! How a raw queue's user learns that it has stopped.
+
+use hsa_core::{Condition, Fault, Result, Signal, Wait};
+
+use super::HardwareQueue;
+
+impl HardwareQueue {
+    /// The error that stopped the queue, or its whole GPU, for good.
+    ///
+    /// A cooperative or a borrowed queue's own errors go elsewhere, so it shows only a lost GPU.
+    #[inline]
+    pub fn fault(&self) -> Option<&Fault> {
+        self.failure.get()
+    }
+
+    /// Waits for a signal that the queue's packets change, as [`Signal::wait`] does. Nothing
+    /// completes the signals of a queue that has stopped, so this then fails with its fault.
+    pub fn wait_for_signal(
+        &self,
+        signal: &Signal,
+        condition: Condition,
+        wait: impl Into<Wait>,
+    ) -> Result<i64> {
+        signal.wait_unless(condition, wait.into(), || self.failure.check())
+    }
+
+    /// Stops the queue over a host call that its kernel cannot get past, and fails its work. A
+    /// queue that has other users is left as it is.
+    #[expect(dead_code, reason = "host calls will use it")]
+    pub(crate) fn abort(&self, reason: String) {
+        if self.require_own("stopping a queue").is_err() || self.fault().is_some() {
+            return;
+        }
+        // SAFETY: the queue lives. The driver has taken it off the GPU when this returns.
+        unsafe { self.api.hsa_queue_inactivate(self.raw()) };
+        self.failure.report_host_call(reason);
+    }
+}

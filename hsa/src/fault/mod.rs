@@ -1,0 +1,115 @@
+//! What stopped a queue or a GPU, and what was running then.
+
+pub(crate) mod deadline;
+mod events;
+mod in_flight;
+mod kind;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use self::events::FaultPolicy;
+pub(crate) use self::events::Lookout;
+pub use self::in_flight::InFlight;
+pub(crate) use self::in_flight::Listing;
+pub(crate) use self::kind::Cause;
+pub use self::kind::FaultKind;
+use crate::Status;
+
+/// The report of an error on a GPU. It is cheap to clone, and its text has all that is known.
+#[derive(Clone)]
+pub struct Fault(Arc<Report>);
+
+struct Report {
+    gpu: Arc<str>,
+    cause: Cause,
+    work: Unfinished,
+    device_message: Option<String>,
+}
+
+/// The work that a fault may have come from.
+#[derive(Debug, Default)]
+pub(crate) struct Unfinished {
+    pub(crate) kernels: Vec<InFlight>,
+    pub(crate) copies: usize,
+}
+
+impl Fault {
+    pub(crate) fn new(
+        gpu: Arc<str>,
+        cause: Cause,
+        work: Unfinished,
+        device_message: Option<String>,
+    ) -> Self {
+        Self(Arc::new(Report { gpu, cause, work, device_message }))
+    }
+
+    /// What happened.
+    pub fn kind(&self) -> FaultKind {
+        self.0.cause.kind
+    }
+
+    /// The GPU, by the name that its agent displays.
+    pub fn gpu(&self) -> &str {
+        &self.0.gpu
+    }
+
+    /// Why it happened, in words.
+    pub fn reason(&self) -> &str {
+        &self.0.cause.reason
+    }
+
+    /// What ROCr reported to the queue. Other faults have no status.
+    pub fn status(&self) -> Option<Status> {
+        self.0.cause.status
+    }
+
+    /// The start of the page that a memory fault was in. The driver tells no more of the address.
+    pub fn address(&self) -> Option<u64> {
+        self.0.cause.address
+    }
+
+    /// The kernels that were not known to have finished: those of the queue, or of all queues if
+    /// the GPU is lost. Each queue's are in the order of their first launch.
+    ///
+    /// Launches complete in batches, so this can be more than the culprit. In debug mode it is not.
+    pub fn in_flight(&self) -> &[InFlight] {
+        &self.0.work.kernels
+    }
+
+    /// How many copies a lost GPU had not finished.
+    pub fn copies_in_flight(&self) -> usize {
+        self.0.work.copies
+    }
+
+    /// The last that the queue's kernels wrote to standard error, such as a failed assertion.
+    pub fn device_message(&self) -> Option<&str> {
+        self.0.device_message.as_deref()
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} on {}", self.kind(), self.gpu())?;
+        if let Some(address) = self.address() {
+            write!(f, " at {address:#x}")?;
+        }
+        write!(f, ": {}", self.reason())?;
+        if let Some(message) = self.device_message() {
+            write!(f, ". The device last said {:?}", message.trim_end())?;
+        }
+        write!(f, "{}", Listing { kernels: self.in_flight(), copies: self.copies_in_flight() })?;
+        if self.kind().loses_gpu() {
+            f.write_str(". This process cannot use the GPU again")?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Fault({self})")
+    }
+}
+
+impl std::error::Error for Fault {}

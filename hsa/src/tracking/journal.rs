@@ -1,0 +1,108 @@
+//! Remembers which kernels a queue has launched, for the errors that name them.
+//!
+//! **Threads.** The queue's producer writes, with two plain stores for a launch. Anyone reads, with
+//! no lock, and so also ROCr's handler thread. What is read of a queue that is moving may be stale.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, Mutex, Weak};
+
+use crate::lock;
+
+/// Two rings of as many entries as the queue has slots, which bound its launches and its ticks.
+pub(super) struct Journal {
+    /// The address of each launch's kernel descriptor.
+    kernels: Box<[AtomicU64]>,
+    launched: AtomicU64,
+    /// What `launched` was at the end of each tick.
+    tick_ends: Box<[AtomicU64]>,
+}
+
+impl Journal {
+    /// `slots` is a power of two.
+    pub(super) fn new(slots: u32) -> Self {
+        let ring = || (0..slots).map(|_| AtomicU64::new(0)).collect();
+        Self { kernels: ring(), launched: AtomicU64::new(0), tick_ends: ring() }
+    }
+
+    #[inline(always)]
+    pub(super) fn add_launch(&self, descriptor: u64) {
+        let number = self.launched.load(Relaxed);
+        entry(&self.kernels, number).inspect(|entry| entry.store(descriptor, Relaxed));
+        self.launched.store(number + 1, Release);
+    }
+
+    pub(super) fn end_tick(&self, tick: u64) {
+        entry(&self.tick_ends, tick).inspect(|end| end.store(self.launched(), Release));
+    }
+
+    pub(super) fn launched(&self) -> u64 {
+        self.launched.load(Acquire)
+    }
+
+    /// The kernels of the launches after `tick`, oldest first.
+    pub(super) fn after(&self, tick: u64) -> impl Iterator<Item = u64> {
+        let start = entry(&self.tick_ends, tick).map_or(0, |end| end.load(Acquire));
+        let numbers = (start..self.launched()).take(self.kernels.len());
+        numbers.filter_map(|number| Some(entry(&self.kernels, number)?.load(Relaxed)))
+    }
+}
+
+/// It is never `None`, which saves a launch the code to panic.
+#[inline(always)]
+fn entry(ring: &[AtomicU64], number: u64) -> Option<&AtomicU64> {
+    ring.get(number as usize & ring.len().wrapping_sub(1))
+}
+
+type Table = Mutex<BTreeMap<u64, Box<str>>>;
+
+/// The names of one module's kernels, by descriptor. Errors find them for as long as this lives.
+#[derive(Debug)]
+pub struct KernelNames(Arc<Table>);
+
+impl KernelNames {
+    /// Names a kernel, before its first launch.
+    pub fn add(&self, descriptor: u64, name: &str) {
+        lock(&self.0).entry(descriptor).or_insert_with(|| name.into());
+    }
+}
+
+/// The [`KernelNames`] of all modules on a GPU.
+#[derive(Default)]
+pub(super) struct Directory(Mutex<Vec<Weak<Table>>>);
+
+impl Directory {
+    pub(super) fn add_module(&self) -> KernelNames {
+        let (table, mut tables) = (Arc::default(), lock(&self.0));
+        if tables.len() == tables.capacity() {
+            tables.retain(|known| known.strong_count() > 0);
+        }
+        tables.push(Arc::downgrade(&table));
+        KernelNames(table)
+    }
+
+    /// The newest module wins, since it may have the addresses of one that is being unloaded.
+    pub(super) fn name_of(&self, descriptor: u64) -> Option<String> {
+        let tables = lock(&self.0);
+        let mut live = tables.iter().rev().filter_map(Weak::upgrade);
+        live.find_map(|table| lock(&table).get(&descriptor).map(ToString::to_string))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_launches_after_a_tick_are_found_on_any_lap() {
+        let journal = Journal::new(8);
+        for tick in 1..=20 {
+            (0..3).for_each(|launch| journal.add_launch(10 * tick + launch));
+            journal.end_tick(tick);
+        }
+        journal.add_launch(7);
+        assert_eq!(Vec::from_iter(journal.after(20)), [7]);
+        assert_eq!(Vec::from_iter(journal.after(18)), [190, 191, 192, 200, 201, 202, 7]);
+    }
+}

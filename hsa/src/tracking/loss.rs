@@ -1,0 +1,58 @@
+//! What becomes of a GPU that stops for good.
+//!
+//! The driver has stopped all of the process's queues there, those of the copy engines too, before
+//! ROCr tells us. Nothing completes their signals, so the host fails the work and lowers them.
+
+use std::sync::{Arc, Weak};
+
+use super::{Activity, Failure};
+use crate::fault::{Cause, Unfinished};
+use crate::{Fault, Result, lock};
+
+impl Activity {
+    /// The memory fault or the reset that stopped the GPU, if there was one.
+    #[inline]
+    pub fn loss(&self) -> Option<&Fault> {
+        self.loss.get()
+    }
+
+    /// Fails if the GPU is lost.
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        self.loss.check()
+    }
+
+    /// The fate of a new queue. It fails when the GPU is lost.
+    pub fn add_queue(self: &Arc<Self>) -> Arc<Failure> {
+        let failure = Arc::new(Failure::new(self.name.clone(), Arc::downgrade(self)));
+        let mut queues = lock(&self.queues);
+        queues.retain(|known| known.strong_count() > 0);
+        queues.push(Arc::downgrade(&failure));
+        // The lock orders this against `lose`: one of the two fails the queue.
+        self.loss().inspect(|&fault| failure.set(fault.clone()));
+        failure
+    }
+
+    /// Whether a fault now could have come from our work.
+    pub(crate) fn may_be_working(&self) -> bool {
+        let Unfinished { kernels, copies } = self.unfinished();
+        !kernels.is_empty() || copies > 0 || self.live_queues().iter().any(|queue| queue.is_raw())
+    }
+
+    /// Fails all work on the GPU, and lets go whatever waits for it.
+    pub(crate) fn lose(&self, cause: Cause) {
+        self.loss.set(Fault::new(self.name.clone(), cause, self.unfinished(), None));
+        let fault = self.loss().expect("it is set");
+        for queue in self.live_queues() {
+            queue.set(fault.clone());
+            // A queue that stopped at a fuse had been left to lower its earlier ones.
+            queue.release_markers();
+        }
+        // A job that is looked at finds the loss.
+        self.jobs().iter().for_each(|job| _ = job.is_finished());
+    }
+
+    fn live_queues(&self) -> Vec<Arc<Failure>> {
+        lock(&self.queues).iter().filter_map(Weak::upgrade).collect()
+    }
+}
