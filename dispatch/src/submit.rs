@@ -16,6 +16,7 @@ pub trait Submit {
     ///
     /// As for [`Queue::launch`](crate::Queue::launch).
     #[inline(always)]
+    #[track_caller]
     unsafe fn launch(
         &mut self,
         kernel: &Kernel,

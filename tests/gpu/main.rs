@@ -18,6 +18,7 @@ mod checked;
 mod child;
 mod code;
 mod cooperative;
+mod faults;
 mod integrated;
 #[path = "../../kernels/load.rs"]
 mod kernels;
@@ -70,6 +71,7 @@ fn main() -> std::process::ExitCode {
         &modules[..],
         &checked::MODULES,
         &code::MODULES,
+        &faults::MODULES,
         &memory::MODULES,
         &queues::MODULES,
         &waiting::MODULES,

@@ -78,7 +78,7 @@ impl Queue {
     fn blame(&self, mut error: Error, kernel: &Kernel, caller: &Location<'_>) -> Error {
         if let Error::Failed { subject, .. } | Error::Timeout { subject, .. } = &mut error {
             let (name, queue) = (&kernel.info().name, &self.channel.timeline);
-            *subject = format!("the launch of {name:?} at {caller}, on {queue},");
+            *subject = format!("the launch of {name:?} at {caller} on {queue}");
         }
         error
     }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::{panic, ptr};
 
 use hsa_sys::*;
 
-use super::{Cause, deadline};
+use super::{Cause, Fault, FaultKind, Unfinished, deadline};
 use crate::tracking::Activity;
-use crate::{Instance, Result, Status, attribute, lock, pin_own_module};
+use crate::{Error, Instance, Result, Status, attribute, lock, pin_own_module};
 
 /// ROCr cannot unregister a handler, so the handler has no data and looks here.
 static LOOKOUT: Mutex<Weak<Lookout>> = Mutex::new(Weak::new());
@@ -41,13 +41,14 @@ pub(crate) struct Lookout {
     was_running: bool,
     policy: Mutex<FaultPolicy>,
     activities: Mutex<BTreeMap<u64, Arc<Activity>>>,
+    reset: OnceLock<Fault>,
 }
 
 impl Lookout {
     /// Starts to hear the events of the ROCr that is running, and `was_running` before we came.
     pub(crate) fn post(api: &'static Api, was_running: bool) -> Result<Arc<Self>, Status> {
-        let (policy, activities) = Default::default();
-        let this = Arc::new(Self { api, was_running, policy, activities });
+        let (policy, activities, reset) = Default::default();
+        let this = Arc::new(Self { api, was_running, policy, activities, reset });
         *lock(&LOOKOUT) = Arc::downgrade(&this);
         pin_own_module();
         // A shut-down drops the handlers. If there was none, hearing an event twice does no harm.
@@ -58,7 +59,11 @@ impl Lookout {
     }
 
     pub(crate) fn activity(&self, gpu: hsa_agent_t) -> Arc<Activity> {
-        let new = || Activity::new(attribute::name_of_agent(self.api, gpu));
+        let new = || {
+            let activity = Activity::new(attribute::name_of_agent(self.api, gpu));
+            self.reset.get().inspect(|fault| activity.lose(fault));
+            activity
+        };
         lock(&self.activities).entry(gpu.handle).or_insert_with(new).clone()
     }
 
@@ -97,8 +102,25 @@ impl Lookout {
         let activity = self.activity(gpu);
         let is_claimed = self.claims(activity.may_be_working());
         deadline::bring_into_force();
-        activity.lose(cause);
+        match cause.kind {
+            FaultKind::Reset => self.lose_all(&activity, cause),
+            _ => activity.lose(&Fault::new(
+                activity.name.clone(),
+                cause,
+                activity.unfinished(),
+                None,
+            )),
+        }
         is_claimed
+    }
+
+    fn lose_all(&self, culprit: &Activity, cause: Cause) {
+        let all = || Vec::from_iter(lock(&self.activities).values().cloned());
+        let work =
+            all().iter().map(|gpu| gpu.unfinished()).fold(Unfinished::default(), Unfinished::and);
+        let fault = self.reset.get_or_init(|| Fault::new(culprit.name.clone(), cause, work, None));
+        // A GPU that is not listed by now finds the fault itself.
+        all().iter().for_each(|gpu| gpu.lose(fault));
     }
 }
 
@@ -119,6 +141,15 @@ impl Instance {
     /// Chooses which memory faults and resets become errors, and which abort the process.
     pub fn set_fault_policy(&self, policy: FaultPolicy) {
         *lock(&self.lookout().policy) = policy;
+    }
+
+    /// Fails if a reset may have wiped device memory.
+    #[doc(hidden)]
+    #[inline]
+    pub fn check_device_memory(&self) -> Result<()> {
+        let lost =
+            |fault: &Fault| Error::Failed { subject: "device memory".into(), fault: fault.clone() };
+        self.lookout().reset.get().map_or(Ok(()), |fault| Err(lost(fault)))
     }
 
     /// What [`set_fault_policy`](Self::set_fault_policy) has set.

@@ -12,7 +12,7 @@ use crate::Status;
 pub enum FaultKind {
     /// A kernel or a copy used memory that the GPU may not. The GPU is lost.
     Memory,
-    /// The driver reset the GPU, which is lost.
+    /// The driver reset the GPU. That can stop the process on all its GPUs, so all are lost.
     Reset,
     /// A kernel trapped, as a failed `assert` and `abort` do.
     Trap,

@@ -44,6 +44,11 @@ impl Fault {
         Self(Arc::new(Report { gpu, cause, work, device_message }))
     }
 
+    /// Whether the work that failed is sure not to run on.
+    pub(crate) fn proves_a_stop(&self) -> bool {
+        self.kind() != FaultKind::Reset
+    }
+
     /// What happened.
     pub fn kind(&self) -> FaultKind {
         self.0.cause.kind
@@ -69,15 +74,15 @@ impl Fault {
         self.0.cause.address
     }
 
-    /// The kernels that were not known to have finished: those of the queue, or of all queues if
-    /// the GPU is lost. Each queue's are in the order of their first launch.
+    /// The kernels that were not known to have finished: those of the queue, or of all queues
+    /// that were lost. Each queue's are in the order of their first launch.
     ///
     /// Launches complete in batches, so this can be more than the culprit. In debug mode it is not.
     pub fn in_flight(&self) -> &[InFlight] {
         &self.0.work.kernels
     }
 
-    /// How many copies a lost GPU had not finished.
+    /// How many unfinished copies were lost.
     pub fn copies_in_flight(&self) -> usize {
         self.0.work.copies
     }
@@ -85,6 +90,13 @@ impl Fault {
     /// The last that the queue's kernels wrote to standard error, such as a failed assertion.
     pub fn device_message(&self) -> Option<&str> {
         self.0.device_message.as_deref()
+    }
+}
+
+impl Unfinished {
+    pub(crate) fn and(mut self, other: Self) -> Self {
+        self.kernels.extend(other.kernels);
+        Self { copies: self.copies + other.copies, ..self }
     }
 }
 
@@ -99,10 +111,11 @@ impl fmt::Display for Fault {
             write!(f, ". The device last said {:?}", message.trim_end())?;
         }
         write!(f, "{}", Listing { kernels: self.in_flight(), copies: self.copies_in_flight() })?;
-        if self.kind().loses_gpu() {
-            f.write_str(". This process cannot use the GPU again")?;
+        match self.kind() {
+            FaultKind::Memory => f.write_str(". This process cannot use that GPU again"),
+            FaultKind::Reset => f.write_str(". This process cannot use any GPU again"),
+            _ => Ok(()),
         }
-        Ok(())
     }
 }
 

@@ -16,7 +16,7 @@ const SLACK: usize = 16;
 
 /// The queues, copies and callbacks of one GPU, and the trace that records them.
 pub struct Activity {
-    pub(super) name: Arc<str>,
+    pub(crate) name: Arc<str>,
     pub(super) loss: Arc<Failure>,
     /// Raw ones too.
     pub(super) queues: Mutex<Vec<Weak<Failure>>>,
@@ -93,7 +93,7 @@ impl Activity {
     }
 
     /// The launches and copies that have neither failed nor been seen to finish.
-    pub(super) fn unfinished(&self) -> Unfinished {
+    pub(crate) fn unfinished(&self) -> Unfinished {
         let mut work = Unfinished::default();
         for timeline in self.timelines().iter().filter(|timeline| timeline.failure().is_none()) {
             work.kernels.extend(timeline.in_flight());

@@ -116,7 +116,8 @@ impl Completion {
                 Some(running) => job.check(&running).err().map(Err),
                 None => Some(job.outcome_for_host()),
             },
-            Work::Nothing | Work::JobEnd(_) => self.is_finished().then_some(Ok(())),
+            Work::JobEnd(job) if !job.has_ended() => job.check_not_stranded().err().map(Err),
+            Work::Nothing | Work::JobEnd(_) => Some(Ok(())),
         }
     }
 

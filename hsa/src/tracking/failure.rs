@@ -123,7 +123,10 @@ impl Failure {
 
     /// A queue that stops at a fuse still lowers the markers before it, and none may fall twice.
     fn first_lost_tick(&self) -> u64 {
-        self.cause.get().map_or(0, |&(_, tick)| tick)
+        match self.get() {
+            Some(fault) if !fault.proves_a_stop() => u64::MAX,
+            _ => self.cause.get().map_or(0, |&(_, tick)| tick),
+        }
     }
 
     /// The error, if there was one.

@@ -5,7 +5,7 @@
 //!
 //! A copy waits on the device for other jobs' signals and for queues' markers. A queue that fails
 //! lowers its markers, so the job still runs. It then counts as failed, for that queue's reason. A job
-//! whose GPU is lost fails in the same way: the host lowers its signal, to free other GPUs' engines.
+//! whose GPU has a memory fault fails in the same way: the host lowers its signal, to free other GPUs' engines.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -158,7 +158,7 @@ impl Job {
     }
 
     pub(super) fn wait_for_end(&self, wait: Wait) -> Result<()> {
-        self.wait_unless(wait, |_| Ok(()))
+        self.wait_unless(wait, |_| self.check_not_stranded())
     }
 
     pub(super) fn has_succeeded(&self) -> bool {
@@ -173,7 +173,20 @@ impl Job {
     /// Fails if a copy needs a queue that has failed. A callback is told of that, and is waited
     /// for.
     pub(super) fn check(&self, running: &Running) -> Result<()> {
-        if self.is_on_host() { Ok(()) } else { running.after.check() }
+        if self.is_on_host() {
+            return Ok(());
+        }
+        self.check_not_stranded().and_then(|()| running.after.check())
+    }
+
+    /// Fails after a reset, which leaves it unknown whether the job still runs.
+    pub(super) fn check_not_stranded(&self) -> Result<()> {
+        let Some(fault) = self.loss().filter(|fault| !fault.proves_a_stop()) else { return Ok(()) };
+        Err(Error::Failed { subject: self.name.to_string(), fault: fault.clone() })
+    }
+
+    fn loss(&self) -> Option<&Fault> {
+        self.gpu()?.get()
     }
 
     fn wait_unless(&self, wait: Wait, check: impl Fn(&Running) -> Result<()>) -> Result<()> {
@@ -195,7 +208,7 @@ impl Job {
         let running = slot.as_ref()?;
         let value = running.signal.load(Order::Acquire);
         if value > 0 {
-            let Some(loss) = self.gpu().and_then(Failure::get) else {
+            let Some(loss) = self.loss().filter(|fault| fault.proves_a_stop()) else {
                 return Some(running.clone());
             };
             self.mishap.get_or_init(|| Some(Mishap::Failed(self.name.to_string(), loss.clone())));
@@ -205,7 +218,8 @@ impl Job {
             return None;
         }
         let own = || (value < 0).then(|| self.own_failure("the copy engine refused it".into()))?;
-        let inherited = running.after.check_passed().err().as_ref().and_then(Mishap::inherited);
+        let earlier = self.check_not_stranded().and_then(|()| running.after.check_passed());
+        let inherited = earlier.err().as_ref().and_then(Mishap::inherited);
         self.mishap.get_or_init(|| inherited.or_else(own));
         *slot = None;
         None
@@ -223,8 +237,8 @@ impl Job {
 
     /// Fails if the job has, or if its GPU was lost before it ended.
     pub(super) fn check_gpu(&self) -> Result<()> {
-        if self.gpu().and_then(Failure::get).is_some() {
-            self.running();
+        if self.loss().is_some() && !self.has_ended() {
+            return self.check_not_stranded();
         }
         self.outcome()
     }

@@ -1,12 +1,16 @@
 //! What becomes of a GPU that stops for good.
 //!
-//! The driver has stopped all of the process's queues there, those of the copy engines too, before
-//! ROCr tells us. Nothing completes their signals, so the host fails the work and lowers them.
+//! At a memory fault, the driver stops all of the process's queues on that GPU, those of the copy
+//! engines too, before ROCr tells us. Nothing completes their signals, so the host fails the work
+//! and lowers them for the sake of other GPUs.
+//!
+//! A reset stops the process on every GPU, unless the driver managed to reset just one queue. The
+//! event is the same. So all work fails, but may still be running, and the host lowers nothing.
 
 use std::sync::{Arc, Weak};
 
 use super::{Activity, Failure};
-use crate::fault::{Cause, Unfinished};
+use crate::fault::Unfinished;
 use crate::{Fault, Result, lock};
 
 impl Activity {
@@ -40,13 +44,14 @@ impl Activity {
     }
 
     /// Fails all work on the GPU, and lets go whatever waits for it.
-    pub(crate) fn lose(&self, cause: Cause) {
-        self.loss.set(Fault::new(self.name.clone(), cause, self.unfinished(), None));
-        let fault = self.loss().expect("it is set");
+    pub(crate) fn lose(&self, fault: &Fault) {
+        self.loss.set(fault.clone());
         for queue in self.live_queues() {
             queue.set(fault.clone());
-            // A queue that stopped at a fuse had been left to lower its earlier ones.
-            queue.release_markers();
+            if fault.proves_a_stop() {
+                // A queue that stopped at a fuse had been left to lower its earlier ones.
+                queue.release_markers();
+            }
         }
         // A job that is looked at finds the loss.
         self.jobs().iter().for_each(|job| _ = job.is_finished());

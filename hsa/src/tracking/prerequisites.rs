@@ -44,7 +44,12 @@ impl Prerequisites {
             // A copy that is bound to fail still touches its buffers until it ends.
             let end = if let Work::Job(job) = &work.0 { job.end() } else { work.clone() };
             let left = left.clone();
-            end.when_ended(instance, move |_| left.subtract(1, Order::Release))?;
+            end.when_ended(instance, move |outcome| {
+                let fault = outcome.as_ref().err().and_then(Error::fault);
+                if fault.is_none_or(Fault::proves_a_stop) {
+                    left.subtract(1, Order::Release);
+                }
+            })?;
         }
         self.add_signal(left);
         Ok(())

@@ -25,7 +25,11 @@ impl<T> Elements<T> {
 
     fn require_host_ptr(&self) -> Result<*mut T> {
         let hidden = || BufferError::NotHostVisible { memory: self.block().site.to_string() };
-        Ok(self.host_ptr().ok_or_else(hidden)?)
+        let (start, site) = (self.host_ptr().ok_or_else(hidden)?, &self.block().site);
+        if !site.is_on_host {
+            site.owner.instance().check_device_memory()?;
+        }
+        Ok(start)
     }
 }
 

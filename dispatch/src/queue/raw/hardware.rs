@@ -8,7 +8,7 @@ use std::{fmt, mem};
 
 use hsa_agents::Agent;
 use hsa_core::tracking::Failure;
-use hsa_core::{Error, Label, Result, Signal, Status, call};
+use hsa_core::{Error, FaultKind, Label, Result, Signal, Status, call};
 use hsa_sys::*;
 
 use super::census::{self, Permit};
@@ -217,8 +217,8 @@ fn is_owned_by(gpu: &Agent, address: *mut c_void) -> bool {
 
 impl Drop for HardwareQueue {
     fn drop(&mut self) {
-        if self.gpu.fault().is_some() {
-            // ROCr would wait for ever for the handler of a queue that made a memory fault.
+        if self.gpu.fault().is_some_and(|fault| fault.kind() == FaultKind::Memory) {
+            // It has stopped. ROCr would wait for ever for the handler of the one that faulted.
             mem::forget(self.failure.clone());
         } else if !matches!(self.origin, Origin::Borrowed) {
             // SAFETY: this balances our `hsa_queue_create`, and we do not use the queue again.

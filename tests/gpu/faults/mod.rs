@@ -1,0 +1,31 @@
+//! What a fault's report says, whose faults are claimed, and debug mode. `tests/faults` has every
+//! kind of wait.
+
+mod deadline;
+mod debug;
+mod policy;
+mod reports;
+
+use hsa::{Address, Fault, InFlight};
+
+use crate::harness::Test;
+use crate::rig::{LONG, Rig, one};
+
+pub const MODULES: [&[Test]; 4] = [deadline::TESTS, debug::TESTS, policy::TESTS, reports::TESTS];
+
+/// No process maps this page.
+const NOWHERE: u64 = 0x2000;
+
+fn launch_a_wild_store(rig: &mut Rig) {
+    rig.launch("store", one(), (Address(NOWHERE), 5u32, 1u32));
+}
+
+fn lose_gpu(rig: &mut Rig) -> Fault {
+    launch_a_wild_store(rig);
+    rig.queue.wait(LONG).unwrap_err().fault().unwrap().clone()
+}
+
+/// Each kernel, with its launches.
+fn counts(in_flight: &[InFlight]) -> Vec<(&str, usize)> {
+    in_flight.iter().map(|it| (it.kernel.as_str(), it.launches)).collect()
+}

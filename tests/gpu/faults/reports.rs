@@ -1,0 +1,144 @@
+//! What errors say of the work that was in flight.
+
+use hsa::{Error, FaultKind, Grid, Placement, RawQueue, Status, Submit};
+
+use super::{NOWHERE, counts, launch_a_wild_store, lose_gpu};
+use crate::child::Child;
+use crate::harness::skip;
+use crate::rig::{LONG, Rig, SHORT, gpus, one, runtime, two_gpus};
+
+tests! {
+    a_memory_fault_names_the_gpu_the_page_and_the_unfinished_kernels,
+    a_trap_names_only_its_own_queues_kernels,
+    a_timeout_names_the_awaited_queues_kernels_first,
+    a_gpu_goes_on_past_finished_work_of_one_that_is_lost,
+    a_reset_loses_every_gpu_and_its_memory,
+}
+
+fn a_memory_fault_names_the_gpu_the_page_and_the_unfinished_kernels() {
+    Child::simulated(&[]).run(|| {
+        let (mut rig, mut other) = (Rig::new(), Rig::new());
+        rig.queue.set_label("decode\u{1b}[2J");
+        let mut state = rig.zeros::<u32>(1);
+        // Several laps of the ring, none of which is to be named.
+        (0..200).for_each(|_| rig.launch("nothing", one(), ()));
+        rig.queue.wait(LONG).unwrap();
+
+        let (_never, gate) = (other.hold(), rig.hold());
+        let mut recording = rig.gpu.recording().unwrap();
+        // SAFETY: `mix` keeps to its one word, which nothing else borrows.
+        unsafe {
+            recording.launch(&rig.kernel("mix"), one(), (&mut state, 1u32)).unwrap();
+            rig.queue.replay(&mut recording).unwrap();
+        }
+        launch_a_wild_store(&mut rig);
+        (0..2).for_each(|_| rig.launch("mix", one(), (&mut state, 1u32)));
+        let end = rig.queue.completion();
+        gate.open();
+
+        let error = end.wait(LONG).unwrap_err();
+        let (fault, gpu) = (error.fault().unwrap(), rig.gpu.to_string());
+        assert_eq!((fault.kind(), fault.address()), (FaultKind::Memory, Some(NOWHERE)));
+        assert_eq!((fault.gpu(), fault.status()), (gpu.as_str(), None));
+        let expected = [("gated_store", 1), ("mix", 3), ("store", 1), ("gated_store", 1)];
+        assert_eq!(counts(fault.in_flight()), expected);
+        let text = error.to_string();
+        for piece in [
+            &format!(r"`decode\u{{1b}}[2J` on {gpu} failed: memory fault on {gpu} at 0x2000"),
+            "the page is not mapped",
+            "3 launches of kernel \"mix\" on queue",
+        ] {
+            assert!(text.contains(piece), "{piece:?} is not in: {text}");
+        }
+
+        assert_eq!(rig.gpu.fault().unwrap().to_string(), fault.to_string());
+        assert_error!(rig.gpu.queue(), Error::Failed { .. }, "memory fault");
+        assert_error!(RawQueue::new(&rig.gpu, 64), Error::Failed { .. });
+        (0..2).for_each(|_| assert_error!(rig.gpu.wait(LONG), Error::Failed { .. }));
+    });
+}
+
+fn a_trap_names_only_its_own_queues_kernels() {
+    Child::simulated(&[]).run(|| {
+        let (mut rig, mut other) = (Rig::new(), Rig::new());
+        let gate = other.hold();
+        rig.launch("trap", one(), ());
+        assert_error!(rig.queue.wait(LONG), Error::Failed { .. }, "trap on", "aborted");
+        let fault = rig.queue.fault().unwrap();
+        assert_eq!((fault.status(), fault.address()), (Some(Status::EXCEPTION), None));
+        assert_eq!(counts(fault.in_flight()), [("trap", 1)]);
+        assert!(rig.gpu.fault().is_none() && other.queue.fault().is_none());
+        gate.open();
+        other.queue.wait(LONG).unwrap();
+    });
+}
+
+fn a_timeout_names_the_awaited_queues_kernels_first() {
+    Child::new().run(|| {
+        let (mut first, mut second) = (Rig::new(), Rig::new());
+        second.queue.set_label("reader");
+        let (mut written, mut read) = (first.zeros::<u32>(1), first.zeros::<u32>(1));
+        let gate = first.gated_store(&mut written, 7);
+        second.launch("copy", Grid::items(1), (&mut read, &written));
+        assert_error!(
+            second.queue.wait(SHORT),
+            Error::Timeout { in_flight, after_fault: false, .. }
+                if counts(in_flight) == [("copy", 1), ("gated_store", 1)],
+            "`reader` on gfx",
+            "`reader`, kernel \"gated_store\" on queue"
+        );
+        assert_error!(first.gpu.wait(SHORT), Error::Timeout { .. }, "all work on", "gated_store");
+        gate.open();
+        assert_eq!(read.to_vec().unwrap(), [7]);
+    });
+}
+
+fn a_gpu_goes_on_past_finished_work_of_one_that_is_lost() {
+    Child::simulated(&[]).run(|| {
+        let [mut doomed, mut healthy] = two_gpus().map(|gpu| Rig::on(gpu, LONG));
+        let (mut from, mut to) = (doomed.zeros::<u32>(1), doomed.zeros::<u32>(1));
+        let first = doomed.gated_store(&mut from, 1);
+        let copy = to.copy_from_async(&from).unwrap();
+        // The wait is still ahead of the queue when the copy has finished, and the GPU is lost.
+        let second = healthy.hold();
+        healthy.queue.wait_for(std::slice::from_ref(&copy)).unwrap();
+        let mut out = healthy.host_zeros(1);
+        healthy.launch("store", one(), (&mut out, 0u32, 9u32));
+        first.open();
+        copy.wait(LONG).unwrap();
+        lose_gpu(&mut doomed);
+        second.open();
+        assert_eq!(out.to_vec().unwrap(), [9]);
+        assert!(healthy.gpu.fault().is_none());
+    });
+}
+
+/// The driver may have reset one queue alone, so nothing is let go that could run into the rest.
+fn a_reset_loses_every_gpu_and_its_memory() {
+    Child::simulated(&["--inject", "0=queue-reset@nothing"]).run(|| {
+        // Both came with ROCm 6.0.
+        if runtime().supports_vmm().is_err() {
+            skip("this ROCr does not watch for resets");
+        }
+        let gpus = gpus();
+        let (mut rig, mut running) =
+            (Rig::on(gpus[0].clone(), LONG), Rig::on(gpus[0].clone(), LONG));
+        let own = rig.gpu.memory(Placement::device()).unwrap().filled(4, 1u32).unwrap();
+        let (mut written, mut copied) = (rig.host_zeros(1), rig.host_zeros(1));
+        let (kept, seen) = (rig.host_zeros(1), copied.as_ptr());
+        let gate = running.gated_store(&mut written, 7);
+        copied.host_slice_mut().unwrap()[0] = 1;
+        let copy = copied.copy_from_async(&written).unwrap();
+
+        rig.launch("nothing", one(), ());
+        for outcome in [rig.queue.wait(LONG), copy.wait(LONG), own.to_vec().map(drop)] {
+            assert_error!(outcome, Error::Failed { fault, .. } if fault.kind() == FaultKind::Reset);
+        }
+        assert!(gpus.iter().all(|gpu| gpu.fault().is_some()));
+        assert_eq!(kept.to_vec().unwrap(), [0]);
+        std::thread::sleep(SHORT);
+        // SAFETY: the buffer is host memory, and the copy still waits for the gate.
+        assert_eq!(unsafe { seen.read_volatile() }, 1);
+        gate.open();
+    });
+}
