@@ -8,8 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{
-    Agent, Allocator, Buffer, CodeFile, Externals, MemoryCache, Module, Placement, Pod, Pool,
-    Queue, QueueOptions, Recording, Result, SharedQueue, Source, Stream, Streams, Trace, Wait,
+    Agent, Allocator, Buffer, CodeFile, Externals, HostCalls, MemoryCache, Module, Placement, Pod,
+    Pool, Queue, QueueOptions, Recording, Result, SharedQueue, Source, Stream, Streams, Trace,
+    Wait,
 };
 
 /// A GPU, discrete or in an APU. It dereferences to its [`Agent`].
@@ -20,13 +21,14 @@ use crate::{
 pub struct Gpu {
     allocator: Allocator,
     streams: Arc<Streams>,
+    host_calls: HostCalls,
 }
 
 impl Gpu {
     /// Prepares to use `agent`. This takes no memory and no queue.
     pub fn new(agent: &Agent) -> Result<Self> {
         let streams = Arc::new(Streams::new(agent, Streams::USUAL_QUEUES, &QueueOptions::new()));
-        Ok(Self { allocator: Allocator::new(agent)?, streams })
+        Ok(Self { allocator: Allocator::new(agent)?, streams, host_calls: HostCalls::of(agent)? })
     }
 
     /// Limits the waits that take no deadline of their own: those of this handle, and of the
@@ -167,6 +169,11 @@ impl Gpu {
         let mut stream = self.streams.stream()?;
         stream.set_timeout(self.allocator.timeout());
         Ok(stream)
+    }
+
+    /// Where its kernels' output goes, the limit of their heap, and the functions that they can call.
+    pub fn host_calls(&self) -> &HostCalls {
+        &self.host_calls
     }
 
     /// An empty recording.

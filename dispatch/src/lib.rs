@@ -6,6 +6,7 @@ mod arguments;
 mod code_object;
 mod footprint;
 mod grid;
+mod hostcall;
 mod kernel;
 mod module;
 mod printf;
@@ -22,6 +23,7 @@ pub use code_object::{
     VariableInfo,
 };
 pub use grid::{Extent, Grid};
+pub use hostcall::{HostCalls, HostFunction};
 pub use kernel::{Kernel, Occupancy, OccupancyLimit};
 pub use module::{Externals, Module, Variable};
 #[doc(hidden)]

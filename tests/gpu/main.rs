@@ -19,11 +19,13 @@ mod child;
 mod code;
 mod cooperative;
 mod faults;
+mod hostcall;
 mod integrated;
 #[path = "../../kernels/load.rs"]
 mod kernels;
 mod launches;
 mod lifetimes;
+mod linked;
 mod machines;
 mod memory;
 mod no_gpu;
@@ -72,6 +74,7 @@ fn main() -> std::process::ExitCode {
         &checked::MODULES,
         &code::MODULES,
         &faults::MODULES,
+        &hostcall::MODULES,
         &memory::MODULES,
         &queues::MODULES,
         &waiting::MODULES,

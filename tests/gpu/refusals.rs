@@ -17,7 +17,6 @@ tests! {
     the_wrong_arguments,
     another_gpus_kernel_or_buffer,
     a_partial_workgroup_where_the_kernel_needs_whole_ones,
-    a_kernel_that_needs_a_host_service,
     an_argument_of_an_unknown_kind,
     more_private_memory_than_the_gpu_allows,
     arguments_that_overflow_the_ring,
@@ -177,15 +176,6 @@ fn a_partial_workgroup_where_the_kernel_needs_whole_ones() {
         LaunchError::PartialWorkgroup { grid: [1000, 1, 1], workgroup: [256, 1, 1] }
     );
     rig.launch("nothing", Grid::items(1024), ());
-}
-
-fn a_kernel_that_needs_a_host_service() {
-    let mut rig = edited(b"hidden_global_offset_x", b"hidden_hostcall_buffer").unwrap();
-    let mut out = rig.zeros::<u32>(17);
-    assert_eq!(
-        refusal(&mut rig, "hidden", one(), (&mut out,)),
-        LaunchError::HostService { argument: "hidden_hostcall_buffer".into() }
-    );
 }
 
 fn an_argument_of_an_unknown_kind() {

@@ -1,4 +1,5 @@
-//! AMD's device libraries, for the tests of the interpreter's math and of cooperative launches.
+//! AMD's device libraries, for the tests of the interpreter's math, of cooperative launches and of
+//! host calls.
 
 use std::path::PathBuf;
 

@@ -20,6 +20,8 @@ pub(crate) use self::occupancy::Chip;
 pub use self::occupancy::{Occupancy, OccupancyLimit};
 use self::stack::DEFAULT_STACK;
 use crate::grid::{DeviceLimits, Limits};
+use crate::hostcall::Needs;
+use crate::printf::Formats;
 use crate::queue::KernargLayout;
 use crate::{ArgumentInfo, KernelInfo, Module};
 
@@ -37,8 +39,7 @@ pub struct Kernel {
     hidden: HiddenLayout,
     /// The kind of the first argument that this library cannot fill.
     unsupported: Option<Box<str>>,
-    /// The kind of the first that needs a service of the host's, unless the kernel goes without.
-    service: Option<Box<str>>,
+    needs: Needs,
     kernargs: KernargLayout,
     /// The kernarg space that a quick launch takes, or [`NEVER_QUICK`].
     quick_size: usize,
@@ -57,8 +58,8 @@ impl Kernel {
         let (signature, unknown_explicit) = Signature::new(info);
         let hidden: Vec<_> =
             info.arguments.iter().filter(|argument| argument.is_hidden()).collect();
-        let service = hidden.iter().copied().find(|argument| hidden::is_service(argument));
-        let (hidden, unknown_hidden) = HiddenLayout::new(&hidden, info.kernarg_size);
+        let heap = module.services().heap;
+        let (hidden, unknown_hidden) = HiddenLayout::new(&hidden, info.kernarg_size, heap);
         let kind = |argument: &ArgumentInfo| argument.kind.as_str().into();
         let stack = if info.uses_dynamic_stack { DEFAULT_STACK } else { 0 };
         Self {
@@ -68,7 +69,7 @@ impl Kernel {
             signature,
             hidden,
             unsupported: unknown_explicit.or(unknown_hidden).map(kind),
-            service: service.map(kind),
+            needs: Needs::of(info),
             // The loader reports alignment 16 whatever the kernel needs, so the metadata rules.
             kernargs: KernargLayout::new(info.kernarg_size, info.kernarg_alignment),
             quick_size: NEVER_QUICK,
@@ -79,14 +80,27 @@ impl Kernel {
         .quick_if_possible()
     }
 
-    /// Gives the kernel null in place of the host's services: hostcall, `printf` and the heap.
+    /// Gives the kernel null in place of the buffers through which it would reach the
+    /// [host](crate::HostCalls). Its launches then start no thread, and cost what others do.
     ///
     /// A compiler asks for them wherever it cannot prove that they go unused, as in a kernel that
-    /// calls through a pointer or is not optimised. A kernel that does use one then faults, which
-    /// breaks the contract of its launch.
+    /// calls through a pointer or is not optimised. A kernel that does print, assert or allocate
+    /// then faults, which breaks the contract of its launch.
     #[must_use]
     pub fn without_host_services(self) -> Self {
-        Self { service: None, ..self }.quick_if_possible()
+        self.needing(Needs::default())
+    }
+
+    /// The same for the hostcall buffer alone, and only on a GPU that cannot use one.
+    pub(crate) fn with_possible_services(self) -> Self {
+        let hostcall_buffer = self.needs.hostcall_buffer && !self.module.services().lacks_atomics;
+        let needs = Needs { hostcall_buffer, ..self.needs };
+        self.needing(needs)
+    }
+
+    fn needing(mut self, needs: Needs) -> Self {
+        self.hidden.keep_only(needs);
+        Self { needs, ..self }.quick_if_possible()
     }
 
     /// What the compiler says of it.
@@ -106,6 +120,15 @@ impl Kernel {
         self.descriptor
     }
 
+    pub(crate) fn services(&self) -> Needs {
+        self.needs
+    }
+
+    /// What its records in a printf buffer refer to.
+    pub(crate) fn formats(&self) -> &Formats {
+        self.module.code_of(self.index).formats()
+    }
+
     pub(crate) fn kernarg_layout(&self) -> KernargLayout {
         self.kernargs
     }
@@ -116,17 +139,20 @@ impl Kernel {
     }
 
     fn quick_if_possible(self) -> Self {
-        let is_quick = self.check_runs().is_ok() && self.kernargs.needs_no_padding();
+        let is_quick =
+            self.check_runs().is_ok() && !self.needs.any() && self.kernargs.needs_no_padding();
         Self { quick_size: if is_quick { self.kernargs.size } else { NEVER_QUICK }, ..self }
     }
 
     /// Fails if every launch of the kernel would.
     fn check_runs(&self) -> Result<(), LaunchError> {
-        match (&self.unsupported, &self.service) {
-            (Some(kind), _) => Err(LaunchError::Unsupported { argument: kind.to_string() }),
-            (_, Some(kind)) => Err(LaunchError::HostService { argument: kind.to_string() }),
-            _ => self.check_stack(self.private_segment_size),
+        if let Some(kind) = &self.unsupported {
+            return Err(LaunchError::Unsupported { argument: kind.to_string() });
         }
+        if self.needs.hostcall_buffer && self.module.services().lacks_atomics {
+            return Err(LaunchError::NoLinkAtomics);
+        }
+        self.check_stack(self.private_segment_size)
     }
 
     /// The metadata's figure, made safe to divide by.

@@ -39,8 +39,7 @@ pub(super) unsafe fn begin(program: Arc<Program>) -> Result<Module> {
     let constructors = kernels(&module, "init")?;
     if !constructors.is_empty() {
         // A queue of their own, so that one that traps or never ends harms no other module.
-        let options =
-            timeout.into_iter().fold(QueueOptions::new().slots(64), QueueOptions::timeout);
+        let options = timeout.into_iter().fold(options().slots(64), QueueOptions::timeout);
         let mut queue = Queue::new(gpu, &options)?;
         // SAFETY: the caller vouches for them.
         unsafe { launch(&mut queue, &constructors) }?;
@@ -54,8 +53,8 @@ pub(super) unsafe fn begin(program: Arc<Program>) -> Result<Module> {
 
 fn kernels(module: &Module, kind: &str) -> Result<Vec<Kernel>> {
     let all = 0..module.0.program.kernels.len();
-    // They call through pointers, so their metadata asks for every service.
-    let kernel = |index| module.kernel_at(index).map(Kernel::without_host_services);
+    // They call through pointers, so they ask for every service, whether or not they use it.
+    let kernel = |index| module.kernel_at(index).map(Kernel::with_possible_services);
     all.filter(|&index| module.kernel_info(index).kind == kind).map(kernel).collect()
 }
 
@@ -67,8 +66,12 @@ unsafe fn launch(queue: &mut Queue, kernels: &[Kernel]) -> Result<()> {
     kernels.iter().try_for_each(|kernel| unsafe { queue.launch(kernel, Grid::groups(1, 1), ()) })
 }
 
+fn options() -> QueueOptions {
+    QueueOptions::new().for_one_wavefront()
+}
+
 fn queue_that_never_blocks(gpu: &Agent) -> Result<Queue> {
-    Queue::new(gpu, &QueueOptions::new().timeout(Duration::ZERO))
+    Queue::new(gpu, &options().timeout(Duration::ZERO))
 }
 
 fn reserve(gpu: &Agent) -> Result<Shared> {

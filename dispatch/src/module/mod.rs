@@ -21,6 +21,7 @@ use hsa_sys::hsa_executable_t;
 pub use self::externals::Externals;
 use self::program::Program;
 pub use self::variable::Variable;
+use crate::hostcall::ModuleServices;
 use crate::{CodeFile, CodeObject, Kernel, KernelInfo};
 
 /// The code of one file, loaded on one GPU. It is cheap to clone.
@@ -54,8 +55,8 @@ impl Module {
     /// The bytes are a compiler's output. The target is checked, as is every offset and address
     /// that ROCr's loader follows, but launches trust the metadata.
     ///
-    /// Constructors and destructors keep to the module's variables and to 1 KiB of stack. They call
-    /// on no service of the host's, such as `printf` or `malloc`.
+    /// Constructors and destructors keep to the module's variables and to 1 KiB of stack. On a GPU
+    /// whose link has no atomics, they do not call the host.
     pub unsafe fn load(gpu: &Agent, bytes: &[u8]) -> Result<Self> {
         let file = CodeFile::new(bytes)?;
         // SAFETY: the caller's promise.
@@ -133,6 +134,10 @@ impl Module {
 
     pub(crate) fn code_of(&self, kernel: usize) -> &CodeObject {
         &self.code()[self.0.program.kernels.place(kernel).object]
+    }
+
+    pub(crate) fn services(&self) -> &ModuleServices {
+        &self.0.program.services
     }
 
     /// The code objects that were loaded, in the file's order. There is at least one.

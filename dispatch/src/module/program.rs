@@ -10,6 +10,7 @@ use hsa_pools::Allocator;
 use super::executable::Executable;
 use super::{Externals, choice};
 use crate::grid::DeviceLimits;
+use crate::hostcall::ModuleServices;
 use crate::{CodeFile, CodeObject};
 
 /// Dropping it unloads the code, so it is kept until no work uses that.
@@ -24,6 +25,7 @@ pub(super) struct Program {
     pub(super) descriptors: KernelNames,
     pub(super) variables: Names,
     pub(super) limits: DeviceLimits,
+    pub(super) services: ModuleServices,
     pub(super) allocator: Allocator,
 }
 
@@ -45,6 +47,7 @@ impl Program {
         let (code, executables): (Vec<_>, _) =
             unsafe { choice::load(gpu, file, externals) }?.into_iter().unzip();
         Ok(Self {
+            services: ModuleServices::new(gpu, &code, allocator.timeout())?,
             executables,
             externals: mem::take(externals),
             kernels: Names::of(&code, CodeObject::kernels, |kernel| &kernel.name),

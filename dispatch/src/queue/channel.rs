@@ -12,6 +12,7 @@ use super::cooperative::Lane;
 use super::debug::Turn;
 use super::producer::{Full, Obstacle, Producer};
 use super::{QueueOptions, RawQueue};
+use crate::hostcall::{Caller, Needs, Provided, Services};
 use crate::kernel::QueueValues;
 
 /// What to do while the queue is full.
@@ -35,6 +36,7 @@ pub(super) struct Channel {
     pub(super) is_shared: bool,
     /// Found by the first cooperative launch.
     pub(super) cooperative: OnceLock<Arc<Lane>>,
+    pub(super) services: Arc<Services>,
     /// The most work that one tick of barrier packets can wait for.
     most_awaited: usize,
 }
@@ -43,7 +45,8 @@ impl Channel {
     pub(super) fn new(gpu: &Agent, options: &QueueOptions, is_shared: bool) -> Result<Arc<Self>> {
         let queue = RawQueue::new(gpu, options.slots)?;
         options.apply(&queue)?;
-        let producer = Producer::new(queue, options.slots)?;
+        let services = Arc::new(Services::new(options.wavefronts));
+        let producer = Producer::new(queue, options.slots, services.clone())?;
         let channel = Self {
             timeline: producer.timeline().clone(),
             gpu: gpu.clone(),
@@ -53,6 +56,7 @@ impl Channel {
             max_kernarg_size: producer.max_kernarg_size(),
             is_shared,
             cooperative: OnceLock::new(),
+            services,
             most_awaited: Dependency::most_work(producer.slots_per_tick() as usize),
             producer: Arc::new(BiasedMutex::new(producer, !is_shared)),
         };
@@ -63,6 +67,26 @@ impl Channel {
     pub(super) fn visit(&self) -> Guard<'_, Producer> {
         // SAFETY: a quick launch does not call this.
         unsafe { self.producer.lock() }
+    }
+
+    /// Starts the services that are missing.
+    #[inline]
+    pub(super) fn provide(&self, needs: Needs) -> Result<Provided> {
+        if !needs.any() {
+            return Ok(Provided::default());
+        }
+        self.timeline.check()?;
+        self.services.provide(&self.gpu, needs, || self.caller())
+    }
+
+    pub(super) fn caller(&self) -> Caller {
+        // The producer outlives the channel, for as long as the queue has work.
+        let producer = Arc::downgrade(&self.producer);
+        let abort = move |reason| {
+            // SAFETY: only a service's thread calls this, and so not from inside a quick launch.
+            producer.upgrade().inspect(|producer| unsafe { producer.lock() }.queue().abort(reason));
+        };
+        Caller { failure: self.visit().queue().shared_failure(), abort: Arc::new(abort) }
     }
 
     /// Calls `step` with the producer until no obstacle is left.

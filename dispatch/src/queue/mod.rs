@@ -79,7 +79,8 @@ impl Queue {
     ///
     /// The library cannot see inside a kernel. With this grid and these arguments, the kernel must:
     ///
-    /// - touch no global memory but its own module's and the buffers that it is passed or that are
+    /// - touch no global memory but its own module's, blocks of the [heap](crate::HostCalls), and
+    ///   the buffers that it is passed or that are
     ///   [declared](Arguments::using), within their lengths, or memory that the caller keeps alive
     ///   and free of races until it has finished;
     /// - write to no buffer that is passed as `&Buffer` or `Slice`;
@@ -155,7 +156,7 @@ impl Queue {
         unsafe { self.submit_in_full(kernel, grid, arguments, options, doorbell) }
     }
 
-    /// The first launch of a tick, a stream's launch, one that must wait, or one that is refused.
+    /// The first launch of a tick, a stream's launch, or one that waits, calls the host or is refused.
     ///
     /// # Safety
     ///
@@ -175,8 +176,11 @@ impl Queue {
             kernel.check_in_full(self.agent(), self.channel.max_kernarg_size, grid, &arguments)?;
         let when_full =
             if options.blocks { WhenFull::Wait(self.timeout) } else { WhenFull::Refuse };
+        let provided = self.channel.provide(kernel.services())?;
         // SAFETY: the launch suits this queue, and the kernel is the caller's.
-        let step = |producer: &mut Producer| unsafe { producer.submit(&launch, options, doorbell) };
+        let step = |producer: &mut Producer| unsafe {
+            producer.submit(&launch, &provided, options, doorbell)
+        };
         let submit = |queue: &mut Self| queue.in_order(when_full, step);
         self.alone_if_debugging(kernel, &launch, Location::caller(), submit)
     }

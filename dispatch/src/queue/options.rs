@@ -14,6 +14,8 @@ pub struct QueueOptions {
     pub(super) slots: u32,
     pub(super) timeout: Option<Duration>,
     pub(super) debugs: bool,
+    /// The most that its kernels run at once, if that is fewer than the GPU holds.
+    pub(super) wavefronts: Option<usize>,
     priority: Option<Priority>,
     compute_units: Option<Vec<u32>>,
 }
@@ -21,7 +23,14 @@ pub struct QueueOptions {
 impl QueueOptions {
     /// 1,024 slots, no timeout, normal priority and every compute unit.
     pub const fn new() -> Self {
-        Self { slots: 1024, timeout: None, debugs: false, priority: None, compute_units: None }
+        Self {
+            slots: 1024,
+            timeout: None,
+            debugs: false,
+            wavefronts: None,
+            priority: None,
+            compute_units: None,
+        }
     }
 
     /// Sets the size of the ring, which bounds the launches in flight: a power of two, from 64 to
@@ -56,6 +65,11 @@ impl QueueOptions {
     /// [`set_compute_units`](crate::HardwareQueue::set_compute_units).
     pub fn compute_units(self, mask: &[u32]) -> Self {
         Self { compute_units: Some(mask.to_vec()), ..self }
+    }
+
+    /// For a queue that runs only single work-items, in order. Its hostcall buffer is then tiny.
+    pub(crate) fn for_one_wavefront(self) -> Self {
+        Self { wavefronts: Some(1), ..self }
     }
 
     pub(super) fn apply(&self, queue: &RawQueue) -> Result<()> {

@@ -6,6 +6,7 @@ use hsa_core::{Error, Result};
 
 use super::Queue;
 use super::channel::WhenFull;
+use crate::hostcall::Provided;
 use crate::recording::{Part, Stretch};
 use crate::{Recording, Submit};
 
@@ -31,12 +32,13 @@ impl Queue {
             let (owner, agent) = (recording.agent().to_string(), self.agent().to_string());
             return Err(Error::ForeignRecording { owner, agent });
         }
+        let provided = self.channel.provide(recording.needs())?;
         let (batch, caller) = (self.batch(), Location::caller());
-        recording.try_each_part(batch.0.channel.values, |part| {
+        recording.try_each_part(provided.values(batch.0.channel.values), |part| {
             // SAFETY: the caller vouches for the kernels, and lends the buffers for this call.
             unsafe {
                 match part {
-                    Part::Launches(stretch) => batch.0.submit_stretch(stretch, caller),
+                    Part::Launches(stretch) => batch.0.submit_stretch(stretch, &provided, caller),
                     Part::Copy { to, from } => batch.0.copy(to.bytes_mut(), from.bytes()),
                     Part::Fill { to, pattern } => batch.0.fill_bytes(to.bytes_mut(), pattern),
                 }
@@ -50,12 +52,14 @@ impl Queue {
     unsafe fn submit_stretch(
         &mut self,
         mut stretch: Stretch<'_>,
+        provided: &Provided,
         caller: &Location<'_>,
     ) -> Result<()> {
         while !stretch.packets().is_empty() {
             let part = if self.channel.turn.is_some() { stretch.first() } else { stretch };
             // SAFETY: the caller's promise.
-            let step = |producer: &mut super::Producer| unsafe { producer.submit_stretch(part) };
+            let step =
+                |producer: &mut super::Producer| unsafe { producer.submit_stretch(part, provided) };
             let submit = |queue: &mut Self| queue.in_order(WhenFull::Wait(queue.timeout), step);
             stretch =
                 stretch.skip(self.alone_if_debugging(part.kernel(0), &part, caller, submit)?);

@@ -18,6 +18,7 @@ use super::step::{RecordedLaunch, Step};
 use crate::Kernel;
 use crate::Module;
 use crate::footprint::Footprint;
+use crate::hostcall::Needs;
 use crate::kernel::{QueueValues, Resource};
 use crate::queue::Overlap;
 
@@ -42,12 +43,15 @@ struct Outline {
     launches: Vec<(usize, bool)>,
     kernarg_size: usize,
     needs_queue_values: bool,
+    needs: Needs,
 }
 
 /// Consecutive launches, and each thing that they use, once.
 #[derive(Default)]
 struct Run {
     steps: Range<usize>,
+    /// Whether it is one launch that prints into a buffer, which is emptied before the next.
+    prints: bool,
     modules: Vec<Module>,
     buffers: Vec<(Held, Access)>,
 }
@@ -88,6 +92,10 @@ impl Encoding {
 
     pub(super) fn forget_all(&mut self) {
         (self.outline, self.kernargs) = (None, None);
+    }
+
+    pub(super) fn needs(&mut self, steps: &[Step]) -> Needs {
+        self.outline.get_or_insert_with(|| Outline::of(steps)).needs
     }
 
     pub(super) fn update(&mut self, steps: &[Step], queue: QueueValues) -> Result<()> {
@@ -149,8 +157,9 @@ impl Outline {
         for (index, step) in steps.iter().enumerate() {
             let Some(launch) = step.launch() else { continue };
             let goes_on = |run: &Run| run.steps.end == index && run.steps.len() < LONGEST_RUN;
-            if !outline.runs.last().is_some_and(goes_on) {
-                outline.runs.push(Run { steps: index..index, ..Run::default() });
+            let prints = launch.kernel.services().printf_buffer;
+            if prints || !outline.runs.last().is_some_and(|run| !run.prints && goes_on(run)) {
+                outline.runs.push(Run { steps: index..index, prints, ..Run::default() });
                 known.clear();
             }
             outline.runs.last_mut().expect("there is one").add(launch, &mut known);
@@ -161,6 +170,7 @@ impl Outline {
             outline.launches.push((at, !overlaps));
             outline.kernarg_size = at + layout.size;
             outline.needs_queue_values |= launch.kernel.needs_queue_values();
+            outline.needs = outline.needs | launch.kernel.services();
         }
         outline
     }

@@ -12,6 +12,7 @@ use hsa_pools::{Allocation, Allocator, Elements, Held, Placement, Pod, Pool, Sou
 use self::encoding::Encoding;
 pub(crate) use self::encoding::{Part, Stretch};
 use self::step::{RecordedLaunch, Step};
+use crate::hostcall::Needs;
 use crate::kernel::QueueValues;
 use crate::{Argument, Arguments, Grid, Kernel, LaunchOptions, Submit};
 
@@ -75,6 +76,11 @@ impl Recording {
 
     fn end(&mut self) -> Place<'_> {
         Place { step: self.len(), recording: self }
+    }
+
+    /// What its launches need of a queue's services.
+    pub(crate) fn needs(&mut self) -> Needs {
+        self.encoding.needs(&self.steps)
     }
 
     /// Encodes what has changed, for a queue with these values, and visits the parts in order.

@@ -169,15 +169,13 @@ pub enum LaunchError {
         owner: String,
     },
 
-    /// The kernel asks for a service, such as `printf`, that this library does not give.
+    /// The kernel asks to call the host, which takes atomics that the GPU's link does not carry.
     #[error(
-        "it asks for {argument:?}, which this library does not provide; if it never prints or \
-         allocates, use Kernel::without_host_services"
+        "it asks to call the host, and the link to this GPU has no atomics for that. Print with \
+         -mprintf-kind=buffered, or if it never prints, asserts or allocates, use \
+         Kernel::without_host_services"
     )]
-    HostService {
-        /// The kind of argument, as the metadata names it.
-        argument: String,
-    },
+    NoLinkAtomics,
 
     /// The kernel has a kind of argument, such as an image, that this library cannot fill.
     #[error("it needs {argument:?}, which this library does not provide")]

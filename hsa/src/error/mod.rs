@@ -2,6 +2,7 @@
 
 mod buffer;
 mod code_object;
+mod host_call;
 mod launch;
 mod mask;
 mod printf;
@@ -15,6 +16,7 @@ use std::time::Duration;
 
 pub use buffer::BufferError;
 pub use code_object::CodeObjectError;
+pub use host_call::HostCallError;
 pub use hsa_sys::LoadError;
 pub use launch::{ArgumentKind, ArgumentLabel, LaunchError};
 pub use mask::MaskError;
@@ -279,7 +281,27 @@ pub enum Error {
         message: String,
     },
 
-    /// The system refused a thread for futures or callbacks.
+    /// The host could not serve a kernel's call, or print its output.
+    #[error("cannot serve a kernel on {subject}: {problem}")]
+    HostCall {
+        /// The kernel's queue, or its GPU.
+        subject: String,
+        /// What is wrong.
+        problem: Box<HostCallError>,
+    },
+
+    /// A size that a `printf` buffer cannot have.
+    #[error("a printf buffer takes from {min} to {max} bytes, not {bytes}")]
+    PrintfBufferSize {
+        /// The size that was asked for.
+        bytes: usize,
+        /// The smallest.
+        min: usize,
+        /// The largest.
+        max: usize,
+    },
+
+    /// The system refused a thread for futures, callbacks or host calls.
     #[error("cannot start a thread to wait for the GPU: {error}")]
     Thread {
         /// The system's answer.

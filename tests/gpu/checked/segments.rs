@@ -103,16 +103,14 @@ fn recursion(rig: &mut Rig) {
 }
 
 fn indirect_calls(rig: &mut Rig) {
-    let (mut out, kernel) = (rig.zeros::<u32>(ITEMS), rig.kernel("call_indirectly"));
-    run(rig, &kernel.clone().without_host_services(), grid(), (&mut out,)).unwrap();
-    let expected = for_each_item(|n| if n % 2 == 1 { n * n } else { n.wrapping_neg() });
-    assert_eq!(out.to_vec().unwrap(), expected);
-    assert_error!(
-        run(rig, &kernel, grid(), (&mut out,)),
-        Error::Launch { problem, .. } if matches!(**problem, LaunchError::HostService { .. }),
-        "hidden_hostcall_buffer",
-        "Kernel::without_host_services"
-    );
+    let kernel = rig.kernel("call_indirectly");
+    // It asks for the host's services, and uses none.
+    for kernel in [kernel.clone().without_host_services(), kernel] {
+        let mut out = rig.zeros::<u32>(ITEMS);
+        run(rig, &kernel, grid(), (&mut out,)).unwrap();
+        let expected = for_each_item(|n| if n % 2 == 1 { n * n } else { n.wrapping_neg() });
+        assert_eq!(out.to_vec().unwrap(), expected);
+    }
 }
 
 fn the_largest_stack_works_and_a_larger_is_refused() {

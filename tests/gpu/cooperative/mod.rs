@@ -1,15 +1,16 @@
 //! Cooperative launches, with AMD's own barrier of the whole grid.
 
-mod compile;
-
 use std::iter;
 
 use hsa::aql::BarrierAnd;
 use hsa::error::LaunchError;
-use hsa::{Buffer, Error, FaultKind, Grid, Kernel, Order, Queue, SharedRawQueue, Submit};
+use hsa::{
+    Buffer, Error, FaultKind, Gpu, Grid, Kernel, Module, Order, Queue, SharedRawQueue, Submit,
+};
 
 use crate::child::Child;
-use crate::harness::{machine, only_on};
+use crate::harness::{machine, only_on, skip};
+use crate::linked;
 use crate::packets::{handle, signals};
 use crate::rig::{LONG, Rig, SHORT, gpu, gpus, is_allocated, noise_words, one};
 
@@ -27,6 +28,13 @@ tests! {
 }
 
 const ROUNDS: u32 = 2;
+
+fn load(gpu: &Gpu) -> Module {
+    if !gpu.cooperative_queues().unwrap() {
+        skip("this GPU has no cooperative queue");
+    }
+    linked::load(gpu, "cooperative.cl", &[])
+}
 
 fn mirror(
     queue: &mut Queue,
@@ -48,7 +56,7 @@ fn a_grid_that_fills_the_gpu_meets_and_a_larger_one_is_refused() {
     let mut gpus = gpus();
     gpus.dedup_by_key(|gpu| gpu.name().unwrap());
     for gpu in gpus {
-        let kernel = compile::load(&gpu).kernel("mirror").unwrap();
+        let kernel = load(&gpu).kernel("mirror").unwrap();
         // Group memory keeps a large GPU's grid small. A small GPU runs out of wavefronts.
         let bytes = if gpu.compute_units().unwrap() > 8 { 40 << 10 } else { 0 };
         let most = kernel.occupancy(2, bytes).unwrap().workgroups();
@@ -69,7 +77,7 @@ fn a_grid_that_fills_the_gpu_meets_and_a_larger_one_is_refused() {
 
 fn streams_take_turns_at_the_barrier_with_grids_of_any_shape() {
     let gpu = gpu();
-    let kernel = compile::load(&gpu).kernel("mirror").unwrap();
+    let kernel = load(&gpu).kernel("mirror").unwrap();
     let grids = [
         (one(), 1),
         (Grid::groups(3, 130), 390),
@@ -92,7 +100,7 @@ fn streams_take_turns_at_the_barrier_with_grids_of_any_shape() {
 fn it_keeps_its_place_among_launches_and_copies() {
     Child::new().run(|| {
         let (mut rig, mut other) = (Rig::new(), Rig::new());
-        let module = compile::load(&rig.gpu);
+        let module = load(&rig.gpu);
         let [kernel, ask] = ["mirror", "is_cooperative"].map(|name| module.kernel(name).unwrap());
         let [mut cells, mut copied, mut first] = [8, 8, 1].map(|len| rig.zeros::<u32>(len));
         let (mut unrelated, mut answers) = (rig.zeros::<u32>(1), rig.zeros::<u32>(2));
@@ -129,7 +137,7 @@ fn it_keeps_its_place_among_launches_and_copies() {
 fn what_it_uses_outlives_every_handle() {
     Child::new().run(|| {
         let mut rig = Rig::new();
-        let (gpu, kernel) = (rig.gpu.clone(), compile::load(&rig.gpu).kernel("mirror").unwrap());
+        let (gpu, kernel) = (rig.gpu.clone(), load(&rig.gpu).kernel("mirror").unwrap());
         let (mut cells, gate) = (rig.zeros::<u32>(8), rig.hold());
         mirror(&mut rig.queue, &kernel, Grid::groups(4, 2), &mut cells).unwrap();
         let (launched, code, data) = (rig.queue.completion(), kernel.raw(), cells.as_ptr());
@@ -147,7 +155,7 @@ fn what_it_uses_outlives_every_handle() {
 fn launches_wait_for_room_without_the_caller() {
     Child::new().run(|| {
         let gpu = gpu();
-        let kernel = compile::load(&gpu).kernel("mirror").unwrap();
+        let kernel = load(&gpu).kernel("mirror").unwrap();
         let ([gate], foreign) = (signals(), SharedRawQueue::cooperative(&gpu).unwrap());
         let fill = || {
             // SAFETY: the signal outlives the packets.
@@ -190,7 +198,7 @@ fn a_failure_before_it_spares_the_cooperative_queue() {
     machine();
     Child::new().run(|| {
         let [mut doomed, mut reader, mut healthy] = [(); 3].map(|()| Rig::new());
-        let module = compile::load(&doomed.gpu);
+        let module = load(&doomed.gpu);
         let [kernel, ask] = ["mirror", "is_cooperative"].map(|name| module.kernel(name).unwrap());
         let (mut lost, mut ran) = (doomed.zeros::<u32>(1), doomed.host_zeros(2));
         let flags = hsa::Address::from(ran.as_ptr());
@@ -249,8 +257,7 @@ fn an_ordinary_queue_has_no_hardware_barrier() {
     only_on("mi210");
     Child::new().run(|| {
         let mut rig = Rig::new();
-        let (kernel, mut cell) =
-            (compile::load(&rig.gpu).kernel("mirror").unwrap(), rig.zeros::<u32>(1));
+        let (kernel, mut cell) = (load(&rig.gpu).kernel("mirror").unwrap(), rig.zeros::<u32>(1));
         // SAFETY: there is one cell for one work-item.
         unsafe { rig.queue.launch(&kernel, one(), (&mut cell, 1u32, ROUNDS)) }.unwrap();
         assert_error!(rig.queue.wait(LONG), Error::Failed { .. });

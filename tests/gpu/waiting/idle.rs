@@ -21,7 +21,7 @@ const WINDOW: Duration = Duration::from_millis(200);
 const WINDOWS: usize = 25;
 
 /// The name and the processor time of each thread but the simulator's and this one.
-fn thread_times() -> HashMap<i32, (String, Duration)> {
+pub fn thread_times() -> HashMap<i32, (String, Duration)> {
     let read = |thread: fs::DirEntry| {
         let id: i32 = thread.file_name().to_str()?.parse().ok()?;
         let name = fs::read_to_string(thread.path().join("comm")).ok()?.trim().to_owned();
@@ -38,7 +38,7 @@ fn thread_times() -> HashMap<i32, (String, Duration)> {
 /// Shares of a core in percent, by the name of the threads that took them.
 type Loads = BTreeMap<String, f64>;
 
-fn loads(window: Duration) -> Loads {
+pub fn loads(window: Duration) -> Loads {
     let (start, before) = (Instant::now(), thread_times());
     thread::sleep(window);
     let (after, elapsed, mut loads) = (thread_times(), start.elapsed(), Loads::new());

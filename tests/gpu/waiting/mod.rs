@@ -3,7 +3,7 @@
 mod callbacks;
 mod completions;
 mod futures;
-mod idle;
+pub mod idle;
 mod signals;
 mod traces;
 

@@ -6,10 +6,11 @@ use std::hint::black_box;
 
 use hsa_aql::stores::write_pair;
 
-use self::values::Hidden;
-pub(crate) use self::values::{QueueValues, is_service};
+pub(crate) use self::values::QueueValues;
+use self::values::{Hidden, QueueValue};
 use crate::ArgumentInfo;
 use crate::grid::Geometry;
+use crate::hostcall::Needs;
 
 /// A hidden argument, with its offset and its size, which is at most 8.
 type Field = (Hidden, u32, u32);
@@ -44,10 +45,11 @@ impl HiddenLayout {
     pub(super) fn new<'a>(
         arguments: &[&'a ArgumentInfo],
         kernarg_size: u32,
+        heap: u64,
     ) -> (Self, Option<&'a ArgumentInfo>) {
         let mut others = Vec::new();
         for &argument in arguments {
-            match Hidden::named(&argument.kind).filter(|_| argument.size <= 8) {
+            match Hidden::named(&argument.kind, heap).filter(|_| argument.size <= 8) {
                 Some(hidden) => others.push((hidden, argument.offset, argument.size)),
                 None => return (Self::default(), Some(argument)),
             }
@@ -101,6 +103,18 @@ impl HiddenLayout {
         }
     }
 
+    /// Gives null in place of each of the queue's services that is not in `needs`.
+    pub(super) fn keep_only(&mut self, needs: Needs) {
+        for (hidden, ..) in &mut self.others {
+            match hidden {
+                Hidden::Queue(QueueValue::HostcallBuffer) if !needs.hostcall_buffer => {}
+                Hidden::Queue(QueueValue::PrintfBuffer) if !needs.printf_buffer => {}
+                _ => continue,
+            }
+            *hidden = Hidden::Zero;
+        }
+    }
+
     pub(super) fn needs_queue_values(&self) -> bool {
         self.others.iter().any(|(hidden, ..)| matches!(hidden, Hidden::Queue(_)))
     }
@@ -139,8 +153,14 @@ mod tests {
         remainder: [7, 8, 9],
         group_memory: 10,
     };
-    const QUEUE: QueueValues =
-        QueueValues { address: 11, private_base: 12, shared_base: 13, multigrid_sync: 14 };
+    const QUEUE: QueueValues = QueueValues {
+        address: 11,
+        private_base: 12,
+        shared_base: 13,
+        multigrid_sync: 14,
+        hostcall_buffer: 15,
+        printf_buffer: 16,
+    };
 
     fn filled(arguments: &[(&str, u32, u32)]) -> [u16; 16] {
         let describe = |&(kind, offset, size): &(&str, u32, u32)| ArgumentInfo {
@@ -155,7 +175,7 @@ mod tests {
             is_const: false,
         };
         let arguments: Vec<_> = arguments.iter().map(describe).collect();
-        let (layout, unknown) = HiddenLayout::new(&arguments.iter().collect::<Vec<_>>(), 32);
+        let (layout, unknown) = HiddenLayout::new(&arguments.iter().collect::<Vec<_>>(), 32, 17);
         assert_eq!(unknown, None);
         let mut block = [99; 16];
         // SAFETY: the block has 32 bytes.
@@ -167,6 +187,8 @@ mod tests {
     fn any_layout_is_filled_at_the_metadatas_offsets() {
         let version_4 = [("global_offset_x", 8, 8), ("none", 16, 8)];
         assert_eq!(filled(&version_4), [99, 99, 99, 99, 0, 0, 0, 0, 0, 0, 0, 0, 99, 99, 99, 99]);
+        let services = [("printf_buffer", 0, 8), ("hostcall_buffer", 8, 8), ("heap_v1", 24, 8)];
+        assert_eq!(filled(&services), [16, 0, 0, 0, 15, 0, 0, 0, 99, 99, 99, 99, 17, 0, 0, 0]);
         let shuffled = [
             ("queue_ptr", 0, 8),
             ("remainder_y", 8, 2),

@@ -1,6 +1,5 @@
 //! Each kind of hidden argument, with the value that HIP gives it.
 
-use crate::ArgumentInfo;
 use crate::grid::Geometry;
 
 /// What hidden arguments tell a kernel of its queue.
@@ -11,6 +10,9 @@ pub(crate) struct QueueValues {
     pub(crate) shared_base: u32,
     /// The address of a cooperative launch's record of its grid, and 0 for any other launch.
     pub(crate) multigrid_sync: u64,
+    /// These are 0 unless a launch needs them.
+    pub(crate) hostcall_buffer: u64,
+    pub(crate) printf_buffer: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -21,8 +23,8 @@ pub(super) enum Hidden {
     GridDimensions,
     DynamicGroupMemory,
     Queue(QueueValue),
-    /// A service of the host's. A kernel that goes without gets null.
-    Service,
+    /// The root of the GPU's heap, at this address.
+    Heap(u64),
     /// Padding, OpenCL's offsets, and what only device-side enqueue uses.
     Zero,
 }
@@ -33,6 +35,8 @@ pub(super) enum QueueValue {
     PrivateBase,
     SharedBase,
     MultigridSync,
+    HostcallBuffer,
+    PrintfBuffer,
 }
 
 impl QueueValues {
@@ -42,12 +46,14 @@ impl QueueValues {
             QueueValue::PrivateBase => self.private_base.into(),
             QueueValue::SharedBase => self.shared_base.into(),
             QueueValue::MultigridSync => self.multigrid_sync,
+            QueueValue::HostcallBuffer => self.hostcall_buffer,
+            QueueValue::PrintfBuffer => self.printf_buffer,
         }
     }
 }
 
 impl Hidden {
-    pub(super) fn named(kind: &str) -> Option<Self> {
+    pub(super) fn named(kind: &str, heap: u64) -> Option<Self> {
         let name = kind.strip_prefix("hidden_")?;
         let axis = (0..)
             .zip(["_x", "_y", "_z"])
@@ -62,9 +68,11 @@ impl Hidden {
             ("shared_base", None) => Self::Queue(QueueValue::SharedBase),
             ("queue_ptr", None) => Self::Queue(QueueValue::Address),
             ("multigrid_sync_arg", None) => Self::Queue(QueueValue::MultigridSync),
+            ("hostcall_buffer", None) => Self::Queue(QueueValue::HostcallBuffer),
+            ("printf_buffer", None) => Self::Queue(QueueValue::PrintfBuffer),
+            ("heap_v1", None) => Self::Heap(heap),
             ("global_offset", Some(_)) => Self::Zero,
             ("none" | "default_queue" | "completion_action", None) => Self::Zero,
-            ("printf_buffer" | "hostcall_buffer" | "heap_v1", None) => Self::Service,
             _ => return None,
         })
     }
@@ -77,11 +85,8 @@ impl Hidden {
             Self::GridDimensions => geometry.dimensions.into(),
             Self::DynamicGroupMemory => geometry.group_memory.into(),
             Self::Queue(value) => queue.get(value),
-            Self::Service | Self::Zero => 0,
+            Self::Heap(address) => address,
+            Self::Zero => 0,
         }
     }
-}
-
-pub(crate) fn is_service(argument: &ArgumentInfo) -> bool {
-    Hidden::named(&argument.kind) == Some(Hidden::Service)
 }

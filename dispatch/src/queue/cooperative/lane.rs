@@ -12,7 +12,9 @@ use hsa_core::tracking::Failure;
 use hsa_core::{Completion, Error, Result, Wait, lock};
 use hsa_pools::{Allocator, Buffer, Pool};
 
+use super::callers::Callers;
 use super::wave_sync;
+use crate::hostcall::{Caller, Needs, Provided, Services};
 use crate::kernel::{Launch, QueueValues};
 use crate::queue::SharedRawQueue;
 use crate::queue::raw::allowed_by_environment;
@@ -42,6 +44,8 @@ pub(in crate::queue) struct Lane {
     backlog: Mutex<VecDeque<Vec<Packet>>>,
     /// The ends of its launches, oldest first.
     unfinished: Mutex<Vec<Completion>>,
+    services: Services,
+    pub(super) callers: Arc<Callers>,
 }
 
 impl Lane {
@@ -61,6 +65,8 @@ impl Lane {
             arm_barrier: wave_sync::load(gpu)?,
             backlog: Mutex::default(),
             unfinished: Mutex::default(),
+            services: Services::default(),
+            callers: Arc::default(),
         })
     }
 
@@ -70,6 +76,13 @@ impl Lane {
 
     pub(super) fn failure(&self) -> Arc<Failure> {
         self.queue.shared_failure()
+    }
+
+    pub(super) fn provide(&self, needs: Needs) -> Result<Provided> {
+        self.services.provide(self.gpu(), needs, || {
+            let callers = self.callers.clone();
+            Caller { failure: self.failure(), abort: Arc::new(move |reason| callers.abort(reason)) }
+        })
     }
 
     pub(super) fn name_for(&self, kernel: &str) -> Arc<str> {
@@ -116,6 +129,7 @@ impl Lane {
         &self,
         launch: &Launch<'_, impl Arguments>,
         workgroups: u32,
+        provided: &Provided,
     ) -> Result<(Buffer<u8>, Vec<Packet>)> {
         let layouts = self.arm_barrier.iter().chain([launch.kernel()]).map(Kernel::kernarg_layout);
         let size: usize = layouts.map(|layout| layout.alignment + layout.size).sum();
@@ -125,7 +139,7 @@ impl Lane {
         let record = bytes.as_mut_ptr();
         let values = QueueValues {
             multigrid_sync: record.expose_provenance() as u64,
-            ..self.queue.values()
+            ..provided.values(self.queue.values())
         };
 
         let mut free = record.wrapping_add(RECORD_SPACE);
@@ -147,20 +161,20 @@ impl Lane {
         Ok((memory, packets))
     }
 
-    /// Submits `packets` together, now or when there is room. It waits for that only if it can get
-    /// no thread to.
+    /// Submits some packets together, now or when there is room. It waits for that only if it can
+    /// get no thread to. They run in the order in which the calls to `packets` were made.
     ///
     /// # Safety
     ///
     /// As for [`SharedRawQueue::push_all`].
-    pub(super) unsafe fn submit(self: &Arc<Self>, packets: &[Packet]) {
+    pub(super) unsafe fn submit(self: &Arc<Self>, packets: impl FnOnce() -> Vec<Packet>) {
         let mut backlog = lock(&self.backlog);
-        let is_served = !backlog.is_empty();
+        let (packets, is_served) = (packets(), !backlog.is_empty());
         // SAFETY: the caller's promise.
-        if !is_served && unsafe { self.queue.push_all(packets) }.is_ok() {
+        if !is_served && unsafe { self.queue.push_all(&packets) }.is_ok() {
             return;
         }
-        backlog.push_back(packets.to_vec());
+        backlog.push_back(packets);
         drop(backlog);
         let (lane, thread) = (self.clone(), thread::Builder::new().name("hsa-backlog".into()));
         if !is_served && thread.spawn(move || lane.serve_backlog()).is_err() {

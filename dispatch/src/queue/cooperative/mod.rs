@@ -3,6 +3,7 @@
 //! They run on the GPU's cooperative queue, each as a job like a copy. [`pending`] holds one back
 //! until it can start, and [`lane`] submits it.
 
+mod callers;
 mod image;
 mod lane;
 mod pending;
@@ -12,12 +13,14 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use hsa_aql::{BarrierAnd, Packet};
+use hsa_core::Result;
 use hsa_core::tracking::{Job, Prerequisites, Uses, WorkSet};
-use hsa_core::{Completion, Result};
 
 pub(super) use self::lane::Lane;
-use self::pending::Pending;
+use self::pending::{Encoded, Pending};
 use super::Queue;
+use super::channel::WhenFull;
+use super::ordering::Last;
 use crate::footprint::Footprint;
 use crate::kernel::Launch;
 use crate::{Arguments, Grid, Kernel};
@@ -31,7 +34,7 @@ impl Queue {
     ///
     /// The kernel keeps its place in this queue's order, but runs on that other queue, without this
     /// one's priority and mask. The call blocks only while the GPU has 256 such launches that have
-    /// not ended.
+    /// not ended, or, for a kernel that can call the host, while this queue is full.
     ///
     /// # Safety
     ///
@@ -60,58 +63,69 @@ impl Queue {
             lane.check_fits(&launch).map_err(|problem| kernel.refusal(gpu, problem))?;
         lane.wait_for_room(self.timeout.into())?;
         // SAFETY: the launch suits the GPU, and the kernel is the caller's.
-        let submit = |queue: &mut Self| unsafe {
-            queue.detour(|after| start(lane, &launch, workgroups, after)).map(drop)
-        };
+        let submit = |queue: &mut Self| unsafe { queue.start(lane, &launch, workgroups) };
         self.alone_if_debugging(kernel, &launch, Location::caller(), submit)
     }
-}
 
-/// Has the launch run after `after`, and after the work that conflicts with its buffers. On an
-/// error it never runs, and nothing is recorded.
-///
-/// # Safety
-///
-/// As for [`Queue::launch_cooperative`]. The lane has counted the launch's `workgroups`.
-unsafe fn start(
-    lane: Arc<Lane>,
-    launch: &Launch<'_, impl Arguments>,
-    workgroups: u32,
-    after: &Completion,
-) -> Result<Completion> {
-    let mut earlier = WorkSet::default();
-    earlier.add(after.clone());
-    launch.for_each_resource(|used| {
-        earlier.extend(used.uses.conflicts(used.access));
-    });
-    let earlier = Vec::from_iter(earlier);
-    let mut prerequisites = Prerequisites::default();
-    earlier.iter().for_each(|work| prerequisites.add_for_host(work));
+    /// Has the launch run after the work so far, and after the work that conflicts with its
+    /// buffers. On an error it never runs.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Queue::launch_cooperative`]. The lane has counted the launch's `workgroups`.
+    unsafe fn start(
+        &mut self,
+        lane: Arc<Lane>,
+        launch: &Launch<'_, impl Arguments>,
+        workgroups: u32,
+    ) -> Result<()> {
+        let mut earlier = WorkSet::default();
+        earlier.add(self.completion());
+        launch.for_each_resource(|used| {
+            earlier.extend(used.uses.conflicts(used.access));
+        });
+        let earlier = Vec::from_iter(earlier);
+        let mut prerequisites = Prerequisites::default();
+        earlier.iter().for_each(|work| prerequisites.add_for_host(work));
 
-    let (memory, mut packets) = lane.encode(launch, workgroups)?;
-    let (instance, name) = (lane.gpu().instance().clone(), &launch.kernel().info().name);
-    let (activity, mut done) = (lane.gpu().activity(), 0);
-    let job = Job::start(&instance, &activity, lane.name_for(name), prerequisites, |_, signal| {
-        done = signal.raw().handle;
+        let (kernel, instance) = (launch.kernel(), lane.gpu().instance().clone());
+        let (provided, name) = (lane.provide(kernel.services())?, &kernel.info().name);
+        let (memory, mut packets) = lane.encode(launch, workgroups, &provided)?;
+        let (activity, mut done) = (lane.gpu().activity(), 0);
+        let job =
+            Job::start(&instance, &activity, lane.name_for(name), prerequisites, |_, signal| {
+                done = signal.raw().handle;
+                Ok(())
+            })?;
+        job.set_launch(name, &lane.failure());
+        if let (Some(trace), Some(last)) = (activity.trace(), packets.last_mut()) {
+            *last = last.completion(trace.dispatch(name, &lane.to_string(), job.end())?.handle);
+            packets.push(Packet::from(BarrierAnd::default()));
+        }
+
+        let caller = kernel.services().hostcall_buffer.then(|| self.channel.caller());
+        let encoded = Encoded { packets, epilogue: provided.epilogue(kernel), caller, done };
+        let pending = Pending::new(lane.clone(), job.clone(), encoded, &earlier)
+            .and_then(|pending| self.record(&job, launch).map(|()| pending))
+            // A trace or a barrier would wait for it for ever.
+            .inspect_err(|error| job.abandon(error))?;
+        lane.count(job.end());
+        activity.add_job(&job.completion());
+        instance.release_after(Uses::until([job.end()]), (memory, lane));
+        // SAFETY: all that the packets lead to is now kept until the job ends.
+        unsafe { pending.release() };
         Ok(())
-    })?;
-    job.set_launch(name, &lane.failure());
-    if let (Some(trace), Some(kernel)) = (activity.trace(), packets.last_mut()) {
-        *kernel = kernel.completion(trace.dispatch(name, &lane.to_string(), job.end())?.handle);
-        packets.push(Packet::from(BarrierAnd::default()));
     }
-    packets.last_mut().into_iter().for_each(|last| *last = last.completion(done));
 
-    let pending = Pending::new(lane.clone(), job.clone(), packets, &earlier)
-        // A trace would wait for it for ever.
-        .inspect_err(|error| job.abandon(error))?;
-    lane.count(job.end());
-    launch.for_each_resource(|used| {
-        used.uses.record_job(job.completion(), used.access);
-    });
-    activity.add_job(&job.completion());
-    instance.release_after(Uses::until([job.end()]), (memory, lane));
-    // SAFETY: all that the packets lead to is now kept until the job ends.
-    unsafe { pending.release() };
-    Ok(job.completion())
+    /// Puts the job of `launch` into this queue's order, and notes what it uses.
+    fn record(&mut self, job: &Arc<Job>, launch: &Launch<'_, impl Arguments>) -> Result<()> {
+        let work = job.completion();
+        if launch.kernel().services().hostcall_buffer {
+            let when_full = WhenFull::Wait(self.timeout);
+            return self.in_order(when_full, |producer| producer.stand_for(&work, launch));
+        }
+        launch.for_each_resource(|used| used.uses.record_job(work.clone(), used.access));
+        self.last = Last::Elsewhere(work);
+        Ok(())
+    }
 }

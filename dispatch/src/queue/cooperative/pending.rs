@@ -13,26 +13,38 @@ use hsa_core::tracking::Job;
 use hsa_core::{Completion, Error, Result, lock};
 
 use super::Lane;
+use crate::hostcall::{Caller, Epilogue};
+
+/// A launch that lacks only its place among the lane's others.
+pub(super) struct Encoded {
+    pub(super) packets: Vec<Packet>,
+    pub(super) epilogue: Option<Epilogue>,
+    /// The queue that it was given to, if the kernel can call the host.
+    pub(super) caller: Option<Caller>,
+    /// The job's signal.
+    pub(super) done: u64,
+}
 
 pub(super) struct Pending {
     lane: Arc<Lane>,
     job: Arc<Job>,
-    packets: Vec<Packet>,
+    /// `None` once it has been submitted.
+    launch: Mutex<Option<Encoded>>,
     /// The pieces of work that have not ended, and one for [`release`](Self::release).
     holds: AtomicUsize,
     failure: Mutex<Option<Error>>,
 }
 
 impl Pending {
-    /// The last of `packets` ends `job`. This fails if it is known that `earlier` never finishes.
+    /// This fails if it is known that `earlier` never finishes.
     pub(super) fn new(
         lane: Arc<Lane>,
         job: Arc<Job>,
-        packets: Vec<Packet>,
+        launch: Encoded,
         earlier: &[Completion],
     ) -> Result<Arc<Self>> {
-        let holds = AtomicUsize::new(1);
-        let this = Arc::new(Self { lane, job, packets, holds, failure: Mutex::default() });
+        let (holds, launch) = (AtomicUsize::new(1), Mutex::new(Some(launch)));
+        let this = Arc::new(Self { lane, job, launch, holds, failure: Mutex::default() });
         for work in earlier {
             if !forgive(work.poll(), true)? {
                 this.holds.fetch_add(1, Ordering::Relaxed);
@@ -64,8 +76,18 @@ impl Pending {
         match failure {
             Some(error) => self.job.abandon(&error),
             // SAFETY: the caller's promise, and the earlier work has finished.
-            None => unsafe { self.lane.submit(&self.packets) },
+            None => unsafe { self.lane.submit(|| self.take_place()) },
         }
+    }
+
+    /// The packets, of which the last ends the job.
+    fn take_place(&self) -> Vec<Packet> {
+        let Some(launch) = lock(&self.launch).take() else { return Vec::new() };
+        let Encoded { mut packets, epilogue, caller, done } = launch;
+        caller.into_iter().for_each(|queue| self.lane.callers.add(self.job.clone(), queue));
+        packets.extend(epilogue.into_iter().flat_map(Epilogue::commit));
+        packets.last_mut().into_iter().for_each(|last| *last = last.completion(done));
+        packets
     }
 }
 

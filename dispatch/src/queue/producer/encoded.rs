@@ -3,6 +3,7 @@
 use hsa_aql::Scope;
 
 use super::{Doorbell, Obstacle, Producer};
+use crate::hostcall::Provided;
 use crate::queue::kernargs::KernargLayout;
 use crate::recording::Stretch;
 
@@ -12,16 +13,18 @@ impl Producer {
     ///
     /// # Safety
     ///
-    /// The stretch was encoded for this queue. Its kernels keep to their modules and buffers.
+    /// The stretch was encoded for this queue, and for what its services have `provided`. Its
+    /// kernels keep to their modules and buffers.
     pub(in crate::queue) unsafe fn submit_stretch(
         &mut self,
         stretch: Stretch<'_>,
+        provided: &Provided,
     ) -> Result<usize, Obstacle> {
         self.quick_end.packets = 0;
-        if self.tick_is_full() {
-            self.close();
-        }
-        self.make_room(1, KernargLayout::NONE)?;
+        self.close_if_full();
+        // A launch that has one is a run by itself.
+        let epilogue = provided.epilogue(stretch.kernel(0));
+        self.make_room_for_launch(KernargLayout::NONE, &epilogue)?;
         self.record(&stretch)?;
         let is_traced = self.activity.trace().is_some();
         let most = if is_traced { 1 } else { self.usable_slots().min(self.slots_left_in_tick()) };
@@ -31,7 +34,7 @@ impl Producer {
         let first = first
             .barrier(true)
             .completion(self.timer(&stretch.kernel(0).info().name)?.unwrap_or(0));
-        let first = match self.begin_launch() {
+        let first = match self.begin_launch(&epilogue) {
             Scope::System => first.acquire(Scope::System),
             _ => first,
         };
@@ -41,6 +44,7 @@ impl Producer {
         unsafe {
             self.push(first, Doorbell::Later);
             rest.iter().for_each(|&packet| self.push(packet, Doorbell::Later));
+            self.end_launch(epilogue, Doorbell::Later);
         }
         Ok(1 + rest.len())
     }

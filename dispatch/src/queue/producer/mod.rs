@@ -27,10 +27,11 @@ use hsa_core::tracking::{Activity, Dependency, Stamp, Timeline, WorkSet};
 use hsa_core::{Completion, Error, Result};
 
 use self::ticks::Mark;
-use super::kernargs::KernargRing;
+use super::kernargs::{KernargLayout, KernargRing};
 use super::overlap::Overlap;
 use super::{LaunchOptions, RawQueue};
 use crate::Arguments;
+use crate::hostcall::{Epilogue, Provided, Services};
 use crate::kernel::{Launch, QueueValues};
 
 /// Why nothing was submitted.
@@ -88,10 +89,12 @@ pub(super) struct Producer {
     /// The signals of those packets, each with its tick, oldest first.
     dependencies: VecDeque<(u64, Arc<Dependency>)>,
     overlap: Overlap,
+    /// They are needed for as long as the queue can run, which may be longer than its channel lives.
+    _services: Arc<Services>,
 }
 
 impl Producer {
-    pub(super) fn new(queue: RawQueue, slots: u32) -> Result<Self> {
+    pub(super) fn new(queue: RawQueue, slots: u32, services: Arc<Services>) -> Result<Self> {
         let gpu = queue.agent();
         let timeline = Timeline::new(gpu.instance(), slots, queue.shared_failure())?;
         let activity = gpu.activity();
@@ -111,6 +114,7 @@ impl Producer {
             awaited: WorkSet::default(),
             dependencies: VecDeque::new(),
             overlap: Overlap::default(),
+            _services: services,
             timeline,
             activity,
             queue,
@@ -175,9 +179,11 @@ impl Producer {
     ///
     /// The kernel keeps to its module and its buffers, which this GPU reaches, and `options` suit
     /// it. Its arguments are supported, and within [`max_kernarg_size`](Self::max_kernarg_size).
+    /// This queue's services have `provided` for it.
     pub(super) unsafe fn submit(
         &mut self,
         launch: &Launch<'_, impl Arguments>,
+        provided: &Provided,
         options: LaunchOptions,
         doorbell: Doorbell,
     ) -> Result<(), Obstacle> {
@@ -188,39 +194,59 @@ impl Producer {
         // If this fails half way, what it has recorded may still need its acquire.
         self.quick_end.packets = 0;
         let layout = launch.kernel().kernarg_layout();
-        let padding = self.make_room(1, layout)?;
+        let epilogue = provided.epilogue(launch.kernel());
+        let padding = self.make_room_for_launch(layout, &epilogue)?;
         self.record(launch)?;
         let timer = self.timer(&launch.kernel().info().name)?;
 
         self.timeline.add_launch(launch.kernel().raw());
         self.kernargs.skip(padding);
+        let values = provided.values(self.values);
         // SAFETY: `make_room` found the block free.
-        let dispatch = unsafe { launch.write(self.kernargs.take(layout.size), &self.values) };
+        let dispatch = unsafe { launch.write(self.kernargs.take(layout.size), &values) };
         let overlaps = options.is_independent && self.overlap.join(self.queue.next_id(), launch);
-        let acquire = options.acquire.max(self.begin_launch());
+        let acquire = options.acquire.max(self.begin_launch(&epilogue));
         let packet = options.packet(dispatch).acquire(acquire).barrier(!overlaps);
         // SAFETY: the open tick keeps the code, the buffers and the arguments until it finishes.
         unsafe {
-            match timer {
-                Some(signal) => self.push(packet.completion(signal), doorbell),
-                None if self.tick_is_full() => self.close_with(packet),
-                None => {
-                    self.push(packet, doorbell);
-                    self.allow_quick_launches();
-                }
+            if timer.is_some() || epilogue.is_some() {
+                self.push(packet.completion(timer.unwrap_or(0)), doorbell);
+                self.end_launch(epilogue, doorbell);
+                self.close_if_full();
+            } else if self.tick_is_full() {
+                self.close_with(packet);
+            } else {
+                self.push(packet, doorbell);
+                self.allow_quick_launches();
             }
-        }
-        if timer.is_some() && self.tick_is_full() {
-            self.close();
         }
         Ok(())
     }
 
+    fn make_room_for_launch(
+        &mut self,
+        layout: KernargLayout,
+        epilogue: &Option<Epilogue>,
+    ) -> Result<usize, Obstacle> {
+        self.make_room(1 + epilogue.as_ref().map_or(0, |_| Epilogue::PACKETS), layout)
+    }
+
     /// Notes that a launch is about to be pushed, and returns the least acquire fence that it
     /// needs.
-    fn begin_launch(&mut self) -> Scope {
+    fn begin_launch(&mut self, epilogue: &Option<Epilogue>) -> Scope {
         self.tick_has_launches = true;
-        mem::replace(&mut self.acquire, Scope::None)
+        let least = mem::replace(&mut self.acquire, Scope::None);
+        if epilogue.is_some() { Scope::System } else { least }
+    }
+
+    /// # Safety
+    ///
+    /// The launch that room was made for has just been pushed.
+    unsafe fn end_launch(&mut self, epilogue: Option<Epilogue>, doorbell: Doorbell) {
+        for packet in epilogue.into_iter().flat_map(Epilogue::commit) {
+            // SAFETY: there is room, and the services keep the packet's signal.
+            unsafe { self.push(packet, doorbell) };
+        }
     }
 
     /// The signal that times the next packet, if the GPU is being traced.

@@ -88,6 +88,12 @@ impl Producer {
         self.timeline.open_tick() - u64::from(!self.tick_in_use)
     }
 
+    pub(super) fn close_if_full(&mut self) {
+        if self.tick_is_full() {
+            self.close();
+        }
+    }
+
     /// Closes the open tick if it is in use, and returns the end of all work so far.
     pub(in crate::queue) fn close(&mut self) -> Completion {
         if self.tick_in_use {

@@ -6,6 +6,7 @@
 //! A packet waits only for work that was submitted before it. So waits form no cycle, however many
 //! streams share a queue.
 
+use std::slice;
 use std::sync::Arc;
 
 use hsa_aql::{BarrierAnd, Packet, Scope};
@@ -32,6 +33,19 @@ impl Producer {
 
     fn follows(&self, work: &Completion) -> bool {
         self.timeline.has(work) || self.awaited.implies(work)
+    }
+
+    /// Makes the open tick end after `job`, and records there what the job uses. So the failure of
+    /// this queue spoils what the job writes.
+    pub(in crate::queue) fn stand_for(
+        &mut self,
+        job: &Completion,
+        uses: &impl Footprint,
+    ) -> Result<(), Obstacle> {
+        self.require(slice::from_ref(job))?;
+        self.acquire_widely();
+        self.make_room(1, KernargLayout::NONE)?;
+        self.record(uses)
     }
 
     /// Records all uses in the open tick. There must be room for a packet.

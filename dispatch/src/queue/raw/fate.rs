@@ -26,7 +26,6 @@ impl HardwareQueue {
 
     /// Stops the queue over a host call that its kernel cannot get past, and fails its work. A
     /// queue that has other users is left as it is.
-    #[expect(dead_code, reason = "host calls will use it")]
     pub(crate) fn abort(&self, reason: String) {
         if self.require_own("stopping a queue").is_err() || self.fault().is_some() {
             return;

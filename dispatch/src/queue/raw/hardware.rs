@@ -200,7 +200,7 @@ impl HardwareQueue {
             address: queue.expose_provenance() as u64,
             private_base,
             shared_base,
-            multigrid_sync: 0,
+            ..QueueValues::default()
         }
     }
 }

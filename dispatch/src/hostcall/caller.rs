@@ -1,0 +1,51 @@
+//! The two ends that a service joins: a hardware queue, and its GPU's [`HostCalls`].
+
+use std::sync::Arc;
+
+use hsa_core::error::{HostCallError, PrintfError};
+use hsa_core::tracking::Failure;
+
+use super::HostCalls;
+use crate::{Printed, StandardStream};
+
+/// A hardware queue, as its services see it. It must not keep them alive.
+#[derive(Clone)]
+pub(crate) struct Caller {
+    pub(crate) failure: Arc<Failure>,
+    /// Fails the waits for the kernel that is running, for this reason.
+    pub(crate) abort: Arc<dyn Fn(String) + Send + Sync>,
+}
+
+pub(super) struct Line {
+    pub(super) caller: Caller,
+    pub(super) calls: HostCalls,
+}
+
+impl Line {
+    /// Whether the queue runs no more kernels.
+    pub(super) fn is_dead(&self) -> bool {
+        self.caller.failure.get().is_some()
+    }
+
+    pub(super) fn print(&self, message: Result<Printed, PrintfError>) {
+        let written = message.map_err(HostCallError::from).and_then(|printed| {
+            // A failed `assert` traps next, and the report of that has these words.
+            if printed.stream == StandardStream::Error {
+                self.caller.failure.note(&String::from_utf8_lossy(&printed.bytes));
+            }
+            self.calls.0.output.write(&printed)
+        });
+        written.unwrap_or_else(|problem| self.report(problem));
+    }
+
+    pub(super) fn report(&self, problem: HostCallError) {
+        self.calls.0.errors.add(self.caller.failure.to_string(), problem);
+    }
+
+    /// For an error after which the kernel cannot go on.
+    pub(super) fn abort(&self, problem: HostCallError) {
+        let reason = problem.to_string();
+        self.report(problem);
+        (self.caller.abort)(reason);
+    }
+}

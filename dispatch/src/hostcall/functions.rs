@@ -1,0 +1,65 @@
+//! Functions of the caller's that kernels can call.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use hsa_core::error::HostCallError;
+use hsa_core::lock;
+
+use super::HostCalls;
+use super::packets::{Reply, Request};
+use super::thread::contain;
+
+/// Tokens are never reused, and lie where no address or small number does.
+static NEXT_TOKEN: AtomicU64 = AtomicU64::new(0x4843 << 48);
+
+type Function = Arc<dyn Fn([u64; 7]) -> Reply + Send + Sync>;
+
+#[derive(Default)]
+pub(super) struct Functions(Mutex<HashMap<u64, Function>>);
+
+impl Functions {
+    pub(super) fn call(&self, [token, arguments @ ..]: Request) -> Result<Reply, HostCallError> {
+        let function = lock(&self.0).get(&token).cloned();
+        let function = function.ok_or(HostCallError::UnknownFunction { token })?;
+        // The function may be dropped here, if it has been withdrawn meanwhile.
+        contain(move || function(arguments))
+            .map_err(|message| HostCallError::FunctionPanicked { token, message })
+    }
+}
+
+/// A function that the kernels of one GPU can call, for as long as this lives.
+///
+/// Keep it until those kernels have finished. A later call fails their queue.
+#[must_use = "dropping it withdraws the function"]
+pub struct HostFunction {
+    calls: HostCalls,
+    token: u64,
+}
+
+impl HostFunction {
+    pub(super) fn new(calls: &HostCalls, function: Function) -> Self {
+        let token = NEXT_TOKEN.fetch_add(1, Ordering::Relaxed);
+        lock(&calls.0.functions.0).insert(token, function);
+        Self { calls: calls.clone(), token }
+    }
+
+    /// What a kernel gives `__ockl_call_host_function` in place of the function's address.
+    pub fn token(&self) -> u64 {
+        self.token
+    }
+}
+
+impl Drop for HostFunction {
+    fn drop(&mut self) {
+        let _dropped_unlocked = lock(&self.calls.0.functions.0).remove(&self.token);
+    }
+}
+
+impl fmt::Debug for HostFunction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "HostFunction({:#x} on {})", self.token, self.calls.agent())
+    }
+}

@@ -1,0 +1,116 @@
+//! The memory behind a kernel's `malloc`.
+//!
+//! The device carves blocks of up to 3 KiB from slabs, and keeps its books on those in the *root*.
+//! It asks the host for each slab, and for each larger block.
+
+use std::collections::HashMap;
+use std::mem::MaybeUninit;
+use std::ops::Range;
+use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
+
+use hsa_agents::Agent;
+use hsa_core::error::HostCallError;
+use hsa_core::{Result, lock};
+use hsa_pools::{Allocator, Buffer, Placement};
+
+use super::get_or_make;
+
+/// The device finds a small block's slab by rounding its address down.
+const SLAB: usize = 2 << 20;
+/// It knows any other block by an address that is a multiple of this.
+const PAGE: usize = 4096;
+/// Freed blocks that are kept for reuse.
+const MOST_CACHED: usize = 8 * SLAB;
+
+const ROOT_WORDS: usize = (128 << 10) / 4;
+/// Where the root says how many slabs it can list: a word on a line of its own for each of the 16
+/// sizes. The libraries of ROCm 6 fill these in if they are 0, and later ones leave it to the host.
+const CAPACITIES: Range<usize> = 1024..1536;
+const LINE_WORDS: usize = 32;
+const FIRST_CAPACITY: u32 = 256;
+
+/// No kernel that could use it may be running when it is dropped.
+#[derive(Default)]
+pub(super) struct Heap {
+    root: OnceLock<Buffer<u32>>,
+    sources: OnceLock<Sources>,
+    /// Allocating can run a module's destructors, so it is not done under this lock.
+    ledger: Mutex<Ledger>,
+}
+
+struct Sources {
+    slabs: Allocator,
+    pages: Allocator,
+}
+
+#[derive(Default)]
+struct Ledger {
+    limit: Option<usize>,
+    size: usize,
+    blocks: HashMap<u64, Buffer<MaybeUninit<u8>>>,
+}
+
+impl Heap {
+    pub(super) fn limit(&self) -> Option<usize> {
+        lock(&self.ledger).limit
+    }
+
+    pub(super) fn set_limit(&self, bytes: Option<usize>) {
+        lock(&self.ledger).limit = bytes;
+    }
+
+    pub(super) fn size(&self) -> usize {
+        lock(&self.ledger).size
+    }
+
+    /// The address of the root. The first call writes that, which may wait for a copy engine.
+    pub(super) fn root(&self, gpu: &Agent, timeout: Option<Duration>) -> Result<u64> {
+        let root = get_or_make(&self.root, || {
+            let mut words = vec![0; ROOT_WORDS];
+            words[CAPACITIES].iter_mut().step_by(LINE_WORDS).for_each(|it| *it = FIRST_CAPACITY);
+            let pages = self.sources(gpu)?.pages.clone();
+            pages.with_timeout(timeout.unwrap_or(Duration::MAX)).upload(&words)
+        })?;
+        Ok(root.as_ptr().addr() as u64)
+    }
+
+    /// The address of a new block, unless the limit or the GPU's memory is in the way.
+    pub(super) fn allocate(&self, gpu: &Agent, bytes: u64) -> Option<u64> {
+        let bytes = usize::try_from(bytes).ok().filter(|&bytes| bytes > 0)?;
+        let rounded = bytes.checked_next_multiple_of(PAGE)?;
+        let Sources { slabs, pages } = self.sources(gpu).ok()?;
+        lock(&self.ledger).size_with(rounded)?;
+        let block = if bytes == SLAB { slabs } else { pages }.uninit(rounded).ok()?;
+        let address = block.as_ptr().addr() as u64;
+        let mut ledger = lock(&self.ledger);
+        // Another queue's kernel may have taken the room meanwhile.
+        ledger.size = ledger.size_with(rounded)?;
+        ledger.blocks.insert(address, block);
+        Some(address)
+    }
+
+    pub(super) fn free(&self, address: u64) -> Result<(), HostCallError> {
+        let mut ledger = lock(&self.ledger);
+        let block = ledger.blocks.remove(&address).ok_or(HostCallError::BadFree { address })?;
+        ledger.size -= block.len();
+        drop(ledger);
+        Ok(())
+    }
+
+    fn sources(&self, gpu: &Agent) -> Result<&Sources> {
+        get_or_make(&self.sources, || {
+            // The work that holds other memory back may be the kernel that is asking.
+            let own = Allocator::new(gpu)?.with_timeout(Duration::ZERO);
+            own.cache().set_limit(MOST_CACHED);
+            let aligned = |alignment| own.placed(Placement::device().aligned(alignment));
+            Ok(Sources { slabs: aligned(SLAB)?, pages: aligned(PAGE)? })
+        })
+    }
+}
+
+impl Ledger {
+    fn size_with(&self, bytes: usize) -> Option<usize> {
+        self.size.checked_add(bytes).filter(|&size| self.limit.is_none_or(|limit| size <= limit))
+    }
+}

@@ -1,0 +1,175 @@
+//! What the host does for running kernels: `printf`, `assert`, `malloc` and the caller's functions.
+//!
+//! [`HostCalls`] is what a GPU has one of: its [`output`], [`heap`] and [`functions`]. Each
+//! hardware queue has its own [`services`], which its launches start as they need them. A
+//! [`server`] answers calls while a kernel runs, and a [`reader`] empties the `printf` buffer after
+//! one has ended. What a kernel [`needs`] comes from its metadata.
+
+mod caller;
+mod functions;
+mod heap;
+mod needs;
+mod output;
+mod packets;
+mod reader;
+mod records;
+mod server;
+mod services;
+mod thread;
+
+use std::ops::RangeInclusive;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::{fmt, io};
+
+use hsa_agents::{Agent, PerAgent};
+use hsa_core::{Error, Result};
+
+pub(crate) use self::caller::Caller;
+use self::functions::Functions;
+pub use self::functions::HostFunction;
+use self::heap::Heap;
+pub(crate) use self::needs::{ModuleServices, Needs};
+use self::output::{Errors, Output};
+pub(crate) use self::reader::Epilogue;
+pub(crate) use self::services::{Provided, Services};
+use crate::StandardStream;
+
+static ALL: PerAgent<Shared> = PerAgent::new();
+
+/// What one GPU's kernels find when they call the host. It is cheap to clone.
+///
+/// Nothing has to be started: kernels that print, assert or allocate just run. This chooses where
+/// their output goes, limits their heap, gives them functions to call, and has their errors.
+///
+/// A process has one for each GPU. It lasts for as long as a handle to it does, or a module or a
+/// queue that uses it. Then the heap is freed, and the settings are forgotten.
+///
+/// The sink and the functions run on a thread of the calling queue's, while the kernel waits. So
+/// they must not wait for work on the GPU. That includes copies, since one that waits for the kernel
+/// may be ahead of them on the engine.
+#[derive(Clone)]
+pub struct HostCalls(Arc<Shared>);
+
+struct Shared {
+    gpu: Agent,
+    output: Output,
+    errors: Errors,
+    functions: Functions,
+    heap: Heap,
+    printf_buffer_size: AtomicUsize,
+}
+
+impl HostCalls {
+    /// The size of a `printf` buffer unless it is set, which is HIP's.
+    pub const DEFAULT_PRINTF_BUFFER_SIZE: usize = 4 << 20;
+    /// The sizes that it can be set to.
+    pub const PRINTF_BUFFER_SIZES: RangeInclusive<usize> = 64..=1 << 30;
+
+    /// That of `gpu`. This takes no memory of the GPU's, and no thread.
+    pub fn of(gpu: &Agent) -> Result<Self> {
+        gpu.require_gpu()?;
+        let new = || Shared {
+            gpu: gpu.clone(),
+            output: Output::default(),
+            errors: Errors::default(),
+            functions: Functions::default(),
+            heap: Heap::default(),
+            printf_buffer_size: Self::DEFAULT_PRINTF_BUFFER_SIZE.into(),
+        };
+        ALL.get_or_make(gpu, || Ok(new())).map(Self)
+    }
+
+    /// The GPU.
+    pub fn agent(&self) -> &Agent {
+        &self.0.gpu
+    }
+
+    /// Sends later output to `sink`, in place of the process's standard output and error.
+    ///
+    /// Each call has the whole text of one work-item's `printf`, which need not be UTF-8. A
+    /// launch finishes only after the sink has had all its output. If the sink fails or panics,
+    /// the kernel goes on, and [`take_errors`](Self::take_errors) says so.
+    ///
+    /// A sink that holds a handle to this, or a `Gpu`, keeps both alive until it is replaced.
+    pub fn set_sink(
+        &self,
+        sink: impl FnMut(StandardStream, &[u8]) -> io::Result<()> + Send + 'static,
+    ) {
+        self.0.output.set_sink(Some(Box::new(sink)));
+    }
+
+    /// Sends later output to the process's standard output and error again.
+    pub fn reset_sink(&self) {
+        self.0.output.set_sink(None);
+    }
+
+    /// The bytes that one launch can fill, if its kernel was built to print into a buffer.
+    pub fn printf_buffer_size(&self) -> usize {
+        self.0.printf_buffer_size.load(Ordering::Relaxed)
+    }
+
+    /// Sets that for later launches. Each hardware queue that runs such a kernel has one buffer,
+    /// in pinned host memory.
+    #[doc(alias = "hipLimitPrintfFifoSize")]
+    pub fn set_printf_buffer_size(&self, bytes: usize) -> Result<()> {
+        if !Self::PRINTF_BUFFER_SIZES.contains(&bytes) {
+            let (min, max) = Self::PRINTF_BUFFER_SIZES.into_inner();
+            return Err(Error::PrintfBufferSize { bytes, min, max });
+        }
+        self.0.printf_buffer_size.store(bytes, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// The most bytes that the heap may take. By default only the GPU's memory limits it.
+    pub fn heap_limit(&self) -> Option<usize> {
+        self.0.heap.limit()
+    }
+
+    /// Sets the limit, past which a kernel's `malloc` returns null. No block is taken back.
+    ///
+    /// Blocks of up to 3 KiB come from slabs of 2 MiB, each for one of 16 sizes. The limit counts
+    /// those slabs, and larger blocks in whole pages.
+    #[doc(alias = "hipLimitMallocHeapSize")]
+    pub fn set_heap_limit(&self, bytes: impl Into<Option<usize>>) {
+        self.0.heap.set_limit(bytes.into());
+    }
+
+    /// The bytes that count against that limit now.
+    pub fn heap_size(&self) -> usize {
+        self.0.heap.size()
+    }
+
+    /// Lets kernels call `function`, by its [token](HostFunction::token). It is given the seven
+    /// arguments of one work-item at a time, and returns two words to it.
+    ///
+    /// Kernels on different queues can be in it at once. If it panics, the caller's queue fails.
+    pub fn register(
+        &self,
+        function: impl Fn([u64; 7]) -> [u64; 2] + Send + Sync + 'static,
+    ) -> HostFunction {
+        HostFunction::new(self, Arc::new(function))
+    }
+
+    /// Takes the errors so far, oldest first. Each is an [`Error::HostCall`].
+    ///
+    /// Those that stop a kernel also fail the waits for it. Those that only lose output are
+    /// reported nowhere else. The first 64 are kept, and the rest are counted.
+    pub fn take_errors(&self) -> Vec<Error> {
+        self.0.errors.take(self.agent())
+    }
+}
+
+impl fmt::Debug for HostCalls {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "HostCalls({})", self.agent())
+    }
+}
+
+/// Of two that race, one is dropped unused. Making one can release others, so it takes no lock.
+fn get_or_make<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    if cell.get().is_none() {
+        let _ = cell.set(make()?);
+    }
+    Ok(cell.wait())
+}

@@ -1,0 +1,84 @@
+//! Where kernels' text goes, and the errors that nobody is waiting to hear.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::mem::{self, ManuallyDrop};
+use std::os::fd::FromRawFd;
+use std::sync::{Arc, Mutex};
+
+use hsa_agents::Agent;
+use hsa_core::error::HostCallError;
+use hsa_core::{Error, lock};
+
+use super::thread::contain;
+use crate::{Printed, StandardStream};
+
+const MOST_ERRORS: usize = 64;
+
+type Sink = Box<dyn FnMut(StandardStream, &[u8]) -> io::Result<()> + Send>;
+
+/// The inner lock makes queues take turns. The outer one is not held meanwhile, so that a sink that
+/// blocks can be replaced.
+#[derive(Default)]
+pub(super) struct Output(Mutex<Arc<Mutex<Option<Sink>>>>);
+
+impl Output {
+    pub(super) fn set_sink(&self, sink: Option<Sink>) {
+        let _dropped_unlocked = mem::replace(&mut *lock(&self.0), Arc::new(Mutex::new(sink)));
+    }
+
+    pub(super) fn write(&self, Printed { stream, bytes }: &Printed) -> Result<(), HostCallError> {
+        let sink = lock(&self.0).clone();
+        // It may be dropped here, if it has been replaced meanwhile.
+        let outcome = contain(move || match &mut *lock(&sink) {
+            Some(sink) => sink(*stream, bytes),
+            None => write_to_process(*stream, bytes),
+        });
+        let outcome = outcome.map_err(|message| HostCallError::SinkPanicked { message })?;
+        outcome.map_err(|error| HostCallError::SinkFailed {
+            kind: error.kind(),
+            reason: error.to_string(),
+        })
+    }
+}
+
+/// This goes past the locks of Rust's streams, since a thread may hold one while it waits for the
+/// kernel.
+fn write_to_process(stream: StandardStream, bytes: &[u8]) -> io::Result<()> {
+    let descriptor = match stream {
+        StandardStream::Output => libc::STDOUT_FILENO,
+        StandardStream::Error => libc::STDERR_FILENO,
+    };
+    // SAFETY: any code may write to these two, and they are not closed here.
+    ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) }).write_all(bytes)
+}
+
+#[derive(Default)]
+pub(super) struct Errors(Mutex<Kept>);
+
+#[derive(Default)]
+struct Kept {
+    errors: Vec<Error>,
+    omitted: u64,
+}
+
+impl Errors {
+    pub(super) fn add(&self, subject: String, problem: HostCallError) {
+        match &mut *lock(&self.0) {
+            Kept { errors, omitted } if errors.len() == MOST_ERRORS => *omitted += 1,
+            Kept { errors, .. } => errors.push(error(subject, problem)),
+        }
+    }
+
+    pub(super) fn take(&self, gpu: &Agent) -> Vec<Error> {
+        let Kept { mut errors, omitted: count } = mem::take(&mut *lock(&self.0));
+        if count > 0 {
+            errors.push(error(gpu.to_string(), HostCallError::Omitted { count }));
+        }
+        errors
+    }
+}
+
+fn error(subject: String, problem: HostCallError) -> Error {
+    Error::HostCall { subject, problem: Box::new(problem) }
+}

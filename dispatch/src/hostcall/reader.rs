@@ -1,0 +1,154 @@
+//! The thread that empties one hardware queue's `printf` buffer after each launch that has it.
+//!
+//! Two barrier packets follow such a launch. The first tells the thread that the kernel has ended,
+//! and the second holds the queue at a *gate* until the thread has printed its records. So the
+//! launch has finished, for any kind of wait, only when the sink has its output. The next launch
+//! also finds the buffer empty, and the submitter waits for none of this.
+//!
+//! Two gates take turns. A queue that has got to one is past the other, which can be shut again.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use hsa_agents::Agent;
+use hsa_aql::{BarrierAnd, Packet, Scope};
+use hsa_core::{Condition, Order, Result, Signal, Wait, lock};
+
+use super::HostCalls;
+use super::caller::Line;
+use super::records::Records;
+use super::thread::{PATIENCE, ServiceThread};
+use crate::printf::Formats;
+
+/// Far enough from zero never to get there.
+const START: i64 = 1 << 62;
+/// Nothing wakes the thread when its queue fails.
+const LOOK_FOR_FAILURE: Duration = Duration::from_millis(10);
+
+/// No launch that it follows may be running when it is dropped.
+pub(super) struct Reader {
+    /// Before the thread, which ends when this goes.
+    launches: Mutex<Launches>,
+    _thread: ServiceThread,
+    signals: Arc<Signals>,
+    records: Mutex<Option<Arc<Records>>>,
+    calls: HostCalls,
+}
+
+/// The packets for behind one launch. That must acquire at system scope, to see an empty buffer.
+pub(crate) struct Epilogue {
+    reader: Arc<Reader>,
+    records: Arc<Records>,
+    formats: Formats,
+}
+
+struct Launches {
+    sender: Sender<(Arc<Records>, Formats)>,
+    count: usize,
+}
+
+struct Signals {
+    /// Falls by one as each kernel ends.
+    ended: Signal,
+    gates: [Signal; 2],
+    /// How many launches the thread is done with.
+    done: AtomicUsize,
+}
+
+impl Reader {
+    pub(super) fn start(line: Line) -> Result<Self> {
+        let (calls, (sender, launches)) = (line.calls.clone(), mpsc::channel());
+        let signals = Arc::new(Signals::new(calls.agent())?);
+        let own = signals.clone();
+        Ok(Self {
+            launches: Mutex::new(Launches { sender, count: 0 }),
+            _thread: ServiceThread::spawn("hsa-printf", move || own.read(&launches, &line))?,
+            signals,
+            records: Mutex::default(),
+            calls,
+        })
+    }
+
+    /// A buffer of the size that is set now.
+    pub(super) fn records(&self) -> Result<Arc<Records>> {
+        let size = self.calls.printf_buffer_size();
+        if let Some(known) = lock(&self.records).clone().filter(|known| known.size() == size) {
+            return Ok(known);
+        }
+        let new = Arc::new(Records::new(self.calls.agent(), size)?);
+        let _dropped_unlocked = lock(&self.records).replace(new.clone());
+        Ok(new)
+    }
+
+    pub(super) fn epilogue(self: &Arc<Self>, records: Arc<Records>, formats: Formats) -> Epilogue {
+        Epilogue { reader: self.clone(), records, formats }
+    }
+
+    /// Waits for the thread, on a queue that has failed. A sink that blocks is given up on.
+    pub(super) fn flush(&self) {
+        let (launches, wait) = (lock(&self.launches).count, Wait::from(PATIENCE));
+        let _ = wait.run(&"a kernel's last output", |slice| {
+            let is_done = self.signals.done.load(Ordering::Acquire) >= launches;
+            if !is_done {
+                wait.pause(slice);
+            }
+            Ok(is_done.then_some(()))
+        });
+    }
+}
+
+impl Epilogue {
+    pub(crate) const PACKETS: u64 = 2;
+
+    /// The caller must submit these right behind the launch, and before those of a later call.
+    pub(crate) fn commit(self) -> [Packet; Self::PACKETS as usize] {
+        let Reader { launches, signals, .. } = &*self.reader;
+        let mut launches = lock(launches);
+        let gate = &signals.gates[launches.count % 2];
+        launches.count += 1;
+        // The thread outlives the sender.
+        let _ = launches.sender.send((self.records, self.formats));
+        let barrier = |on: u64| {
+            Packet::from(BarrierAnd { dependencies: [on, 0, 0, 0, 0] }).acquire(Scope::None)
+        };
+        [
+            barrier(0).release(Scope::System).completion(signals.ended.raw().handle),
+            barrier(gate.raw().handle).release(Scope::None),
+        ]
+    }
+}
+
+impl Signals {
+    fn new(gpu: &Agent) -> Result<Self> {
+        let gate = || Signal::gpu_only(gpu.instance(), 1);
+        let ended = Signal::new(gpu.instance(), START)?;
+        Ok(Self { ended, gates: [gate()?, gate()?], done: AtomicUsize::new(0) })
+    }
+
+    fn read(&self, launches: &Receiver<(Arc<Records>, Formats)>, line: &Line) {
+        for (number, (records, formats)) in launches.iter().enumerate() {
+            let has_ended = self.wait_for_end(number, line);
+            records.drain(&formats, line);
+            self.done.store(if has_ended { number + 1 } else { usize::MAX }, Ordering::Release);
+            if !has_ended {
+                // The kernel may have its buffer until the queue is destroyed. No later one runs.
+                return launches.iter().for_each(drop);
+            }
+            self.gates[(number + 1) % 2].store(1, Order::Relaxed);
+            self.gates[number % 2].store(0, Order::Release);
+        }
+    }
+
+    /// Returns `false` if the queue fails first.
+    fn wait_for_end(&self, launch: usize, line: &Line) -> bool {
+        let ended = Condition::Less(START - launch as i64);
+        while self.ended.wait(ended, LOOK_FOR_FAILURE).is_err() {
+            if line.is_dead() {
+                return false;
+            }
+        }
+        true
+    }
+}

@@ -1,0 +1,85 @@
+//! The buffer into which a kernel prints when it does not call the host.
+//!
+//! It starts with two counts of bytes, those used and those there are, and then has the records. A
+//! work-item raises the first count, unless that would come within 8 bytes of the second, and then
+//! writes its record. One that finds no room leaves no trace.
+
+use std::slice;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use hsa_agents::Agent;
+use hsa_core::Result;
+use hsa_core::error::HostCallError;
+use hsa_pools::{Allocation, Grain, Pool};
+
+use super::caller::Line;
+use super::needs::has_link_atomics;
+use crate::printf::Formats;
+
+const HEAD: usize = 8;
+
+pub(super) struct Records {
+    memory: Allocation,
+    /// The bytes for records.
+    size: usize,
+}
+
+impl Records {
+    /// `size` is one of [`PRINTF_BUFFER_SIZES`](super::HostCalls::PRINTF_BUFFER_SIZES).
+    pub(super) fn new(gpu: &Agent, size: usize) -> Result<Self> {
+        // No cache holds fine-grained memory back, so a trap loses nothing that is in it. Without
+        // link atomics, though, only the GPU's cache can do the counting.
+        let grain = if has_link_atomics(gpu)? { Grain::Fine } else { Grain::Coarse };
+        let bytes = (2 * HEAD + size).next_multiple_of(4);
+        let this =
+            Self { memory: Allocation::for_gpu(&Pool::on_host(gpu, grain)?, bytes, gpu)?, size };
+        // SAFETY: the memory is new, and mapped for the CPU.
+        unsafe { this.memory.as_ptr().write_bytes(0, bytes) };
+        this.take();
+        Ok(this)
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.size
+    }
+
+    pub(super) fn address(&self) -> u64 {
+        self.memory.as_ptr().expose_provenance() as u64
+    }
+
+    /// Prints what a launch has left, and makes the buffer ready for the next.
+    pub(super) fn drain(&self, formats: &Formats, line: &Line) {
+        let ((used, records), bytes, mut count) = (self.take(), self.size, 0);
+        if used > bytes {
+            return line.report(HostCallError::PrintfBufferOverrun { used, bytes });
+        }
+        formats.read_records(&records, |message| {
+            count += 1;
+            line.print(message);
+        });
+        // If a record of the usual size would not fit, it is likely that one did not.
+        if used.checked_div(count).is_some_and(|usual| usual > bytes - used) {
+            line.report(HostCallError::PrintfBufferFull { bytes });
+        }
+    }
+
+    /// The kernel's count of the bytes used, and as many of them as there are. They are cleared,
+    /// so that a record which a later kernel is stopped from writing is not taken for an old one.
+    fn take(&self) -> (usize, Vec<u8>) {
+        let Self { memory, size } = self;
+        // SAFETY: the memory is aligned, mapped for the CPU, and only ever used as atomics.
+        let words: &[AtomicU32] =
+            unsafe { slice::from_raw_parts(memory.as_ptr().cast(), memory.size() / 4) };
+        let used = words[0].swap(0, Relaxed) as usize;
+        words[1].store((HEAD + size) as u32, Relaxed);
+        let len = used.min(*size);
+        let mut bytes = Vec::with_capacity(len.next_multiple_of(4));
+        for word in &words[HEAD / 4..][..len.div_ceil(4)] {
+            bytes.extend(word.load(Relaxed).to_le_bytes());
+            word.store(0, Relaxed);
+        }
+        bytes.truncate(len);
+        (used, bytes)
+    }
+}

@@ -1,0 +1,116 @@
+//! One hardware queue's hostcall buffer, and the thread that answers the calls in it.
+//!
+//! Queues cannot share a buffer. The driver may put one queue's wavefronts aside, with their
+//! packets, while another's fill the GPU.
+
+use std::slice;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use hsa_core::error::HostCallError;
+use hsa_core::{Condition, Order, Result, Signal, Wait};
+use hsa_pools::{Allocation, Grain, Pool};
+
+use super::caller::Line;
+use super::packets::{Packets, Reply, Request};
+use super::thread::ServiceThread;
+use crate::printf::Messages;
+
+const FUNCTION_CALL: u32 = 1;
+const PRINTF: u32 = 2;
+const DEVICE_MEMORY: u32 = 3;
+
+/// No kernel that was given its buffer may be running when it is dropped.
+pub(super) struct Server {
+    buffer: Arc<Buffer>,
+    _thread: ServiceThread,
+}
+
+struct Buffer {
+    memory: Allocation,
+    doorbell: Signal,
+    is_closed: AtomicBool,
+}
+
+impl Server {
+    /// For kernels of which no more than this many `wavefronts` run at once.
+    pub(super) fn start(line: Line, wavefronts: usize) -> Result<Self> {
+        let (gpu, bytes) = (line.calls.agent(), Packets::words_for(wavefronts.max(1)) * 8);
+        let buffer = Arc::new(Buffer {
+            memory: Allocation::for_gpu(&Pool::on_host(gpu, Grain::Fine)?, bytes, gpu)?,
+            doorbell: Signal::new(gpu.instance(), 0)?,
+            is_closed: AtomicBool::new(false),
+        });
+        buffer.packets().initialise(buffer.doorbell.raw().handle);
+        let own = buffer.clone();
+        Ok(Self {
+            buffer,
+            _thread: ServiceThread::spawn("hsa-hostcall", move || own.serve(&line))?,
+        })
+    }
+
+    pub(super) fn address(&self) -> u64 {
+        self.buffer.memory.as_ptr().expose_provenance() as u64
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.buffer.is_closed.store(true, Ordering::Relaxed);
+        self.buffer.doorbell.add(1, Order::Release);
+    }
+}
+
+impl Buffer {
+    fn packets(&self) -> Packets<'_> {
+        let Self { memory, .. } = self;
+        // SAFETY: the memory is aligned, mapped for the CPU, and only ever used as atomics.
+        Packets::new(unsafe { slice::from_raw_parts(memory.as_ptr().cast(), memory.size() / 8) })
+    }
+
+    fn serve(&self, line: &Line) {
+        let (packets, mut messages) = (self.packets(), Messages::default());
+        loop {
+            // Before the list, so that a call which this round misses changes it.
+            let rung = self.doorbell.load(Order::Acquire);
+            if self.is_closed.load(Ordering::Relaxed) {
+                return;
+            }
+            let ready = packets.take_ready().map_err(|problem| line.abort(problem));
+            for index in ready.unwrap_or_default() {
+                let answer = |service, request| answer(line, &mut messages, service, request);
+                if let Err(problem) = packets.serve(index, answer) {
+                    line.abort(problem);
+                    if line.is_dead() {
+                        return;
+                    }
+                    // The cooperative queue cannot be stopped, so its kernel must get to its end.
+                    let _ = packets.serve(index, |_, _| Ok(Reply::default()));
+                }
+            }
+            let _ = self.doorbell.wait(Condition::NotEqual(rung), Wait::sleeping().forever());
+        }
+    }
+}
+
+fn answer(
+    line: &Line,
+    messages: &mut Messages,
+    service: u32,
+    request: Request,
+) -> Result<Reply, HostCallError> {
+    let (shared, [first, second, ..]) = (&line.calls.0, request);
+    match service {
+        FUNCTION_CALL => shared.functions.call(request),
+        PRINTF => {
+            let (reply, message) = messages.receive(request);
+            message.into_iter().for_each(|message| line.print(message));
+            Ok(reply)
+        }
+        DEVICE_MEMORY if first == 0 => {
+            Ok([shared.heap.allocate(&shared.gpu, second).unwrap_or(0), 0])
+        }
+        DEVICE_MEMORY => shared.heap.free(first).map(|()| Reply::default()),
+        service => Err(HostCallError::UnknownService { service }),
+    }
+}

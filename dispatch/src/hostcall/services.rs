@@ -1,0 +1,83 @@
+//! The services of one hardware queue, each started by the first launch that needs it.
+
+use std::sync::{Arc, OnceLock};
+
+use hsa_agents::Agent;
+use hsa_core::Result;
+
+use super::caller::Line;
+use super::reader::{Epilogue, Reader};
+use super::records::Records;
+use super::server::Server;
+use super::{Caller, HostCalls, Needs, get_or_make};
+use crate::Kernel;
+use crate::kernel::QueueValues;
+
+/// The queue keeps this until it runs no more kernels.
+#[derive(Default)]
+pub(crate) struct Services {
+    /// The most wavefronts that the queue runs at once, if that is fewer than the GPU holds.
+    wavefronts: Option<usize>,
+    server: OnceLock<Server>,
+    reader: OnceLock<Arc<Reader>>,
+}
+
+/// What a queue's services give to some launches. It is empty for those that need none.
+#[derive(Default)]
+pub(crate) struct Provided {
+    hostcall_buffer: u64,
+    printing: Option<(Arc<Reader>, Arc<Records>)>,
+}
+
+impl Services {
+    pub(crate) fn new(wavefronts: Option<usize>) -> Self {
+        Self { wavefronts, ..Self::default() }
+    }
+
+    /// Starts what is missing. That allocates, so the caller must not hold its queue's lock.
+    pub(crate) fn provide(
+        &self,
+        gpu: &Agent,
+        needs: Needs,
+        caller: impl Fn() -> Caller,
+    ) -> Result<Provided> {
+        let line = || HostCalls::of(gpu).map(|calls| Line { caller: caller(), calls });
+        let mut provided = Provided::default();
+        if needs.hostcall_buffer {
+            let start = || Server::start(line()?, self.wavefronts(gpu)?);
+            provided.hostcall_buffer = get_or_make(&self.server, start)?.address();
+        }
+        if needs.printf_buffer {
+            let reader = get_or_make(&self.reader, || Reader::start(line()?).map(Arc::new))?;
+            provided.printing = Some((reader.clone(), reader.records()?));
+        }
+        Ok(provided)
+    }
+
+    /// Lets the sink have what a kernel printed before its queue failed.
+    pub(crate) fn flush(&self) {
+        self.reader.get().inspect(|reader| reader.flush());
+    }
+
+    fn wavefronts(&self, gpu: &Agent) -> Result<usize> {
+        match self.wavefronts {
+            Some(few) => Ok(few),
+            None => Ok(gpu.compute_units()? as usize * gpu.max_waves_per_compute_unit()? as usize),
+        }
+    }
+}
+
+impl Provided {
+    /// The queue's values with these.
+    pub(crate) fn values(&self, queue: QueueValues) -> QueueValues {
+        let printf_buffer = self.printing.as_ref().map_or(0, |(_, records)| records.address());
+        QueueValues { hostcall_buffer: self.hostcall_buffer, printf_buffer, ..queue }
+    }
+
+    /// What must follow a launch of `kernel`, if it prints into a buffer.
+    pub(crate) fn epilogue(&self, kernel: &Kernel) -> Option<Epilogue> {
+        let (reader, records) =
+            self.printing.as_ref().filter(|_| kernel.services().printf_buffer)?;
+        Some(reader.epilogue(records.clone(), kernel.formats().clone()))
+    }
+}

@@ -1,0 +1,57 @@
+//! A thread that ends with its owner.
+
+use std::convert::Infallible;
+use std::mem;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Mutex;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use hsa_core::{Error, Result, lock, pin_own_module};
+
+/// How long anyone waits for one. Only the thread of a queue that has failed can still be in the caller's
+/// code, which may never return.
+pub(super) const PATIENCE: Duration = Duration::from_secs(1);
+
+/// Its owner tells the thread to end, and then drops this. The thread keeps all that it uses.
+pub(super) struct ServiceThread {
+    handle: Option<JoinHandle<()>>,
+    ended: Mutex<Receiver<Infallible>>,
+}
+
+impl ServiceThread {
+    pub(super) fn spawn(name: &str, serve: impl FnOnce() + Send + 'static) -> Result<Self> {
+        pin_own_module();
+        let (running, ended) = mpsc::channel();
+        let handle = thread::Builder::new().name(name.into()).spawn(move || {
+            serve();
+            drop(running);
+        });
+        let handle = handle.map_err(|error| Error::Thread { error })?;
+        Ok(Self { handle: Some(handle), ended: Mutex::new(ended) })
+    }
+}
+
+impl Drop for ServiceThread {
+    fn drop(&mut self) {
+        // Whoever allocates releases queues that were dropped, so this can be the thread itself.
+        if let Some(handle) = self.handle.take()
+            && handle.thread().id() != thread::current().id()
+            && lock(&self.ended).recv_timeout(PATIENCE) == Err(RecvTimeoutError::Disconnected)
+        {
+            let _ = handle.join();
+        }
+    }
+}
+
+/// Runs the caller's code, and returns the message of its panic.
+pub(super) fn contain<T>(code: impl FnOnce() -> T) -> Result<T, String> {
+    panic::catch_unwind(AssertUnwindSafe(code)).map_err(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        let message = text.or(payload.downcast_ref().copied()).unwrap_or_default().to_owned();
+        // The payload's drop can panic too.
+        let _ = panic::catch_unwind(AssertUnwindSafe(|| drop(payload))).map_err(mem::forget);
+        message
+    })
+}

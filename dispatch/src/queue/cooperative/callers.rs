@@ -1,0 +1,32 @@
+//! The queues whose cooperative launches may be calling the host.
+//!
+//! The cooperative queue has other users, and cannot be stopped. So a call that cannot be served
+//! fails the queue that the launch was given to, whose tick stands for it.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use hsa_core::lock;
+use hsa_core::tracking::Job;
+
+use crate::hostcall::Caller;
+
+/// Those launches, in the order in which they run.
+#[derive(Default)]
+pub(super) struct Callers(Mutex<VecDeque<(Arc<Job>, Caller)>>);
+
+impl Callers {
+    pub(super) fn add(&self, launch: Arc<Job>, queue: Caller) {
+        let mut launches = lock(&self.0);
+        while launches.pop_front_if(|(launch, _)| launch.has_ended()).is_some() {}
+        launches.push_back((launch, queue));
+    }
+
+    /// Fails the queue of the launch that is running.
+    pub(super) fn abort(&self, reason: String) {
+        let running = lock(&self.0).iter().find(|(launch, _)| !launch.has_ended()).cloned();
+        if let Some((launch, queue)) = running {
+            (queue.abort)(format!("in {launch}, {reason}"));
+        }
+    }
+}

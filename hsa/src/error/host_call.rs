@@ -1,0 +1,107 @@
+//! Calls from a kernel that the host could not serve.
+
+use super::PrintfError;
+
+/// What was wrong with a kernel's call to the host, or with its output.
+///
+/// The kernel cannot go on after those up to [`BadFree`](Self::BadFree), so its queue fails. After
+/// the others only output is lost.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum HostCallError {
+    /// The list of calls leads out of its buffer.
+    #[error("its list of calls leads to packet {index}, and there are only {packets}")]
+    NoSuchPacket {
+        /// Where the list leads.
+        index: usize,
+        /// How many packets the buffer has.
+        packets: usize,
+    },
+
+    /// The list of calls has a packet for which no wavefront waits.
+    #[error("its list of calls leads to packet {index}, which holds no call")]
+    IdlePacket {
+        /// Where the list leads.
+        index: usize,
+    },
+
+    /// The list of calls has no end.
+    #[error("its list of calls runs in a circle")]
+    EndlessList,
+
+    /// A service other than functions, `printf` and the heap. Number 4 is the address sanitizer's.
+    #[error("it called service {service}, which this library does not provide")]
+    UnknownService {
+        /// Its number.
+        service: u32,
+    },
+
+    /// A call to something that is not, or is no longer, a registered function of this GPU.
+    #[error("it called {token:#x}, which is not the token of a registered function")]
+    UnknownFunction {
+        /// What the kernel gave for the function.
+        token: u64,
+    },
+
+    /// A registered function panicked, so the kernel has no answer.
+    #[error("function {token:#x} panicked: {message:?}")]
+    FunctionPanicked {
+        /// The function's token.
+        token: u64,
+        /// The panic's message, or nothing if it was not text.
+        message: String,
+    },
+
+    /// A `free` of a block that the heap did not give out, or has already taken back.
+    #[error("it freed {address:#x}, which is not a block of the heap")]
+    BadFree {
+        /// What the kernel gave.
+        address: u64,
+    },
+
+    /// A message could not be printed.
+    #[error(transparent)]
+    Printf(#[from] PrintfError),
+
+    /// A launch left no room in its `printf` buffer. The device does not count what it drops.
+    #[error(
+        "a launch filled its printf buffer of {bytes} bytes, so output may be missing; see \
+         HostCalls::set_printf_buffer_size"
+    )]
+    PrintfBufferFull {
+        /// The buffer's size.
+        bytes: usize,
+    },
+
+    /// A launch claims to have written more than its `printf` buffer holds.
+    #[error("a launch says that it put {used} bytes in its printf buffer of {bytes}")]
+    PrintfBufferOverrun {
+        /// The kernel's count.
+        used: usize,
+        /// The buffer's size.
+        bytes: usize,
+    },
+
+    /// The sink returned an error.
+    #[error("its output could not be written: {reason}")]
+    SinkFailed {
+        /// The error's kind.
+        kind: std::io::ErrorKind,
+        /// Its text.
+        reason: String,
+    },
+
+    /// The sink panicked. It is still given later output.
+    #[error("the sink of its output panicked: {message:?}")]
+    SinkPanicked {
+        /// The panic's message, or nothing if it was not text.
+        message: String,
+    },
+
+    /// There were more errors than are kept.
+    #[error("{count} more errors were not kept")]
+    Omitted {
+        /// How many.
+        count: u64,
+    },
+}

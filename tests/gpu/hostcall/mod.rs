@@ -1,0 +1,94 @@
+//! Kernels that call the host, through AMD's own device libraries.
+
+mod failures;
+mod functions;
+mod heap;
+mod lifetime;
+mod output;
+
+use std::mem;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use hsa::error::HostCallError;
+use hsa::{Error, Gpu, HostCalls, Module, StandardStream};
+
+use crate::harness::Test;
+use crate::linked;
+use crate::rig::{Rig, gpu};
+
+pub const MODULES: [&[Test]; 5] =
+    [failures::TESTS, functions::TESTS, heap::TESTS, lifetime::TESTS, output::TESTS];
+
+/// The builds of `host_calls.hip`.
+const HOSTCALL: &[&str] = &[];
+const BUFFERED: &[&str] = &["-DBUFFERED", "-mprintf-kind=buffered"];
+const LIFETIME: &[&str] = &["-DLIFETIME"];
+
+fn load(gpu: &Gpu, build: &[&str]) -> Module {
+    linked::load(gpu, "host_calls.hip", build)
+}
+
+fn rig(build: &[&str]) -> Rig {
+    Rig { module: load(&gpu(), build), ..Rig::new() }
+}
+
+/// Catches the GPU's output. A GPU has one sink, so tests take turns.
+pub struct Console {
+    pub calls: HostCalls,
+    printed: Arc<Mutex<Vec<(StandardStream, String)>>>,
+    _turn: MutexGuard<'static, ()>,
+}
+
+impl Console {
+    pub fn new() -> Self {
+        static TURN: Mutex<()> = Mutex::new(());
+        let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+        let (calls, printed) = (gpu().host_calls().clone(), Arc::<Mutex<Vec<_>>>::default());
+        let own = printed.clone();
+        calls.set_sink(move |stream, bytes| {
+            own.lock().unwrap().push((stream, String::from_utf8_lossy(bytes).into()));
+            Ok(())
+        });
+        Self { calls, printed, _turn: turn }
+    }
+
+    /// What has reached the sink since the last call.
+    pub fn take(&self) -> Vec<(StandardStream, String)> {
+        mem::take(&mut self.printed.lock().unwrap())
+    }
+
+    /// The same, which must all be standard output.
+    #[track_caller]
+    pub fn lines(&self) -> Vec<String> {
+        let (streams, lines): (Vec<_>, _) = self.take().into_iter().unzip();
+        assert!(!streams.contains(&StandardStream::Error), "{lines:?}");
+        lines
+    }
+
+    pub fn problems(&self) -> Vec<HostCallError> {
+        let problem = |error| match error {
+            Error::HostCall { problem, .. } => *problem,
+            other => panic!("{other}"),
+        };
+        self.calls.take_errors().into_iter().map(problem).collect()
+    }
+}
+
+impl Drop for Console {
+    fn drop(&mut self) {
+        self.calls.reset_sink();
+        self.calls.take_errors();
+        self.calls.set_heap_limit(None);
+        self.calls.set_printf_buffer_size(HostCalls::DEFAULT_PRINTF_BUFFER_SIZE).unwrap();
+    }
+}
+
+/// What `say` prints in so many work-items.
+fn said(number: u32, items: usize) -> Vec<String> {
+    (0..items).map(|item| format!("{number}.{item}\n")).collect()
+}
+
+fn sorted<T: Ord>(mut list: Vec<T>) -> Vec<T> {
+    list.sort();
+    list
+}
