@@ -46,6 +46,8 @@ pub(super) struct Pending {
     pub(super) signal: Arc<Signal>,
     /// The device uses the signal until this has finished.
     pub(super) work: Completion,
+    /// Without this, a signal that has fallen may have the times of its last use.
+    success: Completion,
 }
 
 impl TraceSink {
@@ -67,7 +69,7 @@ impl TraceSink {
         };
         signal.store(1, Order::Relaxed);
         let raw = signal.raw();
-        books.add(Pending { label, signal, work });
+        books.add(Pending { label, signal, work, success: Completion::finished() });
         Ok(raw)
     }
 
@@ -75,7 +77,8 @@ impl TraceSink {
     pub fn copy(&self, track: &str, bytes: usize, job: &Arc<Job>, signal: Arc<Signal>) {
         let mut books = lock(&self.books);
         if let Some(label) = self.admit(&mut books, SpanKind::Copy, "copy", track) {
-            books.add(Pending { label: Label { bytes, ..label }, signal, work: job.end() });
+            let label = Label { bytes, ..label };
+            books.add(Pending { label, signal, work: job.end(), success: job.completion() });
         }
     }
 
@@ -119,9 +122,9 @@ impl TraceSink {
         books.pending = pending;
     }
 
-    fn harvest(&self, books: &mut Books, Pending { label, signal, .. }: Pending) {
+    fn harvest(&self, books: &mut Books, Pending { label, signal, success, .. }: Pending) {
         let kind = label.kind;
-        match self.span(label, &signal) {
+        match self.span(label, &signal).filter(|_| success.is_finished()) {
             Some(span) => books.spans.push(span),
             None => books.missed += 1,
         }
