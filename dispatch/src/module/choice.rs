@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use hsa_agents::{Agent, Target};
 use hsa_core::error::CodeObjectError;
-use hsa_core::{Error, Result, Status};
+use hsa_core::{Error, Result, Status, Wait};
 
 use super::Externals;
 use super::executable::Executable;
@@ -20,6 +20,7 @@ pub(super) unsafe fn load(
     gpu: &Agent,
     file: &CodeFile<'_>,
     externals: &Externals,
+    wait: Wait,
 ) -> Result<Vec<(CodeObject, Executable)>> {
     let target = gpu.target()?.unwrap_or_else(|| Target::parse("no known target"));
     let (mut loaded, mut found) = (Vec::new(), BTreeSet::new());
@@ -28,7 +29,7 @@ pub(super) unsafe fn load(
         let mut refusal = None;
         for entry in bundle.entries_for(&target) {
             // SAFETY: the caller's promise.
-            match unsafe { load_entry(gpu, &target, file, entry, externals) } {
+            match unsafe { load_entry(gpu, &target, file, entry, externals, wait) } {
                 Ok(unit) => {
                     loaded.push(unit);
                     continue 'bundles;
@@ -61,6 +62,7 @@ unsafe fn load_entry(
     file: &CodeFile<'_>,
     entry: BundleEntry<'_>,
     externals: &Externals,
+    wait: Wait,
 ) -> Result<(CodeObject, Executable)> {
     let code = entry.parse()?;
     if !target.runs(code.target()) {
@@ -74,7 +76,8 @@ unsafe fn load_entry(
     }
     externals.check_against(&code)?;
     // SAFETY: the bytes are in bounds, and the caller vouches for the rest.
-    let loaded = unsafe { Executable::load(gpu, file.keep(entry.bytes(), &code)?, externals) };
+    let loaded =
+        unsafe { Executable::load(gpu, file.keep(entry.bytes(), &code)?, externals, wait) };
     let executable = loaded.map_err(|error| explain(error, &code))?;
     Ok((code, executable))
 }

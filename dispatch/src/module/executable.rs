@@ -4,10 +4,11 @@ use std::ffi::CString;
 use std::ptr;
 
 use hsa_agents::Agent;
-use hsa_core::{Result, Status, call};
+use hsa_core::{Result, Status, Wait, call};
 use hsa_sys::*;
 
-use super::Externals;
+use super::{Externals, errand};
+use crate::Address;
 use crate::code_object::Image;
 
 /// A frozen executable, with the reader and the bytes that it points into. Handles of 0 are not
@@ -23,17 +24,24 @@ impl Executable {
     /// # Safety
     ///
     /// `bytes` is a well-formed code object.
-    pub(super) unsafe fn load(gpu: &Agent, bytes: Image, externals: &Externals) -> Result<Self> {
-        // SAFETY: the caller's promise.
-        hsa_pools::retry_without_caches(gpu, || unsafe {
-            Self::attempt(gpu, bytes.clone(), externals)
+    pub(super) unsafe fn load(
+        gpu: &Agent,
+        bytes: Image,
+        externals: &Externals,
+        wait: Wait,
+    ) -> Result<Self> {
+        hsa_pools::retry_without_caches(gpu, || {
+            let (owner, bytes) = (gpu.clone(), bytes.clone());
+            let externals = Vec::from_iter(externals.addresses());
+            // SAFETY: the caller's promise. A load only copies the externals' addresses.
+            errand::run(gpu, wait, move || unsafe { Self::attempt(&owner, bytes, &externals) })
         })
     }
 
     /// # Safety
     ///
     /// As for [`load`](Self::load).
-    unsafe fn attempt(gpu: &Agent, bytes: Image, externals: &Externals) -> Result<Self> {
+    unsafe fn attempt(gpu: &Agent, bytes: Image, externals: &[(CString, Address)]) -> Result<Self> {
         let profile = hsa_profile_t(gpu.profile()?.0);
         let rounding = HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT;
         let mut this =
@@ -43,7 +51,7 @@ impl Executable {
         unsafe {
             call!(gpu, hsa_code_object_reader_create_from_memory(start, size, &mut this.reader))?;
             call!(gpu, hsa_executable_create_alt(profile, rounding, no_options, &mut this.raw))?;
-            for (name, address) in externals.addresses() {
+            for (name, address) in externals {
                 let (name, address) =
                     (name.as_ptr(), ptr::with_exposed_provenance_mut(address.0 as usize));
                 call!(

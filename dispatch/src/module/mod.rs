@@ -1,6 +1,7 @@
 //! Code that is loaded on one GPU.
 
 mod choice;
+mod errand;
 mod executable;
 mod externals;
 mod lifetime;
@@ -78,6 +79,9 @@ impl Module {
 
     /// Loads `file` on the GPU of `allocator`, whose timeout limits the waits of the load and of
     /// the module's variables.
+    ///
+    /// ROCr's part of a load cannot be interrupted. If the GPU is lost or hangs meanwhile, a thread
+    /// stays behind in it, and spins until the GPU answers or the process ends.
     ///
     /// The module takes all of `externals`. They stay with the caller if the file or a definition
     /// is refused.

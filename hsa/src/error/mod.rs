@@ -301,7 +301,7 @@ pub enum Error {
         max: usize,
     },
 
-    /// The system refused a thread for futures, callbacks or host calls.
+    /// The system refused a thread for futures, callbacks, host calls or a load.
     #[error("cannot start a thread to wait for the GPU: {error}")]
     Thread {
         /// The system's answer.

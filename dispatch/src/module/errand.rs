@@ -1,0 +1,47 @@
+//! Calls in which ROCr waits for a GPU, with no deadline and no way out.
+//!
+//! It does so to load code: it copies that by a kernel and flushes the caches by a packet, and spins
+//! until each has completed. So such a call is made on a thread that can be left behind.
+
+use std::os::unix::thread::JoinHandleExt;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+use std::{mem, panic};
+
+use hsa_agents::Agent;
+use hsa_core::{Error, Result, Wait, pin_own_module};
+
+/// Between looks at the GPU's fate and at the deadline.
+const LOOK: Duration = Duration::from_millis(10);
+
+/// Returns what `call` does, unless `gpu` is lost or `wait` ends first. The call then goes on, and
+/// its result is dropped if there ever is one.
+pub(super) fn run<T: Send + 'static>(
+    gpu: &Agent,
+    wait: Wait,
+    call: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let activity = gpu.activity();
+    activity.check()?;
+    pin_own_module();
+    let (alive, end) = mpsc::channel::<()>();
+    let thread = thread::Builder::new().name("hsa-loader".into()).spawn(move || {
+        let _alive = alive;
+        call()
+    });
+    let thread = thread.map_err(|error| Error::Thread { error })?;
+    wait.run(&format_args!("the loading of code on {gpu}"), |_| match end.recv_timeout(LOOK) {
+        Err(RecvTimeoutError::Timeout) => {
+            activity.check().inspect_err(|_| demote(&thread)).map(|()| None)
+        }
+        _ => Ok(Some(())),
+    })?;
+    thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+}
+
+/// Leaves a thread that will spin for good only the time that no other wants.
+fn demote<T>(thread: &JoinHandle<T>) {
+    // SAFETY: the thread has not been joined, and zeros are the parameters of this policy.
+    unsafe { libc::pthread_setschedparam(thread.as_pthread_t(), libc::SCHED_IDLE, &mem::zeroed()) };
+}
