@@ -60,6 +60,11 @@ impl Engine {
         &self.gpu
     }
 
+    /// Fails if the GPU is lost.
+    pub(super) fn check(&self) -> Result<()> {
+        self.activity.check()
+    }
+
     /// Whether the memory of `elements` is mapped for this GPU.
     pub(super) fn reaches(&self, elements: &Elements<u8>) -> bool {
         let block = elements.block();
@@ -194,6 +199,7 @@ impl Engine {
         by_kernel: bool,
         submit: impl FnOnce(&Prerequisites, hsa_signal_t) -> Result<()>,
     ) -> Result<Completion> {
+        self.check()?;
         let uses = [(&from.block().uses, Access::Read), (&to.block().uses, Access::Write)];
         if pace.blocks && tracking::is_in_callback() {
             let reason = "a later copy that waits for the callback may be ahead of it on the \

@@ -91,15 +91,16 @@ pub(crate) fn between(
     })
 }
 
-/// The allocator of whichever end's GPU reaches both ends, or can be made to.
+/// The allocator of whichever end's GPU reaches both ends, or can be made to, and is not lost.
 ///
 /// A buffer that has an allocation to itself is mapped for the other GPU. One in a slab is not,
 /// since its neighbours would be too.
 fn copier(to: &Elements<u8>, from: &Elements<u8>) -> Result<Option<Allocator>> {
     // Writes cross a link faster than reads, so the source's GPU comes first.
-    let candidates = [(from.allocator(), to), (to.allocator(), from)];
-    if let Some((near, _)) = candidates.iter().find(|(near, far)| near.engine().reaches(far)) {
-        return Ok(Some((*near).clone()));
+    let both = [(from.allocator(), to), (to.allocator(), from)];
+    let candidates = both.into_iter().filter(|(near, _)| near.engine().check().is_ok());
+    if let Some((near, _)) = candidates.clone().find(|(near, far)| near.engine().reaches(far)) {
+        return Ok(Some(near.clone()));
     }
     for (near, far) in candidates {
         if let (Some(allocation), Some(pool)) = (far.block().own_allocation(), far.pool())

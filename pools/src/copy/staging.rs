@@ -88,6 +88,8 @@ pub(super) fn relay(
     pace: Pace<'_>,
 ) -> Result<Completion> {
     let receiver = to.allocator().clone();
+    // The sender must not start on a copy that cannot be finished.
+    receiver.engine().check()?;
     let mut chunks = Chunks::new(from, receiver.gpu(), pace.blocks)?;
     let mut last = Completion::finished();
     for (inward, outward) in plan.staged(CHUNK) {
