@@ -21,7 +21,9 @@ pub fn serve(modules: &[&[Test]]) {
     if let Ok(name) = env::var(CHILD) {
         // SAFETY: `alarm` has no conditions. It ends a child that hangs.
         unsafe { libc::alarm(120) };
-        modules.iter().copied().flatten().find(|test| test.0 == name).unwrap().1();
+        let &(name, test) = modules.iter().copied().flatten().find(|it| it.0 == name).unwrap();
+        CURRENT.set(name);
+        test();
         unreachable!("a child exits after its body");
     }
 }

@@ -128,6 +128,18 @@ const ON_EACH_MACHINE: [&str; 3] = ["--test=gpu", "--test=strict", "--test=cli"]
 /// Those that bring machines of their own, and depend on the ROCr.
 const ON_EACH_ROCR: [&str; 1] = ["--test=reports"];
 
+/// Which part of the table in `tests/faults` the platform of this index runs, if any. The first two
+/// built-in machines are an APU and a discrete GPU.
+fn share_of_faults(index: usize, platforms: usize, rocr_only: bool) -> Option<&'static str> {
+    match (index, platforms, rocr_only) {
+        (0, _, true) => Some("0/31"),
+        (0, 1, false) => Some("0/1"),
+        (0, _, false) => Some("0/2"),
+        (1, _, false) => Some("1/2"),
+        _ => None,
+    }
+}
+
 fn test(choice: &Choice, rocr_only: bool, arguments: &[OsString]) -> Result<()> {
     let platforms = choice.platforms("dev")?;
     if !rocr_only {
@@ -149,6 +161,9 @@ fn test(choice: &Choice, rocr_only: bool, arguments: &[OsString]) -> Result<()> 
             (0, true) => tests.args(ON_EACH_MACHINE).args(ON_EACH_ROCR),
             _ => tests.args(ON_EACH_MACHINE),
         };
+        if let Some(share) = share_of_faults(index, platforms.len(), rocr_only) {
+            tests.arg("--test=faults").env("HSA_TEST_SHARE", share);
+        }
         tests.envs(peer.iter().map(|folder| (rocminfo::VARIABLE, folder)));
         tests.envs(bitcode.iter().map(|folder| (device_libraries::VARIABLE, folder)));
         tests.arg("--").args(arguments).envs(platform.test_variables()?).run()?;

@@ -1,0 +1,108 @@
+//! The table's rows: what goes wrong.
+
+use hsa::{Error, FaultKind};
+
+use crate::child::Child;
+use crate::harness::machine;
+use crate::rig::runtime;
+
+/// The kernel at whose dispatch an injected defect strikes. Nothing else launches it.
+pub const CUE: &str = "nothing";
+/// Far below where anything is loaded or allocated.
+pub const UNMAPPED: u64 = 0x2_0000;
+
+pub struct Trouble {
+    pub name: &'static str,
+    pub culprit: Culprit,
+    /// What the driver says, if anything.
+    kind: Option<FaultKind>,
+}
+
+/// The work that brings a trouble about.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Culprit {
+    StoreTo(u64),
+    Trap,
+    /// The [`CUE`], with this defect injected.
+    Cue(&'static str),
+    /// The same, and then a copy.
+    CueAndCopy(&'static str),
+    /// The gate, which never opens.
+    Gate,
+}
+
+const fn row(name: &'static str, culprit: Culprit, kind: Option<FaultKind>) -> Trouble {
+    Trouble { name, culprit, kind }
+}
+
+pub static TROUBLES: [Trouble; 11] = {
+    use FaultKind::*;
+    [
+        row("bad_address", Culprit::StoreTo(UNMAPPED), Some(Memory)),
+        row("fault", Culprit::Cue("fault"), Some(Memory)),
+        row("copy_fault", Culprit::CueAndCopy("copy-fault"), Some(Memory)),
+        row("reset", Culprit::Cue("reset"), Some(Reset)),
+        row("queue_reset", Culprit::Cue("queue-reset"), Some(Reset)),
+        row("trap", Culprit::Trap, Some(Trap)),
+        row("illegal", Culprit::Cue("illegal"), Some(IllegalInstruction)),
+        row("aperture", Culprit::StoreTo(1 << 62), Some(ApertureViolation)),
+        row("bad_packet", Culprit::Cue("bad-packet"), Some(BadPacket)),
+        row("hang", Culprit::Cue("hang"), None),
+        row("endless", Culprit::Gate, None),
+    ]
+};
+
+/// A machine with two GPUs in view, and these options.
+pub fn two_gpus_with(options: &[&str]) -> Child {
+    machine();
+    let child = if options.is_empty() { Child::new() } else { Child::simulated(options) };
+    child.env("ROCR_VISIBLE_DEVICES", "0,1")
+}
+
+/// ROCr does from 6.0 on, which is also when it gained VMM.
+pub fn reports_resets() -> bool {
+    runtime().supports_vmm().is_ok()
+}
+
+impl Trouble {
+    pub fn child(&self) -> Child {
+        match self.culprit {
+            Culprit::Cue(defect) | Culprit::CueAndCopy(defect) => {
+                two_gpus_with(&["--inject", &format!("0={defect}@{CUE}")])
+            }
+            _ => two_gpus_with(&[]),
+        }
+    }
+
+    /// The fault that ROCr reports. Without one, only a deadline ends a wait.
+    pub fn kind(&self) -> Option<FaultKind> {
+        self.kind.filter(|&kind| kind != FaultKind::Reset || reports_resets())
+    }
+
+    pub fn loses_gpu(&self) -> bool {
+        self.kind().is_some_and(FaultKind::loses_gpu)
+    }
+
+    /// Whether the GPU's other queues stop too, reported or not.
+    pub fn stops_gpu(&self) -> bool {
+        self.loses_gpu() || matches!(self.culprit, Culprit::Cue("hang" | "reset"))
+    }
+
+    /// Whether other GPUs stop too, or must be taken to have.
+    pub fn stops_all(&self) -> bool {
+        self.kind() == Some(FaultKind::Reset) || self.culprit == Culprit::Cue("reset")
+    }
+
+    #[track_caller]
+    pub fn assert_is_cause_of(&self, error: &Error) {
+        match (self.kind(), error) {
+            (Some(kind), Error::Failed { fault, .. }) if fault.kind() == kind => {
+                if self.culprit == Culprit::StoreTo(UNMAPPED) {
+                    assert_eq!(fault.address(), Some(UNMAPPED));
+                }
+            }
+            (None, Error::Timeout { .. }) => {}
+            _ => panic!("the wrong error: {error}"),
+        }
+    }
+}

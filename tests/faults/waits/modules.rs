@@ -1,0 +1,40 @@
+//! Loads, and a module's variables.
+
+use hsa::{CodeFile, Externals, Placement};
+
+use super::memory::LARGE;
+use crate::kernels;
+use crate::rig::eventually;
+use crate::scene::{Scene, buffer};
+
+columns! {
+    variable,
+    load,
+}
+
+/// It comes after every launch of its module.
+fn variable(scene: &mut Scene) {
+    let (gpu, mut externals) = (&scene.rig.gpu, Externals::new());
+    externals.define("counter", buffer(gpu, Placement::device(), 1));
+    // SAFETY: the object is clang's output, and is replaced whole.
+    scene.rig.module = eventually(|| unsafe {
+        gpu.load_with(&CodeFile::open(kernels::object(gpu)?)?, &mut externals)
+    });
+    let counter = scene.rig.module.variable::<u32>("counter").unwrap();
+    let gate = scene.doom();
+    scene.assert_fails(gate, |_| counter.to_vec());
+}
+
+/// ROCr loads code through the queue of its copy kernels, one of which waits for the doomed work.
+/// The load needs no result of that work, so a queue error only lets it go on.
+fn load(scene: &mut Scene) {
+    let [out, mut copy] = [(); 2].map(|()| buffer(&scene.rig.gpu, Placement::device(), LARGE));
+    scene.out = out;
+    let gate = scene.doom();
+    copy.copy_from_async(&scene.out).unwrap();
+    if scene.trouble.kind().is_none() || scene.trouble.loses_gpu() {
+        scene.assert_fails(gate, |scene| kernels::load(&scene.rig.gpu));
+    } else {
+        scene.strike(gate, |scene| kernels::load(&scene.rig.gpu)).unwrap();
+    }
+}
