@@ -34,7 +34,7 @@ pub struct Queue {
 
 enum Engine {
     Compute(Box<PacketProcessor>),
-    Copy(CopyEngine),
+    Copy(Box<CopyEngine>),
 }
 
 pub struct Turn<'a> {
@@ -72,7 +72,7 @@ impl Queue {
             abi::QUEUE_AQL => {
                 Engine::Compute(Box::new(PacketProcessor::new(driver, gpu, request, doorbell)))
             }
-            _ => Engine::Copy(CopyEngine::new(request, doorbell, corrupts)),
+            _ => Engine::Copy(Box::new(CopyEngine::new(request, doorbell, corrupts))),
         };
         Self {
             gpu,
