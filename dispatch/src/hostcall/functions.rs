@@ -7,10 +7,10 @@ use std::sync::{Arc, Mutex};
 
 use hsa_core::error::HostCallError;
 use hsa_core::lock;
+use hsa_core::tracking::run_as_callback;
 
 use super::HostCalls;
 use super::packets::{Reply, Request};
-use super::thread::contain;
 
 /// Tokens are never reused, and lie where no address or small number does.
 static NEXT_TOKEN: AtomicU64 = AtomicU64::new(0x4843 << 48);
@@ -25,7 +25,7 @@ impl Functions {
         let function = lock(&self.0).get(&token).cloned();
         let function = function.ok_or(HostCallError::UnknownFunction { token })?;
         // The function may be dropped here, if it has been withdrawn meanwhile.
-        contain(move || function(arguments))
+        run_as_callback(move || function(arguments))
             .map_err(|message| HostCallError::FunctionPanicked { token, message })
     }
 }

@@ -8,9 +8,9 @@ use std::sync::{Arc, Mutex};
 
 use hsa_agents::Agent;
 use hsa_core::error::HostCallError;
+use hsa_core::tracking::run_as_callback;
 use hsa_core::{Error, lock};
 
-use super::thread::contain;
 use crate::{Printed, StandardStream};
 
 const MOST_ERRORS: usize = 64;
@@ -30,7 +30,7 @@ impl Output {
     pub(super) fn write(&self, Printed { stream, bytes }: &Printed) -> Result<(), HostCallError> {
         let sink = lock(&self.0).clone();
         // It may be dropped here, if it has been replaced meanwhile.
-        let outcome = contain(move || match &mut *lock(&sink) {
+        let outcome = run_as_callback(move || match &mut *lock(&sink) {
             Some(sink) => sink(*stream, bytes),
             None => write_to_process(*stream, bytes),
         });

@@ -1,8 +1,6 @@
 //! A thread that ends with its owner.
 
 use std::convert::Infallible;
-use std::mem;
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::Mutex;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
@@ -43,15 +41,4 @@ impl Drop for ServiceThread {
             let _ = handle.join();
         }
     }
-}
-
-/// Runs the caller's code, and returns the message of its panic.
-pub(super) fn contain<T>(code: impl FnOnce() -> T) -> Result<T, String> {
-    panic::catch_unwind(AssertUnwindSafe(code)).map_err(|payload| {
-        let text = payload.downcast_ref::<String>().map(String::as_str);
-        let message = text.or(payload.downcast_ref().copied()).unwrap_or_default().to_owned();
-        // The payload's drop can panic too.
-        let _ = panic::catch_unwind(AssertUnwindSafe(|| drop(payload))).map_err(mem::forget);
-        message
-    })
 }

@@ -12,11 +12,19 @@ use super::worker::{Worker, contain};
 use super::{Completion, Job};
 use crate::{Error, Instance, Result};
 
-thread_local!(static SERVES_CALLBACKS: Cell<bool> = const { Cell::new(false) });
+thread_local!(static IS_IN_CALLBACK: Cell<bool> = const { Cell::new(false) });
 
-/// Whether the caller runs inside a host callback.
+/// Whether the caller runs inside a user's code that a queue is waiting for.
 pub fn is_in_callback() -> bool {
-    SERVES_CALLBACKS.get()
+    IS_IN_CALLBACK.get()
+}
+
+/// Runs such code, and returns the message of its panic.
+pub fn run_as_callback<T>(code: impl FnOnce() -> T) -> Result<T, String> {
+    let was_in_callback = IS_IN_CALLBACK.replace(true);
+    let outcome = contain(code);
+    IS_IN_CALLBACK.set(was_in_callback);
+    outcome
 }
 
 #[derive(Default, Clone)]
@@ -90,7 +98,6 @@ impl Callbacks {
     }
 
     fn serve(&self) {
-        SERVES_CALLBACKS.set(true);
         let mut desk = self.0.lock();
         loop {
             desk = if let Some((_, call)) = desk.state.ready.pop_first() {
@@ -118,7 +125,7 @@ impl Call {
     fn run(self) {
         let Self { job, callback, outcome, .. } = self;
         let inherited = outcome.as_ref().err().and_then(Mishap::inherited);
-        let own = contain(|| callback(outcome)).err().map(Mishap::Panicked);
+        let own = run_as_callback(|| callback(outcome)).err().map(Mishap::Panicked);
         job.end_on_host(inherited.or(own));
     }
 }

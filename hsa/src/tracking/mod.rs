@@ -28,7 +28,7 @@ mod worker;
 
 pub use activity::Activity;
 pub(crate) use callbacks::Callbacks;
-pub use callbacks::is_in_callback;
+pub use callbacks::{is_in_callback, run_as_callback};
 pub use completion::Completion;
 pub use dependency::Dependency;
 pub use failure::Failure;

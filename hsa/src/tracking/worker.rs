@@ -92,7 +92,7 @@ impl<T: Send + 'static> Worker<T> {
 }
 
 /// Runs someone else's code, and returns the message of its panic.
-pub(super) fn contain(code: impl FnOnce()) -> Result<(), String> {
+pub(super) fn contain<T>(code: impl FnOnce() -> T) -> Result<T, String> {
     panic::catch_unwind(AssertUnwindSafe(code)).map_err(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let message = text.or(payload.downcast_ref().copied()).unwrap_or_default().to_owned();
