@@ -1,5 +1,6 @@
 //! The two ends that a service joins: a hardware queue, and its GPU's [`HostCalls`].
 
+use std::mem;
 use std::sync::Arc;
 
 use hsa_core::error::{HostCallError, PrintfError};
@@ -25,6 +26,14 @@ impl Line {
     /// Whether the queue runs no more kernels.
     pub(super) fn is_dead(&self) -> bool {
         self.caller.failure.get().is_some()
+    }
+
+    /// Drops what a kernel was given, unless the GPU is lost. Its queues are then never destroyed,
+    /// and some resets leave them running.
+    pub(super) fn release(&self, given: impl Sized) {
+        if self.calls.agent().fault().is_some() {
+            mem::forget(given);
+        }
     }
 
     pub(super) fn print(&self, message: Result<Printed, PrintfError>) {

@@ -11,6 +11,7 @@ mod heap;
 mod needs;
 mod output;
 mod packets;
+mod progress;
 mod reader;
 mod records;
 mod server;

@@ -7,19 +7,19 @@
 //!
 //! Two gates take turns. A queue that has got to one is past the other, which can be shut again.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use hsa_agents::Agent;
 use hsa_aql::{BarrierAnd, Packet, Scope};
-use hsa_core::{Condition, Order, Result, Signal, Wait, lock};
+use hsa_core::{Condition, Order, Result, Signal, lock};
 
 use super::HostCalls;
 use super::caller::Line;
+use super::progress::Progress;
 use super::records::Records;
-use super::thread::{PATIENCE, ServiceThread};
+use super::thread::ServiceThread;
 use crate::printf::Formats;
 
 /// Far enough from zero never to get there.
@@ -35,6 +35,7 @@ pub(super) struct Reader {
     signals: Arc<Signals>,
     records: Mutex<Option<Arc<Records>>>,
     calls: HostCalls,
+    pub(super) progress: Arc<Progress>,
 }
 
 /// The packets for behind one launch. That must acquire at system scope, to see an empty buffer.
@@ -44,8 +45,10 @@ pub(crate) struct Epilogue {
     formats: Formats,
 }
 
+type Launch = (Arc<Records>, Formats);
+
 struct Launches {
-    sender: Sender<(Arc<Records>, Formats)>,
+    sender: Sender<Launch>,
     count: usize,
 }
 
@@ -53,22 +56,22 @@ struct Signals {
     /// Falls by one as each kernel ends.
     ended: Signal,
     gates: [Signal; 2],
-    /// How many launches the thread is done with.
-    done: AtomicUsize,
 }
 
 impl Reader {
     pub(super) fn start(line: Line) -> Result<Self> {
         let (calls, (sender, launches)) = (line.calls.clone(), mpsc::channel());
         let signals = Arc::new(Signals::new(calls.agent())?);
-        let own = signals.clone();
-        Ok(Self {
-            launches: Mutex::new(Launches { sender, count: 0 }),
-            _thread: ServiceThread::spawn("hsa-printf", move || own.read(&launches, &line))?,
-            signals,
-            records: Mutex::default(),
-            calls,
-        })
+        let progress = Progress::new(line.caller.failure.clone());
+        let (own, own_progress) = (signals.clone(), progress.clone());
+        let thread = ServiceThread::spawn("hsa-printf", move || {
+            let unfinished = own.read(&launches, &own_progress, &line);
+            // No later launch runs, and that one may until the queue is destroyed.
+            launches.iter().for_each(|_| own_progress.end_launch());
+            line.release((own, unfinished));
+        })?;
+        let (launches, records) = (Mutex::new(Launches { sender, count: 0 }), Mutex::default());
+        Ok(Self { launches, _thread: thread, signals, records, calls, progress })
     }
 
     /// A buffer of the size that is set now.
@@ -85,18 +88,6 @@ impl Reader {
     pub(super) fn epilogue(self: &Arc<Self>, records: Arc<Records>, formats: Formats) -> Epilogue {
         Epilogue { reader: self.clone(), records, formats }
     }
-
-    /// Waits for the thread, on a queue that has failed. A sink that blocks is given up on.
-    pub(super) fn flush(&self) {
-        let (launches, wait) = (lock(&self.launches).count, Wait::from(PATIENCE));
-        let _ = wait.run(&"a kernel's last output", |slice| {
-            let is_done = self.signals.done.load(Ordering::Acquire) >= launches;
-            if !is_done {
-                wait.pause(slice);
-            }
-            Ok(is_done.then_some(()))
-        });
-    }
 }
 
 impl Epilogue {
@@ -104,10 +95,11 @@ impl Epilogue {
 
     /// The caller must submit these right behind the launch, and before those of a later call.
     pub(crate) fn commit(self) -> [Packet; Self::PACKETS as usize] {
-        let Reader { launches, signals, .. } = &*self.reader;
+        let Reader { launches, signals, progress, .. } = &*self.reader;
         let mut launches = lock(launches);
         let gate = &signals.gates[launches.count % 2];
         launches.count += 1;
+        progress.add_launch();
         // The thread outlives the sender.
         let _ = launches.sender.send((self.records, self.formats));
         let barrier = |on: u64| {
@@ -123,22 +115,27 @@ impl Epilogue {
 impl Signals {
     fn new(gpu: &Agent) -> Result<Self> {
         let gate = || Signal::gpu_only(gpu.instance(), 1);
-        let ended = Signal::new(gpu.instance(), START)?;
-        Ok(Self { ended, gates: [gate()?, gate()?], done: AtomicUsize::new(0) })
+        Ok(Self { ended: Signal::new(gpu.instance(), START)?, gates: [gate()?, gate()?] })
     }
 
-    fn read(&self, launches: &Receiver<(Arc<Records>, Formats)>, line: &Line) {
+    /// If the queue fails, this returns the buffer of the launch that did not end.
+    fn read(
+        &self,
+        launches: &Receiver<Launch>,
+        progress: &Progress,
+        line: &Line,
+    ) -> Option<Arc<Records>> {
         for (number, (records, formats)) in launches.iter().enumerate() {
             let has_ended = self.wait_for_end(number, line);
             records.drain(&formats, line);
-            self.done.store(if has_ended { number + 1 } else { usize::MAX }, Ordering::Release);
+            progress.end_launch();
             if !has_ended {
-                // The kernel may have its buffer until the queue is destroyed. No later one runs.
-                return launches.iter().for_each(drop);
+                return Some(records);
             }
             self.gates[(number + 1) % 2].store(1, Order::Relaxed);
             self.gates[number % 2].store(0, Order::Release);
         }
+        None
     }
 
     /// Returns `false` if the queue fails first.

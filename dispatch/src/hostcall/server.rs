@@ -43,10 +43,11 @@ impl Server {
         });
         buffer.packets().initialise(buffer.doorbell.raw().handle);
         let own = buffer.clone();
-        Ok(Self {
-            buffer,
-            _thread: ServiceThread::spawn("hsa-hostcall", move || own.serve(&line))?,
-        })
+        let thread = ServiceThread::spawn("hsa-hostcall", move || {
+            own.serve(&line);
+            line.release(own);
+        })?;
+        Ok(Self { buffer, _thread: thread })
     }
 
     pub(super) fn address(&self) -> u64 {

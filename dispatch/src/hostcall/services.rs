@@ -54,9 +54,9 @@ impl Services {
         Ok(provided)
     }
 
-    /// Lets the sink have what a kernel printed before its queue failed.
+    /// If the queue has failed, lets the sink have what its kernel printed before that.
     pub(crate) fn flush(&self) {
-        self.reader.get().inspect(|reader| reader.flush());
+        self.reader.get().inspect(|reader| reader.progress.flush());
     }
 
     fn wavefronts(&self, gpu: &Agent) -> Result<usize> {
@@ -77,7 +77,7 @@ impl Provided {
     /// What must follow a launch of `kernel`, if it prints into a buffer.
     pub(crate) fn epilogue(&self, kernel: &Kernel) -> Option<Epilogue> {
         let (reader, records) =
-            self.printing.as_ref().filter(|_| kernel.services().printf_buffer)?;
+            self.printing.as_ref().filter(|_| kernel.host_needs().printf_buffer)?;
         Some(reader.epilogue(records.clone(), kernel.formats().clone()))
     }
 }

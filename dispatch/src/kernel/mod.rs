@@ -120,7 +120,7 @@ impl Kernel {
         self.descriptor
     }
 
-    pub(crate) fn services(&self) -> Needs {
+    pub(crate) fn host_needs(&self) -> Needs {
         self.needs
     }
 

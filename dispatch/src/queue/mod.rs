@@ -79,10 +79,9 @@ impl Queue {
     ///
     /// The library cannot see inside a kernel. With this grid and these arguments, the kernel must:
     ///
-    /// - touch no global memory but its own module's, blocks of the [heap](crate::HostCalls), and
-    ///   the buffers that it is passed or that are
-    ///   [declared](Arguments::using), within their lengths, or memory that the caller keeps alive
-    ///   and free of races until it has finished;
+    /// - touch no global memory but its own module's, its blocks of the [heap](crate::HostCalls)
+    ///   and the buffers that it is passed or that are [declared](Arguments::using), within their
+    ///   lengths, or memory that the caller keeps alive and free of races until it has finished;
     /// - write to no buffer that is passed as `&Buffer` or `Slice`;
     /// - stay within its group memory and its stack;
     /// - write no variable of its module while a launch on another queue, or another thread's call
@@ -176,7 +175,7 @@ impl Queue {
             kernel.check_in_full(self.agent(), self.channel.max_kernarg_size, grid, &arguments)?;
         let when_full =
             if options.blocks { WhenFull::Wait(self.timeout) } else { WhenFull::Refuse };
-        let provided = self.channel.provide(kernel.services())?;
+        let provided = self.channel.provide(kernel.host_needs())?;
         // SAFETY: the launch suits this queue, and the kernel is the caller's.
         let step = |producer: &mut Producer| unsafe {
             producer.submit(&launch, &provided, options, doorbell)

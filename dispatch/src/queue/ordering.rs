@@ -59,14 +59,10 @@ impl Queue {
     /// fails on a GPU that is lost, even if there is no work.
     #[doc(alias = "hipStreamSynchronize")]
     pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
-        self.completion().wait(wait).inspect_err(|_| self.flush_if_failed())?;
+        self.completion().wait(wait).inspect_err(|_| self.channel.services.flush())?;
         self.channel.activity.check()?;
         self.agent().instance().release_finished();
         Ok(())
-    }
-
-    fn flush_if_failed(&self) {
-        self.fault().inspect(|_| self.channel.services.flush());
     }
 
     /// Makes later work wait, on the device, for all of `work`: launches on any GPU, copies and

@@ -157,7 +157,7 @@ impl Outline {
         for (index, step) in steps.iter().enumerate() {
             let Some(launch) = step.launch() else { continue };
             let goes_on = |run: &Run| run.steps.end == index && run.steps.len() < LONGEST_RUN;
-            let prints = launch.kernel.services().printf_buffer;
+            let prints = launch.kernel.host_needs().printf_buffer;
             if prints || !outline.runs.last().is_some_and(|run| !run.prints && goes_on(run)) {
                 outline.runs.push(Run { steps: index..index, prints, ..Run::default() });
                 known.clear();
@@ -170,7 +170,7 @@ impl Outline {
             outline.launches.push((at, !overlaps));
             outline.kernarg_size = at + layout.size;
             outline.needs_queue_values |= launch.kernel.needs_queue_values();
-            outline.needs = outline.needs | launch.kernel.services();
+            outline.needs = outline.needs | launch.kernel.host_needs();
         }
         outline
     }

@@ -1,6 +1,7 @@
 //! Calls that a kernel cannot get past, and kernels that cannot be served.
 
-use std::panic;
+use std::io::{self, Write};
+use std::{panic, process, thread};
 
 use hsa::error::{HostCallError, LaunchError};
 use hsa::{Address, Error, Fault, FaultKind, StandardStream, Submit};
@@ -9,11 +10,12 @@ use super::heap::allocate;
 use super::{BUFFERED, Console, HOSTCALL, LIFETIME, load, rig, said};
 use crate::child::Child;
 use crate::harness::{only_on, skip};
-use crate::rig::{LONG, Rig, gpu, one};
+use crate::rig::{LONG, Rig, SHORT, gpu, one};
 
 tests! {
     a_bad_call_or_a_trap_fails_its_queue_alone,
     a_bad_call_fails_a_cooperative_launch_and_spares_that_queue,
+    an_exit_right_after_a_trap_loses_no_output,
     without_link_atomics_only_buffered_printf_works,
 }
 
@@ -102,6 +104,23 @@ fn a_bad_call_fails_a_cooperative_launch_and_spares_that_queue() {
         other.wait(LONG).unwrap();
         assert_eq!(console.lines(), ["0.0\n", "2.0\n"]);
     });
+}
+
+fn an_exit_right_after_a_trap_loses_no_output() {
+    let output = Child::simulated(&[]).output(|| {
+        let mut rig = rig(BUFFERED);
+        // Without the wait at exit, the process would be gone by then.
+        rig.gpu.host_calls().set_sink(|_, bytes| {
+            thread::sleep(SHORT);
+            io::stdout().write_all(bytes)
+        });
+        rig.launch("say_and_trap", one(), ());
+        while rig.queue.completion().poll().is_ok() {
+            thread::yield_now();
+        }
+        process::exit(0);
+    });
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "last words\n", "{output:?}");
 }
 
 fn without_link_atomics_only_buffered_printf_works() {

@@ -38,14 +38,14 @@ fn services_start_when_asked_for_sleep_and_end_with_their_owner() {
         drop(unserved);
         assert_eq!(threads(), [0, 0]);
 
-        // Output must not need this lock.
-        let locked = io::stdout().lock();
+        // Output must not need this lock. A trace changes the packets of a launch.
+        let (locked, trace) = (io::stdout().lock(), gpu().start_trace().unwrap());
         for (rig, number, expected) in [(&mut hostcall, 1u32, [1, 0]), (&mut buffered, 2, [1, 1])] {
             (0..2).for_each(|_| rig.launch("say", one(), (Address::NULL, number)));
             rig.queue.wait(LONG).unwrap();
             assert_eq!(threads(), expected);
         }
-        drop(locked);
+        drop((locked, trace));
         hostcall.launch("complain", one(), (0u32,));
         let size = hostcall.gpu.upload(&[1 << 20]).unwrap();
         let block = allocate(&mut hostcall, &size).to_vec().unwrap()[0];

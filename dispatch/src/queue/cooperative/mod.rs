@@ -89,7 +89,7 @@ impl Queue {
         earlier.iter().for_each(|work| prerequisites.add_for_host(work));
 
         let (kernel, instance) = (launch.kernel(), lane.gpu().instance().clone());
-        let (provided, name) = (lane.provide(kernel.services())?, &kernel.info().name);
+        let (provided, name) = (lane.provide(kernel.host_needs())?, &kernel.info().name);
         let (memory, mut packets) = lane.encode(launch, workgroups, &provided)?;
         let (activity, mut done) = (lane.gpu().activity(), 0);
         let job =
@@ -103,7 +103,7 @@ impl Queue {
             packets.push(Packet::from(BarrierAnd::default()));
         }
 
-        let caller = kernel.services().hostcall_buffer.then(|| self.channel.caller());
+        let caller = kernel.host_needs().hostcall_buffer.then(|| self.channel.caller());
         let encoded = Encoded { packets, epilogue: provided.epilogue(kernel), caller, done };
         let pending = Pending::new(lane.clone(), job.clone(), encoded, &earlier)
             .and_then(|pending| self.record(&job, launch).map(|()| pending))
@@ -120,7 +120,7 @@ impl Queue {
     /// Puts the job of `launch` into this queue's order, and notes what it uses.
     fn record(&mut self, job: &Arc<Job>, launch: &Launch<'_, impl Arguments>) -> Result<()> {
         let work = job.completion();
-        if launch.kernel().services().hostcall_buffer {
+        if launch.kernel().host_needs().hostcall_buffer {
             let when_full = WhenFull::Wait(self.timeout);
             return self.in_order(when_full, |producer| producer.stand_for(&work, launch));
         }

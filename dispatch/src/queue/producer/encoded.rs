@@ -24,7 +24,7 @@ impl Producer {
         self.close_if_full();
         // A launch that has one is a run by itself.
         let epilogue = provided.epilogue(stretch.kernel(0));
-        self.make_room_for_launch(KernargLayout::NONE, &epilogue)?;
+        self.make_room_for_launch(KernargLayout::NONE, epilogue.as_ref())?;
         self.record(&stretch)?;
         let is_traced = self.activity.trace().is_some();
         let most = if is_traced { 1 } else { self.usable_slots().min(self.slots_left_in_tick()) };
@@ -34,7 +34,7 @@ impl Producer {
         let first = first
             .barrier(true)
             .completion(self.timer(&stretch.kernel(0).info().name)?.unwrap_or(0));
-        let first = match self.begin_launch(&epilogue) {
+        let first = match self.begin_launch(epilogue.as_ref()) {
             Scope::System => first.acquire(Scope::System),
             _ => first,
         };

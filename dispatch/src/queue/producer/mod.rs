@@ -8,13 +8,15 @@
 //! It acquires at system scope when it starts a tick, or when someone else may have written what it
 //! uses. It releases at system scope when it closes a tick.
 //!
-//! **Back-pressure** is in [`ticks`], and waiting for other queues and for copies in [`waits`].
+//! **Back-pressure** is in [`ticks`], waiting for other queues and for copies in [`waits`], and
+//! what follows a launch that prints in [`printing`].
 //!
 //! **Quick and full launches.** A full launch does all of the above. It then works out how far both
 //! rings can fill before any of it is needed again, and the quick launches up to there only write
 //! their packets.
 
 mod encoded;
+mod printing;
 mod ticks;
 mod waits;
 
@@ -27,7 +29,7 @@ use hsa_core::tracking::{Activity, Dependency, Stamp, Timeline, WorkSet};
 use hsa_core::{Completion, Error, Result};
 
 use self::ticks::Mark;
-use super::kernargs::{KernargLayout, KernargRing};
+use super::kernargs::KernargRing;
 use super::overlap::Overlap;
 use super::{LaunchOptions, RawQueue};
 use crate::Arguments;
@@ -195,7 +197,7 @@ impl Producer {
         self.quick_end.packets = 0;
         let layout = launch.kernel().kernarg_layout();
         let epilogue = provided.epilogue(launch.kernel());
-        let padding = self.make_room_for_launch(layout, &epilogue)?;
+        let padding = self.make_room_for_launch(layout, epilogue.as_ref())?;
         self.record(launch)?;
         let timer = self.timer(&launch.kernel().info().name)?;
 
@@ -205,7 +207,7 @@ impl Producer {
         // SAFETY: `make_room` found the block free.
         let dispatch = unsafe { launch.write(self.kernargs.take(layout.size), &values) };
         let overlaps = options.is_independent && self.overlap.join(self.queue.next_id(), launch);
-        let acquire = options.acquire.max(self.begin_launch(&epilogue));
+        let acquire = options.acquire.max(self.begin_launch(epilogue.as_ref()));
         let packet = options.packet(dispatch).acquire(acquire).barrier(!overlaps);
         // SAFETY: the open tick keeps the code, the buffers and the arguments until it finishes.
         unsafe {
@@ -223,30 +225,12 @@ impl Producer {
         Ok(())
     }
 
-    fn make_room_for_launch(
-        &mut self,
-        layout: KernargLayout,
-        epilogue: &Option<Epilogue>,
-    ) -> Result<usize, Obstacle> {
-        self.make_room(1 + epilogue.as_ref().map_or(0, |_| Epilogue::PACKETS), layout)
-    }
-
     /// Notes that a launch is about to be pushed, and returns the least acquire fence that it
     /// needs.
-    fn begin_launch(&mut self, epilogue: &Option<Epilogue>) -> Scope {
+    fn begin_launch(&mut self, epilogue: Option<&Epilogue>) -> Scope {
         self.tick_has_launches = true;
         let least = mem::replace(&mut self.acquire, Scope::None);
         if epilogue.is_some() { Scope::System } else { least }
-    }
-
-    /// # Safety
-    ///
-    /// The launch that room was made for has just been pushed.
-    unsafe fn end_launch(&mut self, epilogue: Option<Epilogue>, doorbell: Doorbell) {
-        for packet in epilogue.into_iter().flat_map(Epilogue::commit) {
-            // SAFETY: there is room, and the services keep the packet's signal.
-            unsafe { self.push(packet, doorbell) };
-        }
     }
 
     /// The signal that times the next packet, if the GPU is being traced.

@@ -1,0 +1,61 @@
+//! How far a reader has got, for those who must not leave a failed kernel's output behind.
+//!
+//! A queue's waiters hear of its failure as soon as its reader does, and a program's next step is
+//! often to exit.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, Once, Weak};
+
+use hsa_core::tracking::Failure;
+use hsa_core::{Wait, lock, pin_own_module};
+
+use super::thread::PATIENCE;
+
+static ALL: Mutex<Vec<Weak<Progress>>> = Mutex::new(Vec::new());
+
+pub(super) struct Progress {
+    failure: Arc<Failure>,
+    unread: AtomicUsize,
+}
+
+impl Progress {
+    /// For the queue that has this fate.
+    pub(super) fn new(failure: Arc<Failure>) -> Arc<Self> {
+        static REGISTERED: Once = Once::new();
+        REGISTERED.call_once(|| {
+            pin_own_module();
+            // SAFETY: the function stays mapped.
+            unsafe { libc::atexit(flush_all) };
+        });
+        let (this, mut all) = (Arc::new(Self { failure, unread: 0.into() }), lock(&ALL));
+        all.retain(|known| known.strong_count() > 0);
+        all.push(Arc::downgrade(&this));
+        this
+    }
+
+    pub(super) fn add_launch(&self) {
+        self.unread.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub(super) fn end_launch(&self) {
+        self.unread.fetch_sub(1, Ordering::Release);
+    }
+
+    /// Waits for the reader if the queue has failed. A sink that blocks is given up on.
+    pub(super) fn flush(&self) {
+        let wait = Wait::from(PATIENCE);
+        let _ = wait.run(&"a kernel's last output", |slice| {
+            let is_done = self.failure.get().is_none() || self.unread.load(Ordering::Acquire) == 0;
+            if !is_done {
+                wait.pause(slice);
+            }
+            Ok(is_done.then_some(()))
+        });
+    }
+}
+
+extern "C" fn flush_all() {
+    // After a `fork`, the lock's holder may not exist.
+    let all = ALL.try_lock().map(|all| all.clone()).unwrap_or_default();
+    all.iter().filter_map(Weak::upgrade).for_each(|progress| progress.flush());
+}
