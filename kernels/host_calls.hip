@@ -1,5 +1,5 @@
-// Kernels that call the host. The tests compile them, with AMD's device libraries: as they are, with
-// BUFFERED for that kind of printf, and with LIFETIME for a constructor and a destructor.
+// Kernels that call the host. The tests compile them, with AMD's device libraries: as they are,
+// with BUFFERED for that kind of printf, and with LIFETIME for a constructor and a destructor.
 
 #define KERNEL extern "C" __attribute__((global)) void
 #define DEVICE __attribute__((device))

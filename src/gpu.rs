@@ -171,7 +171,7 @@ impl Gpu {
         Ok(stream)
     }
 
-    /// Where its kernels' output goes, the limit of their heap, and the functions that they can call.
+    /// Where its kernels' output goes, the limit of their heap, and the functions they can call.
     pub fn host_calls(&self) -> &HostCalls {
         &self.host_calls
     }

@@ -10,8 +10,8 @@ use hsa::{Gpu, Module};
 
 use crate::harness::skip;
 
-/// Loads a file of `kernels/`, which is OpenCL or HIP by its extension. The object is kept for later
-/// runs, since each machine and each child needs it.
+/// Loads a file of `kernels/`, which is OpenCL or HIP by its extension. The object is kept for
+/// later runs, since each machine and each child needs it.
 pub fn load(gpu: &Gpu, file: &str, flags: &[&str]) -> Module {
     static COMPILING: Mutex<()> = Mutex::new(());
     let Some(folder) = env::var_os("HIP_DEVICE_LIB_PATH").map(PathBuf::from) else {

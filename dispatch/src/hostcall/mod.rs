@@ -47,8 +47,8 @@ static ALL: PerAgent<Shared> = PerAgent::new();
 /// queue that uses it. Then the heap is freed, and the settings are forgotten.
 ///
 /// The sink and the functions run on a thread of the calling queue's, while the kernel waits. So
-/// they must not wait for work on the GPU. That includes copies, since one that waits for the kernel
-/// may be ahead of them on the engine.
+/// they must not wait for work on the GPU. That includes copies, since one that waits for the
+/// kernel may be ahead of them on the engine.
 #[derive(Clone)]
 pub struct HostCalls(Arc<Shared>);
 

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use hsa_core::{Error, Result, lock, pin_own_module};
 
-/// How long anyone waits for one. Only the thread of a queue that has failed can still be in the caller's
-/// code, which may never return.
+/// How long anyone waits for one. Only the thread of a queue that has failed can still be in the
+/// caller's code, which may never return.
 pub(super) const PATIENCE: Duration = Duration::from_secs(1);
 
 /// Its owner tells the thread to end, and then drops this. The thread keeps all that it uses.

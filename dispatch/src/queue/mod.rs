@@ -155,7 +155,7 @@ impl Queue {
         unsafe { self.submit_in_full(kernel, grid, arguments, options, doorbell) }
     }
 
-    /// The first launch of a tick, a stream's launch, or one that waits, calls the host or is refused.
+    /// The first launch of a tick, a stream's, or one that waits, calls the host or is refused.
     ///
     /// # Safety
     ///
@@ -184,8 +184,8 @@ impl Queue {
         self.alone_if_debugging(kernel, &launch, Location::caller(), submit)
     }
 
-    /// Gives the hardware queue a name of yours, for errors and traces. Streams that share one share
-    /// its label.
+    /// Gives the hardware queue a name of yours, for errors and traces. Streams that share one
+    /// share its label.
     pub fn set_label(&self, label: &str) {
         self.channel.visit().queue().set_label(label);
     }

@@ -157,7 +157,8 @@ proptest! {
             device.0[*target.get(&targets)].store(value, Relaxed);
         }
         let waiting_lanes = || -> u32 {
-            let waiting = headers.clone().step_by(3).filter(|at| device.word(at + 2) >> 32 & 1 == 1);
+            let is_waiting = |header: &usize| device.word(header + 2) >> 32 & 1 == 1;
+            let waiting = headers.clone().step_by(3).filter(is_waiting);
             waiting.map(|at| device.word(at + 1).count_ones()).sum()
         };
         let before = waiting_lanes();

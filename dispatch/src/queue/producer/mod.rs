@@ -91,7 +91,7 @@ pub(super) struct Producer {
     /// The signals of those packets, each with its tick, oldest first.
     dependencies: VecDeque<(u64, Arc<Dependency>)>,
     overlap: Overlap,
-    /// They are needed for as long as the queue can run, which may be longer than its channel lives.
+    /// Kept for as long as the queue can run, which may be longer than its channel lives.
     _services: Arc<Services>,
 }
 
