@@ -50,8 +50,8 @@ pub use hsa_agents::{
 pub use hsa_aql as aql;
 pub use hsa_core::{
     Completion, CompletionFuture, Condition, Endianness, Error, Extensions, Fault, FaultKind,
-    FaultPolicy, InFlight, Instance, MachineModel, Order, PciAddress, Result, Signal, Span,
-    SpanKind, Status, Timings, Trace, Wait, error,
+    FaultPolicy, InFlight, Instance, MachineModel, NearbyBuffer, Order, PagePosition, PciAddress,
+    Result, Signal, Span, SpanKind, Status, Timings, Trace, Wait, error,
 };
 pub use hsa_dispatch::{
     Address, Argument, ArgumentInfo, ArgumentList, Arguments, Batch, BufferList, Buffers,
@@ -65,8 +65,8 @@ pub use hsa_dispatch::{
 pub use hsa_dispatch::{HostCalls, HostFunction, Printed, StandardStream};
 pub use hsa_pools::{
     Allocator, AtomicInteger, Buffer, Elements, Grain, Link, Location, MemoryCache, Placement, Pod,
-    PointerInfo, PointerKind, Pool, PoolAccess, QueueOrder, Rect, Segment, Slice, SliceMut, Source,
-    Statistics, Zeroable, sharing,
+    PointerInfo, PointerKind, Pool, PoolAccess, Protection, QueueOrder, Rect, Segment, Slice,
+    SliceMut, Source, Statistics, Zeroable, sharing,
 };
 pub use hsa_sys as sys;
 pub use runtime::Runtime;

@@ -25,7 +25,9 @@ pub mod tracking;
 mod wait;
 
 pub use error::{Error, Result};
-pub use fault::{Fault, FaultKind, FaultPolicy, InFlight};
+pub use fault::{Fault, FaultKind, FaultPolicy, InFlight, NearbyBuffer, PagePosition};
+#[doc(hidden)]
+pub use fault::{REMEMBERED_BUFFERS, Registration, Visibility};
 #[doc(hidden)]
 pub use file::open_regular_file;
 pub use instance::Instance;

@@ -8,9 +8,11 @@ use std::sync::atomic::AtomicUsize;
 
 use hsa_agents::Agent;
 use hsa_core::tracking::{HeldMemory, Uses};
-use hsa_core::{Error, Result};
+use hsa_core::{Error, Registration, Result, Visibility};
 
-use crate::cache::{Reserved, Slot, Span};
+use crate::cache::{Counted, Reserved, Slot, Span};
+use crate::guard::Guard;
+use crate::sharing::Fenced;
 use crate::site::Site;
 use crate::{Allocation, Allocator};
 
@@ -31,7 +33,12 @@ pub struct Block {
     pub(crate) slot: Option<Slot>,
     /// Set while it holds a buffer. A cache that held its own allocator would never be dropped.
     pub(crate) allocator: Option<Allocator>,
+    /// Has the size and the label of its buffer, for the report of a fault. It goes before the
+    /// memory does, whose addresses another block may then get.
+    pub(crate) registration: Registration,
     pub(crate) backing: Backing,
+    /// It goes after the memory, whose addresses it then keeps unused.
+    pub(crate) guard: Option<Box<Guard>>,
 }
 
 // SAFETY: the pointers lead into `backing`, which can be sent.
@@ -49,6 +56,11 @@ pub(crate) enum Backing {
     },
     /// An allocation to itself.
     Whole(Reserved),
+    /// A mapping to itself, between guard pages.
+    Fenced {
+        memory: Box<Fenced>,
+        _counted: Counted,
+    },
     Foreign(Box<dyn Foreign>),
 }
 
@@ -78,16 +90,36 @@ impl Block {
         capacity: usize,
         site: Arc<Site>,
         backing: Backing,
+        visibility: Visibility,
     ) -> Box<Self> {
         let (uses, host) = (Uses::new(), site.cpu.is_some().then_some(address));
-        let (co_owners, slot, allocator) = Default::default();
-        Box::new(Self { uses, co_owners, address, host, capacity, site, slot, allocator, backing })
+        let (co_owners, slot, allocator, guard) = Default::default();
+        let registration = Registration::new(address.addr().get() as u64, capacity, visibility);
+        Box::new(Self {
+            uses,
+            co_owners,
+            address,
+            host,
+            capacity,
+            site,
+            slot,
+            allocator,
+            registration,
+            backing,
+            guard,
+        })
     }
 
     /// ROCr refuses empty allocations. An aligned address that is never used serves as well.
     pub(crate) fn empty(site: Arc<Site>, alignment: usize) -> Box<Self> {
         let address = alignment.max(Allocation::ALIGNMENT).try_into().expect("it is not 0");
-        Self::new(NonNull::without_provenance(address), 0, site, Backing::Nothing)
+        Self::new(
+            NonNull::without_provenance(address),
+            0,
+            site,
+            Backing::Nothing,
+            Visibility::Hidden,
+        )
     }
 
     /// The work that uses it.

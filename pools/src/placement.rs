@@ -37,12 +37,12 @@ enum Intent {
 }
 
 impl Placement {
-    /// The alignment of every buffer. It keeps two buffers out of one GPU cache line.
+    /// The alignment of every buffer, but in [debug mode](crate::MemoryCache::set_debug_mode). It
+    /// keeps two buffers out of one GPU cache line.
     pub const MIN_ALIGNMENT: usize = 256;
 
     fn new(intent: Intent) -> Self {
-        let alignment = Self::MIN_ALIGNMENT;
-        Self { intent, grain: None, peers: Vec::new(), alignment, fallback: None }
+        Self { intent, grain: None, peers: Vec::new(), alignment: 1, fallback: None }
     }
 
     /// The GPU's own memory, which is the fastest for its kernels. This is the default.
@@ -96,7 +96,7 @@ impl Placement {
         Self { fallback: Some(Box::new(last)), ..self }
     }
 
-    /// The site that this means for `gpu`, and the alignment.
+    /// The site that this means for `gpu`, and the alignment that was asked for.
     pub(crate) fn resolve(&self, gpu: &Agent) -> Result<(Site, usize)> {
         if !self.alignment.is_power_of_two() {
             return Err(BufferError::Alignment { alignment: self.alignment }.into());
@@ -105,7 +105,7 @@ impl Placement {
             (Err(Error::NoPool { .. } | Error::Unreachable { .. }), Some(next)) => {
                 next.resolve(gpu)
             }
-            (site, _) => Ok((site?, self.alignment.max(Self::MIN_ALIGNMENT))),
+            (site, _) => Ok((site?, self.alignment)),
         }
     }
 

@@ -19,6 +19,7 @@ mod child;
 mod code;
 mod cooperative;
 mod faults;
+mod guards;
 mod hostcall;
 mod integrated;
 #[path = "../../kernels/load.rs"]
@@ -74,6 +75,7 @@ fn main() -> std::process::ExitCode {
         &checked::MODULES,
         &code::MODULES,
         &faults::MODULES,
+        &guards::MODULES,
         &hostcall::MODULES,
         &memory::MODULES,
         &queues::MODULES,

@@ -1,5 +1,7 @@
 //! Requests that a buffer refuses.
 
+use crate::fault::BufferName;
+
 /// Why a buffer refused a request. Lengths count elements, unless they say bytes.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -99,6 +101,23 @@ pub enum BufferError {
     /// The call would move or unmap memory that a recording refers to.
     #[error("a recording refers to this buffer; do this before recording, or drop the recording")]
     Recorded,
+
+    /// In debug mode, the known bytes beside a buffer have changed. They have been mended.
+    #[error(
+        "a canary shows a write {} {}, at byte offset {offset}",
+        if *offset < 0 { "before the start of" } else { "past the end of" },
+        BufferName { label: label.as_deref(), address: *address as u64, size: *size }
+    )]
+    Canary {
+        /// The buffer's label.
+        label: Option<String>,
+        /// Its address.
+        address: usize,
+        /// Its size in bytes.
+        size: usize,
+        /// The first changed byte, counted from the buffer's start. It is negative before that.
+        offset: isize,
+    },
 
     /// A raw pointer is not one that the call can take.
     #[error("the pointer {address:#x} {reason}")]

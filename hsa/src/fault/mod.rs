@@ -4,6 +4,7 @@ pub(crate) mod deadline;
 mod events;
 mod in_flight;
 mod kind;
+mod nearby;
 
 use std::fmt;
 use std::sync::Arc;
@@ -14,6 +15,8 @@ pub use self::in_flight::InFlight;
 pub(crate) use self::in_flight::Listing;
 pub(crate) use self::kind::Cause;
 pub use self::kind::FaultKind;
+pub(crate) use self::nearby::BufferName;
+pub use self::nearby::{NearbyBuffer, PagePosition, REMEMBERED_BUFFERS, Registration, Visibility};
 use crate::Status;
 
 /// The report of an error on a GPU. It is cheap to clone, and its text has all that is known.
@@ -23,6 +26,7 @@ pub struct Fault(Arc<Report>);
 struct Report {
     gpu: Arc<str>,
     cause: Cause,
+    nearby_buffer: Option<NearbyBuffer>,
     work: Unfinished,
     device_message: Option<String>,
 }
@@ -41,7 +45,8 @@ impl Fault {
         work: Unfinished,
         device_message: Option<String>,
     ) -> Self {
-        Self(Arc::new(Report { gpu, cause, work, device_message }))
+        let nearby_buffer = cause.address.and_then(NearbyBuffer::locate);
+        Self(Arc::new(Report { gpu, cause, nearby_buffer, work, device_message }))
     }
 
     /// Whether the work that failed is sure not to run on.
@@ -72,6 +77,11 @@ impl Fault {
     /// The start of the page that a memory fault was in. The driver tells no more of the address.
     pub fn address(&self) -> Option<u64> {
         self.0.cause.address
+    }
+
+    /// The live or recently freed buffer that was nearest to that page, if any was near.
+    pub fn nearby_buffer(&self) -> Option<&NearbyBuffer> {
+        self.0.nearby_buffer.as_ref()
     }
 
     /// The kernels that were not known to have finished: those of the queue, or of all queues
@@ -105,6 +115,9 @@ impl fmt::Display for Fault {
         write!(f, "{} on {}", self.kind(), self.gpu())?;
         if let Some(address) = self.address() {
             write!(f, " at {address:#x}")?;
+        }
+        if let Some(buffer) = self.nearby_buffer() {
+            write!(f, " ({buffer})")?;
         }
         write!(f, ": {}", self.reason())?;
         if let Some(message) = self.device_message() {

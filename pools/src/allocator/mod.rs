@@ -18,7 +18,7 @@ use self::untracked::Untracked;
 use crate::cache::{Fit, Heap, Request};
 use crate::copy::Engine;
 use crate::site::Site;
-use crate::{Block, Buffer, Grain, MemoryCache, Placement, Pool, Source};
+use crate::{Block, Buffer, Grain, MemoryCache, Placement, Pool, Protection, Source};
 
 /// Runs work in order, as a queue does. See [`Allocator::uninit_on`].
 pub trait QueueOrder {
@@ -99,6 +99,17 @@ impl Allocator {
         &self.0.cache
     }
 
+    /// What its next buffer gets in [debug mode](MemoryCache::set_debug_mode), or `None` outside
+    /// it. Guard pages need VMM and a GPU's own pool. The first call makes a small trial.
+    pub fn protection(&self) -> Result<Option<Protection>> {
+        self.0.cache.protection(&self.0.heap)
+    }
+
+    /// Whether its memory can lie between guard pages.
+    pub(crate) fn can_fence(&self) -> Result<bool> {
+        self.0.heap.can_fence()
+    }
+
     /// A buffer of `len` zeros.
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         self.uninit(len)?.init_zeroed()
@@ -163,8 +174,16 @@ impl Allocator {
     fn obtain(&self, request: Request) -> Result<Box<Block>> {
         match request.bytes {
             0 => Ok(Block::empty(self.0.heap.site.clone(), request.alignment)),
-            _ => self.0.cache.obtain(&self.0.heap, request, self.wait()),
+            _ => self.prepare(self.0.cache.obtain(&self.0.heap, request, self.wait())?),
         }
+    }
+
+    fn prepare(&self, mut block: Box<Block>) -> Result<Box<Block>> {
+        if let Err(error) = block.plant_canaries(self) {
+            self.give(block);
+            return Err(error);
+        }
+        Ok(block)
     }
 
     /// Like [`uninit`](Self::uninit), in an allocation that no other buffer shares or inherits.
@@ -172,6 +191,7 @@ impl Allocator {
         let request = self.request::<T>(len)?;
         let request = Request { bytes: request.bytes.max(1), ..request };
         let block = self.0.cache.make(&self.0.heap, request, Fit::Alone, self.wait())?;
+        let block = self.prepare(block)?;
         // SAFETY: the block suits the request, and any bytes are a `MaybeUninit`.
         Ok(unsafe { Buffer::from_block(block, self, len) })
     }

@@ -10,7 +10,7 @@ use bytemuck::Pod;
 use hsa_agents::Agent;
 use hsa_core::error::{BufferError, Rejected};
 use hsa_core::tracking::Access;
-use hsa_core::{Error, Result, Status, open_regular_file};
+use hsa_core::{Error, Result, Status, Visibility, open_regular_file};
 use memmap2::MmapOptions;
 
 use crate::block::{Backing, Foreign};
@@ -112,7 +112,7 @@ impl Allocator {
         // ROCr's releases differ in the grain, so no more than coarse is relied on.
         let site = self.site_on_host(Grain::Coarse)?.into();
         if bytes == 0 {
-            return Ok((Block::new(host, 0, site, Backing::Nothing), None));
+            return Ok((Block::new(host, 0, site, Backing::Nothing, Visibility::Hidden), None));
         }
         let (list, count, mut mapped) = (handles.as_mut_ptr(), handles.len() as _, ptr::null_mut());
         // SAFETY: the memory is ours, and the list has `count` agents.
@@ -122,7 +122,7 @@ impl Allocator {
         let mapped = Status::check(status)
             .and_then(|()| NonNull::new(mapped.cast()).ok_or(Status::INVALID_ALLOCATION))
             .map_err(|status| self.pin_error(format_args!("{bytes} bytes at {host:p}"), status))?;
-        let mut block = Block::new(mapped, bytes, site, Backing::Nothing);
+        let mut block = Block::new(mapped, bytes, site, Backing::Nothing, Visibility::Owned);
         block.host = Some(host);
         Ok((block, Some(Lock { gpu: gpu.clone(), host_address: host.addr().get() })))
     }

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use bytemuck::Pod;
 use hsa_core::tracking::Uses;
-use hsa_core::{Completion, Result, lock};
+use hsa_core::{Completion, Result, Visibility, lock};
 
 use super::size_of_array;
 use crate::block::Backing;
@@ -75,7 +75,8 @@ impl Allocator {
         let from = from.cast_mut();
         // SAFETY: the caller vouches for both ends, and what ROCr does not know is the host's.
         unsafe {
-            match (self.wrap::<u8>(to, bytes, after)?, self.wrap::<u8>(from, bytes, after)?) {
+            let wrap = |end| self.wrap::<u8>(end, bytes, after, Visibility::Hidden);
+            match (wrap(to)?, wrap(from)?) {
                 (Some(mut to), Some(from)) => return to.copy_from_async(&from),
                 (Some(mut to), None) => {
                     // That work may be what writes the source.
@@ -115,7 +116,7 @@ impl Allocator {
         }
         // SAFETY: the caller vouches for the memory, and what ROCr does not know is the host's.
         unsafe {
-            if let Some(mut to) = self.wrap::<u8>(to, bytes, after)? {
+            if let Some(mut to) = self.wrap::<u8>(to, bytes, after, Visibility::Hidden)? {
                 return to.fill_pattern_async(pattern);
             }
             self.wait_for(after)?;
@@ -136,7 +137,7 @@ impl Allocator {
             return self.zeros(len);
         }
         // SAFETY: the caller's promise.
-        unsafe { self.wrap(pointer, len, &[]) }?
+        unsafe { self.wrap(pointer, len, &[], Visibility::Borrowed) }?
             .ok_or_else(|| bad_pointer(pointer.cast(), "is not memory that ROCr knows"))
     }
 
@@ -150,6 +151,7 @@ impl Allocator {
         pointer: *mut T,
         len: usize,
         after: &[Completion],
+        visibility: Visibility,
     ) -> Result<Option<Buffer<T>>> {
         let (start, bytes) = (pointer.cast::<u8>(), size_of_array::<T>(len)?);
         require_aligned(pointer)?;
@@ -177,7 +179,7 @@ impl Allocator {
         };
         let address = address.ok_or_else(|| bad_pointer(start, "has no address on a GPU"))?;
         let host = host.filter(|_| site.is_on_host);
-        let mut block = Block::new(address, bytes, site.into(), Backing::Nothing);
+        let mut block = Block::new(address, bytes, site.into(), Backing::Nothing, visibility);
         (block.host, block.uses) = (host, Uses::until(after.iter().cloned()));
         // SAFETY: the block is these elements, and the caller keeps them.
         Ok(Some(unsafe { Buffer::from_block(block, &allocator, len) }))

@@ -1,8 +1,9 @@
 //! Buffers over the memory of loaded code. These are seams for `hsa-dispatch`.
 
 use std::ptr::NonNull;
-use std::sync::Arc;
 use std::time::Duration;
+
+use hsa_core::Visibility;
 
 use crate::block::{Backing, Foreign};
 use crate::site::Site;
@@ -33,7 +34,8 @@ impl Allocator {
         let site =
             home.map_or_else(own, |home| Site { pool: None, cpu: None, ..(*home.site).clone() });
         let backing = Backing::Foreign(Box::new(Keeper(keeper)));
-        let block = Block::new(address.cast(), len * size_of::<T>(), Arc::new(site), backing);
+        let bytes = len * size_of::<T>();
+        let block = Block::new(address.cast(), bytes, site.into(), backing, Visibility::Hidden);
         // SAFETY: the caller's promise.
         unsafe { Buffer::from_block(block, self, len) }
     }

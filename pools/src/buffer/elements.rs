@@ -128,7 +128,11 @@ impl<T> Elements<T> {
 
     pub(super) fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let memory = format_args!("{}", self.block().site);
-        f.debug_struct(name).field("len", &self.len()).field("memory", &memory).finish()
+        let mut fields = f.debug_struct(name);
+        if let Some(label) = self.label() {
+            fields.field("label", &label);
+        }
+        fields.field("len", &self.len()).field("memory", &memory).finish()
     }
 }
 

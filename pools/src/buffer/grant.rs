@@ -25,9 +25,12 @@ impl<T> Buffer<T> {
         let site = (*self.block().site).clone().with_gpu(peer)?;
         match &self.block().backing {
             Backing::Whole(reserved) => reserved.allocation.widen(peer)?,
+            Backing::Fenced { memory, .. } if self.allocator().at(site.clone()).can_fence()? => {
+                memory.grant(&site.gpus)?;
+            }
             Backing::Foreign(keeper) => keeper.grant(&site.gpus)?,
             Backing::Nothing if site.pool.is_none() => return Err(no_late_grant()),
-            Backing::Nothing | Backing::Span { .. } => {
+            Backing::Nothing | Backing::Span { .. } | Backing::Fenced { .. } => {
                 return self.move_to(self.allocator().at(site).allocate(self.len(), None)?);
             }
         }
@@ -55,6 +58,7 @@ impl<T> Buffer<T> {
         unsafe { home.raw_bytes_mut().copy_from(&self.raw_bytes_mut()) }?;
         // Or its clones, and whatever else its allocator makes, would have its grants.
         home.block_mut().allocator = Some(self.allocator().clone());
+        home.set_label(self.label().unwrap_or_default());
         // SAFETY: it has the bytes of `self`.
         *self = unsafe { home.retype(self.len()) };
         Ok(())

@@ -5,6 +5,7 @@ mod elements;
 mod grant;
 mod held;
 mod host;
+mod label;
 mod slice;
 mod source;
 mod uninit;
@@ -54,6 +55,7 @@ impl<T> Buffer<T> {
         len: usize,
     ) -> Self {
         block.allocator = Some(allocator.clone());
+        block.registration.occupy(len * size_of::<T>());
         let address = block.address.as_ptr();
         let block = NonNull::from(Box::leak(block));
         // For `Held`, which knows only the address.
@@ -78,6 +80,7 @@ impl<T> Buffer<T> {
     /// The block starts with `len` values of `T`.
     pub(crate) unsafe fn set_len(&mut self, len: usize) {
         self.part.len = len;
+        self.block().registration.resize(self.size());
     }
 
     /// # Safety
@@ -131,6 +134,7 @@ impl<T> Drop for Buffer<T> {
         }
         // SAFETY: the block came from a box, and nothing owns or borrows it any more.
         let mut block = unsafe { Box::from_raw(self.part.block.as_ptr()) };
+        block.registration.vacate();
         block.allocator.take().expect("a buffer's block has its allocator").give(block);
     }
 }

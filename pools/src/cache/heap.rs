@@ -8,17 +8,19 @@ use std::collections::BTreeMap;
 use std::env;
 use std::ops::Range;
 use std::ptr::NonNull;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use hsa_core::tracking::HeldMemory;
-use hsa_core::{Result, lock};
+use hsa_core::{Result, Visibility, lock};
 
 use super::gaps::Gaps;
 use super::tally::{Counted, Tally};
-use super::{Request, Slot};
+use super::{Fit, Request, Side, Slot};
 use crate::block::Backing;
+use crate::guard::Guard;
+use crate::sharing::Fenced;
 use crate::site::Site;
-use crate::{Allocation, Block, Pool};
+use crate::{Allocation, Block, Pool, Protection};
 
 /// ROCr's chunk, and the multiple that it rounds device allocations to.
 const CHUNK: usize = 2 << 20;
@@ -61,17 +63,6 @@ impl Drop for Span {
     }
 }
 
-/// How a new block lies in memory.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Fit {
-    /// In a slab if it is small.
-    Packed,
-    /// In an allocation of its own.
-    Alone,
-    /// At the very end of one, where an overrun meets the driver's guard page.
-    Guarded,
-}
-
 /// The source of one site's blocks.
 #[derive(Debug)]
 pub(crate) struct Heap {
@@ -84,6 +75,7 @@ pub(crate) struct Heap {
     least: usize,
     reserved: Tally,
     slabs: Arc<Mutex<Slabs>>,
+    can_fence: OnceLock<bool>,
 }
 
 impl Heap {
@@ -94,7 +86,8 @@ impl Heap {
             false => (CHUNK, SLAB),
         };
         let slot = Slot { held: HeldMemory { store: pool.store(), bytes: 0 }, ..slot };
-        Self { site: Arc::new(site), pool, slot, granule, least, reserved, slabs: Arc::default() }
+        let (slabs, can_fence) = Default::default();
+        Self { site: Arc::new(site), pool, slot, granule, least, reserved, slabs, can_fence }
     }
 
     /// The bytes that a new block would take out of circulation.
@@ -102,19 +95,30 @@ impl Heap {
         if is_carved(request, fit) {
             return request.class_size();
         }
-        let slack = request.alignment.saturating_sub(Allocation::ALIGNMENT);
-        let size = request.bytes.next_multiple_of(request.alignment.min(Allocation::ALIGNMENT));
+        let (bytes, granule, least) = match fit {
+            Fit::Protected(Protection::GuardPages) => (request.bytes, Allocation::ALIGNMENT, 0),
+            _ => (fit.room(request), self.granule, self.least),
+        };
         // Too large to round is too large to allocate.
-        let rounded = size.saturating_add(slack).checked_next_multiple_of(self.granule);
-        rounded.map_or(isize::MAX as usize, |size| size.max(self.least))
+        bytes.checked_next_multiple_of(granule).map_or(isize::MAX as usize, |size| size.max(least))
+    }
+
+    /// Whether its blocks can have guard pages.
+    pub(crate) fn can_fence(&self) -> Result<bool> {
+        if let Some(&known) = self.can_fence.get() {
+            return Ok(known);
+        }
+        let outcome = Fenced::serves(&self.site, &self.pool)?;
+        Ok(*self.can_fence.get_or_init(|| outcome))
     }
 
     /// One attempt to make a block.
     pub(super) fn make(&self, request: Request, fit: Fit) -> Result<Box<Block>> {
         let footprint = self.footprint(request, fit);
-        let (mut block, most_freed) = match is_carved(request, fit) {
-            true => (self.carve(request, footprint)?, SLAB),
-            false => (self.whole(request, footprint, fit)?, footprint),
+        let (mut block, most_freed) = match fit {
+            _ if is_carved(request, fit) => (self.carve(request, footprint)?, SLAB),
+            Fit::Protected(Protection::GuardPages) => (self.fence(request, footprint)?, footprint),
+            _ => (self.whole(request, footprint, fit)?, footprint),
         };
         block.slot = Some(Slot {
             class: (fit == Fit::Packed).then(|| request.class()),
@@ -127,13 +131,27 @@ impl Heap {
 
     fn whole(&self, request: Request, size: usize, fit: Fit) -> Result<Box<Block>> {
         let reserved = self.reserve(size, request)?;
-        let (base, Request { bytes, alignment }) = (reserved.allocation.as_ptr(), request);
-        let end = base.addr() + size;
-        let start = match fit {
-            Fit::Guarded => (end - bytes) / alignment * alignment,
-            _ => base.addr().next_multiple_of(alignment),
-        };
-        Ok(self.block(base, start..end, Backing::Whole(reserved)))
+        let base = reserved.allocation.as_ptr();
+        let memory = base.addr()..base.addr() + size;
+        let range = fit.place(request, &memory);
+        let mut block = self.block(base, range.clone(), Backing::Whole(reserved));
+        if let Fit::Protected(protection) = fit {
+            block.guard = Some(Guard::new(protection, &range, memory.clone(), memory));
+        }
+        Ok(block)
+    }
+
+    fn fence(&self, request: Request, size: usize) -> Result<Box<Block>> {
+        let fenced = Fenced::new(&self.site, &self.pool, size, request.alignment, request.bytes)?;
+        let (base, protection) = (fenced.as_ptr(), Protection::GuardPages);
+        let memory = base.addr()..base.addr() + size;
+        let range = Fit::Protected(protection).place(request, &memory);
+        let guard = Guard::new(protection, &range, memory, fenced.addresses());
+        let backing =
+            Backing::Fenced { memory: fenced.into(), _counted: self.reserved.count(size) };
+        let mut block = self.block(base, range, backing);
+        block.guard = Some(guard);
+        Ok(block)
     }
 
     fn carve(&self, request: Request, size: usize) -> Result<Box<Block>> {
@@ -156,7 +174,9 @@ impl Heap {
 
     fn block(&self, base: *mut u8, range: Range<usize>, backing: Backing) -> Box<Block> {
         let address = NonNull::new(base.with_addr(range.start)).expect("it is in an allocation");
-        Block::new(address, range.len(), self.site.clone(), backing)
+        let is_staging = self.slot.side == Side::Staging;
+        let visibility = if is_staging { Visibility::Hidden } else { Visibility::Owned };
+        Block::new(address, range.len(), self.site.clone(), backing, visibility)
     }
 
     fn reserve(&self, size: usize, request: Request) -> Result<Reserved> {

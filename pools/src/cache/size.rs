@@ -9,7 +9,7 @@ const UNIT: usize = Placement::MIN_ALIGNMENT;
 pub(crate) struct Request {
     /// From 1 to `isize::MAX`.
     pub(crate) bytes: usize,
-    /// A power of two, and at least the least alignment.
+    /// A power of two. A block may have more.
     pub(crate) alignment: usize,
 }
 

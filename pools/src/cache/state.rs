@@ -35,6 +35,7 @@ pub(super) struct State {
     pub(super) shelves: Vec<Shelf>,
     pub(super) accounts: [Account; 3],
     is_off: bool,
+    is_debugging: bool,
     peak_in_use: usize,
     /// Counts the blocks that have gone into bins.
     clock: u64,
@@ -60,8 +61,17 @@ impl State {
         self.forget_floors();
     }
 
+    pub(super) fn switch_debug_mode(&mut self, is_on: bool) {
+        self.is_debugging = is_on;
+        self.forget_floors();
+    }
+
     pub(super) fn caches(&self, side: Side) -> bool {
-        !self.is_off || side == Side::Staging
+        !(self.is_off || self.is_debugging) || side == Side::Staging
+    }
+
+    pub(super) fn protects(&self, side: Side) -> bool {
+        self.is_debugging && side != Side::Staging
     }
 
     /// A cached block that nothing uses, or nothing but `queue`.

@@ -9,7 +9,7 @@ pub(super) struct Tally(Arc<AtomicUsize>);
 
 /// Bytes that a tally includes until this is dropped.
 #[derive(Debug)]
-pub(super) struct Counted(Tally, usize);
+pub(crate) struct Counted(Tally, usize);
 
 impl Tally {
     #[inline]

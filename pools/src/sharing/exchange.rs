@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 use bytemuck::Pod;
 use hsa_agents::Agent;
 use hsa_core::error::SharingError;
-use hsa_core::{Error, Result};
+use hsa_core::{Error, Result, Visibility};
 use hsa_sys::{Api, hsa_status_t};
 
 use crate::block::{Backing, Foreign};
@@ -85,7 +85,8 @@ impl Import {
         let owner = owner.unwrap_or_else(|| self.gpu.clone());
         let site = Site::foreign(owner, grain, allocator.gpus().to_vec());
         let address = self.base.map_addr(|base| base.saturating_add(offset));
-        let block = Block::new(address, bytes, site.into(), Backing::Foreign(Box::new(self)));
+        let backing = Backing::Foreign(Box::new(self));
+        let block = Block::new(address, bytes, site.into(), backing, Visibility::Owned);
         // SAFETY: the block is those bytes, and keeps them.
         Ok(unsafe { Buffer::<u8>::from_block(block, allocator, bytes) }.into_cast()?)
     }

@@ -24,6 +24,7 @@ pub use self::dmabuf::DmaBuf;
 pub(crate) use self::ipc::Beacon;
 pub use self::ipc::IpcHandle;
 pub use self::svm::{Advice, SvmAccess, SvmAttributes, SvmRange};
+pub(crate) use self::vmm::Fenced;
 pub use self::vmm::{PhysicalMemory, Reservation};
 use crate::Block;
 #[cfg(doc)]

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use bytemuck::Pod;
 use hsa_agents::Agent;
 use hsa_core::tracking::Access;
-use hsa_core::{Completion, Result, Status, lock};
+use hsa_core::{Completion, Result, Status, Visibility, lock};
 use memmap2::{MmapMut, MmapRaw};
 
 use super::{Advice, PAGE, SvmAccess, SvmAttributes, SvmRange, require};
@@ -94,10 +94,12 @@ impl Allocator {
         start: NonNull<T>,
         len: usize,
     ) -> Result<Buffer<T>> {
+        let visibility = if map.is_some() { Visibility::Owned } else { Visibility::Borrowed };
         let pages = Box::new(Pages { range, granted: Mutex::default(), _map: map });
         pages.grant(self.gpus())?;
         let site = self.site_on_host(Grain::Fine)?.into();
-        let block = Block::new(start.cast(), len * size_of::<T>(), site, Backing::Foreign(pages));
+        let bytes = len * size_of::<T>();
+        let block = Block::new(start.cast(), bytes, site, Backing::Foreign(pages), visibility);
         // SAFETY: the block is those values, and the GPUs reach them.
         Ok(unsafe { Buffer::from_block(block, self, len) })
     }

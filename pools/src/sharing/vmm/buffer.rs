@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 use hsa_agents::Agent;
-use hsa_core::Result;
 use hsa_core::error::{BufferError, Rejected};
 use hsa_core::tracking::HeldMemory;
+use hsa_core::{Result, Visibility};
 
 use super::{Addresses, Mapping, PhysicalMemory, Reservation};
 use crate::block::{Backing, Foreign};
@@ -61,7 +61,8 @@ impl Reservation {
             return Err(Rejected::new(mapping.unmap(), error));
         }
         let mapped = Mapped { addresses: self.addresses.clone(), offset, pieces: vec![mapping] };
-        let block = Block::new(start, bytes, site.into(), Backing::Foreign(Box::new(mapped)));
+        let backing = Backing::Foreign(Box::new(mapped));
+        let block = Block::new(start, bytes, site.into(), backing, Visibility::Owned);
         // SAFETY: the block keeps these aligned bytes, and physical memory is initialised.
         Ok(unsafe { Buffer::from_block(block, &self.allocator, fitting::<T>(bytes)) })
     }

@@ -4,6 +4,7 @@
 //! addresses, and things can be dropped in any order.
 
 mod buffer;
+mod fenced;
 mod mapping;
 mod physical;
 mod reservation;
@@ -16,6 +17,7 @@ use hsa_core::error::SharingError;
 use hsa_core::{Error, Instance, Result};
 use hsa_sys::*;
 
+pub(crate) use self::fenced::Fenced;
 use self::mapping::Mapping;
 pub use self::physical::PhysicalMemory;
 use self::reservation::Addresses;

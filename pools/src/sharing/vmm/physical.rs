@@ -52,16 +52,19 @@ impl Allocator {
 
 impl PhysicalMemory {
     pub(super) fn new(calls: Calls, pool: &Pool, size: usize, wait: Option<Wait>) -> Result<Self> {
-        shortage::retry(pool, wait, || {
-            let mut raw = hsa_amd_vmem_alloc_handle_t::default();
-            // SAFETY: the pool is valid, and the call writes only `raw`.
-            let status = unsafe { (calls.create)(pool.raw(), size, MEMORY_TYPE_NONE, 0, &mut raw) };
-            // ROCr 6.1 reports success with no handle.
-            Status::check(status)
-                .and(if raw.handle == 0 { Err(Status::OUT_OF_RESOURCES) } else { Ok(()) })
-                .map_err(|status| shortage::explain(pool, size, size, status))?;
-            Ok(Self { calls, pool: pool.clone(), raw, size })
-        })
+        shortage::retry(pool, wait, || Self::attempt(calls, pool, size, size))
+    }
+
+    /// One attempt to allocate `size` bytes. Errors say that `asked` were wanted.
+    pub(super) fn attempt(calls: Calls, pool: &Pool, size: usize, asked: usize) -> Result<Self> {
+        let mut raw = hsa_amd_vmem_alloc_handle_t::default();
+        // SAFETY: the pool is valid, and the call writes only `raw`.
+        let status = unsafe { (calls.create)(pool.raw(), size, MEMORY_TYPE_NONE, 0, &mut raw) };
+        // ROCr 6.1 reports success with no handle.
+        Status::check(status)
+            .and(if raw.handle == 0 { Err(Status::OUT_OF_RESOURCES) } else { Ok(()) })
+            .map_err(|status| shortage::explain(pool, asked, size, status))?;
+        Ok(Self { calls, pool: pool.clone(), raw, size })
     }
 
     /// Its size in bytes.

@@ -1,0 +1,117 @@
+//! Every block of the process, and the last buffers whose memory was given back.
+//!
+//! **Threads.** One mutex guards it, under which nothing calls ROCr or waits.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use super::registration::{Entry, Visibility};
+use crate::{Label, lock};
+
+/// How many buffers are remembered after their memory has been given back.
+pub const REMEMBERED_BUFFERS: usize = 1024;
+
+static DIRECTORY: Mutex<Directory> = Mutex::new(Directory::new());
+
+struct Directory {
+    next_id: u64,
+    blocks: BTreeMap<u64, Arc<Entry>>,
+    /// With their ids, by address. No two overlap.
+    gone: BTreeMap<u64, (u64, Arc<Entry>)>,
+    /// The address and id of each that went, oldest first. Some have been overwritten since.
+    departures: VecDeque<(u64, u64)>,
+}
+
+/// A buffer that is not empty, as it was when the directory was searched.
+pub(super) struct Candidate {
+    pub(super) bytes: Range<u64>,
+    pub(super) was_freed: bool,
+    /// Whether its memory has been given back as well.
+    pub(super) is_gone: bool,
+    pub(super) is_labelled: bool,
+    /// Later blocks have higher ones.
+    pub(super) id: u64,
+    entry: Arc<Entry>,
+}
+
+impl Candidate {
+    pub(super) fn label(&self) -> Option<Label> {
+        self.entry.label()
+    }
+}
+
+/// Adds a block, and returns its id.
+pub(super) fn enter(entry: Arc<Entry>, capacity: usize) -> u64 {
+    let mut directory = lock(&DIRECTORY);
+    directory.forget_gone(entry.address..entry.address.saturating_add(capacity as u64));
+    let id = directory.next_id;
+    directory.next_id += 1;
+    directory.blocks.insert(id, entry);
+    id
+}
+
+/// Removes a block, and remembers its last buffer for a while.
+pub(super) fn withdraw(id: u64) {
+    let mut directory = lock(&DIRECTORY);
+    let entry = directory.blocks.remove(&id);
+    if let Some(entry) = entry.filter(|entry| entry.visibility == Visibility::Owned) {
+        directory.remember(id, entry);
+    }
+}
+
+/// The buffers that have bytes in `range`.
+pub(super) fn within(range: Range<u64>) -> Vec<Candidate> {
+    let directory = lock(&DIRECTORY);
+    let blocks = directory.blocks.iter().map(|(&id, entry)| (id, entry, false));
+    let gone = directory.gone.values().map(|(id, entry)| (*id, entry, true));
+    let candidates = blocks.chain(gone).filter_map(|(id, entry, is_gone)| {
+        let ((bytes, was_freed), is_labelled) = (entry.buffer(), entry.is_labelled());
+        let overlaps = bytes.start.max(range.start) < bytes.end.min(range.end);
+        (overlaps && (!was_freed || entry.visibility == Visibility::Owned)).then(|| Candidate {
+            bytes,
+            was_freed,
+            is_gone,
+            is_labelled,
+            id,
+            entry: entry.clone(),
+        })
+    });
+    candidates.collect()
+}
+
+impl Directory {
+    const fn new() -> Self {
+        Self {
+            next_id: 0,
+            blocks: BTreeMap::new(),
+            gone: BTreeMap::new(),
+            departures: VecDeque::new(),
+        }
+    }
+
+    fn remember(&mut self, id: u64, entry: Arc<Entry>) {
+        let (bytes, _) = entry.buffer();
+        if bytes.is_empty() {
+            return;
+        }
+        if self.departures.len() == REMEMBERED_BUFFERS
+            && let Some((address, oldest)) = self.departures.pop_front()
+            && self.gone.get(&address).is_some_and(|(id, _)| *id == oldest)
+        {
+            self.gone.remove(&address);
+        }
+        self.forget_gone(bytes.clone());
+        self.departures.push_back((bytes.start, id));
+        self.gone.insert(bytes.start, (id, entry));
+    }
+
+    /// Addresses that are used again say nothing about who had them before.
+    fn forget_gone(&mut self, range: Range<u64>) {
+        while let Some((&address, (_, entry))) = self.gone.range(..range.end).next_back()
+            && entry.buffer().0.end > range.start
+        {
+            self.gone.remove(&address);
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! The name by which reports know a buffer.
+
+use super::{Buffer, Elements};
+use crate::Block;
+
+impl<T> Buffer<T> {
+    /// Names the buffer, for `Debug` and for the report of a fault.
+    ///
+    /// Any text will do: errors show its first 200 characters, escaped. An empty label is none. It
+    /// stays through casts, grants and exports, and a copy of the buffer does not get it.
+    pub fn set_label(&mut self, label: impl AsRef<str>) {
+        self.block().registration.set_label(label.as_ref());
+    }
+
+    /// The buffer with this [label](Self::set_label).
+    #[must_use]
+    pub fn labelled(mut self, label: impl AsRef<str>) -> Self {
+        self.set_label(label);
+        self
+    }
+}
+
+impl<T> Elements<T> {
+    /// The [label](Buffer::set_label) of the buffer.
+    pub fn label(&self) -> Option<String> {
+        self.block().label()
+    }
+}
+
+impl Block {
+    pub(crate) fn label(&self) -> Option<String> {
+        self.registration.label().map(|label| label.as_str().to_owned())
+    }
+}

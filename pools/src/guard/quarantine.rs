@@ -1,0 +1,56 @@
+//! Keeps the addresses of freed buffers from being used again, so that a stale pointer faults.
+//!
+//! The system would give them to the very next allocation. What holds them here has no memory.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::ptr;
+use std::sync::Mutex;
+
+use hsa_core::{REMEMBERED_BUFFERS, lock};
+
+/// Under a hundredth of a process's addresses.
+const MOST_BYTES: usize = 1 << 40;
+
+static QUARANTINE: Mutex<Quarantine> = Mutex::new(Quarantine { held: VecDeque::new(), bytes: 0 });
+
+struct Quarantine {
+    /// The oldest come first.
+    held: VecDeque<Placeholder>,
+    bytes: usize,
+}
+
+/// A mapping of ours that allows no access.
+struct Placeholder(Range<usize>);
+
+/// Takes pages that ROCr has just given up, unless another thread has been quicker.
+pub(super) fn keep_unused(pages: Range<usize>) {
+    let Some(placeholder) = Placeholder::new(pages) else { return };
+    let mut quarantine = lock(&QUARANTINE);
+    quarantine.bytes += placeholder.0.len();
+    quarantine.held.push_back(placeholder);
+    while (quarantine.held.len() > REMEMBERED_BUFFERS || quarantine.bytes > MOST_BYTES)
+        && let Some(oldest) = quarantine.held.pop_front()
+    {
+        quarantine.bytes -= oldest.0.len();
+    }
+}
+
+impl Placeholder {
+    fn new(pages: Range<usize>) -> Option<Self> {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED_NOREPLACE;
+        let wanted = ptr::without_provenance_mut(pages.start);
+        // SAFETY: with these flags it replaces nothing.
+        let start = unsafe { libc::mmap(wanted, pages.len(), libc::PROT_NONE, flags, -1, 0) };
+        let mapped = (start != libc::MAP_FAILED).then(|| start.addr()..start.addr() + pages.len());
+        // Before Linux 4.17 the address is only a hint.
+        mapped.map(Self).filter(|placeholder| placeholder.0 == pages)
+    }
+}
+
+impl Drop for Placeholder {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is ours, and nothing can have used it.
+        unsafe { libc::munmap(ptr::without_provenance_mut(self.0.start), self.0.len()) };
+    }
+}

@@ -1,0 +1,118 @@
+//! Memory between addresses that stay unmapped: the guard pages of debug mode.
+
+use std::ffi::c_int;
+use std::io;
+use std::ops::Range;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::sync::Arc;
+
+use hsa_agents::Agent;
+use hsa_core::{Error, Result, Status};
+
+use super::{Addresses, Mapping, PhysicalMemory, require};
+use crate::sharing::Feature;
+use crate::site::Site;
+use crate::{Allocation, Pool};
+
+const PAGE: usize = Allocation::ALIGNMENT;
+/// The addresses on each side. More than a page, so that an overrun by a row stays in them.
+const FENCE: usize = 16 * PAGE;
+
+/// It is freed on drop, so its owner must hold it until the device has finished with it.
+pub(crate) struct Fenced {
+    mapping: Mapping,
+    addresses: Arc<Addresses>,
+    offset: usize,
+}
+
+impl Fenced {
+    /// Whether memory of `site`, which is in `pool`, can be had so. It makes a trial.
+    pub(crate) fn serves(site: &Site, pool: &Pool) -> Result<bool> {
+        if site.is_on_host || pool.granule()? != PAGE {
+            return Ok(false);
+        }
+        match Self::new(site, pool, PAGE, PAGE, PAGE) {
+            Ok(_) => Ok(true),
+            Err(error @ Error::OutOfMemory { .. }) => Err(error),
+            Err(_) => Ok(false),
+        }
+    }
+
+    /// One attempt to map `size` bytes, in whole pages, for all agents of `site`. Errors say that
+    /// `asked` were wanted.
+    pub(crate) fn new(
+        site: &Site,
+        pool: &Pool,
+        size: usize,
+        alignment: usize,
+        asked: usize,
+    ) -> Result<Self> {
+        let (calls, offset) = (require(pool.owner())?, FENCE.max(alignment));
+        let memory = PhysicalMemory::attempt(calls, pool, size, asked)?;
+        let (instance, all) = (pool.owner().instance(), offset.saturating_add(size + FENCE));
+        let addresses = Addresses::new(calls, instance, all, alignment, PAGE)?;
+        // ROCr 6 backs a reservation with host memory, which a GPU with XNACK might reach.
+        // SAFETY: the reservation is new.
+        unsafe { map_on_cpu(&addresses, 0..all, None) }?;
+        let mapping = Mapping::new(&addresses, offset, memory, &site.gpus)?;
+        // ROCr can map for the CPU too. But it leaves a hole when it unmaps, and with the
+        // reservation it would free whatever another thread has put there.
+        if site.cpu.is_some() {
+            let file = export(&mapping.memory)?;
+            // SAFETY: nothing uses the memory yet.
+            unsafe { map_on_cpu(&addresses, offset..offset + size, Some(file)) }?;
+        }
+        Ok(Self { mapping, addresses, offset })
+    }
+
+    /// The start of the memory.
+    pub(crate) fn as_ptr(&self) -> *mut u8 {
+        self.addresses.at(self.offset).as_ptr()
+    }
+
+    /// The addresses of the memory and of both fences.
+    pub(crate) fn addresses(&self) -> Range<usize> {
+        let start = self.as_ptr().addr();
+        start - FENCE..start + self.mapping.memory.size() + FENCE
+    }
+
+    /// Maps the memory for all of `gpus`.
+    pub(crate) fn grant(&self, gpus: &[Agent]) -> Result<()> {
+        self.mapping.grant(gpus)
+    }
+}
+
+fn export(memory: &PhysicalMemory) -> Result<OwnedFd> {
+    const CALL: &str = "hsa_amd_vmem_export_shareable_handle";
+    let export = memory.pool().owner().api().hsa_amd_vmem_export_shareable_handle;
+    let export = export.ok_or_else(|| Feature::Vmm.unsupported(format!("ROCr lacks {CALL}")))?;
+    let mut fd: c_int = -1;
+    // SAFETY: the handle is live, and the call writes only `fd`.
+    Status::check(unsafe { export(&mut fd, memory.raw(), 0) })
+        .map_err(|status| status.in_call(CALL, memory.pool()))?;
+    // SAFETY: the descriptor is new, and ours to close.
+    Ok(unsafe { OwnedFd::from_raw_fd(fd) })
+}
+
+/// Has the CPU find a dma-buf, or else nothing, at these offsets. It ends with the reservation.
+///
+/// # Safety
+///
+/// They are whole pages of the reservation, to which the CPU holds no reference.
+unsafe fn map_on_cpu(
+    addresses: &Addresses,
+    offsets: Range<usize>,
+    file: Option<OwnedFd>,
+) -> Result<()> {
+    let (access, flags, fd) = match &file {
+        Some(file) => (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED, file.as_raw_fd()),
+        None => (libc::PROT_NONE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1),
+    };
+    let (start, size) = (addresses.at(offsets.start).as_ptr().cast(), offsets.len());
+    // SAFETY: the caller's promise.
+    if unsafe { libc::mmap(start, size, access, flags | libc::MAP_FIXED, fd, 0) } == start {
+        return Ok(());
+    }
+    let reason = format!("{size} bytes cannot be mapped: {}", io::Error::last_os_error());
+    Err(Feature::Vmm.unsupported(reason))
+}
