@@ -1,18 +1,15 @@
 //! What a child does to one GPU. It says each step before it takes it, and sets no deadline: the
 //! parent has one, and names the step that never ended.
 
-use std::ffi::c_void;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::mem::ManuallyDrop;
-use std::ptr;
-use std::sync::OnceLock;
+use std::thread;
+use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use hsa::aql::{BarrierAnd, Packet};
-use hsa::{
-    Buffer, Condition, Gpu, Grain, Placement, Pool, PoolAccess, RawQueue, Runtime, Signal, sys,
-};
+use hsa::{Buffer, Condition, Gpu, Grain, Placement, Pool, PoolAccess, RawQueue, Runtime, Signal};
 use hsa_core::call;
 
 use crate::program;
@@ -36,44 +33,51 @@ const WORDS: usize = 1 << 16;
 
 /// Exercises GPU `index` alone or, given any, with its `peers`. It ends the process.
 pub fn run(index: usize, peers: &[usize]) -> ! {
-    finish(exercise(index, peers))
-}
-
-fn finish(outcome: Result<()>) -> ! {
-    match &outcome {
-        Ok(()) => say(DONE, ""),
-        Err(error) => say(ERROR, format!("{error:#}").replace('\n', " ")),
+    match exercise(index, peers) {
+        Ok(()) => finish(DONE, ""),
+        Err(error) => finish(ERROR, format_args!("{error:#}")),
     }
-    program::exit(outcome.is_err().into())
 }
 
-/// Each GPU, by its index, and whether this process uses it. The runtime opens them all.
-static GPUS: OnceLock<Vec<(u64, bool)>> = OnceLock::new();
+/// Two threads may come here. The first to do so ends the process.
+fn finish(tag: &str, text: impl Display) -> ! {
+    let _only_one = io::stdout().lock();
+    say(tag, text.to_string().replace('\n', " "));
+    program::exit((tag != DONE).into())
+}
 
-/// Says in one line what ROCr would say in many before it aborts.
-unsafe extern "C" fn on_event(
-    event: *const sys::hsa_amd_event_t,
-    _: *mut c_void,
-) -> sys::hsa_status_t {
-    // SAFETY: ROCr passes an event that lasts for the call.
-    let event = unsafe { &*event };
-    match event.event_type {
-        sys::HSA_AMD_GPU_MEMORY_FAULT_EVENT => {
-            // SAFETY: this type of event has this member.
-            let address = unsafe { event.__bindgen_anon_1.memory_fault.virtual_address };
-            finish(Err(anyhow!("memory fault at address {address:#x}")))
-        }
-        sys::HSA_AMD_GPU_HW_EXCEPTION_EVENT => {
-            // SAFETY: this type of event has this member.
-            let agent = unsafe { event.__bindgen_anon_1.hw_exception.agent };
-            let mut gpus = GPUS.get().into_iter().flatten();
-            if let Some(other) = gpus.position(|&gpu| gpu == (agent.handle, false)) {
-                say(DISTURBED, format_args!("the driver reset GPU {other} meanwhile"));
-                program::exit(1);
+/// The GPUs, each with whether this process uses it. The runtime opens them all.
+#[derive(Clone)]
+struct Watch(Vec<(Gpu, bool)>);
+
+impl Watch {
+    /// Ends the process if a GPU is lost. A reset of one stops them all.
+    fn look(&self) {
+        let Some(fault) = self.0.iter().find_map(|(gpu, _)| gpu.fault()) else { return };
+        let is_bystander =
+            |(gpu, is_used): &(Gpu, bool)| !is_used && gpu.to_string() == fault.gpu();
+        match (fault.address(), self.0.iter().position(is_bystander)) {
+            (Some(address), _) => finish(
+                ERROR,
+                format_args!("memory fault at address {address:#x}: {}", fault.reason()),
+            ),
+            (None, Some(other)) => {
+                finish(DISTURBED, format_args!("the driver reset GPU {other} meanwhile"))
             }
-            finish(Err(anyhow!("the driver reset the GPU")))
+            (None, None) => {
+                finish(ERROR, format_args!("the driver reset the GPU: {}", fault.reason()))
+            }
         }
-        _ => sys::HSA_STATUS_ERROR,
+    }
+
+    /// ROCr's own fill never returns on a lost GPU, so a thread looks too.
+    fn start(&self) -> io::Result<()> {
+        let watch = self.clone();
+        let keep_looking = move || loop {
+            thread::sleep(Duration::from_millis(10));
+            watch.look();
+        };
+        thread::Builder::new().spawn(keep_looking).map(drop)
     }
 }
 
@@ -87,13 +91,12 @@ fn exercise(index: usize, peers: &[usize]) -> Result<()> {
     let runtime = Runtime::open()?;
     let gpus = runtime.gpus()?;
     let is_used = |at: usize| at == index || peers.contains(&at);
-    GPUS.get_or_init(|| {
-        (0..).zip(&gpus).map(|(at, gpu)| (gpu.raw().handle, is_used(at))).collect()
-    });
-    // SAFETY: the handler uses no data, and is part of the program.
-    unsafe {
-        call!(*runtime, hsa_amd_register_system_event_handler(Some(on_event), ptr::null_mut()))?
-    };
+    let watch = Watch((0..).zip(&gpus).map(|(at, gpu)| (gpu.clone(), is_used(at))).collect());
+    watch.start()?;
+    take_steps(&runtime, &gpus, index, peers).inspect_err(|_| watch.look())
+}
+
+fn take_steps(runtime: &Runtime, gpus: &[Gpu], index: usize, peers: &[usize]) -> Result<()> {
     let gpu_at = |index: usize| gpus.get(index).with_context(|| format!("GPU {index} is gone"));
     let gpu = gpu_at(index)?;
     for &peer in peers {
