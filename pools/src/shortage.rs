@@ -59,6 +59,9 @@ pub(crate) fn retry<T>(
 ) -> Result<T> {
     let instance = pool.owner().instance();
     instance.release_finished();
+    // When a GPU's memory runs out, ROCr 7 can wait for its kernels with no deadline.
+    let gpu = (!pool.is_on_host()).then(|| pool.owner().activity());
+    let mut attempt = || gpu.iter().try_for_each(|gpu| gpu.check()).and_then(|()| attempt());
     let outcome = attempt();
     let can_ever_fit = |needed: usize| pool.max_allocation().is_ok_and(|most| needed <= most);
     match outcome {

@@ -2,12 +2,16 @@
 
 use std::thread;
 
-use hsa::{Address, Agent, Buffer, Error, FaultKind, Gpu, Placement, Result};
+use hsa::aql::KernelDispatch;
+use hsa::{
+    Address, Agent, Buffer, Condition, Error, FaultKind, Gpu, Placement, RawQueue, Result, Signal,
+};
 
 use crate::harness::skip;
 use crate::kernels;
 use crate::rig::{LONG, Rig, SHORT, one, runtime, two_gpus};
-use crate::troubles::{UNMAPPED, reports_resets, two_gpus_with};
+use crate::troubles::{CUE, UNMAPPED, reports_resets, two_gpus_with};
+use crate::waits::dispatch;
 
 tests! {
     a_fault_ends_a_load_and_other_gpus_still_load,
@@ -18,6 +22,7 @@ tests! {
     a_receivers_fault_fails_a_copy_between_gpus_and_spares_the_sender,
     a_healthy_gpu_fetches_what_a_lost_one_has_left_on_the_host,
     a_cooperative_kernel_faults,
+    a_lost_gpu_gives_no_memory,
     a_second_fault_is_a_timeout,
 }
 
@@ -131,6 +136,24 @@ fn a_cooperative_kernel_faults() {
         unsafe { rig.queue.launch_cooperative(&store, one(), arguments) }.unwrap();
         assert_failed(rig.queue.wait(LONG), FaultKind::Memory);
         assert_works(second);
+    });
+}
+
+/// When memory runs out on an MI300 with new firmware, ROCr 7 takes back each queue's scratch. It
+/// waits for the kernels that use that, with no deadline.
+fn a_lost_gpu_gives_no_memory() {
+    two_gpus_with(&["--inject", &format!("0=fault@{CUE}")]).run(|| {
+        let rig = Rig::on(two_gpus()[0].clone(), LONG);
+        let most = rig.gpu.allocator().pool().max_allocation().unwrap() / 4 * 3;
+        let _held = rig.gpu.uninit::<u8>(most).unwrap();
+        let (mut queue, done) = (RawQueue::new(&rig.gpu, 64).unwrap(), Signal::new(&runtime(), 1));
+        let packet = KernelDispatch { private_segment_size: 256, ..dispatch(&rig, CUE, &[]) };
+        // SAFETY: the kernel touches no memory.
+        unsafe { queue.push(packet) }.unwrap();
+        queue.ring_doorbell();
+        let outcome = queue.wait_for_signal(&done.unwrap(), Condition::Less(1), LONG);
+        assert_failed(outcome, FaultKind::Memory);
+        assert_failed(rig.gpu.uninit::<u8>(most), FaultKind::Memory);
     });
 }
 

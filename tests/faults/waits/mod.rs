@@ -14,6 +14,7 @@ mod modules;
 mod queues;
 mod raw;
 
+pub use self::raw::dispatch;
 use crate::scene::Scene;
 
 pub type Column = (&'static str, fn(&mut Scene));

@@ -5,8 +5,8 @@ use std::mem;
 use hsa::aql::{KernelDispatch, Packet};
 use hsa::{Condition, Error, Fault, Pool, RawQueue, Signal, Wait};
 
-use crate::rig::{Gate, LONG, runtime};
-use crate::scene::{BRIEF, Scene};
+use crate::rig::{Gate, LONG, Rig, runtime};
+use crate::scene::{BRIEF, NEVER, Scene};
 use crate::troubles::{CUE, Culprit};
 
 columns! {
@@ -17,8 +17,8 @@ columns! {
 const DONE: Condition = Condition::Less(1);
 
 /// One work-item of a kernel whose explicit arguments are these words.
-fn dispatch(scene: &Scene, name: &str, words: &[u64]) -> Packet {
-    let (gpu, kernel) = (&scene.rig.gpu, scene.rig.kernel(name));
+pub fn dispatch(rig: &Rig, name: &str, words: &[u64]) -> KernelDispatch {
+    let (gpu, kernel) = (&rig.gpu, rig.kernel(name));
     let mut block = [0; 64];
     block[..words.len()].copy_from_slice(words);
     let arguments = gpu.memory(Pool::for_kernargs(gpu).unwrap()).unwrap().upload(&block).unwrap();
@@ -33,25 +33,26 @@ fn dispatch(scene: &Scene, name: &str, words: &[u64]) -> Packet {
     };
     // The packet may never complete.
     mem::forget((arguments, kernel));
-    packet.into()
+    packet
 }
 
 /// A raw queue with the culprit behind a gate, and then a packet that would lower the signal.
 fn doom(scene: &mut Scene) -> (Gate, Signal, RawQueue) {
     let (mut gate, mut queue) = (scene.rig.gate(), RawQueue::new(&scene.rig.gpu, 64).unwrap());
     let [word, flag] = [&*gate.buffer(), &scene.flag].map(|buffer| buffer.as_ptr() as u64);
-    let mut packets = vec![dispatch(scene, "gated_store", &[word, word, 1])];
+    let mut packets = vec![dispatch(&scene.rig, "gated_store", &[word, word, 1])];
     match scene.trouble.culprit {
-        Culprit::StoreTo(address) => packets.push(dispatch(scene, "store", &[address])),
-        Culprit::Trap => packets.push(dispatch(scene, "trap", &[])),
-        Culprit::Cue(_) => packets.push(dispatch(scene, CUE, &[])),
+        Culprit::StoreTo(address) => packets.push(dispatch(&scene.rig, "store", &[address])),
+        Culprit::Trap => packets.push(dispatch(&scene.rig, "trap", &[])),
+        Culprit::Cue(_) => packets.push(dispatch(&scene.rig, CUE, &[])),
         // No packet of a queue's makes a copy, so this queue only stands by.
         Culprit::CueAndCopy(_) => mem::forget(mem::replace(&mut gate, scene.doom())),
         Culprit::Gate => {}
     }
     let done = Signal::new(scene.rig.gpu.instance(), 1).unwrap();
-    packets.push(dispatch(scene, "store", &[flag, 1 << 32]).completion(done.raw().handle));
-    for packet in packets {
+    let last = Packet::from(dispatch(&scene.rig, "store", &[flag, u64::from(NEVER) << 32]));
+    for packet in packets.into_iter().map(Packet::from).chain([last.completion(done.raw().handle)])
+    {
         // SAFETY: the GPU is simulated, and refuses the wrong store. The host uses the gate and the
         // flag as atomics, and callers drop the queue before the signal.
         unsafe { queue.push(packet) }.unwrap();
