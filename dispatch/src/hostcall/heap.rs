@@ -103,6 +103,8 @@ impl Heap {
             // The work that holds other memory back may be the kernel that is asking.
             let own = Allocator::new(gpu)?.with_timeout(Duration::ZERO);
             own.cache().set_limit(MOST_CACHED);
+            // Canaries take copies, and the engine too may be waiting for that kernel.
+            own.cache().set_debug_mode(false);
             let aligned = |alignment| own.placed(Placement::device().aligned(alignment));
             Ok(Sources { slabs: aligned(SLAB)?, pages: aligned(PAGE)? })
         })

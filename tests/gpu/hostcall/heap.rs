@@ -3,11 +3,13 @@
 use hsa::{Buffer, Grid};
 
 use super::{Console, HOSTCALL, rig, sorted};
+use crate::child::Child;
 use crate::rig::{LONG, Rig};
 
 tests! {
     many_wavefronts_get_blocks_that_outlive_their_queue,
     malloc_returns_null_past_the_limit,
+    debug_mode_leaves_the_heap_alone,
 }
 
 const SLAB: usize = 2 << 20;
@@ -72,4 +74,14 @@ fn malloc_returns_null_past_the_limit() {
     console.calls.set_heap_limit(before + SLAB);
     assert_eq!(granted(&[2048; 16]), 16);
     assert_eq!(console.calls.heap_size(), before + SLAB);
+}
+
+/// Blocks that touch have no guard and no canary between them.
+fn debug_mode_leaves_the_heap_alone() {
+    Child::new().env("HSA_DRIVER_DEBUG", "1").run(|| {
+        let mut rig = rig(HOSTCALL);
+        let sizes = rig.gpu.upload(&[4096, 4096]).unwrap();
+        let blocks = allocate(&mut rig, &sizes).to_vec().unwrap();
+        assert_eq!(blocks[0].abs_diff(blocks[1]), 4096);
+    });
 }
