@@ -101,7 +101,7 @@ impl Instance {
         self.release_finished();
         let mut open = lock(&OPEN);
         // One count is `self` and one is `OPEN`. The lock keeps a third from appearing.
-        if Arc::strong_count(&self.shared) > 2 || self.lookout().has_lost_a_gpu() {
+        if Arc::strong_count(&self.shared) > 2 || !self.lookout().losses().is_empty() {
             // Under the lock, so that of two racing calls the second sees itself as the last.
             drop(self);
             return Ok(false);

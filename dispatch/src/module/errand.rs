@@ -31,11 +31,14 @@ pub(super) fn run<T: Send + 'static>(
         call()
     });
     let thread = thread.map_err(|error| Error::Thread { error })?;
-    wait.run(&format_args!("the loading of code on {gpu}"), |_| match end.recv_timeout(LOOK) {
-        Err(RecvTimeoutError::Timeout) => {
-            activity.check().inspect_err(|_| demote(&thread)).map(|()| None)
-        }
+    let look = |_| match end.recv_timeout(LOOK) {
+        Err(RecvTimeoutError::Timeout) => activity.check().map(|()| None),
         _ => Ok(Some(())),
+    };
+    wait.run(&format_args!("the loading of code on {gpu}"), look).inspect_err(|error| {
+        if matches!(error, Error::Failed { .. } | Error::Timeout { after_fault: true, .. }) {
+            demote(&thread);
+        }
     })?;
     thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
 }

@@ -71,7 +71,7 @@ fn options() -> QueueOptions {
 }
 
 fn queue_that_never_blocks(gpu: &Agent) -> Result<Queue> {
-    Queue::new(gpu, &options().timeout(Duration::ZERO))
+    Queue::new(gpu, &options().timeout(Duration::ZERO).never_in_debug_mode())
 }
 
 fn reserve(gpu: &Agent) -> Result<Shared> {

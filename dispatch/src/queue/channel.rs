@@ -51,7 +51,7 @@ impl Channel {
             timeline: producer.timeline().clone(),
             gpu: gpu.clone(),
             activity: gpu.activity(),
-            turn: (options.debugs || is_debug_mode_requested()).then(|| Turn::of(gpu)),
+            turn: options.debugs.unwrap_or_else(is_debug_mode_requested).then(|| Turn::of(gpu)),
             values: producer.values(),
             max_kernarg_size: producer.max_kernarg_size(),
             is_shared,

@@ -71,16 +71,16 @@ impl Queue {
 
         let _taken = turn.take(wait)?;
         let submitted = submit(self)?;
-        self.completion().wait(wait).map_err(|error| self.blame(error, kernel, caller))?;
-        Ok(submitted)
-    }
-
-    fn blame(&self, mut error: Error, kernel: &Kernel, caller: &Location<'_>) -> Error {
-        if let Error::Failed { subject, .. } | Error::Timeout { subject, .. } = &mut error {
-            let (name, queue) = (&kernel.info().name, &self.channel.timeline);
-            *subject = format!("the launch of {name:?} at {caller} on {queue}");
+        match self.completion().wait(wait) {
+            // An error would tell the caller that the kernel is not running.
+            Ok(()) | Err(Error::Timeout { .. }) => Ok(submitted),
+            Err(Error::Failed { fault, .. }) => {
+                let (name, queue) = (&kernel.info().name, &self.channel.timeline);
+                let subject = format!("the launch of {name:?} at {caller} on {queue}");
+                Err(Error::Failed { subject, fault })
+            }
+            Err(error) => Err(error),
         }
-        error
     }
 }
 

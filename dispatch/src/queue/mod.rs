@@ -70,7 +70,8 @@ impl Queue {
     /// metadata. If other queues or copies have work that conflicts with its buffers, the kernel
     /// waits for that on the device. The call blocks only while the queue is full. On an error the
     /// kernel is not submitted. A queue that has failed may take some more launches before it says
-    /// so; a wait always does.
+    /// so; a wait always does. In [debug mode](QueueOptions::debug_mode) the call waits for the
+    /// kernel, so an error can also come from one that has run.
     ///
     /// Launches complete in batches, so a wait for one can include later ones on its queue. Call
     /// [`mark`](Self::mark), which ends the batch, before a kernel that waits for the host.

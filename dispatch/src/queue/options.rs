@@ -13,7 +13,8 @@ use super::{Priority, RawQueue};
 pub struct QueueOptions {
     pub(super) slots: u32,
     pub(super) timeout: Option<Duration>,
-    pub(super) debugs: bool,
+    /// `None` leaves it to the environment.
+    pub(super) debugs: Option<bool>,
     /// The most that its kernels run at once, if that is fewer than the GPU holds.
     pub(super) wavefronts: Option<usize>,
     priority: Option<Priority>,
@@ -26,7 +27,7 @@ impl QueueOptions {
         Self {
             slots: 1024,
             timeout: None,
-            debugs: false,
+            debugs: None,
             wavefronts: None,
             priority: None,
             compute_units: None,
@@ -50,10 +51,11 @@ impl QueueOptions {
     /// Has each launch run alone on its GPU, and return only when it has finished. Its error then
     /// names it. `HSA_DRIVER_DEBUG=1` does this to every queue.
     ///
-    /// Such a launch blocks for up to the queue's timeout, even if it was asked not to, and goes
-    /// on running if that passes. One that is made inside a host callback is left as it is.
+    /// Such a launch blocks for up to the queue's timeout, even if it was asked not to. If it is
+    /// still running then, it returns `Ok`, and the next wait or launch names it. One that is made
+    /// inside a host callback is left as it is.
     pub fn debug_mode(self) -> Self {
-        Self { debugs: true, ..self }
+        Self { debugs: Some(true), ..self }
     }
 
     /// Sets the priority against the GPU's other queues.
@@ -65,6 +67,11 @@ impl QueueOptions {
     /// [`set_compute_units`](crate::HardwareQueue::set_compute_units).
     pub fn compute_units(self, mask: &[u32]) -> Self {
         Self { compute_units: Some(mask.to_vec()), ..self }
+    }
+
+    /// For a queue that must not block.
+    pub(crate) fn never_in_debug_mode(self) -> Self {
+        Self { debugs: Some(false), ..self }
     }
 
     /// For a queue that runs only single work-items, in order. Its hostcall buffer is then tiny.

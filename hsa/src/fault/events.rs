@@ -67,8 +67,8 @@ impl Lookout {
         lock(&self.activities).entry(gpu.handle).or_insert_with(new).clone()
     }
 
-    pub(crate) fn has_lost_a_gpu(&self) -> bool {
-        lock(&self.activities).values().any(|gpu| gpu.loss().is_some())
+    pub(crate) fn losses(&self) -> Vec<Fault> {
+        lock(&self.activities).values().filter_map(|gpu| gpu.loss().cloned()).collect()
     }
 
     fn claims(&self, has_work: bool) -> bool {

@@ -88,6 +88,11 @@ impl Signal {
     /// Sets the value of a signal made by [`for_host`](Self::for_host), and wakes its waiters.
     pub(crate) fn announce(&self, value: i64) {
         self.store(value, Order::Release);
+        self.wake();
+    }
+
+    /// Has its waiters on the host look again.
+    pub(crate) fn wake(&self) {
         self.alarm().inspect(|alarm| alarm.ring());
     }
 

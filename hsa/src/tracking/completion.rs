@@ -6,7 +6,7 @@ use std::task::Waker;
 
 use super::suspects::kernels_before;
 use super::watcher::Watch;
-use super::{Job, Timeline};
+use super::{Failure, Job, Timeline};
 use crate::signal::Need;
 use crate::{Condition, Instance, Result, Signal, Wait};
 
@@ -155,6 +155,18 @@ impl Completion {
             Work::Job(job) | Work::JobEnd(job) => {
                 job.running().map(|running| visit(&running.signal, Condition::Less(1)))
             }
+        }
+    }
+
+    pub(super) fn shares_gpu_with(&self, other: &Self) -> bool {
+        self.fate().zip(other.fate()).is_some_and(|(own, others)| own.shares_gpu_with(others))
+    }
+
+    fn fate(&self) -> Option<&Failure> {
+        match &self.0 {
+            Work::Nothing => None,
+            Work::Tick(timeline, _) => Some(timeline.failure_state()),
+            Work::Job(job) | Work::JobEnd(job) => job.gpu(),
         }
     }
 

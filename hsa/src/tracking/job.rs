@@ -135,11 +135,16 @@ impl Job {
     }
 
     pub(super) fn end_on_host(&self, mishap: Option<Mishap>) {
-        if self.mishap.get_or_init(|| mishap).is_some() {
+        let mishap = self.mishap.get_or_init(|| mishap);
+        if mishap.is_some() {
             FAILURES_ON_HOST.fetch_add(1, Ordering::Release);
         }
-        let running = lock(&self.running).take();
-        running.inspect(|running| running.signal.announce(0));
+        let Some(running) = lock(&self.running).take() else { return };
+        match mishap {
+            // A queue that waits for it may have no fuse, and may be running still.
+            Some(Mishap::Failed(_, fault)) if !fault.proves_a_stop() => running.signal.wake(),
+            _ => running.signal.announce(0),
+        }
     }
 
     /// Its success, which is what those need who use its results.

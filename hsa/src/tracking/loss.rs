@@ -11,7 +11,18 @@ use std::sync::{Arc, Weak};
 
 use super::{Activity, Failure};
 use crate::fault::Unfinished;
-use crate::{Fault, Result, lock};
+use crate::{Fault, FaultKind, Instance, Result, lock};
+
+impl Failure {
+    /// ROCr reports only the first memory fault. After it, nothing clears a queue whose work was not
+    /// seen to finish.
+    pub fn may_have_made_memory_fault(&self, instance: &Instance) -> bool {
+        let is_memory_fault = |fault: &Fault| fault.kind() == FaultKind::Memory;
+        let is_in_doubt = self.is_raw() || self.get().is_some_and(|fault| !fault.proves_a_stop());
+        self.activity().is_some_and(|gpu| gpu.loss().is_some_and(is_memory_fault))
+            || is_in_doubt && instance.lookout().losses().iter().any(is_memory_fault)
+    }
+}
 
 impl Activity {
     /// The memory fault or the reset that stopped the GPU, if there was one.

@@ -16,6 +16,7 @@ use crate::rig::{Rig, eventually, gpu, one, two_gpus};
 tests! {
     the_destructor_follows_the_work_and_a_drop_does_not_wait,
     each_translation_unit_is_constructed_and_destroyed,
+    debug_mode_runs_each_of_them_once,
     destructors_share_one_queue_that_is_theirs_when_the_others_run_out,
     the_module_keeps_a_defined_buffer_and_lends_it,
     a_bad_definition_is_named_and_the_buffers_stay,
@@ -84,6 +85,12 @@ fn each_translation_unit_is_constructed_and_destroyed() {
     assert_eq!(history.now(), 11);
     drop(module);
     history.becomes(&rig, 1133);
+}
+
+fn debug_mode_runs_each_of_them_once() {
+    Child::new()
+        .env("HSA_DRIVER_DEBUG", "1")
+        .run(each_translation_unit_is_constructed_and_destroyed);
 }
 
 fn destructors_share_one_queue_that_is_theirs_when_the_others_run_out() {

@@ -5,13 +5,14 @@ use hsa::{Error, FaultKind, Grid, Placement, RawQueue, Status, Submit};
 use super::{NOWHERE, counts, launch_a_wild_store, lose_gpu};
 use crate::child::Child;
 use crate::harness::skip;
-use crate::rig::{LONG, Rig, SHORT, gpus, one, runtime, two_gpus};
+use crate::rig::{LONG, Rig, SHORT, gpus, one, peers, runtime, two_gpus};
 
 tests! {
     a_memory_fault_names_the_gpu_the_page_and_the_unfinished_kernels,
     a_trap_names_only_its_own_queues_kernels,
     a_timeout_names_the_awaited_queues_kernels_first,
     a_gpu_goes_on_past_finished_work_of_one_that_is_lost,
+    the_loss_of_a_copy_lets_nothing_overtake_the_work_before_it,
     a_reset_loses_every_gpu_and_its_memory,
 }
 
@@ -113,6 +114,25 @@ fn a_gpu_goes_on_past_finished_work_of_one_that_is_lost() {
     });
 }
 
+fn the_loss_of_a_copy_lets_nothing_overtake_the_work_before_it() {
+    Child::simulated(&[]).run(|| {
+        let [mut doomed, mut healthy] = peers().map(|gpu| Rig::on(gpu, LONG));
+        let both = Placement::device().shared_with(&doomed.gpu);
+        let mut shared = healthy.gpu.memory(both).unwrap().filled(1, 1u32).unwrap();
+        let (theirs, ours) = (doomed.gpu.filled(1, 2u32).unwrap(), healthy.gpu.filled(1, 3u32));
+        let (mut out, gate) = (healthy.host_zeros(1), healthy.hold());
+        healthy.launch("copy", one(), (&mut out, &shared));
+        let lost = shared.copy_from_async(&theirs).unwrap();
+        let later = shared.copy_from_async(&ours.unwrap()).unwrap();
+        lose_gpu(&mut doomed);
+        assert_error!(lost.wait(LONG), Error::Failed { .. });
+        assert_error!(later.wait(LONG), Error::Failed { .. });
+        std::thread::sleep(SHORT);
+        gate.open();
+        assert_eq!(out.to_vec().unwrap(), [1]);
+    });
+}
+
 /// The driver may have reset one queue alone, so nothing is let go that could run into the rest.
 fn a_reset_loses_every_gpu_and_its_memory() {
     Child::simulated(&["--inject", "0=queue-reset@nothing"]).run(|| {
@@ -130,8 +150,14 @@ fn a_reset_loses_every_gpu_and_its_memory() {
         copied.host_slice_mut().unwrap()[0] = 1;
         let copy = copied.copy_from_async(&written).unwrap();
 
+        let (called, mut after) = (running.queue.call(drop).unwrap(), rig.host_zeros(1));
+        running.launch("store", one(), (&mut after, 0u32, 1u32));
+        let behind_the_call = running.queue.completion();
+
         rig.launch("nothing", one(), ());
-        for outcome in [rig.queue.wait(LONG), copy.wait(LONG), own.to_vec().map(drop)] {
+        for outcome in
+            [rig.queue.wait(LONG), copy.wait(LONG), called.wait(LONG), own.to_vec().map(drop)]
+        {
             assert_error!(outcome, Error::Failed { fault, .. } if fault.kind() == FaultKind::Reset);
         }
         assert!(gpus.iter().all(|gpu| gpu.fault().is_some()));
@@ -140,5 +166,7 @@ fn a_reset_loses_every_gpu_and_its_memory() {
         // SAFETY: the buffer is host memory, and the copy still waits for the gate.
         assert_eq!(unsafe { seen.read_volatile() }, 1);
         gate.open();
+        std::thread::sleep(SHORT);
+        assert_error!(behind_the_call.wait(LONG), Error::Failed { .. });
     });
 }

@@ -8,7 +8,7 @@ use std::{fmt, mem};
 
 use hsa_agents::Agent;
 use hsa_core::tracking::Failure;
-use hsa_core::{Error, FaultKind, Label, Result, Signal, Status, call};
+use hsa_core::{Error, Label, Result, Signal, Status, call};
 use hsa_sys::*;
 
 use super::census::{self, Permit};
@@ -217,12 +217,18 @@ fn is_owned_by(gpu: &Agent, address: *mut c_void) -> bool {
 
 impl Drop for HardwareQueue {
     fn drop(&mut self) {
-        if self.gpu.fault().is_some_and(|fault| fault.kind() == FaultKind::Memory) {
-            // It has stopped. ROCr would wait for ever for the handler of the one that faulted.
-            mem::forget(self.failure.clone());
-        } else if !matches!(self.origin, Origin::Borrowed) {
+        match self.origin {
+            Origin::Borrowed => {}
+            // ROCr would wait for ever for the handler of a queue that has made a memory fault.
+            _ if self.failure.may_have_made_memory_fault(self.gpu.instance()) => {
+                mem::forget(self.failure.clone());
+                if matches!(self.origin, Origin::Own { .. }) {
+                    // SAFETY: the queue lives, and we do not use it again.
+                    unsafe { self.api.hsa_queue_inactivate(self.queue) };
+                }
+            }
             // SAFETY: this balances our `hsa_queue_create`, and we do not use the queue again.
-            unsafe { self.api.hsa_queue_destroy(self.queue) };
+            _ => _ = unsafe { self.api.hsa_queue_destroy(self.queue) },
         }
         // A checked queue goes when its last tick has finished, maybe just ahead of a marker.
         self.failure.release_markers();
