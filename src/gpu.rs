@@ -21,6 +21,7 @@ use crate::{
 pub struct Gpu {
     allocator: Allocator,
     streams: Arc<Streams>,
+    debugs: bool,
     host_calls: HostCalls,
 }
 
@@ -28,7 +29,12 @@ impl Gpu {
     /// Prepares to use `agent`. This takes no memory and no queue.
     pub fn new(agent: &Agent) -> Result<Self> {
         let streams = Arc::new(Streams::new(agent, Streams::USUAL_QUEUES, &QueueOptions::new()));
-        Ok(Self { allocator: Allocator::new(agent)?, streams, host_calls: HostCalls::of(agent)? })
+        Ok(Self {
+            allocator: Allocator::new(agent)?,
+            streams,
+            debugs: false,
+            host_calls: HostCalls::of(agent)?,
+        })
     }
 
     /// Limits the waits that take no deadline of their own: those of this handle, and of the
@@ -36,6 +42,21 @@ impl Gpu {
     #[must_use]
     pub fn with_timeout(self, timeout: Duration) -> Self {
         Self { allocator: self.allocator.with_timeout(timeout), ..self }
+    }
+
+    /// A handle to the same GPU in debug mode, with a cache and streams of its own.
+    /// `HSA_DRIVER_DEBUG=1` puts every handle in that mode.
+    ///
+    /// Its [queues](QueueOptions::debug_mode) run one launch at a time, and its
+    /// [buffers](MemoryCache::set_debug_mode) are guarded. So a launch that overruns one by a single
+    /// element returns an error that names both. This is slow.
+    pub fn with_debug_mode(&self) -> Result<Self> {
+        let timeout = self.allocator.timeout().into_iter();
+        let allocator = timeout.fold(Allocator::new(self)?, Allocator::with_timeout);
+        allocator.cache().set_debug_mode(true);
+        let options = QueueOptions::new().debug_mode();
+        let streams = Arc::new(Streams::new(self, Streams::USUAL_QUEUES, &options));
+        Ok(Self { allocator, streams, debugs: true, ..self.clone() })
     }
 
     /// The agent.
@@ -132,7 +153,7 @@ impl Gpu {
 
     /// A new queue with these options.
     pub fn queue_with(&self, options: &QueueOptions) -> Result<Queue> {
-        Queue::new(self, options)
+        Queue::new(self, &self.in_its_mode(options.clone()))
     }
 
     /// Waits for the launches, copies and host callbacks that any thread has submitted to this GPU
@@ -160,7 +181,7 @@ impl Gpu {
 
     /// A new queue that threads can share, with the default options.
     pub fn shared_queue(&self) -> Result<SharedQueue> {
-        SharedQueue::new(self, &self.queue_options())
+        SharedQueue::new(self, &self.in_its_mode(self.queue_options()))
     }
 
     /// A new stream, on one of four hardware queues. [`Streams`] can have others.
@@ -179,6 +200,10 @@ impl Gpu {
     /// An empty recording.
     pub fn recording(&self) -> Result<Recording> {
         Recording::new(&self.allocator)
+    }
+
+    fn in_its_mode(&self, options: QueueOptions) -> QueueOptions {
+        if self.debugs { options.debug_mode() } else { options }
     }
 
     fn queue_options(&self) -> QueueOptions {

@@ -35,11 +35,12 @@ impl<A: Arguments> Footprint for Launch<'_, A> {
 impl<'a> Resource<'a> {
     #[inline(always)]
     pub(crate) fn module(module: &'a Module) -> Self {
-        Self { uses: module.uses(), range: 0..0, access: Access::Read }
+        Self { uses: module.uses(), block: None, range: 0..0, access: Access::Read }
     }
 
     pub(crate) fn held(held: &'a Held, access: Access) -> Self {
+        let block = held.block();
         // SAFETY: only a replay records it, whose caller lends the buffer for this access.
-        Self { uses: unsafe { held.block().uses() }, range: held.addresses(), access }
+        Self { uses: unsafe { block.uses() }, block: Some(block), range: held.addresses(), access }
     }
 }

@@ -23,6 +23,8 @@ pub(crate) struct Launch<'a, A> {
 /// Something that a launch must keep alive, and how it uses it.
 pub(crate) struct Resource<'a> {
     pub(crate) uses: &'a Uses,
+    /// `None` for the module.
+    pub(crate) block: Option<&'a Block>,
     /// Device addresses. The module's range is empty.
     pub(crate) range: Range<u64>,
     pub(crate) access: Access,
@@ -101,7 +103,7 @@ impl<A: Arguments> Launch<'_, A> {
             #[inline(always)]
             |_, block, range, access| {
                 // SAFETY: a launch records just what its borrow allows.
-                visit(Resource { uses: unsafe { block.uses() }, range, access })
+                visit(Resource { uses: unsafe { block.uses() }, block: Some(block), range, access })
             },
         )
     }

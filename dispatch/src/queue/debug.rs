@@ -3,6 +3,7 @@
 //! Each launch closes its tick, so the next is never a quick one and other queues pay nothing.
 
 use std::convert::Infallible;
+use std::mem;
 use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -71,17 +72,33 @@ impl Queue {
 
         let _taken = turn.take(wait)?;
         let submitted = submit(self)?;
-        match self.completion().wait(wait) {
+        let checked = match self.completion().wait(wait) {
             // An error would tell the caller that the kernel is not running.
-            Ok(()) | Err(Error::Timeout { .. }) => Ok(submitted),
-            Err(Error::Failed { fault, .. }) => {
-                let (name, queue) = (&kernel.info().name, &self.channel.timeline);
-                let subject = format!("the launch of {name:?} at {caller} on {queue}");
-                Err(Error::Failed { subject, fault })
-            }
-            Err(error) => Err(error),
+            Err(Error::Timeout { .. }) => Ok(()),
+            outcome => outcome.and_then(|()| check_canaries(launch, wait)),
+        };
+        checked.map(|()| submitted).map_err(|error| self.blame(error, kernel, caller))
+    }
+
+    fn blame(&self, error: Error, kernel: &Kernel, caller: &Location<'_>) -> Error {
+        let (name, queue) = (&kernel.info().name, &self.channel.timeline);
+        let launch = format!("the launch of {name:?} at {caller} on {queue}");
+        match error {
+            Error::Failed { fault, .. } => Error::Failed { subject: launch, fault },
+            Error::Buffer(damage) => Error::Overrun { launch, damage },
+            error => error,
         }
     }
+}
+
+/// Looks at all of them, since that also mends them for the next launch.
+fn check_canaries(launch: &impl Footprint, wait: Wait) -> Result<()> {
+    let mut first = Ok(());
+    launch.for_each_resource(|used| {
+        let outcome = used.block.map_or(Ok(()), |block| block.check_canaries(wait));
+        first = mem::replace(&mut first, Ok(())).and(outcome);
+    });
+    first
 }
 
 /// A queue goes on after a callback that has panicked.

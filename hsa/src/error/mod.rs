@@ -274,6 +274,16 @@ pub enum Error {
         fault: Fault,
     },
 
+    /// In debug mode, a kernel has finished and is found to have written outside a buffer. Its queue
+    /// goes on.
+    #[error("{launch} went out of bounds: {damage}")]
+    Overrun {
+        /// The kernel, the place in the source, and the queue.
+        launch: String,
+        /// The buffer, and where.
+        damage: BufferError,
+    },
+
     /// A host callback panicked. The work behind it still runs.
     #[error("a host callback panicked: {message:?}")]
     CallbackPanicked {

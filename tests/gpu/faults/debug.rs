@@ -12,6 +12,7 @@ use crate::rig::{LONG, Rig, SHORT, eventually, gpu, one};
 tests! {
     the_variable_makes_a_launch_return_its_own_fault,
     a_replay_stops_at_the_launch_that_fails,
+    an_overrun_by_one_element_is_blamed_on_its_launch,
     launches_take_turns_on_a_gpu,
 }
 
@@ -57,6 +58,27 @@ fn a_replay_stops_at_the_launch_that_fails() {
                 if fault.kind() == FaultKind::Trap && counts(fault.in_flight()) == [("trap", 1)],
             format!("the launch of \"trap\" at {}", file!())
         );
+    });
+}
+
+/// Three words end short of any guard page, so canaries catch this on every machine.
+fn an_overrun_by_one_element_is_blamed_on_its_launch() {
+    Child::simulated(&[]).run(|| {
+        let mut rig = Rig::on(gpu().with_debug_mode().unwrap(), LONG);
+        let (mut out, store) = (rig.zeros::<u32>(3).labelled("out"), rig.kernel("store"));
+        let mut recording = rig.gpu.recording().unwrap();
+        let queues = [rig.gpu.stream().unwrap(), rig.gpu.shared_queue().unwrap().stream()];
+        // SAFETY: debug mode keeps the word after the buffer free, and nothing else borrows that.
+        unsafe {
+            for mut queue in queues {
+                let outcome = queue.launch(&store, one(), (&mut out, 3u32, 1u32));
+                assert_error!(outcome, Error::Overrun { .. }, "\"store\" at", "`out`, 12 bytes");
+                queue.launch(&store, one(), (&mut out, 2u32, 1u32)).unwrap();
+            }
+            recording.launch(&store, one(), (&mut out, 3u32, 1u32)).unwrap();
+            assert_error!(rig.queue.replay(&mut recording), Error::Overrun { .. }, "canary");
+        }
+        assert_eq!(out.to_vec().unwrap(), [0, 0, 1]);
     });
 }
 
