@@ -104,12 +104,16 @@ fn main() -> ExitCode {
 /// The examples that check their own results.
 const DEMOS: [&str; 6] = ["demo", "zeros", "multi_gpu", "replay", "pipeline", "raw_aql"];
 
+/// Also checks its result, but makes a GPU fault, which a real one is spared.
+const FAULT_DEMO: &str = "fault";
+
 fn demo(choice: &Choice) -> Result<()> {
     let platforms = choice.platforms("dev")?;
-    cargo(["build"]).args(DEMOS.map(|name| format!("--example={name}"))).run()?;
+    let all = || DEMOS.into_iter().chain([FAULT_DEMO]);
+    cargo(["build"]).args(all().map(|name| format!("--example={name}"))).run()?;
     for platform in platforms {
         let has_gpu = platform.has_gpu()?;
-        for name in DEMOS {
+        for name in all().filter(|&name| name != FAULT_DEMO || platform.simulation.is_some()) {
             println!("\n== {name} on {platform}");
             let mut demo = platform.cargo(["run", "--quiet", "--example", name]);
             if has_gpu {
