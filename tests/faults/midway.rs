@@ -1,6 +1,6 @@
 //! Troubles that strike inside a call, in the call's own packets.
 
-use std::thread;
+use std::{fs, thread};
 
 use hsa::aql::KernelDispatch;
 use hsa::{
@@ -65,16 +65,26 @@ fn a_reset_ends_the_loads_on_every_gpu() {
     });
 }
 
+fn loader_threads() -> usize {
+    let threads = fs::read_dir("/proc/self/task").unwrap().flatten();
+    let names = threads.filter_map(|thread| fs::read_to_string(thread.path().join("comm")).ok());
+    names.filter(|name| name.trim() == "hsa-loader").count()
+}
+
 /// The first load is still inside ROCr when the process ends, and keeps it open.
 fn a_load_on_a_hung_gpu_times_out_each_time() {
     two_gpus_with(&["--inject", "0=hang"]).run(|| {
         let [first, second] = two_gpus();
         let first = first.with_timeout(SHORT);
-        for _ in 0..2 {
+        // ROCr starts threads of its own at the first load, and they take the loader's name.
+        drop(kernels::load(&second).unwrap());
+        let before = loader_threads();
+        for _ in 0..3 {
             let error = kernels::load(&first).unwrap_err();
             assert!(matches!(error, Error::Timeout { .. }), "{error}");
             assert!(error.to_string().contains(&format!("loading of code on {first}")), "{error}");
         }
+        assert!(loader_threads() <= before + 1, "each try has left a thread behind");
         drop(first);
         assert_works(second);
         // SAFETY: nothing uses ROCr afterwards.

@@ -1,10 +1,11 @@
 //! Loads the code object of each bundle that suits a GPU best.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use hsa_agents::{Agent, Target};
 use hsa_core::error::CodeObjectError;
-use hsa_core::{Error, Result, Status, Wait};
+use hsa_core::{Error, Result, Status};
 
 use super::Externals;
 use super::executable::Executable;
@@ -20,7 +21,7 @@ pub(super) unsafe fn load(
     gpu: &Agent,
     file: &CodeFile<'_>,
     externals: &Externals,
-    wait: Wait,
+    timeout: Option<Duration>,
 ) -> Result<Vec<(CodeObject, Executable)>> {
     let target = gpu.target()?.unwrap_or_else(|| Target::parse("no known target"));
     let (mut loaded, mut found) = (Vec::new(), BTreeSet::new());
@@ -29,7 +30,7 @@ pub(super) unsafe fn load(
         let mut refusal = None;
         for entry in bundle.entries_for(&target) {
             // SAFETY: the caller's promise.
-            match unsafe { load_entry(gpu, &target, file, entry, externals, wait) } {
+            match unsafe { load_entry(gpu, &target, file, entry, externals, timeout) } {
                 Ok(unit) => {
                     loaded.push(unit);
                     continue 'bundles;
@@ -62,7 +63,7 @@ unsafe fn load_entry(
     file: &CodeFile<'_>,
     entry: BundleEntry<'_>,
     externals: &Externals,
-    wait: Wait,
+    timeout: Option<Duration>,
 ) -> Result<(CodeObject, Executable)> {
     let code = entry.parse()?;
     if !target.runs(code.target()) {
@@ -77,7 +78,7 @@ unsafe fn load_entry(
     externals.check_against(&code)?;
     // SAFETY: the bytes are in bounds, and the caller vouches for the rest.
     let loaded =
-        unsafe { Executable::load(gpu, file.keep(entry.bytes(), &code)?, externals, wait) };
+        unsafe { Executable::load(gpu, file.keep(entry.bytes(), &code)?, externals, timeout) };
     let executable = loaded.map_err(|error| explain(error, &code))?;
     Ok((code, executable))
 }

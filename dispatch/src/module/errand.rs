@@ -1,19 +1,23 @@
 //! Calls in which ROCr waits for a GPU, with no deadline and no way out.
 //!
-//! It does so to load code: it copies that by a kernel and flushes the caches by a packet, and spins
-//! until each has completed. So such a call is made on a thread that can be left behind.
+//! It does so to load code: it copies that by a kernel and flushes the caches by a packet, and
+//! spins until each has completed. So such a call is made on a thread that can be left behind.
 
 use std::os::unix::thread::JoinHandleExt;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{mem, panic};
 
 use hsa_agents::Agent;
-use hsa_core::{Error, Result, Wait, pin_own_module};
+use hsa_core::{Error, Result, Wait, lock, pin_own_module};
 
 /// Between looks at the GPU's fate and at the deadline.
 const LOOK: Duration = Duration::from_millis(10);
+
+/// The threads that were left behind, each by its GPU's handle and what it holds until it ends.
+static STRAYS: Mutex<Vec<(u64, Weak<Sender<()>>)>> = Mutex::new(Vec::new());
 
 /// Returns what `call` does, unless `gpu` is lost or `wait` ends first. The call then goes on, and
 /// its result is dropped if there ever is one.
@@ -22,10 +26,21 @@ pub(super) fn run<T: Send + 'static>(
     wait: Wait,
     call: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    let activity = gpu.activity();
-    activity.check()?;
+    let (activity, subject) = (gpu.activity(), format!("the loading of code on {gpu}"));
+    // A caller who tries again would otherwise leave one thread after another.
+    wait.run(&subject, |slice| {
+        activity.check()?;
+        if !has_stray(gpu) {
+            return Ok(Some(()));
+        }
+        wait.pause(slice);
+        Ok(None)
+    })?;
+
     pin_own_module();
-    let (alive, end) = mpsc::channel::<()>();
+    let (alive, end) = mpsc::channel();
+    let alive = Arc::new(alive);
+    let stray = (gpu.raw().handle, Arc::downgrade(&alive));
     let thread = thread::Builder::new().name("hsa-loader".into()).spawn(move || {
         let _alive = alive;
         call()
@@ -35,12 +50,19 @@ pub(super) fn run<T: Send + 'static>(
         Err(RecvTimeoutError::Timeout) => activity.check().map(|()| None),
         _ => Ok(Some(())),
     };
-    wait.run(&format_args!("the loading of code on {gpu}"), look).inspect_err(|error| {
+    wait.run(&subject, look).inspect_err(|error| {
+        lock(&STRAYS).push(stray);
         if matches!(error, Error::Failed { .. } | Error::Timeout { after_fault: true, .. }) {
             demote(&thread);
         }
     })?;
     thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+}
+
+fn has_stray(gpu: &Agent) -> bool {
+    let mut strays = lock(&STRAYS);
+    strays.retain(|(_, alive)| alive.strong_count() > 0);
+    strays.iter().any(|(handle, _)| *handle == gpu.raw().handle)
 }
 
 /// Leaves a thread that will spin for good only the time that no other wants.

@@ -2,9 +2,10 @@
 
 use std::ffi::CString;
 use std::ptr;
+use std::time::Duration;
 
 use hsa_agents::Agent;
-use hsa_core::{Result, Status, Wait, call};
+use hsa_core::{Result, Status, call};
 use hsa_sys::*;
 
 use super::{Externals, errand};
@@ -28,13 +29,15 @@ impl Executable {
         gpu: &Agent,
         bytes: Image,
         externals: &Externals,
-        wait: Wait,
+        timeout: Option<Duration>,
     ) -> Result<Self> {
         hsa_pools::retry_without_caches(gpu, || {
             let (owner, bytes) = (gpu.clone(), bytes.clone());
             let externals = Vec::from_iter(externals.addresses());
             // SAFETY: the caller's promise. A load only copies the externals' addresses.
-            errand::run(gpu, wait, move || unsafe { Self::attempt(&owner, bytes, &externals) })
+            errand::run(gpu, timeout.into(), move || unsafe {
+                Self::attempt(&owner, bytes, &externals)
+            })
         })
     }
 

@@ -45,9 +45,7 @@ impl Program {
         allocator.wait_for_copy_kernels()?;
         // SAFETY: the caller's promise.
         let (code, executables): (Vec<_>, _) =
-            unsafe { choice::load(gpu, file, externals, allocator.timeout().into()) }?
-                .into_iter()
-                .unzip();
+            unsafe { choice::load(gpu, file, externals, allocator.timeout()) }?.into_iter().unzip();
         Ok(Self {
             services: ModuleServices::new(gpu, &code, allocator.timeout())?,
             executables,

@@ -16,6 +16,7 @@ columns! {
     copy_to_other_gpu,
     copy_by_other_gpu,
     host_view,
+    unpin,
     allocation,
 }
 
@@ -82,6 +83,14 @@ fn host_view(scene: &mut Scene) {
     scene.out = buffer(&scene.rig.gpu, Placement::host(), 1);
     let gate = scene.doom();
     scene.assert_fails(gate, |scene| scene.out.host_slice().map(<[u32]>::to_vec));
+}
+
+/// The host never gets back what the GPU may still write.
+fn unpin(scene: &mut Scene) {
+    let mut pinned = scene.rig.gpu.allocator().pin(vec![0u32; 1024]).unwrap();
+    let gate = scene.doom();
+    scene.rig.launch("store", one(), (&mut pinned, 0u32, NEVER));
+    scene.assert_fails(gate, |_| Ok(pinned.unpin::<Vec<u32>>()?));
 }
 
 /// Only a dropped buffer of the doomed work's could make room. It is never handed out.

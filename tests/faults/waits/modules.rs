@@ -1,10 +1,12 @@
 //! Loads, and a module's variables.
 
-use hsa::{CodeFile, Externals, Placement};
+use std::fs;
+
+use hsa::{CodeFile, Externals, Gpu, Placement};
 
 use super::memory::LARGE;
 use crate::kernels;
-use crate::rig::eventually;
+use crate::rig::SHORT;
 use crate::scene::{Scene, buffer};
 
 columns! {
@@ -16,10 +18,18 @@ columns! {
 fn variable(scene: &mut Scene) {
     let (gpu, mut externals) = (&scene.rig.gpu, Externals::new());
     externals.define("counter", buffer(gpu, Placement::device(), 1));
-    // SAFETY: the object is clang's output, and is replaced whole.
-    scene.rig.module = eventually(|| unsafe {
-        gpu.load_with(&CodeFile::open(kernels::object(gpu)?)?, &mut externals)
+    let bytes = fs::read(kernels::object(gpu).unwrap()).unwrap();
+    let file = CodeFile::new(&bytes).unwrap();
+    let load = |gpu: Gpu| {
+        // SAFETY: the object is clang's output.
+        unsafe { gpu.load_with(&file, &mut externals) }.ok()
+    };
+    // The variable's timeout is also the load's.
+    let mut handles = (0..12).map(|doublings| match scene.trouble.kind() {
+        None => gpu.clone().with_timeout(SHORT * (1 << doublings)),
+        Some(_) => gpu.clone(),
     });
+    scene.rig.module = handles.find_map(load).unwrap();
     let counter = scene.rig.module.variable::<u32>("counter").unwrap();
     let gate = scene.doom();
     scene.assert_fails(gate, |_| counter.to_vec());

@@ -1,6 +1,6 @@
 //! Work that queues up behind the doomed work, and must never run.
 
-use hsa::{Address, Queue, Result};
+use hsa::{Address, Queue, QueueOptions, Result};
 
 use crate::harness::skip;
 use crate::rig::{Gate, one};
@@ -15,6 +15,7 @@ columns! {
     shared_queue,
     replay,
     cooperative_launch,
+    launch_in_debug_mode,
 }
 
 fn full_queue(scene: &mut Scene) {
@@ -104,4 +105,14 @@ fn cooperative_launch(scene: &mut Scene) {
     // SAFETY: it stores one word, which the host reads as an atomic. It does not trap.
     unsafe { scene.rig.queue.launch_cooperative(&store, one(), (flag, 0u32, NEVER)) }.unwrap();
     scene.assert_fails(gate, |scene| scene.rig.queue.wait(scene.wait()));
+}
+
+/// The call itself waits, first of all for what the launch needs.
+fn launch_in_debug_mode(scene: &mut Scene) {
+    let mut queue = scene.rig.gpu.queue_with(&QueueOptions::new().debug_mode()).unwrap();
+    queue.set_timeout(scene.rig.gpu.allocator().timeout());
+    let (kernel, flag) = (scene.rig.kernel("copy"), Address::from(scene.flag.as_ptr()));
+    let gate = scene.doom();
+    // SAFETY: it copies one word, which the host reads as an atomic.
+    scene.assert_fails(gate, |scene| unsafe { queue.launch(&kernel, one(), (flag, &scene.out)) });
 }
