@@ -99,7 +99,7 @@ impl Allocator {
         &self.0.cache
     }
 
-    /// What its next buffer gets in [debug mode](MemoryCache::set_debug_mode), or `None` outside
+    /// What its buffers get in [debug mode](MemoryCache::set_debug_mode), or `None` outside
     /// it. Guard pages need VMM and a GPU's own pool. The first call makes a small trial.
     pub fn protection(&self) -> Result<Option<Protection>> {
         self.0.cache.protection(&self.0.heap)

@@ -10,8 +10,9 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use hsa_core::error::SharingError;
 use hsa_core::tracking::HeldMemory;
-use hsa_core::{Result, Visibility, lock};
+use hsa_core::{Error, Result, Visibility, lock};
 
 use super::gaps::Gaps;
 use super::tally::{Counted, Tally};
@@ -117,7 +118,13 @@ impl Heap {
         let footprint = self.footprint(request, fit);
         let (mut block, most_freed) = match fit {
             _ if is_carved(request, fit) => (self.carve(request, footprint)?, SLAB),
-            Fit::Protected(Protection::GuardPages) => (self.fence(request, footprint)?, footprint),
+            Fit::Protected(Protection::GuardPages) => match self.fence(request, footprint) {
+                // ROCr 6 reserves no more addresses than the host has memory.
+                Err(Error::Sharing(SharingError::Addresses { .. })) => {
+                    return self.make(request, Fit::Protected(Protection::Canaries));
+                }
+                outcome => (outcome?, footprint),
+            },
             _ => (self.whole(request, footprint, fit)?, footprint),
         };
         block.slot = Some(Slot {

@@ -54,3 +54,34 @@ impl Drop for Placeholder {
         unsafe { libc::munmap(ptr::without_provenance_mut(self.0.start), self.0.len()) };
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use memmap2::MmapMut;
+
+    use super::*;
+
+    const PAGE: usize = 4096;
+
+    /// Pages that nothing has, far below where the system puts new mappings.
+    fn pages(index: usize, count: usize) -> Range<usize> {
+        let start = (1 << 44) + index * PAGE;
+        start..start + count * PAGE
+    }
+
+    #[test]
+    fn free_addresses_are_held_until_a_limit_pushes_them_out() {
+        let is_held = |index| Placeholder::new(pages(index, 1)).is_none();
+        (0..REMEMBERED_BUFFERS).for_each(|index| keep_unused(pages(index, 1)));
+        assert!(is_held(0));
+        keep_unused(pages(REMEMBERED_BUFFERS, 1));
+        assert!(!is_held(0) && is_held(1));
+        keep_unused(pages(2 * REMEMBERED_BUFFERS, MOST_BYTES / PAGE));
+        assert!(!is_held(REMEMBERED_BUFFERS) && is_held(2 * REMEMBERED_BUFFERS));
+
+        let mut taken = MmapMut::map_anon(PAGE).unwrap();
+        taken[0] = 7;
+        keep_unused(taken.as_ptr().addr()..taken.as_ptr().addr() + PAGE);
+        assert_eq!(taken[0], 7);
+    }
+}

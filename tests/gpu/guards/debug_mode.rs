@@ -7,7 +7,7 @@ use hsa::{Error, Grid, Placement, Pod, Protection, Submit, Zeroable};
 
 use super::{both_memories, guarded, guarded_rig, needs_guard_pages};
 use crate::child::Child;
-use crate::harness::skip;
+use crate::harness::{machine, skip};
 use crate::rig::{LONG, Rig, gpu, noise_words, one, peers};
 
 tests! {
@@ -86,8 +86,12 @@ fn views_copies_and_recordings_work() {
 }
 
 fn memory_is_given_back_and_addresses_are_not() {
+    machine();
     Child::new().run(|| {
         let gpu = guarded(gpu());
+        // ROCr takes memory for the queue of its first copy.
+        drop(gpu.zeros::<u8>(1).unwrap());
+        let free = gpu.free_memory().ok();
         for memory in both_memories(&gpu) {
             let addresses = HashSet::<_>::from_iter((0..10).map(|_| {
                 let buffer = memory.zeros::<u8>(5000).unwrap();
@@ -99,6 +103,12 @@ fn memory_is_given_back_and_addresses_are_not() {
             let figures = gpu.memory_cache().statistics();
             assert_eq!((addresses.len(), figures.reserved, figures.hits), (10, 0, 0));
         }
+        // On ROCr 6 that is more than can be reserved, unless the host has as much.
+        let half = gpu.uninit::<u8>(gpu.allocator().pool().size().unwrap() / 2).unwrap();
+        half.block().check_canaries(LONG.into()).unwrap();
+        assert!(half.protection().is_some());
+        drop(half);
+        assert_eq!(gpu.free_memory().ok(), free);
     });
 }
 

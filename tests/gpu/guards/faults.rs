@@ -36,8 +36,9 @@ fn a_write_of_one_element_too_many_faults() {
     });
 }
 
+/// With XNACK, where a GPU reaches whatever the CPU does.
 fn a_read_before_the_start_faults() {
-    Child::simulated(&[]).run(|| {
+    Child::simulated(&[]).env("HSA_XNACK", "1").run(|| {
         let mut rig = guarded_rig();
         needs_guard_pages(&rig.gpu);
         let (rows, mut out) = (rig.zeros::<u32>(1024), rig.zeros::<u32>(1));
