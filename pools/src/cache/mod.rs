@@ -11,6 +11,7 @@ mod bin;
 mod fit;
 mod gaps;
 mod heap;
+mod modes;
 mod size;
 mod state;
 mod tally;
@@ -29,7 +30,7 @@ pub(crate) use self::size::Request;
 use self::state::{Returned, Shelf, State};
 pub(crate) use self::tally::Counted;
 use crate::site::Site;
-use crate::{Allocation, Block, Pool, Protection, shortage};
+use crate::{Allocation, Block, Pool, shortage};
 
 /// The default limit on memory that the CPU's programs would miss, and the limit on staging.
 const SMALL_LIMIT: usize = 64 << 20;
@@ -118,52 +119,6 @@ impl MemoryCache {
         self.shrink();
     }
 
-    /// Whether blocks are reused. They are, unless `HSA_DISABLE_FRAGMENT_ALLOCATOR=1` is set or
-    /// [debug mode](Self::set_debug_mode) is on.
-    pub fn is_enabled(&self) -> bool {
-        lock(&self.state).caches(Side::Device)
-    }
-
-    /// Switches reuse on or off.
-    ///
-    /// While it is off, each new buffer has an allocation to itself and ends where that does, but
-    /// for its alignment. It is freed as soon as its work has finished. In device memory it takes
-    /// at least 4 MiB, or a page with `HSA_DISABLE_FRAGMENT_ALLOCATOR=1`. To find bad accesses,
-    /// [debug mode](Self::set_debug_mode) does more.
-    pub fn set_enabled(&self, is_enabled: bool) {
-        lock(&self.state).switch(is_enabled);
-        if !is_enabled {
-            self.trim();
-        }
-    }
-
-    /// Whether new buffers are protected. They are from the start if `HSA_DRIVER_DEBUG=1` is set.
-    pub fn is_debug_mode(&self) -> bool {
-        lock(&self.state).protects(Side::Device)
-    }
-
-    /// Switches the memory half of debug mode on or off. Buffers that exist stay as they are.
-    ///
-    /// While it is on, nothing is cached and each new buffer has a [`Protection`]. It is aligned to
-    /// only [16 bytes](Protection::MIN_ALIGNMENT), unless its type or its placement asks for more.
-    /// Its addresses stay unused for a while after it is freed, so that a stale pointer faults.
-    /// Only launches in debug mode check canaries.
-    pub fn set_debug_mode(&self, is_on: bool) {
-        lock(&self.state).switch_debug_mode(is_on);
-        if is_on {
-            self.trim();
-        }
-    }
-
-    /// What a new buffer of `heap` gets.
-    pub(crate) fn protection(&self, heap: &Heap) -> Result<Option<Protection>> {
-        // Kernel arguments are the library's own, and need their alignment.
-        if !lock(&self.state).protects(heap.slot.side) || heap.pool.is_kernarg() {
-            return Ok(None);
-        }
-        Ok(Some(if heap.can_fence()? { Protection::GuardPages } else { Protection::Canaries }))
-    }
-
     /// Trims every cache, and lets other threads that do so finish.
     pub(crate) fn trim_all(instance: &Instance) {
         let caches: Vec<_> = lock(&CACHES).iter().filter_map(Weak::upgrade).collect();
@@ -224,17 +179,9 @@ impl MemoryCache {
         wait: Wait,
     ) -> Result<Box<Block>> {
         let side = heap.slot.side;
-        let mut state = lock(&self.state);
-        let (caches, in_transit) = (state.caches(side), state.account(side).in_transit.clone());
-        drop(state);
+        let in_transit = lock(&self.state).account(side).in_transit.clone();
         shortage::retry(&heap.pool, Some(wait), || {
-            let fit = match self.protection(heap)? {
-                // Only an allocation can be exported.
-                Some(_) if fit == Fit::Alone => Fit::Protected(Protection::Canaries),
-                Some(protection) => Fit::Protected(protection),
-                None if caches => fit,
-                None => Fit::AtEnd,
-            };
+            let fit = self.fit_for(heap, fit)?;
             let request = fit.align(request);
             // Capped, so that the tally cannot overflow for sizes that are about to be refused.
             let _arriving = in_transit.count(heap.footprint(request, fit).min(1 << 48));
