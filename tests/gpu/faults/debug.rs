@@ -1,5 +1,6 @@
 //! Launches in debug mode. `guards` has its buffers.
 
+use std::sync::atomic::Ordering;
 use std::sync::mpsc;
 use std::thread;
 
@@ -99,7 +100,8 @@ fn launches_take_turns_on_a_gpu() {
                 other => Err(other),
             });
             assert!(returned.try_recv().is_err(), "the launch returned before its end");
-            gate.open();
+            // The kernel has only its address, so it must outlive the scope.
+            gate.buffer().atomics().unwrap()[0].store(1, Ordering::Release);
         });
         second.queue.set_timeout(Some(LONG));
         second.launch("nothing", one(), ());
