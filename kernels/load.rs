@@ -17,8 +17,17 @@ pub fn object(gpu: &Gpu) -> Result<PathBuf> {
     Ok(generic.filter(|_| !own.exists()).map_or(own, object_for))
 }
 
-/// Loads every kernel in `kernels/` on `gpu`.
+/// Loads the kernels of `examples.cl` and `tests.cl` on `gpu`.
 pub fn load(gpu: &Gpu) -> Result<Module> {
     // SAFETY: the objects are clang's output, and `cargo xtask kernels` replaces them whole.
     unsafe { gpu.load_file(object(gpu)?) }
+}
+
+/// Loads those of `printf.cl`, which have objects of their own.
+#[allow(dead_code, reason = "few of the programs print")]
+pub fn load_printf(gpu: &Gpu) -> Result<Module> {
+    let usual = object(gpu)?;
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("kernels/printf-objects");
+    // SAFETY: as above.
+    unsafe { gpu.load_file(folder.join(usual.file_name().unwrap_or_default())) }
 }

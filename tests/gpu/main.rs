@@ -32,6 +32,7 @@ mod memory;
 mod no_gpu;
 mod packets;
 mod pools;
+mod printing;
 mod queues;
 mod raw_queues;
 mod refusals;
@@ -56,6 +57,7 @@ fn main() -> std::process::ExitCode {
         no_gpu::TESTS,
         packets::TESTS,
         pools::TESTS,
+        printing::TESTS,
         raw_queues::TESTS,
         refusals::TESTS,
         shared_raw_queues::TESTS,

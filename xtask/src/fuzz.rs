@@ -1,10 +1,11 @@
-//! Runs libFuzzer on the readers of GPU code.
+//! Runs libFuzzer on the readers of GPU code, and of what kernels print.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use clap::ValueEnum;
 
 use crate::shell::{Run, cargo, root};
 
@@ -26,25 +27,56 @@ const SEEDS: [(&str, &str, &str); 5] = [
     ("relocations", C, "-Wl,--unresolved-symbols=ignore-all"),
 ];
 
-pub fn run(seconds: u32) -> Result<()> {
+/// An input of each shape that `fuzz/printf.rs` takes.
+const PRINTF_SEEDS: [&[u8]; 4] = [
+    b"P\x63\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0%#5lx\0\0\0a number, and the four words that follow",
+    b"M%-*.3s %+g %a %p\0\0\0\0\0\0\0\0\x09\0\0\0\0\0\0\0string\0\0a double another address",
+    b"B1:3:4:8:8:%d\\72 %.2v4hf %s\\n\n\n\x01\0\0\0 int4 halvesstring\0\0",
+    b"B0:0:a,%llu\n\n\x52\0\0\0\x0a\0\0\0\0\0\0\0a number\x51\0\0\0%e\0\0\0\0\0\0a double",
+];
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Target {
+    /// Code objects, bundles and host files.
+    CodeFile,
+    /// Messages and buffers of printf.
+    Printf,
+}
+
+pub fn run(seconds: u32, only: Option<Target>) -> Result<()> {
     let folder = root().join("target/fuzz");
-    fs::create_dir_all(folder.join("corpus"))?;
-    seed(&folder.join("corpus"))?;
     // Naming the target keeps the flags from build scripts.
     let host = Command::new("rustc").args(["--print", "host-tuple"]).text()?;
     cargo(["build", "--release", "--manifest-path=fuzz/Cargo.toml", "--target", host.trim()])
         .env("CARGO_TARGET_DIR", &folder)
         .env("RUSTFLAGS", COVERAGE)
         .run()?;
-    Command::new(folder.join(host.trim()).join("release/code_file"))
-        .current_dir(&folder)
-        .args(["corpus", "-timeout=20", "-print_final_stats=1"])
-        .arg(format!("-max_total_time={seconds}"))
-        .run()
-        .with_context(|| format!("the input is in {}", folder.display()))
+    for target in Target::value_variants().iter().filter(|&&it| only.is_none_or(|only| only == it))
+    {
+        let (name, seed): (_, fn(&Path) -> Result<()>) = match target {
+            Target::CodeFile => ("code_file", seed_code),
+            Target::Printf => ("printf", seed_printf),
+        };
+        let corpus = folder.join("corpus").join(name);
+        fs::create_dir_all(&corpus)?;
+        seed(&corpus)?;
+        Command::new(folder.join(host.trim()).join("release").join(name))
+            .current_dir(&folder)
+            .arg(corpus)
+            .args(["-timeout=20", "-print_final_stats=1"])
+            .arg(format!("-max_total_time={seconds}"))
+            .run()
+            .with_context(|| format!("the input is in {}", folder.display()))?;
+    }
+    Ok(())
 }
 
-fn seed(corpus: &Path) -> Result<()> {
+fn seed_printf(corpus: &Path) -> Result<()> {
+    let mut seeds = PRINTF_SEEDS.iter().enumerate();
+    Ok(seeds.try_for_each(|(index, seed)| fs::write(corpus.join(index.to_string()), seed))?)
+}
+
+fn seed_code(corpus: &Path) -> Result<()> {
     for (name, source, flags) in SEEDS {
         Command::new("clang-19")
             .current_dir(root().join("kernels"))

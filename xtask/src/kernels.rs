@@ -38,10 +38,15 @@ const TARGETS: &[(&str, &str)] = &[
 ];
 
 pub fn build() -> Result<()> {
+    build_set("objects", &["examples.cl", "tests.cl"])?;
+    build_set("printf-objects", &["printf.cl"])
+}
+
+fn build_set(set: &str, sources: &[&str]) -> Result<()> {
     let folder = root().join("kernels");
     for (target, llvm) in TARGETS {
         let version = if target.ends_with("generic") { 6 } else { 5 };
-        let object = folder.join(format!("objects/{target}.hsaco"));
+        let object = folder.join(format!("{set}/{target}.hsaco"));
         // A running program may have the old file mapped, so it is replaced and not rewritten.
         let fresh = object.with_extension("new");
         Command::new(format!("clang-{llvm}"))
@@ -50,13 +55,14 @@ pub fn build() -> Result<()> {
             .args([format!("-mcpu={target}"), format!("-mcode-object-version={version}")])
             // clang 22 keeps an uncalled copy of each kernel's body, and warns of its group memory.
             .arg(if *llvm == NEWER { "-w" } else { "-Wall" })
-            .args(["examples.cl", "tests.cl", "-o"])
+            .args(sources)
+            .arg("-o")
             .arg(&fresh)
             .run()
             .with_context(|| format!("{target} needs clang-{llvm} and lld-{llvm}"))?;
         fs::set_permissions(&fresh, Permissions::from_mode(0o644))?;
         fs::rename(&fresh, &object)?;
-        println!("{target}: {} bytes", object.metadata()?.len());
+        println!("{set}/{target}: {} bytes", object.metadata()?.len());
     }
     Ok(())
 }

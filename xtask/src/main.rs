@@ -59,13 +59,16 @@ enum Task {
     /// Run AMD's own software on the simulator.
     #[command(subcommand)]
     Prove(prove::Proof),
-    /// Rebuild kernels/objects. Needs clang-19, clang-22 and their lld.
+    /// Rebuild the objects in kernels/. Needs clang-19, clang-22 and their lld.
     Kernels,
-    /// Fuzz the readers of GPU code. Needs clang-19, its bundler and lld, and a C++ compiler.
+    /// Fuzz what reads untrusted bytes. Needs clang-19, its bundler and lld, and a C++ compiler.
     Fuzz {
-        /// For how long.
+        /// For how long to run each target.
         #[arg(default_value_t = 300)]
         seconds: u32,
+        /// Run only this one.
+        #[arg(long)]
+        target: Option<fuzz::Target>,
     },
     /// Regenerate hsa-sys from ROCr's headers. Needs libclang.
     Bindgen {
@@ -87,7 +90,7 @@ fn main() -> ExitCode {
         Task::BenchInfo(choice) => bench::info(&choice),
         Task::Prove(proof) => proof.run(),
         Task::BenchSim(choice) => bench::simulator(&choice),
-        Task::Fuzz { seconds } => fuzz::run(seconds),
+        Task::Fuzz { seconds, target } => fuzz::run(seconds, target),
         Task::Kernels => kernels::build(),
         Task::Bindgen { check } => bindings::generate(check),
         Task::Probe => probe::report(),
@@ -102,7 +105,7 @@ fn main() -> ExitCode {
 }
 
 /// The examples that check their own results.
-const DEMOS: [&str; 6] = ["demo", "zeros", "multi_gpu", "replay", "pipeline", "raw_aql"];
+const DEMOS: [&str; 7] = ["demo", "zeros", "multi_gpu", "replay", "pipeline", "raw_aql", "printf"];
 
 /// Also checks its result, but makes a GPU fault, which a real one is spared.
 const FAULT_DEMO: &str = "fault";

@@ -76,8 +76,8 @@ fn of_hip(entry: &[u8]) -> Option<(u64, Format)> {
     Some((hash, Format { text: parts.next()?.into(), sizes: Vec::new() }))
 }
 
-/// The count is of the call's arguments, and only those with a conversion have a size. So the format
-/// is found from the end, which works because its own colons are escaped.
+/// The count is of the call's arguments, and only those with a conversion have a size. So the
+/// format is found from the end, which works because its own colons are escaped.
 fn of_opencl(entry: &[u8]) -> Option<(u64, Format)> {
     let mut parts = entry.split(|&byte| byte == b':');
     let text = unescape(parts.next_back()?);

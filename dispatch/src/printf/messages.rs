@@ -13,6 +13,7 @@ const BEGIN: u64 = 1 << 0;
 const END: u64 = 1 << 1;
 const COUNT_SHIFT: u32 = 5;
 const ID_SHIFT: u32 = 8;
+const BELOW_ID: u64 = (1 << ID_SHIFT) - 1;
 
 /// The id that a message has after an error, so that the rest of it is dropped with no other.
 const REFUSED: u64 = u64::MAX >> ID_SHIFT;
@@ -24,9 +25,9 @@ const FAILED: u64 = -1i64 as u64;
 #[derive(Debug, Default)]
 pub struct Messages {
     /// The words so far, by id. No id is used twice, so a stale one cannot reach another's message.
-    open: BTreeMap<u64, Vec<u64>>,
+    pub(super) open: BTreeMap<u64, Vec<u64>>,
     last_id: u64,
-    held_bytes: usize,
+    pub(super) held_bytes: usize,
 }
 
 impl Messages {
@@ -37,7 +38,7 @@ impl Messages {
         let words = &words[..(descriptor >> COUNT_SHIFT) as usize % 8];
         let id = (descriptor & BEGIN == 0).then_some(descriptor >> ID_SHIFT);
         let ends = descriptor & END != 0;
-        let continuing = |id| (descriptor & !BEGIN) % (1 << ID_SHIFT) | id << ID_SHIFT;
+        let continuing = |id| id << ID_SHIFT | descriptor & BELOW_ID & !BEGIN;
         let refusal = if ends { FAILED } else { continuing(REFUSED) };
 
         let (reply, outcome) = match (id != Some(REFUSED)).then(|| self.append(id, words)) {

@@ -93,6 +93,20 @@ fn an_endless_message_is_refused_once_and_forgotten() {
 }
 
 #[test]
+fn past_the_limits_on_open_messages_a_call_fails_until_others_end() {
+    let words = message("ok", &[0; 20]);
+    let mut messages = Messages::default();
+    messages.open = (100..).take(limits::OPEN.max).map(|id| (id, Vec::new())).collect();
+    assert_eq!(Sender::new(&words).finish(&mut messages), Err(passed(limits::OPEN)));
+    messages.receive([100 << 8 | END; 8]);
+    assert!(Sender::new(&words).finish(&mut messages).is_ok());
+
+    messages.held_bytes = limits::HELD.max - size_of_val(&words[1..]);
+    assert_eq!(Sender::new(&words).finish(&mut messages), Err(passed(limits::HELD)));
+    assert!(Sender::new(&words[..words.len() - 1]).finish(&mut messages).is_ok());
+}
+
+#[test]
 fn a_message_that_is_not_open_cannot_be_continued() {
     let mut messages = Messages::default();
     let ([ended, _], _) = messages.receive([BEGIN; 8]);
