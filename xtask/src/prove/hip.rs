@@ -10,6 +10,7 @@ use clap::builder::PossibleValuesParser;
 use hsa_sim_machine::{Machine, NAMES};
 
 use super::simulator::{Ending, Simulator, finish, output_folder};
+use crate::device_libraries;
 use crate::rocr::{Install, Rocr, check_version};
 use crate::shell::{Run, root};
 
@@ -34,7 +35,8 @@ fn version(text: &str) -> Result<String> {
 pub fn run(options: &Options, install: Install) -> Result<()> {
     Simulator::build()?;
     let program = compile(&install, &options.rocm)?;
-    let (library, folder) = (install.libraries.join("libamdhip64.so"), output_folder("hip")?);
+    let (libraries, headers) = (install.libraries.clone(), install.prefix.join("include"));
+    let (folder, bitcode) = (output_folder("hip")?, device_libraries::obtain()?);
     let rocr = Rocr::Private(install);
     let (mut failed, mut processors) = (Vec::new(), HashSet::new());
     for name in options.machine.as_deref().map_or(NAMES.to_vec(), |name| vec![name]) {
@@ -48,7 +50,8 @@ pub fn run(options: &Options, install: Install) -> Result<()> {
         // Launches depend on the processor, and not on the rest of the machine.
         if processors.len() > known {
             let mut comparison = options.simulator.command(name, &rocr, &env::current_exe()?)?;
-            comparison.args(["prove", "compare"]).args([&library, &folder]);
+            comparison.args(["prove", "compare"]).args([&libraries, &headers, &folder]);
+            comparison.env(device_libraries::VARIABLE, &bitcode);
             parts.push(("the comparison", comparison));
         }
         for (part, mut command) in parts {

@@ -16,12 +16,12 @@ use crate::rocr::Install;
 pub enum Proof {
     /// Run each test of AMD's rocrtst64 on the simulated mi300a.
     Rocrtst(rocrtst::Options),
-    /// Run an ordinary HIP program on the simulated machines, and compare launches with HIP's.
-    /// Needs a C compiler, clang-19 and lld-19.
+    /// Run an ordinary HIP program on the simulated machines, and compare launches and printf with
+    /// HIP's. Needs a C compiler, clang-19 and lld-19.
     Hip(hip::Options),
     /// The part of that which runs on a simulated machine.
     #[command(hide = true)]
-    Compare { library: PathBuf, folder: PathBuf },
+    Compare { libraries: PathBuf, headers: PathBuf, folder: PathBuf },
 }
 
 impl Proof {
@@ -33,7 +33,9 @@ impl Proof {
             Self::Hip(options) => {
                 unless_missing("HIP", Install::with_hip(&options.rocm), |it| hip::run(options, it))
             }
-            Self::Compare { library, folder } => compare::run(library, folder),
+            Self::Compare { libraries, headers, folder } => {
+                compare::run(libraries, headers, folder)
+            }
         }
     }
 }

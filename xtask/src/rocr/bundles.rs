@@ -16,11 +16,11 @@ const ROCRTST_VERSION: &str = "7.2.4";
 const HIP_HEADERS: &str = "libamdhip64-dev";
 
 impl Install {
-    /// With the HIP runtime and its headers.
+    /// With the HIP runtime and its headers. Debian's comes with AMD's OpenCL runtime too.
     pub fn with_hip(version: &str) -> Result<Self> {
         check_version(version)?;
         let extras = Extras {
-            rocm: &["libamdhip64-7", "libamd-comgr3"],
+            rocm: &["libamdhip64-7", "libamd-comgr3", "rocm-opencl-icd"],
             rocm_alone: &[HIP_HEADERS],
             others: &[],
         };

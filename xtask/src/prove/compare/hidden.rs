@@ -64,7 +64,7 @@ pub fn compare(pair: &Pair<'_>) -> Result<usize> {
             let [full_grid, full_workgroup] = [grid, workgroup].map(in_three_dimensions);
             let shape = (full_grid, full_workgroup, bytes);
             // SAFETY: the kernel writes one `Sight`.
-            let theirs = unsafe { pair.hip.run((&pair.theirs, name), shape, SIGHT_SIZE)? };
+            let theirs = unsafe { pair.hip.run((&pair.theirs, name), shape, &[0; SIGHT_SIZE])? };
             let mut theirs = read(pair, &kernel, &theirs)?;
             // HIP's grids all have three dimensions. Ours may have fewer, and then say so.
             for dimensions in [3, grid.len()] {

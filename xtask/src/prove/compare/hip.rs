@@ -1,46 +1,24 @@
 //! The few calls of HIP's that the comparison makes.
 
-use std::ffi::{CStr, CString, c_int, c_void};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{CString, c_int};
 use std::path::Path;
-use std::{mem, ptr};
+use std::ptr;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-type Handle = *mut c_void;
+use super::library::{Handle, Library, call};
 
 const LIMIT_STACK_SIZE: c_int = 0;
 
-/// HIP's library, which stays loaded.
-pub struct Hip(Handle);
+pub struct Hip {
+    library: Library,
+}
 
 pub struct HipModule(Handle);
 
-/// Calls a function by name. Each argument comes with its C type.
-macro_rules! call {
-    ($hip:expr, $name:literal($($argument:expr => $ty:ty),* $(,)?)) => {{
-        let function: unsafe extern "C" fn($($ty),*) -> c_int =
-            mem::transmute::<Handle, unsafe extern "C" fn($($ty),*) -> c_int>($hip.symbol($name)?);
-        let status = function($($argument),*);
-        ensure!(status == 0, "{:?} gave error {status}", $name);
-    }};
-}
-
 impl Hip {
-    pub fn load(library: &Path) -> Result<Self> {
-        let path = CString::new(library.as_os_str().as_bytes())?;
-        // SAFETY: the file is HIP's, whose constructors have no conditions.
-        let handle = unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW) };
-        // SAFETY: a failed `dlopen` leaves a message.
-        ensure!(!handle.is_null(), "{:?}", unsafe { CStr::from_ptr(libc::dlerror()) });
-        Ok(Self(handle))
-    }
-
-    fn symbol(&self, name: &CStr) -> Result<Handle> {
-        // SAFETY: the library is open.
-        let address = unsafe { libc::dlsym(self.0, name.as_ptr()) };
-        ensure!(!address.is_null(), "HIP lacks {name:?}");
-        Ok(address)
+    pub fn load(file: &Path) -> Result<Self> {
+        Ok(Self { library: Library::load(file)? })
     }
 
     pub fn device_count(&self) -> Result<usize> {
@@ -87,23 +65,23 @@ impl Hip {
         Ok(function)
     }
 
-    /// Runs a kernel on a grid of work-items, and returns the bytes that it wrote.
+    /// Runs a kernel on a grid of work-items, and returns what it made of `memory`.
     ///
     /// # Safety
     ///
-    /// Its one argument is a pointer, through which it writes at most `len` bytes.
+    /// Its one argument is a pointer to a copy of `memory`, to which it keeps.
     pub unsafe fn run(
         &self,
         (module, name): (&HipModule, &str),
         (grid, workgroup, group_memory): ([u32; 3], [u32; 3], u32),
-        len: usize,
+        memory: &[u8],
     ) -> Result<Vec<u8>> {
         let (function, none) = (self.function(module, name)?, ptr::null_mut());
-        let mut out: *mut u8 = ptr::null_mut();
+        let (mut out, len) = (ptr::null_mut::<u8>(), memory.len());
         // SAFETY: the memory is the host's, and is read once the kernel has finished.
         unsafe {
             call!(self, c"hipHostMalloc"(&mut out => *mut *mut u8, len => usize, 0 => u32));
-            out.write_bytes(0, len);
+            out.copy_from(memory.as_ptr(), len);
             call!(self, c"hipExtModuleLaunchKernel"(
                 function => Handle,
                 grid[0] => u32, grid[1] => u32, grid[2] => u32,
