@@ -48,8 +48,8 @@ impl Gpu {
     /// `HSA_DRIVER_DEBUG=1` puts every handle in that mode.
     ///
     /// Its [queues](QueueOptions::debug_mode) run one launch at a time, and its
-    /// [buffers](MemoryCache::set_debug_mode) are guarded. So a launch that overruns one by a single
-    /// element returns an error that names both. This is slow.
+    /// [buffers](MemoryCache::set_debug_mode) are guarded. So a launch that overruns one by a
+    /// single element returns an error that names both. This is slow.
     pub fn with_debug_mode(&self) -> Result<Self> {
         let timeout = self.allocator.timeout().into_iter();
         let allocator = timeout.fold(Allocator::new(self)?, Allocator::with_timeout);

@@ -1,5 +1,5 @@
-//! Every way for a GPU to go wrong, at every kind of wait. Each cell of that table runs in a process
-//! of its own, on the simulator. Run them with `cargo xtask test`.
+//! Every way for a GPU to go wrong, at every kind of wait. Each cell of that table runs in a
+//! process of its own, on the simulator. Run them with `cargo xtask test`.
 //!
 //! `HSA_TEST_SHARE=1/3` runs the second third of the table. `HSA_TEST_DELAYS=1` prints how long
 //! each kind of wait took to fail.

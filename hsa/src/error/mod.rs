@@ -274,8 +274,8 @@ pub enum Error {
         fault: Fault,
     },
 
-    /// In debug mode, a kernel has finished and is found to have written outside a buffer. Its queue
-    /// goes on.
+    /// In debug mode, a kernel has finished and is found to have written outside a buffer. Its
+    /// queue goes on.
     #[error("{launch} went out of bounds: {damage}")]
     Overrun {
         /// The kernel, the place in the source, and the queue.

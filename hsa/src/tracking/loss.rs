@@ -14,8 +14,8 @@ use crate::fault::Unfinished;
 use crate::{Fault, FaultKind, Instance, Result, lock};
 
 impl Failure {
-    /// ROCr reports only the first memory fault. After it, nothing clears a queue whose work was not
-    /// seen to finish.
+    /// ROCr reports only the first memory fault. After it, nothing clears a queue whose work was
+    /// not seen to finish.
     pub fn may_have_made_memory_fault(&self, instance: &Instance) -> bool {
         let is_memory_fault = |fault: &Fault| fault.kind() == FaultKind::Memory;
         let is_in_doubt = self.is_raw() || self.get().is_some_and(|fault| !fault.proves_a_stop());

@@ -160,8 +160,8 @@ impl Uses {
         };
         let mut list = lock(&self.list);
         if access == Access::Write {
-            // It stands for the earlier work of its GPU, whose next use is then a first one. If that
-            // GPU is lost, it ends before the work of others.
+            // It stands for the earlier work of its GPU, whose next use is then a first one. If
+            // that GPU is lost, it ends before the work of others.
             list.retain(|entry| !entry.last.shares_gpu_with(&job) && !entry.last.is_finished());
             list.iter_mut().for_each(|entry| entry.is_stale = true);
         }

@@ -1,7 +1,8 @@
 //! Buffer objects: the memory that the driver itself provides.
 //!
-//! Each is a sparse file of its own. A descriptor for it is therefore a dma-buf in all that a client
-//! can see: it can be mapped, sized and sent to another process, and it keeps the memory alive.
+//! Each is a sparse file of its own. A descriptor for it is therefore a dma-buf in all that a
+//! client can see: it can be mapped, sized and sent to another process, and it keeps the memory
+//! alive.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};

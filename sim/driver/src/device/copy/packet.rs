@@ -138,7 +138,8 @@ impl Packet {
                 (Self::Store { address: bus.load(word(1))?, value: bus.load(word(3))? }, 4)
             }
             (TRAP, _) => (Self::Interrupt { event: bus.load::<u32>(word(1))? & 0xfff_ffff }, 2),
-            // A poll of a register is how ROCr flushes the host data path, which holds nothing here.
+            // A poll of a register is how ROCr flushes the host data path, which holds nothing
+            // here.
             (POLL, _) if header >> 31 == 0 => (Self::Nothing, 6),
             (POLL, _) if header >> 28 == POLL_MEMORY_EQUAL => {
                 let [wanted, mask] = bus.load(word(3))?;
