@@ -7,7 +7,7 @@ use std::slice;
 use std::sync::Mutex;
 
 use bytemuck::Pod;
-use hsa_core::tracking::Uses;
+use hsa_core::tracking::{Access, Uses};
 use hsa_core::{Completion, Result, Visibility, lock};
 
 use super::size_of_array;
@@ -45,7 +45,9 @@ impl Allocator {
         let reason = "is not from this GPU handle's allocate_raw, or was freed before";
         let mut buffer = buffer.ok_or_else(|| bad_pointer(pointer.as_ptr(), reason))?;
         if !after.is_empty() {
-            buffer.block_mut().uses = Uses::until(after.iter().cloned());
+            // The library's own work stays on record: canaries may still be on their way.
+            let uses = &mut buffer.block_mut().uses;
+            *uses = Uses::until(after.iter().cloned().chain(uses.conflicts(Access::Write)));
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Protected buffers lie as promised, and do all that others do.
 
 use std::collections::HashSet;
+use std::{fs, thread};
 
 use hsa::sharing::Feature;
 use hsa::{Error, Grid, Placement, Pod, Protection, Submit, Zeroable};
@@ -15,6 +16,7 @@ tests! {
     a_buffer_ends_as_near_its_guard_page_as_alignment_allows,
     views_copies_and_recordings_work,
     memory_is_given_back_and_addresses_are_not,
+    threads_allocate_at_once_and_leave_no_files_open,
     a_grant_keeps_the_protection,
     an_export_has_canaries,
     running_out_of_memory_is_the_usual_error,
@@ -109,6 +111,19 @@ fn memory_is_given_back_and_addresses_are_not() {
         assert!(half.protection().is_some());
         drop(half);
         assert_eq!(gpu.free_memory().ok(), free);
+    });
+}
+
+fn threads_allocate_at_once_and_leave_no_files_open() {
+    Child::new().run(|| {
+        let gpu = guarded(gpu());
+        needs_guard_pages(&gpu);
+        let churn = || (0..10).for_each(|_| drop(gpu.zeros::<u8>(20).unwrap()));
+        let open_files = || fs::read_dir("/proc/self/fd").unwrap().count();
+        churn();
+        let before = open_files();
+        thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(churn))));
+        assert_eq!((gpu.memory_cache().statistics().reserved, open_files()), (0, before));
     });
 }
 

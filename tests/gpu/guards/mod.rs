@@ -3,6 +3,7 @@
 mod canaries;
 mod debug_mode;
 mod faults;
+mod held_engine;
 mod labels;
 mod nearby;
 
@@ -11,8 +12,14 @@ use hsa::{Address, Allocator, Gpu, NearbyBuffer, Placement, Protection};
 use crate::harness::{Test, skip};
 use crate::rig::{LONG, Rig, gpu, one};
 
-pub const MODULES: [&[Test]; 5] =
-    [canaries::TESTS, debug_mode::TESTS, faults::TESTS, labels::TESTS, nearby::TESTS];
+pub const MODULES: [&[Test]; 6] = [
+    canaries::TESTS,
+    debug_mode::TESTS,
+    faults::TESTS,
+    held_engine::TESTS,
+    labels::TESTS,
+    nearby::TESTS,
+];
 
 /// The same GPU with only the memory half of debug mode, so that the tests check the canaries.
 fn guarded(gpu: Gpu) -> Gpu {

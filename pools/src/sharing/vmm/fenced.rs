@@ -1,13 +1,12 @@
 //! Memory between addresses that stay unmapped: the guard pages of debug mode.
 
-use std::ffi::c_int;
 use std::io;
 use std::ops::Range;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::Arc;
 
 use hsa_agents::Agent;
-use hsa_core::{Error, Result, Status};
+use hsa_core::{Error, Result};
 
 use super::{Addresses, Mapping, PhysicalMemory, require};
 use crate::sharing::Feature;
@@ -58,7 +57,7 @@ impl Fenced {
         // ROCr can map for the CPU too. But it leaves a hole when it unmaps, and with the
         // reservation it would free whatever another thread has put there.
         if site.cpu.is_some() {
-            let file = export(&mapping.memory)?;
+            let file = mapping.memory.export()?;
             // SAFETY: nothing uses the memory yet.
             unsafe { map_on_cpu(&addresses, offset..offset + size, Some(file)) }?;
         }
@@ -80,18 +79,6 @@ impl Fenced {
     pub(crate) fn grant(&self, gpus: &[Agent]) -> Result<()> {
         self.mapping.grant(gpus)
     }
-}
-
-fn export(memory: &PhysicalMemory) -> Result<OwnedFd> {
-    const CALL: &str = "hsa_amd_vmem_export_shareable_handle";
-    let export = memory.pool().owner().api().hsa_amd_vmem_export_shareable_handle;
-    let export = export.ok_or_else(|| Feature::Vmm.unsupported(format!("ROCr lacks {CALL}")))?;
-    let mut fd: c_int = -1;
-    // SAFETY: the handle is live, and the call writes only `fd`.
-    Status::check(unsafe { export(&mut fd, memory.raw(), 0) })
-        .map_err(|status| status.in_call(CALL, memory.pool()))?;
-    // SAFETY: the descriptor is new, and ours to close.
-    Ok(unsafe { OwnedFd::from_raw_fd(fd) })
 }
 
 /// Has the CPU find a dma-buf, or else nothing, at these offsets. It ends with the reservation.

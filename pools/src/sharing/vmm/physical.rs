@@ -1,14 +1,22 @@
 //! Memory that has no address.
 
+use std::ffi::c_int;
 use std::fmt;
+use std::os::fd::{FromRawFd, OwnedFd};
+use std::sync::Mutex;
 
 use hsa_core::error::SharingError;
-use hsa_core::{Result, Status, Wait};
+use hsa_core::{Result, Status, Wait, lock};
 use hsa_sys::{MEMORY_TYPE_NONE, hsa_amd_vmem_alloc_handle_t};
 
 use super::{Calls, check_size, require};
 use crate::allocator::size_of_array;
+use crate::sharing::Feature;
 use crate::{Allocator, Pool, shortage};
+
+/// ROCr's export searches its table of handles without the lock under which the table changes. So
+/// creating, releasing and exporting take turns here.
+static HANDLES: Mutex<()> = Mutex::new(());
 
 /// A GPU's memory with no address. It keeps its contents from one mapping to the next.
 ///
@@ -58,13 +66,29 @@ impl PhysicalMemory {
     /// One attempt to allocate `size` bytes. Errors say that `asked` were wanted.
     pub(super) fn attempt(calls: Calls, pool: &Pool, size: usize, asked: usize) -> Result<Self> {
         let mut raw = hsa_amd_vmem_alloc_handle_t::default();
+        let turn = lock(&HANDLES);
         // SAFETY: the pool is valid, and the call writes only `raw`.
         let status = unsafe { (calls.create)(pool.raw(), size, MEMORY_TYPE_NONE, 0, &mut raw) };
+        drop(turn);
         // ROCr 6.1 reports success with no handle.
         Status::check(status)
             .and(if raw.handle == 0 { Err(Status::OUT_OF_RESOURCES) } else { Ok(()) })
             .map_err(|status| shortage::explain(pool, asked, size, status))?;
         Ok(Self { calls, pool: pool.clone(), raw, size })
+    }
+
+    /// All of it as a dma-buf.
+    pub(super) fn export(&self) -> Result<OwnedFd> {
+        const CALL: &str = "hsa_amd_vmem_export_shareable_handle";
+        let missing = || Feature::Vmm.unsupported(format!("ROCr lacks {CALL}"));
+        let export = self.pool.owner().api().hsa_amd_vmem_export_shareable_handle;
+        let (export, mut fd): (_, c_int) = (export.ok_or_else(missing)?, -1);
+        let _turn = lock(&HANDLES);
+        // SAFETY: the handle is live, none of ours comes or goes, and the call writes only `fd`.
+        Status::check(unsafe { export(&mut fd, self.raw, 0) })
+            .map_err(|status| status.in_call(CALL, &self.pool))?;
+        // SAFETY: the descriptor is new, and ours to close.
+        Ok(unsafe { OwnedFd::from_raw_fd(fd) })
     }
 
     /// Its size in bytes.
@@ -85,6 +109,7 @@ impl PhysicalMemory {
 
 impl Drop for PhysicalMemory {
     fn drop(&mut self) {
+        let _turn = lock(&HANDLES);
         // SAFETY: we created it, and no buffer has it.
         unsafe { (self.calls.release)(self.raw) };
     }
