@@ -1,5 +1,6 @@
 // Kernels that call the host. The tests compile them, with AMD's device libraries: as they are,
-// with BUFFERED for that kind of printf, and with LIFETIME for a constructor and a destructor.
+// with BUFFERED for that kind of printf, with LIFETIME for a constructor and a destructor, and with
+// PHASED to pass for code that has AMD's other protocol.
 
 #define KERNEL extern "C" __attribute__((global)) void
 #define DEVICE __attribute__((device))
@@ -22,6 +23,10 @@ LIBRARY long __ockl_hsa_signal_load(Word, int);
 LIBRARY long __ockl_hsa_signal_cas(Word, long, long, int);
 
 #define ID __ockl_get_global_linear_id()
+
+#ifdef PHASED
+static DEVICE __attribute__((used)) Word mark asm("last_signal_time");
+#endif
 
 #ifdef LIFETIME
 
@@ -70,6 +75,14 @@ KERNEL complain(unsigned traps) {
 KERNEL allocate(Word *blocks, const Word *sizes) {
   Word *block = (Word *)(blocks[ID] = __ockl_dm_alloc(sizes[ID]));
   if (block) block[0] = block[sizes[ID] / 8 - 1] = ID;
+}
+
+// It reads its packet, so that the read index stays there while it runs.
+KERNEL allocate_with_scratch(Word *block, Word size) {
+  volatile Word stack[16];
+  stack[15] = *(const Word *)__builtin_amdgcn_dispatch_ptr();
+  stack[ID % 16] = size;
+  *block = __ockl_dm_alloc(stack[ID % 16]);
 }
 
 KERNEL check(Word *found, const Word *blocks, const Word *sizes) {

@@ -22,6 +22,7 @@ pub(crate) use self::elf::{ELFOSABI_AMDGPU_HSA, NT_AMDGPU_METADATA};
 pub(crate) use self::file::Image;
 pub use self::file::{CodeFile, CodeFormat};
 pub use self::metadata::{ArgumentInfo, KernelInfo};
+use self::symbols::Symbols;
 pub use self::symbols::VariableInfo;
 use crate::printf::Formats;
 
@@ -37,6 +38,7 @@ pub struct CodeObject {
     variables: Vec<VariableInfo>,
     externals: Vec<String>,
     formats: Formats,
+    has_phased_hostcalls: bool,
     stripped: Option<elf::Stripped>,
 }
 
@@ -46,7 +48,7 @@ impl CodeObject {
     pub fn parse(bytes: &[u8]) -> hsa_core::Result<Self> {
         limits::FILE.check(bytes.len() as u64)?;
         let elf = elf::parse(bytes)?;
-        let (variables, externals) = symbols::parse(&elf)?;
+        let Symbols { variables, externals, has_phased_hostcalls } = symbols::parse(&elf)?;
         let mut target = None;
         let (mut kernels, mut formats) = (Vec::new(), Formats::default());
         // The linker keeps a note from each source file.
@@ -63,6 +65,7 @@ impl CodeObject {
             variables,
             externals,
             formats,
+            has_phased_hostcalls,
             stripped: elf.stripped(),
         })
     }
@@ -103,6 +106,11 @@ impl CodeObject {
     #[doc(hidden)]
     pub fn formats(&self) -> &Formats {
         &self.formats
+    }
+
+    /// Whether it is known to call the host by AMD's phased protocol. The metadata does not say.
+    pub(crate) fn has_phased_hostcalls(&self) -> bool {
+        self.has_phased_hostcalls
     }
 }
 

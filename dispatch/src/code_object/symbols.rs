@@ -15,6 +15,8 @@ const R_AMDGPU_RELATIVE64: u32 = 13;
 const DESCRIPTOR_SIZE: u64 = 64;
 /// HIP's `__managed__ x` is a pointer `x`, which the runtime sets, and the value `x.managed`.
 const MANAGED: &str = ".managed";
+/// A private variable that only the phased protocol of AMD's device libraries has.
+const PHASED_HOSTCALLS: &[u8] = b"last_signal_time";
 
 /// A variable in global or constant memory that a code object exports.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -37,17 +39,23 @@ impl VariableInfo {
     }
 }
 
+pub(super) struct Symbols {
+    pub(super) variables: Vec<VariableInfo>,
+    pub(super) externals: Vec<String>,
+    pub(super) has_phased_hostcalls: bool,
+}
+
 struct Table<'a> {
     symbols: SymbolTable<'a, Header>,
     variables: Vec<VariableInfo>,
 }
 
-/// Returns the variables and the external names.
-pub(super) fn parse(elf: &Elf<'_>) -> Parsed<(Vec<VariableInfo>, Vec<String>)> {
+pub(super) fn parse(elf: &Elf<'_>) -> Parsed<Symbols> {
     let (full, dynamic) = (Table::read(elf, elf::SHT_SYMTAB)?, Table::read(elf, elf::SHT_DYNSYM)?);
     let externals = check_relocations(elf, [&full.symbols, &dynamic.symbols])?;
+    let has_phased_hostcalls = full.has_private_variable(PHASED_HOSTCALLS);
     let variables = if full.symbols.is_empty() { dynamic.variables } else { full.variables };
-    Ok((join_managed(variables), externals))
+    Ok(Symbols { variables: join_managed(variables), externals, has_phased_hostcalls })
 }
 
 impl<'a> Table<'a> {
@@ -67,6 +75,14 @@ impl<'a> Table<'a> {
             }
         }
         Ok(Self { symbols, variables })
+    }
+
+    /// A linker may have added a dot and a suffix to the name.
+    fn has_private_variable(&self, wanted: &[u8]) -> bool {
+        let is_private = |it: &&elf::Sym64<LE>| it.st_type() == elf::STT_OBJECT && it.is_local();
+        (self.symbols.iter().filter(is_private))
+            .filter_map(|symbol| self.symbols.symbol_name(LE, symbol).ok()?.strip_prefix(wanted))
+            .any(|suffix| matches!(suffix, [] | [b'.', ..]))
     }
 }
 

@@ -28,8 +28,8 @@ impl Line {
         self.caller.failure.get().is_some()
     }
 
-    /// Drops what a kernel was given, unless the GPU is lost. Its queues are then never destroyed,
-    /// and some resets leave them running.
+    /// Drops what a kernel was given, unless the GPU is lost. Its queues may then outlast this, and
+    /// some resets leave them running.
     pub(super) fn release(&self, given: impl Sized) {
         if self.calls.agent().fault().is_some() {
             mem::forget(given);

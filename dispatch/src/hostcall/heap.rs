@@ -12,7 +12,7 @@ use std::time::Duration;
 use hsa_agents::Agent;
 use hsa_core::error::HostCallError;
 use hsa_core::{Result, lock};
-use hsa_pools::{Allocator, Buffer, Placement};
+use hsa_pools::{Allocator, Buffer, MemoryCache, Placement};
 
 use super::get_or_make;
 
@@ -22,6 +22,8 @@ const SLAB: usize = 2 << 20;
 const PAGE: usize = 4096;
 /// Freed blocks that are kept for reuse.
 const MOST_CACHED: usize = 8 * SLAB;
+/// What a block leaves free. It takes more than its size, and ROCr counts its own caches as free.
+const SPARE: usize = 64 << 20;
 
 const ROOT_WORDS: usize = (128 << 10) / 4;
 /// Where the root says how many slabs it can list: a word on a line of its own for each of the 16
@@ -81,6 +83,7 @@ impl Heap {
         let rounded = bytes.checked_next_multiple_of(PAGE)?;
         let Sources { slabs, pages } = self.sources(gpu).ok()?;
         lock(&self.ledger).size_with(rounded)?;
+        make_room(gpu, pages, rounded)?;
         let block = if bytes == SLAB { slabs } else { pages }.uninit(rounded).ok()?;
         let address = block.as_ptr().addr() as u64;
         let mut ledger = lock(&self.ledger);
@@ -109,6 +112,20 @@ impl Heap {
             Ok(Sources { slabs: aligned(SLAB)?, pages: aligned(PAGE)? })
         })
     }
+}
+
+/// ROCr must not be the one to find that there is none. On an MI300 it then waits for every kernel
+/// that has scratch, which may be the one that is waiting for us.
+fn make_room(gpu: &Agent, source: &Allocator, bytes: usize) -> Option<()> {
+    let needed = bytes.checked_add(SPARE)?;
+    let is_short = || gpu.free_memory().is_ok_and(|free| free < needed as u64);
+    if !is_short() {
+        return Some(());
+    }
+    if needed <= source.pool().size().ok()? {
+        MemoryCache::trim_all(gpu.instance());
+    }
+    (!is_short()).then_some(())
 }
 
 impl Ledger {

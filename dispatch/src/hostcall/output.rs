@@ -29,16 +29,18 @@ impl Output {
 
     pub(super) fn write(&self, Printed { stream, bytes }: &Printed) -> Result<(), HostCallError> {
         let sink = lock(&self.0).clone();
-        // It may be dropped here, if it has been replaced meanwhile.
-        let outcome = run_as_callback(move || match &mut *lock(&sink) {
-            Some(sink) => sink(*stream, bytes),
-            None => write_to_process(*stream, bytes),
-        });
-        let outcome = outcome.map_err(|message| HostCallError::SinkPanicked { message })?;
-        outcome.map_err(|error| HostCallError::SinkFailed {
-            kind: error.kind(),
-            reason: error.to_string(),
-        })
+        // A sink that has been replaced is dropped here. Its error, too, has code that can panic.
+        let write = move || {
+            let outcome = match &mut *lock(&sink) {
+                Some(sink) => sink(*stream, bytes),
+                None => write_to_process(*stream, bytes),
+            };
+            outcome.map_err(|error| HostCallError::SinkFailed {
+                kind: error.kind(),
+                reason: error.to_string(),
+            })
+        };
+        run_as_callback(write).map_err(|message| HostCallError::SinkPanicked { message })?
     }
 }
 

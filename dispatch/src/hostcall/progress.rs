@@ -5,6 +5,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Once, Weak};
+use std::time::Instant;
 
 use hsa_core::tracking::Failure;
 use hsa_core::{Wait, lock, pin_own_module};
@@ -41,11 +42,14 @@ impl Progress {
         self.unread.fetch_sub(1, Ordering::Release);
     }
 
-    /// Waits for the reader if the queue has failed. A sink that blocks is given up on.
-    pub(super) fn flush(&self) {
-        let wait = Wait::from(PATIENCE);
+    /// Waits for the reader if the queue has failed. A sink that blocks is given up on, at the
+    /// latest when `wait` ends.
+    pub(super) fn flush(&self, wait: Wait) {
+        let start = Instant::now();
         let _ = wait.run(&"a kernel's last output", |slice| {
-            let is_done = self.failure.get().is_none() || self.unread.load(Ordering::Acquire) == 0;
+            let is_done = self.failure.get().is_none()
+                || self.unread.load(Ordering::Acquire) == 0
+                || start.elapsed() >= PATIENCE;
             if !is_done {
                 wait.pause(slice);
             }
@@ -57,5 +61,6 @@ impl Progress {
 extern "C" fn flush_all() {
     // After a `fork`, the lock's holder may not exist.
     let all = ALL.try_lock().map(|all| all.clone()).unwrap_or_default();
-    all.iter().filter_map(Weak::upgrade).for_each(|progress| progress.flush());
+    let wait = Wait::from(PATIENCE);
+    all.iter().filter_map(Weak::upgrade).for_each(|progress| progress.flush(wait));
 }

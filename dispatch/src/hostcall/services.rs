@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use hsa_agents::Agent;
-use hsa_core::Result;
+use hsa_core::{Result, Wait};
 
 use super::caller::Line;
 use super::reader::{Epilogue, Reader};
@@ -55,8 +55,8 @@ impl Services {
     }
 
     /// If the queue has failed, lets the sink have what its kernel printed before that.
-    pub(crate) fn flush(&self) {
-        self.reader.get().inspect(|reader| reader.progress.flush());
+    pub(crate) fn flush(&self, wait: Wait) {
+        self.reader.get().inspect(|reader| reader.progress.flush(wait));
     }
 
     fn wavefronts(&self, gpu: &Agent) -> Result<usize> {

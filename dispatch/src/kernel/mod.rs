@@ -91,9 +91,9 @@ impl Kernel {
         self.needing(Needs::default())
     }
 
-    /// The same for the hostcall buffer alone, and only on a GPU that cannot use one.
+    /// The same for the hostcall buffer alone, and only where that cannot be served.
     pub(crate) fn with_possible_services(self) -> Self {
-        let hostcall_buffer = self.needs.hostcall_buffer && !self.module.services().lacks_atomics;
+        let hostcall_buffer = self.needs.hostcall_buffer && self.check_can_call_host().is_ok();
         let needs = Needs { hostcall_buffer, ..self.needs };
         self.needing(needs)
     }
@@ -149,10 +149,20 @@ impl Kernel {
         if let Some(kind) = &self.unsupported {
             return Err(LaunchError::Unsupported { argument: kind.to_string() });
         }
-        if self.needs.hostcall_buffer && self.module.services().lacks_atomics {
-            return Err(LaunchError::NoLinkAtomics);
+        if self.needs.hostcall_buffer {
+            self.check_can_call_host()?;
         }
         self.check_stack(self.private_segment_size)
+    }
+
+    fn check_can_call_host(&self) -> Result<(), LaunchError> {
+        if self.module.services().lacks_atomics {
+            return Err(LaunchError::NoLinkAtomics);
+        }
+        if self.module.code_of(self.index).has_phased_hostcalls() {
+            return Err(LaunchError::HostCallProtocol);
+        }
+        Ok(())
     }
 
     /// The metadata's figure, made safe to divide by.

@@ -56,8 +56,9 @@ impl Module {
     /// The bytes are a compiler's output. The target is checked, as is every offset and address
     /// that ROCr's loader follows, but launches trust the metadata.
     ///
-    /// Constructors and destructors keep to the module's variables and to 1 KiB of stack. On a GPU
-    /// whose link has no atomics, they do not call the host.
+    /// Constructors and destructors keep to the module's variables and to 1 KiB of stack. They do
+    /// not call the host if the GPU's link has no atomics, or by a protocol that is
+    /// [not served](hsa_core::error::LaunchError::HostCallProtocol).
     pub unsafe fn load(gpu: &Agent, bytes: &[u8]) -> Result<Self> {
         let file = CodeFile::new(bytes)?;
         // SAFETY: the caller's promise.

@@ -59,7 +59,8 @@ impl Queue {
     /// fails on a GPU that is lost, even if there is no work.
     #[doc(alias = "hipStreamSynchronize")]
     pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
-        self.completion().wait(wait).inspect_err(|_| self.channel.services.flush())?;
+        let wait = wait.into();
+        self.completion().wait(wait).inspect_err(|_| self.channel.services.flush(wait))?;
         self.channel.activity.check()?;
         self.agent().instance().release_finished();
         Ok(())

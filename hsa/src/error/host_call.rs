@@ -83,7 +83,7 @@ pub enum HostCallError {
     },
 
     /// The sink returned an error.
-    #[error("its output could not be written: {reason}")]
+    #[error("its output could not be written: {reason:?}")]
     SinkFailed {
         /// The error's kind.
         kind: std::io::ErrorKind,

@@ -177,6 +177,14 @@ pub enum LaunchError {
     )]
     NoLinkAtomics,
 
+    /// The kernel asks to call the host, by a protocol that this library does not serve.
+    #[error(
+        "it asks to call the host, and its device libraries were built with \
+         USE_NEW_HOSTCALL_IMPL, whose protocol this library does not serve. Link it with others, \
+         or if it never prints, asserts or allocates, use Kernel::without_host_services"
+    )]
+    HostCallProtocol,
+
     /// The kernel has a kind of argument, such as an image, that this library cannot fill.
     #[error("it needs {argument:?}, which this library does not provide")]
     Unsupported {

@@ -120,7 +120,8 @@ impl MemoryCache {
     }
 
     /// Trims every cache, and lets other threads that do so finish.
-    pub(crate) fn trim_all(instance: &Instance) {
+    #[doc(hidden)]
+    pub fn trim_all(instance: &Instance) {
         let caches: Vec<_> = lock(&CACHES).iter().filter_map(Weak::upgrade).collect();
         caches.iter().for_each(|cache| cache.drain());
         instance.release_finished();

@@ -1,10 +1,12 @@
 //! Calls that a kernel cannot get past, and kernels that cannot be served.
 
 use std::io::{self, Write};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
 use std::{panic, process, thread};
 
 use hsa::error::{HostCallError, LaunchError};
-use hsa::{Address, Error, Fault, FaultKind, StandardStream, Submit};
+use hsa::{Address, Arguments, Error, Fault, FaultKind, Grid, StandardStream, Submit};
 
 use super::heap::allocate;
 use super::{BUFFERED, Console, HOSTCALL, LIFETIME, load, rig, said};
@@ -17,11 +19,12 @@ tests! {
     a_bad_call_fails_a_cooperative_launch_and_spares_that_queue,
     an_exit_right_after_a_trap_loses_no_output,
     without_link_atomics_only_buffered_printf_works,
+    a_kernel_with_the_phased_protocol_is_refused,
 }
 
 /// Runs a kernel that must fail its queue, and gives the rig a new one.
 #[track_caller]
-fn fault_of(rig: &mut Rig, kernel: &str, arguments: impl hsa::Arguments) -> Fault {
+fn fault_of(rig: &mut Rig, kernel: &str, arguments: impl Arguments) -> Fault {
     let outcome = rig.try_launch(kernel, one(), arguments).and_then(|()| rig.queue.wait(LONG));
     let Err(Error::Failed { fault, .. }) = outcome else { panic!("{outcome:?}") };
     assert_eq!(fault.in_flight()[0].kernel, kernel);
@@ -71,6 +74,16 @@ fn a_bad_call_or_a_trap_fails_its_queue_alone() {
             assert_error!(rig.queue.wait(LONG), Error::Failed { .. });
             assert_eq!(console.lines(), ["1.0\n", "last words\n"]);
         }
+
+        // A sink that blocks is given a second, but not past the wait's own deadline.
+        let (_leave, leaves) = mpsc::channel::<()>();
+        console.calls.set_sink(move |_, _| leaves.recv().map_err(io::Error::other));
+        let mut stuck = Rig { queue: buffered.gpu.queue().unwrap(), ..buffered };
+        stuck.launch("say_and_trap", one(), ());
+        assert_error!(stuck.queue.completion().wait(LONG), Error::Failed { .. });
+        let start = Instant::now();
+        assert_error!(stuck.queue.wait(Duration::ZERO), Error::Failed { .. });
+        assert!(start.elapsed() < Duration::from_secs(1));
     });
 }
 
@@ -151,4 +164,20 @@ fn without_link_atomics_only_buffered_printf_works() {
         assert_eq!(console.lines(), ["constructed\n"]);
         drop(module);
     });
+}
+
+fn a_kernel_with_the_phased_protocol_is_refused() {
+    let mut rig = rig(&["-DPHASED"]);
+    assert_error!(
+        rig.try_launch("say", one(), (Address::NULL, 0u32)),
+        Error::Launch { problem, .. } if **problem == LaunchError::HostCallProtocol,
+        "\"say\"",
+        "USE_NEW_HOSTCALL_IMPL"
+    );
+    // This one never calls the host.
+    let (mut found, block) = (rig.zeros::<u64>(1), rig.gpu.upload(&[21u64]).unwrap());
+    let [blocks, sizes] =
+        [block.as_ptr().addr() as u64, 8].map(|it| rig.gpu.upload(&[it]).unwrap());
+    rig.launch("check", Grid::items(1), (&mut found, &blocks, &sizes).using(&block));
+    assert_eq!(found.to_vec().unwrap(), [42]);
 }

@@ -4,11 +4,12 @@ use hsa::{Buffer, Grid};
 
 use super::{Console, HOSTCALL, rig, sorted};
 use crate::child::Child;
-use crate::rig::{LONG, Rig};
+use crate::rig::{LONG, Rig, one};
 
 tests! {
     many_wavefronts_get_blocks_that_outlive_their_queue,
     malloc_returns_null_past_the_limit,
+    malloc_returns_null_when_the_gpu_is_full,
     debug_mode_leaves_the_heap_alone,
 }
 
@@ -74,6 +75,23 @@ fn malloc_returns_null_past_the_limit() {
     console.calls.set_heap_limit(before + SLAB);
     assert_eq!(granted(&[2048; 16]), 16);
     assert_eq!(console.calls.heap_size(), before + SLAB);
+}
+
+/// A ROCr that runs out of memory waits for the kernels that have scratch, as this one has.
+fn malloc_returns_null_when_the_gpu_is_full() {
+    Child::simulated(&[]).run(|| {
+        let mut rig = rig(HOSTCALL);
+        let most = rig.gpu.allocator().pool().max_allocation().unwrap() / 4 * 3;
+        let (mut block, taken) = (rig.zeros::<u64>(1), rig.gpu.uninit::<u8>(most).unwrap());
+        let mut is_granted = || {
+            rig.launch("allocate_with_scratch", one(), (&mut block, most as u64));
+            rig.queue.wait(LONG).unwrap();
+            block.to_vec().unwrap() != [0]
+        };
+        assert!(!is_granted());
+        drop(taken);
+        assert!(is_granted());
+    });
 }
 
 /// Blocks that touch have no guard and no canary between them.

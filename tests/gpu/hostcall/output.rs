@@ -1,7 +1,7 @@
 //! The way from `printf` to the sink, for both kinds.
 
-use std::io;
 use std::sync::mpsc;
+use std::{fmt, io};
 
 use hsa::error::HostCallError;
 use hsa::{Address, Error, Grid, LaunchOptions, StandardStream, Submit};
@@ -18,6 +18,7 @@ tests! {
     a_launch_finishes_only_when_the_sink_has_its_output,
     a_full_printf_buffer_is_reported_and_can_be_made_larger,
     a_bad_sink_or_format_loses_only_its_output,
+    the_error_of_a_sink_is_contained_and_quoted,
 }
 
 /// One work-item prints `number`.
@@ -180,4 +181,24 @@ fn a_bad_sink_or_format_loses_only_its_output() {
         HostCallError::SinkFailed { kind: io::ErrorKind::BrokenPipe, .. }
     ));
     assert_eq!(problems[64..], [HostCallError::Omitted { count: 6 }]);
+}
+
+fn the_error_of_a_sink_is_contained_and_quoted() {
+    #[derive(Debug)]
+    struct Unspeakable;
+    impl std::error::Error for Unspeakable {}
+    impl fmt::Display for Unspeakable {
+        fn fmt(&self, _: &mut fmt::Formatter<'_>) -> fmt::Result {
+            std::panic::resume_unwind(Box::new("no words"))
+        }
+    }
+
+    let (mut rig, console) = (rig(HOSTCALL), Console::new());
+    let mut errors = vec![io::Error::other(Unspeakable), io::Error::other("\x1b[2J")];
+    console.calls.set_sink(move |_, _| Err(errors.remove(0)));
+    say_in_order(&mut rig, 2, 1);
+    rig.queue.wait(LONG).unwrap();
+    let problems = console.problems();
+    assert_eq!(problems[0], HostCallError::SinkPanicked { message: "no words".into() });
+    assert_eq!(problems[1].to_string(), r#"its output could not be written: "\u{1b}[2J""#);
 }

@@ -18,7 +18,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use hsa_core::error::HostCallError;
 
-/// The head's six words, and two that keep the payloads aligned.
+/// The head's six words, and two zeros that keep the payloads aligned. AMD's phased protocol takes
+/// the first zero for its count of packets, which keeps it from writing all over the doorbell.
 const HEAD_WORDS: usize = 8;
 const READY_STACK: usize = 4;
 
@@ -74,7 +75,7 @@ impl<'a> Packets<'a> {
         }
         let headers = self.headers.as_ptr().addr() as u64;
         let payloads = self.payloads.as_ptr().addr() as u64;
-        let head = [headers, payloads, doorbell, top, 0, self.index_mask()];
+        let head = [headers, payloads, doorbell, top, 0, self.index_mask(), 0, 0];
         self.head.iter().zip(head).for_each(|(word, value)| word.store(value, Relaxed));
     }
 

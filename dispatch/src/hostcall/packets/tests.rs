@@ -79,7 +79,7 @@ fn every_packet_is_free_once() {
         let links = Vec::from_iter((0..count).map(|_| device.call(2, 1)));
         assert!(!links.contains(&0));
         assert_eq!(BTreeSet::from_iter(links.iter().map(|&it| device.header(it))).len(), count);
-        assert_eq!((device.word(2), device.word(3)), (77, 0));
+        assert_eq!([2, 3, 6].map(|at| device.word(at)), [77, 0, 0]);
     }
 }
 
