@@ -1,11 +1,11 @@
-//! The launches that an error names.
+//! The kernels that an error names.
 
 use std::fmt;
 
 /// How many kernels an error's text lists. Its value has them all.
 const MOST_LISTED: usize = 8;
 
-/// The launches of one kernel on one queue that were not known to have finished.
+/// A kernel with one or more launches on a queue that were not known to have finished.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct InFlight {
@@ -13,15 +13,10 @@ pub struct InFlight {
     pub kernel: String,
     /// The queue, with its label.
     pub queue: String,
-    /// How many there were.
-    pub launches: usize,
 }
 
 impl fmt::Display for InFlight {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.launches > 1 {
-            write!(f, "{} launches of ", self.launches)?;
-        }
         write!(f, "kernel {:?} on {}", self.kernel, self.queue)
     }
 }
@@ -52,8 +47,7 @@ mod tests {
     use super::*;
 
     fn listed(kernels: usize, copies: usize) -> String {
-        let kernel =
-            |n| InFlight { kernel: format!("k\n{n}"), queue: "queue 1".into(), launches: n };
+        let kernel = |n| InFlight { kernel: format!("k\n{n}"), queue: "queue 1".into() };
         Listing { kernels: &Vec::from_iter((1..=kernels).map(kernel)), copies }.to_string()
     }
 
@@ -63,7 +57,7 @@ mod tests {
         assert_eq!(listed(0, 1), ". In flight: 1 copy");
         assert_eq!(
             listed(2, 3),
-            r#". In flight: kernel "k\n1" on queue 1, 2 launches of kernel "k\n2" on queue 1, 3 copies"#
+            r#". In flight: kernel "k\n1" on queue 1, kernel "k\n2" on queue 1, 3 copies"#
         );
         assert!(listed(8, 0).ends_with(r#""k\n8" on queue 1"#));
         assert!(listed(11, 0).ends_with(r#""k\n8" on queue 1, 3 more kernels"#));

@@ -9,7 +9,7 @@ use super::journal::Directory;
 use super::{Completion, Failure, KernelNames, Timeline};
 use crate::fault::Unfinished;
 use crate::trace::TraceSink;
-use crate::{Error, InFlight, Result, Wait, lock};
+use crate::{Error, Result, Wait, lock};
 
 /// Jobs are swept once there are this many more than twice what the last sweep left.
 const SLACK: usize = 16;
@@ -103,15 +103,10 @@ impl Activity {
             if job.is_on_host() || job.has_ended() {
                 continue;
             }
-            let Some(launch) = job.launch() else {
-                work.copies += 1;
-                continue;
-            };
-            let is_like =
-                |it: &&mut InFlight| (&it.kernel, &it.queue) == (&launch.kernel, &launch.queue);
-            match work.kernels.iter_mut().find(is_like) {
-                Some(known) => known.launches += 1,
-                None => work.kernels.push(launch.clone()),
+            match job.launch() {
+                None => work.copies += 1,
+                Some(launch) if work.kernels.contains(launch) => {}
+                Some(launch) => work.kernels.push(launch.clone()),
             }
         }
         work

@@ -1,7 +1,7 @@
 //! Remembers which kernels a queue has launched, for the errors that name them.
 //!
-//! **Threads.** The queue's producer writes, with two plain stores for a launch. Anyone reads, with
-//! no lock, and so also ROCr's handler thread. What is read of a queue that is moving may be stale.
+//! **Threads.** The queue's producer writes. Anyone reads, with no lock, and so also ROCr's handler
+//! thread. What is read of a queue that is moving may be stale.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
@@ -12,10 +12,10 @@ use crate::lock;
 
 /// Two rings of as many entries as the queue has slots, which bound its launches and its ticks.
 pub(super) struct Journal {
-    /// The address of each launch's kernel descriptor.
+    /// The addresses of each tick's kernel descriptors.
     kernels: Box<[AtomicU64]>,
-    launched: AtomicU64,
-    /// What `launched` was at the end of each tick.
+    added: AtomicU64,
+    /// What `added` was at the end of each tick.
     tick_ends: Box<[AtomicU64]>,
 }
 
@@ -23,28 +23,28 @@ impl Journal {
     /// `slots` is a power of two.
     pub(super) fn new(slots: u32) -> Self {
         let ring = || (0..slots).map(|_| AtomicU64::new(0)).collect();
-        Self { kernels: ring(), launched: AtomicU64::new(0), tick_ends: ring() }
+        Self { kernels: ring(), added: AtomicU64::new(0), tick_ends: ring() }
     }
 
     #[inline(always)]
-    pub(super) fn add_launch(&self, descriptor: u64) {
-        let number = self.launched.load(Relaxed);
+    pub(super) fn add_kernel(&self, descriptor: u64) {
+        let number = self.added.load(Relaxed);
         entry(&self.kernels, number).inspect(|entry| entry.store(descriptor, Relaxed));
-        self.launched.store(number + 1, Release);
+        self.added.store(number + 1, Release);
     }
 
     pub(super) fn end_tick(&self, tick: u64) {
-        entry(&self.tick_ends, tick).inspect(|end| end.store(self.launched(), Release));
+        entry(&self.tick_ends, tick).inspect(|end| end.store(self.added(), Release));
     }
 
-    pub(super) fn launched(&self) -> u64 {
-        self.launched.load(Acquire)
+    fn added(&self) -> u64 {
+        self.added.load(Acquire)
     }
 
-    /// The kernels of the launches after `tick`, oldest first.
+    /// The kernels of the ticks after `tick`, oldest first.
     pub(super) fn after(&self, tick: u64) -> impl Iterator<Item = u64> {
         let start = entry(&self.tick_ends, tick).map_or(0, |end| end.load(Acquire));
-        let numbers = (start..self.launched()).take(self.kernels.len());
+        let numbers = (start..self.added()).take(self.kernels.len());
         numbers.filter_map(|number| Some(entry(&self.kernels, number)?.load(Relaxed)))
     }
 }
@@ -95,13 +95,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_launches_after_a_tick_are_found_on_any_lap() {
+    fn the_kernels_after_a_tick_are_found_on_any_lap() {
         let journal = Journal::new(8);
         for tick in 1..=20 {
-            (0..3).for_each(|launch| journal.add_launch(10 * tick + launch));
+            (0..3).for_each(|kernel| journal.add_kernel(10 * tick + kernel));
             journal.end_tick(tick);
         }
-        journal.add_launch(7);
+        journal.add_kernel(7);
         assert_eq!(Vec::from_iter(journal.after(20)), [7]);
         assert_eq!(Vec::from_iter(journal.after(18)), [190, 191, 192, 200, 201, 202, 7]);
     }

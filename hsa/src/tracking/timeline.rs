@@ -6,6 +6,7 @@
 //!
 //! Only the host can wait for a count. For a device, the queue lowers a *marker* from 1 to 0.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
@@ -77,32 +78,23 @@ impl Timeline {
         self.closed.load(Ordering::Relaxed) + 1
     }
 
-    /// Notes that the producer is about to submit the kernel that has this descriptor.
+    /// Notes that the producer is about to launch the kernel that has this descriptor. Once in a
+    /// tick is enough.
     #[inline(always)]
-    pub fn add_launch(&self, descriptor: u64) {
-        self.journal.add_launch(descriptor);
+    pub fn add_kernel(&self, descriptor: u64) {
+        self.journal.add_kernel(descriptor);
     }
 
-    /// How many kernels have been submitted.
-    pub fn launched(&self) -> u64 {
-        self.journal.launched()
-    }
-
-    /// The kernels after the last tick that has finished.
+    /// The kernels after the last tick that has finished, in the order of their first launches.
     pub(super) fn in_flight(&self) -> Vec<InFlight> {
-        let mut counts: Vec<(u64, usize)> = Vec::new();
-        for descriptor in self.journal.after(self.finished()) {
-            match counts.iter_mut().rfind(|(known, _)| *known == descriptor) {
-                Some((_, launches)) => *launches += 1,
-                None => counts.push((descriptor, 1)),
-            }
-        }
+        let mut seen = BTreeSet::new();
+        let distinct = self.journal.after(self.finished()).filter(|&it| seen.insert(it));
         // A kernel with no name has finished just now, and its module is gone.
-        let describe = |(descriptor, launches)| {
+        let describe = |descriptor| {
             let kernel = self.failure.activity()?.kernels.name_of(descriptor)?;
-            Some(InFlight { kernel, queue: self.failure.name(), launches })
+            Some(InFlight { kernel, queue: self.failure.name() })
         };
-        counts.into_iter().filter_map(describe).collect()
+        distinct.filter_map(describe).collect()
     }
 
     /// Notes that the producer is about to submit what closes the open tick.

@@ -4,7 +4,7 @@ use std::thread;
 
 use hsa::{Condition, Error, Order, Runtime, Signal, Wait};
 
-use super::{counts, launch_a_wild_store, lose_gpu};
+use super::{launch_a_wild_store, lose_gpu, names};
 use crate::child::Child;
 use crate::rig::{LONG, Rig, SHORT, runtime, two_gpus};
 
@@ -26,7 +26,7 @@ fn a_fault_that_goes_unreported_ends_in_a_timeout() {
             assert_error!(
                 outcome,
                 Error::Timeout { in_flight, after_fault: true, .. }
-                    if counts(in_flight) == [("store", 1)],
+                    if names(in_flight) == ["store"],
                 "does not report a second"
             );
         }

@@ -6,7 +6,7 @@ use std::thread;
 
 use hsa::{Address, Error, FaultKind, QueueOptions, Submit};
 
-use super::{NOWHERE, counts};
+use super::{NOWHERE, names};
 use crate::child::Child;
 use crate::rig::{LONG, Rig, SHORT, eventually, gpu, one};
 
@@ -36,7 +36,7 @@ fn the_variable_makes_a_launch_return_its_own_fault() {
         };
         assert_error!(
             outcome,
-            Error::Failed { fault, .. } if counts(fault.in_flight()) == [("store", 1)],
+            Error::Failed { fault, .. } if names(fault.in_flight()) == ["store"],
             format!("the launch of \"store\" at {}:{line}:", file!())
         );
     });
@@ -56,7 +56,7 @@ fn a_replay_stops_at_the_launch_that_fails() {
         assert_error!(
             outcome,
             Error::Failed { fault, .. }
-                if fault.kind() == FaultKind::Trap && counts(fault.in_flight()) == [("trap", 1)],
+                if fault.kind() == FaultKind::Trap && names(fault.in_flight()) == ["trap"],
             format!("the launch of \"trap\" at {}", file!())
         );
     });

@@ -25,7 +25,6 @@ fn lose_gpu(rig: &mut Rig) -> Fault {
     rig.queue.wait(LONG).unwrap_err().fault().unwrap().clone()
 }
 
-/// Each kernel, with its launches.
-fn counts(in_flight: &[InFlight]) -> Vec<(&str, usize)> {
-    in_flight.iter().map(|it| (it.kernel.as_str(), it.launches)).collect()
+fn names(in_flight: &[InFlight]) -> Vec<&str> {
+    in_flight.iter().map(|it| it.kernel.as_str()).collect()
 }

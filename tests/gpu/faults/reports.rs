@@ -2,7 +2,7 @@
 
 use hsa::{Error, FaultKind, Grid, Placement, RawQueue, Status, Submit};
 
-use super::{NOWHERE, counts, launch_a_wild_store, lose_gpu};
+use super::{NOWHERE, launch_a_wild_store, lose_gpu, names};
 use crate::child::Child;
 use crate::harness::skip;
 use crate::rig::{LONG, Rig, SHORT, gpus, one, peers, runtime, two_gpus};
@@ -10,6 +10,7 @@ use crate::rig::{LONG, Rig, SHORT, gpus, one, peers, runtime, two_gpus};
 tests! {
     a_memory_fault_names_the_gpu_the_page_and_the_unfinished_kernels,
     a_trap_names_only_its_own_queues_kernels,
+    a_kernel_is_named_once_from_any_unfinished_tick,
     a_timeout_names_the_awaited_queues_kernels_first,
     a_gpu_goes_on_past_finished_work_of_one_that_is_lost,
     the_loss_of_a_copy_lets_nothing_overtake_the_work_before_it,
@@ -41,13 +42,13 @@ fn a_memory_fault_names_the_gpu_the_page_and_the_unfinished_kernels() {
         let (fault, gpu) = (error.fault().unwrap(), rig.gpu.to_string());
         assert_eq!((fault.kind(), fault.address()), (FaultKind::Memory, Some(NOWHERE)));
         assert_eq!((fault.gpu(), fault.status()), (gpu.as_str(), None));
-        let expected = [("gated_store", 1), ("mix", 3), ("store", 1), ("gated_store", 1)];
-        assert_eq!(counts(fault.in_flight()), expected);
+        let expected = ["gated_store", "mix", "store", "gated_store"];
+        assert_eq!(names(fault.in_flight()), expected);
         let text = error.to_string();
         for piece in [
             &format!(r"`decode\u{{1b}}[2J` on {gpu} failed: memory fault on {gpu} at 0x2000"),
             "the page is not mapped",
-            "3 launches of kernel \"mix\" on queue",
+            "kernel \"mix\" on queue",
         ] {
             assert!(text.contains(piece), "{piece:?} is not in: {text}");
         }
@@ -67,10 +68,35 @@ fn a_trap_names_only_its_own_queues_kernels() {
         assert_error!(rig.queue.wait(LONG), Error::Failed { .. }, "trap on", "aborted");
         let fault = rig.queue.fault().unwrap();
         assert_eq!((fault.status(), fault.address()), (Some(Status::EXCEPTION), None));
-        assert_eq!(counts(fault.in_flight()), [("trap", 1)]);
+        assert_eq!(names(fault.in_flight()), ["trap"]);
         assert!(rig.gpu.fault().is_none() && other.queue.fault().is_none());
         gate.open();
         other.queue.wait(LONG).unwrap();
+    });
+}
+
+fn a_kernel_is_named_once_from_any_unfinished_tick() {
+    Child::new().run(|| {
+        let mut rig = Rig::new();
+        let mut state = rig.zeros::<u32>(1);
+        // A finished tick has had the same kernels.
+        rig.launch("mix", one(), (&mut state, 1u32));
+        rig.launch("nothing", one(), ());
+        rig.queue.wait(LONG).unwrap();
+
+        let gate = rig.hold();
+        for _ in 0..2 {
+            (0..3).for_each(|_| rig.launch("nothing", one(), ()));
+            rig.queue.mark();
+        }
+        rig.launch("mix", one(), (&mut state, 1u32));
+        assert_error!(
+            rig.queue.wait(SHORT),
+            Error::Timeout { in_flight, .. }
+                if names(in_flight) == ["gated_store", "nothing", "mix"]
+        );
+        gate.open();
+        rig.queue.wait(LONG).unwrap();
     });
 }
 
@@ -84,7 +110,7 @@ fn a_timeout_names_the_awaited_queues_kernels_first() {
         assert_error!(
             second.queue.wait(SHORT),
             Error::Timeout { in_flight, after_fault: false, .. }
-                if counts(in_flight) == [("copy", 1), ("gated_store", 1)],
+                if names(in_flight) == ["copy", "gated_store"],
             "`reader` on gfx",
             "`reader`, kernel \"gated_store\" on queue"
         );

@@ -38,7 +38,7 @@ impl Producer {
             Scope::System => first.acquire(Scope::System),
             _ => first,
         };
-        (0..=rest.len()).for_each(|index| self.timeline.add_launch(stretch.kernel(index).raw()));
+        (0..=rest.len()).for_each(|index| self.note_kernel(stretch.kernel(index).raw()));
         // SAFETY: there is room. The open tick keeps the code, the buffers and the arguments until
         // it finishes.
         unsafe {

@@ -16,6 +16,7 @@
 //! their packets.
 
 mod encoded;
+mod noted;
 mod printing;
 mod ticks;
 mod waits;
@@ -28,6 +29,7 @@ use hsa_aql::{Packet, Scope};
 use hsa_core::tracking::{Activity, Dependency, Stamp, Timeline, WorkSet};
 use hsa_core::{Completion, Error, Result};
 
+use self::noted::Noted;
 use self::ticks::Mark;
 use super::kernargs::KernargRing;
 use super::overlap::Overlap;
@@ -91,6 +93,7 @@ pub(super) struct Producer {
     /// The signals of those packets, each with its tick, oldest first.
     dependencies: VecDeque<(u64, Arc<Dependency>)>,
     overlap: Overlap,
+    noted: Noted,
     /// Kept for as long as the queue can run, which may be longer than its channel lives.
     _services: Arc<Services>,
 }
@@ -116,6 +119,7 @@ impl Producer {
             awaited: WorkSet::default(),
             dependencies: VecDeque::new(),
             overlap: Overlap::default(),
+            noted: Noted::NONE,
             _services: services,
             timeline,
             activity,
@@ -164,7 +168,7 @@ impl Producer {
                 )
                 .is_ok();
         if is_quick {
-            self.timeline.add_launch(launch.kernel().raw());
+            self.note_kernel(launch.kernel().raw());
             // SAFETY: both rings have room up to `quick_end`. The open tick keeps the code, the
             // buffers and the arguments until it finishes.
             unsafe {
@@ -201,7 +205,7 @@ impl Producer {
         self.record(launch)?;
         let timer = self.timer(&launch.kernel().info().name)?;
 
-        self.timeline.add_launch(launch.kernel().raw());
+        self.note_kernel(launch.kernel().raw());
         self.kernargs.skip(padding);
         let values = provided.values(self.values);
         // SAFETY: `make_room` found the block free.

@@ -10,7 +10,7 @@ use hsa_aql::{BarrierAnd, Packet, Scope};
 use hsa_core::tracking::CloseTick;
 use hsa_core::{Completion, Result, Signal};
 
-use super::{Full, Obstacle, Producer};
+use super::{Full, Noted, Obstacle, Producer};
 use crate::queue::biased::BiasedMutex;
 use crate::queue::kernargs::KernargLayout;
 
@@ -121,6 +121,7 @@ impl Producer {
         self.timeline.advance();
         self.stamp = self.timeline.stamp(self.queue.agent().raw());
         (self.tick_in_use, self.tick_has_launches) = (false, false);
+        self.noted = Noted::NONE;
         // The host is about to write argument space that the GPU has read before. HIP fences here
         // too.
         self.acquire = Scope::System;

@@ -76,7 +76,7 @@ impl Job {
 
     /// Says that the job is no copy, but a launch of `kernel` on `queue`.
     pub fn set_launch(&self, kernel: &str, queue: &Failure) {
-        let launch = InFlight { kernel: kernel.into(), queue: queue.name(), launches: 1 };
+        let launch = InFlight { kernel: kernel.into(), queue: queue.name() };
         let _ = self.launch.set(launch);
     }
 
