@@ -7,6 +7,7 @@ use std::sync::Mutex;
 use std::{env, fs};
 
 use hsa::{Gpu, Module};
+use tempfile::NamedTempFile;
 
 use crate::harness::skip;
 
@@ -45,11 +46,13 @@ pub fn load(gpu: &Gpu, file: &str, flags: &[&str]) -> Module {
     let name = format!("{file}-{:x}.hsaco", hasher.finish());
     let object = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     let turn = COMPILING.lock();
-    // The linker renames its output into place, so another process sees all of it or nothing.
     if !object.exists() {
-        let status = clang.arg("-o").arg(&object).env_remove("LD_LIBRARY_PATH").status();
+        // The linker first removes its output, which another process may be about to read.
+        let draft = NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap().into_temp_path();
+        let status = clang.arg("-o").arg(&draft).env_remove("LD_LIBRARY_PATH").status();
         let status = status.unwrap_or_else(|_| skip("it needs clang-19"));
         assert!(status.success(), "clang-19 failed: it needs lld-19 too");
+        draft.persist(&object).unwrap();
     }
     drop(turn);
     // SAFETY: it is clang's output.
