@@ -93,6 +93,11 @@ impl Trouble {
         self.kind() == Some(FaultKind::Reset) || self.culprit == Culprit::Cue("reset")
     }
 
+    /// Whether device memory is lost, and ROCr does not say so.
+    pub fn wipes_unreported(&self) -> bool {
+        self.culprit == Culprit::Cue("reset") && self.kind().is_none()
+    }
+
     #[track_caller]
     pub fn assert_is_cause_of(&self, error: &Error) {
         match (self.kind(), error) {
