@@ -1,20 +1,16 @@
 //! Builds kernels that link AMD's device libraries, whose objects are not in the repository.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Mutex;
 use std::{env, fs};
 
 use hsa::{Gpu, Module};
-use tempfile::NamedTempFile;
 
 use crate::harness::skip;
+use crate::kept;
 
-/// Loads a file of `kernels/`, which is OpenCL or HIP by its extension. The object is kept for
-/// later runs, since each machine and each child needs it.
+/// Loads a file of `kernels/`, which is OpenCL or HIP by its extension.
 pub fn load(gpu: &Gpu, file: &str, flags: &[&str]) -> Module {
-    static COMPILING: Mutex<()> = Mutex::new(());
     let Some(folder) = env::var_os("HIP_DEVICE_LIB_PATH").map(PathBuf::from) else {
         skip("it needs the folder of ROCm's ockl.bc in HIP_DEVICE_LIB_PATH");
     };
@@ -41,20 +37,11 @@ pub fn load(gpu: &Gpu, file: &str, flags: &[&str]) -> Module {
         clang.arg(folder.join(module).with_extension("bc"));
     }
 
-    let mut hasher = DefaultHasher::new();
-    (fs::read(source).unwrap(), Vec::from_iter(clang.get_args())).hash(&mut hasher);
-    let name = format!("{file}-{:x}.hsaco", hasher.finish());
-    let object = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
-    let turn = COMPILING.lock();
-    if !object.exists() {
-        // The linker first removes its output, which another process may be about to read.
-        let draft = NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap().into_temp_path();
-        let status = clang.arg("-o").arg(&draft).env_remove("LD_LIBRARY_PATH").status();
+    let object = kept::object(file, (fs::read(source).unwrap(), format!("{clang:?}")), |object| {
+        let status = clang.arg("-o").arg(object).env_remove("LD_LIBRARY_PATH").status();
         let status = status.unwrap_or_else(|_| skip("it needs clang-19"));
         assert!(status.success(), "clang-19 failed: it needs lld-19 too");
-        draft.persist(&object).unwrap();
-    }
-    drop(turn);
+    });
     // SAFETY: it is clang's output.
-    unsafe { gpu.load(&fs::read(object).unwrap()) }.unwrap()
+    unsafe { gpu.load(&object) }.unwrap()
 }

@@ -22,6 +22,7 @@ mod faults;
 mod guards;
 mod hostcall;
 mod integrated;
+mod kept;
 #[path = "../../kernels/load.rs"]
 mod kernels;
 mod launches;

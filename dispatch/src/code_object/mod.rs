@@ -22,6 +22,7 @@ pub(crate) use self::elf::{ELFOSABI_AMDGPU_HSA, NT_AMDGPU_METADATA};
 pub(crate) use self::file::Image;
 pub use self::file::{CodeFile, CodeFormat};
 pub use self::metadata::{ArgumentInfo, KernelInfo};
+pub(crate) use self::symbols::DESCRIPTOR_SIZE;
 use self::symbols::Symbols;
 pub use self::symbols::VariableInfo;
 use crate::printf::Formats;

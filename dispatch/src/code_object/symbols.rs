@@ -12,7 +12,7 @@ use super::{Parsed, damaged, malformed, require, unsupported};
 const STT_AMDGPU_HSA_KERNEL: u8 = 10;
 const R_AMDGPU_ABS64: u32 = 3;
 const R_AMDGPU_RELATIVE64: u32 = 13;
-const DESCRIPTOR_SIZE: u64 = 64;
+pub(crate) const DESCRIPTOR_SIZE: u64 = 64;
 /// HIP's `__managed__ x` is a pointer `x`, which the runtime sets, and the value `x.managed`.
 const MANAGED: &str = ".managed";
 /// A private variable that only the phased protocol of AMD's device libraries has.

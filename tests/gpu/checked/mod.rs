@@ -7,37 +7,27 @@ mod occupancy;
 mod segments;
 
 use std::fs;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 
 use hsa::error::CodeObjectError;
 use hsa::{Arguments, Error, Gpu, Grid, Kernel};
 
 use self::compile::{COMPILER, SOURCE, compiler};
 use crate::harness::{Test, skip};
+use crate::kept;
 use crate::rig::{LONG, Rig, gpu, gpus};
 
 pub const MODULES: [&[Test]; 3] = [arguments::TESTS, occupancy::TESTS, segments::TESTS];
 
 /// The kernels in one version of the format. They are compiled once, for all runs of the tests.
 fn object(processor: &str, version: u8) -> Vec<u8> {
-    static COMPILING: Mutex<()> = Mutex::new(());
-    let _alone = COMPILING.lock().unwrap_or_else(PoisonError::into_inner);
-    let (mut command, folder) = (compiler(processor, version), env!("CARGO_TARGET_TMPDIR"));
-    let key = BuildHasherDefault::<DefaultHasher>::new().hash_one((SOURCE, format!("{command:?}")));
-    let object = Path::new(folder).join(format!("launches-{key:x}.hsaco"));
-    if !object.exists() {
-        // Another process may be doing the same.
-        let own = tempfile::tempdir_in(folder).unwrap();
-        let (source, fresh) = (own.path().join("launches.hip"), own.path().join("launches.hsaco"));
+    let mut command = compiler(processor, version);
+    kept::object("launches", (SOURCE, format!("{command:?}")), |object| {
+        let source = object.with_file_name("launches.hip");
         fs::write(&source, SOURCE).unwrap();
-        let status = command.arg(source).arg("-o").arg(&fresh).status();
+        let status = command.arg(source).arg("-o").arg(object).status();
         let status = status.unwrap_or_else(|_| skip(format!("it needs {COMPILER}")));
         assert!(status.success(), "{COMPILER} failed: it needs lld-19 too");
-        fs::rename(fresh, &object).unwrap();
-    }
-    fs::read(object).unwrap()
+    })
 }
 
 fn rig_on(gpu: Gpu, version: u8) -> Rig {

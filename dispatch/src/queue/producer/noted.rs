@@ -1,10 +1,10 @@
 //! Tells the timeline of each kernel once in a tick, so that its other launches store nothing.
 
 use super::Producer;
+use crate::code_object::DESCRIPTOR_SIZE;
 
+/// A module's descriptors lie side by side, so up to this many of them each have a place.
 const PLACES: usize = 64;
-/// A module's descriptors lie side by side, so up to [`PLACES`] of them each have a place.
-const DESCRIPTOR_SIZE: u64 = 64;
 
 /// Descriptors that the open tick has noted. One that loses its place is only noted again.
 pub(super) struct Noted([u64; PLACES]);
