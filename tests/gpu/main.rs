@@ -38,6 +38,7 @@ mod queues;
 mod raw_queues;
 mod refusals;
 mod rig;
+mod selection;
 mod shared_raw_queues;
 mod sharing;
 mod signals;
@@ -61,6 +62,7 @@ fn main() -> std::process::ExitCode {
         printing::TESTS,
         raw_queues::TESTS,
         refusals::TESTS,
+        selection::TESTS,
         shared_raw_queues::TESTS,
         sharing::dmabuf::TESTS,
         sharing::ipc::TESTS,

@@ -2,10 +2,14 @@
 
 mod bench;
 mod bindings;
+mod bundle;
+mod capi;
 mod device_libraries;
 mod fuzz;
+mod install;
 mod kernels;
 mod platform;
+mod portable;
 mod probe;
 mod prove;
 mod rocminfo;
@@ -59,6 +63,14 @@ enum Task {
     /// Run AMD's own software on the simulator.
     #[command(subcommand)]
     Prove(prove::Proof),
+    /// Build, install or test the C interface.
+    Capi(capi::Options),
+    /// Package the crates, and use and install them from outside the checkout.
+    CheckInstall(install::Options),
+    /// Check the library for Windows and macOS, and with the oldest Rust that we support.
+    CheckPortable(portable::Options),
+    /// Make one archive with the tests, the benchmarks and hsa-info, for a compute node.
+    Bundle(bundle::Options),
     /// Rebuild the objects in kernels/. Needs clang-19, clang-22 and their lld.
     Kernels,
     /// Fuzz what reads untrusted bytes. Needs clang-19, its bundler and lld, and a C++ compiler.
@@ -91,6 +103,10 @@ fn main() -> ExitCode {
         Task::Prove(proof) => proof.run(),
         Task::BenchSim(choice) => bench::simulator(&choice),
         Task::Fuzz { seconds, target } => fuzz::run(seconds, target),
+        Task::Capi(options) => options.run(),
+        Task::CheckInstall(options) => options.run(),
+        Task::CheckPortable(options) => options.run(),
+        Task::Bundle(options) => options.run(),
         Task::Kernels => kernels::build(),
         Task::Bindgen { check } => bindings::generate(check),
         Task::Probe => probe::report(),

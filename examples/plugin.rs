@@ -1,0 +1,1 @@
+//! A plug-in that uses a GPU.

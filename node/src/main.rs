@@ -1,0 +1,3 @@
+//! Runs hsa-driver's bundled tests on a compute node.
+
+fn main() {}

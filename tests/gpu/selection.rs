@@ -1,0 +1,3 @@
+//! Choosing a GPU.
+
+tests![];

@@ -1,0 +1,3 @@
+//! The library as a guest in other programs' processes.
+
+fn main() {}
