@@ -44,8 +44,9 @@ mod runtime;
 
 pub use gpu::Gpu;
 pub use hsa_agents::{
-    Agent, AgentKind, Cache, ClockCounters, Features, HdpFlush, IommuVersion, Isa, LinkKind, Node,
-    NodeLink, Profile, QueueKind, RoundingMode, Target, Topology, list_gpus,
+    Agent, AgentKind, Cache, ClockCounters, Features, GpuChoice, HdpFlush, IommuVersion, Isa,
+    LinkKind, Node, NodeLink, PciPattern, Profile, QueueKind, RoundingMode, Target, Topology,
+    list_gpus,
 };
 pub use hsa_aql as aql;
 pub use hsa_core::{

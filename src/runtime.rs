@@ -1,10 +1,9 @@
 //! The way in: opening the runtime and finding GPUs.
 
-use std::cmp::Reverse;
 use std::ops::Deref;
 use std::path::Path;
 
-use crate::{Agent, Gpu, Instance, Result};
+use crate::{Agent, Gpu, GpuChoice, Instance, Result};
 
 /// The HSA runtime. It is cheap to clone, and dereferences to the [`Instance`] that has its
 /// attributes.
@@ -53,19 +52,37 @@ impl Runtime {
     /// The GPUs, in the order of their indices. There is at least one: otherwise the error says
     /// why.
     pub fn gpus(&self) -> Result<Vec<Gpu>> {
-        self.gpu_agents()?.iter().map(Gpu::new).collect()
+        Agent::gpus(self)?.iter().map(Gpu::new).collect()
+    }
+
+    /// The GPU that `choice` stands for: an index, a [`PciAddress`](crate::PciAddress) or any
+    /// [`GpuChoice`].
+    ///
+    /// A name that fits no GPU, or several, is an [`Error::Choice`](crate::Error::Choice) that
+    /// lists what there is.
+    ///
+    /// ```no_run
+    /// use hsa::{GpuChoice, Runtime};
+    ///
+    /// let runtime = Runtime::open()?;
+    /// let first = runtime.gpu(0)?;
+    /// let nearest = runtime.gpu(GpuChoice::Nearest)?;
+    /// let configured = runtime.gpu("0000:c1:00.0".parse::<GpuChoice>()?)?;
+    /// # Ok::<(), hsa::Error>(())
+    /// ```
+    pub fn gpu(&self, choice: impl Into<GpuChoice>) -> Result<Gpu> {
+        Gpu::new(&choice.into().one(self)?)
+    }
+
+    /// Every GPU that `choice` fits: the partitions of a card, or all that are equally near or
+    /// equally good. There is at least one. The nearest come best first, and others by index.
+    pub fn gpus_matching(&self, choice: impl Into<GpuChoice>) -> Result<Vec<Gpu>> {
+        choice.into().all(self)?.iter().map(Gpu::new).collect()
     }
 
     /// The GPU to use when any will do: discrete before integrated, then the most compute units.
     pub fn best_gpu(&self) -> Result<Gpu> {
-        let mut gpus = self.gpu_agents()?;
-        gpus.sort_by_key(|gpu| (gpu.is_integrated(), Reverse(gpu.compute_units().unwrap_or(0))));
-        Gpu::new(&gpus[0])
-    }
-
-    fn gpu_agents(&self) -> Result<Vec<Agent>> {
-        let gpus: Vec<Agent> = self.agents()?.into_iter().filter(Agent::is_gpu).collect();
-        if gpus.is_empty() { Err(self.explain_no_gpu().into()) } else { Ok(gpus) }
+        self.gpu(GpuChoice::Best)
     }
 }
 

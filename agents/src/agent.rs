@@ -37,6 +37,12 @@ impl Agent {
         Ok(handles.into_iter().map(|raw| unsafe { Self::from_raw(instance, raw) }).collect())
     }
 
+    /// The GPUs, in the order of their indices. If there is none, the error says why.
+    pub fn gpus(instance: &Instance) -> Result<Vec<Self>> {
+        let gpus = Vec::from_iter(Self::all(instance)?.into_iter().filter(Self::is_gpu));
+        if gpus.is_empty() { Err(instance.explain_no_gpu().into()) } else { Ok(gpus) }
+    }
+
     /// Wraps a raw handle. Agents have no owner: they last as long as the runtime.
     ///
     /// # Safety

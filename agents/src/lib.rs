@@ -7,6 +7,7 @@ mod agent;
 mod attributes;
 mod cache;
 mod chips;
+mod choice;
 mod isa;
 mod kinds;
 mod per_agent;
@@ -18,6 +19,7 @@ pub use attributes::{ClockCounters, HdpFlush};
 pub use cache::Cache;
 #[doc(hidden)]
 pub use chips::is_apu_chip;
+pub use choice::{GpuChoice, PciPattern};
 pub use isa::Isa;
 pub use kinds::{AgentKind, Features, IommuVersion, LinkKind, Profile, QueueKind, RoundingMode};
 #[doc(hidden)]

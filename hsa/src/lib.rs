@@ -14,6 +14,8 @@ mod instance;
 mod label;
 mod pci;
 mod pin;
+#[doc(hidden)]
+pub mod platform;
 mod signal;
 mod status;
 #[doc(hidden)]

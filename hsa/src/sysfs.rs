@@ -53,9 +53,10 @@ impl Properties {
         Some(processor_name([version / 10_000, version / 100 % 100, version % 100]))
     }
 
-    /// The GPU's address. Old kernels know one domain.
+    /// The GPU's address. Old kernels know one domain, and a virtual machine may give nothing else.
     pub fn pci_address(&self) -> Option<PciAddress> {
-        Some(PciAddress::new(self.get("domain").unwrap_or(0), self.nonzero("location_id")?))
+        let address = PciAddress::new(self.get("domain").unwrap_or(0), self.get("location_id")?);
+        (address != PciAddress::new(0, 0)).then_some(address)
     }
 
     /// The GPU's device file. A partition has no PCI device that would lead to it.

@@ -1,6 +1,7 @@
 //! What can go wrong, as values that name the cause.
 
 mod buffer;
+mod choice;
 mod code_object;
 mod host_call;
 mod launch;
@@ -15,6 +16,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use buffer::BufferError;
+pub use choice::{ChoiceError, ListedGpu};
 pub use code_object::CodeObjectError;
 pub use host_call::HostCallError;
 pub use hsa_sys::LoadError;
@@ -38,6 +40,10 @@ pub enum Error {
     /// The runtime did not start, or has no GPU.
     #[error(transparent)]
     Start(#[from] StartError),
+
+    /// A choice of GPU named none, or several.
+    #[error(transparent)]
+    Choice(#[from] ChoiceError),
 
     /// The kernel driver's list of nodes, or a saved copy of it, could not be read.
     #[error("cannot read a KFD topology from {path:?}: {error}")]

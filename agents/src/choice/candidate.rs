@@ -1,0 +1,37 @@
+//! What a choice is compared with.
+
+use hsa_core::error::ListedGpu;
+
+use super::GpuChoice;
+use crate::{Agent, Node};
+
+/// The names of the runtime's GPU at `index`. One that it refuses to give matches nothing.
+pub(super) fn visible(index: usize, gpu: &Agent) -> ListedGpu {
+    let mut listed = ListedGpu::default();
+    listed.index = Some(index);
+    listed.processor = gpu.name().unwrap_or_else(|_| gpu.to_string());
+    listed.pci_address = gpu.pci_address().ok();
+    listed.uuid = gpu.uuid().ok().filter(|uuid| uuid != "GPU-XX");
+    listed
+}
+
+/// The names of a GPU that only the driver has.
+pub(super) fn hidden(gpu: &Node) -> ListedGpu {
+    let mut listed = ListedGpu::default();
+    listed.processor = gpu.target().map_or("a GPU".into(), |target| target.to_string());
+    listed.pci_address = gpu.pci_address();
+    listed.uuid = gpu.uuid();
+    listed
+}
+
+impl GpuChoice {
+    /// Whether this is a name of `gpu`'s. A preference names none.
+    pub(super) fn names(self, gpu: &ListedGpu) -> bool {
+        match self {
+            Self::Index(index) => gpu.index == Some(index),
+            Self::Uuid(_) => gpu.uuid == Some(self.to_string()),
+            Self::Pci(pattern) => gpu.pci_address.is_some_and(|address| pattern.matches(address)),
+            Self::Nearest | Self::Best => false,
+        }
+    }
+}

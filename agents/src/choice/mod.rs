@@ -1,0 +1,55 @@
+//! Ways to say which GPU is wanted.
+
+mod candidate;
+mod nearness;
+mod pci_pattern;
+mod select;
+mod text;
+
+use hsa_core::PciAddress;
+
+pub use self::pci_pattern::PciPattern;
+
+/// Which GPU is wanted, among those that the runtime lists.
+///
+/// It parses from a user's setting, and prints in the same form.
+///
+/// ```
+/// use hsa_agents::GpuChoice;
+///
+/// assert_eq!("1".parse(), Ok(GpuChoice::Index(1)));
+/// for text in ["GPU-c34ec50444dd0a6d", "0000:c1:00.0", "nearest", "best"] {
+///     assert_eq!(text.parse::<GpuChoice>()?.to_string(), text);
+/// }
+/// # Ok::<(), hsa_core::Error>(())
+/// ```
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum GpuChoice {
+    /// A place among the runtime's GPUs, from 0, after `ROCR_VISIBLE_DEVICES` has hidden and
+    /// reordered them. It is not a node's number.
+    Index(usize),
+    /// The 16 hex digits after `GPU-`, as a number. A card's partitions can share it, and some GPUs
+    /// have none.
+    Uuid(u64),
+    /// A PCI address, or a part of one.
+    Pci(PciPattern),
+    /// The least far, on average, from the CPUs that the calling thread may run on. Of several,
+    /// the [best](Self::Best).
+    Nearest,
+    /// Discrete before integrated, then the most compute units, then the lowest index.
+    #[default]
+    Best,
+}
+
+impl From<usize> for GpuChoice {
+    fn from(index: usize) -> Self {
+        Self::Index(index)
+    }
+}
+
+impl From<PciAddress> for GpuChoice {
+    fn from(address: PciAddress) -> Self {
+        Self::Pci(address.into())
+    }
+}
