@@ -4,20 +4,18 @@ mod child;
 mod host_files;
 mod machine_file;
 mod options;
+mod preload;
 mod topology;
 
-use std::env;
-use std::ffi::OsString;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::Parser;
 use hsa_sim_machine::{FAILURE_STATUS, ROOT_VARIABLE, Setup};
 
 use crate::options::Options;
-
-const DRIVER_FILE: &str = "libhsa_sim_driver.so";
+use crate::preload::Preload;
 
 fn main() -> ExitCode {
     ExitCode::from(run(Options::parse()).unwrap_or_else(|error| {
@@ -34,12 +32,13 @@ fn run(options: Options) -> Result<u8> {
         .context("cannot make a temporary folder")?;
     lay_out(&setup, options.module.as_deref(), root.path())
         .with_context(|| format!("cannot write to {:?}", root.path()))?;
+    let preload = Preload::unpack(root.path())?;
 
     let mut command = Command::new(&options.command[0]);
     command
         .args(&options.command[1..])
         .env(ROOT_VARIABLE, root.path())
-        .env("LD_PRELOAD", preload(root.path())?);
+        .env("LD_PRELOAD", preload.list());
     child::run(command)
 }
 
@@ -54,23 +53,4 @@ fn lay_out(setup: &Setup, module: Option<&str>, root: &Path) -> std::io::Result<
         std::fs::write(path, text)
     })?;
     host_files::link_class(root)
-}
-
-/// Our driver ahead of the caller's own preloads.
-fn preload(root: &Path) -> Result<OsString> {
-    let driver = env::current_exe()?.with_file_name(DRIVER_FILE);
-    ensure!(driver.exists(), "{driver:?} is missing: build the hsa-sim-driver package too");
-    // The loader splits its list at spaces and colons, which a checkout's path may hold.
-    let link = root.join(DRIVER_FILE);
-    let is_separator = |byte: &u8| b" :".contains(byte);
-    ensure!(
-        !link.as_os_str().as_encoded_bytes().iter().any(is_separator),
-        "TMPDIR must hold no space or colon"
-    );
-    std::os::unix::fs::symlink(driver, &link)?;
-    let mut list = link.into_os_string();
-    if let Some(inherited) = env::var_os("LD_PRELOAD") {
-        list.extend([":".into(), inherited]);
-    }
-    Ok(list)
 }

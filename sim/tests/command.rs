@@ -69,3 +69,15 @@ fn bad_options_say_what_is_allowed() {
         assert!(!output.status.success() && message.contains(hint), "{message}");
     }
 }
+
+#[test]
+fn a_run_inside_another_has_one_driver_and_keeps_other_preloads() {
+    let inner = [env!("CARGO_BIN_EXE_hsa-sim"), "--machine", "desktop", "--", "sh", "-c"];
+    let mut outer = simulator(&["--machine", "mi210", "--"]);
+    outer.args(inner).arg("ls /dev/dri; echo ${LD_PRELOAD#$HSA_SIM_ROOT}");
+    let output = outer.env("LD_PRELOAD", "libm.so.6").output().unwrap();
+    assert_eq!(
+        String::from_utf8(output.stdout).unwrap(),
+        "renderD128\nrenderD129\n/libhsa_sim_driver.so:libm.so.6\n"
+    );
+}

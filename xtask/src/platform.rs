@@ -83,10 +83,9 @@ impl fmt::Display for Simulated {
     }
 }
 
-/// Builds `hsa-sim` with its preloaded driver, and returns the program.
+/// Builds `hsa-sim`, which has its preloaded driver inside it, and returns the program.
 pub fn build_simulator(profile: &str) -> Result<PathBuf> {
-    cargo(["build", "--profile", profile, "--package", "hsa-sim", "--package", "hsa-sim-driver"])
-        .run_aside()?;
+    cargo(["build", "--profile", profile, "--package", "hsa-sim"]).run_aside()?;
     Ok(build_folder(profile)?.join("hsa-sim"))
 }
 
