@@ -9,7 +9,7 @@ use hsa_sys::{
     Api, HSA_AGENT_INFO_NAME, HSA_AGENT_INFO_NODE, HSA_STATUS_SUCCESS, hsa_agent_t, hsa_status_t,
 };
 
-use crate::{Error, Result, Status};
+use crate::{Error, Result, Status, process};
 
 /// The getters take no length, and some have written past their documented type, so every one of
 /// them gets twice the room of the largest attribute.
@@ -51,6 +51,7 @@ pub type Row = (&'static str, u32, usize);
 ///
 /// The attribute's value fits an [`Answer`].
 pub unsafe fn get<T: Decode>(subject: &impl Subject, name: &'static str, id: u32) -> Result<T> {
+    process::check()?;
     let mut answer = Answer([0; 256]);
     // SAFETY: the caller's promise.
     let status = unsafe { subject.get_info(id, answer.0.as_mut_ptr().cast()) };
@@ -94,6 +95,7 @@ pub unsafe fn collect<T>(
         unsafe { (*items.cast::<Vec<T>>()).push(item) };
         HSA_STATUS_SUCCESS
     }
+    process::check().map_err(|_| Status::NOT_INITIALIZED)?;
     let mut items: Vec<T> = Vec::new();
     Status::check(iterate(Some(push::<T>), (&raw mut items).cast()))?;
     Ok(items)

@@ -5,12 +5,13 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use hsa_sys::{Api, HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, Library, hsa_agent_t};
+use hsa_sys::{Api, Library, hsa_agent_t};
 
+use crate::adoption::{is_inherited, is_running};
 use crate::error::StartError;
 use crate::fault::Lookout;
 use crate::tracking::{Activity, Callbacks, HeldMemory, Releasing, Retired, Uses, Watcher};
-use crate::{Completion, Result, Status, diagnosis, lock};
+use crate::{Completion, Error, Result, Status, diagnosis, lock, log, process};
 
 /// ROCr is never unloaded, so it is found once.
 static LIBRARY: OnceLock<Library> = OnceLock::new();
@@ -60,6 +61,7 @@ impl Instance {
     }
 
     unsafe fn open_from(path: Option<&Path>) -> Result<Self> {
+        process::check()?;
         let mut open = lock(&OPEN);
         if let Some(instance) = &*open {
             return Ok(instance.clone());
@@ -76,19 +78,29 @@ impl Instance {
         let (api, was_running) = (library.api(), is_running(library.api()));
         // SAFETY: `hsa_init` has no conditions.
         Status::check(unsafe { api.hsa_init() }).map_err(diagnosis::failed_init)?;
+        process::set_rocr_running(true);
+        process::watch();
+        if was_running && is_inherited(api) {
+            process::set_forked();
+            return Err(Error::Forked);
+        }
         let lookout = Lookout::post(api, was_running).map_err(|status| {
             // SAFETY: this balances the `hsa_init` above.
             unsafe { api.hsa_shut_down() };
+            process::set_rocr_running(false);
             status.in_call("hsa_amd_register_system_event_handler", &library.path().display())
         })?;
         let (ticks_per_second, retired, watcher, callbacks) = Default::default();
         let shared = Arc::new(Shared { ticks_per_second, retired, watcher, callbacks, lookout });
-        Ok(open.insert(Self { library, shared }).clone())
+        let this = open.insert(Self { library, shared }).clone();
+        drop(open);
+        log!(INFO, "{} {this}", if was_running { "joined" } else { "started" });
+        Ok(this)
     }
 
     /// Gives up this handle. If it was the last, this releases the library's reference to ROCr and
     /// returns `true`. Any other live object, or work that has not finished, keeps ROCr open. So
-    /// does a lost GPU, whose queues ROCr could wait for without end.
+    /// does a lost GPU, whose queues ROCr could wait for without end, and a process that is exiting.
     ///
     /// # Safety
     ///
@@ -96,6 +108,10 @@ impl Instance {
     /// use one afterwards, and this must not be called from a callback of ROCr's.
     #[doc(alias = "hsa_shut_down")]
     pub unsafe fn close(self) -> Result<bool> {
+        process::check()?;
+        if process::leaks_on_drop() {
+            return Ok(false);
+        }
         self.shared.callbacks.settle(SETTLING);
         self.shared.watcher.settle(SETTLING);
         self.release_finished();
@@ -111,6 +127,10 @@ impl Instance {
         *open = None;
         // SAFETY: this balances our `hsa_init`, and none of our objects is left.
         unsafe { crate::call!(self, hsa_shut_down())? };
+        // After a later `fork`, `is_inherited` tells whether others have kept it running.
+        process::set_rocr_running(false);
+        drop(open);
+        log!(INFO, "released {self}");
         Ok(true)
     }
 
@@ -155,7 +175,9 @@ impl Instance {
     /// Drops the resources of [`release_after`](Self::release_after) whose work has finished.
     #[doc(hidden)]
     pub fn release_finished(&self) {
-        self.shared.retired.sweep();
+        if !process::is_forked() {
+            self.shared.retired.sweep();
+        }
     }
 
     /// Hold this while freeing memory that others would look for in a cache.
@@ -199,14 +221,6 @@ impl Instance {
     pub fn explain_no_gpu(&self) -> StartError {
         diagnosis::no_gpu()
     }
-}
-
-/// Whether other code in the process has started ROCr.
-fn is_running(api: &Api) -> bool {
-    let (attribute, mut frequency) = (HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, 0u64);
-    // SAFETY: the attribute is a `u64`, and a ROCr that is not running only says so.
-    Status::check(unsafe { api.hsa_system_get_info(attribute, (&raw mut frequency).cast()) })
-        .is_ok()
 }
 
 impl fmt::Display for Instance {

@@ -3,6 +3,7 @@
 //! Depend on `hsa-driver`, which re-exports what is public here. Hidden items are seams between its
 //! crates and may change in any release.
 
+mod adoption;
 #[doc(hidden)]
 pub mod attribute;
 #[doc(hidden)]
@@ -12,10 +13,14 @@ mod fault;
 mod file;
 mod instance;
 mod label;
+#[doc(hidden)]
+pub mod logging;
 mod pci;
 mod pin;
 #[doc(hidden)]
 pub mod platform;
+#[doc(hidden)]
+pub mod process;
 mod signal;
 mod status;
 #[doc(hidden)]
@@ -49,6 +54,16 @@ pub use wait::Wait;
 #[doc(hidden)]
 #[inline]
 pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.try_lock().unwrap_or_else(|refusal| {
+        drop(refusal);
+        wait_to_lock(mutex)
+    })
+}
+
+#[cold]
+fn wait_to_lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    // Its holder may be gone. A call that could return the error has done so before it got here.
+    assert!(!process::is_forked(), "{}", Error::Forked);
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 

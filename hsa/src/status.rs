@@ -4,7 +4,7 @@ use std::fmt;
 
 use hsa_sys::{HSA_STATUS_SUCCESS, hsa_status_t};
 
-use crate::{Error, Result};
+use crate::{Error, Result, process};
 
 /// A status that ROCr returned. Newer runtimes add codes, so any number can occur.
 #[doc(alias = "hsa_status_t")]
@@ -86,7 +86,8 @@ impl Status {
     /// The error for this status, when `call` gave it for `subject`.
     #[doc(hidden)]
     pub fn in_call(self, call: &'static str, subject: &dyn fmt::Display) -> Error {
-        Error::Call { call, subject: subject.to_string(), status: self }
+        let failed = || Error::Call { call, subject: subject.to_string(), status: self };
+        process::check().err().unwrap_or_else(failed)
     }
 }
 
@@ -96,8 +97,11 @@ impl Status {
 #[macro_export]
 macro_rules! call {
     ($subject:expr, $function:ident($($argument:expr),* $(,)?)) => {
-        $crate::Status::check($subject.api().$function($($argument),*))
-            .map_err(|status| status.in_call(stringify!($function), &$subject))
+        match $crate::process::check() {
+            Ok(()) => $crate::Status::check($subject.api().$function($($argument),*))
+                .map_err(|status| status.in_call(stringify!($function), &$subject)),
+            forked => forked,
+        }
     };
 }
 

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 use std::{hint, thread};
 
 use crate::fault::deadline;
-use crate::{Error, Result};
+use crate::{Error, Result, process};
 
 /// Nothing wakes a waiter when its queue fails, so no single sleep is longer than this.
 pub(crate) const SLICE: Duration = Duration::from_millis(50);
@@ -113,6 +113,7 @@ impl Wait {
         subject: &dyn std::fmt::Display,
         mut attempt: impl FnMut(Slice) -> Result<Option<T>>,
     ) -> Result<T> {
+        process::check()?;
         let start = Instant::now();
         let mut now = start;
         loop {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use hsa_agents::Agent;
-use hsa_core::{Result, Status, call, lock};
+use hsa_core::{Result, Status, call, lock, log, process};
 
 use crate::sharing::Beacon;
 use crate::{Pool, shortage};
@@ -52,6 +52,7 @@ impl Allocation {
         let allocation =
             Self { pool: pool.clone(), address, size, agents, is_widened, beacon: OnceLock::new() };
         allocation.map_for(&lock(&allocation.agents))?;
+        log!(DEBUG, "allocated {size} bytes at {address:p} in the {pool}");
         Ok(allocation)
     }
 
@@ -105,6 +106,9 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
+        if process::leaks_on_drop() {
+            return;
+        }
         // SAFETY: we allocated it, and its owner has seen the device finish with it.
         unsafe { self.pool.owner().api().hsa_amd_memory_pool_free(self.as_ptr().cast()) };
     }

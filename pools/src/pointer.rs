@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use hsa_agents::Agent;
 use hsa_core::error::BufferError;
-use hsa_core::{Error, Instance, Result, Status, call, lock, open_enum};
+use hsa_core::{Error, Instance, Result, Status, call, lock, open_enum, process};
 use hsa_sys::*;
 
 use crate::Grain;
@@ -69,6 +69,7 @@ unsafe impl Sync for PointerInfo {}
 impl PointerInfo {
     /// Asks about any address. `None` means that ROCr does not know it, as for the heap's.
     pub fn of<T>(instance: &Instance, pointer: *const T) -> Result<Option<Self>> {
+        process::check()?;
         let pointer = pointer.cast::<u8>().cast_mut();
         if pointer.is_null() {
             return Ok(None);

@@ -6,7 +6,7 @@
 use std::fs;
 
 use hsa_agents::Agent;
-use hsa_core::{Error, Result, Status, Wait};
+use hsa_core::{Error, Result, Status, Wait, log, process};
 
 use crate::{MemoryCache, Pool};
 
@@ -57,6 +57,7 @@ pub(crate) fn retry<T>(
     wait: Option<Wait>,
     mut attempt: impl FnMut() -> Result<T>,
 ) -> Result<T> {
+    process::check()?;
     let instance = pool.owner().instance();
     instance.release_finished();
     // When a GPU's memory runs out, ROCr 7 can wait for its kernels with no deadline.
@@ -71,6 +72,7 @@ pub(crate) fn retry<T>(
         _ => return outcome,
     }
 
+    log!(WARN, "the {pool} is short of memory, so the caches give theirs back");
     let (mut failed, mut doubts) = (0, 0..DOUBTS);
     loop {
         MemoryCache::trim_all(instance);
@@ -109,6 +111,7 @@ fn could_be_mended<T>(outcome: &Result<T>, to_come: u64) -> bool {
 /// Calls `attempt`, in which ROCr may make a queue or take memory for itself. If it is refused,
 /// this gives back every cache of the process and calls it again.
 pub fn retry_without_caches<T>(gpu: &Agent, attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    process::check()?;
     // A ROCr built with assertions aborts when it gets no queue, and gives no second try.
     if gpu.free_memory().is_ok_and(|free| free < ROOM_FOR_QUEUES) {
         MemoryCache::trim_all(gpu.instance());

@@ -24,7 +24,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
 use crate::platform::Choice;
-use crate::shell::{Run, cargo};
+use crate::shell::{Run, build_folder, cargo};
 
 /// The tasks use a real GPU where there is one, and simulated machines otherwise.
 #[derive(Parser)]
@@ -148,8 +148,8 @@ fn demo(choice: &Choice) -> Result<()> {
 
 /// The test programs that depend on the machine. All others run once.
 const ON_EACH_MACHINE: [&str; 3] = ["--test=gpu", "--test=strict", "--test=cli"];
-/// Those that bring machines of their own, and depend on the ROCr.
-const ON_EACH_ROCR: [&str; 1] = ["--test=reports"];
+/// Those that depend on the ROCr, and need one machine or bring their own.
+const ON_EACH_ROCR: [&str; 2] = ["--test=guest", "--test=reports"];
 
 /// Which part of the table in `tests/faults` the platform of this index runs, if any. The first two
 /// built-in machines are an APU and a discrete GPU.
@@ -171,6 +171,8 @@ fn test(choice: &Choice, rocr_only: bool, arguments: &[OsString]) -> Result<()> 
             .args(arguments)
             .run()?;
     }
+    cargo(["build", "--workspace", "--example=plugin"]).run()?;
+    let plugin = build_folder("dev")?.join("examples/libplugin.so");
     let peer = rocminfo::obtain()
         .inspect_err(|error| eprintln!("The comparisons with rocminfo will skip: {error:#}"));
     let bitcode = device_libraries::obtain()
@@ -187,6 +189,7 @@ fn test(choice: &Choice, rocr_only: bool, arguments: &[OsString]) -> Result<()> 
         if let Some(share) = share_of_faults(index, platforms.len(), rocr_only) {
             tests.arg("--test=faults").env("HSA_TEST_SHARE", share);
         }
+        tests.env("HSA_TEST_PLUGIN", &plugin);
         tests.envs(peer.iter().map(|folder| (rocminfo::VARIABLE, folder)));
         tests.envs(bitcode.iter().map(|folder| (device_libraries::VARIABLE, folder)));
         tests.arg("--").args(arguments).envs(platform.test_variables()?).run()?;

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use hsa_core::error::HostCallError;
-use hsa_core::lock;
 use hsa_core::tracking::run_as_callback;
+use hsa_core::{lock, process};
 
 use super::HostCalls;
 use super::packets::{Reply, Request};
@@ -54,6 +54,9 @@ impl HostFunction {
 
 impl Drop for HostFunction {
     fn drop(&mut self) {
+        if process::is_forked() {
+            return;
+        }
         let _dropped_unlocked = lock(&self.calls.0.functions.0).remove(&self.token);
     }
 }

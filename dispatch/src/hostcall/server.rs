@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use hsa_core::error::HostCallError;
-use hsa_core::{Condition, Order, Result, Signal, Wait};
+use hsa_core::{Condition, Order, Result, Signal, Wait, process};
 use hsa_pools::{Allocation, Grain, Pool};
 
 use super::caller::Line;
@@ -57,6 +57,9 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
+        if process::leaks_on_drop() {
+            return;
+        }
         self.buffer.is_closed.store(true, Ordering::Relaxed);
         self.buffer.doorbell.add(1, Order::Release);
     }

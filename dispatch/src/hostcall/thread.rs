@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use hsa_core::{Error, Result, lock, pin_own_module};
+use hsa_core::{Error, Result, lock, pin_own_module, process};
 
 /// How long anyone waits for one. Only the thread of a queue that has failed can still be in the
 /// caller's code, which may never return.
@@ -33,6 +33,9 @@ impl ServiceThread {
 
 impl Drop for ServiceThread {
     fn drop(&mut self) {
+        if process::leaks_on_drop() {
+            return;
+        }
         // Whoever allocates releases queues that were dropped, so this can be the thread itself.
         if let Some(handle) = self.handle.take()
             && handle.thread().id() != thread::current().id()

@@ -5,7 +5,7 @@ use std::ptr;
 use std::time::Duration;
 
 use hsa_agents::Agent;
-use hsa_core::{Result, Status, call};
+use hsa_core::{Result, Status, call, process};
 use hsa_sys::*;
 
 use super::{Externals, errand};
@@ -18,7 +18,8 @@ pub(super) struct Executable {
     gpu: Agent,
     pub(super) raw: hsa_executable_t,
     reader: hsa_code_object_reader_t,
-    bytes: Image,
+    /// `None` if the executable is someone else's.
+    bytes: Option<Image>,
 }
 
 impl Executable {
@@ -47,9 +48,9 @@ impl Executable {
     unsafe fn attempt(gpu: &Agent, bytes: Image, externals: &[(CString, Address)]) -> Result<Self> {
         let profile = hsa_profile_t(gpu.profile()?.0);
         let rounding = HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT;
-        let mut this =
-            Self { gpu: gpu.clone(), raw: Default::default(), reader: Default::default(), bytes };
-        let (start, size, no_options) = (this.bytes.as_ptr().cast(), this.bytes.len(), ptr::null());
+        let (start, size, no_options) = (bytes.as_ptr().cast(), bytes.len(), ptr::null());
+        let (raw, reader) = Default::default();
+        let mut this = Self { gpu: gpu.clone(), raw, reader, bytes: Some(bytes) };
         // SAFETY: the caller vouches for the bytes, which `this` keeps for as long as the handles.
         unsafe {
             call!(gpu, hsa_code_object_reader_create_from_memory(start, size, &mut this.reader))?;
@@ -75,6 +76,11 @@ impl Executable {
             call!(gpu, hsa_executable_freeze(this.raw, no_options))?;
         }
         Ok(this)
+    }
+
+    /// One that someone else keeps and destroys.
+    pub(super) fn borrowed(gpu: &Agent, raw: hsa_executable_t) -> Self {
+        Self { gpu: gpu.clone(), raw, reader: Default::default(), bytes: None }
     }
 
     /// The address of the kernel descriptor that has this symbol.
@@ -117,6 +123,9 @@ impl Executable {
 
 impl Drop for Executable {
     fn drop(&mut self) {
+        if self.bytes.is_none() || process::leaks_on_drop() {
+            return;
+        }
         // SAFETY: no work runs this code any more. Each handle goes before what it points into.
         unsafe {
             if self.raw.handle != 0 {

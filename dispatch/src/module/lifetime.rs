@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use hsa_agents::{Agent, PerAgent};
-use hsa_core::Result;
+use hsa_core::{Result, process};
 
 use super::Module;
 use super::program::Program;
@@ -104,6 +104,9 @@ impl Destructors {
 
 impl Drop for Destructors {
     fn drop(&mut self) {
+        if process::leaks_on_drop() {
+            return;
+        }
         if let Some(reserved) = self.reserved.get() {
             // With no queue at all to be had, the code is unloaded without them.
             let _ = self.start(reserved);

@@ -4,6 +4,7 @@ mod choice;
 mod errand;
 mod executable;
 mod externals;
+mod foreign;
 mod lifetime;
 mod program;
 mod variable;
@@ -13,9 +14,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use hsa_agents::Agent;
-use hsa_core::Result;
 use hsa_core::error::CodeObjectError;
 use hsa_core::tracking::Uses;
+use hsa_core::{Result, log, process};
 use hsa_pools::{Allocator, Buffer};
 use hsa_sys::hsa_executable_t;
 
@@ -96,7 +97,10 @@ impl Module {
         externals: &mut Externals,
     ) -> Result<Self> {
         // SAFETY: the caller's promise.
-        unsafe { lifetime::begin(Arc::new(Program::load(allocator, file, externals)?)) }
+        let module =
+            unsafe { lifetime::begin(Arc::new(Program::load(allocator, file, externals)?)) }?;
+        log!(DEBUG, "loaded {module:?}");
+        Ok(module)
     }
 
     /// A module with no work yet.
@@ -125,12 +129,16 @@ impl Module {
     }
 
     fn kernel_at(&self, index: usize) -> Result<Kernel> {
-        let program = &self.0.program;
-        let executable = &program.executables[program.kernels.place(index).object];
-        let info = self.kernel_info(index);
-        let descriptor = executable.descriptor(&info.symbol)?;
-        program.descriptors.add(descriptor, &info.name);
+        process::check()?;
+        let (program, descriptor) = (&self.0.program, self.descriptor(index)?);
+        program.descriptors.add(descriptor, &self.kernel_info(index).name);
         Ok(Kernel::new(self.clone(), index, descriptor, &program.limits))
+    }
+
+    fn descriptor(&self, kernel: usize) -> Result<u64> {
+        let program = &self.0.program;
+        let executable = &program.executables[program.kernels.place(kernel).object];
+        executable.descriptor(&self.kernel_info(kernel).symbol)
     }
 
     pub(crate) fn kernel_info(&self, index: usize) -> &KernelInfo {

@@ -40,21 +40,32 @@ impl Program {
     ) -> Result<Self> {
         let gpu = allocator.gpu();
         hsa_pools::require_queues(gpu)?;
-        let limits = DeviceLimits::of(gpu)?;
         externals.prepare(allocator)?;
         allocator.wait_for_copy_kernels()?;
         // SAFETY: the caller's promise.
         let (code, executables): (Vec<_>, _) =
             unsafe { choice::load(gpu, file, externals, allocator.timeout()) }?.into_iter().unzip();
+        let mut this = Self::of(allocator, code, executables)?;
+        this.externals = mem::take(externals);
+        Ok(this)
+    }
+
+    /// A program with no externals, whose code is loaded.
+    pub(super) fn of(
+        allocator: &Allocator,
+        code: Vec<CodeObject>,
+        executables: Vec<Executable>,
+    ) -> Result<Self> {
+        let gpu = allocator.gpu();
         Ok(Self {
             services: ModuleServices::new(gpu, &code, allocator.timeout())?,
             executables,
-            externals: mem::take(externals),
+            externals: Externals::new(),
             kernels: Names::of(&code, CodeObject::kernels, |kernel| &kernel.name),
             descriptors: gpu.activity().add_module(),
             variables: Names::of(&code, CodeObject::variables, |variable| &variable.name),
             code,
-            limits,
+            limits: DeviceLimits::of(gpu)?,
             allocator: allocator.clone(),
         })
     }

@@ -12,7 +12,7 @@ use std::{any, fmt};
 use bytemuck::Pod;
 use hsa_core::error::CodeObjectError;
 use hsa_core::tracking::Access;
-use hsa_core::{Result, Wait};
+use hsa_core::{Result, Wait, process};
 use hsa_pools::{Buffer, Elements, Source};
 
 use super::Module;
@@ -57,6 +57,7 @@ impl Module {
     }
 
     fn find_variable<T: Pod>(&self, object: Option<usize>, name: &str) -> Result<Variable<T>> {
+        process::check()?;
         let program = &self.0.program;
         let Some(number) = program.variables.find(object, name) else {
             let mut available = program.variables.all(object);
@@ -147,6 +148,7 @@ impl<T: Pod> Variable<T> {
         access: Access,
         call: impl FnOnce(&mut Elements<T>) -> Result<R>,
     ) -> Result<R> {
+        process::check()?;
         let (uses, wait) =
             (self.module.uses(), Wait::from(self.module.0.program.allocator.timeout()));
         // Only the work so far: another thread may go on launching for ever.
@@ -156,7 +158,7 @@ impl<T: Pod> Variable<T> {
         let finished = view.wait_idle(wait);
         if access == Access::Write {
             // SAFETY: the view's record is only read.
-            uses.note_outside_write(unsafe { view.block().uses() }.conflicts(Access::Read));
+            uses.note_outside(unsafe { view.block().uses() }.conflicts(Access::Read), access);
         }
         outcome.and_then(|value| finished.map(|()| value))
     }

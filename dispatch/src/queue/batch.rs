@@ -1,6 +1,6 @@
 //! Many launches, one doorbell.
 
-use hsa_core::Result;
+use hsa_core::{Result, process};
 use hsa_pools::{Elements, Pod, Source};
 
 use super::Queue;
@@ -51,6 +51,9 @@ impl Submit for Batch<'_> {
 
 impl Drop for Batch<'_> {
     fn drop(&mut self) {
+        if process::leaks_on_drop() {
+            return;
+        }
         self.0.channel.visit().ring_doorbell();
     }
 }

@@ -14,7 +14,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 use std::{ptr, thread};
 
-use hsa_core::lock;
+use hsa_core::{lock, process};
 
 const NOBODY: usize = 0;
 
@@ -49,7 +49,8 @@ impl<T> BiasedMutex<T> {
         }
     }
 
-    /// Runs `action` as the owner, if this thread has the bias. `action` must not panic.
+    /// Runs `action` as the owner, if this thread has the bias, which a child of `fork` does not
+    /// inherit. `action` must not panic.
     ///
     /// # Safety
     ///
@@ -60,7 +61,8 @@ impl<T> BiasedMutex<T> {
         // The processor's half of this fence is the visitor's `membarrier`.
         compiler_fence(Ordering::SeqCst);
         // Acquire keeps the accesses of `action` after this check.
-        let result = if self.bias.load(Ordering::Acquire) == this_thread() {
+        let result = if self.bias.load(Ordering::Acquire) == this_thread() && !process::is_forked()
+        {
             // SAFETY: no other thread has been in since we took the bias, and a visitor now waits
             // for us.
             Some(action(unsafe { &mut *self.value.get() }))

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hsa_agents::Agent;
 use hsa_core::tracking::{Activity, Dependency, Timeline};
-use hsa_core::{Completion, Error, Result, Wait, is_debug_mode_requested};
+use hsa_core::{Completion, Error, Result, Wait, is_debug_mode_requested, process};
 
 use super::biased::{BiasedMutex, Guard};
 use super::cooperative::Lane;
@@ -159,6 +159,9 @@ impl Channel {
 
 impl Drop for Channel {
     fn drop(&mut self) {
+        if process::leaks_on_drop() {
+            return;
+        }
         let work = self.visit().close();
         self.gpu.instance().release_queue_after(work, self.producer.clone());
     }

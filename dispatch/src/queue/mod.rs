@@ -23,7 +23,7 @@ use std::{fmt, hint};
 use hsa_agents::Agent;
 use hsa_core::error::LaunchError;
 use hsa_core::tracking::Timeline;
-use hsa_core::{Fault, Result};
+use hsa_core::{Fault, Result, process};
 use hsa_pools::QueueOrder;
 
 pub use self::batch::Batch;
@@ -173,6 +173,7 @@ impl Queue {
         options: LaunchOptions,
         doorbell: Doorbell,
     ) -> Result<()> {
+        process::check()?;
         let launch =
             kernel.check_in_full(self.agent(), self.channel.max_kernarg_size, grid, &arguments)?;
         let when_full =
@@ -189,6 +190,9 @@ impl Queue {
     /// Gives the hardware queue a name of yours, for errors and traces. Streams that share one
     /// share its label.
     pub fn set_label(&self, label: &str) {
+        if process::is_forked() {
+            return;
+        }
         self.channel.visit().queue().set_label(label);
     }
 
@@ -209,6 +213,9 @@ impl Queue {
 
     /// The raw handle, which is valid while `self` lives. It must get no other producer.
     pub fn raw(&self) -> *mut hsa_sys::hsa_queue_t {
+        if process::is_forked() {
+            return std::ptr::null_mut();
+        }
         self.channel.visit().queue().raw()
     }
 }

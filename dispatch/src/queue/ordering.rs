@@ -1,9 +1,10 @@
 //! A queue's order, which also takes in work that runs elsewhere: copies and callbacks.
 
 use std::slice;
+use std::sync::Arc;
 
 use hsa_core::tracking::{Job, Prerequisites};
-use hsa_core::{Completion, Result, Wait};
+use hsa_core::{Completion, Result, Signal, Wait, process};
 use hsa_pools::{Elements, Pod, Source};
 
 use super::Queue;
@@ -35,6 +36,7 @@ impl Queue {
     /// this hardware queue has taken by then. [`mark`](Self::mark) prevents that.
     pub fn completion(&self) -> Completion {
         match &self.last {
+            Last::Queue if process::is_forked() => self.channel.timeline.completion(0),
             Last::Queue => self.channel.visit().close(),
             Last::Tick(tick) => {
                 let work = self.channel.timeline.completion(*tick);
@@ -51,7 +53,7 @@ impl Queue {
     pub fn mark(&self) -> Completion {
         let work = self.completion();
         // Without its marker, a device only waits for longer.
-        let _ = Prerequisites::default().add(&work);
+        let _ = process::check().and_then(|()| Prerequisites::default().add(&work));
         work
     }
 
@@ -74,11 +76,21 @@ impl Queue {
     /// A callback's panic does not count as a failure here.
     #[doc(alias = "hipStreamWaitEvent")]
     pub fn wait_for(&mut self, work: &[Completion]) -> Result<()> {
+        process::check()?;
         if !work.iter().all(Completion::is_finished) {
             self.in_order(WhenFull::Wait(self.timeout), |producer| producer.require(work))?;
         }
         self.channel.visit().acquire_widely();
         Ok(())
+    }
+
+    /// Has the GPU lower `signal` by 1 once the work so far has finished and its writes are visible
+    /// to every agent. This is how another runtime's packets or threads wait for ours.
+    ///
+    /// The call blocks only while the queue is full. If that work fails, the signal stays as it is.
+    /// A [borrowed](Signal::borrow_raw) signal is used until it has fallen.
+    pub fn signal(&mut self, signal: Arc<Signal>) -> Result<()> {
+        self.in_order(WhenFull::Wait(self.timeout), |producer| producer.signal(&signal))
     }
 
     /// Runs `callback` on a thread of the library's once the work so far has ended, and tells it
@@ -107,6 +119,7 @@ impl Queue {
         &mut self,
         start: impl FnOnce(&Completion) -> Result<Completion>,
     ) -> Result<Completion> {
+        process::check()?;
         let earlier = self.completion();
         let work = start(&earlier)?;
         if !work.is_finished() || earlier.is_finished() {

@@ -2,7 +2,7 @@
 
 use std::panic::Location;
 
-use hsa_core::{Error, Result};
+use hsa_core::{Error, Result, process};
 
 use super::Queue;
 use super::channel::WhenFull;
@@ -28,6 +28,7 @@ impl Queue {
     #[doc(alias = "hipGraphLaunch")]
     #[track_caller]
     pub unsafe fn replay(&mut self, recording: &mut Recording) -> Result<()> {
+        process::check()?;
         if recording.agent() != self.agent() {
             let (owner, agent) = (recording.agent().to_string(), self.agent().to_string());
             return Err(Error::ForeignRecording { owner, agent });

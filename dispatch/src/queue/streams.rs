@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::sync::Mutex;
 
 use hsa_agents::Agent;
-use hsa_core::{Error, Result, lock};
+use hsa_core::{Error, Result, lock, process};
 
 use super::{Queue, QueueOptions, SharedQueue};
 
@@ -43,6 +43,7 @@ impl Streams {
 
     /// A new stream, on the hardware queue that has the fewest. One that has failed is replaced.
     pub fn stream(&self) -> Result<Stream> {
+        process::check()?;
         let State { queues, most } = &mut *lock(&self.state);
         queues.retain(|queue| queue.fault().is_none());
         let has_room = queues.len() < *most;

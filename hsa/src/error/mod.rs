@@ -45,6 +45,13 @@ pub enum Error {
     #[error(transparent)]
     Choice(#[from] ChoiceError),
 
+    /// This process is a child of `fork`, and its parent had started ROCr.
+    #[error(
+        "this process was forked from one that had started ROCr, so it cannot use a GPU: fork \
+         before anything uses one, or start a new program (in Python, use the spawn method)"
+    )]
+    Forked,
+
     /// The kernel driver's list of nodes, or a saved copy of it, could not be read.
     #[error("cannot read a KFD topology from {path:?}: {error}")]
     Topology {

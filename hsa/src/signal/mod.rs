@@ -11,7 +11,7 @@ use hsa_sys::*;
 
 use self::alarm::Alarm;
 pub(crate) use self::alarm::Need;
-use crate::{Instance, Result, call};
+use crate::{Instance, Result, call, process};
 
 /// The memory ordering of an operation on a [`Signal`], at system scope.
 ///
@@ -62,6 +62,8 @@ impl Condition {
 }
 
 /// A 64-bit atomic that the host and the GPUs can change and wait on.
+///
+/// A child of `fork` does not have it. There a wait fails, a change does nothing, and it reads as 0.
 #[doc(alias = "hsa_signal_t")]
 pub struct Signal {
     instance: Instance,
@@ -97,6 +99,7 @@ unsafe fn has_event(signal: hsa_signal_t) -> bool {
 macro_rules! ordered {
     ($signal:ident, $order:ident, $arguments:tt, $($orders:pat => $function:ident),*) => {
         match $order {
+            _ if process::is_forked() => Default::default(),
             $($orders => ordered!(@call $signal, $function, $arguments),)*
         }
     };
@@ -162,8 +165,9 @@ impl Signal {
     ///
     /// # Safety
     ///
-    /// `raw` is a signal, not a doorbell, that outlives the result. Its owner allows whatever is
-    /// done to it.
+    /// `raw` is a signal, not a doorbell, that outlives the result's use: a queue or a
+    /// [`Completion`](crate::Completion::of_signal) may keep the wrapper for longer, and says when
+    /// it is done. The signal's owner allows whatever is done to it.
     pub unsafe fn borrow_raw(instance: &Instance, raw: hsa_signal_t) -> Self {
         // SAFETY: the caller's promise.
         let wakes = if unsafe { has_event(raw) } { Wakes::Rocr } else { Wakes::Nobody };
@@ -239,6 +243,9 @@ impl Signal {
 
 impl Drop for Signal {
     fn drop(&mut self) {
+        if process::leaks_on_drop() {
+            return;
+        }
         self.alarm().inspect(|alarm| alarm.dismiss(self));
         if self.owned {
             // SAFETY: we made it, and whoever put it in a packet promised to keep it until done.

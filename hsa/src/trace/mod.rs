@@ -16,7 +16,7 @@ pub use span::{Span, SpanKind};
 pub use timings::Timings;
 
 use crate::tracking::{Activity, Uses};
-use crate::{Error, Instance, Result, Wait, call};
+use crate::{Error, Instance, Result, Wait, call, process};
 
 /// Records the dispatches and copies that are submitted to one GPU while it runs, by any thread.
 ///
@@ -56,6 +56,7 @@ impl Trace {
     /// Work that fails is left out, and counted in [`Timings::missed`]. After an
     /// [`Error::Timeout`] this can be called again. After it has succeeded, the trace is empty.
     pub fn finish(&mut self, wait: impl Into<Wait>) -> Result<Timings> {
+        process::check()?;
         self.stop();
         let wait = wait.into();
         for work in self.sink.close() {
@@ -87,6 +88,9 @@ impl Trace {
 
 impl Drop for Trace {
     fn drop(&mut self) {
+        if process::leaks_on_drop() {
+            return;
+        }
         self.stop();
         self.collect();
     }

@@ -8,7 +8,7 @@ use super::suspects::kernels_before;
 use super::watcher::Watch;
 use super::{Failure, Job, Timeline};
 use crate::signal::Need;
-use crate::{Condition, Instance, Result, Signal, Wait};
+use crate::{Condition, Instance, Result, Signal, Wait, process};
 
 /// The end of some submitted work: launches, a copy or a host callback.
 ///
@@ -36,6 +36,7 @@ impl Completion {
     pub fn is_finished(&self) -> bool {
         match &self.0 {
             Work::Nothing => true,
+            _ if process::is_forked() => false,
             Work::Tick(timeline, tick) => timeline.finished() >= *tick,
             Work::Job(job) => job.has_succeeded(),
             Work::JobEnd(job) => job.has_ended(),
@@ -53,6 +54,7 @@ impl Completion {
     /// Fails with [`Timeout`](crate::Error::Timeout), or with [`Failed`](crate::Error::Failed) if a
     /// queue that it needs stops first.
     pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
+        process::check()?;
         let outcome = match &self.0 {
             Work::Nothing => Ok(()),
             Work::Tick(timeline, tick) => timeline.wait_for(*tick, wait.into()),
@@ -74,7 +76,9 @@ impl Completion {
     /// Makes sure that the device will report the work, which an open tick would not.
     #[doc(hidden)]
     pub fn close(&self) {
-        if let Work::Tick(timeline, tick) = &self.0 {
+        if let Work::Tick(timeline, tick) = &self.0
+            && !process::is_forked()
+        {
             timeline.close(*tick);
         }
     }
@@ -107,6 +111,7 @@ impl Completion {
     /// What a wait would return at once, if anything. It does not close a tick.
     pub(super) fn outcome(&self) -> Option<Result<()>> {
         match &self.0 {
+            _ if process::is_forked() => Some(process::check()),
             Work::Tick(timeline, _) => {
                 // In this order, since a queue can finish the tick and then fail.
                 let health = timeline.check();

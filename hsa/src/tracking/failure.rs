@@ -5,9 +5,10 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
+use super::worker::contain;
 use super::{Activity, Dependency};
 use crate::fault::{Cause, Unfinished};
-use crate::{Error, Fault, FaultKind, Order, Result, Signal, Status, lock};
+use crate::{Error, Fault, FaultKind, Order, Result, Signal, Status, lock, log, process};
 
 /// The most characters of a device's message that a report keeps.
 const LONGEST_NOTE: usize = 1024;
@@ -64,11 +65,20 @@ impl Failure {
     /// Fails the queue, which ROCr has stopped with `status`.
     pub fn report(&self, status: Status) {
         self.set(self.describe(Cause::of_queue_error(status)));
+        self.log();
     }
 
     /// Fails the queue, which the caller has stopped over a host call.
     pub fn report_host_call(&self, reason: String) {
         self.set(self.describe(Cause::new(FaultKind::HostCall, reason)));
+        self.log();
+    }
+
+    /// This can run on ROCr's thread, where a subscriber's panic must not go.
+    pub(super) fn log(&self) {
+        if let Err(error) = self.check() {
+            let _ = contain(|| log!(ERROR, "{error}"));
+        }
     }
 
     /// A fault that began here.
@@ -138,6 +148,7 @@ impl Failure {
     /// Fails if there was one.
     #[inline]
     pub fn check(&self) -> Result<()> {
+        process::check()?;
         self.get().map_or(Ok(()), |fault| Err(self.error(fault)))
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use crate::lock;
+use crate::{lock, process};
 
 /// More queues than this on one agent share lanes, which costs time and never correctness.
 pub(super) const LANES: usize = 8;
@@ -29,6 +29,9 @@ impl Lane {
 
 impl Drop for Lane {
     fn drop(&mut self) {
+        if process::leaks_on_drop() {
+            return;
+        }
         let mut taken = lock(&TAKEN);
         if let Some(at) = taken.iter().position(|&lane| lane == (self.agent, self.index)) {
             taken.swap_remove(at);

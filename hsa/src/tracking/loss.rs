@@ -66,6 +66,7 @@ impl Activity {
         }
         // A job that is looked at finds the loss.
         self.jobs().iter().for_each(|job| _ = job.is_finished());
+        self.loss.log();
     }
 
     fn live_queues(&self) -> Vec<Arc<Failure>> {

@@ -7,7 +7,7 @@ use std::{cmp, mem};
 use super::suspects::kernels_before;
 use super::watcher::Watch;
 use super::{Completion, Job};
-use crate::{Error, Result, Wait};
+use crate::{Error, Result, Wait, process};
 
 impl Completion {
     /// Waits until one in `list` has finished, and returns the lowest index of those that have.
@@ -18,6 +18,7 @@ impl Completion {
         list: impl IntoIterator<Item = &'a Self>,
         wait: impl Into<Wait>,
     ) -> Result<usize> {
+        process::check()?;
         let (list, wait) = (closed(list), wait.into());
         if list.is_empty() {
             return Err(Error::NothingToWaitFor);
@@ -41,6 +42,7 @@ impl Completion {
         list: impl IntoIterator<Item = &'a Self>,
         wait: impl Into<Wait>,
     ) -> Result<()> {
+        process::check()?;
         let (mut list, wait) = (closed(list), wait.into());
         let (fallible, mut known_failures) = (fallible(&list), None);
         wait.run(&format_args!("all of {} completions", list.len()), |slice| {

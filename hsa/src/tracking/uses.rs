@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::completion::Work;
 use super::lane::LANES;
 use super::{Completion, Timeline, WorkSet};
-use crate::{Result, Wait, lock};
+use crate::{Result, Wait, lock, process};
 
 /// What work does with a resource.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -170,6 +170,7 @@ impl Uses {
 
     /// Waits for the work that conflicts with `access`.
     pub fn wait(&self, access: Access, wait: Wait) -> Result<()> {
+        process::check()?;
         while let Some(conflict) = self.conflict(access) {
             conflict.wait(wait)?;
         }
@@ -178,6 +179,7 @@ impl Uses {
 
     /// Waits for the jobs, and for no launch but those that they need.
     pub fn wait_for_jobs(&self, wait: Wait) -> Result<()> {
+        process::check()?;
         self.conflicts(Access::Write).into_iter().filter(is_job).try_for_each(|job| job.wait(wait))
     }
 
@@ -189,14 +191,14 @@ impl Uses {
         Ok(())
     }
 
-    /// Notes a write that was not recorded here, of which `unfinished` is left to do. Each timeline
-    /// acquires before its next use. No use is lost, so the caller need not hold the only borrow.
-    pub fn note_outside_write(&self, unfinished: Vec<Completion>) {
+    /// Notes an access that was not recorded here, of which `unfinished` is left to do. Each
+    /// timeline acquires before its next use. No use is lost, so a shared borrow is enough.
+    pub fn note_outside(&self, unfinished: Vec<Completion>, access: Access) {
         let mut list = lock(&self.list);
         // Their next use is a first one.
         list.retain(|entry| !entry.last.is_finished());
         let in_use: Vec<_> = list.iter().map(|entry| entry.last.clone()).collect();
-        list.extend(unfinished.into_iter().map(|work| Use::new(work, Access::Write)));
+        list.extend(unfinished.into_iter().map(|work| Use::new(work, access)));
         drop(list);
         // The others start a tick, which acquires and has a new stamp.
         for work in in_use {

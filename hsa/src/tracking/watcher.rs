@@ -19,7 +19,7 @@ use super::rounds::Rounds;
 use super::suspects::kernels_before;
 use super::worker::{Worker, contain};
 use crate::fault::deadline;
-use crate::{Error, Result};
+use crate::{Error, Result, process};
 
 type Action = Box<dyn FnOnce(Result<()>) + Send>;
 
@@ -189,6 +189,9 @@ impl Wake for Change {
 
 impl Drop for Watch {
     fn drop(&mut self) {
+        if process::is_forked() {
+            return;
+        }
         self.watcher.remove(self.place);
     }
 }

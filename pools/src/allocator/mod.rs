@@ -12,7 +12,7 @@ use std::time::Duration;
 use bytemuck::Pod;
 use hsa_agents::Agent;
 use hsa_core::tracking::Timeline;
-use hsa_core::{Error, Result, Wait, lock};
+use hsa_core::{Error, Result, Wait, lock, process};
 
 use self::untracked::Untracked;
 use crate::cache::{Fit, Heap, Request};
@@ -49,6 +49,7 @@ struct Inner {
 impl Allocator {
     /// An allocator of `gpu`'s own memory, with a new cache. It takes nothing until it is used.
     pub fn new(gpu: &Agent) -> Result<Self> {
+        process::check()?;
         gpu.require_gpu()?;
         let (site, alignment) = Placement::device().resolve(gpu)?;
         let cache = MemoryCache::new(site.pool.as_ref().expect("a placement has a pool"))?;
@@ -65,6 +66,7 @@ impl Allocator {
 
     /// An allocator for the same GPU in another placement. Keep it: pools are chosen here.
     pub fn placed(&self, placement: impl Into<Placement>) -> Result<Self> {
+        process::check()?;
         let (site, alignment) = placement.into().resolve(self.gpu())?;
         Ok(Self(Arc::new(self.varied(self.0.cache.heap(site, false), alignment))))
     }
@@ -102,6 +104,7 @@ impl Allocator {
     /// What its buffers get in [debug mode](MemoryCache::set_debug_mode), or `None` outside
     /// it. Guard pages need VMM and a GPU's own pool. The first call makes a small trial.
     pub fn protection(&self) -> Result<Option<Protection>> {
+        process::check()?;
         self.0.cache.protection(&self.0.heap)
     }
 
@@ -198,6 +201,7 @@ impl Allocator {
 
     #[inline]
     fn request<T>(&self, len: usize) -> Result<Request> {
+        process::check()?;
         Ok(Request {
             bytes: size_of_array::<T>(len)?,
             alignment: self.0.alignment.max(align_of::<T>()),

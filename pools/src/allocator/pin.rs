@@ -10,7 +10,7 @@ use bytemuck::Pod;
 use hsa_agents::Agent;
 use hsa_core::error::{BufferError, Rejected};
 use hsa_core::tracking::Access;
-use hsa_core::{Error, Result, Status, Visibility, open_regular_file};
+use hsa_core::{Error, Result, Status, Visibility, open_regular_file, process};
 use memmap2::MmapOptions;
 
 use crate::block::{Backing, Foreign};
@@ -43,6 +43,9 @@ impl<O> Lent<O> {
 
 impl<O> Drop for Lent<O> {
     fn drop(&mut self) {
+        if process::leaks_on_drop() {
+            return;
+        }
         // SAFETY: it came from a box.
         let owner = unsafe { Box::from_raw(self.0.as_ptr()) };
         // This runs within some other object's call, which a panic must not cut short.
@@ -58,6 +61,9 @@ struct Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
+        if process::leaks_on_drop() {
+            return;
+        }
         let host = ptr::without_provenance_mut(self.host_address);
         // SAFETY: we locked it, and no work uses it any more.
         unsafe { self.gpu.api().hsa_amd_memory_unlock(host) };
@@ -107,6 +113,7 @@ impl Allocator {
     }
 
     fn lock(&self, host: NonNull<u8>, bytes: usize) -> Result<(Box<Block>, Option<Lock>)> {
+        process::check()?;
         let gpu = self.gpu();
         let mut handles: Vec<_> = self.gpus().iter().map(Agent::raw).collect();
         // ROCr's releases differ in the grain, so no more than coarse is relied on.

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use bytemuck::Pod;
 use hsa_core::tracking::{Access, Uses};
-use hsa_core::{Completion, Result, Visibility, lock};
+use hsa_core::{Completion, Result, Visibility, lock, process};
 
 use super::size_of_array;
 use crate::block::Backing;
@@ -41,6 +41,7 @@ impl Allocator {
     /// Nothing uses the memory any more, but for that work.
     #[doc(alias = "hipFree")]
     pub unsafe fn free_raw(&self, pointer: NonNull<u8>, after: &[Completion]) -> Result<()> {
+        process::check()?;
         let buffer = lock(&self.0.untracked.0).remove(&pointer.addr().get());
         let reason = "is not from this GPU handle's allocate_raw, or was freed before";
         let mut buffer = buffer.ok_or_else(|| bad_pointer(pointer.as_ptr(), reason))?;

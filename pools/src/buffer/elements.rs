@@ -76,8 +76,8 @@ impl<T> Elements<T> {
         self.len() * size_of::<T>()
     }
 
-    /// The address for GPUs. Work that uses it is not tracked, and the host may be unable to
-    /// dereference it.
+    /// The address for GPUs. Work that uses it is not tracked, unless the buffer is
+    /// [lent](Self::lend) to it, and the host may be unable to dereference it.
     #[inline(always)]
     pub fn as_ptr(&self) -> *mut T {
         self.part.address.cast()

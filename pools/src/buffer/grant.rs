@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use hsa_agents::Agent;
-use hsa_core::Result;
+use hsa_core::{Result, process};
 
 use super::Buffer;
 use crate::block::{Backing, no_late_grant};
@@ -18,6 +18,7 @@ impl<T> Buffer<T> {
     /// [`Placement::shared_with`](crate::Placement::shared_with) grants from the start.
     #[doc(alias = "hsa_amd_agents_allow_access")]
     pub fn grant(&mut self, peer: &Agent) -> Result<()> {
+        process::check()?;
         if self.gpus().contains(peer) {
             return Ok(());
         }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, AtomicU64};
 use bytemuck::Pod;
 use hsa_core::error::BufferError;
 use hsa_core::tracking::Access;
-use hsa_core::{Result, Wait};
+use hsa_core::{Result, Wait, process};
 
 use super::Elements;
 
@@ -24,6 +24,7 @@ impl<T> Elements<T> {
     }
 
     fn require_host_ptr(&self) -> Result<*mut T> {
+        process::check()?;
         let hidden = || BufferError::NotHostVisible { memory: self.block().site.to_string() };
         let (start, site) = (self.host_ptr().ok_or_else(hidden)?, &self.block().site);
         if !site.is_on_host {

@@ -6,6 +6,7 @@ mod grant;
 mod held;
 mod host;
 mod label;
+mod lend;
 mod slice;
 mod source;
 mod uninit;
@@ -17,8 +18,8 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
 use bytemuck::Pod;
-use hsa_core::Result;
 use hsa_core::error::Rejected;
+use hsa_core::{Result, process};
 
 pub use self::elements::Elements;
 use self::elements::Part;
@@ -129,6 +130,9 @@ impl<T> DerefMut for Buffer<T> {
 impl<T> Drop for Buffer<T> {
     #[inline]
     fn drop(&mut self) {
+        if process::leaks_on_drop() {
+            return;
+        }
         if self.is_held() && self.leave_to_co_owners() {
             return;
         }

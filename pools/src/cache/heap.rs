@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use hsa_core::error::SharingError;
 use hsa_core::tracking::HeldMemory;
-use hsa_core::{Error, Result, Visibility, lock};
+use hsa_core::{Error, Result, Visibility, lock, process};
 
 use super::gaps::Gaps;
 use super::tally::{Counted, Tally};
@@ -55,6 +55,9 @@ struct Slabs {
 
 impl Drop for Span {
     fn drop(&mut self) {
+        if process::leaks_on_drop() {
+            return;
+        }
         let mut slabs = lock(&self.slabs);
         let is_last = slabs.gaps.give(self.range.clone(), &self.slab);
         let slab = is_last.then(|| slabs.by_start.remove(&self.slab.start));

@@ -20,7 +20,7 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::{fmt, iter};
 
 use hsa_core::tracking::{HeldMemory, Timeline, Uses};
-use hsa_core::{Completion, Instance, Result, Wait, lock};
+use hsa_core::{Completion, Instance, Result, Wait, lock, process};
 
 use self::account::Leaving;
 pub use self::account::Statistics;
@@ -113,6 +113,9 @@ impl MemoryCache {
 
     /// Sets the [`limit`](Self::limit), for memory of any kind, and gives back what exceeds it.
     pub fn set_limit(&self, bytes: usize) {
+        if process::is_forked() {
+            return;
+        }
         for side in [Side::Device, Side::Host] {
             lock(&self.state).set_limit(side, bytes);
         }
@@ -225,6 +228,9 @@ impl MemoryCache {
     }
 
     fn drain(&self) {
+        if process::is_forked() {
+            return;
+        }
         let _releasing = self.instance.releasing();
         let leaving = lock(&self.state).drain();
         leaving.into_iter().for_each(Leaving::release);
@@ -239,6 +245,9 @@ struct Reminder {
 
 impl Drop for Reminder {
     fn drop(&mut self) {
+        if process::leaks_on_drop() {
+            return;
+        }
         if let (Some(cache), Some(class)) = (self.cache.upgrade(), self.slot.class) {
             lock(&cache.state).settle(&self.slot, class);
             cache.shrink();
@@ -248,6 +257,9 @@ impl Drop for Reminder {
 
 impl Drop for MemoryCache {
     fn drop(&mut self) {
+        if process::leaks_on_drop() {
+            return;
+        }
         let state = self.state.get_mut().unwrap_or_else(PoisonError::into_inner);
         state.drain().into_iter().for_each(Leaving::release);
     }

@@ -15,7 +15,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use hsa_agents::{Agent, PerAgent};
 use hsa_core::tracking::{self, Access, Activity, Job, Prerequisites, Uses, WorkSet};
-use hsa_core::{Completion, Error, Result, Status, Wait, call, lock};
+use hsa_core::{Completion, Error, Result, Status, Wait, call, lock, process};
 use hsa_sys::hsa_signal_t;
 
 use super::Pace;
@@ -266,6 +266,9 @@ impl Engine {
 
 impl Drop for Engine {
     fn drop(&mut self) {
+        if process::leaks_on_drop() {
+            return;
+        }
         let in_flight = self.in_flight.get_mut().unwrap_or_else(PoisonError::into_inner);
         for job in mem::take(in_flight).into_jobs() {
             self.gpu.instance().release_after(Uses::until([job.end()]), job);

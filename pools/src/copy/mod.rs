@@ -11,7 +11,7 @@ mod staging;
 
 use hsa_core::error::BufferError;
 use hsa_core::tracking::Access;
-use hsa_core::{Completion, Result, Wait};
+use hsa_core::{Completion, Result, Wait, process};
 
 pub(crate) use self::engine::Engine;
 pub(crate) use self::plan::{Plan, repeat};
@@ -36,6 +36,7 @@ impl Pace<'_> {
 
     /// A blocking copy waits here, so that it holds up no engine and takes no marker.
     fn begin(self, elements: &Elements<u8>, access: Access) -> Result<()> {
+        process::check()?;
         if self.blocks { elements.block().uses.wait(access, self.wait) } else { Ok(()) }
     }
 

@@ -13,6 +13,8 @@ mod quarantine;
 use std::fmt;
 use std::ops::Range;
 
+use hsa_core::process;
+
 use crate::{Allocation, Elements};
 
 /// What catches an access outside a buffer in [debug mode](crate::MemoryCache::set_debug_mode).
@@ -75,6 +77,9 @@ impl Guard {
 
 impl Drop for Guard {
     fn drop(&mut self) {
+        if process::leaks_on_drop() {
+            return;
+        }
         quarantine::keep_unused(self.addresses.clone());
     }
 }

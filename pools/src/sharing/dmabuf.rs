@@ -7,7 +7,7 @@ use std::ptr::{self, NonNull};
 use bytemuck::Pod;
 use hsa_agents::Agent;
 use hsa_core::error::SharingError;
-use hsa_core::{Instance, Result, Status};
+use hsa_core::{Instance, Result, Status, process};
 use hsa_sys::{Api, hsa_status_t};
 
 use super::Feature;
@@ -102,6 +102,7 @@ impl Allocator {
         offset: usize,
         len: usize,
     ) -> Result<Buffer<T>> {
+        process::check()?;
         let (gpu, bytes, fd) = (self.gpu(), size_of_array::<T>(len)?, file.as_fd().as_raw_fd());
         let mut gpus: Vec<_> = self.gpus().iter().map(Agent::raw).collect();
         let (count, list) = (gpus.len() as u32, gpus.as_mut_ptr());

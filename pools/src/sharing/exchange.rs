@@ -7,7 +7,7 @@ use std::ptr::NonNull;
 use bytemuck::Pod;
 use hsa_agents::Agent;
 use hsa_core::error::SharingError;
-use hsa_core::{Error, Result, Visibility};
+use hsa_core::{Error, Result, Visibility, process};
 use hsa_sys::{Api, hsa_status_t};
 
 use crate::block::{Backing, Foreign};
@@ -27,6 +27,7 @@ impl<T> Elements<T> {
 impl<T: Pod> Buffer<T> {
     /// Hands the buffer over in an allocation of its own. Returns that, and the offset in it.
     pub(super) fn prepare_export(&mut self) -> Result<(&Allocation, usize)> {
+        process::check()?;
         const WANTED: &str = "a buffer that this process allocated in a GPU's own pool";
         if self.pool().is_none_or(|pool| pool.is_on_host()) {
             return Err(self.block().is_not(WANTED));
@@ -94,6 +95,9 @@ impl Import {
 
 impl Drop for Import {
     fn drop(&mut self) {
+        if process::leaks_on_drop() {
+            return;
+        }
         // SAFETY: the import is ours, `end` is for its kind, and no work uses it.
         unsafe { (self.end)(self.gpu.api(), self.base.as_ptr().cast()) };
     }

@@ -26,7 +26,7 @@ use std::mem;
 use std::sync::Arc;
 
 use hsa_aql::{Packet, Scope};
-use hsa_core::tracking::{Activity, Dependency, Stamp, Timeline, WorkSet};
+use hsa_core::tracking::{Activity, Stamp, Timeline, WorkSet};
 use hsa_core::{Completion, Error, Result};
 
 use self::noted::Noted;
@@ -90,8 +90,8 @@ pub(super) struct Producer {
     finished_packets: u64,
     /// The work elsewhere that the packets so far wait for.
     awaited: WorkSet,
-    /// The signals of those packets, each with its tick, oldest first.
-    dependencies: VecDeque<(u64, Arc<Dependency>)>,
+    /// What keeps the signals of barrier packets, each with its tick, oldest first.
+    signals: VecDeque<(u64, Arc<dyn Send + Sync>)>,
     overlap: Overlap,
     noted: Noted,
     /// Kept for as long as the queue can run, which may be longer than its channel lives.
@@ -117,7 +117,7 @@ impl Producer {
             unfinished: VecDeque::with_capacity(queue.capacity() as usize),
             finished_packets: queue.next_id(),
             awaited: WorkSet::default(),
-            dependencies: VecDeque::new(),
+            signals: VecDeque::new(),
             overlap: Overlap::default(),
             noted: Noted::NONE,
             _services: services,

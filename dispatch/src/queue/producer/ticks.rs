@@ -127,7 +127,7 @@ impl Producer {
         self.acquire = Scope::System;
         // Whoever has been told to wait for this tick may launch next.
         self.overlap.end();
-        self.forget_passed_dependencies();
+        self.forget_passed_signals();
     }
 
     /// A signal that falls to 0 after `tick` has finished. A new one goes behind all work so far.

@@ -1,4 +1,4 @@
-//! Makes the queue wait for other queues and for copies, with barrier packets.
+//! Makes the queue wait for other queues and for copies, and tell other runtimes, by barrier packets.
 //!
 //! Getting their signals takes other queues' locks, so the producer only reports what it lacks. Its
 //! caller unlocks it, makes a [`Dependency`], and comes back with that.
@@ -10,8 +10,8 @@ use std::slice;
 use std::sync::Arc;
 
 use hsa_aql::{BarrierAnd, Packet, Scope};
-use hsa_core::Completion;
 use hsa_core::tracking::{Dependency, Recorded, WorkSet};
+use hsa_core::{Completion, Signal};
 
 use super::{Doorbell, Obstacle, Producer};
 use crate::footprint::Footprint;
@@ -90,17 +90,26 @@ impl Producer {
             unsafe { self.push(packet.acquire(Scope::None).release(Scope::None), Doorbell::Later) };
             self.tick_in_use = true;
         }
-        self.dependencies.push_back((self.last_tick(), dependency));
+        self.signals.push_back((self.last_tick(), dependency));
         self.awaited.extend(work);
         Ok(())
     }
 
-    /// Their signals may hold some of the process's few interrupt events.
-    pub(super) fn forget_passed_dependencies(&mut self) {
-        while self
-            .dependencies
-            .pop_front_if(|(tick, _)| *tick <= self.timeline.finished())
-            .is_some()
-        {}
+    /// Lowers `signal` by 1 after the packets so far.
+    pub(in crate::queue) fn signal(&mut self, signal: &Arc<Signal>) -> Result<(), Obstacle> {
+        self.make_room(1, KernargLayout::NONE)?;
+        let packet =
+            Packet::from(BarrierAnd::default()).acquire(Scope::None).release(Scope::System);
+        // SAFETY: there is room, and the signal is kept until the tick has finished.
+        unsafe { self.push(packet.completion(signal.raw().handle), Doorbell::Later) };
+        self.tick_in_use = true;
+        self.signals.push_back((self.last_tick(), signal.clone()));
+        self.close();
+        Ok(())
+    }
+
+    /// They may hold some of the process's few interrupt events.
+    pub(super) fn forget_passed_signals(&mut self) {
+        while self.signals.pop_front_if(|(tick, _)| *tick <= self.timeline.finished()).is_some() {}
     }
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use hsa_agents::Agent;
-use hsa_core::{Error, Result, Status, lock};
+use hsa_core::{Error, Result, Status, lock, process};
 use hsa_pools::{Grain, Pool};
 
 /// What Linux gives a process on all its GPUs together.
@@ -46,6 +46,9 @@ impl Permit {
 
 impl Drop for Permit {
     fn drop(&mut self) {
+        if process::leaks_on_drop() {
+            return;
+        }
         lock(&CENSUS).retain(|&gpu, count| {
             count.ours -= usize::from(gpu == self.gpu);
             count.ours > 0

@@ -8,7 +8,7 @@ use std::{fmt, mem};
 
 use hsa_agents::Agent;
 use hsa_core::tracking::Failure;
-use hsa_core::{Error, Label, Result, Signal, Status, call};
+use hsa_core::{Error, Label, Result, Signal, Status, call, log, process};
 use hsa_sys::*;
 
 use super::census::{self, Permit};
@@ -119,6 +119,7 @@ impl HardwareQueue {
         let gpu = gpu.clone();
         let this = Self { api, queue, doorbell, is_write_combined, gpu, failure, mask, origin };
         this.failure.set_name(this.unlabelled_name());
+        log!(DEBUG, "opened {this}, with {} slots", this.ring().1);
         this
     }
 
@@ -129,6 +130,9 @@ impl HardwareQueue {
 
     /// Gives the queue a name of yours, for errors and traces.
     pub fn set_label(&self, label: &str) {
+        if process::is_forked() {
+            return;
+        }
         self.failure.set_name(format!("{} {}", self.unlabelled_name(), Label::new(label)));
     }
 
@@ -141,6 +145,7 @@ impl HardwareQueue {
 
     /// Fails unless the queue is ours alone.
     pub(super) fn require_own(&self, feature: &'static str) -> Result<()> {
+        process::check()?;
         if matches!(self.origin, Origin::Own { .. }) {
             return Ok(());
         }
@@ -153,6 +158,7 @@ impl HardwareQueue {
     /// Give the packet a signal of its own, and ask between its completion and the signal's reuse.
     #[doc(alias = "hsa_amd_profiling_get_dispatch_time")]
     pub fn dispatch_times(&self, signal: &Signal) -> Result<Option<Range<u64>>> {
+        process::check()?;
         const END_STAMP: usize = 40;
         let end = ptr::with_exposed_provenance::<u64>(signal.raw().handle as usize + END_STAMP);
         // ROCr would make a time out of the zeros.
@@ -217,6 +223,10 @@ fn is_owned_by(gpu: &Agent, address: *mut c_void) -> bool {
 
 impl Drop for HardwareQueue {
     fn drop(&mut self) {
+        if process::leaks_on_drop() {
+            // ROCr may still call `on_error`.
+            return mem::forget(self.failure.clone());
+        }
         match self.origin {
             Origin::Borrowed => {}
             // ROCr would wait for ever for the handler of a queue that has made a memory fault.

@@ -13,7 +13,7 @@ use std::ops::Deref;
 
 use hsa_agents::Agent;
 use hsa_aql::{Full, Packet, Ring, SharedRegisters};
-use hsa_core::Result;
+use hsa_core::{Result, process};
 
 pub use self::hardware::HardwareQueue;
 pub(super) use self::mask::allowed_by_environment;
@@ -44,7 +44,7 @@ impl RawQueue {
     ///
     /// The packet is valid for this GPU. Everything that it leads to, such as code, arguments,
     /// buffers and signals, is mapped for the GPU and lives until the packet completes. What it
-    /// does races with nothing.
+    /// does races with nothing. This process is not a child of the queue's own, by `fork`.
     #[inline]
     pub unsafe fn push(&mut self, packet: impl Into<Packet>) -> Result<u64, Full> {
         // SAFETY: the caller's promise.
@@ -54,6 +54,9 @@ impl RawQueue {
     /// Makes sure that the GPU sees the packets pushed so far.
     #[inline]
     pub fn ring_doorbell(&mut self) {
+        if process::is_forked() {
+            return;
+        }
         self.ring.ring_doorbell();
     }
 
@@ -61,7 +64,7 @@ impl RawQueue {
     /// completed.
     #[inline]
     pub fn has_room(&mut self, count: u32) -> bool {
-        self.ring.has_room(count)
+        !process::is_forked() && self.ring.has_room(count)
     }
 
     /// The most packets that the ring holds, which is one less than its slots.

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::directory;
-use crate::{Label, lock};
+use crate::{Label, lock, process};
 
 /// No size has this bit, since none is over `isize::MAX`.
 const FREED: usize = 1 << (usize::BITS - 1);
@@ -95,6 +95,9 @@ impl Registration {
 
 impl Drop for Registration {
     fn drop(&mut self) {
+        if process::is_forked() {
+            return;
+        }
         self.vacate();
         self.id.into_iter().for_each(directory::withdraw);
     }

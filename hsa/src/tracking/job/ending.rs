@@ -9,7 +9,7 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{Job, Running};
+use super::{Job, Runner, Running};
 use crate::fault::Cause;
 use crate::{Error, Fault, FaultKind, Order, Result, lock};
 
@@ -38,7 +38,14 @@ impl Job {
     }
 
     fn own_failure(&self, reason: String) -> Option<Mishap> {
-        let fault = self.gpu()?.describe(Cause::new(FaultKind::Other, reason));
+        let cause = Cause::new(FaultKind::Other, reason);
+        let fault = match &self.runner {
+            Runner::Gpu(loss) => loss.describe(cause),
+            Runner::Host => return None,
+            Runner::Outside => {
+                Fault::new("another runtime".into(), cause, Default::default(), None)
+            }
+        };
         Some(Mishap::Failed(self.name.to_string(), fault))
     }
 
@@ -97,7 +104,11 @@ impl Job {
             mem::forget(slot.take());
             return None;
         }
-        let own = || (value < 0).then(|| self.own_failure("the copy engine refused it".into()))?;
+        let reason = || match self.runner {
+            Runner::Outside => format!("its signal fell to {value}"),
+            _ => "the copy engine refused it".into(),
+        };
+        let own = || (value < 0).then(|| self.own_failure(reason()))?;
         let earlier = self.check_not_stranded().and_then(|()| running.after.check_passed());
         let inherited = earlier.err().as_ref().and_then(Mishap::inherited);
         self.mishap.get_or_init(|| inherited.or_else(own));

@@ -1,9 +1,11 @@
-//! Work that is on none of our queues: a copy, which ROCr runs, or a callback on the host.
+//! Work that is on none of our queues: a copy, which ROCr runs, a callback on the host, or
+//! another runtime's.
 //!
 //! A job has a signal to itself, which falls from 1 to 0. It gives that up once it is seen to end,
 //! so the buffers that remember it hold none of the process's interrupt events.
 
 mod ending;
+mod outside;
 
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -20,9 +22,15 @@ pub struct Job {
     running: Mutex<Option<Arc<Running>>>,
     /// How it ended.
     mishap: OnceLock<Option<Mishap>>,
-    /// The loss of the GPU that runs it. `None` if the host does.
-    gpu: Option<Arc<Failure>>,
+    runner: Runner,
     launch: OnceLock<InFlight>,
+}
+
+enum Runner {
+    /// With the GPU's loss.
+    Gpu(Arc<Failure>),
+    Host,
+    Outside,
 }
 
 pub(super) struct Running {
@@ -45,7 +53,7 @@ impl Job {
         gpu.check()?;
         let signal = Arc::new(Signal::new(instance, 1)?);
         submit(&after, &signal)?;
-        Ok(Self::new(name, Running { signal, after }, Some(gpu.loss.clone())))
+        Ok(Self::new(name, Running { signal, after }, Runner::Gpu(gpu.loss.clone())))
     }
 
     /// Runs `callback` on the callback thread once all of `after` has ended, with the first failure
@@ -64,14 +72,14 @@ impl Job {
         let signal = Arc::new(Signal::for_host(instance, 1)?);
         let mut running = Running { signal, after: Prerequisites::default() };
         after.iter().for_each(|work| running.after.add_for_host(work));
-        let job = Self::new("a host callback".into(), running, None);
+        let job = Self::new("a host callback".into(), running, Runner::Host);
         instance.callbacks().add(instance, job.clone(), after, Box::new(callback))?;
         Ok(job.completion())
     }
 
-    fn new(name: Arc<str>, running: Running, gpu: Option<Arc<Failure>>) -> Arc<Self> {
+    fn new(name: Arc<str>, running: Running, runner: Runner) -> Arc<Self> {
         let running = Mutex::new(Some(Arc::new(running)));
-        Arc::new(Self { name, running, mishap: OnceLock::new(), gpu, launch: OnceLock::new() })
+        Arc::new(Self { name, running, mishap: OnceLock::new(), runner, launch: OnceLock::new() })
     }
 
     /// Says that the job is no copy, but a launch of `kernel` on `queue`.
@@ -89,11 +97,11 @@ impl Job {
     }
 
     pub(super) fn gpu(&self) -> Option<&Failure> {
-        self.gpu.as_deref()
+        if let Runner::Gpu(loss) = &self.runner { Some(loss) } else { None }
     }
 
     pub(super) fn is_on_host(&self) -> bool {
-        self.gpu.is_none()
+        matches!(self.runner, Runner::Host)
     }
 
     /// Its success, which is what those need who use its results.

@@ -5,14 +5,13 @@ mod handle;
 mod mode;
 
 use std::hash::{BuildHasher, RandomState};
-use std::process;
 use std::ptr::{self, NonNull};
 use std::sync::LazyLock;
 
 use bytemuck::Pod;
 use hsa_agents::Agent;
 use hsa_core::error::SharingError;
-use hsa_core::{Result, Status};
+use hsa_core::{Result, Status, process};
 use hsa_sys::{Api, hsa_amd_ipc_memory_t};
 
 pub(crate) use self::beacon::Beacon;
@@ -35,6 +34,7 @@ impl<T: Pod> Buffer<T> {
     /// the last has ended, and ends with [`hand_over`](crate::Elements::hand_over).
     #[doc(alias = "hsa_amd_ipc_memory_create", alias = "hipIpcGetMemHandle")]
     pub unsafe fn export_ipc(&mut self) -> Result<IpcHandle> {
+        process::check()?;
         let mode = Mode::of_process(self.allocator().gpu())?;
         let (gpu, size, grain) = (self.allocator().gpu().clone(), self.size(), self.grain());
         let (allocation, offset) = self.prepare_export()?;
@@ -44,7 +44,8 @@ impl<T: Pod> Buffer<T> {
                 Mode::Socket => Beacon::of(allocation).map_err(|error| error.to_string())?,
             };
             let raw = create(&gpu, allocation).map_err(|status| status.to_string())?.handle;
-            let (exporter, process, whole) = (this_process(), process::id(), allocation.size());
+            let (exporter, process, whole) =
+                (this_process(), std::process::id(), allocation.size());
             Ok(IpcHandle { raw, mode, grain, process, exporter, beacon, whole, offset, size })
         };
         export().map_err(|reason| self.export_error(reason))
@@ -64,6 +65,7 @@ impl Allocator {
     /// nor ends during this call, which ROCr might never return from; earlier, that is an error.
     #[doc(alias = "hsa_amd_ipc_memory_attach", alias = "hipIpcOpenMemHandle")]
     pub unsafe fn import_ipc<T: Pod>(&self, handle: &IpcHandle) -> Result<Buffer<T>> {
+        process::check()?;
         const GONE: &str = "that process has ended or has dropped the buffer";
         let gpu = self.gpu();
         let refuse = |reason: String| {
@@ -129,5 +131,5 @@ fn create(gpu: &Agent, allocation: &Allocation) -> Result<hsa_amd_ipc_memory_t, 
 /// A name for this process. Its id alone is repeated in other containers.
 fn this_process() -> u64 {
     static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
-    KEY.hash_one(process::id())
+    KEY.hash_one(std::process::id())
 }

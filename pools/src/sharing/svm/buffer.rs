@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use bytemuck::Pod;
 use hsa_agents::Agent;
 use hsa_core::tracking::Access;
-use hsa_core::{Completion, Result, Status, Visibility, lock};
+use hsa_core::{Completion, Result, Status, Visibility, lock, process};
 use memmap2::{MmapMut, MmapRaw};
 
 use super::{Advice, PAGE, SvmAccess, SvmAttributes, SvmRange, require};
@@ -124,6 +124,7 @@ impl<T> Elements<T> {
     /// earlier work on it and before later work.
     #[doc(alias = "hsa_amd_svm_prefetch_async", alias = "hipMemPrefetchAsync")]
     pub fn prefetch(&mut self, to: &Agent) -> Result<Completion> {
+        process::check()?;
         let Some(range) = self.svm_range()? else { return Ok(Completion::finished()) };
         let uses = &self.block().uses;
         let completion = range.prefetch(to, &uses.conflicts(Access::Write))?;

@@ -4,7 +4,7 @@ use std::{fmt, ptr};
 
 use hsa_agents::Agent;
 use hsa_core::tracking::{Job, Prerequisites, Uses};
-use hsa_core::{Completion, Error, Instance, Result, call};
+use hsa_core::{Completion, Error, Instance, Result, call, process};
 use hsa_sys::*;
 
 use super::attributes::{flag, pair};
@@ -97,6 +97,7 @@ impl SvmRange {
     /// Starts to move the pages to a GPU or a CPU, after the work in `after`.
     #[doc(alias = "hsa_amd_svm_prefetch_async", alias = "hipMemPrefetchAsync")]
     pub fn prefetch(&self, to: &Agent, after: &[Completion]) -> Result<Completion> {
+        process::check()?;
         require_location(to)?;
         self.instance.release_finished();
         let mut prerequisites = Prerequisites::default();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hsa_agents::Agent;
 use hsa_core::error::Rejected;
-use hsa_core::{Result, Status};
+use hsa_core::{Result, Status, process};
 use hsa_sys::{HSA_ACCESS_PERMISSION_RW, hsa_amd_memory_access_desc_t};
 
 use super::{Address, Addresses, PhysicalMemory, is_first_release};
@@ -71,6 +71,7 @@ impl Mapping {
 
 impl Place {
     fn new(addresses: &Arc<Addresses>, offset: usize, memory: &PhysicalMemory) -> Result<Self> {
+        process::check()?;
         let (start, size) = (addresses.at(offset).as_ptr().cast(), memory.size());
         addresses.claim(offset, size)?;
         // SAFETY: the range is reserved and free, and as large as the memory.
@@ -90,6 +91,9 @@ impl Place {
 
 impl Drop for Place {
     fn drop(&mut self) {
+        if process::leaks_on_drop() {
+            return;
+        }
         // SAFETY: this is all of one mapping, which no work uses.
         if Status::check(unsafe { (self.addresses.calls.unmap)(self.start(), self.size) }).is_ok() {
             self.addresses.give_back(self.offset);

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use hsa_agents::Agent;
 use hsa_core::error::SharingError;
-use hsa_core::{Error, Instance, Result};
+use hsa_core::{Error, Instance, Result, process};
 use hsa_sys::*;
 
 pub(crate) use self::fenced::Fenced;
@@ -66,6 +66,7 @@ impl Calls {
 }
 
 pub(super) fn require(gpu: &Agent) -> Result<Calls> {
+    process::check()?;
     const NEEDS: &str = "It needs a kernel driver with KFD 1.15, and a recent libdrm";
     static HAS_WORKED: AtomicBool = AtomicBool::new(false);
     let instance = gpu.instance();

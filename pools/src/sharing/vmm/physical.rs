@@ -6,7 +6,7 @@ use std::os::fd::{FromRawFd, OwnedFd};
 use std::sync::Mutex;
 
 use hsa_core::error::SharingError;
-use hsa_core::{Result, Status, Wait, lock};
+use hsa_core::{Result, Status, Wait, lock, process};
 use hsa_sys::{MEMORY_TYPE_NONE, hsa_amd_vmem_alloc_handle_t};
 
 use super::{Calls, check_size, require};
@@ -109,6 +109,9 @@ impl PhysicalMemory {
 
 impl Drop for PhysicalMemory {
     fn drop(&mut self) {
+        if process::leaks_on_drop() {
+            return;
+        }
         let _turn = lock(&HANDLES);
         // SAFETY: we created it, and no buffer has it.
         unsafe { (self.calls.release)(self.raw) };

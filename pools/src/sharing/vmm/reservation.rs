@@ -6,7 +6,7 @@ use std::ptr::{self, NonNull};
 use std::sync::{Arc, Mutex};
 
 use hsa_core::error::{BufferError, SharingError};
-use hsa_core::{Instance, Result, Status, lock};
+use hsa_core::{Instance, Result, Status, lock, process};
 
 use super::{Calls, check_size, require};
 use crate::allocator::size_of_array;
@@ -131,6 +131,9 @@ impl Addresses {
 
 impl Drop for Addresses {
     fn drop(&mut self) {
+        if process::leaks_on_drop() {
+            return;
+        }
         // SAFETY: we reserved this range, and no mapping is left to hold it.
         unsafe { (self.calls.free)(self.base.as_ptr().cast(), self.size + self.slack) };
     }

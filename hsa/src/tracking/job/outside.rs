@@ -1,0 +1,29 @@
+//! Work that someone else runs, of which we know only the signal.
+
+use std::sync::Arc;
+
+use super::{Job, Runner, Running};
+use crate::tracking::Prerequisites;
+use crate::{Completion, Signal};
+
+impl Completion {
+    /// The end of work that other code runs, such as another runtime's. It has finished when
+    /// `signal` is 0. It can be waited for like any other, on the host or on a device.
+    ///
+    /// The signal stays at 0 until the work that waits for it has finished, so use a new one each
+    /// time. A negative value fails the host's waits. A device knows only 0, and waits on.
+    ///
+    /// A [borrowed](Signal::borrow_raw) signal is read until a wait for the result has returned,
+    /// and until the work that waits for it has finished.
+    pub fn of_signal(signal: Arc<Signal>) -> Self {
+        Job::outside(signal).completion()
+    }
+}
+
+impl Job {
+    /// A job that ends when other code lowers `signal`.
+    pub fn outside(signal: Arc<Signal>) -> Arc<Self> {
+        let name = format!("the work behind signal {:#x}", signal.raw().handle);
+        Self::new(name.into(), Running { signal, after: Prerequisites::default() }, Runner::Outside)
+    }
+}

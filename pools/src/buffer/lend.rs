@@ -1,0 +1,33 @@
+//! Tracking other runtimes' work on a buffer.
+
+use std::sync::Arc;
+
+use hsa_core::tracking::{Access, Job};
+use hsa_core::{Result, Signal, process};
+
+use super::Elements;
+
+impl<T> Elements<T> {
+    /// The address for another runtime's work, which reads the buffer until `done` falls to 0.
+    /// Until then our writes wait, and a drop frees nothing.
+    ///
+    /// That work must itself follow our earlier writes, as after [`wait`](Self::wait).
+    /// [`Completion::of_signal`](hsa_core::Completion::of_signal) has the rules for `done`.
+    pub fn lend(&self, done: Arc<Signal>) -> Result<*const T> {
+        self.lend_for(Access::Read, done).map(<*mut T>::cast_const)
+    }
+
+    /// The same for work that may write. Our reads wait too, and then see what it wrote.
+    ///
+    /// It must follow all our earlier work on the buffer, as after [`wait_idle`](Self::wait_idle),
+    /// and release its writes at system scope before `done` falls.
+    pub fn lend_mut(&mut self, done: Arc<Signal>) -> Result<*mut T> {
+        self.lend_for(Access::Write, done)
+    }
+
+    fn lend_for(&self, access: Access, done: Arc<Signal>) -> Result<*mut T> {
+        process::check()?;
+        self.block().uses.note_outside(vec![Job::outside(done).completion()], access);
+        Ok(self.as_ptr())
+    }
+}
