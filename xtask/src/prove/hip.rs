@@ -1,4 +1,4 @@
-//! Builds `tests/hip/ordinary.c` against HIP, and runs it and the comparison of launches.
+//! Builds `tests/hip/ordinary.c` against HIP, and runs it and what shares a process with HIP.
 
 use std::collections::HashSet;
 use std::env;
@@ -13,6 +13,10 @@ use super::simulator::{Ending, Simulator, finish, output_folder};
 use crate::device_libraries;
 use crate::rocr::{Install, Rocr, check_version};
 use crate::shell::{Run, root};
+
+/// What `hsa-sim` exits with.
+const SUCCESS: i32 = 0;
+const ABORTED: i32 = 128 + libc::SIGABRT;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -46,17 +50,23 @@ pub fn run(options: &Options, install: Install) -> Result<()> {
         processors.extend(gpus.iter().map(|gpu| gpu.model.target_version));
         let mut ordinary = options.simulator.command(name, &rocr, &program)?;
         ordinary.arg(root().join("kernels/objects")).arg(gpus.len().to_string());
-        let mut parts = vec![("the HIP program", ordinary)];
+        let mut parts = vec![("the HIP program", ordinary, SUCCESS)];
         // Launches depend on the processor, and not on the rest of the machine.
         if processors.len() > known {
             let mut comparison = options.simulator.command(name, &rocr, &env::current_exe()?)?;
             comparison.args(["prove", "compare"]).args([&libraries, &headers, &folder]);
             comparison.env(device_libraries::VARIABLE, &bitcode);
-            parts.push(("the comparison", comparison));
+            parts.push(("the comparison", comparison, SUCCESS));
+            let scenes = [("hip-first", SUCCESS), ("us-first", SUCCESS), ("hip-faults", ABORTED)];
+            for (scene, expected) in scenes {
+                let mut beside = options.simulator.command(name, &rocr, &env::current_exe()?)?;
+                beside.args(["prove", "beside"]).arg(&libraries).arg(scene);
+                parts.push((scene, beside, expected));
+            }
         }
-        for (part, mut command) in parts {
+        for (part, mut command, expected) in parts {
             match finish(&mut command)? {
-                Ending::Exited(status) if status.success() => {}
+                Ending::Exited(status) if status.code() == Some(expected) => {}
                 Ending::Exited(status) => failed.push(format!("{part} on {name} ({status})")),
                 Ending::TimedOut => failed.push(format!("{part} on {name} (timed out)")),
             }

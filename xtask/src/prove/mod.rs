@@ -16,12 +16,15 @@ use crate::rocr::Install;
 pub enum Proof {
     /// Run each test of AMD's rocrtst64 on the simulated mi300a.
     Rocrtst(rocrtst::Options),
-    /// Run an ordinary HIP program on the simulated machines, and compare launches and printf with
-    /// HIP's. Needs a C compiler, clang-19 and lld-19.
+    /// Run an ordinary HIP program on the simulated machines, compare launches and printf with
+    /// HIP's, and share a process with it. Needs a C compiler, clang-19 and lld-19.
     Hip(hip::Options),
     /// The part of that which runs on a simulated machine.
     #[command(hide = true)]
     Compare { libraries: PathBuf, headers: PathBuf, folder: PathBuf },
+    /// The part of that which shares a process with HIP.
+    #[command(hide = true)]
+    Beside { libraries: PathBuf, scene: compare::beside::Scene },
 }
 
 impl Proof {
@@ -36,6 +39,7 @@ impl Proof {
             Self::Compare { libraries, headers, folder } => {
                 compare::run(libraries, headers, folder)
             }
+            Self::Beside { libraries, scene } => compare::beside::run(libraries, *scene),
         }
     }
 }

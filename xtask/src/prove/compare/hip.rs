@@ -11,7 +11,7 @@ use super::library::{Handle, Library, call};
 const LIMIT_STACK_SIZE: c_int = 0;
 
 pub struct Hip {
-    library: Library,
+    pub(super) library: Library,
 }
 
 pub struct HipModule(Handle);
@@ -54,7 +54,7 @@ impl Hip {
         Ok(HipModule(module))
     }
 
-    fn function(&self, module: &HipModule, name: &str) -> Result<Handle> {
+    pub fn function(&self, module: &HipModule, name: &str) -> Result<Handle> {
         let (name, mut function) = (CString::new(name)?, ptr::null_mut());
         // SAFETY: the module is never unloaded.
         unsafe {

@@ -1,6 +1,7 @@
 //! Gives the same kernels to HIP and to the library, in one process on the simulator, and compares
 //! what they saw and printed.
 
+pub mod beside;
 mod hidden;
 mod hip;
 mod library;
