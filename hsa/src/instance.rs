@@ -100,7 +100,8 @@ impl Instance {
 
     /// Gives up this handle. If it was the last, this releases the library's reference to ROCr and
     /// returns `true`. Any other live object, or work that has not finished, keeps ROCr open. So
-    /// does a lost GPU, whose queues ROCr could wait for without end, and a process that is exiting.
+    /// does a lost GPU, whose queues ROCr could wait for without end, and a process that is
+    /// exiting.
     ///
     /// # Safety
     ///

@@ -70,7 +70,7 @@ fn exit_does_not_wait_for_kernels_or_threads() {
         rig.queue.call(drop).unwrap();
         let waiter = rig.queue.completion();
         thread::spawn(move || waiter.wait(None));
-        thread::spawn(move || (0..).for_each(|value| all.assert_works(value)));
+        thread::spawn(move || (0..u32::MAX).for_each(|value| all.assert_works(value)));
         thread::sleep(crate::rig::SHORT);
     });
 }

@@ -63,7 +63,7 @@ impl Condition {
 
 /// A 64-bit atomic that the host and the GPUs can change and wait on.
 ///
-/// A child of `fork` does not have it. There a wait fails, a change does nothing, and it reads as 0.
+/// A child of `fork` does not have it. There a wait fails, a change does nothing, and it reads 0.
 #[doc(alias = "hsa_signal_t")]
 pub struct Signal {
     instance: Instance,

@@ -1,4 +1,4 @@
-//! Makes the queue wait for other queues and for copies, and tell other runtimes, by barrier packets.
+//! Makes the queue wait for other queues and copies, and tell other runtimes, by barrier packets.
 //!
 //! Getting their signals takes other queues' locks, so the producer only reports what it lacks. Its
 //! caller unlocks it, makes a [`Dependency`], and comes back with that.

@@ -115,7 +115,8 @@ impl Both<'_> {
             allocator.fill_raw(flag.as_ptr().cast(), 4, &raised, &[queue.completion()])?;
 
             call!(hip, c"hipStreamWaitValue32"(
-                stream => Handle, flag.as_ptr() => *mut u32, 1 => u32, equal => u32, all_bits => u32,
+                stream => Handle, flag.as_ptr() => *mut u32, 1 => u32, equal => u32,
+                all_bits => u32,
             ));
             let lent = ours.lend_mut(second_turn.clone())?.addr();
             self.hip_launch("mix", [&lent, &4])?;
@@ -167,7 +168,9 @@ impl Both<'_> {
         let (mut word, coherent) = (ptr::null_mut::<u32>(), 0x4000_0000);
         // SAFETY: it is never freed.
         unsafe {
-            call!(self.hip, c"hipHostMalloc"(&mut word => *mut *mut u32, 4 => usize, coherent => u32));
+            call!(self.hip, c"hipHostMalloc"(
+                &mut word => *mut *mut u32, 4 => usize, coherent => u32,
+            ));
             word.write(0);
             Ok(AtomicU32::from_ptr(word))
         }
@@ -201,7 +204,8 @@ impl Both<'_> {
         // SAFETY: HIP calls it once.
         unsafe {
             call!(self.hip, c"hipLaunchHostFunc"(
-                self.stream => Handle, lower => Callback, Arc::into_raw(signal.clone()) => *const Signal,
+                self.stream => Handle, lower => Callback,
+                Arc::into_raw(signal.clone()) => *const Signal,
             ))
         };
         Ok(())
