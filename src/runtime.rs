@@ -18,6 +18,8 @@ impl Runtime {
     ///
     /// It looks for a copy that is already in the process, then under `$ROCM_PATH`, for the soname,
     /// in `/opt/rocm` and `/opt/rocm-*`, and under `$CONDA_PREFIX`.
+    ///
+    /// On a system other than Linux the error is [`Unsupported`](crate::Error::Unsupported).
     pub fn open() -> Result<Self> {
         Instance::open().map(Self)
     }

@@ -69,6 +69,7 @@ impl Instance {
         let library = match LIBRARY.get() {
             Some(library) => library,
             None => {
+                crate::platform::require_linux()?;
                 // SAFETY: the caller vouches for `path`.
                 let library = unsafe { Library::load(path) }.map_err(StartError::NoRuntime)?;
                 LIBRARY.get_or_init(|| library)

@@ -16,7 +16,6 @@ mod label;
 #[doc(hidden)]
 pub mod logging;
 mod pci;
-mod pin;
 #[doc(hidden)]
 pub mod platform;
 #[doc(hidden)]
@@ -42,7 +41,7 @@ pub use instance::Instance;
 pub use label::Label;
 pub use pci::PciAddress;
 #[doc(hidden)]
-pub use pin::pin_own_module;
+pub use platform::pin_own_module;
 pub use signal::{Condition, Order, Signal};
 pub use status::Status;
 pub use system::{Endianness, Extensions, MachineModel};

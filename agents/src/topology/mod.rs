@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use hsa_core::sysfs::{self, Properties};
-use hsa_core::{Error, Result};
+use hsa_core::{Error, Result, platform};
 
 pub use self::node::{Node, NodeLink};
 
@@ -20,12 +20,14 @@ const PLACES: [&str; 6] = [
     "nodes",
 ];
 
-/// The GPUs that the kernel driver shows this process. With no AMD driver there are none.
+/// The GPUs that the kernel driver shows this process. With no AMD driver there are none. A system
+/// other than Linux is [`Unsupported`](Error::Unsupported).
 ///
 /// This reads sysfs alone. It neither loads nor starts ROCr, so it is safe beside a profiler, and
 /// it ignores `ROCR_VISIBLE_DEVICES` and `HSA_OVERRIDE_GFX_VERSION`.
 ///
 /// ```
+/// # #[cfg(target_os = "linux")]
 /// for gpu in hsa_agents::list_gpus()? {
 ///     println!("{:?} at {:?}", gpu.target(), gpu.pci_address());
 /// }
@@ -43,8 +45,10 @@ pub struct Topology {
 }
 
 impl Topology {
-    /// Reads this machine's. With no AMD driver it is empty.
+    /// Reads this machine's. With no AMD driver it is empty. A system other than Linux is
+    /// [`Unsupported`](Error::Unsupported).
     pub fn read() -> Result<Self> {
+        platform::require_linux()?;
         let nodes = Path::new(sysfs::NODES);
         match Self::read_nodes(nodes, Some(Path::new("/sys"))) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
@@ -121,4 +125,23 @@ fn only_entry(folder: &Path) -> Option<PathBuf> {
     let mut entries = folder.read_dir().ok()?;
     let first = entries.next()?.ok()?;
     entries.next().is_none().then(|| first.path())
+}
+
+#[cfg(test)]
+mod tests {
+    use hsa_core::Instance;
+
+    use super::*;
+
+    #[test]
+    #[cfg_attr(target_os = "linux", ignore = "it is for other systems")]
+    fn without_linux_every_way_to_the_machine_is_unsupported() {
+        // SAFETY: there is no such file.
+        let (at_path, raw) = unsafe { (Instance::open_at("none"), hsa_sys::Library::load(None)) };
+        for error in [Instance::open().err(), at_path.err(), list_gpus().err()] {
+            let says_why = |reason: &str| reason.contains("only on Linux");
+            assert!(matches!(error, Some(Error::Unsupported { reason, .. }) if says_why(&reason)));
+        }
+        assert!(raw.unwrap_err().to_string().ends_with("only on Linux"));
+    }
 }

@@ -3,11 +3,11 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::mem::{self, ManuallyDrop};
-use std::os::fd::FromRawFd;
 use std::sync::{Arc, Mutex};
 
 use hsa_agents::Agent;
 use hsa_core::error::HostCallError;
+use hsa_core::platform::fd::FromRawFd;
 use hsa_core::tracking::run_as_callback;
 use hsa_core::{Error, lock};
 
@@ -48,8 +48,8 @@ impl Output {
 /// kernel.
 fn write_to_process(stream: StandardStream, bytes: &[u8]) -> io::Result<()> {
     let descriptor = match stream {
-        StandardStream::Output => libc::STDOUT_FILENO,
-        StandardStream::Error => libc::STDERR_FILENO,
+        StandardStream::Output => 1,
+        StandardStream::Error => 2,
     };
     // SAFETY: any code may write to these two, and they are not closed here.
     ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) }).write_all(bytes)

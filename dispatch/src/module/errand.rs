@@ -3,15 +3,13 @@
 //! It does so to load code: it copies that by a kernel and flushes the caches by a packet, and
 //! spins until each has completed. So such a call is made on a thread that can be left behind.
 
-use std::os::unix::thread::JoinHandleExt;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, Weak};
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{mem, panic};
+use std::{panic, thread};
 
 use hsa_agents::Agent;
-use hsa_core::{Error, Result, Wait, lock, pin_own_module};
+use hsa_core::{Error, Result, Wait, lock, pin_own_module, platform};
 
 /// Between looks at the GPU's fate and at the deadline.
 const LOOK: Duration = Duration::from_millis(10);
@@ -53,7 +51,7 @@ pub(super) fn run<T: Send + 'static>(
     wait.run(&subject, look).inspect_err(|error| {
         lock(&STRAYS).push(stray);
         if matches!(error, Error::Failed { .. } | Error::Timeout { after_fault: true, .. }) {
-            demote(&thread);
+            platform::demote(&thread);
         }
     })?;
     thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
@@ -63,10 +61,4 @@ fn has_stray(gpu: &Agent) -> bool {
     let mut strays = lock(&STRAYS);
     strays.retain(|(_, alive)| alive.strong_count() > 0);
     strays.iter().any(|(handle, _)| *handle == gpu.raw().handle)
-}
-
-/// Leaves a thread that will spin for good only the time that no other wants.
-fn demote<T>(thread: &JoinHandle<T>) {
-    // SAFETY: the thread has not been joined, and zeros are the parameters of this policy.
-    unsafe { libc::pthread_setschedparam(thread.as_pthread_t(), libc::SCHED_IDLE, &mem::zeroed()) };
 }

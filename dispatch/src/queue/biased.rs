@@ -10,7 +10,7 @@
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering, compiler_fence};
-use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 use std::{ptr, thread};
 
@@ -44,7 +44,7 @@ impl<T> BiasedMutex<T> {
             bias,
             inside,
             mutex: Mutex::new(()),
-            can_bias: has_one_owner && has_membarrier(),
+            can_bias: has_one_owner && hsa_core::platform::can_fence_every_thread(),
             value: UnsafeCell::new(value),
         }
     }
@@ -128,28 +128,9 @@ fn this_thread() -> usize {
     MARK.with(|mark| ptr::from_ref(mark).addr())
 }
 
-fn membarrier(command: libc::c_int) -> libc::c_long {
-    // SAFETY: the call takes no pointer.
-    unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) }
-}
-
-/// Linux has had it since 4.14, but a sandbox may not.
-fn has_membarrier() -> bool {
-    static ANSWER: OnceLock<bool> = OnceLock::new();
-    *ANSWER.get_or_init(|| {
-        let commands = membarrier(libc::MEMBARRIER_CMD_QUERY);
-        commands > 0 && commands & libc::c_long::from(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED) != 0
-    })
-}
-
 /// Makes every thread of the process pass a full fence.
 fn fence_every_thread() {
-    // Registering takes milliseconds in a process with threads, so it waits until there is a
-    // visitor.
-    let fenced = membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0
-        || membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) == 0
-            && membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0;
-    if !fenced {
+    if !hsa_core::platform::fence_every_thread() {
         // A sandbox has since forbidden the call. No processor holds back a store for anywhere near
         // this long.
         std::sync::atomic::fence(Ordering::SeqCst);

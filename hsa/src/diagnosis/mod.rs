@@ -3,16 +3,15 @@
 pub mod host;
 pub mod variables;
 
-use std::fs::{self, OpenOptions};
-use std::os::unix::fs::MetadataExt;
+use std::fs::OpenOptions;
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use self::host::Module;
 use self::variables::VISIBLE_DEVICES;
-use crate::Status;
 use crate::error::{Absence, StartError};
 use crate::sysfs::{self, Properties};
+use crate::{Status, platform};
 
 /// The kernel driver's device file.
 pub const KFD: &str = "/dev/kfd";
@@ -60,8 +59,7 @@ pub fn device_problem(device: &Path) -> Option<StartError> {
             StartError::NoDriver { path, reason: absence() }
         }
         Some(libc::EACCES) => {
-            let group = fs::metadata(device).ok().map(|file| file.gid());
-            StartError::Permission { path, error, group }
+            StartError::Permission { path, error, group: platform::group_of(device) }
         }
         Some(libc::EPERM) => StartError::Permission { path, error, group: None },
         _ => StartError::Device { path, error },

@@ -191,7 +191,7 @@ pub enum Error {
         reason: String,
     },
 
-    /// This runtime, driver, GPU or kind of memory lacks a feature.
+    /// This runtime, driver, GPU or kind of memory lacks a feature, or the system is not Linux.
     #[error("{feature} is not supported: {reason}")]
     Unsupported {
         /// The feature.

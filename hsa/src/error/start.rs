@@ -5,8 +5,8 @@ use std::{fmt, io};
 
 use hsa_sys::LoadError;
 
-use crate::Status;
 use crate::diagnosis::host;
+use crate::{Status, platform};
 
 /// Why the runtime did not start, or has no GPU. Its text is the evidence, then the remedy.
 #[derive(Debug, thiserror::Error)]
@@ -171,8 +171,8 @@ impl StartError {
             Self::NoRuntime(_) => "Install ROCm, or set ROCM_PATH to where it is".into(),
             Self::NoDriver { reason, .. } => reason.remedy().into(),
             Self::Permission { group: Some(id), .. } => {
-                let name = host::group_name(*id);
-                group_remedy(*id, name, host::is_in_group(*id), host::container().is_some())
+                let name = platform::group_name(*id);
+                group_remedy(*id, name, platform::is_in_group(*id), host::container().is_some())
             }
             Self::Permission { group: None, .. } => {
                 "A container or a job's cgroup hides the device: ask it for a GPU".into()
@@ -221,7 +221,7 @@ impl fmt::Display for StartError {
 }
 
 fn group_label(id: u32) -> String {
-    host::group_name(id).map_or(format!("group {id}"), |name| format!("group {name:?} ({id})"))
+    platform::group_name(id).map_or(format!("group {id}"), |name| format!("group {name:?} ({id})"))
 }
 
 fn group_remedy(id: u32, name: Option<String>, is_member: bool, in_container: bool) -> String {

@@ -1,5 +1,18 @@
-//! What this crate needs of the operating system.
+//! What the library needs of the operating system, beyond `std` and C's own library.
+//!
+//! Both halves have the same items, so no other code needs to know which it got.
 
-mod linux;
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "elsewhere/mod.rs")]
+mod system;
 
-pub use linux::*;
+pub use self::system::*;
+use crate::{Error, Result};
+
+/// Fails on a system that has neither ROCr nor its kernel driver.
+pub fn require_linux() -> Result<()> {
+    match hsa_sys::UNSUPPORTED {
+        Some(reason) => Err(Error::Unsupported { feature: "this system", reason: reason.into() }),
+        None => Ok(()),
+    }
+}

@@ -8,6 +8,7 @@
 
 mod api;
 mod library;
+mod loader;
 mod search;
 
 #[allow(missing_docs, missing_debug_implementations, nonstandard_style, clippy::all)]
@@ -17,9 +18,9 @@ mod types {
 }
 
 pub use api::Api;
-#[doc(hidden)]
-pub use library::mapped_library;
 pub use library::{Attempt, Library, LoadError};
+#[doc(hidden)]
+pub use loader::{UNSUPPORTED, mapped_library};
 #[doc(hidden)]
 pub use search::installed_copies;
 pub use types::*;

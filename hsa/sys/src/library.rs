@@ -1,12 +1,10 @@
 //! Opening ROCr's shared library.
 
-use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::fmt;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::{Api, search};
+use crate::{Api, UNSUPPORTED, loader, mapped_library, search};
 
 /// A copy of ROCr, which stays loaded until the process ends.
 #[derive(Debug)]
@@ -17,13 +15,9 @@ pub struct Library {
 
 /// No usable ROCr was found.
 #[derive(Debug, Clone, thiserror::Error)]
-#[error(
-    "cannot load ROCr, the HSA runtime: install ROCm or set ROCM_PATH. Tried:{}",
-    list(.attempts)
-)]
 #[non_exhaustive]
 pub struct LoadError {
-    /// Every file that was tried, in order.
+    /// Every file that was tried, in order. On a system other than Linux, none is.
     pub attempts: Vec<Attempt>,
 }
 
@@ -37,14 +31,14 @@ pub struct Attempt {
     pub reason: String,
 }
 
-static BINDING: AtomicI32 = AtomicI32::new(libc::RTLD_NOW);
+static IS_LAZY: AtomicBool = AtomicBool::new(false);
 
 impl Library {
     /// Makes later loads leave ROCr's own imports until their first call, as a linked program does.
     /// One that is missing then ends the process, where it would have been a [`LoadError`].
     #[doc(hidden)]
     pub fn bind_lazily() {
-        BINDING.store(libc::RTLD_LAZY, Ordering::Relaxed);
+        IS_LAZY.store(true, Ordering::Relaxed);
     }
 
     /// Finds ROCr and resolves its symbols. It does not call `hsa_init`.
@@ -60,17 +54,23 @@ impl Library {
     /// as harmless to load.
     pub unsafe fn load(path: Option<&Path>) -> Result<Self, LoadError> {
         let mut attempts = Vec::new();
-        let mut attempt = |path: PathBuf, flags| {
+        let mut attempt = |path: PathBuf, is_mapped| {
             // SAFETY: the file is the caller's, or bears ROCr's name.
-            let opened = unsafe { Self::open(&path, flags) };
-            opened.map_err(|reason| attempts.push(Attempt { path, reason })).ok()
+            match unsafe { loader::open(&path, is_mapped, IS_LAZY.load(Ordering::Relaxed)) } {
+                Ok(api) => Some(Self { api, path: mapped_copy().unwrap_or(path) }),
+                Err(reason) => {
+                    attempts.push(Attempt { path, reason });
+                    None
+                }
+            }
         };
         let library = match (mapped_copy(), path) {
-            (Some(mapped), _) => attempt(mapped, libc::RTLD_NOLOAD),
+            _ if UNSUPPORTED.is_some() => None,
+            (Some(mapped), _) => attempt(mapped, true),
             (None, Some(path)) => {
-                search::candidates_at(path).into_iter().find_map(|p| attempt(p, 0))
+                search::candidates_at(path).into_iter().find_map(|p| attempt(p, false))
             }
-            (None, None) => search::default_candidates().find_map(|p| attempt(p, 0)),
+            (None, None) => search::default_candidates().find_map(|p| attempt(p, false)),
         };
         library.ok_or(LoadError { attempts })
     }
@@ -85,60 +85,10 @@ impl Library {
     pub fn path(&self) -> &Path {
         &self.path
     }
-
-    unsafe fn open(path: &Path, flags: c_int) -> Result<Self, String> {
-        let name = CString::new(path.as_os_str().as_bytes()).map_err(|_| "the path holds a NUL")?;
-        // SAFETY: `name` is a C string, and the caller vouches for the file's constructors.
-        let handle =
-            unsafe { libc::dlopen(name.as_ptr(), BINDING.load(Ordering::Relaxed) | flags) };
-        if handle.is_null() {
-            let error = last_loader_error();
-            let repeated_path = format!("{}: ", path.display());
-            return Err(error.strip_prefix(&repeated_path).unwrap_or(&error).to_owned());
-        }
-        // SAFETY: the handle is never closed, and the `hsa_` names belong to ROCr.
-        let api = unsafe { Api::resolve(|symbol| libc::dlsym(handle, symbol.as_ptr())) };
-        // ROCr reads `dlerror` after its own look-ups, and would take our misses for its own.
-        last_loader_error();
-        let api = api.map_err(|symbol| format!("not ROCr 5.2 or newer: it lacks {symbol}"))?;
-        Ok(Self { api, path: mapped_copy().unwrap_or_else(|| path.to_owned()) })
-    }
-}
-
-/// Takes and clears this thread's `dlerror`.
-fn last_loader_error() -> String {
-    // SAFETY: `dlerror` gives null, or a C string that lasts until this thread's next `dl` call.
-    unsafe { c_string(libc::dlerror()) }.to_string_lossy().into_owned()
-}
-
-/// Reads null as the empty string. Any other `text` must be a C string that lasts for `'a`.
-unsafe fn c_string<'a>(text: *const c_char) -> &'a CStr {
-    // SAFETY: the caller's promise.
-    if text.is_null() { c"" } else { unsafe { CStr::from_ptr(text) } }
 }
 
 fn mapped_copy() -> Option<PathBuf> {
     mapped_library("libhsa-runtime64")
-}
-
-/// The first library in the process whose name starts with `stem`. Python wheels add a hash to it.
-pub fn mapped_library(stem: &str) -> Option<PathBuf> {
-    type Search<'a> = (&'a str, Option<PathBuf>);
-    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, out: *mut c_void) -> c_int {
-        // SAFETY: the loader passes a valid record, whose name is null or a C string. `out` is
-        // `search` below, which nothing else touches during the walk.
-        let (name, (stem, found)) =
-            unsafe { (c_string((*info).dlpi_name), &mut *out.cast::<Search<'_>>()) };
-        let path = Path::new(OsStr::from_bytes(name.to_bytes()));
-        if path.file_name().is_some_and(|name| name.as_bytes().starts_with(stem.as_bytes())) {
-            *found = Some(path.to_owned());
-        }
-        found.is_some().into()
-    }
-    let mut search: Search<'_> = (stem, None);
-    // SAFETY: `visit` expects exactly this pointer, and is not called after the walk.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
-    search.1
 }
 
 impl fmt::Display for Attempt {
@@ -147,6 +97,11 @@ impl fmt::Display for Attempt {
     }
 }
 
-fn list(attempts: &[Attempt]) -> String {
-    attempts.iter().map(|attempt| format!("\n  {attempt}")).collect()
+impl fmt::Display for LoadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const ADVICE: &str =
+            "cannot load ROCr, the HSA runtime: install ROCm or set ROCM_PATH. Tried:";
+        f.write_str(UNSUPPORTED.unwrap_or(ADVICE))?;
+        self.attempts.iter().try_for_each(|attempt| write!(f, "\n  {attempt}"))
+    }
 }

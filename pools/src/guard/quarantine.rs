@@ -4,10 +4,9 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::ptr;
 use std::sync::Mutex;
 
-use hsa_core::{REMEMBERED_BUFFERS, lock};
+use hsa_core::{REMEMBERED_BUFFERS, lock, platform};
 
 /// Under a hundredth of a process's addresses.
 const MOST_BYTES: usize = 1 << 40;
@@ -38,20 +37,14 @@ pub(super) fn keep_unused(pages: Range<usize>) {
 
 impl Placeholder {
     fn new(pages: Range<usize>) -> Option<Self> {
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED_NOREPLACE;
-        let wanted = ptr::without_provenance_mut(pages.start);
-        // SAFETY: with these flags it replaces nothing.
-        let start = unsafe { libc::mmap(wanted, pages.len(), libc::PROT_NONE, flags, -1, 0) };
-        let mapped = (start != libc::MAP_FAILED).then(|| start.addr()..start.addr() + pages.len());
-        // Before Linux 4.17 the address is only a hint.
-        mapped.map(Self).filter(|placeholder| placeholder.0 == pages)
+        platform::reserve_at(pages.clone()).map(Self).filter(|placeholder| placeholder.0 == pages)
     }
 }
 
 impl Drop for Placeholder {
     fn drop(&mut self) {
         // SAFETY: the mapping is ours, and nothing can have used it.
-        unsafe { libc::munmap(ptr::without_provenance_mut(self.0.start), self.0.len()) };
+        unsafe { platform::unmap(self.0.clone()) };
     }
 }
 

@@ -1,12 +1,12 @@
 //! Memory as a file descriptor, which other APIs, devices and processes can take.
 
 use std::ffi::{c_int, c_void};
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::ptr::{self, NonNull};
 
 use bytemuck::Pod;
 use hsa_agents::Agent;
 use hsa_core::error::SharingError;
+use hsa_core::platform::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use hsa_core::{Instance, Result, Status, process};
 use hsa_sys::{Api, hsa_status_t};
 

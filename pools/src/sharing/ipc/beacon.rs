@@ -6,16 +6,15 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::net::Shutdown;
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixDatagram};
+
+use hsa_core::platform::SocketName;
 
 use crate::Allocation;
 
 #[derive(Debug)]
 pub(crate) struct Beacon {
     id: u64,
-    _socket: UnixDatagram,
+    _name: SocketName,
 }
 
 impl Beacon {
@@ -25,20 +24,15 @@ impl Beacon {
             return Ok(beacon.id);
         }
         let id = RandomState::new().hash_one(super::this_process());
-        let socket = UnixDatagram::bind_addr(&address(id)?)?;
-        // Only its name matters, so it takes no messages.
-        socket.shutdown(Shutdown::Read)?;
-        Ok(allocation.beacon.get_or_init(|| Self { id, _socket: socket }).id)
+        let _name = SocketName::hold(&name(id))?;
+        Ok(allocation.beacon.get_or_init(|| Self { id, _name }).id)
     }
 
     pub(super) fn is_lit(id: u64) -> io::Result<bool> {
-        match UnixDatagram::unbound()?.connect_addr(&address(id)?) {
-            Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => Ok(false),
-            outcome => outcome.map(|()| true),
-        }
+        SocketName::is_held(&name(id))
     }
 }
 
-fn address(id: u64) -> io::Result<SocketAddr> {
-    SocketAddr::from_abstract_name(format!("hsa-driver-ipc-{id:016x}"))
+fn name(id: u64) -> String {
+    format!("hsa-driver-ipc-{id:016x}")
 }

@@ -3,6 +3,7 @@
 use std::{fmt, ptr};
 
 use hsa_agents::Agent;
+use hsa_core::platform::is_mapped;
 use hsa_core::tracking::{Job, Prerequisites, Uses};
 use hsa_core::{Completion, Error, Instance, Result, call, process};
 use hsa_sys::*;
@@ -143,9 +144,4 @@ impl fmt::Display for SvmRange {
 
 fn require_location(agent: &Agent) -> Result<()> {
     if agent.is_cpu() { Ok(()) } else { agent.require_gpu() }
-}
-
-fn is_mapped(start: usize, size: usize) -> bool {
-    // SAFETY: with this flag the call only looks the pages up.
-    unsafe { libc::msync(ptr::without_provenance_mut(start), size, libc::MS_ASYNC) == 0 }
 }

@@ -1,12 +1,11 @@
 //! Memory between addresses that stay unmapped: the guard pages of debug mode.
 
-use std::io;
 use std::ops::Range;
-use std::os::fd::{AsRawFd, OwnedFd};
 use std::sync::Arc;
 
 use hsa_agents::Agent;
-use hsa_core::{Error, Result};
+use hsa_core::platform::fd::OwnedFd;
+use hsa_core::{Error, Result, platform};
 
 use super::{Addresses, Mapping, PhysicalMemory, require};
 use crate::sharing::Feature;
@@ -91,15 +90,9 @@ unsafe fn map_on_cpu(
     offsets: Range<usize>,
     file: Option<OwnedFd>,
 ) -> Result<()> {
-    let (access, flags, fd) = match &file {
-        Some(file) => (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED, file.as_raw_fd()),
-        None => (libc::PROT_NONE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1),
-    };
-    let (start, size) = (addresses.at(offsets.start).as_ptr().cast(), offsets.len());
+    let (start, size) = (addresses.at(offsets.start).as_ptr(), offsets.len());
     // SAFETY: the caller's promise.
-    if unsafe { libc::mmap(start, size, access, flags | libc::MAP_FIXED, fd, 0) } == start {
-        return Ok(());
-    }
-    let reason = format!("{size} bytes cannot be mapped: {}", io::Error::last_os_error());
-    Err(Feature::Vmm.unsupported(reason))
+    unsafe { platform::map_over(start, size, file) }.map_err(|error| {
+        Feature::Vmm.unsupported(format!("{size} bytes cannot be mapped: {error}"))
+    })
 }

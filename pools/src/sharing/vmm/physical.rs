@@ -2,10 +2,10 @@
 
 use std::ffi::c_int;
 use std::fmt;
-use std::os::fd::{FromRawFd, OwnedFd};
 use std::sync::Mutex;
 
 use hsa_core::error::SharingError;
+use hsa_core::platform::fd::{FromRawFd, OwnedFd};
 use hsa_core::{Result, Status, Wait, lock, process};
 use hsa_sys::{MEMORY_TYPE_NONE, hsa_amd_vmem_alloc_handle_t};
 

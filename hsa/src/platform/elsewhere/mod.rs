@@ -1,0 +1,69 @@
+//! Systems without ROCr. Nothing here is reached, since the runtime never opens on them.
+
+// The Linux half documents each item.
+#![allow(missing_docs, clippy::missing_safety_doc)]
+
+#[cfg(not(unix))]
+pub mod fd;
+
+use std::io;
+use std::ops::Range;
+#[cfg(unix)]
+pub use std::os::fd;
+use std::path::Path;
+use std::thread::JoinHandle;
+
+pub(crate) fn group_of(_: &Path) -> Option<u32> {
+    None
+}
+
+pub(crate) fn group_name(_: u32) -> Option<String> {
+    None
+}
+
+pub(crate) fn is_in_group(_: u32) -> bool {
+    false
+}
+
+pub fn is_mapped(_: usize, _: usize) -> bool {
+    false
+}
+
+pub fn reserve_at(_: Range<usize>) -> Option<Range<usize>> {
+    None
+}
+
+pub unsafe fn map_over(_: *mut u8, _: usize, _: Option<fd::OwnedFd>) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub unsafe fn unmap(_: Range<usize>) {}
+
+pub fn pin_own_module() {}
+
+#[derive(Debug)]
+pub struct SocketName(());
+
+impl SocketName {
+    pub fn hold(_: &str) -> io::Result<Self> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn is_held(_: &str) -> io::Result<bool> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+pub fn allowed_cpus() -> Vec<u32> {
+    Vec::new()
+}
+
+pub fn demote<T>(_: &JoinHandle<T>) {}
+
+pub fn can_fence_every_thread() -> bool {
+    false
+}
+
+pub fn fence_every_thread() -> bool {
+    false
+}

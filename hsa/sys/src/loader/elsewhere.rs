@@ -1,0 +1,19 @@
+//! Systems without ROCr, where nothing is loaded.
+
+use std::path::{Path, PathBuf};
+
+use crate::Api;
+
+const REASON: &str = "ROCr, the HSA runtime, and its kernel driver exist only on Linux";
+
+/// Why this system can have no ROCr.
+pub const UNSUPPORTED: Option<&str> = Some(REASON);
+
+pub(crate) unsafe fn open(_: &Path, _is_mapped: bool, _is_lazy: bool) -> Result<Api, String> {
+    Err(REASON.into())
+}
+
+/// Finds none: those that are asked about exist only on Linux.
+pub fn mapped_library(_: &str) -> Option<PathBuf> {
+    None
+}
