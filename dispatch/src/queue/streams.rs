@@ -52,7 +52,11 @@ impl Streams {
             return Ok(queue.stream());
         }
         match (SharedQueue::new(&self.gpu, &self.options), quietest) {
-            (Ok(queue), _) => Ok(queues.push_mut(queue).stream()),
+            (Ok(queue), _) => {
+                let stream = queue.stream();
+                queues.push(queue);
+                Ok(stream)
+            }
             (Err(Error::OutOfQueues { .. }), Some(queue)) => {
                 *most = queues.len();
                 Ok(queue.stream())

@@ -41,7 +41,9 @@ impl Chunks {
             // SAFETY: only bytes that `inward` has written are copied out.
             None => unsafe { self.allocator.uninit(bytes)?.assume_init() },
         };
-        Ok(self.used.push_back_mut(chunk))
+        let place = self.used.len();
+        self.used.push_back(chunk);
+        Ok(&mut self.used[place])
     }
 }
 
