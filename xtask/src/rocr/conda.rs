@@ -14,13 +14,18 @@ const PACKAGE: &str = "rocr-runtime";
 
 /// Makes an environment in `folder`, of the packages and with the options in `arguments`.
 pub fn create(folder: &Path, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<()> {
+    creation(folder)?.args(arguments).run_aside().context("conda-forge")
+}
+
+/// The command for that, without its packages.
+pub fn creation(folder: &Path) -> Result<Command> {
     let tool = ["micromamba", "mamba", "conda"].into_iter().find_map(find_program);
-    Command::new(tool.context("conda-forge: there is no micromamba, mamba or conda")?)
+    let mut command =
+        Command::new(tool.context("conda-forge: there is no micromamba, mamba or conda")?);
+    command
         .args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"])
-        .arg(folder)
-        .args(arguments)
-        .run_aside()
-        .context("conda-forge")
+        .arg(folder);
+    Ok(command)
 }
 
 /// ROCr, and these other packages of the same version.
