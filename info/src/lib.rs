@@ -30,12 +30,13 @@ use crate::report::{Report, SCHEMA_VERSION, Source};
 use crate::source::Depth;
 use crate::view::{diff, summary, topology};
 
-/// What `hsa-sim` needs, with [`report`], to read a machine from a paste. It is not public API.
+/// What `hsa-sim` and the tests of nodes need, with [`report`]. It is not public API.
 #[doc(hidden)]
 pub mod seam {
     pub use crate::page::harmless;
     pub use crate::paste::{Reading, name, read_file};
-    pub use crate::words::{agents, group_by, ranges};
+    pub use crate::view::diff::compare;
+    pub use crate::words::{agents, count, group_by, ranges, runtime, size};
 }
 
 /// Runs the program on this process's arguments, and ends the process.

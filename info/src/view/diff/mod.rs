@@ -24,8 +24,17 @@ pub struct Difference {
     b: Value,
 }
 
+impl Difference {
+    /// One line, about B.
+    pub fn sentence(&self) -> String {
+        let Self { subject, field, a, b } = self;
+        format!("{subject}: {field} is {}, not {}", show(field, b), show(field, a))
+    }
+}
+
 type Change = (String, Value, Value);
 
+/// Leaves out what differs between any two machines, such as UUIDs.
 pub fn compare(a: &Report, b: &Report) -> Vec<Difference> {
     // One source's silence on what another tells is no difference between the machines.
     let is_one_source = a.source == b.source;
