@@ -9,18 +9,18 @@ use std::time::Instant;
 
 use hsa::{Buffer, Gpu, Result, Runtime, Status};
 
-use crate::summary::summary;
+use crate::summary::{size, summary};
 
 const BYTES: usize = 4096;
-const PAIRS: u32 = 20_000;
-const ROUNDS: usize = 41;
-/// Each number of live buffers has a cache to itself, so that their rounds can take turns.
-const LIVE: [usize; 2] = [10_000, 100_000];
+
+fn pairs() -> u32 {
+    size(20_000, 100)
+}
 
 fn nanoseconds_per_pair(mut pair: impl FnMut() -> Result<()>) -> Result<f64> {
-    let start = Instant::now();
-    (0..PAIRS).try_for_each(|_| pair())?;
-    Ok(start.elapsed().as_secs_f64() * 1e9 / f64::from(PAIRS))
+    let (pairs, start) = (pairs(), Instant::now());
+    (0..pairs).try_for_each(|_| pair())?;
+    Ok(start.elapsed().as_secs_f64() * 1e9 / f64::from(pairs))
 }
 
 fn ours(gpu: &Gpu) -> Result<f64> {
@@ -50,14 +50,16 @@ fn with_live_buffers(count: usize) -> Result<(Gpu, Vec<Buffer<MaybeUninit<u8>>>)
 }
 
 fn main() -> Result<()> {
-    let ((few, _few), (many, _many)) = (with_live_buffers(LIVE[0])?, with_live_buffers(LIVE[1])?);
+    // Each number of live buffers has a cache to itself, so that their rounds can take turns.
+    let (count, live) = size((41, [10_000, 100_000]), (1, [10, 100]));
+    let ((few, _few), (many, _many)) = (with_live_buffers(live[0])?, with_live_buffers(live[1])?);
     let round = |_| Ok([ours(&few)?, ours(&many)?, rocrs(&few)?]);
-    let rounds = (0..=ROUNDS).map(round).collect::<Result<Vec<_>>>()?;
+    let rounds = (0..=count).map(round).collect::<Result<Vec<_>>>()?;
     // The first round warms all three up.
     let column = |value: fn(&[f64; 3]) -> f64| rounds[1..].iter().map(value).collect();
-    println!("{ROUNDS} interleaved rounds of {PAIRS} allocations and frees of {BYTES} bytes");
-    println!("{:6} live, ns     {}", LIVE[0], summary(column(|round| round[0]), 1));
-    println!("{:6} live, ns     {}", LIVE[1], summary(column(|round| round[1]), 1));
+    println!("{count} interleaved rounds of {} allocations and frees of {BYTES} bytes", pairs());
+    println!("{:6} live, ns     {}", live[0], summary(column(|round| round[0]), 1));
+    println!("{:6} live, ns     {}", live[1], summary(column(|round| round[1]), 1));
     println!("ROCr's own, ns      {}", summary(column(|round| round[2]), 1));
     println!("alloc_vs_hsa        {}", summary(column(|round| round[0] / round[2]), 3));
     println!("many_vs_few         {}", summary(column(|round| round[1] / round[0]), 2));

@@ -14,12 +14,9 @@ use std::time::Instant;
 use hsa::sys::{hsa_agent_t, hsa_amd_memory_pool_t};
 use hsa::{Buffer, Gpu, Grid, Kernel, Pool, Queue, QueueOptions, Runtime, Wait};
 
-use crate::summary::summary;
+use crate::summary::{size, summary};
 
 const SLOTS: u32 = 1024;
-/// Enough for the ring to wrap 256 times in a round.
-const LAUNCHES: u32 = 256 * SLOTS;
-const ROUNDS: usize = 41;
 const ELEMENTS: usize = 1000;
 
 type Open = unsafe extern "C" fn(hsa_agent_t, hsa_amd_memory_pool_t, u64, u32) -> *mut c_void;
@@ -60,16 +57,17 @@ fn ours(
     y: &mut Buffer<f32>,
     x: &Buffer<f32>,
     n: usize,
+    launches: u32,
 ) -> hsa::Result<()> {
-    for launch in 0..LAUNCHES {
-        // SAFETY: both buffers have `n` elements.
+    for launch in 0..launches {
+        // SAFETY: both buffers have at least `n` elements.
         unsafe { queue.launch(saxpy, Grid::items(n), (&mut *y, x, launch as f32, n as u32))? };
     }
     queue.wait(Wait::sleeping())
 }
 
-fn nanoseconds_per_launch(start: Instant) -> f64 {
-    start.elapsed().as_secs_f64() * 1e9 / f64::from(LAUNCHES)
+fn nanoseconds_per_launch(start: Instant, launches: u32) -> f64 {
+    start.elapsed().as_secs_f64() * 1e9 / f64::from(launches)
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -78,21 +76,23 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (x, mut y) = (gpu.zeros::<f32>(ELEMENTS)?, gpu.zeros::<f32>(ELEMENTS)?);
     let mut queue = gpu.queue_with(&QueueOptions::new().slots(SLOTS))?;
     let peer = Peer::open(&gpu, &saxpy)?;
-    let n = black_box(ELEMENTS);
+    let n = black_box(size(ELEMENTS, 1));
+    // Usually enough for the ring to wrap 256 times in a round.
+    let (count, launches) = size((41, 256 * SLOTS), (1, SLOTS));
 
     let mut rounds = Vec::new();
-    for _ in 0..=ROUNDS {
+    for _ in 0..=count {
         let start = Instant::now();
-        ours(&mut queue, &saxpy, &mut y, &x, n)?;
-        let (our_cost, start) = (nanoseconds_per_launch(start), Instant::now());
-        // SAFETY: both buffers have `n` elements, and each side waits for its launches before the
+        ours(&mut queue, &saxpy, &mut y, &x, n, launches)?;
+        let (our_cost, start) = (nanoseconds_per_launch(start, launches), Instant::now());
+        // SAFETY: both buffers have at least `n` elements, and each side waits for its launches before the
         // other starts.
-        unsafe { (peer.run)(peer.state, LAUNCHES.into(), y.as_ptr(), x.as_ptr(), n as u32) };
-        rounds.push((our_cost, nanoseconds_per_launch(start)));
+        unsafe { (peer.run)(peer.state, launches.into(), y.as_ptr(), x.as_ptr(), n as u32) };
+        rounds.push((our_cost, nanoseconds_per_launch(start, launches)));
     }
     // The first round warms both up.
     let column = |value: fn(&(f64, f64)) -> f64| rounds[1..].iter().map(value).collect();
-    println!("{ROUNDS} interleaved rounds of {LAUNCHES} launches on {gpu}: median (middle half)");
+    println!("{count} interleaved rounds of {launches} launches on {gpu}: median (middle half)");
     println!("checked launch, ns  {}", summary(column(|round| round.0), 1));
     println!("C loop, ns          {}", summary(column(|round| round.1), 1));
     println!("launch_vs_c         {}", summary(column(|round| round.0 / round.1), 2));
