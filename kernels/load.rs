@@ -1,13 +1,20 @@
 //! Finds the project's compiled kernels. The examples, the tests and the benchmark include this
 //! file.
 
+use std::env;
 use std::path::{Path, PathBuf};
 
 use hsa::{Gpu, Module, Result};
 
+/// The checkout's `kernels`, or the copy in the archive for compute nodes.
+fn folder() -> PathBuf {
+    let own = || Path::new(env!("CARGO_MANIFEST_DIR")).join("kernels");
+    env::var_os("HSA_TEST_KERNELS").map_or_else(own, PathBuf::from)
+}
+
 /// The object that was built for this processor, such as `gfx942`.
 pub fn object_for(processor: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("kernels/objects/{processor}.hsaco"))
+    folder().join(format!("objects/{processor}.hsaco"))
 }
 
 /// The object for `gpu`: its own if there is one, or else its family's.
@@ -26,8 +33,12 @@ pub fn load(gpu: &Gpu) -> Result<Module> {
 /// Loads those of `printf.cl`, which have objects of their own.
 #[allow(dead_code, reason = "few of the programs print")]
 pub fn load_printf(gpu: &Gpu) -> Result<Module> {
+    load_set(gpu, "printf-objects")
+}
+
+/// Loads the object for `gpu` from another folder of them.
+pub fn load_set(gpu: &Gpu, set: &str) -> Result<Module> {
     let usual = object(gpu)?;
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("kernels/printf-objects");
     // SAFETY: as above.
-    unsafe { gpu.load_file(folder.join(usual.file_name().unwrap_or_default())) }
+    unsafe { gpu.load_file(folder().join(set).join(usual.file_name().unwrap_or_default())) }
 }

@@ -6,7 +6,7 @@ static uint group_size(void) { return __builtin_amdgcn_workgroup_size_x(); }
 static uint global_id(void) { return group_id() * group_size() + local_id(); }
 
 // Waits for the workgroup and makes its writes to group memory visible.
-static void group_barrier(void) {
+static inline void group_barrier(void) {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
   __builtin_amdgcn_s_barrier();
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");

@@ -1,5 +1,6 @@
 //! Every way for a GPU to go wrong, at every kind of wait. Each cell of that table runs in a
-//! process of its own, on the simulator. Run them with `cargo xtask test`.
+//! process of its own. Run them with `cargo xtask test`. The rows that inject nothing also run on
+//! hardware, with `HSA_TEST_FAULTS=1`.
 //!
 //! `HSA_TEST_SHARE=1/3` runs the second third of the table. `HSA_TEST_DELAYS=1` prints how long
 //! each kind of wait took to fail.

@@ -142,7 +142,7 @@ fn a_cooperative_kernel_faults() {
         }
         let mut rig = Rig::on(first, LONG);
         let (store, arguments) = (rig.kernel("store"), (Address(UNMAPPED), 0u32, 0u32));
-        // SAFETY: the GPU is simulated, and refuses the store.
+        // SAFETY: nothing is mapped where the store goes.
         unsafe { rig.queue.launch_cooperative(&store, one(), arguments) }.unwrap();
         assert_failed(rig.queue.wait(LONG), FaultKind::Memory);
         assert_works(second);

@@ -147,7 +147,7 @@ pub fn submit_doomed(
     [to, from]: &mut [Buffer<u32>; 2],
 ) {
     let [store, trap, cue] = ["store", "trap", CUE].map(|name| module.kernel(name).unwrap());
-    // SAFETY: the GPU is simulated, and refuses the wrong store. The other is to `out`.
+    // SAFETY: nothing is mapped where the wrong store goes. The other is to `out`.
     unsafe {
         match culprit {
             Culprit::StoreTo(address) => {

@@ -1,9 +1,10 @@
 //! The table's rows: what goes wrong.
 
+use std::env;
+
 use hsa::{Error, FaultKind};
 
 use crate::child::Child;
-use crate::harness::machine;
 use crate::rig::runtime;
 
 /// The kernel at whose dispatch an injected defect strikes. Nothing else launches it.
@@ -52,11 +53,12 @@ pub static TROUBLES: [Trouble; 11] = {
     ]
 };
 
-/// A machine with two GPUs in view, and these options.
+/// A machine with two GPUs in view, and these options of the simulator's. Without any it may be real.
 pub fn two_gpus_with(options: &[&str]) -> Child {
-    machine();
-    let child = if options.is_empty() { Child::new() } else { Child::simulated(options) };
-    child.env("ROCR_VISIBLE_DEVICES", "0,1")
+    let child = if options.is_empty() { Child::faulting() } else { Child::simulated(options) };
+    // The variable may keep the tests off other people's GPUs.
+    let allowed = env::var("ROCR_VISIBLE_DEVICES").unwrap_or("0,1".into());
+    child.env("ROCR_VISIBLE_DEVICES", Vec::from_iter(allowed.split(',').take(2)).join(","))
 }
 
 /// ROCr does from 6.0 on, which is also when it gained VMM.

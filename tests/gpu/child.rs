@@ -16,6 +16,13 @@ pub fn is_child() -> bool {
     env::var_os(CHILD).is_some()
 }
 
+fn skip_unless_faults_are_allowed() {
+    let is_asked_for = env::var_os("HSA_TEST_FAULTS").is_some_and(|value| value == "1");
+    if !is_asked_for && env::var_os("HSA_TEST_MACHINE").is_none() {
+        skip("it faults or hangs a GPU: ask for that with --faults, or HSA_TEST_FAULTS=1");
+    }
+}
+
 /// In a child, runs its test and exits.
 pub fn serve(modules: &[&[Test]]) {
     if let Ok(name) = env::var(CHILD) {
@@ -38,6 +45,12 @@ pub struct Child {
 impl Child {
     pub fn new() -> Self {
         Self::behind(Command::new("env"))
+    }
+
+    /// For a body that faults a GPU, hangs it or stops a queue. On hardware that must be asked for.
+    pub fn faulting() -> Self {
+        skip_unless_faults_are_allowed();
+        Self::new()
     }
 
     /// On a fresh simulated machine with these options.
@@ -78,7 +91,9 @@ impl Child {
         // With no GPU at all, a child is skipped like any other test.
         crate::rig::runtime();
         let output = self.command.output().unwrap();
-        if let Some((_, reason)) = String::from_utf8_lossy(&output.stdout).split_once("skip: ") {
+        if let Some((_, reason)) = String::from_utf8_lossy(&output.stdout).split_once("skip: ")
+            && output.status.success()
+        {
             skip(reason.trim());
         }
         output

@@ -6,7 +6,6 @@ use std::{mem, thread};
 use hsa::{Error, FaultKind, Grain, Grid, Pool};
 
 use crate::child::Child;
-use crate::harness::machine;
 use crate::rig::{LONG, Rig, SHORT, eventually, gpu, is_allocated, noise_words, one, peers};
 
 tests! {
@@ -219,10 +218,8 @@ fn more_queues_than_lanes_share_a_buffer() {
     }
 }
 
-/// It stops a queue, so it is kept off hardware.
 fn a_trap_fails_every_waiter_and_leaks_its_memory() {
-    machine();
-    Child::new().run(|| {
+    Child::faulting().run(|| {
         let mut rig = Rig::new();
         rig.gpu.memory_cache().set_enabled(false);
         let mut out = rig.host_zeros(1);

@@ -4,20 +4,17 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use hsa::{Gpu, Module};
-
 use crate::harness::skip;
 use crate::kept;
 
-/// Loads a file of `kernels/`, which is OpenCL or HIP by its extension.
-pub fn load(gpu: &Gpu, file: &str, flags: &[&str]) -> Module {
+/// Compiles a file of `kernels/`, which is OpenCL or HIP by its extension.
+pub fn compile(processor: &str, file: &str, flags: &[&str]) -> Vec<u8> {
     let Some(folder) = env::var_os("HIP_DEVICE_LIB_PATH").map(PathBuf::from) else {
         skip("it needs the folder of ROCm's ockl.bc in HIP_DEVICE_LIB_PATH");
     };
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("kernels").join(file);
-    let processor = gpu.name().unwrap();
     let isa = format!("oclc_isa_version_{}", processor.trim_start_matches("gfx"));
-    let wave = if gpu.wavefront_size().unwrap() == 64 { "on" } else { "off" };
+    let wave = if processor.starts_with("gfx9") { "on" } else { "off" };
     let mut clang = Command::new("clang-19");
     if file.ends_with(".cl") {
         clang.args([
@@ -37,11 +34,9 @@ pub fn load(gpu: &Gpu, file: &str, flags: &[&str]) -> Module {
         clang.arg(folder.join(module).with_extension("bc"));
     }
 
-    let object = kept::object(file, (fs::read(source).unwrap(), format!("{clang:?}")), |object| {
+    kept::object(file, (fs::read(source).unwrap(), format!("{clang:?}")), |object| {
         let status = clang.arg("-o").arg(object).env_remove("LD_LIBRARY_PATH").status();
         let status = status.unwrap_or_else(|_| skip("it needs clang-19"));
         assert!(status.success(), "clang-19 failed: it needs lld-19 too");
-    });
-    // SAFETY: it is clang's output.
-    unsafe { gpu.load(&object) }.unwrap()
+    })
 }

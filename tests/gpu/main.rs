@@ -14,6 +14,7 @@ macro_rules! assert_error {
 }
 
 mod agents;
+mod apu;
 mod checked;
 mod child;
 mod code;
@@ -36,6 +37,7 @@ mod pools;
 mod printing;
 mod queues;
 mod raw_queues;
+mod recipes;
 mod refusals;
 mod rig;
 mod selection;
@@ -49,6 +51,7 @@ mod steady_state;
 mod waiting;
 
 fn main() -> std::process::ExitCode {
+    recipes::serve();
     let modules = [
         agents::TESTS,
         cooperative::TESTS,
@@ -77,6 +80,7 @@ fn main() -> std::process::ExitCode {
     ];
     let modules = [
         &modules[..],
+        &apu::MODULES,
         &checked::MODULES,
         &code::MODULES,
         &faults::MODULES,

@@ -4,7 +4,6 @@ use hsa::aql::{AgentDispatch, BarrierAnd, BarrierOr, Full, KernelDispatch, Packe
 use hsa::{Condition, Error, Order, Pool, RawQueue, Signal, Status};
 
 use crate::child::Child;
-use crate::harness::machine;
 use crate::rig::{LONG, Rig, SHORT, gpu, runtime};
 
 tests! {
@@ -96,10 +95,8 @@ fn a_full_ring_is_a_value() {
     assert_eq!(queue.next_id(), pushed as u64);
 }
 
-/// It stops a queue, so it is kept off hardware.
 fn a_gpu_refuses_agent_dispatch_and_the_process_lives() {
-    machine();
-    Child::new().run(|| {
+    Child::faulting().run(|| {
         let [done] = signals();
         let mut queue = RawQueue::new(&gpu(), 64).unwrap();
         submit(

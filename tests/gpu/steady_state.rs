@@ -153,8 +153,8 @@ fn launches_make_no_system_call() {
         let mut saxpy = Saxpy::new();
         let (sender, thread_id) = std::sync::mpsc::channel();
         thread::spawn(move || {
-            // SAFETY: `gettid` has no conditions.
-            sender.send(unsafe { libc::gettid() }).unwrap();
+            // SAFETY: `gettid` has no conditions. glibc 2.28 has no wrapper for it.
+            sender.send(unsafe { libc::syscall(libc::SYS_gettid) }).unwrap();
             if !forbid_system_calls() {
                 return REACHED.store(UNFILTERED, Ordering::Release);
             }

@@ -4,9 +4,9 @@ pub mod launcher;
 
 use std::cell::Cell;
 use std::process::{Command, ExitCode};
-use std::{env, panic};
+use std::{env, fs, panic};
 
-use libtest_mimic::{Arguments, Completion, Trial};
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
 
 pub type Test = (&'static str, fn());
 
@@ -26,14 +26,21 @@ pub fn skip(reason: impl ToString) -> ! {
     panic::resume_unwind(Box::new(Skip(reason.to_string())))
 }
 
+/// Tells the archive's runner how its one test has ended. An exit status of 0 could be a pass, a
+/// skip, or an exit in the middle.
+fn record(outcome: &str) -> Result<(), Failed> {
+    Ok(env::var_os("HSA_TEST_OUTCOME").map_or(Ok(()), |file| fs::write(file, outcome))?)
+}
+
 pub fn run(modules: &[&[Test]]) -> ExitCode {
     let tests = modules.iter().copied().flatten();
     let trial = |&(name, test): &Test| {
         Trial::ignorable_test(name.split_once("::").unwrap().1, move || {
             CURRENT.set(name);
             match panic::catch_unwind(test).map_err(|payload| payload.downcast::<Skip>()) {
-                Ok(()) => Ok(Completion::Completed),
-                Err(Ok(skip)) => Ok(Completion::ignored_with(skip.0)),
+                Ok(()) => record("passed").map(|()| Completion::Completed),
+                Err(Ok(skip)) => record(&format!("skipped: {}", skip.0))
+                    .map(|()| Completion::ignored_with(skip.0)),
                 Err(Err(payload)) => panic::resume_unwind(payload),
             }
         })

@@ -39,6 +39,7 @@ const TARGETS: &[(&str, &str)] = &[
 
 pub fn build() -> Result<()> {
     build_set("objects", &["examples.cl", "tests.cl"])?;
+    build_set("atomics-objects", &["atomics.cl"])?;
     build_set("printf-objects", &["printf.cl"])
 }
 

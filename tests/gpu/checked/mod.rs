@@ -14,9 +14,17 @@ use hsa::{Arguments, Error, Gpu, Grid, Kernel};
 use self::compile::{COMPILER, SOURCE, compiler};
 use crate::harness::{Test, skip};
 use crate::kept;
+use crate::recipes::Recipe;
 use crate::rig::{LONG, Rig, gpu, gpus};
 
 pub const MODULES: [&[Test]; 3] = [arguments::TESTS, occupancy::TESTS, segments::TESTS];
+
+/// The kernels in versions 4 to 6 of the format.
+pub const RECIPES: [Recipe; 3] = [
+    Recipe::new("launches-v4", |processor| object(processor, 4)),
+    Recipe::new("launches-v5", |processor| object(processor, 5)),
+    Recipe::new("launches-v6", |processor| object(processor, 6)),
+];
 
 /// The kernels in one version of the format. They are compiled once, for all runs of the tests.
 fn object(processor: &str, version: u8) -> Vec<u8> {
@@ -32,7 +40,7 @@ fn object(processor: &str, version: u8) -> Vec<u8> {
 
 fn rig_on(gpu: Gpu, version: u8) -> Rig {
     // SAFETY: the bytes are clang's output.
-    let module = match unsafe { gpu.load(&object(&gpu.name().unwrap(), version)) } {
+    let module = match unsafe { gpu.load(&RECIPES[usize::from(version) - 4].object(&gpu)) } {
         Err(Error::CodeObject(error @ CodeObjectError::RuntimeTooOld { .. })) => skip(error),
         outcome => outcome.unwrap(),
     };

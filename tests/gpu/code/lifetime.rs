@@ -11,6 +11,7 @@ use super::own_object;
 use super::toolchain::{self, bundle};
 use crate::child::Child;
 use crate::harness::machine;
+use crate::recipes::Recipe;
 use crate::rig::{Rig, eventually, gpu, one, two_gpus};
 
 tests! {
@@ -23,9 +24,11 @@ tests! {
     a_buffer_of_another_gpu_is_refused,
 }
 
+pub const RECIPE: Recipe = Recipe::new("lifetime", toolchain::lifetime);
+
 pub fn code() -> &'static [u8] {
     static CODE: OnceLock<Vec<u8>> = OnceLock::new();
-    CODE.get_or_init(|| toolchain::lifetime(&gpu().name().unwrap()))
+    CODE.get_or_init(|| RECIPE.object(&gpu()))
 }
 
 fn load(code: &[u8], externals: &mut Externals) -> hsa::Result<Module> {

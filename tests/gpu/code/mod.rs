@@ -5,14 +5,17 @@ mod damage;
 mod lifetime;
 mod loading;
 #[path = "../../../kernels/toolchain.rs"]
-mod toolchain;
+pub mod toolchain;
 mod variables;
 
 use crate::harness::Test;
+use crate::recipes::Recipe;
 use crate::rig::gpu;
 
 pub const MODULES: [&[Test]; 5] =
     [bundles::TESTS, damage::TESTS, lifetime::TESTS, loading::TESTS, variables::TESTS];
+
+pub const RECIPES: [Recipe; 2] = [lifetime::RECIPE, variables::RECIPE];
 
 fn load(bytes: &[u8]) -> hsa::Result<hsa::Module> {
     // SAFETY: the bytes are clang's output, or are refused before ROCr sees them.

@@ -9,6 +9,7 @@ use hsa::{Address, CodeFile, Error, Submit, Variable};
 
 use super::load;
 use super::toolchain::{HIP, clang};
+use crate::recipes::Recipe;
 use crate::rig::{Rig, SHORT, eventually, gpu, is_allocated, noise_words, one};
 
 tests! {
@@ -21,14 +22,16 @@ tests! {
     misuse_is_named,
 }
 
+pub const RECIPE: Recipe = Recipe::new("variables", |processor| {
+    let target = format!("--offload-arch={processor}");
+    let device = ["--cuda-device-only", "--offload-compress", "-Xoffload-linker", "-s", &target];
+    clang(include_str!("../../../kernels/variables.hip"), &[&HIP[..], &device].concat())
+});
+
 fn code() -> &'static [u8] {
     static CODE: OnceLock<Vec<u8>> = OnceLock::new();
     CODE.get_or_init(|| {
-        let target = format!("--offload-arch={}", gpu().name().unwrap());
-        let device =
-            ["--cuda-device-only", "--offload-compress", "-Xoffload-linker", "-s", &target];
-        let source = include_str!("../../../kernels/variables.hip");
-        let code = clang(source, &[&HIP[..], &device].concat());
+        let code = RECIPE.object(&gpu());
         let file = CodeFile::new(&code).unwrap();
         let bundle = file.bundles().next().unwrap().unwrap();
         let object = bundle.entries().next().unwrap().bytes();

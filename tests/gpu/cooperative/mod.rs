@@ -9,9 +9,10 @@ use hsa::{
 };
 
 use crate::child::Child;
-use crate::harness::{machine, only_on, skip};
+use crate::harness::{only_on, skip};
 use crate::linked;
 use crate::packets::{handle, signals};
+use crate::recipes::Recipe;
 use crate::rig::{LONG, Rig, SHORT, gpu, gpus, is_allocated, noise_words, one};
 
 tests! {
@@ -27,13 +28,16 @@ tests! {
     an_ordinary_queue_has_no_hardware_barrier,
 }
 
+pub const KERNELS: Recipe =
+    Recipe::new("cooperative", |processor| linked::compile(processor, "cooperative.cl", &[]));
+
 const ROUNDS: u32 = 2;
 
 fn load(gpu: &Gpu) -> Module {
     if !gpu.cooperative_queues().unwrap() {
         skip("this GPU has no cooperative queue");
     }
-    linked::load(gpu, "cooperative.cl", &[])
+    KERNELS.load(gpu)
 }
 
 fn mirror(
@@ -193,10 +197,8 @@ fn too_many_launches_time_out_and_lose_nothing() {
     });
 }
 
-/// It stops a queue, so it is kept off hardware.
 fn a_failure_before_it_spares_the_cooperative_queue() {
-    machine();
-    Child::new().run(|| {
+    Child::faulting().run(|| {
         let [mut doomed, mut reader, mut healthy] = [(); 3].map(|()| Rig::new());
         let module = load(&doomed.gpu);
         let [kernel, ask] = ["mirror", "is_cooperative"].map(|name| module.kernel(name).unwrap());

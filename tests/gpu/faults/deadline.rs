@@ -14,7 +14,7 @@ tests! {
 }
 
 fn a_fault_that_goes_unreported_ends_in_a_timeout() {
-    Child::simulated(&[]).run(|| {
+    Child::faulting().run(|| {
         let [mut first, mut second] = two_gpus().map(|gpu| Rig::on(gpu, LONG));
         assert_eq!(runtime().timeout_after_fault(), Some(hsa::Instance::TIMEOUT_AFTER_FAULT));
         runtime().set_timeout_after_fault(Some(SHORT));
@@ -40,7 +40,7 @@ fn a_fault_that_goes_unreported_ends_in_a_timeout() {
 }
 
 fn waits_have_no_deadline_before_a_fault_or_if_they_refuse_it() {
-    Child::simulated(&[]).run(|| {
+    Child::faulting().run(|| {
         let (mut rig, signal) = (Rig::new(), Signal::new(&runtime(), 1).unwrap());
         runtime().set_timeout_after_fault(Some(SHORT / 30));
         thread::scope(|scope| {

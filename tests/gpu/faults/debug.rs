@@ -24,12 +24,12 @@ fn debugging() -> Rig {
 }
 
 fn the_variable_makes_a_launch_return_its_own_fault() {
-    Child::simulated(&[]).env("HSA_DRIVER_DEBUG", "1").run(|| {
+    Child::faulting().env("HSA_DRIVER_DEBUG", "1").run(|| {
         let rig = Rig::new();
         let (mut stream, store) = (gpu().stream().unwrap(), rig.kernel("store"));
         let mut out = rig.zeros::<u32>(1);
         let mut batch = stream.batch();
-        // SAFETY: the last store faults, which the simulator can bear.
+        // SAFETY: the last store faults, which is what this process is for.
         let (outcome, line) = unsafe {
             (0..3).for_each(|_| batch.launch(&store, one(), (&mut out, 0u32, 1u32)).unwrap());
             (batch.launch(&store, one(), (Address(NOWHERE), 0u32, 1u32)), line!())
@@ -43,7 +43,7 @@ fn the_variable_makes_a_launch_return_its_own_fault() {
 }
 
 fn a_replay_stops_at_the_launch_that_fails() {
-    Child::simulated(&[]).run(|| {
+    Child::faulting().run(|| {
         let mut rig = debugging();
         let (mut out, mut recording) = (rig.host_zeros(1), rig.gpu.recording().unwrap());
         // SAFETY: `mix` keeps to its one word, which nothing else borrows.
@@ -64,7 +64,7 @@ fn a_replay_stops_at_the_launch_that_fails() {
 
 /// Three words end short of any guard page, so canaries catch this on every machine.
 fn an_overrun_by_one_element_is_blamed_on_its_launch() {
-    Child::simulated(&[]).run(|| {
+    Child::new().run(|| {
         let mut rig = Rig::on(gpu().with_debug_mode().unwrap(), LONG);
         let (mut out, store) = (rig.zeros::<u32>(3).labelled("out"), rig.kernel("store"));
         let mut recording = rig.gpu.recording().unwrap();

@@ -76,7 +76,7 @@ fn an_adopted_runtime_aborts_for_the_work_of_others() {
 }
 
 fn an_adopted_runtime_lives_through_our_own_fault() {
-    Child::simulated(&[]).run(|| {
+    Child::faulting().run(|| {
         start_rocr_first();
         assert_eq!(lose_gpu(&mut Rig::new()).kind(), FaultKind::Memory);
         std::thread::sleep(SHORT);

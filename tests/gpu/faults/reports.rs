@@ -18,7 +18,7 @@ tests! {
 }
 
 fn a_memory_fault_names_the_gpu_the_page_and_the_unfinished_kernels() {
-    Child::simulated(&[]).run(|| {
+    Child::faulting().run(|| {
         let (mut rig, mut other) = (Rig::new(), Rig::new());
         rig.queue.set_label("decode\u{1b}[2J");
         let mut state = rig.zeros::<u32>(1);
@@ -61,7 +61,7 @@ fn a_memory_fault_names_the_gpu_the_page_and_the_unfinished_kernels() {
 }
 
 fn a_trap_names_only_its_own_queues_kernels() {
-    Child::simulated(&[]).run(|| {
+    Child::faulting().run(|| {
         let (mut rig, mut other) = (Rig::new(), Rig::new());
         let gate = other.hold();
         rig.launch("trap", one(), ());
@@ -121,7 +121,7 @@ fn a_timeout_names_the_awaited_queues_kernels_first() {
 }
 
 fn a_gpu_goes_on_past_finished_work_of_one_that_is_lost() {
-    Child::simulated(&[]).run(|| {
+    Child::faulting().run(|| {
         let [mut doomed, mut healthy] = two_gpus().map(|gpu| Rig::on(gpu, LONG));
         let (mut from, mut to) = (doomed.zeros::<u32>(1), doomed.zeros::<u32>(1));
         let first = doomed.gated_store(&mut from, 1);
@@ -141,7 +141,7 @@ fn a_gpu_goes_on_past_finished_work_of_one_that_is_lost() {
 }
 
 fn the_loss_of_a_copy_lets_nothing_overtake_the_work_before_it() {
-    Child::simulated(&[]).run(|| {
+    Child::faulting().run(|| {
         let [mut doomed, mut healthy] = peers().map(|gpu| Rig::on(gpu, LONG));
         let both = Placement::device().shared_with(&doomed.gpu);
         let mut shared = healthy.gpu.memory(both).unwrap().filled(1, 1u32).unwrap();

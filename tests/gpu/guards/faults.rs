@@ -1,4 +1,4 @@
-//! What the report of a memory fault says of buffers. These fault, so they are kept off hardware.
+//! What the report of a memory fault says of buffers.
 
 use hsa::{Address, Fault, PagePosition, Placement, Protection};
 
@@ -22,7 +22,7 @@ fn fault_of(outcome: hsa::Result<()>, words: &str) -> Fault {
 }
 
 fn a_write_of_one_element_too_many_faults() {
-    Child::simulated(&[]).run(|| {
+    Child::faulting().run(|| {
         let mut rig = guarded_rig();
         needs_guard_pages(&rig.gpu);
         let [_before, weights, _after] =
@@ -38,7 +38,7 @@ fn a_write_of_one_element_too_many_faults() {
 
 /// With XNACK, where a GPU reaches whatever the CPU does.
 fn a_read_before_the_start_faults() {
-    Child::simulated(&[]).env("HSA_XNACK", "1").run(|| {
+    Child::faulting().env("HSA_XNACK", "1").run(|| {
         let mut rig = guarded_rig();
         needs_guard_pages(&rig.gpu);
         let (rows, mut out) = (rig.zeros::<u32>(1024), rig.zeros::<u32>(1));
@@ -50,7 +50,7 @@ fn a_read_before_the_start_faults() {
 }
 
 fn use_after_free(placement: Placement, protection: Protection) {
-    Child::simulated(&[]).run(|| {
+    Child::faulting().run(|| {
         let mut rig = guarded_rig();
         if protection == Protection::GuardPages {
             needs_guard_pages(&rig.gpu);
@@ -74,7 +74,7 @@ fn a_use_after_free_faults_between_canaries() {
 }
 
 fn a_buffer_with_no_grant_is_named() {
-    Child::simulated(&[]).run(|| {
+    Child::faulting().run(|| {
         let [user, owner] = peers();
         let theirs = owner.zeros::<u32>(1024).unwrap().labelled("theirs");
         let outcome = Rig::on(user, LONG).poke(theirs.as_ptr());

@@ -9,7 +9,7 @@ use hsa::error::{HostCallError, LaunchError};
 use hsa::{Address, Arguments, Error, Fault, FaultKind, Grid, StandardStream, Submit};
 
 use super::heap::allocate;
-use super::{BUFFERED, Console, HOSTCALL, LIFETIME, load, rig, said};
+use super::{BUFFERED, BUFFERED_LIFETIME, Console, HOSTCALL, PHASED, rig, said};
 use crate::child::Child;
 use crate::harness::{only_on, skip};
 use crate::rig::{LONG, Rig, SHORT, gpu, one};
@@ -33,7 +33,7 @@ fn fault_of(rig: &mut Rig, kernel: &str, arguments: impl Arguments) -> Fault {
 }
 
 fn a_bad_call_or_a_trap_fails_its_queue_alone() {
-    Child::simulated(&[]).run(|| {
+    Child::faulting().run(|| {
         let ([mut rig, mut buffered], console) = ([HOSTCALL, BUFFERED].map(rig), Console::new());
         let expect = |fault: Fault, problem: HostCallError| {
             assert_eq!(
@@ -88,7 +88,7 @@ fn a_bad_call_or_a_trap_fails_its_queue_alone() {
 }
 
 fn a_bad_call_fails_a_cooperative_launch_and_spares_that_queue() {
-    Child::simulated(&[]).run(|| {
+    Child::faulting().run(|| {
         let (mut rig, console) = (rig(HOSTCALL), Console::new());
         if !rig.gpu.cooperative_queues().unwrap() {
             skip("this GPU has no cooperative queue");
@@ -120,7 +120,7 @@ fn a_bad_call_fails_a_cooperative_launch_and_spares_that_queue() {
 }
 
 fn an_exit_right_after_a_trap_loses_no_output() {
-    let output = Child::simulated(&[]).output(|| {
+    let output = Child::faulting().output(|| {
         let mut rig = rig(BUFFERED);
         // Without the wait at exit, the process would be gone by then.
         rig.gpu.host_calls().set_sink(|_, bytes| {
@@ -160,14 +160,14 @@ fn without_link_atomics_only_buffered_printf_works() {
         buffered.queue.wait(LONG).unwrap();
         assert_eq!(console.lines(), [0, 1, 2].map(|number| said(number, 1)).concat());
 
-        let module = load(&gpu(), &[LIFETIME, &BUFFERED[1..]].concat());
+        let module = BUFFERED_LIFETIME.load(&gpu());
         assert_eq!(console.lines(), ["constructed\n"]);
         drop(module);
     });
 }
 
 fn a_kernel_with_the_phased_protocol_is_refused() {
-    let mut rig = rig(&["-DPHASED"]);
+    let mut rig = rig(PHASED);
     assert_error!(
         rig.try_launch("say", one(), (Address::NULL, 0u32)),
         Error::Launch { problem, .. } if **problem == LaunchError::HostCallProtocol,

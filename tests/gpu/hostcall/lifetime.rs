@@ -6,7 +6,7 @@ use std::{io, ptr};
 use hsa::{Address, HostCalls};
 
 use super::heap::allocate;
-use super::{BUFFERED, HOSTCALL, LIFETIME, load, rig};
+use super::{BUFFERED, HOSTCALL, LIFETIME, rig};
 use crate::child::Child;
 use crate::rig::{LONG, eventually, gpu, is_allocated, one, runtime};
 use crate::waiting::idle::{loads, thread_times};
@@ -65,7 +65,7 @@ fn services_start_when_asked_for_sleep_and_end_with_their_owner() {
         assert_eq!(HostCalls::of(&agent).unwrap().heap_limit(), None);
         drop(agent);
 
-        drop(load(&gpu(), LIFETIME));
+        drop(LIFETIME.load(&gpu()));
         gpu().wait(LONG).unwrap();
         // SAFETY: no raw handle is in use.
         eventually(|| unsafe { runtime().close() }.unwrap().then_some(()).ok_or("still open"));

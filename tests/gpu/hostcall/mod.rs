@@ -10,26 +10,34 @@ use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use hsa::error::HostCallError;
-use hsa::{Error, Gpu, HostCalls, Module, StandardStream};
+use hsa::{Error, HostCalls, StandardStream};
 
 use crate::harness::Test;
 use crate::linked;
+use crate::recipes::Recipe;
 use crate::rig::{Rig, gpu};
 
 pub const MODULES: [&[Test]; 5] =
     [failures::TESTS, functions::TESTS, heap::TESTS, lifetime::TESTS, output::TESTS];
 
 /// The builds of `host_calls.hip`.
-const HOSTCALL: &[&str] = &[];
-const BUFFERED: &[&str] = &["-DBUFFERED", "-mprintf-kind=buffered"];
-const LIFETIME: &[&str] = &["-DLIFETIME"];
+pub const RECIPES: [Recipe; 5] = [HOSTCALL, BUFFERED, LIFETIME, BUFFERED_LIFETIME, PHASED];
 
-fn load(gpu: &Gpu, build: &[&str]) -> Module {
-    linked::load(gpu, "host_calls.hip", build)
+const HOSTCALL: Recipe = Recipe::new("hostcall", |it| compile(it, &[]));
+const BUFFERED: Recipe = Recipe::new("buffered", |it| compile(it, &["-DBUFFERED", TO_A_BUFFER]));
+const LIFETIME: Recipe = Recipe::new("hostcall-lifetime", |it| compile(it, &["-DLIFETIME"]));
+const BUFFERED_LIFETIME: Recipe =
+    Recipe::new("buffered-lifetime", |it| compile(it, &["-DLIFETIME", TO_A_BUFFER]));
+const PHASED: Recipe = Recipe::new("phased", |it| compile(it, &["-DPHASED"]));
+
+const TO_A_BUFFER: &str = "-mprintf-kind=buffered";
+
+fn compile(processor: &str, flags: &[&str]) -> Vec<u8> {
+    linked::compile(processor, "host_calls.hip", flags)
 }
 
-fn rig(build: &[&str]) -> Rig {
-    Rig { module: load(&gpu(), build), ..Rig::new() }
+fn rig(build: Recipe) -> Rig {
+    Rig { module: build.load(&gpu()), ..Rig::new() }
 }
 
 /// Catches the GPU's output. A GPU has one sink, so tests take turns.

@@ -180,10 +180,8 @@ fn too_many_copies_time_out_and_lose_nothing() {
     });
 }
 
-/// It stops a queue, so it is kept off hardware.
 fn a_failed_queue_fails_its_copies_and_no_others() {
-    machine();
-    Child::new().run(|| {
+    Child::faulting().run(|| {
         let mut rig = Rig::new();
         let [mut early, mut late, mut sound, mut second, mut third, mut innocent] =
             [(); 6].map(|()| rig.zeros::<u32>(1));

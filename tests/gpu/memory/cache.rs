@@ -7,7 +7,6 @@ use hsa::{Grid, Placement, Runtime};
 
 use super::{MIB, host};
 use crate::child::Child;
-use crate::harness::machine;
 use crate::rig::{LONG, Rig, gpu, gpus, is_allocated, noise, one, runtime};
 
 tests! {
@@ -156,9 +155,8 @@ fn many_small_buffers_share_few_allocations() {
     assert_eq!(gpu.memory_cache().statistics().reserved, 20 * MIB);
 }
 
-/// It faults, so it is kept off hardware.
 fn an_overrun_faults_when_the_cache_is_off() {
-    Child::simulated(&[]).run(|| {
+    Child::faulting().run(|| {
         let mut rig = Rig::new();
         for is_enabled in [true, false] {
             rig.gpu.memory_cache().set_enabled(is_enabled);
@@ -193,7 +191,6 @@ fn a_forgotten_buffer_only_leaks() {
 }
 
 fn nothing_is_left_to_keep_the_runtime_open() {
-    machine();
     Child::new().run(|| {
         let last = {
             let (mut rig, other) = (Rig::new(), gpus().pop().unwrap());

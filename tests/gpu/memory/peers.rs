@@ -26,6 +26,7 @@ fn agents(gpus: &[&Gpu]) -> Vec<Agent> {
 }
 
 fn a_buffer_goes_round_every_gpu() {
+    two_gpus();
     let gpus = gpus();
     let (mut state, mut expected) = (gpus[0].zeros::<u32>(1).unwrap(), 0u32);
     for (value, gpu) in (1u32..).zip(&gpus) {

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use hsa::error::BufferError;
-use hsa::{Error, Grain, Grid, Placement, Pool, PoolAccess};
+use hsa::{Allocator, Error, Grain, Grid, Placement, Pool, PoolAccess};
 
 use super::{MIB, host};
 use crate::harness::{built_in_machine, skip};
@@ -15,6 +15,7 @@ tests! {
     one_program_runs_in_every_placement,
     views_are_the_memory_itself_or_are_refused,
     a_running_kernel_sees_coherent_atomics,
+    a_running_kernel_sees_extended_fine_atomics,
     a_missing_grain_is_an_error_until_a_fallback_is_chosen,
     any_power_of_two_aligns,
 }
@@ -110,18 +111,25 @@ fn views_are_the_memory_itself_or_are_refused() {
     }
 }
 
+fn open_a_gate_in(rig: &mut Rig, memory: &Allocator) {
+    let (mut gate, mut out) = (memory.zeros::<u32>(2).unwrap(), rig.zeros::<u32>(1));
+    rig.launch("gated_store", one(), (&mut out, gate.slice_mut(1..).unwrap(), 4u32));
+    gate.atomics().unwrap()[1].store(1, Ordering::Release);
+    assert_eq!(out.to_vec().unwrap(), [4]);
+}
+
+fn a_running_kernel_sees_extended_fine_atomics() {
+    let mut rig = Rig::new();
+    match rig.gpu.memory(Placement::coherent().grain(Grain::ExtendedFine)) {
+        Err(error @ Error::NoPool { .. }) => skip(error),
+        memory => open_a_gate_in(&mut rig, &memory.unwrap()),
+    }
+}
+
 fn a_running_kernel_sees_coherent_atomics() {
     let mut rig = Rig::new();
-    for grain in [Grain::Fine, Grain::ExtendedFine] {
-        let Ok(memory) = rig.gpu.memory(Placement::coherent().grain(grain)) else {
-            assert_ne!(grain, Grain::Fine);
-            continue;
-        };
-        let (mut gate, mut out) = (memory.zeros::<u32>(2).unwrap(), rig.zeros::<u32>(1));
-        rig.launch("gated_store", one(), (&mut out, gate.slice_mut(1..).unwrap(), 4u32));
-        gate.atomics().unwrap()[1].store(1, Ordering::Release);
-        assert_eq!(out.to_vec().unwrap(), [4]);
-    }
+    let memory = rig.gpu.memory(Placement::coherent()).unwrap();
+    open_a_gate_in(&mut rig, &memory);
     for mut coarse in [rig.zeros::<u32>(1), host(&rig.gpu).zeros(1).unwrap()] {
         let atomics = coarse.atomics().map(drop);
         assert_error!(atomics, Error::Buffer(BufferError::NotCoherent { .. }), "coarse-grained");

@@ -1,5 +1,4 @@
-//! No kernel runs on the results of work that failed. These stop queues, so they are kept off
-//! hardware.
+//! No kernel runs on the results of work that failed.
 
 use std::sync::atomic::Ordering;
 use std::sync::mpsc;
@@ -11,7 +10,6 @@ use hsa::{
 
 use super::{packet, packets_so_far, run, value};
 use crate::child::Child;
-use crate::harness::machine;
 use crate::rig::{Gate, LONG, Rig, SHORT, is_allocated, one};
 
 tests! {
@@ -32,8 +30,7 @@ fn doom(rig: &mut Rig, out: &mut Buffer<u32>) -> Gate {
 }
 
 fn a_failure_passes_to_the_queues_that_wait_and_no_further() {
-    machine();
-    Child::new().run(|| {
+    Child::faulting().run(|| {
         let [mut origin, mut direct, mut by_copy, mut by_call, mut third] =
             [(); 5].map(|()| Rig::new());
         let [mut lost, mut copied, mut relayed, mut early] =
@@ -72,8 +69,7 @@ fn a_failure_passes_to_the_queues_that_wait_and_no_further() {
 }
 
 fn work_that_is_known_to_have_failed_is_refused_and_harms_nothing() {
-    machine();
-    Child::new().run(|| {
+    Child::faulting().run(|| {
         let (mut origin, mut other) = (Rig::new(), Rig::new());
         let streams = Streams::new(&origin.gpu, 1.try_into().unwrap(), &QueueOptions::new());
         origin.queue = streams.stream().unwrap();
@@ -101,8 +97,7 @@ fn work_that_is_known_to_have_failed_is_refused_and_harms_nothing() {
 }
 
 fn a_failed_writer_lets_no_copy_overtake_a_healthy_reader() {
-    machine();
-    Child::new().run(|| {
+    Child::faulting().run(|| {
         let (mut healthy, mut doomed) = (Rig::new(), Rig::new());
         let [mut shared, mut seen, mut spare, new] =
             [5u32, 0, 0, 99].map(|n| healthy.gpu.upload(&[n]).unwrap());
@@ -122,8 +117,7 @@ fn a_failed_writer_lets_no_copy_overtake_a_healthy_reader() {
 
 /// A device waits for exactly 0. The marker races with the host, so this tries several times.
 fn a_queue_that_stops_at_a_fuse_lowers_each_marker_once() {
-    machine();
-    Child::new().run(|| {
+    Child::faulting().run(|| {
         let (mut origin, mut waiters) = (Rig::new(), [(); 4].map(|()| Rig::new()));
         let mut lost = origin.host_zeros(1);
         let gate = doom(&mut origin, &mut lost);
@@ -149,8 +143,7 @@ fn a_queue_that_stops_at_a_fuse_lowers_each_marker_once() {
 
 /// One is dropped before it fails, and one after.
 fn failed_queues_are_given_back() {
-    machine();
-    Child::new().run(|| {
+    Child::faulting().run(|| {
         let (mut early, mut late) = (Rig::new(), Rig::new());
         let (mut lost, gpu) = (early.host_zeros(1), early.gpu.clone());
         let gate = doom(&mut early, &mut lost);
@@ -168,8 +161,7 @@ fn failed_queues_are_given_back() {
 }
 
 fn a_panic_hides_no_failure_from_a_wait_for_the_gpu() {
-    machine();
-    Child::new().run(|| {
+    Child::faulting().run(|| {
         let (mut doomed, mut other) = (Rig::new(), Rig::new());
         let mut lost = doomed.host_zeros(1);
         assert!(other.queue.call(|_| panic!("on purpose")).unwrap().wait(LONG).is_err());

@@ -137,7 +137,8 @@ fn a_grant_keeps_the_earlier_ones_and_stays_with_its_buffer() {
     assert_eq!(peer.gpu.copy_of(&buffer).unwrap().to_vec().unwrap(), [0; WORDS]);
     if runtime().extension_version_minor().is_err() {
         assert_error!(buffer.grant(&peer.gpu), Error::Unsupported { .. }, "ROCm 6.1");
-        return assert_eq!(owner.seen(&buffer), [0; WORDS]);
+        assert_eq!(owner.seen(&buffer), [0; WORDS]);
+        skip("this ROCr cannot grant mapped memory to a peer");
     }
     buffer.grant(&peer.gpu).unwrap();
     buffer.grow(pages(&owner.gpu, 1)).unwrap();

@@ -10,7 +10,6 @@ use hsa_core::tracking::Job;
 
 use super::{BRIEF, Wakes, has_thread, held, next_signal, poll};
 use crate::child::Child;
-use crate::harness::machine;
 use crate::rig::{LONG, Rig, eventually, one, runtime};
 
 tests! {
@@ -111,10 +110,8 @@ fn a_slow_callback_holds_up_its_waiters_and_no_future() {
     });
 }
 
-/// It stops a queue, so it is kept off hardware.
 fn a_callback_is_told_of_a_failure_and_waited_for() {
-    machine();
-    Child::new().run(|| {
+    Child::faulting().run(|| {
         let mut rig = Rig::new();
         let gate = rig.hold();
         rig.launch("trap", one(), ());

@@ -7,7 +7,6 @@ use hsa::{Completion, Error, FaultKind, Wait};
 
 use super::{BRIEF, held};
 use crate::child::Child;
-use crate::harness::machine;
 use crate::rig::{LONG, Rig, SHORT, one};
 
 tests! {
@@ -83,10 +82,8 @@ fn a_gpu_waits_for_every_thread_and_for_dropped_queues() {
     });
 }
 
-/// It stops a queue, so it is kept off hardware.
 fn a_failure_ends_every_kind_of_wait() {
-    machine();
-    Child::new().run(|| {
+    Child::faulting().run(|| {
         let (mut sound, mut doomed) = (Rig::new(), Rig::new());
         let (gpu, [mut from, mut to]) =
             (sound.gpu.clone(), [(); 2].map(|()| sound.zeros::<u32>(1)));

@@ -27,10 +27,11 @@ pub fn thread_times() -> HashMap<i32, (String, Duration)> {
         let name = fs::read_to_string(thread.path().join("comm")).ok()?.trim().to_owned();
         let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
         // SAFETY: the clock, which is Linux's name for that thread's, only fills `time`.
-        let (status, own) =
-            unsafe { (libc::clock_gettime(!id << 3 | 6, &mut time), libc::gettid()) };
+        let (status, own) = unsafe {
+            (libc::clock_gettime(!id << 3 | 6, &mut time), libc::syscall(libc::SYS_gettid))
+        };
         let time = Duration::new(time.tv_sec as u64, time.tv_nsec as u32);
-        (status == 0 && id != own && name != "hsa-sim").then_some((id, (name, time)))
+        (status == 0 && i64::from(id) != own && name != "hsa-sim").then_some((id, (name, time)))
     };
     fs::read_dir("/proc/self/task").unwrap().flatten().filter_map(read).collect()
 }

@@ -8,7 +8,6 @@ use hsa::{Error, LaunchOptions, Span, SpanKind, Submit, Timings};
 
 use super::{BRIEF, next_signal};
 use crate::child::Child;
-use crate::harness::machine;
 use crate::rig::{LONG, Rig, one, runtime};
 
 tests! {
@@ -134,10 +133,8 @@ fn dispatches_are_timed_however_they_are_submitted() {
     });
 }
 
-/// It stops a queue, so it is kept off hardware.
 fn a_trace_that_is_full_dropped_or_failed_harms_nothing() {
-    machine();
-    Child::new().run(|| {
+    Child::faulting().run(|| {
         let mut rig = Rig::new();
         let (mut state, mut copy) = (rig.zeros::<u32>(1), rig.zeros::<u32>(1));
         let mut trace = rig.gpu.start_trace_with_capacity(3).unwrap();
