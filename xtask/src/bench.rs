@@ -1,5 +1,6 @@
 //! Gets each benchmark its peer, and runs it.
 
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
@@ -9,21 +10,26 @@ use crate::platform::Choice;
 use crate::rocminfo;
 use crate::shell::{Run, build_folder, root};
 
-pub fn run(choice: &Choice) -> Result<()> {
-    let mut platform = choice.platform("release")?;
-    let library = &platform.library;
+/// The command that builds `benches/peer.c` for ROCr's `library`, in `folder`. Also the result.
+pub fn peer_compiler(library: &Path, folder: &Path) -> Result<(Command, PathBuf)> {
     let include = (library.ancestors().map(|folder| folder.join("include")))
         .find(|include| include.join("hsa/hsa.h").exists())
         .with_context(|| format!("no headers were found near {library:?}; try --rocm 6.3"))?;
-    let folder = build_folder("release")?;
-    fs::create_dir_all(&folder)?;
+    fs::create_dir_all(folder)?;
     let peer = folder.join("libbench_peer.so");
-    Command::new(env::var_os("CC").unwrap_or("cc".into()))
+    let mut compiler = Command::new(env::var_os("CC").unwrap_or("cc".into()));
+    compiler
         .args(["-std=c11", "-O3", "-Wall", "-Wextra", "-shared", "-fPIC", "-fno-plt", "-isystem"])
         .args([&include, &root().join("benches/peer.c"), library])
         .arg("-o")
-        .arg(&peer)
-        .run()?;
+        .arg(&peer);
+    Ok((compiler, peer))
+}
+
+pub fn run(choice: &Choice) -> Result<()> {
+    let mut platform = choice.platform("release")?;
+    let (mut compiler, peer) = peer_compiler(&platform.library, &build_folder("release")?)?;
+    compiler.run()?;
 
     println!("== {platform}");
     if let Some(simulation) = &mut platform.simulation {
