@@ -118,6 +118,15 @@ impl Cluster {
 impl Drop for Cluster {
     fn drop(&mut self) {
         for daemon in self.daemons.iter_mut().rev() {
+            if matches!(daemon.try_wait(), Ok(None)) {
+                // SAFETY: the id is that of our own child, which has not been waited for.
+                unsafe { libc::kill(daemon.id().cast_signed(), libc::SIGTERM) };
+            }
+            // It is given time to end its own helpers.
+            let end = Instant::now() + Duration::from_secs(10);
+            while matches!(daemon.try_wait(), Ok(None)) && Instant::now() < end {
+                thread::sleep(Duration::from_millis(20));
+            }
             let _ = daemon.kill();
             let _ = daemon.wait();
         }
