@@ -1,0 +1,104 @@
+//! Saying where buffers go.
+
+use hsa::{Allocator, Placement};
+
+use crate::agent::hsadrv_agent_t;
+use crate::boundary::{self, Extensible, Failure, Outcome, create, destroy, required};
+use crate::gpu::hsadrv_gpu_t;
+use crate::pool::{grain_of, hsadrv_pool_t};
+use crate::status::hsadrv_status_t;
+
+/// Makes buffers for one GPU in one kind of memory. Any number of threads may use it.
+pub struct hsadrv_allocator_t(pub(crate) Allocator);
+
+/// The GPU's own memory, which is the fastest for its kernels.
+pub const HSADRV_PLACE_DEVICE: u32 = 0;
+/// Memory that the host and kernels use in turns: in place on an APU, and otherwise the GPU's own.
+pub const HSADRV_PLACE_SHARED: u32 = 1;
+/// Fine-grained memory in which the host and a running kernel see each other's atomics.
+pub const HSADRV_PLACE_COHERENT: u32 = 2;
+/// Pinned memory of the CPU node that is nearest to the GPU.
+pub const HSADRV_PLACE_HOST: u32 = 3;
+
+/// Where an allocator's buffers go.
+#[repr(C)]
+pub struct hsadrv_allocator_options_t {
+    /// The size of this struct.
+    pub struct_size: u32,
+    /// One of HSADRV_PLACE_*. It is 0 if there is a `pool`.
+    pub placement: u32,
+    /// One of HSADRV_GRAIN_*, or 0 for the placement's own.
+    pub grain: u32,
+    /// A power of two, or 0. Outside debug mode every buffer has 256 at least.
+    pub alignment: u32,
+    /// Any pool that the GPU reaches, or null to go by `placement`.
+    pub pool: *const hsadrv_pool_t,
+    /// Other GPUs whose kernels may use the buffers.
+    pub peers: *const *mut hsadrv_agent_t,
+    /// How many there are.
+    pub peer_count: usize,
+}
+
+// SAFETY: it starts with its size, and is integers and pointers with no padding.
+unsafe impl Extensible for hsadrv_allocator_options_t {
+    const FIRST_SIZE: usize = 40;
+}
+
+impl hsadrv_allocator_options_t {
+    /// # Safety
+    ///
+    /// Its pointers are null, or lead to what they say.
+    unsafe fn placement(&self) -> Outcome<Placement> {
+        // SAFETY: the caller's promise.
+        let mut placement = match (unsafe { self.pool.as_ref() }, self.placement) {
+            (Some(pool), 0) => Placement::from(&pool.0),
+            (Some(_), _) => return Err(Failure::invalid("give a pool or a placement, not both")),
+            (None, HSADRV_PLACE_DEVICE) => Placement::device(),
+            (None, HSADRV_PLACE_SHARED) => Placement::shared(),
+            (None, HSADRV_PLACE_COHERENT) => Placement::coherent(),
+            (None, HSADRV_PLACE_HOST) => Placement::host(),
+            (None, other) => return Err(Failure::unknown("a placement", other)),
+        };
+        if self.grain != 0 {
+            placement = placement.grain(grain_of(self.grain)?);
+        }
+        // SAFETY: the caller's promise.
+        for peer in unsafe { boundary::handles(self.peers, self.peer_count, "peers") }? {
+            placement = placement.shared_with(&peer.0);
+        }
+        Ok(placement.aligned(self.alignment.max(1) as usize))
+    }
+}
+
+/// Chooses a pool. Keep the allocator: its buffers then come from the GPU's cache.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_allocator_create(
+    gpu: Option<&hsadrv_gpu_t>,
+    options: *const hsadrv_allocator_options_t,
+    allocator: Option<&mut *mut hsadrv_allocator_t>,
+) -> hsadrv_status_t {
+    create(allocator, || {
+        required!(gpu);
+        // SAFETY: the caller passes null or a struct of its stated size, with valid pointers.
+        let placement = unsafe { boundary::options(options)?.placement() }?;
+        Ok(hsadrv_allocator_t(gpu.0.memory(placement)?))
+    })
+}
+
+/// Gives up the handle. Its buffers stay.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_allocator_destroy(allocator: Option<Box<hsadrv_allocator_t>>) {
+    destroy(allocator)
+}
+
+/// A new handle to the pool that it chose.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_allocator_pool(
+    allocator: Option<&hsadrv_allocator_t>,
+    pool: Option<&mut *mut hsadrv_pool_t>,
+) -> hsadrv_status_t {
+    create(pool, || {
+        required!(allocator);
+        Ok(hsadrv_pool_t(allocator.0.pool().clone()))
+    })
+}

@@ -1,0 +1,166 @@
+//! Making buffers, and what they are.
+
+use std::ffi::{c_char, c_void};
+use std::ptr::NonNull;
+
+use hsa::Buffer;
+
+use crate::allocator::hsadrv_allocator_t;
+use crate::boundary::{self, Failure, answer, check_flags, create, destroy, guard, required};
+use crate::pool::number_of;
+use crate::status::hsadrv_status_t;
+use crate::stream::hsadrv_stream_t;
+
+/// Bytes that a GPU can use, with a record of the work that uses them.
+///
+/// Any number of threads may be in calls that only read it. A call that writes any part of it must
+/// be the only call on it. Launches and replays count, by what they do to it. This is about the
+/// calls alone: the library orders the work that they submit.
+pub struct hsadrv_buffer_t {
+    pub(crate) bytes: Buffer<u8>,
+    /// The caller's own address for memory that it lent, which need not be the GPUs'.
+    pub(crate) lent: Option<usize>,
+}
+
+/// Flag: fills a new buffer with zeros.
+pub const HSADRV_BUFFER_ZEROED: u32 = 1;
+
+/// Number: its address for GPUs. Work that uses only this is not tracked.
+pub const HSADRV_BUFFER_ADDRESS: u32 = 500;
+/// Number: its bytes.
+pub const HSADRV_BUFFER_SIZE: u32 = 501;
+/// Number: one of HSADRV_GRAIN_*.
+pub const HSADRV_BUFFER_GRAIN: u32 = 502;
+/// Number: 1 if the CPU can use it in place, and otherwise 0.
+pub const HSADRV_BUFFER_IS_HOST_VISIBLE: u32 = 503;
+
+/// Allocates `size` bytes, which may be 0. `flags` is HSADRV_BUFFER_ZEROED, or 0 for any contents.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_buffer_create(
+    allocator: Option<&hsadrv_allocator_t>,
+    size: usize,
+    flags: u32,
+    buffer: Option<&mut *mut hsadrv_buffer_t>,
+) -> hsadrv_status_t {
+    create(buffer, || {
+        required!(allocator);
+        check_flags(flags, HSADRV_BUFFER_ZEROED)?;
+        let bytes = match flags & HSADRV_BUFFER_ZEROED {
+            // SAFETY: mapped memory holds some bytes, and they are only copied or given to C.
+            0 => unsafe { allocator.0.uninit(size)?.assume_init() },
+            _ => allocator.0.zeros(size)?,
+        };
+        Ok(hsadrv_buffer_t { bytes, lent: None })
+    })
+}
+
+/// Allocates in the order of `stream`, and so may reuse memory that its earlier launches still
+/// use. A loop that allocates, launches and destroys then runs in constant memory.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_buffer_create_on(
+    allocator: Option<&hsadrv_allocator_t>,
+    stream: Option<&hsadrv_stream_t>,
+    size: usize,
+    buffer: Option<&mut *mut hsadrv_buffer_t>,
+) -> hsadrv_status_t {
+    create(buffer, || {
+        required!(allocator, stream);
+        // SAFETY: mapped memory holds some bytes, and they are only copied or given to C.
+        let bytes = unsafe { allocator.0.uninit_on(&stream.queue, size)?.assume_init() };
+        Ok(hsadrv_buffer_t { bytes, lent: None })
+    })
+}
+
+/// The caller's memory, for as long as it is pinned.
+struct Lent(NonNull<[u8]>);
+
+// SAFETY: host memory belongs to no thread.
+unsafe impl Send for Lent {}
+
+impl AsMut<[u8]> for Lent {
+    fn as_mut(&mut self) -> &mut [u8] {
+        // SAFETY: the caller of `hsadrv_buffer_pin` keeps the memory for the buffer.
+        unsafe { self.0.as_mut() }
+    }
+}
+
+/// Makes a buffer of the caller's own writable memory. Touch that only as a view allows.
+///
+/// To get it back, destroy any recording of it, call hsadrv_buffer_wait with HSADRV_FOR_WRITING,
+/// and destroy the buffer. If that wait fails, the memory must stay allocated.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_buffer_pin(
+    allocator: Option<&hsadrv_allocator_t>,
+    data: *mut c_void,
+    size: usize,
+    buffer: Option<&mut *mut hsadrv_buffer_t>,
+) -> hsadrv_status_t {
+    create(buffer, || {
+        required!(allocator);
+        // SAFETY: the caller lends these bytes.
+        let memory = Lent(unsafe { boundary::slice_mut(data.cast(), size, "data") }?.into());
+        let bytes = allocator.0.pin(memory).map_err(hsa::Error::from)?;
+        Ok(hsadrv_buffer_t { bytes, lent: Some(data.addr()) })
+    })
+}
+
+/// Makes a buffer of memory that someone else allocated through ROCr, such as HIP. It is never
+/// freed from here. Its owner gets it back as for hsadrv_buffer_pin.
+///
+/// The owner's work on it is not tracked, nor is that of another buffer over the same memory.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_buffer_borrow(
+    allocator: Option<&hsadrv_allocator_t>,
+    pointer: *mut c_void,
+    size: usize,
+    buffer: Option<&mut *mut hsadrv_buffer_t>,
+) -> hsadrv_status_t {
+    create(buffer, || {
+        required!(allocator);
+        boundary::check_array(pointer.cast::<u8>(), size, "pointer")?;
+        // SAFETY: the caller lends these bytes.
+        let bytes = unsafe { allocator.0.borrow_raw(pointer.cast(), size) }?;
+        Ok(hsadrv_buffer_t { bytes, lent: Some(pointer.addr()) })
+    })
+}
+
+/// Gives up the handle, and does not wait. The memory is reused only after its work has finished
+/// and its recordings are gone.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_buffer_destroy(buffer: Option<Box<hsadrv_buffer_t>>) {
+    destroy(buffer)
+}
+
+/// Gets a number, by one of HSADRV_BUFFER_*.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_buffer_get(
+    buffer: Option<&hsadrv_buffer_t>,
+    key: u32,
+    value: Option<&mut u64>,
+) -> hsadrv_status_t {
+    answer(value, || {
+        required!(buffer);
+        let bytes = &buffer.bytes;
+        Ok(match key {
+            HSADRV_BUFFER_ADDRESS => bytes.as_ptr().expose_provenance() as u64,
+            HSADRV_BUFFER_SIZE => bytes.len() as u64,
+            HSADRV_BUFFER_GRAIN => number_of(Some(bytes.grain()))?,
+            HSADRV_BUFFER_IS_HOST_VISIBLE => bytes.is_host_visible().into(),
+            _ => return Err(Failure::unknown("a buffer's number", key)),
+        })
+    })
+}
+
+/// Names the buffer, for the report of a fault.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_buffer_set_label(
+    buffer: Option<&mut hsadrv_buffer_t>,
+    label: *const c_char,
+) -> hsadrv_status_t {
+    guard(|| {
+        required!(buffer);
+        // SAFETY: the caller passes null or a string.
+        buffer.bytes.set_label(unsafe { boundary::text(label, "label") }?);
+        Ok(())
+    })
+}

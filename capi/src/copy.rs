@@ -1,0 +1,120 @@
+//! The host's use of a buffer: copies that wait until they are done, and views in place.
+
+use std::ffi::c_void;
+
+use crate::boundary::{answer, guard, required, slice_mut};
+use crate::buffer::hsadrv_buffer_t;
+use crate::ends::{Ends, range};
+use crate::status::hsadrv_status_t;
+
+/// Copies `size` bytes of host memory to the buffer at `offset`, after all work on the buffer.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_buffer_write(
+    buffer: Option<&mut hsadrv_buffer_t>,
+    offset: usize,
+    data: *const c_void,
+    size: usize,
+) -> hsadrv_status_t {
+    guard(|| {
+        required!(buffer);
+        // SAFETY: the caller has these bytes.
+        let (mut to, from) = unsafe { buffer.upload_ends(offset, data, size) }?;
+        Ok(to.copy_from(from)?)
+    })
+}
+
+/// Copies `size` bytes at `offset` to host memory, after the work that writes the buffer.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_buffer_read(
+    buffer: Option<&hsadrv_buffer_t>,
+    offset: usize,
+    data: *mut c_void,
+    size: usize,
+) -> hsadrv_status_t {
+    guard(|| {
+        required!(buffer);
+        let from = buffer.part(offset, size)?;
+        buffer.check_apart(data, size, "data")?;
+        // SAFETY: the caller has room for these bytes, and they are not the buffer's.
+        Ok(from.copy_to(unsafe { slice_mut(data.cast(), size, "data") }?)?)
+    })
+}
+
+/// Copies between buffers of any GPUs, and waits. The two may be one, and the ranges may overlap.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_buffer_copy(
+    to: *mut hsadrv_buffer_t,
+    to_offset: usize,
+    from: *const hsadrv_buffer_t,
+    from_offset: usize,
+    size: usize,
+) -> hsadrv_status_t {
+    guard(|| {
+        // SAFETY: the caller passes handles, and lends `to` to this call alone.
+        match unsafe { Ends::new(to, from) }? {
+            Ends::Two { to, from } => {
+                to.part_mut(to_offset, size)?.copy_from(&from.part(from_offset, size)?)?
+            }
+            Ends::One(both) => both.bytes.copy_within(range(from_offset, size)?, to_offset)?,
+        }
+        Ok(())
+    })
+}
+
+/// Repeats a pattern of any size over `size` bytes at `offset`, a whole number of times, and waits.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_buffer_fill(
+    buffer: Option<&mut hsadrv_buffer_t>,
+    offset: usize,
+    size: usize,
+    pattern: *const c_void,
+    pattern_size: usize,
+) -> hsadrv_status_t {
+    guard(|| {
+        required!(buffer);
+        // SAFETY: the caller has these bytes.
+        let (mut to, pattern) = unsafe { buffer.fill_ends(offset, size, pattern, pattern_size) }?;
+        Ok(to.fill_pattern(pattern)?)
+    })
+}
+
+/// The bytes of a host-visible buffer in place, after the work that writes it. They can be read
+/// until the next call that writes the buffer.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_buffer_view(
+    buffer: Option<&hsadrv_buffer_t>,
+    data: Option<&mut *const c_void>,
+) -> hsadrv_status_t {
+    answer(data, || {
+        required!(buffer);
+        Ok(buffer.bytes.host_slice()?.as_ptr().cast())
+    })
+}
+
+/// The same after all work on the buffer. They can be read and written until the next call that
+/// submits work on it, or copies to or from it.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_buffer_view_writable(
+    buffer: Option<&mut hsadrv_buffer_t>,
+    data: Option<&mut *mut c_void>,
+) -> hsadrv_status_t {
+    answer(data, || {
+        required!(buffer);
+        Ok(buffer.bytes.host_slice_mut()?.as_mut_ptr().cast())
+    })
+}
+
+/// The bytes of a coherent buffer in place, after its copies but not its launches. Atomic
+/// operations on them reach a running kernel. They are valid until the buffer's next copy or fill.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_buffer_view_atomic(
+    buffer: Option<&mut hsadrv_buffer_t>,
+    data: Option<&mut *mut c_void>,
+) -> hsadrv_status_t {
+    answer(data, || {
+        required!(buffer);
+        let whole_words = buffer.bytes.len() / size_of::<u32>() * size_of::<u32>();
+        let mut bytes = buffer.part_mut(0, whole_words)?;
+        Ok(bytes.cast_mut::<u32>()?.atomics()?.as_ptr().cast_mut().cast())
+    })
+}

@@ -1,0 +1,107 @@
+//! Borrows the ends of a copy, which C gives as numbers and as pointers that may alias.
+
+use std::ffi::c_void;
+use std::ops::Range;
+
+use hsa::error::BufferError;
+use hsa::{Error, Slice, SliceMut};
+
+use crate::boundary::{Failure, Outcome, required, slice};
+use crate::buffer::hsadrv_buffer_t;
+use crate::status::HSADRV_ERROR_OUT_OF_RANGE;
+
+#[inline]
+pub(crate) fn range(offset: usize, size: usize) -> Outcome<Range<usize>> {
+    let overflow = || {
+        let message = format_args!("{size} bytes at offset {offset} overflow the address space");
+        Failure::new(HSADRV_ERROR_OUT_OF_RANGE, message)
+    };
+    Ok(offset..offset.checked_add(size).ok_or_else(overflow)?)
+}
+
+impl hsadrv_buffer_t {
+    pub(crate) fn part(&self, offset: usize, size: usize) -> Outcome<Slice<'_, u8>> {
+        Ok(self.bytes.slice(range(offset, size)?)?)
+    }
+
+    pub(crate) fn part_mut(&mut self, offset: usize, size: usize) -> Outcome<SliceMut<'_, u8>> {
+        Ok(self.bytes.slice_mut(range(offset, size)?)?)
+    }
+
+    /// Refuses the buffer's own memory as the other end of a copy, which the CPU would do as if
+    /// the two could not overlap.
+    pub(crate) fn check_apart(&self, data: *const c_void, size: usize, name: &str) -> Outcome {
+        let overlaps = |start: usize| {
+            start.max(data.addr())
+                < (start + self.bytes.len()).min(data.addr().saturating_add(size))
+        };
+        if overlaps(self.bytes.as_ptr().addr()) || self.lent.is_some_and(overlaps) {
+            return Err(Failure::invalid(format_args!("`{name}` is in the buffer's own memory")));
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// As for [`slice`].
+    pub(crate) unsafe fn upload_ends(
+        &mut self,
+        offset: usize,
+        data: *const c_void,
+        size: usize,
+    ) -> Outcome<(SliceMut<'_, u8>, &[u8])> {
+        // A size that is too large is the likelier mistake, and would seem to be an overlap.
+        self.part(offset, size)?;
+        self.check_apart(data, size, "data")?;
+        // SAFETY: the caller's promise, and the copy writes only the buffer.
+        Ok((self.part_mut(offset, size)?, unsafe { slice(data.cast(), size, "data") }?))
+    }
+
+    /// # Safety
+    ///
+    /// As for [`slice`].
+    pub(crate) unsafe fn fill_ends(
+        &mut self,
+        offset: usize,
+        size: usize,
+        pattern: *const c_void,
+        pattern_size: usize,
+    ) -> Outcome<(SliceMut<'_, u8>, &[u8])> {
+        if pattern_size == 0 || !size.is_multiple_of(pattern_size) {
+            let uneven = BufferError::Pattern { pattern: pattern_size, bytes: size };
+            return Err(Error::from(uneven).into());
+        }
+        self.check_apart(pattern, pattern_size, "pattern")?;
+        // SAFETY: the caller's promise, and the fill writes only the buffer.
+        let pattern = unsafe { slice(pattern.cast(), pattern_size, "pattern") }?;
+        Ok((self.part_mut(offset, size)?, pattern))
+    }
+}
+
+/// The buffers of a copy. C may name one twice, where Rust cannot borrow it twice.
+pub(crate) enum Ends<'a> {
+    Two { to: &'a mut hsadrv_buffer_t, from: &'a hsadrv_buffer_t },
+    One(&'a mut hsadrv_buffer_t),
+}
+
+impl Ends<'_> {
+    /// # Safety
+    ///
+    /// Each is null or a handle. While the result lives, nothing else uses `to` or writes `from`.
+    pub(crate) unsafe fn new(
+        to: *mut hsadrv_buffer_t,
+        from: *const hsadrv_buffer_t,
+    ) -> Outcome<Self> {
+        let is_one = to.cast_const() == from;
+        // SAFETY: the caller's promise.
+        let to = unsafe { to.as_mut() };
+        required!(to);
+        if is_one {
+            return Ok(Self::One(to));
+        }
+        // SAFETY: the caller's promise, and it is another buffer.
+        let from = unsafe { from.as_ref() };
+        required!(from);
+        Ok(Self::Two { to, from })
+    }
+}

@@ -1,0 +1,97 @@
+//! Other runtimes' code, and order between their work and ours.
+
+use hsa::sys::hsa_executable_t;
+use hsa::{Completion, Kernel, Module};
+
+use crate::boundary::{create, guard, required};
+use crate::buffer::hsadrv_buffer_t;
+use crate::gpu::hsadrv_gpu_t;
+use crate::kernel::hsadrv_kernel_t;
+use crate::module::hsadrv_module_t;
+use crate::signal::hsadrv_signal_t;
+use crate::status::hsadrv_status_t;
+use crate::stream::hsadrv_stream_t;
+use crate::wait::hsadrv_completion_t;
+
+/// The code in someone else's frozen `hsa_executable_t`, by its handle. That, and the bytes that it
+/// was loaded from, must stay until the module's handles are gone and their work has finished.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_module_borrow(
+    gpu: Option<&hsadrv_gpu_t>,
+    raw: u64,
+    module: Option<&mut *mut hsadrv_module_t>,
+) -> hsadrv_status_t {
+    create(module, || {
+        let raw = (raw != 0).then_some(hsa_executable_t { handle: raw });
+        required!(gpu, raw);
+        // SAFETY: the caller's promise.
+        Ok(hsadrv_module_t(unsafe { Module::borrow_raw(gpu.0.allocator(), raw) }?))
+    })
+}
+
+/// Someone else's kernel, by the address of its descriptor: a packet's `kernel_object`. Its code
+/// must stay as for hsadrv_module_borrow. Its launches are checked like any other.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_kernel_borrow(
+    gpu: Option<&hsadrv_gpu_t>,
+    raw: u64,
+    kernel: Option<&mut *mut hsadrv_kernel_t>,
+) -> hsadrv_status_t {
+    create(kernel, || {
+        required!(gpu);
+        // SAFETY: the caller's promise.
+        Ok(hsadrv_kernel_t::new(unsafe { Kernel::borrow_raw(gpu.0.allocator(), raw) }?))
+    })
+}
+
+/// The end of work that other code runs, for the host or a stream to wait for. It has finished when
+/// `signal` is 0, where that must stay until all that waits for it has finished.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_completion_of_signal(
+    signal: Option<&hsadrv_signal_t>,
+    completion: Option<&mut *mut hsadrv_completion_t>,
+) -> hsadrv_status_t {
+    create(completion, || {
+        required!(signal);
+        Ok(hsadrv_completion_t(Completion::of_signal(signal.0.clone())))
+    })
+}
+
+/// Has the GPU lower `signal` by 1 once the stream's work so far has finished and is visible to
+/// every agent. If that work fails, the signal stays as it is.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_stream_signal(
+    stream: Option<&mut hsadrv_stream_t>,
+    signal: Option<&hsadrv_signal_t>,
+) -> hsadrv_status_t {
+    guard(|| {
+        required!(stream, signal);
+        Ok(stream.queue.signal(signal.0.clone())?)
+    })
+}
+
+/// Says that other code reads the buffer until `done` falls to 0, as for
+/// hsadrv_completion_of_signal. Our writes wait for that. Its reads must follow our earlier writes.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_buffer_lend(
+    buffer: Option<&hsadrv_buffer_t>,
+    done: Option<&hsadrv_signal_t>,
+) -> hsadrv_status_t {
+    guard(|| {
+        required!(buffer, done);
+        Ok(buffer.bytes.lend(done.0.clone()).map(drop)?)
+    })
+}
+
+/// The same for code that may write, so our reads wait too. It must follow all our earlier work on
+/// the buffer, and release its writes at system scope before `done` falls.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_buffer_lend_writable(
+    buffer: Option<&mut hsadrv_buffer_t>,
+    done: Option<&hsadrv_signal_t>,
+) -> hsadrv_status_t {
+    guard(|| {
+        required!(buffer, done);
+        Ok(buffer.bytes.lend_mut(done.0.clone()).map(drop)?)
+    })
+}

@@ -1,0 +1,161 @@
+//! Choosing a GPU, and its cache of memory.
+
+use std::ffi::c_char;
+use std::time::Duration;
+
+use hsa::{Error, Gpu, GpuChoice};
+
+use crate::agent::hsadrv_agent_t;
+use crate::boundary::{
+    self, Extensible, Failure, Outcome, answer, check_flags, create, destroy, guard, required,
+};
+use crate::runtime::hsadrv_runtime_t;
+use crate::status::hsadrv_status_t;
+
+/// A GPU, with a cache of memory and the hardware queues of its streams. Any number of threads may
+/// use it.
+pub struct hsadrv_gpu_t(pub(crate) Gpu);
+
+/// How to open a GPU.
+#[repr(C)]
+pub struct hsadrv_gpu_options_t {
+    /// The size of this struct.
+    pub struct_size: u32,
+    /// HSADRV_GPU_DEBUG, or 0.
+    pub flags: u32,
+    /// Limits the waits of calls that take no hsadrv_wait_t, on all that is made from the handle.
+    /// 0 sets no limit.
+    pub timeout_ns: u64,
+}
+
+// SAFETY: it starts with its size, and is integers with no padding.
+unsafe impl Extensible for hsadrv_gpu_options_t {
+    const FIRST_SIZE: usize = 16;
+}
+
+/// Flag: runs one launch at a time and guards each buffer, so that a launch reports its overrun.
+pub const HSADRV_GPU_DEBUG: u32 = 1;
+
+/// Number: the live buffers that came from its cache.
+pub const HSADRV_GPU_BUFFER_COUNT: u32 = 400;
+/// Number: the bytes that they take, after rounding.
+pub const HSADRV_GPU_BYTES_IN_USE: u32 = 401;
+/// Number: the bytes of destroyed buffers that are kept for reuse.
+pub const HSADRV_GPU_BYTES_CACHED: u32 = 402;
+/// Number: all the bytes that are held from ROCr for buffers.
+pub const HSADRV_GPU_BYTES_RESERVED: u32 = 403;
+/// Number, settable: the most bytes that are kept beyond those of live buffers.
+pub const HSADRV_GPU_CACHE_LIMIT: u32 = 404;
+
+impl hsadrv_gpu_options_t {
+    fn apply(&self, mut gpu: Gpu) -> Outcome<hsadrv_gpu_t> {
+        check_flags(self.flags, HSADRV_GPU_DEBUG)?;
+        if self.timeout_ns != 0 {
+            gpu = gpu.with_timeout(Duration::from_nanos(self.timeout_ns));
+        }
+        let debugs = self.flags & HSADRV_GPU_DEBUG != 0;
+        Ok(hsadrv_gpu_t(if debugs { gpu.with_debug_mode()? } else { gpu }))
+    }
+}
+
+/// Opens the GPU that `choice` names: an index such as "0", a UUID, a PCI address, "nearest" to
+/// this thread's CPUs, or "best". Null is "best": discrete before integrated, then the largest.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_gpu_open(
+    runtime: Option<&hsadrv_runtime_t>,
+    choice: *const c_char,
+    options: *const hsadrv_gpu_options_t,
+    gpu: Option<&mut *mut hsadrv_gpu_t>,
+) -> hsadrv_status_t {
+    create(gpu, || {
+        required!(runtime);
+        // SAFETY: the caller passes null or a struct of its stated size.
+        let options = unsafe { boundary::options(options) }?;
+        let choice = match choice.is_null() {
+            true => GpuChoice::Best,
+            // SAFETY: the caller passes a string.
+            false => unsafe { boundary::text(choice, "choice") }?.parse().map_err(Error::from)?,
+        };
+        options.apply(runtime.0.gpu(choice)?)
+    })
+}
+
+/// Opens the GPU that is `agent`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_gpu_open_agent(
+    agent: Option<&hsadrv_agent_t>,
+    options: *const hsadrv_gpu_options_t,
+    gpu: Option<&mut *mut hsadrv_gpu_t>,
+) -> hsadrv_status_t {
+    create(gpu, || {
+        required!(agent);
+        // SAFETY: the caller passes null or a struct of its stated size.
+        unsafe { boundary::options(options) }?.apply(Gpu::new(&agent.0)?)
+    })
+}
+
+/// Gives up the handle. Its work goes on.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_gpu_destroy(gpu: Option<Box<hsadrv_gpu_t>>) {
+    destroy(gpu)
+}
+
+/// A new handle to its agent.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_gpu_agent(
+    gpu: Option<&hsadrv_gpu_t>,
+    agent: Option<&mut *mut hsadrv_agent_t>,
+) -> hsadrv_status_t {
+    create(agent, || {
+        required!(gpu);
+        Ok(hsadrv_agent_t(gpu.0.agent().clone()))
+    })
+}
+
+/// Gets a number, by one of HSADRV_GPU_*.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_gpu_get(
+    gpu: Option<&hsadrv_gpu_t>,
+    key: u32,
+    value: Option<&mut u64>,
+) -> hsadrv_status_t {
+    answer(value, || {
+        required!(gpu);
+        let cache = gpu.0.memory_cache();
+        Ok(match key {
+            HSADRV_GPU_BUFFER_COUNT => cache.statistics().buffers,
+            HSADRV_GPU_BYTES_IN_USE => cache.statistics().in_use,
+            HSADRV_GPU_BYTES_CACHED => cache.statistics().cached,
+            HSADRV_GPU_BYTES_RESERVED => cache.statistics().reserved,
+            HSADRV_GPU_CACHE_LIMIT => cache.limit(),
+            _ => return Err(Failure::unknown("a GPU's number", key)),
+        } as u64)
+    })
+}
+
+/// Sets a number, by one of HSADRV_GPU_*.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_gpu_set(
+    gpu: Option<&hsadrv_gpu_t>,
+    key: u32,
+    value: u64,
+) -> hsadrv_status_t {
+    guard(|| {
+        required!(gpu);
+        match key {
+            HSADRV_GPU_CACHE_LIMIT => gpu.0.memory_cache().set_limit(value as usize),
+            _ => return Err(Failure::unknown("a GPU's setting", key)),
+        }
+        Ok(())
+    })
+}
+
+/// Gives its cached memory back to ROCr, as before another library needs much.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_gpu_trim(gpu: Option<&hsadrv_gpu_t>) -> hsadrv_status_t {
+    guard(|| {
+        required!(gpu);
+        gpu.0.memory_cache().trim();
+        Ok(())
+    })
+}

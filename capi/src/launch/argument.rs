@@ -1,0 +1,108 @@
+//! One argument of a launch.
+
+use std::ffi::c_void;
+use std::ops::Bound;
+
+use hsa::{Address, GroupMemory, Slice, SliceMut, Variable};
+
+use crate::boundary::{Failure, Outcome, check_flags, slice};
+use crate::buffer::hsadrv_buffer_t;
+use crate::ends::range;
+use crate::variable::hsadrv_variable_t;
+
+/// The `size` bytes at `object`, by value. They are read during the call.
+pub const HSADRV_ARGUMENT_VALUE: u32 = 1;
+/// A pointer to `offset` in the buffer `object`, which the kernel only reads through. It keeps to
+/// `size` bytes, or to the rest of the buffer if that is 0.
+pub const HSADRV_ARGUMENT_READS: u32 = 2;
+/// The same for a pointer that the kernel may also write through.
+pub const HSADRV_ARGUMENT_WRITES: u32 = 3;
+/// A pointer to the variable `object`, which the kernel may write through.
+pub const HSADRV_ARGUMENT_VARIABLE: u32 = 4;
+/// The pointer `object` itself, which is neither checked nor tracked, and may be null.
+pub const HSADRV_ARGUMENT_ADDRESS: u32 = 5;
+/// OpenCL's `local` pointer, to `size` bytes of group memory.
+pub const HSADRV_ARGUMENT_GROUP_MEMORY: u32 = 6;
+
+/// One argument. The functions at the end of this header make each kind. Its layout is final.
+#[repr(C)]
+pub struct hsadrv_argument_t {
+    /// One of HSADRV_ARGUMENT_*, which says what the other fields mean. Those that it does not
+    /// mention are 0.
+    pub kind: u32,
+    /// There are none yet, so this is 0.
+    pub flags: u32,
+    /// The bytes, the handle or the address.
+    pub object: *const c_void,
+    /// In bytes.
+    pub offset: usize,
+    /// In bytes.
+    pub size: usize,
+}
+
+/// An argument as the library takes it.
+pub(crate) enum Borrowed<'a> {
+    Value(&'a [u8]),
+    Reads(Slice<'a, u8>),
+    Writes(SliceMut<'a, u8>),
+    Variable(&'a Variable<u8>),
+    Address(Address),
+    GroupMemory(GroupMemory),
+}
+
+impl hsadrv_argument_t {
+    /// One launch may name a buffer many times, also to write. Each result must then be pushed to
+    /// a list before the next is made. A list keeps only the buffer's shared record of work, which
+    /// takes any number of uses from one launch, as it does for a variable that is passed twice.
+    ///
+    /// # Safety
+    ///
+    /// `object` is null or what `kind` says, and lasts for `'a`. No other thread uses a buffer that
+    /// is written, or writes one that is read.
+    #[inline(always)]
+    pub(crate) unsafe fn borrow<'a>(&self) -> Outcome<Borrowed<'a>> {
+        let Self { kind, flags, object, offset, size } = *self;
+        check_flags(flags, 0)?;
+        let null = || Failure::null("object");
+        let part = || -> Outcome<_> {
+            let end = if size == 0 { None } else { Some(range(offset, size)?.end) };
+            Ok((Bound::Included(offset), end.map_or(Bound::Unbounded, Bound::Excluded)))
+        };
+        let buffer = object.cast::<hsadrv_buffer_t>().cast_mut();
+        // SAFETY: the caller's promise.
+        Ok(unsafe {
+            match (kind, offset, size) {
+                (HSADRV_ARGUMENT_READS, ..) => {
+                    Borrowed::Reads(buffer.as_ref().ok_or_else(null)?.bytes.slice(part()?)?)
+                }
+                (HSADRV_ARGUMENT_WRITES, ..) => {
+                    Borrowed::Writes(buffer.as_mut().ok_or_else(null)?.bytes.slice_mut(part()?)?)
+                }
+                (HSADRV_ARGUMENT_VALUE, 0, _) => {
+                    Borrowed::Value(slice(object.cast(), size, "object")?)
+                }
+                (HSADRV_ARGUMENT_VARIABLE, 0, 0) => {
+                    let variable = object.cast::<hsadrv_variable_t>().as_ref();
+                    Borrowed::Variable(&variable.ok_or_else(null)?.0)
+                }
+                (HSADRV_ARGUMENT_ADDRESS, 0, 0) => Borrowed::Address(object.into()),
+                (HSADRV_ARGUMENT_GROUP_MEMORY, 0, ..=0xffff_ffff) if object.is_null() => {
+                    Borrowed::GroupMemory(GroupMemory(size as u32))
+                }
+                _ => return Err(self.refusal()),
+            }
+        })
+    }
+
+    #[cold]
+    fn refusal(&self) -> Failure {
+        let Self { kind, object, offset, size, .. } = *self;
+        match kind {
+            0 => Failure::invalid("`kind` is not set"),
+            HSADRV_ARGUMENT_VALUE..=HSADRV_ARGUMENT_GROUP_MEMORY => Failure::invalid(format_args!(
+                "kind {kind} does not take object {object:p}, offset {offset} and size {size}"
+            )),
+            _ => Failure::unknown("a kind of argument", kind),
+        }
+    }
+}

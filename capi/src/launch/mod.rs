@@ -1,0 +1,147 @@
+//! The description of a launch, which streams and recordings both take.
+
+mod argument;
+mod lists;
+
+use std::ffi::c_void;
+
+use hsa::aql::Scope;
+use hsa::{Arguments, Extent, Grid, LaunchOptions, RawArguments, Submit};
+
+pub(crate) use self::argument::{Borrowed, hsadrv_argument_t};
+pub(crate) use self::lists::Lists;
+use crate::boundary::{Extensible, Failure, Outcome, check_flags, extensible, required, slice};
+use crate::kernel::hsadrv_kernel_t;
+
+/// Flag: `grid` counts whole workgroups, as HIP's does, and not work-items.
+pub const HSADRV_LAUNCH_GROUPS: u32 = 1;
+/// Flag: a full queue is HSADRV_ERROR_QUEUE_FULL at once. A recording ignores this.
+pub const HSADRV_LAUNCH_NON_BLOCKING: u32 = 2;
+/// Flag: it may overlap the independent launches next to it, unless their ranges of a buffer
+/// conflict. They must not race on anything else.
+pub const HSADRV_LAUNCH_INDEPENDENT: u32 = 4;
+/// Flag: the kernel sees what the host or another GPU wrote to memory that is not tracked.
+pub const HSADRV_LAUNCH_ACQUIRE_SYSTEM: u32 = 8;
+/// Flag: its writes are visible to every agent when it ends, even if nothing waits for it.
+pub const HSADRV_LAUNCH_RELEASE_SYSTEM: u32 = 16;
+
+const FLAGS: u32 = HSADRV_LAUNCH_GROUPS
+    | HSADRV_LAUNCH_NON_BLOCKING
+    | HSADRV_LAUNCH_INDEPENDENT
+    | HSADRV_LAUNCH_ACQUIRE_SYSTEM
+    | HSADRV_LAUNCH_RELEASE_SYSTEM;
+
+/// A launch. Nothing in it is needed after the call. It may name a buffer any number of times.
+///
+/// The library cannot see inside a kernel. It must keep to its module, to the ranges that it is
+/// given and to memory that the caller keeps alive, and must not write what it is said to read.
+#[repr(C)]
+pub struct hsadrv_launch_t {
+    /// The size of this struct.
+    pub struct_size: u32,
+    /// Any of HSADRV_LAUNCH_*.
+    pub flags: u32,
+    /// The kernel.
+    pub kernel: *const hsadrv_kernel_t,
+    /// From 1 to 3. Further elements of `grid` and `workgroup` are ignored.
+    pub dimensions: u32,
+    /// Bytes to add to each workgroup's group memory: HIP's `extern __shared__` array.
+    pub group_memory: u32,
+    /// The work-items along each axis. The last workgroup may be partial.
+    pub grid: [usize; 3],
+    /// The work-items of a workgroup. All 0 is the size that the kernel requires, or else up to 256
+    /// along x.
+    pub workgroup: [usize; 3],
+    /// The arguments, whose count, kinds and sizes are checked.
+    pub arguments: *const hsadrv_argument_t,
+    /// How many there are.
+    pub argument_count: usize,
+    /// Buffers and variables that the kernel reaches in another way, such as by an address inside
+    /// a value. They are tracked as arguments are.
+    pub declared: *const hsadrv_argument_t,
+    /// How many there are.
+    pub declared_count: usize,
+    /// In place of `arguments`: bytes that are already laid out. Only their size is checked.
+    pub packed: *const c_void,
+    /// How many there are.
+    pub packed_size: usize,
+}
+
+// SAFETY: it starts with its size, and is integers and pointers with no padding.
+unsafe impl Extensible for hsadrv_launch_t {
+    const FIRST_SIZE: usize = 120;
+}
+
+impl hsadrv_launch_t {
+    #[inline(always)]
+    fn has(&self, flag: u32) -> bool {
+        self.flags & flag != 0
+    }
+
+    #[inline(always)]
+    fn extent(&self, [x, y, z]: [usize; 3]) -> Outcome<Extent> {
+        match self.dimensions {
+            1 => Ok(x.into()),
+            2 => Ok([x, y].into()),
+            3 => Ok([x, y, z].into()),
+            other => Err(Failure::invalid(format_args!("`dimensions` is {other}, not 1, 2 or 3"))),
+        }
+    }
+
+    #[inline(always)]
+    fn shape(&self) -> Outcome<Grid> {
+        let (grid, workgroup) = (self.extent(self.grid)?, self.extent(self.workgroup)?);
+        let shape = if self.has(HSADRV_LAUNCH_GROUPS) {
+            Grid::groups(grid, workgroup)
+        } else if workgroup == self.extent([0; 3])? {
+            Grid::items(grid)
+        } else {
+            Grid::items(grid).workgroup(workgroup)
+        };
+        Ok(shape.group_memory(self.group_memory))
+    }
+
+    #[inline(always)]
+    fn options(&self) -> Outcome<LaunchOptions> {
+        check_flags(self.flags, FLAGS)?;
+        let scope = |flag| if self.has(flag) { Scope::System } else { Scope::Agent };
+        let mut options = LaunchOptions::new()
+            .acquire(scope(HSADRV_LAUNCH_ACQUIRE_SYSTEM))
+            .release(scope(HSADRV_LAUNCH_RELEASE_SYSTEM));
+        if self.has(HSADRV_LAUNCH_NON_BLOCKING) {
+            options = options.non_blocking();
+        }
+        Ok(if self.has(HSADRV_LAUNCH_INDEPENDENT) { options.independent() } else { options })
+    }
+}
+
+/// # Safety
+///
+/// `launch` is null, or keeps to all that the header says of it.
+#[inline(always)]
+pub(crate) unsafe fn submit(
+    target: &mut impl Submit,
+    lists: &mut Lists,
+    launch: *const hsadrv_launch_t,
+) -> Outcome {
+    // SAFETY: the caller vouches for the struct, for all that it points to, and for the kernel.
+    unsafe {
+        let launch = extensible(launch, "launch")?;
+        let kernel = launch.kernel.as_ref();
+        required!(kernel);
+        let (grid, options) = (launch.shape()?, launch.options()?);
+        let arguments = slice(launch.arguments, launch.argument_count, "arguments")?;
+        let declared = slice(launch.declared, launch.declared_count, "declared")?;
+        let packed = slice(launch.packed.cast(), launch.packed_size, "packed")?;
+        let (list, buffers) = lists.gather(arguments, declared, kernel.kernarg_size)?;
+        let kernel = &kernel.kernel;
+        match (packed, arguments) {
+            ([], _) => target.launch_with(kernel, grid, list.using(buffers), options)?,
+            (_, []) => {
+                target.launch_with(kernel, grid, RawArguments(packed).using(buffers), options)?
+            }
+            _ => return Err(Failure::invalid("give `arguments` or `packed`, not both")),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,138 @@
+//! Making streams.
+
+use std::ffi::c_char;
+
+use hsa::{Gpu, Priority, Queue, QueueOptions};
+
+use crate::boundary::{
+    self, Extensible, Failure, Outcome, answer, check_flags, create, destroy, guard, required,
+};
+use crate::gpu::hsadrv_gpu_t;
+use crate::launch::Lists;
+use crate::status::hsadrv_status_t;
+
+/// Runs launches, copies, fills and callbacks on one GPU, in order.
+///
+/// A call that takes it without `const` must be the only call on it, from whichever thread. So give
+/// each thread a stream, and hand other threads a completion to wait for.
+pub struct hsadrv_stream_t {
+    pub(crate) queue: Queue,
+    pub(crate) lists: Lists,
+}
+
+/// Flag: the stream has a hardware queue to itself, and launches with no lock. Other streams share
+/// four, on which they take turns and fail together.
+pub const HSADRV_STREAM_OWN_QUEUE: u32 = 1;
+
+/// What a new queue has.
+pub const HSADRV_PRIORITY_NORMAL: u32 = 0;
+/// After the GPU's other queues.
+pub const HSADRV_PRIORITY_LOW: u32 = 1;
+/// Before the others, which it can starve.
+pub const HSADRV_PRIORITY_HIGH: u32 = 2;
+
+/// Number: the address of its `hsa_queue_t`, to which nothing else may write packets.
+pub const HSADRV_STREAM_RAW: u32 = 800;
+
+/// How to make a stream. The fields after `flags` need HSADRV_STREAM_OWN_QUEUE.
+#[repr(C)]
+pub struct hsadrv_stream_options_t {
+    /// The size of this struct.
+    pub struct_size: u32,
+    /// HSADRV_STREAM_OWN_QUEUE, or 0.
+    pub flags: u32,
+    /// The size of the ring: a power of two from 64 to 131,072, or 0 for 1,024.
+    pub slots: u32,
+    /// One of HSADRV_PRIORITY_*.
+    pub priority: u32,
+    /// A bit for each compute unit that its kernels may use.
+    pub compute_unit_mask: *const u32,
+    /// The words of that mask, or 0 for every unit.
+    pub compute_unit_words: usize,
+}
+
+// SAFETY: it starts with its size, and is integers and pointers with no padding.
+unsafe impl Extensible for hsadrv_stream_options_t {
+    const FIRST_SIZE: usize = 32;
+}
+
+impl hsadrv_stream_options_t {
+    fn queue(&self, gpu: &Gpu, mask: &[u32]) -> Outcome<Queue> {
+        check_flags(self.flags, HSADRV_STREAM_OWN_QUEUE)?;
+        if self.flags & HSADRV_STREAM_OWN_QUEUE == 0 {
+            if self.slots != 0 || self.priority != 0 || !mask.is_empty() {
+                return Err(Failure::invalid("those options need HSADRV_STREAM_OWN_QUEUE"));
+            }
+            return Ok(gpu.stream()?);
+        }
+        let mut options = match self.priority {
+            HSADRV_PRIORITY_NORMAL => QueueOptions::new(),
+            HSADRV_PRIORITY_LOW => QueueOptions::new().priority(Priority::Low),
+            HSADRV_PRIORITY_HIGH => QueueOptions::new().priority(Priority::High),
+            other => return Err(Failure::unknown("a priority", other)),
+        };
+        if self.slots != 0 {
+            options = options.slots(self.slots);
+        }
+        if !mask.is_empty() {
+            options = options.compute_units(mask);
+        }
+        let mut queue = gpu.queue_with(&options)?;
+        queue.set_timeout(gpu.allocator().timeout());
+        Ok(queue)
+    }
+}
+
+/// A new stream.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_stream_create(
+    gpu: Option<&hsadrv_gpu_t>,
+    options: *const hsadrv_stream_options_t,
+    stream: Option<&mut *mut hsadrv_stream_t>,
+) -> hsadrv_status_t {
+    create(stream, || {
+        required!(gpu);
+        // SAFETY: the caller passes null or a struct of its stated size.
+        let options = unsafe { boundary::options(options) }?;
+        let (mask, words) = (options.compute_unit_mask, options.compute_unit_words);
+        // SAFETY: the caller has that many words.
+        let mask = unsafe { boundary::slice(mask, words, "compute_unit_mask") }?;
+        Ok(hsadrv_stream_t { queue: options.queue(&gpu.0, mask)?, lists: Lists::roomy() })
+    })
+}
+
+/// Gives up the handle, and does not wait. Its work still runs.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_stream_destroy(stream: Option<Box<hsadrv_stream_t>>) {
+    destroy(stream)
+}
+
+/// Gets a number, by one of HSADRV_STREAM_*.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_stream_get(
+    stream: Option<&hsadrv_stream_t>,
+    key: u32,
+    value: Option<&mut u64>,
+) -> hsadrv_status_t {
+    answer(value, || {
+        required!(stream);
+        match key {
+            HSADRV_STREAM_RAW => Ok(stream.queue.raw().expose_provenance() as u64),
+            _ => Err(Failure::unknown("a stream's number", key)),
+        }
+    })
+}
+
+/// Names its hardware queue, for errors.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_stream_set_label(
+    stream: Option<&hsadrv_stream_t>,
+    label: *const c_char,
+) -> hsadrv_status_t {
+    guard(|| {
+        required!(stream);
+        // SAFETY: the caller passes null or a string.
+        stream.queue.set_label(unsafe { boundary::text(label, "label") }?);
+        Ok(())
+    })
+}

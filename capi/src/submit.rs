@@ -1,0 +1,154 @@
+//! Giving a stream its work.
+
+use std::ffi::c_void;
+
+use hsa::{Elements, Submit};
+
+use crate::boundary::{self, Failure, Outcome, guard, handle, required, with_array};
+use crate::buffer::hsadrv_buffer_t;
+use crate::ends::Ends;
+use crate::launch::{self, hsadrv_launch_t};
+use crate::status::{HSADRV_ERROR_UNSUPPORTED, hsadrv_status_t};
+use crate::stream::hsadrv_stream_t;
+use crate::wait::hsadrv_completion_t;
+
+/// A function for a stream to call. `status` says how the work before it ended, and on a failure
+/// hsadrv_last_error says why. It must return: no exception or `longjmp` may leave it.
+pub type hsadrv_callback_t =
+    Option<unsafe extern "C" fn(user_data: *mut c_void, status: hsadrv_status_t)>;
+
+/// Submits a kernel. It runs after the stream's earlier work, and after any work elsewhere that
+/// conflicts with its buffers. The call blocks only while the queue is full.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_stream_launch(
+    stream: Option<&mut hsadrv_stream_t>,
+    launch: *const hsadrv_launch_t,
+) -> hsadrv_status_t {
+    guard(|| {
+        required!(stream);
+        // SAFETY: the caller vouches for the launch.
+        unsafe { launch::submit(&mut stream.queue, &mut stream.lists, launch) }
+    })
+}
+
+/// Submits a copy between buffers of any GPUs. To download, copy to a host or pinned buffer.
+///
+/// The two may be one, and the ranges may overlap. That takes a temporary buffer of `size` bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_stream_copy(
+    stream: Option<&mut hsadrv_stream_t>,
+    to: *mut hsadrv_buffer_t,
+    to_offset: usize,
+    from: *const hsadrv_buffer_t,
+    from_offset: usize,
+    size: usize,
+) -> hsadrv_status_t {
+    guard(|| {
+        required!(stream);
+        let queue = &mut stream.queue;
+        // SAFETY: the caller passes handles, and lends `to` to this call alone.
+        match unsafe { Ends::new(to, from) }? {
+            Ends::Two { to, from } => {
+                queue.copy(&mut to.part_mut(to_offset, size)?, &from.part(from_offset, size)?)?
+            }
+            Ends::One(both) => {
+                both.part(to_offset, size)?;
+                let from = both.part(from_offset, size)?;
+                // SAFETY: the first copy writes all of it.
+                let mut aside = unsafe { from.allocator().uninit(size)?.assume_init() };
+                queue.copy(&mut aside, &from)?;
+                queue.copy(&mut both.part_mut(to_offset, size)?, &aside)?
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Submits a copy from host memory, which is read during the call. So it waits for all but the
+/// last 32 MiB.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_stream_write(
+    stream: Option<&mut hsadrv_stream_t>,
+    buffer: Option<&mut hsadrv_buffer_t>,
+    offset: usize,
+    data: *const c_void,
+    size: usize,
+) -> hsadrv_status_t {
+    guard(|| {
+        required!(stream, buffer);
+        // SAFETY: the caller has these bytes.
+        let (mut to, from) = unsafe { buffer.upload_ends(offset, data, size) }?;
+        Ok(stream.queue.copy(&mut to, from)?)
+    })
+}
+
+/// Submits a fill of `size` bytes at `offset` with a pattern of 1, 2, 4, 8 or 16 bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_stream_fill(
+    stream: Option<&mut hsadrv_stream_t>,
+    buffer: Option<&mut hsadrv_buffer_t>,
+    offset: usize,
+    size: usize,
+    pattern: *const c_void,
+    pattern_size: usize,
+) -> hsadrv_status_t {
+    guard(|| {
+        required!(stream, buffer);
+        // SAFETY: the caller has these bytes.
+        let (mut to, pattern) = unsafe { buffer.fill_ends(offset, size, pattern, pattern_size) }?;
+        fill(&mut stream.queue, &mut to, pattern)
+    })
+}
+
+pub(crate) fn fill(target: &mut impl Submit, to: &mut Elements<u8>, pattern: &[u8]) -> Outcome {
+    with_array!(pattern, [1, 2, 4, 8, 16], |value| target.fill(&mut to.cast_mut()?, value)?)
+        .ok_or_else(|| {
+            let size = pattern.len();
+            let message = format_args!("a pattern here has 1, 2, 4, 8 or 16 bytes, not {size}");
+            Failure::new(HSADRV_ERROR_UNSUPPORTED, message)
+        })
+}
+
+/// Makes the stream's later work wait, on the device, for all of `completions`. Buffers need no
+/// such call.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_stream_wait_for(
+    stream: Option<&mut hsadrv_stream_t>,
+    completions: *const *mut hsadrv_completion_t,
+    count: usize,
+) -> hsadrv_status_t {
+    guard(|| {
+        required!(stream);
+        // SAFETY: the caller has that many handles.
+        let work = unsafe { boundary::handles(completions, count, "completions") }?;
+        Ok(stream.queue.wait_for(&Vec::from_iter(work.map(|work| work.0.clone())))?)
+    })
+}
+
+/// Calls `callback` once, on a thread of the library's, when the work so far has ended. Later work
+/// waits for it. `completion`, which may be null, gets its end.
+///
+/// Callbacks take turns, so one must not wait for later work. It can use host-visible buffers, and
+/// a copy that would block is refused. The rule for threads holds there too.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_stream_call(
+    stream: Option<&mut hsadrv_stream_t>,
+    callback: hsadrv_callback_t,
+    user_data: *mut c_void,
+    mut completion: Option<&mut *mut hsadrv_completion_t>,
+) -> hsadrv_status_t {
+    boundary::clear(&mut completion);
+    guard(|| {
+        required!(stream, callback);
+        let user_data = user_data.expose_provenance();
+        let end = stream.queue.call(move |earlier| {
+            let status = guard(|| Ok(earlier?));
+            // SAFETY: the caller gave a function that takes this data on any thread.
+            unsafe { callback(std::ptr::with_exposed_provenance_mut(user_data), status) }
+        })?;
+        if let Some(completion) = completion {
+            *completion = handle(hsadrv_completion_t(end));
+        }
+        Ok(())
+    })
+}

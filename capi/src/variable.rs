@@ -1,0 +1,91 @@
+//! A module's variables.
+
+use std::ffi::{c_char, c_void};
+
+use hsa::Variable;
+
+use crate::boundary::{self, Failure, answer, create, destroy, guard, required};
+use crate::ends::range;
+use crate::module::hsadrv_module_t;
+use crate::status::hsadrv_status_t;
+
+/// A variable in a module. Each use of it comes after the module's launches so far.
+///
+/// Any number of threads may use it, but their calls and launches are not ordered with each other.
+pub struct hsadrv_variable_t(pub(crate) Variable<u8>);
+
+/// Number: its address for GPUs. Work that uses only this is not tracked.
+pub const HSADRV_VARIABLE_ADDRESS: u32 = 700;
+/// Number: its bytes.
+pub const HSADRV_VARIABLE_SIZE: u32 = 701;
+
+/// The variable of this name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_module_variable(
+    module: Option<&hsadrv_module_t>,
+    name: *const c_char,
+    variable: Option<&mut *mut hsadrv_variable_t>,
+) -> hsadrv_status_t {
+    create(variable, || {
+        required!(module);
+        // SAFETY: the caller passes null or a string.
+        Ok(hsadrv_variable_t(module.0.variable(unsafe { boundary::text(name, "name") }?)?))
+    })
+}
+
+/// Gives up the handle.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_variable_destroy(variable: Option<Box<hsadrv_variable_t>>) {
+    destroy(variable)
+}
+
+/// Gets a number, by one of HSADRV_VARIABLE_*.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_variable_get(
+    variable: Option<&hsadrv_variable_t>,
+    key: u32,
+    value: Option<&mut u64>,
+) -> hsadrv_status_t {
+    answer(value, || {
+        required!(variable);
+        match key {
+            HSADRV_VARIABLE_ADDRESS => Ok(variable.0.as_ptr().expose_provenance() as u64),
+            HSADRV_VARIABLE_SIZE => Ok(variable.0.len() as u64),
+            _ => Err(Failure::unknown("a variable's number", key)),
+        }
+    })
+}
+
+/// Copies `size` bytes at `offset` to host memory, and waits.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_variable_read(
+    variable: Option<&hsadrv_variable_t>,
+    offset: usize,
+    data: *mut c_void,
+    size: usize,
+) -> hsadrv_status_t {
+    guard(|| {
+        required!(variable);
+        let part = range(offset, size)?;
+        // SAFETY: the caller has room for these bytes.
+        let to = unsafe { boundary::slice_mut(data.cast(), size, "data") }?;
+        Ok(variable.0.read(|bytes| bytes.slice(part)?.copy_to(to))?)
+    })
+}
+
+/// Copies `size` bytes of host memory to `offset`, and waits. A `const` variable is refused.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_variable_write(
+    variable: Option<&hsadrv_variable_t>,
+    offset: usize,
+    data: *const c_void,
+    size: usize,
+) -> hsadrv_status_t {
+    guard(|| {
+        required!(variable);
+        let part = range(offset, size)?;
+        // SAFETY: the caller has these bytes.
+        let from = unsafe { boundary::slice(data.cast::<u8>(), size, "data") }?;
+        Ok(variable.0.write(|bytes| bytes.slice_mut(part)?.copy_from(from))?)
+    })
+}
