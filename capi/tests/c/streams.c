@@ -6,19 +6,20 @@
 
 void streams_follow_their_options(void) {
   hsadrv_stream_t *stream;
-  uint32_t mask = 0xff, found[32] = {0};
+  uint32_t mask[32] = {0xff};
   hsadrv_stream_options_t options = {
       .struct_size = sizeof options, .slots = 128, .priority = HSADRV_PRIORITY_HIGH,
-      .compute_unit_mask = &mask, .compute_unit_words = 1};
+      .compute_unit_mask = mask, .compute_unit_words = COUNT(mask)};
   FAILS(INVALID_ARGUMENT, "OWN_QUEUE", hsadrv_stream_create(rig.gpu, &options, &stream));
   options.flags = HSADRV_STREAM_OWN_QUEUE;
   OK(hsadrv_stream_create(rig.gpu, &options, &stream));
   const hsa_queue_t *raw = (void *)(uintptr_t)NUMBER(stream, stream, HSADRV_STREAM_RAW);
   CHECK(raw->size == 128);
-  CHECK(ROCR(hsa_amd_queue_cu_get_mask)(raw, 8 * sizeof found, found) == HSA_STATUS_SUCCESS);
-  CHECK(found[0] == mask && found[1] == 0);
   hsadrv_stream_destroy(stream);
 
+  // ROCr 7 cannot read a mask back, so only a refusal shows that all of it arrives.
+  mask[31] = 1u << 31;
+  FAILS(INVALID_ARGUMENT, "1023", hsadrv_stream_create(rig.gpu, &options, &stream));
   options.slots = 100;
   FAILS(INVALID_ARGUMENT, "not 100", hsadrv_stream_create(rig.gpu, &options, &stream));
   options.priority = 9;
