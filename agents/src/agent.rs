@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use hsa_core::attribute::{Subject, collect, name_of_agent};
 use hsa_core::tracking::Activity;
-use hsa_core::{Error, Fault, Instance, PciAddress, Result};
+use hsa_core::{Error, Fault, Instance, PciAddress, Result, process};
 use hsa_sys::{
     Api, HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU, hsa_agent_info_t, hsa_agent_t, hsa_status_t,
 };
@@ -76,6 +76,7 @@ impl Agent {
     /// Fails unless this is a GPU.
     #[doc(hidden)]
     pub fn require_gpu(&self) -> Result<()> {
+        process::check()?;
         if self.is_gpu() { Ok(()) } else { Err(Error::NotGpu { agent: self.to_string() }) }
     }
 

@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use hsa_sys::{Api, Library, hsa_agent_t};
 
-use crate::adoption::{is_inherited, is_running};
 use crate::error::StartError;
 use crate::fault::Lookout;
+use crate::inherited::is_inherited;
+use crate::process::Claim;
 use crate::tracking::{Activity, Callbacks, HeldMemory, Releasing, Retired, Uses, Watcher};
 use crate::{Completion, Error, Result, Status, diagnosis, lock, log, process};
 
@@ -38,6 +39,7 @@ struct Shared {
     watcher: Watcher,
     callbacks: Callbacks,
     lookout: Arc<Lookout>,
+    _claim: Claim,
 }
 
 impl Instance {
@@ -62,6 +64,7 @@ impl Instance {
 
     unsafe fn open_from(path: Option<&Path>) -> Result<Self> {
         process::check()?;
+        let _opening = Claim::new();
         let mut open = lock(&OPEN);
         if let Some(instance) = &*open {
             return Ok(instance.clone());
@@ -76,11 +79,10 @@ impl Instance {
             }
         };
         diagnosis::before_init()?;
-        let (api, was_running) = (library.api(), is_running(library.api()));
+        let (api, was_running) = (library.api(), library.is_running());
         // SAFETY: `hsa_init` has no conditions.
         Status::check(unsafe { api.hsa_init() }).map_err(diagnosis::failed_init)?;
-        process::set_rocr_running(true);
-        process::watch();
+        process::watch_for_exit();
         if was_running && is_inherited(api) {
             process::set_forked();
             return Err(Error::Forked);
@@ -88,11 +90,12 @@ impl Instance {
         let lookout = Lookout::post(api, was_running).map_err(|status| {
             // SAFETY: this balances the `hsa_init` above.
             unsafe { api.hsa_shut_down() };
-            process::set_rocr_running(false);
             status.in_call("hsa_amd_register_system_event_handler", &library.path().display())
         })?;
         let (ticks_per_second, retired, watcher, callbacks) = Default::default();
-        let shared = Arc::new(Shared { ticks_per_second, retired, watcher, callbacks, lookout });
+        let _claim = Claim::new();
+        let shared =
+            Arc::new(Shared { ticks_per_second, retired, watcher, callbacks, lookout, _claim });
         let this = open.insert(Self { library, shared }).clone();
         drop(open);
         log!(INFO, "{} {this}", if was_running { "joined" } else { "started" });
@@ -114,6 +117,7 @@ impl Instance {
         if process::leaks_on_drop() {
             return Ok(false);
         }
+        let _closing = Claim::new();
         self.shared.callbacks.settle(SETTLING);
         self.shared.watcher.settle(SETTLING);
         self.release_finished();
@@ -129,8 +133,6 @@ impl Instance {
         *open = None;
         // SAFETY: this balances our `hsa_init`, and none of our objects is left.
         unsafe { crate::call!(self, hsa_shut_down())? };
-        // After a later `fork`, `is_inherited` tells whether others have kept it running.
-        process::set_rocr_running(false);
         drop(open);
         log!(INFO, "released {self}");
         Ok(true)

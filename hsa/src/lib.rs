@@ -3,7 +3,6 @@
 //! Depend on `hsa-driver`, which re-exports what is public here. Hidden items are seams between its
 //! crates and may change in any release.
 
-mod adoption;
 #[doc(hidden)]
 pub mod attribute;
 #[doc(hidden)]
@@ -11,6 +10,7 @@ pub mod diagnosis;
 pub mod error;
 mod fault;
 mod file;
+mod inherited;
 mod instance;
 mod label;
 #[doc(hidden)]

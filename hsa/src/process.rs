@@ -8,16 +8,17 @@
 //!
 //! In both cases a drop gives nothing back, and leaves it all to the operating system.
 
-use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering};
 
-use crate::{Error, Result};
+use crate::{Error, Result, pin_own_module, platform};
 
 const FORKED: u8 = 1;
 const EXITING: u8 = 2;
 
 /// Relaxed is enough: a child starts with one thread, and at exit this guards no data.
 static TURNS: AtomicU8 = AtomicU8::new(0);
-static IS_ROCR_RUNNING: AtomicBool = AtomicBool::new(false);
+static CLAIMS: AtomicUsize = AtomicUsize::new(0);
 
 /// Whether this process is a child of `fork` from one in which ROCr was running.
 #[inline(always)]
@@ -38,37 +39,47 @@ pub fn leaks_on_drop() -> bool {
     TURNS.load(Ordering::Relaxed) != 0
 }
 
-/// Says whether a child would inherit a running ROCr.
-pub(crate) fn set_rocr_running(is_running: bool) {
-    IS_ROCR_RUNNING.store(is_running, Ordering::Relaxed);
+/// While one lives, a child of `fork` counts as [forked](is_forked). The running ROCr has one, and
+/// so has each call that opens or closes it, whose lock a child would inherit.
+pub(crate) struct Claim(());
+
+impl Claim {
+    pub(crate) fn new() -> Self {
+        extern "C" fn in_child() {
+            if CLAIMS.load(Ordering::Relaxed) > 0 {
+                set_forked();
+            }
+        }
+        // Not a `Once`, which a child could inherit half run. A second handler does no harm.
+        static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+        if !IS_WATCHING.load(Ordering::Acquire) {
+            platform::run_in_forked_children(in_child);
+            IS_WATCHING.store(true, Ordering::Release);
+        }
+        CLAIMS.fetch_add(1, Ordering::Relaxed);
+        Self(())
+    }
 }
 
-/// Notes a `fork` that came before [`watch`].
+impl Drop for Claim {
+    fn drop(&mut self) {
+        CLAIMS.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
 pub(crate) fn set_forked() {
     TURNS.fetch_or(FORKED, Ordering::Relaxed);
 }
 
-/// Starts to look out for both. Exit handlers run in reverse, so call it once ROCr has started and
-/// registered its destructors.
-pub(crate) fn watch() {
+/// Exit handlers run in reverse, so call this once ROCr has started and registered its destructors.
+pub(crate) fn watch_for_exit() {
     extern "C" fn at_exit() {
         TURNS.fetch_or(EXITING, Ordering::Relaxed);
     }
-    extern "C" fn in_child() {
-        if IS_ROCR_RUNNING.load(Ordering::Relaxed) {
-            set_forked();
-        }
-    }
-    static WATCHING: std::sync::Once = std::sync::Once::new();
+    static WATCHING: Once = Once::new();
     WATCHING.call_once(|| {
-        crate::pin_own_module();
-        // SAFETY: both functions stay mapped, and only touch atomics.
-        unsafe {
-            libc::atexit(at_exit);
-            #[cfg(unix)]
-            libc::pthread_atfork(None, None, Some(in_child));
-        }
-        #[cfg(not(unix))]
-        let _ = in_child;
+        pin_own_module();
+        // SAFETY: the function stays mapped.
+        unsafe { libc::atexit(at_exit) };
     });
 }

@@ -3,7 +3,7 @@
 use std::env;
 
 use hsa_agents::Agent;
-use hsa_core::{Error, Result, process};
+use hsa_core::{Error, Result};
 
 use crate::{Grain, Pool, PoolAccess};
 
@@ -12,7 +12,6 @@ use crate::{Grain, Pool, PoolAccess};
 /// ROCr makes queues of its own for copies and for loading code. It crashes if it is told to put
 /// their rings behind a small BAR.
 pub fn require_queues(gpu: &Agent) -> Result<()> {
-    process::check()?;
     gpu.require_gpu()?;
     if env::var_os("HSA_ALLOCATE_QUEUE_DEV_MEM").is_some_and(|value| value == "1") {
         let memory = Pool::with_grain(gpu, Grain::Coarse)?;

@@ -82,6 +82,7 @@ impl Everything {
         }
     }
 
+    /// Boxing them also shows that each is `Send`.
     pub fn into_parts(self) -> Vec<Box<dyn Any + Send>> {
         macro_rules! boxed {
             ($($part:ident),*) => {{

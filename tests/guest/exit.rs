@@ -9,7 +9,7 @@ use crate::everything::Everything;
 use crate::rig::{Rig, is_allocated, runtime};
 
 tests! {
-    a_drop_after_rocrs_own_destructors_touches_nothing,
+    a_drop_after_rocrs_own_destructors_frees_nothing,
     a_drop_before_them_is_an_ordinary_one,
     exit_does_not_wait_for_kernels_or_threads,
 }
@@ -29,11 +29,18 @@ fn say_dropped() {
 }
 
 /// As the destructor of a C++ static does, in a program that loads ROCr later.
-fn a_drop_after_rocrs_own_destructors_touches_nothing() {
+fn a_drop_after_rocrs_own_destructors_frees_nothing() {
     extern "C" fn last_of_all() {
-        let all = KEPT.lock().unwrap().take().unwrap();
+        let mut all = KEPT.lock().unwrap().take().unwrap();
         let runtime = all.gpu.instance().clone();
+        let large = all.gpu.zeros::<u8>(8 << 20).unwrap().as_ptr();
+        all.launch(5).unwrap();
+        let device = mem::replace(&mut all.device, all.gpu.zeros(1).unwrap());
         drop(all);
+        assert_eq!(device.to_vec().unwrap()[0], 5, "its queue is dropped with the tick open");
+        drop(device);
+        runtime.release_finished();
+        assert!(is_allocated(large));
         // SAFETY: no raw handle is kept.
         assert!(!unsafe { runtime.close() }.unwrap());
         say_dropped();

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Waker};
 use std::{panic, thread};
 
+use hsa::aql::{Registers, SharedRegisters};
 use hsa::{
     Completion, Condition, Error, Gpu, Grid, Order, Placement, PointerInfo, RawQueue, Runtime,
     Signal, Submit,
@@ -19,6 +20,7 @@ tests! {
     every_call_in_a_child_fails_and_the_parent_goes_on,
     locks_that_other_threads_held_do_not_hang_a_child,
     a_child_cannot_join_the_rocr_that_its_parents_host_started,
+    a_child_from_the_middle_of_the_start_does_not_hang,
     a_child_from_before_the_start_has_a_gpu,
     a_child_from_after_a_shutdown_is_not_refused,
 }
@@ -101,6 +103,7 @@ fn try_it_all(all: &mut Everything, runtime: &Runtime) {
         all.raw.set_priority(hsa::Priority::Low);
         all.raw.dispatch_times(&signal);
         all.raw.wait_for_signal(&signal, Condition::Equal(0), LONG);
+        all.recording.copy(&mut all.device, &[0; 4]);
         all.copy.poll();
         Completion::wait_any([&work, &all.copy], LONG);
         Completion::wait_all([&work, &all.copy], LONG);
@@ -129,6 +132,7 @@ fn try_it_all(all: &mut Everything, runtime: &Runtime) {
     // These have no way to fail.
     assert!(!work.is_finished() && !all.raw.has_room(1));
     signal.store(9, Order::Release);
+    assert_eq!([all.raw.read_index(), all.raw.write_index()], [0, 0]);
     all.raw.ring_doorbell();
     all.queue.set_label("in the child");
     gpu.memory_cache().trim();
@@ -195,6 +199,21 @@ fn a_child_cannot_join_the_rocr_that_its_parents_host_started() {
             assert_refused! { Runtime::open(); Runtime::open(); }
         });
         Everything::new().assert_works(1);
+    });
+}
+
+fn a_child_from_the_middle_of_the_start_does_not_hang() {
+    Child::new().run(|| {
+        let starter = thread::spawn(runtime);
+        while hsa::sys::mapped_libraries("libhsa-runtime64").is_empty() {
+            thread::yield_now();
+        }
+        in_fork(|| {
+            assert_refused! { Runtime::open(); }
+            // SAFETY: nothing is left to do, and ROCr's destructors may find it half started.
+            unsafe { libc::_exit(0) }
+        });
+        starter.join().unwrap();
     });
 }
 

@@ -47,7 +47,7 @@ fn any_object_keeps_the_runtime_alive_in_any_order_of_drops() {
 fn listing_gpus_neither_loads_nor_starts_rocr() {
     Child::new().run(|| {
         assert!(!hsa::list_gpus().unwrap().is_empty());
-        assert_eq!(hsa::sys::mapped_library("libhsa-runtime64"), None);
+        assert!(hsa::sys::mapped_libraries("libhsa-runtime64").is_empty());
     });
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use hsa::aql::{BarrierAnd, Packet};
-use hsa::{Address, Completion, Condition, Error, Order, RawQueue, Signal, Submit};
+use hsa::{Address, Completion, Condition, Error, FaultKind, Order, RawQueue, Signal, Submit};
 
 use crate::child::Child;
 use crate::rig::{LONG, Rig, SHORT, is_allocated, one, runtime};
@@ -15,6 +15,8 @@ tests! {
     a_signal_follows_copies_and_outnumbers_the_ring,
     a_failed_queue_leaves_the_signal_alone,
     a_negative_signal_is_an_error,
+    nothing_runs_behind_a_callback_whose_foreign_work_failed,
+    atomics_reach_a_buffer_that_is_lent,
     a_buffer_that_is_lent_to_a_writer_holds_back_readers,
     a_buffer_that_is_lent_to_a_reader_holds_back_only_writers,
     a_lent_buffer_outlives_its_drop,
@@ -113,6 +115,31 @@ fn a_negative_signal_is_an_error() {
     let error = theirs.wait(LONG).unwrap_err();
     assert!(error.fault().is_some() && error.to_string().contains("fell to -3"), "{error}");
     assert!(matches!(rig.queue.wait_for(&[theirs]), Err(Error::Failed { .. })));
+}
+
+fn nothing_runs_behind_a_callback_whose_foreign_work_failed() {
+    Child::simulated(&[]).run(|| {
+        let (mut rig, signal, next) = (Rig::new(), pending(), pending());
+        let mut lent = rig.host_zeros(1);
+        lent.lend_mut(signal.clone()).unwrap();
+        let theirs = Completion::of_signal(signal.clone());
+        let call = hsa_core::tracking::Job::on_host(&runtime(), vec![theirs], drop).unwrap();
+        rig.queue.wait_for(std::slice::from_ref(&call)).unwrap();
+        rig.queue.signal(next.clone()).unwrap();
+        signal.store(-1, Order::Release);
+        assert_eq!(call.wait(LONG).unwrap_err().fault().unwrap().kind(), FaultKind::Foreign);
+        assert!(matches!(lent.host_slice(), Err(Error::Failed { .. })));
+        assert_waits(next.wait(Condition::Equal(0), SHORT));
+    });
+}
+
+fn atomics_reach_a_buffer_that_is_lent() {
+    let (rig, done) = (Rig::new(), pending());
+    let mut lent = rig.host_zeros(1);
+    lent.lend_mut(done.clone()).unwrap();
+    lent.atomics().unwrap()[0].store(3, Ordering::Relaxed);
+    done.store(0, Order::Release);
+    assert_eq!(lent.to_vec().unwrap(), [3]);
 }
 
 /// The launch that it holds back would have been a quick one.

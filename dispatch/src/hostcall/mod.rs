@@ -24,7 +24,7 @@ use std::sync::{Arc, OnceLock};
 use std::{fmt, io};
 
 use hsa_agents::{Agent, PerAgent};
-use hsa_core::{Error, Result, process};
+use hsa_core::{Error, Result};
 
 pub(crate) use self::caller::Caller;
 use self::functions::Functions;
@@ -69,7 +69,6 @@ impl HostCalls {
 
     /// That of `gpu`. This takes no memory of the GPU's, and no thread.
     pub fn of(gpu: &Agent) -> Result<Self> {
-        process::check()?;
         gpu.require_gpu()?;
         let new = || Shared {
             gpu: gpu.clone(),

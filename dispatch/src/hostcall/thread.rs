@@ -34,7 +34,8 @@ impl ServiceThread {
 impl Drop for ServiceThread {
     fn drop(&mut self) {
         if process::leaks_on_drop() {
-            return;
+            // In a child, the handle may stand for another thread by now.
+            return std::mem::forget(self.handle.take());
         }
         // Whoever allocates releases queues that were dropped, so this can be the thread itself.
         if let Some(handle) = self.handle.take()

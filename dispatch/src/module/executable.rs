@@ -1,8 +1,8 @@
 //! ROCr's side of a loaded code object.
 
 use std::ffi::CString;
-use std::ptr;
 use std::time::Duration;
+use std::{mem, ptr};
 
 use hsa_agents::Agent;
 use hsa_core::{Result, Status, call, process};
@@ -124,7 +124,7 @@ impl Executable {
 impl Drop for Executable {
     fn drop(&mut self) {
         if self.bytes.is_none() || process::leaks_on_drop() {
-            return;
+            return mem::forget(self.bytes.take());
         }
         // SAFETY: no work runs this code any more. Each handle goes before what it points into.
         unsafe {

@@ -26,7 +26,8 @@ impl Module {
     /// it is while its code object readers live. It stays loaded until the module and its kernels
     /// and variables are gone, and their work has finished.
     ///
-    /// The owner's work is not tracked. It must not race with ours for the module's variables.
+    /// The owner's work is not tracked, nor that of another borrow of the same code. Neither may
+    /// race with this one's for the variables.
     pub unsafe fn borrow_raw(allocator: &Allocator, executable: hsa_executable_t) -> Result<Self> {
         let gpu = allocator.gpu();
         // SAFETY: the caller's promise.

@@ -1,5 +1,6 @@
 //! A hardware queue, as all its handles share it: getting past what holds a submission up.
 
+use std::mem;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -160,7 +161,8 @@ impl Channel {
 impl Drop for Channel {
     fn drop(&mut self) {
         if process::leaks_on_drop() {
-            return;
+            // Others may still need it to close its tick, or for a marker.
+            return mem::forget(self.producer.clone());
         }
         let work = self.visit().close();
         self.gpu.instance().release_queue_after(work, self.producer.clone());

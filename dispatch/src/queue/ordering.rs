@@ -72,8 +72,9 @@ impl Queue {
     /// callbacks. Buffers need no such call, since they are tracked.
     ///
     /// This blocks only while the queue is full. If the work is known to have failed, that is the
-    /// error here. If it fails later, nothing behind it runs, and this hardware queue fails too.
-    /// A callback's panic does not count as a failure here.
+    /// error here. If it fails later, nothing behind it runs, and this hardware queue fails too,
+    /// or only stays put if the work was [another runtime's](Completion::of_signal). A callback's
+    /// panic does not count as a failure here.
     #[doc(alias = "hipStreamWaitEvent")]
     pub fn wait_for(&mut self, work: &[Completion]) -> Result<()> {
         process::check()?;

@@ -134,7 +134,7 @@ unsafe extern "C" fn on_event(event: *const hsa_amd_event_t, _: *mut c_void) -> 
 }
 
 fn is_hip_loaded() -> bool {
-    mapped_library("libamdhip64").is_some()
+    !mapped_libraries("libamdhip64").is_empty()
 }
 
 impl Instance {

@@ -26,6 +26,8 @@ pub enum FaultKind {
     OutOfScratch,
     /// A kernel called the host in a way that cannot be answered, so its queue was stopped.
     HostCall,
+    /// Another runtime's work left its [signal](crate::Completion::of_signal) negative.
+    Foreign,
     /// Anything else. The reason says what.
     Other,
 }
@@ -48,7 +50,7 @@ impl fmt::Display for FaultKind {
             Self::BadPacket => "bad packet",
             Self::OutOfScratch => "out of scratch memory",
             Self::HostCall => "bad host call",
-            Self::Other => "error",
+            Self::Foreign | Self::Other => "error",
         })
     }
 }

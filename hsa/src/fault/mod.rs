@@ -51,7 +51,7 @@ impl Fault {
 
     /// Whether the work that failed is sure not to run on.
     pub(crate) fn proves_a_stop(&self) -> bool {
-        self.kind() != FaultKind::Reset
+        !matches!(self.kind(), FaultKind::Reset | FaultKind::Foreign)
     }
 
     /// What happened.

@@ -42,7 +42,10 @@ impl Prerequisites {
         let left = Arc::new(Signal::gpu_only(instance, all.len() as i64)?);
         for work in all {
             // A copy that is bound to fail still touches its buffers until it ends.
-            let end = if let Work::Job(job) = &work.0 { job.end() } else { work.clone() };
+            let end = match &work.0 {
+                Work::Job(job) if !job.is_outside() => job.end(),
+                _ => work.clone(),
+            };
             let left = left.clone();
             end.when_ended(instance, move |outcome| {
                 let fault = outcome.as_ref().err().and_then(Error::fault);

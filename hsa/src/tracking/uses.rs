@@ -177,7 +177,7 @@ impl Uses {
         Ok(())
     }
 
-    /// Waits for the jobs, and for no launch but those that they need.
+    /// Waits for our own jobs, and for no launch but those that they need.
     pub fn wait_for_jobs(&self, wait: Wait) -> Result<()> {
         process::check()?;
         self.conflicts(Access::Write).into_iter().filter(is_job).try_for_each(|job| job.wait(wait))
@@ -197,6 +197,7 @@ impl Uses {
         let mut list = lock(&self.list);
         // Their next use is a first one.
         list.retain(|entry| !entry.last.is_finished());
+        list.iter_mut().for_each(|entry| entry.is_stale |= access == Access::Write);
         let in_use: Vec<_> = list.iter().map(|entry| entry.last.clone()).collect();
         list.extend(unfinished.into_iter().map(|work| Use::new(work, access)));
         drop(list);
@@ -236,7 +237,7 @@ impl Uses {
 }
 
 fn is_job(work: &Completion) -> bool {
-    matches!(work.0, Work::Job(_) | Work::JobEnd(_))
+    matches!(&work.0, Work::Job(job) | Work::JobEnd(job) if !job.is_outside())
 }
 
 /// Adds `entry`, and grows the list only if no finished use can make way.

@@ -20,7 +20,7 @@ mod types {
 pub use api::Api;
 pub use library::{Attempt, Library, LoadError};
 #[doc(hidden)]
-pub use loader::{UNSUPPORTED, mapped_library};
+pub use loader::{UNSUPPORTED, mapped_libraries};
 #[doc(hidden)]
 pub use search::installed_copies;
 pub use types::*;

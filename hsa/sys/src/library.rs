@@ -4,7 +4,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::{Api, UNSUPPORTED, loader, mapped_library, search};
+use crate::{
+    Api, HSA_STATUS_SUCCESS, HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, UNSUPPORTED, loader, search,
+};
 
 /// A copy of ROCr, which stays loaded until the process ends.
 #[derive(Debug)]
@@ -43,8 +45,9 @@ impl Library {
 
     /// Finds ROCr and resolves its symbols. It does not call `hsa_init`.
     ///
-    /// A copy that is already in the process always wins, since two copies cannot share a GPU. Next
-    /// comes `path`, a library file or a folder; if that fails, no other copy stands in for it.
+    /// A copy that is already in the process always wins, since two copies cannot share a GPU. Of
+    /// several, one that is running does. Next comes `path`, a library file or a folder; if that
+    /// fails, no other copy stands in for it.
     /// With no `path` the order is `$ROCM_PATH`, the soname, `/opt/rocm`, `/opt/rocm-*` from the
     /// newest down, and `$CONDA_PREFIX`.
     ///
@@ -57,22 +60,35 @@ impl Library {
         let mut attempt = |path: PathBuf, is_mapped| {
             // SAFETY: the file is the caller's, or bears ROCr's name.
             match unsafe { loader::open(&path, is_mapped, IS_LAZY.load(Ordering::Relaxed)) } {
-                Ok(api) => Some(Self { api, path: mapped_copy().unwrap_or(path) }),
+                Ok(api) if is_mapped => Some(Self { api, path }),
+                // A bare soname does not say which file it was.
+                Ok(api) => Some(Self { api, path: mapped_copies().pop().unwrap_or(path) }),
                 Err(reason) => {
                     attempts.push(Attempt { path, reason });
                     None
                 }
             }
         };
-        let library = match (mapped_copy(), path) {
+        let mapped = mapped_copies();
+        let library = match path {
             _ if UNSUPPORTED.is_some() => None,
-            (Some(mapped), _) => attempt(mapped, true),
-            (None, Some(path)) => {
-                search::candidates_at(path).into_iter().find_map(|p| attempt(p, false))
-            }
-            (None, None) => search::default_candidates().find_map(|p| attempt(p, false)),
+            _ if !mapped.is_empty() => mapped
+                .into_iter()
+                .filter_map(|p| attempt(p, true))
+                .min_by_key(|it| !it.is_running()),
+            Some(path) => search::candidates_at(path).into_iter().find_map(|p| attempt(p, false)),
+            None => search::default_candidates().find_map(|p| attempt(p, false)),
         };
         library.ok_or(LoadError { attempts })
+    }
+
+    /// Whether anyone has started it.
+    pub fn is_running(&self) -> bool {
+        let (attribute, mut frequency) = (HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, 0u64);
+        // SAFETY: the attribute is a `u64`, and a ROCr that is not running only says so.
+        let status =
+            unsafe { self.api.hsa_system_get_info(attribute, (&raw mut frequency).cast()) };
+        status == HSA_STATUS_SUCCESS
     }
 
     /// The entry points.
@@ -87,8 +103,11 @@ impl Library {
     }
 }
 
-fn mapped_copy() -> Option<PathBuf> {
-    mapped_library("libhsa-runtime64")
+fn mapped_copies() -> Vec<PathBuf> {
+    let mut copies = loader::mapped_libraries("libhsa-runtime64");
+    let renamed = loader::mapped_by_soname(search::SONAME).filter(|it| !copies.contains(it));
+    copies.extend(renamed);
+    copies
 }
 
 impl fmt::Display for Attempt {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 /// Runtime-only installs have this file and no `.so` link.
-const SONAME: &str = "libhsa-runtime64.so.1";
+pub(crate) const SONAME: &str = "libhsa-runtime64.so.1";
 
 /// The files to try when the caller names none.
 pub(crate) fn default_candidates() -> impl Iterator<Item = PathBuf> {

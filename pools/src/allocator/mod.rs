@@ -49,7 +49,6 @@ struct Inner {
 impl Allocator {
     /// An allocator of `gpu`'s own memory, with a new cache. It takes nothing until it is used.
     pub fn new(gpu: &Agent) -> Result<Self> {
-        process::check()?;
         gpu.require_gpu()?;
         let (site, alignment) = Placement::device().resolve(gpu)?;
         let cache = MemoryCache::new(site.pool.as_ref().expect("a placement has a pool"))?;
@@ -235,6 +234,7 @@ impl Allocator {
 
     /// An allocator of pinned host memory that both this GPU and `peer` reach.
     pub(crate) fn staging(&self, peer: &Agent) -> Result<Self> {
+        process::check()?;
         let mut known = lock(&self.0.staging);
         if let Some((_, staging)) = known.iter().find(|(gpu, _)| gpu == peer) {
             return Ok(staging.clone());

@@ -104,7 +104,7 @@ atomic_integers!(u32 => AtomicU32, i32 => AtomicI32, u64 => AtomicU64, i64 => At
 
 impl<T: AtomicInteger> Elements<T> {
     /// The elements as atomics: the way to talk to a running kernel. This waits for copies, and not
-    /// for launches.
+    /// for launches or for work that the buffer is [lent](Self::lend_mut) to.
     ///
     /// The buffer must be fine-grained and host-visible, as
     /// [`Placement::coherent`](crate::Placement::coherent) makes it. Whoever launched a kernel on

@@ -12,7 +12,8 @@ impl<T> Elements<T> {
     /// Until then our writes wait, and a drop frees nothing.
     ///
     /// That work must itself follow our earlier writes, as after [`wait`](Self::wait).
-    /// [`Completion::of_signal`](hsa_core::Completion::of_signal) has the rules for `done`.
+    /// [`Completion::of_signal`](hsa_core::Completion::of_signal) has the rules for `done`. If
+    /// that is borrowed, it is read until [`wait_idle`](Self::wait_idle) has succeeded.
     pub fn lend(&self, done: Arc<Signal>) -> Result<*const T> {
         self.lend_for(Access::Read, done).map(<*mut T>::cast_const)
     }

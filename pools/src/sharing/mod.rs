@@ -18,7 +18,7 @@ mod vmm;
 
 use hsa_agents::Agent;
 use hsa_core::error::SharingError;
-use hsa_core::{Error, Result, process};
+use hsa_core::{Error, Result};
 
 pub use self::dmabuf::DmaBuf;
 pub(crate) use self::ipc::Beacon;
@@ -51,7 +51,6 @@ impl Feature {
     ///
     /// Where the runtime has no answer that can be trusted, the first call makes a small trial.
     pub fn require(self, gpu: &Agent) -> Result<()> {
-        process::check()?;
         gpu.require_gpu()?;
         match self {
             Self::Ipc => ipc::Mode::of_process(gpu).map(drop),

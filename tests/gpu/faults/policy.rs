@@ -89,7 +89,7 @@ fn hip_that_comes_later_still_gets_its_abort() {
     let folder = (!is_child()).then(|| tempfile::tempdir().unwrap());
     let path = folder.as_ref().map(|folder| folder.path().join("libamdhip64-0a1b.so"));
     if let Some(path) = &path {
-        fs::copy(hsa::sys::mapped_library("libgcc_s").unwrap(), path).unwrap();
+        fs::copy(&hsa::sys::mapped_libraries("libgcc_s")[0], path).unwrap();
     }
     assert_rocr_aborted(machine().env(PATH, path.unwrap_or_default()).output(|| {
         runtime();

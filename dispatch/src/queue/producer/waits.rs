@@ -4,7 +4,7 @@
 //! caller unlocks it, makes a [`Dependency`], and comes back with that.
 //!
 //! A packet waits only for work that was submitted before it. So waits form no cycle, however many
-//! streams share a queue.
+//! streams share a queue. For another runtime's work, the caller sees to that.
 
 use std::slice;
 use std::sync::Arc;

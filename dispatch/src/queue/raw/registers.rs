@@ -1,12 +1,16 @@
 //! A queue's indices and doorbell, through ROCr's functions, where profilers intercept them.
 
 use hsa_aql::{Registers, SharedRegisters};
+use hsa_core::process;
 
 use super::HardwareQueue;
 
 impl Registers for HardwareQueue {
     #[inline]
     fn read_index(&self) -> u64 {
+        if process::is_forked() {
+            return 0;
+        }
         // SAFETY: the queue lives.
         unsafe { self.api.hsa_queue_load_read_index_scacquire(self.raw()) }
     }
@@ -34,6 +38,9 @@ impl Registers for HardwareQueue {
 impl SharedRegisters for HardwareQueue {
     #[inline]
     fn write_index(&self) -> u64 {
+        if process::is_forked() {
+            return 0;
+        }
         // SAFETY: the queue lives.
         unsafe { self.api.hsa_queue_load_write_index_relaxed(self.raw()) }
     }

@@ -67,3 +67,5 @@ pub fn can_fence_every_thread() -> bool {
 pub fn fence_every_thread() -> bool {
     false
 }
+
+pub(crate) fn run_in_forked_children(_: extern "C" fn()) {}

@@ -12,4 +12,5 @@ pub(crate) use self::groups::{group_name, group_of, is_in_group};
 pub use self::pages::{is_mapped, map_over, reserve_at, unmap};
 pub use self::pin::pin_own_module;
 pub use self::socket_name::SocketName;
+pub(crate) use self::threads::run_in_forked_children;
 pub use self::threads::{allowed_cpus, can_fence_every_thread, demote, fence_every_thread};

@@ -1,6 +1,7 @@
 //! Names that other processes can see, and that go with their holder.
 
 use std::io;
+use std::io::ErrorKind::{ConnectionRefused, PermissionDenied};
 use std::net::Shutdown;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
@@ -8,7 +9,7 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 /// Holds an abstract socket name until it is dropped or the process ends.
 #[derive(Debug)]
 pub struct SocketName {
-    _socket: UnixDatagram,
+    socket: UnixDatagram,
 }
 
 impl SocketName {
@@ -17,14 +18,38 @@ impl SocketName {
         let socket = UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(name)?)?;
         // Only its name matters, so it takes no messages.
         socket.shutdown(Shutdown::Read)?;
-        Ok(Self { _socket: socket })
+        Ok(Self { socket })
     }
 
     /// Whether any process holds `name`.
     pub fn is_held(name: &str) -> io::Result<bool> {
         match UnixDatagram::unbound()?.connect_addr(&SocketAddr::from_abstract_name(name)?) {
-            Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => Ok(false),
+            Err(error) if matches!(error.kind(), ConnectionRefused | PermissionDenied) => Ok(false),
             outcome => outcome.map(|()| true),
         }
+    }
+}
+
+impl Drop for SocketName {
+    fn drop(&mut self) {
+        // A child of `fork` keeps the socket open. Connected to itself, it refuses all others.
+        if !crate::process::is_forked() {
+            let _ = self.socket.local_addr().and_then(|own| self.socket.connect_addr(&own));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_drop_gives_the_name_up_although_a_copy_of_the_socket_is_open() {
+        let name = format!("hsa-driver-test-{}", std::process::id());
+        let held = SocketName::hold(&name).unwrap();
+        let _inherited = held.socket.try_clone().unwrap();
+        assert!(SocketName::is_held(&name).unwrap());
+        drop(held);
+        assert!(!SocketName::is_held(&name).unwrap());
     }
 }

@@ -38,11 +38,11 @@ impl Job {
     }
 
     fn own_failure(&self, reason: String) -> Option<Mishap> {
-        let cause = Cause::new(FaultKind::Other, reason);
         let fault = match &self.runner {
-            Runner::Gpu(loss) => loss.describe(cause),
+            Runner::Gpu(loss) => loss.describe(Cause::new(FaultKind::Other, reason)),
             Runner::Host => return None,
             Runner::Outside => {
+                let cause = Cause::new(FaultKind::Foreign, reason);
                 Fault::new("another runtime".into(), cause, Default::default(), None)
             }
         };

@@ -104,6 +104,10 @@ impl Job {
         matches!(self.runner, Runner::Host)
     }
 
+    pub(super) fn is_outside(&self) -> bool {
+        matches!(self.runner, Runner::Outside)
+    }
+
     /// Its success, which is what those need who use its results.
     pub fn completion(self: &Arc<Self>) -> Completion {
         Completion(Work::Job(self.clone()))

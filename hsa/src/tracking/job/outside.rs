@@ -10,10 +10,13 @@ impl Completion {
     /// The end of work that other code runs, such as another runtime's. It has finished when
     /// `signal` is 0. It can be waited for like any other, on the host or on a device.
     ///
+    /// Submit that work before any that waits for it. A waiting launch holds up its hardware queue,
+    /// and a waiting copy its engine, which the whole process shares.
+    ///
     /// The signal stays at 0 until the work that waits for it has finished, so use a new one each
     /// time. A negative value fails the host's waits. A device knows only 0, and waits on.
     ///
-    /// A [borrowed](Signal::borrow_raw) signal is read until a wait for the result has returned,
+    /// A [borrowed](Signal::borrow_raw) signal is read until a wait for the result has succeeded,
     /// and until the work that waits for it has finished.
     pub fn of_signal(signal: Arc<Signal>) -> Self {
         Job::outside(signal).completion()

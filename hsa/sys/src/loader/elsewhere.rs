@@ -14,6 +14,10 @@ pub(crate) unsafe fn open(_: &Path, _is_mapped: bool, _is_lazy: bool) -> Result<
 }
 
 /// Finds none: those that are asked about exist only on Linux.
-pub fn mapped_library(_: &str) -> Option<PathBuf> {
+pub fn mapped_libraries(_: &str) -> Vec<PathBuf> {
+    Vec::new()
+}
+
+pub(crate) fn mapped_by_soname(_: &str) -> Option<PathBuf> {
     None
 }

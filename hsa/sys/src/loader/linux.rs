@@ -1,6 +1,7 @@
 //! Linux's `dlopen` and its kin.
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
+use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -44,22 +45,41 @@ unsafe fn c_string<'a>(text: *const c_char) -> &'a CStr {
     if text.is_null() { c"" } else { unsafe { CStr::from_ptr(text) } }
 }
 
-/// The first library in the process whose name starts with `stem`. Python wheels add a hash to it.
-pub fn mapped_library(stem: &str) -> Option<PathBuf> {
-    type Search<'a> = (&'a str, Option<PathBuf>);
+/// The libraries in the process whose names start with `stem`. Python wheels add a hash to it.
+pub fn mapped_libraries(stem: &str) -> Vec<PathBuf> {
+    type Search<'a> = (&'a str, Vec<PathBuf>);
     unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, out: *mut c_void) -> c_int {
         // SAFETY: the loader passes a valid record, whose name is null or a C string. `out` is
         // `search` below, which nothing else touches during the walk.
-        let (name, (stem, found)) =
-            unsafe { (c_string((*info).dlpi_name), &mut *out.cast::<Search<'_>>()) };
-        let path = Path::new(OsStr::from_bytes(name.to_bytes()));
+        let (path, (stem, found)) =
+            unsafe { (c_path((*info).dlpi_name), &mut *out.cast::<Search<'_>>()) };
         if path.file_name().is_some_and(|name| name.as_bytes().starts_with(stem.as_bytes())) {
-            *found = Some(path.to_owned());
+            found.push(path.to_owned());
         }
-        found.is_some().into()
+        0
     }
-    let mut search: Search<'_> = (stem, None);
+    let mut search: Search<'_> = (stem, Vec::new());
     // SAFETY: `visit` expects exactly this pointer, and is not called after the walk.
     unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
     search.1
+}
+
+/// The file of a ROCr in the process that has this soname, whatever the file is called.
+pub(crate) fn mapped_by_soname(soname: &str) -> Option<PathBuf> {
+    let (soname, mut place) = (CString::new(soname).ok()?, MaybeUninit::<libc::Dl_info>::uninit());
+    // SAFETY: `RTLD_NOLOAD` runs no code, and `dladdr` fills the record when it returns nonzero.
+    // The handle is never closed, so the name lasts.
+    unsafe {
+        let handle = libc::dlopen(soname.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        let is_found = !handle.is_null()
+            && libc::dladdr(libc::dlsym(handle, c"hsa_init".as_ptr()), place.as_mut_ptr()) != 0;
+        last_loader_error();
+        is_found.then(|| c_path(place.assume_init().dli_fname).to_owned())
+    }
+}
+
+/// As for [`c_string`].
+unsafe fn c_path<'a>(text: *const c_char) -> &'a Path {
+    // SAFETY: the caller's promise.
+    Path::new(OsStr::from_bytes(unsafe { c_string(text) }.to_bytes()))
 }

@@ -79,6 +79,7 @@ impl SvmRange {
 
     /// Tells the driver how the pages will be used.
     pub fn advise(&self, advice: Advice<'_>) -> Result<()> {
+        process::check()?;
         if let Advice::PreferredLocation(Some(agent)) = advice {
             require_location(agent)?;
         }
@@ -109,7 +110,7 @@ impl SvmRange {
                 let done = done.raw();
                 let (start, size, count, list) =
                     (self.start(), self.size, after.count(), after.as_ptr());
-                // SAFETY: the pages stay mapped until it has finished, and the job keeps the signals.
+                // SAFETY: the pages stay mapped until it has finished. The job keeps the signals.
                 unsafe {
                     call!(
                         self,

@@ -1,26 +1,19 @@
-//! What to ask of a ROCr that other code may have started.
+//! Finds a `fork` that came before this library was opened, and so ran no handler of ours.
 
 use std::{fs, ptr};
 
-use hsa_sys::{Api, HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY};
+use hsa_sys::Api;
 
 use crate::Status;
 
 /// `PF_FORKNOEXEC` among the kernel's flags of a task.
 const FORKED_WITHOUT_EXEC: u64 = 0x40;
 
-/// Whether anyone has started ROCr.
-pub(crate) fn is_running(api: &Api) -> bool {
-    let (attribute, mut frequency) = (HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, 0u64);
-    // SAFETY: the attribute is a `u64`, and a ROCr that is not running only says so.
-    Status::check(unsafe { api.hsa_system_get_info(attribute, (&raw mut frequency).cast()) })
-        .is_ok()
-}
-
 /// Whether the ROCr that is running was started by a parent of this process. Its queries still
 /// work then, but it refuses whatever needs the driver.
 pub(crate) fn is_inherited(api: &Api) -> bool {
-    task_flags().is_some_and(|flags| flags & FORKED_WITHOUT_EXEC != 0) && !can_pin(api)
+    task_flags().is_some_and(|flags| flags & FORKED_WITHOUT_EXEC != 0)
+        && pin(api) == Err(Status::ERROR)
 }
 
 fn task_flags() -> Option<u64> {
@@ -30,7 +23,8 @@ fn task_flags() -> Option<u64> {
     str::from_utf8(fields).ok()?.split_whitespace().nth(6)?.parse().ok()
 }
 
-fn can_pin(api: &Api) -> bool {
+/// A lack of memory gives another status than a missing driver does.
+fn pin(api: &Api) -> Result<(), Status> {
     #[repr(align(4096))]
     struct Page(#[expect(dead_code, reason = "only its address is used")] [u8; 4096]);
 
@@ -39,6 +33,6 @@ fn can_pin(api: &Api) -> bool {
     // SAFETY: the page is ours until it is unlocked, and no list of agents means all of them.
     unsafe {
         let status = api.hsa_amd_memory_lock(start, 4096, ptr::null_mut(), 0, &mut mapped);
-        Status::check(status).map(|()| api.hsa_amd_memory_unlock(start)).is_ok()
+        Status::check(status).map(|()| _ = api.hsa_amd_memory_unlock(start))
     }
 }
