@@ -163,6 +163,7 @@ impl Gpu {
     /// Work that has failed ends the wait with its error. Later calls leave that work out, and wait
     /// for the rest. On a GPU that is [lost](Agent::fault), every call fails.
     pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
+        hsa_core::process::check()?;
         self.activity().wait(wait.into())?;
         self.instance().release_finished();
         Ok(())

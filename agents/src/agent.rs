@@ -83,6 +83,7 @@ impl Agent {
     /// The memory fault or the reset that this GPU was lost to, if any. The process cannot use it
     /// again, and its other GPUs go on.
     pub fn fault(&self) -> Option<Fault> {
+        process::check().ok()?;
         self.activity().loss().cloned()
     }
 

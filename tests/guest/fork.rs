@@ -130,7 +130,7 @@ fn try_it_all(all: &mut Everything, runtime: &Runtime) {
     assert!(Error::Forked.to_string().contains("forked"));
 
     // These have no way to fail.
-    assert!(!work.is_finished() && !all.raw.has_room(1));
+    assert!(gpu.fault().is_none() && !work.is_finished() && !all.raw.has_room(1));
     signal.store(9, Order::Release);
     assert_eq!([all.raw.read_index(), all.raw.write_index()], [0, 0]);
     all.raw.ring_doorbell();
