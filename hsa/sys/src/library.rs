@@ -4,9 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::{
-    Api, HSA_STATUS_SUCCESS, HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, UNSUPPORTED, loader, search,
-};
+use crate::{Api, HSA_STATUS_SUCCESS, HSA_SYSTEM_INFO_VERSION_MAJOR, UNSUPPORTED, loader, search};
 
 /// A copy of ROCr, which stays loaded until the process ends.
 #[derive(Debug)]
@@ -84,10 +82,10 @@ impl Library {
 
     /// Whether anyone has started it.
     pub fn is_running(&self) -> bool {
-        let (attribute, mut frequency) = (HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY, 0u64);
-        // SAFETY: the attribute is a `u64`, and a ROCr that is not running only says so.
-        let status =
-            unsafe { self.api.hsa_system_get_info(attribute, (&raw mut frequency).cast()) };
+        // A constant, since another thread may be in the middle of starting it.
+        let (attribute, mut major) = (HSA_SYSTEM_INFO_VERSION_MAJOR, 0u16);
+        // SAFETY: the attribute is a `u16`, and a ROCr that is not running only says so.
+        let status = unsafe { self.api.hsa_system_get_info(attribute, (&raw mut major).cast()) };
         status == HSA_STATUS_SUCCESS
     }
 
