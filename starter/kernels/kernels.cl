@@ -1,0 +1,12 @@
+// The code that runs on the GPU, in OpenCL C. build.rs compiles it whenever this folder changes.
+
+// OpenCL's get_global_id is in AMD's device libraries. clang's builtins need no ROCm.
+static uint global_id(void) {
+  return __builtin_amdgcn_workgroup_id_x() * __builtin_amdgcn_workgroup_size_x() +
+         __builtin_amdgcn_workitem_id_x();
+}
+
+kernel void saxpy(global float *y, global const float *x, float a, uint n) {
+  uint i = global_id();
+  if (i < n) y[i] = a * x[i] + y[i];
+}
