@@ -15,8 +15,7 @@ pub fn choose() -> Result<Vec<String>, String> {
         }
         return Ok(targets);
     }
-    let targets = of_this_machine()
-        .map_err(|error| format!("cannot list the GPUs, so set GPU_TARGETS: {error}"))?;
+    let targets = of_this_machine()?;
     if targets.is_empty() {
         println!(
             "cargo::warning=there is no AMD GPU, so the kernels are for {}. GPU_TARGETS chooses others",
@@ -28,10 +27,11 @@ pub fn choose() -> Result<Vec<String>, String> {
 }
 
 /// This asks the kernel driver, so it needs no ROCr and no access to the GPUs.
-fn of_this_machine() -> hsa::Result<Vec<String>> {
+fn of_this_machine() -> Result<Vec<String>, String> {
     // Each run of hsa-sim sets this anew, and may show other GPUs.
     println!("cargo::rerun-if-env-changed=HSA_SIM_ROOT");
-    let gpus = hsa::list_gpus()?;
+    let gpus = hsa_agents::list_gpus()
+        .map_err(|error| format!("cannot list the GPUs, so set GPU_TARGETS: {error}"))?;
     let mut targets =
         Vec::from_iter(gpus.iter().filter_map(|gpu| Some(gpu.target()?.processor().to_owned())));
     targets.sort();
