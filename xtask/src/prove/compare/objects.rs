@@ -10,7 +10,8 @@ use anyhow::{Context, Result};
 use self::compile::{COMPILER, SOURCE, compiler};
 use crate::shell::{Run, root};
 
-#[path = "../../../../kernels/compile.rs"]
+// Through a link, since a package holds nothing from outside its folder.
+#[path = "../../../kernels/compile.rs"]
 mod compile;
 
 /// An object in `folder`, which several machines share.
