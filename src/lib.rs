@@ -58,7 +58,7 @@ pub use hsa_dispatch::{
     Address, Argument, ArgumentInfo, ArgumentList, Arguments, Batch, BufferList, Buffers,
     CodeObject, Extent, Grid, GroupMemory, HardwareQueue, Kernel, KernelInfo, LaunchOptions,
     Module, Occupancy, OccupancyLimit, Priority, Queue, QueueOptions, RawArguments, RawQueue,
-    Recording, SharedQueue, SharedRawQueue, Stream, Streams, Submit, Using, Value,
+    Recording, SharedQueue, SharedRawQueue, Stream, Streams, Submit, Using, Value, ValueBytes,
 };
 pub use hsa_dispatch::{
     Bundle, BundleEntry, CodeFile, CodeFormat, Compression, Externals, Variable, VariableInfo,

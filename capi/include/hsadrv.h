@@ -895,7 +895,7 @@ hsadrv_status_t hsadrv_stream_write(struct hsadrv_stream_t *stream,
                                     const void *data,
                                     size_t size);
 
-// Submits a fill of `size` bytes at `offset` with a pattern of 1, 2, 4, 8 or 16 bytes.
+// Submits a fill of `size` bytes at `offset` with whole repeats of a pattern.
 hsadrv_status_t hsadrv_stream_fill(struct hsadrv_stream_t *stream,
                                    struct hsadrv_buffer_t *buffer,
                                    size_t offset,
@@ -953,7 +953,7 @@ hsadrv_status_t hsadrv_recording_write(struct hsadrv_recording_t *recording,
                                        const void *data,
                                        size_t size);
 
-// Records a fill at `step`, with a pattern of 1, 2, 4, 8 or 16 bytes.
+// Records a fill at `step`, with whole repeats of a pattern.
 hsadrv_status_t hsadrv_recording_fill(struct hsadrv_recording_t *recording,
                                       size_t step,
                                       struct hsadrv_buffer_t *buffer,
@@ -962,8 +962,7 @@ hsadrv_status_t hsadrv_recording_fill(struct hsadrv_recording_t *recording,
                                       const void *pattern,
                                       size_t pattern_size);
 
-// Changes argument `index` of the launch at `step`. A value has 1 or 2 bytes, or a multiple of 4
-// up to 64. For another, or for group memory, record the step again.
+// Changes argument `index` of the launch at `step`. For group memory, record the step again.
 hsadrv_status_t hsadrv_recording_set_argument(struct hsadrv_recording_t *recording,
                                               size_t step,
                                               size_t index,

@@ -4,14 +4,13 @@ use std::ffi::c_void;
 
 use hsa::{Recording, Submit};
 
-use crate::boundary::{Failure, answer, create, destroy, guard, required, with_array};
+use crate::boundary::{Failure, answer, create, destroy, guard, required};
 use crate::buffer::hsadrv_buffer_t;
 use crate::ends::Ends;
 use crate::gpu::hsadrv_gpu_t;
 use crate::launch::{self, Borrowed, Lists, hsadrv_argument_t, hsadrv_launch_t};
 use crate::status::{HSADRV_ERROR_UNSUPPORTED, hsadrv_status_t};
 use crate::stream::hsadrv_stream_t;
-use crate::submit::fill;
 
 /// Launches, copies and fills to replay, as steps that count from 0. It keeps the code and the
 /// memory that they use. A change affects only later replays.
@@ -130,7 +129,7 @@ pub unsafe extern "C" fn hsadrv_recording_write(
     })
 }
 
-/// Records a fill at `step`, with a pattern of 1, 2, 4, 8 or 16 bytes.
+/// Records a fill at `step`, with whole repeats of a pattern.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_recording_fill(
     recording: Option<&mut hsadrv_recording_t>,
@@ -145,12 +144,11 @@ pub unsafe extern "C" fn hsadrv_recording_fill(
         required!(recording, buffer);
         // SAFETY: the caller has these bytes.
         let (mut to, pattern) = unsafe { buffer.fill_ends(offset, size, pattern, pattern_size) }?;
-        at_step!(recording, step, |place| fill(place, &mut to, pattern))
+        at_step!(recording, step, |place| Ok(place.fill_pattern(&mut to, pattern)?))
     })
 }
 
-/// Changes argument `index` of the launch at `step`. A value has 1 or 2 bytes, or a multiple of 4
-/// up to 64. For another, or for group memory, record the step again.
+/// Changes argument `index` of the launch at `step`. For group memory, record the step again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_recording_set_argument(
     recording: Option<&mut hsadrv_recording_t>,
@@ -168,16 +166,7 @@ pub unsafe extern "C" fn hsadrv_recording_set_argument(
             Borrowed::Variable(variable) => recording.set_argument(step, index, variable),
             Borrowed::Address(address) => recording.set_argument(step, index, address),
             Borrowed::GroupMemory(memory) => recording.set_argument(step, index, memory),
-            Borrowed::Value(bytes) => with_array!(
-                bytes,
-                [1, 2, 4, 8, 12, 16, 20, 24, 28, 32, 36, 40, 44, 48, 52, 56, 60, 64],
-                |value| recording.set_argument(step, index, value)
-            )
-            .ok_or_else(|| {
-                let size = bytes.len();
-                let message = format_args!("to change a value of {size} bytes, record its step");
-                Failure::new(HSADRV_ERROR_UNSUPPORTED, message)
-            })?,
+            Borrowed::Value(bytes) => recording.set_argument(step, index, hsa::ValueBytes(bytes)),
         }?)
     })
 }

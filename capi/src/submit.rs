@@ -2,13 +2,13 @@
 
 use std::ffi::c_void;
 
-use hsa::{Elements, Submit};
+use hsa::Submit;
 
-use crate::boundary::{self, Failure, Outcome, guard, handle, required, with_array};
+use crate::boundary::{self, guard, handle, required};
 use crate::buffer::hsadrv_buffer_t;
 use crate::ends::Ends;
 use crate::launch::{self, hsadrv_launch_t};
-use crate::status::{HSADRV_ERROR_UNSUPPORTED, hsadrv_status_t};
+use crate::status::hsadrv_status_t;
 use crate::stream::hsadrv_stream_t;
 use crate::wait::hsadrv_completion_t;
 
@@ -82,7 +82,7 @@ pub unsafe extern "C" fn hsadrv_stream_write(
     })
 }
 
-/// Submits a fill of `size` bytes at `offset` with a pattern of 1, 2, 4, 8 or 16 bytes.
+/// Submits a fill of `size` bytes at `offset` with whole repeats of a pattern.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_fill(
     stream: Option<&mut hsadrv_stream_t>,
@@ -96,17 +96,8 @@ pub unsafe extern "C" fn hsadrv_stream_fill(
         required!(stream, buffer);
         // SAFETY: the caller has these bytes.
         let (mut to, pattern) = unsafe { buffer.fill_ends(offset, size, pattern, pattern_size) }?;
-        fill(&mut stream.queue, &mut to, pattern)
+        Ok(stream.queue.fill_pattern(&mut to, pattern)?)
     })
-}
-
-pub(crate) fn fill(target: &mut impl Submit, to: &mut Elements<u8>, pattern: &[u8]) -> Outcome {
-    with_array!(pattern, [1, 2, 4, 8, 16], |value| target.fill(&mut to.cast_mut()?, value)?)
-        .ok_or_else(|| {
-            let size = pattern.len();
-            let message = format_args!("a pattern here has 1, 2, 4, 8 or 16 bytes, not {size}");
-            Failure::new(HSADRV_ERROR_UNSUPPORTED, message)
-        })
 }
 
 /// Makes the stream's later work wait, on the device, for all of `completions`. Buffers need no

@@ -16,7 +16,7 @@ mod submit;
 
 pub use arguments::{
     Address, Argument, ArgumentList, Arguments, BufferList, Buffers, GroupMemory, RawArguments,
-    Using, Value,
+    Using, Value, ValueBytes,
 };
 pub use code_object::{
     ArgumentInfo, Bundle, BundleEntry, CodeFile, CodeFormat, CodeObject, Compression, KernelInfo,

@@ -54,5 +54,10 @@ pub trait Submit {
 
     /// Submits a fill of every element with `value`.
     #[doc(alias = "hipMemsetAsync")]
-    fn fill<T: Pod>(&mut self, to: &mut Elements<T>, value: T) -> Result<()>;
+    fn fill<T: Pod>(&mut self, to: &mut Elements<T>, value: T) -> Result<()> {
+        self.fill_pattern(&mut to.bytes_mut(), bytemuck::bytes_of(&value))
+    }
+
+    /// Submits a fill with repeats of `pattern`, a whole number of which must fit.
+    fn fill_pattern(&mut self, to: &mut Elements<u8>, pattern: &[u8]) -> Result<()>;
 }

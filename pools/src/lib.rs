@@ -33,6 +33,8 @@ pub use buffer::{AtomicInteger, Buffer, Elements, Slice, SliceMut, Source};
 pub use bytemuck::{Pod, Zeroable};
 pub use cache::{MemoryCache, Statistics};
 pub use copy::Rect;
+#[doc(hidden)]
+pub use copy::check_pattern;
 pub use guard::Protection;
 pub use link::{Link, PoolAccess};
 pub use placement::Placement;

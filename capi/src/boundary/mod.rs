@@ -1,11 +1,9 @@
 //! What every exported function does with its input, its output and its failure.
 
-mod arrays;
 mod failure;
 mod input;
 mod output;
 
-pub(crate) use self::arrays::with_array;
 pub(crate) use self::failure::{Failure, Outcome, guard, with_last_failure};
 pub(crate) use self::input::{Extensible, check_array, check_flags, extensible, handles, options};
 pub(crate) use self::input::{path, required, slice, slice_mut, text};

@@ -80,8 +80,10 @@ void bad_ranges_are_refused(void) {
   }
   FAILS(INVALID_ARGUMENT, "pattern", hsadrv_buffer_fill(x, 0, 12, room, 8));
   FAILS(INVALID_ARGUMENT, "pattern", hsadrv_buffer_fill(x, 0, 0, room, 0));
-  FAILS(UNSUPPORTED, "not 12", hsadrv_stream_fill(rig.stream, x, 0, 12, room, 12));
+  FAILS(INVALID_ARGUMENT, "pattern", hsadrv_stream_fill(rig.stream, x, 0, 12, room, 8));
   CHECK(holds(x, WORDS(1, 2, 3)));
+  OK(hsadrv_stream_fill(rig.stream, x, 0, 12, "\1\0\0", 3));
+  CHECK(holds(x, WORDS(0x01000001, 0x00010000, 0x00000100)));
   hsadrv_buffer_destroy(x);
   hsadrv_buffer_destroy(y);
 }

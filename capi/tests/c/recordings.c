@@ -58,8 +58,9 @@ void bad_steps_are_refused(void) {
   FAILS(UNSUPPORTED, "one buffer", hsadrv_recording_copy(recording, 0, x, 4, x, 0, 4));
   FAILS(OUT_OF_RANGE, "", hsadrv_recording_write(recording, 0, x, 8, bytes, 4));
   FAILS(OUT_OF_RANGE, "", hsadrv_recording_fill(recording, 0, x, 8, 4, bytes, 4));
+  FAILS(INVALID_ARGUMENT, "pattern", hsadrv_recording_fill(recording, 0, x, 0, 8, bytes, 3));
   value.size = sizeof bytes;
-  FAILS(UNSUPPORTED, "128 bytes", hsadrv_recording_set_argument(recording, 0, 1, &value));
+  FAILS(LAUNCH, "128 bytes", hsadrv_recording_set_argument(recording, 0, 1, &value));
   replays_to(recording, x, WORDS(32, 0));
   hsadrv_recording_destroy(recording);
   hsadrv_buffer_destroy(x);

@@ -8,7 +8,7 @@ use super::{Argument, Arguments, BufferList, BufferUse, Buffers, Erased, Form, S
 /// Any number of arguments, put together at run time and checked as a tuple's are.
 ///
 /// A launch takes `&mut list` and leaves it as it is. A [recycled](Self::recycle) list allocates
-/// only to grow.
+/// only to grow. Each use of a buffer is tracked, also if there are several.
 #[derive(Debug, Default)]
 pub struct ArgumentList<'a> {
     entries: Vec<Entry>,

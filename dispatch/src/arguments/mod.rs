@@ -6,7 +6,7 @@ mod single;
 
 pub use self::declared::{BufferList, Buffers, Using};
 pub use self::list::ArgumentList;
-pub use self::single::{Address, Argument, GroupMemory, Value};
+pub use self::single::{Address, Argument, GroupMemory, Value, ValueBytes};
 pub(crate) use self::single::{BufferUse, Erased};
 
 /// The arguments of a launch.

@@ -81,6 +81,10 @@ impl<T> From<*mut T> for Address {
 #[derive(Debug, Clone, Copy)]
 pub struct Value<T>(pub T);
 
+/// The bytes of a value whose type is known only at run time.
+#[derive(Debug, Clone, Copy)]
+pub struct ValueBytes<'a>(pub &'a [u8]);
+
 /// Gives each workgroup this many bytes of group memory, and passes their address.
 #[derive(Debug, Clone, Copy)]
 pub struct GroupMemory(pub u32);
@@ -102,6 +106,7 @@ macro_rules! argument {
 argument! {
     [] Address: |address| Erased::Address(address.0);
     [T: Pod] Value<T>: |value| Erased::Value(bytemuck::bytes_of(&value.0));
+    [] ValueBytes<'_>: |bytes| Erased::Value(bytes.0);
     [T: Pod, const N: usize] [T; N]: |array| Erased::Value(bytemuck::bytes_of(array));
     [] GroupMemory: |memory| Erased::GroupMemory(memory.0);
     [] bool: |flag| Erased::Value(bytemuck::bytes_of(flag));

@@ -44,8 +44,8 @@ impl Submit for Batch<'_> {
         self.0.copy(to, from)
     }
 
-    fn fill<T: Pod>(&mut self, to: &mut Elements<T>, value: T) -> Result<()> {
-        self.0.fill(to, value)
+    fn fill_pattern(&mut self, to: &mut Elements<u8>, pattern: &[u8]) -> Result<()> {
+        self.0.fill_pattern(to, pattern)
     }
 }
 

@@ -155,11 +155,6 @@ impl Queue {
         self.last = Last::at(&self.channel, tick);
         Ok(done)
     }
-
-    pub(super) fn fill_bytes(&mut self, to: &mut Elements<u8>, pattern: &[u8]) -> Result<()> {
-        let wait = self.timeout.into();
-        self.detour(|after| to.fill_after(pattern, after, wait)).map(drop)
-    }
 }
 
 impl Submit for Queue {
@@ -185,7 +180,8 @@ impl Submit for Queue {
         self.detour(|after| to.copy_from_after(from, after, wait)).map(drop)
     }
 
-    fn fill<T: Pod>(&mut self, to: &mut Elements<T>, value: T) -> Result<()> {
-        self.fill_bytes(&mut to.bytes_mut(), bytemuck::bytes_of(&value))
+    fn fill_pattern(&mut self, to: &mut Elements<u8>, pattern: &[u8]) -> Result<()> {
+        let wait = self.timeout.into();
+        self.detour(|after| to.fill_after(pattern, after, wait)).map(drop)
     }
 }

@@ -41,7 +41,7 @@ impl Queue {
                 match part {
                     Part::Launches(stretch) => batch.0.submit_stretch(stretch, &provided, caller),
                     Part::Copy { to, from } => batch.0.copy(to.bytes_mut(), from.bytes()),
-                    Part::Fill { to, pattern } => batch.0.fill_bytes(to.bytes_mut(), pattern),
+                    Part::Fill { to, pattern } => batch.0.fill_pattern(to.bytes_mut(), pattern),
                 }
             }
         })

@@ -7,7 +7,9 @@ use std::fmt;
 
 use hsa_agents::Agent;
 use hsa_core::{Error, Result};
-use hsa_pools::{Allocation, Allocator, Elements, Held, Placement, Pod, Pool, Source};
+use hsa_pools::{
+    Allocation, Allocator, Elements, Held, Placement, Pod, Pool, Source, check_pattern,
+};
 
 use self::encoding::Encoding;
 pub(crate) use self::encoding::{Part, Stretch};
@@ -132,8 +134,9 @@ impl Submit for Place<'_> {
         self.put(Step::Copy { from: Held::source(to, from)?, to: Held::of(to) })
     }
 
-    fn fill<T: Pod>(&mut self, to: &mut Elements<T>, value: T) -> Result<()> {
-        self.put(Step::Fill { to: Held::of(to), pattern: bytemuck::bytes_of(&value).into() })
+    fn fill_pattern(&mut self, to: &mut Elements<u8>, pattern: &[u8]) -> Result<()> {
+        check_pattern(pattern, to.len())?;
+        self.put(Step::Fill { to: Held::of(to), pattern: pattern.into() })
     }
 }
 
@@ -157,8 +160,8 @@ impl Submit for Recording {
         self.end().copy(to, from)
     }
 
-    fn fill<T: Pod>(&mut self, to: &mut Elements<T>, value: T) -> Result<()> {
-        self.end().fill(to, value)
+    fn fill_pattern(&mut self, to: &mut Elements<u8>, pattern: &[u8]) -> Result<()> {
+        self.end().fill_pattern(to, pattern)
     }
 }
 

@@ -135,7 +135,8 @@ pub(crate) fn within(
     allocator.engine().copy_within(both, Plan::shifted(to, from, bytes), pace)?.wait(pace.wait)
 }
 
-pub(crate) fn check_pattern(pattern: &[u8], bytes: usize) -> Result<(), BufferError> {
+/// Fails unless `bytes` is a whole number of repeats of `pattern`.
+pub fn check_pattern(pattern: &[u8], bytes: usize) -> Result<(), BufferError> {
     let is_even = bytes.is_multiple_of(pattern.len());
     is_even.then_some(()).ok_or(BufferError::Pattern { pattern: pattern.len(), bytes })
 }
