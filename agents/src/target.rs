@@ -13,7 +13,9 @@ pub struct Target {
 impl Target {
     /// Reads a target id, with or without its triple. Features that it does not know are ignored.
     pub fn parse(id: &str) -> Self {
-        let id = id.split_once("--").map_or(id, |(_triple, id)| id);
+        // The triple's last part is empty, or `unknown` from LLVM 23 on.
+        let id =
+            ["--", "-unknown-"].iter().find_map(|end| Some(id.split_once(end)?.1)).unwrap_or(id);
         let mut parts = id.split(':');
         let processor = parts.next().unwrap_or_default().to_owned();
         let feature = |name| {
@@ -86,6 +88,8 @@ mod tests {
         assert_eq!(target.processor(), "gfx9-4-generic");
         assert_eq!((target.sramecc(), target.xnack()), (Some(true), Some(false)));
         assert_eq!(target.to_string(), "gfx9-4-generic:sramecc+:xnack-");
+        let newer = Target::parse("amdgcn-amd-amdhsa-unknown-gfx9-4-generic:sramecc+:xnack-");
+        assert_eq!(newer, target);
     }
 
     #[test]

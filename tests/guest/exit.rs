@@ -71,7 +71,7 @@ fn a_drop_before_them_is_an_ordinary_one() {
 }
 
 fn exit_does_not_wait_for_kernels_or_threads() {
-    Child::simulated(&[]).run(|| {
+    Child::faulting().run(|| {
         let (mut all, mut rig) = (Everything::new(), Rig::new());
         mem::forget(rig.hold());
         rig.queue.call(drop).unwrap();

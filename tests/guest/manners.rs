@@ -41,7 +41,7 @@ fn surroundings() -> impl PartialEq + Debug {
 }
 
 fn nothing_is_printed_and_no_handler_or_variable_changes() {
-    let output = Child::simulated(&[]).output(|| {
+    let output = Child::faulting().output(|| {
         let before = surroundings();
         live_a_whole_life();
         assert_eq!(surroundings(), before);
@@ -82,7 +82,7 @@ impl Subscriber for Logger {
 }
 
 fn starts_queues_loads_and_faults_are_logged() {
-    Child::simulated(&[]).run(|| {
+    Child::faulting().run(|| {
         tracing::subscriber::set_global_default(Logger).unwrap();
         // SAFETY: no raw handle is kept.
         assert!(unsafe { Runtime::open().unwrap().close() }.unwrap());

@@ -82,7 +82,7 @@ fn one_copys_close_leaves_the_other_working() {
 
 fn a_fault_after_an_unload_finds_the_plugins_handler_mapped() {
     let path = plugin();
-    Child::simulated(&[]).run(|| {
+    Child::faulting().run(|| {
         load_use_and_unload(&path, 1.0);
         let mut rig = Rig::new();
         rig.launch("store", one(), (Address(0x2000), 0u32, 1u32));

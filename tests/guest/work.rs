@@ -95,7 +95,7 @@ fn a_signal_follows_copies_and_outnumbers_the_ring() {
 }
 
 fn a_failed_queue_leaves_the_signal_alone() {
-    Child::simulated(&[]).run(|| {
+    Child::faulting().run(|| {
         let (mut rig, signal) = (Rig::new(), pending());
         let gate = rig.hold();
         rig.launch("trap", one(), ());
@@ -118,7 +118,7 @@ fn a_negative_signal_is_an_error() {
 }
 
 fn nothing_runs_behind_a_callback_whose_foreign_work_failed() {
-    Child::simulated(&[]).run(|| {
+    Child::faulting().run(|| {
         let (mut rig, signal, next) = (Rig::new(), pending(), pending());
         let mut lent = rig.host_zeros(1);
         lent.lend_mut(signal.clone()).unwrap();
