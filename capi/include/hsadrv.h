@@ -6,9 +6,12 @@
 //           that is not null must lead to what its type and its size say.
 // Handles   Each handle that a call gives is the caller's, to destroy once. It is null after a
 //           failure, and destroying null does nothing. Handles can be destroyed in any order.
-// Threads   Any thread may use any handle. Calls that take a handle as `const`, or in an array,
-//           may run at once. Any other call, and so its destruction, must be the only one on it.
-//           This is not checked. No call may come from a callback of ROCr's or HIP's.
+// Threads   Any thread may use any handle. Calls that take a handle as `const`, or in an array of
+//           handles, may run at once. Any other call must be the only one on it: its destruction
+//           too, and one that launches or records it as HSADRV_ARGUMENT_WRITES. Nothing checks it.
+//           No call may be cancelled. A callback of ROCr's or HIP's may only change and destroy
+//           signals. An exit handler may only destroy handles, unless it was registered after the
+//           runtime was opened.
 // Structs   Zero one, set its `struct_size` to its sizeof, and then set the fields that you need.
 //           Null `options` are all defaults. Later versions only add fields, at the end.
 // Text      A call that gives text takes room for `capacity` bytes, and ends the text with a NUL.
@@ -200,7 +203,7 @@
 // Number: its bytes.
 #define HSADRV_VARIABLE_SIZE 701
 
-// Flag: `grid` counts whole workgroups, as HIP's does, and not work-items.
+// Flag: `grid` counts whole workgroups, as HIP's does, and not work-items. Set `workgroup` too.
 #define HSADRV_LAUNCH_GROUPS 1
 
 // Flag: a full queue is HSADRV_ERROR_QUEUE_FULL at once. A recording ignores this.
@@ -404,7 +407,7 @@ typedef struct hsadrv_gpu_options_t {
   // HSADRV_GPU_DEBUG, or 0.
   uint32_t flags;
   // Limits the waits of calls that take no hsadrv_wait_t, on all that is made from the handle.
-  // 0 sets no limit.
+  // 0 sets no limit, as HSADRV_NO_TIMEOUT does.
   uint64_t timeout_ns;
 } hsadrv_gpu_options_t;
 
@@ -502,7 +505,7 @@ typedef struct hsadrv_wait_t {
   uint32_t struct_size;
   // There are none yet, so this is 0.
   uint32_t flags;
-  // When to give up, from the call on, or HSADRV_NO_TIMEOUT. With 0 the call only looks.
+  // When to give up, from the call on, or HSADRV_NO_TIMEOUT. Set it: with 0 the call only looks.
   uint64_t timeout_ns;
   // For how long to keep a core busy before sleeping.
   uint64_t spin_ns;
@@ -565,7 +568,8 @@ typedef struct hsadrv_condition_t {
 // A launch that must not block found no room. Nothing was submitted.
 #define HSADRV_ERROR_QUEUE_FULL 14
 
-// Time ran out. The work goes on, and can be waited for again.
+// Time ran out. After a call that takes a hsadrv_wait_t, the work goes on and can be waited for
+// again. Any other call may have done nothing, or only a part.
 #define HSADRV_ERROR_TIMEOUT 15
 
 // A queue or a GPU has stopped for good. hsadrv_last_fault has the report.
@@ -873,7 +877,8 @@ hsadrv_status_t hsadrv_stream_get(const struct hsadrv_stream_t *stream,
 hsadrv_status_t hsadrv_stream_set_label(const struct hsadrv_stream_t *stream, const char *label);
 
 // Submits a kernel. It runs after the stream's earlier work, and after any work elsewhere that
-// conflicts with its buffers. The call blocks only while the queue is full.
+// conflicts with its buffers. The call blocks only while the queue is full, or in debug mode,
+// where it waits for the kernel.
 hsadrv_status_t hsadrv_stream_launch(struct hsadrv_stream_t *stream,
                                      const struct hsadrv_launch_t *launch);
 
@@ -912,8 +917,12 @@ hsadrv_status_t hsadrv_stream_wait_for(struct hsadrv_stream_t *stream,
 // Calls `callback` once, on a thread of the library's, when the work so far has ended. Later work
 // waits for it. `completion`, which may be null, gets its end.
 //
-// Callbacks take turns, so one must not wait for later work. It can use host-visible buffers, and
-// a copy that would block is refused. The rule for threads holds there too.
+// It can start before this call has returned or set `completion`, and never does if the call
+// fails. The function and its data must last until it has ended, so wait before a dlclose.
+//
+// Callbacks take turns, so one must not wait for later work. It can use host-visible buffers that
+// no later work has been given, and a copy that would block is refused. The rule for threads holds
+// there too.
 hsadrv_status_t hsadrv_stream_call(struct hsadrv_stream_t *stream,
                                    hsadrv_callback_t callback,
                                    void *user_data,
@@ -995,7 +1004,8 @@ hsadrv_status_t hsadrv_completion_wait_all(struct hsadrv_completion_t *const *co
                                            size_t count,
                                            const struct hsadrv_wait_t *wait);
 
-// Waits until one of them has finished or failed, and gives the lowest index that has finished.
+// Waits until one of them has finished or failed. If the first of those has finished, this gives
+// its index. Otherwise it gives its error, and hsadrv_completion_poll tells which it was.
 hsadrv_status_t hsadrv_completion_wait_any(struct hsadrv_completion_t *const *completions,
                                            size_t count,
                                            const struct hsadrv_wait_t *wait,
@@ -1021,6 +1031,7 @@ hsadrv_status_t hsadrv_signal_create(const struct hsadrv_runtime_t *runtime,
 
 // Wraps the handle of someone else's `hsa_signal_t`, which is not a doorbell. It is never
 // destroyed from here. It must outlive the result, and all work that waits for it or lowers it.
+// hsadrv_completion_of_signal and hsadrv_buffer_lend say how long they read it.
 hsadrv_status_t hsadrv_signal_borrow(const struct hsadrv_runtime_t *runtime,
                                      uint64_t raw,
                                      struct hsadrv_signal_t **signal);
@@ -1079,7 +1090,8 @@ hsadrv_status_t hsadrv_kernel_borrow(const struct hsadrv_gpu_t *gpu,
                                      struct hsadrv_kernel_t **kernel);
 
 // The end of work that other code runs, for the host or a stream to wait for. It has finished when
-// `signal` is 0, where that must stay until all that waits for it has finished.
+// `signal` is 0, where that must stay until a wait for the result has succeeded, and all work that
+// waits for it has finished. Submit the other code's work before ours that waits for it.
 hsadrv_status_t hsadrv_completion_of_signal(const struct hsadrv_signal_t *signal,
                                             struct hsadrv_completion_t **completion);
 
@@ -1090,6 +1102,7 @@ hsadrv_status_t hsadrv_stream_signal(struct hsadrv_stream_t *stream,
 
 // Says that other code reads the buffer until `done` falls to 0, as for
 // hsadrv_completion_of_signal. Our writes wait for that. Its reads must follow our earlier writes.
+// `done` is read, and must stay at 0, until hsadrv_buffer_wait for writing has succeeded.
 hsadrv_status_t hsadrv_buffer_lend(const struct hsadrv_buffer_t *buffer,
                                    const struct hsadrv_signal_t *done);
 

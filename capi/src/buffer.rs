@@ -18,8 +18,6 @@ use crate::stream::hsadrv_stream_t;
 /// calls alone: the library orders the work that they submit.
 pub struct hsadrv_buffer_t {
     pub(crate) bytes: Buffer<u8>,
-    /// The caller's own address for memory that it lent, which need not be the GPUs'.
-    pub(crate) lent: Option<usize>,
 }
 
 /// Flag: fills a new buffer with zeros.
@@ -50,7 +48,7 @@ pub extern "C" fn hsadrv_buffer_create(
             0 => unsafe { allocator.0.uninit(size)?.assume_init() },
             _ => allocator.0.zeros(size)?,
         };
-        Ok(hsadrv_buffer_t { bytes, lent: None })
+        Ok(hsadrv_buffer_t { bytes })
     })
 }
 
@@ -67,7 +65,7 @@ pub extern "C" fn hsadrv_buffer_create_on(
         required!(allocator, stream);
         // SAFETY: mapped memory holds some bytes, and they are only copied or given to C.
         let bytes = unsafe { allocator.0.uninit_on(&stream.queue, size)?.assume_init() };
-        Ok(hsadrv_buffer_t { bytes, lent: None })
+        Ok(hsadrv_buffer_t { bytes })
     })
 }
 
@@ -100,7 +98,7 @@ pub unsafe extern "C" fn hsadrv_buffer_pin(
         // SAFETY: the caller lends these bytes.
         let memory = Lent(unsafe { boundary::slice_mut(data.cast(), size, "data") }?.into());
         let bytes = allocator.0.pin(memory).map_err(hsa::Error::from)?;
-        Ok(hsadrv_buffer_t { bytes, lent: Some(data.addr()) })
+        Ok(hsadrv_buffer_t { bytes })
     })
 }
 
@@ -120,7 +118,7 @@ pub unsafe extern "C" fn hsadrv_buffer_borrow(
         boundary::check_array(pointer.cast::<u8>(), size, "pointer")?;
         // SAFETY: the caller lends these bytes.
         let bytes = unsafe { allocator.0.borrow_raw(pointer.cast(), size) }?;
-        Ok(hsadrv_buffer_t { bytes, lent: Some(pointer.addr()) })
+        Ok(hsadrv_buffer_t { bytes })
     })
 }
 

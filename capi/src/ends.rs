@@ -31,11 +31,11 @@ impl hsadrv_buffer_t {
     /// Refuses the buffer's own memory as the other end of a copy, which the CPU would do as if
     /// the two could not overlap.
     pub(crate) fn check_apart(&self, data: *const c_void, size: usize, name: &str) -> Outcome {
-        let overlaps = |start: usize| {
-            start.max(data.addr())
-                < (start + self.bytes.len()).min(data.addr().saturating_add(size))
+        let overlaps = |start: *mut u8| {
+            start.addr().max(data.addr())
+                < (start.addr() + self.bytes.len()).min(data.addr().saturating_add(size))
         };
-        if overlaps(self.bytes.as_ptr().addr()) || self.lent.is_some_and(overlaps) {
+        if overlaps(self.bytes.as_ptr()) || self.bytes.as_host_ptr().is_some_and(overlaps) {
             return Err(Failure::invalid(format_args!("`{name}` is in the buffer's own memory")));
         }
         Ok(())

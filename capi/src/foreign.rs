@@ -45,7 +45,8 @@ pub unsafe extern "C" fn hsadrv_kernel_borrow(
 }
 
 /// The end of work that other code runs, for the host or a stream to wait for. It has finished when
-/// `signal` is 0, where that must stay until all that waits for it has finished.
+/// `signal` is 0, where that must stay until a wait for the result has succeeded, and all work that
+/// waits for it has finished. Submit the other code's work before ours that waits for it.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_completion_of_signal(
     signal: Option<&hsadrv_signal_t>,
@@ -72,6 +73,7 @@ pub extern "C" fn hsadrv_stream_signal(
 
 /// Says that other code reads the buffer until `done` falls to 0, as for
 /// hsadrv_completion_of_signal. Our writes wait for that. Its reads must follow our earlier writes.
+/// `done` is read, and must stay at 0, until hsadrv_buffer_wait for writing has succeeded.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_buffer_lend(
     buffer: Option<&hsadrv_buffer_t>,

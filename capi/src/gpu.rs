@@ -24,7 +24,7 @@ pub struct hsadrv_gpu_options_t {
     /// HSADRV_GPU_DEBUG, or 0.
     pub flags: u32,
     /// Limits the waits of calls that take no hsadrv_wait_t, on all that is made from the handle.
-    /// 0 sets no limit.
+    /// 0 sets no limit, as HSADRV_NO_TIMEOUT does.
     pub timeout_ns: u64,
 }
 
@@ -50,7 +50,7 @@ pub const HSADRV_GPU_CACHE_LIMIT: u32 = 404;
 impl hsadrv_gpu_options_t {
     fn apply(&self, mut gpu: Gpu) -> Outcome<hsadrv_gpu_t> {
         check_flags(self.flags, HSADRV_GPU_DEBUG)?;
-        if self.timeout_ns != 0 {
+        if ![0, crate::wait::HSADRV_NO_TIMEOUT].contains(&self.timeout_ns) {
             gpu = gpu.with_timeout(Duration::from_nanos(self.timeout_ns));
         }
         let debugs = self.flags & HSADRV_GPU_DEBUG != 0;

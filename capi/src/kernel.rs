@@ -72,6 +72,10 @@ pub extern "C" fn hsadrv_kernel_get(
         Ok(match key {
             HSADRV_KERNEL_RAW => kernel.kernel.raw(),
             HSADRV_KERNEL_ARGUMENT_COUNT => kernel.arguments().count() as u64,
+            // A kernel in assembly may give the size of its arguments, and no more.
+            HSADRV_KERNEL_PACKED_SIZE if kernel.kernel.info().arguments.is_empty() => {
+                kernel.kernel.info().kernarg_size.into()
+            }
             HSADRV_KERNEL_PACKED_SIZE => kernel.arguments().map(end).max().unwrap_or(0),
             HSADRV_KERNEL_GROUP_MEMORY => kernel.kernel.info().group_segment_size.into(),
             HSADRV_KERNEL_MAX_WORKGROUP_SIZE => kernel.kernel.info().max_workgroup_size.into(),

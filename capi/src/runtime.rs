@@ -78,7 +78,10 @@ pub unsafe extern "C" fn hsadrv_runtime_shut_down(
     runtime: Option<Box<hsadrv_runtime_t>>,
     released: Option<&mut bool>,
 ) -> hsadrv_status_t {
-    answer(released.or(Some(&mut false)), || {
+    let mut unwanted = false;
+    let released = released.unwrap_or(&mut unwanted);
+    *released = false;
+    answer(Some(released), || {
         required!(runtime);
         // SAFETY: the caller's promise.
         Ok(unsafe { runtime.0.close() }?)

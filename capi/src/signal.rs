@@ -91,6 +91,7 @@ pub extern "C" fn hsadrv_signal_create(
 
 /// Wraps the handle of someone else's `hsa_signal_t`, which is not a doorbell. It is never
 /// destroyed from here. It must outlive the result, and all work that waits for it or lowers it.
+/// hsadrv_completion_of_signal and hsadrv_buffer_lend say how long they read it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_signal_borrow(
     runtime: Option<&hsadrv_runtime_t>,

@@ -40,7 +40,8 @@ pub const HSADRV_ERROR_CODE_OBJECT: hsadrv_status_t = 12;
 pub const HSADRV_ERROR_LAUNCH: hsadrv_status_t = 13;
 /// A launch that must not block found no room. Nothing was submitted.
 pub const HSADRV_ERROR_QUEUE_FULL: hsadrv_status_t = 14;
-/// Time ran out. The work goes on, and can be waited for again.
+/// Time ran out. After a call that takes a hsadrv_wait_t, the work goes on and can be waited for
+/// again. Any other call may have done nothing, or only a part.
 pub const HSADRV_ERROR_TIMEOUT: hsadrv_status_t = 15;
 /// A queue or a GPU has stopped for good. hsadrv_last_fault has the report.
 pub const HSADRV_ERROR_FAULT: hsadrv_status_t = 16;

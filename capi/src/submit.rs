@@ -18,7 +18,8 @@ pub type hsadrv_callback_t =
     Option<unsafe extern "C" fn(user_data: *mut c_void, status: hsadrv_status_t)>;
 
 /// Submits a kernel. It runs after the stream's earlier work, and after any work elsewhere that
-/// conflicts with its buffers. The call blocks only while the queue is full.
+/// conflicts with its buffers. The call blocks only while the queue is full, or in debug mode,
+/// where it waits for the kernel.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_launch(
     stream: Option<&mut hsadrv_stream_t>,
@@ -119,8 +120,12 @@ pub unsafe extern "C" fn hsadrv_stream_wait_for(
 /// Calls `callback` once, on a thread of the library's, when the work so far has ended. Later work
 /// waits for it. `completion`, which may be null, gets its end.
 ///
-/// Callbacks take turns, so one must not wait for later work. It can use host-visible buffers, and
-/// a copy that would block is refused. The rule for threads holds there too.
+/// It can start before this call has returned or set `completion`, and never does if the call
+/// fails. The function and its data must last until it has ended, so wait before a dlclose.
+///
+/// Callbacks take turns, so one must not wait for later work. It can use host-visible buffers that
+/// no later work has been given, and a copy that would block is refused. The rule for threads holds
+/// there too.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_call(
     stream: Option<&mut hsadrv_stream_t>,

@@ -30,7 +30,7 @@ pub struct hsadrv_wait_t {
     pub struct_size: u32,
     /// There are none yet, so this is 0.
     pub flags: u32,
-    /// When to give up, from the call on, or HSADRV_NO_TIMEOUT. With 0 the call only looks.
+    /// When to give up, from the call on, or HSADRV_NO_TIMEOUT. Set it: with 0 the call only looks.
     pub timeout_ns: u64,
     /// For how long to keep a core busy before sleeping.
     pub spin_ns: u64,
@@ -116,7 +116,8 @@ pub unsafe extern "C" fn hsadrv_completion_wait_all(
     })
 }
 
-/// Waits until one of them has finished or failed, and gives the lowest index that has finished.
+/// Waits until one of them has finished or failed. If the first of those has finished, this gives
+/// its index. Otherwise it gives its error, and hsadrv_completion_poll tells which it was.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_completion_wait_any(
     completions: *const *mut hsadrv_completion_t,

@@ -13,7 +13,7 @@ pub(crate) use self::lists::Lists;
 use crate::boundary::{Extensible, Failure, Outcome, check_flags, extensible, required, slice};
 use crate::kernel::hsadrv_kernel_t;
 
-/// Flag: `grid` counts whole workgroups, as HIP's does, and not work-items.
+/// Flag: `grid` counts whole workgroups, as HIP's does, and not work-items. Set `workgroup` too.
 pub const HSADRV_LAUNCH_GROUPS: u32 = 1;
 /// Flag: a full queue is HSADRV_ERROR_QUEUE_FULL at once. A recording ignores this.
 pub const HSADRV_LAUNCH_NON_BLOCKING: u32 = 2;

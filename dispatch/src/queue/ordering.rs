@@ -100,7 +100,7 @@ impl Queue {
     ///
     /// Callbacks take turns on one thread, and hold up the streams that share their hardware queue.
     /// So one must not wait for any work but that which it follows. It can use host-visible
-    /// buffers, and a copy that would block is refused.
+    /// buffers that no later work has been given, and a copy that would block is refused.
     #[doc(alias = "hipLaunchHostFunc")]
     pub fn call(
         &mut self,

@@ -17,7 +17,9 @@ impl<T> Elements<T> {
         self.block().host.is_some()
     }
 
-    pub(super) fn host_ptr(&self) -> Option<*mut T> {
+    /// The address for the CPU, if the buffer is [host-visible](Self::is_host_visible). That of
+    /// pinned memory need not be [the GPUs'](Self::as_ptr). Its use is not tracked.
+    pub fn as_host_ptr(&self) -> Option<*mut T> {
         let block = self.block();
         let offset = self.as_ptr().addr() - block.address.addr().get();
         Some(block.host?.as_ptr().wrapping_add(offset).cast())
@@ -26,7 +28,7 @@ impl<T> Elements<T> {
     fn require_host_ptr(&self) -> Result<*mut T> {
         process::check()?;
         let hidden = || BufferError::NotHostVisible { memory: self.block().site.to_string() };
-        let (start, site) = (self.host_ptr().ok_or_else(hidden)?, &self.block().site);
+        let (start, site) = (self.as_host_ptr().ok_or_else(hidden)?, &self.block().site);
         if !site.is_on_host {
             site.owner.instance().check_device_memory()?;
         }

@@ -91,7 +91,7 @@ impl<T: Pod> Elements<T> {
         let (bytes, size, alignment) = (self.size(), size_of::<U>(), align_of::<U>());
         // Pinned memory has two addresses, which agree only within a page.
         let address = self.as_ptr().addr();
-        let either = address | self.host_ptr().map_or(0, |host| host.addr());
+        let either = address | self.as_host_ptr().map_or(0, |host| host.addr());
         if !bytes.is_multiple_of(size) || !either.is_multiple_of(alignment) {
             let element = any::type_name::<U>();
             return Err(BufferError::Cast { address, bytes, element, size, alignment }.into());
