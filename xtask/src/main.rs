@@ -166,10 +166,7 @@ fn share_of_faults(index: usize, platforms: usize, rocr_only: bool) -> Option<&'
 fn test(choice: &Choice, rocr_only: bool, arguments: &[OsString]) -> Result<()> {
     let platforms = choice.platforms("dev")?;
     if !rocr_only {
-        // The preloaded driver is a C library, which Cargo warns that it cannot doc-test.
-        cargo(["test", "--workspace", "--exclude", "hsa-sim-driver", "--doc", "--"])
-            .args(arguments)
-            .run()?;
+        cargo(["test", "--workspace", "--doc", "--"]).args(arguments).run()?;
     }
     cargo(["build", "--workspace", "--example=plugin"]).run()?;
     let plugin = build_folder("dev")?.join("examples/libplugin.so");
