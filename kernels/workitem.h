@@ -2,6 +2,7 @@
 
 static uint local_id(void) { return __builtin_amdgcn_workitem_id_x(); }
 static uint group_id(void) { return __builtin_amdgcn_workgroup_id_x(); }
+// Up to clang 22. From 23 on the builtin gives a partial workgroup its own size.
 static uint group_size(void) { return __builtin_amdgcn_workgroup_size_x(); }
 static uint global_id(void) { return group_id() * group_size() + local_id(); }
 
