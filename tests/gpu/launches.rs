@@ -9,6 +9,7 @@ use crate::rig::{LONG, Rig, gpu, gpus, has_small_bar, noise, noise_words, one};
 tests! {
     saxpy_and_a_reduction_are_right_on_every_gpu,
     a_million_launches_through_64_slots_all_take_effect,
+    fifty_thousand_launches_through_64_slots_all_take_effect,
     launches_run_in_order,
     launches_work_when_the_ring_is_asked_for_in_device_memory,
     large_arguments_wrap_the_kernarg_ring,
@@ -45,7 +46,18 @@ fn saxpy_and_a_reduction_are_right_on_every_gpu() {
 }
 
 fn a_million_launches_through_64_slots_all_take_effect() {
-    let expected = noise_words(1_000_000);
+    if std::env::var("HSA_TEST_MACHINE").is_ok_and(|machine| machine != "mi300a") {
+        skip("it is slow, so of the simulated machines only mi300a runs it");
+    }
+    assert_all_take_effect(1_000_000);
+}
+
+fn fifty_thousand_launches_through_64_slots_all_take_effect() {
+    assert_all_take_effect(50_000);
+}
+
+fn assert_all_take_effect(launches: usize) {
+    let expected = noise_words(launches);
     let mut rig = Rig::new();
     let (store, mut out) = (rig.kernel("store"), rig.zeros::<u32>(expected.len()));
     for (index, &value) in (0u32..).zip(&expected) {

@@ -129,12 +129,12 @@ const FAULT_DEMO: &str = "fault";
 fn demo(choice: &Choice) -> Result<()> {
     let platforms = choice.platforms("dev")?;
     let all = || DEMOS.into_iter().chain([FAULT_DEMO]);
-    cargo(["build"]).args(all().map(|name| format!("--example={name}"))).run()?;
+    cargo(["build", "--workspace"]).args(all().map(|name| format!("--example={name}"))).run()?;
     for platform in platforms {
         let has_gpu = platform.has_gpu()?;
         for name in all().filter(|&name| name != FAULT_DEMO || platform.simulation.is_some()) {
             println!("\n== {name} on {platform}");
-            let mut demo = platform.cargo(["run", "--quiet", "--example", name]);
+            let mut demo = platform.command(build_folder("dev")?.join("examples").join(name))?;
             if has_gpu {
                 demo.run()?;
             } else {

@@ -85,7 +85,12 @@ impl fmt::Display for Simulated {
 
 /// Builds `hsa-sim`, which has its preloaded driver inside it, and returns the program.
 pub fn build_simulator(profile: &str) -> Result<PathBuf> {
-    cargo(["build", "--profile", profile, "--package", "hsa-sim"]).run_aside()?;
+    // With an example, the crates get the features that the tests give them, and are built once.
+    let choice: &[_] = match profile {
+        "dev" => &["--workspace", "--bin=hsa-sim", "--example=plugin"],
+        _ => &["--package=hsa-sim"],
+    };
+    cargo(["build", "--profile", profile]).args(choice).run_aside()?;
     Ok(build_folder(profile)?.join("hsa-sim"))
 }
 

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::Install;
+use super::{Install, store};
 use crate::shell::{Run, find_program};
 
 const LIBRARY: &str = "libhsa-runtime64-1";
@@ -71,7 +71,7 @@ impl<'a> Apt<'a> {
         ensure!(find_program("apt-get").is_some(), "there is no apt-get");
         eprintln!("Looking in {source}");
         let apt = Self { folder, source, state: folder.join("apt") };
-        for name in ["lists/partial", "cache/archives/partial", "no-sources"] {
+        for name in ["cache/archives/partial", "no-sources"] {
             fs::create_dir_all(apt.state.join(name))?;
         }
         let state = apt.state.display();
@@ -79,7 +79,15 @@ impl<'a> Apt<'a> {
         let hooks = ["Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"];
         let mut settings = hooks.map(|hook| format!("#clear APT::Update::{hook};\n")).concat();
         settings += "Debug::NoLocking \"true\";\n";
-        let mut places = vec![("State::Lists", "lists"), ("Cache", "cache")];
+        settings += "#clear Acquire::IndexTargets::deb::DEP-11;\n";
+        // The lists are slow to fetch, so all installs from one source share them.
+        let lists = store().join(if sources.is_some() { "lists/unstable" } else { "lists/own" });
+        fs::create_dir_all(lists.join("partial"))?;
+        let lists = lists.display();
+        settings += &format!("Dir::State::Lists \"{lists}\";\n");
+        settings += &format!("Dir::Cache::pkgcache \"{lists}.bin\";\n");
+        settings += &format!("Dir::Cache::srcpkgcache \"{lists}-sources.bin\";\n");
+        let mut places = vec![("Cache", "cache")];
         if let Some(sources) = sources {
             fs::write(apt.state.join("sources.list"), sources)?;
             fs::write(apt.state.join("status"), "")?;

@@ -41,9 +41,13 @@ pub struct Install {
 
 type Installer<'a> = &'a dyn Fn(&Path) -> Result<Install>;
 
+fn store() -> PathBuf {
+    root().join(".rocm")
+}
+
 /// The folder for installs, and a lock that keeps two tasks from installing over each other.
 fn lock_store() -> Result<(PathBuf, fs::File)> {
-    let store = root().join(".rocm");
+    let store = store();
     fs::create_dir_all(&store)?;
     let lock = fs::File::create(store.join("lock"))?;
     lock.lock()?;
