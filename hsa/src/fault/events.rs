@@ -15,7 +15,7 @@ use crate::{Error, Instance, Result, Status, attribute, lock, pin_own_module};
 static LOOKOUT: Mutex<Weak<Lookout>> = Mutex::new(Weak::new());
 
 /// Which memory faults and resets this library *claims*. ROCr aborts the process for one that no
-/// handler claims, which is what HIP relies on: after a claimed one, HIP's waits on that GPU hang.
+/// handler claims, which is what HIP 6 relies on: after a claimed one, its waits on that GPU hang.
 ///
 /// The GPU is reported as lost in any case, should another handler keep the process alive. Errors
 /// that stop only one of our queues are always ours.

@@ -57,10 +57,11 @@ pub fn run(options: &Options, install: Install) -> Result<()> {
             comparison.args(["prove", "compare"]).args([&libraries, &headers, &folder]);
             comparison.env(device_libraries::VARIABLE, &bitcode);
             parts.push(("the comparison", comparison, SUCCESS));
-            let scenes = [("hip-first", SUCCESS), ("us-first", SUCCESS), ("hip-faults", ABORTED)];
-            for (scene, expected) in scenes {
+            for (scene, expected) in scenes(&options.rocm) {
                 let mut beside = options.simulator.command(name, &rocr, &env::current_exe()?)?;
                 beside.args(["prove", "beside"]).arg(&libraries).arg(scene);
+                let lets_hip_claim = if expected == ABORTED { "0" } else { "1" };
+                beside.env("HIP_SKIP_ABORT_ON_GPU_ERROR", lets_hip_claim);
                 parts.push((scene, beside, expected));
             }
         }
@@ -74,6 +75,15 @@ pub fn run(options: &Options, install: Install) -> Result<()> {
     }
     ensure!(failed.is_empty(), "these failed: {}", failed.join(", "));
     Ok(())
+}
+
+/// What `prove beside` is to play with this version of HIP, and how each scene ends.
+fn scenes(version: &str) -> Vec<(&'static str, i32)> {
+    let mut scenes = vec![("hip-first", SUCCESS), ("us-first", SUCCESS), ("hip-faults", ABORTED)];
+    if !version.starts_with(['5', '6']) {
+        scenes.push(("hip-claims", SUCCESS));
+    }
+    scenes
 }
 
 fn compile(install: &Install, version: &str) -> Result<PathBuf> {

@@ -30,6 +30,8 @@ pub enum Scene {
     UsFirst,
     /// A kernel of HIP's faults, which aborts the process as it would without us.
     HipFaults,
+    /// The same under a HIP that claims faults, after which both sides give errors.
+    HipClaims,
 }
 
 /// The test kernels, loaded on the first GPU by each side.
@@ -42,6 +44,9 @@ struct Both<'a> {
 }
 
 pub fn run(libraries: &Path, scene: Scene) -> Result<()> {
+    // HIP claims no fault if a core file is wanted.
+    // SAFETY: the limits are valid.
+    unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
     let earlier = (scene != Scene::HipFirst).then(|| first_gpu()?.upload(&[1u32])).transpose()?;
     let hip = &Hip::load(&libraries.join("libamdhip64.so"))?;
     let mut stream = ptr::null_mut();
@@ -55,10 +60,13 @@ pub fn run(libraries: &Path, scene: Scene) -> Result<()> {
         // SAFETY: likewise.
         Ok(Both { ours: unsafe { gpu.load(&code) }?, gpu, hip, theirs, stream })
     };
-    if scene == Scene::HipFaults {
+    if matches!(scene, Scene::HipFaults | Scene::HipClaims) {
         let both = join()?;
         // SAFETY: the store lands nowhere.
         unsafe { both.hip_launch("mix", [&NOWHERE, &0])? };
+        if scene == Scene::HipClaims {
+            return both.hear_of_hips_fault();
+        }
         thread::sleep(LONG);
         bail!("the process outlived HIP's fault");
     }
@@ -160,6 +168,17 @@ impl Both<'_> {
         ensure!(error.fault().is_some_and(|it| it.kind() == FaultKind::Memory), "{error}");
         thread::sleep(SHORT);
         println!("Memory, order and code are shared, and our fault is an error");
+        Ok(())
+    }
+
+    fn hear_of_hips_fault(&self) -> Result<()> {
+        // SAFETY: the stream lives.
+        let status =
+            unsafe { call!(self.hip, c"hipStreamSynchronize"(self.stream => Handle) -> c_int) };
+        ensure!(status != 0, "HIP's wild store succeeded");
+        let error = self.gpu.wait(LONG).err().context("the GPU does not count as lost")?;
+        ensure!(error.fault().is_some_and(|it| it.kind() == FaultKind::Memory), "{error}");
+        println!("HIP's fault is an error on both sides");
         Ok(())
     }
 
