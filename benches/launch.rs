@@ -85,8 +85,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         let start = Instant::now();
         ours(&mut queue, &saxpy, &mut y, &x, n, launches)?;
         let (our_cost, start) = (nanoseconds_per_launch(start, launches), Instant::now());
-        // SAFETY: both buffers have at least `n` elements, and each side waits for its launches before the
-        // other starts.
+        // SAFETY: both buffers have at least `n` elements, and each side waits for its launches
+        // before the other starts.
         unsafe { (peer.run)(peer.state, launches.into(), y.as_ptr(), x.as_ptr(), n as u32) };
         rounds.push((our_cost, nanoseconds_per_launch(start, launches)));
     }

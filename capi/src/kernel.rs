@@ -34,7 +34,7 @@ impl hsadrv_kernel_t {
     }
 
     fn arguments(&self) -> impl Iterator<Item = &ArgumentInfo> {
-        self.kernel.info().arguments.iter().filter(|argument| !argument.is_hidden())
+        self.kernel.info().explicit_arguments()
     }
 }
 
@@ -68,15 +68,10 @@ pub extern "C" fn hsadrv_kernel_get(
 ) -> hsadrv_status_t {
     answer(value, || {
         required!(kernel);
-        let end = |argument: &ArgumentInfo| u64::from(argument.offset) + u64::from(argument.size);
         Ok(match key {
             HSADRV_KERNEL_RAW => kernel.kernel.raw(),
             HSADRV_KERNEL_ARGUMENT_COUNT => kernel.arguments().count() as u64,
-            // A kernel in assembly may give the size of its arguments, and no more.
-            HSADRV_KERNEL_PACKED_SIZE if kernel.kernel.info().arguments.is_empty() => {
-                kernel.kernel.info().kernarg_size.into()
-            }
-            HSADRV_KERNEL_PACKED_SIZE => kernel.arguments().map(end).max().unwrap_or(0),
+            HSADRV_KERNEL_PACKED_SIZE => kernel.kernel.info().explicit_size() as u64,
             HSADRV_KERNEL_GROUP_MEMORY => kernel.kernel.info().group_segment_size.into(),
             HSADRV_KERNEL_MAX_WORKGROUP_SIZE => kernel.kernel.info().max_workgroup_size.into(),
             HSADRV_KERNEL_STACK_SIZE => kernel.kernel.stack_size().into(),

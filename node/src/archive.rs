@@ -17,6 +17,13 @@ pub struct Manifest {
     pub is_optimised: bool,
 }
 
+impl Manifest {
+    /// Whether benchmarks only show that they work.
+    pub fn has_brief_benchmarks(&self, is_simulated: bool) -> bool {
+        is_simulated || !self.is_optimised
+    }
+}
+
 pub struct Archive {
     pub folder: PathBuf,
     pub manifest: Manifest,

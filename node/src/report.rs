@@ -63,7 +63,7 @@ pub fn lines(results: &Results) -> Vec<String> {
     section(&row("", ["passed", "failed", "skipped"].map(String::from)), rows.collect());
     section("Skipped wherever they were tried:", never_run(results));
 
-    let is_brief = results.is_simulated || !results.archive.is_optimised;
+    let is_brief = results.archive.has_brief_benchmarks(results.is_simulated);
     for (suite, case) in results.cases().filter(|(_, case)| case.outcome == Outcome::Passed) {
         let is_void = is_brief && case.name.starts_with("bench::");
         let caveat = if is_void { " (a brief run, whose figures mean nothing)" } else { "" };

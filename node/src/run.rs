@@ -25,7 +25,7 @@ pub fn node(options: &Options) -> Result<bool> {
     process::catch_interruptions();
 
     let is_simulated = env::var_os(hsa_sim_machine::ROOT_VARIABLE).is_some();
-    let is_brief = is_simulated || !archive.manifest.is_optimised;
+    let is_brief = archive.manifest.has_brief_benchmarks(is_simulated);
     let runner = Runner { archive: &archive, options, is_brief };
     let plan = (!options.check_only).then(|| Plan::new(&runner)).transpose()?;
 

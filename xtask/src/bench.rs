@@ -4,17 +4,15 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use crate::platform::Choice;
-use crate::rocminfo;
 use crate::shell::{Run, build_folder, root};
+use crate::{rocminfo, rocr};
 
 /// The command that builds `benches/peer.c` for ROCr's `library`, in `folder`. Also the result.
 pub fn peer_compiler(library: &Path, folder: &Path) -> Result<(Command, PathBuf)> {
-    let include = (library.ancestors().map(|folder| folder.join("include")))
-        .find(|include| include.join("hsa/hsa.h").exists())
-        .with_context(|| format!("no headers were found near {library:?}; try --rocm 6.3"))?;
+    let include = rocr::headers_near(library)?;
     fs::create_dir_all(folder)?;
     let peer = folder.join("libbench_peer.so");
     let mut compiler = Command::new(env::var_os("CC").unwrap_or("cc".into()));

@@ -68,7 +68,7 @@ enum Task {
     /// Package the crates, and use and install them from outside the checkout.
     CheckInstall(install::Options),
     /// Check the library for Windows and macOS, and with the oldest Rust that we support.
-    CheckPortable(portable::Options),
+    CheckPortable,
     /// Make one archive with the tests, the benchmarks and hsa-info, for a compute node.
     Bundle(bundle::Options),
     /// Rebuild the objects in kernels/. Needs clang-19, clang-22 and their lld.
@@ -105,7 +105,7 @@ fn main() -> ExitCode {
         Task::Fuzz { seconds, target } => fuzz::run(seconds, target),
         Task::Capi(options) => options.run(),
         Task::CheckInstall(options) => options.run(),
-        Task::CheckPortable(options) => options.run(),
+        Task::CheckPortable => portable::check(),
         Task::Bundle(options) => options.run(),
         Task::Kernels => kernels::build(),
         Task::Bindgen { check } => bindings::generate(check),

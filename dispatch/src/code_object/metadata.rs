@@ -82,6 +82,25 @@ pub struct ArgumentInfo {
     pub is_const: bool,
 }
 
+impl KernelInfo {
+    /// The arguments that a caller passes.
+    #[doc(hidden)]
+    pub fn explicit_arguments(&self) -> impl Iterator<Item = &ArgumentInfo> {
+        self.arguments.iter().filter(|argument| !argument.is_hidden())
+    }
+
+    /// Where the last of those ends.
+    #[doc(hidden)]
+    pub fn explicit_size(&self) -> usize {
+        // Kernels in assembly may give the size of their arguments, and no more.
+        if self.arguments.is_empty() {
+            return self.kernarg_size as usize;
+        }
+        let end = |argument: &ArgumentInfo| argument.offset as usize + argument.size as usize;
+        self.explicit_arguments().map(end).max().unwrap_or(0)
+    }
+}
+
 impl ArgumentInfo {
     /// Whether the library fills it, and not the caller.
     pub fn is_hidden(&self) -> bool {

@@ -37,7 +37,7 @@ impl Signature {
     /// Also returns the first parameter that no [`Argument`](crate::Argument) can fill, if any.
     pub(super) fn new(kernel: &KernelInfo) -> (Self, Option<&ArgumentInfo>) {
         let mut signature = Self::default();
-        for info in kernel.arguments.iter().filter(|argument| !argument.is_hidden()) {
+        for info in kernel.explicit_arguments() {
             let Some(shape) = Shape::of_parameter(info) else { return (signature, Some(info)) };
             let pointee_alignment = info.pointee_alignment.unwrap_or(1);
             let parameter = Parameter { shape, offset: info.offset, pointee_alignment };
@@ -46,13 +46,9 @@ impl Signature {
                 None => signature.rest.push(parameter),
             }
             signature.count += 1;
-            signature.size = signature.size.max(info.offset as usize + info.size as usize);
         }
-        // Kernels in assembly may give the size of their arguments, and no more.
-        if kernel.arguments.is_empty() {
-            signature.size = kernel.kernarg_size as usize;
-            signature.takes_only_bytes = signature.size > 0;
-        }
+        signature.size = kernel.explicit_size();
+        signature.takes_only_bytes = kernel.arguments.is_empty() && signature.size > 0;
         signature.padded_size = signature.size.next_multiple_of(kernel.kernarg_alignment as usize);
         (signature, None)
     }

@@ -69,9 +69,8 @@ impl Kernel {
     #[cold]
     pub(crate) fn refusal(&self, gpu: &Agent, mut problem: LaunchError) -> Error {
         let info = self.info();
-        let mut explicit = info.arguments.iter().filter(|argument| !argument.is_hidden());
         if let Some(label) = problem.argument_mut()
-            && let Some(argument) = explicit.nth(label.index)
+            && let Some(argument) = info.explicit_arguments().nth(label.index)
         {
             (label.name, label.type_name) = (argument.name.clone(), argument.type_name.clone());
         }

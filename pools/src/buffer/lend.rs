@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use hsa_core::tracking::{Access, Job};
-use hsa_core::{Result, Signal, process};
+use hsa_core::tracking::Access;
+use hsa_core::{Completion, Result, Signal, process};
 
 use super::Elements;
 
@@ -12,7 +12,7 @@ impl<T> Elements<T> {
     /// Until then our writes wait, and a drop frees nothing.
     ///
     /// That work must itself follow our earlier writes, as after [`wait`](Self::wait).
-    /// [`Completion::of_signal`](hsa_core::Completion::of_signal) has the rules for `done`. If
+    /// [`Completion::of_signal`] has the rules for `done`. If
     /// that is borrowed, it is read until [`wait_idle`](Self::wait_idle) has succeeded.
     pub fn lend(&self, done: Arc<Signal>) -> Result<*const T> {
         self.lend_for(Access::Read, done).map(<*mut T>::cast_const)
@@ -28,7 +28,7 @@ impl<T> Elements<T> {
 
     fn lend_for(&self, access: Access, done: Arc<Signal>) -> Result<*mut T> {
         process::check()?;
-        self.block().uses.note_outside(vec![Job::outside(done).completion()], access);
+        self.block().uses.note_outside(vec![Completion::of_signal(done)], access);
         Ok(self.as_ptr())
     }
 }

@@ -4,12 +4,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::install::{SONAME, install};
 use super::programs::Builder;
 use super::symbols::check_exports;
 use crate::platform::{Choice, Platform};
+use crate::rocr;
 use crate::shell::{Run, root};
 
 /// What every saxpy must print: 2 * [1, 2, 3, 4] + [10, 20, 30, 40].
@@ -24,7 +25,8 @@ pub fn run(choice: &Choice) -> Result<()> {
     install(&first, "lib".as_ref(), "dev")?;
     fs::rename(first, &prefix)?;
 
-    let builder = Builder { prefix: &prefix, rocr_headers: &rocr_headers(&platforms[0])?, output };
+    let rocr_headers = &rocr::headers_near(&platforms[0].library)?;
+    let builder = Builder { prefix: &prefix, rocr_headers, output };
     builder.check_header()?;
     let (examples, tests) = (builder.examples()?, builder.tests()?);
     let library = prefix.join("lib").join(SONAME);
@@ -49,12 +51,6 @@ pub fn run(choice: &Choice) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn rocr_headers(Platform { library, .. }: &Platform) -> Result<PathBuf> {
-    let has_them = |folder: &&Path| folder.join("include/hsa/hsa.h").exists();
-    let prefix = library.ancestors().find(has_them);
-    Ok(prefix.context("this ROCr has no headers; try --rocm 6.3")?.join("include"))
 }
 
 /// The interpreter itself. `python3` may be a script, which some ROCr builds cannot start.

@@ -15,29 +15,24 @@ const OLDEST_RUST: &str = env!("CARGO_PKG_RUST_VERSION");
 const TARGETS: [&str; 3] =
     ["aarch64-unknown-linux-gnu", "aarch64-apple-darwin", "x86_64-pc-windows-msvc"];
 
-#[derive(clap::Args)]
-pub struct Options {}
-
-impl Options {
-    pub fn run(&self) -> Result<()> {
-        let subject = format!("the library with Rust {OLDEST_RUST} for {}", TARGETS.join(", "));
-        let rustc = match toolchain::obtain(OLDEST_RUST, &TARGETS) {
-            Ok(rustc) => rustc,
-            Err(error) => {
-                println!("SKIPPED: {subject}, since that toolchain cannot be had: {error:#}");
-                return Ok(());
-            }
-        };
-        cargo(["check", "--locked", "--keep-going", "--package", "hsa-driver", "--all-features"])
-            .args(TARGETS.map(|target| format!("--target={target}")))
-            // Two compilers in one folder would build over each other.
-            .env("CARGO_TARGET_DIR", build_folder("portable")?)
-            .env("RUSTC", rustc)
-            // This form wins over every other source of flags.
-            .env("CARGO_ENCODED_RUSTFLAGS", "--deny=warnings")
-            .run()
-            .with_context(|| format!("checking {subject}"))?;
-        println!("Checked {subject}");
-        Ok(())
-    }
+pub fn check() -> Result<()> {
+    let subject = format!("the library with Rust {OLDEST_RUST} for {}", TARGETS.join(", "));
+    let rustc = match toolchain::obtain(OLDEST_RUST, &TARGETS) {
+        Ok(rustc) => rustc,
+        Err(error) => {
+            println!("SKIPPED: {subject}, since that toolchain cannot be had: {error:#}");
+            return Ok(());
+        }
+    };
+    cargo(["check", "--locked", "--keep-going", "--package", "hsa-driver", "--all-features"])
+        .args(TARGETS.map(|target| format!("--target={target}")))
+        // Two compilers in one folder would build over each other.
+        .env("CARGO_TARGET_DIR", build_folder("portable")?)
+        .env("RUSTC", rustc)
+        // This form wins over every other source of flags.
+        .env("CARGO_ENCODED_RUSTFLAGS", "--deny=warnings")
+        .run()
+        .with_context(|| format!("checking {subject}"))?;
+    println!("Checked {subject}");
+    Ok(())
 }

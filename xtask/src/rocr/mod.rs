@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fmt, fs};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::probe;
@@ -40,6 +40,13 @@ pub struct Install {
 }
 
 type Installer<'a> = &'a dyn Fn(&Path) -> Result<Install>;
+
+/// The `include` folder that belongs to ROCr's `library`.
+pub fn headers_near(library: &Path) -> Result<PathBuf> {
+    (library.ancestors().map(|folder| folder.join("include")))
+        .find(|include| include.join("hsa/hsa.h").exists())
+        .with_context(|| format!("no headers were found near {library:?}; try --rocm 6.3"))
+}
 
 fn store() -> PathBuf {
     root().join(".rocm")

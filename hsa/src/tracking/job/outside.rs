@@ -19,14 +19,8 @@ impl Completion {
     /// A [borrowed](Signal::borrow_raw) signal is read until a wait for the result has succeeded,
     /// and until the work that waits for it has finished.
     pub fn of_signal(signal: Arc<Signal>) -> Self {
-        Job::outside(signal).completion()
-    }
-}
-
-impl Job {
-    /// A job that ends when other code lowers `signal`.
-    pub fn outside(signal: Arc<Signal>) -> Arc<Self> {
         let name = format!("the work behind signal {:#x}", signal.raw().handle);
-        Self::new(name.into(), Running { signal, after: Prerequisites::default() }, Runner::Outside)
+        let running = Running { signal, after: Prerequisites::default() };
+        Job::new(name.into(), running, Runner::Outside).completion()
     }
 }
