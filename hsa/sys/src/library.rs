@@ -31,6 +31,9 @@ pub struct Attempt {
     pub reason: String,
 }
 
+/// How the names of ROCr's files start.
+const STEM: &str = "libhsa-runtime64";
+
 static IS_LAZY: AtomicBool = AtomicBool::new(false);
 
 impl Library {
@@ -60,7 +63,9 @@ impl Library {
             match unsafe { loader::open(&path, is_mapped, IS_LAZY.load(Ordering::Relaxed)) } {
                 Ok(api) if is_mapped => Some(Self { api, path }),
                 // A bare soname does not say which file it was.
-                Ok(api) => Some(Self { api, path: mapped_copies().pop().unwrap_or(path) }),
+                Ok(api) => {
+                    Some(Self { api, path: loader::mapped_libraries(STEM).pop().unwrap_or(path) })
+                }
                 Err(reason) => {
                     attempts.push(Attempt { path, reason });
                     None
@@ -102,7 +107,7 @@ impl Library {
 }
 
 fn mapped_copies() -> Vec<PathBuf> {
-    let mut copies = loader::mapped_libraries("libhsa-runtime64");
+    let mut copies = loader::mapped_libraries(STEM);
     let renamed = loader::mapped_by_soname(search::SONAME).filter(|it| !copies.contains(it));
     copies.extend(renamed);
     copies
