@@ -54,7 +54,7 @@ impl Archive {
         }
         command.env("HSA_TEST_REQUIRE_GPU", "1");
         command.env("HSA_TEST_KERNELS", self.folder.join("kernels"));
-        command.env("HSA_BENCH_PEER", self.folder.join("benches/libbench_peer.so"));
+        command.env("HSA_BENCH_PEERS", self.folder.join("benches"));
         command
     }
 }

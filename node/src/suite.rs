@@ -13,6 +13,9 @@ use crate::process::{self, Ended, is_interrupted};
 use crate::results::{Case, Outcome, Suite};
 use crate::say;
 
+/// The parts of `benches/costs` that need one GPU and no compiler.
+const BENCHMARKS: [&str; 8] =
+    ["launch", "replay", "wait", "dependency", "threads", "alloc", "start", "device"];
 /// How many of the last lines of a program's output go into the results.
 const MOST_LINES: usize = 60;
 
@@ -20,8 +23,14 @@ const MOST_LINES: usize = 60;
 pub struct Test {
     pub name: String,
     program: String,
-    /// The test's name within its program. A benchmark has none.
-    argument: Option<String>,
+    argument: Argument,
+}
+
+/// A name within a program.
+#[derive(Clone)]
+enum Argument {
+    Test(String),
+    Benchmark(&'static str),
 }
 
 pub struct Runner<'a> {
@@ -44,7 +53,7 @@ impl Runner<'_> {
         let tests = Vec::from_iter(tests.map(|test| Test {
             name: format!("{name}::{test}"),
             program: program.clone(),
-            argument: Some(test.into()),
+            argument: Argument::Test(test.into()),
         }));
         match listing.trouble {
             Some(trouble) => bail!("{program} cannot list its tests: {trouble}: {}", listing.err),
@@ -54,10 +63,10 @@ impl Runner<'_> {
     }
 
     pub fn benchmarks(&self) -> Vec<Test> {
-        self.chosen(["launch", "allocate"].map(|name| Test {
-            name: format!("bench::{name}"),
-            program: format!("benches/{name}"),
-            argument: None,
+        self.chosen(BENCHMARKS.map(|part| Test {
+            name: format!("bench::{part}"),
+            program: "benches/costs".into(),
+            argument: Argument::Benchmark(part),
         }))
     }
 
@@ -105,8 +114,11 @@ impl Runner<'_> {
         command.current_dir(folder.path()).env("HSA_TEST_OUTCOME", &record);
         command.envs(self.options.faults.then_some(("HSA_TEST_FAULTS", "1")));
         command.envs(self.is_brief.then_some(("HSA_BENCH_BRIEF", "1")));
-        command.args(test.argument.iter().flat_map(|name| ["--exact", name]));
-        let is_benchmark = test.argument.is_none();
+        match &test.argument {
+            Argument::Test(name) => command.args(["--exact", name]),
+            Argument::Benchmark(part) => command.arg(part),
+        };
+        let is_benchmark = matches!(test.argument, Argument::Benchmark(_));
         let limit = self.limit() * if is_benchmark { 5 } else { 1 };
         let Ended { trouble, out, err, duration } = process::run(&mut command, limit)?;
 

@@ -54,8 +54,8 @@ enum Task {
         #[arg(last = true, required = true)]
         command: Vec<OsString>,
     },
-    /// Time a checked launch beside a hand-written C loop, and an allocation beside ROCr's.
-    Bench(Choice),
+    /// Time launches, waits, allocations and the start, beside C on raw HSA and the real HIP.
+    Bench(bench::Options),
     /// Time hsa-info beside rocminfo and rocm_agent_enumerator.
     BenchInfo(Choice),
     /// Time a simulated kernel beside the CPU, and measure what an idle simulator uses.
@@ -98,7 +98,7 @@ fn main() -> ExitCode {
         Task::Demo(choice) => demo(&choice),
         Task::Test { choice, rocr_only, arguments } => test(&choice, rocr_only, &arguments),
         Task::Run { choice, inject, command } => run(&choice, &inject, &command),
-        Task::Bench(choice) => bench::run(&choice),
+        Task::Bench(options) => options.run(),
         Task::BenchInfo(choice) => bench::info(&choice),
         Task::Prove(proof) => proof.run(),
         Task::BenchSim(choice) => bench::simulator(&choice),

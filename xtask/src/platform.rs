@@ -95,9 +95,21 @@ pub fn build_simulator(profile: &str) -> Result<PathBuf> {
 }
 
 impl Choice {
+    /// The simulated machine that the file at this absolute path describes.
+    pub fn of_file(machine: PathBuf) -> Self {
+        Self { machine: vec![Simulated::File(machine)], rocm: None }
+    }
+
+    pub fn rocm(&self) -> Option<&str> {
+        self.rocm.as_deref()
+    }
+
     /// The hardware if it has a GPU, or else simulated machines, built with `profile`. Never empty.
     pub fn platforms(&self, profile: &str) -> Result<Vec<Platform>> {
-        let rocr = Rocr::choose(self.rocm.as_deref())?;
+        self.platforms_with(Rocr::choose(self.rocm())?, profile)
+    }
+
+    fn platforms_with(&self, rocr: Rocr, profile: &str) -> Result<Vec<Platform>> {
         let mut hardware = Platform { rocr, library: PathBuf::new(), simulation: None };
         let found = hardware.probe()?;
         hardware.library =
@@ -138,8 +150,13 @@ impl Choice {
 
     /// The first of those, for a task that runs on one.
     pub fn platform(&self, profile: &str) -> Result<Platform> {
+        self.platform_with(Rocr::choose(self.rocm())?, profile)
+    }
+
+    /// The same on a ROCr of the caller's choice.
+    pub fn platform_with(&self, rocr: Rocr, profile: &str) -> Result<Platform> {
         ensure!(self.machine.len() <= 1, "this task runs on one machine");
-        Ok(self.platforms(profile)?.swap_remove(0))
+        Ok(self.platforms_with(rocr, profile)?.swap_remove(0))
     }
 }
 

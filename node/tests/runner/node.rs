@@ -6,6 +6,7 @@ use std::process::{Command, Output};
 
 use tempfile::TempDir;
 
+pub const ARCHIVE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/archive");
 pub const RUNNER: &str = env!("CARGO_BIN_EXE_hsa-node-test");
 
 pub struct Node {
@@ -20,8 +21,12 @@ impl Node {
     }
 
     pub fn writing_to(output: &Path, arguments: &str) -> Self {
+        Self::of(ARCHIVE.as_ref(), output, arguments)
+    }
+
+    pub fn of(archive: &Path, output: &Path, arguments: &str) -> Self {
         let (scratch, mut command) = (TempDir::new().unwrap(), Command::new(RUNNER));
-        command.args(["--archive", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/archive")]);
+        command.arg("--archive").arg(archive);
         command.arg("--output").arg(output).args(arguments.split_whitespace());
         command.current_dir(scratch.path()).env("SCRATCH", scratch.path());
         // These tests may themselves run on a simulator.

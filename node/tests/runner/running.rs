@@ -1,12 +1,13 @@
 //! One node's run.
 
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use quick_xml::events::Event;
+use tempfile::TempDir;
 
-use crate::node::{Node, assert_holds, printed};
+use crate::node::{ARCHIVE, Node, assert_holds, printed};
 
 #[track_caller]
 fn eventually(is_so: impl Fn() -> bool) {
@@ -112,13 +113,23 @@ fn a_run_that_tests_nothing_is_no_pass() {
 
 #[test]
 fn the_simulator_is_named_and_its_figures_are_not_trusted() {
-    Node::new("bench::launch").ends(0).reports(&["GPU 1 benchmarks: bench::launch\n  24 ns\n"]);
+    Node::new("bench::launch")
+        .ends(0)
+        .reports(&["GPU 1 benchmarks: bench::launch\n  launch: 24 ns\n"]);
     let node = Node::new("bench::launch").with("HSA_SIM_ROOT", "/any").ends(0);
     assert_holds(&node.file("results/junit.xml"), &[r#"classname="node (simulated)""#]);
-    node.reports(&["SIMULATED", "mean nothing)\n  24 ns, briefly", "PASSED on the simulator"]);
+    node.reports(&[
+        "SIMULATED",
+        "mean nothing)\n  launch: 24 ns, briefly",
+        "PASSED on the simulator",
+    ]);
 }
 
 #[test]
 fn a_missing_program_is_a_failure() {
-    Node::new("bench::allocate").ends(1).reports(&["bench::allocate: cannot run"]);
+    let archive = TempDir::new().unwrap();
+    Command::new("cp").args(["-R", &format!("{ARCHIVE}/.")]).arg(archive.path()).status().unwrap();
+    fs::remove_file(archive.path().join("benches/costs")).unwrap();
+    let node = Node::of(archive.path(), "results".as_ref(), "bench::alloc");
+    node.ends(1).reports(&["bench::alloc: cannot run"]);
 }

@@ -14,13 +14,12 @@ use crate::shell::{Run, root};
 use crate::{bench, device_libraries};
 
 /// The folder of each program.
-const PROGRAMS: [(&str, &str); 6] = [
+const PROGRAMS: [(&str, &str); 5] = [
     ("hsa-node-test", "."),
     ("hsa-info", "."),
     ("gpu", "tests"),
     ("faults", "tests"),
-    ("launch", "benches"),
-    ("allocate", "benches"),
+    ("costs", "benches"),
 ];
 
 /// Files and folders of the checkout, and their places.
@@ -51,9 +50,9 @@ pub fn gather(
         glibc::check(&file)?;
     }
     let library = rocr.libraries.join("libhsa-runtime64.so.1");
-    let (mut compiler, peer) = bench::peer_compiler(&library, &folder.join("benches"))?;
-    compiler.args(glibc.flags()).run()?;
-    glibc::check(&peer)?;
+    for peer in bench::peers::on_raw_hsa(&library, &folder.join("benches"), &glibc.flags())? {
+        glibc::check(&peer)?;
+    }
 
     let kernels = folder.join("kernels");
     fs::create_dir(&kernels)?;

@@ -22,7 +22,7 @@ exec "$@" -C "link-arg=$FLAG_1" -C "link-arg=$FLAG_2" -C "link-arg=$FLAG_3"
 
 /// These keep their debug assertions.
 const CHECKED: [&str; 3] = ["--test=gpu", "--test=faults", "--bin=hsa-node-test"];
-const TIMED: [&str; 3] = ["--bench=launch", "--bench=allocate", "--bin=hsa-info"];
+const TIMED: [&str; 2] = ["--bench=costs", "--bin=hsa-info"];
 
 /// Each one's file, by the name of its target.
 pub struct Programs(BTreeMap<String, PathBuf>);

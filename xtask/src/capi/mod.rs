@@ -9,6 +9,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+pub use self::install::install;
 use crate::platform::Choice;
 use crate::shell::{Run, cargo};
 
@@ -42,7 +43,7 @@ impl Options {
     pub fn run(&self) -> Result<()> {
         match &self.step {
             Step::Install { prefix, libdir, profile } => {
-                install::install(prefix, libdir, profile)?;
+                install(prefix, libdir, profile)?;
                 println!("Installed under {}", prefix.display());
                 Ok(())
             }

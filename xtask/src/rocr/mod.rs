@@ -88,14 +88,19 @@ impl Rocr {
         if let Some(version) = version {
             return Install::of_version(version).map(Self::Private);
         }
-        let found = probe::ask(|xtask| Ok(Command::new(xtask)))?;
-        if let Some(library) = found.library.filter(|_| found.is_6_or_newer) {
-            return Ok(Self::Installed(library));
+        if let Some(installed) = Self::installed()? {
+            return Ok(installed);
         }
         let from_conda: Installer<'_> = &|folder| conda::install(folder, DEFAULT_VERSION, &[]);
         let from_apt: Installer<'_> = &|folder| apt::install_own(folder, None);
         Install::first_of(&[(DEFAULT_VERSION, from_conda), ("distribution", from_apt)])
             .map(Self::Private)
+    }
+
+    /// The one that any program finds, if it is new enough.
+    pub fn installed() -> Result<Option<Self>> {
+        let found = probe::ask(|xtask| Ok(Command::new(xtask)))?;
+        Ok(found.library.filter(|_| found.is_6_or_newer).map(Self::Installed))
     }
 
     /// The words to put before a command, so that it finds this ROCr.

@@ -1,0 +1,42 @@
+//! What the library costs, beside C on raw HSA and the real HIP. Run it with `cargo xtask bench`.
+//!
+//! Its arguments are the parts to run, and `--json`.
+
+mod contest;
+#[path = "../../kernels/load.rs"]
+mod kernels;
+mod parts;
+mod peers;
+mod report;
+mod rig;
+
+use std::env;
+
+use anyhow::{Result, bail};
+
+use crate::parts::{PARTS, start};
+use crate::report::Report;
+use crate::rig::Rig;
+
+fn main() -> Result<()> {
+    // Cargo adds `--bench`.
+    let mut words = Vec::from_iter(env::args().skip(1).filter(|word| word != "--bench"));
+    if let Some((_, arguments)) = words.split_first().filter(|(first, _)| *first == start::CHILD) {
+        return start::first_launch(arguments);
+    }
+    let is_json = words.extract_if(.., |word| word == "--json").count() > 0;
+    let names = PARTS.map(|(name, _)| name);
+    if let Some(word) = words.iter().find(|word| !names.contains(&word.as_str())) {
+        bail!("there is no part {word:?}; there are {}", names.join(", "));
+    }
+
+    let rig = Rig::new()?;
+    let mut report = Report::new(&rig, is_json);
+    for (name, measure) in PARTS {
+        if words.is_empty() || words.iter().any(|word| word == name) {
+            measure(&rig, &mut report)?;
+        }
+    }
+    report.finish();
+    Ok(())
+}

@@ -1,0 +1,108 @@
+//! Launches on one thread, sustained over many laps of the ring.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+use hsa::{Queue, Wait};
+
+use crate::contest::Contest;
+use crate::peers::{Client, HipSaxpy};
+use crate::report::{Report, Unit};
+use crate::rig::{Rig, SLOTS, Saxpy, elements, is_simulated, sized};
+
+const RECORDED: u32 = 100;
+
+/// The launches of a turn. A real GPU takes microseconds for each, and so does HIP.
+pub fn turn(is_slow: bool) -> u32 {
+    sized(if is_slow || !is_simulated() { 32 } else { 256 }, 1) * SLOTS
+}
+
+#[inline(never)]
+pub fn launch(queue: &mut Queue, saxpy: &mut Saxpy, count: u32) -> Result<()> {
+    let n = elements();
+    for index in 0..count {
+        saxpy.launch(queue, index as f32, n)?;
+    }
+    Ok(queue.wait(Wait::sleeping())?)
+}
+
+pub fn launch_on_hip(saxpy: &HipSaxpy<'_>, count: u32) -> Result<()> {
+    saxpy.launch(count).and_then(|()| saxpy.wait())
+}
+
+pub fn sustained(rig: &Rig, report: &mut Report) -> Result<()> {
+    let mut contest =
+        Contest::new("A launch with two buffers and two scalars", Unit::Nanoseconds, 41);
+    let (mut queue, mut saxpy) = (rig.gpu.queue()?, rig.saxpy()?);
+    contest.enter("launch", "checked, on a queue", turn(false), move |count| {
+        launch(&mut queue, &mut saxpy, count)
+    });
+    let mut raw = rig.raw.queue(rig.saxpy()?)?;
+    contest.enter("launch_c", "C on raw HSA", turn(false), move |count| raw.launch(count));
+    let (mut stream, mut saxpy) = (rig.gpu.stream()?, rig.saxpy()?);
+    contest.enter("stream", "checked, on a stream", turn(false), move |count| {
+        launch(&mut stream, &mut saxpy, count)
+    });
+    match Client::open(rig) {
+        Ok(mut client) => {
+            let label = "checked, through our C interface";
+            contest.enter("c_interface", label, turn(false), move |count| client.launch(count));
+        }
+        Err(reason) => report.skip("the C interface", &reason),
+    }
+    if let Ok(hip) = &rig.hip {
+        let saxpy = hip.saxpy()?;
+        contest.enter("launch_hip", "hipModuleLaunchKernel", turn(true), move |count| {
+            launch_on_hip(&saxpy, count)
+        });
+    }
+    contest.ratio("launch_vs_c", "launch", "launch_c");
+    contest.ratio("launch_vs_hip", "launch", "launch_hip");
+    contest.ratio("stream_vs_hip", "stream", "launch_hip");
+    contest.ratio("c_interface_vs_hip", "c_interface", "launch_hip");
+    contest.run(report)
+}
+
+pub fn replayed(rig: &Rig, report: &mut Report) -> Result<()> {
+    let title = format!("A launch in a replay of {RECORDED}");
+    let mut contest = Contest::new(title, Unit::Nanoseconds, 41);
+    let count = turn(false) / RECORDED * RECORDED;
+    let (mut queue, mut saxpy) = (rig.gpu.queue()?, rig.saxpy()?);
+    let mut recording = rig.gpu.recording()?;
+    (0..RECORDED).try_for_each(|index| saxpy.launch(&mut recording, index as f32, elements()))?;
+    contest.enter("replay", "a recording", count, move |count| {
+        // SAFETY: nothing else uses the buffers.
+        (0..count / RECORDED).try_for_each(|_| unsafe { queue.replay(&mut recording) })?;
+        Ok(queue.wait(Wait::sleeping())?)
+    });
+    if let Ok(hip) = &rig.hip {
+        let saxpy = hip.saxpy()?;
+        let graph = saxpy.capture(RECORDED)?;
+        contest.enter("replay_hip", "hipGraphLaunch", count, move |count| {
+            // SAFETY: it captured the graph.
+            (0..count / RECORDED).try_for_each(|_| unsafe { saxpy.replay(&graph) })?;
+            saxpy.wait()
+        });
+    }
+    contest.ratio("replay_vs_hip", "replay", "replay_hip");
+    contest.run(report)
+}
+
+pub fn memory(rig: &Rig, report: &mut Report) -> Result<()> {
+    let (mut queue, mut saxpy) = (rig.gpu.queue()?, rig.saxpy()?);
+    // The first lap touches the rings' pages.
+    launch(&mut queue, &mut saxpy, turn(false))?;
+    let (before, count) = (resident_kib()?, sized(10_000_000, SLOTS));
+    launch(&mut queue, &mut saxpy, count)?;
+    let growth = resident_kib()? - before;
+    report.heading(&format!("Memory over {count} launches"));
+    report.figure("memory_growth", "growth of the resident set", "KiB", vec![growth]);
+    Ok(())
+}
+
+/// Counted from the page tables: the figure in `status` is an estimate.
+fn resident_kib() -> Result<f64> {
+    let summary = fs::read_to_string("/proc/self/smaps_rollup")?;
+    let line = summary.lines().find_map(|line| line.strip_prefix("Rss:"));
+    Ok(line.context("the kernel gives no Rss")?.trim_end_matches("kB").trim().parse()?)
+}

@@ -1,0 +1,30 @@
+//! The measurements. `docs/performance.md` has the method of each.
+
+mod allocations;
+mod device;
+mod launches;
+mod modules;
+pub mod start;
+mod threads;
+mod waits;
+
+use anyhow::Result;
+
+use crate::report::Report;
+use crate::rig::Rig;
+
+type Part = fn(&Rig, &mut Report) -> Result<()>;
+
+pub const PARTS: [(&str, Part); 11] = [
+    ("launch", launches::sustained),
+    ("replay", launches::replayed),
+    ("memory", launches::memory),
+    ("wait", waits::round_trips),
+    ("dependency", waits::dependencies),
+    ("threads", threads::measure),
+    ("alloc", allocations::measure),
+    ("modules", modules::measure),
+    ("start", start::on_one_gpu),
+    ("gpus", start::among_many),
+    ("device", device::measure),
+];

@@ -1,0 +1,82 @@
+//! Loading a large module from memory, and finding each of its kernels.
+
+use std::ffi::CString;
+use std::fs;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::contest::{Contest, timed};
+use crate::report::{Report, Unit};
+use crate::rig::{Rig, sized};
+
+const COMPILER: &str = "clang-19";
+
+pub fn measure(rig: &Rig, report: &mut Report) -> Result<()> {
+    for kernels in sized([1000, 10_000], [2, 3]) {
+        let names = Vec::from_iter((0..kernels).map(|number| format!("kernel_{number}")));
+        match compile(rig, &names) {
+            Ok(object) => load(rig, &object, &names, report)?,
+            Err(reason) => report.skip(&format!("a module of {kernels} kernels"), &reason),
+        }
+    }
+    Ok(())
+}
+
+fn load(rig: &Rig, object: &[u8], names: &[String], report: &mut Report) -> Result<()> {
+    let for_c = |end| names.iter().map(move |name| CString::new(format!("{name}{end}")));
+    let symbols: Vec<CString> = for_c(".kd").collect::<Result<_, _>>()?;
+    let functions: Vec<CString> = for_c("").collect::<Result<_, _>>()?;
+    let title = format!("Loading a module of {} kernels, and finding each", names.len());
+    let mut contest = Contest::new(title, Unit::Milliseconds, 11);
+    let named = |end| format!("load_{}{end}", names.len());
+    contest.enter_timed(&named(""), "checked", 1, |_| {
+        let (time, _module) = timed(|| {
+            // SAFETY: here and below, the object is clang's output.
+            let module = unsafe { rig.gpu.load(object)? };
+            names.iter().try_for_each(|name| module.kernel(name).map(drop))?;
+            Ok(module)
+        })?;
+        Ok(time)
+    });
+    // SAFETY: as above.
+    let in_c = |_| unsafe { rig.raw.time_load(&rig.gpu, object, &symbols) };
+    contest.enter_timed(&named("_c"), "C on raw HSA, which reads no metadata", 1, in_c);
+    if let Ok(hip) = &rig.hip {
+        // SAFETY: as above.
+        let on_hip = |_| unsafe { hip.time_load(object, &functions) };
+        contest.enter_timed(&named("_hip"), "hipModuleLoadData, hipModuleGetFunction", 1, on_hip);
+    }
+    contest.ratio(&named("_vs_c"), &named(""), &named("_c"));
+    contest.ratio(&named("_vs_hip"), &named(""), &named("_hip"));
+    contest.run(report)
+}
+
+/// Each kernel has saxpy's arguments. The object is kept beside the peers, since it is slow to make.
+fn compile(rig: &Rig, names: &[String]) -> Result<Vec<u8>> {
+    let processor = rig.gpu.name()?;
+    let kept = rig.folder.join(format!("{}-kernels-{processor}.hsaco", names.len()));
+    if let Ok(object) = fs::read(&kept) {
+        return Ok(object);
+    }
+    let kernel = |name| {
+        format!(
+            "kernel void {name}(global float *y, global const float *x, float a, uint n) {{
+               y[n] = a * x[__builtin_amdgcn_workgroup_size_x()];
+             }}\n"
+        )
+    };
+    let scratch = tempfile::tempdir_in(&rig.folder)?;
+    fs::write(scratch.path().join("source.cl"), String::from_iter(names.iter().map(kernel)))?;
+    let status = Command::new(COMPILER)
+        .args(["-target", "amdgcn-amd-amdhsa", "-nogpulib", "-O1", &format!("-mcpu={processor}")])
+        .args(["source.cl", "-o", "object"])
+        .current_dir(&scratch)
+        // It may lead to a ROCr that brings its own LLVM.
+        .env_remove("LD_LIBRARY_PATH")
+        .status()
+        .with_context(|| format!("it needs {COMPILER}"))?;
+    ensure!(status.success(), "{COMPILER} has failed");
+    fs::rename(scratch.path().join("object"), &kept)?;
+    Ok(fs::read(kept)?)
+}

@@ -1,0 +1,258 @@
+//! The real HIP, on the ROCr that we run on.
+
+use std::ffi::{CString, c_char, c_int};
+use std::time::Duration;
+use std::{fs, ptr};
+
+use anyhow::{Context, Result, ensure};
+use hsa::Gpu;
+
+use super::functions;
+use super::library::Handle;
+use crate::contest::timed;
+use crate::kernels;
+use crate::rig::{BYTES, elements};
+
+const FILES: [&str; 3] = ["libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6"];
+const STREAM_NON_BLOCKING: u32 = 1;
+const EVENT_DISABLE_TIMING: u32 = 2;
+const CAPTURE_GLOBAL: c_int = 0;
+const POOL_RELEASE_THRESHOLD: c_int = 4;
+const WORKGROUP: u32 = 256;
+const NONE: Handle = ptr::null_mut();
+
+functions!(Functions {
+    hipRuntimeGetVersion(&mut c_int) -> c_int;
+    hipDeviceGetByPCIBusId(&mut c_int, *const c_char) -> c_int;
+    hipSetDevice(c_int) -> c_int;
+    hipModuleLoadData(&mut Handle, *const u8) -> c_int;
+    hipModuleUnload(Handle) -> c_int;
+    hipModuleGetFunction(&mut Handle, Handle, *const c_char) -> c_int;
+    hipModuleLaunchKernel(
+        Handle, u32, u32, u32, u32, u32, u32, u32, Handle, &[*const (); 4], Handle
+    ) -> c_int;
+    hipStreamCreateWithFlags(&mut Handle, u32) -> c_int;
+    hipStreamDestroy(Handle) -> c_int;
+    hipStreamSynchronize(Handle) -> c_int;
+    hipStreamBeginCapture(Handle, c_int) -> c_int;
+    hipStreamEndCapture(Handle, &mut Handle) -> c_int;
+    hipStreamWaitEvent(Handle, Handle, u32) -> c_int;
+    hipEventCreateWithFlags(&mut Handle, u32) -> c_int;
+    hipEventDestroy(Handle) -> c_int;
+    hipEventRecord(Handle, Handle) -> c_int;
+    hipGraphInstantiate(&mut Handle, Handle, Handle, Handle, usize) -> c_int;
+    hipGraphLaunch(Handle, Handle) -> c_int;
+    hipMalloc(&mut Handle, usize) -> c_int;
+    hipFree(Handle) -> c_int;
+    hipDeviceGetDefaultMemPool(&mut Handle, c_int) -> c_int;
+    hipMemPoolSetAttribute(Handle, c_int, &u64) -> c_int;
+    hipMallocAsync(&mut Handle, usize, Handle) -> c_int;
+    hipFreeAsync(Handle, Handle) -> c_int;
+});
+
+macro_rules! call {
+    ($hip:expr, $name:ident($($argument:expr),*)) => {{
+        let status = ($hip.functions.$name)($($argument),*);
+        ensure!(status == 0, "{} gave error {status}", stringify!($name));
+    }};
+}
+
+/// Calls a function whose first argument gets a handle, and returns that.
+macro_rules! make {
+    ($hip:expr, $name:ident($($argument:expr),*)) => {{
+        let mut made = NONE;
+        call!($hip, $name(&mut made, $($argument),*));
+        made
+    }};
+}
+
+pub struct Hip {
+    functions: Functions,
+    version: String,
+    device: c_int,
+    saxpy: Handle,
+}
+
+/// A stream, with an event and saxpy's buffers.
+pub struct HipSaxpy<'a> {
+    hip: &'a Hip,
+    stream: Handle,
+    event: Handle,
+    x: Handle,
+    y: Handle,
+}
+
+// SAFETY: HIP's handles work from any thread, and from several at once.
+unsafe impl Sync for Hip {}
+// SAFETY: likewise.
+unsafe impl Sync for HipSaxpy<'_> {}
+
+/// It lasts until the process ends.
+pub struct Graph(Handle);
+
+impl Hip {
+    /// The HIP in the folder of the ROCr that runs `gpu`.
+    pub fn beside(gpu: &Gpu) -> Result<Self> {
+        let rocr = gpu.instance().library_path();
+        let file = FILES.map(|name| rocr.with_file_name(name)).into_iter().find(|it| it.exists());
+        let functions = Functions::load(&file.context("there is none beside this ROCr")?)?;
+        let mut hip = Self { functions, version: String::new(), device: 0, saxpy: NONE };
+        let address = CString::new(gpu.pci_address()?.to_string())?;
+        // HIP may keep pointers into it.
+        let (object, mut version) = (fs::read(kernels::object(gpu)?)?.leak(), 0);
+        // SAFETY: the strings are C's, and the object is clang's output.
+        unsafe {
+            call!(hip, hipRuntimeGetVersion(&mut version));
+            call!(hip, hipDeviceGetByPCIBusId(&mut hip.device, address.as_ptr()));
+            hip.enter()?;
+            let module = make!(hip, hipModuleLoadData(object.as_ptr()));
+            hip.saxpy = make!(hip, hipModuleGetFunction(module, c"saxpy".as_ptr()));
+        }
+        hip.version = format!("{}.{}", version / 10_000_000, version / 100_000 % 100);
+        Ok(hip)
+    }
+
+    pub fn version(&self) -> &str {
+        &self.version
+    }
+
+    /// Makes our GPU this thread's device.
+    pub fn enter(&self) -> Result<()> {
+        // SAFETY: HIP gave the number.
+        unsafe { call!(self, hipSetDevice(self.device)) };
+        Ok(())
+    }
+
+    pub fn saxpy(&self) -> Result<HipSaxpy<'_>> {
+        // SAFETY: these calls have no conditions.
+        Ok(unsafe {
+            HipSaxpy {
+                hip: self,
+                stream: make!(self, hipStreamCreateWithFlags(STREAM_NON_BLOCKING)),
+                event: make!(self, hipEventCreateWithFlags(EVENT_DISABLE_TIMING)),
+                x: make!(self, hipMalloc(BYTES)),
+                y: make!(self, hipMalloc(BYTES)),
+            }
+        })
+    }
+
+    /// Left alone, the pool of `hipMallocAsync` gives its memory back at each wait.
+    pub fn keep_pooled_memory(&self) -> Result<()> {
+        // SAFETY: the attribute is a `u64`.
+        unsafe {
+            let pool = make!(self, hipDeviceGetDefaultMemPool(self.device));
+            call!(self, hipMemPoolSetAttribute(pool, POOL_RELEASE_THRESHOLD, &u64::MAX));
+        }
+        Ok(())
+    }
+
+    pub fn allocate(&self, count: u32) -> Result<()> {
+        for _ in 0..count {
+            // SAFETY: what is freed has just been allocated.
+            unsafe { call!(self, hipFree(make!(self, hipMalloc(BYTES)))) };
+        }
+        Ok(())
+    }
+
+    /// How long it takes to load an object and to find these kernels.
+    ///
+    /// # Safety
+    ///
+    /// The object is a compiler's output.
+    pub unsafe fn time_load(&self, object: &[u8], names: &[CString]) -> Result<Duration> {
+        // SAFETY: the caller's promise. The object outlives the module, which nothing runs.
+        unsafe {
+            let (time, module) = timed(|| {
+                let module = make!(self, hipModuleLoadData(object.as_ptr()));
+                for name in names {
+                    make!(self, hipModuleGetFunction(module, name.as_ptr()));
+                }
+                Ok(module)
+            })?;
+            call!(self, hipModuleUnload(module));
+            Ok(time)
+        }
+    }
+}
+
+impl HipSaxpy<'_> {
+    pub fn launch(&self, count: u32) -> Result<()> {
+        let (&Self { hip, stream, x, y, .. }, n) = (self, elements());
+        for a in (0..count).map(|index| index as f32) {
+            let (groups, size) = (n.div_ceil(WORKGROUP), WORKGROUP);
+            let all = [address(&y), address(&x), address(&a), address(&n)];
+            // SAFETY: these are saxpy's arguments, and both buffers have `n` elements.
+            unsafe {
+                call!(
+                    hip,
+                    hipModuleLaunchKernel(
+                        hip.saxpy, groups, 1, 1, size, 1, 1, 0, stream, &all, NONE
+                    )
+                )
+            };
+        }
+        Ok(())
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        // SAFETY: here and below, the handles are valid.
+        unsafe { call!(self.hip, hipStreamSynchronize(self.stream)) };
+        Ok(())
+    }
+
+    /// Makes later work wait for that of `other` so far.
+    pub fn follow(&self, other: &Self) -> Result<()> {
+        // SAFETY: as above.
+        unsafe {
+            call!(self.hip, hipEventRecord(other.event, other.stream));
+            call!(self.hip, hipStreamWaitEvent(self.stream, other.event, 0));
+        }
+        Ok(())
+    }
+
+    pub fn capture(&self, launches: u32) -> Result<Graph> {
+        let mut graph = NONE;
+        // SAFETY: as above.
+        unsafe {
+            call!(self.hip, hipStreamBeginCapture(self.stream, CAPTURE_GLOBAL));
+            self.launch(launches)?;
+            call!(self.hip, hipStreamEndCapture(self.stream, &mut graph));
+            Ok(Graph(make!(self.hip, hipGraphInstantiate(graph, NONE, NONE, 0))))
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `self` captured it.
+    pub unsafe fn replay(&self, graph: &Graph) -> Result<()> {
+        // SAFETY: so its buffers live.
+        unsafe { call!(self.hip, hipGraphLaunch(graph.0, self.stream)) };
+        Ok(())
+    }
+
+    pub fn allocate_in_order(&self, count: u32) -> Result<()> {
+        let Self { hip, stream, .. } = *self;
+        for _ in 0..count {
+            // SAFETY: what is freed has just been allocated.
+            unsafe { call!(hip, hipFreeAsync(make!(hip, hipMallocAsync(BYTES, stream)), stream)) };
+        }
+        self.wait()
+    }
+}
+
+impl Drop for HipSaxpy<'_> {
+    fn drop(&mut self) {
+        let hip = &self.hip.functions;
+        // SAFETY: the handles are ours, and a free waits for the device.
+        unsafe {
+            (hip.hipFree)(self.x);
+            (hip.hipFree)(self.y);
+            (hip.hipEventDestroy)(self.event);
+            (hip.hipStreamDestroy)(self.stream);
+        }
+    }
+}
+
+fn address<T>(value: &T) -> *const () {
+    ptr::from_ref(value).cast()
+}
