@@ -78,6 +78,7 @@ impl<R: Registers> Ring<R> {
     }
 
     /// How many pushes are sure to succeed, as of the last look at the read index.
+    #[doc(hidden)]
     #[inline]
     pub fn known_room(&self) -> u64 {
         self.limit - self.next
@@ -115,6 +116,7 @@ impl<R: Registers> Ring<R> {
     /// # Safety
     ///
     /// As for [`push`](Self::push). Also, [`known_room`](Self::known_room) is not 0.
+    #[doc(hidden)]
     #[inline(always)]
     pub unsafe fn submit_unchecked(&mut self, packet: Packet) {
         // SAFETY: the caller's promise. Earlier packets were published when they were pushed.
@@ -130,11 +132,33 @@ impl<R: Registers> Ring<R> {
     /// # Safety
     ///
     /// As for [`submit_unchecked`](Self::submit_unchecked).
+    #[doc(hidden)]
     #[inline(always)]
     pub unsafe fn publish_unchecked(&mut self, packet: Packet) {
         self.unannounced = true;
         // SAFETY: the caller's promise.
         unsafe { self.publish(packet) };
+    }
+
+    /// The same for many packets, with one change of the write index.
+    ///
+    /// # Safety
+    ///
+    /// As for [`push`](Self::push). Also, [`known_room`](Self::known_room) is enough for all.
+    #[doc(hidden)]
+    #[inline]
+    pub unsafe fn publish_all_unchecked(&mut self, packets: &[Packet]) {
+        debug_assert!(packets.len() as u64 <= self.known_room(), "a slot is still the processor's");
+        let (first, registers) = (self.next, &self.registers);
+        self.next += packets.len() as u64;
+        self.unannounced |= !packets.is_empty();
+        // SAFETY: we are the one producer and fill each slot, which the read index has passed.
+        unsafe {
+            registers.set_write_index(self.next);
+            for (id, &packet) in (first..).zip(packets) {
+                self.slots.write(id, packet, || registers.order_stores());
+            }
+        }
     }
 
     /// # Safety

@@ -6,6 +6,8 @@
 #[doc(hidden)]
 pub mod attribute;
 #[doc(hidden)]
+pub mod biased;
+#[doc(hidden)]
 pub mod diagnosis;
 pub mod error;
 mod fault;

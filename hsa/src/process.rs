@@ -11,7 +11,7 @@
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering};
 
-use crate::{Error, Result, pin_own_module, platform};
+use crate::{Error, Result, biased, pin_own_module, platform};
 
 const FORKED: u8 = 1;
 const EXITING: u8 = 2;
@@ -69,6 +69,7 @@ impl Drop for Claim {
 
 pub(crate) fn set_forked() {
     TURNS.fetch_or(FORKED, Ordering::Relaxed);
+    biased::leave_seat();
 }
 
 /// Exit handlers run in reverse, so call this once ROCr has started and registered its destructors.

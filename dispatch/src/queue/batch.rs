@@ -54,6 +54,6 @@ impl Drop for Batch<'_> {
         if process::leaks_on_drop() {
             return;
         }
-        self.0.channel.visit().ring_doorbell();
+        self.0.producer.lock().ring_doorbell();
     }
 }

@@ -5,10 +5,10 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use hsa_agents::Agent;
+use hsa_core::biased::BiasedMutex;
 use hsa_core::tracking::{Activity, Dependency, Timeline};
 use hsa_core::{Completion, Error, Result, Wait, is_debug_mode_requested, process};
 
-use super::biased::{BiasedMutex, Guard};
 use super::cooperative::Lane;
 use super::debug::Turn;
 use super::producer::{Full, Obstacle, Producer};
@@ -33,7 +33,7 @@ pub(super) struct Channel {
     pub(super) turn: Option<Arc<Turn>>,
     pub(super) values: QueueValues,
     pub(super) max_kernarg_size: usize,
-    /// Whether it can have more than one handle. Then its lock is never biased.
+    /// Whether it can have more than one handle.
     pub(super) is_shared: bool,
     /// Found by the first cooperative launch.
     pub(super) cooperative: OnceLock<Arc<Lane>>,
@@ -59,15 +59,10 @@ impl Channel {
             cooperative: OnceLock::new(),
             services,
             most_awaited: Dependency::most_work(producer.slots_per_tick() as usize),
-            producer: Arc::new(BiasedMutex::new(producer, !is_shared)),
+            producer: Arc::new(BiasedMutex::new(producer)),
         };
-        channel.timeline.attach(Arc::<BiasedMutex<_>>::downgrade(&channel.producer));
+        channel.timeline.attach(Arc::<BiasedMutex<Producer>>::downgrade(&channel.producer));
         Ok(Arc::new(channel))
-    }
-
-    pub(super) fn visit(&self) -> Guard<'_, Producer> {
-        // SAFETY: a quick launch does not call this.
-        unsafe { self.producer.lock() }
     }
 
     /// Starts the services that are missing.
@@ -84,24 +79,18 @@ impl Channel {
         // The producer outlives the channel, for as long as the queue has work.
         let producer = Arc::downgrade(&self.producer);
         let abort = move |reason| {
-            // SAFETY: only a service's thread calls this, and so not from inside a quick launch.
-            producer.upgrade().inspect(|producer| unsafe { producer.lock() }.queue().abort(reason));
+            producer.upgrade().inspect(|producer| producer.lock().queue().abort(reason));
         };
-        Caller { failure: self.visit().queue().shared_failure(), abort: Arc::new(abort) }
+        Caller { failure: self.producer.lock().queue().shared_failure(), abort: Arc::new(abort) }
     }
 
     /// Calls `step` with the producer until no obstacle is left.
-    ///
-    /// # Safety
-    ///
-    /// Unless the channel is shared, the caller has the only borrow of its one handle.
-    pub(super) unsafe fn submit<R>(
+    pub(super) fn submit<R>(
         &self,
         when_full: WhenFull,
         mut step: impl FnMut(&mut Producer) -> Result<R, Obstacle>,
     ) -> Result<R> {
-        // SAFETY: the caller's promise.
-        let mut attempt = || unsafe { self.attempt(&mut step) };
+        let mut attempt = || self.attempt(&mut step);
         let wait = match (attempt()?, when_full) {
             (Ok(done), _) => return Ok(done),
             (Err(_), WhenFull::Wait(timeout)) => Wait::from(timeout),
@@ -125,19 +114,13 @@ impl Channel {
     }
 
     /// Gets past every obstacle but a lack of room.
-    ///
-    /// # Safety
-    ///
-    /// As for [`submit`](Self::submit).
-    unsafe fn attempt<R>(
+    fn attempt<R>(
         &self,
         step: &mut impl FnMut(&mut Producer) -> Result<R, Obstacle>,
     ) -> Result<Result<R, Full>> {
-        // SAFETY: the caller's promise, and no guard outlives its statement.
-        let lock = || unsafe { self.producer.lock_as_owner() };
         loop {
             self.timeline.check()?;
-            let outcome = step(&mut lock());
+            let outcome = step(&mut self.producer.lock());
             let mut obstacle = match outcome {
                 Ok(done) => return Ok(Ok(done)),
                 Err(obstacle) => obstacle,
@@ -145,7 +128,7 @@ impl Channel {
             if let Obstacle::Conflicts(work) = obstacle {
                 let work = Vec::from_iter(work.into_iter().take(self.most_awaited));
                 let dependency = Dependency::new(self.gpu.instance(), &work, &self.timeline)?;
-                let outcome = lock().wait_for(dependency, work);
+                let outcome = self.producer.lock().wait_for(dependency, work);
                 let Err(next) = outcome else { continue };
                 obstacle = next;
             }
@@ -164,7 +147,7 @@ impl Drop for Channel {
             // Others may still need it to close its tick, or for a marker.
             return mem::forget(self.producer.clone());
         }
-        let work = self.visit().close();
+        let work = self.producer.lock().close();
         self.gpu.instance().release_queue_after(work, self.producer.clone());
     }
 }

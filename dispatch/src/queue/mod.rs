@@ -1,7 +1,6 @@
 //! Checked launches. One goes from here through [`producer`] to the ring in `hsa-aql`.
 
 mod batch;
-mod biased;
 mod channel;
 mod cooperative;
 mod debug;
@@ -21,13 +20,13 @@ use std::time::Duration;
 use std::{fmt, hint};
 
 use hsa_agents::Agent;
+use hsa_core::biased::BiasedMutex;
 use hsa_core::error::LaunchError;
-use hsa_core::tracking::Timeline;
+use hsa_core::tracking::{Stamp, Timeline};
 use hsa_core::{Fault, Result, process};
 use hsa_pools::QueueOrder;
 
 pub use self::batch::Batch;
-use self::biased::BiasedMutex;
 use self::channel::{Channel, WhenFull};
 pub(crate) use self::kernargs::KernargLayout;
 pub use self::options::{LaunchOptions, QueueOptions};
@@ -50,6 +49,8 @@ pub struct Queue {
     producer: Arc<BiasedMutex<Producer>>,
     channel: Arc<Channel>,
     last: Last,
+    /// That of the tick which has its last work. While that is open, its launches can be quick.
+    stamp: Stamp,
     timeout: Option<Duration>,
 }
 
@@ -61,7 +62,8 @@ impl Queue {
 
     /// Unless `channel` is shared, this is its one handle.
     fn on(channel: Arc<Channel>, timeout: Option<Duration>) -> Self {
-        Self { producer: channel.producer.clone(), last: Last::at(&channel, 0), channel, timeout }
+        let (producer, last) = (channel.producer.clone(), Last::at(&channel, 0));
+        Self { producer, channel, last, stamp: Stamp::NONE, timeout }
     }
 
     /// Submits a kernel, to run after this queue's earlier work.
@@ -138,18 +140,12 @@ impl Queue {
     ) -> Result<()> {
         if options.is_plain()
             && let Ok(launch) = kernel.check::<_, Refused>(grid, &arguments)
+            && let Some(mut producer) = self.producer.lock_if_biased()
+            && producer.is_at(self.stamp)
+            // SAFETY: the caller's promise.
+            && unsafe { producer.submit_quickly(&launch, doorbell) }
         {
-            // SAFETY: `&mut self` makes this the one owner of a lock that can be biased. The kernel
-            // is the caller's.
-            let submitted = unsafe {
-                self.producer.if_biased(
-                    #[inline(always)]
-                    |producer| producer.submit_quickly(&launch, doorbell),
-                )
-            };
-            if submitted == Some(true) {
-                return Ok(());
-            }
+            return Ok(());
         }
         // Copied here, or the quick path would store both for a call that it does not make.
         let (grid, arguments) = hint::black_box((grid, arguments));
@@ -193,7 +189,7 @@ impl Queue {
         if process::is_forked() {
             return;
         }
-        self.channel.visit().queue().set_label(label);
+        self.producer.lock().queue().set_label(label);
     }
 
     /// The error that stopped the hardware queue for good, if there was one.
@@ -216,7 +212,7 @@ impl Queue {
         if process::is_forked() {
             return std::ptr::null_mut();
         }
-        self.channel.visit().queue().raw()
+        self.producer.lock().queue().raw()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::slice;
 use std::sync::Arc;
 
-use hsa_core::tracking::{Job, Prerequisites};
+use hsa_core::tracking::{Job, Prerequisites, Stamp};
 use hsa_core::{Completion, Result, Signal, Wait, process};
 use hsa_pools::{Elements, Pod, Source};
 
@@ -37,7 +37,7 @@ impl Queue {
     pub fn completion(&self) -> Completion {
         match &self.last {
             Last::Queue if process::is_forked() => self.channel.timeline.completion(0),
-            Last::Queue => self.channel.visit().close(),
+            Last::Queue => self.producer.lock().close(),
             Last::Tick(tick) => {
                 let work = self.channel.timeline.completion(*tick);
                 work.close();
@@ -81,7 +81,7 @@ impl Queue {
         if !work.iter().all(Completion::is_finished) {
             self.in_order(WhenFull::Wait(self.timeout), |producer| producer.require(work))?;
         }
-        self.channel.visit().acquire_widely();
+        self.producer.lock().acquire_widely();
         Ok(())
     }
 
@@ -148,11 +148,12 @@ impl Queue {
                 }
                 Last::Tick(_) | Last::Queue => {}
             }
-            Ok((step(producer)?, producer.last_tick()))
+            Ok((step(producer)?, producer.last_tick(), producer.stamp_if_in_use()))
         };
-        // SAFETY: this is the only borrow of the handle.
-        let (done, tick) = unsafe { self.channel.submit(when_full, step) }?;
+        let (done, tick, stamp) = self.channel.submit(when_full, step)?;
         self.last = Last::at(&self.channel, tick);
+        // In debug mode each launch must take its turn.
+        self.stamp = if self.channel.turn.is_some() { Stamp::NONE } else { stamp };
         Ok(done)
     }
 }

@@ -52,6 +52,8 @@ struct Run {
     steps: Range<usize>,
     /// Whether it is one launch that prints into a buffer, which is emptied before the next.
     prints: bool,
+    /// The descriptor of each launch whose kernel is not that of the one before, with its place.
+    kernels: Vec<(usize, u64)>,
     modules: Vec<Module>,
     buffers: Vec<(Held, Access)>,
 }
@@ -178,6 +180,9 @@ impl Outline {
 
 impl Run {
     fn add(&mut self, launch: &RecordedLaunch, known: &mut HashMap<*const Block, usize>) {
+        if self.kernels.last().is_none_or(|&(_, last)| last != launch.kernel.raw()) {
+            self.kernels.push((self.steps.len(), launch.kernel.raw()));
+        }
         self.steps.end += 1;
         let module = launch.kernel.module();
         if !self.modules.iter().any(|other| ptr::eq(other.uses(), module.uses())) {
@@ -205,6 +210,16 @@ impl<'a> Stretch<'a> {
 
     pub(crate) fn kernel(self, index: usize) -> &'a Kernel {
         &self.steps[index].launch().expect("a run has only launches").kernel
+    }
+
+    /// The descriptors of its first `count` launches, without those that repeat the one before.
+    pub(crate) fn kernel_changes(self, count: usize) -> impl Iterator<Item = u64> {
+        let (start, all) = (self.run.steps.len() - self.steps.len(), &self.run.kernels);
+        let from_first = &all[all.partition_point(|&(place, _)| place <= start) - 1..];
+        from_first
+            .iter()
+            .take_while(move |(place, _)| *place < start + count)
+            .map(|change| change.1)
     }
 
     /// Its first launch, with the footprint of the whole.

@@ -17,18 +17,19 @@ use super::completion::Work;
 use super::journal::Journal;
 use super::lane::Lane;
 use super::{Completion, Failure, Stamp};
+use crate::biased::BiasedMutex;
 use crate::{Condition, Fault, InFlight, Instance, Order, Result, Signal, Wait};
 
 /// Far enough from zero never to get there.
 const START: i64 = 1 << 62;
 
 /// The producer of a timeline's work, as other threads see it.
-pub trait CloseTick: Send + Sync {
+pub trait CloseTick: Send {
     /// Closes `tick` if it is still open, without waiting for the device.
-    fn close(&self, tick: u64);
+    fn close_tick(&mut self, tick: u64);
 
     /// A signal that falls from 1 to 0 after `tick` has finished. This does not wait either.
-    fn marker(&self, tick: u64) -> Result<Arc<Signal>>;
+    fn marker(&mut self, tick: u64) -> Result<Arc<Signal>>;
 }
 
 /// The progress of one queue.
@@ -37,7 +38,7 @@ pub struct Timeline {
     /// The last tick that was closed.
     closed: AtomicU64,
     failure: Arc<Failure>,
-    producer: OnceLock<Weak<dyn CloseTick>>,
+    producer: OnceLock<Weak<BiasedMutex<dyn CloseTick>>>,
     lane: OnceLock<Lane>,
     journal: Journal,
 }
@@ -57,7 +58,7 @@ impl Timeline {
     }
 
     /// Lets waiters close ticks through `producer`.
-    pub fn attach(&self, producer: Weak<dyn CloseTick>) {
+    pub fn attach(&self, producer: Weak<BiasedMutex<dyn CloseTick>>) {
         let _ = self.producer.set(producer);
     }
 
@@ -169,16 +170,16 @@ impl Timeline {
         if tick >= self.open_tick()
             && let Some(producer) = self.producer()
         {
-            producer.close(tick);
+            producer.lock().close_tick(tick);
         }
     }
 
     /// A marker behind `tick`, or `None` if the queue is gone: it has finished, or failed.
     pub(super) fn marker(&self, tick: u64) -> Result<Option<Arc<Signal>>> {
-        self.producer().map(|producer| producer.marker(tick)).transpose()
+        self.producer().map(|producer| producer.lock().marker(tick)).transpose()
     }
 
-    fn producer(&self) -> Option<Arc<dyn CloseTick>> {
+    fn producer(&self) -> Option<Arc<BiasedMutex<dyn CloseTick>>> {
         self.producer.get()?.upgrade()
     }
 }

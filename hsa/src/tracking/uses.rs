@@ -33,6 +33,15 @@ pub struct Stamp {
 }
 
 impl Stamp {
+    /// That of no tick. It covers nothing.
+    pub const NONE: Self = Self { unique: u64::MAX, lane: 0 };
+
+    /// Whether both mark the same tick.
+    #[inline(always)]
+    pub fn is(self, other: Self) -> bool {
+        self.unique == other.unique
+    }
+
     pub(super) fn new(lane: usize) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         Self { unique: NEXT.fetch_add(1, Ordering::Relaxed), lane: lane % LANES }

@@ -38,12 +38,12 @@ impl Producer {
             Scope::System => first.acquire(Scope::System),
             _ => first,
         };
-        (0..=rest.len()).for_each(|index| self.note_kernel(stretch.kernel(index).raw()));
+        stretch.kernel_changes(1 + rest.len()).for_each(|descriptor| self.note_kernel(descriptor));
         // SAFETY: there is room. The open tick keeps the code, the buffers and the arguments until
         // it finishes.
         unsafe {
             self.push(first, Doorbell::Later);
-            rest.iter().for_each(|&packet| self.push(packet, Doorbell::Later));
+            self.queue.publish_all_unchecked(rest);
             self.end_launch(epilogue, Doorbell::Later);
         }
         Ok(1 + rest.len())

@@ -1,8 +1,8 @@
 //! Turns checked launches into packets.
 //!
-//! **Threads.** The producer is behind its queue's [`BiasedMutex`](super::biased::BiasedMutex), and
-//! nobody waits while holding that. Submitters take it to launch; any other thread takes it only to
-//! close a tick that it must wait for.
+//! **Threads.** The producer is behind its queue's lock, and nobody waits while holding that.
+//! Submitters take it to launch; any other thread takes it only to close a tick that it must wait
+//! for.
 //!
 //! **Order.** A launch has the barrier bit and agent-scope fences, which is enough between kernels.
 //! It acquires at system scope when it starts a tick, or when someone else may have written what it
@@ -145,6 +145,12 @@ impl Producer {
 
     pub(super) fn ring_doorbell(&mut self) {
         self.queue.ring_doorbell();
+    }
+
+    /// Whether `stamp` is that of the open tick.
+    #[inline(always)]
+    pub(super) fn is_at(&self, stamp: Stamp) -> bool {
+        self.stamp.is(stamp)
     }
 
     /// Submits a launch if that takes nothing but writing it, and says whether it did.

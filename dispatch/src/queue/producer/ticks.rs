@@ -7,11 +7,10 @@
 use std::sync::Arc;
 
 use hsa_aql::{BarrierAnd, Packet, Scope};
-use hsa_core::tracking::CloseTick;
+use hsa_core::tracking::{CloseTick, Stamp};
 use hsa_core::{Completion, Result, Signal};
 
 use super::{Full, Noted, Obstacle, Producer};
-use crate::queue::biased::BiasedMutex;
 use crate::queue::kernargs::KernargLayout;
 
 const KEPT_SLOTS: u64 = 2;
@@ -88,6 +87,11 @@ impl Producer {
         self.timeline.open_tick() - u64::from(!self.tick_in_use)
     }
 
+    /// The stamp of the open tick, if that has the last work so far.
+    pub(in crate::queue) fn stamp_if_in_use(&self) -> Stamp {
+        if self.tick_in_use { self.stamp } else { Stamp::NONE }
+    }
+
     pub(super) fn close_if_full(&mut self) {
         if self.tick_is_full() {
             self.close();
@@ -130,23 +134,6 @@ impl Producer {
         self.forget_passed_signals();
     }
 
-    /// A signal that falls to 0 after `tick` has finished. A new one goes behind all work so far.
-    fn marker(&mut self, tick: u64) -> Result<Arc<Signal>> {
-        let failure = self.queue.shared_failure();
-        if let Some(marker) = failure.marker_behind(tick) {
-            return Ok(marker);
-        }
-        self.close();
-        let marker = Arc::new(Signal::gpu_only(self.queue.agent().instance(), 1)?);
-        failure.watch(self.last_tick(), marker.clone());
-        // The packet that closed the tick has done the fencing.
-        let packet = Packet::from(BarrierAnd::default()).acquire(Scope::None).release(Scope::None);
-        // SAFETY: this is the one marker behind the last tick, which kept a slot for it. The queue
-        // keeps the signal until it has fallen.
-        unsafe { self.queue.submit_unchecked(packet.completion(marker.raw().handle)) };
-        Ok(marker)
-    }
-
     fn oldest_unfinished(&self) -> u64 {
         self.timeline.open_tick() - self.unfinished.len() as u64
     }
@@ -163,17 +150,27 @@ impl Producer {
     }
 }
 
-impl CloseTick for BiasedMutex<Producer> {
-    fn close(&self, tick: u64) {
-        // SAFETY: a quick launch neither waits nor drops a resource, so it does not lead here.
-        let mut producer = unsafe { self.lock() };
-        if tick == producer.timeline.open_tick() {
-            producer.close();
+impl CloseTick for Producer {
+    fn close_tick(&mut self, tick: u64) {
+        if tick == self.timeline.open_tick() {
+            self.close();
         }
     }
 
-    fn marker(&self, tick: u64) -> Result<Arc<Signal>> {
-        // SAFETY: a quick launch makes nothing wait for a queue, so it does not lead here.
-        unsafe { self.lock() }.marker(tick)
+    /// A new one goes behind all work so far.
+    fn marker(&mut self, tick: u64) -> Result<Arc<Signal>> {
+        let failure = self.queue.shared_failure();
+        if let Some(marker) = failure.marker_behind(tick) {
+            return Ok(marker);
+        }
+        self.close();
+        let marker = Arc::new(Signal::gpu_only(self.queue.agent().instance(), 1)?);
+        failure.watch(self.last_tick(), marker.clone());
+        // The packet that closed the tick has done the fencing.
+        let packet = Packet::from(BarrierAnd::default()).acquire(Scope::None).release(Scope::None);
+        // SAFETY: this is the one marker behind the last tick, which kept a slot for it. The queue
+        // keeps the signal until it has fallen.
+        unsafe { self.queue.submit_unchecked(packet.completion(marker.raw().handle)) };
+        Ok(marker)
     }
 }

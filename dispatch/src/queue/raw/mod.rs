@@ -99,6 +99,14 @@ impl RawQueue {
         unsafe { self.ring.publish_unchecked(packet) }
     }
 
+    /// # Safety
+    ///
+    /// As for [`push`](Self::push). Also, [`known_room`](Self::known_room) is enough for all.
+    pub(super) unsafe fn publish_all_unchecked(&mut self, packets: &[Packet]) {
+        // SAFETY: the caller's promise.
+        unsafe { self.ring.publish_all_unchecked(packets) }
+    }
+
     pub(super) fn known_room(&self) -> u64 {
         self.ring.known_room()
     }

@@ -45,7 +45,7 @@ fn membarrier(command: c_int) -> c_long {
     unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) }
 }
 
-/// Has each later child of `fork` start with `handler`, which must only touch atomics.
+/// Has each later child of `fork` start with `handler`, which must take no lock.
 pub(crate) fn run_in_forked_children(handler: extern "C" fn()) {
     // SAFETY: the C library forgets the handler if its module is unloaded.
     unsafe { libc::pthread_atfork(None, None, Some(handler)) };

@@ -18,6 +18,9 @@ const INACTIVE_SIGNAL: u64 = 192;
 pub const PROFILING: u32 = 1 << 3;
 pub const USE_SCRATCH_ONCE: u32 = 1 << 4;
 
+/// In packets. Each is in the cache of the client's core.
+const FETCH_AHEAD: u64 = 16;
+
 pub struct Ring {
     setup: abi::CreateQueue,
     doorbell: Doorbell,
@@ -88,7 +91,10 @@ impl Ring {
         let slots = words.as_chunks::<16>().0;
         self.fetched = None;
         while self.next < self.announced {
-            let slot = &slots[self.next as usize & (slots.len() - 1)];
+            let at = |id: u64| &slots[id as usize & (slots.len() - 1)];
+            // Never past what is announced, which would take a line from the client.
+            fetch_to_write(at((self.next + FETCH_AHEAD).min(self.announced - 1)));
+            let slot = at(self.next);
             if !packet::is_silent_dispatch(slot.each_ref().map(|word| word.load(Ordering::Acquire)))
             {
                 break;
@@ -123,4 +129,13 @@ impl Ring {
     pub fn inactive_signal(&self, bus: &mut Bus<'_>) -> Result<u64, Fault> {
         bus.load(self.descriptor() + INACTIVE_SIGNAL)
     }
+}
+
+fn fetch_to_write<T>(line: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is a hint, which neither faults nor changes memory.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) line, options(nostack, preserves_flags, readonly));
+    }
+    let _ = line;
 }

@@ -1,0 +1,64 @@
+//! Where a thread says which lock it is inside.
+//!
+//! Other threads read that, maybe after this one has ended. So seats are static, and belong to an
+//! address of thread-local storage. The C library gives those of ended threads to new ones, which
+//! thus inherit the seat with no destructor.
+
+use std::cell::Cell;
+use std::ptr;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// Further threads use ordinary mutexes.
+const SEATS: usize = 512;
+
+pub(super) const OUTSIDE: usize = 0;
+
+/// A cache line to itself.
+#[repr(align(64))]
+pub(super) struct Seat {
+    /// The address of the lock, or [`OUTSIDE`]. Only the seat's thread writes it.
+    pub(super) inside: AtomicUsize,
+    thread: AtomicUsize,
+}
+
+static ALL: [Seat; SEATS] = [const { Seat::new(OUTSIDE) }; SEATS];
+/// That of every thread which has none. It is never outside, so it never enters a lock.
+static NONE: Seat = Seat::new(usize::MAX);
+
+thread_local!(static OWN: Cell<&'static Seat> = const { Cell::new(&NONE) });
+
+impl Seat {
+    const fn new(inside: usize) -> Self {
+        Self { inside: AtomicUsize::new(inside), thread: AtomicUsize::new(0) }
+    }
+
+    #[inline(always)]
+    pub(super) fn own() -> &'static Self {
+        OWN.get()
+    }
+
+    /// This thread's, unless all are others'.
+    pub(super) fn claim() -> Option<&'static Self> {
+        if ptr::eq(Self::own(), &NONE) {
+            // Seats fill in order and never empty, so an inherited one comes before any free one.
+            OWN.set(ALL.iter().find(|seat| seat.is_given_to(this_thread()))?);
+        }
+        Some(Self::own())
+    }
+
+    fn is_given_to(&self, thread: usize) -> bool {
+        let take_if_free = |holder| (holder == 0).then_some(thread);
+        let outcome = self.thread.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take_if_free);
+        outcome.is_ok() || outcome == Err(thread)
+    }
+}
+
+/// A number that no other living thread has, and that is not 0.
+pub(super) fn this_thread() -> usize {
+    OWN.with(|own| ptr::from_ref(own).addr())
+}
+
+/// Takes every bias from this thread, which is the only one in a child of `fork`.
+pub(crate) fn leave_seat() {
+    OWN.set(&NONE);
+}
