@@ -37,14 +37,13 @@ struct client *client_open(const char *choice, const char *object, size_t bytes)
 
 // Makes `count` launches, and waits for them.
 bool client_launch(struct client *client, uint64_t count, uint32_t n) {
+  float a;
+  hsadrv_argument_t arguments[] = {hsadrv_arg_writes(client->y, 0), hsadrv_arg_reads(client->x, 0),
+                                   hsadrv_arg_value(&a, sizeof a), hsadrv_arg_value(&n, sizeof n)};
+  hsadrv_launch_t launch = {.struct_size = sizeof launch, .kernel = client->saxpy, .dimensions = 1,
+                            .grid = {n}, .arguments = arguments, .argument_count = 4};
   for (uint64_t index = 0; index < count; index++) {
-    const float a = (float)(uint32_t)index;
-    hsadrv_argument_t arguments[] = {hsadrv_arg_writes(client->y, 0),
-                                     hsadrv_arg_reads(client->x, 0),
-                                     hsadrv_arg_value(&a, sizeof a), hsadrv_arg_value(&n, sizeof n)};
-    hsadrv_launch_t launch = {.struct_size = sizeof launch, .kernel = client->saxpy,
-                              .dimensions = 1, .grid = {n}, .arguments = arguments,
-                              .argument_count = 4};
+    a = (float)(uint32_t)index;
     if (failed(hsadrv_stream_launch(client->stream, &launch))) return false;
   }
   return !failed(hsadrv_stream_wait(client->stream, NULL));

@@ -138,6 +138,7 @@ impl Block {
     }
 
     /// Whether the kernels of `gpu` may use it.
+    #[inline]
     pub fn is_reached_by(&self, gpu: &Agent) -> bool {
         self.site.gpus.contains(gpu)
     }

@@ -86,15 +86,6 @@ impl<'a> BufferList<'a> {
         self.buffers.clear();
         BufferList { buffers: self.buffers, borrows: PhantomData }
     }
-
-    #[inline(always)]
-    pub(super) fn try_each<E>(
-        &self,
-        visit: &mut impl FnMut(BufferUse<'_>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        // SAFETY: `push` took borrows that last as long as the list.
-        self.buffers.iter().try_for_each(|buffer| visit(unsafe { buffer.get() }))
-    }
 }
 
 impl Sealed for &mut BufferList<'_> {}
@@ -106,7 +97,8 @@ impl Buffers for &mut BufferList<'_> {
         &self,
         visit: &mut impl FnMut(BufferUse<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.try_each(visit)
+        // SAFETY: `push` took borrows that last as long as the list.
+        self.buffers.iter().try_for_each(|buffer| visit(unsafe { buffer.get() }))
     }
 }
 

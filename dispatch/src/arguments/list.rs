@@ -1,9 +1,12 @@
 //! Arguments that are known only at run time.
 
+use std::marker::PhantomData;
 use std::ops::Range;
 
+use hsa_pools::Block;
+
 use super::declared::Listed;
-use super::{Argument, Arguments, BufferList, BufferUse, Buffers, Erased, Form, Sealed};
+use super::{Argument, Arguments, Erased, Form, Sealed};
 
 /// Any number of arguments, put together at run time and checked as a tuple's are.
 ///
@@ -13,13 +16,15 @@ use super::{Argument, Arguments, BufferList, BufferUse, Buffers, Erased, Form, S
 pub struct ArgumentList<'a> {
     entries: Vec<Entry>,
     values: Vec<u8>,
-    /// Its lifetime is also that of the buffers among the entries.
-    declared: BufferList<'a>,
+    borrows: PhantomData<&'a Block>,
 }
 
 #[derive(Debug)]
 enum Entry {
-    /// Where it lies in `values`.
+    /// The usual values are kept in place, which saves a call to copy them.
+    Word([u8; 4]),
+    DoubleWord([u8; 8]),
+    /// Where any other lies in `values`.
     Value(Range<usize>),
     Buffer(Listed),
     Address(u64),
@@ -29,7 +34,7 @@ enum Entry {
 impl<'a> ArgumentList<'a> {
     /// An empty list.
     pub const fn new() -> Self {
-        Self { entries: Vec::new(), values: Vec::new(), declared: BufferList::new() }
+        Self { entries: Vec::new(), values: Vec::new(), borrows: PhantomData }
     }
 
     /// Appends an argument.
@@ -47,16 +52,15 @@ impl<'a> ArgumentList<'a> {
     /// Appends one argument that is passed by value, as a copy of its bytes.
     #[inline]
     pub fn push_bytes(&mut self, value: &[u8]) -> &mut Self {
-        let start = self.values.len();
-        self.values.extend_from_slice(value);
-        self.entries.push(Entry::Value(start..self.values.len()));
-        self
-    }
-
-    /// Declares a buffer that is not an argument, as [`using`](Arguments::using) does.
-    #[inline]
-    pub fn declare(&mut self, buffers: impl Buffers + 'a) -> &mut Self {
-        self.declared.push(buffers);
+        self.entries.push(if let Ok(word) = value.try_into() {
+            Entry::Word(word)
+        } else if let Ok(double_word) = value.try_into() {
+            Entry::DoubleWord(double_word)
+        } else {
+            let start = self.values.len();
+            self.values.extend_from_slice(value);
+            Entry::Value(start..self.values.len())
+        });
         self
     }
 
@@ -64,10 +68,10 @@ impl<'a> ArgumentList<'a> {
     #[inline]
     #[must_use]
     pub fn recycle<'b>(self) -> ArgumentList<'b> {
-        let Self { mut entries, mut values, declared } = self;
+        let Self { mut entries, mut values, .. } = self;
         entries.clear();
         values.clear();
-        ArgumentList { entries, values, declared: declared.recycle() }
+        ArgumentList { entries, values, borrows: PhantomData }
     }
 }
 
@@ -86,23 +90,17 @@ impl Arguments for &mut ArgumentList<'_> {
         mut visit: impl FnMut(usize, Erased<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
         for (index, entry) in self.entries.iter().enumerate() {
-            let argument = match entry {
-                Entry::Value(range) => Erased::Value(&self.values[range.clone()]),
+            // A call in each arm, so that each is compiled for its kind and size.
+            match entry {
+                Entry::Word(bytes) => visit(index, Erased::Value(bytes)),
+                Entry::DoubleWord(bytes) => visit(index, Erased::Value(bytes)),
+                Entry::Value(range) => visit(index, Erased::Value(&self.values[range.clone()])),
                 // SAFETY: `push` took a borrow that lasts as long as the list.
-                Entry::Buffer(buffer) => Erased::Buffer(unsafe { buffer.get() }),
-                Entry::Address(address) => Erased::Address(*address),
-                Entry::GroupMemory(bytes) => Erased::GroupMemory(*bytes),
-            };
-            visit(index, argument)?;
+                Entry::Buffer(buffer) => visit(index, Erased::Buffer(unsafe { buffer.get() })),
+                Entry::Address(address) => visit(index, Erased::Address(*address)),
+                Entry::GroupMemory(bytes) => visit(index, Erased::GroupMemory(*bytes)),
+            }?;
         }
         Ok(())
-    }
-
-    #[inline(always)]
-    fn try_each_declared<E>(
-        &self,
-        visit: &mut impl FnMut(BufferUse<'_>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        self.declared.try_each(visit)
     }
 }

@@ -84,13 +84,11 @@ pub struct ArgumentInfo {
 
 impl KernelInfo {
     /// The arguments that a caller passes.
-    #[doc(hidden)]
     pub fn explicit_arguments(&self) -> impl Iterator<Item = &ArgumentInfo> {
         self.arguments.iter().filter(|argument| !argument.is_hidden())
     }
 
-    /// Where the last of those ends.
-    #[doc(hidden)]
+    /// Where the last of those ends: the length of its [`RawArguments`](crate::RawArguments).
     pub fn explicit_size(&self) -> usize {
         // Kernels in assembly may give the size of their arguments, and no more.
         if self.arguments.is_empty() {
@@ -157,12 +155,17 @@ fn not_a_map() -> CodeObjectError {
 
 fn kernel(value: &ValueRef<'_>) -> Parsed<KernelInfo> {
     let map = Map::of(value)?;
-    let arguments = map.optional(".args", list)?.unwrap_or_default();
+    let described = map.optional(".args", list)?.unwrap_or_default();
+    // Collecting results would not know the length.
+    let mut arguments = Vec::with_capacity(described.len());
+    for value in described {
+        arguments.push(argument(value)?);
+    }
     let kernel = KernelInfo {
         name: map.required(".name", text)?,
         symbol: map.required(".symbol", text)?,
         kind: map.optional(".kind", text)?.unwrap_or("normal".into()),
-        arguments: arguments.iter().map(argument).collect::<Parsed<_>>()?,
+        arguments,
         kernarg_size: map.required(".kernarg_segment_size", number)?,
         kernarg_alignment: map.required(".kernarg_segment_align", alignment)?,
         group_segment_size: map.required(".group_segment_fixed_size", number)?,
@@ -222,13 +225,18 @@ impl<'a> Map<'a> {
         }
     }
 
+    #[inline(always)]
     fn optional<T>(&self, key: &str, read: Reader<'a, T>) -> Parsed<Option<T>> {
-        let is_key = |name: &ValueRef<'_>| *name == ValueRef::from(key);
+        let is_key = |name: &ValueRef<'_>| match name {
+            ValueRef::String(name) => name.as_bytes() == key.as_bytes(),
+            _ => false,
+        };
         let value = self.0.iter().find_map(|(name, value)| is_key(name).then_some(value));
         let invalid = || malformed(format_args!("its metadata has an invalid {key}"));
         value.map(|value| read(value).ok_or_else(invalid)).transpose()
     }
 
+    #[inline(always)]
     fn required<T>(&self, key: &str, read: Reader<'a, T>) -> Parsed<T> {
         self.optional(key, read)?.ok_or_else(|| malformed(format_args!("its metadata lacks {key}")))
     }

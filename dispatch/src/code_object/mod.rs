@@ -13,6 +13,8 @@ mod limits;
 mod metadata;
 mod symbols;
 
+use std::sync::Arc;
+
 use hsa_agents::Target;
 use hsa_core::error::CodeObjectError;
 
@@ -35,7 +37,8 @@ pub struct CodeObject {
     version: u8,
     target: Target,
     loaded_size: u64,
-    kernels: Vec<KernelInfo>,
+    /// Shared, since a load clones what its file has parsed.
+    kernels: Arc<[KernelInfo]>,
     variables: Vec<VariableInfo>,
     externals: Vec<String>,
     formats: Formats,
@@ -62,7 +65,7 @@ impl CodeObject {
             version,
             target,
             loaded_size,
-            kernels,
+            kernels: kernels.into(),
             variables,
             externals,
             formats,

@@ -1,5 +1,7 @@
 //! What a GPU and a kernel allow a launch.
 
+use std::num::NonZeroU32;
+
 use hsa_agents::Agent;
 use hsa_core::Result;
 use hsa_core::error::LaunchError;
@@ -29,7 +31,7 @@ impl DeviceLimits {
         let group_memory = group_pool.map_or(Ok(0), |pool| pool.size())?;
         let group_memory = group_memory.try_into().unwrap_or(u32::MAX);
         Ok(Self {
-            max_grid: gpu.grid_max_dimensions()?,
+            max_grid: gpu.grid_max_dimensions()?.map(|max| max.max(1)),
             max_grid_total: gpu.grid_max_size()?,
             max_workgroup: gpu.workgroup_max_dimensions()?.into_iter().fold(total, u16::min),
             group_memory,
@@ -44,9 +46,13 @@ pub(crate) struct Limits {
     pub(crate) device: DeviceLimits,
     pub(crate) max_workgroup: u32,
     /// Always within `max_workgroup`.
-    pub(super) default_workgroup: [u32; 3],
+    pub(super) default_workgroup: [NonZeroU32; 3],
     pub(super) required_workgroup: Option<[u32; 3]>,
     pub(super) uniform_workgroups: bool,
+    /// Whether either of those two applies.
+    pub(super) restricts_workgroups: bool,
+    /// The most work-items of a grid that has only an x axis.
+    pub(super) longest_row: u32,
 }
 
 impl Limits {
@@ -59,9 +65,11 @@ impl Limits {
         Self {
             device,
             max_workgroup,
-            default_workgroup: default,
+            default_workgroup: default.map(|size| NonZeroU32::new(size).unwrap_or(NonZeroU32::MIN)),
             required_workgroup: kernel.required_workgroup,
             uniform_workgroups: kernel.uniform_workgroups,
+            restricts_workgroups: kernel.required_workgroup.is_some() || kernel.uniform_workgroups,
+            longest_row: device.max_grid[0].min(device.max_grid_total),
         }
     }
 

@@ -79,7 +79,7 @@ impl Grid {
     pub(crate) fn check<E: From<LaunchError>>(&self, limits: &Limits) -> Result<Geometry, E> {
         let grid = self.items.size;
         let workgroup =
-            self.workgroup.unwrap_or(each(|axis| limits.default_workgroup[axis].into()));
+            self.workgroup.unwrap_or(each(|axis| limits.default_workgroup[axis].get().into()));
         if any(|axis| grid[axis] == 0 || self.workgroup.is_some() && workgroup[axis] == 0) {
             return Err(LaunchError::Empty { grid, workgroup }.into());
         }
@@ -90,29 +90,36 @@ impl Grid {
             }
             .into());
         }
-        // Here and below, `max(1)` lets the compiler fold away an axis that is not in use.
+        // The compiler sees which grids are rows, and folds their other axes away.
         let (max, max_total) = (&limits.device.max_grid, limits.device.max_grid_total);
-        if any(|axis| grid[axis] > max[axis].max(1).into()) || volume(grid) > max_total.into() {
+        let is_row = grid[1] == 1 && grid[2] == 1;
+        let is_too_large = match is_row {
+            true => grid[0] > limits.longest_row.into(),
+            false => any(|axis| grid[axis] > max[axis].into()) || volume(grid) > max_total.into(),
+        };
+        if is_too_large {
             return Err(LaunchError::GridTooLarge { grid, max: *max, max_total }.into());
         }
 
-        let workgroup = each(|axis| workgroup[axis].max(1).min(grid[axis]) as u32);
-        let grid = each(|axis| grid[axis] as u32);
-        if let Some(required) = limits.required_workgroup
-            && any(|axis| required[axis] != workgroup[axis])
-        {
-            return Err(LaunchError::WorkgroupMismatch { workgroup, required }.into());
-        }
-        let remainder = each(|axis| grid[axis] % workgroup[axis]);
-        if limits.uniform_workgroups && any(|axis| remainder[axis] != 0) {
-            return Err(LaunchError::PartialWorkgroup { grid, workgroup }.into());
+        let cut = |axis: usize| workgroup[axis].min(grid[axis]).max(1);
+        let (workgroup, grid) = (each(|axis| cut(axis) as u32), each(|axis| grid[axis] as u32));
+        let parts = each(|axis| (grid[axis] / workgroup[axis], grid[axis] % workgroup[axis]));
+        if limits.restricts_workgroups {
+            if let Some(required) = limits.required_workgroup
+                && any(|axis| required[axis] != workgroup[axis])
+            {
+                return Err(LaunchError::WorkgroupMismatch { workgroup, required }.into());
+            }
+            if limits.uniform_workgroups && any(|axis| parts[axis].1 != 0) {
+                return Err(LaunchError::PartialWorkgroup { grid, workgroup }.into());
+            }
         }
         Ok(Geometry {
             dimensions: self.items.dimensions,
             grid,
             workgroup: each(|axis| workgroup[axis] as u16),
-            whole_groups: each(|axis| grid[axis] / workgroup[axis]),
-            remainder: each(|axis| remainder[axis] as u16),
+            whole_groups: each(|axis| parts[axis].0),
+            remainder: each(|axis| parts[axis].1 as u16),
             group_memory: self.group_memory,
         })
     }

@@ -4,7 +4,7 @@ use hsa_agents::Agent;
 use hsa_core::Error;
 use hsa_core::error::{ArgumentLabel, LaunchError};
 
-use super::{Kernel, Launch};
+use super::{Kernel, Launch, NEVER_QUICK};
 use crate::arguments::Erased;
 use crate::{Arguments, Grid};
 
@@ -30,7 +30,9 @@ impl Kernel {
         max_kernarg_size: usize,
         arguments: &impl Arguments,
     ) -> Result<(), LaunchError> {
-        self.check_runs()?;
+        if self.quick_size == NEVER_QUICK {
+            self.check_runs()?;
+        }
         let owner = self.module.agent();
         if owner != gpu {
             return Err(LaunchError::ForeignKernel { owner: owner.to_string() });
@@ -51,6 +53,7 @@ impl Kernel {
         })
     }
 
+    #[inline]
     pub(crate) fn check_reach(
         gpu: &Agent,
         index: usize,

@@ -153,7 +153,7 @@ impl Queue {
         unsafe { self.submit_in_full(kernel, grid, arguments, options, doorbell) }
     }
 
-    /// The first launch of a tick, a stream's, or one that waits, calls the host or is refused.
+    /// The first or last launch of a tick, or one that waits, calls the host or is refused.
     ///
     /// # Safety
     ///
@@ -172,6 +172,14 @@ impl Queue {
         process::check()?;
         let launch =
             kernel.check_in_full(self.agent(), self.channel.max_kernarg_size, grid, &arguments)?;
+        if options.is_plain() {
+            // It may lack only the lock's bias.
+            let mut producer = self.producer.lock();
+            // SAFETY: the caller's promise.
+            if producer.is_at(self.stamp) && unsafe { producer.submit_quickly(&launch, doorbell) } {
+                return Ok(());
+            }
+        }
         let when_full =
             if options.blocks { WhenFull::Wait(self.timeout) } else { WhenFull::Refuse };
         let provided = self.channel.provide(kernel.host_needs())?;

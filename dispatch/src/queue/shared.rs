@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hsa_agents::Agent;
-use hsa_core::{Completion, Fault, Result, Wait};
+use hsa_core::{Completion, Fault, Result, Wait, process};
 
 use super::channel::Channel;
 use super::ordering::Last;
-use super::{Queue, QueueOptions, Stream};
+use super::producer::Doorbell;
+use super::{Queue, QueueOptions, Refused, Stream};
 use crate::{Arguments, Grid, Kernel};
 
 /// A hardware queue that threads share, at the cost of a lock for each launch. It is cheap to
@@ -46,6 +47,15 @@ impl SharedQueue {
         grid: Grid,
         arguments: impl Arguments,
     ) -> Result<()> {
+        process::check()?;
+        // In debug mode each launch must take its turn.
+        if self.channel.turn.is_none()
+            && let Ok(launch) = kernel.check::<_, Refused>(grid, &arguments)
+            // SAFETY: the caller's promise.
+            && unsafe { self.channel.producer.lock().submit_quickly(&launch, Doorbell::Now) }
+        {
+            return Ok(());
+        }
         // SAFETY: the caller's promise.
         unsafe { self.whole().launch(kernel, grid, arguments) }
     }

@@ -175,6 +175,14 @@ impl Completion {
         }
     }
 
+    /// Makes it the end of `tick`. On the same timeline, that changes no reference count.
+    pub(super) fn move_to(&mut self, timeline: &Arc<Timeline>, tick: u64) {
+        match &mut self.0 {
+            Work::Tick(own, old) if Arc::ptr_eq(own, timeline) => *old = tick,
+            _ => *self = timeline.completion(tick),
+        }
+    }
+
     pub(super) fn is_on(&self, timeline: &Timeline) -> bool {
         matches!(&self.0, Work::Tick(own, _) if ptr::eq(&**own, timeline))
     }

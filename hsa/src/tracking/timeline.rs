@@ -99,16 +99,19 @@ impl Timeline {
     }
 
     /// Notes that the producer is about to submit what closes the open tick.
+    #[inline]
     pub fn end_launches(&self) {
         self.journal.end_tick(self.open_tick());
     }
 
     /// Notes that the producer has submitted what closes the open tick.
+    #[inline]
     pub fn advance(&self) {
         self.closed.store(self.open_tick(), Ordering::Relaxed);
     }
 
     /// The last tick that has finished.
+    #[inline]
     pub fn finished(&self) -> u64 {
         (START - self.signal.load(Order::Acquire)) as u64
     }
@@ -130,6 +133,7 @@ impl Timeline {
     }
 
     /// Fails if the work has stopped for good.
+    #[inline]
     pub fn check(&self) -> Result<()> {
         self.failure.check()
     }

@@ -136,21 +136,21 @@ impl Uses {
         if others.filter_map(|entry| entry.conflict(access)).any(|work| !awaited.implies(&work)) {
             return Recorded::Blocked;
         }
-        if access == Access::Write {
+        if access == Access::Write && !list.iter().all(is_own) {
             // This tick does not stand for the others' work: its queue may fail before that ends.
             list.retain(|entry| is_own(entry) || !entry.last.is_finished());
             list.iter_mut().for_each(|entry| entry.is_stale |= !is_own(entry));
         }
 
-        let tick = timeline.completion(timeline.open_tick());
+        let tick = timeline.open_tick();
         let recorded = if let Some(entry) = list.iter_mut().find(|entry| is_own(entry)) {
             if access == Access::Write {
-                entry.written = tick.clone();
+                entry.written.move_to(timeline, tick);
             }
-            entry.last = tick;
+            entry.last.move_to(timeline, tick);
             if mem::take(&mut entry.is_stale) { Recorded::First } else { Recorded::Again }
         } else {
-            push(&mut list, Use::new(tick, access));
+            push(&mut list, Use::new(timeline.completion(tick), access));
             Recorded::First
         };
         self.read_lane(stamp).store(stamp.unique, Ordering::Relaxed);

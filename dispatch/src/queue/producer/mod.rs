@@ -199,10 +199,6 @@ impl Producer {
         options: LaunchOptions,
         doorbell: Doorbell,
     ) -> Result<(), Obstacle> {
-        // SAFETY: the caller's promise.
-        if options.is_plain() && unsafe { self.submit_quickly(launch, doorbell) } {
-            return Ok(());
-        }
         // If this fails half way, what it has recorded may still need its acquire.
         self.quick_end.packets = 0;
         let layout = launch.kernel().kernarg_layout();

@@ -18,8 +18,8 @@ pub use self::queue::Queue;
 use crate::driver::Driver;
 use crate::give_up;
 
-/// Between looks at the doorbells. Looking more often would fight the client for their cache lines,
-/// which is a cost that hardware does not have.
+/// From one look at the doorbells to the next. Looking more often would fight the client for their
+/// cache lines, which is a cost that hardware does not have.
 const POLL_INTERVAL: Duration = Duration::from_micros(2);
 /// After this long with nothing to do the thread sleeps, for a tenth of its idle time at once.
 const SPIN_FOR: Duration = Duration::from_micros(500);
@@ -50,10 +50,10 @@ fn serve(driver: &Driver) -> ! {
     let mut health = Vec::from_iter((0..driver.gpus().len()).map(new));
     let mut last_work = Instant::now();
     loop {
-        let worked = give_turns(driver, &mut health);
         let now = Instant::now();
+        let worked = give_turns(driver, &mut health);
         if worked {
-            last_work = now;
+            last_work = Instant::now();
         } else if now - last_work > SPIN_FOR {
             thread::sleep(((now - last_work) / 10).min(LONGEST_SLEEP));
         } else {

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::{Arc, Weak};
 
 use super::budget::Charge;
@@ -15,7 +15,7 @@ use super::{PAGE, system};
 use crate::kfd::abi;
 use crate::{Errno, errno, give_up};
 
-const JUNK: u8 = 0xcd;
+static JUNK: [u8; 32 << 10] = [0xcd; _];
 /// A larger object has junk in only so many bytes, so that it takes little of the host's memory.
 const MOST_JUNK: u64 = 32 << 20;
 /// Of those, this many are at each end, and the rest are pages spread between.
@@ -79,9 +79,14 @@ impl Object {
     }
 
     fn fill_with_junk(&self) {
-        // SAFETY: every range below is inside the mapping, to which no reference exists.
-        let fill = |at: u64, size: u64| unsafe {
-            (self.host as *mut u8).add(at as usize).write_bytes(JUNK, size as usize)
+        // Through the mapping, each page would take a fault and be zeroed first.
+        let fill = |start: u64, size: u64| {
+            for at in (start..start + size).step_by(JUNK.len()) {
+                let junk = &JUNK[..JUNK.len().min((start + size - at) as usize)];
+                if let Err(error) = self.file.write_all_at(junk, at) {
+                    give_up(format_args!("the host cannot back a GPU's memory: {error}"));
+                }
+            }
         };
         if self.size <= MOST_JUNK {
             return fill(0, self.size);

@@ -1,5 +1,6 @@
 //! A compute queue's ring of packets, and its `amd_queue_t`.
 
+use std::ptr;
 use std::sync::atomic::Ordering;
 
 use hsa_sim_isa::Fault;
@@ -19,7 +20,7 @@ pub const PROFILING: u32 = 1 << 3;
 pub const USE_SCRATCH_ONCE: u32 = 1 << 4;
 
 /// In packets. Each is in the cache of the client's core.
-const FETCH_AHEAD: u64 = 16;
+const FETCH_AHEAD: u64 = 32;
 
 pub struct Ring {
     setup: abi::CreateQueue,
@@ -31,11 +32,14 @@ pub struct Ring {
     /// That packet, once it has been read.
     fetched: Option<Words>,
     read_index: u64,
+    /// The slots of the packets before this have been asked for.
+    prefetched: u64,
 }
 
 impl Ring {
     pub fn new(setup: &abi::CreateQueue, doorbell: Doorbell) -> Self {
-        Self { setup: *setup, doorbell, announced: 0, next: 0, fetched: None, read_index: 0 }
+        let (announced, next, fetched, read_index, prefetched) = Default::default();
+        Self { setup: *setup, doorbell, announced, next, fetched, read_index, prefetched }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -89,14 +93,19 @@ impl Ring {
     pub fn skip_silent_dispatches(&mut self, bus: &mut Bus<'_>) -> Result<(), Fault> {
         let words = bus.words(self.setup.ring, self.setup.ring_size as usize / 4)?;
         let slots = words.as_chunks::<16>().0;
-        self.fetched = None;
+        let at = |id: u64| &slots[id as usize & (slots.len() - 1)];
+        (self.fetched, self.prefetched) = (None, self.prefetched.max(self.next));
         while self.next < self.announced {
-            let at = |id: u64| &slots[id as usize & (slots.len() - 1)];
             // Never past what is announced, which would take a line from the client.
-            fetch_to_write(at((self.next + FETCH_AHEAD).min(self.announced - 1)));
+            while self.prefetched < self.announced.min(self.next + FETCH_AHEAD) {
+                fetch_to_write(at(self.prefetched));
+                self.prefetched += 1;
+            }
             let slot = at(self.next);
-            if !packet::is_silent_dispatch(slot.each_ref().map(|word| word.load(Ordering::Acquire)))
-            {
+            // SAFETY: a client leaves a slot alone once its header is valid.
+            let read = || unsafe { ptr::from_ref(slot).cast::<Words>().read() };
+            let is_valid = slot[0].load(Ordering::Acquire) as u8 != packet::INVALID;
+            if !(is_valid && packet::is_silent_dispatch(read())) {
                 break;
             }
             slot[0].store(packet::INVALID.into(), Ordering::Relaxed);
