@@ -63,7 +63,7 @@ pub use hsa_dispatch::{
 pub use hsa_dispatch::{
     Bundle, BundleEntry, CodeFile, CodeFormat, Compression, Externals, Variable, VariableInfo,
 };
-pub use hsa_dispatch::{HostCalls, HostFunction, Printed, StandardStream};
+pub use hsa_dispatch::{HostCalls, HostFunction, StandardStream};
 pub use hsa_pools::{
     Allocator, AtomicInteger, Buffer, Elements, Grain, Link, Location, MemoryCache, Placement, Pod,
     PointerInfo, PointerKind, Pool, PoolAccess, Protection, QueueOrder, Rect, Segment, Slice,

@@ -11,8 +11,8 @@ use crate::packet::INVALID;
 use crate::stores::{prefetch, write_pair};
 use crate::sync::{AtomicU32, UnsafeCell};
 
-/// In slots.
-const PREFETCH_DISTANCE: usize = 8;
+/// Eight slots ahead.
+const PREFETCH_DISTANCE: usize = 8 * 64;
 
 #[repr(C, align(64))]
 pub(crate) struct Slot {
@@ -63,7 +63,7 @@ impl Slots {
         debug_assert_ne!(packet.first & 0xff, INVALID, "the queue would stall for good");
         // SAFETY: the masked id is inside the ring.
         let slot = unsafe { self.base.add((id & self.mask) as usize) };
-        prefetch(slot.as_ptr().wrapping_add(PREFETCH_DISTANCE).cast());
+        prefetch::<PREFETCH_DISTANCE>(slot.as_ptr().cast());
         // SAFETY: the ring lives, and all of a slot is in cells.
         let slot = unsafe { slot.as_ref() };
         // SAFETY: the slot is ours, and the processor reads no body behind an invalid header.

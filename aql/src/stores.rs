@@ -3,14 +3,14 @@
 //! Such stores queue up in the processor, and that queue bounds the rate of launches. So lines are
 //! fetched early, and filled with few, wide stores.
 
-/// Asks for the cache line at `address`, to write it soon. Any address will do.
+/// Asks for the cache line `AHEAD` bytes past `address`, to write it soon. Any address will do.
 #[inline(always)]
-pub fn prefetch(address: *const u8) {
+pub fn prefetch<const AHEAD: usize>(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch is a hint, which neither faults nor changes memory.
     unsafe {
         use core::arch::asm;
-        asm!("prefetchw [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
+        asm!("prefetchw [{} + {}]", in(reg) address, const AHEAD, options(nostack, preserves_flags, readonly));
     }
     let _ = address;
 }

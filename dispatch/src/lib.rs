@@ -14,6 +14,8 @@ mod queue;
 mod recording;
 mod submit;
 
+#[doc(hidden)]
+pub use arguments::Form;
 pub use arguments::{
     Address, Argument, ArgumentList, Arguments, BufferList, Buffers, GroupMemory, RawArguments,
     Using, Value, ValueBytes,
@@ -26,12 +28,14 @@ pub use grid::{Extent, Grid};
 pub use hostcall::{HostCalls, HostFunction};
 pub use kernel::{Kernel, Occupancy, OccupancyLimit};
 pub use module::{Externals, Module, Variable};
+pub use printf::StandardStream;
 #[doc(hidden)]
-pub use printf::{Formats, Messages};
-pub use printf::{Printed, StandardStream};
+pub use printf::{Formats, Messages, Printed};
 pub use queue::{
     Batch, HardwareQueue, LaunchOptions, Priority, Queue, QueueOptions, RawQueue, SharedQueue,
     SharedRawQueue, Stream, Streams,
 };
+#[doc(hidden)]
+pub use queue::{Draft, NotQuick};
 pub use recording::Recording;
 pub use submit::Submit;

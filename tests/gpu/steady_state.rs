@@ -4,8 +4,9 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread;
+use std::time::Duration;
 
-use hsa::{Address, ArgumentList, Buffer, Grid, Kernel, Queue, Submit};
+use hsa::{Address, ArgumentList, Arguments, Buffer, Grid, Kernel, Queue, Submit};
 
 use crate::child::Child;
 use crate::harness::skip;
@@ -19,6 +20,7 @@ tests! {
     launches_make_no_system_call,
     cached_buffers_do_not_allocate,
     fences_and_signals_are_used_only_where_needed,
+    a_launch_that_is_always_awaited_takes_one_packet,
 }
 
 thread_local!(static ALLOCATIONS: Cell<u64> = const { Cell::new(0) });
@@ -86,9 +88,9 @@ fn a_recycled_list_does_not_allocate() {
     let (mut spare, mut before) = (ArgumentList::new(), None);
     for _ in 0..2000 {
         let mut list = spare.recycle();
-        list.push(&mut y).push(Address::from(x.as_ptr())).push(1.0f32).push(8u32).declare(&x);
+        list.push(&mut y).push(Address::from(x.as_ptr())).push(1.0f32).push(8u32);
         // SAFETY: both buffers have eight elements.
-        unsafe { queue.launch(&kernel, Grid::items(8), &mut list) }.unwrap();
+        unsafe { queue.launch(&kernel, Grid::items(8), list.using(&x)) }.unwrap();
         spare = list.recycle();
         assert_eq!(ALLOCATIONS.get(), *before.get_or_insert(ALLOCATIONS.get()));
     }
@@ -198,4 +200,20 @@ fn fences_and_signals_are_used_only_where_needed() {
     // A completion closes the tick and a mark leaves a marker, once each.
     expected.extend(["barrier(0) none system signal", "barrier(0) none none signal"]);
     assert_eq!(packets, expected);
+}
+
+fn a_launch_that_is_always_awaited_takes_one_packet() {
+    let mut rig = Rig::new();
+    let packets = packets_of(&mut rig, |rig| {
+        for launches in [1, 1, 1, 1, 3, 1] {
+            (0..launches).for_each(|_| rig.launch("nothing", one(), ()));
+            // The queue is held, so that its packets can be read.
+            rig.queue.wait(Duration::ZERO).unwrap_err();
+        }
+    });
+    let (first, alone) = ("launch system agent", "launch system system signal");
+    let close = "barrier(0) none system signal";
+    let learning = [first, close, first, close];
+    let wrong_guess = [alone, first, "launch agent agent", close];
+    assert_eq!(packets, [&learning[..], &[alone, alone], &wrong_guess, &[first, close]].concat());
 }

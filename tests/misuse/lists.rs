@@ -15,9 +15,8 @@ fn read_while_listed_to_write(mut buffer: Buffer<u32>) {
 fn drop_while_declared(buffer: Buffer<u32>) {
     let (mut arguments, mut buffers) = (ArgumentList::new(), BufferList::new());
     buffers.push(&buffer);
-    arguments.declare(&mut buffers);
     drop(buffer); //~ E0505
-    launch(&mut arguments);
+    let _ = arguments.using(&mut buffers);
 }
 
 fn outlive_a_range(buffer: Buffer<u32>) -> ArgumentList<'static> {

@@ -2,6 +2,7 @@
 
 mod argument;
 mod lists;
+mod quick;
 
 use std::ffi::c_void;
 
@@ -10,6 +11,7 @@ use hsa::{Arguments, Extent, Grid, LaunchOptions, RawArguments, Submit};
 
 pub(crate) use self::argument::{Borrowed, hsadrv_argument_t};
 pub(crate) use self::lists::Lists;
+pub(crate) use self::quick::submit_if_quick;
 use crate::boundary::{Extensible, Failure, Outcome, check_flags, extensible, required, slice};
 use crate::kernel::hsadrv_kernel_t;
 
@@ -78,22 +80,20 @@ impl hsadrv_launch_t {
         self.flags & flag != 0
     }
 
+    /// `dimensions` is its own, which the caller may know as a constant.
     #[inline(always)]
-    fn extent(&self, [x, y, z]: [usize; 3]) -> Outcome<Extent> {
-        match self.dimensions {
-            1 => Ok(x.into()),
+    fn shape(&self, dimensions: u32) -> Outcome<Grid> {
+        let extent = |[x, y, z]: [usize; 3]| match dimensions {
+            1 => Ok(Extent::from(x)),
             2 => Ok([x, y].into()),
             3 => Ok([x, y, z].into()),
             other => Err(Failure::invalid(format_args!("`dimensions` is {other}, not 1, 2 or 3"))),
-        }
-    }
-
-    #[inline(always)]
-    fn shape(&self) -> Outcome<Grid> {
-        let (grid, workgroup) = (self.extent(self.grid)?, self.extent(self.workgroup)?);
+        };
+        let (grid, workgroup) = (extent(self.grid)?, extent(self.workgroup)?);
+        let is_unset = |axis: u32| axis >= dimensions || self.workgroup[axis as usize] == 0;
         let shape = if self.has(HSADRV_LAUNCH_GROUPS) {
             Grid::groups(grid, workgroup)
-        } else if workgroup == self.extent([0; 3])? {
+        } else if (0..3).all(is_unset) {
             Grid::items(grid)
         } else {
             Grid::items(grid).workgroup(workgroup)
@@ -118,7 +118,7 @@ impl hsadrv_launch_t {
 /// # Safety
 ///
 /// `launch` is null, or keeps to all that the header says of it.
-#[inline(always)]
+#[inline(never)]
 pub(crate) unsafe fn submit(
     target: &mut impl Submit,
     lists: &mut Lists,
@@ -129,7 +129,7 @@ pub(crate) unsafe fn submit(
         let launch = extensible(launch, "launch")?;
         let kernel = launch.kernel.as_ref();
         required!(kernel);
-        let (grid, options) = (launch.shape()?, launch.options()?);
+        let (grid, options) = (launch.shape(launch.dimensions)?, launch.options()?);
         let arguments = slice(launch.arguments, launch.argument_count, "arguments")?;
         let declared = slice(launch.declared, launch.declared_count, "declared")?;
         let packed = slice(launch.packed.cast(), launch.packed_size, "packed")?;

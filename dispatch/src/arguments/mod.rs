@@ -53,6 +53,7 @@ pub trait Sealed {}
 pub enum Form<'a> {
     /// One by one, and this many.
     Separate(usize),
+    /// As bytes that are laid out.
     Packed(&'a [u8]),
 }
 

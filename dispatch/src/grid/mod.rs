@@ -117,9 +117,9 @@ impl Grid {
         Ok(Geometry {
             dimensions: self.items.dimensions,
             grid,
-            workgroup: each(|axis| workgroup[axis] as u16),
+            workgroup,
             whole_groups: each(|axis| parts[axis].0),
-            remainder: each(|axis| parts[axis].1 as u16),
+            remainder: each(|axis| parts[axis].1),
             group_memory: self.group_memory,
         })
     }
@@ -141,13 +141,13 @@ fn volume([x, y, z]: [u64; 3]) -> u64 {
     x.saturating_mul(y).saturating_mul(z)
 }
 
-/// A grid that has passed its checks.
+/// A grid that has passed its checks, so the sizes and remainders of workgroups fit 16 bits.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Geometry {
     pub(crate) dimensions: u16,
     pub(crate) grid: [u32; 3],
-    pub(crate) workgroup: [u16; 3],
+    pub(crate) workgroup: [u32; 3],
     pub(crate) whole_groups: [u32; 3],
-    pub(crate) remainder: [u16; 3],
+    pub(crate) remainder: [u32; 3],
     pub(crate) group_memory: u32,
 }

@@ -21,7 +21,7 @@ struct Parameter {
 
 /// A kernel's explicit parameters.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Signature {
+pub(crate) struct Signature {
     count: usize,
     /// In place, so that a loop of launches with a tuple checks them once.
     first: [Parameter; LONGEST_TUPLE],
@@ -61,19 +61,7 @@ impl Signature {
         arguments: &impl Arguments,
         mut group_end: u64,
     ) -> Result<u64, E> {
-        match arguments.form() {
-            Form::Separate(given) if given != self.count => {
-                return Err(LaunchError::ArgumentCount { expected: self.count, given }.into());
-            }
-            Form::Separate(0) if self.takes_only_bytes => {
-                return Err(LaunchError::ArgumentBytes { expected: self.size, given: 0 }.into());
-            }
-            Form::Packed(bytes) if bytes.len() != self.size && bytes.len() != self.padded_size => {
-                let (expected, given) = (self.size, bytes.len());
-                return Err(LaunchError::ArgumentBytes { expected, given }.into());
-            }
-            _ => {}
-        }
+        self.check_form::<E>(arguments.form())?;
         arguments.try_each(
             #[inline(always)]
             |index, argument| {
@@ -88,6 +76,55 @@ impl Signature {
         Ok(group_end)
     }
 
+    /// Checks the count of separate arguments, or the length of packed ones.
+    #[inline(always)]
+    pub(crate) fn check_form<E: From<LaunchError>>(&self, form: Form<'_>) -> Result<(), E> {
+        Err(match form {
+            Form::Separate(given) if given != self.count => {
+                LaunchError::ArgumentCount { expected: self.count, given }
+            }
+            Form::Separate(0) if self.takes_only_bytes => {
+                LaunchError::ArgumentBytes { expected: self.size, given: 0 }
+            }
+            Form::Packed(bytes) if bytes.len() != self.size && bytes.len() != self.padded_size => {
+                LaunchError::ArgumentBytes { expected: self.size, given: bytes.len() }
+            }
+            _ => return Ok(()),
+        }
+        .into())
+    }
+
+    /// Checks one argument and writes it. Group memory is taken from `group_end` on.
+    ///
+    /// # Safety
+    ///
+    /// `block` holds every parameter, and there is one at `index`.
+    #[inline(always)]
+    pub(crate) unsafe fn put<E: From<LaunchError>>(
+        &self,
+        block: *mut u8,
+        index: usize,
+        argument: Erased<'_>,
+        group_end: &mut u64,
+    ) -> Result<(), E> {
+        let parameter = self.parameter(index);
+        parameter.check::<E>(index, argument)?;
+        // SAFETY: the argument has passed its check.
+        unsafe { parameter.write(block, argument, group_end) };
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// [`check_form`](Self::check_form) passed `form`, and `block` holds every parameter.
+    #[inline(always)]
+    pub(crate) unsafe fn write_if_packed(&self, block: *mut u8, form: Form<'_>) {
+        if let Form::Packed(bytes) = form {
+            // SAFETY: both have at least this size.
+            unsafe { block.copy_from(bytes.as_ptr(), self.size) };
+        }
+    }
+
     /// # Safety
     ///
     /// [`check`](Self::check) passed these arguments, and `block` holds every parameter.
@@ -98,10 +135,8 @@ impl Signature {
         arguments: &impl Arguments,
         mut group_end: u64,
     ) {
-        if let Form::Packed(bytes) = arguments.form() {
-            // SAFETY: both have at least this size.
-            unsafe { block.copy_from(bytes.as_ptr(), self.size) };
-        }
+        // SAFETY: the caller's promise.
+        unsafe { self.write_if_packed(block, arguments.form()) };
         let Ok(()) = arguments.try_each(
             #[inline(always)]
             |index, argument| {

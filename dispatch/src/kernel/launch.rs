@@ -31,22 +31,48 @@ pub(crate) struct Resource<'a> {
 }
 
 impl Kernel {
-    #[inline(always)]
-    pub(crate) fn check<'a, A: Arguments, E: From<LaunchError>>(
+    pub(super) fn check<'a, A: Arguments>(
         &'a self,
         grid: Grid,
         arguments: &'a A,
-    ) -> Result<Launch<'a, A>, E> {
-        let geometry = grid.check::<E>(&self.limits)?;
-        let bytes = self.signature.check::<E>(arguments, self.free_group_offset(&geometry))?;
-        let group_segment_size = self.limits.check_group_memory::<E>(bytes)?;
+    ) -> Result<Launch<'a, A>, LaunchError> {
+        let geometry = grid.check::<LaunchError>(&self.limits)?;
+        let bytes =
+            self.signature.check::<LaunchError>(arguments, self.free_group_offset(&geometry))?;
+        let group_segment_size = self.limits.check_group_memory::<LaunchError>(bytes)?;
         Ok(Launch { kernel: self, arguments, geometry, group_segment_size })
     }
 
     /// Where the group memory of arguments starts: after the kernel's own and the grid's.
     #[inline(always)]
-    fn free_group_offset(&self, geometry: &Geometry) -> u64 {
+    pub(crate) fn free_group_offset(&self, geometry: &Geometry) -> u64 {
         u64::from(self.group_segment_size) + u64::from(geometry.group_memory)
+    }
+
+    /// Adds the hidden arguments to `block`, and returns the dispatch that refers to it.
+    ///
+    /// # Safety
+    ///
+    /// `block` is writable for this kernel's [`kernarg_layout`](Self::kernarg_layout).
+    #[inline(always)]
+    pub(crate) unsafe fn complete(
+        &self,
+        block: *mut u8,
+        geometry: &Geometry,
+        group_segment_size: u32,
+        queue: &QueueValues,
+    ) -> KernelDispatch {
+        // SAFETY: parsing put every argument inside the kernarg size.
+        unsafe { self.hidden.write(block, geometry, queue) };
+        KernelDispatch {
+            dimensions: geometry.dimensions,
+            workgroup: geometry.workgroup.map(|size| size as u16),
+            grid: geometry.grid,
+            private_segment_size: self.private_segment_size,
+            group_segment_size,
+            kernel_object: self.descriptor,
+            kernarg_address: block.expose_provenance() as u64,
+        }
     }
 
     /// Replaces one argument of a launch. Group memory is refused, since the packet and later
@@ -138,16 +164,7 @@ impl<A: Arguments> Launch<'_, A> {
         // SAFETY: parsing put every argument inside the kernarg size, and `check` has passed.
         unsafe {
             kernel.signature.write(block, *arguments, kernel.free_group_offset(geometry));
-            kernel.hidden.write(block, geometry, queue);
-        }
-        KernelDispatch {
-            dimensions: geometry.dimensions,
-            workgroup: geometry.workgroup,
-            grid: geometry.grid,
-            private_segment_size: kernel.private_segment_size,
-            group_segment_size: *group_segment_size,
-            kernel_object: kernel.descriptor,
-            kernarg_address: block.expose_provenance() as u64,
+            kernel.complete(block, geometry, *group_segment_size, queue)
         }
     }
 }

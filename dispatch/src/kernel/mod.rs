@@ -120,6 +120,16 @@ impl Kernel {
         self.descriptor
     }
 
+    #[inline(always)]
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    #[inline(always)]
+    pub(crate) fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
     pub(crate) fn host_needs(&self) -> Needs {
         self.needs
     }

@@ -100,16 +100,21 @@ impl KernargRing {
         self.origin = self.memory.as_ptr().wrapping_sub(self.head - self.head % self.memory.size());
     }
 
+    /// Where the next block starts.
+    #[inline(always)]
+    pub(super) fn next_block(&self) -> *mut u8 {
+        self.origin.wrapping_add(self.head)
+    }
+
     /// Takes `size` bytes from the head. The caller has seen that they are free, and within this
     /// lap.
     #[inline(always)]
     pub(super) fn take(&mut self, size: usize) -> *mut u8 {
-        let start = self.head;
+        let block = self.next_block();
         self.head += size;
-        let block = self.origin.wrapping_add(start);
         // Most kernels' arguments fill two cache lines.
-        prefetch(block.wrapping_add(PREFETCH_DISTANCE));
-        prefetch(block.wrapping_add(PREFETCH_DISTANCE + 64));
+        prefetch::<PREFETCH_DISTANCE>(block);
+        prefetch::<{ PREFETCH_DISTANCE + 64 }>(block);
         block
     }
 

@@ -21,7 +21,6 @@ use std::{fmt, hint};
 
 use hsa_agents::Agent;
 use hsa_core::biased::BiasedMutex;
-use hsa_core::error::LaunchError;
 use hsa_core::tracking::{Stamp, Timeline};
 use hsa_core::{Fault, Result, process};
 use hsa_pools::QueueOrder;
@@ -33,15 +32,16 @@ pub use self::options::{LaunchOptions, QueueOptions};
 use self::ordering::Last;
 pub(crate) use self::overlap::Overlap;
 use self::producer::{Doorbell, Producer};
+pub use self::producer::{Draft, NotQuick};
 pub use self::raw::{HardwareQueue, Priority, RawQueue, SharedRawQueue};
 pub use self::shared::SharedQueue;
 pub use self::streams::{Stream, Streams};
+use crate::arguments::Form;
 use crate::{Arguments, Grid, Kernel};
 
 /// Runs work on one GPU, in order: launches, [copies and fills](crate::Submit), and callbacks.
 ///
-/// One from [`new`](Self::new) has a hardware queue to itself, and launches without a lock. A
-/// [`Stream`] shares one.
+/// One from `Gpu::queue` has a hardware queue to itself. A [`Stream`] shares one.
 ///
 /// Dropping a queue does not wait: its work still runs, and it is destroyed after that.
 pub struct Queue {
@@ -106,23 +106,31 @@ impl Queue {
         unsafe { self.submit(kernel, grid, arguments, LaunchOptions::new(), Doorbell::Now) }
     }
 
-    /// Like [`launch`](Self::launch), but a full queue is [`QueueFull`](hsa_core::Error::QueueFull)
-    /// at once. That error has the work to wait for, or to await.
+    /// Submits a launch whose arguments `fill` gives one by one, if it is a quick one. If not, the
+    /// caller is to [`launch`](Self::launch) it. This saves the C interface a list.
     ///
     /// # Safety
     ///
-    /// As for [`launch`](Self::launch).
+    /// As for [`launch`](Self::launch). If `fill` succeeds, it has put each of the separate
+    /// arguments that `form` counts, in order.
+    #[doc(hidden)]
     #[inline(always)]
-    #[track_caller]
-    pub unsafe fn try_launch(
+    pub unsafe fn launch_if_quick(
         &mut self,
         kernel: &Kernel,
         grid: Grid,
-        arguments: impl Arguments,
-    ) -> Result<()> {
-        let options = LaunchOptions::new().non_blocking();
-        // SAFETY: the caller's promise.
-        unsafe { self.submit(kernel, grid, arguments, options, Doorbell::Now) }
+        form: Form<'_>,
+        fill: impl FnOnce(&mut Draft<'_>) -> Result<(), NotQuick>,
+    ) -> Result<(), NotQuick> {
+        let outcome = self.producer.if_biased(
+            #[inline(always)]
+            |producer| {
+                producer.require_tick(self.stamp)?;
+                // SAFETY: the caller's promise.
+                unsafe { producer.submit_drafted(kernel, grid, form, fill, Doorbell::Now) }
+            },
+        );
+        outcome.unwrap_or(Err(NotQuick))
     }
 
     /// # Safety
@@ -139,11 +147,13 @@ impl Queue {
         doorbell: Doorbell,
     ) -> Result<()> {
         if options.is_plain()
-            && let Ok(launch) = kernel.check::<_, Refused>(grid, &arguments)
-            && let Some(mut producer) = self.producer.lock_if_biased()
-            && producer.is_at(self.stamp)
-            // SAFETY: the caller's promise.
-            && unsafe { producer.submit_quickly(&launch, doorbell) }
+            && let Some(Ok(())) = self.producer.if_biased(
+                #[inline(always)]
+                // SAFETY: the caller's promise.
+                |producer| unsafe {
+                    self.submit_quickly(producer, kernel, grid, &arguments, doorbell)
+                },
+            )
         {
             return Ok(());
         }
@@ -151,6 +161,23 @@ impl Queue {
         let (grid, arguments) = hint::black_box((grid, arguments));
         // SAFETY: the caller's promise.
         unsafe { self.submit_in_full(kernel, grid, arguments, options, doorbell) }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`launch`](Self::launch).
+    #[inline(always)]
+    unsafe fn submit_quickly(
+        &self,
+        producer: &mut Producer,
+        kernel: &Kernel,
+        grid: Grid,
+        arguments: &impl Arguments,
+        doorbell: Doorbell,
+    ) -> Result<(), NotQuick> {
+        producer.require_tick(self.stamp)?;
+        // SAFETY: the caller's promise.
+        unsafe { producer.submit_quickly(kernel, grid, arguments, doorbell) }
     }
 
     /// The first or last launch of a tick, or one that waits, calls the host or is refused.
@@ -170,16 +197,15 @@ impl Queue {
         doorbell: Doorbell,
     ) -> Result<()> {
         process::check()?;
+        // It may lack only the lock's bias.
+        if options.is_plain()
+            // SAFETY: the caller's promise.
+            && unsafe { self.submit_quickly(&mut self.producer.lock(), kernel, grid, &arguments, doorbell) }.is_ok()
+        {
+            return Ok(());
+        }
         let launch =
             kernel.check_in_full(self.agent(), self.channel.max_kernarg_size, grid, &arguments)?;
-        if options.is_plain() {
-            // It may lack only the lock's bias.
-            let mut producer = self.producer.lock();
-            // SAFETY: the caller's promise.
-            if producer.is_at(self.stamp) && unsafe { producer.submit_quickly(&launch, doorbell) } {
-                return Ok(());
-            }
-        }
         let when_full =
             if options.blocks { WhenFull::Wait(self.timeout) } else { WhenFull::Refuse };
         let provided = self.channel.provide(kernel.host_needs())?;
@@ -221,19 +247,6 @@ impl Queue {
             return std::ptr::null_mut();
         }
         self.producer.lock().queue().raw()
-    }
-}
-
-/// A refusal without its reason, which the quick path is faster for not building.
-struct Refused;
-
-impl From<LaunchError> for Refused {
-    #[inline(always)]
-    fn from(problem: LaunchError) -> Self {
-        // The quick checks' errors own no memory, and a call to drop one would keep the compiler
-        // from moving the checks out of a loop.
-        std::mem::forget(problem);
-        Self
     }
 }
 

@@ -10,11 +10,10 @@ use hsa_core::{Completion, Fault, Result, Wait, process};
 use super::channel::Channel;
 use super::ordering::Last;
 use super::producer::Doorbell;
-use super::{Queue, QueueOptions, Refused, Stream};
+use super::{Queue, QueueOptions, Stream};
 use crate::{Arguments, Grid, Kernel};
 
-/// A hardware queue that threads share, at the cost of a lock for each launch. It is cheap to
-/// clone.
+/// A hardware queue that threads share. It is cheap to clone.
 ///
 /// Launches run in the order in which they are submitted. For all else that a [`Queue`] does, take
 /// a [`stream`](Self::stream).
@@ -50,9 +49,8 @@ impl SharedQueue {
         process::check()?;
         // In debug mode each launch must take its turn.
         if self.channel.turn.is_none()
-            && let Ok(launch) = kernel.check::<_, Refused>(grid, &arguments)
             // SAFETY: the caller's promise.
-            && unsafe { self.channel.producer.lock().submit_quickly(&launch, Doorbell::Now) }
+            && unsafe { self.channel.producer.lock().submit_quickly(kernel, grid, &arguments, Doorbell::Now) }.is_ok()
         {
             return Ok(());
         }

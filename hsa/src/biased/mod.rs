@@ -20,7 +20,7 @@ use std::time::Duration;
 use std::{hint, ptr, thread};
 
 pub(crate) use self::seat::leave_seat;
-use self::seat::{OUTSIDE, Seat, this_thread};
+use self::seat::{Inside, Seat, this_thread};
 use crate::{Error, lock, platform, process};
 
 /// About as many locks as one `membarrier` costs. So threads that take turns lose at most half.
@@ -59,7 +59,7 @@ pub struct Guard<'a, T: ?Sized> {
 }
 
 enum WayIn<'a> {
-    Bias(&'static Seat),
+    Bias { _inside: Inside },
     Mutex(MutexGuard<'a, Streak>),
 }
 
@@ -72,28 +72,23 @@ impl<T> BiasedMutex<T> {
 }
 
 impl<T: ?Sized> BiasedMutex<T> {
-    /// Locks, if this thread has the bias and is inside no other lock by one. A child of `fork`
-    /// never has it.
+    /// Runs `action` under the lock, if this thread has the bias and is inside no other lock by
+    /// one. A child of `fork` never has it.
     #[inline(always)]
-    pub fn lock_if_biased(&self) -> Option<Guard<'_, T>> {
-        let seat = Seat::own();
-        if seat.inside.load(Ordering::Relaxed) != OUTSIDE {
-            return None;
-        }
-        // Release, since this also says that the thread has left any other lock.
-        seat.inside.store(self.address(), Ordering::Release);
-        // The processor's half of this fence is the other thread's `membarrier`.
-        compiler_fence(Ordering::SeqCst);
-        // Acquire keeps the accesses to the value after this check.
-        let is_biased = ptr::eq(self.bias.load(Ordering::Acquire), seat);
-        // If it is dropped here, it only leaves the seat again.
-        is_biased.then_some(self.guard(WayIn::Bias(seat)))
+    pub fn if_biased<R>(&self, action: impl FnOnce(&mut T) -> R) -> Option<R> {
+        let _inside = self.enter()?;
+        // SAFETY: as for a guard, which would be larger to keep.
+        Some(action(unsafe { &mut *self.value.get() }))
     }
 
     /// Locks. This makes a system call if another thread has the bias.
     #[inline(always)]
     pub fn lock(&self) -> Guard<'_, T> {
-        self.lock_if_biased().unwrap_or_else(|| self.guard(WayIn::Mutex(self.lock_mutex())))
+        let way_in = match self.enter() {
+            Some(_inside) => WayIn::Bias { _inside },
+            None => WayIn::Mutex(self.lock_mutex()),
+        };
+        Guard { lock: self, way_in, _value: PhantomData }
     }
 
     /// The value, which needs no lock here.
@@ -102,8 +97,12 @@ impl<T: ?Sized> BiasedMutex<T> {
     }
 
     #[inline(always)]
-    fn guard<'a>(&'a self, way_in: WayIn<'a>) -> Guard<'a, T> {
-        Guard { lock: self, way_in, _value: PhantomData }
+    fn enter(&self) -> Option<Inside> {
+        let inside = Inside::enter(self.address())?;
+        // The processor's half of this fence is the other thread's `membarrier`.
+        compiler_fence(Ordering::SeqCst);
+        // Acquire keeps the accesses to the value after this check.
+        ptr::eq(self.bias.load(Ordering::Acquire), inside.seat()).then_some(inside)
     }
 
     #[inline(never)]
@@ -121,8 +120,7 @@ impl<T: ?Sized> BiasedMutex<T> {
     /// If this panics, the bias stays, so that the next thread does not get in either.
     #[cold]
     fn revoke(&self, seat: &Seat) {
-        // Acquire pairs with the release with which the seat's thread leaves.
-        let is_inside = || seat.inside.load(Ordering::Acquire) == self.address();
+        let is_inside = || seat.is_inside(self.address());
         let is_own = ptr::eq(seat, Seat::own());
         assert!(!(is_own && is_inside()), "a thread has taken a lock twice");
         // Its thread is gone. A call that could return the error has done so before it got here.
@@ -175,9 +173,8 @@ impl<T: ?Sized> DerefMut for Guard<'_, T> {
 impl<T: ?Sized> Drop for Guard<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
-        match &self.way_in {
-            WayIn::Bias(seat) => seat.inside.store(OUTSIDE, Ordering::Release),
-            WayIn::Mutex(streak) => self.lock.bias_if_earned(streak),
+        if let WayIn::Mutex(streak) = &self.way_in {
+            self.lock.bias_if_earned(streak);
         }
     }
 }

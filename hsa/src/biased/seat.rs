@@ -11,13 +11,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 /// Further threads use ordinary mutexes.
 const SEATS: usize = 512;
 
-pub(super) const OUTSIDE: usize = 0;
+const OUTSIDE: usize = 0;
 
 /// A cache line to itself.
 #[repr(align(64))]
 pub(super) struct Seat {
     /// The address of the lock, or [`OUTSIDE`]. Only the seat's thread writes it.
-    pub(super) inside: AtomicUsize,
+    inside: AtomicUsize,
     thread: AtomicUsize,
 }
 
@@ -46,10 +46,43 @@ impl Seat {
         Some(Self::own())
     }
 
+    pub(super) fn is_inside(&self, lock: usize) -> bool {
+        // Acquire pairs with the release with which its thread leaves.
+        self.inside.load(Ordering::Acquire) == lock
+    }
+
     fn is_given_to(&self, thread: usize) -> bool {
         let take_if_free = |holder| (holder == 0).then_some(thread);
         let outcome = self.thread.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take_if_free);
         outcome.is_ok() || outcome == Err(thread)
+    }
+}
+
+/// While it lives, this thread's seat names a lock.
+pub(super) struct Inside(&'static Seat);
+
+impl Inside {
+    /// Fails if the thread has no seat, or that names a lock already.
+    #[inline(always)]
+    pub(super) fn enter(lock: usize) -> Option<Self> {
+        let seat = Seat::own();
+        (seat.inside.load(Ordering::Relaxed) == OUTSIDE).then(|| {
+            // Release, since this also says that the thread has left any other lock.
+            seat.inside.store(lock, Ordering::Release);
+            Self(seat)
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn seat(&self) -> &'static Seat {
+        self.0
+    }
+}
+
+impl Drop for Inside {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0.inside.store(OUTSIDE, Ordering::Release);
     }
 }
 

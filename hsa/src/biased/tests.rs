@@ -48,18 +48,19 @@ fn threads_that_take_the_bias_from_each_other_lose_no_count() {
 #[test]
 fn the_bias_takes_a_whole_streak_and_ends_at_a_visit() {
     let Some(lock) = biased() else { return };
-    assert!(lock.lock_if_biased().is_some());
+    assert!(lock.if_biased(|_| ()).is_some());
     thread::scope(|scope| _ = scope.spawn(|| count(&lock)));
     (1..STREAK_FOR_BIAS).for_each(|_| count(&lock));
-    assert!(lock.lock_if_biased().is_none());
+    assert!(lock.if_biased(|_| ()).is_none());
     count(&lock);
-    assert!(lock.lock_if_biased().is_some());
+    assert!(lock.if_biased(|_| ()).is_some());
 }
 
 #[test]
 fn a_visitor_waits_for_the_outer_of_two_locks() {
     let (Some(outer), Some(inner)) = (biased(), biased()) else { return };
-    let mut held = outer.lock_if_biased().unwrap();
+    let mut held = outer.lock();
+    assert!(matches!(held.way_in, WayIn::Bias { .. }));
     count(&inner);
     thread::scope(|scope| {
         let visitor = scope.spawn(|| *outer.lock());
@@ -68,19 +69,19 @@ fn a_visitor_waits_for_the_outer_of_two_locks() {
         drop(held);
         assert_eq!(visitor.join().unwrap(), 7);
     });
-    assert!(inner.lock_if_biased().is_some());
+    assert!(inner.if_biased(|_| ()).is_some());
 }
 
 #[test]
 fn a_second_guard_on_one_thread_is_refused_each_time() {
     let Some(lock) = biased() else { return };
     let _held = lock.lock();
-    assert!(lock.lock_if_biased().is_none());
+    assert!(lock.if_biased(|_| ()).is_none());
     (0..2).for_each(|_| assert!(catch_unwind(AssertUnwindSafe(|| count(&lock))).is_err()));
 }
 
 #[test]
 fn threads_that_come_and_go_do_not_use_up_the_seats() {
-    let earns_a_bias = || biased().is_none_or(|lock| lock.lock_if_biased().is_some());
+    let earns_a_bias = || biased().is_none_or(|lock| lock.if_biased(|_| ()).is_some());
     assert!((0..600).all(|_| thread::spawn(earns_a_bias).join().unwrap()));
 }

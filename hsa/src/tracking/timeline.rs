@@ -37,6 +37,7 @@ pub struct Timeline {
     signal: Signal,
     /// The last tick that was closed.
     closed: AtomicU64,
+    last_awaited: AtomicU64,
     failure: Arc<Failure>,
     producer: OnceLock<Weak<BiasedMutex<dyn CloseTick>>>,
     lane: OnceLock<Lane>,
@@ -50,6 +51,7 @@ impl Timeline {
         Ok(Arc::new(Self {
             signal: Signal::new(instance, START)?,
             closed: AtomicU64::new(0),
+            last_awaited: AtomicU64::new(0),
             failure,
             producer: OnceLock::new(),
             lane: OnceLock::new(),
@@ -116,6 +118,12 @@ impl Timeline {
         (START - self.signal.load(Order::Acquire)) as u64
     }
 
+    /// The tick that a thread last began to wait for. It is only a hint.
+    #[inline]
+    pub fn last_awaited(&self) -> u64 {
+        self.last_awaited.load(Ordering::Relaxed)
+    }
+
     /// The end of `tick`.
     pub fn completion(self: &Arc<Self>, tick: u64) -> Completion {
         Completion(Work::Tick(self.clone(), tick))
@@ -153,6 +161,7 @@ impl Timeline {
     }
 
     pub(super) fn wait_for(&self, tick: u64, wait: Wait) -> Result<()> {
+        self.last_awaited.store(tick, Ordering::Relaxed);
         if self.finished() >= tick {
             return Ok(());
         }

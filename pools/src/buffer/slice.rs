@@ -24,11 +24,13 @@ pub struct SliceMut<'a, T> {
 
 impl<T> Elements<T> {
     /// The elements in `range`, as a launch's argument or the source of a copy.
+    #[inline(always)]
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Slice<'_, T>> {
         Ok(Slice { part: self.part_in(range)?, buffer: PhantomData })
     }
 
     /// The elements in `range`, as an argument to write or the destination of a copy.
+    #[inline(always)]
     pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<SliceMut<'_, T>> {
         Ok(SliceMut { part: self.part_in(range)?, buffer: PhantomData })
     }
@@ -40,12 +42,14 @@ impl<T> Elements<T> {
         SliceMut { part: Part { len: self.size(), ..self.part }, buffer: PhantomData }
     }
 
+    #[inline(always)]
     fn part_in(&self, range: impl RangeBounds<usize>) -> Result<Part> {
         let range = self.check_range(range)?;
         let address = self.as_ptr().wrapping_add(range.start).cast();
         Ok(Part { address, len: range.len(), ..self.part })
     }
 
+    #[inline(always)]
     pub(super) fn check_range(&self, range: impl RangeBounds<usize>) -> Result<Range<usize>> {
         // Wider than an index, so that `..=usize::MAX` is out of range like any other.
         let start = match range.start_bound() {

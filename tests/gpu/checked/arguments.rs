@@ -113,8 +113,8 @@ fn declared_buffers_are_tracked_in_every_form() {
             0 => rig.launch("copy", one(), (target, source).using(&mut to).using(&from)),
             1 => {
                 let mut list = ArgumentList::new();
-                list.declare(&mut to).push(target).push(source).declare(&from);
-                rig.launch("copy", one(), &mut list);
+                list.push(target).push(source);
+                rig.launch("copy", one(), list.using(&mut to).using(&from));
             }
             2 => rig.launch("copy", one(), ArgumentList::new().push(&mut to).push(&from)),
             _ => {
@@ -140,7 +140,7 @@ fn declared_buffers_must_be_within_reach() {
     let expected = LaunchError::ForeignDeclaredBuffer { index: 1, owner };
     assert_eq!(refusal(&mut rig, "nothing", ().using(&own).using(&foreign)), expected);
     let mut list = ArgumentList::new();
-    assert_eq!(refusal(&mut rig, "nothing", list.declare(&own).declare(&foreign)), expected);
+    assert_eq!(refusal(&mut rig, "nothing", list.using(&own).using(&foreign)), expected);
     let problem = refusal(&mut rig, "copy", list.recycle().push(Address::NULL).push(&foreign));
     assert!(problem.to_string().starts_with("argument 1 (uint*) is a buffer of "), "{problem}");
 }

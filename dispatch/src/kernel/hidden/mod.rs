@@ -74,7 +74,7 @@ impl HiddenLayout {
         if let Some(start) = self.usual_head {
             let Geometry { whole_groups: count, workgroup: size, remainder, .. } = *geometry;
             let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
-            let halves = |low: u16, high: u16| u32::from(low) | u32::from(high) << 16;
+            let halves = |low: u32, high: u32| low | high << 16;
             let counts = pair(count[0], count[1]);
             let sizes = pair(count[2], halves(size[0], size[1]));
             let remainders =
@@ -95,6 +95,7 @@ impl HiddenLayout {
         }
     }
 
+    #[cold]
     #[inline(never)]
     unsafe fn write_others(&self, block: *mut u8, geometry: &Geometry, queue: &QueueValues) {
         for &(hidden, offset, size) in &self.others {

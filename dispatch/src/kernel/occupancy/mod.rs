@@ -118,7 +118,7 @@ impl Kernel {
 impl<A> Launch<'_, A> {
     /// The occupancy of its workgroups, with all their group memory.
     pub(crate) fn occupancy(&self) -> Occupancy {
-        let size = self.geometry.workgroup.into_iter().map(u32::from).product();
+        let size = self.geometry.workgroup.into_iter().product();
         self.kernel.limits.device.chip.occupancy(&self.kernel.needs(self.group_segment_size), size)
     }
 }

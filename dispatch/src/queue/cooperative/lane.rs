@@ -114,7 +114,7 @@ impl Lane {
         launch: &Launch<'_, impl Arguments>,
     ) -> Result<u32, LaunchError> {
         let (geometry, occupancy) = (launch.geometry(), launch.occupancy());
-        let along = |axis: usize| geometry.grid[axis].div_ceil(geometry.workgroup[axis].into());
+        let along = |axis: usize| geometry.grid[axis].div_ceil(geometry.workgroup[axis]);
         let workgroups =
             (0..3).fold(1, |count: u64, axis| count.saturating_mul(along(axis).into()));
         let max =

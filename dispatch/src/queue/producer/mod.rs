@@ -11,13 +11,13 @@
 //! **Back-pressure** is in [`ticks`], waiting for other queues and for copies in [`waits`], and
 //! what follows a launch that prints in [`printing`].
 //!
-//! **Quick and full launches.** A full launch does all of the above. It then works out how far both
-//! rings can fill before any of it is needed again, and the quick launches up to there only write
-//! their packets.
+//! A *full* launch does all of the above, and most launches are [`quick`] ones that need not.
 
 mod encoded;
 mod noted;
 mod printing;
+mod quick;
+mod round_trips;
 mod ticks;
 mod waits;
 
@@ -30,6 +30,8 @@ use hsa_core::tracking::{Activity, Stamp, Timeline, WorkSet};
 use hsa_core::{Completion, Error, Result};
 
 use self::noted::Noted;
+pub use self::quick::{Draft, NotQuick};
+use self::round_trips::RoundTrips;
 use self::ticks::Mark;
 use super::kernargs::KernargRing;
 use super::overlap::Overlap;
@@ -94,6 +96,7 @@ pub(super) struct Producer {
     signals: VecDeque<(u64, Arc<dyn Send + Sync>)>,
     overlap: Overlap,
     noted: Noted,
+    round_trips: RoundTrips,
     /// Kept for as long as the queue can run, which may be longer than its channel lives.
     _services: Arc<Services>,
 }
@@ -120,6 +123,7 @@ impl Producer {
             signals: VecDeque::new(),
             overlap: Overlap::default(),
             noted: Noted::NONE,
+            round_trips: RoundTrips::default(),
             _services: services,
             timeline,
             activity,
@@ -145,44 +149,6 @@ impl Producer {
 
     pub(super) fn ring_doorbell(&mut self) {
         self.queue.ring_doorbell();
-    }
-
-    /// Whether `stamp` is that of the open tick.
-    #[inline(always)]
-    pub(super) fn is_at(&self, stamp: Stamp) -> bool {
-        self.stamp.is(stamp)
-    }
-
-    /// Submits a launch if that takes nothing but writing it, and says whether it did.
-    ///
-    /// # Safety
-    ///
-    /// The kernel keeps to its module and its buffers.
-    #[inline(always)]
-    pub(super) unsafe fn submit_quickly(
-        &mut self,
-        launch: &Launch<'_, impl Arguments>,
-        doorbell: Doorbell,
-    ) -> bool {
-        let (size, stamp) = (launch.kernel().quick_size(), self.stamp);
-        let is_quick = self.queue.next_id() < self.quick_end.packets
-            && self.kernargs.head() + size <= self.quick_end.kernargs
-            && launch
-                .try_each_resource(
-                    #[inline(always)]
-                    |used| used.uses.covers(stamp, used.access).then_some(()).ok_or(()),
-                )
-                .is_ok();
-        if is_quick {
-            self.note_kernel(launch.kernel().raw());
-            // SAFETY: both rings have room up to `quick_end`. The open tick keeps the code, the
-            // buffers and the arguments until it finishes.
-            unsafe {
-                let dispatch = launch.write(self.kernargs.take(size), &self.values);
-                self.push(LaunchOptions::new().packet(dispatch), doorbell);
-            }
-        }
-        is_quick
     }
 
     /// Submits a launch, or says what it must wait for.
@@ -221,7 +187,7 @@ impl Producer {
                 self.push(packet.completion(timer.unwrap_or(0)), doorbell);
                 self.end_launch(epilogue, doorbell);
                 self.close_if_full();
-            } else if self.tick_is_full() {
+            } else if self.is_round_trip(options) || self.tick_is_full() {
                 self.close_with(packet);
             } else {
                 self.push(packet, doorbell);

@@ -29,8 +29,13 @@ impl Producer {
     #[inline(always)]
     pub(super) fn note_kernel(&mut self, descriptor: u64) {
         if self.noted.insert(descriptor) {
-            self.timeline.add_kernel(descriptor);
+            self.tell_timeline(descriptor);
         }
+    }
+
+    #[cold]
+    fn tell_timeline(&self, descriptor: u64) {
+        self.timeline.add_kernel(descriptor);
     }
 }
 

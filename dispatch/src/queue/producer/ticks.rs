@@ -11,6 +11,7 @@ use hsa_core::tracking::{CloseTick, Stamp};
 use hsa_core::{Completion, Result, Signal};
 
 use super::{Full, Noted, Obstacle, Producer};
+use crate::LaunchOptions;
 use crate::queue::kernargs::KernargLayout;
 
 const KEPT_SLOTS: u64 = 2;
@@ -66,6 +67,22 @@ impl Producer {
         self.slots_left_in_tick() == 0 || self.kernargs.head() >= self.end_of_full_tick().kernargs
     }
 
+    fn packets_in_tick(&self) -> u64 {
+        self.queue.next_id() - self.tick_start.packets
+    }
+
+    /// Whether the launch that is about to be pushed should have its tick to itself.
+    pub(super) fn is_round_trip(&mut self, options: LaunchOptions) -> bool {
+        let tick = self.timeline.open_tick();
+        let is_alone = self.packets_in_tick() == 0
+            && !options.is_independent
+            && self.round_trips.expects_wait(tick, self.timeline.last_awaited());
+        if is_alone {
+            self.round_trips.note_lone(tick);
+        }
+        is_alone
+    }
+
     fn end_of_full_tick(&self) -> Mark {
         let Mark { packets, kernargs } = self.tick_start;
         Mark {
@@ -101,6 +118,9 @@ impl Producer {
     /// Closes the open tick if it is in use, and returns the end of all work so far.
     pub(in crate::queue) fn close(&mut self) -> Completion {
         if self.tick_in_use {
+            if self.tick_has_launches && self.packets_in_tick() == 1 {
+                self.round_trips.note_lone(self.timeline.open_tick());
+            }
             // SAFETY: the barrier refers to nothing, and there was room for it when the tick was
             // used.
             unsafe { self.close_with(Packet::from(BarrierAnd::default()).acquire(Scope::None)) };

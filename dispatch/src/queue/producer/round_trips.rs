@@ -1,0 +1,27 @@
+//! Foresees that the host will wait for a launch as soon as it is submitted.
+//!
+//! Such a launch closes its own tick, which saves the GPU a barrier packet. A wrong guess costs one
+//! signal and one wide fence, and ends the guessing.
+
+/// How many in a row make a habit.
+const HABIT: u8 = 2;
+
+#[derive(Default)]
+pub(super) struct RoundTrips {
+    /// The last tick that had one launch and nothing else.
+    lone_tick: Option<u64>,
+    streak: u8,
+}
+
+impl RoundTrips {
+    pub(super) fn note_lone(&mut self, tick: u64) {
+        self.lone_tick = Some(tick);
+    }
+
+    /// Call this at the first launch of `tick`, with the last tick that the host has waited for.
+    pub(super) fn expects_wait(&mut self, tick: u64, awaited: u64) -> bool {
+        let goes_on = self.lone_tick == Some(awaited) && awaited + 1 == tick;
+        self.streak = if goes_on { HABIT.min(self.streak + 1) } else { 0 };
+        self.streak == HABIT
+    }
+}
