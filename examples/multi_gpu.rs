@@ -33,7 +33,7 @@ fn go_round() -> Result<bool> {
     // From the second GPU on, and back to the first.
     for (index, gpu) in gpus.iter().enumerate().cycle().skip(1).take(gpus.len()) {
         let number = (index + 1) as f32;
-        println!("{} to GPU {index}, {gpu}, which adds {number}", values.allocator().gpu());
+        println!("{} to GPU {index}, {gpu}, which adds {number}", values.allocator().agent());
         values = hop(gpu, &values, number)?;
         expected[LEN - TAIL..].iter_mut().for_each(|value| *value += number);
     }

@@ -38,7 +38,7 @@ impl Gpu {
     }
 
     /// Limits the waits that take no deadline of their own: those of this handle, and of the
-    /// allocators, buffers, streams and default queues that it makes from now on.
+    /// allocators, buffers, streams and queues that it makes from now on.
     #[must_use]
     pub fn with_timeout(self, timeout: Duration) -> Self {
         Self { allocator: self.allocator.with_timeout(timeout), ..self }
@@ -61,7 +61,7 @@ impl Gpu {
 
     /// The agent.
     pub fn agent(&self) -> &Agent {
-        self.allocator.gpu()
+        self.allocator.agent()
     }
 
     /// The GPU's own pools. [`Pool::on_host`] finds host memory for it.
@@ -112,21 +112,31 @@ impl Gpu {
         self.allocator.uninit(len)
     }
 
-    /// Loads code from memory: a code object, an offload bundle, or a HIP program or library.
+    /// Loads code from memory: a code object, an offload bundle, or a HIP program or library. It
+    /// copies what it needs of the bytes, and waits for the code's constructors.
+    ///
+    /// ROCr's part of a load cannot be interrupted. If the GPU is lost or hangs meanwhile, a thread
+    /// stays behind in it, and spins until the GPU answers or the process ends.
     ///
     /// # Safety
     ///
-    /// See [`Module::load`].
+    /// The bytes are a compiler's output. The target is checked, as is every offset and address
+    /// that ROCr's loader follows, but launches trust the metadata.
+    ///
+    /// Constructors and destructors keep to the module's variables and to 1 KiB of stack. They do
+    /// not call the host if the GPU's link has no atomics, or by a protocol that is
+    /// [not served](crate::error::LaunchError::HostCallProtocol).
     pub unsafe fn load(&self, bytes: &[u8]) -> Result<Module> {
         // SAFETY: the caller's promise.
         unsafe { self.load_with(&CodeFile::new(bytes)?, &mut Externals::new()) }
     }
 
-    /// The same from a file.
+    /// The same from a file, which is mapped and not copied.
     ///
     /// # Safety
     ///
-    /// See [`Module::load_file`].
+    /// As for [`load`](Self::load). Also, nothing writes to the file while the code is loaded;
+    /// replacing or removing it is fine.
     pub unsafe fn load_file(&self, path: impl AsRef<Path>) -> Result<Module> {
         // SAFETY: the caller's promise.
         unsafe { self.load_with(&CodeFile::open(path)?, &mut Externals::new()) }
@@ -134,26 +144,29 @@ impl Gpu {
 
     /// The same for code whose variables the host defines.
     ///
+    /// The module takes all of `externals`. They stay with the caller if the file or a definition
+    /// is refused.
+    ///
     /// # Safety
     ///
-    /// See [`Module::load_with`].
+    /// As for [`load`](Self::load), and for [`load_file`](Self::load_file) if `file` was opened.
     pub unsafe fn load_with(
         &self,
         file: &CodeFile<'_>,
         externals: &mut Externals,
     ) -> Result<Module> {
         // SAFETY: the caller's promise.
-        unsafe { Module::load_with(&self.allocator, file, externals) }
+        unsafe { Module::load(&self.allocator, file, externals) }
     }
 
     /// A new queue with the default options.
     pub fn queue(&self) -> Result<Queue> {
-        self.queue_with(&self.queue_options())
+        self.queue_with(&QueueOptions::new())
     }
 
     /// A new queue with these options.
     pub fn queue_with(&self, options: &QueueOptions) -> Result<Queue> {
-        Queue::new(self, &self.in_its_mode(options.clone()))
+        Queue::new(self, &self.complete(options))
     }
 
     /// Waits for the launches, copies and host callbacks that any thread has submitted to this GPU
@@ -182,7 +195,12 @@ impl Gpu {
 
     /// A new queue that threads can share, with the default options.
     pub fn shared_queue(&self) -> Result<SharedQueue> {
-        SharedQueue::new(self, &self.in_its_mode(self.queue_options()))
+        self.shared_queue_with(&QueueOptions::new())
+    }
+
+    /// The same with these options.
+    pub fn shared_queue_with(&self, options: &QueueOptions) -> Result<SharedQueue> {
+        SharedQueue::new(self, &self.complete(options))
     }
 
     /// A new stream, on one of four hardware queues. [`Streams`] can have others.
@@ -203,12 +221,10 @@ impl Gpu {
         Recording::new(&self.allocator)
     }
 
-    fn in_its_mode(&self, options: QueueOptions) -> QueueOptions {
+    /// Adds this handle's mode, and its timeout unless `options` have one.
+    fn complete(&self, options: &QueueOptions) -> QueueOptions {
+        let options = options.clone().or_timeout(self.allocator.timeout());
         if self.debugs { options.debug_mode() } else { options }
-    }
-
-    fn queue_options(&self) -> QueueOptions {
-        self.allocator.timeout().into_iter().fold(QueueOptions::new(), QueueOptions::timeout)
     }
 }
 

@@ -38,6 +38,9 @@
 //! Nothing here may be called or dropped inside a callback of ROCr's or HIP's: allocating, reading
 //! and waiting can destroy a queue that was dropped earlier, and ROCr needs its callback thread for
 //! that.
+//!
+//! What these pages show is stable. Hidden items and the wording of errors are not, and [`sys`]
+//! follows ROCr's headers. [`Pod`] is that of bytemuck 1, and [`Features`] is made by bitflags 2.
 
 mod gpu;
 mod runtime;
@@ -66,8 +69,8 @@ pub use hsa_dispatch::{
 pub use hsa_dispatch::{HostCalls, HostFunction, StandardStream};
 pub use hsa_pools::{
     Allocator, AtomicInteger, Buffer, Elements, Grain, Link, Location, MemoryCache, Placement, Pod,
-    PointerInfo, PointerKind, Pool, PoolAccess, Protection, QueueOrder, Rect, Segment, Slice,
-    SliceMut, Source, Statistics, Zeroable, sharing,
+    PointerInfo, PointerKind, Pool, PoolAccess, Protection, Rect, Segment, Slice, SliceMut, Source,
+    Statistics, Zeroable, sharing,
 };
 pub use hsa_sys as sys;
 pub use runtime::Runtime;

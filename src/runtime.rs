@@ -20,6 +20,7 @@ impl Runtime {
     /// in `/opt/rocm` and `/opt/rocm-*`, and under `$CONDA_PREFIX`.
     ///
     /// On a system other than Linux the error is [`Unsupported`](crate::Error::Unsupported).
+    #[doc(alias = "hsa_init")]
     pub fn open() -> Result<Self> {
         Instance::open().map(Self)
     }
@@ -29,7 +30,8 @@ impl Runtime {
     ///
     /// # Safety
     ///
-    /// See [`Instance::open_at`].
+    /// Loading a file runs its constructors, so `path` must lead to ROCr or to a library that is
+    /// as harmless to load.
     pub unsafe fn open_at(path: impl AsRef<Path>) -> Result<Self> {
         // SAFETY: the caller's promise.
         unsafe { Instance::open_at(path) }.map(Self)
@@ -38,9 +40,14 @@ impl Runtime {
     /// Gives up this handle. If nothing else of this library's is alive, this releases its
     /// reference to ROCr and returns `true`. Opening again afterwards works.
     ///
+    /// Work that has not finished keeps ROCr open too. So does a lost GPU, whose queues ROCr could
+    /// wait for without end, and a process that is exiting.
+    ///
     /// # Safety
     ///
-    /// See [`Instance::close`].
+    /// Without another reference ROCr shuts down, and every raw handle dies with it. No code may
+    /// use one afterwards, and this must not be called from a callback of ROCr's.
+    #[doc(alias = "hsa_shut_down")]
     pub unsafe fn close(self) -> Result<bool> {
         // SAFETY: the caller's promise.
         unsafe { self.0.close() }

@@ -28,16 +28,18 @@ pub struct Agent {
 
 impl Agent {
     /// Every agent, in the runtime's order.
+    #[doc(hidden)]
     pub fn all(instance: &Instance) -> Result<Vec<Self>> {
         // SAFETY: the runtime is open, and it visits the agents before it returns.
         let handles =
             unsafe { collect(|visit, data| instance.api().hsa_iterate_agents(visit, data)) }
                 .map_err(|status| status.in_call("hsa_iterate_agents", instance))?;
         // SAFETY: the runtime has just listed them.
-        Ok(handles.into_iter().map(|raw| unsafe { Self::from_raw(instance, raw) }).collect())
+        Ok(handles.into_iter().map(|raw| unsafe { Self::borrow_raw(instance, raw) }).collect())
     }
 
     /// The GPUs, in the order of their indices. If there is none, the error says why.
+    #[doc(hidden)]
     pub fn gpus(instance: &Instance) -> Result<Vec<Self>> {
         let gpus = Vec::from_iter(Self::all(instance)?.into_iter().filter(Self::is_gpu));
         if gpus.is_empty() { Err(instance.explain_no_gpu().into()) } else { Ok(gpus) }
@@ -48,7 +50,7 @@ impl Agent {
     /// # Safety
     ///
     /// `raw` is an agent of the runtime that is running now.
-    pub unsafe fn from_raw(instance: &Instance, raw: hsa_agent_t) -> Self {
+    pub unsafe fn borrow_raw(instance: &Instance, raw: hsa_agent_t) -> Self {
         Self { instance: instance.clone(), raw, label: name_of_agent(instance.api(), raw) }
     }
 
@@ -98,13 +100,15 @@ impl Agent {
         self.kind().is_ok_and(|kind| kind == AgentKind::CPU)
     }
 
-    /// Whether this GPU shares its memory with the CPU. Needs ROCm 6.2.
+    /// The runtime's own word on [`is_integrated`](Self::is_integrated). Needs ROCm 6.2.
+    #[doc(hidden)]
     pub fn is_apu(&self) -> Result<bool> {
         // The constant is a bit's index, not a mask.
         Ok(self.memory_properties()? >> HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU.0 & 1 != 0)
     }
 
-    /// Like [`is_apu`](Self::is_apu), but on a runtime that does not say, this goes by the chip.
+    /// Whether this GPU shares its memory with the CPU. Before ROCm 6.2, this goes by the chip.
+    #[doc(alias = "is_apu")]
     pub fn is_integrated(&self) -> bool {
         let by_chip = |_| is_apu_chip(self.chip_id().ok(), self.target().ok().flatten().as_ref());
         self.is_apu().unwrap_or_else(by_chip)
@@ -120,7 +124,8 @@ impl Agent {
     pub fn nearest_cpu(&self) -> Result<Option<Self>> {
         let handle = self.nearest_cpu_handle()?;
         // SAFETY: the runtime gave this handle.
-        Ok((handle != 0).then(|| unsafe { Self::from_raw(&self.instance, hsa_agent_t { handle }) }))
+        Ok((handle != 0)
+            .then(|| unsafe { Self::borrow_raw(&self.instance, hsa_agent_t { handle }) }))
     }
 
     /// The data caches that the runtime lists.

@@ -122,7 +122,7 @@ attributes! {
     pub memory_bus_width: u32 = HSA_AMD_AGENT_INFO_MEMORY_WIDTH;
     /// The highest memory clock rate, in MHz.
     pub max_memory_clock_mhz: u32 = HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY;
-    /// A bit for each memory property; see [`is_apu`](Self::is_apu). Needs ROCm 6.1.
+    /// A bit for each memory property; see [`is_integrated`](Self::is_integrated). Needs ROCm 6.1.
     pub memory_properties: u64 = HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES;
     /// Whether the host reaches this agent's memory coherently, without migrating it.
     pub coherent_host_access: bool = HSA_AMD_AGENT_INFO_SVM_DIRECT_HOST_ACCESS;

@@ -7,6 +7,7 @@ impl Target {
     ///
     /// It serves where the kernel is too old to say, or an override hides the truth. Otherwise ask
     /// the [`Agent`](crate::Agent) or the [`Node`](crate::Node), which know newer chips too.
+    #[doc(hidden)]
     pub fn of_chip(device_id: u32) -> Option<Self> {
         Some(Self::parse(match device_id {
             0x1304..=0x131d => "gfx700",

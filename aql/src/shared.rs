@@ -24,6 +24,7 @@ use crate::{Full, Packet, SharedRegisters};
 
 /// Why none of several packets was pushed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum NoRoom {
     /// The ring has too few free slots now. Try again.
     Full,

@@ -64,7 +64,7 @@ impl hsadrv_allocator_options_t {
         }
         // SAFETY: the caller's promise.
         for peer in unsafe { boundary::handles(self.peers, self.peer_count, "peers") }? {
-            placement = placement.shared_with(&peer.0);
+            placement = placement.granted_to(&peer.0);
         }
         Ok(placement.aligned(self.alignment.max(1) as usize))
     }

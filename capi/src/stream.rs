@@ -75,11 +75,9 @@ impl hsadrv_stream_options_t {
             options = options.slots(self.slots);
         }
         if !mask.is_empty() {
-            options = options.compute_units(mask);
+            options = options.compute_unit_mask(mask);
         }
-        let mut queue = gpu.queue_with(&options)?;
-        queue.set_timeout(gpu.allocator().timeout());
-        Ok(queue)
+        Ok(gpu.queue_with(&options)?)
     }
 }
 

@@ -3,13 +3,15 @@
 use hsa_core::Result;
 use hsa_pools::{Elements, Pod, Source};
 
+use crate::arguments::Sealed;
 use crate::{Arguments, Grid, Kernel, LaunchOptions};
 
 /// Takes launches, copies and fills, each to run after those before it.
 ///
 /// Code that is written against this trait can run at once on a [`Queue`](crate::Queue) or a
-/// [`Batch`](crate::Batch), or be kept in a [`Recording`](crate::Recording).
-pub trait Submit {
+/// [`Batch`](crate::Batch), or be kept in a [`Recording`](crate::Recording). Other crates cannot
+/// implement it.
+pub trait Submit: Sealed {
     /// Submits a kernel.
     ///
     /// # Safety

@@ -44,19 +44,16 @@ struct Shared {
 
 impl Instance {
     /// Finds ROCr, in the order that [`Library::load`] gives, and starts it unless it is running.
-    #[doc(alias = "hsa_init")]
+    #[doc(hidden)]
     pub fn open() -> Result<Self> {
         // SAFETY: no path is given.
         unsafe { Self::open_from(None) }
     }
 
-    /// Like [`open`](Self::open), with the ROCr at `path`: a library file or an install's folder.
-    /// A copy that is already in the process still wins.
-    ///
     /// # Safety
     ///
-    /// Loading a file runs its constructors, so `path` must lead to ROCr or to a library that is
-    /// as harmless to load.
+    /// As for `Runtime::open_at`.
+    #[doc(hidden)]
     pub unsafe fn open_at(path: impl AsRef<Path>) -> Result<Self> {
         // SAFETY: the caller's promise.
         unsafe { Self::open_from(Some(path.as_ref())) }
@@ -102,16 +99,10 @@ impl Instance {
         Ok(this)
     }
 
-    /// Gives up this handle. If it was the last, this releases the library's reference to ROCr and
-    /// returns `true`. Any other live object, or work that has not finished, keeps ROCr open. So
-    /// does a lost GPU, whose queues ROCr could wait for without end, and a process that is
-    /// exiting.
-    ///
     /// # Safety
     ///
-    /// Without another reference ROCr shuts down, and every raw handle dies with it. No code may
-    /// use one afterwards, and this must not be called from a callback of ROCr's.
-    #[doc(alias = "hsa_shut_down")]
+    /// As for `Runtime::close`.
+    #[doc(hidden)]
     pub unsafe fn close(self) -> Result<bool> {
         process::check()?;
         if process::leaks_on_drop() {

@@ -79,7 +79,7 @@ pub(crate) trait Foreign: Any + Send + Sync {
 
 pub(crate) fn no_late_grant() -> Error {
     let reason = "pinned, imported and borrowed memory is mapped once, for the GPUs of the \
-                  allocator that took it in; give that one Placement::shared_with";
+                  allocator that took it in; give that one Placement::granted_to";
     Error::Unsupported { feature: "a grant on this buffer", reason: reason.into() }
 }
 
@@ -134,7 +134,7 @@ impl Block {
 
     /// The GPU that its buffer was made for.
     pub fn gpu(&self) -> &Agent {
-        self.allocator().gpu()
+        self.allocator().agent()
     }
 
     /// Whether the kernels of `gpu` may use it.

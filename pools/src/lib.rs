@@ -24,7 +24,9 @@ mod site;
 
 #[doc(hidden)]
 pub use allocation::Allocation;
-pub use allocator::{Allocator, QueueOrder};
+pub use allocator::Allocator;
+#[doc(hidden)]
+pub use allocator::QueueOrder;
 #[doc(hidden)]
 pub use block::Block;
 #[doc(hidden)]

@@ -77,7 +77,7 @@ impl Placement {
     }
 
     /// Lets the kernels of `peer` use the buffers too. It can be repeated.
-    pub fn shared_with(mut self, peer: &Agent) -> Self {
+    pub fn granted_to(mut self, peer: &Agent) -> Self {
         self.peers.push(peer.clone());
         self
     }

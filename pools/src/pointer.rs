@@ -128,7 +128,7 @@ impl PointerInfo {
             )?;
             let handles =
                 if list.is_null() { &[] } else { slice::from_raw_parts(list, count as _) };
-            let agents = handles.iter().map(|&raw| Agent::from_raw(instance, raw)).collect();
+            let agents = handles.iter().map(|&raw| Agent::borrow_raw(instance, raw)).collect();
             libc::free(list.cast());
             agents
         };
@@ -141,7 +141,7 @@ impl PointerInfo {
         Ok(Some(Self {
             kind,
             // SAFETY: the runtime gave this handle.
-            owner: (owner.handle != 0).then(|| unsafe { Agent::from_raw(instance, owner) }),
+            owner: (owner.handle != 0).then(|| unsafe { Agent::borrow_raw(instance, owner) }),
             gpu_base: raw.agentBaseAddress.cast(),
             host_base: raw.hostBaseAddress.cast(),
             size: Some(raw.sizeInBytes),

@@ -67,7 +67,7 @@ impl Pool {
         }
         .map_err(|status| status.in_call("hsa_amd_agent_iterate_memory_pools", owner))?;
         // SAFETY: the runtime has just listed them for this agent.
-        handles.into_iter().map(|raw| unsafe { Self::from_raw(owner, raw) }).collect()
+        handles.into_iter().map(|raw| unsafe { Self::borrow_raw(owner, raw) }).collect()
     }
 
     /// Wraps a raw handle. Pools last as long as the runtime.
@@ -75,7 +75,7 @@ impl Pool {
     /// # Safety
     ///
     /// `raw` is one of `owner`'s pools.
-    pub unsafe fn from_raw(owner: &Agent, raw: hsa_amd_memory_pool_t) -> Result<Self> {
+    pub unsafe fn borrow_raw(owner: &Agent, raw: hsa_amd_memory_pool_t) -> Result<Self> {
         let on_host = owner.is_cpu();
         let mut pool =
             Self { owner: owner.clone(), raw, segment: Segment::GLOBAL, flags: 0, on_host };

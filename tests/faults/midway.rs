@@ -125,7 +125,7 @@ fn a_healthy_gpu_fetches_what_a_lost_one_has_left_on_the_host() {
     two_gpus_with(&[]).run(|| {
         let [lost, healthy] = two_gpus();
         let shared =
-            |gpu: &Gpu, peer: &Gpu| gpu.memory(Placement::host().shared_with(peer)).unwrap();
+            |gpu: &Gpu, peer: &Gpu| gpu.memory(Placement::host().granted_to(peer)).unwrap();
         let from = shared(&lost, &healthy).upload(&[5u32]).unwrap();
         let mut to = shared(&healthy, &lost).zeros::<u32>(1).unwrap();
         lose(&lost);

@@ -44,8 +44,11 @@ fn priorities_and_masks_reach_the_driver() {
         for priority in [Priority::High, Priority::Normal, Priority::Low] {
             queue.set_priority(priority).unwrap();
         }
-        queue.set_compute_units(&[0xf00000ff, 0xc]).unwrap();
-        assert_eq!(queue.compute_units().unwrap(), mask(&gpu, (0..8).chain(28..32).chain(34..36)));
+        queue.set_compute_unit_mask(&[0xf00000ff, 0xc]).unwrap();
+        assert_eq!(
+            queue.compute_unit_mask().unwrap(),
+            mask(&gpu, (0..8).chain(28..32).chain(34..36))
+        );
         assert_works(&mut queue);
     });
     let trace = String::from_utf8_lossy(&output.stderr);
@@ -62,8 +65,8 @@ fn wrong_masks_are_refused_and_change_nothing() {
         let (units, dies) = (gpu.compute_units().unwrap(), gpu.compute_dies().unwrap_or(1));
         let mut queue = RawQueue::new(gpu, 64).unwrap();
         let all = mask(gpu, 0..units);
-        assert_eq!(queue.compute_units().unwrap(), all);
-        let refusal = |mask: &[u32]| match queue.set_compute_units(mask) {
+        assert_eq!(queue.compute_unit_mask().unwrap(), all);
+        let refusal = |mask: &[u32]| match queue.set_compute_unit_mask(mask) {
             Err(Error::Mask { problem, .. }) => problem,
             outcome => panic!("{mask:x?} gave {outcome:?}"),
         };
@@ -81,11 +84,11 @@ fn wrong_masks_are_refused_and_change_nothing() {
             let avoiding = mask(gpu, (0..units).filter(|unit| unit % dies != 1));
             assert_eq!(refusal(&avoiding), MaskError::IdleDie { die: 1, dies: dies as usize });
         }
-        assert_eq!(queue.compute_units().unwrap(), all);
+        assert_eq!(queue.compute_unit_mask().unwrap(), all);
 
         let fewest = mask(gpu, 0..dies.next_multiple_of(2));
-        queue.set_compute_units(&[&fewest[..], &[0; 100]].concat()).unwrap();
-        assert_eq!(queue.compute_units().unwrap(), fewest);
+        queue.set_compute_unit_mask(&[&fewest[..], &[0; 100]].concat()).unwrap();
+        assert_eq!(queue.compute_unit_mask().unwrap(), fewest);
         assert_works(&mut queue);
     }
 }
@@ -95,15 +98,15 @@ fn a_mask_must_stay_within_the_environments() {
     let output = child.output(|| {
         let gpu = &gpus()[0];
         let mut queue = RawQueue::new(gpu, 64).unwrap();
-        assert_eq!(queue.compute_units().unwrap(), mask(gpu, 0..16));
+        assert_eq!(queue.compute_unit_mask().unwrap(), mask(gpu, 0..16));
         assert_error!(
-            queue.set_compute_units(&[0xff << 16]),
+            queue.set_compute_unit_mask(&[0xff << 16]),
             Error::Mask { problem: MaskError::Withheld { unit: 16 }, .. },
             "HSA_CU_MASK",
             gpu.to_string(),
         );
-        queue.set_compute_units(&[0xff]).unwrap();
-        assert_eq!(queue.compute_units().unwrap(), mask(gpu, 0..8));
+        queue.set_compute_unit_mask(&[0xff]).unwrap();
+        assert_eq!(queue.compute_unit_mask().unwrap(), mask(gpu, 0..8));
         assert_works(&mut queue);
     });
     // ROCr has read the variable as the library has.

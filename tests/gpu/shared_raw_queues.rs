@@ -89,7 +89,7 @@ fn the_cooperative_queue_is_one_counted_object() {
     let [first, second] = [(); 2].map(|()| SharedRawQueue::cooperative(&gpu).unwrap());
     assert_eq!(first.raw(), second.raw());
     assert_error!(first.set_priority(Priority::High), Error::Unsupported { .. }, "other users");
-    assert_error!(first.set_compute_units(&[!0]), Error::Unsupported { .. }, "other users");
+    assert_error!(first.set_compute_unit_mask(&[!0]), Error::Unsupported { .. }, "other users");
     drop(first);
     let [done] = signals();
     // SAFETY: the packet completes before its signal goes.

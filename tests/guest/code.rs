@@ -19,7 +19,7 @@ fn borrow(gpu: &Gpu, descriptor: u64) -> hsa::Result<Kernel> {
 fn a_borrowed_kernel_is_checked_and_runs_and_stays_loaded() {
     let mut owner = Rig::new();
     // SAFETY: the handle is the owner's agent.
-    let agent = unsafe { Agent::from_raw(owner.gpu.instance(), owner.gpu.raw()) };
+    let agent = unsafe { Agent::borrow_raw(owner.gpu.instance(), owner.gpu.raw()) };
     let gpu = Gpu::new(&agent).unwrap().with_timeout(LONG);
     let (kernel, mut queue) =
         (borrow(&gpu, owner.kernel("store").raw()).unwrap(), gpu.queue().unwrap());

@@ -90,7 +90,7 @@ impl Node {
     }
 
     /// Whether the GPU is part of an APU. sysfs does not say, so this goes by the chip.
-    pub fn is_apu(&self) -> bool {
+    pub fn is_integrated(&self) -> bool {
         self.is_gpu()
             && (self.cpu_threads().is_some() || is_apu_chip(self.chip_id(), self.target().as_ref()))
     }

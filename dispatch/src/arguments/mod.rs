@@ -45,7 +45,7 @@ pub trait Arguments: Sealed {
     }
 }
 
-/// A launch trusts these traits, so other crates cannot implement them.
+/// Keeps other crates from implementing traits that a launch trusts, or that will grow.
 pub trait Sealed {}
 
 /// How arguments are given.

@@ -65,7 +65,7 @@ impl HostCalls {
     /// The size of a `printf` buffer unless it is set, which is HIP's.
     pub const DEFAULT_PRINTF_BUFFER_SIZE: usize = 4 << 20;
     /// The sizes that it can be set to.
-    pub const PRINTF_BUFFER_SIZES: RangeInclusive<usize> = 64..=1 << 30;
+    const PRINTF_BUFFER_SIZES: RangeInclusive<usize> = 64..=1 << 30;
 
     /// That of `gpu`. This takes no memory of the GPU's, and no thread.
     pub fn of(gpu: &Agent) -> Result<Self> {
@@ -110,8 +110,8 @@ impl HostCalls {
         self.0.printf_buffer_size.load(Ordering::Relaxed)
     }
 
-    /// Sets that for later launches. Each hardware queue that runs such a kernel has one buffer,
-    /// in pinned host memory.
+    /// Sets that for later launches, from 64 bytes to 1 GiB. Each hardware queue that runs such a
+    /// kernel has one buffer, in pinned host memory.
     #[doc(alias = "hipLimitPrintfFifoSize")]
     pub fn set_printf_buffer_size(&self, bytes: usize) -> Result<()> {
         if !Self::PRINTF_BUFFER_SIZES.contains(&bytes) {

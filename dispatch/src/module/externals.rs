@@ -10,12 +10,10 @@ use hsa_pools::{Allocator, Buffer};
 
 use crate::{Address, CodeObject};
 
-/// Definitions of the variables that code only declares, for [`Module::load_with`].
+/// Definitions of the variables that code only declares, for `Gpu::load_with`.
 ///
 /// [`CodeObject::externals`] lists the names that are needed, and others do no harm. A code object
 /// does not say how large such a variable is, so staying within it is part of a launch's contract.
-///
-/// [`Module::load_with`]: crate::Module::load_with
 #[doc(alias = "hsa_executable_agent_global_variable_define")]
 #[derive(Debug, Default)]
 pub struct Externals(BTreeMap<String, Definition>);
@@ -70,7 +68,7 @@ impl Externals {
 
     /// Waits for the buffers' work, since from here on the module's record stands for theirs.
     pub(super) fn prepare(&self, allocator: &Allocator) -> Result<()> {
-        let gpu = allocator.gpu();
+        let gpu = allocator.agent();
         for (name, definition) in &self.0 {
             match definition {
                 Definition::Address(Address::NULL) => return Err(refusal(name, "is put at null")),

@@ -29,7 +29,7 @@ impl Module {
     /// The owner's work is not tracked, nor that of another borrow of the same code. Neither may
     /// race with this one's for the variables.
     pub unsafe fn borrow_raw(allocator: &Allocator, executable: hsa_executable_t) -> Result<Self> {
-        let gpu = allocator.gpu();
+        let gpu = allocator.agent();
         // SAFETY: the caller's promise.
         let code = unsafe { Loader::of(gpu)?.code_in(executable) }?;
         if code.is_empty() {
@@ -49,7 +49,7 @@ impl Kernel {
     ///
     /// As for [`Module::borrow_raw`], for the executable that has the address, if any does.
     pub unsafe fn borrow_raw(allocator: &Allocator, descriptor: u64) -> Result<Self> {
-        let gpu = allocator.gpu();
+        let gpu = allocator.agent();
         let none = || unsupported(format_args!("{gpu} has no kernel at {descriptor:#x}"));
         let executable = Loader::of(gpu)?.executable_at(descriptor).ok_or_else(none)?;
         // SAFETY: the caller's promise.

@@ -10,7 +10,6 @@ mod program;
 mod variable;
 
 use std::fmt;
-use std::path::Path;
 use std::sync::Arc;
 
 use hsa_agents::Agent;
@@ -26,7 +25,7 @@ pub use self::variable::Variable;
 use crate::hostcall::ModuleServices;
 use crate::{CodeFile, CodeObject, Kernel, KernelInfo};
 
-/// The code of one file, loaded on one GPU. It is cheap to clone.
+/// The code of one file, which `Gpu::load` has put on one GPU. It is cheap to clone.
 ///
 /// It has a code object for each translation unit: the one that suits the GPU best. A unit with
 /// none is left out.
@@ -49,49 +48,13 @@ struct Loaded {
 type Keeper = Arc<dyn Send + Sync>;
 
 impl Module {
-    /// Loads code from memory, in any [`CodeFormat`](crate::CodeFormat), and waits for its
-    /// constructors. What is needed of the bytes is copied.
+    /// Loads `file` on the GPU of `allocator`, with its timeout.
     ///
     /// # Safety
     ///
-    /// The bytes are a compiler's output. The target is checked, as is every offset and address
-    /// that ROCr's loader follows, but launches trust the metadata.
-    ///
-    /// Constructors and destructors keep to the module's variables and to 1 KiB of stack. They do
-    /// not call the host if the GPU's link has no atomics, or by a protocol that is
-    /// [not served](hsa_core::error::LaunchError::HostCallProtocol).
-    pub unsafe fn load(gpu: &Agent, bytes: &[u8]) -> Result<Self> {
-        let file = CodeFile::new(bytes)?;
-        // SAFETY: the caller's promise.
-        unsafe { Self::load_with(&Allocator::new(gpu)?, &file, &mut Externals::new()) }
-    }
-
-    /// The same from a file, which is mapped and not copied.
-    ///
-    /// # Safety
-    ///
-    /// As for [`load`](Self::load). Also, nothing writes to the file while the code is loaded;
-    /// replacing or removing it is fine.
-    pub unsafe fn load_file(gpu: &Agent, path: impl AsRef<Path>) -> Result<Self> {
-        // SAFETY: the caller's promise.
-        unsafe {
-            Self::load_with(&Allocator::new(gpu)?, &CodeFile::open(path)?, &mut Externals::new())
-        }
-    }
-
-    /// Loads `file` on the GPU of `allocator`, whose timeout limits the waits of the load and of
-    /// the module's variables.
-    ///
-    /// ROCr's part of a load cannot be interrupted. If the GPU is lost or hangs meanwhile, a thread
-    /// stays behind in it, and spins until the GPU answers or the process ends.
-    ///
-    /// The module takes all of `externals`. They stay with the caller if the file or a definition
-    /// is refused.
-    ///
-    /// # Safety
-    ///
-    /// As for [`load`](Self::load).
-    pub unsafe fn load_with(
+    /// As for `Gpu::load`.
+    #[doc(hidden)]
+    pub unsafe fn load(
         allocator: &Allocator,
         file: &CodeFile<'_>,
         externals: &mut Externals,
@@ -160,7 +123,7 @@ impl Module {
 
     /// The GPU that it is loaded on.
     pub fn agent(&self) -> &Agent {
-        self.0.program.allocator.gpu()
+        self.0.program.allocator.agent()
     }
 
     /// A raw handle for each of [`code`](Self::code). They are valid while `self` lives.

@@ -38,7 +38,7 @@ impl Program {
         file: &CodeFile<'_>,
         externals: &mut Externals,
     ) -> Result<Self> {
-        let gpu = allocator.gpu();
+        let gpu = allocator.agent();
         hsa_pools::require_queues(gpu)?;
         externals.prepare(allocator)?;
         allocator.wait_for_copy_kernels()?;
@@ -56,7 +56,7 @@ impl Program {
         code: Vec<CodeObject>,
         executables: Vec<Executable>,
     ) -> Result<Self> {
-        let gpu = allocator.gpu();
+        let gpu = allocator.agent();
         Ok(Self {
             services: ModuleServices::new(gpu, &code, allocator.timeout())?,
             executables,

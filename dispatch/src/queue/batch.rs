@@ -5,6 +5,7 @@ use hsa_pools::{Elements, Pod, Source};
 
 use super::Queue;
 use super::producer::Doorbell;
+use crate::arguments::Sealed;
 use crate::{Arguments, Grid, Kernel, LaunchOptions, Submit};
 
 /// Takes work for a queue, and rings the doorbell once, when it is dropped.
@@ -21,6 +22,8 @@ impl Queue {
         Batch(self)
     }
 }
+
+impl Sealed for Batch<'_> {}
 
 impl Submit for Batch<'_> {
     #[inline(always)]

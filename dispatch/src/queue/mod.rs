@@ -56,6 +56,7 @@ pub struct Queue {
 
 impl Queue {
     /// A queue on `gpu`.
+    #[doc(hidden)]
     pub fn new(gpu: &Agent, options: &QueueOptions) -> Result<Self> {
         Ok(Self::on(Channel::new(gpu, options, false)?, options.timeout))
     }

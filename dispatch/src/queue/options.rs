@@ -18,7 +18,7 @@ pub struct QueueOptions {
     /// The most that its kernels run at once, if that is fewer than the GPU holds.
     pub(super) wavefronts: Option<usize>,
     priority: Option<Priority>,
-    compute_units: Option<Vec<u32>>,
+    compute_unit_mask: Option<Vec<u32>>,
 }
 
 impl QueueOptions {
@@ -30,7 +30,7 @@ impl QueueOptions {
             debugs: None,
             wavefronts: None,
             priority: None,
-            compute_units: None,
+            compute_unit_mask: None,
         }
     }
 
@@ -64,9 +64,9 @@ impl QueueOptions {
     }
 
     /// Keeps its kernels to some compute units. See
-    /// [`set_compute_units`](crate::HardwareQueue::set_compute_units).
-    pub fn compute_units(self, mask: &[u32]) -> Self {
-        Self { compute_units: Some(mask.to_vec()), ..self }
+    /// [`set_compute_unit_mask`](crate::HardwareQueue::set_compute_unit_mask).
+    pub fn compute_unit_mask(self, mask: &[u32]) -> Self {
+        Self { compute_unit_mask: Some(mask.to_vec()), ..self }
     }
 
     /// For a queue that must not block.
@@ -79,9 +79,15 @@ impl QueueOptions {
         Self { wavefronts: Some(1), ..self }
     }
 
+    /// Sets the timeout unless it has one.
+    #[doc(hidden)]
+    pub fn or_timeout(self, timeout: Option<Duration>) -> Self {
+        Self { timeout: self.timeout.or(timeout), ..self }
+    }
+
     pub(super) fn apply(&self, queue: &RawQueue) -> Result<()> {
         self.priority.map_or(Ok(()), |priority| queue.set_priority(priority))?;
-        self.compute_units.as_ref().map_or(Ok(()), |mask| queue.set_compute_units(mask))
+        self.compute_unit_mask.as_ref().map_or(Ok(()), |mask| queue.set_compute_unit_mask(mask))
     }
 }
 
@@ -133,8 +139,8 @@ impl LaunchOptions {
         Self { release: scope, ..self }
     }
 
-    /// Makes a full queue an error, as [`Queue::try_launch`](crate::Queue::try_launch) does. A
-    /// recording ignores this.
+    /// Makes a full queue [`QueueFull`](hsa_core::Error::QueueFull) at once. That error has the
+    /// work to wait for, or to await. A recording ignores this.
     #[inline(always)]
     pub const fn non_blocking(self) -> Self {
         Self { blocks: false, ..self }

@@ -10,6 +10,7 @@ use hsa_pools::{Elements, Pod, Source};
 use super::Queue;
 use super::channel::{Channel, WhenFull};
 use super::producer::{Doorbell, Obstacle, Producer};
+use crate::arguments::Sealed;
 use crate::{Arguments, Grid, Kernel, LaunchOptions, Submit};
 
 /// Where a handle's work so far ends.
@@ -157,6 +158,8 @@ impl Queue {
         Ok(done)
     }
 }
+
+impl Sealed for Queue {}
 
 impl Submit for Queue {
     #[inline(always)]

@@ -25,6 +25,7 @@ pub struct SharedQueue {
 
 impl SharedQueue {
     /// A queue on `gpu`.
+    #[doc(hidden)]
     pub fn new(gpu: &Agent, options: &QueueOptions) -> Result<Self> {
         Ok(Self { channel: Channel::new(gpu, options, true)?, timeout: options.timeout })
     }

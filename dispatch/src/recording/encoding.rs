@@ -85,7 +85,7 @@ impl Encoding {
     }
 
     pub(super) fn gpu(&self) -> &Agent {
-        self.allocator.gpu()
+        self.allocator.agent()
     }
 
     pub(super) fn forget_arguments(&mut self) {

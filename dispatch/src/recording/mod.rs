@@ -14,6 +14,7 @@ use hsa_pools::{
 use self::encoding::Encoding;
 pub(crate) use self::encoding::{Part, Stretch};
 use self::step::{RecordedLaunch, Step};
+use crate::arguments::Sealed;
 use crate::hostcall::Needs;
 use crate::kernel::QueueValues;
 use crate::{Argument, Arguments, Grid, Kernel, LaunchOptions, Submit};
@@ -33,8 +34,9 @@ pub struct Recording {
 
 impl Recording {
     /// An empty recording for the GPU of `allocator`, whose cache will hold the arguments.
+    #[doc(hidden)]
     pub fn new(allocator: &Allocator) -> Result<Self> {
-        let pool = Pool::for_kernargs(allocator.gpu())?;
+        let pool = Pool::for_kernargs(allocator.agent())?;
         let kernargs = allocator.placed(Placement::from(pool).aligned(Allocation::ALIGNMENT))?;
         Ok(Self { steps: Vec::new(), encoding: Encoding::new(kernargs) })
     }
@@ -114,6 +116,8 @@ impl Place<'_> {
     }
 }
 
+impl Sealed for Place<'_> {}
+
 impl Submit for Place<'_> {
     unsafe fn launch_with(
         &mut self,
@@ -139,6 +143,8 @@ impl Submit for Place<'_> {
         self.put(Step::Fill { to: Held::of(to), pattern: pattern.into() })
     }
 }
+
+impl Sealed for Recording {}
 
 impl Submit for Recording {
     unsafe fn launch_with(

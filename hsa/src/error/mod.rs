@@ -63,6 +63,7 @@ pub enum Error {
 
     /// The runtime refused an attribute: it is too old, or the subject has no such thing.
     #[error("{subject} does not report {name}: {status}")]
+    #[non_exhaustive]
     Attribute {
         /// What was asked.
         subject: String,
@@ -348,6 +349,7 @@ pub enum Error {
         Listing { kernels: in_flight, copies: 0 },
         if *.after_fault { AFTER_FAULT } else { "" }
     )]
+    #[non_exhaustive]
     Timeout {
         /// What was waited for.
         subject: String,

@@ -98,7 +98,7 @@ pub enum Absence {
 
 impl Absence {
     /// What shows this reason.
-    pub fn evidence(self) -> &'static str {
+    fn evidence(self) -> &'static str {
         match self {
             Self::NoAmdGpu => "the PCI bus has no AMD GPU",
             Self::NotLoaded => "the amdgpu kernel module is not loaded",
@@ -109,6 +109,7 @@ impl Absence {
     }
 
     /// What to do about it.
+    #[doc(hidden)]
     pub fn remedy(self) -> &'static str {
         match self {
             Self::NoAmdGpu => {

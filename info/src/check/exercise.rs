@@ -154,8 +154,8 @@ fn copy_with_peer(gpu: &Gpu, peer: &Gpu, index: usize) -> Result<()> {
         return Ok(());
     }
     // Each GPU copies from its own memory to the other's.
-    let near = gpu.memory(Placement::device().shared_with(peer))?.zeros(WORDS)?;
-    copy_both_ways(near, peer.memory(Placement::device().shared_with(gpu))?.zeros(WORDS)?)
+    let near = gpu.memory(Placement::device().granted_to(peer))?.zeros(WORDS)?;
+    copy_both_ways(near, peer.memory(Placement::device().granted_to(gpu))?.zeros(WORDS)?)
 }
 
 fn copy_both_ways(mut from: Buffer<u32>, mut to: Buffer<u32>) -> Result<()> {

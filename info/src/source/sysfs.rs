@@ -68,7 +68,7 @@ fn gpu(node: &Node) -> Agent {
         kind: Some(Kind::Gpu),
         // The runtime's word for none. An old kernel does not say.
         uuid: node.uuid().or(node.property("unique_id").map(|_| "GPU-XX".into())),
-        apu: Some(node.is_apu()),
+        apu: Some(node.is_integrated()),
         coherent_host_access: node.property("capability").map(|bits| bits >> 28 & 1 != 0),
         hive_id: node.property("hive_id").filter(|&id| id != 0).map(|id| format!("{id:016x}")),
         render_node: node.render_node().map(|path| path.display().to_string()),

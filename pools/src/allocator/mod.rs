@@ -66,7 +66,7 @@ impl Allocator {
     /// An allocator for the same GPU in another placement. Keep it: pools are chosen here.
     pub fn placed(&self, placement: impl Into<Placement>) -> Result<Self> {
         process::check()?;
-        let (site, alignment) = placement.into().resolve(self.gpu())?;
+        let (site, alignment) = placement.into().resolve(self.agent())?;
         Ok(Self(Arc::new(self.varied(self.0.cache.heap(site, false), alignment))))
     }
 
@@ -86,7 +86,7 @@ impl Allocator {
     }
 
     /// The GPU that its buffers are for.
-    pub fn gpu(&self) -> &Agent {
+    pub fn agent(&self) -> &Agent {
         self.0.engine.gpu()
     }
 
@@ -138,8 +138,8 @@ impl Allocator {
         self.allocate(len, None)
     }
 
-    /// Like [`uninit`](Self::uninit), in the order of `queue`: it may get the memory of a dropped
-    /// buffer that earlier launches on that queue still use.
+    /// Like [`uninit`](Self::uninit), in the order of a `Queue` or a `Stream`: it may get the
+    /// memory of a dropped buffer that earlier launches on that queue still use.
     ///
     /// So a loop that allocates, launches and drops runs in constant memory, and never waits. Any
     /// other use of the buffer waits for those launches.
@@ -239,8 +239,8 @@ impl Allocator {
         if let Some((_, staging)) = known.iter().find(|(gpu, _)| gpu == peer) {
             return Ok(staging.clone());
         }
-        let placement = Placement::host().grain(Grain::Fine).shared_with(peer);
-        let (site, alignment) = placement.resolve(self.gpu())?;
+        let placement = Placement::host().grain(Grain::Fine).granted_to(peer);
+        let (site, alignment) = placement.resolve(self.agent())?;
         let staging = Self(Arc::new(self.varied(self.0.cache.heap(site, true), alignment)));
         known.push((peer.clone(), staging.clone()));
         Ok(staging)
@@ -248,7 +248,7 @@ impl Allocator {
 
     /// The site of host memory from elsewhere that its GPUs have been given.
     pub(crate) fn site_on_host(&self, grain: Grain) -> Result<Site> {
-        let cpu = Pool::on_host(self.gpu(), Grain::Fine)?.owner().clone();
+        let cpu = Pool::on_host(self.agent(), Grain::Fine)?.owner().clone();
         Ok(Site::foreign(cpu, grain, self.gpus().to_vec()))
     }
 
@@ -278,6 +278,6 @@ pub(crate) fn size_of_array<T>(len: usize) -> Result<usize> {
 
 impl fmt::Debug for Allocator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Allocator({} for {})", self.pool(), self.gpu())
+        write!(f, "Allocator({} for {})", self.pool(), self.agent())
     }
 }

@@ -82,7 +82,7 @@ impl Allocator {
     where
         O: AsMut<[T]> + Send + 'static,
     {
-        self.gpu().instance().release_finished();
+        self.agent().instance().release_finished();
         let mut owner = Lent(NonNull::from(Box::leak(Box::new(owner))));
         // SAFETY: nothing else touches the value until this borrow has ended, with the buffer.
         let memory = NonNull::from(unsafe { owner.0.as_mut() }.as_mut());
@@ -114,7 +114,7 @@ impl Allocator {
 
     fn lock(&self, host: NonNull<u8>, bytes: usize) -> Result<(Box<Block>, Option<Lock>)> {
         process::check()?;
-        let gpu = self.gpu();
+        let gpu = self.agent();
         let mut handles: Vec<_> = self.gpus().iter().map(Agent::raw).collect();
         // ROCr's releases differ in the grain, so no more than coarse is relied on.
         let site = self.site_on_host(Grain::Coarse)?.into();
@@ -136,7 +136,7 @@ impl Allocator {
 
     fn pin_error(&self, subject: impl fmt::Display, reason: impl fmt::Display) -> Error {
         let (subject, reason) = (subject.to_string(), reason.to_string());
-        Error::Pin { subject, agent: self.gpu().to_string(), reason }
+        Error::Pin { subject, agent: self.agent().to_string(), reason }
     }
 }
 

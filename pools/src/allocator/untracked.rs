@@ -158,9 +158,9 @@ impl Allocator {
     ) -> Result<Option<Buffer<T>>> {
         let (start, bytes) = (pointer.cast::<u8>(), size_of_array::<T>(len)?);
         require_aligned(pointer)?;
-        let Some(info) = PointerInfo::of(self.gpu().instance(), start)? else { return Ok(None) };
+        let Some(info) = PointerInfo::of(self.agent().instance(), start)? else { return Ok(None) };
         let offset = info.offset_of(start);
-        let left = info.room(self.gpu().instance(), start, bytes)?;
+        let left = info.room(self.agent().instance(), start, bytes)?;
         if let Some(left) = left.filter(|&left| left < bytes) {
             // Ordinary memory can begin in a page that was pinned for something else.
             if info.kind == PointerKind::LOCKED {
@@ -171,10 +171,10 @@ impl Allocator {
 
         let at = |base: *mut u8| NonNull::new(base).map(|base| base.as_ptr().wrapping_add(offset));
         let [address, host] = [info.gpu_base, info.host_base].map(|base| NonNull::new(at(base)?));
-        let owner = info.owner.unwrap_or_else(|| self.gpu().clone());
+        let owner = info.owner.unwrap_or_else(|| self.agent().clone());
         let site = Site::foreign(owner, info.grain.unwrap_or(Grain::Coarse), info.gpus);
         let allocator = match site.gpus.first() {
-            _ if site.gpus.contains(self.gpu()) => self.clone(),
+            _ if site.gpus.contains(self.agent()) => self.clone(),
             // Each buffer is reached by the GPU whose engine copies it.
             Some(other) => self.for_other_gpu(other)?,
             None if site.is_on_host => return Ok(None),

@@ -29,7 +29,7 @@ impl Allocator {
         home: Option<&Block>,
         keeper: impl Send + Sync + 'static,
     ) -> Buffer<T> {
-        let gpu = self.gpu();
+        let gpu = self.agent();
         let own = || Site::foreign(gpu.clone(), Grain::Coarse, vec![gpu.clone()]);
         let site =
             home.map_or_else(own, |home| Site { pool: None, cpu: None, ..(*home.site).clone() });

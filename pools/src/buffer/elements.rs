@@ -115,7 +115,7 @@ impl<T> Elements<T> {
 
     fn wait_before(&self, access: Access, wait: Wait) -> Result<()> {
         self.block().uses.wait(access, wait)?;
-        self.allocator().gpu().instance().release_finished();
+        self.allocator().agent().instance().release_finished();
         Ok(())
     }
 

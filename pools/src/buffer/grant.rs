@@ -15,7 +15,7 @@ impl<T> Buffer<T> {
     ///
     /// A buffer of up to 2 MiB shares its pages with others. So it waits for its work and moves,
     /// and its [address](crate::Elements::as_ptr) changes.
-    /// [`Placement::shared_with`](crate::Placement::shared_with) grants from the start.
+    /// [`Placement::granted_to`](crate::Placement::granted_to) grants from the start.
     #[doc(alias = "hsa_amd_agents_allow_access")]
     pub fn grant(&mut self, peer: &Agent) -> Result<()> {
         process::check()?;

@@ -46,7 +46,7 @@ impl Held {
         Ok(match from.origin() {
             Origin::Buffer(elements) => Self::of(elements),
             Origin::Heap(data) => {
-                Self::of(&to.allocator().staging(to.allocator().gpu())?.upload(data)?)
+                Self::of(&to.allocator().staging(to.allocator().agent())?.upload(data)?)
             }
         })
     }

@@ -105,9 +105,9 @@ fn copier(to: &Elements<u8>, from: &Elements<u8>) -> Result<Option<Allocator>> {
     }
     for (near, far) in candidates {
         if let (Some(allocation), Some(pool)) = (far.block().own_allocation(), far.pool())
-            && pool.require_access(near.gpu()).is_ok()
+            && pool.require_access(near.agent()).is_ok()
         {
-            allocation.widen(near.gpu())?;
+            allocation.widen(near.agent())?;
             return Ok(Some(near.clone()));
         }
     }
@@ -160,7 +160,7 @@ pub(crate) fn fill(to: &mut Elements<u8>, pattern: &[u8], pace: Pace<'_>) -> Res
     let seed = bytes.min((CHUNK / step).max(1) * step);
     let allocator = to.allocator().clone();
     // SAFETY: it is written before anything reads it.
-    let mut chunk = unsafe { allocator.staging(allocator.gpu())?.uninit(seed)?.assume_init() };
+    let mut chunk = unsafe { allocator.staging(allocator.agent())?.uninit(seed)?.assume_init() };
     repeat(chunk.host_slice_mut_by(pace.wait)?, pattern);
     let mut last = allocator.engine().copy(to, &chunk, Plan::linear(seed), pace)?;
     for step in plan::doublings(seed, bytes) {

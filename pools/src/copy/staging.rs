@@ -55,7 +55,7 @@ pub(super) fn upload(
     pace: Pace<'_>,
 ) -> Result<Completion> {
     let allocator = to.allocator().clone();
-    let mut chunks = Chunks::new(to, allocator.gpu(), pace.blocks)?;
+    let mut chunks = Chunks::new(to, allocator.agent(), pace.blocks)?;
     let mut last = Completion::finished();
     for (inward, outward) in plan.staged(CHUNK) {
         let chunk = chunks.next(inward)?;
@@ -68,7 +68,7 @@ pub(super) fn upload(
 /// Copies to the heap. The engine fetches each chunk while the CPU empties the one before.
 pub(super) fn download(to: &mut [u8], from: &Elements<u8>, plan: Plan, wait: Wait) -> Result<()> {
     let allocator = from.allocator();
-    let mut chunks = Chunks::new(from, allocator.gpu(), true)?;
+    let mut chunks = Chunks::new(from, allocator.agent(), true)?;
     let mut fetched: Option<Plan> = None;
     for (inward, outward) in plan.staged(CHUNK) {
         allocator.engine().copy(chunks.next(inward)?, from, inward, Pace::blocking(wait))?;
@@ -92,7 +92,7 @@ pub(super) fn relay(
     let receiver = to.allocator().clone();
     // The sender must not start on a copy that cannot be finished.
     receiver.engine().check()?;
-    let mut chunks = Chunks::new(from, receiver.gpu(), pace.blocks)?;
+    let mut chunks = Chunks::new(from, receiver.agent(), pace.blocks)?;
     let mut last = Completion::finished();
     for (inward, outward) in plan.staged(CHUNK) {
         let chunk = chunks.next(inward)?;

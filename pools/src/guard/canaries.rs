@@ -99,7 +99,7 @@ impl<'a> Canaries<'a> {
         // The canaries of a new buffer may still be on their way.
         self.block.uses.wait(Access::Read, wait)?;
         let (allocator, canary) = (self.view.allocator(), self.view.slice(self.offsets(range))?);
-        let chunk = allocator.staging(allocator.gpu())?.uninit::<u8>(range.len())?;
+        let chunk = allocator.staging(allocator.agent())?.uninit::<u8>(range.len())?;
         // SAFETY: the copy writes all of it before it is read.
         let mut chunk = unsafe { chunk.assume_init() };
         let copy = chunk.copy_from_after(&canary, &Completion::finished(), wait)?;

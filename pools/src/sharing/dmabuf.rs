@@ -72,7 +72,7 @@ impl<T: Pod> Buffer<T> {
     /// the others' work has finished, and ends with [`hand_over`](crate::Elements::hand_over).
     #[doc(alias = "hsa_amd_portable_export_dmabuf")]
     pub unsafe fn export_dma_buf(&mut self) -> Result<DmaBuf> {
-        let export = export_function(self.allocator().gpu().instance())?;
+        let export = export_function(self.allocator().agent().instance())?;
         let (allocation, offset) = self.prepare_export()?;
         let (base, mut fd, mut start) = (allocation.as_ptr().cast(), -1, 0);
         // SAFETY: this is all of an allocation in a GPU's pool.
@@ -103,7 +103,7 @@ impl Allocator {
         len: usize,
     ) -> Result<Buffer<T>> {
         process::check()?;
-        let (gpu, bytes, fd) = (self.gpu(), size_of_array::<T>(len)?, file.as_fd().as_raw_fd());
+        let (gpu, bytes, fd) = (self.agent(), size_of_array::<T>(len)?, file.as_fd().as_raw_fd());
         let mut gpus: Vec<_> = self.gpus().iter().map(Agent::raw).collect();
         let (count, list) = (gpus.len() as u32, gpus.as_mut_ptr());
         let (mut size, mut base) = (0, ptr::null_mut());

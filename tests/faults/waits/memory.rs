@@ -71,7 +71,7 @@ fn copy_to_other_gpu(scene: &mut Scene) {
 
 /// The healthy GPU's engine waits for the doomed work, and must be let go.
 fn copy_by_other_gpu(scene: &mut Scene) {
-    scene.out = buffer(&scene.rig.gpu, Placement::host().shared_with(&scene.other.gpu), 1);
+    scene.out = buffer(&scene.rig.gpu, Placement::host().granted_to(&scene.other.gpu), 1);
     let mut copy = buffer(&scene.other.gpu, Placement::device(), 1);
     let gate = scene.doom();
     let work = copy.copy_from_async(&scene.out).unwrap();

@@ -88,7 +88,7 @@ fn two_apus_and_the_cpu_use_one_allocation() {
     }
     Child::new().run(|| {
         let mut rigs = Vec::from_iter(apus().take(2).map(|apu| Rig::on(apu, LONG)));
-        let memory = rigs[0].gpu.memory(Placement::shared().shared_with(&rigs[1].gpu)).unwrap();
+        let memory = rigs[0].gpu.memory(Placement::shared().granted_to(&rigs[1].gpu)).unwrap();
         // SAFETY: it is written before it is read.
         take_turns(&mut rigs, &mut unsafe { memory.uninit(LEN).unwrap().assume_init() });
     });

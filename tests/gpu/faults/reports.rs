@@ -143,7 +143,7 @@ fn a_gpu_goes_on_past_finished_work_of_one_that_is_lost() {
 fn the_loss_of_a_copy_lets_nothing_overtake_the_work_before_it() {
     Child::faulting().run(|| {
         let [mut doomed, mut healthy] = peers().map(|gpu| Rig::on(gpu, LONG));
-        let both = Placement::device().shared_with(&doomed.gpu);
+        let both = Placement::device().granted_to(&doomed.gpu);
         let mut shared = healthy.gpu.memory(both).unwrap().filled(1, 1u32).unwrap();
         let (theirs, ours) = (doomed.gpu.filled(1, 2u32).unwrap(), healthy.gpu.filled(1, 3u32));
         let (mut out, gate) = (healthy.host_zeros(1), healthy.hold());

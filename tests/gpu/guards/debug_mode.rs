@@ -132,7 +132,7 @@ fn a_grant_keeps_the_protection() {
     let owner = guarded(owner);
     let mut buffer = owner.filled(5, 3u32).unwrap();
     buffer.grant(&peer).unwrap();
-    let shared = owner.memory(Placement::device().shared_with(&peer)).unwrap();
+    let shared = owner.memory(Placement::device().granted_to(&peer)).unwrap();
     assert_eq!(buffer.protection(), shared.protection().unwrap());
     let mut rig = Rig::on(peer, LONG);
     rig.launch("store", one(), (&mut buffer, 4u32, 8u32));

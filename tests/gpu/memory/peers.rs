@@ -98,7 +98,7 @@ fn no_other_buffer_gets_a_grant() {
 
 fn a_placement_grants_from_the_start() {
     let ([first, second], data) = (peers(), noise_words(100));
-    let memory = second.memory(Placement::device().shared_with(&first)).unwrap();
+    let memory = second.memory(Placement::device().granted_to(&first)).unwrap();
     let (mut from, mut to) = (memory.upload(&data).unwrap(), first.zeros::<u32>(100).unwrap());
     let address = from.as_ptr();
     from.grant(&first).unwrap();
@@ -127,7 +127,7 @@ fn a_grant_needs_a_link() {
     let mut buffer = second.upload(&[3u8]).unwrap();
     assert_error!(buffer.grant(&first), Error::Unreachable { .. }, first.to_string());
     assert_eq!(buffer.to_vec().unwrap(), [3]);
-    let shared = |placement: Placement| placement.shared_with(&first);
+    let shared = |placement: Placement| placement.granted_to(&first);
     let either = second.memory(shared(Placement::device()).or(shared(Placement::host()))).unwrap();
     assert!(either.pool().is_on_host());
 }

@@ -145,10 +145,10 @@ fn only_what_was_pinned_comes_back() {
 fn a_pin_is_for_the_gpus_of_its_allocator() {
     let [first, second] = two_gpus();
     let mut own = first.allocator().pin(vec![2u32]).unwrap();
-    assert_error!(own.grant(&second), Error::Unsupported { .. }, "shared_with");
+    assert_error!(own.grant(&second), Error::Unsupported { .. }, "granted_to");
     assert_eq!(second.copy_of(&own).unwrap().to_vec().unwrap(), [2]);
 
-    let memory = first.memory(Placement::host().shared_with(&second)).unwrap();
+    let memory = first.memory(Placement::host().granted_to(&second)).unwrap();
     let mut shared = memory.pin(vec![0u32]).unwrap();
     for gpu in [first, second] {
         Rig::on(gpu, LONG).launch("mix", one(), (&mut shared, 1u32));

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use hsa::{Buffer, LaunchOptions, Placement, Queue, QueueOptions, SharedQueue, Submit};
+use hsa::{Buffer, LaunchOptions, Placement, Queue, QueueOptions, Submit};
 
 use super::options::run_with;
 use super::{mixed, run, value};
@@ -19,7 +19,7 @@ fn random_work_on_many_queues_keeps_its_order() {
     let rigs = Vec::from_iter(gpus().into_iter().take(2).map(|gpu| Rig::on(gpu, LONG)));
     let options = QueueOptions::new().slots(64).timeout(LONG);
     let shared =
-        Vec::from_iter(rigs.iter().map(|rig| SharedQueue::new(&rig.gpu, &options).unwrap()));
+        Vec::from_iter(rigs.iter().map(|rig| rig.gpu.shared_queue_with(&options).unwrap()));
     for seeds in crate::rig::seeds(0..2).collect::<Vec<_>>().chunks(2) {
         thread::scope(|scope| {
             for &seed in seeds {
@@ -39,8 +39,8 @@ fn random_work_on_many_queues_keeps_its_order() {
 fn exercise(seed: usize, mut queues: Vec<(&Rig, Queue)>) {
     let (first, last) = (&queues[0].0.gpu, &queues[queues.len() - 1].0.gpu);
     // Coarse-grained, so that a missing fence shows.
-    let everywhere = Placement::host().grain(hsa::Grain::Coarse).shared_with(last);
-    let memory = first.memory(Placement::device().shared_with(last).or(everywhere)).unwrap();
+    let everywhere = Placement::host().grain(hsa::Grain::Coarse).granted_to(last);
+    let memory = first.memory(Placement::device().granted_to(last).or(everywhere)).unwrap();
     let mut buffers: [Buffer<u32>; BUFFERS] = std::array::from_fn(|_| memory.zeros(1).unwrap());
     let mut model = [0u32; BUFFERS];
     for step in 0..STEPS {

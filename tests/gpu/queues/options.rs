@@ -115,8 +115,11 @@ fn a_launch_that_must_not_block_says_what_to_wait_for() {
     let (mut state, mix) = (rig.zeros::<u32>(1), rig.kernel("mix"));
     let (mut gate, mut refusals) = (Some(rig.hold()), 0);
     for next in 0..300u32 {
-        // SAFETY: it writes one element.
-        while let Err(error) = unsafe { rig.queue.try_launch(&mix, one(), (&mut state, next)) } {
+        let at_once = LaunchOptions::new().non_blocking();
+        while let Err(error) =
+            // SAFETY: it writes one element.
+            unsafe { rig.queue.launch_with(&mix, one(), (&mut state, next), at_once) }
+        {
             assert!(error.to_string().ends_with(&format!("on {} is full", rig.gpu)));
             let Error::QueueFull { until, .. } = error else { panic!("{error}") };
             if let Some(gate) = gate.take() {
@@ -134,12 +137,12 @@ fn a_launch_that_must_not_block_says_what_to_wait_for() {
 fn priority_and_compute_units_are_set_at_creation() {
     let output = Child::simulated(&["--trace"]).output(|| {
         let mut rig = Rig::new();
-        let options = QueueOptions::new().priority(Priority::High).compute_units(&[0xffff]);
+        let options = QueueOptions::new().priority(Priority::High).compute_unit_mask(&[0xffff]);
         rig.queue = rig.gpu.queue_with(&options).unwrap();
         let mut out = rig.zeros::<u32>(1);
         rig.launch("store", one(), (&mut out, 0u32, 2u32));
         assert_eq!(value(&out), 2);
-        assert!(gpu().queue_with(&QueueOptions::new().compute_units(&[0])).is_err());
+        assert!(gpu().queue_with(&QueueOptions::new().compute_unit_mask(&[0])).is_err());
     });
     let trace = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success(), "{trace}");

@@ -19,7 +19,7 @@ tests! {
 }
 
 fn shared(rig: &Rig) -> SharedQueue {
-    SharedQueue::new(&rig.gpu, &QueueOptions::new().slots(64).timeout(LONG)).unwrap()
+    rig.gpu.shared_queue_with(&QueueOptions::new().slots(64).timeout(LONG)).unwrap()
 }
 
 fn threads_share_a_queue() {

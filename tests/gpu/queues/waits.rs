@@ -3,7 +3,7 @@
 use std::sync::mpsc;
 use std::{panic, thread};
 
-use hsa::{Address, Arguments, Error, Placement, QueueOptions, SharedQueue, Submit};
+use hsa::{Address, Arguments, Error, Placement, QueueOptions, Submit};
 
 use super::{mixed, packets_of, run, value};
 use crate::child::Child;
@@ -45,7 +45,7 @@ fn one_wait_serves_every_launch_that_needs_it() {
 
 /// The second rig copies what the first has stored, by an address that is not tracked.
 fn hand_over(mut first: Rig, mut second: Rig) {
-    let both = first.gpu.memory(Placement::host().shared_with(&second.gpu)).unwrap();
+    let both = first.gpu.memory(Placement::host().granted_to(&second.gpu)).unwrap();
     let (mut hidden, mut seen) = (both.zeros::<u32>(1).unwrap(), second.zeros::<u32>(1));
     let gate = first.gated_store(&mut hidden, 9);
     second.queue.wait_for(&[first.queue.completion()]).unwrap();
@@ -184,7 +184,7 @@ fn work_goes_on_after_a_callback_that_panics() {
 /// That work may have written untracked memory. On streams, another one opens the tick.
 fn a_launch_acquires_after_work_that_had_already_finished() {
     let mut rig = Rig::new();
-    let shared = SharedQueue::new(&rig.gpu, &QueueOptions::new().slots(64)).unwrap();
+    let shared = rig.gpu.shared_queue_with(&QueueOptions::new().slots(64)).unwrap();
     let ([mut called, mut waited], nothing) =
         ([(); 2].map(|()| shared.stream()), rig.kernel("nothing"));
     let done = called.call(Result::unwrap).unwrap();

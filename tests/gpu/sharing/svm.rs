@@ -131,7 +131,7 @@ fn a_peer_is_granted_it() {
     let [mut first, mut second] = two_gpus().map(|gpu| Rig::on(gpu, LONG));
     let mut late = first.gpu.allocator().svm_zeros(WORDS).unwrap();
     late.grant(&second.gpu).unwrap();
-    let for_both = first.gpu.memory(Placement::host().shared_with(&second.gpu)).unwrap();
+    let for_both = first.gpu.memory(Placement::host().granted_to(&second.gpu)).unwrap();
     for mut buffer in [late, for_both.svm_zeros(WORDS).unwrap()] {
         second.store(&mut buffer, 1, 7);
         assert_eq!(first.seen(&buffer)[..2], [0, 7]);

@@ -5,9 +5,10 @@
 
 use hsa_agents::Agent;
 use hsa_core::{Error, Result};
+use hsa_pools::Allocator;
 
 use super::image::{Image, KERNEL};
-use crate::{Kernel, Module};
+use crate::{CodeFile, Externals, Kernel, Module};
 
 /// Each with its number in an ELF file's flags.
 const PROCESSORS: [(&str, u32); 19] = [
@@ -63,8 +64,11 @@ pub(super) fn load(gpu: &Agent) -> Result<Option<Kernel>> {
         feature: "cooperative launch",
         reason: format!("this library has no code that arms the grid barrier of {gpu}"),
     })?;
+    let (bytes, allocator) = (image.to_elf(), Allocator::new(gpu)?);
     // SAFETY: this is a well-formed code object, with no constructor.
-    unsafe { Module::load(gpu, &image.to_elf()) }?.kernel(KERNEL).map(Some)
+    let module =
+        unsafe { Module::load(&allocator, &CodeFile::new(&bytes)?, &mut Externals::new()) };
+    module?.kernel(KERNEL).map(Some)
 }
 
 fn image(processor: &str) -> Option<Image<'_>> {

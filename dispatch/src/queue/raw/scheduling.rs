@@ -11,6 +11,7 @@ use super::mask::MaskRules;
 /// Which queue's workgroups start first when several wait for a GPU, across processes too.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[doc(alias = "hsa_amd_queue_priority_t")]
+#[non_exhaustive]
 pub enum Priority {
     /// After the others.
     Low,
@@ -46,7 +47,7 @@ impl HardwareQueue {
     /// - a unit on every die, where unit `n` is on die `n % dies`;
     /// - from gfx10 on, both or neither of units `2n` and `2n + 1`.
     #[doc(alias = "hsa_amd_queue_cu_set_mask")]
-    pub fn set_compute_units(&self, mask: &[u32]) -> Result<()> {
+    pub fn set_compute_unit_mask(&self, mask: &[u32]) -> Result<()> {
         self.require_own("a mask of compute units")?;
         self.failure.check()?;
         let (gpu, rules) = (self.agent(), MaskRules::of(self.agent())?);
@@ -65,7 +66,7 @@ impl HardwareQueue {
     /// It misses a change that is made through the raw handle, because ROCr 7 cannot be asked: it
     /// answers with the mask that the queue started with.
     #[doc(alias = "hsa_amd_queue_cu_get_mask")]
-    pub fn compute_units(&self) -> Result<Vec<u32>> {
+    pub fn compute_unit_mask(&self) -> Result<Vec<u32>> {
         self.require_own("a mask of compute units")?;
         let mask = lock(&self.mask).clone();
         mask.map_or_else(|| Ok(MaskRules::of(self.agent())?.initial()), Ok)

@@ -40,7 +40,7 @@ pub enum PagePosition {
 
 impl NearbyBuffer {
     /// How many bytes from the page a buffer can be, and still count as near.
-    pub const REACH: usize = 64 << 20;
+    const REACH: usize = 64 << 20;
 
     /// The buffer nearest to the page of `address`, among the live ones of the process, those whose
     /// memory is still cached, and the last 1,024 others that were freed.

@@ -35,8 +35,8 @@ impl<T: Pod> Buffer<T> {
     #[doc(alias = "hsa_amd_ipc_memory_create", alias = "hipIpcGetMemHandle")]
     pub unsafe fn export_ipc(&mut self) -> Result<IpcHandle> {
         process::check()?;
-        let mode = Mode::of_process(self.allocator().gpu())?;
-        let (gpu, size, grain) = (self.allocator().gpu().clone(), self.size(), self.grain());
+        let mode = Mode::of_process(self.allocator().agent())?;
+        let (gpu, size, grain) = (self.allocator().agent().clone(), self.size(), self.grain());
         let (allocation, offset) = self.prepare_export()?;
         let export = || -> Result<_, String> {
             let beacon = match mode {
@@ -67,7 +67,7 @@ impl Allocator {
     pub unsafe fn import_ipc<T: Pod>(&self, handle: &IpcHandle) -> Result<Buffer<T>> {
         process::check()?;
         const GONE: &str = "that process has ended or has dropped the buffer";
-        let gpu = self.gpu();
+        let gpu = self.agent();
         let refuse = |reason: String| {
             import_error(
                 format!("{} bytes of process {}", handle.size, handle.process),

@@ -44,9 +44,9 @@ impl Allocator {
     /// It is host-visible and fine-grained, whatever the placement, and has whole pages to itself.
     #[doc(alias = "hipMallocManaged")]
     pub fn svm_zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        let instance = self.gpu().instance();
+        let instance = self.agent().instance();
         require(instance)?;
-        let (bytes, pool) = (size_of_array::<T>(len)?, Pool::on_host(self.gpu(), Grain::Fine)?);
+        let (bytes, pool) = (size_of_array::<T>(len)?, Pool::on_host(self.agent(), Grain::Fine)?);
         let size = bytes.max(1).next_multiple_of(PAGE) + align_of::<T>().saturating_sub(PAGE);
         let map = MmapRaw::from(shortage::retry(&pool, Some(self.wait()), || {
             MmapMut::map_anon(size)
@@ -77,7 +77,7 @@ impl Allocator {
         let start = require_aligned(pointer)?;
         // SAFETY: the caller's promise.
         unsafe {
-            let range = SvmRange::new(self.gpu().instance(), pointer.cast(), bytes)?;
+            let range = SvmRange::new(self.agent().instance(), pointer.cast(), bytes)?;
             range.set_read_only(false)?;
             range.set_grain(Grain::Fine)?;
             self.svm_buffer(range, None, start, len)
@@ -135,7 +135,7 @@ impl<T> Elements<T> {
     /// `None` if there are no bytes.
     fn svm_range(&self) -> Result<Option<SvmRange>> {
         self.pages()?;
-        let (instance, start) = (self.allocator().gpu().instance(), self.as_ptr().cast());
+        let (instance, start) = (self.allocator().agent().instance(), self.as_ptr().cast());
         // SAFETY: the callers only ask, advise, or record their prefetch, which keeps the pages.
         Ok((self.size() > 0).then(|| unsafe { SvmRange::unchecked(instance, start, self.size()) }))
     }

@@ -48,7 +48,7 @@ impl Allocator {
     ///
     /// Each byte is written before it is read.
     pub unsafe fn physical_uninit(&self, bytes: usize) -> Result<PhysicalMemory> {
-        let (calls, pool) = (require(self.gpu())?, self.pool());
+        let (calls, pool) = (require(self.agent())?, self.pool());
         if pool.is_on_host() {
             let (wanted, memory) = ("a GPU's own pool", pool.to_string());
             return Err(SharingError::WrongMemory { wanted, memory }.into());

@@ -31,7 +31,7 @@ impl Allocator {
 
     /// Like [`reserve`](Self::reserve), from a multiple of `alignment`, a power of two.
     pub fn reserve_aligned(&self, bytes: usize, alignment: usize) -> Result<Reservation> {
-        let (gpu, calls) = (self.gpu(), require(self.gpu())?);
+        let (gpu, calls) = (self.agent(), require(self.agent())?);
         if !alignment.is_power_of_two() {
             return Err(BufferError::Alignment { alignment }.into());
         }
