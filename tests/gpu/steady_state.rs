@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use hsa::{Address, ArgumentList, Arguments, Buffer, Grid, Kernel, Queue, Submit};
+use hsa::{Address, ArgumentList, Arguments, Buffer, Grid, Kernel, Queue, Recording, Submit};
 
 use crate::child::Child;
 use crate::harness::skip;
@@ -18,6 +18,7 @@ tests! {
     a_recycled_list_does_not_allocate,
     streams_and_replays_do_not_allocate,
     launches_make_no_system_call,
+    streams_and_replays_make_no_system_call,
     cached_buffers_do_not_allocate,
     fences_and_signals_are_used_only_where_needed,
     a_launch_that_is_always_awaited_takes_one_packet,
@@ -59,6 +60,23 @@ impl Saxpy {
         Self { queue, kernel, x: rig.gpu.upload(&[1.0; 8]).unwrap(), y: rig.zeros(8) }
     }
 
+    /// With a recording of one launch.
+    fn on_a_stream() -> (Self, Recording) {
+        let gpu = crate::rig::gpu();
+        let mut saxpy = Self { queue: gpu.stream().unwrap(), ..Self::new() };
+        let mut recording = gpu.recording().unwrap();
+        let arguments = (&mut saxpy.y, &saxpy.x, 1.0f32, 8u32);
+        // SAFETY: both buffers have eight elements.
+        unsafe { recording.launch(&saxpy.kernel, Grid::items(8), arguments) }.unwrap();
+        (saxpy, recording)
+    }
+
+    fn launch_and_replay(&mut self, recording: &mut Recording) {
+        self.launch(1);
+        // SAFETY: it is saxpy's, whose buffers nothing borrows.
+        unsafe { self.queue.replay(recording) }.unwrap();
+    }
+
     fn launch(&mut self, count: u32) {
         for _ in 0..count {
             // SAFETY: both buffers have eight elements.
@@ -98,18 +116,8 @@ fn a_recycled_list_does_not_allocate() {
 }
 
 fn streams_and_replays_do_not_allocate() {
-    let mut saxpy = Saxpy::new();
-    let gpu = crate::rig::gpu();
-    let mut recording = gpu.recording().unwrap();
-    let arguments = (&mut saxpy.y, &saxpy.x, 1.0f32, 8u32);
-    // SAFETY: both buffers have eight elements.
-    unsafe { recording.launch(&saxpy.kernel, Grid::items(8), arguments) }.unwrap();
-    saxpy.queue = gpu.stream().unwrap();
-    let mut round = || {
-        saxpy.launch(1);
-        // SAFETY: as above, and nothing borrows them.
-        unsafe { saxpy.queue.replay(&mut recording) }.unwrap();
-    };
+    let (mut saxpy, mut recording) = Saxpy::on_a_stream();
+    let mut round = || saxpy.launch_and_replay(&mut recording);
     round();
     let before = ALLOCATIONS.get();
     (1..700).for_each(|_| round());
@@ -145,35 +153,50 @@ fn forbid_system_calls() -> bool {
     }
 }
 
-/// The launches fit the ring, so none waits for room, and they close three ticks.
 fn launches_make_no_system_call() {
+    Child::new().run(|| assert_no_system_call(Saxpy::new(), |saxpy| saxpy.launch(1000)));
+}
+
+fn streams_and_replays_make_no_system_call() {
+    Child::new().run(|| {
+        let (mut saxpy, mut recording) = Saxpy::on_a_stream();
+        // The first encodes the recording.
+        saxpy.launch_and_replay(&mut recording);
+        saxpy.queue.wait(LONG).unwrap();
+        assert_no_system_call(saxpy, move |saxpy| {
+            (0..490).for_each(|_| saxpy.launch_and_replay(&mut recording));
+            // Freeing it may take one.
+            std::mem::forget(recording);
+        });
+    });
+}
+
+/// The launches of `work` fit the ring, so none waits for room, and they close three ticks.
+fn assert_no_system_call(mut saxpy: Saxpy, work: impl FnOnce(&mut Saxpy) + Send + 'static) {
     const UNFILTERED: u32 = 1;
     const LAUNCHED: u32 = 2;
     const SURVIVED_A_CALL: u32 = 3;
     static REACHED: AtomicU32 = AtomicU32::new(0);
-    Child::new().run(|| {
-        let mut saxpy = Saxpy::new();
-        let (sender, thread_id) = std::sync::mpsc::channel();
-        thread::spawn(move || {
-            // SAFETY: `gettid` has no conditions. glibc 2.28 has no wrapper for it.
-            sender.send(unsafe { libc::syscall(libc::SYS_gettid) }).unwrap();
-            if !forbid_system_calls() {
-                return REACHED.store(UNFILTERED, Ordering::Release);
-            }
-            saxpy.launch(1000);
-            REACHED.store(LAUNCHED, Ordering::Release);
-            thread::yield_now();
-            REACHED.store(SURVIVED_A_CALL, Ordering::Release);
-        });
-        let task = format!("/proc/self/task/{}", thread_id.recv().unwrap());
-        while std::path::Path::new(&task).exists() {
-            thread::sleep(SHORT);
+    let (sender, thread_id) = std::sync::mpsc::channel();
+    thread::spawn(move || {
+        // SAFETY: `gettid` has no conditions. glibc 2.28 has no wrapper for it.
+        sender.send(unsafe { libc::syscall(libc::SYS_gettid) }).unwrap();
+        if !forbid_system_calls() {
+            return REACHED.store(UNFILTERED, Ordering::Release);
         }
-        match REACHED.load(Ordering::Acquire) {
-            UNFILTERED => skip("this system does not allow seccomp filters"),
-            reached => assert_eq!(reached, LAUNCHED),
-        }
+        work(&mut saxpy);
+        REACHED.store(LAUNCHED, Ordering::Release);
+        thread::yield_now();
+        REACHED.store(SURVIVED_A_CALL, Ordering::Release);
     });
+    let task = format!("/proc/self/task/{}", thread_id.recv().unwrap());
+    while std::path::Path::new(&task).exists() {
+        thread::sleep(SHORT);
+    }
+    match REACHED.load(Ordering::Acquire) {
+        UNFILTERED => skip("this system does not allow seccomp filters"),
+        reached => assert_eq!(reached, LAUNCHED),
+    }
 }
 
 fn fences_and_signals_are_used_only_where_needed() {

@@ -18,6 +18,7 @@ use crate::{host, kernels};
 
 tests! {
     every_call_in_a_child_fails_and_the_parent_goes_on,
+    a_child_inherits_no_quick_launch,
     locks_that_other_threads_held_do_not_hang_a_child,
     a_child_cannot_join_the_rocr_that_its_parents_host_started,
     a_child_from_the_middle_of_the_start_does_not_hang,
@@ -150,6 +151,20 @@ fn every_call_in_a_child_fails_and_the_parent_goes_on() {
         assert_eq!(all.signal.load(Order::Acquire), 1);
         assert_eq!(all.device.to_vec().unwrap(), [7, 0, 0, 0]);
         all.assert_works(8);
+    });
+}
+
+fn a_child_inherits_no_quick_launch() {
+    Child::new().run(|| {
+        let mut rig = Rig::new();
+        // Enough to bias the queue's lock. The last leaves its tick open.
+        (0..1000).for_each(|_| rig.launch("nothing", one(), ()));
+        let nothing = rig.kernel("nothing");
+        // SAFETY: it touches no memory.
+        in_fork(|| unsafe {
+            assert_refused! { rig.queue.launch(&nothing, one(), ()); }
+        });
+        rig.queue.wait(LONG).unwrap();
     });
 }
 

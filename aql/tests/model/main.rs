@@ -109,6 +109,23 @@ fn one_producer_wraps_around() {
 }
 
 #[test]
+fn packets_that_share_one_write_index_arrive_whole() {
+    for processor in [Processor::Eager, Processor::Woken { remembers: false }] {
+        check(0, move || {
+            let queue = Queue::new(4, processor);
+            let mut ring = queue.ring();
+            for first in [0, 3] {
+                assert!(ring.has_room(3));
+                // SAFETY: the processor only compares packets, and there is room for them.
+                unsafe { ring.publish_all_unchecked(&[0, 1, 2].map(|id| numbered(first + id))) };
+                ring.ring_doorbell();
+                queue.assert_took((0..first + 3).map(|id| (id, id)).collect());
+            }
+        });
+    }
+}
+
+#[test]
 fn one_producer_loses_no_doorbell() {
     check(0, || {
         let queue = Queue::new(4, Processor::Woken { remembers: false });

@@ -2,6 +2,9 @@
 
 #include "tests.h"
 
+// Enough launches to bias a queue's lock, with room left in the last tick.
+enum { STREAK = 300 };
+
 void grids_have_three_dimensions(void) {
   enum { X = 4, Y = 2, Z = 3 };
   hsadrv_kernel_t *kernel = kernel_named("coordinates");
@@ -87,10 +90,51 @@ void a_launch_names_one_buffer_twice(void) {
   hsadrv_buffer_destroy(y);
 }
 
+void quick_launches_take_every_form(void) {
+  hsadrv_kernel_t *reverse = kernel_named("reverse"), *coordinates = kernel_named("coordinates");
+  hsadrv_buffer_t *x = upload(WORDS(0, 0, 0, 0)), *plane = upload(WORDS(0, 0));
+  struct {
+    void *out;
+    uint32_t index, value;
+  } bytes = {address_of(x), 3, 0};
+  const hsadrv_argument_t declared = WRITES(x);
+  hsadrv_launch_t packed = launch_of(rig.store, 1, NULL, 0);
+  packed.packed = &bytes;
+  packed.packed_size = sizeof bytes;
+  hsadrv_launch_t swap =
+      LAUNCH(reverse, 2, hsadrv_arg_address(bytes.out), hsadrv_arg_group_memory(8));
+  packed.declared = swap.declared = &declared;
+  packed.declared_count = swap.declared_count = 1;
+  hsadrv_launch_t column = LAUNCH(coordinates, 1, WRITES(plane), U32(1), U32(2), U32(1));
+  column.flags = HSADRV_LAUNCH_GROUPS;
+  column.dimensions = 2;
+  column.grid[1] = column.workgroup[0] = 1;
+  column.workgroup[1] = 2;
+
+  uint32_t mixed = 0;
+  for (bytes.value = 1; bytes.value <= STREAK; bytes.value++) {
+    OK(hsadrv_stream_launch(rig.stream, &packed));
+    OK(SUBMIT(rig.stream, rig.copy, 1, WRITES(x), hsadrv_arg_reads(x, 12)));
+    OK(hsadrv_stream_launch(rig.stream, &swap));
+    OK(SUBMIT(rig.stream, rig.mix, 1, hsadrv_arg_writes(x, 8), U32(bytes.value)));
+    OK(hsadrv_stream_launch(rig.stream, &column));
+    mixed = mixed * 31 + bytes.value;
+  }
+  CHECK(holds(x, WORDS(STREAK - 1, STREAK, mixed, STREAK)));
+  CHECK(holds(plane, WORDS(STREAK * (1u << 24), STREAK * (1u << 8 | 1u << 24))));
+  hsadrv_buffer_destroy(x);
+  hsadrv_buffer_destroy(plane);
+  hsadrv_kernel_destroy(reverse);
+  hsadrv_kernel_destroy(coordinates);
+}
+
 void bad_launches_are_refused(void) {
   hsadrv_buffer_t *x = upload(WORDS(1));
   hsadrv_stream_t *stream = rig.stream;
   uint64_t wide = 0;
+  // So that each is first tried as a quick launch.
+  for (int count = 0; count < STREAK; count++)
+    OK(SUBMIT(stream, rig.store, 1, WRITES(x), U32(0), U32(1)));
   FAILS(LAUNCH, "\"mix\"", SUBMIT(stream, rig.mix, 1, WRITES(x)));
   FAILS(LAUNCH, "\"mix\"", SUBMIT(stream, rig.mix, 1, U32(0), WRITES(x)));
   FAILS(LAUNCH, "\"mix\"", SUBMIT(stream, rig.mix, 1, WRITES(x), hsadrv_arg_value(&wide, 8)));

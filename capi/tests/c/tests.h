@@ -31,6 +31,7 @@
   X(grids_have_three_dimensions)                    \
   X(arguments_are_packed_or_declared)               \
   X(a_launch_names_one_buffer_twice)                \
+  X(quick_launches_take_every_form)                 \
   X(bad_launches_are_refused)                       \
   X(a_launch_does_not_allocate)                     \
   X(streams_follow_their_options)                   \

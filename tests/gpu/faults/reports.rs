@@ -21,16 +21,20 @@ fn a_memory_fault_names_the_gpu_the_page_and_the_unfinished_kernels() {
     Child::faulting().run(|| {
         let (mut rig, mut other) = (Rig::new(), Rig::new());
         rig.queue.set_label("decode\u{1b}[2J");
-        let mut state = rig.zeros::<u32>(1);
+        let (mut state, mut copied) = (rig.zeros::<u32>(1), rig.zeros::<u32>(1));
         // Several laps of the ring, none of which is to be named.
         (0..200).for_each(|_| rig.launch("nothing", one(), ()));
         rig.queue.wait(LONG).unwrap();
 
         let (_never, gate) = (other.hold(), rig.hold());
         let mut recording = rig.gpu.recording().unwrap();
-        // SAFETY: `mix` keeps to its one word, which nothing else borrows.
+        // SAFETY: each keeps to the one word of its buffers, which nothing else borrows.
         unsafe {
-            recording.launch(&rig.kernel("mix"), one(), (&mut state, 1u32)).unwrap();
+            // The last of them falls in the next tick.
+            for _ in 0..20 {
+                recording.launch(&rig.kernel("mix"), one(), (&mut state, 1u32)).unwrap();
+            }
+            recording.launch(&rig.kernel("copy"), one(), (&mut copied, &state)).unwrap();
             rig.queue.replay(&mut recording).unwrap();
         }
         launch_a_wild_store(&mut rig);
@@ -42,7 +46,7 @@ fn a_memory_fault_names_the_gpu_the_page_and_the_unfinished_kernels() {
         let (fault, gpu) = (error.fault().unwrap(), rig.gpu.to_string());
         assert_eq!((fault.kind(), fault.address()), (FaultKind::Memory, Some(NOWHERE)));
         assert_eq!((fault.gpu(), fault.status()), (gpu.as_str(), None));
-        let expected = ["gated_store", "mix", "store", "gated_store"];
+        let expected = ["gated_store", "mix", "copy", "store", "gated_store"];
         assert_eq!(names(fault.in_flight()), expected);
         let text = error.to_string();
         for piece in [

@@ -5,7 +5,7 @@ use hsa::{Arguments, Error, Kernel, LaunchOptions, Priority, QueueOptions, Submi
 
 use super::{mixed, packets_of, run, value};
 use crate::child::Child;
-use crate::rig::{LONG, Rig, gpu, one};
+use crate::rig::{LONG, Rig, SHORT, gpu, one};
 
 tests! {
     independent_launches_overlap_unless_their_ranges_conflict,
@@ -14,6 +14,7 @@ tests! {
     independent_launches_do_not_overlap_across_a_completion,
     fences_can_be_chosen_and_are_widened_where_needed,
     a_launch_that_must_not_block_says_what_to_wait_for,
+    a_queue_has_its_own_timeout_or_else_its_gpus,
     priority_and_compute_units_are_set_at_creation,
 }
 
@@ -132,6 +133,21 @@ fn a_launch_that_must_not_block_says_what_to_wait_for() {
     }
     assert!(refusals > 0);
     assert_eq!(value(&state), mixed(0, 0..300));
+}
+
+fn a_queue_has_its_own_timeout_or_else_its_gpus() {
+    let (mut rig, small) = (Rig::new(), QueueOptions::new().slots(64));
+    for (gpu, options) in
+        [(gpu().with_timeout(SHORT), small.clone()), (gpu(), small.timeout(SHORT))]
+    {
+        rig.queue = gpu.queue_with(&options).unwrap();
+        let _gate = rig.hold();
+        let error = (0..64).find_map(|_| rig.try_launch("nothing", one(), ()).err());
+        assert!(
+            matches!(error, Some(Error::Timeout { waited, .. }) if waited < LONG / 2),
+            "{error:?}"
+        );
+    }
 }
 
 fn priority_and_compute_units_are_set_at_creation() {

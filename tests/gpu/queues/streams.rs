@@ -14,6 +14,7 @@ tests! {
     streams_are_spread_over_a_few_queues,
     a_stream_waits_only_for_its_own_work,
     a_streams_copy_holds_up_no_other_stream,
+    a_stream_is_never_quick_in_a_tick_that_another_began,
     ten_thousand_streams_wait_for_each_other,
     streams_make_do_with_the_queues_that_there_are,
 }
@@ -88,6 +89,24 @@ fn a_streams_copy_holds_up_no_other_stream() {
 
 /// Each waits for the one before, and nothing else orders them. The chain starts anew every so
 /// often, on another hardware queue and against the order in which the streams were made.
+fn a_stream_is_never_quick_in_a_tick_that_another_began() {
+    let rig = Rig::new();
+    let (queue, mix, nothing) = (shared(&rig), rig.kernel("mix"), rig.kernel("nothing"));
+    let (mut first, mut second) = (queue.stream(), queue.stream());
+    let mut state = rig.host_zeros(1);
+    // Enough to bias the lock.
+    for next in 0..300u32 {
+        run(&mut first, &nothing, ());
+        first.wait(LONG).unwrap();
+        (0..2).for_each(|_| run(&mut second, &mix, (&mut state, next)));
+        // All that it uses is covered, and yet its work must now end in this tick.
+        run(&mut first, &mix, (&mut state, next));
+        first.wait(LONG).unwrap();
+        state.wait(std::time::Duration::ZERO).unwrap();
+    }
+    assert_eq!(value(&state), mixed(0, (0..300).flat_map(|next| [next; 3])));
+}
+
 fn ten_thousand_streams_wait_for_each_other() {
     let rig = Rig::new();
     let pool = Streams::new(&rig.gpu, Streams::USUAL_QUEUES, &QueueOptions::new().timeout(LONG));
