@@ -39,7 +39,7 @@ thread_local! {
 }
 
 /// Runs a scenario in every order with up to so many preemptions, or `LOOM_MAX_PREEMPTIONS`.
-fn check(preemptions: usize, scenario: fn()) {
+fn check(preemptions: usize, scenario: impl Fn() + Send + Sync + 'static) {
     let mut model = loom::model::Builder::new();
     model.preemption_bound.get_or_insert(preemptions);
     model.check(scenario);

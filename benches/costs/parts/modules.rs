@@ -52,7 +52,7 @@ fn load(rig: &Rig, object: &[u8], names: &[String], report: &mut Report) -> Resu
     contest.run(report)
 }
 
-/// Each kernel has saxpy's arguments. The object is kept beside the peers, since it is slow to make.
+/// Each kernel has saxpy's arguments. The object is slow to make, so it is kept.
 fn compile(rig: &Rig, names: &[String]) -> Result<Vec<u8>> {
     let processor = rig.gpu.name()?;
     let kept = rig.folder.join(format!("{}-kernels-{processor}.hsaco", names.len()));

@@ -26,7 +26,7 @@ pub(super) struct Records {
 }
 
 impl Records {
-    /// `size` is one of [`PRINTF_BUFFER_SIZES`](super::HostCalls::PRINTF_BUFFER_SIZES).
+    /// `size` is one of `HostCalls::PRINTF_BUFFER_SIZES`.
     pub(super) fn new(gpu: &Agent, size: usize) -> Result<Self> {
         // No cache holds fine-grained memory back, so a trap loses nothing that is in it. Without
         // link atomics, though, only the GPU's cache can do the counting.

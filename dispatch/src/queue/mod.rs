@@ -199,11 +199,13 @@ impl Queue {
     ) -> Result<()> {
         process::check()?;
         // It may lack only the lock's bias.
-        if options.is_plain()
+        if options.is_plain() {
+            let producer = &mut self.producer.lock();
             // SAFETY: the caller's promise.
-            && unsafe { self.submit_quickly(&mut self.producer.lock(), kernel, grid, &arguments, doorbell) }.is_ok()
-        {
-            return Ok(());
+            if unsafe { self.submit_quickly(producer, kernel, grid, &arguments, doorbell) }.is_ok()
+            {
+                return Ok(());
+            }
         }
         let launch =
             kernel.check_in_full(self.agent(), self.channel.max_kernarg_size, grid, &arguments)?;

@@ -87,8 +87,6 @@ fn a_streams_copy_holds_up_no_other_stream() {
     });
 }
 
-/// Each waits for the one before, and nothing else orders them. The chain starts anew every so
-/// often, on another hardware queue and against the order in which the streams were made.
 fn a_stream_is_never_quick_in_a_tick_that_another_began() {
     let rig = Rig::new();
     let (queue, mix, nothing) = (shared(&rig), rig.kernel("mix"), rig.kernel("nothing"));
@@ -107,6 +105,8 @@ fn a_stream_is_never_quick_in_a_tick_that_another_began() {
     assert_eq!(value(&state), mixed(0, (0..300).flat_map(|next| [next; 3])));
 }
 
+/// Each waits for the one before, and nothing else orders them. The chain starts anew every so
+/// often, on another hardware queue and against the order in which the streams were made.
 fn ten_thousand_streams_wait_for_each_other() {
     let rig = Rig::new();
     let pool = Streams::new(&rig.gpu, Streams::USUAL_QUEUES, &QueueOptions::new().timeout(LONG));
