@@ -3,7 +3,7 @@
 //! An ordinary mutex would double the cost of a launch. So a thread that locks this one many times
 //! in a row gets the *bias*, and skips the mutex until another thread comes and pays for both.
 //!
-//! It is Dekker's exchange. The biased thread notes the lock on its [`seat`] and then checks the
+//! It is Dekker's exchange. The biased thread notes the lock on its *seat* and then checks the
 //! bias; the other clears the bias and then checks that seat. Each needs a full fence between its
 //! two steps, and the other's `membarrier` call supplies both, by interrupting the biased thread.
 

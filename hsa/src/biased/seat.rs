@@ -24,6 +24,8 @@ pub(super) struct Seat {
 static ALL: [Seat; SEATS] = [const { Seat::new(OUTSIDE) }; SEATS];
 /// That of every thread which has none. It is never outside, so it never enters a lock.
 static NONE: Seat = Seat::new(usize::MAX);
+/// The same for one that has looked in vain, so that it does not look at every unlock.
+static REFUSED: Seat = Seat::new(usize::MAX);
 
 thread_local!(static OWN: Cell<&'static Seat> = const { Cell::new(&NONE) });
 
@@ -39,11 +41,15 @@ impl Seat {
 
     /// This thread's, unless all are others'.
     pub(super) fn claim() -> Option<&'static Self> {
+        Self::claim_among(&ALL)
+    }
+
+    fn claim_among(seats: &'static [Self]) -> Option<&'static Self> {
         if ptr::eq(Self::own(), &NONE) {
             // Seats fill in order and never empty, so an inherited one comes before any free one.
-            OWN.set(ALL.iter().find(|seat| seat.is_given_to(this_thread()))?);
+            OWN.set(seats.iter().find(|seat| seat.is_given_to(this_thread())).unwrap_or(&REFUSED));
         }
-        Some(Self::own())
+        Some(Self::own()).filter(|&own| !ptr::eq(own, &REFUSED))
     }
 
     pub(super) fn is_inside(&self, lock: usize) -> bool {
@@ -94,4 +100,19 @@ pub(super) fn this_thread() -> usize {
 /// Takes every bias from this thread, which is the only one in a child of `fork`.
 pub(crate) fn leave_seat() {
     OWN.set(&NONE);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thread_that_finds_no_seat_looks_no_more_and_enters_nothing() {
+        let refused = || {
+            assert!(Seat::claim_among(&[]).is_none());
+            assert!(Seat::claim().is_none());
+            assert!(Inside::enter(1).is_none());
+        };
+        std::thread::spawn(refused).join().unwrap();
+    }
 }
