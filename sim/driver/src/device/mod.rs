@@ -12,14 +12,16 @@ use std::panic::{self, AssertUnwindSafe};
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
+use fastrand::Rng;
+
 pub use self::doorbell::Doorbell;
 use self::mishaps::Mishaps;
 pub use self::queue::Queue;
 use crate::driver::Driver;
 use crate::give_up;
 
-/// From one look at the doorbells to the next. Looking more often would fight the client for their
-/// cache lines, which is a cost that hardware does not have.
+/// From one look at the doorbells to the next, on average. Looking more often would fight the
+/// client for their cache lines, which is a cost that hardware does not have.
 const POLL_INTERVAL: Duration = Duration::from_micros(2);
 /// After this long with nothing to do the thread sleeps, for a tenth of its idle time at once.
 const SPIN_FOR: Duration = Duration::from_micros(500);
@@ -48,7 +50,7 @@ struct Health {
 fn serve(driver: &Driver) -> ! {
     let new = |gpu| Health { is_stopped: false, mishaps: Mishaps::of(&driver.setup, gpu) };
     let mut health = Vec::from_iter((0..driver.gpus().len()).map(new));
-    let mut last_work = Instant::now();
+    let (mut last_work, mut dice) = (Instant::now(), Rng::with_seed(0));
     loop {
         let now = Instant::now();
         let worked = give_turns(driver, &mut health);
@@ -59,10 +61,17 @@ fn serve(driver: &Driver) -> ! {
         } else {
             thread::yield_now();
         }
-        while now.elapsed() < POLL_INTERVAL {
+        let interval = next_interval(&mut dice);
+        while now.elapsed() < interval {
             hint::spin_loop();
         }
     }
+}
+
+/// Exponential but for a cap, so the next look is as far off whenever a doorbell rings. A fixed
+/// interval would round every client's round trip up to the same time.
+fn next_interval(dice: &mut Rng) -> Duration {
+    POLL_INTERVAL.mul_f32((-(1.0 - dice.f32()).ln()).min(4.0))
 }
 
 /// Returns whether any queue got anywhere.
