@@ -44,7 +44,8 @@ impl Report {
         let note = match (is_brief(), is_simulated()) {
             (true, _) => "This brief run shows that the benchmark works. Its figures mean nothing.",
             (_, true) => {
-                "The simulator retires packets without running them: these are host costs."
+                "The simulator retires packets without running them: these are host costs. Waits \
+                 also hold its delay of about 2 µs."
             }
             (_, false) => "This is real hardware, so a sustained cost may be the GPU's.",
         };

@@ -52,11 +52,15 @@ void peer_close(struct peer *peer) {
   free(peer);
 }
 
-// Waits until so many packets have each taken 1 from the timeline.
-static void wait_for(const struct peer *peer, uint64_t count, hsa_wait_state_t state) {
+// How many packets have each taken 1 from the timeline.
+static uint64_t signalled(const struct peer *peer) {
+  return (uint64_t)(START - hsa_signal_load_scacquire(peer->timeline));
+}
+
+static void sleep_until(const struct peer *peer, uint64_t count) {
   int64_t bound = START - (int64_t)count + 1;
   while (hsa_signal_wait_scacquire(peer->timeline, HSA_SIGNAL_CONDITION_LT, bound, UINT64_MAX,
-                                   state) >= bound) {
+                                   HSA_WAIT_STATE_BLOCKED) >= bound) {
   }
 }
 
@@ -118,14 +122,18 @@ submit(const struct peer *peer, struct saxpy saxpy, uint64_t id, bool opens, boo
 }
 
 // Every quarter of the ring ends with a signal, and gives its room back.
-void peer_launch(struct peer *peer, uint64_t count, float *y, const float *x, uint32_t n) {
+uint64_t peer_launch(struct peer *peer, uint64_t count, float *y, const float *x, uint32_t n) {
   const struct saxpy saxpy = prepare(peer, y, x, n);
   const uint64_t slots = saxpy.slots, quarter = slots / 4, first = peer->next;
+  uint64_t stalls = 0;
   for (uint64_t id = first; id < first + count; id++) {
     if (id >= peer->room_until) {
-      wait_for(peer, (id + 1 - slots) / quarter + 1, HSA_WAIT_STATE_BLOCKED);
-      uint64_t finished = (uint64_t)(START - hsa_signal_load_scacquire(peer->timeline)) * quarter;
-      uint64_t taken;
+      const uint64_t needed = (id + 1 - slots) / quarter + 1;
+      if (signalled(peer) < needed) {
+        stalls++;
+        sleep_until(peer, needed);
+      }
+      uint64_t finished = signalled(peer) * quarter, taken;
       while ((taken = hsa_queue_load_read_index_scacquire(peer->queue)) + slots - 1 <= id) {
       }
       peer->room_until = (taken < finished ? taken : finished) + slots - 1;
@@ -133,7 +141,8 @@ void peer_launch(struct peer *peer, uint64_t count, float *y, const float *x, ui
     submit(peer, saxpy, id, (id & (quarter - 1)) == 0, ((id + 1) & (quarter - 1)) == 0);
   }
   peer->next = first + count;
-  wait_for(peer, peer->next / quarter, HSA_WAIT_STATE_BLOCKED);
+  sleep_until(peer, peer->next / quarter);
+  return stalls;
 }
 
 // It knows that it will wait, so each launch has the signal itself.
@@ -142,7 +151,10 @@ void peer_round_trips(struct peer *peer, uint64_t count, float *y, const float *
   const struct saxpy saxpy = prepare(peer, y, x, n);
   while (count--) {
     submit(peer, saxpy, peer->next++, true, true);
-    wait_for(peer, peer->next, spins ? HSA_WAIT_STATE_ACTIVE : HSA_WAIT_STATE_BLOCKED);
+    if (!spins) sleep_until(peer, peer->next);
+    else
+      while (signalled(peer) < peer->next) {
+      }
   }
 }
 

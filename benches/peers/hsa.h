@@ -11,8 +11,9 @@ struct peer *peer_open(hsa_agent_t gpu, hsa_amd_memory_pool_t kernargs, uint64_t
                        uint32_t slots);
 void peer_close(struct peer *peer);
 
-// Makes `count` launches, which is a multiple of the ring's size, and waits for them.
-void peer_launch(struct peer *peer, uint64_t count, float *y, const float *x, uint32_t n);
+// Makes `count` launches, which is a multiple of the ring's size, and waits for them. Returns how
+// many quarters of the ring it had to wait for on the way.
+uint64_t peer_launch(struct peer *peer, uint64_t count, float *y, const float *x, uint32_t n);
 
 // Makes `count` launches, and waits for each.
 void peer_round_trips(struct peer *peer, uint64_t count, float *y, const float *x, uint32_t n,

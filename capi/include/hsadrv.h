@@ -238,8 +238,8 @@
 // OpenCL's `local` pointer, to `size` bytes of group memory.
 #define HSADRV_ARGUMENT_GROUP_MEMORY 6
 
-// Flag: the stream has a hardware queue to itself. Other streams share four, on which
-// they take turns and fail together.
+// Flag: the stream has a hardware queue to itself. Other streams share four, on which they take
+// turns and fail together.
 #define HSADRV_STREAM_OWN_QUEUE 1
 
 // What a new queue has.

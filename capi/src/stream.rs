@@ -20,8 +20,8 @@ pub struct hsadrv_stream_t {
     pub(crate) lists: Lists,
 }
 
-/// Flag: the stream has a hardware queue to itself. Other streams share four, on which
-/// they take turns and fail together.
+/// Flag: the stream has a hardware queue to itself. Other streams share four, on which they take
+/// turns and fail together.
 pub const HSADRV_STREAM_OWN_QUEUE: u32 = 1;
 
 /// What a new queue has.

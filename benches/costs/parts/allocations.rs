@@ -24,6 +24,13 @@ pub fn measure(rig: &Rig, report: &mut Report) -> Result<()> {
             Ok(())
         });
     }
+    let queue = rig.gpu.queue()?;
+    contest.enter("alloc_ordered", "cached, in a queue's order", count, move |count| {
+        for _ in 0..count {
+            black_box(rig.gpu.allocator().uninit_on::<u8>(&queue, black_box(BYTES))?);
+        }
+        Ok(())
+    });
     contest.enter("alloc_hsa", "ROCr's own", count, |count| rig.raw.allocate(&rig.gpu, count));
     if let Ok(hip) = &rig.hip {
         contest.enter("alloc_hip", "hipMalloc, hipFree", count, |count| hip.allocate(count));
@@ -38,8 +45,8 @@ pub fn measure(rig: &Rig, report: &mut Report) -> Result<()> {
             Err(reason) => report.skip("hipMallocAsync", &reason),
         }
     }
-    for peer in ["hsa", "hip", "hip_async"] {
-        contest.ratio(&format!("alloc_vs_{peer}"), "alloc", &format!("alloc_{peer}"));
-    }
+    contest.ratio("alloc_vs_hsa", "alloc", "alloc_hsa");
+    contest.ratio("alloc_vs_hip", "alloc", "alloc_hip");
+    contest.ratio("alloc_vs_hip_async", "alloc_ordered", "alloc_hip_async");
     contest.run(report)
 }

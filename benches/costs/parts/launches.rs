@@ -31,14 +31,26 @@ pub fn launch_on_hip(saxpy: &HipSaxpy<'_>, count: u32) -> Result<()> {
 }
 
 pub fn sustained(rig: &Rig, report: &mut Report) -> Result<()> {
+    let (mut raw, mut stalls) = (rig.raw.queue(rig.saxpy()?)?, Vec::new());
     let mut contest =
         Contest::new("A launch with two buffers and two scalars", Unit::Nanoseconds, 41);
     let (mut queue, mut saxpy) = (rig.gpu.queue()?, rig.saxpy()?);
     contest.enter("launch", "checked, on a queue", turn(false), move |count| {
         launch(&mut queue, &mut saxpy, count)
     });
-    let mut raw = rig.raw.queue(rig.saxpy()?)?;
-    contest.enter("launch_c", "C on raw HSA", turn(false), move |count| raw.launch(count));
+    contest.enter("launch_c", "C on raw HSA", turn(false), |count| {
+        raw.launch(count).map(|share| stalls.push(100.0 * share))
+    });
+    // Too many for one tick, so that no launch is a quick one.
+    let mut crowd = (0..sized(SLOTS / 2, 2)).map(|_| rig.saxpy()).collect::<Result<Vec<_>>>()?;
+    let mut queue = rig.gpu.queue()?;
+    contest.enter("first_use", "checked, other buffers each time", turn(false), move |count| {
+        let n = elements();
+        for lap in 0..count as usize / crowd.len() {
+            crowd.iter_mut().try_for_each(|saxpy| saxpy.launch(&mut queue, lap as f32, n))?;
+        }
+        Ok(queue.wait(Wait::sleeping())?)
+    });
     let (mut stream, mut saxpy) = (rig.gpu.stream()?, rig.saxpy()?);
     contest.enter("stream", "checked, on a stream", turn(false), move |count| {
         launch(&mut stream, &mut saxpy, count)
@@ -58,9 +70,13 @@ pub fn sustained(rig: &Rig, report: &mut Report) -> Result<()> {
     }
     contest.ratio("launch_vs_c", "launch", "launch_c");
     contest.ratio("launch_vs_hip", "launch", "launch_hip");
+    contest.ratio("first_use_vs_hip", "first_use", "launch_hip");
     contest.ratio("stream_vs_hip", "stream", "launch_hip");
     contest.ratio("c_interface_vs_hip", "c_interface", "launch_hip");
-    contest.run(report)
+    contest.run(report)?;
+    // A device that holds the C loop up would flatter the library.
+    report.figure("launch_c_stalls", "ticks at which C waited for the device", "%", stalls);
+    Ok(())
 }
 
 pub fn replayed(rig: &Rig, report: &mut Report) -> Result<()> {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::launches::{launch, launch_on_hip, turn};
 use crate::contest::Contest;
 use crate::report::{Report, Unit};
-use crate::rig::Rig;
+use crate::rig::{Rig, is_simulated};
 
 /// Gives each thread its own side, and half of `count`.
 fn in_two<T: Send>(
@@ -23,7 +23,11 @@ fn in_two<T: Send>(
 }
 
 pub fn measure(rig: &Rig, report: &mut Report) -> Result<()> {
-    let mut contest = Contest::new("A launch among two threads", Unit::Nanoseconds, 21);
+    // The simulated device is a third thread that never rests.
+    let is_crowded = thread::available_parallelism()?.get() < 2 + usize::from(is_simulated());
+    let caveat = if is_crowded { " (short of cores, so they mostly take turns)" } else { "" };
+    let title = format!("A launch among two threads{caveat}");
+    let mut contest = Contest::new(title, Unit::Nanoseconds, 21);
     let (count, shared) = (2 * turn(false), rig.gpu.shared_queue()?);
     for (name, label, [first, second]) in [
         ("two_queues", "checked, a queue each", [rig.gpu.queue()?, rig.gpu.queue()?]),
@@ -36,7 +40,7 @@ pub fn measure(rig: &Rig, report: &mut Report) -> Result<()> {
     }
     let mut raw = [rig.raw.queue(rig.saxpy()?)?, rig.raw.queue(rig.saxpy()?)?];
     contest.enter("two_queues_c", "C on raw HSA, a queue each", count, move |count| {
-        in_two(&mut raw, count, |queue, count| queue.launch(count))
+        in_two(&mut raw, count, |queue, count| queue.launch(count).map(drop))
     });
     if let Ok(hip) = &rig.hip {
         for (name, label, streams) in [

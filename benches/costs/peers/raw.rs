@@ -18,7 +18,7 @@ type Code = [u64; 2];
 functions!(Functions {
     peer_open(hsa_agent_t, hsa_amd_memory_pool_t, u64, u32) -> Handle;
     peer_close(Handle);
-    peer_launch(Handle, u64, *mut f32, *const f32, u32);
+    peer_launch(Handle, u64, *mut f32, *const f32, u32) -> u64;
     peer_round_trips(Handle, u64, *mut f32, *const f32, u32, bool);
     peer_allocate(hsa_amd_memory_pool_t, usize, u64) -> bool;
     peer_load(hsa_agent_t, *const u8, usize, &mut Code) -> bool;
@@ -85,13 +85,15 @@ impl Raw {
 }
 
 impl RawQueue<'_> {
-    /// Makes `count` launches, and waits for the last.
-    pub fn launch(&mut self, count: u32) -> Result<()> {
+    /// Makes `count` launches, and waits for the last. Returns the share of the ring's quarters that
+    /// the device was slow to give back.
+    pub fn launch(&mut self, count: u32) -> Result<f64> {
         ensure!(count.is_multiple_of(SLOTS), "the C loop launches whole rings");
         let (y, x) = (self.saxpy.y.as_ptr(), self.saxpy.x.as_ptr());
         // SAFETY: the buffers are this queue's alone, and have that many elements.
-        unsafe { (self.functions.peer_launch)(self.peer, count.into(), y, x, elements()) };
-        Ok(())
+        let stalls =
+            unsafe { (self.functions.peer_launch)(self.peer, count.into(), y, x, elements()) };
+        Ok(stalls as f64 / f64::from(count / (SLOTS / 4)))
     }
 
     pub fn round_trips(&mut self, count: u32, spins: bool) -> Result<()> {
