@@ -26,17 +26,17 @@ fn a_memory_fault_names_the_gpu_the_page_and_the_unfinished_kernels() {
         (0..200).for_each(|_| rig.launch("nothing", one(), ()));
         rig.queue.wait(LONG).unwrap();
 
-        let (_never, gate) = (other.hold(), rig.hold());
         let mut recording = rig.gpu.recording().unwrap();
         // SAFETY: each keeps to the one word of its buffers, which nothing else borrows.
         unsafe {
-            // The last of them falls in the next tick.
+            // The last few fall in the next tick, which is the one that does not finish.
             for _ in 0..20 {
                 recording.launch(&rig.kernel("mix"), one(), (&mut state, 1u32)).unwrap();
             }
             recording.launch(&rig.kernel("copy"), one(), (&mut copied, &state)).unwrap();
             rig.queue.replay(&mut recording).unwrap();
         }
+        let (_never, gate) = (other.hold(), rig.hold());
         launch_a_wild_store(&mut rig);
         (0..2).for_each(|_| rig.launch("mix", one(), (&mut state, 1u32)));
         let end = rig.queue.completion();
@@ -46,7 +46,7 @@ fn a_memory_fault_names_the_gpu_the_page_and_the_unfinished_kernels() {
         let (fault, gpu) = (error.fault().unwrap(), rig.gpu.to_string());
         assert_eq!((fault.kind(), fault.address()), (FaultKind::Memory, Some(NOWHERE)));
         assert_eq!((fault.gpu(), fault.status()), (gpu.as_str(), None));
-        let expected = ["gated_store", "mix", "copy", "store", "gated_store"];
+        let expected = ["mix", "copy", "gated_store", "store", "gated_store"];
         assert_eq!(names(fault.in_flight()), expected);
         let text = error.to_string();
         for piece in [
