@@ -39,7 +39,7 @@ thread_local! {
 }
 
 /// Runs a scenario in every order with up to so many preemptions, or `LOOM_MAX_PREEMPTIONS`.
-fn check(preemptions: usize, scenario: impl Fn() + Send + Sync + 'static) {
+fn check(preemptions: usize, scenario: fn()) {
     let mut model = loom::model::Builder::new();
     model.preemption_bound.get_or_insert(preemptions);
     model.check(scenario);
@@ -110,19 +110,26 @@ fn one_producer_wraps_around() {
 
 #[test]
 fn packets_that_share_one_write_index_arrive_whole() {
-    for processor in [Processor::Eager, Processor::Woken { remembers: false }] {
-        check(0, move || {
-            let queue = Queue::new(4, processor);
-            let mut ring = queue.ring();
-            for first in [0, 3] {
-                assert!(ring.has_room(3));
-                // SAFETY: the processor only compares packets, and there is room for them.
-                unsafe { ring.publish_all_unchecked(&[0, 1, 2].map(|id| numbered(first + id))) };
-                ring.ring_doorbell();
-                queue.assert_took((0..first + 3).map(|id| (id, id)).collect());
-            }
-        });
+    fn publish_three(ring: &mut ring::Ring<Rc<Queue>>) -> Vec<(u64, u64)> {
+        let ids = [0, 1, 2].map(|place| ring.next_id() + place);
+        assert!(ring.has_room(3));
+        // SAFETY: the processor only compares packets, and there is room for them.
+        unsafe { ring.publish_all_unchecked(&ids.map(numbered)) };
+        ring.ring_doorbell();
+        ids.map(|id| (id, id)).to_vec()
     }
+    check(5, || {
+        let queue = Queue::new(4, Processor::Eager);
+        let mut ring = queue.ring();
+        let pushed = race([Box::new(move || publish_three(&mut ring)), looks(&queue, 3)]);
+        queue.drain();
+        queue.assert_took(pushed);
+    });
+    check(0, || {
+        let queue = Queue::new(4, Processor::Woken { remembers: false });
+        let mut ring = queue.ring();
+        queue.assert_took([publish_three(&mut ring), publish_three(&mut ring)].concat());
+    });
 }
 
 #[test]
