@@ -3,9 +3,11 @@
 #[path = "../../../tests/harness/launcher.rs"]
 mod launcher;
 
+use std::env;
 use std::ffi::OsString;
 use std::io::Read;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -19,6 +21,7 @@ use crate::rig::{Rig, Saxpy};
 
 /// Makes this program do what `benches/peers/first_launch.c` does, with the same arguments.
 pub const CHILD: &str = "--first-launch";
+const SEARCH_PATH: &str = "LD_LIBRARY_PATH";
 
 pub fn first_launch(arguments: &[String]) -> Result<()> {
     let [object, first, count] = arguments else { bail!("{CHILD} takes OBJECT FIRST COUNT") };
@@ -75,22 +78,31 @@ fn compare(
     peer.push(rig.folder.join("first_launch").into());
     let [first, count] = [gpus.start, gpus.len()].map(|number| number.to_string().into());
     let arguments: [OsString; 3] = [kernels::object(&rig.gpu)?.into(), first, count];
-    let in_c = format!("{name}_c");
+    let (in_c, search) = (format!("{name}_c"), search_path(rig)?);
     for (name, label, program) in [(name, "checked", ours), (&in_c, "C on raw HSA", peer)] {
         let words = [&program[..], &arguments].concat();
-        contest.enter_timed(name, label, 1, move |_| time_until_it_prints(&words));
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).env(SEARCH_PATH, &search).stdout(Stdio::piped());
+        contest.enter_timed(name, label, 1, move |_| time_until_it_prints(&mut command));
     }
     contest.ratio(&format!("{name}_vs_c"), name, &in_c);
     contest.run(report)
 }
 
-fn time_until_it_prints(words: &[OsString]) -> Result<Duration> {
+/// The C program is linked against ROCr, which may be where only the library looks.
+fn search_path(rig: &Rig) -> Result<OsString> {
+    let own = rig.runtime.library_path().parent().map(PathBuf::from);
+    let others = env::var_os(SEARCH_PATH).filter(|others| !others.is_empty());
+    Ok(env::join_paths(own.into_iter().chain(others.iter().flat_map(env::split_paths)))?)
+}
+
+fn time_until_it_prints(command: &mut Command) -> Result<Duration> {
     let (time, mut child) = timed(|| {
-        let mut child = Command::new(&words[0]).args(&words[1..]).stdout(Stdio::piped()).spawn()?;
+        let mut child = command.spawn()?;
         child.stdout.iter_mut().try_for_each(|out| out.read(&mut [0]).map(drop))?;
         Ok(child)
     })?;
     let status = child.wait()?;
-    ensure!(status.success(), "{words:?} has ended with {status}");
+    ensure!(status.success(), "{command:?} has ended with {status}");
     Ok(time)
 }
