@@ -20,9 +20,13 @@ pub use self::queue::Queue;
 use crate::driver::Driver;
 use crate::give_up;
 
-/// From one look at the doorbells to the next, on average. Looking more often would fight the
-/// client for their cache lines, which is a cost that hardware does not have.
-const POLL_INTERVAL: Duration = Duration::from_micros(2);
+/// Between looks at the doorbells, on average. Looking more often would fight the client for their
+/// cache lines, which is a cost that hardware does not have.
+const PAUSE: Duration = Duration::from_micros(1);
+/// A turn this long has been pause enough.
+const LONG_TURN: Duration = Duration::from_micros(2);
+/// After this long with nothing to do the thread offers its core to others.
+const KEEP_CORE_FOR: Duration = Duration::from_micros(8);
 /// After this long with nothing to do the thread sleeps, for a tenth of its idle time at once.
 const SPIN_FOR: Duration = Duration::from_micros(500);
 const LONGEST_SLEEP: Duration = Duration::from_millis(16);
@@ -52,26 +56,29 @@ fn serve(driver: &Driver) -> ! {
     let mut health = Vec::from_iter((0..driver.gpus().len()).map(new));
     let (mut last_work, mut dice) = (Instant::now(), Rng::with_seed(0));
     loop {
-        let now = Instant::now();
+        let start = Instant::now();
         let worked = give_turns(driver, &mut health);
+        let now = Instant::now();
         if worked {
-            last_work = Instant::now();
+            last_work = now;
         } else if now - last_work > SPIN_FOR {
             thread::sleep(((now - last_work) / 10).min(LONGEST_SLEEP));
-        } else {
+        } else if now - last_work > KEEP_CORE_FOR {
             thread::yield_now();
         }
-        let interval = next_interval(&mut dice);
-        while now.elapsed() < interval {
-            hint::spin_loop();
+        if now - start < LONG_TURN {
+            let pause = next_pause(&mut dice);
+            while now.elapsed() < pause {
+                hint::spin_loop();
+            }
         }
     }
 }
 
-/// Exponential but for a cap, so the next look is as far off whenever a doorbell rings. A fixed
-/// interval would round every client's round trip up to the same time.
-fn next_interval(dice: &mut Rng) -> Duration {
-    POLL_INTERVAL.mul_f32((-(1.0 - dice.f32()).ln()).min(4.0))
+/// Exponential, so the next look is as far off whenever a doorbell rings. A fixed pause would round
+/// every client's round trip up to the same time.
+fn next_pause(dice: &mut Rng) -> Duration {
+    PAUSE.mul_f32(-(1.0 - dice.f32()).ln())
 }
 
 /// Returns whether any queue got anywhere.
