@@ -10,6 +10,8 @@ use crate::{Error, Result, process};
 pub(crate) const SLICE: Duration = Duration::from_millis(50);
 const FASTEST_POLL: Duration = Duration::from_micros(200);
 pub(crate) const SLOWEST_POLL: Duration = Duration::from_millis(10);
+/// Reading the clock takes longer than a look at a signal, and a spin would see its end that late.
+const LOOKS_PER_CLOCK: u32 = 32;
 
 /// How to wait: sleeping, spinning or both, with or without a deadline.
 ///
@@ -83,9 +85,11 @@ impl Wait {
     /// Calls `look` until it gives a value, or the slice or the time to spin is over.
     pub(crate) fn spin<T>(self, slice: Slice, mut look: impl FnMut() -> Option<T>) -> Option<T> {
         let end = Instant::now() + slice.left.min(self.spin.saturating_sub(slice.waited));
+        let mut looks = 0u32;
         loop {
+            looks = looks.wrapping_add(1);
             match look() {
-                None if Instant::now() < end => hint::spin_loop(),
+                None if looks % LOOKS_PER_CLOCK != 1 || Instant::now() < end => hint::spin_loop(),
                 outcome => return outcome,
             }
         }

@@ -1,7 +1,7 @@
 //! Resources that were dropped while the device still used them.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use super::{Access, Completion, Uses};
@@ -26,6 +26,8 @@ pub struct HeldMemory {
 #[derive(Default)]
 pub(crate) struct Retired {
     waiting: Mutex<Waiting>,
+    /// Whether `waiting` may hold anything. It changes under that lock, and saves most waits it.
+    is_in_use: AtomicBool,
     /// The threads that hold memory which is on no list and is not freed yet.
     releasing: AtomicUsize,
 }
@@ -82,6 +84,7 @@ impl Retired {
         // Nobody may ever wait for this work, and an open tick does not finish by itself.
         uses.conflicts(Access::Write).iter().for_each(Completion::close);
         let mut waiting = lock(&self.waiting);
+        self.is_in_use.store(true, Ordering::Release);
         let free = waiting.file(Entry { uses, memory, _resource: resource });
         let is_due = waiting.entries > 2 * waiting.left_by_last_sweep + SLACK;
         drop(waiting);
@@ -93,7 +96,9 @@ impl Retired {
 
     pub(crate) fn add_queue(&self, work: Completion, queue: Box<dyn Send>) {
         if work.outcome().is_none() {
-            lock(&self.waiting).queues.push((work, queue));
+            let mut waiting = lock(&self.waiting);
+            self.is_in_use.store(true, Ordering::Release);
+            waiting.queues.push((work, queue));
         }
     }
 
@@ -106,7 +111,14 @@ impl Retired {
             .collect()
     }
 
+    #[inline]
     pub(crate) fn sweep(&self) {
+        if self.is_in_use.load(Ordering::Acquire) {
+            self.release_finished();
+        }
+    }
+
+    fn release_finished(&self) {
         let mut waiting = lock(&self.waiting);
         let finished = waiting.batches.extract_if(.., |batch| batch.work.is_finished());
         let mut entries: Vec<_> = finished.flat_map(|batch| batch.entries).collect();
@@ -116,6 +128,9 @@ impl Retired {
         let has_ended = |(work, _): &mut (Completion, _)| work.outcome().is_some();
         let queues: Vec<_> = waiting.queues.extract_if(.., has_ended).collect();
         let _releasing = (!entries.is_empty() || !queues.is_empty()).then(|| self.releasing());
+        // After `releasing`, so that a thread which skips its sweep still waits for this one.
+        let is_in_use = !waiting.batches.is_empty() || !waiting.queues.is_empty();
+        self.is_in_use.store(is_in_use, Ordering::Release);
         drop(waiting);
         drop((entries, queues));
     }

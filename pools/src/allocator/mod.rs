@@ -156,27 +156,31 @@ impl Allocator {
         self.allocate(len, may_reuse.then(|| unsafe { queue.timeline() }))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn allocate<T>(
         &self,
         len: usize,
         queue: Option<&Timeline>,
     ) -> Result<Buffer<MaybeUninit<T>>> {
         let request = self.request::<T>(len)?;
-        let cached = (request.bytes > 0).then(|| self.0.cache.take(&self.0.heap, request, queue));
-        let block = match cached.flatten() {
-            Some(block) => block,
-            None => self.obtain(request)?,
+        let is_plain = request.bytes > 0 && queue.is_none();
+        let block = match is_plain.then(|| self.0.cache.take_quickly(&self.0.heap, request)) {
+            Some(Some(block)) => block,
+            _ => self.obtain(request, queue)?,
         };
         // SAFETY: the block suits the request, and any bytes are a `MaybeUninit`.
         Ok(unsafe { Buffer::from_block(block, self, len) })
     }
 
-    #[cold]
-    fn obtain(&self, request: Request) -> Result<Box<Block>> {
-        match request.bytes {
-            0 => Ok(Block::empty(self.0.heap.site.clone(), request.alignment)),
-            _ => self.prepare(self.0.cache.obtain(&self.0.heap, request, self.wait())?),
+    #[inline(never)]
+    fn obtain(&self, request: Request, queue: Option<&Timeline>) -> Result<Box<Block>> {
+        let Inner { cache, heap, .. } = &*self.0;
+        if request.bytes == 0 {
+            return Ok(Block::empty(heap.site.clone(), request.alignment));
+        }
+        match cache.take(heap, request, queue) {
+            Some(block) => Ok(block),
+            None => self.prepare(cache.obtain(heap, request, self.wait())?),
         }
     }
 

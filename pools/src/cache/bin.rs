@@ -37,8 +37,13 @@ impl Blocks {
     #[inline]
     pub(super) fn push(&mut self, block: Box<Block>) {
         if let Some(older) = self.newest.replace(block) {
-            self.list.push_back(older);
+            self.push_older(older);
         }
+    }
+
+    #[inline(never)]
+    fn push_older(&mut self, block: Box<Block>) {
+        self.list.push_back(block);
     }
 
     pub(super) fn oldest(&self) -> Option<&Block> {
@@ -56,11 +61,19 @@ impl Blocks {
         request: Request,
         queue: Option<&Timeline>,
     ) -> Option<Box<Block>> {
-        (self.newest.take_if(|block| suits(block, request, queue)))
-            .or_else(|| self.take_older(request, queue))
+        self.take_newest(request, queue).or_else(|| self.take_older(request, queue))
     }
 
-    #[inline(never)]
+    #[inline(always)]
+    pub(super) fn take_newest(
+        &mut self,
+        request: Request,
+        queue: Option<&Timeline>,
+    ) -> Option<Box<Block>> {
+        self.newest.take_if(|block| suits(block, request, queue))
+    }
+
+    #[inline]
     fn take_older(&mut self, request: Request, queue: Option<&Timeline>) -> Option<Box<Block>> {
         let mut recent = self.list.iter_mut().rev().take(REACH);
         match recent.position(|block| suits(block, request, queue))? {

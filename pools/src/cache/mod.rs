@@ -151,6 +151,13 @@ impl MemoryCache {
         heap
     }
 
+    /// The block that a loop which allocates and frees wants, if it is there and this thread has
+    /// the lock's bias.
+    #[inline(always)]
+    pub(crate) fn take_quickly(&self, heap: &Heap, request: Request) -> Option<Box<Block>> {
+        self.state.if_biased(|state| state.take_newest(&heap.slot, request))?
+    }
+
     /// A cached block of `heap`, if one is at hand. See [`State::take`].
     #[inline]
     pub(crate) fn take(
@@ -203,13 +210,23 @@ impl MemoryCache {
             block.bar_reuse();
         }
         let is_idle = block.uses.settle();
-        let left = if is_idle { self.state.lock().give_quickly(block) } else { Some(block) };
+        let mut left = Some(block);
+        if is_idle {
+            self.state.if_biased(|state| state.give_quickly(&mut left));
+        }
         if let Some(block) = left {
             self.give_in_full(block, is_idle);
         }
     }
 
+    #[inline(never)]
     fn give_in_full(self: &Arc<Self>, block: Box<Block>, is_idle: bool) {
+        let mut left = Some(block);
+        if is_idle {
+            // It may lack only the lock's bias.
+            self.state.lock().give_quickly(&mut left);
+        }
+        let Some(block) = left else { return };
         let Some(slot) = block.slot else { return block.release(()) };
         let returned = self.state.lock().give(block, slot, is_idle);
         match returned {

@@ -95,6 +95,16 @@ impl State {
         Some(block)
     }
 
+    /// The idle block that came last, if it suits.
+    #[inline(always)]
+    pub(super) fn take_newest(&mut self, slot: &Slot, request: Request) -> Option<Box<Block>> {
+        let bin = self.shelves.get_mut(slot.shelf)?.bins.get_mut(request.class())?;
+        let block = bin.idle.take_newest(request, None)?;
+        self.account(slot.side).hits += 1;
+        self.lend(slot.side, footprint(&block));
+        Some(block)
+    }
+
     /// Enters a new block in the books.
     pub(super) fn admit(&mut self, side: Side, block: &Block) {
         let account = self.account(side);
@@ -112,24 +122,20 @@ impl State {
         self.peak_in_use = self.peak_in_use.max(self.total(|account| account.in_use));
     }
 
-    /// Takes back an idle block if that needs no check of the limit. If not, it is returned.
-    #[inline]
-    pub(super) fn give_quickly(&mut self, block: Box<Block>) -> Option<Box<Block>> {
-        let Some(Slot { side, shelf, class: Some(class), footprint, .. }) = block.slot else {
-            return Some(block);
-        };
+    /// Takes back an idle block if that needs no check of the limit. If not, it stays in `idle`.
+    #[inline(always)]
+    pub(super) fn give_quickly(&mut self, idle: &mut Option<Box<Block>>) -> Option<()> {
+        let Slot { side, shelf, class, footprint, .. } = idle.as_ref()?.slot?;
         let account = &mut self.accounts[side as usize];
         let in_use = account.in_use - footprint;
-        let bin = self.shelves[shelf].bins.get_mut(class);
-        let Some(bin) = bin.filter(|_| account.floor.is_some_and(|floor| in_use >= floor)) else {
-            return Some(block);
-        };
+        let bin = self.shelves.get_mut(shelf)?.bins.get_mut(class?)?;
+        let block = idle.take_if(|_| account.floor.is_some_and(|floor| in_use >= floor))?;
         account.in_use = in_use;
         account.returns += 1;
         self.clock += 1;
         bin.last_used = self.clock;
         bin.idle.push(block);
-        None
+        Some(())
     }
 
     /// Takes back a block, whose work has finished if it `is_idle`.
