@@ -69,12 +69,14 @@ impl Services {
 
 impl Provided {
     /// The queue's values with these.
+    #[inline]
     pub(crate) fn values(&self, queue: QueueValues) -> QueueValues {
         let printf_buffer = self.printing.as_ref().map_or(0, |(_, records)| records.address());
         QueueValues { hostcall_buffer: self.hostcall_buffer, printf_buffer, ..queue }
     }
 
     /// What must follow a launch of `kernel`, if it prints into a buffer.
+    #[inline]
     pub(crate) fn epilogue(&self, kernel: &Kernel) -> Option<Epilogue> {
         let (reader, records) =
             self.printing.as_ref().filter(|_| kernel.host_needs().printf_buffer)?;

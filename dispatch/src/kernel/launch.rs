@@ -31,6 +31,7 @@ pub(crate) struct Resource<'a> {
 }
 
 impl Kernel {
+    #[inline(always)]
     pub(super) fn check<'a, A: Arguments>(
         &'a self,
         grid: Grid,

@@ -104,6 +104,7 @@ impl Kernel {
     }
 
     /// What the compiler says of it.
+    #[inline]
     pub fn info(&self) -> &KernelInfo {
         self.module.kernel_info(self.index)
     }

@@ -10,6 +10,7 @@ use crate::{Arguments, Grid};
 
 impl Kernel {
     /// Makes every check of a launch on `gpu`.
+    #[inline(always)]
     pub(crate) fn check_in_full<'a, A: Arguments>(
         &'a self,
         gpu: &Agent,
@@ -17,13 +18,14 @@ impl Kernel {
         grid: Grid,
         arguments: &'a A,
     ) -> Result<Launch<'a, A>, Error> {
-        (self.check_suits(gpu, max_kernarg_size, arguments))
-            .and_then(|()| self.check(grid, arguments))
-            .map_err(|problem| self.refusal(gpu, problem))
+        let refusal = |problem| self.refusal(gpu, problem);
+        self.check_suits(gpu, max_kernarg_size, arguments).map_err(refusal)?;
+        self.check(grid, arguments).map_err(refusal)
     }
 
     /// Checks the launch against its GPU and its queue. A quick launch can skip this: what the open
     /// tick covers has passed on that GPU, and a kernel that fails the other checks never fits.
+    #[inline]
     pub(crate) fn check_suits(
         &self,
         gpu: &Agent,

@@ -85,6 +85,7 @@ impl Channel {
     }
 
     /// Calls `step` with the producer until no obstacle is left.
+    #[inline]
     pub(super) fn submit<R>(
         &self,
         when_full: WhenFull,

@@ -136,6 +136,7 @@ impl Queue {
         when_full: WhenFull,
         mut step: impl FnMut(&mut Producer) -> Result<R, Obstacle>,
     ) -> Result<R> {
+        let (mut tick, mut stamp) = (0, Stamp::NONE);
         let step = |producer: &mut Producer| {
             match &self.last {
                 Last::Elsewhere(work) => {
@@ -149,9 +150,12 @@ impl Queue {
                 }
                 Last::Tick(_) | Last::Queue => {}
             }
-            Ok((step(producer)?, producer.last_tick(), producer.stamp_if_in_use()))
+            let done = step(producer)?;
+            // Not part of the result, whose copies would wait for the packet's stores.
+            (tick, stamp) = (producer.last_tick(), producer.stamp_if_in_use());
+            Ok(done)
         };
-        let (done, tick, stamp) = self.channel.submit(when_full, step)?;
+        let done = self.channel.submit(when_full, step)?;
         self.last = Last::at(&self.channel, tick);
         // In debug mode each launch must take its turn.
         self.stamp = if self.channel.turn.is_some() { Stamp::NONE } else { stamp };

@@ -206,6 +206,7 @@ impl Producer {
     }
 
     /// The signal that times the next packet, if the GPU is being traced.
+    #[inline]
     fn timer(&self, kernel: &str) -> Result<Option<u64>> {
         let Some(trace) = self.activity.trace() else { return Ok(None) };
         let tick = self.timeline.completion(self.timeline.open_tick());

@@ -26,6 +26,7 @@ pub(super) struct Mark {
 impl Producer {
     /// Finds room for up to a tick's worth of `packets`, the slots kept behind them, and a block of
     /// arguments. Returns the padding before the block.
+    #[inline]
     pub(super) fn make_room(
         &mut self,
         packets: u64,
@@ -50,19 +51,23 @@ impl Producer {
     }
 
     /// The free slots, less those that are kept.
+    #[inline]
     pub(super) fn usable_slots(&self) -> u64 {
         let free_of_work = self.finished_packets + self.queue.capacity() - self.queue.next_id();
         free_of_work.min(self.queue.known_room()).saturating_sub(KEPT_SLOTS)
     }
 
+    #[inline]
     pub(in crate::queue) fn slots_per_tick(&self) -> u64 {
         self.queue.capacity() / 4
     }
 
+    #[inline]
     pub(super) fn slots_left_in_tick(&self) -> u64 {
         self.end_of_full_tick().packets.saturating_sub(self.queue.next_id())
     }
 
+    #[inline]
     pub(super) fn tick_is_full(&self) -> bool {
         self.slots_left_in_tick() == 0 || self.kernargs.head() >= self.end_of_full_tick().kernargs
     }
@@ -91,6 +96,7 @@ impl Producer {
         }
     }
 
+    #[inline]
     pub(super) fn allow_quick_launches(&mut self) {
         let full = self.end_of_full_tick();
         self.quick_end = Mark {
@@ -100,6 +106,7 @@ impl Producer {
     }
 
     /// The tick that has the last work so far. It may still be open.
+    #[inline]
     pub(in crate::queue) fn last_tick(&self) -> u64 {
         self.timeline.open_tick() - u64::from(!self.tick_in_use)
     }
