@@ -78,26 +78,33 @@ impl KernargRing {
     }
 
     /// The padding that must come before a block, if there is room for both.
+    #[inline]
     pub(super) fn padding_for(&self, layout: KernargLayout) -> Option<usize> {
-        let capacity = self.memory.size();
-        let mut start = self.head.next_multiple_of(layout.alignment);
-        if start % capacity + layout.size > capacity {
-            start = start.next_multiple_of(capacity);
-        }
-        (start + layout.size - self.tail <= capacity).then_some(start - self.head)
+        let aligned = (self.head + layout.alignment - 1) & !(layout.alignment - 1);
+        let start = if aligned + layout.size <= self.lap_end() { aligned } else { self.lap_end() };
+        (start + layout.size - self.tail <= self.memory.size()).then_some(start - self.head)
+    }
+
+    /// The head is never past it. A lap is whole pages, so it has every alignment.
+    #[inline]
+    fn lap_end(&self) -> usize {
+        self.memory.as_ptr().addr().wrapping_sub(self.origin.addr()) + self.memory.size()
     }
 
     /// The position at which free space, or this lap, ends.
+    #[inline]
     pub(super) fn end_of_room(&self) -> usize {
-        let lap_start = self.memory.as_ptr().addr().wrapping_sub(self.origin.addr());
-        lap_start.min(self.tail) + self.memory.size()
+        self.lap_end().min(self.tail + self.memory.size())
     }
 
     /// Passes over the padding that [`padding_for`](Self::padding_for) gave, which may start a new
     /// lap.
+    #[inline]
     pub(super) fn skip(&mut self, padding: usize) {
         self.head += padding;
-        self.origin = self.memory.as_ptr().wrapping_sub(self.head - self.head % self.memory.size());
+        if self.head == self.lap_end() {
+            self.origin = self.memory.as_ptr().wrapping_sub(self.head);
+        }
     }
 
     /// Where the next block starts.

@@ -6,6 +6,7 @@ use crate::queue::kernargs::KernargLayout;
 
 impl Producer {
     /// As [`make_room`](Self::make_room), for one launch.
+    #[inline]
     pub(super) fn make_room_for_launch(
         &mut self,
         layout: KernargLayout,
