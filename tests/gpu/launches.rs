@@ -110,13 +110,13 @@ fn large_arguments_wrap_the_kernarg_ring() {
 
 fn arguments_get_the_alignment_that_they_ask_for() {
     let mut rig = Rig::new();
-    let mut out = rig.zeros::<u32>(300);
-    for index in 0..300u32 {
-        // These leave the ring's head at every smaller alignment.
+    let mut out = rig.zeros::<u32>(1200);
+    for index in 0..1200u32 {
+        // These leave the ring's head at every smaller alignment, over more than two laps.
         (0..index % 5).for_each(|_| rig.launch("nothing", one(), ()));
         rig.launch("misalignment", one(), (&mut out, index, 255u32, [index; 64]));
     }
-    assert_eq!(out.to_vec().unwrap(), (0..300).collect::<Vec<u32>>());
+    assert_eq!(out.to_vec().unwrap(), (0..1200).collect::<Vec<u32>>());
 }
 
 fn arguments_of_every_size_arrive() {
