@@ -26,7 +26,7 @@ pub struct HeldMemory {
 #[derive(Default)]
 pub(crate) struct Retired {
     waiting: Mutex<Waiting>,
-    /// Whether `waiting` may hold anything. It changes under that lock, and saves most waits it.
+    /// Whether `waiting` may hold anything. It changes under that lock, which most sweeps skip.
     is_in_use: AtomicBool,
     /// The threads that hold memory which is on no list and is not freed yet.
     releasing: AtomicUsize,

@@ -221,12 +221,6 @@ impl MemoryCache {
 
     #[inline(never)]
     fn give_in_full(self: &Arc<Self>, block: Box<Block>, is_idle: bool) {
-        let mut left = Some(block);
-        if is_idle {
-            // It may lack only the lock's bias.
-            self.state.lock().give_quickly(&mut left);
-        }
-        let Some(block) = left else { return };
         let Some(slot) = block.slot else { return block.release(()) };
         let returned = self.state.lock().give(block, slot, is_idle);
         match returned {

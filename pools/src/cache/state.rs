@@ -90,9 +90,7 @@ impl State {
             overflow.or_else(|| bin.busy.take(request, queue))
         });
         let block = in_queue_order.or_else(|| bin.idle.take(request, None))?;
-        account.hits += 1;
-        self.lend(slot.side, footprint(&block));
-        Some(block)
+        Some(self.hit(slot.side, block))
     }
 
     /// The idle block that came last, if it suits.
@@ -100,9 +98,15 @@ impl State {
     pub(super) fn take_newest(&mut self, slot: &Slot, request: Request) -> Option<Box<Block>> {
         let bin = self.shelves.get_mut(slot.shelf)?.bins.get_mut(request.class())?;
         let block = bin.idle.take_newest(request, None)?;
-        self.account(slot.side).hits += 1;
-        self.lend(slot.side, footprint(&block));
-        Some(block)
+        Some(self.hit(slot.side, block))
+    }
+
+    /// Enters a block that has left its bin in the books.
+    #[inline(always)]
+    fn hit(&mut self, side: Side, block: Box<Block>) -> Box<Block> {
+        self.account(side).hits += 1;
+        self.lend(side, footprint(&block));
+        block
     }
 
     /// Enters a new block in the books.
@@ -140,6 +144,11 @@ impl State {
 
     /// Takes back a block, whose work has finished if it `is_idle`.
     pub(super) fn give(&mut self, block: Box<Block>, slot: Slot, is_idle: bool) -> Returned {
+        let mut left = Some(block);
+        if is_idle {
+            self.give_quickly(&mut left);
+        }
+        let Some(block) = left else { return Returned::Kept };
         let class = slot.class.filter(|_| self.caches(slot.side));
         self.forget_floors();
         let account = self.account(slot.side);
