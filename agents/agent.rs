@@ -4,14 +4,14 @@ use std::ffi::c_void;
 use std::fmt;
 use std::sync::Arc;
 
-use hsa_core::attribute::{Subject, collect, name_of_agent};
-use hsa_core::tracking::Activity;
-use hsa_core::{Error, Fault, Instance, PciAddress, Result, process};
 use hsa_sys::{
     Api, HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU, hsa_agent_info_t, hsa_agent_t, hsa_status_t,
 };
 
-use crate::{AgentKind, Cache, Isa, Target, is_apu_chip};
+use crate::agents::{AgentKind, Cache, Isa, Target, is_apu_chip};
+use crate::hsa::attribute::{Subject, collect, name_of_agent};
+use crate::hsa::{Instance, PciAddress, process};
+use crate::{Error, Result};
 
 /// A CPU node, a GPU or an NPU. It is cheap to clone.
 ///
@@ -28,8 +28,7 @@ pub struct Agent {
 
 impl Agent {
     /// Every agent, in the runtime's order.
-    #[doc(hidden)]
-    pub fn all(instance: &Instance) -> Result<Vec<Self>> {
+    pub(crate) fn all(instance: &Instance) -> Result<Vec<Self>> {
         // SAFETY: the runtime is open, and it visits the agents before it returns.
         let handles =
             unsafe { collect(|visit, data| instance.api().hsa_iterate_agents(visit, data)) }
@@ -39,8 +38,7 @@ impl Agent {
     }
 
     /// The GPUs, in the order of their indices. If there is none, the error says why.
-    #[doc(hidden)]
-    pub fn gpus(instance: &Instance) -> Result<Vec<Self>> {
+    pub(crate) fn gpus(instance: &Instance) -> Result<Vec<Self>> {
         let gpus = Vec::from_iter(Self::all(instance)?.into_iter().filter(Self::is_gpu));
         if gpus.is_empty() { Err(instance.explain_no_gpu().into()) } else { Ok(gpus) }
     }
@@ -76,23 +74,9 @@ impl Agent {
     }
 
     /// Fails unless this is a GPU.
-    #[doc(hidden)]
-    pub fn require_gpu(&self) -> Result<()> {
+    pub(crate) fn require_gpu(&self) -> Result<()> {
         process::check()?;
         if self.is_gpu() { Ok(()) } else { Err(Error::NotGpu { agent: self.to_string() }) }
-    }
-
-    /// The memory fault or the reset that this GPU was lost to, if any. The process cannot use it
-    /// again, and its other GPUs go on.
-    pub fn fault(&self) -> Option<Fault> {
-        process::check().ok()?;
-        self.activity().loss().cloned()
-    }
-
-    /// This GPU's work.
-    #[doc(hidden)]
-    pub fn activity(&self) -> Arc<Activity> {
-        self.instance.activity(self.raw)
     }
 
     /// Whether this is a CPU node.
@@ -101,7 +85,6 @@ impl Agent {
     }
 
     /// The runtime's own word on [`is_integrated`](Self::is_integrated). Needs ROCm 6.2.
-    #[doc(hidden)]
     pub fn is_apu(&self) -> Result<bool> {
         // The constant is a bit's index, not a mask.
         Ok(self.memory_properties()? >> HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU.0 & 1 != 0)

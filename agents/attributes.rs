@@ -2,10 +2,9 @@
 
 use std::ptr;
 
-use hsa_core::attribute::{Answer, Decode};
-use hsa_core::{Extensions, MachineModel, attributes};
-
-use crate::{Agent, AgentKind, Features, IommuVersion, Profile, QueueKind, RoundingMode};
+use crate::agents::{Agent, AgentKind, Features, IommuVersion, Profile, QueueKind, RoundingMode};
+use crate::hsa::attribute::{Answer, Decode};
+use crate::hsa::{Extensions, MachineModel, attributes};
 
 attributes! {
     Agent;

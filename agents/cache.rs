@@ -3,11 +3,12 @@
 use std::ffi::c_void;
 use std::fmt;
 
-use hsa_core::attribute::{Subject, collect};
-use hsa_core::{Result, attributes};
 use hsa_sys::{hsa_cache_info_t, hsa_cache_t, hsa_status_t};
 
-use crate::Agent;
+use crate::Result;
+use crate::agents::Agent;
+use crate::hsa::attribute::{Subject, collect};
+use crate::hsa::attributes;
 
 /// A data cache. ROCr lists every instance, so a GPU has a level 1 cache for each compute unit.
 #[doc(alias = "hsa_cache_t")]

@@ -3,13 +3,14 @@
 use std::ffi::c_void;
 use std::fmt;
 
-use hsa_core::attribute::{Subject, collect};
-use hsa_core::{MachineModel, Result, attributes, call};
 use hsa_sys::{
     HSA_ISA_INFO_NAME, HSA_WAVEFRONT_INFO_SIZE, hsa_isa_info_t, hsa_isa_t, hsa_status_t,
 };
 
-use crate::{Agent, Profile, RoundingMode, Target};
+use crate::Result;
+use crate::agents::{Agent, Profile, RoundingMode, Target};
+use crate::hsa::attribute::{Subject, collect};
+use crate::hsa::{MachineModel, attributes, call};
 
 /// An instruction set that an agent runs.
 #[doc(alias = "hsa_isa_t")]

@@ -1,7 +1,7 @@
 //! The enumerations and flags among an agent's attributes.
 
-use hsa_core::attribute::{Answer, Decode};
-use hsa_core::open_enum;
+use crate::hsa::attribute::{Answer, Decode};
+use crate::hsa::open_enum;
 
 open_enum! {
     /// A kind of processor. Newer runtimes add kinds, so a `match` needs a default.

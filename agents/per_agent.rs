@@ -2,25 +2,24 @@
 
 use std::sync::{Arc, Mutex, Weak};
 
-use hsa_core::lock;
-
-use crate::Agent;
+use crate::agents::Agent;
+use crate::hsa::lock;
 
 /// Finds an agent's `T` for as long as anyone else holds it. A `T` must keep its agent.
 #[derive(Debug)]
-pub struct PerAgent<T>(Mutex<Vec<(u64, Weak<T>)>>);
+pub(crate) struct PerAgent<T>(Mutex<Vec<(u64, Weak<T>)>>);
 
 impl<T> PerAgent<T> {
     /// It has none yet.
     #[expect(clippy::new_without_default, reason = "it is for statics")]
-    pub const fn new() -> Self {
+    pub(crate) const fn new() -> Self {
         Self(Mutex::new(Vec::new()))
     }
 
     /// The one that `agent` has, or else a new one. Of two that race, one is dropped unused.
     ///
     /// Making or dropping one can release others, so neither happens under the lock.
-    pub fn get_or_make<E>(
+    pub(crate) fn get_or_make<E>(
         &self,
         agent: &Agent,
         make: impl FnOnce() -> Result<T, E>,

@@ -2,11 +2,10 @@
 
 use std::convert::Infallible;
 
-use hsa_core::tracking::Access;
-use hsa_pools::Held;
-
-use crate::kernel::{Launch, Resource};
-use crate::{Arguments, Module};
+use crate::dispatch::kernel::{Launch, Resource};
+use crate::dispatch::{Arguments, Module};
+use crate::pools::Held;
+use crate::sync::Access;
 
 /// One launch, or several that are submitted together.
 pub(crate) trait Footprint {

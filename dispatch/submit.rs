@@ -1,10 +1,9 @@
 //! The calls that queues, batches and recordings have in common.
 
-use hsa_core::Result;
-use hsa_pools::{Elements, Pod, Source};
-
-use crate::arguments::Sealed;
-use crate::{Arguments, Grid, Kernel, LaunchOptions};
+use crate::Result;
+use crate::dispatch::arguments::Sealed;
+use crate::dispatch::{Arguments, Grid, Kernel, LaunchOptions};
+use crate::pools::{Elements, Pod, Source};
 
 /// Takes launches, copies and fills, each to run after those before it.
 ///

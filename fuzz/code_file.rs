@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use hsa_dispatch::{CodeFile, CodeObject};
+use hsa::{CodeFile, CodeObject};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(file) = CodeFile::new(bytes) else { return };

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use hsa_dispatch::{Formats, Messages};
+use hsa::{Formats, Messages};
 
 const BEGIN: u64 = 1;
 const END: u64 = 2;

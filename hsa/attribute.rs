@@ -9,23 +9,24 @@ use hsa_sys::{
     Api, HSA_AGENT_INFO_NAME, HSA_AGENT_INFO_NODE, HSA_STATUS_SUCCESS, hsa_agent_t, hsa_status_t,
 };
 
-use crate::{Error, Result, Status, process};
+use crate::hsa::{Status, process};
+use crate::{Error, Result};
 
 /// The getters take no length, and some have written past their documented type, so every one of
 /// them gets twice the room of the largest attribute.
 #[derive(Debug)]
 #[repr(align(8))]
-pub struct Answer(pub [u8; 256]);
+pub(crate) struct Answer(pub [u8; 256]);
 
 impl Answer {
     /// The first bytes, as plain data.
-    pub fn read<T: AnyBitPattern>(&self) -> T {
+    pub(crate) fn read<T: AnyBitPattern>(&self) -> T {
         bytemuck::pod_read_unaligned(&self.0[..size_of::<T>()])
     }
 }
 
 /// The type of an attribute.
-pub trait Decode {
+pub(crate) trait Decode {
     /// How many bytes ROCr writes, at most.
     const SIZE: usize;
     /// Reads the value from what ROCr wrote.
@@ -33,7 +34,7 @@ pub trait Decode {
 }
 
 /// Something with a `get_info` call.
-pub trait Subject: Display {
+pub(crate) trait Subject: Display {
     /// Makes that call.
     ///
     /// # Safety
@@ -43,14 +44,18 @@ pub trait Subject: Display {
 }
 
 /// One line of an [`attributes!`](crate::attributes) table: its name, its number and its size.
-pub type Row = (&'static str, u32, usize);
+pub(crate) type Row = (&'static str, u32, usize);
 
 /// Asks `subject` for an attribute.
 ///
 /// # Safety
 ///
 /// The attribute's value fits an [`Answer`].
-pub unsafe fn get<T: Decode>(subject: &impl Subject, name: &'static str, id: u32) -> Result<T> {
+pub(crate) unsafe fn get<T: Decode>(
+    subject: &impl Subject,
+    name: &'static str,
+    id: u32,
+) -> Result<T> {
     process::check()?;
     let mut answer = Answer([0; 256]);
     // SAFETY: the caller's promise.
@@ -61,7 +66,7 @@ pub unsafe fn get<T: Decode>(subject: &impl Subject, name: &'static str, id: u32
 }
 
 /// What errors call an agent of the running ROCr, such as `gfx942 (node 4)`.
-pub fn name_of_agent(api: &Api, agent: hsa_agent_t) -> Arc<str> {
+pub(crate) fn name_of_agent(api: &Api, agent: hsa_agent_t) -> Arc<str> {
     let ask = |attribute| {
         let mut answer = Answer([0; 256]);
         // SAFETY: both attributes fit, and ROCr checks the handle.
@@ -79,7 +84,7 @@ pub fn name_of_agent(api: &Api, agent: hsa_agent_t) -> Arc<str> {
 }
 
 /// The callback of an `iterate` call.
-pub type Visitor<T> = unsafe extern "C" fn(T, *mut c_void) -> hsa_status_t;
+pub(crate) type Visitor<T> = unsafe extern "C" fn(T, *mut c_void) -> hsa_status_t;
 
 /// Gathers what an `iterate` call visits.
 ///
@@ -87,7 +92,7 @@ pub type Visitor<T> = unsafe extern "C" fn(T, *mut c_void) -> hsa_status_t;
 ///
 /// `iterate` calls the visitor only with the pointer beside it, from this thread, before it
 /// returns.
-pub unsafe fn collect<T>(
+pub(crate) unsafe fn collect<T>(
     iterate: impl FnOnce(Option<Visitor<T>>, *mut c_void) -> hsa_status_t,
 ) -> Result<Vec<T>, Status> {
     unsafe extern "C" fn push<T>(item: T, items: *mut c_void) -> hsa_status_t {
@@ -139,8 +144,6 @@ impl Decode for String {
 }
 
 /// Ties each attribute's number to its type, as a method of a [`Subject`].
-#[doc(hidden)]
-#[macro_export]
 macro_rules! attributes {
     ($subject:ty; $($(#[$meta:meta])* $vis:vis $name:ident: $ty:ty = $id:ident;)*) => {
         impl $subject {
@@ -149,21 +152,18 @@ macro_rules! attributes {
                 #[doc = concat!("\n\nThis is `", stringify!($id), "`.")]
                 $vis fn $name(&self) -> $crate::Result<$ty> {
                     // SAFETY: the table names no attribute of more than 128 bytes.
-                    unsafe { $crate::attribute::get(self, stringify!($id), hsa_sys::$id.0) }
+                    unsafe { $crate::hsa::attribute::get(self, stringify!($id), hsa_sys::$id.0) }
                 }
             )*
 
-            #[doc(hidden)]
-            pub const ATTRIBUTES: &[$crate::attribute::Row] = &[$(
-                (stringify!($id), hsa_sys::$id.0, <$ty as $crate::attribute::Decode>::SIZE)
+            pub(crate) const ATTRIBUTES: &[$crate::hsa::attribute::Row] = &[$(
+                (stringify!($id), hsa_sys::$id.0, <$ty as $crate::hsa::attribute::Decode>::SIZE)
             ),*];
         }
     };
 }
 
 /// A C enum as an integer newtype, so that a value from a newer runtime is still a value.
-#[doc(hidden)]
-#[macro_export]
 macro_rules! open_enum {
     ($(#[$meta:meta])* $name:ident { $($(#[$value_meta:meta])* $value:ident = $raw:ident,)* }) => {
         $(#[$meta])*
@@ -183,11 +183,13 @@ macro_rules! open_enum {
             }
         }
 
-        impl $crate::attribute::Decode for $name {
+        impl $crate::hsa::attribute::Decode for $name {
             const SIZE: usize = 4;
-            fn decode(answer: &$crate::attribute::Answer) -> Self {
+            fn decode(answer: &$crate::hsa::attribute::Answer) -> Self {
                 Self(answer.read())
             }
         }
     };
 }
+
+pub(crate) use {attributes, open_enum};

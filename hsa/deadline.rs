@@ -6,7 +6,7 @@
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use crate::{Instance, lock};
+use crate::hsa::{Instance, lock};
 
 static FIRST_LOSS: OnceLock<Instant> = OnceLock::new();
 static TIMEOUT: Mutex<Option<Duration>> = Mutex::new(Some(Instance::TIMEOUT_AFTER_FAULT));
@@ -29,7 +29,7 @@ impl Instance {
     }
 }
 
-pub(super) fn bring_into_force() {
+pub(crate) fn bring_into_force() {
     FIRST_LOSS.get_or_init(Instant::now);
 }
 

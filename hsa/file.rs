@@ -1,11 +1,11 @@
 //! Opening the files that callers name.
 
-use std::fs::{self, File};
-use std::io;
+use std::fs::File;
 use std::path::Path;
+use std::{fs, io};
 
 /// Opens `path` to read, if it is a regular file. Opening a pipe would block.
-pub fn open_regular_file(path: &Path) -> io::Result<File> {
+pub(crate) fn open_regular_file(path: &Path) -> io::Result<File> {
     if !fs::metadata(path)?.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }

@@ -4,7 +4,7 @@ use std::{fs, ptr};
 
 use hsa_sys::Api;
 
-use crate::Status;
+use crate::hsa::Status;
 
 /// `PF_FORKNOEXEC` among the kernel's flags of a task.
 const FORKED_WITHOUT_EXEC: u64 = 0x40;

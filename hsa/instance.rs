@@ -5,23 +5,18 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use hsa_sys::{Api, Library, hsa_agent_t};
+use hsa_sys::{Api, Library};
 
-use crate::error::StartError;
-use crate::fault::Lookout;
-use crate::inherited::is_inherited;
-use crate::process::Claim;
-use crate::tracking::{Activity, Callbacks, HeldMemory, Releasing, Retired, Uses, Watcher};
-use crate::{Completion, Error, Result, Status, diagnosis, lock, log, process};
+use crate::hsa::inherited::is_inherited;
+use crate::hsa::process::Claim;
+use crate::hsa::{StartError, Status, diagnosis, lock, log, process};
+use crate::{Error, Result};
 
 /// ROCr is never unloaded, so it is found once.
 static LIBRARY: OnceLock<Library> = OnceLock::new();
 
 /// Holds the runtime open from the first `open` to the last `close`.
 static OPEN: Mutex<Option<Instance>> = Mutex::new(None);
-
-/// How long `close` waits for our threads to drop what they hold of work that has ended.
-const SETTLING: Duration = Duration::from_secs(1);
 
 /// A counted handle to the running ROCr. Every object of this library holds one.
 ///
@@ -35,31 +30,22 @@ pub struct Instance {
 
 struct Shared {
     ticks_per_second: OnceLock<u64>,
-    retired: Retired,
-    watcher: Watcher,
-    callbacks: Callbacks,
-    lookout: Arc<Lookout>,
     _claim: Claim,
 }
 
 impl Instance {
     /// Finds ROCr, in the order that [`Library::load`] gives, and starts it unless it is running.
-    #[doc(hidden)]
-    pub fn open() -> Result<Self> {
-        // SAFETY: no path is given.
-        unsafe { Self::open_from(None) }
-    }
-
+    ///
+    /// If no handle exists yet, `listen` is called with ROCr's functions and with whether ROCr was
+    /// already running. It registers the handler of faults before any other thread gets a handle.
+    ///
     /// # Safety
     ///
-    /// As for `Runtime::open_at`.
-    #[doc(hidden)]
-    pub unsafe fn open_at(path: impl AsRef<Path>) -> Result<Self> {
-        // SAFETY: the caller's promise.
-        unsafe { Self::open_from(Some(path.as_ref())) }
-    }
-
-    unsafe fn open_from(path: Option<&Path>) -> Result<Self> {
+    /// As for [`Runtime::open_at`](crate::Runtime::open_at), if there is a `path`.
+    pub(crate) unsafe fn open(
+        path: Option<&Path>,
+        listen: fn(&'static Api, bool) -> Result<(), Status>,
+    ) -> Result<Self> {
         process::check()?;
         let _opening = Claim::new();
         let mut open = lock(&OPEN);
@@ -69,7 +55,7 @@ impl Instance {
         let library = match LIBRARY.get() {
             Some(library) => library,
             None => {
-                crate::platform::require_linux()?;
+                crate::hsa::platform::require_linux()?;
                 // SAFETY: the caller vouches for `path`.
                 let library = unsafe { Library::load(path) }.map_err(StartError::NoRuntime)?;
                 LIBRARY.get_or_init(|| library)
@@ -84,37 +70,28 @@ impl Instance {
             process::set_forked();
             return Err(Error::Forked);
         }
-        let lookout = Lookout::post(api, was_running).map_err(|status| {
+        listen(api, was_running).map_err(|status| {
             // SAFETY: this balances the `hsa_init` above.
             unsafe { api.hsa_shut_down() };
             status.in_call("hsa_amd_register_system_event_handler", &library.path().display())
         })?;
-        let (ticks_per_second, retired, watcher, callbacks) = Default::default();
-        let _claim = Claim::new();
-        let shared =
-            Arc::new(Shared { ticks_per_second, retired, watcher, callbacks, lookout, _claim });
+        let shared = Arc::new(Shared { ticks_per_second: OnceLock::new(), _claim: Claim::new() });
         let this = open.insert(Self { library, shared }).clone();
         drop(open);
         log!(INFO, "{} {this}", if was_running { "joined" } else { "started" });
         Ok(this)
     }
 
+    /// Gives up this handle. If it was the last, this calls `stop_listening` and releases ROCr.
+    ///
     /// # Safety
     ///
-    /// As for `Runtime::close`.
-    #[doc(hidden)]
-    pub unsafe fn close(self) -> Result<bool> {
-        process::check()?;
-        if process::leaks_on_drop() {
-            return Ok(false);
-        }
+    /// As for [`Runtime::close`](crate::Runtime::close).
+    pub(crate) unsafe fn close(self, stop_listening: fn()) -> Result<bool> {
         let _closing = Claim::new();
-        self.shared.callbacks.settle(SETTLING);
-        self.shared.watcher.settle(SETTLING);
-        self.release_finished();
         let mut open = lock(&OPEN);
         // One count is `self` and one is `OPEN`. The lock keeps a third from appearing.
-        if Arc::strong_count(&self.shared) > 2 || !self.lookout().losses().is_empty() {
+        if Arc::strong_count(&self.shared) > 2 {
             // Under the lock, so that of two racing calls the second sees itself as the last.
             drop(self);
             return Ok(false);
@@ -122,8 +99,9 @@ impl Instance {
         // Orders the shut-down after the other handles' drops, which counted down with release.
         std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
         *open = None;
+        stop_listening();
         // SAFETY: this balances our `hsa_init`, and none of our objects is left.
-        unsafe { crate::call!(self, hsa_shut_down())? };
+        unsafe { crate::hsa::call!(self, hsa_shut_down())? };
         drop(open);
         log!(INFO, "released {self}");
         Ok(true)
@@ -148,72 +126,8 @@ impl Instance {
         u64::try_from(duration.as_nanos() * frequency / u128::from(NANOS)).unwrap_or(u64::MAX)
     }
 
-    /// Drops `resource` once the work in `uses` has finished, and never if it does not.
-    #[doc(hidden)]
-    pub fn release_after(&self, uses: Uses, resource: impl Send + 'static) {
-        self.release_memory_after(uses, HeldMemory::default(), resource);
-    }
-
-    /// Drops `queue` once its last tick has finished or failed, since a process has few of them.
-    #[doc(hidden)]
-    pub fn release_queue_after(&self, last_tick: Completion, queue: impl Send + 'static) {
-        self.shared.retired.add_queue(last_tick, Box::new(queue));
-    }
-
-    /// Like [`release_after`](Self::release_after), for a resource that an allocation may want to
-    /// wait for.
-    #[doc(hidden)]
-    pub fn release_memory_after(&self, uses: Uses, held: HeldMemory, memory: impl Send + 'static) {
-        self.shared.retired.add(uses, held, Box::new(memory));
-    }
-
-    /// Drops the resources of [`release_after`](Self::release_after) whose work has finished.
-    #[doc(hidden)]
-    pub fn release_finished(&self) {
-        if !process::is_forked() {
-            self.shared.retired.sweep();
-        }
-    }
-
-    /// Hold this while freeing memory that others would look for in a cache.
-    #[doc(hidden)]
-    pub fn releasing(&self) -> Releasing<'_> {
-        self.shared.retired.releasing()
-    }
-
-    /// Lets other threads finish freeing what they have taken up.
-    #[doc(hidden)]
-    pub fn wait_for_releases(&self) {
-        self.shared.retired.wait_for_releases();
-    }
-
-    /// Work that keeps released memory of `store` from being freed, and the most that each keeps.
-    #[doc(hidden)]
-    pub fn work_holding_memory(&self, store: u64) -> Vec<(Completion, usize)> {
-        self.shared.retired.work_holding(store)
-    }
-
-    /// The work of the GPU `agent`.
-    #[doc(hidden)]
-    pub fn activity(&self, agent: hsa_agent_t) -> Arc<Activity> {
-        self.lookout().activity(agent)
-    }
-
-    pub(crate) fn lookout(&self) -> &Lookout {
-        &self.shared.lookout
-    }
-
-    pub(crate) fn watcher(&self) -> &Watcher {
-        &self.shared.watcher
-    }
-
-    pub(crate) fn callbacks(&self) -> &Callbacks {
-        &self.shared.callbacks
-    }
-
     /// Says why the runtime lists no GPU.
-    #[doc(hidden)]
-    pub fn explain_no_gpu(&self) -> StartError {
+    pub(crate) fn explain_no_gpu(&self) -> StartError {
         diagnosis::no_gpu()
     }
 }

@@ -5,19 +5,19 @@ use std::sync::Arc;
 
 /// A user's text, as errors show it: between backticks, with nothing that a terminal would act on.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Label(Arc<str>);
+pub(crate) struct Label(Arc<str>);
 
 impl Label {
     /// The most characters that are shown.
     const MOST_SHOWN: usize = 200;
 
     /// Keeps `text` whole.
-    pub fn new(text: &str) -> Self {
+    pub(crate) fn new(text: &str) -> Self {
         Self(text.into())
     }
 
     /// The text as it was given.
-    pub fn as_str(&self) -> &str {
+    pub(crate) fn as_str(&self) -> &str {
         &self.0
     }
 }

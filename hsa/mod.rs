@@ -1,60 +1,43 @@
-//! The ground floor of `hsa-driver`: the running ROCr, errors, signals and completion.
-//!
-//! Depend on `hsa-driver`, which re-exports what is public here. Hidden items are seams between its
-//! crates and may change in any release.
+//! ROCr itself: opening it, saying why it does not open, its statuses and its signals.
 
-#[doc(hidden)]
-pub mod attribute;
-#[doc(hidden)]
-pub mod biased;
-#[doc(hidden)]
+pub(crate) mod attribute;
+pub(crate) mod biased;
+pub(crate) mod deadline;
 pub mod diagnosis;
-pub mod error;
-mod fault;
 mod file;
 mod inherited;
 mod instance;
 mod label;
-#[doc(hidden)]
-pub mod logging;
+mod logging;
 mod pci;
-#[doc(hidden)]
-pub mod platform;
-#[doc(hidden)]
-pub mod process;
+pub(crate) mod platform;
+pub(crate) mod process;
 mod signal;
 mod status;
-#[doc(hidden)]
-pub mod sysfs;
+pub(crate) mod sysfs;
 mod system;
-mod trace;
-#[doc(hidden)]
-pub mod tracking;
 mod wait;
 
-pub use error::{Error, Result};
-pub use fault::{Fault, FaultKind, FaultPolicy, InFlight, NearbyBuffer, PagePosition};
-#[doc(hidden)]
-pub use fault::{REMEMBERED_BUFFERS, Registration, Visibility};
-#[doc(hidden)]
-pub use file::open_regular_file;
-pub use instance::Instance;
-#[doc(hidden)]
-pub use label::Label;
-pub use pci::PciAddress;
-#[doc(hidden)]
-pub use platform::pin_own_module;
-pub use signal::{Condition, Order, Signal};
-pub use status::Status;
-pub use system::{Endianness, Extensions, MachineModel};
-pub use trace::{Span, SpanKind, Timings, Trace};
-pub use tracking::{Completion, CompletionFuture};
-pub use wait::Wait;
+pub(crate) use self::attribute::{attributes, open_enum};
+pub use self::diagnosis::{Absence, StartError};
+pub(crate) use self::file::open_regular_file;
+pub use self::instance::Instance;
+pub(crate) use self::label::Label;
+pub(crate) use self::logging::log;
+pub use self::pci::PciAddress;
+pub(crate) use self::platform::pin_own_module;
+pub(crate) use self::signal::Need;
+pub use self::signal::{Condition, Order, Signal};
+pub use self::status::Status;
+pub(crate) use self::status::call;
+pub use self::system::{Endianness, Extensions, MachineModel};
+pub use self::wait::Wait;
+pub(crate) use self::wait::{SLICE, SLOWEST_POLL};
+use crate::Error;
 
 /// Locks a mutex whose data is valid between any two statements, so that poison means nothing.
-#[doc(hidden)]
 #[inline]
-pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.try_lock().unwrap_or_else(|refusal| {
         drop(refusal);
         wait_to_lock(mutex)
@@ -69,7 +52,6 @@ fn wait_to_lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> 
 }
 
 /// Whether `HSA_DRIVER_DEBUG` asks for debug mode: it is set to anything but nothing or 0.
-#[doc(hidden)]
-pub fn is_debug_mode_requested() -> bool {
+pub(crate) fn is_debug_mode_requested() -> bool {
     std::env::var_os("HSA_DRIVER_DEBUG").is_some_and(|value| !value.is_empty() && value != "0")
 }

@@ -11,7 +11,8 @@
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering};
 
-use crate::{Error, Result, biased, pin_own_module, platform};
+use crate::hsa::{biased, pin_own_module, platform};
+use crate::{Error, Result};
 
 const FORKED: u8 = 1;
 const EXITING: u8 = 2;
@@ -22,20 +23,20 @@ static CLAIMS: AtomicUsize = AtomicUsize::new(0);
 
 /// Whether this process is a child of `fork` from one in which ROCr was running.
 #[inline(always)]
-pub fn is_forked() -> bool {
+pub(crate) fn is_forked() -> bool {
     TURNS.load(Ordering::Relaxed) & FORKED != 0
 }
 
 /// Fails in such a child.
 #[inline(always)]
-pub fn check() -> Result<()> {
+pub(crate) fn check() -> Result<()> {
     if is_forked() { Err(Error::Forked) } else { Ok(()) }
 }
 
 /// Whether a drop must leave what it owns as it is. Once this holds it always does, so what a
 /// skipped drop would have waited for is not freed either.
 #[inline(always)]
-pub fn leaks_on_drop() -> bool {
+pub(crate) fn leaks_on_drop() -> bool {
     TURNS.load(Ordering::Relaxed) != 0
 }
 

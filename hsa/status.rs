@@ -4,7 +4,8 @@ use std::fmt;
 
 use hsa_sys::{HSA_STATUS_SUCCESS, hsa_status_t};
 
-use crate::{Error, Result, process};
+use crate::hsa::process;
+use crate::{Error, Result};
 
 /// A status that ROCr returned. Newer runtimes add codes, so any number can occur.
 #[doc(alias = "hsa_status_t")]
@@ -84,8 +85,7 @@ impl Status {
     }
 
     /// The error for this status, when `call` gave it for `subject`.
-    #[doc(hidden)]
-    pub fn in_call(self, call: &'static str, subject: &dyn fmt::Display) -> Error {
+    pub(crate) fn in_call(self, call: &'static str, subject: &dyn fmt::Display) -> Error {
         let failed = || Error::Call { call, subject: subject.to_string(), status: self };
         process::check().err().unwrap_or_else(failed)
     }
@@ -93,17 +93,17 @@ impl Status {
 
 /// Calls ROCr through the `api()` of `$subject`, and names both the call and the subject on
 /// failure.
-#[doc(hidden)]
-#[macro_export]
 macro_rules! call {
     ($subject:expr, $function:ident($($argument:expr),* $(,)?)) => {
-        match $crate::process::check() {
-            Ok(()) => $crate::Status::check($subject.api().$function($($argument),*))
+        match $crate::hsa::process::check() {
+            Ok(()) => $crate::hsa::Status::check($subject.api().$function($($argument),*))
                 .map_err(|status| status.in_call(stringify!($function), &$subject)),
             forked => forked,
         }
     };
 }
+
+pub(crate) use call;
 
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

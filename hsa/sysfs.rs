@@ -1,25 +1,26 @@
 //! The files in which the kernel driver describes its nodes.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use crate::PciAddress;
+use crate::hsa::PciAddress;
 
 /// Holds a numbered folder for each node.
-pub const NODES: &str = "/sys/class/kfd/kfd/topology/nodes";
+pub(crate) const NODES: &str = "/sys/class/kfd/kfd/topology/nodes";
 
 /// The kernel's files hold a page at most. A saved tree may hold anything.
 const LONGEST_FILE: u64 = 64 << 10;
 
 /// A file with a name and a number on each line.
 #[derive(Debug, Clone)]
-pub struct Properties(HashMap<String, u64>);
+pub(crate) struct Properties(HashMap<String, u64>);
 
 impl Properties {
     /// Reads the `properties` file in `folder`.
-    pub fn read(folder: &Path) -> io::Result<Self> {
+    pub(crate) fn read(folder: &Path) -> io::Result<Self> {
         let pair = |line: &str| {
             let (name, value) = line.trim().split_once(' ')?;
             Some((name.to_owned(), value.trim().parse().ok()?))
@@ -33,50 +34,50 @@ impl Properties {
     }
 
     /// A property, if it is there and fits `T`.
-    pub fn get<T: TryFrom<u64>>(&self, name: &str) -> Option<T> {
+    pub(crate) fn get<T: TryFrom<u64>>(&self, name: &str) -> Option<T> {
         T::try_from(*self.0.get(name)?).ok()
     }
 
     /// The same, for a property where 0 stands for none.
-    pub fn nonzero<T: TryFrom<u64>>(&self, name: &str) -> Option<T> {
+    pub(crate) fn nonzero<T: TryFrom<u64>>(&self, name: &str) -> Option<T> {
         self.get::<u64>(name).filter(|&value| value != 0)?.try_into().ok()
     }
 
     /// Whether the node has a GPU.
-    pub fn is_gpu(&self) -> bool {
+    pub(crate) fn is_gpu(&self) -> bool {
         self.nonzero::<u64>("simd_count").is_some()
     }
 
     /// The GPU's processor. Old kernels do not give it.
-    pub fn processor(&self) -> Option<String> {
+    pub(crate) fn processor(&self) -> Option<String> {
         let version: u32 = self.nonzero("gfx_target_version")?;
         Some(processor_name([version / 10_000, version / 100 % 100, version % 100]))
     }
 
     /// The GPU's address. Old kernels know one domain, and a virtual machine may give nothing else.
-    pub fn pci_address(&self) -> Option<PciAddress> {
+    pub(crate) fn pci_address(&self) -> Option<PciAddress> {
         let address = PciAddress::new(self.get("domain").unwrap_or(0), self.get("location_id")?);
         (address != PciAddress::new(0, 0)).then_some(address)
     }
 
     /// The GPU's device file. A partition has no PCI device that would lead to it.
-    pub fn render_node(&self) -> Option<PathBuf> {
+    pub(crate) fn render_node(&self) -> Option<PathBuf> {
         Some(format!("/dev/dri/renderD{}", self.nonzero::<u32>("drm_render_minor")?).into())
     }
 
     /// Whether the GPU has the doorbells of those before Vega, which ROCr 7 refuses.
-    pub fn has_old_doorbells(&self) -> bool {
+    pub(crate) fn has_old_doorbells(&self) -> bool {
         self.get::<u64>("capability").is_some_and(|bits| bits >> 12 & 3 < 2)
     }
 }
 
 /// `gfx90a` for version 9.0.10.
-pub fn processor_name([major, minor, stepping]: [u32; 3]) -> String {
+pub(crate) fn processor_name([major, minor, stepping]: [u32; 3]) -> String {
     format!("gfx{major}{minor:x}{stepping:x}")
 }
 
 /// The entries of `folder` that are named by a number, in order.
-pub fn numbered(folder: impl AsRef<Path>) -> io::Result<Vec<(u32, PathBuf)>> {
+pub(crate) fn numbered(folder: impl AsRef<Path>) -> io::Result<Vec<(u32, PathBuf)>> {
     let mut entries = Vec::new();
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
@@ -89,7 +90,7 @@ pub fn numbered(folder: impl AsRef<Path>) -> io::Result<Vec<(u32, PathBuf)>> {
 }
 
 /// A short file's text, without the white space around it.
-pub fn text(path: impl AsRef<Path>) -> io::Result<String> {
+pub(crate) fn text(path: impl AsRef<Path>) -> io::Result<String> {
     // To open a pipe would block.
     if !fs::metadata(&path)?.is_file() {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a plain file"));

@@ -4,8 +4,8 @@ use std::ffi::c_void;
 
 use hsa_sys::{hsa_extension_t, hsa_status_t, hsa_system_info_t};
 
-use crate::attribute::{Answer, Decode, Subject};
-use crate::{Instance, attributes, open_enum};
+use crate::hsa::attribute::{Answer, Decode, Subject};
+use crate::hsa::{Instance, attributes, open_enum};
 
 impl Subject for Instance {
     unsafe fn get_info(&self, id: u32, answer: *mut c_void) -> hsa_status_t {

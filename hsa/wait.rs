@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
-use crate::fault::deadline;
-use crate::{Error, Result, process};
+use crate::hsa::{deadline, process};
+use crate::{Error, Result};
 
 /// Nothing wakes a waiter when its queue fails, so no single sleep is longer than this.
 pub(crate) const SLICE: Duration = Duration::from_millis(50);
@@ -34,7 +34,7 @@ enum Deadline {
 
 /// One turn of a wait.
 #[derive(Debug, Clone, Copy)]
-pub struct Slice {
+pub(crate) struct Slice {
     /// How long it may block.
     pub(crate) left: Duration,
     /// How long the turns before it took.
@@ -102,8 +102,7 @@ impl Wait {
     }
 
     /// Passes the time between two such looks.
-    #[doc(hidden)]
-    pub fn pause(self, slice: Slice) {
+    pub(crate) fn pause(self, slice: Slice) {
         match self.is_spinning(slice) {
             true => hint::spin_loop(),
             false => thread::sleep(self.poll_interval(slice)),
@@ -111,8 +110,7 @@ impl Wait {
     }
 
     /// Calls `attempt`, with the time that it may block, until it gives a value or time runs out.
-    #[doc(hidden)]
-    pub fn run<T>(
+    pub(crate) fn run<T>(
         self,
         subject: &dyn std::fmt::Display,
         mut attempt: impl FnMut(Slice) -> Result<Option<T>>,

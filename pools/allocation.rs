@@ -1,20 +1,21 @@
 //! One allocation of ROCr's, and the agents that it is mapped for.
 
-use std::ptr::{self, NonNull};
+use std::ptr;
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
 
-use hsa_agents::Agent;
-use hsa_core::{Result, Status, call, lock, log, process};
-
-use crate::sharing::Beacon;
-use crate::{Pool, shortage};
+use crate::Result;
+use crate::agents::Agent;
+use crate::hsa::{Status, call, lock, log, process};
+use crate::pools::sharing::Beacon;
+use crate::pools::{Pool, shortage};
 
 /// Uninitialised, page-aligned memory.
 ///
 /// It is freed on drop, so its owner must hold it until the device has finished with it.
 #[derive(Debug)]
-pub struct Allocation {
+pub(crate) struct Allocation {
     pool: Pool,
     address: NonNull<u8>,
     size: usize,
@@ -32,10 +33,10 @@ unsafe impl Sync for Allocation {}
 
 impl Allocation {
     /// The alignment that every pool promises.
-    pub const ALIGNMENT: usize = 4096;
+    pub(crate) const ALIGNMENT: usize = 4096;
 
     /// Allocates `size` bytes, which must not be 0, that `gpu` can reach.
-    pub fn for_gpu(pool: &Pool, size: usize, gpu: &Agent) -> Result<Self> {
+    pub(crate) fn for_gpu(pool: &Pool, size: usize, gpu: &Agent) -> Result<Self> {
         pool.require_access(gpu)?;
         shortage::retry(pool, None, || Self::new(pool, size, size, vec![gpu.clone()]))
     }
@@ -93,13 +94,13 @@ impl Allocation {
 
     /// The address, which is the same for every agent that reaches the memory.
     #[inline]
-    pub fn as_ptr(&self) -> *mut u8 {
+    pub(crate) fn as_ptr(&self) -> *mut u8 {
         self.address.as_ptr()
     }
 
     /// The size in bytes.
     #[inline]
-    pub fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         self.size
     }
 }

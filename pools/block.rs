@@ -6,15 +6,14 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use hsa_agents::Agent;
-use hsa_core::tracking::{HeldMemory, Uses};
-use hsa_core::{Error, Registration, Result, Visibility};
-
-use crate::cache::{Counted, Reserved, Slot, Span};
-use crate::guard::Guard;
-use crate::sharing::Fenced;
-use crate::site::Site;
-use crate::{Allocation, Allocator};
+use crate::agents::Agent;
+use crate::pools::cache::{Counted, Reserved, Slot, Span};
+use crate::pools::guard::Guard;
+use crate::pools::sharing::Fenced;
+use crate::pools::site::Site;
+use crate::pools::{Allocation, Allocator};
+use crate::sync::{Access, HeldMemory, Registration, Uses, Visibility};
+use crate::{Error, Result, sync};
 
 /// A range of memory that holds one buffer at a time. It outlives each, in the cache or until its
 /// work has finished.
@@ -183,8 +182,11 @@ impl Block {
             Backing::Foreign(keeper) => keeper.held(),
             _ => self.slot.map_or(HeldMemory::default(), |slot| slot.held),
         };
-        let (instance, uses) = (self.site.owner.instance().clone(), std::mem::take(&mut self.uses));
-        instance.release_memory_after(uses, held, (self, with));
+        sync::release_memory_after(
+            self.uses.conflicts(Access::Write),
+            held,
+            Box::new((self, with)),
+        );
     }
 }
 

@@ -3,12 +3,13 @@
 use std::ffi::c_void;
 use std::fmt;
 
-use hsa_agents::{Agent, LinkKind};
-use hsa_core::attribute::{Subject, get};
-use hsa_core::{Error, Result, Status, open_enum};
 use hsa_sys::*;
 
-use crate::Pool;
+use crate::agents::{Agent, LinkKind};
+use crate::hsa::attribute::{Subject, get};
+use crate::hsa::{Status, open_enum};
+use crate::pools::Pool;
+use crate::{Error, Result};
 
 open_enum! {
     /// Whether an agent can use a pool's memory.

@@ -1,11 +1,9 @@
 //! Saying what memory is for, and choosing the pool for that.
 
-use hsa_agents::Agent;
-use hsa_core::error::BufferError;
-use hsa_core::{Error, Result};
-
-use crate::site::{Site, coherent_cpu};
-use crate::{Grain, Pool};
+use crate::agents::Agent;
+use crate::pools::site::{Site, coherent_cpu};
+use crate::pools::{BufferError, Grain, Pool};
+use crate::{Error, Result};
 
 /// Where buffers go, said so that one program suits an APU and a discrete GPU.
 ///

@@ -1,16 +1,16 @@
 //! What ROCr knows about an address.
 
 use std::collections::BTreeSet;
-use std::ptr::{self, NonNull};
-use std::slice;
+use std::ptr::NonNull;
 use std::sync::Mutex;
+use std::{ptr, slice};
 
-use hsa_agents::Agent;
-use hsa_core::error::BufferError;
-use hsa_core::{Error, Instance, Result, Status, call, lock, open_enum, process};
 use hsa_sys::*;
 
-use crate::Grain;
+use crate::agents::Agent;
+use crate::hsa::{Instance, Status, call, lock, open_enum, process};
+use crate::pools::{BufferError, Grain};
+use crate::{Error, Result};
 
 /// Where dma-bufs were imported. From 6.1 on ROCr keeps each in its list of allocations for good.
 /// It then takes what comes to lie there for the import, and does not know what follows it.

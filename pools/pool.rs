@@ -3,10 +3,12 @@
 use std::ffi::c_void;
 use std::fmt;
 
-use hsa_agents::Agent;
-use hsa_core::attribute::{Subject, collect};
-use hsa_core::{Error, Result, attributes, open_enum};
 use hsa_sys::*;
+
+use crate::agents::Agent;
+use crate::hsa::attribute::{Subject, collect};
+use crate::hsa::{attributes, open_enum};
+use crate::{Error, Result};
 
 /// When writes to memory become visible to other agents.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -2,14 +2,13 @@
 
 use std::fmt;
 
-use super::Error;
+use crate::Error;
 
 /// The failure of a call that takes a value, with that value. `?` turns it into an [`Error`].
 pub struct Rejected<T>(Box<(T, Error)>);
 
 impl<T> Rejected<T> {
-    #[doc(hidden)]
-    pub fn new(value: T, error: impl Into<Error>) -> Self {
+    pub(crate) fn new(value: T, error: impl Into<Error>) -> Self {
         Self(Box::new((value, error.into())))
     }
 

@@ -2,16 +2,15 @@
 
 use std::env;
 
-use hsa_agents::Agent;
-use hsa_core::{Error, Result};
-
-use crate::{Grain, Pool, PoolAccess};
+use crate::agents::Agent;
+use crate::pools::{Grain, Pool, PoolAccess};
+use crate::{Error, Result};
 
 /// Fails unless `gpu` is a GPU whose queues the CPU can write to.
 ///
 /// ROCr makes queues of its own for copies and for loading code. It crashes if it is told to put
 /// their rings behind a small BAR.
-pub fn require_queues(gpu: &Agent) -> Result<()> {
+pub(crate) fn require_queues(gpu: &Agent) -> Result<()> {
     gpu.require_gpu()?;
     if env::var_os("HSA_ALLOCATE_QUEUE_DEV_MEM").is_some_and(|value| value == "1") {
         let memory = Pool::with_grain(gpu, Grain::Coarse)?;

@@ -5,10 +5,10 @@
 
 use std::fs;
 
-use hsa_agents::Agent;
-use hsa_core::{Error, Result, Status, Wait, log, process};
-
-use crate::{MemoryCache, Pool};
+use crate::agents::Agent;
+use crate::hsa::{Status, Wait, log, process};
+use crate::pools::{MemoryCache, Pool};
+use crate::{Error, Result, sync};
 
 /// How often a refusal is tried again although enough seems free. Another thread may have freed
 /// that just after it.
@@ -58,8 +58,8 @@ pub(crate) fn retry<T>(
     mut attempt: impl FnMut() -> Result<T>,
 ) -> Result<T> {
     process::check()?;
-    let instance = pool.owner().instance();
-    instance.release_finished();
+
+    sync::release_finished();
     // When a GPU's memory runs out, ROCr 7 can wait for its kernels with no deadline.
     let gpu = (!pool.is_on_host()).then(|| pool.owner().activity());
     let mut attempt = || gpu.iter().try_for_each(|gpu| gpu.check()).and_then(|()| attempt());
@@ -75,11 +75,10 @@ pub(crate) fn retry<T>(
     log!(WARN, "the {pool} is short of memory, so the caches give theirs back");
     let (mut failed, mut doubts) = (0, 0..DOUBTS);
     loop {
-        MemoryCache::trim_all(instance);
-        let held = instance.work_holding_memory(pool.store());
-        // After the list was made, so that whatever is missing from it has been freed.
-        instance.release_finished();
-        instance.wait_for_releases();
+        MemoryCache::trim_all();
+        let held = sync::work_holding_memory(pool.store());
+        // After the list was made, so that whatever is missing from it has been sync::release_finished();
+        sync::wait_for_releases();
         let outcome = attempt();
         let is_unexplained = matches!(outcome, Err(Error::Allocation { free: Some(_), .. }));
         if is_unexplained && doubts.next().is_some() {
@@ -110,23 +109,23 @@ fn could_be_mended<T>(outcome: &Result<T>, to_come: u64) -> bool {
 
 /// Calls `attempt`, in which ROCr may make a queue or take memory for itself. If it is refused,
 /// this gives back every cache of the process and calls it again.
-pub fn retry_without_caches<T>(gpu: &Agent, attempt: impl FnMut() -> Result<T>) -> Result<T> {
+pub(crate) fn retry_without_caches<T>(
+    gpu: &Agent,
+    attempt: impl FnMut() -> Result<T>,
+) -> Result<T> {
     process::check()?;
     // A ROCr built with assertions aborts when it gets no queue, and gives no second try.
     if gpu.free_memory().is_ok_and(|free| free < ROOM_FOR_QUEUES) {
-        MemoryCache::trim_all(gpu.instance());
+        MemoryCache::trim_all();
     }
-    retry_if_refused(gpu, attempt)
+    retry_if_refused(attempt)
 }
 
 /// The same without the system call that looks at the free memory first.
-pub(crate) fn retry_if_refused<T>(
-    gpu: &Agent,
-    mut attempt: impl FnMut() -> Result<T>,
-) -> Result<T> {
+pub(crate) fn retry_if_refused<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     match attempt() {
         Err(Error::Call { status: Status::OUT_OF_RESOURCES, .. } | Error::CopyQueue { .. }) => {
-            MemoryCache::trim_all(gpu.instance());
+            MemoryCache::trim_all();
             attempt()
         }
         outcome => outcome,

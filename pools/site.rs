@@ -2,10 +2,9 @@
 
 use std::fmt;
 
-use hsa_agents::{Agent, LinkKind};
-use hsa_core::{Error, Result};
-
-use crate::{Grain, Pool, PoolAccess};
+use crate::agents::{Agent, LinkKind};
+use crate::pools::{Grain, Pool, PoolAccess};
+use crate::{Error, Result};
 
 /// What all blocks of a heap have in common. Memory from elsewhere has a site of its own.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -1,33 +1,19 @@
 //! What can go wrong, as values that name the cause.
 
-mod buffer;
-mod choice;
-mod code_object;
-mod host_call;
-mod launch;
-mod mask;
-mod printf;
-mod rejected;
-mod sharing;
-mod start;
-
 use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use buffer::BufferError;
-pub use choice::{ChoiceError, ListedGpu};
-pub use code_object::CodeObjectError;
-pub use host_call::HostCallError;
 pub use hsa_sys::LoadError;
-pub use launch::{ArgumentKind, ArgumentLabel, LaunchError};
-pub use mask::MaskError;
-pub use printf::{ConversionError, PrintfError};
-pub use rejected::Rejected;
-pub use sharing::SharingError;
-pub use start::{Absence, StartError};
 
-use crate::fault::Listing;
+pub use crate::agents::{ChoiceError, ListedGpu};
+pub use crate::dispatch::{
+    ArgumentKind, ArgumentLabel, CodeObjectError, ConversionError, HostCallError, LaunchError,
+    MaskError, PrintfError,
+};
+pub use crate::hsa::{Absence, StartError};
+pub use crate::pools::{BufferError, Rejected, SharingError};
+use crate::sync::Listing;
 use crate::{Completion, Fault, InFlight, Status};
 
 /// The result of a call to this library.

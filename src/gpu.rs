@@ -10,7 +10,7 @@ use std::time::Duration;
 use crate::{
     Agent, Allocator, Buffer, CodeFile, Externals, HostCalls, MemoryCache, Module, Placement, Pod,
     Pool, Queue, QueueOptions, Recording, Result, SharedQueue, Source, Stream, Streams, Trace,
-    Wait,
+    Wait, sync,
 };
 
 /// A GPU, discrete or in an APU. It dereferences to its [`Agent`].
@@ -176,9 +176,9 @@ impl Gpu {
     /// Work that has failed ends the wait with its error. Later calls leave that work out, and wait
     /// for the rest. On a GPU that is [lost](Agent::fault), every call fails.
     pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
-        hsa_core::process::check()?;
+        crate::hsa::process::check()?;
         self.activity().wait(wait.into())?;
-        self.instance().release_finished();
+        sync::release_finished();
         Ok(())
     }
 
@@ -190,7 +190,7 @@ impl Gpu {
 
     /// The same for up to `spans` of them. Later ones run untimed, and are only counted.
     pub fn start_trace_with_capacity(&self, spans: usize) -> Result<Trace> {
-        Trace::start(self.instance(), self.raw(), self.to_string(), spans)
+        Trace::start(self, spans)
     }
 
     /// A new queue that threads can share, with the default options.

@@ -39,41 +39,63 @@
 //! and waiting can destroy a queue that was dropped earlier, and ROCr needs its callback thread for
 //! that.
 //!
-//! What these pages show is stable. Hidden items and the wording of errors are not, and [`sys`]
-//! follows ROCr's headers. [`Pod`] is that of bytemuck 1, and [`Features`] is made by bitflags 2.
+//! What these pages show is stable. The wording of errors is not, and [`sys`] follows
+//! ROCr's headers. [`Pod`] is that of bytemuck 1, and [`Features`] is made by bitflags 2.
 
+#![warn(unreachable_pub)]
+
+// The layers, lowest first. Each imports only from those before it, and from `Error`.
+#[path = "../hsa/mod.rs"]
+mod hsa;
+
+#[path = "../agents/mod.rs"]
+mod agents;
+
+#[path = "../sync/mod.rs"]
+mod sync;
+
+#[path = "../pools/mod.rs"]
+mod pools;
+
+#[path = "../dispatch/mod.rs"]
+mod dispatch;
+
+pub mod error;
 mod gpu;
 mod runtime;
 
-pub use gpu::Gpu;
-pub use hsa_agents::{
+pub use hsa_aql as aql;
+pub use hsa_sys as sys;
+
+pub use self::agents::{
     Agent, AgentKind, Cache, ClockCounters, Features, GpuChoice, HdpFlush, IommuVersion, Isa,
     LinkKind, Node, NodeLink, PciPattern, Profile, QueueKind, RoundingMode, Target, Topology,
-    list_gpus,
+    is_apu_chip, list_gpus,
 };
-pub use hsa_aql as aql;
-pub use hsa_core::{
-    Completion, CompletionFuture, Condition, Endianness, Error, Extensions, Fault, FaultKind,
-    FaultPolicy, InFlight, Instance, MachineModel, NearbyBuffer, Order, PagePosition, PciAddress,
-    Result, Signal, Span, SpanKind, Status, Timings, Trace, Wait, error,
+pub use self::dispatch::{
+    Address, Argument, ArgumentInfo, ArgumentList, Arguments, Batch, BufferList, Buffers, Bundle,
+    BundleEntry, CodeFile, CodeFormat, CodeObject, Compression, Extent, Externals, Grid,
+    GroupMemory, HardwareQueue, HostCalls, HostFunction, Kernel, KernelInfo, LaunchOptions, Module,
+    Occupancy, OccupancyLimit, Priority, Queue, QueueOptions, RawArguments, RawQueue, Recording,
+    SharedQueue, SharedRawQueue, StandardStream, Stream, Streams, Submit, Using, Value, ValueBytes,
+    Variable, VariableInfo,
 };
-pub use hsa_dispatch::{
-    Address, Argument, ArgumentInfo, ArgumentList, Arguments, Batch, BufferList, Buffers,
-    CodeObject, Extent, Grid, GroupMemory, HardwareQueue, Kernel, KernelInfo, LaunchOptions,
-    Module, Occupancy, OccupancyLimit, Priority, Queue, QueueOptions, RawArguments, RawQueue,
-    Recording, SharedQueue, SharedRawQueue, Stream, Streams, Submit, Using, Value, ValueBytes,
+pub use self::error::{Error, Result};
+pub use self::gpu::Gpu;
+pub use self::hsa::{
+    Condition, Endianness, Extensions, Instance, MachineModel, Order, PciAddress, Signal, Status,
+    Wait, diagnosis,
 };
-pub use hsa_dispatch::{
-    Bundle, BundleEntry, CodeFile, CodeFormat, Compression, Externals, Variable, VariableInfo,
-};
-pub use hsa_dispatch::{HostCalls, HostFunction, StandardStream};
-pub use hsa_pools::{
+pub use self::pools::{
     Allocator, AtomicInteger, Buffer, Elements, Grain, Link, Location, MemoryCache, Placement, Pod,
     PointerInfo, PointerKind, Pool, PoolAccess, Protection, Rect, Segment, Slice, SliceMut, Source,
     Statistics, Zeroable, sharing,
 };
-pub use hsa_sys as sys;
-pub use runtime::Runtime;
+pub use self::runtime::Runtime;
+pub use self::sync::{
+    Completion, CompletionFuture, Fault, FaultKind, FaultPolicy, InFlight, NearbyBuffer,
+    PagePosition, Span, SpanKind, Timings, Trace,
+};
 
 /// Compiles the README's example.
 #[cfg(doctest)]

@@ -3,6 +3,8 @@
 use std::ops::Deref;
 use std::path::Path;
 
+use crate::hsa::process;
+use crate::sync::{self, fault_events};
 use crate::{Agent, Gpu, GpuChoice, Instance, Result};
 
 /// The HSA runtime. It is cheap to clone, and dereferences to the [`Instance`] that has its
@@ -22,7 +24,8 @@ impl Runtime {
     /// On a system other than Linux the error is [`Unsupported`](crate::Error::Unsupported).
     #[doc(alias = "hsa_init")]
     pub fn open() -> Result<Self> {
-        Instance::open().map(Self)
+        // SAFETY: no path is given.
+        unsafe { Instance::open(None, fault_events::listen) }.map(Self)
     }
 
     /// Like [`open`](Self::open), with the ROCr at `path`: a library file or an install's folder.
@@ -34,7 +37,7 @@ impl Runtime {
     /// as harmless to load.
     pub unsafe fn open_at(path: impl AsRef<Path>) -> Result<Self> {
         // SAFETY: the caller's promise.
-        unsafe { Instance::open_at(path) }.map(Self)
+        unsafe { Instance::open(Some(path.as_ref()), fault_events::listen) }.map(Self)
     }
 
     /// Gives up this handle. If nothing else of this library's is alive, this releases its
@@ -49,8 +52,24 @@ impl Runtime {
     /// use one afterwards, and this must not be called from a callback of ROCr's.
     #[doc(alias = "hsa_shut_down")]
     pub unsafe fn close(self) -> Result<bool> {
+        process::check()?;
+        if process::leaks_on_drop() {
+            return Ok(false);
+        }
+        sync::settle_threads();
+        sync::release_finished();
+        if !fault_events::losses().is_empty() {
+            return Ok(false);
+        }
         // SAFETY: the caller's promise.
-        unsafe { self.0.close() }
+        unsafe { self.0.close(fault_events::stop_listening) }
+    }
+
+    /// Fails with [`Forked`](crate::Error::Forked) in a child of a process that had started ROCr.
+    /// Every call that can fail checks this itself. Bindings can ask before the calls that cannot.
+    #[inline]
+    pub fn check_process() -> Result<()> {
+        process::check()
     }
 
     /// Every agent: CPU nodes, GPUs, NPUs and kinds that this library does not know.
@@ -100,5 +119,23 @@ impl Deref for Runtime {
 
     fn deref(&self) -> &Instance {
         &self.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Error, list_gpus};
+
+    #[test]
+    #[cfg_attr(target_os = "linux", ignore = "it is for other systems")]
+    fn without_linux_every_way_to_the_machine_is_unsupported() {
+        // SAFETY: there is no such file.
+        let (at_path, raw) = unsafe { (Runtime::open_at("none"), hsa_sys::Library::load(None)) };
+        for error in [Runtime::open().err(), at_path.err(), list_gpus().err()] {
+            let says_why = |reason: &str| reason.contains("only on Linux");
+            assert!(matches!(error, Some(Error::Unsupported { reason, .. }) if says_why(&reason)));
+        }
+        assert!(raw.unwrap_err().to_string().ends_with("only on Linux"));
     }
 }

@@ -7,15 +7,16 @@ use std::{fmt, mem};
 use super::completion::Work;
 use super::journal::Directory;
 use super::{Completion, Failure, KernelNames, Timeline};
-use crate::fault::Unfinished;
-use crate::trace::TraceSink;
-use crate::{Error, Result, Wait, lock};
+use crate::hsa::{Wait, lock};
+use crate::sync::fault::Unfinished;
+use crate::sync::trace::TraceSink;
+use crate::{Error, Result};
 
 /// Jobs are swept once there are this many more than twice what the last sweep left.
 const SLACK: usize = 16;
 
 /// The queues, copies and callbacks of one GPU, and the trace that records them.
-pub struct Activity {
+pub(crate) struct Activity {
     pub(crate) name: Arc<str>,
     pub(super) loss: Arc<Failure>,
     /// Raw ones too.
@@ -50,19 +51,19 @@ impl Activity {
     }
 
     /// Where a new module names its kernels.
-    pub fn add_module(&self) -> KernelNames {
+    pub(crate) fn add_module(&self) -> KernelNames {
         self.kernels.add_module()
     }
 
     /// Adds a queue's work, without keeping it alive.
-    pub fn add_timeline(&self, timeline: &Arc<Timeline>) {
+    pub(crate) fn add_timeline(&self, timeline: &Arc<Timeline>) {
         let mut timelines = lock(&self.timelines);
         timelines.retain(|known| known.strong_count() > 0);
         timelines.push(Arc::downgrade(timeline));
     }
 
     /// Adds a copy or a callback, until it has ended.
-    pub fn add_job(&self, job: &Completion) {
+    pub(crate) fn add_job(&self, job: &Completion) {
         let mut jobs = lock(&self.jobs);
         if jobs.list.len() > 2 * jobs.left_by_last_sweep + SLACK {
             // One failure and one panic are enough for the next waits to report.
@@ -113,7 +114,7 @@ impl Activity {
     }
 
     /// Waits for all work so far, or until some fails.
-    pub fn wait(&self, wait: Wait) -> Result<()> {
+    pub(crate) fn wait(&self, wait: Wait) -> Result<()> {
         self.check()?;
         let mut work = self.jobs();
         work.extend(self.close_queues());
@@ -136,7 +137,7 @@ impl Activity {
 
     /// The trace that is running. A queue asks at the first launch of each tick.
     #[inline]
-    pub fn trace(&self) -> Option<Arc<TraceSink>> {
+    pub(crate) fn trace(&self) -> Option<Arc<TraceSink>> {
         // Relaxed: the lock of each queue, which a change takes afterwards, orders it.
         if self.is_traced.load(Ordering::Relaxed) { lock(&self.trace).clone() } else { None }
     }

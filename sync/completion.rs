@@ -4,11 +4,11 @@ use std::ptr;
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::suspects::kernels_before;
-use super::watcher::Watch;
-use super::{Failure, Job, Timeline};
-use crate::signal::Need;
-use crate::{Condition, Instance, Result, Signal, Wait, process};
+use super::{Failure, Job, Timeline, reactor};
+use crate::Result;
+use crate::hsa::{Condition, Need, Signal, Wait, process};
+use crate::sync::reactor::Watch;
+use crate::sync::timeout::kernels_before;
 
 /// The end of some submitted work: launches, a copy or a host callback.
 ///
@@ -74,8 +74,7 @@ impl Completion {
     }
 
     /// Makes sure that the device will report the work, which an open tick would not.
-    #[doc(hidden)]
-    pub fn close(&self) {
+    pub(crate) fn close(&self) {
         if let Work::Tick(timeline, tick) = &self.0
             && !process::is_forked()
         {
@@ -83,29 +82,13 @@ impl Completion {
         }
     }
 
-    /// Runs `action` on the watcher thread when the work has finished or failed. The action must
-    /// be short, and must not wait.
-    ///
-    /// This closes an open tick, so the caller must not hold that queue's lock. For other work it
-    /// can be called from a callback of ROCr's.
-    #[doc(hidden)]
-    pub fn when_ended(
-        &self,
-        instance: &Instance,
-        action: impl FnOnce(Result<()>) + Send + 'static,
-    ) -> Result<()> {
-        self.close();
-        instance.watcher().add(self, Box::new(action))
-    }
-
-    /// The same for closed work, and for as long as the result lives. If that is `None`, the work
-    /// has ended and `action` is not run.
+    /// Runs `action` on the reactor when the work, which is closed, has ended, unless the result has
+    /// been dropped. If the result is `None`, the work has ended and `action` is not run.
     pub(super) fn watch(
         &self,
         action: impl FnOnce(Result<()>) + Send + 'static,
     ) -> Result<Option<Watch>> {
-        let watch = |signal: &Signal, _| signal.instance().watcher().watch(self, Box::new(action));
-        self.with_signal(watch).transpose()
+        self.with_signal(|_, _| reactor::watch(self, Box::new(action))).transpose()
     }
 
     /// What a wait would return at once, if anything. It does not close a tick.
@@ -185,15 +168,5 @@ impl Completion {
 
     pub(super) fn is_on(&self, timeline: &Timeline) -> bool {
         matches!(&self.0, Work::Tick(own, _) if ptr::eq(&**own, timeline))
-    }
-
-    pub(super) fn is_same(&self, other: &Self) -> bool {
-        match (&self.0, &other.0) {
-            (Work::Tick(own, tick), Work::Tick(_, others)) => other.is_on(own) && tick == others,
-            (Work::Job(own), Work::Job(others)) | (Work::JobEnd(own), Work::JobEnd(others)) => {
-                Arc::ptr_eq(own, others)
-            }
-            _ => false,
-        }
     }
 }

@@ -13,14 +13,16 @@ use std::{mem, ptr};
 
 use hsa_sys::hsa_signal_t;
 
-use super::{Completion, Failure, Prerequisites, Timeline};
-use crate::{Error, Fault, Instance, Order, Result, Signal, lock};
+use super::{Completion, Failure, Join, Prerequisites, Timeline};
+use crate::hsa::{Instance, Order, Signal, lock};
+use crate::sync::Fault;
+use crate::{Error, Result};
 
 const SIGNALS_PER_PACKET: usize = 5;
 
 /// The signals of some barrier packets. Keep it until those have completed.
 #[derive(Debug)]
-pub struct Dependency {
+pub(crate) struct Dependency {
     after: Prerequisites,
     /// `None` if no failure can lower the signals without stopping the queue too.
     fuse: Option<Signal>,
@@ -38,12 +40,16 @@ enum State {
 
 impl Dependency {
     /// The most work that fits in `packets` barrier packets, of which there are at least two.
-    pub const fn most_work(packets: usize) -> usize {
+    pub(crate) const fn most_work(packets: usize) -> usize {
         (packets - 1) * SIGNALS_PER_PACKET
     }
 
     /// Finds signals for `work`. That may put markers on its queues, so hold no queue's lock.
-    pub fn new(instance: &Instance, work: &[Completion], waiter: &Timeline) -> Result<Arc<Self>> {
+    pub(crate) fn new(
+        instance: &Instance,
+        work: &[Completion],
+        waiter: &Timeline,
+    ) -> Result<Arc<Self>> {
         let mut after = Prerequisites::default();
         work.iter().try_for_each(|work| after.add(work))?;
         let own = waiter.failure_state();
@@ -54,7 +60,7 @@ impl Dependency {
     }
 
     /// The signal handles of each barrier-AND packet, in order. 0 is no signal.
-    pub fn packets(&self) -> impl Iterator<Item = [u64; SIGNALS_PER_PACKET]> {
+    pub(crate) fn packets(&self) -> impl Iterator<Item = [u64; SIGNALS_PER_PACKET]> {
         let pad = |signals: &[hsa_signal_t]| {
             std::array::from_fn(|index| signals.get(index).map_or(0, |signal| signal.handle))
         };
@@ -64,7 +70,7 @@ impl Dependency {
 
     /// Says that the packets will come before any launch in the open tick of `waiter`. If this
     /// fails, the work will never finish, and the packets must not be submitted.
-    pub fn arm(self: &Arc<Self>, waiter: &Arc<Timeline>) -> Result<()> {
+    pub(crate) fn arm(self: &Arc<Self>, waiter: &Arc<Timeline>) -> Result<()> {
         if self.fuse.is_none() {
             return Ok(());
         }
@@ -91,14 +97,14 @@ impl Dependency {
         let State::Armed(waiter, tick) = mem::replace(&mut *lock(&self.state), blown) else {
             return None;
         };
-        let (waiter, instance) = (waiter.upgrade()?, fuse.instance().clone());
+        let waiter = waiter.upgrade()?;
         Some(move || {
             let earlier = waiter.completion(tick - 1);
             let fail = move || waiter.failure_state().inherit(cause, tick, fault);
             // With no thread to watch, the queue only seems to be slow. It still runs nothing.
             match earlier.is_finished() {
                 true => fail(),
-                false => _ = earlier.when_ended(&instance, |_| fail()),
+                false => _ = Join::of(&[earlier]).map(|join| join.then(|_| fail())),
             }
         })
     }

@@ -5,10 +5,12 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use super::worker::contain;
+use super::reactor::catch_panic;
 use super::{Activity, Dependency};
-use crate::fault::{Cause, Unfinished};
-use crate::{Error, Fault, FaultKind, Order, Result, Signal, Status, lock, log, process};
+use crate::hsa::{Order, Signal, Status, lock, log, process};
+use crate::sync::fault::{Cause, Unfinished};
+use crate::sync::{Fault, FaultKind};
+use crate::{Error, Result};
 
 /// The most characters of a device's message that a report keeps.
 const LONGEST_NOTE: usize = 1024;
@@ -77,7 +79,7 @@ impl Failure {
     /// This can run on ROCr's thread, where a subscriber's panic must not go.
     pub(super) fn log(&self) {
         if let Err(error) = self.check() {
-            let _ = contain(|| log!(ERROR, "{error}"));
+            let _ = catch_panic(|| log!(ERROR, "{error}"));
         }
     }
 

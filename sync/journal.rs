@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex, Weak};
 
-use crate::lock;
+use crate::hsa::lock;
 
 /// Two rings of as many entries as the queue has slots, which bound its launches and its ticks.
 pub(super) struct Journal {
@@ -59,11 +59,11 @@ type Table = Mutex<BTreeMap<u64, Box<str>>>;
 
 /// The names of one module's kernels, by descriptor. Errors find them for as long as this lives.
 #[derive(Debug)]
-pub struct KernelNames(Arc<Table>);
+pub(crate) struct KernelNames(Arc<Table>);
 
 impl KernelNames {
     /// Names a kernel, before its first launch.
-    pub fn add(&self, descriptor: u64, name: &str) {
+    pub(crate) fn add(&self, descriptor: u64, name: &str) {
         lock(&self.0).entry(descriptor).or_insert_with(|| name.into());
     }
 }

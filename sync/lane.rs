@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use crate::{lock, process};
+use crate::hsa::{lock, process};
 
 /// More queues than this on one agent share lanes, which costs time and never correctness.
 pub(super) const LANES: usize = 8;

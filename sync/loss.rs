@@ -9,36 +9,38 @@
 
 use std::sync::{Arc, Weak};
 
-use super::{Activity, Failure};
-use crate::fault::Unfinished;
-use crate::{Fault, FaultKind, Instance, Result, lock};
+use super::{Activity, Failure, fault_events};
+use crate::Result;
+use crate::hsa::lock;
+use crate::sync::fault::Unfinished;
+use crate::sync::{Fault, FaultKind};
 
 impl Failure {
     /// ROCr reports only the first memory fault. After it, nothing clears a queue whose work was
     /// not seen to finish.
-    pub fn may_have_made_memory_fault(&self, instance: &Instance) -> bool {
+    pub fn may_have_made_memory_fault(&self) -> bool {
         let is_memory_fault = |fault: &Fault| fault.kind() == FaultKind::Memory;
         let is_in_doubt = self.is_raw() || self.get().is_some_and(|fault| !fault.proves_a_stop());
         self.activity().is_some_and(|gpu| gpu.loss().is_some_and(is_memory_fault))
-            || is_in_doubt && instance.lookout().losses().iter().any(is_memory_fault)
+            || is_in_doubt && fault_events::losses().iter().any(is_memory_fault)
     }
 }
 
 impl Activity {
     /// The memory fault or the reset that stopped the GPU, if there was one.
     #[inline]
-    pub fn loss(&self) -> Option<&Fault> {
+    pub(crate) fn loss(&self) -> Option<&Fault> {
         self.loss.get()
     }
 
     /// Fails if the GPU is lost.
     #[inline]
-    pub fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         self.loss.check()
     }
 
     /// The fate of a new queue. It fails when the GPU is lost.
-    pub fn add_queue(self: &Arc<Self>) -> Arc<Failure> {
+    pub(crate) fn add_queue(self: &Arc<Self>) -> Arc<Failure> {
         let failure = Arc::new(Failure::new(self.name.clone(), Arc::downgrade(self)));
         let mut queues = lock(&self.queues);
         queues.retain(|known| known.strong_count() > 0);

@@ -1,13 +1,15 @@
 //! Waits for any or all of many completions.
 
 use std::collections::BTreeMap;
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc;
+use std::sync::mpsc::Receiver;
 use std::{cmp, mem};
 
-use super::suspects::kernels_before;
-use super::watcher::Watch;
 use super::{Completion, Job};
-use crate::{Error, Result, Wait, process};
+use crate::hsa::{Wait, process};
+use crate::sync::reactor::Watch;
+use crate::sync::timeout::kernels_before;
+use crate::{Error, Result};
 
 impl Completion {
     /// Waits until one in `list` has finished, and returns the lowest index of those that have.
@@ -91,7 +93,7 @@ fn first_ended(mut list: &[&Completion]) -> Option<Result<usize>> {
     first
 }
 
-/// Has the [watcher](super::watcher) look after a list, so that its length costs an idle waiter
+/// Has the reactor look after a list, so that its length costs an idle waiter
 /// nothing.
 struct Watches {
     ends: Receiver<()>,

@@ -1,46 +1,42 @@
-//! Which work still uses a resource.
-//!
-//! A [`Timeline`] divides the work of a queue into numbered *ticks*, and a [`Job`] is one copy or
-//! callback. A [`Completion`] is the end of either. A resource's [`Uses`] remember the work that
-//! uses it. A resource that is dropped while in use waits among the `Retired` until that work
-//! finishes.
+//! Which work has finished, which has failed, and which still uses a resource.
 
 mod activity;
-mod callbacks;
 mod completion;
 mod dependency;
 mod failure;
-mod future;
+mod fault;
 mod job;
 mod journal;
 mod lane;
 mod loss;
 mod many;
 mod prerequisites;
+mod reactor;
 mod retired;
-mod rounds;
-mod suspects;
 mod timeline;
-mod uses;
-mod watcher;
+mod timeout;
+mod trace;
+mod usage;
 mod work_set;
-mod worker;
 
-pub use activity::Activity;
-pub(crate) use callbacks::Callbacks;
-pub use callbacks::{is_in_callback, run_as_callback};
-pub use completion::Completion;
-pub use dependency::Dependency;
-pub use failure::Failure;
-pub use future::CompletionFuture;
-pub use job::Job;
-pub use journal::KernelNames;
-pub use prerequisites::Prerequisites;
-pub(crate) use retired::Retired;
-pub use retired::{HeldMemory, Releasing};
-pub use timeline::{CloseTick, Timeline};
-pub use uses::{Access, Recorded, Stamp, Uses};
-pub(crate) use watcher::Watcher;
-
-pub use crate::trace::TraceSink;
-pub use work_set::WorkSet;
+pub(crate) use self::activity::Activity;
+pub use self::completion::Completion;
+pub(crate) use self::dependency::Dependency;
+pub(crate) use self::failure::Failure;
+pub(crate) use self::fault::{
+    BufferName, Listing, REMEMBERED_BUFFERS, Registration, Visibility, events as fault_events,
+};
+pub use self::fault::{Fault, FaultKind, FaultPolicy, InFlight, NearbyBuffer, PagePosition};
+pub(crate) use self::job::Job;
+pub(crate) use self::journal::KernelNames;
+pub(crate) use self::prerequisites::Prerequisites;
+pub use self::reactor::CompletionFuture;
+pub(crate) use self::reactor::{Join, is_in_callback, run_as_callback, settle_threads};
+pub(crate) use self::retired::{
+    HeldMemory, release_after, release_finished, release_memory_after, release_queue_after,
+    releasing, wait_for_releases, work_holding_memory,
+};
+pub(crate) use self::timeline::{CloseTick, Timeline};
+pub use self::trace::{Span, SpanKind, Timings, Trace};
+pub(crate) use self::usage::{Access, Recorded, Stamp, Uses};
+pub(crate) use self::work_set::WorkSet;

@@ -6,12 +6,14 @@ use std::{fmt, ptr};
 use hsa_sys::hsa_signal_t;
 
 use super::completion::Work;
-use super::{Completion, Failure, Job, Timeline, WorkSet};
-use crate::{Error, Fault, Instance, Order, Result, Signal};
+use super::{Completion, Failure, Job, Join, Timeline, WorkSet};
+use crate::hsa::{Instance, Order, Signal};
+use crate::sync::Fault;
+use crate::{Error, Result};
 
 /// What some work must wait for.
 #[derive(Debug, Default)]
-pub struct Prerequisites {
+pub(crate) struct Prerequisites {
     signals: Vec<Arc<Signal>>,
     handles: Vec<hsa_signal_t>,
     /// The last tick that it needs of each queue, also by way of other jobs.
@@ -24,8 +26,8 @@ pub struct Prerequisites {
 
 impl Prerequisites {
     /// All of `work`, in at most `signals` signals. If that is too few, the last is one that the
-    /// watcher thread lowers. This does not wait either.
-    pub fn within(instance: &Instance, signals: usize, work: WorkSet) -> Result<Self> {
+    /// reactor lowers. This does not wait either.
+    pub(crate) fn within(instance: &Instance, signals: usize, work: WorkSet) -> Result<Self> {
         let (mut this, mut work) = (Self::default(), Vec::from_iter(work));
         let excess = if work.len() > signals { work.split_off(signals - 1) } else { Vec::new() };
         work.iter().try_for_each(|work| this.add(work))?;
@@ -38,28 +40,24 @@ impl Prerequisites {
     fn add_behind_one_signal(&mut self, instance: &Instance, all: &[Completion]) -> Result<()> {
         all.iter().for_each(|work| self.add_for_host(work));
         self.check()?;
-        // The device waits for 0, so the signal is its own counter.
-        let left = Arc::new(Signal::gpu_only(instance, all.len() as i64)?);
-        for work in all {
-            // A copy that is bound to fail still touches its buffers until it ends.
-            let end = match &work.0 {
-                Work::Job(job) if !job.is_outside() => job.end(),
-                _ => work.clone(),
-            };
-            let left = left.clone();
-            end.when_ended(instance, move |outcome| {
-                let fault = outcome.as_ref().err().and_then(Error::fault);
-                if fault.is_none_or(Fault::proves_a_stop) {
-                    left.subtract(1, Order::Release);
-                }
-            })?;
-        }
-        self.add_signal(left);
+        // A copy that is bound to fail still touches its buffers until it ends.
+        let end_of = |work: &Completion| match &work.0 {
+            Work::Job(job) if !job.is_outside() => job.end(),
+            _ => work.clone(),
+        };
+        let signal = Arc::new(Signal::gpu_only(instance, 1)?);
+        self.add_signal(signal.clone());
+        Join::of(&Vec::from_iter(all.iter().map(end_of)))?.then(move |outcome| {
+            let fault = outcome.as_ref().err().and_then(Error::fault);
+            if fault.is_none_or(Fault::proves_a_stop) {
+                signal.store(0, Order::Release);
+            }
+        });
         Ok(())
     }
 
     /// Adds `work`, without waiting. Fails if it is known that it will never finish.
-    pub fn add(&mut self, work: &Completion) -> Result<()> {
+    pub(crate) fn add(&mut self, work: &Completion) -> Result<()> {
         match &work.0 {
             Work::Nothing => {}
             Work::Tick(..) if work.is_finished() => {}
@@ -86,7 +84,7 @@ impl Prerequisites {
     }
 
     /// Adds `work` that the host will wait for. It takes no signal, and only passes failure on.
-    pub fn add_for_host(&mut self, work: &Completion) {
+    pub(crate) fn add_for_host(&mut self, work: &Completion) {
         match &work.0 {
             Work::Tick(timeline, tick) => self.add_tick(timeline, *tick),
             Work::Job(job) => match (job.running(), job.outcome()) {
@@ -101,12 +99,12 @@ impl Prerequisites {
     }
 
     /// The number of signals.
-    pub fn count(&self) -> u32 {
+    pub(crate) fn count(&self) -> u32 {
         self.handles.len() as u32
     }
 
     /// The list of signals. ROCr refuses an empty one that is not null.
-    pub fn as_ptr(&self) -> *const hsa_signal_t {
+    pub(crate) fn as_ptr(&self) -> *const hsa_signal_t {
         if self.handles.is_empty() { ptr::null() } else { self.handles.as_ptr() }
     }
 

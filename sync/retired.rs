@@ -1,77 +1,79 @@
-//! Resources that were dropped while the device still used them.
+//! Keeps resources that were dropped while the device still used them.
+//!
+//! A later call frees each one once its work has finished. If the work never does, the resource
+//! leaks, which is the safe failure.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
-use super::{Access, Completion, Uses};
-use crate::{Wait, lock};
+use super::Completion;
+use crate::hsa::{Wait, lock, process};
 
 /// A drop sweeps once there are this many more resources than twice what the last sweep left.
 const SLACK: usize = 16;
 /// How long to wait for other threads to free memory. They may go on for ever, or be our caller.
 const PATIENCE: Duration = Duration::from_secs(2);
 
+static RETIRED: Mutex<Retired> = Mutex::new(Retired {
+    batches: Vec::new(),
+    queues: Vec::new(),
+    entries: 0,
+    left_by_last_sweep: 0,
+});
+/// Whether `RETIRED` may hold anything. It changes under that lock, which most sweeps skip.
+static HAS_RETIRED: AtomicBool = AtomicBool::new(false);
+/// The threads that hold memory which is on no list and is not freed yet.
+static RELEASING: AtomicUsize = AtomicUsize::new(0);
+
 /// The most memory that dropping a resource gives back.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct HeldMemory {
+pub(crate) struct HeldMemory {
     /// The same number for all pools that draw on one memory.
-    pub store: u64,
-    /// How much.
-    pub bytes: usize,
+    pub(crate) store: u64,
+    pub(crate) bytes: usize,
 }
 
-/// Keeps resources until their work finishes. If it never does, they leak: that is the safe
-/// failure.
-#[derive(Default)]
-pub(crate) struct Retired {
-    waiting: Mutex<Waiting>,
-    /// Whether `waiting` may hold anything. It changes under that lock, which most sweeps skip.
-    is_in_use: AtomicBool,
-    /// The threads that hold memory which is on no list and is not freed yet.
-    releasing: AtomicUsize,
-}
-
-#[derive(Default)]
-struct Waiting {
+struct Retired {
     batches: Vec<Batch>,
-    /// Each with the end of its work. One that has failed can go too.
+    /// Each with the end of its work. A queue that has failed can go too.
     queues: Vec<(Completion, Box<dyn Send>)>,
     entries: usize,
     left_by_last_sweep: usize,
 }
 
 /// Resources that wait for the same work. A sweep looks at each batch, and queues and copy engines
-/// take only so much work, so it costs no more when many resources wait.
+/// take only so much work, so a sweep costs no more when many resources wait.
 struct Batch {
     work: Completion,
     entries: Vec<Entry>,
 }
 
 struct Entry {
-    uses: Uses,
+    /// What the resource waits for after the work of its batch.
+    further_work: Vec<Completion>,
     memory: HeldMemory,
     _resource: Box<dyn Send>,
 }
 
-/// Tells threads that are short of memory that some is about to be freed.
-#[derive(Debug)]
-pub struct Releasing<'a>(&'a AtomicUsize);
+/// While this lives, threads that are short of memory know that some is about to be freed.
+pub(crate) struct Releasing(());
 
-impl Drop for Releasing<'_> {
+impl Drop for Releasing {
     fn drop(&mut self) {
-        self.0.fetch_sub(1, Ordering::Release);
+        RELEASING.fetch_sub(1, Ordering::Release);
     }
 }
 
-impl Waiting {
-    /// Puts `entry` behind some work that it waits for. If there is none, it comes back, to be
-    /// dropped after the lock is released: a resource's drop may retire another.
+impl Retired {
+    /// Puts `entry` behind some work that it waits for. If there is none, the entry comes back, to
+    /// be dropped after the lock is released: a resource's drop may retire another.
     #[must_use]
-    fn file(&mut self, entry: Entry) -> Option<Entry> {
-        let Some(work) = entry.uses.conflict(Access::Write) else { return Some(entry) };
+    fn file(&mut self, mut entry: Entry) -> Option<Entry> {
+        entry.further_work.retain(|work| !work.is_finished());
+        let Some(work) = entry.further_work.pop() else { return Some(entry) };
         self.entries += 1;
-        match self.batches.iter_mut().rfind(|batch| batch.work.is_same(&work)) {
+        match self.batches.iter_mut().rfind(|batch| batch.work.position() == work.position()) {
             Some(batch) => batch.entries.push(entry),
             None => self.batches.push(Batch { work, entries: vec![entry] }),
         }
@@ -79,76 +81,89 @@ impl Waiting {
     }
 }
 
-impl Retired {
-    pub(crate) fn add(&self, uses: Uses, memory: HeldMemory, resource: Box<dyn Send>) {
-        // Nobody may ever wait for this work, and an open tick does not finish by itself.
-        uses.conflicts(Access::Write).iter().for_each(Completion::close);
-        let mut waiting = lock(&self.waiting);
-        self.is_in_use.store(true, Ordering::Release);
-        let free = waiting.file(Entry { uses, memory, _resource: resource });
-        let is_due = waiting.entries > 2 * waiting.left_by_last_sweep + SLACK;
-        drop(waiting);
-        drop(free);
-        if is_due {
-            self.sweep();
+/// Drops `resource` once all of `work` has finished.
+pub(crate) fn release_after(work: Vec<Completion>, resource: impl Send + 'static) {
+    release_memory_after(work, HeldMemory::default(), Box::new(resource));
+}
+
+/// Like [`release_after`], for a resource that an allocation may want to wait for.
+pub(crate) fn release_memory_after(
+    work: Vec<Completion>,
+    memory: HeldMemory,
+    resource: Box<dyn Send>,
+) {
+    // Nobody may ever wait for this work, and an open epoch does not finish by itself.
+    work.iter().for_each(Completion::close);
+    let mut retired = lock(&RETIRED);
+    HAS_RETIRED.store(true, Ordering::Release);
+    let free = retired.file(Entry { further_work: work, memory, _resource: resource });
+    let is_due = retired.entries > 2 * retired.left_by_last_sweep + SLACK;
+    drop(retired);
+    drop(free);
+    if is_due {
+        sweep();
+    }
+}
+
+/// Drops `queue` once its `last_epoch` has finished or failed, since a process has few queues.
+pub(crate) fn release_queue_after(last_epoch: Completion, queue: impl Send + 'static) {
+    if last_epoch.outcome().is_none() {
+        let mut retired = lock(&RETIRED);
+        HAS_RETIRED.store(true, Ordering::Release);
+        retired.queues.push((last_epoch, Box::new(queue)));
+    }
+}
+
+/// Drops the resources whose work has finished.
+#[inline]
+pub(crate) fn release_finished() {
+    if HAS_RETIRED.load(Ordering::Acquire) && !process::is_forked() {
+        sweep();
+    }
+}
+
+fn sweep() {
+    let mut retired = lock(&RETIRED);
+    let finished = retired.batches.extract_if(.., |batch| batch.work.is_finished());
+    let mut entries: Vec<_> = finished.flat_map(|batch| batch.entries).collect();
+    retired.entries -= entries.len();
+    entries = entries.into_iter().filter_map(|entry| retired.file(entry)).collect();
+    retired.left_by_last_sweep = retired.entries;
+    let has_ended = |(work, _): &mut (Completion, _)| work.outcome().is_some();
+    let queues: Vec<_> = retired.queues.extract_if(.., has_ended).collect();
+    let _releasing = (!entries.is_empty() || !queues.is_empty()).then(releasing);
+    // After `releasing`, so that a thread which skips its sweep still waits for this one.
+    let has_retired = !retired.batches.is_empty() || !retired.queues.is_empty();
+    HAS_RETIRED.store(has_retired, Ordering::Release);
+    drop(retired);
+    drop((entries, queues));
+}
+
+/// The work that keeps retired memory of `store` from being freed, oldest first, and the most bytes
+/// that each keeps.
+pub(crate) fn work_holding_memory(store: u64) -> Vec<(Completion, usize)> {
+    let held = |entry: &Entry| if entry.memory.store == store { entry.memory.bytes } else { 0 };
+    (lock(&RETIRED).batches.iter())
+        .map(|batch| (batch.work.clone(), batch.entries.iter().map(held).sum()))
+        .filter(|&(_, bytes)| bytes > 0)
+        .collect()
+}
+
+/// Hold the result while freeing memory that other threads would look for in a cache.
+pub(crate) fn releasing() -> Releasing {
+    RELEASING.fetch_add(1, Ordering::Relaxed);
+    Releasing(())
+}
+
+/// Lets other threads finish freeing the memory that they have taken up.
+pub(crate) fn wait_for_releases() {
+    let wait = Wait::from(PATIENCE);
+    // A timeout means only that the caller tries with what has been freed so far.
+    let _ = wait.run(&"memory to be freed", |slice| {
+        let is_done = RELEASING.load(Ordering::Acquire) == 0;
+        if !is_done {
+            wait.pause(slice);
         }
-    }
-
-    pub(crate) fn add_queue(&self, work: Completion, queue: Box<dyn Send>) {
-        if work.outcome().is_none() {
-            let mut waiting = lock(&self.waiting);
-            self.is_in_use.store(true, Ordering::Release);
-            waiting.queues.push((work, queue));
-        }
-    }
-
-    /// The work that holds memory of `store` back, oldest first, and how much each holds.
-    pub(crate) fn work_holding(&self, store: u64) -> Vec<(Completion, usize)> {
-        let held = |entry: &Entry| if entry.memory.store == store { entry.memory.bytes } else { 0 };
-        (lock(&self.waiting).batches.iter())
-            .map(|batch| (batch.work.clone(), batch.entries.iter().map(held).sum()))
-            .filter(|&(_, bytes)| bytes > 0)
-            .collect()
-    }
-
-    #[inline]
-    pub(crate) fn sweep(&self) {
-        if self.is_in_use.load(Ordering::Acquire) {
-            self.release_finished();
-        }
-    }
-
-    fn release_finished(&self) {
-        let mut waiting = lock(&self.waiting);
-        let finished = waiting.batches.extract_if(.., |batch| batch.work.is_finished());
-        let mut entries: Vec<_> = finished.flat_map(|batch| batch.entries).collect();
-        waiting.entries -= entries.len();
-        entries = entries.into_iter().filter_map(|entry| waiting.file(entry)).collect();
-        waiting.left_by_last_sweep = waiting.entries;
-        let has_ended = |(work, _): &mut (Completion, _)| work.outcome().is_some();
-        let queues: Vec<_> = waiting.queues.extract_if(.., has_ended).collect();
-        let _releasing = (!entries.is_empty() || !queues.is_empty()).then(|| self.releasing());
-        // After `releasing`, so that a thread which skips its sweep still waits for this one.
-        let is_in_use = !waiting.batches.is_empty() || !waiting.queues.is_empty();
-        self.is_in_use.store(is_in_use, Ordering::Release);
-        drop(waiting);
-        drop((entries, queues));
-    }
-
-    pub(crate) fn releasing(&self) -> Releasing<'_> {
-        self.releasing.fetch_add(1, Ordering::Relaxed);
-        Releasing(&self.releasing)
-    }
-
-    pub(crate) fn wait_for_releases(&self) {
-        let wait = Wait::from(PATIENCE);
-        // A timeout means only that the caller tries with what has been freed so far.
-        let _ = wait.run(&"memory to be freed", |slice| {
-            let is_done = self.releasing.load(Ordering::Acquire) == 0;
-            if !is_done {
-                wait.pause(slice);
-            }
-            Ok(is_done.then_some(()))
-        });
-    }
+        Ok(is_done.then_some(()))
+    });
 }

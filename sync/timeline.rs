@@ -17,8 +17,10 @@ use super::completion::Work;
 use super::journal::Journal;
 use super::lane::Lane;
 use super::{Completion, Failure, Stamp};
-use crate::biased::BiasedMutex;
-use crate::{Condition, Fault, InFlight, Instance, Order, Result, Signal, Wait};
+use crate::Result;
+use crate::hsa::biased::BiasedMutex;
+use crate::hsa::{Condition, Instance, Order, Signal, Wait};
+use crate::sync::{Fault, InFlight};
 
 /// Far enough from zero never to get there.
 const START: i64 = 1 << 62;

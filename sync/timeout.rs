@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::completion::Work;
 use super::{Activity, Completion, Timeline};
-use crate::InFlight;
+use crate::sync::InFlight;
 
 /// The kernels in flight on the GPUs that `list` needs, since any of them can hold a queue up.
 /// Those of the queues that it needs come first.

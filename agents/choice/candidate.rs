@@ -1,9 +1,7 @@
 //! What a choice is compared with.
 
-use hsa_core::error::ListedGpu;
-
 use super::GpuChoice;
-use crate::{Agent, Node};
+use crate::agents::{Agent, ListedGpu, Node};
 
 /// The names of the runtime's GPU at `index`. One that it refuses to give matches nothing.
 pub(super) fn visible(index: usize, gpu: &Agent) -> ListedGpu {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::PciAddress;
+use crate::hsa::PciAddress;
 
 /// What is wrong with a choice of GPU.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

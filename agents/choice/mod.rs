@@ -1,27 +1,28 @@
 //! Ways to say which GPU is wanted.
 
 mod candidate;
+mod error;
 mod nearness;
 mod pci_pattern;
 mod select;
 mod text;
 
-use hsa_core::PciAddress;
-
+pub use self::error::{ChoiceError, ListedGpu};
 pub use self::pci_pattern::PciPattern;
+use crate::hsa::PciAddress;
 
 /// Which GPU is wanted, among those that the runtime lists.
 ///
 /// It parses from a user's setting, and prints in the same form.
 ///
 /// ```
-/// use hsa_agents::GpuChoice;
+/// use crate::GpuChoice;
 ///
 /// assert_eq!("1".parse(), Ok(GpuChoice::Index(1)));
 /// for text in ["GPU-c34ec50444dd0a6d", "0000:c1:00.0", "nearest", "best"] {
 ///     assert_eq!(text.parse::<GpuChoice>()?.to_string(), text);
 /// }
-/// # Ok::<(), hsa_core::Error>(())
+/// # Ok::<(), crate::Error>(())
 /// ```
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]

@@ -3,9 +3,8 @@
 //! The runtime's nearest CPU would not do: ROCr 5 lacks it, it says nothing of the next nearest,
 //! and a CPU agent does not tell which CPUs it has.
 
-use hsa_core::PciAddress;
-
-use crate::{Node, NodeLink, Topology};
+use crate::agents::{Node, NodeLink, Topology};
+use crate::hsa::PciAddress;
 
 /// The distance where the driver shows no way. Its own weights are under 256 a hop.
 const UNKNOWN: u64 = 1 << 20;
@@ -23,7 +22,7 @@ struct Host {
 }
 
 impl<'a> Nearness<'a> {
-    pub fn to(cpus: &[u32], topology: &'a Topology) -> Self {
+    pub(super) fn to(cpus: &[u32], topology: &'a Topology) -> Self {
         let host = |node: &Node| Host {
             number: node.number(),
             chosen_cpus: count_listed(&node.cpu_list().unwrap_or_default(), cpus),
@@ -36,7 +35,7 @@ impl<'a> Nearness<'a> {
     /// The sum of the distances from the GPU at `address` to each of the CPUs.
     ///
     /// The address is what leads to the driver's node: ROCr renumbers nodes when one is hidden.
-    pub fn distance(&self, address: Option<PciAddress>) -> u64 {
+    pub(super) fn distance(&self, address: Option<PciAddress>) -> u64 {
         let gpu = self.topology.gpus().find(|gpu| gpu.pci_address() == address);
         let links = gpu.map(Node::links).unwrap_or_default();
         let distance_to = |goal: &Host| {

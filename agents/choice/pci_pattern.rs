@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use hsa_core::PciAddress;
+use crate::hsa::PciAddress;
 
 /// A PCI address that may lack its domain or its function, and then matches any.
 ///

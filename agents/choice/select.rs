@@ -3,18 +3,16 @@
 use std::cmp::Reverse;
 use std::{env, io};
 
-use hsa_core::diagnosis::variables::{VISIBLE_DEVICES, setting};
-use hsa_core::error::{ChoiceError, ListedGpu};
-use hsa_core::{Instance, Result, platform};
-
 use super::nearness::Nearness;
 use super::{GpuChoice, candidate};
-use crate::{Agent, Topology};
+use crate::Result;
+use crate::agents::{Agent, ChoiceError, ListedGpu, Topology};
+use crate::hsa::diagnosis::variables::{VISIBLE_DEVICES, setting};
+use crate::hsa::{Instance, platform};
 
 impl GpuChoice {
     /// The one GPU that this stands for. A name that several have is an error.
-    #[doc(hidden)]
-    pub fn one(self, instance: &Instance) -> Result<Agent> {
+    pub(crate) fn one(self, instance: &Instance) -> Result<Agent> {
         let mut matches = self.among(Agent::gpus(instance)?)?;
         if matches.len() > 1 && !matches!(self, Self::Nearest | Self::Best) {
             let candidates = matches.iter().map(|(index, gpu)| candidate::visible(*index, gpu));
@@ -25,8 +23,7 @@ impl GpuChoice {
     }
 
     /// Every GPU that matches, of which there is at least one.
-    #[doc(hidden)]
-    pub fn all(self, instance: &Instance) -> Result<Vec<Agent>> {
+    pub(crate) fn all(self, instance: &Instance) -> Result<Vec<Agent>> {
         Ok(self.among(Agent::gpus(instance)?)?.into_iter().map(|(_, gpu)| gpu).collect())
     }
 

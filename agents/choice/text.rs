@@ -3,9 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use hsa_core::error::ChoiceError;
-
 use super::{GpuChoice, PciPattern};
+use crate::agents::ChoiceError;
 
 const FORMS: &str = "give an index such as 0, a UUID such as GPU-c34ec50444dd0a6d, a PCI address \
                      such as 0000:c1:00.0, nearest or best";

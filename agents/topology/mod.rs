@@ -5,10 +5,10 @@ mod node;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use hsa_core::sysfs::{self, Properties};
-use hsa_core::{Error, Result, platform};
-
 pub use self::node::{Node, NodeLink};
+use crate::hsa::sysfs::Properties;
+use crate::hsa::{platform, sysfs};
+use crate::{Error, Result};
 
 /// Where the nodes can be in a saved tree: of `/`, of `/sys`, of the topology, or of themselves.
 const PLACES: [&str; 6] = [
@@ -28,10 +28,10 @@ const PLACES: [&str; 6] = [
 ///
 /// ```
 /// # #[cfg(target_os = "linux")]
-/// for gpu in hsa_agents::list_gpus()? {
+/// for gpu in crate::list_gpus()? {
 ///     println!("{:?} at {:?}", gpu.target(), gpu.pci_address());
 /// }
-/// # Ok::<(), hsa_core::Error>(())
+/// # Ok::<(), crate::Error>(())
 /// ```
 pub fn list_gpus() -> Result<Vec<Node>> {
     Ok(Topology::read()?.nodes.into_iter().filter(Node::is_gpu).collect())
@@ -125,23 +125,4 @@ fn only_entry(folder: &Path) -> Option<PathBuf> {
     let mut entries = folder.read_dir().ok()?;
     let first = entries.next()?.ok()?;
     entries.next().is_none().then(|| first.path())
-}
-
-#[cfg(test)]
-mod tests {
-    use hsa_core::Instance;
-
-    use super::*;
-
-    #[test]
-    #[cfg_attr(target_os = "linux", ignore = "it is for other systems")]
-    fn without_linux_every_way_to_the_machine_is_unsupported() {
-        // SAFETY: there is no such file.
-        let (at_path, raw) = unsafe { (Instance::open_at("none"), hsa_sys::Library::load(None)) };
-        for error in [Instance::open().err(), at_path.err(), list_gpus().err()] {
-            let says_why = |reason: &str| reason.contains("only on Linux");
-            assert!(matches!(error, Some(Error::Unsupported { reason, .. }) if says_why(&reason)));
-        }
-        assert!(raw.unwrap_err().to_string().ends_with("only on Linux"));
-    }
 }

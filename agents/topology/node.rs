@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
-use hsa_core::PciAddress;
-use hsa_core::sysfs::{self, Properties};
-
-use crate::{LinkKind, Target, is_apu_chip};
+use crate::agents::{LinkKind, Target, is_apu_chip};
+use crate::hsa::sysfs::Properties;
+use crate::hsa::{PciAddress, sysfs};
 
 /// A NUMA node or a GPU, as sysfs describes it. The earliest APUs are both in one node.
 ///

@@ -4,9 +4,10 @@ use std::ffi::c_char;
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
-use hsa::{Agent, FaultPolicy, Runtime};
+use hsa::{FaultPolicy, Runtime};
 
-use crate::boundary::{self, Failure, Text, answer, create, destroy, guard, required};
+use crate::boundary;
+use crate::boundary::{Failure, Text, answer, create, destroy, guard, required};
 use crate::status::hsadrv_status_t;
 use crate::wait::HSADRV_NO_TIMEOUT;
 
@@ -100,7 +101,7 @@ pub extern "C" fn hsadrv_runtime_get(
         let runtime = &runtime.0;
         Ok(match key {
             HSADRV_RUNTIME_AGENT_COUNT => runtime.agents()?.len() as u64,
-            HSADRV_RUNTIME_GPU_COUNT => Agent::gpus(runtime)?.len() as u64,
+            HSADRV_RUNTIME_GPU_COUNT => runtime.gpus()?.len() as u64,
             HSADRV_RUNTIME_FAULT_POLICY => {
                 let known = POLICIES.iter().find(|(_, policy)| *policy == runtime.fault_policy());
                 known.ok_or_else(|| Failure::absent("the fault policy has no number"))?.0

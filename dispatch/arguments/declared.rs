@@ -3,10 +3,9 @@
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 
-use hsa_core::tracking::Access;
-use hsa_pools::Block;
-
 use super::{Arguments, BufferUse, Erased, Form, Sealed};
+use crate::pools::Block;
+use crate::sync::Access;
 
 /// What a launch can [declare](Arguments::using): a buffer, borrowed as for an
 /// [`Argument`](crate::Argument), or a `&mut` [`BufferList`].

@@ -3,10 +3,9 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use hsa_pools::Block;
-
 use super::declared::Listed;
 use super::{Argument, Arguments, Erased, Form, Sealed};
+use crate::pools::Block;
 
 /// Any number of arguments, put together at run time and checked as a tuple's are.
 ///

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use bytemuck::Pod;
-use hsa_core::tracking::Access;
-use hsa_pools::{Block, Buffer, Elements, Slice, SliceMut};
 
 use super::{Buffers, Sealed};
+use crate::pools::{Block, Buffer, Elements, Slice, SliceMut};
+use crate::sync::Access;
 
 /// One argument of a launch.
 ///

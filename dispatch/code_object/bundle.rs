@@ -3,12 +3,13 @@
 use std::fmt;
 use std::ops::Range;
 
-use hsa_agents::Target;
-use hsa_core::Result;
-
 use super::file::Bytes;
-use super::limits::{self, Budget};
-use super::{CodeObject, Compression, Parsed, compressed, malformed, require, take, unsupported};
+use super::limits::Budget;
+use super::{
+    CodeObject, Compression, Parsed, compressed, limits, malformed, require, take, unsupported,
+};
+use crate::Result;
+use crate::agents::Target;
 
 pub(super) const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 

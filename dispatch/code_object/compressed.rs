@@ -3,11 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use hsa_core::Result;
 use memmap2::Mmap;
 
-use super::limits::{self, Budget};
-use super::{Parsed, file, malformed, take, unsupported};
+use super::limits::Budget;
+use super::{Parsed, file, limits, malformed, take, unsupported};
+use crate::Result;
 
 pub(super) const MAGIC: &[u8] = b"CCOB";
 

@@ -3,12 +3,12 @@
 
 use std::ops::Range;
 
-use object::LittleEndian as LE;
-use object::elf::{self, FileHeader64};
+use object::elf::FileHeader64;
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader, SectionTable};
+use object::{LittleEndian as LE, elf};
 
-use super::limits::{self, Budget};
-use super::{CodeFormat, Parsed, damaged, malformed, require, unsupported};
+use super::limits::Budget;
+use super::{CodeFormat, Parsed, damaged, limits, malformed, require, unsupported};
 
 pub(super) type Header = FileHeader64<LE>;
 
@@ -44,7 +44,7 @@ fn version(header: &Header) -> Parsed<u8> {
     let ident = header.e_ident();
     require(ident.os_abi == ELFOSABI_AMDGPU_HSA, "it was not compiled for amdgcn-amd-amdhsa")?;
     require(header.e_type(LE) == elf::ET_DYN, "it is not linked; link it with ld.lld -shared")?;
-    require(header.e_version(LE) == elf::EV_CURRENT.into(), "its ELF version is not 1")?;
+    require(header.e_version(LE) == u32::from(elf::EV_CURRENT), "its ELF version is not 1")?;
     match u16::from(ident.abi_version) + 2 {
         version @ 4..=6 => Ok(version as u8),
         version => Err(unsupported(format_args!("its version is {version}, not 4, 5 or 6"))),
@@ -93,7 +93,7 @@ fn check_sections<'a>(header: &Header, bytes: &'a [u8]) -> Parsed<SectionTable<'
     for (index, section) in sections.iter().enumerate() {
         let kind = section.sh_type(LE);
         require((kind == elf::SHT_NULL) == (index == 0), "a null section is out of place")?;
-        let has_names = index == header.e_shstrndx(LE).into();
+        let has_names = index == usize::from(header.e_shstrndx(LE));
         require(!has_names || kind == elf::SHT_STRTAB, "its sections have no table of names")?;
         let alignment = section.sh_addralign(LE).max(1);
         require(alignment.is_power_of_two(), "a section's alignment is no power of two")?;

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::Status;
+use crate::hsa::Status;
 
 /// Why a code object could not be loaded, or gave no kernel or variable.
 #[derive(Debug, thiserror::Error)]

@@ -5,13 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, iter};
 
-use hsa_core::error::CodeObjectError;
-use hsa_core::{Error, Result};
 use memmap2::{Mmap, MmapMut};
 use object::elf;
 
-use super::limits::{self, Budget};
-use super::{Bundle, CodeObject, Parsed, bundle, compressed, host, malformed, unsupported};
+use super::limits::Budget;
+use super::{Bundle, CodeObject, Parsed, bundle, compressed, host, limits, malformed, unsupported};
+use crate::dispatch::CodeObjectError;
+use crate::{Error, Result};
 
 /// The outermost layer of a [`CodeFile`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -50,8 +50,8 @@ impl CodeFormat {
 /// A file of GPU code in any [`CodeFormat`]. Reading it needs no runtime.
 ///
 /// ```no_run
-/// # fn main() -> hsa_core::Result<()> {
-/// # use hsa_dispatch::CodeFile;
+/// # fn main() -> crate::Result<()> {
+/// # use crate::CodeFile;
 /// // SAFETY: the library does not change.
 /// let file = unsafe { CodeFile::open("librocrand.so")? };
 /// for bundle in file.bundles() {
@@ -90,7 +90,7 @@ impl<'a> CodeFile<'a> {
         let path = path.as_ref();
         // SAFETY: the caller promises that the file does not change.
         let map = |file| unsafe { Mmap::map(&file) };
-        let bytes = (hsa_core::open_regular_file(path).and_then(map))
+        let bytes = (crate::hsa::open_regular_file(path).and_then(map))
             .map_err(|error| CodeObjectError::Read { path: path.into(), error })?;
         Self::of(Bytes::Mapped(Arc::new(bytes)))
     }

@@ -1,8 +1,7 @@
 //! How much a file may hold. With these, the work of reading one is linear in its size.
 
-use hsa_core::error::CodeObjectError;
-
 use super::Parsed;
+use crate::dispatch::CodeObjectError;
 
 const MIB: u64 = 1 << 20;
 const GIB: u64 = 1 << 30;

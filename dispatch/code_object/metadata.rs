@@ -2,12 +2,12 @@
 
 use std::io::ErrorKind;
 
-use hsa_agents::Target;
-use hsa_core::error::CodeObjectError;
 use rmpv::ValueRef;
 
 use super::{Parsed, limits, malformed, unsupported};
-use crate::printf::Formats;
+use crate::agents::Target;
+use crate::dispatch::CodeObjectError;
+use crate::dispatch::printf::Formats;
 
 /// Compilers nest five levels deep, and the decoder counts two for each.
 const MAX_DEPTH: usize = 64;
@@ -189,7 +189,7 @@ fn kernel(value: &ValueRef<'_>) -> Parsed<KernelInfo> {
     if kernel.arguments.iter().any(|argument| end(argument) > kernel.kernarg_size.into()) {
         return Err(malformed(format_args!("an argument of {:?} is out of bounds", kernel.name)));
     }
-    if kernel.kernarg_alignment as usize > hsa_pools::Allocation::ALIGNMENT {
+    if kernel.kernarg_alignment as usize > crate::pools::Allocation::ALIGNMENT {
         return Err(unsupported(format_args!(
             "{:?} aligns its arguments beyond a page",
             kernel.name

@@ -7,6 +7,7 @@
 mod bundle;
 mod compressed;
 mod elf;
+mod error;
 mod file;
 mod host;
 mod limits;
@@ -15,19 +16,18 @@ mod symbols;
 
 use std::sync::Arc;
 
-use hsa_agents::Target;
-use hsa_core::error::CodeObjectError;
-
 pub use self::bundle::{Bundle, BundleEntry};
 pub use self::compressed::Compression;
 pub(crate) use self::elf::{ELFOSABI_AMDGPU_HSA, NT_AMDGPU_METADATA};
+pub use self::error::CodeObjectError;
 pub(crate) use self::file::Image;
 pub use self::file::{CodeFile, CodeFormat};
 pub use self::metadata::{ArgumentInfo, KernelInfo};
 pub(crate) use self::symbols::DESCRIPTOR_SIZE;
 use self::symbols::Symbols;
 pub use self::symbols::VariableInfo;
-use crate::printf::Formats;
+use crate::agents::Target;
+use crate::dispatch::printf::Formats;
 
 type Parsed<T> = Result<T, CodeObjectError>;
 
@@ -49,7 +49,7 @@ pub struct CodeObject {
 impl CodeObject {
     /// Reads the description of a bare code object, and checks every offset, index and address
     /// that ROCr's loader follows. [`CodeFile`] finds the code objects in other files.
-    pub fn parse(bytes: &[u8]) -> hsa_core::Result<Self> {
+    pub fn parse(bytes: &[u8]) -> crate::Result<Self> {
         limits::FILE.check(bytes.len() as u64)?;
         let elf = elf::parse(bytes)?;
         let Symbols { variables, externals, has_phased_hostcalls } = symbols::parse(&elf)?;
@@ -107,8 +107,7 @@ impl CodeObject {
     }
 
     /// The formats that its kernels' records in a printf buffer name.
-    #[doc(hidden)]
-    pub fn formats(&self) -> &Formats {
+    pub(crate) fn formats(&self) -> &Formats {
         &self.formats
     }
 

@@ -6,8 +6,8 @@ use object::read::elf::{Rela, SectionHeader, Sym, SymbolTable};
 use object::{LittleEndian as LE, SectionIndex, SymbolIndex, elf};
 
 use super::elf::{Elf, Header};
-use super::limits::{self, Budget};
-use super::{Parsed, damaged, malformed, require, unsupported};
+use super::limits::Budget;
+use super::{Parsed, damaged, limits, malformed, require, unsupported};
 
 const STT_AMDGPU_HSA_KERNEL: u8 = 10;
 const R_AMDGPU_ABS64: u32 = 3;

@@ -2,14 +2,12 @@
 
 use std::num::NonZeroU32;
 
-use hsa_agents::Agent;
-use hsa_core::Result;
-use hsa_core::error::LaunchError;
-use hsa_pools::Pool;
-
 use super::{Extent, Grid, volume};
-use crate::KernelInfo;
-use crate::kernel::Chip;
+use crate::Result;
+use crate::agents::Agent;
+use crate::dispatch::kernel::Chip;
+use crate::dispatch::{KernelInfo, LaunchError};
+use crate::pools::Pool;
 
 /// Four wavefronts of 64, which suits most kernels.
 const DEFAULT_WORKGROUP: u32 = 256;

@@ -2,9 +2,8 @@
 
 mod limits;
 
-use hsa_core::error::LaunchError;
-
 pub(crate) use self::limits::{DeviceLimits, Limits};
+use crate::dispatch::LaunchError;
 
 /// A size in one, two or three dimensions: `n`, `[x, y]` or `[x, y, z]`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -3,11 +3,9 @@
 use std::mem;
 use std::sync::Arc;
 
-use hsa_core::error::{HostCallError, PrintfError};
-use hsa_core::tracking::Failure;
-
 use super::HostCalls;
-use crate::{Printed, StandardStream};
+use crate::dispatch::{HostCallError, Printed, PrintfError, StandardStream};
+use crate::sync::Failure;
 
 /// A hardware queue, as its services see it. It must not keep them alive.
 #[derive(Clone)]

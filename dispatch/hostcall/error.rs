@@ -1,6 +1,6 @@
 //! Calls from a kernel that the host could not serve.
 
-use super::PrintfError;
+use crate::dispatch::PrintfError;
 
 /// What was wrong with a kernel's call to the host, or with its output.
 ///

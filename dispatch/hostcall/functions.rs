@@ -5,12 +5,11 @@ use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use hsa_core::error::HostCallError;
-use hsa_core::tracking::run_as_callback;
-use hsa_core::{lock, process};
-
 use super::HostCalls;
 use super::packets::{Reply, Request};
+use crate::dispatch::HostCallError;
+use crate::hsa::{lock, process};
+use crate::sync::run_as_callback;
 
 /// Tokens are never reused, and lie where no address or small number does.
 static NEXT_TOKEN: AtomicU64 = AtomicU64::new(0x4843 << 48);

@@ -9,12 +9,12 @@ use std::ops::Range;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use hsa_agents::Agent;
-use hsa_core::error::HostCallError;
-use hsa_core::{Result, lock};
-use hsa_pools::{Allocator, Buffer, MemoryCache, Placement};
-
 use super::get_or_make;
+use crate::Result;
+use crate::agents::Agent;
+use crate::dispatch::HostCallError;
+use crate::hsa::lock;
+use crate::pools::{Allocator, Buffer, MemoryCache, Placement};
 
 /// The device finds a small block's slab by rounding its address down.
 const SLAB: usize = 2 << 20;
@@ -123,7 +123,7 @@ fn make_room(gpu: &Agent, source: &Allocator, bytes: usize) -> Option<()> {
         return Some(());
     }
     if needed <= source.pool().size().ok()? {
-        MemoryCache::trim_all(gpu.instance());
+        MemoryCache::trim_all();
     }
     (!is_short()).then_some(())
 }

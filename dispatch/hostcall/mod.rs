@@ -6,6 +6,7 @@
 //! one has ended. What a kernel [`needs`] comes from its metadata.
 
 mod caller;
+mod error;
 mod functions;
 mod heap;
 mod needs;
@@ -23,10 +24,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::{fmt, io};
 
-use hsa_agents::{Agent, PerAgent};
-use hsa_core::{Error, Result};
-
 pub(crate) use self::caller::Caller;
+pub use self::error::HostCallError;
 use self::functions::Functions;
 pub use self::functions::HostFunction;
 use self::heap::Heap;
@@ -34,7 +33,9 @@ pub(crate) use self::needs::{ModuleServices, Needs};
 use self::output::{Errors, Output};
 pub(crate) use self::reader::Epilogue;
 pub(crate) use self::services::{Provided, Services};
-use crate::StandardStream;
+use crate::agents::{Agent, PerAgent};
+use crate::dispatch::StandardStream;
+use crate::{Error, Result};
 
 static ALL: PerAgent<Shared> = PerAgent::new();
 

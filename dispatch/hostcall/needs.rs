@@ -3,12 +3,11 @@
 use std::ops::BitOr;
 use std::time::Duration;
 
-use hsa_agents::Agent;
-use hsa_core::Result;
-use hsa_pools::{Grain, Pool};
-
 use super::HostCalls;
-use crate::{CodeObject, KernelInfo};
+use crate::Result;
+use crate::agents::Agent;
+use crate::dispatch::{CodeObject, KernelInfo};
+use crate::pools::{Grain, Pool};
 
 /// What a kernel needs of the hardware queue that runs it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -1,17 +1,17 @@
 //! Where kernels' text goes, and the errors that nobody is waiting to hear.
 
 use std::fs::File;
-use std::io::{self, Write};
-use std::mem::{self, ManuallyDrop};
+use std::io::Write;
+use std::mem::ManuallyDrop;
 use std::sync::{Arc, Mutex};
+use std::{io, mem};
 
-use hsa_agents::Agent;
-use hsa_core::error::HostCallError;
-use hsa_core::platform::fd::FromRawFd;
-use hsa_core::tracking::run_as_callback;
-use hsa_core::{Error, lock};
-
-use crate::{Printed, StandardStream};
+use crate::Error;
+use crate::agents::Agent;
+use crate::dispatch::{HostCallError, Printed, StandardStream};
+use crate::hsa::lock;
+use crate::hsa::platform::fd::FromRawFd;
+use crate::sync::run_as_callback;
 
 const MOST_ERRORS: usize = 64;
 

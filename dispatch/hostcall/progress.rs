@@ -7,10 +7,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Once, Weak};
 use std::time::Instant;
 
-use hsa_core::tracking::Failure;
-use hsa_core::{Wait, lock, pin_own_module};
-
 use super::thread::PATIENCE;
+use crate::hsa::{Wait, lock, pin_own_module};
+use crate::sync::Failure;
 
 static ALL: Mutex<Vec<Weak<Progress>>> = Mutex::new(Vec::new());
 

@@ -7,20 +7,21 @@
 //!
 //! Two gates take turns. A queue that has got to one is past the other, which can be shut again.
 
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex};
+use std::sync::mpsc::{Receiver, Sender};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
-use hsa_agents::Agent;
 use hsa_aql::{BarrierAnd, Packet, Scope};
-use hsa_core::{Condition, Order, Result, Signal, lock};
 
 use super::HostCalls;
 use super::caller::Line;
 use super::progress::Progress;
 use super::records::Records;
 use super::thread::ServiceThread;
-use crate::printf::Formats;
+use crate::Result;
+use crate::agents::Agent;
+use crate::dispatch::printf::Formats;
+use crate::hsa::{Condition, Order, Signal, lock};
 
 /// Far enough from zero never to get there.
 const START: i64 = 1 << 62;

@@ -8,14 +8,13 @@ use std::slice;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use hsa_agents::Agent;
-use hsa_core::Result;
-use hsa_core::error::HostCallError;
-use hsa_pools::{Allocation, Grain, Pool};
-
 use super::caller::Line;
 use super::needs::has_link_atomics;
-use crate::printf::Formats;
+use crate::Result;
+use crate::agents::Agent;
+use crate::dispatch::HostCallError;
+use crate::dispatch::printf::Formats;
+use crate::pools::{Allocation, Grain, Pool};
 
 const HEAD: usize = 8;
 

@@ -7,14 +7,14 @@ use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use hsa_core::error::HostCallError;
-use hsa_core::{Condition, Order, Result, Signal, Wait, process};
-use hsa_pools::{Allocation, Grain, Pool};
-
 use super::caller::Line;
 use super::packets::{Packets, Reply, Request};
 use super::thread::ServiceThread;
-use crate::printf::Messages;
+use crate::Result;
+use crate::dispatch::HostCallError;
+use crate::dispatch::printf::Messages;
+use crate::hsa::{Condition, Order, Signal, Wait, process};
+use crate::pools::{Allocation, Grain, Pool};
 
 const FUNCTION_CALL: u32 = 1;
 const PRINTF: u32 = 2;

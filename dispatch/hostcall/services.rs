@@ -2,16 +2,16 @@
 
 use std::sync::{Arc, OnceLock};
 
-use hsa_agents::Agent;
-use hsa_core::{Result, Wait};
-
 use super::caller::Line;
 use super::reader::{Epilogue, Reader};
 use super::records::Records;
 use super::server::Server;
 use super::{Caller, HostCalls, Needs, get_or_make};
-use crate::Kernel;
-use crate::kernel::QueueValues;
+use crate::Result;
+use crate::agents::Agent;
+use crate::dispatch::Kernel;
+use crate::dispatch::kernel::QueueValues;
+use crate::hsa::Wait;
 
 /// The queue keeps this until it runs no more kernels.
 #[derive(Default)]

@@ -1,12 +1,14 @@
 //! A thread that ends with its owner.
 
 use std::convert::Infallible;
-use std::sync::Mutex;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::thread::{self, JoinHandle};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::{Mutex, mpsc};
+use std::thread;
+use std::thread::JoinHandle;
 use std::time::Duration;
 
-use hsa_core::{Error, Result, lock, pin_own_module, process};
+use crate::hsa::{lock, pin_own_module, process};
+use crate::{Error, Result};
 
 /// How long anyone waits for one. Only the thread of a queue that has failed can still be in the
 /// caller's code, which may never return.

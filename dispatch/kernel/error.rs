@@ -194,8 +194,7 @@ pub enum LaunchError {
 }
 
 impl LaunchError {
-    #[doc(hidden)]
-    pub fn argument_mut(&mut self) -> Option<&mut ArgumentLabel> {
+    pub(crate) fn argument_mut(&mut self) -> Option<&mut ArgumentLabel> {
         match self {
             Self::Argument { argument, .. }
             | Self::SharedOutput { argument }
@@ -219,9 +218,8 @@ pub struct ArgumentLabel {
 }
 
 impl ArgumentLabel {
-    #[doc(hidden)]
     #[inline(always)]
-    pub const fn at(index: usize) -> Self {
+    pub(crate) const fn at(index: usize) -> Self {
         Self { index, name: None, type_name: None }
     }
 }

@@ -2,11 +2,11 @@
 
 use std::convert::Infallible;
 
-use hsa_core::error::{ArgumentKind, ArgumentLabel, LaunchError};
-use hsa_core::tracking::Access;
-
-use crate::arguments::{Erased, Form, LONGEST_TUPLE};
-use crate::{ArgumentInfo, Arguments, KernelInfo};
+use crate::dispatch::arguments::{Erased, Form, LONGEST_TUPLE};
+use crate::dispatch::{
+    ArgumentInfo, ArgumentKind, ArgumentLabel, Arguments, KernelInfo, LaunchError,
+};
+use crate::sync::Access;
 
 /// What a caller and a kernel must agree on, in one word: a value's size, or a kind of pointer.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -259,11 +259,11 @@ impl Shape {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{CodeObject, RawArguments};
+    use crate::dispatch::{CodeObject, RawArguments};
 
     #[test]
     fn a_kernel_that_gives_only_the_size_of_its_arguments_takes_only_bytes() {
-        let code = CodeObject::parse(include_bytes!("../../../kernels/objects/gfx90a.hsaco"));
+        let code = CodeObject::parse(include_bytes!("../../kernels/objects/gfx90a.hsaco"));
         let mut kernel = code.unwrap().kernels()[0].clone();
         (kernel.arguments, kernel.kernarg_size) = (Vec::new(), 16);
         let signature = Signature::new(&kernel).0;

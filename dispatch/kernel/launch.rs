@@ -3,14 +3,13 @@
 use std::ops::Range;
 
 use hsa_aql::KernelDispatch;
-use hsa_core::error::LaunchError;
-use hsa_core::tracking::{Access, Uses};
-use hsa_pools::Block;
 
 use super::{Kernel, QueueValues};
-use crate::arguments::{BufferUse, Erased};
-use crate::grid::Geometry;
-use crate::{Arguments, Grid};
+use crate::dispatch::arguments::{BufferUse, Erased};
+use crate::dispatch::grid::Geometry;
+use crate::dispatch::{Arguments, Grid, LaunchError};
+use crate::pools::Block;
+use crate::sync::{Access, Uses};
 
 /// A launch that has passed the checks that need no queue.
 pub(crate) struct Launch<'a, A> {

@@ -1,5 +1,6 @@
 //! A kernel, with all that a launch needs worked out in advance.
 
+mod error;
 mod explicit;
 mod hidden;
 mod launch;
@@ -9,8 +10,7 @@ mod stack;
 
 use std::fmt;
 
-use hsa_core::error::LaunchError;
-
+pub use self::error::{ArgumentKind, ArgumentLabel, LaunchError};
 use self::explicit::Signature;
 use self::hidden::HiddenLayout;
 pub(crate) use self::hidden::QueueValues;
@@ -19,11 +19,11 @@ pub(crate) use self::launch::Resource;
 pub(crate) use self::occupancy::Chip;
 pub use self::occupancy::{Occupancy, OccupancyLimit};
 use self::stack::DEFAULT_STACK;
-use crate::grid::{DeviceLimits, Limits};
-use crate::hostcall::Needs;
-use crate::printf::Formats;
-use crate::queue::KernargLayout;
-use crate::{ArgumentInfo, KernelInfo, Module};
+use crate::dispatch::grid::{DeviceLimits, Limits};
+use crate::dispatch::hostcall::Needs;
+use crate::dispatch::printf::Formats;
+use crate::dispatch::queue::KernargLayout;
+use crate::dispatch::{ArgumentInfo, KernelInfo, Module};
 
 /// More kernarg space than any queue has.
 const NEVER_QUICK: usize = usize::MAX / 2;

@@ -1,12 +1,10 @@
 //! The checks that a quick launch skips, and the errors of all of them.
 
-use hsa_agents::Agent;
-use hsa_core::Error;
-use hsa_core::error::{ArgumentLabel, LaunchError};
-
 use super::{Kernel, Launch, NEVER_QUICK};
-use crate::arguments::Erased;
-use crate::{Arguments, Grid};
+use crate::Error;
+use crate::agents::Agent;
+use crate::dispatch::arguments::Erased;
+use crate::dispatch::{ArgumentLabel, Arguments, Grid, LaunchError};
 
 impl Kernel {
     /// Makes every check of a launch on `gpu`.

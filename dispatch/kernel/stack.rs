@@ -1,9 +1,8 @@
 //! The private memory of each work-item, which ROCr provides when a launch needs it.
 
-use hsa_core::Result;
-use hsa_core::error::LaunchError;
-
 use super::Kernel;
+use crate::Result;
+use crate::dispatch::LaunchError;
 
 /// HIP's default, for a kernel that cannot bound its own stack.
 pub(super) const DEFAULT_STACK: u32 = 1024;

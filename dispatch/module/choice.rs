@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use hsa_agents::{Agent, Target};
-use hsa_core::error::CodeObjectError;
-use hsa_core::{Error, Result, Status};
-
 use super::Externals;
 use super::executable::Executable;
-use crate::code_object::{malformed, unsupported};
-use crate::{BundleEntry, CodeFile, CodeObject};
+use crate::agents::{Agent, Target};
+use crate::dispatch::code_object::{malformed, unsupported};
+use crate::dispatch::{BundleEntry, CodeFile, CodeObject, CodeObjectError};
+use crate::hsa::Status;
+use crate::{Error, Result};
 
 /// Returns at least one code object.
 ///

@@ -3,13 +3,14 @@
 //! It does so to load code: it copies that by a kernel and flushes the caches by a packet, and
 //! spins until each has completed. So such a call is made on a thread that can be left behind.
 
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::mpsc::{RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex, Weak, mpsc};
 use std::time::Duration;
 use std::{panic, thread};
 
-use hsa_agents::Agent;
-use hsa_core::{Error, Result, Wait, lock, pin_own_module, platform};
+use crate::agents::Agent;
+use crate::hsa::{Wait, lock, pin_own_module, platform};
+use crate::{Error, Result};
 
 /// Between looks at the GPU's fate and at the deadline.
 const LOOK: Duration = Duration::from_millis(10);

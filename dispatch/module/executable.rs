@@ -4,13 +4,14 @@ use std::ffi::CString;
 use std::time::Duration;
 use std::{mem, ptr};
 
-use hsa_agents::Agent;
-use hsa_core::{Result, Status, call, process};
 use hsa_sys::*;
 
 use super::{Externals, errand};
-use crate::Address;
-use crate::code_object::Image;
+use crate::Result;
+use crate::agents::Agent;
+use crate::dispatch::Address;
+use crate::dispatch::code_object::Image;
+use crate::hsa::{Status, call, process};
 
 /// A frozen executable, with the reader and the bytes that it points into. Handles of 0 are not
 /// made yet.
@@ -32,7 +33,7 @@ impl Executable {
         externals: &Externals,
         timeout: Option<Duration>,
     ) -> Result<Self> {
-        hsa_pools::retry_without_caches(gpu, || {
+        crate::pools::retry_without_caches(gpu, || {
             let (owner, bytes) = (gpu.clone(), bytes.clone());
             let externals = Vec::from_iter(externals.addresses());
             // SAFETY: the caller's promise. A load only copies the externals' addresses.

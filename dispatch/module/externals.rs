@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::ffi::CString;
 
 use bytemuck::Pod;
-use hsa_core::Result;
-use hsa_core::error::CodeObjectError;
-use hsa_pools::{Allocator, Buffer};
 
-use crate::{Address, CodeObject};
+use crate::Result;
+use crate::dispatch::{Address, CodeObject, CodeObjectError};
+use crate::pools::{Allocator, Buffer};
 
 /// Definitions of the variables that code only declares, for `Gpu::load_with`.
 ///
@@ -106,6 +105,6 @@ impl Definition {
     }
 }
 
-pub(super) fn refusal(name: &str, problem: impl Into<String>) -> hsa_core::Error {
+pub(super) fn refusal(name: &str, problem: impl Into<String>) -> crate::Error {
     CodeObjectError::Variable { name: name.into(), problem: problem.into() }.into()
 }

@@ -4,17 +4,18 @@ use std::ffi::c_void;
 use std::sync::Arc;
 use std::{ptr, slice};
 
-use hsa_agents::Agent;
-use hsa_core::attribute::collect;
-use hsa_core::{Error, Result, Status, call};
-use hsa_pools::Allocator;
 use hsa_sys::*;
 
 use super::Module;
 use super::executable::Executable;
 use super::program::Program;
-use crate::code_object::unsupported;
-use crate::{CodeObject, Kernel};
+use crate::agents::Agent;
+use crate::dispatch::code_object::unsupported;
+use crate::dispatch::{CodeObject, Kernel};
+use crate::hsa::attribute::collect;
+use crate::hsa::{Status, call};
+use crate::pools::Allocator;
+use crate::{Error, Result};
 
 impl Module {
     /// The code that someone else has loaded on the GPU of `allocator`, in `executable`. Its

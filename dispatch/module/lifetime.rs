@@ -7,12 +7,12 @@
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use hsa_agents::{Agent, PerAgent};
-use hsa_core::{Result, process};
-
 use super::Module;
 use super::program::Program;
-use crate::{Grid, Kernel, Queue, QueueOptions};
+use crate::Result;
+use crate::agents::{Agent, PerAgent};
+use crate::dispatch::{Grid, Kernel, Queue, QueueOptions};
+use crate::hsa::process;
 
 type Shared = Arc<Mutex<Queue>>;
 

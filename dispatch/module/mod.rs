@@ -12,18 +12,18 @@ mod variable;
 use std::fmt;
 use std::sync::Arc;
 
-use hsa_agents::Agent;
-use hsa_core::error::CodeObjectError;
-use hsa_core::tracking::Uses;
-use hsa_core::{Result, log, process};
-use hsa_pools::{Allocator, Buffer};
 use hsa_sys::hsa_executable_t;
 
 pub use self::externals::Externals;
 use self::program::Program;
 pub use self::variable::Variable;
-use crate::hostcall::ModuleServices;
-use crate::{CodeFile, CodeObject, Kernel, KernelInfo};
+use crate::Result;
+use crate::agents::Agent;
+use crate::dispatch::hostcall::ModuleServices;
+use crate::dispatch::{CodeFile, CodeObject, CodeObjectError, Kernel, KernelInfo};
+use crate::hsa::{log, process};
+use crate::pools::{Allocator, Buffer};
+use crate::sync::Uses;
 
 /// The code of one file, which `Gpu::load` has put on one GPU. It is cheap to clone.
 ///
@@ -53,8 +53,7 @@ impl Module {
     /// # Safety
     ///
     /// As for `Gpu::load`.
-    #[doc(hidden)]
-    pub unsafe fn load(
+    pub(crate) unsafe fn load(
         allocator: &Allocator,
         file: &CodeFile<'_>,
         externals: &mut Externals,

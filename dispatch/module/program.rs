@@ -3,15 +3,14 @@
 use std::collections::HashMap;
 use std::mem;
 
-use hsa_core::Result;
-use hsa_core::tracking::KernelNames;
-use hsa_pools::Allocator;
-
 use super::executable::Executable;
 use super::{Externals, choice};
-use crate::grid::DeviceLimits;
-use crate::hostcall::ModuleServices;
-use crate::{CodeFile, CodeObject};
+use crate::Result;
+use crate::dispatch::grid::DeviceLimits;
+use crate::dispatch::hostcall::ModuleServices;
+use crate::dispatch::{CodeFile, CodeObject};
+use crate::pools::Allocator;
+use crate::sync::KernelNames;
 
 /// Dropping it unloads the code, so it is kept until no work uses that.
 pub(super) struct Program {
@@ -39,7 +38,7 @@ impl Program {
         externals: &mut Externals,
     ) -> Result<Self> {
         let gpu = allocator.agent();
-        hsa_pools::require_queues(gpu)?;
+        crate::pools::require_queues(gpu)?;
         externals.prepare(allocator)?;
         allocator.wait_for_copy_kernels()?;
         // SAFETY: the caller's promise.

@@ -6,19 +6,19 @@
 //! together.
 
 use std::marker::PhantomData;
-use std::ptr::{self, NonNull};
-use std::{any, fmt};
+use std::ptr::NonNull;
+use std::{any, fmt, ptr};
 
 use bytemuck::Pod;
-use hsa_core::error::CodeObjectError;
-use hsa_core::tracking::Access;
-use hsa_core::{Result, Wait, process};
-use hsa_pools::{Buffer, Elements, Source};
 
 use super::Module;
 use super::externals::refusal;
-use crate::Argument;
-use crate::arguments::{BufferUse, Buffers, Erased, Sealed};
+use crate::Result;
+use crate::dispatch::arguments::{BufferUse, Buffers, Erased, Sealed};
+use crate::dispatch::{Argument, CodeObjectError};
+use crate::hsa::{Wait, process};
+use crate::pools::{Buffer, Elements, Source};
+use crate::sync::Access;
 
 /// A variable of a [`Module`], which it keeps loaded, as an array of `T`. A scalar has one element.
 ///

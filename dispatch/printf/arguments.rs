@@ -2,9 +2,9 @@
 
 use std::ffi::CStr;
 
-use hsa_core::error::ConversionError::{self, ArgumentSize, MissingArgument, UnterminatedString};
-
 use super::float;
+use crate::dispatch::ConversionError;
+use crate::dispatch::ConversionError::{ArgumentSize, MissingArgument, UnterminatedString};
 
 type Taken<T> = Result<T, ConversionError>;
 

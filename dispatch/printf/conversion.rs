@@ -1,6 +1,6 @@
 //! The grammar of one conversion: `%`, flags, width, precision, vector, length and letter.
 
-use hsa_core::error::ConversionError;
+use crate::dispatch::ConversionError;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Flags {

@@ -5,9 +5,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use hsa_core::error::PrintfError;
-
 use super::conversion::skip;
+use crate::dispatch::PrintfError;
 
 /// What OpenCL's compiler writes for some characters. It leaves a backslash as it is.
 const ESCAPES: [(&[u8], u8); 7] = [
@@ -22,7 +21,7 @@ const ESCAPES: [(&[u8], u8); 7] = [
 
 /// The formats of one code object. It is cheap to clone.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Formats {
+pub(crate) struct Formats {
     pub(super) opencl: Table,
     pub(super) hip: Table,
 }
@@ -41,7 +40,7 @@ pub(super) struct Format {
 impl Formats {
     /// Adds an entry of the metadata. One that makes no sense is left out: the code may never print
     /// it, and a record that names it is an error.
-    pub fn add(&mut self, entry: &[u8]) {
+    pub(crate) fn add(&mut self, entry: &[u8]) {
         let (table, parsed) = match entry.strip_prefix(b"0:0:") {
             Some(entry) => (&mut self.hip, of_hip(entry)),
             None => (&mut self.opencl, of_opencl(entry)),

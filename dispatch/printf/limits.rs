@@ -1,6 +1,6 @@
 //! How much of the host's memory and time a kernel's text may take.
 
-use hsa_core::error::PrintfError;
+use crate::dispatch::PrintfError;
 
 const MIB: usize = 1 << 20;
 

@@ -5,9 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use hsa_core::error::PrintfError;
-
 use super::{Printed, StandardStream, limits, text};
+use crate::dispatch::PrintfError;
 
 const BEGIN: u64 = 1 << 0;
 const END: u64 = 1 << 1;
@@ -23,7 +22,7 @@ const FAILED: u64 = -1i64 as u64;
 
 /// The calls of `printf` that work-items have begun and not ended.
 #[derive(Debug, Default)]
-pub struct Messages {
+pub(crate) struct Messages {
     /// The words so far, by id. No id is used twice, so a stale one cannot reach another's message.
     pub(super) open: BTreeMap<u64, Vec<u64>>,
     last_id: u64,
@@ -33,7 +32,10 @@ pub struct Messages {
 impl Messages {
     /// Takes one work-item's part of a packet. Returns the words that replace its first two, and
     /// the message if this ended it. Each message gives one result at most.
-    pub fn receive(&mut self, lane: [u64; 8]) -> ([u64; 2], Option<Result<Printed, PrintfError>>) {
+    pub(crate) fn receive(
+        &mut self,
+        lane: [u64; 8],
+    ) -> ([u64; 2], Option<Result<Printed, PrintfError>>) {
         let [descriptor, words @ ..] = lane;
         let words = &words[..(descriptor >> COUNT_SHIFT) as usize % 8];
         let id = (descriptor & BEGIN == 0).then_some(descriptor >> ID_SHIFT);

@@ -9,6 +9,7 @@
 
 mod arguments;
 mod conversion;
+mod error;
 mod float;
 mod formats;
 mod limits;
@@ -18,13 +19,14 @@ mod records;
 mod tests;
 mod text;
 
-pub use self::formats::Formats;
-pub use self::messages::Messages;
+pub use self::error::{ConversionError, PrintfError};
+pub(super) use self::formats::Formats;
+pub(super) use self::messages::Messages;
 
 /// The text of one call of `printf` in one work-item.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Printed {
+pub(crate) struct Printed {
     /// Where the kernel sent it.
     pub stream: StandardStream,
     /// The text. It need not be UTF-8, nor end a line.

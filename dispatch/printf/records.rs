@@ -3,11 +3,10 @@
 //! OpenCL's record is a format's id and then its arguments. HIP's starts with its size and two
 //! flags, and then has a format or the hash of one, and the arguments.
 
-use hsa_core::error::PrintfError;
-
 use super::arguments::Arguments;
 use super::formats::Format;
 use super::{Formats, Printed, StandardStream, limits, text};
+use crate::dispatch::PrintfError;
 
 const HEADER_SIZE: usize = 4;
 
@@ -28,7 +27,7 @@ impl Formats {
     ///
     /// The bytes must have been zeros before the kernel ran. OpenCL's compiler makes room for the
     /// terminator of a string whose length is a multiple of four, and does not write it.
-    pub fn read_records(
+    pub(crate) fn read_records(
         &self,
         mut bytes: &[u8],
         mut each: impl FnMut(Result<Printed, PrintfError>),

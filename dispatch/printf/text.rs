@@ -2,11 +2,10 @@
 
 use std::iter::repeat_n;
 
-use hsa_core::error::{ConversionError, PrintfError};
-
 use super::arguments::{Arguments, Number};
 use super::conversion::{Conversion, Count, Flags, Kind, skip};
 use super::{float, limits};
+use crate::dispatch::{ConversionError, PrintfError};
 
 /// Adds to `text`, which after an error holds the work that was done.
 pub(super) fn print(

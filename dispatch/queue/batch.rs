@@ -1,12 +1,12 @@
 //! Many launches, one doorbell.
 
-use hsa_core::{Result, process};
-use hsa_pools::{Elements, Pod, Source};
-
 use super::Queue;
 use super::producer::Doorbell;
-use crate::arguments::Sealed;
-use crate::{Arguments, Grid, Kernel, LaunchOptions, Submit};
+use crate::Result;
+use crate::dispatch::arguments::Sealed;
+use crate::dispatch::{Arguments, Grid, Kernel, LaunchOptions, Submit};
+use crate::hsa::process;
+use crate::pools::{Elements, Pod, Source};
 
 /// Takes work for a queue, and rings the doorbell once, when it is dropped.
 ///

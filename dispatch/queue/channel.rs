@@ -4,17 +4,17 @@ use std::mem;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use hsa_agents::Agent;
-use hsa_core::biased::BiasedMutex;
-use hsa_core::tracking::{Activity, Dependency, Timeline};
-use hsa_core::{Completion, Error, Result, Wait, is_debug_mode_requested, process};
-
 use super::cooperative::Lane;
 use super::debug::Turn;
 use super::producer::{Full, Obstacle, Producer};
 use super::{QueueOptions, RawQueue};
-use crate::hostcall::{Caller, Needs, Provided, Services};
-use crate::kernel::QueueValues;
+use crate::agents::Agent;
+use crate::dispatch::hostcall::{Caller, Needs, Provided, Services};
+use crate::dispatch::kernel::QueueValues;
+use crate::hsa::biased::BiasedMutex;
+use crate::hsa::{Wait, is_debug_mode_requested, process};
+use crate::sync::{Activity, Completion, Dependency, Timeline};
+use crate::{Error, Result, sync};
 
 /// What to do while the queue is full.
 #[derive(Debug, Clone, Copy)]
@@ -149,6 +149,6 @@ impl Drop for Channel {
             return mem::forget(self.producer.clone());
         }
         let work = self.producer.lock().close();
-        self.gpu.instance().release_queue_after(work, self.producer.clone());
+        sync::release_queue_after(work, self.producer.clone());
     }
 }

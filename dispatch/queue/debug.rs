@@ -8,13 +8,13 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use hsa_agents::{Agent, PerAgent};
-use hsa_core::tracking::is_in_callback;
-use hsa_core::{Completion, Error, Result, Wait};
-
 use super::Queue;
-use crate::Kernel;
-use crate::footprint::Footprint;
+use crate::agents::{Agent, PerAgent};
+use crate::dispatch::Kernel;
+use crate::dispatch::footprint::Footprint;
+use crate::hsa::Wait;
+use crate::sync::{Completion, is_in_callback};
+use crate::{Error, Result};
 
 static TURNS: PerAgent<Turn> = PerAgent::new();
 

@@ -7,10 +7,11 @@
 //! **Back-pressure.** A kernel may read its arguments until it ends, long after the read index has
 //! passed it, so only completion gives space back. Positions count bytes and never wrap.
 
-use hsa_agents::Agent;
 use hsa_aql::stores::prefetch;
-use hsa_core::Result;
-use hsa_pools::{Allocation, Pool};
+
+use crate::Result;
+use crate::agents::Agent;
+use crate::pools::{Allocation, Pool};
 
 /// HIP's minimum, which keeps two launches out of one GPU cache line.
 const MIN_ALIGNMENT: usize = 128;

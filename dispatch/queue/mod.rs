@@ -19,25 +19,24 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, hint};
 
-use hsa_agents::Agent;
-use hsa_core::biased::BiasedMutex;
-use hsa_core::tracking::{Stamp, Timeline};
-use hsa_core::{Fault, Result, process};
-use hsa_pools::QueueOrder;
-
 pub use self::batch::Batch;
 use self::channel::{Channel, WhenFull};
 pub(crate) use self::kernargs::KernargLayout;
 pub use self::options::{LaunchOptions, QueueOptions};
 use self::ordering::Last;
 pub(crate) use self::overlap::Overlap;
+pub(super) use self::producer::NotQuick;
 use self::producer::{Doorbell, Producer};
-pub use self::producer::{Draft, NotQuick};
-pub use self::raw::{HardwareQueue, Priority, RawQueue, SharedRawQueue};
+pub use self::raw::{HardwareQueue, MaskError, Priority, RawQueue, SharedRawQueue};
 pub use self::shared::SharedQueue;
 pub use self::streams::{Stream, Streams};
-use crate::arguments::Form;
-use crate::{Arguments, Grid, Kernel};
+use crate::Result;
+use crate::agents::Agent;
+use crate::dispatch::{Arguments, Grid, Kernel};
+use crate::hsa::biased::BiasedMutex;
+use crate::hsa::process;
+use crate::pools::QueueOrder;
+use crate::sync::{Fault, Stamp, Timeline};
 
 /// Runs work on one GPU, in order: launches, [copies and fills](crate::Submit), and callbacks.
 ///
@@ -56,8 +55,7 @@ pub struct Queue {
 
 impl Queue {
     /// A queue on `gpu`.
-    #[doc(hidden)]
-    pub fn new(gpu: &Agent, options: &QueueOptions) -> Result<Self> {
+    pub(crate) fn new(gpu: &Agent, options: &QueueOptions) -> Result<Self> {
         Ok(Self::on(Channel::new(gpu, options, false)?, options.timeout))
     }
 
@@ -92,7 +90,7 @@ impl Queue {
     /// - write no variable of its module while a launch on another queue, or another thread's call
     ///   on a [`Variable`](crate::Variable), uses that variable.
     ///
-    /// If the host uses [`atomics`](hsa_pools::Elements::atomics) on an argument before the
+    /// If the host uses [`atomics`](crate::Elements::atomics) on an argument before the
     /// launch has finished, all this must hold whatever it stores, and the kernel must access that
     /// buffer atomically.
     #[inline(always)]
@@ -105,33 +103,6 @@ impl Queue {
     ) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.submit(kernel, grid, arguments, LaunchOptions::new(), Doorbell::Now) }
-    }
-
-    /// Submits a launch whose arguments `fill` gives one by one, if it is a quick one. If not, the
-    /// caller is to [`launch`](Self::launch) it. This saves the C interface a list.
-    ///
-    /// # Safety
-    ///
-    /// As for [`launch`](Self::launch). If `fill` succeeds, it has put each of the separate
-    /// arguments that `form` counts, in order.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub unsafe fn launch_if_quick(
-        &mut self,
-        kernel: &Kernel,
-        grid: Grid,
-        form: Form<'_>,
-        fill: impl FnOnce(&mut Draft<'_>) -> Result<(), NotQuick>,
-    ) -> Result<(), NotQuick> {
-        let outcome = self.producer.if_biased(
-            #[inline(always)]
-            |producer| {
-                producer.require_tick(self.stamp)?;
-                // SAFETY: the caller's promise.
-                unsafe { producer.submit_drafted(kernel, grid, form, fill, Doorbell::Now) }
-            },
-        );
-        outcome.unwrap_or(Err(NotQuick))
     }
 
     /// # Safety

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use hsa_aql::{KernelDispatch, Packet, Scope};
-use hsa_core::Result;
 
 use super::{Priority, RawQueue};
+use crate::Result;
 
 /// How to set up a [`Queue`](crate::Queue).
 #[derive(Debug, Clone)]
@@ -80,8 +80,7 @@ impl QueueOptions {
     }
 
     /// Sets the timeout unless it has one.
-    #[doc(hidden)]
-    pub fn or_timeout(self, timeout: Option<Duration>) -> Self {
+    pub(crate) fn or_timeout(self, timeout: Option<Duration>) -> Self {
         Self { timeout: self.timeout.or(timeout), ..self }
     }
 
@@ -139,7 +138,7 @@ impl LaunchOptions {
         Self { release: scope, ..self }
     }
 
-    /// Makes a full queue [`QueueFull`](hsa_core::Error::QueueFull) at once. That error has the
+    /// Makes a full queue [`QueueFull`](crate::Error::QueueFull) at once. That error has the
     /// work to wait for, or to await. A recording ignores this.
     #[inline(always)]
     pub const fn non_blocking(self) -> Self {

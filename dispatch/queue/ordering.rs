@@ -3,15 +3,15 @@
 use std::slice;
 use std::sync::Arc;
 
-use hsa_core::tracking::{Job, Prerequisites, Stamp};
-use hsa_core::{Completion, Result, Signal, Wait, process};
-use hsa_pools::{Elements, Pod, Source};
-
 use super::Queue;
 use super::channel::{Channel, WhenFull};
 use super::producer::{Doorbell, Obstacle, Producer};
-use crate::arguments::Sealed;
-use crate::{Arguments, Grid, Kernel, LaunchOptions, Submit};
+use crate::dispatch::arguments::Sealed;
+use crate::dispatch::{Arguments, Grid, Kernel, LaunchOptions, Submit};
+use crate::hsa::{Signal, Wait, process};
+use crate::pools::{Elements, Pod, Source};
+use crate::sync::{Completion, Prerequisites, Stamp};
+use crate::{Result, sync};
 
 /// Where a handle's work so far ends.
 pub(super) enum Last {
@@ -65,7 +65,7 @@ impl Queue {
         let wait = wait.into();
         self.completion().wait(wait).inspect_err(|_| self.channel.services.flush(wait))?;
         self.channel.activity.check()?;
-        self.agent().instance().release_finished();
+        sync::release_finished();
         Ok(())
     }
 
@@ -109,7 +109,7 @@ impl Queue {
     ) -> Result<Completion> {
         let gpu = self.agent().clone();
         self.detour(|after| {
-            let call = Job::on_host(gpu.instance(), vec![after.clone()], callback)?;
+            let call = gpu.instance().call_after(slice::from_ref(after), callback)?;
             gpu.activity().add_job(&call);
             Ok(call)
         })

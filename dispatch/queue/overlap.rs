@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use hsa_core::tracking::Access;
-
-use crate::footprint::Footprint;
+use crate::dispatch::footprint::Footprint;
+use crate::sync::Access;
 
 /// A group ends at this many ranges, so that checking a launch against it stays cheap.
 const MOST_RANGES: usize = 256;

@@ -2,13 +2,13 @@
 
 use std::panic::Location;
 
-use hsa_core::{Error, Result, process};
-
 use super::Queue;
 use super::channel::WhenFull;
-use crate::hostcall::Provided;
-use crate::recording::{Part, Stretch};
-use crate::{Recording, Submit};
+use crate::dispatch::hostcall::Provided;
+use crate::dispatch::recording::{Part, Stretch};
+use crate::dispatch::{Recording, Submit};
+use crate::hsa::process;
+use crate::{Error, Result};
 
 impl Queue {
     /// Submits the steps of `recording`, as a [batch](Self::batch) of the calls that recorded them.

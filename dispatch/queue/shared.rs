@@ -4,14 +4,15 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hsa_agents::Agent;
-use hsa_core::{Completion, Fault, Result, Wait, process};
-
 use super::channel::Channel;
 use super::ordering::Last;
 use super::producer::Doorbell;
 use super::{Queue, QueueOptions, Stream};
-use crate::{Arguments, Grid, Kernel};
+use crate::Result;
+use crate::agents::Agent;
+use crate::dispatch::{Arguments, Grid, Kernel};
+use crate::hsa::{Wait, process};
+use crate::sync::{Completion, Fault};
 
 /// A hardware queue that threads share. It is cheap to clone.
 ///
@@ -25,8 +26,7 @@ pub struct SharedQueue {
 
 impl SharedQueue {
     /// A queue on `gpu`.
-    #[doc(hidden)]
-    pub fn new(gpu: &Agent, options: &QueueOptions) -> Result<Self> {
+    pub(crate) fn new(gpu: &Agent, options: &QueueOptions) -> Result<Self> {
         Ok(Self { channel: Channel::new(gpu, options, true)?, timeout: options.timeout })
     }
 

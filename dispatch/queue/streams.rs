@@ -3,10 +3,10 @@
 use std::num::NonZeroUsize;
 use std::sync::Mutex;
 
-use hsa_agents::Agent;
-use hsa_core::{Error, Result, lock, process};
-
 use super::{Queue, QueueOptions, SharedQueue};
+use crate::agents::Agent;
+use crate::hsa::{lock, process};
+use crate::{Error, Result};
 
 /// A [`Queue`] that shares its hardware queue. It costs a few words, so each task can have one.
 ///

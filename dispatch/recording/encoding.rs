@@ -8,19 +8,18 @@ use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::ptr;
 
-use hsa_agents::Agent;
 use hsa_aql::Packet;
-use hsa_core::Result;
-use hsa_core::tracking::Access;
-use hsa_pools::{Allocator, Block, Held};
 
 use super::step::{RecordedLaunch, Step};
-use crate::Kernel;
-use crate::Module;
-use crate::footprint::Footprint;
-use crate::hostcall::Needs;
-use crate::kernel::{QueueValues, Resource};
-use crate::queue::Overlap;
+use crate::Result;
+use crate::agents::Agent;
+use crate::dispatch::footprint::Footprint;
+use crate::dispatch::hostcall::Needs;
+use crate::dispatch::kernel::{QueueValues, Resource};
+use crate::dispatch::queue::Overlap;
+use crate::dispatch::{Kernel, Module};
+use crate::pools::{Allocator, Block, Held};
+use crate::sync::Access;
 
 /// A run is recorded whole in each tick that it reaches into, so its length is bounded.
 const LONGEST_RUN: usize = 128;

@@ -5,19 +5,18 @@ mod step;
 
 use std::fmt;
 
-use hsa_agents::Agent;
-use hsa_core::{Error, Result};
-use hsa_pools::{
-    Allocation, Allocator, Elements, Held, Placement, Pod, Pool, Source, check_pattern,
-};
-
 use self::encoding::Encoding;
 pub(crate) use self::encoding::{Part, Stretch};
 use self::step::{RecordedLaunch, Step};
-use crate::arguments::Sealed;
-use crate::hostcall::Needs;
-use crate::kernel::QueueValues;
-use crate::{Argument, Arguments, Grid, Kernel, LaunchOptions, Submit};
+use crate::agents::Agent;
+use crate::dispatch::arguments::Sealed;
+use crate::dispatch::hostcall::Needs;
+use crate::dispatch::kernel::QueueValues;
+use crate::dispatch::{Argument, Arguments, Grid, Kernel, LaunchOptions, Submit};
+use crate::pools::{
+    Allocation, Allocator, Elements, Held, Placement, Pod, Pool, Source, check_pattern,
+};
+use crate::{Error, Result};
 
 /// Launches, copies and fills to [replay](crate::Queue::replay). [`Submit`]'s calls add its steps,
 /// which count from 0, and run nothing.
@@ -34,8 +33,7 @@ pub struct Recording {
 
 impl Recording {
     /// An empty recording for the GPU of `allocator`, whose cache will hold the arguments.
-    #[doc(hidden)]
-    pub fn new(allocator: &Allocator) -> Result<Self> {
+    pub(crate) fn new(allocator: &Allocator) -> Result<Self> {
         let pool = Pool::for_kernargs(allocator.agent())?;
         let kernargs = allocator.placed(Placement::from(pool).aligned(Allocation::ALIGNMENT))?;
         Ok(Self { steps: Vec::new(), encoding: Encoding::new(kernargs) })

@@ -3,14 +3,14 @@
 use std::convert::Infallible;
 
 use hsa_aql::{KernelDispatch, Packet};
-use hsa_core::Result;
-use hsa_core::tracking::Access;
-use hsa_pools::Held;
 
-use crate::arguments::Erased;
-use crate::footprint::Footprint;
-use crate::kernel::{Launch, QueueValues, Resource};
-use crate::{Arguments, Kernel, LaunchOptions};
+use crate::Result;
+use crate::dispatch::arguments::Erased;
+use crate::dispatch::footprint::Footprint;
+use crate::dispatch::kernel::{Launch, QueueValues, Resource};
+use crate::dispatch::{Arguments, Kernel, LaunchOptions};
+use crate::pools::Held;
+use crate::sync::Access;
 
 pub(super) enum Step {
     Launch(Box<RecordedLaunch>),

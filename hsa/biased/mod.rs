@@ -21,7 +21,8 @@ use std::{hint, ptr, thread};
 
 pub(crate) use self::seat::leave_seat;
 use self::seat::{Inside, Seat, this_thread};
-use crate::{Error, lock, platform, process};
+use crate::Error;
+use crate::hsa::{lock, platform, process};
 
 /// About as many locks as one `membarrier` costs. So threads that take turns lose at most half.
 const STREAK_FOR_BIAS: u32 = 256;

@@ -5,8 +5,8 @@ use std::{fmt, io};
 
 use hsa_sys::LoadError;
 
-use crate::diagnosis::host;
-use crate::{Status, platform};
+use crate::hsa::diagnosis::host;
+use crate::hsa::{Status, platform};
 
 /// Why the runtime did not start, or has no GPU. Its text is the evidence, then the remedy.
 #[derive(Debug, thiserror::Error)]
@@ -109,7 +109,6 @@ impl Absence {
     }
 
     /// What to do about it.
-    #[doc(hidden)]
     pub fn remedy(self) -> &'static str {
         match self {
             Self::NoAmdGpu => {

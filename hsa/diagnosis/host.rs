@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{env, fs};
 
-use crate::sysfs;
+use crate::hsa::sysfs;
 
 /// The state of the amdgpu kernel module.
 #[derive(Debug, Clone, PartialEq, Eq)]

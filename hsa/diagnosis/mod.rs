@@ -1,5 +1,6 @@
 //! Why start-up failed. ROCr has one status for nearly every cause, so this looks at the machine.
 
+mod error;
 pub mod host;
 pub mod variables;
 
@@ -7,11 +8,11 @@ use std::fs::OpenOptions;
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
+pub use self::error::{Absence, StartError};
 use self::host::Module;
 use self::variables::VISIBLE_DEVICES;
-use crate::error::{Absence, StartError};
-use crate::sysfs::{self, Properties};
-use crate::{Status, platform};
+use crate::hsa::sysfs::Properties;
+use crate::hsa::{Status, platform, sysfs};
 
 /// The kernel driver's device file.
 pub const KFD: &str = "/dev/kfd";

@@ -2,8 +2,8 @@
 
 use std::env;
 
-use crate::error::StartError;
-use crate::sysfs::processor_name;
+use crate::hsa::StartError;
+use crate::hsa::sysfs::processor_name;
 
 /// Chooses and orders the GPUs that ROCr lists.
 pub const VISIBLE_DEVICES: &str = "ROCR_VISIBLE_DEVICES";

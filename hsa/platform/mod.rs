@@ -6,11 +6,11 @@
 #[cfg_attr(not(target_os = "linux"), path = "elsewhere/mod.rs")]
 mod system;
 
-pub use self::system::*;
+pub(crate) use self::system::*;
 use crate::{Error, Result};
 
 /// Fails on a system that has neither ROCr nor its kernel driver.
-pub fn require_linux() -> Result<()> {
+pub(crate) fn require_linux() -> Result<()> {
     match hsa_sys::UNSUPPORTED {
         Some(reason) => Err(Error::Unsupported { feature: "this system", reason: reason.into() }),
         None => Ok(()),

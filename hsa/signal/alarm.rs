@@ -14,7 +14,7 @@ use std::{mem, thread};
 use hsa_sys::*;
 
 use super::{Order, Signal};
-use crate::{lock, pin_own_module};
+use crate::hsa::{lock, pin_own_module};
 
 /// ROCr's wait cannot be cancelled, so a sentry that nobody needs any more leaves after this.
 const SHIFT: Duration = Duration::from_micros(5_000_250);

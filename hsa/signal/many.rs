@@ -5,7 +5,8 @@ use std::task::{Wake, Waker};
 use std::time::Duration;
 
 use super::{Condition, Need, Signal};
-use crate::{Error, Result, Wait, lock};
+use crate::hsa::{Wait, lock};
+use crate::{Error, Result};
 
 /// A signal to wait for, with its index in the caller's list.
 struct Entry<'a> {

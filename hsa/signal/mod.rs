@@ -11,7 +11,8 @@ use hsa_sys::*;
 
 use self::alarm::Alarm;
 pub(crate) use self::alarm::Need;
-use crate::{Instance, Result, call, process};
+use crate::Result;
+use crate::hsa::{Instance, call, process};
 
 /// The memory ordering of an operation on a [`Signal`], at system scope.
 ///

@@ -10,8 +10,9 @@ use std::time::Duration;
 use hsa_sys::HSA_WAIT_STATE_BLOCKED;
 
 use super::{Alarm, Condition, Need, Order, Signal, Wakes};
-use crate::wait::Slice;
-use crate::{Result, Wait};
+use crate::Result;
+use crate::hsa::Wait;
+use crate::hsa::wait::Slice;
 
 /// ROCr spins for 200 µs, sleeps for the whole milliseconds that are left, and spins for the rest.
 /// A timeout this far past a whole millisecond leaves no rest.
@@ -28,8 +29,7 @@ impl Signal {
     }
 
     /// The same, unless `check` fails while the condition does not hold.
-    #[doc(hidden)]
-    pub fn wait_unless(
+    pub(crate) fn wait_unless(
         &self,
         condition: Condition,
         wait: Wait,

@@ -6,12 +6,12 @@ use std::{env, fs, io, thread};
 
 use anyhow::{Context, Result};
 use hsa::Target;
+use hsa::diagnosis::{host, variables};
 use hsa::error::StartError;
-use hsa_core::diagnosis::{host, variables};
 
 use crate::report::{Failure, Report};
-use crate::source::{self, Depth};
-use crate::{page, program};
+use crate::source::Depth;
+use crate::{page, program, source};
 
 /// The processors, from the first of the script's four sources that has any.
 pub fn processors() -> Result<Vec<String>> {

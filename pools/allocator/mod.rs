@@ -10,15 +10,16 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytemuck::Pod;
-use hsa_agents::Agent;
-use hsa_core::tracking::Timeline;
-use hsa_core::{Error, Result, Wait, lock, process};
 
 use self::untracked::Untracked;
-use crate::cache::{Fit, Heap, Request};
-use crate::copy::Engine;
-use crate::site::Site;
-use crate::{Block, Buffer, Grain, MemoryCache, Placement, Pool, Protection, Source};
+use crate::agents::Agent;
+use crate::hsa::{Wait, lock, process};
+use crate::pools::cache::{Fit, Heap, Request};
+use crate::pools::copy::Engine;
+use crate::pools::site::Site;
+use crate::pools::{Block, Buffer, Grain, MemoryCache, Placement, Pool, Protection, Source};
+use crate::sync::Timeline;
+use crate::{Error, Result};
 
 /// Runs work in order, as a queue does. See [`Allocator::uninit_on`].
 pub trait QueueOrder {
@@ -213,8 +214,7 @@ impl Allocator {
 
     /// Waits for the copies that ROCr runs as kernels. It loads code through the same queue, and
     /// would wait for them with no deadline.
-    #[doc(hidden)]
-    pub fn wait_for_copy_kernels(&self) -> Result<()> {
+    pub(crate) fn wait_for_copy_kernels(&self) -> Result<()> {
         self.engine().wait_for_kernels(self.wait())
     }
 

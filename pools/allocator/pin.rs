@@ -1,20 +1,20 @@
 //! Buffers in the caller's own host memory.
 
-use std::any::{self, Any};
-use std::panic::{self, AssertUnwindSafe};
+use std::any::Any;
+use std::panic::AssertUnwindSafe;
 use std::path::Path;
-use std::ptr::{self, NonNull};
-use std::{fmt, mem};
+use std::ptr::NonNull;
+use std::{any, fmt, mem, panic, ptr};
 
 use bytemuck::Pod;
-use hsa_agents::Agent;
-use hsa_core::error::{BufferError, Rejected};
-use hsa_core::tracking::Access;
-use hsa_core::{Error, Result, Status, Visibility, open_regular_file, process};
 use memmap2::MmapOptions;
 
-use crate::block::{Backing, Foreign};
-use crate::{Allocator, Block, Buffer, Grain};
+use crate::agents::Agent;
+use crate::hsa::{Status, open_regular_file, process};
+use crate::pools::block::{Backing, Foreign};
+use crate::pools::{Allocator, Block, Buffer, BufferError, Grain, Rejected};
+use crate::sync::{Access, Visibility};
+use crate::{Error, Result, sync};
 
 /// Keeps a value in place while GPUs have its memory.
 struct Pinned<O> {
@@ -82,7 +82,7 @@ impl Allocator {
     where
         O: AsMut<[T]> + Send + 'static,
     {
-        self.agent().instance().release_finished();
+        sync::release_finished();
         let mut owner = Lent(NonNull::from(Box::leak(Box::new(owner))));
         // SAFETY: nothing else touches the value until this borrow has ended, with the buffer.
         let memory = NonNull::from(unsafe { owner.0.as_mut() }.as_mut());

@@ -2,20 +2,21 @@
 
 use std::collections::HashMap;
 use std::mem::MaybeUninit;
-use std::ptr::{self, NonNull};
-use std::slice;
+use std::ptr::NonNull;
 use std::sync::Mutex;
+use std::{ptr, slice};
 
 use bytemuck::Pod;
-use hsa_core::tracking::{Access, Uses};
-use hsa_core::{Completion, Result, Visibility, lock, process};
 
 use super::size_of_array;
-use crate::block::Backing;
-use crate::copy::{check_pattern, repeat};
-use crate::pointer::{bad_pointer, require_aligned};
-use crate::site::Site;
-use crate::{Allocator, Block, Buffer, Grain, PointerInfo, PointerKind};
+use crate::Result;
+use crate::hsa::{lock, process};
+use crate::pools::block::Backing;
+use crate::pools::copy::{check_pattern, repeat};
+use crate::pools::pointer::{bad_pointer, require_aligned};
+use crate::pools::site::Site;
+use crate::pools::{Allocator, Block, Buffer, Grain, PointerInfo, PointerKind};
+use crate::sync::{Access, Completion, Uses, Visibility};
 
 /// The buffers behind the pointers that are out, by address. Each keeps the cache alive.
 #[derive(Default)]

@@ -3,11 +3,10 @@
 use std::ptr::NonNull;
 use std::time::Duration;
 
-use hsa_core::Visibility;
-
-use crate::block::{Backing, Foreign};
-use crate::site::Site;
-use crate::{Allocator, Block, Buffer, Grain};
+use crate::pools::block::{Backing, Foreign};
+use crate::pools::site::Site;
+use crate::pools::{Allocator, Block, Buffer, Grain};
+use crate::sync::Visibility;
 
 struct Keeper<K>(K);
 

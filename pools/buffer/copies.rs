@@ -3,12 +3,13 @@
 use std::ops::RangeBounds;
 
 use bytemuck::Pod;
-use hsa_core::error::BufferError;
-use hsa_core::{Completion, Error, Result, Wait};
 
 use super::{Elements, Origin, Source};
-use crate::Rect;
-use crate::copy::{self, Pace, Plan};
+use crate::hsa::Wait;
+use crate::pools::copy::{Pace, Plan};
+use crate::pools::{BufferError, Rect, copy};
+use crate::sync::Completion;
+use crate::{Error, Result};
 
 /// Each copy and fill comes after the launches and copies that conflict with it, and later ones
 /// come after it.
@@ -101,8 +102,7 @@ impl<T: Pod> Elements<T> {
     }
 
     /// A [`copy_from_async`](Self::copy_from_async) that also follows `after`.
-    #[doc(hidden)]
-    pub fn copy_from_after(
+    pub(crate) fn copy_from_after(
         &mut self,
         source: &(impl Source<T> + ?Sized),
         after: &Completion,
@@ -153,8 +153,7 @@ impl Elements<u8> {
     }
 
     /// The same, and it also follows `after`.
-    #[doc(hidden)]
-    pub fn fill_after(
+    pub(crate) fn fill_after(
         &mut self,
         pattern: &[u8],
         after: &Completion,

@@ -1,14 +1,14 @@
 //! What buffers and their sub-ranges have in common.
 
-use std::fmt;
 use std::marker::PhantomData;
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
+use std::{fmt, ptr};
 
-use hsa_agents::Agent;
-use hsa_core::tracking::Access;
-use hsa_core::{Result, Wait};
-
-use crate::{Allocator, Block, Grain, Pool};
+use crate::agents::Agent;
+use crate::hsa::Wait;
+use crate::pools::{Allocator, Block, Grain, Pool};
+use crate::sync::Access;
+use crate::{Result, sync};
 
 /// A run of elements in a block. Whatever holds it says of which type, and who may use them.
 #[derive(Clone, Copy)]
@@ -115,13 +115,12 @@ impl<T> Elements<T> {
 
     fn wait_before(&self, access: Access, wait: Wait) -> Result<()> {
         self.block().uses.wait(access, wait)?;
-        self.allocator().agent().instance().release_finished();
+        sync::release_finished();
         Ok(())
     }
 
-    #[doc(hidden)]
     #[inline(always)]
-    pub fn block(&self) -> &Block {
+    pub(crate) fn block(&self) -> &Block {
         // SAFETY: the buffer that owns the block is borrowed for as long as `self` is.
         unsafe { self.part.block.as_ref() }
     }

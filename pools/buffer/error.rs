@@ -1,6 +1,6 @@
 //! Requests that a buffer refuses.
 
-use crate::fault::BufferName;
+use crate::sync::BufferName;
 
 /// Why a buffer refused a request. Lengths count elements, unless they say bytes.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

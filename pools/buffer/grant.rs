@@ -3,11 +3,11 @@
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use hsa_agents::Agent;
-use hsa_core::{Result, process};
-
 use super::Buffer;
-use crate::block::{Backing, no_late_grant};
+use crate::Result;
+use crate::agents::Agent;
+use crate::hsa::process;
+use crate::pools::block::{Backing, no_late_grant};
 
 impl<T> Buffer<T> {
     /// Lets the kernels of `peer` use the buffer too. Earlier grants stay, and no other buffer gets

@@ -2,27 +2,27 @@
 
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::ptr::{self, NonNull};
+use std::ptr;
+use std::ptr::NonNull;
 use std::sync::atomic::Ordering;
 
 use bytemuck::Pod;
-use hsa_core::Result;
-use hsa_core::error::BufferError;
 
 use super::copies::check_lengths;
 use super::{Buffer, Elements, Origin, Part, Source};
-use crate::Block;
+use crate::Result;
+use crate::pools::{Block, BufferError};
 
 /// Keeps some bytes of a buffer where they are, also after the buffer is dropped.
 #[derive(Debug)]
-pub struct Held(Buffer<u8>);
+pub(crate) struct Held(Buffer<u8>);
 
 impl Held {
     /// # Safety
     ///
     /// `block` is that of a borrowed buffer, and `addresses` are within the memory that it stands
     /// for in the record of work.
-    pub unsafe fn new(block: &Block, addresses: Range<u64>) -> Self {
+    pub(crate) unsafe fn new(block: &Block, addresses: Range<u64>) -> Self {
         // Relaxed, as in `Arc::clone`: the borrow keeps an owner alive meanwhile.
         block.co_owners.fetch_add(1, Ordering::Relaxed);
         let address = ptr::with_exposed_provenance_mut(addresses.start as usize);
@@ -34,14 +34,17 @@ impl Held {
     }
 
     /// Holds all of `elements`.
-    pub fn of<T>(elements: &Elements<T>) -> Self {
+    pub(crate) fn of<T>(elements: &Elements<T>) -> Self {
         let start = elements.as_ptr().expose_provenance() as u64;
         // SAFETY: these are the elements' own block and bytes.
         unsafe { Self::new(elements.block(), start..start + elements.size() as u64) }
     }
 
     /// Holds the source of a copy to `to`. Ordinary memory is read now, into pinned memory.
-    pub fn source<T: Pod>(to: &Elements<T>, from: &(impl Source<T> + ?Sized)) -> Result<Self> {
+    pub(crate) fn source<T: Pod>(
+        to: &Elements<T>,
+        from: &(impl Source<T> + ?Sized),
+    ) -> Result<Self> {
         check_lengths(to.len(), from.origin().len())?;
         Ok(match from.origin() {
             Origin::Buffer(elements) => Self::of(elements),
@@ -52,12 +55,12 @@ impl Held {
     }
 
     /// The block that has the bytes.
-    pub fn block(&self) -> &Block {
+    pub(crate) fn block(&self) -> &Block {
         self.0.block()
     }
 
     /// Where GPUs find the bytes.
-    pub fn addresses(&self) -> Range<u64> {
+    pub(crate) fn addresses(&self) -> Range<u64> {
         let start = self.0.as_ptr().addr() as u64;
         start..start + self.0.len() as u64
     }
@@ -65,7 +68,7 @@ impl Held {
     /// # Safety
     ///
     /// The bytes are initialised. While the result lives, no other owner's are borrowed mutably.
-    pub unsafe fn bytes(&self) -> &Elements<u8> {
+    pub(crate) unsafe fn bytes(&self) -> &Elements<u8> {
         &self.0
     }
 
@@ -73,7 +76,7 @@ impl Held {
     ///
     /// What is written is values of the buffer's type. While the result lives, no other owner's
     /// bytes are borrowed.
-    pub unsafe fn bytes_mut(&mut self) -> &mut Elements<u8> {
+    pub(crate) unsafe fn bytes_mut(&mut self) -> &mut Elements<u8> {
         &mut self.0
     }
 }

@@ -4,11 +4,12 @@ use std::slice;
 use std::sync::atomic::{AtomicI32, AtomicI64, AtomicU32, AtomicU64};
 
 use bytemuck::Pod;
-use hsa_core::error::BufferError;
-use hsa_core::tracking::Access;
-use hsa_core::{Result, Wait, process};
 
 use super::Elements;
+use crate::Result;
+use crate::hsa::{Wait, process};
+use crate::pools::BufferError;
+use crate::sync::{Access, fault_events};
 
 impl<T> Elements<T> {
     /// Whether the CPU uses the memory in place: it is the host's, or behind a coherent link as on
@@ -30,7 +31,7 @@ impl<T> Elements<T> {
         let hidden = || BufferError::NotHostVisible { memory: self.block().site.to_string() };
         let (start, site) = (self.as_host_ptr().ok_or_else(hidden)?, &self.block().site);
         if !site.is_on_host {
-            site.owner.instance().check_device_memory()?;
+            fault_events::check_device_memory()?;
         }
         Ok(start)
     }

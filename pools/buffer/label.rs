@@ -1,7 +1,7 @@
 //! The name by which reports know a buffer.
 
 use super::{Buffer, Elements};
-use crate::Block;
+use crate::pools::Block;
 
 impl<T> Buffer<T> {
     /// Names the buffer, for `Debug` and for the report of a fault.

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use hsa_core::tracking::Access;
-use hsa_core::{Completion, Result, Signal, process};
-
 use super::Elements;
+use crate::Result;
+use crate::hsa::{Signal, process};
+use crate::sync::{Access, Completion};
 
 impl<T> Elements<T> {
     /// The address for another runtime's work, which reads the buffer until `done` falls to 0.

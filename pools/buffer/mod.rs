@@ -2,6 +2,7 @@
 
 mod copies;
 mod elements;
+mod error;
 mod grant;
 mod held;
 mod host;
@@ -18,17 +19,18 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
 use bytemuck::Pod;
-use hsa_core::error::Rejected;
-use hsa_core::{Result, process};
 
 pub use self::elements::Elements;
 use self::elements::Part;
-pub use self::held::Held;
+pub use self::error::BufferError;
+pub(crate) use self::held::Held;
 pub use self::host::AtomicInteger;
 pub use self::slice::{Slice, SliceMut};
 pub(crate) use self::source::Origin;
 pub use self::source::Source;
-use crate::{Allocator, Block};
+use crate::Result;
+use crate::hsa::process;
+use crate::pools::{Allocator, Block, Rejected};
 
 /// An array of plain data that a GPU can use. It dereferences to its [`Elements`], as a `Vec` does
 /// to a slice.

@@ -5,10 +5,10 @@ use std::ops::{Bound, Deref, DerefMut, Range, RangeBounds};
 use std::{any, fmt};
 
 use bytemuck::Pod;
-use hsa_core::Result;
-use hsa_core::error::BufferError;
 
 use super::{Elements, Part};
+use crate::Result;
+use crate::pools::BufferError;
 
 /// A range of a buffer, to read. It dereferences to its [`Elements`].
 pub struct Slice<'a, T> {

@@ -3,9 +3,9 @@
 use std::mem::MaybeUninit;
 
 use bytemuck::Pod;
-use hsa_core::Result;
 
 use super::{Buffer, Source};
+use crate::Result;
 
 /// Such a buffer can be a launch's argument. It cannot be read, viewed or copied from.
 impl<T: Pod> Buffer<MaybeUninit<T>> {

@@ -4,7 +4,7 @@
 //! out. That includes the gaps in slabs, since one cached block can keep a whole slab.
 
 use super::tally::{Counted, Tally};
-use crate::Block;
+use crate::pools::Block;
 
 /// The figures of a [`MemoryCache`](crate::MemoryCache). Sizes are in bytes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -2,11 +2,9 @@
 
 use std::collections::VecDeque;
 
-use hsa_core::Completion;
-use hsa_core::tracking::{Access, Timeline};
-
 use super::Request;
-use crate::Block;
+use crate::pools::Block;
+use crate::sync::{Access, Completion, Timeline};
 
 /// How many blocks a search looks at, so that its cost does not grow with the cache.
 const REACH: usize = 8;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Request;
-use crate::{Allocation, Placement, Protection};
+use crate::pools::{Allocation, Placement, Protection};
 
 /// How a new block lies in memory.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use crate::Placement;
+use crate::pools::Placement;
 
 /// Disjoint ranges of addresses. Each starts and ends at a multiple of the least alignment.
 #[derive(Debug, Default)]

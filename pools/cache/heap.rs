@@ -10,18 +10,17 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use hsa_core::error::SharingError;
-use hsa_core::tracking::HeldMemory;
-use hsa_core::{Error, Result, Visibility, lock, process};
-
 use super::gaps::Gaps;
 use super::tally::{Counted, Tally};
 use super::{Fit, Request, Side, Slot};
-use crate::block::Backing;
-use crate::guard::Guard;
-use crate::sharing::Fenced;
-use crate::site::Site;
-use crate::{Allocation, Block, Pool, Protection};
+use crate::hsa::{lock, process};
+use crate::pools::block::Backing;
+use crate::pools::guard::Guard;
+use crate::pools::sharing::Fenced;
+use crate::pools::site::Site;
+use crate::pools::{Allocation, Block, Pool, Protection, SharingError};
+use crate::sync::{HeldMemory, Visibility};
+use crate::{Error, Result};
 
 /// ROCr's chunk, and the multiple that it rounds device allocations to.
 const CHUNK: usize = 2 << 20;

@@ -19,10 +19,6 @@ mod tally;
 use std::sync::{Arc, Mutex, Weak};
 use std::{fmt, iter};
 
-use hsa_core::biased::BiasedMutex;
-use hsa_core::tracking::{HeldMemory, Timeline, Uses};
-use hsa_core::{Completion, Instance, Result, Wait, lock, process};
-
 use self::account::Leaving;
 pub use self::account::Statistics;
 pub(crate) use self::fit::Fit;
@@ -30,8 +26,12 @@ pub(crate) use self::heap::{Heap, Reserved, Span};
 pub(crate) use self::size::Request;
 use self::state::{Returned, Shelf, State};
 pub(crate) use self::tally::Counted;
-use crate::site::Site;
-use crate::{Allocation, Block, Pool, shortage};
+use crate::hsa::biased::BiasedMutex;
+use crate::hsa::{Instance, Wait, lock, process};
+use crate::pools::site::Site;
+use crate::pools::{Allocation, Block, Pool, shortage};
+use crate::sync::{Completion, HeldMemory, Timeline};
+use crate::{Result, sync};
 
 /// The default limit on memory that the CPU's programs would miss, and the limit on staging.
 const SMALL_LIMIT: usize = 64 << 20;
@@ -69,7 +69,8 @@ pub(crate) struct Slot {
 /// memory back. Other libraries cannot do that, so [`trim`](Self::trim) before they need much.
 pub struct MemoryCache {
     state: BiasedMutex<State>,
-    instance: Instance,
+    /// Keeps the runtime open, as every object does.
+    _instance: Instance,
 }
 
 impl MemoryCache {
@@ -77,13 +78,13 @@ impl MemoryCache {
     pub(crate) fn new(pool: &Pool) -> Result<Arc<Self>> {
         let mut state = State::default();
         state.switch(!heap::fragments_are_off());
-        state.switch_debug_mode(hsa_core::is_debug_mode_requested());
+        state.switch_debug_mode(crate::hsa::is_debug_mode_requested());
         Side::ALL.into_iter().for_each(|side| state.set_limit(side, SMALL_LIMIT));
         if !pool.is_nodes_memory() {
             state.set_limit(Side::Device, pool.size()? / 4);
         }
-        let instance = pool.owner().instance().clone();
-        let cache = Arc::new(Self { state: BiasedMutex::new(state), instance });
+        let _instance = pool.owner().instance().clone();
+        let cache = Arc::new(Self { state: BiasedMutex::new(state), _instance });
         let mut caches = lock(&CACHES);
         caches.retain(|cache| cache.strong_count() > 0);
         caches.push(Arc::downgrade(&cache));
@@ -92,7 +93,7 @@ impl MemoryCache {
 
     /// Its figures now.
     pub fn statistics(&self) -> Statistics {
-        self.instance.release_finished();
+        sync::release_finished();
         self.state.lock().statistics()
     }
 
@@ -100,7 +101,7 @@ impl MemoryCache {
     /// after that work: at a read, a wait on a buffer or a queue, or an uncached allocation.
     pub fn trim(&self) {
         self.drain();
-        self.instance.release_finished();
+        sync::release_finished();
     }
 
     /// The most bytes that are kept beyond those of live buffers and unfinished work.
@@ -124,12 +125,11 @@ impl MemoryCache {
     }
 
     /// Trims every cache, and lets other threads that do so finish.
-    #[doc(hidden)]
-    pub fn trim_all(instance: &Instance) {
+    pub(crate) fn trim_all() {
         let caches: Vec<_> = lock(&CACHES).iter().filter_map(Weak::upgrade).collect();
         caches.iter().for_each(|cache| cache.drain());
-        instance.release_finished();
-        instance.wait_for_releases();
+        sync::release_finished();
+        sync::wait_for_releases();
     }
 
     /// The heap for `site`. Staging has its own.
@@ -229,7 +229,7 @@ impl MemoryCache {
             Returned::Refused(leaving) => leaving.release(),
             Returned::Overflowed(work) => {
                 let reminder = Reminder { cache: Arc::downgrade(self), slot };
-                self.instance.release_after(Uses::until(work), reminder);
+                sync::release_after(work, reminder);
             }
         }
     }
@@ -243,7 +243,7 @@ impl MemoryCache {
         if process::is_forked() {
             return;
         }
-        let _releasing = self.instance.releasing();
+        let _releasing = sync::releasing();
         let leaving = self.state.lock().drain();
         leaving.into_iter().for_each(Leaving::release);
     }

@@ -1,9 +1,8 @@
 //! The two ways in which a cache keeps nothing: switched off, and in debug mode.
 
-use hsa_core::Result;
-
 use super::{Fit, Heap, MemoryCache, Side};
-use crate::Protection;
+use crate::Result;
+use crate::pools::Protection;
 
 impl MemoryCache {
     /// Whether blocks are reused. They are, unless `HSA_DISABLE_FRAGMENT_ALLOCATOR=1` is set or

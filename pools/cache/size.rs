@@ -1,6 +1,6 @@
 //! Size classes: four to each doubling, in units of the least alignment.
 
-use crate::Placement;
+use crate::pools::Placement;
 
 const UNIT: usize = Placement::MIN_ALIGNMENT;
 

@@ -6,14 +6,12 @@
 use std::iter;
 use std::sync::Arc;
 
-use hsa_core::Completion;
-use hsa_core::tracking::Timeline;
-
 use super::account::{Account, Leaving, footprint};
 use super::bin::Bin;
 use super::heap::{Heap, SLAB};
 use super::{Request, Side, Slot, Statistics};
-use crate::Block;
+use crate::pools::Block;
+use crate::sync::{Completion, Timeline};
 
 pub(super) struct Shelf {
     pub(super) heap: Arc<Heap>,

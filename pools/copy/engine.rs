@@ -13,17 +13,18 @@ use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use hsa_agents::{Agent, PerAgent};
-use hsa_core::tracking::{self, Access, Activity, Job, Prerequisites, Uses, WorkSet};
-use hsa_core::{Completion, Error, Result, Status, Wait, call, lock, process};
 use hsa_sys::hsa_signal_t;
 
 use super::Pace;
 use super::flight::{InFlight, KernelRule, Load, MOST_BYTES, MOST_PREREQUISITES};
 use super::plan::Plan;
 use super::raw_rect::RawRect;
-use crate::shortage::{retry_if_refused, retry_without_caches};
-use crate::{Elements, require_queues};
+use crate::agents::{Agent, PerAgent};
+use crate::hsa::{Status, Wait, call, lock, process};
+use crate::pools::shortage::{retry_if_refused, retry_without_caches};
+use crate::pools::{Elements, require_queues};
+use crate::sync::{Access, Activity, Completion, Job, Prerequisites, WorkSet};
+use crate::{Error, Result, sync};
 
 static ENGINES: PerAgent<Engine> = PerAgent::new();
 
@@ -175,7 +176,7 @@ impl Engine {
         // ROCr makes the queue of its copy kernels at their first use.
         match by_kernel && !self.has_run_kernels.swap(true, Ordering::Relaxed) {
             true => retry_without_caches(gpu, attempt).map(Some),
-            false => retry_if_refused(gpu, attempt).map(Some),
+            false => retry_if_refused(attempt).map(Some),
         }
     }
 
@@ -201,7 +202,7 @@ impl Engine {
     ) -> Result<Completion> {
         self.check()?;
         let uses = [(&from.block().uses, Access::Read), (&to.block().uses, Access::Write)];
-        if pace.blocks && tracking::is_in_callback() {
+        if pace.blocks && sync::is_in_callback() {
             let reason = "a later copy that waits for the callback may be ahead of it on the \
                           engine. Copy to host memory on the queue, before the callback";
             let feature = "waiting for a copy in a host callback";
@@ -271,7 +272,7 @@ impl Drop for Engine {
         }
         let in_flight = self.in_flight.get_mut().unwrap_or_else(PoisonError::into_inner);
         for job in mem::take(in_flight).into_jobs() {
-            self.gpu.instance().release_after(Uses::until([job.end()]), job);
+            sync::release_after(vec![job.end()], job);
         }
     }
 }

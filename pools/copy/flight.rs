@@ -8,10 +8,9 @@ use std::env;
 use std::ops::{Add, Sub};
 use std::sync::Arc;
 
-use hsa_agents::Agent;
-use hsa_core::tracking::Job;
-
 use super::Plan;
+use crate::agents::Agent;
+use crate::sync::Job;
 
 /// What copies take of each scarce thing.
 #[derive(Debug, Clone, Copy, Default)]

@@ -9,15 +9,14 @@ mod raw_rect;
 mod rect;
 mod staging;
 
-use hsa_core::error::BufferError;
-use hsa_core::tracking::Access;
-use hsa_core::{Completion, Result, Wait, process};
-
 pub(crate) use self::engine::Engine;
 pub(crate) use self::plan::{Plan, repeat};
 pub use self::rect::Rect;
 use self::staging::CHUNK;
-use crate::{Allocator, Elements, Placement};
+use crate::Result;
+use crate::hsa::{Wait, process};
+use crate::pools::{Allocator, BufferError, Elements, Placement};
+use crate::sync::{Access, Completion};
 
 /// When a copy may start, whether the call waits for it, and for how long it waits for anything.
 #[derive(Debug, Clone, Copy)]
@@ -136,7 +135,7 @@ pub(crate) fn within(
 }
 
 /// Fails unless `bytes` is a whole number of repeats of `pattern`.
-pub fn check_pattern(pattern: &[u8], bytes: usize) -> Result<(), BufferError> {
+pub(crate) fn check_pattern(pattern: &[u8], bytes: usize) -> Result<(), BufferError> {
     let is_even = bytes.is_multiple_of(pattern.len());
     is_even.then_some(()).ok_or(BufferError::Pattern { pattern: pattern.len(), bytes })
 }

@@ -2,7 +2,7 @@
 
 use std::iter;
 
-use crate::Elements;
+use crate::pools::Elements;
 
 /// Where a box lies at one end, in bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,12 +1,13 @@
 //! A box as ROCr takes it.
 
-use hsa_agents::Agent;
-use hsa_core::tracking::Prerequisites;
-use hsa_core::{Result, call};
 use hsa_sys::*;
 
 use super::plan::{Layout, Plan};
-use crate::Elements;
+use crate::Result;
+use crate::agents::Agent;
+use crate::hsa::call;
+use crate::pools::Elements;
+use crate::sync::Prerequisites;
 
 pub(super) struct RawRect {
     to: (hsa_pitched_ptr_t, hsa_dim3_t),

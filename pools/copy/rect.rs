@@ -2,9 +2,8 @@
 
 use std::array;
 
-use hsa_core::error::BufferError;
-
 use super::plan::{Layout, Plan};
+use crate::pools::BufferError;
 
 /// A box of elements to copy between two arrays of 2 or 3 dimensions.
 ///
@@ -12,7 +11,7 @@ use super::plan::{Layout, Plan};
 /// memory, so an array's width is its pitch. An end that is not described holds just the box.
 ///
 /// ```
-/// # use hsa_pools::Rect;
+/// # use crate::Rect;
 /// // A tile of 16 by 8, from column 32 and row 4 of an image whose pitch is 640.
 /// let tile = Rect::new([16, 8]).source([32, 4], [640, 480]);
 /// ```

@@ -6,11 +6,12 @@
 
 use std::collections::VecDeque;
 
-use hsa_agents::Agent;
-use hsa_core::{Completion, Result, Wait};
-
 use super::{Pace, Plan};
-use crate::{Allocator, Buffer, Elements};
+use crate::Result;
+use crate::agents::Agent;
+use crate::hsa::Wait;
+use crate::pools::{Allocator, Buffer, Elements};
+use crate::sync::Completion;
 
 pub(super) const CHUNK: usize = 2 << 20;
 /// One for the CPU and one for the engine.

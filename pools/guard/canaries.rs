@@ -8,12 +8,11 @@ use std::ptr::NonNull;
 use std::slice;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use hsa_core::error::BufferError;
-use hsa_core::tracking::Access;
-use hsa_core::{Completion, Result, Visibility, Wait};
-
-use crate::block::Backing;
-use crate::{Allocator, Block, Buffer};
+use crate::Result;
+use crate::hsa::Wait;
+use crate::pools::block::Backing;
+use crate::pools::{Allocator, Block, Buffer, BufferError};
+use crate::sync::{Access, Completion, Visibility};
 
 /// The byte that belongs at `address`.
 ///

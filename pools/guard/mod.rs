@@ -13,9 +13,9 @@ mod quarantine;
 use std::fmt;
 use std::ops::Range;
 
-use hsa_core::process;
-
-use crate::{Allocation, Elements};
+use crate::Result;
+use crate::hsa::process;
+use crate::pools::{Allocation, Elements};
 
 /// What catches an access outside a buffer in [debug mode](crate::MemoryCache::set_debug_mode).
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -89,5 +89,13 @@ impl<T> Elements<T> {
     /// [debug mode](crate::MemoryCache::set_debug_mode), and is not empty, has anything.
     pub fn protection(&self) -> Option<Protection> {
         self.block().guard.as_ref().map(|guard| guard.protection)
+    }
+
+    /// Fails if the bytes beside a [protected](Self::protection) buffer have been written, and mends
+    /// them. A launch in debug mode does this itself. Call it after other work that has finished,
+    /// such as a kernel that was given only the buffer's address.
+    pub fn check_canaries(&self) -> Result<()> {
+        process::check()?;
+        self.block().check_canaries(self.allocator().wait())
     }
 }

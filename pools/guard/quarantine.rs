@@ -6,7 +6,8 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Mutex;
 
-use hsa_core::{REMEMBERED_BUFFERS, lock, platform};
+use crate::hsa::{lock, platform};
+use crate::sync::REMEMBERED_BUFFERS;
 
 /// Under a hundredth of a process's addresses.
 const MOST_BYTES: usize = 1 << 40;

@@ -1,20 +1,21 @@
 //! Memory as a file descriptor, which other APIs, devices and processes can take.
 
 use std::ffi::{c_int, c_void};
-use std::ptr::{self, NonNull};
+use std::ptr;
+use std::ptr::NonNull;
 
 use bytemuck::Pod;
-use hsa_agents::Agent;
-use hsa_core::error::SharingError;
-use hsa_core::platform::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
-use hsa_core::{Instance, Result, Status, process};
 use hsa_sys::{Api, hsa_status_t};
 
 use super::Feature;
 use super::exchange::{Import, import_error};
-use crate::allocator::size_of_array;
-use crate::pointer::note_dma_buf;
-use crate::{Allocator, Buffer, Grain};
+use crate::Result;
+use crate::agents::Agent;
+use crate::hsa::platform::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use crate::hsa::{Instance, Status, process};
+use crate::pools::allocator::size_of_array;
+use crate::pools::pointer::note_dma_buf;
+use crate::pools::{Allocator, Buffer, Grain, SharingError};
 
 /// An exported buffer: a range of a dma-buf. The file keeps the memory after the buffer is gone.
 #[derive(Debug)]

@@ -1,6 +1,6 @@
 //! Refusals to export, import or map memory.
 
-use crate::Status;
+use crate::hsa::Status;
 
 /// Why memory could not be exported, imported or mapped. Sizes and offsets are in bytes.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

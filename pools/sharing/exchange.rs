@@ -5,14 +5,17 @@ use std::fmt::Display;
 use std::ptr::NonNull;
 
 use bytemuck::Pod;
-use hsa_agents::Agent;
-use hsa_core::error::SharingError;
-use hsa_core::{Error, Result, Visibility, process};
 use hsa_sys::{Api, hsa_status_t};
 
-use crate::block::{Backing, Foreign};
-use crate::site::Site;
-use crate::{Allocation, Allocator, Block, Buffer, Elements, Grain, PointerInfo};
+use crate::agents::Agent;
+use crate::hsa::process;
+use crate::pools::block::{Backing, Foreign};
+use crate::pools::site::Site;
+use crate::pools::{
+    Allocation, Allocator, Block, Buffer, Elements, Grain, PointerInfo, SharingError,
+};
+use crate::sync::Visibility;
+use crate::{Error, Result};
 
 impl<T> Elements<T> {
     /// Ends this process's turn with a buffer that it has exported or imported.

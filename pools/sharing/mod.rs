@@ -11,24 +11,24 @@
 //! | Use host pages that can migrate to a GPU | [`Allocator::svm_zeros`], [`SvmRange`] |
 
 mod dmabuf;
+pub(super) mod error;
 mod exchange;
 mod ipc;
 mod svm;
 mod vmm;
 
-use hsa_agents::Agent;
-use hsa_core::error::SharingError;
-use hsa_core::{Error, Result};
-
 pub use self::dmabuf::DmaBuf;
+use self::error::SharingError;
 pub(crate) use self::ipc::Beacon;
 pub use self::ipc::IpcHandle;
 pub use self::svm::{Advice, SvmAccess, SvmAttributes, SvmRange};
 pub(crate) use self::vmm::Fenced;
 pub use self::vmm::{PhysicalMemory, Reservation};
-use crate::Block;
+use crate::agents::Agent;
+use crate::pools::Block;
 #[cfg(doc)]
-use crate::{Allocator, Buffer};
+use crate::pools::{Allocator, Buffer};
+use crate::{Error, Result};
 
 /// A way of sharing that a runtime or a kernel driver may lack.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -30,7 +30,7 @@ pub fn choose() -> Result<Vec<String>, String> {
 fn of_this_machine() -> Result<Vec<String>, String> {
     // Each run of hsa-sim sets this anew, and may show other GPUs.
     println!("cargo::rerun-if-env-changed=HSA_SIM_ROOT");
-    let gpus = hsa_agents::list_gpus()
+    let gpus = hsa::list_gpus()
         .map_err(|error| format!("cannot list the GPUs, so set GPU_TARGETS: {error}"))?;
     let mut targets =
         Vec::from_iter(gpus.iter().filter_map(|gpu| Some(gpu.target()?.processor().to_owned())));

@@ -4,7 +4,7 @@ use std::fmt;
 
 use hsa_sys::*;
 
-use crate::Status;
+use crate::hsa::Status;
 
 /// What kind of error a [`Fault`](super::Fault) is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -1,7 +1,6 @@
 //! What stopped a queue or a GPU, and what was running then.
 
-pub(crate) mod deadline;
-mod events;
+pub(crate) mod events;
 mod in_flight;
 mod kind;
 mod nearby;
@@ -10,14 +9,15 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use self::events::FaultPolicy;
-pub(crate) use self::events::Lookout;
+use crate::hsa::Status;
+
 pub use self::in_flight::InFlight;
 pub(crate) use self::in_flight::Listing;
 pub(crate) use self::kind::Cause;
 pub use self::kind::FaultKind;
 pub(crate) use self::nearby::BufferName;
-pub use self::nearby::{NearbyBuffer, PagePosition, REMEMBERED_BUFFERS, Registration, Visibility};
-use crate::Status;
+pub use self::nearby::{NearbyBuffer, PagePosition};
+pub(crate) use self::nearby::{REMEMBERED_BUFFERS, Registration, Visibility};
 
 /// The report of an error on a GPU. It is cheap to clone, and its text has all that is known.
 #[derive(Clone)]

@@ -10,20 +10,22 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Job, Runner, Running};
-use crate::fault::Cause;
-use crate::{Error, Fault, FaultKind, Order, Result, lock};
+use crate::hsa::{Order, lock};
+use crate::sync::fault::Cause;
+use crate::sync::{Fault, FaultKind};
+use crate::{Error, Result};
 
 static FAILURES_ON_HOST: AtomicU64 = AtomicU64::new(0);
 
 /// Why a job failed. Unlike an [`Error`], it can be reported many times.
-pub(in crate::tracking) enum Mishap {
+pub(in crate::sync) enum JobFailure {
     Failed(String, Fault),
     Panicked(String),
 }
 
-impl Mishap {
+impl JobFailure {
     /// That of a job that needed some work which ended with `error`. A panic spoils nothing.
-    pub(in crate::tracking) fn inherited(error: &Error) -> Option<Self> {
+    pub(in crate::sync) fn inherited(error: &Error) -> Option<Self> {
         match error {
             Error::Failed { subject, fault } => Some(Self::Failed(subject.clone(), fault.clone())),
             _ => None,
@@ -33,11 +35,13 @@ impl Mishap {
 
 impl Job {
     /// Ends a job whose work was never submitted, because what it needed ended with `error`.
-    pub fn abandon(&self, error: &Error) {
-        self.end_on_host(Mishap::inherited(error).or_else(|| self.own_failure(error.to_string())));
+    pub(crate) fn abandon(&self, error: &Error) {
+        self.end_on_host(
+            JobFailure::inherited(error).or_else(|| self.own_failure(error.to_string())),
+        );
     }
 
-    fn own_failure(&self, reason: String) -> Option<Mishap> {
+    fn own_failure(&self, reason: String) -> Option<JobFailure> {
         let fault = match &self.runner {
             Runner::Gpu(loss) => loss.describe(Cause::new(FaultKind::Other, reason)),
             Runner::Host => return None,
@@ -46,30 +50,30 @@ impl Job {
                 Fault::new("another runtime".into(), cause, Default::default(), None)
             }
         };
-        Some(Mishap::Failed(self.name.to_string(), fault))
+        Some(JobFailure::Failed(self.name.to_string(), fault))
     }
 
     /// How many callbacks have failed or panicked. While it stays, none needs a look.
-    pub(in crate::tracking) fn failures_on_host() -> u64 {
+    pub(in crate::sync) fn failures_on_host() -> u64 {
         FAILURES_ON_HOST.load(Ordering::Acquire)
     }
 
-    pub(in crate::tracking) fn end_on_host(&self, mishap: Option<Mishap>) {
-        let mishap = self.mishap.get_or_init(|| mishap);
-        if mishap.is_some() {
+    pub(in crate::sync) fn end_on_host(&self, failure: Option<JobFailure>) {
+        let failure = self.failure.get_or_init(|| failure);
+        if failure.is_some() {
             FAILURES_ON_HOST.fetch_add(1, Ordering::Release);
         }
         let Some(running) = lock(&self.running).take() else { return };
-        match mishap {
+        match failure {
             // A queue that waits for it may have no fuse, and may be running still.
-            Some(Mishap::Failed(_, fault)) if !fault.proves_a_stop() => running.signal.wake(),
+            Some(JobFailure::Failed(_, fault)) if !fault.proves_a_stop() => running.signal.wake(),
             _ => running.signal.announce(0),
         }
     }
 
     /// Fails if a copy needs a queue that has failed. A callback is told of that, and is waited
     /// for.
-    pub(in crate::tracking) fn check(&self, running: &Running) -> Result<()> {
+    pub(in crate::sync) fn check(&self, running: &Running) -> Result<()> {
         if self.is_on_host() {
             return Ok(());
         }
@@ -77,7 +81,7 @@ impl Job {
     }
 
     /// Fails after a reset, which leaves it unknown whether the job still runs.
-    pub(in crate::tracking) fn check_not_stranded(&self) -> Result<()> {
+    pub(in crate::sync) fn check_not_stranded(&self) -> Result<()> {
         let Some(fault) = self.loss().filter(|fault| !fault.proves_a_stop()) else { return Ok(()) };
         Err(Error::Failed { subject: self.name.to_string(), fault: fault.clone() })
     }
@@ -87,8 +91,8 @@ impl Job {
     }
 
     /// Looks at the signal, and settles the outcome if it has fallen.
-    pub(in crate::tracking) fn running(&self) -> Option<Arc<Running>> {
-        if self.mishap.get().is_some() {
+    pub(in crate::sync) fn running(&self) -> Option<Arc<Running>> {
+        if self.failure.get().is_some() {
             return None;
         }
         let mut slot = lock(&self.running);
@@ -98,7 +102,8 @@ impl Job {
             let Some(loss) = self.loss().filter(|fault| fault.proves_a_stop()) else {
                 return Some(running.clone());
             };
-            self.mishap.get_or_init(|| Some(Mishap::Failed(self.name.to_string(), loss.clone())));
+            self.failure
+                .get_or_init(|| Some(JobFailure::Failed(self.name.to_string(), loss.clone())));
             running.signal.announce(0);
             // The stopped engine's ring still refers to the signals.
             mem::forget(slot.take());
@@ -110,16 +115,16 @@ impl Job {
         };
         let own = || (value < 0).then(|| self.own_failure(reason()))?;
         let earlier = self.check_not_stranded().and_then(|()| running.after.check_passed());
-        let inherited = earlier.err().as_ref().and_then(Mishap::inherited);
-        self.mishap.get_or_init(|| inherited.or_else(own));
+        let inherited = earlier.err().as_ref().and_then(JobFailure::inherited);
+        self.failure.get_or_init(|| inherited.or_else(own));
         *slot = None;
         None
     }
 
     /// Fails if the job is known to have. It does not look at the signal.
-    pub(in crate::tracking) fn outcome(&self) -> Result<()> {
-        match self.mishap.get() {
-            Some(Some(Mishap::Failed(subject, fault))) => {
+    pub(in crate::sync) fn outcome(&self) -> Result<()> {
+        match self.failure.get() {
+            Some(Some(JobFailure::Failed(subject, fault))) => {
                 Err(Error::Failed { subject: subject.clone(), fault: fault.clone() })
             }
             _ => Ok(()),
@@ -127,16 +132,16 @@ impl Job {
     }
 
     /// Fails if the job has, or if its GPU was lost before it ended.
-    pub(in crate::tracking) fn check_gpu(&self) -> Result<()> {
+    pub(in crate::sync) fn check_gpu(&self) -> Result<()> {
         if self.loss().is_some() && !self.has_ended() {
             return self.check_not_stranded();
         }
         self.outcome()
     }
 
-    pub(in crate::tracking) fn outcome_for_host(&self) -> Result<()> {
-        match self.mishap.get() {
-            Some(Some(Mishap::Panicked(message))) => {
+    pub(in crate::sync) fn outcome_for_host(&self) -> Result<()> {
+        match self.failure.get() {
+            Some(Some(JobFailure::Panicked(message))) => {
                 Err(Error::CallbackPanicked { message: message.clone() })
             }
             _ => self.outcome(),

@@ -10,18 +10,21 @@ mod outside;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
-pub(super) use self::ending::Mishap;
+pub(super) use self::ending::JobFailure;
 use super::completion::Work;
+use super::reactor::add_callback;
 use super::{Activity, Completion, Failure, Prerequisites};
-use crate::{Condition, InFlight, Instance, Result, Signal, Wait};
+use crate::Result;
+use crate::hsa::{Condition, Instance, Signal, Wait};
+use crate::sync::InFlight;
 
 /// One piece of work with a completion signal of its own.
-pub struct Job {
+pub(crate) struct Job {
     name: Arc<str>,
-    /// `None` once `mishap` is set.
+    /// `None` once `failure` is set.
     running: Mutex<Option<Arc<Running>>>,
     /// How it ended.
-    mishap: OnceLock<Option<Mishap>>,
+    failure: OnceLock<Option<JobFailure>>,
     runner: Runner,
     launch: OnceLock<InFlight>,
 }
@@ -43,7 +46,7 @@ impl Job {
     ///
     /// The device uses those signals, so the caller keeps the job until it
     /// [has ended](Self::has_ended). Errors call it `name`.
-    pub fn start(
+    pub(crate) fn start(
         instance: &Instance,
         gpu: &Activity,
         name: Arc<str>,
@@ -56,34 +59,13 @@ impl Job {
         Ok(Self::new(name, Running { signal, after }, Runner::Gpu(gpu.loss.clone())))
     }
 
-    /// Runs `callback` on the callback thread once all of `after` has ended, with the first failure
-    /// among it. Callbacks that are ready run in the order of these calls.
-    ///
-    /// The job ends when the callback has returned, and keeps itself alive until then. It fails if
-    /// `after` did, but its signal falls to 0 all the same. A panic is an error for the host's
-    /// waiters only.
-    ///
-    /// This closes the ticks in `after`, so the caller must not hold their queue's lock.
-    pub fn on_host(
-        instance: &Instance,
-        after: Vec<Completion>,
-        callback: impl FnOnce(Result<()>) + Send + 'static,
-    ) -> Result<Completion> {
-        let signal = Arc::new(Signal::for_host(instance, 1)?);
-        let mut running = Running { signal, after: Prerequisites::default() };
-        after.iter().for_each(|work| running.after.add_for_host(work));
-        let job = Self::new("a host callback".into(), running, Runner::Host);
-        instance.callbacks().add(instance, job.clone(), after, Box::new(callback))?;
-        Ok(job.completion())
-    }
-
     fn new(name: Arc<str>, running: Running, runner: Runner) -> Arc<Self> {
         let running = Mutex::new(Some(Arc::new(running)));
-        Arc::new(Self { name, running, mishap: OnceLock::new(), runner, launch: OnceLock::new() })
+        Arc::new(Self { name, running, failure: OnceLock::new(), runner, launch: OnceLock::new() })
     }
 
     /// Says that the job is no copy, but a launch of `kernel` on `queue`.
-    pub fn set_launch(&self, kernel: &str, queue: &Failure) {
+    pub(crate) fn set_launch(&self, kernel: &str, queue: &Failure) {
         let launch = InFlight { kernel: kernel.into(), queue: queue.name() };
         let _ = self.launch.set(launch);
     }
@@ -109,17 +91,17 @@ impl Job {
     }
 
     /// Its success, which is what those need who use its results.
-    pub fn completion(self: &Arc<Self>) -> Completion {
+    pub(crate) fn completion(self: &Arc<Self>) -> Completion {
         Completion(Work::Job(self.clone()))
     }
 
     /// Its end for better or worse, which is enough for what it only reads.
-    pub fn end(self: &Arc<Self>) -> Completion {
+    pub(crate) fn end(self: &Arc<Self>) -> Completion {
         Completion(Work::JobEnd(self.clone()))
     }
 
     /// Whether the device is done with it, for better or worse.
-    pub fn has_ended(&self) -> bool {
+    pub(crate) fn has_ended(&self) -> bool {
         self.running().is_none()
     }
 
@@ -128,7 +110,7 @@ impl Job {
     }
 
     pub(super) fn has_succeeded(&self) -> bool {
-        self.has_ended() && !matches!(self.mishap.get(), Some(Some(Mishap::Failed(..))))
+        self.has_ended() && !matches!(self.failure.get(), Some(Some(JobFailure::Failed(..))))
     }
 
     pub(super) fn wait(&self, wait: Wait) -> Result<()> {
@@ -156,5 +138,25 @@ impl fmt::Display for Job {
 impl fmt::Debug for Job {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Job").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+impl Instance {
+    /// Runs `callback` on a thread of the library's once all of `work` has ended, and tells it how.
+    /// The result is the callback's own end. Nothing waits for it unless it is told to.
+    ///
+    /// Callbacks that are ready run in the order of their submission, under the rules of
+    /// [`Queue::call`](crate::Queue::call).
+    pub fn call_after(
+        &self,
+        work: &[Completion],
+        callback: impl FnOnce(Result<()>) + Send + 'static,
+    ) -> Result<Completion> {
+        let signal = Arc::new(Signal::for_host(self, 1)?);
+        let mut running = Running { signal, after: Prerequisites::default() };
+        work.iter().for_each(|work| running.after.add_for_host(work));
+        let job = Job::new("a host callback".into(), running, Runner::Host);
+        add_callback(job.clone(), work, callback)?;
+        Ok(job.completion())
     }
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{Job, Runner, Running};
-use crate::tracking::Prerequisites;
-use crate::{Completion, Signal};
+use crate::hsa::Signal;
+use crate::sync::{Completion, Prerequisites};
 
 impl Completion {
     /// The end of work that other code runs, such as another runtime's. It has finished when

@@ -1,131 +1,86 @@
-//! The thread that runs host callbacks.
+//! The thread that runs users' callbacks once the reactor has found them ready.
 //!
-//! It is not the [watcher](super::watcher), so a slow callback delays only other callbacks.
+//! It is not the reactor's own thread, so that a slow callback delays only other callbacks.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::job::Mishap;
-use super::worker::{Worker, contain};
-use super::{Completion, Job};
-use crate::{Error, Instance, Result};
+use super::Join;
+use super::worker::{Worker, catch_panic};
+use crate::Result;
+use crate::sync::job::JobFailure;
+use crate::sync::{Completion, Job};
+
+pub(super) static CALLBACKS: Worker<Tasks> = Worker::new(
+    "hsa-callbacks",
+    run,
+    |tasks| tasks.unready == 0 && tasks.ready.is_empty(),
+    Tasks { ready: BTreeMap::new(), unready: 0, submitted: 0 },
+);
 
 thread_local!(static IS_IN_CALLBACK: Cell<bool> = const { Cell::new(false) });
 
+pub(super) struct Tasks {
+    /// By the number of their submission.
+    ready: BTreeMap<u64, Box<dyn FnOnce() + Send>>,
+    unready: usize,
+    submitted: u64,
+}
+
 /// Whether the caller runs inside a user's code that a queue is waiting for.
-pub fn is_in_callback() -> bool {
+pub(crate) fn is_in_callback() -> bool {
     IS_IN_CALLBACK.get()
 }
 
-/// Runs such code, and returns the message of its panic.
-pub fn run_as_callback<T>(code: impl FnOnce() -> T) -> Result<T, String> {
+/// Runs a user's code that a queue is waiting for, and returns the message of its panic.
+pub(crate) fn run_as_callback<T>(code: impl FnOnce() -> T) -> Result<T, String> {
     let was_in_callback = IS_IN_CALLBACK.replace(true);
-    let outcome = contain(code);
+    let outcome = catch_panic(code);
     IS_IN_CALLBACK.set(was_in_callback);
     outcome
 }
 
-#[derive(Default, Clone)]
-pub(crate) struct Callbacks(Arc<Worker<State>>);
-
-/// Callbacks by the number of their submission.
-#[derive(Default)]
-struct State {
-    waiting: BTreeMap<u64, Call>,
-    ready: BTreeMap<u64, Call>,
-    submitted: u64,
-}
-
-struct Call {
+/// Runs `callback` when all of `after` has ended, and then ends `job`.
+pub(in crate::sync) fn add_callback(
     job: Arc<Job>,
-    callback: Box<dyn FnOnce(Result<()>) + Send>,
-    /// How much of the work before it has not ended.
-    awaited: usize,
-    /// How that work has ended.
-    outcome: Result<()>,
-}
-
-impl Callbacks {
-    /// Runs `callback` when all of `after` has ended, and then ends `job`.
-    pub(super) fn add(
-        &self,
-        instance: &Instance,
-        job: Arc<Job>,
-        mut after: Vec<Completion>,
-        callback: Box<dyn FnOnce(Result<()>) + Send>,
-    ) -> Result<()> {
-        // Even with nothing to wait for it goes by way of the watcher, to overtake no other.
-        if after.is_empty() {
-            after.push(Completion::finished());
-        }
-        let mut desk = self.0.hire("hsa-callbacks", |worker| Self(worker).serve())?;
-        desk.state.submitted += 1;
-        let number = desk.state.submitted;
-        let call = Call { job, callback, awaited: after.len(), outcome: Ok(()) };
-        desk.state.waiting.insert(number, call);
-        drop(desk);
-
-        let watch = |work: &Completion| {
-            let callbacks = self.clone();
-            work.when_ended(instance, move |outcome| callbacks.count_down(number, outcome))
+    after: &[Completion],
+    callback: impl FnOnce(Result<()>) + Send + 'static,
+) -> Result<()> {
+    // Even with nothing to wait for, a callback passes the reactor, so as to overtake no other.
+    let nothing = [Completion::finished()];
+    let join = Join::of(if after.is_empty() { &nothing } else { after })?;
+    let number = {
+        let tasks = &mut CALLBACKS.start()?.tasks;
+        tasks.unready += 1;
+        tasks.submitted += 1;
+        tasks.submitted
+    };
+    join.then(move |outcome| {
+        let call = move || {
+            let inherited = outcome.as_ref().err().and_then(JobFailure::inherited);
+            let own = run_as_callback(|| callback(outcome)).err().map(JobFailure::Panicked);
+            job.end_on_host(inherited.or(own));
         };
-        after.iter().try_for_each(watch).inspect_err(|_| {
-            let mut desk = self.0.lock();
-            let _dropped_unlocked = desk.state.waiting.remove(&number);
-            self.0.call(desk);
-        })
-    }
-
-    pub(crate) fn settle(&self, most: Duration) {
-        self.0.settle(most);
-    }
-
-    fn count_down(&self, number: u64, outcome: Result<()>) {
-        let mut desk = self.0.lock();
-        let State { waiting, ready, .. } = &mut desk.state;
-        let Some(call) = waiting.get_mut(&number) else { return };
-        call.awaited -= 1;
-        // A failure spoils the callback's data, so it counts for more than an earlier panic.
-        if outcome.is_err() && !matches!(call.outcome, Err(Error::Failed { .. })) {
-            call.outcome = outcome;
-        }
-        if call.awaited == 0 {
-            ready.extend(waiting.remove_entry(&number));
-            self.0.call(desk);
-        }
-    }
-
-    fn serve(&self) {
-        let mut desk = self.0.lock();
-        loop {
-            desk = if let Some((_, call)) = desk.state.ready.pop_first() {
-                drop(desk);
-                call.run();
-                self.0.lock()
-            } else if !desk.state.is_idle() {
-                self.0.rest(desk, Duration::MAX)
-            } else if let Some(desk) = self.0.linger(desk, State::is_idle) {
-                desk
-            } else {
-                return;
-            };
-        }
-    }
+        let mut state = CALLBACKS.lock();
+        state.tasks.unready -= 1;
+        state.tasks.ready.insert(number, Box::new(call));
+        CALLBACKS.notify(state);
+    });
+    Ok(())
 }
 
-impl State {
-    fn is_idle(&self) -> bool {
-        self.waiting.is_empty() && self.ready.is_empty()
-    }
-}
-
-impl Call {
-    fn run(self) {
-        let Self { job, callback, outcome, .. } = self;
-        let inherited = outcome.as_ref().err().and_then(Mishap::inherited);
-        let own = run_as_callback(|| callback(outcome)).err().map(Mishap::Panicked);
-        job.end_on_host(inherited.or(own));
+fn run() {
+    let mut state = CALLBACKS.lock();
+    loop {
+        if let Some((_, call)) = state.tasks.ready.pop_first() {
+            drop(state);
+            call();
+            state = CALLBACKS.lock();
+        } else {
+            let Some(woken) = CALLBACKS.sleep(state, Duration::MAX) else { return };
+            state = woken;
+        }
     }
 }

@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 use std::{fmt, mem};
 
-use super::Completion;
-use super::watcher::Watch;
-use crate::{Result, lock};
+use super::Watch;
+use crate::Result;
+use crate::hsa::lock;
+use crate::sync::Completion;
 
 /// What `.await` makes of a [`Completion`]. It ends as [`Completion::wait`] would.
 ///
@@ -26,7 +27,7 @@ struct Waiter {
 
 struct Mailbox {
     waker: Option<Waker>,
-    /// The work cannot tell of a timeout.
+    /// Kept here because a timeout cannot be read from the work itself.
     outcome: Option<Result<()>>,
 }
 
@@ -75,7 +76,7 @@ impl Future for CompletionFuture {
         let mut outcome = self.work.outcome();
         if outcome.is_none() {
             self.wake_at_end(context.waker())?;
-            // The watcher may have woken the waker before this one.
+            // The reactor may have woken the previous waker, and left the outcome.
             let told = || lock(&self.waiter.as_ref()?.mailbox).outcome.take();
             outcome = self.work.outcome().or_else(told);
         }

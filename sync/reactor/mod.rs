@@ -1,35 +1,50 @@
-//! The thread that runs an action when some work has ended.
+//! The thread that watches signals, and runs what waited for them.
 //!
-//! Waiters are sorted by their *source*, a timeline or a job, and then by tick. Only the first of
-//! each source matters, and only a source whose signal has changed is looked at. So the cost is
-//! logarithmic for each waiter, and a waiter needs no signal of its own.
+//! Whatever follows some work without blocking a thread goes through here. A future [`watch`]es one
+//! completion. Callbacks, cooperative launches and copies with many prerequisites [`Join`] a set.
 //!
-//! Nothing reports that a queue has failed, so the sources that depend on one are also looked at
-//! once in every slice. Those whose signal has no sentry are polled, and take turns at getting one.
+//! Waiters are sorted by their *source*, a timeline or a job, and then by epoch. Only the first
+//! waiter of each source matters, and only a source whose signal has changed is looked at. So each
+//! waiter costs logarithmic time, and needs no signal of its own.
 //!
-//! No action is run or dropped, and ROCr is not called, under the lock.
+//! No action is run or dropped, and ROCr is not called, under the reactor's lock.
+
+mod callbacks;
+mod future;
+mod join;
+mod polling;
+mod worker;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
+pub(super) use self::callbacks::add_callback;
+pub(crate) use self::callbacks::{is_in_callback, run_as_callback};
+pub use self::future::CompletionFuture;
+pub(crate) use self::join::Join;
+use self::polling::Polling;
+use self::worker::Worker;
+pub(super) use self::worker::catch_panic;
 use super::Completion;
-use super::rounds::Rounds;
-use super::suspects::kernels_before;
-use super::worker::{Worker, contain};
-use crate::fault::deadline;
-use crate::{Error, Result, process};
+use super::timeout::kernels_before;
+use crate::hsa::{deadline, process};
+use crate::{Error, Result};
 
+static REACTOR: Worker<Tasks> = Worker::new(
+    "hsa-reactor",
+    run,
+    |tasks| tasks.waiters.is_empty(),
+    Tasks { waiters: BTreeMap::new(), changed: VecDeque::new(), arrivals: 0 },
+);
+
+/// It runs on the reactor, so it must be short and must not wait.
 type Action = Box<dyn FnOnce(Result<()>) + Send>;
 
-#[derive(Default, Clone)]
-pub(crate) struct Watcher(Arc<Worker<State>>);
-
-#[derive(Default)]
-struct State {
-    waiters: BTreeMap<Place, Waiter>,
-    /// The sources to look at, in the order that this was asked for.
+struct Tasks {
+    waiters: BTreeMap<Key, Waiter>,
+    /// The sources to look at, in the order in which that was asked for.
     changed: VecDeque<usize>,
     arrivals: u64,
 }
@@ -37,161 +52,143 @@ struct State {
 struct Waiter {
     work: Completion,
     action: Action,
-    /// When it came, if it gives up at the deadline that follows a fault.
+    /// When the waiter came, if it gives up at the deadline that follows a fault.
     since: Option<Instant>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Place {
+struct Key {
     source: usize,
-    tick: u64,
+    epoch: u64,
     arrival: u64,
 }
 
 /// Withdraws a waiter when it is dropped. An action that has begun still ends.
-pub(super) struct Watch {
-    watcher: Watcher,
-    place: Place,
+pub(super) struct Watch(Key);
+
+/// Runs `action` when `work`, which is closed, has ended, unless the result has been dropped. Once
+/// a GPU is lost, the action can be given a timeout.
+pub(super) fn watch(work: &Completion, action: Action) -> Result<Watch> {
+    add(Waiter { work: work.clone(), action, since: Some(Instant::now()) }).map(Watch)
 }
 
-impl Watcher {
-    /// Runs `action` when `work`, which is closed, has ended.
-    pub(super) fn add(&self, work: &Completion, action: Action) -> Result<()> {
-        self.enter(Waiter { work: work.clone(), action, since: None }).map(drop)
-    }
+/// Lets the library's threads drop what they hold of work that has ended.
+pub(crate) fn settle_threads() {
+    const MOST: Duration = Duration::from_secs(1);
+    callbacks::CALLBACKS.settle(MOST);
+    REACTOR.settle(MOST);
+}
 
-    /// The same for as long as the result lives. Once a GPU is lost, this can time out.
-    pub(super) fn watch(&self, work: &Completion, action: Action) -> Result<Watch> {
-        let waiter = Waiter { work: work.clone(), action, since: Some(Instant::now()) };
-        Ok(Watch { place: self.enter(waiter)?, watcher: self.clone() })
+fn add(waiter: Waiter) -> Result<Key> {
+    let mut state = REACTOR.start()?;
+    let (tasks, (source, epoch)) = (&mut state.tasks, waiter.work.position());
+    tasks.arrivals += 1;
+    let key = Key { source, epoch, arrival: tasks.arrivals };
+    tasks.waiters.insert(key, waiter);
+    if tasks.first(source).is_some_and(|(first, _)| first == key) {
+        tasks.changed.push_back(source);
+        REACTOR.notify(state);
     }
+    Ok(key)
+}
 
-    pub(crate) fn settle(&self, most: Duration) {
-        self.0.settle(most);
-    }
+fn remove(key: Key) -> Option<Waiter> {
+    REACTOR.lock().tasks.waiters.remove(&key)
+}
 
-    fn enter(&self, waiter: Waiter) -> Result<Place> {
-        let mut desk = self.0.hire("hsa-watcher", |worker| Self(worker).serve())?;
-        let (state, (source, tick)) = (&mut desk.state, waiter.work.position());
-        state.arrivals += 1;
-        let place = Place { source, tick, arrival: state.arrivals };
-        state.waiters.insert(place, waiter);
-        if state.first(source).is_some_and(|(first, _)| first == place) {
-            state.changed.push_back(source);
-            self.0.call(desk);
+fn run() {
+    let mut polling = Polling::new();
+    let mut state = REACTOR.lock();
+    loop {
+        let now = Instant::now();
+        let changed = &mut state.tasks.changed;
+        let is_new_slice = changed.is_empty() && polling.take_due(now, changed);
+        if is_new_slice && deadline::is_in_force() {
+            let overdue = state.tasks.take_overdue(now);
+            drop(state);
+            overdue.into_iter().for_each(Waiter::time_out);
+            state = REACTOR.lock();
         }
-        Ok(place)
-    }
-
-    fn serve(&self) {
-        let mut rounds = Rounds::new();
-        let mut desk = self.0.lock();
-        loop {
-            let now = Instant::now();
-            let is_new_slice =
-                desk.state.changed.is_empty() && rounds.take_due(now, &mut desk.state.changed);
-            if is_new_slice && deadline::is_in_force() {
-                let overdue = desk.state.take_overdue(now);
-                drop(desk);
-                Waiter::time_out(overdue);
-                desk = self.0.lock();
-            }
-            desk = if let Some(source) = desk.state.changed.pop_front() {
-                drop(desk);
-                self.look_at(source, &mut rounds);
-                self.0.lock()
-            } else if !desk.state.waiters.is_empty() {
-                self.0.rest(desk, rounds.next_due() - now)
-            } else if let Some(desk) = self.0.linger(desk, |state| state.waiters.is_empty()) {
-                desk
-            } else {
-                return;
-            };
+        if let Some(source) = state.tasks.changed.pop_front() {
+            drop(state);
+            look_at(source, &mut polling);
+            state = REACTOR.lock();
+        } else {
+            let Some(woken) = REACTOR.sleep(state, polling.next_due() - now) else { return };
+            state = woken;
         }
-    }
-
-    /// Runs the actions of `source` whose work has ended, and sees to it that the next is not
-    /// missed.
-    fn look_at(&self, source: usize, rounds: &mut Rounds) {
-        let first = || self.0.lock().state.first(source).map(|(place, work)| (place, work.clone()));
-        while let Some((place, work)) = first() {
-            let mut is_heard = true;
-            let outcome = work.outcome().or_else(|| {
-                let waker = Waker::from(Arc::new(Change { watcher: self.clone(), source }));
-                is_heard = work.listen(source, &waker);
-                work.outcome()
-            });
-            let Some(outcome) = outcome else {
-                match is_heard {
-                    true if work.is_on_host() => {}
-                    true => rounds.check(source),
-                    false => rounds.poll(place.arrival, source),
-                }
-                return;
-            };
-            // The work may have left a sentry free.
-            self.0.lock().state.changed.extend(rounds.oldest_polled());
-            if let Some(Waiter { action, .. }) = self.remove(place) {
-                // It is a waker that panicked, and nobody is left to tell.
-                let _ = contain(|| action(outcome));
-            }
-        }
-    }
-
-    fn remove(&self, place: Place) -> Option<Waiter> {
-        self.0.lock().state.waiters.remove(&place)
     }
 }
 
-impl State {
-    fn first(&self, source: usize) -> Option<(Place, &Completion)> {
-        let (place, waiter) = self.waiters.range(Place { source, tick: 0, arrival: 0 }..).next()?;
-        (place.source == source).then_some((*place, &waiter.work))
+/// Runs the actions of `source` whose work has ended, and arranges to notice the next end.
+fn look_at(source: usize, polling: &mut Polling) {
+    let first = || REACTOR.lock().tasks.first(source).map(|(key, work)| (key, work.clone()));
+    while let Some((key, work)) = first() {
+        let mut will_wake = true;
+        let outcome = work.outcome().or_else(|| {
+            will_wake = work.listen(source, &Waker::from(Arc::new(SourceWaker(source))));
+            work.outcome()
+        });
+        let Some(outcome) = outcome else {
+            match will_wake {
+                true if work.is_on_host() => {}
+                true => polling.check_for_failure(source),
+                false => polling.poll(key.arrival, source),
+            }
+            return;
+        };
+        // Only so many signals can wake us at once, and the work that ended may have had one.
+        REACTOR.lock().tasks.changed.extend(polling.oldest_polled());
+        if let Some(Waiter { action, .. }) = remove(key) {
+            // Only a user's waker can panic here, and nobody is left to tell.
+            let _ = catch_panic(|| action(outcome));
+        }
+    }
+}
+
+impl Tasks {
+    fn first(&self, source: usize) -> Option<(Key, &Completion)> {
+        let (key, waiter) = self.waiters.range(Key { source, epoch: 0, arrival: 0 }..).next()?;
+        (key.source == source).then_some((*key, &waiter.work))
     }
 
     fn take_overdue(&mut self, now: Instant) -> Vec<Waiter> {
-        let is_overdue = |_: &Place, waiter: &mut Waiter| {
+        let is_overdue = |_: &Key, waiter: &mut Waiter| {
             waiter.since.and_then(deadline::of_wait_from).is_some_and(|end| end <= now)
         };
-        let (places, waiters): (Vec<_>, _) = self.waiters.extract_if(.., is_overdue).unzip();
-        // The next waiter of each may need the signal to tell of another value.
-        self.changed.extend(places.iter().map(|place| place.source));
+        let (keys, waiters): (Vec<_>, _) = self.waiters.extract_if(.., is_overdue).unzip();
+        // The next waiter of each source may wait for another value of the signal.
+        self.changed.extend(keys.iter().map(|key| key.source));
         waiters
     }
 }
 
 impl Waiter {
-    fn time_out(waiters: Vec<Self>) {
-        for Self { work, action, since } in waiters {
-            let waited = since.map_or(Duration::ZERO, |since| since.elapsed());
-            let (subject, in_flight) = (work.name(), kernels_before([&work]));
-            let timeout = Error::Timeout { subject, waited, in_flight, after_fault: true };
-            let _ = contain(|| action(Err(timeout)));
-        }
+    fn time_out(self) {
+        let waited = self.since.map_or(Duration::ZERO, |since| since.elapsed());
+        let (subject, in_flight) = (self.work.name(), kernels_before([&self.work]));
+        let timeout = Error::Timeout { subject, waited, in_flight, after_fault: true };
+        let _ = catch_panic(|| (self.action)(Err(timeout)));
     }
 }
 
-/// Tells the watcher that a source's signal has changed.
-struct Change {
-    watcher: Watcher,
-    source: usize,
-}
+/// Tells the reactor that the signal of a source has changed.
+struct SourceWaker(usize);
 
-impl Wake for Change {
+impl Wake for SourceWaker {
     fn wake(self: Arc<Self>) {
-        let mut desk = self.watcher.0.lock();
-        if desk.state.first(self.source).is_some() {
-            desk.state.changed.push_back(self.source);
-            self.watcher.0.call(desk);
+        let mut state = REACTOR.lock();
+        if state.tasks.first(self.0).is_some() {
+            state.tasks.changed.push_back(self.0);
+            REACTOR.notify(state);
         }
     }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        if process::is_forked() {
-            return;
+        if !process::is_forked() {
+            remove(self.0);
         }
-        self.watcher.remove(self.place);
     }
 }

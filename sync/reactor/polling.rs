@@ -1,30 +1,30 @@
-//! The sources that the [watcher](super::watcher) looks at although nothing has told it to.
+//! The sources that the reactor looks at from time to time, because nothing would wake it.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem;
 use std::time::{Duration, Instant};
 
-use crate::wait::{SLICE, SLOWEST_POLL};
+use crate::hsa::{SLICE, SLOWEST_POLL};
 
-/// The more sources are polled, the less often, so that it stays cheap.
+/// Polling slows down as sources are added, so that it stays cheap.
 const PAUSE_PER_SOURCE: Duration = Duration::from_micros(100);
 
-pub(super) struct Rounds {
-    /// Their signals will tell of their end, but not of a failure.
+pub(super) struct Polling {
+    /// Sources whose signal will report their end. Nothing reports that a queue has failed.
     checked: BTreeSet<usize>,
     last_check: Instant,
-    /// Their signals will tell nothing. They are in the order that their waiters came.
+    /// Sources whose signal cannot wake the reactor, in the order in which their waiters came.
     polled: BTreeMap<u64, usize>,
     last_poll: Instant,
 }
 
-impl Rounds {
+impl Polling {
     pub(super) fn new() -> Self {
         let (now, (checked, polled)) = (Instant::now(), Default::default());
         Self { checked, last_check: now, polled, last_poll: now }
     }
 
-    pub(super) fn check(&mut self, source: usize) {
+    pub(super) fn check_for_failure(&mut self, source: usize) {
         self.checked.insert(source);
     }
 

@@ -1,98 +1,116 @@
 //! A thread that exists only while it has something to do.
 
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{mem, thread};
 
-use crate::{Error, Result, lock, pin_own_module};
+use crate::hsa::{lock, pin_own_module};
+use crate::{Error, Result};
 
-/// How long a thread with no work stays, so that a loop of short waits starts only one.
+/// How long a thread with no work stays, so that a loop of short waits starts only one thread.
 const LINGER: Duration = Duration::from_millis(100);
 
-/// The `state` that a thread shares with those who give it work.
-#[derive(Default)]
+/// The tasks that a thread shares with those who give it work.
 pub(super) struct Worker<T> {
-    desk: Mutex<Desk<T>>,
-    called: Condvar,
-    resting: Condvar,
+    name: &'static str,
+    run: fn(),
+    is_idle: fn(&T) -> bool,
+    state: Mutex<State<T>>,
+    has_news: Condvar,
+    has_paused: Condvar,
 }
 
-#[derive(Default)]
-pub(super) struct Desk<T> {
-    pub(super) state: T,
+pub(super) struct State<T> {
+    pub(super) tasks: T,
     thread: Thread,
 }
 
-#[derive(Default, PartialEq)]
+#[derive(PartialEq)]
 enum Thread {
-    #[default]
     Gone,
     Busy,
     /// It holds no object of the library's, so it keeps no runtime open.
-    Resting,
+    Asleep,
 }
 
-pub(super) type Guard<'a, T> = MutexGuard<'a, Desk<T>>;
+pub(super) type Guard<'a, T> = MutexGuard<'a, State<T>>;
 
-impl<T: Send + 'static> Worker<T> {
-    pub(super) fn lock(&self) -> Guard<'_, T> {
-        lock(&self.desk)
-    }
-
-    /// Locks the state, and starts a thread that runs `serve` unless there is one.
-    pub(super) fn hire(self: &Arc<Self>, name: &str, serve: fn(Arc<Self>)) -> Result<Guard<'_, T>> {
-        let mut desk = self.lock();
-        if desk.thread == Thread::Gone {
-            pin_own_module();
-            let (worker, builder) = (self.clone(), thread::Builder::new().name(name.to_owned()));
-            builder.spawn(move || serve(worker)).map_err(|error| Error::Thread { error })?;
-            desk.thread = Thread::Busy;
-        }
-        Ok(desk)
-    }
-
-    /// Tells the thread that the state has changed.
-    pub(super) fn call(&self, desk: Guard<'_, T>) {
-        let is_resting = desk.thread == Thread::Resting;
-        drop(desk);
-        if is_resting {
-            self.called.notify_one();
-        }
-    }
-
-    /// Lets the thread sleep until it is called, or for `most`.
-    pub(super) fn rest<'a>(&self, mut desk: Guard<'a, T>, most: Duration) -> Guard<'a, T> {
-        desk.thread = Thread::Resting;
-        self.resting.notify_all();
-        (desk, _) = self.called.wait_timeout(desk, most).unwrap_or_else(PoisonError::into_inner);
-        desk.thread = Thread::Busy;
-        desk
-    }
-
-    /// Lets a thread with no work wait a little for some. If none comes, the thread must return.
-    pub(super) fn linger<'a>(
-        &self,
-        desk: Guard<'a, T>,
+impl<T> Worker<T> {
+    /// The thread will have this `name`, and call `run`. It may end while `is_idle` holds.
+    pub(super) const fn new(
+        name: &'static str,
+        run: fn(),
         is_idle: fn(&T) -> bool,
+        tasks: T,
+    ) -> Self {
+        let state = Mutex::new(State { tasks, thread: Thread::Gone });
+        Self { name, run, is_idle, state, has_news: Condvar::new(), has_paused: Condvar::new() }
+    }
+
+    pub(super) fn lock(&self) -> Guard<'_, T> {
+        lock(&self.state)
+    }
+
+    /// Locks the state, and starts the thread unless it is running.
+    pub(super) fn start(&self) -> Result<Guard<'_, T>> {
+        let mut state = self.lock();
+        if state.thread == Thread::Gone {
+            pin_own_module();
+            let builder = thread::Builder::new().name(self.name.to_owned());
+            builder.spawn(self.run).map_err(|error| Error::Thread { error })?;
+            state.thread = Thread::Busy;
+        }
+        Ok(state)
+    }
+
+    /// Tells the thread that its tasks have changed.
+    pub(super) fn notify(&self, state: Guard<'_, T>) {
+        let is_asleep = state.thread == Thread::Asleep;
+        drop(state);
+        if is_asleep {
+            self.has_news.notify_one();
+        }
+    }
+
+    /// Lets the thread sleep until it is notified, or for `most`. With no tasks it only lingers,
+    /// and if none comes this returns `None` and the thread must end.
+    pub(super) fn sleep<'a>(
+        &self,
+        mut state: Guard<'a, T>,
+        most: Duration,
     ) -> Option<Guard<'a, T>> {
-        let mut desk = self.rest(desk, LINGER);
-        if is_idle(&desk.state) {
-            desk.thread = Thread::Gone;
+        let was_idle = (self.is_idle)(&state.tasks);
+        state.thread = Thread::Asleep;
+        self.has_paused.notify_all();
+        let most = if was_idle { LINGER } else { most };
+        (state, _) =
+            self.has_news.wait_timeout(state, most).unwrap_or_else(PoisonError::into_inner);
+        if was_idle && (self.is_idle)(&state.tasks) {
+            state.thread = Thread::Gone;
+            self.has_paused.notify_all();
             return None;
         }
-        Some(desk)
+        state.thread = Thread::Busy;
+        Some(state)
     }
 
-    /// Waits for the thread to let go of what it was working on.
+    /// Waits for the thread to drop what it was working on. A thread with no tasks ends, because a
+    /// child of `fork` would count on it.
     pub(super) fn settle(&self, most: Duration) {
-        let is_busy = |desk: &mut Desk<T>| desk.thread == Thread::Busy;
-        drop(self.resting.wait_timeout_while(self.lock(), most, is_busy));
+        let is_unsettled = |state: &mut State<T>| match state.thread {
+            Thread::Asleep if (self.is_idle)(&state.tasks) => {
+                self.has_news.notify_one();
+                true
+            }
+            _ => state.thread == Thread::Busy,
+        };
+        drop(self.has_paused.wait_timeout_while(self.lock(), most, is_unsettled));
     }
 }
 
 /// Runs someone else's code, and returns the message of its panic.
-pub(super) fn contain<T>(code: impl FnOnce() -> T) -> Result<T, String> {
+pub(in crate::sync) fn catch_panic<T>(code: impl FnOnce() -> T) -> Result<T, String> {
     panic::catch_unwind(AssertUnwindSafe(code)).map_err(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let message = text.or(payload.downcast_ref().copied()).unwrap_or_default().to_owned();

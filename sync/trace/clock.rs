@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use crate::{Instance, Result};
+use crate::Result;
+use crate::hsa::Instance;
 
 /// Readings to choose from, since the thread may be preempted during one.
 const READINGS: usize = 5;

@@ -6,9 +6,10 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
-use std::fmt::{self, Write as _};
-use std::io::{self, Write};
+use std::fmt::Write as _;
+use std::io::Write;
 use std::time::{Duration, Instant};
+use std::{fmt, io};
 
 use super::{SpanKind, Timings};
 

@@ -9,14 +9,13 @@ mod timings;
 use std::sync::Arc;
 use std::{fmt, mem};
 
-use hsa_sys::hsa_agent_t;
-#[doc(hidden)]
-pub use sink::TraceSink;
+use crate::agents::Agent;
+use crate::hsa::{Wait, call, process};
+use crate::sync::Activity;
+use crate::{Error, Result, sync};
+pub(crate) use sink::TraceSink;
 pub use span::{Span, SpanKind};
 pub use timings::Timings;
-
-use crate::tracking::{Activity, Uses};
-use crate::{Error, Instance, Result, Wait, call, process};
 
 /// Records the dispatches and copies that are submitted to one GPU while it runs, by any thread.
 ///
@@ -32,19 +31,14 @@ impl Trace {
     /// The spans that a trace has room for by default. They take 80 MiB.
     pub const DEFAULT_CAPACITY: usize = 1 << 20;
 
-    /// Starts a trace of `agent`, which is a GPU and is called `gpu`.
-    #[doc(hidden)]
-    pub fn start(
-        instance: &Instance,
-        agent: hsa_agent_t,
-        gpu: String,
-        room: usize,
-    ) -> Result<Self> {
+    /// Starts a trace of `agent`, which is a GPU, with room for so many spans.
+    pub(crate) fn start(agent: &Agent, room: usize) -> Result<Self> {
+        let (instance, gpu) = (agent.instance(), agent.to_string());
         // It stays on afterwards, since the switch is shared with HIP and with profilers.
         // SAFETY: the runtime is open.
         unsafe { call!(instance, hsa_amd_profiling_async_copy_enable(true))? };
-        let activity = instance.activity(agent);
-        let sink = Arc::new(TraceSink::new(instance, agent, room)?);
+        let activity = agent.activity();
+        let sink = Arc::new(TraceSink::new(instance, agent.raw(), room)?);
         if !activity.start_trace(sink.clone()) {
             return Err(Error::AlreadyTraced { agent: gpu });
         }
@@ -78,7 +72,7 @@ impl Trace {
         let books = self.sink.take();
         let (mut spans, mut missed) = (books.spans, books.missed);
         for pending in books.pending.into_values().flatten() {
-            self.sink.instance.release_after(Uses::until([pending.work]), pending.signal);
+            sync::release_after(vec![pending.work], pending.signal);
             missed += 1;
         }
         spans.sort_by_key(Span::start);

@@ -14,15 +14,16 @@ use hsa_sys::*;
 
 use super::clock::Clock;
 use super::span::{Label, Span, SpanKind};
-use crate::tracking::Job;
-use crate::{Completion, Instance, Order, Result, Signal, Status, lock};
+use crate::Result;
+use crate::hsa::{Instance, Order, Signal, Status, lock};
+use crate::sync::{Completion, Job};
 
 /// How far before its trace a span may seem to begin, through the error in matching clocks. One
 /// that is earlier still was never stamped.
 const CLOCK_ERROR: Duration = Duration::from_millis(10);
 
 /// Where queues and copy engines report their work while a trace runs.
-pub struct TraceSink {
+pub(crate) struct TraceSink {
     pub(super) instance: Instance,
     agent: hsa_agent_t,
     pub(super) clock: Clock,
@@ -58,7 +59,12 @@ impl TraceSink {
 
     /// The completion signal for a dispatch of `kernel`, which is part of the tick `work`. It is
     /// null if the trace is full or has ended.
-    pub fn dispatch(&self, kernel: &str, track: &str, work: Completion) -> Result<hsa_signal_t> {
+    pub(crate) fn dispatch(
+        &self,
+        kernel: &str,
+        track: &str,
+        work: Completion,
+    ) -> Result<hsa_signal_t> {
         let mut books = lock(&self.books);
         let Some(label) = self.admit(&mut books, SpanKind::Dispatch, kernel, track) else {
             return Ok(hsa_signal_t::default());
@@ -74,7 +80,7 @@ impl TraceSink {
     }
 
     /// Notes a copy that was given to ROCr after the trace began, with its completion `signal`.
-    pub fn copy(&self, track: &str, bytes: usize, job: &Arc<Job>, signal: Arc<Signal>) {
+    pub(crate) fn copy(&self, track: &str, bytes: usize, job: &Arc<Job>, signal: Arc<Signal>) {
         let mut books = lock(&self.books);
         if let Some(label) = self.admit(&mut books, SpanKind::Copy, "copy", track) {
             let label = Label { bytes, ..label };

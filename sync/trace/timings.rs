@@ -1,6 +1,7 @@
 //! What a trace recorded.
 
-use std::io::{self, BufWriter, Write};
+use std::io;
+use std::io::{BufWriter, Write};
 use std::time::Instant;
 
 use super::{Span, json};

@@ -14,7 +14,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::completion::Work;
 use super::lane::LANES;
 use super::{Completion, Timeline, WorkSet};
-use crate::{Result, Wait, lock, process};
+use crate::Result;
+use crate::hsa::{Wait, lock, process};
 
 /// What work does with a resource.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -1,8 +1,7 @@
 //! Bundles in every wrapping, and their limits.
 
-use hsa_agents::Target;
-use hsa_dispatch::Compression::{Zlib, Zstd};
-use hsa_dispatch::{CodeFile, CodeObject};
+use hsa::Compression::{Zlib, Zstd};
+use hsa::{CodeFile, CodeObject, Target};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
@@ -31,7 +30,7 @@ fn wrap(plain: &[u8], version: u16, zlib: bool) -> Vec<u8> {
     }
 }
 
-fn contents(bytes: &[u8]) -> hsa_core::Result<Vec<Vec<Vec<u8>>>> {
+fn contents(bytes: &[u8]) -> hsa::Result<Vec<Vec<Vec<u8>>>> {
     let file = CodeFile::new(bytes)?;
     file.bundles().map(|it| Ok(it?.entries().map(|it| it.bytes().to_vec()).collect())).collect()
 }

@@ -1,7 +1,7 @@
 //! Reading files of GPU code, whole and damaged, with no runtime.
 
 #[macro_use]
-#[path = "../../../tests/harness/mod.rs"]
+#[path = "../harness/mod.rs"]
 #[expect(dead_code, reason = "the rest is for tests that run on each machine")]
 mod harness;
 
@@ -9,7 +9,7 @@ mod bundles;
 mod loader;
 mod objects;
 mod support;
-#[path = "../../../kernels/toolchain.rs"]
+#[path = "../../kernels/toolchain.rs"]
 mod toolchain;
 mod tools;
 

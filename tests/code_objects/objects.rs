@@ -2,9 +2,8 @@
 
 use std::fs;
 
-use hsa_core::Error;
-use hsa_core::error::CodeObjectError;
-use hsa_dispatch::CodeObject;
+use hsa::error::CodeObjectError;
+use hsa::{CodeObject, Error};
 use proptest::prelude::*;
 use proptest::sample::Index;
 

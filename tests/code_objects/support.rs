@@ -4,15 +4,14 @@ use std::fmt::Debug;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use hsa_core::Result;
-use hsa_dispatch::{CodeFile, CodeObject, Compression};
+use hsa::{CodeFile, CodeObject, Compression, Result};
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 
 use crate::harness::skip;
 
 pub fn objects() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../kernels/objects")
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("kernels/objects")
 }
 
 pub fn object(processor: &str) -> Vec<u8> {

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use hsa_dispatch::{CodeFile, CodeFormat, CodeObject, Compression};
+use hsa::{CodeFile, CodeFormat, CodeObject, Compression};
 
 use crate::support::{assert_refused, compress, needs_compression, object, read};
 use crate::toolchain::{HIP, bundle, clang, run};
@@ -14,7 +14,7 @@ tests! {
     code_that_is_not_linked_says_so,
 }
 
-const VARIABLES: &str = include_str!("../../../kernels/variables.hip");
+const VARIABLES: &str = include_str!("../../kernels/variables.hip");
 const OTHER: &str = "struct dim3 { unsigned x, y, z; };
     extern \"C\" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);
     extern \"C\" __attribute__((global)) void other(const int *__restrict in, int *out) {

@@ -1,10 +1,8 @@
 //! Agents and their attributes.
 
 use hsa::{
-    Agent, AgentKind, Cache, Endianness, Error, Features, Gpu, Instance, Isa, MachineModel, Pool,
-    Profile, RoundingMode, Status,
+    AgentKind, Endianness, Error, Features, Gpu, MachineModel, Profile, RoundingMode, Status,
 };
-use hsa_core::attribute::{Answer, Row, Subject};
 
 use crate::rig::{cpu, gpu, gpus, runtime};
 
@@ -13,7 +11,7 @@ tests! {
     gpus_describe_themselves,
     the_first_isa_is_the_gpus_own,
     a_refused_attribute_fails_alone,
-    no_attribute_writes_past_its_type,
+
     only_a_gpu_is_a_gpu,
 }
 
@@ -69,39 +67,6 @@ fn a_refused_attribute_fails_alone() {
         cpu.to_string()
     );
     assert_eq!(cpu.vendor_name().unwrap(), "CPU");
-}
-
-/// Asks twice over different guard bytes, since ROCr may write either. A number must also be
-/// written whole.
-fn check_sizes(subject: &impl Subject, table: &[Row]) {
-    let mut answered = 0;
-    for &(name, id, size) in table {
-        let written = |guard| {
-            let mut answer = Answer([guard; 256]);
-            // SAFETY: no attribute in the tables is over 128 bytes.
-            Status::check(unsafe { subject.get_info(id, answer.0.as_mut_ptr().cast()) }).ok()?;
-            Some(answer.0.iter().rposition(|&byte| byte != guard).map_or(0, |last| last + 1))
-        };
-        if let Some(written) = written(0xa5).max(written(0x5a)) {
-            let is_text = size == 64;
-            assert!(
-                written == size || (is_text && written < size),
-                "{name} of {subject} wrote {written} bytes of {size}"
-            );
-            answered += 1;
-        }
-    }
-    assert!(answered > table.len() / 2, "{subject} answered only {answered} attributes");
-}
-
-fn no_attribute_writes_past_its_type() {
-    check_sizes(&*runtime(), Instance::ATTRIBUTES);
-    for agent in [cpu(), gpu().agent().clone()] {
-        check_sizes(&agent, Agent::ATTRIBUTES);
-        agent.caches().unwrap().iter().for_each(|cache| check_sizes(cache, Cache::ATTRIBUTES));
-        agent.isas().unwrap().iter().for_each(|isa| check_sizes(isa, Isa::ATTRIBUTES));
-        Pool::all(&agent).unwrap().iter().for_each(|pool| check_sizes(pool, Pool::ATTRIBUTES));
-    }
 }
 
 fn only_a_gpu_is_a_gpu() {

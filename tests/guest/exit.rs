@@ -6,7 +6,7 @@ use std::{mem, thread};
 
 use crate::child::Child;
 use crate::everything::Everything;
-use crate::rig::{Rig, is_allocated, runtime};
+use crate::rig::{Rig, gpu, is_allocated, runtime};
 
 tests! {
     a_drop_after_rocrs_own_destructors_frees_nothing,
@@ -32,14 +32,15 @@ fn say_dropped() {
 fn a_drop_after_rocrs_own_destructors_frees_nothing() {
     extern "C" fn last_of_all() {
         let mut all = KEPT.lock().unwrap().take().unwrap();
-        let runtime = all.gpu.instance().clone();
+        let (runtime, gpu) = (runtime(), all.gpu.clone());
         let large = all.gpu.zeros::<u8>(8 << 20).unwrap().as_ptr();
         all.launch(5).unwrap();
         let device = mem::replace(&mut all.device, all.gpu.zeros(1).unwrap());
         drop(all);
         assert_eq!(device.to_vec().unwrap()[0], 5, "its queue is dropped with the tick open");
         drop(device);
-        runtime.release_finished();
+        gpu.memory_cache().trim();
+        drop(gpu);
         assert!(is_allocated(large));
         // SAFETY: no raw handle is kept.
         assert!(!unsafe { runtime.close() }.unwrap());
@@ -60,7 +61,7 @@ fn a_drop_before_them_is_an_ordinary_one() {
             all.assert_works(3);
             let address = all.gpu.zeros::<u8>(8 << 20).unwrap().as_ptr();
             drop(all);
-            runtime().release_finished();
+            gpu().memory_cache().trim();
             if !is_allocated(address) {
                 say_dropped();
             }

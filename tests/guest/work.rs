@@ -123,7 +123,7 @@ fn nothing_runs_behind_a_callback_whose_foreign_work_failed() {
         let mut lent = rig.host_zeros(1);
         lent.lend_mut(signal.clone()).unwrap();
         let theirs = Completion::of_signal(signal.clone());
-        let call = hsa_core::tracking::Job::on_host(&runtime(), vec![theirs], drop).unwrap();
+        let call = runtime().call_after(&[theirs], drop).unwrap();
         rig.queue.wait_for(std::slice::from_ref(&call)).unwrap();
         rig.queue.signal(next.clone()).unwrap();
         signal.store(-1, Order::Release);

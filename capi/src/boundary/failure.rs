@@ -101,7 +101,7 @@ impl From<Error> for Failure {
 #[inline(always)]
 pub(crate) fn guard(body: impl FnOnce() -> Outcome) -> hsadrv_status_t {
     catch(|| {
-        hsa_core::process::check()?;
+        hsa::Runtime::check_process()?;
         body()
     })
 }

@@ -2,7 +2,6 @@
 
 mod argument;
 mod lists;
-mod quick;
 
 use std::ffi::c_void;
 
@@ -11,7 +10,7 @@ use hsa::{Arguments, Extent, Grid, LaunchOptions, RawArguments, Submit};
 
 pub(crate) use self::argument::{Borrowed, hsadrv_argument_t};
 pub(crate) use self::lists::Lists;
-pub(crate) use self::quick::submit_if_quick;
+
 use crate::boundary::{Extensible, Failure, Outcome, check_flags, extensible, required, slice};
 use crate::kernel::hsadrv_kernel_t;
 

@@ -16,7 +16,7 @@ use std::array;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use hsa_core::error::HostCallError;
+use crate::dispatch::HostCallError;
 
 /// The head's six words, and two zeros that keep the payloads aligned. AMD's phased protocol takes
 /// the first zero for its count of packets, which keeps it from writing all over the doorbell.

@@ -8,9 +8,9 @@ use hsa_aql::stores::write_pair;
 
 pub(crate) use self::values::QueueValues;
 use self::values::{Hidden, QueueValue};
-use crate::ArgumentInfo;
-use crate::grid::Geometry;
-use crate::hostcall::Needs;
+use crate::dispatch::ArgumentInfo;
+use crate::dispatch::grid::Geometry;
+use crate::dispatch::hostcall::Needs;
 
 /// A hidden argument, with its offset and its size, which is at most 8.
 type Field = (Hidden, u32, u32);

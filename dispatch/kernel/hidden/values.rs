@@ -1,6 +1,6 @@
 //! Each kind of hidden argument, with the value that HIP gives it.
 
-use crate::grid::Geometry;
+use crate::dispatch::grid::Geometry;
 
 /// What hidden arguments tell a kernel of its queue.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -1,10 +1,9 @@
 //! What the compute units of each generation have to share out. ROCr reports no register files, so
 //! the figures are LLVM's, and Mesa's for the blocks of group memory from gfx10.3 on.
 
-use hsa_agents::{Agent, Target};
-use hsa_core::Result;
-
 use super::{Occupancy, OccupancyLimit};
+use crate::Result;
+use crate::agents::{Agent, Target};
 
 const BARRIERS_PER_COMPUTE_UNIT: u32 = 16;
 

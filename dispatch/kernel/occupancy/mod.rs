@@ -4,13 +4,11 @@ mod chip;
 #[cfg(test)]
 mod tests;
 
-use hsa_core::Result;
-use hsa_core::error::LaunchError;
-
 pub(crate) use self::chip::Chip;
 use self::chip::Needs;
 use super::{Kernel, Launch};
-use crate::Extent;
+use crate::Result;
+use crate::dispatch::{Extent, LaunchError};
 
 /// How many workgroups of one size can be resident at once, if the GPU runs nothing else and has
 /// scratch memory for them all.

@@ -1,11 +1,11 @@
 //! Host calls.
 
-use hsa_core::error::{ConversionError, PrintfError};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
 use super::{BEGIN, END, Sender, message, printf, problem, seeded, string};
-use crate::printf::{Messages, StandardStream, limits};
+use crate::dispatch::printf::{Messages, StandardStream, limits};
+use crate::dispatch::{ConversionError, PrintfError};
 
 fn passed(limit: limits::Limit) -> PrintfError {
     limit.check(usize::MAX).unwrap_err()

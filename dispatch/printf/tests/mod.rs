@@ -4,10 +4,10 @@ mod against_libc;
 mod messages;
 mod records;
 
-use hsa_core::error::{ConversionError, PrintfError};
 use proptest::test_runner::{Config, RngSeed};
 
 use super::{Messages, Printed};
+use crate::dispatch::{ConversionError, PrintfError};
 
 type Outcome = Result<Printed, PrintfError>;
 

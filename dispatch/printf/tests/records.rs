@@ -1,12 +1,12 @@
 //! Printf buffers. The entries and layouts are those of clang 19 and 22.
 
 use bytemuck::cast_slice;
-use hsa_core::error::{ConversionError, PrintfError};
 use proptest::collection::vec;
 use proptest::prelude::*;
 
 use super::{Outcome, problem, seeded, string};
-use crate::printf::{Formats, StandardStream, float, limits};
+use crate::dispatch::printf::{Formats, StandardStream, float, limits};
+use crate::dispatch::{ConversionError, PrintfError};
 
 fn read(entries: &[&str], bytes: &[u8]) -> Vec<Outcome> {
     let (mut formats, mut outcomes) = (Formats::default(), Vec::new());

@@ -6,10 +6,9 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
-use hsa_core::lock;
-use hsa_core::tracking::Job;
-
-use crate::hostcall::Caller;
+use crate::dispatch::hostcall::Caller;
+use crate::hsa::lock;
+use crate::sync::Job;
 
 /// Those launches, in the order in which they run.
 #[derive(Default)]

@@ -1,11 +1,11 @@
 //! Wraps a few words of machine code in a code object, since only ROCr's loader makes memory
 //! executable on every version, and flushes the instruction caches.
 
-use object::elf::{self, FileHeader64, Ident, ProgramHeader64, SectionHeader64, Sym64};
-use object::{LittleEndian as LE, U16, U32, U64, bytes_of, bytes_of_slice};
+use object::elf::{FileHeader64, Ident, ProgramHeader64, SectionHeader64, Sym64};
+use object::{LittleEndian as LE, U16, U32, U64, bytes_of, bytes_of_slice, elf};
 use rmpv::Value;
 
-use crate::code_object::{ELFOSABI_AMDGPU_HSA, NT_AMDGPU_METADATA};
+use crate::dispatch::code_object::{ELFOSABI_AMDGPU_HSA, NT_AMDGPU_METADATA};
 
 pub(super) const KERNEL: &str = "arm_grid_barrier";
 

@@ -5,20 +5,20 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{fmt, thread};
 
-use hsa_agents::{Agent, PerAgent};
 use hsa_aql::Packet;
-use hsa_core::error::LaunchError;
-use hsa_core::tracking::Failure;
-use hsa_core::{Completion, Error, Result, Wait, lock};
-use hsa_pools::{Allocator, Buffer, Pool};
 
 use super::callers::Callers;
 use super::wave_sync;
-use crate::hostcall::{Caller, Needs, Provided, Services};
-use crate::kernel::{Launch, QueueValues};
-use crate::queue::SharedRawQueue;
-use crate::queue::raw::allowed_by_environment;
-use crate::{Arguments, Grid, Kernel};
+use crate::agents::{Agent, PerAgent};
+use crate::dispatch::hostcall::{Caller, Needs, Provided, Services};
+use crate::dispatch::kernel::{Launch, QueueValues};
+use crate::dispatch::queue::SharedRawQueue;
+use crate::dispatch::queue::raw::allowed_by_environment;
+use crate::dispatch::{Arguments, Grid, Kernel, LaunchError};
+use crate::hsa::{Wait, lock};
+use crate::pools::{Allocator, Buffer, Pool};
+use crate::sync::{Completion, Failure};
+use crate::{Error, Result};
 
 /// Where the device libraries' record of a grid has its count of workgroups. All else in it is 0
 /// for a grid on one GPU, and that includes the counter of their barrier.
@@ -34,7 +34,7 @@ const MOST_UNFINISHED: usize = 256;
 
 static LANES: PerAgent<Lane> = PerAgent::new();
 
-pub(in crate::queue) struct Lane {
+pub(in crate::dispatch::queue) struct Lane {
     queue: SharedRawQueue,
     compute_units: u32,
     kernargs: Allocator,

@@ -13,24 +13,24 @@ use std::panic::Location;
 use std::sync::Arc;
 
 use hsa_aql::{BarrierAnd, Packet};
-use hsa_core::Result;
-use hsa_core::tracking::{Job, Prerequisites, Uses, WorkSet};
 
 pub(super) use self::lane::Lane;
-use self::pending::{Encoded, Pending};
+use self::pending::Pending;
 use super::Queue;
 use super::channel::WhenFull;
 use super::ordering::Last;
-use crate::footprint::Footprint;
-use crate::kernel::Launch;
-use crate::{Arguments, Grid, Kernel};
+use crate::dispatch::footprint::Footprint;
+use crate::dispatch::kernel::Launch;
+use crate::dispatch::{Arguments, Grid, Kernel};
+use crate::sync::{Job, Prerequisites, WorkSet};
+use crate::{Result, sync};
 
 impl Queue {
     /// Like [`launch`](Self::launch), with all workgroups resident together. The kernel can then
     /// use a barrier of the whole grid, such as HIP's `this_grid().sync()`.
     ///
     /// A grid with more workgroups than the kernel's [occupancy](Kernel::occupancy) is refused, and
-    /// so is a GPU that has no [cooperative queue](hsa_agents::Agent::cooperative_queues).
+    /// so is a GPU that has no [cooperative queue](crate::Agent::cooperative_queues).
     ///
     /// The kernel keeps its place in this queue's order, but runs on that other queue, without this
     /// one's priority and mask. The call blocks only while the GPU has 256 such launches that have
@@ -104,16 +104,16 @@ impl Queue {
         }
 
         let caller = kernel.host_needs().hostcall_buffer.then(|| self.channel.caller());
-        let encoded = Encoded { packets, epilogue: provided.epilogue(kernel), caller, done };
-        let pending = Pending::new(lane.clone(), job.clone(), encoded, &earlier)
-            .and_then(|pending| self.record(&job, launch).map(|()| pending))
+        let epilogue = provided.epilogue(kernel);
+        let earlier = pending::join(&earlier)
+            .and_then(|join| self.record(&job, launch).map(|()| join))
             // A trace or a barrier would wait for it for ever.
             .inspect_err(|error| job.abandon(error))?;
         lane.count(job.end());
         activity.add_job(&job.completion());
-        instance.release_after(Uses::until([job.end()]), (memory, lane));
+        sync::release_after(vec![job.end()], (memory, lane.clone()));
         // SAFETY: all that the packets lead to is now kept until the job ends.
-        unsafe { pending.release() };
+        unsafe { Pending { lane, job, packets, epilogue, caller, done }.submit_after(earlier) };
         Ok(())
     }
 

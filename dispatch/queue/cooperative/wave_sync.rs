@@ -3,12 +3,11 @@
 //! Before gfx942, and on gfx10, the device libraries' grid barrier is a counter in hardware, which
 //! only a kernel can set. HIP compiles one when it starts. With no compiler, we carry its code.
 
-use hsa_agents::Agent;
-use hsa_core::{Error, Result};
-use hsa_pools::Allocator;
-
 use super::image::{Image, KERNEL};
-use crate::{CodeFile, Externals, Kernel, Module};
+use crate::agents::Agent;
+use crate::dispatch::{CodeFile, Externals, Kernel, Module};
+use crate::pools::Allocator;
+use crate::{Error, Result};
 
 /// Each with its number in an ELF file's flags.
 const PROCESSORS: [(&str, u32); 19] = [

@@ -3,9 +3,9 @@
 use hsa_aql::Scope;
 
 use super::{Doorbell, Obstacle, Producer};
-use crate::hostcall::Provided;
-use crate::queue::kernargs::KernargLayout;
-use crate::recording::Stretch;
+use crate::dispatch::hostcall::Provided;
+use crate::dispatch::queue::kernargs::KernargLayout;
+use crate::dispatch::recording::Stretch;
 
 impl Producer {
     /// Submits as much of `stretch` as the open tick has room for, and returns how many packets
@@ -15,7 +15,7 @@ impl Producer {
     ///
     /// The stretch was encoded for this queue, and for what its services have `provided`. Its
     /// kernels keep to their modules and buffers.
-    pub(in crate::queue) unsafe fn submit_stretch(
+    pub(in crate::dispatch::queue) unsafe fn submit_stretch(
         &mut self,
         stretch: Stretch<'_>,
         provided: &Provided,

@@ -26,19 +26,19 @@ use std::mem;
 use std::sync::Arc;
 
 use hsa_aql::{Packet, Scope};
-use hsa_core::tracking::{Activity, Stamp, Timeline, WorkSet};
-use hsa_core::{Completion, Error, Result};
 
 use self::noted::Noted;
-pub use self::quick::{Draft, NotQuick};
+pub(crate) use self::quick::NotQuick;
 use self::round_trips::RoundTrips;
 use self::ticks::Mark;
 use super::kernargs::KernargRing;
 use super::overlap::Overlap;
 use super::{LaunchOptions, RawQueue};
-use crate::Arguments;
-use crate::hostcall::{Epilogue, Provided, Services};
-use crate::kernel::{Launch, QueueValues};
+use crate::dispatch::Arguments;
+use crate::dispatch::hostcall::{Epilogue, Provided, Services};
+use crate::dispatch::kernel::{Launch, QueueValues};
+use crate::sync::{Activity, Completion, Stamp, Timeline, WorkSet};
+use crate::{Error, Result};
 
 /// Why nothing was submitted.
 pub(super) enum Obstacle {

@@ -1,7 +1,7 @@
 //! Tells the timeline of each kernel once in a tick, so that its other launches store nothing.
 
 use super::Producer;
-use crate::code_object::DESCRIPTOR_SIZE;
+use crate::dispatch::code_object::DESCRIPTOR_SIZE;
 
 /// A module's descriptors lie side by side, so up to this many of them each have a place.
 const PLACES: usize = 64;

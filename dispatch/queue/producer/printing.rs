@@ -1,8 +1,8 @@
 //! What a launch takes besides its packet, if its kernel prints into a buffer.
 
 use super::{Doorbell, Obstacle, Producer};
-use crate::hostcall::Epilogue;
-use crate::queue::kernargs::KernargLayout;
+use crate::dispatch::hostcall::Epilogue;
+use crate::dispatch::queue::kernargs::KernargLayout;
 
 impl Producer {
     /// As [`make_room`](Self::make_room), for one launch.

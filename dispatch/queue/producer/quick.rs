@@ -4,17 +4,15 @@
 //! argument is checked and written in one pass, into space that is not taken until all have passed.
 //! Whatever does not pass is left to a full launch, which knows what to do or to say.
 
-use hsa_core::error::LaunchError;
-use hsa_core::tracking::{Access, Stamp, Uses};
-
 use super::{Doorbell, Producer};
-use crate::arguments::{BufferUse, Erased, Form};
-use crate::grid::Geometry;
-use crate::{Argument, Arguments, Buffers, Grid, Kernel, LaunchOptions};
+use crate::dispatch::arguments::{BufferUse, Erased, Form};
+use crate::dispatch::grid::Geometry;
+use crate::dispatch::{Arguments, Grid, Kernel, LaunchError, LaunchOptions};
+use crate::sync::{Access, Stamp, Uses};
 
 /// A refusal without its reason, which is quicker for not building one.
 #[derive(Debug)]
-pub struct NotQuick;
+pub(crate) struct NotQuick;
 
 impl From<LaunchError> for NotQuick {
     #[inline(always)]
@@ -27,7 +25,7 @@ impl From<LaunchError> for NotQuick {
 
 /// The arguments of a quick launch, while they are written.
 #[derive(Debug)]
-pub struct Draft<'a> {
+pub(crate) struct Draft<'a> {
     kernel: &'a Kernel,
     stamp: Stamp,
     block: *mut u8,
@@ -36,23 +34,6 @@ pub struct Draft<'a> {
 }
 
 impl Draft<'_> {
-    /// Checks and writes one argument.
-    ///
-    /// # Safety
-    ///
-    /// `index` is below the count that the launch was given.
-    #[inline(always)]
-    pub unsafe fn put(&mut self, index: usize, argument: impl Argument) -> Result<(), NotQuick> {
-        // SAFETY: the caller's promise.
-        unsafe { self.put_erased(index, argument.erase()) }
-    }
-
-    /// Checks buffers that are no arguments.
-    #[inline(always)]
-    pub fn declare(&mut self, buffers: impl Buffers) -> Result<(), NotQuick> {
-        buffers.try_each_buffer(&mut |used| self.require_buffer(used))
-    }
-
     #[inline(always)]
     unsafe fn put_erased(&mut self, index: usize, argument: Erased<'_>) -> Result<(), NotQuick> {
         if let Erased::Buffer(used) = argument {
@@ -88,7 +69,7 @@ impl Draft<'_> {
 impl Producer {
     /// Succeeds if `stamp` is that of the open tick.
     #[inline(always)]
-    pub(in crate::queue) fn require_tick(&self, stamp: Stamp) -> Result<(), NotQuick> {
+    pub(in crate::dispatch::queue) fn require_tick(&self, stamp: Stamp) -> Result<(), NotQuick> {
         if self.stamp.is(stamp) { Ok(()) } else { Err(NotQuick) }
     }
 
@@ -98,7 +79,7 @@ impl Producer {
     ///
     /// The kernel keeps to its module and its buffers.
     #[inline(always)]
-    pub(in crate::queue) unsafe fn submit_quickly(
+    pub(in crate::dispatch::queue) unsafe fn submit_quickly(
         &mut self,
         kernel: &Kernel,
         grid: Grid,
@@ -123,7 +104,7 @@ impl Producer {
     /// As for [`submit_quickly`](Self::submit_quickly). If `fill` succeeds, it has put each of the
     /// separate arguments that `form` counts, in order.
     #[inline(always)]
-    pub(in crate::queue) unsafe fn submit_drafted(
+    pub(in crate::dispatch::queue) unsafe fn submit_drafted(
         &mut self,
         kernel: &Kernel,
         grid: Grid,

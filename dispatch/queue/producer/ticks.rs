@@ -7,12 +7,13 @@
 use std::sync::Arc;
 
 use hsa_aql::{BarrierAnd, Packet, Scope};
-use hsa_core::tracking::{CloseTick, Stamp};
-use hsa_core::{Completion, Result, Signal};
 
 use super::{Full, Noted, Obstacle, Producer};
-use crate::LaunchOptions;
-use crate::queue::kernargs::KernargLayout;
+use crate::Result;
+use crate::dispatch::LaunchOptions;
+use crate::dispatch::queue::kernargs::KernargLayout;
+use crate::hsa::Signal;
+use crate::sync::{CloseTick, Completion, Stamp};
 
 const KEPT_SLOTS: u64 = 2;
 
@@ -58,7 +59,7 @@ impl Producer {
     }
 
     #[inline]
-    pub(in crate::queue) fn slots_per_tick(&self) -> u64 {
+    pub(in crate::dispatch::queue) fn slots_per_tick(&self) -> u64 {
         self.queue.capacity() / 4
     }
 
@@ -107,12 +108,12 @@ impl Producer {
 
     /// The tick that has the last work so far. It may still be open.
     #[inline]
-    pub(in crate::queue) fn last_tick(&self) -> u64 {
+    pub(in crate::dispatch::queue) fn last_tick(&self) -> u64 {
         self.timeline.open_tick() - u64::from(!self.tick_in_use)
     }
 
     /// The stamp of the open tick, if that has the last work so far.
-    pub(in crate::queue) fn stamp_if_in_use(&self) -> Stamp {
+    pub(in crate::dispatch::queue) fn stamp_if_in_use(&self) -> Stamp {
         if self.tick_in_use { self.stamp } else { Stamp::NONE }
     }
 
@@ -123,7 +124,7 @@ impl Producer {
     }
 
     /// Closes the open tick if it is in use, and returns the end of all work so far.
-    pub(in crate::queue) fn close(&mut self) -> Completion {
+    pub(in crate::dispatch::queue) fn close(&mut self) -> Completion {
         if self.tick_in_use {
             if self.tick_has_launches && self.packets_in_tick() == 1 {
                 self.round_trips.note_lone(self.timeline.open_tick());

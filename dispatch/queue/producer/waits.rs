@@ -10,24 +10,24 @@ use std::slice;
 use std::sync::Arc;
 
 use hsa_aql::{BarrierAnd, Packet, Scope};
-use hsa_core::tracking::{Dependency, Recorded, WorkSet};
-use hsa_core::{Completion, Signal};
 
 use super::{Doorbell, Obstacle, Producer};
-use crate::footprint::Footprint;
-use crate::kernel::Resource;
-use crate::queue::kernargs::KernargLayout;
+use crate::dispatch::footprint::Footprint;
+use crate::dispatch::kernel::Resource;
+use crate::dispatch::queue::kernargs::KernargLayout;
+use crate::hsa::Signal;
+use crate::sync::{Completion, Dependency, Recorded, WorkSet};
 
 impl Producer {
     /// Succeeds if the next packet follows all of `work`.
-    pub(in crate::queue) fn require(&self, work: &[Completion]) -> Result<(), Obstacle> {
+    pub(in crate::dispatch::queue) fn require(&self, work: &[Completion]) -> Result<(), Obstacle> {
         let mut missing = WorkSet::default();
         missing.extend(work.iter().filter(|work| !self.follows(work)).cloned());
         if missing.is_empty() { Ok(()) } else { Err(Obstacle::Conflicts(missing)) }
     }
 
     /// Makes the next launch see what has been written elsewhere, also to untracked memory.
-    pub(in crate::queue) fn acquire_widely(&mut self) {
+    pub(in crate::dispatch::queue) fn acquire_widely(&mut self) {
         (self.acquire, self.quick_end.packets) = (Scope::System, 0);
     }
 
@@ -37,7 +37,7 @@ impl Producer {
 
     /// Makes the open tick end after `job`, and records there what the job uses. So the failure of
     /// this queue spoils what the job writes.
-    pub(in crate::queue) fn stand_for(
+    pub(in crate::dispatch::queue) fn stand_for(
         &mut self,
         job: &Completion,
         uses: &impl Footprint,
@@ -72,7 +72,7 @@ impl Producer {
     }
 
     /// Submits the packets of `dependency`, which stands for `work` and fits a tick.
-    pub(in crate::queue) fn wait_for(
+    pub(in crate::dispatch::queue) fn wait_for(
         &mut self,
         dependency: Arc<Dependency>,
         work: Vec<Completion>,
@@ -96,7 +96,10 @@ impl Producer {
     }
 
     /// Lowers `signal` by 1 after the packets so far.
-    pub(in crate::queue) fn signal(&mut self, signal: &Arc<Signal>) -> Result<(), Obstacle> {
+    pub(in crate::dispatch::queue) fn signal(
+        &mut self,
+        signal: &Arc<Signal>,
+    ) -> Result<(), Obstacle> {
         self.make_room(1, KernargLayout::NONE)?;
         let packet =
             Packet::from(BarrierAnd::default()).acquire(Scope::None).release(Scope::System);

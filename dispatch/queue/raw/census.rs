@@ -6,9 +6,10 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use hsa_agents::Agent;
-use hsa_core::{Error, Result, Status, lock, process};
-use hsa_pools::{Grain, Pool};
+use crate::agents::Agent;
+use crate::hsa::{Status, lock, process};
+use crate::pools::{Grain, Pool};
+use crate::{Error, Result};
 
 /// What Linux gives a process on all its GPUs together.
 const PROCESS_LIMIT: usize = 1024;
@@ -63,7 +64,7 @@ pub(super) fn create(
     permits: usize,
     mut attempt: impl FnMut() -> Result<()>,
 ) -> Result<()> {
-    let outcome = hsa_pools::retry_without_caches(gpu, || {
+    let outcome = crate::pools::retry_without_caches(gpu, || {
         require_memory(gpu)?;
         attempt()
     });

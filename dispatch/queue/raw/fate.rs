@@ -1,8 +1,9 @@
 //! How a raw queue's user learns that it has stopped.
 
-use hsa_core::{Condition, Fault, Result, Signal, Wait};
-
 use super::HardwareQueue;
+use crate::Result;
+use crate::hsa::{Condition, Signal, Wait};
+use crate::sync::Fault;
 
 impl HardwareQueue {
     /// The error that stopped the queue, or its whole GPU, for good.

@@ -2,17 +2,19 @@
 
 use std::ffi::c_void;
 use std::ops::Range;
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
-use std::{fmt, mem};
+use std::{fmt, mem, ptr};
 
-use hsa_agents::Agent;
-use hsa_core::tracking::Failure;
-use hsa_core::{Error, Label, Result, Signal, Status, call, log, process};
 use hsa_sys::*;
 
-use super::census::{self, Permit};
-use crate::kernel::QueueValues;
+use super::census;
+use super::census::Permit;
+use crate::agents::Agent;
+use crate::dispatch::kernel::QueueValues;
+use crate::hsa::{Label, Signal, Status, call, log, process};
+use crate::sync::Failure;
+use crate::{Error, Result, sync};
 
 /// What a raw queue has besides its packets: its priority, its compute units and its fate.
 #[doc(alias = "hsa_queue_t")]
@@ -50,13 +52,13 @@ unsafe extern "C" fn on_error(status: hsa_status_t, _: *mut hsa_queue_t, failure
 
 impl HardwareQueue {
     pub(super) fn new(gpu: &Agent, slots: u32) -> Result<Self> {
-        hsa_pools::require_queues(gpu)?;
+        crate::pools::require_queues(gpu)?;
         let (min, max) = (gpu.queue_min_size()?, gpu.queue_max_size()?);
         if !slots.is_power_of_two() || !(min..=max).contains(&slots) {
             return Err(Error::QueueSize { agent: gpu.to_string(), slots, min, max });
         }
         gpu.activity().check()?;
-        gpu.instance().release_finished();
+        sync::release_finished();
         let permit = Permit::take(gpu)?;
         let failure = gpu.activity().add_queue();
         let data = Arc::as_ptr(&failure).cast_mut().cast();
@@ -76,7 +78,7 @@ impl HardwareQueue {
 
     /// A reference to the queue that ROCr keeps for the cooperative launches of the whole process.
     pub(super) fn cooperative(gpu: &Agent) -> Result<Self> {
-        hsa_pools::require_queues(gpu)?;
+        crate::pools::require_queues(gpu)?;
         gpu.activity().check()?;
         if !gpu.cooperative_queues()? {
             let reason = format!("the driver gives {gpu} no cooperative queue");
@@ -153,7 +155,7 @@ impl HardwareQueue {
     }
 
     /// When the last packet that completed `signal` started and ended, in the ticks of
-    /// [`Instance::timestamp`](hsa_core::Instance::timestamp). `None` if no packet has.
+    /// [`Instance::timestamp`](crate::Instance::timestamp). `None` if no packet has.
     ///
     /// Give the packet a signal of its own, and ask between its completion and the signal's reuse.
     #[doc(alias = "hsa_amd_profiling_get_dispatch_time")]
@@ -192,11 +194,11 @@ impl HardwareQueue {
         unsafe { (NonNull::new_unchecked((*self.queue).base_address.cast()), (*self.queue).size) }
     }
 
-    pub(in crate::queue) fn shared_failure(&self) -> Arc<Failure> {
+    pub(in crate::dispatch::queue) fn shared_failure(&self) -> Arc<Failure> {
         self.failure.clone()
     }
 
-    pub(in crate::queue) fn values(&self) -> QueueValues {
+    pub(in crate::dispatch::queue) fn values(&self) -> QueueValues {
         let queue = self.queue.cast::<amd_queue_t>();
         // SAFETY: a GPU's queue is the head of an `amd_queue_t`, and these fields never change.
         let (private_base, shared_base) = unsafe {
@@ -230,7 +232,7 @@ impl Drop for HardwareQueue {
         match self.origin {
             Origin::Borrowed => {}
             // ROCr would wait for ever for the handler of a queue that has made a memory fault.
-            _ if self.failure.may_have_made_memory_fault(self.gpu.instance()) => {
+            _ if self.failure.may_have_made_memory_fault() => {
                 mem::forget(self.failure.clone());
                 if matches!(self.origin, Origin::Own { .. }) {
                     // SAFETY: the queue lives, and we do not use it again.

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::env;
 
-use hsa_agents::Agent;
-use hsa_core::Result;
-use hsa_core::error::MaskError;
+use crate::Result;
+use crate::agents::Agent;
+use crate::dispatch::MaskError;
 
 /// What a GPU's masks must agree with.
 pub(super) struct MaskRules {
@@ -72,7 +72,9 @@ impl MaskRules {
 ///
 /// ROCr cuts each mask down to these and applies what is left, even if that is nothing. ROCr 7 does
 /// not say that it has, and asserts when it is asked for the result.
-pub(in crate::queue) fn allowed_by_environment(gpu: &Agent) -> Result<Option<BTreeSet<usize>>> {
+pub(in crate::dispatch::queue) fn allowed_by_environment(
+    gpu: &Agent,
+) -> Result<Option<BTreeSet<usize>>> {
     let Some(text) = env::var_os("HSA_CU_MASK") else { return Ok(None) };
     let gpus: Vec<_> = Agent::all(gpu.instance())?.into_iter().filter(Agent::is_gpu).collect();
     let most_units = gpus.iter().filter_map(|gpu| gpu.compute_units().ok()).max().unwrap_or(0);

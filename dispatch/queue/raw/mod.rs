@@ -4,6 +4,7 @@ mod census;
 mod fate;
 mod hardware;
 mod mask;
+mod mask_error;
 mod registers;
 mod scheduling;
 mod shared;
@@ -11,14 +12,16 @@ mod shared;
 use std::fmt;
 use std::ops::Deref;
 
-use hsa_agents::Agent;
 use hsa_aql::{Full, Packet, Ring, SharedRegisters};
-use hsa_core::{Result, process};
 
 pub use self::hardware::HardwareQueue;
 pub(super) use self::mask::allowed_by_environment;
+pub use self::mask_error::MaskError;
 pub use self::scheduling::Priority;
 pub use self::shared::SharedRawQueue;
+use crate::Result;
+use crate::agents::Agent;
+use crate::hsa::process;
 
 /// A user queue for packets that you build yourself. Nothing is checked or tracked.
 ///

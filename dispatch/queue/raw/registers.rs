@@ -1,9 +1,9 @@
 //! A queue's indices and doorbell, through ROCr's functions, where profilers intercept them.
 
 use hsa_aql::{Registers, SharedRegisters};
-use hsa_core::process;
 
 use super::HardwareQueue;
+use crate::hsa::process;
 
 impl Registers for HardwareQueue {
     #[inline]

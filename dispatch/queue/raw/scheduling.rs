@@ -2,11 +2,12 @@
 
 use std::iter;
 
-use hsa_core::{Error, Result, call, lock};
 use hsa_sys::*;
 
 use super::HardwareQueue;
 use super::mask::MaskRules;
+use crate::hsa::{call, lock};
+use crate::{Error, Result};
 
 /// Which queue's workgroups start first when several wait for a GPU, across processes too.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

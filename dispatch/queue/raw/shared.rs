@@ -3,12 +3,12 @@
 use std::fmt;
 use std::ops::{Deref, Range};
 
-use hsa_agents::Agent;
 use hsa_aql::{Full, NoRoom, Packet, SharedRing};
-use hsa_core::Result;
 use hsa_sys::hsa_queue_t;
 
 use super::HardwareQueue;
+use crate::Result;
+use crate::agents::Agent;
 
 /// A [`RawQueue`](super::RawQueue) that threads share, with each other and with foreign producers
 /// such as HIP. No push takes a lock, and each sees to the doorbell.

@@ -6,11 +6,11 @@ mod pin;
 mod socket_name;
 mod threads;
 
-pub use std::os::fd;
+pub(crate) use std::os::fd;
 
 pub(crate) use self::groups::{group_name, group_of, is_in_group};
-pub use self::pages::{is_mapped, map_over, reserve_at, unmap};
-pub use self::pin::pin_own_module;
-pub use self::socket_name::SocketName;
+pub(crate) use self::pages::{is_mapped, map_over, reserve_at, unmap};
+pub(crate) use self::pin::pin_own_module;
+pub(crate) use self::socket_name::SocketName;
 pub(crate) use self::threads::run_in_forked_children;
-pub use self::threads::{allowed_cpus, can_fence_every_thread, demote, fence_every_thread};
+pub(crate) use self::threads::{allowed_cpus, can_fence_every_thread, demote, fence_every_thread};

@@ -5,14 +5,14 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::{io, ptr};
 
 /// Whether all of these pages are mapped.
-pub fn is_mapped(start: usize, size: usize) -> bool {
+pub(crate) fn is_mapped(start: usize, size: usize) -> bool {
     // SAFETY: with this flag the call only looks the pages up.
     unsafe { libc::msync(ptr::without_provenance_mut(start), size, libc::MS_ASYNC) == 0 }
 }
 
 /// Maps `pages` with no access, unless one of them is taken. Before Linux 4.17 the address is only
 /// a hint, so this returns the pages that it got.
-pub fn reserve_at(pages: Range<usize>) -> Option<Range<usize>> {
+pub(crate) fn reserve_at(pages: Range<usize>) -> Option<Range<usize>> {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED_NOREPLACE;
     let wanted = ptr::without_provenance_mut(pages.start);
     // SAFETY: with these flags it replaces nothing.
@@ -25,7 +25,11 @@ pub fn reserve_at(pages: Range<usize>) -> Option<Range<usize>> {
 /// # Safety
 ///
 /// They are whole pages of the caller's, to which there is no reference.
-pub unsafe fn map_over(start: *mut u8, size: usize, file: Option<OwnedFd>) -> io::Result<()> {
+pub(crate) unsafe fn map_over(
+    start: *mut u8,
+    size: usize,
+    file: Option<OwnedFd>,
+) -> io::Result<()> {
     let (access, flags, fd) = match &file {
         Some(file) => (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED, file.as_raw_fd()),
         None => (libc::PROT_NONE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1),
@@ -40,7 +44,7 @@ pub unsafe fn map_over(start: *mut u8, size: usize, file: Option<OwnedFd>) -> io
 /// # Safety
 ///
 /// They are the caller's, and nothing uses them.
-pub unsafe fn unmap(pages: Range<usize>) {
+pub(crate) unsafe fn unmap(pages: Range<usize>) {
     // SAFETY: the caller's promise.
     unsafe { libc::munmap(ptr::without_provenance_mut(pages.start), pages.len()) };
 }

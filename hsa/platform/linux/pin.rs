@@ -5,7 +5,7 @@ use std::sync::Once;
 
 /// Stops `dlclose` from unmapping the plug-in that holds this library. Call it before giving ROCr a
 /// callback: a queue whose work never finishes is leaked, and its callback with it.
-pub fn pin_own_module() {
+pub(crate) fn pin_own_module() {
     static PINNED: Once = Once::new();
     PINNED.call_once(|| {
         let mut module = MaybeUninit::<libc::Dl_info>::uninit();

@@ -8,13 +8,13 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 
 /// Holds an abstract socket name until it is dropped or the process ends.
 #[derive(Debug)]
-pub struct SocketName {
+pub(crate) struct SocketName {
     socket: UnixDatagram,
 }
 
 impl SocketName {
     /// Takes `name`.
-    pub fn hold(name: &str) -> io::Result<Self> {
+    pub(crate) fn hold(name: &str) -> io::Result<Self> {
         let socket = UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(name)?)?;
         // Only its name matters, so it takes no messages.
         socket.shutdown(Shutdown::Read)?;
@@ -22,7 +22,7 @@ impl SocketName {
     }
 
     /// Whether any process holds `name`.
-    pub fn is_held(name: &str) -> io::Result<bool> {
+    pub(crate) fn is_held(name: &str) -> io::Result<bool> {
         match UnixDatagram::unbound()?.connect_addr(&SocketAddr::from_abstract_name(name)?) {
             Err(error) if matches!(error.kind(), ConnectionRefused | PermissionDenied) => Ok(false),
             outcome => outcome.map(|()| true),
@@ -33,7 +33,7 @@ impl SocketName {
 impl Drop for SocketName {
     fn drop(&mut self) {
         // A child of `fork` keeps the socket open. Connected to itself, it refuses all others.
-        if !crate::process::is_forked() {
+        if !crate::hsa::process::is_forked() {
             let _ = self.socket.local_addr().and_then(|own| self.socket.connect_addr(&own));
         }
     }

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::thread::JoinHandle;
 
 /// The numbers of the CPUs that the calling thread may run on. It is empty if the system refuses.
-pub fn allowed_cpus() -> Vec<u32> {
+pub(crate) fn allowed_cpus() -> Vec<u32> {
     // The kernel refuses a mask shorter than its own, and `cpu_set_t` ends at 1,024.
     const MOST_CPUS: u32 = 16_384;
     const BITS: u32 = c_ulong::BITS;
@@ -18,13 +18,13 @@ pub fn allowed_cpus() -> Vec<u32> {
 }
 
 /// Leaves a thread that will spin for good only the time that no other wants.
-pub fn demote<T>(thread: &JoinHandle<T>) {
+pub(crate) fn demote<T>(thread: &JoinHandle<T>) {
     // SAFETY: the thread has not been joined, and zeros are the parameters of this policy.
     unsafe { libc::pthread_setschedparam(thread.as_pthread_t(), libc::SCHED_IDLE, &mem::zeroed()) };
 }
 
 /// Linux has been able to since 4.14, but a sandbox may not be.
-pub fn can_fence_every_thread() -> bool {
+pub(crate) fn can_fence_every_thread() -> bool {
     static ANSWER: OnceLock<bool> = OnceLock::new();
     *ANSWER.get_or_init(|| {
         let commands = membarrier(libc::MEMBARRIER_CMD_QUERY);
@@ -33,7 +33,7 @@ pub fn can_fence_every_thread() -> bool {
 }
 
 /// Makes every thread of the process pass a full fence, or returns `false`.
-pub fn fence_every_thread() -> bool {
+pub(crate) fn fence_every_thread() -> bool {
     // Registering takes milliseconds in a process with threads, so it waits until it is needed.
     membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0
         || membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) == 0

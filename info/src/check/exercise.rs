@@ -2,15 +2,14 @@
 //! parent has one, and names the step that never ended.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::Write;
 use std::mem::ManuallyDrop;
-use std::thread;
 use std::time::Duration;
+use std::{io, thread};
 
 use anyhow::{Context, Result, bail};
 use hsa::aql::{BarrierAnd, Packet};
 use hsa::{Buffer, Condition, Gpu, Grain, Placement, Pool, PoolAccess, RawQueue, Runtime, Signal};
-use hsa_core::call;
 
 use crate::program;
 
@@ -139,7 +138,9 @@ fn use_pool(gpu: &Gpu, pool: &Pool) -> Result<()> {
     let buffer = gpu.memory(pool)?.zeros::<u32>(WORDS)?;
     say(STEP, format_args!("fill the {pool}"));
     // SAFETY: the buffer has that many words, nothing else uses it, and the call waits for the end.
-    unsafe { call!(gpu, hsa_amd_memory_fill(buffer.as_ptr().cast(), FILL, WORDS))? };
+    let status = unsafe { gpu.api().hsa_amd_memory_fill(buffer.as_ptr().cast(), FILL, WORDS) };
+    let (call, subject) = ("hsa_amd_memory_fill", gpu.to_string());
+    hsa::Status::check(status).map_err(|status| hsa::Error::Call { call, subject, status })?;
     compare(&buffer, &vec![FILL; WORDS])?;
     say(STEP, format_args!("copy to and from the {pool}"));
     copy_both_ways(gpu.zeros(WORDS)?, buffer)

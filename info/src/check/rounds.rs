@@ -1,7 +1,7 @@
 //! Exercises each GPU alone, and then the healthy ones in pairs, so that a broken GPU is not
 //! blamed on its peers.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -74,11 +74,11 @@ fn findings(attempts: &[Attempt]) -> Vec<Finding> {
 
 fn in_parallel(gpus: &[u64], work: impl Fn(u64) -> Vec<Attempt> + Sync) -> Vec<Attempt> {
     let (gpus, attempts) = (Mutex::new(gpus.iter()), Mutex::new(Vec::new()));
-    let next = || hsa_core::lock(&gpus).next();
+    let next = || gpus.lock().unwrap_or_else(PoisonError::into_inner).next();
     let serve = || {
         while let Some(&gpu) = next() {
             let made = work(gpu);
-            hsa_core::lock(&attempts).extend(made);
+            attempts.lock().unwrap_or_else(PoisonError::into_inner).extend(made);
         }
     };
     thread::scope(|scope| {
@@ -86,7 +86,8 @@ fn in_parallel(gpus: &[u64], work: impl Fn(u64) -> Vec<Attempt> + Sync) -> Vec<A
         (1..CHILDREN_AT_ONCE).for_each(|_| _ = thread::Builder::new().spawn_scoped(scope, serve));
         serve();
     });
-    let mut attempts = std::mem::take(&mut *hsa_core::lock(&attempts));
+    let mut attempts =
+        std::mem::take(&mut *attempts.lock().unwrap_or_else(PoisonError::into_inner));
     attempts.sort_by_key(|attempt| attempt.gpu);
     attempts
 }

@@ -1,6 +1,6 @@
 //! The variables that choose GPUs.
 
-use hsa_core::diagnosis::variables::{VISIBLE_DEVICES, setting};
+use hsa::diagnosis::variables::{VISIBLE_DEVICES, setting};
 
 use crate::report::{DriverGpu, Finding, Machine, Report, Severity};
 use crate::words::count;

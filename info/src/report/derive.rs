@@ -1,7 +1,6 @@
 //! The facts that follow from others, worked out in one way for every source.
 
-use hsa::{PciAddress, Target};
-use hsa_agents::is_apu_chip;
+use hsa::{PciAddress, Target, is_apu_chip};
 
 use super::{Agent, Kind, Report};
 

@@ -3,10 +3,9 @@
 use std::ffi::CStr;
 use std::{io, ptr};
 
-use hsa::Status;
 use hsa::error::StartError;
 use hsa::sys::{Library, hsa_status_t};
-use hsa_core::diagnosis;
+use hsa::{Status, diagnosis};
 
 use crate::report::{Driver, Failure, Finding, Severity};
 use crate::rocminfo::{NOT_LIVE, NOT_LOADED, call_failure, kfd_failure};

@@ -2,13 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use hsa::diagnosis::{host, variables};
 use hsa::error::StartError;
 use hsa::sys::Library;
-use hsa::{Runtime, Topology};
-use hsa_core::diagnosis::{self, host, variables};
-use hsa_core::sysfs;
+use hsa::{Runtime, Topology, diagnosis};
 
-use super::finding;
+use super::{finding, line_of};
 use crate::report::{DriverGpu, Finding, Machine, PciGpu, Severity, TtmLimit};
 
 /// How the variables of ROCr and HIP start. Others stay out of a report that is made to be pasted.
@@ -46,7 +45,7 @@ pub fn examine(topology: &Topology, runtime: Option<&Runtime>) -> Machine {
     let is_relevant = |name: &str| VARIABLES.iter().any(|start| name.starts_with(start));
     let pci_gpu = |(pci_address, chip): (String, u32)| PciGpu { pci_address, chip_id: chip.into() };
     let mut machine = Machine {
-        kernel: sysfs::text("/proc/sys/kernel/osrelease").ok(),
+        kernel: line_of("/proc/sys/kernel/osrelease"),
         container: host::container().map(String::from),
         library: library.as_ref().map(|path| path.display().to_string()),
         rocm_version: library.as_deref().and_then(rocm_version),
@@ -110,7 +109,7 @@ fn rocm_version(library: &Path) -> Option<String> {
 }
 
 fn ttm_limit(module: &str) -> Option<TtmLimit> {
-    let pages = sysfs::text(format!("/sys/module/{module}/parameters/pages_limit")).ok()?;
+    let pages = line_of(&format!("/sys/module/{module}/parameters/pages_limit"))?;
     Some(TtmLimit { module: module.into(), pages: pages.parse().ok()? })
 }
 

@@ -9,8 +9,9 @@ mod sysfs;
 use std::path::Path;
 
 use anyhow::Result;
+use hsa::diagnosis::host;
+use hsa::diagnosis::host::Module;
 use hsa::{Runtime, Topology};
-use hsa_core::diagnosis::host::{self, Module};
 
 pub use self::failure::finding;
 use crate::report::{Driver, Report, Source};
@@ -69,11 +70,16 @@ pub fn on_this_host(report: Report) -> Report {
         Module::NotLive => (Driver::NotLive, None),
         Module::Absent => (Driver::Absent, None),
     };
-    let host_name = hsa_core::sysfs::text("/proc/sys/kernel/hostname").ok();
+    let host_name = line_of("/proc/sys/kernel/hostname");
     Report { host_name, driver: Some(driver), driver_version, ..report }
 }
 
 /// The JSON's word for a value of one of the library's enumerations.
 fn word(value: impl std::fmt::Debug) -> String {
     format!("{value:?}").to_lowercase()
+}
+
+/// The one line of a file of the kernel's.
+fn line_of(path: &str) -> Option<String> {
+    Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).trim().to_owned())
 }

@@ -1,11 +1,12 @@
 //! The machine on one screen.
 
-use hsa_core::diagnosis::variables::setting;
+use hsa::diagnosis::variables::setting;
 
 use super::cell;
 use crate::page::Page;
 use crate::report::{Agent, Driver, Grain, Kind, Report, total_memory};
-use crate::words::{self, size};
+use crate::words;
+use crate::words::size;
 
 const COLUMNS: [&str; 9] =
     ["GPU", "NODE", "PCI", "UUID", "TARGET", "TYPE", "MEMORY", "FREE", "GRAINS"];

@@ -7,9 +7,8 @@
 use std::hash::{BuildHasher, RandomState};
 use std::io;
 
-use hsa_core::platform::SocketName;
-
-use crate::Allocation;
+use crate::hsa::platform::SocketName;
+use crate::pools::Allocation;
 
 #[derive(Debug)]
 pub(crate) struct Beacon {

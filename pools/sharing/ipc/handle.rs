@@ -1,11 +1,10 @@
 //! An export as plain bytes.
 
-use hsa_core::Result;
-use hsa_core::error::SharingError;
 use hsa_sys::hsa_amd_ipc_memory_t;
 
 use super::Mode;
-use crate::Grain;
+use crate::Result;
+use crate::pools::{Grain, SharingError};
 
 const MAGIC: u64 = u64::from_le_bytes(*b"hsa-ipc\0");
 const VERSION: u64 = 1;

@@ -5,20 +5,21 @@ mod handle;
 mod mode;
 
 use std::hash::{BuildHasher, RandomState};
-use std::ptr::{self, NonNull};
+use std::ptr;
+use std::ptr::NonNull;
 use std::sync::LazyLock;
 
 use bytemuck::Pod;
-use hsa_agents::Agent;
-use hsa_core::error::SharingError;
-use hsa_core::{Result, Status, process};
 use hsa_sys::{Api, hsa_amd_ipc_memory_t};
 
 pub(crate) use self::beacon::Beacon;
 pub use self::handle::IpcHandle;
 pub(super) use self::mode::Mode;
 use super::exchange::{Import, import_error};
-use crate::{Allocation, Allocator, Buffer};
+use crate::Result;
+use crate::agents::Agent;
+use crate::hsa::{Status, process};
+use crate::pools::{Allocation, Allocator, Buffer, SharingError};
 
 impl<T: Pod> Buffer<T> {
     /// Makes a handle by which other processes [import](Allocator::import_ipc) a buffer of a GPU's

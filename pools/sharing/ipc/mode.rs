@@ -6,11 +6,10 @@
 use std::fmt;
 use std::sync::OnceLock;
 
-use hsa_agents::Agent;
-use hsa_core::Result;
-
-use crate::sharing::Feature;
-use crate::{Allocation, Grain, Pool};
+use crate::Result;
+use crate::agents::Agent;
+use crate::pools::sharing::Feature;
+use crate::pools::{Allocation, Grain, Pool};
 
 /// More than ROCr carves from its chunks, so that the trial exports nobody's neighbours.
 const TRIAL_BYTES: usize = 4 << 20;
@@ -19,7 +18,7 @@ const PAGES_WORD: usize = 6;
 
 /// How memory gets from one process to another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(in crate::sharing) enum Mode {
+pub(in crate::pools::sharing) enum Mode {
     /// By a name that AMD's own kernel driver gives it.
     Driver,
     /// As a dma-buf, which a thread of the exporter sends on request.
@@ -27,7 +26,7 @@ pub(in crate::sharing) enum Mode {
 }
 
 impl Mode {
-    pub(in crate::sharing) fn of_process(gpu: &Agent) -> Result<Self> {
+    pub(in crate::pools::sharing) fn of_process(gpu: &Agent) -> Result<Self> {
         static KNOWN: OnceLock<Mode> = OnceLock::new();
         if let Some(&mode) = KNOWN.get() {
             return Ok(mode);

@@ -1,11 +1,12 @@
 //! What can be said and asked about shared pages.
 
-use hsa_agents::Agent;
-use hsa_core::{Result, open_enum};
 use hsa_sys::*;
 
 use super::PAGE;
-use crate::Grain;
+use crate::Result;
+use crate::agents::Agent;
+use crate::hsa::open_enum;
+use crate::pools::Grain;
 
 /// Tells the driver how pages will be used. It changes speed, and never what a program sees.
 #[doc(alias = "hipMemAdvise")]

@@ -4,16 +4,17 @@ use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 
 use bytemuck::Pod;
-use hsa_agents::Agent;
-use hsa_core::tracking::Access;
-use hsa_core::{Completion, Result, Status, Visibility, lock, process};
 use memmap2::{MmapMut, MmapRaw};
 
 use super::{Advice, PAGE, SvmAccess, SvmAttributes, SvmRange, require};
-use crate::allocator::size_of_array;
-use crate::block::{Backing, Foreign};
-use crate::pointer::{bad_pointer, require_aligned};
-use crate::{Allocator, Block, Buffer, Elements, Grain, Pool, shortage};
+use crate::Result;
+use crate::agents::Agent;
+use crate::hsa::{Status, lock, process};
+use crate::pools::allocator::size_of_array;
+use crate::pools::block::{Backing, Foreign};
+use crate::pools::pointer::{bad_pointer, require_aligned};
+use crate::pools::{Allocator, Block, Buffer, Elements, Grain, Pool, shortage};
+use crate::sync::{Access, Completion, Visibility};
 
 /// Pages that hold one buffer. The driver forgets their attributes when they are unmapped.
 struct Pages {

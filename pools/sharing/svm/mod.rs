@@ -5,13 +5,13 @@ mod attributes;
 mod buffer;
 mod range;
 
-use hsa_core::{Instance, Result};
-
 pub use self::attributes::{Advice, SvmAccess, SvmAttributes};
 pub use self::range::SvmRange;
 use super::Feature;
+use crate::Result;
+use crate::hsa::Instance;
 
-const PAGE: usize = crate::Allocation::ALIGNMENT;
+const PAGE: usize = crate::pools::Allocation::ALIGNMENT;
 
 pub(super) fn require(instance: &Instance) -> Result<()> {
     if instance.supports_svm()? {

@@ -2,16 +2,17 @@
 
 use std::{fmt, ptr};
 
-use hsa_agents::Agent;
-use hsa_core::platform::is_mapped;
-use hsa_core::tracking::{Job, Prerequisites, Uses};
-use hsa_core::{Completion, Error, Instance, Result, call, process};
 use hsa_sys::*;
 
 use super::attributes::{flag, pair};
 use super::{Advice, PAGE, SvmAccess, SvmAttributes, require};
-use crate::pointer::bad_pointer;
-use crate::{Grain, PointerInfo, PointerKind};
+use crate::agents::Agent;
+use crate::hsa::platform::is_mapped;
+use crate::hsa::{Instance, call, process};
+use crate::pools::pointer::bad_pointer;
+use crate::pools::{Grain, PointerInfo, PointerKind};
+use crate::sync::{Completion, Job, Prerequisites};
+use crate::{Error, Result, sync};
 
 /// Pages of the caller's own, such as the heap's, as shared virtual memory. Nothing tracks their
 /// use, and dropping this changes nothing.
@@ -101,7 +102,7 @@ impl SvmRange {
     pub fn prefetch(&self, to: &Agent, after: &[Completion]) -> Result<Completion> {
         process::check()?;
         require_location(to)?;
-        self.instance.release_finished();
+        sync::release_finished();
         let mut prerequisites = Prerequisites::default();
         after.iter().try_for_each(|work| prerequisites.add(work))?;
         let name = format!("a prefetch to {to}").into();
@@ -119,7 +120,7 @@ impl SvmRange {
                 }
             })?;
         let completion = job.completion();
-        self.instance.release_after(Uses::until([job.end()]), job);
+        sync::release_after(vec![job.end()], job);
         Ok(completion)
     }
 

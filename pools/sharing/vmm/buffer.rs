@@ -1,19 +1,17 @@
 //! A buffer over adjacent mappings.
 
-use std::any;
-use std::mem;
 use std::sync::Arc;
+use std::{any, mem};
 
 use bytemuck::Pod;
-use hsa_agents::Agent;
-use hsa_core::error::{BufferError, Rejected};
-use hsa_core::tracking::HeldMemory;
-use hsa_core::{Result, Visibility};
 
 use super::{Addresses, Mapping, PhysicalMemory, Reservation};
-use crate::block::{Backing, Foreign};
-use crate::site::Site;
-use crate::{Block, Buffer, Grain};
+use crate::Result;
+use crate::agents::Agent;
+use crate::pools::block::{Backing, Foreign};
+use crate::pools::site::Site;
+use crate::pools::{Block, Buffer, BufferError, Grain, Rejected};
+use crate::sync::{HeldMemory, Visibility};
 
 /// Mappings that follow one another from `offset` on.
 struct Mapped {

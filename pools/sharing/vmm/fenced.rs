@@ -3,14 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use hsa_agents::Agent;
-use hsa_core::platform::fd::OwnedFd;
-use hsa_core::{Error, Result, platform};
-
 use super::{Addresses, Mapping, PhysicalMemory, require};
-use crate::sharing::Feature;
-use crate::site::Site;
-use crate::{Allocation, Pool};
+use crate::agents::Agent;
+use crate::hsa::platform;
+use crate::hsa::platform::fd::OwnedFd;
+use crate::pools::sharing::Feature;
+use crate::pools::site::Site;
+use crate::pools::{Allocation, Pool};
+use crate::{Error, Result};
 
 const PAGE: usize = Allocation::ALIGNMENT;
 /// The addresses on each side. More than a page, so that an overrun by a row stays in them.

@@ -3,13 +3,14 @@
 use std::iter;
 use std::sync::Arc;
 
-use hsa_agents::Agent;
-use hsa_core::error::Rejected;
-use hsa_core::{Result, Status, process};
 use hsa_sys::{HSA_ACCESS_PERMISSION_RW, hsa_amd_memory_access_desc_t};
 
 use super::{Address, Addresses, PhysicalMemory, is_first_release};
-use crate::sharing::Feature;
+use crate::Result;
+use crate::agents::Agent;
+use crate::hsa::{Status, process};
+use crate::pools::Rejected;
+use crate::pools::sharing::Feature;
 
 /// It is unmapped on drop, so its owner must hold it until the device has finished with it.
 pub(super) struct Mapping {

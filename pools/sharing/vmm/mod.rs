@@ -12,9 +12,6 @@ mod reservation;
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use hsa_agents::Agent;
-use hsa_core::error::SharingError;
-use hsa_core::{Error, Instance, Result, process};
 use hsa_sys::*;
 
 pub(crate) use self::fenced::Fenced;
@@ -23,7 +20,10 @@ pub use self::physical::PhysicalMemory;
 use self::reservation::Addresses;
 pub use self::reservation::Reservation;
 use super::Feature;
-use crate::{Grain, Pool};
+use crate::agents::Agent;
+use crate::hsa::{Instance, process};
+use crate::pools::{Grain, Pool, SharingError};
+use crate::{Error, Result};
 
 type Address = *mut c_void;
 type Handle = hsa_amd_vmem_alloc_handle_t;

@@ -4,15 +4,15 @@ use std::ffi::c_int;
 use std::fmt;
 use std::sync::Mutex;
 
-use hsa_core::error::SharingError;
-use hsa_core::platform::fd::{FromRawFd, OwnedFd};
-use hsa_core::{Result, Status, Wait, lock, process};
 use hsa_sys::{MEMORY_TYPE_NONE, hsa_amd_vmem_alloc_handle_t};
 
 use super::{Calls, check_size, require};
-use crate::allocator::size_of_array;
-use crate::sharing::Feature;
-use crate::{Allocator, Pool, shortage};
+use crate::Result;
+use crate::hsa::platform::fd::{FromRawFd, OwnedFd};
+use crate::hsa::{Status, Wait, lock, process};
+use crate::pools::allocator::size_of_array;
+use crate::pools::sharing::Feature;
+use crate::pools::{Allocator, Pool, SharingError, shortage};
 
 /// ROCr's export searches its table of handles without the lock under which the table changes. So
 /// creating, releasing and exporting take turns here.

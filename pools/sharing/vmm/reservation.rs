@@ -1,16 +1,15 @@
 //! Addresses that have no memory.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
-
-use hsa_core::error::{BufferError, SharingError};
-use hsa_core::{Instance, Result, Status, lock, process};
+use std::{fmt, ptr};
 
 use super::{Calls, check_size, require};
-use crate::allocator::size_of_array;
-use crate::{Allocator, Grain, Pool};
+use crate::Result;
+use crate::hsa::{Instance, Status, lock, process};
+use crate::pools::allocator::size_of_array;
+use crate::pools::{Allocator, BufferError, Grain, Pool, SharingError};
 
 /// A range of addresses into which [`PhysicalMemory`](super::PhysicalMemory) is mapped.
 ///
@@ -63,7 +62,8 @@ impl fmt::Debug for Reservation {
 /// A reservation of ROCr's, and the parts of it that are taken.
 pub(super) struct Addresses {
     pub(super) calls: Calls,
-    instance: Instance,
+    /// Keeps the runtime open.
+    _instance: Instance,
     /// ROCr aligns only from 6.2 on, so its range has `slack` bytes more, to choose a start from.
     base: NonNull<u8>,
     slack: usize,
@@ -93,8 +93,8 @@ impl Addresses {
         let base = Status::check(unsafe { (calls.reserve)(&mut base, padded, 0, 0) })
             .and_then(|()| NonNull::new(base.cast()).ok_or(Status::ERROR))
             .map_err(|status| SharingError::Addresses { bytes: size, alignment, status })?;
-        let (instance, taken) = (instance.clone(), Mutex::default());
-        Ok(Arc::new(Self { calls, instance, base, slack, alignment, size, granule, taken }))
+        let (_instance, taken) = (instance.clone(), Mutex::default());
+        Ok(Arc::new(Self { calls, _instance, base, slack, alignment, size, granule, taken }))
     }
 
     pub(super) fn at(&self, offset: usize) -> NonNull<u8> {
@@ -112,8 +112,7 @@ impl Addresses {
         let Some(end) = offset.checked_add(bytes).filter(|&end| end <= size) else {
             return Err(SharingError::OutOfRange { offset, bytes, within: "reservation", size });
         };
-        // A dropped buffer's work may have finished since anyone looked.
-        self.instance.release_finished();
+        // A dropped buffer's work may have finished since anyone sync::release_finished();
         let mut taken = lock(&self.taken);
         if let Some((&start, &stop)) = taken.range(..end).next_back()
             && stop > offset

@@ -7,10 +7,10 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::registration::{Entry, Visibility};
-use crate::{Label, lock};
+use crate::hsa::{Label, lock};
 
 /// How many buffers are remembered after their memory has been given back.
-pub const REMEMBERED_BUFFERS: usize = 1024;
+pub(crate) const REMEMBERED_BUFFERS: usize = 1024;
 
 static DIRECTORY: Mutex<Directory> = Mutex::new(Directory::new());
 

@@ -7,9 +7,9 @@ use std::cmp::{Ordering, Reverse};
 use std::fmt;
 
 use self::directory::Candidate;
-pub use self::directory::REMEMBERED_BUFFERS;
-pub use self::registration::{Registration, Visibility};
-use crate::Label;
+pub(crate) use self::directory::REMEMBERED_BUFFERS;
+pub(crate) use self::registration::{Registration, Visibility};
+use crate::hsa::Label;
 
 /// The driver rounds a fault's address down to a multiple of this.
 const PAGE: u64 = 4096;

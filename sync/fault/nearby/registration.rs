@@ -8,14 +8,14 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::directory;
-use crate::{Label, lock, process};
+use crate::hsa::{Label, lock, process};
 
 /// No size has this bit, since none is over `isize::MAX`.
 const FREED: usize = 1 << (usize::BITS - 1);
 
 /// When a report may name the buffer of a block.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Visibility {
+pub(crate) enum Visibility {
     /// Never: it is the library's own.
     Hidden,
     /// While it lives: dropping it frees nothing.
@@ -26,7 +26,7 @@ pub enum Visibility {
 
 /// A block's entry in the directory. Dropping it says that the memory has been given back.
 #[derive(Debug)]
-pub struct Registration {
+pub(crate) struct Registration {
     entry: Arc<Entry>,
     /// `None` if it is hidden.
     id: Option<u64>,
@@ -45,7 +45,7 @@ pub(super) struct Entry {
 
 impl Registration {
     /// Enters a block of `capacity` bytes, which holds no buffer yet.
-    pub fn new(address: u64, capacity: usize, visibility: Visibility) -> Self {
+    pub(crate) fn new(address: u64, capacity: usize, visibility: Visibility) -> Self {
         let (state, is_labelled, label) = Default::default();
         let entry = Arc::new(Entry { address, visibility, state, is_labelled, label });
         let is_listed = visibility != Visibility::Hidden && capacity > 0;
@@ -54,7 +54,7 @@ impl Registration {
 
     /// The block now holds a new buffer, which has no label.
     #[inline]
-    pub fn occupy(&self, size: usize) {
+    pub(crate) fn occupy(&self, size: usize) {
         if self.entry.is_labelled() {
             self.set_label("");
         }
@@ -63,30 +63,30 @@ impl Registration {
 
     /// The buffer now has this size.
     #[inline]
-    pub fn resize(&self, size: usize) {
+    pub(crate) fn resize(&self, size: usize) {
         self.entry.state.store(size, Ordering::Relaxed);
     }
 
     /// The buffer has been dropped. Its size and label stay until there is another.
     #[inline]
-    pub fn vacate(&self) {
+    pub(crate) fn vacate(&self) {
         self.entry.state.store(self.size() | FREED, Ordering::Relaxed);
     }
 
     /// The size of the buffer in bytes.
     #[inline]
-    pub fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         self.entry.state.load(Ordering::Relaxed) & !FREED
     }
 
     /// The label of the buffer.
-    pub fn label(&self) -> Option<Label> {
+    pub(crate) fn label(&self) -> Option<Label> {
         self.entry.label()
     }
 
     /// Labels the buffer. An empty text takes the label away.
     #[cold]
-    pub fn set_label(&self, text: &str) {
+    pub(crate) fn set_label(&self, text: &str) {
         let label = (!text.is_empty()).then(|| Label::new(text));
         self.entry.is_labelled.store(label.is_some(), Ordering::Relaxed);
         *lock(&self.entry.label) = label;

@@ -1,7 +1,7 @@
 use std::sync::{Mutex, MutexGuard};
 
 use super::*;
-use crate::lock;
+use crate::hsa::lock;
 
 /// Addresses that no other test uses. The tests take turns, since all share one bounded memory.
 fn region() -> (u64, MutexGuard<'static, u64>) {

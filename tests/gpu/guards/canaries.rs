@@ -16,7 +16,7 @@ tests! {
 }
 
 fn check<T>(buffer: &Elements<T>) -> hsa::Result<()> {
-    buffer.block().check_canaries(LONG.into())
+    buffer.check_canaries()
 }
 
 /// Has a kernel write at `index`, and returns what the canaries say, which they then forget.

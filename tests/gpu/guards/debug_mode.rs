@@ -82,7 +82,7 @@ fn views_copies_and_recordings_work() {
         to.copy_from(&from).unwrap();
         assert_eq!(to.to_vec().unwrap(), [9; 1001]);
         for buffer in [from, to] {
-            buffer.block().check_canaries(LONG.into()).unwrap();
+            buffer.check_canaries().unwrap();
         }
     }
 }
@@ -107,7 +107,7 @@ fn memory_is_given_back_and_addresses_are_not() {
         }
         // On ROCr 6 that is more than can be reserved, unless the host has as much.
         let half = gpu.uninit::<u8>(gpu.allocator().pool().size().unwrap() / 2).unwrap();
-        half.block().check_canaries(LONG.into()).unwrap();
+        half.check_canaries().unwrap();
         assert!(half.protection().is_some());
         drop(half);
         assert_eq!(gpu.free_memory().ok(), free);
@@ -137,7 +137,7 @@ fn a_grant_keeps_the_protection() {
     let mut rig = Rig::on(peer, LONG);
     rig.launch("store", one(), (&mut buffer, 4u32, 8u32));
     assert_eq!(buffer.to_vec().unwrap(), [3, 3, 3, 3, 8]);
-    buffer.block().check_canaries(LONG.into()).unwrap();
+    buffer.check_canaries().unwrap();
 }
 
 fn an_export_has_canaries() {
@@ -151,7 +151,7 @@ fn an_export_has_canaries() {
     };
     assert_eq!((buffer.protection(), import.protection()), (Some(Protection::Canaries), None));
     assert_eq!(import.to_vec().unwrap(), [3; 5]);
-    buffer.block().check_canaries(LONG.into()).unwrap();
+    buffer.check_canaries().unwrap();
 }
 
 fn running_out_of_memory_is_the_usual_error() {

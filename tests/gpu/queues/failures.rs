@@ -155,7 +155,7 @@ fn failed_queues_are_given_back() {
         assert_error!(late.queue.wait(LONG), Error::Failed { .. });
         assert_eq!(rings.map(is_allocated), [true; 2]);
         drop(late);
-        gpu.instance().release_finished();
+        gpu.memory_cache().trim();
         assert_eq!(rings.map(is_allocated), [false; 2]);
     });
 }

@@ -6,7 +6,6 @@ use std::task::Poll;
 use std::{panic, thread};
 
 use hsa::{Completion, Error, FaultKind};
-use hsa_core::tracking::Job;
 
 use super::{BRIEF, Wakes, has_thread, held, next_signal, poll};
 use crate::child::Child;
@@ -30,7 +29,7 @@ fn a_callback_waits_for_all_that_it_follows() {
         report.send((outcome.is_ok(), second.is_finished(), thread)).unwrap();
     };
     // It runs although nobody keeps its completion.
-    drop(Job::on_host(&runtime(), after, callback).unwrap());
+    drop(runtime().call_after(&after, callback).unwrap());
     first_gate.open();
     first.wait(LONG).unwrap();
     reports.recv_timeout(BRIEF).unwrap_err();
@@ -82,7 +81,7 @@ fn a_slow_callback_holds_up_its_waiters_and_no_future() {
         let (report, reports) = mpsc::channel();
         for (number, after) in [vec![work.clone()], vec![]].into_iter().enumerate() {
             let report = report.clone();
-            Job::on_host(&runtime(), after, move |_| report.send(number).unwrap()).unwrap();
+            runtime().call_after(&after, move |_| report.send(number).unwrap()).unwrap();
         }
         let (wakes, mut launch, mut call) =
             (Wakes::new(), work.into_future(), (&slow).into_future());

@@ -1,0 +1,72 @@
+//! Runs one action when all of a set of completions have ended.
+
+use std::sync::{Arc, Mutex};
+
+use super::{Action, Waiter};
+use crate::hsa::lock;
+use crate::sync::Completion;
+use crate::{Error, Result};
+
+/// A set of work that the reactor watches. Making it can fail, and giving it its action cannot, so
+/// a caller can commit to the action in between.
+#[must_use]
+pub(crate) struct Join(Arc<Mutex<State>>);
+
+struct State {
+    unfinished: usize,
+    /// The gravest error so far.
+    outcome: Result<()>,
+    action: Option<Action>,
+}
+
+impl Join {
+    /// This closes the epochs in `work`, so the caller must not hold their queues' locks.
+    pub(crate) fn of(work: &[Completion]) -> Result<Self> {
+        let state = State { unfinished: work.len(), outcome: Ok(()), action: None };
+        let join = Self(Arc::new(Mutex::new(state)));
+        for work in work {
+            work.close();
+            let join = Self(join.0.clone());
+            let action = Box::new(move |outcome| join.update(|state| state.count(outcome)));
+            super::add(Waiter { work: work.clone(), action, since: None })?;
+        }
+        Ok(join)
+    }
+
+    /// Runs `action` when all the work has ended: on the reactor, or here if it already has. The
+    /// action gets the gravest error among the work. It must be short, and must not wait.
+    pub(crate) fn then(self, action: impl FnOnce(Result<()>) + Send + 'static) {
+        self.update(|state| state.action = Some(Box::new(action)));
+    }
+
+    fn update(&self, change: impl FnOnce(&mut State)) {
+        let mut state = lock(&self.0);
+        change(&mut state);
+        if state.unfinished == 0
+            && let Some(action) = state.action.take()
+        {
+            let outcome = std::mem::replace(&mut state.outcome, Ok(()));
+            drop(state);
+            action(outcome);
+        }
+    }
+}
+
+impl State {
+    fn count(&mut self, outcome: Result<()>) {
+        self.unfinished -= 1;
+        if gravity(&outcome) > gravity(&self.outcome) {
+            self.outcome = outcome;
+        }
+    }
+}
+
+/// A callback's panic spoils no data, and a fault does. Work that may still be running is worst.
+fn gravity(outcome: &Result<()>) -> u8 {
+    match outcome {
+        Ok(()) => 0,
+        Err(Error::Failed { fault, .. }) if fault.proves_a_stop() => 2,
+        Err(Error::Failed { .. }) => 3,
+        Err(_) => 1,
+    }
+}
