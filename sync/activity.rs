@@ -135,7 +135,7 @@ impl Activity {
         lock(&self.timelines).retain(|timeline| timeline.upgrade().is_some_and(stays));
     }
 
-    /// The trace that is running. A queue asks at the first launch of each tick.
+    /// The trace that is running. A queue asks at the first launch of each epoch.
     #[inline]
     pub(crate) fn trace(&self) -> Option<Arc<TraceSink>> {
         // Relaxed: the lock of each queue, which a change takes afterwards, orders it.
@@ -160,7 +160,7 @@ impl Activity {
         outcome
     }
 
-    /// Closes every queue's tick, and returns the ends of their work.
+    /// Closes every queue's epoch, and returns the ends of their work.
     fn close_queues(&self) -> Vec<Completion> {
         self.timelines().iter().map(Timeline::end_of_work).collect()
     }

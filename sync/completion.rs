@@ -1,4 +1,4 @@
-//! The end of a tick or of a job.
+//! The end of an epoch or of a job.
 
 use std::ptr;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ pub struct Completion(pub(super) Work);
 #[derive(Debug, Clone)]
 pub(super) enum Work {
     Nothing,
-    Tick(Arc<Timeline>, u64),
+    Epoch(Arc<Timeline>, u64),
     Job(Arc<Job>),
     JobEnd(Arc<Job>),
 }
@@ -37,7 +37,7 @@ impl Completion {
         match &self.0 {
             Work::Nothing => true,
             _ if process::is_forked() => false,
-            Work::Tick(timeline, tick) => timeline.finished() >= *tick,
+            Work::Epoch(timeline, epoch) => timeline.finished() >= *epoch,
             Work::Job(job) => job.has_succeeded(),
             Work::JobEnd(job) => job.has_ended(),
         }
@@ -57,7 +57,7 @@ impl Completion {
         process::check()?;
         let outcome = match &self.0 {
             Work::Nothing => Ok(()),
-            Work::Tick(timeline, tick) => timeline.wait_for(*tick, wait.into()),
+            Work::Epoch(timeline, epoch) => timeline.wait_for(*epoch, wait.into()),
             Work::Job(job) => job.wait(wait.into()),
             Work::JobEnd(job) => job.wait_for_end(wait.into()),
         };
@@ -68,17 +68,17 @@ impl Completion {
     pub(super) fn name(&self) -> String {
         match &self.0 {
             Work::Nothing => "nothing".into(),
-            Work::Tick(timeline, _) => timeline.to_string(),
+            Work::Epoch(timeline, _) => timeline.to_string(),
             Work::Job(job) | Work::JobEnd(job) => job.name().into(),
         }
     }
 
-    /// Makes sure that the device will report the work, which an open tick would not.
+    /// Makes sure that the device will report the work, which an open epoch would not.
     pub(crate) fn close(&self) {
-        if let Work::Tick(timeline, tick) = &self.0
+        if let Work::Epoch(timeline, epoch) = &self.0
             && !process::is_forked()
         {
-            timeline.close(*tick);
+            timeline.close(*epoch);
         }
     }
 
@@ -91,12 +91,12 @@ impl Completion {
         self.with_signal(|_, _| reactor::watch(self, Box::new(action))).transpose()
     }
 
-    /// What a wait would return at once, if anything. It does not close a tick.
+    /// What a wait would return at once, if anything. It does not close an epoch.
     pub(super) fn outcome(&self) -> Option<Result<()>> {
         match &self.0 {
             _ if process::is_forked() => Some(process::check()),
-            Work::Tick(timeline, _) => {
-                // In this order, since a queue can finish the tick and then fail.
+            Work::Epoch(timeline, _) => {
+                // In this order, since a queue can finish the epoch and then fail.
                 let health = timeline.check();
                 if self.is_finished() { Some(Ok(())) } else { health.err().map(Err) }
             }
@@ -114,7 +114,7 @@ impl Completion {
     pub(super) fn position(&self) -> (usize, u64) {
         match &self.0 {
             Work::Nothing => (0, 0),
-            Work::Tick(timeline, tick) => (Arc::as_ptr(timeline).addr(), *tick),
+            Work::Epoch(timeline, epoch) => (Arc::as_ptr(timeline).addr(), *epoch),
             Work::Job(job) => (Arc::as_ptr(job).addr(), 0),
             Work::JobEnd(job) => (Arc::as_ptr(job).addr() + 1, 0),
         }
@@ -122,7 +122,7 @@ impl Completion {
 
     /// Has `waker` woken when the work's signal changes, or returns `false` if it cannot.
     pub(super) fn listen(&self, key: usize, waker: &Waker) -> bool {
-        let need = if matches!(self.0, Work::Tick(..)) { Need::Certain } else { Need::Optional };
+        let need = if matches!(self.0, Work::Epoch(..)) { Need::Certain } else { Need::Optional };
         self.with_signal(|signal, _| signal.listen(key, waker, need)).unwrap_or(true)
     }
 
@@ -136,8 +136,8 @@ impl Completion {
     pub(super) fn with_signal<T>(&self, visit: impl FnOnce(&Signal, Condition) -> T) -> Option<T> {
         match &self.0 {
             Work::Nothing => None,
-            Work::Tick(timeline, tick) => {
-                let (signal, reached) = timeline.goal(*tick);
+            Work::Epoch(timeline, epoch) => {
+                let (signal, reached) = timeline.goal(*epoch);
                 Some(visit(signal, reached))
             }
             Work::Job(job) | Work::JobEnd(job) => {
@@ -153,20 +153,20 @@ impl Completion {
     fn fate(&self) -> Option<&Failure> {
         match &self.0 {
             Work::Nothing => None,
-            Work::Tick(timeline, _) => Some(timeline.failure_state()),
+            Work::Epoch(timeline, _) => Some(timeline.failure_state()),
             Work::Job(job) | Work::JobEnd(job) => job.gpu(),
         }
     }
 
-    /// Makes it the end of `tick`. On the same timeline, that changes no reference count.
-    pub(super) fn move_to(&mut self, timeline: &Arc<Timeline>, tick: u64) {
+    /// Makes it the end of `epoch`. On the same timeline, that changes no reference count.
+    pub(super) fn move_to(&mut self, timeline: &Arc<Timeline>, epoch: u64) {
         match &mut self.0 {
-            Work::Tick(own, old) if Arc::ptr_eq(own, timeline) => *old = tick,
-            _ => *self = timeline.completion(tick),
+            Work::Epoch(own, old) if Arc::ptr_eq(own, timeline) => *old = epoch,
+            _ => *self = timeline.completion(epoch),
         }
     }
 
     pub(super) fn is_on(&self, timeline: &Timeline) -> bool {
-        matches!(&self.0, Work::Tick(own, _) if ptr::eq(&**own, timeline))
+        matches!(&self.0, Work::Epoch(own, _) if ptr::eq(&**own, timeline))
     }
 }

@@ -25,20 +25,20 @@ pub struct Failure {
     name: Mutex<String>,
     note: Mutex<Option<String>>,
     is_raw: AtomicBool,
-    /// The last marker, and those that the queue may not have reached, each with the tick that it
-    /// follows. Copy engines run in order, so one that waited for a marker for ever would hold up
+    /// The last event, and those that the queue may not have reached, each with the epoch that it
+    /// follows. Copy engines run in order, so one that waited for an event for ever would hold up
     /// every later copy of the process.
-    markers: Mutex<VecDeque<(u64, Arc<Signal>)>>,
+    events: Mutex<VecDeque<(u64, Arc<Signal>)>>,
     /// Where other queues wait for this one.
     dependents: Mutex<Vec<Weak<Dependency>>>,
-    /// If the failure began on a queue that this one waited for: its name, and the tick that waits.
+    /// If the failure began on a queue that this one waited for: its name, and the epoch that waits.
     cause: OnceLock<(String, u64)>,
 }
 
 impl Failure {
     pub(super) fn new(gpu: Arc<str>, activity: Weak<Activity>) -> Self {
-        let (fault, name, note, is_raw, markers, dependents, cause) = Default::default();
-        Self { fault, gpu, activity, name, note, is_raw, markers, dependents, cause }
+        let (fault, name, note, is_raw, events, dependents, cause) = Default::default();
+        Self { fault, gpu, activity, name, note, is_raw, events, dependents, cause }
     }
 
     /// Sets what errors call the queue, before the name of its GPU.
@@ -106,8 +106,8 @@ impl Failure {
         self.record(fault, None);
     }
 
-    pub(super) fn inherit(&self, cause: String, tick: u64, fault: Fault) {
-        self.record(fault, Some((cause, tick)));
+    pub(super) fn inherit(&self, cause: String, epoch: u64, fault: Fault) {
+        self.record(fault, Some((cause, epoch)));
     }
 
     fn record(&self, fault: Fault, cause: Option<(String, u64)>) {
@@ -115,13 +115,13 @@ impl Failure {
         if self.get().is_some() {
             return;
         }
-        // The fuses come first: whoever sees the fault may lower a signal that a queue waits for.
+        // The poison signals come first: whoever sees the fault may lower a signal that a queue waits for.
         let live = dependents.drain(..).filter_map(|dependency| dependency.upgrade());
         let doomed: Vec<_> = live.filter_map(|dependency| dependency.blow(self, &fault)).collect();
         let _ = cause.map(|cause| self.cause.set(cause));
         let _ = self.fault.set(fault);
         drop(dependents);
-        self.release_markers_from(self.first_lost_tick());
+        self.release_events_from(self.first_lost_epoch());
         doomed.into_iter().for_each(|pass_on| pass_on());
     }
 
@@ -133,11 +133,11 @@ impl Failure {
         dependents.push(Arc::downgrade(dependency));
     }
 
-    /// A queue that stops at a fuse still lowers the markers before it, and none may fall twice.
-    fn first_lost_tick(&self) -> u64 {
+    /// A queue that stops at a poison signal still lowers the events before it, and none may fall twice.
+    fn first_lost_epoch(&self) -> u64 {
         match self.get() {
             Some(fault) if !fault.proves_a_stop() => u64::MAX,
-            _ => self.cause.get().map_or(0, |&(_, tick)| tick),
+            _ => self.cause.get().map_or(0, |&(_, epoch)| epoch),
         }
     }
 
@@ -163,33 +163,33 @@ impl Failure {
         Error::Failed { subject, fault: fault.clone() }
     }
 
-    /// Keeps the `marker` behind `tick` until the queue has reached it, or has stopped.
-    pub fn watch(&self, tick: u64, marker: Arc<Signal>) {
-        let mut markers = lock(&self.markers);
-        // The lock orders this against `set`: one of the two releases the marker.
-        if self.get().is_some() && tick >= self.first_lost_tick() {
-            marker.store(0, Order::Release);
+    /// Keeps the `event` behind `epoch` until the queue has reached it, or has stopped.
+    pub fn watch(&self, epoch: u64, event: Arc<Signal>) {
+        let mut events = lock(&self.events);
+        // The lock orders this against `set`: one of the two releases the event.
+        if self.get().is_some() && epoch >= self.first_lost_epoch() {
+            event.store(0, Order::Release);
         }
-        while markers.pop_front_if(|(_, oldest)| oldest.load(Order::Acquire) <= 0).is_some() {}
-        markers.push_back((tick, marker));
+        while events.pop_front_if(|(_, oldest)| oldest.load(Order::Acquire) <= 0).is_some() {}
+        events.push_back((epoch, event));
     }
 
-    /// The first marker behind `tick`, if there is one.
-    pub fn marker_behind(&self, tick: u64) -> Option<Arc<Signal>> {
-        let markers = lock(&self.markers);
-        let first = markers.partition_point(|&(followed, _)| followed < tick);
-        markers.get(first).map(|(_, marker)| marker.clone())
+    /// The first event behind `epoch`, if there is one.
+    pub fn event_behind(&self, epoch: u64) -> Option<Arc<Signal>> {
+        let events = lock(&self.events);
+        let first = events.partition_point(|&(followed, _)| followed < epoch);
+        events.get(first).map(|(_, event)| event.clone())
     }
 
-    /// Lowers the markers of a queue that runs no more packets.
-    pub fn release_markers(&self) {
-        self.release_markers_from(0);
+    /// Lowers the events of a queue that runs no more packets.
+    pub fn release_events(&self) {
+        self.release_events_from(0);
     }
 
-    fn release_markers_from(&self, tick: u64) {
-        let markers = lock(&self.markers);
-        let lost = markers.iter().filter(|(followed, _)| *followed >= tick);
-        lost.for_each(|(_, marker)| marker.store(0, Order::Release));
+    fn release_events_from(&self, epoch: u64) {
+        let events = lock(&self.events);
+        let lost = events.iter().filter(|(followed, _)| *followed >= epoch);
+        lost.for_each(|(_, event)| event.store(0, Order::Release));
     }
 }
 

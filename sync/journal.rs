@@ -10,20 +10,20 @@ use std::sync::{Arc, Mutex, Weak};
 
 use crate::hsa::lock;
 
-/// Two rings of as many entries as the queue has slots, which bound its launches and its ticks.
+/// Two rings of as many entries as the queue has slots, which bound its launches and its epochs.
 pub(super) struct Journal {
-    /// The addresses of each tick's kernel descriptors.
+    /// The addresses of each epoch's kernel descriptors.
     kernels: Box<[AtomicU64]>,
     added: AtomicU64,
-    /// What `added` was at the end of each tick.
-    tick_ends: Box<[AtomicU64]>,
+    /// What `added` was at the end of each epoch.
+    epoch_ends: Box<[AtomicU64]>,
 }
 
 impl Journal {
     /// `slots` is a power of two.
     pub(super) fn new(slots: u32) -> Self {
         let ring = || (0..slots).map(|_| AtomicU64::new(0)).collect();
-        Self { kernels: ring(), added: AtomicU64::new(0), tick_ends: ring() }
+        Self { kernels: ring(), added: AtomicU64::new(0), epoch_ends: ring() }
     }
 
     #[inline(always)]
@@ -33,17 +33,17 @@ impl Journal {
         self.added.store(number + 1, Release);
     }
 
-    pub(super) fn end_tick(&self, tick: u64) {
-        entry(&self.tick_ends, tick).inspect(|end| end.store(self.added(), Release));
+    pub(super) fn end_epoch(&self, epoch: u64) {
+        entry(&self.epoch_ends, epoch).inspect(|end| end.store(self.added(), Release));
     }
 
     fn added(&self) -> u64 {
         self.added.load(Acquire)
     }
 
-    /// The kernels of the ticks after `tick`, oldest first.
-    pub(super) fn after(&self, tick: u64) -> impl Iterator<Item = u64> {
-        let start = entry(&self.tick_ends, tick).map_or(0, |end| end.load(Acquire));
+    /// The kernels of the epochs after `epoch`, oldest first.
+    pub(super) fn after(&self, epoch: u64) -> impl Iterator<Item = u64> {
+        let start = entry(&self.epoch_ends, epoch).map_or(0, |end| end.load(Acquire));
         let numbers = (start..self.added()).take(self.kernels.len());
         numbers.filter_map(|number| Some(entry(&self.kernels, number)?.load(Relaxed)))
     }
@@ -95,11 +95,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_kernels_after_a_tick_are_found_on_any_lap() {
+    fn the_kernels_after_a_epoch_are_found_on_any_lap() {
         let journal = Journal::new(8);
-        for tick in 1..=20 {
-            (0..3).for_each(|kernel| journal.add_kernel(10 * tick + kernel));
-            journal.end_tick(tick);
+        for epoch in 1..=20 {
+            (0..3).for_each(|kernel| journal.add_kernel(10 * epoch + kernel));
+            journal.end_epoch(epoch);
         }
         journal.add_kernel(7);
         assert_eq!(Vec::from_iter(journal.after(20)), [7]);

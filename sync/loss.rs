@@ -62,8 +62,8 @@ impl Activity {
         for queue in self.live_queues() {
             queue.set(fault.clone());
             if fault.proves_a_stop() {
-                // A queue that stopped at a fuse had been left to lower its earlier ones.
-                queue.release_markers();
+                // A queue that stopped at a poison signal had been left to lower its earlier ones.
+                queue.release_events();
             }
         }
         // A job that is looked at finds the loss.

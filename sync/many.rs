@@ -71,7 +71,7 @@ fn closed<'a>(list: impl IntoIterator<Item = &'a Completion>) -> Vec<&'a Complet
     list.into_iter().inspect(|work| work.close()).collect()
 }
 
-/// The little of a long list that must be checked for failures all the time: the last tick of each
+/// The little of a long list that must be checked for failures all the time: the last epoch of each
 /// queue, and the copies.
 fn fallible<'a>(list: &[&'a Completion]) -> Vec<&'a Completion> {
     let mut latest = BTreeMap::new();

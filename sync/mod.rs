@@ -36,7 +36,7 @@ pub(crate) use self::retired::{
     HeldMemory, release_after, release_finished, release_memory_after, release_queue_after,
     releasing, wait_for_releases, work_holding_memory,
 };
-pub(crate) use self::timeline::{CloseTick, Timeline};
+pub(crate) use self::timeline::{CloseEpoch, Timeline};
 pub use self::trace::{Span, SpanKind, Timings, Trace};
 pub(crate) use self::usage::{Access, Recorded, Stamp, Uses};
 pub(crate) use self::work_set::WorkSet;

@@ -16,8 +16,8 @@ use crate::{Error, Result};
 pub(crate) struct Prerequisites {
     signals: Vec<Arc<Signal>>,
     handles: Vec<hsa_signal_t>,
-    /// The last tick that it needs of each queue, also by way of other jobs.
-    ticks: Vec<(Arc<Timeline>, u64)>,
+    /// The last epoch that it needs of each queue, also by way of other jobs.
+    epochs: Vec<(Arc<Timeline>, u64)>,
     /// The jobs on GPUs that it needs. Of those that a job needs, only other GPUs' are here.
     jobs: Vec<Arc<Job>>,
     /// Work for the host that had already failed.
@@ -60,13 +60,13 @@ impl Prerequisites {
     pub(crate) fn add(&mut self, work: &Completion) -> Result<()> {
         match &work.0 {
             Work::Nothing => {}
-            Work::Tick(..) if work.is_finished() => {}
-            Work::Tick(timeline, tick) => {
-                timeline.check_tick(*tick)?;
-                if let Some(marker) = timeline.marker(*tick)? {
-                    self.add_signal(marker);
+            Work::Epoch(..) if work.is_finished() => {}
+            Work::Epoch(timeline, epoch) => {
+                timeline.check_epoch(*epoch)?;
+                if let Some(event) = timeline.event(*epoch)? {
+                    self.add_signal(event);
                 }
-                self.add_tick(timeline, *tick);
+                self.add_epoch(timeline, *epoch);
             }
             Work::Job(job) => match job.running() {
                 Some(running) => {
@@ -86,7 +86,7 @@ impl Prerequisites {
     /// Adds `work` that the host will wait for. It takes no signal, and only passes failure on.
     pub(crate) fn add_for_host(&mut self, work: &Completion) {
         match &work.0 {
-            Work::Tick(timeline, tick) => self.add_tick(timeline, *tick),
+            Work::Epoch(timeline, epoch) => self.add_epoch(timeline, *epoch),
             Work::Job(job) => match (job.running(), job.outcome()) {
                 (Some(running), _) => self.inherit(job, &running.after),
                 (None, Err(Error::Failed { subject, fault })) => {
@@ -122,7 +122,7 @@ impl Prerequisites {
     /// Adds `job`, and what it needs.
     fn inherit(&mut self, job: &Arc<Job>, its: &Self) {
         self.failure = self.failure.take().or_else(|| its.failure.clone());
-        its.unfinished_ticks().for_each(|(timeline, tick)| self.add_tick(timeline, *tick));
+        its.unfinished_epochs().for_each(|(timeline, epoch)| self.add_epoch(timeline, *epoch));
         let on_other_gpu = |earlier: &&Arc<Job>| {
             earlier.gpu().zip(job.gpu()).is_none_or(|(one, other)| !one.shares_gpu_with(other))
         };
@@ -135,23 +135,23 @@ impl Prerequisites {
         }
     }
 
-    fn add_tick(&mut self, timeline: &Arc<Timeline>, tick: u64) {
-        match self.ticks.iter_mut().find(|(known, _)| Arc::ptr_eq(known, timeline)) {
-            Some((_, last)) => *last = tick.max(*last),
-            None => self.ticks.push((timeline.clone(), tick)),
+    fn add_epoch(&mut self, timeline: &Arc<Timeline>, epoch: u64) {
+        match self.epochs.iter_mut().find(|(known, _)| Arc::ptr_eq(known, timeline)) {
+            Some((_, last)) => *last = epoch.max(*last),
+            None => self.epochs.push((timeline.clone(), epoch)),
         }
     }
 
-    pub(super) fn unfinished_ticks(&self) -> impl Iterator<Item = &(Arc<Timeline>, u64)> {
-        self.ticks.iter().filter(|(timeline, tick)| timeline.finished() < *tick)
+    pub(super) fn unfinished_epochs(&self) -> impl Iterator<Item = &(Arc<Timeline>, u64)> {
+        self.epochs.iter().filter(|(timeline, epoch)| timeline.finished() < *epoch)
     }
 
     /// The queues and GPUs whose failure would keep the work from finishing, each with that work's
     /// name.
     pub(super) fn risks(&self) -> impl Iterator<Item = (&Failure, &dyn fmt::Display)> {
-        let ticks = self.unfinished_ticks().map(|(queue, _)| (queue.failure_state(), queue as _));
+        let epochs = self.unfinished_epochs().map(|(queue, _)| (queue.failure_state(), queue as _));
         let jobs = self.jobs.iter().filter(|job| !job.has_succeeded());
-        ticks.chain(jobs.filter_map(|job| Some((job.gpu()?, job as _))))
+        epochs.chain(jobs.filter_map(|job| Some((job.gpu()?, job as _))))
     }
 
     /// Fails if it is known that some of the work will never finish.
@@ -159,14 +159,14 @@ impl Prerequisites {
         if let Some((subject, fault)) = self.failure.clone() {
             return Err(Error::Failed { subject, fault });
         }
-        self.ticks.iter().try_for_each(|(timeline, tick)| timeline.check_tick(*tick))?;
+        self.epochs.iter().try_for_each(|(timeline, epoch)| timeline.check_epoch(*epoch))?;
         self.jobs.iter().try_for_each(|job| job.check_gpu())
     }
 
     /// The same once the signals have fallen. Only a failure lowers one before its work has
     /// finished, and it is recorded first.
     pub(super) fn check_passed(&self) -> Result<()> {
-        self.ticks.iter().try_for_each(|(timeline, tick)| timeline.check_tick(*tick))?;
+        self.epochs.iter().try_for_each(|(timeline, epoch)| timeline.check_epoch(*epoch))?;
         self.jobs.iter().try_for_each(|job| job.outcome())
     }
 }

@@ -13,14 +13,14 @@ pub(super) fn kernels_before<'a>(list: impl IntoIterator<Item = &'a Completion>)
     for work in list.into_iter().filter(|work| !work.is_finished()) {
         match &work.0 {
             Work::Nothing => {}
-            Work::Tick(timeline, _) => add(&mut queues, timeline.clone()),
+            Work::Epoch(timeline, _) => add(&mut queues, timeline.clone()),
             Work::Job(job) | Work::JobEnd(job) => {
                 job.gpu()
                     .and_then(|gpu| gpu.activity())
                     .into_iter()
                     .for_each(|it| add(&mut gpus, it));
                 let Some(running) = job.running() else { continue };
-                running.after.unfinished_ticks().for_each(|(it, _)| add(&mut queues, it.clone()));
+                running.after.unfinished_epochs().for_each(|(it, _)| add(&mut queues, it.clone()));
             }
         }
     }

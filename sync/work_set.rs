@@ -5,7 +5,7 @@ use std::collections::hash_map::IntoValues;
 
 use super::Completion;
 
-/// Some unfinished work. Of each timeline it keeps the last tick, which implies the earlier ones.
+/// Some unfinished work. Of each timeline it keeps the last epoch, which implies the earlier ones.
 #[derive(Debug, Default)]
 pub struct WorkSet(HashMap<usize, Completion>);
 

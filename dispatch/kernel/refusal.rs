@@ -22,7 +22,7 @@ impl Kernel {
     }
 
     /// Checks the launch against its GPU and its queue. A quick launch can skip this: what the open
-    /// tick covers has passed on that GPU, and a kernel that fails the other checks never fits.
+    /// epoch covers has passed on that GPU, and a kernel that fails the other checks never fits.
     #[inline]
     pub(crate) fn check_suits(
         &self,

@@ -38,7 +38,7 @@ pub(super) struct Channel {
     /// Found by the first cooperative launch.
     pub(super) cooperative: OnceLock<Arc<Lane>>,
     pub(super) services: Arc<Services>,
-    /// The most work that one tick of barrier packets can wait for.
+    /// The most work that one epoch of barrier packets can wait for.
     most_awaited: usize,
 }
 
@@ -58,7 +58,7 @@ impl Channel {
             is_shared,
             cooperative: OnceLock::new(),
             services,
-            most_awaited: Dependency::most_work(producer.slots_per_tick() as usize),
+            most_awaited: Dependency::most_work(producer.slots_per_epoch() as usize),
             producer: Arc::new(BiasedMutex::new(producer)),
         };
         channel.timeline.attach(Arc::<BiasedMutex<Producer>>::downgrade(&channel.producer));
@@ -97,7 +97,7 @@ impl Channel {
             (Err(_), WhenFull::Wait(timeout)) => Wait::from(timeout),
             (Err(full), WhenFull::Refuse) => {
                 let until =
-                    if let Full::Until(tick) = full { tick } else { Completion::finished() };
+                    if let Full::Until(epoch) = full { epoch } else { Completion::finished() };
                 return Err(Error::QueueFull { queue: self.timeline.to_string(), until });
             }
         };
@@ -105,7 +105,7 @@ impl Channel {
             loop {
                 match attempt()? {
                     Ok(done) => return Ok(Some(done)),
-                    Err(Full::Until(tick)) => tick.wait(wait)?,
+                    Err(Full::Until(epoch)) => epoch.wait(wait)?,
                     Err(Full::ReadIndex) => break,
                 }
             }
@@ -145,7 +145,7 @@ impl Channel {
 impl Drop for Channel {
     fn drop(&mut self) {
         if process::leaks_on_drop() {
-            // Others may still need it to close its tick, or for a marker.
+            // Others may still need it to close its epoch, or for an event.
             return mem::forget(self.producer.clone());
         }
         let work = self.producer.lock().close();

@@ -1,6 +1,6 @@
 //! Debug mode, in which a GPU runs one launch at a time and an error names the very launch.
 //!
-//! Each launch closes its tick, so the next is never a quick one and other queues pay nothing.
+//! Each launch closes its epoch, so the next is never a quick one and other queues pay nothing.
 
 use std::convert::Infallible;
 use std::mem;

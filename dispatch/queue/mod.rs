@@ -48,7 +48,7 @@ pub struct Queue {
     producer: Arc<BiasedMutex<Producer>>,
     channel: Arc<Channel>,
     last: Last,
-    /// That of the tick which has its last work. While that is open, its launches can be quick.
+    /// That of the epoch which has its last work. While that is open, its launches can be quick.
     stamp: Stamp,
     timeout: Option<Duration>,
 }
@@ -147,12 +147,12 @@ impl Queue {
         arguments: &impl Arguments,
         doorbell: Doorbell,
     ) -> Result<(), NotQuick> {
-        producer.require_tick(self.stamp)?;
+        producer.require_epoch(self.stamp)?;
         // SAFETY: the caller's promise.
         unsafe { producer.submit_quickly(kernel, grid, arguments, doorbell) }
     }
 
-    /// The first or last launch of a tick, or one that waits, calls the host or is refused.
+    /// The first or last launch of an epoch, or one that waits, calls the host or is refused.
     ///
     /// # Safety
     ///

@@ -17,16 +17,16 @@ use crate::{Result, sync};
 pub(super) enum Last {
     /// With all that is on its hardware queue, so a quick launch has nothing to note.
     Queue,
-    /// In this tick of a shared hardware queue.
-    Tick(u64),
-    /// With this work, which no packet waits for yet. No tick of the handle's is open, so its next
+    /// In this epoch of a shared hardware queue.
+    Epoch(u64),
+    /// With this work, which no packet waits for yet. No epoch of the handle's is open, so its next
     /// launch is a full one.
     Elsewhere(Completion),
 }
 
 impl Last {
-    pub(super) fn at(channel: &Channel, tick: u64) -> Self {
-        if channel.is_shared { Self::Tick(tick) } else { Self::Queue }
+    pub(super) fn at(channel: &Channel, epoch: u64) -> Self {
+        if channel.is_shared { Self::Epoch(epoch) } else { Self::Queue }
     }
 }
 
@@ -39,8 +39,8 @@ impl Queue {
         match &self.last {
             Last::Queue if process::is_forked() => self.channel.timeline.completion(0),
             Last::Queue => self.producer.lock().close(),
-            Last::Tick(tick) => {
-                let work = self.channel.timeline.completion(*tick);
+            Last::Epoch(epoch) => {
+                let work = self.channel.timeline.completion(*epoch);
                 work.close();
                 work
             }
@@ -53,7 +53,7 @@ impl Queue {
     #[doc(alias = "hipEventRecord")]
     pub fn mark(&self) -> Completion {
         let work = self.completion();
-        // Without its marker, a device only waits for longer.
+        // Without its event, a device only waits for longer.
         let _ = process::check().and_then(|()| Prerequisites::default().add(&work));
         work
     }
@@ -136,27 +136,27 @@ impl Queue {
         when_full: WhenFull,
         mut step: impl FnMut(&mut Producer) -> Result<R, Obstacle>,
     ) -> Result<R> {
-        let (mut tick, mut stamp) = (0, Stamp::NONE);
+        let (mut epoch, mut stamp) = (0, Stamp::NONE);
         let step = |producer: &mut Producer| {
             match &self.last {
                 Last::Elsewhere(work) => {
                     producer.require(slice::from_ref(work))?;
                     producer.acquire_widely();
                 }
-                // A stream acquires at the start of its part of a tick, as a queue does. The host
+                // A stream acquires at the start of its part of an epoch, as a queue does. The host
                 // may have waited for its last, and then written to untracked memory.
-                Last::Tick(tick) if *tick < producer.timeline().open_tick() => {
+                Last::Epoch(epoch) if *epoch < producer.timeline().open_epoch() => {
                     producer.acquire_widely()
                 }
-                Last::Tick(_) | Last::Queue => {}
+                Last::Epoch(_) | Last::Queue => {}
             }
             let done = step(producer)?;
             // Not part of the result, whose copies would wait for the packet's stores.
-            (tick, stamp) = (producer.last_tick(), producer.stamp_if_in_use());
+            (epoch, stamp) = (producer.last_epoch(), producer.stamp_if_in_use());
             Ok(done)
         };
         let done = self.channel.submit(when_full, step)?;
-        self.last = Last::at(&self.channel, tick);
+        self.last = Last::at(&self.channel, epoch);
         // In debug mode each launch must take its turn.
         self.stamp = if self.channel.turn.is_some() { Stamp::NONE } else { stamp };
         Ok(done)

@@ -21,7 +21,7 @@ use crate::dispatch::{Kernel, Module};
 use crate::pools::{Allocator, Block, Held};
 use crate::sync::Access;
 
-/// A run is recorded whole in each tick that it reaches into, so its length is bounded.
+/// A run is recorded whole in each epoch that it reaches into, so its length is bounded.
 const LONGEST_RUN: usize = 128;
 
 pub(super) struct Encoding {

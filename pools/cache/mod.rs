@@ -177,7 +177,7 @@ impl MemoryCache {
             return Ok(block);
         }
         drop(state);
-        // A drop leaves its tick open, which costs no packet. Now its block is wanted.
+        // A drop leaves its epoch open, which costs no packet. Now its block is wanted.
         awaited.iter().for_each(Completion::close);
         self.make(heap, request, Fit::Packed, wait)
     }

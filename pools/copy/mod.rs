@@ -33,7 +33,7 @@ impl Pace<'_> {
         Self { after: &NOTHING, blocks: true, wait }
     }
 
-    /// A blocking copy waits here, so that it holds up no engine and takes no marker.
+    /// A blocking copy waits here, so that it holds up no engine and takes no event.
     fn begin(self, elements: &Elements<u8>, access: Access) -> Result<()> {
         process::check()?;
         if self.blocks { elements.block().uses.wait(access, self.wait) } else { Ok(()) }

@@ -1,7 +1,7 @@
 //! How a job ends, for better or worse.
 //!
-//! A copy waits on the device for other jobs' signals and for queues' markers. A queue that fails
-//! lowers its markers, so the job still runs. It then counts as failed, for that queue's reason. A
+//! A copy waits on the device for other jobs' signals and for queues' events. A queue that fails
+//! lowers its events, so the job still runs. It then counts as failed, for that queue's reason. A
 //! job whose GPU has a memory fault fails in the same way: the host lowers its signal, to free
 //! other GPUs' engines.
 
@@ -65,7 +65,7 @@ impl Job {
         }
         let Some(running) = lock(&self.running).take() else { return };
         match failure {
-            // A queue that waits for it may have no fuse, and may be running still.
+            // A queue that waits for it may have no poison signal, and may be running still.
             Some(JobFailure::Failed(_, fault)) if !fault.proves_a_stop() => running.signal.wake(),
             _ => running.signal.announce(0),
         }

@@ -3,7 +3,7 @@
 //! The GPU writes them into the work's completion signal, so each dispatch needs one of its own.
 //! Those take no interrupt event, and are used again once they have been read.
 //!
-//! Queues and copy engines call this under their locks, so it never waits or closes a tick.
+//! Queues and copy engines call this under their locks, so it never waits or closes an epoch.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Mutex};
@@ -57,7 +57,7 @@ impl TraceSink {
         Ok(Self { instance: instance.clone(), agent, clock: Clock::read(instance)?, books })
     }
 
-    /// The completion signal for a dispatch of `kernel`, which is part of the tick `work`. It is
+    /// The completion signal for a dispatch of `kernel`, which is part of the epoch `work`. It is
     /// null if the trace is full or has ended.
     pub(crate) fn dispatch(
         &self,

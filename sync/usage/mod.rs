@@ -1,11 +1,11 @@
 //! The unfinished work that uses one buffer or module.
 //!
-//! The list of uses is behind a mutex, but a launch rarely takes it. Each tick of each queue has a
-//! unique [`Stamp`], and recording a use leaves that stamp on the resource. Until the tick closes,
+//! The list of uses is behind a mutex, but a launch rarely takes it. Each epoch of each queue has a
+//! unique [`Stamp`], and recording a use leaves that stamp on the resource. Until the epoch closes,
 //! further launches see their own stamp and have nothing to add.
 //!
-//! A stamp cannot go stale unnoticed: any conflicting access first waits for the stamped tick,
-//! on the host or behind a marker. Both close the tick, and the queue's next has another stamp.
+//! A stamp cannot go stale unnoticed: any conflicting access first waits for the stamped epoch,
+//! on the host or behind an event. Both close the epoch, and the queue's next has another stamp.
 
 use std::mem;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -26,7 +26,7 @@ pub enum Access {
     Write,
 }
 
-/// Marks one tick of one queue.
+/// Marks one epoch of one queue.
 #[derive(Debug, Clone, Copy)]
 pub struct Stamp {
     unique: u64,
@@ -34,10 +34,10 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    /// That of no tick. It covers nothing.
+    /// That of no epoch. It covers nothing.
     pub const NONE: Self = Self { unique: u64::MAX, lane: 0 };
 
-    /// Whether both mark the same tick.
+    /// Whether both mark the same epoch.
     #[inline(always)]
     pub fn is(self, other: Self) -> bool {
         self.unique == other.unique
@@ -104,7 +104,7 @@ impl Uses {
         Self { list: Mutex::new(list), ..Self::default() }
     }
 
-    /// Whether this access in this tick is already recorded.
+    /// Whether this access in this epoch is already recorded.
     #[inline(always)]
     pub fn covers(&self, stamp: Stamp, access: Access) -> bool {
         let last = match access {
@@ -121,9 +121,9 @@ impl Uses {
         unsafe { self.read.get_unchecked(stamp.lane) }
     }
 
-    /// Records an access in the open tick of `timeline`, whose producer the caller is and whose
+    /// Records an access in the open epoch of `timeline`, whose producer the caller is and whose
     /// next packet follows all work in `awaited`. It never waits. Afterwards
-    /// [`covers`](Self::covers) holds for the rest of the tick.
+    /// [`covers`](Self::covers) holds for the rest of the epoch.
     pub fn record(
         &self,
         timeline: &Arc<Timeline>,
@@ -138,20 +138,20 @@ impl Uses {
             return Recorded::Blocked;
         }
         if access == Access::Write && !list.iter().all(is_own) {
-            // This tick does not stand for the others' work: its queue may fail before that ends.
+            // This epoch does not stand for the others' work: its queue may fail before that ends.
             list.retain(|entry| is_own(entry) || !entry.last.is_finished());
             list.iter_mut().for_each(|entry| entry.is_stale |= !is_own(entry));
         }
 
-        let tick = timeline.open_tick();
+        let epoch = timeline.open_epoch();
         let recorded = if let Some(entry) = list.iter_mut().find(|entry| is_own(entry)) {
             if access == Access::Write {
-                entry.written.move_to(timeline, tick);
+                entry.written.move_to(timeline, epoch);
             }
-            entry.last.move_to(timeline, tick);
+            entry.last.move_to(timeline, epoch);
             if mem::take(&mut entry.is_stale) { Recorded::First } else { Recorded::Again }
         } else {
-            push(&mut list, Use::new(timeline.completion(tick), access));
+            push(&mut list, Use::new(timeline.completion(epoch), access));
             Recorded::First
         };
         self.read_lane(stamp).store(stamp.unique, Ordering::Relaxed);
@@ -211,10 +211,10 @@ impl Uses {
         let in_use: Vec<_> = list.iter().map(|entry| entry.last.clone()).collect();
         list.extend(unfinished.into_iter().map(|work| Use::new(work, access)));
         drop(list);
-        // The others start a tick, which acquires and has a new stamp.
+        // The others start an epoch, which acquires and has a new stamp.
         for work in in_use {
-            if let Work::Tick(timeline, _) = work.0 {
-                timeline.close(timeline.open_tick());
+            if let Work::Epoch(timeline, _) = work.0 {
+                timeline.close(timeline.open_epoch());
             }
         }
     }

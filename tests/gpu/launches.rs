@@ -75,7 +75,7 @@ fn launches_run_in_order() {
     for (step, value) in noise_words(2000).into_iter().enumerate() {
         rig.launch("mix", one(), (&mut state, value));
         expected = expected.wrapping_mul(31).wrapping_add(value);
-        // Reads, waits and kernels with no arguments close ticks at odd places.
+        // Reads, waits and kernels with no arguments close epochs at odd places.
         match noise(step) % 97 {
             0 => assert_eq!(state.to_vec().unwrap(), [expected]),
             1 => rig.queue.wait(Wait::spinning().timeout(LONG)).unwrap(),

@@ -18,7 +18,7 @@ tests! {
     a_full_queue_times_out_and_loses_nothing,
     queues_take_turns_with_a_buffer,
     gpus_take_turns_with_a_buffer,
-    a_reader_closes_ticks_while_another_thread_launches,
+    a_reader_closes_epochs_while_another_thread_launches,
     more_queues_than_lanes_share_a_buffer,
     a_trap_fails_every_waiter_and_leaks_its_memory,
 }
@@ -124,7 +124,7 @@ fn a_full_queue_times_out_and_loses_nothing() {
         // The gate takes one of the 64 slots, one is spare, and two are kept for closing.
         assert_eq!(accepted, if large { 56 } else { 60 });
         assert_error!(launch(accepted), Error::Timeout { .. });
-        // Closing the tick must find its slot although the queue is full.
+        // Closing the epoch must find its slot although the queue is full.
         assert_error!(out.wait(SHORT), Error::Timeout { .. });
         gate.open();
         let expected: Vec<u32> =
@@ -176,7 +176,7 @@ fn gpus_take_turns_with_a_buffer() {
     take_turns(Rig::on(first, LONG), Rig::on(second, SHORT), &pool);
 }
 
-fn a_reader_closes_ticks_while_another_thread_launches() {
+fn a_reader_closes_epochs_while_another_thread_launches() {
     let mut rig = Rig::new();
     let (mut state, mut expected) = (rig.zeros::<u32>(1), 0u32);
     let (sender, receiver) = std::sync::mpsc::sync_channel::<(hsa::Buffer<u32>, u32)>(4);

@@ -171,7 +171,7 @@ fn streams_and_replays_make_no_system_call() {
     });
 }
 
-/// The launches of `work` fit the ring, so none waits for room, and they close three ticks.
+/// The launches of `work` fit the ring, so none waits for room, and they close three epochs.
 fn assert_no_system_call(mut saxpy: Saxpy, work: impl FnOnce(&mut Saxpy) + Send + 'static) {
     const UNFILTERED: u32 = 1;
     const LAUNCHED: u32 = 2;
@@ -214,13 +214,13 @@ fn fences_and_signals_are_used_only_where_needed() {
     });
 
     let mut expected = vec!["launch agent agent"; 23];
-    // The first launch of a tick, or of a buffer that the host has written, acquires at system
+    // The first launch of an epoch, or of a buffer that the host has written, acquires at system
     // scope.
     for launch in [0, 1, 3, 16] {
         expected[launch] = "launch system agent";
     }
     expected[15] = "launch agent system signal";
-    // A completion closes the tick and a mark leaves a marker, once each.
+    // A completion closes the epoch and a mark leaves an event, once each.
     expected.extend(["barrier(0) none system signal", "barrier(0) none none signal"]);
     assert_eq!(packets, expected);
 }

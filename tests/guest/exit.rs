@@ -37,7 +37,7 @@ fn a_drop_after_rocrs_own_destructors_frees_nothing() {
         all.launch(5).unwrap();
         let device = mem::replace(&mut all.device, all.gpu.zeros(1).unwrap());
         drop(all);
-        assert_eq!(device.to_vec().unwrap()[0], 5, "its queue is dropped with the tick open");
+        assert_eq!(device.to_vec().unwrap()[0], 5, "its queue is dropped with the epoch open");
         drop(device);
         gpu.memory_cache().trim();
         drop(gpu);

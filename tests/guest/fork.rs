@@ -157,7 +157,7 @@ fn every_call_in_a_child_fails_and_the_parent_goes_on() {
 fn a_child_inherits_no_quick_launch() {
     Child::new().run(|| {
         let mut rig = Rig::new();
-        // Enough to bias the queue's lock. The last leaves its tick open.
+        // Enough to bias the queue's lock. The last leaves its epoch open.
         (0..1000).for_each(|_| rig.launch("nothing", one(), ()));
         let nothing = rig.kernel("nothing");
         // SAFETY: it touches no memory.

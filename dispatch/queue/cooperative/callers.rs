@@ -1,7 +1,7 @@
 //! The queues whose cooperative launches may be calling the host.
 //!
 //! The cooperative queue has other users, and cannot be stopped. So a call that cannot be served
-//! fails the queue that the launch was given to, whose tick stands for it.
+//! fails the queue that the launch was given to, whose epoch stands for it.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};

@@ -8,7 +8,7 @@ use crate::dispatch::queue::kernargs::KernargLayout;
 use crate::dispatch::recording::Stretch;
 
 impl Producer {
-    /// Submits as much of `stretch` as the open tick has room for, and returns how many packets
+    /// Submits as much of `stretch` as the open epoch has room for, and returns how many packets
     /// that was. The doorbell is left to the caller.
     ///
     /// # Safety
@@ -27,7 +27,7 @@ impl Producer {
         self.make_room_for_launch(KernargLayout::NONE, epilogue.as_ref())?;
         self.record(&stretch)?;
         let is_traced = self.activity.trace().is_some();
-        let most = if is_traced { 1 } else { self.usable_slots().min(self.slots_left_in_tick()) };
+        let most = if is_traced { 1 } else { self.usable_slots().min(self.slots_left_in_epoch()) };
         let packets = stretch.packets();
         let (first, rest) = (packets[0], &packets[1..packets.len().min(most as usize)]);
 
@@ -39,7 +39,7 @@ impl Producer {
             _ => first,
         };
         stretch.kernel_changes(1 + rest.len()).for_each(|descriptor| self.note_kernel(descriptor));
-        // SAFETY: there is room. The open tick keeps the code, the buffers and the arguments until
+        // SAFETY: there is room. The open epoch keeps the code, the buffers and the arguments until
         // it finishes.
         unsafe {
             self.push(first, Doorbell::Later);

@@ -1,24 +1,24 @@
 //! Turns checked launches into packets.
 //!
 //! **Threads.** The producer is behind its queue's lock, and nobody waits while holding that.
-//! Submitters take it to launch; any other thread takes it only to close a tick that it must wait
+//! Submitters take it to launch; any other thread takes it only to close an epoch that it must wait
 //! for.
 //!
 //! **Order.** A launch has the barrier bit and agent-scope fences, which is enough between kernels.
-//! It acquires at system scope when it starts a tick, or when someone else may have written what it
-//! uses. It releases at system scope when it closes a tick.
+//! It acquires at system scope when it starts an epoch, or when someone else may have written what it
+//! uses. It releases at system scope when it closes an epoch.
 //!
-//! **Back-pressure** is in [`ticks`], waiting for other queues and for copies in [`waits`], and
+//! **Back-pressure** is in [`epochs`], waiting for other queues and for copies in [`waits`], and
 //! what follows a launch that prints in [`printing`].
 //!
 //! A *full* launch does all of the above, and most launches are [`quick`] ones that need not.
 
 mod encoded;
+mod epochs;
 mod noted;
 mod printing;
 mod quick;
 mod round_trips;
-mod ticks;
 mod waits;
 
 use std::collections::VecDeque;
@@ -27,10 +27,10 @@ use std::sync::Arc;
 
 use hsa_aql::{Packet, Scope};
 
+use self::epochs::Mark;
 use self::noted::Noted;
 pub(crate) use self::quick::NotQuick;
 use self::round_trips::RoundTrips;
-use self::ticks::Mark;
 use super::kernargs::KernargRing;
 use super::overlap::Overlap;
 use super::{LaunchOptions, RawQueue};
@@ -50,9 +50,9 @@ pub(super) enum Obstacle {
 
 /// What will give room back.
 pub(super) enum Full {
-    /// The end of this tick.
+    /// The end of this epoch.
     Until(Completion),
-    /// No tick is left to. Hardware may report free slots late.
+    /// No epoch is left to. Hardware may report free slots late.
     ReadIndex,
 }
 
@@ -66,7 +66,7 @@ impl From<Error> for Obstacle {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Doorbell {
     Now,
-    /// At the next ring. Closing a tick always rings, so no wait can miss the packet.
+    /// At the next ring. Closing an epoch always rings, so no wait can miss the packet.
     Later,
 }
 
@@ -82,17 +82,17 @@ pub(super) struct Producer {
     quick_end: Mark,
     /// The least acquire fence of the next launch.
     acquire: Scope,
-    /// Whether anything is waiting for the open tick.
-    tick_in_use: bool,
-    tick_has_launches: bool,
-    /// Where the open tick began.
-    tick_start: Mark,
-    /// The ends of the closed ticks that are not known to have finished, oldest first.
+    /// Whether anything is waiting for the open epoch.
+    epoch_in_use: bool,
+    epoch_has_launches: bool,
+    /// Where the open epoch began.
+    epoch_start: Mark,
+    /// The ends of the closed epochs that are not known to have finished, oldest first.
     unfinished: VecDeque<Mark>,
     finished_packets: u64,
     /// The work elsewhere that the packets so far wait for.
     awaited: WorkSet,
-    /// What keeps the signals of barrier packets, each with its tick, oldest first.
+    /// What keeps the signals of barrier packets, each with its epoch, oldest first.
     signals: VecDeque<(u64, Arc<dyn Send + Sync>)>,
     overlap: Overlap,
     noted: Noted,
@@ -113,10 +113,10 @@ impl Producer {
             stamp: timeline.stamp(gpu.raw()),
             quick_end: Mark { packets: 0, kernargs: 0 },
             acquire: Scope::System,
-            tick_in_use: false,
-            tick_has_launches: false,
-            tick_start: Mark { packets: queue.next_id(), kernargs: 0 },
-            // Each tick has a packet, so this never grows.
+            epoch_in_use: false,
+            epoch_has_launches: false,
+            epoch_start: Mark { packets: queue.next_id(), kernargs: 0 },
+            // Each epoch has a packet, so this never grows.
             unfinished: VecDeque::with_capacity(queue.capacity() as usize),
             finished_packets: queue.next_id(),
             awaited: WorkSet::default(),
@@ -181,13 +181,13 @@ impl Producer {
         let overlaps = options.is_independent && self.overlap.join(self.queue.next_id(), launch);
         let acquire = options.acquire.max(self.begin_launch(epilogue.as_ref()));
         let packet = options.packet(dispatch).acquire(acquire).barrier(!overlaps);
-        // SAFETY: the open tick keeps the code, the buffers and the arguments until it finishes.
+        // SAFETY: the open epoch keeps the code, the buffers and the arguments until it finishes.
         unsafe {
             if timer.is_some() || epilogue.is_some() {
                 self.push(packet.completion(timer.unwrap_or(0)), doorbell);
                 self.end_launch(epilogue, doorbell);
                 self.close_if_full();
-            } else if self.is_round_trip(options) || self.tick_is_full() {
+            } else if self.is_round_trip(options) || self.epoch_is_full() {
                 self.close_with(packet);
             } else {
                 self.push(packet, doorbell);
@@ -200,7 +200,7 @@ impl Producer {
     /// Notes that a launch is about to be pushed, and returns the least acquire fence that it
     /// needs.
     fn begin_launch(&mut self, epilogue: Option<&Epilogue>) -> Scope {
-        self.tick_has_launches = true;
+        self.epoch_has_launches = true;
         let least = mem::replace(&mut self.acquire, Scope::None);
         if epilogue.is_some() { Scope::System } else { least }
     }
@@ -209,8 +209,8 @@ impl Producer {
     #[inline]
     fn timer(&self, kernel: &str) -> Result<Option<u64>> {
         let Some(trace) = self.activity.trace() else { return Ok(None) };
-        let tick = self.timeline.completion(self.timeline.open_tick());
-        Ok(Some(trace.dispatch(kernel, &self.timeline.to_string(), tick)?.handle))
+        let epoch = self.timeline.completion(self.timeline.open_epoch());
+        Ok(Some(trace.dispatch(kernel, &self.timeline.to_string(), epoch)?.handle))
     }
 
     /// # Safety

@@ -1,4 +1,4 @@
-//! Tells the timeline of each kernel once in a tick, so that its other launches store nothing.
+//! Tells the timeline of each kernel once in an epoch, so that its other launches store nothing.
 
 use super::Producer;
 use crate::dispatch::code_object::DESCRIPTOR_SIZE;
@@ -6,7 +6,7 @@ use crate::dispatch::code_object::DESCRIPTOR_SIZE;
 /// A module's descriptors lie side by side, so up to this many of them each have a place.
 const PLACES: usize = 64;
 
-/// Descriptors that the open tick has noted. One that loses its place is only noted again.
+/// Descriptors that the open epoch has noted. One that loses its place is only noted again.
 pub(super) struct Noted([u64; PLACES]);
 
 impl Noted {

@@ -59,7 +59,7 @@ impl Draft<'_> {
         self.require(unsafe { used.block.uses() }, used.access)
     }
 
-    /// What the open tick covers has passed every check against this queue and its GPU.
+    /// What the open epoch covers has passed every check against this queue and its GPU.
     #[inline(always)]
     fn require(&self, uses: &Uses, access: Access) -> Result<(), NotQuick> {
         if uses.covers(self.stamp, access) { Ok(()) } else { Err(NotQuick) }
@@ -67,9 +67,9 @@ impl Draft<'_> {
 }
 
 impl Producer {
-    /// Succeeds if `stamp` is that of the open tick.
+    /// Succeeds if `stamp` is that of the open epoch.
     #[inline(always)]
-    pub(in crate::dispatch::queue) fn require_tick(&self, stamp: Stamp) -> Result<(), NotQuick> {
+    pub(in crate::dispatch::queue) fn require_epoch(&self, stamp: Stamp) -> Result<(), NotQuick> {
         if self.stamp.is(stamp) { Ok(()) } else { Err(NotQuick) }
     }
 
@@ -128,7 +128,7 @@ impl Producer {
 
         self.note_kernel(kernel.raw());
         self.kernargs.take(size);
-        // SAFETY: the packet ring has room too. The open tick keeps the code, the buffers and the
+        // SAFETY: the packet ring has room too. The open epoch keeps the code, the buffers and the
         // arguments until it finishes.
         unsafe {
             let dispatch = kernel.complete(block, &geometry, group_memory, &self.values);

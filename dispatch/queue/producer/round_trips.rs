@@ -1,6 +1,6 @@
 //! Foresees that the host will wait for a launch as soon as it is submitted.
 //!
-//! Such a launch closes its own tick, which saves the GPU a barrier packet. A wrong guess costs one
+//! Such a launch closes its own epoch, which saves the GPU a barrier packet. A wrong guess costs one
 //! signal and one wide fence, and ends the guessing.
 
 /// How many in a row make a habit.
@@ -8,19 +8,19 @@ const HABIT: u8 = 2;
 
 #[derive(Default)]
 pub(super) struct RoundTrips {
-    /// The last tick that had one launch and nothing else.
-    lone_tick: Option<u64>,
+    /// The last epoch that had one launch and nothing else.
+    lone_epoch: Option<u64>,
     streak: u8,
 }
 
 impl RoundTrips {
-    pub(super) fn note_lone(&mut self, tick: u64) {
-        self.lone_tick = Some(tick);
+    pub(super) fn note_lone(&mut self, epoch: u64) {
+        self.lone_epoch = Some(epoch);
     }
 
-    /// Call this at the first launch of `tick`, with the last tick that the host has waited for.
-    pub(super) fn expects_wait(&mut self, tick: u64, awaited: u64) -> bool {
-        let goes_on = self.lone_tick == Some(awaited) && awaited + 1 == tick;
+    /// Call this at the first launch of `epoch`, with the last epoch that the host has waited for.
+    pub(super) fn expects_wait(&mut self, epoch: u64, awaited: u64) -> bool {
+        let goes_on = self.lone_epoch == Some(awaited) && awaited + 1 == epoch;
         self.streak = if goes_on { HABIT.min(self.streak + 1) } else { 0 };
         self.streak == HABIT
     }

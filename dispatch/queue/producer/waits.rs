@@ -35,7 +35,7 @@ impl Producer {
         self.timeline.has(work) || self.awaited.implies(work)
     }
 
-    /// Makes the open tick end after `job`, and records there what the job uses. So the failure of
+    /// Makes the open epoch end after `job`, and records there what the job uses. So the failure of
     /// this queue spoils what the job writes.
     pub(in crate::dispatch::queue) fn stand_for(
         &mut self,
@@ -48,7 +48,7 @@ impl Producer {
         self.record(uses)
     }
 
-    /// Records all uses in the open tick. There must be room for a packet.
+    /// Records all uses in the open epoch. There must be room for a packet.
     pub(super) fn record(&mut self, work: &impl Footprint) -> Result<(), Obstacle> {
         work.try_each_resource(|used| self.record_one(used)).map_err(|()| {
             let mut missing = WorkSet::default();
@@ -66,31 +66,31 @@ impl Producer {
                 Recorded::First => self.acquire = Scope::System,
                 Recorded::Again => {}
             }
-            self.tick_in_use = true;
+            self.epoch_in_use = true;
         }
         Ok(())
     }
 
-    /// Submits the packets of `dependency`, which stands for `work` and fits a tick.
+    /// Submits the packets of `dependency`, which stands for `work` and fits an epoch.
     pub(in crate::dispatch::queue) fn wait_for(
         &mut self,
         dependency: Arc<Dependency>,
         work: Vec<Completion>,
     ) -> Result<(), Obstacle> {
         // Earlier launches are then reported without this wait, and do not share in its failure.
-        if self.tick_has_launches {
+        if self.epoch_has_launches {
             self.close();
         }
         self.make_room(dependency.packets().count() as u64, KernargLayout::NONE)?;
         dependency.arm(&self.timeline)?;
         for dependencies in dependency.packets() {
-            // The launch that follows starts a tick, and so acquires.
+            // The launch that follows starts an epoch, and so acquires.
             let packet = Packet::from(BarrierAnd { dependencies });
-            // SAFETY: there is room, and the signals are kept until the tick has finished.
+            // SAFETY: there is room, and the signals are kept until the epoch has finished.
             unsafe { self.push(packet.acquire(Scope::None).release(Scope::None), Doorbell::Later) };
-            self.tick_in_use = true;
+            self.epoch_in_use = true;
         }
-        self.signals.push_back((self.last_tick(), dependency));
+        self.signals.push_back((self.last_epoch(), dependency));
         self.awaited.extend(work);
         Ok(())
     }
@@ -103,16 +103,17 @@ impl Producer {
         self.make_room(1, KernargLayout::NONE)?;
         let packet =
             Packet::from(BarrierAnd::default()).acquire(Scope::None).release(Scope::System);
-        // SAFETY: there is room, and the signal is kept until the tick has finished.
+        // SAFETY: there is room, and the signal is kept until the epoch has finished.
         unsafe { self.push(packet.completion(signal.raw().handle), Doorbell::Later) };
-        self.tick_in_use = true;
-        self.signals.push_back((self.last_tick(), signal.clone()));
+        self.epoch_in_use = true;
+        self.signals.push_back((self.last_epoch(), signal.clone()));
         self.close();
         Ok(())
     }
 
     /// They may hold some of the process's few interrupt events.
     pub(super) fn forget_passed_signals(&mut self) {
-        while self.signals.pop_front_if(|(tick, _)| *tick <= self.timeline.finished()).is_some() {}
+        while self.signals.pop_front_if(|(epoch, _)| *epoch <= self.timeline.finished()).is_some() {
+        }
     }
 }

@@ -242,8 +242,8 @@ impl Drop for HardwareQueue {
             // SAFETY: this balances our `hsa_queue_create`, and we do not use the queue again.
             _ => _ = unsafe { self.api.hsa_queue_destroy(self.queue) },
         }
-        // A checked queue goes when its last tick has finished, maybe just ahead of a marker.
-        self.failure.release_markers();
+        // A checked queue goes when its last epoch has finished, maybe just ahead of an event.
+        self.failure.release_events();
         self.failure.set_raw(false);
     }
 }

@@ -73,7 +73,7 @@ fn a_launch_sees_each_write_of_the_hosts() {
     rig.launch("put", one(), (&counter, 8u32));
     assert_eq!(counter.to_vec().unwrap(), [8]);
 
-    // A tick that the module has no part in acquires, and then caches the old value.
+    // An epoch that the module has no part in acquires, and then caches the old value.
     let (mut seen, address) = (rig.host_zeros(1), Address::from(counter.as_ptr()));
     // SAFETY: it reads the counter, and stores one element atomically.
     unsafe { rig.queue.launch(&other.kernel("show"), one(), (&mut seen, address)) }.unwrap();

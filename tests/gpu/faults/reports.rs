@@ -10,7 +10,7 @@ use crate::rig::{LONG, Rig, SHORT, gpus, one, peers, runtime, two_gpus};
 tests! {
     a_memory_fault_names_the_gpu_the_page_and_the_unfinished_kernels,
     a_trap_names_only_its_own_queues_kernels,
-    a_kernel_is_named_once_from_any_unfinished_tick,
+    a_kernel_is_named_once_from_any_unfinished_epoch,
     a_timeout_names_the_awaited_queues_kernels_first,
     a_gpu_goes_on_past_finished_work_of_one_that_is_lost,
     the_loss_of_a_copy_lets_nothing_overtake_the_work_before_it,
@@ -29,7 +29,7 @@ fn a_memory_fault_names_the_gpu_the_page_and_the_unfinished_kernels() {
         let mut recording = rig.gpu.recording().unwrap();
         // SAFETY: each keeps to the one word of its buffers, which nothing else borrows.
         unsafe {
-            // The last few fall in the next tick, which is the one that does not finish.
+            // The last few fall in the next epoch, which is the one that does not finish.
             for _ in 0..20 {
                 recording.launch(&rig.kernel("mix"), one(), (&mut state, 1u32)).unwrap();
             }
@@ -79,11 +79,11 @@ fn a_trap_names_only_its_own_queues_kernels() {
     });
 }
 
-fn a_kernel_is_named_once_from_any_unfinished_tick() {
+fn a_kernel_is_named_once_from_any_unfinished_epoch() {
     Child::new().run(|| {
         let mut rig = Rig::new();
         let mut state = rig.zeros::<u32>(1);
-        // A finished tick has had the same kernels.
+        // A finished epoch has had the same kernels.
         rig.launch("mix", one(), (&mut state, 1u32));
         rig.launch("nothing", one(), ());
         rig.queue.wait(LONG).unwrap();

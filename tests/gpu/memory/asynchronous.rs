@@ -18,7 +18,7 @@ tests! {
     writes_wait_for_launches_that_read,
     an_upload_has_read_its_slice_when_it_returns,
     forgetting_and_dropping_free_nothing_early,
-    a_full_queue_still_has_a_slot_for_the_marker,
+    a_full_queue_still_has_a_slot_for_the_event,
     a_mark_lets_a_copy_pass_a_later_launch,
     too_many_copies_time_out_and_lose_nothing,
     long_copies_time_out_before_they_fill_a_ring,
@@ -105,7 +105,7 @@ fn forgetting_and_dropping_free_nothing_early() {
     });
 }
 
-fn a_full_queue_still_has_a_slot_for_the_marker() {
+fn a_full_queue_still_has_a_slot_for_the_event() {
     Child::new().run(|| {
         let mut rig = Rig::on(gpu(), SHORT);
         let (mut state, mut expected) = (rig.zeros::<u32>(1), 0u32);
@@ -189,7 +189,7 @@ fn a_failed_queue_fails_its_copies_and_no_others() {
         assert_error!(early.wait(Duration::ZERO), Error::Timeout { .. });
         rig.launch("trap", one(), ());
         rig.launch("store", one(), (&mut late, 0u32, 6u32));
-        // Its marker is behind the trap, but the launch that it needs is not.
+        // Its event is behind the trap, but the launch that it needs is not.
         sound.copy_from_async(&early).unwrap();
         second.copy_from_async(&late).unwrap();
         late.copy_from_async(&innocent).unwrap();

@@ -16,7 +16,7 @@ tests! {
     a_failure_passes_to_the_queues_that_wait_and_no_further,
     work_that_is_known_to_have_failed_is_refused_and_harms_nothing,
     a_failed_writer_lets_no_copy_overtake_a_healthy_reader,
-    a_queue_that_stops_at_a_fuse_lowers_each_marker_once,
+    a_queue_that_stops_at_a_poison_signal_lowers_each_event_once,
     failed_queues_are_given_back,
     a_panic_hides_no_failure_from_a_wait_for_the_gpu,
 }
@@ -115,8 +115,8 @@ fn a_failed_writer_lets_no_copy_overtake_a_healthy_reader() {
     });
 }
 
-/// A device waits for exactly 0. The marker races with the host, so this tries several times.
-fn a_queue_that_stops_at_a_fuse_lowers_each_marker_once() {
+/// A device waits for exactly 0. The event races with the host, so this tries several times.
+fn a_queue_that_stops_at_a_poison_signal_lowers_each_event_once() {
     Child::faulting().run(|| {
         let (mut origin, mut waiters) = (Rig::new(), [(); 4].map(|()| Rig::new()));
         let mut lost = origin.host_zeros(1);
@@ -124,19 +124,19 @@ fn a_queue_that_stops_at_a_fuse_lowers_each_marker_once() {
         let held = waiters.each_mut().map(|waiter| {
             let slow = waiter.hold();
             waiter.queue.mark();
-            let marker = packet(&waiter.queue, packets_so_far(&waiter.queue) - 1).completion_signal;
+            let event = packet(&waiter.queue, packets_so_far(&waiter.queue) - 1).completion_signal;
             waiter.queue.wait_for(&[origin.queue.completion()]).unwrap();
-            (slow, marker)
+            (slow, event)
         });
         gate.open();
         assert_error!(origin.queue.wait(LONG), Error::Failed { .. });
-        for ((slow, marker), waiter) in held.into_iter().zip(&waiters) {
+        for ((slow, event), waiter) in held.into_iter().zip(&waiters) {
             slow.open();
             assert_error!(waiter.queue.wait(LONG), Error::Failed { .. });
             thread::sleep(SHORT);
-            // SAFETY: a queue keeps its last marker.
-            let marker = unsafe { Signal::borrow_raw(origin.gpu.instance(), marker) };
-            assert_eq!(marker.wait(Condition::Less(1), LONG).unwrap(), 0);
+            // SAFETY: a queue keeps its last event.
+            let event = unsafe { Signal::borrow_raw(origin.gpu.instance(), event) };
+            assert_eq!(event.wait(Condition::Less(1), LONG).unwrap(), 0);
         }
     });
 }

@@ -83,7 +83,7 @@ fn an_independent_launch_passes_one_that_waits() {
     assert_eq!(value(&out), 4);
 }
 
-/// The sixteenth launch closes its tick by itself, so a completion there adds no packet.
+/// The sixteenth launch closes its epoch by itself, so a completion there adds no packet.
 fn independent_launches_do_not_overlap_across_a_completion() {
     let mut rig = Rig::new();
     let nothing = rig.kernel("nothing");

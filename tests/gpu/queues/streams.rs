@@ -14,7 +14,7 @@ tests! {
     streams_are_spread_over_a_few_queues,
     a_stream_waits_only_for_its_own_work,
     a_streams_copy_holds_up_no_other_stream,
-    a_stream_is_never_quick_in_a_tick_that_another_began,
+    a_streams_work_ends_in_an_epoch_that_another_began,
     ten_thousand_streams_wait_for_each_other,
     streams_make_do_with_the_queues_that_there_are,
 }
@@ -87,7 +87,7 @@ fn a_streams_copy_holds_up_no_other_stream() {
     });
 }
 
-fn a_stream_is_never_quick_in_a_tick_that_another_began() {
+fn a_streams_work_ends_in_an_epoch_that_another_began() {
     let rig = Rig::new();
     let (queue, mix, nothing) = (shared(&rig), rig.kernel("mix"), rig.kernel("nothing"));
     let (mut first, mut second) = (queue.stream(), queue.stream());
@@ -97,7 +97,7 @@ fn a_stream_is_never_quick_in_a_tick_that_another_began() {
         run(&mut first, &nothing, ());
         first.wait(LONG).unwrap();
         (0..2).for_each(|_| run(&mut second, &mix, (&mut state, next)));
-        // All that it uses is covered, and yet its work must now end in this tick.
+        // The epoch already has all that it uses, and yet its work must now end in this epoch.
         run(&mut first, &mix, (&mut state, next));
         first.wait(LONG).unwrap();
         state.wait(std::time::Duration::ZERO).unwrap();

@@ -35,7 +35,7 @@ fn one_wait_serves_every_launch_that_needs_it() {
         second.launch("copy", one(), (&mut d, &b));
         second.launch("mix", one(), (&mut a, 1u32));
     });
-    // The second barrier tests the fuse.
+    // The second barrier tests the poison signal.
     let (wait, launch) = ("barrier(1) none none", "launch system agent");
     assert_eq!(packets, [wait, wait, launch, launch, "launch agent agent"]);
     assert_error!(second.queue.wait(SHORT), Error::Timeout { .. });
@@ -64,7 +64,7 @@ fn gpus_wait_for_each_other_without_a_shared_buffer() {
     hand_over(first, second);
 }
 
-/// More than one tick of a small queue can wait for. Each copy has a signal of its own.
+/// More than one epoch of a small queue can wait for. Each copy has a signal of its own.
 fn any_number_of_things_can_be_waited_for() {
     Child::new().run(|| {
         let (mut first, mut second) = (Rig::new(), Rig::on(gpu(), SHORT));
@@ -181,7 +181,7 @@ fn work_goes_on_after_a_callback_that_panics() {
     assert_eq!(value(&out), 1);
 }
 
-/// That work may have written untracked memory. On streams, another one opens the tick.
+/// That work may have written untracked memory. On streams, another one opens the epoch.
 fn a_launch_acquires_after_work_that_had_already_finished() {
     let mut rig = Rig::new();
     let shared = rig.gpu.shared_queue_with(&QueueOptions::new().slots(64)).unwrap();

@@ -56,7 +56,7 @@ fn a_gpu_waits_for_every_thread_and_for_dropped_queues() {
         let gpu = rig.gpu.clone();
         gpu.wait(Duration::ZERO).unwrap();
 
-        // The launch is in an open tick of a queue that this thread has never seen.
+        // The launch is in an open epoch of a queue that this thread has never seen.
         let launch = || {
             let (mut rig, mut out) = (Rig::new(), rig.host_zeros(1));
             let gate = rig.gated_store(&mut out, 5);

@@ -130,23 +130,24 @@ fn each_of_many_streams_has_a_task() {
 fn ten_thousand_futures_take_no_signal_and_few_threads() {
     Child::new().run(|| {
         let mut rig = Rig::new();
-        let (gates, ticks): (Vec<_>, Vec<_>) = (0..4).map(|_| held(&mut rig)).unzip();
+        let (gates, epochs): (Vec<_>, Vec<_>) = (0..4).map(|_| held(&mut rig)).unzip();
         let (before, wakes) = (next_signal(&rig.gpu), Wakes::new());
         let control = hsa::Signal::gpu_only(rig.gpu.instance(), 0).unwrap();
         assert_ne!(next_signal(&rig.gpu), before, "even one signal shows");
         drop(control);
         assert!(!has_thread("hsa-watcher"));
 
-        let mut futures: Vec<_> = ticks.iter().cycle().take(10_000).map(<_>::into_future).collect();
+        let mut futures: Vec<_> =
+            epochs.iter().cycle().take(10_000).map(<_>::into_future).collect();
         assert!(futures.iter_mut().all(|future| poll(future, &wakes).is_pending()));
         assert_eq!(next_signal(&rig.gpu), before);
         let threads = || ["hsa-watcher", "hsa-sentry"].map(threads_named);
         eventually(|| (threads() == [1, 1]).then_some(()).ok_or(threads()));
 
-        for (tick, gate) in gates.into_iter().enumerate() {
-            assert_eq!(wakes.count(), 2500 * tick);
+        for (epoch, gate) in gates.into_iter().enumerate() {
+            assert_eq!(wakes.count(), 2500 * epoch);
             gate.open();
-            wakes.wait_for(2500 * (tick + 1));
+            wakes.wait_for(2500 * (epoch + 1));
         }
         assert!(futures.iter_mut().all(|future| poll(future, &wakes).is_ready()));
 
@@ -161,7 +162,7 @@ fn ten_thousand_futures_take_no_signal_and_few_threads() {
         gate.open();
         wakes.wait_for(10_050);
 
-        drop((rig, ticks, futures, from, to));
+        drop((rig, epochs, futures, from, to));
         // SAFETY: the test keeps no raw handle.
         assert!(unsafe { runtime().close() }.unwrap(), "the watcher holds nothing");
     });

@@ -1,8 +1,8 @@
-//! Closes the timeline's ticks, and takes back the room of those that have finished.
+//! Closes the timeline's epochs, and takes back the room of those that have finished.
 //!
-//! A launch closes its tick when the tick holds a quarter of either ring, so space comes back in
+//! A launch closes its epoch when the epoch holds a quarter of either ring, so space comes back in
 //! quarters. Unfinished packets never outnumber the slots, since a kernel may read its own packet.
-//! Two slots are always kept, for a closing barrier and a marker behind it, so neither ever waits.
+//! Two slots are always kept, for a closing barrier and an event behind it, so neither ever waits.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use crate::Result;
 use crate::dispatch::LaunchOptions;
 use crate::dispatch::queue::kernargs::KernargLayout;
 use crate::hsa::Signal;
-use crate::sync::{CloseTick, Completion, Stamp};
+use crate::sync::{CloseEpoch, Completion, Stamp};
 
 const KEPT_SLOTS: u64 = 2;
 
@@ -25,7 +25,7 @@ pub(super) struct Mark {
 }
 
 impl Producer {
-    /// Finds room for up to a tick's worth of `packets`, the slots kept behind them, and a block of
+    /// Finds room for up to an epoch's worth of `packets`, the slots kept behind them, and a block of
     /// arguments. Returns the padding before the block.
     #[inline]
     pub(super) fn make_room(
@@ -34,8 +34,8 @@ impl Producer {
         layout: KernargLayout,
     ) -> Result<usize, Obstacle> {
         // The GPU writes the timeline and the read index, so each look is a cache miss. They are
-        // read only when what is known would not last to the end of the tick.
-        let wanted = self.slots_left_in_tick() + packets;
+        // read only when what is known would not last to the end of the epoch.
+        let wanted = self.slots_left_in_epoch() + packets;
         self.queue.has_room((wanted + KEPT_SLOTS) as u32);
         if self.usable_slots() < wanted || self.kernargs.padding_for(layout).is_none() {
             self.reclaim();
@@ -59,81 +59,81 @@ impl Producer {
     }
 
     #[inline]
-    pub(in crate::dispatch::queue) fn slots_per_tick(&self) -> u64 {
+    pub(in crate::dispatch::queue) fn slots_per_epoch(&self) -> u64 {
         self.queue.capacity() / 4
     }
 
     #[inline]
-    pub(super) fn slots_left_in_tick(&self) -> u64 {
-        self.end_of_full_tick().packets.saturating_sub(self.queue.next_id())
+    pub(super) fn slots_left_in_epoch(&self) -> u64 {
+        self.end_of_full_epoch().packets.saturating_sub(self.queue.next_id())
     }
 
     #[inline]
-    pub(super) fn tick_is_full(&self) -> bool {
-        self.slots_left_in_tick() == 0 || self.kernargs.head() >= self.end_of_full_tick().kernargs
+    pub(super) fn epoch_is_full(&self) -> bool {
+        self.slots_left_in_epoch() == 0 || self.kernargs.head() >= self.end_of_full_epoch().kernargs
     }
 
-    fn packets_in_tick(&self) -> u64 {
-        self.queue.next_id() - self.tick_start.packets
+    fn packets_in_epoch(&self) -> u64 {
+        self.queue.next_id() - self.epoch_start.packets
     }
 
-    /// Whether the launch that is about to be pushed should have its tick to itself.
+    /// Whether the launch that is about to be pushed should have its epoch to itself.
     pub(super) fn is_round_trip(&mut self, options: LaunchOptions) -> bool {
-        let tick = self.timeline.open_tick();
-        let is_alone = self.packets_in_tick() == 0
+        let epoch = self.timeline.open_epoch();
+        let is_alone = self.packets_in_epoch() == 0
             && !options.is_independent
-            && self.round_trips.expects_wait(tick, self.timeline.last_awaited());
+            && self.round_trips.expects_wait(epoch, self.timeline.last_awaited());
         if is_alone {
-            self.round_trips.note_lone(tick);
+            self.round_trips.note_lone(epoch);
         }
         is_alone
     }
 
-    fn end_of_full_tick(&self) -> Mark {
-        let Mark { packets, kernargs } = self.tick_start;
+    fn end_of_full_epoch(&self) -> Mark {
+        let Mark { packets, kernargs } = self.epoch_start;
         Mark {
-            packets: packets + self.slots_per_tick(),
+            packets: packets + self.slots_per_epoch(),
             kernargs: kernargs + self.kernargs.quarter(),
         }
     }
 
     #[inline]
     pub(super) fn allow_quick_launches(&mut self) {
-        let full = self.end_of_full_tick();
+        let full = self.end_of_full_epoch();
         self.quick_end = Mark {
             packets: full.packets.min(self.queue.next_id() + self.usable_slots()),
             kernargs: full.kernargs.min(self.kernargs.end_of_room()),
         };
     }
 
-    /// The tick that has the last work so far. It may still be open.
+    /// The epoch that has the last work so far. It may still be open.
     #[inline]
-    pub(in crate::dispatch::queue) fn last_tick(&self) -> u64 {
-        self.timeline.open_tick() - u64::from(!self.tick_in_use)
+    pub(in crate::dispatch::queue) fn last_epoch(&self) -> u64 {
+        self.timeline.open_epoch() - u64::from(!self.epoch_in_use)
     }
 
-    /// The stamp of the open tick, if that has the last work so far.
+    /// The stamp of the open epoch, if that has the last work so far.
     pub(in crate::dispatch::queue) fn stamp_if_in_use(&self) -> Stamp {
-        if self.tick_in_use { self.stamp } else { Stamp::NONE }
+        if self.epoch_in_use { self.stamp } else { Stamp::NONE }
     }
 
     pub(super) fn close_if_full(&mut self) {
-        if self.tick_is_full() {
+        if self.epoch_is_full() {
             self.close();
         }
     }
 
-    /// Closes the open tick if it is in use, and returns the end of all work so far.
+    /// Closes the open epoch if it is in use, and returns the end of all work so far.
     pub(in crate::dispatch::queue) fn close(&mut self) -> Completion {
-        if self.tick_in_use {
-            if self.tick_has_launches && self.packets_in_tick() == 1 {
-                self.round_trips.note_lone(self.timeline.open_tick());
+        if self.epoch_in_use {
+            if self.epoch_has_launches && self.packets_in_epoch() == 1 {
+                self.round_trips.note_lone(self.timeline.open_epoch());
             }
-            // SAFETY: the barrier refers to nothing, and there was room for it when the tick was
+            // SAFETY: the barrier refers to nothing, and there was room for it when the epoch was
             // used.
             unsafe { self.close_with(Packet::from(BarrierAnd::default()).acquire(Scope::None)) };
         }
-        self.timeline.completion(self.last_tick())
+        self.timeline.completion(self.last_epoch())
     }
 
     /// # Safety
@@ -148,25 +148,25 @@ impl Producer {
                 .submit_unchecked(packet.barrier(true).release(Scope::System).completion(signal))
         };
         self.quick_end.packets = 0;
-        self.tick_start = Mark { packets: self.queue.next_id(), kernargs: self.kernargs.head() };
-        self.unfinished.push_back(self.tick_start);
+        self.epoch_start = Mark { packets: self.queue.next_id(), kernargs: self.kernargs.head() };
+        self.unfinished.push_back(self.epoch_start);
         self.timeline.advance();
         self.stamp = self.timeline.stamp(self.queue.agent().raw());
-        (self.tick_in_use, self.tick_has_launches) = (false, false);
+        (self.epoch_in_use, self.epoch_has_launches) = (false, false);
         self.noted = Noted::NONE;
         // The host is about to write argument space that the GPU has read before. HIP fences here
         // too.
         self.acquire = Scope::System;
-        // Whoever has been told to wait for this tick may launch next.
+        // Whoever has been told to wait for this epoch may launch next.
         self.overlap.end();
         self.forget_passed_signals();
     }
 
     fn oldest_unfinished(&self) -> u64 {
-        self.timeline.open_tick() - self.unfinished.len() as u64
+        self.timeline.open_epoch() - self.unfinished.len() as u64
     }
 
-    /// Takes back the space of finished ticks.
+    /// Takes back the space of finished epochs.
     fn reclaim(&mut self) {
         let finished = self.timeline.finished();
         while self.oldest_unfinished() <= finished
@@ -178,27 +178,27 @@ impl Producer {
     }
 }
 
-impl CloseTick for Producer {
-    fn close_tick(&mut self, tick: u64) {
-        if tick == self.timeline.open_tick() {
+impl CloseEpoch for Producer {
+    fn close_epoch(&mut self, epoch: u64) {
+        if epoch == self.timeline.open_epoch() {
             self.close();
         }
     }
 
     /// A new one goes behind all work so far.
-    fn marker(&mut self, tick: u64) -> Result<Arc<Signal>> {
+    fn event(&mut self, epoch: u64) -> Result<Arc<Signal>> {
         let failure = self.queue.shared_failure();
-        if let Some(marker) = failure.marker_behind(tick) {
-            return Ok(marker);
+        if let Some(event) = failure.event_behind(epoch) {
+            return Ok(event);
         }
         self.close();
-        let marker = Arc::new(Signal::gpu_only(self.queue.agent().instance(), 1)?);
-        failure.watch(self.last_tick(), marker.clone());
-        // The packet that closed the tick has done the fencing.
+        let event = Arc::new(Signal::gpu_only(self.queue.agent().instance(), 1)?);
+        failure.watch(self.last_epoch(), event.clone());
+        // The packet that closed the epoch has done the fencing.
         let packet = Packet::from(BarrierAnd::default()).acquire(Scope::None).release(Scope::None);
-        // SAFETY: this is the one marker behind the last tick, which kept a slot for it. The queue
+        // SAFETY: this is the one event behind the last epoch, which kept a slot for it. The queue
         // keeps the signal until it has fallen.
-        unsafe { self.queue.submit_unchecked(packet.completion(marker.raw().handle)) };
-        Ok(marker)
+        unsafe { self.queue.submit_unchecked(packet.completion(event.raw().handle)) };
+        Ok(event)
     }
 }
