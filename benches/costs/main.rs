@@ -2,6 +2,7 @@
 //!
 //! Its arguments are the parts to run, and `--json`.
 
+mod compiler;
 mod contest;
 #[path = "../../kernels/load.rs"]
 mod kernels;

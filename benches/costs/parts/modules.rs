@@ -2,21 +2,19 @@
 
 use std::ffi::CString;
 use std::fs;
-use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 
+use crate::compiler::compile;
 use crate::contest::{Contest, timed};
 use crate::report::{Report, Unit};
 use crate::rig::{Rig, sized};
 
-const COMPILER: &str = "clang-19";
-
 pub fn measure(rig: &Rig, report: &mut Report) -> Result<()> {
     for kernels in sized([1000, 10_000], [2, 3]) {
         let names = Vec::from_iter((0..kernels).map(|number| format!("kernel_{number}")));
-        match compile(rig, &names) {
-            Ok(object) => load(rig, &object, &names, report)?,
+        match compile(rig, &source(&names)) {
+            Ok(object) => load(rig, &fs::read(object)?, &names, report)?,
             Err(reason) => report.skip(&format!("a module of {kernels} kernels"), &reason),
         }
     }
@@ -52,13 +50,8 @@ fn load(rig: &Rig, object: &[u8], names: &[String], report: &mut Report) -> Resu
     contest.run(report)
 }
 
-/// Each kernel has saxpy's arguments. The object is slow to make, so it is kept.
-fn compile(rig: &Rig, names: &[String]) -> Result<Vec<u8>> {
-    let processor = rig.gpu.name()?;
-    let kept = rig.folder.join(format!("{}-kernels-{processor}.hsaco", names.len()));
-    if let Ok(object) = fs::read(&kept) {
-        return Ok(object);
-    }
+/// Each kernel has saxpy's arguments.
+fn source(names: &[String]) -> String {
     let kernel = |name| {
         format!(
             "kernel void {name}(global float *y, global const float *x, float a, uint n) {{
@@ -66,17 +59,5 @@ fn compile(rig: &Rig, names: &[String]) -> Result<Vec<u8>> {
              }}\n"
         )
     };
-    let scratch = tempfile::tempdir_in(&rig.folder)?;
-    fs::write(scratch.path().join("source.cl"), String::from_iter(names.iter().map(kernel)))?;
-    let status = Command::new(COMPILER)
-        .args(["-target", "amdgcn-amd-amdhsa", "-nogpulib", "-O1", &format!("-mcpu={processor}")])
-        .args(["source.cl", "-o", "object"])
-        .current_dir(&scratch)
-        // It may lead to a ROCr that brings its own LLVM.
-        .env_remove("LD_LIBRARY_PATH")
-        .status()
-        .with_context(|| format!("it needs {COMPILER}"))?;
-    ensure!(status.success(), "{COMPILER} has failed");
-    fs::rename(scratch.path().join("object"), &kept)?;
-    Ok(fs::read(kept)?)
+    names.iter().map(kernel).collect()
 }

@@ -1,0 +1,36 @@
+//! Compiles the kernels that only this benchmark has.
+
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::rig::Rig;
+
+const COMPILER: &str = "clang-19";
+
+/// The file of a code object for the rig's GPU, from OpenCL C. A large object is slow to make, so
+/// each is kept under the hash of its source.
+pub fn compile(rig: &Rig, source: &str) -> Result<PathBuf> {
+    let (processor, mut hasher) = (rig.gpu.name()?, DefaultHasher::new());
+    source.hash(&mut hasher);
+    let kept = rig.folder.join(format!("{:016x}-{processor}.hsaco", hasher.finish()));
+    if kept.exists() {
+        return Ok(kept);
+    }
+    let scratch = tempfile::tempdir_in(&rig.folder)?;
+    fs::write(scratch.path().join("source.cl"), source)?;
+    let status = Command::new(COMPILER)
+        .args(["-target", "amdgcn-amd-amdhsa", "-nogpulib", "-O1", &format!("-mcpu={processor}")])
+        .args(["source.cl", "-o", "object"])
+        .current_dir(&scratch)
+        // It may lead to a ROCr that brings its own LLVM.
+        .env_remove("LD_LIBRARY_PATH")
+        .status()
+        .with_context(|| format!("it needs {COMPILER}"))?;
+    ensure!(status.success(), "{COMPILER} has failed");
+    fs::rename(scratch.path().join("object"), &kept)?;
+    Ok(kept)
+}
