@@ -10,6 +10,7 @@ mod parts;
 mod peers;
 mod report;
 mod rig;
+mod workload;
 
 use std::env;
 

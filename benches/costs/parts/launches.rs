@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use hsa::{Queue, Wait};
 
 use crate::contest::Contest;
-use crate::peers::{Client, HipSaxpy};
+use crate::peers::HipSaxpy;
 use crate::report::{Report, Unit};
 use crate::rig::{Rig, SLOTS, Saxpy, elements, is_simulated, sized};
 
@@ -41,41 +41,9 @@ pub fn sustained(rig: &Rig, report: &mut Report) -> Result<()> {
     contest.enter("launch_c", "C on raw HSA", turn(false), |count| {
         raw.launch(count).map(|share| stalls.push(100.0 * share))
     });
-    // Too many for one tick, so that no launch is a quick one.
-    let mut crowd = (0..sized(SLOTS / 2, 2)).map(|_| rig.saxpy()).collect::<Result<Vec<_>>>()?;
-    let mut queue = rig.gpu.queue()?;
-    contest.enter("first_use", "checked, other buffers each time", turn(false), move |count| {
-        let n = elements();
-        for lap in 0..count as usize / crowd.len() {
-            crowd.iter_mut().try_for_each(|saxpy| saxpy.launch(&mut queue, lap as f32, n))?;
-        }
-        Ok(queue.wait(Wait::sleeping())?)
-    });
-    let (mut stream, mut saxpy) = (rig.gpu.stream()?, rig.saxpy()?);
-    contest.enter("stream", "checked, on a stream", turn(false), move |count| {
-        launch(&mut stream, &mut saxpy, count)
-    });
-    match Client::open(rig) {
-        Ok(mut client) => {
-            let label = "checked, through our C interface";
-            contest.enter("c_interface", label, turn(false), move |count| client.launch(count));
-        }
-        Err(reason) => report.skip("the C interface", &reason),
-    }
-    if let Ok(hip) = &rig.hip {
-        let saxpy = hip.saxpy()?;
-        contest.enter("launch_hip", "hipModuleLaunchKernel", turn(true), move |count| {
-            launch_on_hip(&saxpy, count)
-        });
-    }
-    contest.ratio("launch_vs_c", "launch", "launch_c");
-    contest.ratio("launch_vs_hip", "launch", "launch_hip");
-    contest.ratio("first_use_vs_hip", "first_use", "launch_hip");
-    contest.ratio("stream_vs_hip", "stream", "launch_hip");
-    contest.ratio("c_interface_vs_hip", "c_interface", "launch_hip");
     contest.run(report)?;
     // A device that holds the C loop up would flatter the library.
-    report.figure("launch_c_stalls", "ticks at which C waited for the device", "%", stalls);
+    report.figure("launch_c_stalls", "epochs at which C waited for the device", "%", stalls);
     Ok(())
 }
 
@@ -91,16 +59,6 @@ pub fn replayed(rig: &Rig, report: &mut Report) -> Result<()> {
         (0..count / RECORDED).try_for_each(|_| unsafe { queue.replay(&mut recording) })?;
         Ok(queue.wait(Wait::sleeping())?)
     });
-    if let Ok(hip) = &rig.hip {
-        let saxpy = hip.saxpy()?;
-        let graph = saxpy.capture(RECORDED)?;
-        contest.enter("replay_hip", "hipGraphLaunch", count, move |count| {
-            // SAFETY: it captured the graph.
-            (0..count / RECORDED).try_for_each(|_| unsafe { saxpy.replay(&graph) })?;
-            saxpy.wait()
-        });
-    }
-    contest.ratio("replay_vs_hip", "replay", "replay_hip");
     contest.run(report)
 }
 

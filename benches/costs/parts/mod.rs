@@ -7,6 +7,7 @@ mod modules;
 pub mod start;
 mod threads;
 mod waits;
+mod workloads;
 
 use anyhow::Result;
 
@@ -15,7 +16,8 @@ use crate::rig::Rig;
 
 type Part = fn(&Rig, &mut Report) -> Result<()>;
 
-pub const PARTS: [(&str, Part); 11] = [
+pub const PARTS: [(&str, Part); 12] = [
+    ("workloads", workloads::measure),
     ("launch", launches::sustained),
     ("replay", launches::replayed),
     ("memory", launches::memory),

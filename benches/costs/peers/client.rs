@@ -1,39 +1,115 @@
-//! A C program's use of our own C interface: `benches/peers/hsadrv.c`.
+//! The workloads as a C program runs them, through our own C interface: `benches/peers/hsadrv.c`.
 
-use std::ffi::{CString, c_char};
+use std::ffi::{CStr, CString, c_char};
+use std::marker::PhantomData;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use anyhow::{Result, ensure};
 
 use super::functions;
 use super::library::Handle;
-use crate::kernels;
-use crate::rig::{BYTES, Rig, elements};
+use crate::workload::{ELEMENTS, KERNELS, Launch, Plan, Side};
+
+#[repr(C)]
+struct Setup {
+    object: *const c_char,
+    kernels: [*const c_char; KERNELS.len()],
+    launches: *const Launch,
+    launch_count: usize,
+    buffer_bytes: usize,
+    streams: u32,
+    activations: u32,
+    weights: u32,
+}
 
 functions!(Functions {
-    client_open(*const c_char, *const c_char, usize) -> Handle;
-    client_launch(Handle, u64, u32) -> bool;
+    client_open(&Setup) -> Handle;
+    client_close(Handle);
+    client_launch(Handle) -> bool;
+    client_launch_eagerly(Handle) -> bool;
+    client_record(Handle) -> bool;
+    client_replay(Handle) -> bool;
+    client_drop_recording(Handle);
+    client_wait(Handle) -> bool;
 });
 
-pub struct Client(Functions, Handle);
+pub struct Client(Functions);
+
+pub struct CSide<'a> {
+    functions: &'a Functions,
+    client: Handle,
+    /// C keeps a pointer to the launches.
+    plan: PhantomData<&'a Plan>,
+}
 
 impl Client {
-    pub fn open(rig: &Rig) -> Result<Self> {
-        let file = rig.folder.join("libclient.so");
+    pub fn load(folder: &Path) -> Result<Self> {
+        let file = folder.join("libclient.so");
         ensure!(file.exists(), "only `cargo xtask bench` builds it");
-        let functions = Functions::load(&file)?;
-        let object = CString::new(kernels::object(&rig.gpu)?.as_os_str().as_bytes())?;
-        // SAFETY: both are C strings, and the object is clang's output.
-        let client = unsafe { (functions.client_open)(c"best".as_ptr(), object.as_ptr(), BYTES) };
-        ensure!(!client.is_null(), "it has not started");
-        Ok(Self(functions, client))
+        Functions::load(&file).map(Self)
     }
 
-    /// Makes `count` launches, and waits for the last.
-    pub fn launch(&mut self, count: u32) -> Result<()> {
-        // SAFETY: its buffers have that many elements.
-        let succeeded = unsafe { (self.0.client_launch)(self.1, count.into(), elements()) };
-        ensure!(succeeded, "a launch was refused");
+    /// # Safety
+    ///
+    /// `object` was compiled from the workloads' [`SOURCE`](crate::workload::SOURCE).
+    pub unsafe fn side<'a>(&'a self, object: &Path, plan: &'a Plan) -> Result<CSide<'a>> {
+        let object = CString::new(object.as_os_str().as_bytes())?;
+        let setup = Setup {
+            object: object.as_ptr(),
+            kernels: KERNELS.map(CStr::as_ptr),
+            launches: plan.launches.as_ptr(),
+            launch_count: plan.launches.len(),
+            buffer_bytes: size_of::<[f32; ELEMENTS]>(),
+            streams: plan.streams,
+            activations: plan.activations,
+            weights: plan.weights,
+        };
+        // SAFETY: the caller vouches for the object, and C reads the strings only in this call.
+        let client = unsafe { (self.0.client_open)(&setup) };
+        ensure!(!client.is_null(), "the C client has not started");
+        Ok(CSide { functions: &self.0, client, plan: PhantomData })
+    }
+}
+
+impl CSide<'_> {
+    fn call(&mut self, function: unsafe extern "C" fn(Handle) -> bool) -> Result<()> {
+        // SAFETY: the client is open, and its plan's launches keep within its buffers.
+        ensure!(unsafe { function(self.client) }, "the C client has printed an error");
         Ok(())
+    }
+}
+
+impl Side for CSide<'_> {
+    fn launch(&mut self) -> Result<()> {
+        self.call(self.functions.client_launch)
+    }
+
+    fn launch_eagerly(&mut self) -> Result<()> {
+        self.call(self.functions.client_launch_eagerly)
+    }
+
+    fn record(&mut self) -> Result<()> {
+        self.call(self.functions.client_record)
+    }
+
+    fn replay(&mut self) -> Result<()> {
+        self.call(self.functions.client_replay)
+    }
+
+    fn drop_recording(&mut self) {
+        // SAFETY: the client is open.
+        unsafe { (self.functions.client_drop_recording)(self.client) };
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        self.call(self.functions.client_wait)
+    }
+}
+
+impl Drop for CSide<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the client is open, and is not used again.
+        unsafe { (self.functions.client_close)(self.client) };
     }
 }

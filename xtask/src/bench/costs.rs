@@ -19,8 +19,8 @@ const MANY_GPUS: &str = "gpus";
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Run only these: launch, replay, memory, wait, dependency, threads, alloc, modules, start,
-    /// gpus or device.
+    /// Run only these: workloads, launch, replay, memory, wait, dependency, threads, alloc,
+    /// modules, start, gpus or device.
     #[arg(value_name = "PART")]
     parts: Vec<String>,
 

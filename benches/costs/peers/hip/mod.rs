@@ -25,11 +25,12 @@ functions!(Functions {
     hipRuntimeGetVersion(&mut c_int) -> c_int;
     hipDeviceGetByPCIBusId(&mut c_int, *const c_char) -> c_int;
     hipSetDevice(c_int) -> c_int;
+    hipModuleLoad(&mut Handle, *const c_char) -> c_int;
     hipModuleLoadData(&mut Handle, *const u8) -> c_int;
     hipModuleUnload(Handle) -> c_int;
     hipModuleGetFunction(&mut Handle, Handle, *const c_char) -> c_int;
     hipModuleLaunchKernel(
-        Handle, u32, u32, u32, u32, u32, u32, u32, Handle, &[*const (); 4], Handle
+        Handle, u32, u32, u32, u32, u32, u32, u32, Handle, *const *const (), Handle
     ) -> c_int;
     hipStreamCreateWithFlags(&mut Handle, u32) -> c_int;
     hipStreamDestroy(Handle) -> c_int;
@@ -42,6 +43,8 @@ functions!(Functions {
     hipEventRecord(Handle, Handle) -> c_int;
     hipGraphInstantiate(&mut Handle, Handle, Handle, Handle, usize) -> c_int;
     hipGraphLaunch(Handle, Handle) -> c_int;
+    hipGraphDestroy(Handle) -> c_int;
+    hipGraphExecDestroy(Handle) -> c_int;
     hipMalloc(&mut Handle, usize) -> c_int;
     hipFree(Handle) -> c_int;
     hipDeviceGetDefaultMemPool(&mut Handle, c_int) -> c_int;
@@ -66,6 +69,9 @@ macro_rules! make {
     }};
 }
 
+// It is declared here so that it sees the macros.
+mod workload;
+
 pub struct Hip {
     functions: Functions,
     version: String,
@@ -86,9 +92,6 @@ pub struct HipSaxpy<'a> {
 unsafe impl Sync for Hip {}
 // SAFETY: likewise.
 unsafe impl Sync for HipSaxpy<'_> {}
-
-/// It lasts until the process ends.
-pub struct Graph(Handle);
 
 impl Hip {
     /// The HIP in the folder of the ROCr that runs `gpu`.
@@ -186,7 +189,17 @@ impl HipSaxpy<'_> {
                 call!(
                     hip,
                     hipModuleLaunchKernel(
-                        hip.saxpy, groups, 1, 1, size, 1, 1, 0, stream, &all, NONE
+                        hip.saxpy,
+                        groups,
+                        1,
+                        1,
+                        size,
+                        1,
+                        1,
+                        0,
+                        stream,
+                        all.as_ptr(),
+                        NONE
                     )
                 )
             };
@@ -207,26 +220,6 @@ impl HipSaxpy<'_> {
             call!(self.hip, hipEventRecord(other.event, other.stream));
             call!(self.hip, hipStreamWaitEvent(self.stream, other.event, 0));
         }
-        Ok(())
-    }
-
-    pub fn capture(&self, launches: u32) -> Result<Graph> {
-        let mut graph = NONE;
-        // SAFETY: as above.
-        unsafe {
-            call!(self.hip, hipStreamBeginCapture(self.stream, CAPTURE_GLOBAL));
-            self.launch(launches)?;
-            call!(self.hip, hipStreamEndCapture(self.stream, &mut graph));
-            Ok(Graph(make!(self.hip, hipGraphInstantiate(graph, NONE, NONE, 0))))
-        }
-    }
-
-    /// # Safety
-    ///
-    /// `self` captured it.
-    pub unsafe fn replay(&self, graph: &Graph) -> Result<()> {
-        // SAFETY: so its buffers live.
-        unsafe { call!(self.hip, hipGraphLaunch(graph.0, self.stream)) };
         Ok(())
     }
 

@@ -1,0 +1,33 @@
+//! Work in the patterns of a real runtime, and what a side must offer to be timed on it.
+
+mod in_rust;
+mod plan;
+
+use anyhow::Result;
+
+pub use self::in_rust::RustSide;
+pub use self::plan::{ELEMENTS, KERNELS, Launch, Operator, Plan};
+
+/// The OpenCL C of [`KERNELS`].
+pub const SOURCE: &str = include_str!("kernels.cl");
+
+/// Rust, C or HIP, with the streams, buffers and kernels of one [`Plan`].
+pub trait Side {
+    /// Submits the plan's launches.
+    fn launch(&mut self) -> Result<()>;
+
+    /// Submits a plan of one stream. Each launch writes a buffer that is allocated in the stream's
+    /// order. It reads the previous launch's output, which is then dropped.
+    fn launch_eagerly(&mut self) -> Result<()>;
+
+    /// Makes a recording of a plan of one stream. The side must hold no recording yet.
+    fn record(&mut self) -> Result<()>;
+
+    /// Submits the recording.
+    fn replay(&mut self) -> Result<()>;
+
+    fn drop_recording(&mut self);
+
+    /// Waits for every stream.
+    fn wait(&mut self) -> Result<()>;
+}

@@ -1,0 +1,122 @@
+//! The workloads' launches, as data that Rust, C and HIP all follow.
+//!
+//! `benches/peers/hsadrv.c` repeats the `repr(C)` types.
+
+use std::ffi::CStr;
+
+/// The floats in each buffer. No launch reaches further.
+pub const ELEMENTS: usize = 1024;
+/// The launches of a model step, and the weight buffers that they read.
+const STEP: u32 = 320;
+/// The activation buffers of each stream.
+const ACTIVATIONS: u32 = 8;
+
+/// A kernel of `kernels.cl`. Each takes an output, an input and a weight, and then:
+#[derive(Clone, Copy)]
+#[repr(u32)]
+pub enum Operator {
+    /// `width`.
+    Multiply,
+    /// `scale` and `width`.
+    ScaleAdd,
+    /// `width`, `height` and `scale`.
+    Project,
+    /// The table that all launches share, `width`, `stride`, `height` and `scale`.
+    RotateRows,
+}
+
+/// The name of each [`Operator`]'s kernel.
+pub const KERNELS: [&CStr; 4] = [c"multiply", c"scale_add", c"project", c"rotate_rows"];
+
+/// One launch. Its stream and its buffers are indices into a side's own lists.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Launch {
+    pub operator: Operator,
+    pub stream: u32,
+    pub output: u32,
+    pub input: u32,
+    pub weight: u32,
+    pub dimensions: u32,
+    pub groups: [u32; 2],
+    pub workgroup: [u32; 2],
+    pub width: u32,
+    pub height: u32,
+    pub scale: f32,
+    pub stride: u64,
+}
+
+/// The operator, `[width, height]` and workgroup of each launch in a layer of the model. On average
+/// a launch has 3.2 buffers and 2.4 scalars.
+const LAYER: [(Operator, [u32; 2], [u32; 2]); 10] = [
+    (Operator::Multiply, [1024, 1], [256, 1]),
+    (Operator::Project, [32, 32], [16, 16]),
+    (Operator::RotateRows, [64, 16], [128, 1]),
+    (Operator::RotateRows, [32, 8], [64, 1]),
+    (Operator::ScaleAdd, [1000, 1], [256, 1]),
+    (Operator::Project, [32, 1], [32, 1]),
+    (Operator::ScaleAdd, [768, 1], [128, 1]),
+    (Operator::Project, [32, 24], [32, 8]),
+    (Operator::Multiply, [500, 1], [64, 1]),
+    (Operator::ScaleAdd, [1024, 1], [256, 1]),
+];
+
+/// The launches between two waits, and how many of each resource they name.
+pub struct Plan {
+    pub launches: Vec<Launch>,
+    pub streams: u32,
+    pub activations: u32,
+    pub weights: u32,
+}
+
+impl Plan {
+    /// One launch of three buffers and two scalars, as many times as a model step has launches.
+    pub fn same_buffers() -> Self {
+        let launch = Launch::new(Operator::ScaleAdd, [1000, 1], [256, 1]);
+        let launches = (0..STEP).map(|index| Launch { scale: index as f32, ..launch }).collect();
+        Self { launches, streams: 1, activations: 2, weights: 1 }
+    }
+
+    /// A model step on each of `streams`, dealt round-robin. A launch reads the output of its
+    /// stream's previous launch. The streams share the weights, and no activation.
+    pub fn model_step(streams: u32) -> Self {
+        let launch = |index: u32| {
+            let (position, stream) = (index / streams, index % streams);
+            let (operator, size, workgroup) = LAYER[position as usize % LAYER.len()];
+            let activation = |position| stream * ACTIVATIONS + position % ACTIVATIONS;
+            Launch {
+                stream,
+                output: activation(position + 1),
+                input: activation(position),
+                weight: position,
+                ..Launch::new(operator, size, workgroup)
+            }
+        };
+        let launches = (0..STEP * streams).map(launch).collect();
+        Self { launches, streams, activations: ACTIVATIONS * streams, weights: STEP }
+    }
+}
+
+impl Launch {
+    /// A launch on the first stream and buffers, whose grid covers `width` by `height`.
+    fn new(operator: Operator, [width, height]: [u32; 2], workgroup: [u32; 2]) -> Self {
+        let weight_rows = if matches!(operator, Operator::Project) { width } else { height };
+        assert!((width * height.max(weight_rows)) as usize <= ELEMENTS, "a buffer is too small");
+        let (dimensions, items) =
+            if workgroup[1] > 1 { (2, [width, height]) } else { (1, [width * height, 1]) };
+        Self {
+            operator,
+            stream: 0,
+            output: 1,
+            input: 0,
+            weight: 0,
+            dimensions,
+            groups: [0, 1].map(|axis| items[axis].div_ceil(workgroup[axis])),
+            workgroup,
+            width,
+            height,
+            scale: 0.5,
+            stride: width.into(),
+        }
+    }
+}
