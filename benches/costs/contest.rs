@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use crate::report::{Report, Unit};
-use crate::rig::sized;
+use crate::rig::{chosen_rounds, is_chosen, sized};
 
 type Turn<'a> = Box<dyn FnMut() -> Result<f64> + 'a>;
 
@@ -21,7 +21,8 @@ pub struct Contest<'a> {
 impl<'a> Contest<'a> {
     pub fn new(title: impl Into<String>, unit: Unit, rounds: usize) -> Self {
         let (contenders, ratios) = Default::default();
-        Self { title: title.into(), unit, rounds: sized(rounds, 1), contenders, ratios }
+        let rounds = chosen_rounds().unwrap_or(sized(rounds, 1));
+        Self { title: title.into(), unit, rounds, contenders, ratios }
     }
 
     /// Adds a contender whose turn is `count` of the work.
@@ -43,6 +44,9 @@ impl<'a> Contest<'a> {
         count: u32,
         mut work: impl FnMut(u32) -> Result<Duration> + 'a,
     ) {
+        if !is_chosen(name) {
+            return;
+        }
         let unit = self.unit;
         let turn = move || Ok(unit.figure(work(count)?, count));
         self.contenders.push((name.into(), label.into(), Box::new(turn)));
@@ -54,6 +58,9 @@ impl<'a> Contest<'a> {
     }
 
     pub fn run(mut self, report: &mut Report) -> Result<()> {
+        if self.contenders.is_empty() {
+            return Ok(());
+        }
         let mut samples = vec![Vec::new(); self.contenders.len()];
         // Round 0 warms up.
         for round in 0..=self.rounds {

@@ -66,7 +66,11 @@ impl Report {
         self.print(format!("\n{title}"));
     }
 
+    /// A contender that was left out has no samples, and gets no figure.
     pub fn figure(&mut self, name: &str, label: &str, unit: &str, samples: Vec<f64>) {
+        if samples.is_empty() {
+            return;
+        }
         let [low, median, high] = quartiles(samples);
         self.json["figures"][name] =
             json!({"label": label, "unit": unit, "median": median, "spread": [low, high]});

@@ -73,6 +73,16 @@ pub fn is_brief() -> bool {
     env::var_os("HSA_BENCH_BRIEF").is_some()
 }
 
+/// Whether the contender of this name takes its turns. `--only` leaves all but one out.
+pub fn is_chosen(contender: &str) -> bool {
+    env::var_os("HSA_BENCH_ONLY").is_none_or(|only| only == contender)
+}
+
+/// The value of `--rounds`.
+pub fn chosen_rounds() -> Option<usize> {
+    env::var("HSA_BENCH_ROUNDS").ok()?.parse().ok()
+}
+
 pub fn sized<T>(usual: T, brief: T) -> T {
     if is_brief() { brief } else { usual }
 }

@@ -1,6 +1,7 @@
 //! Runs `benches/costs` beside each HIP, and on machines of many GPUs.
 
 use std::fs;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -31,6 +32,14 @@ pub struct Options {
     /// Optimise nothing and run briefly, only to show that the benchmark works.
     #[arg(long)]
     brief: bool,
+
+    /// Time only the figure of this name in the JSON, such as model_step_c, as for a profile.
+    #[arg(long, value_name = "FIGURE")]
+    only: Option<String>,
+
+    /// Give each contest this many rounds.
+    #[arg(long, value_name = "COUNT")]
+    rounds: Option<NonZeroUsize>,
 
     #[command(flatten)]
     choice: Choice,
@@ -88,6 +97,8 @@ impl Options {
         });
         bench.args(["--bench=costs", "--"]).args(parts).env("HSA_BENCH_PEERS", folder);
         bench.envs(self.brief.then_some(("HSA_BENCH_BRIEF", "1")));
+        bench.envs(self.only.as_ref().map(|figure| ("HSA_BENCH_ONLY", figure)));
+        bench.envs(self.rounds.map(|count| ("HSA_BENCH_ROUNDS", count.to_string())));
         if !self.json {
             println!("\n== {platform}");
             return bench.run().map(|()| Value::Null);
