@@ -6,14 +6,15 @@ mod lifetime;
 mod loading;
 #[path = "../../../kernels/toolchain.rs"]
 pub mod toolchain;
+mod variable_order;
 mod variables;
 
 use crate::harness::Test;
 use crate::recipes::Recipe;
 use crate::rig::gpu;
 
-pub const MODULES: [&[Test]; 5] =
-    [bundles::TESTS, damage::TESTS, lifetime::TESTS, loading::TESTS, variables::TESTS];
+pub const MODULES: [&[Test]; 6] =
+    [bundles::TESTS, damage::TESTS, lifetime::TESTS, loading::TESTS, variable_order::TESTS, variables::TESTS];
 
 pub const RECIPES: [Recipe; 2] = [lifetime::RECIPE, variables::RECIPE];
 

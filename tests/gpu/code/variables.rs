@@ -28,7 +28,7 @@ pub const RECIPE: Recipe = Recipe::new("variables", |processor| {
     clang(include_str!("../../../kernels/variables.hip"), &[&HIP[..], &device].concat())
 });
 
-fn code() -> &'static [u8] {
+pub fn code() -> &'static [u8] {
     static CODE: OnceLock<Vec<u8>> = OnceLock::new();
     CODE.get_or_init(|| {
         let code = RECIPE.object(&gpu());
@@ -44,7 +44,7 @@ fn rig() -> Rig {
     Rig { module: load(code()).unwrap(), ..Rig::new() }
 }
 
-fn variable(rig: &Rig, name: &str) -> Variable<u32> {
+pub fn variable(rig: &Rig, name: &str) -> Variable<u32> {
     rig.module.variable(name).unwrap()
 }
 

@@ -1,0 +1,116 @@
+//! Whatever uses a variable is on its module's usage record, however it came there.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Mutex};
+
+use hsa::{Error, Submit};
+
+use super::variables::{code, variable};
+use crate::child::Child;
+use crate::harness::skip;
+use crate::rig::{LONG, Rig, SHORT, eventually, gpu, one};
+
+tests! {
+    a_cooperative_launch_erases_no_launch_that_it_did_not_wait_for,
+    a_replayed_write_of_a_variable_is_ordered_with_its_module,
+    a_panic_in_a_write_loses_no_work,
+}
+
+/// The host's calls on its variables give up soon.
+fn impatient_rig() -> Rig {
+    // SAFETY: it is clang's output.
+    let module = eventually(|| unsafe { gpu().with_timeout(SHORT).load(code()) });
+    Rig { module, ..Rig::new() }
+}
+
+/// Memory to pin, which runs some code when the library lets go of it.
+struct OnRelease(Vec<u32>, Option<Box<dyn FnOnce() + Send>>);
+
+impl AsMut<[u32]> for OnRelease {
+    fn as_mut(&mut self) -> &mut [u32] {
+        &mut self.0
+    }
+}
+
+impl Drop for OnRelease {
+    fn drop(&mut self) {
+        self.1.take().unwrap()();
+    }
+}
+
+/// The other launch must come after the cooperative one has looked for conflicts, and before it is
+/// recorded. In between it allocates for its arguments, which releases finished memory.
+fn a_cooperative_launch_erases_no_launch_that_it_did_not_wait_for() {
+    Child::new().run(|| {
+        let (rig, mut other) = (impatient_rig(), Rig::new());
+        if !other.gpu.cooperative_queues().unwrap() {
+            skip("this GPU has no cooperative queue");
+        }
+        let (counter, mut out) = (variable(&rig, "counter"), other.zeros::<u32>(1));
+        let [wide_sum, store] = ["wide_sum", "store"].map(|name| other.kernel(name));
+        let wide = vec![0; wide_sum.info().arguments[2].size as usize];
+        let arguments = (&mut out, 0u32, hsa::ValueBytes(&wide));
+        // SAFETY: it writes one element.
+        unsafe { other.queue.launch_cooperative(&wide_sum, one(), arguments) }.unwrap();
+        other.queue.wait(LONG).unwrap();
+
+        let gated = Arc::new(Mutex::new((rig.gate(), rig, false)));
+        let shared = gated.clone();
+        let launch = move || {
+            let (gate, rig, has_launched) = &mut *shared.lock().unwrap();
+            rig.launch("gated_count", one(), (gate.buffer(),));
+            *has_launched = true;
+        };
+        let owner = OnRelease(vec![0], Some(Box::new(launch)));
+        let mut pinned = other.gpu.allocator().pin(owner).unwrap();
+        other.launch("store", one(), (&mut pinned, 0u32, 1u32));
+        drop(pinned);
+        other.queue.completion().wait(LONG).unwrap();
+
+        // SAFETY: it writes one element, which the gated kernel leaves alone until it is let go.
+        unsafe { other.queue.launch_cooperative(&store, one(), (&counter, 0u32, 50u32)) }.unwrap();
+        assert!(gated.lock().unwrap().2);
+        other.queue.wait(LONG).unwrap();
+        assert_error!(counter.to_vec(), Error::Timeout { .. });
+        drop(gated);
+        assert_eq!(eventually(|| counter.to_vec()), [51]);
+    });
+}
+
+/// It holds a queue that copies wait for.
+fn a_replayed_write_of_a_variable_is_ordered_with_its_module() {
+    Child::new().run(|| {
+        let (mut rig, mut other) = (impatient_rig(), Rig::new());
+        let (counter, mut out) = (variable(&rig, "counter"), rig.zeros::<u32>(1));
+        let (mut recording, store) = (rig.gpu.recording().unwrap(), other.kernel("store"));
+        // SAFETY: it writes one element.
+        counter.write(|it| unsafe { recording.launch(&store, one(), (it, 0u32, 30u32)) }).unwrap();
+
+        let gate = other.hold();
+        // SAFETY: the recording borrows nothing but the variable.
+        unsafe { other.queue.replay(&mut recording) }.unwrap();
+        assert_error!(counter.to_vec(), Error::Timeout { .. });
+        rig.launch("get_counter", one(), (&mut out,));
+        assert_error!(out.wait(SHORT), Error::Timeout { .. });
+        gate.open();
+        assert_eq!(out.to_vec().unwrap(), [30]);
+    });
+}
+
+/// It holds a queue that copies wait for.
+fn a_panic_in_a_write_loses_no_work() {
+    Child::new().run(|| {
+        let (mut rig, mut other) = (impatient_rig(), Rig::new());
+        let (counter, mut out) = (variable(&rig, "counter"), rig.zeros::<u32>(1));
+        let gate = other.hold();
+        let fill_and_panic = |elements: &mut hsa::Elements<u32>| -> hsa::Result<()> {
+            other.queue.fill(elements, 40).unwrap();
+            panic::resume_unwind(Box::new(()))
+        };
+        panic::catch_unwind(AssertUnwindSafe(|| counter.write(fill_and_panic))).unwrap_err();
+        rig.launch("get_counter", one(), (&mut out,));
+        assert_error!(out.wait(SHORT), Error::Timeout { .. });
+        gate.open();
+        assert_eq!(out.to_vec().unwrap(), [40]);
+    });
+}
