@@ -1,45 +1,45 @@
-//! The modules and buffers that some launches use.
+//! The module and the buffers that a launch uses.
 
-use std::convert::Infallible;
+use std::iter;
 
-use crate::dispatch::kernel::{Launch, Resource};
-use crate::dispatch::{Arguments, Module};
-use crate::pools::Held;
-use crate::sync::Access;
+use crate::dispatch::Module;
+use crate::dispatch::arguments::BufferUse;
+use crate::pools::Block;
+use crate::sync::{Access, Completion, Usage};
 
-/// One launch, or several that are submitted together.
-pub(crate) trait Footprint {
-    fn try_each_resource<E>(
-        &self,
-        visit: impl FnMut(Resource<'_>) -> Result<(), E>,
-    ) -> Result<(), E>;
-
-    fn for_each_resource(&self, mut visit: impl FnMut(Resource<'_>)) {
-        let Ok(()) = self.try_each_resource(|used| {
-            visit(used);
-            Ok::<(), Infallible>(())
-        });
-    }
+#[derive(Clone, Copy)]
+pub(crate) struct Footprint<'a> {
+    module: &'a Module,
+    buffers: &'a [BufferUse],
 }
 
-impl<A: Arguments> Footprint for Launch<'_, A> {
-    fn try_each_resource<E>(
-        &self,
-        visit: impl FnMut(Resource<'_>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        Launch::try_each_resource(self, visit)
-    }
-}
-
-impl<'a> Resource<'a> {
+impl<'a> Footprint<'a> {
+    /// # Safety
+    ///
+    /// The buffers are borrowed or held for `'a`.
     #[inline(always)]
-    pub(crate) fn module(module: &'a Module) -> Self {
-        Self { uses: module.uses(), block: None, range: 0..0, access: Access::Read }
+    pub(crate) unsafe fn new(module: &'a Module, buffers: &'a [BufferUse]) -> Self {
+        Self { module, buffers }
     }
 
-    pub(crate) fn held(held: &'a Held, access: Access) -> Self {
-        let block = held.block();
-        // SAFETY: only a replay records it, whose caller lends the buffer for this access.
-        Self { uses: unsafe { block.uses() }, block: Some(block), range: held.addresses(), access }
+    pub(crate) fn buffers(self) -> &'a [BufferUse] {
+        self.buffers
+    }
+
+    #[inline(always)]
+    pub(crate) fn blocks(self) -> impl Iterator<Item = (&'a Block, Access)> + Clone {
+        // SAFETY: the promise made to `new`.
+        self.buffers.iter().map(|used| (unsafe { used.block() }, used.access))
+    }
+
+    #[inline(always)]
+    pub(crate) fn usages(self) -> impl Iterator<Item = (&'a Usage, Access)> + Clone {
+        let buffers = self.blocks().map(|(block, access)| (&block.usage, access));
+        iter::once((self.module.usage(), Access::Read)).chain(buffers)
+    }
+
+    /// The unfinished work that the launch must come after.
+    pub(crate) fn conflicts(self) -> impl Iterator<Item = Completion> {
+        self.usages().flat_map(|(usage, access)| usage.conflicts(access))
     }
 }

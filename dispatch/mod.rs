@@ -13,8 +13,8 @@ mod recording;
 mod submit;
 
 pub use arguments::{
-    Address, Argument, ArgumentList, Arguments, BufferList, Buffers, GroupMemory, RawArguments,
-    Using, Value, ValueBytes,
+    Address, Argument, ArgumentForm, ArgumentList, Arguments, BufferList, Buffers, GroupMemory,
+    RawArguments, Using, Value, ValueBytes,
 };
 pub use code_object::CodeObjectError;
 pub use code_object::{
@@ -25,7 +25,7 @@ pub use grid::{Extent, Grid};
 pub use hostcall::HostCallError;
 pub use hostcall::{HostCalls, HostFunction};
 pub use kernel::{ArgumentKind, ArgumentLabel, LaunchError};
-pub use kernel::{Kernel, Occupancy, OccupancyLimit};
+pub use kernel::{ArgumentWriter, Kernel, Occupancy, OccupancyLimit};
 pub use module::{Externals, Module, Variable};
 pub(crate) use printf::Printed;
 pub use printf::StandardStream;

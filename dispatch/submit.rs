@@ -1,9 +1,11 @@
 //! The calls that queues, batches and recordings have in common.
 
 use crate::Result;
-use crate::dispatch::arguments::Sealed;
 use crate::dispatch::{Arguments, Grid, Kernel, LaunchOptions};
 use crate::pools::{Elements, Pod, Source};
+
+/// Keeps other crates from implementing [`Submit`], which will grow.
+pub trait Sealed {}
 
 /// Takes launches, copies and fills, each to run after those before it.
 ///

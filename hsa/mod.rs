@@ -1,7 +1,7 @@
 //! ROCr itself: opening it, saying why it does not open, its statuses and its signals.
 
 pub(crate) mod attribute;
-pub(crate) mod biased;
+
 pub(crate) mod deadline;
 pub mod diagnosis;
 mod file;
@@ -12,6 +12,7 @@ mod logging;
 mod pci;
 pub(crate) mod platform;
 pub(crate) mod process;
+mod registers;
 mod signal;
 mod status;
 pub(crate) mod sysfs;
@@ -26,6 +27,7 @@ pub(crate) use self::label::Label;
 pub(crate) use self::logging::log;
 pub use self::pci::PciAddress;
 pub(crate) use self::platform::pin_own_module;
+pub(crate) use self::registers::QueueRegisters;
 pub(crate) use self::signal::Need;
 pub use self::signal::{Condition, Order, Signal};
 pub use self::status::Status;
@@ -37,7 +39,7 @@ use crate::Error;
 
 /// Locks a mutex whose data is valid between any two statements, so that poison means nothing.
 #[inline]
-pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+pub(crate) fn lock<T: ?Sized>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.try_lock().unwrap_or_else(|refusal| {
         drop(refusal);
         wait_to_lock(mutex)
@@ -45,7 +47,7 @@ pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, 
 }
 
 #[cold]
-fn wait_to_lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+fn wait_to_lock<T: ?Sized>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     // Its holder may be gone. A call that could return the error has done so before it got here.
     assert!(!process::is_forked(), "{}", Error::Forked);
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)

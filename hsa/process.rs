@@ -11,7 +11,7 @@
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering};
 
-use crate::hsa::{biased, pin_own_module, platform};
+use crate::hsa::{pin_own_module, platform};
 use crate::{Error, Result};
 
 const FORKED: u8 = 1;
@@ -70,7 +70,6 @@ impl Drop for Claim {
 
 pub(crate) fn set_forked() {
     TURNS.fetch_or(FORKED, Ordering::Relaxed);
-    biased::leave_seat();
 }
 
 /// Exit handlers run in reverse, so call this once ROCr has started and registered its destructors.

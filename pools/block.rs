@@ -11,14 +11,17 @@ use crate::pools::cache::{Counted, Reserved, Slot, Span};
 use crate::pools::guard::Guard;
 use crate::pools::sharing::Fenced;
 use crate::pools::site::Site;
-use crate::pools::{Allocation, Allocator};
-use crate::sync::{Access, HeldMemory, Registration, Uses, Visibility};
+use crate::pools::{Allocation, Allocator, Held};
+use crate::sync::{Access, HeldMemory, Registration, Usage, Visibility};
 use crate::{Error, Result, sync};
 
 /// A range of memory that holds one buffer at a time. It outlives each, in the cache or until its
 /// work has finished.
-pub struct Block {
-    pub(crate) uses: Uses,
+#[repr(C)]
+pub(crate) struct Block {
+    /// The handle of one GPU that reaches it. It lies beside `usage`, since a launch reads both.
+    reached_by: u64,
+    pub(crate) usage: Usage,
     /// How many owners it has besides one. Only an owner adds to them.
     pub(crate) co_owners: AtomicUsize,
     /// Where the GPUs find it.
@@ -61,6 +64,8 @@ pub(crate) enum Backing {
         _counted: Counted,
     },
     Foreign(Box<dyn Foreign>),
+    /// Some of another block's memory. That block's usage record knows of this one's work.
+    Part(Held),
 }
 
 /// Keeps memory that did not come from a pool. It is dropped once no work uses the memory.
@@ -91,11 +96,35 @@ impl Block {
         backing: Backing,
         visibility: Visibility,
     ) -> Box<Self> {
-        let (uses, host) = (Uses::new(), site.cpu.is_some().then_some(address));
+        Self::with_usage(address, capacity, site, backing, visibility, Usage::new())
+    }
+
+    /// A block over `capacity` bytes at `address`, which `whole` keeps and `usage` tracks.
+    pub(crate) fn part(
+        whole: Held,
+        address: NonNull<u8>,
+        capacity: usize,
+        site: Arc<Site>,
+        usage: Usage,
+    ) -> Box<Self> {
+        Self::with_usage(address, capacity, site, Backing::Part(whole), Visibility::Hidden, usage)
+    }
+
+    fn with_usage(
+        address: NonNull<u8>,
+        capacity: usize,
+        site: Arc<Site>,
+        backing: Backing,
+        visibility: Visibility,
+        usage: Usage,
+    ) -> Box<Self> {
+        let host = site.cpu.is_some().then_some(address);
+        let reached_by = site.gpus.first().map_or(0, |gpu| gpu.raw().handle);
         let (co_owners, slot, allocator, guard) = Default::default();
         let registration = Registration::new(address.addr().get() as u64, capacity, visibility);
         Box::new(Self {
-            uses,
+            reached_by,
+            usage,
             co_owners,
             address,
             host,
@@ -121,35 +150,34 @@ impl Block {
         )
     }
 
-    /// The work that uses it.
-    ///
-    /// # Safety
-    ///
-    /// What the caller records there is true, and is allowed by its borrow of the buffer.
-    #[inline(always)]
-    pub unsafe fn uses(&self) -> &Uses {
-        &self.uses
-    }
-
     /// The GPU that its buffer was made for.
-    pub fn gpu(&self) -> &Agent {
+    pub(crate) fn gpu(&self) -> &Agent {
         self.allocator().agent()
     }
 
     /// Whether the kernels of `gpu` may use it.
-    #[inline]
-    pub fn is_reached_by(&self, gpu: &Agent) -> bool {
-        self.site.gpus.contains(gpu)
+    #[inline(always)]
+    pub(crate) fn is_reached_by(&self, gpu: &Agent) -> bool {
+        self.reached_by == gpu.raw().handle || self.site.gpus.contains(gpu)
+    }
+
+    /// The block that this one is a part of, or else this one.
+    pub(crate) fn whole(&self) -> &Self {
+        if let Backing::Part(whole) = &self.backing { whole.block() } else { self }
+    }
+
+    pub(crate) fn is_part(&self) -> bool {
+        matches!(self.backing, Backing::Part(_))
     }
 
     pub(crate) fn allocator(&self) -> &Allocator {
         self.allocator.as_ref().expect("a buffer's block has its allocator")
     }
 
-    /// The allocation that holds nothing else, if there is one.
+    /// The allocation that holds nothing but its buffer, or the buffer that it is a part of.
     #[inline]
     pub(crate) fn own_allocation(&self) -> Option<&Allocation> {
-        match &self.backing {
+        match &self.whole().backing {
             Backing::Whole(reserved) => Some(&reserved.allocation),
             _ => None,
         }
@@ -157,7 +185,7 @@ impl Block {
 
     /// What keeps its memory, if that is a `K`.
     pub(crate) fn keeper<K: Foreign>(&self) -> Option<&K> {
-        let Backing::Foreign(keeper) = &self.backing else { return None };
+        let Backing::Foreign(keeper) = &self.whole().backing else { return None };
         (&**keeper as &dyn Any).downcast_ref()
     }
 
@@ -175,7 +203,7 @@ impl Block {
 
     /// Gives up the memory once no work uses it. This does not wait.
     pub(crate) fn release(mut self: Box<Self>, with: impl Send + 'static) {
-        if self.uses.settle() {
+        if self.is_part() || self.usage.settle() {
             return drop((self, with));
         }
         let held = match &self.backing {
@@ -183,7 +211,7 @@ impl Block {
             _ => self.slot.map_or(HeldMemory::default(), |slot| slot.held),
         };
         sync::release_memory_after(
-            self.uses.conflicts(Access::Write),
+            self.usage.conflicts(Access::Write),
             held,
             Box::new((self, with)),
         );

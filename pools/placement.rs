@@ -85,7 +85,7 @@ impl Placement {
         Self { alignment, ..self }
     }
 
-    /// Uses `fallback`, just as it is, on a machine that lacks the pool or the links for this.
+    /// Usage `fallback`, just as it is, on a machine that lacks the pool or the links for this.
     pub fn or(mut self, fallback: impl Into<Self>) -> Self {
         let last = match self.fallback.take() {
             Some(earlier) => earlier.or(fallback),

@@ -73,12 +73,12 @@ pub use self::agents::{
     is_apu_chip, list_gpus,
 };
 pub use self::dispatch::{
-    Address, Argument, ArgumentInfo, ArgumentList, Arguments, Batch, BufferList, Buffers, Bundle,
-    BundleEntry, CodeFile, CodeFormat, CodeObject, Compression, Extent, Externals, Grid,
-    GroupMemory, HardwareQueue, HostCalls, HostFunction, Kernel, KernelInfo, LaunchOptions, Module,
-    Occupancy, OccupancyLimit, Priority, Queue, QueueOptions, RawArguments, RawQueue, Recording,
-    SharedQueue, SharedRawQueue, StandardStream, Stream, Streams, Submit, Using, Value, ValueBytes,
-    Variable, VariableInfo,
+    Address, Argument, ArgumentForm, ArgumentInfo, ArgumentList, ArgumentWriter, Arguments, Batch,
+    BufferList, Buffers, Bundle, BundleEntry, CodeFile, CodeFormat, CodeObject, Compression,
+    Extent, Externals, Grid, GroupMemory, HardwareQueue, HostCalls, HostFunction, Kernel,
+    KernelInfo, LaunchOptions, Module, Occupancy, OccupancyLimit, Priority, Queue, QueueOptions,
+    RawArguments, RawQueue, Recording, SharedQueue, SharedRawQueue, StandardStream, Stream,
+    Streams, Submit, Using, Value, ValueBytes, Variable, VariableInfo,
 };
 pub use self::error::{Error, Result};
 pub use self::gpu::Gpu;
@@ -87,9 +87,9 @@ pub use self::hsa::{
     Wait, diagnosis,
 };
 pub use self::pools::{
-    Allocator, AtomicInteger, Buffer, Elements, Grain, Link, Location, MemoryCache, Placement, Pod,
-    PointerInfo, PointerKind, Pool, PoolAccess, Protection, Rect, Segment, Slice, SliceMut, Source,
-    Statistics, Zeroable, sharing,
+    Allocator, AtomicInteger, Buffer, Elements, Grain, Link, Location, MemoryCache, PartMut,
+    Placement, Pod, PointerInfo, PointerKind, Pool, PoolAccess, Protection, Rect, Segment, Slice,
+    SliceMut, Source, Statistics, Zeroable, sharing,
 };
 pub use self::runtime::Runtime;
 pub use self::sync::{

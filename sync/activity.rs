@@ -135,11 +135,15 @@ impl Activity {
         lock(&self.timelines).retain(|timeline| timeline.upgrade().is_some_and(stays));
     }
 
-    /// The trace that is running. A queue asks at the first launch of each epoch.
-    #[inline]
-    pub(crate) fn trace(&self) -> Option<Arc<TraceSink>> {
+    #[inline(always)]
+    pub(super) fn is_traced(&self) -> bool {
         // Relaxed: the lock of each queue, which a change takes afterwards, orders it.
-        if self.is_traced.load(Ordering::Relaxed) { lock(&self.trace).clone() } else { None }
+        self.is_traced.load(Ordering::Relaxed)
+    }
+
+    /// The trace that is running.
+    pub(crate) fn trace(&self) -> Option<Arc<TraceSink>> {
+        if self.is_traced() { lock(&self.trace).clone() } else { None }
     }
 
     /// Sends the work from now on to `sink`, unless another trace has it.

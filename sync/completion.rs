@@ -147,22 +147,16 @@ impl Completion {
     }
 
     pub(super) fn shares_gpu_with(&self, other: &Self) -> bool {
-        self.fate().zip(other.fate()).is_some_and(|(own, others)| own.shares_gpu_with(others))
+        self.failure_state()
+            .zip(other.failure_state())
+            .is_some_and(|(own, others)| own.shares_gpu_with(others))
     }
 
-    fn fate(&self) -> Option<&Failure> {
+    fn failure_state(&self) -> Option<&Failure> {
         match &self.0 {
             Work::Nothing => None,
             Work::Epoch(timeline, _) => Some(timeline.failure_state()),
             Work::Job(job) | Work::JobEnd(job) => job.gpu(),
-        }
-    }
-
-    /// Makes it the end of `epoch`. On the same timeline, that changes no reference count.
-    pub(super) fn move_to(&mut self, timeline: &Arc<Timeline>, epoch: u64) {
-        match &mut self.0 {
-            Work::Epoch(own, old) if Arc::ptr_eq(own, timeline) => *old = epoch,
-            _ => *self = timeline.completion(epoch),
         }
     }
 

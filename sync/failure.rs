@@ -17,7 +17,7 @@ const LONGEST_NOTE: usize = 1024;
 
 /// The first error that stopped a queue, or a whole GPU. ROCr's thread sets it and waiters poll it.
 #[derive(Debug)]
-pub struct Failure {
+pub(crate) struct Failure {
     fault: OnceLock<Fault>,
     gpu: Arc<str>,
     activity: Weak<Activity>,
@@ -42,7 +42,7 @@ impl Failure {
     }
 
     /// Sets what errors call the queue, before the name of its GPU.
-    pub fn set_name(&self, name: String) {
+    pub(crate) fn set_name(&self, name: String) {
         *lock(&self.name) = name;
     }
 
@@ -51,7 +51,7 @@ impl Failure {
     }
 
     /// Says whether the queue has packets of ours that nothing tracks.
-    pub fn set_raw(&self, is_raw: bool) {
+    pub(crate) fn set_raw(&self, is_raw: bool) {
         self.is_raw.store(is_raw, Ordering::Relaxed);
     }
 
@@ -60,18 +60,18 @@ impl Failure {
     }
 
     /// Keeps what the queue's kernels last wrote to standard error, for the report of a trap.
-    pub fn note(&self, text: &str) {
+    pub(crate) fn note(&self, text: &str) {
         *lock(&self.note) = Some(text.chars().take(LONGEST_NOTE).collect());
     }
 
     /// Fails the queue, which ROCr has stopped with `status`.
-    pub fn report(&self, status: Status) {
+    pub(crate) fn report(&self, status: Status) {
         self.set(self.describe(Cause::of_queue_error(status)));
         self.log();
     }
 
     /// Fails the queue, which the caller has stopped over a host call.
-    pub fn report_host_call(&self, reason: String) {
+    pub(crate) fn report_host_call(&self, reason: String) {
         self.set(self.describe(Cause::new(FaultKind::HostCall, reason)));
         self.log();
     }
@@ -86,7 +86,7 @@ impl Failure {
     /// A fault that began here.
     pub(super) fn describe(&self, cause: Cause) -> Fault {
         let timelines = self.activity().map(|gpu| gpu.timelines()).unwrap_or_default();
-        let own = timelines.iter().find(|timeline| std::ptr::eq(timeline.failure_state(), self));
+        let own = timelines.iter().find(|timeline| std::ptr::eq(&**timeline.failure_state(), self));
         let kernels = own.map(|timeline| timeline.in_flight()).unwrap_or_default();
         let work = Unfinished { kernels, copies: 0 };
         Fault::new(self.gpu.clone(), cause, work, lock(&self.note).clone())
@@ -143,13 +143,13 @@ impl Failure {
 
     /// The error, if there was one.
     #[inline]
-    pub fn get(&self) -> Option<&Fault> {
+    pub(crate) fn get(&self) -> Option<&Fault> {
         self.fault.get()
     }
 
     /// Fails if there was one.
     #[inline]
-    pub fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         process::check()?;
         self.get().map_or(Ok(()), |fault| Err(self.error(fault)))
     }
@@ -164,7 +164,7 @@ impl Failure {
     }
 
     /// Keeps the `event` behind `epoch` until the queue has reached it, or has stopped.
-    pub fn watch(&self, epoch: u64, event: Arc<Signal>) {
+    pub(crate) fn watch(&self, epoch: u64, event: Arc<Signal>) {
         let mut events = lock(&self.events);
         // The lock orders this against `set`: one of the two releases the event.
         if self.get().is_some() && epoch >= self.first_lost_epoch() {
@@ -175,14 +175,14 @@ impl Failure {
     }
 
     /// The first event behind `epoch`, if there is one.
-    pub fn event_behind(&self, epoch: u64) -> Option<Arc<Signal>> {
+    pub(crate) fn event_behind(&self, epoch: u64) -> Option<Arc<Signal>> {
         let events = lock(&self.events);
         let first = events.partition_point(|&(followed, _)| followed < epoch);
         events.get(first).map(|(_, event)| event.clone())
     }
 
     /// Lowers the events of a queue that runs no more packets.
-    pub fn release_events(&self) {
+    pub(crate) fn release_events(&self) {
         self.release_events_from(0);
     }
 

@@ -12,7 +12,7 @@ use crate::hsa::lock;
 
 /// Two rings of as many entries as the queue has slots, which bound its launches and its epochs.
 pub(super) struct Journal {
-    /// The addresses of each epoch's kernel descriptors.
+    /// The address of each launch's kernel descriptor.
     kernels: Box<[AtomicU64]>,
     added: AtomicU64,
     /// What `added` was at the end of each epoch.
@@ -27,10 +27,12 @@ impl Journal {
     }
 
     #[inline(always)]
-    pub(super) fn add_kernel(&self, descriptor: u64) {
-        let number = self.added.load(Relaxed);
-        entry(&self.kernels, number).inspect(|entry| entry.store(descriptor, Relaxed));
-        self.added.store(number + 1, Release);
+    pub(super) fn add_kernels(&self, descriptors: &[u64]) {
+        let (kernels, first) = (&*self.kernels, self.added.load(Relaxed));
+        for (number, &descriptor) in (first..).zip(descriptors) {
+            entry(kernels, number).inspect(|entry| entry.store(descriptor, Relaxed));
+        }
+        self.added.store(first + descriptors.len() as u64, Release);
     }
 
     pub(super) fn end_epoch(&self, epoch: u64) {
@@ -49,7 +51,7 @@ impl Journal {
     }
 }
 
-/// It is never `None`, which saves a launch the code to panic.
+/// The result is never `None`. Unlike an index, it spares a launch the code to panic.
 #[inline(always)]
 fn entry(ring: &[AtomicU64], number: u64) -> Option<&AtomicU64> {
     ring.get(number as usize & ring.len().wrapping_sub(1))
@@ -98,10 +100,10 @@ mod tests {
     fn the_kernels_after_a_epoch_are_found_on_any_lap() {
         let journal = Journal::new(8);
         for epoch in 1..=20 {
-            (0..3).for_each(|kernel| journal.add_kernel(10 * epoch + kernel));
+            (0..3).for_each(|kernel| journal.add_kernels(&[10 * epoch + kernel]));
             journal.end_epoch(epoch);
         }
-        journal.add_kernel(7);
+        journal.add_kernels(&[7]);
         assert_eq!(Vec::from_iter(journal.after(20)), [7]);
         assert_eq!(Vec::from_iter(journal.after(18)), [190, 191, 192, 200, 201, 202, 7]);
     }

@@ -18,7 +18,7 @@ use crate::sync::{Fault, FaultKind};
 impl Failure {
     /// ROCr reports only the first memory fault. After it, nothing clears a queue whose work was
     /// not seen to finish.
-    pub fn may_have_made_memory_fault(&self) -> bool {
+    pub(crate) fn may_have_made_memory_fault(&self) -> bool {
         let is_memory_fault = |fault: &Fault| fault.kind() == FaultKind::Memory;
         let is_in_doubt = self.is_raw() || self.get().is_some_and(|fault| !fault.proves_a_stop());
         self.activity().is_some_and(|gpu| gpu.loss().is_some_and(is_memory_fault))

@@ -7,11 +7,13 @@ mod failure;
 mod fault;
 mod job;
 mod journal;
-mod lane;
+
 mod loss;
 mod many;
 mod prerequisites;
+mod producer;
 mod reactor;
+mod registry;
 mod retired;
 mod timeline;
 mod timeout;
@@ -30,13 +32,14 @@ pub use self::fault::{Fault, FaultKind, FaultPolicy, InFlight, NearbyBuffer, Pag
 pub(crate) use self::job::Job;
 pub(crate) use self::journal::KernelNames;
 pub(crate) use self::prerequisites::Prerequisites;
+pub(crate) use self::producer::{Doorbell, Full, Obstacle, Producer, ProducerWith};
 pub use self::reactor::CompletionFuture;
 pub(crate) use self::reactor::{Join, is_in_callback, run_as_callback, settle_threads};
 pub(crate) use self::retired::{
     HeldMemory, release_after, release_finished, release_memory_after, release_queue_after,
     releasing, wait_for_releases, work_holding_memory,
 };
-pub(crate) use self::timeline::{CloseEpoch, Timeline};
+pub(crate) use self::timeline::Timeline;
 pub use self::trace::{Span, SpanKind, Timings, Trace};
-pub(crate) use self::usage::{Access, Recorded, Stamp, Uses};
+pub(crate) use self::usage::{Access, Usage};
 pub(crate) use self::work_set::WorkSet;

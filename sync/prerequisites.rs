@@ -27,8 +27,8 @@ pub(crate) struct Prerequisites {
 impl Prerequisites {
     /// All of `work`, in at most `signals` signals. If that is too few, the last is one that the
     /// reactor lowers. This does not wait either.
-    pub(crate) fn within(instance: &Instance, signals: usize, work: WorkSet) -> Result<Self> {
-        let (mut this, mut work) = (Self::default(), Vec::from_iter(work));
+    pub(crate) fn within(instance: &Instance, signals: usize, work: &WorkSet) -> Result<Self> {
+        let (mut this, mut work) = (Self::default(), Vec::from_iter(work.iter().cloned()));
         let excess = if work.len() > signals { work.split_off(signals - 1) } else { Vec::new() };
         work.iter().try_for_each(|work| this.add(work))?;
         if !excess.is_empty() {
@@ -149,7 +149,8 @@ impl Prerequisites {
     /// The queues and GPUs whose failure would keep the work from finishing, each with that work's
     /// name.
     pub(super) fn risks(&self) -> impl Iterator<Item = (&Failure, &dyn fmt::Display)> {
-        let epochs = self.unfinished_epochs().map(|(queue, _)| (queue.failure_state(), queue as _));
+        let epochs =
+            self.unfinished_epochs().map(|(queue, _)| (&**queue.failure_state(), queue as _));
         let jobs = self.jobs.iter().filter(|job| !job.has_succeeded());
         epochs.chain(jobs.filter_map(|job| Some((job.gpu()?, job as _))))
     }

@@ -1,93 +1,76 @@
 //! One signal that counts a queue's finished epochs.
 //!
-//! Work joins the *open* epoch for free. The epoch is *closed* by a packet that has the barrier bit,
-//! a system-scope release, and the timeline's signal as its completion signal. So when the signal
-//! has fallen `n` times, epochs `1..=n` have finished and their writes are visible to every agent.
+//! Work joins the *open* epoch for free. The epoch is *closed* by a packet that has the barrier
+//! bit, a system-scope release, and the timeline's signal as its completion signal. So each fall of
+//! the signal says that one more epoch has finished, and that its writes are visible to every agent.
 //!
-//! Only the host can wait for a count. For a device, the queue lowers a *event* from 1 to 0.
+//! Only the host can wait for a count. For a device, the queue lowers an *event* from 1 to 0.
 
 use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use hsa_sys::{hsa_agent_t, hsa_signal_t};
+use hsa_sys::hsa_signal_t;
 
 use super::completion::Work;
 use super::journal::Journal;
-use super::lane::Lane;
-use super::{Completion, Failure, Stamp};
+use super::producer::ProducerWith;
+use super::usage::Owner;
+use super::{Completion, Failure, Fault, InFlight, registry};
 use crate::Result;
-use crate::hsa::biased::BiasedMutex;
-use crate::hsa::{Condition, Instance, Order, Signal, Wait};
-use crate::sync::{Fault, InFlight};
+use crate::agents::Agent;
+use crate::hsa::{Condition, Instance, Order, Signal, Wait, lock};
 
-/// Far enough from zero never to get there.
+/// The signal's value at epoch 0. It is far enough from zero never to get there.
 const START: i64 = 1 << 62;
 
-/// The producer of a timeline's work, as other threads see it.
-pub trait CloseEpoch: Send {
-    /// Closes `epoch` if it is still open, without waiting for the device.
-    fn close_epoch(&mut self, epoch: u64);
-
-    /// A signal that falls from 1 to 0 after `epoch` has finished. This does not wait either.
-    fn event(&mut self, epoch: u64) -> Result<Arc<Signal>>;
-}
-
 /// The progress of one queue.
-pub struct Timeline {
+pub(crate) struct Timeline {
     signal: Signal,
+    owner: Owner,
     /// The last epoch that was closed.
     closed: AtomicU64,
     last_awaited: AtomicU64,
     failure: Arc<Failure>,
-    producer: OnceLock<Weak<BiasedMutex<dyn CloseEpoch>>>,
-    lane: OnceLock<Lane>,
-    journal: Journal,
+    /// Through which waiters close epochs, for as long as the queue exists.
+    pub(super) producer: OnceLock<Weak<Mutex<ProducerWith<dyn Send>>>>,
+    pub(super) journal: Journal,
 }
 
 impl Timeline {
-    /// A timeline whose open epoch is 1. Its queue has so many `slots`, a power of two.
-    pub fn new(instance: &Instance, slots: u32, failure: Arc<Failure>) -> Result<Arc<Self>> {
+    /// A timeline for a queue on `gpu` with so many `slots`, a power of two. It stays in the
+    /// [`registry`] until the caller removes it.
+    pub(super) fn new(gpu: &Agent, slots: u32, failure: Arc<Failure>) -> Result<Arc<Self>> {
+        let (signal, journal) = (Signal::new(gpu.instance(), START)?, Journal::new(slots));
         failure.set_raw(false);
-        Ok(Arc::new(Self {
-            signal: Signal::new(instance, START)?,
-            closed: AtomicU64::new(0),
-            last_awaited: AtomicU64::new(0),
-            failure,
-            producer: OnceLock::new(),
-            lane: OnceLock::new(),
-            journal: Journal::new(slots),
-        }))
+        registry::add(gpu, |owner, origin| {
+            signal.store_silently(START - origin as i64, Order::Relaxed);
+            let (closed, last_awaited, producer) = (origin.into(), 0.into(), OnceLock::new());
+            Self { signal, owner, closed, last_awaited, failure, producer, journal }
+        })
     }
 
-    /// Lets waiters close epochs through `producer`.
-    pub fn attach(&self, producer: Weak<BiasedMutex<dyn CloseEpoch>>) {
-        let _ = self.producer.set(producer);
+    /// The queue, as usage records know it.
+    #[inline(always)]
+    pub(super) fn owner(&self) -> &Owner {
+        &self.owner
     }
 
-    /// A mark for the open epoch of this queue on `agent`. Take one for each epoch.
-    pub fn stamp(&self, agent: hsa_agent_t) -> Stamp {
-        Stamp::new(self.lane.get_or_init(|| Lane::claim(agent.handle)).index)
+    pub(super) fn instance(&self) -> &Instance {
+        self.signal.instance()
     }
 
     /// The completion signal for a packet that closes an epoch.
     #[inline]
-    pub fn signal(&self) -> hsa_signal_t {
+    pub(crate) fn signal(&self) -> hsa_signal_t {
         self.signal.raw()
     }
 
     /// The epoch that new work joins. Only the producer can rely on the answer.
     #[inline]
-    pub fn open_epoch(&self) -> u64 {
+    pub(crate) fn open_epoch(&self) -> u64 {
         self.closed.load(Ordering::Relaxed) + 1
-    }
-
-    /// Notes that the producer is about to launch the kernel that has this descriptor. Once in a
-    /// epoch is enough.
-    #[inline(always)]
-    pub fn add_kernel(&self, descriptor: u64) {
-        self.journal.add_kernel(descriptor);
     }
 
     /// The kernels after the last epoch that has finished, in the order of their first launches.
@@ -102,49 +85,45 @@ impl Timeline {
         distinct.filter_map(describe).collect()
     }
 
-    /// Notes that the producer is about to submit what closes the open epoch.
-    #[inline]
-    pub fn end_launches(&self) {
-        self.journal.end_epoch(self.open_epoch());
-    }
-
     /// Notes that the producer has submitted what closes the open epoch.
     #[inline]
-    pub fn advance(&self) {
+    pub(crate) fn advance(&self) {
         self.closed.store(self.open_epoch(), Ordering::Relaxed);
     }
 
     /// The last epoch that has finished.
     #[inline]
-    pub fn finished(&self) -> u64 {
-        (START - self.signal.load(Order::Acquire)) as u64
+    pub(crate) fn finished(&self) -> u64 {
+        let epoch = (START - self.signal.load(Order::Acquire)) as u64;
+        registry::note_finished(self.owner.point(epoch));
+        epoch
     }
 
     /// The epoch that a thread last began to wait for. It is only a hint.
     #[inline]
-    pub fn last_awaited(&self) -> u64 {
+    pub(crate) fn last_awaited(&self) -> u64 {
         self.last_awaited.load(Ordering::Relaxed)
     }
 
     /// The end of `epoch`.
-    pub fn completion(self: &Arc<Self>, epoch: u64) -> Completion {
+    pub(crate) fn completion(self: &Arc<Self>, epoch: u64) -> Completion {
         Completion(Work::Epoch(self.clone(), epoch))
     }
 
     /// Closes the open epoch if it is in use, and returns the end of all work so far.
-    pub fn end_of_work(self: &Arc<Self>) -> Completion {
+    pub(crate) fn end_of_work(self: &Arc<Self>) -> Completion {
         self.close(self.open_epoch());
         self.completion(self.open_epoch() - 1)
     }
 
     /// Whether `work` is an epoch of this timeline.
-    pub fn has(&self, work: &Completion) -> bool {
+    pub(crate) fn has(&self, work: &Completion) -> bool {
         work.is_on(self)
     }
 
     /// Fails if the work has stopped for good.
     #[inline]
-    pub fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         self.failure.check()
     }
 
@@ -153,12 +132,13 @@ impl Timeline {
         self.check().or_else(|error| if self.finished() >= epoch { Ok(()) } else { Err(error) })
     }
 
-    pub(super) fn failure_state(&self) -> &Failure {
+    #[inline]
+    pub(super) fn failure_state(&self) -> &Arc<Failure> {
         &self.failure
     }
 
     /// The error that stopped the work for good.
-    pub fn failure(&self) -> Option<&Fault> {
+    pub(crate) fn failure(&self) -> Option<&Fault> {
         self.failure.get()
     }
 
@@ -171,7 +151,9 @@ impl Timeline {
         let (signal, reached) = self.goal(epoch);
         wait.run(self, |slice| {
             self.check_epoch(epoch)?;
-            Ok(signal.wait_once(reached, wait, slice).map(drop))
+            Ok(signal
+                .wait_once(reached, wait, slice)
+                .map(|_| registry::note_finished(self.owner.point(epoch))))
         })
     }
 
@@ -180,21 +162,21 @@ impl Timeline {
         (&self.signal, Condition::Less(START - epoch as i64 + 1))
     }
 
-    /// Makes sure that the device will report `epoch`. A dropped queue has closed its last.
+    /// Makes sure that the device will report `epoch`. A dropped queue has closed its last epoch.
     pub(super) fn close(&self, epoch: u64) {
         if epoch >= self.open_epoch()
             && let Some(producer) = self.producer()
         {
-            producer.lock().close_epoch(epoch);
+            lock(&producer).producer.close_epoch(epoch);
         }
     }
 
     /// An event behind `epoch`, or `None` if the queue is gone: it has finished, or failed.
     pub(super) fn event(&self, epoch: u64) -> Result<Option<Arc<Signal>>> {
-        self.producer().map(|producer| producer.lock().event(epoch)).transpose()
+        self.producer().map(|producer| lock(&producer).producer.event_behind(epoch)).transpose()
     }
 
-    fn producer(&self) -> Option<Arc<BiasedMutex<dyn CloseEpoch>>> {
+    fn producer(&self) -> Option<Arc<Mutex<ProducerWith<dyn Send>>>> {
         self.producer.get()?.upgrade()
     }
 }

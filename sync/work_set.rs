@@ -2,16 +2,20 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::IntoValues;
+use std::hash::{BuildHasherDefault, DefaultHasher};
 
 use super::Completion;
 
 /// Some unfinished work. Of each timeline it keeps the last epoch, which implies the earlier ones.
 #[derive(Debug, Default)]
-pub struct WorkSet(HashMap<usize, Completion>);
+pub(crate) struct WorkSet(
+    // Not the usual hasher, whose first use on a thread takes a system call.
+    HashMap<usize, Completion, BuildHasherDefault<DefaultHasher>>,
+);
 
 impl WorkSet {
     /// Adds `work`, unless it has finished or is implied.
-    pub fn add(&mut self, work: Completion) {
+    pub(crate) fn add(&mut self, work: Completion) {
         if !work.is_finished() && !self.implies(&work) {
             if self.0.len() == self.0.capacity() {
                 self.0.retain(|_, known| !known.is_finished());
@@ -22,13 +26,17 @@ impl WorkSet {
     }
 
     /// Whether `work` will have finished when all of the set has.
-    pub fn implies(&self, work: &Completion) -> bool {
+    pub(crate) fn implies(&self, work: &Completion) -> bool {
         let (source, place) = work.position();
         self.0.get(&source).is_some_and(|known| place <= known.position().1)
     }
 
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Completion> {
+        self.0.values()
+    }
+
     /// Whether it has no work.
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 }
@@ -39,6 +47,14 @@ impl IntoIterator for WorkSet {
 
     fn into_iter(self) -> Self::IntoIter {
         self.0.into_values()
+    }
+}
+
+impl FromIterator<Completion> for WorkSet {
+    fn from_iter<I: IntoIterator<Item = Completion>>(all: I) -> Self {
+        let mut set = Self::default();
+        set.extend(all);
+        set
     }
 }
 

@@ -16,7 +16,6 @@ mod registers;
 mod ring;
 mod shared;
 mod slot;
-#[doc(hidden)]
 pub mod stores;
 mod sync;
 

@@ -69,18 +69,15 @@ impl<R: Registers> Ring<R> {
     /// Whether the next `count` pushes will succeed.
     #[inline]
     pub fn has_room(&mut self, count: u32) -> bool {
-        let end = self.next + u64::from(count);
-        if end > self.limit {
-            // Acquire: the processor has finished with a slot before we write it again.
-            self.limit = self.registers.read_index() + self.capacity();
-        }
-        end <= self.limit
+        let count = u64::from(count);
+        count <= self.limit - self.next || count <= self.room()
     }
 
-    /// How many pushes are sure to succeed, as of the last look at the read index.
-    #[doc(hidden)]
+    /// How many pushes will succeed. This reads the read index.
     #[inline]
-    pub fn known_room(&self) -> u64 {
+    pub fn room(&mut self) -> u64 {
+        // Acquire: the processor has finished with a slot before we write it again.
+        self.limit = self.registers.read_index() + self.capacity();
         self.limit - self.next
     }
 
@@ -97,13 +94,12 @@ impl<R: Registers> Ring<R> {
         if !self.has_room(1) {
             return Err(Full);
         }
-        self.unannounced = true;
         // SAFETY: there is room, and the packet is the caller's.
-        Ok(unsafe { self.publish(packet) })
+        Ok(unsafe { self.push_unchecked(packet) })
     }
 
     /// Tells the packet processor of the packets pushed since the last call, if there are any.
-    #[inline]
+    #[inline(always)]
     pub fn ring_doorbell(&mut self) {
         if mem::take(&mut self.unannounced) {
             // SAFETY: every packet below `next` is published. The value is the last one's id.
@@ -111,64 +107,16 @@ impl<R: Registers> Ring<R> {
         }
     }
 
-    /// Pushes a packet and rings the doorbell, for a caller that keeps count of the room.
+    /// Like [`push`](Self::push), for a caller that keeps count of the [`room`](Self::room).
     ///
     /// # Safety
     ///
-    /// As for [`push`](Self::push). Also, [`known_room`](Self::known_room) is not 0.
-    #[doc(hidden)]
+    /// As for [`push`](Self::push). Also, the ring has been seen to have room for the packet.
     #[inline(always)]
-    pub unsafe fn submit_unchecked(&mut self, packet: Packet) {
-        // SAFETY: the caller's promise. Earlier packets were published when they were pushed.
-        unsafe {
-            let id = self.publish(packet);
-            self.registers.ring_doorbell(id);
-        }
-    }
-
-    /// The same without the doorbell, which a later [`ring_doorbell`](Self::ring_doorbell) or
-    /// [`submit_unchecked`](Self::submit_unchecked) rings.
-    ///
-    /// # Safety
-    ///
-    /// As for [`submit_unchecked`](Self::submit_unchecked).
-    #[doc(hidden)]
-    #[inline(always)]
-    pub unsafe fn publish_unchecked(&mut self, packet: Packet) {
-        self.unannounced = true;
-        // SAFETY: the caller's promise.
-        unsafe { self.publish(packet) };
-    }
-
-    /// The same for many packets, with one change of the write index.
-    ///
-    /// # Safety
-    ///
-    /// As for [`push`](Self::push). Also, [`known_room`](Self::known_room) is enough for all.
-    #[doc(hidden)]
-    #[inline]
-    pub unsafe fn publish_all_unchecked(&mut self, packets: &[Packet]) {
-        debug_assert!(packets.len() as u64 <= self.known_room(), "a slot is still the processor's");
-        let (first, registers) = (self.next, &self.registers);
-        self.next += packets.len() as u64;
-        self.unannounced |= !packets.is_empty();
-        // SAFETY: we are the one producer and fill each slot, which the read index has passed.
-        unsafe {
-            registers.set_write_index(self.next);
-            for (id, &packet) in (first..).zip(packets) {
-                self.slots.write(id, packet, || registers.order_stores());
-            }
-        }
-    }
-
-    /// # Safety
-    ///
-    /// As for [`submit_unchecked`](Self::submit_unchecked).
-    #[inline(always)]
-    unsafe fn publish(&mut self, packet: Packet) -> u64 {
-        debug_assert_ne!(self.known_room(), 0, "the slot is still the processor's");
+    pub unsafe fn push_unchecked(&mut self, packet: Packet) -> u64 {
+        debug_assert!(self.next < self.limit, "the slot is still the processor's");
         let (id, registers) = (self.next, &self.registers);
-        self.next = id + 1;
+        (self.next, self.unannounced) = (id + 1, true);
         // SAFETY: we are the one producer, and the read index has passed the slot's last packet.
         unsafe {
             self.slots.write(
@@ -182,5 +130,25 @@ impl<R: Registers> Ring<R> {
             );
         }
         id
+    }
+
+    /// Publishes many packets, with one change of the write index.
+    ///
+    /// # Safety
+    ///
+    /// As for [`push_unchecked`](Self::push_unchecked), for each of them.
+    #[inline]
+    pub unsafe fn push_all_unchecked(&mut self, packets: &[Packet]) {
+        let (first, registers) = (self.next, &self.registers);
+        self.next += packets.len() as u64;
+        debug_assert!(self.next <= self.limit, "a slot is still the processor's");
+        self.unannounced |= !packets.is_empty();
+        // SAFETY: we are the one producer and fill each slot, which the read index has passed.
+        unsafe {
+            registers.set_write_index(self.next);
+            for (id, &packet) in (first..).zip(packets) {
+                self.slots.write(id, packet, || registers.order_stores());
+            }
+        }
     }
 }

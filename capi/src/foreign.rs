@@ -40,7 +40,7 @@ pub unsafe extern "C" fn hsadrv_kernel_borrow(
     create(kernel, || {
         required!(gpu);
         // SAFETY: the caller's promise.
-        Ok(hsadrv_kernel_t::new(unsafe { Kernel::borrow_raw(gpu.0.allocator(), raw) }?))
+        Ok(hsadrv_kernel_t(unsafe { Kernel::borrow_raw(gpu.0.allocator(), raw) }?))
     })
 }
 

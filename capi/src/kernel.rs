@@ -9,11 +9,7 @@ use crate::module::hsadrv_module_t;
 use crate::status::hsadrv_status_t;
 
 /// A kernel, ready to launch. Any number of threads may use it, but for hsadrv_kernel_set.
-pub struct hsadrv_kernel_t {
-    pub(crate) kernel: Kernel,
-    /// No value can be larger, and a launch should not have to look that up.
-    pub(crate) kernarg_size: usize,
-}
+pub struct hsadrv_kernel_t(pub(crate) Kernel);
 
 /// Number: the address of its descriptor, which is a dispatch packet's `kernel_object`.
 pub const HSADRV_KERNEL_RAW: u32 = 600;
@@ -29,12 +25,8 @@ pub const HSADRV_KERNEL_MAX_WORKGROUP_SIZE: u32 = 604;
 pub const HSADRV_KERNEL_STACK_SIZE: u32 = 605;
 
 impl hsadrv_kernel_t {
-    pub(crate) fn new(kernel: Kernel) -> Self {
-        Self { kernarg_size: kernel.info().kernarg_size as usize, kernel }
-    }
-
     fn arguments(&self) -> impl Iterator<Item = &ArgumentInfo> {
-        self.kernel.info().explicit_arguments()
+        self.0.info().explicit_arguments()
     }
 }
 
@@ -49,7 +41,7 @@ pub unsafe extern "C" fn hsadrv_module_kernel(
     create(kernel, || {
         required!(module);
         // SAFETY: the caller passes null or a string.
-        Ok(hsadrv_kernel_t::new(module.0.kernel(unsafe { boundary::text(name, "name") }?)?))
+        Ok(hsadrv_kernel_t(module.0.kernel(unsafe { boundary::text(name, "name") }?)?))
     })
 }
 
@@ -69,12 +61,12 @@ pub extern "C" fn hsadrv_kernel_get(
     answer(value, || {
         required!(kernel);
         Ok(match key {
-            HSADRV_KERNEL_RAW => kernel.kernel.raw(),
+            HSADRV_KERNEL_RAW => kernel.0.raw(),
             HSADRV_KERNEL_ARGUMENT_COUNT => kernel.arguments().count() as u64,
-            HSADRV_KERNEL_PACKED_SIZE => kernel.kernel.info().explicit_size() as u64,
-            HSADRV_KERNEL_GROUP_MEMORY => kernel.kernel.info().group_segment_size.into(),
-            HSADRV_KERNEL_MAX_WORKGROUP_SIZE => kernel.kernel.info().max_workgroup_size.into(),
-            HSADRV_KERNEL_STACK_SIZE => kernel.kernel.stack_size().into(),
+            HSADRV_KERNEL_PACKED_SIZE => kernel.0.info().explicit_size() as u64,
+            HSADRV_KERNEL_GROUP_MEMORY => kernel.0.info().group_segment_size.into(),
+            HSADRV_KERNEL_MAX_WORKGROUP_SIZE => kernel.0.info().max_workgroup_size.into(),
+            HSADRV_KERNEL_STACK_SIZE => kernel.0.stack_size().into(),
             _ => return Err(Failure::unknown("a kernel's number", key)),
         })
     })
@@ -90,9 +82,9 @@ pub extern "C" fn hsadrv_kernel_set(
     guard(|| {
         required!(kernel);
         let too_large = |_| Failure::invalid(format_args!("{value} does not fit 32 bits"));
-        kernel.kernel = match key {
+        kernel.0 = match key {
             HSADRV_KERNEL_STACK_SIZE => {
-                kernel.kernel.clone().with_stack_size(value.try_into().map_err(too_large)?)?
+                kernel.0.clone().with_stack_size(value.try_into().map_err(too_large)?)?
             }
             _ => return Err(Failure::unknown("a kernel's setting", key)),
         };
@@ -129,6 +121,6 @@ pub extern "C" fn hsadrv_kernel_occupancy(
 ) -> hsadrv_status_t {
     answer(workgroups, || {
         required!(kernel);
-        Ok(kernel.kernel.occupancy(workgroup_size as usize, group_memory)?.workgroups().into())
+        Ok(kernel.0.occupancy(workgroup_size as usize, group_memory)?.workgroups().into())
     })
 }

@@ -8,7 +8,8 @@ use crate::boundary::{Failure, answer, create, destroy, guard, required};
 use crate::buffer::hsadrv_buffer_t;
 use crate::ends::Ends;
 use crate::gpu::hsadrv_gpu_t;
-use crate::launch::{self, Borrowed, Lists, hsadrv_argument_t, hsadrv_launch_t};
+use crate::launch;
+use crate::launch::{Borrowed, hsadrv_argument_t, hsadrv_launch_t};
 use crate::status::{HSADRV_ERROR_UNSUPPORTED, hsadrv_status_t};
 use crate::stream::hsadrv_stream_t;
 
@@ -82,9 +83,7 @@ pub unsafe extern "C" fn hsadrv_recording_launch(
     guard(|| {
         required!(recording);
         // SAFETY: the caller vouches for the launch.
-        unsafe {
-            at_step!(recording, step, |place| launch::submit(place, &mut Lists::default(), launch))
-        }
+        unsafe { at_step!(recording, step, |place| launch::submit(place, launch)) }
     })
 }
 

@@ -4,11 +4,11 @@ use std::ffi::c_char;
 
 use hsa::{Gpu, Priority, Queue, QueueOptions};
 
+use crate::boundary;
 use crate::boundary::{
-    self, Extensible, Failure, Outcome, answer, check_flags, create, destroy, guard, required,
+    Extensible, Failure, Outcome, answer, check_flags, create, destroy, guard, required,
 };
 use crate::gpu::hsadrv_gpu_t;
-use crate::launch::Lists;
 use crate::status::hsadrv_status_t;
 
 /// Runs launches, copies, fills and callbacks on one GPU, in order.
@@ -17,7 +17,6 @@ use crate::status::hsadrv_status_t;
 /// each thread a stream, and hand other threads a completion to wait for.
 pub struct hsadrv_stream_t {
     pub(crate) queue: Queue,
-    pub(crate) lists: Lists,
 }
 
 /// Flag: the stream has a hardware queue to itself. Other streams share four, on which they take
@@ -95,7 +94,7 @@ pub unsafe extern "C" fn hsadrv_stream_create(
         let (mask, words) = (options.compute_unit_mask, options.compute_unit_words);
         // SAFETY: the caller has that many words.
         let mask = unsafe { boundary::slice(mask, words, "compute_unit_mask") }?;
-        Ok(hsadrv_stream_t { queue: options.queue(&gpu.0, mask)?, lists: Lists::roomy() })
+        Ok(hsadrv_stream_t { queue: options.queue(&gpu.0, mask)? })
     })
 }
 

@@ -28,7 +28,7 @@ pub unsafe extern "C" fn hsadrv_stream_launch(
     guard(|| {
         required!(stream);
         // SAFETY: the caller vouches for the launch.
-        unsafe { launch::submit(&mut stream.queue, &mut stream.lists, launch) }
+        unsafe { launch::submit(&mut stream.queue, launch) }
     })
 }
 

@@ -1,20 +1,21 @@
 //! Buffers that a kernel uses without having them as arguments.
 
 use std::marker::PhantomData;
-use std::ptr::NonNull;
 
-use super::{Arguments, BufferUse, Erased, Form, Sealed};
+use super::{ArgumentForm, Arguments, BufferUse};
+use crate::dispatch::{ArgumentWriter, LaunchError};
 use crate::pools::Block;
-use crate::sync::Access;
 
 /// What a launch can [declare](Arguments::using): a buffer, borrowed as for an
 /// [`Argument`](crate::Argument), or a `&mut` [`BufferList`].
-pub trait Buffers: Sealed {
-    #[doc(hidden)]
-    fn try_each_buffer<E>(
-        &self,
-        visit: &mut impl FnMut(BufferUse<'_>) -> Result<(), E>,
-    ) -> Result<(), E>;
+pub trait Buffers: HasBuffers {}
+
+impl<B: HasBuffers> Buffers for B {}
+
+/// Other crates cannot name this, and so neither implement nor call it.
+pub trait HasBuffers {
+    /// Each stays borrowed for as long as `self` lives.
+    fn buffers(&self) -> impl Iterator<Item = BufferUse>;
 }
 
 /// Arguments with declared buffers, from [`Arguments::using`].
@@ -32,33 +33,24 @@ impl<A, B> Using<A, B> {
     }
 }
 
-impl<A, B> Sealed for Using<A, B> {}
-
-impl<A: Arguments, B: Buffers> Arguments for Using<A, B> {
+// SAFETY: both fields keep their buffers borrowed.
+unsafe impl<A: Arguments, B: Buffers> Arguments for Using<A, B> {
     #[inline(always)]
-    fn form(&self) -> Form<'_> {
+    fn form(&self) -> ArgumentForm<'_> {
         self.arguments.form()
     }
 
     #[inline(always)]
-    fn try_each<E>(&self, visit: impl FnMut(usize, Erased<'_>) -> Result<(), E>) -> Result<(), E> {
-        self.arguments.try_each(visit)
-    }
-
-    #[inline(always)]
-    fn try_each_declared<E>(
-        &self,
-        visit: &mut impl FnMut(BufferUse<'_>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        self.arguments.try_each_declared(visit)?;
-        self.buffers.try_each_buffer(visit)
+    fn write_to(&self, writer: &mut ArgumentWriter<'_>) -> Result<(), Box<LaunchError>> {
+        self.arguments.write_to(writer)?;
+        writer.declare(&self.buffers)
     }
 }
 
 /// Any number of borrowed buffers, to [declare](Arguments::using) for a launch.
 #[derive(Debug, Default)]
 pub struct BufferList<'a> {
-    buffers: Vec<Listed>,
+    buffers: Vec<BufferUse>,
     borrows: PhantomData<&'a Block>,
 }
 
@@ -71,10 +63,7 @@ impl<'a> BufferList<'a> {
     /// Adds a buffer: `&` if the kernel only reads it, and `&mut` if it may write.
     #[inline]
     pub fn push(&mut self, buffers: impl Buffers + 'a) -> &mut Self {
-        let Ok(()) = buffers.try_each_buffer(&mut |buffer| {
-            self.buffers.push(Listed::new(buffer));
-            Ok::<(), std::convert::Infallible>(())
-        });
+        self.buffers.extend(buffers.buffers());
         self
     }
 
@@ -87,47 +76,10 @@ impl<'a> BufferList<'a> {
     }
 }
 
-impl Sealed for &mut BufferList<'_> {}
-
 /// The list may hold `&mut` borrows, which two launches must not use at once.
-impl Buffers for &mut BufferList<'_> {
+impl HasBuffers for &mut BufferList<'_> {
     #[inline(always)]
-    fn try_each_buffer<E>(
-        &self,
-        visit: &mut impl FnMut(BufferUse<'_>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        // SAFETY: `push` took borrows that last as long as the list.
-        self.buffers.iter().try_for_each(|buffer| visit(unsafe { buffer.get() }))
-    }
-}
-
-/// A [`BufferUse`] without its lifetime, so that a list's memory can outlast its borrows.
-#[derive(Debug)]
-pub(super) struct Listed {
-    block: NonNull<Block>,
-    address: u64,
-    size: usize,
-    access: Access,
-}
-
-// SAFETY: it stands for a `&Block`, and a block can be shared.
-unsafe impl Send for Listed {}
-// SAFETY: as above.
-unsafe impl Sync for Listed {}
-
-impl Listed {
-    #[inline(always)]
-    pub(super) fn new(BufferUse { block, address, size, access }: BufferUse<'_>) -> Self {
-        Self { block: block.into(), address, size, access }
-    }
-
-    /// # Safety
-    ///
-    /// The buffer is still borrowed.
-    #[inline(always)]
-    pub(super) unsafe fn get(&self) -> BufferUse<'_> {
-        let Self { block, address, size, access } = *self;
-        // SAFETY: a buffer owns its block.
-        BufferUse { block: unsafe { block.as_ref() }, address, size, access }
+    fn buffers(&self) -> impl Iterator<Item = BufferUse> {
+        self.buffers.iter().copied()
     }
 }

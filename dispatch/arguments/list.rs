@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::declared::Listed;
-use super::{Argument, Arguments, Erased, Form, Sealed};
+use super::{Argument, ArgumentForm, Arguments, BufferUse, Erased};
+use crate::dispatch::{ArgumentWriter, LaunchError};
 use crate::pools::Block;
 
 /// Any number of arguments, put together at run time and checked as a tuple's are.
@@ -25,7 +25,7 @@ enum Entry {
     DoubleWord([u8; 8]),
     /// Where any other lies in `values`.
     Value(Range<usize>),
-    Buffer(Listed),
+    Buffer(BufferUse),
     Address(u64),
     GroupMemory(u32),
 }
@@ -41,7 +41,7 @@ impl<'a> ArgumentList<'a> {
     pub fn push(&mut self, argument: impl Argument + 'a) -> &mut Self {
         self.entries.push(match argument.erase() {
             Erased::Value(bytes) => return self.push_bytes(bytes),
-            Erased::Buffer(buffer) => Entry::Buffer(Listed::new(buffer)),
+            Erased::Buffer(buffer) => Entry::Buffer(buffer),
             Erased::Address(address) => Entry::Address(address),
             Erased::GroupMemory(bytes) => Entry::GroupMemory(bytes),
         });
@@ -74,30 +74,27 @@ impl<'a> ArgumentList<'a> {
     }
 }
 
-impl Sealed for &mut ArgumentList<'_> {}
-
 /// The list may hold `&mut` borrows, which two launches must not use at once.
-impl Arguments for &mut ArgumentList<'_> {
+// SAFETY: `push` took borrows that last as long as the list.
+unsafe impl Arguments for &mut ArgumentList<'_> {
     #[inline(always)]
-    fn form(&self) -> Form<'_> {
-        Form::Separate(self.entries.len())
+    fn form(&self) -> ArgumentForm<'_> {
+        ArgumentForm::Separate(self.entries.len())
     }
 
     #[inline(always)]
-    fn try_each<E>(
-        &self,
-        mut visit: impl FnMut(usize, Erased<'_>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        for (index, entry) in self.entries.iter().enumerate() {
+    fn write_to(&self, writer: &mut ArgumentWriter<'_>) -> Result<(), Box<LaunchError>> {
+        for entry in &self.entries {
             // A call in each arm, so that each is compiled for its kind and size.
             match entry {
-                Entry::Word(bytes) => visit(index, Erased::Value(bytes)),
-                Entry::DoubleWord(bytes) => visit(index, Erased::Value(bytes)),
-                Entry::Value(range) => visit(index, Erased::Value(&self.values[range.clone()])),
-                // SAFETY: `push` took a borrow that lasts as long as the list.
-                Entry::Buffer(buffer) => visit(index, Erased::Buffer(unsafe { buffer.get() })),
-                Entry::Address(address) => visit(index, Erased::Address(*address)),
-                Entry::GroupMemory(bytes) => visit(index, Erased::GroupMemory(*bytes)),
+                Entry::Word(bytes) => writer.put_erased(Erased::Value(bytes)),
+                Entry::DoubleWord(bytes) => writer.put_erased(Erased::Value(bytes)),
+                Entry::Value(range) => {
+                    writer.put_erased(Erased::Value(&self.values[range.clone()]))
+                }
+                Entry::Buffer(buffer) => writer.put_erased(Erased::Buffer(*buffer)),
+                Entry::Address(address) => writer.put_erased(Erased::Address(*address)),
+                Entry::GroupMemory(bytes) => writer.put_erased(Erased::GroupMemory(*bytes)),
             }?;
         }
         Ok(())

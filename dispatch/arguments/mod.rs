@@ -4,10 +4,12 @@ mod declared;
 mod list;
 mod single;
 
+pub(crate) use self::declared::HasBuffers;
 pub use self::declared::{BufferList, Buffers, Using};
 pub use self::list::ArgumentList;
 pub use self::single::{Address, Argument, GroupMemory, Value, ValueBytes};
-pub(crate) use self::single::{BufferUse, Erased};
+pub(crate) use self::single::{BufferUse, Erase, Erased};
+use crate::dispatch::{ArgumentWriter, LaunchError};
 
 /// The arguments of a launch.
 ///
@@ -16,7 +18,25 @@ pub(crate) use self::single::{BufferUse, Erased};
 /// | a tuple of up to 24 [`Argument`]s | arguments that are known when the program is compiled |
 /// | `&mut` [`ArgumentList`] | any number that are known only at run time |
 /// | [`RawArguments`] | bytes that are already laid out for the kernel |
-pub trait Arguments: Sealed {
+///
+/// A runtime that has its arguments in a form of its own can implement the trait, and so save
+/// copying them to a list. The C interface does.
+///
+/// # Safety
+///
+/// Each buffer that [`write_to`](Self::write_to) gives the writer stays borrowed, for the access
+/// that it is given with, for as long as `self` lives. That method runs under the queue's lock, so
+/// it must not submit, wait, or drop anything of this library's. It can be called more than once,
+/// and gives the same arguments each time.
+pub unsafe trait Arguments {
+    /// How the arguments are given.
+    fn form(&self) -> ArgumentForm<'_>;
+
+    /// Puts each separate argument, in order, and declares the buffers that are no arguments.
+    ///
+    /// To refuse the launch for a reason of its own, it returns [`LaunchError::Withdrawn`].
+    fn write_to(&self, writer: &mut ArgumentWriter<'_>) -> Result<(), Box<LaunchError>>;
+
     /// Declares buffers that the kernel reaches by an address inside a value, an [`Address`] or
     /// another buffer. They are checked and tracked as arguments are: `&` to read, `&mut` to write.
     #[inline(always)]
@@ -26,34 +46,15 @@ pub trait Arguments: Sealed {
     {
         Using::new(self, buffers)
     }
-
-    #[doc(hidden)]
-    fn form(&self) -> Form<'_>;
-
-    /// Calls `visit` with each argument and its position. For a tuple no loop is left and every
-    /// kind is a constant, so its launch compiles to straight-line code.
-    #[doc(hidden)]
-    fn try_each<E>(&self, visit: impl FnMut(usize, Erased<'_>) -> Result<(), E>) -> Result<(), E>;
-
-    #[doc(hidden)]
-    #[inline(always)]
-    fn try_each_declared<E>(
-        &self,
-        _visit: &mut impl FnMut(BufferUse<'_>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        Ok(())
-    }
 }
 
-/// Keeps other crates from implementing traits that a launch trusts, or that will grow.
-pub trait Sealed {}
-
-/// How arguments are given.
+/// How [`Arguments`] are given.
 #[derive(Debug, Clone, Copy)]
-pub enum Form<'a> {
+#[non_exhaustive]
+pub enum ArgumentForm<'a> {
     /// One by one, and this many.
     Separate(usize),
-    /// As bytes that are laid out.
+    /// As [bytes that are laid out](RawArguments).
     Packed(&'a [u8]),
 }
 
@@ -65,22 +66,18 @@ pub enum Form<'a> {
 #[derive(Debug, Clone, Copy)]
 pub struct RawArguments<'a>(pub &'a [u8]);
 
-impl Sealed for RawArguments<'_> {}
-
-impl Arguments for RawArguments<'_> {
+// SAFETY: it has no buffer.
+unsafe impl Arguments for RawArguments<'_> {
     #[inline(always)]
-    fn form(&self) -> Form<'_> {
-        Form::Packed(self.0)
+    fn form(&self) -> ArgumentForm<'_> {
+        ArgumentForm::Packed(self.0)
     }
 
     #[inline(always)]
-    fn try_each<E>(&self, _: impl FnMut(usize, Erased<'_>) -> Result<(), E>) -> Result<(), E> {
+    fn write_to(&self, _: &mut ArgumentWriter<'_>) -> Result<(), Box<LaunchError>> {
         Ok(())
     }
 }
-
-/// The length of the longest tuple.
-pub(crate) const LONGEST_TUPLE: usize = 24;
 
 macro_rules! tuples {
     () => { tuples!(@one); };
@@ -89,28 +86,22 @@ macro_rules! tuples {
         tuples!($($rest)*);
     };
     (@one $($name:ident)*) => {
-        impl<$($name),*> Sealed for ($($name,)*) {}
-
-        impl<$($name: Argument),*> Arguments for ($($name,)*) {
+        // SAFETY: each argument that is a buffer is a borrow of it.
+        unsafe impl<$($name: Argument),*> Arguments for ($($name,)*) {
             #[inline(always)]
-            fn form(&self) -> Form<'_> {
-                Form::Separate(const { <[&str]>::len(&[$(stringify!($name)),*]) })
+            fn form(&self) -> ArgumentForm<'_> {
+                ArgumentForm::Separate(const { <[&str]>::len(&[$(stringify!($name)),*]) })
             }
 
             #[inline(always)]
             #[allow(non_snake_case, unused)]
-            fn try_each<Error>(
-                &self,
-                mut visit: impl FnMut(usize, Erased<'_>) -> Result<(), Error>,
-            ) -> Result<(), Error> {
-                let (($($name,)*), mut index) = (self, 0);
-                $(
-                    visit(index, $name.erase())?;
-                    index += 1;
-                )*
+            fn write_to(&self, writer: &mut ArgumentWriter<'_>) -> Result<(), Box<LaunchError>> {
+                let ($($name,)*) = self;
+                $(writer.put($name)?;)*
                 Ok(())
             }
         }
     };
 }
+
 tuples!(A B C D E F G H I J K L M N O P Q R S T U V W X);

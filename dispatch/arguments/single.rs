@@ -1,24 +1,29 @@
 //! One argument.
 
 use std::ops::Range;
+use std::ptr::NonNull;
 
 use bytemuck::Pod;
 
-use super::{Buffers, Sealed};
-use crate::pools::{Block, Buffer, Elements, Slice, SliceMut};
+use super::declared::HasBuffers;
+use crate::pools::{Block, Buffer, Elements, PartMut, Slice, SliceMut};
 use crate::sync::Access;
 
 /// One argument of a launch.
 ///
 /// | Rust | Kernel |
 /// |---|---|
-/// | `&Buffer<T>`, `&Elements<T>`, [`Slice`] | a pointer that it only reads through |
-/// | `&mut Buffer<T>`, `&mut Elements<T>`, [`SliceMut`] | a pointer that it may write through |
+/// | `&Buffer<T>`, `&Elements<T>`, [`Slice`], `&`[`PartMut`] | a pointer that it only reads through |
+/// | `&mut Buffer<T>`, `&mut Elements<T>`, [`SliceMut`], `&mut` [`PartMut`] | a pointer that it may write through |
 /// | [`Address`] | a pointer that the library does not track |
 /// | a number, an array of plain data, [`Value`] | a value of the same size |
 /// | [`GroupMemory`] | OpenCL's `local` pointer |
-pub trait Argument: Sealed {
-    #[doc(hidden)]
+pub trait Argument: Erase {}
+
+impl<A: Erase> Argument for A {}
+
+/// Other crates cannot name this, and so neither implement nor call it.
+pub trait Erase {
     fn erase(&self) -> Erased<'_>;
 }
 
@@ -26,25 +31,57 @@ pub trait Argument: Sealed {
 #[derive(Debug, Clone, Copy)]
 pub enum Erased<'a> {
     Value(&'a [u8]),
-    Buffer(BufferUse<'a>),
+    Buffer(BufferUse),
     Address(u64),
     GroupMemory(u32),
 }
 
-/// The part of a buffer that a launch has borrowed.
+/// The range of a buffer that a launch uses.
+///
+/// It has no lifetime, so that a list of them can outlast its borrows and be filled again. Whoever
+/// holds one knows for how long the buffer is borrowed or held.
 #[derive(Debug, Clone, Copy)]
-pub struct BufferUse<'a> {
-    pub(crate) block: &'a Block,
+pub struct BufferUse {
+    block: NonNull<Block>,
     pub(crate) address: u64,
     pub(crate) size: usize,
     pub(crate) access: Access,
+    /// Its position among the launch's arguments, or [`DECLARED`](Self::DECLARED).
+    pub(crate) argument: u32,
 }
 
-impl<'a> BufferUse<'a> {
+// SAFETY: it stands for a `&Block`, and a block can be shared.
+unsafe impl Send for BufferUse {}
+// SAFETY: as above.
+unsafe impl Sync for BufferUse {}
+
+impl BufferUse {
+    /// The position of a buffer that is no argument.
+    const DECLARED: u32 = u32::MAX;
+
     #[inline(always)]
-    fn of<T>(elements: &'a Elements<T>, access: Access) -> Self {
-        let address = Address::from(elements.as_ptr()).0;
-        Self { block: elements.block(), address, size: elements.size(), access }
+    pub(crate) fn new(block: &Block, address: u64, size: usize, access: Access) -> Self {
+        Self { block: block.into(), address, size, access, argument: Self::DECLARED }
+    }
+
+    /// The same use, by the argument at `index`.
+    #[inline(always)]
+    pub(crate) fn at(self, index: usize) -> Self {
+        Self { argument: index as u32, ..self }
+    }
+
+    #[inline(always)]
+    fn of<T>(elements: &Elements<T>, access: Access) -> Self {
+        Self::new(elements.block(), Address::from(elements.as_ptr()).0, elements.size(), access)
+    }
+
+    /// # Safety
+    ///
+    /// The buffer is borrowed or held for `'a`.
+    #[inline(always)]
+    pub(crate) unsafe fn block<'a>(&self) -> &'a Block {
+        // SAFETY: a buffer owns its block.
+        unsafe { self.block.as_ref() }
     }
 
     #[inline(always)]
@@ -91,9 +128,7 @@ pub struct GroupMemory(pub u32);
 
 macro_rules! argument {
     ($([$($generics:tt)*] $ty:ty: |$this:ident| $erased:expr;)*) => {$(
-        impl<$($generics)*> Sealed for $ty {}
-
-        impl<$($generics)*> Argument for $ty {
+        impl<$($generics)*> Erase for $ty {
             #[inline(always)]
             fn erase(&self) -> Erased<'_> {
                 let $this = self;
@@ -123,13 +158,10 @@ macro_rules! buffers {
     ($($access:ident: $($ty:ty),*;)*) => {$($(
         argument! { [T] $ty: |buffer| Erased::Buffer(BufferUse::of(buffer, Access::$access)); }
 
-        impl<T> Buffers for $ty {
+        impl<T> HasBuffers for $ty {
             #[inline(always)]
-            fn try_each_buffer<E>(
-                &self,
-                visit: &mut impl FnMut(BufferUse<'_>) -> Result<(), E>,
-            ) -> Result<(), E> {
-                visit(BufferUse::of(self, Access::$access))
+            fn buffers(&self) -> impl Iterator<Item = BufferUse> {
+                std::iter::once(BufferUse::of(self, Access::$access))
             }
         }
     )*)*};
@@ -137,6 +169,7 @@ macro_rules! buffers {
 
 // Lists count on each of these being a borrow, whose block outlives the value itself.
 buffers! {
-    Read: &Buffer<T>, &Elements<T>, Slice<'_, T>, &Slice<'_, T>;
-    Write: &mut Buffer<T>, &mut Elements<T>, SliceMut<'_, T>, &mut SliceMut<'_, T>;
+    Read: &Buffer<T>, &Elements<T>, Slice<'_, T>, &Slice<'_, T>, &PartMut<'_, T>;
+    Write: &mut Buffer<T>, &mut Elements<T>, SliceMut<'_, T>, &mut SliceMut<'_, T>,
+        &mut PartMut<'_, T>;
 }

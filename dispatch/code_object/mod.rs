@@ -23,7 +23,6 @@ pub use self::error::CodeObjectError;
 pub(crate) use self::file::Image;
 pub use self::file::{CodeFile, CodeFormat};
 pub use self::metadata::{ArgumentInfo, KernelInfo};
-pub(crate) use self::symbols::DESCRIPTOR_SIZE;
 use self::symbols::Symbols;
 pub use self::symbols::VariableInfo;
 use crate::agents::Target;

@@ -47,7 +47,7 @@ pub(crate) struct Limits {
     pub(super) default_workgroup: [NonZeroU32; 3],
     pub(super) required_workgroup: Option<[u32; 3]>,
     pub(super) uniform_workgroups: bool,
-    /// Whether either of those two applies.
+    /// Whether the kernel requires a size of workgroup, or whole workgroups.
     pub(super) restricts_workgroups: bool,
     /// The most work-items of a grid that has only an x axis.
     pub(super) longest_row: u32,
@@ -71,14 +71,14 @@ impl Limits {
         }
     }
 
-    /// Returns the number of its work-items.
-    pub(crate) fn check_workgroup(&self, size: Extent) -> Result<u32, LaunchError> {
-        Grid::groups(1, size).check::<LaunchError>(self)?;
+    /// Returns the number of work-items in a workgroup of `size`.
+    pub(crate) fn check_workgroup(&self, size: Extent) -> Result<u32, Box<LaunchError>> {
+        Grid::groups(1, size).check(self)?;
         Ok(volume(size.size) as u32)
     }
 
     #[inline(always)]
-    pub(crate) fn check_group_memory<E: From<LaunchError>>(&self, bytes: u64) -> Result<u32, E> {
+    pub(crate) fn check_group_memory(&self, bytes: u64) -> Result<u32, Box<LaunchError>> {
         let max = self.device.group_memory;
         if bytes > max.into() {
             return Err(LaunchError::GroupMemory { bytes, max }.into());

@@ -75,7 +75,7 @@ impl Grid {
     }
 
     #[inline(always)]
-    pub(crate) fn check<E: From<LaunchError>>(&self, limits: &Limits) -> Result<Geometry, E> {
+    pub(crate) fn check(&self, limits: &Limits) -> Result<Geometry, Box<LaunchError>> {
         let grid = self.items.size;
         let workgroup =
             self.workgroup.unwrap_or(each(|axis| limits.default_workgroup[axis].get().into()));

@@ -24,6 +24,7 @@ impl Needs {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn any(self) -> bool {
         self != Self::default()
     }

@@ -185,6 +185,10 @@ pub enum LaunchError {
     )]
     HostCallProtocol,
 
+    /// A caller's own [`Arguments`](crate::Arguments) refused to give all of theirs.
+    #[error("its arguments were withdrawn")]
+    Withdrawn,
+
     /// The kernel has a kind of argument, such as an image, that this library cannot fill.
     #[error("it needs {argument:?}, which this library does not provide")]
     Unsupported {

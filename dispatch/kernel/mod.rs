@@ -1,37 +1,41 @@
 //! A kernel, with all that a launch needs worked out in advance.
 
+mod encode;
 mod error;
-mod explicit;
+mod held;
 mod hidden;
-mod launch;
 mod occupancy;
-mod refusal;
+mod signature;
 mod stack;
 
 use std::fmt;
+use std::sync::Arc;
 
+pub use self::encode::ArgumentWriter;
 pub use self::error::{ArgumentKind, ArgumentLabel, LaunchError};
-use self::explicit::Signature;
+pub(crate) use self::held::HeldLaunch;
 use self::hidden::HiddenLayout;
 pub(crate) use self::hidden::QueueValues;
-pub(crate) use self::launch::Launch;
-pub(crate) use self::launch::Resource;
 pub(crate) use self::occupancy::Chip;
 pub use self::occupancy::{Occupancy, OccupancyLimit};
+use self::signature::Signature;
 use self::stack::DEFAULT_STACK;
+use crate::agents::Agent;
 use crate::dispatch::grid::{DeviceLimits, Limits};
 use crate::dispatch::hostcall::Needs;
 use crate::dispatch::printf::Formats;
 use crate::dispatch::queue::KernargLayout;
 use crate::dispatch::{ArgumentInfo, KernelInfo, Module};
+use crate::{Error, Result};
 
-/// More kernarg space than any queue has.
-const NEVER_QUICK: usize = usize::MAX / 2;
-
-/// A kernel of a [`Module`], which it keeps loaded.
+/// A kernel of a [`Module`], which it keeps loaded. It is cheap to clone.
 #[derive(Clone)]
-pub struct Kernel {
+pub struct Kernel(Arc<Prepared>);
+
+#[derive(Clone)]
+struct Prepared {
     module: Module,
+    gpu: Agent,
     index: usize,
     descriptor: u64,
     limits: Limits,
@@ -39,10 +43,10 @@ pub struct Kernel {
     hidden: HiddenLayout,
     /// The kind of the first argument that this library cannot fill.
     unsupported: Option<Box<str>>,
+    /// Why every launch is refused, if it is.
+    problem: Option<Box<LaunchError>>,
     needs: Needs,
     kernargs: KernargLayout,
-    /// The kernarg space that a quick launch takes, or [`NEVER_QUICK`].
-    quick_size: usize,
     group_segment_size: u32,
     private_segment_size: u32,
 }
@@ -62,22 +66,30 @@ impl Kernel {
         let (hidden, unknown_hidden) = HiddenLayout::new(&hidden, info.kernarg_size, heap);
         let kind = |argument: &ArgumentInfo| argument.kind.as_str().into();
         let stack = if info.uses_dynamic_stack { DEFAULT_STACK } else { 0 };
-        Self {
+        let prepared = Prepared {
+            gpu: module.agent().clone(),
             index,
             descriptor,
             limits: Limits::new(*device, info),
             signature,
             hidden,
             unsupported: unknown_explicit.or(unknown_hidden).map(kind),
+            problem: None,
             needs: Needs::of(info),
             // The loader reports alignment 16 whatever the kernel needs, so the metadata rules.
             kernargs: KernargLayout::new(info.kernarg_size, info.kernarg_alignment),
-            quick_size: NEVER_QUICK,
             group_segment_size: info.group_segment_size,
             private_segment_size: info.private_segment_size.max(stack),
             module,
-        }
-        .quick_if_possible()
+        };
+        Self(Arc::new(prepared)).changed(|_| {})
+    }
+
+    /// Applies `change`, and finds out whether the kernel can then run.
+    fn changed(mut self, change: impl FnOnce(&mut Prepared)) -> Self {
+        change(Arc::make_mut(&mut self.0));
+        Arc::make_mut(&mut self.0).problem = self.check_runs().err().map(Box::new);
+        self
     }
 
     /// Gives the kernel null in place of the buffers through which it would reach the
@@ -91,86 +103,109 @@ impl Kernel {
         self.needing(Needs::default())
     }
 
-    /// The same for the hostcall buffer alone, and only where that cannot be served.
+    /// Gives the kernel null in place of its hostcall buffer, if that cannot be served.
     pub(crate) fn with_possible_services(self) -> Self {
-        let hostcall_buffer = self.needs.hostcall_buffer && self.check_can_call_host().is_ok();
-        let needs = Needs { hostcall_buffer, ..self.needs };
+        let hostcall_buffer = self.0.needs.hostcall_buffer && self.check_can_call_host().is_ok();
+        let needs = Needs { hostcall_buffer, ..self.0.needs };
         self.needing(needs)
     }
 
-    fn needing(mut self, needs: Needs) -> Self {
-        self.hidden.keep_only(needs);
-        Self { needs, ..self }.quick_if_possible()
+    fn needing(self, needs: Needs) -> Self {
+        self.changed(|kernel| {
+            kernel.hidden.keep_only(needs);
+            kernel.needs = needs;
+        })
     }
 
     /// What the compiler says of it.
     #[inline]
     pub fn info(&self) -> &KernelInfo {
-        self.module.kernel_info(self.index)
+        self.0.module.kernel_info(self.0.index)
     }
 
     /// The module that holds it.
     #[inline(always)]
     pub fn module(&self) -> &Module {
-        &self.module
+        &self.0.module
     }
 
     /// The address of its descriptor: a dispatch packet's `kernel_object`.
     #[inline(always)]
     pub fn raw(&self) -> u64 {
-        self.descriptor
+        self.0.descriptor
     }
 
     #[inline(always)]
-    pub(crate) fn limits(&self) -> &Limits {
-        &self.limits
-    }
-
-    #[inline(always)]
-    pub(crate) fn signature(&self) -> &Signature {
-        &self.signature
-    }
-
     pub(crate) fn host_needs(&self) -> Needs {
-        self.needs
+        self.0.needs
     }
 
     /// What its records in a printf buffer refer to.
     pub(crate) fn formats(&self) -> &Formats {
-        self.module.code_of(self.index).formats()
-    }
-
-    pub(crate) fn kernarg_layout(&self) -> KernargLayout {
-        self.kernargs
+        self.0.module.code_of(self.0.index).formats()
     }
 
     #[inline(always)]
-    pub(crate) fn quick_size(&self) -> usize {
-        self.quick_size
+    pub(crate) fn kernarg_layout(&self) -> KernargLayout {
+        self.0.kernargs
     }
 
-    fn quick_if_possible(self) -> Self {
-        let is_quick =
-            self.check_runs().is_ok() && !self.needs.any() && self.kernargs.needs_no_padding();
-        Self { quick_size: if is_quick { self.kernargs.size } else { NEVER_QUICK }, ..self }
+    /// Whether any hidden argument depends on the queue.
+    pub(crate) fn needs_queue_values(&self) -> bool {
+        self.0.hidden.needs_queue_values()
+    }
+
+    /// Fails unless the kernel can run on a queue of `gpu` that takes so many bytes of arguments.
+    #[inline(always)]
+    pub(crate) fn check_suits(&self, gpu: &Agent, max_kernarg_size: usize) -> Result<()> {
+        let kernel = &*self.0;
+        let suits = kernel.problem.is_none()
+            && kernel.gpu == *gpu
+            && kernel.kernargs.size <= max_kernarg_size;
+        if suits { Ok(()) } else { Err(self.unsuited(gpu, max_kernarg_size)) }
+    }
+
+    #[cold]
+    fn unsuited(&self, gpu: &Agent, max: usize) -> Error {
+        let problem = self.0.problem.clone().unwrap_or_else(|| {
+            Box::new(match &self.0.gpu {
+                owner if owner != gpu => LaunchError::ForeignKernel { owner: owner.to_string() },
+                _ => {
+                    LaunchError::ArgumentsTooLarge { bytes: self.info().kernarg_size as usize, max }
+                }
+            })
+        });
+        Error::Launch { kernel: self.info().name.clone(), agent: gpu.to_string(), problem }
+    }
+
+    /// The error for a refused launch. Checks know an argument by position, and this names it.
+    #[cold]
+    pub(crate) fn refusal(&self, problem: impl Into<Box<LaunchError>>) -> Error {
+        let (info, mut problem) = (self.info(), problem.into());
+        if let Some(label) = problem.argument_mut()
+            && let Some(argument) = info.explicit_arguments().nth(label.index)
+        {
+            (label.name, label.type_name) = (argument.name.clone(), argument.type_name.clone());
+        }
+        Error::Launch { kernel: info.name.clone(), agent: self.0.gpu.to_string(), problem }
     }
 
     /// Fails if every launch of the kernel would.
     fn check_runs(&self) -> Result<(), LaunchError> {
-        if let Some(kind) = &self.unsupported {
+        if let Some(kind) = &self.0.unsupported {
             return Err(LaunchError::Unsupported { argument: kind.to_string() });
         }
-        if self.needs.hostcall_buffer {
+        if self.0.needs.hostcall_buffer {
             self.check_can_call_host()?;
         }
-        self.check_stack(self.private_segment_size)
+        self.check_stack(self.0.private_segment_size)
     }
 
     fn check_can_call_host(&self) -> Result<(), LaunchError> {
-        if self.module.services().lacks_atomics {
+        if self.0.module.services().lacks_atomics {
             return Err(LaunchError::NoLinkAtomics);
         }
-        if self.module.code_of(self.index).has_phased_hostcalls() {
+        if self.0.module.code_of(self.0.index).has_phased_hostcalls() {
             return Err(LaunchError::HostCallProtocol);
         }
         Ok(())
@@ -184,6 +219,6 @@ impl Kernel {
 
 impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Kernel({:?} on {})", self.info().name, self.module.agent())
+        write!(f, "Kernel({:?} on {})", self.info().name, self.0.module.agent())
     }
 }

@@ -18,22 +18,22 @@ impl Kernel {
     /// The size includes the kernel's [fixed amount](crate::KernelInfo::private_segment_size),
     /// which it never goes below. Other kernels need just that amount, and keep it.
     #[doc(alias = "hipLimitStackSize")]
-    pub fn with_stack_size(mut self, bytes: u32) -> Result<Self> {
-        self.check_stack(bytes).map_err(|problem| self.refusal(self.module.agent(), problem))?;
+    pub fn with_stack_size(self, bytes: u32) -> Result<Self> {
+        self.check_stack(bytes).map_err(|problem| self.refusal(problem))?;
         let info = self.info();
         // Version 4 has no word for it. Its compilers guess, and give the guess as a fixed amount.
         let may_be_guess =
-            self.module.code_of(self.index).version() == 4 && info.private_segment_size != 0;
-        if info.uses_dynamic_stack || may_be_guess {
-            self.private_segment_size =
-                info.private_segment_size.max(bytes.next_multiple_of(STACK_ALIGNMENT));
+            self.0.module.code_of(self.0.index).version() == 4 && info.private_segment_size != 0;
+        if !info.uses_dynamic_stack && !may_be_guess {
+            return Ok(self);
         }
-        Ok(self)
+        let bytes = info.private_segment_size.max(bytes.next_multiple_of(STACK_ALIGNMENT));
+        Ok(self.changed(|kernel| kernel.private_segment_size = bytes))
     }
 
     /// The bytes of private memory that a launch gives each work-item.
     pub fn stack_size(&self) -> u32 {
-        self.private_segment_size
+        self.0.private_segment_size
     }
 
     /// The most that the GPU allows: 131,056 bytes in wavefronts of 64, and twice that in those of

@@ -23,7 +23,7 @@ use crate::dispatch::hostcall::ModuleServices;
 use crate::dispatch::{CodeFile, CodeObject, CodeObjectError, Kernel, KernelInfo};
 use crate::hsa::{log, process};
 use crate::pools::{Allocator, Buffer};
-use crate::sync::Uses;
+use crate::sync::Usage;
 
 /// The code of one file, which `Gpu::load` has put on one GPU. It is cheap to clone.
 ///
@@ -37,15 +37,13 @@ use crate::sync::Uses;
 pub struct Module(Arc<Loaded>);
 
 struct Loaded {
-    /// Has no elements. It stands for all of the module's memory in the record of work, and keeps
-    /// the program until that has finished.
+    /// Has no elements. It stands for all of the module's memory, and keeps the program until the
+    /// module's work has finished. Variables are used through its usage record.
     anchor: Buffer<u8>,
+    /// The same record, as launches use it.
+    usage: Usage,
     program: Arc<Program>,
-    keeper: Keeper,
 }
-
-/// Keeps a program loaded, and its destructors from running.
-type Keeper = Arc<dyn Send + Sync>;
 
 impl Module {
     /// Loads `file` on the GPU of `allocator`, with its timeout.
@@ -67,9 +65,8 @@ impl Module {
 
     /// A module with no work yet.
     fn over(program: &Arc<Program>, keeper: impl Send + Sync + 'static) -> Self {
-        let keeper: Keeper = Arc::new((keeper, program.clone()));
-        let anchor = program.allocator.anchor(keeper.clone());
-        Self(Arc::new(Loaded { anchor, program: program.clone(), keeper }))
+        let (anchor, usage) = program.allocator.anchor((keeper, program.clone()));
+        Self(Arc::new(Loaded { anchor, usage, program: program.clone() }))
     }
 
     /// The kernel of this name, from the first code object that has one. Keep it: the checks that
@@ -131,12 +128,10 @@ impl Module {
     }
 
     /// Launches record a read, so that those of different queues overlap, although they may write
-    /// variables. What else uses a variable records a write, and so follows them all.
+    /// variables. Whatever else uses a variable records a write, and so follows them all.
     #[inline(always)]
-    pub(crate) fn uses(&self) -> &Uses {
-        // SAFETY: the anchor has no elements for a borrow to protect, and work is only ever added
-        // to this record or replaced by work that follows it.
-        unsafe { self.0.anchor.block().uses() }
+    pub(crate) fn usage(&self) -> &Usage {
+        &self.0.usage
     }
 }
 

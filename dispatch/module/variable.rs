@@ -1,29 +1,27 @@
 //! A module's variables.
 //!
-//! Any kernel of the module may use any of them, so they share the module's record of work. Other
-//! threads add to that at any time, which a buffer's copies do not allow for. So the host gets a
-//! buffer of its own over the variable, between two points at which the records are brought
-//! together.
+//! Any kernel of the module may use any of them, so they share the module's usage record. The host
+//! gets a buffer over a variable whose work goes on that record too.
 
 use std::marker::PhantomData;
 use std::ptr::NonNull;
-use std::{any, fmt, ptr};
+use std::{any, fmt, iter, ptr};
 
 use bytemuck::Pod;
 
 use super::Module;
 use super::externals::refusal;
 use crate::Result;
-use crate::dispatch::arguments::{BufferUse, Buffers, Erased, Sealed};
-use crate::dispatch::{Argument, CodeObjectError};
-use crate::hsa::{Wait, process};
+use crate::dispatch::CodeObjectError;
+use crate::dispatch::arguments::{BufferUse, Erase, Erased, HasBuffers};
+use crate::hsa::process;
 use crate::pools::{Buffer, Elements, Source};
 use crate::sync::Access;
 
 /// A variable of a [`Module`], which it keeps loaded, as an array of `T`. A scalar has one element.
 ///
 /// Each use of it comes after the module's launches so far, on every queue, and later launches come
-/// after it. `&variable` is an [`Argument`], also for the kernels of other modules on its GPU: a
+/// after it. `&variable` is an [`Argument`](crate::Argument), also for the kernels of other modules on its GPU: a
 /// pointer that they may write through.
 ///
 /// What another thread launches during one of these calls is not ordered with the call. It can see,
@@ -132,68 +130,51 @@ impl<T: Pod> Variable<T> {
     /// Lends the elements to `read`, for any of a buffer's copies and ranges. They are never
     /// [host-visible](Elements::is_host_visible). The call waits for the work that `read` starts.
     pub fn read<R>(&self, read: impl FnOnce(&Elements<T>) -> Result<R>) -> Result<R> {
-        self.lend(Access::Read, |elements| read(elements))
+        self.lend(|elements| read(elements))
     }
 
-    /// The same to write, unless the variable is `const`.
+    /// Like [`read`](Self::read), to write. A variable that is `const` refuses.
     pub fn write<R>(&self, write: impl FnOnce(&mut Elements<T>) -> Result<R>) -> Result<R> {
         if self.is_read_only {
             return Err(refusal(&self.name, "is const, so the code may not see a new value"));
         }
-        self.lend(Access::Write, write)
+        self.lend(write)
     }
 
-    fn lend<R>(
-        &self,
-        access: Access,
-        call: impl FnOnce(&mut Elements<T>) -> Result<R>,
-    ) -> Result<R> {
-        process::check()?;
-        let (uses, wait) =
-            (self.module.uses(), Wait::from(self.module.0.program.allocator.timeout()));
-        // Only the work so far: another thread may go on launching for ever.
-        uses.conflicts(Access::Write).iter().try_for_each(|work| work.wait(wait))?;
-        let mut view = self.view();
-        let outcome = call(&mut view);
-        let finished = view.wait_idle(wait);
-        if access == Access::Write {
-            // SAFETY: the view's record is only read.
-            uses.note_outside(unsafe { view.block().uses() }.conflicts(Access::Read), access);
-        }
+    fn lend<R>(&self, call: impl FnOnce(&mut Elements<T>) -> Result<R>) -> Result<R> {
+        let (usage, wait) = (self.module.usage(), self.module.0.program.allocator.wait());
+        usage.wait(Access::Write, wait)?;
+        let outcome = call(&mut self.view());
+        // Every use of the view is a write, and other threads' launches are reads.
+        let finished = usage.wait(Access::Read, wait);
         outcome.and_then(|value| finished.map(|()| value))
     }
 
     fn view(&self) -> Buffer<T> {
-        let (program, keeper) = (&self.module.0.program, self.module.0.keeper.clone());
-        let home = program.externals.buffer(&self.name).map(|buffer| buffer.block());
+        let home = self.module.0.program.externals.buffer(&self.name).map(|buffer| buffer.block());
         let address = NonNull::new(self.as_ptr()).unwrap_or(NonNull::dangling());
         // SAFETY: the variable was checked to be these elements, inside the loaded code or its own
-        // buffer. The keeper keeps both, and the loader initialises all that it loads.
-        unsafe { program.allocator.view(address, self.len, home, keeper) }
+        // buffer. The anchor keeps both, and the loader initialises all that it loads.
+        unsafe { self.module.0.anchor.view(address, self.len, home) }
     }
 }
 
 impl<T> Variable<T> {
-    fn as_use(&self) -> BufferUse<'_> {
+    fn as_use(&self) -> BufferUse {
         let (block, size) = (self.module.0.anchor.block(), self.len * size_of::<T>());
-        BufferUse { block, address: self.address, size, access: Access::Write }
+        BufferUse::new(block, self.address, size, Access::Write)
     }
 }
 
-impl<T> Sealed for &Variable<T> {}
-
-impl<T> Argument for &Variable<T> {
+impl<T> Erase for &Variable<T> {
     fn erase(&self) -> Erased<'_> {
         Erased::Buffer(self.as_use())
     }
 }
 
-impl<T> Buffers for &Variable<T> {
-    fn try_each_buffer<E>(
-        &self,
-        visit: &mut impl FnMut(BufferUse<'_>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        visit(self.as_use())
+impl<T> HasBuffers for &Variable<T> {
+    fn buffers(&self) -> impl Iterator<Item = BufferUse> {
+        iter::once(self.as_use())
     }
 }
 

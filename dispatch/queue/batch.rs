@@ -1,12 +1,12 @@
 //! Many launches, one doorbell.
 
 use super::Queue;
-use super::producer::Doorbell;
 use crate::Result;
-use crate::dispatch::arguments::Sealed;
+use crate::dispatch::submit::Sealed;
 use crate::dispatch::{Arguments, Grid, Kernel, LaunchOptions, Submit};
-use crate::hsa::process;
+use crate::hsa::{lock, process};
 use crate::pools::{Elements, Pod, Source};
+use crate::sync::Doorbell;
 
 /// Takes work for a queue, and rings the doorbell once, when it is dropped.
 ///
@@ -57,6 +57,6 @@ impl Drop for Batch<'_> {
         if process::leaks_on_drop() {
             return;
         }
-        self.0.producer.lock().ring_doorbell();
+        lock(&self.0.channel.locked).producer.ring_doorbell();
     }
 }

@@ -1,72 +1,89 @@
-//! A hardware queue, as all its handles share it: getting past what holds a submission up.
+//! A hardware queue, as all its handles share it, and how a submission gets past its obstacles.
 
 use std::mem;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use super::cooperative::Lane;
-use super::debug::Turn;
-use super::producer::{Full, Obstacle, Producer};
-use super::{QueueOptions, RawQueue};
+use hsa_aql::{Ring, SharedRegisters};
+
+use super::cooperative::CooperativeQueue;
+use super::debug::DebugTurn;
+use super::kernargs::KernargRing;
+use super::submitter::Submitter;
+use super::{HardwareQueue, Overlap, QueueOptions};
 use crate::agents::Agent;
+use crate::dispatch::arguments::BufferUse;
 use crate::dispatch::hostcall::{Caller, Needs, Provided, Services};
 use crate::dispatch::kernel::QueueValues;
-use crate::hsa::biased::BiasedMutex;
-use crate::hsa::{Wait, is_debug_mode_requested, process};
-use crate::sync::{Activity, Completion, Dependency, Timeline};
+use crate::hsa::{Wait, is_debug_mode_requested, lock, process};
+use crate::sync::{Activity, Completion, Dependency, Full, Obstacle, ProducerWith, Timeline};
 use crate::{Error, Result, sync};
 
-/// What to do while the queue is full.
-#[derive(Debug, Clone, Copy)]
-pub(super) enum WhenFull {
-    Wait(Option<Duration>),
-    Refuse,
-}
+/// Room for nearly any launch's buffers, so that the list of them does not grow.
+const USUAL_BUFFERS: usize = 64;
 
 /// Dropping it does not wait: the hardware queue is destroyed after its work.
 pub(super) struct Channel {
-    pub(super) producer: Arc<BiasedMutex<Producer>>,
+    pub(super) locked: Arc<Mutex<Locked>>,
     pub(super) timeline: Arc<Timeline>,
     pub(super) gpu: Agent,
     pub(super) activity: Arc<Activity>,
     /// In debug mode, what its launches take turns at.
-    pub(super) turn: Option<Arc<Turn>>,
+    pub(super) debug_turn: Option<Arc<DebugTurn>>,
     pub(super) values: QueueValues,
     pub(super) max_kernarg_size: usize,
-    /// Whether it can have more than one handle.
-    pub(super) is_shared: bool,
     /// Found by the first cooperative launch.
-    pub(super) cooperative: OnceLock<Arc<Lane>>,
+    pub(super) cooperative: OnceLock<Arc<CooperativeQueue>>,
     pub(super) services: Arc<Services>,
-    /// The most work that one epoch of barrier packets can wait for.
-    most_awaited: usize,
+}
+
+/// What the queue's lock guards.
+pub(super) type Locked = ProducerWith<QueueState>;
+
+pub(super) struct QueueState {
+    /// First, so that the queue is destroyed before the memory that it uses.
+    pub(super) hardware: HardwareQueue,
+    pub(super) kernargs: KernargRing,
+    /// The buffers of the launch that is being submitted. Otherwise they are stale.
+    pub(super) buffers: Vec<BufferUse>,
+    pub(super) overlap: Overlap,
+    /// Kept for as long as the queue can run, which may be longer than its channel lives.
+    _services: Arc<Services>,
 }
 
 impl Channel {
-    pub(super) fn new(gpu: &Agent, options: &QueueOptions, is_shared: bool) -> Result<Arc<Self>> {
-        let queue = RawQueue::new(gpu, options.slots)?;
-        options.apply(&queue)?;
+    pub(super) fn new(gpu: &Agent, options: &QueueOptions) -> Result<Arc<Self>> {
+        let hardware = HardwareQueue::new(gpu, options.slots)?;
+        options.apply(&hardware)?;
+        let (registers, failure, values) =
+            (hardware.registers, hardware.shared_failure(), hardware.values());
+        let (base, slots) = registers.ring();
+        // SAFETY: this is the queue's own ring, and the producer keeps the queue.
+        let ring = unsafe { Ring::new(registers, base, slots, registers.write_index()) };
         let services = Arc::new(Services::new(options.wavefronts));
-        let producer = Producer::new(queue, options.slots, services.clone())?;
-        let channel = Self {
-            timeline: producer.timeline().clone(),
+        let kernargs = KernargRing::new(gpu, options.slots)?;
+        let max_kernarg_size = kernargs.largest_block();
+        let (buffers, overlap) = (Vec::with_capacity(USUAL_BUFFERS), Overlap::default());
+        let state =
+            QueueState { hardware, kernargs, buffers, overlap, _services: services.clone() };
+        let locked = ProducerWith::new(gpu, ring, failure, state)?;
+        let timeline = lock(&locked).producer.timeline().clone();
+        let debugs = options.debugs.unwrap_or_else(is_debug_mode_requested);
+        Ok(Arc::new(Self {
+            locked,
+            timeline,
             gpu: gpu.clone(),
             activity: gpu.activity(),
-            turn: options.debugs.unwrap_or_else(is_debug_mode_requested).then(|| Turn::of(gpu)),
-            values: producer.values(),
-            max_kernarg_size: producer.max_kernarg_size(),
-            is_shared,
+            debug_turn: debugs.then(|| DebugTurn::of(gpu)),
+            values,
+            max_kernarg_size,
             cooperative: OnceLock::new(),
             services,
-            most_awaited: Dependency::most_work(producer.slots_per_epoch() as usize),
-            producer: Arc::new(BiasedMutex::new(producer)),
-        };
-        channel.timeline.attach(Arc::<BiasedMutex<Producer>>::downgrade(&channel.producer));
-        Ok(Arc::new(channel))
+        }))
     }
 
-    /// Starts the services that are missing.
-    #[inline]
+    /// Starts the host services that are missing.
+    #[inline(always)]
     pub(super) fn provide(&self, needs: Needs) -> Result<Provided> {
         if !needs.any() {
             return Ok(Provided::default());
@@ -76,79 +93,106 @@ impl Channel {
     }
 
     pub(super) fn caller(&self) -> Caller {
-        // The producer outlives the channel, for as long as the queue has work.
-        let producer = Arc::downgrade(&self.producer);
+        // The hardware queue outlives the channel, for as long as it has work.
+        let locked = Arc::downgrade(&self.locked);
         let abort = move |reason| {
-            producer.upgrade().inspect(|producer| producer.lock().queue().abort(reason));
+            locked.upgrade().inspect(|locked| lock(locked).queue.hardware.abort(reason));
         };
-        Caller { failure: self.producer.lock().queue().shared_failure(), abort: Arc::new(abort) }
+        Caller {
+            failure: lock(&self.locked).queue.hardware.shared_failure(),
+            abort: Arc::new(abort),
+        }
     }
 
-    /// Calls `step` with the producer until no obstacle is left.
-    #[inline]
+    /// Calls `attempt` under the queue's lock until it meets no obstacle. Its first packet comes
+    /// after the submitter's work so far. Unless the call `blocks`, a full queue is an error.
+    #[inline(always)]
     pub(super) fn submit<R>(
         &self,
-        when_full: WhenFull,
-        mut step: impl FnMut(&mut Producer) -> Result<R, Obstacle>,
+        submitter: &mut Submitter,
+        blocks: bool,
+        mut attempt: impl FnMut(&mut Locked) -> Result<R, Obstacle>,
     ) -> Result<R> {
-        let mut attempt = || self.attempt(&mut step);
-        let wait = match (attempt()?, when_full) {
-            (Ok(done), _) => return Ok(done),
-            (Err(_), WhenFull::Wait(timeout)) => Wait::from(timeout),
-            (Err(full), WhenFull::Refuse) => {
-                let until =
-                    if let Full::Until(epoch) = full { epoch } else { Completion::finished() };
-                return Err(Error::QueueFull { queue: self.timeline.to_string(), until });
+        let mut wait = None;
+        loop {
+            process::check()?;
+            self.timeline.check()?;
+            let mut locked = lock(&self.locked);
+            let obstacle = match submitter.enter(&mut locked.producer) {
+                Err(obstacle) => obstacle,
+                Ok(()) => match attempt(&mut locked) {
+                    Err(obstacle) => obstacle,
+                    Ok(done) => {
+                        submitter.leave(&locked.producer);
+                        return Ok(done);
+                    }
+                },
+            };
+            drop(locked);
+            let timeout = submitter.timeout;
+            self.clear(obstacle, blocks.then_some((&mut wait, timeout)))?;
+        }
+    }
+
+    /// Makes the queue wait for conflicting work, or the caller for room. `patience` has the
+    /// caller's wait, which starts with its timeout when it is first needed.
+    #[cold]
+    fn clear(
+        &self,
+        obstacle: Obstacle,
+        patience: Option<(&mut Option<Wait>, Option<Duration>)>,
+    ) -> Result<()> {
+        let full = match obstacle {
+            Obstacle::Error(error) => return Err(*error),
+            Obstacle::Full(full) => full,
+            Obstacle::Conflicts(work) => {
+                let slots = lock(&self.locked).producer.slots_per_epoch();
+                let work =
+                    Vec::from_iter(work.into_iter().take(Dependency::most_work(slots as usize)));
+                let dependency = Dependency::new(self.gpu.instance(), &work, &self.timeline)?;
+                let outcome = lock(&self.locked).producer.wait_for(dependency, work);
+                return outcome.or_else(|obstacle| self.clear(obstacle, patience));
             }
         };
+        let until = match full {
+            Full::Until(epoch) => self.timeline.completion(epoch),
+            Full::ReadIndex(_) => Completion::finished(),
+        };
+        let Some((wait, timeout)) = patience else {
+            return Err(Error::QueueFull { queue: self.timeline.to_string(), until });
+        };
+        let wait = *wait.get_or_insert_with(|| timeout.into());
+        let Full::ReadIndex(packets) = full else { return until.wait(wait) };
         wait.run(&self.timeline, |slice| {
-            loop {
-                match attempt()? {
-                    Ok(done) => return Ok(Some(done)),
-                    Err(Full::Until(epoch)) => epoch.wait(wait)?,
-                    Err(Full::ReadIndex) => break,
-                }
+            self.timeline.check()?;
+            let room = lock(&self.locked).producer.make_room(packets);
+            let is_stuck = matches!(room, Err(Full::ReadIndex(_)));
+            if is_stuck {
+                wait.pause(slice);
             }
-            wait.pause(slice);
-            Ok(None)
+            Ok((!is_stuck).then_some(()))
         })
     }
 
-    /// Gets past every obstacle but a lack of room.
-    fn attempt<R>(
-        &self,
-        step: &mut impl FnMut(&mut Producer) -> Result<R, Obstacle>,
-    ) -> Result<Result<R, Full>> {
-        loop {
-            self.timeline.check()?;
-            let outcome = step(&mut self.producer.lock());
-            let mut obstacle = match outcome {
-                Ok(done) => return Ok(Ok(done)),
-                Err(obstacle) => obstacle,
-            };
-            if let Obstacle::Conflicts(work) = obstacle {
-                let work = Vec::from_iter(work.into_iter().take(self.most_awaited));
-                let dependency = Dependency::new(self.gpu.instance(), &work, &self.timeline)?;
-                let outcome = self.producer.lock().wait_for(dependency, work);
-                let Err(next) = outcome else { continue };
-                obstacle = next;
-            }
-            return match obstacle {
-                Obstacle::Conflicts(_) => continue,
-                Obstacle::Full(full) => Ok(Err(full)),
-                Obstacle::Error(error) => Err(*error),
-            };
-        }
+    /// Waits for the submitter's work so far, as [`Queue::wait`](crate::Queue::wait) does.
+    pub(super) fn wait(&self, submitter: &Submitter, wait: Wait) -> Result<()> {
+        submitter
+            .completion(&self.timeline)
+            .wait(wait)
+            .inspect_err(|_| self.services.flush(wait))?;
+        self.activity.check()?;
+        sync::release_finished();
+        Ok(())
     }
 }
 
 impl Drop for Channel {
     fn drop(&mut self) {
         if process::leaks_on_drop() {
-            // Others may still need it to close its epoch, or for an event.
-            return mem::forget(self.producer.clone());
+            // Others may still need the producer, to close its epoch or for an event.
+            return mem::forget(self.locked.clone());
         }
-        let work = self.producer.lock().close();
-        sync::release_queue_after(work, self.producer.clone());
+        let work = lock(&self.locked).producer.close();
+        sync::release_queue_after(work, self.locked.clone());
     }
 }

@@ -1,32 +1,31 @@
 //! Debug mode, in which a GPU runs one launch at a time and an error names the very launch.
-//!
-//! Each launch closes its epoch, so the next is never a quick one and other queues pay nothing.
 
 use std::convert::Infallible;
-use std::mem;
 use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::Queue;
+use super::channel::Channel;
+use super::{Launch, Submitter};
 use crate::agents::{Agent, PerAgent};
-use crate::dispatch::Kernel;
 use crate::dispatch::footprint::Footprint;
-use crate::hsa::Wait;
+use crate::dispatch::kernel::HeldLaunch;
+use crate::dispatch::{Arguments, Kernel};
+use crate::hsa::{Wait, process};
 use crate::sync::{Completion, is_in_callback};
 use crate::{Error, Result};
 
-static TURNS: PerAgent<Turn> = PerAgent::new();
+static TURNS: PerAgent<DebugTurn> = PerAgent::new();
 
 /// The right to have a launch in flight on a GPU. Unlike a mutex, it can be waited for in time.
-pub(super) struct Turn {
+pub(super) struct DebugTurn {
     gpu: Agent,
     is_taken: AtomicBool,
 }
 
-struct Taken<'a>(&'a Turn);
+struct Taken<'a>(&'a DebugTurn);
 
-impl Turn {
+impl DebugTurn {
     pub(super) fn of(gpu: &Agent) -> Arc<Self> {
         let new = || Ok::<_, Infallible>(Self { gpu: gpu.clone(), is_taken: false.into() });
         let Ok(turn) = TURNS.get_or_make(gpu, new);
@@ -50,38 +49,56 @@ impl Drop for Taken<'_> {
     }
 }
 
-impl Queue {
-    /// Has `submit` submit one launch of `kernel`, which was asked for at `caller`.
-    #[inline]
-    pub(super) fn alone_if_debugging<R>(
-        &mut self,
-        kernel: &Kernel,
-        launch: &impl Footprint,
+impl Channel {
+    /// # Safety
+    ///
+    /// As for [`submit_launch`](Self::submit_launch).
+    #[cold]
+    #[inline(never)]
+    pub(super) unsafe fn launch_alone(
+        &self,
+        submitter: &mut Submitter,
+        launch: Launch<'_, impl Arguments>,
         caller: &Location<'_>,
-        submit: impl FnOnce(&mut Self) -> Result<R>,
+    ) -> Result<()> {
+        let held = HeldLaunch::new(launch.kernel, launch.grid, &launch.arguments)?;
+        // SAFETY: the caller's promise.
+        let submit = |submitter: &mut Submitter| unsafe { self.submit_launch(submitter, &launch) };
+        self.alone_if_debugging(submitter, &held, caller, submit)
+    }
+
+    /// Has `submit` submit `launch`, which was asked for at `caller`.
+    pub(super) fn alone_if_debugging<R>(
+        &self,
+        submitter: &mut Submitter,
+        launch: &HeldLaunch,
+        caller: &Location<'_>,
+        submit: impl FnOnce(&mut Submitter) -> Result<R>,
     ) -> Result<R> {
         // A callback must not wait.
-        let Some(turn) = self.channel.turn.clone().filter(|_| !is_in_callback()) else {
-            return submit(self);
+        let Some(turn) = self.debug_turn.as_ref().filter(|_| !is_in_callback()) else {
+            return submit(submitter);
         };
-        let wait = Wait::from(self.timeout);
-        // What it follows may need a turn to end, and a failure there is not this launch's.
-        let mut earlier = vec![self.completion()];
-        launch.for_each_resource(|used| earlier.extend(used.uses.conflicts(used.access)));
-        earlier.iter().try_for_each(|work| wait_past_panic(work, wait))?;
-
+        process::check()?;
+        let wait = Wait::from(submitter.timeout);
+        // The earlier work may need a turn to end, and a failure there is not this launch's.
+        let earlier = submitter.completion(&self.timeline);
+        [earlier]
+            .into_iter()
+            .chain(launch.footprint().conflicts())
+            .try_for_each(|work| wait_past_panic(&work, wait))?;
         let _taken = turn.take(wait)?;
-        let submitted = submit(self)?;
-        let checked = match self.completion().wait(wait) {
+        let submitted = submit(submitter)?;
+        let checked = match submitter.completion(&self.timeline).wait(wait) {
             // An error would tell the caller that the kernel is not running.
             Err(Error::Timeout { .. }) => Ok(()),
-            outcome => outcome.and_then(|()| check_canaries(launch, wait)),
+            outcome => outcome.and_then(|()| check_canaries(launch.footprint(), wait)),
         };
-        checked.map(|()| submitted).map_err(|error| self.blame(error, kernel, caller))
+        checked.map(|()| submitted).map_err(|error| self.blame(error, &launch.kernel, caller))
     }
 
     fn blame(&self, error: Error, kernel: &Kernel, caller: &Location<'_>) -> Error {
-        let (name, queue) = (&kernel.info().name, &self.channel.timeline);
+        let (name, queue) = (&kernel.info().name, &self.timeline);
         let launch = format!("the launch of {name:?} at {caller} on {queue}");
         match error {
             Error::Failed { fault, .. } => Error::Failed { subject: launch, fault },
@@ -91,18 +108,14 @@ impl Queue {
     }
 }
 
-/// Looks at all of them, since that also mends them for the next launch.
-fn check_canaries(launch: &impl Footprint, wait: Wait) -> Result<()> {
-    let mut first = Ok(());
-    launch.for_each_resource(|used| {
-        let outcome = match used.block.map_or(Ok(()), |block| block.check_canaries(wait)) {
-            // The kernel has run, and a caller would answer a timeout by launching it again.
-            Err(Error::Timeout { .. }) => Ok(()),
-            outcome => outcome,
-        };
-        first = mem::replace(&mut first, Ok(())).and(outcome);
+/// Looks at every buffer's canaries, since that also mends them for the next launch.
+fn check_canaries(launch: Footprint<'_>, wait: Wait) -> Result<()> {
+    let outcomes = launch.blocks().map(|(block, _)| match block.check_canaries(wait) {
+        // The kernel has run, and a caller would answer a timeout by launching it again.
+        Err(Error::Timeout { .. }) => Ok(()),
+        outcome => outcome,
     });
-    first
+    Vec::from_iter(outcomes).into_iter().collect()
 }
 
 /// A queue goes on after a callback that has panicked.

@@ -5,14 +5,17 @@
 //! **Order.** A packet's release store publishes the arguments that were written before it.
 //!
 //! **Back-pressure.** A kernel may read its arguments until it ends, long after the read index has
-//! passed it, so only completion gives space back. Positions count bytes and never wrap.
+//! passed it, so only completion gives space back. As in HIP, the ring has a few chunks, and each is
+//! used again once the last epoch that used it has finished.
 
 use hsa_aql::stores::prefetch;
 
 use crate::Result;
 use crate::agents::Agent;
 use crate::pools::{Allocation, Pool};
+use crate::sync::{Full, Producer};
 
+const CHUNKS: usize = 4;
 /// HIP's minimum, which keeps two launches out of one GPU cache line.
 const MIN_ALIGNMENT: usize = 128;
 /// Room for the 256 hidden bytes and 128 explicit ones. A larger ring would push more out of the
@@ -25,15 +28,12 @@ const PREFETCH_DISTANCE: usize = 4 * BYTES_PER_SLOT;
 /// The space that a kernel's arguments take in the ring.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct KernargLayout {
-    /// A multiple of the least alignment, so that the ring's head always has that.
+    /// A multiple of the least alignment.
     pub(crate) size: usize,
     pub(crate) alignment: usize,
 }
 
 impl KernargLayout {
-    /// For packets that have no arguments in the ring.
-    pub(super) const NONE: Self = Self { size: 0, alignment: MIN_ALIGNMENT };
-
     /// The alignment is a power of two, up to a page.
     pub(crate) fn new(size: u32, alignment: u32) -> Self {
         Self {
@@ -41,93 +41,83 @@ impl KernargLayout {
             alignment: (alignment as usize).max(MIN_ALIGNMENT),
         }
     }
-
-    pub(crate) fn needs_no_padding(&self) -> bool {
-        self.alignment == MIN_ALIGNMENT
-    }
 }
 
 pub(super) struct KernargRing {
     memory: Allocation,
-    /// Where position 0 would be, if the memory ran back from this lap.
-    origin: *mut u8,
-    head: usize,
-    /// Everything before this position is free.
-    tail: usize,
+    /// The first free byte, and the end of its chunk.
+    head: *mut u8,
+    chunk_end: *mut u8,
+    chunk: usize,
+    /// For each chunk that the head has left, an epoch after which no launch reads the chunk.
+    last_epochs: [u64; CHUNKS],
+    /// Ordinary memory that no GPU reads.
+    spare: Vec<u8>,
 }
 
-// SAFETY: `origin` leads only into `memory`, which can be sent.
+// SAFETY: the pointers lead only into `memory`, which can be sent.
 unsafe impl Send for KernargRing {}
 
 impl KernargRing {
     pub(super) fn new(gpu: &Agent, slots: u32) -> Result<Self> {
-        let size =
-            (slots as usize * BYTES_PER_SLOT).max(MIN_SIZE).next_multiple_of(Allocation::ALIGNMENT);
-        let memory = Allocation::for_gpu(&Pool::for_kernargs(gpu)?, size, gpu)?;
-        Ok(Self { origin: memory.as_ptr(), memory, head: 0, tail: 0 })
+        let bytes = (slots as usize * BYTES_PER_SLOT).max(MIN_SIZE);
+        // A chunk is whole pages, so its start has every alignment.
+        let chunk_size = (bytes / CHUNKS).next_multiple_of(Allocation::ALIGNMENT);
+        let memory = Allocation::for_gpu(&Pool::for_kernargs(gpu)?, CHUNKS * chunk_size, gpu)?;
+        let (head, spare) = (memory.as_ptr(), Vec::with_capacity(chunk_size));
+        let chunk_end = head.wrapping_add(chunk_size);
+        Ok(Self { memory, head, chunk_end, chunk: 0, last_epochs: [0; CHUNKS], spare })
     }
 
-    /// A quarter of the ring. A block up to this size always fits once the ring has drained.
+    /// The size of a chunk, which is a quarter of the ring.
+    pub(super) fn largest_block(&self) -> usize {
+        self.memory.size() / CHUNKS
+    }
+
+    /// Finds free space for `layout`, which is no larger than a chunk. It stays free until
+    /// [`take`](Self::take).
     #[inline(always)]
-    pub(super) fn quarter(&self) -> usize {
-        self.memory.size() / 4
-    }
-
-    #[inline(always)]
-    pub(super) fn head(&self) -> usize {
-        self.head
-    }
-
-    /// The padding that must come before a block, if there is room for both.
-    #[inline]
-    pub(super) fn padding_for(&self, layout: KernargLayout) -> Option<usize> {
-        let aligned = (self.head + layout.alignment - 1) & !(layout.alignment - 1);
-        let start = if aligned + layout.size <= self.lap_end() { aligned } else { self.lap_end() };
-        (start + layout.size - self.tail <= self.memory.size()).then_some(start - self.head)
-    }
-
-    /// The head is never past it. A lap is whole pages, so it has every alignment.
-    #[inline]
-    fn lap_end(&self) -> usize {
-        self.memory.as_ptr().addr().wrapping_sub(self.origin.addr()) + self.memory.size()
-    }
-
-    /// The position at which free space, or this lap, ends.
-    #[inline]
-    pub(super) fn end_of_room(&self) -> usize {
-        self.lap_end().min(self.tail + self.memory.size())
-    }
-
-    /// Passes over the padding that [`padding_for`](Self::padding_for) gave, which may start a new
-    /// lap.
-    #[inline]
-    pub(super) fn skip(&mut self, padding: usize) {
-        self.head += padding;
-        if self.head == self.lap_end() {
-            self.origin = self.memory.as_ptr().wrapping_sub(self.head);
+    pub(super) fn next_block(
+        &mut self,
+        layout: KernargLayout,
+        producer: &mut Producer,
+    ) -> Result<*mut u8, Full> {
+        let block =
+            self.head.map_addr(|head| (head + layout.alignment - 1) & !(layout.alignment - 1));
+        if block.wrapping_add(layout.size) <= self.chunk_end {
+            Ok(block)
+        } else {
+            self.next_chunk(producer)
         }
     }
 
-    /// Where the next block starts.
-    #[inline(always)]
-    pub(super) fn next_block(&self) -> *mut u8 {
-        self.origin.wrapping_add(self.head)
+    #[cold]
+    fn next_chunk(&mut self, producer: &mut Producer) -> Result<*mut u8, Full> {
+        let [previous, next] = [CHUNKS - 1, 1].map(|step| (self.chunk + step) % CHUNKS);
+        // An epoch that has filled a whole chunk is closed, so that space comes back in steps.
+        producer.close_epoch(self.last_epochs[previous]);
+        self.last_epochs[self.chunk] = producer.last_epoch();
+        if producer.timeline().finished() < self.last_epochs[next] {
+            return Err(Full::Until(self.last_epochs[next]));
+        }
+        self.chunk = next;
+        self.head = self.memory.as_ptr().wrapping_add(next * self.largest_block());
+        self.chunk_end = self.head.wrapping_add(self.largest_block());
+        Ok(self.head)
     }
 
-    /// Takes `size` bytes from the head. The caller has seen that they are free, and within this
-    /// lap.
+    /// Takes the `block` that [`next_block`](Self::next_block) found.
     #[inline(always)]
-    pub(super) fn take(&mut self, size: usize) -> *mut u8 {
-        let block = self.next_block();
-        self.head += size;
+    pub(super) fn take(&mut self, block: *mut u8, layout: KernargLayout) {
+        self.head = block.wrapping_add(layout.size);
         // Most kernels' arguments fill two cache lines.
         prefetch::<PREFETCH_DISTANCE>(block);
         prefetch::<{ PREFETCH_DISTANCE + 64 }>(block);
-        block
     }
 
-    /// Frees the blocks before `position`, whose launches have finished.
-    pub(super) fn release(&mut self, position: usize) {
-        self.tail = position;
+    /// Space as large as a chunk, for arguments that are written only to be checked.
+    #[inline(always)]
+    pub(super) fn spare_block(&mut self) -> *mut u8 {
+        self.spare.as_mut_ptr()
     }
 }

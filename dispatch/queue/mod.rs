@@ -1,42 +1,41 @@
-//! Checked launches. One goes from here through [`producer`] to the ring in `hsa-aql`.
+//! Queues and streams. A launch goes through [`launch`] and the producer to the ring in `hsa-aql`.
 
 mod batch;
 mod channel;
 mod cooperative;
 mod debug;
 mod kernargs;
+mod launch;
 mod options;
 mod ordering;
 mod overlap;
-mod producer;
 mod raw;
 mod replay;
 mod shared;
 mod streams;
+mod submitter;
 
-use std::panic::Location;
+use std::fmt;
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fmt, hint};
 
 pub use self::batch::Batch;
-use self::channel::{Channel, WhenFull};
+use self::channel::Channel;
 pub(crate) use self::kernargs::KernargLayout;
+use self::launch::Launch;
 pub use self::options::{LaunchOptions, QueueOptions};
-use self::ordering::Last;
 pub(crate) use self::overlap::Overlap;
-pub(super) use self::producer::NotQuick;
-use self::producer::{Doorbell, Producer};
 pub use self::raw::{HardwareQueue, MaskError, Priority, RawQueue, SharedRawQueue};
 pub use self::shared::SharedQueue;
 pub use self::streams::{Stream, Streams};
+use self::submitter::Submitter;
 use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::{Arguments, Grid, Kernel};
-use crate::hsa::biased::BiasedMutex;
-use crate::hsa::process;
-use crate::pools::QueueOrder;
-use crate::sync::{Fault, Stamp, Timeline};
+use crate::hsa::{lock, process};
+use crate::pools::{Allocator, Buffer, Pod};
+use crate::sync::{Doorbell, Fault};
 
 /// Runs work on one GPU, in order: launches, [copies and fills](crate::Submit), and callbacks.
 ///
@@ -44,25 +43,17 @@ use crate::sync::{Fault, Stamp, Timeline};
 ///
 /// Dropping a queue does not wait: its work still runs, and it is destroyed after that.
 pub struct Queue {
-    /// The channel's, one step nearer for the quick path.
-    producer: Arc<BiasedMutex<Producer>>,
     channel: Arc<Channel>,
-    last: Last,
-    /// That of the epoch which has its last work. While that is open, its launches can be quick.
-    stamp: Stamp,
-    timeout: Option<Duration>,
+    submitter: Submitter,
 }
 
 impl Queue {
     /// A queue on `gpu`.
     pub(crate) fn new(gpu: &Agent, options: &QueueOptions) -> Result<Self> {
-        Ok(Self::on(Channel::new(gpu, options, false)?, options.timeout))
-    }
-
-    /// Unless `channel` is shared, this is its one handle.
-    fn on(channel: Arc<Channel>, timeout: Option<Duration>) -> Self {
-        let (producer, last) = (channel.producer.clone(), Last::at(&channel, 0));
-        Self { producer, channel, last, stamp: Stamp::NONE, timeout }
+        Ok(Self {
+            channel: Channel::new(gpu, options)?,
+            submitter: Submitter::new(options.timeout),
+        })
     }
 
     /// Submits a kernel, to run after this queue's earlier work.
@@ -70,8 +61,7 @@ impl Queue {
     /// The grid, and the count, kinds and sizes of the arguments, are checked against the kernel's
     /// metadata. If other queues or copies have work that conflicts with its buffers, the kernel
     /// waits for that on the device. The call blocks only while the queue is full. On an error the
-    /// kernel is not submitted. A queue that has failed may take some more launches before it says
-    /// so; a wait always does. In [debug mode](QueueOptions::debug_mode) the call waits for the
+    /// kernel is not submitted. In [debug mode](QueueOptions::debug_mode) the call waits for the
     /// kernel, so an error can also come from one that has run.
     ///
     /// Launches complete in batches, so a wait for one can include later ones on its queue. Call
@@ -118,77 +108,9 @@ impl Queue {
         options: LaunchOptions,
         doorbell: Doorbell,
     ) -> Result<()> {
-        if options.is_plain()
-            && let Some(Ok(())) = self.producer.if_biased(
-                #[inline(always)]
-                // SAFETY: the caller's promise.
-                |producer| unsafe {
-                    self.submit_quickly(producer, kernel, grid, &arguments, doorbell)
-                },
-            )
-        {
-            return Ok(());
-        }
-        // Copied here, or the quick path would store both for a call that it does not make.
-        let (grid, arguments) = hint::black_box((grid, arguments));
+        let launch = Launch { kernel, grid, arguments, options, doorbell };
         // SAFETY: the caller's promise.
-        unsafe { self.submit_in_full(kernel, grid, arguments, options, doorbell) }
-    }
-
-    /// # Safety
-    ///
-    /// As for [`launch`](Self::launch).
-    #[inline(always)]
-    unsafe fn submit_quickly(
-        &self,
-        producer: &mut Producer,
-        kernel: &Kernel,
-        grid: Grid,
-        arguments: &impl Arguments,
-        doorbell: Doorbell,
-    ) -> Result<(), NotQuick> {
-        producer.require_epoch(self.stamp)?;
-        // SAFETY: the caller's promise.
-        unsafe { producer.submit_quickly(kernel, grid, arguments, doorbell) }
-    }
-
-    /// The first or last launch of an epoch, or one that waits, calls the host or is refused.
-    ///
-    /// # Safety
-    ///
-    /// As for [`launch_with`](crate::Submit::launch_with).
-    #[cold]
-    #[inline(never)]
-    #[track_caller]
-    unsafe fn submit_in_full(
-        &mut self,
-        kernel: &Kernel,
-        grid: Grid,
-        arguments: impl Arguments,
-        options: LaunchOptions,
-        doorbell: Doorbell,
-    ) -> Result<()> {
-        process::check()?;
-        // It may lack only the lock's bias.
-        if options.is_plain() {
-            let producer = &mut self.producer.lock();
-            // SAFETY: the caller's promise.
-            if unsafe { self.submit_quickly(producer, kernel, grid, &arguments, doorbell) }.is_ok()
-            {
-                return Ok(());
-            }
-        }
-        let launch =
-            kernel.check_in_full(self.agent(), self.channel.max_kernarg_size, grid, &arguments)?;
-        let when_full =
-            if options.blocks { WhenFull::Wait(self.timeout) } else { WhenFull::Refuse };
-        let provided = self.channel.provide(kernel.host_needs())?;
-        // SAFETY: the launch suits this queue, and the kernel is the caller's.
-        let step = |producer: &mut Producer| unsafe {
-            producer.submit(&launch, &provided, options, doorbell)
-        };
-        let submit = |queue: &mut Self| queue.in_order(when_full, step);
-        self.alone_if_debugging(kernel, &launch, Location::caller(), submit)
+        unsafe { self.channel.launch(&mut self.submitter, launch) }
     }
 
     /// Gives the hardware queue a name of yours, for errors and traces. Streams that share one
@@ -197,7 +119,7 @@ impl Queue {
         if process::is_forked() {
             return;
         }
-        self.producer.lock().queue().set_label(label);
+        lock(&self.channel.locked).queue.hardware.set_label(label);
     }
 
     /// The error that stopped the hardware queue for good, if there was one.
@@ -207,7 +129,7 @@ impl Queue {
 
     /// Limits how long this handle's calls wait for room. It starts with its options' timeout.
     pub fn set_timeout(&mut self, timeout: Option<Duration>) {
-        self.timeout = timeout;
+        self.submitter.timeout = timeout;
     }
 
     /// The GPU that runs the kernels.
@@ -220,14 +142,20 @@ impl Queue {
         if process::is_forked() {
             return std::ptr::null_mut();
         }
-        self.producer.lock().queue().raw()
+        lock(&self.channel.locked).queue.hardware.raw()
     }
 }
 
-impl QueueOrder for Queue {
+impl Allocator {
+    /// Like [`uninit`](Self::uninit), in the order of a [`Queue`] or a [`Stream`]: it may get the
+    /// memory of a dropped buffer that earlier launches on that queue still use.
+    ///
+    /// So a loop that allocates, launches and drops runs in constant memory, and never waits. Any
+    /// other use of the buffer waits for those launches.
+    #[doc(alias = "hipMallocAsync")]
     #[inline]
-    unsafe fn timeline(&self) -> &Timeline {
-        &self.channel.timeline
+    pub fn uninit_on<T: Pod>(&self, queue: &Queue, len: usize) -> Result<Buffer<MaybeUninit<T>>> {
+        self.allocate(len, Some(&queue.channel.timeline))
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use hsa_aql::{KernelDispatch, Packet, Scope};
 
-use super::{Priority, RawQueue};
+use super::{HardwareQueue, Priority};
 use crate::Result;
 
 /// How to set up a [`Queue`](crate::Queue).
@@ -84,7 +84,7 @@ impl QueueOptions {
         Self { timeout: self.timeout.or(timeout), ..self }
     }
 
-    pub(super) fn apply(&self, queue: &RawQueue) -> Result<()> {
+    pub(super) fn apply(&self, queue: &HardwareQueue) -> Result<()> {
         self.priority.map_or(Ok(()), |priority| queue.set_priority(priority))?;
         self.compute_unit_mask.as_ref().map_or(Ok(()), |mask| queue.set_compute_unit_mask(mask))
     }
@@ -143,12 +143,6 @@ impl LaunchOptions {
     #[inline(always)]
     pub const fn non_blocking(self) -> Self {
         Self { blocks: false, ..self }
-    }
-
-    /// Whether the packet is that of a plain launch.
-    #[inline(always)]
-    pub(super) fn is_plain(self) -> bool {
-        Self { blocks: true, ..self } == Self::new()
     }
 
     #[inline(always)]

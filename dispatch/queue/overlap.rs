@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::dispatch::footprint::Footprint;
+use crate::dispatch::arguments::BufferUse;
 use crate::sync::Access;
 
 /// A group ends at this many ranges, so that checking a launch against it stays cheap.
@@ -12,37 +12,33 @@ const MOST_RANGES: usize = 256;
 /// has the barrier bit, and so has whatever follows the last.
 #[derive(Default)]
 pub(crate) struct Overlap {
-    /// The id of the packet that would continue the group.
-    next_id: Option<u64>,
+    /// The epoch and the id of the packet that would continue the group. A group ends with its
+    /// epoch, because whoever has been told to wait for that epoch may launch next.
+    next: Option<(u64, u64)>,
     ranges: Vec<(Range<u64>, Access)>,
 }
 
 impl Overlap {
-    /// Adds the independent launch that has packet `id`. Returns `false` if it starts a new group.
-    pub(crate) fn join(&mut self, id: u64, launch: &impl Footprint) -> bool {
-        let joins = self.next_id == Some(id)
+    /// Adds an independent launch that uses `buffers`, and whose packet has this epoch and id.
+    /// Returns `false` if it starts a new group.
+    pub(crate) fn join(&mut self, (epoch, id): (u64, u64), buffers: &[BufferUse]) -> bool {
+        let joins = self.next == Some((epoch, id))
             && self.ranges.len() < MOST_RANGES
-            && launch.try_each_resource(|used| self.admit(&used.range, used.access)).is_ok();
+            && !buffers.iter().any(|used| self.conflicts_with(used));
         if !joins {
             self.ranges.clear();
         }
-        launch.for_each_resource(|used| {
-            self.ranges.extend((!used.range.is_empty()).then_some((used.range, used.access)));
-        });
-        self.next_id = Some(id + 1);
+        let used = buffers.iter().filter(|used| used.size > 0);
+        self.ranges.extend(used.map(|used| (used.range(), used.access)));
+        self.next = Some((epoch, id + 1));
         joins
     }
 
-    /// Makes the next launch start a new group.
-    pub(super) fn end(&mut self) {
-        self.next_id = None;
-    }
-
-    fn admit(&self, range: &Range<u64>, access: Access) -> Result<(), ()> {
-        let conflicts = |(other, others_access): &(Range<u64>, Access)| {
+    fn conflicts_with(&self, used: &BufferUse) -> bool {
+        let range = used.range();
+        self.ranges.iter().any(|(other, access)| {
             range.start.max(other.start) < range.end.min(other.end)
-                && [access, *others_access].contains(&Access::Write)
-        };
-        if self.ranges.iter().any(conflicts) { Err(()) } else { Ok(()) }
+                && used.access.max(*access) == Access::Write
+        })
     }
 }

@@ -2,12 +2,16 @@
 
 use std::panic::Location;
 
+use hsa_aql::Scope;
+
 use super::Queue;
-use super::channel::WhenFull;
-use crate::dispatch::hostcall::Provided;
-use crate::dispatch::recording::{Part, Stretch};
+use super::channel::Locked;
+use super::launch::push_epilogue;
+use crate::dispatch::hostcall::{Epilogue, Provided};
+use crate::dispatch::recording::{Piece, Stretch};
 use crate::dispatch::{Recording, Submit};
 use crate::hsa::process;
+use crate::sync::{Doorbell, Obstacle};
 use crate::{Error, Result};
 
 impl Queue {
@@ -35,13 +39,13 @@ impl Queue {
         }
         let provided = self.channel.provide(recording.needs())?;
         let (batch, caller) = (self.batch(), Location::caller());
-        recording.try_each_part(provided.values(batch.0.channel.values), |part| {
+        recording.try_each_piece(provided.values(batch.0.channel.values), |piece| {
             // SAFETY: the caller vouches for the kernels, and lends the buffers for this call.
             unsafe {
-                match part {
-                    Part::Launches(stretch) => batch.0.submit_stretch(stretch, &provided, caller),
-                    Part::Copy { to, from } => batch.0.copy(to.bytes_mut(), from.bytes()),
-                    Part::Fill { to, pattern } => batch.0.fill_pattern(to.bytes_mut(), pattern),
+                match piece {
+                    Piece::Launches(stretch) => batch.0.submit_stretch(stretch, &provided, caller),
+                    Piece::Copy { to, from } => batch.0.copy(to.bytes_mut(), from.bytes()),
+                    Piece::Fill { to, pattern } => batch.0.fill_pattern(to.bytes_mut(), pattern),
                 }
             }
         })
@@ -49,22 +53,62 @@ impl Queue {
 
     /// # Safety
     ///
-    /// As for [`Producer::submit_stretch`](super::Producer::submit_stretch).
+    /// As for [`attempt_stretch`].
     unsafe fn submit_stretch(
         &mut self,
         mut stretch: Stretch<'_>,
         provided: &Provided,
         caller: &Location<'_>,
     ) -> Result<()> {
+        let Self { channel, submitter } = self;
         while !stretch.packets().is_empty() {
-            let part = if self.channel.turn.is_some() { stretch.first() } else { stretch };
+            let next = if channel.debug_turn.is_some() { stretch.first() } else { stretch };
             // SAFETY: the caller's promise.
-            let step =
-                |producer: &mut super::Producer| unsafe { producer.submit_stretch(part, provided) };
-            let submit = |queue: &mut Self| queue.in_order(WhenFull::Wait(queue.timeout), step);
-            stretch =
-                stretch.skip(self.alone_if_debugging(part.kernel(0), &part, caller, submit)?);
+            let attempt = |locked: &mut Locked| unsafe { attempt_stretch(locked, next, provided) };
+            let submit = |submitter: &mut _| channel.submit(submitter, true, attempt);
+            let submitted =
+                channel.alone_if_debugging(submitter, next.first_launch(), caller, submit)?;
+            stretch = stretch.skip(submitted);
         }
         Ok(())
     }
+}
+
+/// Submits as much of `stretch` as the open epoch has room for, and returns how many packets that
+/// was. The doorbell is left to the caller.
+///
+/// # Safety
+///
+/// The stretch was encoded for this queue, and for what its services have `provided`. Its kernels
+/// keep to their modules and buffers, which the caller lends.
+unsafe fn attempt_stretch(
+    locked: &mut Locked,
+    stretch: Stretch<'_>,
+    provided: &Provided,
+) -> Result<usize, Obstacle> {
+    let (producer, kernel) = (&mut locked.producer, &stretch.first_launch().kernel);
+    producer.close_if_full();
+    // A launch that has an epilogue is a stretch by itself.
+    let epilogue = provided.epilogue(kernel);
+    producer.make_room(1 + epilogue.as_ref().map_or(0, |_| Epilogue::PACKETS))?;
+    producer.record(stretch.usages())?;
+    let timer = producer.timer(|| &kernel.info().name)?;
+    let most = if producer.is_traced() { 1 } else { producer.room_in_epoch() };
+    let count = stretch.packets().len().min(most as usize);
+    let (first, rest) = (stretch.packets()[0], &stretch.packets()[1..count]);
+    if epilogue.is_some() {
+        producer.acquire_at_system_scope();
+    }
+    let first = match producer.begin_launches(&stretch.descriptors()[..count]) {
+        Scope::System => first.acquire(Scope::System),
+        _ => first,
+    };
+    // SAFETY: there is room, and the open epoch keeps the code, the buffers and the arguments until
+    // it finishes.
+    unsafe {
+        producer.push(first.barrier(true).completion(timer), false, Doorbell::Later);
+        producer.push_all(rest);
+        push_epilogue(producer, epilogue, Doorbell::Later);
+    }
+    Ok(count)
 }

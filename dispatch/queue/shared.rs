@@ -5,14 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::channel::Channel;
-use super::ordering::Last;
-use super::producer::Doorbell;
-use super::{Queue, QueueOptions, Stream};
+use super::{Launch, LaunchOptions, Queue, QueueOptions, Stream, Submitter};
 use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::{Arguments, Grid, Kernel};
-use crate::hsa::{Wait, process};
-use crate::sync::{Completion, Fault};
+use crate::hsa::Wait;
+use crate::sync::{Completion, Doorbell, Fault};
 
 /// A hardware queue that threads share. It is cheap to clone.
 ///
@@ -27,12 +25,12 @@ pub struct SharedQueue {
 impl SharedQueue {
     /// A queue on `gpu`.
     pub(crate) fn new(gpu: &Agent, options: &QueueOptions) -> Result<Self> {
-        Ok(Self { channel: Channel::new(gpu, options, true)?, timeout: options.timeout })
+        Ok(Self { channel: Channel::new(gpu, options)?, timeout: options.timeout })
     }
 
     /// A new stream on this hardware queue. It allocates nothing.
     pub fn stream(&self) -> Stream {
-        Queue::on(self.channel.clone(), self.timeout)
+        Queue { channel: self.channel.clone(), submitter: Submitter::new(self.timeout) }
     }
 
     /// Submits a kernel, as [`Queue::launch`] does.
@@ -47,26 +45,20 @@ impl SharedQueue {
         grid: Grid,
         arguments: impl Arguments,
     ) -> Result<()> {
-        process::check()?;
-        // In debug mode each launch must take its turn.
-        if self.channel.turn.is_none()
-            // SAFETY: the caller's promise.
-            && unsafe { self.channel.producer.lock().submit_quickly(kernel, grid, &arguments, Doorbell::Now) }.is_ok()
-        {
-            return Ok(());
-        }
+        let (options, doorbell) = (LaunchOptions::new(), Doorbell::Now);
+        let launch = Launch { kernel, grid, arguments, options, doorbell };
         // SAFETY: the caller's promise.
-        unsafe { self.whole().launch(kernel, grid, arguments) }
+        unsafe { self.channel.launch(&mut Submitter::of_whole_queue(self.timeout), launch) }
     }
 
     /// The end of every thread's and every stream's launches so far.
     pub fn completion(&self) -> Completion {
-        self.whole().completion()
+        Submitter::of_whole_queue(None).completion(&self.channel.timeline)
     }
 
-    /// Waits for that.
+    /// Waits for every thread's and every stream's launches so far.
     pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
-        self.whole().wait(wait)
+        self.channel.wait(&Submitter::of_whole_queue(None), wait.into())
     }
 
     /// Gives it a name of yours, for errors and traces.
@@ -82,11 +74,6 @@ impl SharedQueue {
     /// The GPU that runs the kernels.
     pub fn agent(&self) -> &Agent {
         &self.channel.gpu
-    }
-
-    /// A handle whose work so far is all that is on the hardware queue.
-    fn whole(&self) -> Queue {
-        Queue { last: Last::Queue, ..self.stream() }
     }
 
     /// How many other handles and streams it has.

@@ -4,22 +4,20 @@
 //! written twice. A change encodes into a new one, and replays that still run keep the old.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
+use std::iter;
 use std::ops::Range;
-use std::ptr;
+use std::ptr::NonNull;
 
 use hsa_aql::Packet;
 
-use super::step::{RecordedLaunch, Step};
+use super::step::Step;
 use crate::Result;
 use crate::agents::Agent;
-use crate::dispatch::footprint::Footprint;
 use crate::dispatch::hostcall::Needs;
-use crate::dispatch::kernel::{QueueValues, Resource};
+use crate::dispatch::kernel::{HeldLaunch, QueueValues};
 use crate::dispatch::queue::Overlap;
-use crate::dispatch::{Kernel, Module};
-use crate::pools::{Allocator, Block, Held};
-use crate::sync::Access;
+use crate::pools::{Allocator, Held};
+use crate::sync::{Access, Usage};
 
 /// A run is recorded whole in each epoch that it reaches into, so its length is bounded.
 const LONGEST_RUN: usize = 128;
@@ -40,6 +38,8 @@ struct Outline {
     runs: Vec<Run>,
     /// For each launch, where its arguments lie and whether it needs the barrier bit.
     launches: Vec<(usize, bool)>,
+    /// For each launch, the address of its kernel's descriptor.
+    descriptors: Vec<u64>,
     kernarg_size: usize,
     needs_queue_values: bool,
     needs: Needs,
@@ -51,11 +51,14 @@ struct Run {
     steps: Range<usize>,
     /// Whether it is one launch that prints into a buffer, which is emptied before the next.
     prints: bool,
-    /// The descriptor of each launch whose kernel is not that of the one before, with its place.
-    kernels: Vec<(usize, u64)>,
-    modules: Vec<Module>,
-    buffers: Vec<(Held, Access)>,
+    /// The usage records of its modules and buffers, which its steps keep alive.
+    usages: Vec<(NonNull<Usage>, Access)>,
 }
+
+// SAFETY: the pointers stand for shared references, and a usage record can be shared.
+unsafe impl Send for Run {}
+// SAFETY: as above.
+unsafe impl Sync for Run {}
 
 struct Kernargs {
     memory: Held,
@@ -63,7 +66,7 @@ struct Kernargs {
 }
 
 /// A piece of a replay.
-pub(crate) enum Part<'a> {
+pub(crate) enum Piece<'a> {
     Launches(Stretch<'a>),
     Copy { to: &'a mut Held, from: &'a Held },
     Fill { to: &'a mut Held, pattern: &'a [u8] },
@@ -73,6 +76,7 @@ pub(crate) enum Part<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Stretch<'a> {
     packets: &'a [Packet],
+    descriptors: &'a [u64],
     steps: &'a [Step],
     run: &'a Run,
     kernargs: &'a Held,
@@ -111,34 +115,36 @@ impl Encoding {
         let address = memory.as_ptr().expose_provenance();
         let bytes = memory.host_slice_mut()?;
         self.packets.clear();
-        for (launch, &(at, barrier)) in steps.iter().filter_map(Step::launch).zip(&outline.launches)
-        {
-            let packet = launch.encode(&mut bytes[at..], (address + at) as u64, &queue);
-            self.packets.push(packet.barrier(barrier));
-        }
+        let launches = steps.iter().filter_map(Step::launch).zip(&outline.launches);
+        self.packets.extend(launches.map(|((launch, options), &(at, barrier))| {
+            let dispatch = launch.write(&mut bytes[at..], (address + at) as u64, &queue);
+            options.packet(dispatch).barrier(barrier)
+        }));
         self.kernargs = Some(Kernargs { memory: Held::of(&memory), queue });
         Ok(())
     }
 
-    /// It must be up to date.
-    pub(super) fn try_each_part(
+    /// Call [`update`](Self::update) first.
+    pub(super) fn try_each_piece(
         &self,
         steps: &mut [Step],
-        mut visit: impl FnMut(Part<'_>) -> Result<()>,
+        mut visit: impl FnMut(Piece<'_>) -> Result<()>,
     ) -> Result<()> {
-        let (outline, kernargs) =
-            (self.outline.as_ref().zip(self.kernargs.as_ref())).expect("it is");
-        let (mut runs, mut packets, mut next) = (outline.runs.iter(), &self.packets[..], 0);
+        let (outline, kernargs) = (self.outline.as_ref().zip(self.kernargs.as_ref()))
+            .expect("the recording was encoded before its replay");
+        let (mut runs, mut launched, mut next) = (outline.runs.iter(), 0, 0);
         while let Some(step) = steps.get_mut(next) {
             next += 1;
             visit(match step {
-                Step::Copy { to, from } => Part::Copy { to, from },
-                Step::Fill { to, pattern } => Part::Fill { to, pattern },
-                Step::Launch(_) => {
+                Step::Copy { to, from } => Piece::Copy { to, from },
+                Step::Fill { to, pattern } => Piece::Fill { to, pattern },
+                Step::Launch(..) => {
                     let run = runs.next().expect("each launch is in a run");
-                    next = run.steps.end;
-                    Part::Launches(Stretch {
-                        packets: packets.split_off(..run.steps.len()).expect("and has a packet"),
+                    let launches = launched..launched + run.steps.len();
+                    (next, launched) = (run.steps.end, launches.end);
+                    Piece::Launches(Stretch {
+                        packets: &self.packets[launches.clone()],
+                        descriptors: &outline.descriptors[launches],
                         steps: &steps[run.steps.clone()],
                         run,
                         kernargs: &kernargs.memory,
@@ -153,22 +159,28 @@ impl Encoding {
 impl Outline {
     fn of(steps: &[Step]) -> Self {
         let (mut outline, mut overlap) = (Self::default(), Overlap::default());
-        // Where each block is in the last run.
+        // Where each usage record is in the last run.
         let mut known = HashMap::new();
         for (index, step) in steps.iter().enumerate() {
-            let Some(launch) = step.launch() else { continue };
+            let Some((launch, options)) = step.launch() else { continue };
             let goes_on = |run: &Run| run.steps.end == index && run.steps.len() < LONGEST_RUN;
             let prints = launch.kernel.host_needs().printf_buffer;
             if prints || !outline.runs.last().is_some_and(|run| !run.prints && goes_on(run)) {
                 outline.runs.push(Run { steps: index..index, prints, ..Run::default() });
                 known.clear();
             }
-            outline.runs.last_mut().expect("there is one").add(launch, &mut known);
+            outline
+                .runs
+                .last_mut()
+                .expect("a run has just been started if there was none")
+                .add(launch, &mut known);
 
-            let overlaps = launch.options.is_independent && overlap.join(index as u64, launch);
+            let overlaps = options.is_independent
+                && overlap.join((0, index as u64), launch.footprint().buffers());
             let layout = launch.kernel.kernarg_layout();
             let at = outline.kernarg_size.next_multiple_of(layout.alignment);
             outline.launches.push((at, !overlaps));
+            outline.descriptors.push(launch.kernel.raw());
             outline.kernarg_size = at + layout.size;
             outline.needs_queue_values |= launch.kernel.needs_queue_values();
             outline.needs = outline.needs | launch.kernel.host_needs();
@@ -178,25 +190,13 @@ impl Outline {
 }
 
 impl Run {
-    fn add(&mut self, launch: &RecordedLaunch, known: &mut HashMap<*const Block, usize>) {
-        if self.kernels.last().is_none_or(|&(_, last)| last != launch.kernel.raw()) {
-            self.kernels.push((self.steps.len(), launch.kernel.raw()));
-        }
+    fn add(&mut self, launch: &HeldLaunch, known: &mut HashMap<NonNull<Usage>, usize>) {
         self.steps.end += 1;
-        let module = launch.kernel.module();
-        if !self.modules.iter().any(|other| ptr::eq(other.uses(), module.uses())) {
-            self.modules.push(module.clone());
-        }
-        for (_, held, access) in &launch.buffers {
-            match known.entry(held.block()) {
-                Entry::Occupied(at) if *access == Access::Write => {
-                    self.buffers[*at.get()].1 = *access
-                }
-                Entry::Occupied(_) => {}
-                Entry::Vacant(at) => {
-                    at.insert(self.buffers.len());
-                    self.buffers.push((held.clone(), *access));
-                }
+        for (usage, access) in launch.footprint().usages() {
+            let index = *known.entry(usage.into()).or_insert(self.usages.len());
+            match self.usages.get_mut(index) {
+                Some((_, strongest)) => *strongest = access.max(*strongest),
+                None => self.usages.push((usage.into(), access)),
             }
         }
     }
@@ -207,37 +207,29 @@ impl<'a> Stretch<'a> {
         self.packets
     }
 
-    pub(crate) fn kernel(self, index: usize) -> &'a Kernel {
-        &self.steps[index].launch().expect("a run has only launches").kernel
+    pub(crate) fn descriptors(self) -> &'a [u64] {
+        self.descriptors
     }
 
-    /// The descriptors of its first `count` launches, without those that repeat the one before.
-    pub(crate) fn kernel_changes(self, count: usize) -> impl Iterator<Item = u64> {
-        let (start, all) = (self.run.steps.len() - self.steps.len(), &self.run.kernels);
-        let from_first = &all[all.partition_point(|&(place, _)| place <= start) - 1..];
-        from_first
-            .iter()
-            .take_while(move |(place, _)| *place < start + count)
-            .map(|change| change.1)
+    pub(crate) fn first_launch(self) -> &'a HeldLaunch {
+        self.steps[0].launch().expect("a run has only launches").0
     }
 
-    /// Its first launch, with the footprint of the whole.
+    /// All that its whole run uses.
+    pub(crate) fn usages(self) -> impl Iterator<Item = (&'a Usage, Access)> + Clone {
+        // SAFETY: the steps are borrowed, and any change of their buffers drops the run.
+        let run =
+            self.run.usages.iter().map(|&(usage, access)| (unsafe { usage.as_ref() }, access));
+        iter::once((&self.kernargs.block().usage, Access::Read)).chain(run)
+    }
+
+    /// Its first launch alone.
     pub(crate) fn first(self) -> Self {
         Self { packets: &self.packets[..1], ..self }
     }
 
     pub(crate) fn skip(self, count: usize) -> Self {
-        Self { packets: &self.packets[count..], steps: &self.steps[count..], ..self }
-    }
-}
-
-impl Footprint for Stretch<'_> {
-    fn try_each_resource<E>(
-        &self,
-        mut visit: impl FnMut(Resource<'_>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        visit(Resource::held(self.kernargs, Access::Read))?;
-        self.run.modules.iter().try_for_each(|module| visit(Resource::module(module)))?;
-        self.run.buffers.iter().try_for_each(|(held, access)| visit(Resource::held(held, *access)))
+        let (packets, descriptors) = (&self.packets[count..], &self.descriptors[count..]);
+        Self { packets, descriptors, steps: &self.steps[count..], ..self }
     }
 }

@@ -6,12 +6,12 @@ mod step;
 use std::fmt;
 
 use self::encoding::Encoding;
-pub(crate) use self::encoding::{Part, Stretch};
-use self::step::{RecordedLaunch, Step};
+pub(crate) use self::encoding::{Piece, Stretch};
+use self::step::Step;
 use crate::agents::Agent;
-use crate::dispatch::arguments::Sealed;
 use crate::dispatch::hostcall::Needs;
-use crate::dispatch::kernel::QueueValues;
+use crate::dispatch::kernel::{HeldLaunch, QueueValues};
+use crate::dispatch::submit::Sealed;
 use crate::dispatch::{Argument, Arguments, Grid, Kernel, LaunchOptions, Submit};
 use crate::pools::{
     Allocation, Allocator, Elements, Held, Placement, Pod, Pool, Source, check_pattern,
@@ -57,12 +57,12 @@ impl Recording {
     /// Changes argument `index` of the launch at `step`, with the checks of a launch.
     pub fn set_argument(&mut self, step: usize, index: usize, value: impl Argument) -> Result<()> {
         let steps = self.len();
-        let Some(Step::Launch(launch)) = self.steps.get_mut(step) else {
+        let Some(Step::Launch(launch, _)) = self.steps.get_mut(step) else {
             return Err(Error::NoStep { step, wanted: "a launch", steps });
         };
         match launch.set_argument(index, value.erase())? {
-            step::Change::Value => self.encoding.forget_arguments(),
-            step::Change::Buffer => self.encoding.forget_all(),
+            false => self.encoding.forget_arguments(),
+            true => self.encoding.forget_all(),
         }
         Ok(())
     }
@@ -72,12 +72,12 @@ impl Recording {
     pub fn replace(&mut self, step: usize) -> Result<impl Submit> {
         match self.len() {
             steps if step >= steps => Err(Error::NoStep { step, wanted: "one", steps }),
-            _ => Ok(Place { recording: self, step }),
+            _ => Ok(Cursor { recording: self, step }),
         }
     }
 
-    fn end(&mut self) -> Place<'_> {
-        Place { step: self.len(), recording: self }
+    fn end(&mut self) -> Cursor<'_> {
+        Cursor { step: self.len(), recording: self }
     }
 
     /// What its launches need of a queue's services.
@@ -85,24 +85,24 @@ impl Recording {
         self.encoding.needs(&self.steps)
     }
 
-    /// Encodes what has changed, for a queue with these values, and visits the parts in order.
-    pub(crate) fn try_each_part(
+    /// Encodes what has changed, for a queue with these values, and visits the pieces in order.
+    pub(crate) fn try_each_piece(
         &mut self,
         queue: QueueValues,
-        visit: impl FnMut(Part<'_>) -> Result<()>,
+        visit: impl FnMut(Piece<'_>) -> Result<()>,
     ) -> Result<()> {
         self.encoding.update(&self.steps, queue)?;
-        self.encoding.try_each_part(&mut self.steps, visit)
+        self.encoding.try_each_piece(&mut self.steps, visit)
     }
 }
 
 /// Where the next call goes: on a step, or after the last.
-struct Place<'a> {
+struct Cursor<'a> {
     recording: &'a mut Recording,
     step: usize,
 }
 
-impl Place<'_> {
+impl Cursor<'_> {
     fn put(&mut self, step: Step) -> Result<()> {
         let Recording { steps, encoding } = self.recording;
         encoding.forget_all();
@@ -114,9 +114,9 @@ impl Place<'_> {
     }
 }
 
-impl Sealed for Place<'_> {}
+impl Sealed for Cursor<'_> {}
 
-impl Submit for Place<'_> {
+impl Submit for Cursor<'_> {
     unsafe fn launch_with(
         &mut self,
         kernel: &Kernel,
@@ -124,8 +124,8 @@ impl Submit for Place<'_> {
         arguments: impl Arguments,
         options: LaunchOptions,
     ) -> Result<()> {
-        let launch = kernel.check_in_full(self.recording.agent(), usize::MAX, grid, &arguments)?;
-        self.put(Step::Launch(Box::new(RecordedLaunch::new(&launch, options))))
+        kernel.check_suits(self.recording.agent(), usize::MAX)?;
+        self.put(Step::Launch(HeldLaunch::new(kernel, grid, &arguments)?, options))
     }
 
     fn copy<T: Pod>(

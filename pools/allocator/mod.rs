@@ -21,15 +21,6 @@ use crate::pools::{Block, Buffer, Grain, MemoryCache, Placement, Pool, Protectio
 use crate::sync::Timeline;
 use crate::{Error, Result};
 
-/// Runs work in order, as a queue does. See [`Allocator::uninit_on`].
-pub trait QueueOrder {
-    /// # Safety
-    ///
-    /// The caller does not advance it.
-    #[doc(hidden)]
-    unsafe fn timeline(&self) -> &Timeline;
-}
-
 /// Makes buffers for one GPU, in one [`Placement`]. It is cheap to clone.
 ///
 /// Allocators that are made from one another share a [`MemoryCache`]. None needs VMM.
@@ -139,47 +130,26 @@ impl Allocator {
         self.allocate(len, None)
     }
 
-    /// Like [`uninit`](Self::uninit), in the order of a `Queue` or a `Stream`: it may get the
-    /// memory of a dropped buffer that earlier launches on that queue still use.
-    ///
-    /// So a loop that allocates, launches and drops runs in constant memory, and never waits. Any
-    /// other use of the buffer waits for those launches.
-    #[doc(alias = "hipMallocAsync")]
+    /// With a `queue`, the buffer may get memory that earlier launches on that queue still use.
     #[inline]
-    pub fn uninit_on<T: Pod>(
-        &self,
-        queue: &impl QueueOrder,
-        len: usize,
-    ) -> Result<Buffer<MaybeUninit<T>>> {
-        // Atomics do not wait for launches, so they would reach those of the last buffer.
-        let may_reuse = !self.0.heap.site.is_coherent();
-        // SAFETY: the timeline is only compared with others.
-        self.allocate(len, may_reuse.then(|| unsafe { queue.timeline() }))
-    }
-
-    #[inline(always)]
     pub(crate) fn allocate<T>(
         &self,
         len: usize,
         queue: Option<&Timeline>,
     ) -> Result<Buffer<MaybeUninit<T>>> {
-        let request = self.request::<T>(len)?;
-        let is_plain = request.bytes > 0 && queue.is_none();
-        let block = match is_plain.then(|| self.0.cache.take_quickly(&self.0.heap, request)) {
-            Some(Some(block)) => block,
-            _ => self.obtain(request, queue)?,
-        };
+        let block = self.obtain(self.request::<T>(len)?, queue)?;
         // SAFETY: the block suits the request, and any bytes are a `MaybeUninit`.
         Ok(unsafe { Buffer::from_block(block, self, len) })
     }
 
-    #[inline(never)]
+    #[inline]
     fn obtain(&self, request: Request, queue: Option<&Timeline>) -> Result<Box<Block>> {
         let Inner { cache, heap, .. } = &*self.0;
         if request.bytes == 0 {
             return Ok(Block::empty(heap.site.clone(), request.alignment));
         }
-        match cache.take(heap, request, queue) {
+        // Atomics do not wait for launches, so they would reach those of the block's last buffer.
+        match cache.take(heap, request, queue.filter(|_| !heap.site.is_coherent())) {
             Some(block) => Ok(block),
             None => self.prepare(cache.obtain(heap, request, self.wait())?),
         }
@@ -224,7 +194,7 @@ impl Allocator {
         self.0.cache.give(block);
     }
 
-    /// The same in another site.
+    /// An allocator like this one, in another site.
     pub(crate) fn at(&self, site: Site) -> Self {
         Self(Arc::new(self.varied(self.0.cache.heap(site, false), self.0.alignment)))
     }
@@ -263,6 +233,11 @@ impl Allocator {
 
     pub(crate) fn engine(&self) -> &Engine {
         &self.0.engine
+    }
+
+    /// What [`with_timeout`](Self::with_timeout) has set.
+    pub fn timeout(&self) -> Option<Duration> {
+        self.0.timeout
     }
 
     /// The wait of a call that starts now.

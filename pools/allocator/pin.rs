@@ -149,7 +149,7 @@ impl<T> Buffer<T> {
                 BufferError::NotPinned { owner: any::type_name::<O>() },
             ));
         }
-        let idle = |()| self.block().uses.wait(Access::Write, self.allocator().wait());
+        let idle = |()| self.block().usage.wait(Access::Write, self.allocator().wait());
         if let Err(error) = self.require_unheld().and_then(idle) {
             return Err(Rejected::new(self, error));
         }

@@ -16,7 +16,7 @@ use crate::pools::copy::{check_pattern, repeat};
 use crate::pools::pointer::{bad_pointer, require_aligned};
 use crate::pools::site::Site;
 use crate::pools::{Allocator, Block, Buffer, Grain, PointerInfo, PointerKind};
-use crate::sync::{Access, Completion, Uses, Visibility};
+use crate::sync::{Access, Completion, Visibility, WorkSet};
 
 /// The buffers behind the pointers that are out, by address. Each keeps the cache alive.
 #[derive(Default)]
@@ -45,12 +45,8 @@ impl Allocator {
         process::check()?;
         let buffer = lock(&self.0.untracked.0).remove(&pointer.addr().get());
         let reason = "is not from this GPU handle's allocate_raw, or was freed before";
-        let mut buffer = buffer.ok_or_else(|| bad_pointer(pointer.as_ptr(), reason))?;
-        if !after.is_empty() {
-            // The library's own work stays on record: canaries may still be on their way.
-            let uses = &mut buffer.block_mut().uses;
-            *uses = Uses::until(after.iter().cloned().chain(uses.conflicts(Access::Write)));
-        }
+        let buffer = buffer.ok_or_else(|| bad_pointer(pointer.as_ptr(), reason))?;
+        record_writes(buffer.block(), after);
         Ok(())
     }
 
@@ -184,7 +180,8 @@ impl Allocator {
         let address = address.ok_or_else(|| bad_pointer(start, "has no address on a GPU"))?;
         let host = host.filter(|_| site.is_on_host);
         let mut block = Block::new(address, bytes, site.into(), Backing::Nothing, visibility);
-        (block.host, block.uses) = (host, Uses::until(after.iter().cloned()));
+        block.host = host;
+        record_writes(&block, after);
         // SAFETY: the block is these elements, and the caller keeps them.
         Ok(Some(unsafe { Buffer::from_block(block, &allocator, len) }))
     }
@@ -193,6 +190,11 @@ impl Allocator {
         let wait = self.wait();
         work.iter().try_for_each(|work| work.wait(wait))
     }
+}
+
+/// Notes that all of `work` may write `block`.
+fn record_writes(block: &Block, work: &[Completion]) {
+    work.iter().for_each(|work| block.usage.record_job(work, Access::Write, &WorkSet::default()));
 }
 
 /// A slice of memory that may have been uninitialised.

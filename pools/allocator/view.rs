@@ -1,52 +1,53 @@
-//! Buffers over the memory of loaded code. These are seams for `hsa-dispatch`.
+//! Buffers over the memory of loaded code.
 
 use std::ptr::NonNull;
-use std::time::Duration;
+use std::sync::Arc;
 
 use crate::pools::block::{Backing, Foreign};
 use crate::pools::site::Site;
-use crate::pools::{Allocator, Block, Buffer, Grain};
-use crate::sync::Visibility;
+use crate::pools::{Allocator, Block, Buffer, Grain, Held};
+use crate::sync::{Usage, Visibility};
 
 struct Keeper<K>(K);
 
 impl<K: Send + Sync + 'static> Foreign for Keeper<K> {}
 
-#[doc(hidden)]
 impl Allocator {
-    /// A buffer that only devices use, over memory of this GPU's or of the buffer that has `home`.
-    /// `keeper` is dropped after the buffer's work.
+    /// An empty buffer that stands for all memory of a module, and whose usage record is
+    /// [shared](Usage::shared). It drops `keeper` after the recorded work. Also returns the handle
+    /// through which the module's launches record their reads.
+    pub(crate) fn anchor(&self, keeper: impl Send + Sync + 'static) -> (Buffer<u8>, Usage) {
+        let gpu = self.agent();
+        let site = Site::foreign(gpu.clone(), Grain::Coarse, vec![gpu.clone()]).into();
+        let backing = Backing::Foreign(Box::new(Keeper(keeper)));
+        let mut block = Block::new(NonNull::dangling(), 0, site, backing, Visibility::Hidden);
+        let usage = block.usage.clone();
+        block.usage = usage.shared();
+        // SAFETY: there are no elements.
+        (unsafe { Buffer::from_block(block, self, 0) }, usage)
+    }
+}
+
+impl Buffer<u8> {
+    /// A buffer that only devices use, over memory of this [anchor](Allocator::anchor)'s module. Its
+    /// work goes on the anchor's usage record. `home` is the block that has the memory, if one does.
     ///
     /// # Safety
     ///
-    /// `keeper` keeps `len` aligned and initialised elements at `address`, which this GPU reaches
+    /// The anchor keeps `len` aligned and initialised elements at `address`, which its GPU reaches
     /// and to which the host holds no reference.
-    pub unsafe fn view<T>(
+    pub(crate) unsafe fn view<T>(
         &self,
         address: NonNull<T>,
         len: usize,
         home: Option<&Block>,
-        keeper: impl Send + Sync + 'static,
     ) -> Buffer<T> {
-        let gpu = self.agent();
-        let own = || Site::foreign(gpu.clone(), Grain::Coarse, vec![gpu.clone()]);
+        let anchor = self.block();
         let site =
-            home.map_or_else(own, |home| Site { pool: None, cpu: None, ..(*home.site).clone() });
-        let backing = Backing::Foreign(Box::new(Keeper(keeper)));
+            Arc::new(Site { pool: None, cpu: None, ..(*home.unwrap_or(anchor).site).clone() });
         let bytes = len * size_of::<T>();
-        let block = Block::new(address.cast(), bytes, site.into(), backing, Visibility::Hidden);
+        let block = Block::part(Held::of(self), address.cast(), bytes, site, anchor.usage.clone());
         // SAFETY: the caller's promise.
-        unsafe { Buffer::from_block(block, self, len) }
-    }
-
-    /// An empty buffer, which drops `keeper` after the work that is recorded on it.
-    pub fn anchor(&self, keeper: impl Send + Sync + 'static) -> Buffer<u8> {
-        // SAFETY: there are no elements.
-        unsafe { self.view(NonNull::dangling(), 0, None, keeper) }
-    }
-
-    /// How long its calls wait.
-    pub fn timeout(&self) -> Option<Duration> {
-        self.0.timeout
+        unsafe { Buffer::from_block(block, self.allocator(), len) }
     }
 }

@@ -12,7 +12,7 @@ use crate::{Result, sync};
 
 /// A run of elements in a block. Whatever holds it says of which type, and who may use them.
 #[derive(Clone, Copy)]
-pub(super) struct Part {
+pub(super) struct View {
     pub(super) block: NonNull<Block>,
     /// Where the GPUs find the first.
     pub(super) address: *mut u8,
@@ -20,20 +20,20 @@ pub(super) struct Part {
 }
 
 // SAFETY: a block can be shared and sent, and its memory is used only under its holder's borrows.
-unsafe impl Send for Part {}
+unsafe impl Send for View {}
 // SAFETY: as above.
-unsafe impl Sync for Part {}
+unsafe impl Sync for View {}
 
 /// Some or all elements of a [`Buffer`](crate::Buffer). Like a slice, it is always borrowed.
 ///
-/// Work is tracked for the whole buffer, so a use of one range comes after conflicting uses of any
-/// other.
+/// Work is tracked for the whole buffer, so a use of one [`slice`](Self::slice) comes after
+/// conflicting uses of any other. [Parts](Self::parts_mut) are tracked apart.
 ///
 /// A call that waits gives up at its allocator's timeout. If a write fails part of the way, the
 /// elements are a mixture of old and new values.
 #[repr(C)]
 pub struct Elements<T> {
-    pub(super) part: Part,
+    pub(super) view: View,
     element: PhantomData<T>,
     /// Having no fixed size, it cannot be swapped out of the buffer or the borrow that it is in.
     _unsized: [()],
@@ -42,11 +42,11 @@ pub struct Elements<T> {
 impl<T> Elements<T> {
     /// # Safety
     ///
-    /// `part` is values of `T` in a buffer that is borrowed for as long as `part` is.
+    /// `view` is values of `T` in a buffer that is borrowed for as long as `view` is.
     #[inline(always)]
-    pub(super) unsafe fn of(part: &Part) -> &Self {
-        let wide = ptr::slice_from_raw_parts(ptr::from_ref(part), 0) as *const Self;
-        // SAFETY: `part` is the first field, and the others take no space.
+    pub(super) unsafe fn of(view: &View) -> &Self {
+        let wide = ptr::slice_from_raw_parts(ptr::from_ref(view), 0) as *const Self;
+        // SAFETY: `view` is the first field, and the others take no space.
         unsafe { &*wide }
     }
 
@@ -54,16 +54,16 @@ impl<T> Elements<T> {
     ///
     /// As for [`of`](Self::of), and that is the buffer's only borrow.
     #[inline(always)]
-    pub(super) unsafe fn of_mut(part: &mut Part) -> &mut Self {
-        let wide = ptr::slice_from_raw_parts_mut(ptr::from_mut(part), 0) as *mut Self;
-        // SAFETY: `part` is the first field, and the others take no space.
+    pub(super) unsafe fn of_mut(view: &mut View) -> &mut Self {
+        let wide = ptr::slice_from_raw_parts_mut(ptr::from_mut(view), 0) as *mut Self;
+        // SAFETY: `view` is the first field, and the others take no space.
         unsafe { &mut *wide }
     }
 
     /// The number of elements.
     #[inline]
     pub fn len(&self) -> usize {
-        self.part.len
+        self.view.len
     }
 
     /// Whether there are no elements.
@@ -80,7 +80,7 @@ impl<T> Elements<T> {
     /// [lent](Self::lend) to it, and the host may be unable to dereference it.
     #[inline(always)]
     pub fn as_ptr(&self) -> *mut T {
-        self.part.address.cast()
+        self.view.address.cast()
     }
 
     /// The allocator that made the buffer, or took its memory in.
@@ -114,7 +114,7 @@ impl<T> Elements<T> {
     }
 
     fn wait_before(&self, access: Access, wait: Wait) -> Result<()> {
-        self.block().uses.wait(access, wait)?;
+        self.block().usage.wait(access, wait)?;
         sync::release_finished();
         Ok(())
     }
@@ -122,7 +122,7 @@ impl<T> Elements<T> {
     #[inline(always)]
     pub(crate) fn block(&self) -> &Block {
         // SAFETY: the buffer that owns the block is borrowed for as long as `self` is.
-        unsafe { self.part.block.as_ref() }
+        unsafe { self.view.block.as_ref() }
     }
 
     pub(super) fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,5 +1,7 @@
 //! Requests that a buffer refuses.
 
+use std::ops::Range;
+
 use crate::sync::BufferName;
 
 /// Why a buffer refused a request. Lengths count elements, unless they say bytes.
@@ -99,8 +101,23 @@ pub enum BufferError {
     },
 
     /// The call would move or unmap memory that a recording refers to.
-    #[error("a recording refers to this buffer; do this before recording, or drop the recording")]
+    #[error(
+        "a recording or a part refers to this buffer; do this before either is made, or drop it"
+    )]
     Recorded,
+
+    /// A part of a buffer cannot be granted, exported, remapped or unpinned.
+    #[error("this is a part of a buffer; do this to the whole buffer, before it is split")]
+    Part,
+
+    /// Two of the ranges that a buffer was to be split into overlap.
+    #[error("the parts {first:?} and {second:?} overlap")]
+    Overlap {
+        /// The range that starts first.
+        first: Range<usize>,
+        /// The other range.
+        second: Range<usize>,
+    },
 
     /// In debug mode, the known bytes beside a buffer have changed. They have been mended.
     #[error(

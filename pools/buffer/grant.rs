@@ -31,7 +31,7 @@ impl<T> Buffer<T> {
             }
             Backing::Foreign(keeper) => keeper.grant(&site.gpus)?,
             Backing::Nothing if site.pool.is_none() => return Err(no_late_grant()),
-            Backing::Nothing | Backing::Span { .. } | Backing::Fenced { .. } => {
+            _ => {
                 return self.move_to(self.allocator().at(site).allocate(self.len(), None)?);
             }
         }

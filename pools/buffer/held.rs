@@ -1,4 +1,4 @@
-//! A second owner of a buffer's memory, for work that is submitted later.
+//! A second owner of a buffer's memory: a recording, or a part of the buffer.
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering;
 use bytemuck::Pod;
 
 use super::copies::check_lengths;
-use super::{Buffer, Elements, Origin, Part, Source};
+use super::{Buffer, Elements, Origin, Source, View};
 use crate::Result;
 use crate::pools::{Block, BufferError};
 
@@ -20,8 +20,8 @@ pub(crate) struct Held(Buffer<u8>);
 impl Held {
     /// # Safety
     ///
-    /// `block` is that of a borrowed buffer, and `addresses` are within the memory that it stands
-    /// for in the record of work.
+    /// `block` is that of a borrowed buffer, and `addresses` are within the memory that its usage
+    /// record stands for.
     pub(crate) unsafe fn new(block: &Block, addresses: Range<u64>) -> Self {
         // Relaxed, as in `Arc::clone`: the borrow keeps an owner alive meanwhile.
         block.co_owners.fetch_add(1, Ordering::Relaxed);
@@ -30,7 +30,7 @@ impl Held {
         // The last owner frees the block, which a pointer made from a reference may not do.
         let block = ptr::with_exposed_provenance_mut(ptr::from_ref(block).addr());
         let block = NonNull::new(block).expect("it is the address of a reference");
-        Self(Buffer { part: Part { block, address, len }, element: PhantomData })
+        Self(Buffer { view: View { block, address, len }, element: PhantomData })
     }
 
     /// Holds all of `elements`.
@@ -57,12 +57,6 @@ impl Held {
     /// The block that has the bytes.
     pub(crate) fn block(&self) -> &Block {
         self.0.block()
-    }
-
-    /// Where GPUs find the bytes.
-    pub(crate) fn addresses(&self) -> Range<u64> {
-        let start = self.0.as_ptr().addr() as u64;
-        start..start + self.0.len() as u64
     }
 
     /// # Safety
@@ -95,8 +89,13 @@ impl<T> Buffer<T> {
         self.block().co_owners.load(Ordering::Acquire) != 0
     }
 
+    /// Fails unless the buffer may move or change its mappings.
     pub(crate) fn require_unheld(&self) -> Result<()> {
-        if self.is_held() { Err(BufferError::Recorded.into()) } else { Ok(()) }
+        match self.block() {
+            block if block.is_part() => Err(BufferError::Part.into()),
+            _ if self.is_held() => Err(BufferError::Recorded.into()),
+            _ => Ok(()),
+        }
     }
 
     /// Gives up this owner's share. Returns `false` if the others have all left meanwhile.

@@ -71,7 +71,7 @@ impl<T: Pod> Elements<T> {
 
     pub(crate) fn host_slice_by(&self, wait: Wait) -> Result<&[T]> {
         let start = self.require_host_ptr()?;
-        self.block().uses.wait(Access::Read, wait)?;
+        self.block().usage.wait(Access::Read, wait)?;
         // SAFETY: the CPU reaches these aligned elements, and mapped memory is never uninitialised
         // as Rust means it. No work writes them, and none can start while the buffer is shared.
         Ok(unsafe { slice::from_raw_parts(start, self.len()) })
@@ -79,7 +79,7 @@ impl<T: Pod> Elements<T> {
 
     pub(crate) fn host_slice_mut_by(&mut self, wait: Wait) -> Result<&mut [T]> {
         let start = self.require_host_ptr()?;
-        self.block().uses.prepare_host_write(wait)?;
+        self.block().usage.prepare_host_write(wait)?;
         // SAFETY: as above. No work uses them at all, and this is the buffer's only borrow.
         Ok(unsafe { slice::from_raw_parts_mut(start, self.len()) })
     }
@@ -117,7 +117,7 @@ impl<T: AtomicInteger> Elements<T> {
         if !block.site.is_coherent() {
             return Err(BufferError::NotCoherent { memory: block.site.to_string() }.into());
         }
-        block.uses.wait_for_jobs(self.allocator().wait())?;
+        block.usage.wait_for_jobs(self.allocator().wait())?;
         // SAFETY: the CPU reaches these elements, which have the atomics' layout. The unique borrow
         // shuts out copies and the host's plain accesses, and atomics may change at any time.
         Ok(unsafe { slice::from_raw_parts(self.require_host_ptr()?.cast(), self.len()) })

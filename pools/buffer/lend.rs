@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Elements;
 use crate::Result;
 use crate::hsa::{Signal, process};
-use crate::sync::{Access, Completion};
+use crate::sync::{Access, Completion, WorkSet};
 
 impl<T> Elements<T> {
     /// The address for another runtime's work, which reads the buffer until `done` falls to 0.
@@ -28,7 +28,7 @@ impl<T> Elements<T> {
 
     fn lend_for(&self, access: Access, done: Arc<Signal>) -> Result<*mut T> {
         process::check()?;
-        self.block().uses.note_outside(vec![Completion::of_signal(done)], access);
+        self.block().usage.record_job(&Completion::of_signal(done), access, &WorkSet::default());
         Ok(self.as_ptr())
     }
 }

@@ -8,6 +8,7 @@ mod held;
 mod host;
 mod label;
 mod lend;
+mod parts;
 mod slice;
 mod source;
 mod uninit;
@@ -21,10 +22,11 @@ use std::ptr::NonNull;
 use bytemuck::Pod;
 
 pub use self::elements::Elements;
-use self::elements::Part;
+use self::elements::View;
 pub use self::error::BufferError;
 pub(crate) use self::held::Held;
 pub use self::host::AtomicInteger;
+pub use self::parts::PartMut;
 pub use self::slice::{Slice, SliceMut};
 pub(crate) use self::source::Origin;
 pub use self::source::Source;
@@ -42,7 +44,7 @@ use crate::pools::{Allocator, Block, Rejected};
 /// Launches complete in batches, so a wait for one can include later ones on the same queue.
 pub struct Buffer<T> {
     /// All of a block, which it owns as a box would, unless that is [`Held`].
-    part: Part,
+    view: View,
     element: PhantomData<T>,
 }
 
@@ -63,26 +65,26 @@ impl<T> Buffer<T> {
         let block = NonNull::from(Box::leak(block));
         // For `Held`, which knows only the address.
         block.expose_provenance();
-        Self { part: Part { block, address, len }, element: PhantomData }
+        Self { view: View { block, address, len }, element: PhantomData }
     }
 
     pub(crate) fn into_block(self) -> Box<Block> {
         assert!(!self.is_held());
         // SAFETY: the block came from a box and has no other owner, and `self` is not dropped.
-        unsafe { Box::from_raw(ManuallyDrop::new(self).part.block.as_ptr()) }
+        unsafe { Box::from_raw(ManuallyDrop::new(self).view.block.as_ptr()) }
     }
 
     pub(crate) fn block_mut(&mut self) -> &mut Block {
         assert!(!self.is_held());
         // SAFETY: the buffer alone owns the block, and every other way to it borrows the buffer.
-        unsafe { self.part.block.as_mut() }
+        unsafe { self.view.block.as_mut() }
     }
 
     /// # Safety
     ///
     /// The block starts with `len` values of `T`.
     pub(crate) unsafe fn set_len(&mut self, len: usize) {
-        self.part.len = len;
+        self.view.len = len;
         self.block().registration.resize(self.size());
     }
 
@@ -91,7 +93,7 @@ impl<T> Buffer<T> {
     /// The buffer's bytes are `len` aligned values of `U`, by the time that they are read.
     #[inline]
     unsafe fn retype<U>(self, len: usize) -> Buffer<U> {
-        Buffer { part: Part { len, ..ManuallyDrop::new(self).part }, element: PhantomData }
+        Buffer { view: View { len, ..ManuallyDrop::new(self).view }, element: PhantomData }
     }
 }
 
@@ -117,7 +119,7 @@ impl<T> Deref for Buffer<T> {
     #[inline(always)]
     fn deref(&self) -> &Elements<T> {
         // SAFETY: the buffer owns these elements.
-        unsafe { Elements::of(&self.part) }
+        unsafe { Elements::of(&self.view) }
     }
 }
 
@@ -125,7 +127,7 @@ impl<T> DerefMut for Buffer<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut Elements<T> {
         // SAFETY: the buffer owns these elements.
-        unsafe { Elements::of_mut(&mut self.part) }
+        unsafe { Elements::of_mut(&mut self.view) }
     }
 }
 
@@ -139,7 +141,7 @@ impl<T> Drop for Buffer<T> {
             return;
         }
         // SAFETY: the block came from a box, and nothing owns or borrows it any more.
-        let mut block = unsafe { Box::from_raw(self.part.block.as_ptr()) };
+        let mut block = unsafe { Box::from_raw(self.view.block.as_ptr()) };
         block.registration.vacate();
         block.allocator.take().expect("a buffer's block has its allocator").give(block);
     }

@@ -6,19 +6,19 @@ use std::{any, fmt};
 
 use bytemuck::Pod;
 
-use super::{Elements, Part};
+use super::{Elements, View};
 use crate::Result;
 use crate::pools::BufferError;
 
 /// A range of a buffer, to read. It dereferences to its [`Elements`].
 pub struct Slice<'a, T> {
-    part: Part,
+    view: View,
     buffer: PhantomData<&'a [T]>,
 }
 
 /// A range of a buffer, to read and write. It dereferences to its [`Elements`].
 pub struct SliceMut<'a, T> {
-    part: Part,
+    view: View,
     buffer: PhantomData<&'a mut [T]>,
 }
 
@@ -26,27 +26,27 @@ impl<T> Elements<T> {
     /// The elements in `range`, as a launch's argument or the source of a copy.
     #[inline(always)]
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Slice<'_, T>> {
-        Ok(Slice { part: self.part_in(range)?, buffer: PhantomData })
+        Ok(Slice { view: self.view_of(range)?, buffer: PhantomData })
     }
 
     /// The elements in `range`, as an argument to write or the destination of a copy.
     #[inline(always)]
     pub fn slice_mut(&mut self, range: impl RangeBounds<usize>) -> Result<SliceMut<'_, T>> {
-        Ok(SliceMut { part: self.part_in(range)?, buffer: PhantomData })
+        Ok(SliceMut { view: self.view_of(range)?, buffer: PhantomData })
     }
 
     /// # Safety
     ///
     /// The host reads only bytes that are initialised, and what is written is values of `T`.
     pub(super) unsafe fn raw_bytes_mut(&mut self) -> SliceMut<'_, u8> {
-        SliceMut { part: Part { len: self.size(), ..self.part }, buffer: PhantomData }
+        SliceMut { view: View { len: self.size(), ..self.view }, buffer: PhantomData }
     }
 
     #[inline(always)]
-    fn part_in(&self, range: impl RangeBounds<usize>) -> Result<Part> {
+    fn view_of(&self, range: impl RangeBounds<usize>) -> Result<View> {
         let range = self.check_range(range)?;
         let address = self.as_ptr().wrapping_add(range.start).cast();
-        Ok(Part { address, len: range.len(), ..self.part })
+        Ok(View { address, len: range.len(), ..self.view })
     }
 
     #[inline(always)]
@@ -72,7 +72,7 @@ impl<T> Elements<T> {
 impl<T: Pod> Elements<T> {
     /// The raw bytes.
     pub fn bytes(&self) -> Slice<'_, u8> {
-        Slice { part: Part { len: self.size(), ..self.part }, buffer: PhantomData }
+        Slice { view: View { len: self.size(), ..self.view }, buffer: PhantomData }
     }
 
     /// The raw bytes, to write.
@@ -83,15 +83,15 @@ impl<T: Pod> Elements<T> {
 
     /// The same bytes as another type, if they make whole and aligned elements of it.
     pub fn cast<U: Pod>(&self) -> Result<Slice<'_, U>> {
-        Ok(Slice { part: self.part_as::<U>()?, buffer: PhantomData })
+        Ok(Slice { view: self.view_as::<U>()?, buffer: PhantomData })
     }
 
     /// Like [`cast`](Self::cast), to write.
     pub fn cast_mut<U: Pod>(&mut self) -> Result<SliceMut<'_, U>> {
-        Ok(SliceMut { part: self.part_as::<U>()?, buffer: PhantomData })
+        Ok(SliceMut { view: self.view_as::<U>()?, buffer: PhantomData })
     }
 
-    fn part_as<U>(&self) -> Result<Part> {
+    fn view_as<U>(&self) -> Result<View> {
         let (bytes, size, alignment) = (self.size(), size_of::<U>(), align_of::<U>());
         // Pinned memory has two addresses, which agree only within a page.
         let address = self.as_ptr().addr();
@@ -100,7 +100,7 @@ impl<T: Pod> Elements<T> {
             let element = any::type_name::<U>();
             return Err(BufferError::Cast { address, bytes, element, size, alignment }.into());
         }
-        Ok(Part { len: bytes.checked_div(size).unwrap_or(0), ..self.part })
+        Ok(View { len: bytes.checked_div(size).unwrap_or(0), ..self.view })
     }
 }
 
@@ -118,7 +118,7 @@ impl<T> Deref for Slice<'_, T> {
     #[inline(always)]
     fn deref(&self) -> &Elements<T> {
         // SAFETY: the slice borrows the buffer, and its range and type were checked.
-        unsafe { Elements::of(&self.part) }
+        unsafe { Elements::of(&self.view) }
     }
 }
 
@@ -128,7 +128,7 @@ impl<T> Deref for SliceMut<'_, T> {
     #[inline(always)]
     fn deref(&self) -> &Elements<T> {
         // SAFETY: the slice borrows the buffer, and its range and type were checked.
-        unsafe { Elements::of(&self.part) }
+        unsafe { Elements::of(&self.view) }
     }
 }
 
@@ -136,7 +136,7 @@ impl<T> DerefMut for SliceMut<'_, T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut Elements<T> {
         // SAFETY: as above, and its borrow is the only one.
-        unsafe { Elements::of_mut(&mut self.part) }
+        unsafe { Elements::of_mut(&mut self.view) }
     }
 }
 

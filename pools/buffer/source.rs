@@ -1,10 +1,14 @@
 //! What can be copied from.
 
-use super::{Buffer, Elements, Slice, SliceMut};
+use super::{Buffer, Elements, PartMut, Slice, SliceMut};
 
-/// The source of a copy: a slice, array or `Vec` of the host's, or any part of any GPU's buffer.
-pub trait Source<T> {
-    #[doc(hidden)]
+/// The source of a copy: a slice, array or `Vec` of the host's, or any range of any GPU's buffer.
+pub trait Source<T>: HasOrigin<T> {}
+
+impl<T, S: HasOrigin<T> + ?Sized> Source<T> for S {}
+
+/// Other crates cannot name this, and so neither implement nor call it.
+pub trait HasOrigin<T> {
     fn origin(&self) -> Origin<'_, T>;
 }
 
@@ -26,7 +30,7 @@ impl<T> Origin<'_, T> {
 
 macro_rules! sources {
     ($($variant:ident: [$($generics:tt)*] $ty:ty;)*) => {$(
-        impl<$($generics)*> Source<T> for $ty {
+        impl<$($generics)*> HasOrigin<T> for $ty {
             fn origin(&self) -> Origin<'_, T> {
                 Origin::$variant(self)
             }
@@ -43,4 +47,5 @@ sources! {
     Buffer: [T] Buffer<T>;
     Buffer: [T] Slice<'_, T>;
     Buffer: [T] SliceMut<'_, T>;
+    Buffer: [T] PartMut<'_, T>;
 }

@@ -42,7 +42,7 @@ pub(super) struct Account {
     /// Of those bytes, the ones that hold buffers, and the ones in overflow.
     pub(super) in_use: usize,
     pub(super) overflow: usize,
-    /// `None` if the next return needs a full check.
+    /// `None` if the next return must check the limit.
     pub(super) floor: Option<usize>,
     pub(super) hits: u64,
     pub(super) misses: u64,

@@ -25,8 +25,6 @@ pub(super) struct Bin {
 #[derive(Default)]
 pub(super) struct Blocks {
     list: VecDeque<Box<Block>>,
-    /// It comes after the list. A loop that allocates and frees needs nothing else.
-    newest: Option<Box<Block>>,
     /// Calls of `settle` since it last looked at every block.
     glances: usize,
 }
@@ -34,22 +32,15 @@ pub(super) struct Blocks {
 impl Blocks {
     #[inline]
     pub(super) fn push(&mut self, block: Box<Block>) {
-        if let Some(older) = self.newest.replace(block) {
-            self.push_older(older);
-        }
-    }
-
-    #[inline(never)]
-    fn push_older(&mut self, block: Box<Block>) {
         self.list.push_back(block);
     }
 
     pub(super) fn oldest(&self) -> Option<&Block> {
-        self.list.front().or(self.newest.as_ref()).map(Box::as_ref)
+        self.list.front().map(Box::as_ref)
     }
 
     pub(super) fn pop_oldest(&mut self) -> Option<Box<Block>> {
-        self.list.pop_front().or_else(|| self.newest.take())
+        self.list.pop_front()
     }
 
     /// A recent block that suits `request`. With a `queue`, no other work may be using it.
@@ -59,21 +50,7 @@ impl Blocks {
         request: Request,
         queue: Option<&Timeline>,
     ) -> Option<Box<Block>> {
-        self.take_newest(request, queue).or_else(|| self.take_older(request, queue))
-    }
-
-    #[inline(always)]
-    pub(super) fn take_newest(
-        &mut self,
-        request: Request,
-        queue: Option<&Timeline>,
-    ) -> Option<Box<Block>> {
-        self.newest.take_if(|block| suits(block, request, queue))
-    }
-
-    #[inline]
-    fn take_older(&mut self, request: Request, queue: Option<&Timeline>) -> Option<Box<Block>> {
-        let mut recent = self.list.iter_mut().rev().take(REACH);
+        let mut recent = self.list.iter().rev().take(REACH);
         match recent.position(|block| suits(block, request, queue))? {
             0 => self.list.pop_back(),
             age => self.list.remove(self.list.len() - 1 - age),
@@ -85,29 +62,27 @@ impl Blocks {
     /// Work mostly finishes in the order of the list. Those behind a slow one are found by a look
     /// at all, which is rare enough to add a constant to each call.
     pub(super) fn settle(&mut self, mut finished: impl FnMut(Box<Block>)) {
-        self.list.extend(self.newest.take());
-        while let Some(block) = self.list.pop_front_if(|block| block.uses.settle()) {
+        while let Some(block) = self.list.pop_front_if(|block| block.usage.settle()) {
             finished(block);
         }
         self.glances += 1;
         if self.glances * REACH >= self.list.len() {
             self.glances = 0;
             for mut block in std::mem::take(&mut self.list) {
-                if block.uses.settle() { finished(block) } else { self.push(block) }
+                if block.usage.settle() { finished(block) } else { self.push(block) }
             }
         }
     }
 
     /// The work that uses the newest block.
     pub(super) fn newest_work(&self) -> Vec<Completion> {
-        let newest = self.newest.as_ref().or(self.list.back());
-        newest.map(|block| block.uses.conflicts(Access::Write)).unwrap_or_default()
+        self.list.back().map(|block| block.usage.conflicts(Access::Write)).unwrap_or_default()
     }
 }
 
 #[inline]
-fn suits(block: &mut Block, request: Request, queue: Option<&Timeline>) -> bool {
+fn suits(block: &Block, request: Request, queue: Option<&Timeline>) -> bool {
     block.capacity >= request.bytes
         && block.address.addr().get() & (request.alignment - 1) == 0
-        && queue.is_none_or(|queue| block.uses.is_only_on(queue))
+        && queue.is_none_or(|queue| block.usage.is_only_on(queue))
 }

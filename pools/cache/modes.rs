@@ -2,13 +2,14 @@
 
 use super::{Fit, Heap, MemoryCache, Side};
 use crate::Result;
+use crate::hsa::lock;
 use crate::pools::Protection;
 
 impl MemoryCache {
     /// Whether blocks are reused. They are, unless `HSA_DISABLE_FRAGMENT_ALLOCATOR=1` is set or
     /// [debug mode](Self::set_debug_mode) is on.
     pub fn is_enabled(&self) -> bool {
-        self.state.lock().caches(Side::Device)
+        lock(&self.state).caches(Side::Device)
     }
 
     /// Switches reuse on or off.
@@ -18,7 +19,7 @@ impl MemoryCache {
     /// at least 4 MiB, or a page with `HSA_DISABLE_FRAGMENT_ALLOCATOR=1`. To find bad accesses,
     /// [debug mode](Self::set_debug_mode) does more.
     pub fn set_enabled(&self, is_enabled: bool) {
-        self.state.lock().switch(is_enabled);
+        lock(&self.state).switch(is_enabled);
         if !is_enabled {
             self.trim();
         }
@@ -26,7 +27,7 @@ impl MemoryCache {
 
     /// Whether new buffers are protected. They are from the start if `HSA_DRIVER_DEBUG=1` is set.
     pub fn is_debug_mode(&self) -> bool {
-        self.state.lock().protects(Side::Device)
+        lock(&self.state).protects(Side::Device)
     }
 
     /// Switches the memory half of debug mode on or off. Buffers that exist stay as they are.
@@ -36,7 +37,7 @@ impl MemoryCache {
     /// Its addresses stay unused for a while after it is freed, so that a stale pointer faults.
     /// Only launches in debug mode check canaries.
     pub fn set_debug_mode(&self, is_on: bool) {
-        self.state.lock().switch_debug_mode(is_on);
+        lock(&self.state).switch_debug_mode(is_on);
         if is_on {
             self.trim();
         }
@@ -45,7 +46,7 @@ impl MemoryCache {
     /// What a new buffer of `heap` gets.
     pub(crate) fn protection(&self, heap: &Heap) -> Result<Option<Protection>> {
         // Kernel arguments are the library's own, and need their alignment.
-        if !self.state.lock().protects(heap.slot.side) || heap.pool.is_kernarg() {
+        if !lock(&self.state).protects(heap.slot.side) || heap.pool.is_kernarg() {
             return Ok(None);
         }
         Ok(Some(if heap.can_fence()? { Protection::GuardPages } else { Protection::Canaries }))
@@ -57,7 +58,7 @@ impl MemoryCache {
             // Only an allocation can be exported.
             Some(_) if wanted == Fit::Alone => Fit::Protected(Protection::Canaries),
             Some(protection) => Fit::Protected(protection),
-            None if self.state.lock().caches(heap.slot.side) => wanted,
+            None if lock(&self.state).caches(heap.slot.side) => wanted,
             None => Fit::AtEnd,
         })
     }

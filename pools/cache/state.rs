@@ -1,6 +1,6 @@
 //! What a cache keeps under its lock: the bins, and the books that hold it to its limit.
 //!
-//! The limit is on [spare](super::account) bytes, which take a while to work out. So each full
+//! The limit is on [spare](super::account) bytes, which take a while to work out. So each
 //! check leaves a *floor*: how far the bytes in use can fall before the next is due.
 
 use std::iter;
@@ -88,23 +88,9 @@ impl State {
             overflow.or_else(|| bin.busy.take(request, queue))
         });
         let block = in_queue_order.or_else(|| bin.idle.take(request, None))?;
-        Some(self.hit(slot.side, block))
-    }
-
-    /// The idle block that came last, if it suits.
-    #[inline(always)]
-    pub(super) fn take_newest(&mut self, slot: &Slot, request: Request) -> Option<Box<Block>> {
-        let bin = self.shelves.get_mut(slot.shelf)?.bins.get_mut(request.class())?;
-        let block = bin.idle.take_newest(request, None)?;
-        Some(self.hit(slot.side, block))
-    }
-
-    /// Enters a block that has left its bin in the books.
-    #[inline(always)]
-    fn hit(&mut self, side: Side, block: Box<Block>) -> Box<Block> {
-        self.account(side).hits += 1;
-        self.lend(side, footprint(&block));
-        block
+        account.hits += 1;
+        self.lend(slot.side, footprint(&block));
+        Some(block)
     }
 
     /// Enters a new block in the books.
@@ -124,38 +110,20 @@ impl State {
         self.peak_in_use = self.peak_in_use.max(self.total(|account| account.in_use));
     }
 
-    /// Takes back an idle block if that needs no check of the limit. If not, it stays in `idle`.
-    #[inline(always)]
-    pub(super) fn give_quickly(&mut self, idle: &mut Option<Box<Block>>) -> Option<()> {
-        let Slot { side, shelf, class, footprint, .. } = idle.as_ref()?.slot?;
-        let account = &mut self.accounts[side as usize];
-        let in_use = account.in_use - footprint;
-        let bin = self.shelves.get_mut(shelf)?.bins.get_mut(class?)?;
-        let block = idle.take_if(|_| account.floor.is_some_and(|floor| in_use >= floor))?;
-        account.in_use = in_use;
-        account.returns += 1;
-        self.clock += 1;
-        bin.last_used = self.clock;
-        bin.idle.push(block);
-        Some(())
-    }
-
     /// Takes back a block, whose work has finished if it `is_idle`.
+    #[inline]
     pub(super) fn give(&mut self, block: Box<Block>, slot: Slot, is_idle: bool) -> Returned {
-        let mut left = Some(block);
-        if is_idle {
-            self.give_quickly(&mut left);
-        }
-        let Some(block) = left else { return Returned::Kept };
         let class = slot.class.filter(|_| self.caches(slot.side));
-        self.forget_floors();
         let account = self.account(slot.side);
         account.in_use -= slot.footprint;
         account.returns += 1;
-        let Some(class) = class else { return Returned::Refused(account.dismiss(block)) };
+        let is_above_floor = account.floor.is_some_and(|floor| account.in_use >= floor);
+        let Some(class) = class else {
+            self.forget_floors();
+            return Returned::Refused(self.account(slot.side).dismiss(block));
+        };
+        let is_over = !is_above_floor && self.check_limit(slot.side);
 
-        self.set_floor(slot.side);
-        let is_over = self.is_over(slot.side);
         self.clock += 1;
         let bins = &mut self.shelves[slot.shelf].bins;
         if bins.len() <= class {
@@ -187,13 +155,17 @@ impl State {
         bin.busy.newest_work()
     }
 
-    /// Gives `side` all the room that is left under the limits, so no other side may have a floor.
-    fn set_floor(&mut self, side: Side) {
+    /// Says whether `side` is over its limit, and gives it a floor. The floor has all the room that
+    /// is left under the limits, so no other side may have one.
+    #[cold]
+    fn check_limit(&mut self, side: Side) -> bool {
+        self.forget_floors();
         let shared = self.limit().saturating_sub(self.total(Account::unused));
         let account = self.account(side);
         let own = account.limit.saturating_sub(account.unused());
         let room = if side == Side::Staging { own } else { own.min(shared) };
         account.floor = Some(account.in_use.saturating_sub(room));
+        self.is_over(side)
     }
 
     fn forget_floors(&mut self) {

@@ -201,7 +201,7 @@ impl Engine {
         submit: impl FnOnce(&Prerequisites, hsa_signal_t) -> Result<()>,
     ) -> Result<Completion> {
         self.check()?;
-        let uses = [(&from.block().uses, Access::Read), (&to.block().uses, Access::Write)];
+        let usages = [(&from.block().usage, Access::Read), (&to.block().usage, Access::Write)];
         if pace.blocks && sync::is_in_callback() {
             let reason = "a later copy that waits for the callback may be ahead of it on the \
                           engine. Copy to host memory on the queue, before the callback";
@@ -210,8 +210,8 @@ impl Engine {
         }
         let mut earlier = WorkSet::default();
         earlier.add(pace.after.clone());
-        earlier.extend(uses.iter().flat_map(|(uses, access)| uses.conflicts(*access)));
-        let after = Prerequisites::within(self.gpu.instance(), MOST_PREREQUISITES, earlier)?;
+        earlier.extend(usages.iter().flat_map(|(usage, access)| usage.conflicts(*access)));
+        let after = Prerequisites::within(self.gpu.instance(), MOST_PREREQUISITES, &earlier)?;
         let load = Load::of(plan, by_kernel, after.count() as usize);
 
         let mut in_flight = lock(&self.in_flight);
@@ -231,7 +231,9 @@ impl Engine {
         }
         self.activity.add_job(&job.completion());
         in_flight.push(job.clone(), load);
-        uses.iter().for_each(|(uses, access)| uses.record_job(job.completion(), *access));
+        usages
+            .iter()
+            .for_each(|(usage, access)| usage.record_job(&job.completion(), *access, &earlier));
         Ok(job.completion())
     }
 

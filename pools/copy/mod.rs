@@ -36,7 +36,7 @@ impl Pace<'_> {
     /// A blocking copy waits here, so that it holds up no engine and takes no event.
     fn begin(self, elements: &Elements<u8>, access: Access) -> Result<()> {
         process::check()?;
-        if self.blocks { elements.block().uses.wait(access, self.wait) } else { Ok(()) }
+        if self.blocks { elements.block().usage.wait(access, self.wait) } else { Ok(()) }
     }
 
     fn finish(self, last: Completion) -> Result<Completion> {
@@ -50,7 +50,7 @@ impl Pace<'_> {
     fn lets_cpu_write(self, to: &Elements<u8>) -> bool {
         to.is_host_visible()
             && self.after.is_finished()
-            && to.block().uses.conflict(Access::Write).is_none()
+            && to.block().usage.conflicts(Access::Write).is_empty()
     }
 }
 

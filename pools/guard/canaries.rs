@@ -1,7 +1,7 @@
 //! Writing and checking the known bytes beside a buffer.
 //!
 //! **Threads.** Launches that only read a buffer may check it at once. So the CPU uses atomics, and
-//! copies go through a view with a record of work of its own.
+//! copies go through a view with a usage record of its own.
 
 use std::ops::Range;
 use std::ptr::NonNull;
@@ -12,7 +12,7 @@ use crate::Result;
 use crate::hsa::Wait;
 use crate::pools::block::Backing;
 use crate::pools::{Allocator, Block, Buffer, BufferError};
-use crate::sync::{Access, Completion, Visibility};
+use crate::sync::{Access, Completion, Visibility, WorkSet};
 
 /// The byte that belongs at `address`.
 ///
@@ -28,7 +28,10 @@ fn expected(address: usize) -> u8 {
 impl Block {
     /// Fails if the bytes beside the buffer have been written, and mends them. Call it when a
     /// launch on the buffer has finished. It does nothing for a buffer that has no protection.
-    pub fn check_canaries(&self, wait: Wait) -> Result<()> {
+    pub(crate) fn check_canaries(&self, wait: Wait) -> Result<()> {
+        if self.is_part() {
+            return self.whole().check_canaries(wait);
+        }
         let Some(mut canaries) = Canaries::of(self, self.allocator()) else { return Ok(()) };
         let Some(damaged) = canaries.first_damaged(wait)? else { return Ok(()) };
         // The damage is the news. If the repair fails, so will the next check.
@@ -76,7 +79,7 @@ impl<'a> Canaries<'a> {
             }
             let offsets = self.offsets(range);
             last = self.view.slice_mut(offsets)?.copy_from_after(&bytes, &last, wait)?;
-            self.block.uses.record_job(last.clone(), access);
+            self.block.usage.record_job(&last, access, &WorkSet::default());
         }
         Ok(last)
     }
@@ -96,13 +99,13 @@ impl<'a> Canaries<'a> {
             return Ok(cells.iter().map(|cell| cell.load(Ordering::Relaxed)).collect());
         }
         // The canaries of a new buffer may still be on their way.
-        self.block.uses.wait(Access::Read, wait)?;
+        self.block.usage.wait(Access::Read, wait)?;
         let (allocator, canary) = (self.view.allocator(), self.view.slice(self.offsets(range))?);
         let chunk = allocator.staging(allocator.agent())?.uninit::<u8>(range.len())?;
         // SAFETY: the copy writes all of it before it is read.
         let mut chunk = unsafe { chunk.assume_init() };
         let copy = chunk.copy_from_after(&canary, &Completion::finished(), wait)?;
-        self.block.uses.record_job(copy, Access::Read);
+        self.block.usage.record_job(&copy, Access::Read, &WorkSet::default());
         Ok(chunk.host_slice_by(wait)?.to_vec())
     }
 

@@ -88,7 +88,7 @@ impl<T> Elements<T> {
     /// What protects the buffer. Only one that was allocated from a pool in
     /// [debug mode](crate::MemoryCache::set_debug_mode), and is not empty, has anything.
     pub fn protection(&self) -> Option<Protection> {
-        self.block().guard.as_ref().map(|guard| guard.protection)
+        self.block().whole().guard.as_ref().map(|guard| guard.protection)
     }
 
     /// Fails if the bytes beside a [protected](Self::protection) buffer have been written, and mends

@@ -23,7 +23,7 @@ impl<T> Elements<T> {
     /// This waits for all work on the buffer, so that others see its writes. The next launch here
     /// drops what the GPU has cached of it, and so sees theirs.
     pub fn hand_over(&mut self) -> Result<()> {
-        self.block().uses.prepare_host_write(self.allocator().wait())
+        self.block().usage.prepare_host_write(self.allocator().wait())
     }
 }
 

@@ -1,6 +1,6 @@
-//! Closes the timeline's epochs, and takes back the room of those that have finished.
+//! Closes the timeline's epochs, and takes back the slots of those that have finished.
 //!
-//! A launch closes its epoch when the epoch holds a quarter of either ring, so space comes back in
+//! A launch closes its epoch when the epoch holds a quarter of the ring, so slots come back in
 //! quarters. Unfinished packets never outnumber the slots, since a kernel may read its own packet.
 //! Two slots are always kept, for a closing barrier and an event behind it, so neither ever waits.
 
@@ -8,197 +8,158 @@ use std::sync::Arc;
 
 use hsa_aql::{BarrierAnd, Packet, Scope};
 
-use super::{Full, Noted, Obstacle, Producer};
+use super::{Doorbell, Producer};
 use crate::Result;
-use crate::dispatch::LaunchOptions;
-use crate::dispatch::queue::kernargs::KernargLayout;
 use crate::hsa::Signal;
-use crate::sync::{CloseEpoch, Completion, Stamp};
+use crate::sync::Completion;
 
 const KEPT_SLOTS: u64 = 2;
 
-/// A position in each ring.
+/// A queue has no room, and this will give some back.
 #[derive(Clone, Copy)]
-pub(super) struct Mark {
-    pub(super) packets: u64,
-    pub(super) kernargs: usize,
+pub(crate) enum Full {
+    /// The end of this epoch, which is closed.
+    Until(u64),
+    /// Every epoch has finished, so only the read index can free the slots for so many packets.
+    /// Hardware may advance the index late.
+    ReadIndex(u64),
 }
 
 impl Producer {
-    /// Finds room for up to an epoch's worth of `packets`, the slots kept behind them, and a block of
-    /// arguments. Returns the padding before the block.
-    #[inline]
-    pub(super) fn make_room(
-        &mut self,
-        packets: u64,
-        layout: KernargLayout,
-    ) -> Result<usize, Obstacle> {
-        // The GPU writes the timeline and the read index, so each look is a cache miss. They are
-        // read only when what is known would not last to the end of the epoch.
-        let wanted = self.slots_left_in_epoch() + packets;
-        self.queue.has_room((wanted + KEPT_SLOTS) as u32);
-        if self.usable_slots() < wanted || self.kernargs.padding_for(layout).is_none() {
-            self.reclaim();
+    /// Finds slots for up to an epoch's worth of `packets`.
+    #[inline(always)]
+    pub(crate) fn make_room(&mut self, packets: u64) -> Result<(), Full> {
+        if self.next_id() + packets <= self.room_end { Ok(()) } else { self.reclaim(packets) }
+    }
+
+    /// The GPU writes the timeline and the read index, so each look at them is a cache miss.
+    #[cold]
+    fn reclaim(&mut self, packets: u64) -> Result<(), Full> {
+        let finished = self.timeline.finished();
+        while self.oldest_unfinished() <= finished
+            && let Some(end) = self.unfinished.pop_front()
+        {
+            self.finished_packets = end;
         }
-        match self.kernargs.padding_for(layout) {
-            Some(padding) if self.usable_slots() >= packets => return Ok(padding),
-            _ if self.unfinished.is_empty() => drop(self.close()),
-            _ => {}
+        let free_end = self.next_id() + self.ring.room();
+        self.room_end = free_end.min(self.finished_packets + self.ring.capacity()) - KEPT_SLOTS;
+        if self.next_id() + packets <= self.room_end {
+            return Ok(());
         }
-        Err(Obstacle::Full(match self.unfinished.is_empty() {
-            true => Full::ReadIndex,
-            false => Full::Until(self.timeline.completion(self.oldest_unfinished())),
-        }))
+        if self.unfinished.is_empty() {
+            self.close();
+        }
+        match self.unfinished.is_empty() {
+            true => Err(Full::ReadIndex(packets)),
+            false => Err(Full::Until(self.oldest_unfinished())),
+        }
     }
 
-    /// The free slots, less those that are kept.
-    #[inline]
-    pub(super) fn usable_slots(&self) -> u64 {
-        let free_of_work = self.finished_packets + self.queue.capacity() - self.queue.next_id();
-        free_of_work.min(self.queue.known_room()).saturating_sub(KEPT_SLOTS)
+    fn oldest_unfinished(&self) -> u64 {
+        self.open_epoch() - self.unfinished.len() as u64
     }
 
-    #[inline]
-    pub(in crate::dispatch::queue) fn slots_per_epoch(&self) -> u64 {
-        self.queue.capacity() / 4
+    /// How many packets fit both the open epoch and the room that has been found.
+    pub(crate) fn room_in_epoch(&self) -> u64 {
+        self.room_end.min(self.epoch_start + self.slots_per_epoch()).saturating_sub(self.next_id())
     }
 
-    #[inline]
-    pub(super) fn slots_left_in_epoch(&self) -> u64 {
-        self.end_of_full_epoch().packets.saturating_sub(self.queue.next_id())
+    #[inline(always)]
+    pub(crate) fn slots_per_epoch(&self) -> u64 {
+        self.ring.capacity() / 4
     }
 
-    #[inline]
-    pub(super) fn epoch_is_full(&self) -> bool {
-        self.slots_left_in_epoch() == 0 || self.kernargs.head() >= self.end_of_full_epoch().kernargs
-    }
-
+    #[inline(always)]
     fn packets_in_epoch(&self) -> u64 {
-        self.queue.next_id() - self.epoch_start.packets
+        self.next_id() - self.epoch_start
     }
 
-    /// Whether the launch that is about to be pushed should have its epoch to itself.
-    pub(super) fn is_round_trip(&mut self, options: LaunchOptions) -> bool {
-        let epoch = self.timeline.open_epoch();
-        let is_alone = self.packets_in_epoch() == 0
-            && !options.is_independent
-            && self.round_trips.expects_wait(epoch, self.timeline.last_awaited());
-        if is_alone {
-            self.round_trips.note_lone(epoch);
+    /// The epoch that new work joins.
+    #[inline(always)]
+    pub(crate) fn open_epoch(&self) -> u64 {
+        self.open.epoch()
+    }
+
+    /// The epoch that holds this queue's latest submission. It may still be open.
+    #[inline(always)]
+    pub(crate) fn last_epoch(&self) -> u64 {
+        self.open_epoch() - u64::from(!self.is_epoch_used)
+    }
+
+    /// Whether the launch that is about to be pushed should close its epoch: the epoch is full, or
+    /// the host is expected to wait for this launch alone.
+    #[inline(always)]
+    pub(crate) fn is_last_launch(&mut self, is_independent: bool) -> bool {
+        match self.packets_in_epoch() {
+            0 if !is_independent => {
+                self.round_trips.expects_wait(self.open.epoch(), self.timeline.last_awaited())
+            }
+            packets => packets >= self.slots_per_epoch(),
         }
-        is_alone
     }
 
-    fn end_of_full_epoch(&self) -> Mark {
-        let Mark { packets, kernargs } = self.epoch_start;
-        Mark {
-            packets: packets + self.slots_per_epoch(),
-            kernargs: kernargs + self.kernargs.quarter(),
+    pub(crate) fn close_if_full(&mut self) {
+        if self.packets_in_epoch() >= self.slots_per_epoch() {
+            self.close();
         }
     }
 
-    #[inline]
-    pub(super) fn allow_quick_launches(&mut self) {
-        let full = self.end_of_full_epoch();
-        self.quick_end = Mark {
-            packets: full.packets.min(self.queue.next_id() + self.usable_slots()),
-            kernargs: full.kernargs.min(self.kernargs.end_of_room()),
-        };
-    }
-
-    /// The epoch that has the last work so far. It may still be open.
-    #[inline]
-    pub(in crate::dispatch::queue) fn last_epoch(&self) -> u64 {
-        self.timeline.open_epoch() - u64::from(!self.epoch_in_use)
-    }
-
-    /// The stamp of the open epoch, if that has the last work so far.
-    pub(in crate::dispatch::queue) fn stamp_if_in_use(&self) -> Stamp {
-        if self.epoch_in_use { self.stamp } else { Stamp::NONE }
-    }
-
-    pub(super) fn close_if_full(&mut self) {
-        if self.epoch_is_full() {
+    /// Closes `epoch` if it is still open.
+    pub(crate) fn close_epoch(&mut self, epoch: u64) {
+        if epoch == self.open_epoch() {
             self.close();
         }
     }
 
     /// Closes the open epoch if it is in use, and returns the end of all work so far.
-    pub(in crate::dispatch::queue) fn close(&mut self) -> Completion {
-        if self.epoch_in_use {
-            if self.epoch_has_launches && self.packets_in_epoch() == 1 {
-                self.round_trips.note_lone(self.timeline.open_epoch());
+    pub(crate) fn close(&mut self) -> Completion {
+        if self.is_epoch_used {
+            if self.has_epoch_launches && self.packets_in_epoch() == 1 {
+                self.round_trips.note_lone(self.open_epoch());
             }
-            // SAFETY: the barrier refers to nothing, and there was room for it when the epoch was
-            // used.
-            unsafe { self.close_with(Packet::from(BarrierAnd::default()).acquire(Scope::None)) };
+            let barrier = Packet::from(BarrierAnd::default()).acquire(Scope::None);
+            // SAFETY: the barrier refers to nothing, and a slot has been kept for it.
+            unsafe { self.push(barrier, true, Doorbell::Now) };
         }
         self.timeline.completion(self.last_epoch())
     }
 
-    /// # Safety
-    ///
-    /// As for [`RawQueue::submit_unchecked`](crate::RawQueue::submit_unchecked).
-    pub(super) unsafe fn close_with(&mut self, packet: Packet) {
-        let signal = self.timeline.signal().handle;
-        self.timeline.end_launches();
-        // SAFETY: the caller's promise. The signal outlives the queue.
-        unsafe {
-            self.queue
-                .submit_unchecked(packet.barrier(true).release(Scope::System).completion(signal))
-        };
-        self.quick_end.packets = 0;
-        self.epoch_start = Mark { packets: self.queue.next_id(), kernargs: self.kernargs.head() };
+    /// Returns the signal for the packet that is about to close the open epoch.
+    #[cold]
+    pub(super) fn end_epoch(&self) -> u64 {
+        self.timeline.journal.end_epoch(self.open_epoch());
+        self.timeline.signal().handle
+    }
+
+    #[cold]
+    pub(super) fn open_next_epoch(&mut self) {
+        self.epoch_start = self.next_id();
         self.unfinished.push_back(self.epoch_start);
         self.timeline.advance();
-        self.stamp = self.timeline.stamp(self.queue.agent().raw());
-        (self.epoch_in_use, self.epoch_has_launches) = (false, false);
-        self.noted = Noted::NONE;
+        self.open = self.owner.point(self.timeline.open_epoch());
+        (self.is_epoch_used, self.has_epoch_launches) = (false, false);
         // The host is about to write argument space that the GPU has read before. HIP fences here
         // too.
-        self.acquire = Scope::System;
-        // Whoever has been told to wait for this epoch may launch next.
-        self.overlap.end();
-        self.forget_passed_signals();
-    }
-
-    fn oldest_unfinished(&self) -> u64 {
-        self.timeline.open_epoch() - self.unfinished.len() as u64
-    }
-
-    /// Takes back the space of finished epochs.
-    fn reclaim(&mut self) {
-        let finished = self.timeline.finished();
-        while self.oldest_unfinished() <= finished
-            && let Some(end) = self.unfinished.pop_front()
-        {
-            self.finished_packets = end.packets;
-            self.kernargs.release(end.kernargs);
-        }
-    }
-}
-
-impl CloseEpoch for Producer {
-    fn close_epoch(&mut self, epoch: u64) {
-        if epoch == self.timeline.open_epoch() {
-            self.close();
+        self.acquire_at_system_scope();
+        // These signals may hold some of the process's few interrupt events.
+        while self.signals.pop_front_if(|(epoch, _)| *epoch <= self.timeline.finished()).is_some() {
         }
     }
 
-    /// A new one goes behind all work so far.
-    fn event(&mut self, epoch: u64) -> Result<Arc<Signal>> {
-        let failure = self.queue.shared_failure();
-        if let Some(event) = failure.event_behind(epoch) {
+    /// A signal that falls from 1 to 0 after `epoch` has finished. A new one goes behind all work
+    /// so far.
+    pub(crate) fn event_behind(&mut self, epoch: u64) -> Result<Arc<Signal>> {
+        if let Some(event) = self.timeline.failure_state().event_behind(epoch) {
             return Ok(event);
         }
         self.close();
-        let event = Arc::new(Signal::gpu_only(self.queue.agent().instance(), 1)?);
-        failure.watch(self.last_epoch(), event.clone());
+        let event = Arc::new(Signal::gpu_only(self.timeline.instance(), 1)?);
+        self.timeline.failure_state().watch(self.last_epoch(), event.clone());
         // The packet that closed the epoch has done the fencing.
         let packet = Packet::from(BarrierAnd::default()).acquire(Scope::None).release(Scope::None);
         // SAFETY: this is the one event behind the last epoch, which kept a slot for it. The queue
         // keeps the signal until it has fallen.
-        unsafe { self.queue.submit_unchecked(packet.completion(event.raw().handle)) };
+        unsafe { self.push(packet.completion(event.raw().handle), false, Doorbell::Now) };
         Ok(event)
     }
 }

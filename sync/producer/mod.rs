@@ -1,229 +1,248 @@
-//! Turns checked launches into packets.
+//! Puts packets on a hardware queue, and divides them into the epochs of its timeline.
 //!
-//! **Threads.** The producer is behind its queue's lock, and nobody waits while holding that.
-//! Submitters take it to launch; any other thread takes it only to close an epoch that it must wait
-//! for.
+//! **Threads.** The producer is behind its queue's lock, and nobody waits while holding that lock.
+//! Submitters take it to launch. Any other thread takes it only to close an epoch or add an event.
 //!
 //! **Order.** A launch has the barrier bit and agent-scope fences, which is enough between kernels.
-//! It acquires at system scope when it starts an epoch, or when someone else may have written what it
-//! uses. It releases at system scope when it closes an epoch.
+//! It acquires at system scope when it starts an epoch, or when someone else may have written what
+//! it uses. It releases at system scope when it closes an epoch.
 //!
-//! **Back-pressure** is in [`epochs`], waiting for other queues and for copies in [`waits`], and
-//! what follows a launch that prints in [`printing`].
-//!
-//! A *full* launch does all of the above, and most launches are [`quick`] ones that need not.
+//! Closing and back-pressure are in [`epochs`], and waiting for other work is in [`waits`].
 
-mod encoded;
 mod epochs;
-mod noted;
-mod printing;
-mod quick;
 mod round_trips;
 mod waits;
 
 use std::collections::VecDeque;
-use std::mem;
-use std::sync::Arc;
+use std::mem::{self, ManuallyDrop};
+use std::sync::{Arc, Mutex};
 
-use hsa_aql::{Packet, Scope};
+use hsa_aql::{Packet, Ring, Scope};
 
-use self::epochs::Mark;
-use self::noted::Noted;
-pub(crate) use self::quick::NotQuick;
+pub(crate) use self::epochs::Full;
 use self::round_trips::RoundTrips;
-use super::kernargs::KernargRing;
-use super::overlap::Overlap;
-use super::{LaunchOptions, RawQueue};
-use crate::dispatch::Arguments;
-use crate::dispatch::hostcall::{Epilogue, Provided, Services};
-use crate::dispatch::kernel::{Launch, QueueValues};
-use crate::sync::{Activity, Completion, Stamp, Timeline, WorkSet};
+use super::usage::{Owner, Point, Recorded};
+use super::{Access, Activity, Failure, Timeline, Usage, WorkSet, registry};
+use crate::agents::Agent;
+use crate::hsa::{QueueRegisters, process};
 use crate::{Error, Result};
 
 /// Why nothing was submitted.
-pub(super) enum Obstacle {
+pub(crate) enum Obstacle {
     /// The queue must first be made to wait for this work.
-    Conflicts(WorkSet),
+    Conflicts(Box<WorkSet>),
     Full(Full),
     Error(Box<Error>),
 }
 
-/// What will give room back.
-pub(super) enum Full {
-    /// The end of this epoch.
-    Until(Completion),
-    /// No epoch is left to. Hardware may report free slots late.
-    ReadIndex,
-}
-
-impl From<Error> for Obstacle {
-    fn from(error: Error) -> Self {
-        Self::Error(Box::new(error))
-    }
-}
-
 /// When the GPU is told of a packet.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Doorbell {
+pub(crate) enum Doorbell {
     Now,
     /// At the next ring. Closing an epoch always rings, so no wait can miss the packet.
     Later,
 }
 
-pub(super) struct Producer {
-    /// First, so that the queue is destroyed before the memory and the signals that it uses.
-    queue: RawQueue,
-    kernargs: KernargRing,
+/// What a queue's lock guards: the producer, and the `queue` whose ring it fills.
+pub(crate) struct ProducerWith<Q: ?Sized> {
+    pub(crate) producer: Producer,
+    pub(crate) queue: ManuallyDrop<Q>,
+}
+
+pub(crate) struct Producer {
+    ring: Ring<QueueRegisters>,
     timeline: Arc<Timeline>,
     activity: Arc<Activity>,
-    values: QueueValues,
-    stamp: Stamp,
-    /// How far quick launches may go.
-    quick_end: Mark,
+    /// Copies of the timeline's identity and open epoch, which a launch needs for every buffer.
+    owner: Owner,
+    open: Point,
     /// The least acquire fence of the next launch.
     acquire: Scope,
-    /// Whether anything is waiting for the open epoch.
-    epoch_in_use: bool,
-    epoch_has_launches: bool,
-    /// Where the open epoch began.
-    epoch_start: Mark,
-    /// The ends of the closed epochs that are not known to have finished, oldest first.
-    unfinished: VecDeque<Mark>,
+    /// Whether a packet or a usage record is in the open epoch.
+    is_epoch_used: bool,
+    has_epoch_launches: bool,
+    /// The id of the open epoch's first packet.
+    epoch_start: u64,
+    /// Packets with lower ids are known to have a slot.
+    room_end: u64,
+    /// The id after each closed epoch that is not known to have finished, oldest first.
+    unfinished: VecDeque<u64>,
+    /// Packets with lower ids are known to have finished.
     finished_packets: u64,
-    /// The work elsewhere that the packets so far wait for.
-    awaited: WorkSet,
-    /// What keeps the signals of barrier packets, each with its epoch, oldest first.
+    /// The work elsewhere that the next packet already comes after.
+    frontier: WorkSet,
+    /// What keeps the signals of barrier packets alive, each with its epoch, oldest first.
     signals: VecDeque<(u64, Arc<dyn Send + Sync>)>,
-    overlap: Overlap,
-    noted: Noted,
     round_trips: RoundTrips,
-    /// Kept for as long as the queue can run, which may be longer than its channel lives.
-    _services: Arc<Services>,
+}
+
+impl<Q: Send + 'static> ProducerWith<Q> {
+    /// `queue` keeps `ring` alive. It is a queue of `gpu`, whose errors go to `failure`.
+    pub(crate) fn new(
+        gpu: &Agent,
+        ring: Ring<QueueRegisters>,
+        failure: Arc<Failure>,
+        queue: Q,
+    ) -> Result<Arc<Mutex<Self>>> {
+        let (slots, start) = (ring.capacity() as u32 + 1, ring.next_id());
+        let (timeline, activity) = (Timeline::new(gpu, slots, failure)?, gpu.activity());
+        let producer = Producer {
+            ring,
+            owner: *timeline.owner(),
+            open: timeline.owner().point(timeline.open_epoch()),
+            timeline: timeline.clone(),
+            activity: activity.clone(),
+            acquire: Scope::System,
+            is_epoch_used: false,
+            has_epoch_launches: false,
+            epoch_start: start,
+            room_end: start,
+            // Each epoch has a packet, so this never grows.
+            unfinished: VecDeque::with_capacity(slots as usize),
+            finished_packets: start,
+            frontier: WorkSet::default(),
+            signals: VecDeque::new(),
+            round_trips: RoundTrips::default(),
+        };
+        let this = Arc::new(Mutex::new(Self { producer, queue: ManuallyDrop::new(queue) }));
+        timeline.producer.get_or_init(|| Arc::<Mutex<Self>>::downgrade(&this));
+        activity.add_timeline(&timeline);
+        Ok(this)
+    }
+}
+
+impl<Q: ?Sized> Drop for ProducerWith<Q> {
+    fn drop(&mut self) {
+        // SAFETY: nothing uses it again. It goes first, since its packets name the signals.
+        unsafe { ManuallyDrop::drop(&mut self.queue) };
+        if !process::leaks_on_drop() {
+            registry::remove(&self.producer.timeline);
+        }
+    }
 }
 
 impl Producer {
-    pub(super) fn new(queue: RawQueue, slots: u32, services: Arc<Services>) -> Result<Self> {
-        let gpu = queue.agent();
-        let timeline = Timeline::new(gpu.instance(), slots, queue.shared_failure())?;
-        let activity = gpu.activity();
-        activity.add_timeline(&timeline);
-        Ok(Self {
-            kernargs: KernargRing::new(gpu, slots)?,
-            values: queue.values(),
-            stamp: timeline.stamp(gpu.raw()),
-            quick_end: Mark { packets: 0, kernargs: 0 },
-            acquire: Scope::System,
-            epoch_in_use: false,
-            epoch_has_launches: false,
-            epoch_start: Mark { packets: queue.next_id(), kernargs: 0 },
-            // Each epoch has a packet, so this never grows.
-            unfinished: VecDeque::with_capacity(queue.capacity() as usize),
-            finished_packets: queue.next_id(),
-            awaited: WorkSet::default(),
-            signals: VecDeque::new(),
-            overlap: Overlap::default(),
-            noted: Noted::NONE,
-            round_trips: RoundTrips::default(),
-            _services: services,
-            timeline,
-            activity,
-            queue,
-        })
-    }
-
-    pub(super) fn queue(&self) -> &RawQueue {
-        &self.queue
-    }
-
-    pub(super) fn timeline(&self) -> &Arc<Timeline> {
+    pub(crate) fn timeline(&self) -> &Arc<Timeline> {
         &self.timeline
     }
 
-    pub(super) fn values(&self) -> QueueValues {
-        self.values
-    }
-
-    pub(super) fn max_kernarg_size(&self) -> usize {
-        self.kernargs.quarter()
-    }
-
-    pub(super) fn ring_doorbell(&mut self) {
-        self.queue.ring_doorbell();
-    }
-
-    /// Submits a launch, or says what it must wait for.
-    ///
-    /// # Safety
-    ///
-    /// The kernel keeps to its module and its buffers, which this GPU reaches, and `options` suit
-    /// it. Its arguments are supported, and within [`max_kernarg_size`](Self::max_kernarg_size).
-    /// This queue's services have `provided` for it.
-    pub(super) unsafe fn submit(
-        &mut self,
-        launch: &Launch<'_, impl Arguments>,
-        provided: &Provided,
-        options: LaunchOptions,
-        doorbell: Doorbell,
-    ) -> Result<(), Obstacle> {
-        // If this fails half way, what it has recorded may still need its acquire.
-        self.quick_end.packets = 0;
-        let layout = launch.kernel().kernarg_layout();
-        let epilogue = provided.epilogue(launch.kernel());
-        let padding = self.make_room_for_launch(layout, epilogue.as_ref())?;
-        self.record(launch)?;
-        let timer = self.timer(&launch.kernel().info().name)?;
-
-        self.note_kernel(launch.kernel().raw());
-        self.kernargs.skip(padding);
-        let values = provided.values(self.values);
-        // SAFETY: `make_room` found the block free.
-        let dispatch = unsafe { launch.write(self.kernargs.take(layout.size), &values) };
-        let overlaps = options.is_independent && self.overlap.join(self.queue.next_id(), launch);
-        let acquire = options.acquire.max(self.begin_launch(epilogue.as_ref()));
-        let packet = options.packet(dispatch).acquire(acquire).barrier(!overlaps);
-        // SAFETY: the open epoch keeps the code, the buffers and the arguments until it finishes.
-        unsafe {
-            if timer.is_some() || epilogue.is_some() {
-                self.push(packet.completion(timer.unwrap_or(0)), doorbell);
-                self.end_launch(epilogue, doorbell);
-                self.close_if_full();
-            } else if self.is_round_trip(options) || self.epoch_is_full() {
-                self.close_with(packet);
-            } else {
-                self.push(packet, doorbell);
-                self.allow_quick_launches();
-            }
-        }
-        Ok(())
-    }
-
-    /// Notes that a launch is about to be pushed, and returns the least acquire fence that it
-    /// needs.
-    fn begin_launch(&mut self, epilogue: Option<&Epilogue>) -> Scope {
-        self.epoch_has_launches = true;
-        let least = mem::replace(&mut self.acquire, Scope::None);
-        if epilogue.is_some() { Scope::System } else { least }
-    }
-
-    /// The signal that times the next packet, if the GPU is being traced.
-    #[inline]
-    fn timer(&self, kernel: &str) -> Result<Option<u64>> {
-        let Some(trace) = self.activity.trace() else { return Ok(None) };
-        let epoch = self.timeline.completion(self.timeline.open_epoch());
-        Ok(Some(trace.dispatch(kernel, &self.timeline.to_string(), epoch)?.handle))
-    }
-
-    /// # Safety
-    ///
-    /// As for [`RawQueue::submit_unchecked`].
+    /// The id that the next packet gets.
     #[inline(always)]
-    unsafe fn push(&mut self, packet: Packet, doorbell: Doorbell) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            match doorbell {
-                Doorbell::Now => self.queue.submit_unchecked(packet),
-                Doorbell::Later => self.queue.publish_unchecked(packet),
-            }
+    pub(crate) fn next_id(&self) -> u64 {
+        self.ring.next_id()
+    }
+
+    /// Notes in each usage record that the open epoch uses its resource, unless the queue must first
+    /// wait for other work. There must be room for a packet.
+    #[inline(always)]
+    pub(crate) fn record<'a>(
+        &mut self,
+        uses: impl Iterator<Item = (&'a Usage, Access)> + Clone,
+    ) -> Result<(), Obstacle> {
+        self.is_epoch_used = true;
+        let (owner, open) = (self.owner, self.open);
+        let is_recorded = uses.clone().all(
+            #[inline(always)]
+            |(usage, access)| {
+                usage.try_record(&owner, open, access) || self.record_without_permit(usage, access)
+            },
+        );
+        if is_recorded {
+            return Ok(());
         }
+        let conflicts = uses.flat_map(|(usage, access)| usage.conflicts(access));
+        Err(Obstacle::Conflicts(self.missing(conflicts).into()))
+    }
+
+    #[cold]
+    fn record_without_permit(&mut self, usage: &Usage, access: Access) -> bool {
+        match usage.record(&self.timeline, &self.frontier, access) {
+            Recorded::Blocked => return false,
+            Recorded::First => self.acquire_at_system_scope(),
+            Recorded::Again => {}
+        }
+        true
+    }
+
+    /// Makes the next launch see what has been written elsewhere, also to untracked memory.
+    #[inline(always)]
+    pub(crate) fn acquire_at_system_scope(&mut self) {
+        self.acquire = Scope::System;
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_traced(&self) -> bool {
+        self.activity.is_traced()
+    }
+
+    /// The completion signal that times the next launch, or 0 unless the GPU is being traced.
+    #[inline(always)]
+    pub(crate) fn timer<'a>(&self, kernel: impl FnOnce() -> &'a str) -> Result<u64, Obstacle> {
+        if self.is_traced() { self.take_timer(kernel()) } else { Ok(0) }
+    }
+
+    #[cold]
+    fn take_timer(&self, kernel: &str) -> Result<u64, Obstacle> {
+        let Some(trace) = self.activity.trace() else { return Ok(0) };
+        let epoch = self.timeline.completion(self.open_epoch());
+        Ok(trace.dispatch(kernel, &self.timeline.to_string(), epoch)?.handle)
+    }
+
+    /// Notes that the kernels with these `descriptors` are about to be pushed. Returns the least
+    /// acquire fence that the first of them needs.
+    #[inline(always)]
+    pub(crate) fn begin_launches(&mut self, descriptors: &[u64]) -> Scope {
+        self.timeline.journal.add_kernels(descriptors);
+        self.has_epoch_launches = true;
+        mem::replace(&mut self.acquire, Scope::None)
+    }
+
+    /// Publishes `packet`. If it `closes` the open epoch, it gets the timeline's signal.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Ring::push`], and [`make_room`](Self::make_room) has found a slot for it.
+    #[inline(always)]
+    pub(crate) unsafe fn push(&mut self, mut packet: Packet, closes: bool, doorbell: Doorbell) {
+        if closes {
+            packet = packet.barrier(true).release(Scope::System).completion(self.end_epoch());
+        }
+        // SAFETY: the caller's promise. The timeline's signal outlives the queue.
+        unsafe { self.ring.push_unchecked(packet) };
+        if closes || doorbell == Doorbell::Now {
+            self.ring.ring_doorbell();
+        }
+        if closes {
+            self.open_next_epoch();
+        }
+    }
+
+    /// Publishes `packets` together, and leaves the doorbell to the caller.
+    ///
+    /// # Safety
+    ///
+    /// As for [`push`](Self::push), for each of them.
+    #[inline]
+    pub(crate) unsafe fn push_all(&mut self, packets: &[Packet]) {
+        // SAFETY: the caller's promise.
+        unsafe { self.ring.push_all_unchecked(packets) };
+    }
+
+    pub(crate) fn ring_doorbell(&mut self) {
+        self.ring.ring_doorbell();
+    }
+}
+
+impl From<Error> for Obstacle {
+    #[cold]
+    fn from(error: Error) -> Self {
+        Self::Error(Box::new(error))
+    }
+}
+
+impl From<Full> for Obstacle {
+    #[inline]
+    fn from(full: Full) -> Self {
+        Self::Full(full)
     }
 }

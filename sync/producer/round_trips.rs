@@ -3,7 +3,7 @@
 //! Such a launch closes its own epoch, which saves the GPU a barrier packet. A wrong guess costs one
 //! signal and one wide fence, and ends the guessing.
 
-/// How many in a row make a habit.
+/// How many lone launches in a row the host must have waited for.
 const HABIT: u8 = 2;
 
 #[derive(Default)]
@@ -22,6 +22,9 @@ impl RoundTrips {
     pub(super) fn expects_wait(&mut self, epoch: u64, awaited: u64) -> bool {
         let goes_on = self.lone_epoch == Some(awaited) && awaited + 1 == epoch;
         self.streak = if goes_on { HABIT.min(self.streak + 1) } else { 0 };
+        if self.streak == HABIT {
+            self.note_lone(epoch);
+        }
         self.streak == HABIT
     }
 }

@@ -1,259 +1,213 @@
-//! The unfinished work that uses one buffer or module.
+//! Usage records: the unfinished work that reads or writes a buffer or a module.
 //!
-//! The list of uses is behind a mutex, but a launch rarely takes it. Each epoch of each queue has a
-//! unique [`Stamp`], and recording a use leaves that stamp on the resource. Until the epoch closes,
-//! further launches see their own stamp and have nothing to add.
-//!
-//! A stamp cannot go stale unnoticed: any conflicting access first waits for the stamped epoch,
-//! on the host or behind an event. Both close the epoch, and the queue's next has another stamp.
+//! A launch whose queue has a permit stores a word or two in the record's [`slots`]. Everything
+//! else takes the [`record`]'s lock, and also visits the records of the [`parts`] that overlap.
 
-use std::mem;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+mod parts;
+mod record;
+mod slots;
 
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, atomic};
+
+use self::parts::Parts;
+use self::record::{Locked, Record};
+pub(crate) use self::slots::Access;
+pub(super) use self::slots::{Owner, Point, SLOTS};
 use super::completion::Work;
-use super::lane::LANES;
-use super::{Completion, Timeline, WorkSet};
+use super::{Completion, Timeline, WorkSet, registry};
 use crate::Result;
 use crate::hsa::{Wait, lock, process};
 
-/// What work does with a resource.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    /// It only reads. The caller holds a shared borrow of the resource.
-    Read,
-    /// It may write. The caller holds the only borrow of the resource.
-    Write,
+/// The range of a resource that is no part of another.
+const WHOLE: Range<u64> = 0..u64::MAX / 2;
+
+/// The usage record of one resource.
+///
+/// A caller records a write only while it holds the resource's only borrow, unless the record
+/// [is shared](Self::shared).
+#[derive(Debug, Clone)]
+#[repr(C)]
+pub(crate) struct Usage {
+    record: Arc<Record>,
+    /// Every use counts as at least this.
+    least_access: Access,
+    addresses: Range<u64>,
+    /// The records of the whole buffer and of all its parts, once it has had a part.
+    parts: OnceLock<Arc<Mutex<Parts>>>,
 }
 
-/// Marks one epoch of one queue.
-#[derive(Debug, Clone, Copy)]
-pub struct Stamp {
-    unique: u64,
-    lane: usize,
-}
-
-impl Stamp {
-    /// That of no epoch. It covers nothing.
-    pub const NONE: Self = Self { unique: u64::MAX, lane: 0 };
-
-    /// Whether both mark the same epoch.
-    #[inline(always)]
-    pub fn is(self, other: Self) -> bool {
-        self.unique == other.unique
-    }
-
-    pub(super) fn new(lane: usize) -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(1);
-        Self { unique: NEXT.fetch_add(1, Ordering::Relaxed), lane: lane % LANES }
-    }
-}
-
-/// The outcome of [`Uses::record`].
-#[derive(Debug)]
-pub enum Recorded {
-    /// The timeline has used the resource since anyone else last wrote it.
+/// The outcome of [`Usage::record`].
+pub(super) enum Recorded {
+    /// The queue has used the resource since anyone else last wrote it.
     Again,
-    /// The timeline may have stale data in its caches, and needs a system-scope acquire.
+    /// The queue's caches may hold stale data, so it must acquire at system scope.
     First,
-    /// Nothing was recorded: the timeline must first wait for other queues or for copies.
+    /// Nothing was recorded, because the queue must first wait for other work.
     Blocked,
 }
 
-/// The use of the resource by one job, or by one timeline.
-#[derive(Debug)]
-struct Use {
-    last: Completion,
-    written: Completion,
-    /// Whether another queue has written since, so that this one must acquire again.
-    is_stale: bool,
+/// A usage record, and those of the parts that overlap it, while nobody else can look at them.
+struct Overlapping<'a> {
+    own: Locked<'a>,
+    usage: &'a Usage,
+    parts: Option<MutexGuard<'a, Parts>>,
 }
 
-impl Use {
-    fn new(work: Completion, access: Access) -> Self {
-        let written = if access == Access::Write { work.clone() } else { Completion::finished() };
-        Self { last: work, written, is_stale: false }
+impl Usage {
+    pub(crate) fn new() -> Self {
+        let (record, parts) = (Record::new(), OnceLock::new());
+        Self { record, least_access: Access::Read, addresses: WHOLE, parts }
     }
 
-    /// What must finish before `access`, if it has not yet.
-    fn conflict(&self, access: Access) -> Option<Completion> {
-        let work = if access == Access::Write { &self.last } else { &self.written };
-        (!work.is_finished()).then(|| work.clone())
-    }
-}
-
-/// The unfinished work that uses one resource.
-#[derive(Debug, Default)]
-pub struct Uses {
-    /// The last stamp that wrote.
-    written: AtomicU64,
-    /// The last stamp of each lane that read or wrote.
-    read: [AtomicU64; LANES],
-    list: Mutex<Vec<Use>>,
-}
-
-impl Uses {
-    /// No uses, with room for the usual few so that a first launch does not allocate.
-    pub fn new() -> Self {
-        Self { list: Mutex::new(Vec::with_capacity(4)), ..Self::default() }
+    /// Another handle to this record, through which threads may record at once. Each use through it
+    /// counts as a write, and takes the lock. A module's variables have such a handle.
+    pub(crate) fn shared(&self) -> Self {
+        Self { least_access: Access::Write, ..self.clone() }
     }
 
-    /// A resource that all of `work` may write.
-    pub fn until(work: impl IntoIterator<Item = Completion>) -> Self {
-        let list = work.into_iter().map(|work| Use::new(work, Access::Write)).collect();
-        Self { list: Mutex::new(list), ..Self::default() }
+    /// A record for the `addresses` of this resource. It is ordered with this record and with the
+    /// parts that overlap it, and with no others.
+    pub(crate) fn part(&self, addresses: Range<u64>) -> Self {
+        if self.is_shared() {
+            return self.clone();
+        }
+        let parts = self.parts.get_or_init(|| {
+            let mut parts = Parts::default();
+            parts.record(&self.addresses, || self.record.clone());
+            Arc::new(Mutex::new(parts))
+        });
+        let record = lock(parts).record(&addresses, Record::new);
+        Self { record, least_access: Access::Read, addresses, parts: parts.clone().into() }
     }
 
-    /// Whether this access in this epoch is already recorded.
+    fn is_shared(&self) -> bool {
+        self.least_access == Access::Write
+    }
+
+    /// Records a use in the `open` epoch of `owner`, if that queue has the permit for it.
     #[inline(always)]
-    pub fn covers(&self, stamp: Stamp, access: Access) -> bool {
-        let last = match access {
-            Access::Read => self.read_lane(stamp),
-            Access::Write => &self.written,
-        };
-        // Relaxed: only the stamp's own queue stores it, under the lock that it holds here too.
-        last.load(Ordering::Relaxed) == stamp.unique
+    pub(super) fn try_record(&self, owner: &Owner, open: Point, access: Access) -> bool {
+        self.record.slots.try_record(owner, open, access.max(self.least_access))
     }
 
-    #[inline(always)]
-    fn read_lane(&self, stamp: Stamp) -> &AtomicU64 {
-        // SAFETY: `Stamp::new` keeps the lane in range.
-        unsafe { self.read.get_unchecked(stamp.lane) }
-    }
-
-    /// Records an access in the open epoch of `timeline`, whose producer the caller is and whose
-    /// next packet follows all work in `awaited`. It never waits. Afterwards
-    /// [`covers`](Self::covers) holds for the rest of the epoch.
-    pub fn record(
+    /// Records a use in the open epoch of `timeline`, whose producer the caller is. The queue's
+    /// next packet comes after all work in its `frontier`.
+    pub(super) fn record(
         &self,
         timeline: &Arc<Timeline>,
-        awaited: &WorkSet,
-        stamp: Stamp,
+        frontier: &WorkSet,
         access: Access,
     ) -> Recorded {
-        let mut list = lock(&self.list);
-        let is_own = |entry: &Use| entry.last.is_on(timeline);
-        let others = list.iter().filter(|entry| !is_own(entry));
-        if others.filter_map(|entry| entry.conflict(access)).any(|work| !awaited.implies(&work)) {
+        let (access, mut records) = (access.max(self.least_access), self.lock());
+        if records.has_conflict(access, |work| !timeline.has(&work) && !frontier.implies(&work)) {
             return Recorded::Blocked;
         }
-        if access == Access::Write && !list.iter().all(is_own) {
-            // This epoch does not stand for the others' work: its queue may fail before that ends.
-            list.retain(|entry| is_own(entry) || !entry.last.is_finished());
-            list.iter_mut().for_each(|entry| entry.is_stale |= !is_own(entry));
+        records.for_each(|record| record.revoke(access, Some(timeline)));
+        // Two threads with permits to write could overwrite each other's last write.
+        let permitted = if self.is_shared() { Access::Read } else { access };
+        match records.own.add_epoch(timeline, access, permitted) {
+            true => Recorded::Again,
+            false => Recorded::First,
         }
+    }
 
-        let epoch = timeline.open_epoch();
-        let recorded = if let Some(entry) = list.iter_mut().find(|entry| is_own(entry)) {
-            if access == Access::Write {
-                entry.written.move_to(timeline, epoch);
-            }
-            entry.last.move_to(timeline, epoch);
-            if mem::take(&mut entry.is_stale) { Recorded::First } else { Recorded::Again }
-        } else {
-            push(&mut list, Use::new(timeline.completion(epoch), access));
-            Recorded::First
+    /// Records work that no launch records: a job, a loan, or work that a caller names. It has been
+    /// made to wait for `awaited`, whose epochs are closed. A job's failure spoils only what it writes.
+    pub(crate) fn record_job(&self, job: &Completion, access: Access, awaited: &WorkSet) {
+        let mut records = self.lock();
+        let work = match (&job.0, access) {
+            (Work::Job(job), Access::Read) if !job.is_outside() => job.end(),
+            _ => job.clone(),
         };
-        self.read_lane(stamp).store(stamp.unique, Ordering::Relaxed);
         if access == Access::Write {
-            self.written.store(stamp.unique, Ordering::Relaxed);
+            records.own.erase(job, awaited);
         }
-        recorded
+        let access = access.max(self.least_access);
+        records.for_each(|record| record.revoke(access, None));
+        records.own.push(work, access);
     }
 
-    /// Records a job that waits for all its [`conflicts`](Self::conflicts). Its failure spoils only
-    /// what it writes.
-    pub fn record_job(&self, job: Completion, access: Access) {
-        let job = match job.0 {
-            Work::Job(job) if access == Access::Read => job.end(),
-            work => Completion(work),
-        };
-        let mut list = lock(&self.list);
-        if access == Access::Write {
-            // It stands for the earlier work of its GPU, whose next use is then a first one. If
-            // that GPU is lost, it ends before the work of others.
-            list.retain(|entry| !entry.last.shares_gpu_with(&job) && !entry.last.is_finished());
-            list.iter_mut().for_each(|entry| entry.is_stale = true);
+    /// All unfinished work that must finish before `access`.
+    pub(crate) fn conflicts(&self, access: Access) -> Vec<Completion> {
+        let (access, mut all) = (access.max(self.least_access), Vec::new());
+        if !self.record.slots.is_unused() || self.parts.get().is_some() {
+            self.lock().for_each(|record| all.extend(record.conflicts(access)));
         }
-        push(&mut list, Use::new(job, access));
+        all
     }
 
-    /// Waits for the work that conflicts with `access`.
-    pub fn wait(&self, access: Access, wait: Wait) -> Result<()> {
+    /// Waits for the work so far that conflicts with `access`.
+    pub(crate) fn wait(&self, access: Access, wait: Wait) -> Result<()> {
         process::check()?;
-        while let Some(conflict) = self.conflict(access) {
-            conflict.wait(wait)?;
-        }
-        Ok(())
+        self.conflicts(access).iter().try_for_each(|work| work.wait(wait))
     }
 
-    /// Waits for our own jobs, and for no launch but those that they need.
-    pub fn wait_for_jobs(&self, wait: Wait) -> Result<()> {
+    /// Waits for the library's own jobs, and for no launch but those that the jobs need.
+    pub(crate) fn wait_for_jobs(&self, wait: Wait) -> Result<()> {
         process::check()?;
-        self.conflicts(Access::Write).into_iter().filter(is_job).try_for_each(|job| job.wait(wait))
+        let is_job = |work: &&Completion| matches!(&work.0, Work::Job(job) | Work::JobEnd(job) if !job.is_outside());
+        self.conflicts(Access::Write).iter().filter(is_job).try_for_each(|job| job.wait(wait))
     }
 
-    /// Waits for all work, and notes that the host is about to write. The caller holds the only
-    /// borrow of the resource.
-    pub fn prepare_host_write(&self, wait: Wait) -> Result<()> {
+    /// Waits for all work, and notes that the host is about to write.
+    pub(crate) fn prepare_host_write(&self, wait: Wait) -> Result<()> {
         self.wait(Access::Write, wait)?;
-        lock(&self.list).clear();
+        self.lock().for_each(|record| record.revoke(Access::Write, None));
         Ok(())
     }
 
-    /// Notes an access that was not recorded here, of which `unfinished` is left to do. Each
-    /// timeline acquires before its next use. No use is lost, so a shared borrow is enough.
-    pub fn note_outside(&self, unfinished: Vec<Completion>, access: Access) {
-        let mut list = lock(&self.list);
-        // Their next use is a first one.
-        list.retain(|entry| !entry.last.is_finished());
-        list.iter_mut().for_each(|entry| entry.is_stale |= access == Access::Write);
-        let in_use: Vec<_> = list.iter().map(|entry| entry.last.clone()).collect();
-        list.extend(unfinished.into_iter().map(|work| Use::new(work, access)));
-        drop(list);
-        // The others start an epoch, which acquires and has a new stamp.
-        for work in in_use {
-            if let Work::Epoch(timeline, _) = work.0 {
-                timeline.close(timeline.open_epoch());
-            }
-        }
-    }
-
-    /// Forgets the work that has finished, and says whether that was all.
+    /// Whether the last write has not been seen to finish. This reads no signal.
     #[inline]
-    pub fn settle(&mut self) -> bool {
-        let list = self.list.get_mut().unwrap_or_else(PoisonError::into_inner);
-        if !list.is_empty() {
-            list.retain(|entry| !entry.last.is_finished());
+    pub(crate) fn seems_busy(&self) -> bool {
+        !registry::is_known_finished(self.record.slots.last_write())
+    }
+
+    /// Says whether all work has finished, and forgets it if so. The caller is the last owner of
+    /// the whole resource.
+    #[inline]
+    pub(crate) fn settle(&mut self) -> bool {
+        self.record.slots.is_unused() || self.settle_used()
+    }
+
+    fn settle_used(&mut self) -> bool {
+        let mut records = self.lock();
+        if records.has_conflict(Access::Write, |_| true) {
+            return false;
         }
-        list.is_empty()
+        records.own.clear();
+        drop(records);
+        self.parts.take();
+        true
     }
 
-    /// Whether a launch on `timeline` could write without waiting.
-    pub fn is_only_on(&mut self, timeline: &Timeline) -> bool {
-        let list = self.list.get_mut().unwrap_or_else(PoisonError::into_inner);
-        list.iter().all(|entry| entry.last.is_on(timeline) || entry.last.is_finished())
+    /// Whether a launch on `timeline` could write without waiting for other work.
+    #[inline]
+    pub(crate) fn is_only_on(&self, timeline: &Timeline) -> bool {
+        self.record.slots.has_permit(timeline.owner(), Access::Write)
+            || !self.lock().has_conflict(Access::Write, |work| !timeline.has(&work))
     }
 
-    /// All work that must finish before `access`.
-    pub fn conflicts(&self, access: Access) -> Vec<Completion> {
-        lock(&self.list).iter().filter_map(|entry| entry.conflict(access)).collect()
-    }
-
-    /// Some work that must finish before `access`, if there is any.
-    pub fn conflict(&self, access: Access) -> Option<Completion> {
-        lock(&self.list).iter().find_map(|entry| entry.conflict(access))
+    fn lock(&self) -> Overlapping<'_> {
+        let parts = self.parts.get().map(|parts| lock(parts));
+        Overlapping { own: self.record.lock(), usage: self, parts }
     }
 }
 
-fn is_job(work: &Completion) -> bool {
-    matches!(&work.0, Work::Job(job) | Work::JobEnd(job) if !job.is_outside())
-}
-
-/// Adds `entry`, and grows the list only if no finished use can make way.
-fn push(list: &mut Vec<Use>, entry: Use) {
-    if list.len() == list.capacity() {
-        list.retain(|entry| !entry.last.is_finished());
+impl Overlapping<'_> {
+    fn for_each(&mut self, mut visit: impl FnMut(&mut Locked<'_>)) {
+        visit(&mut self.own);
+        let Some(parts) = &self.parts else { return };
+        let others = parts.overlapping(self.usage.addresses.clone());
+        for other in others.filter(|other| !Arc::ptr_eq(other, &self.usage.record)) {
+            visit(&mut other.lock());
+        }
     }
-    list.push(entry);
+
+    /// Whether `counts` holds for some unfinished work that must finish before `access`.
+    fn has_conflict(&mut self, access: Access, counts: impl Fn(Completion) -> bool) -> bool {
+        let mut is_found = false;
+        self.for_each(|record| is_found = is_found || record.conflicts(access).any(&counts));
+        is_found
+    }
 }

@@ -114,7 +114,7 @@ fn packets_that_share_one_write_index_arrive_whole() {
         let ids = [0, 1, 2].map(|place| ring.next_id() + place);
         assert!(ring.has_room(3));
         // SAFETY: the processor only compares packets, and there is room for them.
-        unsafe { ring.publish_all_unchecked(&ids.map(numbered)) };
+        unsafe { ring.push_all_unchecked(&ids.map(numbered)) };
         ring.ring_doorbell();
         ids.map(|id| (id, id)).to_vec()
     }
@@ -141,9 +141,10 @@ fn one_producer_loses_no_doorbell() {
         unsafe {
             for round in [0, 5, 10] {
                 assert!(ring.has_room(3));
-                ring.publish_unchecked(numbered(round));
-                ring.submit_unchecked(numbered(round + 1));
-                ring.publish_unchecked(numbered(round + 2));
+                ring.push_unchecked(numbered(round));
+                ring.push_unchecked(numbered(round + 1));
+                ring.ring_doorbell();
+                ring.push_unchecked(numbered(round + 2));
                 ring.ring_doorbell();
                 ring.push(numbered(round + 3)).unwrap();
                 ring.push(numbered(round + 4)).unwrap();

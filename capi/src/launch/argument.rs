@@ -51,9 +51,9 @@ pub(crate) enum Borrowed<'a> {
 }
 
 impl hsadrv_argument_t {
-    /// One launch may name a buffer many times, also to write. Each result must then be pushed to
-    /// a list before the next is made. A list keeps only the buffer's shared record of work, which
-    /// takes any number of uses from one launch, as it does for a variable that is passed twice.
+    /// One launch may name a buffer many times, also to write. Each result must then be given up
+    /// before the next is made. The launch keeps only the buffer's usage record, which takes any
+    /// number of uses from one launch.
     ///
     /// # Safety
     ///

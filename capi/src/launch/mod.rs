@@ -1,16 +1,15 @@
 //! The description of a launch, which streams and recordings both take.
 
 mod argument;
-mod lists;
+mod arrays;
 
 use std::ffi::c_void;
 
 use hsa::aql::Scope;
-use hsa::{Arguments, Extent, Grid, LaunchOptions, RawArguments, Submit};
+use hsa::{Extent, Grid, LaunchOptions, Submit};
 
 pub(crate) use self::argument::{Borrowed, hsadrv_argument_t};
-pub(crate) use self::lists::Lists;
-
+use self::arrays::Arrays;
 use crate::boundary::{Extensible, Failure, Outcome, check_flags, extensible, required, slice};
 use crate::kernel::hsadrv_kernel_t;
 
@@ -79,9 +78,9 @@ impl hsadrv_launch_t {
         self.flags & flag != 0
     }
 
-    /// `dimensions` is its own, which the caller may know as a constant.
     #[inline(always)]
-    fn shape(&self, dimensions: u32) -> Outcome<Grid> {
+    fn shape(&self) -> Outcome<Grid> {
+        let dimensions = self.dimensions;
         let extent = |[x, y, z]: [usize; 3]| match dimensions {
             1 => Ok(Extent::from(x)),
             2 => Ok([x, y].into()),
@@ -117,30 +116,19 @@ impl hsadrv_launch_t {
 /// # Safety
 ///
 /// `launch` is null, or keeps to all that the header says of it.
-#[inline(never)]
-pub(crate) unsafe fn submit(
-    target: &mut impl Submit,
-    lists: &mut Lists,
-    launch: *const hsadrv_launch_t,
-) -> Outcome {
+#[inline(always)]
+pub(crate) unsafe fn submit(target: &mut impl Submit, launch: *const hsadrv_launch_t) -> Outcome {
     // SAFETY: the caller vouches for the struct, for all that it points to, and for the kernel.
     unsafe {
         let launch = extensible(launch, "launch")?;
         let kernel = launch.kernel.as_ref();
         required!(kernel);
-        let (grid, options) = (launch.shape(launch.dimensions)?, launch.options()?);
-        let arguments = slice(launch.arguments, launch.argument_count, "arguments")?;
-        let declared = slice(launch.declared, launch.declared_count, "declared")?;
-        let packed = slice(launch.packed.cast(), launch.packed_size, "packed")?;
-        let (list, buffers) = lists.gather(arguments, declared, kernel.kernarg_size)?;
-        let kernel = &kernel.kernel;
-        match (packed, arguments) {
-            ([], _) => target.launch_with(kernel, grid, list.using(buffers), options)?,
-            (_, []) => {
-                target.launch_with(kernel, grid, RawArguments(packed).using(buffers), options)?
-            }
-            _ => return Err(Failure::invalid("give `arguments` or `packed`, not both")),
-        }
-        Ok(())
+        let (grid, options) = (launch.shape()?, launch.options()?);
+        let arrays = Arrays::new(
+            slice(launch.arguments, launch.argument_count, "arguments")?,
+            slice(launch.declared, launch.declared_count, "declared")?,
+            slice(launch.packed.cast(), launch.packed_size, "packed")?,
+        )?;
+        target.launch_with(&kernel.0, grid, arrays, options).map_err(|error| arrays.explain(error))
     }
 }

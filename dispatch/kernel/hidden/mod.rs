@@ -70,7 +70,12 @@ impl HiddenLayout {
     ///
     /// `block` has the kernarg size that the layout was made for.
     #[inline(always)]
-    pub(super) unsafe fn write(&self, block: *mut u8, geometry: &Geometry, queue: &QueueValues) {
+    pub(super) unsafe fn write(
+        &self,
+        block: *mut u8,
+        geometry: &Geometry,
+        queue: impl FnOnce() -> QueueValues,
+    ) {
         if let Some(start) = self.usual_head {
             let Geometry { whole_groups: count, workgroup: size, remainder, .. } = *geometry;
             let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
@@ -91,7 +96,7 @@ impl HiddenLayout {
         if !self.others.is_empty() {
             // Copied here, or every launch would store the geometry for this call.
             // SAFETY: the caller's promise.
-            unsafe { self.write_others(block, &black_box(*geometry), queue) };
+            unsafe { self.write_others(block, &black_box(*geometry), &queue()) };
         }
     }
 
@@ -180,7 +185,7 @@ mod tests {
         assert_eq!(unknown, None);
         let mut block = [99; 16];
         // SAFETY: the block has 32 bytes.
-        unsafe { layout.write(block.as_mut_ptr().cast(), &GEOMETRY, &QUEUE) };
+        unsafe { layout.write(block.as_mut_ptr().cast(), &GEOMETRY, || QUEUE) };
         block
     }
 

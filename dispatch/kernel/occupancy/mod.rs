@@ -6,7 +6,7 @@ mod tests;
 
 pub(crate) use self::chip::Chip;
 use self::chip::Needs;
-use super::{Kernel, Launch};
+use super::{HeldLaunch, Kernel};
 use crate::Result;
 use crate::dispatch::{Extent, LaunchError};
 
@@ -63,9 +63,9 @@ impl Kernel {
     /// fixed amount. It fails if no launch could have such workgroups.
     #[doc(alias = "hipModuleOccupancyMaxActiveBlocksPerMultiprocessor")]
     pub fn occupancy(&self, workgroup: impl Into<Extent>, group_memory: u32) -> Result<Occupancy> {
-        (self.limits.check_workgroup(workgroup.into()))
+        (self.0.limits.check_workgroup(workgroup.into()))
             .and_then(|size| self.occupancy_with(size, group_memory))
-            .map_err(|problem| self.refusal(self.module.agent(), problem))
+            .map_err(|problem| self.refusal(problem))
     }
 
     /// Suggests a workgroup size: the largest of those that keep the most work-items resident.
@@ -77,23 +77,23 @@ impl Kernel {
         let mut with = |size| self.occupancy_with(size, group_memory(size));
         let best = match self.info().required_workgroup {
             Some(size) => {
-                self.limits.check_workgroup(size.map(|n| n as usize).into()).and_then(with)
+                self.0.limits.check_workgroup(size.map(|n| n as usize).into()).and_then(with)
             }
             None => {
-                let (step, max) = (self.wavefront_size(), self.limits.max_workgroup);
+                let (step, max) = (self.wavefront_size(), self.0.limits.max_workgroup);
                 let resident = |it: &Occupancy| it.workgroups_per_unit * it.workgroup_size;
                 let smallest = with(step.min(max));
                 let larger = (2..=max.div_ceil(step)).flat_map(|n| with((n * step).min(max)));
                 smallest.iter().copied().chain(larger).max_by_key(resident).map_or(smallest, Ok)
             }
         };
-        best.map_err(|problem| self.refusal(self.module.agent(), problem))
+        best.map_err(|problem| self.refusal(problem))
     }
 
-    fn occupancy_with(&self, size: u32, group_memory: u32) -> Result<Occupancy, LaunchError> {
-        let bytes = u64::from(self.group_segment_size) + u64::from(group_memory);
-        let bytes = self.limits.check_group_memory::<LaunchError>(bytes)?;
-        Ok(self.limits.device.chip.occupancy(&self.needs(bytes), size))
+    fn occupancy_with(&self, size: u32, group_memory: u32) -> Result<Occupancy, Box<LaunchError>> {
+        let bytes = u64::from(self.0.group_segment_size) + u64::from(group_memory);
+        let bytes = self.0.limits.check_group_memory(bytes)?;
+        Ok(self.0.limits.device.chip.occupancy(&self.needs(bytes), size))
     }
 
     fn needs(&self, group_memory: u32) -> Needs {
@@ -107,16 +107,17 @@ impl Kernel {
         };
         // Version 4 does not give the mode. A single compute unit never overstates the count, so
         // that is assumed unless the compiler has allowed for workgroups too large for one.
-        let largest = self.limits.device.chip.occupancy(&needs, self.limits.max_workgroup);
+        let largest = self.0.limits.device.chip.occupancy(&needs, self.0.limits.max_workgroup);
         needs.takes_pair |= largest.workgroups_per_unit == 0;
         Needs { group_memory, ..needs }
     }
 }
 
-impl<A> Launch<'_, A> {
+impl HeldLaunch {
     /// The occupancy of its workgroups, with all their group memory.
     pub(crate) fn occupancy(&self) -> Occupancy {
-        let size = self.geometry.workgroup.into_iter().product();
-        self.kernel.limits.device.chip.occupancy(&self.kernel.needs(self.group_segment_size), size)
+        let size = self.dispatch.workgroup.into_iter().map(u32::from).product();
+        let needs = self.kernel.needs(self.dispatch.group_segment_size);
+        self.kernel.0.limits.device.chip.occupancy(&needs, size)
     }
 }

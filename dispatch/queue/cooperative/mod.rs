@@ -1,12 +1,12 @@
 //! Launches whose workgroups all run at once, so that they can wait for each other.
 //!
 //! They run on the GPU's cooperative queue, each as a job like a copy. [`pending`] holds one back
-//! until it can start, and [`lane`] submits it.
+//! until it can start, and [`queue`] submits it.
 
 mod callers;
 mod image;
-mod lane;
 mod pending;
+mod queue;
 mod wave_sync;
 
 use std::panic::Location;
@@ -14,13 +14,11 @@ use std::sync::Arc;
 
 use hsa_aql::{BarrierAnd, Packet};
 
-pub(super) use self::lane::Lane;
 use self::pending::Pending;
-use super::Queue;
-use super::channel::WhenFull;
-use super::ordering::Last;
-use crate::dispatch::footprint::Footprint;
-use crate::dispatch::kernel::Launch;
+pub(super) use self::queue::CooperativeQueue;
+use super::channel::Channel;
+use super::{Queue, Submitter};
+use crate::dispatch::kernel::HeldLaunch;
 use crate::dispatch::{Arguments, Grid, Kernel};
 use crate::sync::{Job, Prerequisites, WorkSet};
 use crate::{Result, sync};
@@ -52,80 +50,106 @@ impl Queue {
         grid: Grid,
         arguments: impl Arguments,
     ) -> Result<()> {
-        let (gpu, channel) = (self.agent(), &self.channel);
-        let launch = kernel.check_in_full(gpu, channel.max_kernarg_size, grid, &arguments)?;
+        let Self { channel, submitter } = self;
+        kernel.check_suits(&channel.gpu, channel.max_kernarg_size)?;
+        let launch = HeldLaunch::new(kernel, grid, &arguments)?;
         channel.timeline.check()?;
-        let lane = match channel.cooperative.get() {
-            Some(lane) => lane.clone(),
-            None => Lane::of(gpu).map(|lane| channel.cooperative.get_or_init(|| lane).clone())?,
+        let cooperative = match channel.cooperative.get() {
+            Some(known) => known,
+            None => CooperativeQueue::of(&channel.gpu)
+                .map(|it| channel.cooperative.get_or_init(|| it))?,
         };
         let workgroups =
-            lane.check_fits(&launch).map_err(|problem| kernel.refusal(gpu, problem))?;
-        lane.wait_for_room(self.timeout.into())?;
+            cooperative.check_fits(&launch).map_err(|problem| kernel.refusal(problem))?;
+        cooperative.wait_for_room(submitter.timeout.into())?;
         // SAFETY: the launch suits the GPU, and the kernel is the caller's.
-        let submit = |queue: &mut Self| unsafe { queue.start(lane, &launch, workgroups) };
-        self.alone_if_debugging(kernel, &launch, Location::caller(), submit)
+        let submit = |submitter: &mut _| unsafe {
+            channel.start_cooperative(submitter, cooperative.clone(), &launch, workgroups)
+        };
+        channel.alone_if_debugging(submitter, &launch, Location::caller(), submit)
     }
+}
 
+impl Channel {
     /// Has the launch run after the work so far, and after the work that conflicts with its
     /// buffers. On an error it never runs.
     ///
     /// # Safety
     ///
-    /// As for [`Queue::launch_cooperative`]. The lane has counted the launch's `workgroups`.
-    unsafe fn start(
-        &mut self,
-        lane: Arc<Lane>,
-        launch: &Launch<'_, impl Arguments>,
+    /// As for [`Queue::launch_cooperative`]. The cooperative queue has counted the launch's `workgroups`.
+    unsafe fn start_cooperative(
+        &self,
+        submitter: &mut Submitter,
+        cooperative: Arc<CooperativeQueue>,
+        launch: &HeldLaunch,
         workgroups: u32,
     ) -> Result<()> {
-        let mut earlier = WorkSet::default();
-        earlier.add(self.completion());
-        launch.for_each_resource(|used| {
-            earlier.extend(used.uses.conflicts(used.access));
-        });
-        let earlier = Vec::from_iter(earlier);
+        let mut earlier = WorkSet::from_iter(launch.footprint().conflicts());
+        earlier.add(submitter.completion(&self.timeline));
         let mut prerequisites = Prerequisites::default();
         earlier.iter().for_each(|work| prerequisites.add_for_host(work));
 
-        let (kernel, instance) = (launch.kernel(), lane.gpu().instance().clone());
-        let (provided, name) = (lane.provide(kernel.host_needs())?, &kernel.info().name);
-        let (memory, mut packets) = lane.encode(launch, workgroups, &provided)?;
-        let (activity, mut done) = (lane.gpu().activity(), 0);
-        let job =
-            Job::start(&instance, &activity, lane.name_for(name), prerequisites, |_, signal| {
+        let (kernel, instance) = (&launch.kernel, cooperative.gpu().instance().clone());
+        let (provided, name) = (cooperative.provide(kernel.host_needs())?, &kernel.info().name);
+        let (memory, mut packets) = cooperative.encode(launch, workgroups, &provided)?;
+        let (activity, mut done) = (cooperative.gpu().activity(), 0);
+        let job = Job::start(
+            &instance,
+            &activity,
+            cooperative.name_for(name),
+            prerequisites,
+            |_, signal| {
                 done = signal.raw().handle;
                 Ok(())
-            })?;
-        job.set_launch(name, &lane.failure());
+            },
+        )?;
+        job.set_launch(name, &cooperative.failure());
         if let (Some(trace), Some(last)) = (activity.trace(), packets.last_mut()) {
-            *last = last.completion(trace.dispatch(name, &lane.to_string(), job.end())?.handle);
+            *last =
+                last.completion(trace.dispatch(name, &cooperative.to_string(), job.end())?.handle);
             packets.push(Packet::from(BarrierAnd::default()));
         }
 
-        let caller = kernel.host_needs().hostcall_buffer.then(|| self.channel.caller());
+        let caller = kernel.host_needs().hostcall_buffer.then(|| self.caller());
         let epilogue = provided.epilogue(kernel);
         let earlier = pending::join(&earlier)
-            .and_then(|join| self.record(&job, launch).map(|()| join))
+            .and_then(|join| {
+                self.record_cooperative(submitter, &job, launch, &earlier).map(|()| join)
+            })
             // A trace or a barrier would wait for it for ever.
             .inspect_err(|error| job.abandon(error))?;
-        lane.count(job.end());
+        cooperative.count(job.end());
         activity.add_job(&job.completion());
-        sync::release_after(vec![job.end()], (memory, lane.clone()));
+        sync::release_after(vec![job.end()], (memory, cooperative.clone()));
         // SAFETY: all that the packets lead to is now kept until the job ends.
-        unsafe { Pending { lane, job, packets, epilogue, caller, done }.submit_after(earlier) };
+        unsafe {
+            Pending { cooperative, job, packets, epilogue, caller, done }.submit_after(earlier)
+        };
         Ok(())
     }
 
-    /// Puts the job of `launch` into this queue's order, and notes what it uses.
-    fn record(&mut self, job: &Arc<Job>, launch: &Launch<'_, impl Arguments>) -> Result<()> {
-        let work = job.completion();
-        if launch.kernel().host_needs().hostcall_buffer {
-            let when_full = WhenFull::Wait(self.timeout);
-            return self.in_order(when_full, |producer| producer.stand_for(&work, launch));
+    /// Puts the `job` of `launch` into the submitter's order, and records what it uses. The job waits
+    /// for the `earlier` work.
+    fn record_cooperative(
+        &self,
+        submitter: &mut Submitter,
+        job: &Arc<Job>,
+        launch: &HeldLaunch,
+        earlier: &WorkSet,
+    ) -> Result<()> {
+        let (work, usages) = (job.completion(), launch.footprint().usages());
+        if !launch.kernel.host_needs().hostcall_buffer {
+            usages.for_each(|(usage, access)| usage.record_job(&work, access, earlier));
+            submitter.end_with(work);
+            return Ok(());
         }
-        launch.for_each_resource(|used| used.uses.record_job(work.clone(), used.access));
-        self.last = Last::Elsewhere(work);
-        Ok(())
+        // A host call that cannot be served fails this queue. So an epoch of this queue stands for the
+        // job, and the failure spoils what the job writes.
+        self.submit(submitter, true, |locked| {
+            locked.producer.require([work.clone()])?;
+            locked.producer.acquire_at_system_scope();
+            locked.producer.make_room(1)?;
+            locked.producer.record(usages.clone())
+        })
     }
 }

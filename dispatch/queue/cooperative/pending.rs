@@ -9,14 +9,14 @@ use std::sync::Arc;
 
 use hsa_aql::Packet;
 
-use super::Lane;
+use super::CooperativeQueue;
 use crate::dispatch::hostcall::{Caller, Epilogue};
-use crate::sync::{Completion, Job, Join};
+use crate::sync::{Job, Join, WorkSet};
 use crate::{Error, Result};
 
 /// A launch that is ready but for the work before it.
 pub(super) struct Pending {
-    pub(super) lane: Arc<Lane>,
+    pub(super) cooperative: Arc<CooperativeQueue>,
     pub(super) job: Arc<Job>,
     pub(super) packets: Vec<Packet>,
     pub(super) epilogue: Option<Epilogue>,
@@ -27,9 +27,9 @@ pub(super) struct Pending {
 }
 
 /// Watches the part of `earlier` that has not finished. Fails if some is known to have failed.
-pub(super) fn join(earlier: &[Completion]) -> Result<Join> {
+pub(super) fn join(earlier: &WorkSet) -> Result<Join> {
     let mut unfinished = Vec::new();
-    for work in earlier {
+    for work in earlier.iter() {
         match work.poll() {
             Ok(false) => unfinished.push(work.clone()),
             Ok(true) | Err(Error::CallbackPanicked { .. }) => {}
@@ -49,7 +49,7 @@ impl Pending {
         earlier.then(move |outcome| match outcome {
             // SAFETY: the caller's promise. A callback that has panicked has finished all the same.
             Ok(()) | Err(Error::CallbackPanicked { .. }) => unsafe {
-                self.lane.clone().submit(|| self.into_packets())
+                self.cooperative.clone().submit(|| self.into_packets())
             },
             Err(error) => self.job.abandon(&error),
         });
@@ -57,8 +57,8 @@ impl Pending {
 
     /// The packets, of which the last ends the job.
     fn into_packets(self) -> Vec<Packet> {
-        let Self { lane, job, mut packets, epilogue, caller, done } = self;
-        caller.into_iter().for_each(|queue| lane.callers.add(job.clone(), queue));
+        let Self { cooperative, job, mut packets, epilogue, caller, done } = self;
+        caller.into_iter().for_each(|queue| cooperative.callers.add(job.clone(), queue));
         packets.extend(epilogue.into_iter().flat_map(Epilogue::commit));
         packets.last_mut().into_iter().for_each(|last| *last = last.completion(done));
         packets

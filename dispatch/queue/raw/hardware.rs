@@ -2,7 +2,6 @@
 
 use std::ffi::c_void;
 use std::ops::Range;
-use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 use std::{fmt, mem, ptr};
 
@@ -12,7 +11,7 @@ use super::census;
 use super::census::Permit;
 use crate::agents::Agent;
 use crate::dispatch::kernel::QueueValues;
-use crate::hsa::{Label, Signal, Status, call, log, process};
+use crate::hsa::{Label, QueueRegisters, Signal, Status, call, log, process};
 use crate::sync::Failure;
 use crate::{Error, Result, sync};
 
@@ -21,10 +20,7 @@ use crate::{Error, Result, sync};
 pub struct HardwareQueue {
     pub(super) api: &'static Api,
     queue: *mut hsa_queue_t,
-    pub(super) doorbell: hsa_signal_t,
-    /// `HSA_ALLOCATE_QUEUE_DEV_MEM=1` puts the ring in device memory, where a release store orders
-    /// nothing.
-    pub(super) is_write_combined: bool,
+    pub(in crate::dispatch::queue) registers: QueueRegisters,
     gpu: Agent,
     /// ROCr holds a pointer to this until the queue is destroyed.
     pub(super) failure: Arc<Failure>,
@@ -51,7 +47,7 @@ unsafe extern "C" fn on_error(status: hsa_status_t, _: *mut hsa_queue_t, failure
 }
 
 impl HardwareQueue {
-    pub(super) fn new(gpu: &Agent, slots: u32) -> Result<Self> {
+    pub(in crate::dispatch::queue) fn new(gpu: &Agent, slots: u32) -> Result<Self> {
         crate::pools::require_queues(gpu)?;
         let (min, max) = (gpu.queue_min_size()?, gpu.queue_max_size()?);
         if !slots.is_power_of_two() || !(min..=max).contains(&slots) {
@@ -115,13 +111,14 @@ impl HardwareQueue {
         failure: Arc<Failure>,
         origin: Origin,
     ) -> Self {
-        // SAFETY: the queue lives, and these fields never change.
-        let (doorbell, base) = unsafe { ((*queue).doorbell_signal, (*queue).base_address) };
-        let (api, is_write_combined, mask) = (gpu.api(), is_owned_by(gpu, base), Mutex::default());
-        let gpu = gpu.clone();
-        let this = Self { api, queue, doorbell, is_write_combined, gpu, failure, mask, origin };
+        // SAFETY: the queue lives, and its ring never moves. Whoever copies the registers keeps `self`.
+        let registers = unsafe {
+            QueueRegisters::new(gpu.api(), queue, is_owned_by(gpu, (*queue).base_address))
+        };
+        let (api, gpu, mask) = (gpu.api(), gpu.clone(), Mutex::default());
+        let this = Self { api, queue, registers, gpu, failure, mask, origin };
         this.failure.set_name(this.unlabelled_name());
-        log!(DEBUG, "opened {this}, with {} slots", this.ring().1);
+        log!(DEBUG, "opened {this}, with {} slots", this.registers.ring().1);
         this
     }
 
@@ -186,12 +183,6 @@ impl HardwareQueue {
     #[inline]
     pub fn raw(&self) -> *mut hsa_queue_t {
         self.queue
-    }
-
-    /// The ring's address and its count of slots.
-    pub(super) fn ring(&self) -> (NonNull<u8>, u32) {
-        // SAFETY: the queue lives and has a ring, and these fields never change.
-        unsafe { (NonNull::new_unchecked((*self.queue).base_address.cast()), (*self.queue).size) }
     }
 
     pub(in crate::dispatch::queue) fn shared_failure(&self) -> Arc<Failure> {

@@ -35,7 +35,7 @@ impl RawQueue {
     #[doc(alias = "hsa_queue_create")]
     pub fn new(gpu: &Agent, slots: u32) -> Result<Self> {
         let queue = HardwareQueue::new(gpu, slots)?;
-        let ((base, slots), write_index) = (queue.ring(), queue.write_index());
+        let ((base, slots), write_index) = (queue.registers.ring(), queue.write_index());
         // SAFETY: this is the queue's own ring, and nobody else has its address.
         Ok(Self { ring: unsafe { Ring::new(queue, base, slots, write_index) } })
     }
@@ -80,38 +80,6 @@ impl RawQueue {
     #[inline]
     pub fn next_id(&self) -> u64 {
         self.ring.next_id()
-    }
-
-    /// # Safety
-    ///
-    /// As for [`push`](Self::push). Also, [`known_room`](Self::known_room) is not 0.
-    #[inline(always)]
-    pub(super) unsafe fn submit_unchecked(&mut self, packet: Packet) {
-        // SAFETY: the caller's promise.
-        unsafe { self.ring.submit_unchecked(packet) }
-    }
-
-    /// The same without the doorbell.
-    ///
-    /// # Safety
-    ///
-    /// As for [`submit_unchecked`](Self::submit_unchecked).
-    #[inline(always)]
-    pub(super) unsafe fn publish_unchecked(&mut self, packet: Packet) {
-        // SAFETY: the caller's promise.
-        unsafe { self.ring.publish_unchecked(packet) }
-    }
-
-    /// # Safety
-    ///
-    /// As for [`push`](Self::push). Also, [`known_room`](Self::known_room) is enough for all.
-    pub(super) unsafe fn publish_all_unchecked(&mut self, packets: &[Packet]) {
-        // SAFETY: the caller's promise.
-        unsafe { self.ring.publish_all_unchecked(packets) }
-    }
-
-    pub(super) fn known_room(&self) -> u64 {
-        self.ring.known_room()
     }
 }
 

@@ -46,7 +46,7 @@ impl SharedRawQueue {
     }
 
     fn on(queue: HardwareQueue) -> Self {
-        let (base, slots) = queue.ring();
+        let (base, slots) = queue.registers.ring();
         // SAFETY: this is the queue's own ring. Any other producer is HIP, or has come by an unsafe
         // call on the raw handle.
         Self { ring: unsafe { SharedRing::new(queue, base, slots) } }

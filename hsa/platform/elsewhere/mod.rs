@@ -60,12 +60,4 @@ pub fn allowed_cpus() -> Vec<u32> {
 
 pub fn demote<T>(_: &JoinHandle<T>) {}
 
-pub fn can_fence_every_thread() -> bool {
-    false
-}
-
-pub fn fence_every_thread() -> bool {
-    false
-}
-
 pub(crate) fn run_in_forked_children(_: extern "C" fn()) {}

@@ -13,4 +13,4 @@ pub(crate) use self::pages::{is_mapped, map_over, reserve_at, unmap};
 pub(crate) use self::pin::pin_own_module;
 pub(crate) use self::socket_name::SocketName;
 pub(crate) use self::threads::run_in_forked_children;
-pub(crate) use self::threads::{allowed_cpus, can_fence_every_thread, demote, fence_every_thread};
+pub(crate) use self::threads::{allowed_cpus, demote};

@@ -1,9 +1,8 @@
 //! Where and when threads run.
 
-use std::ffi::{c_int, c_long, c_ulong};
+use std::ffi::c_ulong;
 use std::mem;
 use std::os::unix::thread::JoinHandleExt;
-use std::sync::OnceLock;
 use std::thread::JoinHandle;
 
 /// The numbers of the CPUs that the calling thread may run on. It is empty if the system refuses.
@@ -21,28 +20,6 @@ pub(crate) fn allowed_cpus() -> Vec<u32> {
 pub(crate) fn demote<T>(thread: &JoinHandle<T>) {
     // SAFETY: the thread has not been joined, and zeros are the parameters of this policy.
     unsafe { libc::pthread_setschedparam(thread.as_pthread_t(), libc::SCHED_IDLE, &mem::zeroed()) };
-}
-
-/// Linux has been able to since 4.14, but a sandbox may not be.
-pub(crate) fn can_fence_every_thread() -> bool {
-    static ANSWER: OnceLock<bool> = OnceLock::new();
-    *ANSWER.get_or_init(|| {
-        let commands = membarrier(libc::MEMBARRIER_CMD_QUERY);
-        commands > 0 && commands & c_long::from(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED) != 0
-    })
-}
-
-/// Makes every thread of the process pass a full fence, or returns `false`.
-pub(crate) fn fence_every_thread() -> bool {
-    // Registering takes milliseconds in a process with threads, so it waits until it is needed.
-    membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0
-        || membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) == 0
-            && membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED) == 0
-}
-
-fn membarrier(command: c_int) -> c_long {
-    // SAFETY: the call takes no pointer.
-    unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) }
 }
 
 /// Has each later child of `fork` start with `handler`, which must take no lock.

@@ -14,7 +14,7 @@ use crate::pools::allocator::size_of_array;
 use crate::pools::block::{Backing, Foreign};
 use crate::pools::pointer::{bad_pointer, require_aligned};
 use crate::pools::{Allocator, Block, Buffer, Elements, Grain, Pool, shortage};
-use crate::sync::{Access, Completion, Visibility};
+use crate::sync::{Access, Completion, Visibility, WorkSet};
 
 /// Pages that hold one buffer. The driver forgets their attributes when they are unmapped.
 struct Pages {
@@ -127,9 +127,10 @@ impl<T> Elements<T> {
     pub fn prefetch(&mut self, to: &Agent) -> Result<Completion> {
         process::check()?;
         let Some(range) = self.svm_range()? else { return Ok(Completion::finished()) };
-        let uses = &self.block().uses;
-        let completion = range.prefetch(to, &uses.conflicts(Access::Write))?;
-        uses.record_job(completion.clone(), Access::Write);
+        let usage = &self.block().usage;
+        let earlier = usage.conflicts(Access::Write);
+        let completion = range.prefetch(to, &earlier)?;
+        usage.record_job(&completion, Access::Write, &WorkSet::from_iter(earlier));
         Ok(completion)
     }
 

@@ -13,8 +13,14 @@ use crate::harness::Test;
 use crate::recipes::Recipe;
 use crate::rig::gpu;
 
-pub const MODULES: [&[Test]; 6] =
-    [bundles::TESTS, damage::TESTS, lifetime::TESTS, loading::TESTS, variable_order::TESTS, variables::TESTS];
+pub const MODULES: [&[Test]; 6] = [
+    bundles::TESTS,
+    damage::TESTS,
+    lifetime::TESTS,
+    loading::TESTS,
+    variable_order::TESTS,
+    variables::TESTS,
+];
 
 pub const RECIPES: [Recipe; 2] = [lifetime::RECIPE, variables::RECIPE];
 

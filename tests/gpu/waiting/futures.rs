@@ -135,13 +135,13 @@ fn ten_thousand_futures_take_no_signal_and_few_threads() {
         let control = hsa::Signal::gpu_only(rig.gpu.instance(), 0).unwrap();
         assert_ne!(next_signal(&rig.gpu), before, "even one signal shows");
         drop(control);
-        assert!(!has_thread("hsa-watcher"));
+        assert!(!has_thread("hsa-reactor"));
 
         let mut futures: Vec<_> =
             epochs.iter().cycle().take(10_000).map(<_>::into_future).collect();
         assert!(futures.iter_mut().all(|future| poll(future, &wakes).is_pending()));
         assert_eq!(next_signal(&rig.gpu), before);
-        let threads = || ["hsa-watcher", "hsa-sentry"].map(threads_named);
+        let threads = || ["hsa-reactor", "hsa-sentry"].map(threads_named);
         eventually(|| (threads() == [1, 1]).then_some(()).ok_or(threads()));
 
         for (epoch, gate) in gates.into_iter().enumerate() {

@@ -108,7 +108,7 @@ fn every_kind_of_wait_takes_under_a_hundredth_of_a_core() {
             signals.iter().for_each(|signal| signal.store(0, Order::Release));
             least
         });
-        assert!(loads["launch"] > 0.0 && loads["hsa-watcher"] > 0.0, "it reads: {loads:.3?}");
+        assert!(loads["launch"] > 0.0 && loads["hsa-reactor"] > 0.0, "it reads: {loads:.3?}");
         assert!(is_idle(&loads), "{loads:.3?}");
         seconds.inspect(|_| println!("percent of a core: {loads:.3?}"));
     });

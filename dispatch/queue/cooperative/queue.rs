@@ -11,10 +11,10 @@ use super::callers::Callers;
 use super::wave_sync;
 use crate::agents::{Agent, PerAgent};
 use crate::dispatch::hostcall::{Caller, Needs, Provided, Services};
-use crate::dispatch::kernel::{Launch, QueueValues};
+use crate::dispatch::kernel::{HeldLaunch, QueueValues};
 use crate::dispatch::queue::SharedRawQueue;
 use crate::dispatch::queue::raw::allowed_by_environment;
-use crate::dispatch::{Arguments, Grid, Kernel, LaunchError};
+use crate::dispatch::{Grid, Kernel, LaunchError};
 use crate::hsa::{Wait, lock};
 use crate::pools::{Allocator, Buffer, Pool};
 use crate::sync::{Completion, Failure};
@@ -32,9 +32,9 @@ const POLLS: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(1
 /// Each takes one of the process's 4,096 interrupt events.
 const MOST_UNFINISHED: usize = 256;
 
-static LANES: PerAgent<Lane> = PerAgent::new();
+static QUEUES: PerAgent<CooperativeQueue> = PerAgent::new();
 
-pub(in crate::dispatch::queue) struct Lane {
+pub(in crate::dispatch::queue) struct CooperativeQueue {
     queue: SharedRawQueue,
     compute_units: u32,
     kernargs: Allocator,
@@ -48,9 +48,9 @@ pub(in crate::dispatch::queue) struct Lane {
     pub(super) callers: Arc<Callers>,
 }
 
-impl Lane {
+impl CooperativeQueue {
     pub(super) fn of(gpu: &Agent) -> Result<Arc<Self>> {
-        LANES.get_or_make(gpu, || Self::new(gpu))
+        QUEUES.get_or_make(gpu, || Self::new(gpu))
     }
 
     fn new(gpu: &Agent) -> Result<Self> {
@@ -109,12 +109,9 @@ impl Lane {
     }
 
     /// Returns the count of the launch's workgroups.
-    pub(super) fn check_fits(
-        &self,
-        launch: &Launch<'_, impl Arguments>,
-    ) -> Result<u32, LaunchError> {
-        let (geometry, occupancy) = (launch.geometry(), launch.occupancy());
-        let along = |axis: usize| geometry.grid[axis].div_ceil(geometry.workgroup[axis]);
+    pub(super) fn check_fits(&self, launch: &HeldLaunch) -> Result<u32, LaunchError> {
+        let (dispatch, occupancy) = (&launch.dispatch, launch.occupancy());
+        let along = |axis: usize| dispatch.grid[axis].div_ceil(dispatch.workgroup[axis].into());
         let workgroups =
             (0..3).fold(1, |count: u64, axis| count.saturating_mul(along(axis).into()));
         let max =
@@ -127,37 +124,29 @@ impl Lane {
     /// signal, and fence at system scope, since their neighbours are on other queues.
     pub(super) fn encode(
         &self,
-        launch: &Launch<'_, impl Arguments>,
+        launch: &HeldLaunch,
         workgroups: u32,
         provided: &Provided,
     ) -> Result<(Buffer<u8>, Vec<Packet>)> {
-        let layouts = self.arm_barrier.iter().chain([launch.kernel()]).map(Kernel::kernarg_layout);
+        let arm = |kernel| HeldLaunch::new(kernel, Grid::items(1), &(workgroups - 1,));
+        let arm = self.arm_barrier.as_ref().map(arm).transpose()?;
+        let launches = || arm.iter().chain([launch]);
+        let layouts = launches().map(|launch| launch.kernel.kernarg_layout());
         let size: usize = layouts.map(|layout| layout.alignment + layout.size).sum();
         let mut memory = self.kernargs.zeros::<u8>(RECORD_SPACE + size)?;
+        let record = memory.as_ptr().expose_provenance();
         let bytes = memory.host_slice_mut()?;
         bytes[RECORD_WORKGROUPS..][..4].copy_from_slice(&workgroups.to_le_bytes());
-        let record = bytes.as_mut_ptr();
-        let values = QueueValues {
-            multigrid_sync: record.expose_provenance() as u64,
-            ..provided.values(self.queue.values())
-        };
-
-        let mut free = record.wrapping_add(RECORD_SPACE);
-        let mut block_for = |kernel: &Kernel| {
-            let layout = kernel.kernarg_layout();
-            let block = free.map_addr(|address| address.next_multiple_of(layout.alignment));
-            free = block.wrapping_add(layout.size);
-            block
-        };
-        let mut packets = Vec::with_capacity(3);
-        if let Some(kernel) = &self.arm_barrier {
-            let others = (workgroups - 1,);
-            let arm = kernel.check_in_full(self.gpu(), size, Grid::items(1), &others)?;
-            // SAFETY: the memory has room for each kernel's block, at any alignment.
-            packets.push(unsafe { arm.write(block_for(kernel), &values) }.into());
-        }
-        // SAFETY: likewise.
-        packets.push(unsafe { launch.write(block_for(launch.kernel()), &values) }.into());
+        let values =
+            QueueValues { multigrid_sync: record as u64, ..provided.values(self.queue.values()) };
+        let mut free = record + RECORD_SPACE;
+        let packets = launches().map(|launch| {
+            let layout = launch.kernel.kernarg_layout();
+            let block = free.next_multiple_of(layout.alignment);
+            free = block + layout.size;
+            launch.write(&mut bytes[block - record..], block as u64, &values).into()
+        });
+        let packets = packets.collect();
         Ok((memory, packets))
     }
 
@@ -176,8 +165,9 @@ impl Lane {
         }
         backlog.push_back(packets);
         drop(backlog);
-        let (lane, thread) = (self.clone(), thread::Builder::new().name("hsa-backlog".into()));
-        if !is_served && thread.spawn(move || lane.serve_backlog()).is_err() {
+        let (cooperative, thread) =
+            (self.clone(), thread::Builder::new().name("hsa-backlog".into()));
+        if !is_served && thread.spawn(move || cooperative.serve_backlog()).is_err() {
             self.serve_backlog();
         }
     }
@@ -203,7 +193,7 @@ impl Lane {
     }
 }
 
-impl fmt::Display for Lane {
+impl fmt::Display for CooperativeQueue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "cooperative {}", self.queue)
     }

@@ -1,0 +1,95 @@
+//! C's arrays of arguments, which the library reads where they are.
+
+use hsa::error::LaunchError;
+use hsa::{ArgumentForm, ArgumentWriter, Arguments, Error, ValueBytes};
+
+use super::argument::{Borrowed, hsadrv_argument_t};
+use crate::boundary::{Failure, Outcome};
+
+#[derive(Clone, Copy)]
+pub(super) struct Arrays<'a> {
+    arguments: &'a [hsadrv_argument_t],
+    declared: &'a [hsadrv_argument_t],
+    packed: &'a [u8],
+}
+
+impl<'a> Arrays<'a> {
+    /// # Safety
+    ///
+    /// As for [`hsadrv_argument_t::borrow`], for each element and for `'a`.
+    #[inline(always)]
+    pub(super) unsafe fn new(
+        arguments: &'a [hsadrv_argument_t],
+        declared: &'a [hsadrv_argument_t],
+        packed: &'a [u8],
+    ) -> Outcome<Self> {
+        if !arguments.is_empty() && !packed.is_empty() {
+            return Err(Failure::invalid("give `arguments` or `packed`, not both"));
+        }
+        Ok(Self { arguments, declared, packed })
+    }
+
+    /// The failure for a launch that gave `error`. An element that is no argument at all comes first.
+    #[cold]
+    pub(super) fn explain(self, error: Error) -> Failure {
+        self.check().err().unwrap_or_else(|| error.into())
+    }
+
+    fn check(self) -> Outcome {
+        for (index, argument) in self.arguments.iter().enumerate() {
+            // SAFETY: the promise made to `new`.
+            unsafe { argument.borrow() }.map_err(|failure| failure.at("arguments", index))?;
+        }
+        for (index, buffer) in self.declared.iter().enumerate() {
+            let locate = |failure: Failure| failure.at("declared", index);
+            // SAFETY: the promise made to `new`.
+            match unsafe { buffer.borrow() }.map_err(locate)? {
+                Borrowed::Reads(_) | Borrowed::Writes(_) | Borrowed::Variable(_) => {}
+                _ => return Err(locate(Failure::invalid("it is no buffer or variable"))),
+            }
+        }
+        Ok(())
+    }
+}
+
+// SAFETY: the caller of `new` lends the buffers, and nothing here submits, waits or drops.
+unsafe impl Arguments for Arrays<'_> {
+    #[inline(always)]
+    fn form(&self) -> ArgumentForm<'_> {
+        match self.packed {
+            [] => ArgumentForm::Separate(self.arguments.len()),
+            packed => ArgumentForm::Packed(packed),
+        }
+    }
+
+    #[inline(always)]
+    fn write_to(&self, writer: &mut ArgumentWriter<'_>) -> Result<(), Box<LaunchError>> {
+        for argument in self.arguments {
+            // SAFETY: the promise made to `new`. Each borrow ends before the next is made.
+            match unsafe { argument.borrow() }.map_err(withdraw)? {
+                Borrowed::Value(bytes) => writer.put(&ValueBytes(bytes)),
+                Borrowed::Reads(range) => writer.put(&range),
+                Borrowed::Writes(range) => writer.put(&range),
+                Borrowed::Variable(variable) => writer.put(&variable),
+                Borrowed::Address(address) => writer.put(&address),
+                Borrowed::GroupMemory(memory) => writer.put(&memory),
+            }?;
+        }
+        for buffer in self.declared {
+            // SAFETY: as above.
+            match unsafe { buffer.borrow() }.map_err(withdraw)? {
+                Borrowed::Reads(range) => writer.declare(&range),
+                Borrowed::Writes(range) => writer.declare(&range),
+                Borrowed::Variable(variable) => writer.declare(&variable),
+                _ => Err(LaunchError::Withdrawn.into()),
+            }?;
+        }
+        Ok(())
+    }
+}
+
+/// [`Arrays::explain`] finds the failure again.
+#[cold]
+fn withdraw(_: Failure) -> Box<LaunchError> {
+    LaunchError::Withdrawn.into()
+}

@@ -1,0 +1,81 @@
+//! A launch that has been checked and is submitted later, or to another queue than its caller's.
+
+use hsa_aql::KernelDispatch;
+
+use super::{Kernel, QueueValues};
+use crate::Result;
+use crate::dispatch::arguments::{BufferUse, Erased};
+use crate::dispatch::footprint::Footprint;
+use crate::dispatch::{Arguments, Grid};
+use crate::pools::Held;
+
+/// Keeps its module loaded and its buffers' memory allocated.
+pub(crate) struct HeldLaunch {
+    pub(crate) kernel: Kernel,
+    /// Its address of the arguments means nothing.
+    pub(crate) dispatch: KernelDispatch,
+    /// As large as the kernel's layout.
+    kernargs: Box<[u8]>,
+    buffers: Vec<BufferUse>,
+    /// One for each of `buffers`.
+    owners: Vec<Held>,
+}
+
+impl HeldLaunch {
+    /// Checks a launch on the kernel's own GPU, which the caller has found to suit the kernel.
+    pub(crate) fn new(kernel: &Kernel, grid: Grid, arguments: &dyn Arguments) -> Result<Self> {
+        let mut kernargs = vec![0; kernel.kernarg_layout().size].into_boxed_slice();
+        let (block, mut buffers) = (kernargs.as_mut_ptr(), Vec::new());
+        // SAFETY: the block is as large as the layout.
+        let dispatch =
+            unsafe { kernel.encode(grid, arguments, block, QueueValues::default, &mut buffers) }
+                .map_err(|problem| kernel.refusal(problem))?;
+        // SAFETY: `arguments` borrows these buffers.
+        let owners = buffers.iter().map(|used| unsafe { hold(used) }).collect();
+        Ok(Self { kernel: kernel.clone(), dispatch, kernargs, buffers, owners })
+    }
+
+    pub(crate) fn footprint(&self) -> Footprint<'_> {
+        // SAFETY: `owners` holds the buffers.
+        unsafe { Footprint::new(self.kernel.module(), &self.buffers) }
+    }
+
+    /// Replaces one argument. Returns whether that has changed the launch's buffers.
+    pub(crate) fn set_argument(&mut self, index: usize, argument: Erased<'_>) -> Result<bool> {
+        // SAFETY: the block is as large as the layout.
+        let new = unsafe { self.kernel.rewrite(self.kernargs.as_mut_ptr(), index, argument) }
+            .map_err(|problem| self.kernel.refusal(problem))?;
+        let old = self.buffers.iter().position(|used| used.argument as usize == index);
+        if let Some(old) = old {
+            self.buffers.swap_remove(old);
+            self.owners.swap_remove(old);
+        }
+        self.buffers.extend(new);
+        // SAFETY: `argument` borrows the buffer.
+        self.owners.extend(new.map(|used| unsafe { hold(&used) }));
+        Ok(old.is_some() || new.is_some())
+    }
+
+    /// Writes the arguments, for a queue with these values, to the start of `block`. GPUs find that
+    /// at `address`.
+    pub(crate) fn write(
+        &self,
+        block: &mut [u8],
+        address: u64,
+        queue: &QueueValues,
+    ) -> KernelDispatch {
+        let block = &mut block[..self.kernargs.len()];
+        block.copy_from_slice(&self.kernargs);
+        // SAFETY: the block is as large as the layout.
+        unsafe { self.kernel.0.hidden.write_queue_values(block.as_mut_ptr(), queue) };
+        KernelDispatch { kernarg_address: address, ..self.dispatch }
+    }
+}
+
+/// # Safety
+///
+/// The buffer is borrowed.
+unsafe fn hold(used: &BufferUse) -> Held {
+    // SAFETY: the caller's promise.
+    unsafe { Held::new(used.block(), used.range()) }
+}

@@ -1,0 +1,134 @@
+//! The one path of a launch, from a queue, a stream, a batch or a shared queue.
+//!
+//! Under the queue's lock, a launch finds room, checks and writes its arguments, records what it
+//! uses, and gives its packet to the [producer](crate::sync::Producer). An obstacle ends that
+//! attempt before anything is submitted, and [`Channel::submit`] clears it and tries again.
+
+use std::panic::Location;
+
+use super::channel::{Channel, Locked};
+use super::submitter::Submitter;
+use crate::Result;
+use crate::dispatch::footprint::Footprint;
+use crate::dispatch::hostcall::{Epilogue, Provided};
+use crate::dispatch::{Arguments, Grid, Kernel, LaunchOptions};
+use crate::sync::{Doorbell, Obstacle, Producer};
+
+/// What a caller asks to launch.
+pub(super) struct Launch<'a, A> {
+    pub(super) kernel: &'a Kernel,
+    pub(super) grid: Grid,
+    pub(super) arguments: A,
+    pub(super) options: LaunchOptions,
+    pub(super) doorbell: Doorbell,
+}
+
+impl Channel {
+    /// # Safety
+    ///
+    /// As for [`launch_with`](crate::Submit::launch_with).
+    #[inline(always)]
+    #[track_caller]
+    pub(super) unsafe fn launch(
+        &self,
+        submitter: &mut Submitter,
+        launch: Launch<'_, impl Arguments>,
+    ) -> Result<()> {
+        launch.kernel.check_suits(&self.gpu, self.max_kernarg_size)?;
+        // SAFETY: the caller's promise, and the kernel suits this queue.
+        unsafe {
+            match self.debug_turn {
+                None => self.submit_launch(submitter, &launch),
+                Some(_) => self.launch_alone(submitter, launch, Location::caller()),
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for [`launch`](Self::launch), and the kernel suits this queue.
+    #[inline(always)]
+    pub(super) unsafe fn submit_launch(
+        &self,
+        submitter: &mut Submitter,
+        launch: &Launch<'_, impl Arguments>,
+    ) -> Result<()> {
+        let provided = self.provide(launch.kernel.host_needs())?;
+        self.submit(
+            submitter,
+            launch.options.blocks,
+            #[inline(always)]
+            // SAFETY: the caller's promise.
+            |locked| unsafe { self.attempt_launch(locked, launch, &provided) },
+        )
+    }
+
+    /// # Safety
+    ///
+    /// As for [`submit_launch`](Self::submit_launch). This queue's services have `provided` for the
+    /// kernel.
+    #[inline(always)]
+    unsafe fn attempt_launch(
+        &self,
+        locked: &mut Locked,
+        launch: &Launch<'_, impl Arguments>,
+        provided: &Provided,
+    ) -> Result<(), Obstacle> {
+        let Launch { kernel, grid, ref arguments, options, doorbell } = *launch;
+        let (producer, queue) = (&mut locked.producer, &mut *locked.queue);
+        let (layout, epilogue) = (kernel.kernarg_layout(), provided.epilogue(kernel));
+        let packets = 1 + epilogue.as_ref().map_or(0, |_| Epilogue::PACKETS);
+        let room = queue.kernargs.next_block(layout, producer);
+        let room = room.and_then(|block| producer.make_room(packets).map(|()| block));
+
+        // A launch that finds no room is still checked, so that a bad one does not wait to be told.
+        let block = room.unwrap_or_else(|_| queue.kernargs.spare_block());
+        let values = || provided.values(self.values);
+        // SAFETY: the block is free, and as large as the layout.
+        let dispatch = unsafe { kernel.encode(grid, arguments, block, values, &mut queue.buffers) }
+            .map_err(|problem| kernel.refusal(problem))?;
+        room?;
+
+        // SAFETY: `arguments` borrows the buffers.
+        producer.record(unsafe { Footprint::new(kernel.module(), &queue.buffers) }.usages())?;
+        let timer = producer.timer(|| &kernel.info().name)?;
+        queue.kernargs.take(block, layout);
+        let position = (producer.open_epoch(), producer.next_id());
+        let overlaps = options.is_independent && queue.overlap.join(position, &queue.buffers);
+        if epilogue.is_some() {
+            producer.acquire_at_system_scope();
+        }
+        let acquire = options.acquire.max(producer.begin_launches(&[kernel.raw()]));
+        let packet = options.packet(dispatch).acquire(acquire).barrier(!overlaps).completion(timer);
+        // The packet that closes an epoch is its last, and has the timeline's signal.
+        let can_close = timer == 0 && epilogue.is_none();
+        let closes = can_close && producer.is_last_launch(options.is_independent);
+        // SAFETY: there is room, and the open epoch keeps the code, the buffers and the arguments
+        // until it finishes.
+        unsafe {
+            producer.push(packet, closes, doorbell);
+            if !can_close {
+                push_epilogue(producer, epilogue, doorbell);
+                producer.close_if_full();
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Adds the packets that follow a kernel which prints into a buffer.
+///
+/// # Safety
+///
+/// That launch has just been pushed, and there is room for them.
+#[cold]
+pub(super) unsafe fn push_epilogue(
+    producer: &mut Producer,
+    epilogue: Option<Epilogue>,
+    doorbell: Doorbell,
+) {
+    for packet in epilogue.into_iter().flat_map(Epilogue::commit) {
+        // SAFETY: the caller's promise, and the services keep the packet's signals.
+        unsafe { producer.push(packet, false, doorbell) };
+    }
+}

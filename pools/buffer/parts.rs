@@ -1,0 +1,143 @@
+//! Splitting a buffer into parts that are tracked apart.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut, Range, RangeBounds};
+use std::ptr::NonNull;
+
+use super::{Buffer, BufferError, Elements, Held};
+use crate::Result;
+use crate::hsa::process;
+use crate::pools::{Block, Rejected};
+
+/// A borrowed range of a buffer that has a usage record of its own. It dereferences to its
+/// [`Elements`].
+///
+/// Work on it does not wait for work on the buffer's other parts. It does come after the buffer's
+/// earlier work, and before the buffer's later work.
+pub struct PartMut<'a, T> {
+    part: Buffer<T>,
+    whole: PhantomData<&'a mut [T]>,
+}
+
+impl<T> Elements<T> {
+    /// Borrows the elements before `middle`, and those from it on, as two parts.
+    pub fn split_at_mut(&mut self, middle: usize) -> Result<(PartMut<'_, T>, PartMut<'_, T>)> {
+        // SAFETY: the results borrow `self`.
+        let (front, back) = unsafe { self.halves(middle) }?;
+        Ok((PartMut::new(front), PartMut::new(back)))
+    }
+
+    /// Borrows each of `ranges` as a part. They can be in any order and leave gaps, but must not
+    /// overlap.
+    pub fn parts_mut(
+        &mut self,
+        ranges: impl IntoIterator<Item = Range<usize>>,
+    ) -> Result<Vec<PartMut<'_, T>>> {
+        // SAFETY: the results borrow `self`.
+        Ok(unsafe { self.disjoint_parts(ranges) }?.into_iter().map(PartMut::new).collect())
+    }
+
+    /// A part over `range` that does not borrow the buffer, for a runtime that carves tensors out
+    /// of one allocation as it goes. It keeps the buffer's memory, also after the buffer is dropped.
+    ///
+    /// Its work is ordered with that of the buffer and of every part that overlaps it, also of one
+    /// that has been dropped. So a range can be carved again at once, with no wait.
+    ///
+    /// # Safety
+    ///
+    /// The compiler does not see that the part overlaps the buffer, and maybe other parts. The
+    /// caller keeps its rule for them: while one is borrowed mutably, none that overlaps it is
+    /// borrowed. A [replay](crate::Queue::replay) borrows what it uses.
+    pub unsafe fn part_unchecked(&self, range: impl RangeBounds<usize>) -> Result<Buffer<T>> {
+        process::check()?;
+        let elements = self.slice(range)?;
+        let (start, bytes) = (elements.as_ptr().cast::<u8>(), elements.size());
+        let address = NonNull::new(start).expect("a buffer's address is not null");
+        let (parent, first) = (self.block(), start.addr() as u64);
+        let usage = parent.usage.part(first..first + bytes as u64);
+        // SAFETY: the block is borrowed, or held by `parent`, and no bytes are asked for.
+        let whole = unsafe { Held::new(parent.whole(), first..first) };
+        let mut block = Block::part(whole, address, bytes, parent.site.clone(), usage);
+        block.host = elements.as_host_ptr().and_then(|host| NonNull::new(host.cast()));
+        // SAFETY: the block is these elements, and keeps them.
+        Ok(unsafe { Buffer::from_block(block, self.allocator(), elements.len()) })
+    }
+
+    /// # Safety
+    ///
+    /// Nothing borrows `self` while the results are used.
+    unsafe fn halves(&self, middle: usize) -> Result<(Buffer<T>, Buffer<T>)> {
+        // SAFETY: the caller's promise, and the two do not overlap.
+        unsafe { Ok((self.part_unchecked(..middle)?, self.part_unchecked(middle..)?)) }
+    }
+
+    /// # Safety
+    ///
+    /// Nothing borrows `self` while the results are used.
+    unsafe fn disjoint_parts(
+        &self,
+        ranges: impl IntoIterator<Item = Range<usize>>,
+    ) -> Result<Vec<Buffer<T>>> {
+        let ranges = ranges.into_iter().map(|range| self.check_range(range));
+        let ranges = ranges.collect::<Result<Vec<_>>>()?;
+        let mut sorted = Vec::from_iter(ranges.iter().filter(|range| !range.is_empty()));
+        sorted.sort_by_key(|range| range.start);
+        if let Some(pair) = sorted.windows(2).find(|pair| pair[0].end > pair[1].start) {
+            let (first, second) = (pair[0].clone(), pair[1].clone());
+            return Err(BufferError::Overlap { first, second }.into());
+        }
+        // SAFETY: the caller's promise, and no two overlap.
+        ranges.into_iter().map(|range| unsafe { self.part_unchecked(range) }).collect()
+    }
+}
+
+/// Each part is a buffer with a usage record of its own, so work on one does not wait for work on
+/// another. The memory is freed or reused after all parts are dropped and their work has finished.
+///
+/// A part cannot be granted, exported, remapped or unpinned. It has the grants of the whole.
+impl<T> Buffer<T> {
+    /// Splits the buffer into the elements before `middle`, and those from it on.
+    pub fn split_at(self, middle: usize) -> Result<(Self, Self), Rejected<Self>> {
+        // SAFETY: `self` is dropped if there are results.
+        unsafe { self.halves(middle) }.map_err(|error| Rejected::new(self, error))
+    }
+
+    /// Splits the buffer into a part for each of `ranges`. They can be in any order and leave gaps,
+    /// but must not overlap.
+    pub fn into_parts(
+        self,
+        ranges: impl IntoIterator<Item = Range<usize>>,
+    ) -> Result<Vec<Self>, Rejected<Self>> {
+        // SAFETY: `self` is dropped if there are results.
+        unsafe { self.disjoint_parts(ranges) }.map_err(|error| Rejected::new(self, error))
+    }
+}
+
+impl<T> PartMut<'_, T> {
+    fn new(part: Buffer<T>) -> Self {
+        Self { part, whole: PhantomData }
+    }
+}
+
+impl<T> Deref for PartMut<'_, T> {
+    type Target = Elements<T>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Elements<T> {
+        &self.part
+    }
+}
+
+impl<T> DerefMut for PartMut<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Elements<T> {
+        &mut self.part
+    }
+}
+
+impl<T> fmt::Debug for PartMut<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.describe("PartMut", f)
+    }
+}

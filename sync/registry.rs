@@ -1,0 +1,92 @@
+//! Finds a timeline by the id that usage records know it by.
+//!
+//! An id is used again once its timeline's work has finished. The epochs of an id keep rising from
+//! one timeline to the next, so an old point in a usage record still reads as finished.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use super::usage::{Owner, Point, SLOTS};
+use super::{Completion, Timeline};
+use crate::agents::Agent;
+use crate::hsa::lock;
+use crate::{Error, Result};
+
+const IDS: usize = 1 << u16::BITS;
+
+/// For each id, the last epoch that anyone has seen to finish.
+static FINISHED: [AtomicU64; IDS] = [const { AtomicU64::new(0) }; IDS];
+static ENTRIES: Mutex<Vec<Entry>> = Mutex::new(Vec::new());
+
+enum Entry {
+    Free,
+    /// The timeline's queue exists, on the GPU that has this handle.
+    Live(Arc<Timeline>, u64),
+    /// The queue is gone, and some of its work never finished. That work's users get its fault.
+    Failed(Arc<Timeline>),
+}
+
+/// Enters the timeline that `make` returns, for a new queue on `gpu`. `make` is given the queue's
+/// identity, and an epoch to start from as if it had finished.
+pub(super) fn add(gpu: &Agent, make: impl FnOnce(Owner, u64) -> Timeline) -> Result<Arc<Timeline>> {
+    let (mut entries, handle) = (lock(&ENTRIES), gpu.raw().handle);
+    let mut owners = [0; SLOTS];
+    for entry in entries.iter() {
+        if let Entry::Live(timeline, other) = entry {
+            owners[timeline.owner().slot()] += usize::from(*other == handle);
+        }
+    }
+    let slot = (0..SLOTS).min_by_key(|&slot| owners[slot]).unwrap_or_default();
+    let index = entries.iter().position(|entry| matches!(entry, Entry::Free));
+    let Ok(id) = u16::try_from(index.unwrap_or(entries.len())) else {
+        return Err(Error::OutOfQueues { agent: gpu.to_string(), held: owners.iter().sum() });
+    };
+    if index.is_none() {
+        entries.push(Entry::Free);
+    }
+    let origin = FINISHED[usize::from(id)].fetch_add(1, Ordering::Relaxed) + 1;
+    let timeline = Arc::new(make(Owner::new(slot, Point::new(id, origin)), origin));
+    entries[usize::from(id)] = Entry::Live(timeline.clone(), handle);
+    Ok(timeline)
+}
+
+/// Notes that the queue of `timeline` is gone.
+pub(super) fn remove(timeline: &Arc<Timeline>) {
+    let last = timeline.owner().point(timeline.open_epoch() - 1);
+    let has_finished = timeline.finished() >= last.epoch();
+    lock(&ENTRIES)[usize::from(last.timeline())] =
+        if has_finished { Entry::Free } else { Entry::Failed(timeline.clone()) };
+}
+
+/// Notes that the caller has seen `point` finish.
+#[inline]
+pub(super) fn note_finished(point: Point) {
+    if !is_known_finished(point) {
+        FINISHED[usize::from(point.timeline())].fetch_max(point.epoch(), Ordering::Release);
+    }
+}
+
+/// Whether anyone has seen `point` finish. If so, the work's writes are visible to the caller.
+#[inline]
+pub(super) fn is_known_finished(point: Point) -> bool {
+    FINISHED[usize::from(point.timeline())].load(Ordering::Acquire) >= point.epoch()
+}
+
+/// The end of `point`, or `None` if it is known to have finished.
+pub(super) fn completion_of(point: Point) -> Option<Completion> {
+    if is_known_finished(point) {
+        return None;
+    }
+    match &lock(&ENTRIES)[usize::from(point.timeline())] {
+        Entry::Live(timeline, _) | Entry::Failed(timeline) => {
+            Some(timeline.completion(point.epoch()))
+        }
+        Entry::Free => None,
+    }
+}
+
+/// Whether the queue that recorded `point` is gone, and so stores to no slot any more.
+pub(super) fn is_abandoned(point: Point) -> bool {
+    let entry = &lock(&ENTRIES)[usize::from(point.timeline())];
+    !matches!(entry, Entry::Live(timeline, _) if timeline.owner().has(point))
+}
