@@ -349,7 +349,7 @@ typedef struct hsadrv_allocator_t hsadrv_allocator_t;
 
 // Bytes that a GPU can use, with a record of the work that uses them.
 //
-// Any number of threads may be in calls that only read it. A call that writes any part of it must
+// Any number of threads may be in calls that only read it. A call that writes any bytes of it must
 // be the only call on it. Launches and replays count, by what they do to it. This is about the
 // calls alone: the library orders the work that they submit.
 typedef struct hsadrv_buffer_t hsadrv_buffer_t;
@@ -719,7 +719,7 @@ hsadrv_status_t hsadrv_buffer_create_on(const struct hsadrv_allocator_t *allocat
 
 // Makes a buffer of the caller's own writable memory. Touch that only as a view allows.
 //
-// To get it back, destroy any recording of it, call hsadrv_buffer_wait with HSADRV_FOR_WRITING,
+// To get it back, destroy any recording or part of it, call hsadrv_buffer_wait with HSADRV_FOR_WRITING,
 // and destroy the buffer. If that wait fails, the memory must stay allocated.
 hsadrv_status_t hsadrv_buffer_pin(const struct hsadrv_allocator_t *allocator,
                                   void *data,
@@ -735,8 +735,19 @@ hsadrv_status_t hsadrv_buffer_borrow(const struct hsadrv_allocator_t *allocator,
                                      size_t size,
                                      struct hsadrv_buffer_t **buffer);
 
+// Makes a buffer of `size` bytes at `offset` in `buffer`, whose work is tracked apart. It does not
+// wait for work on other parts that it does not overlap. It is ordered with work on the whole
+// buffer and on the parts that it does overlap, also after those are destroyed.
+//
+// The part keeps the whole buffer's memory, so `buffer` can be destroyed first. For the rule on
+// threads, a call on a buffer is also a call on every part that overlaps it.
+hsadrv_status_t hsadrv_buffer_part(const struct hsadrv_buffer_t *buffer,
+                                   size_t offset,
+                                   size_t size,
+                                   struct hsadrv_buffer_t **part);
+
 // Gives up the handle, and does not wait. The memory is reused only after its work has finished
-// and its recordings are gone.
+// and its recordings and parts are gone.
 void hsadrv_buffer_destroy(struct hsadrv_buffer_t *buffer);
 
 // Gets a number, by one of HSADRV_BUFFER_*.
@@ -884,7 +895,7 @@ hsadrv_status_t hsadrv_stream_launch(struct hsadrv_stream_t *stream,
 
 // Submits a copy between buffers of any GPUs. To download, copy to a host or pinned buffer.
 //
-// The two may be one, and the ranges may overlap. That takes a temporary buffer of `size` bytes.
+// The two may be one. If the ranges overlap, the copy takes a temporary buffer of `size` bytes.
 hsadrv_status_t hsadrv_stream_copy(struct hsadrv_stream_t *stream,
                                    struct hsadrv_buffer_t *to,
                                    size_t to_offset,
@@ -945,7 +956,8 @@ hsadrv_status_t hsadrv_recording_launch(struct hsadrv_recording_t *recording,
                                         size_t step,
                                         const struct hsadrv_launch_t *launch);
 
-// Records a copy between two different buffers at `step`.
+// Records a copy at `step`, between two buffers or between two parts of one. The ranges must not
+// overlap.
 hsadrv_status_t hsadrv_recording_copy(struct hsadrv_recording_t *recording,
                                       size_t step,
                                       struct hsadrv_buffer_t *to,

@@ -6,14 +6,16 @@ use std::ptr::NonNull;
 use hsa::Buffer;
 
 use crate::allocator::hsadrv_allocator_t;
-use crate::boundary::{self, Failure, answer, check_flags, create, destroy, guard, required};
+use crate::boundary;
+use crate::boundary::{Failure, answer, check_flags, create, destroy, guard, required};
+use crate::ends::range;
 use crate::pool::number_of;
 use crate::status::hsadrv_status_t;
 use crate::stream::hsadrv_stream_t;
 
 /// Bytes that a GPU can use, with a record of the work that uses them.
 ///
-/// Any number of threads may be in calls that only read it. A call that writes any part of it must
+/// Any number of threads may be in calls that only read it. A call that writes any bytes of it must
 /// be the only call on it. Launches and replays count, by what they do to it. This is about the
 /// calls alone: the library orders the work that they submit.
 pub struct hsadrv_buffer_t {
@@ -84,7 +86,7 @@ impl AsMut<[u8]> for Lent {
 
 /// Makes a buffer of the caller's own writable memory. Touch that only as a view allows.
 ///
-/// To get it back, destroy any recording of it, call hsadrv_buffer_wait with HSADRV_FOR_WRITING,
+/// To get it back, destroy any recording or part of it, call hsadrv_buffer_wait with HSADRV_FOR_WRITING,
 /// and destroy the buffer. If that wait fails, the memory must stay allocated.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_buffer_pin(
@@ -122,8 +124,28 @@ pub unsafe extern "C" fn hsadrv_buffer_borrow(
     })
 }
 
+/// Makes a buffer of `size` bytes at `offset` in `buffer`, whose work is tracked apart. It does not
+/// wait for work on other parts that it does not overlap. It is ordered with work on the whole
+/// buffer and on the parts that it does overlap, also after those are destroyed.
+///
+/// The part keeps the whole buffer's memory, so `buffer` can be destroyed first. For the rule on
+/// threads, a call on a buffer is also a call on every part that overlaps it.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_buffer_part(
+    buffer: Option<&hsadrv_buffer_t>,
+    offset: usize,
+    size: usize,
+    part: Option<&mut *mut hsadrv_buffer_t>,
+) -> hsadrv_status_t {
+    create(part, || {
+        required!(buffer);
+        // SAFETY: the rule on threads keeps calls apart, and a copy looks whether its ends overlap.
+        Ok(hsadrv_buffer_t { bytes: unsafe { buffer.bytes.part_unchecked(range(offset, size)?) }? })
+    })
+}
+
 /// Gives up the handle, and does not wait. The memory is reused only after its work has finished
-/// and its recordings are gone.
+/// and its recordings and parts are gone.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_buffer_destroy(buffer: Option<Box<hsadrv_buffer_t>>) {
     destroy(buffer)

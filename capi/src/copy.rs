@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use crate::boundary::{answer, guard, required, slice_mut};
 use crate::buffer::hsadrv_buffer_t;
-use crate::ends::{Ends, range};
+use crate::ends::{Ends, move_bytes, range};
 use crate::status::hsadrv_status_t;
 
 /// Copies `size` bytes of host memory to the buffer at `offset`, after all work on the buffer.
@@ -33,7 +33,7 @@ pub unsafe extern "C" fn hsadrv_buffer_read(
 ) -> hsadrv_status_t {
     guard(|| {
         required!(buffer);
-        let from = buffer.part(offset, size)?;
+        let from = buffer.slice(offset, size)?;
         buffer.check_apart(data, size, "data")?;
         // SAFETY: the caller has room for these bytes, and they are not the buffer's.
         Ok(from.copy_to(unsafe { slice_mut(data.cast(), size, "data") }?)?)
@@ -53,7 +53,9 @@ pub unsafe extern "C" fn hsadrv_buffer_copy(
         // SAFETY: the caller passes handles, and lends `to` to this call alone.
         match unsafe { Ends::new(to, from) }? {
             Ends::Two { to, from } => {
-                to.part_mut(to_offset, size)?.copy_from(&from.part(from_offset, size)?)?
+                let (mut to, from) =
+                    (to.slice_mut(to_offset, size)?, from.slice(from_offset, size)?);
+                move_bytes(&mut to, &from, |to, from| to.copy_from(from))?
             }
             Ends::One(both) => both.bytes.copy_within(range(from_offset, size)?, to_offset)?,
         }
@@ -114,7 +116,7 @@ pub extern "C" fn hsadrv_buffer_view_atomic(
     answer(data, || {
         required!(buffer);
         let whole_words = buffer.bytes.len() / size_of::<u32>() * size_of::<u32>();
-        let mut bytes = buffer.part_mut(0, whole_words)?;
+        let mut bytes = buffer.slice_mut(0, whole_words)?;
         Ok(bytes.cast_mut::<u32>()?.atomics()?.as_ptr().cast_mut().cast())
     })
 }

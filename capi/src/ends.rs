@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::ops::Range;
 
 use hsa::error::BufferError;
-use hsa::{Error, Slice, SliceMut};
+use hsa::{Elements, Error, Slice, SliceMut};
 
 use crate::boundary::{Failure, Outcome, required, slice};
 use crate::buffer::hsadrv_buffer_t;
@@ -20,11 +20,11 @@ pub(crate) fn range(offset: usize, size: usize) -> Outcome<Range<usize>> {
 }
 
 impl hsadrv_buffer_t {
-    pub(crate) fn part(&self, offset: usize, size: usize) -> Outcome<Slice<'_, u8>> {
+    pub(crate) fn slice(&self, offset: usize, size: usize) -> Outcome<Slice<'_, u8>> {
         Ok(self.bytes.slice(range(offset, size)?)?)
     }
 
-    pub(crate) fn part_mut(&mut self, offset: usize, size: usize) -> Outcome<SliceMut<'_, u8>> {
+    pub(crate) fn slice_mut(&mut self, offset: usize, size: usize) -> Outcome<SliceMut<'_, u8>> {
         Ok(self.bytes.slice_mut(range(offset, size)?)?)
     }
 
@@ -51,10 +51,10 @@ impl hsadrv_buffer_t {
         size: usize,
     ) -> Outcome<(SliceMut<'_, u8>, &[u8])> {
         // A size that is too large is the likelier mistake, and would seem to be an overlap.
-        self.part(offset, size)?;
+        self.slice(offset, size)?;
         self.check_apart(data, size, "data")?;
         // SAFETY: the caller's promise, and the copy writes only the buffer.
-        Ok((self.part_mut(offset, size)?, unsafe { slice(data.cast(), size, "data") }?))
+        Ok((self.slice_mut(offset, size)?, unsafe { slice(data.cast(), size, "data") }?))
     }
 
     /// # Safety
@@ -74,7 +74,7 @@ impl hsadrv_buffer_t {
         self.check_apart(pattern, pattern_size, "pattern")?;
         // SAFETY: the caller's promise, and the fill writes only the buffer.
         let pattern = unsafe { slice(pattern.cast(), pattern_size, "pattern") }?;
-        Ok((self.part_mut(offset, size)?, pattern))
+        Ok((self.slice_mut(offset, size)?, pattern))
     }
 }
 
@@ -104,4 +104,25 @@ impl Ends<'_> {
         required!(from);
         Ok(Self::Two { to, from })
     }
+}
+
+/// Whether two ranges share bytes, as those of a buffer and its parts can.
+pub(crate) fn overlap(one: &Elements<u8>, other: &Elements<u8>) -> bool {
+    let [one, other] = [one, other].map(|it| it.as_ptr().addr()..it.as_ptr().addr() + it.len());
+    one.start.max(other.start) < one.end.min(other.end)
+}
+
+/// Has `copy` move `from` to `to`. If they overlap, the bytes go through a temporary buffer.
+pub(crate) fn move_bytes(
+    to: &mut Elements<u8>,
+    from: &Elements<u8>,
+    mut copy: impl FnMut(&mut Elements<u8>, &Elements<u8>) -> hsa::Result<()>,
+) -> Outcome {
+    if !overlap(to, from) {
+        return Ok(copy(to, from)?);
+    }
+    // SAFETY: the first copy writes all of it.
+    let mut aside = unsafe { from.allocator().uninit(from.len())?.assume_init() };
+    copy(&mut aside, from)?;
+    Ok(copy(to, &aside)?)
 }

@@ -6,7 +6,7 @@ use hsa::{Recording, Submit};
 
 use crate::boundary::{Failure, answer, create, destroy, guard, required};
 use crate::buffer::hsadrv_buffer_t;
-use crate::ends::Ends;
+use crate::ends::{Ends, overlap};
 use crate::gpu::hsadrv_gpu_t;
 use crate::launch;
 use crate::launch::{Borrowed, hsadrv_argument_t, hsadrv_launch_t};
@@ -87,7 +87,8 @@ pub unsafe extern "C" fn hsadrv_recording_launch(
     })
 }
 
-/// Records a copy between two different buffers at `step`.
+/// Records a copy at `step`, between two buffers or between two parts of one. The ranges must not
+/// overlap.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_recording_copy(
     recording: Option<&mut hsadrv_recording_t>,
@@ -102,10 +103,17 @@ pub unsafe extern "C" fn hsadrv_recording_copy(
         required!(recording);
         // SAFETY: the caller passes handles, and lends `to` to this call alone.
         let Ends::Two { to, from } = (unsafe { Ends::new(to, from) })? else {
-            let message = "a recorded copy cannot stay within one buffer: go through another";
+            let message =
+                "a recorded copy cannot stay within one buffer: copy between two parts of it";
             return Err(Failure::new(HSADRV_ERROR_UNSUPPORTED, message));
         };
-        let (mut to, from) = (to.part_mut(to_offset, size)?, from.part(from_offset, size)?);
+        let (mut to, from) = (to.slice_mut(to_offset, size)?, from.slice(from_offset, size)?);
+        if overlap(&to, &from) {
+            return Err(Failure::new(
+                HSADRV_ERROR_UNSUPPORTED,
+                "the ends of a recorded copy overlap",
+            ));
+        }
         Ok(at_step!(recording, step, |place| place.copy(&mut to, &from))?)
     })
 }

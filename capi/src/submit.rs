@@ -2,15 +2,16 @@
 
 use std::ffi::c_void;
 
-use hsa::Submit;
+use hsa::{Elements, Submit};
 
-use crate::boundary::{self, guard, handle, required};
+use crate::boundary::{Failure, guard, handle, required};
 use crate::buffer::hsadrv_buffer_t;
-use crate::ends::Ends;
-use crate::launch::{self, hsadrv_launch_t};
+use crate::ends::{Ends, move_bytes, range};
+use crate::launch::hsadrv_launch_t;
 use crate::status::hsadrv_status_t;
 use crate::stream::hsadrv_stream_t;
 use crate::wait::hsadrv_completion_t;
+use crate::{boundary, launch};
 
 /// A function for a stream to call. `status` says how the work before it ended, and on a failure
 /// hsadrv_last_error says why. It must return: no exception or `longjmp` may leave it.
@@ -34,7 +35,7 @@ pub unsafe extern "C" fn hsadrv_stream_launch(
 
 /// Submits a copy between buffers of any GPUs. To download, copy to a host or pinned buffer.
 ///
-/// The two may be one, and the ranges may overlap. That takes a temporary buffer of `size` bytes.
+/// The two may be one. If the ranges overlap, the copy takes a temporary buffer of `size` bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_copy(
     stream: Option<&mut hsadrv_stream_t>,
@@ -46,22 +47,22 @@ pub unsafe extern "C" fn hsadrv_stream_copy(
 ) -> hsadrv_status_t {
     guard(|| {
         required!(stream);
-        let queue = &mut stream.queue;
+        let copy = |to: &mut Elements<u8>, from: &Elements<u8>| stream.queue.copy(to, from);
         // SAFETY: the caller passes handles, and lends `to` to this call alone.
         match unsafe { Ends::new(to, from) }? {
-            Ends::Two { to, from } => {
-                queue.copy(&mut to.part_mut(to_offset, size)?, &from.part(from_offset, size)?)?
-            }
+            Ends::Two { to, from } => move_bytes(
+                &mut *to.slice_mut(to_offset, size)?,
+                &*from.slice(from_offset, size)?,
+                copy,
+            ),
             Ends::One(both) => {
-                both.part(to_offset, size)?;
-                let from = both.part(from_offset, size)?;
-                // SAFETY: the first copy writes all of it.
-                let mut aside = unsafe { from.allocator().uninit(size)?.assume_init() };
-                queue.copy(&mut aside, &from)?;
-                queue.copy(&mut both.part_mut(to_offset, size)?, &aside)?
+                // SAFETY: the buffer is ours alone, and `move_bytes` looks whether the two overlap.
+                let part = |offset| {
+                    Ok::<_, Failure>(unsafe { both.bytes.part_unchecked(range(offset, size)?) }?)
+                };
+                move_bytes(&mut *part(to_offset)?, &*part(from_offset)?, copy)
             }
         }
-        Ok(())
     })
 }
 

@@ -19,6 +19,7 @@ tests! {
     streams_and_replays_do_not_allocate,
     launches_make_no_system_call,
     streams_and_replays_make_no_system_call,
+    a_models_steps_make_no_allocation_and_no_system_call,
     cached_buffers_do_not_allocate,
     fences_and_signals_are_used_only_where_needed,
     a_launch_that_is_always_awaited_takes_one_packet,
@@ -123,6 +124,33 @@ fn streams_and_replays_do_not_allocate() {
     (1..700).for_each(|_| round());
     assert_eq!(ALLOCATIONS.get(), before);
     assert_eq!(saxpy.y.to_vec().unwrap(), [1400.0; 8]);
+}
+
+/// Each launch has a buffer that no other has, which in the first step no queue has used yet.
+fn a_models_steps_make_no_allocation_and_no_system_call() {
+    Child::new().run(|| {
+        let (gpu, (saxpy, _)) = (crate::rig::gpu(), Saxpy::on_a_stream());
+        let weights = Vec::from_iter((0..320).map(|_| gpu.upload(&[1.0f32; 8]).unwrap()));
+        let mut others = [gpu.stream().unwrap(), gpu.stream().unwrap()]
+            .map(|it| (it, gpu.zeros::<f32>(8).unwrap()));
+        assert_no_system_call(saxpy, move |Saxpy { queue, kernel, y, .. }| {
+            let before = ALLOCATIONS.get();
+            let [(second, second_y), (third, third_y)] = &mut others;
+            let mut streams = [(queue, y), (second, second_y), (third, third_y)];
+            for weight in weights.iter().chain(&weights) {
+                for (stream, y) in &mut streams {
+                    // SAFETY: both buffers have eight elements.
+                    unsafe {
+                        stream.launch(kernel, Grid::items(8), (&mut **y, weight, 1.0f32, 8u32))
+                    }
+                    .unwrap();
+                }
+            }
+            assert_eq!(ALLOCATIONS.get(), before);
+            // Freeing them may take a system call.
+            std::mem::forget((weights, others));
+        });
+    });
 }
 
 fn cached_buffers_do_not_allocate() {

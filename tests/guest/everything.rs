@@ -32,7 +32,7 @@ pub struct Everything {
 }
 
 impl Everything {
-    /// Each has been used, and the queue's next launch is a quick one.
+    /// Each has been used, and the queue's epoch is open.
     pub fn new() -> Self {
         let gpu = gpu();
         let (module, allocator) = (kernels::load(&gpu).unwrap(), gpu.allocator());

@@ -18,7 +18,7 @@ use crate::{host, kernels};
 
 tests! {
     every_call_in_a_child_fails_and_the_parent_goes_on,
-    a_child_inherits_no_quick_launch,
+    a_child_cannot_launch_into_an_open_epoch,
     locks_that_other_threads_held_do_not_hang_a_child,
     a_child_cannot_join_the_rocr_that_its_parents_host_started,
     a_child_from_the_middle_of_the_start_does_not_hang,
@@ -154,10 +154,10 @@ fn every_call_in_a_child_fails_and_the_parent_goes_on() {
     });
 }
 
-fn a_child_inherits_no_quick_launch() {
+fn a_child_cannot_launch_into_an_open_epoch() {
     Child::new().run(|| {
         let mut rig = Rig::new();
-        // Enough to bias the queue's lock. The last leaves its epoch open.
+        // The last leaves its epoch open.
         (0..1000).for_each(|_| rig.launch("nothing", one(), ()));
         let nothing = rig.kernel("nothing");
         // SAFETY: it touches no memory.

@@ -142,7 +142,7 @@ fn atomics_reach_a_buffer_that_is_lent() {
     assert_eq!(lent.to_vec().unwrap(), [3]);
 }
 
-/// The launch that it holds back would have been a quick one.
+/// The launch that it holds back has the permits for its buffers.
 fn a_buffer_that_is_lent_to_a_writer_holds_back_readers() {
     let (mut rig, done) = (Rig::new(), pending());
     let (mut lent, mut out) = (rig.host_zeros(1), rig.zeros::<u32>(1));

@@ -2,7 +2,7 @@
 
 #include "tests.h"
 
-// Enough launches to bias a queue's lock, with room left in the last tick.
+// Enough launches to close an epoch, with room left in the next.
 enum { STREAK = 300 };
 
 void grids_have_three_dimensions(void) {
@@ -90,7 +90,7 @@ void a_launch_names_one_buffer_twice(void) {
   hsadrv_buffer_destroy(y);
 }
 
-void quick_launches_take_every_form(void) {
+void repeated_launches_take_every_form(void) {
   hsadrv_kernel_t *reverse = kernel_named("reverse"), *coordinates = kernel_named("coordinates");
   hsadrv_buffer_t *x = upload(WORDS(0, 0, 0, 0)), *plane = upload(WORDS(0, 0));
   struct {
@@ -132,7 +132,7 @@ void bad_launches_are_refused(void) {
   hsadrv_buffer_t *x = upload(WORDS(1));
   hsadrv_stream_t *stream = rig.stream;
   uint64_t wide = 0;
-  // So that each is first tried as a quick launch.
+  // So that each is refused in the middle of an epoch that already has its buffers.
   for (int count = 0; count < STREAK; count++)
     OK(SUBMIT(stream, rig.store, 1, WRITES(x), U32(0), U32(1)));
   FAILS(LAUNCH, "\"mix\"", SUBMIT(stream, rig.mix, 1, WRITES(x)));

@@ -47,6 +47,7 @@ static void of_memory(hsadrv_buffer_t *buffer) {
   REFUSES("`stream`", hsadrv_buffer_create_on(rig.device, NULL, 4, &made));
   REFUSES("`data`", hsadrv_buffer_pin(rig.device, NULL, 4, &made));
   REFUSES("`pointer`", hsadrv_buffer_borrow(rig.device, NULL, 4, &made));
+  REFUSES("`buffer`", hsadrv_buffer_part(NULL, 0, 4, &made));
   REFUSES("`buffer`", hsadrv_buffer_get(NULL, 0, &number));
   REFUSES("`label`", hsadrv_buffer_set_label(buffer, NULL));
   REFUSES("`data`", hsadrv_buffer_write(buffer, 0, NULL, 4));

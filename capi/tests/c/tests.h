@@ -24,6 +24,8 @@
   X(a_stream_copies_in_order)                       \
   X(views_wait_for_the_work)                        \
   X(bad_ranges_are_refused)                         \
+  X(parts_are_tracked_apart)                        \
+  X(parts_are_copied_within_one_buffer)             \
   X(code_loads_from_memory)                         \
   X(kernels_describe_themselves)                    \
   X(a_stack_is_sized)                               \
@@ -31,7 +33,7 @@
   X(grids_have_three_dimensions)                    \
   X(arguments_are_packed_or_declared)               \
   X(a_launch_names_one_buffer_twice)                \
-  X(quick_launches_take_every_form)                 \
+  X(repeated_launches_take_every_form)              \
   X(bad_launches_are_refused)                       \
   X(a_launch_does_not_allocate)                     \
   X(streams_follow_their_options)                   \

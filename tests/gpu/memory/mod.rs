@@ -6,6 +6,7 @@ mod buffers;
 mod cache;
 mod first_calls;
 mod model;
+mod parts;
 mod peers;
 mod pinning;
 mod placement;
@@ -17,13 +18,14 @@ use hsa::{Agent, Allocator, Elements, Gpu, Placement, PointerInfo};
 use crate::harness::Test;
 use crate::rig::{noise, runtime};
 
-pub const MODULES: [&[Test]; 11] = [
+pub const MODULES: [&[Test]; 12] = [
     asynchronous::TESTS,
     boxes::TESTS,
     buffers::TESTS,
     cache::TESTS,
     first_calls::TESTS,
     model::TESTS,
+    parts::TESTS,
     peers::TESTS,
     pinning::TESTS,
     placement::TESTS,

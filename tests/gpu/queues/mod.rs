@@ -6,6 +6,7 @@ mod model;
 mod options;
 mod recordings;
 mod streams;
+mod tracking;
 mod waits;
 
 use hsa::sys::hsa_barrier_and_packet_t;
@@ -14,13 +15,14 @@ use hsa::{Arguments, Buffer, Kernel, Queue, Submit};
 use crate::harness::Test;
 use crate::rig::{Rig, one, runtime};
 
-pub const MODULES: [&[Test]; 7] = [
+pub const MODULES: [&[Test]; 8] = [
     batches::TESTS,
     failures::TESTS,
     model::TESTS,
     options::TESTS,
     recordings::TESTS,
     streams::TESTS,
+    tracking::TESTS,
     waits::TESTS,
 ];
 

@@ -92,7 +92,7 @@ fn a_streams_work_ends_in_an_epoch_that_another_began() {
     let (queue, mix, nothing) = (shared(&rig), rig.kernel("mix"), rig.kernel("nothing"));
     let (mut first, mut second) = (queue.stream(), queue.stream());
     let mut state = rig.host_zeros(1);
-    // Enough to bias the lock.
+    // More than one epoch.
     for next in 0..300u32 {
         run(&mut first, &nothing, ());
         first.wait(LONG).unwrap();

@@ -84,7 +84,7 @@ fn dispatches_are_timed_however_they_are_submitted() {
             // SAFETY: the kernel touches one element.
             unsafe { recording.launch(&mix, one(), (&mut recorded, 1u32)) }.unwrap();
         }
-        // The queue is ready for quick launches when the trace begins.
+        // The queue is in the middle of an epoch when the trace begins.
         rig.launch("nothing", one(), ());
         let mut trace = rig.gpu.start_trace().unwrap();
         rig.launch("nothing", one(), ());
