@@ -82,15 +82,18 @@ impl Record {
 
 /// Calls `prepare`, then `one` and `other` at once, and then `check`.
 fn race(prepare: fn(&Record), one: fn(&Record), other: fn(&Record), check: fn(&Record)) {
-    loom::model(move || {
-        let record = Arc::new(Record::default());
-        prepare(&record);
-        let shared = record.clone();
-        let thread = thread::spawn(move || one(&shared));
-        other(&record);
-        thread.join().unwrap();
-        check(&record);
-    });
+    // Loom tries more interleavings of the spawned thread than of the main one, so each has both roles.
+    for (spawned, main) in [(one, other), (other, one)] {
+        loom::model(move || {
+            let record = Arc::new(Record::default());
+            prepare(&record);
+            let shared = record.clone();
+            let thread = thread::spawn(move || spawned(&shared));
+            main(&record);
+            thread.join().unwrap();
+            check(&record);
+        });
+    }
 }
 
 #[test]
