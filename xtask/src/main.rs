@@ -8,6 +8,7 @@ mod device_libraries;
 mod fuzz;
 mod install;
 mod kernels;
+mod layers;
 mod platform;
 mod portable;
 mod probe;
@@ -67,6 +68,8 @@ enum Task {
     Capi(capi::Options),
     /// Package the crates, and use and install them from outside the checkout.
     CheckInstall(install::Options),
+    /// Check that the library's folders import only from those below them.
+    CheckLayers,
     /// Check the library for Windows and macOS, and with the oldest Rust that we support.
     CheckPortable,
     /// Make one archive with the tests, the benchmarks and hsa-info, for a compute node.
@@ -105,6 +108,7 @@ fn main() -> ExitCode {
         Task::Fuzz { seconds, target } => fuzz::run(seconds, target),
         Task::Capi(options) => options.run(),
         Task::CheckInstall(options) => options.run(),
+        Task::CheckLayers => layers::check(),
         Task::CheckPortable => portable::check(),
         Task::Bundle(options) => options.run(),
         Task::Kernels => kernels::build(),
