@@ -80,6 +80,8 @@ pub use self::dispatch::{
     RawArguments, RawQueue, Recording, SharedQueue, SharedRawQueue, StandardStream, Stream,
     Streams, Submit, Using, Value, ValueBytes, Variable, VariableInfo,
 };
+#[cfg(fuzzing)]
+pub use self::dispatch::{Formats, Messages};
 pub use self::error::{Error, Result};
 pub use self::gpu::Gpu;
 pub use self::hsa::{

@@ -21,7 +21,7 @@ const ESCAPES: [(&[u8], u8); 7] = [
 
 /// The formats of one code object. It is cheap to clone.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct Formats {
+pub struct Formats {
     pub(super) opencl: Table,
     pub(super) hip: Table,
 }
@@ -40,7 +40,7 @@ pub(super) struct Format {
 impl Formats {
     /// Adds an entry of the metadata. One that makes no sense is left out: the code may never print
     /// it, and a record that names it is an error.
-    pub(crate) fn add(&mut self, entry: &[u8]) {
+    pub fn add(&mut self, entry: &[u8]) {
         let (table, parsed) = match entry.strip_prefix(b"0:0:") {
             Some(entry) => (&mut self.hip, of_hip(entry)),
             None => (&mut self.opencl, of_opencl(entry)),

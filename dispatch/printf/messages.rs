@@ -22,7 +22,7 @@ const FAILED: u64 = -1i64 as u64;
 
 /// The calls of `printf` that work-items have begun and not ended.
 #[derive(Debug, Default)]
-pub(crate) struct Messages {
+pub struct Messages {
     /// The words so far, by id. No id is used twice, so a stale one cannot reach another's message.
     pub(super) open: BTreeMap<u64, Vec<u64>>,
     last_id: u64,
@@ -32,7 +32,7 @@ pub(crate) struct Messages {
 impl Messages {
     /// Takes one work-item's part of a packet. Returns the words that replace its first two, and
     /// the message if this ended it. Each message gives one result at most.
-    pub(crate) fn receive(
+    pub fn receive(
         &mut self,
         lane: [u64; 8],
     ) -> ([u64; 2], Option<Result<Printed, PrintfError>>) {

@@ -6,6 +6,7 @@
 //! format. The text is glibc's in the "C" locale, whatever the process's locale is.
 
 #![cfg_attr(not(test), forbid(unsafe_code))]
+#![cfg_attr(not(fuzzing), expect(unreachable_pub, reason = "only the fuzzer gets the decoders"))]
 
 mod arguments;
 mod conversion;
@@ -20,13 +21,13 @@ mod tests;
 mod text;
 
 pub use self::error::{ConversionError, PrintfError};
-pub(super) use self::formats::Formats;
-pub(super) use self::messages::Messages;
+pub use self::formats::Formats;
+pub use self::messages::Messages;
 
 /// The text of one call of `printf` in one work-item.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
-pub(crate) struct Printed {
+pub struct Printed {
     /// Where the kernel sent it.
     pub stream: StandardStream,
     /// The text. It need not be UTF-8, nor end a line.

@@ -27,7 +27,7 @@ impl Formats {
     ///
     /// The bytes must have been zeros before the kernel ran. OpenCL's compiler makes room for the
     /// terminator of a string whose length is a multiple of four, and does not write it.
-    pub(crate) fn read_records(
+    pub fn read_records(
         &self,
         mut bytes: &[u8],
         mut each: impl FnMut(Result<Printed, PrintfError>),

@@ -11,8 +11,9 @@ use crate::{Error, Result};
 
 /// Fails on a system that has neither ROCr nor its kernel driver.
 pub(crate) fn require_linux() -> Result<()> {
-    match hsa_sys::UNSUPPORTED {
-        Some(reason) => Err(Error::Unsupported { feature: "this system", reason: reason.into() }),
-        None => Ok(()),
+    if cfg!(target_os = "linux") {
+        return Ok(());
     }
+    let reason = "ROCr, the HSA runtime, and its kernel driver exist only on Linux".into();
+    Err(Error::Unsupported { feature: "this system", reason })
 }

@@ -49,7 +49,8 @@ pub fn run(seconds: u32, only: Option<Target>) -> Result<()> {
     let host = Command::new("rustc").args(["--print", "host-tuple"]).text()?;
     cargo(["build", "--release", "--manifest-path=fuzz/Cargo.toml", "--target", host.trim()])
         .env("CARGO_TARGET_DIR", &folder)
-        .env("RUSTFLAGS", COVERAGE)
+        // With this `cfg` the library exports its decoders of `printf`.
+        .env("RUSTFLAGS", format!("--cfg fuzzing {COVERAGE}"))
         .run()?;
     for target in Target::value_variants().iter().filter(|&&it| only.is_none_or(|only| only == it))
     {

@@ -26,7 +26,7 @@ impl<T: AsFd + ?Sized> AsFd for &T {
     }
 }
 
-pub trait AsRawFd {
+pub(crate) trait AsRawFd {
     fn as_raw_fd(&self) -> c_int;
 }
 
@@ -36,7 +36,7 @@ impl AsRawFd for OwnedFd {
     }
 }
 
-pub trait FromRawFd: Sized {
+pub(crate) trait FromRawFd: Sized {
     unsafe fn from_raw_fd(_: c_int) -> Self {
         unreachable!("this system has no file descriptor for the caller to vouch for")
     }

@@ -4,12 +4,12 @@
 #![allow(missing_docs, clippy::missing_safety_doc)]
 
 #[cfg(not(unix))]
-pub mod fd;
+pub(crate) mod fd;
 
 use std::io;
 use std::ops::Range;
 #[cfg(unix)]
-pub use std::os::fd;
+pub(crate) use std::os::fd;
 use std::path::Path;
 use std::thread::JoinHandle;
 
@@ -25,39 +25,39 @@ pub(crate) fn is_in_group(_: u32) -> bool {
     false
 }
 
-pub fn is_mapped(_: usize, _: usize) -> bool {
+pub(crate) fn is_mapped(_: usize, _: usize) -> bool {
     false
 }
 
-pub fn reserve_at(_: Range<usize>) -> Option<Range<usize>> {
+pub(crate) fn reserve_at(_: Range<usize>) -> Option<Range<usize>> {
     None
 }
 
-pub unsafe fn map_over(_: *mut u8, _: usize, _: Option<fd::OwnedFd>) -> io::Result<()> {
+pub(crate) unsafe fn map_over(_: *mut u8, _: usize, _: Option<fd::OwnedFd>) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-pub unsafe fn unmap(_: Range<usize>) {}
+pub(crate) unsafe fn unmap(_: Range<usize>) {}
 
-pub fn pin_own_module() {}
+pub(crate) fn pin_own_module() {}
 
 #[derive(Debug)]
-pub struct SocketName(());
+pub(crate) struct SocketName(());
 
 impl SocketName {
-    pub fn hold(_: &str) -> io::Result<Self> {
+    pub(crate) fn hold(_: &str) -> io::Result<Self> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    pub fn is_held(_: &str) -> io::Result<bool> {
+    pub(crate) fn is_held(_: &str) -> io::Result<bool> {
         Err(io::ErrorKind::Unsupported.into())
     }
 }
 
-pub fn allowed_cpus() -> Vec<u32> {
+pub(crate) fn allowed_cpus() -> Vec<u32> {
     Vec::new()
 }
 
-pub fn demote<T>(_: &JoinHandle<T>) {}
+pub(crate) fn demote<T>(_: &JoinHandle<T>) {}
 
 pub(crate) fn run_in_forked_children(_: extern "C" fn()) {}

@@ -19,8 +19,6 @@ mod types {
 
 pub use api::Api;
 pub use library::{Attempt, Library, LoadError};
-#[doc(hidden)]
-pub use loader::{UNSUPPORTED, mapped_libraries};
-#[doc(hidden)]
+pub use loader::mapped_libraries;
 pub use search::installed_copies;
 pub use types::*;

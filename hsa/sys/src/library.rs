@@ -4,7 +4,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::{Api, HSA_STATUS_SUCCESS, HSA_SYSTEM_INFO_VERSION_MAJOR, UNSUPPORTED, loader, search};
+use crate::loader::UNSUPPORTED;
+use crate::{Api, HSA_STATUS_SUCCESS, HSA_SYSTEM_INFO_VERSION_MAJOR, loader, search};
 
 /// A copy of ROCr, which stays loaded until the process ends.
 #[derive(Debug)]
@@ -37,9 +38,9 @@ const STEM: &str = "libhsa-runtime64";
 static IS_LAZY: AtomicBool = AtomicBool::new(false);
 
 impl Library {
-    /// Makes later loads leave ROCr's own imports until their first call, as a linked program does.
-    /// One that is missing then ends the process, where it would have been a [`LoadError`].
-    #[doc(hidden)]
+    /// Makes every later [`load`](Self::load) resolve ROCr's own imports at their first call, as a
+    /// linked program does. ROCr then loads even over a libdrm that lacks some of them, but calling
+    /// a missing import ends the process. By default a missing import is a [`LoadError`].
     pub fn bind_lazily() {
         IS_LAZY.store(true, Ordering::Relaxed);
     }

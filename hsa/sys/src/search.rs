@@ -12,7 +12,8 @@ pub(crate) fn default_candidates() -> impl Iterator<Item = PathBuf> {
     candidates(folder("ROCM_PATH"), Path::new("/opt"), folder("CONDA_PREFIX"))
 }
 
-/// Every copy of ROCr in the places where this library or the dynamic loader looks, once each.
+/// Every copy of ROCr in the folders where this library or the dynamic loader looks. The paths are
+/// canonical and sorted. Nothing is loaded.
 pub fn installed_copies() -> Vec<PathBuf> {
     let search_path = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
     let multiarch = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH);

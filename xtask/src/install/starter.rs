@@ -28,9 +28,7 @@ impl<'a> Starter<'a> {
         copy.arg("-R").args(FILES).arg("../Cargo.lock").arg(&folder);
         copy.current_dir(root().join("starter")).run()?;
         let starter = Self { outside, folder };
-        for path in ["..", "../agents"] {
-            starter.replace("Cargo.toml", &format!("path = {path:?}"), source)?;
-        }
+        starter.replace("Cargo.toml", "path = \"..\"", source)?;
         Ok(starter)
     }
 

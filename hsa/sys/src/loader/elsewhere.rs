@@ -7,13 +7,13 @@ use crate::Api;
 const REASON: &str = "ROCr, the HSA runtime, and its kernel driver exist only on Linux";
 
 /// Why this system can have no ROCr.
-pub const UNSUPPORTED: Option<&str> = Some(REASON);
+pub(crate) const UNSUPPORTED: Option<&str> = Some(REASON);
 
 pub(crate) unsafe fn open(_: &Path, _is_mapped: bool, _is_lazy: bool) -> Result<Api, String> {
     Err(REASON.into())
 }
 
-/// Finds none: those that are asked about exist only on Linux.
+/// The loaded libraries whose names start with a stem. The list is empty except on Linux.
 pub fn mapped_libraries(_: &str) -> Vec<PathBuf> {
     Vec::new()
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::Api;
 
 /// Why this system can have no ROCr.
-pub const UNSUPPORTED: Option<&str> = None;
+pub(crate) const UNSUPPORTED: Option<&str> = None;
 
 /// Opens ROCr for good. If it `is_mapped`, no other file is loaded in its place.
 ///
@@ -45,7 +45,9 @@ unsafe fn c_string<'a>(text: *const c_char) -> &'a CStr {
     if text.is_null() { c"" } else { unsafe { CStr::from_ptr(text) } }
 }
 
-/// The libraries in the process whose names start with `stem`. Python wheels add a hash to it.
+/// The files of the loaded libraries whose names start with `stem`, such as `libamdhip64`.
+///
+/// It takes a prefix because Python wheels add a hash to a library's name.
 pub fn mapped_libraries(stem: &str) -> Vec<PathBuf> {
     type Search<'a> = (&'a str, Vec<PathBuf>);
     unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, out: *mut c_void) -> c_int {
