@@ -8,7 +8,7 @@ use hsa_sys::{
     Api, HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU, hsa_agent_info_t, hsa_agent_t, hsa_status_t,
 };
 
-use crate::agents::{AgentKind, Cache, Isa, Target, is_apu_chip};
+use crate::agents::{AgentKind, Cache, Isa, Target, is_integrated_chip};
 use crate::hsa::attribute::{Subject, collect, name_of_agent};
 use crate::hsa::{Instance, PciAddress, process};
 use crate::{Error, Result};
@@ -84,16 +84,18 @@ impl Agent {
         self.kind().is_ok_and(|kind| kind == AgentKind::CPU)
     }
 
-    /// The runtime's own word on [`is_integrated`](Self::is_integrated). Needs ROCm 6.2.
+    /// Whether ROCr reports this GPU as part of an APU. Needs ROCm 6.2; most callers want
+    /// [`is_integrated`](Self::is_integrated), which works on any version.
+    #[doc(alias = "HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU")]
     pub fn is_apu(&self) -> Result<bool> {
         // The constant is a bit's index, not a mask.
         Ok(self.memory_properties()? >> HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU.0 & 1 != 0)
     }
 
     /// Whether this GPU shares its memory with the CPU. Before ROCm 6.2, this goes by the chip.
-    #[doc(alias = "is_apu")]
     pub fn is_integrated(&self) -> bool {
-        let by_chip = |_| is_apu_chip(self.chip_id().ok(), self.target().ok().flatten().as_ref());
+        let by_chip =
+            |_| is_integrated_chip(self.chip_id().ok(), self.target().ok().flatten().as_ref());
         self.is_apu().unwrap_or_else(by_chip)
     }
 

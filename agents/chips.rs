@@ -50,9 +50,14 @@ impl Target {
     }
 }
 
-/// Whether a GPU is part of an APU, for sources that do not say.
-pub fn is_apu_chip(device_id: Option<u32>, target: Option<&Target>) -> bool {
-    /// Its processor is also that of discrete cards.
+/// Whether a GPU is part of an APU, going by its PCI device id or else by its processor. A GPU that
+/// neither identifies counts as discrete.
+///
+/// Use it for a GPU that you know only from a report. Otherwise ask
+/// [`Agent::is_integrated`](crate::Agent::is_integrated) or
+/// [`Node::is_integrated`](crate::Node::is_integrated), which know newer chips too.
+pub fn is_integrated_chip(device_id: Option<u32>, target: Option<&Target>) -> bool {
+    /// Its processor, gfx942, is in discrete cards too.
     const MI300A: u32 = 0x74a0;
     const ONLY_IN_APUS: [&str; 10] = [
         "gfx700", "gfx801", "gfx902", "gfx909", "gfx90c", "gfx1013", "gfx1033", "gfx1035",

@@ -15,7 +15,7 @@ mod topology;
 pub use agent::Agent;
 pub use attributes::{ClockCounters, HdpFlush};
 pub use cache::Cache;
-pub use chips::is_apu_chip;
+pub use chips::is_integrated_chip;
 pub use choice::{ChoiceError, ListedGpu};
 pub use choice::{GpuChoice, PciPattern};
 pub use isa::Isa;

@@ -70,7 +70,7 @@ pub use hsa_sys as sys;
 pub use self::agents::{
     Agent, AgentKind, Cache, ClockCounters, Features, GpuChoice, HdpFlush, IommuVersion, Isa,
     LinkKind, Node, NodeLink, PciPattern, Profile, QueueKind, RoundingMode, Target, Topology,
-    is_apu_chip, list_gpus,
+    is_integrated_chip, list_gpus,
 };
 pub use self::dispatch::{
     Address, Argument, ArgumentForm, ArgumentInfo, ArgumentList, ArgumentWriter, Arguments, Batch,

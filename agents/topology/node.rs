@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::agents::{LinkKind, Target, is_apu_chip};
+use crate::agents::{LinkKind, Target, is_integrated_chip};
 use crate::hsa::sysfs::Properties;
 use crate::hsa::{PciAddress, sysfs};
 
@@ -91,7 +91,8 @@ impl Node {
     /// Whether the GPU is part of an APU. sysfs does not say, so this goes by the chip.
     pub fn is_integrated(&self) -> bool {
         self.is_gpu()
-            && (self.cpu_threads().is_some() || is_apu_chip(self.chip_id(), self.target().as_ref()))
+            && (self.cpu_threads().is_some()
+                || is_integrated_chip(self.chip_id(), self.target().as_ref()))
     }
 
     /// The GPU's compute units.

@@ -32,10 +32,7 @@ pub struct Messages {
 impl Messages {
     /// Takes one work-item's part of a packet. Returns the words that replace its first two, and
     /// the message if this ended it. Each message gives one result at most.
-    pub fn receive(
-        &mut self,
-        lane: [u64; 8],
-    ) -> ([u64; 2], Option<Result<Printed, PrintfError>>) {
+    pub fn receive(&mut self, lane: [u64; 8]) -> ([u64; 2], Option<Result<Printed, PrintfError>>) {
         let [descriptor, words @ ..] = lane;
         let words = &words[..(descriptor >> COUNT_SHIFT) as usize % 8];
         let id = (descriptor & BEGIN == 0).then_some(descriptor >> ID_SHIFT);

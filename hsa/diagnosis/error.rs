@@ -65,7 +65,7 @@ pub enum StartError {
 
     /// `hsa_init` failed although the device files open.
     Init {
-        /// The runtime's answer, which is the same for nearly every cause.
+        /// The status of `hsa_init`, which is the same for nearly every cause.
         status: Status,
         /// Variables that are set and can cause this, as `NAME="value"`.
         variables: Vec<String>,
@@ -108,7 +108,7 @@ impl Absence {
         }
     }
 
-    /// What to do about it.
+    /// What the user can do about it, on one line. The wording may change.
     pub fn remedy(self) -> &'static str {
         match self {
             Self::NoAmdGpu => {
@@ -129,7 +129,17 @@ impl Absence {
 }
 
 impl StartError {
-    /// What was seen, on one line.
+    /// For an error that [`check_device`](super::check_device) gave for a render node: whether
+    /// ROCr starts without that GPU. Otherwise ROCr does not start at all.
+    pub fn only_hides_gpu(&self) -> bool {
+        matches!(
+            self,
+            Self::Permission { error, .. } | Self::Device { error, .. }
+                if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::EPERM))
+        )
+    }
+
+    /// What was seen, on one line. The wording may change.
     pub fn evidence(&self) -> String {
         match self {
             Self::NoRuntime(error) => {
@@ -165,7 +175,7 @@ impl StartError {
         }
     }
 
-    /// What to do about it, on one line.
+    /// What the user can do about it, on one line. The wording may change.
     pub fn remedy(&self) -> String {
         match self {
             Self::NoRuntime(_) => "Install ROCm, or set ROCM_PATH to where it is".into(),

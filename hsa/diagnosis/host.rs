@@ -1,42 +1,53 @@
-//! What the process runs on, and as whom.
+//! What the process runs on.
 
 use std::path::Path;
 use std::{env, fs};
 
 use crate::hsa::sysfs;
 
-/// The state of the amdgpu kernel module.
+/// The state of the kernel driver, amdgpu.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Module {
-    /// sysfs shows nothing of it.
+#[non_exhaustive]
+pub enum Driver {
+    /// sysfs shows no amdgpu module.
     Absent,
-    /// It is part of the kernel.
-    BuiltIn,
-    /// It is being loaded or unloaded.
+    /// The module is being loaded or unloaded.
     NotLive,
-    /// It is loaded. Only AMD's out-of-tree builds have a version.
-    Live(Option<String>),
+    /// The module is loaded.
+    #[non_exhaustive]
+    Loaded {
+        /// Only AMD's out-of-tree builds have a version.
+        version: Option<String>,
+    },
+    /// The driver is built into the kernel.
+    BuiltIn,
+    /// This is WSL2, where GPUs are reached through Windows' driver.
+    Wsl,
 }
 
-impl Module {
-    /// Looks in sysfs.
-    pub fn find() -> Self {
-        let folder = Path::new("/sys/module/amdgpu");
-        match sysfs::text(folder.join("initstate")).as_deref() {
-            Ok("live") => Self::Live(sysfs::text(folder.join("version")).ok()),
-            Ok(_) => Self::NotLive,
-            Err(_) if folder.exists() => Self::BuiltIn,
-            Err(_) => Self::Absent,
-        }
+/// An AMD GPU on the PCI bus.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PciGpu {
+    /// The address as sysfs spells it, such as `0000:03:00.0`.
+    pub address: String,
+    /// The PCI device id, which [`Target::of_chip`](crate::Target::of_chip) takes.
+    pub chip_id: u32,
+}
+
+/// Reads the state of the kernel driver from sysfs.
+pub fn driver() -> Driver {
+    let folder = Path::new("/sys/module/amdgpu");
+    match sysfs::text(folder.join("initstate")).as_deref() {
+        _ if Path::new("/dev/dxg").exists() => Driver::Wsl,
+        Ok("live") => Driver::Loaded { version: sysfs::text(folder.join("version")).ok() },
+        Ok(_) => Driver::NotLive,
+        Err(_) if folder.exists() => Driver::BuiltIn,
+        Err(_) => Driver::Absent,
     }
 }
 
-/// Whether this is WSL2, where GPUs are reached through Windows' driver.
-pub fn is_wsl() -> bool {
-    Path::new("/dev/dxg").exists()
-}
-
-/// The kind of container that the process is in, as far as it shows.
+/// The kind of container that the process is in, such as `Docker`, if there is a sign of one.
 pub fn container() -> Option<&'static str> {
     let exists = |path| Path::new(path).exists();
     let is_set = |name| env::var_os(name).is_some();
@@ -52,8 +63,8 @@ pub fn container() -> Option<&'static str> {
     .find_map(|(name, found)| found.then_some(name))
 }
 
-/// The address and device id of each AMD GPU on the PCI bus, whichever driver has it.
-pub fn pci_gpus() -> Vec<(String, u32)> {
+/// Every AMD GPU on the PCI bus, whichever driver has it, in the order of their addresses.
+pub fn pci_gpus() -> Vec<PciGpu> {
     const AMD_GRAPHICS: u32 = 0x1002;
     const DISPLAY: u32 = 0x03;
     const ACCELERATOR: u32 = 0x12;
@@ -64,10 +75,11 @@ pub fn pci_gpus() -> Vec<(String, u32)> {
         };
         let is_gpu = number("vendor")? == AMD_GRAPHICS
             && matches!(number("class")? >> 16, DISPLAY | ACCELERATOR);
-        Some((is_gpu.then(|| device.file_name().display().to_string())?, number("device")?))
+        let address = is_gpu.then(|| device.file_name().display().to_string())?;
+        Some(PciGpu { address, chip_id: number("device")? })
     };
     let devices = fs::read_dir("/sys/bus/pci/devices").into_iter().flatten().flatten();
     let mut gpus: Vec<_> = devices.filter_map(gpu).collect();
-    gpus.sort_unstable();
+    gpus.sort_unstable_by(|a, b| a.address.cmp(&b.address));
     gpus
 }

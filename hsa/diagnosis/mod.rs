@@ -1,20 +1,25 @@
-//! Why start-up failed. ROCr has one status for nearly every cause, so this looks at the machine.
+//! Finds what keeps ROCr from a GPU, without loading ROCr.
+//!
+//! ROCr has one status for nearly every failure to start, so the library looks at the machine to
+//! choose a [`StartError`]. That error names the first problem. A tool that lists every problem, as
+//! `hsa-info` does, can make the same checks one by one.
 
 mod error;
-pub mod host;
-pub mod variables;
+mod host;
+pub(crate) mod variables;
 
 use std::fs::OpenOptions;
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
 pub use self::error::{Absence, StartError};
-use self::host::Module;
+pub use self::host::{Driver, PciGpu, container, driver, pci_gpus};
 use self::variables::VISIBLE_DEVICES;
+pub use self::variables::{check_overrides, is_override, overriding_processor};
 use crate::hsa::sysfs::Properties;
 use crate::hsa::{Status, platform, sysfs};
 
-/// The kernel driver's device file.
+/// The kernel driver's device file. WSL2 does not have it.
 pub const KFD: &str = "/dev/kfd";
 
 /// Refuses what `hsa_init` must not see, because some builds of ROCr abort on it.
@@ -23,7 +28,7 @@ pub(crate) fn before_init() -> Result<(), StartError> {
     let list = list.to_string_lossy();
     // ROCr reads no more items than there are GPUs.
     match list.split_terminator(',').position(|item| item.trim().is_empty()) {
-        Some(place) if place < usable_gpus().len() => Err(StartError::BadVisibleDevices {
+        Some(index) if index < usable_gpus().len() => Err(StartError::BadVisibleDevices {
             variable: variables::setting(VISIBLE_DEVICES, &list),
         }),
         _ => Ok(()),
@@ -32,30 +37,31 @@ pub(crate) fn before_init() -> Result<(), StartError> {
 
 /// The cause of a failed `hsa_init`.
 pub(crate) fn failed_init(status: Status) -> StartError {
-    let stops_rocr = |problem: &StartError| !hides_gpu(problem);
-    (device_problem(Path::new(KFD)))
-        .or_else(|| render_node_problems().find(stops_rocr))
-        .or_else(variables::malformed_override)
+    (check_device(KFD).err())
+        .or_else(|| render_node_problems().find(|problem| !problem.only_hides_gpu()))
+        .or_else(|| check_overrides().err())
         .or_else(|| {
             let gpus = usable_gpus();
             refused_gpu(&gpus, status).or_else(|| all_hidden(&gpus))
         })
-        .unwrap_or_else(|| StartError::Init { status, variables: variables::suspects() })
+        .unwrap_or_else(|| StartError::Init { status, variables: variables::gpu_settings() })
 }
 
 /// The cause of a runtime without GPUs. ROCr silently drops those that are hidden or unknown.
 pub(crate) fn no_gpu() -> StartError {
-    let (variables, gpus) = (variables::suspects(), usable_gpus());
-    (variables::malformed_override())
+    let (variables, gpus) = (variables::gpu_settings(), usable_gpus());
+    (check_overrides().err())
         .or_else(|| all_hidden(&gpus))
         .unwrap_or_else(|| StartError::NoGpu { gpus: gpus.iter().map(label).collect(), variables })
 }
 
-/// Why a device file does not open, if it does not.
-pub fn device_problem(device: &Path) -> Option<StartError> {
-    let error = OpenOptions::new().read(true).write(true).open(device).err()?;
+/// Opens a device file as ROCr would, and says why if that fails. The file is [`KFD`] or a GPU's
+/// [render node](crate::Node::render_node).
+pub fn check_device(device: impl AsRef<Path>) -> Result<(), StartError> {
+    let device = device.as_ref();
+    let Err(error) = OpenOptions::new().read(true).write(true).open(device) else { return Ok(()) };
     let path = device.to_owned();
-    Some(match error.raw_os_error() {
+    Err(match error.raw_os_error() {
         Some(libc::ENOENT) if device == Path::new(KFD) => {
             StartError::NoDriver { path, reason: absence() }
         }
@@ -67,21 +73,12 @@ pub fn device_problem(device: &Path) -> Option<StartError> {
     })
 }
 
-/// Whether ROCr passes over a GPU whose render node has this problem. Any other stops `hsa_init`.
-pub fn hides_gpu(problem: &StartError) -> bool {
-    matches!(
-        problem,
-        StartError::Permission { error, .. } | StartError::Device { error, .. }
-            if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::EPERM))
-    )
-}
-
 fn absence() -> Absence {
-    match Module::find() {
-        _ if host::is_wsl() => Absence::Wsl,
-        Module::Absent if host::pci_gpus().is_empty() => Absence::NoAmdGpu,
-        Module::Absent | Module::NotLive => Absence::NotLoaded,
-        _ if host::container().is_some() => Absence::NotInContainer,
+    match driver() {
+        Driver::Wsl => Absence::Wsl,
+        Driver::Absent if pci_gpus().is_empty() => Absence::NoAmdGpu,
+        Driver::Absent | Driver::NotLive => Absence::NotLoaded,
+        _ if container().is_some() => Absence::NotInContainer,
         _ => Absence::NotCreated,
     }
 }
@@ -94,14 +91,14 @@ fn nodes() -> impl Iterator<Item = (PathBuf, io::Result<Properties>)> {
     })
 }
 
-/// Of AMD's GPUs alone: another maker's render node is no concern of ROCr's.
+/// Why render nodes do not open. ROCr ignores those of other makers' GPUs, and so does this.
 fn render_node_problems() -> impl Iterator<Item = StartError> {
-    nodes().filter_map(|(_, node)| device_problem(&node.ok()?.render_node()?))
+    nodes().filter_map(|(_, node)| check_device(node.ok()?.render_node()?).err())
 }
 
 /// The GPUs that ROCr gets to see.
 fn usable_gpus() -> Vec<Properties> {
-    let opens = |path: PathBuf| device_problem(&path).is_none();
+    let opens = |path: PathBuf| check_device(path).is_ok();
     nodes()
         .filter_map(|(_, node)| node.ok())
         .filter(|node| node.is_gpu() && node.render_node().is_some_and(opens))
@@ -120,7 +117,7 @@ fn all_hidden(usable: &[Properties]) -> Option<StartError> {
     })
 }
 
-/// This is one of the few causes that has a status of its own.
+/// Finds a GPU that is too old for ROCr. Unlike most causes, this one gives `HSA_STATUS_ERROR`.
 fn refused_gpu(usable: &[Properties], status: Status) -> Option<StartError> {
     let gpu = usable.iter().find(|gpu| gpu.has_old_doorbells())?;
     let render_node = gpu.render_node()?;
@@ -134,6 +131,6 @@ fn refused_gpu(usable: &[Properties], status: Status) -> Option<StartError> {
 /// Such as `gfx803 (1002:67df at 0000:03:00.0)`.
 fn label(gpu: &Properties) -> String {
     let processor = gpu.processor().unwrap_or("a GPU".into());
-    let place = gpu.pci_address().map(|address| format!(" at {address}")).unwrap_or_default();
-    format!("{processor} (1002:{:04x}{place})", gpu.get("device_id").unwrap_or(0u32))
+    let location = gpu.pci_address().map(|address| format!(" at {address}")).unwrap_or_default();
+    format!("{processor} (1002:{:04x}{location})", gpu.get("device_id").unwrap_or(0u32))
 }

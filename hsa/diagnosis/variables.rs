@@ -6,13 +6,31 @@ use crate::hsa::StartError;
 use crate::hsa::sysfs::processor_name;
 
 /// Chooses and orders the GPUs that ROCr lists.
-pub const VISIBLE_DEVICES: &str = "ROCR_VISIBLE_DEVICES";
+pub(crate) const VISIBLE_DEVICES: &str = "ROCR_VISIBLE_DEVICES";
 
 /// Makes every GPU pass for another processor. With `_` and a node's number, it does so for one.
-pub const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
+const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
+
+/// The processor that `HSA_OVERRIDE_GFX_VERSION` makes every GPU pass for, if the variable is set.
+///
+/// Fails with [`StartError::BadOverride`] if ROCr would refuse the value.
+pub fn overriding_processor() -> Result<Option<String>, StartError> {
+    env::var_os(OVERRIDE).map(|value| read_override(OVERRIDE, &value.to_string_lossy())).transpose()
+}
+
+/// Fails with [`StartError::BadOverride`] if ROCr would refuse the value of any variable that
+/// [is an override](is_override).
+pub fn check_overrides() -> Result<(), StartError> {
+    let mut overrides = all().filter(|(name, _)| is_override(name));
+    overrides.try_for_each(|(name, value)| read_override(&name, &value).map(drop))
+}
+
+fn read_override(name: &str, value: &str) -> Result<String, StartError> {
+    parse_override(value).ok_or_else(|| StartError::BadOverride { variable: setting(name, value) })
+}
 
 /// The processor that an override's value asks for, or `None` if ROCr refuses the value.
-pub fn overriding_processor(value: &str) -> Option<String> {
+fn parse_override(value: &str) -> Option<String> {
     // ROCr reads it with `scanf`, which skips white space before a number.
     let parts: Option<Vec<u8>> =
         value.split('.').map(|part| part.trim_start().parse().ok()).collect();
@@ -20,7 +38,8 @@ pub fn overriding_processor(value: &str) -> Option<String> {
     (version[0] < 64).then(|| processor_name(version.map(u32::from)))
 }
 
-/// Whether `name` is [`OVERRIDE`], for all nodes or for one.
+/// Whether the variable `name` is `HSA_OVERRIDE_GFX_VERSION`, or its form for one node, which ends
+/// with `_` and the node's number.
 pub fn is_override(name: &str) -> bool {
     let is_node = |node: &str| node.parse::<u32>().is_ok();
     (name.strip_prefix(OVERRIDE))
@@ -28,25 +47,19 @@ pub fn is_override(name: &str) -> bool {
 }
 
 /// The environment, with anything that is not UTF-8 replaced.
-pub fn all() -> impl Iterator<Item = (String, String)> {
+fn all() -> impl Iterator<Item = (String, String)> {
     env::vars_os().map(|(name, value)| (name.display().to_string(), value.display().to_string()))
 }
 
 /// `NAME="value"`.
-pub fn setting(name: &str, value: &str) -> String {
+pub(crate) fn setting(name: &str, value: &str) -> String {
     format!("{}={value:?}", name.escape_debug())
 }
 
-/// The error for the first override that ROCr refuses.
-pub fn malformed_override() -> Option<StartError> {
-    let (name, value) =
-        all().find(|(name, value)| is_override(name) && overriding_processor(value).is_none())?;
-    Some(StartError::BadOverride { variable: setting(&name, &value) })
-}
-
-pub(super) fn suspects() -> Vec<String> {
-    let suspects = all().filter(|(name, _)| name == VISIBLE_DEVICES || is_override(name));
-    suspects.map(|(name, value)| setting(&name, &value)).collect()
+/// The variables that are set and can hide a GPU or stop ROCr, each as `NAME="value"`.
+pub(super) fn gpu_settings() -> Vec<String> {
+    let relevant = all().filter(|(name, _)| name == VISIBLE_DEVICES || is_override(name));
+    relevant.map(|(name, value)| setting(&name, &value)).collect()
 }
 
 #[cfg(test)]
@@ -58,10 +71,10 @@ mod tests {
         for (value, processor) in
             [("9.0.10", "gfx90a"), ("10.3.0", "gfx1030"), (" 9.4.2", "gfx942")]
         {
-            assert_eq!(overriding_processor(value).as_deref(), Some(processor));
+            assert_eq!(parse_override(value).as_deref(), Some(processor));
         }
         for value in ["", "gfx90a", "9.0.a", "10.3", "10.3.0.0", "10.3.0 ", "64.0.0", "9.0.256"] {
-            assert_eq!(overriding_processor(value), None, "{value:?}");
+            assert_eq!(parse_override(value), None, "{value:?}");
         }
     }
 }

@@ -5,9 +5,7 @@ use std::time::{Duration, Instant};
 use std::{env, fs, io, thread};
 
 use anyhow::{Context, Result};
-use hsa::Target;
-use hsa::diagnosis::{host, variables};
-use hsa::error::StartError;
+use hsa::{Target, diagnosis};
 
 use crate::report::{Failure, Report};
 use crate::source::Depth;
@@ -100,17 +98,14 @@ fn from_driver() -> Result<Vec<String>> {
     // The script sorts the nodes' names as text, so 10 comes before 2.
     gpus.sort_by_cached_key(|gpu| gpu.number().to_string());
     let targets = gpus.iter().filter_map(|gpu| Some(gpu.target()?.to_string()));
-    let Some(value) = env::var_os(variables::OVERRIDE) else { return Ok(targets.collect()) };
-    let value = value.to_string_lossy();
-    let refusal =
-        || StartError::BadOverride { variable: variables::setting(variables::OVERRIDE, &value) };
-    targets.map(|_| Ok(variables::overriding_processor(&value).ok_or_else(refusal)?)).collect()
+    // With no GPU, a malformed override is no error.
+    targets.map(|target| Ok(diagnosis::overriding_processor()?.unwrap_or(target))).collect()
 }
 
 fn from_pci_bus() -> Result<Vec<String>> {
-    Ok(host::pci_gpus()
+    Ok(diagnosis::pci_gpus()
         .iter()
-        .filter_map(|&(_, chip)| Some(Target::of_chip(chip)?.to_string()))
+        .filter_map(|gpu| Some(Target::of_chip(gpu.chip_id)?.to_string()))
         .collect())
 }
 

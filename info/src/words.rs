@@ -12,6 +12,11 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
+/// An environment variable, as `NAME="value"`.
+pub fn setting(name: &str, value: &str) -> String {
+    format!("{}={value:?}", name.escape_debug())
+}
+
 /// Such as `1 GPU` or `2 GPUs`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

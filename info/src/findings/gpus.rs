@@ -1,11 +1,11 @@
 //! GPUs that are listed, and are not what their users take them for.
 
 use hsa::Target;
-use hsa::diagnosis::variables::{is_override, setting};
+use hsa::diagnosis::is_override;
 
 use crate::report::{Agent, Finding, Report, Severity, total_memory};
 use crate::words;
-use crate::words::{group_by, size};
+use crate::words::{group_by, setting, size};
 
 pub fn overrides(report: &Report) -> Vec<Finding> {
     let variables = report.machine.iter().flat_map(|machine| &machine.variables);

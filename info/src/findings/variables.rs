@@ -1,9 +1,9 @@
 //! The variables that choose GPUs.
 
-use hsa::diagnosis::variables::{VISIBLE_DEVICES, setting};
-
 use crate::report::{DriverGpu, Finding, Machine, Report, Severity};
-use crate::words::count;
+use crate::words::{count, setting};
+
+const VISIBLE_DEVICES: &str = "ROCR_VISIBLE_DEVICES";
 
 /// HIP reads the first of these two that is set. OpenCL reads the third.
 const HIP_VARIABLES: [&str; 3] =

@@ -1,6 +1,6 @@
 //! The facts that follow from others, worked out in one way for every source.
 
-use hsa::{PciAddress, Target, is_apu_chip};
+use hsa::{PciAddress, Target, is_integrated_chip};
 
 use super::{Agent, Kind, Report};
 
@@ -93,7 +93,7 @@ impl Agent {
 
         let says_apu = self.memory_properties.as_ref().is_some_and(|list| list == &["apu"]);
         let chip = self.chip_id.and_then(|chip| chip.try_into().ok());
-        let is_apu = says_apu || self.is_apu() || is_apu_chip(chip, target.as_ref());
+        let is_apu = says_apu || self.is_apu() || is_integrated_chip(chip, target.as_ref());
         self.apu = (is_apu || chip.is_some()).then_some(is_apu);
 
         let bdf = self.pci_bdf.filter(|&bdf| bdf != 0).and_then(|bdf| bdf.try_into().ok());

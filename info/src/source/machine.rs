@@ -1,8 +1,9 @@
 //! Looks at what is around the runtime.
 
+use std::env;
 use std::path::{Path, PathBuf};
 
-use hsa::diagnosis::{host, variables};
+use hsa::diagnosis::Driver;
 use hsa::error::StartError;
 use hsa::sys::Library;
 use hsa::{Runtime, Topology, diagnosis};
@@ -43,33 +44,33 @@ pub fn examine(topology: &Topology, runtime: Option<&Runtime>) -> Machine {
     let others =
         hsa::sys::installed_copies().into_iter().filter(|copy| Some(copy) != library.as_ref());
     let is_relevant = |name: &str| VARIABLES.iter().any(|start| name.starts_with(start));
-    let pci_gpu = |(pci_address, chip): (String, u32)| PciGpu { pci_address, chip_id: chip.into() };
+    let variables = env::vars_os()
+        .map(|(name, value)| (name.display().to_string(), value.display().to_string()));
+    let pci_gpu =
+        |gpu: diagnosis::PciGpu| PciGpu { pci_address: gpu.address, chip_id: gpu.chip_id.into() };
     let mut machine = Machine {
         kernel: line_of("/proc/sys/kernel/osrelease"),
-        container: host::container().map(String::from),
+        container: diagnosis::container().map(String::from),
         library: library.as_ref().map(|path| path.display().to_string()),
         rocm_version: library.as_deref().and_then(rocm_version),
         other_libraries: others.map(|path| path.display().to_string()).collect(),
-        variables: variables::all().filter(|(name, _)| is_relevant(name)).collect(),
+        variables: variables.filter(|(name, _)| is_relevant(name)).collect(),
         ttm_limit: ["amdttm", "ttm"].into_iter().find_map(ttm_limit),
         driver_gpus: Vec::new(),
-        pci_gpus: host::pci_gpus().into_iter().map(pci_gpu).collect(),
+        pci_gpus: diagnosis::pci_gpus().into_iter().map(pci_gpu).collect(),
         obstacles: Vec::new(),
     };
     // A runtime that started has not read it, as when it is for a node that is not there.
     if runtime.is_none() {
-        machine.obstacles.extend(variables::malformed_override().iter().map(finding));
+        machine.obstacles.extend(diagnosis::check_overrides().err().iter().map(finding));
     }
     // Without ROCr the start-up error has not looked at the driver.
-    if runtime.is_none() && !host::is_wsl() {
-        machine
-            .obstacles
-            .extend(diagnosis::device_problem(Path::new(diagnosis::KFD)).iter().map(finding));
+    if runtime.is_none() && diagnosis::driver() != Driver::Wsl {
+        machine.obstacles.extend(diagnosis::check_device(diagnosis::KFD).err().iter().map(finding));
     }
     for gpu in topology.gpus() {
-        let problem = gpu.render_node().and_then(|path| diagnosis::device_problem(&path));
-        let hidden_by =
-            problem.as_ref().filter(|it| diagnosis::hides_gpu(it)).map(StartError::evidence);
+        let problem = gpu.render_node().and_then(|path| diagnosis::check_device(path).err());
+        let hidden_by = problem.as_ref().filter(|it| it.only_hides_gpu()).map(StartError::evidence);
         if hidden_by.is_none() {
             machine.obstacles.extend(problem.iter().map(finding));
         }

@@ -9,9 +9,7 @@ mod sysfs;
 use std::path::Path;
 
 use anyhow::Result;
-use hsa::diagnosis::host;
-use hsa::diagnosis::host::Module;
-use hsa::{Runtime, Topology};
+use hsa::{Runtime, Topology, diagnosis};
 
 pub use self::failure::finding;
 use crate::report::{Driver, Report, Source};
@@ -63,15 +61,16 @@ pub fn sysfs(saved: Option<&Path>) -> Result<Report> {
 }
 
 pub fn on_this_host(report: Report) -> Report {
-    let (driver, driver_version) = match Module::find() {
-        _ if host::is_wsl() => (Driver::Wsl, None),
-        Module::Live(version) => (Driver::Loaded, version),
-        Module::BuiltIn => (Driver::BuiltIn, None),
-        Module::NotLive => (Driver::NotLive, None),
-        Module::Absent => (Driver::Absent, None),
+    let (driver, driver_version) = match diagnosis::driver() {
+        diagnosis::Driver::Wsl => (Some(Driver::Wsl), None),
+        diagnosis::Driver::Loaded { version, .. } => (Some(Driver::Loaded), version),
+        diagnosis::Driver::BuiltIn => (Some(Driver::BuiltIn), None),
+        diagnosis::Driver::NotLive => (Some(Driver::NotLive), None),
+        diagnosis::Driver::Absent => (Some(Driver::Absent), None),
+        _ => (None, None),
     };
     let host_name = line_of("/proc/sys/kernel/hostname");
-    Report { host_name, driver: Some(driver), driver_version, ..report }
+    Report { host_name, driver, driver_version, ..report }
 }
 
 /// The JSON's word for a value of one of the library's enumerations.

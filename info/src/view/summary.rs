@@ -1,12 +1,10 @@
 //! The machine on one screen.
 
-use hsa::diagnosis::variables::setting;
-
 use super::cell;
 use crate::page::Page;
 use crate::report::{Agent, Driver, Grain, Kind, Report, total_memory};
 use crate::words;
-use crate::words::size;
+use crate::words::{setting, size};
 
 const COLUMNS: [&str; 9] =
     ["GPU", "NODE", "PCI", "UUID", "TARGET", "TYPE", "MEMORY", "FREE", "GRAINS"];
