@@ -152,6 +152,7 @@ pub struct ClockCounters {
 }
 
 impl Decode for ClockCounters {
+    #[cfg(test)]
     const SIZE: usize = size_of::<hsa_sys::hsa_amd_clock_counters_t>();
     fn decode(answer: &Answer) -> Self {
         let [gpu, cpu, system, system_frequency] = answer.read();
@@ -170,6 +171,7 @@ pub struct HdpFlush {
 }
 
 impl Decode for HdpFlush {
+    #[cfg(test)]
     const SIZE: usize = size_of::<hsa_sys::hsa_amd_hdp_flush_t>();
     fn decode(answer: &Answer) -> Self {
         let [memory, registers] = answer.read::<[usize; 2]>().map(ptr::with_exposed_provenance_mut);

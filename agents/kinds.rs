@@ -89,6 +89,7 @@ bitflags::bitflags! {
 }
 
 impl Decode for Features {
+    #[cfg(test)]
     const SIZE: usize = 4;
     fn decode(answer: &Answer) -> Self {
         Self::from_bits_retain(answer.read())

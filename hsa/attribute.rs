@@ -28,6 +28,7 @@ impl Answer {
 /// The type of an attribute.
 pub(crate) trait Decode {
     /// How many bytes ROCr writes, at most.
+    #[cfg(test)]
     const SIZE: usize;
     /// Reads the value from what ROCr wrote.
     fn decode(answer: &Answer) -> Self;
@@ -43,7 +44,8 @@ pub(crate) trait Subject: Display {
     unsafe fn get_info(&self, id: u32, answer: *mut c_void) -> hsa_status_t;
 }
 
-/// One line of an [`attributes!`](crate::attributes) table: its name, its number and its size.
+/// One line of an `attributes!` table: its name, its number and its size.
+#[cfg(test)]
 pub(crate) type Row = (&'static str, u32, usize);
 
 /// Asks `subject` for an attribute.
@@ -109,6 +111,7 @@ pub(crate) unsafe fn collect<T>(
 macro_rules! decode_plain {
     ($($ty:ty),*) => {$(
         impl Decode for $ty {
+            #[cfg(test)]
             const SIZE: usize = size_of::<Self>();
             fn decode(answer: &Answer) -> Self {
                 answer.read()
@@ -119,6 +122,7 @@ macro_rules! decode_plain {
 decode_plain!(u8, u16, u32, u64, usize);
 
 impl Decode for bool {
+    #[cfg(test)]
     const SIZE: usize = 1;
     fn decode(answer: &Answer) -> Self {
         answer.0[0] != 0
@@ -129,6 +133,7 @@ impl<T: AnyBitPattern + Decode, const N: usize> Decode for [T; N]
 where
     Self: AnyBitPattern,
 {
+    #[cfg(test)]
     const SIZE: usize = size_of::<Self>();
     fn decode(answer: &Answer) -> Self {
         answer.read()
@@ -136,6 +141,7 @@ where
 }
 
 impl Decode for String {
+    #[cfg(test)]
     const SIZE: usize = 64;
     fn decode(answer: &Answer) -> Self {
         let text = answer.0.split(|&byte| byte == 0).next().unwrap_or_default();
@@ -156,6 +162,7 @@ macro_rules! attributes {
                 }
             )*
 
+            #[cfg(test)]
             pub(crate) const ATTRIBUTES: &[$crate::hsa::attribute::Row] = &[$(
                 (stringify!($id), hsa_sys::$id.0, <$ty as $crate::hsa::attribute::Decode>::SIZE)
             ),*];
@@ -184,6 +191,7 @@ macro_rules! open_enum {
         }
 
         impl $crate::hsa::attribute::Decode for $name {
+            #[cfg(test)]
             const SIZE: usize = 4;
             fn decode(answer: &$crate::hsa::attribute::Answer) -> Self {
                 Self(answer.read())

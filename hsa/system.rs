@@ -83,6 +83,7 @@ impl Extensions {
 }
 
 impl Decode for Extensions {
+    #[cfg(test)]
     const SIZE: usize = 128;
     fn decode(answer: &Answer) -> Self {
         Self(answer.read())

@@ -60,6 +60,8 @@ mod pools;
 #[path = "../dispatch/mod.rs"]
 mod dispatch;
 
+#[cfg(test)]
+mod attribute_sizes;
 pub mod error;
 mod gpu;
 mod runtime;

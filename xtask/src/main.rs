@@ -155,6 +155,16 @@ const ON_EACH_MACHINE: [&str; 3] = ["--test=gpu", "--test=strict", "--test=cli"]
 /// Those that depend on the ROCr, and need one machine or bring their own.
 const ON_EACH_ROCR: [&str; 2] = ["--test=guest", "--test=reports"];
 
+/// The one unit test of the library that depends on the machine and on the ROCr.
+const UNIT_TEST_ON_EACH_MACHINE: &str = "attribute_sizes::no_attribute_writes_past_its_type";
+
+/// Whether a test program with these arguments would run the test `name`.
+fn is_selected(name: &str, arguments: &[OsString]) -> bool {
+    let words = arguments.iter().filter_map(|word| word.to_str());
+    let mut filters = words.filter(|word| !word.starts_with('-')).peekable();
+    filters.peek().is_none() || filters.any(|filter| name.contains(filter))
+}
+
 /// Which part of the table in `tests/faults` the platform of this index runs, if any. The first two
 /// built-in machines are an APU and a discrete GPU.
 fn share_of_faults(index: usize, platforms: usize, rocr_only: bool) -> Option<&'static str> {
@@ -194,6 +204,11 @@ fn test(choice: &Choice, rocr_only: bool, arguments: &[OsString]) -> Result<()> 
         tests.envs(peer.iter().map(|folder| (rocminfo::VARIABLE, folder)));
         tests.envs(bitcode.iter().map(|folder| (device_libraries::VARIABLE, folder)));
         tests.arg("--").args(arguments).envs(platform.test_variables()?).run()?;
+        // `--tests` has run the unit tests on the first platform.
+        if (index > 0 || rocr_only) && is_selected(UNIT_TEST_ON_EACH_MACHINE, arguments) {
+            let mut test = platform.cargo(["test", "--workspace", "--lib", "--quiet", "--"]);
+            test.arg(UNIT_TEST_ON_EACH_MACHINE).envs(platform.test_variables()?).run()?;
+        }
     }
     Ok(())
 }
