@@ -58,7 +58,7 @@ pub(crate) unsafe fn get<T: Decode>(
     name: &'static str,
     id: u32,
 ) -> Result<T> {
-    process::check()?;
+    let _call = process::Call::begin()?;
     let mut answer = Answer([0; 256]);
     // SAFETY: the caller's promise.
     let status = unsafe { subject.get_info(id, answer.0.as_mut_ptr().cast()) };
@@ -70,6 +70,7 @@ pub(crate) unsafe fn get<T: Decode>(
 /// What errors call an agent of the running ROCr, such as `gfx942 (node 4)`.
 pub(crate) fn name_of_agent(api: &Api, agent: hsa_agent_t) -> Arc<str> {
     let ask = |attribute| {
+        let _call = process::Call::begin().ok()?;
         let mut answer = Answer([0; 256]);
         // SAFETY: both attributes fit, and ROCr checks the handle.
         let status =
@@ -102,7 +103,7 @@ pub(crate) unsafe fn collect<T>(
         unsafe { (*items.cast::<Vec<T>>()).push(item) };
         HSA_STATUS_SUCCESS
     }
-    process::check().map_err(|_| Status::NOT_INITIALIZED)?;
+    let _call = process::Call::begin().map_err(|_| Status::NOT_INITIALIZED)?;
     let mut items: Vec<T> = Vec::new();
     Status::check(iterate(Some(push::<T>), (&raw mut items).cast()))?;
     Ok(items)

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, Once, OnceLock};
 use std::time::Duration;
 
 use hsa_sys::{Api, Library};
@@ -46,7 +46,7 @@ impl Instance {
         path: Option<&Path>,
         listen: fn(&'static Api, bool) -> Result<(), Status>,
     ) -> Result<Self> {
-        process::check()?;
+        let _call = process::Call::begin()?;
         let _opening = Claim::new();
         let mut open = lock(&OPEN);
         if let Some(instance) = &*open {
@@ -58,6 +58,7 @@ impl Instance {
                 crate::hsa::platform::require_linux()?;
                 // SAFETY: the caller vouches for `path`.
                 let library = unsafe { Library::load(path) }.map_err(StartError::NoRuntime)?;
+                process::watch_for_exit();
                 LIBRARY.get_or_init(|| library)
             }
         };
@@ -65,7 +66,8 @@ impl Instance {
         let (api, was_running) = (library.api(), library.is_running());
         // SAFETY: `hsa_init` has no conditions.
         Status::check(unsafe { api.hsa_init() }).map_err(diagnosis::failed_init)?;
-        process::watch_for_exit();
+        static FIRST_START: Once = Once::new();
+        FIRST_START.call_once(process::watch_for_exit);
         if was_running && is_inherited(api) {
             process::set_forked();
             return Err(Error::Forked);

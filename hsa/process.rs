@@ -1,15 +1,20 @@
-//! The two turns in a process's life after which ROCr must be left alone.
+//! The two events in a process's life after which ROCr must be left alone.
 //!
 //! **A child of `fork`** has ROCr's bookkeeping, but not its mappings, its threads or its driver.
 //! It also has every lock that another thread held, for good. So calls fail before they take one.
 //!
-//! **At exit** ROCr's static destructors run, and maybe before those of the program that holds our
-//! objects.
+//! **At exit** ROCr's static destructors run while the program's other threads go on. They destroy
+//! its table of ISAs, its map of IPC signals, the allocator of its queues and signals, and some
+//! mutexes. The runtime itself, with its queues, signals and memory, stays. An exit handler of ours
+//! runs first: it refuses other threads' new calls, and waits for their calls in progress. The
+//! exiting thread can go on in later handlers, and so can the library's threads, which serve it.
 //!
 //! In both cases a drop gives nothing back, and leaves it all to the operating system.
 
-use std::sync::Once;
+use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use crate::hsa::{pin_own_module, platform};
 use crate::{Error, Result};
@@ -17,31 +22,92 @@ use crate::{Error, Result};
 const FORKED: u8 = 1;
 const EXITING: u8 = 2;
 
-/// Relaxed is enough: a child starts with one thread, and at exit this guards no data.
-static TURNS: AtomicU8 = AtomicU8::new(0);
+/// How long exit waits for calls in progress. ROCr's loader never returns from a GPU that hangs.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// The names of the library's threads that the exiting thread may wait for.
+const SERVICE_THREADS: [&str; 6] =
+    ["hsa-backlog", "hsa-callbacks", "hsa-hostcall", "hsa-loader", "hsa-printf", "hsa-reactor"];
+
+/// `FORKED` and `EXITING`, which are never cleared. They guard no data, so loads can be relaxed.
+static STATE: AtomicU8 = AtomicU8::new(0);
 static CLAIMS: AtomicUsize = AtomicUsize::new(0);
+static CALLS: AtomicUsize = AtomicUsize::new(0);
+
+// It has no destructor, so it outlives the thread-locals that `exit` destroys.
+thread_local!(static IS_EXITING_THREAD: Cell<bool> = const { Cell::new(false) });
 
 /// Whether this process is a child of `fork` from one in which ROCr was running.
 #[inline(always)]
 pub(crate) fn is_forked() -> bool {
-    TURNS.load(Ordering::Relaxed) & FORKED != 0
+    STATE.load(Ordering::Relaxed) & FORKED != 0
 }
 
-/// Fails in such a child.
+/// Fails in such a child. Unlike [`check`], it gives every thread the same answer.
+#[inline(always)]
+pub(crate) fn check_not_forked() -> Result<()> {
+    if is_forked() { Err(Error::Forked) } else { Ok(()) }
+}
+
+/// Fails if this thread must not use ROCr: in a child of `fork`, or while another thread exits.
 #[inline(always)]
 pub(crate) fn check() -> Result<()> {
-    if is_forked() { Err(Error::Forked) } else { Ok(()) }
+    if STATE.load(Ordering::Relaxed) == 0 { Ok(()) } else { check_after_fork_or_exit() }
+}
+
+#[cold]
+fn check_after_fork_or_exit() -> Result<()> {
+    check_not_forked()?;
+    let is_service = || SERVICE_THREADS.contains(&&*platform::thread_name());
+    if IS_EXITING_THREAD.get() || is_service() { Ok(()) } else { Err(Error::Exiting) }
 }
 
 /// Whether a drop must leave what it owns as it is. Once this holds it always does, so what a
 /// skipped drop would have waited for is not freed either.
 #[inline(always)]
 pub(crate) fn leaks_on_drop() -> bool {
-    TURNS.load(Ordering::Relaxed) != 0
+    STATE.load(Ordering::Relaxed) != 0
 }
 
-/// While one lives, a child of `fork` counts as [forked](is_forked). The running ROCr has one, and
-/// so has each call that opens or closes it, whose lock a child would inherit.
+/// A call into ROCr that is in progress, and that exit waits for. Loads, stores and waits on
+/// signals and queue indices need none, since they use nothing that ROCr's destructors destroy.
+#[must_use]
+pub(crate) struct Call(());
+
+impl Call {
+    /// Fails as [`check`] does.
+    pub(crate) fn begin() -> Result<Self> {
+        // `wait_for_calls` changes the count too. If it does so later, it sees this call. If it did
+        // so earlier, this acquires the flag that was set before it.
+        CALLS.fetch_add(1, Ordering::Acquire);
+        let call = Self(());
+        check().map(|()| call)
+    }
+
+    /// Begins a call that frees something, unless [drops leak](leaks_on_drop).
+    pub(crate) fn begin_in_drop() -> Option<Self> {
+        Self::begin().ok().filter(|_| !leaks_on_drop())
+    }
+}
+
+impl Drop for Call {
+    fn drop(&mut self) {
+        CALLS.fetch_sub(1, Ordering::Release);
+    }
+}
+
+/// Waits, for a bounded time, until no [`Call`] is in progress. A call that begins later sees what
+/// this thread has written before.
+pub(crate) fn wait_for_calls() {
+    let deadline = Instant::now() + EXIT_TIMEOUT;
+    // A child of `fork` inherits the count, but not the threads.
+    while CALLS.fetch_add(0, Ordering::AcqRel) > 0 && !is_forked() && Instant::now() < deadline {
+        thread::sleep(Duration::from_micros(100));
+    }
+}
+
+/// While a claim lives, a child of `fork` counts as [forked](is_forked). The running ROCr holds a
+/// claim, and so does each call that opens or closes ROCr, whose lock a child would inherit.
 pub(crate) struct Claim(());
 
 impl Claim {
@@ -69,18 +135,24 @@ impl Drop for Claim {
 }
 
 pub(crate) fn set_forked() {
-    TURNS.fetch_or(FORKED, Ordering::Relaxed);
+    STATE.fetch_or(FORKED, Ordering::Relaxed);
 }
 
-/// Exit handlers run in reverse, so call this once ROCr has started and registered its destructors.
+/// Exit handlers run in reverse, so this must follow whatever registers ROCr's destructors. Up to
+/// ROCm 6.2 that is loading it, and in later releases also the first `hsa_init`.
 pub(crate) fn watch_for_exit() {
-    extern "C" fn at_exit() {
-        TURNS.fetch_or(EXITING, Ordering::Relaxed);
+    extern "C" fn begin_exit() {
+        IS_EXITING_THREAD.set(true);
+        if STATE.fetch_or(EXITING, Ordering::Relaxed) & EXITING == 0 {
+            wait_for_calls();
+        }
     }
-    static WATCHING: Once = Once::new();
-    WATCHING.call_once(|| {
-        pin_own_module();
-        // SAFETY: the function stays mapped.
-        unsafe { libc::atexit(at_exit) };
-    });
+    at_exit(begin_exit);
+}
+
+/// Has `handler` run at exit, before the handlers and destructors that are registered so far.
+pub(crate) fn at_exit(handler: extern "C" fn()) {
+    pin_own_module();
+    // SAFETY: the function stays mapped.
+    unsafe { libc::atexit(handler) };
 }

@@ -95,10 +95,10 @@ impl Status {
 /// failure.
 macro_rules! call {
     ($subject:expr, $function:ident($($argument:expr),* $(,)?)) => {
-        match $crate::hsa::process::check() {
-            Ok(()) => $crate::hsa::Status::check($subject.api().$function($($argument),*))
+        match $crate::hsa::process::Call::begin() {
+            Ok(_call) => $crate::hsa::Status::check($subject.api().$function($($argument),*))
                 .map_err(|status| status.in_call(stringify!($function), &$subject)),
-            forked => forked,
+            Err(error) => Err(error),
         }
     };
 }

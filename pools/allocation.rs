@@ -43,6 +43,7 @@ impl Allocation {
 
     /// One attempt to allocate `size` bytes for `agents`. Errors say that `asked` were wanted.
     pub(crate) fn new(pool: &Pool, size: usize, asked: usize, agents: Vec<Agent>) -> Result<Self> {
+        let _call = process::Call::begin()?;
         let (api, mut address) = (pool.owner().api(), ptr::null_mut());
         // SAFETY: the pool is valid, and flags of 0 suit every runtime.
         let status = unsafe { api.hsa_amd_memory_pool_allocate(pool.raw(), size, 0, &mut address) };
@@ -107,9 +108,7 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        if process::leaks_on_drop() {
-            return;
-        }
+        let Some(_call) = process::Call::begin_in_drop() else { return };
         // SAFETY: we allocated it, and its owner has seen the device finish with it.
         unsafe { self.pool.owner().api().hsa_amd_memory_pool_free(self.as_ptr().cast()) };
     }

@@ -7,7 +7,7 @@ use hsa_sys::*;
 
 use crate::agents::{Agent, LinkKind};
 use crate::hsa::attribute::{Subject, get};
-use crate::hsa::{Status, open_enum};
+use crate::hsa::{Status, open_enum, process};
 use crate::pools::Pool;
 use crate::{Error, Result};
 
@@ -85,6 +85,7 @@ impl Pool {
         let mut records = vec![hsa_amd_memory_pool_link_info_t::default(); hops as usize];
         if hops > 0 {
             let id = HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO.0;
+            let _call = process::Call::begin()?;
             // SAFETY: there is a record for each hop, which is what this attribute fills.
             Status::check(unsafe { route.get_info(id, records.as_mut_ptr().cast()) })
                 .map_err(|status| status.in_call("hsa_amd_agent_memory_pool_get_info", &route))?;

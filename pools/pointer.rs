@@ -154,6 +154,7 @@ impl PointerInfo {
     /// ROCr 6 calls a mapping unknown, but tells who may use it.
     fn of_older_mapping(instance: &Instance, pointer: *mut u8) -> Result<Option<Self>> {
         let Some(get_access) = instance.api().hsa_amd_vmem_get_access else { return Ok(None) };
+        let _call = process::Call::begin()?;
         // ROCr counts the byte after a mapping as part of it. No page starts at an odd address.
         let inside = pointer.map_addr(|address| address | 1).cast();
         let (mut is_mapped, mut gpus) = (false, Vec::new());

@@ -38,6 +38,11 @@ pub enum Error {
     )]
     Forked,
 
+    /// Another thread has called `exit`, which runs ROCr's destructors. Only that thread, in its
+    /// exit handlers, can still use the library.
+    #[error("this process is exiting, so only the thread that called exit can still use a GPU")]
+    Exiting,
+
     /// The kernel driver's list of nodes, or a saved copy of it, could not be read.
     #[error("cannot read a KFD topology from {path:?}: {error}")]
     Topology {

@@ -65,8 +65,10 @@ impl Runtime {
         unsafe { self.0.close(fault_events::stop_listening) }
     }
 
-    /// Fails with [`Forked`](crate::Error::Forked) in a child of a process that had started ROCr.
-    /// Every call that can fail checks this itself. Bindings can ask before the calls that cannot.
+    /// Fails with [`Forked`](crate::Error::Forked) in a child of a process that had started ROCr,
+    /// and with [`Exiting`](crate::Error::Exiting) once another thread has begun to exit.
+    ///
+    /// Calls that can fail check this themselves. Bindings can ask before the calls that cannot.
     #[inline]
     pub fn check_process() -> Result<()> {
         process::check()

@@ -150,7 +150,7 @@ impl Failure {
     /// Fails if there was one.
     #[inline]
     pub(crate) fn check(&self) -> Result<()> {
-        process::check()?;
+        process::check_not_forked()?;
         self.get().map_or(Ok(()), |fault| Err(self.error(fault)))
     }
 

@@ -587,6 +587,9 @@ typedef struct hsadrv_condition_t {
 // A bug in this library. The call's handles should only be destroyed.
 #define HSADRV_ERROR_INTERNAL 20
 
+// Another thread has called `exit`. This thread can only destroy handles.
+#define HSADRV_ERROR_EXITING 21
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus

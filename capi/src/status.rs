@@ -53,6 +53,8 @@ pub const HSADRV_ERROR_ROCR: hsadrv_status_t = 18;
 pub const HSADRV_ERROR_FORKED: hsadrv_status_t = 19;
 /// A bug in this library. The call's handles should only be destroyed.
 pub const HSADRV_ERROR_INTERNAL: hsadrv_status_t = 20;
+/// Another thread has called `exit`. This thread can only destroy handles.
+pub const HSADRV_ERROR_EXITING: hsadrv_status_t = 21;
 
 pub(crate) fn status_of(error: &Error) -> hsadrv_status_t {
     use Error::*;
@@ -92,6 +94,7 @@ pub(crate) fn status_of(error: &Error) -> hsadrv_status_t {
         Failed { .. } => HSADRV_ERROR_FAULT,
         Call { .. } => HSADRV_ERROR_ROCR,
         Forked => HSADRV_ERROR_FORKED,
+        Exiting => HSADRV_ERROR_EXITING,
         _ => HSADRV_ERROR_OTHER,
     }
 }
@@ -121,6 +124,7 @@ pub extern "C" fn hsadrv_status_text(status: hsadrv_status_t) -> *const c_char {
         HSADRV_ERROR_ROCR => c"a call to ROCr failed",
         HSADRV_ERROR_FORKED => c"no GPU after fork",
         HSADRV_ERROR_INTERNAL => c"a bug in hsadrv",
+        HSADRV_ERROR_EXITING => c"the process is exiting",
         _ => c"unknown status",
     };
     text.as_ptr()

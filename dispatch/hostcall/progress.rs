@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, Once, Weak};
 use std::time::Instant;
 
 use super::thread::PATIENCE;
-use crate::hsa::{Wait, lock, pin_own_module};
+use crate::hsa::{Wait, lock, process};
 use crate::sync::Failure;
 
 static ALL: Mutex<Vec<Weak<Progress>>> = Mutex::new(Vec::new());
@@ -22,11 +22,7 @@ impl Progress {
     /// For the queue that has this fate.
     pub(super) fn new(failure: Arc<Failure>) -> Arc<Self> {
         static REGISTERED: Once = Once::new();
-        REGISTERED.call_once(|| {
-            pin_own_module();
-            // SAFETY: the function stays mapped.
-            unsafe { libc::atexit(flush_all) };
-        });
+        REGISTERED.call_once(|| process::at_exit(flush_all));
         let (this, mut all) = (Arc::new(Self { failure, unread: 0.into() }), lock(&ALL));
         all.retain(|known| known.strong_count() > 0);
         all.push(Arc::downgrade(&this));

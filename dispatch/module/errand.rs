@@ -9,7 +9,7 @@ use std::time::Duration;
 use std::{panic, thread};
 
 use crate::agents::Agent;
-use crate::hsa::{Wait, lock, pin_own_module, platform};
+use crate::hsa::{Wait, lock, pin_own_module, platform, process};
 use crate::{Error, Result};
 
 /// Between looks at the GPU's fate and at the deadline.
@@ -36,12 +36,14 @@ pub(super) fn run<T: Send + 'static>(
         Ok(None)
     })?;
 
+    // The loader's thread is not refused during exit, so exit must wait for the whole load.
+    let in_progress = process::Call::begin()?;
     pin_own_module();
     let (alive, end) = mpsc::channel();
     let alive = Arc::new(alive);
     let stray = (gpu.raw().handle, Arc::downgrade(&alive));
     let thread = thread::Builder::new().name("hsa-loader".into()).spawn(move || {
-        let _alive = alive;
+        let _held = (alive, in_progress);
         call()
     });
     let thread = thread.map_err(|error| Error::Thread { error })?;

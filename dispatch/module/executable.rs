@@ -103,6 +103,7 @@ impl Executable {
             )
         };
         let name = CString::new(symbol).map_err(|_| failed(Status::INVALID_SYMBOL_NAME))?;
+        let _call = process::Call::begin()?;
         let (mut handle, mut address) = (hsa_executable_symbol_t::default(), 0u64);
         // SAFETY: the executable is frozen, the name is a C string, and both attributes are `u64`s.
         unsafe {
@@ -124,9 +125,9 @@ impl Executable {
 
 impl Drop for Executable {
     fn drop(&mut self) {
-        if self.bytes.is_none() || process::leaks_on_drop() {
+        let (Some(_), Some(_call)) = (&self.bytes, process::Call::begin_in_drop()) else {
             return mem::forget(self.bytes.take());
-        }
+        };
         // SAFETY: no work runs this code any more. Each handle goes before what it points into.
         unsafe {
             if self.raw.handle != 0 {

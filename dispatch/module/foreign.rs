@@ -13,7 +13,7 @@ use crate::agents::Agent;
 use crate::dispatch::code_object::unsupported;
 use crate::dispatch::{CodeObject, Kernel};
 use crate::hsa::attribute::collect;
-use crate::hsa::{Status, call};
+use crate::hsa::{Status, call, process};
 use crate::pools::Allocator;
 use crate::{Error, Result};
 
@@ -50,6 +50,7 @@ impl Kernel {
     ///
     /// As for [`Module::borrow_raw`], for the executable that has the address, if any does.
     pub unsafe fn borrow_raw(allocator: &Allocator, descriptor: u64) -> Result<Self> {
+        let _call = process::Call::begin()?;
         let gpu = allocator.agent();
         let none = || unsupported(format_args!("{gpu} has no kernel at {descriptor:#x}"));
         let executable = Loader::of(gpu)?.executable_at(descriptor).ok_or_else(none)?;
@@ -143,6 +144,7 @@ impl<'a> Loader<'a> {
     unsafe fn get(&self, object: Object, attribute: Attribute) -> Result<u64> {
         let get = self.table.hsa_ven_amd_loader_loaded_code_object_get_info.ok_or_else(too_old)?;
         let mut value = 0u64;
+        let _call = process::Call::begin()?;
         // SAFETY: the caller's promise.
         Status::check(unsafe { get(object, attribute, (&raw mut value).cast()) })
             .map_err(|status| status.in_call(GET_INFO, self.gpu))?;

@@ -244,9 +244,7 @@ impl Signal {
 
 impl Drop for Signal {
     fn drop(&mut self) {
-        if process::leaks_on_drop() {
-            return;
-        }
+        let Some(_call) = process::Call::begin_in_drop() else { return };
         self.alarm().inspect(|alarm| alarm.dismiss(self));
         if self.owned {
             // SAFETY: we made it, and whoever put it in a packet promised to keep it until done.

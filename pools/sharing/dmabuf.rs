@@ -76,6 +76,7 @@ impl<T: Pod> Buffer<T> {
         let export = export_function(self.allocator().agent().instance())?;
         let (allocation, offset) = self.prepare_export()?;
         let (base, mut fd, mut start) = (allocation.as_ptr().cast(), -1, 0);
+        let _call = process::Call::begin()?;
         // SAFETY: this is all of an allocation in a GPU's pool.
         Status::check(unsafe { export(base, allocation.size(), &mut fd, &mut start) }).map_err(
             |status| self.export_error(format_args!("{status}. Too many files may be open")),
@@ -103,7 +104,7 @@ impl Allocator {
         offset: usize,
         len: usize,
     ) -> Result<Buffer<T>> {
-        process::check()?;
+        let _call = process::Call::begin()?;
         let (gpu, bytes, fd) = (self.agent(), size_of_array::<T>(len)?, file.as_fd().as_raw_fd());
         let mut gpus: Vec<_> = self.gpus().iter().map(Agent::raw).collect();
         let (count, list) = (gpus.len() as u32, gpus.as_mut_ptr());

@@ -98,9 +98,7 @@ impl Import {
 
 impl Drop for Import {
     fn drop(&mut self) {
-        if process::leaks_on_drop() {
-            return;
-        }
+        let Some(_call) = process::Call::begin_in_drop() else { return };
         // SAFETY: the import is ours, `end` is for its kind, and no work uses it.
         unsafe { (self.end)(self.gpu.api(), self.base.as_ptr().cast()) };
     }

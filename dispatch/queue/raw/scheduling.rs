@@ -1,12 +1,14 @@
 //! How a queue shares its GPU: its priority and its compute units.
 
 use std::iter;
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use hsa_sys::*;
 
 use super::HardwareQueue;
 use super::mask::MaskRules;
-use crate::hsa::{call, lock};
+use crate::hsa::{call, lock, process};
 use crate::{Error, Result};
 
 /// Which queue's workgroups start first when several wait for a GPU, across processes too.
@@ -23,6 +25,15 @@ pub enum Priority {
     High,
 }
 
+/// ROCr makes its table of priorities at the first use, so exit destroys that table before the
+/// library's usual exit handler runs. From then on a queue keeps the priority that it has.
+static IS_PRIORITY_TABLE_GONE: AtomicBool = AtomicBool::new(false);
+
+extern "C" fn stop_setting_priorities() {
+    IS_PRIORITY_TABLE_GONE.store(true, Ordering::Relaxed);
+    process::wait_for_calls();
+}
+
 impl HardwareQueue {
     /// Sets the priority of the packets that have not started.
     #[doc(alias = "hsa_amd_queue_set_priority")]
@@ -34,8 +45,15 @@ impl HardwareQueue {
             Priority::Normal => HSA_AMD_QUEUE_PRIORITY_NORMAL,
             Priority::High => HSA_AMD_QUEUE_PRIORITY_HIGH,
         };
+        let _call = process::Call::begin()?;
+        if IS_PRIORITY_TABLE_GONE.load(Ordering::Relaxed) {
+            return Ok(());
+        }
         // SAFETY: the queue lives.
-        unsafe { call!(self.agent(), hsa_amd_queue_set_priority(self.raw(), priority)) }
+        unsafe { call!(self.agent(), hsa_amd_queue_set_priority(self.raw(), priority))? };
+        static FIRST_CALL: Once = Once::new();
+        FIRST_CALL.call_once(|| process::at_exit(stop_setting_priorities));
+        Ok(())
     }
 
     /// Keeps the queue's workgroups to some compute units. Unit `n` is bit `n % 32` of word

@@ -61,3 +61,7 @@ pub(crate) fn allowed_cpus() -> Vec<u32> {
 pub(crate) fn demote<T>(_: &JoinHandle<T>) {}
 
 pub(crate) fn run_in_forked_children(_: extern "C" fn()) {}
+
+pub(crate) fn thread_name() -> String {
+    String::new()
+}

@@ -1,6 +1,6 @@
 //! Where and when threads run.
 
-use std::ffi::c_ulong;
+use std::ffi::{CStr, c_ulong};
 use std::mem;
 use std::os::unix::thread::JoinHandleExt;
 use std::thread::JoinHandle;
@@ -26,4 +26,12 @@ pub(crate) fn demote<T>(thread: &JoinHandle<T>) {
 pub(crate) fn run_in_forked_children(handler: extern "C" fn()) {
     // SAFETY: the C library forgets the handler if its module is unloaded.
     unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+}
+
+/// The calling thread's name. Unlike `std`'s, it can be read after thread-locals are destroyed.
+pub(crate) fn thread_name() -> String {
+    let mut name = [0u8; 16];
+    // SAFETY: the call writes at most 16 bytes. A failure leaves the name empty.
+    unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+    CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
 }

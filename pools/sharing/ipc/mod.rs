@@ -39,6 +39,7 @@ impl<T: Pod> Buffer<T> {
         let mode = Mode::of_process(self.allocator().agent())?;
         let (gpu, size, grain) = (self.allocator().agent().clone(), self.size(), self.grain());
         let (allocation, offset) = self.prepare_export()?;
+        let _call = process::Call::begin()?;
         let export = || -> Result<_, String> {
             let beacon = match mode {
                 Mode::Driver => 0,
@@ -94,6 +95,7 @@ impl Allocator {
         }
 
         let gpus: Vec<_> = self.gpus().iter().map(Agent::raw).collect();
+        let _call = process::Call::begin()?;
         let (raw, mut base) = (handle.raw(), ptr::null_mut());
         // SAFETY: ROCr made the handle for that size, in this mode. The list has that many agents.
         let status = unsafe {

@@ -53,6 +53,7 @@ impl Mapping {
             let (permissions, agent_handle) = (HSA_ACCESS_PERMISSION_RW, gpu.raw());
             hsa_amd_memory_access_desc_t { permissions, agent_handle }
         }));
+        let _call = process::Call::begin()?;
         let (set_access, start) = (addresses.calls.set_access, self.place.start());
         // SAFETY: this is all of one mapping, and the list has that many entries.
         Status::check(unsafe { set_access(start, *size, list.as_ptr(), list.len()) }).map_err(
@@ -72,7 +73,7 @@ impl Mapping {
 
 impl Place {
     fn new(addresses: &Arc<Addresses>, offset: usize, memory: &PhysicalMemory) -> Result<Self> {
-        process::check()?;
+        let _call = process::Call::begin()?;
         let (start, size) = (addresses.at(offset).as_ptr().cast(), memory.size());
         addresses.claim(offset, size)?;
         // SAFETY: the range is reserved and free, and as large as the memory.
@@ -92,9 +93,7 @@ impl Place {
 
 impl Drop for Place {
     fn drop(&mut self) {
-        if process::leaks_on_drop() {
-            return;
-        }
+        let Some(_call) = process::Call::begin_in_drop() else { return };
         // SAFETY: this is all of one mapping, which no work uses.
         if Status::check(unsafe { (self.addresses.calls.unmap)(self.start(), self.size) }).is_ok() {
             self.addresses.give_back(self.offset);

@@ -66,6 +66,7 @@ impl PhysicalMemory {
     /// One attempt to allocate `size` bytes. Errors say that `asked` were wanted.
     pub(super) fn attempt(calls: Calls, pool: &Pool, size: usize, asked: usize) -> Result<Self> {
         let mut raw = hsa_amd_vmem_alloc_handle_t::default();
+        let _call = process::Call::begin()?;
         let turn = lock(&HANDLES);
         // SAFETY: the pool is valid, and the call writes only `raw`.
         let status = unsafe { (calls.create)(pool.raw(), size, MEMORY_TYPE_NONE, 0, &mut raw) };
@@ -84,6 +85,7 @@ impl PhysicalMemory {
         let export = self.pool.owner().api().hsa_amd_vmem_export_shareable_handle;
         let (export, mut fd): (_, c_int) = (export.ok_or_else(missing)?, -1);
         let _turn = lock(&HANDLES);
+        let _call = process::Call::begin()?;
         // SAFETY: the handle is live, none of ours comes or goes, and the call writes only `fd`.
         Status::check(unsafe { export(&mut fd, self.raw, 0) })
             .map_err(|status| status.in_call(CALL, &self.pool))?;
@@ -109,9 +111,7 @@ impl PhysicalMemory {
 
 impl Drop for PhysicalMemory {
     fn drop(&mut self) {
-        if process::leaks_on_drop() {
-            return;
-        }
+        let Some(_call) = process::Call::begin_in_drop() else { return };
         let _turn = lock(&HANDLES);
         // SAFETY: we created it, and no buffer has it.
         unsafe { (self.calls.release)(self.raw) };

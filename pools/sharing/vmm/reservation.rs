@@ -89,6 +89,7 @@ impl Addresses {
     ) -> Result<Arc<Self>> {
         let (slack, mut base) = (alignment.saturating_sub(granule), ptr::null_mut());
         let padded = size_of_array::<u8>(size.saturating_add(slack))?;
+        let _call = process::Call::begin()?;
         // SAFETY: ROCr picks a free range, and writes only `base`.
         let base = Status::check(unsafe { (calls.reserve)(&mut base, padded, 0, 0) })
             .and_then(|()| NonNull::new(base.cast()).ok_or(Status::ERROR))
@@ -130,9 +131,7 @@ impl Addresses {
 
 impl Drop for Addresses {
     fn drop(&mut self) {
-        if process::leaks_on_drop() {
-            return;
-        }
+        let Some(_call) = process::Call::begin_in_drop() else { return };
         // SAFETY: we reserved this range, and no mapping is left to hold it.
         unsafe { (self.calls.free)(self.base.as_ptr().cast(), self.size + self.slack) };
     }
