@@ -77,7 +77,8 @@ pub(crate) fn retry<T>(
     loop {
         MemoryCache::trim_all();
         let held = sync::work_holding_memory(pool.store());
-        // After the list was made, so that whatever is missing from it has been sync::release_finished();
+        // Release after making the list, so that memory which is not on the list has been freed.
+        sync::release_finished();
         sync::wait_for_releases();
         let outcome = attempt();
         let is_unexplained = matches!(outcome, Err(Error::Allocation { free: Some(_), .. }));

@@ -113,7 +113,8 @@ impl Addresses {
         let Some(end) = offset.checked_add(bytes).filter(|&end| end <= size) else {
             return Err(SharingError::OutOfRange { offset, bytes, within: "reservation", size });
         };
-        // A dropped buffer's work may have finished since anyone sync::release_finished();
+        // The range may still be mapped for a dropped buffer whose work has finished.
+        crate::sync::release_finished();
         let mut taken = lock(&self.taken);
         if let Some((&start, &stop)) = taken.range(..end).next_back()
             && stop > offset
