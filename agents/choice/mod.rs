@@ -16,13 +16,13 @@ use crate::hsa::PciAddress;
 /// It parses from a user's setting, and prints in the same form.
 ///
 /// ```
-/// use crate::GpuChoice;
+/// use hsa::GpuChoice;
 ///
 /// assert_eq!("1".parse(), Ok(GpuChoice::Index(1)));
 /// for text in ["GPU-c34ec50444dd0a6d", "0000:c1:00.0", "nearest", "best"] {
 ///     assert_eq!(text.parse::<GpuChoice>()?.to_string(), text);
 /// }
-/// # Ok::<(), crate::Error>(())
+/// # Ok::<(), hsa::Error>(())
 /// ```
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]

@@ -28,10 +28,10 @@ const PLACES: [&str; 6] = [
 ///
 /// ```
 /// # #[cfg(target_os = "linux")]
-/// for gpu in crate::list_gpus()? {
+/// for gpu in hsa::list_gpus()? {
 ///     println!("{:?} at {:?}", gpu.target(), gpu.pci_address());
 /// }
-/// # Ok::<(), crate::Error>(())
+/// # Ok::<(), hsa::Error>(())
 /// ```
 pub fn list_gpus() -> Result<Vec<Node>> {
     Ok(Topology::read()?.nodes.into_iter().filter(Node::is_gpu).collect())

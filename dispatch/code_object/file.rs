@@ -50,8 +50,8 @@ impl CodeFormat {
 /// A file of GPU code in any [`CodeFormat`]. Reading it needs no runtime.
 ///
 /// ```no_run
-/// # fn main() -> crate::Result<()> {
-/// # use crate::CodeFile;
+/// # fn main() -> hsa::Result<()> {
+/// # use hsa::CodeFile;
 /// // SAFETY: the library does not change.
 /// let file = unsafe { CodeFile::open("librocrand.so")? };
 /// for bundle in file.bundles() {

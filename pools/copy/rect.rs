@@ -11,7 +11,7 @@ use crate::pools::BufferError;
 /// memory, so an array's width is its pitch. An end that is not described holds just the box.
 ///
 /// ```
-/// # use crate::Rect;
+/// # use hsa::Rect;
 /// // A tile of 16 by 8, from column 32 and row 4 of an image whose pitch is 640.
 /// let tile = Rect::new([16, 8]).source([32, 4], [640, 480]);
 /// ```
