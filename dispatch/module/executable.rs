@@ -6,7 +6,7 @@ use std::{mem, ptr};
 
 use hsa_sys::*;
 
-use super::{Externals, errand};
+use super::{Externals, loader_thread};
 use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::Address;
@@ -37,7 +37,7 @@ impl Executable {
             let (owner, bytes) = (gpu.clone(), bytes.clone());
             let externals = Vec::from_iter(externals.addresses());
             // SAFETY: the caller's promise. A load only copies the externals' addresses.
-            errand::run(gpu, timeout.into(), move || unsafe {
+            loader_thread::run(gpu, timeout.into(), move || unsafe {
                 Self::attempt(&owner, bytes, &externals)
             })
         })

@@ -1,11 +1,11 @@
 //! Code that is loaded on one GPU.
 
 mod choice;
-mod errand;
 mod executable;
 mod externals;
 mod foreign;
 mod lifetime;
+mod loader_thread;
 mod program;
 mod variable;
 

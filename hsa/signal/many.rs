@@ -1,4 +1,4 @@
-//! Waits for any or all of many signals, by their [alarms](super::alarm).
+//! Waits for any or all of many signals, by their [alarms](super::notifier).
 
 use std::sync::{Arc, Condvar, Mutex};
 use std::task::{Wake, Waker};

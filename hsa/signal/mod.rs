@@ -1,7 +1,7 @@
 //! Signals: 64-bit atomics that the host and the GPUs can wait on.
 
-mod alarm;
 mod many;
+mod notifier;
 mod wait;
 
 use std::sync::Arc;
@@ -9,8 +9,8 @@ use std::{fmt, ptr};
 
 use hsa_sys::*;
 
-use self::alarm::Alarm;
-pub(crate) use self::alarm::Need;
+use self::notifier::Alarm;
+pub(crate) use self::notifier::Need;
 use crate::Result;
 use crate::hsa::{Instance, call, process};
 

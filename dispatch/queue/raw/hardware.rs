@@ -7,8 +7,8 @@ use std::{fmt, mem, ptr};
 
 use hsa_sys::*;
 
-use super::census;
-use super::census::Permit;
+use super::quota;
+use super::quota::Permit;
 use crate::agents::Agent;
 use crate::dispatch::kernel::QueueValues;
 use crate::hsa::{Label, QueueRegisters, Signal, Status, call, log, process};
@@ -60,7 +60,7 @@ impl HardwareQueue {
         let data = Arc::as_ptr(&failure).cast_mut().cast();
         let (kind, no_hint, mut queue) = (HSA_QUEUE_TYPE_MULTI.0, u32::MAX, ptr::null_mut());
         // SAFETY: `data` is what `on_error` expects.
-        census::create(gpu, 1, || unsafe {
+        quota::create(gpu, 1, || unsafe {
             let (agent, callback) = (gpu.raw(), Some(on_error as _));
             call!(
                 gpu,
@@ -83,7 +83,7 @@ impl HardwareQueue {
         let (kind, no_hint, mut queue) = (HSA_QUEUE_TYPE_COOPERATIVE.0, u32::MAX, ptr::null_mut());
         let (agent, slots, data) = (gpu.raw(), gpu.queue_min_size()?, ptr::null_mut());
         // SAFETY: ROCr ignores the size and the callback.
-        census::create(gpu, 0, || unsafe {
+        quota::create(gpu, 0, || unsafe {
             call!(
                 gpu,
                 hsa_queue_create(agent, slots, kind, None, data, no_hint, no_hint, &mut queue)

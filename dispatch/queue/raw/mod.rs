@@ -1,10 +1,10 @@
 //! Queues that take packets as they are.
 
-mod census;
-mod fate;
+mod fault;
 mod hardware;
 mod mask;
 mod mask_error;
+mod quota;
 mod registers;
 mod scheduling;
 mod shared;

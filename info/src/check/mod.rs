@@ -3,7 +3,7 @@
 mod attempt;
 mod child;
 pub mod exercise;
-mod rounds;
+mod schedule;
 #[cfg(test)]
 mod tests;
 mod verdict;
@@ -27,7 +27,7 @@ pub fn hardware(options: &Checking) -> Report {
     });
     let (gpus, findings) = match report.failure {
         Some(_) => Default::default(),
-        None => rounds::run(&report, options.gpu_timeout, end, child::run),
+        None => schedule::run(&report, options.gpu_timeout, end, child::run),
     };
     conclude(report, gpus, findings, options)
 }

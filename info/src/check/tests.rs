@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use super::child::{Ending, Run};
 use super::exercise::{DISTURBED, DONE, ERROR, OPENING, SKIPPED, STEP, WITH_PEER};
-use super::{record, rounds};
+use super::{record, schedule};
 use crate::report::{Agent, Finding, GpuCheck, Kind, Report};
 
 fn check(child: impl Fn(u64, &[u64]) -> Run + Sync) -> (Vec<GpuCheck>, Vec<Finding>) {
     let gpu = |index| Agent { kind: Some(Kind::Gpu), gpu_index: Some(index), ..Agent::default() };
     let report = Report { agents: (0..4).map(gpu).collect(), ..Report::default() };
-    rounds::run(&report, Duration::ZERO, Instant::now(), |arguments, _| {
+    schedule::run(&report, Duration::ZERO, Instant::now(), |arguments, _| {
         let numbers = Vec::from_iter(arguments[1..].iter().map(|number| number.parse().unwrap()));
         child(numbers[0], &numbers[1..])
     })

@@ -1,7 +1,7 @@
 //! Buffers that other processes on this machine map.
 
-mod beacon;
 mod handle;
+mod liveness;
 mod mode;
 
 use std::hash::{BuildHasher, RandomState};
@@ -12,8 +12,8 @@ use std::sync::LazyLock;
 use bytemuck::Pod;
 use hsa_sys::{Api, hsa_amd_ipc_memory_t};
 
-pub(crate) use self::beacon::Beacon;
 pub use self::handle::IpcHandle;
+pub(crate) use self::liveness::Beacon;
 pub(super) use self::mode::Mode;
 use super::exchange::{Import, import_error};
 use crate::Result;

@@ -5,7 +5,7 @@ mod compute;
 mod copy;
 mod doorbell;
 mod halt;
-mod mishaps;
+mod injections;
 mod queue;
 
 use std::panic::{self, AssertUnwindSafe};
@@ -15,7 +15,7 @@ use std::{hint, thread};
 use fastrand::Rng;
 
 pub use self::doorbell::Doorbell;
-use self::mishaps::Mishaps;
+use self::injections::Mishaps;
 pub use self::queue::Queue;
 use crate::driver::Driver;
 use crate::give_up;

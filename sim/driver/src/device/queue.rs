@@ -10,7 +10,7 @@ use super::bus::Bus;
 use super::compute::PacketProcessor;
 use super::copy::CopyEngine;
 use super::halt::Halt;
-use super::mishaps::Mishaps;
+use super::injections::Mishaps;
 use crate::chance::Chance;
 use crate::driver::Driver;
 use crate::kfd::{Events, abi};

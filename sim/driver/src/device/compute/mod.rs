@@ -24,7 +24,7 @@ use self::unit::Unit;
 use self::work::{InFlight, Work};
 use super::Doorbell;
 use super::halt::{Halt, reset_exception};
-use super::mishaps::Target;
+use super::injections::Target;
 use super::queue::Turn;
 use crate::chance::Chance;
 use crate::driver::Driver;

@@ -9,7 +9,7 @@ use hsa_sim_isa::{Fault, Scope};
 use self::packet::Packet;
 use super::Doorbell;
 use super::halt::Halt;
-use super::mishaps::Target;
+use super::injections::Target;
 use super::queue::Turn;
 use crate::gpu_clock;
 use crate::kfd::abi;
