@@ -15,8 +15,8 @@ use crate::{Error, Result};
 
 /// A CPU node, a GPU or an NPU. It is cheap to clone.
 ///
-/// Each attribute is its own question to the runtime, so one that an agent lacks, or that is newer
-/// than the runtime, fails alone with [`Error::Attribute`].
+/// Each attribute is a separate query. An attribute that the agent lacks, or that is newer than
+/// the runtime, fails with [`Error::Attribute`] and does not affect the others.
 #[doc(alias = "hsa_agent_t")]
 #[derive(Clone)]
 pub struct Agent {

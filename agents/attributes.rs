@@ -40,7 +40,7 @@ attributes! {
     pub sdma_firmware_version: u32 = HSA_AMD_AGENT_INFO_SDMA_UCODE_VERSION;
     /// The major version of the HSA specification that the agent follows.
     pub version_major: u16 = HSA_AGENT_INFO_VERSION_MAJOR;
-    /// Its minor version.
+    /// The minor version of that specification.
     pub version_minor: u16 = HSA_AGENT_INFO_VERSION_MINOR;
     /// The packets that the agent takes.
     pub features: Features = HSA_AGENT_INFO_FEATURE;
@@ -54,7 +54,7 @@ attributes! {
     pub profile: Profile = HSA_AGENT_INFO_PROFILE;
     /// How floating-point results round by default.
     pub rounding_mode: RoundingMode = HSA_AGENT_INFO_DEFAULT_FLOAT_ROUNDING_MODE;
-    /// The same, in the base profile.
+    /// How floating-point results round by default in the base profile.
     pub base_rounding_mode: RoundingMode = HSA_AGENT_INFO_BASE_PROFILE_DEFAULT_FLOAT_ROUNDING_MODES;
     /// Whether `f16` arithmetic is at least as fast as `f32`.
     pub fast_f16: bool = HSA_AGENT_INFO_FAST_F16_OPERATION;
@@ -99,7 +99,7 @@ attributes! {
     /// The most fine-grained barriers in a workgroup.
     pub fbarrier_max_size: u32 = HSA_AGENT_INFO_FBARRIER_MAX_SIZE;
 
-    /// The most queues at once. Beyond its fewer slots, the hardware shares time between them.
+    /// The most queues at once. The hardware has fewer slots, and time-slices queues beyond them.
     pub max_queues: u32 = HSA_AGENT_INFO_QUEUES_MAX;
     /// The fewest slots in a queue.
     pub queue_min_size: u32 = HSA_AGENT_INFO_QUEUE_MIN_SIZE;

@@ -85,7 +85,7 @@ impl Isa {
         Ok(members(self.rounding_mode_table()?, RoundingMode))
     }
 
-    /// The same, in the base profile.
+    /// The default rounding modes that it supports in the base profile.
     pub fn base_rounding_modes(&self) -> Result<Vec<RoundingMode>> {
         Ok(members(self.base_rounding_mode_table()?, RoundingMode))
     }

@@ -1,4 +1,4 @@
-//! Things of which a process has one for each agent.
+//! Per-agent singletons.
 
 use std::sync::{Arc, Mutex, Weak};
 
@@ -10,15 +10,15 @@ use crate::hsa::lock;
 pub(crate) struct PerAgent<T>(Mutex<Vec<(u64, Weak<T>)>>);
 
 impl<T> PerAgent<T> {
-    /// It has none yet.
+    /// An empty map.
     #[expect(clippy::new_without_default, reason = "it is for statics")]
     pub(crate) const fn new() -> Self {
         Self(Mutex::new(Vec::new()))
     }
 
-    /// The one that `agent` has, or else a new one. Of two that race, one is dropped unused.
+    /// The `T` of `agent`, made if needed. If two threads race to make it, one result is dropped.
     ///
-    /// Making or dropping one can release others, so neither happens under the lock.
+    /// Making or dropping a `T` can release other objects, so neither happens under the lock.
     pub(crate) fn get_or_make<E>(
         &self,
         agent: &Agent,

@@ -36,7 +36,7 @@ pub(crate) trait Decode {
 
 /// Something with a `get_info` call.
 pub(crate) trait Subject: Display {
-    /// Makes that call.
+    /// Calls `get_info` for the attribute `id`.
     ///
     /// # Safety
     ///

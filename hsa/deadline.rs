@@ -1,7 +1,7 @@
 //! The deadline that waits get once a fault could go unreported.
 //!
-//! ROCr reports a process's first memory fault and its first reset. Work that a later one stops
-//! only looks slow. Like that limit, this is the whole process's.
+//! ROCr reports a process's first memory fault and its first reset. Work that a later fault stops
+//! only looks slow. ROCr's limit applies to the whole process, and so does this deadline.
 
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
@@ -37,7 +37,7 @@ pub(crate) fn is_in_force() -> bool {
     FIRST_LOSS.get().is_some()
 }
 
-/// The deadline of a wait that began at `start` with none.
+/// The deadline of a wait that began at `start` and has no deadline of its own.
 pub(crate) fn of_wait_from(start: Instant) -> Option<Instant> {
     start.max(*FIRST_LOSS.get()?).checked_add((*lock(&TIMEOUT))?)
 }

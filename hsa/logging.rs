@@ -12,7 +12,7 @@ macro_rules! log {
     };
 }
 
-/// Only checks the message.
+/// Without the feature, this only checks that the message compiles.
 #[cfg(not(feature = "tracing"))]
 macro_rules! log {
     ($level:ident, $($message:tt)*) => {

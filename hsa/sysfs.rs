@@ -38,7 +38,7 @@ impl Properties {
         T::try_from(*self.0.get(name)?).ok()
     }
 
-    /// The same, for a property where 0 stands for none.
+    /// Like [`get`](Self::get), for a property where 0 means that there is no value.
     pub(crate) fn nonzero<T: TryFrom<u64>>(&self, name: &str) -> Option<T> {
         self.get::<u64>(name).filter(|&value| value != 0)?.try_into().ok()
     }
@@ -54,7 +54,7 @@ impl Properties {
         Some(processor_name([version / 10_000, version / 100 % 100, version % 100]))
     }
 
-    /// The GPU's address. Old kernels know one domain, and a virtual machine may give nothing else.
+    /// The GPU's address. Old kernels omit the domain, and a virtual machine may give only that.
     pub(crate) fn pci_address(&self) -> Option<PciAddress> {
         let address = PciAddress::new(self.get("domain").unwrap_or(0), self.get("location_id")?);
         (address != PciAddress::new(0, 0)).then_some(address)
@@ -65,7 +65,7 @@ impl Properties {
         Some(format!("/dev/dri/renderD{}", self.nonzero::<u32>("drm_render_minor")?).into())
     }
 
-    /// Whether the GPU has the doorbells of those before Vega, which ROCr 7 refuses.
+    /// Whether the GPU has the kind of doorbell from before Vega, which ROCr 7 refuses.
     pub(crate) fn has_old_doorbells(&self) -> bool {
         self.get::<u64>("capability").is_some_and(|bits| bits >> 12 & 3 < 2)
     }

@@ -10,13 +10,13 @@ use crate::{Error, Result};
 pub(crate) const SLICE: Duration = Duration::from_millis(50);
 const FASTEST_POLL: Duration = Duration::from_micros(200);
 pub(crate) const SLOWEST_POLL: Duration = Duration::from_millis(10);
-/// Reading the clock takes longer than a look at a signal, and a spin would see its end that late.
-const LOOKS_PER_CLOCK: u32 = 32;
+/// Reading the clock takes longer than reading a signal, so a spin reads the clock only this often.
+const POLLS_PER_CLOCK: u32 = 32;
 
 /// How to wait: sleeping, spinning or both, with or without a deadline.
 ///
-/// A `Duration` or an `Instant` converts to a sleeping wait with that deadline. A wait with none
-/// gets [one](crate::Instance::set_timeout_after_fault) when a GPU is lost.
+/// A `Duration` or an `Instant` converts to a sleeping wait with that deadline. A wait without a
+/// deadline gets a [timeout](crate::Instance::set_timeout_after_fault) when a GPU is lost.
 #[derive(Debug, Clone, Copy, Default)]
 #[must_use]
 pub struct Wait {
@@ -32,12 +32,12 @@ enum Deadline {
     Never,
 }
 
-/// One turn of a wait.
+/// One step of a wait. Between steps the waiter checks its deadline, and whether the work failed.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Slice {
-    /// How long it may block.
+    /// How long this step may block.
     pub(crate) left: Duration,
-    /// How long the turns before it took.
+    /// How long the earlier steps took.
     waited: Duration,
 }
 
@@ -82,26 +82,26 @@ impl Wait {
         slice.waited.saturating_sub(self.spin)
     }
 
-    /// Calls `look` until it gives a value, or the slice or the time to spin is over.
-    pub(crate) fn spin<T>(self, slice: Slice, mut look: impl FnMut() -> Option<T>) -> Option<T> {
+    /// Calls `poll` until it gives a value, or the slice or the time to spin is over.
+    pub(crate) fn spin<T>(self, slice: Slice, mut poll: impl FnMut() -> Option<T>) -> Option<T> {
         let end = Instant::now() + slice.left.min(self.spin.saturating_sub(slice.waited));
-        let mut looks = 0u32;
+        let mut polls = 0u32;
         loop {
-            looks = looks.wrapping_add(1);
-            match look() {
-                None if looks % LOOKS_PER_CLOCK != 1 || Instant::now() < end => hint::spin_loop(),
+            polls = polls.wrapping_add(1);
+            match poll() {
+                None if polls % POLLS_PER_CLOCK != 1 || Instant::now() < end => hint::spin_loop(),
                 outcome => return outcome,
             }
         }
     }
 
-    /// The sleep between two looks at something that sends no interrupt. It grows with the wait,
-    /// so that a long one is cheap and a short one is not much longer.
+    /// The sleep between two polls of something that sends no interrupt. It grows with the wait,
+    /// so that a long wait is cheap and a short wait ends promptly.
     pub(crate) fn poll_interval(self, slice: Slice) -> Duration {
         (self.slept(slice) / 8).clamp(FASTEST_POLL, SLOWEST_POLL).min(slice.left)
     }
 
-    /// Passes the time between two such looks.
+    /// Spins or sleeps between two polls.
     pub(crate) fn pause(self, slice: Slice) {
         match self.is_spinning(slice) {
             true => hint::spin_loop(),

@@ -8,7 +8,7 @@ use std::sync::{Mutex, OnceLock};
 use crate::Result;
 use crate::agents::Agent;
 use crate::hsa::{Status, call, lock, log, process};
-use crate::pools::sharing::Beacon;
+use crate::pools::sharing::LivenessToken;
 use crate::pools::{Pool, shortage};
 
 /// Uninitialised, page-aligned memory.
@@ -19,16 +19,16 @@ pub(crate) struct Allocation {
     pool: Pool,
     address: NonNull<u8>,
     size: usize,
-    /// ROCr replaces the set at each grant, so the whole of it is kept here.
+    /// The agents that the memory is mapped for. Each grant replaces ROCr's set, so it names all.
     agents: Mutex<Vec<Agent>>,
     is_widened: AtomicBool,
-    /// Shows other processes that an export of it is still there.
-    pub(crate) beacon: OnceLock<Beacon>,
+    /// Shows other processes that the allocation is still alive, once it has been exported.
+    pub(crate) liveness: OnceLock<LivenessToken>,
 }
 
 // SAFETY: it only owns the memory, and ROCr frees from any thread.
 unsafe impl Send for Allocation {}
-// SAFETY: a shared one gives out nothing but a raw pointer.
+// SAFETY: a shared reference gives out nothing but a raw pointer.
 unsafe impl Sync for Allocation {}
 
 impl Allocation {
@@ -51,8 +51,14 @@ impl Allocation {
             .and_then(|()| NonNull::new(address.cast()).ok_or(Status::INVALID_ALLOCATION))
             .map_err(|status| shortage::explain(pool, asked, size, status))?;
         let (agents, is_widened) = (Mutex::new(agents), AtomicBool::new(false));
-        let allocation =
-            Self { pool: pool.clone(), address, size, agents, is_widened, beacon: OnceLock::new() };
+        let allocation = Self {
+            pool: pool.clone(),
+            address,
+            size,
+            agents,
+            is_widened,
+            liveness: OnceLock::new(),
+        };
         allocation.map_for(&lock(&allocation.agents))?;
         log!(DEBUG, "allocated {size} bytes at {address:p} in the {pool}");
         Ok(allocation)

@@ -43,7 +43,7 @@ pub struct Link {
     pub distance: u32,
 }
 
-/// An agent's way to a pool, which has attributes of its own.
+/// An agent's route to a pool, which has attributes of its own.
 struct Route<'a>(&'a Agent, &'a Pool);
 
 impl Subject for Route<'_> {

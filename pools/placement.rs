@@ -11,7 +11,7 @@ use crate::{Error, Result};
 /// |---|---|---|
 /// | [`device`](Self::device) | The GPU's pool | The GPU's pool |
 /// | [`shared`](Self::shared) | One allocation that both sides use | The GPU's pool, staged |
-/// | [`coherent`](Self::coherent) | The same, fine-grained | Fine-grained host memory |
+/// | [`coherent`](Self::coherent) | As `shared`, but fine-grained | Fine-grained host memory |
 /// | [`host`](Self::host) | Host memory | Host memory |
 ///
 /// A [`Pool`] converts to a placement in that pool.
@@ -35,8 +35,8 @@ enum Intent {
 }
 
 impl Placement {
-    /// The alignment of every buffer, but in [debug mode](crate::MemoryCache::set_debug_mode). It
-    /// keeps two buffers out of one GPU cache line.
+    /// The alignment of every buffer, except in [debug mode](crate::MemoryCache::set_debug_mode).
+    /// It keeps two buffers out of one GPU cache line.
     pub const MIN_ALIGNMENT: usize = 256;
 
     fn new(intent: Intent) -> Self {
@@ -123,7 +123,7 @@ impl Placement {
     }
 }
 
-/// An APU's own pool if the CPU reaches that. If not, the host's is the same memory.
+/// The APU's own pool if the CPU reaches it. Otherwise the host's pool, which is the same memory.
 fn in_place(apu: &Agent, grain: Grain) -> Result<Pool> {
     match Pool::with_grain(apu, grain) {
         Ok(own) if coherent_cpu(&own)?.is_some() => Ok(own),

@@ -12,13 +12,13 @@ use crate::hsa::{Instance, Status, call, lock, open_enum, process};
 use crate::pools::{BufferError, Grain};
 use crate::{Error, Result};
 
-/// Where dma-bufs were imported. From 6.1 on ROCr keeps each in its list of allocations for good.
-/// It then takes what comes to lie there for the import, and does not know what follows it.
-static GHOSTS: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
+/// Where dma-bufs were imported. From 6.1 on, ROCr never removes an import from its list of
+/// allocations. The *stale entry* then hides any later allocation from that address on.
+static DMA_BUF_BASES: Mutex<BTreeSet<usize>> = Mutex::new(BTreeSet::new());
 
 /// Notes that a dma-buf was imported at `base`.
 pub(crate) fn note_dma_buf(base: *const u8) {
-    lock(&GHOSTS).insert(base.addr());
+    lock(&DMA_BUF_BASES).insert(base.addr());
 }
 
 open_enum! {
@@ -50,7 +50,7 @@ pub struct PointerInfo {
     pub owner: Option<Agent>,
     /// Where the GPUs find its start.
     pub gpu_base: *mut u8,
-    /// Where the CPU would, or null. This does not show that the CPU can reach it.
+    /// Where the CPU finds its start, or null. This does not show that the CPU can reach it.
     pub host_base: *mut u8,
     /// Its size in bytes. An older ROCr does not say for a mapping, and both bases are then the
     /// address that was asked about.
@@ -67,7 +67,7 @@ unsafe impl Send for PointerInfo {}
 unsafe impl Sync for PointerInfo {}
 
 impl PointerInfo {
-    /// Asks about any address. `None` means that ROCr does not know it, as for the heap's.
+    /// Asks about any address. `None` means that ROCr does not know it, as for heap memory.
     pub fn of<T>(instance: &Instance, pointer: *const T) -> Result<Option<Self>> {
         process::check()?;
         let pointer = pointer.cast::<u8>().cast_mut();
@@ -81,33 +81,34 @@ impl PointerInfo {
         {
             return Ok(Some(mapping));
         }
-        if reported.as_ref().is_some_and(|info| !info.may_be_ghost()) {
+        if reported.as_ref().is_some_and(|info| !info.may_be_stale()) {
             return Ok(reported);
         }
-        // Pinned memory and ROCr 6's reservations have no entry in that list, so the ghost is all
-        // that is reported of them.
+        // Pinned memory and ROCr 6's reservations have no entry in that list, so ROCr reports
+        // only the stale entry for them.
         let reported = reported.filter(|info| match info.kind {
             PointerKind::LOCKED => false,
             PointerKind::POOL => is_on_gpu(info) || !info.gpus.is_empty(),
             _ => true,
         });
-        Ok(Self::under_ghosts(instance, pointer)?.or(reported))
+        Ok(Self::behind_stale_entries(instance, pointer)?.or(reported))
     }
 
-    fn may_be_ghost(&self) -> bool {
-        self.gpu_base == self.host_base && lock(&GHOSTS).contains(&self.gpu_base.addr())
+    fn may_be_stale(&self) -> bool {
+        self.gpu_base == self.host_base && lock(&DMA_BUF_BASES).contains(&self.gpu_base.addr())
     }
 
-    /// The allocation that holds `pointer`, if it starts before a ghost. ROCr knows that part.
-    fn under_ghosts(instance: &Instance, pointer: *mut u8) -> Result<Option<Self>> {
-        let ghosts = Vec::from_iter(lock(&GHOSTS).range(..=pointer.addr()).copied());
-        for ghost in ghosts.into_iter().rev() {
-            let before = Self::reported(instance, pointer.with_addr(ghost - 1))?;
+    /// The allocation that holds `pointer`, if it starts before a stale entry. ROCr still reports
+    /// the part before the entry.
+    fn behind_stale_entries(instance: &Instance, pointer: *mut u8) -> Result<Option<Self>> {
+        let bases = Vec::from_iter(lock(&DMA_BUF_BASES).range(..=pointer.addr()).copied());
+        for base in bases.into_iter().rev() {
+            let before = Self::reported(instance, pointer.with_addr(base - 1))?;
             let Some(info) = before else { continue };
             if info.size.is_some_and(|size| info.offset_of(pointer) < size) {
                 return Ok(Some(info));
             }
-            if !info.may_be_ghost() {
+            if !info.may_be_stale() {
                 break;
             }
         }
@@ -151,7 +152,7 @@ impl PointerInfo {
         }))
     }
 
-    /// ROCr 6 calls a mapping unknown, but tells who may use it.
+    /// Finds a VMM mapping on ROCr 6, which calls it unknown but does say which GPUs may use it.
     fn of_older_mapping(instance: &Instance, pointer: *mut u8) -> Result<Option<Self>> {
         let Some(get_access) = instance.api().hsa_amd_vmem_get_access else { return Ok(None) };
         let _call = process::Call::begin()?;
@@ -175,8 +176,8 @@ impl PointerInfo {
         Ok(Some(Self { kind, owner: None, gpu_base, host_base, size: None, grain: None, gpus }))
     }
 
-    /// The bytes from `pointer` on, if ROCr says. Mappings that follow for the same GPUs count,
-    /// until there are `wanted`.
+    /// How many bytes follow `pointer`, if ROCr says. Adjacent mappings for the same GPUs count
+    /// too, until the total reaches `wanted`.
     pub(crate) fn room(
         &self,
         instance: &Instance,

@@ -94,7 +94,7 @@ impl Pool {
             .ok_or_else(|| no_pool(owner.to_string(), grain.adjective(), [owner]))
     }
 
-    /// Host memory of this grain that `gpu` can reach, on its nearest CPU node if that has any.
+    /// Host memory of this grain that `gpu` can reach, from its nearest CPU node if possible.
     pub fn on_host(gpu: &Agent, grain: Grain) -> Result<Self> {
         Self::near(gpu, grain.adjective(), |pool| pool.grain() == Some(grain) && !pool.is_kernarg())
     }
@@ -112,7 +112,7 @@ impl Pool {
         {
             return Ok(pool);
         }
-        // That node has no memory, or the runtime is from before ROCm 6.0 and does not name one.
+        // The nearest node has no memory, or ROCr is older than 6.0 and does not say which it is.
         let cpus = Vec::from_iter(Agent::all(gpu.instance())?.into_iter().filter(Agent::is_cpu));
         let pools = cpus.iter().map(find).collect::<Result<Vec<_>>>()?;
         let distance = |pool: &Self| {

@@ -1,4 +1,4 @@
-//! Whether ROCr can make the queues that every use of a GPU comes to.
+//! Checks that ROCr can make queues on a GPU, which every use of the GPU needs.
 
 use std::env;
 

@@ -10,9 +10,9 @@ use crate::hsa::{Status, Wait, log, process};
 use crate::pools::{MemoryCache, Pool};
 use crate::{Error, Result, sync};
 
-/// How often a refusal is tried again although enough seems free. Another thread may have freed
-/// that just after it.
-const DOUBTS: usize = 8;
+/// How often an allocation is retried although enough memory seems free. Another thread may have
+/// freed that memory just after the refusal.
+const RETRIES: usize = 8;
 /// Well over what ROCr takes of a GPU's memory for a queue.
 const ROOM_FOR_QUEUES: u64 = 64 << 20;
 
@@ -29,12 +29,12 @@ impl Pool {
         figure.trim().strip_suffix(" kB")?.parse::<u64>().ok()?.checked_mul(1024)
     }
 
-    /// The same number for all pools that draw on one memory.
+    /// An id of the physical memory, shared by all pools that draw on it.
     pub(crate) fn store(&self) -> u64 {
         if self.is_nodes_memory() { u64::MAX } else { self.owner().raw().handle }
     }
 
-    /// Whether what is taken from it is lost to the CPU's programs.
+    /// Whether the pool draws on the host's RAM.
     pub(crate) fn is_nodes_memory(&self) -> bool {
         self.is_on_host() || self.owner().is_integrated()
     }
@@ -50,8 +50,8 @@ pub(crate) fn explain(pool: &Pool, bytes: usize, needed: usize, status: Status) 
     }
 }
 
-/// Calls `attempt` again after giving back every cache of the process. With a `wait`, it goes on
-/// as the work finishes that keeps dropped buffers alive, if they could make enough room.
+/// Calls `attempt`, and if memory is short, empties every cache of the process and calls it again.
+/// With a `wait` it also waits for the work on dropped buffers, if they could make enough room.
 pub(crate) fn retry<T>(
     pool: &Pool,
     wait: Option<Wait>,
@@ -73,7 +73,7 @@ pub(crate) fn retry<T>(
     }
 
     log!(WARN, "the {pool} is short of memory, so the caches give theirs back");
-    let (mut failed, mut doubts) = (0, 0..DOUBTS);
+    let (mut failed, mut retries) = (0, 0..RETRIES);
     loop {
         MemoryCache::trim_all();
         let held = sync::work_holding_memory(pool.store());
@@ -82,14 +82,14 @@ pub(crate) fn retry<T>(
         sync::wait_for_releases();
         let outcome = attempt();
         let is_unexplained = matches!(outcome, Err(Error::Allocation { free: Some(_), .. }));
-        if is_unexplained && doubts.next().is_some() {
+        if is_unexplained && retries.next().is_some() {
             continue;
         }
         // Work that has failed stays at the head of the list for good.
         let held = held.get(failed..).unwrap_or_default();
         let to_come = held.iter().map(|&(_, bytes)| bytes as u64).sum();
         let (Some(wait), Some((oldest, _))) = (wait, held.first()) else { return outcome };
-        if !could_be_mended(&outcome, to_come) {
+        if !could_succeed_with(&outcome, to_come) {
             return outcome;
         }
         match oldest.wait(wait) {
@@ -100,7 +100,7 @@ pub(crate) fn retry<T>(
     }
 }
 
-fn could_be_mended<T>(outcome: &Result<T>, to_come: u64) -> bool {
+fn could_succeed_with<T>(outcome: &Result<T>, to_come: u64) -> bool {
     match *outcome {
         Err(Error::OutOfMemory { needed, free, .. }) => needed as u64 <= free + to_come,
         Err(Error::Allocation { free: None, status: Status::OUT_OF_RESOURCES, .. }) => true,
@@ -122,7 +122,7 @@ pub(crate) fn retry_without_caches<T>(
     retry_if_refused(attempt)
 }
 
-/// The same without the system call that looks at the free memory first.
+/// Like [`retry_without_caches`], without the system call that first reads the free memory.
 pub(crate) fn retry_if_refused<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     match attempt() {
         Err(Error::Call { status: Status::OUT_OF_RESOURCES, .. } | Error::CopyQueue { .. }) => {

@@ -43,7 +43,7 @@ impl Site {
         Self { pool: None, cpu: is_on_host.then(|| owner.clone()), owner, is_on_host, grain, gpus }
     }
 
-    /// The same for one more GPU, if that can reach it.
+    /// This site with `gpu` added. Fails if `gpu` cannot reach the memory.
     pub(crate) fn with_gpu(mut self, gpu: &Agent) -> Result<Self> {
         gpu.require_gpu()?;
         self.pool.iter().try_for_each(|pool| pool.require_access(gpu))?;
@@ -64,7 +64,7 @@ impl Site {
     }
 }
 
-/// A CPU that uses `pool`'s memory as it does its own.
+/// A CPU that can use `pool`'s memory like host memory: cached and coherent.
 ///
 /// A large BAR is not enough. Reads through it are uncached, and writes can trail a doorbell.
 pub(crate) fn coherent_cpu(pool: &Pool) -> Result<Option<Agent>> {

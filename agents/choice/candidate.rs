@@ -3,7 +3,7 @@
 use super::GpuChoice;
 use crate::agents::{Agent, ListedGpu, Node};
 
-/// The names of the runtime's GPU at `index`. One that it refuses to give matches nothing.
+/// The names of the runtime's GPU at `index`. A name that ROCr does not give matches nothing.
 pub(super) fn visible(index: usize, gpu: &Agent) -> ListedGpu {
     let mut listed = ListedGpu::default();
     listed.index = Some(index);
@@ -23,7 +23,7 @@ pub(super) fn hidden(gpu: &Node) -> ListedGpu {
 }
 
 impl GpuChoice {
-    /// Whether this is a name of `gpu`'s. A preference names none.
+    /// Whether this choice names `gpu`. `Nearest` and `Best` name no GPU.
     pub(super) fn names(self, gpu: &ListedGpu) -> bool {
         match self {
             Self::Index(index) => gpu.index == Some(index),

@@ -40,8 +40,8 @@ pub enum ChoiceError {
         choice: String,
         /// The runtime's GPUs.
         visible: Vec<ListedGpu>,
-        /// The hidden GPUs that match. An index counts visible GPUs alone, so for one these are all
-        /// that are hidden.
+        /// The hidden GPUs that match. An index counts only visible GPUs, so a choice by index
+        /// lists every hidden GPU.
         hidden: Vec<ListedGpu>,
         /// `ROCR_VISIBLE_DEVICES="value"`, if it is set.
         variable: Option<String>,
@@ -66,7 +66,7 @@ pub enum ChoiceError {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ListedGpu {
-    /// Its place among the runtime's GPUs. A hidden GPU has none.
+    /// Its index among the runtime's GPUs. A hidden GPU has no index.
     pub index: Option<usize>,
     /// Its processor, such as `gfx942`.
     pub processor: String,

@@ -27,7 +27,7 @@ use crate::hsa::PciAddress;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum GpuChoice {
-    /// A place among the runtime's GPUs, from 0, after `ROCR_VISIBLE_DEVICES` has hidden and
+    /// An index among the runtime's GPUs, from 0, after `ROCR_VISIBLE_DEVICES` has hidden and
     /// reordered them. It is not a node's number.
     Index(usize),
     /// The 16 hex digits after `GPU-`, as a number. A card's partitions can share it, and some GPUs
@@ -35,8 +35,8 @@ pub enum GpuChoice {
     Uuid(u64),
     /// A PCI address, or a part of one.
     Pci(PciPattern),
-    /// The least far, on average, from the CPUs that the calling thread may run on. Of several,
-    /// the [best](Self::Best).
+    /// The nearest, on average, to the CPUs that the calling thread may run on. A tie goes to the
+    /// [best](Self::Best).
     Nearest,
     /// Discrete before integrated, then the most compute units, then the lowest index.
     #[default]

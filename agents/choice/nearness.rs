@@ -6,7 +6,7 @@
 use crate::agents::{Node, NodeLink, Topology};
 use crate::hsa::PciAddress;
 
-/// The distance where the driver shows no way. Its own weights are under 256 a hop.
+/// The distance when the driver lists no route. The driver's weights are under 256 a hop.
 const UNKNOWN: u64 = 1 << 20;
 
 /// The host's NUMA nodes, and how many of the chosen CPUs each has.
@@ -34,7 +34,7 @@ impl<'a> Nearness<'a> {
 
     /// The sum of the distances from the GPU at `address` to each of the CPUs.
     ///
-    /// The address is what leads to the driver's node: ROCr renumbers nodes when one is hidden.
+    /// The driver's node is found by the address, because ROCr renumbers nodes when one is hidden.
     pub(super) fn distance(&self, address: Option<PciAddress>) -> u64 {
         let gpu = self.topology.gpus().find(|gpu| gpu.pci_address() == address);
         let links = gpu.map(Node::links).unwrap_or_default();

@@ -22,7 +22,7 @@ impl PciPattern {
         Self { function: None, ..address.into() }
     }
 
-    /// Whether `address` has every part that this has.
+    /// Whether `address` has every part that this pattern gives.
     pub fn matches(self, address: PciAddress) -> bool {
         let whole = Self::from(address);
         let domain = self.domain.or(whole.domain);
@@ -44,7 +44,7 @@ impl PciPattern {
             [bus, device] => (None, bus, device),
             _ => return None,
         };
-        // By the widths, `0000:03` is a domain and a bus whose device was cut off.
+        // Going by the widths, `0000:03` is a domain and a bus with no device, so refuse it.
         if bus.len() > 2 || device.len() > 2 {
             return None;
         }

@@ -11,7 +11,7 @@ use crate::hsa::diagnosis::variables::{VISIBLE_DEVICES, setting};
 use crate::hsa::{Instance, platform};
 
 impl GpuChoice {
-    /// The one GPU that this stands for. A name that several have is an error.
+    /// The GPU that this choice names. It is an error if several GPUs match.
     pub(crate) fn one(self, instance: &Instance) -> Result<Agent> {
         let mut matches = self.among(Agent::gpus(instance)?)?;
         if matches.len() > 1 && !matches!(self, Self::Nearest | Self::Best) {
@@ -27,7 +27,7 @@ impl GpuChoice {
         Ok(self.among(Agent::gpus(instance)?)?.into_iter().map(|(_, gpu)| gpu).collect())
     }
 
-    /// The matches and their indices. There is at least one, as there is in `gpus`.
+    /// The matches and their indices. Neither `gpus` nor the result is empty.
     fn among(self, gpus: Vec<Agent>) -> Result<Vec<(usize, Agent)>> {
         let mut gpus = Vec::from_iter(gpus.into_iter().enumerate());
         match self {
@@ -53,7 +53,7 @@ impl GpuChoice {
     fn explain_absence(self, visible: Vec<ListedGpu>) -> ChoiceError {
         let topology = Topology::read().unwrap_or_default();
         let mut hidden = Vec::from_iter(topology.gpus().map(candidate::hidden));
-        // One for one, since partitions can share even an address.
+        // Each visible GPU cancels one of the driver's, since partitions can share even an address.
         for gpu in &visible {
             let is_twin =
                 |it: &ListedGpu| (it.pci_address, &it.uuid) == (gpu.pci_address, &gpu.uuid);
@@ -76,7 +76,7 @@ impl GpuChoice {
     }
 }
 
-/// Less is better.
+/// The sort key of a GPU: the best has the lowest.
 fn rank(gpu: &Agent) -> (bool, Reverse<u32>) {
     (gpu.is_integrated(), Reverse(gpu.compute_units().unwrap_or(0)))
 }

@@ -10,8 +10,8 @@ use crate::hsa::sysfs::Properties;
 use crate::hsa::{platform, sysfs};
 use crate::{Error, Result};
 
-/// Where the nodes can be in a saved tree: of `/`, of `/sys`, of the topology, or of themselves.
-const PLACES: [&str; 6] = [
+/// Where the nodes are in a saved copy of `/`, of `/sys`, of the topology or of the nodes alone.
+const NODE_FOLDERS: [&str; 6] = [
     "sys/class/kfd/kfd/topology/nodes",
     "sys/devices/virtual/kfd/kfd/topology/nodes",
     "class/kfd/kfd/topology/nodes",
@@ -45,8 +45,8 @@ pub struct Topology {
 }
 
 impl Topology {
-    /// Reads this machine's. With no AMD driver it is empty. A system other than Linux is
-    /// [`Unsupported`](Error::Unsupported).
+    /// Reads this machine's topology, which is empty with no AMD driver. A system other than Linux
+    /// is [`Unsupported`](Error::Unsupported).
     pub fn read() -> Result<Self> {
         platform::require_linux()?;
         let nodes = Path::new(sysfs::NODES);
@@ -60,8 +60,9 @@ impl Topology {
     /// The copy may also be the only entry of `folder`, as when an archive is unpacked there.
     pub fn read_saved(folder: impl AsRef<Path>) -> Result<Self> {
         let folder = folder.as_ref();
-        let nodes_in =
-            |top: &Path| PLACES.iter().map(|place| top.join(place)).find(|nodes| nodes.is_dir());
+        let nodes_in = |top: &Path| {
+            NODE_FOLDERS.iter().map(|place| top.join(place)).find(|nodes| nodes.is_dir())
+        };
         let top = only_entry(folder).filter(|entry| nodes_in(entry).is_some());
         let top = top.as_deref().unwrap_or(folder);
         let nodes = nodes_in(top);
@@ -110,12 +111,12 @@ impl Topology {
         &self.nodes
     }
 
-    /// Those among them that are GPUs, in the order of their indices.
+    /// The readable nodes that are GPUs, in the order of their indices.
     pub fn gpus(&self) -> impl Iterator<Item = &Node> {
         self.nodes.iter().filter(|node| node.is_gpu())
     }
 
-    /// The numbers of the other nodes, and why. A cgroup hides a GPU with `EPERM`.
+    /// The number and the error of each unreadable node. A cgroup hides a GPU with `EPERM`.
     pub fn unreadable(&self) -> &[(u32, io::Error)] {
         &self.unreadable
     }

@@ -19,7 +19,7 @@ pub struct Node {
     pub(super) numa_folder: Option<PathBuf>,
 }
 
-/// A way from one node to another.
+/// A route from one node to another.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct NodeLink {
@@ -27,7 +27,7 @@ pub struct NodeLink {
     pub to: u32,
     /// The interconnect, if HSA has a name for it.
     pub kind: Option<LinkKind>,
-    /// Whether it passes no other node.
+    /// Whether it passes through no other node.
     pub is_direct: bool,
     /// The driver's weight for it: less is nearer.
     pub distance: u32,
@@ -41,7 +41,7 @@ impl Node {
         self.number
     }
 
-    /// The place among the GPUs that can be read, from 0. `None` for a CPU.
+    /// The index among the GPUs that can be read, from 0. `None` for a CPU.
     pub fn gpu_index(&self) -> Option<usize> {
         self.gpu_index
     }
@@ -56,7 +56,7 @@ impl Node {
         self.properties.nonzero("cpu_cores_count")
     }
 
-    /// Those threads as `taskset --cpu-list` takes them, such as `0-23,96-119`.
+    /// The node's hardware threads as `taskset --cpu-list` takes them, such as `0-23,96-119`.
     pub fn cpu_list(&self) -> Option<String> {
         let folder = self.cpu_threads().and(self.numa_folder.as_ref())?;
         sysfs::text(folder.join("cpulist")).ok().filter(|list| !list.is_empty())

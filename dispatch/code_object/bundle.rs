@@ -107,7 +107,7 @@ fn table(bytes: &[u8]) -> Parsed<(Vec<Row>, usize)> {
         }
     }
 
-    // Or the same bytes could be read once for each entry.
+    // Refuse entries that overlap, or the same bytes could be read once for each entry.
     let mut ranges: Vec<_> = rows.iter().map(|row| &row.range).collect();
     ranges.sort_by_key(|range| range.start);
     let end = ranges.into_iter().try_fold(bytes.len() - header.len(), |end, next| {
@@ -123,8 +123,8 @@ fn target(id: &str) -> Option<Target> {
 }
 
 impl<'a> BundleEntry<'a> {
-    /// Its name in the bundle, such as `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`. A bare code
-    /// object's is its target.
+    /// Its name in the bundle, such as `hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-`. For a bare code
+    /// object it is the target.
     pub fn id(&self) -> &'a str {
         &self.row.id
     }

@@ -45,7 +45,7 @@ pub(super) fn unpack<'a>(
             "a bundle is compressed in version {version}, not 1 to 3"
         ))),
     };
-    // Version 1 does not say where it ends. Its stream does.
+    // A version 1 header has no total size, so the bundle ends where its stream does.
     let total = (version != 1).then(&mut length).transpose()?;
     let size = length()?;
     // Part of a digest, which serves as a key for caches. LLVM and HIP do not check it either.
@@ -88,7 +88,7 @@ fn decode(compression: Compression, stream: &mut &[u8], plain: &mut [u8]) -> Par
     }
 }
 
-/// Returns the stream's size, or any larger one than fits.
+/// Returns the decompressed size, or some size over `plain.len()` if the data does not fit.
 #[cfg(feature = "compression")]
 fn zlib(stream: &mut &[u8], plain: &mut [u8]) -> Result<usize, String> {
     use miniz_oxide::inflate::TINFLStatus;
@@ -105,17 +105,17 @@ fn zlib(stream: &mut &[u8], plain: &mut [u8]) -> Result<usize, String> {
     }
 }
 
-/// As [`zlib`].
+/// Returns a size as [`zlib`] does.
 #[cfg(feature = "compression")]
 fn zstd(stream: &mut &[u8], plain: &mut [u8]) -> Result<usize, Box<dyn std::error::Error>> {
     use std::io::Read;
 
     use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
-    /// What the format asks every decoder to take, and the most that the encoder makes.
+    /// The window size that every decoder must accept, and the largest that the encoder uses.
     const WINDOWS: (u64, u64) = (8 << 20, 2 << 30);
     let mut decoder = FrameDecoder::new();
-    // It fills its window before it gives anything out, so that must not be far beyond the size.
+    // The decoder fills its window before any output, so keep the window near the output's size.
     decoder.set_max_window_size((2 * plain.len() as u64).clamp(WINDOWS.0, WINDOWS.1));
     decoder.init(&mut *stream)?;
     let mut written = 0;

@@ -107,7 +107,7 @@ fn check_sections<'a>(header: &Header, bytes: &'a [u8]) -> Parsed<SectionTable<'
             _ => kind,
         };
         require(kind == named, "a section is not of the type that its name says")?;
-        // Or one table could be read once for each of 65,000 sections.
+        // Bound the sum, or one table could be read once for each of 65,000 sections.
         total += section.data(LE, bytes).map_err(damaged)?.len();
         require(total <= bytes.len(), "its sections overlap")?;
     }
@@ -115,7 +115,7 @@ fn check_sections<'a>(header: &Header, bytes: &'a [u8]) -> Parsed<SectionTable<'
 }
 
 impl<'a> Elf<'a> {
-    /// Whether the `size` bytes at `address` are loaded. The first must be even if there are none.
+    /// Whether the `size` bytes at `address` are loaded. `address` must be, even if `size` is 0.
     pub(super) fn loads(&self, address: u64, size: u64) -> bool {
         self.loaded.contains(&address) && size <= self.loaded.end - address
     }
@@ -129,7 +129,7 @@ impl<'a> Elf<'a> {
         Some(Stripped { kind, name: place(name.as_ptr().addr()) })
     }
 
-    /// This also checks the other notes.
+    /// The contents of the metadata notes. It checks the other notes too.
     pub(super) fn metadata_notes(&self) -> Parsed<Vec<&'a [u8]>> {
         let mut metadata = Vec::new();
         for section in self.sections.iter().filter(|it| it.sh_type(LE) == elf::SHT_NOTE) {
@@ -146,7 +146,7 @@ impl<'a> Elf<'a> {
     }
 }
 
-/// In a file that has only dynamic symbols, where the type and the name of their section are.
+/// The offsets of the type and the name of `.dynsym`, in a file that has no other symbol table.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Stripped {
     kind: usize,
@@ -154,8 +154,8 @@ pub(super) struct Stripped {
 }
 
 impl Stripped {
-    /// ROCr looks for kernels only in the full table, which 5.2 knows by name and later ones by
-    /// type. The dynamic one has all that they need.
+    /// Relabels `.dynsym` as `.symtab`, the only table in which ROCr looks for kernels. ROCr 5.2
+    /// finds that table by name, and later releases by type.
     pub(super) fn disguise(self, bytes: &mut [u8]) {
         bytes[self.kind..][..4].copy_from_slice(&elf::SHT_SYMTAB.to_le_bytes());
         bytes[self.name..][..7].copy_from_slice(b".symtab");

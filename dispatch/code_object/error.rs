@@ -108,7 +108,7 @@ fn targets(names: &[String]) -> String {
     }
 }
 
-/// Libraries hold thousands of kernels, so the message lists only the first.
+/// Libraries hold thousands of kernels, so the message lists only the first few.
 fn sample(names: &[String]) -> String {
     const SHOWN: usize = 16;
     match names.len() {

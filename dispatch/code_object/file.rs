@@ -68,7 +68,7 @@ pub struct CodeFile<'a> {
     format: CodeFormat,
 }
 
-/// Bytes of the caller's, or ours.
+/// A file's bytes, borrowed or mapped.
 pub(super) enum Bytes<'a> {
     Borrowed(&'a [u8]),
     Mapped(Arc<Mmap>),
@@ -80,7 +80,7 @@ impl<'a> CodeFile<'a> {
         Self::of(Bytes::Borrowed(bytes))
     }
 
-    /// The same for a file, which is mapped and not copied.
+    /// Like [`new`](Self::new) for a file, which is mapped and not copied.
     ///
     /// # Safety
     ///
@@ -123,7 +123,7 @@ impl<'a> CodeFile<'a> {
                 }
                 count.spend(1)?;
                 let (bundle, after) = Bundle::read(bytes, &mut unpacked)?;
-                // The linker aligns each with zeros.
+                // The linker pads between bundles with zeros.
                 rest = after.iter().position(|&byte| byte != 0).map(|next| Ok(&after[next..]));
                 Ok(bundle)
             };
@@ -131,7 +131,7 @@ impl<'a> CodeFile<'a> {
         })
     }
 
-    /// Keeps a code object from one of its bundles: in place if that is mapped, or else as a copy.
+    /// Keeps a code object from one of its bundles: in place if the file is mapped, or else copied.
     pub(crate) fn keep(&self, object: &[u8], code: &CodeObject) -> Result<Image> {
         if let Bytes::Mapped(map) = &self.bytes
             && code.stripped.is_none()
@@ -148,7 +148,7 @@ impl<'a> CodeFile<'a> {
             Ok(())
         })?;
         if code.stripped.is_some() {
-            // The changed bytes could be part of another table too.
+            // Parse again, because the changed bytes could be part of another table too.
             CodeObject::parse(&map)?;
         }
         Ok(Image { map, range: 0..object.len() })

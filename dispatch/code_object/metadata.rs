@@ -32,7 +32,7 @@ pub struct KernelInfo {
     pub group_segment_size: u32,
     /// Bytes of scratch memory for each work-item.
     pub private_segment_size: u32,
-    /// Whether it needs a stack beyond that.
+    /// Whether it needs a stack beyond `private_segment_size`.
     pub uses_dynamic_stack: bool,
     /// The most work-items in a workgroup.
     pub max_workgroup_size: u32,
@@ -88,7 +88,7 @@ impl KernelInfo {
         self.arguments.iter().filter(|argument| !argument.is_hidden())
     }
 
-    /// Where the last of those ends: the length of its [`RawArguments`](crate::RawArguments).
+    /// Where the last explicit argument ends: the length of [`RawArguments`](crate::RawArguments).
     pub fn explicit_size(&self) -> usize {
         // Kernels in assembly may give the size of their arguments, and no more.
         if self.arguments.is_empty() {
@@ -106,7 +106,7 @@ impl ArgumentInfo {
     }
 }
 
-/// Adds to `kernels` and `formats`. They are decoded one at a time, since a library has thousands.
+/// Adds to `kernels` and `formats`. It decodes one record at a time: a library has thousands.
 pub(super) fn parse(
     mut note: &[u8],
     kernels: &mut Vec<KernelInfo>,
@@ -156,7 +156,7 @@ fn not_a_map() -> CodeObjectError {
 fn kernel(value: &ValueRef<'_>) -> Parsed<KernelInfo> {
     let map = Map::of(value)?;
     let described = map.optional(".args", list)?.unwrap_or_default();
-    // Collecting results would not know the length.
+    // `collect` on results would not reserve the length in advance.
     let mut arguments = Vec::with_capacity(described.len());
     for value in described {
         arguments.push(argument(value)?);

@@ -90,7 +90,7 @@ fn text(name: &[u8]) -> Parsed<&str> {
     str::from_utf8(name).map_err(|_| malformed("the name of a symbol is not UTF-8"))
 }
 
-/// Returns `None` for what is no variable of the program's.
+/// Returns `None` for a symbol that is not one of the program's variables.
 fn check_object(
     elf: &Elf<'_>,
     symbol: &elf::Sym64<LE>,
@@ -122,7 +122,7 @@ fn check_object(
     }))
 }
 
-/// Makes one variable of each managed one's pointer and value.
+/// Merges the pointer and the value of each managed variable into one entry.
 fn join_managed(mut variables: Vec<VariableInfo>) -> Vec<VariableInfo> {
     let pointers: HashSet<_> =
         variables.iter().filter(|it| it.size == 8).map(|it| it.name.as_str()).collect();
@@ -139,7 +139,7 @@ fn join_managed(mut variables: Vec<VariableInfo>) -> Vec<VariableInfo> {
     variables
 }
 
-/// Returns the names of the undefined symbols that they use.
+/// Returns the names of the undefined symbols that the relocations use.
 fn check_relocations(elf: &Elf<'_>, tables: [&SymbolTable<'_, Header>; 2]) -> Parsed<Vec<String>> {
     let mut undefined = BTreeSet::new();
     for section in elf.sections.iter() {
@@ -150,7 +150,7 @@ fn check_relocations(elf: &Elf<'_>, tables: [&SymbolTable<'_, Header>; 2]) -> Pa
         require(target < elf.sections.len(), "some relocations are for no section")?;
         let table = tables.iter().position(|table| !table.is_empty() && table.section() == link);
         let table = table.ok_or_else(|| malformed("some relocations have no symbol table"))?;
-        // Those for a section are the linker's, which `--emit-relocs` leaves behind.
+        // Relocations that target a section are for the linker. `--emit-relocs` leaves them in.
         for relocation in relocations.iter().filter(|_| target == 0) {
             let index = relocation.r_sym(LE, false) as usize;
             let symbol = tables[table].symbols().get(index);

@@ -1,4 +1,4 @@
-//! The two ends that a service joins: a hardware queue, and its GPU's [`HostCalls`].
+//! What a service thread works for: a hardware queue, and its GPU's [`HostCalls`].
 
 use std::mem;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use super::HostCalls;
 use crate::dispatch::{HostCallError, Printed, PrintfError, StandardStream};
 use crate::sync::Failure;
 
-/// A hardware queue, as its services see it. It must not keep them alive.
+/// A hardware queue, as its services see it. It must not keep the services alive.
 #[derive(Clone)]
 pub(crate) struct Caller {
     pub(crate) failure: Arc<Failure>,
@@ -15,19 +15,19 @@ pub(crate) struct Caller {
     pub(crate) abort: Arc<dyn Fn(String) + Send + Sync>,
 }
 
-pub(super) struct Line {
+pub(super) struct ServiceContext {
     pub(super) caller: Caller,
     pub(super) calls: HostCalls,
 }
 
-impl Line {
+impl ServiceContext {
     /// Whether the queue runs no more kernels.
-    pub(super) fn is_dead(&self) -> bool {
+    pub(super) fn has_failed(&self) -> bool {
         self.caller.failure.get().is_some()
     }
 
-    /// Drops what a kernel was given, unless the GPU is lost. Its queues may then outlast this, and
-    /// some resets leave them running.
+    /// Drops what a kernel was given, or leaks it if the GPU is lost. A lost GPU's queues may
+    /// outlive the service, and some resets leave them running.
     pub(super) fn release(&self, given: impl Sized) {
         if self.calls.agent().fault().is_some() {
             mem::forget(given);
@@ -36,7 +36,7 @@ impl Line {
 
     pub(super) fn print(&self, message: Result<Printed, PrintfError>) {
         let written = message.map_err(HostCallError::from).and_then(|printed| {
-            // A failed `assert` traps next, and the report of that has these words.
+            // A failed `assert` traps next, and the trap's report quotes this text.
             if printed.stream == StandardStream::Error {
                 self.caller.failure.note(&String::from_utf8_lossy(&printed.bytes));
             }
@@ -49,7 +49,7 @@ impl Line {
         self.calls.0.errors.add(self.caller.failure.to_string(), problem);
     }
 
-    /// For an error after which the kernel cannot go on.
+    /// Reports an error after which the kernel cannot go on, and fails its queue.
     pub(super) fn abort(&self, problem: HostCallError) {
         let reason = problem.to_string();
         self.report(problem);

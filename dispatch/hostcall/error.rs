@@ -4,8 +4,8 @@ use crate::dispatch::PrintfError;
 
 /// What was wrong with a kernel's call to the host, or with its output.
 ///
-/// The kernel cannot go on after those up to [`BadFree`](Self::BadFree), so its queue fails. After
-/// the others only output is lost.
+/// The variants up to [`BadFree`](Self::BadFree) stop the kernel, and its queue fails. The later
+/// variants only lose output.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum HostCallError {

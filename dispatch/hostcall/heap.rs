@@ -1,6 +1,6 @@
 //! The memory behind a kernel's `malloc`.
 //!
-//! The device carves blocks of up to 3 KiB from slabs, and keeps its books on those in the *root*.
+//! The device carves blocks of up to 3 KiB from slabs, and tracks the slabs in the heap's *root*.
 //! It asks the host for each slab, and for each larger block.
 
 use std::collections::HashMap;
@@ -18,21 +18,22 @@ use crate::pools::{Allocator, Buffer, MemoryCache, Placement};
 
 /// The device finds a small block's slab by rounding its address down.
 const SLAB: usize = 2 << 20;
-/// It knows any other block by an address that is a multiple of this.
+/// The device recognises a large block by an address that is a multiple of this.
 const PAGE: usize = 4096;
-/// Freed blocks that are kept for reuse.
+/// The most bytes of freed blocks that are kept for reuse.
 const MOST_CACHED: usize = 8 * SLAB;
-/// What a block leaves free. It takes more than its size, and ROCr counts its own caches as free.
+/// The memory that must stay free. A block takes more than its size, and ROCr counts its own caches
+/// as free.
 const SPARE: usize = 64 << 20;
 
 const ROOT_WORDS: usize = (128 << 10) / 4;
-/// Where the root says how many slabs it can list: a word on a line of its own for each of the 16
-/// sizes. The libraries of ROCm 6 fill these in if they are 0, and later ones leave it to the host.
+/// Where the root says how many slabs it can list: a word in its own cache line for each of the 16
+/// sizes. ROCm 6's device libraries fill in words that are 0. Later ones leave that to the host.
 const CAPACITIES: Range<usize> = 1024..1536;
 const LINE_WORDS: usize = 32;
 const FIRST_CAPACITY: u32 = 256;
 
-/// No kernel that could use it may be running when it is dropped.
+/// A GPU's heap. Drop it only when no kernel that could use it is running.
 #[derive(Default)]
 pub(super) struct Heap {
     root: OnceLock<Buffer<u32>>,
@@ -66,7 +67,7 @@ impl Heap {
         lock(&self.ledger).size
     }
 
-    /// The address of the root. The first call writes that, which may wait for a copy engine.
+    /// The address of the root. The first call initialises it, and may wait for a copy engine.
     pub(super) fn root(&self, gpu: &Agent, timeout: Option<Duration>) -> Result<u64> {
         let root = get_or_make(&self.root, || {
             let mut words = vec![0; ROOT_WORDS];
@@ -114,8 +115,8 @@ impl Heap {
     }
 }
 
-/// ROCr must not be the one to find that there is none. On an MI300 it then waits for every kernel
-/// that has scratch, which may be the one that is waiting for us.
+/// Checks for room before ROCr does. When ROCr finds none on an MI300, it waits for every kernel
+/// that has scratch, which may include the kernel that is waiting for this block.
 fn make_room(gpu: &Agent, source: &Allocator, bytes: usize) -> Option<()> {
     let needed = bytes.checked_add(SPARE)?;
     let is_short = || gpu.free_memory().is_ok_and(|free| free < needed as u64);

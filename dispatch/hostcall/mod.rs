@@ -1,6 +1,6 @@
 //! What the host does for running kernels: `printf`, `assert`, `malloc` and the caller's functions.
 //!
-//! [`HostCalls`] is what a GPU has one of: its [`output`], [`heap`] and [`functions`]. Each
+//! Each GPU has one [`HostCalls`], with its [`output`], [`heap`] and [`functions`]. Each
 //! hardware queue has its own [`services`], which its launches start as they need them. A
 //! [`server`] answers calls while a kernel runs, and a [`reader`] empties the `printf` buffer after
 //! one has ended. What a kernel [`needs`] comes from its metadata.
@@ -63,12 +63,12 @@ struct Shared {
 }
 
 impl HostCalls {
-    /// The size of a `printf` buffer unless it is set, which is HIP's.
+    /// The default size of a `printf` buffer, which is the same as HIP's.
     pub const DEFAULT_PRINTF_BUFFER_SIZE: usize = 4 << 20;
-    /// The sizes that it can be set to.
+    /// The sizes that a `printf` buffer can have.
     const PRINTF_BUFFER_SIZES: RangeInclusive<usize> = 64..=1 << 30;
 
-    /// That of `gpu`. This takes no memory of the GPU's, and no thread.
+    /// The host calls of `gpu`. This allocates no GPU memory, and starts no thread.
     pub fn of(gpu: &Agent) -> Result<Self> {
         gpu.require_gpu()?;
         let new = || Shared {
@@ -111,8 +111,8 @@ impl HostCalls {
         self.0.printf_buffer_size.load(Ordering::Relaxed)
     }
 
-    /// Sets that for later launches, from 64 bytes to 1 GiB. Each hardware queue that runs such a
-    /// kernel has one buffer, in pinned host memory.
+    /// Sets the size of the `printf` buffer for later launches, from 64 bytes to 1 GiB. Each
+    /// hardware queue that runs a kernel which needs a buffer has one, in pinned host memory.
     #[doc(alias = "hipLimitPrintfFifoSize")]
     pub fn set_printf_buffer_size(&self, bytes: usize) -> Result<()> {
         if !Self::PRINTF_BUFFER_SIZES.contains(&bytes) {
@@ -137,7 +137,7 @@ impl HostCalls {
         self.0.heap.set_limit(bytes.into());
     }
 
-    /// The bytes that count against that limit now.
+    /// The bytes that count against the heap's limit now.
     pub fn heap_size(&self) -> usize {
         self.0.heap.size()
     }
@@ -168,7 +168,8 @@ impl fmt::Debug for HostCalls {
     }
 }
 
-/// Of two that race, one is dropped unused. Making one can release others, so it takes no lock.
+/// Like `get_or_init`, but `make` can fail, and runs with no lock because it can release other
+/// objects. If two threads race, one result is dropped.
 fn get_or_make<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
     if cell.get().is_none() {
         let _ = cell.set(make()?);

@@ -41,8 +41,8 @@ impl BitOr for Needs {
     }
 }
 
-/// What a module's kernels have on any queue. It keeps the heap for as long as the code is loaded,
-/// and so for as long as that can run.
+/// The services that a module's kernels have on any queue. It keeps the heap for as long as the
+/// code is loaded, and so for as long as the code can run.
 #[derive(Default)]
 pub(crate) struct ModuleServices {
     _calls: Option<HostCalls>,

@@ -17,8 +17,8 @@ const MOST_ERRORS: usize = 64;
 
 type Sink = Box<dyn FnMut(StandardStream, &[u8]) -> io::Result<()> + Send>;
 
-/// The inner lock makes queues take turns. The outer one is not held meanwhile, so that a sink that
-/// blocks can be replaced.
+/// The sink. The inner lock serialises its calls. The outer lock is not held during a call, so a
+/// sink that blocks can be replaced.
 #[derive(Default)]
 pub(super) struct Output(Mutex<Arc<Mutex<Option<Sink>>>>);
 
@@ -44,8 +44,8 @@ impl Output {
     }
 }
 
-/// This goes past the locks of Rust's streams, since a thread may hold one while it waits for the
-/// kernel.
+/// Bypasses the locks of Rust's `stdout` and `stderr`, which a thread may hold while it waits for
+/// the kernel.
 fn write_to_process(stream: StandardStream, bytes: &[u8]) -> io::Result<()> {
     let descriptor = match stream {
         StandardStream::Output => 1,
@@ -56,10 +56,10 @@ fn write_to_process(stream: StandardStream, bytes: &[u8]) -> io::Result<()> {
 }
 
 #[derive(Default)]
-pub(super) struct Errors(Mutex<Kept>);
+pub(super) struct Errors(Mutex<ErrorList>);
 
 #[derive(Default)]
-struct Kept {
+struct ErrorList {
     errors: Vec<Error>,
     omitted: u64,
 }
@@ -67,13 +67,13 @@ struct Kept {
 impl Errors {
     pub(super) fn add(&self, subject: String, problem: HostCallError) {
         match &mut *lock(&self.0) {
-            Kept { errors, omitted } if errors.len() == MOST_ERRORS => *omitted += 1,
-            Kept { errors, .. } => errors.push(error(subject, problem)),
+            ErrorList { errors, omitted } if errors.len() == MOST_ERRORS => *omitted += 1,
+            ErrorList { errors, .. } => errors.push(error(subject, problem)),
         }
     }
 
     pub(super) fn take(&self, gpu: &Agent) -> Vec<Error> {
-        let Kept { mut errors, omitted: count } = mem::take(&mut *lock(&self.0));
+        let ErrorList { mut errors, omitted: count } = mem::take(&mut *lock(&self.0));
         if count > 0 {
             errors.push(error(gpu.to_string(), HostCallError::Omitted { count }));
         }

@@ -1,4 +1,4 @@
-//! How far a reader has got, for those who must not leave a failed kernel's output behind.
+//! Counts the launches whose `printf` buffer is unread, so that a failed kernel's output is shown.
 //!
 //! A queue's waiters hear of its failure as soon as its reader does, and a program's next step is
 //! often to exit.
@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Once, Weak};
 use std::time::Instant;
 
-use super::thread::PATIENCE;
+use super::thread::SERVICE_TIMEOUT;
 use crate::hsa::{Wait, lock, process};
 use crate::sync::Failure;
 
@@ -19,7 +19,7 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    /// For the queue that has this fate.
+    /// For the queue whose errors `failure` records.
     pub(super) fn new(failure: Arc<Failure>) -> Arc<Self> {
         static REGISTERED: Once = Once::new();
         REGISTERED.call_once(|| process::at_exit(flush_all));
@@ -44,7 +44,7 @@ impl Progress {
         let _ = wait.run(&"a kernel's last output", |slice| {
             let is_done = self.failure.get().is_none()
                 || self.unread.load(Ordering::Acquire) == 0
-                || start.elapsed() >= PATIENCE;
+                || start.elapsed() >= SERVICE_TIMEOUT;
             if !is_done {
                 wait.pause(slice);
             }
@@ -56,6 +56,6 @@ impl Progress {
 extern "C" fn flush_all() {
     // After a `fork`, the lock's holder may not exist.
     let all = ALL.try_lock().map(|all| all.clone()).unwrap_or_default();
-    let wait = Wait::from(PATIENCE);
+    let wait = Wait::from(SERVICE_TIMEOUT);
     all.iter().filter_map(Weak::upgrade).for_each(|progress| progress.flush(wait));
 }

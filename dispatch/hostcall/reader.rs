@@ -5,7 +5,7 @@
 //! launch has finished, for any kind of wait, only when the sink has its output. The next launch
 //! also finds the buffer empty, and the submitter waits for none of this.
 //!
-//! Two gates take turns. A queue that has got to one is past the other, which can be shut again.
+//! Launches alternate between two gates. A queue at one gate is past the other, which can be shut.
 
 use std::sync::mpsc::{Receiver, Sender};
 use std::sync::{Arc, Mutex, mpsc};
@@ -14,7 +14,7 @@ use std::time::Duration;
 use hsa_aql::{BarrierAnd, Packet, Scope};
 
 use super::HostCalls;
-use super::caller::Line;
+use super::caller::ServiceContext;
 use super::progress::Progress;
 use super::records::Records;
 use super::thread::ServiceThread;
@@ -23,14 +23,14 @@ use crate::agents::Agent;
 use crate::dispatch::printf::Formats;
 use crate::hsa::{Condition, Order, Signal, lock};
 
-/// Far enough from zero never to get there.
+/// The first value of `Signals::ended`, so high that the signal never reaches zero.
 const START: i64 = 1 << 62;
-/// Nothing wakes the thread when its queue fails.
-const LOOK_FOR_FAILURE: Duration = Duration::from_millis(10);
+/// How often the thread checks whether its queue has failed, since a failure does not wake it.
+const FAILURE_POLL: Duration = Duration::from_millis(10);
 
-/// No launch that it follows may be running when it is dropped.
+/// A queue's `printf` buffer and its thread. Drop it only when no launch that prints is running.
 pub(super) struct Reader {
-    /// Before the thread, which ends when this goes.
+    /// Declared before the thread, which ends when this sender is dropped.
     launches: Mutex<Launches>,
     _thread: ServiceThread,
     signals: Arc<Signals>,
@@ -39,7 +39,7 @@ pub(super) struct Reader {
     pub(super) progress: Arc<Progress>,
 }
 
-/// The packets for behind one launch. That must acquire at system scope, to see an empty buffer.
+/// The packets behind a launch. The launch must acquire at system scope to see an empty buffer.
 pub(crate) struct Epilogue {
     reader: Arc<Reader>,
     records: Arc<Records>,
@@ -60,22 +60,22 @@ struct Signals {
 }
 
 impl Reader {
-    pub(super) fn start(line: Line) -> Result<Self> {
-        let (calls, (sender, launches)) = (line.calls.clone(), mpsc::channel());
+    pub(super) fn start(context: ServiceContext) -> Result<Self> {
+        let (calls, (sender, launches)) = (context.calls.clone(), mpsc::channel());
         let signals = Arc::new(Signals::new(calls.agent())?);
-        let progress = Progress::new(line.caller.failure.clone());
+        let progress = Progress::new(context.caller.failure.clone());
         let (own, own_progress) = (signals.clone(), progress.clone());
         let thread = ServiceThread::spawn("hsa-printf", move || {
-            let unfinished = own.read(&launches, &own_progress, &line);
-            // No later launch runs, and that one may until the queue is destroyed.
+            let unfinished = own.read(&launches, &own_progress, &context);
+            // No later launch runs, but the unfinished one may run until the queue is destroyed.
             launches.iter().for_each(|_| own_progress.end_launch());
-            line.release((own, unfinished));
+            context.release((own, unfinished));
         })?;
         let (launches, records) = (Mutex::new(Launches { sender, count: 0 }), Mutex::default());
         Ok(Self { launches, _thread: thread, signals, records, calls, progress })
     }
 
-    /// A buffer of the size that is set now.
+    /// The queue's buffer. It is replaced if the setting of its size has changed.
     pub(super) fn records(&self) -> Result<Arc<Records>> {
         let size = self.calls.printf_buffer_size();
         if let Some(known) = lock(&self.records).clone().filter(|known| known.size() == size) {
@@ -94,7 +94,7 @@ impl Reader {
 impl Epilogue {
     pub(crate) const PACKETS: u64 = 2;
 
-    /// The caller must submit these right behind the launch, and before those of a later call.
+    /// The caller must submit the packets right behind the launch, and before any later epilogue.
     pub(crate) fn commit(self) -> [Packet; Self::PACKETS as usize] {
         let Reader { launches, signals, progress, .. } = &*self.reader;
         let mut launches = lock(launches);
@@ -124,11 +124,11 @@ impl Signals {
         &self,
         launches: &Receiver<Launch>,
         progress: &Progress,
-        line: &Line,
+        context: &ServiceContext,
     ) -> Option<Arc<Records>> {
         for (number, (records, formats)) in launches.iter().enumerate() {
-            let has_ended = self.wait_for_end(number, line);
-            records.drain(&formats, line);
+            let has_ended = self.wait_for_end(number, context);
+            records.drain(&formats, context);
             progress.end_launch();
             if !has_ended {
                 return Some(records);
@@ -140,10 +140,10 @@ impl Signals {
     }
 
     /// Returns `false` if the queue fails first.
-    fn wait_for_end(&self, launch: usize, line: &Line) -> bool {
+    fn wait_for_end(&self, launch: usize, context: &ServiceContext) -> bool {
         let ended = Condition::Less(START - launch as i64);
-        while self.ended.wait(ended, LOOK_FOR_FAILURE).is_err() {
-            if line.is_dead() {
+        while self.ended.wait(ended, FAILURE_POLL).is_err() {
+            if context.has_failed() {
                 return false;
             }
         }

@@ -1,14 +1,14 @@
 //! The buffer into which a kernel prints when it does not call the host.
 //!
-//! It starts with two counts of bytes, those used and those there are, and then has the records. A
-//! work-item raises the first count, unless that would come within 8 bytes of the second, and then
-//! writes its record. One that finds no room leaves no trace.
+//! It starts with the count of bytes used and the capacity, and then has the records. A work-item
+//! raises the count, unless it would come within 8 bytes of the capacity, and then writes its
+//! record. A work-item that finds no room leaves no trace.
 
 use std::slice;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::caller::Line;
+use super::caller::ServiceContext;
 use super::needs::has_link_atomics;
 use crate::Result;
 use crate::agents::Agent;
@@ -48,23 +48,23 @@ impl Records {
     }
 
     /// Prints what a launch has left, and makes the buffer ready for the next.
-    pub(super) fn drain(&self, formats: &Formats, line: &Line) {
+    pub(super) fn drain(&self, formats: &Formats, context: &ServiceContext) {
         let ((used, records), bytes, mut count) = (self.take(), self.size, 0);
         if used > bytes {
-            return line.report(HostCallError::PrintfBufferOverrun { used, bytes });
+            return context.report(HostCallError::PrintfBufferOverrun { used, bytes });
         }
         formats.read_records(&records, |message| {
             count += 1;
-            line.print(message);
+            context.print(message);
         });
-        // If a record of the usual size would not fit, it is likely that one did not.
+        // If a record of the average size would not fit, some record was probably dropped.
         if used.checked_div(count).is_some_and(|usual| usual > bytes - used) {
-            line.report(HostCallError::PrintfBufferFull { bytes });
+            context.report(HostCallError::PrintfBufferFull { bytes });
         }
     }
 
-    /// The kernel's count of the bytes used, and as many of them as there are. They are cleared,
-    /// so that a record which a later kernel is stopped from writing is not taken for an old one.
+    /// Returns the count of bytes used, and those bytes up to the capacity. It zeroes the bytes,
+    /// so that an old record cannot pass for one that a later kernel was stopped from writing.
     fn take(&self) -> (usize, Vec<u8>) {
         let Self { memory, size } = self;
         // SAFETY: the memory is aligned, mapped for the CPU, and only ever used as atomics.

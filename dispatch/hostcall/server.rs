@@ -7,7 +7,7 @@ use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::caller::Line;
+use super::caller::ServiceContext;
 use super::packets::{Packets, Reply, Request};
 use super::thread::ServiceThread;
 use crate::Result;
@@ -20,7 +20,7 @@ const FUNCTION_CALL: u32 = 1;
 const PRINTF: u32 = 2;
 const DEVICE_MEMORY: u32 = 3;
 
-/// No kernel that was given its buffer may be running when it is dropped.
+/// A queue's hostcall buffer and its thread. Drop it only when no kernel that has the buffer runs.
 pub(super) struct Server {
     buffer: Arc<Buffer>,
     _thread: ServiceThread,
@@ -33,9 +33,9 @@ struct Buffer {
 }
 
 impl Server {
-    /// For kernels of which no more than this many `wavefronts` run at once.
-    pub(super) fn start(line: Line, wavefronts: usize) -> Result<Self> {
-        let (gpu, bytes) = (line.calls.agent(), Packets::words_for(wavefronts.max(1)) * 8);
+    /// Starts a server with a packet for each of the `wavefronts` that can run at once.
+    pub(super) fn start(context: ServiceContext, wavefronts: usize) -> Result<Self> {
+        let (gpu, bytes) = (context.calls.agent(), Packets::words_for(wavefronts.max(1)) * 8);
         let buffer = Arc::new(Buffer {
             memory: Allocation::for_gpu(&Pool::on_host(gpu, Grain::Fine)?, bytes, gpu)?,
             doorbell: Signal::new(gpu.instance(), 0)?,
@@ -44,8 +44,8 @@ impl Server {
         buffer.packets().initialise(buffer.doorbell.raw().handle);
         let own = buffer.clone();
         let thread = ServiceThread::spawn("hsa-hostcall", move || {
-            own.serve(&line);
-            line.release(own);
+            own.serve(&context);
+            context.release(own);
         })?;
         Ok(Self { buffer, _thread: thread })
     }
@@ -72,20 +72,20 @@ impl Buffer {
         Packets::new(unsafe { slice::from_raw_parts(memory.as_ptr().cast(), memory.size() / 8) })
     }
 
-    fn serve(&self, line: &Line) {
+    fn serve(&self, context: &ServiceContext) {
         let (packets, mut messages) = (self.packets(), Messages::default());
         loop {
-            // Before the list, so that a call which this round misses changes it.
+            // Read the doorbell before the list, so that a call which this pass misses changes it.
             let rung = self.doorbell.load(Order::Acquire);
             if self.is_closed.load(Ordering::Relaxed) {
                 return;
             }
-            let ready = packets.take_ready().map_err(|problem| line.abort(problem));
+            let ready = packets.take_ready().map_err(|problem| context.abort(problem));
             for index in ready.unwrap_or_default() {
-                let answer = |service, request| answer(line, &mut messages, service, request);
+                let answer = |service, request| answer(context, &mut messages, service, request);
                 if let Err(problem) = packets.serve(index, answer) {
-                    line.abort(problem);
-                    if line.is_dead() {
+                    context.abort(problem);
+                    if context.has_failed() {
                         return;
                     }
                     // The cooperative queue cannot be stopped, so its kernel must get to its end.
@@ -98,17 +98,17 @@ impl Buffer {
 }
 
 fn answer(
-    line: &Line,
+    context: &ServiceContext,
     messages: &mut Messages,
     service: u32,
     request: Request,
 ) -> Result<Reply, HostCallError> {
-    let (shared, [first, second, ..]) = (&line.calls.0, request);
+    let (shared, [first, second, ..]) = (&context.calls.0, request);
     match service {
         FUNCTION_CALL => shared.functions.call(request),
         PRINTF => {
             let (reply, message) = messages.receive(request);
-            message.into_iter().for_each(|message| line.print(message));
+            message.into_iter().for_each(|message| context.print(message));
             Ok(reply)
         }
         DEVICE_MEMORY if first == 0 => {

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::caller::Line;
+use super::caller::ServiceContext;
 use super::reader::{Epilogue, Reader};
 use super::records::Records;
 use super::server::Server;
@@ -41,7 +41,7 @@ impl Services {
         needs: Needs,
         caller: impl Fn() -> Caller,
     ) -> Result<Provided> {
-        let line = || HostCalls::of(gpu).map(|calls| Line { caller: caller(), calls });
+        let line = || HostCalls::of(gpu).map(|calls| ServiceContext { caller: caller(), calls });
         let mut provided = Provided::default();
         if needs.hostcall_buffer {
             let start = || Server::start(line()?, self.wavefronts(gpu)?);

@@ -10,11 +10,11 @@ use std::time::Duration;
 use crate::hsa::{lock, pin_own_module, process};
 use crate::{Error, Result};
 
-/// How long anyone waits for one. Only the thread of a queue that has failed can still be in the
-/// caller's code, which may never return.
-pub(super) const PATIENCE: Duration = Duration::from_secs(1);
+/// How long anyone waits for a service thread. The thread of a failed queue can still be in a
+/// user's sink or function, which may never return.
+pub(super) const SERVICE_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Its owner tells the thread to end, and then drops this. The thread keeps all that it uses.
+/// Joins the thread on drop. The owner first tells the thread to end. The thread owns what it uses.
 pub(super) struct ServiceThread {
     handle: Option<JoinHandle<()>>,
     ended: Mutex<Receiver<Infallible>>,
@@ -36,13 +36,14 @@ impl ServiceThread {
 impl Drop for ServiceThread {
     fn drop(&mut self) {
         if process::leaks_on_drop() {
-            // In a child, the handle may stand for another thread by now.
+            // In a child of `fork`, the handle may stand for another thread by now.
             return std::mem::forget(self.handle.take());
         }
         // Whoever allocates releases queues that were dropped, so this can be the thread itself.
         if let Some(handle) = self.handle.take()
             && handle.thread().id() != thread::current().id()
-            && lock(&self.ended).recv_timeout(PATIENCE) == Err(RecvTimeoutError::Disconnected)
+            && lock(&self.ended).recv_timeout(SERVICE_TIMEOUT)
+                == Err(RecvTimeoutError::Disconnected)
         {
             let _ = handle.join();
         }

@@ -34,7 +34,7 @@ pub(super) unsafe fn load(
                     loaded.push(unit);
                     continue 'bundles;
                 }
-                // The next best may be in a version that ROCr, or this library, does know.
+                // The next best entry may have a version that both ROCr and this library know.
                 Err(error) if is_of_unknown_version(&error) => refusal = refusal.or(Some(error)),
                 Err(error) => return Err(error),
             }

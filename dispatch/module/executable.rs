@@ -13,8 +13,8 @@ use crate::dispatch::Address;
 use crate::dispatch::code_object::Image;
 use crate::hsa::{Status, call, process};
 
-/// A frozen executable, with the reader and the bytes that it points into. Handles of 0 are not
-/// made yet.
+/// A frozen executable, with the reader and the bytes that it points into. A handle is 0 until
+/// its object is made.
 pub(super) struct Executable {
     gpu: Agent,
     pub(super) raw: hsa_executable_t,
@@ -79,7 +79,7 @@ impl Executable {
         Ok(this)
     }
 
-    /// One that someone else keeps and destroys.
+    /// Wraps an executable that someone else keeps and destroys.
     pub(super) fn borrowed(gpu: &Agent, raw: hsa_executable_t) -> Self {
         Self { gpu: gpu.clone(), raw, reader: Default::default(), bytes: None }
     }

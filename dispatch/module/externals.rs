@@ -60,12 +60,12 @@ impl Externals {
         self.0.keys().filter(|name| self.buffer(name).is_some()).cloned()
     }
 
-    /// What ROCr is told. No code can use a name that has a NUL in it.
+    /// The definitions as ROCr takes them. Names with a NUL are left out: no code can use them.
     pub(super) fn addresses(&self) -> impl Iterator<Item = (CString, Address)> {
         self.0.iter().filter_map(|(name, it)| Some((CString::new(&**name).ok()?, it.address())))
     }
 
-    /// Waits for the buffers' work, since from here on the module's record stands for theirs.
+    /// Waits for the buffers' work, since the module's usage record replaces theirs from here on.
     pub(super) fn prepare(&self, allocator: &Allocator) -> Result<()> {
         let gpu = allocator.agent();
         for (name, definition) in &self.0 {
@@ -84,7 +84,7 @@ impl Externals {
         Ok(())
     }
 
-    /// ROCr refuses both of these without saying for which name.
+    /// Makes ROCr's two checks of the definitions first, because its errors name no variable.
     pub(super) fn check_against(&self, code: &CodeObject) -> Result<()> {
         let undefined = code.externals().iter().filter(|name| !self.0.contains_key(*name));
         let names: Vec<_> = undefined.cloned().collect();

@@ -28,7 +28,7 @@ impl Module {
     /// and variables are gone, and their work has finished.
     ///
     /// The owner's work is not tracked, nor that of another borrow of the same code. Neither may
-    /// race with this one's for the variables.
+    /// race with this module's work for the variables.
     pub unsafe fn borrow_raw(allocator: &Allocator, executable: hsa_executable_t) -> Result<Self> {
         let gpu = allocator.agent();
         // SAFETY: the caller's promise.
@@ -94,7 +94,7 @@ impl<'a> Loader<'a> {
         unsafe {
             for object in self.objects_in(executable)? {
                 let agent = self.get(object, HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_AGENT);
-                // One for the whole program has no agent, and no kernels.
+                // A code object with program scope has no agent, and no kernels.
                 if !agent.is_ok_and(|agent| agent == self.gpu.raw().handle) {
                     continue;
                 }

@@ -38,7 +38,7 @@ pub(super) unsafe fn begin(program: Arc<Program>) -> Result<Module> {
     module.point_at_managed_variables()?;
     let constructors = kernels(&module, "init")?;
     if !constructors.is_empty() {
-        // A queue of their own, so that one that traps or never ends harms no other module.
+        // Constructors get their own queue, so that a trap or a hang harms no other module.
         let options = timeout.into_iter().fold(options().slots(64), QueueOptions::timeout);
         let mut queue = Queue::new(gpu, &options)?;
         // SAFETY: the caller vouches for them.
@@ -53,14 +53,14 @@ pub(super) unsafe fn begin(program: Arc<Program>) -> Result<Module> {
 
 fn kernels(module: &Module, kind: &str) -> Result<Vec<Kernel>> {
     let all = 0..module.0.program.kernels.len();
-    // They call through pointers, so they ask for every service, whether or not they use it.
+    // These kernels call through pointers, so they ask for every service, used or not.
     let kernel = |index| module.kernel_at(index).map(Kernel::with_possible_services);
     all.filter(|&index| module.kernel_info(index).kind == kind).map(kernel).collect()
 }
 
 /// # Safety
 ///
-/// The kernels keep to their module.
+/// The kernels access only their own module's memory.
 unsafe fn launch(queue: &mut Queue, kernels: &[Kernel]) -> Result<()> {
     // SAFETY: the caller's promise.
     kernels.iter().try_for_each(|kernel| unsafe { queue.launch(kernel, Grid::groups(1, 1), ()) })
@@ -80,7 +80,7 @@ fn reserve(gpu: &Agent) -> Result<Shared> {
 
 impl Destructors {
     fn start(&self, reserved: &Shared) -> Result<()> {
-        // This one only keeps the code, and the queue, until the launches below have finished.
+        // This module only keeps the code and the queue until the launches below have finished.
         let module = Module::over(&self.program, reserved.clone());
         let mut destructors = kernels(&module, "fini")?;
         destructors.reverse();
@@ -108,7 +108,7 @@ impl Drop for Destructors {
             return;
         }
         if let Some(reserved) = self.reserved.get() {
-            // With no queue at all to be had, the code is unloaded without them.
+            // If no queue can be made, the code is unloaded without running its destructors.
             let _ = self.start(reserved);
         }
     }

@@ -1,7 +1,7 @@
-//! Calls in which ROCr waits for a GPU, with no deadline and no way out.
+//! Runs ROCr's loader on a thread that can be abandoned.
 //!
-//! It does so to load code: it copies that by a kernel and flushes the caches by a packet, and
-//! spins until each has completed. So such a call is made on a thread that can be left behind.
+//! To load code, ROCr copies it with a kernel and flushes the caches with a packet. It spins until
+//! each has completed, with no deadline and no way to cancel.
 
 use std::sync::mpsc::{RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, Weak, mpsc};
@@ -12,11 +12,11 @@ use crate::agents::Agent;
 use crate::hsa::{Wait, lock, pin_own_module, platform, process};
 use crate::{Error, Result};
 
-/// Between looks at the GPU's fate and at the deadline.
-const LOOK: Duration = Duration::from_millis(10);
+/// How often the caller checks for a lost GPU and for its deadline.
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
-/// The threads that were left behind, each by its GPU's handle and what it holds until it ends.
-static STRAYS: Mutex<Vec<(u64, Weak<Sender<()>>)>> = Mutex::new(Vec::new());
+/// Each abandoned thread, as its GPU's handle and a reference that dies when the thread ends.
+static ABANDONED: Mutex<Vec<(u64, Weak<Sender<()>>)>> = Mutex::new(Vec::new());
 
 /// Returns what `call` does, unless `gpu` is lost or `wait` ends first. The call then goes on, and
 /// its result is dropped if there ever is one.
@@ -26,10 +26,10 @@ pub(super) fn run<T: Send + 'static>(
     call: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let (activity, subject) = (gpu.activity(), format!("the loading of code on {gpu}"));
-    // A caller who tries again would otherwise leave one thread after another.
+    // Wait for this GPU's abandoned thread, or each retry would abandon another.
     wait.run(&subject, |slice| {
         activity.check()?;
-        if !has_stray(gpu) {
+        if !has_abandoned_thread(gpu) {
             return Ok(Some(()));
         }
         wait.pause(slice);
@@ -41,18 +41,18 @@ pub(super) fn run<T: Send + 'static>(
     pin_own_module();
     let (alive, end) = mpsc::channel();
     let alive = Arc::new(alive);
-    let stray = (gpu.raw().handle, Arc::downgrade(&alive));
+    let entry = (gpu.raw().handle, Arc::downgrade(&alive));
     let thread = thread::Builder::new().name("hsa-loader".into()).spawn(move || {
         let _held = (alive, in_progress);
         call()
     });
     let thread = thread.map_err(|error| Error::Thread { error })?;
-    let look = |_| match end.recv_timeout(LOOK) {
+    let poll = |_| match end.recv_timeout(POLL_INTERVAL) {
         Err(RecvTimeoutError::Timeout) => activity.check().map(|()| None),
         _ => Ok(Some(())),
     };
-    wait.run(&subject, look).inspect_err(|error| {
-        lock(&STRAYS).push(stray);
+    wait.run(&subject, poll).inspect_err(|error| {
+        lock(&ABANDONED).push(entry);
         if matches!(error, Error::Failed { .. } | Error::Timeout { after_fault: true, .. }) {
             platform::demote(&thread);
         }
@@ -60,8 +60,8 @@ pub(super) fn run<T: Send + 'static>(
     thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
 }
 
-fn has_stray(gpu: &Agent) -> bool {
-    let mut strays = lock(&STRAYS);
-    strays.retain(|(_, alive)| alive.strong_count() > 0);
-    strays.iter().any(|(handle, _)| *handle == gpu.raw().handle)
+fn has_abandoned_thread(gpu: &Agent) -> bool {
+    let mut abandoned = lock(&ABANDONED);
+    abandoned.retain(|(_, alive)| alive.strong_count() > 0);
+    abandoned.iter().any(|(handle, _)| *handle == gpu.raw().handle)
 }

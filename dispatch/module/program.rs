@@ -1,4 +1,4 @@
-//! All that a load makes, apart from the record of its work.
+//! All that a load makes, apart from the module's usage record.
 
 use std::collections::HashMap;
 use std::mem;
@@ -12,7 +12,7 @@ use crate::dispatch::{CodeFile, CodeObject};
 use crate::pools::Allocator;
 use crate::sync::KernelNames;
 
-/// Dropping it unloads the code, so it is kept until no work uses that.
+/// Loaded code. Dropping it unloads the code, so it is kept until no work uses the code.
 pub(super) struct Program {
     /// One for each of `code`, since translation units can define the same symbols. They come
     /// first, to be dropped before what they point to.
@@ -20,7 +20,7 @@ pub(super) struct Program {
     pub(super) externals: Externals,
     pub(super) code: Vec<CodeObject>,
     pub(super) kernels: Names,
-    /// Of the kernels that have been asked for.
+    /// The names of the kernels that have been looked up, by their descriptors.
     pub(super) descriptors: KernelNames,
     pub(super) variables: Names,
     pub(super) limits: DeviceLimits,
@@ -72,7 +72,7 @@ impl Program {
 
 /// Where a kernel or a variable is described.
 #[derive(Clone, Copy)]
-pub(super) struct Place {
+pub(super) struct Position {
     pub(super) object: usize,
     pub(super) index: usize,
 }
@@ -80,7 +80,7 @@ pub(super) struct Place {
 /// Numbers the kernels, or the variables, of all code objects, and finds them by name.
 #[derive(Default)]
 pub(super) struct Names {
-    places: Vec<Place>,
+    positions: Vec<Position>,
     numbers: HashMap<String, Vec<usize>>,
 }
 
@@ -89,24 +89,25 @@ impl Names {
         let mut names = Self::default();
         for (object, code) in code.iter().enumerate() {
             for (index, item) in list(code).iter().enumerate() {
-                names.numbers.entry(name(item).clone()).or_default().push(names.places.len());
-                names.places.push(Place { object, index });
+                names.numbers.entry(name(item).clone()).or_default().push(names.positions.len());
+                names.positions.push(Position { object, index });
             }
         }
         names
     }
 
     pub(super) fn len(&self) -> usize {
-        self.places.len()
+        self.positions.len()
     }
 
-    pub(super) fn place(&self, number: usize) -> Place {
-        self.places[number]
+    pub(super) fn place(&self, number: usize) -> Position {
+        self.positions[number]
     }
 
-    /// The first of this name, in one code object or in any.
+    /// The number of the first item with this name, in one code object or in any.
     pub(super) fn find(&self, object: Option<usize>, name: &str) -> Option<usize> {
-        let is_there = |&number: &usize| object.is_none_or(|it| it == self.places[number].object);
+        let is_there =
+            |&number: &usize| object.is_none_or(|it| it == self.positions[number].object);
         self.numbers.get(name)?.iter().copied().find(is_there)
     }
 

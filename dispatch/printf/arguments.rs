@@ -11,8 +11,8 @@ type Taken<T> = Result<T, ConversionError>;
 /// The arguments that no conversion has taken yet.
 pub(super) struct Arguments<'a> {
     bytes: &'a [u8],
-    /// OpenCL lists the size of each. HIP gives each a word of 8 bytes, and a string as many as
-    /// hold it.
+    /// The size of each argument, for OpenCL. HIP gives each argument a word of 8 bytes, and a
+    /// string as many words as it needs.
     sizes: Option<&'a [u32]>,
 }
 

@@ -42,7 +42,7 @@ pub(super) struct Conversion {
     pub(super) letter: u8,
 }
 
-/// Each comes before those that it starts with. `L`, `q` and `Z` are as glibc takes them.
+/// The length modifiers, each before its own prefixes. `L`, `q` and `Z` are as in glibc.
 const LENGTHS: [(&[u8], usize); 11] = [
     (b"hh", 1),
     (b"hl", 4),
@@ -98,7 +98,7 @@ fn flags(rest: &mut &[u8]) -> Flags {
             Some(b' ') => flags.space = true,
             Some(b'#') => flags.alternate = true,
             Some(b'0') => flags.zeros = true,
-            // It asks for groups of digits, and the "C" locale has none.
+            // This flag asks for groups of digits, and the "C" locale has none.
             Some(b'\'') => {}
             _ => return flags,
         }

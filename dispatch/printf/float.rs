@@ -1,6 +1,6 @@
 //! The digits of `%f`, `%e`, `%g` and `%a`. Rust's are exact and round ties to even, as glibc's do.
 
-/// No `f64` has a digit after these, and Rust refuses some of the precisions beyond.
+/// No `f64` has more decimal places than this, and Rust refuses some larger precisions.
 const EXACT_DIGITS: usize = 1074;
 
 const FRACTION_BITS: usize = 52;

@@ -14,7 +14,7 @@ const COUNT_SHIFT: u32 = 5;
 const ID_SHIFT: u32 = 8;
 const BELOW_ID: u64 = (1 << ID_SHIFT) - 1;
 
-/// The id that a message has after an error, so that the rest of it is dropped with no other.
+/// The id that a message has after an error, so that its later packets are dropped silently.
 const REFUSED: u64 = u64::MAX >> ID_SHIFT;
 
 /// What `printf` returns after an error.
@@ -23,7 +23,7 @@ const FAILED: u64 = -1i64 as u64;
 /// The calls of `printf` that work-items have begun and not ended.
 #[derive(Debug, Default)]
 pub struct Messages {
-    /// The words so far, by id. No id is used twice, so a stale one cannot reach another's message.
+    /// The words so far, by id. No id is used twice, so a stale id cannot reach a new message.
     pub(super) open: BTreeMap<u64, Vec<u64>>,
     last_id: u64,
     pub(super) held_bytes: usize,

@@ -7,7 +7,7 @@ use super::conversion::{Conversion, Count, Flags, Kind, skip};
 use super::{float, limits};
 use crate::dispatch::{ConversionError, PrintfError};
 
-/// Adds to `text`, which after an error holds the work that was done.
+/// Appends the formatted arguments to `text`. After an error, `text` has what came before it.
 pub(super) fn print(
     format: &[u8],
     mut arguments: Arguments<'_>,
@@ -35,7 +35,7 @@ pub(super) fn print(
     limits::TEXT.check(text.len())
 }
 
-/// The same where the format is the first of HIP's arguments.
+/// Like [`print()`], where the format is the first of HIP's arguments.
 pub(super) fn print_inline(bytes: &[u8], text: &mut Vec<u8>) -> Result<(), PrintfError> {
     let mut arguments = Arguments::of_hip(bytes);
     let format = arguments.string().or(Err(PrintfError::UnterminatedFormat))?;

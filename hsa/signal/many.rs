@@ -1,4 +1,4 @@
-//! Waits for any or all of many signals, by their [alarms](super::notifier).
+//! Waits for any or all of many signals, by their [notifiers](super::notifier).
 
 use std::sync::{Arc, Condvar, Mutex};
 use std::task::{Wake, Waker};
@@ -30,7 +30,7 @@ impl Signal {
         if entries.is_empty() {
             return Err(Error::NothingToWaitFor);
         }
-        watch("any", entries, wait.into(), |entries| {
+        wait_for_entries("any", entries, wait.into(), |entries| {
             entries.iter().find_map(|entry| Some((entry.index, entry.value_if_met()?)))
         })
     }
@@ -46,7 +46,7 @@ impl Signal {
     ) -> Result<Vec<Option<i64>>> {
         let list: Vec<_> = entries(list).collect();
         let mut values = vec![None; list.len()];
-        watch("all", list.into_iter().flatten().collect(), wait.into(), |entries| {
+        wait_for_entries("all", list.into_iter().flatten().collect(), wait.into(), |entries| {
             entries.retain(|entry| {
                 values[entry.index] = entry.value_if_met();
                 values[entry.index].is_none()
@@ -71,29 +71,29 @@ fn entries<'a>(
     })
 }
 
-/// Calls `look` whenever one of the `entries` that it has left may have changed.
-fn watch<'a, T>(
+/// Calls `poll` whenever a signal in `entries` may have changed. `poll` may remove entries.
+fn wait_for_entries<'a, T>(
     how_many: &str,
     mut entries: Vec<Entry<'a>>,
     wait: Wait,
-    mut look: impl FnMut(&mut Vec<Entry<'a>>) -> Option<T>,
+    mut poll: impl FnMut(&mut Vec<Entry<'a>>) -> Option<T>,
 ) -> Result<T> {
     let count = entries.len();
     let mut listener = None;
     wait.run(&format_args!("{how_many} of {count} signals"), |slice| {
         if wait.is_spinning(slice) {
-            return Ok(wait.spin(slice, || look(&mut entries)));
+            return Ok(wait.spin(slice, || poll(&mut entries)));
         }
-        match look(&mut entries) {
+        match poll(&mut entries) {
             None if !slice.left.is_zero() => {}
             found => return Ok(found),
         }
         let listener = listener.get_or_insert_with(|| Listener::new(&entries));
         if listener.renew(&entries) {
-            // They may have changed before it listened.
+            // The signals may have changed before the listener was registered.
             return Ok(None);
         }
-        listener.bell.sleep(if listener.hears_all {
+        listener.parker.sleep(if listener.hears_all {
             slice.left
         } else {
             wait.poll_interval(slice)
@@ -102,57 +102,62 @@ fn watch<'a, T>(
     })
 }
 
-/// One thread's place in the alarms of many signals.
+/// One thread's registration with the notifiers of many signals.
 struct Listener<'a> {
     signals: Vec<&'a Signal>,
-    bell: Arc<Bell>,
+    parker: Arc<Parker>,
     hears_all: bool,
 }
 
-struct Bell {
-    has_rung: Mutex<bool>,
-    rung: Condvar,
+struct Parker {
+    is_woken: Mutex<bool>,
+    condvar: Condvar,
 }
 
 impl<'a> Listener<'a> {
     fn new(entries: &[Entry<'a>]) -> Self {
-        let bell = Arc::new(Bell { has_rung: Mutex::new(true), rung: Condvar::new() });
-        Self { signals: entries.iter().map(|entry| entry.signal).collect(), bell, hears_all: true }
+        let parker = Arc::new(Parker { is_woken: Mutex::new(true), condvar: Condvar::new() });
+        Self {
+            signals: entries.iter().map(|entry| entry.signal).collect(),
+            parker,
+            hears_all: true,
+        }
     }
 
     fn key(&self) -> usize {
-        Arc::as_ptr(&self.bell).addr()
+        Arc::as_ptr(&self.parker).addr()
     }
 
-    /// Listens again if an alarm has rung, and so forgotten it. Says whether one had.
+    /// Registers again if the thread was woken, since a notifier forgets the wakers that it wakes.
+    /// Returns whether it did.
     fn renew(&mut self, entries: &[Entry<'_>]) -> bool {
-        let has_rung = std::mem::take(&mut *lock(&self.bell.has_rung));
-        if has_rung {
-            let (key, waker) = (self.key(), Waker::from(self.bell.clone()));
+        let is_woken = std::mem::take(&mut *lock(&self.parker.is_woken));
+        if is_woken {
+            let (key, waker) = (self.key(), Waker::from(self.parker.clone()));
             let silent =
                 entries.iter().filter(|entry| !entry.signal.listen(key, &waker, Need::Optional));
             self.hears_all = silent.count() == 0;
         }
-        has_rung
+        is_woken
     }
 }
 
 impl Drop for Listener<'_> {
     fn drop(&mut self) {
-        let alarms = self.signals.iter().filter_map(|signal| signal.alarm());
-        alarms.for_each(|alarm| alarm.forget(self.key()));
+        let notifiers = self.signals.iter().filter_map(|signal| signal.notifier());
+        notifiers.for_each(|notifier| notifier.forget(self.key()));
     }
 }
 
-impl Bell {
+impl Parker {
     fn sleep(&self, most: Duration) {
-        drop(self.rung.wait_timeout_while(lock(&self.has_rung), most, |rung| !*rung));
+        drop(self.condvar.wait_timeout_while(lock(&self.is_woken), most, |is_woken| !*is_woken));
     }
 }
 
-impl Wake for Bell {
+impl Wake for Parker {
     fn wake(self: Arc<Self>) {
-        *lock(&self.has_rung) = true;
-        self.rung.notify_one();
+        *lock(&self.is_woken) = true;
+        self.condvar.notify_one();
     }
 }

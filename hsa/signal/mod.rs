@@ -9,8 +9,8 @@ use std::{fmt, ptr};
 
 use hsa_sys::*;
 
-use self::notifier::Alarm;
 pub(crate) use self::notifier::Need;
+use self::notifier::Notifier;
 use crate::Result;
 use crate::hsa::{Instance, call, process};
 
@@ -64,7 +64,7 @@ impl Condition {
 
 /// A 64-bit atomic that the host and the GPUs can change and wait on.
 ///
-/// A child of `fork` does not have it. There a wait fails, a change does nothing, and it reads 0.
+/// A child of `fork` has no signals. There a wait fails, a change does nothing, and a load gives 0.
 #[doc(alias = "hsa_signal_t")]
 pub struct Signal {
     instance: Instance,
@@ -75,20 +75,21 @@ pub struct Signal {
 
 /// What wakes the threads that wait for a signal.
 enum Wakes {
-    /// It has no interrupt event, and ROCr would spin for it. They poll.
+    /// The signal has no interrupt event, so ROCr would spin. Waiters poll.
     Nobody,
-    /// Only ROCr's own wait. It is borrowed, so a sentry could not be sent away from it.
+    /// Only ROCr's own wait. Ending a waiter thread takes a store, which a borrowed signal forbids.
     Rocr,
-    Interrupt(Arc<Alarm>),
-    /// Only we change it, and ring the alarm.
-    Host(Arc<Alarm>),
+    /// An interrupt, which wakes ROCr's wait or the notifier's waiter thread.
+    Interrupt(Arc<Notifier>),
+    /// The host, which alone changes the signal and then notifies.
+    Host(Arc<Notifier>),
 }
 
 /// Whether a GPU that changes `signal` raises an interrupt.
 ///
 /// # Safety
 ///
-/// It is a live signal, and not a doorbell.
+/// `signal` is live, and not a doorbell.
 unsafe fn has_event(signal: hsa_signal_t) -> bool {
     // A handle is the address of an `amd_signal_t`, whose layout the GPU's firmware shares.
     const EVENT_MAILBOX: usize = 16;
@@ -245,7 +246,7 @@ impl Signal {
 impl Drop for Signal {
     fn drop(&mut self) {
         let Some(_call) = process::Call::begin_in_drop() else { return };
-        self.alarm().inspect(|alarm| alarm.dismiss(self));
+        self.notifier().inspect(|notifier| notifier.stop_waiter(self));
         if self.owned {
             // SAFETY: we made it, and whoever put it in a packet promised to keep it until done.
             unsafe { self.instance.api().hsa_signal_destroy(self.raw) };

@@ -1,7 +1,7 @@
 //! Waits for one signal.
 //!
 //! A thread that waits alone sleeps in ROCr, which has the least latency. Further threads sleep on
-//! the signal's [`Alarm`]. So does a long wait, to save ROCr's spin at each slice.
+//! the signal's [`Notifier`]. So does a long wait, to save ROCr's spin at each slice.
 
 use std::sync::Arc;
 use std::task::Waker;
@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use hsa_sys::HSA_WAIT_STATE_BLOCKED;
 
-use super::{Alarm, Condition, Need, Order, Signal, Wakes};
+use super::{Condition, Need, Notifier, Order, Signal, Wakes};
 use crate::Result;
 use crate::hsa::Wait;
 use crate::hsa::wait::Slice;
@@ -28,7 +28,7 @@ impl Signal {
         self.wait_unless(condition, wait.into(), || Ok(()))
     }
 
-    /// The same, unless `check` fails while the condition does not hold.
+    /// Like [`wait`](Self::wait), but gives up if `check` fails while the condition does not hold.
     pub(crate) fn wait_unless(
         &self,
         condition: Condition,
@@ -44,11 +44,11 @@ impl Signal {
 
     /// One part of a wait, which may end before `slice` has passed.
     pub(crate) fn wait_once(&self, condition: Condition, wait: Wait, slice: Slice) -> Option<i64> {
-        let look = || self.value_if(condition);
+        let poll = || self.value_if(condition);
         if wait.is_spinning(slice) {
-            return wait.spin(slice, look);
+            return wait.spin(slice, poll);
         }
-        if let Some(value) = look() {
+        if let Some(value) = poll() {
             return Some(value);
         }
         let whole = Duration::from_millis(slice.left.saturating_sub(PAST_SPIN).as_millis() as u64);
@@ -56,31 +56,31 @@ impl Signal {
         match &self.wakes {
             _ if slice.left.is_zero() => return None,
             Wakes::Nobody => wait.pause(slice),
-            // ROCr would spin for all of it.
+            // ROCr would spin for the whole of a slice this short.
             Wakes::Rocr | Wakes::Interrupt(_)
                 if whole.is_zero() && !wait.slept(slice).is_zero() =>
             {
                 wait.pause(slice)
             }
             Wakes::Rocr => return in_rocr(),
-            Wakes::Interrupt(alarm) => {
+            Wakes::Interrupt(notifier) => {
                 if wait.slept(slice) < LONG_WAIT
-                    && let Some(outcome) = alarm.sleep_alone(in_rocr)
+                    && let Some(outcome) = notifier.sleep_alone(in_rocr)
                 {
                     return outcome;
                 }
-                return self.sleep_on(alarm, condition, wait, slice);
+                return self.sleep_on(notifier, condition, wait, slice);
             }
-            Wakes::Host(alarm) => return self.sleep_on(alarm, condition, wait, slice),
+            Wakes::Host(notifier) => return self.sleep_on(notifier, condition, wait, slice),
         }
-        look()
+        poll()
     }
 
-    /// Has `waker` woken at the next change, in place of any other with this `key`. The caller
-    /// looks at the value afterwards. If this returns `false`, it must poll.
+    /// Wakes `waker` at the next change. It replaces any waker with this `key`. The caller must
+    /// read the value afterwards, and must poll if this returns `false`.
     pub(crate) fn listen(&self, key: usize, waker: &Waker, need: Need) -> bool {
-        self.alarm().is_some_and(|alarm| {
-            alarm.listen(key, waker);
+        self.notifier().is_some_and(|notifier| {
+            notifier.listen(key, waker);
             self.arm(self.load(Order::Relaxed), need)
         })
     }
@@ -91,37 +91,44 @@ impl Signal {
         self.wake();
     }
 
-    /// Has its waiters on the host look again.
+    /// Makes the signal's waiters on the host read its value again.
     pub(crate) fn wake(&self) {
-        self.alarm().inspect(|alarm| alarm.ring());
+        self.notifier().inspect(|notifier| notifier.notify());
     }
 
     pub(super) fn value_if(&self, condition: Condition) -> Option<i64> {
         Some(self.load(Order::Acquire)).filter(|&value| condition.holds(value))
     }
 
-    pub(super) fn alarm(&self) -> Option<&Arc<Alarm>> {
+    pub(super) fn notifier(&self) -> Option<&Arc<Notifier>> {
         match &self.wakes {
-            Wakes::Interrupt(alarm) | Wakes::Host(alarm) => Some(alarm),
+            Wakes::Interrupt(notifier) | Wakes::Host(notifier) => Some(notifier),
             Wakes::Nobody | Wakes::Rocr => None,
         }
     }
 
     fn arm(&self, seen: i64, need: Need) -> bool {
         match &self.wakes {
-            Wakes::Interrupt(alarm) => alarm.arm(self, seen, need),
+            Wakes::Interrupt(notifier) => notifier.arm(self, seen, need),
             wakes => matches!(wakes, Wakes::Host(_)),
         }
     }
 
-    fn sleep_on(&self, alarm: &Alarm, until: Condition, wait: Wait, slice: Slice) -> Option<i64> {
-        let rings = alarm.rings();
+    fn sleep_on(
+        &self,
+        notifier: &Notifier,
+        until: Condition,
+        wait: Wait,
+        slice: Slice,
+    ) -> Option<i64> {
+        let generation = notifier.generation();
         let seen = self.load(Order::Acquire);
         if until.holds(seen) {
             return Some(seen);
         }
-        let will_ring = self.arm(seen, Need::Certain);
-        alarm.sleep(rings, if will_ring { slice.left } else { wait.poll_interval(slice) });
+        let will_notify = self.arm(seen, Need::Certain);
+        notifier
+            .sleep(generation, if will_notify { slice.left } else { wait.poll_interval(slice) });
         self.value_if(until)
     }
 

@@ -1,7 +1,7 @@
 //! How many copies may be in flight on one GPU.
 //!
-//! When one of its rings is full, ROCr spins with no deadline. It does not tell how full they are,
-//! so this keeps an estimate that errs on the safe side. The figures are from its source.
+//! ROCr spins with no deadline when one of its rings is full, and does not report how full they
+//! are. So this keeps an estimate that errs on the safe side. The figures are from ROCr's source.
 
 use std::collections::VecDeque;
 use std::env;
@@ -12,14 +12,14 @@ use super::Plan;
 use crate::agents::Agent;
 use crate::sync::Job;
 
-/// What copies take of each scarce thing.
+/// How much of each limited resource some copies take.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Load {
-    /// Each takes one of the process's 4,096 interrupt events.
+    /// Each copy takes one of the process's 4,096 interrupt events.
     copies: usize,
-    /// In the queue of ROCr's copy kernels, which has 64 slots and other uses.
+    /// Packets in the queue of ROCr's copy kernels, which has 64 slots and other uses.
     packets: usize,
-    /// In the ring of a copy engine, which has 1 MiB and skips what does not fit before its end.
+    /// Bytes in a copy engine's ring of 1 MiB. A command that does not fit skips the ring's end.
     commands: usize,
 }
 
@@ -78,7 +78,7 @@ impl Sub for Load {
 pub(super) struct KernelRule {
     pub(super) always: bool,
     pub(super) between_gpus: bool,
-    /// From this size on, within one GPU.
+    /// A copy within one GPU runs as a kernel from this size on.
     pub(super) local_bytes: usize,
 }
 
@@ -127,7 +127,7 @@ impl InFlight {
         self.copies.iter().find(|(_, load)| share(*load) > 0).map(|(job, _)| job)
     }
 
-    /// The last of those that run as kernels.
+    /// The latest copy in flight that runs as a kernel.
     pub(super) fn last_kernel(&self) -> Option<Arc<Job>> {
         self.copies.iter().rfind(|(_, load)| load.packets > 0).map(|(job, _)| job.clone())
     }

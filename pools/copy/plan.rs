@@ -8,9 +8,9 @@ use crate::pools::Elements;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Layout {
     pub(super) offset: usize,
-    /// From one row to the next.
+    /// The pitch from one row to the next.
     pub(super) row: usize,
-    /// From one plane to the next.
+    /// The pitch from one plane to the next.
     pub(super) plane: usize,
 }
 
@@ -98,7 +98,7 @@ impl Plan {
         })
     }
 
-    /// Deals the rows of one plane into `ways` boxes, whose pitches are that much larger.
+    /// Splits one plane into `ways` boxes, each of which takes every `ways`th row.
     pub(super) fn interleaved(self, ways: usize) -> impl Iterator<Item = Self> {
         (0..ways.min(self.rows)).map(move |first| {
             let deal = |end: Layout| Layout { row: end.row * ways, ..end.at([0, first, 0]) };
@@ -107,8 +107,8 @@ impl Plan {
         })
     }
 
-    /// Cuts it into pieces that each fit `chunk` bytes of staging, a multiple of 4. Each comes as
-    /// its way into the staging and its way out.
+    /// Cuts it into pieces that each fit `chunk` bytes of staging, a multiple of 4. Each piece is a
+    /// pair of plans: into the staging buffer, and out of it.
     pub(super) fn staged(self, chunk: usize) -> impl Iterator<Item = (Self, Self)> {
         // Copy engines take a box at once only if its pitches are multiples of 4.
         let row = self.width.min(chunk).next_multiple_of(4);

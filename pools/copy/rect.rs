@@ -19,12 +19,13 @@ use crate::pools::BufferError;
 #[must_use]
 pub struct Rect<const N: usize> {
     extent: [usize; N],
-    source: Place<N>,
-    destination: Place<N>,
+    source: Window<N>,
+    destination: Window<N>,
 }
 
+/// Where the box starts at one end of the copy, and the dimensions of the array there.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-struct Place<const N: usize> {
+struct Window<const N: usize> {
     origin: [usize; N],
     array: [usize; N],
 }
@@ -33,25 +34,25 @@ impl<const N: usize> Rect<N> {
     /// A box of this width, height and perhaps depth.
     pub const fn new(extent: [usize; N]) -> Self {
         const { assert!(N == 2 || N == 3, "a box has 2 or 3 dimensions") };
-        let whole = Place { origin: [0; N], array: extent };
+        let whole = Window { origin: [0; N], array: extent };
         Self { extent, source: whole, destination: whole }
     }
 
     /// Takes the box from `origin` in a source with the dimensions `array`.
     pub const fn source(self, origin: [usize; N], array: [usize; N]) -> Self {
-        Self { source: Place { origin, array }, ..self }
+        Self { source: Window { origin, array }, ..self }
     }
 
     /// Puts the box at `origin` in a destination with the dimensions `array`.
     pub const fn destination(self, origin: [usize; N], array: [usize; N]) -> Self {
-        Self { destination: Place { origin, array }, ..self }
+        Self { destination: Window { origin, array }, ..self }
     }
 
     /// The copy between ends that have these numbers of `T`.
     pub(crate) fn plan<T>(self, to_len: usize, from_len: usize) -> Result<Plan, BufferError> {
         let extent = in_3d(self.extent, 1);
-        let check = |place: Place<N>, len: usize, end: &'static str| {
-            place.check(self.extent, len).map_err(|reason| BufferError::Rect {
+        let check = |window: Window<N>, len: usize, end: &'static str| {
+            window.check(self.extent, len).map_err(|reason| BufferError::Rect {
                 extent,
                 end,
                 reason,
@@ -63,12 +64,12 @@ impl<const N: usize> Rect<N> {
         if extent.contains(&0) || size == 0 {
             return Ok(Plan::linear(0));
         }
-        let [to, from] = [self.destination, self.source].map(|place| place.layout(extent, size));
+        let [to, from] = [self.destination, self.source].map(|window| window.layout(extent, size));
         Ok(Plan { width: width * size, rows, planes, to, from }.flattened())
     }
 }
 
-impl<const N: usize> Place<N> {
+impl<const N: usize> Window<N> {
     /// Only the box must be within `len`, so the last row of an array may lack its padding.
     fn check(self, extent: [usize; N], len: usize) -> Result<(), String> {
         let Self { origin, array } = self;

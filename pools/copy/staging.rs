@@ -1,8 +1,8 @@
 //! Copies that pass through pinned host memory.
 //!
 //! Copy engines reach only memory that the runtime knows. The caller's slice is never lent to the
-//! device, which lets a copy time out safely. Chunks are buffers like any other: tracking keeps a
-//! chunk's two halves of the journey in order, while those of the next chunk overlap with them.
+//! device, which lets a copy time out safely. Chunks are buffers like any other: a usage record
+//! orders the copies into and out of each chunk, and those of different chunks overlap.
 
 use std::collections::VecDeque;
 
@@ -14,9 +14,9 @@ use crate::pools::{Allocator, Buffer, Elements};
 use crate::sync::Completion;
 
 pub(super) const CHUNK: usize = 2 << 20;
-/// One for the CPU and one for the engine.
+/// The CPU works on one chunk while the engine works on the other.
 const BLOCKING_CHUNKS: usize = 2;
-/// How far an asynchronous copy gets before it must wait for the device.
+/// How many chunks an asynchronous copy fills before it must wait for the device.
 const ASYNCHRONOUS_CHUNKS: usize = 16;
 
 /// The chunks of one copy, in the order of their last use.
@@ -48,7 +48,7 @@ impl Chunks {
     }
 }
 
-/// Starts a copy from the heap, and returns when that has been read.
+/// Starts a copy from the heap, and returns once the source has been read.
 pub(super) fn upload(
     to: &mut Elements<u8>,
     from: &[u8],

@@ -64,8 +64,8 @@ impl<T: Pod> Buffer<T> {
     /// Exports a buffer of a GPU's own pool as a dma-buf, and
     /// [hands it over](crate::Elements::hand_over).
     ///
-    /// No other buffer shares or inherits its memory. For that a buffer of up to 2 MiB moves, the
-    /// first time, and its [address](crate::Elements::as_ptr) changes.
+    /// No other buffer shares or inherits its memory. So the first export moves a buffer of up to
+    /// 2 MiB, and its [address](crate::Elements::as_ptr) changes.
     ///
     /// # Safety
     ///

@@ -1,4 +1,4 @@
-//! What IPC and dma-bufs have in common: the memory that leaves, and the buffer that arrives.
+//! What IPC and dma-bufs have in common: preparing an export, and making a buffer of an import.
 
 use std::ffi::c_void;
 use std::fmt::Display;
@@ -21,14 +21,14 @@ impl<T> Elements<T> {
     /// Ends this process's turn with a buffer that it has exported or imported.
     ///
     /// This waits for all work on the buffer, so that others see its writes. The next launch here
-    /// drops what the GPU has cached of it, and so sees theirs.
+    /// drops what the GPU has cached of the buffer, and so sees the others' writes.
     pub fn hand_over(&mut self) -> Result<()> {
         self.block().usage.prepare_host_write(self.allocator().wait())
     }
 }
 
 impl<T: Pod> Buffer<T> {
-    /// Hands the buffer over in an allocation of its own. Returns that, and the offset in it.
+    /// Hands the buffer over in an allocation of its own. Returns it, with the buffer's offset.
     pub(super) fn prepare_export(&mut self) -> Result<(&Allocation, usize)> {
         process::check()?;
         const WANTED: &str = "a buffer that this process allocated in a GPU's own pool";
@@ -60,7 +60,7 @@ type End = unsafe fn(&Api, *mut c_void) -> hsa_status_t;
 
 // SAFETY: it only owns the mapping, and ROCr ends that from any thread.
 unsafe impl Send for Import {}
-// SAFETY: a shared one gives no access to the memory.
+// SAFETY: a shared reference gives no access to the memory.
 unsafe impl Sync for Import {}
 
 impl Foreign for Import {}

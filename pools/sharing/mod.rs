@@ -19,8 +19,8 @@ mod vmm;
 
 pub use self::dmabuf::DmaBuf;
 use self::error::SharingError;
-pub(crate) use self::ipc::Beacon;
 pub use self::ipc::IpcHandle;
+pub(crate) use self::ipc::LivenessToken;
 pub use self::svm::{Advice, SvmAccess, SvmAttributes, SvmRange};
 pub(crate) use self::vmm::Fenced;
 pub use self::vmm::{PhysicalMemory, Reservation};
@@ -55,7 +55,7 @@ impl Feature {
         match self {
             Self::Ipc => ipc::Mode::of_process(gpu).map(drop),
             Self::DmaBufExport => dmabuf::export_function(gpu.instance()).map(drop),
-            // It is older than any runtime or driver that this library starts on.
+            // Every runtime and driver that this library supports can import.
             Self::DmaBufImport => Ok(()),
             Self::Vmm => vmm::require(gpu).map(drop),
             Self::Svm => svm::require(gpu.instance()),

@@ -1,4 +1,4 @@
-//! Hears ROCr's system events, and decides whether the process lives through them.
+//! Handles ROCr's system events, and decides whether a fault aborts the process.
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
@@ -13,17 +13,17 @@ use crate::hsa::{Instance, Status, attribute, deadline, lock, pin_own_module, pr
 use crate::sync::Activity;
 use crate::{Error, Result};
 
-/// ROCr's functions, and whether it was running before we came. ROCr cannot unregister a handler,
-/// so ours claims nothing while this is `None`.
+/// ROCr's functions, and whether it was running before we opened it. ROCr cannot unregister a
+/// handler, so our handler claims no event while this is `None`.
 static LISTENING: Mutex<Option<(&Api, bool)>> = Mutex::new(None);
 static POLICY: Mutex<FaultPolicy> = Mutex::new(FaultPolicy::Automatic);
 /// The work of each GPU, by its handle.
 static ACTIVITIES: Mutex<BTreeMap<u64, Arc<Activity>>> = Mutex::new(BTreeMap::new());
-/// Never cleared, since ROCr is not shut down once a GPU is lost.
+/// The first reset. It is never cleared, since ROCr is not shut down once a GPU is lost.
 static RESET: OnceLock<Fault> = OnceLock::new();
 
-/// Which memory faults and resets this library *claims*. ROCr aborts the process for one that no
-/// handler claims, which is what HIP 6 relies on: after a claimed one, its waits on that GPU hang.
+/// Which memory faults and resets this library *claims*. ROCr aborts the process if no handler
+/// claims a fault. HIP 6 relies on that: after a claimed fault, its waits on that GPU hang.
 ///
 /// The GPU is reported as lost in any case, should another handler keep the process alive. Errors
 /// that stop only one of our queues are always ours.
@@ -34,20 +34,20 @@ pub enum FaultPolicy {
     /// in the process when the fault comes. Otherwise [`All`](Self::All).
     #[default]
     Automatic,
-    /// Every one.
+    /// Claim every fault.
     All,
-    /// Those on a GPU where this library has launches or copies that are not known to have
-    /// finished, or a raw queue of its own. ROCr does not say whose work it was.
+    /// Claim the faults on a GPU where this library has a raw queue, or launches or copies that are
+    /// not known to have finished. ROCr does not say whose work faulted.
     OwnWork,
-    /// None.
+    /// Claim no fault.
     Never,
 }
 
-/// Starts to handle the system events of the running ROCr, which `was_running` before we came.
+/// Starts to handle the system events of the running ROCr, which `was_running` before we opened it.
 pub(crate) fn listen(api: &'static Api, was_running: bool) -> Result<(), Status> {
     *lock(&LISTENING) = Some((api, was_running));
     pin_own_module();
-    // A shut-down drops the handlers. If there was none, handling an event twice does no harm.
+    // A shut-down drops ROCr's handlers, so register at every open. A second copy does no harm.
     // SAFETY: the handler stays mapped, and needs no data.
     let status =
         unsafe { api.hsa_amd_register_system_event_handler(Some(on_event), ptr::null_mut()) };
@@ -127,7 +127,7 @@ fn lose_all(culprit: &Activity, cause: Cause) {
     let work =
         all().iter().map(|gpu| gpu.unfinished()).fold(Unfinished::default(), Unfinished::and);
     let fault = RESET.get_or_init(|| Fault::new(culprit.name.clone(), cause, work, None));
-    // A GPU that is not listed by now finds the fault itself.
+    // A GPU that is listed later finds the fault in `RESET`.
     all().iter().for_each(|gpu| gpu.lose(fault));
 }
 

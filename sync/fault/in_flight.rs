@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-/// How many kernels an error's text lists. Its value has them all.
+/// How many kernels an error's text lists. The error's fields have them all.
 const MOST_LISTED: usize = 8;
 
 /// A kernel with one or more launches on a queue that were not known to have finished.

@@ -49,7 +49,7 @@ impl Fault {
         Self(Arc::new(Report { gpu, cause, nearby_buffer, work, device_message }))
     }
 
-    /// Whether the work that failed is sure not to run on.
+    /// Whether the failed work has certainly stopped, and so no longer uses its memory.
     pub(crate) fn proves_a_stop(&self) -> bool {
         !matches!(self.kind(), FaultKind::Reset | FaultKind::Foreign)
     }
@@ -87,7 +87,7 @@ impl Fault {
     /// The kernels that were not known to have finished: those of the queue, or of all queues
     /// that were lost. Each queue's are in the order of their first launch.
     ///
-    /// Launches complete in batches, so this can be more than the culprit. In debug mode it is not.
+    /// Launches complete in epochs, so this can list more than the culprit, except in debug mode.
     pub fn in_flight(&self) -> &[InFlight] {
         &self.0.work.kernels
     }
@@ -97,7 +97,7 @@ impl Fault {
         self.0.work.copies
     }
 
-    /// The last that the queue's kernels wrote to standard error, such as a failed assertion.
+    /// The last text that the queue's kernels wrote to standard error, such as a failed assertion.
     pub fn device_message(&self) -> Option<&str> {
         self.0.device_message.as_deref()
     }

@@ -8,7 +8,7 @@ use crate::hsa::Instance;
 /// Readings to choose from, since the thread may be preempted during one.
 const READINGS: usize = 5;
 
-/// One moment on both clocks. ROCr's is `CLOCK_BOOTTIME`, which keeps step with that of `Instant`
+/// One moment on both clocks. ROCr uses `CLOCK_BOOTTIME`, which keeps step with `Instant`'s clock
 /// while the machine is awake.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Clock {

@@ -17,7 +17,7 @@ use super::{SpanKind, Timings};
 #[derive(Default)]
 struct Rows {
     free: BinaryHeap<Reverse<usize>>,
-    /// Each with the end of its last span.
+    /// The rows in use, each with the end of its last span.
     taken: BinaryHeap<Reverse<(Instant, usize)>>,
 }
 

@@ -31,10 +31,10 @@ impl Trace {
     /// The spans that a trace has room for by default. They take 80 MiB.
     pub const DEFAULT_CAPACITY: usize = 1 << 20;
 
-    /// Starts a trace of `agent`, which is a GPU, with room for so many spans.
+    /// Starts a trace of `agent`, which is a GPU, that keeps at most `room` spans.
     pub(crate) fn start(agent: &Agent, room: usize) -> Result<Self> {
         let (instance, gpu) = (agent.instance(), agent.to_string());
-        // It stays on afterwards, since the switch is shared with HIP and with profilers.
+        // Profiling stays on after the trace, since the switch is shared with HIP and profilers.
         // SAFETY: the runtime is open.
         unsafe { call!(instance, hsa_amd_profiling_async_copy_enable(true))? };
         let activity = agent.activity();
@@ -69,9 +69,9 @@ impl Trace {
 
     /// Empties the sink, and keeps the signals that the device may still write to.
     fn collect(&self) -> Timings {
-        let books = self.sink.take();
-        let (mut spans, mut missed) = (books.spans, books.missed);
-        for pending in books.pending.into_values().flatten() {
+        let state = self.sink.take();
+        let (mut spans, mut missed) = (state.spans, state.missed);
+        for pending in state.pending.into_values().flatten() {
             sync::release_after(vec![pending.work], pending.signal);
             missed += 1;
         }

@@ -1,7 +1,7 @@
 //! Collects the times of work as it finishes.
 //!
-//! The GPU writes them into the work's completion signal, so each dispatch needs one of its own.
-//! Those take no interrupt event, and are used again once they have been read.
+//! The GPU writes the times into the work's completion signal, so each dispatch needs its own
+//! signal. These signals take no interrupt event, and are reused once their times are read.
 //!
 //! Queues and copy engines call this under their locks, so it never waits or closes an epoch.
 
@@ -18,8 +18,8 @@ use crate::Result;
 use crate::hsa::{Instance, Order, Signal, Status, lock};
 use crate::sync::{Completion, Job};
 
-/// How far before its trace a span may seem to begin, through the error in matching clocks. One
-/// that is earlier still was never stamped.
+/// How far before its trace a span may seem to begin, through the error in matching clocks. An
+/// earlier start means that the GPU never wrote the times.
 const CLOCK_ERROR: Duration = Duration::from_millis(10);
 
 /// Where queues and copy engines report their work while a trace runs.
@@ -27,15 +27,15 @@ pub(crate) struct TraceSink {
     pub(super) instance: Instance,
     agent: hsa_agent_t,
     pub(super) clock: Clock,
-    books: Mutex<Books>,
+    state: Mutex<SinkState>,
 }
 
 #[derive(Default)]
-pub(super) struct Books {
+pub(super) struct SinkState {
     /// How many more spans fit.
     room: usize,
     names: HashSet<Arc<str>>,
-    /// By track and oldest first, so that a queue which is held up delays only its own.
+    /// Unfinished work by track, oldest first, so that a stalled queue delays only its own spans.
     pub(super) pending: HashMap<Arc<str>, VecDeque<Pending>>,
     spare_signals: Vec<Arc<Signal>>,
     pub(super) spans: Vec<Span>,
@@ -47,14 +47,14 @@ pub(super) struct Pending {
     pub(super) signal: Arc<Signal>,
     /// The device uses the signal until this has finished.
     pub(super) work: Completion,
-    /// Without this, a signal that has fallen may have the times of its last use.
+    /// Unless this has finished, a signal at zero may still hold the times of its previous use.
     success: Completion,
 }
 
 impl TraceSink {
     pub(super) fn new(instance: &Instance, agent: hsa_agent_t, room: usize) -> Result<Self> {
-        let books = Mutex::new(Books { room, ..Books::default() });
-        Ok(Self { instance: instance.clone(), agent, clock: Clock::read(instance)?, books })
+        let state = Mutex::new(SinkState { room, ..SinkState::default() });
+        Ok(Self { instance: instance.clone(), agent, clock: Clock::read(instance)?, state })
     }
 
     /// The completion signal for a dispatch of `kernel`, which is part of the epoch `work`. It is
@@ -65,80 +65,86 @@ impl TraceSink {
         track: &str,
         work: Completion,
     ) -> Result<hsa_signal_t> {
-        let mut books = lock(&self.books);
-        let Some(label) = self.admit(&mut books, SpanKind::Dispatch, kernel, track) else {
+        let mut state = lock(&self.state);
+        let Some(label) = self.admit(&mut state, SpanKind::Dispatch, kernel, track) else {
             return Ok(hsa_signal_t::default());
         };
-        let signal = match books.spare_signals.pop() {
+        let signal = match state.spare_signals.pop() {
             Some(signal) => signal,
             None => Arc::new(Signal::gpu_only(&self.instance, 1)?),
         };
         signal.store(1, Order::Relaxed);
         let raw = signal.raw();
-        books.add(Pending { label, signal, work, success: Completion::finished() });
+        state.add(Pending { label, signal, work, success: Completion::finished() });
         Ok(raw)
     }
 
     /// Notes a copy that was given to ROCr after the trace began, with its completion `signal`.
     pub(crate) fn copy(&self, track: &str, bytes: usize, job: &Arc<Job>, signal: Arc<Signal>) {
-        let mut books = lock(&self.books);
-        if let Some(label) = self.admit(&mut books, SpanKind::Copy, "copy", track) {
+        let mut state = lock(&self.state);
+        if let Some(label) = self.admit(&mut state, SpanKind::Copy, "copy", track) {
             let label = Label { bytes, ..label };
-            books.add(Pending { label, signal, work: job.end(), success: job.completion() });
+            state.add(Pending { label, signal, work: job.end(), success: job.completion() });
         }
     }
 
-    /// Takes no more work, and returns all that is not yet known to have finished.
+    /// Takes no more work, and returns the work that is not yet known to have finished.
     pub(super) fn close(&self) -> Vec<Completion> {
-        let mut books = lock(&self.books);
-        books.room = 0;
-        books.pending.values().flatten().map(|pending| pending.work.clone()).collect()
+        let mut state = lock(&self.state);
+        state.room = 0;
+        state.pending.values().flatten().map(|pending| pending.work.clone()).collect()
     }
 
     /// Takes everything out, after reading the times of all that has finished.
-    pub(super) fn take(&self) -> Books {
-        let mut books = mem::take(&mut *lock(&self.books));
+    pub(super) fn take(&self) -> SinkState {
+        let mut state = mem::take(&mut *lock(&self.state));
         // Copies on one track can end out of order.
-        for track in books.pending.values_mut() {
+        for track in state.pending.values_mut() {
             track.make_contiguous().sort_by_cached_key(|it| !it.work.is_finished());
         }
-        self.harvest_finished(&mut books);
-        books
+        self.harvest_finished(&mut state);
+        state
     }
 
     /// Reads the times of finished work, and gives a label if there is room for more.
-    fn admit(&self, books: &mut Books, kind: SpanKind, name: &str, track: &str) -> Option<Label> {
-        self.harvest_finished(books);
-        if books.room == 0 {
-            books.missed += 1;
+    fn admit(
+        &self,
+        state: &mut SinkState,
+        kind: SpanKind,
+        name: &str,
+        track: &str,
+    ) -> Option<Label> {
+        self.harvest_finished(state);
+        if state.room == 0 {
+            state.missed += 1;
             return None;
         }
-        Some(Label { kind, name: books.intern(name), track: books.intern(track), bytes: 0 })
+        Some(Label { kind, name: state.intern(name), track: state.intern(track), bytes: 0 })
     }
 
-    /// This takes in every track: one that gets no more work would keep its interrupt events.
-    fn harvest_finished(&self, books: &mut Books) {
-        let mut pending = mem::take(&mut books.pending);
+    /// Reads the finished work of every track. An idle track would otherwise keep interrupt events.
+    fn harvest_finished(&self, state: &mut SinkState) {
+        let mut pending = mem::take(&mut state.pending);
         pending.retain(|_, track| {
             while let Some(finished) = track.pop_front_if(|it| it.work.is_finished()) {
-                self.harvest(books, finished);
+                self.harvest(state, finished);
             }
             !track.is_empty()
         });
-        books.pending = pending;
+        state.pending = pending;
     }
 
-    fn harvest(&self, books: &mut Books, Pending { label, signal, success, .. }: Pending) {
+    fn harvest(&self, state: &mut SinkState, Pending { label, signal, success, .. }: Pending) {
         let kind = label.kind;
         match self.span(label, &signal).filter(|_| success.is_finished()) {
-            Some(span) => books.spans.push(span),
-            None => books.missed += 1,
+            Some(span) => state.spans.push(span),
+            None => state.missed += 1,
         }
-        books.spare_signals.extend((kind == SpanKind::Dispatch).then_some(signal));
+        state.spare_signals.extend((kind == SpanKind::Dispatch).then_some(signal));
     }
 
     fn span(&self, label: Label, signal: &Signal) -> Option<Span> {
-        // Its packet was not submitted after all, or the copy failed.
+        // The signal's packet was not submitted after all, or the copy failed.
         if signal.load(Order::Acquire) != 0 {
             return None;
         }
@@ -169,7 +175,7 @@ impl TraceSink {
     }
 }
 
-impl Books {
+impl SinkState {
     fn add(&mut self, pending: Pending) {
         self.room -= 1;
         self.pending.entry(pending.label.track.clone()).or_default().push_back(pending);

@@ -56,7 +56,7 @@ impl Span {
         self.end
     }
 
-    /// The time between the two.
+    /// The time from its start to its end.
     pub fn duration(&self) -> Duration {
         self.end - self.start
     }

@@ -65,7 +65,7 @@ impl<'a> Packets<'a> {
 
     /// Makes every packet free. The device finds the buffer where the host does.
     pub(super) fn initialise(&self, doorbell: u64) {
-        // A link is a tag above an index, and 0 is null. The tag keeps packet 0 apart from that.
+        // A link is a tag above an index, and 0 is null. The tag tells packet 0 from null.
         let tag = self.index_mask() + 1;
         let mut top = 0;
         for (index, [next, _, control]) in (0..).zip(self.headers) {

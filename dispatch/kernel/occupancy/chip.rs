@@ -7,14 +7,14 @@ use crate::agents::{Agent, Target};
 
 const BARRIERS_PER_COMPUTE_UNIT: u32 = 16;
 
-/// A store that is handed out in whole blocks.
+/// A register file or a memory that is allocated in whole blocks.
 #[derive(Debug, Clone, Copy)]
 struct Store {
     size: u32,
     block: u32,
 }
 
-/// A SIMD's, before gfx10. Later chips have a full set for every wavefront.
+/// A SIMD's scalar registers, before gfx10. Later chips have a full set for each wavefront.
 const SCALAR_REGISTERS: Store = Store { size: 800, block: 16 };
 
 #[derive(Debug, Clone, Copy)]
@@ -23,9 +23,9 @@ pub(crate) struct Chip {
     /// From gfx10 on, a compute unit has two SIMDs and not four, and is one of a pair.
     is_rdna: bool,
     wavefronts_per_simd: u32,
-    /// A SIMD's, for each lane of a wavefront of 64.
+    /// A SIMD's vector registers, for each lane of a wavefront of 64.
     vector_registers: Store,
-    /// A compute unit's, in bytes.
+    /// A compute unit's group memory, in bytes.
     group_memory: Store,
 }
 
@@ -71,7 +71,7 @@ impl Chip {
         }
     }
 
-    /// The size is not 0.
+    /// `workgroup_size` must not be 0.
     pub(super) fn occupancy(&self, needs: &Needs, workgroup_size: u32) -> Occupancy {
         let width = if self.is_rdna && needs.takes_pair { 2 } else { 1 };
         let simds = width * if self.is_rdna { 2 } else { 4 };
@@ -105,7 +105,7 @@ impl Chip {
 }
 
 impl Store {
-    /// How many can each have this amount.
+    /// How many allocations of `amount` fit.
     fn shares(self, amount: u32) -> u32 {
         (self.size / self.block).checked_div(amount.div_ceil(self.block)).unwrap_or(u32::MAX)
     }

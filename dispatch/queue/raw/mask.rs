@@ -19,7 +19,7 @@ impl MaskRules {
     pub(super) fn of(gpu: &Agent) -> Result<Self> {
         Ok(Self {
             units: gpu.compute_units()? as usize,
-            // The runtimes that do not say know no GPU with several.
+            // A ROCr without this attribute supports no GPU with several dies.
             dies: gpu.compute_dies().unwrap_or(1) as usize,
             is_paired: gpu.name()?.starts_with("gfx1"),
             allowed: allowed_by_environment(gpu)?,
@@ -70,8 +70,8 @@ impl MaskRules {
 
 /// The units that `HSA_CU_MASK` leaves the process on `gpu`, if it names that GPU.
 ///
-/// ROCr cuts each mask down to these and applies what is left, even if that is nothing. ROCr 7 does
-/// not say that it has, and asserts when it is asked for the result.
+/// ROCr cuts each mask down to these units and applies the rest, even if no unit is left. ROCr 7
+/// does not report the cut, and fails an assertion when asked for the resulting mask.
 pub(in crate::dispatch::queue) fn allowed_by_environment(
     gpu: &Agent,
 ) -> Result<Option<BTreeSet<usize>>> {

@@ -11,13 +11,13 @@ use crate::hsa::{Status, lock, process};
 use crate::pools::{Grain, Pool};
 use crate::{Error, Result};
 
-/// What Linux gives a process on all its GPUs together.
+/// The most queues that Linux gives a process on all its GPUs together.
 const PROCESS_LIMIT: usize = 1024;
 /// The step in which the driver reports free memory. A queue takes less.
 const QUEUE_MEMORY: usize = 2 << 20;
 
-/// For each GPU that has queues of ours, by its handle.
-static CENSUS: Mutex<BTreeMap<u64, Count>> = Mutex::new(BTreeMap::new());
+/// The count of queues on each GPU that has any of ours, by the GPU's handle.
+static COUNTS: Mutex<BTreeMap<u64, Count>> = Mutex::new(BTreeMap::new());
 
 #[derive(Clone, Copy)]
 struct Count {
@@ -33,14 +33,14 @@ pub(super) struct Permit {
 impl Permit {
     pub(super) fn take(gpu: &Agent) -> Result<Self> {
         let (key, limit, kept_for_rocr) = (gpu.raw().handle, gpu_limit(gpu)?, kept_for_rocr(gpu));
-        let mut census = lock(&CENSUS);
-        let ours = census.get(&key).map_or(0, |count| count.ours);
-        let others = census.iter().filter(|&(&other, _)| other != key);
+        let mut counts = lock(&COUNTS);
+        let ours = counts.get(&key).map_or(0, |count| count.ours);
+        let others = counts.iter().filter(|&(&other, _)| other != key);
         let elsewhere: usize = others.map(|(_, count)| count.ours + count.kept_for_rocr).sum();
         if ours + kept_for_rocr >= limit.min(PROCESS_LIMIT.saturating_sub(elsewhere)) {
             return Err(Error::OutOfQueues { agent: gpu.to_string(), held: ours });
         }
-        census.insert(key, Count { ours: ours + 1, kept_for_rocr });
+        counts.insert(key, Count { ours: ours + 1, kept_for_rocr });
         Ok(Self { gpu: key })
     }
 }
@@ -50,15 +50,15 @@ impl Drop for Permit {
         if process::leaks_on_drop() {
             return;
         }
-        lock(&CENSUS).retain(|&gpu, count| {
+        lock(&COUNTS).retain(|&gpu, count| {
             count.ours -= usize::from(gpu == self.gpu);
             count.ours > 0
         });
     }
 }
 
-/// Calls `attempt`, which makes a queue for which so many `permits` have been taken. ROCr has one
-/// status for every shortage, so the free memory tells them apart.
+/// Calls `attempt`, which makes a queue for which the caller holds `permits`. ROCr has one status
+/// for a lack of queues and a lack of memory, so the free memory tells them apart.
 pub(super) fn create(
     gpu: &Agent,
     permits: usize,
@@ -70,11 +70,11 @@ pub(super) fn create(
     });
     let Err(Error::Call { status: Status::OUT_OF_RESOURCES, .. }) = outcome else { return outcome };
     require_memory(gpu)?;
-    let held = lock(&CENSUS).get(&gpu.raw().handle).map_or(0, |count| count.ours - permits);
+    let held = lock(&COUNTS).get(&gpu.raw().handle).map_or(0, |count| count.ours - permits);
     Err(Error::OutOfQueues { agent: gpu.to_string(), held })
 }
 
-/// What Linux gives a process on one GPU, those of the copy engines included.
+/// The most queues that Linux gives a process on one GPU, those of the copy engines included.
 fn gpu_limit(gpu: &Agent) -> Result<usize> {
     let name = gpu.name()?;
     Ok(if name.starts_with("gfx94") || name.starts_with("gfx95") { 255 } else { 127 })

@@ -74,7 +74,7 @@ impl HardwareQueue {
         let mask: Vec<u32> =
             mask.iter().copied().chain(iter::repeat(0)).take(rules.words()).collect();
         let (bits, mut current) = (32 * mask.len() as u32, lock(&self.mask));
-        // SAFETY: the queue lives, and the mask has so many bits.
+        // SAFETY: the queue lives, and the mask has `bits` bits.
         unsafe { call!(gpu, hsa_amd_queue_cu_set_mask(self.raw(), bits, mask.as_ptr()))? };
         *current = Some(mask);
         Ok(())

@@ -24,7 +24,7 @@ pub(crate) fn reserve_at(pages: Range<usize>) -> Option<Range<usize>> {
 ///
 /// # Safety
 ///
-/// They are whole pages of the caller's, to which there is no reference.
+/// The range is whole pages that the caller owns, and no reference points into it.
 pub(crate) unsafe fn map_over(
     start: *mut u8,
     size: usize,
@@ -43,7 +43,7 @@ pub(crate) unsafe fn map_over(
 ///
 /// # Safety
 ///
-/// They are the caller's, and nothing uses them.
+/// The caller owns the pages, and nothing uses them.
 pub(crate) unsafe fn unmap(pages: Range<usize>) {
     // SAFETY: the caller's promise.
     unsafe { libc::munmap(ptr::without_provenance_mut(pages.start), pages.len()) };

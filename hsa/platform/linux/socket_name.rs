@@ -1,4 +1,4 @@
-//! Names that other processes can see, and that go with their holder.
+//! Names that other processes can see, and that vanish when their holder ends.
 
 use std::io;
 use std::io::ErrorKind::{ConnectionRefused, PermissionDenied};
@@ -32,7 +32,7 @@ impl SocketName {
 
 impl Drop for SocketName {
     fn drop(&mut self) {
-        // A child of `fork` keeps the socket open. Connected to itself, it refuses all others.
+        // A child of `fork` keeps the socket open. Connecting it to itself makes it refuse others.
         if !crate::hsa::process::is_forked() {
             let _ = self.socket.local_addr().and_then(|own| self.socket.connect_addr(&own));
         }

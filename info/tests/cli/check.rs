@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use crate::harness::{built_in_machine, launcher, only_on, skip};
 use crate::run::{
-    HSA_INFO, Place, SAMPLE_JSON, SAMPLE_TEXT, agents, extensions_reach, gpus_at_least, info,
+    Environment, HSA_INFO, SAMPLE_JSON, SAMPLE_TEXT, agents, extensions_reach, gpus_at_least, info,
     info_reading, run,
 };
 
@@ -42,7 +42,7 @@ const PATIENT: [&str; 6] = ["--check", "--json", "--timeout", "600", "--gpu-time
 /// A broken GPU, and a pair of sound ones.
 const FEW: usize = 3;
 
-fn check(place: &Place, status: i32) -> Value {
+fn check(place: &Environment, status: i32) -> Value {
     let report = place.info(&PATIENT).ended(status).json();
     assert_eq!(report["check"]["ok"], status == 0);
     report
@@ -83,19 +83,19 @@ fn peers(report: &Value, index: usize, first: usize) -> usize {
 }
 
 /// The machine with at most three GPUs in view. A check's time grows with the pairs of them.
-fn few_gpus(options: &str) -> Place {
+fn few_gpus(options: &str) -> Environment {
     let indices = (0..gpus_at_least(1).min(FEW)).map(|gpu| gpu.to_string());
-    Place::simulated(options).with("ROCR_VISIBLE_DEVICES", Vec::from_iter(indices).join(","))
+    Environment::simulated(options).with("ROCR_VISIBLE_DEVICES", Vec::from_iter(indices).join(","))
 }
 
 /// The same with this defect in the second GPU.
-fn second_gpu(defect: &str) -> Place {
+fn second_gpu(defect: &str) -> Environment {
     gpus_at_least(2);
     few_gpus(&format!("--inject 1={defect}"))
 }
 
 fn every_pool_and_every_pair_is_exercised() {
-    let report = check(&Place::simulated(""), 0);
+    let report = check(&Environment::simulated(""), 0);
     let pools = |agent: &Value| {
         agent["pools"].as_array().unwrap().iter().filter(|pool| pool["allocatable"] == true).count()
     };
@@ -166,7 +166,7 @@ fn a_gpu_without_queues_is_reported_and_the_rest_are_checked() {
 
 fn the_overall_timeout_holds_when_a_gpu_hangs() {
     // Without it, this would take a day.
-    let ran = Place::simulated("--inject 0=hang").info(&[
+    let ran = Environment::simulated("--inject 0=hang").info(&[
         "--check",
         "--timeout",
         "3",
@@ -184,21 +184,22 @@ fn the_overall_timeout_holds_when_the_runtime_hangs() {
         CString::new(prefix.path().join("lib/libhsa-runtime64.so.1").to_str().unwrap()).unwrap();
     // SAFETY: the path is a C string.
     assert_eq!(unsafe { libc::mkfifo(pipe.as_ptr(), 0o600) }, 0);
-    let ran = Place::here().with("ROCM_PATH", prefix.path()).info(&["--check", "--timeout", "0.5"]);
+    let ran =
+        Environment::here().with("ROCM_PATH", prefix.path()).info(&["--check", "--timeout", "0.5"]);
     ran.ended(1).prints("failure [init-hang]");
 }
 
 fn a_daemon_that_ignores_its_children_can_run_it() {
     let mut words = launcher::invocation();
     *words.last_mut().unwrap() = HSA_INFO.into();
-    let mut command = Place::gpu().with("ROCR_VISIBLE_DEVICES", "0").bare_command("env");
+    let mut command = Environment::gpu().with("ROCR_VISIBLE_DEVICES", "0").bare_command("env");
     command.arg("--ignore-signal=CHLD").args(words).args(PATIENT);
     run(&mut command, b"").succeeded().prints("OK: 1 GPU passed");
 }
 
 fn hidden_gpus_are_no_failure_unless_they_are_expected() {
     let all = gpus_at_least(3);
-    let place = Place::simulated("--hide 0 --deny /dev/dri/renderD129=ENOENT");
+    let place = Environment::simulated("--hide 0 --deny /dev/dri/renderD129=ENOENT");
     let report = check(&place, 0);
     assert_finding(&report, "hidden-gpus", "note", "hides 2 GPUs");
     assert!(
@@ -214,7 +215,7 @@ fn hidden_gpus_are_no_failure_unless_they_are_expected() {
 fn a_job_with_no_gpu_is_a_warning() {
     let hiding: String = (0..gpus_at_least(1)).map(|gpu| format!("--hide {gpu} ")).collect();
     assert_finding(
-        &check(&Place::simulated(&hiding), 0),
+        &check(&Environment::simulated(&hiding), 0),
         "no-gpu",
         "warning",
         "Operation not permitted",
@@ -225,7 +226,7 @@ fn every_device_that_refuses_is_named() {
     gpus_at_least(2);
     let options =
         "--deny /dev/kfd=EACCES --deny /dev/dri/renderD128=EACCES --deny /dev/dri/renderD129=EIO";
-    let report = check(&Place::simulated(options), 1);
+    let report = check(&Environment::simulated(options), 1);
     assert_finding(
         &report,
         "permission",
@@ -239,7 +240,7 @@ fn every_device_that_refuses_is_named() {
 
 fn visible_devices_is_read_as_rocr_reads_it() {
     gpus_at_least(3);
-    let place = Place::simulated("");
+    let place = Environment::simulated("");
     let uuid = agents(&place.report(), "gpu")[2]["uuid"].as_str().unwrap().to_owned();
     let by_prefix = format!("{}, 0", uuid[..7].to_lowercase());
     for (value, left, problem) in [
@@ -270,17 +271,17 @@ fn visible_devices_is_read_as_rocr_reads_it() {
 
 fn an_empty_item_in_visible_devices_is_the_cause() {
     let all: String = (0..gpus_at_least(2)).map(|gpu| format!("{gpu},")).collect();
-    let report = check(&Place::simulated("").with("ROCR_VISIBLE_DEVICES", "0,,1"), 1);
+    let report = check(&Environment::simulated("").with("ROCR_VISIBLE_DEVICES", "0,,1"), 1);
     assert_finding(&report, "bad-visible-devices", "failure", "\"0,,1\" has an empty item");
     assert!(findings(&report, "visible-devices").is_empty());
     // ROCr does not read so far.
-    Place::simulated("").with("ROCR_VISIBLE_DEVICES", all + ",").info(&[]).succeeded();
+    Environment::simulated("").with("ROCR_VISIBLE_DEVICES", all + ",").info(&[]).succeeded();
 }
 
 fn overrides_are_seen_through() {
     let unread = few_gpus("").with("HSA_OVERRIDE_GFX_VERSION_99", "bad");
     assert_finding(&check(&unread, 0), "override", "note", "changes no listed GPU");
-    let with = |value| Place::simulated("").with("HSA_OVERRIDE_GFX_VERSION", value);
+    let with = |value| Environment::simulated("").with("HSA_OVERRIDE_GFX_VERSION", value);
     assert_finding(&check(&with("11.0"), 1), "bad-override", "failure", "\"11.0\"");
     // Only listed, since the GPU could not run what ROCr would then give it.
     let json = with("10.3.0").info(&["--json"]).out;
@@ -294,7 +295,7 @@ fn overrides_are_seen_through() {
 }
 
 fn a_gpu_that_the_runtime_does_not_know_is_named() {
-    let place = Place::simulated("--add-card future");
+    let place = Environment::simulated("--add-card future");
     if !extensions_reach(0) {
         skip("ROCr 5 does not pass over a GPU that it does not know");
     }
@@ -305,7 +306,8 @@ fn another_copy_of_rocr_is_named() {
     let prefix = TempDir::new().unwrap();
     fs::create_dir(prefix.path().join("lib")).unwrap();
     fs::write(prefix.path().join("lib/libhsa-runtime64.so.1"), "").unwrap();
-    let place = Place::gpu().with("CONDA_PREFIX", prefix.path()).with("ROCR_VISIBLE_DEVICES", "0");
+    let place =
+        Environment::gpu().with("CONDA_PREFIX", prefix.path()).with("ROCR_VISIBLE_DEVICES", "0");
     assert_finding(&check(&place, 0), "runtime-copies", "warning", prefix.path().to_str().unwrap());
 }
 
@@ -319,7 +321,7 @@ fn an_apus_limit_is_traced_to_the_drivers_setting() {
         }
         _ => ("0", None),
     };
-    let report = check(&Place::simulated("").with("ROCR_VISIBLE_DEVICES", gpu), 0);
+    let report = check(&Environment::simulated("").with("ROCR_VISIBLE_DEVICES", gpu), 0);
     match evidence {
         Some(evidence) => {
             assert_finding(&report, "apu-memory", "note", &format!("GPU 0 may use {evidence}"))
@@ -332,15 +334,15 @@ fn an_apus_limit_is_traced_to_the_drivers_setting() {
 fn an_integrated_gpu_beside_a_card_is_checked_and_named() {
     only_on("desktop");
     let evidence = "GPU 1 (gfx1036) is integrated, beside the discrete GPU 0 (gfx1100)";
-    let report = check(&Place::gpu(), 0);
+    let report = check(&Environment::gpu(), 0);
     assert_finding(&report, "integrated-gpu", "warning", evidence);
     assert_eq!([0, 1].map(|gpu| steps(&report, gpu, "round-trip a packet")), [1, 1]);
 
     // The remedy works, although it was given with the GPUs in another order.
-    let report = check(&Place::gpu().with("ROCR_VISIBLE_DEVICES", "1,0"), 0);
+    let report = check(&Environment::gpu().with("ROCR_VISIBLE_DEVICES", "1,0"), 0);
     let remedy = findings(&report, "integrated-gpu")[0]["remedy"].as_str().unwrap();
     let list = remedy.split_once('=').unwrap().1.split_once(", ").unwrap().0;
-    let report = check(&Place::gpu().with("ROCR_VISIBLE_DEVICES", list), 0);
+    let report = check(&Environment::gpu().with("ROCR_VISIBLE_DEVICES", list), 0);
     assert!(agents(&report, "gpu").iter().map(|gpu| &gpu["name"]).eq(["gfx1100"]));
     assert!(findings(&report, "integrated-gpu").is_empty());
 }

@@ -8,7 +8,7 @@ use std::{env, io};
 use tempfile::NamedTempFile;
 
 use crate::harness::skip;
-use crate::run::{HSA_INFO, Place, SAMPLE_TEXT, info, info_reading, run};
+use crate::run::{Environment, HSA_INFO, SAMPLE_TEXT, info, info_reading, run};
 
 tests! {
     it_has_help_a_version_a_manual_and_completions,
@@ -68,7 +68,7 @@ fn a_closed_pipe_ends_it_quietly_with_its_verdict() {
         (&["--help"], 0),
     ] {
         let (_, writer) = io::pipe().unwrap();
-        let mut command = Place::here().command(HSA_INFO);
+        let mut command = Environment::here().command(HSA_INFO);
         let output =
             command.args(["--from", SAMPLE_TEXT]).args(arguments).stdout(writer).output().unwrap();
         assert_eq!(
@@ -80,7 +80,7 @@ fn a_closed_pipe_ends_it_quietly_with_its_verdict() {
 }
 
 fn a_full_disk_is_a_failure() {
-    let mut command = Place::here().command(HSA_INFO);
+    let mut command = Environment::here().command(HSA_INFO);
     let output = command
         .args(["--from", SAMPLE_TEXT])
         .stdout(File::create("/dev/full").unwrap())

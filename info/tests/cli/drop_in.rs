@@ -9,7 +9,9 @@ use std::ptr;
 use tempfile::TempDir;
 
 use crate::harness::skip;
-use crate::run::{HSA_INFO, Place, SAMPLE_TEXT, extensions_reach, gpus_at_least, rocminfo, run};
+use crate::run::{
+    Environment, HSA_INFO, SAMPLE_TEXT, extensions_reach, gpus_at_least, rocminfo, run,
+};
 
 tests! {
     it_prints_what_rocminfo_prints,
@@ -22,20 +24,20 @@ tests! {
     colour_is_for_terminals,
 }
 
-fn assert_same_as_rocminfo(place: &Place) {
+fn assert_same_as_rocminfo(place: &Environment) {
     let theirs = rocminfo(place).succeeded().prints("*** Done ***");
     assert_eq!(place.info(&[]).succeeded().out, theirs.out);
 }
 
 fn it_prints_what_rocminfo_prints() {
-    assert_same_as_rocminfo(&Place::gpu());
-    assert_same_as_rocminfo(&Place::gpu().with("ROCR_VISIBLE_DEVICES", ""));
-    assert_same_as_rocminfo(&Place::gpu().with("HSA_OVERRIDE_GFX_VERSION", "10.3.0"));
+    assert_same_as_rocminfo(&Environment::gpu());
+    assert_same_as_rocminfo(&Environment::gpu().with("ROCR_VISIBLE_DEVICES", ""));
+    assert_same_as_rocminfo(&Environment::gpu().with("HSA_OVERRIDE_GFX_VERSION", "10.3.0"));
 }
 
 fn it_does_so_for_every_state_of_the_driver() {
     for options in ["--module 6.16.13", "--module built-in", "--hide 0", "--add-card future"] {
-        assert_same_as_rocminfo(&Place::simulated(options));
+        assert_same_as_rocminfo(&Environment::simulated(options));
     }
 }
 
@@ -46,7 +48,7 @@ fn it_fails_in_rocminfos_words_and_adds_the_cause() {
         ("--deny /dev/kfd=ENOENT --module unlisted", "modprobe amdgpu"),
         ("--deny /dev/dri/renderD128=EACCES", "/dev/dri/renderD128: Permission denied"),
     ] {
-        let place = Place::simulated(options);
+        let place = Environment::simulated(options);
         let (theirs, ours) = (rocminfo(&place).out, place.info(&[]).ended(1).remarks(cause));
         // It names a line of its own source, and gives advice on groups whatever the error.
         let is_common = |line: &&str| !line.contains("failure at") && !line.contains("member");
@@ -59,7 +61,7 @@ fn it_fails_in_rocminfos_words_and_adds_the_cause() {
 }
 
 fn a_gpu_that_stops_rocm_7_is_named_and_the_others_are_listed() {
-    let place = Place::simulated("--add-card rx580");
+    let place = Environment::simulated("--add-card rx580");
     let remedy = format!("hide /dev/dri/renderD{}", 128 + gpus_at_least(1));
     if !extensions_reach(8) {
         skip("this ROCr takes an RX 580");
@@ -75,15 +77,21 @@ fn a_gpu_that_stops_rocm_7_is_named_and_the_others_are_listed() {
 }
 
 fn it_works_where_sysfs_shows_no_module() {
-    let ran =
-        Place::simulated("--module unlisted").info(&[]).succeeded().prints("Device Type: GPU");
+    let ran = Environment::simulated("--module unlisted")
+        .info(&[])
+        .succeeded()
+        .prints("Device Type: GPU");
     assert!(ran.out.starts_with("====="));
 }
 
 fn a_line_that_the_runtime_cannot_fill_is_left_out() {
-    let system = &Place::gpu().report()["system"];
-    let text =
-        Place::gpu().info(&[]).succeeded().prints("Runtime Version:").prints("*** Done ***").out;
+    let system = &Environment::gpu().report()["system"];
+    let text = Environment::gpu()
+        .info(&[])
+        .succeeded()
+        .prints("Runtime Version:")
+        .prints("*** Done ***")
+        .out;
     for (field, label) in [("extension_version", "Runtime Ext Version:"), ("vmm", "VMM Support:")] {
         assert_eq!(text.contains(label), !system[field].is_null(), "{label}");
     }
@@ -95,7 +103,8 @@ fn an_import_that_is_never_called_may_be_missing() {
         void missing(void);
         void unused(void) { missing(); }
         __attribute__((constructor)) static void greet(void) { fputs("loaded", stderr); }"#;
-    let (rocr, prefix) = (&Place::gpu().report()["machine"]["library"], TempDir::new().unwrap());
+    let (rocr, prefix) =
+        (&Environment::gpu().report()["machine"]["library"], TempDir::new().unwrap());
     fs::create_dir(prefix.path().join("lib")).unwrap();
     let mut compiler = Command::new("cc");
     compiler.args(["-shared", "-fPIC", "-Wl,-z,lazy,--no-as-needed", rocr.as_str().unwrap()]);
@@ -103,13 +112,13 @@ fn an_import_that_is_never_called_may_be_missing() {
     run(compiler.env_remove("LD_PRELOAD").env_remove("LD_LIBRARY_PATH"), SOURCE.as_bytes())
         .succeeded();
 
-    let place = Place::gpu().with("ROCM_PATH", prefix.path());
+    let place = Environment::gpu().with("ROCM_PATH", prefix.path());
     assert_eq!(place.info(&[]).succeeded().prints("Device Type: GPU").err, "loaded");
     assert_eq!(place.info(&["--summary"]).err, "");
 }
 
 fn colour_is_for_terminals() {
-    let first_line = |place: Place| {
+    let first_line = |place: Environment| {
         let (mut master, mut slave) = (0, 0);
         // SAFETY: the call gives two new descriptors, and needs no name or settings.
         let (mut master, slave) = unsafe {
@@ -131,8 +140,8 @@ fn colour_is_for_terminals() {
         String::from_utf8(text).unwrap().lines().next().unwrap().to_owned()
     };
     assert_eq!(
-        first_line(Place::here().with("NO_COLOR", "")),
+        first_line(Environment::here().with("NO_COLOR", "")),
         "\x1b[37mROCk module is loaded\x1b[0m"
     );
-    assert_eq!(first_line(Place::here().with("NO_COLOR", "1")), "ROCk module is loaded");
+    assert_eq!(first_line(Environment::here().with("NO_COLOR", "1")), "ROCk module is loaded");
 }

@@ -1,7 +1,7 @@
 //! The program on a machine whose driver works and has no GPU.
 
 use crate::harness::only_on;
-use crate::run::{Place, agents, info, rocminfo};
+use crate::run::{Environment, agents, info, rocminfo};
 
 tests! {
     the_cpus_are_listed_as_rocminfo_lists_them,
@@ -12,7 +12,7 @@ tests! {
 
 fn the_cpus_are_listed_as_rocminfo_lists_them() {
     only_on("cpu-only");
-    let theirs = rocminfo(&Place::here()).succeeded().prints("Agent 2");
+    let theirs = rocminfo(&Environment::here()).succeeded().prints("Agent 2");
     assert_eq!(info(&[]).succeeded().out, theirs.out);
 }
 

@@ -23,13 +23,13 @@ pub struct Ran {
 
 /// Where a program runs: what comes before it, and its variables.
 #[derive(Clone, Default)]
-pub struct Place {
+pub struct Environment {
     /// The machine, and the simulator's options.
     simulated: Option<(String, String)>,
     variables: Vec<(String, String)>,
 }
 
-impl Place {
+impl Environment {
     /// Wherever the tests run, with or without a GPU.
     pub fn here() -> Self {
         Self::default()
@@ -85,11 +85,11 @@ impl Place {
 }
 
 pub fn info(arguments: &[&str]) -> Ran {
-    Place::here().info(arguments)
+    Environment::here().info(arguments)
 }
 
 pub fn info_reading(input: impl AsRef<[u8]>, arguments: &[&str]) -> Ran {
-    run(Place::here().command(HSA_INFO).args(arguments), input.as_ref())
+    run(Environment::here().command(HSA_INFO).args(arguments), input.as_ref())
 }
 
 pub fn run(command: &mut Command, input: &[u8]) -> Ran {
@@ -160,7 +160,7 @@ pub fn agents<'a>(report: &'a Value, kind: &str) -> Vec<&'a Value> {
 
 /// How many GPUs there are. With fewer than `least` the test is skipped.
 pub fn gpus_at_least(least: usize) -> usize {
-    let count = agents(&Place::gpu().report(), "gpu").len();
+    let count = agents(&Environment::gpu().report(), "gpu").len();
     if count < least {
         skip(format!("it needs {least} GPUs"));
     }
@@ -168,7 +168,7 @@ pub fn gpus_at_least(least: usize) -> usize {
 }
 
 /// AMD's rocminfo, without its colours.
-pub fn rocminfo(place: &Place) -> Ran {
+pub fn rocminfo(place: &Environment) -> Ran {
     let program = peer("rocminfo");
     if !extensions_reach(6) {
         skip("rocminfo 7.2.4 does not run on this ROCr");
@@ -186,7 +186,7 @@ pub fn peer(name: &str) -> PathBuf {
 
 /// Whether AMD's extensions are of version 1.`minor` or later: 6 is ROCm 6.3, and 8 is ROCm 7.
 pub fn extensions_reach(minor: u32) -> bool {
-    let report = Place::here().report();
+    let report = Environment::here().report();
     let version = report["system"]["extension_version"].as_str();
     version.is_some_and(|version| version[2..].parse::<u32>().unwrap() >= minor)
 }

@@ -8,7 +8,8 @@ use tempfile::TempDir;
 
 use crate::harness::{built_in_machine, launcher, skip};
 use crate::run::{
-    HSA_INFO, Place, SAMPLE_TEXT, extensions_reach, gpus_at_least, info, info_reading, peer, run,
+    Environment, HSA_INFO, SAMPLE_TEXT, extensions_reach, gpus_at_least, info, info_reading, peer,
+    run,
 };
 
 tests! {
@@ -23,7 +24,7 @@ tests! {
 
 const PYTHON: &str = "/usr/bin/python3";
 
-fn assert_same_as_script(place: &Place, arguments: &[&str]) {
+fn assert_same_as_script(place: &Environment, arguments: &[&str]) {
     let script = peer("rocm_agent_enumerator");
     if !Path::new(PYTHON).exists() {
         skip("there is no Python to run the script");
@@ -40,7 +41,7 @@ fn assert_same_as_script(place: &Place, arguments: &[&str]) {
 
 fn it_prints_what_the_script_prints() {
     for arguments in [&[][..], &["-t", "GPU"], &["-name", "-t"], &["--unknown"]] {
-        assert_same_as_script(&Place::gpu(), arguments);
+        assert_same_as_script(&Environment::gpu(), arguments);
     }
     let folder = TempDir::new().unwrap();
     let list = folder.path().join("list");
@@ -52,7 +53,7 @@ fn it_prints_what_the_script_prints() {
         ("HSA_OVERRIDE_GFX_VERSION", "9.0.12"),
         ("ROCR_VISIBLE_DEVICES", ""),
     ] {
-        assert_same_as_script(&Place::gpu().with(name, value), &[]);
+        assert_same_as_script(&Environment::gpu().with(name, value), &[]);
     }
 }
 
@@ -60,11 +61,11 @@ fn full_names_are_the_scripts_too() {
     if launcher::invocation().len() > 1 || !extensions_reach(6) {
         skip("the script cannot run rocminfo 7.2.4 on this ROCr");
     }
-    assert_same_as_script(&Place::gpu(), &["-name"]);
+    assert_same_as_script(&Environment::gpu(), &["-name"]);
 }
 
 fn full_names_come_from_the_runtime() {
-    let place = Place::gpu().with("ROCR_VISIBLE_DEVICES", "1");
+    let place = Environment::gpu().with("ROCR_VISIBLE_DEVICES", "1");
     let (own, generic) = match &*built_in_machine() {
         "mi300a" | "mi300x" => ("gfx942:sramecc+:xnack-\n", "gfx9-4-generic:sramecc+:xnack-\n"),
         "desktop" => ("gfx1036\n", "gfx10-3-generic\n"),
@@ -72,7 +73,7 @@ fn full_names_come_from_the_runtime() {
     };
     let expected = [own, if extensions_reach(7) { generic } else { "" }].concat();
     assert_eq!(place.info(&["targets", "-name"]).succeeded().out, expected);
-    Place::simulated("--deny /dev/kfd=EACCES")
+    Environment::simulated("--deny /dev/kfd=EACCES")
         .info(&["targets", "-name"])
         .ended(1)
         .remarks("/dev/kfd");
@@ -84,22 +85,22 @@ fn a_list_beside_the_program_comes_first() {
     let program = folder.path().join("rocm_agent_enumerator");
     fs::hard_link(HSA_INFO, &program).unwrap();
     fs::write(folder.path().join("target.lst"), "gfx1201\n").unwrap();
-    assert_eq!(run(&mut Place::here().command(program), b"").succeeded().out, "gfx1201\n");
+    assert_eq!(run(&mut Environment::here().command(program), b"").succeeded().out, "gfx1201\n");
 }
 
 fn the_pci_bus_serves_where_the_driver_shows_no_gpu() {
     gpus_at_least(2);
-    let all = Place::simulated("").info(&["targets"]).prints("gfx").out;
+    let all = Environment::simulated("").info(&["targets"]).prints("gfx").out;
     let hiding: String = (0..all.lines().count()).map(|gpu| format!("--hide {gpu} ")).collect();
-    assert_eq!(Place::simulated(&hiding).info(&["targets"]).succeeded().out, all);
+    assert_eq!(Environment::simulated(&hiding).info(&["targets"]).succeeded().out, all);
     assert_eq!(
-        Place::simulated("--hide 1").info(&["targets"]).out.lines().count(),
+        Environment::simulated("--hide 1").info(&["targets"]).out.lines().count(),
         all.lines().count() - 1
     );
 }
 
 fn a_malformed_override_is_an_error() {
-    let ran = Place::gpu().with("HSA_OVERRIDE_GFX_VERSION", "gfx90a").info(&["targets"]);
+    let ran = Environment::gpu().with("HSA_OVERRIDE_GFX_VERSION", "gfx90a").info(&["targets"]);
     assert_eq!(ran.ended(1).remarks("9.0.10 for gfx90a").out, "");
 }
 

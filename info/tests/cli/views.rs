@@ -6,7 +6,7 @@ use tempfile::TempDir;
 
 use crate::harness::{built_in_machine, skip_unless_gpu_is_promised};
 use crate::run::{
-    Place, SAMPLE_JSON, SAMPLE_TEXT, agents, gpus_at_least, info, info_reading, squeezed,
+    Environment, SAMPLE_JSON, SAMPLE_TEXT, agents, gpus_at_least, info, info_reading, squeezed,
 };
 
 tests! {
@@ -84,7 +84,7 @@ fn expected() -> Expected {
 
 fn the_summary_has_a_row_for_each_agent_and_counts_memory_once() {
     let Expected { summary_row: row, total_memory: memory, .. } = expected();
-    let place = Place::gpu().with("HSA_ENABLE_SDMA", "1").with("HSA_SECRET", "mine");
+    let place = Environment::gpu().with("HSA_ENABLE_SDMA", "1").with("HSA_SECRET", "mine");
     let ran = place
         .info(&["--summary"])
         .succeeded()
@@ -96,8 +96,10 @@ fn the_summary_has_a_row_for_each_agent_and_counts_memory_once() {
 
 fn the_topology_has_links_hops_access_and_cpus() {
     let Expected { topology_row, nearest_cpus, .. } = expected();
-    let ran =
-        Place::gpu().info(&["--topology"]).succeeded().prints(&format!("GPU 1 {topology_row}"));
+    let ran = Environment::gpu()
+        .info(&["--topology"])
+        .succeeded()
+        .prints(&format!("GPU 1 {topology_row}"));
     let is_row = |line: &String| line.starts_with("GPU 1 0000:") && line.ends_with(nearest_cpus);
     assert!(squeezed(&ran.out).iter().any(is_row), "{}", ran.out);
 }
@@ -105,7 +107,7 @@ fn the_topology_has_links_hops_access_and_cpus() {
 fn the_json_is_in_true_units() {
     let Expected { summary_row, memory_kib, cpu_cache_kib, .. } = expected();
     let (memory, is_apu) = (memory_kib << 10, summary_row.contains("APU"));
-    let report = Place::gpu().report();
+    let report = Environment::gpu().report();
     assert_eq!(report["schema_version"], 1);
     assert_eq!(
         report["host_name"],
@@ -119,7 +121,7 @@ fn the_json_is_in_true_units() {
 }
 
 fn every_view_of_the_json_is_that_of_the_machine() {
-    let place = Place::simulated("");
+    let place = Environment::simulated("");
     let json = place.info(&["--json"]).out;
     for view in [&[][..], &["--summary"], &["--topology"], &["--json"], &["targets", "-name"]] {
         let saved = info_reading(&json, &[&["--from", "-"], view].concat()).succeeded();
@@ -129,7 +131,7 @@ fn every_view_of_the_json_is_that_of_the_machine() {
 
 fn indices_and_nodes_stay_apart_when_a_gpu_is_hidden() {
     gpus_at_least(2);
-    let place = Place::simulated("--hide 0");
+    let place = Environment::simulated("--hide 0");
     for report in [place.report(), place.info(&["--no-runtime", "--json"]).json()] {
         let (first, cpus) = (agents(&report, "gpu")[0], agents(&report, "cpu").len());
         assert_eq!((&first["gpu_index"], &first["kfd_node"]), (&0.into(), &(cpus + 1).into()));
@@ -139,9 +141,9 @@ fn indices_and_nodes_stay_apart_when_a_gpu_is_hidden() {
 }
 
 fn sysfs_is_read_without_the_runtime() {
-    let by_runtime = Place::simulated("").report();
+    let by_runtime = Environment::simulated("").report();
     // The loader says what it loads.
-    let place = Place::simulated("--deny /dev/kfd=EACCES").with("LD_DEBUG", "files");
+    let place = Environment::simulated("--deny /dev/kfd=EACCES").with("LD_DEBUG", "files");
     let ran = place.info(&["--no-runtime", "--json"]).succeeded().remarks("libc.so");
     assert!(!ran.err.contains("libhsa-runtime64"));
     let identities = |report| {
@@ -195,10 +197,12 @@ fn a_saved_tree_may_be_partial_but_not_absent() {
 fn one_machine_does_not_differ_from_itself_in_any_format() {
     let folder = TempDir::new().unwrap();
     let json = folder.path().join("report.json");
-    fs::write(&json, Place::gpu().info(&["--json"]).out).unwrap();
+    fs::write(&json, Environment::gpu().info(&["--json"]).out).unwrap();
     for view in [&[][..], &["--json"], &["--no-runtime", "--json"]] {
-        let ran =
-            info_reading(Place::gpu().info(view).out, &["--diff", json.to_str().unwrap(), "-"]);
+        let ran = info_reading(
+            Environment::gpu().info(view).out,
+            &["--diff", json.to_str().unwrap(), "-"],
+        );
         ran.succeeded().prints("No differences");
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::harness::skip;
-use crate::run::{Place, Ran, SAMPLE_TEXT, agents, extensions_reach, info, run};
+use crate::run::{Environment, Ran, SAMPLE_TEXT, agents, extensions_reach, info, run};
 
 tests! {
     the_drivers_features_follow_the_report,
@@ -34,11 +34,11 @@ fn sample() -> Value {
     info(&["--json", "--from", SAMPLE_TEXT]).json()
 }
 
-fn on<T>(report: impl ToString, action: impl FnOnce(Place) -> T) -> T {
+fn on<T>(report: impl ToString, action: impl FnOnce(Environment) -> T) -> T {
     let folder = TempDir::new().unwrap();
     let file = folder.path().join("report");
     fs::write(&file, report.to_string()).unwrap();
-    action(Place::on(file.to_str().unwrap(), ""))
+    action(Environment::on(file.to_str().unwrap(), ""))
 }
 
 fn json_on(report: impl ToString) -> Ran {
@@ -71,7 +71,7 @@ fn the_drivers_features_follow_the_report() {
 }
 
 fn links_follow_the_json() {
-    let original = Place::on("mi210", "").with("ROCR_VISIBLE_DEVICES", "0,1").report();
+    let original = Environment::on("mi210", "").with("ROCR_VISIBLE_DEVICES", "0,1").report();
     let link = |report: Value, pointer| json_on(report).json().pointer(pointer).unwrap().clone();
     let apart = ["/agents/1/links/1/access", "/agents/2/links/1/access"];
     let report = apart.iter().fold(original.clone(), |it, path| with(it, path, json!("never")));
@@ -186,8 +186,8 @@ fn what_is_no_report_is_refused() {
     let damaged = r#"{"schema_version": 1, "cut_off": NaN, "agents": []}"#;
     json_on(damaged).ended(REFUSED).remarks("is cut off (");
     json_on("It does not work!").ended(REFUSED).remarks("it holds no report");
-    Place::on("/", "").info(&[]).ended(REFUSED).remarks("cannot read /: ");
-    let ran = Place::on("mi\x1b[2J", "").info(&[]).ended(REFUSED);
+    Environment::on("/", "").info(&[]).ended(REFUSED).remarks("cannot read /: ");
+    let ran = Environment::on("mi\x1b[2J", "").info(&[]).ended(REFUSED);
     let ran = ran.remarks("is neither a file nor a built-in machine: mi300a, mi210");
     assert!(!ran.err.contains('\x1b'));
 }

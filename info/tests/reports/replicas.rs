@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::field_data::{report_file, report_names};
 use crate::harness::skip;
-use crate::run::{Place, agents, extensions_reach, info, rocminfo, squeezed, without_colour};
+use crate::run::{Environment, agents, extensions_reach, info, rocminfo, squeezed, without_colour};
 
 tests! {
     rocminfo_reproduces_the_mi300a_report_byte_for_byte,
@@ -28,8 +28,8 @@ fn needs_rocm_7() {
 }
 
 /// The machine of a report, with the override that its owner had.
-fn replica(name: &str, options: &str) -> Place {
-    let place = Place::on(&report_file(name), options);
+fn replica(name: &str, options: &str) -> Environment {
+    let place = Environment::on(&report_file(name), options);
     if name.contains("override") { place.with("HSA_OVERRIDE_GFX_VERSION", "10.3.0") } else { place }
 }
 
@@ -188,7 +188,7 @@ fn what_is_not_modelled_is_named() {
         ("mi300a-x4-blank-name", "PCI domain"),
         ("mi300x-x8", "guessed for the machine: a driver with VMM"),
     ] {
-        let mut nothing = Place::on(&report_file(name), "").bare_command("true");
+        let mut nothing = Environment::on(&report_file(name), "").bare_command("true");
         crate::run::run(&mut nothing, b"").succeeded().remarks(remark);
     }
 }

@@ -8,7 +8,7 @@ use tempfile::NamedTempFile;
 
 use crate::field_data::unpacked;
 use crate::harness::skip;
-use crate::run::{Place, Ran, extensions_reach, info, run};
+use crate::run::{Environment, Ran, extensions_reach, info, run};
 
 tests! {
     a_real_topology_comes_back_line_for_line,
@@ -20,10 +20,10 @@ tests! {
 }
 
 /// A file that holds what `hsa-info` printed, and the machine that is built from it.
-fn rebuilt(ran: &Ran) -> (NamedTempFile, Place) {
+fn rebuilt(ran: &Ran) -> (NamedTempFile, Environment) {
     let file = NamedTempFile::new().unwrap();
     fs::write(&file, &ran.out).unwrap();
-    let place = Place::on(file.path().to_str().unwrap(), "");
+    let place = Environment::on(file.path().to_str().unwrap(), "");
     (file, place)
 }
 
@@ -34,7 +34,7 @@ fn needs_every_machine() {
 }
 
 /// Every line of the files in a topology's `folder`, which the shell expands, by file.
-fn nodes_in(place: &Place, folder: &str) -> BTreeMap<String, Vec<String>> {
+fn nodes_in(place: &Environment, folder: &str) -> BTreeMap<String, Vec<String>> {
     let script = format!("cd \"{folder}/nodes\" && grep -r ''");
     let mut files = BTreeMap::<_, Vec<_>>::new();
     for line in run(place.bare_command("sh").args(["-c", &script]), b"").succeeded().out.lines() {
@@ -44,7 +44,7 @@ fn nodes_in(place: &Place, folder: &str) -> BTreeMap<String, Vec<String>> {
     files
 }
 
-fn topology(place: &Place) -> BTreeMap<String, Vec<String>> {
+fn topology(place: &Environment) -> BTreeMap<String, Vec<String>> {
     nodes_in(place, "$HSA_SIM_ROOT/sys/class/kfd/kfd/topology")
 }
 
@@ -61,7 +61,7 @@ fn a_real_topology_comes_back_line_for_line() {
     let folder = top.path().join(name);
     let folder = folder.to_str().unwrap();
     let (_file, copy) = rebuilt(&info(&["--json", "--sysfs", folder]).succeeded());
-    let (real, simulated) = (nodes_in(&Place::here(), folder), topology(&copy));
+    let (real, simulated) = (nodes_in(&Environment::here(), folder), topology(&copy));
     let modelled = |lines: &[String]| {
         let is_modelled = |line: &&String| !NOT_MODELLED.iter().any(|it| line.starts_with(it.0));
         Vec::from_iter(lines.iter().filter(is_modelled).cloned())
@@ -81,7 +81,7 @@ fn a_real_topology_comes_back_line_for_line() {
 fn json_brings_back_each_built_in_machine() {
     needs_every_machine();
     for name in NAMES {
-        let original = Place::on(name, "");
+        let original = Environment::on(name, "");
         let (_file, copy) = rebuilt(&original.info(&["--json"]).succeeded());
         for view in [&[][..], &["--topology"], &["--json"]] {
             assert_eq!(copy.info(view).succeeded().out, original.info(view).out, "{name} {view:?}");
@@ -98,7 +98,7 @@ fn json_brings_back_each_built_in_machine() {
 fn text_brings_back_each_built_in_machines_listing() {
     needs_every_machine();
     for name in NAMES {
-        let listing = Place::on(name, "").info(&[]).succeeded();
+        let listing = Environment::on(name, "").info(&[]).succeeded();
         let (_file, copy) = rebuilt(&listing);
         assert_eq!(copy.info(&[]).succeeded().out, listing.out, "{name}");
     }
@@ -106,32 +106,33 @@ fn text_brings_back_each_built_in_machines_listing() {
 
 fn the_drivers_state_comes_back() {
     for state in ["6.16.13", "built-in", "unlisted"] {
-        let json = Place::on("mi210", &format!("--module {state}")).info(&["--json"]).succeeded();
+        let json =
+            Environment::on("mi210", &format!("--module {state}")).info(&["--json"]).succeeded();
         let (file, copy) = rebuilt(&json);
         assert_eq!(copy.report(), json.json(), "{state}");
-        let overridden = Place::on(file.path().to_str().unwrap(), "--module 7.0");
+        let overridden = Environment::on(file.path().to_str().unwrap(), "--module 7.0");
         assert_eq!(overridden.report()["driver_version"], "7.0");
     }
 }
 
 fn a_subset_of_gpus_keeps_its_order() {
-    let subset = Place::on("mi210", "").with("ROCR_VISIBLE_DEVICES", "2,0");
+    let subset = Environment::on("mi210", "").with("ROCR_VISIBLE_DEVICES", "2,0");
     for view in [&[][..], &["--json"]] {
         let (_file, copy) = rebuilt(&subset.info(view).succeeded());
         let ran = copy.info(&["--summary"]).succeeded().remarks("nodes 3,1 become 1-2");
         let ran = ran.prints("0 1 0000:83:00.0 GPU-c21").prints("1 2 0000:03:00.0 GPU-a21");
         assert!(!ran.out.contains("GPU-b21"));
     }
-    let (_file, copy) = rebuilt(&Place::on("mi210", "--hide 1").info(&["--json"]));
+    let (_file, copy) = rebuilt(&Environment::on("mi210", "--hide 1").info(&["--json"]));
     copy.info(&[]).succeeded().remarks("It has 2 of the driver's 3");
 }
 
 fn the_drivers_nodes_stand_in_when_the_runtime_failed() {
-    let broken = Place::on("small-bar", "--deny /dev/kfd=EACCES");
+    let broken = Environment::on("small-bar", "--deny /dev/kfd=EACCES");
     let (_file, copy) = rebuilt(&broken.info(&["--json"]).ended(1));
     let ran =
         copy.info(&["--topology"]).succeeded().remarks("failure to start (cannot open /dev/kfd");
-    assert_eq!(ran.out, Place::on("small-bar", "").info(&["--topology"]).out);
+    assert_eq!(ran.out, Environment::on("small-bar", "").info(&["--topology"]).out);
 
     let (_file, copy) = rebuilt(&broken.info(&[]).ended(1));
     copy.info(&[]).ended(125).remarks("because the runtime did not start");

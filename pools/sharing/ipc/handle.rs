@@ -21,7 +21,7 @@ pub struct IpcHandle {
     /// The exporter's id, for messages.
     pub(super) process: u32,
     pub(super) exporter: u64,
-    pub(super) beacon: u64,
+    pub(super) liveness: u64,
     /// The size of the allocation, in which the buffer is `size` bytes at `offset`.
     pub(super) whole: usize,
     pub(super) offset: usize,
@@ -65,14 +65,14 @@ impl IpcHandle {
         };
         let mut words = [0; WORDS];
         words[..4].copy_from_slice(&[MAGIC, VERSION, mode, grain]);
-        words[4..7].copy_from_slice(&[self.process.into(), self.exporter, self.beacon]);
+        words[4..7].copy_from_slice(&[self.process.into(), self.exporter, self.liveness]);
         words[7..10].copy_from_slice(&[self.whole, self.offset, self.size].map(|n| n as u64));
         words[10..14].copy_from_slice(&bytemuck::cast::<_, [u64; 4]>(self.raw));
         words[WORDS - 1] = checksum(&words);
         bytemuck::cast(words.map(u64::to_le))
     }
 
-    /// Reads what [`to_bytes`](Self::to_bytes) wrote. This finds damage, and not forgery.
+    /// Reads what [`to_bytes`](Self::to_bytes) wrote. It detects damage, but not forgery.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         Ok(Self::parse(bytes).map_err(|reason| SharingError::BadHandle { reason })?)
     }
@@ -81,7 +81,7 @@ impl IpcHandle {
         let words = bytemuck::try_pod_read_unaligned::<[u64; WORDS]>(bytes)
             .map_err(|_| format!("it has {} bytes, not {}", bytes.len(), Self::BYTES))?
             .map(u64::from_le);
-        let [magic, version, mode, grain, process, exporter, beacon, rest @ ..] = words;
+        let [magic, version, mode, grain, process, exporter, liveness, rest @ ..] = words;
         let [whole, offset, size, raw @ .., _spare, sum] = rest;
         if magic != MAGIC {
             return Err("it does not start as one".into());
@@ -102,7 +102,7 @@ impl IpcHandle {
         let grain = *grains.get(grain).ok_or("its grain is unknown")?;
         let [whole, offset, size] = [whole, offset, size].map(|n| n as usize);
         let (raw, process) = (bytemuck::cast(raw), process as u32);
-        Ok(Self { raw, mode, grain, process, exporter, beacon, whole, offset, size })
+        Ok(Self { raw, mode, grain, process, exporter, liveness, whole, offset, size })
     }
 }
 
@@ -123,7 +123,7 @@ mod tests {
         grain: Grain::ExtendedFine,
         process: 9,
         exporter: 10,
-        beacon: 11,
+        liveness: 11,
         whole: 4096,
         offset: 256,
         size: 3840,

@@ -13,7 +13,7 @@ use bytemuck::Pod;
 use hsa_sys::{Api, hsa_amd_ipc_memory_t};
 
 pub use self::handle::IpcHandle;
-pub(crate) use self::liveness::Beacon;
+pub(crate) use self::liveness::LivenessToken;
 pub(super) use self::mode::Mode;
 use super::exchange::{Import, import_error};
 use crate::Result;
@@ -25,8 +25,8 @@ impl<T: Pod> Buffer<T> {
     /// Makes a handle by which other processes [import](Allocator::import_ipc) a buffer of a GPU's
     /// own pool, and [hands the buffer over](crate::Elements::hand_over).
     ///
-    /// No other buffer shares or inherits its memory. For that a buffer of up to 2 MiB moves, the
-    /// first time, and its [address](crate::Elements::as_ptr) changes. Keep the buffer until every
+    /// No other buffer shares or inherits its memory. So the first export moves a buffer of up to
+    /// 2 MiB, and its [address](crate::Elements::as_ptr) changes. Keep the buffer until every
     /// import has returned. From then on the importers keep the memory too.
     ///
     /// # Safety
@@ -41,14 +41,14 @@ impl<T: Pod> Buffer<T> {
         let (allocation, offset) = self.prepare_export()?;
         let _call = process::Call::begin()?;
         let export = || -> Result<_, String> {
-            let beacon = match mode {
+            let liveness = match mode {
                 Mode::Driver => 0,
-                Mode::Socket => Beacon::of(allocation).map_err(|error| error.to_string())?,
+                Mode::Socket => LivenessToken::of(allocation).map_err(|error| error.to_string())?,
             };
             let raw = create(&gpu, allocation).map_err(|status| status.to_string())?.handle;
             let (exporter, process, whole) =
                 (this_process(), std::process::id(), allocation.size());
-            Ok(IpcHandle { raw, mode, grain, process, exporter, beacon, whole, offset, size })
+            Ok(IpcHandle { raw, mode, grain, process, exporter, liveness, whole, offset, size })
         };
         export().map_err(|reason| self.export_error(reason))
     }
@@ -57,14 +57,14 @@ impl<T: Pod> Buffer<T> {
 impl Allocator {
     /// A buffer over the memory that another process exported, for this allocator's GPUs.
     ///
-    /// Any `T` will do of which the bytes make whole elements. Dropping the buffer detaches the
+    /// The buffer's size must be a multiple of the size of `T`. Dropping the buffer detaches the
     /// memory once its work has finished.
     ///
     /// # Safety
     ///
     /// The handle is from [`export_ipc`](Buffer::export_ipc), and the processes take turns as that
     /// describes. Two imports of one handle take turns too. The exporter neither drops its buffer
-    /// nor ends during this call, which ROCr might never return from; earlier, that is an error.
+    /// nor ends during this call, or ROCr might never return. Doing so earlier gives an error.
     #[doc(alias = "hsa_amd_ipc_memory_attach", alias = "hipIpcOpenMemHandle")]
     pub unsafe fn import_ipc<T: Pod>(&self, handle: &IpcHandle) -> Result<Buffer<T>> {
         process::check()?;
@@ -89,7 +89,8 @@ impl Allocator {
             )));
         }
         if mode == Mode::Socket
-            && !Beacon::is_lit(handle.beacon).map_err(|error| refuse(error.to_string()))?
+            && !LivenessToken::is_alive(handle.liveness)
+                .map_err(|error| refuse(error.to_string()))?
         {
             return Err(refuse(format!("{GONE}, or is in another network namespace")));
         }
@@ -131,7 +132,7 @@ fn create(gpu: &Agent, allocation: &Allocation) -> Result<hsa_amd_ipc_memory_t, 
     Ok(raw)
 }
 
-/// A name for this process. Its id alone is repeated in other containers.
+/// A name for this process. Its process id alone can recur in other containers.
 fn this_process() -> u64 {
     static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
     KEY.hash_one(std::process::id())

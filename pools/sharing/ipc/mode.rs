@@ -1,7 +1,7 @@
 //! Which of its two kinds of IPC this process's ROCr uses, and whether that works.
 //!
-//! No attribute says. It depends on the release, the environment, libdrm and the kernel driver, so
-//! a trial export decides.
+//! No attribute tells. The kind depends on the release, the environment, libdrm and the kernel
+//! driver, so a trial export decides.
 
 use std::fmt;
 use std::sync::OnceLock;

@@ -1,4 +1,4 @@
-//! What can be said and asked about shared pages.
+//! The attributes of shared pages: advice to set, and values to query.
 
 use hsa_sys::*;
 
@@ -49,11 +49,11 @@ impl Advice<'_> {
 open_enum! {
     /// How a GPU reaches shared pages.
     SvmAccess {
-        /// It does, and with XNACK on its use can move them.
+        /// The GPU has access. With XNACK on, an access can move the pages to the GPU.
         MIGRATING = HSA_AMD_SVM_ATTRIB_AGENT_ACCESSIBLE,
-        /// It does, wherever they are.
+        /// The GPU has access, and leaves the pages where they are.
         IN_PLACE = HSA_AMD_SVM_ATTRIB_AGENT_ACCESSIBLE_IN_PLACE,
-        /// Its use is a memory fault.
+        /// The GPU has no access, so an access is a memory fault.
         NONE = HSA_AMD_SVM_ATTRIB_AGENT_NO_ACCESS,
     }
 }
@@ -89,7 +89,7 @@ pub struct SvmAttributes {
 }
 
 impl SvmAttributes {
-    /// Has `get` answer a list of questions in place. `agents` are all that there are.
+    /// Queries every attribute through `get`, which fills in a list. `agents` is every agent.
     pub(super) fn ask(
         agents: &[Agent],
         get: impl FnOnce(&mut [hsa_amd_svm_attribute_pair_t]) -> Result<()>,
@@ -113,7 +113,7 @@ impl SvmAttributes {
         let [preferred, prefetched, model, read_only, read_mostly, hive_local, order] =
             std::array::from_fn(|index| list[index].value);
         let agent = |handle| agents.iter().find(|agent| agent.raw().handle == handle).cloned();
-        // The answer about a GPU replaces the question's name.
+        // ROCr returns a GPU's access in the pair's `attribute`, not in its `value`.
         let access = list[GENERAL.len()..].iter().map(|pair| SvmAccess(pair.attribute as u32));
         Ok(Self {
             preferred_location: agent(preferred),

@@ -19,7 +19,7 @@ use crate::sync::{Access, Completion, Visibility, WorkSet};
 /// Pages that hold one buffer. The driver forgets their attributes when they are unmapped.
 struct Pages {
     range: SvmRange,
-    /// Granting again would undo advice about a GPU's access.
+    /// The GPUs that have access. A second grant would undo advice about a GPU's access.
     granted: Mutex<Vec<Agent>>,
     /// `None` if the pages are borrowed.
     _map: Option<MmapRaw>,
@@ -54,7 +54,7 @@ impl Allocator {
                 .map_err(|_| shortage::explain(&pool, bytes, size, Status::OUT_OF_RESOURCES))
         })?);
         let start = map.as_mut_ptr().map_addr(|base| base.next_multiple_of(align_of::<T>()));
-        let start = NonNull::new(start).expect("it is in a mapping");
+        let start = NonNull::new(start).expect("an address inside a mapping is not null");
         // SAFETY: the map keeps these aligned zeros, and the range, which only gives access.
         unsafe {
             let range = SvmRange::unchecked(instance, map.as_ptr(), size);
@@ -150,8 +150,8 @@ impl<T> Elements<T> {
 
 impl<T> Buffer<T> {
     /// Waits for all work on a buffer from [`Allocator::svm_zeros`], and makes it coarse-grained or
-    /// fine-grained. Kernels are faster on the first, and [atomics](Elements::atomics) need the
-    /// second.
+    /// fine-grained. Kernels are faster on coarse-grained memory, and
+    /// [atomics](Elements::atomics) need fine-grained.
     pub fn set_svm_grain(&mut self, grain: Grain) -> Result<()> {
         let range = self.pages()?.range.clone();
         self.require_unheld()?;

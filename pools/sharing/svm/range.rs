@@ -59,7 +59,7 @@ impl SvmRange {
         Self { instance: instance.clone(), start: pointer.expose_provenance(), size }
     }
 
-    /// Gives `gpu` access, or takes it away. With XNACK off no GPU has any at first.
+    /// Gives `gpu` access, or takes it away. With XNACK off, no GPU has access at first.
     pub fn set_access(&self, gpu: &Agent, access: SvmAccess) -> Result<()> {
         self.set(access.pair(gpu)?)
     }

@@ -103,14 +103,15 @@ impl<T: Pod> Buffer<T> {
         }
     }
 
-    /// After this the next launch acquires, as it must: its GPU may have cached new memory before.
+    /// Waits for the buffer's work, and returns its mappings. The next launch then acquires at
+    /// system scope, because its GPU may have stale cache lines of newly mapped memory.
     fn idle_mappings(&mut self) -> Result<&mut Mapped> {
         if self.block().keeper::<Mapped>().is_none() {
             return Err(self.block().is_not("a buffer from Reservation::map"));
         }
         self.require_unheld()?;
         self.hand_over()?;
-        Ok(self.block_mut().keeper_mut().expect("it was one"))
+        Ok(self.block_mut().keeper_mut().expect("the buffer was checked to be a mapping"))
     }
 
     fn fit_mappings(&mut self) {

@@ -24,7 +24,7 @@ pub(crate) struct Fenced {
 }
 
 impl Fenced {
-    /// Whether memory of `site`, which is in `pool`, can be had so. It makes a trial.
+    /// Whether memory of `site`, which is in `pool`, can have guard pages. It makes a trial.
     pub(crate) fn serves(site: &Site, pool: &Pool) -> Result<bool> {
         if site.is_on_host || pool.granule()? != PAGE {
             return Ok(false);
@@ -80,7 +80,8 @@ impl Fenced {
     }
 }
 
-/// Has the CPU find a dma-buf, or else nothing, at these offsets. It ends with the reservation.
+/// Maps a dma-buf, or else inaccessible pages, for the CPU at these offsets. The mapping lasts as
+/// long as the reservation.
 ///
 /// # Safety
 ///

@@ -12,14 +12,15 @@ use crate::hsa::{Status, process};
 use crate::pools::Rejected;
 use crate::pools::sharing::Feature;
 
-/// It is unmapped on drop, so its owner must hold it until the device has finished with it.
+/// Mapped memory. A drop unmaps it, so its owner must hold it until the device has finished.
 pub(super) struct Mapping {
     /// First, so that the memory is unmapped before it is released.
-    place: Place,
+    range: MappedRange,
     pub(super) memory: PhysicalMemory,
 }
 
-struct Place {
+/// The part of a reservation that a mapping covers.
+struct MappedRange {
     addresses: Arc<Addresses>,
     offset: usize,
     size: usize,
@@ -33,8 +34,8 @@ impl Mapping {
         memory: PhysicalMemory,
         gpus: &[Agent],
     ) -> Result<Self, Rejected<PhysicalMemory>> {
-        let mapping = match Place::new(addresses, offset, &memory) {
-            Ok(place) => Self { place, memory },
+        let mapping = match MappedRange::new(addresses, offset, &memory) {
+            Ok(range) => Self { range, memory },
             Err(error) => return Err(Rejected::new(memory, error)),
         };
         match mapping.grant(gpus) {
@@ -43,18 +44,19 @@ impl Mapping {
         }
     }
 
-    /// Gives access to `gpus`. Some releases replace the set, so it must include the earlier ones.
+    /// Gives access to `gpus`. Some releases replace the set, so list earlier GPUs too.
     pub(super) fn grant(&self, gpus: &[Agent]) -> Result<()> {
-        let (pool, Place { addresses, size, .. }) = (self.memory.pool(), &self.place);
+        let (pool, MappedRange { addresses, size, .. }) = (self.memory.pool(), &self.range);
         let peers = gpus.iter().filter(|gpu| *gpu != pool.owner());
         peers.clone().try_for_each(|peer| pool.require_access(peer))?;
-        // ROCr 6.0 maps for the owner whoever is named. With the owner first, that fails.
+        // ROCr 6.0 maps for the owner whichever GPU is named. Naming the owner first makes a
+        // peer's entry fail, where it would silently do nothing.
         let list = Vec::from_iter(iter::once(pool.owner()).chain(peers).map(|gpu| {
             let (permissions, agent_handle) = (HSA_ACCESS_PERMISSION_RW, gpu.raw());
             hsa_amd_memory_access_desc_t { permissions, agent_handle }
         }));
         let _call = process::Call::begin()?;
-        let (set_access, start) = (addresses.calls.set_access, self.place.start());
+        let (set_access, start) = (addresses.calls.set_access, self.range.start());
         // SAFETY: this is all of one mapping, and the list has that many entries.
         Status::check(unsafe { set_access(start, *size, list.as_ptr(), list.len()) }).map_err(
             |status| match list.len() {
@@ -71,7 +73,7 @@ impl Mapping {
     }
 }
 
-impl Place {
+impl MappedRange {
     fn new(addresses: &Arc<Addresses>, offset: usize, memory: &PhysicalMemory) -> Result<Self> {
         let _call = process::Call::begin()?;
         let (start, size) = (addresses.at(offset).as_ptr().cast(), memory.size());
@@ -91,7 +93,7 @@ impl Place {
     }
 }
 
-impl Drop for Place {
+impl Drop for MappedRange {
     fn drop(&mut self) {
         let Some(_call) = process::Call::begin_in_drop() else { return };
         // SAFETY: this is all of one mapping, which no work uses.

@@ -1,4 +1,4 @@
-//! Virtual memory management: addresses and memory are had separately, and joined by hand.
+//! Virtual memory management: addresses and memory are allocated apart, and mapped explicitly.
 //!
 //! A `Mapping` owns its physical memory and shares its reservation. So memory is never at two
 //! addresses, and things can be dropped in any order.
@@ -87,7 +87,7 @@ pub(super) fn require(gpu: &Agent) -> Result<Calls> {
     Ok(calls)
 }
 
-/// Whether this ROCr, which has VMM, is 6.0. Later ones have this attribute.
+/// Whether this ROCr, which has VMM, is 6.0. Only later releases report an extension version.
 fn is_first_release(instance: &Instance) -> bool {
     instance.extension_version_minor().is_err()
 }

@@ -15,7 +15,7 @@ use crate::pools::sharing::Feature;
 use crate::pools::{Allocator, Pool, SharingError, shortage};
 
 /// ROCr's export searches its table of handles without the lock under which the table changes. So
-/// creating, releasing and exporting take turns here.
+/// creating, releasing and exporting all hold this lock.
 static HANDLES: Mutex<()> = Mutex::new(());
 
 /// A GPU's memory with no address. It keeps its contents from one mapping to the next.
@@ -39,7 +39,7 @@ impl Allocator {
         let memory = unsafe { self.physical_uninit(bytes) }?;
         let mut buffer = self.reserve(bytes)?.map::<u8>(0, memory)?;
         buffer.fill(0)?;
-        Ok(buffer.unmap()?.pop().expect("one was mapped"))
+        Ok(buffer.unmap()?.pop().expect("the buffer has exactly one mapping"))
     }
 
     /// Like [`physical_zeros`](Self::physical_zeros), without the cost of clearing it.
@@ -67,10 +67,10 @@ impl PhysicalMemory {
     pub(super) fn attempt(calls: Calls, pool: &Pool, size: usize, asked: usize) -> Result<Self> {
         let mut raw = hsa_amd_vmem_alloc_handle_t::default();
         let _call = process::Call::begin()?;
-        let turn = lock(&HANDLES);
+        let guard = lock(&HANDLES);
         // SAFETY: the pool is valid, and the call writes only `raw`.
         let status = unsafe { (calls.create)(pool.raw(), size, MEMORY_TYPE_NONE, 0, &mut raw) };
-        drop(turn);
+        drop(guard);
         // ROCr 6.1 reports success with no handle.
         Status::check(status)
             .and(if raw.handle == 0 { Err(Status::OUT_OF_RESOURCES) } else { Ok(()) })
@@ -84,7 +84,7 @@ impl PhysicalMemory {
         let missing = || Feature::Vmm.unsupported(format!("ROCr lacks {CALL}"));
         let export = self.pool.owner().api().hsa_amd_vmem_export_shareable_handle;
         let (export, mut fd): (_, c_int) = (export.ok_or_else(missing)?, -1);
-        let _turn = lock(&HANDLES);
+        let _guard = lock(&HANDLES);
         let _call = process::Call::begin()?;
         // SAFETY: the handle is live, none of ours comes or goes, and the call writes only `fd`.
         Status::check(unsafe { export(&mut fd, self.raw, 0) })
@@ -112,7 +112,7 @@ impl PhysicalMemory {
 impl Drop for PhysicalMemory {
     fn drop(&mut self) {
         let Some(_call) = process::Call::begin_in_drop() else { return };
-        let _turn = lock(&HANDLES);
+        let _guard = lock(&HANDLES);
         // SAFETY: we created it, and no buffer has it.
         unsafe { (self.calls.release)(self.raw) };
     }

@@ -76,7 +76,7 @@ pub(super) struct Addresses {
 
 // SAFETY: it only owns addresses, and ROCr frees them from any thread.
 unsafe impl Send for Addresses {}
-// SAFETY: a shared one gives out nothing but raw pointers.
+// SAFETY: a shared reference gives out nothing but raw pointers.
 unsafe impl Sync for Addresses {}
 
 impl Addresses {
@@ -103,7 +103,7 @@ impl Addresses {
         self.base.map_addr(|base| base.saturating_add(padding).saturating_add(offset))
     }
 
-    /// Takes `bytes` at `offset`, if they are there and free.
+    /// Takes `bytes` at `offset`, if they are inside the reservation and free.
     pub(super) fn claim(&self, offset: usize, bytes: usize) -> Result<(), SharingError> {
         let Self { size, granule, .. } = *self;
         if !offset.is_multiple_of(granule) {

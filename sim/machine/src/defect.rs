@@ -14,12 +14,12 @@ pub enum Defect {
     /// The driver allocates its memory so many times for a process, and no more.
     NoMemory(u32),
     /// Something goes wrong once in each process.
-    Once(Mishap, Moment),
+    Once(Injection, Moment),
 }
 
 /// What goes wrong in place of one packet.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Mishap {
+pub enum Injection {
     /// The GPU stops, and nobody is told.
     Hang,
     /// A memory fault at address 0.
@@ -38,7 +38,7 @@ pub enum Mishap {
     BadPacket,
 }
 
-/// Which packet a [`Mishap`] strikes, of those that it can.
+/// Which packet an [`Injection`] strikes, of those that it can.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Moment {
     /// Packets count from the first dispatch of this kernel on, or else from the start.
@@ -47,15 +47,15 @@ pub struct Moment {
     pub spared: u32,
 }
 
-const MISHAPS: [(&str, Mishap); 8] = [
-    ("hang", Mishap::Hang),
-    ("fault", Mishap::Fault),
-    ("copy-fault", Mishap::CopyFault),
-    ("reset", Mishap::Reset),
-    ("queue-reset", Mishap::QueueReset),
-    ("trap", Mishap::Trap),
-    ("illegal", Mishap::Illegal),
-    ("bad-packet", Mishap::BadPacket),
+const INJECTIONS: [(&str, Injection); 8] = [
+    ("hang", Injection::Hang),
+    ("fault", Injection::Fault),
+    ("copy-fault", Injection::CopyFault),
+    ("reset", Injection::Reset),
+    ("queue-reset", Injection::QueueReset),
+    ("trap", Injection::Trap),
+    ("illegal", Injection::Illegal),
+    ("bad-packet", Injection::BadPacket),
 ];
 
 impl FromStr for Defect {
@@ -66,11 +66,11 @@ impl FromStr for Defect {
         let (text, kernel) = split_off(text, '@');
         let (name, count) = split_off(text, ':');
         let spared = count.map_or(Ok(0), str::parse).or(Err("expected a count after ':'"))?;
-        let mishap = MISHAPS.iter().find(|(known, _)| *known == name);
-        match (mishap, name, kernel) {
+        let injection = INJECTIONS.iter().find(|(known, _)| *known == name);
+        match (injection, name, kernel) {
             (_, _, Some("")) => Err("expected a kernel's name after '@'".into()),
-            (Some(&(_, mishap)), ..) => {
-                Ok(Self::Once(mishap, Moment { kernel: kernel.map(String::from), spared }))
+            (Some(&(_, injection)), ..) => {
+                Ok(Self::Once(injection, Moment { kernel: kernel.map(String::from), spared }))
             }
             (_, "corrupt", None) if count.is_none() => Ok(Self::Corrupt),
             (_, "no-queue", None) => Ok(Self::NoQueue(spared)),
@@ -78,7 +78,7 @@ impl FromStr for Defect {
             _ => Err(format!(
                 "the defect must be corrupt, no-queue[:N], no-memory[:N], or one of these with \
                  [:N][@KERNEL]: {}",
-                MISHAPS.map(|(name, _)| name).join(", ")
+                INJECTIONS.map(|(name, _)| name).join(", ")
             )),
         }
     }

@@ -8,7 +8,7 @@ mod setup;
 
 use std::path::PathBuf;
 
-pub use defect::{Defect, Mishap, Moment};
+pub use defect::{Defect, Injection, Moment};
 pub use model::{Model, processor_name, version_parts};
 pub use profiles::{CARDS, NAMES};
 use serde::{Deserialize, Serialize};

@@ -1,6 +1,6 @@
 //! Every block of the process, and the last buffers whose memory was given back.
 //!
-//! **Threads.** One mutex guards it, under which nothing calls ROCr or waits.
+//! **Threads.** One mutex guards the directory. Nothing calls ROCr or waits while holding it.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
@@ -17,9 +17,9 @@ static DIRECTORY: Mutex<Directory> = Mutex::new(Directory::new());
 struct Directory {
     next_id: u64,
     blocks: BTreeMap<u64, Arc<Entry>>,
-    /// With their ids, by address. No two overlap.
+    /// The buffers whose memory was given back, with their ids, by address. No two overlap.
     gone: BTreeMap<u64, (u64, Arc<Entry>)>,
-    /// The address and id of each that went, oldest first. Some have been overwritten since.
+    /// The address and id of each entry of `gone`, oldest first. Some are no longer in `gone`.
     departures: VecDeque<(u64, u64)>,
 }
 
@@ -30,7 +30,7 @@ pub(super) struct Candidate {
     /// Whether its memory has been given back as well.
     pub(super) is_gone: bool,
     pub(super) is_labelled: bool,
-    /// Later blocks have higher ones.
+    /// The block's id. Later blocks have higher ids.
     pub(super) id: u64,
     entry: Arc<Entry>,
 }
@@ -106,7 +106,7 @@ impl Directory {
         self.gone.insert(bytes.start, (id, entry));
     }
 
-    /// Addresses that are used again say nothing about who had them before.
+    /// Forgets the freed buffers in `range`, whose addresses are being reused.
     fn forget_gone(&mut self, range: Range<u64>) {
         while let Some((&address, (_, entry))) = self.gone.range(..range.end).next_back()
             && entry.buffer().0.end > range.start

@@ -27,14 +27,14 @@ pub struct NearbyBuffer {
     others_in_page: usize,
 }
 
-/// How a page lies to a buffer. The page next to one that holds some of the buffer is 1 away.
+/// Where a page is relative to a buffer. A page that adjoins the buffer's own pages is 1 away.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum PagePosition {
-    /// So many pages before its first.
+    /// This many pages before the buffer's first page.
     Before(u64),
     /// The page holds some of the buffer.
     Inside,
-    /// So many pages after its last.
+    /// This many pages after the buffer's last page.
     After(u64),
 }
 
@@ -90,7 +90,7 @@ impl NearbyBuffer {
         self.page
     }
 
-    /// How many more live buffers have bytes in the faulting page. Any of them may be the one.
+    /// How many more live buffers have bytes in the faulting page. Any may be the culprit.
     pub fn others_in_page(&self) -> usize {
         self.others_in_page
     }
@@ -145,7 +145,7 @@ impl Candidate {
         }
     }
 
-    /// The likeliest culprit has the least.
+    /// The sort key of a candidate: the likeliest culprit has the lowest.
     fn rank(&self, page: u64) -> impl Ord + use<> {
         // Overruns are commoner than underruns.
         let (pages, is_underrun, gap) = match self.position(page) {

@@ -1,6 +1,6 @@
 //! What a block tells the directory about the buffer that it holds.
 //!
-//! A block is entered once, however many buffers it comes to hold. Each of those only stores its
+//! A block is entered once, however many buffers it comes to hold. Each buffer only stores its
 //! size, so allocating from a cache takes no lock here.
 
 use std::ops::Range;
@@ -28,11 +28,11 @@ pub(crate) enum Visibility {
 #[derive(Debug)]
 pub(crate) struct Registration {
     entry: Arc<Entry>,
-    /// `None` if it is hidden.
+    /// The id in the directory, or `None` if the block is hidden.
     id: Option<u64>,
 }
 
-/// Only the owner of a block writes this. A fault at that moment may see half of the change.
+/// A block's latest buffer. Only the block's owner writes it, and a fault may see half a change.
 #[derive(Debug)]
 pub(super) struct Entry {
     pub(super) address: u64,
@@ -67,7 +67,7 @@ impl Registration {
         self.entry.state.store(size, Ordering::Relaxed);
     }
 
-    /// The buffer has been dropped. Its size and label stay until there is another.
+    /// The buffer has been dropped. Its size and label stay until the block's next buffer.
     #[inline]
     pub(crate) fn vacate(&self) {
         self.entry.state.store(self.size() | FREED, Ordering::Relaxed);

@@ -3,7 +3,7 @@ use std::sync::{Mutex, MutexGuard};
 use super::*;
 use crate::hsa::lock;
 
-/// Addresses that no other test uses. The tests take turns, since all share one bounded memory.
+/// Addresses that no other test uses. The tests run one at a time, since they share the directory.
 fn region() -> (u64, MutexGuard<'static, u64>) {
     static LAST: Mutex<u64> = Mutex::new(0);
     let mut last = lock(&LAST);

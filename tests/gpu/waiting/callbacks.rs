@@ -153,7 +153,7 @@ fn ten_thousand_callbacks_take_no_event_and_run_in_order() {
         drop((rig, calls));
         // SAFETY: the test keeps no raw handle.
         assert!(unsafe { runtime().close() }.unwrap(), "the library's threads hold nothing");
-        let has_any = || ["hsa-callbacks", "hsa-reactor", "hsa-sentry"].map(has_thread);
+        let has_any = || ["hsa-callbacks", "hsa-reactor", "hsa-waiter"].map(has_thread);
         eventually(|| (has_any() == [false; 3]).then_some(()).ok_or(has_any()));
     });
 }

@@ -141,7 +141,7 @@ fn ten_thousand_futures_take_no_signal_and_few_threads() {
             epochs.iter().cycle().take(10_000).map(<_>::into_future).collect();
         assert!(futures.iter_mut().all(|future| poll(future, &wakes).is_pending()));
         assert_eq!(next_signal(&rig.gpu), before);
-        let threads = || ["hsa-reactor", "hsa-sentry"].map(threads_named);
+        let threads = || ["hsa-reactor", "hsa-waiter"].map(threads_named);
         eventually(|| (threads() == [1, 1]).then_some(()).ok_or(threads()));
 
         for (epoch, gate) in gates.into_iter().enumerate() {
@@ -151,7 +151,7 @@ fn ten_thousand_futures_take_no_signal_and_few_threads() {
         }
         assert!(futures.iter_mut().all(|future| poll(future, &wakes).is_ready()));
 
-        // Each copy has a signal, but only so many get a sentry.
+        // Each copy has a signal, but only so many get a waiter thread.
         let [mut from, mut to] = [(); 2].map(|()| rig.zeros::<u32>(1));
         let gate = rig.gated_store(&mut from, 1);
         futures = (0..50).map(|_| to.copy_from_async(&from).unwrap().into_future()).collect();

@@ -118,9 +118,9 @@ fn a_signal_that_was_waited_for_leaves_nothing_behind() {
         let list = || signals.iter().map(|signal| (signal, Less(1)));
         eventually(|| {
             assert_error!(Signal::wait_any(list(), BRIEF), Error::Timeout { .. });
-            has_thread("hsa-sentry").then_some(()).ok_or("no sentry")
+            has_thread("hsa-waiter").then_some(()).ok_or("no waiter thread")
         });
-        // The last ones have no sentry, and are polled.
+        // The last ones have no waiter thread, and are polled.
         thread::scope(|scope| {
             let waiter = scope.spawn(|| Signal::wait_any(list(), LONG));
             thread::sleep(BRIEF);
@@ -130,6 +130,6 @@ fn a_signal_that_was_waited_for_leaves_nothing_behind() {
         drop(signals);
         // SAFETY: the test keeps no raw handle.
         assert!(unsafe { runtime().close() }.unwrap());
-        eventually(|| (!has_thread("hsa-sentry")).then_some(()).ok_or("a sentry is left"));
+        eventually(|| (!has_thread("hsa-waiter")).then_some(()).ok_or("a waiter thread is left"));
     });
 }

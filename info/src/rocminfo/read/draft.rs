@@ -13,7 +13,7 @@ const LONGEST_DIGRESSION: usize = 1000;
 const ISA_HEADING: &str = "ISA Info:";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, PartialOrd)]
-enum Place {
+enum Stage {
     #[default]
     Preamble,
     System,
@@ -27,7 +27,7 @@ enum Place {
 #[derive(Default)]
 pub struct Draft {
     report: Report,
-    place: Place,
+    stage: Stage,
     /// In the system's lines, and then in the last agent's.
     outer: Cursor,
     /// In the last pool's or ISA's.
@@ -44,7 +44,7 @@ pub struct Draft {
     /// Once the last agent has had a break, whether the lines after it are still its own.
     owns_rest: Option<bool>,
     has_system: bool,
-    /// The places of agents whose heading is lost. Others may be lost before them.
+    /// The indices of agents whose heading is lost. Others may be lost before them.
     unnumbered: Vec<usize>,
     failure_lines: Vec<String>,
     lines: usize,
@@ -54,22 +54,22 @@ pub struct Draft {
 impl Draft {
     /// Whether a marker that could open another report belongs to this one.
     pub fn goes_on_with(&self, marker: Marker<'_>) -> bool {
-        let is_open = self.place != Place::Done && self.failure_lines.is_empty();
+        let is_open = self.stage != Stage::Done && self.failure_lines.is_empty();
         match marker {
-            Marker::Failure { .. } if self.place == Place::Preamble => !self.paused,
+            Marker::Failure { .. } if self.stage == Stage::Preamble => !self.paused,
             // A call can fail in the middle of a report. Other failures belong to another run.
             Marker::Failure { of_call } => {
                 let follows_at_once = !self.paused && self.pending.iter().all(String::is_empty);
-                of_call && follows_at_once && self.place != Place::Done
+                of_call && follows_at_once && self.stage != Stage::Done
             }
             _ if !is_open => false,
             // A long report is sometimes pasted in two blocks.
             Marker::Agent(number) => number > self.last_number(),
-            Marker::AgentsHeading => self.place <= Place::System,
+            Marker::AgentsHeading => self.stage <= Stage::System,
             Marker::AgentStart => !self.paused || self.is_under_heading(),
             _ if self.paused => false,
-            Marker::SystemHeading => self.place == Place::Preamble,
-            Marker::SystemStart => self.place <= Place::System && self.outer.is_at_start(),
+            Marker::SystemHeading => self.stage == Stage::Preamble,
+            Marker::SystemStart => self.stage <= Stage::System && self.outer.is_at_start(),
             _ => false,
         }
     }
@@ -81,12 +81,12 @@ impl Draft {
         line: &str,
         next_agent: impl FnOnce() -> Option<u64>,
     ) -> Result<()> {
-        if self.place == Place::Done || self.stays_paused(marker, line) {
+        if self.stage == Stage::Done || self.stays_paused(marker, line) {
             return Ok(());
         }
         self.lines += 1;
         ensure!(self.lines <= MOST_LINES, "its report has more than {MOST_LINES} lines");
-        let is_in_agent = self.place >= Place::Agent;
+        let is_in_agent = self.stage >= Stage::Agent;
         let is_break = marker == Marker::Elision || self.is_misplaced(marker, line);
         if is_break && is_in_agent {
             let following = self.last_number() + 1;
@@ -95,7 +95,7 @@ impl Draft {
         }
         match marker {
             Marker::Elision => {
-                self.has_gap |= self.place != Place::Preamble;
+                self.has_gap |= self.stage != Stage::Preamble;
                 self.inner.close();
                 self.take_unknown(line);
             }
@@ -110,13 +110,13 @@ impl Draft {
             Marker::Wsl => self.report.driver = Some(Driver::Wsl),
             Marker::Failure { .. } => self.take_failure(line),
             Marker::SystemHeading | Marker::SystemStart => {
-                self.enter(Place::System);
+                self.enter(Stage::System);
                 self.has_system = true;
                 if marker == Marker::SystemStart {
                     self.take_field(line);
                 }
             }
-            Marker::AgentsHeading => self.enter(Place::Agents),
+            Marker::AgentsHeading => self.enter(Stage::Agents),
             Marker::Agent(number) => self.start_agent(number)?,
             Marker::AgentStart => {
                 if !self.is_under_heading() {
@@ -127,14 +127,14 @@ impl Draft {
                 self.take_field(line);
             }
             Marker::Pool(_) if is_in_agent => {
-                self.enter(Place::Pool);
+                self.enter(Stage::Pool);
                 last(&mut self.report.agents).pools.push(Pool::default());
             }
             Marker::Isa(_) if is_in_agent => {
-                self.enter(Place::Isa);
+                self.enter(Stage::Isa);
                 last(&mut self.report.agents).isas.push(Isa::default());
             }
-            Marker::Done if self.place >= Place::Agents => self.enter(Place::Done),
+            Marker::Done if self.stage >= Stage::Agents => self.enter(Stage::Done),
             Marker::Fence => self.pause(),
             Marker::Rule => {}
             Marker::Blank => self.take_unknown(""),
@@ -144,7 +144,7 @@ impl Draft {
     }
 
     pub fn take_unknown(&mut self, line: &str) {
-        if !self.paused && self.place != Place::Done {
+        if !self.paused && self.stage != Stage::Done {
             self.pending.push(line.into());
         }
         if self.pending.len() > LONGEST_DIGRESSION {
@@ -159,14 +159,14 @@ impl Draft {
         }
         self.pause();
         self.end_agent();
-        let is_whole = self.has_system && self.place == Place::Done && !self.has_gap;
+        let is_whole = self.has_system && self.stage == Stage::Done && !self.has_gap;
         let failure =
             (!self.failure_lines.is_empty()).then(|| failure::explain(self.failure_lines));
         let Report { schema_version, source, .. } = Report::new(Source::Rocminfo);
         let cut_off = !is_whole && failure.is_none();
         let mut report =
             Report { schema_version, source, cut_off, failure, ..self.report }.derive();
-        self.unnumbered.into_iter().for_each(|place| report.agents[place].gpu_index = None);
+        self.unnumbered.into_iter().for_each(|index| report.agents[index].gpu_index = None);
         Some(Candidate { report, line, size: self.known_lines, damage: None })
     }
 
@@ -188,11 +188,11 @@ impl Draft {
     }
 
     fn awaits(&self, line: &str) -> bool {
-        match self.place {
-            Place::System => self.outer.awaits::<System>(line),
-            Place::Agent => self.outer.awaits::<Agent>(line),
-            Place::Pool => self.inner.awaits::<Pool>(line) || line == ISA_HEADING,
-            Place::Isa => self.inner.awaits::<Isa>(line),
+        match self.stage {
+            Stage::System => self.outer.awaits::<System>(line),
+            Stage::Agent => self.outer.awaits::<Agent>(line),
+            Stage::Pool => self.inner.awaits::<Pool>(line) || line == ISA_HEADING,
+            Stage::Isa => self.inner.awaits::<Isa>(line),
             _ => false,
         }
     }
@@ -205,7 +205,7 @@ impl Draft {
         };
         match marker {
             Marker::Pool(number) => {
-                self.place == Place::Isa || !is_next(number, agent.pools.len(), "pools")
+                self.stage == Stage::Isa || !is_next(number, agent.pools.len(), "pools")
             }
             Marker::Isa(number) => !is_next(number, agent.isas.len(), "isas"),
             Marker::Other if !self.awaits(line) => {
@@ -216,7 +216,7 @@ impl Draft {
     }
 
     fn is_under_heading(&self) -> bool {
-        self.place == Place::Agent && self.outer.is_at_start()
+        self.stage == Stage::Agent && self.outer.is_at_start()
     }
 
     /// Notes whether the last agent lacks a part that every rocminfo prints.
@@ -232,16 +232,16 @@ impl Draft {
         self.report.agents.last().map_or(0, |agent| agent.number)
     }
 
-    fn enter(&mut self, place: Place) {
+    fn enter(&mut self, stage: Stage) {
         self.keep_pending();
-        (self.place, self.inner) = (place, Cursor::default());
+        (self.stage, self.inner) = (stage, Cursor::default());
     }
 
     fn start_agent(&mut self, number: u64) -> Result<()> {
         ensure!(self.report.agents.len() < MOST_AGENTS, "it lists more than {MOST_AGENTS} agents");
         self.end_agent();
         self.has_gap |= number != self.last_number() + 1;
-        self.enter(Place::Agent);
+        self.enter(Stage::Agent);
         (self.outer, self.owns_rest) = (Cursor::default(), None);
         self.report.agents.push(Agent { number, ..Agent::default() });
         Ok(())
@@ -260,15 +260,15 @@ impl Draft {
 
     fn take_field(&mut self, line: &str) {
         let (outer, inner, pending) = (&mut self.outer, &mut self.inner, &mut self.pending);
-        let is_known = match (self.place, self.report.agents.last_mut()) {
-            (Place::System, _) => outer.read(&mut self.report.system, line, pending),
-            (Place::Pool | Place::Isa, Some(_)) if line == ISA_HEADING => {
-                self.enter(Place::Agent);
+        let is_known = match (self.stage, self.report.agents.last_mut()) {
+            (Stage::System, _) => outer.read(&mut self.report.system, line, pending),
+            (Stage::Pool | Stage::Isa, Some(_)) if line == ISA_HEADING => {
+                self.enter(Stage::Agent);
                 return self.take_field(line);
             }
-            (Place::Agent, Some(agent)) => outer.read(agent, line, pending),
-            (Place::Pool, Some(agent)) => inner.read(last(&mut agent.pools), line, pending),
-            (Place::Isa, Some(agent)) => inner.read(last(&mut agent.isas), line, pending),
+            (Stage::Agent, Some(agent)) => outer.read(agent, line, pending),
+            (Stage::Pool, Some(agent)) => inner.read(last(&mut agent.pools), line, pending),
+            (Stage::Isa, Some(agent)) => inner.read(last(&mut agent.isas), line, pending),
             _ => false,
         };
         if is_known {
@@ -288,9 +288,9 @@ impl Draft {
 
     fn keep_pending(&mut self) {
         let (outer, inner, pending) = (&self.outer, &self.inner, &mut self.pending);
-        match (self.place, self.report.agents.last_mut()) {
-            (Place::Pool, Some(agent)) => inner.keep(last(&mut agent.pools), pending),
-            (Place::Isa, Some(agent)) => inner.keep(last(&mut agent.isas), pending),
+        match (self.stage, self.report.agents.last_mut()) {
+            (Stage::Pool, Some(agent)) => inner.keep(last(&mut agent.pools), pending),
+            (Stage::Isa, Some(agent)) => inner.keep(last(&mut agent.isas), pending),
             (_, Some(agent)) => outer.keep(agent, pending),
             (_, None) => outer.keep(&mut self.report.system, pending),
         }
@@ -298,5 +298,5 @@ impl Draft {
 }
 
 fn last<T>(items: &mut [T]) -> &mut T {
-    items.last_mut().expect("a place is entered with its item")
+    items.last_mut().expect("a stage is entered with its item")
 }

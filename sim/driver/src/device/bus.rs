@@ -23,7 +23,7 @@ pub struct Bus<'a> {
 
 /// Bytes of this process that a GPU may access, as it asked to.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct HostRange {
     pub host: *mut u8,
     /// At least 1, and no more than was asked for.
     pub size: usize,
@@ -31,7 +31,7 @@ pub struct Place {
     pub is_device_memory: bool,
 }
 
-impl Place {
+impl HostRange {
     pub fn addresses(self) -> Range<usize> {
         self.host.addr()..self.host.addr() + self.size
     }
@@ -44,7 +44,7 @@ impl<'a> Bus<'a> {
 
     /// Where the first of `size` bytes at `address` are.
     #[inline]
-    pub fn locate(&mut self, address: u64, size: usize, writes: bool) -> Result<Place, Fault> {
+    pub fn locate(&mut self, address: u64, size: usize, writes: bool) -> Result<HostRange, Fault> {
         let serves = |region: &&Region| {
             address.wrapping_sub(region.start) < region.size && (region.writable || !writes)
         };
@@ -53,7 +53,7 @@ impl<'a> Bus<'a> {
             None => self.translate(address, size, writes)?,
         };
         let offset = address - region.start;
-        Ok(Place {
+        Ok(HostRange {
             host: (region.host + offset as usize) as *mut u8,
             size: size.min((region.size - offset) as usize),
             caching: region.caching,
@@ -79,7 +79,7 @@ impl<'a> Bus<'a> {
         address: u64,
         size: usize,
         writes: bool,
-        mut access: impl FnMut(Place, usize),
+        mut access: impl FnMut(HostRange, usize),
     ) -> Result<(), Fault> {
         let mut done = 0;
         while done < size {
@@ -119,7 +119,7 @@ impl<'a> Bus<'a> {
     }
 
     /// The place of a word of 4 or 8 bytes that an atomic operation changes.
-    pub fn locate_word(&mut self, address: u64, size: usize) -> Result<Place, Fault> {
+    pub fn locate_word(&mut self, address: u64, size: usize) -> Result<HostRange, Fault> {
         if !address.is_multiple_of(size as u64) {
             return Err(Fault { address, read_only: false });
         }
@@ -160,7 +160,7 @@ impl<'a> Bus<'a> {
     pub fn copy(&mut self, mut to: u64, mut from: u64, mut size: usize) -> Result<(), Fault> {
         while size > 0 {
             let source = self.locate(from, size, false)?;
-            let Place { host, size: step, .. } = self.locate(to, source.size, true)?;
+            let HostRange { host, size: step, .. } = self.locate(to, source.size, true)?;
             // SAFETY: both ends are accessible for `step` bytes.
             unsafe { ptr::copy(source.host, host, step) };
             (to, from, size) = (to + step as u64, from + step as u64, size - step);

@@ -5,7 +5,7 @@
 
 use bytemuck::Zeroable;
 use hsa_sim_isa::Fault;
-use hsa_sim_machine::{Gpu, Mishap};
+use hsa_sim_machine::{Gpu, Injection};
 
 use crate::driver::Driver;
 use crate::kfd::abi;
@@ -27,12 +27,12 @@ impl From<Fault> for Halt {
 }
 
 impl Halt {
-    /// What comes of a mishap that is not one queue's, in a packet that was to write at `address`.
-    pub fn injected(mishap: Mishap, address: u64) -> Self {
-        match mishap {
-            Mishap::Fault => Fault { address: 0, read_only: false }.into(),
-            Mishap::CopyFault => Fault { address, read_only: false }.into(),
-            Mishap::Reset => Self::Reset,
+    /// The result of an injection that stops the GPU, in a packet that was to write at `address`.
+    pub fn injected(injection: Injection, address: u64) -> Self {
+        match injection {
+            Injection::Fault => Fault { address: 0, read_only: false }.into(),
+            Injection::CopyFault => Fault { address, read_only: false }.into(),
+            Injection::Reset => Self::Reset,
             _ => Self::Hang,
         }
     }

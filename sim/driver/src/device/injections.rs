@@ -1,6 +1,6 @@
-//! The injected mishaps that lie in wait for one GPU's packets.
+//! The injected failures that lie in wait for one GPU's packets.
 
-use hsa_sim_machine::{Defect, Mishap, Moment, Setup};
+use hsa_sim_machine::{Defect, Injection, Moment, Setup};
 
 /// A packet that is about to start.
 #[derive(Clone, Copy)]
@@ -13,12 +13,12 @@ pub enum Target<'a> {
     Copy,
 }
 
-pub struct Mishaps(Vec<(Mishap, Moment)>);
+pub struct Injections(Vec<(Injection, Moment)>);
 
-impl Mishaps {
+impl Injections {
     pub fn of(setup: &Setup, gpu: usize) -> Self {
         let once = |defect: &Defect| match defect {
-            Defect::Once(mishap, moment) => Some((*mishap, moment.clone())),
+            Defect::Once(injection, moment) => Some((*injection, moment.clone())),
             _ => None,
         };
         Self(setup.defects(gpu).filter_map(once).collect())
@@ -28,12 +28,12 @@ impl Mishaps {
         self.0.is_empty()
     }
 
-    /// Counts a packet, and returns the mishap whose moment it is.
-    pub fn strike(&mut self, target: Target<'_>) -> Option<Mishap> {
+    /// Counts a packet, and returns the injection whose moment it is.
+    pub fn strike(&mut self, target: Target<'_>) -> Option<Injection> {
         let mut due = None;
-        for (index, (mishap, moment)) in self.0.iter_mut().enumerate() {
+        for (index, (injection, moment)) in self.0.iter_mut().enumerate() {
             moment.kernel.take_if(|name| matches!(target, Target::Kernel(it) if it == name));
-            if moment.kernel.is_none() && can_strike(*mishap, target) {
+            if moment.kernel.is_none() && can_strike(*injection, target) {
                 match moment.spared.checked_sub(1) {
                     Some(left) => moment.spared = left,
                     None => due = due.or(Some(index)),
@@ -44,11 +44,13 @@ impl Mishaps {
     }
 }
 
-fn can_strike(mishap: Mishap, target: Target<'_>) -> bool {
-    match mishap {
-        Mishap::Hang | Mishap::Fault | Mishap::Reset => true,
-        Mishap::CopyFault => matches!(target, Target::Copy),
-        Mishap::QueueReset => !matches!(target, Target::Copy),
-        Mishap::Trap | Mishap::Illegal | Mishap::BadPacket => matches!(target, Target::Kernel(_)),
+fn can_strike(injection: Injection, target: Target<'_>) -> bool {
+    match injection {
+        Injection::Hang | Injection::Fault | Injection::Reset => true,
+        Injection::CopyFault => matches!(target, Target::Copy),
+        Injection::QueueReset => !matches!(target, Target::Copy),
+        Injection::Trap | Injection::Illegal | Injection::BadPacket => {
+            matches!(target, Target::Kernel(_))
+        }
     }
 }

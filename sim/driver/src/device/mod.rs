@@ -15,7 +15,7 @@ use std::{hint, thread};
 use fastrand::Rng;
 
 pub use self::doorbell::Doorbell;
-use self::injections::Mishaps;
+use self::injections::Injections;
 pub use self::queue::Queue;
 use crate::driver::Driver;
 use crate::give_up;
@@ -48,11 +48,11 @@ pub fn start(driver: &'static Driver) {
 /// What is wrong with a GPU, or will be.
 struct Health {
     is_stopped: bool,
-    mishaps: Mishaps,
+    injections: Injections,
 }
 
 fn serve(driver: &Driver) -> ! {
-    let new = |gpu| Health { is_stopped: false, mishaps: Mishaps::of(&driver.setup, gpu) };
+    let new = |gpu| Health { is_stopped: false, injections: Injections::of(&driver.setup, gpu) };
     let mut health = Vec::from_iter((0..driver.gpus().len()).map(new));
     let (mut last_work, mut dice) = (Instant::now(), Rng::with_seed(0));
     loop {
@@ -90,7 +90,7 @@ fn give_turns(driver: &Driver, health: &mut [Health]) -> bool {
         if health[gpu].is_stopped {
             continue;
         }
-        match queue.take_turn(&state.memory, &driver.events, &mut health[gpu].mishaps) {
+        match queue.take_turn(&state.memory, &driver.events, &mut health[gpu].injections) {
             Ok(progressed) => worked |= progressed,
             Err(halt) => {
                 let stopped = if halt.stops_all() { &mut *health } else { &mut health[gpu..=gpu] };

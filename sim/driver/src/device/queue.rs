@@ -10,7 +10,7 @@ use super::bus::Bus;
 use super::compute::PacketProcessor;
 use super::copy::CopyEngine;
 use super::halt::Halt;
-use super::injections::Mishaps;
+use super::injections::Injections;
 use crate::chance::Chance;
 use crate::driver::Driver;
 use crate::kfd::{Events, abi};
@@ -41,7 +41,7 @@ pub struct Turn<'a> {
     pub bus: Bus<'a>,
     pub caches: &'a mut Caches,
     pub events: &'a Events,
-    pub mishaps: &'a mut Mishaps,
+    pub injections: &'a mut Injections,
     /// To be branched by a packet's number, so that choices do not depend on timing.
     pub chance: &'a Chance,
     pub wave_sync: Option<&'a mut WaveSync>,
@@ -97,7 +97,7 @@ impl Queue {
         &mut self,
         memory: &Memory,
         events: &Events,
-        mishaps: &mut Mishaps,
+        injections: &mut Injections,
     ) -> Result<bool, Halt> {
         let is_idle = match &mut self.engine {
             Engine::Compute(processor) => processor.is_idle(&self.chance),
@@ -110,7 +110,7 @@ impl Queue {
             bus: Bus::new(memory, self.gpu),
             caches: &mut memory.caches(self.gpu),
             events,
-            mishaps,
+            injections,
             chance: &self.chance,
             wave_sync: self.wave_sync.as_deref_mut(),
             name: self.name.as_deref(),

@@ -12,7 +12,7 @@ use crate::wave::{FLAT_SCRATCH, MAX_LANES, Row, Wave, lanes};
 /// An address or an offset for each lane, and a mask for each memory that says which lanes go
 /// there. An active lane in none of them is out of range: it reads zeros and writes nothing.
 #[derive(Debug)]
-pub(super) struct Places {
+pub(super) struct LaneAddresses {
     pub(super) addresses: [u64; MAX_LANES],
     pub(super) global: u64,
     pub(super) group: u64,
@@ -20,14 +20,14 @@ pub(super) struct Places {
 }
 
 #[derive(Debug, Clone, Copy)]
-enum Place {
+enum LaneAddress {
     Global(u64),
     Group(u32),
     Private(u32),
     Nowhere,
 }
 
-impl Places {
+impl LaneAddresses {
     pub(super) const EMPTY: Self =
         Self { addresses: [0; MAX_LANES], global: 0, group: 0, private: 0 };
 
@@ -39,14 +39,15 @@ impl Places {
         transfer: &Transfer,
     ) -> Result<(), Problem> {
         let (offset, bytes) = (transfer.offset, transfer.access.bytes());
-        let global = |address: u64| Ok(Place::Global(address.wrapping_add_signed(offset.into())));
+        let global =
+            |address: u64| Ok(LaneAddress::Global(address.wrapping_add_signed(offset.into())));
         let group = |address: u32| {
             let address = address.wrapping_add_signed(offset);
-            (address as usize + bytes <= group_memory_size).then_some(Place::Group(address))
+            (address as usize + bytes <= group_memory_size).then_some(LaneAddress::Group(address))
         };
         let has_scratch_base = wave.scalar(FLAT_SCRATCH, true) == WAVE_SCRATCH;
         let private = |address: u32| match has_scratch_base {
-            true => Ok(Place::Private(address.wrapping_add_signed(offset))),
+            true => Ok(LaneAddress::Private(address.wrapping_add_signed(offset))),
             false => Err(Problem::ApertureViolation),
         };
         match transfer.address {
@@ -70,7 +71,7 @@ impl Places {
             }
             Address::Group(register) => {
                 let addresses = &wave.vectors[register];
-                self.fill(wave, |lane| Ok(group(addresses[lane]).unwrap_or(Place::Nowhere)))
+                self.fill(wave, |lane| Ok(group(addresses[lane]).unwrap_or(LaneAddress::Nowhere)))
             }
             Address::Buffer(address) => self.resolve_in_buffer(wave, family, address, transfer),
         }
@@ -89,7 +90,7 @@ impl Places {
         let offset = |lane: usize| offsets[lane].wrapping_add_signed(transfer.offset);
         if buffer.is_scratch(wave.size as u32) && address.index.is_none() {
             let frame = frame(base, wave.size as u32);
-            let private = |lane| Some(Place::Private(frame?.wrapping_add(offset(lane))));
+            let private = |lane| Some(LaneAddress::Private(frame?.wrapping_add(offset(lane))));
             return self.fill(wave, |lane| private(lane).ok_or(Problem::ApertureViolation));
         }
         self.fill(wave, |lane| {
@@ -98,8 +99,8 @@ impl Places {
             let first = u64::from(offset(lane));
             let last = first + transfer.access.bytes() as u64 - 1;
             match [first, last].map(|byte| buffer.holds(family, index, byte)) {
-                [true, true] if buffer.is_linear() => Ok(Place::Global(record + first)),
-                [false, false] => Ok(Place::Nowhere),
+                [true, true] if buffer.is_linear() => Ok(LaneAddress::Global(record + first)),
+                [false, false] => Ok(LaneAddress::Nowhere),
                 _ => Err(Problem::Unknown),
             }
         })
@@ -109,24 +110,24 @@ impl Places {
     fn fill(
         &mut self,
         wave: &Wave,
-        place: impl Fn(usize) -> Result<Place, Problem>,
+        place: impl Fn(usize) -> Result<LaneAddress, Problem>,
     ) -> Result<(), Problem> {
         let [mut global, mut group, mut private] = [0; 3];
         for lane in lanes(wave.exec()) {
             self.addresses[lane] = match place(lane)? {
-                Place::Global(address) => {
+                LaneAddress::Global(address) => {
                     global |= 1 << lane;
                     canonical(address)?
                 }
-                Place::Group(offset) => {
+                LaneAddress::Group(offset) => {
                     group |= 1 << lane;
                     offset.into()
                 }
-                Place::Private(offset) => {
+                LaneAddress::Private(offset) => {
                     private |= 1 << lane;
                     offset.into()
                 }
-                Place::Nowhere => 0,
+                LaneAddress::Nowhere => 0,
             };
         }
         (self.global, self.group, self.private) = (global, group, private);

@@ -7,7 +7,7 @@ mod shuffle;
 mod transfer;
 mod vector;
 
-use self::address::Places;
+use self::address::LaneAddresses;
 use self::code::Code;
 use crate::decode::Target;
 use crate::instruction::Operation;
@@ -59,12 +59,12 @@ pub(crate) struct Interpreter {
 #[derive(Debug)]
 struct Workspace {
     batches: [Batch; 2],
-    places: [Places; 2],
+    places: [LaneAddresses; 2],
 }
 
 impl Interpreter {
     pub(crate) fn new(target: Target) -> Self {
-        let workspace = Workspace { batches: [Batch::EMPTY; 2], places: [Places::EMPTY; 2] };
+        let workspace = Workspace { batches: [Batch::EMPTY; 2], places: [LaneAddresses::EMPTY; 2] };
         Self { code: Code::new(target), workspace: Box::new(workspace) }
     }
 

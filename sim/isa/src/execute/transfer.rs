@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::address::Places;
+use super::address::LaneAddresses;
 use super::{Problem, Surroundings};
 use crate::instruction::{Part, Rest, Transfer};
 use crate::semantics::memory::{Access, Atomic, Half};
@@ -12,7 +12,7 @@ pub(super) fn perform(
     wave: &mut Wave,
     around: &mut Surroundings,
     transfer: &Transfer,
-    places: &Places,
+    places: &LaneAddresses,
 ) -> Result<(), Problem> {
     // Constant sizes spare a call to `memcpy` for each lane.
     let mover = match (transfer.access, transfer.access.bytes()) {
@@ -31,7 +31,7 @@ fn load_or_store<const BYTES: usize>(
     wave: &mut Wave,
     around: &mut Surroundings,
     transfer: &Transfer,
-    places: &Places,
+    places: &LaneAddresses,
 ) -> Result<(), Problem> {
     let mut data = [[0; BYTES]; MAX_LANES];
     match (transfer.access, transfer.data, transfer.result) {
@@ -52,7 +52,7 @@ fn load<const BYTES: usize>(
     wave: &mut Wave,
     around: &mut Surroundings,
     transfer: &Transfer,
-    places: &Places,
+    places: &LaneAddresses,
     data: &mut [[u8; BYTES]; MAX_LANES],
 ) -> Result<(), Problem> {
     let mut previous: Option<usize> = None;
@@ -81,7 +81,7 @@ fn store<const BYTES: usize>(
     wave: &mut Wave,
     around: &mut Surroundings,
     transfer: &Transfer,
-    places: &Places,
+    places: &LaneAddresses,
     data: &[[u8; BYTES]; MAX_LANES],
 ) -> Result<(), Problem> {
     for run in adjacent_runs(places, BYTES) {
@@ -100,7 +100,7 @@ fn store<const BYTES: usize>(
 
 /// The runs of neighbouring lanes whose global addresses follow each other, so that each run takes
 /// one call to the platform.
-fn adjacent_runs(places: &Places, bytes: usize) -> impl Iterator<Item = Range<usize>> {
+fn adjacent_runs(places: &LaneAddresses, bytes: usize) -> impl Iterator<Item = Range<usize>> {
     let mut left = places.global;
     std::iter::from_fn(move || {
         let start = lanes(left).next()?;
@@ -156,7 +156,7 @@ fn update(
     around: &mut Surroundings,
     transfer: &Transfer,
     atomic: Atomic,
-    places: &Places,
+    places: &LaneAddresses,
 ) -> Result<(), Problem> {
     // Compilers never aim an atomic at private memory knowingly, and hardware gets it wrong.
     if places.private != 0 {

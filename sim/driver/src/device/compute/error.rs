@@ -1,7 +1,7 @@
 //! Errors that stop one queue, and how its owner hears of them.
 
 use hsa_sim_isa::Fault;
-use hsa_sim_machine::Mishap;
+use hsa_sim_machine::Injection;
 
 use super::ring::Ring;
 use super::signal;
@@ -58,14 +58,14 @@ pub enum Problem {
     Gpu(Halt),
 }
 
-impl From<Mishap> for Problem {
-    fn from(mishap: Mishap) -> Self {
-        match mishap {
-            Mishap::Trap => QueueError::TRAP.into(),
-            Mishap::Illegal => QueueError::ILLEGAL_INSTRUCTION.into(),
-            Mishap::BadPacket => QueueError::FORMAT.into(),
-            Mishap::QueueReset => Self::QueueReset,
-            _ => Self::Gpu(Halt::injected(mishap, 0)),
+impl From<Injection> for Problem {
+    fn from(injection: Injection) -> Self {
+        match injection {
+            Injection::Trap => QueueError::TRAP.into(),
+            Injection::Illegal => QueueError::ILLEGAL_INSTRUCTION.into(),
+            Injection::BadPacket => QueueError::FORMAT.into(),
+            Injection::QueueReset => Self::QueueReset,
+            _ => Self::Gpu(Halt::injected(injection, 0)),
         }
     }
 }

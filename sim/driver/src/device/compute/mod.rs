@@ -231,10 +231,10 @@ fn refresh_arguments(turn: &mut Turn<'_>, address: u64, size: u32) {
 }
 
 fn is_observed(turn: &Turn<'_>) -> bool {
-    turn.is_traced() || !turn.mishaps.is_empty()
+    turn.is_traced() || !turn.injections.is_empty()
 }
 
-/// Shows a packet that is about to start to the trace, and to the mishaps that wait for one.
+/// Shows a packet that is about to start to the trace, and to the injections that wait for one.
 fn observe(turn: &mut Turn<'_>, id: u64, packet: &Packet) -> Result<(), Problem> {
     if !is_observed(turn) {
         return Ok(());
@@ -246,5 +246,5 @@ fn observe(turn: &mut Turn<'_>, id: u64, packet: &Packet) -> Result<(), Problem>
     let kernel = name.as_ref().map_or_else(String::new, |name| format!(" kernel={name}"));
     turn.trace(format_args!("packet {id}: {packet}{kernel}"));
     let target = name.as_deref().map_or(Target::Compute, Target::Kernel);
-    turn.mishaps.strike(target).map_or(Ok(()), |mishap| Err(mishap.into()))
+    turn.injections.strike(target).map_or(Ok(()), |injection| Err(injection.into()))
 }

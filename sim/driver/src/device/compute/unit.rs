@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use hsa_sim_isa::{Fault, Platform, Scope, WaveSync};
 
-use crate::device::bus::{self, Place};
+use crate::device::bus::{self, HostRange};
 use crate::device::queue::Turn;
 use crate::gpu_clock;
 use crate::memory::{Caching, PAGE};
@@ -17,7 +17,7 @@ pub struct Unit<'a, 'b> {
 }
 
 /// Splits a place at the ends of pages: each part's address, and its range in the place.
-fn by_page(place: Place) -> impl Iterator<Item = (usize, Range<usize>)> {
+fn by_page(place: HostRange) -> impl Iterator<Item = (usize, Range<usize>)> {
     let mut done = 0;
     std::iter::from_fn(move || {
         let address = (done < place.size).then(|| place.host.addr() + done)?;

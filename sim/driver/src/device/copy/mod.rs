@@ -71,9 +71,9 @@ impl CopyEngine {
         }
         turn.trace(format_args!("packet {}: {packet}", self.packets_read));
         if let Some(to) = packet.destination()
-            && let Some(mishap) = turn.mishaps.strike(Target::Copy)
+            && let Some(injection) = turn.injections.strike(Target::Copy)
         {
-            return Err(Halt::injected(mishap, to));
+            return Err(Halt::injected(injection, to));
         }
         let not_before = turn.chance.branch(self.packets_read).late_start(self.packets_read);
         self.packets_read += 1;
