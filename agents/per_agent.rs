@@ -11,7 +11,6 @@ pub(crate) struct PerAgent<T>(Mutex<Vec<(u64, Weak<T>)>>);
 
 impl<T> PerAgent<T> {
     /// An empty map.
-    #[expect(clippy::new_without_default, reason = "it is for statics")]
     pub(crate) const fn new() -> Self {
         Self(Mutex::new(Vec::new()))
     }

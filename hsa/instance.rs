@@ -21,7 +21,8 @@ static OPEN: Mutex<Option<Instance>> = Mutex::new(None);
 /// A counted handle to the running ROCr. Every object of this library holds one.
 ///
 /// All handles share a single `hsa_init`. Dropping the last one leaves ROCr running, because other
-/// code in the process may have come to rely on it; [`close`](Self::close) shuts it down.
+/// code in the process may have come to rely on it. [`Runtime::close`](crate::Runtime::close) shuts
+/// it down.
 #[derive(Clone)]
 pub struct Instance {
     library: &'static Library,

@@ -5,21 +5,22 @@ use crate::agents::{Agent, ListedGpu, Node};
 
 /// The names of the runtime's GPU at `index`. A name that ROCr does not give matches nothing.
 pub(super) fn visible(index: usize, gpu: &Agent) -> ListedGpu {
-    let mut listed = ListedGpu::default();
-    listed.index = Some(index);
-    listed.processor = gpu.name().unwrap_or_else(|_| gpu.to_string());
-    listed.pci_address = gpu.pci_address().ok();
-    listed.uuid = gpu.uuid().ok().filter(|uuid| uuid != "GPU-XX");
-    listed
+    ListedGpu {
+        index: Some(index),
+        processor: gpu.name().unwrap_or_else(|_| gpu.to_string()),
+        pci_address: gpu.pci_address().ok(),
+        uuid: gpu.uuid().ok().filter(|uuid| uuid != "GPU-XX"),
+    }
 }
 
 /// The names of a GPU that only the driver has.
 pub(super) fn hidden(gpu: &Node) -> ListedGpu {
-    let mut listed = ListedGpu::default();
-    listed.processor = gpu.target().map_or("a GPU".into(), |target| target.to_string());
-    listed.pci_address = gpu.pci_address();
-    listed.uuid = gpu.uuid();
-    listed
+    ListedGpu {
+        index: None,
+        processor: gpu.target().map_or("a GPU".into(), |target| target.to_string()),
+        pci_address: gpu.pci_address(),
+        uuid: gpu.uuid(),
+    }
 }
 
 impl GpuChoice {
