@@ -8,7 +8,7 @@ use std::fs::File;
 #[derive(Debug)]
 pub struct OwnedFd(Infallible);
 
-pub type BorrowedFd<'a> = &'a OwnedFd;
+pub(crate) type BorrowedFd<'a> = &'a OwnedFd;
 
 pub trait AsFd {
     fn as_fd(&self) -> BorrowedFd<'_>;
