@@ -5,7 +5,7 @@ use std::iter;
 use crate::dispatch::Module;
 use crate::dispatch::arguments::BufferUse;
 use crate::pools::Block;
-use crate::sync::{Access, Completion, Usage};
+use crate::sync::{Access, Completion, Obstacle, Producer, Usage};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Footprint<'a> {
@@ -33,9 +33,19 @@ impl<'a> Footprint<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn usages(self) -> impl Iterator<Item = (&'a Usage, Access)> + Clone {
-        let buffers = self.blocks().map(|(block, access)| (&block.usage, access));
-        iter::once((self.module.usage(), Access::Read)).chain(buffers)
+    fn buffer_usages(self) -> impl Iterator<Item = (&'a Usage, Access)> + Clone {
+        self.blocks().map(|(block, access)| (&block.usage, access))
+    }
+
+    pub(crate) fn usages(self) -> impl Iterator<Item = (&'a Usage, Access)> {
+        iter::once((self.module.usage(), Access::Read)).chain(self.buffer_usages())
+    }
+
+    /// Records the launch in the producer's open epoch, which has room for a packet.
+    #[inline(always)]
+    pub(crate) fn record(self, producer: &mut Producer) -> Result<(), Obstacle> {
+        producer.record(iter::once((self.module.usage(), Access::Read)))?;
+        producer.record(self.buffer_usages())
     }
 
     /// The unfinished work that the launch must come after.

@@ -83,10 +83,9 @@ impl Channel {
     }
 
     /// Starts the host services that are missing.
-    #[inline(always)]
     pub(super) fn provide(&self, needs: Needs) -> Result<Provided> {
         if !needs.any() {
-            return Ok(Provided::default());
+            return Ok(Provided::NOTHING);
         }
         self.timeline.check()?;
         self.services.provide(&self.gpu, needs, || self.caller())
@@ -104,33 +103,36 @@ impl Channel {
         }
     }
 
-    /// Calls `attempt` under the queue's lock until it meets no obstacle. Its first packet comes
-    /// after the submitter's work so far. Unless the call `blocks`, a full queue is an error.
+    /// Calls `attempt` under the queue's lock. Its first packet comes after the submitter's work so far.
     #[inline(always)]
+    pub(super) fn try_submit<R>(
+        &self,
+        submitter: &mut Submitter,
+        attempt: impl FnOnce(&mut Locked) -> Result<R, Obstacle>,
+    ) -> Result<R, Obstacle> {
+        process::check()?;
+        self.timeline.check()?;
+        let mut locked = lock(&self.locked);
+        submitter.enter(&mut locked.producer)?;
+        let done = attempt(&mut locked)?;
+        submitter.leave(&locked.producer);
+        Ok(done)
+    }
+
+    /// Clears the obstacles of `attempt` until it has none. Unless the call `blocks`, a full queue is
+    /// an error.
     pub(super) fn submit<R>(
         &self,
         submitter: &mut Submitter,
         blocks: bool,
         mut attempt: impl FnMut(&mut Locked) -> Result<R, Obstacle>,
     ) -> Result<R> {
-        let mut wait = None;
+        let (mut wait, timeout) = (None, submitter.timeout);
         loop {
-            process::check()?;
-            self.timeline.check()?;
-            let mut locked = lock(&self.locked);
-            let obstacle = match submitter.enter(&mut locked.producer) {
-                Err(obstacle) => obstacle,
-                Ok(()) => match attempt(&mut locked) {
-                    Err(obstacle) => obstacle,
-                    Ok(done) => {
-                        submitter.leave(&locked.producer);
-                        return Ok(done);
-                    }
-                },
-            };
-            drop(locked);
-            let timeout = submitter.timeout;
-            self.clear(obstacle, blocks.then_some((&mut wait, timeout)))?;
+            match self.try_submit(submitter, &mut attempt) {
+                Ok(done) => return Ok(done),
+                Err(obstacle) => self.clear(obstacle, blocks.then_some((&mut wait, timeout)))?,
+            }
         }
     }
 

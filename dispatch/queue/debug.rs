@@ -5,12 +5,12 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::Submitter;
 use super::channel::Channel;
-use super::{Launch, Submitter};
 use crate::agents::{Agent, PerAgent};
+use crate::dispatch::Kernel;
 use crate::dispatch::footprint::Footprint;
 use crate::dispatch::kernel::HeldLaunch;
-use crate::dispatch::{Arguments, Kernel};
 use crate::hsa::{Wait, process};
 use crate::sync::{Completion, is_in_callback};
 use crate::{Error, Result};
@@ -50,23 +50,6 @@ impl Drop for Taken<'_> {
 }
 
 impl Channel {
-    /// # Safety
-    ///
-    /// As for [`submit_launch`](Self::submit_launch).
-    #[cold]
-    #[inline(never)]
-    pub(super) unsafe fn launch_alone(
-        &self,
-        submitter: &mut Submitter,
-        launch: Launch<'_, impl Arguments>,
-        caller: &Location<'_>,
-    ) -> Result<()> {
-        let held = HeldLaunch::new(launch.kernel, launch.grid, &launch.arguments)?;
-        // SAFETY: the caller's promise.
-        let submit = |submitter: &mut Submitter| unsafe { self.submit_launch(submitter, &launch) };
-        self.alone_if_debugging(submitter, &held, caller, submit)
-    }
-
     /// Has `submit` submit `launch`, which was asked for at `caller`.
     pub(super) fn alone_if_debugging<R>(
         &self,

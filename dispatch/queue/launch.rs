@@ -4,6 +4,7 @@
 //! uses, and gives its packet to the [producer](crate::sync::Producer). An obstacle ends that
 //! attempt before anything is submitted, and [`Channel::submit`] clears it and tries again.
 
+use std::hint;
 use std::panic::Location;
 
 use super::channel::{Channel, Locked};
@@ -11,19 +12,23 @@ use super::submitter::Submitter;
 use crate::Result;
 use crate::dispatch::footprint::Footprint;
 use crate::dispatch::hostcall::{Epilogue, Provided};
+use crate::dispatch::kernel::HeldLaunch;
 use crate::dispatch::{Arguments, Grid, Kernel, LaunchOptions};
 use crate::sync::{Doorbell, Obstacle, Producer};
 
-/// What a caller asks to launch.
-pub(super) struct Launch<'a, A> {
+/// What a caller asks to launch, besides its arguments.
+#[derive(Clone, Copy)]
+pub(super) struct Launch<'a> {
     pub(super) kernel: &'a Kernel,
     pub(super) grid: Grid,
-    pub(super) arguments: A,
     pub(super) options: LaunchOptions,
     pub(super) doorbell: Doorbell,
 }
 
 impl Channel {
+    /// The first attempt is compiled into the caller, for its types of arguments. Whatever must come
+    /// before or between attempts is not.
+    ///
     /// # Safety
     ///
     /// As for [`launch_with`](crate::Submit::launch_with).
@@ -32,49 +37,68 @@ impl Channel {
     pub(super) unsafe fn launch(
         &self,
         submitter: &mut Submitter,
-        launch: Launch<'_, impl Arguments>,
+        launch: Launch<'_>,
+        arguments: impl Arguments,
     ) -> Result<()> {
         launch.kernel.check_suits(&self.gpu, self.max_kernarg_size)?;
-        // SAFETY: the caller's promise, and the kernel suits this queue.
-        unsafe {
-            match self.debug_turn {
-                None => self.submit_launch(submitter, &launch),
-                Some(_) => self.launch_alone(submitter, launch, Location::caller()),
-            }
+        let needs_preparation = launch.kernel.host_needs().any() || self.debug_turn.is_some();
+        if !needs_preparation
+            && self
+                .try_submit(
+                    submitter,
+                    #[inline(always)]
+                    // SAFETY: the caller's promise. The kernel suits this queue, and needs no service.
+                    |locked| unsafe {
+                        self.attempt_launch(locked, launch, &arguments, &Provided::NOTHING)
+                    },
+                )
+                .is_ok()
+        {
+            return Ok(());
         }
+        // Copied here, or every launch would store both for a call that it does not make.
+        let (launch, arguments) = hint::black_box((launch, arguments));
+        // SAFETY: the caller's promise, and the kernel suits this queue.
+        unsafe { self.prepare_and_launch(submitter, launch, &arguments, Location::caller()) }
     }
 
     /// # Safety
     ///
     /// As for [`launch`](Self::launch), and the kernel suits this queue.
-    #[inline(always)]
-    pub(super) unsafe fn submit_launch(
+    #[cold]
+    unsafe fn prepare_and_launch(
         &self,
         submitter: &mut Submitter,
-        launch: &Launch<'_, impl Arguments>,
+        launch: Launch<'_>,
+        arguments: &dyn Arguments,
+        caller: &Location<'_>,
     ) -> Result<()> {
         let provided = self.provide(launch.kernel.host_needs())?;
-        self.submit(
-            submitter,
-            launch.options.blocks,
-            #[inline(always)]
-            // SAFETY: the caller's promise.
-            |locked| unsafe { self.attempt_launch(locked, launch, &provided) },
-        )
+        // SAFETY: the caller's promise.
+        let attempt = |locked: &mut Locked| unsafe {
+            self.attempt_launch(locked, launch, arguments, &provided)
+        };
+        let submit = |submitter: &mut _| self.submit(submitter, launch.options.blocks, attempt);
+        if self.debug_turn.is_none() {
+            return submit(submitter);
+        }
+        let held = HeldLaunch::new(launch.kernel, launch.grid, arguments)?;
+        self.alone_if_debugging(submitter, &held, caller, submit)
     }
 
     /// # Safety
     ///
-    /// As for [`submit_launch`](Self::submit_launch). This queue's services have `provided` for the
-    /// kernel.
+    /// As for [`launch`](Self::launch). The kernel suits this queue, whose services have `provided`
+    /// for it.
     #[inline(always)]
     unsafe fn attempt_launch(
         &self,
         locked: &mut Locked,
-        launch: &Launch<'_, impl Arguments>,
+        launch: Launch<'_>,
+        arguments: &(impl Arguments + ?Sized),
         provided: &Provided,
     ) -> Result<(), Obstacle> {
-        let Launch { kernel, grid, ref arguments, options, doorbell } = *launch;
+        let Launch { kernel, grid, options, doorbell } = launch;
         let (producer, queue) = (&mut locked.producer, &mut *locked.queue);
         let (layout, epilogue) = (kernel.kernarg_layout(), provided.epilogue(kernel));
         let packets = 1 + epilogue.as_ref().map_or(0, |_| Epilogue::PACKETS);
@@ -90,7 +114,7 @@ impl Channel {
         room?;
 
         // SAFETY: `arguments` borrows the buffers.
-        producer.record(unsafe { Footprint::new(kernel.module(), &queue.buffers) }.usages())?;
+        unsafe { Footprint::new(kernel.module(), &queue.buffers) }.record(producer)?;
         let timer = producer.timer(|| &kernel.info().name)?;
         queue.kernargs.take(block, layout);
         let position = (producer.open_epoch(), producer.next_id());

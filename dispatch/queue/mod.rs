@@ -108,9 +108,9 @@ impl Queue {
         options: LaunchOptions,
         doorbell: Doorbell,
     ) -> Result<()> {
-        let launch = Launch { kernel, grid, arguments, options, doorbell };
+        let launch = Launch { kernel, grid, options, doorbell };
         // SAFETY: the caller's promise.
-        unsafe { self.channel.launch(&mut self.submitter, launch) }
+        unsafe { self.channel.launch(&mut self.submitter, launch, arguments) }
     }
 
     /// Gives the hardware queue a name of yours, for errors and traces. Streams that share one

@@ -91,7 +91,7 @@ unsafe fn attempt_stretch(
     // A launch that has an epilogue is a stretch by itself.
     let epilogue = provided.epilogue(kernel);
     producer.make_room(1 + epilogue.as_ref().map_or(0, |_| Epilogue::PACKETS))?;
-    producer.record(stretch.usages())?;
+    stretch.record(producer)?;
     let timer = producer.timer(|| &kernel.info().name)?;
     let most = if producer.is_traced() { 1 } else { producer.room_in_epoch() };
     let count = stretch.packets().len().min(most as usize);

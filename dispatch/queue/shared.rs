@@ -46,9 +46,11 @@ impl SharedQueue {
         arguments: impl Arguments,
     ) -> Result<()> {
         let (options, doorbell) = (LaunchOptions::new(), Doorbell::Now);
-        let launch = Launch { kernel, grid, arguments, options, doorbell };
+        let launch = Launch { kernel, grid, options, doorbell };
         // SAFETY: the caller's promise.
-        unsafe { self.channel.launch(&mut Submitter::of_whole_queue(self.timeout), launch) }
+        unsafe {
+            self.channel.launch(&mut Submitter::of_whole_queue(self.timeout), launch, arguments)
+        }
     }
 
     /// The end of every thread's and every stream's launches so far.

@@ -17,7 +17,7 @@ use crate::dispatch::hostcall::Needs;
 use crate::dispatch::kernel::{HeldLaunch, QueueValues};
 use crate::dispatch::queue::Overlap;
 use crate::pools::{Allocator, Held};
-use crate::sync::{Access, Usage};
+use crate::sync::{Access, Obstacle, Producer, Usage};
 
 /// A run is recorded whole in each epoch that it reaches into, so its length is bounded.
 const LONGEST_RUN: usize = 128;
@@ -215,12 +215,13 @@ impl<'a> Stretch<'a> {
         self.steps[0].launch().expect("a run has only launches").0
     }
 
-    /// All that its whole run uses.
-    pub(crate) fn usages(self) -> impl Iterator<Item = (&'a Usage, Access)> + Clone {
+    /// Records all that its whole run uses in the producer's open epoch, which has room for a packet.
+    pub(crate) fn record(self, producer: &mut Producer) -> Result<(), Obstacle> {
+        producer.record(iter::once((&self.kernargs.block().usage, Access::Read)))?;
         // SAFETY: the steps are borrowed, and any change of their buffers drops the run.
-        let run =
-            self.run.usages.iter().map(|&(usage, access)| (unsafe { usage.as_ref() }, access));
-        iter::once((&self.kernargs.block().usage, Access::Read)).chain(run)
+        producer.record(
+            self.run.usages.iter().map(|&(usage, access)| (unsafe { usage.as_ref() }, access)),
+        )
     }
 
     /// Its first launch alone.

@@ -140,18 +140,15 @@ impl Producer {
         uses: impl Iterator<Item = (&'a Usage, Access)> + Clone,
     ) -> Result<(), Obstacle> {
         self.is_epoch_used = true;
-        let (owner, open) = (self.owner, self.open);
-        let is_recorded = uses.clone().all(
-            #[inline(always)]
-            |(usage, access)| {
-                usage.try_record(&owner, open, access) || self.record_without_permit(usage, access)
-            },
-        );
-        if is_recorded {
-            return Ok(());
+        for (usage, access) in uses.clone() {
+            if !usage.try_record(&self.owner, self.open, access)
+                && !self.record_without_permit(usage, access)
+            {
+                let conflicts = uses.flat_map(|(usage, access)| usage.conflicts(access));
+                return Err(Obstacle::Conflicts(self.missing(conflicts).into()));
+            }
         }
-        let conflicts = uses.flat_map(|(usage, access)| usage.conflicts(access));
-        Err(Obstacle::Conflicts(self.missing(conflicts).into()))
+        Ok(())
     }
 
     #[cold]

@@ -149,7 +149,7 @@ impl Channel {
             locked.producer.require([work.clone()])?;
             locked.producer.acquire_at_system_scope();
             locked.producer.make_room(1)?;
-            locked.producer.record(usages.clone())
+            launch.footprint().record(&mut locked.producer)
         })
     }
 }
