@@ -2,7 +2,7 @@
 
 mod arguments;
 mod code_object;
-mod footprint;
+
 mod grid;
 mod hostcall;
 mod kernel;

@@ -158,7 +158,12 @@ impl Block {
     /// Whether the kernels of `gpu` may use it.
     #[inline(always)]
     pub(crate) fn is_reached_by(&self, gpu: &Agent) -> bool {
-        self.reached_by == gpu.raw().handle || self.site.gpus.contains(gpu)
+        self.reached_by == gpu.raw().handle || self.is_granted_to(gpu)
+    }
+
+    #[cold]
+    fn is_granted_to(&self, gpu: &Agent) -> bool {
+        self.site.gpus.contains(gpu)
     }
 
     /// The block that this one is a part of, or else this one.

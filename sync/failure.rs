@@ -151,6 +151,12 @@ impl Failure {
     #[inline]
     pub(crate) fn check(&self) -> Result<()> {
         process::check_not_forked()?;
+        self.check_stopped()
+    }
+
+    /// Like [`check`](Self::check), for a caller that has checked the process.
+    #[inline(always)]
+    pub(crate) fn check_stopped(&self) -> Result<()> {
         self.get().map_or(Ok(()), |fault| Err(self.error(fault)))
     }
 

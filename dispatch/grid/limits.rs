@@ -1,7 +1,5 @@
 //! What a GPU and a kernel allow a launch.
 
-use std::num::NonZeroU32;
-
 use super::{Extent, Grid, volume};
 use crate::Result;
 use crate::agents::Agent;
@@ -44,13 +42,9 @@ pub(crate) struct Limits {
     pub(crate) device: DeviceLimits,
     pub(crate) max_workgroup: u32,
     /// Always within `max_workgroup`.
-    pub(super) default_workgroup: [NonZeroU32; 3],
+    pub(super) default_workgroup: [u64; 3],
     pub(super) required_workgroup: Option<[u32; 3]>,
     pub(super) uniform_workgroups: bool,
-    /// Whether the kernel requires a size of workgroup, or whole workgroups.
-    pub(super) restricts_workgroups: bool,
-    /// The most work-items of a grid that has only an x axis.
-    pub(super) longest_row: u32,
 }
 
 impl Limits {
@@ -63,11 +57,9 @@ impl Limits {
         Self {
             device,
             max_workgroup,
-            default_workgroup: default.map(|size| NonZeroU32::new(size).unwrap_or(NonZeroU32::MIN)),
+            default_workgroup: default.map(|size| size.max(1).into()),
             required_workgroup: kernel.required_workgroup,
             uniform_workgroups: kernel.uniform_workgroups,
-            restricts_workgroups: kernel.required_workgroup.is_some() || kernel.uniform_workgroups,
-            longest_row: device.max_grid[0].min(device.max_grid_total),
         }
     }
 

@@ -3,6 +3,8 @@
 mod limits;
 
 pub(crate) use self::limits::{DeviceLimits, Limits};
+use std::hint::black_box;
+
 use crate::dispatch::LaunchError;
 
 /// A size in one, two or three dimensions: `n`, `[x, y]` or `[x, y, z]`.
@@ -34,10 +36,12 @@ impl From<[usize; 3]> for Extent {
 }
 
 /// How many work-items a launch has, and how they are grouped. It is checked at launch.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Eq)]
 #[must_use]
 pub struct Grid {
-    items: Extent,
+    extent: Extent,
+    /// Whether `extent` counts workgroups, which spares a launch its divisions.
+    counts_groups: bool,
     workgroup: Option<[u64; 3]>,
     group_memory: u32,
 }
@@ -48,24 +52,26 @@ impl Grid {
     /// The workgroup is the one that the kernel requires, or else up to 256 work-items along x.
     #[inline]
     pub fn items(items: impl Into<Extent>) -> Self {
-        Self { items: items.into(), workgroup: None, group_memory: 0 }
+        Self { extent: items.into(), counts_groups: false, workgroup: None, group_memory: 0 }
     }
 
     /// `count` whole workgroups of `size` work-items each, as HIP counts them.
     #[inline]
     pub fn groups(count: impl Into<Extent>, size: impl Into<Extent>) -> Self {
         let (count, size) = (count.into(), size.into());
-        let items = Extent {
-            size: each(|axis| count.size[axis].saturating_mul(size.size[axis])),
-            dimensions: count.dimensions.max(size.dimensions),
-        };
-        Self::items(items).workgroup(size)
+        let extent = Extent { dimensions: count.dimensions.max(size.dimensions), ..count };
+        Self { extent, counts_groups: true, workgroup: Some(size.size), group_memory: 0 }
     }
 
     /// Sets the size of a workgroup. Where it is larger than the grid it is cut down, as HIP does.
     #[inline]
     pub fn workgroup(self, size: impl Into<Extent>) -> Self {
-        Self { workgroup: Some(size.into().size), ..self }
+        Self {
+            extent: self.work_items(),
+            counts_groups: false,
+            workgroup: Some(size.into().size),
+            ..self
+        }
     }
 
     /// Adds group memory after the kernel's fixed amount: HIP's `extern __shared__` array.
@@ -74,53 +80,80 @@ impl Grid {
         Self { group_memory: bytes, ..self }
     }
 
-    #[inline(always)]
-    pub(crate) fn check(&self, limits: &Limits) -> Result<Geometry, Box<LaunchError>> {
-        let grid = self.items.size;
-        let workgroup =
-            self.workgroup.unwrap_or(each(|axis| limits.default_workgroup[axis].get().into()));
-        if any(|axis| grid[axis] == 0 || self.workgroup.is_some() && workgroup[axis] == 0) {
-            return Err(LaunchError::Empty { grid, workgroup }.into());
-        }
-        if self.workgroup.is_some() && volume(workgroup) > limits.max_workgroup.into() {
-            return Err(LaunchError::WorkgroupTooLarge {
-                workgroup,
-                max_total: limits.max_workgroup,
-            }
-            .into());
-        }
-        // The compiler sees which grids are rows, and folds their other axes away.
-        let (max, max_total) = (&limits.device.max_grid, limits.device.max_grid_total);
-        let is_row = grid[1] == 1 && grid[2] == 1;
-        let is_too_large = match is_row {
-            true => grid[0] > limits.longest_row.into(),
-            false => any(|axis| grid[axis] > max[axis].into()) || volume(grid) > max_total.into(),
+    #[inline]
+    fn work_items(&self) -> Extent {
+        let Some(workgroup) = self.workgroup.filter(|_| self.counts_groups) else {
+            return self.extent;
         };
-        if is_too_large {
-            return Err(LaunchError::GridTooLarge { grid, max: *max, max_total }.into());
+        Extent {
+            size: each(|axis| self.extent.size[axis].saturating_mul(workgroup[axis])),
+            ..self.extent
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn check(self, limits: &Limits) -> Result<Geometry, Box<LaunchError>> {
+        let (size, device) = (self.extent.size, &limits.device);
+        let workgroup = self.workgroup.unwrap_or(limits.default_workgroup);
+        // With these bounds no product below overflows. Taking 1 away makes a size of 0 too large.
+        let is_narrow = (size[0] | size[1] | size[2]) >> 32
+            | (workgroup[0] | workgroup[1] | workgroup[2]) >> 16
+            == 0;
+        if !is_narrow
+            || (workgroup[0] * workgroup[1] * workgroup[2]).wrapping_sub(1)
+                >= limits.max_workgroup.into()
+        {
+            return Err(black_box(self).wrong_size(limits));
+        }
+        let grid =
+            if self.counts_groups { each(|axis| size[axis] * workgroup[axis]) } else { size };
+        if any(|axis| grid[axis].wrapping_sub(1) >= device.max_grid[axis].into())
+            || (grid[0] * grid[1]).saturating_mul(grid[2]) > device.max_grid_total.into()
+        {
+            return Err(black_box(self).wrong_size(limits));
         }
 
-        let cut = |axis: usize| workgroup[axis].min(grid[axis]).max(1);
-        let (workgroup, grid) = (each(|axis| cut(axis) as u32), each(|axis| grid[axis] as u32));
-        let parts = each(|axis| (grid[axis] / workgroup[axis], grid[axis] % workgroup[axis]));
-        if limits.restricts_workgroups {
-            if let Some(required) = limits.required_workgroup
-                && any(|axis| required[axis] != workgroup[axis])
-            {
-                return Err(LaunchError::WorkgroupMismatch { workgroup, required }.into());
-            }
-            if limits.uniform_workgroups && any(|axis| parts[axis].1 != 0) {
-                return Err(LaunchError::PartialWorkgroup { grid, workgroup }.into());
-            }
+        let (grid, mut workgroup) =
+            (each(|axis| grid[axis] as u32), each(|axis| workgroup[axis] as u32));
+        let (mut whole_groups, mut remainder) = (each(|axis| size[axis] as u32), [0; 3]);
+        if !self.counts_groups {
+            workgroup = each(|axis| workgroup[axis].min(grid[axis]).max(1));
+            whole_groups = each(|axis| grid[axis] / workgroup[axis]);
+            remainder = each(|axis| grid[axis] % workgroup[axis]);
         }
-        Ok(Geometry {
-            dimensions: self.items.dimensions,
-            grid,
-            workgroup,
-            whole_groups: each(|axis| parts[axis].0),
-            remainder: each(|axis| parts[axis].1),
-            group_memory: self.group_memory,
+        if let Some(required) = limits.required_workgroup
+            && any(|axis| required[axis] != workgroup[axis])
+        {
+            return Err(LaunchError::WorkgroupMismatch { workgroup, required }.into());
+        }
+        if any(|axis| remainder[axis] != 0) && limits.uniform_workgroups {
+            return Err(LaunchError::PartialWorkgroup { grid, workgroup }.into());
+        }
+        let (dimensions, group_memory) = (self.extent.dimensions, self.group_memory);
+        Ok(Geometry { dimensions, grid, workgroup, whole_groups, remainder, group_memory })
+    }
+
+    /// Says which size [`check`](Self::check) has refused. That copies the grid for this call, or every
+    /// launch would store it.
+    #[cold]
+    fn wrong_size(self, limits: &Limits) -> Box<LaunchError> {
+        let (grid, workgroup) =
+            (self.work_items().size, self.workgroup.unwrap_or(limits.default_workgroup));
+        Box::new(if any(|axis| grid[axis] == 0 || workgroup[axis] == 0) {
+            LaunchError::Empty { grid, workgroup }
+        } else if volume(workgroup) > limits.max_workgroup.into() {
+            LaunchError::WorkgroupTooLarge { workgroup, max_total: limits.max_workgroup }
+        } else {
+            let DeviceLimits { max_grid: max, max_grid_total: max_total, .. } = limits.device;
+            LaunchError::GridTooLarge { grid, max, max_total }
         })
+    }
+}
+
+impl PartialEq for Grid {
+    fn eq(&self, other: &Self) -> bool {
+        let meaning = |grid: &Self| (grid.work_items(), grid.workgroup, grid.group_memory);
+        meaning(self) == meaning(other)
     }
 }
 

@@ -23,6 +23,7 @@ pub(crate) struct Services {
 }
 
 /// What a queue's services give to some launches. It is empty for those that need none.
+#[derive(Default)]
 pub(crate) struct Provided {
     hostcall_buffer: u64,
     printing: Option<(Arc<Reader>, Arc<Records>)>,
@@ -41,7 +42,7 @@ impl Services {
         caller: impl Fn() -> Caller,
     ) -> Result<Provided> {
         let line = || HostCalls::of(gpu).map(|calls| ServiceContext { caller: caller(), calls });
-        let mut provided = Provided::NOTHING;
+        let mut provided = Provided::default();
         if needs.hostcall_buffer {
             let start = || Server::start(line()?, self.wavefronts(gpu)?);
             provided.hostcall_buffer = get_or_make(&self.server, start)?.address();
@@ -67,17 +68,15 @@ impl Services {
 }
 
 impl Provided {
-    pub(crate) const NOTHING: Self = Self { hostcall_buffer: 0, printing: None };
-
     /// The queue's values with these.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn values(&self, queue: QueueValues) -> QueueValues {
         let printf_buffer = self.printing.as_ref().map_or(0, |(_, records)| records.address());
         QueueValues { hostcall_buffer: self.hostcall_buffer, printf_buffer, ..queue }
     }
 
     /// What must follow a launch of `kernel`, if it prints into a buffer.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn epilogue(&self, kernel: &Kernel) -> Option<Epilogue> {
         let (reader, records) =
             self.printing.as_ref().filter(|_| kernel.host_needs().printf_buffer)?;

@@ -1,13 +1,15 @@
 //! A launch that has been checked and is submitted later, or to another queue than its caller's.
 
+use std::iter;
+
 use hsa_aql::KernelDispatch;
 
-use super::{Kernel, QueueValues};
+use super::{ArgumentWriter, Kernel, QueueValues};
 use crate::Result;
 use crate::dispatch::arguments::{BufferUse, Erased};
-use crate::dispatch::footprint::Footprint;
 use crate::dispatch::{Arguments, Grid};
-use crate::pools::Held;
+use crate::pools::{Block, Held};
+use crate::sync::{Access, Completion, Usage};
 
 /// Keeps its module loaded and its buffers' memory allocated.
 pub(crate) struct HeldLaunch {
@@ -27,24 +29,39 @@ impl HeldLaunch {
         let mut kernargs = vec![0; kernel.kernarg_layout().size].into_boxed_slice();
         let (block, mut buffers) = (kernargs.as_mut_ptr(), Vec::new());
         // SAFETY: the block is as large as the layout.
-        let dispatch =
-            unsafe { kernel.encode(grid, arguments, block, QueueValues::default, &mut buffers) }
-                .map_err(|problem| kernel.refusal(problem))?;
+        let dispatch = unsafe { kernel.encode(grid, arguments, block, QueueValues::default) }
+            .map_err(|problem| kernel.refusal(problem))?;
+        ArgumentWriter::list_buffers(arguments, &mut buffers);
         // SAFETY: `arguments` borrows these buffers.
         let owners = buffers.iter().map(|used| unsafe { hold(used) }).collect();
         Ok(Self { kernel: kernel.clone(), dispatch, kernargs, buffers, owners })
     }
 
-    pub(crate) fn footprint(&self) -> Footprint<'_> {
-        // SAFETY: `owners` holds the buffers.
-        unsafe { Footprint::new(self.kernel.module(), &self.buffers) }
+    pub(crate) fn buffers(&self) -> &[BufferUse] {
+        &self.buffers
+    }
+
+    pub(crate) fn blocks(&self) -> impl Iterator<Item = (&Block, Access)> + Clone {
+        self.owners.iter().zip(&self.buffers).map(|(owner, used)| (owner.block(), used.access))
+    }
+
+    /// The usage records of its module and its buffers.
+    pub(crate) fn usages(&self) -> impl Iterator<Item = (&Usage, Access)> + Clone {
+        let buffers = self.blocks().map(|(block, access)| (&block.usage, access));
+        iter::once((self.kernel.module().usage(), Access::Read)).chain(buffers)
+    }
+
+    /// The unfinished work that it must come after.
+    pub(crate) fn conflicts(&self) -> impl Iterator<Item = Completion> {
+        self.usages().flat_map(|(usage, access)| usage.conflicts(access))
     }
 
     /// Replaces one argument. Returns whether that has changed the launch's buffers.
     pub(crate) fn set_argument(&mut self, index: usize, argument: Erased<'_>) -> Result<bool> {
         // SAFETY: the block is as large as the layout.
-        let new = unsafe { self.kernel.rewrite(self.kernargs.as_mut_ptr(), index, argument) }
+        unsafe { self.kernel.rewrite(self.kernargs.as_mut_ptr(), index, argument) }
             .map_err(|problem| self.kernel.refusal(problem))?;
+        let new = if let Erased::Buffer(used) = argument { Some(used.at(index)) } else { None };
         let old = self.buffers.iter().position(|used| used.argument as usize == index);
         if let Some(old) = old {
             self.buffers.swap_remove(old);

@@ -7,11 +7,11 @@ mod hidden;
 mod occupancy;
 mod signature;
 mod stack;
+mod writer;
 
 use std::fmt;
 use std::sync::Arc;
 
-pub use self::encode::ArgumentWriter;
 pub use self::error::{ArgumentKind, ArgumentLabel, LaunchError};
 pub(crate) use self::held::HeldLaunch;
 use self::hidden::HiddenLayout;
@@ -20,6 +20,7 @@ pub(crate) use self::occupancy::Chip;
 pub use self::occupancy::{Occupancy, OccupancyLimit};
 use self::signature::Signature;
 use self::stack::DEFAULT_STACK;
+pub use self::writer::ArgumentWriter;
 use crate::agents::Agent;
 use crate::dispatch::grid::{DeviceLimits, Limits};
 use crate::dispatch::hostcall::Needs;
@@ -46,6 +47,8 @@ struct Prepared {
     /// Why every launch is refused, if it is.
     problem: Option<Box<LaunchError>>,
     needs: Needs,
+    /// Its GPU's handle, if any queue of that GPU can launch it with no preparation. Otherwise 0.
+    ready_on: u64,
     kernargs: KernargLayout,
     group_segment_size: u32,
     private_segment_size: u32,
@@ -75,6 +78,7 @@ impl Kernel {
             hidden,
             unsupported: unknown_explicit.or(unknown_hidden).map(kind),
             problem: None,
+            ready_on: 0,
             needs: Needs::of(info),
             // The loader reports alignment 16 whatever the kernel needs, so the metadata rules.
             kernargs: KernargLayout::new(info.kernarg_size, info.kernarg_alignment),
@@ -88,7 +92,12 @@ impl Kernel {
     /// Applies `change`, and finds out whether the kernel can then run.
     fn changed(mut self, change: impl FnOnce(&mut Prepared)) -> Self {
         change(Arc::make_mut(&mut self.0));
-        Arc::make_mut(&mut self.0).problem = self.check_runs().err().map(Box::new);
+        let problem = self.check_runs().err().map(Box::new);
+        let kernel = Arc::make_mut(&mut self.0);
+        let is_ready =
+            problem.is_none() && !kernel.needs.any() && kernel.kernargs.fits_every_queue();
+        (kernel.problem, kernel.ready_on) =
+            (problem, if is_ready { kernel.gpu.raw().handle } else { 0 });
         self
     }
 
@@ -155,27 +164,26 @@ impl Kernel {
         self.0.hidden.needs_queue_values()
     }
 
-    /// Fails unless the kernel can run on a queue of `gpu` that takes so many bytes of arguments.
+    /// The handle of the GPU whose queues the kernel suits, if it needs no host service. Otherwise 0.
     #[inline(always)]
-    pub(crate) fn check_suits(&self, gpu: &Agent, max_kernarg_size: usize) -> Result<()> {
-        let kernel = &*self.0;
-        let suits = kernel.problem.is_none()
-            && kernel.gpu == *gpu
-            && kernel.kernargs.size <= max_kernarg_size;
-        if suits { Ok(()) } else { Err(self.unsuited(gpu, max_kernarg_size)) }
+    pub(crate) fn ready_on(&self) -> u64 {
+        self.0.ready_on
     }
 
-    #[cold]
-    fn unsuited(&self, gpu: &Agent, max: usize) -> Error {
-        let problem = self.0.problem.clone().unwrap_or_else(|| {
-            Box::new(match &self.0.gpu {
-                owner if owner != gpu => LaunchError::ForeignKernel { owner: owner.to_string() },
-                _ => {
-                    LaunchError::ArgumentsTooLarge { bytes: self.info().kernarg_size as usize, max }
-                }
-            })
-        });
-        Error::Launch { kernel: self.info().name.clone(), agent: gpu.to_string(), problem }
+    /// Fails unless the kernel can run on a queue of `gpu` that takes `max` bytes of arguments.
+    pub(crate) fn check_suits(&self, gpu: &Agent, max: usize) -> Result<()> {
+        let problem = match &*self.0 {
+            Prepared { problem: Some(problem), .. } => problem.clone(),
+            Prepared { gpu: owner, .. } if owner != gpu => {
+                LaunchError::ForeignKernel { owner: owner.to_string() }.into()
+            }
+            Prepared { kernargs, .. } if kernargs.size > max => {
+                LaunchError::ArgumentsTooLarge { bytes: self.info().kernarg_size as usize, max }
+                    .into()
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::Launch { kernel: self.info().name.clone(), agent: gpu.to_string(), problem })
     }
 
     /// The error for a refused launch. Checks know an argument by position, and this names it.

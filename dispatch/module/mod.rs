@@ -40,7 +40,7 @@ struct Loaded {
     /// Has no elements. It stands for all of the module's memory, and keeps the program until the
     /// module's work has finished. Variables are used through its usage record.
     anchor: Buffer<u8>,
-    /// The same record, as launches use it.
+    /// The record of its launches, which is ordered with the anchor's.
     usage: Usage,
     program: Arc<Program>,
 }

@@ -16,7 +16,9 @@ use crate::dispatch::arguments::BufferUse;
 use crate::dispatch::hostcall::{Caller, Needs, Provided, Services};
 use crate::dispatch::kernel::QueueValues;
 use crate::hsa::{Wait, is_debug_mode_requested, lock, process};
-use crate::sync::{Activity, Completion, Dependency, Full, Obstacle, ProducerWith, Timeline};
+use crate::sync::{
+    Activity, Completion, Dependency, Failure, Full, Obstacle, ProducerWith, Timeline,
+};
 use crate::{Error, Result, sync};
 
 /// Room for nearly any launch's buffers, so that the list of them does not grow.
@@ -30,6 +32,10 @@ pub(super) struct Channel {
     pub(super) activity: Arc<Activity>,
     /// In debug mode, what its launches take turns at.
     pub(super) debug_turn: Option<Arc<DebugTurn>>,
+    /// The [`ready_on`](crate::Kernel::ready_on) of kernels that it launches with no preparation. In
+    /// debug mode it is that of none.
+    pub(super) ready_on: u64,
+    failure: Arc<Failure>,
     pub(super) values: QueueValues,
     pub(super) max_kernarg_size: usize,
     /// Found by the first cooperative launch.
@@ -44,7 +50,7 @@ pub(super) struct QueueState {
     /// First, so that the queue is destroyed before the memory that it uses.
     pub(super) hardware: HardwareQueue,
     pub(super) kernargs: KernargRing,
-    /// The buffers of the launch that is being submitted. Otherwise they are stale.
+    /// Where an independent or a blocked launch lists its buffers. Afterwards they are stale.
     pub(super) buffers: Vec<BufferUse>,
     pub(super) overlap: Overlap,
     /// Kept for as long as the queue can run, which may be longer than its channel lives.
@@ -66,7 +72,7 @@ impl Channel {
         let (buffers, overlap) = (Vec::with_capacity(USUAL_BUFFERS), Overlap::default());
         let state =
             QueueState { hardware, kernargs, buffers, overlap, _services: services.clone() };
-        let locked = ProducerWith::new(gpu, ring, failure, state)?;
+        let locked = ProducerWith::new(gpu, ring, failure.clone(), state)?;
         let timeline = lock(&locked).producer.timeline().clone();
         let debugs = options.debugs.unwrap_or_else(is_debug_mode_requested);
         Ok(Arc::new(Self {
@@ -74,6 +80,8 @@ impl Channel {
             timeline,
             gpu: gpu.clone(),
             activity: gpu.activity(),
+            ready_on: if debugs { u64::MAX } else { gpu.raw().handle },
+            failure,
             debug_turn: debugs.then(|| DebugTurn::of(gpu)),
             values,
             max_kernarg_size,
@@ -85,7 +93,7 @@ impl Channel {
     /// Starts the host services that are missing.
     pub(super) fn provide(&self, needs: Needs) -> Result<Provided> {
         if !needs.any() {
-            return Ok(Provided::NOTHING);
+            return Ok(Provided::default());
         }
         self.timeline.check()?;
         self.services.provide(&self.gpu, needs, || self.caller())
@@ -97,10 +105,7 @@ impl Channel {
         let abort = move |reason| {
             locked.upgrade().inspect(|locked| lock(locked).queue.hardware.abort(reason));
         };
-        Caller {
-            failure: lock(&self.locked).queue.hardware.shared_failure(),
-            abort: Arc::new(abort),
-        }
+        Caller { failure: self.failure.clone(), abort: Arc::new(abort) }
     }
 
     /// Calls `attempt` under the queue's lock. Its first packet comes after the submitter's work so far.
@@ -111,7 +116,7 @@ impl Channel {
         attempt: impl FnOnce(&mut Locked) -> Result<R, Obstacle>,
     ) -> Result<R, Obstacle> {
         process::check()?;
-        self.timeline.check()?;
+        self.failure.check_stopped()?;
         let mut locked = lock(&self.locked);
         submitter.enter(&mut locked.producer)?;
         let done = attempt(&mut locked)?;

@@ -9,7 +9,6 @@ use super::Submitter;
 use super::channel::Channel;
 use crate::agents::{Agent, PerAgent};
 use crate::dispatch::Kernel;
-use crate::dispatch::footprint::Footprint;
 use crate::dispatch::kernel::HeldLaunch;
 use crate::hsa::{Wait, process};
 use crate::sync::{Completion, is_in_callback};
@@ -68,14 +67,14 @@ impl Channel {
         let earlier = submitter.completion(&self.timeline);
         [earlier]
             .into_iter()
-            .chain(launch.footprint().conflicts())
+            .chain(launch.conflicts())
             .try_for_each(|work| wait_past_panic(&work, wait))?;
         let _taken = turn.take(wait)?;
         let submitted = submit(submitter)?;
         let checked = match submitter.completion(&self.timeline).wait(wait) {
             // An error would tell the caller that the kernel is not running.
             Err(Error::Timeout { .. }) => Ok(()),
-            outcome => outcome.and_then(|()| check_canaries(launch.footprint(), wait)),
+            outcome => outcome.and_then(|()| check_canaries(launch, wait)),
         };
         checked.map(|()| submitted).map_err(|error| self.blame(error, &launch.kernel, caller))
     }
@@ -92,7 +91,7 @@ impl Channel {
 }
 
 /// Looks at every buffer's canaries, since that also mends them for the next launch.
-fn check_canaries(launch: Footprint<'_>, wait: Wait) -> Result<()> {
+fn check_canaries(launch: &HeldLaunch, wait: Wait) -> Result<()> {
     let outcomes = launch.blocks().map(|(block, _)| match block.check_canaries(wait) {
         // The kernel has run, and a caller would answer a timeout by launching it again.
         Err(Error::Timeout { .. }) => Ok(()),

@@ -34,6 +34,10 @@ pub(crate) struct KernargLayout {
 }
 
 impl KernargLayout {
+    pub(crate) fn fits_every_queue(&self) -> bool {
+        self.size <= MIN_SIZE / CHUNKS
+    }
+
     /// The alignment is a power of two, up to a page.
     pub(crate) fn new(size: u32, alignment: u32) -> Self {
         Self {

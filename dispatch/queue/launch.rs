@@ -10,11 +10,11 @@ use std::panic::Location;
 use super::channel::{Channel, Locked};
 use super::submitter::Submitter;
 use crate::Result;
-use crate::dispatch::footprint::Footprint;
+use crate::dispatch::arguments::BufferUse;
 use crate::dispatch::hostcall::{Epilogue, Provided};
 use crate::dispatch::kernel::HeldLaunch;
-use crate::dispatch::{Arguments, Grid, Kernel, LaunchOptions};
-use crate::sync::{Doorbell, Obstacle, Producer};
+use crate::dispatch::{ArgumentWriter, Arguments, Grid, Kernel, LaunchOptions};
+use crate::sync::{Access, Doorbell, Obstacle, Producer, Usage};
 
 /// What a caller asks to launch, besides its arguments.
 #[derive(Clone, Copy)]
@@ -40,17 +40,13 @@ impl Channel {
         launch: Launch<'_>,
         arguments: impl Arguments,
     ) -> Result<()> {
-        launch.kernel.check_suits(&self.gpu, self.max_kernarg_size)?;
-        let needs_preparation = launch.kernel.host_needs().any() || self.debug_turn.is_some();
-        if !needs_preparation
+        if launch.kernel.ready_on() == self.ready_on
             && self
                 .try_submit(
                     submitter,
                     #[inline(always)]
                     // SAFETY: the caller's promise. The kernel suits this queue, and needs no service.
-                    |locked| unsafe {
-                        self.attempt_launch(locked, launch, &arguments, &Provided::NOTHING)
-                    },
+                    |locked| unsafe { self.attempt_launch(locked, launch, &arguments, None) },
                 )
                 .is_ok()
         {
@@ -58,13 +54,13 @@ impl Channel {
         }
         // Copied here, or every launch would store both for a call that it does not make.
         let (launch, arguments) = hint::black_box((launch, arguments));
-        // SAFETY: the caller's promise, and the kernel suits this queue.
+        // SAFETY: the caller's promise.
         unsafe { self.prepare_and_launch(submitter, launch, &arguments, Location::caller()) }
     }
 
     /// # Safety
     ///
-    /// As for [`launch`](Self::launch), and the kernel suits this queue.
+    /// As for [`launch`](Self::launch).
     #[cold]
     unsafe fn prepare_and_launch(
         &self,
@@ -73,10 +69,11 @@ impl Channel {
         arguments: &dyn Arguments,
         caller: &Location<'_>,
     ) -> Result<()> {
+        launch.kernel.check_suits(&self.gpu, self.max_kernarg_size)?;
         let provided = self.provide(launch.kernel.host_needs())?;
         // SAFETY: the caller's promise.
         let attempt = |locked: &mut Locked| unsafe {
-            self.attempt_launch(locked, launch, arguments, &provided)
+            self.attempt_launch(locked, launch, arguments, Some(&provided))
         };
         let submit = |submitter: &mut _| self.submit(submitter, launch.options.blocks, attempt);
         if self.debug_turn.is_none() {
@@ -96,48 +93,71 @@ impl Channel {
         locked: &mut Locked,
         launch: Launch<'_>,
         arguments: &(impl Arguments + ?Sized),
-        provided: &Provided,
+        provided: Option<&Provided>,
     ) -> Result<(), Obstacle> {
         let Launch { kernel, grid, options, doorbell } = launch;
         let (producer, queue) = (&mut locked.producer, &mut *locked.queue);
-        let (layout, epilogue) = (kernel.kernarg_layout(), provided.epilogue(kernel));
-        let packets = 1 + epilogue.as_ref().map_or(0, |_| Epilogue::PACKETS);
+        let (layout, prints) =
+            (kernel.kernarg_layout(), provided.is_some() && kernel.host_needs().printf_buffer);
+        let packets = if prints { 1 + Epilogue::PACKETS } else { 1 };
         let room = queue.kernargs.next_block(layout, producer);
         let room = room.and_then(|block| producer.make_room(packets).map(|()| block));
 
         // A launch that finds no room is still checked, so that a bad one does not wait to be told.
         let block = room.unwrap_or_else(|_| queue.kernargs.spare_block());
-        let values = || provided.values(self.values);
+        let values = || provided.map_or(self.values, |provided| provided.values(self.values));
         // SAFETY: the block is free, and as large as the layout.
-        let dispatch = unsafe { kernel.encode(grid, arguments, block, values, &mut queue.buffers) }
+        let dispatch = unsafe { kernel.encode(grid, arguments, block, values) }
             .map_err(|problem| kernel.refusal(problem))?;
         room?;
 
-        // SAFETY: `arguments` borrows the buffers.
-        unsafe { Footprint::new(kernel.module(), &queue.buffers) }.record(producer)?;
+        producer.use_epoch();
+        let module = kernel.module().usage();
+        if !(producer.record(module, Access::Read)
+            && ArgumentWriter::record_buffers(arguments, producer))
+        {
+            ArgumentWriter::list_buffers(arguments, &mut queue.buffers);
+            // SAFETY: `arguments` borrows the buffers.
+            return Err(unsafe { conflicts(producer, module, &queue.buffers) });
+        }
         let timer = producer.timer(|| &kernel.info().name)?;
         queue.kernargs.take(block, layout);
-        let position = (producer.open_epoch(), producer.next_id());
-        let overlaps = options.is_independent && queue.overlap.join(position, &queue.buffers);
-        if epilogue.is_some() {
+        let overlaps = options.is_independent && {
+            ArgumentWriter::list_buffers(arguments, &mut queue.buffers);
+            queue.overlap.join((producer.open_epoch(), producer.next_id()), &queue.buffers)
+        };
+        if prints {
             producer.acquire_at_system_scope();
         }
         let acquire = options.acquire.max(producer.begin_launches(&[kernel.raw()]));
         let packet = options.packet(dispatch).acquire(acquire).barrier(!overlaps).completion(timer);
         // The packet that closes an epoch is its last, and has the timeline's signal.
-        let can_close = timer == 0 && epilogue.is_none();
+        let can_close = timer == 0 && !prints;
         let closes = can_close && producer.is_last_launch(options.is_independent);
         // SAFETY: there is room, and the open epoch keeps the code, the buffers and the arguments
         // until it finishes.
         unsafe {
             producer.push(packet, closes, doorbell);
             if !can_close {
-                push_epilogue(producer, epilogue, doorbell);
+                push_epilogue(producer, provided.and_then(|it| it.epilogue(kernel)), doorbell);
                 producer.close_if_full();
             }
         }
         Ok(())
     }
+}
+
+/// What a launch must wait for.
+///
+/// # Safety
+///
+/// The buffers are borrowed.
+#[cold]
+unsafe fn conflicts(producer: &Producer, module: &Usage, buffers: &[BufferUse]) -> Obstacle {
+    // SAFETY: the caller's promise.
+    let buffers =
+        buffers.iter().flat_map(|used| unsafe { used.block() }.usage.conflicts(used.access));
+    producer.conflicts(buffers.chain(module.conflicts(Access::Read)))
 }
 
 /// Adds the packets that follow a kernel which prints into a buffer.

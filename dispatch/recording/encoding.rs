@@ -175,8 +175,8 @@ impl Outline {
                 .expect("a run has just been started if there was none")
                 .add(launch, &mut known);
 
-            let overlaps = options.is_independent
-                && overlap.join((0, index as u64), launch.footprint().buffers());
+            let overlaps =
+                options.is_independent && overlap.join((0, index as u64), launch.buffers());
             let layout = launch.kernel.kernarg_layout();
             let at = outline.kernarg_size.next_multiple_of(layout.alignment);
             outline.launches.push((at, !overlaps));
@@ -192,7 +192,7 @@ impl Outline {
 impl Run {
     fn add(&mut self, launch: &HeldLaunch, known: &mut HashMap<NonNull<Usage>, usize>) {
         self.steps.end += 1;
-        for (usage, access) in launch.footprint().usages() {
+        for (usage, access) in launch.usages() {
             let index = *known.entry(usage.into()).or_insert(self.usages.len());
             match self.usages.get_mut(index) {
                 Some((_, strongest)) => *strongest = access.max(*strongest),
@@ -217,9 +217,9 @@ impl<'a> Stretch<'a> {
 
     /// Records all that its whole run uses in the producer's open epoch, which has room for a packet.
     pub(crate) fn record(self, producer: &mut Producer) -> Result<(), Obstacle> {
-        producer.record(iter::once((&self.kernargs.block().usage, Access::Read)))?;
+        producer.record_all(iter::once((&self.kernargs.block().usage, Access::Read)))?;
         // SAFETY: the steps are borrowed, and any change of their buffers drops the run.
-        producer.record(
+        producer.record_all(
             self.run.usages.iter().map(|&(usage, access)| (unsafe { usage.as_ref() }, access)),
         )
     }

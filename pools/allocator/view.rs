@@ -21,7 +21,7 @@ impl Allocator {
         let site = Site::foreign(gpu.clone(), Grain::Coarse, vec![gpu.clone()]).into();
         let backing = Backing::Foreign(Box::new(Keeper(keeper)));
         let mut block = Block::new(NonNull::dangling(), 0, site, backing, Visibility::Hidden);
-        let usage = block.usage.clone();
+        let usage = Usage::new();
         block.usage = usage.shared();
         // SAFETY: there are no elements.
         (unsafe { Buffer::from_block(block, self, 0) }, usage)

@@ -77,22 +77,28 @@ impl Producer {
     /// The epoch that new work joins.
     #[inline(always)]
     pub(crate) fn open_epoch(&self) -> u64 {
-        self.open.epoch()
+        self.open_epoch
     }
 
     /// The epoch that holds this queue's latest submission. It may still be open.
     #[inline(always)]
     pub(crate) fn last_epoch(&self) -> u64 {
-        self.open_epoch() - u64::from(!self.is_epoch_used)
+        self.last_epoch
     }
 
     /// Whether the launch that is about to be pushed should close its epoch: the epoch is full, or
     /// the host is expected to wait for this launch alone.
     #[inline(always)]
     pub(crate) fn is_last_launch(&mut self, is_independent: bool) -> bool {
+        self.next_id() >= self.may_close_at && self.decide_on_closing(is_independent)
+    }
+
+    #[cold]
+    fn decide_on_closing(&mut self, is_independent: bool) -> bool {
+        self.may_close_at = self.epoch_start + self.slots_per_epoch();
         match self.packets_in_epoch() {
             0 if !is_independent => {
-                self.round_trips.expects_wait(self.open.epoch(), self.timeline.last_awaited())
+                self.round_trips.expects_wait(self.open_epoch, self.timeline.last_awaited())
             }
             packets => packets >= self.slots_per_epoch(),
         }
@@ -113,7 +119,7 @@ impl Producer {
 
     /// Closes the open epoch if it is in use, and returns the end of all work so far.
     pub(crate) fn close(&mut self) -> Completion {
-        if self.is_epoch_used {
+        if self.last_epoch == self.open_epoch {
             if self.has_epoch_launches && self.packets_in_epoch() == 1 {
                 self.round_trips.note_lone(self.open_epoch());
             }
@@ -133,11 +139,12 @@ impl Producer {
 
     #[cold]
     pub(super) fn open_next_epoch(&mut self) {
-        self.epoch_start = self.next_id();
+        (self.epoch_start, self.may_close_at) = (self.next_id(), self.next_id());
         self.unfinished.push_back(self.epoch_start);
         self.timeline.advance();
-        self.open = self.owner.point(self.timeline.open_epoch());
-        (self.is_epoch_used, self.has_epoch_launches) = (false, false);
+        (self.last_epoch, self.open_epoch) = (self.open_epoch, self.timeline.open_epoch());
+        self.open = self.owner.point(self.open_epoch);
+        self.has_epoch_launches = false;
         // The host is about to write argument space that the GPU has read before. HIP fences here
         // too.
         self.acquire_at_system_scope();

@@ -29,8 +29,8 @@ use crate::{Error, Result};
 
 /// Why nothing was submitted.
 pub(crate) enum Obstacle {
-    /// The queue must first be made to wait for this work.
-    Conflicts(Box<WorkSet>),
+    /// The queue must first be made to wait for this work, which may have finished meanwhile.
+    Conflicts(WorkSet),
     Full(Full),
     Error(Box<Error>),
 }
@@ -58,11 +58,14 @@ pub(crate) struct Producer {
     open: Point,
     /// The least acquire fence of the next launch.
     acquire: Scope,
-    /// Whether a packet or a usage record is in the open epoch.
-    is_epoch_used: bool,
+    open_epoch: u64,
+    /// The last epoch that has a packet, or that a usage record names.
+    last_epoch: u64,
     has_epoch_launches: bool,
     /// The id of the open epoch's first packet.
     epoch_start: u64,
+    /// The first packet that may have to close the open epoch.
+    may_close_at: u64,
     /// Packets with lower ids are known to have a slot.
     room_end: u64,
     /// The id after each closed epoch that is not known to have finished, oldest first.
@@ -93,9 +96,11 @@ impl<Q: Send + 'static> ProducerWith<Q> {
             timeline: timeline.clone(),
             activity: activity.clone(),
             acquire: Scope::System,
-            is_epoch_used: false,
+            open_epoch: timeline.open_epoch(),
+            last_epoch: timeline.open_epoch() - 1,
             has_epoch_launches: false,
             epoch_start: start,
+            may_close_at: start,
             room_end: start,
             // Each epoch has a packet, so this never grows.
             unfinished: VecDeque::with_capacity(slots as usize),
@@ -132,23 +137,32 @@ impl Producer {
         self.ring.next_id()
     }
 
-    /// Notes in each usage record that the open epoch uses its resource, unless the queue must first
+    /// Notes in `usage` that the open epoch uses its resource. Returns `false` if the queue must first
     /// wait for other work. There must be room for a packet.
     #[inline(always)]
-    pub(crate) fn record<'a>(
+    pub(crate) fn record(&mut self, usage: &Usage, access: Access) -> bool {
+        usage.try_record(&self.owner, self.open, access)
+            || self.record_without_permit(usage, access)
+    }
+
+    /// Call this before [`record`](Self::record). Whoever finds the epoch in a usage record may wait
+    /// for it, so it must be closed even if it gets no packet.
+    #[inline(always)]
+    pub(crate) fn use_epoch(&mut self) {
+        self.last_epoch = self.open_epoch;
+    }
+
+    /// Records all of `uses`, unless the queue must first wait for other work.
+    #[inline]
+    pub(crate) fn record_all<'a>(
         &mut self,
         uses: impl Iterator<Item = (&'a Usage, Access)> + Clone,
     ) -> Result<(), Obstacle> {
-        self.is_epoch_used = true;
-        for (usage, access) in uses.clone() {
-            if !usage.try_record(&self.owner, self.open, access)
-                && !self.record_without_permit(usage, access)
-            {
-                let conflicts = uses.flat_map(|(usage, access)| usage.conflicts(access));
-                return Err(Obstacle::Conflicts(self.missing(conflicts).into()));
-            }
+        self.use_epoch();
+        match uses.clone().all(|(usage, access)| self.record(usage, access)) {
+            true => Ok(()),
+            false => Err(self.conflicts(uses.flat_map(|(usage, access)| usage.conflicts(access)))),
         }
-        Ok(())
     }
 
     #[cold]

@@ -12,7 +12,7 @@ use hsa_aql::{BarrierAnd, Packet, Scope};
 
 use super::{Doorbell, Obstacle, Producer};
 use crate::hsa::Signal;
-use crate::sync::{Completion, Dependency, WorkSet};
+use crate::sync::{Completion, Dependency};
 
 impl Producer {
     /// Succeeds if the next packet comes after all of `work`.
@@ -20,15 +20,17 @@ impl Producer {
         &self,
         work: impl IntoIterator<Item = Completion>,
     ) -> Result<(), Obstacle> {
-        let missing = self.missing(work);
-        if missing.is_empty() { Ok(()) } else { Err(Obstacle::Conflicts(missing.into())) }
+        match self.conflicts(work) {
+            Obstacle::Conflicts(missing) if missing.is_empty() => Ok(()),
+            conflicts => Err(conflicts),
+        }
     }
 
-    /// The unfinished part of `work` that the next packet does not come after.
+    /// The obstacle that the unfinished part of `work` is, unless the next packet comes after it.
     #[cold]
-    pub(super) fn missing(&self, work: impl IntoIterator<Item = Completion>) -> WorkSet {
+    pub(crate) fn conflicts(&self, work: impl IntoIterator<Item = Completion>) -> Obstacle {
         let is_missing = |work: &_| !self.timeline.has(work) && !self.frontier.implies(work);
-        work.into_iter().filter(is_missing).collect()
+        Obstacle::Conflicts(work.into_iter().filter(is_missing).collect())
     }
 
     /// Submits the packets of `dependency`, which stands for `work` and fits an epoch.
@@ -50,7 +52,7 @@ impl Producer {
             unsafe {
                 self.push(packet.acquire(Scope::None).release(Scope::None), false, Doorbell::Later)
             };
-            self.is_epoch_used = true;
+            self.use_epoch();
         }
         self.signals.push_back((self.last_epoch(), dependency));
         self.frontier.extend(work);
@@ -64,7 +66,7 @@ impl Producer {
             Packet::from(BarrierAnd::default()).acquire(Scope::None).release(Scope::System);
         // SAFETY: there is room, and the signal is kept until the epoch has finished.
         unsafe { self.push(packet.completion(signal.raw().handle), false, Doorbell::Later) };
-        self.is_epoch_used = true;
+        self.use_epoch();
         self.signals.push_back((self.last_epoch(), signal.clone()));
         self.close();
         Ok(())

@@ -30,8 +30,7 @@ const WHOLE: Range<u64> = 0..u64::MAX / 2;
 #[repr(C)]
 pub(crate) struct Usage {
     record: Arc<Record>,
-    /// Every use counts as at least this.
-    least_access: Access,
+    is_shared: bool,
     addresses: Range<u64>,
     /// The records of the whole buffer and of all its parts, once it has had a part.
     parts: OnceLock<Arc<Mutex<Parts>>>,
@@ -57,19 +56,20 @@ struct Overlapping<'a> {
 impl Usage {
     pub(crate) fn new() -> Self {
         let (record, parts) = (Record::new(), OnceLock::new());
-        Self { record, least_access: Access::Read, addresses: WHOLE, parts }
+        Self { record, is_shared: false, addresses: WHOLE, parts }
     }
 
-    /// Another handle to this record, through which threads may record at once. Each use through it
-    /// counts as a write, and takes the lock. A module's variables have such a handle.
+    /// A record for the same resource, on which threads may record at once. Each use counts as a
+    /// write, and takes the lock. A module's variables have such a record.
     pub(crate) fn shared(&self) -> Self {
-        Self { least_access: Access::Write, ..self.clone() }
+        // A part with the range of the whole would get the whole's record, and so its permits.
+        Self { is_shared: true, ..self.part(WHOLE.start..WHOLE.end - 1) }
     }
 
     /// A record for the `addresses` of this resource. It is ordered with this record and with the
     /// parts that overlap it, and with no others.
     pub(crate) fn part(&self, addresses: Range<u64>) -> Self {
-        if self.is_shared() {
+        if self.is_shared {
             return self.clone();
         }
         let parts = self.parts.get_or_init(|| {
@@ -78,17 +78,17 @@ impl Usage {
             Arc::new(Mutex::new(parts))
         });
         let record = lock(parts).record(&addresses, Record::new);
-        Self { record, least_access: Access::Read, addresses, parts: parts.clone().into() }
+        Self { record, is_shared: false, addresses, parts: parts.clone().into() }
     }
 
-    fn is_shared(&self) -> bool {
-        self.least_access == Access::Write
+    fn counted(&self, access: Access) -> Access {
+        if self.is_shared { Access::Write } else { access }
     }
 
     /// Records a use in the `open` epoch of `owner`, if that queue has the permit for it.
     #[inline(always)]
     pub(super) fn try_record(&self, owner: &Owner, open: Point, access: Access) -> bool {
-        self.record.slots.try_record(owner, open, access.max(self.least_access))
+        self.record.slots.try_record(owner, open, access)
     }
 
     /// Records a use in the open epoch of `timeline`, whose producer the caller is. The queue's
@@ -99,14 +99,13 @@ impl Usage {
         frontier: &WorkSet,
         access: Access,
     ) -> Recorded {
-        let (access, mut records) = (access.max(self.least_access), self.lock());
+        let (access, mut records) = (self.counted(access), self.lock());
         if records.has_conflict(access, |work| !timeline.has(&work) && !frontier.implies(&work)) {
             return Recorded::Blocked;
         }
         records.for_each(|record| record.revoke(access, Some(timeline)));
         // Two threads with permits to write could overwrite each other's last write.
-        let permitted = if self.is_shared() { Access::Read } else { access };
-        match records.own.add_epoch(timeline, access, permitted) {
+        match records.own.add_epoch(timeline, access, !self.is_shared) {
             true => Recorded::Again,
             false => Recorded::First,
         }
@@ -123,14 +122,14 @@ impl Usage {
         if access == Access::Write {
             records.own.erase(job, awaited);
         }
-        let access = access.max(self.least_access);
+        let access = self.counted(access);
         records.for_each(|record| record.revoke(access, None));
         records.own.push(work, access);
     }
 
     /// All unfinished work that must finish before `access`.
     pub(crate) fn conflicts(&self, access: Access) -> Vec<Completion> {
-        let (access, mut all) = (access.max(self.least_access), Vec::new());
+        let (access, mut all) = (self.counted(access), Vec::new());
         if !self.record.slots.is_unused() || self.parts.get().is_some() {
             self.lock().for_each(|record| all.extend(record.conflicts(access)));
         }

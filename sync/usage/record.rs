@@ -60,13 +60,13 @@ impl Locked<'_> {
         }
     }
 
-    /// Adds a use in the open epoch of `timeline`, and grants permits up to `permitted`. Returns
+    /// Adds a use in the open epoch of `timeline`, with a permit if the record `grants` any. Returns
     /// whether the queue has used the resource since anyone else last wrote it.
     pub(super) fn add_epoch(
         &mut self,
         timeline: &Arc<Timeline>,
         access: Access,
-        permitted: Access,
+        grants: bool,
     ) -> bool {
         let (slots, owner, epoch) = (self.slots, timeline.owner(), timeline.open_epoch());
         let had_permit = slots.has_permit(owner, Access::Read);
@@ -80,7 +80,7 @@ impl Locked<'_> {
             }
             is_abandoned
         };
-        if slots.claim(owner, owner.point(epoch), permitted, evict) {
+        if grants && slots.claim(owner, owner.point(epoch), access, evict) {
             return had_permit;
         }
         let own = self.spill.iter().position(|it| timeline.has(&it.work));

@@ -14,15 +14,14 @@
 //! both calls sees both. `tests/usage_model.rs` checks this with loom.
 
 use super::atomic::Ordering::Relaxed;
-use super::atomic::{AtomicU32, AtomicU64};
+use super::atomic::{AtomicBool, AtomicU64};
 
 /// The queues of one GPU have different slots until there are more than this.
 pub(crate) const SLOTS: usize = 8;
 
-const READ_PERMITS: u32 = (1 << SLOTS) - 1;
-const WRITE_PERMITS: u32 = READ_PERMITS << SLOTS;
-/// Set by the first use, so that one load shows that there has been none.
-const IS_USED: u32 = 1 << (2 * SLOTS);
+const NO_PERMIT: u64 = 0;
+/// In a permit, this lets its holder write as well as read.
+const MAY_WRITE: u64 = 1;
 
 /// What work does with a resource.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,8 +37,8 @@ pub(crate) enum Access {
 pub(crate) struct Point(u64);
 
 impl Point {
-    /// At an epoch in each microsecond, they last for nine years.
-    const EPOCH_BITS: u32 = 48;
+    /// At an epoch in each microsecond, they last for four years. A permit takes one more bit.
+    const EPOCH_BITS: u32 = 47;
     /// Comes before the epochs of every timeline.
     const NONE: Self = Self(0);
 
@@ -63,19 +62,16 @@ impl Point {
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Owner {
     slot: usize,
-    read_permit: u32,
-    /// An epoch that had finished when the timeline began. Lower points with the same id are those
-    /// of an earlier timeline.
+    /// An epoch that had finished when the timeline began, which no other queue has. Lower points
+    /// with the same id are those of an earlier timeline.
     origin: Point,
-    /// How many points the timeline has from its origin on.
-    points: u64,
+    write_permit: u64,
 }
 
 impl Owner {
     /// The epoch of `origin` is not 0.
     pub(crate) fn new(slot: usize, origin: Point) -> Self {
-        let points = (1 << Point::EPOCH_BITS) - origin.epoch();
-        Self { slot, read_permit: 1 << slot, origin, points }
+        Self { slot, origin, write_permit: origin.0 << 1 | MAY_WRITE }
     }
 
     pub(crate) fn slot(&self) -> usize {
@@ -83,29 +79,36 @@ impl Owner {
     }
 
     /// The timeline's point for `epoch`.
+    #[inline(always)]
     pub(crate) fn point(&self, epoch: u64) -> Point {
         Point::new(self.origin.timeline(), epoch)
     }
 
     /// Whether `point` is on this queue's timeline.
-    #[inline(always)]
     pub(crate) fn has(&self, point: Point) -> bool {
-        point.0.wrapping_sub(self.origin.0) < self.points
+        point.timeline() == self.origin.timeline() && point.0 >= self.origin.0
     }
 
     #[inline(always)]
-    fn permit(&self, access: Access) -> u32 {
-        self.read_permit << (access as usize * SLOTS)
+    fn is_permitted(&self, permit: u64, access: Access) -> bool {
+        self.write_permit == if access == Access::Write { permit } else { permit | MAY_WRITE }
     }
 }
 
 #[derive(Debug, Default)]
 #[repr(C)]
 pub(super) struct Slots {
-    permits: AtomicU32,
+    is_used: AtomicBool,
     last_write: AtomicU64,
-    /// For each slot, its owner's last read or write.
-    last_uses: [AtomicU64; SLOTS],
+    slots: [Slot; SLOTS],
+}
+
+#[derive(Debug, Default)]
+struct Slot {
+    /// It names its holder, so it means nothing to another queue that wants the slot.
+    permit: AtomicU64,
+    /// Its owner's last read or write.
+    last_use: AtomicU64,
 }
 
 impl Slots {
@@ -115,9 +118,10 @@ impl Slots {
         if !self.has_permit(owner, access) {
             return false;
         }
+        let last_use = &self.slot(owner).last_use;
         // Threads that only read, as of one module or of weights, then share the cache line.
-        if load(self.slot(owner)) != open {
-            self.slot(owner).store(open.0, Relaxed);
+        if access == Access::Write || load(last_use) != open {
+            last_use.store(open.0, Relaxed);
         }
         if access == Access::Write {
             self.set_last_write(open);
@@ -127,12 +131,13 @@ impl Slots {
 
     #[inline(always)]
     pub(super) fn has_permit(&self, owner: &Owner, access: Access) -> bool {
-        self.permits.load(Relaxed) & owner.permit(access) != 0 && owner.has(load(self.slot(owner)))
+        owner.is_permitted(self.slot(owner).permit.load(Relaxed), access)
     }
 
+    /// Whether nothing has used the resource, or one that overlaps it.
     #[inline(always)]
     pub(super) fn is_unused(&self) -> bool {
-        self.permits.load(Relaxed) == 0
+        !self.is_used.load(Relaxed)
     }
 
     #[inline(always)]
@@ -147,26 +152,28 @@ impl Slots {
 
     /// The uses that must finish before `access`, and others that have finished.
     pub(super) fn conflicts(&self, access: Access) -> impl Iterator<Item = Point> {
-        let words = match access {
-            Access::Read => std::slice::from_ref(&self.last_write),
-            Access::Write => &self.last_uses,
+        let (last_write, slots) = match access {
+            Access::Read => (Some(self.last_write()), &[][..]),
+            Access::Write => (None, &self.slots[..]),
         };
-        words.iter().map(load).filter(|&point| point != Point::NONE)
+        let last_uses = slots.iter().map(|slot| load(&slot.last_use));
+        last_uses.chain(last_write).filter(|&point| point != Point::NONE)
     }
 
     /// Revokes the permits that `access` makes untrue. The `user`, if it is a queue, keeps its own.
     pub(super) fn revoke(&self, access: Access, user: Option<&Owner>) {
-        let untrue = match access {
-            Access::Read => WRITE_PERMITS,
-            Access::Write => WRITE_PERMITS | READ_PERMITS,
-        };
-        let holder = user.filter(|user| user.has(load(self.slot(user))));
-        let kept = holder.map_or(0, |it| it.permit(Access::Read) | it.permit(Access::Write));
-        self.permits.store(self.permits.load(Relaxed) & (!untrue | kept) | IS_USED, Relaxed);
+        self.is_used.store(true, Relaxed);
+        for slot in &self.slots {
+            let permit = slot.permit.load(Relaxed);
+            if !user.is_some_and(|user| user.is_permitted(permit, Access::Read)) {
+                let left = if access == Access::Read { permit & !MAY_WRITE } else { NO_PERMIT };
+                slot.permit.store(left, Relaxed);
+            }
+        }
     }
 
-    /// Stores a use in the slot of `owner`, and grants the permits up to `access`. Returns `false`
-    /// if another queue has that slot.
+    /// Stores a use in the slot of `owner`, and grants the permit for `access`. Returns `false` if
+    /// another queue has that slot.
     ///
     /// `evict` is shown the other queue's last use. If that queue can record no more, it keeps the
     /// use elsewhere and returns `true`.
@@ -177,12 +184,13 @@ impl Slots {
         access: Access,
         evict: impl FnOnce(Point) -> bool,
     ) -> bool {
-        let last = load(self.slot(owner));
+        let Slot { permit, last_use } = self.slot(owner);
+        let last = load(last_use);
         let is_free = owner.has(last) || last == Point::NONE || evict(last);
         if is_free {
-            self.slot(owner).store(open.0, Relaxed);
-            let granted = owner.permit(Access::Read) | owner.permit(access);
-            self.permits.store(self.permits.load(Relaxed) | granted, Relaxed);
+            last_use.store(open.0, Relaxed);
+            let unearned = if access == Access::Write { 0 } else { MAY_WRITE };
+            permit.store(owner.write_permit & !unearned, Relaxed);
         }
         is_free
     }
@@ -190,7 +198,7 @@ impl Slots {
     /// Forgets the uses of `owner` up to `closed`, an epoch in which it can record no more. A use
     /// that the queue is recording at this moment stays.
     pub(super) fn erase(&self, owner: &Owner, closed: Point) {
-        for word in [&self.last_write, self.slot(owner)] {
+        for word in [&self.last_write, &self.slot(owner).last_use] {
             let last = load(word);
             if owner.has(last) && last.0 <= closed.0 {
                 // The origin keeps the slot the owner's.
@@ -201,14 +209,17 @@ impl Slots {
 
     /// Forgets every use and every owner. Nobody else may be using the resource.
     pub(super) fn clear(&self) {
-        self.permits.store(0, Relaxed);
+        self.is_used.store(false, Relaxed);
         self.set_last_write(Point::NONE);
-        self.last_uses.iter().for_each(|slot| slot.store(Point::NONE.0, Relaxed));
+        for slot in &self.slots {
+            slot.permit.store(NO_PERMIT, Relaxed);
+            slot.last_use.store(Point::NONE.0, Relaxed);
+        }
     }
 
     #[inline(always)]
-    fn slot(&self, owner: &Owner) -> &AtomicU64 {
-        &self.last_uses[owner.slot % SLOTS]
+    fn slot(&self, owner: &Owner) -> &Slot {
+        &self.slots[owner.slot % SLOTS]
     }
 }
 

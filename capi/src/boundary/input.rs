@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, OsStr, c_char};
 use std::mem;
+use std::mem::MaybeUninit;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -16,17 +17,19 @@ macro_rules! required {
 }
 pub(crate) use required;
 
-#[inline]
+#[inline(always)]
 pub(crate) fn check_array<T>(start: *const T, count: usize, name: &str) -> Outcome {
-    if start.is_null() {
-        return Err(Failure::null(name));
-    }
     let bytes = count.checked_mul(size_of::<T>()).filter(|&bytes| isize::try_from(bytes).is_ok());
-    if bytes.and_then(|bytes| start.addr().checked_add(bytes)).is_none() {
-        let message = format_args!("`{name}` overflows the address space with {count} elements");
-        return Err(Failure::invalid(message));
+    match bytes.and_then(|bytes| start.addr().checked_add(bytes)) {
+        _ if start.is_null() => Err(Failure::null(name)),
+        Some(_) => Ok(()),
+        None => Err(too_long(count, name)),
     }
-    Ok(())
+}
+
+#[cold]
+fn too_long(count: usize, name: &str) -> Failure {
+    Failure::invalid(format_args!("`{name}` overflows the address space with {count} elements"))
 }
 
 /// An empty array may be null.
@@ -34,7 +37,7 @@ pub(crate) fn check_array<T>(start: *const T, count: usize, name: &str) -> Outco
 /// # Safety
 ///
 /// If an array can have this start and count, it is one, and nothing writes it during `'a`.
-#[inline]
+#[inline(always)]
 pub(crate) unsafe fn slice<'a, T>(start: *const T, count: usize, name: &str) -> Outcome<&'a [T]> {
     if count == 0 {
         return Ok(&[]);
@@ -126,7 +129,6 @@ const LARGEST_STRUCT: usize = 1024;
 /// # Safety
 ///
 /// `start` is null, or leads to as many bytes as its `struct_size` says.
-#[inline]
 pub(crate) unsafe fn extensible<T: Extensible>(start: *const T, name: &str) -> Outcome<T> {
     if start.is_null() {
         return Err(Failure::null(name));
@@ -137,6 +139,26 @@ pub(crate) unsafe fn extensible<T: Extensible>(start: *const T, name: &str) -> O
             size if size == size_of::<T>() => Ok(start.read()),
             size => of_other_version(start, size, name),
         }
+    }
+}
+
+/// Like [`extensible`], with no copy of a struct that has our own version. Any other goes to `room`.
+///
+/// # Safety
+///
+/// As for [`extensible`], and nothing writes the struct while `room` is borrowed.
+#[inline(always)]
+pub(crate) unsafe fn in_place<'a, T: Extensible>(
+    start: *const T,
+    room: &'a mut MaybeUninit<T>,
+    name: &str,
+) -> Outcome<&'a T> {
+    // SAFETY: every version starts with its size, and has that many bytes.
+    unsafe {
+        if !start.is_null() && start.cast::<u32>().read() as usize == size_of::<T>() {
+            return Ok(&*start);
+        }
+        Ok(room.write(extensible(start, name)?))
     }
 }
 

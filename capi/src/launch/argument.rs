@@ -1,7 +1,6 @@
 //! One argument of a launch.
 
 use std::ffi::c_void;
-use std::ops::Bound;
 
 use hsa::{Address, GroupMemory, Slice, SliceMut, Variable};
 
@@ -64,19 +63,25 @@ impl hsadrv_argument_t {
         let Self { kind, flags, object, offset, size } = *self;
         check_flags(flags, 0)?;
         let null = || Failure::null("object");
-        let part = || -> Outcome<_> {
-            let end = if size == 0 { None } else { Some(range(offset, size)?.end) };
-            Ok((Bound::Included(offset), end.map_or(Bound::Unbounded, Bound::Excluded)))
-        };
         let buffer = object.cast::<hsadrv_buffer_t>().cast_mut();
         // SAFETY: the caller's promise.
         Ok(unsafe {
             match (kind, offset, size) {
                 (HSADRV_ARGUMENT_READS, ..) => {
-                    Borrowed::Reads(buffer.as_ref().ok_or_else(null)?.bytes.slice(part()?)?)
+                    let bytes = &buffer.as_ref().ok_or_else(null)?.bytes;
+                    Borrowed::Reads(match (offset, size) {
+                        (0, 0) => bytes.bytes(),
+                        (_, 0) => bytes.slice(offset..)?,
+                        _ => bytes.slice(range(offset, size)?)?,
+                    })
                 }
                 (HSADRV_ARGUMENT_WRITES, ..) => {
-                    Borrowed::Writes(buffer.as_mut().ok_or_else(null)?.bytes.slice_mut(part()?)?)
+                    let bytes = &mut buffer.as_mut().ok_or_else(null)?.bytes;
+                    Borrowed::Writes(match (offset, size) {
+                        (0, 0) => bytes.bytes_mut(),
+                        (_, 0) => bytes.slice_mut(offset..)?,
+                        _ => bytes.slice_mut(range(offset, size)?)?,
+                    })
                 }
                 (HSADRV_ARGUMENT_VALUE, 0, _) => {
                     Borrowed::Value(slice(object.cast(), size, "object")?)

@@ -4,29 +4,41 @@ use hsa::error::LaunchError;
 use hsa::{ArgumentForm, ArgumentWriter, Arguments, Error, ValueBytes};
 
 use super::argument::{Borrowed, hsadrv_argument_t};
-use crate::boundary::{Failure, Outcome};
+use super::hsadrv_launch_t;
+use crate::boundary::{Failure, Outcome, slice};
 
 #[derive(Clone, Copy)]
-pub(super) struct Arrays<'a> {
-    arguments: &'a [hsadrv_argument_t],
-    declared: &'a [hsadrv_argument_t],
-    packed: &'a [u8],
-}
+pub(super) struct Arrays<'a>(&'a hsadrv_launch_t);
 
 impl<'a> Arrays<'a> {
     /// # Safety
     ///
-    /// As for [`hsadrv_argument_t::borrow`], for each element and for `'a`.
+    /// Each array is null or as long as the launch says. Its elements are as
+    /// [`hsadrv_argument_t::borrow`] asks, for `'a`.
     #[inline(always)]
-    pub(super) unsafe fn new(
-        arguments: &'a [hsadrv_argument_t],
-        declared: &'a [hsadrv_argument_t],
-        packed: &'a [u8],
-    ) -> Outcome<Self> {
-        if !arguments.is_empty() && !packed.is_empty() {
+    pub(super) unsafe fn new(launch: &'a hsadrv_launch_t) -> Outcome<Self> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            slice(launch.arguments, launch.argument_count, "arguments")?;
+            slice(launch.declared, launch.declared_count, "declared")?;
+            slice(launch.packed.cast::<u8>(), launch.packed_size, "packed")?;
+        }
+        if launch.packed_size > 0 && launch.argument_count > 0 {
             return Err(Failure::invalid("give `arguments` or `packed`, not both"));
         }
-        Ok(Self { arguments, declared, packed })
+        Ok(Self(launch))
+    }
+
+    #[inline(always)]
+    fn arguments(self) -> impl Iterator<Item = &'a hsadrv_argument_t> {
+        // SAFETY: `new` has checked the array.
+        (0..self.0.argument_count).map(move |index| unsafe { &*self.0.arguments.add(index) })
+    }
+
+    #[inline(always)]
+    fn declared(self) -> impl Iterator<Item = &'a hsadrv_argument_t> {
+        // SAFETY: `new` has checked the array.
+        (0..self.0.declared_count).map(move |index| unsafe { &*self.0.declared.add(index) })
     }
 
     /// The failure for a launch that gave `error`. An element that is no argument at all comes first.
@@ -36,11 +48,11 @@ impl<'a> Arrays<'a> {
     }
 
     fn check(self) -> Outcome {
-        for (index, argument) in self.arguments.iter().enumerate() {
+        for (index, argument) in self.arguments().enumerate() {
             // SAFETY: the promise made to `new`.
             unsafe { argument.borrow() }.map_err(|failure| failure.at("arguments", index))?;
         }
-        for (index, buffer) in self.declared.iter().enumerate() {
+        for (index, buffer) in self.declared().enumerate() {
             let locate = |failure: Failure| failure.at("declared", index);
             // SAFETY: the promise made to `new`.
             match unsafe { buffer.borrow() }.map_err(locate)? {
@@ -56,15 +68,18 @@ impl<'a> Arrays<'a> {
 unsafe impl Arguments for Arrays<'_> {
     #[inline(always)]
     fn form(&self) -> ArgumentForm<'_> {
-        match self.packed {
-            [] => ArgumentForm::Separate(self.arguments.len()),
-            packed => ArgumentForm::Packed(packed),
+        match self.0.packed_size {
+            0 => ArgumentForm::Separate(self.0.argument_count),
+            // SAFETY: `new` has checked the array.
+            size => ArgumentForm::Packed(unsafe {
+                std::slice::from_raw_parts(self.0.packed.cast(), size)
+            }),
         }
     }
 
     #[inline(always)]
     fn write_to(&self, writer: &mut ArgumentWriter<'_>) -> Result<(), Box<LaunchError>> {
-        for argument in self.arguments {
+        for argument in self.arguments() {
             // SAFETY: the promise made to `new`. Each borrow ends before the next is made.
             match unsafe { argument.borrow() }.map_err(withdraw)? {
                 Borrowed::Value(bytes) => writer.put(&ValueBytes(bytes)),
@@ -75,7 +90,7 @@ unsafe impl Arguments for Arrays<'_> {
                 Borrowed::GroupMemory(memory) => writer.put(&memory),
             }?;
         }
-        for buffer in self.declared {
+        for buffer in self.declared() {
             // SAFETY: as above.
             match unsafe { buffer.borrow() }.map_err(withdraw)? {
                 Borrowed::Reads(range) => writer.declare(&range),

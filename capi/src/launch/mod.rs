@@ -4,13 +4,14 @@ mod argument;
 mod arrays;
 
 use std::ffi::c_void;
+use std::mem::MaybeUninit;
 
 use hsa::aql::Scope;
 use hsa::{Extent, Grid, LaunchOptions, Submit};
 
 pub(crate) use self::argument::{Borrowed, hsadrv_argument_t};
 use self::arrays::Arrays;
-use crate::boundary::{Extensible, Failure, Outcome, check_flags, extensible, required, slice};
+use crate::boundary::{Extensible, Failure, Outcome, check_flags, in_place, required};
 use crate::kernel::hsadrv_kernel_t;
 
 /// Flag: `grid` counts whole workgroups, as HIP's does, and not work-items. Set `workgroup` too.
@@ -120,15 +121,11 @@ impl hsadrv_launch_t {
 pub(crate) unsafe fn submit(target: &mut impl Submit, launch: *const hsadrv_launch_t) -> Outcome {
     // SAFETY: the caller vouches for the struct, for all that it points to, and for the kernel.
     unsafe {
-        let launch = extensible(launch, "launch")?;
+        let mut room = MaybeUninit::uninit();
+        let launch = in_place(launch, &mut room, "launch")?;
         let kernel = launch.kernel.as_ref();
         required!(kernel);
-        let (grid, options) = (launch.shape()?, launch.options()?);
-        let arrays = Arrays::new(
-            slice(launch.arguments, launch.argument_count, "arguments")?,
-            slice(launch.declared, launch.declared_count, "declared")?,
-            slice(launch.packed.cast(), launch.packed_size, "packed")?,
-        )?;
+        let (grid, options, arrays) = (launch.shape()?, launch.options()?, Arrays::new(launch)?);
         target.launch_with(&kernel.0, grid, arrays, options).map_err(|error| arrays.explain(error))
     }
 }

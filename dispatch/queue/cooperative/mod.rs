@@ -84,7 +84,7 @@ impl Channel {
         launch: &HeldLaunch,
         workgroups: u32,
     ) -> Result<()> {
-        let mut earlier = WorkSet::from_iter(launch.footprint().conflicts());
+        let mut earlier = WorkSet::from_iter(launch.conflicts());
         earlier.add(submitter.completion(&self.timeline));
         let mut prerequisites = Prerequisites::default();
         earlier.iter().for_each(|work| prerequisites.add_for_host(work));
@@ -137,7 +137,7 @@ impl Channel {
         launch: &HeldLaunch,
         earlier: &WorkSet,
     ) -> Result<()> {
-        let (work, usages) = (job.completion(), launch.footprint().usages());
+        let (work, usages) = (job.completion(), launch.usages());
         if !launch.kernel.host_needs().hostcall_buffer {
             usages.for_each(|(usage, access)| usage.record_job(&work, access, earlier));
             submitter.end_with(work);
@@ -149,7 +149,7 @@ impl Channel {
             locked.producer.require([work.clone()])?;
             locked.producer.acquire_at_system_scope();
             locked.producer.make_room(1)?;
-            launch.footprint().record(&mut locked.producer)
+            locked.producer.record_all(usages.clone())
         })
     }
 }

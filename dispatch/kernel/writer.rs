@@ -1,0 +1,107 @@
+//! What [`Arguments`] give themselves to, and the passes that the library makes over them.
+
+use std::fmt;
+
+use super::encode::Encoder;
+use crate::dispatch::arguments::{BufferUse, Erased};
+use crate::dispatch::{Argument, Arguments, Buffers, LaunchError};
+use crate::sync::Producer;
+
+/// Takes the [`Arguments`] of one launch, and checks each against the kernel's metadata.
+pub struct ArgumentWriter<'a>(Pass<'a>);
+
+/// Each pass is compiled into its caller, so for a tuple nothing of the other passes is left.
+enum Pass<'a> {
+    /// Checks and writes each argument.
+    Encode(Encoder<'a>),
+    /// Records each buffer in the producer's open epoch.
+    Record { producer: &'a mut Producer, is_blocked: bool },
+    /// Lists the buffers. `count` arguments have been put.
+    List { buffers: &'a mut Vec<BufferUse>, count: usize },
+}
+
+impl<'a> ArgumentWriter<'a> {
+    /// Checks and writes the next argument.
+    #[inline(always)]
+    pub fn put(&mut self, argument: &impl Argument) -> Result<(), Box<LaunchError>> {
+        self.put_erased(argument.erase())
+    }
+
+    /// Checks buffers that are no arguments, as [`Arguments::using`] declares them.
+    #[inline(always)]
+    pub fn declare(&mut self, buffers: &impl Buffers) -> Result<(), Box<LaunchError>> {
+        for used in buffers.buffers() {
+            match &mut self.0 {
+                Pass::Encode(encoder) => encoder.declare(used)?,
+                Pass::Record { producer, is_blocked } => *is_blocked |= !record(producer, used),
+                Pass::List { buffers, .. } => buffers.push(used),
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn put_erased(&mut self, argument: Erased<'_>) -> Result<(), Box<LaunchError>> {
+        match (&mut self.0, argument) {
+            (Pass::Encode(encoder), _) => encoder.put(argument)?,
+            (Pass::Record { producer, is_blocked }, Erased::Buffer(used)) => {
+                *is_blocked |= !record(producer, used)
+            }
+            (Pass::Record { .. }, _) => {}
+            (Pass::List { buffers, count }, _) => {
+                if let Erased::Buffer(used) = argument {
+                    buffers.push(used.at(*count));
+                }
+                *count += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives `arguments` to `encoder`, and returns that.
+    #[inline(always)]
+    pub(super) fn encode(
+        arguments: &(impl Arguments + ?Sized),
+        encoder: Encoder<'a>,
+    ) -> Result<Encoder<'a>, Box<LaunchError>> {
+        let mut writer = Self(Pass::Encode(encoder));
+        arguments.write_to(&mut writer)?;
+        let Pass::Encode(encoder) = writer.0 else { unreachable!("a writer keeps its pass") };
+        Ok(encoder)
+    }
+
+    /// Records the buffers of `arguments`, which have been encoded, in the open epoch. Returns
+    /// `false` if the queue must first wait for other work.
+    #[inline(always)]
+    pub(crate) fn record_buffers(
+        arguments: &(impl Arguments + ?Sized),
+        producer: &'a mut Producer,
+    ) -> bool {
+        let mut writer = Self(Pass::Record { producer, is_blocked: false });
+        arguments.write_to(&mut writer).is_ok()
+            && matches!(writer.0, Pass::Record { is_blocked: false, .. })
+    }
+
+    /// Replaces `buffers` with those of `arguments`, which have been encoded.
+    #[inline(always)]
+    pub(crate) fn list_buffers(
+        arguments: &(impl Arguments + ?Sized),
+        buffers: &'a mut Vec<BufferUse>,
+    ) {
+        buffers.clear();
+        // Arguments are the same in each pass, and this pass refuses none.
+        let _ = arguments.write_to(&mut Self(Pass::List { buffers, count: 0 }));
+    }
+}
+
+#[inline(always)]
+fn record(producer: &mut Producer, used: BufferUse) -> bool {
+    // SAFETY: the argument that this came from still borrows the buffer.
+    producer.record(&unsafe { used.block() }.usage, used.access)
+}
+
+impl fmt::Debug for ArgumentWriter<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ArgumentWriter").finish_non_exhaustive()
+    }
+}
