@@ -1,13 +1,13 @@
 //! ROCr itself: opening it, saying why it does not open, its statuses and its signals.
 
 pub(crate) mod attribute;
-
 pub(crate) mod deadline;
 pub mod diagnosis;
 mod file;
 mod inherited;
 mod instance;
 mod label;
+mod locks;
 mod logging;
 mod pci;
 pub(crate) mod platform;
@@ -24,6 +24,7 @@ pub use self::diagnosis::{Absence, StartError};
 pub(crate) use self::file::open_regular_file;
 pub use self::instance::Instance;
 pub(crate) use self::label::Label;
+pub(crate) use self::locks::{SpinLock, lock};
 pub(crate) use self::logging::log;
 pub use self::pci::PciAddress;
 pub(crate) use self::platform::pin_own_module;
@@ -35,23 +36,6 @@ pub(crate) use self::status::call;
 pub use self::system::{Endianness, Extensions, MachineModel};
 pub use self::wait::Wait;
 pub(crate) use self::wait::{SLICE, SLOWEST_POLL};
-use crate::Error;
-
-/// Locks a mutex whose data is valid between any two statements, so that poison means nothing.
-#[inline]
-pub(crate) fn lock<T: ?Sized>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.try_lock().unwrap_or_else(|refusal| {
-        drop(refusal);
-        wait_to_lock(mutex)
-    })
-}
-
-#[cold]
-fn wait_to_lock<T: ?Sized>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    // Its holder may be gone. A call that could return the error has done so before it got here.
-    assert!(!process::is_forked(), "{}", Error::Forked);
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
 
 /// Whether `HSA_DRIVER_DEBUG` asks for debug mode: it is set to anything but nothing or 0.
 pub(crate) fn is_debug_mode_requested() -> bool {

@@ -9,7 +9,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 use hsa_sys::hsa_signal_t;
 
@@ -20,7 +20,7 @@ use super::usage::Owner;
 use super::{Completion, Failure, Fault, InFlight, registry};
 use crate::Result;
 use crate::agents::Agent;
-use crate::hsa::{Condition, Instance, Order, Signal, Wait, lock};
+use crate::hsa::{Condition, Instance, Order, Signal, SpinLock, Wait};
 
 /// The signal's value at epoch 0. It is far enough from zero never to get there.
 const START: i64 = 1 << 62;
@@ -34,7 +34,7 @@ pub(crate) struct Timeline {
     last_awaited: AtomicU64,
     failure: Arc<Failure>,
     /// Through which waiters close epochs, for as long as the queue exists.
-    pub(super) producer: OnceLock<Weak<Mutex<ProducerWith<dyn Send>>>>,
+    pub(super) producer: OnceLock<Weak<SpinLock<ProducerWith<dyn Send>>>>,
     pub(super) journal: Journal,
 }
 
@@ -167,16 +167,16 @@ impl Timeline {
         if epoch >= self.open_epoch()
             && let Some(producer) = self.producer()
         {
-            lock(&producer).producer.close_epoch(epoch);
+            producer.lock().producer.close_epoch(epoch);
         }
     }
 
     /// An event behind `epoch`, or `None` if the queue is gone: it has finished, or failed.
     pub(super) fn event(&self, epoch: u64) -> Result<Option<Arc<Signal>>> {
-        self.producer().map(|producer| lock(&producer).producer.event_behind(epoch)).transpose()
+        self.producer().map(|producer| producer.lock().producer.event_behind(epoch)).transpose()
     }
 
-    fn producer(&self) -> Option<Arc<Mutex<ProducerWith<dyn Send>>>> {
+    fn producer(&self) -> Option<Arc<SpinLock<ProducerWith<dyn Send>>>> {
         self.producer.get()?.upgrade()
     }
 }

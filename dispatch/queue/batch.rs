@@ -4,7 +4,7 @@ use super::Queue;
 use crate::Result;
 use crate::dispatch::submit::Sealed;
 use crate::dispatch::{Arguments, Grid, Kernel, LaunchOptions, Submit};
-use crate::hsa::{lock, process};
+use crate::hsa::process;
 use crate::pools::{Elements, Pod, Source};
 use crate::sync::Doorbell;
 
@@ -57,6 +57,6 @@ impl Drop for Batch<'_> {
         if process::leaks_on_drop() {
             return;
         }
-        lock(&self.0.channel.locked).producer.ring_doorbell();
+        self.0.channel.locked.lock().producer.ring_doorbell();
     }
 }

@@ -1,7 +1,7 @@
 //! A hardware queue, as all its handles share it, and how a submission gets past its obstacles.
 
 use std::mem;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use hsa_aql::{Ring, SharedRegisters};
@@ -15,7 +15,7 @@ use crate::agents::Agent;
 use crate::dispatch::arguments::BufferUse;
 use crate::dispatch::hostcall::{Caller, Needs, Provided, Services};
 use crate::dispatch::kernel::QueueValues;
-use crate::hsa::{Wait, is_debug_mode_requested, lock, process};
+use crate::hsa::{SpinLock, Wait, is_debug_mode_requested, process};
 use crate::sync::{
     Activity, Completion, Dependency, Failure, Full, Obstacle, ProducerWith, Timeline,
 };
@@ -26,7 +26,7 @@ const USUAL_BUFFERS: usize = 64;
 
 /// Dropping it does not wait: the hardware queue is destroyed after its work.
 pub(super) struct Channel {
-    pub(super) locked: Arc<Mutex<Locked>>,
+    pub(super) locked: Arc<SpinLock<Locked>>,
     pub(super) timeline: Arc<Timeline>,
     pub(super) gpu: Agent,
     pub(super) activity: Arc<Activity>,
@@ -73,7 +73,7 @@ impl Channel {
         let state =
             QueueState { hardware, kernargs, buffers, overlap, _services: services.clone() };
         let locked = ProducerWith::new(gpu, ring, failure.clone(), state)?;
-        let timeline = lock(&locked).producer.timeline().clone();
+        let timeline = locked.lock().producer.timeline().clone();
         let debugs = options.debugs.unwrap_or_else(is_debug_mode_requested);
         Ok(Arc::new(Self {
             locked,
@@ -103,7 +103,7 @@ impl Channel {
         // The hardware queue outlives the channel, for as long as it has work.
         let locked = Arc::downgrade(&self.locked);
         let abort = move |reason| {
-            locked.upgrade().inspect(|locked| lock(locked).queue.hardware.abort(reason));
+            locked.upgrade().inspect(|locked| locked.lock().queue.hardware.abort(reason));
         };
         Caller { failure: self.failure.clone(), abort: Arc::new(abort) }
     }
@@ -117,7 +117,7 @@ impl Channel {
     ) -> Result<R, Obstacle> {
         process::check()?;
         self.failure.check_stopped()?;
-        let mut locked = lock(&self.locked);
+        let mut locked = self.locked.lock();
         submitter.enter(&mut locked.producer)?;
         let done = attempt(&mut locked)?;
         submitter.leave(&locked.producer);
@@ -153,11 +153,11 @@ impl Channel {
             Obstacle::Error(error) => return Err(*error),
             Obstacle::Full(full) => full,
             Obstacle::Conflicts(work) => {
-                let slots = lock(&self.locked).producer.slots_per_epoch();
+                let slots = self.locked.lock().producer.slots_per_epoch();
                 let work =
                     Vec::from_iter(work.into_iter().take(Dependency::most_work(slots as usize)));
                 let dependency = Dependency::new(self.gpu.instance(), &work, &self.timeline)?;
-                let outcome = lock(&self.locked).producer.wait_for(dependency, work);
+                let outcome = self.locked.lock().producer.wait_for(dependency, work);
                 return outcome.or_else(|obstacle| self.clear(obstacle, patience));
             }
         };
@@ -172,7 +172,7 @@ impl Channel {
         let Full::ReadIndex(packets) = full else { return until.wait(wait) };
         wait.run(&self.timeline, |slice| {
             self.timeline.check()?;
-            let room = lock(&self.locked).producer.make_room(packets);
+            let room = self.locked.lock().producer.make_room(packets);
             let is_stuck = matches!(room, Err(Full::ReadIndex(_)));
             if is_stuck {
                 wait.pause(slice);
@@ -199,7 +199,7 @@ impl Drop for Channel {
             // Others may still need the producer, to close its epoch or for an event.
             return mem::forget(self.locked.clone());
         }
-        let work = lock(&self.locked).producer.close();
+        let work = self.locked.lock().producer.close();
         sync::release_queue_after(work, self.locked.clone());
     }
 }

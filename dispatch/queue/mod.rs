@@ -33,7 +33,7 @@ use self::submitter::Submitter;
 use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::{Arguments, Grid, Kernel};
-use crate::hsa::{lock, process};
+use crate::hsa::process;
 use crate::pools::{Allocator, Buffer, Pod};
 use crate::sync::{Doorbell, Fault};
 
@@ -119,7 +119,7 @@ impl Queue {
         if process::is_forked() {
             return;
         }
-        lock(&self.channel.locked).queue.hardware.set_label(label);
+        self.channel.locked.lock().queue.hardware.set_label(label);
     }
 
     /// The error that stopped the hardware queue for good, if there was one.
@@ -142,7 +142,7 @@ impl Queue {
         if process::is_forked() {
             return std::ptr::null_mut();
         }
-        lock(&self.channel.locked).queue.hardware.raw()
+        self.channel.locked.lock().queue.hardware.raw()
     }
 }
 

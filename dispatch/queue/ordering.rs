@@ -7,7 +7,7 @@ use super::Queue;
 use crate::Result;
 use crate::dispatch::submit::Sealed;
 use crate::dispatch::{Arguments, Grid, Kernel, LaunchOptions, Submit};
-use crate::hsa::{Signal, Wait, lock, process};
+use crate::hsa::{Signal, Wait, process};
 use crate::pools::{Elements, Pod, Source};
 use crate::sync::{Completion, Doorbell, Prerequisites};
 
@@ -51,7 +51,7 @@ impl Queue {
             let work = || work.iter().cloned();
             self.channel.submit(&mut self.submitter, true, |it| it.producer.require(work()))?;
         }
-        lock(&self.channel.locked).producer.acquire_at_system_scope();
+        self.channel.locked.lock().producer.acquire_at_system_scope();
         Ok(())
     }
 

@@ -16,7 +16,7 @@ mod size;
 mod state;
 mod tally;
 
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::{fmt, iter};
 
 use self::account::Leaving;
@@ -26,7 +26,7 @@ pub(crate) use self::heap::{Heap, Reserved, Span};
 pub(crate) use self::size::Request;
 use self::state::{Returned, Shelf, State};
 pub(crate) use self::tally::Counted;
-use crate::hsa::{Instance, Wait, lock, process};
+use crate::hsa::{Instance, SpinLock, Wait, lock, process};
 use crate::pools::site::Site;
 use crate::pools::{Allocation, Block, Pool, shortage};
 use crate::sync::{Completion, HeldMemory, Timeline};
@@ -67,7 +67,7 @@ pub(crate) struct Slot {
 /// An allocation that fails for want of memory first makes every cache of the process give its
 /// memory back. Other libraries cannot do that, so [`trim`](Self::trim) before they need much.
 pub struct MemoryCache {
-    state: Mutex<State>,
+    state: SpinLock<State>,
     /// Keeps the runtime open, as every object does.
     _instance: Instance,
 }
@@ -83,7 +83,7 @@ impl MemoryCache {
             state.set_limit(Side::Device, pool.size()? / 4);
         }
         let _instance = pool.owner().instance().clone();
-        let cache = Arc::new(Self { state: Mutex::new(state), _instance });
+        let cache = Arc::new(Self { state: SpinLock::new(state), _instance });
         let mut caches = lock(&CACHES);
         caches.retain(|cache| cache.strong_count() > 0);
         caches.push(Arc::downgrade(&cache));
@@ -93,7 +93,7 @@ impl MemoryCache {
     /// Its figures now.
     pub fn statistics(&self) -> Statistics {
         sync::release_finished();
-        lock(&self.state).statistics()
+        self.state.lock().statistics()
     }
 
     /// Gives back all cached memory and idle staging, without waiting. What work still uses goes
@@ -109,7 +109,7 @@ impl MemoryCache {
     /// memory. On an APU, where the cache takes the node's own memory, it is 64 MiB. A slab of
     /// 4 MiB stays for as long as any small buffer lives in it.
     pub fn limit(&self) -> usize {
-        lock(&self.state).limit()
+        self.state.lock().limit()
     }
 
     /// Sets the [`limit`](Self::limit), for memory of any kind, and gives back what exceeds it.
@@ -118,7 +118,7 @@ impl MemoryCache {
             return;
         }
         for side in [Side::Device, Side::Host] {
-            lock(&self.state).set_limit(side, bytes);
+            self.state.lock().set_limit(side, bytes);
         }
         self.shrink();
     }
@@ -138,7 +138,7 @@ impl MemoryCache {
             true => Side::Host,
             false => Side::Device,
         };
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let mut heaps = state.shelves.iter().map(|shelf| &shelf.heap);
         if let Some(heap) = heaps.find(|heap| heap.slot.side == side && *heap.site == site) {
             return heap.clone();
@@ -158,12 +158,12 @@ impl MemoryCache {
         request: Request,
         queue: Option<&Timeline>,
     ) -> Option<Box<Block>> {
-        lock(&self.state).take(&heap.slot, request, queue)
+        self.state.lock().take(&heap.slot, request, queue)
     }
 
     /// A block whose work has finished by now, or else a new one.
     pub(crate) fn obtain(&self, heap: &Heap, request: Request, wait: Wait) -> Result<Box<Block>> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let awaited = state.settle(&heap.slot, request.class());
         if let Some(block) = state.take(&heap.slot, request, None) {
             return Ok(block);
@@ -183,14 +183,14 @@ impl MemoryCache {
         wait: Wait,
     ) -> Result<Box<Block>> {
         let side = heap.slot.side;
-        let in_transit = lock(&self.state).account(side).in_transit.clone();
+        let in_transit = self.state.lock().account(side).in_transit.clone();
         shortage::retry(&heap.pool, Some(wait), || {
             let fit = self.fit_for(heap, fit)?;
             let request = fit.align(request);
             // Capped, so that the tally cannot overflow for sizes that are about to be refused.
             let _arriving = in_transit.count(heap.footprint(request, fit).min(1 << 48));
             let block = heap.make(request, fit)?;
-            lock(&self.state).admit(side, &block);
+            self.state.lock().admit(side, &block);
             Ok(block)
         })
     }
@@ -203,7 +203,7 @@ impl MemoryCache {
         }
         let Some(slot) = block.slot else { return block.release(()) };
         let is_idle = !block.usage.seems_busy() && block.usage.settle();
-        let returned = lock(&self.state).give(block, slot, is_idle);
+        let returned = self.state.lock().give(block, slot, is_idle);
         match returned {
             Returned::Kept => {}
             Returned::OverLimit => self.shrink(),
@@ -217,7 +217,7 @@ impl MemoryCache {
 
     #[cold]
     fn shrink(&self) {
-        iter::from_fn(|| lock(&self.state).evict()).for_each(Leaving::release);
+        iter::from_fn(|| self.state.lock().evict()).for_each(Leaving::release);
     }
 
     fn drain(&self) {
@@ -225,7 +225,7 @@ impl MemoryCache {
             return;
         }
         let _releasing = sync::releasing();
-        let leaving = lock(&self.state).drain();
+        let leaving = self.state.lock().drain();
         leaving.into_iter().for_each(Leaving::release);
     }
 }
@@ -242,7 +242,7 @@ impl Drop for Reminder {
             return;
         }
         if let (Some(cache), Some(class)) = (self.cache.upgrade(), self.slot.class) {
-            lock(&cache.state).settle(&self.slot, class);
+            cache.state.lock().settle(&self.slot, class);
             cache.shrink();
         }
     }
@@ -253,17 +253,12 @@ impl Drop for MemoryCache {
         if process::leaks_on_drop() {
             return;
         }
-        self.state
-            .get_mut()
-            .unwrap_or_else(PoisonError::into_inner)
-            .drain()
-            .into_iter()
-            .for_each(Leaving::release);
+        self.state.get_mut().drain().into_iter().for_each(Leaving::release);
     }
 }
 
 impl fmt::Debug for MemoryCache {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("MemoryCache").field(&lock(&self.state).statistics()).finish()
+        f.debug_tuple("MemoryCache").field(&self.state.lock().statistics()).finish()
     }
 }

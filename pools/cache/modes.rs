@@ -2,14 +2,13 @@
 
 use super::{Fit, Heap, MemoryCache, Side};
 use crate::Result;
-use crate::hsa::lock;
 use crate::pools::Protection;
 
 impl MemoryCache {
     /// Whether blocks are reused. They are, unless `HSA_DISABLE_FRAGMENT_ALLOCATOR=1` is set or
     /// [debug mode](Self::set_debug_mode) is on.
     pub fn is_enabled(&self) -> bool {
-        lock(&self.state).caches(Side::Device)
+        self.state.lock().caches(Side::Device)
     }
 
     /// Switches reuse on or off.
@@ -19,7 +18,7 @@ impl MemoryCache {
     /// at least 4 MiB, or a page with `HSA_DISABLE_FRAGMENT_ALLOCATOR=1`. To find bad accesses,
     /// [debug mode](Self::set_debug_mode) does more.
     pub fn set_enabled(&self, is_enabled: bool) {
-        lock(&self.state).switch(is_enabled);
+        self.state.lock().switch(is_enabled);
         if !is_enabled {
             self.trim();
         }
@@ -27,7 +26,7 @@ impl MemoryCache {
 
     /// Whether new buffers are protected. They are from the start if `HSA_DRIVER_DEBUG=1` is set.
     pub fn is_debug_mode(&self) -> bool {
-        lock(&self.state).protects(Side::Device)
+        self.state.lock().protects(Side::Device)
     }
 
     /// Switches the memory half of debug mode on or off. Buffers that exist stay as they are.
@@ -37,7 +36,7 @@ impl MemoryCache {
     /// Its addresses stay unused for a while after it is freed, so that a stale pointer faults.
     /// Only launches in debug mode check canaries.
     pub fn set_debug_mode(&self, is_on: bool) {
-        lock(&self.state).switch_debug_mode(is_on);
+        self.state.lock().switch_debug_mode(is_on);
         if is_on {
             self.trim();
         }
@@ -46,7 +45,7 @@ impl MemoryCache {
     /// What a new buffer of `heap` gets.
     pub(crate) fn protection(&self, heap: &Heap) -> Result<Option<Protection>> {
         // Kernel arguments are the library's own, and need their alignment.
-        if !lock(&self.state).protects(heap.slot.side) || heap.pool.is_kernarg() {
+        if !self.state.lock().protects(heap.slot.side) || heap.pool.is_kernarg() {
             return Ok(None);
         }
         Ok(Some(if heap.can_fence()? { Protection::GuardPages } else { Protection::Canaries }))
@@ -58,7 +57,7 @@ impl MemoryCache {
             // Only an allocation can be exported.
             Some(_) if wanted == Fit::Alone => Fit::Protected(Protection::Canaries),
             Some(protection) => Fit::Protected(protection),
-            None if lock(&self.state).caches(heap.slot.side) => wanted,
+            None if self.state.lock().caches(heap.slot.side) => wanted,
             None => Fit::AtEnd,
         })
     }

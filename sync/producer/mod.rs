@@ -14,8 +14,9 @@ mod round_trips;
 mod waits;
 
 use std::collections::VecDeque;
-use std::mem::{self, ManuallyDrop};
-use std::sync::{Arc, Mutex};
+use std::mem;
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
 
 use hsa_aql::{Packet, Ring, Scope};
 
@@ -24,7 +25,7 @@ use self::round_trips::RoundTrips;
 use super::usage::{Owner, Point, Recorded};
 use super::{Access, Activity, Failure, Timeline, Usage, WorkSet, registry};
 use crate::agents::Agent;
-use crate::hsa::{QueueRegisters, process};
+use crate::hsa::{QueueRegisters, SpinLock, process};
 use crate::{Error, Result};
 
 /// Why nothing was submitted.
@@ -86,7 +87,7 @@ impl<Q: Send + 'static> ProducerWith<Q> {
         ring: Ring<QueueRegisters>,
         failure: Arc<Failure>,
         queue: Q,
-    ) -> Result<Arc<Mutex<Self>>> {
+    ) -> Result<Arc<SpinLock<Self>>> {
         let (slots, start) = (ring.capacity() as u32 + 1, ring.next_id());
         let (timeline, activity) = (Timeline::new(gpu, slots, failure)?, gpu.activity());
         let producer = Producer {
@@ -109,8 +110,8 @@ impl<Q: Send + 'static> ProducerWith<Q> {
             signals: VecDeque::new(),
             round_trips: RoundTrips::default(),
         };
-        let this = Arc::new(Mutex::new(Self { producer, queue: ManuallyDrop::new(queue) }));
-        timeline.producer.get_or_init(|| Arc::<Mutex<Self>>::downgrade(&this));
+        let this = Arc::new(SpinLock::new(Self { producer, queue: ManuallyDrop::new(queue) }));
+        timeline.producer.get_or_init(|| Arc::<SpinLock<Self>>::downgrade(&this));
         activity.add_timeline(&timeline);
         Ok(this)
     }
