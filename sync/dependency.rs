@@ -88,7 +88,7 @@ impl Dependency {
 
     /// Raises the poison signal if `failure` keeps the work from finishing. Returns what passes the failure
     /// on, to be called under no lock.
-    pub(super) fn blow(&self, failure: &Failure, fault: &Fault) -> Option<impl FnOnce() + use<>> {
+    pub(super) fn poison(&self, failure: &Failure, fault: &Fault) -> Option<impl FnOnce() + use<>> {
         let poison = self.poison.as_ref()?;
         let cause = self.after.risks().find(|(source, _)| ptr::eq(*source, failure))?.1.to_string();
         let fault = fault.clone();

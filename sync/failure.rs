@@ -117,7 +117,8 @@ impl Failure {
         }
         // The poison signals come first: whoever sees the fault may lower a signal that a queue waits for.
         let live = dependents.drain(..).filter_map(|dependency| dependency.upgrade());
-        let doomed: Vec<_> = live.filter_map(|dependency| dependency.blow(self, &fault)).collect();
+        let doomed: Vec<_> =
+            live.filter_map(|dependency| dependency.poison(self, &fault)).collect();
         let _ = cause.map(|cause| self.cause.set(cause));
         let _ = self.fault.set(fault);
         drop(dependents);

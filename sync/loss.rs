@@ -39,7 +39,7 @@ impl Activity {
         self.loss.check()
     }
 
-    /// The fate of a new queue. It fails when the GPU is lost.
+    /// The failure state of a new queue, which is set when the GPU is lost.
     pub(crate) fn add_queue(self: &Arc<Self>) -> Arc<Failure> {
         let failure = Arc::new(Failure::new(self.name.clone(), Arc::downgrade(self)));
         let mut queues = lock(&self.queues);

@@ -72,12 +72,12 @@ pub extern "C" fn hsadrv_buffer_create_on(
 }
 
 /// The caller's memory, for as long as it is pinned.
-struct Lent(NonNull<[u8]>);
+struct CallerMemory(NonNull<[u8]>);
 
 // SAFETY: host memory belongs to no thread.
-unsafe impl Send for Lent {}
+unsafe impl Send for CallerMemory {}
 
-impl AsMut<[u8]> for Lent {
+impl AsMut<[u8]> for CallerMemory {
     fn as_mut(&mut self) -> &mut [u8] {
         // SAFETY: the caller of `hsadrv_buffer_pin` keeps the memory for the buffer.
         unsafe { self.0.as_mut() }
@@ -98,7 +98,8 @@ pub unsafe extern "C" fn hsadrv_buffer_pin(
     create(buffer, || {
         required!(allocator);
         // SAFETY: the caller lends these bytes.
-        let memory = Lent(unsafe { boundary::slice_mut(data.cast(), size, "data") }?.into());
+        let memory =
+            CallerMemory(unsafe { boundary::slice_mut(data.cast(), size, "data") }?.into());
         let bytes = allocator.0.pin(memory).map_err(hsa::Error::from)?;
         Ok(hsadrv_buffer_t { bytes })
     })

@@ -20,20 +20,20 @@ use crate::{Error, Result, sync};
 struct Pinned<O> {
     /// First, so that the memory is unlocked before it is freed.
     lock: Option<Lock>,
-    owner: Lent<O>,
+    owner: AliasableBox<O>,
 }
 
 impl<O: Send + 'static> Foreign for Pinned<O> {}
 
 /// A box that can move while its contents are borrowed.
-struct Lent<O>(NonNull<O>);
+struct AliasableBox<O>(NonNull<O>);
 
 // SAFETY: it owns the value, as a box would.
-unsafe impl<O: Send> Send for Lent<O> {}
+unsafe impl<O: Send> Send for AliasableBox<O> {}
 // SAFETY: a shared one gives no access to the value.
-unsafe impl<O> Sync for Lent<O> {}
+unsafe impl<O> Sync for AliasableBox<O> {}
 
-impl<O> Lent<O> {
+impl<O> AliasableBox<O> {
     fn into_inner(self) -> O {
         let owner = mem::ManuallyDrop::new(self).0;
         // SAFETY: it came from a box, and is not dropped again.
@@ -41,7 +41,7 @@ impl<O> Lent<O> {
     }
 }
 
-impl<O> Drop for Lent<O> {
+impl<O> Drop for AliasableBox<O> {
     fn drop(&mut self) {
         if process::leaks_on_drop() {
             return;
@@ -61,9 +61,7 @@ struct Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        if process::leaks_on_drop() {
-            return;
-        }
+        let Some(_call) = process::Call::begin_in_drop() else { return };
         let host = ptr::without_provenance_mut(self.host_address);
         // SAFETY: we locked it, and no work uses it any more.
         unsafe { self.gpu.api().hsa_amd_memory_unlock(host) };
@@ -83,7 +81,7 @@ impl Allocator {
         O: AsMut<[T]> + Send + 'static,
     {
         sync::release_finished();
-        let mut owner = Lent(NonNull::from(Box::leak(Box::new(owner))));
+        let mut owner = AliasableBox(NonNull::from(Box::leak(Box::new(owner))));
         // SAFETY: nothing else touches the value until this borrow has ended, with the buffer.
         let memory = NonNull::from(unsafe { owner.0.as_mut() }.as_mut());
         let (host, bytes) = (memory.cast::<u8>(), memory.len() * size_of::<T>());
@@ -113,7 +111,7 @@ impl Allocator {
     }
 
     fn lock(&self, host: NonNull<u8>, bytes: usize) -> Result<(Box<Block>, Option<Lock>)> {
-        process::check()?;
+        let _call = process::Call::begin()?;
         let gpu = self.agent();
         let mut handles: Vec<_> = self.gpus().iter().map(Agent::raw).collect();
         // ROCr's releases differ in the grain, so no more than coarse is relied on.
@@ -153,8 +151,12 @@ impl<T> Buffer<T> {
         if let Err(error) = self.require_unheld().and_then(idle) {
             return Err(Rejected::new(self, error));
         }
-        let Backing::Foreign(keeper) = self.into_block().backing else { unreachable!("it was") };
-        let pinned = (keeper as Box<dyn Any>).downcast::<Pinned<O>>().expect("it was one");
+        let Backing::Foreign(keeper) = self.into_block().backing else {
+            unreachable!("pinned memory is foreign")
+        };
+        let pinned = (keeper as Box<dyn Any>)
+            .downcast::<Pinned<O>>()
+            .expect("the type of the owner was checked");
         let Pinned { lock, owner } = *pinned;
         drop(lock);
         Ok(owner.into_inner())

@@ -8,18 +8,18 @@ use crate::pools::site::Site;
 use crate::pools::{Allocator, Block, Buffer, Grain, Held};
 use crate::sync::{Usage, Visibility};
 
-struct Keeper<K>(K);
+struct LoadedCode<K>(K);
 
-impl<K: Send + Sync + 'static> Foreign for Keeper<K> {}
+impl<K: Send + Sync + 'static> Foreign for LoadedCode<K> {}
 
 impl Allocator {
     /// An empty buffer that stands for all memory of a module, and whose usage record is
-    /// [shared](Usage::shared). It drops `keeper` after the recorded work. Also returns the handle
+    /// [shared](Usage::shared). It drops `code` after the recorded work. Also returns the handle
     /// through which the module's launches record their reads.
-    pub(crate) fn anchor(&self, keeper: impl Send + Sync + 'static) -> (Buffer<u8>, Usage) {
+    pub(crate) fn anchor(&self, code: impl Send + Sync + 'static) -> (Buffer<u8>, Usage) {
         let gpu = self.agent();
         let site = Site::foreign(gpu.clone(), Grain::Coarse, vec![gpu.clone()]).into();
-        let backing = Backing::Foreign(Box::new(Keeper(keeper)));
+        let backing = Backing::Foreign(Box::new(LoadedCode(code)));
         let mut block = Block::new(NonNull::dangling(), 0, site, backing, Visibility::Hidden);
         let usage = Usage::new();
         block.usage = usage.shared();

@@ -2,7 +2,7 @@
 
 use super::HardwareQueue;
 use crate::Result;
-use crate::hsa::{Condition, Signal, Wait};
+use crate::hsa::{Condition, Signal, Wait, process};
 use crate::sync::Fault;
 
 impl HardwareQueue {
@@ -31,6 +31,7 @@ impl HardwareQueue {
         if self.require_own("stopping a queue").is_err() || self.fault().is_some() {
             return;
         }
+        let Ok(_call) = process::Call::begin() else { return };
         // SAFETY: the queue lives. The driver has taken it off the GPU when this returns.
         unsafe { self.api.hsa_queue_inactivate(self.raw()) };
         self.failure.report_host_call(reason);

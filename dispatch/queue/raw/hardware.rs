@@ -15,7 +15,7 @@ use crate::hsa::{Label, QueueRegisters, Signal, Status, call, log, process};
 use crate::sync::Failure;
 use crate::{Error, Result, sync};
 
-/// What a raw queue has besides its packets: its priority, its compute units and its fate.
+/// What a raw queue has besides its packets: its priority, its compute units and its failure.
 #[doc(alias = "hsa_queue_t")]
 pub struct HardwareQueue {
     pub(super) api: &'static Api,
@@ -56,6 +56,7 @@ impl HardwareQueue {
         gpu.activity().check()?;
         sync::release_finished();
         let permit = Permit::take(gpu)?;
+        let _call = process::Call::begin()?;
         let failure = gpu.activity().add_queue();
         let data = Arc::as_ptr(&failure).cast_mut().cast();
         let (kind, no_hint, mut queue) = (HSA_QUEUE_TYPE_MULTI.0, u32::MAX, ptr::null_mut());
@@ -80,6 +81,7 @@ impl HardwareQueue {
             let reason = format!("the driver gives {gpu} no cooperative queue");
             return Err(Error::Unsupported { feature: "cooperative launch", reason });
         }
+        let _call = process::Call::begin()?;
         let (kind, no_hint, mut queue) = (HSA_QUEUE_TYPE_COOPERATIVE.0, u32::MAX, ptr::null_mut());
         let (agent, slots, data) = (gpu.raw(), gpu.queue_min_size()?, ptr::null_mut());
         // SAFETY: ROCr ignores the size and the callback.
@@ -205,6 +207,8 @@ impl HardwareQueue {
 }
 
 fn is_owned_by(gpu: &Agent, address: *mut c_void) -> bool {
+    // If in doubt, the ring gets the stronger fence of device memory.
+    let Ok(_call) = process::Call::begin() else { return true };
     let size = size_of::<hsa_amd_pointer_info_t>() as u32;
     let mut info = hsa_amd_pointer_info_t { size, ..Default::default() };
     // SAFETY: any address may be asked about, and the list of agents is optional.
@@ -216,10 +220,10 @@ fn is_owned_by(gpu: &Agent, address: *mut c_void) -> bool {
 
 impl Drop for HardwareQueue {
     fn drop(&mut self) {
-        if process::leaks_on_drop() {
+        let Some(_call) = process::Call::begin_in_drop() else {
             // ROCr may still call `on_error`.
             return mem::forget(self.failure.clone());
-        }
+        };
         match self.origin {
             Origin::Borrowed => {}
             // ROCr would wait for ever for the handler of a queue that has made a memory fault.

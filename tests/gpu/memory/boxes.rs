@@ -16,15 +16,16 @@ tests! {
 }
 
 /// An origin and the dimensions of its array.
-type Place = ([usize; 3], [usize; 3]);
+/// Where a box starts, and the size of the array that it lies in.
+type Origin = ([usize; 3], [usize; 3]);
 
 /// Copies a box from each memory to the next, and to and from the heap.
-fn check(memories: &[&Allocator], extent: [usize; 3], to: Place, from: Place) {
+fn check(memories: &[&Allocator], extent: [usize; 3], to: Origin, from: Origin) {
     let rect = Rect::new(extent).source(from.0, from.1).destination(to.0, to.1);
     let (data, blank) = (noise_bytes(from.1.iter().product()), vec![0; to.1.iter().product()]);
     let mut expected = blank.clone();
     for (y, z) in (0..extent[2]).flat_map(|z| (0..extent[1]).map(move |y| (y, z))) {
-        let start = |(at, size): Place| ((at[2] + z) * size[1] + at[1] + y) * size[0] + at[0];
+        let start = |(at, size): Origin| ((at[2] + z) * size[1] + at[1] + y) * size[0] + at[0];
         expected[start(to)..][..extent[0]].copy_from_slice(&data[start(from)..][..extent[0]]);
     }
 

@@ -46,10 +46,10 @@ fn exercise(seed: usize, mut queues: Vec<(&Rig, Queue)>) {
     for step in 0..STEPS {
         let mut bits = noise(seed * STEPS + step);
         let mut pick = |count: usize| (bits % count as u64, bits /= count as u64).0 as usize;
-        let (to, skip, lane, number) =
+        let (to, skip, index, number) =
             (pick(BUFFERS), pick(BUFFERS - 1), pick(queues.len()), step as u32);
         let from = (to + 1 + skip) % BUFFERS;
-        let (rig, queue) = &mut queues[lane];
+        let (rig, queue) = &mut queues[index];
         let [target, source] = buffers.get_disjoint_mut([to, from]).unwrap();
         let options = [LaunchOptions::new(), LaunchOptions::new().independent()][pick(2)];
         model[to] = match pick(16) {

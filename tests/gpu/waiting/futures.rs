@@ -164,6 +164,6 @@ fn ten_thousand_futures_take_no_signal_and_few_threads() {
 
         drop((rig, epochs, futures, from, to));
         // SAFETY: the test keeps no raw handle.
-        assert!(unsafe { runtime().close() }.unwrap(), "the watcher holds nothing");
+        assert!(unsafe { runtime().close() }.unwrap(), "the reactor holds nothing");
     });
 }
