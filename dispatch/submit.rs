@@ -47,7 +47,7 @@ pub trait Submit: Sealed {
     /// which the call reads.
     ///
     /// It blocks only as [`copy_from_async`](Elements::copy_from_async) does, chiefly while the
-    /// GPU has 512 copies in flight, or 28 to 56 of 1 MiB and more within its own memory.
+    /// GPU has 512 copies in flight, or 28 to 56 copies of 1 MiB or more within its own memory.
     #[doc(alias = "hipMemcpyAsync")]
     fn copy<T: Pod>(
         &mut self,

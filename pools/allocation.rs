@@ -19,7 +19,8 @@ pub(crate) struct Allocation {
     pool: Pool,
     address: NonNull<u8>,
     size: usize,
-    /// The agents that the memory is mapped for. Each grant replaces ROCr's set, so it names all.
+    /// The agents that the memory is mapped for. Each grant replaces ROCr's set, so it must name
+    /// them all.
     agents: Mutex<Vec<Agent>>,
     is_widened: AtomicBool,
     /// Shows other processes that the allocation is still alive, once it has been exported.

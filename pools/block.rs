@@ -15,31 +15,31 @@ use crate::pools::{Allocation, Allocator, Held};
 use crate::sync::{Access, HeldMemory, Registration, Usage, Visibility};
 use crate::{Error, Result, sync};
 
-/// A range of memory that holds one buffer at a time. It outlives each, in the cache or until its
-/// work has finished.
+/// A range of memory that holds one buffer at a time. It outlives the buffer, in the cache or until
+/// its work has finished.
 #[repr(C)]
 pub(crate) struct Block {
     /// The handle of one GPU that reaches it. It lies beside `usage`, since a launch reads both.
     reached_by: u64,
     pub(crate) usage: Usage,
-    /// How many owners it has besides one. Only an owner adds to them.
+    /// The count of its owners, minus 1. Only an owner can add another.
     pub(crate) co_owners: AtomicUsize,
-    /// Where the GPUs find it.
+    /// Its address on the GPUs.
     pub(crate) address: NonNull<u8>,
-    /// Where the CPU does, if it can use it in place.
+    /// Its address on the CPU, if the CPU can use it in place.
     pub(crate) host: Option<NonNull<u8>>,
-    /// The bytes from there on.
+    /// Its size in bytes.
     pub(crate) capacity: usize,
     pub(crate) site: Arc<Site>,
-    /// Where it is counted, if a heap made it.
+    /// Its place in the cache's accounts, if a heap made it.
     pub(crate) slot: Option<Slot>,
     /// Set while it holds a buffer. A cache that held its own allocator would never be dropped.
     pub(crate) allocator: Option<Allocator>,
-    /// Has the size and the label of its buffer, for the report of a fault. It goes before the
-    /// memory does, whose addresses another block may then get.
+    /// The size and the label of its buffer, for the report of a fault. It is dropped before
+    /// `backing`, whose addresses another block may then get.
     pub(crate) registration: Registration,
     pub(crate) backing: Backing,
-    /// It goes after the memory, whose addresses it then keeps unused.
+    /// Dropped after `backing`, so that it can keep the freed addresses unused.
     pub(crate) guard: Option<Box<Guard>>,
 }
 
@@ -50,21 +50,21 @@ unsafe impl Sync for Block {}
 
 /// What keeps a block's memory, and gives it up when dropped.
 pub(crate) enum Backing {
-    /// It is empty, or somebody else's.
+    /// The block is empty, or its memory belongs to somebody else.
     Nothing,
     /// Part of a slab, whose mappings it shares with other blocks.
     Span {
         _span: Span,
     },
-    /// An allocation to itself.
+    /// An allocation of its own.
     Whole(Reserved),
-    /// A mapping to itself, between guard pages.
+    /// A mapping of its own, between guard pages.
     Fenced {
         memory: Box<Fenced>,
         _counted: Counted,
     },
     Foreign(Box<dyn Foreign>),
-    /// Some of another block's memory. That block's usage record knows of this one's work.
+    /// Part of another block's memory. That block's usage record also covers this block's work.
     Part(Held),
 }
 
@@ -140,14 +140,9 @@ impl Block {
 
     /// ROCr refuses empty allocations. An aligned address that is never used serves as well.
     pub(crate) fn empty(site: Arc<Site>, alignment: usize) -> Box<Self> {
-        let address = alignment.max(Allocation::ALIGNMENT).try_into().expect("it is not 0");
-        Self::new(
-            NonNull::without_provenance(address),
-            0,
-            site,
-            Backing::Nothing,
-            Visibility::Hidden,
-        )
+        let address = alignment.max(Allocation::ALIGNMENT).try_into().expect("ALIGNMENT is not 0");
+        let address = NonNull::without_provenance(address);
+        Self::new(address, 0, site, Backing::Nothing, Visibility::Hidden)
     }
 
     /// The GPU that its buffer was made for.
@@ -166,7 +161,7 @@ impl Block {
         self.site.gpus.contains(gpu)
     }
 
-    /// The block that this one is a part of, or else this one.
+    /// The block that `self` is a part of, or else `self`.
     pub(crate) fn whole(&self) -> &Self {
         if let Backing::Part(whole) = &self.backing { whole.block() } else { self }
     }
@@ -188,7 +183,7 @@ impl Block {
         }
     }
 
-    /// What keeps its memory, if that is a `K`.
+    /// The owner of its foreign memory, if that owner is a `K`.
     pub(crate) fn keeper<K: Foreign>(&self) -> Option<&K> {
         let Backing::Foreign(keeper) = &self.whole().backing else { return None };
         (&**keeper as &dyn Any).downcast_ref()
@@ -215,11 +210,8 @@ impl Block {
             Backing::Foreign(keeper) => keeper.held(),
             _ => self.slot.map_or(HeldMemory::default(), |slot| slot.held),
         };
-        sync::release_memory_after(
-            self.usage.conflicts(Access::Write),
-            held,
-            Box::new((self, with)),
-        );
+        let work = self.usage.conflicts(Access::Write);
+        sync::release_memory_after(work, held, Box::new((self, with)));
     }
 }
 

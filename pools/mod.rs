@@ -22,11 +22,9 @@ mod site;
 
 pub(crate) use allocation::Allocation;
 pub use allocator::Allocator;
-
 pub(crate) use block::Block;
-pub use buffer::BufferError;
 pub(crate) use buffer::Held;
-pub use buffer::{AtomicInteger, Buffer, Elements, PartMut, Slice, SliceMut, Source};
+pub use buffer::{AtomicInteger, Buffer, BufferError, Elements, PartMut, Slice, SliceMut, Source};
 pub use bytemuck::{Pod, Zeroable};
 pub use cache::{MemoryCache, Statistics};
 pub use copy::Rect;

@@ -85,7 +85,7 @@ impl Placement {
         Self { alignment, ..self }
     }
 
-    /// Usage `fallback`, just as it is, on a machine that lacks the pool or the links for this.
+    /// Uses `fallback`, unchanged, on a machine that lacks this placement's pool or links.
     pub fn or(mut self, fallback: impl Into<Self>) -> Self {
         let last = match self.fallback.take() {
             Some(earlier) => earlier.or(fallback),

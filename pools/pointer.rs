@@ -84,7 +84,7 @@ impl PointerInfo {
         if reported.as_ref().is_some_and(|info| !info.may_be_stale()) {
             return Ok(reported);
         }
-        // Pinned memory and ROCr 6's reservations have no entry in that list, so ROCr reports
+        // Pinned memory and ROCr 6's reservations have no entry in ROCr's list, so ROCr reports
         // only the stale entry for them.
         let reported = reported.filter(|info| match info.kind {
             PointerKind::LOCKED => false,

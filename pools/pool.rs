@@ -197,7 +197,7 @@ attributes! {
     pub recommended_granule: usize = HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_REC_GRANULE;
     /// The alignment of an allocation.
     pub alignment: usize = HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALIGNMENT;
-    /// Whether every agent can be granted access. A GPU still needs that grant.
+    /// Whether every agent can be granted access. A GPU still needs the grant.
     pub is_accessible_by_all: bool = HSA_AMD_MEMORY_POOL_INFO_ACCESSIBLE_BY_ALL;
     /// Where the memory is. Needs ROCm 5.5.
     pub location: Location = HSA_AMD_MEMORY_POOL_INFO_LOCATION;

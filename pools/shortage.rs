@@ -58,7 +58,6 @@ pub(crate) fn retry<T>(
     mut attempt: impl FnMut() -> Result<T>,
 ) -> Result<T> {
     process::check()?;
-
     sync::release_finished();
     // When a GPU's memory runs out, ROCr 7 can wait for its kernels with no deadline.
     let gpu = (!pool.is_on_host()).then(|| pool.owner().activity());

@@ -7,8 +7,8 @@ use std::{env, io};
 use crate::hsa::attribute::{Answer, Row, Subject};
 use crate::{Agent, Cache, Instance, Isa, Pool, Runtime, Status};
 
-/// Asks twice over different guard bytes, since ROCr may write either. A number must also be
-/// written whole.
+/// Asks twice with different guard bytes, since ROCr may write a byte equal to the guard. A number
+/// must also be written in full.
 fn check_sizes(subject: &impl Subject, table: &[Row]) {
     let mut answered = 0;
     for &(name, id, size) in table {

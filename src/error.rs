@@ -130,7 +130,7 @@ pub enum Error {
         status: Status,
     },
 
-    /// ROCr could not get a queue for a copy. It makes its own at their first use.
+    /// ROCr could not get a queue for a copy. It makes its own queues at their first use.
     #[error(
         "cannot copy {bytes} bytes on {agent}: ROCr could not create a queue for its copy engine, \
          and answered {status}. {}Its queues may all be taken, and `sudo dmesg | grep -i amdgpu` \
@@ -285,7 +285,7 @@ pub enum Error {
     Overrun {
         /// The kernel, the place in the source, and the queue.
         launch: String,
-        /// The buffer, and where.
+        /// The buffer, and the offset of the write.
         damage: BufferError,
     },
 
@@ -330,7 +330,7 @@ pub enum Error {
         agent: String,
     },
 
-    /// A wait for any of a list was given an empty one.
+    /// [`Completion::wait_any`] was given an empty list.
     #[error("cannot wait for any of an empty list")]
     NothingToWaitFor,
 
@@ -346,10 +346,9 @@ pub enum Error {
         subject: String,
         /// How long the wait took.
         waited: Duration,
-        /// The kernels on that GPU which are not known to have finished. The awaited queue's come
-        /// first.
+        /// The kernels on that GPU which are not known to have finished, the awaited queue's first.
         in_flight: Vec<InFlight>,
-        /// Whether it had no deadline but that of
+        /// Whether the wait's only deadline came from
         /// [`set_timeout_after_fault`](crate::Instance::set_timeout_after_fault).
         after_fault: bool,
     },
@@ -370,12 +369,12 @@ const AFTER_FAULT: &str = ". Every wait has had a deadline since a GPU was lost,
                            does not report a second such fault";
 
 impl Error {
-    /// The report of the GPU's error, if that is what this is.
+    /// The report of the GPU's error, if this is [`Failed`](Self::Failed).
     pub fn fault(&self) -> Option<&Fault> {
         if let Self::Failed { fault, .. } = self { Some(fault) } else { None }
     }
 
-    /// Has a timeout list these kernels.
+    /// If this is a timeout, sets the kernels that it lists as in flight.
     pub(crate) fn behind(mut self, kernels: impl FnOnce() -> Vec<InFlight>) -> Self {
         if let Self::Timeout { in_flight, .. } = &mut self {
             *in_flight = kernels();

@@ -48,8 +48,8 @@ impl Gpu {
     /// `HSA_DRIVER_DEBUG=1` puts every handle in that mode.
     ///
     /// Its [queues](QueueOptions::debug_mode) run one launch at a time, and its
-    /// [buffers](MemoryCache::set_debug_mode) are guarded. So a launch that overruns one by a
-    /// single element returns an error that names both. This is slow.
+    /// [buffers](MemoryCache::set_debug_mode) are guarded. So a launch that overruns a buffer by a
+    /// single element returns an error that names the launch and the buffer. This is slow.
     pub fn with_debug_mode(&self) -> Result<Self> {
         let timeout = self.allocator.timeout().into_iter();
         let allocator = timeout.fold(Allocator::new(self)?, Allocator::with_timeout);
@@ -80,7 +80,7 @@ impl Gpu {
         self.allocator.placed(placement)
     }
 
-    /// The cache of all those allocators.
+    /// The cache that this handle's allocators share.
     pub fn memory_cache(&self) -> &MemoryCache {
         self.allocator.cache()
     }
@@ -116,22 +116,22 @@ impl Gpu {
     /// copies what it needs of the bytes, and waits for the code's constructors.
     ///
     /// ROCr's part of a load cannot be interrupted. If the GPU is lost or hangs meanwhile, a thread
-    /// stays behind in it, and spins until the GPU answers or the process ends.
+    /// is left inside ROCr, and spins until the GPU answers or the process ends.
     ///
     /// # Safety
     ///
     /// The bytes are a compiler's output. The target is checked, as is every offset and address
     /// that ROCr's loader follows, but launches trust the metadata.
     ///
-    /// Constructors and destructors keep to the module's variables and to 1 KiB of stack. They do
-    /// not call the host if the GPU's link has no atomics, or by a protocol that is
-    /// [not served](crate::error::LaunchError::HostCallProtocol).
+    /// Constructors and destructors use only the module's variables and at most 1 KiB of stack.
+    /// They do not call the host if the GPU's link has no atomics, or by a protocol that is [not
+    /// served](crate::error::LaunchError::HostCallProtocol).
     pub unsafe fn load(&self, bytes: &[u8]) -> Result<Module> {
         // SAFETY: the caller's promise.
         unsafe { self.load_with(&CodeFile::new(bytes)?, &mut Externals::new()) }
     }
 
-    /// The same from a file, which is mapped and not copied.
+    /// Like [`load`](Self::load), from a file, which is mapped and not copied.
     ///
     /// # Safety
     ///
@@ -142,7 +142,7 @@ impl Gpu {
         unsafe { self.load_with(&CodeFile::open(path)?, &mut Externals::new()) }
     }
 
-    /// The same for code whose variables the host defines.
+    /// Like [`load`](Self::load), for code whose variables the host defines.
     ///
     /// The module takes all of `externals`. They stay with the caller if the file or a definition
     /// is refused.
@@ -188,7 +188,8 @@ impl Gpu {
         self.start_trace_with_capacity(Trace::DEFAULT_CAPACITY)
     }
 
-    /// The same for up to `spans` of them. Later ones run untimed, and are only counted.
+    /// Like [`start_trace`](Self::start_trace), for up to `spans` dispatches and copies. Later ones
+    /// run untimed, and are only counted.
     pub fn start_trace_with_capacity(&self, spans: usize) -> Result<Trace> {
         Trace::start(self, spans)
     }
@@ -198,12 +199,12 @@ impl Gpu {
         self.shared_queue_with(&QueueOptions::new())
     }
 
-    /// The same with these options.
+    /// A new queue that threads can share, with these options.
     pub fn shared_queue_with(&self, options: &QueueOptions) -> Result<SharedQueue> {
         SharedQueue::new(self, &self.complete(options))
     }
 
-    /// A new stream, on one of four hardware queues. [`Streams`] can have others.
+    /// A new stream, on one of four hardware queues. [`Streams`] offers another count and options.
     #[doc(alias = "hipStreamCreate")]
     pub fn stream(&self) -> Result<Stream> {
         let mut stream = self.streams.stream()?;

@@ -40,7 +40,7 @@
 //! that.
 //!
 //! What these pages show is stable. The wording of errors is not, and [`sys`] follows
-//! ROCr's headers. [`Pod`] is that of bytemuck 1, and [`Features`] is made by bitflags 2.
+//! ROCr's headers. [`Pod`] comes from bytemuck 1, and [`Features`] is made by bitflags 2.
 
 #![warn(unreachable_pub)]
 

@@ -1,4 +1,4 @@
-//! The way in: opening the runtime and finding GPUs.
+//! The entry point: opening the runtime and finding GPUs.
 
 use std::ops::Deref;
 use std::path::Path;
@@ -29,7 +29,7 @@ impl Runtime {
     }
 
     /// Like [`open`](Self::open), with the ROCr at `path`: a library file or an install's folder.
-    /// A copy that is already in the process still wins; no other stands in for it.
+    /// A copy that is already in the process still wins. No other location is searched.
     ///
     /// # Safety
     ///

@@ -5,21 +5,21 @@ use std::sync::{Arc, Mutex, Weak};
 use std::{fmt, mem};
 
 use super::completion::Work;
+use super::fault::Unfinished;
 use super::journal::Directory;
+use super::trace::TraceSink;
 use super::{Completion, Failure, KernelNames, Timeline};
 use crate::hsa::{Wait, lock};
-use crate::sync::fault::Unfinished;
-use crate::sync::trace::TraceSink;
 use crate::{Error, Result};
 
-/// Jobs are swept once there are this many more than twice what the last sweep left.
+/// The job list is swept when it exceeds twice the length that the last sweep left, plus this.
 const SLACK: usize = 16;
 
 /// The queues, copies and callbacks of one GPU, and the trace that records them.
 pub(crate) struct Activity {
     pub(crate) name: Arc<str>,
     pub(super) loss: Arc<Failure>,
-    /// Raw ones too.
+    /// The failure state of every queue, raw queues included.
     pub(super) queues: Mutex<Vec<Weak<Failure>>>,
     pub(super) kernels: Directory,
     /// A dropped queue's timeline lives until its work has finished.
@@ -50,7 +50,7 @@ impl Activity {
         })
     }
 
-    /// Where a new module names its kernels.
+    /// Makes the table in which a new module registers its kernels' names.
     pub(crate) fn add_module(&self) -> KernelNames {
         self.kernels.add_module()
     }
@@ -79,7 +79,7 @@ impl Activity {
         }
         jobs.list.push(job.clone());
         drop(jobs);
-        // The lock orders this against `lose`: one of the two has the job find the loss.
+        // The lock orders this against `lose`, so one of the two polls the job after the loss.
         if self.loss().is_some() {
             job.is_finished();
         }
@@ -127,7 +127,8 @@ impl Activity {
         outcome
     }
 
-    /// Without this, one failed queue would fail every later wait for its GPU.
+    /// Forgets failed work of the `reported` kind, panic or fault. Otherwise one failed queue would
+    /// fail every later wait for its GPU.
     fn forget_like(&self, reported: &Error) {
         let is_news = |error: Error| is_panic(&error) != is_panic(reported);
         lock(&self.jobs).list.retain(|job| job.outcome().is_none_or(|it| it.is_err_and(is_news)));
@@ -137,7 +138,7 @@ impl Activity {
 
     #[inline(always)]
     pub(super) fn is_traced(&self) -> bool {
-        // Relaxed: the lock of each queue, which a change takes afterwards, orders it.
+        // Relaxed: `switch_trace` takes each queue's lock after its store, which orders the two.
         self.is_traced.load(Ordering::Relaxed)
     }
 
@@ -146,7 +147,7 @@ impl Activity {
         if self.is_traced() { lock(&self.trace).clone() } else { None }
     }
 
-    /// Sends the work from now on to `sink`, unless another trace has it.
+    /// Sends later work to `sink`. Returns `false` if another trace is running.
     pub(crate) fn start_trace(&self, sink: Arc<TraceSink>) -> bool {
         self.switch_trace(|trace| trace.is_none() && trace.replace(sink).is_none())
     }
@@ -164,7 +165,7 @@ impl Activity {
         outcome
     }
 
-    /// Closes every queue's epoch, and returns the ends of their work.
+    /// Closes every queue's open epoch, and returns the completion of each queue's work.
     fn close_queues(&self) -> Vec<Completion> {
         self.timelines().iter().map(Timeline::end_of_work).collect()
     }

@@ -1,14 +1,13 @@
 //! The end of an epoch or of a job.
 
-use std::ptr;
 use std::sync::Arc;
 use std::task::Waker;
 
+use super::reactor::Watch;
+use super::timeout::kernels_before;
 use super::{Failure, Job, Timeline, reactor};
 use crate::Result;
 use crate::hsa::{Condition, Need, Signal, Wait, process};
-use crate::sync::reactor::Watch;
-use crate::sync::timeout::kernels_before;
 
 /// The end of some submitted work: launches, a copy or a host callback.
 ///
@@ -31,8 +30,8 @@ impl Completion {
         Self(Work::Nothing)
     }
 
-    /// Whether the work has finished. Work on a failed queue never does, nor a copy that needs it.
-    /// A callback that has panicked has, although a wait for it fails.
+    /// Whether the work has finished. Work on a failed queue never finishes, nor does a copy that
+    /// depends on it. A callback that has panicked counts as finished, though a wait for it fails.
     pub fn is_finished(&self) -> bool {
         match &self.0 {
             Work::Nothing => true,
@@ -43,7 +42,7 @@ impl Completion {
         }
     }
 
-    /// Like [`is_finished`](Self::is_finished), but work that never will is an error.
+    /// Like [`is_finished`](Self::is_finished), but returns an error if the work will never finish.
     pub fn poll(&self) -> Result<bool> {
         self.close();
         self.outcome().transpose().map(|finished| finished.is_some())
@@ -69,11 +68,11 @@ impl Completion {
         match &self.0 {
             Work::Nothing => "nothing".into(),
             Work::Epoch(timeline, _) => timeline.to_string(),
-            Work::Job(job) | Work::JobEnd(job) => job.name().into(),
+            Work::Job(job) | Work::JobEnd(job) => job.to_string(),
         }
     }
 
-    /// Makes sure that the device will report the work, which an open epoch would not.
+    /// Closes the work's epoch if it is still open, since the device reports only closed epochs.
     pub(crate) fn close(&self) {
         if let Work::Epoch(timeline, epoch) = &self.0
             && !process::is_forked()
@@ -82,8 +81,8 @@ impl Completion {
         }
     }
 
-    /// Runs `action` on the reactor when the work, which is closed, has ended, unless the result has
-    /// been dropped. If the result is `None`, the work has ended and `action` is not run.
+    /// Runs `action` on the reactor when the work has ended, unless the [`Watch`] is dropped first.
+    /// The work's epoch must be closed. `None` means that it has ended, and `action` is not run.
     pub(super) fn watch(
         &self,
         action: impl FnOnce(Result<()>) + Send + 'static,
@@ -109,8 +108,8 @@ impl Completion {
         }
     }
 
-    /// A number for the timeline or job, and the work's place there. Of two with the same number,
-    /// the one with the lower place ends first.
+    /// An id of the timeline or job, and the epoch (0 for a job). Of two completions with the same
+    /// id, the lower epoch ends first.
     pub(super) fn position(&self) -> (usize, u64) {
         match &self.0 {
             Work::Nothing => (0, 0),
@@ -126,13 +125,13 @@ impl Completion {
         self.with_signal(|signal, _| signal.listen(key, waker, need)).unwrap_or(true)
     }
 
-    /// Whether it is a callback, which can end in no way that its signal does not show.
+    /// Whether the work is a host callback. A callback's signal reports every end, even a failure.
     pub(super) fn is_on_host(&self) -> bool {
         matches!(&self.0, Work::Job(job) | Work::JobEnd(job) if job.is_on_host())
     }
 
-    /// Calls `visit` with the signal that reports the work's end, and how. A job that has ended has
-    /// none.
+    /// Calls `visit` with the work's signal, and the condition that holds once the work has ended.
+    /// A job that has ended has no signal.
     pub(super) fn with_signal<T>(&self, visit: impl FnOnce(&Signal, Condition) -> T) -> Option<T> {
         match &self.0 {
             Work::Nothing => None,
@@ -158,9 +157,5 @@ impl Completion {
             Work::Epoch(timeline, _) => Some(timeline.failure_state()),
             Work::Job(job) | Work::JobEnd(job) => job.gpu(),
         }
-    }
-
-    pub(super) fn is_on(&self, timeline: &Timeline) -> bool {
-        matches!(&self.0, Work::Epoch(own, _) if ptr::eq(&**own, timeline))
     }
 }

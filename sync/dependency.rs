@@ -1,26 +1,25 @@
 //! A point at which a queue waits, on the device, for work elsewhere.
 //!
-//! A queue that fails lowers its events, to free the copy engines. A kernel behind one would then
-//! run on results that were never written. So the barrier packets that wait are followed by one
-//! that tests a *poison signal*: a signal at 0, which the failing queue raises first. A GPU that is lost
-//! does the same for its copies.
+//! A queue that fails lowers its events, to free the copy engines. A kernel that waits for such an
+//! event would then run on results that were never written. So the waiting barrier packets are
+//! followed by a packet that tests a *poison signal*: a signal at 0, which the failing queue raises
+//! first. A lost GPU raises poison signals for its copies too.
 //!
-//! A queue that meets a raised poison signal stays there for good. It fails in its turn once its earlier
-//! work has finished, so nothing runs on it by the time that its own events fall.
+//! A queue that meets a raised poison signal stops there for good. It is marked as failed once its
+//! earlier work has finished, so nothing is running on it when its own events are lowered.
 
 use std::sync::{Arc, Mutex, Weak};
 use std::{mem, ptr};
 
 use hsa_sys::hsa_signal_t;
 
-use super::{Completion, Failure, Join, Prerequisites, Timeline};
+use super::{Completion, Failure, Fault, Join, Prerequisites, Timeline};
 use crate::hsa::{Instance, Order, Signal, lock};
-use crate::sync::Fault;
 use crate::{Error, Result};
 
 const SIGNALS_PER_PACKET: usize = 5;
 
-/// The signals of some barrier packets. Keep it until those have completed.
+/// The signals that some barrier packets wait for. Keep it until the packets have completed.
 #[derive(Debug)]
 pub(crate) struct Dependency {
     after: Prerequisites,
@@ -32,14 +31,15 @@ pub(crate) struct Dependency {
 #[derive(Debug)]
 enum State {
     New,
-    /// With the queue that waits, and its epoch that has the packets.
+    /// The queue that waits, and the epoch that holds its barrier packets.
     Armed(Weak<Timeline>, u64),
-    /// With the work that failed.
-    Blown(String, Fault),
+    /// The name of the work that failed, and its fault.
+    Poisoned(String, Fault),
 }
 
 impl Dependency {
-    /// The most work that fits in `packets` barrier packets, of which there are at least two.
+    /// How many completions `packets` barrier packets can wait for. `packets` is at least 2, since
+    /// the poison signal takes a packet.
     pub(crate) const fn most_work(packets: usize) -> usize {
         (packets - 1) * SIGNALS_PER_PACKET
     }
@@ -74,34 +74,34 @@ impl Dependency {
         if self.poison.is_none() {
             return Ok(());
         }
-        // A failure either finds this among its dependents, or is seen by the check.
+        // A failing queue either finds this dependency in its list, or is seen by the check below.
         self.after.risks().for_each(|(source, _)| source.add_dependent(self));
         self.after.check()?;
         let armed = State::Armed(Arc::downgrade(waiter), waiter.open_epoch());
         let mut state = lock(&self.state);
-        if let State::Blown(subject, fault) = &*state {
+        if let State::Poisoned(subject, fault) = &*state {
             return Err(Error::Failed { subject: subject.clone(), fault: fault.clone() });
         }
         *state = armed;
         Ok(())
     }
 
-    /// Raises the poison signal if `failure` keeps the work from finishing. Returns what passes the failure
-    /// on, to be called under no lock.
+    /// Raises the poison signal if `failure` keeps the work from finishing. Returns a closure that
+    /// fails the waiting queue. Call it with no lock held.
     pub(super) fn poison(&self, failure: &Failure, fault: &Fault) -> Option<impl FnOnce() + use<>> {
         let poison = self.poison.as_ref()?;
         let cause = self.after.risks().find(|(source, _)| ptr::eq(*source, failure))?.1.to_string();
         let fault = fault.clone();
         poison.store(1, Order::Release);
-        let blown = State::Blown(cause.clone(), fault.clone());
-        let State::Armed(waiter, epoch) = mem::replace(&mut *lock(&self.state), blown) else {
+        let poisoned = State::Poisoned(cause.clone(), fault.clone());
+        let State::Armed(waiter, epoch) = mem::replace(&mut *lock(&self.state), poisoned) else {
             return None;
         };
         let waiter = waiter.upgrade()?;
         Some(move || {
             let earlier = waiter.completion(epoch - 1);
             let fail = move || waiter.failure_state().inherit(cause, epoch, fault);
-            // With no thread to watch, the queue only seems to be slow. It still runs nothing.
+            // If the reactor cannot start, the queue hangs instead of failing. It runs nothing.
             match earlier.is_finished() {
                 true => fail(),
                 false => _ = Join::of(&[earlier]).map(|join| join.then(|_| fail())),

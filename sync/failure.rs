@@ -1,15 +1,14 @@
-//! What becomes of a queue that stops for good.
+//! The failure state of a queue or a GPU, and how a failure reaches the work that waits for it.
 
 use std::collections::VecDeque;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
+use super::fault::{Cause, Unfinished};
 use super::reactor::catch_panic;
-use super::{Activity, Dependency};
+use super::{Activity, Dependency, Fault, FaultKind};
 use crate::hsa::{Order, Signal, Status, lock, log, process};
-use crate::sync::fault::{Cause, Unfinished};
-use crate::sync::{Fault, FaultKind};
 use crate::{Error, Result};
 
 /// The most characters of a device's message that a report keeps.
@@ -25,13 +24,13 @@ pub(crate) struct Failure {
     name: Mutex<String>,
     note: Mutex<Option<String>>,
     is_raw: AtomicBool,
-    /// The last event, and those that the queue may not have reached, each with the epoch that it
-    /// follows. Copy engines run in order, so one that waited for an event for ever would hold up
-    /// every later copy of the process.
+    /// The latest event, and the events that the queue may not have reached, each with the epoch
+    /// that it follows. A failure lowers them: copy engines run in order, so a copy that waited for
+    /// ever would hold up every later copy of the process.
     events: Mutex<VecDeque<(u64, Arc<Signal>)>>,
-    /// Where other queues wait for this one.
+    /// The dependencies through which other queues wait for this queue.
     dependents: Mutex<Vec<Weak<Dependency>>>,
-    /// If the failure began on a queue that this one waited for: its name, and the epoch that waits.
+    /// For an inherited failure: the failed work's name, and the epoch that waited for it.
     cause: OnceLock<(String, u64)>,
 }
 
@@ -50,7 +49,7 @@ impl Failure {
         lock(&self.name).clone()
     }
 
-    /// Says whether the queue has packets of ours that nothing tracks.
+    /// Sets whether this library submits untracked packets to the queue.
     pub(crate) fn set_raw(&self, is_raw: bool) {
         self.is_raw.store(is_raw, Ordering::Relaxed);
     }
@@ -83,7 +82,7 @@ impl Failure {
         }
     }
 
-    /// A fault that began here.
+    /// Builds the report of a fault that began on this queue or GPU.
     pub(super) fn describe(&self, cause: Cause) -> Fault {
         let timelines = self.activity().map(|gpu| gpu.timelines()).unwrap_or_default();
         let own = timelines.iter().find(|timeline| std::ptr::eq(&**timeline.failure_state(), self));
@@ -101,7 +100,7 @@ impl Failure {
         self.activity.ptr_eq(&other.activity)
     }
 
-    /// Records `fault`, unless an earlier one stands, and lets go whatever waits for the queue.
+    /// Records `fault`, unless it is not the first, and releases whatever waits for the queue.
     pub(super) fn set(&self, fault: Fault) {
         self.record(fault, None);
     }
@@ -115,7 +114,8 @@ impl Failure {
         if self.get().is_some() {
             return;
         }
-        // The poison signals come first: whoever sees the fault may lower a signal that a queue waits for.
+        // Raise the poison signals first: a thread that sees the fault may lower a signal that
+        // another queue waits for.
         let live = dependents.drain(..).filter_map(|dependency| dependency.upgrade());
         let doomed: Vec<_> =
             live.filter_map(|dependency| dependency.poison(self, &fault)).collect();
@@ -134,7 +134,8 @@ impl Failure {
         dependents.push(Arc::downgrade(dependency));
     }
 
-    /// A queue that stops at a poison signal still lowers the events before it, and none may fall twice.
+    /// The first epoch whose events the host must lower. A queue that stops at a poison signal
+    /// still lowers its earlier events itself, and no event may be lowered twice.
     fn first_lost_epoch(&self) -> u64 {
         match self.get() {
             Some(fault) if !fault.proves_a_stop() => u64::MAX,
@@ -142,13 +143,13 @@ impl Failure {
         }
     }
 
-    /// The error, if there was one.
+    /// The recorded fault, if any.
     #[inline]
     pub(crate) fn get(&self) -> Option<&Fault> {
         self.fault.get()
     }
 
-    /// Fails if there was one.
+    /// Fails if a fault is recorded, or in a forked child.
     #[inline]
     pub(crate) fn check(&self) -> Result<()> {
         process::check_not_forked()?;
@@ -170,7 +171,7 @@ impl Failure {
         Error::Failed { subject, fault: fault.clone() }
     }
 
-    /// Keeps the `event` behind `epoch` until the queue has reached it, or has stopped.
+    /// Keeps `event`, which follows `epoch`, until the queue has reached it or has stopped.
     pub(crate) fn watch(&self, epoch: u64, event: Arc<Signal>) {
         let mut events = lock(&self.events);
         // The lock orders this against `set`: one of the two releases the event.
@@ -181,7 +182,7 @@ impl Failure {
         events.push_back((epoch, event));
     }
 
-    /// The first event behind `epoch`, if there is one.
+    /// The first event that follows `epoch`, if there is one.
     pub(crate) fn event_behind(&self, epoch: u64) -> Option<Arc<Signal>> {
         let events = lock(&self.events);
         let first = events.partition_point(|&(followed, _)| followed < epoch);

@@ -1,7 +1,7 @@
 //! Remembers which kernels a queue has launched, for the errors that name them.
 //!
-//! **Threads.** The queue's producer writes. Anyone reads, with no lock, and so also ROCr's handler
-//! thread. What is read of a queue that is moving may be stale.
+//! **Threads.** Only the queue's producer writes. Readers take no lock, so ROCr's handler thread
+//! can read too. While the queue is running, a reader may see stale entries.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
@@ -51,7 +51,7 @@ impl Journal {
     }
 }
 
-/// The result is never `None`. Unlike an index, it spares a launch the code to panic.
+/// The result is never `None`. Indexing instead would add panic code to every launch.
 #[inline(always)]
 fn entry(ring: &[AtomicU64], number: u64) -> Option<&AtomicU64> {
     ring.get(number as usize & ring.len().wrapping_sub(1))
@@ -97,7 +97,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_kernels_after_a_epoch_are_found_on_any_lap() {
+    fn the_kernels_after_an_epoch_are_found_on_any_lap() {
         let journal = Journal::new(8);
         for epoch in 1..=20 {
             (0..3).for_each(|kernel| journal.add_kernels(&[10 * epoch + kernel]));

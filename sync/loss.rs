@@ -1,23 +1,23 @@
-//! What becomes of a GPU that stops for good.
+//! Fails the work of a GPU that is lost to a memory fault or a reset.
 //!
 //! At a memory fault, the driver stops all of the process's queues on that GPU, those of the copy
 //! engines too, before ROCr tells us. Nothing completes their signals, so the host fails the work
 //! and lowers them for the sake of other GPUs.
 //!
-//! A reset stops the process on every GPU, unless the driver managed to reset just one queue. The
-//! event is the same. So all work fails, but may still be running, and the host lowers nothing.
+//! A reset stops the process on every GPU, unless the driver managed to reset just one queue.
+//! ROCr's event is the same in both cases. So all work fails, but may still be running, and the
+//! host lowers no signal.
 
 use std::sync::{Arc, Weak};
 
-use super::{Activity, Failure, fault_events};
+use super::fault::Unfinished;
+use super::{Activity, Failure, Fault, FaultKind, fault_events};
 use crate::Result;
 use crate::hsa::lock;
-use crate::sync::fault::Unfinished;
-use crate::sync::{Fault, FaultKind};
 
 impl Failure {
-    /// ROCr reports only the first memory fault. After it, nothing clears a queue whose work was
-    /// not seen to finish.
+    /// ROCr reports only the first memory fault. After that report, any queue whose work was not
+    /// seen to finish may have faulted too.
     pub(crate) fn may_have_made_memory_fault(&self) -> bool {
         let is_memory_fault = |fault: &Fault| fault.kind() == FaultKind::Memory;
         let is_in_doubt = self.is_raw() || self.get().is_some_and(|fault| !fault.proves_a_stop());
@@ -56,17 +56,17 @@ impl Activity {
         !kernels.is_empty() || copies > 0 || self.live_queues().iter().any(|queue| queue.is_raw())
     }
 
-    /// Fails all work on the GPU, and lets go whatever waits for it.
+    /// Fails all work on the GPU, and releases whatever waits for it.
     pub(crate) fn lose(&self, fault: &Fault) {
         self.loss.set(fault.clone());
         for queue in self.live_queues() {
             queue.set(fault.clone());
             if fault.proves_a_stop() {
-                // A queue that stopped at a poison signal had been left to lower its earlier ones.
+                // A queue that stopped at a poison signal can no longer lower its earlier events.
                 queue.release_events();
             }
         }
-        // A job that is looked at finds the loss.
+        // Polling a job makes it notice the loss.
         self.jobs().iter().for_each(|job| _ = job.is_finished());
         self.loss.log();
     }

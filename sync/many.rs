@@ -5,17 +5,17 @@ use std::sync::mpsc;
 use std::sync::mpsc::Receiver;
 use std::{cmp, mem};
 
+use super::reactor::Watch;
+use super::timeout::kernels_before;
 use super::{Completion, Job};
 use crate::hsa::{Wait, process};
-use crate::sync::reactor::Watch;
-use crate::sync::timeout::kernels_before;
 use crate::{Error, Result};
 
 impl Completion {
-    /// Waits until one in `list` has finished, and returns the lowest index of those that have.
+    /// Waits until any completion in `list` has finished, and returns the lowest finished index.
     ///
-    /// Work that fails ends the wait too, with its error, and [`poll`](Self::poll) tells which it
-    /// was. An empty list fails with [`Error::NothingToWaitFor`].
+    /// Work that fails ends the wait too, with its error. [`poll`](Self::poll) tells which work
+    /// failed. An empty list fails with [`Error::NothingToWaitFor`].
     pub fn wait_any<'a>(
         list: impl IntoIterator<Item = &'a Self>,
         wait: impl Into<Wait>,
@@ -52,7 +52,7 @@ impl Completion {
             let has_news = mem::replace(&mut known_failures, failures) != failures;
             let checked = if has_news { &list } else { &fallible };
             checked.iter().filter_map(|work| work.outcome()).collect::<Result<()>>()?;
-            // The last is the likeliest to end last.
+            // The last completion in the list is the likeliest to end last.
             while let Some(last) = list.last() {
                 let Some(outcome) = last.outcome() else {
                     last.with_signal(|signal, end| signal.wait_once(end, wait, slice));
@@ -71,8 +71,8 @@ fn closed<'a>(list: impl IntoIterator<Item = &'a Completion>) -> Vec<&'a Complet
     list.into_iter().inspect(|work| work.close()).collect()
 }
 
-/// The little of a long list that must be checked for failures all the time: the last epoch of each
-/// queue, and the copies.
+/// The completions that every slice of a wait must check for failure: the last epoch of each queue,
+/// and the jobs that are not callbacks.
 fn fallible<'a>(list: &[&'a Completion]) -> Vec<&'a Completion> {
     let mut latest = BTreeMap::new();
     for &work in list.iter().filter(|work| !work.is_on_host() && !work.is_finished()) {
@@ -82,7 +82,8 @@ fn fallible<'a>(list: &[&'a Completion]) -> Vec<&'a Completion> {
     latest.into_values().collect()
 }
 
-/// Work ends while the list is searched, so this searches again before what it has found.
+/// The lowest index whose work has ended. Work can end during the search, so after each hit this
+/// searches the earlier entries again.
 fn first_ended(mut list: &[&Completion]) -> Option<Result<usize>> {
     let mut first = None;
     while let Some((index, outcome)) =
@@ -93,8 +94,7 @@ fn first_ended(mut list: &[&Completion]) -> Option<Result<usize>> {
     first
 }
 
-/// Has the reactor look after a list, so that its length costs an idle waiter
-/// nothing.
+/// Has the reactor watch a list, so that a sleeping waiter does not poll every entry.
 struct Watches {
     ends: Receiver<()>,
     _watches: Vec<Option<Watch>>,
@@ -105,7 +105,7 @@ impl Watches {
         let (sender, ends) = mpsc::sync_channel(1);
         let watch = |work: &&Completion| {
             let own = sender.clone();
-            // A channel that is full has told of an end already.
+            // If the channel is full, the waiter already has a wake-up pending.
             let watch = work.watch(move |_| own.try_send(()).unwrap_or_default())?;
             if watch.is_none() {
                 sender.try_send(()).unwrap_or_default();

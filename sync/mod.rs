@@ -7,7 +7,6 @@ mod failure;
 mod fault;
 mod job;
 mod journal;
-
 mod loss;
 mod many;
 mod prerequisites;

@@ -6,9 +6,8 @@ use std::{fmt, ptr};
 use hsa_sys::hsa_signal_t;
 
 use super::completion::Work;
-use super::{Completion, Failure, Job, Join, Timeline, WorkSet};
+use super::{Completion, Failure, Fault, Job, Join, Timeline, WorkSet};
 use crate::hsa::{Instance, Order, Signal};
-use crate::sync::Fault;
 use crate::{Error, Result};
 
 /// What some work must wait for.
@@ -16,17 +15,18 @@ use crate::{Error, Result};
 pub(crate) struct Prerequisites {
     signals: Vec<Arc<Signal>>,
     handles: Vec<hsa_signal_t>,
-    /// The last epoch that it needs of each queue, also by way of other jobs.
+    /// The last epoch that is needed of each queue, directly or through other jobs.
     epochs: Vec<(Arc<Timeline>, u64)>,
-    /// The jobs on GPUs that it needs. Of those that a job needs, only other GPUs' are here.
+    /// The GPU jobs that are needed. A job's own prerequisites are listed only if they run on
+    /// another GPU than that job.
     jobs: Vec<Arc<Job>>,
-    /// Work for the host that had already failed.
+    /// A job given to `add_for_host` that had already failed: its name and its fault.
     failure: Option<(String, Fault)>,
 }
 
 impl Prerequisites {
-    /// All of `work`, in at most `signals` signals. If that is too few, the last is one that the
-    /// reactor lowers. This does not wait either.
+    /// Covers all of `work` with at most `signals` signals. If that is too few, the reactor lowers
+    /// the last signal when the excess work has ended. This does not block.
     pub(crate) fn within(instance: &Instance, signals: usize, work: &WorkSet) -> Result<Self> {
         let (mut this, mut work) = (Self::default(), Vec::from_iter(work.iter().cloned()));
         let excess = if work.len() > signals { work.split_off(signals - 1) } else { Vec::new() };
@@ -103,7 +103,7 @@ impl Prerequisites {
         self.handles.len() as u32
     }
 
-    /// The list of signals. ROCr refuses an empty one that is not null.
+    /// The array of signals, or null if there are none: ROCr refuses a non-null empty array.
     pub(crate) fn as_ptr(&self) -> *const hsa_signal_t {
         if self.handles.is_empty() { ptr::null() } else { self.handles.as_ptr() }
     }
@@ -119,7 +119,7 @@ impl Prerequisites {
         }
     }
 
-    /// Adds `job`, and what it needs.
+    /// Adds `job`, and `its` prerequisites.
     fn inherit(&mut self, job: &Arc<Job>, its: &Self) {
         self.failure = self.failure.take().or_else(|| its.failure.clone());
         its.unfinished_epochs().for_each(|(timeline, epoch)| self.add_epoch(timeline, *epoch));
@@ -129,9 +129,7 @@ impl Prerequisites {
         let own = job.gpu().map(|_| job);
         for job in its.jobs.iter().filter(on_other_gpu).filter(|it| !it.has_succeeded()).chain(own)
         {
-            if !self.jobs.iter().any(|known| Arc::ptr_eq(known, job)) {
-                self.jobs.push(job.clone());
-            }
+            add_distinct(&mut self.jobs, job.clone());
         }
     }
 
@@ -164,10 +162,17 @@ impl Prerequisites {
         self.jobs.iter().try_for_each(|job| job.check_gpu())
     }
 
-    /// The same once the signals have fallen. Only a failure lowers one before its work has
-    /// finished, and it is recorded first.
+    /// Like [`check`](Self::check), for use once the signals have fallen. Only a failure lowers a
+    /// signal before its work has finished, and the failure is recorded first.
     pub(super) fn check_passed(&self) -> Result<()> {
         self.epochs.iter().try_for_each(|(timeline, epoch)| timeline.check_epoch(*epoch))?;
         self.jobs.iter().try_for_each(|job| job.outcome())
+    }
+}
+
+/// Adds `item` unless `set` already has the same object.
+pub(super) fn add_distinct<T>(set: &mut Vec<Arc<T>>, item: Arc<T>) {
+    if !set.iter().any(|known| Arc::ptr_eq(known, &item)) {
+        set.push(item);
     }
 }

@@ -10,9 +10,10 @@ use std::time::Duration;
 use super::Completion;
 use crate::hsa::{Wait, lock, process};
 
-/// A drop sweeps once there are this many more resources than twice what the last sweep left.
+/// Retiring sweeps when the resources exceed twice the count that the last sweep left, plus this.
 const SLACK: usize = 16;
-/// How long to wait for other threads to free memory. They may go on for ever, or be our caller.
+/// How long to wait for other threads to free memory. The wait is bounded because they may never
+/// stop, and because the waiting thread may itself be freeing memory.
 const PATIENCE: Duration = Duration::from_secs(2);
 
 static RETIRED: Mutex<Retired> = Mutex::new(Retired {
@@ -23,7 +24,7 @@ static RETIRED: Mutex<Retired> = Mutex::new(Retired {
 });
 /// Whether `RETIRED` may hold anything. It changes under that lock, which most sweeps skip.
 static HAS_RETIRED: AtomicBool = AtomicBool::new(false);
-/// The threads that hold memory which is on no list and is not freed yet.
+/// How many threads hold memory that is on no list and is not freed yet.
 static RELEASING: AtomicUsize = AtomicUsize::new(0);
 
 /// The most memory that dropping a resource gives back.
@@ -36,14 +37,14 @@ pub(crate) struct HeldMemory {
 
 struct Retired {
     batches: Vec<Batch>,
-    /// Each with the end of its work. A queue that has failed can go too.
+    /// Each queue with the completion of its last epoch. A queue that has failed is dropped too.
     queues: Vec<(Completion, Box<dyn Send>)>,
     entries: usize,
     left_by_last_sweep: usize,
 }
 
-/// Resources that wait for the same work. A sweep looks at each batch, and queues and copy engines
-/// take only so much work, so a sweep costs no more when many resources wait.
+/// Resources that wait for the same work. A sweep checks batches, whose count is bounded by the
+/// work that queues and copy engines can hold, so many waiting resources do not slow it down.
 struct Batch {
     work: Completion,
     entries: Vec<Entry>,
@@ -66,8 +67,8 @@ impl Drop for Releasing {
 }
 
 impl Retired {
-    /// Puts `entry` behind some work that it waits for. If there is none, the entry comes back, to
-    /// be dropped after the lock is released: a resource's drop may retire another.
+    /// Adds `entry` to the batch of some work that it waits for. If all its work has finished, this
+    /// returns the entry. Drop it after unlocking, since a resource's drop may retire another.
     #[must_use]
     fn file(&mut self, mut entry: Entry) -> Option<Entry> {
         entry.further_work.retain(|work| !work.is_finished());
@@ -132,15 +133,15 @@ fn sweep() {
     let has_ended = |(work, _): &mut (Completion, _)| work.outcome().is_some();
     let queues: Vec<_> = retired.queues.extract_if(.., has_ended).collect();
     let _releasing = (!entries.is_empty() || !queues.is_empty()).then(releasing);
-    // After `releasing`, so that a thread which skips its sweep still waits for this one.
+    // After `releasing`, so that a thread which skips its own sweep still waits for this sweep.
     let has_retired = !retired.batches.is_empty() || !retired.queues.is_empty();
     HAS_RETIRED.store(has_retired, Ordering::Release);
     drop(retired);
     drop((entries, queues));
 }
 
-/// The work that keeps retired memory of `store` from being freed, oldest first, and the most bytes
-/// that each keeps.
+/// The work that keeps retired memory of `store` from being freed, oldest first, each with an upper
+/// bound of the bytes that it keeps.
 pub(crate) fn work_holding_memory(store: u64) -> Vec<(Completion, usize)> {
     let held = |entry: &Entry| if entry.memory.store == store { entry.memory.bytes } else { 0 };
     (lock(&RETIRED).batches.iter())
@@ -155,15 +156,9 @@ pub(crate) fn releasing() -> Releasing {
     Releasing(())
 }
 
-/// Lets other threads finish freeing the memory that they have taken up.
+/// Waits for other threads to finish freeing the memory that they are [`releasing`].
 pub(crate) fn wait_for_releases() {
-    let wait = Wait::from(PATIENCE);
+    let is_done = || Ok(RELEASING.load(Ordering::Acquire) == 0);
     // A timeout means only that the caller tries with what has been freed so far.
-    let _ = wait.run(&"memory to be freed", |slice| {
-        let is_done = RELEASING.load(Ordering::Acquire) == 0;
-        if !is_done {
-            wait.pause(slice);
-        }
-        Ok(is_done.then_some(()))
-    });
+    let _ = Wait::from(PATIENCE).poll_until(&"memory to be freed", is_done);
 }

@@ -2,7 +2,7 @@
 //!
 //! Work joins the *open* epoch for free. The epoch is *closed* by a packet that has the barrier
 //! bit, a system-scope release, and the timeline's signal as its completion signal. So each fall of
-//! the signal says that one more epoch has finished, and that its writes are visible to every agent.
+//! the signal says that one more epoch has finished, and its writes are visible to every agent.
 //!
 //! Only the host can wait for a count. For a device, the queue lowers an *event* from 1 to 0.
 
@@ -33,13 +33,13 @@ pub(crate) struct Timeline {
     closed: AtomicU64,
     last_awaited: AtomicU64,
     failure: Arc<Failure>,
-    /// Through which waiters close epochs, for as long as the queue exists.
+    /// Lets waiters close epochs, for as long as the queue exists.
     pub(super) producer: OnceLock<Weak<SpinLock<ProducerWith<dyn Send>>>>,
     pub(super) journal: Journal,
 }
 
 impl Timeline {
-    /// A timeline for a queue on `gpu` with so many `slots`, a power of two. It stays in the
+    /// A timeline for a queue on `gpu` with this many `slots`, a power of two. It stays in the
     /// [`registry`] until the caller removes it.
     pub(super) fn new(gpu: &Agent, slots: u32, failure: Arc<Failure>) -> Result<Arc<Self>> {
         let (signal, journal) = (Signal::new(gpu.instance(), START)?, Journal::new(slots));
@@ -51,7 +51,7 @@ impl Timeline {
         })
     }
 
-    /// The queue, as usage records know it.
+    /// The queue's identity in usage records.
     #[inline(always)]
     pub(super) fn owner(&self) -> &Owner {
         &self.owner
@@ -77,7 +77,7 @@ impl Timeline {
     pub(super) fn in_flight(&self) -> Vec<InFlight> {
         let mut seen = BTreeSet::new();
         let distinct = self.journal.after(self.finished()).filter(|&it| seen.insert(it));
-        // A kernel with no name has finished just now, and its module is gone.
+        // A kernel has no name only if it has just finished and its module has been unloaded.
         let describe = |descriptor| {
             let kernel = self.failure.activity()?.kernels.name_of(descriptor)?;
             Some(InFlight { kernel, queue: self.failure.name() })
@@ -85,7 +85,7 @@ impl Timeline {
         distinct.filter_map(describe).collect()
     }
 
-    /// Notes that the producer has submitted what closes the open epoch.
+    /// Notes that the producer has submitted the packet that closes the open epoch.
     #[inline]
     pub(crate) fn advance(&self) {
         self.closed.store(self.open_epoch(), Ordering::Relaxed);
@@ -118,7 +118,7 @@ impl Timeline {
 
     /// Whether `work` is an epoch of this timeline.
     pub(crate) fn has(&self, work: &Completion) -> bool {
-        work.is_on(self)
+        matches!(&work.0, Work::Epoch(timeline, _) if std::ptr::eq(&**timeline, self))
     }
 
     /// Fails if the work has stopped for good.
@@ -127,7 +127,7 @@ impl Timeline {
         self.failure.check()
     }
 
-    /// Fails if `epoch` will never finish. A queue can finish it and fail just after.
+    /// Fails if `epoch` will never finish. An epoch that finished before the queue failed is fine.
     pub(super) fn check_epoch(&self, epoch: u64) -> Result<()> {
         self.check().or_else(|error| if self.finished() >= epoch { Ok(()) } else { Err(error) })
     }
@@ -157,12 +157,13 @@ impl Timeline {
         })
     }
 
-    /// What holds of the signal once `epoch` has finished.
+    /// The signal, and the condition that it meets once `epoch` has finished.
     pub(super) fn goal(&self, epoch: u64) -> (&Signal, Condition) {
         (&self.signal, Condition::Less(START - epoch as i64 + 1))
     }
 
-    /// Makes sure that the device will report `epoch`. A dropped queue has closed its last epoch.
+    /// Closes `epoch` if it is open, so that the device reports it. A dropped queue has already
+    /// closed its last epoch.
     pub(super) fn close(&self, epoch: u64) {
         if epoch >= self.open_epoch()
             && let Some(producer) = self.producer()
@@ -171,7 +172,7 @@ impl Timeline {
         }
     }
 
-    /// An event behind `epoch`, or `None` if the queue is gone: it has finished, or failed.
+    /// An event that follows `epoch`. `None` if the queue is gone, and so has finished or failed.
     pub(super) fn event(&self, epoch: u64) -> Result<Option<Arc<Signal>>> {
         self.producer().map(|producer| producer.lock().producer.event_behind(epoch)).transpose()
     }

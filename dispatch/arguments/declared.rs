@@ -14,7 +14,7 @@ impl<B: HasBuffers> Buffers for B {}
 
 /// Other crates cannot name this, and so neither implement nor call it.
 pub trait HasBuffers {
-    /// Each stays borrowed for as long as `self` lives.
+    /// Each buffer stays borrowed for as long as `self` lives.
     fn buffers(&self) -> impl Iterator<Item = BufferUse>;
 }
 
@@ -22,15 +22,8 @@ pub trait HasBuffers {
 #[derive(Debug)]
 #[must_use]
 pub struct Using<A, B> {
-    arguments: A,
-    buffers: B,
-}
-
-impl<A, B> Using<A, B> {
-    #[inline(always)]
-    pub(super) fn new(arguments: A, buffers: B) -> Self {
-        Self { arguments, buffers }
-    }
+    pub(super) arguments: A,
+    pub(super) buffers: B,
 }
 
 // SAFETY: both fields keep their buffers borrowed.

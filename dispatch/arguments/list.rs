@@ -20,10 +20,10 @@ pub struct ArgumentList<'a> {
 
 #[derive(Debug)]
 enum Entry {
-    /// The usual values are kept in place, which saves a call to copy them.
+    /// Values of 4 and 8 bytes are stored inline, which saves a call to copy them.
     Word([u8; 4]),
     DoubleWord([u8; 8]),
-    /// Where any other lies in `values`.
+    /// The range in `values` of a value of any other size.
     Value(Range<usize>),
     Buffer(BufferUse),
     Address(u64),

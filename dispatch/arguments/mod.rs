@@ -24,15 +24,21 @@ use crate::dispatch::{ArgumentWriter, LaunchError};
 ///
 /// # Safety
 ///
-/// Each buffer that [`write_to`](Self::write_to) gives the writer stays borrowed, for the access
-/// that it is given with, for as long as `self` lives. That method runs under the queue's lock, so
-/// it must not submit, wait, or drop anything of this library's. It can be called more than once,
-/// and gives the same arguments each time.
+/// The library calls [`write_to`](Self::write_to) several times for one launch: to check and write
+/// the arguments, to record the buffers' uses, and to list the buffers. It repeats these calls if
+/// the launch has to wait.
+///
+/// - Every call must give the same arguments and declare the same buffers, in the same order.
+/// - The calls run under the queue's lock, so `write_to` must not submit, wait, or drop anything of
+///   this library's.
+/// - Each buffer that it gives the writer must stay borrowed, for the access that it is given with,
+///   for as long as `self` lives.
 pub unsafe trait Arguments {
     /// How the arguments are given.
     fn form(&self) -> ArgumentForm<'_>;
 
-    /// Puts each separate argument, in order, and declares the buffers that are no arguments.
+    /// Puts each separate argument, in order, and declares the buffers that are not arguments. It
+    /// is called several times for one launch: see the trait's [safety contract](Arguments#safety).
     ///
     /// To refuse the launch for a reason of its own, it returns [`LaunchError::Withdrawn`].
     fn write_to(&self, writer: &mut ArgumentWriter<'_>) -> Result<(), Box<LaunchError>>;
@@ -44,7 +50,7 @@ pub unsafe trait Arguments {
     where
         Self: Sized,
     {
-        Using::new(self, buffers)
+        Using { arguments: self, buffers }
     }
 }
 

@@ -13,8 +13,9 @@ use crate::sync::Access;
 ///
 /// | Rust | Kernel |
 /// |---|---|
-/// | `&Buffer<T>`, `&Elements<T>`, [`Slice`], `&`[`PartMut`] | a pointer that it only reads through |
-/// | `&mut Buffer<T>`, `&mut Elements<T>`, [`SliceMut`], `&mut` [`PartMut`] | a pointer that it may write through |
+/// | `&Buffer<T>`, `&Elements<T>`, [`Slice`], `&`[`PartMut`] | a read-only pointer |
+/// | `&mut Buffer<T>`, `&mut Elements<T>` | a writable pointer |
+/// | [`SliceMut`], `&mut` [`PartMut`] | a writable pointer |
 /// | [`Address`] | a pointer that the library does not track |
 /// | a number, an array of plain data, [`Value`] | a value of the same size |
 /// | [`GroupMemory`] | OpenCL's `local` pointer |
@@ -56,7 +57,7 @@ unsafe impl Send for BufferUse {}
 unsafe impl Sync for BufferUse {}
 
 impl BufferUse {
-    /// The position of a buffer that is no argument.
+    /// The position of a declared buffer, which is not an argument.
     const DECLARED: u32 = u32::MAX;
 
     #[inline(always)]
@@ -90,8 +91,8 @@ impl BufferUse {
     }
 }
 
-/// Passes any device address as a pointer. Nothing checks what it leads to, or keeps that alive: if
-/// it is a buffer's, [declare](crate::Arguments::using) the buffer.
+/// Passes any device address as a pointer. The memory there is neither checked nor kept alive. If
+/// it belongs to a buffer, [declare](crate::Arguments::using) the buffer.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Address(pub u64);
 

@@ -51,7 +51,7 @@ fn version(header: &Header) -> Parsed<u8> {
     }
 }
 
-/// For ROCr the file ends with whichever starts last: the table of sections, or one of them.
+/// ROCr takes the file to end with whichever starts last: the section table, or a section.
 fn as_measured_by_rocr<'a>(header: &Header, bytes: &'a [u8]) -> Parsed<&'a [u8]> {
     // The loader knows nothing of the numbering that ELF has for larger tables.
     let count = header.e_shnum(LE);

@@ -32,7 +32,7 @@ pub enum CodeObjectError {
         reason: String,
     },
 
-    /// The file is beyond a limit, each of which is far above what real libraries need.
+    /// The file exceeds a limit. Every limit is far above what real libraries need.
     #[error("the code is too large: the limit is {limit} {what}")]
     TooLarge {
         /// What is counted.

@@ -165,7 +165,7 @@ pub(super) fn filled(
     Ok(Arc::new(map.make_read_only().map_err(|_| Error::HostMemory { bytes })?))
 }
 
-/// The bytes of one code object, at an address that stays.
+/// The bytes of one code object, at a stable address.
 #[derive(Clone)]
 pub(crate) struct Image {
     map: Arc<Mmap>,

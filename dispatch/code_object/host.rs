@@ -21,7 +21,7 @@ pub(super) fn bundles(bytes: &[u8]) -> Parsed<&[u8]> {
     }
     let names = SectionIndex(header.shstrndx(LE, bytes).map_err(damaged)? as usize);
     let names = sections.section(names).and_then(|it| it.data(LE, bytes)).map_err(damaged)?;
-    // Only the start of each name is read, since all could share a very long one.
+    // Only the start of each name is read, since every section could share one very long name.
     let find = |start: &[u8]| {
         let name = |section: &elf::SectionHeader64<LE>| names.get(section.sh_name(LE) as usize..);
         sections.iter().find(|section| name(section).is_some_and(|name| name.starts_with(start)))

@@ -12,7 +12,7 @@ use crate::dispatch::printf::Formats;
 /// Compilers nest five levels deep, and the decoder counts two for each.
 const MAX_DEPTH: usize = 64;
 
-/// What the compiler says of a kernel.
+/// The compiler's metadata for a kernel.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct KernelInfo {
@@ -58,7 +58,7 @@ pub struct KernelInfo {
     pub workgroup_processor_mode: bool,
 }
 
-/// What the compiler says of a kernel's argument.
+/// The compiler's metadata for a kernel's argument.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ArgumentInfo {

@@ -1,8 +1,8 @@
 //! What a file of GPU code holds, read with no runtime.
 //!
 //! From the outside in: a host's ELF [file](CodeFile) holds [bundles](Bundle), each of which may be
-//! compressed, and a bundle holds [code objects](CodeObject). Outer layers can be missing. None can
-//! repeat, so nothing here recurses.
+//! compressed, and a bundle holds [code objects](CodeObject). Outer layers can be missing. No layer
+//! can repeat, so nothing here recurses.
 
 mod bundle;
 mod compressed;
@@ -110,7 +110,8 @@ impl CodeObject {
         &self.formats
     }
 
-    /// Whether it is known to call the host by AMD's phased protocol. The metadata does not say.
+    /// Whether it is known, from its symbols, to call the host by AMD's phased protocol. The
+    /// metadata does not say.
     pub(crate) fn has_phased_hostcalls(&self) -> bool {
         self.has_phased_hostcalls
     }

@@ -2,9 +2,9 @@
 
 mod limits;
 
-pub(crate) use self::limits::{DeviceLimits, Limits};
 use std::hint::black_box;
 
+pub(crate) use self::limits::{DeviceLimits, Limits};
 use crate::dispatch::LaunchError;
 
 /// A size in one, two or three dimensions: `n`, `[x, y]` or `[x, y, z]`.
@@ -95,7 +95,8 @@ impl Grid {
     pub(crate) fn check(self, limits: &Limits) -> Result<Geometry, Box<LaunchError>> {
         let (size, device) = (self.extent.size, &limits.device);
         let workgroup = self.workgroup.unwrap_or(limits.default_workgroup);
-        // With these bounds no product below overflows. Taking 1 away makes a size of 0 too large.
+        // With these bounds no product below overflows. Subtracting 1 wraps a size of 0, which then
+        // fails as too large.
         let is_narrow = (size[0] | size[1] | size[2]) >> 32
             | (workgroup[0] | workgroup[1] | workgroup[2]) >> 16
             == 0;
@@ -133,8 +134,8 @@ impl Grid {
         Ok(Geometry { dimensions, grid, workgroup, whole_groups, remainder, group_memory })
     }
 
-    /// Says which size [`check`](Self::check) has refused. That copies the grid for this call, or every
-    /// launch would store it.
+    /// The error for a size that [`check`](Self::check) has refused. `check` copies the grid
+    /// through `black_box` for this call, or every launch would store it in memory.
     #[cold]
     fn wrong_size(self, limits: &Limits) -> Box<LaunchError> {
         let (grid, workgroup) =

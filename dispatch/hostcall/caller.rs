@@ -26,8 +26,8 @@ impl ServiceContext {
         self.caller.failure.get().is_some()
     }
 
-    /// Drops what a kernel was given, or leaks it if the GPU is lost. A lost GPU's queues may
-    /// outlive the service, and some resets leave them running.
+    /// Drops resources that a kernel was given, or leaks them if the GPU is lost. A lost GPU's
+    /// queues may outlive the service, and some resets leave them running.
     pub(super) fn release(&self, given: impl Sized) {
         if self.calls.agent().fault().is_some() {
             mem::forget(given);

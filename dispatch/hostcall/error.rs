@@ -29,7 +29,7 @@ pub enum HostCallError {
     #[error("its list of calls runs in a circle")]
     EndlessList,
 
-    /// A service other than functions, `printf` and the heap. Number 4 is the address sanitizer's.
+    /// A service other than functions, `printf` and the heap. Service 4 is the address sanitizer's.
     #[error("it called service {service}, which this library does not provide")]
     UnknownService {
         /// Its number.

@@ -1,4 +1,4 @@
-//! Functions of the caller's that kernels can call.
+//! The user's host functions, which kernels can call.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -11,7 +11,7 @@ use crate::dispatch::HostCallError;
 use crate::hsa::{lock, process};
 use crate::sync::run_as_callback;
 
-/// Tokens are never reused, and lie where no address or small number does.
+/// Tokens are never reused, and cannot be mistaken for an address or a small number.
 static NEXT_TOKEN: AtomicU64 = AtomicU64::new(0x4843 << 48);
 
 type Function = Arc<dyn Fn([u64; 7]) -> Reply + Send + Sync>;

@@ -104,10 +104,10 @@ impl Heap {
 
     fn sources(&self, gpu: &Agent) -> Result<&Sources> {
         get_or_make(&self.sources, || {
-            // The work that holds other memory back may be the kernel that is asking.
+            // Never wait for memory: the work that holds it may be the kernel that calls `malloc`.
             let own = Allocator::new(gpu)?.with_timeout(Duration::ZERO);
             own.cache().set_limit(MOST_CACHED);
-            // Canaries take copies, and the engine too may be waiting for that kernel.
+            // Canaries need copies, and the copy engine may also be waiting for that kernel.
             own.cache().set_debug_mode(false);
             let aligned = |alignment| own.placed(Placement::device().aligned(alignment));
             Ok(Sources { slabs: aligned(SLAB)?, pages: aligned(PAGE)? })

@@ -39,7 +39,7 @@ use crate::{Error, Result};
 
 static ALL: PerAgent<Shared> = PerAgent::new();
 
-/// What one GPU's kernels find when they call the host. It is cheap to clone.
+/// The host's services for one GPU's kernels. It is cheap to clone.
 ///
 /// Nothing has to be started: kernels that print, assert or allocate just run. This chooses where
 /// their output goes, limits their heap, gives them functions to call, and has their errors.
@@ -47,8 +47,8 @@ static ALL: PerAgent<Shared> = PerAgent::new();
 /// A process has one for each GPU. It lasts for as long as a handle to it does, or a module or a
 /// queue that uses it. Then the heap is freed, and the settings are forgotten.
 ///
-/// The sink and the functions run on a thread of the calling queue's, while the kernel waits. So
-/// they must not wait for work on the GPU. That includes copies, since one that waits for the
+/// The sink and the functions run on the calling queue's service thread, while the kernel waits. So
+/// they must not wait for work on the GPU. That includes copies, since a copy that waits for the
 /// kernel may be ahead of them on the engine.
 #[derive(Clone)]
 pub struct HostCalls(Arc<Shared>);
@@ -145,7 +145,7 @@ impl HostCalls {
     /// Lets kernels call `function`, by its [token](HostFunction::token). It is given the seven
     /// arguments of one work-item at a time, and returns two words to it.
     ///
-    /// Kernels on different queues can be in it at once. If it panics, the caller's queue fails.
+    /// Kernels on different queues can call it at once. A panic fails the calling kernel's queue.
     pub fn register(
         &self,
         function: impl Fn([u64; 7]) -> [u64; 2] + Send + Sync + 'static,
@@ -155,7 +155,7 @@ impl HostCalls {
 
     /// Takes the errors so far, oldest first. Each is an [`Error::HostCall`].
     ///
-    /// Those that stop a kernel also fail the waits for it. Those that only lose output are
+    /// Errors that stop a kernel also fail the waits for it. Errors that only lose output are
     /// reported nowhere else. The first 64 are kept, and the rest are counted.
     pub fn take_errors(&self) -> Vec<Error> {
         self.0.errors.take(self.agent())

@@ -1,4 +1,4 @@
-//! Where kernels' text goes, and the errors that nobody is waiting to hear.
+//! Where kernels' text goes, and the list of errors for `HostCalls::take_errors`.
 
 use std::fs::File;
 use std::io::Write;
@@ -29,7 +29,7 @@ impl Output {
 
     pub(super) fn write(&self, Printed { stream, bytes }: &Printed) -> Result<(), HostCallError> {
         let sink = lock(&self.0).clone();
-        // A sink that has been replaced is dropped here. Its error, too, has code that can panic.
+        // A replaced sink is dropped in this closure, and its error formatted: both can panic.
         let write = move || {
             let outcome = match &mut *lock(&sink) {
                 Some(sink) => sink(*stream, bytes),

@@ -1,7 +1,6 @@
 //! Counts the launches whose `printf` buffer is unread, so that a failed kernel's output is shown.
 //!
-//! A queue's waiters hear of its failure as soon as its reader does, and a program's next step is
-//! often to exit.
+//! A queue's waiters learn of its failure as soon as its reader does, and programs often exit next.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Once, Weak};
@@ -41,14 +40,10 @@ impl Progress {
     /// latest when `wait` ends.
     pub(super) fn flush(&self, wait: Wait) {
         let start = Instant::now();
-        let _ = wait.run(&"a kernel's last output", |slice| {
-            let is_done = self.failure.get().is_none()
+        let _ = wait.poll_until(&"a kernel's last output", || {
+            Ok(self.failure.get().is_none()
                 || self.unread.load(Ordering::Acquire) == 0
-                || start.elapsed() >= SERVICE_TIMEOUT;
-            if !is_done {
-                wait.pause(slice);
-            }
-            Ok(is_done.then_some(()))
+                || start.elapsed() >= SERVICE_TIMEOUT)
         });
     }
 }

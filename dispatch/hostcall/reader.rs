@@ -5,7 +5,8 @@
 //! launch has finished, for any kind of wait, only when the sink has its output. The next launch
 //! also finds the buffer empty, and the submitter waits for none of this.
 //!
-//! Launches alternate between two gates. A queue at one gate is past the other, which can be shut.
+//! Launches alternate between two gates. A queue that waits at one gate has passed the other, so
+//! the thread can shut that other gate again.
 
 use std::sync::mpsc::{Receiver, Sender};
 use std::sync::{Arc, Mutex, mpsc};
@@ -41,9 +42,9 @@ pub(super) struct Reader {
 
 /// The packets behind a launch. The launch must acquire at system scope to see an empty buffer.
 pub(crate) struct Epilogue {
-    reader: Arc<Reader>,
-    records: Arc<Records>,
-    formats: Formats,
+    pub(super) reader: Arc<Reader>,
+    pub(super) records: Arc<Records>,
+    pub(super) formats: Formats,
 }
 
 type Launch = (Arc<Records>, Formats);
@@ -84,10 +85,6 @@ impl Reader {
         let new = Arc::new(Records::new(self.calls.agent(), size)?);
         let _dropped_unlocked = lock(&self.records).replace(new.clone());
         Ok(new)
-    }
-
-    pub(super) fn epilogue(self: &Arc<Self>, records: Arc<Records>, formats: Formats) -> Epilogue {
-        Epilogue { reader: self.clone(), records, formats }
     }
 }
 

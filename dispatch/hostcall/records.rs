@@ -27,8 +27,8 @@ pub(super) struct Records {
 impl Records {
     /// `size` is one of `HostCalls::PRINTF_BUFFER_SIZES`.
     pub(super) fn new(gpu: &Agent, size: usize) -> Result<Self> {
-        // No cache holds fine-grained memory back, so a trap loses nothing that is in it. Without
-        // link atomics, though, only the GPU's cache can do the counting.
+        // No cache delays writes to fine-grained memory, so a trap loses no record. Without link
+        // atomics, though, the count works only in the GPU's cache, which needs coarse grain.
         let grain = if has_link_atomics(gpu)? { Grain::Fine } else { Grain::Coarse };
         let bytes = (2 * HEAD + size).next_multiple_of(4);
         let this =

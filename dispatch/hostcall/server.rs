@@ -1,7 +1,7 @@
 //! One hardware queue's hostcall buffer, and the thread that answers the calls in it.
 //!
-//! Queues cannot share a buffer. The driver may put one queue's wavefronts aside, with their
-//! packets, while another's fill the GPU.
+//! Queues cannot share a buffer. The driver may preempt one queue's wavefronts, which keep their
+//! packets, while another queue's wavefronts fill the GPU.
 
 use std::slice;
 use std::sync::Arc;
@@ -67,7 +67,7 @@ impl Drop for Server {
 
 impl Buffer {
     fn packets(&self) -> Packets<'_> {
-        let Self { memory, .. } = self;
+        let memory = &self.memory;
         // SAFETY: the memory is aligned, mapped for the CPU, and only ever used as atomics.
         Packets::new(unsafe { slice::from_raw_parts(memory.as_ptr().cast(), memory.size() / 8) })
     }

@@ -41,14 +41,14 @@ impl Services {
         needs: Needs,
         caller: impl Fn() -> Caller,
     ) -> Result<Provided> {
-        let line = || HostCalls::of(gpu).map(|calls| ServiceContext { caller: caller(), calls });
+        let context = || HostCalls::of(gpu).map(|calls| ServiceContext { caller: caller(), calls });
         let mut provided = Provided::default();
         if needs.hostcall_buffer {
-            let start = || Server::start(line()?, self.wavefronts(gpu)?);
+            let start = || Server::start(context()?, self.wavefronts(gpu)?);
             provided.hostcall_buffer = get_or_make(&self.server, start)?.address();
         }
         if needs.printf_buffer {
-            let reader = get_or_make(&self.reader, || Reader::start(line()?).map(Arc::new))?;
+            let reader = get_or_make(&self.reader, || Reader::start(context()?).map(Arc::new))?;
             provided.printing = Some((reader.clone(), reader.records()?));
         }
         Ok(provided)
@@ -68,7 +68,7 @@ impl Services {
 }
 
 impl Provided {
-    /// The queue's values with these.
+    /// `queue` with the addresses of the provided buffers filled in.
     #[inline]
     pub(crate) fn values(&self, queue: QueueValues) -> QueueValues {
         let printf_buffer = self.printing.as_ref().map_or(0, |(_, records)| records.address());
@@ -80,6 +80,7 @@ impl Provided {
     pub(crate) fn epilogue(&self, kernel: &Kernel) -> Option<Epilogue> {
         let (reader, records) =
             self.printing.as_ref().filter(|_| kernel.host_needs().printf_buffer)?;
-        Some(reader.epilogue(records.clone(), kernel.formats().clone()))
+        let (reader, records) = (reader.clone(), records.clone());
+        Some(Epilogue { reader, records, formats: kernel.formats().clone() })
     }
 }

@@ -39,7 +39,7 @@ impl Drop for ServiceThread {
             // In a child of `fork`, the handle may stand for another thread by now.
             return std::mem::forget(self.handle.take());
         }
-        // Whoever allocates releases queues that were dropped, so this can be the thread itself.
+        // Any allocation can release dropped queues, so the service thread itself may get here.
         if let Some(handle) = self.handle.take()
             && handle.thread().id() != thread::current().id()
             && lock(&self.ended).recv_timeout(SERVICE_TIMEOUT)

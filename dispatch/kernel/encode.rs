@@ -48,7 +48,7 @@ impl Encoder<'_> {
         self.check_reach(used, move |owner| LaunchError::ForeignDeclaredBuffer { index, owner })
     }
 
-    /// `refuse` is given the name of the buffer's GPU, if ours does not reach the buffer.
+    /// `refuse` is given the name of the buffer's GPU, if the kernel's GPU cannot reach the buffer.
     #[inline(always)]
     fn check_reach(
         &self,
@@ -59,14 +59,15 @@ impl Encoder<'_> {
         fn refusal(block: &Block, refuse: impl FnOnce(String) -> LaunchError) -> Box<LaunchError> {
             refuse(block.gpu().to_string()).into()
         }
-        // SAFETY: the argument that this came from still borrows the buffer.
+        // SAFETY: the argument that `used` came from still borrows the buffer.
         let block = unsafe { used.block() };
         if block.is_reached_by(self.gpu) { Ok(()) } else { Err(refusal(block, refuse)) }
     }
 }
 
 impl Kernel {
-    /// Checks a launch, and writes all its arguments to `block`. Bytes that the metadata gives to no argument are left as they are.
+    /// Checks a launch, and writes all its arguments to `block`. Bytes that the metadata gives to
+    /// no argument are left as they are.
     ///
     /// # Safety
     ///

@@ -59,7 +59,7 @@ pub enum LaunchError {
     /// The launch needs more group memory than a workgroup has.
     #[error("it needs {bytes} bytes of group memory, and a workgroup has {max}")]
     GroupMemory {
-        /// The kernel's fixed amount with the launch's.
+        /// The kernel's fixed amount plus what the launch adds.
         bytes: u64,
         /// The GPU's limit.
         max: u32,
@@ -79,7 +79,7 @@ pub enum LaunchError {
     ArgumentCount {
         /// The kernel's explicit arguments.
         expected: usize,
-        /// The launch's.
+        /// The arguments that the launch gave.
         given: usize,
     },
 
@@ -104,14 +104,14 @@ pub enum LaunchError {
     /// A change to the group memory of a recorded launch.
     #[error("{argument} is group memory, whose size cannot be changed once it is recorded")]
     FixedGroupMemory {
-        /// Which it is.
+        /// Which argument it is.
         argument: ArgumentLabel,
     },
 
     /// An argument of the wrong kind or size.
     #[error("{argument} must be {expected}, not {given}")]
     Argument {
-        /// Which it is.
+        /// Which argument it is.
         argument: ArgumentLabel,
         /// What the kernel takes.
         expected: ArgumentKind,
@@ -122,7 +122,7 @@ pub enum LaunchError {
     /// A buffer that is borrowed to read, where the compiler proved that the kernel only writes.
     #[error("{argument} is only written to, so it must be borrowed with &mut")]
     SharedOutput {
-        /// Which it is.
+        /// Which argument it is.
         argument: ArgumentLabel,
     },
 
@@ -147,13 +147,13 @@ pub enum LaunchError {
     /// A buffer that this GPU was not given access to.
     #[error("{argument} is a buffer of {owner}, which this GPU cannot reach without a grant")]
     ForeignBuffer {
-        /// Which it is.
+        /// Which argument it is.
         argument: ArgumentLabel,
         /// The GPU that the buffer was made for.
         owner: String,
     },
 
-    /// The same, for a buffer that was declared beside the arguments.
+    /// Like [`ForeignBuffer`](Self::ForeignBuffer), for a buffer declared beside the arguments.
     #[error("declared buffer {index} is of {owner}, which this GPU cannot reach without a grant")]
     ForeignDeclaredBuffer {
         /// Its position among the declared buffers.
@@ -165,7 +165,7 @@ pub enum LaunchError {
     /// The kernel was loaded on another GPU.
     #[error("it was loaded on {owner}")]
     ForeignKernel {
-        /// That GPU.
+        /// The GPU that the kernel was loaded on.
         owner: String,
     },
 
@@ -185,7 +185,7 @@ pub enum LaunchError {
     )]
     HostCallProtocol,
 
-    /// A caller's own [`Arguments`](crate::Arguments) refused to give all of theirs.
+    /// A caller's own implementation of [`Arguments`](crate::Arguments) refused the launch.
     #[error("its arguments were withdrawn")]
     Withdrawn,
 

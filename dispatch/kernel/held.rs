@@ -1,4 +1,4 @@
-//! A launch that has been checked and is submitted later, or to another queue than its caller's.
+//! A checked launch that is submitted later, or to another hardware queue than its caller's.
 
 use std::iter;
 
@@ -14,7 +14,7 @@ use crate::sync::{Access, Completion, Usage};
 /// Keeps its module loaded and its buffers' memory allocated.
 pub(crate) struct HeldLaunch {
     pub(crate) kernel: Kernel,
-    /// Its address of the arguments means nothing.
+    /// Its `kernarg_address` is a placeholder, which [`write`](Self::write) replaces.
     pub(crate) dispatch: KernelDispatch,
     /// As large as the kernel's layout.
     kernargs: Box<[u8]>,
@@ -73,8 +73,8 @@ impl HeldLaunch {
         Ok(old.is_some() || new.is_some())
     }
 
-    /// Writes the arguments, for a queue with these values, to the start of `block`. GPUs find that
-    /// at `address`.
+    /// Writes the arguments, for a queue with these values, to the start of `block`. `address` is
+    /// the block's address on the GPU.
     pub(crate) fn write(
         &self,
         block: &mut [u8],

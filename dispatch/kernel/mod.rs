@@ -47,7 +47,7 @@ struct Prepared {
     /// Why every launch is refused, if it is.
     problem: Option<Box<LaunchError>>,
     needs: Needs,
-    /// Its GPU's handle, if any queue of that GPU can launch it with no preparation. Otherwise 0.
+    /// Its GPU's handle, if every queue of that GPU can launch it with no preparation. Otherwise 0.
     ready_on: u64,
     kernargs: KernargLayout,
     group_segment_size: u32,
@@ -102,11 +102,11 @@ impl Kernel {
     }
 
     /// Gives the kernel null in place of the buffers through which it would reach the
-    /// [host](crate::HostCalls). Its launches then start no thread, and cost what others do.
+    /// [host](crate::HostCalls). Its launches then start no thread, and cost nothing extra.
     ///
-    /// A compiler asks for them wherever it cannot prove that they go unused, as in a kernel that
-    /// calls through a pointer or is not optimised. A kernel that does print, assert or allocate
-    /// then faults, which breaks the contract of its launch.
+    /// A compiler asks for those buffers wherever it cannot prove that they go unused, as in a
+    /// kernel that calls through a pointer or is not optimised. A kernel that does print, assert or
+    /// allocate then faults, which breaks the contract of its launch.
     #[must_use]
     pub fn without_host_services(self) -> Self {
         self.needing(Needs::default())
@@ -126,7 +126,7 @@ impl Kernel {
         })
     }
 
-    /// What the compiler says of it.
+    /// The compiler's metadata for the kernel.
     #[inline]
     pub fn info(&self) -> &KernelInfo {
         self.0.module.kernel_info(self.0.index)
@@ -149,7 +149,7 @@ impl Kernel {
         self.0.needs
     }
 
-    /// What its records in a printf buffer refer to.
+    /// The format strings that its records in a printf buffer refer to.
     pub(crate) fn formats(&self) -> &Formats {
         self.0.module.code_of(self.0.index).formats()
     }
@@ -164,7 +164,7 @@ impl Kernel {
         self.0.hidden.needs_queue_values()
     }
 
-    /// The handle of the GPU whose queues the kernel suits, if it needs no host service. Otherwise 0.
+    /// The handle of the GPU whose queues the kernel suits, if it needs no host service. Else 0.
     #[inline(always)]
     pub(crate) fn ready_on(&self) -> u64 {
         self.0.ready_on
@@ -198,7 +198,7 @@ impl Kernel {
         Error::Launch { kernel: info.name.clone(), agent: self.0.gpu.to_string(), problem }
     }
 
-    /// Fails if every launch of the kernel would.
+    /// Fails if every launch of the kernel would be refused.
     fn check_runs(&self) -> Result<(), LaunchError> {
         if let Some(kind) = &self.0.unsupported {
             return Err(LaunchError::Unsupported { argument: kind.to_string() });
@@ -219,7 +219,7 @@ impl Kernel {
         Ok(())
     }
 
-    /// The metadata's figure, made safe to divide by.
+    /// The metadata's wavefront size, forced to 32 or 64 so that it is safe to divide by.
     fn wavefront_size(&self) -> u32 {
         if self.info().wavefront_size == 32 { 32 } else { 64 }
     }

@@ -120,7 +120,7 @@ impl Parameter {
 
 impl Shape {
     const BUFFER: Self = Self(usize::MAX);
-    /// A pointer that may be written through, or a parameter whose only use is that.
+    /// A pointer argument that may be written through, or a parameter that is write-only.
     const OUTPUT: Self = Self(usize::MAX - 1);
     const GROUP_MEMORY: Self = Self(usize::MAX - 2);
 

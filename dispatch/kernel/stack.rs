@@ -8,7 +8,7 @@ use crate::dispatch::LaunchError;
 pub(super) const DEFAULT_STACK: u32 = 1024;
 const STACK_ALIGNMENT: u32 = 16;
 
-/// The most that the GPU's register for the size can say, up to gfx11. ROCr holds gfx12 to it too.
+/// The limit of the GPU's scratch size register, up to gfx11. ROCr applies it to gfx12 too.
 const MAX_BYTES_PER_WAVEFRONT: u32 = 8191 * 1024;
 
 impl Kernel {
@@ -21,7 +21,8 @@ impl Kernel {
     pub fn with_stack_size(self, bytes: u32) -> Result<Self> {
         self.check_stack(bytes).map_err(|problem| self.refusal(problem))?;
         let info = self.info();
-        // Version 4 has no word for it. Its compilers guess, and give the guess as a fixed amount.
+        // Code object version 4 has no flag for a dynamic stack. Its compilers guess a size, and
+        // report the guess as the fixed amount.
         let may_be_guess =
             self.0.module.code_of(self.0.index).version() == 4 && info.private_segment_size != 0;
         if !info.uses_dynamic_stack && !may_be_guess {
@@ -36,13 +37,13 @@ impl Kernel {
         self.0.private_segment_size
     }
 
-    /// The most that the GPU allows: 131,056 bytes in wavefronts of 64, and twice that in those of
-    /// 32.
+    /// The largest stack that the GPU allows: 131,056 bytes with wavefronts of 64, and twice that
+    /// with wavefronts of 32.
     pub fn max_stack_size(&self) -> u32 {
         MAX_BYTES_PER_WAVEFRONT / self.wavefront_size()
     }
 
-    /// ROCr would stop the queue for good at a launch that fails this.
+    /// ROCr would stop the queue for good at a launch whose stack is too large.
     pub(super) fn check_stack(&self, bytes: u32) -> Result<(), LaunchError> {
         let max = self.max_stack_size();
         if bytes > max { Err(LaunchError::StackTooLarge { bytes, max }) } else { Ok(()) }

@@ -1,4 +1,4 @@
-//! What [`Arguments`] give themselves to, and the passes that the library makes over them.
+//! The writer that receives [`Arguments`], and the passes that the library makes over them.
 
 use std::fmt;
 
@@ -27,7 +27,7 @@ impl<'a> ArgumentWriter<'a> {
         self.put_erased(argument.erase())
     }
 
-    /// Checks buffers that are no arguments, as [`Arguments::using`] declares them.
+    /// Checks buffers that are not arguments, as [`Arguments::using`] declares them.
     #[inline(always)]
     pub fn declare(&mut self, buffers: &impl Buffers) -> Result<(), Box<LaunchError>> {
         for used in buffers.buffers() {
@@ -58,7 +58,7 @@ impl<'a> ArgumentWriter<'a> {
         Ok(())
     }
 
-    /// Gives `arguments` to `encoder`, and returns that.
+    /// Passes `arguments` to `encoder`, and returns the encoder.
     #[inline(always)]
     pub(super) fn encode(
         arguments: &(impl Arguments + ?Sized),
@@ -66,7 +66,7 @@ impl<'a> ArgumentWriter<'a> {
     ) -> Result<Encoder<'a>, Box<LaunchError>> {
         let mut writer = Self(Pass::Encode(encoder));
         arguments.write_to(&mut writer)?;
-        let Pass::Encode(encoder) = writer.0 else { unreachable!("a writer keeps its pass") };
+        let Pass::Encode(encoder) = writer.0 else { unreachable!("`write_to` changed the pass") };
         Ok(encoder)
     }
 
@@ -82,7 +82,7 @@ impl<'a> ArgumentWriter<'a> {
             && matches!(writer.0, Pass::Record { is_blocked: false, .. })
     }
 
-    /// Replaces `buffers` with those of `arguments`, which have been encoded.
+    /// Replaces `buffers` with the buffers of `arguments`, which have been encoded.
     #[inline(always)]
     pub(crate) fn list_buffers(
         arguments: &(impl Arguments + ?Sized),
@@ -96,7 +96,7 @@ impl<'a> ArgumentWriter<'a> {
 
 #[inline(always)]
 fn record(producer: &mut Producer, used: BufferUse) -> bool {
-    // SAFETY: the argument that this came from still borrows the buffer.
+    // SAFETY: the argument that `used` came from still borrows the buffer.
     producer.record(&unsafe { used.block() }.usage, used.access)
 }
 

@@ -19,7 +19,7 @@ pub(super) struct Executable {
     gpu: Agent,
     pub(super) raw: hsa_executable_t,
     reader: hsa_code_object_reader_t,
-    /// `None` if the executable is someone else's.
+    /// `None` if the executable is borrowed.
     bytes: Option<Image>,
 }
 

@@ -1,8 +1,8 @@
 //! Constructors and destructors, which ROCr leaves to its clients.
 //!
 //! Destructors run when the last work of a dropped module is seen to have finished. That is inside
-//! some other call, which must not block and has nobody to tell of an error. So a load sets a queue
-//! aside for them: one for each GPU, which goes when no module needs it any more.
+//! some other call, which must not block and cannot report an error. So a load reserves a queue for
+//! them: one for each GPU, which is destroyed when no module needs it any more.
 
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
@@ -84,7 +84,7 @@ impl Destructors {
         let module = Module::over(&self.program, reserved.clone());
         let mut destructors = kernels(&module, "fini")?;
         destructors.reverse();
-        // The queue may be another thread's just now, or stopped by another module's destructor.
+        // Another thread may hold the queue, or another module's destructor may have stopped it.
         let shared = reserved.try_lock().ok().filter(|it| it.completion().poll().is_ok());
         let mut left = &destructors[..];
         // SAFETY: whoever loaded them vouched for them.

@@ -18,8 +18,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(10);
 /// Each abandoned thread, as its GPU's handle and a reference that dies when the thread ends.
 static ABANDONED: Mutex<Vec<(u64, Weak<Sender<()>>)>> = Mutex::new(Vec::new());
 
-/// Returns what `call` does, unless `gpu` is lost or `wait` ends first. The call then goes on, and
-/// its result is dropped if there ever is one.
+/// Returns the result of `call`, unless `gpu` is lost or `wait` ends first. The call then goes on,
+/// and its result is dropped if there ever is one.
 pub(super) fn run<T: Send + 'static>(
     gpu: &Agent,
     wait: Wait,
@@ -27,14 +27,7 @@ pub(super) fn run<T: Send + 'static>(
 ) -> Result<T> {
     let (activity, subject) = (gpu.activity(), format!("the loading of code on {gpu}"));
     // Wait for this GPU's abandoned thread, or each retry would abandon another.
-    wait.run(&subject, |slice| {
-        activity.check()?;
-        if !has_abandoned_thread(gpu) {
-            return Ok(Some(()));
-        }
-        wait.pause(slice);
-        Ok(None)
-    })?;
+    wait.poll_until(&subject, || activity.check().map(|()| !has_abandoned_thread(gpu)))?;
 
     // The loader's thread is not refused during exit, so exit must wait for the whole load.
     let in_progress = process::Call::begin()?;

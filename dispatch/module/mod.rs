@@ -27,8 +27,8 @@ use crate::sync::Usage;
 
 /// The code of one file, which `Gpu::load` has put on one GPU. It is cheap to clone.
 ///
-/// It has a code object for each translation unit: the one that suits the GPU best. A unit with
-/// none is left out.
+/// For each translation unit it has the code object that suits the GPU best. A unit with no
+/// suitable code object is left out.
 ///
 /// The code stays loaded until the module, its kernels and its variables are dropped and their work
 /// has finished. Its destructors then run. A drop waits for none of this.
@@ -40,7 +40,7 @@ struct Loaded {
     /// Has no elements. It stands for all of the module's memory, and keeps the program until the
     /// module's work has finished. Variables are used through its usage record.
     anchor: Buffer<u8>,
-    /// The record of its launches, which is ordered with the anchor's.
+    /// The usage record of its launches, which is ordered with the anchor's.
     usage: Usage,
     program: Arc<Program>,
 }
@@ -69,13 +69,14 @@ impl Module {
         Self(Arc::new(Loaded { anchor, usage, program: program.clone() }))
     }
 
-    /// The kernel of this name, from the first code object that has one. Keep it: the checks that
-    /// need doing only once are done here.
+    /// The kernel of this name, from the first code object that has one. Keep the result: this call
+    /// does the checks that a launch would otherwise repeat.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         self.find_kernel(None, name)
     }
 
-    /// The same from one of [`code`](Self::code), for `static` kernels that share a name.
+    /// Like [`kernel`](Self::kernel), from the code object at index `object` of
+    /// [`code`](Self::code). It is for `static` kernels that share a name.
     pub fn kernel_in(&self, object: usize, name: &str) -> Result<Kernel> {
         self.find_kernel(Some(object), name)
     }

@@ -1,7 +1,7 @@
 //! A module's variables.
 //!
-//! Any kernel of the module may use any of them, so they share the module's usage record. The host
-//! gets a buffer over a variable whose work goes on that record too.
+//! Any kernel of the module may use any variable, so the variables share the module's usage record.
+//! The host uses a variable through a buffer whose work goes on that record too.
 
 use std::marker::PhantomData;
 use std::ptr::NonNull;
@@ -21,10 +21,10 @@ use crate::sync::Access;
 /// A variable of a [`Module`], which it keeps loaded, as an array of `T`. A scalar has one element.
 ///
 /// Each use of it comes after the module's launches so far, on every queue, and later launches come
-/// after it. `&variable` is an [`Argument`](crate::Argument), also for the kernels of other modules on its GPU: a
-/// pointer that they may write through.
+/// after it. `&variable` is an [`Argument`](crate::Argument), also for the kernels of other modules
+/// on its GPU: a pointer that they may write through.
 ///
-/// What another thread launches during one of these calls is not ordered with the call. It can see,
+/// A launch by another thread during one of these calls is not ordered with the call. It can see,
 /// or leave, a mixture of values.
 #[doc(alias = "hipModuleGetGlobal", alias = "hipMemcpyToSymbol", alias = "hipMemcpyFromSymbol")]
 #[derive(Clone)]
@@ -49,7 +49,8 @@ impl Module {
         }
     }
 
-    /// The same from one of [`code`](Self::code), for variables that share a name.
+    /// Like [`variable`](Self::variable), from the code object at index `object` of
+    /// [`code`](Self::code). It is for variables that share a name.
     pub fn variable_in<T: Pod>(&self, object: usize, name: &str) -> Result<Variable<T>> {
         self.find_variable(Some(object), name)
     }
@@ -87,7 +88,8 @@ impl Module {
         Ok(Variable { module, name, address, len, is_read_only, element: PhantomData })
     }
 
-    /// HIP would give each of them shared virtual memory. Here it stays where it was loaded.
+    /// Points each managed variable's pointer at its value. HIP would move the value to shared
+    /// virtual memory. Here it stays where it was loaded.
     pub(super) fn point_at_managed_variables(&self) -> Result<()> {
         let program = &self.0.program;
         for (code, executable) in program.code.iter().zip(&program.executables) {

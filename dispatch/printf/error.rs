@@ -73,7 +73,7 @@ pub enum PrintfError {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ConversionError {
-    /// It is none of C's, nor in an OpenCL kernel one of OpenCL's.
+    /// It is not a conversion of C, nor, in an OpenCL kernel, of OpenCL.
     #[error("there is no such conversion")]
     Unknown,
 
@@ -81,7 +81,7 @@ pub enum ConversionError {
     #[error("it would write to memory")]
     WritesMemory,
 
-    /// It is `%ls`, or `%lc` with no character of Unicode's.
+    /// It is `%ls`, or `%lc` with a value that is not a Unicode character.
     #[error("kernels cannot send wide strings, and a wide character must be Unicode")]
     Wide,
 

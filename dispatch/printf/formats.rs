@@ -38,8 +38,8 @@ pub(super) struct Format {
 }
 
 impl Formats {
-    /// Adds an entry of the metadata. One that makes no sense is left out: the code may never print
-    /// it, and a record that names it is an error.
+    /// Adds an entry of the metadata. A malformed entry is left out: the code may never print it,
+    /// and a record that names it is an error.
     pub fn add(&mut self, entry: &[u8]) {
         let (table, parsed) = match entry.strip_prefix(b"0:0:") {
             Some(entry) => (&mut self.hip, of_hip(entry)),

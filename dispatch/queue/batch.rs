@@ -8,7 +8,7 @@ use crate::hsa::process;
 use crate::pools::{Elements, Pod, Source};
 use crate::sync::Doorbell;
 
-/// Takes work for a queue, and rings the doorbell once, when it is dropped.
+/// Takes work for a queue, and rings the doorbell once, when the batch is dropped.
 ///
 /// The doorbell also rings at a copy, when anyone waits for the work, and each time that a quarter
 /// of the ring has filled. So a batch can be of any length, and cannot keep a waiter waiting.

@@ -1,4 +1,4 @@
-//! Debug mode, in which a GPU runs one launch at a time and an error names the very launch.
+//! Debug mode, in which a GPU runs one launch at a time and an error names the exact launch.
 
 use std::convert::Infallible;
 use std::panic::Location;
@@ -16,7 +16,7 @@ use crate::{Error, Result};
 
 static TURNS: PerAgent<DebugTurn> = PerAgent::new();
 
-/// The right to have a launch in flight on a GPU. Unlike a mutex, it can be waited for in time.
+/// The right to have a launch in flight on a GPU. Unlike a mutex, it takes a timeout.
 pub(super) struct DebugTurn {
     gpu: Agent,
     is_taken: AtomicBool,
@@ -32,13 +32,9 @@ impl DebugTurn {
     }
 
     fn take(&self, wait: Wait) -> Result<Taken<'_>> {
-        wait.run(&format_args!("another launch in debug mode on {}", self.gpu), |slice| {
-            if !self.is_taken.swap(true, Ordering::Acquire) {
-                return Ok(Some(Taken(self)));
-            }
-            wait.pause(slice);
-            Ok(None)
-        })
+        let subject = format_args!("another launch in debug mode on {}", self.gpu);
+        wait.poll_until(&subject, || Ok(!self.is_taken.swap(true, Ordering::Acquire)))?;
+        Ok(Taken(self))
     }
 }
 
@@ -49,7 +45,7 @@ impl Drop for Taken<'_> {
 }
 
 impl Channel {
-    /// Has `submit` submit `launch`, which was asked for at `caller`.
+    /// Calls `submit`. In debug mode, `launch` runs alone and blocks, and an error names `caller`.
     pub(super) fn alone_if_debugging<R>(
         &self,
         submitter: &mut Submitter,
@@ -63,7 +59,8 @@ impl Channel {
         };
         process::check()?;
         let wait = Wait::from(submitter.timeout);
-        // The earlier work may need a turn to end, and a failure there is not this launch's.
+        // Wait before taking the turn: the earlier work may need a turn to end. Its failure is not
+        // blamed on this launch.
         let earlier = submitter.completion(&self.timeline);
         [earlier]
             .into_iter()
@@ -90,7 +87,7 @@ impl Channel {
     }
 }
 
-/// Looks at every buffer's canaries, since that also mends them for the next launch.
+/// Checks every buffer's canaries even after an error, since a check also repairs them.
 fn check_canaries(launch: &HeldLaunch, wait: Wait) -> Result<()> {
     let outcomes = launch.blocks().map(|(block, _)| match block.check_canaries(wait) {
         // The kernel has run, and a caller would answer a timeout by launching it again.

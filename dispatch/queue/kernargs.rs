@@ -5,8 +5,8 @@
 //! **Order.** A packet's release store publishes the arguments that were written before it.
 //!
 //! **Back-pressure.** A kernel may read its arguments until it ends, long after the read index has
-//! passed it, so only completion gives space back. As in HIP, the ring has a few chunks, and each is
-//! used again once the last epoch that used it has finished.
+//! passed it, so only completion gives space back. As in HIP, the ring has a few chunks, and each
+//! is used again once the last epoch that used it has finished.
 
 use hsa_aql::stores::prefetch;
 
@@ -22,13 +22,13 @@ const MIN_ALIGNMENT: usize = 128;
 /// CPU's cache.
 const BYTES_PER_SLOT: usize = 384;
 const MIN_SIZE: usize = 64 << 10;
-/// Four usual launches ahead.
+/// The size of four typical launches' arguments.
 const PREFETCH_DISTANCE: usize = 4 * BYTES_PER_SLOT;
 
 /// The space that a kernel's arguments take in the ring.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct KernargLayout {
-    /// A multiple of the least alignment.
+    /// A multiple of [`MIN_ALIGNMENT`].
     pub(crate) size: usize,
     pub(crate) alignment: usize,
 }

@@ -39,7 +39,7 @@ use crate::sync::{Doorbell, Fault};
 
 /// Runs work on one GPU, in order: launches, [copies and fills](crate::Submit), and callbacks.
 ///
-/// One from `Gpu::queue` has a hardware queue to itself. A [`Stream`] shares one.
+/// A queue from `Gpu::queue` has its own hardware queue. A [`Stream`] shares a hardware queue.
 ///
 /// Dropping a queue does not wait: its work still runs, and it is destroyed after that.
 pub struct Queue {
@@ -113,8 +113,7 @@ impl Queue {
         unsafe { self.channel.launch(&mut self.submitter, launch, arguments) }
     }
 
-    /// Gives the hardware queue a name of yours, for errors and traces. Streams that share one
-    /// share its label.
+    /// Labels the hardware queue, for errors and traces. Its streams all share the label.
     pub fn set_label(&self, label: &str) {
         if process::is_forked() {
             return;

@@ -15,7 +15,7 @@ pub struct QueueOptions {
     pub(super) timeout: Option<Duration>,
     /// `None` leaves it to the environment.
     pub(super) debugs: Option<bool>,
-    /// The most that its kernels run at once, if that is fewer than the GPU holds.
+    /// The most wavefronts that its kernels run at once, if that is fewer than the GPU holds.
     pub(super) wavefronts: Option<usize>,
     priority: Option<Priority>,
     compute_unit_mask: Option<Vec<u32>>,
@@ -48,12 +48,12 @@ impl QueueOptions {
         Self { timeout: Some(timeout), ..self }
     }
 
-    /// Has each launch run alone on its GPU, and return only when it has finished. Its error then
-    /// names it. `HSA_DRIVER_DEBUG=1` does this to every queue.
+    /// Has each launch run alone on its GPU, and return only when it has finished, so that an error
+    /// names the launch. `HSA_DRIVER_DEBUG=1` does this to every queue.
     ///
-    /// Such a launch blocks for up to the queue's timeout, even if it was asked not to. If it is
-    /// still running then, it returns `Ok`, and the next wait or launch names it. One that is made
-    /// inside a host callback is left as it is.
+    /// Such a launch blocks for up to the queue's timeout, even if it is non-blocking. If the
+    /// kernel is still running then, the launch returns `Ok`, and the next wait or launch names it.
+    /// Launches inside a host callback are not affected.
     pub fn debug_mode(self) -> Self {
         Self { debugs: Some(true), ..self }
     }
@@ -79,7 +79,7 @@ impl QueueOptions {
         Self { wavefronts: Some(1), ..self }
     }
 
-    /// Sets the timeout unless it has one.
+    /// Sets the timeout unless one is already set.
     pub(crate) fn or_timeout(self, timeout: Option<Duration>) -> Self {
         Self { timeout: self.timeout.or(timeout), ..self }
     }
@@ -107,17 +107,17 @@ pub struct LaunchOptions {
 }
 
 impl LaunchOptions {
-    /// After all earlier work, with fences of agent scope. A full queue is waited for.
+    /// The defaults: run after all earlier work, fence at agent scope, and block on a full queue.
     #[inline(always)]
     pub const fn new() -> Self {
         Self { is_independent: false, acquire: Scope::Agent, release: Scope::Agent, blocks: true }
     }
 
-    /// Lets the launch run at once with the independent ones next to it. All of them still follow
-    /// earlier work, and come before later work.
+    /// Lets the launch run concurrently with the independent launches next to it. All of them still
+    /// follow earlier work, and come before later work.
     ///
-    /// Launches of which one writes a range of a buffer that the other uses stay in order. The
-    /// caller promises that they do not race on anything else, such as a module's variables.
+    /// Two launches stay in order if one writes a range of a buffer that the other uses. The caller
+    /// promises that they do not race on anything else, such as a module's variables.
     pub const fn independent(self) -> Self {
         Self { is_independent: true, ..self }
     }
@@ -130,7 +130,7 @@ impl LaunchOptions {
         Self { acquire: scope, ..self }
     }
 
-    /// Sets the release fence. Whoever waits for the launch gets one of system scope anyway.
+    /// Sets the release fence. Whoever waits for the launch gets a system-scope release anyway.
     ///
     /// With `None` the caller promises that no later launch on the hardware queue uses the memory
     /// that this one writes, until a launch with a wider fence has ended.
@@ -138,8 +138,8 @@ impl LaunchOptions {
         Self { release: scope, ..self }
     }
 
-    /// Makes a full queue [`QueueFull`](crate::Error::QueueFull) at once. That error has the
-    /// work to wait for, or to await. A recording ignores this.
+    /// Fails with [`QueueFull`](crate::Error::QueueFull) at once if the queue is full. That error
+    /// has the work to wait for, or to await. A recording ignores this.
     #[inline(always)]
     pub const fn non_blocking(self) -> Self {
         Self { blocks: false, ..self }

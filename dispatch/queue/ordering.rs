@@ -20,12 +20,12 @@ impl Queue {
         self.submitter.completion(&self.channel.timeline)
     }
 
-    /// Like [`completion`](Self::completion), and lets copies and other queues wait for this work
-    /// without any that follows. That takes another packet, and a signal.
+    /// Like [`completion`](Self::completion), but a copy or another queue that waits for the result
+    /// is not held up by later launches. That takes another packet, and a signal.
     #[doc(alias = "hipEventRecord")]
     pub fn mark(&self) -> Completion {
         let work = self.completion();
-        // If no event can be made, a device only waits for longer.
+        // If no event can be made here, a waiting device only waits for later launches too.
         let _ = process::check().and_then(|()| Prerequisites::default().add(&work));
         work
     }
@@ -40,10 +40,10 @@ impl Queue {
     /// Makes later work wait, on the device, for all of `work`: launches on any GPU, copies and
     /// callbacks. Buffers need no such call, since they are tracked.
     ///
-    /// This blocks only while the queue is full. If the work is known to have failed, that is the
-    /// error here. If it fails later, nothing behind it runs, and this hardware queue fails too,
-    /// or only stays put if the work was [another runtime's](Completion::of_signal). A callback's
-    /// panic does not count as a failure here.
+    /// This blocks only while the queue is full. If the work is known to have failed, this returns
+    /// its error. If it fails later, nothing behind it runs, and this hardware queue fails too. If
+    /// the failed work was [another runtime's](Completion::of_signal), the queue hangs instead. A
+    /// callback's panic does not count as a failure here.
     #[doc(alias = "hipStreamWaitEvent")]
     pub fn wait_for(&mut self, work: &[Completion]) -> Result<()> {
         process::check()?;
@@ -64,13 +64,13 @@ impl Queue {
         self.channel.submit(&mut self.submitter, true, |locked| locked.producer.signal(&signal))
     }
 
-    /// Runs `callback` on a thread of the library's once the work so far has ended, and tells it
-    /// how. Later work waits for it to return. The result is the callback's own end. If it
-    /// panics, a wait for that says so, and later work still runs.
+    /// Runs `callback` on a library thread once the work so far has ended, and passes it the
+    /// outcome. Later work waits for the callback to return. The result is the callback's own
+    /// completion. If the callback panics, a wait for it says so, and later work still runs.
     ///
     /// Callbacks take turns on one thread, and hold up the streams that share their hardware queue.
-    /// So one must not wait for any work but that which it follows. It can use host-visible
-    /// buffers that no later work has been given, and a copy that would block is refused.
+    /// So a callback must wait only for work that comes before it. It can use host-visible buffers
+    /// that no later work has been given. A copy that would block is refused.
     #[doc(alias = "hipLaunchHostFunc")]
     pub fn call(
         &mut self,
@@ -84,8 +84,8 @@ impl Queue {
         })
     }
 
-    /// Puts work that runs elsewhere into this queue's order. `start` is given the end of the work
-    /// so far. It returns the end of its own, which follows that unless there was nothing to do.
+    /// Puts work that runs elsewhere into this queue's order. `start` is given the completion of
+    /// the work so far. It returns its own, which comes later unless it had nothing to do.
     fn run_elsewhere(
         &mut self,
         start: impl FnOnce(&Completion) -> Result<Completion>,

@@ -8,8 +8,8 @@ use crate::sync::Access;
 /// A group ends at this many ranges, so that checking a launch against it stays cheap.
 const MOST_RANGES: usize = 256;
 
-/// A group of consecutive independent launches, of which none writes what another uses. The first
-/// has the barrier bit, and so has whatever follows the last.
+/// A group of consecutive independent launches, none of which writes what another uses. The first
+/// launch has the barrier bit, and so does the packet after the group.
 #[derive(Default)]
 pub(crate) struct Overlap {
     /// The epoch and the id of the packet that would continue the group. A group ends with its

@@ -26,9 +26,9 @@ impl Queue {
     /// Each launch keeps to the contract of [`launch_with`](Submit::launch_with), with the
     /// arguments that it has now and what its buffers will hold.
     ///
-    /// The compiler does not see which buffers the call uses. It must be one that it would accept
-    /// if they were passed: nothing borrows a buffer that the recording writes, and nothing borrows
-    /// mutably one that it reads. Slices, host slices and other threads' replays all count.
+    /// The compiler does not see which buffers the call uses, so the caller upholds the borrow
+    /// rules: nothing borrows a buffer that the recording writes, and nothing mutably borrows a
+    /// buffer that it reads. Slices, host slices and other threads' replays all count.
     #[doc(alias = "hipGraphLaunch")]
     #[track_caller]
     pub unsafe fn replay(&mut self, recording: &mut Recording) -> Result<()> {
@@ -80,7 +80,7 @@ impl Queue {
 /// # Safety
 ///
 /// The stretch was encoded for this queue, and for what its services have `provided`. Its kernels
-/// keep to their modules and buffers, which the caller lends.
+/// touch only their modules and buffers, which the caller lends.
 unsafe fn attempt_stretch(
     locked: &mut Locked,
     stretch: Stretch<'_>,

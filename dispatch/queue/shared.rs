@@ -63,12 +63,12 @@ impl SharedQueue {
         self.channel.wait(&Submitter::of_whole_queue(None), wait.into())
     }
 
-    /// Gives it a name of yours, for errors and traces.
+    /// Labels the hardware queue, for errors and traces.
     pub fn set_label(&self, label: &str) {
         self.stream().set_label(label);
     }
 
-    /// The error that stopped it for good, if there was one.
+    /// The error that stopped the hardware queue for good, if there was one.
     pub fn fault(&self) -> Option<&Fault> {
         self.channel.timeline.failure()
     }

@@ -10,9 +10,9 @@ use crate::{Error, Result};
 
 /// A [`Queue`] that shares its hardware queue. It costs a few words, so each task can have one.
 ///
-/// Each stream keeps its own order, and streams that wait for each other cannot deadlock. Those on
-/// one hardware queue do take turns: a kernel must not wait, by memory, for a later one on another
-/// stream. They also fail together.
+/// Each stream keeps its own order, and streams that wait for each other cannot deadlock. Streams
+/// on one hardware queue do take turns, so a kernel must not poll memory for a later kernel of
+/// another stream. They also fail together.
 #[doc(alias = "hipStream_t")]
 pub type Stream = Queue;
 
@@ -27,12 +27,13 @@ pub struct Streams {
 #[derive(Debug)]
 struct State {
     queues: Vec<SharedQueue>,
-    /// Lowered when the GPU runs out, since asking again for each stream would be slow.
+    /// The most hardware queues. Lowered when the GPU runs out, to save a slow retry per stream.
     most: usize,
 }
 
 impl Streams {
-    /// As many as HIP uses. A GPU with more queues than hardware slots has to take turns.
+    /// The number of hardware queues that HIP uses. A GPU with more queues than hardware slots has
+    /// to time-slice them.
     pub const USUAL_QUEUES: NonZeroUsize = NonZeroUsize::new(4).unwrap();
 
     /// Streams over at most `queues` hardware queues of `gpu`, each with these options.
@@ -41,7 +42,7 @@ impl Streams {
         Self { gpu: gpu.clone(), options: options.clone(), state }
     }
 
-    /// A new stream, on the hardware queue that has the fewest. One that has failed is replaced.
+    /// A new stream, on the hardware queue that has the fewest streams. A failed queue is replaced.
     pub fn stream(&self) -> Result<Stream> {
         process::check()?;
         let State { queues, most } = &mut *lock(&self.state);

@@ -1,4 +1,4 @@
-//! What one queue or stream has of its own: where its work so far ends, and its timeout.
+//! The state that each queue handle or stream has to itself: its latest work and its timeout.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,18 +14,18 @@ const NO_EPOCH: u64 = 0;
 pub(super) struct Submitter {
     /// The epoch that holds its latest submission.
     epoch: u64,
-    /// Its latest copy, callback or cooperative launch. This counts only with [`NO_EPOCH`].
+    /// Its latest copy, callback or cooperative launch. Valid only while `epoch` is [`NO_EPOCH`].
     elsewhere: Completion,
     pub(super) timeout: Option<Duration>,
 }
 
 impl Submitter {
-    /// One that has no work yet.
+    /// A submitter that has no work yet.
     pub(super) fn new(timeout: Option<Duration>) -> Self {
         Self { epoch: NO_EPOCH, elsewhere: Completion::finished(), timeout }
     }
 
-    /// One whose work so far is all that is on the hardware queue.
+    /// A submitter whose work so far is everything on the hardware queue.
     #[inline]
     pub(super) fn of_whole_queue(timeout: Option<Duration>) -> Self {
         Self { epoch: EVERY_EPOCH, elsewhere: Completion::finished(), timeout }
@@ -42,8 +42,8 @@ impl Submitter {
         if self.epoch == NO_EPOCH {
             producer.require([self.elsewhere.clone()])?;
         }
-        // A stream acquires at the start of its part of an epoch, as a queue does. The host may have
-        // waited for the stream's last work, and then written to untracked memory.
+        // A stream acquires at the start of its part of an epoch, as a queue does. The host may
+        // have waited for the stream's last work, and then written to untracked memory.
         producer.acquire_at_system_scope();
         Ok(())
     }

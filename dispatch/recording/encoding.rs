@@ -1,7 +1,7 @@
 //! A recording's launches as finished packets, so that a replay only copies them to the ring.
 //!
 //! The packets point into one buffer of arguments, which is tracked like any other and never
-//! written twice. A change encodes into a new one, and replays that still run keep the old.
+//! written twice. A change encodes into a new buffer, and replays that still run keep the old one.
 
 use std::collections::HashMap;
 use std::iter;
@@ -19,7 +19,7 @@ use crate::dispatch::queue::Overlap;
 use crate::pools::{Allocator, Held};
 use crate::sync::{Access, Obstacle, Producer, Usage};
 
-/// A run is recorded whole in each epoch that it reaches into, so its length is bounded.
+/// Every epoch that holds part of a run records all of the run's uses, so runs are kept short.
 const LONGEST_RUN: usize = 128;
 
 pub(super) struct Encoding {
@@ -32,7 +32,7 @@ pub(super) struct Encoding {
     packets: Vec<Packet>,
 }
 
-/// What does not depend on the values of arguments.
+/// The part of the encoding that does not depend on the values of arguments.
 #[derive(Default)]
 struct Outline {
     runs: Vec<Run>,
@@ -45,7 +45,7 @@ struct Outline {
     needs: Needs,
 }
 
-/// Consecutive launches, and each thing that they use, once.
+/// Consecutive launches, and the resources that they use, each listed once.
 #[derive(Default)]
 struct Run {
     steps: Range<usize>,
@@ -159,7 +159,7 @@ impl Encoding {
 impl Outline {
     fn of(steps: &[Step]) -> Self {
         let (mut outline, mut overlap) = (Self::default(), Overlap::default());
-        // Where each usage record is in the last run.
+        // The index of each usage record in the last run's `usages`.
         let mut known = HashMap::new();
         for (index, step) in steps.iter().enumerate() {
             let Some((launch, options)) = step.launch() else { continue };
@@ -169,11 +169,8 @@ impl Outline {
                 outline.runs.push(Run { steps: index..index, prints, ..Run::default() });
                 known.clear();
             }
-            outline
-                .runs
-                .last_mut()
-                .expect("a run has just been started if there was none")
-                .add(launch, &mut known);
+            let run = outline.runs.last_mut().expect("a run was pushed above if there was none");
+            run.add(launch, &mut known);
 
             let overlaps =
                 options.is_independent && overlap.join((0, index as u64), launch.buffers());
@@ -215,7 +212,7 @@ impl<'a> Stretch<'a> {
         self.steps[0].launch().expect("a run has only launches").0
     }
 
-    /// Records all that its whole run uses in the producer's open epoch, which has room for a packet.
+    /// Records all uses of the whole run in the producer's open epoch, which has room for a packet.
     pub(crate) fn record(self, producer: &mut Producer) -> Result<(), Obstacle> {
         producer.record_all(iter::once((&self.kernargs.block().usage, Access::Read)))?;
         // SAFETY: the steps are borrowed, and any change of their buffers drops the run.

@@ -67,8 +67,8 @@ impl Recording {
         Ok(())
     }
 
-    /// Takes calls in place of `step`: for another grid, kernel or end of a copy. The last one to
-    /// succeed stays.
+    /// Returns a target whose calls replace `step`, to change its grid, its kernel or the buffers
+    /// of a copy. If several calls succeed, the last one stays.
     pub fn replace(&mut self, step: usize) -> Result<impl Submit> {
         match self.len() {
             steps if step >= steps => Err(Error::NoStep { step, wanted: "one", steps }),

@@ -23,7 +23,7 @@ use crate::{Error, Result};
 
 /// Makes buffers for one GPU, in one [`Placement`]. It is cheap to clone.
 ///
-/// Allocators that are made from one another share a [`MemoryCache`]. None needs VMM.
+/// Allocators that are made from one another share a [`MemoryCache`]. No allocator needs VMM.
 #[derive(Clone)]
 pub struct Allocator(Arc<Inner>);
 
@@ -34,7 +34,7 @@ struct Inner {
     timeout: Option<Duration>,
     engine: Arc<Engine>,
     untracked: Arc<Untracked>,
-    /// For each GPU that copies have gone to or come from, this one included.
+    /// A staging allocator for each GPU that copies have gone to or come from, including its own.
     staging: Mutex<Vec<(Agent, Allocator)>>,
 }
 
@@ -55,7 +55,7 @@ impl Allocator {
         })))
     }
 
-    /// An allocator for the same GPU in another placement. Keep it: pools are chosen here.
+    /// An allocator for the same GPU in another placement. Keep it, since this searches the pools.
     pub fn placed(&self, placement: impl Into<Placement>) -> Result<Self> {
         process::check()?;
         let (site, alignment) = placement.into().resolve(self.agent())?;
@@ -82,7 +82,7 @@ impl Allocator {
         self.0.engine.gpu()
     }
 
-    /// The pool that its placement came to.
+    /// The pool that its placement resolved to.
     pub fn pool(&self) -> &Pool {
         &self.0.heap.pool
     }
@@ -92,8 +92,8 @@ impl Allocator {
         &self.0.cache
     }
 
-    /// What its buffers get in [debug mode](MemoryCache::set_debug_mode), or `None` outside
-    /// it. Guard pages need VMM and a GPU's own pool. The first call makes a small trial.
+    /// The protection that its buffers get in [debug mode](MemoryCache::set_debug_mode), or `None`
+    /// outside it. Guard pages need VMM and a GPU's own pool. The first call tries a small mapping.
     pub fn protection(&self) -> Result<Option<Protection>> {
         process::check()?;
         self.0.cache.protection(&self.0.heap)
@@ -148,7 +148,7 @@ impl Allocator {
         if request.bytes == 0 {
             return Ok(Block::empty(heap.site.clone(), request.alignment));
         }
-        // Atomics do not wait for launches, so they would reach those of the block's last buffer.
+        // `atomics` does not wait for launches, so it would race with the previous buffer's.
         match cache.take(heap, request, queue.filter(|_| !heap.site.is_coherent())) {
             Some(block) => Ok(block),
             None => self.prepare(cache.obtain(heap, request, self.wait())?),
@@ -180,12 +180,6 @@ impl Allocator {
             bytes: size_of_array::<T>(len)?,
             alignment: self.0.alignment.max(align_of::<T>()),
         })
-    }
-
-    /// Waits for the copies that ROCr runs as kernels. It loads code through the same queue, and
-    /// would wait for them with no deadline.
-    pub(crate) fn wait_for_copy_kernels(&self) -> Result<()> {
-        self.engine().wait_for_kernels(self.wait())
     }
 
     /// Takes back the block of a dropped buffer.
@@ -220,7 +214,7 @@ impl Allocator {
         Ok(staging)
     }
 
-    /// The site of host memory from elsewhere that its GPUs have been given.
+    /// The site of foreign host memory that is mapped for this allocator's GPUs.
     pub(crate) fn site_on_host(&self, grain: Grain) -> Result<Site> {
         let cpu = Pool::on_host(self.agent(), Grain::Fine)?.owner().clone();
         Ok(Site::foreign(cpu, grain, self.gpus().to_vec()))

@@ -30,7 +30,7 @@ struct AliasableBox<O>(NonNull<O>);
 
 // SAFETY: it owns the value, as a box would.
 unsafe impl<O: Send> Send for AliasableBox<O> {}
-// SAFETY: a shared one gives no access to the value.
+// SAFETY: a shared reference gives no access to the value.
 unsafe impl<O> Sync for AliasableBox<O> {}
 
 impl<O> AliasableBox<O> {
@@ -48,7 +48,7 @@ impl<O> Drop for AliasableBox<O> {
         }
         // SAFETY: it came from a box.
         let owner = unsafe { Box::from_raw(self.0.as_ptr()) };
-        // This runs within some other object's call, which a panic must not cut short.
+        // This runs inside some other object's call, which a panic must not cut short.
         mem::forget(panic::catch_unwind(AssertUnwindSafe(|| drop(owner))));
     }
 }
@@ -73,8 +73,8 @@ impl Allocator {
     ///
     /// This allocator's GPUs reach it across the bus, and copies to and from it need no staging.
     /// The buffer keeps `owner` until [`unpin`](Buffer::unpin), or until it is dropped and its work
-    /// has finished. A later call on any thread may be what drops it, and a panic in that drop goes
-    /// no further. Pinning is slow, so it pays for memory that is large or used often.
+    /// has finished. Any later call, on any thread, may then drop `owner`, and a panic in that drop
+    /// is ignored. Pinning is slow, so it pays for memory that is large or used often.
     #[doc(alias = "hsa_amd_memory_lock", alias = "hipHostRegister")]
     pub fn pin<T: Pod, O>(&self, owner: O) -> Result<Buffer<T>, Rejected<O>>
     where
@@ -142,10 +142,8 @@ impl<T> Buffer<T> {
     /// Waits for all work on the buffer, and gives back what [`Allocator::pin`] took.
     pub fn unpin<O: Send + 'static>(self) -> Result<O, Rejected<Self>> {
         if self.block().keeper::<Pinned<O>>().is_none() {
-            return Err(Rejected::new(
-                self,
-                BufferError::NotPinned { owner: any::type_name::<O>() },
-            ));
+            let problem = BufferError::NotPinned { owner: any::type_name::<O>() };
+            return Err(Rejected::new(self, problem));
         }
         let idle = |()| self.block().usage.wait(Access::Write, self.allocator().wait());
         if let Err(error) = self.require_unheld().and_then(idle) {

@@ -18,14 +18,14 @@ use crate::pools::site::Site;
 use crate::pools::{Allocator, Block, Buffer, Grain, PointerInfo, PointerKind};
 use crate::sync::{Access, Completion, Visibility, WorkSet};
 
-/// The buffers behind the pointers that are out, by address. Each keeps the cache alive.
+/// The buffers behind the live raw pointers, by address. Each keeps the cache alive.
 #[derive(Default)]
 pub(super) struct Untracked(Mutex<HashMap<usize, Buffer<MaybeUninit<u8>>>>);
 
 impl Allocator {
     /// Takes `bytes` of uninitialised memory from the cache, until [`free_raw`](Self::free_raw).
-    /// Each call gives another address, also for no bytes. To pass the memory to a checked launch,
-    /// [borrow](Self::borrow_raw) it.
+    /// Each call gives a distinct address, even for 0 bytes. To pass the memory to a checked
+    /// launch, [borrow](Self::borrow_raw) it.
     #[doc(alias = "hipMalloc")]
     pub fn allocate_raw(&self, bytes: usize) -> Result<NonNull<u8>> {
         let buffer = self.uninit::<u8>(bytes.max(1))?;
@@ -39,7 +39,7 @@ impl Allocator {
     ///
     /// # Safety
     ///
-    /// Nothing uses the memory any more, but for that work.
+    /// Nothing uses the memory any more, except the work in `after`.
     #[doc(alias = "hipFree")]
     pub unsafe fn free_raw(&self, pointer: NonNull<u8>, after: &[Completion]) -> Result<()> {
         process::check()?;
@@ -53,13 +53,14 @@ impl Allocator {
     /// Starts a copy of `bytes` that runs after the work in `after`.
     ///
     /// Either end can be memory of any pool, or ordinary host memory. The call waits for a copy to
-    /// ordinary memory, and has read one from ordinary memory when it returns. Pinned memory counts
-    /// as ordinary where the driver pins through SVM, since ROCr then keeps no record of it.
+    /// ordinary memory. If the source is ordinary memory, it has been read when the call returns.
+    /// Pinned memory counts as ordinary where the driver pins through SVM, since ROCr then keeps no
+    /// record of it.
     ///
     /// # Safety
     ///
-    /// Both ends have that many bytes, and do not overlap. Those of `from` are initialised. Until
-    /// the copy has finished, also after a timeout, both stay allocated, nothing else writes
+    /// Both ends have that many bytes, and do not overlap. The bytes of `from` are initialised.
+    /// Until the copy has finished, also after a timeout, both stay allocated, nothing else writes
     /// `from`, and nothing else uses `to`.
     #[doc(alias = "hipMemcpyAsync")]
     pub unsafe fn copy_raw(
@@ -79,7 +80,7 @@ impl Allocator {
             match (wrap(to)?, wrap(from)?) {
                 (Some(mut to), Some(from)) => return to.copy_from_async(&from),
                 (Some(mut to), None) => {
-                    // That work may be what writes the source.
+                    // The work in `after` may write the source.
                     self.wait_for(after)?;
                     return to.copy_from_async(slice::from_raw_parts(from, bytes));
                 }

@@ -29,8 +29,9 @@ impl Allocator {
 }
 
 impl Buffer<u8> {
-    /// A buffer that only devices use, over memory of this [anchor](Allocator::anchor)'s module. Its
-    /// work goes on the anchor's usage record. `home` is the block that has the memory, if one does.
+    /// A buffer that only devices use, over memory of this [anchor](Allocator::anchor)'s module.
+    /// Its work goes on the anchor's usage record. `home` is the block that has the memory, if one
+    /// does.
     ///
     /// # Safety
     ///

@@ -11,12 +11,12 @@ use crate::pools::{BufferError, Rect, copy};
 use crate::sync::Completion;
 use crate::{Error, Result};
 
-/// Each copy and fill comes after the launches and copies that conflict with it, and later ones
-/// come after it.
+/// Each copy and fill comes after the earlier launches and copies that conflict with it, and before
+/// the later ones.
 ///
-/// The plain forms wait until they are done. Those that end in `_async` wait on the device instead,
-/// and the buffers keep their memory until then. One from ordinary host memory has read that when
-/// it returns, and so waits for all but its last 32 MiB.
+/// The plain forms wait until they are done. The `_async` forms wait on the device instead, and the
+/// buffers keep their memory until then. An `_async` copy from ordinary host memory has read its
+/// source when it returns, and so waits for all but its last 32 MiB.
 impl<T: Pod> Elements<T> {
     /// Replaces the elements with those of `source`, which is as long.
     #[doc(alias = "upload", alias = "hipMemcpy")]
@@ -24,7 +24,7 @@ impl<T: Pod> Elements<T> {
         self.copy_all(source.origin(), self.blocking()).map(drop)
     }
 
-    /// Starts a [`copy_from`](Self::copy_from). To download, start one on a buffer in
+    /// Starts a [`copy_from`](Self::copy_from). To download, start a copy to a buffer in
     /// [host](crate::Placement::host) or [pinned](crate::Allocator::pin) memory.
     pub fn copy_from_async(&mut self, source: &(impl Source<T> + ?Sized)) -> Result<Completion> {
         self.copy_all(source.origin(), self.asynchronous())
@@ -152,7 +152,7 @@ impl Elements<u8> {
         copy::fill(self, pattern, self.asynchronous())
     }
 
-    /// The same, and it also follows `after`.
+    /// A [`fill_pattern_async`](Self::fill_pattern_async) that also follows `after`.
     pub(crate) fn fill_after(
         &mut self,
         pattern: &[u8],

@@ -10,11 +10,11 @@ use crate::pools::{Allocator, Block, Grain, Pool};
 use crate::sync::Access;
 use crate::{Result, sync};
 
-/// A run of elements in a block. Whatever holds it says of which type, and who may use them.
+/// A run of elements in a block. Its holder knows their type, and who may use them.
 #[derive(Clone, Copy)]
 pub(super) struct View {
     pub(super) block: NonNull<Block>,
-    /// Where the GPUs find the first.
+    /// The address of the first element on the GPUs.
     pub(super) address: *mut u8,
     pub(super) len: usize,
 }
@@ -108,7 +108,7 @@ impl<T> Elements<T> {
         self.wait_before(Access::Read, wait.into())
     }
 
-    /// Waits until all work on the buffer has finished, also that which only reads it.
+    /// Waits until all work on the buffer has finished, including work that only reads it.
     pub fn wait_idle(&self, wait: impl Into<Wait>) -> Result<()> {
         self.wait_before(Access::Write, wait.into())
     }

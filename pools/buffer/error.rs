@@ -48,7 +48,7 @@ pub enum BufferError {
         bytes: usize,
     },
 
-    /// An alignment that no address has.
+    /// The alignment is not a power of two.
     #[error("an alignment must be a power of two, not {alignment}")]
     Alignment {
         /// What was asked for.
@@ -119,7 +119,7 @@ pub enum BufferError {
         second: Range<usize>,
     },
 
-    /// In debug mode, the known bytes beside a buffer have changed. They have been mended.
+    /// In debug mode, the known bytes beside a buffer have changed. They have been restored.
     #[error(
         "a canary shows a write {} {}, at byte offset {offset}",
         if *offset < 0 { "before the start of" } else { "past the end of" },

@@ -10,8 +10,8 @@ use crate::hsa::process;
 use crate::pools::block::{Backing, no_late_grant};
 
 impl<T> Buffer<T> {
-    /// Lets the kernels of `peer` use the buffer too. Earlier grants stay, and no other buffer gets
-    /// this one.
+    /// Lets the kernels of `peer` use the buffer too. Earlier grants stay, and no other buffer is
+    /// affected.
     ///
     /// A buffer of up to 2 MiB shares its pages with others. So it waits for its work and moves,
     /// and its [address](crate::Elements::as_ptr) changes.
@@ -57,10 +57,10 @@ impl<T> Buffer<T> {
     fn move_to(&mut self, mut home: Buffer<MaybeUninit<T>>) -> Result<()> {
         // SAFETY: the bytes go from one buffer to another, and the host never sees them.
         unsafe { home.raw_bytes_mut().copy_from(&self.raw_bytes_mut()) }?;
-        // Or its clones, and whatever else its allocator makes, would have its grants.
+        // Otherwise its clones, and whatever else its allocator makes, would inherit its grants.
         home.block_mut().allocator = Some(self.allocator().clone());
         home.set_label(self.label().unwrap_or_default());
-        // SAFETY: it has the bytes of `self`.
+        // SAFETY: `home` holds the bytes of `self`.
         *self = unsafe { home.retype(self.len()) };
         Ok(())
     }

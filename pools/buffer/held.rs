@@ -20,8 +20,8 @@ pub(crate) struct Held(Buffer<u8>);
 impl Held {
     /// # Safety
     ///
-    /// `block` is that of a borrowed buffer, and `addresses` are within the memory that its usage
-    /// record stands for.
+    /// `block` belongs to a borrowed buffer, and `addresses` are within the memory that its usage
+    /// record covers.
     pub(crate) unsafe fn new(block: &Block, addresses: Range<u64>) -> Self {
         // Relaxed, as in `Arc::clone`: the borrow keeps an owner alive meanwhile.
         block.co_owners.fetch_add(1, Ordering::Relaxed);
@@ -29,7 +29,7 @@ impl Held {
         let len = (addresses.end - addresses.start) as usize;
         // The last owner frees the block, which a pointer made from a reference may not do.
         let block = ptr::with_exposed_provenance_mut(ptr::from_ref(block).addr());
-        let block = NonNull::new(block).expect("it is the address of a reference");
+        let block = NonNull::new(block).expect("a reference is not null");
         Self(Buffer { view: View { block, address, len }, element: PhantomData })
     }
 
@@ -82,10 +82,10 @@ impl Clone for Held {
 }
 
 impl<T> Buffer<T> {
-    /// Whether the block has other owners. If it has none, it gets none unless `self` is borrowed.
+    /// Whether the block has other owners. It can gain an owner only through a borrow of `self`.
     #[inline]
     pub(super) fn is_held(&self) -> bool {
-        // Acquire: what they did with the block comes before whatever its one owner does next.
+        // Acquire: the other owners' uses of the block come before the last owner's next use.
         self.block().co_owners.load(Ordering::Acquire) != 0
     }
 

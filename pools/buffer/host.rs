@@ -18,8 +18,8 @@ impl<T> Elements<T> {
         self.block().host.is_some()
     }
 
-    /// The address for the CPU, if the buffer is [host-visible](Self::is_host_visible). That of
-    /// pinned memory need not be [the GPUs'](Self::as_ptr). Its use is not tracked.
+    /// The address for the CPU, if the buffer is [host-visible](Self::is_host_visible). For pinned
+    /// memory it may differ from [the GPUs' address](Self::as_ptr). Its use is not tracked.
     pub fn as_host_ptr(&self) -> Option<*mut T> {
         let block = self.block();
         let offset = self.as_ptr().addr() - block.address.addr().get();
@@ -111,7 +111,7 @@ impl<T: AtomicInteger> Elements<T> {
     ///
     /// The buffer must be fine-grained and host-visible, as
     /// [`Placement::coherent`](crate::Placement::coherent) makes it. Whoever launched a kernel on
-    /// it has promised that the kernel is ready for this.
+    /// it has promised that the kernel tolerates concurrent atomic access.
     pub fn atomics(&mut self) -> Result<&[T::Atomic]> {
         let block = self.block();
         if !block.site.is_coherent() {

@@ -6,8 +6,8 @@ use crate::pools::Block;
 impl<T> Buffer<T> {
     /// Names the buffer, for `Debug` and for the report of a fault.
     ///
-    /// Any text will do: errors show its first 200 characters, escaped. An empty label is none. It
-    /// stays through casts, grants and exports, and a copy of the buffer does not get it.
+    /// Any text will do: errors show its first 200 characters, escaped. An empty text removes the
+    /// label. The label stays through casts, grants and exports, but is not copied with the data.
     pub fn set_label(&mut self, label: impl AsRef<str>) {
         self.block().registration.set_label(label.as_ref());
     }

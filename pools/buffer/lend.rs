@@ -12,16 +12,16 @@ impl<T> Elements<T> {
     /// Until then our writes wait, and a drop frees nothing.
     ///
     /// That work must itself follow our earlier writes, as after [`wait`](Self::wait).
-    /// [`Completion::of_signal`] has the rules for `done`. If
-    /// that is borrowed, it is read until [`wait_idle`](Self::wait_idle) has succeeded.
+    /// [`Completion::of_signal`] has the rules for `done`. A borrowed signal is read until
+    /// [`wait_idle`](Self::wait_idle) has succeeded.
     pub fn lend(&self, done: Arc<Signal>) -> Result<*const T> {
         self.lend_for(Access::Read, done).map(<*mut T>::cast_const)
     }
 
-    /// The same for work that may write. Our reads wait too, and then see what it wrote.
+    /// Like [`lend`](Self::lend), for work that may write. Our reads wait too, and see its writes.
     ///
-    /// It must follow all our earlier work on the buffer, as after [`wait_idle`](Self::wait_idle),
-    /// and release its writes at system scope before `done` falls.
+    /// That work must follow all our earlier work on the buffer, as after
+    /// [`wait_idle`](Self::wait_idle), and release its writes at system scope before `done` falls.
     pub fn lend_mut(&mut self, done: Arc<Signal>) -> Result<*mut T> {
         self.lend_for(Access::Write, done)
     }

@@ -38,12 +38,12 @@ use crate::pools::{Allocator, Block, Rejected};
 /// to a slice.
 ///
 /// A launch reads a buffer that it gets as `&buffer`, and may write one that it gets as
-/// `&mut buffer`. The buffer remembers that work, and its copies: later reads and writes come after
-/// it. A drop returns at once, and the memory is freed or reused only after the work.
+/// `&mut buffer`. The buffer remembers its launches and copies, and later reads and writes come
+/// after them. A drop returns at once, and the memory is freed or reused only after that work.
 ///
 /// Launches complete in batches, so a wait for one can include later ones on the same queue.
 pub struct Buffer<T> {
-    /// All of a block, which it owns as a box would, unless that is [`Held`].
+    /// A whole block. The buffer owns the block as a box would, but shares it with any [`Held`].
     view: View,
     element: PhantomData<T>,
 }
@@ -52,7 +52,7 @@ impl<T> Buffer<T> {
     /// # Safety
     ///
     /// The block starts with `len` aligned values of `T`, and the GPU of `allocator` reaches it. If
-    /// a heap made it, that belongs to the cache of `allocator`.
+    /// a heap made the block, the heap belongs to the cache of `allocator`.
     #[inline]
     pub(crate) unsafe fn from_block(
         mut block: Box<Block>,
@@ -63,7 +63,7 @@ impl<T> Buffer<T> {
         block.registration.occupy(len * size_of::<T>());
         let address = block.address.as_ptr();
         let block = NonNull::from(Box::leak(block));
-        // For `Held`, which knows only the address.
+        // For `Held`, which rebuilds the pointer from its address.
         block.expose_provenance();
         Self { view: View { block, address, len }, element: PhantomData }
     }

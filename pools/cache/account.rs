@@ -1,4 +1,4 @@
-//! The books of a cache.
+//! A cache's accounting.
 //!
 //! *Spare* bytes are those reserved from ROCr that hold no buffer and are not on their way in or
 //! out. That includes the gaps in slabs, since one cached block can keep a whole slab.
@@ -12,9 +12,9 @@ use crate::pools::Block;
 pub struct Statistics {
     /// The number of live buffers. Empty, pinned and imported ones do not count.
     pub buffers: usize,
-    /// What they take, after rounding.
+    /// The bytes that live buffers take, after rounding.
     pub in_use: usize,
-    /// The most that they ever took.
+    /// The highest value that `in_use` has had.
     pub peak_in_use: usize,
     /// Blocks of dropped buffers that are ready for reuse, or will be when their work finishes.
     pub cached: usize,
@@ -25,11 +25,11 @@ pub struct Statistics {
     pub staging: usize,
     /// Allocations that took a cached block.
     pub hits: u64,
-    /// Allocations that needed a new one.
+    /// Allocations that needed a new block.
     pub misses: u64,
 }
 
-/// The books of one [`Side`](super::Side).
+/// The accounting of one [`Side`](super::Side).
 #[derive(Default)]
 pub(super) struct Account {
     pub(super) limit: usize,
@@ -39,10 +39,11 @@ pub(super) struct Account {
     /// The blocks that hold buffers or lie in bins, and their bytes.
     pub(super) blocks: usize,
     pub(super) bytes: usize,
-    /// Of those bytes, the ones that hold buffers, and the ones in overflow.
+    /// Of `bytes`, those that hold buffers, and those in the bins' overflow lists.
     pub(super) in_use: usize,
     pub(super) overflow: usize,
-    /// `None` if the next return must check the limit.
+    /// How far `in_use` can fall before the limit must be checked. `None` if the next returned
+    /// block must check it.
     pub(super) floor: Option<usize>,
     pub(super) hits: u64,
     pub(super) misses: u64,

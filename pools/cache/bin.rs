@@ -15,17 +15,16 @@ pub(super) struct Bin {
     pub(super) idle: Blocks,
     /// Work may still use these.
     pub(super) busy: Blocks,
-    /// Busy too, and over the limit. They could not be freed yet, so their queue may as well reuse
-    /// them.
+    /// Busy blocks that exceed the limit. They cannot be freed yet, so their queue may reuse them.
     pub(super) overflow: Blocks,
-    /// When a block last came in, by the cache's count.
+    /// The value of the cache's clock when a block last came in.
     pub(super) last_used: u64,
 }
 
 #[derive(Default)]
 pub(super) struct Blocks {
     list: VecDeque<Box<Block>>,
-    /// Calls of `settle` since it last looked at every block.
+    /// Calls of `settle` since its last full scan.
     glances: usize,
 }
 
@@ -59,8 +58,8 @@ impl Blocks {
 
     /// Removes blocks whose work has finished.
     ///
-    /// Work mostly finishes in the order of the list. Those behind a slow one are found by a look
-    /// at all, which is rare enough to add a constant to each call.
+    /// Work mostly finishes in the order of the list. Blocks behind a slow block are found by a
+    /// full scan, which is rare enough to cost amortised constant time.
     pub(super) fn settle(&mut self, mut finished: impl FnMut(Box<Block>)) {
         while let Some(block) = self.list.pop_front_if(|block| block.usage.settle()) {
             finished(block);

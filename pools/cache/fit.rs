@@ -12,7 +12,7 @@ pub(crate) enum Fit {
     Packed,
     /// In an allocation of its own.
     Alone,
-    /// At the very end of one, where an overrun meets the driver's guard page.
+    /// At the very end of its own allocation, where an overrun meets the driver's guard page.
     AtEnd,
     /// As near the end of its own memory as the protection's margin allows.
     Protected(Protection),

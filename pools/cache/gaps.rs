@@ -8,9 +8,9 @@ use crate::pools::Placement;
 /// Disjoint ranges of addresses. Each starts and ends at a multiple of the least alignment.
 #[derive(Debug, Default)]
 pub(super) struct Gaps {
-    /// The end of each, by its start.
+    /// Each gap's end, by its start.
     ends: BTreeMap<usize, usize>,
-    /// The length and the start of each.
+    /// Each gap's length and start.
     by_length: BTreeSet<(usize, usize)>,
 }
 
@@ -26,8 +26,8 @@ impl Gaps {
         Some(at..at + size)
     }
 
-    /// Frees `range`, and joins it to its neighbours within `slab`. If that makes the whole slab,
-    /// this forgets the slab and returns `true`.
+    /// Frees `range`, and merges it with its neighbours within `slab`. If the whole slab is then
+    /// free, this forgets the slab and returns `true`.
     pub(super) fn give(&mut self, mut range: Range<usize>, slab: &Range<usize>) -> bool {
         let before = self.ends.range(slab.start..range.start).next_back();
         if let Some((&start, _)) = before.filter(|&(_, &end)| end == range.start) {

@@ -1,8 +1,8 @@
 //! Makes new blocks for one site: small ones from shared slabs, and large ones whole.
 //!
 //! ROCr carves device allocations of up to 2 MiB from chunks that it reuses, and a grant or an
-//! export spreads to the chunk and stays. It frees a larger one for good. So we take only those,
-//! and each slab holds blocks of one set of agents.
+//! export spreads to the whole chunk and stays. Larger allocations are really freed. So we make
+//! only larger allocations, and each slab holds blocks of one set of agents.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -60,7 +60,7 @@ impl Drop for Span {
         let mut slabs = lock(&self.slabs);
         let is_last = slabs.gaps.give(self.range.clone(), &self.slab);
         let slab = is_last.then(|| slabs.by_start.remove(&self.slab.start));
-        // Freeing is a system call, which nobody should wait for.
+        // Freeing is a system call, so unlock first.
         drop(slabs);
         drop(slab);
     }
@@ -71,7 +71,7 @@ impl Drop for Span {
 pub(crate) struct Heap {
     pub(crate) site: Arc<Site>,
     pub(crate) pool: Pool,
-    /// The slot of its blocks, but for their sizes.
+    /// The template for its blocks' slots. Each block fills in its class and sizes.
     pub(super) slot: Slot,
     /// The multiple and the least size of an allocation that ROCr shares with no other.
     granule: usize,
@@ -93,7 +93,7 @@ impl Heap {
         Self { site: Arc::new(site), pool, slot, granule, least, reserved, slabs, can_fence }
     }
 
-    /// The bytes that a new block would take out of circulation.
+    /// The bytes that a new block would reserve.
     pub(super) fn footprint(&self, request: Request, fit: Fit) -> usize {
         if is_carved(request, fit) {
             return request.class_size();
@@ -182,7 +182,8 @@ impl Heap {
     }
 
     fn block(&self, base: *mut u8, range: Range<usize>, backing: Backing) -> Box<Block> {
-        let address = NonNull::new(base.with_addr(range.start)).expect("it is in an allocation");
+        let address =
+            NonNull::new(base.with_addr(range.start)).expect("an allocation is not at address 0");
         let is_staging = self.slot.side == Side::Staging;
         let visibility = if is_staging { Visibility::Hidden } else { Visibility::Owned };
         Block::new(address, range.len(), self.site.clone(), backing, visibility)

@@ -32,10 +32,10 @@ use crate::pools::{Allocation, Block, Pool, shortage};
 use crate::sync::{Completion, HeldMemory, Timeline};
 use crate::{Result, sync};
 
-/// The default limit on memory that the CPU's programs would miss, and the limit on staging.
+/// The default limit on cached host memory, which other programs need, and on staging.
 const SMALL_LIMIT: usize = 64 << 20;
 
-/// Every cache of the process. Whoever runs out of memory has them all give theirs back.
+/// Every cache of the process. An allocation that runs out of memory trims them all.
 static CACHES: Mutex<Vec<Weak<MemoryCache>>> = Mutex::new(Vec::new());
 
 /// The kinds of memory that have a limit each.
@@ -43,7 +43,7 @@ static CACHES: Mutex<Vec<Weak<MemoryCache>>> = Mutex::new(Vec::new());
 pub(crate) enum Side {
     Device,
     Host,
-    /// The library's own, for copies.
+    /// The library's own pinned memory, for copies.
     Staging,
 }
 
@@ -56,7 +56,7 @@ impl Side {
 pub(crate) struct Slot {
     side: Side,
     shelf: usize,
-    /// `None` if no other buffer may have it.
+    /// Its size class, or `None` if the block must not be reused.
     pub(crate) class: Option<usize>,
     footprint: usize,
     pub(crate) held: HeldMemory,
@@ -90,14 +90,14 @@ impl MemoryCache {
         Ok(cache)
     }
 
-    /// Its figures now.
+    /// Its current figures.
     pub fn statistics(&self) -> Statistics {
         sync::release_finished();
         self.state.lock().statistics()
     }
 
-    /// Gives back all cached memory and idle staging, without waiting. What work still uses goes
-    /// after that work: at a read, a wait on a buffer or a queue, or an uncached allocation.
+    /// Gives back all cached memory and idle staging, without waiting. Memory that work still uses
+    /// is freed after that work, at the next read, buffer or queue wait, or uncached allocation.
     pub fn trim(&self) {
         self.drain();
         sync::release_finished();
@@ -123,7 +123,7 @@ impl MemoryCache {
         self.shrink();
     }
 
-    /// Trims every cache, and lets other threads that do so finish.
+    /// Trims every cache, and waits for other threads that are freeing memory.
     pub(crate) fn trim_all() {
         let caches: Vec<_> = lock(&CACHES).iter().filter_map(Weak::upgrade).collect();
         caches.iter().for_each(|cache| cache.drain());
@@ -131,7 +131,7 @@ impl MemoryCache {
         sync::wait_for_releases();
     }
 
-    /// The heap for `site`. Staging has its own.
+    /// The heap for `site`. Staging has separate heaps.
     pub(crate) fn heap(&self, site: Site, is_staging: bool) -> Arc<Heap> {
         let side = match site.is_on_host {
             _ if is_staging => Side::Staging,
@@ -169,7 +169,7 @@ impl MemoryCache {
             return Ok(block);
         }
         drop(state);
-        // A drop leaves its epoch open, which costs no packet. Now its block is wanted.
+        // Dropping a buffer leaves its epoch open, to save a packet. Close it to get the block.
         awaited.iter().for_each(Completion::close);
         self.make(heap, request, Fit::Packed, wait)
     }
@@ -230,7 +230,7 @@ impl MemoryCache {
     }
 }
 
-/// Is dropped when the work of a block over the limit has finished, and has it freed.
+/// Dropped when the work on an overflow block has finished. Its drop shrinks the cache.
 struct Reminder {
     cache: Weak<MemoryCache>,
     slot: Slot,

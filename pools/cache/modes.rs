@@ -13,10 +13,10 @@ impl MemoryCache {
 
     /// Switches reuse on or off.
     ///
-    /// While it is off, each new buffer has an allocation to itself and ends where that does, but
-    /// for its alignment. It is freed as soon as its work has finished. In device memory it takes
-    /// at least 4 MiB, or a page with `HSA_DISABLE_FRAGMENT_ALLOCATOR=1`. To find bad accesses,
-    /// [debug mode](Self::set_debug_mode) does more.
+    /// While it is off, each new buffer has an allocation to itself, and lies as near its end as
+    /// alignment allows. It is freed as soon as its work has finished. In device memory it takes at
+    /// least 4 MiB, or a page with `HSA_DISABLE_FRAGMENT_ALLOCATOR=1`. To find bad accesses, [debug
+    /// mode](Self::set_debug_mode) does more.
     pub fn set_enabled(&self, is_enabled: bool) {
         self.state.lock().switch(is_enabled);
         if !is_enabled {
@@ -42,7 +42,7 @@ impl MemoryCache {
         }
     }
 
-    /// What a new buffer of `heap` gets.
+    /// The protection that a new buffer of `heap` gets.
     pub(crate) fn protection(&self, heap: &Heap) -> Result<Option<Protection>> {
         // Kernel arguments are the library's own, and need their alignment.
         if !self.state.lock().protects(heap.slot.side) || heap.pool.is_kernarg() {
@@ -51,7 +51,7 @@ impl MemoryCache {
         Ok(Some(if heap.can_fence()? { Protection::GuardPages } else { Protection::Canaries }))
     }
 
-    /// How a new block of `heap` lies, which would be as `wanted` in a cache that is on.
+    /// The fit of a new block of `heap`: `wanted`, unless the cache is off or in debug mode.
     pub(super) fn fit_for(&self, heap: &Heap, wanted: Fit) -> Result<Fit> {
         Ok(match self.protection(heap)? {
             // Only an allocation can be exported.

@@ -21,7 +21,7 @@ impl Request {
         4 * shift as usize + step
     }
 
-    /// The largest size of its class. It is under a quarter more, or less than a unit.
+    /// The largest size of its class. That wastes under a quarter, or less than a unit.
     pub(super) fn class_size(self) -> usize {
         let (step, shift) = self.step();
         ((step + 1) << shift) * UNIT

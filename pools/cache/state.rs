@@ -1,7 +1,7 @@
-//! What a cache keeps under its lock: the bins, and the books that hold it to its limit.
+//! What a cache keeps under its lock: the bins, and the accounts that enforce its limit.
 //!
-//! The limit is on [spare](super::account) bytes, which take a while to work out. So each
-//! check leaves a *floor*: how far the bytes in use can fall before the next is due.
+//! The limit is on [spare](super::account) bytes, which are slow to compute. So each check leaves a
+//! *floor*: how far the bytes in use can fall before the next check is due.
 
 use std::iter;
 use std::sync::Arc;
@@ -72,7 +72,7 @@ impl State {
         self.is_debugging && side != Side::Staging
     }
 
-    /// A cached block that nothing uses, or nothing but `queue`.
+    /// A cached block that is idle, or that only `queue` uses.
     #[inline]
     pub(super) fn take(
         &mut self,
@@ -93,7 +93,7 @@ impl State {
         Some(block)
     }
 
-    /// Enters a new block in the books.
+    /// Adds a new block to the accounts.
     pub(super) fn admit(&mut self, side: Side, block: &Block) {
         let account = self.account(side);
         account.misses += 1;
@@ -144,7 +144,8 @@ impl State {
         }
     }
 
-    /// Makes idle the blocks of a bin whose work has finished. Returns work that others wait for.
+    /// Moves a bin's blocks whose work has finished to its idle list. Returns the work that uses
+    /// the newest block that is still busy.
     pub(super) fn settle(&mut self, slot: &Slot, class: usize) -> Vec<Completion> {
         let Some(bin) = self.shelves[slot.shelf].bins.get_mut(class) else { return Vec::new() };
         bin.busy.settle(|block| bin.idle.push(block));
@@ -172,10 +173,10 @@ impl State {
         self.accounts.iter_mut().for_each(|account| account.floor = None);
     }
 
-    /// Whether the blocks of `side` must make way.
+    /// Whether blocks of `side` must be evicted.
     fn is_over(&self, side: Side) -> bool {
         let account = &self.accounts[side as usize];
-        // The device's limit is also that of the two together.
+        // The device's limit also bounds device and host memory together.
         let is_over = account.spare() > account.limit
             || side != Side::Staging && self.total(Account::spare) > self.limit();
         // Live buffers can leave more gaps than the limit. One block is kept even so, for a loop
@@ -184,8 +185,8 @@ impl State {
         is_over && (cached_blocks > 1 || account.limit < account.cached().max(SLAB))
     }
 
-    /// A block to release while the cache is over its limit: one that could never fit, or else the
-    /// oldest of the class that was used longest ago.
+    /// A block to release while the cache is over its limit: a block larger than the limit, or else
+    /// the oldest block of the least recently used class.
     pub(super) fn evict(&mut self) -> Option<Leaving> {
         let is_over = Side::ALL.map(|side| self.is_over(side));
         let shelves =
@@ -231,7 +232,7 @@ impl State {
         }
     }
 
-    /// A figure of the caller's buffers, without the staging.
+    /// The sum of a figure over device and host memory, without staging.
     #[inline]
     fn total(&self, figure: impl Fn(&Account) -> usize) -> usize {
         let [device, host, _] = &self.accounts;

@@ -1,12 +1,12 @@
 //! Gives copies to one GPU's engines, through ROCr.
 //!
-//! **Threads.** There is one of these for each GPU in the process. Nobody waits under its lock.
+//! **Threads.** There is one `Engine` for each GPU in the process. Nobody waits under its lock.
 //!
 //! **Order.** Each copy waits on the device for the work that conflicts with its two ends. An
 //! engine runs its copies in turn, so one that waits holds up those behind it.
 //!
 //! **Back-pressure.** Only as many copies are in [flight](super::flight) as are sure to fit ROCr's
-//! rings. The next waits here for the oldest.
+//! rings. The next copy waits here for the oldest.
 
 use std::convert::Infallible;
 use std::mem;
@@ -32,7 +32,7 @@ pub(crate) struct Engine {
     gpu: Agent,
     name: Arc<str>,
     activity: Arc<Activity>,
-    /// Known once the GPU has been found fit to copy.
+    /// Set once [`require_queues`] has succeeded.
     rule: OnceLock<KernelRule>,
     has_run_kernels: AtomicBool,
     in_flight: Mutex<InFlight>,
@@ -84,7 +84,7 @@ impl Engine {
         self.start_box(Ends { to, from, pace }, plan)
     }
 
-    /// The same between two ranges of one buffer, which do not overlap.
+    /// Like [`copy`](Self::copy), between two ranges of one buffer, which do not overlap.
     pub(super) fn copy_within(
         &self,
         both: &mut Elements<u8>,
@@ -129,7 +129,7 @@ impl Engine {
         Ok(last)
     }
 
-    /// Starts one copy of ROCr's, or returns `None` if that does not take this box.
+    /// Starts one ROCr copy, or returns `None` if ROCr does not accept this box.
     fn start(&self, ends: Ends<'_>, plan: Plan) -> Result<Option<Completion>> {
         let (gpu, rule) = (&self.gpu, self.rule()?);
         if plan.width > MOST_BYTES {
@@ -191,8 +191,8 @@ impl Engine {
         }
     }
 
-    /// Has `submit` start a copy after the work that conflicts with it, and records it at both
-    /// ends, which then keep their memory until it has finished.
+    /// Has `submit` start a copy after the work that conflicts with it, and adds it to both
+    /// buffers' usage records, so that they keep their memory until it has finished.
     fn track(
         &self,
         Ends { to, from, pace }: Ends<'_>,

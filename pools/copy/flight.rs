@@ -51,11 +51,10 @@ impl Add for Load {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        let Self { copies, packets, commands } = other;
         Self {
-            copies: self.copies + copies,
-            packets: self.packets + packets,
-            commands: self.commands + commands,
+            copies: self.copies + other.copies,
+            packets: self.packets + other.packets,
+            commands: self.commands + other.commands,
         }
     }
 }
@@ -64,11 +63,10 @@ impl Sub for Load {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
-        let Self { copies, packets, commands } = other;
         Self {
-            copies: self.copies - copies,
-            packets: self.packets - packets,
-            commands: self.commands - commands,
+            copies: self.copies - other.copies,
+            packets: self.packets - other.packets,
+            commands: self.commands - other.commands,
         }
     }
 }

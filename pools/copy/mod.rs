@@ -46,7 +46,7 @@ impl Pace<'_> {
         Ok(last)
     }
 
-    /// Whether the CPU can write `to` this moment.
+    /// Whether the CPU can write `to` without waiting.
     fn lets_cpu_write(self, to: &Elements<u8>) -> bool {
         to.is_host_visible()
             && self.after.is_finished()
@@ -93,8 +93,8 @@ pub(crate) fn between(
 
 /// The allocator of whichever end's GPU reaches both ends, or can be made to, and is not lost.
 ///
-/// A buffer that has an allocation to itself is mapped for the other GPU. One in a slab is not,
-/// since its neighbours would be too.
+/// A buffer that has an allocation to itself gets mapped for the other GPU. A buffer in a slab does
+/// not, since that would map its neighbours too.
 fn copier(to: &Elements<u8>, from: &Elements<u8>) -> Result<Option<Allocator>> {
     // Writes cross a link faster than reads, so the source's GPU comes first.
     let both = [(from.allocator(), to), (to.allocator(), from)];
@@ -140,7 +140,9 @@ pub(crate) fn check_pattern(pattern: &[u8], bytes: usize) -> Result<(), BufferEr
     is_even.then_some(()).ok_or(BufferError::Pattern { pattern: pattern.len(), bytes })
 }
 
-/// One chunk of the pattern crosses the bus, and the GPU doubles it at its own memory's speed.
+/// The CPU fills idle host-visible memory if it is small, or if it is the host's and the call
+/// blocks. Otherwise one chunk of the pattern is uploaded, and the GPU repeatedly doubles it at its
+/// own memory's speed.
 pub(crate) fn fill(to: &mut Elements<u8>, pattern: &[u8], pace: Pace<'_>) -> Result<Completion> {
     let bytes = to.len();
     check_pattern(pattern, bytes)?;

@@ -97,7 +97,7 @@ impl<const N: usize> Window<N> {
     fn layout(self, [width, rows, planes]: [usize; 3], size: usize) -> Layout {
         let ([x, y, z], [columns, lines, _]) = (in_3d(self.origin, 0), in_3d(self.array, 1));
         let offset = ((z * lines + y) * columns + x) * size;
-        // A pitch that is never stepped over has not been checked, and may be of any size.
+        // The pitch of an axis of extent 1 has not been checked, and may be of any size.
         let row = if rows > 1 { columns * size } else { width * size };
         let plane = if planes > 1 { lines * columns * size } else { row * rows };
         Layout { offset, row, plane }

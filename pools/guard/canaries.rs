@@ -26,7 +26,7 @@ fn expected(address: usize) -> u8 {
 }
 
 impl Block {
-    /// Fails if the bytes beside the buffer have been written, and mends them. Call it when a
+    /// Fails if the bytes beside the buffer have been written, and restores them. Call it when a
     /// launch on the buffer has finished. It does nothing for a buffer that has no protection.
     pub(crate) fn check_canaries(&self, wait: Wait) -> Result<()> {
         if self.is_part() {
@@ -34,7 +34,7 @@ impl Block {
         }
         let Some(mut canaries) = Canaries::of(self, self.allocator()) else { return Ok(()) };
         let Some(damaged) = canaries.first_damaged(wait)? else { return Ok(()) };
-        // The damage is the news. If the repair fails, so will the next check.
+        // Report the damage even if the repair fails. The next check will then fail too.
         let _ = canaries.write(Access::Read, wait).and_then(|repair| repair.wait(wait));
         let (label, size, address) = (self.label(), self.registration.size(), self.address);
         let offset = damaged.wrapping_sub(address.addr().get()) as isize;
@@ -50,9 +50,9 @@ impl Block {
 
 struct Canaries<'a> {
     block: &'a Block,
-    /// Those that are not empty.
+    /// The addresses of the canaries that are not empty.
     ranges: Vec<Range<usize>>,
-    /// From the start of the first to the end of the second. Only they are touched.
+    /// Spans both canaries and the buffer between them. Only the canaries are accessed.
     view: Buffer<u8>,
 }
 
@@ -68,7 +68,7 @@ impl<'a> Canaries<'a> {
         Some(Self { block, ranges, view })
     }
 
-    /// To the buffer's other work, the copies count as `access`.
+    /// Starts to write the canaries. The block's usage record counts the copies as `access`.
     fn write(&mut self, access: Access, wait: Wait) -> Result<Completion> {
         let mut last = Completion::finished();
         for range in &self.ranges {
@@ -98,7 +98,7 @@ impl<'a> Canaries<'a> {
         if let Some(cells) = self.in_place(range) {
             return Ok(cells.iter().map(|cell| cell.load(Ordering::Relaxed)).collect());
         }
-        // The canaries of a new buffer may still be on their way.
+        // The copies that write a new buffer's canaries may still be running.
         self.block.usage.wait(Access::Read, wait)?;
         let (allocator, canary) = (self.view.allocator(), self.view.slice(self.offsets(range))?);
         let chunk = allocator.staging(allocator.agent())?.uninit::<u8>(range.len())?;
@@ -111,7 +111,8 @@ impl<'a> Canaries<'a> {
 
     fn in_place(&self, range: &Range<usize>) -> Option<&[AtomicU8]> {
         let start = self.block.host?.as_ptr().with_addr(range.start);
-        // SAFETY: the CPU finds a pool's memory where GPUs do, and uses these bytes only so.
+        // SAFETY: the CPU finds a pool's memory where GPUs do, and accesses these bytes only
+        // atomically.
         Some(unsafe { slice::from_raw_parts(start.cast(), range.len()) })
     }
 

@@ -5,7 +5,7 @@
 //! canaries:     | ...      | canary | buffer | canary, of 256 bytes and more |
 //! ```
 //!
-//! The second is an ordinary allocation, which is followed by one guard page of the driver's.
+//! The second layout is an ordinary allocation, followed by one guard page of the driver's.
 
 mod canaries;
 mod quarantine;
@@ -85,15 +85,15 @@ impl Drop for Guard {
 }
 
 impl<T> Elements<T> {
-    /// What protects the buffer. Only one that was allocated from a pool in
-    /// [debug mode](crate::MemoryCache::set_debug_mode), and is not empty, has anything.
+    /// The buffer's protection. It has some only if it was allocated from a pool in [debug
+    /// mode](crate::MemoryCache::set_debug_mode), and is not empty.
     pub fn protection(&self) -> Option<Protection> {
         self.block().whole().guard.as_ref().map(|guard| guard.protection)
     }
 
-    /// Fails if the bytes beside a [protected](Self::protection) buffer have been written, and mends
-    /// them. A launch in debug mode does this itself. Call it after other work that has finished,
-    /// such as a kernel that was given only the buffer's address.
+    /// Fails if the bytes beside a [protected](Self::protection) buffer have been written, and
+    /// restores them. A launch in debug mode does this itself. Call it after other work that has
+    /// finished, such as a kernel that was given only the buffer's address.
     pub fn check_canaries(&self) -> Result<()> {
         process::check()?;
         self.block().check_canaries(self.allocator().wait())

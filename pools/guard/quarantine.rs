@@ -1,6 +1,6 @@
 //! Keeps the addresses of freed buffers from being used again, so that a stale pointer faults.
 //!
-//! The system would give them to the very next allocation. What holds them here has no memory.
+//! The system would give them to the very next allocation. The placeholder mappings use no memory.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -23,7 +23,7 @@ struct Quarantine {
 /// A mapping of ours that allows no access.
 struct Placeholder(Range<usize>);
 
-/// Takes pages that ROCr has just given up, unless another thread has been quicker.
+/// Reserves pages that ROCr has just given up, unless another thread has already mapped them.
 pub(super) fn keep_unused(pages: Range<usize>) {
     let Some(placeholder) = Placeholder::new(pages) else { return };
     let mut quarantine = lock(&QUARANTINE);

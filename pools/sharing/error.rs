@@ -57,7 +57,7 @@ pub enum SharingError {
         bytes: usize,
         /// `dma-buf` or `reservation`.
         within: &'static str,
-        /// The size of that.
+        /// The size of the dma-buf or the reservation.
         size: usize,
     },
 

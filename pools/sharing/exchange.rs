@@ -68,7 +68,7 @@ impl Foreign for Import {}
 impl Import {
     /// # Safety
     ///
-    /// An import of ROCr's returned `base`, which `end` ends and nothing else will.
+    /// `base` came from a ROCr import. `end` ends that import, and nothing else will.
     pub(super) unsafe fn new(gpu: &Agent, base: NonNull<u8>, end: End) -> Self {
         Self { gpu: gpu.clone(), base, end }
     }

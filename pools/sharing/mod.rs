@@ -1,7 +1,7 @@
 //! Memory that is shared with other processes, other APIs or the CPU's page tables.
 //!
-//! Each way ends in an ordinary, tracked [`Buffer`]. [`Feature::require`] tells beforehand whether
-//! this machine has it.
+//! Each kind of sharing gives an ordinary, tracked [`Buffer`]. [`Feature::require`] tells
+//! beforehand whether this machine supports it.
 //!
 //! | To | Start at |
 //! |---|---|

@@ -127,7 +127,7 @@ fn lose_all(culprit: &Activity, cause: Cause) {
     let work =
         all().iter().map(|gpu| gpu.unfinished()).fold(Unfinished::default(), Unfinished::and);
     let fault = RESET.get_or_init(|| Fault::new(culprit.name.clone(), cause, work, None));
-    // A GPU that is listed later finds the fault in `RESET`.
+    // A GPU that is added to `ACTIVITIES` later finds the fault in `RESET`.
     all().iter().for_each(|gpu| gpu.lose(fault));
 }
 

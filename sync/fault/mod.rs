@@ -9,15 +9,13 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use self::events::FaultPolicy;
-use crate::hsa::Status;
-
 pub use self::in_flight::InFlight;
 pub(crate) use self::in_flight::Listing;
 pub(crate) use self::kind::Cause;
 pub use self::kind::FaultKind;
-pub(crate) use self::nearby::BufferName;
+pub(crate) use self::nearby::{BufferName, REMEMBERED_BUFFERS, Registration, Visibility};
 pub use self::nearby::{NearbyBuffer, PagePosition};
-pub(crate) use self::nearby::{REMEMBERED_BUFFERS, Registration, Visibility};
+use crate::hsa::Status;
 
 /// The report of an error on a GPU. It is cheap to clone, and its text has all that is known.
 #[derive(Clone)]
@@ -84,8 +82,8 @@ impl Fault {
         self.0.nearby_buffer.as_ref()
     }
 
-    /// The kernels that were not known to have finished: those of the queue, or of all queues
-    /// that were lost. Each queue's are in the order of their first launch.
+    /// The kernels that were not known to have finished, on the failed queue or on all queues that
+    /// were lost. Each queue's kernels are listed in the order of their first launch.
     ///
     /// Launches complete in epochs, so this can list more than the culprit, except in debug mode.
     pub fn in_flight(&self) -> &[InFlight] {

@@ -1,8 +1,8 @@
-//! How a job ends, for better or worse.
+//! How a job ends, in success or failure.
 //!
 //! A copy waits on the device for other jobs' signals and for queues' events. A queue that fails
-//! lowers its events, so the job still runs. It then counts as failed, for that queue's reason. A
-//! job whose GPU has a memory fault fails in the same way: the host lowers its signal, to free
+//! lowers its events, so the copy still runs, and then counts as failed with that queue's fault. A
+//! job also fails if its GPU has a memory fault. The host then lowers the job's signal, to free
 //! other GPUs' engines.
 
 use std::mem;
@@ -24,7 +24,7 @@ pub(in crate::sync) enum JobFailure {
 }
 
 impl JobFailure {
-    /// That of a job that needed some work which ended with `error`. A panic spoils nothing.
+    /// The failure of a job whose prerequisite ended with `error`. A panic is not inherited.
     pub(in crate::sync) fn inherited(error: &Error) -> Option<Self> {
         match error {
             Error::Failed { subject, fault } => Some(Self::Failed(subject.clone(), fault.clone())),
@@ -34,7 +34,7 @@ impl JobFailure {
 }
 
 impl Job {
-    /// Ends a job whose work was never submitted, because what it needed ended with `error`.
+    /// Ends a job that was never submitted, because a prerequisite ended with `error`.
     pub(crate) fn abandon(&self, error: &Error) {
         self.end_on_host(
             JobFailure::inherited(error).or_else(|| self.own_failure(error.to_string())),
@@ -53,7 +53,8 @@ impl Job {
         Some(JobFailure::Failed(self.name.to_string(), fault))
     }
 
-    /// How many callbacks have failed or panicked. While it stays, none needs a look.
+    /// How many jobs the host has ended with a failure or a panic. While the count is unchanged, a
+    /// waiter need not check its callbacks again.
     pub(in crate::sync) fn failures_on_host() -> u64 {
         FAILURES_ON_HOST.load(Ordering::Acquire)
     }
@@ -65,14 +66,14 @@ impl Job {
         }
         let Some(running) = lock(&self.running).take() else { return };
         match failure {
-            // A queue that waits for it may have no poison signal, and may be running still.
+            // Leave the signal up: a waiting queue may have no poison signal, and may still run.
             Some(JobFailure::Failed(_, fault)) if !fault.proves_a_stop() => running.signal.wake(),
             _ => running.signal.announce(0),
         }
     }
 
-    /// Fails if a copy needs a queue that has failed. A callback is told of that, and is waited
-    /// for.
+    /// Fails if the job is on a GPU and depends on a failed queue. A callback runs anyway and is
+    /// given the error, so a wait for it goes on.
     pub(in crate::sync) fn check(&self, running: &Running) -> Result<()> {
         if self.is_on_host() {
             return Ok(());
@@ -90,7 +91,8 @@ impl Job {
         self.gpu()?.get()
     }
 
-    /// Looks at the signal, and settles the outcome if it has fallen.
+    /// The job's state while it runs, or `None` once it has ended. If the signal has fallen, this
+    /// records the outcome.
     pub(in crate::sync) fn running(&self) -> Option<Arc<Running>> {
         if self.failure.get().is_some() {
             return None;
@@ -121,7 +123,7 @@ impl Job {
         None
     }
 
-    /// Fails if the job is known to have. It does not look at the signal.
+    /// Fails if the job is known to have failed. This does not read the signal.
     pub(in crate::sync) fn outcome(&self) -> Result<()> {
         match self.failure.get() {
             Some(Some(JobFailure::Failed(subject, fault))) => {
@@ -131,7 +133,7 @@ impl Job {
         }
     }
 
-    /// Fails if the job has, or if its GPU was lost before it ended.
+    /// Fails if the job has failed, or if its GPU was lost before it ended.
     pub(in crate::sync) fn check_gpu(&self) -> Result<()> {
         if self.loss().is_some() && !self.has_ended() {
             return self.check_not_stranded();

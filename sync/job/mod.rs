@@ -1,8 +1,7 @@
-//! Work that is on none of our queues: a copy, which ROCr runs, a callback on the host, or
-//! another runtime's.
+//! Work that is on none of our queues: a ROCr copy, a host callback, or another runtime's work.
 //!
-//! A job has a signal to itself, which falls from 1 to 0. It gives that up once it is seen to end,
-//! so the buffers that remember it hold none of the process's interrupt events.
+//! A job has its own signal, which falls from 1 to 0. The job drops the signal once it is seen to
+//! end, so usage records that still refer to the job hold none of the process's interrupt events.
 
 mod ending;
 mod outside;
@@ -13,24 +12,23 @@ use std::sync::{Arc, Mutex, OnceLock};
 pub(super) use self::ending::JobFailure;
 use super::completion::Work;
 use super::reactor::add_callback;
-use super::{Activity, Completion, Failure, Prerequisites};
+use super::{Activity, Completion, Failure, InFlight, Prerequisites};
 use crate::Result;
 use crate::hsa::{Condition, Instance, Signal, Wait};
-use crate::sync::InFlight;
 
 /// One piece of work with a completion signal of its own.
 pub(crate) struct Job {
     name: Arc<str>,
     /// `None` once `failure` is set.
     running: Mutex<Option<Arc<Running>>>,
-    /// How it ended.
+    /// Set when the job ends. The inner `None` means success.
     failure: OnceLock<Option<JobFailure>>,
     runner: Runner,
     launch: OnceLock<InFlight>,
 }
 
 enum Runner {
-    /// With the GPU's loss.
+    /// With the failure state of that GPU.
     Gpu(Arc<Failure>),
     Host,
     Outside,
@@ -64,7 +62,7 @@ impl Job {
         Arc::new(Self { name, running, failure: OnceLock::new(), runner, launch: OnceLock::new() })
     }
 
-    /// Says that the job is no copy, but a launch of `kernel` on `queue`.
+    /// Marks the job as a launch of `kernel` on `queue`, so that errors do not count it as a copy.
     pub(crate) fn set_launch(&self, kernel: &str, queue: &Failure) {
         let launch = InFlight { kernel: kernel.into(), queue: queue.name() };
         let _ = self.launch.set(launch);
@@ -72,10 +70,6 @@ impl Job {
 
     pub(super) fn launch(&self) -> Option<&InFlight> {
         self.launch.get()
-    }
-
-    pub(super) fn name(&self) -> &str {
-        &self.name
     }
 
     pub(super) fn gpu(&self) -> Option<&Failure> {
@@ -90,17 +84,17 @@ impl Job {
         matches!(self.runner, Runner::Outside)
     }
 
-    /// Its success, which is what those need who use its results.
+    /// Finishes only if the job succeeds. Work that uses the job's results waits for this.
     pub(crate) fn completion(self: &Arc<Self>) -> Completion {
         Completion(Work::Job(self.clone()))
     }
 
-    /// Its end for better or worse, which is enough for what it only reads.
+    /// Finishes when the job ends, even in failure. Work that overwrites its source waits for this.
     pub(crate) fn end(self: &Arc<Self>) -> Completion {
         Completion(Work::JobEnd(self.clone()))
     }
 
-    /// Whether the device is done with it, for better or worse.
+    /// Whether the job has ended, in success or failure.
     pub(crate) fn has_ended(&self) -> bool {
         self.running().is_none()
     }
@@ -142,8 +136,8 @@ impl fmt::Debug for Job {
 }
 
 impl Instance {
-    /// Runs `callback` on a thread of the library's once all of `work` has ended, and tells it how.
-    /// The result is the callback's own end. Nothing waits for it unless it is told to.
+    /// Runs `callback` on a library thread once all of `work` has ended, and passes it the outcome.
+    /// Returns the callback's own completion. No other work waits for the callback unless told to.
     ///
     /// Callbacks that are ready run in the order of their submission, under the rules of
     /// [`Queue::call`](crate::Queue::call).

@@ -13,8 +13,8 @@ impl Completion {
     /// Submit that work before any that waits for it. A waiting launch holds up its hardware queue,
     /// and a waiting copy its engine, which the whole process shares.
     ///
-    /// The signal stays at 0 until the work that waits for it has finished, so use a new one each
-    /// time. A negative value fails the host's waits. A device knows only 0, and waits on.
+    /// The signal must stay at 0 until the work that waits for it has finished, so use a new signal
+    /// each time. A negative value fails the host's waits. A device keeps waiting for 0.
     ///
     /// A [borrowed](Signal::borrow_raw) signal is read until a wait for the result has succeeded,
     /// and until the work that waits for it has finished.

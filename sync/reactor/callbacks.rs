@@ -48,7 +48,7 @@ pub(in crate::sync) fn add_callback(
     after: &[Completion],
     callback: impl FnOnce(Result<()>) + Send + 'static,
 ) -> Result<()> {
-    // Even with nothing to wait for, a callback passes the reactor, so as to overtake no other.
+    // Even a callback with no prerequisites goes through the reactor, to keep callbacks in order.
     let nothing = [Completion::finished()];
     let join = Join::of(if after.is_empty() { &nothing } else { after })?;
     let number = {

@@ -27,7 +27,7 @@ struct Waiter {
 
 struct Mailbox {
     waker: Option<Waker>,
-    /// Kept here because a timeout cannot be read from the work itself.
+    /// Stored here, because the work itself does not record a timeout.
     outcome: Option<Result<()>>,
 }
 

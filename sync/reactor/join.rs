@@ -7,14 +7,14 @@ use crate::hsa::lock;
 use crate::sync::Completion;
 use crate::{Error, Result};
 
-/// A set of work that the reactor watches. Making it can fail, and giving it its action cannot, so
-/// a caller can commit to the action in between.
+/// A set of work that the reactor watches. [`of`](Self::of) can fail and [`then`](Self::then)
+/// cannot, so a caller can commit to the action between the two calls.
 #[must_use]
 pub(crate) struct Join(Arc<Mutex<State>>);
 
 struct State {
     unfinished: usize,
-    /// The gravest error so far.
+    /// The most severe error so far.
     outcome: Result<()>,
     action: Option<Action>,
 }
@@ -34,7 +34,7 @@ impl Join {
     }
 
     /// Runs `action` when all the work has ended: on the reactor, or here if it already has. The
-    /// action gets the gravest error among the work. It must be short, and must not wait.
+    /// action gets the most severe error among the work. It must be short, and must not wait.
     pub(crate) fn then(self, action: impl FnOnce(Result<()>) + Send + 'static) {
         self.update(|state| state.action = Some(Box::new(action)));
     }
@@ -61,7 +61,8 @@ impl State {
     }
 }
 
-/// A callback's panic spoils no data, and a fault does. Work that may still be running is worst.
+/// Ranks outcomes. A fault spoils data, so it outranks a callback's panic. A fault whose work may
+/// still be running ranks highest.
 fn gravity(outcome: &Result<()>) -> u8 {
     match outcome {
         Ok(()) => 0,

@@ -39,12 +39,12 @@ static REACTOR: Worker<Tasks> = Worker::new(
     Tasks { waiters: BTreeMap::new(), changed: VecDeque::new(), arrivals: 0 },
 );
 
-/// It runs on the reactor, so it must be short and must not wait.
+/// An action runs on the reactor, so it must be short and must not wait.
 type Action = Box<dyn FnOnce(Result<()>) + Send>;
 
 struct Tasks {
     waiters: BTreeMap<Key, Waiter>,
-    /// The sources to look at, in the order in which that was asked for.
+    /// The sources to check, in order of request.
     changed: VecDeque<usize>,
     arrivals: u64,
 }
@@ -52,7 +52,7 @@ struct Tasks {
 struct Waiter {
     work: Completion,
     action: Action,
-    /// When the waiter came, if it gives up at the deadline that follows a fault.
+    /// When the waiter was added. `None` exempts it from the deadline that follows a fault.
     since: Option<Instant>,
 }
 
@@ -63,16 +63,16 @@ struct Key {
     arrival: u64,
 }
 
-/// Withdraws a waiter when it is dropped. An action that has begun still ends.
+/// Removes its waiter when dropped. An action that has already begun runs to its end.
 pub(super) struct Watch(Key);
 
-/// Runs `action` when `work`, which is closed, has ended, unless the result has been dropped. Once
-/// a GPU is lost, the action can be given a timeout.
+/// Runs `action` when `work` has ended, unless the [`Watch`] is dropped first. The work's epoch
+/// must be closed. Once a GPU is lost, the action may be given a timeout error instead.
 pub(super) fn watch(work: &Completion, action: Action) -> Result<Watch> {
     add(Waiter { work: work.clone(), action, since: Some(Instant::now()) }).map(Watch)
 }
 
-/// Lets the library's threads drop what they hold of work that has ended.
+/// Waits briefly for the reactor and the callback thread to drop the work that has ended.
 pub(crate) fn settle_threads() {
     const MOST: Duration = Duration::from_secs(1);
     callbacks::CALLBACKS.settle(MOST);
@@ -137,7 +137,8 @@ fn look_at(source: usize, polling: &mut Polling) {
             }
             return;
         };
-        // Only so many signals can wake us at once, and the work that ended may have had one.
+        // Only so many signals can wake the reactor at once. The ended work may have freed a place,
+        // so let the oldest polled source try again.
         REACTOR.lock().tasks.changed.extend(polling.oldest_polled());
         if let Some(Waiter { action, .. }) = remove(key) {
             // Only a user's waker can panic here, and nobody is left to tell.

@@ -1,4 +1,4 @@
-//! The sources that the reactor looks at from time to time, because nothing would wake it.
+//! The sources that the reactor polls, because nothing would wake it for them.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem;
@@ -10,7 +10,7 @@ use crate::hsa::{SLICE, SLOWEST_POLL};
 const PAUSE_PER_SOURCE: Duration = Duration::from_micros(100);
 
 pub(super) struct Polling {
-    /// Sources whose signal will report their end. Nothing reports that a queue has failed.
+    /// Sources whose signal reports their end. They are polled only for a failure of their queue.
     checked: BTreeSet<usize>,
     last_check: Instant,
     /// Sources whose signal cannot wake the reactor, in the order in which their waiters came.
@@ -36,8 +36,8 @@ impl Polling {
         self.polled.pop_first().map(|(_, source)| source)
     }
 
-    /// Moves the sources whose time has come to `due`. After this, `next_due` is past `now`.
-    /// Returns `true` once in each slice.
+    /// Moves the sources that are due for a poll to `due`. After this, `next_due` is past `now`.
+    /// Returns `true` once in each [`SLICE`].
     pub(super) fn take_due(&mut self, now: Instant, due: &mut VecDeque<usize>) -> bool {
         let is_new_slice = now >= self.last_check + SLICE;
         if is_new_slice {

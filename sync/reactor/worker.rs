@@ -30,7 +30,7 @@ pub(super) struct State<T> {
 enum Thread {
     Gone,
     Busy,
-    /// It holds no object of the library's, so it keeps no runtime open.
+    /// The thread holds no library object, so it keeps no runtime open.
     Asleep,
 }
 
@@ -73,8 +73,8 @@ impl<T> Worker<T> {
         }
     }
 
-    /// Lets the thread sleep until it is notified, or for `most`. With no tasks it only lingers,
-    /// and if none comes this returns `None` and the thread must end.
+    /// Sleeps until notified, or for `most`. An idle thread sleeps for [`LINGER`] instead. If it is
+    /// still idle then, this returns `None` and the thread must end.
     pub(super) fn sleep<'a>(
         &self,
         mut state: Guard<'a, T>,
@@ -95,8 +95,8 @@ impl<T> Worker<T> {
         Some(state)
     }
 
-    /// Waits for the thread to drop what it was working on. A thread with no tasks ends, because a
-    /// child of `fork` would count on it.
+    /// Waits up to `most` for the thread to drop what it was working on. An idle thread is made to
+    /// end, because a child of `fork` would take it for still running.
     pub(super) fn settle(&self, most: Duration) {
         let is_unsettled = |state: &mut State<T>| match state.thread {
             Thread::Asleep if (self.is_idle)(&state.tasks) => {

@@ -6,9 +6,9 @@
 //! Queues and copy engines call this under their locks, so it never waits or closes an epoch.
 
 use std::collections::{HashMap, HashSet, VecDeque};
+use std::mem;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use std::{fmt, mem};
 
 use hsa_sys::*;
 
@@ -45,9 +45,9 @@ pub(super) struct SinkState {
 pub(super) struct Pending {
     label: Label,
     pub(super) signal: Arc<Signal>,
-    /// The device uses the signal until this has finished.
+    /// The device uses the signal until this work has finished.
     pub(super) work: Completion,
-    /// Unless this has finished, a signal at zero may still hold the times of its previous use.
+    /// Unless this work has succeeded, a signal at zero may still hold its previous use's times.
     success: Completion,
 }
 
@@ -106,7 +106,7 @@ impl TraceSink {
         state
     }
 
-    /// Reads the times of finished work, and gives a label if there is room for more.
+    /// Reads the times of finished work, and returns a label if another span fits the trace.
     fn admit(
         &self,
         state: &mut SinkState,
@@ -187,11 +187,5 @@ impl SinkState {
             self.names.insert(name.clone());
             name
         })
-    }
-}
-
-impl fmt::Debug for TraceSink {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("TraceSink").finish_non_exhaustive()
     }
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 pub enum SpanKind {
     /// A kernel.
     Dispatch,
-    /// One copy of ROCr's. A staged copy, a box or a fill can take several.
+    /// One copy that was given to ROCr. A staged copy, a box or a fill can take several.
     Copy,
 }
 

@@ -1,6 +1,6 @@
 //! The buffer through which wavefronts call the host, as AMD's device libraries lay it out.
 //!
-//! **Threads.** Any number of wavefronts, and one thread of the host's.
+//! **Threads.** Any number of wavefronts, and one host thread.
 //!
 //! **Order.** A wavefront pops a packet from the free stack, fills it, pushes it on the ready stack
 //! with a release, and rings the doorbell. The host takes the whole ready stack with an acquire,
@@ -84,7 +84,7 @@ impl<'a> Packets<'a> {
     }
 
     /// Takes the packets that wait for the host, oldest first. If the list is damaged anywhere,
-    /// none of it can be believed.
+    /// none of it can be trusted.
     pub(super) fn take_ready(&self) -> Result<Vec<usize>, HostCallError> {
         let (mut link, mut ready) = (self.head[READY_STACK].swap(0, Acquire), Vec::new());
         while link != 0 {

@@ -15,7 +15,8 @@ use crate::dispatch::hostcall::Needs;
 /// A hidden argument, with its offset and its size, which is at most 8.
 type Field = (Hidden, u32, u32);
 
-/// How compilers start the hidden arguments from version 5 on. Such a head is written as one block.
+/// The first hidden arguments as compilers lay them out from code object version 5 on. A launch
+/// writes them as one block.
 const USUAL_HEAD: [Field; 13] = [
     (Hidden::BlockCount(0), 0, 4),
     (Hidden::BlockCount(1), 4, 4),

@@ -1,4 +1,4 @@
-//! What the compute units of each generation have to share out. ROCr reports no register files, so
+//! The resources of each generation's compute units. ROCr reports no register files, so
 //! the figures are LLVM's, and Mesa's for the blocks of group memory from gfx10.3 on.
 
 use super::{Occupancy, OccupancyLimit};
@@ -29,12 +29,12 @@ pub(crate) struct Chip {
     group_memory: Store,
 }
 
-/// What a kernel takes.
+/// The resources that a kernel takes.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Needs {
     /// 32 or 64.
     pub(super) wavefront_size: u32,
-    /// The compiler's count allows for accumulation registers.
+    /// The compiler's count, which includes accumulation registers.
     pub(super) vector_registers: u32,
     pub(super) scalar_registers: u32,
     pub(super) group_memory: u32,

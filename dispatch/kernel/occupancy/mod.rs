@@ -31,11 +31,11 @@ pub struct Occupancy {
     pub compute_units_per_unit: u32,
     /// The units of the GPU.
     pub units: u32,
-    /// What leaves no room for one more workgroup.
+    /// The resource that leaves no room for one more workgroup.
     pub limit: OccupancyLimit,
 }
 
-/// What a unit runs out of. Where several do, it is the first of these.
+/// The resource that a unit runs out of. If several run out, the first in this list is named.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum OccupancyLimit {
@@ -68,7 +68,7 @@ impl Kernel {
             .map_err(|problem| self.refusal(problem))
     }
 
-    /// Suggests a workgroup size: the largest of those that keep the most work-items resident.
+    /// Suggests a workgroup size: the largest of the sizes that keep the most work-items resident.
     ///
     /// `group_memory` gives, for a size, the bytes that a launch adds to each workgroup. It fails
     /// if that is too much for every size.
@@ -105,8 +105,8 @@ impl Kernel {
             group_memory: 0,
             takes_pair: info.workgroup_processor_mode,
         };
-        // Version 4 does not give the mode. A single compute unit never overstates the count, so
-        // that is assumed unless the compiler has allowed for workgroups too large for one.
+        // Code object version 4 does not give the mode. Assuming a single compute unit never
+        // overstates the count, so assume a pair only if the largest workgroup needs two units.
         let largest = self.0.limits.device.chip.occupancy(&needs, self.0.limits.max_workgroup);
         needs.takes_pair |= largest.workgroups_per_unit == 0;
         Needs { group_memory, ..needs }

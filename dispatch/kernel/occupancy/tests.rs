@@ -64,7 +64,7 @@ fn it_agrees_with_llvm_on_every_generation() {
         let features = format!("+wavefrontsize{wavefront_size},{mode}");
         let cases = cases(processor, wavefront_size);
         let Some(assembly) = compile(processor, &features, &cases) else {
-            // Past the test harness, which hides what a passing test prints.
+            // Written directly, since the test harness hides what a passing test prints.
             return writeln!(std::io::stderr(), "skipped: it needs llc-19").unwrap();
         };
         let figures = |label: &str| -> Vec<u32> {

@@ -1,7 +1,7 @@
 //! The queues whose cooperative launches may be calling the host.
 //!
-//! The cooperative queue has other users, and cannot be stopped. So a call that cannot be served
-//! fails the queue that the launch was given to, whose epoch stands for it.
+//! The cooperative queue has other users, and cannot be stopped. So a host call that cannot be
+//! served fails the queue that the launch was given to. One of its epochs represents the launch.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -10,7 +10,7 @@ use crate::dispatch::hostcall::Caller;
 use crate::hsa::lock;
 use crate::sync::Job;
 
-/// Those launches, in the order in which they run.
+/// The cooperative launches that can call the host, each with its queue, in running order.
 #[derive(Default)]
 pub(super) struct Callers(Mutex<VecDeque<(Arc<Job>, Caller)>>);
 

@@ -9,7 +9,7 @@ use crate::dispatch::code_object::{ELFOSABI_AMDGPU_HSA, NT_AMDGPU_METADATA};
 
 pub(super) const KERNEL: &str = "arm_grid_barrier";
 
-/// Every ROCr that we support loads it.
+/// Code object version 4, which every supported ROCr loads.
 const VERSION_4: u8 = 2;
 
 /// Offsets in the file, which are also the addresses of the loaded part.
@@ -81,7 +81,7 @@ impl Image<'_> {
         file
     }
 
-    /// The last section has the names.
+    /// The last section holds the section names.
     fn header(&self, section_table: usize, sections: u16) -> FileHeader64<LE> {
         let size = |bytes: usize| U16::new(LE, bytes as u16);
         FileHeader64 {

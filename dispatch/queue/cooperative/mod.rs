@@ -30,15 +30,16 @@ impl Queue {
     /// A grid with more workgroups than the kernel's [occupancy](Kernel::occupancy) is refused, and
     /// so is a GPU that has no [cooperative queue](crate::Agent::cooperative_queues).
     ///
-    /// The kernel keeps its place in this queue's order, but runs on that other queue, without this
-    /// one's priority and mask. The call blocks only while the GPU has 256 such launches that have
-    /// not ended, or, for a kernel that can call the host, while this queue is full.
+    /// The kernel keeps its place in this queue's order, but runs on the cooperative queue, without
+    /// this queue's priority and mask. The call blocks only while the GPU has 256 such launches
+    /// that have not ended, or, for a kernel that can call the host, while this queue is full.
     ///
     /// # Safety
     ///
     /// As for [`launch`](Self::launch). Also:
     ///
-    /// - The kernel does not trap. ROCr keeps that queue's errors, and aborts the process.
+    /// - The kernel does not trap. ROCr handles the cooperative queue's errors, and aborts the
+    ///   process.
     /// - Before gfx942, and on gfx10, no other thread is making a cooperative launch on this GPU
     ///   through HIP until this one has started. HIP arms the GPU's one barrier and launches in two
     ///   steps, and ours could come between them.
@@ -76,7 +77,7 @@ impl Channel {
     ///
     /// # Safety
     ///
-    /// As for [`Queue::launch_cooperative`]. The cooperative queue has counted the launch's `workgroups`.
+    /// As for [`Queue::launch_cooperative`]. `workgroups` came from `check_fits`.
     unsafe fn start_cooperative(
         &self,
         submitter: &mut Submitter,
@@ -103,7 +104,7 @@ impl Channel {
                 Ok(())
             },
         )?;
-        job.set_launch(name, &cooperative.failure());
+        job.set_launch(name, &cooperative.queue.shared_failure());
         if let (Some(trace), Some(last)) = (activity.trace(), packets.last_mut()) {
             *last =
                 last.completion(trace.dispatch(name, &cooperative.to_string(), job.end())?.handle);
@@ -116,7 +117,7 @@ impl Channel {
             .and_then(|join| {
                 self.record_cooperative(submitter, &job, launch, &earlier).map(|()| join)
             })
-            // A trace or a barrier would wait for it for ever.
+            // Otherwise a trace or a barrier would wait for the job for ever.
             .inspect_err(|error| job.abandon(error))?;
         cooperative.count(job.end());
         activity.add_job(&job.completion());
@@ -128,8 +129,8 @@ impl Channel {
         Ok(())
     }
 
-    /// Puts the `job` of `launch` into the submitter's order, and records what it uses. The job waits
-    /// for the `earlier` work.
+    /// Puts the `job` of `launch` into the submitter's order, and records what it uses. The job
+    /// waits for the `earlier` work.
     fn record_cooperative(
         &self,
         submitter: &mut Submitter,
@@ -143,8 +144,8 @@ impl Channel {
             submitter.end_with(work);
             return Ok(());
         }
-        // A host call that cannot be served fails this queue. So an epoch of this queue stands for the
-        // job, and the failure spoils what the job writes.
+        // A host call that cannot be served fails this queue. So the usage records name an epoch of
+        // this queue instead of the job, and the failure then marks the job's outputs as spoiled.
         self.submit(submitter, true, |locked| {
             locked.producer.require([work.clone()])?;
             locked.producer.acquire_at_system_scope();

@@ -3,7 +3,7 @@
 //! Other work waits on the device, in barrier packets. That will not do here, because a packet
 //! cannot be taken back. If the earlier work failed, either the kernel would run on results that
 //! were never written, or its barrier would block the process's one cooperative queue for good,
-//! and HIP's transfers with it. So that queue gets only launches that can start at once.
+//! and HIP's transfers with it. So the cooperative queue gets only launches that can start at once.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use crate::dispatch::hostcall::{Caller, Epilogue};
 use crate::sync::{Job, Join, WorkSet};
 use crate::{Error, Result};
 
-/// A launch that is ready but for the work before it.
+/// An encoded launch that waits only for earlier work.
 pub(super) struct Pending {
     pub(super) cooperative: Arc<CooperativeQueue>,
     pub(super) job: Arc<Job>,
@@ -44,7 +44,7 @@ impl Pending {
     ///
     /// # Safety
     ///
-    /// The packets are fit to run after that work, and all that they lead to outlives the job.
+    /// The packets are valid to run after that work, and all that they refer to outlives the job.
     pub(super) unsafe fn submit_after(self, earlier: Join) {
         earlier.then(move |outcome| match outcome {
             // SAFETY: the caller's promise. A callback that has panicked has finished all the same.

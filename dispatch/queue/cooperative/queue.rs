@@ -1,4 +1,5 @@
-//! The way onto a GPU's cooperative queue. Queues share it, which keeps their doorbells in order.
+//! Submits to a GPU's cooperative queue. All queues share one submitter for each GPU, which keeps
+//! their doorbell writes in order.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -17,32 +18,32 @@ use crate::dispatch::queue::raw::allowed_by_environment;
 use crate::dispatch::{Grid, Kernel, LaunchError};
 use crate::hsa::{Wait, lock};
 use crate::pools::{Allocator, Buffer, Pool};
-use crate::sync::{Completion, Failure};
+use crate::sync::Completion;
 use crate::{Error, Result};
 
-/// Where the device libraries' record of a grid has its count of workgroups. All else in it is 0
-/// for a grid on one GPU, and that includes the counter of their barrier.
+/// The offset of the workgroup count in the device libraries' grid record. For a grid on one GPU
+/// the rest of the record is 0, including the barrier's counter.
 const RECORD_WORKGROUPS: usize = 40;
 /// The kernel changes the record, so it shares no cache line with the arguments.
 const RECORD_SPACE: usize = 256;
 
-/// Nothing reports room in a ring that others fill too.
+/// The shortest and longest pause between polls for room. Nothing signals room in a shared ring.
 const POLLS: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(10)];
 
-/// Each takes one of the process's 4,096 interrupt events.
+/// Each unfinished launch takes one of the process's 4,096 interrupt events.
 const MOST_UNFINISHED: usize = 256;
 
 static QUEUES: PerAgent<CooperativeQueue> = PerAgent::new();
 
 pub(in crate::dispatch::queue) struct CooperativeQueue {
-    queue: SharedRawQueue,
+    pub(super) queue: SharedRawQueue,
     compute_units: u32,
     kernargs: Allocator,
-    /// Arms the GPU's barrier, if the device libraries use that.
+    /// The kernel that arms the GPU's hardware barrier, if the device libraries use that barrier.
     arm_barrier: Option<Kernel>,
-    /// The launches that found the ring full. A thread serves them for as long as there are any.
+    /// The launches that found the ring full. A thread runs to submit them while there are any.
     backlog: Mutex<VecDeque<Vec<Packet>>>,
-    /// The ends of its launches, oldest first.
+    /// The completions of its launches, oldest first.
     unfinished: Mutex<Vec<Completion>>,
     services: Services,
     pub(super) callers: Arc<Callers>,
@@ -74,14 +75,10 @@ impl CooperativeQueue {
         self.queue.agent()
     }
 
-    pub(super) fn failure(&self) -> Arc<Failure> {
-        self.queue.shared_failure()
-    }
-
     pub(super) fn provide(&self, needs: Needs) -> Result<Provided> {
         self.services.provide(self.gpu(), needs, || {
-            let callers = self.callers.clone();
-            Caller { failure: self.failure(), abort: Arc::new(move |reason| callers.abort(reason)) }
+            let (failure, callers) = (self.queue.shared_failure(), self.callers.clone());
+            Caller { failure, abort: Arc::new(move |reason| callers.abort(reason)) }
         })
     }
 
@@ -108,7 +105,7 @@ impl CooperativeQueue {
         lock(&self.unfinished).push(end);
     }
 
-    /// Returns the count of the launch's workgroups.
+    /// Fails unless all workgroups can be resident at once. Returns their count.
     pub(super) fn check_fits(&self, launch: &HeldLaunch) -> Result<u32, LaunchError> {
         let (dispatch, occupancy) = (&launch.dispatch, launch.occupancy());
         let along = |axis: usize| dispatch.grid[axis].div_ceil(dispatch.workgroup[axis].into());
@@ -120,8 +117,9 @@ impl CooperativeQueue {
         fitting.ok_or(LaunchError::NotResident { workgroups, max })
     }
 
-    /// The packets of a launch, the kernel's last, and the memory that they refer to. They have no
-    /// signal, and fence at system scope, since their neighbours are on other queues.
+    /// The packets of a launch, ending with the kernel's dispatch, and the memory that they refer
+    /// to. They have no signal, and fence at system scope, since the work before and after them is
+    /// on other queues.
     pub(super) fn encode(
         &self,
         launch: &HeldLaunch,
@@ -150,8 +148,8 @@ impl CooperativeQueue {
         Ok((memory, packets))
     }
 
-    /// Submits some packets together, now or when there is room. It waits for that only if it can
-    /// get no thread to. They run in the order in which the calls to `packets` were made.
+    /// Submits some packets together, at once or when the ring has room. This blocks only if the
+    /// backlog thread cannot be started. Launches run in the order of the calls to `packets`.
     ///
     /// # Safety
     ///

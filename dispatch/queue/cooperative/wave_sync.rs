@@ -9,7 +9,7 @@ use crate::dispatch::{CodeFile, Externals, Kernel, Module};
 use crate::pools::Allocator;
 use crate::{Error, Result};
 
-/// Each with its number in an ELF file's flags.
+/// Each processor with its machine number in an ELF file's flags.
 const PROCESSORS: [(&str, u32); 19] = [
     ("gfx900", 0x2c),
     ("gfx902", 0x2d),
@@ -32,7 +32,7 @@ const PROCESSORS: [(&str, u32); 19] = [
     ("gfx1036", 0x45),
 ];
 
-/// Each word on gfx9 and on gfx10.
+/// Each word of the kernel's code, for gfx9 and for gfx10.
 const CODE: [[u32; 2]; 9] = [
     [0xc002_0002, 0xf400_0002], // s_load_dword s0, s[4:5], 0
     [0x0000_0000, 0xfa00_0000],
@@ -45,15 +45,15 @@ const CODE: [[u32; 2]; 9] = [
     [0xbf81_0000, 0xbf81_0000], // s_endpgm
 ];
 
-/// The end of the kernel's descriptor, likewise.
+/// The last words of the kernel's descriptor, for gfx9 and for gfx10.
 const SETTINGS: [[u32; 2]; 3] = [
     [0x00af_0040, 0x60af_0000], // the fewest registers, and the usual modes
     [0x0000_008c, 0x0000_008c], // six scalar registers are preset
     [0x0000_0009, 0x0000_0409], // the last two point to the arguments; wave32 on gfx10
 ];
 
-/// The kernel, which takes one less than the count of workgroups. `None` where the device libraries
-/// count in memory.
+/// Loads the kernel, whose argument is the count of workgroups minus 1. `None` on a GPU where the
+/// device libraries keep the barrier's counter in memory.
 pub(super) fn load(gpu: &Agent) -> Result<Option<Kernel>> {
     let processor = gpu.name()?;
     if !matches!(processor.as_bytes(), [.., b'x', b'9', b'0', _] | [.., b'x', b'1', b'0', _, _]) {
@@ -98,7 +98,7 @@ mod tests {
             clang.args(["-cl-no-stdinc", "-Duint=unsigned", "-", "-o", "-"]);
             clang.arg(format!("-mcpu={processor}")).stdin(Stdio::piped()).stdout(Stdio::piped());
             let Ok(mut clang) = clang.spawn() else {
-                // Past the harness, which would swallow it.
+                // Written directly, since the test harness hides what a passing test prints.
                 return writeln!(std::io::stderr(), "SKIPPED: it needs clang-19").unwrap();
             };
             clang.stdin.take().unwrap().write_all(SOURCE).unwrap();

@@ -25,7 +25,7 @@ impl HardwareQueue {
         signal.wait_unless(condition, wait.into(), || self.failure.check())
     }
 
-    /// Stops the queue over a host call that its kernel cannot get past, and fails its work. A
+    /// Stops the queue because a host call of its kernel cannot be served, and fails its work. A
     /// queue that has other users is left as it is.
     pub(crate) fn abort(&self, reason: String) {
         if self.require_own("stopping a queue").is_err() || self.fault().is_some() {

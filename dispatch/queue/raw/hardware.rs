@@ -113,7 +113,7 @@ impl HardwareQueue {
         failure: Arc<Failure>,
         origin: Origin,
     ) -> Self {
-        // SAFETY: the queue lives, and its ring never moves. Whoever copies the registers keeps `self`.
+        // SAFETY: the queue lives, and its ring never moves. Users of the registers keep `self`.
         let registers = unsafe {
             QueueRegisters::new(gpu.api(), queue, is_owned_by(gpu, (*queue).base_address))
         };
@@ -137,7 +137,8 @@ impl HardwareQueue {
         self.failure.set_name(format!("{} {}", self.unlabelled_name(), Label::new(label)));
     }
 
-    /// Firmware may not notice a later change. Only packets with a signal pay for it.
+    /// Enables profiling from the start, since firmware may not notice a later change. Only packets
+    /// with a signal pay for it.
     fn profiled(self) -> Result<Self> {
         // SAFETY: the queue lives.
         unsafe { call!(self.gpu, hsa_amd_profiling_set_profiler_enabled(self.queue, 1))? };
@@ -162,7 +163,7 @@ impl HardwareQueue {
         process::check()?;
         const END_STAMP: usize = 40;
         let end = ptr::with_exposed_provenance::<u64>(signal.raw().handle as usize + END_STAMP);
-        // ROCr would make a time out of the zeros.
+        // ROCr would convert the unwritten zeros into a time.
         // SAFETY: a signal's handle is the address of its `amd_signal_t`, whose layout is ABI.
         if unsafe { end.read_volatile() } == 0 {
             return Ok(None);
@@ -180,8 +181,8 @@ impl HardwareQueue {
         &self.gpu
     }
 
-    /// The raw handle, which is valid while `self` lives. That of a [`RawQueue`](super::RawQueue)
-    /// must get no second producer.
+    /// The raw handle, which is valid while `self` lives. The handle of a
+    /// [`RawQueue`](super::RawQueue) must get no second producer.
     #[inline]
     pub fn raw(&self) -> *mut hsa_queue_t {
         self.queue
@@ -237,7 +238,8 @@ impl Drop for HardwareQueue {
             // SAFETY: this balances our `hsa_queue_create`, and we do not use the queue again.
             _ => _ = unsafe { self.api.hsa_queue_destroy(self.queue) },
         }
-        // A checked queue goes when its last epoch has finished, maybe just ahead of an event.
+        // A checked queue is destroyed when its last epoch has finished, maybe before the device
+        // has lowered the event that follows the epoch.
         self.failure.release_events();
         self.failure.set_raw(false);
     }

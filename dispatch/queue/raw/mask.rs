@@ -83,8 +83,8 @@ pub(in crate::dispatch::queue) fn allowed_by_environment(
     Ok(index.and_then(|index| parse(&text, index, gpus.len(), most_units as usize)))
 }
 
-/// Reads sets such as `0,2-3:0-15; 1:0xff`. Like ROCr, it stops at the first that is malformed or
-/// repeats a GPU, and drops the numbers above `max_gpu` and `max_unit`.
+/// Reads sets such as `0,2-3:0-15; 1:0xff`. Like ROCr, it stops at the first set that is malformed
+/// or repeats a GPU, and drops the numbers above `max_gpu` and `max_unit`.
 fn parse(text: &str, gpu: usize, max_gpu: usize, max_unit: usize) -> Option<BTreeSet<usize>> {
     let text = text.split_whitespace().collect::<String>().to_ascii_lowercase();
     let mut seen = BTreeSet::new();

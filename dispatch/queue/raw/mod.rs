@@ -47,7 +47,7 @@ impl RawQueue {
     ///
     /// The packet is valid for this GPU. Everything that it leads to, such as code, arguments,
     /// buffers and signals, is mapped for the GPU and lives until the packet completes. What it
-    /// does races with nothing. This process is not a child of the queue's own, by `fork`.
+    /// does races with nothing. This process did not inherit the queue through `fork`.
     #[inline]
     pub unsafe fn push(&mut self, packet: impl Into<Packet>) -> Result<u64, Full> {
         // SAFETY: the caller's promise.

@@ -80,8 +80,9 @@ fn gpu_limit(gpu: &Agent) -> Result<usize> {
     Ok(if name.starts_with("gfx94") || name.starts_with("gfx95") { 255 } else { 127 })
 }
 
-/// Two queues for ROCr's own kernels, one for sampling, the cooperative one, one for each direction
-/// of the host link, and one for each XGMI engine. No GPU that ROCm 5.5 knows has over 6 of those.
+/// The queues left for ROCr: two for its own kernels, one for sampling, the cooperative queue, one
+/// for each direction of the host link, and one for each XGMI engine. No GPU that ROCm 5.5 knows
+/// has over 6 XGMI engines.
 fn kept_for_rocr(gpu: &Agent) -> usize {
     6 + gpu.xgmi_sdma_engines().unwrap_or(6) as usize
 }

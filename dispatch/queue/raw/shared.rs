@@ -11,7 +11,7 @@ use crate::Result;
 use crate::agents::Agent;
 
 /// A [`RawQueue`](super::RawQueue) that threads share, with each other and with foreign producers
-/// such as HIP. No push takes a lock, and each sees to the doorbell.
+/// such as HIP. No push takes a lock, and each push rings the doorbell if needed.
 pub struct SharedRawQueue {
     ring: SharedRing<HardwareQueue>,
 }
@@ -24,11 +24,11 @@ impl SharedRawQueue {
         HardwareQueue::new(gpu, slots).map(Self::on)
     }
 
-    /// The cooperative queue of `gpu`: the one whose kernels get the whole GPU and its global wave
-    /// sync. A process has one, which it shares with HIP, and ROCr chooses its size.
+    /// The cooperative queue of `gpu`: the queue whose kernels get the whole GPU and its global
+    /// wave sync. A process has one, which it shares with HIP, and ROCr chooses its size.
     ///
-    /// ROCr also keeps its errors. It prints one and aborts the process, or with
-    /// `HSA_ENABLE_QUEUE_FAULT_MESSAGE=0` stops the queue and tells nobody.
+    /// ROCr also handles its errors: it prints the error and aborts the process, or with
+    /// `HSA_ENABLE_QUEUE_FAULT_MESSAGE=0` stops the queue silently.
     #[doc(alias = "HSA_QUEUE_TYPE_COOPERATIVE")]
     pub fn cooperative(gpu: &Agent) -> Result<Self> {
         HardwareQueue::cooperative(gpu).map(Self::on)
@@ -47,8 +47,8 @@ impl SharedRawQueue {
 
     fn on(queue: HardwareQueue) -> Self {
         let (base, slots) = queue.registers.ring();
-        // SAFETY: this is the queue's own ring. Any other producer is HIP, or has come by an unsafe
-        // call on the raw handle.
+        // SAFETY: this is the queue's own ring. Any other producer is HIP, or was added by an
+        // unsafe call on the raw handle.
         Self { ring: unsafe { SharedRing::new(queue, base, slots) } }
     }
 

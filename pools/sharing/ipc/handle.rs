@@ -37,7 +37,7 @@ impl IpcHandle {
         self.size
     }
 
-    /// ROCr's handle. It is for a whole allocation, of [`raw_size`](Self::raw_size) bytes.
+    /// ROCr's handle. It covers a whole allocation, of [`raw_size`](Self::raw_size) bytes.
     pub fn raw(&self) -> hsa_amd_ipc_memory_t {
         hsa_amd_ipc_memory_t { handle: self.raw }
     }
@@ -106,7 +106,7 @@ impl IpcHandle {
     }
 }
 
-/// Each step is one-to-one, so a change to any one word shows.
+/// Each step is one-to-one, so a change to any one word changes the sum.
 fn checksum(words: &[u64; WORDS]) -> u64 {
     let mix =
         |sum: u64, word: &u64| (sum ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);

@@ -32,7 +32,7 @@ impl<T: Pod> Buffer<T> {
     /// # Safety
     ///
     /// The processes take turns with the memory, unless all of them only read. A turn starts when
-    /// the last has ended, and ends with [`hand_over`](crate::Elements::hand_over).
+    /// the previous turn has ended, and ends with [`hand_over`](crate::Elements::hand_over).
     #[doc(alias = "hsa_amd_ipc_memory_create", alias = "hipIpcGetMemHandle")]
     pub unsafe fn export_ipc(&mut self) -> Result<IpcHandle> {
         process::check()?;
@@ -62,20 +62,18 @@ impl Allocator {
     ///
     /// # Safety
     ///
-    /// The handle is from [`export_ipc`](Buffer::export_ipc), and the processes take turns as that
-    /// describes. Two imports of one handle take turns too. The exporter neither drops its buffer
-    /// nor ends during this call, or ROCr might never return. Doing so earlier gives an error.
+    /// The handle is from [`export_ipc`](Buffer::export_ipc), and the processes take turns as
+    /// described there. Two imports of one handle take turns too. The exporter neither drops its
+    /// buffer nor exits during this call, or ROCr might never return. If it did so earlier, this
+    /// call fails.
     #[doc(alias = "hsa_amd_ipc_memory_attach", alias = "hipIpcOpenMemHandle")]
     pub unsafe fn import_ipc<T: Pod>(&self, handle: &IpcHandle) -> Result<Buffer<T>> {
         process::check()?;
         const GONE: &str = "that process has ended or has dropped the buffer";
         let gpu = self.agent();
         let refuse = |reason: String| {
-            import_error(
-                format!("{} bytes of process {}", handle.size, handle.process),
-                gpu,
-                reason,
-            )
+            let subject = format!("{} bytes of process {}", handle.size, handle.process);
+            import_error(subject, gpu, reason)
         };
         if handle.exporter == this_process() {
             return Err(SharingError::OwnHandle.into());

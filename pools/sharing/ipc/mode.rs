@@ -1,6 +1,6 @@
 //! Which of its two kinds of IPC this process's ROCr uses, and whether that works.
 //!
-//! No attribute tells. The kind depends on the release, the environment, libdrm and the kernel
+//! No attribute reports the kind. It depends on the release, the environment, libdrm and the kernel
 //! driver, so a trial export decides.
 
 use std::fmt;
@@ -11,9 +11,9 @@ use crate::agents::Agent;
 use crate::pools::sharing::Feature;
 use crate::pools::{Allocation, Grain, Pool};
 
-/// More than ROCr carves from its chunks, so that the trial exports nobody's neighbours.
+/// Larger than ROCr's shared chunks, so that the trial exports no other allocation.
 const TRIAL_BYTES: usize = 4 << 20;
-/// In a handle of the driver's, this word counts the allocation's pages.
+/// In a handle of [`Mode::Driver`], this word counts the allocation's pages.
 const PAGES_WORD: usize = 6;
 
 /// How memory gets from one process to another.

@@ -128,7 +128,7 @@ impl SvmAttributes {
     }
 }
 
-/// The value of the global flag for `grain`, if shared pages can have that.
+/// The value of the global flag for `grain`, if shared pages can have that grain.
 pub(super) fn flag(grain: Grain) -> Option<u64> {
     match grain {
         Grain::Fine => Some(HSA_AMD_SVM_GLOBAL_FLAG_FINE_GRAINED.0.into()),

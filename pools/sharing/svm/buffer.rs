@@ -55,15 +55,16 @@ impl Allocator {
         })?);
         let start = map.as_mut_ptr().map_addr(|base| base.next_multiple_of(align_of::<T>()));
         let start = NonNull::new(start).expect("an address inside a mapping is not null");
-        // SAFETY: the map keeps these aligned zeros, and the range, which only gives access.
+        // SAFETY: `map` keeps these aligned zeros and the pages of `range`, which is used only to
+        // give access.
         unsafe {
             let range = SvmRange::unchecked(instance, map.as_ptr(), size);
             self.svm_buffer(range, Some(map), start.cast(), len)
         }
     }
 
-    /// Gives this allocator's GPUs the pages of `len` elements of the caller's own, and makes a
-    /// buffer of those as [`svm_zeros`](Self::svm_zeros) does. Dropping it frees nothing.
+    /// Gives this allocator's GPUs access to the pages of `len` elements that the caller owns, and
+    /// makes a buffer of them as [`svm_zeros`](Self::svm_zeros) does. Dropping it frees nothing.
     ///
     /// # Safety
     ///
@@ -115,7 +116,7 @@ impl<T> Elements<T> {
         self.svm_range()?.map_or(Ok(()), |range| range.advise(advice))
     }
 
-    /// What is set for the elements, of which there must be some.
+    /// The attributes of the elements' pages. It fails if there are no elements.
     pub fn svm_attributes(&self) -> Result<SvmAttributes> {
         let is_empty = || bad_pointer(self.as_ptr().cast(), "has no elements to ask about");
         self.svm_range()?.ok_or_else(is_empty)?.attributes()

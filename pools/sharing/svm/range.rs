@@ -30,9 +30,10 @@ impl SvmRange {
     ///
     /// # Safety
     ///
-    /// The pages stay mapped while this is used, and until its prefetches have finished. Whatever
-    /// is set suits all that is in those pages, for as long as it holds: no GPU uses a page that it
-    /// has lost or writes one that is read-only, and nothing relies on a finer grain than it has.
+    /// The pages stay mapped while this is used, and until its prefetches have finished. Each
+    /// setting must suit everything in those pages, for as long as it holds: no GPU uses a page
+    /// that it has lost access to or writes a read-only page, and nothing relies on a finer grain
+    /// than the page has.
     pub unsafe fn new(instance: &Instance, pointer: *const u8, bytes: usize) -> Result<Self> {
         require(instance)?;
         let address = pointer.expose_provenance();

@@ -13,10 +13,11 @@ use crate::pools::{Allocation, Pool};
 use crate::{Error, Result};
 
 const PAGE: usize = Allocation::ALIGNMENT;
-/// The addresses on each side. More than a page, so that an overrun by a row stays in them.
+/// The unmapped bytes on each side. More than a page, so that an overrun by a row still faults.
 const FENCE: usize = 16 * PAGE;
 
-/// It is freed on drop, so its owner must hold it until the device has finished with it.
+/// Memory between guard pages. It is freed on drop, so its owner must hold it until the device has
+/// finished with it.
 pub(crate) struct Fenced {
     mapping: Mapping,
     addresses: Arc<Addresses>,

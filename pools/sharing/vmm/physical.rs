@@ -86,7 +86,7 @@ impl PhysicalMemory {
         let (export, mut fd): (_, c_int) = (export.ok_or_else(missing)?, -1);
         let _guard = lock(&HANDLES);
         let _call = process::Call::begin()?;
-        // SAFETY: the handle is live, none of ours comes or goes, and the call writes only `fd`.
+        // SAFETY: the handle is live, `HANDLES` keeps ROCr's table still, and only `fd` is written.
         Status::check(unsafe { export(&mut fd, self.raw, 0) })
             .map_err(|status| status.in_call(CALL, &self.pool))?;
         // SAFETY: the descriptor is new, and ours to close.

@@ -7,12 +7,17 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::registration::{Entry, Visibility};
-use crate::hsa::{Label, lock};
+use crate::hsa::lock;
 
 /// How many buffers are remembered after their memory has been given back.
 pub(crate) const REMEMBERED_BUFFERS: usize = 1024;
 
-static DIRECTORY: Mutex<Directory> = Mutex::new(Directory::new());
+static DIRECTORY: Mutex<Directory> = Mutex::new(Directory {
+    next_id: 0,
+    blocks: BTreeMap::new(),
+    gone: BTreeMap::new(),
+    departures: VecDeque::new(),
+});
 
 struct Directory {
     next_id: u64,
@@ -32,13 +37,7 @@ pub(super) struct Candidate {
     pub(super) is_labelled: bool,
     /// The block's id. Later blocks have higher ids.
     pub(super) id: u64,
-    entry: Arc<Entry>,
-}
-
-impl Candidate {
-    pub(super) fn label(&self) -> Option<Label> {
-        self.entry.label()
-    }
+    pub(super) entry: Arc<Entry>,
 }
 
 /// Adds a block, and returns its id.
@@ -81,15 +80,6 @@ pub(super) fn within(range: Range<u64>) -> Vec<Candidate> {
 }
 
 impl Directory {
-    const fn new() -> Self {
-        Self {
-            next_id: 0,
-            blocks: BTreeMap::new(),
-            gone: BTreeMap::new(),
-            departures: VecDeque::new(),
-        }
-    }
-
     fn remember(&mut self, id: u64, entry: Arc<Entry>) {
         let (bytes, _) = entry.buffer();
         if bytes.is_empty() {

@@ -42,21 +42,21 @@ impl NearbyBuffer {
     /// How many bytes from the page a buffer can be, and still count as near.
     const REACH: usize = 64 << 20;
 
-    /// The buffer nearest to the page of `address`, among the live ones of the process, those whose
-    /// memory is still cached, and the last 1,024 others that were freed.
+    /// The buffer nearest to the page of `address`. The search covers the live buffers of the
+    /// process, freed buffers whose memory is still cached, and the last 1,024 other freed buffers.
     ///
-    /// A [`Fault`](crate::Fault) has the answer for its own address. This never waits for ROCr or a
-    /// GPU, so a system event handler may call it.
+    /// A [`Fault`](crate::Fault) already has the result for its own address. This never waits for
+    /// ROCr or a GPU, so a system event handler may call it.
     pub fn locate(address: u64) -> Option<Self> {
         let page = address / PAGE * PAGE;
-        // A page that is nearer to null than to a buffer came from a null pointer.
+        // An address that is nearer to null than to any buffer is taken for a null pointer.
         let reach = page.min(Self::REACH as u64);
         let candidates = directory::within(page - reach..page.saturating_add(PAGE + reach));
         let nearest = candidates.iter().min_by_key(|candidate| candidate.rank(page))?;
         let is_in_page =
             |it: &&Candidate| !it.was_freed && it.position(page) == PagePosition::Inside;
         Some(Self {
-            label: nearest.label(),
+            label: nearest.entry.label(),
             address: nearest.bytes.start,
             size: (nearest.bytes.end - nearest.bytes.start) as usize,
             was_freed: nearest.was_freed,

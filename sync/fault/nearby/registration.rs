@@ -16,11 +16,11 @@ const FREED: usize = 1 << (usize::BITS - 1);
 /// When a report may name the buffer of a block.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Visibility {
-    /// Never: it is the library's own.
+    /// Never, because the block is internal to the library.
     Hidden,
-    /// While it lives: dropping it frees nothing.
+    /// Only while the buffer lives, because dropping it frees no memory.
     Borrowed,
-    /// Also after it is freed.
+    /// While the buffer lives, and after it is freed.
     Owned,
 }
 
@@ -52,7 +52,7 @@ impl Registration {
         Self { id: is_listed.then(|| directory::enter(entry.clone(), capacity)), entry }
     }
 
-    /// The block now holds a new buffer, which has no label.
+    /// Notes that the block holds a new buffer, which has no label.
     #[inline]
     pub(crate) fn occupy(&self, size: usize) {
         if self.entry.is_labelled() {
@@ -61,7 +61,7 @@ impl Registration {
         self.resize(size);
     }
 
-    /// The buffer now has this size.
+    /// Notes the buffer's new size.
     #[inline]
     pub(crate) fn resize(&self, size: usize) {
         self.entry.state.store(size, Ordering::Relaxed);
