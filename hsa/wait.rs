@@ -101,6 +101,21 @@ impl Wait {
         (self.slept(slice) / 8).clamp(FASTEST_POLL, SLOWEST_POLL).min(slice.left)
     }
 
+    /// Polls `is_done`, with pauses, until it holds or time runs out.
+    pub(crate) fn poll_until(
+        self,
+        subject: &dyn std::fmt::Display,
+        mut is_done: impl FnMut() -> Result<bool>,
+    ) -> Result<()> {
+        self.run(subject, |slice| {
+            let is_done = is_done()?;
+            if !is_done {
+                self.pause(slice);
+            }
+            Ok(is_done.then_some(()))
+        })
+    }
+
     /// Spins or sleeps between two polls.
     pub(crate) fn pause(self, slice: Slice) {
         match self.is_spinning(slice) {

@@ -16,6 +16,8 @@ const IDS: usize = 1 << u16::BITS;
 
 /// For each id, the last epoch that anyone has seen to finish.
 static FINISHED: [AtomicU64; IDS] = [const { AtomicU64::new(0) }; IDS];
+/// For each id, the epoch that its live timeline started from, or `u64::MAX` if it has none.
+static ORIGINS: [AtomicU64; IDS] = [const { AtomicU64::new(0) }; IDS];
 static ENTRIES: Mutex<Vec<Entry>> = Mutex::new(Vec::new());
 
 enum Entry {
@@ -30,21 +32,27 @@ enum Entry {
 /// identity, and an epoch to start from as if it had finished.
 pub(super) fn add(gpu: &Agent, make: impl FnOnce(Owner, u64) -> Timeline) -> Result<Arc<Timeline>> {
     let (mut entries, handle) = (lock(&ENTRIES), gpu.raw().handle);
-    let mut owners = [0; SLOTS];
+    // For each slot, its owners on this GPU and on all. Queues of one GPU share more resources.
+    let mut owners = [(0, 0); SLOTS];
     for entry in entries.iter() {
         if let Entry::Live(timeline, other) = entry {
-            owners[timeline.owner().slot()] += usize::from(*other == handle);
+            let (here, anywhere) = &mut owners[timeline.owner().slot()];
+            (*here, *anywhere) = (*here + usize::from(*other == handle), *anywhere + 1);
         }
     }
     let slot = (0..SLOTS).min_by_key(|&slot| owners[slot]).unwrap_or_default();
     let index = entries.iter().position(|entry| matches!(entry, Entry::Free));
     let Ok(id) = u16::try_from(index.unwrap_or(entries.len())) else {
-        return Err(Error::OutOfQueues { agent: gpu.to_string(), held: owners.iter().sum() });
+        return Err(Error::OutOfQueues {
+            agent: gpu.to_string(),
+            held: owners.iter().map(|it| it.0).sum(),
+        });
     };
     if index.is_none() {
         entries.push(Entry::Free);
     }
     let origin = FINISHED[usize::from(id)].fetch_add(1, Ordering::Relaxed) + 1;
+    ORIGINS[usize::from(id)].store(origin, Ordering::Release);
     let timeline = Arc::new(make(Owner::new(slot, Point::new(id, origin)), origin));
     entries[usize::from(id)] = Entry::Live(timeline.clone(), handle);
     Ok(timeline)
@@ -54,15 +62,18 @@ pub(super) fn add(gpu: &Agent, make: impl FnOnce(Owner, u64) -> Timeline) -> Res
 pub(super) fn remove(timeline: &Arc<Timeline>) {
     let last = timeline.owner().point(timeline.open_epoch() - 1);
     let has_finished = timeline.finished() >= last.epoch();
+    ORIGINS[usize::from(last.timeline())].store(u64::MAX, Ordering::Release);
     lock(&ENTRIES)[usize::from(last.timeline())] =
         if has_finished { Entry::Free } else { Entry::Failed(timeline.clone()) };
 }
 
-/// Notes that the caller has seen `point` finish.
+/// Notes that the caller has seen `point` finish. Returns the last epoch of its id that anyone has.
 #[inline]
-pub(super) fn note_finished(point: Point) {
-    if !is_known_finished(point) {
-        FINISHED[usize::from(point.timeline())].fetch_max(point.epoch(), Ordering::Release);
+pub(super) fn note_finished(point: Point) -> u64 {
+    let finished = &FINISHED[usize::from(point.timeline())];
+    match finished.load(Ordering::Acquire) {
+        known if known >= point.epoch() => known,
+        _ => finished.fetch_max(point.epoch(), Ordering::AcqRel).max(point.epoch()),
     }
 }
 
@@ -87,6 +98,5 @@ pub(super) fn completion_of(point: Point) -> Option<Completion> {
 
 /// Whether the queue that recorded `point` is gone, and so stores to no slot any more.
 pub(super) fn is_abandoned(point: Point) -> bool {
-    let entry = &lock(&ENTRIES)[usize::from(point.timeline())];
-    !matches!(entry, Entry::Live(timeline, _) if timeline.owner().has(point))
+    point.epoch() < ORIGINS[usize::from(point.timeline())].load(Ordering::Acquire)
 }

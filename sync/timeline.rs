@@ -94,9 +94,11 @@ impl Timeline {
     /// The last epoch that has finished.
     #[inline]
     pub(crate) fn finished(&self) -> u64 {
-        let epoch = (START - self.signal.load(Order::Acquire)) as u64;
-        registry::note_finished(self.owner.point(epoch));
-        epoch
+        // A profiler raises the signal for a while, so its value alone can go back, even below 0.
+        let seen = (START - self.signal.load(Order::Acquire)).max(0) as u64;
+        let most = registry::note_finished(self.owner.point(seen));
+        // Epochs beyond the closed ones are those of a later timeline with the same id.
+        seen.max(most.min(self.closed.load(Ordering::Relaxed)))
     }
 
     /// The epoch that a thread last began to wait for. It is only a hint.
@@ -153,7 +155,7 @@ impl Timeline {
             self.check_epoch(epoch)?;
             Ok(signal
                 .wait_once(reached, wait, slice)
-                .map(|_| registry::note_finished(self.owner.point(epoch))))
+                .map(|_| _ = registry::note_finished(self.owner.point(epoch))))
         })
     }
 

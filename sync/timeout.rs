@@ -1,30 +1,10 @@
 //! Polling with a timeout, and the kernels that a timeout names.
 
-use std::fmt::Display;
 use std::sync::Arc;
 
 use super::completion::Work;
 use super::prerequisites::add_distinct;
 use super::{Activity, Completion, InFlight, Timeline};
-use crate::Result;
-use crate::hsa::Wait;
-
-impl Wait {
-    /// Polls `is_done`, with pauses, until it holds or time runs out.
-    pub(crate) fn poll_until(
-        self,
-        subject: &dyn Display,
-        mut is_done: impl FnMut() -> Result<bool>,
-    ) -> Result<()> {
-        self.run(subject, |slice| {
-            let is_done = is_done()?;
-            if !is_done {
-                self.pause(slice);
-            }
-            Ok(is_done.then_some(()))
-        })
-    }
-}
 
 /// The kernels in flight on the GPUs that `list` depends on, since any of them can hold a queue up.
 /// The kernels of the queues that `list` depends on come first.

@@ -52,14 +52,19 @@ fn queue(timeline: u16, slot: usize) -> Owner {
 impl Record {
     /// Records a launch. Returns whether it took the lock, and so would have looked for conflicts.
     fn launch(&self, queue: &Owner, epoch: u64, access: Access) -> bool {
-        let is_cold = !self.slots.try_record(queue, queue.point(epoch), access);
+        let is_cold = !self.launch_if_permitted(queue, epoch, access);
         if is_cold {
-            self.launch_under_lock(queue, epoch, access, access);
+            self.launch_under_lock(queue, epoch, access, true);
         }
         is_cold
     }
 
-    fn launch_under_lock(&self, queue: &Owner, epoch: u64, access: Access, permitted: Access) {
+    fn launch_if_permitted(&self, queue: &Owner, epoch: u64, access: Access) -> bool {
+        let has_permit = self.slots.has_permit(queue, access);
+        has_permit.then(|| self.slots.record(queue, queue.point(epoch), access)).is_some()
+    }
+
+    fn launch_under_lock(&self, queue: &Owner, epoch: u64, access: Access, grants: bool) {
         let (mut spill, open) = (self.spill.lock().unwrap(), queue.point(epoch));
         self.slots.revoke(access, Some(queue));
         if access == Write {
@@ -67,7 +72,7 @@ impl Record {
         }
         // The queue of timeline 0 is gone.
         let evict = |last: Point| (last.timeline() == 0).then(|| spill.push(last)).is_some();
-        if !self.slots.claim(queue, open, permitted, evict) {
+        if !(grants && self.slots.claim(queue, open, access, evict)) {
             spill.push(open);
         }
     }
@@ -134,8 +139,8 @@ fn readers_that_want_the_slot_of_a_dead_queue_lose_no_use_and_take_none_of_its_p
 fn a_reader_that_races_with_a_writer_is_ordered_with_it_from_then_on() {
     race(
         |record| assert!(record.launch(&queue(1, 0), 2, Read)),
-        |record| _ = record.slots.try_record(&queue(1, 0), queue(1, 0).point(3), Read),
-        |record| record.launch_under_lock(&queue(2, 1), 2, Write, Read),
+        |record| _ = record.launch_if_permitted(&queue(1, 0), 3, Read),
+        |record| record.launch_under_lock(&queue(2, 1), 2, Write, false),
         |record| {
             assert_eq!(record.slots.last_write(), queue(2, 1).point(2));
             assert!(record.launch(&queue(1, 0), 4, Read));

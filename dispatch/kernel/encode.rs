@@ -9,6 +9,7 @@ use crate::agents::Agent;
 use crate::dispatch::arguments::{BufferUse, Erased};
 use crate::dispatch::{ArgumentForm, ArgumentLabel, Arguments, Grid, LaunchError};
 use crate::pools::Block;
+use crate::sync::Producer;
 
 /// Checks and writes the explicit arguments of one launch.
 pub(super) struct Encoder<'a> {
@@ -21,6 +22,8 @@ pub(super) struct Encoder<'a> {
     declared: usize,
     /// Where the group memory so far ends.
     group_end: u64,
+    /// The producer of the launch's queue, for as long as it has had the permit for every buffer.
+    permitted: Option<&'a Producer>,
 }
 
 impl Encoder<'_> {
@@ -31,7 +34,7 @@ impl Encoder<'_> {
             return Err(LaunchError::NoSuchArgument { index, count }.into());
         };
         if let Erased::Buffer(used) = argument {
-            self.check_reach(used, move |owner| LaunchError::ForeignBuffer {
+            self.check_buffer(used, move |owner| LaunchError::ForeignBuffer {
                 argument: ArgumentLabel::at(index),
                 owner,
             })?;
@@ -45,13 +48,13 @@ impl Encoder<'_> {
     pub(super) fn declare(&mut self, used: BufferUse) -> Result<(), Box<LaunchError>> {
         let index = self.declared;
         self.declared += 1;
-        self.check_reach(used, move |owner| LaunchError::ForeignDeclaredBuffer { index, owner })
+        self.check_buffer(used, move |owner| LaunchError::ForeignDeclaredBuffer { index, owner })
     }
 
     /// `refuse` is given the name of the buffer's GPU, if the kernel's GPU cannot reach the buffer.
     #[inline(always)]
-    fn check_reach(
-        &self,
+    fn check_buffer(
+        &mut self,
         used: BufferUse,
         refuse: impl FnOnce(String) -> LaunchError,
     ) -> Result<(), Box<LaunchError>> {
@@ -61,13 +64,14 @@ impl Encoder<'_> {
         }
         // SAFETY: the argument that `used` came from still borrows the buffer.
         let block = unsafe { used.block() };
+        self.permitted = self.permitted.filter(|it| it.has_permit(&block.usage, used.access));
         if block.is_reached_by(self.gpu) { Ok(()) } else { Err(refusal(block, refuse)) }
     }
 }
 
 impl Kernel {
     /// Checks a launch, and writes all its arguments to `block`. Bytes that the metadata gives to
-    /// no argument are left as they are.
+    /// no argument are left as they are. Also says whether `producer` has the permits for all buffers.
     ///
     /// # Safety
     ///
@@ -79,13 +83,14 @@ impl Kernel {
         arguments: &(impl Arguments + ?Sized),
         block: *mut u8,
         queue: impl FnOnce() -> QueueValues,
-    ) -> Result<KernelDispatch, Box<LaunchError>> {
+        producer: Option<&Producer>,
+    ) -> Result<(KernelDispatch, bool), Box<LaunchError>> {
         let (kernel, form) = (&*self.0, arguments.form());
         let geometry = grid.check(&kernel.limits)?;
         // SAFETY: parsing put every argument inside the kernarg size.
         unsafe { kernel.hidden.write(block, &geometry, queue) };
         kernel.signature.check_form(form)?;
-        let mut encoder = self.encoder(block);
+        let mut encoder = Encoder { permitted: producer, ..self.encoder(block) };
         // The arguments' group memory comes after the kernel's own and the grid's.
         encoder.group_end = u64::from(kernel.group_segment_size) + u64::from(geometry.group_memory);
         if let ArgumentForm::Packed(bytes) = form {
@@ -93,7 +98,7 @@ impl Kernel {
             unsafe { block.copy_from(bytes.as_ptr(), kernel.signature.size) };
             encoder.count = encoder.parameters.len();
         }
-        let Encoder { parameters, count, group_end, .. } =
+        let Encoder { parameters, count, group_end, permitted, .. } =
             ArgumentWriter::encode(arguments, encoder)?;
         if count != parameters.len() {
             return Err(
@@ -101,7 +106,7 @@ impl Kernel {
             );
         }
         let group_segment_size = kernel.limits.check_group_memory(group_end)?;
-        Ok(KernelDispatch {
+        let dispatch = KernelDispatch {
             dimensions: geometry.dimensions,
             workgroup: geometry.workgroup.map(|size| size as u16),
             grid: geometry.grid,
@@ -109,7 +114,8 @@ impl Kernel {
             group_segment_size,
             kernel_object: kernel.descriptor,
             kernarg_address: block.expose_provenance() as u64,
-        })
+        };
+        Ok((dispatch, permitted.is_some()))
     }
 
     /// Replaces one argument in `block`. Group memory is refused, since the packet and later
@@ -136,6 +142,6 @@ impl Kernel {
     #[inline(always)]
     fn encoder(&self, block: *mut u8) -> Encoder<'_> {
         let (gpu, parameters) = (&self.0.gpu, &self.0.signature.parameters[..]);
-        Encoder { gpu, parameters, block, count: 0, declared: 0, group_end: 0 }
+        Encoder { gpu, parameters, block, count: 0, declared: 0, group_end: 0, permitted: None }
     }
 }

@@ -29,8 +29,9 @@ impl HeldLaunch {
         let mut kernargs = vec![0; kernel.kernarg_layout().size].into_boxed_slice();
         let (block, mut buffers) = (kernargs.as_mut_ptr(), Vec::new());
         // SAFETY: the block is as large as the layout.
-        let dispatch = unsafe { kernel.encode(grid, arguments, block, QueueValues::default) }
-            .map_err(|problem| kernel.refusal(problem))?;
+        let (dispatch, _) =
+            unsafe { kernel.encode(grid, arguments, block, QueueValues::default, None) }
+                .map_err(|problem| kernel.refusal(problem))?;
         ArgumentWriter::list_buffers(arguments, &mut buffers);
         // SAFETY: `arguments` borrows these buffers.
         let owners = buffers.iter().map(|used| unsafe { hold(used) }).collect();

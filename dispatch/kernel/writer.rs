@@ -14,8 +14,8 @@ pub struct ArgumentWriter<'a>(Pass<'a>);
 enum Pass<'a> {
     /// Checks and writes each argument.
     Encode(Encoder<'a>),
-    /// Records each buffer in the producer's open epoch.
-    Record { producer: &'a mut Producer, is_blocked: bool },
+    /// Records each buffer in the open epoch of a producer that has all their permits.
+    Record(&'a Producer),
     /// Lists the buffers. `count` arguments have been put.
     List { buffers: &'a mut Vec<BufferUse>, count: usize },
 }
@@ -33,7 +33,7 @@ impl<'a> ArgumentWriter<'a> {
         for used in buffers.buffers() {
             match &mut self.0 {
                 Pass::Encode(encoder) => encoder.declare(used)?,
-                Pass::Record { producer, is_blocked } => *is_blocked |= !record(producer, used),
+                Pass::Record(producer) => record(producer, used),
                 Pass::List { buffers, .. } => buffers.push(used),
             }
         }
@@ -44,10 +44,8 @@ impl<'a> ArgumentWriter<'a> {
     pub(crate) fn put_erased(&mut self, argument: Erased<'_>) -> Result<(), Box<LaunchError>> {
         match (&mut self.0, argument) {
             (Pass::Encode(encoder), _) => encoder.put(argument)?,
-            (Pass::Record { producer, is_blocked }, Erased::Buffer(used)) => {
-                *is_blocked |= !record(producer, used)
-            }
-            (Pass::Record { .. }, _) => {}
+            (Pass::Record(producer), Erased::Buffer(used)) => record(producer, used),
+            (Pass::Record(_), _) => {}
             (Pass::List { buffers, count }, _) => {
                 if let Erased::Buffer(used) = argument {
                     buffers.push(used.at(*count));
@@ -70,16 +68,11 @@ impl<'a> ArgumentWriter<'a> {
         Ok(encoder)
     }
 
-    /// Records the buffers of `arguments`, which have been encoded, in the open epoch. Returns
-    /// `false` if the queue must first wait for other work.
+    /// Records the buffers of `arguments` in the open epoch. Encoding them has found their permits.
     #[inline(always)]
-    pub(crate) fn record_buffers(
-        arguments: &(impl Arguments + ?Sized),
-        producer: &'a mut Producer,
-    ) -> bool {
-        let mut writer = Self(Pass::Record { producer, is_blocked: false });
-        arguments.write_to(&mut writer).is_ok()
-            && matches!(writer.0, Pass::Record { is_blocked: false, .. })
+    pub(crate) fn record_buffers(arguments: &(impl Arguments + ?Sized), producer: &'a Producer) {
+        // Arguments are the same in each pass, and this pass refuses none.
+        let _ = arguments.write_to(&mut Self(Pass::Record(producer)));
     }
 
     /// Replaces `buffers` with the buffers of `arguments`, which have been encoded.
@@ -95,9 +88,9 @@ impl<'a> ArgumentWriter<'a> {
 }
 
 #[inline(always)]
-fn record(producer: &mut Producer, used: BufferUse) -> bool {
+fn record(producer: &Producer, used: BufferUse) {
     // SAFETY: the argument that `used` came from still borrows the buffer.
-    producer.record(&unsafe { used.block() }.usage, used.access)
+    producer.record_permitted(&unsafe { used.block() }.usage, used.access);
 }
 
 impl fmt::Debug for ArgumentWriter<'_> {

@@ -50,7 +50,7 @@ pub(super) struct QueueState {
     /// First, so that the queue is destroyed before the memory that it uses.
     pub(super) hardware: HardwareQueue,
     pub(super) kernargs: KernargRing,
-    /// Where an independent or a blocked launch lists its buffers. Afterwards they are stale.
+    /// Where a launch lists its buffers if it is independent or lacks a permit. They go stale.
     pub(super) buffers: Vec<BufferUse>,
     pub(super) overlap: Overlap,
     /// Kept for as long as the queue can run, which may be longer than its channel lives.
@@ -170,14 +170,9 @@ impl Channel {
         };
         let wait = *wait.get_or_insert_with(|| timeout.into());
         let Full::ReadIndex(packets) = full else { return until.wait(wait) };
-        wait.run(&self.timeline, |slice| {
+        wait.poll_until(&self.timeline, || {
             self.timeline.check()?;
-            let room = self.locked.lock().producer.make_room(packets);
-            let is_stuck = matches!(room, Err(Full::ReadIndex(_)));
-            if is_stuck {
-                wait.pause(slice);
-            }
-            Ok((!is_stuck).then_some(()))
+            Ok(!matches!(self.locked.lock().producer.make_room(packets), Err(Full::ReadIndex(_))))
         })
     }
 

@@ -14,7 +14,7 @@ use crate::dispatch::arguments::BufferUse;
 use crate::dispatch::hostcall::{Epilogue, Provided};
 use crate::dispatch::kernel::HeldLaunch;
 use crate::dispatch::{ArgumentWriter, Arguments, Grid, Kernel, LaunchOptions};
-use crate::sync::{Access, Doorbell, Obstacle, Producer, Usage};
+use crate::sync::{Access, Doorbell, Obstacle, Producer, Usage, WorkSet};
 
 /// What a caller asks to launch, besides its arguments.
 #[derive(Clone, Copy)]
@@ -26,8 +26,8 @@ pub(super) struct Launch<'a> {
 }
 
 impl Channel {
-    /// The first attempt is compiled into the caller, for its types of arguments. Whatever must come
-    /// before or between attempts is not.
+    /// The first attempt is compiled into the caller, for its types of arguments. Whatever must
+    /// come before or between attempts is not.
     ///
     /// # Safety
     ///
@@ -45,8 +45,10 @@ impl Channel {
                 .try_submit(
                     submitter,
                     #[inline(always)]
-                    // SAFETY: the caller's promise. The kernel suits this queue, and needs no service.
-                    |locked| unsafe { self.attempt_launch(locked, launch, &arguments, None) },
+                    // SAFETY: the caller's promise. The kernel suits the queue and needs no service.
+                    |locked| unsafe {
+                        self.attempt_launch(locked, launch, &arguments, None, &mut None)
+                    },
                 )
                 .is_ok()
         {
@@ -70,10 +72,10 @@ impl Channel {
         caller: &Location<'_>,
     ) -> Result<()> {
         launch.kernel.check_suits(&self.gpu, self.max_kernarg_size)?;
-        let provided = self.provide(launch.kernel.host_needs())?;
+        let (provided, mut earlier) = (self.provide(launch.kernel.host_needs())?, None);
         // SAFETY: the caller's promise.
         let attempt = |locked: &mut Locked| unsafe {
-            self.attempt_launch(locked, launch, arguments, Some(&provided))
+            self.attempt_launch(locked, launch, arguments, Some(&provided), &mut earlier)
         };
         let submit = |submitter: &mut _| self.submit(submitter, launch.options.blocks, attempt);
         if self.debug_turn.is_none() {
@@ -94,6 +96,7 @@ impl Channel {
         launch: Launch<'_>,
         arguments: &(impl Arguments + ?Sized),
         provided: Option<&Provided>,
+        earlier: &mut Option<WorkSet>,
     ) -> Result<(), Obstacle> {
         let Launch { kernel, grid, options, doorbell } = launch;
         let (producer, queue) = (&mut locked.producer, &mut *locked.queue);
@@ -107,18 +110,20 @@ impl Channel {
         let block = room.unwrap_or_else(|_| queue.kernargs.spare_block());
         let values = || provided.map_or(self.values, |provided| provided.values(self.values));
         // SAFETY: the block is free, and as large as the layout.
-        let dispatch = unsafe { kernel.encode(grid, arguments, block, values) }
-            .map_err(|problem| kernel.refusal(problem))?;
+        let (dispatch, has_permits) =
+            unsafe { kernel.encode(grid, arguments, block, values, Some(producer)) }
+                .map_err(|problem| kernel.refusal(problem))?;
         room?;
 
-        producer.use_epoch();
         let module = kernel.module().usage();
-        if !(producer.record(module, Access::Read)
-            && ArgumentWriter::record_buffers(arguments, producer))
-        {
+        if has_permits && producer.has_permit(module, Access::Read) {
+            producer.use_epoch();
+            producer.record_permitted(module, Access::Read);
+            ArgumentWriter::record_buffers(arguments, producer);
+        } else {
             ArgumentWriter::list_buffers(arguments, &mut queue.buffers);
             // SAFETY: `arguments` borrows the buffers.
-            return Err(unsafe { conflicts(producer, module, &queue.buffers) });
+            unsafe { record_without_permits(producer, module, &queue.buffers, earlier) }?;
         }
         let timer = producer.timer(|| &kernel.info().name)?;
         queue.kernargs.take(block, layout);
@@ -147,17 +152,19 @@ impl Channel {
     }
 }
 
-/// What a launch must wait for.
-///
 /// # Safety
 ///
 /// The buffers are borrowed.
 #[cold]
-unsafe fn conflicts(producer: &Producer, module: &Usage, buffers: &[BufferUse]) -> Obstacle {
+unsafe fn record_without_permits(
+    producer: &mut Producer,
+    module: &Usage,
+    buffers: &[BufferUse],
+    earlier: &mut Option<WorkSet>,
+) -> Result<(), Obstacle> {
     // SAFETY: the caller's promise.
-    let buffers =
-        buffers.iter().flat_map(|used| unsafe { used.block() }.usage.conflicts(used.access));
-    producer.conflicts(buffers.chain(module.conflicts(Access::Read)))
+    let buffers = buffers.iter().map(|used| (&unsafe { used.block() }.usage, used.access));
+    producer.record_all(buffers.chain([(module, Access::Read)]), earlier)
 }
 
 /// Adds the packets that follow a kernel which prints into a buffer.

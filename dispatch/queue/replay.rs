@@ -11,7 +11,7 @@ use crate::dispatch::hostcall::{Epilogue, Provided};
 use crate::dispatch::recording::{Piece, Stretch};
 use crate::dispatch::{Recording, Submit};
 use crate::hsa::process;
-use crate::sync::{Doorbell, Obstacle};
+use crate::sync::{Doorbell, Obstacle, WorkSet};
 use crate::{Error, Result};
 
 impl Queue {
@@ -63,8 +63,11 @@ impl Queue {
         let Self { channel, submitter } = self;
         while !stretch.packets().is_empty() {
             let next = if channel.debug_turn.is_some() { stretch.first() } else { stretch };
+            let mut earlier = None;
             // SAFETY: the caller's promise.
-            let attempt = |locked: &mut Locked| unsafe { attempt_stretch(locked, next, provided) };
+            let attempt = |locked: &mut Locked| unsafe {
+                attempt_stretch(locked, next, provided, &mut earlier)
+            };
             let submit = |submitter: &mut _| channel.submit(submitter, true, attempt);
             let submitted =
                 channel.alone_if_debugging(submitter, next.first_launch(), caller, submit)?;
@@ -85,13 +88,14 @@ unsafe fn attempt_stretch(
     locked: &mut Locked,
     stretch: Stretch<'_>,
     provided: &Provided,
+    earlier: &mut Option<WorkSet>,
 ) -> Result<usize, Obstacle> {
     let (producer, kernel) = (&mut locked.producer, &stretch.first_launch().kernel);
     producer.close_if_full();
     // A launch that has an epilogue is a stretch by itself.
     let epilogue = provided.epilogue(kernel);
     producer.make_room(1 + epilogue.as_ref().map_or(0, |_| Epilogue::PACKETS))?;
-    stretch.record(producer)?;
+    producer.record_all(stretch.usages(), earlier)?;
     let timer = producer.timer(|| &kernel.info().name)?;
     let most = if producer.is_traced() { 1 } else { producer.room_in_epoch() };
     let count = stretch.packets().len().min(most as usize);

@@ -45,24 +45,33 @@ impl Streams {
     /// A new stream, on the hardware queue that has the fewest streams. A failed queue is replaced.
     pub fn stream(&self) -> Result<Stream> {
         process::check()?;
+        loop {
+            if let Some(stream) = self.stream_on_existing_queue() {
+                return Ok(stream);
+            }
+            // Not under the lock: making a queue frees finished memory, and so runs users' drops.
+            let made = SharedQueue::new(&self.gpu, &self.options);
+            let State { queues, most } = &mut *lock(&self.state);
+            match made {
+                Ok(ref queue) if queues.len() < *most => {
+                    queues.push(queue.clone());
+                    return Ok(queue.stream());
+                }
+                // Other threads have made enough meanwhile.
+                Ok(_) => {}
+                Err(Error::OutOfQueues { .. }) if !queues.is_empty() => *most = queues.len(),
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// `None` if every hardware queue has a stream, and there may be another queue.
+    fn stream_on_existing_queue(&self) -> Option<Stream> {
+        // Declared first, so that failed queues are dropped after the lock is released.
+        let _failed: Vec<_>;
         let State { queues, most } = &mut *lock(&self.state);
-        queues.retain(|queue| queue.fault().is_none());
-        let has_room = queues.len() < *most;
-        let quietest = queues.iter().min_by_key(|queue| queue.users());
-        if let Some(queue) = quietest.filter(|queue| queue.users() == 0 || !has_room) {
-            return Ok(queue.stream());
-        }
-        match (SharedQueue::new(&self.gpu, &self.options), quietest) {
-            (Ok(queue), _) => {
-                let stream = queue.stream();
-                queues.push(queue);
-                Ok(stream)
-            }
-            (Err(Error::OutOfQueues { .. }), Some(queue)) => {
-                *most = queues.len();
-                Ok(queue.stream())
-            }
-            (Err(error), _) => Err(error),
-        }
+        _failed = queues.extract_if(.., |queue| queue.fault().is_some()).collect();
+        let quietest = queues.iter().min_by_key(|queue| queue.users())?;
+        (quietest.users() == 0 || queues.len() >= *most).then(|| quietest.stream())
     }
 }

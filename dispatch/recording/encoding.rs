@@ -17,7 +17,7 @@ use crate::dispatch::hostcall::Needs;
 use crate::dispatch::kernel::{HeldLaunch, QueueValues};
 use crate::dispatch::queue::Overlap;
 use crate::pools::{Allocator, Held};
-use crate::sync::{Access, Obstacle, Producer, Usage};
+use crate::sync::{Access, Usage};
 
 /// Every epoch that holds part of a run records all of the run's uses, so runs are kept short.
 const LONGEST_RUN: usize = 128;
@@ -212,13 +212,12 @@ impl<'a> Stretch<'a> {
         self.steps[0].launch().expect("a run has only launches").0
     }
 
-    /// Records all uses of the whole run in the producer's open epoch, which has room for a packet.
-    pub(crate) fn record(self, producer: &mut Producer) -> Result<(), Obstacle> {
-        producer.record_all(iter::once((&self.kernargs.block().usage, Access::Read)))?;
+    /// What its whole run uses.
+    pub(crate) fn usages(self) -> impl Iterator<Item = (&'a Usage, Access)> + Clone {
         // SAFETY: the steps are borrowed, and any change of their buffers drops the run.
-        producer.record_all(
-            self.run.usages.iter().map(|&(usage, access)| (unsafe { usage.as_ref() }, access)),
-        )
+        let steps =
+            self.run.usages.iter().map(|&(usage, access)| (unsafe { usage.as_ref() }, access));
+        iter::once((&self.kernargs.block().usage, Access::Read)).chain(steps)
     }
 
     /// Its first launch alone.

@@ -22,7 +22,7 @@ use hsa_aql::{Packet, Ring, Scope};
 
 pub(crate) use self::epochs::Full;
 use self::round_trips::RoundTrips;
-use super::usage::{Owner, Point, Recorded};
+use super::usage::{Owner, Point};
 use super::{Access, Activity, Failure, Timeline, Usage, WorkSet, registry};
 use crate::agents::Agent;
 use crate::hsa::{QueueRegisters, SpinLock, process};
@@ -138,42 +138,51 @@ impl Producer {
         self.ring.next_id()
     }
 
-    /// Notes in `usage` that the open epoch uses its resource. Returns `false` if the queue must first
-    /// wait for other work. There must be room for a packet.
+    /// Whether this queue has nothing to wait for and nothing to acquire before `access`.
     #[inline(always)]
-    pub(crate) fn record(&mut self, usage: &Usage, access: Access) -> bool {
-        usage.try_record(&self.owner, self.open, access)
-            || self.record_without_permit(usage, access)
+    pub(crate) fn has_permit(&self, usage: &Usage, access: Access) -> bool {
+        usage.has_permit(&self.owner, access)
     }
 
-    /// Call this before [`record`](Self::record). Whoever finds the epoch in a usage record may wait
-    /// for it, so it must be closed even if it gets no packet.
+    /// Notes that the open epoch makes a use for which this queue [has the permit](Self::has_permit).
+    /// There must be room for a packet.
+    #[inline(always)]
+    pub(crate) fn record_permitted(&self, usage: &Usage, access: Access) {
+        usage.record_permitted(&self.owner, self.open, access);
+    }
+
+    /// Call this before a use is recorded. Whoever finds the epoch in a usage record may wait for
+    /// it, so it must be closed even if it gets no packet.
     #[inline(always)]
     pub(crate) fn use_epoch(&mut self) {
         self.last_epoch = self.open_epoch;
     }
 
-    /// Records all of `uses`, unless the queue must first wait for other work.
-    #[inline]
+    /// Records all of `uses`, or none if the queue must first wait for other work.
+    ///
+    /// That work is kept in `earlier`, for the call's next attempt. If each attempt looked anew, a
+    /// thread that keeps launching a module would starve a call that writes the module's variable.
     pub(crate) fn record_all<'a>(
         &mut self,
         uses: impl Iterator<Item = (&'a Usage, Access)> + Clone,
+        earlier: &mut Option<WorkSet>,
     ) -> Result<(), Obstacle> {
+        let blocks =
+            |(usage, access): (&Usage, _)| usage.blocks(&self.timeline, &self.frontier, access);
+        if earlier.is_none() && uses.clone().any(blocks) {
+            *earlier =
+                Some(uses.clone().flat_map(|(usage, access)| usage.conflicts(access)).collect());
+        }
+        earlier.iter().try_for_each(|work| self.require(work.iter().cloned()))?;
         self.use_epoch();
-        match uses.clone().all(|(usage, access)| self.record(usage, access)) {
-            true => Ok(()),
-            false => Err(self.conflicts(uses.flat_map(|(usage, access)| usage.conflicts(access)))),
+        for (usage, access) in uses {
+            if self.has_permit(usage, access) {
+                self.record_permitted(usage, access);
+            } else if !usage.record(&self.timeline, &self.frontier, access) {
+                self.acquire_at_system_scope();
+            }
         }
-    }
-
-    #[cold]
-    fn record_without_permit(&mut self, usage: &Usage, access: Access) -> bool {
-        match usage.record(&self.timeline, &self.frontier, access) {
-            Recorded::Blocked => return false,
-            Recorded::First => self.acquire_at_system_scope(),
-            Recorded::Again => {}
-        }
-        true
+        Ok(())
     }
 
     /// Makes the next launch see what has been written elsewhere, also to untracked memory.

@@ -12,7 +12,7 @@ use hsa_aql::{BarrierAnd, Packet, Scope};
 
 use super::{Doorbell, Obstacle, Producer};
 use crate::hsa::Signal;
-use crate::sync::{Completion, Dependency};
+use crate::sync::{Completion, Dependency, WorkSet};
 
 impl Producer {
     /// Succeeds if the next packet comes after all of `work`.
@@ -20,17 +20,9 @@ impl Producer {
         &self,
         work: impl IntoIterator<Item = Completion>,
     ) -> Result<(), Obstacle> {
-        match self.conflicts(work) {
-            Obstacle::Conflicts(missing) if missing.is_empty() => Ok(()),
-            conflicts => Err(conflicts),
-        }
-    }
-
-    /// The obstacle that the unfinished part of `work` is, unless the next packet comes after it.
-    #[cold]
-    pub(crate) fn conflicts(&self, work: impl IntoIterator<Item = Completion>) -> Obstacle {
         let is_missing = |work: &_| !self.timeline.has(work) && !self.frontier.implies(work);
-        Obstacle::Conflicts(work.into_iter().filter(is_missing).collect())
+        let missing = WorkSet::from_iter(work.into_iter().filter(is_missing));
+        if missing.is_empty() { Ok(()) } else { Err(Obstacle::Conflicts(missing)) }
     }
 
     /// Submits the packets of `dependency`, which stands for `work` and fits an epoch.

@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, atomic};
 
 use self::parts::Parts;
-use self::record::{Locked, Record};
+use self::record::{Locked, Order, Record};
 pub(crate) use self::slots::Access;
 pub(super) use self::slots::{Owner, Point, SLOTS};
 use super::completion::Work;
@@ -34,16 +34,6 @@ pub(crate) struct Usage {
     addresses: Range<u64>,
     /// The records of the whole buffer and of all its parts, once it has had a part.
     parts: OnceLock<Arc<Mutex<Parts>>>,
-}
-
-/// The outcome of [`Usage::record`].
-pub(super) enum Recorded {
-    /// The queue has used the resource since anyone else last wrote it.
-    Again,
-    /// The queue's caches may hold stale data, so it must acquire at system scope.
-    First,
-    /// Nothing was recorded, because the queue must first wait for other work.
-    Blocked,
 }
 
 /// A usage record, and those of the parts that overlap it, while nobody else can look at them.
@@ -85,30 +75,53 @@ impl Usage {
         if self.is_shared { Access::Write } else { access }
     }
 
-    /// Records a use in the `open` epoch of `owner`, if that queue has the permit for it.
+    /// Whether the queue `owner` has nothing to wait for and nothing to acquire before `access`.
     #[inline(always)]
-    pub(super) fn try_record(&self, owner: &Owner, open: Point, access: Access) -> bool {
-        self.record.slots.try_record(owner, open, access)
+    pub(super) fn has_permit(&self, owner: &Owner, access: Access) -> bool {
+        self.record.slots.has_permit(owner, access)
     }
 
-    /// Records a use in the open epoch of `timeline`, whose producer the caller is. The queue's
-    /// next packet comes after all work in its `frontier`.
+    /// Records a use in the `open` epoch of `owner`, which has been seen to have the permit.
+    #[inline(always)]
+    pub(super) fn record_permitted(&self, owner: &Owner, open: Point, access: Access) {
+        self.record.slots.record(owner, open, access);
+    }
+
+    /// Whether the queue of `timeline` must wait for work outside its `frontier` before `access`.
+    #[inline]
+    pub(super) fn blocks(&self, timeline: &Timeline, frontier: &WorkSet, access: Access) -> bool {
+        !self.has_permit(timeline.owner(), access) && self.has_conflict(timeline, frontier, access)
+    }
+
+    #[cold]
+    fn has_conflict(&self, timeline: &Timeline, frontier: &WorkSet, access: Access) -> bool {
+        !self.is_unused()
+            && self.lock().has_conflict(self.counted(access), Some(timeline), frontier)
+    }
+
+    /// Records a use in the open epoch of `timeline`, whose producer the caller is. Returns whether
+    /// the queue has used the resource since anyone else last wrote it. If not, its caches may hold
+    /// stale data.
+    #[cold]
     pub(super) fn record(
         &self,
         timeline: &Arc<Timeline>,
         frontier: &WorkSet,
         access: Access,
-    ) -> Recorded {
+    ) -> bool {
         let (access, mut records) = (self.counted(access), self.lock());
-        if records.has_conflict(access, |work| !timeline.has(&work) && !frontier.implies(&work)) {
-            return Recorded::Blocked;
-        }
+        let order = match records.has_conflict(access, Some(timeline), frontier) {
+            true => Order::Raced,
+            // Two threads with permits to write could overwrite each other's last write.
+            false if self.is_shared => Order::Once,
+            false => Order::Lasting,
+        };
         records.for_each(|record| record.revoke(access, Some(timeline)));
-        // Two threads with permits to write could overwrite each other's last write.
-        match records.own.add_epoch(timeline, access, !self.is_shared) {
-            true => Recorded::Again,
-            false => Recorded::First,
-        }
+        records.own.add_epoch(timeline, access, order)
+    }
+
+    fn is_unused(&self) -> bool {
+        self.record.slots.is_unused() && self.parts.get().is_none()
     }
 
     /// Records work that no launch records: a job, a loan, or work that a caller names. It has been
@@ -130,8 +143,8 @@ impl Usage {
     /// All unfinished work that must finish before `access`.
     pub(crate) fn conflicts(&self, access: Access) -> Vec<Completion> {
         let (access, mut all) = (self.counted(access), Vec::new());
-        if !self.record.slots.is_unused() || self.parts.get().is_some() {
-            self.lock().for_each(|record| all.extend(record.conflicts(access)));
+        if !self.is_unused() {
+            self.lock().for_each(|record| all.extend(record.conflicts(access, None)));
         }
         all
     }
@@ -171,7 +184,7 @@ impl Usage {
 
     fn settle_used(&mut self) -> bool {
         let mut records = self.lock();
-        if records.has_conflict(Access::Write, |_| true) {
+        if records.has_conflict(Access::Write, None, &WorkSet::default()) {
             return false;
         }
         records.own.clear();
@@ -183,8 +196,8 @@ impl Usage {
     /// Whether a launch on `timeline` could write without waiting for other work.
     #[inline]
     pub(crate) fn is_only_on(&self, timeline: &Timeline) -> bool {
-        self.record.slots.has_permit(timeline.owner(), Access::Write)
-            || !self.lock().has_conflict(Access::Write, |work| !timeline.has(&work))
+        self.has_permit(timeline.owner(), Access::Write)
+            || !self.has_conflict(timeline, &WorkSet::default(), Access::Write)
     }
 
     fn lock(&self) -> Overlapping<'_> {
@@ -203,10 +216,18 @@ impl Overlapping<'_> {
         }
     }
 
-    /// Whether `counts` holds for some unfinished work that must finish before `access`.
-    fn has_conflict(&mut self, access: Access, counts: impl Fn(Completion) -> bool) -> bool {
+    /// Whether `access` must wait for work that is neither the queue `user`'s nor in its `frontier`.
+    fn has_conflict(
+        &mut self,
+        access: Access,
+        user: Option<&Timeline>,
+        frontier: &WorkSet,
+    ) -> bool {
         let mut is_found = false;
-        self.for_each(|record| is_found = is_found || record.conflicts(access).any(&counts));
+        self.for_each(|record| {
+            is_found =
+                is_found || record.conflicts(access, user).any(|work| !frontier.implies(&work));
+        });
         is_found
     }
 }

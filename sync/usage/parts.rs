@@ -34,7 +34,7 @@ impl Parts {
                 Arc::strong_count(record) > 1 || {
                     // Whoever dropped the part stored to its slots before that.
                     std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
-                    record.lock().conflicts(Access::Write).next().is_some()
+                    record.lock().conflicts(Access::Write, None).next().is_some()
                 }
             });
             self.left_by_last_sweep = self.records.len();

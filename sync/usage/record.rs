@@ -25,9 +25,26 @@ struct Spilled {
     is_current: bool,
 }
 
+impl Spilled {
+    fn is_of(&self, queue: Option<&Timeline>) -> bool {
+        queue.is_some_and(|queue| queue.has(&self.work))
+    }
+}
+
 pub(super) struct Locked<'a> {
     slots: &'a Slots,
     spill: MutexGuard<'a, Vec<Spilled>>,
+}
+
+/// How a queue's use relates to the uses that conflict with it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Order {
+    /// It comes after them all, and the queue gets a permit.
+    Lasting,
+    /// It comes after them all, but the queue must look again at its next use.
+    Once,
+    /// Another thread has recorded one during this call. The two calls have no order.
+    Raced,
 }
 
 impl Record {
@@ -42,10 +59,19 @@ impl Record {
 }
 
 impl Locked<'_> {
-    /// The unfinished work that must finish before `access`.
-    pub(super) fn conflicts(&self, access: Access) -> impl Iterator<Item = Completion> {
-        let spilled = self.spill.iter().filter(move |it| it.access.max(access) == Access::Write);
-        let in_slots = self.slots.conflicts(access).filter_map(registry::completion_of);
+    /// The unfinished work that must finish before `access`, but for that of the queue `user`.
+    pub(super) fn conflicts(
+        &self,
+        access: Access,
+        user: Option<&Timeline>,
+    ) -> impl Iterator<Item = Completion> {
+        let in_slots = (self.slots.conflicts(access))
+            .filter(move |&point| !user.is_some_and(|user| user.owner().has(point)))
+            .filter_map(registry::completion_of);
+        let spilled = self
+            .spill
+            .iter()
+            .filter(move |it| it.access.max(access) == Access::Write && !it.is_of(user));
         in_slots.chain(spilled.map(|it| it.work.clone())).filter(|work| !work.is_finished())
     }
 
@@ -54,23 +80,28 @@ impl Locked<'_> {
     pub(super) fn revoke(&mut self, access: Access, user: Option<&Timeline>) {
         self.slots.revoke(access, user.map(Timeline::owner));
         if access == Access::Write {
-            let is_users = |it: &Spilled| user.is_some_and(|user| user.has(&it.work));
-            self.spill.retain(|it| is_users(it) || !it.work.is_finished());
-            self.spill.iter_mut().for_each(|it| it.is_current &= is_users(it));
+            self.spill.retain(|it| it.is_of(user) || !it.work.is_finished());
+            self.spill.iter_mut().for_each(|it| it.is_current &= it.is_of(user));
         }
     }
 
-    /// Adds a use in the open epoch of `timeline`, with a permit if the record `grants` any. Returns
-    /// whether the queue has used the resource since anyone else last wrote it.
+    /// Adds a use in the open epoch of `timeline`. Returns whether the queue has used the resource
+    /// since anyone else last wrote it.
     pub(super) fn add_epoch(
         &mut self,
         timeline: &Arc<Timeline>,
         access: Access,
-        grants: bool,
+        order: Order,
     ) -> bool {
         let (slots, owner, epoch) = (self.slots, timeline.owner(), timeline.open_epoch());
         let had_permit = slots.has_permit(owner, Access::Read);
         if access == Access::Write {
+            // A write stands for the last write only if it comes after that.
+            if order == Order::Raced
+                && let Some(last) = registry::completion_of(slots.last_write())
+            {
+                self.push(last, Access::Write);
+            }
             slots.set_last_write(owner.point(epoch));
         }
         let evict = |last| {
@@ -80,13 +111,13 @@ impl Locked<'_> {
             }
             is_abandoned
         };
-        if grants && slots.claim(owner, owner.point(epoch), access, evict) {
+        if order == Order::Lasting && slots.claim(owner, owner.point(epoch), access, evict) {
             return had_permit;
         }
         let own = self.spill.iter().position(|it| timeline.has(&it.work));
         let own = own.unwrap_or_else(|| self.push(Completion::finished(), Access::Read));
         self.spill[own].work = timeline.completion(epoch);
-        mem::replace(&mut self.spill[own].is_current, true)
+        mem::replace(&mut self.spill[own].is_current, order != Order::Raced)
     }
 
     /// Adds a use by other work. Returns its index in the list.

@@ -5,7 +5,7 @@
 //! acquire before it reads, or before it writes. Whoever uses the resource without a permit takes
 //! the record's lock, and revokes the permits that the use makes untrue.
 //!
-//! **Threads.** [`Slots::try_record`] needs only the lock of the recording queue. Every other
+//! **Threads.** [`Slots::record`] needs only the lock of the recording queue. Every other
 //! change is made under the record's lock.
 //!
 //! **Order.** All accesses are relaxed. Calls that conflict are ordered by their borrows, and that
@@ -112,12 +112,9 @@ struct Slot {
 }
 
 impl Slots {
-    /// Records a use in the `open` epoch of `owner`, if that queue has the permit for it.
+    /// Records a use in the `open` epoch of `owner`. That queue has been seen to have the permit.
     #[inline(always)]
-    pub(super) fn try_record(&self, owner: &Owner, open: Point, access: Access) -> bool {
-        if !self.has_permit(owner, access) {
-            return false;
-        }
+    pub(super) fn record(&self, owner: &Owner, open: Point, access: Access) {
         let last_use = &self.slot(owner).last_use;
         // Threads that only read, as of one module or of weights, then share the cache line.
         if access == Access::Write || load(last_use) != open {
@@ -126,7 +123,6 @@ impl Slots {
         if access == Access::Write {
             self.set_last_write(open);
         }
-        true
     }
 
     #[inline(always)]

@@ -186,3 +186,18 @@ pub fn noise(n: usize) -> u64 {
 pub fn noise_words(len: usize) -> Vec<u32> {
     (0..len).map(|n| noise(n) as u32).collect()
 }
+
+/// Memory to pin, which runs some code when the library lets go of it.
+pub struct OnRelease(pub Vec<u32>, pub Option<Box<dyn FnOnce() + Send>>);
+
+impl AsMut<[u32]> for OnRelease {
+    fn as_mut(&mut self) -> &mut [u32] {
+        &mut self.0
+    }
+}
+
+impl Drop for OnRelease {
+    fn drop(&mut self) {
+        self.1.take().unwrap()();
+    }
+}

@@ -1,4 +1,4 @@
-//! The simulator is as unkind as the specification allows. For each of its rules a wrong client is
+//! The simulator is as strict as the specification allows. For each of its rules a wrong client is
 //! caught, and the same client passes once corrected. These tests know only what any program can
 //! see, and are skipped on hardware. Run them with `cargo xtask test`.
 

@@ -146,11 +146,12 @@ impl Channel {
         }
         // A host call that cannot be served fails this queue. So the usage records name an epoch of
         // this queue instead of the job, and the failure then marks the job's outputs as spoiled.
+        let mut conflicts = None;
         self.submit(submitter, true, |locked| {
             locked.producer.require([work.clone()])?;
             locked.producer.acquire_at_system_scope();
             locked.producer.make_room(1)?;
-            locked.producer.record_all(usages.clone())
+            locked.producer.record_all(usages.clone(), &mut conflicts)
         })
     }
 }

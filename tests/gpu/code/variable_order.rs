@@ -1,19 +1,23 @@
 //! Whatever uses a variable is on its module's usage record, however it came there.
 
-use std::panic::{self, AssertUnwindSafe};
+use std::cell::{Cell, RefCell};
+use std::panic;
+use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 
-use hsa::{Error, Submit};
+use hsa::error::LaunchError;
+use hsa::{ArgumentForm, ArgumentWriter, Arguments, Error, Submit};
 
 use super::variables::{code, variable};
 use crate::child::Child;
 use crate::harness::skip;
-use crate::rig::{LONG, Rig, SHORT, eventually, gpu, one};
+use crate::rig::{LONG, OnRelease, Rig, SHORT, eventually, gpu, one};
 
 tests! {
     a_cooperative_launch_erases_no_launch_that_it_did_not_wait_for,
     a_replayed_write_of_a_variable_is_ordered_with_its_module,
     a_panic_in_a_write_loses_no_work,
+    launches_of_a_module_do_not_starve_one_that_takes_its_variable,
 }
 
 /// The host's calls on its variables give up soon.
@@ -21,21 +25,6 @@ fn impatient_rig() -> Rig {
     // SAFETY: it is clang's output.
     let module = eventually(|| unsafe { gpu().with_timeout(SHORT).load(code()) });
     Rig { module, ..Rig::new() }
-}
-
-/// Memory to pin, which runs some code when the library lets go of it.
-struct OnRelease(Vec<u32>, Option<Box<dyn FnOnce() + Send>>);
-
-impl AsMut<[u32]> for OnRelease {
-    fn as_mut(&mut self) -> &mut [u32] {
-        &mut self.0
-    }
-}
-
-impl Drop for OnRelease {
-    fn drop(&mut self) {
-        self.1.take().unwrap()();
-    }
 }
 
 /// The other launch must come after the cooperative one has looked for conflicts, and before it is
@@ -112,5 +101,41 @@ fn a_panic_in_a_write_loses_no_work() {
         assert_error!(out.wait(SHORT), Error::Timeout { .. });
         gate.open();
         assert_eq!(out.to_vec().unwrap(), [40]);
+    });
+}
+
+/// A list of arguments that runs some code whenever the library starts an attempt to launch.
+struct OnAttempt<A, F>(A, F);
+
+// SAFETY: it gives what its arguments give. Its code submits under the queue's lock, but to another
+// queue, and no thread takes the two locks in the other order.
+unsafe impl<A: Arguments, F: Fn()> Arguments for OnAttempt<A, F> {
+    fn form(&self) -> ArgumentForm<'_> {
+        self.1();
+        self.0.form()
+    }
+
+    fn write_to(&self, writer: &mut ArgumentWriter<'_>) -> Result<(), Box<LaunchError>> {
+        self.0.write_to(writer)
+    }
+}
+
+/// Each attempt finds a newer launch of the module, as it can with a busy thread beside it.
+fn launches_of_a_module_do_not_starve_one_that_takes_its_variable() {
+    Child::new().run(|| {
+        let (mut busy, mut writer) = (impatient_rig(), Rig::new());
+        let (counter, mut out) = (variable(&busy, "counter"), busy.zeros::<u32>(1));
+        let mut gate = busy.gate();
+        busy.launch("gated_count", one(), (gate.buffer(),));
+        let (busy, attempts) = (RefCell::new((&mut busy, &mut out)), Cell::new(0));
+        let launch_another = || {
+            assert!(attempts.replace(attempts.get() + 1) < 5, "the launch starves");
+            let (busy, out) = &mut *busy.borrow_mut();
+            busy.launch("get_counter", one(), (&mut **out,));
+        };
+        writer.launch("store", one(), OnAttempt((&counter, 0u32, 50u32), launch_another));
+        assert_error!(writer.queue.wait(SHORT), Error::Timeout { .. });
+        gate.open();
+        assert_eq!(eventually(|| counter.to_vec()), [50]);
     });
 }

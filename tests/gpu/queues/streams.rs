@@ -1,13 +1,14 @@
 //! Hardware queues that threads and streams share.
 
 use std::collections::HashSet;
+use std::sync::mpsc;
 use std::thread;
 
 use hsa::{Address, Error, QueueOptions, SharedQueue, Streams, Submit};
 
 use super::{mixed, run, value};
 use crate::child::Child;
-use crate::rig::{LONG, Rig, SHORT, one};
+use crate::rig::{LONG, OnRelease, Rig, SHORT, one};
 
 tests! {
     threads_share_a_queue,
@@ -17,6 +18,7 @@ tests! {
     a_streams_work_ends_in_an_epoch_that_another_began,
     ten_thousand_streams_wait_for_each_other,
     streams_make_do_with_the_queues_that_there_are,
+    a_drop_that_runs_while_a_queue_is_made_can_ask_for_a_stream,
 }
 
 fn shared(rig: &Rig) -> SharedQueue {
@@ -131,5 +133,22 @@ fn streams_make_do_with_the_queues_that_there_are() {
         let gpu = crate::rig::gpus().remove(0);
         let streams = Vec::from_iter((0..8).map(|_| gpu.stream().unwrap()));
         assert!(HashSet::<_>::from_iter(streams.iter().map(|stream| stream.raw())).len() <= 2);
+    });
+}
+
+/// Making a hardware queue frees finished memory, and with it the owner of a pinned buffer.
+fn a_drop_that_runs_while_a_queue_is_made_can_ask_for_a_stream() {
+    Child::new().run(|| {
+        let mut rig = Rig::new();
+        let (gpu, (sender, made)) = (rig.gpu.clone(), mpsc::channel());
+        let ask = move || sender.send(gpu.stream().is_ok()).unwrap();
+        let mut pinned = rig.gpu.allocator().pin(OnRelease(vec![0], Some(Box::new(ask)))).unwrap();
+        let gate = rig.gated_store(&mut pinned, 1);
+        drop(pinned);
+        let work = rig.queue.completion();
+        gate.open();
+        work.wait(LONG).unwrap();
+        rig.gpu.stream().unwrap();
+        assert_eq!(made.recv_timeout(LONG), Ok(true));
     });
 }

@@ -3,7 +3,7 @@
 use hsa::error::LaunchError;
 use hsa::{ArgumentForm, ArgumentWriter, Arguments, Buffer, Error, LaunchOptions, Submit};
 
-use super::{mixed, packets_of, value};
+use super::{mixed, packet, packets_of, packets_so_far, value};
 use crate::child::Child;
 use crate::rig::{LONG, Rig, SHORT, one};
 
@@ -13,6 +13,8 @@ tests! {
     a_failed_queues_use_stays_on_record_when_its_slot_is_taken,
     weights_that_many_queues_read_take_no_further_fences,
     a_refused_launch_records_nothing,
+    a_launch_that_needs_failed_work_records_nothing,
+    a_raised_timeline_finishes_nothing_and_takes_nothing_back,
     a_full_queue_refuses_a_bad_launch_at_once,
     a_runtimes_own_arguments_are_checked_and_tracked,
 }
@@ -103,6 +105,47 @@ fn a_refused_launch_records_nothing() {
         rig.queue.completion();
     });
     assert!(packets.is_empty(), "{packets:?}");
+}
+
+fn a_launch_that_needs_failed_work_records_nothing() {
+    Child::faulting().run(|| {
+        let (mut doomed, mut rig) = (Rig::new(), Rig::new());
+        let [mut lost, mut used, mut fresh] = [(); 3].map(|()| rig.zeros::<u32>(1));
+        let gate = doomed.hold();
+        doomed.launch("trap", one(), ());
+        doomed.launch("store", one(), (&mut lost, 0u32, 1u32));
+        gate.open();
+        assert_error!(doomed.queue.wait(LONG), Error::Failed { .. });
+
+        rig.launch("store", one(), (&mut used, 0u32, 1u32));
+        rig.queue.wait(LONG).unwrap();
+        let _gate = rig.hold();
+        for good in [&mut used, &mut fresh] {
+            assert_error!(rig.try_launch("copy", one(), (&mut *good, &lost)), Error::Failed { .. });
+            assert_error!(rig.try_launch("copy", one(), (&mut lost, &*good)), Error::Failed { .. });
+            good.wait_idle(SHORT).unwrap();
+        }
+    });
+}
+
+/// A profiler adds to the completion signal of each launch that it traces, and later subtracts.
+fn a_raised_timeline_finishes_nothing_and_takes_nothing_back() {
+    Child::new().run(|| {
+        let mut rig = Rig::new();
+        rig.launch("nothing", one(), ());
+        let done = rig.queue.completion();
+        done.wait(LONG).unwrap();
+        let gate = rig.hold();
+        let held = rig.queue.completion();
+        let timeline = packet(&rig.queue, packets_so_far(&rig.queue) - 1).completion_signal;
+        // SAFETY: the queue keeps its timeline's signal.
+        let add = |n| unsafe { rig.gpu.instance().api().hsa_signal_add_screlease(timeline, n) };
+        add(1000);
+        assert!(done.poll().unwrap() && !held.poll().unwrap());
+        add(-1000);
+        gate.open();
+        held.wait(LONG).unwrap();
+    });
 }
 
 fn a_full_queue_refuses_a_bad_launch_at_once() {
