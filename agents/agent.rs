@@ -10,7 +10,7 @@ use hsa_sys::{
 
 use crate::agents::{AgentKind, Cache, Isa, Target, is_integrated_chip};
 use crate::hsa::attribute::{Subject, collect, name_of_agent};
-use crate::hsa::{Instance, PciAddress, process};
+use crate::hsa::{Instance, PciAddress, diagnosis, format_as, process};
 use crate::{Error, Result};
 
 /// A CPU node, a GPU or an NPU. It is cheap to clone.
@@ -40,7 +40,7 @@ impl Agent {
     /// The GPUs, in the order of their indices. If there is none, the error says why.
     pub(crate) fn gpus(instance: &Instance) -> Result<Vec<Self>> {
         let gpus = Vec::from_iter(Self::all(instance)?.into_iter().filter(Self::is_gpu));
-        if gpus.is_empty() { Err(instance.explain_no_gpu().into()) } else { Ok(gpus) }
+        if gpus.is_empty() { Err(diagnosis::no_gpu().into()) } else { Ok(gpus) }
     }
 
     /// Wraps a raw handle. Agents have no owner: they last as long as the runtime.
@@ -151,8 +151,4 @@ impl fmt::Display for Agent {
     }
 }
 
-impl fmt::Debug for Agent {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Agent").field(&self.label).finish()
-    }
-}
+format_as!(Debug for Agent, |agent| "Agent({:?})", agent.label);

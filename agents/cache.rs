@@ -1,14 +1,13 @@
 //! An agent's data caches.
 
 use std::ffi::c_void;
-use std::fmt;
 
 use hsa_sys::{hsa_cache_info_t, hsa_cache_t, hsa_status_t};
 
 use crate::Result;
 use crate::agents::Agent;
 use crate::hsa::attribute::{Subject, collect};
-use crate::hsa::attributes;
+use crate::hsa::{attributes, format_as};
 
 /// A data cache. ROCr lists every instance, so a GPU has a level 1 cache for each compute unit.
 #[doc(alias = "hsa_cache_t")]
@@ -56,8 +55,4 @@ impl Subject for Cache {
     }
 }
 
-impl fmt::Display for Cache {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "a cache of {}", self.agent)
-    }
-}
+format_as!(Display for Cache, |cache| "a cache of {}", cache.agent);

@@ -1,7 +1,6 @@
 //! An agent's instruction sets.
 
 use std::ffi::c_void;
-use std::fmt;
 
 use hsa_sys::{
     HSA_ISA_INFO_NAME, HSA_WAVEFRONT_INFO_SIZE, hsa_isa_info_t, hsa_isa_t, hsa_status_t,
@@ -10,7 +9,7 @@ use hsa_sys::{
 use crate::Result;
 use crate::agents::{Agent, Profile, RoundingMode, Target};
 use crate::hsa::attribute::{Subject, collect};
-use crate::hsa::{MachineModel, attributes, call};
+use crate::hsa::{MachineModel, attributes, call, format_as};
 
 /// An instruction set that an agent runs.
 #[doc(alias = "hsa_isa_t")]
@@ -125,8 +124,4 @@ impl Subject for Isa {
     }
 }
 
-impl fmt::Display for Isa {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "an ISA of {}", self.agent)
-    }
-}
+format_as!(Display for Isa, |isa| "an ISA of {}", isa.agent);

@@ -10,7 +10,6 @@ use crate::hsa::lock;
 pub(crate) struct PerAgent<T>(Mutex<Vec<(u64, Weak<T>)>>);
 
 impl<T> PerAgent<T> {
-    /// An empty map.
     pub(crate) const fn new() -> Self {
         Self(Mutex::new(Vec::new()))
     }

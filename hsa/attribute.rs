@@ -26,10 +26,10 @@ impl Answer {
 }
 
 /// The type of an attribute.
-pub(crate) trait Decode {
+pub(crate) trait Decode: Sized {
     /// How many bytes ROCr writes, at most.
     #[cfg(test)]
-    const SIZE: usize;
+    const SIZE: usize = size_of::<Self>();
     /// Reads the value from what ROCr wrote.
     fn decode(answer: &Answer) -> Self;
 }
@@ -112,8 +112,6 @@ pub(crate) unsafe fn collect<T>(
 macro_rules! decode_plain {
     ($($ty:ty),*) => {$(
         impl Decode for $ty {
-            #[cfg(test)]
-            const SIZE: usize = size_of::<Self>();
             fn decode(answer: &Answer) -> Self {
                 answer.read()
             }
@@ -123,8 +121,6 @@ macro_rules! decode_plain {
 decode_plain!(u8, u16, u32, u64, usize);
 
 impl Decode for bool {
-    #[cfg(test)]
-    const SIZE: usize = 1;
     fn decode(answer: &Answer) -> Self {
         answer.0[0] != 0
     }
@@ -134,8 +130,6 @@ impl<T: AnyBitPattern + Decode, const N: usize> Decode for [T; N]
 where
     Self: AnyBitPattern,
 {
-    #[cfg(test)]
-    const SIZE: usize = size_of::<Self>();
     fn decode(answer: &Answer) -> Self {
         answer.read()
     }
@@ -192,8 +186,6 @@ macro_rules! open_enum {
         }
 
         impl $crate::hsa::attribute::Decode for $name {
-            #[cfg(test)]
-            const SIZE: usize = 4;
             fn decode(answer: &$crate::hsa::attribute::Answer) -> Self {
                 Self(answer.read())
             }

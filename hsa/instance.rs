@@ -1,6 +1,5 @@
 //! The running ROCr, and this library's one reference to it.
 
-use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, Once, OnceLock};
 use std::time::Duration;
@@ -9,7 +8,7 @@ use hsa_sys::{Api, Library};
 
 use crate::hsa::inherited::is_inherited;
 use crate::hsa::process::Claim;
-use crate::hsa::{StartError, Status, diagnosis, lock, log, process};
+use crate::hsa::{StartError, Status, diagnosis, format_as, lock, log, process};
 use crate::{Error, Result};
 
 /// ROCr is never unloaded, so it is found once.
@@ -128,21 +127,7 @@ impl Instance {
         let frequency = u128::from(*self.shared.ticks_per_second.get_or_init(ask));
         u64::try_from(duration.as_nanos() * frequency / u128::from(NANOS)).unwrap_or(u64::MAX)
     }
-
-    /// Says why the runtime lists no GPU.
-    pub(crate) fn explain_no_gpu(&self) -> StartError {
-        diagnosis::no_gpu()
-    }
 }
 
-impl fmt::Display for Instance {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the runtime at {:?}", self.library_path())
-    }
-}
-
-impl fmt::Debug for Instance {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Instance").field(&self.library_path()).finish()
-    }
-}
+format_as!(Display for Instance, |instance| "the runtime at {:?}", instance.library_path());
+format_as!(Debug for Instance, |instance| "Instance({:?})", instance.library_path());

@@ -11,12 +11,10 @@ impl Label {
     /// The most characters that are shown.
     const MOST_SHOWN: usize = 200;
 
-    /// Keeps `text` whole.
     pub(crate) fn new(text: &str) -> Self {
         Self(text.into())
     }
 
-    /// The text as it was given.
     pub(crate) fn as_str(&self) -> &str {
         &self.0
     }

@@ -38,8 +38,8 @@ fn refuse_to_wait_after_fork() {
 /// The lock of a queue and of a memory cache, which every launch and every allocation takes.
 ///
 /// A mutex unlocks with an atomic exchange, to learn whether a thread sleeps on it. That exchange
-/// waits for a launch's stores to its packet and arguments, which makes the launch a seventh slower.
-/// This lock unlocks with a plain store, so a thread that finds it taken must poll.
+/// waits for a launch's stores to its packet and arguments, which makes the launch a seventh
+/// slower. This lock unlocks with a plain store, so a thread that finds it taken must poll.
 pub(crate) struct SpinLock<T: ?Sized>(SpinMutex<T>);
 
 impl<T> SpinLock<T> {

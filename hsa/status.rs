@@ -4,7 +4,7 @@ use std::fmt;
 
 use hsa_sys::{HSA_STATUS_SUCCESS, hsa_status_t};
 
-use crate::hsa::process;
+use crate::hsa::{format_as, process};
 use crate::{Error, Result};
 
 /// A status that ROCr returned. Newer runtimes add codes, so any number can occur.
@@ -105,14 +105,7 @@ macro_rules! call {
 
 pub(crate) use call;
 
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({:#x})", self.name().unwrap_or("unknown HSA status"), self.0)
-    }
-}
+format_as!(Display for Status, |status|
+    "{} ({:#x})", status.name().unwrap_or("unknown HSA status"), status.0);
 
-impl fmt::Debug for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
+format_as!(Debug for Status, |status| "{status}");

@@ -43,7 +43,6 @@ impl Properties {
         self.get::<u64>(name).filter(|&value| value != 0)?.try_into().ok()
     }
 
-    /// Whether the node has a GPU.
     pub(crate) fn is_gpu(&self) -> bool {
         self.nonzero::<u64>("simd_count").is_some()
     }

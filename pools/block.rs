@@ -1,12 +1,12 @@
 //! The memory behind a buffer, with the work that uses it.
 
 use std::any::Any;
-use std::fmt;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use crate::agents::Agent;
+use crate::hsa::format_as;
 use crate::pools::cache::{Counted, Reserved, Slot, Span};
 use crate::pools::guard::Guard;
 use crate::pools::sharing::Fenced;
@@ -99,18 +99,8 @@ impl Block {
         Self::with_usage(address, capacity, site, backing, visibility, Usage::new())
     }
 
-    /// A block over `capacity` bytes at `address`, which `whole` keeps and `usage` tracks.
-    pub(crate) fn part(
-        whole: Held,
-        address: NonNull<u8>,
-        capacity: usize,
-        site: Arc<Site>,
-        usage: Usage,
-    ) -> Box<Self> {
-        Self::with_usage(address, capacity, site, Backing::Part(whole), Visibility::Hidden, usage)
-    }
-
-    fn with_usage(
+    /// Like [`new`](Self::new), for memory whose work goes on `usage`.
+    pub(crate) fn with_usage(
         address: NonNull<u8>,
         capacity: usize,
         site: Arc<Site>,
@@ -215,8 +205,5 @@ impl Block {
     }
 }
 
-impl fmt::Debug for Block {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Block({} bytes at {:p} in the {})", self.capacity, self.address, self.site)
-    }
-}
+format_as!(Debug for Block, |it|
+    "Block({} bytes at {:p} in the {})", it.capacity, it.address, it.site);

@@ -1,13 +1,12 @@
 //! Whether and how an agent reaches a pool.
 
 use std::ffi::c_void;
-use std::fmt;
 
 use hsa_sys::*;
 
 use crate::agents::{Agent, LinkKind};
 use crate::hsa::attribute::{Subject, get};
-use crate::hsa::{Status, open_enum, process};
+use crate::hsa::{Status, format_as, open_enum, process};
 use crate::pools::Pool;
 use crate::{Error, Result};
 
@@ -61,11 +60,7 @@ impl Subject for Route<'_> {
     }
 }
 
-impl fmt::Display for Route<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the route from {} to the {}", self.0, self.1)
-    }
-}
+format_as!(Display for Route<'_>, |route| "the route from {} to the {}", route.0, route.1);
 
 impl Pool {
     /// Whether `agent` can use this pool's memory.

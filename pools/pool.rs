@@ -7,7 +7,7 @@ use hsa_sys::*;
 
 use crate::agents::Agent;
 use crate::hsa::attribute::{Subject, collect};
-use crate::hsa::{attributes, open_enum};
+use crate::hsa::{attributes, format_as, open_enum};
 use crate::{Error, Result};
 
 /// When writes to memory become visible to other agents.
@@ -244,8 +244,4 @@ impl fmt::Display for Pool {
     }
 }
 
-impl fmt::Debug for Pool {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Pool({self})")
-    }
-}
+format_as!(Debug for Pool, |pool| "Pool({pool})");

@@ -1,15 +1,15 @@
 //! All the work of one GPU, whichever thread or handle submitted it.
 
+use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
-use std::{fmt, mem};
 
 use super::completion::Work;
 use super::fault::Unfinished;
 use super::journal::Directory;
 use super::trace::TraceSink;
-use super::{Completion, Failure, KernelNames, Timeline};
-use crate::hsa::{Wait, lock};
+use super::{Completion, Failure, Timeline};
+use crate::hsa::{Wait, format_as, lock};
 use crate::{Error, Result};
 
 /// The job list is swept when it exceeds twice the length that the last sweep left, plus this.
@@ -21,7 +21,7 @@ pub(crate) struct Activity {
     pub(super) loss: Arc<Failure>,
     /// The failure state of every queue, raw queues included.
     pub(super) queues: Mutex<Vec<Weak<Failure>>>,
-    pub(super) kernels: Directory,
+    pub(crate) kernels: Directory,
     /// A dropped queue's timeline lives until its work has finished.
     timelines: Mutex<Vec<Weak<Timeline>>>,
     jobs: Mutex<Jobs>,
@@ -48,11 +48,6 @@ impl Activity {
             is_traced: AtomicBool::new(false),
             trace: Mutex::default(),
         })
-    }
-
-    /// Makes the table in which a new module registers its kernels' names.
-    pub(crate) fn add_module(&self) -> KernelNames {
-        self.kernels.add_module()
     }
 
     /// Adds a queue's work, without keeping it alive.
@@ -142,7 +137,6 @@ impl Activity {
         self.is_traced.load(Ordering::Relaxed)
     }
 
-    /// The trace that is running.
     pub(crate) fn trace(&self) -> Option<Arc<TraceSink>> {
         if self.is_traced() { lock(&self.trace).clone() } else { None }
     }
@@ -175,8 +169,4 @@ fn is_panic(error: &Error) -> bool {
     matches!(error, Error::CallbackPanicked { .. })
 }
 
-impl fmt::Debug for Activity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Activity").finish_non_exhaustive()
-    }
-}
+format_as!(Debug for Activity, |_| "Activity");

@@ -143,7 +143,6 @@ impl Failure {
         }
     }
 
-    /// The recorded fault, if any.
     #[inline]
     pub(crate) fn get(&self) -> Option<&Fault> {
         self.fault.get()

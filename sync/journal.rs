@@ -72,10 +72,10 @@ impl KernelNames {
 
 /// The [`KernelNames`] of all modules on a GPU.
 #[derive(Default)]
-pub(super) struct Directory(Mutex<Vec<Weak<Table>>>);
+pub(crate) struct Directory(Mutex<Vec<Weak<Table>>>);
 
 impl Directory {
-    pub(super) fn add_module(&self) -> KernelNames {
+    pub(crate) fn add_module(&self) -> KernelNames {
         let (table, mut tables) = (Arc::default(), lock(&self.0));
         if tables.len() == tables.capacity() {
             tables.retain(|known| known.strong_count() > 0);

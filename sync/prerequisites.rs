@@ -98,7 +98,6 @@ impl Prerequisites {
         }
     }
 
-    /// The number of signals.
     pub(crate) fn count(&self) -> u32 {
         self.handles.len() as u32
     }

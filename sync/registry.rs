@@ -68,7 +68,6 @@ pub(super) fn remove(timeline: &Arc<Timeline>) {
 }
 
 /// Notes that the caller has seen `point` finish. Returns the last epoch of its id that anyone has.
-#[inline]
 pub(super) fn note_finished(point: Point) -> u64 {
     let finished = &FINISHED[usize::from(point.timeline())];
     match finished.load(Ordering::Acquire) {

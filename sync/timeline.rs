@@ -7,7 +7,6 @@
 //! Only the host can wait for a count. For a device, the queue lowers an *event* from 1 to 0.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -20,7 +19,7 @@ use super::usage::Owner;
 use super::{Completion, Failure, Fault, InFlight, registry};
 use crate::Result;
 use crate::agents::Agent;
-use crate::hsa::{Condition, Instance, Order, Signal, SpinLock, Wait};
+use crate::hsa::{Condition, Instance, Order, Signal, SpinLock, Wait, format_as};
 
 /// The signal's value at epoch 0. It is far enough from zero never to get there.
 const START: i64 = 1 << 62;
@@ -62,13 +61,11 @@ impl Timeline {
     }
 
     /// The completion signal for a packet that closes an epoch.
-    #[inline]
     pub(crate) fn signal(&self) -> hsa_signal_t {
         self.signal.raw()
     }
 
     /// The epoch that new work joins. Only the producer can rely on the answer.
-    #[inline]
     pub(crate) fn open_epoch(&self) -> u64 {
         self.closed.load(Ordering::Relaxed) + 1
     }
@@ -86,13 +83,11 @@ impl Timeline {
     }
 
     /// Notes that the producer has submitted the packet that closes the open epoch.
-    #[inline]
     pub(crate) fn advance(&self) {
         self.closed.store(self.open_epoch(), Ordering::Relaxed);
     }
 
     /// The last epoch that has finished.
-    #[inline]
     pub(crate) fn finished(&self) -> u64 {
         // A profiler raises the signal for a while, so its value alone can go back, even below 0.
         let seen = (START - self.signal.load(Order::Acquire)).max(0) as u64;
@@ -102,7 +97,6 @@ impl Timeline {
     }
 
     /// The epoch that a thread last began to wait for. It is only a hint.
-    #[inline]
     pub(crate) fn last_awaited(&self) -> u64 {
         self.last_awaited.load(Ordering::Relaxed)
     }
@@ -124,7 +118,6 @@ impl Timeline {
     }
 
     /// Fails if the work has stopped for good.
-    #[inline]
     pub(crate) fn check(&self) -> Result<()> {
         self.failure.check()
     }
@@ -134,7 +127,6 @@ impl Timeline {
         self.check().or_else(|error| if self.finished() >= epoch { Ok(()) } else { Err(error) })
     }
 
-    #[inline]
     pub(super) fn failure_state(&self) -> &Arc<Failure> {
         &self.failure
     }
@@ -184,14 +176,5 @@ impl Timeline {
     }
 }
 
-impl fmt::Display for Timeline {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.failure.fmt(f)
-    }
-}
-
-impl fmt::Debug for Timeline {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Timeline").field("name", &self.to_string()).finish_non_exhaustive()
-    }
-}
+format_as!(Display for Timeline, |timeline| "{}", timeline.failure);
+format_as!(Debug for Timeline, |timeline| "Timeline({timeline})");

@@ -1,7 +1,6 @@
 //! Sets of unfinished work.
 
 use std::collections::HashMap;
-use std::collections::hash_map::IntoValues;
 use std::hash::{BuildHasherDefault, DefaultHasher};
 
 use super::Completion;
@@ -35,31 +34,15 @@ impl WorkSet {
         self.0.values()
     }
 
-    /// Whether it has no work.
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
-    }
-}
-
-impl IntoIterator for WorkSet {
-    type Item = Completion;
-    type IntoIter = IntoValues<usize, Completion>;
-
-    fn into_iter(self) -> Self::IntoIter {
-        self.0.into_values()
     }
 }
 
 impl FromIterator<Completion> for WorkSet {
     fn from_iter<I: IntoIterator<Item = Completion>>(all: I) -> Self {
         let mut set = Self::default();
-        set.extend(all);
+        all.into_iter().for_each(|work| set.add(work));
         set
-    }
-}
-
-impl Extend<Completion> for WorkSet {
-    fn extend<I: IntoIterator<Item = Completion>>(&mut self, all: I) {
-        all.into_iter().for_each(|work| self.add(work));
     }
 }

@@ -722,8 +722,8 @@ hsadrv_status_t hsadrv_buffer_create_on(const struct hsadrv_allocator_t *allocat
 
 // Makes a buffer of the caller's own writable memory. Touch that only as a view allows.
 //
-// To get it back, destroy any recording or part of it, call hsadrv_buffer_wait with HSADRV_FOR_WRITING,
-// and destroy the buffer. If that wait fails, the memory must stay allocated.
+// To get it back, destroy any recording or part of it, call hsadrv_buffer_wait with
+// HSADRV_FOR_WRITING, and destroy the buffer. If that wait fails, the memory must stay allocated.
 hsadrv_status_t hsadrv_buffer_pin(const struct hsadrv_allocator_t *allocator,
                                   void *data,
                                   size_t size,

@@ -86,8 +86,8 @@ impl AsMut<[u8]> for CallerMemory {
 
 /// Makes a buffer of the caller's own writable memory. Touch that only as a view allows.
 ///
-/// To get it back, destroy any recording or part of it, call hsadrv_buffer_wait with HSADRV_FOR_WRITING,
-/// and destroy the buffer. If that wait fails, the memory must stay allocated.
+/// To get it back, destroy any recording or part of it, call hsadrv_buffer_wait with
+/// HSADRV_FOR_WRITING, and destroy the buffer. If that wait fails, the memory must stay allocated.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_buffer_pin(
     allocator: Option<&hsadrv_allocator_t>,

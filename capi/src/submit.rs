@@ -51,16 +51,16 @@ pub unsafe extern "C" fn hsadrv_stream_copy(
         // SAFETY: the caller passes handles, and lends `to` to this call alone.
         match unsafe { Ends::new(to, from) }? {
             Ends::Two { to, from } => move_bytes(
-                &mut *to.slice_mut(to_offset, size)?,
-                &*from.slice(from_offset, size)?,
+                &mut to.slice_mut(to_offset, size)?,
+                &from.slice(from_offset, size)?,
                 copy,
             ),
             Ends::One(both) => {
-                // SAFETY: the buffer is ours alone, and `move_bytes` looks whether the two overlap.
                 let part = |offset| {
+                    // SAFETY: the buffer is ours alone, and `move_bytes` looks for an overlap.
                     Ok::<_, Failure>(unsafe { both.bytes.part_unchecked(range(offset, size)?) }?)
                 };
-                move_bytes(&mut *part(to_offset)?, &*part(from_offset)?, copy)
+                move_bytes(&mut part(to_offset)?, &part(from_offset)?, copy)
             }
         }
     })

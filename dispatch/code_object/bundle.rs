@@ -10,6 +10,7 @@ use super::{
 };
 use crate::Result;
 use crate::agents::Target;
+use crate::hsa::format_as;
 
 pub(super) const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 
@@ -151,8 +152,5 @@ impl fmt::Debug for Bundle<'_> {
     }
 }
 
-impl fmt::Debug for BundleEntry<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "BundleEntry({:?} of {} bytes)", self.id(), self.bytes.len())
-    }
-}
+format_as!(Debug for BundleEntry<'_>, |entry|
+    "BundleEntry({:?} of {} bytes)", entry.id(), entry.bytes.len());

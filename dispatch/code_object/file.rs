@@ -1,9 +1,9 @@
 //! Any file that holds code objects.
 
+use std::iter;
 use std::ops::{Deref, Range};
 use std::path::Path;
 use std::sync::Arc;
-use std::{fmt, iter};
 
 use memmap2::{Mmap, MmapMut};
 use object::elf;
@@ -11,6 +11,7 @@ use object::elf;
 use super::limits::Budget;
 use super::{Bundle, CodeObject, Parsed, bundle, compressed, host, limits, malformed, unsupported};
 use crate::dispatch::CodeObjectError;
+use crate::hsa::format_as;
 use crate::{Error, Result};
 
 /// The outermost layer of a [`CodeFile`].
@@ -191,8 +192,5 @@ impl Deref for Bytes<'_> {
     }
 }
 
-impl fmt::Debug for CodeFile<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "CodeFile({:?} of {} bytes)", self.format, self.bytes.len())
-    }
-}
+format_as!(Debug for CodeFile<'_>, |file|
+    "CodeFile({:?} of {} bytes)", file.format, file.bytes.len());

@@ -1,14 +1,13 @@
 //! The user's host functions, which kernels can call.
 
 use std::collections::HashMap;
-use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::HostCalls;
 use super::packets::{Reply, Request};
 use crate::dispatch::HostCallError;
-use crate::hsa::{lock, process};
+use crate::hsa::{format_as, lock, process};
 use crate::sync::run_as_callback;
 
 /// Tokens are never reused, and cannot be mistaken for an address or a small number.
@@ -60,8 +59,5 @@ impl Drop for HostFunction {
     }
 }
 
-impl fmt::Debug for HostFunction {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "HostFunction({:#x} on {})", self.token, self.calls.agent())
-    }
-}
+format_as!(Debug for HostFunction, |function|
+    "HostFunction({:#x} on {})", function.token, function.calls.agent());

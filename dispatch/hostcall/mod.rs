@@ -19,10 +19,10 @@ mod server;
 mod services;
 mod thread;
 
+use std::io;
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::{fmt, io};
 
 pub(crate) use self::caller::Caller;
 pub use self::error::HostCallError;
@@ -35,6 +35,7 @@ pub(crate) use self::reader::Epilogue;
 pub(crate) use self::services::{Provided, Services};
 use crate::agents::{Agent, PerAgent};
 use crate::dispatch::StandardStream;
+use crate::hsa::format_as;
 use crate::{Error, Result};
 
 static ALL: PerAgent<Shared> = PerAgent::new();
@@ -162,11 +163,7 @@ impl HostCalls {
     }
 }
 
-impl fmt::Debug for HostCalls {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "HostCalls({})", self.agent())
-    }
-}
+format_as!(Debug for HostCalls, |calls| "HostCalls({})", calls.agent());
 
 /// Like `get_or_init`, but `make` can fail, and runs with no lock because it can release other
 /// objects. If two threads race, one result is dropped.

@@ -71,7 +71,8 @@ impl Encoder<'_> {
 
 impl Kernel {
     /// Checks a launch, and writes all its arguments to `block`. Bytes that the metadata gives to
-    /// no argument are left as they are. Also says whether `producer` has the permits for all buffers.
+    /// no argument are left as they are. Also says whether `producer` has the permits for all
+    /// buffers.
     ///
     /// # Safety
     ///

@@ -9,7 +9,6 @@ mod signature;
 mod stack;
 mod writer;
 
-use std::fmt;
 use std::sync::Arc;
 
 pub use self::error::{ArgumentKind, ArgumentLabel, LaunchError};
@@ -27,6 +26,7 @@ use crate::dispatch::hostcall::Needs;
 use crate::dispatch::printf::Formats;
 use crate::dispatch::queue::KernargLayout;
 use crate::dispatch::{ArgumentInfo, KernelInfo, Module};
+use crate::hsa::format_as;
 use crate::{Error, Result};
 
 /// A kernel of a [`Module`], which it keeps loaded. It is cheap to clone.
@@ -225,8 +225,5 @@ impl Kernel {
     }
 }
 
-impl fmt::Debug for Kernel {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Kernel({:?} on {})", self.info().name, self.0.module.agent())
-    }
-}
+format_as!(Debug for Kernel, |kernel|
+    "Kernel({:?} on {})", kernel.info().name, kernel.0.module.agent());

@@ -1,10 +1,9 @@
 //! The writer that receives [`Arguments`], and the passes that the library makes over them.
 
-use std::fmt;
-
 use super::encode::Encoder;
 use crate::dispatch::arguments::{BufferUse, Erased};
 use crate::dispatch::{Argument, Arguments, Buffers, LaunchError};
+use crate::hsa::format_as;
 use crate::sync::Producer;
 
 /// Takes the [`Arguments`] of one launch, and checks each against the kernel's metadata.
@@ -93,8 +92,4 @@ fn record(producer: &Producer, used: BufferUse) {
     producer.record_permitted(&unsafe { used.block() }.usage, used.access);
 }
 
-impl fmt::Debug for ArgumentWriter<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ArgumentWriter").finish_non_exhaustive()
-    }
-}
+format_as!(Debug for ArgumentWriter<'_>, |_| "ArgumentWriter");

@@ -63,7 +63,7 @@ impl Program {
             executables,
             externals: Externals::new(),
             kernels: Names::of(&code, CodeObject::kernels, |kernel| &kernel.name),
-            descriptors: gpu.activity().add_module(),
+            descriptors: gpu.activity().kernels.add_module(),
             variables: Names::of(&code, CodeObject::variables, |variable| &variable.name),
             code,
             limits: DeviceLimits::of(gpu)?,

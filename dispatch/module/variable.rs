@@ -5,7 +5,7 @@
 
 use std::marker::PhantomData;
 use std::ptr::NonNull;
-use std::{any, fmt, iter, ptr};
+use std::{any, iter, ptr};
 
 use bytemuck::Pod;
 
@@ -14,7 +14,7 @@ use super::externals::refusal;
 use crate::Result;
 use crate::dispatch::CodeObjectError;
 use crate::dispatch::arguments::{BufferUse, Erase, Erased, HasBuffers};
-use crate::hsa::process;
+use crate::hsa::{format_as, process};
 use crate::pools::{Buffer, Elements, Source};
 use crate::sync::Access;
 
@@ -180,8 +180,5 @@ impl<T> HasBuffers for &Variable<T> {
     }
 }
 
-impl<T> fmt::Debug for Variable<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Variable({:?} of {} elements on {})", self.name, self.len, self.module.agent())
-    }
-}
+format_as!(<T> Debug for Variable<T>, |it|
+    "Variable({:?} of {} elements on {})", it.name, it.len, it.module.agent());

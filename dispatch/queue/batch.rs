@@ -1,6 +1,6 @@
 //! Many launches, one doorbell.
 
-use super::Queue;
+use super::{Launch, Queue};
 use crate::Result;
 use crate::dispatch::submit::Sealed;
 use crate::dispatch::{Arguments, Grid, Kernel, LaunchOptions, Submit};
@@ -35,8 +35,9 @@ impl Submit for Batch<'_> {
         arguments: impl Arguments,
         options: LaunchOptions,
     ) -> Result<()> {
+        let launch = Launch { kernel, grid, options, doorbell: Doorbell::Later };
         // SAFETY: the caller's promise.
-        unsafe { self.0.submit(kernel, grid, arguments, options, Doorbell::Later) }
+        unsafe { self.0.channel.launch(&mut self.0.submitter, launch, arguments) }
     }
 
     fn copy<T: Pod>(

@@ -32,8 +32,8 @@ pub(super) struct Channel {
     pub(super) activity: Arc<Activity>,
     /// In debug mode, what its launches take turns at.
     pub(super) debug_turn: Option<Arc<DebugTurn>>,
-    /// The [`ready_on`](crate::Kernel::ready_on) of kernels that it launches with no preparation. In
-    /// debug mode it is that of none.
+    /// The [`ready_on`](crate::Kernel::ready_on) of kernels that it launches with no preparation.
+    /// In debug mode it is that of none.
     pub(super) ready_on: u64,
     failure: Arc<Failure>,
     pub(super) values: QueueValues,
@@ -108,7 +108,8 @@ impl Channel {
         Caller { failure: self.failure.clone(), abort: Arc::new(abort) }
     }
 
-    /// Calls `attempt` under the queue's lock. Its first packet comes after the submitter's work so far.
+    /// Calls `attempt` under the queue's lock. Its first packet comes after the submitter's work so
+    /// far.
     #[inline(always)]
     pub(super) fn try_submit<R>(
         &self,
@@ -124,8 +125,8 @@ impl Channel {
         Ok(done)
     }
 
-    /// Clears the obstacles of `attempt` until it has none. Unless the call `blocks`, a full queue is
-    /// an error.
+    /// Clears the obstacles of `attempt` until it has none. Unless the call `blocks`, a full queue
+    /// is an error.
     pub(super) fn submit<R>(
         &self,
         submitter: &mut Submitter,
@@ -154,8 +155,9 @@ impl Channel {
             Obstacle::Full(full) => full,
             Obstacle::Conflicts(work) => {
                 let slots = self.locked.lock().producer.slots_per_epoch();
-                let work =
-                    Vec::from_iter(work.into_iter().take(Dependency::most_work(slots as usize)));
+                let work = Vec::from_iter(
+                    work.iter().take(Dependency::most_work(slots as usize)).cloned(),
+                );
                 let dependency = Dependency::new(self.gpu.instance(), &work, &self.timeline)?;
                 let outcome = self.locked.lock().producer.wait_for(dependency, work);
                 return outcome.or_else(|obstacle| self.clear(obstacle, patience));

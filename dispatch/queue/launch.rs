@@ -45,7 +45,7 @@ impl Channel {
                 .try_submit(
                     submitter,
                     #[inline(always)]
-                    // SAFETY: the caller's promise. The kernel suits the queue and needs no service.
+                    // SAFETY: the caller's promise. The kernel suits, and needs no service.
                     |locked| unsafe {
                         self.attempt_launch(locked, launch, &arguments, None, &mut None)
                     },

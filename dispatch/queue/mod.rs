@@ -15,7 +15,6 @@ mod shared;
 mod streams;
 mod submitter;
 
-use std::fmt;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::time::Duration;
@@ -32,12 +31,12 @@ pub use self::streams::{Stream, Streams};
 use self::submitter::Submitter;
 use crate::Result;
 use crate::agents::Agent;
-use crate::dispatch::{Arguments, Grid, Kernel};
-use crate::hsa::process;
+use crate::dispatch::{Arguments, Grid, Kernel, Submit};
+use crate::hsa::{format_as, process};
 use crate::pools::{Allocator, Buffer, Pod};
-use crate::sync::{Doorbell, Fault};
+use crate::sync::Fault;
 
-/// Runs work on one GPU, in order: launches, [copies and fills](crate::Submit), and callbacks.
+/// Runs work on one GPU, in order: launches, [copies and fills](Submit), and callbacks.
 ///
 /// A queue from `Gpu::queue` has its own hardware queue. A [`Stream`] shares a hardware queue.
 ///
@@ -48,7 +47,6 @@ pub struct Queue {
 }
 
 impl Queue {
-    /// A queue on `gpu`.
     pub(crate) fn new(gpu: &Agent, options: &QueueOptions) -> Result<Self> {
         Ok(Self {
             channel: Channel::new(gpu, options)?,
@@ -92,25 +90,7 @@ impl Queue {
         arguments: impl Arguments,
     ) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.submit(kernel, grid, arguments, LaunchOptions::new(), Doorbell::Now) }
-    }
-
-    /// # Safety
-    ///
-    /// As for [`launch_with`](crate::Submit::launch_with).
-    #[inline(always)]
-    #[track_caller]
-    unsafe fn submit(
-        &mut self,
-        kernel: &Kernel,
-        grid: Grid,
-        arguments: impl Arguments,
-        options: LaunchOptions,
-        doorbell: Doorbell,
-    ) -> Result<()> {
-        let launch = Launch { kernel, grid, options, doorbell };
-        // SAFETY: the caller's promise.
-        unsafe { self.channel.launch(&mut self.submitter, launch, arguments) }
+        unsafe { self.launch_with(kernel, grid, arguments, LaunchOptions::new()) }
     }
 
     /// Labels the hardware queue, for errors and traces. Its streams all share the label.
@@ -158,8 +138,4 @@ impl Allocator {
     }
 }
 
-impl fmt::Debug for Queue {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Queue({})", self.channel.timeline)
-    }
-}
+format_as!(Debug for Queue, |queue| "Queue({})", queue.channel.timeline);

@@ -3,7 +3,7 @@
 use std::slice;
 use std::sync::Arc;
 
-use super::Queue;
+use super::{Launch, Queue};
 use crate::Result;
 use crate::dispatch::submit::Sealed;
 use crate::dispatch::{Arguments, Grid, Kernel, LaunchOptions, Submit};
@@ -112,8 +112,9 @@ impl Submit for Queue {
         arguments: impl Arguments,
         options: LaunchOptions,
     ) -> Result<()> {
+        let launch = Launch { kernel, grid, options, doorbell: Doorbell::Now };
         // SAFETY: the caller's promise.
-        unsafe { self.submit(kernel, grid, arguments, options, Doorbell::Now) }
+        unsafe { self.channel.launch(&mut self.submitter, launch, arguments) }
     }
 
     fn copy<T: Pod>(

@@ -1,6 +1,5 @@
 //! One hardware queue for many threads.
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +8,7 @@ use super::{Launch, LaunchOptions, Queue, QueueOptions, Stream, Submitter};
 use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::{Arguments, Grid, Kernel};
-use crate::hsa::Wait;
+use crate::hsa::{Wait, format_as};
 use crate::sync::{Completion, Doorbell, Fault};
 
 /// A hardware queue that threads share. It is cheap to clone.
@@ -23,7 +22,6 @@ pub struct SharedQueue {
 }
 
 impl SharedQueue {
-    /// A queue on `gpu`.
     pub(crate) fn new(gpu: &Agent, options: &QueueOptions) -> Result<Self> {
         Ok(Self { channel: Channel::new(gpu, options)?, timeout: options.timeout })
     }
@@ -84,8 +82,4 @@ impl SharedQueue {
     }
 }
 
-impl fmt::Debug for SharedQueue {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "SharedQueue({})", self.channel.timeline)
-    }
-}
+format_as!(Debug for SharedQueue, |queue| "SharedQueue({})", queue.channel.timeline);

@@ -67,10 +67,10 @@ impl Streams {
 
     /// `None` if every hardware queue has a stream, and there may be another queue.
     fn stream_on_existing_queue(&self) -> Option<Stream> {
-        // Declared first, so that failed queues are dropped after the lock is released.
-        let _failed: Vec<_>;
-        let State { queues, most } = &mut *lock(&self.state);
-        _failed = queues.extract_if(.., |queue| queue.fault().is_some()).collect();
+        let has_failed = |queue: &mut SharedQueue| queue.fault().is_some();
+        let failed = Vec::from_iter(lock(&self.state).queues.extract_if(.., has_failed));
+        drop(failed);
+        let State { queues, most } = &*lock(&self.state);
         let quietest = queues.iter().min_by_key(|queue| queue.users())?;
         (quietest.users() == 0 || queues.len() >= *most).then(|| quietest.stream())
     }

@@ -20,7 +20,6 @@ pub(super) struct Submitter {
 }
 
 impl Submitter {
-    /// A submitter that has no work yet.
     pub(super) fn new(timeout: Option<Duration>) -> Self {
         Self { epoch: NO_EPOCH, elsewhere: Completion::finished(), timeout }
     }

@@ -10,7 +10,7 @@ use std::ptr::NonNull;
 
 use hsa_aql::Packet;
 
-use super::step::Step;
+use super::Step;
 use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::hostcall::Needs;
@@ -65,7 +65,6 @@ struct Kernargs {
     queue: QueueValues,
 }
 
-/// A piece of a replay.
 pub(crate) enum Piece<'a> {
     Launches(Stretch<'a>),
     Copy { to: &'a mut Held, from: &'a Held },

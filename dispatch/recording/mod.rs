@@ -1,18 +1,16 @@
 //! Work that is checked once and submitted many times.
 
 mod encoding;
-mod step;
-
-use std::fmt;
 
 use self::encoding::Encoding;
 pub(crate) use self::encoding::{Piece, Stretch};
-use self::step::Step;
+
 use crate::agents::Agent;
 use crate::dispatch::hostcall::Needs;
 use crate::dispatch::kernel::{HeldLaunch, QueueValues};
 use crate::dispatch::submit::Sealed;
 use crate::dispatch::{Argument, Arguments, Grid, Kernel, LaunchOptions, Submit};
+use crate::hsa::format_as;
 use crate::pools::{
     Allocation, Allocator, Elements, Held, Placement, Pod, Pool, Source, check_pattern,
 };
@@ -29,6 +27,19 @@ use crate::{Error, Result};
 pub struct Recording {
     steps: Vec<Step>,
     encoding: Encoding,
+}
+
+/// One recorded call, with all that it refers to.
+enum Step {
+    Launch(HeldLaunch, LaunchOptions),
+    Copy { to: Held, from: Held },
+    Fill { to: Held, pattern: Box<[u8]> },
+}
+
+impl Step {
+    fn launch(&self) -> Option<(&HeldLaunch, LaunchOptions)> {
+        if let Self::Launch(launch, options) = self { Some((launch, *options)) } else { None }
+    }
 }
 
 impl Recording {
@@ -169,8 +180,5 @@ impl Submit for Recording {
     }
 }
 
-impl fmt::Debug for Recording {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Recording({} steps on {})", self.len(), self.agent())
-    }
-}
+format_as!(Debug for Recording, |recording|
+    "Recording({} steps on {})", recording.len(), recording.agent());

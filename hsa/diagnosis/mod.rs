@@ -35,7 +35,6 @@ pub(crate) fn before_init() -> Result<(), StartError> {
     }
 }
 
-/// The cause of a failed `hsa_init`.
 pub(crate) fn failed_init(status: Status) -> StartError {
     (check_device(KFD).err())
         .or_else(|| render_node_problems().find(|problem| !problem.only_hides_gpu()))

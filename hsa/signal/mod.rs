@@ -4,15 +4,15 @@ mod many;
 mod notifier;
 mod wait;
 
+use std::ptr;
 use std::sync::Arc;
-use std::{fmt, ptr};
 
 use hsa_sys::*;
 
 pub(crate) use self::notifier::Need;
 use self::notifier::Notifier;
 use crate::Result;
-use crate::hsa::{Instance, call, process};
+use crate::hsa::{Instance, call, format_as, process};
 
 /// The memory ordering of an operation on a [`Signal`], at system scope.
 ///
@@ -254,8 +254,4 @@ impl Drop for Signal {
     }
 }
 
-impl fmt::Debug for Signal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Signal").field(&self.load(Order::Relaxed)).finish()
-    }
-}
+format_as!(Debug for Signal, |signal| "Signal({:?})", signal.load(Order::Relaxed));

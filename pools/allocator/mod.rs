@@ -4,7 +4,6 @@ mod pin;
 mod untracked;
 mod view;
 
-use std::fmt;
 use std::mem::MaybeUninit;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -13,7 +12,7 @@ use bytemuck::Pod;
 
 use self::untracked::Untracked;
 use crate::agents::Agent;
-use crate::hsa::{Wait, lock, process};
+use crate::hsa::{Wait, format_as, lock, process};
 use crate::pools::cache::{Fit, Heap, Request};
 use crate::pools::copy::Engine;
 use crate::pools::site::Site;
@@ -249,8 +248,4 @@ pub(crate) fn size_of_array<T>(len: usize) -> Result<usize> {
     }
 }
 
-impl fmt::Debug for Allocator {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Allocator({} for {})", self.pool(), self.agent())
-    }
-}
+format_as!(Debug for Allocator, |it| "Allocator({} for {})", it.pool(), it.agent());

@@ -46,8 +46,10 @@ impl Buffer<u8> {
         let anchor = self.block();
         let site =
             Arc::new(Site { pool: None, cpu: None, ..(*home.unwrap_or(anchor).site).clone() });
-        let bytes = len * size_of::<T>();
-        let block = Block::part(Held::of(self), address.cast(), bytes, site, anchor.usage.clone());
+        let (bytes, whole, usage) =
+            (len * size_of::<T>(), Backing::Part(Held::of(self)), anchor.usage.clone());
+        let block =
+            Block::with_usage(address.cast(), bytes, site, whole, Visibility::Hidden, usage);
         // SAFETY: the caller's promise.
         unsafe { Buffer::from_block(block, self.allocator(), len) }
     }

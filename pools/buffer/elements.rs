@@ -1,11 +1,11 @@
 //! What buffers and their sub-ranges have in common.
 
 use std::marker::PhantomData;
+use std::ptr;
 use std::ptr::NonNull;
-use std::{fmt, ptr};
 
 use crate::agents::Agent;
-use crate::hsa::Wait;
+use crate::hsa::{Wait, format_as};
 use crate::pools::{Allocator, Block, Grain, Pool};
 use crate::sync::Access;
 use crate::{Result, sync};
@@ -125,18 +125,10 @@ impl<T> Elements<T> {
         unsafe { self.view.block.as_ref() }
     }
 
-    pub(super) fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let memory = format_args!("{}", self.block().site);
-        let mut fields = f.debug_struct(name);
-        if let Some(label) = self.label() {
-            fields.field("label", &label);
-        }
-        fields.field("len", &self.len()).field("memory", &memory).finish()
+    pub(super) fn describe(&self, name: &str) -> String {
+        let label = self.label().map(|label| format!("label: {label:?}, ")).unwrap_or_default();
+        format!("{name} {{ {label}len: {}, memory: {} }}", self.len(), self.block().site)
     }
 }
 
-impl<T> fmt::Debug for Elements<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.describe("Elements", f)
-    }
-}
+format_as!(<T> Debug for Elements<T>, |it| "{}", it.describe("Elements"));

@@ -33,7 +33,6 @@ impl Held {
         Self(Buffer { view: View { block, address, len }, element: PhantomData })
     }
 
-    /// Holds all of `elements`.
     pub(crate) fn of<T>(elements: &Elements<T>) -> Self {
         let start = elements.as_ptr().expose_provenance() as u64;
         // SAFETY: these are the elements' own block and bytes.
@@ -54,7 +53,6 @@ impl Held {
         })
     }
 
-    /// The block that has the bytes.
     pub(crate) fn block(&self) -> &Block {
         self.0.block()
     }

@@ -13,7 +13,6 @@ mod slice;
 mod source;
 mod uninit;
 
-use std::fmt;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
@@ -31,7 +30,7 @@ pub use self::slice::{Slice, SliceMut};
 pub(crate) use self::source::Origin;
 pub use self::source::Source;
 use crate::Result;
-use crate::hsa::process;
+use crate::hsa::{format_as, process};
 use crate::pools::{Allocator, Block, Rejected};
 
 /// An array of plain data that a GPU can use. It dereferences to its [`Elements`], as a `Vec` does
@@ -147,8 +146,4 @@ impl<T> Drop for Buffer<T> {
     }
 }
 
-impl<T> fmt::Debug for Buffer<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.describe("Buffer", f)
-    }
-}
+format_as!(<T> Debug for Buffer<T>, |it| "{}", it.describe("Buffer"));

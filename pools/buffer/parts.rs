@@ -1,14 +1,15 @@
 //! Splitting a buffer into parts that are tracked apart.
 
-use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Range, RangeBounds};
 use std::ptr::NonNull;
 
 use super::{Buffer, BufferError, Elements, Held};
 use crate::Result;
-use crate::hsa::process;
+use crate::hsa::{format_as, process};
+use crate::pools::block::Backing;
 use crate::pools::{Block, Rejected};
+use crate::sync::Visibility;
 
 /// A borrowed range of a buffer that has a usage record of its own. It dereferences to its
 /// [`Elements`].
@@ -39,7 +40,8 @@ impl<T> Elements<T> {
     }
 
     /// A part over `range` that does not borrow the buffer, for a runtime that carves tensors out
-    /// of one allocation as it goes. It keeps the buffer's memory, also after the buffer is dropped.
+    /// of one allocation as it goes. It keeps the buffer's memory, also after the buffer is
+    /// dropped.
     ///
     /// Its work is ordered with that of the buffer and of every part that overlaps it, also of one
     /// that has been dropped. So a range can be carved again at once, with no wait.
@@ -58,7 +60,8 @@ impl<T> Elements<T> {
         let usage = parent.usage.part(first..first + bytes as u64);
         // SAFETY: the block is borrowed, or held by `parent`, and no bytes are asked for.
         let whole = unsafe { Held::new(parent.whole(), first..first) };
-        let mut block = Block::part(whole, address, bytes, parent.site.clone(), usage);
+        let (site, whole) = (parent.site.clone(), Backing::Part(whole));
+        let mut block = Block::with_usage(address, bytes, site, whole, Visibility::Hidden, usage);
         block.host = elements.as_host_ptr().and_then(|host| NonNull::new(host.cast()));
         // SAFETY: the block is these elements, and keeps them.
         Ok(unsafe { Buffer::from_block(block, self.allocator(), elements.len()) })
@@ -136,8 +139,4 @@ impl<T> DerefMut for PartMut<'_, T> {
     }
 }
 
-impl<T> fmt::Debug for PartMut<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.describe("PartMut", f)
-    }
-}
+format_as!(<T> Debug for PartMut<'_, T>, |it| "{}", it.describe("PartMut"));

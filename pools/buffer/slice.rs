@@ -1,13 +1,14 @@
 //! Borrowing a range of a buffer, or its bytes as another type.
 
+use std::any;
 use std::marker::PhantomData;
 use std::ops::{Bound, Deref, DerefMut, Range, RangeBounds};
-use std::{any, fmt};
 
 use bytemuck::Pod;
 
 use super::{Elements, View};
 use crate::Result;
+use crate::hsa::format_as;
 use crate::pools::BufferError;
 
 /// A range of a buffer, to read. It dereferences to its [`Elements`].
@@ -140,14 +141,5 @@ impl<T> DerefMut for SliceMut<'_, T> {
     }
 }
 
-impl<T> fmt::Debug for Slice<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.describe("Slice", f)
-    }
-}
-
-impl<T> fmt::Debug for SliceMut<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.describe("SliceMut", f)
-    }
-}
+format_as!(<T> Debug for Slice<'_, T>, |it| "{}", it.describe("Slice"));
+format_as!(<T> Debug for SliceMut<'_, T>, |it| "{}", it.describe("SliceMut"));

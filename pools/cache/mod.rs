@@ -174,7 +174,6 @@ impl MemoryCache {
         self.make(heap, request, Fit::Packed, wait)
     }
 
-    /// A new block.
     pub(crate) fn make(
         &self,
         heap: &Heap,

@@ -210,7 +210,9 @@ impl Engine {
         }
         let mut earlier = WorkSet::default();
         earlier.add(pace.after.clone());
-        earlier.extend(usages.iter().flat_map(|(usage, access)| usage.conflicts(*access)));
+        for (usage, access) in usages {
+            usage.conflicts(access).into_iter().for_each(|work| earlier.add(work));
+        }
         let after = Prerequisites::within(self.gpu.instance(), MOST_PREREQUISITES, &earlier)?;
         let load = Load::of(plan, by_kernel, after.count() as usize);
 

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::hsa::format_as;
+
 /// How many kernels an error's text lists. The error's fields have them all.
 const MOST_LISTED: usize = 8;
 
@@ -15,11 +17,7 @@ pub struct InFlight {
     pub queue: String,
 }
 
-impl fmt::Display for InFlight {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "kernel {:?} on {}", self.kernel, self.queue)
-    }
-}
+format_as!(Display for InFlight, |it| "kernel {:?} on {}", it.kernel, it.queue);
 
 /// A further sentence for an error, or nothing if no work is in flight.
 pub(crate) struct Listing<'a> {

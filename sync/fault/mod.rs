@@ -15,7 +15,7 @@ pub(crate) use self::kind::Cause;
 pub use self::kind::FaultKind;
 pub(crate) use self::nearby::{BufferName, REMEMBERED_BUFFERS, Registration, Visibility};
 pub use self::nearby::{NearbyBuffer, PagePosition};
-use crate::hsa::Status;
+use crate::hsa::{Status, format_as};
 
 /// The report of an error on a GPU. It is cheap to clone, and its text has all that is known.
 #[derive(Clone)]
@@ -130,10 +130,6 @@ impl fmt::Display for Fault {
     }
 }
 
-impl fmt::Debug for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Fault({self})")
-    }
-}
+format_as!(Debug for Fault, |fault| "Fault({fault})");
 
 impl std::error::Error for Fault {}

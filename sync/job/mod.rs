@@ -6,7 +6,6 @@
 mod ending;
 mod outside;
 
-use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub(super) use self::ending::JobFailure;
@@ -14,7 +13,7 @@ use super::completion::Work;
 use super::reactor::add_callback;
 use super::{Activity, Completion, Failure, InFlight, Prerequisites};
 use crate::Result;
-use crate::hsa::{Condition, Instance, Signal, Wait};
+use crate::hsa::{Condition, Instance, Signal, Wait, format_as};
 
 /// One piece of work with a completion signal of its own.
 pub(crate) struct Job {
@@ -123,17 +122,8 @@ impl Job {
     }
 }
 
-impl fmt::Display for Job {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.name)
-    }
-}
-
-impl fmt::Debug for Job {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Job").field("name", &self.name).finish_non_exhaustive()
-    }
-}
+format_as!(Display for Job, |job| "{}", job.name);
+format_as!(Debug for Job, |job| "Job({job})");
 
 impl Instance {
     /// Runs `callback` on a library thread once all of `work` has ended, and passes it the outcome.

@@ -64,12 +64,10 @@ impl Producer {
         self.room_end.min(self.epoch_start + self.slots_per_epoch()).saturating_sub(self.next_id())
     }
 
-    #[inline(always)]
     pub(crate) fn slots_per_epoch(&self) -> u64 {
         self.ring.capacity() / 4
     }
 
-    #[inline(always)]
     fn packets_in_epoch(&self) -> u64 {
         self.next_id() - self.epoch_start
     }

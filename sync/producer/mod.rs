@@ -144,8 +144,8 @@ impl Producer {
         usage.has_permit(&self.owner, access)
     }
 
-    /// Notes that the open epoch makes a use for which this queue [has the permit](Self::has_permit).
-    /// There must be room for a packet.
+    /// Notes that the open epoch makes a use for which this queue [has the
+    /// permit](Self::has_permit). There must be room for a packet.
     #[inline(always)]
     pub(crate) fn record_permitted(&self, usage: &Usage, access: Access) {
         usage.record_permitted(&self.owner, self.open, access);
@@ -243,7 +243,6 @@ impl Producer {
     /// # Safety
     ///
     /// As for [`push`](Self::push), for each of them.
-    #[inline]
     pub(crate) unsafe fn push_all(&mut self, packets: &[Packet]) {
         // SAFETY: the caller's promise.
         unsafe { self.ring.push_all_unchecked(packets) };

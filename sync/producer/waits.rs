@@ -47,7 +47,7 @@ impl Producer {
             self.use_epoch();
         }
         self.signals.push_back((self.last_epoch(), dependency));
-        self.frontier.extend(work);
+        work.into_iter().for_each(|work| self.frontier.add(work));
         Ok(())
     }
 

@@ -1,13 +1,13 @@
 //! A completion as a future, on any executor.
 
+use std::mem;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
-use std::{fmt, mem};
 
 use super::Watch;
 use crate::Result;
-use crate::hsa::lock;
+use crate::hsa::{format_as, lock};
 use crate::sync::Completion;
 
 /// What `.await` makes of a [`Completion`]. It ends as [`Completion::wait`] would.
@@ -86,8 +86,4 @@ impl Future for CompletionFuture {
     }
 }
 
-impl fmt::Debug for CompletionFuture {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("CompletionFuture").field(&self.work).finish()
-    }
-}
+format_as!(Debug for CompletionFuture, |future| "CompletionFuture({:?})", future.work);

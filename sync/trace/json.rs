@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, io};
 
 use super::{SpanKind, Timings};
+use crate::hsa::format_as;
 
 /// The rows of one track, by their thread id.
 #[derive(Default)]
@@ -82,11 +83,7 @@ fn name_row(out: &mut impl Write, row: usize, track: &str, earlier_rows: usize) 
 /// The format's unit, exact to the nanosecond.
 struct Micros(Duration);
 
-impl fmt::Display for Micros {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{:03}", self.0.as_micros(), self.0.subsec_nanos() % 1000)
-    }
-}
+format_as!(Display for Micros, |time| "{}.{:03}", time.0.as_micros(), time.0.subsec_nanos() % 1000);
 
 /// A JSON string of printable ASCII, which is as harmless in a terminal as in a viewer.
 struct Quoted<'a>(&'a str);

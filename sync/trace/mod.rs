@@ -6,11 +6,11 @@ mod sink;
 mod span;
 mod timings;
 
+use std::mem;
 use std::sync::Arc;
-use std::{fmt, mem};
 
 use crate::agents::Agent;
-use crate::hsa::{Wait, call, process};
+use crate::hsa::{Wait, call, format_as, process};
 use crate::sync::Activity;
 use crate::{Error, Result, sync};
 pub(crate) use sink::TraceSink;
@@ -90,8 +90,4 @@ impl Drop for Trace {
     }
 }
 
-impl fmt::Debug for Trace {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Trace({})", self.gpu)
-    }
-}
+format_as!(Debug for Trace, |trace| "Trace({})", trace.gpu);

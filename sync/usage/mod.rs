@@ -88,7 +88,6 @@ impl Usage {
     }
 
     /// Whether the queue of `timeline` must wait for work outside its `frontier` before `access`.
-    #[inline]
     pub(super) fn blocks(&self, timeline: &Timeline, frontier: &WorkSet, access: Access) -> bool {
         !self.has_permit(timeline.owner(), access) && self.has_conflict(timeline, frontier, access)
     }
@@ -125,7 +124,8 @@ impl Usage {
     }
 
     /// Records work that no launch records: a job, a loan, or work that a caller names. It has been
-    /// made to wait for `awaited`, whose epochs are closed. A job's failure spoils only what it writes.
+    /// made to wait for `awaited`, whose epochs are closed. A job's failure spoils only what it
+    /// writes.
     pub(crate) fn record_job(&self, job: &Completion, access: Access, awaited: &WorkSet) {
         let mut records = self.lock();
         let work = match (&job.0, access) {
@@ -216,7 +216,8 @@ impl Overlapping<'_> {
         }
     }
 
-    /// Whether `access` must wait for work that is neither the queue `user`'s nor in its `frontier`.
+    /// Whether `access` must wait for work that is neither the queue `user`'s nor in its
+    /// `frontier`.
     fn has_conflict(
         &mut self,
         access: Access,

@@ -46,7 +46,6 @@ impl Point {
         Self(u64::from(timeline) << Self::EPOCH_BITS | epoch)
     }
 
-    /// The id of the timeline.
     #[inline(always)]
     pub(crate) fn timeline(self) -> u16 {
         (self.0 >> Self::EPOCH_BITS) as u16

@@ -142,7 +142,8 @@ pub(crate) unsafe fn extensible<T: Extensible>(start: *const T, name: &str) -> O
     }
 }
 
-/// Like [`extensible`], with no copy of a struct that has our own version. Any other goes to `room`.
+/// Like [`extensible`], with no copy of a struct that has our own version. Any other goes to
+/// `room`.
 ///
 /// # Safety
 ///

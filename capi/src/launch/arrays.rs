@@ -41,7 +41,8 @@ impl<'a> Arrays<'a> {
         (0..self.0.declared_count).map(move |index| unsafe { &*self.0.declared.add(index) })
     }
 
-    /// The failure for a launch that gave `error`. An element that is no argument at all comes first.
+    /// The failure for a launch that gave `error`. An element that is no argument at all comes
+    /// first.
     #[cold]
     pub(super) fn explain(self, error: Error) -> Failure {
         self.check().err().unwrap_or_else(|| error.into())

@@ -6,8 +6,8 @@ use std::hint::black_box;
 
 use hsa_aql::stores::write_pair;
 
+use self::values::Hidden;
 pub(crate) use self::values::QueueValues;
-use self::values::{Hidden, QueueValue};
 use crate::dispatch::ArgumentInfo;
 use crate::dispatch::grid::Geometry;
 use crate::dispatch::hostcall::Needs;
@@ -114,8 +114,8 @@ impl HiddenLayout {
     pub(super) fn keep_only(&mut self, needs: Needs) {
         for (hidden, ..) in &mut self.others {
             match hidden {
-                Hidden::Queue(QueueValue::HostcallBuffer) if !needs.hostcall_buffer => {}
-                Hidden::Queue(QueueValue::PrintfBuffer) if !needs.printf_buffer => {}
+                Hidden::HostcallBuffer if !needs.hostcall_buffer => {}
+                Hidden::PrintfBuffer if !needs.printf_buffer => {}
                 _ => continue,
             }
             *hidden = Hidden::Zero;
@@ -123,7 +123,7 @@ impl HiddenLayout {
     }
 
     pub(super) fn needs_queue_values(&self) -> bool {
-        self.others.iter().any(|(hidden, ..)| matches!(hidden, Hidden::Queue(_)))
+        self.others.iter().any(|(hidden, ..)| hidden.queue_value(&QueueValues::default()).is_some())
     }
 
     /// # Safety
@@ -131,9 +131,9 @@ impl HiddenLayout {
     /// As for [`write`](Self::write).
     pub(super) unsafe fn write_queue_values(&self, block: *mut u8, queue: &QueueValues) {
         for &(hidden, offset, size) in &self.others {
-            if let Hidden::Queue(value) = hidden {
+            if let Some(value) = hidden.queue_value(queue) {
                 // SAFETY: the caller's promise.
-                unsafe { write_field(block, offset, size, queue.get(value)) };
+                unsafe { write_field(block, offset, size, value) };
             }
         }
     }

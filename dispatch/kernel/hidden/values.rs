@@ -22,34 +22,16 @@ pub(super) enum Hidden {
     Remainder(u8),
     GridDimensions,
     DynamicGroupMemory,
-    Queue(QueueValue),
-    /// The root of the GPU's heap, at this address.
-    Heap(u64),
-    /// Padding, OpenCL's offsets, and what only device-side enqueue uses.
-    Zero,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum QueueValue {
-    Address,
+    QueueAddress,
     PrivateBase,
     SharedBase,
     MultigridSync,
     HostcallBuffer,
     PrintfBuffer,
-}
-
-impl QueueValues {
-    pub(super) fn get(&self, value: QueueValue) -> u64 {
-        match value {
-            QueueValue::Address => self.address,
-            QueueValue::PrivateBase => self.private_base.into(),
-            QueueValue::SharedBase => self.shared_base.into(),
-            QueueValue::MultigridSync => self.multigrid_sync,
-            QueueValue::HostcallBuffer => self.hostcall_buffer,
-            QueueValue::PrintfBuffer => self.printf_buffer,
-        }
-    }
+    /// The root of the GPU's heap, at this address.
+    Heap(u64),
+    /// Padding, OpenCL's offsets, and what only device-side enqueue uses.
+    Zero,
 }
 
 impl Hidden {
@@ -64,12 +46,12 @@ impl Hidden {
             ("remainder", Some(axis)) => Self::Remainder(axis),
             ("grid_dims", None) => Self::GridDimensions,
             ("dynamic_lds_size", None) => Self::DynamicGroupMemory,
-            ("private_base", None) => Self::Queue(QueueValue::PrivateBase),
-            ("shared_base", None) => Self::Queue(QueueValue::SharedBase),
-            ("queue_ptr", None) => Self::Queue(QueueValue::Address),
-            ("multigrid_sync_arg", None) => Self::Queue(QueueValue::MultigridSync),
-            ("hostcall_buffer", None) => Self::Queue(QueueValue::HostcallBuffer),
-            ("printf_buffer", None) => Self::Queue(QueueValue::PrintfBuffer),
+            ("private_base", None) => Self::PrivateBase,
+            ("shared_base", None) => Self::SharedBase,
+            ("queue_ptr", None) => Self::QueueAddress,
+            ("multigrid_sync_arg", None) => Self::MultigridSync,
+            ("hostcall_buffer", None) => Self::HostcallBuffer,
+            ("printf_buffer", None) => Self::PrintfBuffer,
             ("heap_v1", None) => Self::Heap(heap),
             ("global_offset", Some(_)) => Self::Zero,
             ("none" | "default_queue" | "completion_action", None) => Self::Zero,
@@ -84,9 +66,21 @@ impl Hidden {
             Self::Remainder(axis) => geometry.remainder[usize::from(axis)].into(),
             Self::GridDimensions => geometry.dimensions.into(),
             Self::DynamicGroupMemory => geometry.group_memory.into(),
-            Self::Queue(value) => queue.get(value),
             Self::Heap(address) => address,
-            Self::Zero => 0,
+            _ => self.queue_value(queue).unwrap_or(0),
         }
+    }
+
+    /// `None` if the value does not depend on the queue.
+    pub(super) fn queue_value(self, queue: &QueueValues) -> Option<u64> {
+        Some(match self {
+            Self::QueueAddress => queue.address,
+            Self::PrivateBase => queue.private_base.into(),
+            Self::SharedBase => queue.shared_base.into(),
+            Self::MultigridSync => queue.multigrid_sync,
+            Self::HostcallBuffer => queue.hostcall_buffer,
+            Self::PrintfBuffer => queue.printf_buffer,
+            _ => return None,
+        })
     }
 }

@@ -3,8 +3,8 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
+use std::thread;
 use std::time::Duration;
-use std::{fmt, thread};
 
 use hsa_aql::Packet;
 
@@ -16,7 +16,7 @@ use crate::dispatch::kernel::{HeldLaunch, QueueValues};
 use crate::dispatch::queue::SharedRawQueue;
 use crate::dispatch::queue::raw::allowed_by_environment;
 use crate::dispatch::{Grid, Kernel, LaunchError};
-use crate::hsa::{Wait, lock};
+use crate::hsa::{Wait, format_as, lock};
 use crate::pools::{Allocator, Buffer, Pool};
 use crate::sync::Completion;
 use crate::{Error, Result};
@@ -191,8 +191,4 @@ impl CooperativeQueue {
     }
 }
 
-impl fmt::Display for CooperativeQueue {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "cooperative {}", self.queue)
-    }
-}
+format_as!(Display for CooperativeQueue, |queue| "cooperative {}", queue.queue);

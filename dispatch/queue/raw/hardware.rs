@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
-use std::{fmt, mem, ptr};
+use std::{mem, ptr};
 
 use hsa_sys::*;
 
@@ -11,7 +11,7 @@ use super::quota;
 use super::quota::Permit;
 use crate::agents::Agent;
 use crate::dispatch::kernel::QueueValues;
-use crate::hsa::{Label, QueueRegisters, Signal, Status, call, log, process};
+use crate::hsa::{Label, QueueRegisters, Signal, Status, call, format_as, log, process};
 use crate::sync::Failure;
 use crate::{Error, Result, sync};
 
@@ -245,14 +245,5 @@ impl Drop for HardwareQueue {
     }
 }
 
-impl fmt::Display for HardwareQueue {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.failure.fmt(f)
-    }
-}
-
-impl fmt::Debug for HardwareQueue {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "HardwareQueue({self})")
-    }
-}
+format_as!(Display for HardwareQueue, |queue| "{}", queue.failure);
+format_as!(Debug for HardwareQueue, |queue| "HardwareQueue({queue})");

@@ -9,7 +9,6 @@ mod registers;
 mod scheduling;
 mod shared;
 
-use std::fmt;
 use std::ops::Deref;
 
 use hsa_aql::{Full, Packet, Ring, SharedRegisters};
@@ -21,7 +20,7 @@ pub use self::scheduling::Priority;
 pub use self::shared::SharedRawQueue;
 use crate::Result;
 use crate::agents::Agent;
-use crate::hsa::process;
+use crate::hsa::{format_as, process};
 
 /// A user queue for packets that you build yourself. Nothing is checked or tracked.
 ///
@@ -92,14 +91,5 @@ impl Deref for RawQueue {
     }
 }
 
-impl fmt::Display for RawQueue {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&**self, f)
-    }
-}
-
-impl fmt::Debug for RawQueue {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "RawQueue({self})")
-    }
-}
+format_as!(Display for RawQueue, |queue| "{}", **queue);
+format_as!(Debug for RawQueue, |queue| "RawQueue({queue})");

@@ -1,6 +1,5 @@
 //! A raw queue with many producers.
 
-use std::fmt;
 use std::ops::{Deref, Range};
 
 use hsa_aql::{Full, NoRoom, Packet, SharedRing};
@@ -9,6 +8,7 @@ use hsa_sys::hsa_queue_t;
 use super::HardwareQueue;
 use crate::Result;
 use crate::agents::Agent;
+use crate::hsa::format_as;
 
 /// A [`RawQueue`](super::RawQueue) that threads share, with each other and with foreign producers
 /// such as HIP. No push takes a lock, and each push rings the doorbell if needed.
@@ -91,14 +91,5 @@ impl Deref for SharedRawQueue {
     }
 }
 
-impl fmt::Display for SharedRawQueue {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(&**self, f)
-    }
-}
-
-impl fmt::Debug for SharedRawQueue {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "SharedRawQueue({self})")
-    }
-}
+format_as!(Display for SharedRawQueue, |queue| "{}", **queue);
+format_as!(Debug for SharedRawQueue, |queue| "SharedRawQueue({queue})");

@@ -6,12 +6,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::{fs, ptr};
 
-/// The group that owns a file.
 pub(crate) fn group_of(path: &Path) -> Option<u32> {
     fs::metadata(path).ok().map(|file| file.gid())
 }
 
-/// A group's name, if the system has one for it.
 pub(crate) fn group_name(id: u32) -> Option<String> {
     let mut group = MaybeUninit::<libc::group>::uninit();
     // The record holds the member list too, which is long on a cluster.

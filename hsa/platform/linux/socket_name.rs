@@ -13,7 +13,6 @@ pub(crate) struct SocketName {
 }
 
 impl SocketName {
-    /// Takes `name`.
     pub(crate) fn hold(name: &str) -> io::Result<Self> {
         let socket = UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(name)?)?;
         // Only its name matters, so it takes no messages.

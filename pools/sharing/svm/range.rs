@@ -1,6 +1,6 @@
 //! ROCr's calls on a range of pages.
 
-use std::{fmt, ptr};
+use std::ptr;
 
 use hsa_sys::*;
 
@@ -8,7 +8,7 @@ use super::attributes::{flag, pair};
 use super::{Advice, PAGE, SvmAccess, SvmAttributes, require};
 use crate::agents::Agent;
 use crate::hsa::platform::is_mapped;
-use crate::hsa::{Instance, call, process};
+use crate::hsa::{Instance, call, format_as, process};
 use crate::pools::pointer::bad_pointer;
 use crate::pools::{Grain, PointerInfo, PointerKind};
 use crate::sync::{Completion, Job, Prerequisites};
@@ -139,11 +139,7 @@ impl SvmRange {
     }
 }
 
-impl fmt::Display for SvmRange {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} bytes at {:#x}", self.size, self.start)
-    }
-}
+format_as!(Display for SvmRange, |range| "{} bytes at {:#x}", range.size, range.start);
 
 fn require_location(agent: &Agent) -> Result<()> {
     if agent.is_cpu() { Ok(()) } else { agent.require_gpu() }

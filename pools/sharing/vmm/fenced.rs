@@ -64,7 +64,6 @@ impl Fenced {
         Ok(Self { mapping, addresses, offset })
     }
 
-    /// The start of the memory.
     pub(crate) fn as_ptr(&self) -> *mut u8 {
         self.addresses.at(self.offset).as_ptr()
     }

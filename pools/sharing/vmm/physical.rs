@@ -1,7 +1,6 @@
 //! Memory that has no address.
 
 use std::ffi::c_int;
-use std::fmt;
 use std::sync::Mutex;
 
 use hsa_sys::{MEMORY_TYPE_NONE, hsa_amd_vmem_alloc_handle_t};
@@ -9,7 +8,7 @@ use hsa_sys::{MEMORY_TYPE_NONE, hsa_amd_vmem_alloc_handle_t};
 use super::{Calls, check_size, require};
 use crate::Result;
 use crate::hsa::platform::fd::{FromRawFd, OwnedFd};
-use crate::hsa::{Status, Wait, lock, process};
+use crate::hsa::{Status, Wait, format_as, lock, process};
 use crate::pools::allocator::size_of_array;
 use crate::pools::sharing::Feature;
 use crate::pools::{Allocator, Pool, SharingError, shortage};
@@ -118,8 +117,5 @@ impl Drop for PhysicalMemory {
     }
 }
 
-impl fmt::Debug for PhysicalMemory {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "PhysicalMemory({} bytes of the {})", self.size, self.pool)
-    }
-}
+format_as!(Debug for PhysicalMemory, |memory|
+    "PhysicalMemory({} bytes of the {})", memory.size, memory.pool);

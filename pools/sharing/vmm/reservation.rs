@@ -1,13 +1,13 @@
 //! Addresses that have no memory.
 
 use std::collections::BTreeMap;
+use std::ptr;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
-use std::{fmt, ptr};
 
 use super::{Calls, check_size, require};
 use crate::Result;
-use crate::hsa::{Instance, Status, lock, process};
+use crate::hsa::{Instance, Status, format_as, lock, process};
 use crate::pools::allocator::size_of_array;
 use crate::pools::{Allocator, BufferError, Grain, Pool, SharingError};
 
@@ -53,11 +53,7 @@ impl Reservation {
     }
 }
 
-impl fmt::Debug for Reservation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Reservation({} bytes at {:p})", self.size(), self.as_ptr())
-    }
-}
+format_as!(Debug for Reservation, |it| "Reservation({} bytes at {:p})", it.size(), it.as_ptr());
 
 /// A reservation of ROCr's, and the parts of it that are taken.
 pub(super) struct Addresses {

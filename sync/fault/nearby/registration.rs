@@ -61,7 +61,6 @@ impl Registration {
         self.resize(size);
     }
 
-    /// Notes the buffer's new size.
     #[inline]
     pub(crate) fn resize(&self, size: usize) {
         self.entry.state.store(size, Ordering::Relaxed);
@@ -79,7 +78,6 @@ impl Registration {
         self.entry.state.load(Ordering::Relaxed) & !FREED
     }
 
-    /// The label of the buffer.
     pub(crate) fn label(&self) -> Option<Label> {
         self.entry.label()
     }
