@@ -167,6 +167,13 @@ impl Producer {
         uses: impl Iterator<Item = (&'a Usage, Access)> + Clone,
         earlier: &mut Option<WorkSet>,
     ) -> Result<(), Obstacle> {
+        let (owner, open) = (self.owner, self.open);
+        if earlier.is_none() && uses.clone().all(|(usage, access)| usage.has_permit(&owner, access))
+        {
+            self.use_epoch();
+            uses.for_each(|(usage, access)| usage.record_permitted(&owner, open, access));
+            return Ok(());
+        }
         let blocks =
             |(usage, access): (&Usage, _)| usage.blocks(&self.timeline, &self.frontier, access);
         if earlier.is_none() && uses.clone().any(blocks) {

@@ -88,13 +88,10 @@ impl Usage {
     }
 
     /// Whether the queue of `timeline` must wait for work outside its `frontier` before `access`.
-    pub(super) fn blocks(&self, timeline: &Timeline, frontier: &WorkSet, access: Access) -> bool {
-        !self.has_permit(timeline.owner(), access) && self.has_conflict(timeline, frontier, access)
-    }
-
     #[cold]
-    fn has_conflict(&self, timeline: &Timeline, frontier: &WorkSet, access: Access) -> bool {
-        !self.is_unused()
+    pub(super) fn blocks(&self, timeline: &Timeline, frontier: &WorkSet, access: Access) -> bool {
+        !self.has_permit(timeline.owner(), access)
+            && !self.is_unused()
             && self.lock().has_conflict(self.counted(access), Some(timeline), frontier)
     }
 
@@ -197,7 +194,7 @@ impl Usage {
     #[inline]
     pub(crate) fn is_only_on(&self, timeline: &Timeline) -> bool {
         self.has_permit(timeline.owner(), Access::Write)
-            || !self.has_conflict(timeline, &WorkSet::default(), Access::Write)
+            || !self.blocks(timeline, &WorkSet::default(), Access::Write)
     }
 
     fn lock(&self) -> Overlapping<'_> {
