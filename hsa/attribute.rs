@@ -19,7 +19,6 @@ use crate::{Error, Result};
 pub(crate) struct Answer(pub [u8; 256]);
 
 impl Answer {
-    /// The first bytes, as plain data.
     pub(crate) fn read<T: AnyBitPattern>(&self) -> T {
         bytemuck::pod_read_unaligned(&self.0[..size_of::<T>()])
     }

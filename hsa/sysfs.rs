@@ -19,7 +19,6 @@ const LONGEST_FILE: u64 = 64 << 10;
 pub(crate) struct Properties(HashMap<String, u64>);
 
 impl Properties {
-    /// Reads the `properties` file in `folder`.
     pub(crate) fn read(folder: &Path) -> io::Result<Self> {
         let pair = |line: &str| {
             let (name, value) = line.trim().split_once(' ')?;

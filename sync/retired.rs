@@ -82,7 +82,6 @@ impl Retired {
     }
 }
 
-/// Drops `resource` once all of `work` has finished.
 pub(crate) fn release_after(work: Vec<Completion>, resource: impl Send + 'static) {
     release_memory_after(work, HeldMemory::default(), Box::new(resource));
 }

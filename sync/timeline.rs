@@ -101,7 +101,6 @@ impl Timeline {
         self.last_awaited.load(Ordering::Relaxed)
     }
 
-    /// The end of `epoch`.
     pub(crate) fn completion(self: &Arc<Self>, epoch: u64) -> Completion {
         Completion(Work::Epoch(self.clone(), epoch))
     }

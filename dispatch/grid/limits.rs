@@ -10,7 +10,6 @@ use crate::pools::Pool;
 /// Four wavefronts of 64, which suits most kernels.
 const DEFAULT_WORKGROUP: u32 = 256;
 
-/// What a GPU allows.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct DeviceLimits {
     pub(super) max_grid: [u32; 3],

@@ -55,7 +55,6 @@ impl<'a> ArgumentWriter<'a> {
         Ok(())
     }
 
-    /// Passes `arguments` to `encoder`, and returns the encoder.
     #[inline(always)]
     pub(super) fn encode(
         arguments: &(impl Arguments + ?Sized),

@@ -187,7 +187,6 @@ impl Allocator {
         self.0.cache.give(block);
     }
 
-    /// An allocator like this one, in another site.
     pub(crate) fn at(&self, site: Site) -> Self {
         Self(Arc::new(self.varied(self.0.cache.heap(site, false), self.0.alignment)))
     }

@@ -15,7 +15,6 @@ use super::{Activity, Completion, Failure, InFlight, Prerequisites};
 use crate::Result;
 use crate::hsa::{Condition, Instance, Signal, Wait, format_as};
 
-/// One piece of work with a completion signal of its own.
 pub(crate) struct Job {
     name: Arc<str>,
     /// `None` once `failure` is set.

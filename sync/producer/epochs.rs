@@ -72,7 +72,6 @@ impl Producer {
         self.next_id() - self.epoch_start
     }
 
-    /// The epoch that new work joins.
     #[inline(always)]
     pub(crate) fn open_epoch(&self) -> u64 {
         self.open_epoch

@@ -132,7 +132,6 @@ impl Producer {
         &self.timeline
     }
 
-    /// The id that the next packet gets.
     #[inline(always)]
     pub(crate) fn next_id(&self) -> u64 {
         self.ring.next_id()

@@ -207,7 +207,7 @@ impl Overlapping<'_> {
     fn for_each(&mut self, mut visit: impl FnMut(&mut Locked<'_>)) {
         visit(&mut self.own);
         let Some(parts) = &self.parts else { return };
-        let others = parts.overlapping(self.usage.addresses.clone());
+        let others = parts.overlapping(self.usage.addresses.clone()).map(|(_, record)| record);
         for other in others.filter(|other| !Arc::ptr_eq(other, &self.usage.record)) {
             visit(&mut other.lock());
         }

@@ -10,47 +10,62 @@ use super::record::Record;
 /// Records are swept once there are this many more than twice what the last sweep left.
 const SLACK: usize = 64;
 
+/// A size class, a start and an end. A range of class `n` is shorter than 2ⁿ bytes, which bounds
+/// how far before an address a search must look.
+type Key = (u32, u64, u64);
+
 /// A record stays after its part is dropped, at least until its work has finished.
 #[derive(Debug, Default)]
 pub(super) struct Parts {
-    /// By size class, start and end. A range of class `n` is shorter than 2ⁿ bytes, which bounds
-    /// how far before an address a search must look.
-    records: BTreeMap<(u32, u64, u64), Arc<Record>>,
+    records: BTreeMap<Key, Arc<Record>>,
     /// A bit for each class that has had a record.
     classes: u64,
     left_by_last_sweep: usize,
 }
 
 impl Parts {
-    /// The record of exactly `range`, which is shorter than 2⁶³ bytes. If there is none, it is
-    /// `new`.
+    /// The record of exactly `range`, which is shorter than 2⁶³ bytes, or else a `new` one.
     pub(super) fn record(
         &mut self,
         range: &Range<u64>,
         new: impl FnOnce() -> Arc<Record>,
     ) -> Arc<Record> {
+        let key = (u64::BITS - (range.end - range.start).leading_zeros(), range.start, range.end);
+        if let Some(known) = self.records.get(&key) {
+            return known.clone();
+        }
         if self.records.len() > 2 * self.left_by_last_sweep + SLACK {
-            self.records.retain(|_, record| {
-                Arc::strong_count(record) > 1 || {
-                    // Whoever dropped the part stored to its slots before that.
-                    std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
-                    record.lock().conflicts(Access::Write, None).next().is_some()
-                }
-            });
+            self.records.retain(|_, record| !is_obsolete(record));
             self.left_by_last_sweep = self.records.len();
         }
-        let class = u64::BITS - (range.end - range.start).leading_zeros();
-        self.classes |= 1 << class;
-        self.records.entry((class, range.start, range.end)).or_insert_with(new).clone()
+        // Or each use of a range that is carved again and again would visit all its earlier parts.
+        let obsolete = self.overlapping(range.clone()).filter(|(_, record)| is_obsolete(record));
+        for key in Vec::from_iter(obsolete.map(|(key, _)| *key)) {
+            self.records.remove(&key);
+        }
+        self.classes |= 1 << key.0;
+        self.records.entry(key).or_insert_with(new).clone()
     }
 
-    pub(super) fn overlapping(&self, range: Range<u64>) -> impl Iterator<Item = &Arc<Record>> {
+    pub(super) fn overlapping(
+        &self,
+        range: Range<u64>,
+    ) -> impl Iterator<Item = (&Key, &Arc<Record>)> {
         let classes = (0..u64::BITS).filter(|class| self.classes >> class & 1 != 0);
         let near = classes.flat_map(move |class| {
             let earliest = range.start.saturating_sub(1 << class);
             self.records.range((class, earliest, 0)..(class, range.end, 0))
         });
-        near.filter(move |((_, _, end), _)| *end > range.start).map(|(_, record)| record)
+        near.filter(move |((_, _, end), _)| *end > range.start)
+    }
+}
+
+/// Whether the record's part is dropped, and its work has finished.
+fn is_obsolete(record: &Arc<Record>) -> bool {
+    Arc::strong_count(record) == 1 && {
+        // Whoever dropped the part stored to its slots before that.
+        std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+        record.lock().conflicts(Access::Write, None).next().is_none()
     }
 }
 
@@ -67,7 +82,8 @@ mod tests {
             let overlaps = |it: &Range<u64>| it.start < range.end && range.start < it.end;
             let expected = records.iter().filter(|(_, it)| overlaps(it));
             let mut expected = Vec::from_iter(expected.map(|(record, _)| Arc::as_ptr(record)));
-            let mut found = Vec::from_iter(parts.overlapping(range.clone()).map(Arc::as_ptr));
+            let mut found =
+                Vec::from_iter(parts.overlapping(range.clone()).map(|it| Arc::as_ptr(it.1)));
             expected.sort();
             found.sort();
             assert_eq!(found, expected, "{range:?}");
@@ -79,6 +95,8 @@ mod tests {
         let mut parts = Parts::default();
         let kept = parts.record(&(0..1), Record::new);
         (2..10_000).for_each(|end| drop(parts.record(&(0..end), Record::new)));
+        assert_eq!(parts.records.len(), 2);
+        (1..10_000).for_each(|at| drop(parts.record(&(at..at + 1), Record::new)));
         assert!(parts.records.len() < 2 * SLACK);
         assert!(Arc::ptr_eq(&kept, &parts.record(&(0..1), Record::new)));
     }

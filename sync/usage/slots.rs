@@ -77,7 +77,6 @@ impl Owner {
         self.slot
     }
 
-    /// The timeline's point for `epoch`.
     #[inline(always)]
     pub(crate) fn point(&self, epoch: u64) -> Point {
         Point::new(self.origin.timeline(), epoch)

@@ -20,7 +20,6 @@ impl SocketName {
         Ok(Self { socket })
     }
 
-    /// Whether any process holds `name`.
     pub(crate) fn is_held(name: &str) -> io::Result<bool> {
         match UnixDatagram::unbound()?.connect_addr(&SocketAddr::from_abstract_name(name)?) {
             Err(error) if matches!(error.kind(), ConnectionRefused | PermissionDenied) => Ok(false),

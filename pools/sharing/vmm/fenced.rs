@@ -74,7 +74,6 @@ impl Fenced {
         start - FENCE..start + self.mapping.memory.size() + FENCE
     }
 
-    /// Maps the memory for all of `gpus`.
     pub(crate) fn grant(&self, gpus: &[Agent]) -> Result<()> {
         self.mapping.grant(gpus)
     }

@@ -40,7 +40,6 @@ pub(super) struct Candidate {
     pub(super) entry: Arc<Entry>,
 }
 
-/// Adds a block, and returns its id.
 pub(super) fn enter(entry: Arc<Entry>, capacity: usize) -> u64 {
     let mut directory = lock(&DIRECTORY);
     directory.forget_gone(entry.address..entry.address.saturating_add(capacity as u64));
