@@ -1,5 +1,6 @@
 //! Many ordered streams over a few hardware queues.
 
+use std::cell::Cell;
 use std::num::NonZeroUsize;
 use std::sync::Mutex;
 
@@ -16,12 +17,16 @@ use crate::{Error, Result};
 #[doc(alias = "hipStream_t")]
 pub type Stream = Queue;
 
+thread_local!(static HAS_TURN: Cell<bool> = const { Cell::new(false) });
+
 /// Spreads streams over a few hardware queues, which it makes as they are needed.
 #[derive(Debug)]
 pub struct Streams {
     gpu: Agent,
     options: QueueOptions,
     state: Mutex<State>,
+    /// Held while a queue is chosen or made, so that threads make none in vain.
+    turn: Mutex<()>,
 }
 
 #[derive(Debug)]
@@ -39,39 +44,41 @@ impl Streams {
     /// Streams over at most `queues` hardware queues of `gpu`, each with these options.
     pub fn new(gpu: &Agent, queues: NonZeroUsize, options: &QueueOptions) -> Self {
         let state = Mutex::new(State { queues: Vec::new(), most: queues.get() });
-        Self { gpu: gpu.clone(), options: options.clone(), state }
+        Self { gpu: gpu.clone(), options: options.clone(), state, turn: Mutex::default() }
     }
 
     /// A new stream, on the hardware queue that has the fewest streams. A failed queue is replaced.
     pub fn stream(&self) -> Result<Stream> {
         process::check()?;
+        // Making a queue frees finished memory, and a user's drop may then ask for a stream too.
+        let is_nested = HAS_TURN.replace(true);
+        let _turn = (!is_nested).then(|| lock(&self.turn));
+        let queue = self.choose_queue();
+        HAS_TURN.set(is_nested);
+        Ok(queue?.stream())
+    }
+
+    fn choose_queue(&self) -> Result<SharedQueue> {
         loop {
-            if let Some(stream) = self.stream_on_existing_queue() {
-                return Ok(stream);
+            let has_failed = |queue: &mut SharedQueue| queue.fault().is_some();
+            let failed = Vec::from_iter(lock(&self.state).queues.extract_if(.., has_failed));
+            drop(failed);
+            let state = lock(&self.state);
+            let is_full = state.queues.len() >= state.most;
+            let quietest = state.queues.iter().min_by_key(|queue| queue.users());
+            if let Some(queue) = quietest.filter(|queue| queue.users() == 0 || is_full) {
+                return Ok(queue.clone());
             }
-            // Not under the lock: making a queue frees finished memory, and so runs users' drops.
+            drop(state);
             let made = SharedQueue::new(&self.gpu, &self.options);
             let State { queues, most } = &mut *lock(&self.state);
             match made {
-                Ok(ref queue) if queues.len() < *most => {
-                    queues.push(queue.clone());
-                    return Ok(queue.stream());
-                }
-                // Other threads have made enough meanwhile.
+                Ok(queue) if queues.len() < *most => queues.push(queue),
+                // A nested call has made the last one meanwhile.
                 Ok(_) => {}
                 Err(Error::OutOfQueues { .. }) if !queues.is_empty() => *most = queues.len(),
                 Err(error) => return Err(error),
             }
         }
-    }
-
-    /// `None` if every hardware queue has a stream, and there may be another queue.
-    fn stream_on_existing_queue(&self) -> Option<Stream> {
-        let has_failed = |queue: &mut SharedQueue| queue.fault().is_some();
-        let failed = Vec::from_iter(lock(&self.state).queues.extract_if(.., has_failed));
-        drop(failed);
-        let State { queues, most } = &*lock(&self.state);
-        let quietest = queues.iter().min_by_key(|queue| queue.users())?;
-        (quietest.users() == 0 || queues.len() >= *most).then(|| quietest.stream())
     }
 }

@@ -1,7 +1,7 @@
 //! Hardware queues that threads and streams share.
 
 use std::collections::HashSet;
-use std::sync::mpsc;
+use std::sync::{Barrier, mpsc};
 use std::thread;
 
 use hsa::{Address, Error, QueueOptions, SharedQueue, Streams, Submit};
@@ -18,6 +18,7 @@ tests! {
     a_streams_work_ends_in_an_epoch_that_another_began,
     ten_thousand_streams_wait_for_each_other,
     streams_make_do_with_the_queues_that_there_are,
+    threads_that_ask_for_streams_at_once_make_no_queue_in_vain,
     a_drop_that_runs_while_a_queue_is_made_can_ask_for_a_stream,
 }
 
@@ -150,5 +151,21 @@ fn a_drop_that_runs_while_a_queue_is_made_can_ask_for_a_stream() {
         work.wait(LONG).unwrap();
         rig.gpu.stream().unwrap();
         assert_eq!(made.recv_timeout(LONG), Ok(true));
+    });
+}
+
+/// ROCr numbers the queues of a process in the order in which they are made.
+fn threads_that_ask_for_streams_at_once_make_no_queue_in_vain() {
+    Child::new().run(|| {
+        let rig = Rig::new();
+        // SAFETY: the queue lives, and its id never changes.
+        let next_id = || rig.gpu.queue().map(|queue| unsafe { (*queue.raw()).id }).unwrap();
+        for _ in 0..20 {
+            let streams = Streams::new(&rig.gpu, 1.try_into().unwrap(), &QueueOptions::new());
+            let (before, start) = (next_id(), Barrier::new(8));
+            let ask = || (start.wait(), streams.stream().unwrap()).1;
+            thread::scope(|scope| (0..8).for_each(|_| _ = scope.spawn(ask)));
+            assert_eq!(next_id() - before, 2);
+        }
     });
 }
