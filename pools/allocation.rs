@@ -1,7 +1,6 @@
 //! One allocation of ROCr's, and the agents that it is mapped for.
 
-use std::ptr;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
 

@@ -63,6 +63,14 @@ impl Completion {
         outcome.map_err(|error| error.behind(|| kernels_before([self])))
     }
 
+    /// Finishes when the work ends, even in failure, if that is one of the library's own jobs.
+    pub(super) fn end(&self) -> Self {
+        match &self.0 {
+            Work::Job(job) if !job.is_outside() => job.end(),
+            _ => self.clone(),
+        }
+    }
+
     /// What errors call the work.
     pub(super) fn name(&self) -> String {
         match &self.0 {

@@ -1,8 +1,7 @@
 //! Waits for any or all of many completions.
 
 use std::collections::BTreeMap;
-use std::sync::mpsc;
-use std::sync::mpsc::Receiver;
+use std::sync::mpsc::{self, Receiver};
 use std::{cmp, mem};
 
 use super::reactor::Watch;

@@ -40,14 +40,10 @@ impl Prerequisites {
     fn add_behind_one_signal(&mut self, instance: &Instance, all: &[Completion]) -> Result<()> {
         all.iter().for_each(|work| self.add_for_host(work));
         self.check()?;
-        // A copy that is bound to fail still touches its buffers until it ends.
-        let end_of = |work: &Completion| match &work.0 {
-            Work::Job(job) if !job.is_outside() => job.end(),
-            _ => work.clone(),
-        };
         let signal = Arc::new(Signal::gpu_only(instance, 1)?);
         self.add_signal(signal.clone());
-        Join::of(&Vec::from_iter(all.iter().map(end_of)))?.then(move |outcome| {
+        // A copy that is bound to fail still touches its buffers until it ends.
+        Join::of(&Vec::from_iter(all.iter().map(Completion::end)))?.then(move |outcome| {
             let fault = outcome.as_ref().err().and_then(Error::fault);
             if fault.is_none_or(Fault::proves_a_stop) {
                 signal.store(0, Order::Release);

@@ -6,8 +6,7 @@ use std::ptr::NonNull;
 use hsa::Buffer;
 
 use crate::allocator::hsadrv_allocator_t;
-use crate::boundary;
-use crate::boundary::{Failure, answer, check_flags, create, destroy, guard, required};
+use crate::boundary::{self, Failure, answer, check_flags, create, destroy, guard, required};
 use crate::ends::range;
 use crate::pool::number_of;
 use crate::status::hsadrv_status_t;

@@ -8,8 +8,7 @@ use crate::boundary::{Failure, answer, create, destroy, guard, required};
 use crate::buffer::hsadrv_buffer_t;
 use crate::ends::{Ends, overlap};
 use crate::gpu::hsadrv_gpu_t;
-use crate::launch;
-use crate::launch::{Borrowed, hsadrv_argument_t, hsadrv_launch_t};
+use crate::launch::{self, Borrowed, hsadrv_argument_t, hsadrv_launch_t};
 use crate::status::{HSADRV_ERROR_UNSUPPORTED, hsadrv_status_t};
 use crate::stream::hsadrv_stream_t;
 

@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use hsa::{FaultPolicy, Runtime};
 
-use crate::boundary;
-use crate::boundary::{Failure, Text, answer, create, destroy, guard, required};
+use crate::boundary::{self, Failure, Text, answer, create, destroy, guard, required};
 use crate::status::hsadrv_status_t;
 use crate::wait::HSADRV_NO_TIMEOUT;
 

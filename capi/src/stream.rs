@@ -4,9 +4,8 @@ use std::ffi::c_char;
 
 use hsa::{Gpu, Priority, Queue, QueueOptions};
 
-use crate::boundary;
 use crate::boundary::{
-    Extensible, Failure, Outcome, answer, check_flags, create, destroy, guard, required,
+    self, Extensible, Failure, Outcome, answer, check_flags, create, destroy, guard, required,
 };
 use crate::gpu::hsadrv_gpu_t;
 use crate::status::hsadrv_status_t;

@@ -1,8 +1,7 @@
 //! What buffers and their sub-ranges have in common.
 
 use std::marker::PhantomData;
-use std::ptr;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 
 use crate::agents::Agent;
 use crate::hsa::{Wait, format_as};

@@ -2,8 +2,7 @@
 
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::ptr;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering;
 
 use bytemuck::Pod;

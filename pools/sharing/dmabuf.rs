@@ -1,8 +1,7 @@
 //! Memory as a file descriptor, which other APIs, devices and processes can take.
 
 use std::ffi::{c_int, c_void};
-use std::ptr;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 
 use bytemuck::Pod;
 use hsa_sys::{Api, hsa_status_t};

@@ -14,8 +14,7 @@ mod round_trips;
 mod waits;
 
 use std::collections::VecDeque;
-use std::mem;
-use std::mem::ManuallyDrop;
+use std::mem::{self, ManuallyDrop};
 use std::sync::Arc;
 
 use hsa_aql::{Packet, Ring, Scope};

@@ -1,7 +1,6 @@
 //! What a trace recorded.
 
-use std::io;
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 use std::time::Instant;
 
 use super::{Span, json};

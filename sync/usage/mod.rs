@@ -125,10 +125,7 @@ impl Usage {
     /// writes.
     pub(crate) fn record_job(&self, job: &Completion, access: Access, awaited: &WorkSet) {
         let mut records = self.lock();
-        let work = match (&job.0, access) {
-            (Work::Job(job), Access::Read) if !job.is_outside() => job.end(),
-            _ => job.clone(),
-        };
+        let work = if access == Access::Read { job.end() } else { job.clone() };
         if access == Access::Write {
             records.own.erase(job, awaited);
         }

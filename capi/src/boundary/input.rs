@@ -1,8 +1,7 @@
 //! Checks what C passes in, as far as anything can.
 
 use std::ffi::{CStr, OsStr, c_char};
-use std::mem;
-use std::mem::MaybeUninit;
+use std::mem::{self, MaybeUninit};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 

@@ -7,8 +7,7 @@ use std::{mem, ptr};
 
 use hsa_sys::*;
 
-use super::quota;
-use super::quota::Permit;
+use super::quota::{self, Permit};
 use crate::agents::Agent;
 use crate::dispatch::kernel::QueueValues;
 use crate::hsa::{Label, QueueRegisters, Signal, Status, call, format_as, log, process};

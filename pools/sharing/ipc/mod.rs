@@ -5,8 +5,7 @@ mod liveness;
 mod mode;
 
 use std::hash::{BuildHasher, RandomState};
-use std::ptr;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 use std::sync::LazyLock;
 
 use bytemuck::Pod;

@@ -1,8 +1,7 @@
 //! Addresses that have no memory.
 
 use std::collections::BTreeMap;
-use std::ptr;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 use std::sync::{Arc, Mutex};
 
 use super::{Calls, check_size, require};
