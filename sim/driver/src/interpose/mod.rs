@@ -21,8 +21,11 @@ macro_rules! next {
         static ADDRESS: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
         let name = concat!(stringify!($name), "\0");
         let find = || libc::dlsym(libc::RTLD_NEXT, name.as_ptr().cast()) as usize;
+        // Not inside the `OnceLock`: `dlsym` takes the loader's lock, and a library's constructor
+        // can come here while it holds that lock.
+        let address = ADDRESS.get().copied().unwrap_or_else(find);
         type Function = unsafe extern "C" fn($($ty),*) -> $result;
-        match std::mem::transmute::<usize, Option<Function>>(*ADDRESS.get_or_init(find)) {
+        match std::mem::transmute::<usize, Option<Function>>(*ADDRESS.get_or_init(|| address)) {
             Some(function) => function($($argument),*),
             None => crate::give_up(concat!("the C library has no ", stringify!($name))),
         }
