@@ -9,6 +9,7 @@ mod module;
 mod printf;
 mod queue;
 mod recording;
+mod service_thread;
 mod submit;
 
 pub use arguments::{
@@ -33,5 +34,6 @@ pub use queue::{
     Batch, HardwareQueue, LaunchOptions, MaskError, Priority, Queue, QueueOptions, RawQueue,
     SharedQueue, SharedRawQueue, Stream, Streams,
 };
+pub(crate) use queue::{StreamQueues, empty_queue_pools};
 pub use recording::Recording;
 pub use submit::Submit;

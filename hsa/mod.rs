@@ -1,5 +1,6 @@
 //! ROCr itself: opening it, saying why it does not open, its statuses and its signals.
 
+mod address_space;
 pub(crate) mod attribute;
 pub(crate) mod deadline;
 pub mod diagnosis;
@@ -20,6 +21,7 @@ pub(crate) mod sysfs;
 mod system;
 mod wait;
 
+pub(crate) use self::address_space::require_address_space;
 pub(crate) use self::attribute::{attributes, open_enum};
 pub use self::diagnosis::{Absence, StartError};
 pub(crate) use self::file::open_regular_file;

@@ -26,8 +26,15 @@ const EXITING: u8 = 2;
 const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The names of the library's threads that the exiting thread may wait for.
-const SERVICE_THREADS: [&str; 6] =
-    ["hsa-backlog", "hsa-callbacks", "hsa-hostcall", "hsa-loader", "hsa-printf", "hsa-reactor"];
+const SERVICE_THREADS: [&str; 7] = [
+    "hsa-callbacks",
+    "hsa-cooperative",
+    "hsa-hostcall",
+    "hsa-loader",
+    "hsa-printf",
+    "hsa-reactor",
+    "hsa-recovery",
+];
 
 /// `FORKED` and `EXITING`, which are never cleared. They guard no data, so loads can be relaxed.
 static STATE: AtomicU8 = AtomicU8::new(0);

@@ -12,7 +12,7 @@ use crate::pools::guard::Guard;
 use crate::pools::sharing::Fenced;
 use crate::pools::site::Site;
 use crate::pools::{Allocation, Allocator, Held};
-use crate::sync::{Access, HeldMemory, Registration, Usage, Visibility};
+use crate::sync::{HeldMemory, Registration, Usage, Visibility};
 use crate::{Error, Result, sync};
 
 /// A range of memory that holds one buffer at a time. It outlives the buffer, in the cache or until
@@ -200,7 +200,7 @@ impl Block {
             Backing::Foreign(keeper) => keeper.held(),
             _ => self.slot.map_or(HeldMemory::default(), |slot| slot.held),
         };
-        let work = self.usage.conflicts(Access::Write);
+        let work = self.usage.ends();
         sync::release_memory_after(work, held, Box::new((self, with)));
     }
 }

@@ -221,6 +221,19 @@ pub enum Error {
         held: usize,
     },
 
+    /// The process may map no more memory, however much of it is free.
+    #[error(
+        "there is no address space left for {subject}: the process has mapped {used} bytes, and \
+         `ulimit -v` limits it to {limit}"
+    )]
+    AddressSpace {
+        /// What needed the addresses.
+        subject: String,
+        /// The limit, in bytes.
+        limit: u64,
+        /// The bytes that are mapped.
+        used: u64,
+    },
     /// A mask of compute units was refused, and the queue keeps the units that it had.
     #[error("cannot choose a queue's compute units on {agent}: {problem}")]
     Mask {

@@ -7,20 +7,19 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::dispatch::StreamQueues;
 use crate::{
     Agent, Allocator, Buffer, CodeFile, Externals, HostCalls, MemoryCache, Module, Placement, Pod,
-    Pool, Queue, QueueOptions, Recording, Result, SharedQueue, Source, Stream, Streams, Trace,
-    Wait, sync,
+    Pool, Queue, QueueOptions, Recording, Result, SharedQueue, Source, Stream, Trace, Wait, sync,
 };
 
 /// A GPU, discrete or in an APU. It dereferences to its [`Agent`].
 ///
-/// It is cheap to clone, and clones share its [`MemoryCache`] and the hardware queues of its
-/// streams.
+/// It is cheap to clone, and clones share its [`MemoryCache`].
 #[derive(Debug, Clone)]
 pub struct Gpu {
     allocator: Allocator,
-    streams: Arc<Streams>,
+    streams: Arc<StreamQueues>,
     debugs: bool,
     host_calls: HostCalls,
 }
@@ -28,10 +27,9 @@ pub struct Gpu {
 impl Gpu {
     /// Prepares to use `agent`. This takes no memory and no queue.
     pub fn new(agent: &Agent) -> Result<Self> {
-        let streams = Arc::new(Streams::new(agent, Streams::USUAL_QUEUES, &QueueOptions::new()));
         Ok(Self {
             allocator: Allocator::new(agent)?,
-            streams,
+            streams: StreamQueues::usual(agent, false)?,
             debugs: false,
             host_calls: HostCalls::of(agent)?,
         })
@@ -44,7 +42,7 @@ impl Gpu {
         Self { allocator: self.allocator.with_timeout(timeout), ..self }
     }
 
-    /// A handle to the same GPU in debug mode, with a cache and streams of its own.
+    /// A handle to the same GPU in debug mode, with a cache of its own.
     /// `HSA_DRIVER_DEBUG=1` puts every handle in that mode.
     ///
     /// Its [queues](QueueOptions::debug_mode) run one launch at a time, and its
@@ -54,8 +52,7 @@ impl Gpu {
         let timeout = self.allocator.timeout().into_iter();
         let allocator = timeout.fold(Allocator::new(self)?, Allocator::with_timeout);
         allocator.cache().set_debug_mode(true);
-        let options = QueueOptions::new().debug_mode();
-        let streams = Arc::new(Streams::new(self, Streams::USUAL_QUEUES, &options));
+        let streams = StreamQueues::usual(self, true)?;
         Ok(Self { allocator, streams, debugs: true, ..self.clone() })
     }
 
@@ -173,8 +170,9 @@ impl Gpu {
     /// so far, also on queues that have been dropped. Packets on a [`RawQueue`](crate::RawQueue)
     /// are not tracked.
     ///
-    /// Work that has failed ends the wait with its error. Later calls leave that work out, and wait
-    /// for the rest. On a GPU that is [lost](Agent::fault), every call fails.
+    /// Work that has failed ends a wait with its error: the first wait of any thread, and the next
+    /// of each thread that submitted some of that work. Other waits leave it out, and wait for the
+    /// rest. On a GPU that is [lost](Agent::fault), every call fails.
     pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
         crate::hsa::process::check()?;
         self.activity().wait(wait.into())?;
@@ -204,7 +202,8 @@ impl Gpu {
         SharedQueue::new(self, &self.complete(options))
     }
 
-    /// A new stream, on one of four hardware queues. [`Streams`] offers another count and options.
+    /// A new stream. The process's streams on this GPU use four hardware queues between them.
+    /// [`Streams`](crate::Streams) offers another count and options.
     #[doc(alias = "hipStreamCreate")]
     pub fn stream(&self) -> Result<Stream> {
         let mut stream = self.streams.stream()?;

@@ -3,9 +3,10 @@
 use std::ops::Deref;
 use std::path::Path;
 
+use crate::dispatch::empty_queue_pools;
 use crate::hsa::process;
-use crate::sync::{self, fault_events};
-use crate::{Agent, Gpu, GpuChoice, Instance, Result};
+use crate::sync::fault_events;
+use crate::{Agent, Gpu, GpuChoice, Instance, Result, sync};
 
 /// The HSA runtime. It is cheap to clone, and dereferences to the [`Instance`] that has its
 /// attributes.
@@ -61,8 +62,12 @@ impl Runtime {
         if !fault_events::losses().is_empty() {
             return Ok(false);
         }
+        let forget_gpus = || {
+            empty_queue_pools();
+            fault_events::stop_listening();
+        };
         // SAFETY: the caller's promise.
-        unsafe { self.0.close(fault_events::stop_listening) }
+        unsafe { self.0.close(forget_gpus) }
     }
 
     /// Fails with [`Forked`](crate::Error::Forked) in a child of a process that had started ROCr,

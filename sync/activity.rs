@@ -1,6 +1,5 @@
 //! All the work of one GPU, whichever thread or handle submitted it.
 
-use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
@@ -8,7 +7,8 @@ use super::completion::Work;
 use super::fault::Unfinished;
 use super::journal::Directory;
 use super::trace::TraceSink;
-use super::{Completion, Failure, Timeline};
+use super::unreported::Unreported;
+use super::{Completion, Failure, ThreadNumber, Timeline};
 use crate::hsa::{Wait, format_as, lock};
 use crate::{Error, Result};
 
@@ -22,17 +22,41 @@ pub(crate) struct Activity {
     /// The failure state of every queue, raw queues included.
     pub(super) queues: Mutex<Vec<Weak<Failure>>>,
     pub(crate) kernels: Directory,
-    /// A dropped queue's timeline lives until its work has finished.
-    timelines: Mutex<Vec<Weak<Timeline>>>,
-    jobs: Mutex<Jobs>,
+    work: Mutex<Submitted>,
     is_traced: AtomicBool,
     trace: Mutex<Option<Arc<TraceSink>>>,
 }
 
 #[derive(Default)]
-struct Jobs {
-    list: Vec<Completion>,
-    left_by_last_sweep: usize,
+struct Submitted {
+    /// A dropped queue's timeline stays until its work has ended.
+    timelines: Vec<Arc<Timeline>>,
+    /// Each with the thread that submitted it.
+    jobs: Vec<(Completion, ThreadNumber)>,
+    jobs_left_by_last_sweep: usize,
+    unreported: Unreported,
+}
+
+impl Submitted {
+    /// Forgets the jobs that have ended, and moves those that have failed to `unreported`.
+    fn sweep_jobs(&mut self) {
+        self.jobs.retain(|(job, thread)| match job.outcome() {
+            None => true,
+            Some(outcome) => {
+                let _ = outcome.inspect_err(|error| self.unreported.add(error, &[*thread]));
+                false
+            }
+        });
+        self.jobs_left_by_last_sweep = self.jobs.len();
+    }
+
+    /// Moves the queues that have failed to `unreported`.
+    fn sweep_timelines(&mut self) {
+        self.timelines.retain(|timeline| {
+            let report = |error: &_| self.unreported.add(error, &timeline.submitters());
+            timeline.check().inspect_err(report).is_ok()
+        });
+    }
 }
 
 impl Activity {
@@ -43,37 +67,31 @@ impl Activity {
             name,
             queues: Mutex::default(),
             kernels: Directory::default(),
-            timelines: Mutex::default(),
-            jobs: Mutex::default(),
+            work: Mutex::default(),
             is_traced: AtomicBool::new(false),
             trace: Mutex::default(),
         })
     }
 
-    /// Adds a queue's work, without keeping it alive.
-    pub(crate) fn add_timeline(&self, timeline: &Arc<Timeline>) {
-        let mut timelines = lock(&self.timelines);
-        timelines.retain(|known| known.strong_count() > 0);
-        timelines.push(Arc::downgrade(timeline));
+    pub(super) fn add_timeline(&self, timeline: Arc<Timeline>) {
+        lock(&self.work).timelines.push(timeline);
     }
 
-    /// Adds a copy or a callback, until it has ended.
+    /// Forgets a queue that is gone, but not its failure.
+    pub(super) fn remove_timeline(&self, timeline: &Arc<Timeline>) {
+        let mut work = lock(&self.work);
+        work.sweep_timelines();
+        work.timelines.retain(|known| !Arc::ptr_eq(known, timeline));
+    }
+
+    /// Adds a copy or a callback of this thread's, until it has ended.
     pub(crate) fn add_job(&self, job: &Completion) {
-        let mut jobs = lock(&self.jobs);
-        if jobs.list.len() > 2 * jobs.left_by_last_sweep + SLACK {
-            // One failure and one panic are enough for the next waits to report.
-            let mut is_kept = [false; 2];
-            jobs.list.retain(|job| match job.outcome() {
-                None => true,
-                Some(Ok(())) => false,
-                Some(Err(error)) => {
-                    !mem::replace(&mut is_kept[usize::from(is_panic(&error))], true)
-                }
-            });
-            jobs.left_by_last_sweep = jobs.list.len();
+        let mut work = lock(&self.work);
+        if work.jobs.len() > 2 * work.jobs_left_by_last_sweep + SLACK {
+            work.sweep_jobs();
         }
-        jobs.list.push(job.clone());
-        drop(jobs);
+        work.jobs.push((job.clone(), ThreadNumber::current()));
+        drop(work);
         // The lock orders this against `lose`, so one of the two polls the job after the loss.
         if self.loss().is_some() {
             job.is_finished();
@@ -81,11 +99,11 @@ impl Activity {
     }
 
     pub(super) fn jobs(&self) -> Vec<Completion> {
-        lock(&self.jobs).list.clone()
+        lock(&self.work).jobs.iter().map(|(job, _)| job.clone()).collect()
     }
 
     pub(super) fn timelines(&self) -> Vec<Arc<Timeline>> {
-        lock(&self.timelines).iter().filter_map(Weak::upgrade).collect()
+        lock(&self.work).timelines.clone()
     }
 
     /// The launches and copies that have neither failed nor been seen to finish.
@@ -108,27 +126,33 @@ impl Activity {
         work
     }
 
-    /// Waits for all work so far, or until some fails.
+    /// Waits for all work so far, or until there is a failure that this thread must
+    /// [hear of](super::unreported).
     pub(crate) fn wait(&self, wait: Wait) -> Result<()> {
         self.check()?;
-        let mut work = self.jobs();
-        work.extend(self.close_queues());
-        let mut outcome = Completion::wait_all(&work, wait);
-        match &mut outcome {
-            Err(Error::Timeout { subject, .. }) => *subject = format!("all work on {}", self.name),
-            Err(error) => self.forget_like(error),
-            Ok(()) => {}
+        let mut awaited = self.jobs();
+        awaited.extend(self.close_queues());
+        loop {
+            // Before the sweep, so that the sweep sees each failure that is left out here.
+            awaited.retain(|work| work.outcome().is_none());
+            self.check()?;
+            self.report_failure()?;
+            match Completion::wait_all(&awaited, wait) {
+                Err(Error::Failed { .. } | Error::CallbackPanicked { .. }) => {}
+                Err(Error::Timeout { waited, in_flight, after_fault, .. }) => {
+                    let subject = format!("all work on {}", self.name);
+                    return Err(Error::Timeout { subject, waited, in_flight, after_fault });
+                }
+                outcome => return outcome,
+            }
         }
-        outcome
     }
 
-    /// Forgets failed work of the `reported` kind, panic or fault. Otherwise one failed queue would
-    /// fail every later wait for its GPU.
-    fn forget_like(&self, reported: &Error) {
-        let is_news = |error: Error| is_panic(&error) != is_panic(reported);
-        lock(&self.jobs).list.retain(|job| job.outcome().is_none_or(|it| it.is_err_and(is_news)));
-        let stays = |timeline: Arc<Timeline>| timeline.check().err().is_none_or(is_news);
-        lock(&self.timelines).retain(|timeline| timeline.upgrade().is_some_and(stays));
+    fn report_failure(&self) -> Result<()> {
+        let mut work = lock(&self.work);
+        work.sweep_jobs();
+        work.sweep_timelines();
+        work.unreported.report()
     }
 
     #[inline(always)]
@@ -163,10 +187,6 @@ impl Activity {
     fn close_queues(&self) -> Vec<Completion> {
         self.timelines().iter().map(Timeline::end_of_work).collect()
     }
-}
-
-fn is_panic(error: &Error) -> bool {
-    matches!(error, Error::CallbackPanicked { .. })
 }
 
 format_as!(Debug for Activity, |_| "Activity");

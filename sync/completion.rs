@@ -5,9 +5,9 @@ use std::task::Waker;
 
 use super::reactor::Watch;
 use super::timeout::kernels_before;
-use super::{Failure, Job, Timeline, reactor};
-use crate::Result;
+use super::{Failure, Fault, Job, Timeline, reactor};
 use crate::hsa::{Condition, Need, Signal, Wait, process};
+use crate::{Error, Result};
 
 /// The end of some submitted work: launches, a copy or a host callback.
 ///
@@ -20,7 +20,10 @@ pub struct Completion(pub(super) Work);
 pub(super) enum Work {
     Nothing,
     Epoch(Arc<Timeline>, u64),
+    /// Also finishes once a failed queue has stopped, and the GPU's caches hold none of its writes.
+    EpochEnd(Arc<Timeline>, u64),
     Job(Arc<Job>),
+    /// Also finishes once the job has ended in failure.
     JobEnd(Arc<Job>),
 }
 
@@ -37,6 +40,7 @@ impl Completion {
             Work::Nothing => true,
             _ if process::is_forked() => false,
             Work::Epoch(timeline, epoch) => timeline.finished() >= *epoch,
+            Work::EpochEnd(timeline, epoch) => timeline.has_ended(*epoch),
             Work::Job(job) => job.has_succeeded(),
             Work::JobEnd(job) => job.has_ended(),
         }
@@ -57,35 +61,66 @@ impl Completion {
         let outcome = match &self.0 {
             Work::Nothing => Ok(()),
             Work::Epoch(timeline, epoch) => timeline.wait_for(*epoch, wait.into()),
+            Work::EpochEnd(timeline, epoch) => timeline.wait_for_end(*epoch, wait.into()),
             Work::Job(job) => job.wait(wait.into()),
             Work::JobEnd(job) => job.wait_for_end(wait.into()),
         };
         outcome.map_err(|error| error.behind(|| kernels_before([self])))
     }
 
-    /// Finishes when the work ends, even in failure, if that is one of the library's own jobs.
-    pub(super) fn end(&self) -> Self {
+    /// Finishes when the work no longer uses its memory, even after a failure. Whoever needs the
+    /// memory, and not the work's results, waits for this. Another runtime's work must succeed.
+    pub(crate) fn end(&self) -> Self {
         match &self.0 {
+            Work::Epoch(timeline, epoch) => Self(Work::EpochEnd(timeline.clone(), *epoch)),
             Work::Job(job) if !job.is_outside() => job.end(),
             _ => self.clone(),
         }
+    }
+
+    /// Whether this is the [`end`](Self::end) of some work.
+    pub(super) fn is_end(&self) -> bool {
+        matches!(self.0, Work::EpochEnd(..) | Work::JobEnd(_))
+    }
+
+    /// The timeline and the epoch, unless the work is a job.
+    pub(super) fn epoch(&self) -> Option<(&Arc<Timeline>, u64)> {
+        match &self.0 {
+            Work::Epoch(timeline, epoch) | Work::EpochEnd(timeline, epoch) => {
+                Some((timeline, *epoch))
+            }
+            _ => None,
+        }
+    }
+
+    /// Fails if it is known that the work will never finish. A callback's panic is no failure.
+    pub(crate) fn check(&self) -> Result<()> {
+        match self.outcome() {
+            Some(Err(Error::CallbackPanicked { .. })) | None => Ok(()),
+            Some(outcome) => outcome,
+        }
+    }
+
+    /// The fault of a job that has ended in failure.
+    pub(crate) fn fault_of_job(&self) -> Option<&Fault> {
+        if let Work::Job(job) = &self.0 { job.fault() } else { None }
     }
 
     /// What errors call the work.
     pub(super) fn name(&self) -> String {
         match &self.0 {
             Work::Nothing => "nothing".into(),
-            Work::Epoch(timeline, _) => timeline.to_string(),
+            Work::Epoch(timeline, _) | Work::EpochEnd(timeline, _) => timeline.to_string(),
             Work::Job(job) | Work::JobEnd(job) => job.to_string(),
         }
     }
 
     /// Closes the work's epoch if it is still open, since the device reports only closed epochs.
     pub(crate) fn close(&self) {
-        if let Work::Epoch(timeline, epoch) = &self.0
+        if let Some((timeline, epoch)) = self.epoch()
             && !process::is_forked()
         {
-            timeline.close(*epoch);
+            timeline.close(epoch);
         }
     }
 
@@ -102,7 +137,7 @@ impl Completion {
     pub(super) fn outcome(&self) -> Option<Result<()>> {
         match &self.0 {
             _ if process::is_forked() => Some(process::check()),
-            Work::Epoch(timeline, _) => {
+            Work::Epoch(timeline, _) | Work::EpochEnd(timeline, _) => {
                 // In this order, since a queue can finish the epoch and then fail.
                 let health = timeline.check();
                 if self.is_finished() { Some(Ok(())) } else { health.err().map(Err) }
@@ -117,11 +152,12 @@ impl Completion {
     }
 
     /// An id of the timeline or job, and the epoch (0 for a job). Of two completions with the same
-    /// id, the lower epoch ends first.
+    /// id, the lower epoch ends first. The id of an [`end`](Self::end) is 1 more than its work's.
     pub(super) fn position(&self) -> (usize, u64) {
         match &self.0 {
             Work::Nothing => (0, 0),
             Work::Epoch(timeline, epoch) => (Arc::as_ptr(timeline).addr(), *epoch),
+            Work::EpochEnd(timeline, epoch) => (Arc::as_ptr(timeline).addr() + 1, *epoch),
             Work::Job(job) => (Arc::as_ptr(job).addr(), 0),
             Work::JobEnd(job) => (Arc::as_ptr(job).addr() + 1, 0),
         }
@@ -129,7 +165,7 @@ impl Completion {
 
     /// Has `waker` woken when the work's signal changes, or returns `false` if it cannot.
     pub(super) fn listen(&self, key: usize, waker: &Waker) -> bool {
-        let need = if matches!(self.0, Work::Epoch(..)) { Need::Certain } else { Need::Optional };
+        let need = if self.epoch().is_some() { Need::Certain } else { Need::Optional };
         self.with_signal(|signal, _| signal.listen(key, waker, need)).unwrap_or(true)
     }
 
@@ -143,7 +179,7 @@ impl Completion {
     pub(super) fn with_signal<T>(&self, visit: impl FnOnce(&Signal, Condition) -> T) -> Option<T> {
         match &self.0 {
             Work::Nothing => None,
-            Work::Epoch(timeline, epoch) => {
+            Work::Epoch(timeline, epoch) | Work::EpochEnd(timeline, epoch) => {
                 let (signal, reached) = timeline.goal(*epoch);
                 Some(visit(signal, reached))
             }
@@ -159,10 +195,16 @@ impl Completion {
             .is_some_and(|(own, others)| own.shares_gpu_with(others))
     }
 
+    pub(super) fn is_on_lost_gpu(&self) -> bool {
+        self.failure_state().and_then(Failure::activity).is_some_and(|gpu| gpu.loss().is_some())
+    }
+
     fn failure_state(&self) -> Option<&Failure> {
         match &self.0 {
             Work::Nothing => None,
-            Work::Epoch(timeline, _) => Some(timeline.failure_state()),
+            Work::Epoch(timeline, _) | Work::EpochEnd(timeline, _) => {
+                Some(timeline.failure_state())
+            }
             Work::Job(job) | Work::JobEnd(job) => job.gpu(),
         }
     }

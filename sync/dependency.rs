@@ -3,10 +3,11 @@
 //! A queue that fails lowers its events, to free the copy engines. A kernel that waits for such an
 //! event would then run on results that were never written. So the waiting barrier packets are
 //! followed by a packet that tests a *poison signal*: a signal at 0, which the failing queue raises
-//! first. A lost GPU raises poison signals for its copies too.
+//! first. A lost GPU raises poison signals for its copies too. A queue that only waits for the
+//! [end](Completion::end) of some work, to overwrite what that work read, has no poison signal.
 //!
-//! A queue that meets a raised poison signal stops there for good. It is marked as failed once its
-//! earlier work has finished, so nothing is running on it when its own events are lowered.
+//! A queue that meets a raised poison signal stops there for good. It fails once its earlier work
+//! has finished.
 
 use std::sync::{Arc, Mutex, Weak};
 use std::{mem, ptr};
@@ -53,8 +54,7 @@ impl Dependency {
         let mut after = Prerequisites::default();
         work.iter().try_for_each(|work| after.add(work))?;
         let own = waiter.failure_state();
-        let needs_poison = after.unfinished_epochs().any(|(queue, _)| !ptr::eq(&**queue, waiter))
-            || after.risks().any(|(source, _)| !source.shares_gpu_with(own));
+        let needs_poison = after.risks().any(|(source, _)| !own.fails_with(source));
         let poison = needs_poison.then(|| Signal::gpu_only(instance, 0)).transpose()?;
         Ok(Arc::new(Self { after, poison, state: Mutex::new(State::New) }))
     }
@@ -100,7 +100,7 @@ impl Dependency {
         let waiter = waiter.upgrade()?;
         Some(move || {
             let earlier = waiter.completion(epoch - 1);
-            let fail = move || waiter.failure_state().inherit(cause, epoch, fault);
+            let fail = move || waiter.failure_state().inherit(cause, fault);
             // If the reactor cannot start, the queue hangs instead of failing. It runs nothing.
             match earlier.is_finished() {
                 true => fail(),

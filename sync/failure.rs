@@ -1,21 +1,21 @@
 //! The failure state of a queue or a GPU, and how a failure reaches the work that waits for it.
 
 use std::collections::VecDeque;
-use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::{fmt, ptr};
 
 use super::fault::{Cause, Unfinished};
 use super::reactor::catch_panic;
+use super::recovery::Recovery;
 use super::{Activity, Dependency, Fault, FaultKind};
-use crate::hsa::{Order, Signal, Status, lock, log, process};
+use crate::hsa::{Order, Signal, Status, format_as, lock, log, process};
 use crate::{Error, Result};
 
 /// The most characters of a device's message that a report keeps.
 const LONGEST_NOTE: usize = 1024;
 
-/// The first error that stopped a queue, or a whole GPU. ROCr's thread sets it and waiters poll it.
-#[derive(Debug)]
+/// The first error that stopped a queue, or a whole GPU. Waiters poll it.
 pub(crate) struct Failure {
     fault: OnceLock<Fault>,
     gpu: Arc<str>,
@@ -30,14 +30,16 @@ pub(crate) struct Failure {
     events: Mutex<VecDeque<(u64, Arc<Signal>)>>,
     /// The dependencies through which other queues wait for this queue.
     dependents: Mutex<Vec<Weak<Dependency>>>,
-    /// For an inherited failure: the failed work's name, and the epoch that waited for it.
-    cause: OnceLock<(String, u64)>,
+    /// For an inherited failure: the failed work's name.
+    cause: OnceLock<String>,
+    pub(super) recovery: Recovery,
 }
 
 impl Failure {
     pub(super) fn new(gpu: Arc<str>, activity: Weak<Activity>) -> Self {
         let (fault, name, note, is_raw, events, dependents, cause) = Default::default();
-        Self { fault, gpu, activity, name, note, is_raw, events, dependents, cause }
+        let recovery = Recovery::default();
+        Self { fault, gpu, activity, name, note, is_raw, events, dependents, cause, recovery }
     }
 
     /// Sets what errors call the queue, before the name of its GPU.
@@ -45,7 +47,7 @@ impl Failure {
         *lock(&self.name) = name;
     }
 
-    pub(super) fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         lock(&self.name).clone()
     }
 
@@ -54,7 +56,7 @@ impl Failure {
         self.is_raw.store(is_raw, Ordering::Relaxed);
     }
 
-    pub(super) fn is_raw(&self) -> bool {
+    pub(crate) fn is_raw(&self) -> bool {
         self.is_raw.load(Ordering::Relaxed) && self.get().is_none()
     }
 
@@ -63,16 +65,18 @@ impl Failure {
         *lock(&self.note) = Some(text.chars().take(LONGEST_NOTE).collect());
     }
 
-    /// Fails the queue, which ROCr has stopped with `status`.
-    pub(crate) fn report(&self, status: Status) {
-        self.set(self.describe(Cause::of_queue_error(status)));
-        self.log();
+    /// Fails the queue, which ROCr has suspended with `status`. This does not block.
+    pub(crate) fn report(self: &Arc<Self>, status: Status) {
+        self.start_recovery(self.describe(Cause::of_queue_error(status)), None);
     }
 
-    /// Fails the queue, which the caller has stopped over a host call.
+    /// Fails the queue over a host call that cannot be served.
     pub(crate) fn report_host_call(&self, reason: String) {
-        self.set(self.describe(Cause::new(FaultKind::HostCall, reason)));
-        self.log();
+        self.recover(self.describe_host_call(reason), None);
+    }
+
+    pub(crate) fn describe_host_call(&self, reason: String) -> Fault {
+        self.describe(Cause::new(FaultKind::HostCall, reason))
     }
 
     /// This can run on ROCr's thread, where a subscriber's panic must not go.
@@ -85,7 +89,7 @@ impl Failure {
     /// Builds the report of a fault that began on this queue or GPU.
     pub(super) fn describe(&self, cause: Cause) -> Fault {
         let timelines = self.activity().map(|gpu| gpu.timelines()).unwrap_or_default();
-        let own = timelines.iter().find(|timeline| std::ptr::eq(&**timeline.failure_state(), self));
+        let own = timelines.iter().find(|timeline| ptr::eq(&**timeline.failure_state(), self));
         let kernels = own.map(|timeline| timeline.in_flight()).unwrap_or_default();
         let work = Unfinished { kernels, copies: 0 };
         Fault::new(self.gpu.clone(), cause, work, lock(&self.note).clone())
@@ -100,16 +104,22 @@ impl Failure {
         self.activity.ptr_eq(&other.activity)
     }
 
+    /// Whether the failure of `other` is also this queue's: it is this queue, or its whole GPU.
+    pub(super) fn fails_with(&self, other: &Self) -> bool {
+        ptr::eq(self, other) || self.activity().is_some_and(|gpu| ptr::eq(&*gpu.loss, other))
+    }
+
     /// Records `fault`, unless it is not the first, and releases whatever waits for the queue.
     pub(super) fn set(&self, fault: Fault) {
         self.record(fault, None);
     }
 
-    pub(super) fn inherit(&self, cause: String, epoch: u64, fault: Fault) {
-        self.record(fault, Some((cause, epoch)));
+    /// Fails the queue, which stands at a poison signal, with the fault of the work named `cause`.
+    pub(super) fn inherit(self: &Arc<Self>, cause: String, fault: Fault) {
+        self.start_recovery(fault, Some(cause));
     }
 
-    fn record(&self, fault: Fault, cause: Option<(String, u64)>) {
+    pub(super) fn record(&self, fault: Fault, cause: Option<String>) {
         let mut dependents = lock(&self.dependents);
         if self.get().is_some() {
             return;
@@ -122,7 +132,9 @@ impl Failure {
         let _ = cause.map(|cause| self.cause.set(cause));
         let _ = self.fault.set(fault);
         drop(dependents);
-        self.release_events_from(self.first_lost_epoch());
+        if self.get().is_some_and(Fault::proves_a_stop) {
+            self.release_events();
+        }
         doomed.into_iter().for_each(|pass_on| pass_on());
     }
 
@@ -132,15 +144,6 @@ impl Failure {
             dependents.retain(|known| known.strong_count() > 0);
         }
         dependents.push(Arc::downgrade(dependency));
-    }
-
-    /// The first epoch whose events the host must lower. A queue that stops at a poison signal
-    /// still lowers its earlier events itself, and no event may be lowered twice.
-    fn first_lost_epoch(&self) -> u64 {
-        match self.get() {
-            Some(fault) if !fault.proves_a_stop() => u64::MAX,
-            _ => self.cause.get().map_or(0, |&(_, epoch)| epoch),
-        }
     }
 
     #[inline]
@@ -164,7 +167,7 @@ impl Failure {
     #[cold]
     fn error(&self, fault: &Fault) -> Error {
         let subject = match self.cause.get() {
-            Some((cause, _)) => format!("{self}, which waited for {cause},"),
+            Some(cause) => format!("{self}, which waited for {cause},"),
             None => self.to_string(),
         };
         Error::Failed { subject, fault: fault.clone() }
@@ -174,29 +177,28 @@ impl Failure {
     pub(crate) fn watch(&self, epoch: u64, event: Arc<Signal>) {
         let mut events = lock(&self.events);
         // The lock orders this against `set`: one of the two releases the event.
-        if self.get().is_some() && epoch >= self.first_lost_epoch() {
+        if self.get().is_some_and(Fault::proves_a_stop) {
             event.store(0, Order::Release);
         }
         while events.pop_front_if(|(_, oldest)| oldest.load(Order::Acquire) <= 0).is_some() {}
         events.push_back((epoch, event));
     }
 
-    /// The first event that follows `epoch`, if there is one.
+    /// The event that directly follows `epoch`, if there is one.
     pub(crate) fn event_behind(&self, epoch: u64) -> Option<Arc<Signal>> {
         let events = lock(&self.events);
-        let first = events.partition_point(|&(followed, _)| followed < epoch);
-        events.get(first).map(|(_, event)| event.clone())
+        let index = events.binary_search_by_key(&epoch, |&(followed, _)| followed).ok()?;
+        Some(events[index].1.clone())
+    }
+
+    /// Whether the queue has yet to reach one of its events.
+    pub(crate) fn has_pending_event(&self) -> bool {
+        lock(&self.events).back().is_some_and(|(_, event)| event.load(Order::Acquire) > 0)
     }
 
     /// Lowers the events of a queue that runs no more packets.
     pub(crate) fn release_events(&self) {
-        self.release_events_from(0);
-    }
-
-    fn release_events_from(&self, epoch: u64) {
-        let events = lock(&self.events);
-        let lost = events.iter().filter(|(followed, _)| *followed >= epoch);
-        lost.for_each(|(_, event)| event.store(0, Order::Release));
+        lock(&self.events).iter().for_each(|(_, event)| event.store(0, Order::Release));
     }
 }
 
@@ -208,3 +210,5 @@ impl fmt::Display for Failure {
         }
     }
 }
+
+format_as!(Debug for Failure, |failure| "Failure({failure})");

@@ -11,20 +11,9 @@
 use std::sync::{Arc, Weak};
 
 use super::fault::Unfinished;
-use super::{Activity, Failure, Fault, FaultKind, fault_events};
+use super::{Activity, Failure, Fault};
 use crate::Result;
 use crate::hsa::lock;
-
-impl Failure {
-    /// ROCr reports only the first memory fault. After that report, any queue whose work was not
-    /// seen to finish may have faulted too.
-    pub(crate) fn may_have_made_memory_fault(&self) -> bool {
-        let is_memory_fault = |fault: &Fault| fault.kind() == FaultKind::Memory;
-        let is_in_doubt = self.is_raw() || self.get().is_some_and(|fault| !fault.proves_a_stop());
-        self.activity().is_some_and(|gpu| gpu.loss().is_some_and(is_memory_fault))
-            || is_in_doubt && fault_events::losses().iter().any(is_memory_fault)
-    }
-}
 
 impl Activity {
     /// The memory fault or the reset that stopped the GPU, if there was one.

@@ -12,11 +12,13 @@ mod many;
 mod prerequisites;
 mod producer;
 mod reactor;
+mod recovery;
 mod registry;
 mod retired;
 mod timeline;
 mod timeout;
 mod trace;
+mod unreported;
 mod usage;
 mod work_set;
 
@@ -35,10 +37,11 @@ pub(crate) use self::producer::{Doorbell, Full, Obstacle, Producer, ProducerWith
 pub use self::reactor::CompletionFuture;
 pub(crate) use self::reactor::{Join, is_in_callback, run_as_callback, settle_threads};
 pub(crate) use self::retired::{
-    HeldMemory, release_after, release_finished, release_memory_after, release_queue_after,
-    releasing, wait_for_releases, work_holding_memory,
+    HeldMemory, release_after, release_finished, release_memory_after, releasing,
+    wait_for_releases, work_holding_memory,
 };
 pub(crate) use self::timeline::Timeline;
 pub use self::trace::{Span, SpanKind, Timings, Trace};
+pub(crate) use self::unreported::ThreadNumber;
 pub(crate) use self::usage::{Access, Usage};
 pub(crate) use self::work_set::WorkSet;

@@ -17,8 +17,8 @@ pub(crate) struct Prerequisites {
     handles: Vec<hsa_signal_t>,
     /// The last epoch that is needed of each queue, directly or through other jobs.
     epochs: Vec<(Arc<Timeline>, u64)>,
-    /// The GPU jobs that are needed. A job's own prerequisites are listed only if they run on
-    /// another GPU than that job.
+    /// The GPU jobs that are needed. A job's own prerequisites are listed only if they can
+    /// fail without that job's GPU being lost.
     jobs: Vec<Arc<Job>>,
     /// A job given to `add_for_host` that had already failed: its name and its fault.
     failure: Option<(String, Fault)>,
@@ -32,37 +32,22 @@ impl Prerequisites {
         let excess = if work.len() > signals { work.split_off(signals - 1) } else { Vec::new() };
         work.iter().try_for_each(|work| this.add(work))?;
         if !excess.is_empty() {
-            this.add_behind_one_signal(instance, &excess)?;
+            excess.iter().for_each(|work| this.add_for_host(work));
+            this.check()?;
+            this.add_signal(event_after_ends(instance, &excess)?);
         }
         Ok(this)
-    }
-
-    fn add_behind_one_signal(&mut self, instance: &Instance, all: &[Completion]) -> Result<()> {
-        all.iter().for_each(|work| self.add_for_host(work));
-        self.check()?;
-        let signal = Arc::new(Signal::gpu_only(instance, 1)?);
-        self.add_signal(signal.clone());
-        // A copy that is bound to fail still touches its buffers until it ends.
-        Join::of(&Vec::from_iter(all.iter().map(Completion::end)))?.then(move |outcome| {
-            let fault = outcome.as_ref().err().and_then(Error::fault);
-            if fault.is_none_or(Fault::proves_a_stop) {
-                signal.store(0, Order::Release);
-            }
-        });
-        Ok(())
     }
 
     /// Adds `work`, without waiting. Fails if it is known that it will never finish.
     pub(crate) fn add(&mut self, work: &Completion) -> Result<()> {
         match &work.0 {
             Work::Nothing => {}
-            Work::Epoch(..) if work.is_finished() => {}
-            Work::Epoch(timeline, epoch) => {
-                timeline.check_epoch(*epoch)?;
-                if let Some(event) = timeline.event(*epoch)? {
-                    self.add_signal(event);
-                }
-                self.add_epoch(timeline, *epoch);
+            Work::Epoch(..) | Work::EpochEnd(..) if work.is_finished() => {}
+            Work::Epoch(timeline, epoch) | Work::EpochEnd(timeline, epoch) => {
+                work.check()?;
+                self.add_signal(timeline.event(*epoch)?);
+                self.add_for_host(work);
             }
             Work::Job(job) => match job.running() {
                 Some(running) => {
@@ -90,7 +75,7 @@ impl Prerequisites {
                 }
                 (None, _) => {}
             },
-            Work::Nothing | Work::JobEnd(_) => {}
+            Work::Nothing | Work::EpochEnd(..) | Work::JobEnd(_) => {}
         }
     }
 
@@ -118,12 +103,11 @@ impl Prerequisites {
     fn inherit(&mut self, job: &Arc<Job>, its: &Self) {
         self.failure = self.failure.take().or_else(|| its.failure.clone());
         its.unfinished_epochs().for_each(|(timeline, epoch)| self.add_epoch(timeline, *epoch));
-        let on_other_gpu = |earlier: &&Arc<Job>| {
-            earlier.gpu().zip(job.gpu()).is_none_or(|(one, other)| !one.shares_gpu_with(other))
+        let fails_apart = |earlier: &&Arc<Job>| {
+            earlier.gpu().zip(job.gpu()).is_none_or(|(one, other)| !ptr::eq(one, other))
         };
         let own = job.gpu().map(|_| job);
-        for job in its.jobs.iter().filter(on_other_gpu).filter(|it| !it.has_succeeded()).chain(own)
-        {
+        for job in its.jobs.iter().filter(fails_apart).filter(|it| !it.has_succeeded()).chain(own) {
             add_distinct(&mut self.jobs, job.clone());
         }
     }
@@ -163,6 +147,19 @@ impl Prerequisites {
         self.epochs.iter().try_for_each(|(timeline, epoch)| timeline.check_epoch(*epoch))?;
         self.jobs.iter().try_for_each(|job| job.outcome())
     }
+}
+
+/// An event that the reactor lowers when all of `work` has ended. A copy that is bound to fail
+/// still touches its buffers until then.
+pub(super) fn event_after_ends(instance: &Instance, work: &[Completion]) -> Result<Arc<Signal>> {
+    let event = Arc::new(Signal::gpu_only(instance, 1)?);
+    let own = event.clone();
+    Join::of(&Vec::from_iter(work.iter().map(Completion::end)))?.then(move |outcome| {
+        if outcome.as_ref().err().and_then(Error::fault).is_none_or(Fault::proves_a_stop) {
+            own.store(0, Order::Release);
+        }
+    });
+    Ok(event)
 }
 
 /// Adds `item` unless `set` already has the same object.

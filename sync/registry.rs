@@ -1,30 +1,37 @@
 //! Finds a timeline by the id that usage records know it by.
 //!
-//! An id is used again once its timeline's work has finished. The epochs of an id keep rising from
-//! one timeline to the next, so an old point in a usage record still reads as finished.
+//! An id is used again once its timeline's work has ended. The epochs of an id keep rising from
+//! one timeline to the next, so an old point in a usage record still reads as ended. The epochs
+//! that a failed queue lost are remembered, since a buffer that they wrote must give their fault.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::usage::{Owner, Point, SLOTS};
-use super::{Completion, Timeline};
+use super::{Completion, Job, Timeline};
 use crate::agents::Agent;
 use crate::hsa::lock;
 use crate::{Error, Result};
 
 const IDS: usize = 1 << u16::BITS;
 
-/// For each id, the last epoch that anyone has seen to finish.
+/// For each id, the last epoch that anyone has seen to finish, or that is in `LOST`.
 static FINISHED: [AtomicU64; IDS] = [const { AtomicU64::new(0) }; IDS];
 /// For each id, the epoch that its live timeline started from, or `u64::MAX` if it has none.
 static ORIGINS: [AtomicU64; IDS] = [const { AtomicU64::new(0) }; IDS];
 static ENTRIES: Mutex<Vec<Entry>> = Mutex::new(Vec::new());
 
+/// For each id, its last epoch in `LOST`, so that few points need to be looked up there.
+static LAST_LOST: [AtomicU64; IDS] = [const { AtomicU64::new(0) }; IDS];
+/// The epochs that each stopped queue lost: by their id and the last, the first and their error.
+static LOST: Mutex<BTreeMap<(u16, u64), (u64, Completion)>> = Mutex::new(BTreeMap::new());
+
 enum Entry {
     Free,
     /// The timeline's queue exists, on the GPU that has this handle.
     Live(Arc<Timeline>, u64),
-    /// The queue is gone, and some of its work never finished. That work's users get its fault.
+    /// The queue is gone, and its GPU is lost, so some of its work never ends.
     Failed(Arc<Timeline>),
 }
 
@@ -61,10 +68,16 @@ pub(super) fn add(gpu: &Agent, make: impl FnOnce(Owner, u64) -> Timeline) -> Res
 /// Notes that the queue of `timeline` is gone.
 pub(super) fn remove(timeline: &Arc<Timeline>) {
     let last = timeline.owner().point(timeline.open_epoch() - 1);
-    let has_finished = timeline.finished() >= last.epoch();
-    ORIGINS[usize::from(last.timeline())].store(u64::MAX, Ordering::Release);
-    lock(&ENTRIES)[usize::from(last.timeline())] =
-        if has_finished { Entry::Free } else { Entry::Failed(timeline.clone()) };
+    let (id, has_ended) = (usize::from(last.timeline()), timeline.has_ended(last.epoch()));
+    if has_ended && let Err(error) = timeline.check_epoch(last.epoch()) {
+        let first = timeline.give_up_lost_epochs();
+        lock(&LOST).insert((last.timeline(), last.epoch()), (first, Job::lost_to(&error)));
+        LAST_LOST[id].store(last.epoch(), Ordering::Relaxed);
+        // This publishes the stores above.
+        note_finished(last);
+    }
+    ORIGINS[id].store(u64::MAX, Ordering::Release);
+    lock(&ENTRIES)[id] = if has_ended { Entry::Free } else { Entry::Failed(timeline.clone()) };
 }
 
 /// Notes that the caller has seen `point` finish. Returns the last epoch of its id that anyone has.
@@ -76,15 +89,32 @@ pub(super) fn note_finished(point: Point) -> u64 {
     }
 }
 
-/// Whether anyone has seen `point` finish. If so, the work's writes are visible to the caller.
+/// Whether anyone has seen `point` end. If so, the work's writes are visible to the caller.
 #[inline]
-pub(super) fn is_known_finished(point: Point) -> bool {
+pub(super) fn is_known_to_have_ended(point: Point) -> bool {
     FINISHED[usize::from(point.timeline())].load(Ordering::Acquire) >= point.epoch()
 }
 
-/// The end of `point`, or `None` if it is known to have finished.
+/// The completion of `point`, or `None` if it is known to have succeeded.
 pub(super) fn completion_of(point: Point) -> Option<Completion> {
-    if is_known_finished(point) {
+    let (id, epoch) = (point.timeline(), point.epoch());
+    let unfinished = unfinished(point);
+    // Read after the entry, which may have gone to a later timeline meanwhile.
+    if epoch == 0 || epoch > LAST_LOST[usize::from(id)].load(Ordering::Relaxed) {
+        return unfinished;
+    }
+    let lost = lock(&LOST);
+    let (_, (first, work)) = lost.range((id, epoch)..=(id, u64::MAX)).next()?;
+    (*first <= epoch).then(|| work.clone())
+}
+
+/// The [end](Completion::end) of `point`, or `None` if it is known to have come.
+pub(super) fn end_of(point: Point) -> Option<Completion> {
+    unfinished(point).map(|work| work.end())
+}
+
+fn unfinished(point: Point) -> Option<Completion> {
+    if is_known_to_have_ended(point) {
         return None;
     }
     match &lock(&ENTRIES)[usize::from(point.timeline())] {

@@ -16,12 +16,8 @@ const SLACK: usize = 16;
 /// stop, and because the waiting thread may itself be freeing memory.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-static RETIRED: Mutex<Retired> = Mutex::new(Retired {
-    batches: Vec::new(),
-    queues: Vec::new(),
-    entries: 0,
-    left_by_last_sweep: 0,
-});
+static RETIRED: Mutex<Retired> =
+    Mutex::new(Retired { batches: Vec::new(), entries: 0, left_by_last_sweep: 0 });
 /// Whether `RETIRED` may hold anything. It changes under that lock, which most sweeps skip.
 static HAS_RETIRED: AtomicBool = AtomicBool::new(false);
 /// How many threads hold memory that is on no list and is not freed yet.
@@ -37,8 +33,6 @@ pub(crate) struct HeldMemory {
 
 struct Retired {
     batches: Vec<Batch>,
-    /// Each queue with the completion of its last epoch. A queue that has failed is dropped too.
-    queues: Vec<(Completion, Box<dyn Send>)>,
     entries: usize,
     left_by_last_sweep: usize,
 }
@@ -105,15 +99,6 @@ pub(crate) fn release_memory_after(
     }
 }
 
-/// Drops `queue` once its `last_epoch` has finished or failed, since a process has few queues.
-pub(crate) fn release_queue_after(last_epoch: Completion, queue: impl Send + 'static) {
-    if last_epoch.outcome().is_none() {
-        let mut retired = lock(&RETIRED);
-        HAS_RETIRED.store(true, Ordering::Release);
-        retired.queues.push((last_epoch, Box::new(queue)));
-    }
-}
-
 /// Drops the resources whose work has finished.
 #[inline]
 pub(crate) fn release_finished() {
@@ -129,14 +114,11 @@ fn sweep() {
     retired.entries -= entries.len();
     entries = entries.into_iter().filter_map(|entry| retired.file(entry)).collect();
     retired.left_by_last_sweep = retired.entries;
-    let has_ended = |(work, _): &mut (Completion, _)| work.outcome().is_some();
-    let queues: Vec<_> = retired.queues.extract_if(.., has_ended).collect();
-    let _releasing = (!entries.is_empty() || !queues.is_empty()).then(releasing);
+    let _releasing = (!entries.is_empty()).then(releasing);
     // After `releasing`, so that a thread which skips its own sweep still waits for this sweep.
-    let has_retired = !retired.batches.is_empty() || !retired.queues.is_empty();
-    HAS_RETIRED.store(has_retired, Ordering::Release);
+    HAS_RETIRED.store(!retired.batches.is_empty(), Ordering::Release);
     drop(retired);
-    drop((entries, queues));
+    drop(entries);
 }
 
 /// The work that keeps retired memory of `store` from being freed, oldest first, each with an upper

@@ -14,15 +14,19 @@ use hsa_sys::hsa_signal_t;
 
 use super::completion::Work;
 use super::journal::Journal;
+use super::prerequisites::event_after_ends;
 use super::producer::ProducerWith;
 use super::usage::Owner;
-use super::{Completion, Failure, Fault, InFlight, registry};
+use super::{Completion, Failure, Fault, InFlight, ThreadNumber, registry};
 use crate::Result;
 use crate::agents::Agent;
 use crate::hsa::{Condition, Instance, Order, Signal, SpinLock, Wait, format_as};
 
 /// The signal's value at epoch 0. It is far enough from zero never to get there.
 const START: i64 = 1 << 62;
+
+/// Room for the threads that submit to one queue, so that a launch does not allocate.
+const USUAL_THREADS: usize = 8;
 
 /// The progress of one queue.
 pub(crate) struct Timeline {
@@ -35,6 +39,8 @@ pub(crate) struct Timeline {
     /// Lets waiters close epochs, for as long as the queue exists.
     pub(super) producer: OnceLock<Weak<SpinLock<ProducerWith<dyn Send>>>>,
     pub(super) journal: Journal,
+    /// The threads that may have unfinished work here, each with the epoch of its latest.
+    submitters: SpinLock<Vec<(ThreadNumber, u64)>>,
 }
 
 impl Timeline {
@@ -46,7 +52,8 @@ impl Timeline {
         registry::add(gpu, |owner, origin| {
             signal.store_silently(START - origin as i64, Order::Relaxed);
             let (closed, last_awaited, producer) = (origin.into(), 0.into(), OnceLock::new());
-            Self { signal, owner, closed, last_awaited, failure, producer, journal }
+            let submitters = SpinLock::new(Vec::with_capacity(USUAL_THREADS));
+            Self { signal, owner, closed, last_awaited, failure, producer, journal, submitters }
         })
     }
 
@@ -96,6 +103,39 @@ impl Timeline {
         seen.max(most.min(self.closed.load(Ordering::Relaxed)))
     }
 
+    /// Whether `epoch` has finished, or its queue has failed and uses no memory any more.
+    pub(super) fn has_ended(&self, epoch: u64) -> bool {
+        self.finished() >= epoch || self.failure.has_stopped()
+    }
+
+    /// Takes back the epochs that a failed queue lost, so that they stay unfinished when a later
+    /// timeline has this one's id. Returns the first of them.
+    pub(super) fn give_up_lost_epochs(&self) -> u64 {
+        let finished = self.finished();
+        self.closed.store(finished, Ordering::Relaxed);
+        finished + 1
+    }
+
+    /// Notes that `thread` has submitted work in `epoch`.
+    pub(crate) fn note_submitter(&self, thread: ThreadNumber, epoch: u64) {
+        let mut submitters = self.submitters.lock();
+        if let Some(known) = submitters.iter_mut().find(|(known, _)| *known == thread) {
+            known.1 = epoch;
+            return;
+        }
+        if submitters.len() == submitters.capacity() {
+            let finished = self.finished();
+            submitters.retain(|&(_, last)| last > finished);
+        }
+        submitters.push((thread, epoch));
+    }
+
+    /// The threads that have unfinished work here.
+    pub(super) fn submitters(&self) -> Vec<ThreadNumber> {
+        let (finished, submitters) = (self.finished(), self.submitters.lock());
+        submitters.iter().filter(|(_, last)| *last > finished).map(|(thread, _)| *thread).collect()
+    }
+
     /// The epoch that a thread last began to wait for. It is only a hint.
     pub(crate) fn last_awaited(&self) -> u64 {
         self.last_awaited.load(Ordering::Relaxed)
@@ -113,7 +153,7 @@ impl Timeline {
 
     /// Whether `work` is an epoch of this timeline.
     pub(crate) fn has(&self, work: &Completion) -> bool {
-        matches!(&work.0, Work::Epoch(timeline, _) if std::ptr::eq(&**timeline, self))
+        work.epoch().is_some_and(|(timeline, _)| std::ptr::eq(&**timeline, self))
     }
 
     /// Fails if the work has stopped for good.
@@ -150,6 +190,10 @@ impl Timeline {
         })
     }
 
+    pub(super) fn wait_for_end(&self, epoch: u64, wait: Wait) -> Result<()> {
+        self.wait_for(epoch, wait).or_else(|error| self.has_ended(epoch).then_some(()).ok_or(error))
+    }
+
     /// The signal, and the condition that it meets once `epoch` has finished.
     pub(super) fn goal(&self, epoch: u64) -> (&Signal, Condition) {
         (&self.signal, Condition::Less(START - epoch as i64 + 1))
@@ -165,9 +209,15 @@ impl Timeline {
         }
     }
 
-    /// An event that follows `epoch`. `None` if the queue is gone, and so has finished or failed.
-    pub(super) fn event(&self, epoch: u64) -> Result<Option<Arc<Signal>>> {
-        self.producer().map(|producer| producer.lock().producer.event_behind(epoch)).transpose()
+    /// An event that falls when `epoch` has ended, and waits for no later work. The host lowers it
+    /// if the queue has taken more work since, because a packet would go behind that work.
+    pub(super) fn event(self: &Arc<Self>, epoch: u64) -> Result<Arc<Signal>> {
+        if let Some(producer) = self.producer()
+            && let Some(event) = producer.lock().producer.event_behind(epoch)?
+        {
+            return Ok(event);
+        }
+        event_after_ends(self.instance(), &[self.completion(epoch)])
     }
 
     fn producer(&self) -> Option<Arc<SpinLock<ProducerWith<dyn Send>>>> {

@@ -13,7 +13,9 @@ pub(super) fn kernels_before<'a>(list: impl IntoIterator<Item = &'a Completion>)
     for work in list.into_iter().filter(|work| !work.is_finished()) {
         match &work.0 {
             Work::Nothing => {}
-            Work::Epoch(timeline, _) => add_distinct(&mut queues, timeline.clone()),
+            Work::Epoch(timeline, _) | Work::EpochEnd(timeline, _) => {
+                add_distinct(&mut queues, timeline.clone())
+            }
             Work::Job(job) | Work::JobEnd(job) => {
                 if let Some(gpu) = job.gpu().and_then(|gpu| gpu.activity()) {
                     add_distinct(&mut gpus, gpu);

@@ -20,14 +20,23 @@ impl WorkSet {
                 self.0.retain(|_, known| !known.is_finished());
                 self.0.reserve(self.0.len());
             }
-            self.0.insert(work.position().0, work);
+            let (source, epoch) = work.position();
+            if !work.is_end() && self.reaches(source + 1, 0) && !self.reaches(source + 1, epoch + 1)
+            {
+                self.0.remove(&(source + 1));
+            }
+            self.0.insert(source, work);
         }
     }
 
-    /// Whether `work` will have finished when all of the set has.
+    /// Whether `work` will have finished when all of the set has. Work implies its own end.
     pub(crate) fn implies(&self, work: &Completion) -> bool {
-        let (source, place) = work.position();
-        self.0.get(&source).is_some_and(|known| place <= known.position().1)
+        let (source, epoch) = work.position();
+        self.reaches(source, epoch) || work.is_end() && self.reaches(source - 1, epoch)
+    }
+
+    fn reaches(&self, source: usize, epoch: u64) -> bool {
+        self.0.get(&source).is_some_and(|known| epoch <= known.position().1)
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Completion> {

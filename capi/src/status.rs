@@ -81,9 +81,12 @@ pub(crate) fn status_of(error: &Error) -> hsadrv_status_t {
         | ForeignRecording { .. }
         | NothingToWaitFor => HSADRV_ERROR_INVALID_ARGUMENT,
         OutOfMemory { .. } | HostMemory { .. } => HSADRV_ERROR_OUT_OF_MEMORY,
-        Allocation { .. } | CopyQueue { .. } | Pin { .. } | OutOfQueues { .. } | Thread { .. } => {
-            HSADRV_ERROR_OUT_OF_RESOURCES
-        }
+        Allocation { .. }
+        | AddressSpace { .. }
+        | CopyQueue { .. }
+        | Pin { .. }
+        | OutOfQueues { .. }
+        | Thread { .. } => HSADRV_ERROR_OUT_OF_RESOURCES,
         CodeObject(CodeObjectError::NoKernel { .. } | CodeObjectError::NoVariable { .. }) => {
             HSADRV_ERROR_NOT_FOUND
         }

@@ -15,6 +15,14 @@ pub(crate) struct Caller {
     pub(crate) abort: Arc<dyn Fn(String) + Send + Sync>,
 }
 
+impl Caller {
+    /// A queue that is ours alone, so that a bad call can fail it.
+    pub(crate) fn of_queue(failure: Arc<Failure>) -> Self {
+        let own = failure.clone();
+        Self { failure, abort: Arc::new(move |reason| own.report_host_call(reason)) }
+    }
+}
+
 pub(super) struct ServiceContext {
     pub(super) caller: Caller,
     pub(super) calls: HostCalls,

@@ -17,7 +17,6 @@ mod reader;
 mod records;
 mod server;
 mod services;
-mod thread;
 
 use std::io;
 use std::ops::RangeInclusive;

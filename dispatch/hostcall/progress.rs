@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Once, Weak};
 use std::time::Instant;
 
-use super::thread::SERVICE_TIMEOUT;
+use crate::dispatch::service_thread::SERVICE_TIMEOUT;
 use crate::hsa::{Wait, lock, process};
 use crate::sync::Failure;
 

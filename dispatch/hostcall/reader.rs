@@ -18,10 +18,10 @@ use super::HostCalls;
 use super::caller::ServiceContext;
 use super::progress::Progress;
 use super::records::Records;
-use super::thread::ServiceThread;
 use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::printf::Formats;
+use crate::dispatch::service_thread::ServiceThread;
 use crate::hsa::{Condition, Order, Signal, lock};
 
 /// The first value of `Signals::ended`, so high that the signal never reaches zero.

@@ -9,10 +9,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::caller::ServiceContext;
 use super::packets::{Packets, Reply, Request};
-use super::thread::ServiceThread;
 use crate::Result;
 use crate::dispatch::HostCallError;
 use crate::dispatch::printf::Messages;
+use crate::dispatch::service_thread::ServiceThread;
 use crate::hsa::{Condition, Order, Signal, Wait, process};
 use crate::pools::{Allocation, Grain, Pool};
 

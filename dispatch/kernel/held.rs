@@ -84,9 +84,18 @@ impl HeldLaunch {
     ) -> KernelDispatch {
         let block = &mut block[..self.kernargs.len()];
         block.copy_from_slice(&self.kernargs);
-        // SAFETY: the block is as large as the layout.
-        unsafe { self.kernel.0.hidden.write_queue_values(block.as_mut_ptr(), queue) };
+        self.kernel.write_queue_values(block, queue);
         KernelDispatch { kernarg_address: address, ..self.dispatch }
+    }
+}
+
+impl Kernel {
+    /// Writes the hidden arguments that come from `queue`, to the arguments that `block` starts
+    /// with.
+    pub(crate) fn write_queue_values(&self, block: &mut [u8], queue: &QueueValues) {
+        let block = &mut block[..self.kernarg_layout().size];
+        // SAFETY: the block is as large as the layout.
+        unsafe { self.0.hidden.write_queue_values(block.as_mut_ptr(), queue) };
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! Destructors run when the last work of a dropped module is seen to have finished. That is inside
 //! some other call, which must not block and cannot report an error. So a load reserves a queue for
-//! them: one for each GPU, which is destroyed when no module needs it any more.
+//! them: one for each GPU, which is given back when no module needs it any more.
 
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;

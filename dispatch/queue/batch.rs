@@ -37,7 +37,7 @@ impl Submit for Batch<'_> {
     ) -> Result<()> {
         let launch = Launch { kernel, grid, options, doorbell: Doorbell::Later };
         // SAFETY: the caller's promise.
-        unsafe { self.0.channel.launch(&mut self.0.submitter, launch, arguments) }
+        unsafe { self.0.submit_launch(launch, arguments) }
     }
 
     fn copy<T: Pod>(

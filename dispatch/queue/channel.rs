@@ -15,7 +15,7 @@ use crate::agents::Agent;
 use crate::dispatch::arguments::BufferUse;
 use crate::dispatch::hostcall::{Caller, Needs, Provided, Services};
 use crate::dispatch::kernel::QueueValues;
-use crate::hsa::{SpinLock, Wait, is_debug_mode_requested, process};
+use crate::hsa::{Label, SpinLock, Wait, is_debug_mode_requested, process};
 use crate::sync::{
     Activity, Completion, Dependency, Failure, Full, Obstacle, ProducerWith, Timeline,
 };
@@ -24,7 +24,7 @@ use crate::{Error, Result, sync};
 /// Room for nearly any launch's buffers, so that the list of them does not grow.
 const USUAL_BUFFERS: usize = 64;
 
-/// Dropping it does not wait: the hardware queue is destroyed after its work.
+/// Dropping it does not wait: the hardware queue goes back to its pool after its work.
 pub(super) struct Channel {
     pub(super) locked: Arc<SpinLock<Locked>>,
     pub(super) timeline: Arc<Timeline>,
@@ -47,19 +47,37 @@ pub(super) struct Channel {
 pub(super) type Locked = ProducerWith<QueueState>;
 
 pub(super) struct QueueState {
-    /// First, so that the queue is destroyed before the memory that it uses.
+    /// First, so that the queue is given up before the memory that it uses.
     pub(super) hardware: HardwareQueue,
     pub(super) kernargs: KernargRing,
     /// Where a launch lists its buffers if it is independent or lacks a permit. They go stale.
     pub(super) buffers: Vec<BufferUse>,
     pub(super) overlap: Overlap,
+    /// Whether a second stream has given it work since it was last idle.
+    pub(super) is_shared: bool,
+    /// The label that errors show for it.
+    label: Option<Label>,
     /// Kept for as long as the queue can run, which may be longer than its channel lives.
     _services: Arc<Services>,
 }
 
+impl QueueState {
+    pub(super) fn set_label(&mut self, label: Option<&Label>) {
+        if self.label.as_ref() != label {
+            self.label = label.cloned();
+            self.hardware.show_label(label);
+        }
+    }
+}
+
 impl Channel {
-    pub(super) fn new(gpu: &Agent, options: &QueueOptions) -> Result<Arc<Self>> {
-        let hardware = HardwareQueue::new(gpu, options.slots)?;
+    /// If the GPU is out of queues, this waits up to `patience` for a dropped one.
+    pub(super) fn new(
+        gpu: &Agent,
+        options: &QueueOptions,
+        patience: Option<Duration>,
+    ) -> Result<Arc<Self>> {
+        let hardware = HardwareQueue::new(gpu, options.slots, patience)?;
         options.apply(&hardware)?;
         let (registers, failure, values) =
             (hardware.registers, hardware.shared_failure(), hardware.values());
@@ -70,10 +88,20 @@ impl Channel {
         let kernargs = KernargRing::new(gpu, options.slots)?;
         let max_kernarg_size = kernargs.largest_block();
         let (buffers, overlap) = (Vec::with_capacity(USUAL_BUFFERS), Overlap::default());
-        let state =
-            QueueState { hardware, kernargs, buffers, overlap, _services: services.clone() };
+        let state = QueueState {
+            hardware,
+            kernargs,
+            buffers,
+            overlap,
+            is_shared: false,
+            label: None,
+            _services: services.clone(),
+        };
         let locked = ProducerWith::new(gpu, ring, failure.clone(), state)?;
         let timeline = locked.lock().producer.timeline().clone();
+        // The hardware queue outlives the channel, for as long as it has work.
+        let queue = Arc::downgrade(&locked);
+        failure.stop_by(move || queue.upgrade().is_some_and(|queue| stop(&queue)));
         let debugs = options.debugs.unwrap_or_else(is_debug_mode_requested);
         Ok(Arc::new(Self {
             locked,
@@ -90,36 +118,33 @@ impl Channel {
         }))
     }
 
+    /// Whether it is healthy, has room, and all its work has been seen to finish.
+    pub(super) fn is_idle(&self) -> bool {
+        self.locked.lock().producer.is_idle()
+    }
+
     /// Starts the host services that are missing.
     pub(super) fn provide(&self, needs: Needs) -> Result<Provided> {
         if !needs.any() {
             return Ok(Provided::default());
         }
         self.timeline.check()?;
-        self.services.provide(&self.gpu, needs, || self.caller())
-    }
-
-    pub(super) fn caller(&self) -> Caller {
-        // The hardware queue outlives the channel, for as long as it has work.
-        let locked = Arc::downgrade(&self.locked);
-        let abort = move |reason| {
-            locked.upgrade().inspect(|locked| locked.lock().queue.hardware.abort(reason));
-        };
-        Caller { failure: self.failure.clone(), abort: Arc::new(abort) }
+        self.services.provide(&self.gpu, needs, || Caller::of_queue(self.failure.clone()))
     }
 
     /// Calls `attempt` under the queue's lock. Its first packet comes after the submitter's work so
-    /// far.
+    /// far. If the call `can_move`, a stream with no work here declines a busy hardware queue.
     #[inline(always)]
     pub(super) fn try_submit<R>(
         &self,
         submitter: &mut Submitter,
+        can_move: bool,
         attempt: impl FnOnce(&mut Locked) -> Result<R, Obstacle>,
     ) -> Result<R, Obstacle> {
         process::check()?;
         self.failure.check_stopped()?;
         let mut locked = self.locked.lock();
-        submitter.enter(&mut locked.producer)?;
+        submitter.enter(&mut locked, can_move)?;
         let done = attempt(&mut locked)?;
         submitter.leave(&locked.producer);
         Ok(done)
@@ -135,7 +160,7 @@ impl Channel {
     ) -> Result<R> {
         let (mut wait, timeout) = (None, submitter.timeout);
         loop {
-            match self.try_submit(submitter, &mut attempt) {
+            match self.try_submit(submitter, false, &mut attempt) {
                 Ok(done) => return Ok(done),
                 Err(obstacle) => self.clear(obstacle, blocks.then_some((&mut wait, timeout)))?,
             }
@@ -152,6 +177,7 @@ impl Channel {
     ) -> Result<()> {
         let full = match obstacle {
             Obstacle::Error(error) => return Err(*error),
+            Obstacle::Occupied => unreachable!("only a first attempt declines"),
             Obstacle::Full(full) => full,
             Obstacle::Conflicts(work) => {
                 let slots = self.locked.lock().producer.slots_per_epoch();
@@ -196,7 +222,25 @@ impl Drop for Channel {
             // Others may still need the producer, to close its epoch or for an event.
             return mem::forget(self.locked.clone());
         }
-        let work = self.locked.lock().producer.close();
-        sync::release_queue_after(work, self.locked.clone());
+        let mut locked = self.locked.lock();
+        let end = locked.producer.close().end();
+        locked.queue.hardware.set_draining();
+        drop(locked);
+        // A lost GPU's work never ends.
+        if end.check().is_ok() {
+            sync::release_after(vec![end], self.locked.clone());
+        }
     }
+}
+
+/// Stops a queue that has failed. Returns whether the GPU's caches are then rid of its writes.
+fn stop(queue: &SpinLock<Locked>) -> bool {
+    let mut locked = queue.lock();
+    locked.producer.halt();
+    let hardware = &locked.queue.hardware;
+    // SAFETY: the producer has halted.
+    unsafe { hardware.stop() };
+    let (gpu, slots) = (hardware.agent().clone(), hardware.registers.ring().1);
+    drop(locked);
+    HardwareQueue::write_caches_back(&gpu, slots)
 }

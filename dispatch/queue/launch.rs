@@ -7,6 +7,7 @@
 use std::hint;
 use std::panic::Location;
 
+use super::Queue;
 use super::channel::{Channel, Locked};
 use super::submitter::Submitter;
 use crate::Result;
@@ -25,46 +26,76 @@ pub(super) struct Launch<'a> {
     pub(super) doorbell: Doorbell,
 }
 
-impl Channel {
-    /// The first attempt is compiled into the caller, for its types of arguments. Whatever must
-    /// come before or between attempts is not.
-    ///
+impl Queue {
     /// # Safety
     ///
     /// As for [`launch_with`](crate::Submit::launch_with).
     #[inline(always)]
     #[track_caller]
-    pub(super) unsafe fn launch(
-        &self,
-        submitter: &mut Submitter,
+    pub(super) unsafe fn submit_launch(
+        &mut self,
         launch: Launch<'_>,
         arguments: impl Arguments,
     ) -> Result<()> {
-        if launch.kernel.ready_on() == self.ready_on
-            && self
-                .try_submit(
-                    submitter,
-                    #[inline(always)]
-                    // SAFETY: the caller's promise. The kernel suits, and needs no service.
-                    |locked| unsafe {
-                        self.attempt_launch(locked, launch, &arguments, None, &mut None)
-                    },
-                )
-                .is_ok()
-        {
+        // SAFETY: the caller's promise.
+        if unsafe { self.channel.launch_at_once(&mut self.submitter, launch, &arguments) } {
             return Ok(());
         }
         // Copied here, or every launch would store both for a call that it does not make.
         let (launch, arguments) = hint::black_box((launch, arguments));
         // SAFETY: the caller's promise.
-        unsafe { self.prepare_and_launch(submitter, launch, &arguments, Location::caller()) }
+        unsafe { self.choose_and_launch(launch, &arguments, Location::caller()) }
     }
 
     /// # Safety
     ///
-    /// As for [`launch`](Self::launch).
+    /// As for [`launch_with`](crate::Submit::launch_with).
     #[cold]
-    unsafe fn prepare_and_launch(
+    unsafe fn choose_and_launch(
+        &mut self,
+        launch: Launch<'_>,
+        arguments: &dyn Arguments,
+        caller: &Location<'_>,
+    ) -> Result<()> {
+        self.choose_hardware_queue()?;
+        // SAFETY: the caller's promise.
+        unsafe { self.channel.prepare_and_launch(&mut self.submitter, launch, arguments, caller) }
+    }
+}
+
+impl Channel {
+    /// The first attempt, which is compiled into the caller for its types of arguments. Returns
+    /// `false` if the launch needs [`prepare_and_launch`](Self::prepare_and_launch).
+    ///
+    /// # Safety
+    ///
+    /// As for [`launch_with`](crate::Submit::launch_with).
+    #[inline(always)]
+    pub(super) unsafe fn launch_at_once(
+        &self,
+        submitter: &mut Submitter,
+        launch: Launch<'_>,
+        arguments: &impl Arguments,
+    ) -> bool {
+        launch.kernel.ready_on() == self.ready_on
+            && self
+                .try_submit(
+                    submitter,
+                    true,
+                    #[inline(always)]
+                    // SAFETY: the caller's promise. The kernel suits, and needs no service.
+                    |locked| unsafe {
+                        self.attempt_launch(locked, launch, arguments, None, &mut None)
+                    },
+                )
+                .is_ok()
+    }
+
+    /// # Safety
+    ///
+    /// As for [`launch_at_once`](Self::launch_at_once).
+    #[cold]
+    pub(super) unsafe fn prepare_and_launch(
         &self,
         submitter: &mut Submitter,
         launch: Launch<'_>,
@@ -87,7 +118,7 @@ impl Channel {
 
     /// # Safety
     ///
-    /// As for [`launch`](Self::launch). The kernel suits this queue, whose services have `provided`
+    /// As for [`launch_at_once`](Self::launch_at_once). The kernel suits this queue, whose services have `provided`
     /// for it.
     #[inline(always)]
     unsafe fn attempt_launch(

@@ -2,6 +2,7 @@
 
 mod batch;
 mod channel;
+mod closer;
 mod cooperative;
 mod debug;
 mod kernargs;
@@ -25,22 +26,24 @@ pub(crate) use self::kernargs::KernargLayout;
 use self::launch::Launch;
 pub use self::options::{LaunchOptions, QueueOptions};
 pub(crate) use self::overlap::Overlap;
+pub(crate) use self::raw::empty_queue_pools;
 pub use self::raw::{HardwareQueue, MaskError, Priority, RawQueue, SharedRawQueue};
 pub use self::shared::SharedQueue;
+pub(crate) use self::streams::StreamQueues;
 pub use self::streams::{Stream, Streams};
-use self::submitter::Submitter;
+use self::submitter::{Sharing, Submitter};
 use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::{Arguments, Grid, Kernel, Submit};
-use crate::hsa::{format_as, process};
+use crate::hsa::{Label, format_as, process};
 use crate::pools::{Allocator, Buffer, Pod};
-use crate::sync::Fault;
+use crate::sync::{Fault, Timeline};
 
 /// Runs work on one GPU, in order: launches, [copies and fills](Submit), and callbacks.
 ///
-/// A queue from `Gpu::queue` has its own hardware queue. A [`Stream`] shares a hardware queue.
+/// A queue from `Gpu::queue` has its own hardware queue. A [`Stream`] takes one while it has work.
 ///
-/// Dropping a queue does not wait: its work still runs, and it is destroyed after that.
+/// Dropping a queue does not wait: its work still runs, and its hardware queue is reused after that.
 pub struct Queue {
     channel: Arc<Channel>,
     submitter: Submitter,
@@ -49,8 +52,8 @@ pub struct Queue {
 impl Queue {
     pub(crate) fn new(gpu: &Agent, options: &QueueOptions) -> Result<Self> {
         Ok(Self {
-            channel: Channel::new(gpu, options)?,
-            submitter: Submitter::new(options.timeout),
+            channel: Channel::new(gpu, options, options.timeout)?,
+            submitter: Submitter::new(Sharing::None, options.timeout),
         })
     }
 
@@ -93,17 +96,32 @@ impl Queue {
         unsafe { self.launch_with(kernel, grid, arguments, LaunchOptions::new()) }
     }
 
-    /// Labels the hardware queue, for errors and traces. Its streams all share the label.
+    /// Names it, for errors and traces. Streams that share a hardware queue go by the label of the
+    /// first.
     pub fn set_label(&self, label: &str) {
         if process::is_forked() {
             return;
         }
-        self.channel.locked.lock().queue.hardware.set_label(label);
+        let label = Label::new(label);
+        self.submitter.set_label(&label);
+        self.channel.locked.lock().queue.set_label(Some(&label));
     }
 
-    /// The error that stopped the hardware queue for good, if there was one.
+    /// The error that has stopped its work for good, if there was one.
     pub fn fault(&self) -> Option<&Fault> {
-        self.channel.timeline.failure()
+        let (channel, submitter) = (&self.channel, &self.submitter);
+        let is_bound = || !process::is_forked() && self.timeline_in_use().is_some();
+        (channel.timeline.failure().filter(|_| is_bound()))
+            .or_else(|| channel.activity.loss())
+            .or_else(|| (!process::is_forked()).then(|| submitter.fault_elsewhere())?)
+    }
+
+    /// The timeline that its next launch is sure to be on.
+    #[inline]
+    fn timeline_in_use(&self) -> Option<&Timeline> {
+        let (timeline, submitter) = (&*self.channel.timeline, &self.submitter);
+        let can_move = matches!(submitter.sharing, Sharing::Among(_));
+        (!can_move || submitter.has_work_on(timeline)).then_some(timeline)
     }
 
     /// Limits how long this handle's calls wait for room. It starts with its options' timeout.
@@ -116,7 +134,8 @@ impl Queue {
         &self.channel.gpu
     }
 
-    /// The raw handle, which is valid while `self` lives. It must get no other producer.
+    /// The raw handle, which is valid while `self` lives. It must get no other producer. A stream
+    /// may have another once its work has finished.
     pub fn raw(&self) -> *mut hsa_sys::hsa_queue_t {
         if process::is_forked() {
             return std::ptr::null_mut();
@@ -134,7 +153,7 @@ impl Allocator {
     #[doc(alias = "hipMallocAsync")]
     #[inline]
     pub fn uninit_on<T: Pod>(&self, queue: &Queue, len: usize) -> Result<Buffer<MaybeUninit<T>>> {
-        self.allocate(len, Some(&queue.channel.timeline))
+        self.allocate(len, queue.timeline_in_use())
     }
 }
 

@@ -9,24 +9,25 @@ use crate::dispatch::submit::Sealed;
 use crate::dispatch::{Arguments, Grid, Kernel, LaunchOptions, Submit};
 use crate::hsa::{Signal, Wait, process};
 use crate::pools::{Elements, Pod, Source};
-use crate::sync::{Completion, Doorbell, Prerequisites};
+use crate::sync::{Completion, Doorbell};
 
 impl Queue {
     /// The end of the work so far. The GPU is told to report it, which can take a packet.
     ///
-    /// A copy or another queue that is later made to wait for it also waits for the launches that
-    /// this hardware queue has taken by then. [`mark`](Self::mark) prevents that.
+    /// Whatever waits for the result is not held up by later launches.
     pub fn completion(&self) -> Completion {
         self.submitter.completion(&self.channel.timeline)
     }
 
-    /// Like [`completion`](Self::completion), but a copy or another queue that waits for the result
-    /// is not held up by later launches. That takes another packet, and a signal.
+    /// Like [`completion`](Self::completion), but it also keeps later launches out of the waits of
+    /// the streams that share this hardware queue. And a device can wait for the result with no
+    /// help from the host, however much work follows. That takes another packet, and a signal.
     #[doc(alias = "hipEventRecord")]
     pub fn mark(&self) -> Completion {
         let work = self.completion();
-        // If no event can be made here, a waiting device only waits for later launches too.
-        let _ = process::check().and_then(|()| Prerequisites::default().add(&work));
+        if process::check().is_ok() {
+            self.channel.locked.lock().producer.mark(&work);
+        }
         work
     }
 
@@ -48,6 +49,7 @@ impl Queue {
     pub fn wait_for(&mut self, work: &[Completion]) -> Result<()> {
         process::check()?;
         if !work.iter().all(Completion::is_finished) {
+            self.choose_hardware_queue()?;
             let work = || work.iter().cloned();
             self.channel.submit(&mut self.submitter, true, |it| it.producer.require(work()))?;
         }
@@ -61,6 +63,7 @@ impl Queue {
     /// The call blocks only while the queue is full. If that work fails, the signal stays as it is.
     /// A [borrowed](Signal::borrow_raw) signal is used until it has fallen.
     pub fn signal(&mut self, signal: Arc<Signal>) -> Result<()> {
+        self.choose_hardware_queue()?;
         self.channel.submit(&mut self.submitter, true, |locked| locked.producer.signal(&signal))
     }
 
@@ -114,7 +117,7 @@ impl Submit for Queue {
     ) -> Result<()> {
         let launch = Launch { kernel, grid, options, doorbell: Doorbell::Now };
         // SAFETY: the caller's promise.
-        unsafe { self.channel.launch(&mut self.submitter, launch, arguments) }
+        unsafe { self.submit_launch(launch, arguments) }
     }
 
     fn copy<T: Pod>(

@@ -37,6 +37,7 @@ impl Queue {
             let (owner, agent) = (recording.agent().to_string(), self.agent().to_string());
             return Err(Error::ForeignRecording { owner, agent });
         }
+        self.choose_hardware_queue()?;
         let provided = self.channel.provide(recording.needs())?;
         let (batch, caller) = (self.batch(), Location::caller());
         recording.try_each_piece(provided.values(batch.0.channel.values), |piece| {

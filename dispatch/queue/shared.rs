@@ -1,10 +1,11 @@
 //! One hardware queue for many threads.
 
+use std::panic::Location;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::channel::Channel;
-use super::{Launch, LaunchOptions, Queue, QueueOptions, Stream, Submitter};
+use super::{Launch, LaunchOptions, Queue, QueueOptions, Sharing, Stream, Submitter};
 use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::{Arguments, Grid, Kernel};
@@ -23,12 +24,15 @@ pub struct SharedQueue {
 
 impl SharedQueue {
     pub(crate) fn new(gpu: &Agent, options: &QueueOptions) -> Result<Self> {
-        Ok(Self { channel: Channel::new(gpu, options)?, timeout: options.timeout })
+        Ok(Self { channel: Channel::new(gpu, options, options.timeout)?, timeout: options.timeout })
     }
 
-    /// A new stream on this hardware queue. It allocates nothing.
+    /// A new stream that keeps to this hardware queue, and so fails with it. It allocates nothing.
     pub fn stream(&self) -> Stream {
-        Queue { channel: self.channel.clone(), submitter: Submitter::new(self.timeout) }
+        Queue {
+            channel: self.channel.clone(),
+            submitter: Submitter::new(Sharing::Fixed, self.timeout),
+        }
     }
 
     /// Submits a kernel, as [`Queue::launch`] does.
@@ -45,9 +49,13 @@ impl SharedQueue {
     ) -> Result<()> {
         let (options, doorbell) = (LaunchOptions::new(), Doorbell::Now);
         let launch = Launch { kernel, grid, options, doorbell };
+        let (channel, submitter) = (&self.channel, &mut Submitter::of_whole_queue(self.timeout));
         // SAFETY: the caller's promise.
         unsafe {
-            self.channel.launch(&mut Submitter::of_whole_queue(self.timeout), launch, arguments)
+            if channel.launch_at_once(submitter, launch, &arguments) {
+                return Ok(());
+            }
+            channel.prepare_and_launch(submitter, launch, &arguments, Location::caller())
         }
     }
 
@@ -74,11 +82,6 @@ impl SharedQueue {
     /// The GPU that runs the kernels.
     pub fn agent(&self) -> &Agent {
         &self.channel.gpu
-    }
-
-    /// How many other handles and streams it has.
-    pub(super) fn users(&self) -> usize {
-        Arc::strong_count(&self.channel) - 1
     }
 }
 

@@ -1,40 +1,36 @@
 //! Many ordered streams over a few hardware queues.
+//!
+//! A stream keeps to one hardware queue only while it has unfinished work there. Its next work then
+//! takes an idle queue, or a new one, and shares a busy one only if there is no other.
 
-use std::cell::Cell;
 use std::num::NonZeroUsize;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
 
-use super::{Queue, QueueOptions, SharedQueue};
-use crate::agents::Agent;
-use crate::hsa::{lock, process};
-use crate::{Error, Result};
+use super::channel::Channel;
+use super::closer::{Channels, Closer};
+use super::raw::ended_leases;
+use super::submitter::{Sharing, Submitter};
+use super::{Queue, QueueOptions};
+use crate::Result;
+use crate::agents::{Agent, PerAgent};
+use crate::hsa::{format_as, lock, process};
 
-/// A [`Queue`] that shares its hardware queue. It costs a few words, so each task can have one.
+/// A [`Queue`] that takes a hardware queue only while it has work. It costs a few words, so each
+/// task can have one.
 ///
-/// Each stream keeps its own order, and streams that wait for each other cannot deadlock. Streams
-/// on one hardware queue do take turns, so a kernel must not poll memory for a later kernel of
-/// another stream. They also fail together.
+/// Each stream keeps its own order, and streams that wait for each other cannot deadlock. When more
+/// streams are busy than there are hardware queues, some share one. Those take turns, so a kernel
+/// must not poll memory for a later kernel of another stream. They also fail together.
 #[doc(alias = "hipStream_t")]
 pub type Stream = Queue;
 
-thread_local!(static HAS_TURN: Cell<bool> = const { Cell::new(false) });
+/// After a refusal, streams make do for this long, unless a hardware queue is given back.
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
-/// Spreads streams over a few hardware queues, which it makes as they are needed.
+/// Runs streams on a few hardware queues, which it makes as they are needed.
 #[derive(Debug)]
-pub struct Streams {
-    gpu: Agent,
-    options: QueueOptions,
-    state: Mutex<State>,
-    /// Held while a queue is chosen or made, so that threads make none in vain.
-    turn: Mutex<()>,
-}
-
-#[derive(Debug)]
-struct State {
-    queues: Vec<SharedQueue>,
-    /// The most hardware queues. Lowered when the GPU runs out, to save a slow retry per stream.
-    most: usize,
-}
+pub struct Streams(Arc<StreamQueues>);
 
 impl Streams {
     /// The number of hardware queues that HIP uses. A GPU with more queues than hardware slots has
@@ -43,42 +39,140 @@ impl Streams {
 
     /// Streams over at most `queues` hardware queues of `gpu`, each with these options.
     pub fn new(gpu: &Agent, queues: NonZeroUsize, options: &QueueOptions) -> Self {
-        let state = Mutex::new(State { queues: Vec::new(), most: queues.get() });
-        Self { gpu: gpu.clone(), options: options.clone(), state, turn: Mutex::default() }
+        Self(Arc::new(StreamQueues::new(gpu, queues, options.clone())))
     }
 
-    /// A new stream, on the hardware queue that has the fewest streams. A failed queue is replaced.
+    /// A new stream.
     pub fn stream(&self) -> Result<Stream> {
-        process::check()?;
-        // Making a queue frees finished memory, and a user's drop may then ask for a stream too.
-        let is_nested = HAS_TURN.replace(true);
-        let _turn = (!is_nested).then(|| lock(&self.turn));
-        let queue = self.choose_queue();
-        HAS_TURN.set(is_nested);
-        Ok(queue?.stream())
+        self.0.stream()
+    }
+}
+
+/// The hardware queues of some streams.
+pub(crate) struct StreamQueues {
+    /// Started with the second stream. It is dropped first, since its thread has the channels too.
+    closer: OnceLock<Option<Closer>>,
+    channels: Channels,
+    gpu: Agent,
+    options: QueueOptions,
+    most: usize,
+    /// Held while a queue is made, so that threads make none in vain. It has the time of the last
+    /// refusal, and the count of ended leases then.
+    turn: Mutex<Option<(Instant, u64)>>,
+}
+
+impl StreamQueues {
+    fn new(gpu: &Agent, most: NonZeroUsize, options: QueueOptions) -> Self {
+        let (closer, channels, turn) = Default::default();
+        Self { closer, channels, gpu: gpu.clone(), options, most: most.get(), turn }
     }
 
-    fn choose_queue(&self) -> Result<SharedQueue> {
+    /// Those that all of the process's handles to `gpu` share, in debug mode or outside it.
+    pub(crate) fn usual(gpu: &Agent, debugs: bool) -> Result<Arc<Self>> {
+        static ALL: [PerAgent<StreamQueues>; 2] = [const { PerAgent::new() }; 2];
+        let options = if debugs { QueueOptions::new().debug_mode() } else { QueueOptions::new() };
+        ALL[usize::from(debugs)]
+            .get_or_make(gpu, || Ok(Self::new(gpu, Streams::USUAL_QUEUES, options)))
+    }
+
+    /// Makes a hardware queue for the stream unless one is spare, so that a launch seldom has to.
+    pub(crate) fn stream(self: &Arc<Self>) -> Result<Stream> {
+        process::check()?;
+        if !lock(&self.channels).is_empty() {
+            self.closer.get_or_init(|| Closer::start(self.channels.clone()));
+        }
+        let is_spare =
+            |channel: &Arc<Channel>| Arc::strong_count(channel) == 1 && channel.is_idle();
+        self.grow_unless(is_spare)?;
+        let submitter = Submitter::new(Sharing::Among(self.clone()), self.options.timeout);
+        Ok(Queue { channel: self.quietest()?, submitter })
+    }
+
+    /// Finds the hardware queue for the next work of `submitter`, which has none on its `present`
+    /// one.
+    fn choose(&self, present: &Arc<Channel>, submitter: &mut Submitter) -> Result<Arc<Channel>> {
         loop {
-            let has_failed = |queue: &mut SharedQueue| queue.fault().is_some();
-            let failed = Vec::from_iter(lock(&self.state).queues.extract_if(.., has_failed));
-            drop(failed);
-            let state = lock(&self.state);
-            let is_full = state.queues.len() >= state.most;
-            let quietest = state.queues.iter().min_by_key(|queue| queue.users());
-            if let Some(queue) = quietest.filter(|queue| queue.users() == 0 || is_full) {
-                return Ok(queue.clone());
-            }
-            drop(state);
-            let made = SharedQueue::new(&self.gpu, &self.options);
-            let State { queues, most } = &mut *lock(&self.state);
-            match made {
-                Ok(queue) if queues.len() < *most => queues.push(queue),
-                // A nested call has made the last one meanwhile.
-                Ok(_) => {}
-                Err(Error::OutOfQueues { .. }) if !queues.is_empty() => *most = queues.len(),
-                Err(error) => return Err(error),
+            let idle = match present.is_idle() {
+                true => Some(present.clone()),
+                false => self.quietest_of(|channel| channel.is_idle()),
+            };
+            match idle {
+                Some(idle) if submitter.claim(&mut idle.locked.lock()) => return Ok(idle),
+                // Another stream was quicker.
+                Some(_) => {}
+                None if self.grow_unless(|channel| channel.is_idle())? => {}
+                None if present.timeline.failure().is_none() => return Ok(present.clone()),
+                None => {
+                    let busy = self.quietest()?;
+                    // As a `mark` before the move would have.
+                    busy.timeline.end_of_work();
+                    submitter.forget_hardware_queue();
+                    return Ok(busy);
+                }
             }
         }
     }
+
+    /// Replaces the queues that have failed, and adds one unless some queue `suffices` or there is
+    /// no room. Returns whether one now suffices. It fails only if no queue is left at all.
+    fn grow_unless(&self, suffices: impl Fn(&Arc<Channel>) -> bool) -> Result<bool> {
+        let mut turn = lock(&self.turn);
+        let mut channels = lock(&self.channels);
+        let has_failed = |channel: &mut Arc<Channel>| channel.timeline.failure().is_some();
+        let failed = Vec::from_iter(channels.extract_if(.., has_failed));
+        let (count, is_enough) = (channels.len(), channels.iter().any(suffices));
+        drop((channels, failed));
+        let leases = ended_leases();
+        let is_paused = turn.is_some_and(|(at, then)| then == leases && at.elapsed() < RETRY_PAUSE);
+        if is_enough || count == self.most || count > 0 && is_paused {
+            return Ok(is_enough);
+        }
+        // Sharing a queue is better than waiting for one.
+        let patience = if count == 0 { self.options.timeout } else { Some(Duration::ZERO) };
+        match Channel::new(&self.gpu, &self.options, patience) {
+            Ok(channel) => lock(&self.channels).push(channel),
+            Err(error) if count == 0 => return Err(error),
+            Err(_) => {
+                *turn = Some((Instant::now(), ended_leases()));
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// The healthy hardware queue that has the fewest streams.
+    fn quietest(&self) -> Result<Arc<Channel>> {
+        loop {
+            match self.quietest_of(|channel| channel.timeline.failure().is_none()) {
+                Some(channel) => return Ok(channel),
+                None => _ = self.grow_unless(|_| true)?,
+            }
+        }
+    }
+
+    fn quietest_of(&self, suits: impl Fn(&Channel) -> bool) -> Option<Arc<Channel>> {
+        let channels = lock(&self.channels);
+        let suitable = channels.iter().filter(|channel| suits(channel));
+        suitable.min_by_key(|channel| (Arc::strong_count(channel), !channel.is_idle())).cloned()
+    }
+
+    /// Has an epoch that a stream has just used closed, unless something else closes it soon.
+    pub(super) fn note_open_epoch(&self) {
+        self.closer.get().into_iter().flatten().for_each(Closer::wake);
+    }
 }
+
+impl Queue {
+    /// Moves a stream that has no unfinished work to the best hardware queue for its next.
+    pub(super) fn choose_hardware_queue(&mut self) -> Result<()> {
+        process::check()?;
+        if let Sharing::Among(queues) = &self.submitter.sharing
+            && !self.submitter.has_work_on(&self.channel.timeline)
+        {
+            self.channel = queues.clone().choose(&self.channel, &mut self.submitter)?;
+        }
+        Ok(())
+    }
+}
+
+format_as!(Debug for StreamQueues, |it| "at most {} queues on {}", it.most, it.gpu);

@@ -1,10 +1,12 @@
 //! The state that each queue handle or stream has to itself: its latest work and its timeout.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use crate::hsa::process;
-use crate::sync::{Completion, Obstacle, Producer, Timeline};
+use super::channel::Locked;
+use super::streams::StreamQueues;
+use crate::hsa::{Label, lock, process};
+use crate::sync::{Completion, Fault, Obstacle, Producer, ThreadNumber, Timeline};
 
 /// Stands for all work on the hardware queue, whoever submitted it.
 const EVERY_EPOCH: u64 = u64::MAX;
@@ -14,48 +16,144 @@ const NO_EPOCH: u64 = 0;
 pub(super) struct Submitter {
     /// The epoch that holds its latest submission.
     epoch: u64,
+    /// The thread that made that submission.
+    thread: ThreadNumber,
+    /// It keeps to its hardware queue until this epoch has finished, as well as `epoch`.
+    claim: u64,
     /// Its latest copy, callback or cooperative launch. Valid only while `epoch` is [`NO_EPOCH`].
     elsewhere: Completion,
+    pub(super) sharing: Sharing,
+    /// The label that a stream takes from one hardware queue to the next.
+    label: Mutex<Option<Label>>,
     pub(super) timeout: Option<Duration>,
 }
 
+/// Whether other submitters use the hardware queue.
+pub(super) enum Sharing {
+    /// None does, or this one stands for them all.
+    None,
+    /// Others do, and this one stays with them.
+    Fixed,
+    /// This one can move to another of these whenever it has no unfinished work.
+    Among(Arc<StreamQueues>),
+}
+
 impl Submitter {
-    pub(super) fn new(timeout: Option<Duration>) -> Self {
-        Self { epoch: NO_EPOCH, elsewhere: Completion::finished(), timeout }
+    #[inline]
+    pub(super) fn new(sharing: Sharing, timeout: Option<Duration>) -> Self {
+        Self {
+            epoch: NO_EPOCH,
+            thread: ThreadNumber::NOBODY,
+            claim: NO_EPOCH,
+            elsewhere: Completion::finished(),
+            sharing,
+            label: Mutex::new(None),
+            timeout,
+        }
     }
 
     /// A submitter whose work so far is everything on the hardware queue.
     #[inline]
     pub(super) fn of_whole_queue(timeout: Option<Duration>) -> Self {
-        Self { epoch: EVERY_EPOCH, elsewhere: Completion::finished(), timeout }
+        Self { epoch: EVERY_EPOCH, ..Self::new(Sharing::None, timeout) }
     }
 
-    /// Succeeds if the producer's next packet comes after the work so far.
+    pub(super) fn set_label(&self, label: &Label) {
+        *lock(&self.label) = Some(label.clone());
+    }
+
+    /// Succeeds if the producer's next packet comes after the work so far. If the call `can_move`,
+    /// a stream with no work on a busy hardware queue fails.
     #[inline(always)]
-    pub(super) fn enter(&self, producer: &mut Producer) -> Result<(), Obstacle> {
-        if self.epoch < producer.open_epoch() { self.enter_epoch(producer) } else { Ok(()) }
+    pub(super) fn enter(&mut self, locked: &mut Locked, can_move: bool) -> Result<(), Obstacle> {
+        if self.epoch < locked.producer.open_epoch() {
+            self.enter_epoch(locked, can_move)
+        } else {
+            Ok(())
+        }
     }
 
     #[cold]
-    fn enter_epoch(&self, producer: &mut Producer) -> Result<(), Obstacle> {
+    fn enter_epoch(&mut self, locked: &mut Locked, can_move: bool) -> Result<(), Obstacle> {
+        let is_stream = !matches!(self.sharing, Sharing::None);
+        if is_stream && !self.has_work_on(locked.producer.timeline()) && !self.claim(locked) {
+            if can_move && matches!(self.sharing, Sharing::Among(_)) {
+                return Err(Obstacle::Occupied);
+            }
+            // What the hardware queue held before it was shared must not wait for later work.
+            if !std::mem::replace(&mut locked.queue.is_shared, true) {
+                locked.producer.close();
+            }
+            self.claim = locked.producer.last_epoch();
+        }
         if self.epoch == NO_EPOCH {
-            producer.require([self.elsewhere.clone()])?;
+            locked.producer.require([self.elsewhere.clone()])?;
         }
         // A stream acquires at the start of its part of an epoch, as a queue does. The host may
         // have waited for the stream's last work, and then written to untracked memory.
-        producer.acquire_at_system_scope();
+        locked.producer.acquire_at_system_scope();
         Ok(())
+    }
+
+    /// Takes the hardware queue if it is idle, so that other streams find it busy. The submitter
+    /// has no unfinished work on any hardware queue. Returns whether it did.
+    pub(super) fn claim(&mut self, locked: &mut Locked) -> bool {
+        let Locked { producer, queue } = locked;
+        if !producer.is_idle() {
+            return false;
+        }
+        producer.use_epoch();
+        self.forget_hardware_queue();
+        (self.claim, queue.is_shared) = (producer.open_epoch(), false);
+        if let Sharing::Among(queues) = &self.sharing {
+            queue.set_label(self.label.get_mut().unwrap_or_else(PoisonError::into_inner).as_ref());
+            queues.note_open_epoch();
+        }
+        true
+    }
+
+    /// Forgets its epochs, which have finished, and may be another timeline's from now on.
+    pub(super) fn forget_hardware_queue(&mut self) {
+        if self.epoch != NO_EPOCH {
+            self.end_with(Completion::finished());
+        }
+        self.claim = NO_EPOCH;
+    }
+
+    /// Whether it must keep to the hardware queue of `timeline`, its present one.
+    #[inline]
+    pub(super) fn has_work_on(&self, timeline: &Timeline) -> bool {
+        // A claim on a failed queue is void. If work was lost there, its fault comes by `elsewhere`.
+        let last =
+            if timeline.failure().is_some() { self.epoch } else { self.epoch.max(self.claim) };
+        last >= timeline.open_epoch() || last > timeline.finished()
     }
 
     /// Notes that the work so far ends with the producer's last packet.
     #[inline(always)]
     pub(super) fn leave(&mut self, producer: &Producer) {
-        self.epoch = producer.last_epoch();
+        if self.epoch != producer.last_epoch() || !self.thread.is_current() {
+            self.note_submission(producer);
+        }
+    }
+
+    #[cold]
+    fn note_submission(&mut self, producer: &Producer) {
+        (self.epoch, self.thread) = (producer.last_epoch(), ThreadNumber::current());
+        producer.timeline().note_submitter(self.thread, self.epoch);
+        if let Sharing::Among(queues) = &self.sharing {
+            queues.note_open_epoch();
+        }
     }
 
     /// Notes that the work so far ends with `work`, which is not on the hardware queue.
     pub(super) fn end_with(&mut self, work: Completion) {
-        (self.epoch, self.elsewhere) = (NO_EPOCH, work);
+        (self.claim, self.epoch, self.elsewhere) = (self.claim.max(self.epoch), NO_EPOCH, work);
+    }
+
+    /// The fault that has ended its latest work, if that work ran elsewhere.
+    pub(super) fn fault_elsewhere(&self) -> Option<&Fault> {
+        (self.epoch == NO_EPOCH).then(|| self.elsewhere.fault_of_job())?
     }
 
     /// The end of the work so far on `timeline`. The GPU is told to report it.

@@ -1,12 +1,14 @@
 //! What buffers and their sub-ranges have in common.
 
 use std::marker::PhantomData;
-use std::ptr::{self, NonNull};
+use std::ops::Range;
+use std::ptr;
+use std::ptr::NonNull;
 
 use crate::agents::Agent;
-use crate::hsa::{Wait, format_as};
+use crate::hsa::{Wait, format_as, process};
 use crate::pools::{Allocator, Block, Grain, Pool};
-use crate::sync::Access;
+use crate::sync::{Access, Completion};
 use crate::{Result, sync};
 
 /// A run of elements in a block. Its holder knows their type, and who may use them.
@@ -113,9 +115,39 @@ impl<T> Elements<T> {
     }
 
     fn wait_before(&self, access: Access, wait: Wait) -> Result<()> {
-        self.block().usage.wait(access, wait)?;
+        self.wait_for_conflicts(access, wait)?;
         sync::release_finished();
         Ok(())
+    }
+
+    pub(crate) fn addresses(&self) -> Range<u64> {
+        let start = self.as_ptr().addr() as u64;
+        start..start + self.size() as u64
+    }
+
+    /// The unfinished work that must finish before `access`.
+    pub(crate) fn conflicts(&self, access: Access) -> Vec<Completion> {
+        self.block().usage.conflicts_at(access, &self.addresses())
+    }
+
+    pub(crate) fn wait_for_conflicts(&self, access: Access, wait: Wait) -> Result<()> {
+        process::check()?;
+        self.conflicts(access).iter().try_for_each(|work| work.wait(wait))
+    }
+
+    /// Waits for all work, and notes that the host is about to write.
+    pub(crate) fn prepare_host_write(&self, wait: Wait) -> Result<()> {
+        self.wait_for_conflicts(Access::Write, wait)?;
+        self.block().usage.note_host_write();
+        Ok(())
+    }
+
+    /// Notes that every element is about to be replaced, so that a failed write no longer matters.
+    pub(crate) fn overwrite(&mut self) {
+        let whole = self.block().whole();
+        let start = whole.address.addr().get() as u64;
+        let extent = start..start + whole.registration.size() as u64;
+        self.block().usage.overwrite(&self.addresses(), &extent);
     }
 
     #[inline(always)]

@@ -71,7 +71,7 @@ impl<T: Pod> Elements<T> {
 
     pub(crate) fn host_slice_by(&self, wait: Wait) -> Result<&[T]> {
         let start = self.require_host_ptr()?;
-        self.block().usage.wait(Access::Read, wait)?;
+        self.wait_for_conflicts(Access::Read, wait)?;
         // SAFETY: the CPU reaches these aligned elements, and mapped memory is never uninitialised
         // as Rust means it. No work writes them, and none can start while the buffer is shared.
         Ok(unsafe { slice::from_raw_parts(start, self.len()) })
@@ -79,7 +79,7 @@ impl<T: Pod> Elements<T> {
 
     pub(crate) fn host_slice_mut_by(&mut self, wait: Wait) -> Result<&mut [T]> {
         let start = self.require_host_ptr()?;
-        self.block().usage.prepare_host_write(wait)?;
+        self.prepare_host_write(wait)?;
         // SAFETY: as above. No work uses them at all, and this is the buffer's only borrow.
         Ok(unsafe { slice::from_raw_parts_mut(start, self.len()) })
     }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::Request;
 use crate::pools::Block;
-use crate::sync::{Access, Completion, Timeline};
+use crate::sync::{Completion, Timeline};
 
 /// How many blocks a search looks at, so that its cost does not grow with the cache.
 const REACH: usize = 8;
@@ -75,7 +75,7 @@ impl Blocks {
 
     /// The work that uses the newest block.
     pub(super) fn newest_work(&self) -> Vec<Completion> {
-        self.list.back().map(|block| block.usage.conflicts(Access::Write)).unwrap_or_default()
+        self.list.back().map(|block| block.usage.ends()).unwrap_or_default()
     }
 }
 

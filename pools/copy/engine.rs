@@ -201,7 +201,7 @@ impl Engine {
         submit: impl FnOnce(&Prerequisites, hsa_signal_t) -> Result<()>,
     ) -> Result<Completion> {
         self.check()?;
-        let usages = [(&from.block().usage, Access::Read), (&to.block().usage, Access::Write)];
+        let uses = [(from, Access::Read), (to, Access::Write)];
         if pace.blocks && sync::is_in_callback() {
             let reason = "a later copy that waits for the callback may be ahead of it on the \
                           engine. Copy to host memory on the queue, before the callback";
@@ -210,8 +210,8 @@ impl Engine {
         }
         let mut earlier = WorkSet::default();
         earlier.add(pace.after.clone());
-        for (usage, access) in usages {
-            usage.conflicts(access).into_iter().for_each(|work| earlier.add(work));
+        for (end, access) in uses {
+            end.conflicts(access).into_iter().for_each(|work| earlier.add(work));
         }
         let after = Prerequisites::within(self.gpu.instance(), MOST_PREREQUISITES, &earlier)?;
         let load = Load::of(plan, by_kernel, after.count() as usize);
@@ -233,9 +233,9 @@ impl Engine {
         }
         self.activity.add_job(&job.completion());
         in_flight.push(job.clone(), load);
-        usages
-            .iter()
-            .for_each(|(usage, access)| usage.record_job(&job.completion(), *access, &earlier));
+        for (end, access) in uses {
+            end.block().usage.record_job(&job.completion(), access, &earlier);
+        }
         Ok(job.completion())
     }
 

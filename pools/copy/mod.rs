@@ -36,7 +36,21 @@ impl Pace<'_> {
     /// A blocking copy waits here, so that it holds up no engine and takes no event.
     fn begin(self, elements: &Elements<u8>, access: Access) -> Result<()> {
         process::check()?;
-        if self.blocks { elements.block().usage.wait(access, self.wait) } else { Ok(()) }
+        if self.blocks { elements.wait_for_conflicts(access, self.wait) } else { Ok(()) }
+    }
+
+    /// Like [`begin`](Self::begin), to write the bytes of `plan`. If those are all of `to`, the
+    /// copy makes good the failure of an earlier write.
+    fn begin_write(self, to: &mut Elements<u8>, plan: Plan) -> Result<()> {
+        process::check()?;
+        if plan.bytes() == to.len() {
+            self.after.check()?;
+            if self.blocks {
+                to.block().usage.ends().iter().try_for_each(|work| work.wait(self.wait))?;
+            }
+            to.overwrite();
+        }
+        self.begin(to, Access::Write)
     }
 
     fn finish(self, last: Completion) -> Result<Completion> {
@@ -48,9 +62,7 @@ impl Pace<'_> {
 
     /// Whether the CPU can write `to` without waiting.
     fn lets_cpu_write(self, to: &Elements<u8>) -> bool {
-        to.is_host_visible()
-            && self.after.is_finished()
-            && to.block().usage.conflicts(Access::Write).is_empty()
+        to.is_host_visible() && self.after.is_finished() && to.conflicts(Access::Write).is_empty()
     }
 }
 
@@ -60,7 +72,7 @@ pub(crate) fn upload(
     plan: Plan,
     pace: Pace<'_>,
 ) -> Result<Completion> {
-    pace.begin(to, Access::Write)?;
+    pace.begin_write(to, plan)?;
     if pace.lets_cpu_write(to) {
         plan.run(to.host_slice_mut_by(pace.wait)?, from);
         return Ok(Completion::finished());
@@ -84,7 +96,9 @@ pub(crate) fn between(
     pace: Pace<'_>,
 ) -> Result<Completion> {
     pace.begin(from, Access::Read)?;
-    pace.begin(to, Access::Write)?;
+    // A copy that is refused must leave the fault of its destination on record.
+    from.conflicts(Access::Read).iter().try_for_each(Completion::check)?;
+    pace.begin_write(to, plan)?;
     pace.finish(match copier(to, from)? {
         Some(allocator) => allocator.engine().copy(to, from, plan, pace)?,
         None => staging::relay(to, from, plan, pace)?,
@@ -149,7 +163,7 @@ pub(crate) fn fill(to: &mut Elements<u8>, pattern: &[u8], pace: Pace<'_>) -> Res
     if bytes == 0 {
         return Ok(Completion::finished());
     }
-    pace.begin(to, Access::Write)?;
+    pace.begin_write(to, Plan::linear(bytes))?;
     if pace.lets_cpu_write(to) && (bytes <= CHUNK || pace.blocks && to.block().site.is_on_host) {
         repeat(to.host_slice_mut_by(pace.wait)?, pattern);
         return Ok(Completion::finished());

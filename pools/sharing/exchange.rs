@@ -23,7 +23,7 @@ impl<T> Elements<T> {
     /// This waits for all work on the buffer, so that others see its writes. The next launch here
     /// drops what the GPU has cached of the buffer, and so sees the others' writes.
     pub fn hand_over(&mut self) -> Result<()> {
-        self.block().usage.prepare_host_write(self.allocator().wait())
+        self.prepare_host_write(self.allocator().wait())
     }
 }
 

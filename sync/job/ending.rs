@@ -41,6 +41,29 @@ impl Job {
         );
     }
 
+    /// Ends a [launch](Self::of_launch) that the GPU no longer runs, and stops the queues that wait
+    /// for it.
+    pub(crate) fn fail(&self, error: &Error) {
+        let Some(own) = self.gpu() else { return };
+        let other = || own.describe(Cause::new(FaultKind::Other, error.to_string()));
+        let fault = error.fault().cloned().unwrap_or_else(other);
+        own.set(fault.clone());
+        self.end_on_host(Some(JobFailure::Failed(self.name.to_string(), fault)));
+    }
+
+    /// Ends a launch whose packets had another signal than the job's.
+    pub(crate) fn succeed(&self) {
+        self.end_on_host(None);
+    }
+
+    /// The fault that the job has ended with.
+    pub(in crate::sync) fn fault(&self) -> Option<&Fault> {
+        match self.has_ended().then(|| self.failure.get())?? {
+            Some(JobFailure::Failed(_, fault)) => Some(fault),
+            _ => None,
+        }
+    }
+
     fn own_failure(&self, reason: String) -> Option<JobFailure> {
         let fault = match &self.runner {
             Runner::Gpu(loss) => loss.describe(Cause::new(FaultKind::Other, reason)),
@@ -88,7 +111,7 @@ impl Job {
     }
 
     fn loss(&self) -> Option<&Fault> {
-        self.gpu()?.get()
+        self.gpu()?.get().filter(|fault| fault.kind().loses_gpu())
     }
 
     /// The job's state while it runs, or `None` once it has ended. If the signal has fallen, this
@@ -138,7 +161,13 @@ impl Job {
         if self.loss().is_some() && !self.has_ended() {
             return self.check_not_stranded();
         }
-        self.outcome()
+        // `fail` raises the poison signals before it ends the job.
+        match self.gpu().and_then(|own| own.get()).filter(|fault| !fault.kind().loses_gpu()) {
+            Some(fault) => {
+                Err(Error::Failed { subject: self.name.to_string(), fault: fault.clone() })
+            }
+            None => self.outcome(),
+        }
     }
 
     pub(in crate::sync) fn outcome_for_host(&self) -> Result<()> {

@@ -12,8 +12,9 @@ pub(super) use self::ending::JobFailure;
 use super::completion::Work;
 use super::reactor::add_callback;
 use super::{Activity, Completion, Failure, InFlight, Prerequisites};
-use crate::Result;
+use crate::agents::Agent;
 use crate::hsa::{Condition, Instance, Signal, Wait, format_as};
+use crate::{Error, Result};
 
 pub(crate) struct Job {
     name: Arc<str>,
@@ -22,11 +23,12 @@ pub(crate) struct Job {
     /// Set when the job ends. The inner `None` means success.
     failure: OnceLock<Option<JobFailure>>,
     runner: Runner,
-    launch: OnceLock<InFlight>,
+    /// What errors list it as, if it is a launch.
+    launch: Option<InFlight>,
 }
 
 enum Runner {
-    /// With the failure state of that GPU.
+    /// With the failure state of that GPU, or with its own if the job can fail alone.
     Gpu(Arc<Failure>),
     Host,
     Outside,
@@ -52,22 +54,46 @@ impl Job {
         gpu.check()?;
         let signal = Arc::new(Signal::new(instance, 1)?);
         submit(&after, &signal)?;
-        Ok(Self::new(name, Running { signal, after }, Runner::Gpu(gpu.loss.clone())))
+        Ok(Self::new(name, Some(Running { signal, after }), Runner::Gpu(gpu.loss.clone()), None))
     }
 
-    fn new(name: Arc<str>, running: Running, runner: Runner) -> Arc<Self> {
-        let running = Mutex::new(Some(Arc::new(running)));
-        Arc::new(Self { name, running, failure: OnceLock::new(), runner, launch: OnceLock::new() })
+    /// A launch that the caller submits later, and that can [fail](Self::fail) alone. Also returns
+    /// its completion signal.
+    pub(crate) fn of_launch(
+        gpu: &Agent,
+        name: Arc<str>,
+        launch: InFlight,
+        after: Prerequisites,
+    ) -> Result<(Arc<Self>, Arc<Signal>)> {
+        let (signal, activity) = (Arc::new(Signal::new(gpu.instance(), 1)?), gpu.activity());
+        activity.check()?;
+        let running = Running { signal: signal.clone(), after };
+        let job = Self::new(name, Some(running), Runner::Gpu(activity.add_queue()), Some(launch));
+        Ok((job, signal))
     }
 
-    /// Marks the job as a launch of `kernel` on `queue`, so that errors do not count it as a copy.
-    pub(crate) fn set_launch(&self, kernel: &str, queue: &Failure) {
-        let launch = InFlight { kernel: kernel.into(), queue: queue.name() };
-        let _ = self.launch.set(launch);
+    /// Work that has ended with `error`, a fault or a panic. It holds no signal.
+    pub(super) fn lost_to(error: &Error) -> Completion {
+        let job = Self::new("lost work".into(), None, Runner::Host, None);
+        job.failure.get_or_init(|| match error {
+            Error::CallbackPanicked { message } => Some(JobFailure::Panicked(message.clone())),
+            error => JobFailure::inherited(error),
+        });
+        job.completion()
+    }
+
+    fn new(
+        name: Arc<str>,
+        running: Option<Running>,
+        runner: Runner,
+        launch: Option<InFlight>,
+    ) -> Arc<Self> {
+        let running = Mutex::new(running.map(Arc::new));
+        Arc::new(Self { name, running, failure: OnceLock::new(), runner, launch })
     }
 
     pub(super) fn launch(&self) -> Option<&InFlight> {
-        self.launch.get()
+        self.launch.as_ref()
     }
 
     pub(super) fn gpu(&self) -> Option<&Failure> {
@@ -138,7 +164,7 @@ impl Instance {
         let signal = Arc::new(Signal::for_host(self, 1)?);
         let mut running = Running { signal, after: Prerequisites::default() };
         work.iter().for_each(|work| running.after.add_for_host(work));
-        let job = Job::new("a host callback".into(), running, Runner::Host);
+        let job = Job::new("a host callback".into(), Some(running), Runner::Host, None);
         add_callback(job.clone(), work, callback)?;
         Ok(job.completion())
     }

@@ -21,6 +21,6 @@ impl Completion {
     pub fn of_signal(signal: Arc<Signal>) -> Self {
         let name = format!("the work behind signal {:#x}", signal.raw().handle);
         let running = Running { signal, after: Prerequisites::default() };
-        Job::new(name.into(), running, Runner::Outside).completion()
+        Job::new(name.into(), Some(running), Runner::Outside, None).completion()
     }
 }

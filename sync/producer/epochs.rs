@@ -4,13 +4,10 @@
 //! quarters. Unfinished packets never outnumber the slots, since a kernel may read its own packet.
 //! Two slots are always kept, for a closing barrier and an event behind it, so neither ever waits.
 
-use std::sync::Arc;
-
 use hsa_aql::{BarrierAnd, Packet, Scope};
 
 use super::{Doorbell, Producer};
 use crate::Result;
-use crate::hsa::Signal;
 use crate::sync::Completion;
 
 const KEPT_SLOTS: u64 = 2;
@@ -35,6 +32,10 @@ impl Producer {
     /// The GPU writes the timeline and the read index, so each look at them is a cache miss.
     #[cold]
     fn reclaim(&mut self, packets: u64) -> Result<(), Full> {
+        if self.is_halted {
+            // The wait ends with the queue's fault.
+            return Err(Full::Until(self.open_epoch));
+        }
         let finished = self.timeline.finished();
         while self.oldest_unfinished() <= finished
             && let Some(end) = self.unfinished.pop_front()
@@ -123,8 +124,23 @@ impl Producer {
             let barrier = Packet::from(BarrierAnd::default()).acquire(Scope::None);
             // SAFETY: the barrier refers to nothing, and a slot has been kept for it.
             unsafe { self.push(barrier, true, Doorbell::Now) };
+            self.leave_event_if_expected();
         }
         self.timeline.completion(self.last_epoch())
+    }
+
+    /// Whether the queue is healthy, all its work has finished, and it has room for a packet.
+    pub(crate) fn is_idle(&mut self) -> bool {
+        self.last_epoch < self.open_epoch
+            && self.timeline.finished() >= self.last_epoch
+            && self.timeline.failure().is_none()
+            && self.make_room(1).is_ok()
+    }
+
+    /// Takes no more packets, since the caller is about to stop the hardware queue.
+    pub(crate) fn halt(&mut self) {
+        self.close();
+        (self.is_halted, self.room_end) = (true, 0);
     }
 
     /// Returns the signal for the packet that is about to close the open epoch.
@@ -148,22 +164,5 @@ impl Producer {
         // These signals may hold some of the process's few interrupt events.
         while self.signals.pop_front_if(|(epoch, _)| *epoch <= self.timeline.finished()).is_some() {
         }
-    }
-
-    /// A signal that falls from 1 to 0 after `epoch` has finished. A new one goes behind all work
-    /// so far.
-    pub(crate) fn event_behind(&mut self, epoch: u64) -> Result<Arc<Signal>> {
-        if let Some(event) = self.timeline.failure_state().event_behind(epoch) {
-            return Ok(event);
-        }
-        self.close();
-        let event = Arc::new(Signal::gpu_only(self.timeline.instance(), 1)?);
-        self.timeline.failure_state().watch(self.last_epoch(), event.clone());
-        // The packet that closed the epoch has done the fencing.
-        let packet = Packet::from(BarrierAnd::default()).acquire(Scope::None).release(Scope::None);
-        // SAFETY: this is the one event behind the last epoch, which kept a slot for it. The queue
-        // keeps the signal until it has fallen.
-        unsafe { self.push(packet.completion(event.raw().handle), false, Doorbell::Now) };
-        Ok(event)
     }
 }

@@ -7,9 +7,11 @@
 //! It acquires at system scope when it starts an epoch, or when someone else may have written what
 //! it uses. It releases at system scope when it closes an epoch.
 //!
-//! Closing and back-pressure are in [`epochs`], and waiting for other work is in [`waits`].
+//! Closing and back-pressure are in [`epochs`], waiting for other work is in [`waits`], and
+//! what other work waits for is in [`events`].
 
 mod epochs;
+mod events;
 mod round_trips;
 mod waits;
 
@@ -20,6 +22,7 @@ use std::sync::Arc;
 use hsa_aql::{Packet, Ring, Scope};
 
 pub(crate) use self::epochs::Full;
+use self::events::Events;
 use self::round_trips::RoundTrips;
 use super::usage::{Owner, Point};
 use super::{Access, Activity, Failure, Timeline, Usage, WorkSet, registry};
@@ -32,6 +35,8 @@ pub(crate) enum Obstacle {
     /// The queue must first be made to wait for this work, which may have finished meanwhile.
     Conflicts(WorkSet),
     Full(Full),
+    /// The stream has no work here, and should look for an idle hardware queue.
+    Occupied,
     Error(Box<Error>),
 }
 
@@ -77,6 +82,9 @@ pub(crate) struct Producer {
     /// What keeps the signals of barrier packets alive, each with its epoch, oldest first.
     signals: VecDeque<(u64, Arc<dyn Send + Sync>)>,
     round_trips: RoundTrips,
+    events: Events,
+    /// Whether the hardware queue has been stopped. Its doorbell may be another queue's by now.
+    is_halted: bool,
 }
 
 impl<Q: Send + 'static> ProducerWith<Q> {
@@ -108,10 +116,12 @@ impl<Q: Send + 'static> ProducerWith<Q> {
             frontier: WorkSet::default(),
             signals: VecDeque::new(),
             round_trips: RoundTrips::default(),
+            events: Events::default(),
+            is_halted: false,
         };
         let this = Arc::new(SpinLock::new(Self { producer, queue: ManuallyDrop::new(queue) }));
         timeline.producer.get_or_init(|| Arc::<SpinLock<Self>>::downgrade(&this));
-        activity.add_timeline(&timeline);
+        activity.add_timeline(timeline);
         Ok(this)
     }
 }
@@ -121,6 +131,7 @@ impl<Q: ?Sized> Drop for ProducerWith<Q> {
         // SAFETY: nothing uses it again. It goes first, since its packets name the signals.
         unsafe { ManuallyDrop::drop(&mut self.queue) };
         if !process::leaks_on_drop() {
+            self.producer.activity.remove_timeline(&self.producer.timeline);
             registry::remove(&self.producer.timeline);
         }
     }

@@ -72,9 +72,10 @@ pub(super) fn watch(work: &Completion, action: Action) -> Result<Watch> {
     add(Waiter { work: work.clone(), action, since: Some(Instant::now()) }).map(Watch)
 }
 
-/// Waits briefly for the reactor and the callback thread to drop the work that has ended.
+/// Waits briefly for the library's threads to drop the work that has ended.
 pub(crate) fn settle_threads() {
     const MOST: Duration = Duration::from_secs(1);
+    super::recovery::settle(MOST);
     callbacks::CALLBACKS.settle(MOST);
     REACTOR.settle(MOST);
 }

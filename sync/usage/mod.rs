@@ -2,6 +2,9 @@
 //!
 //! A launch whose queue has a permit stores a word or two in the record's [`slots`]. Everything
 //! else takes the [`record`]'s lock, and also visits the records of the [`parts`] that overlap.
+//!
+//! A write that has failed stays on record, and gives its fault to whatever would read its results,
+//! until they are [overwritten](Usage::overwrite). A read that has failed only needs to end.
 
 mod parts;
 mod record;
@@ -30,8 +33,7 @@ const WHOLE: Range<u64> = 0..u64::MAX / 2;
 #[repr(C)]
 pub(crate) struct Usage {
     record: Arc<Record>,
-    is_shared: bool,
-    addresses: Range<u64>,
+
     /// The records of the whole buffer and of all its parts, once it has had a part.
     parts: OnceLock<Arc<Mutex<Parts>>>,
 }
@@ -45,34 +47,35 @@ struct Overlapping<'a> {
 
 impl Usage {
     pub(crate) fn new() -> Self {
-        let (record, parts) = (Record::new(), OnceLock::new());
-        Self { record, is_shared: false, addresses: WHOLE, parts }
+        Self { record: Record::new(WHOLE, false), parts: OnceLock::new() }
     }
 
     /// A record for the same resource, on which threads may record at once. Each use counts as a
-    /// write, and takes the lock. A module's variables have such a record.
+    /// write, takes the lock, and spoils nothing if it fails. A module's variables have such a
+    /// record.
     pub(crate) fn shared(&self) -> Self {
         // A part with the range of the whole would get the whole's record, and so its permits.
-        Self { is_shared: true, ..self.part(WHOLE.start..WHOLE.end - 1) }
+        self.new_part(WHOLE.start..WHOLE.end - 1, true)
     }
 
     /// A record for the `addresses` of this resource. It is ordered with this record and with the
     /// parts that overlap it, and with no others.
     pub(crate) fn part(&self, addresses: Range<u64>) -> Self {
-        if self.is_shared {
-            return self.clone();
-        }
+        if self.record.is_shared { self.clone() } else { self.new_part(addresses, false) }
+    }
+
+    fn new_part(&self, addresses: Range<u64>, is_shared: bool) -> Self {
         let parts = self.parts.get_or_init(|| {
             let mut parts = Parts::default();
-            parts.record(&self.addresses, || self.record.clone());
+            parts.record(&self.record.addresses, || self.record.clone());
             Arc::new(Mutex::new(parts))
         });
-        let record = lock(parts).record(&addresses, Record::new);
-        Self { record, is_shared: false, addresses, parts: parts.clone().into() }
+        let record = lock(parts).record(&addresses, || Record::new(addresses.clone(), is_shared));
+        Self { record, parts: parts.clone().into() }
     }
 
     fn counted(&self, access: Access) -> Access {
-        if self.is_shared { Access::Write } else { access }
+        if self.record.is_shared { Access::Write } else { access }
     }
 
     /// Whether the queue `owner` has nothing to wait for and nothing to acquire before `access`.
@@ -109,7 +112,7 @@ impl Usage {
         let order = match records.has_conflict(access, Some(timeline), frontier) {
             true => Order::Raced,
             // Two threads with permits to write could overwrite each other's last write.
-            false if self.is_shared => Order::Once,
+            false if self.record.is_shared => Order::Once,
             false => Order::Lasting,
         };
         records.for_each(|record| record.revoke(access, Some(timeline)));
@@ -136,11 +139,34 @@ impl Usage {
 
     /// All unfinished work that must finish before `access`.
     pub(crate) fn conflicts(&self, access: Access) -> Vec<Completion> {
+        self.conflicts_at(access, &self.record.addresses)
+    }
+
+    /// Like [`conflicts`](Self::conflicts), but without the failed writes that have been
+    /// overwritten at these `addresses`.
+    pub(crate) fn conflicts_at(&self, access: Access, addresses: &Range<u64>) -> Vec<Completion> {
         let (access, mut all) = (self.counted(access), Vec::new());
         if !self.is_unused() {
-            self.lock().for_each(|record| all.extend(record.conflicts(access, None)));
+            self.lock().for_each(|record| all.extend(record.conflicts(access, addresses, None)));
         }
         all
+    }
+
+    /// The [ends](Completion::end) of all work that still uses the memory.
+    pub(crate) fn ends(&self) -> Vec<Completion> {
+        let mut all = Vec::new();
+        if !self.is_unused() {
+            self.lock().for_each(|record| all.extend(record.ends()));
+        }
+        all
+    }
+
+    /// Notes that the caller is about to replace every byte at the addresses `written`, in a buffer
+    /// whose addresses are `extent`. The earlier writes there then need only end.
+    pub(crate) fn overwrite(&self, written: &Range<u64>, extent: &Range<u64>) {
+        if !self.is_unused() && !self.record.is_shared {
+            self.lock().for_each(|record| record.overwrite(written, extent));
+        }
     }
 
     /// Waits for the work so far that conflicts with `access`.
@@ -152,24 +178,22 @@ impl Usage {
     /// Waits for the library's own jobs, and for no launch but those that the jobs need.
     pub(crate) fn wait_for_jobs(&self, wait: Wait) -> Result<()> {
         process::check()?;
-        let is_job = |work: &&Completion| matches!(&work.0, Work::Job(job) | Work::JobEnd(job) if !job.is_outside());
+        let is_job = |work: &&Completion| matches!(&work.0, Work::Job(job) | Work::JobEnd(job) if job.gpu().is_some());
         self.conflicts(Access::Write).iter().filter(is_job).try_for_each(|job| job.wait(wait))
     }
 
-    /// Waits for all work, and notes that the host is about to write.
-    pub(crate) fn prepare_host_write(&self, wait: Wait) -> Result<()> {
-        self.wait(Access::Write, wait)?;
+    /// Notes that the host is about to write, after it has waited for all work.
+    pub(crate) fn note_host_write(&self) {
         self.lock().for_each(|record| record.revoke(Access::Write, None));
-        Ok(())
     }
 
     /// Whether the last write has not been seen to finish. This reads no signal.
     #[inline]
     pub(crate) fn seems_busy(&self) -> bool {
-        !registry::is_known_finished(self.record.slots.last_write())
+        !registry::is_known_to_have_ended(self.record.slots.last_write())
     }
 
-    /// Says whether all work has finished, and forgets it if so. The caller is the last owner of
+    /// Says whether all work has ended, and forgets it if so. The caller is the last owner of
     /// the whole resource.
     #[inline]
     pub(crate) fn settle(&mut self) -> bool {
@@ -177,8 +201,9 @@ impl Usage {
     }
 
     fn settle_used(&mut self) -> bool {
-        let mut records = self.lock();
-        if records.has_conflict(Access::Write, None, &WorkSet::default()) {
+        let (mut records, mut is_busy) = (self.lock(), false);
+        records.for_each(|record| is_busy = is_busy || record.ends().next().is_some());
+        if is_busy {
             return false;
         }
         records.own.clear();
@@ -204,7 +229,8 @@ impl Overlapping<'_> {
     fn for_each(&mut self, mut visit: impl FnMut(&mut Locked<'_>)) {
         visit(&mut self.own);
         let Some(parts) = &self.parts else { return };
-        let others = parts.overlapping(self.usage.addresses.clone()).map(|(_, record)| record);
+        let others =
+            parts.overlapping(self.usage.record.addresses.clone()).map(|(_, record)| record);
         for other in others.filter(|other| !Arc::ptr_eq(other, &self.usage.record)) {
             visit(&mut other.lock());
         }
@@ -218,10 +244,10 @@ impl Overlapping<'_> {
         user: Option<&Timeline>,
         frontier: &WorkSet,
     ) -> bool {
-        let mut is_found = false;
+        let (mut is_found, addresses) = (false, &self.usage.record.addresses);
         self.for_each(|record| {
-            is_found =
-                is_found || record.conflicts(access, user).any(|work| !frontier.implies(&work));
+            is_found = is_found
+                || record.conflicts(access, addresses, user).any(|work| !frontier.implies(&work));
         });
         is_found
     }

@@ -60,12 +60,12 @@ impl Parts {
     }
 }
 
-/// Whether the record's part is dropped, and its work has finished.
+/// Whether the record's part is dropped, and its work has finished. A failed write keeps it.
 fn is_obsolete(record: &Arc<Record>) -> bool {
     Arc::strong_count(record) == 1 && {
         // Whoever dropped the part stored to its slots before that.
         std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
-        record.lock().conflicts(Access::Write, None).next().is_none()
+        record.lock().conflicts(Access::Write, &record.addresses, None).next().is_none()
     }
 }
 
@@ -73,11 +73,15 @@ fn is_obsolete(record: &Arc<Record>) -> bool {
 mod tests {
     use super::*;
 
+    fn record(parts: &mut Parts, range: Range<u64>) -> Arc<Record> {
+        parts.record(&range, || Record::new(range.clone(), false))
+    }
+
     #[test]
     fn exactly_the_overlapping_ranges_are_found() {
         let ranges = || (0..24).flat_map(|start| (start + 1..=24).map(move |end| start..end));
         let mut parts = Parts::default();
-        let records = Vec::from_iter(ranges().map(|it| (parts.record(&it, Record::new), it)));
+        let records = Vec::from_iter(ranges().map(|it| (record(&mut parts, it.clone()), it)));
         for range in ranges() {
             let overlaps = |it: &Range<u64>| it.start < range.end && range.start < it.end;
             let expected = records.iter().filter(|(_, it)| overlaps(it));
@@ -93,11 +97,11 @@ mod tests {
     #[test]
     fn the_records_of_dropped_parts_do_not_pile_up() {
         let mut parts = Parts::default();
-        let kept = parts.record(&(0..1), Record::new);
-        (2..10_000).for_each(|end| drop(parts.record(&(0..end), Record::new)));
+        let kept = record(&mut parts, 0..1);
+        (2..10_000).for_each(|end| drop(record(&mut parts, 0..end)));
         assert_eq!(parts.records.len(), 2);
-        (1..10_000).for_each(|at| drop(parts.record(&(at..at + 1), Record::new)));
+        (1..10_000).for_each(|at| drop(record(&mut parts, at..at + 1)));
         assert!(parts.records.len() < 2 * SLACK);
-        assert!(Arc::ptr_eq(&kept, &parts.record(&(0..1), Record::new)));
+        assert!(Arc::ptr_eq(&kept, &record(&mut parts, 0..1)));
     }
 }

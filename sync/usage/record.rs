@@ -1,11 +1,11 @@
 //! The uses of one range of memory: its slots, and a locked list for what has no slot.
 
 use std::mem;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::slots::{Access, Slots};
 use crate::hsa::lock;
-use crate::sync::completion::Work;
 use crate::sync::{Completion, Timeline, WorkSet, registry};
 
 #[derive(Debug)]
@@ -13,16 +13,22 @@ use crate::sync::{Completion, Timeline, WorkSet, registry};
 pub(super) struct Record {
     pub(super) slots: Slots,
     spill: Mutex<Vec<Spilled>>,
+    pub(super) addresses: Range<u64>,
+    /// See [`Usage::shared`](super::Usage::shared).
+    pub(super) is_shared: bool,
 }
 
-/// A use by a job, or the last use by a queue whose slot another queue has.
+/// A use by a job, the last use by a queue whose slot another queue has, or a failed write.
 #[derive(Debug)]
 struct Spilled {
+    /// Only the [end](Completion::end) of work whose results nobody can read.
     work: Completion,
     /// What a job does. A queue counts as a reader here, since the slots have the last write.
     access: Access,
     /// For a queue: whether nobody else has written since.
     is_current: bool,
+    /// For a failed write that has been overwritten in part: the addresses that are left.
+    spoils: Option<Box<Range<u64>>>,
 }
 
 impl Spilled {
@@ -32,7 +38,7 @@ impl Spilled {
 }
 
 pub(super) struct Locked<'a> {
-    slots: &'a Slots,
+    record: &'a Record,
     spill: MutexGuard<'a, Vec<Spilled>>,
 }
 
@@ -49,36 +55,84 @@ pub(super) enum Order {
 
 impl Record {
     /// It has room for a job and a queue, so that a launch does not allocate.
-    pub(super) fn new() -> Arc<Self> {
-        Arc::new(Self { slots: Slots::default(), spill: Mutex::new(Vec::with_capacity(2)) })
+    pub(super) fn new(addresses: Range<u64>, is_shared: bool) -> Arc<Self> {
+        let (slots, spill) = (Slots::default(), Mutex::new(Vec::with_capacity(2)));
+        Arc::new(Self { slots, spill, addresses, is_shared })
     }
 
     pub(super) fn lock(&self) -> Locked<'_> {
-        Locked { slots: &self.slots, spill: lock(&self.spill) }
+        Locked { record: self, spill: lock(&self.spill) }
     }
 }
 
 impl Locked<'_> {
-    /// The unfinished work that must finish before `access`, but for that of the queue `user`.
+    /// The unfinished work that must finish before `access` to `addresses`, but for that of the
+    /// queue `user`. Writes must succeed, and reads need only end.
     pub(super) fn conflicts(
         &self,
         access: Access,
+        addresses: &Range<u64>,
         user: Option<&Timeline>,
     ) -> impl Iterator<Item = Completion> {
-        let in_slots = (self.slots.conflicts(access))
-            .filter(move |&point| !user.is_some_and(|user| user.owner().has(point)))
-            .filter_map(registry::completion_of);
-        let spilled = self
-            .spill
-            .iter()
-            .filter(move |it| it.access.max(access) == Access::Write && !it.is_of(user));
-        in_slots.chain(spilled.map(|it| it.work.clone())).filter(|work| !work.is_finished())
+        let (slots, is_shared) = (&self.record.slots, self.record.is_shared);
+        let is_others = move |point: &_| !user.is_some_and(|user| user.owner().has(*point));
+        let write = slots.conflicts(Access::Read).filter(is_others);
+        let uses = (access == Access::Write).then(|| slots.conflicts(access).filter(is_others));
+        let spilled = self.spill.iter().filter(move |it| {
+            it.access.max(access) == Access::Write
+                && !it.is_of(user)
+                && it
+                    .spoils
+                    .as_ref()
+                    .is_none_or(|spoils| !intersection(spoils, addresses).is_empty())
+        });
+        (write.filter_map(registry::completion_of))
+            .chain(uses.into_iter().flatten().filter_map(registry::end_of))
+            .chain(spilled.map(|it| it.work.clone()))
+            .map(move |work| if is_shared { work.end() } else { work })
+            .filter(|work| !work.is_finished())
+    }
+
+    /// The work that still uses the memory, whether or not it has failed.
+    pub(super) fn ends(&self) -> impl Iterator<Item = Completion> {
+        let in_slots = self.record.slots.conflicts(Access::Write).filter_map(registry::end_of);
+        // A lost GPU's copies end at once, but its caches may still hold what they wrote.
+        let end =
+            |it: &Spilled| if it.work.is_on_lost_gpu() { it.work.clone() } else { it.work.end() };
+        in_slots.chain(self.spill.iter().map(end)).filter(|work| !work.is_finished())
+    }
+
+    /// Notes that the results at the addresses `written` are about to be replaced, so that nothing
+    /// needs the work that wrote them to succeed. The memory that can be read is `extent`.
+    pub(super) fn overwrite(&mut self, written: &Range<u64>, extent: &Range<u64>) {
+        let (slots, own) = (&self.record.slots, intersection(&self.record.addresses, extent));
+        // Work that may yet succeed stays in one piece, for the overwriting job to stand for.
+        let is_covered = intersection(&own, written) == own;
+        let is_cut = |work: &Completion| {
+            let can_end = !work.is_end() && work.end().is_end() && !work.is_on_lost_gpu();
+            can_end && (is_covered || work.check().is_err())
+        };
+        if let Some(last) = registry::completion_of(slots.last_write()).filter(is_cut) {
+            slots.forget_last_write();
+            self.push(last, Access::Write);
+        }
+        let mut left = Vec::new();
+        for write in self.spill.iter_mut().filter(|it| is_cut(&it.work)) {
+            let spoils = write.spoils.take().map_or(own.clone(), |spoils| *spoils);
+            let outside = [0..written.start, written.end..u64::MAX];
+            let pieces = outside.map(|side| intersection(&spoils, &side));
+            left.extend(pieces.into_iter().filter(|piece| !piece.is_empty()).map(|piece| {
+                Spilled { work: write.work.clone(), spoils: Some(piece.into()), ..*write }
+            }));
+            write.work = write.work.end();
+        }
+        self.spill.extend(left);
     }
 
     /// Makes the queues that `access` conflicts with look again before their next use. `user` is
     /// the queue that makes the access, if a queue does.
     pub(super) fn revoke(&mut self, access: Access, user: Option<&Timeline>) {
-        self.slots.revoke(access, user.map(Timeline::owner));
+        self.record.slots.revoke(access, user.map(Timeline::owner));
         if access == Access::Write {
             self.spill.retain(|it| it.is_of(user) || !it.work.is_finished());
             self.spill.iter_mut().for_each(|it| it.is_current &= it.is_of(user));
@@ -93,7 +147,7 @@ impl Locked<'_> {
         access: Access,
         order: Order,
     ) -> bool {
-        let (slots, owner, epoch) = (self.slots, timeline.owner(), timeline.open_epoch());
+        let (slots, owner, epoch) = (&self.record.slots, timeline.owner(), timeline.open_epoch());
         let had_permit = slots.has_permit(owner, Access::Read);
         if access == Access::Write {
             // A write stands for the last write only if it comes after that.
@@ -106,7 +160,7 @@ impl Locked<'_> {
         }
         let evict = |last| {
             let is_abandoned = registry::is_abandoned(last);
-            if is_abandoned && let Some(work) = registry::completion_of(last) {
+            if is_abandoned && let Some(work) = registry::end_of(last) {
                 self.push(work, Access::Read);
             }
             is_abandoned
@@ -114,9 +168,10 @@ impl Locked<'_> {
         if order == Order::Lasting && slots.claim(owner, owner.point(epoch), access, evict) {
             return had_permit;
         }
-        let own = self.spill.iter().position(|it| timeline.has(&it.work));
+        let own =
+            self.spill.iter().position(|it| it.access == Access::Read && timeline.has(&it.work));
         let own = own.unwrap_or_else(|| self.push(Completion::finished(), Access::Read));
-        self.spill[own].work = timeline.completion(epoch);
+        self.spill[own].work = timeline.completion(epoch).end();
         mem::replace(&mut self.spill[own].is_current, order != Order::Raced)
     }
 
@@ -125,7 +180,7 @@ impl Locked<'_> {
         if self.spill.len() == self.spill.capacity() {
             self.spill.retain(|it| !it.work.is_finished());
         }
-        self.spill.push(Spilled { work, access, is_current: false });
+        self.spill.push(Spilled { work, access, is_current: false, spoils: None });
         self.spill.len() - 1
     }
 
@@ -134,16 +189,20 @@ impl Locked<'_> {
     pub(super) fn erase(&mut self, job: &Completion, awaited: &WorkSet) {
         self.spill.retain(|it| !(awaited.implies(&it.work) && it.work.shares_gpu_with(job)));
         for work in awaited.iter().filter(|work| work.shares_gpu_with(job)) {
-            if let Work::Epoch(timeline, epoch) = &work.0 {
+            if let Some((timeline, epoch)) = work.epoch() {
                 let owner = timeline.owner();
-                self.slots.erase(owner, owner.point(*epoch));
+                self.record.slots.erase(owner, owner.point(epoch));
             }
         }
     }
 
     /// Forgets every use. Nobody else may be using the resource.
     pub(super) fn clear(&mut self) {
-        self.slots.clear();
+        self.record.slots.clear();
         self.spill.clear();
     }
+}
+
+fn intersection(one: &Range<u64>, other: &Range<u64>) -> Range<u64> {
+    one.start.max(other.start)..one.end.min(other.end)
 }

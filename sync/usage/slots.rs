@@ -144,6 +144,10 @@ impl Slots {
         self.last_write.store(point.0, Relaxed);
     }
 
+    pub(super) fn forget_last_write(&self) {
+        self.set_last_write(Point::NONE);
+    }
+
     /// The uses that must finish before `access`, and others that have finished.
     pub(super) fn conflicts(&self, access: Access) -> impl Iterator<Item = Point> {
         let (last_write, slots) = match access {
@@ -204,7 +208,7 @@ impl Slots {
     /// Forgets every use and every owner. Nobody else may be using the resource.
     pub(super) fn clear(&self) {
         self.is_used.store(false, Relaxed);
-        self.set_last_write(Point::NONE);
+        self.forget_last_write();
         for slot in &self.slots {
             slot.permit.store(NO_PERMIT, Relaxed);
             slot.last_use.store(Point::NONE.0, Relaxed);

@@ -20,7 +20,7 @@ tests! {
     gpus_take_turns_with_a_buffer,
     a_reader_closes_epochs_while_another_thread_launches,
     more_queues_than_lanes_share_a_buffer,
-    a_trap_fails_every_waiter_and_leaks_its_memory,
+    a_trap_fails_every_waiter_and_frees_its_memory,
 }
 
 /// The same GPU, whose buffers give up quickly.
@@ -218,7 +218,7 @@ fn more_queues_than_lanes_share_a_buffer() {
     }
 }
 
-fn a_trap_fails_every_waiter_and_leaks_its_memory() {
+fn a_trap_fails_every_waiter_and_frees_its_memory() {
     Child::faulting().run(|| {
         let mut rig = Rig::new();
         rig.gpu.memory_cache().set_enabled(false);
@@ -237,9 +237,9 @@ fn a_trap_fails_every_waiter_and_leaks_its_memory() {
         let address = out.as_ptr();
         drop((out, rig));
 
+        assert!(!is_allocated(address));
         let mut fresh = Rig::new();
         fresh.launch("nothing", one(), ());
         fresh.queue.wait(LONG).unwrap();
-        assert!(is_allocated(address));
     });
 }

@@ -23,7 +23,7 @@ tests! {
 }
 
 /// Returns the signal that the packet completed.
-fn assert_works(queue: &mut RawQueue) -> Signal {
+pub fn assert_works(queue: &mut RawQueue) -> Signal {
     let [done] = signals();
     submit(queue, BarrierAnd::default(), &done);
     assert_completes(&done);
@@ -130,7 +130,7 @@ fn a_packet_has_its_times() {
     assert_eq!(queue.dispatch_times(&signals::<1>()[0]).unwrap(), None);
 }
 
-fn queues_until_refused(gpu: &Gpu) -> (Vec<RawQueue>, Error) {
+pub fn queues_until_refused(gpu: &Gpu) -> (Vec<RawQueue>, Error) {
     // ROCr asks for huge pages for each queue, which the kernel would have to zero.
     // SAFETY: this call takes no pointer.
     unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 1usize, 0usize, 0usize, 0usize) };

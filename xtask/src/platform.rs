@@ -194,10 +194,15 @@ impl Platform {
     }
 
     /// Tells the tests whether a GPU is certain, and how to start the simulator again with other
-    /// options.
+    /// options. Also has freed memory overwritten.
     pub fn test_variables(&self) -> Result<Vec<(&'static str, OsString)>> {
         let mut variables =
             Vec::from_iter(self.has_gpu()?.then(|| ("HSA_TEST_REQUIRE_GPU", "1".into())));
+        // A use of freed memory must not find it intact. glibc's cache of small blocks would keep it so.
+        variables.extend([
+            ("MALLOC_PERTURB_", "165".into()),
+            ("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0".into()),
+        ]);
         if let Some(Simulation { program, machine, .. }) = &self.simulation {
             variables.extend([
                 ("HSA_TEST_SIMULATOR", program.into()),

@@ -1,18 +1,16 @@
 //! Launches whose workgroups all run at once, so that they can wait for each other.
 //!
-//! They run on the GPU's cooperative queue, each as a job like a copy. [`pending`] holds one back
-//! until it can start, and [`queue`] submits it.
+//! Each is a job, like a copy. [`queue`] checks and encodes it, [`pending`] holds it back until it
+//! can start, and the GPU's [`runner`] runs one at a time.
 
-mod callers;
 mod image;
 mod pending;
 mod queue;
+mod runner;
 mod wave_sync;
 
 use std::panic::Location;
 use std::sync::Arc;
-
-use hsa_aql::{BarrierAnd, Packet};
 
 use self::pending::Pending;
 pub(super) use self::queue::CooperativeQueue;
@@ -20,7 +18,7 @@ use super::channel::Channel;
 use super::{Queue, Submitter};
 use crate::dispatch::kernel::HeldLaunch;
 use crate::dispatch::{Arguments, Grid, Kernel};
-use crate::sync::{Job, Prerequisites, WorkSet};
+use crate::sync::{InFlight, Job, Prerequisites, WorkSet};
 use crate::{Result, sync};
 
 impl Queue {
@@ -30,19 +28,19 @@ impl Queue {
     /// A grid with more workgroups than the kernel's [occupancy](Kernel::occupancy) is refused, and
     /// so is a GPU that has no [cooperative queue](crate::Agent::cooperative_queues).
     ///
-    /// The kernel keeps its place in this queue's order, but runs on the cooperative queue, without
-    /// this queue's priority and mask. The call blocks only while the GPU has 256 such launches
-    /// that have not ended, or, for a kernel that can call the host, while this queue is full.
+    /// The kernel keeps its place in this queue's order, but runs on another hardware queue,
+    /// without this queue's priority and mask. The call blocks only while the GPU has 256 such
+    /// launches that have not ended.
     ///
     /// # Safety
     ///
-    /// As for [`launch`](Self::launch). Also:
+    /// As for [`launch`](Self::launch). Before gfx942, and on gfx10, also:
     ///
-    /// - The kernel does not trap. ROCr handles the cooperative queue's errors, and aborts the
-    ///   process.
-    /// - Before gfx942, and on gfx10, no other thread is making a cooperative launch on this GPU
-    ///   through HIP until this one has started. HIP arms the GPU's one barrier and launches in two
-    ///   steps, and ours could come between them.
+    /// - The kernel does not trap. Only ROCr's cooperative queue has those GPUs' barrier, and ROCr
+    ///   aborts the process at that queue's errors.
+    /// - No other thread is making a cooperative launch on this GPU through HIP until this one has
+    ///   started. HIP arms the GPU's one barrier and launches in two steps, and ours could come
+    ///   between them.
     #[doc(alias = "hipModuleLaunchCooperativeKernel")]
     #[track_caller]
     pub unsafe fn launch_cooperative(
@@ -54,7 +52,7 @@ impl Queue {
         let Self { channel, submitter } = self;
         kernel.check_suits(&channel.gpu, channel.max_kernarg_size)?;
         let launch = HeldLaunch::new(kernel, grid, &arguments)?;
-        channel.timeline.check()?;
+        channel.activity.check()?;
         let cooperative = match channel.cooperative.get() {
             Some(known) => known,
             None => CooperativeQueue::of(&channel.gpu)
@@ -90,68 +88,26 @@ impl Channel {
         let mut prerequisites = Prerequisites::default();
         earlier.iter().for_each(|work| prerequisites.add_for_host(work));
 
-        let (kernel, instance) = (&launch.kernel, cooperative.gpu().instance().clone());
-        let (provided, name) = (cooperative.provide(kernel.host_needs())?, &kernel.info().name);
-        let (memory, mut packets) = cooperative.encode(launch, workgroups, &provided)?;
-        let (activity, mut done) = (cooperative.gpu().activity(), 0);
-        let job = Job::start(
-            &instance,
-            &activity,
-            cooperative.name_for(name),
-            prerequisites,
-            |_, signal| {
-                done = signal.raw().handle;
-                Ok(())
-            },
-        )?;
-        job.set_launch(name, &cooperative.queue.shared_failure());
-        if let (Some(trace), Some(last)) = (activity.trace(), packets.last_mut()) {
-            *last =
-                last.completion(trace.dispatch(name, &cooperative.to_string(), job.end())?.handle);
-            packets.push(Packet::from(BarrierAnd::default()));
+        let (kernel, name) = (&launch.kernel, &launch.kernel.info().name);
+        let track = cooperative.prepare(kernel)?;
+        let (mut encoded, subject) = (
+            cooperative.encode(launch, workgroups)?,
+            format!("the launch of {name:?} on cooperative {track}"),
+        );
+        let listed = InFlight { kernel: name.clone(), queue: track.name() };
+        let (job, done) = Job::of_launch(&self.gpu, subject.into(), listed, prerequisites)?;
+        if let Some(trace) = self.activity.trace() {
+            encoded.time_by(trace.dispatch(name, &format!("cooperative {track}"), job.end())?);
         }
-
-        let caller = kernel.host_needs().hostcall_buffer.then(|| self.caller());
-        let epilogue = provided.epilogue(kernel);
-        let earlier = pending::join(&earlier)
-            .and_then(|join| {
-                self.record_cooperative(submitter, &job, launch, &earlier).map(|()| join)
-            })
-            // Otherwise a trace or a barrier would wait for the job for ever.
-            .inspect_err(|error| job.abandon(error))?;
-        cooperative.count(job.end());
-        activity.add_job(&job.completion());
-        sync::release_after(vec![job.end()], (memory, cooperative.clone()));
-        // SAFETY: all that the packets lead to is now kept until the job ends.
-        unsafe {
-            Pending { cooperative, job, packets, epilogue, caller, done }.submit_after(earlier)
-        };
+        // Otherwise a trace would wait for the job for ever.
+        let join = pending::join(&earlier).inspect_err(|error| job.abandon(error))?;
+        let work = job.completion();
+        launch.usages().for_each(|(usage, access)| usage.record_job(&work, access, &earlier));
+        self.activity.add_job(&work);
+        submitter.end_with(work);
+        sync::release_after(vec![job.end()], cooperative.clone());
+        // SAFETY: the usage records keep the code and the buffers until the job ends.
+        unsafe { cooperative.submit_after(join, Pending { job, done, encoded }) };
         Ok(())
-    }
-
-    /// Puts the `job` of `launch` into the submitter's order, and records what it uses. The job
-    /// waits for the `earlier` work.
-    fn record_cooperative(
-        &self,
-        submitter: &mut Submitter,
-        job: &Arc<Job>,
-        launch: &HeldLaunch,
-        earlier: &WorkSet,
-    ) -> Result<()> {
-        let (work, usages) = (job.completion(), launch.usages());
-        if !launch.kernel.host_needs().hostcall_buffer {
-            usages.for_each(|(usage, access)| usage.record_job(&work, access, earlier));
-            submitter.end_with(work);
-            return Ok(());
-        }
-        // A host call that cannot be served fails this queue. So the usage records name an epoch of
-        // this queue instead of the job, and the failure then marks the job's outputs as spoiled.
-        let mut conflicts = None;
-        self.submit(submitter, true, |locked| {
-            locked.producer.require([work.clone()])?;
-            locked.producer.acquire_at_system_scope();
-            locked.producer.make_room(1)?;
-            locked.producer.record_all(usages.clone(), &mut conflicts)
-        })
     }
 }

@@ -7,60 +7,50 @@
 
 use std::sync::Arc;
 
-use hsa_aql::Packet;
+use hsa_aql::{BarrierAnd, Packet};
+use hsa_sys::hsa_signal_t;
 
-use super::CooperativeQueue;
-use crate::dispatch::hostcall::{Caller, Epilogue};
+use crate::Result;
+use crate::dispatch::Kernel;
+use crate::hsa::Signal;
+use crate::pools::Buffer;
 use crate::sync::{Job, Join, WorkSet};
-use crate::{Error, Result};
 
-/// An encoded launch that waits only for earlier work.
+/// A launch that waits only for earlier work, and for its turn.
 pub(super) struct Pending {
-    pub(super) cooperative: Arc<CooperativeQueue>,
     pub(super) job: Arc<Job>,
-    pub(super) packets: Vec<Packet>,
-    pub(super) epilogue: Option<Epilogue>,
-    /// The queue that the launch was given to, if the kernel can call the host.
-    pub(super) caller: Option<Caller>,
     /// The job's signal.
-    pub(super) done: u64,
+    pub(super) done: Arc<Signal>,
+    pub(super) encoded: Encoded,
+}
+
+/// The packets of a launch, and what they refer to. They fence at system scope, since the work
+/// before and after them is on other queues.
+pub(super) struct Encoded {
+    pub(super) kernel: Kernel,
+    /// The kernel's dispatch comes last, unless it is timed.
+    pub(super) packets: Vec<Packet>,
+    /// It starts with the grid's record.
+    pub(super) memory: Buffer<u8>,
+    /// Where the kernel's arguments start in `memory`. They lack the values of their queue.
+    pub(super) arguments: usize,
+}
+
+impl Encoded {
+    /// Has the kernel's times written to `timer`.
+    pub(super) fn time_by(&mut self, timer: hsa_signal_t) {
+        self.packets.last_mut().into_iter().for_each(|last| *last = last.completion(timer.handle));
+        self.packets.push(BarrierAnd::default().into());
+    }
 }
 
 /// Watches the part of `earlier` that has not finished. Fails if some is known to have failed.
 pub(super) fn join(earlier: &WorkSet) -> Result<Join> {
     let mut unfinished = Vec::new();
-    for work in earlier.iter() {
-        match work.poll() {
-            Ok(false) => unfinished.push(work.clone()),
-            Ok(true) | Err(Error::CallbackPanicked { .. }) => {}
-            Err(error) => return Err(error),
-        }
+    for work in earlier.iter().filter(|work| !work.is_finished()) {
+        work.check()?;
+        // The launch stands for this work, so it must outlast even a copy that is bound to fail.
+        unfinished.extend([work.clone(), work.end()]);
     }
     Join::of(&unfinished)
-}
-
-impl Pending {
-    /// Submits the launch when the `earlier` work has finished, or ends it with that work's error.
-    ///
-    /// # Safety
-    ///
-    /// The packets are valid to run after that work, and all that they refer to outlives the job.
-    pub(super) unsafe fn submit_after(self, earlier: Join) {
-        earlier.then(move |outcome| match outcome {
-            // SAFETY: the caller's promise. A callback that has panicked has finished all the same.
-            Ok(()) | Err(Error::CallbackPanicked { .. }) => unsafe {
-                self.cooperative.clone().submit(|| self.into_packets())
-            },
-            Err(error) => self.job.abandon(&error),
-        });
-    }
-
-    /// The packets, of which the last ends the job.
-    fn into_packets(self) -> Vec<Packet> {
-        let Self { cooperative, job, mut packets, epilogue, caller, done } = self;
-        caller.into_iter().for_each(|queue| cooperative.callers.add(job.clone(), queue));
-        packets.extend(epilogue.into_iter().flat_map(Epilogue::commit));
-        packets.last_mut().into_iter().for_each(|last| *last = last.completion(done));
-        packets
-    }
 }

@@ -1,24 +1,19 @@
-//! Submits to a GPU's cooperative queue. All queues share one submitter for each GPU, which keeps
-//! their doorbell writes in order.
+//! Takes a GPU's cooperative launches, whichever queue or stream they are given to.
 
-use std::collections::VecDeque;
+use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex};
-use std::thread;
-use std::time::Duration;
 
-use hsa_aql::Packet;
-
-use super::callers::Callers;
+use super::pending::{Encoded, Pending};
+use super::runner::Runner;
 use super::wave_sync;
 use crate::agents::{Agent, PerAgent};
-use crate::dispatch::hostcall::{Caller, Needs, Provided, Services};
 use crate::dispatch::kernel::{HeldLaunch, QueueValues};
-use crate::dispatch::queue::SharedRawQueue;
 use crate::dispatch::queue::raw::allowed_by_environment;
+use crate::dispatch::service_thread::ServiceThread;
 use crate::dispatch::{Grid, Kernel, LaunchError};
-use crate::hsa::{Wait, format_as, lock};
-use crate::pools::{Allocator, Buffer, Pool};
-use crate::sync::Completion;
+use crate::hsa::{Wait, lock};
+use crate::pools::{Allocator, Pool};
+use crate::sync::{Completion, Failure, Join};
 use crate::{Error, Result};
 
 /// The offset of the workgroup count in the device libraries' grid record. For a grid on one GPU
@@ -27,26 +22,22 @@ const RECORD_WORKGROUPS: usize = 40;
 /// The kernel changes the record, so it shares no cache line with the arguments.
 const RECORD_SPACE: usize = 256;
 
-/// The shortest and longest pause between polls for room. Nothing signals room in a shared ring.
-const POLLS: [Duration; 2] = [Duration::from_micros(50), Duration::from_millis(10)];
-
 /// Each unfinished launch takes one of the process's 4,096 interrupt events.
 const MOST_UNFINISHED: usize = 256;
 
 static QUEUES: PerAgent<CooperativeQueue> = PerAgent::new();
 
 pub(in crate::dispatch::queue) struct CooperativeQueue {
-    pub(super) queue: SharedRawQueue,
+    /// Takes the launches that can start. It comes before the thread, which ends when it is dropped.
+    ready: Sender<Pending>,
+    _thread: ServiceThread,
+    runner: Arc<Runner>,
     compute_units: u32,
     kernargs: Allocator,
     /// The kernel that arms the GPU's hardware barrier, if the device libraries use that barrier.
     arm_barrier: Option<Kernel>,
-    /// The launches that found the ring full. A thread runs to submit them while there are any.
-    backlog: Mutex<VecDeque<Vec<Packet>>>,
-    /// The completions of its launches, oldest first.
+    /// The ends of its launches, oldest first.
     unfinished: Mutex<Vec<Completion>>,
-    services: Services,
-    pub(super) callers: Arc<Callers>,
 }
 
 impl CooperativeQueue {
@@ -59,31 +50,25 @@ impl CooperativeQueue {
             let reason = format!("HSA_CU_MASK withholds compute units of {gpu}");
             return Err(Error::Unsupported { feature: "cooperative launch", reason });
         }
+        let runner = Arc::new(Runner::new(gpu, wave_sync::is_in_hardware(gpu)?)?);
+        let (own, (ready, launches)) = (runner.clone(), mpsc::channel());
+        // SAFETY: only `submit_after` sends launches.
+        let run = move || launches.iter().for_each(|launch| unsafe { own.run(launch) });
         Ok(Self {
-            queue: SharedRawQueue::cooperative(gpu)?,
             compute_units: gpu.cooperative_compute_units()?,
             kernargs: Allocator::new(gpu)?.placed(Pool::for_kernargs(gpu)?)?,
             arm_barrier: wave_sync::load(gpu)?,
-            backlog: Mutex::default(),
             unfinished: Mutex::default(),
-            services: Services::default(),
-            callers: Arc::default(),
+            _thread: ServiceThread::spawn("hsa-cooperative", run)?,
+            ready,
+            runner,
         })
     }
 
-    pub(super) fn gpu(&self) -> &Agent {
-        self.queue.agent()
-    }
-
-    pub(super) fn provide(&self, needs: Needs) -> Result<Provided> {
-        self.services.provide(self.gpu(), needs, || {
-            let (failure, callers) = (self.queue.shared_failure(), self.callers.clone());
-            Caller { failure, abort: Arc::new(move |reason| callers.abort(reason)) }
-        })
-    }
-
-    pub(super) fn name_for(&self, kernel: &str) -> Arc<str> {
-        format!("the launch of {kernel:?} on {self}").into()
+    /// Starts what `kernel` needs, while an error can still be returned. Returns the failure state
+    /// of the hardware queue that is likely to run it, which has that queue's name.
+    pub(super) fn prepare(&self, kernel: &Kernel) -> Result<Arc<Failure>> {
+        self.runner.prepare(kernel).map(|(target, _)| target.failure())
     }
 
     pub(super) fn wait_for_room(&self, wait: Wait) -> Result<()> {
@@ -101,10 +86,6 @@ impl CooperativeQueue {
         }
     }
 
-    pub(super) fn count(&self, end: Completion) {
-        lock(&self.unfinished).push(end);
-    }
-
     /// Fails unless all workgroups can be resident at once. Returns their count.
     pub(super) fn check_fits(&self, launch: &HeldLaunch) -> Result<u32, LaunchError> {
         let (dispatch, occupancy) = (&launch.dispatch, launch.occupancy());
@@ -117,15 +98,7 @@ impl CooperativeQueue {
         fitting.ok_or(LaunchError::NotResident { workgroups, max })
     }
 
-    /// The packets of a launch, ending with the kernel's dispatch, and the memory that they refer
-    /// to. They have no signal, and fence at system scope, since the work before and after them is
-    /// on other queues.
-    pub(super) fn encode(
-        &self,
-        launch: &HeldLaunch,
-        workgroups: u32,
-        provided: &Provided,
-    ) -> Result<(Buffer<u8>, Vec<Packet>)> {
+    pub(super) fn encode(&self, launch: &HeldLaunch, workgroups: u32) -> Result<Encoded> {
         let arm = |kernel| HeldLaunch::new(kernel, Grid::items(1), &(workgroups - 1,));
         let arm = self.arm_barrier.as_ref().map(arm).transpose()?;
         let launches = || arm.iter().chain([launch]);
@@ -135,60 +108,33 @@ impl CooperativeQueue {
         let record = memory.as_ptr().expose_provenance();
         let bytes = memory.host_slice_mut()?;
         bytes[RECORD_WORKGROUPS..][..4].copy_from_slice(&workgroups.to_le_bytes());
-        let values =
-            QueueValues { multigrid_sync: record as u64, ..provided.values(self.queue.values()) };
-        let mut free = record + RECORD_SPACE;
+        let (mut arguments, mut free) = (0, RECORD_SPACE);
         let packets = launches().map(|launch| {
             let layout = launch.kernel.kernarg_layout();
-            let block = free.next_multiple_of(layout.alignment);
-            free = block + layout.size;
-            launch.write(&mut bytes[block - record..], block as u64, &values).into()
+            let block = (record + free).next_multiple_of(layout.alignment);
+            (arguments, free) = (block - record, block - record + layout.size);
+            launch.write(&mut bytes[arguments..], block as u64, &QueueValues::default()).into()
         });
         let packets = packets.collect();
-        Ok((memory, packets))
+        Ok(Encoded { kernel: launch.kernel.clone(), packets, memory, arguments })
     }
 
-    /// Submits some packets together, at once or when the ring has room. This blocks only if the
-    /// backlog thread cannot be started. Launches run in the order of the calls to `packets`.
+    /// Runs `launch` when the `earlier` work has finished, or ends it with that work's error.
     ///
     /// # Safety
     ///
-    /// As for [`SharedRawQueue::push_all`].
-    pub(super) unsafe fn submit(self: &Arc<Self>, packets: impl FnOnce() -> Vec<Packet>) {
-        let mut backlog = lock(&self.backlog);
-        let (packets, is_served) = (packets(), !backlog.is_empty());
-        // SAFETY: the caller's promise.
-        if !is_served && unsafe { self.queue.push_all(&packets) }.is_ok() {
-            return;
-        }
-        backlog.push_back(packets);
-        drop(backlog);
-        let (cooperative, thread) =
-            (self.clone(), thread::Builder::new().name("hsa-backlog".into()));
-        if !is_served && thread.spawn(move || cooperative.serve_backlog()).is_err() {
-            self.serve_backlog();
-        }
-    }
-
-    fn serve_backlog(&self) {
-        let ([shortest, longest], mut pause) = (POLLS, POLLS[0]);
-        loop {
-            thread::sleep(pause);
-            pause = longest.min(2 * pause);
-            let mut backlog = lock(&self.backlog);
-            // SAFETY: only `submit` adds to the backlog.
-            let push = |packets: &mut Vec<_>| unsafe { self.queue.push_all(packets) }.is_ok();
-            while backlog.pop_front_if(push).is_some() {
-                pause = shortest;
+    /// The launch is valid to run after that work. Its code, its buffers and `self` outlive its job.
+    pub(super) unsafe fn submit_after(&self, earlier: Join, launch: Pending) {
+        lock(&self.unfinished).push(launch.job.end());
+        let ready = self.ready.clone();
+        earlier.then(move |outcome| match outcome {
+            // A callback that has panicked has finished all the same.
+            Ok(()) | Err(Error::CallbackPanicked { .. }) => _ = ready.send(launch),
+            Err(error) => {
+                let job = launch.job.clone();
+                drop((ready, launch));
+                job.abandon(&error);
             }
-            if self.queue.fault().is_some() {
-                backlog.clear();
-            }
-            if backlog.is_empty() {
-                return;
-            }
-        }
+        });
     }
 }
-
-format_as!(Display for CooperativeQueue, |queue| "cooperative {}", queue.queue);

@@ -52,13 +52,18 @@ const SETTINGS: [[u32; 2]; 3] = [
     [0x0000_0009, 0x0000_0409], // the last two point to the arguments; wave32 on gfx10
 ];
 
-/// Loads the kernel, whose argument is the count of workgroups minus 1. `None` on a GPU where the
-/// device libraries keep the barrier's counter in memory.
+/// Whether the device libraries use the hardware's barrier on `gpu`, and not a counter in memory.
+pub(super) fn is_in_hardware(gpu: &Agent) -> Result<bool> {
+    Ok(matches!(gpu.name()?.as_bytes(), [.., b'x', b'9', b'0', _] | [.., b'x', b'1', b'0', _, _]))
+}
+
+/// Loads the kernel, whose argument is the count of workgroups minus 1. `None` on a GPU whose
+/// barrier is in memory.
 pub(super) fn load(gpu: &Agent) -> Result<Option<Kernel>> {
-    let processor = gpu.name()?;
-    if !matches!(processor.as_bytes(), [.., b'x', b'9', b'0', _] | [.., b'x', b'1', b'0', _, _]) {
+    if !is_in_hardware(gpu)? {
         return Ok(None);
     }
+    let processor = gpu.name()?;
     let image = image(&processor).ok_or_else(|| Error::Unsupported {
         feature: "cooperative launch",
         reason: format!("this library has no code that arms the grid barrier of {gpu}"),

@@ -2,7 +2,7 @@
 
 use super::HardwareQueue;
 use crate::Result;
-use crate::hsa::{Condition, Signal, Wait, process};
+use crate::hsa::{Condition, Signal, Wait};
 use crate::sync::Fault;
 
 impl HardwareQueue {
@@ -23,17 +23,5 @@ impl HardwareQueue {
         wait: impl Into<Wait>,
     ) -> Result<i64> {
         signal.wait_unless(condition, wait.into(), || self.failure.check())
-    }
-
-    /// Stops the queue because a host call of its kernel cannot be served, and fails its work. A
-    /// queue that has other users is left as it is.
-    pub(crate) fn abort(&self, reason: String) {
-        if self.require_own("stopping a queue").is_err() || self.fault().is_some() {
-            return;
-        }
-        let Ok(_call) = process::Call::begin() else { return };
-        // SAFETY: the queue lives. The driver has taken it off the GPU when this returns.
-        unsafe { self.api.hsa_queue_inactivate(self.raw()) };
-        self.failure.report_host_call(reason);
     }
 }

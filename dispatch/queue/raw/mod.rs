@@ -1,11 +1,13 @@
 //! Queues that take packets as they are.
 
 mod fault;
+mod giving_back;
 mod hardware;
 mod mask;
 mod mask_error;
-mod quota;
+mod pool;
 mod registers;
+mod rocr_queue;
 mod scheduling;
 mod shared;
 
@@ -16,6 +18,8 @@ use hsa_aql::{Full, Packet, Ring, SharedRegisters};
 pub use self::hardware::HardwareQueue;
 pub(super) use self::mask::allowed_by_environment;
 pub use self::mask_error::MaskError;
+pub(crate) use self::pool::empty_queue_pools;
+pub(super) use self::pool::ended_leases;
 pub use self::scheduling::Priority;
 pub use self::shared::SharedRawQueue;
 use crate::Result;
@@ -24,7 +28,7 @@ use crate::hsa::{format_as, process};
 
 /// A user queue for packets that you build yourself. Nothing is checked or tracked.
 ///
-/// Dropping it destroys the queue, and packets that have not completed never will.
+/// Once it is dropped, none of its packets runs. The drop gives unfinished ones 100 ms.
 pub struct RawQueue {
     ring: Ring<HardwareQueue>,
 }
@@ -33,7 +37,7 @@ impl RawQueue {
     /// A queue on `gpu` with this many slots: a power of two, within the agent's limits.
     #[doc(alias = "hsa_queue_create")]
     pub fn new(gpu: &Agent, slots: u32) -> Result<Self> {
-        let queue = HardwareQueue::new(gpu, slots)?;
+        let queue = HardwareQueue::new(gpu, slots, None)?;
         let ((base, slots), write_index) = (queue.registers.ring(), queue.write_index());
         // SAFETY: this is the queue's own ring, and nobody else has its address.
         Ok(Self { ring: unsafe { Ring::new(queue, base, slots, write_index) } })

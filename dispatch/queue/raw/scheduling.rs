@@ -1,8 +1,8 @@
 //! How a queue shares its GPU: its priority and its compute units.
 
-use std::iter;
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::{iter, mem};
 
 use hsa_sys::*;
 
@@ -25,6 +25,13 @@ pub enum Priority {
     High,
 }
 
+/// What a queue's present user has chosen.
+#[derive(Default)]
+pub(super) struct Scheduling {
+    priority: Priority,
+    mask: Option<Vec<u32>>,
+}
+
 /// ROCr makes its table of priorities at the first use, so exit destroys that table before the
 /// library's usual exit handler runs. From then on a queue keeps the priority that it has.
 static IS_PRIORITY_TABLE_GONE: AtomicBool = AtomicBool::new(false);
@@ -40,7 +47,7 @@ impl HardwareQueue {
     pub fn set_priority(&self, priority: Priority) -> Result<()> {
         self.require_own("a change of priority")?;
         self.failure.check()?;
-        let priority = match priority {
+        let raw = match priority {
             Priority::Low => HSA_AMD_QUEUE_PRIORITY_LOW,
             Priority::Normal => HSA_AMD_QUEUE_PRIORITY_NORMAL,
             Priority::High => HSA_AMD_QUEUE_PRIORITY_HIGH,
@@ -50,7 +57,8 @@ impl HardwareQueue {
             return Ok(());
         }
         // SAFETY: the queue lives.
-        unsafe { call!(self.agent(), hsa_amd_queue_set_priority(self.raw(), priority))? };
+        unsafe { call!(self.agent(), hsa_amd_queue_set_priority(self.raw(), raw))? };
+        lock(&self.scheduling).priority = priority;
         static FIRST_CALL: Once = Once::new();
         FIRST_CALL.call_once(|| process::at_exit(stop_setting_priorities));
         Ok(())
@@ -71,13 +79,24 @@ impl HardwareQueue {
         self.failure.check()?;
         let (gpu, rules) = (self.agent(), MaskRules::of(self.agent())?);
         rules.check(mask).map_err(|problem| Error::Mask { agent: gpu.to_string(), problem })?;
-        let mask: Vec<u32> =
-            mask.iter().copied().chain(iter::repeat(0)).take(rules.words()).collect();
-        let (bits, mut current) = (32 * mask.len() as u32, lock(&self.mask));
+        self.apply_mask(mask.iter().copied().chain(iter::repeat(0)).take(rules.words()).collect())
+    }
+
+    fn apply_mask(&self, mask: Vec<u32>) -> Result<()> {
+        let (bits, mut chosen) = (32 * mask.len() as u32, lock(&self.scheduling));
         // SAFETY: the queue lives, and the mask has `bits` bits.
-        unsafe { call!(gpu, hsa_amd_queue_cu_set_mask(self.raw(), bits, mask.as_ptr()))? };
-        *current = Some(mask);
+        unsafe { call!(self.agent(), hsa_amd_queue_cu_set_mask(self.raw(), bits, mask.as_ptr()))? };
+        chosen.mask = Some(mask);
         Ok(())
+    }
+
+    /// Undoes this user's choices, for the next.
+    pub(super) fn reset_scheduling(&self) -> Result<()> {
+        let Scheduling { priority, mask } = mem::take(&mut *lock(&self.scheduling));
+        if priority != Priority::default() {
+            self.set_priority(Priority::default())?;
+        }
+        mask.map_or(Ok(()), |_| self.apply_mask(MaskRules::of(self.agent())?.initial()))
     }
 
     /// The queue's mask, with a bit for each of the GPU's units.
@@ -87,7 +106,7 @@ impl HardwareQueue {
     #[doc(alias = "hsa_amd_queue_cu_get_mask")]
     pub fn compute_unit_mask(&self) -> Result<Vec<u32>> {
         self.require_own("a mask of compute units")?;
-        let mask = lock(&self.mask).clone();
+        let mask = lock(&self.scheduling).mask.clone();
         mask.map_or_else(|| Ok(MaskRules::of(self.agent())?.initial()), Ok)
     }
 }

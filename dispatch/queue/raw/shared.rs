@@ -19,9 +19,9 @@ pub struct SharedRawQueue {
 impl SharedRawQueue {
     /// A queue on `gpu` with this many slots: a power of two, within the agent's limits.
     ///
-    /// Dropping it destroys the queue, and packets that have not completed never will.
+    /// Once it is dropped, none of its packets runs. The drop gives unfinished ones 100 ms.
     pub fn new(gpu: &Agent, slots: u32) -> Result<Self> {
-        HardwareQueue::new(gpu, slots).map(Self::on)
+        HardwareQueue::new(gpu, slots, None).map(Self::on)
     }
 
     /// The cooperative queue of `gpu`: the queue whose kernels get the whole GPU and its global

@@ -6,9 +6,9 @@ use hsa::{Arguments, Error, FaultKind, Grid, Value};
 use super::arguments::view;
 use super::{rig, rigs, run};
 use crate::child::Child;
-use crate::harness::machine;
+use crate::harness::{machine, skip};
 use crate::memory::shortage::exhaust;
-use crate::rig::{Rig, gpu, noise_words, one};
+use crate::rig::{LONG, Rig, gpu, noise_words, one};
 
 tests! {
     all_work_in_version_4,
@@ -17,6 +17,7 @@ tests! {
     the_largest_stack_works_and_a_larger_is_refused,
     a_stack_that_overflows_is_an_error,
     scratch_that_cannot_be_had_is_an_error,
+    the_scratch_of_failed_and_dropped_queues_comes_back,
 }
 
 /// Two whole wavefronts of either size, and a partial workgroup.
@@ -165,5 +166,25 @@ fn scratch_that_cannot_be_had_is_an_error() {
             run(&mut rig, &kernel, Grid::items(50_000), (&mut out, 0u32)),
             Error::Failed { fault, .. } if fault.kind() == FaultKind::OutOfScratch
         );
+    });
+}
+
+/// ROCr frees a queue's scratch with the queue, and no queue is ever destroyed.
+fn the_scratch_of_failed_and_dropped_queues_comes_back() {
+    machine();
+    Child::new().run(|| {
+        let (mut rig, trap) = (rig(), Rig::new().kernel("trap"));
+        let (mut out, gpu) = (rig.zeros::<u32>(ITEMS), rig.gpu.clone());
+        let Ok(free) = gpu.free_memory() else { skip("this ROCr does not say how much is free") };
+        let queues = Vec::from_iter((0..6).map(|round| {
+            rig.launch("spill", grid(), (&mut out, 600u32));
+            rig.queue.wait(LONG).unwrap();
+            if round % 2 == 0 {
+                assert_error!(run(&mut rig, &trap, one(), ()), Error::Failed { .. });
+            }
+            std::mem::replace(&mut rig.queue, gpu.queue().unwrap())
+        }));
+        drop(queues);
+        gpu.uninit::<u8>(free as usize - (16 << 20)).unwrap();
     });
 }

@@ -7,7 +7,7 @@ mod loading;
 #[path = "../../../kernels/toolchain.rs"]
 pub mod toolchain;
 mod variable_order;
-mod variables;
+pub mod variables;
 
 use crate::harness::Test;
 use crate::recipes::Recipe;

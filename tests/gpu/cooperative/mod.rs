@@ -2,10 +2,11 @@
 
 use std::iter;
 
-use hsa::aql::BarrierAnd;
+use hsa::aql::{BarrierAnd, Packet, SharedRegisters};
 use hsa::error::LaunchError;
 use hsa::{
-    Buffer, Error, FaultKind, Gpu, Grid, Kernel, Module, Order, Queue, SharedRawQueue, Submit,
+    Arguments, Buffer, Condition, Error, FaultKind, Gpu, Grid, Kernel, Module, Order, Queue,
+    SharedRawQueue, Submit,
 };
 
 use crate::child::Child;
@@ -13,7 +14,7 @@ use crate::harness::{only_on, skip};
 use crate::linked;
 use crate::packets::{handle, signals};
 use crate::recipes::Recipe;
-use crate::rig::{LONG, Rig, SHORT, gpu, gpus, is_allocated, noise_words, one};
+use crate::rig::{LONG, Rig, SHORT, eventually, gpu, gpus, is_allocated, noise_words, one};
 
 tests! {
     a_grid_that_fills_the_gpu_meets_and_a_larger_one_is_refused,
@@ -23,6 +24,8 @@ tests! {
     launches_wait_for_room_without_the_caller,
     too_many_launches_time_out_and_lose_nothing,
     a_failure_before_it_spares_the_cooperative_queue,
+    a_trap_costs_only_its_own_launch,
+    it_takes_turns_with_other_users_of_the_cooperative_queue,
     a_gpu_without_a_cooperative_queue_is_refused,
     a_gpu_with_units_withheld_is_refused,
     an_ordinary_queue_has_no_hardware_barrier,
@@ -167,7 +170,7 @@ fn launches_wait_for_room_without_the_caller() {
         };
         fill();
         // The processor may free the slot of the packet that it waits at.
-        assert_error!(gate.wait(hsa::Condition::Less(1), SHORT), Error::Timeout { .. });
+        assert_error!(gate.wait(Condition::Less(1), SHORT), Error::Timeout { .. });
         fill();
         let launch = || {
             let mut cells = gpu.zeros(8).unwrap();
@@ -226,6 +229,64 @@ fn a_failure_before_it_spares_the_cooperative_queue() {
         gate.open();
         assert_eq!(cells.to_vec().unwrap(), mirrored(vec![0; 8]));
         assert_eq!(ran.host_slice_mut().unwrap(), [0, 0]);
+    });
+}
+
+fn a_trap_costs_only_its_own_launch() {
+    Child::faulting().run(|| {
+        let [mut doomed, mut reader, mut healthy] = [(); 3].map(|()| Rig::new());
+        let name = doomed.gpu.name().unwrap();
+        if name.starts_with("gfx90") || name.starts_with("gfx10") {
+            skip("only ROCr's queue has this GPU's barrier, and ROCr aborts at its errors");
+        }
+        let kernel = load(&doomed.gpu).kernel("mirror").unwrap();
+        let [mut lost, mut read, mut cells] = [1, 1, 8].map(|len| doomed.zeros::<u32>(len));
+        let mut ran = doomed.host_zeros(1);
+        let (trap, gate) = (doomed.kernel("trap"), doomed.hold());
+        // SAFETY: it touches no memory.
+        unsafe { doomed.queue.launch_cooperative(&trap, one(), ().using(&mut lost).using(&read)) }.unwrap();
+        reader.launch("store", one(), (hsa::Address::from(ran.as_ptr()), 0u32, 1u32).using(&lost));
+        healthy.launch("store", one(), (&mut read, 0u32, 2u32));
+        mirror(&mut healthy.queue, &kernel, Grid::groups(4, 2), &mut cells).unwrap();
+        gate.open();
+
+        let is_trap = |fault: &hsa::Fault| fault.kind() == FaultKind::Trap;
+        assert_error!(doomed.queue.wait(LONG), Error::Failed { fault, .. } if is_trap(fault), "\"trap\"");
+        assert_error!(reader.queue.wait(LONG), Error::Failed { fault, .. } if is_trap(fault));
+        assert!(doomed.queue.fault().is_some_and(is_trap) && lost.to_vec().is_err());
+        assert_eq!((read.to_vec().unwrap(), cells.to_vec().unwrap()), (vec![2], mirrored(vec![0; 8])));
+        lost.fill(3).unwrap();
+        assert_eq!((lost.to_vec().unwrap(), ran.host_slice_mut().unwrap()[0]), (vec![3], 0));
+    });
+}
+
+/// Two grids that each held a part of the GPU would never meet at their barriers.
+fn it_takes_turns_with_other_users_of_the_cooperative_queue() {
+    Child::new().run(|| {
+        let mut rig = Rig::new();
+        load(&rig.gpu);
+        let ([before, after], foreign) =
+            (signals(), SharedRawQueue::cooperative(&rig.gpu).unwrap());
+        let (kernel, mut out, mut gate) =
+            (rig.kernel("gated_store"), rig.host_zeros(1), rig.gate());
+        let (store, address) = (rig.kernel("store"), hsa::Address::from(gate.buffer().as_ptr()));
+        // SAFETY: the signals and the gate outlive the packets, and each kernel writes one element.
+        unsafe {
+            foreign.push(BarrierAnd::new([handle(&before)])).unwrap();
+            rig.queue.launch_cooperative(&store, one(), (&mut out, 0u32, 1u32)).unwrap();
+            assert_error!(out.wait(SHORT), Error::Timeout { .. });
+            before.store(0, Order::Release);
+            out.wait(LONG).unwrap();
+
+            let idle = foreign.write_index();
+            rig.queue.launch_cooperative(&kernel, one(), (&mut out, address, 2u32)).unwrap();
+            eventually(|| (foreign.write_index() > idle).then_some(()).ok_or("not started"));
+            foreign.push(Packet::from(BarrierAnd::default()).completion(handle(&after))).unwrap();
+        }
+        assert_error!(after.wait(Condition::Less(1), SHORT), Error::Timeout { .. });
+        gate.open();
+        after.wait(Condition::Less(1), LONG).unwrap();
+        assert_eq!(out.to_vec().unwrap(), [2]);
     });
 }
 

@@ -4,29 +4,19 @@ use std::sync::atomic::Ordering;
 use std::sync::mpsc;
 use std::thread;
 
-use hsa::{
-    Address, Arguments, Buffer, Condition, Error, FaultKind, QueueOptions, Signal, Streams, Submit,
-};
+use hsa::{Address, Arguments, Condition, Error, FaultKind, QueueOptions, Signal, Streams, Submit};
 
-use super::{packet, packets_so_far, run, value};
+use super::{doom, packet, packets_so_far, run, value};
 use crate::child::Child;
-use crate::rig::{Gate, LONG, Rig, SHORT, is_allocated, one};
+use crate::rig::{LONG, Rig, SHORT, one};
 
 tests! {
     a_failure_passes_to_the_queues_that_wait_and_no_further,
     work_that_is_known_to_have_failed_is_refused_and_harms_nothing,
     a_failed_writer_lets_no_copy_overtake_a_healthy_reader,
     a_queue_that_stops_at_a_poison_signal_lowers_each_event_once,
-    failed_queues_are_given_back,
-    a_panic_hides_no_failure_from_a_wait_for_the_gpu,
-}
 
-/// Has `rig` trap once the gate opens, before it writes `out`.
-fn doom(rig: &mut Rig, out: &mut Buffer<u32>) -> Gate {
-    let gate = rig.hold();
-    rig.launch("trap", one(), ());
-    rig.launch("store", one(), (out, 0u32, 1u32));
-    gate
+    a_panic_hides_no_failure_from_a_wait_for_the_gpu,
 }
 
 fn a_failure_passes_to_the_queues_that_wait_and_no_further() {
@@ -138,25 +128,6 @@ fn a_queue_that_stops_at_a_poison_signal_lowers_each_event_once() {
             let event = unsafe { Signal::borrow_raw(origin.gpu.instance(), event) };
             assert_eq!(event.wait(Condition::Less(1), LONG).unwrap(), 0);
         }
-    });
-}
-
-/// One is dropped before it fails, and one after.
-fn failed_queues_are_given_back() {
-    Child::faulting().run(|| {
-        let (mut early, mut late) = (Rig::new(), Rig::new());
-        let (mut lost, gpu) = (early.host_zeros(1), early.gpu.clone());
-        let gate = doom(&mut early, &mut lost);
-        late.queue.wait_for(&[early.queue.completion()]).unwrap();
-        // SAFETY: both queues live.
-        let rings = [&early, &late].map(|rig| unsafe { (*rig.queue.raw()).base_address });
-        drop(early);
-        gate.open();
-        assert_error!(late.queue.wait(LONG), Error::Failed { .. });
-        assert_eq!(rings.map(is_allocated), [true; 2]);
-        drop(late);
-        gpu.memory_cache().trim();
-        assert_eq!(rings.map(is_allocated), [false; 2]);
     });
 }
 

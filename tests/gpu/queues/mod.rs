@@ -1,26 +1,34 @@
 //! Ordering, batches, recordings, shared queues and streams.
 
+mod assignment;
 mod batches;
 mod failures;
 mod model;
 mod options;
+mod pool;
 mod recordings;
+mod recovery;
 mod streams;
 mod tracking;
 mod waits;
 
+use std::fmt::Debug;
+
 use hsa::sys::hsa_barrier_and_packet_t;
-use hsa::{Arguments, Buffer, Kernel, Queue, Submit};
+use hsa::{Arguments, Buffer, Error, FaultKind, Kernel, Queue, Submit};
 
 use crate::harness::Test;
-use crate::rig::{Rig, one, runtime};
+use crate::rig::{Gate, Rig, eventually, one, runtime};
 
-pub const MODULES: [&[Test]; 8] = [
+pub const MODULES: [&[Test]; 11] = [
+    assignment::TESTS,
     batches::TESTS,
     failures::TESTS,
     model::TESTS,
     options::TESTS,
+    pool::TESTS,
     recordings::TESTS,
+    recovery::TESTS,
     streams::TESTS,
     tracking::TESTS,
     waits::TESTS,
@@ -41,6 +49,24 @@ fn run(target: &mut impl Submit, kernel: &Kernel, arguments: impl Arguments) {
 /// What the kernel `mix` makes of `state` with these values.
 pub fn mixed(state: u32, values: impl IntoIterator<Item = u32>) -> u32 {
     values.into_iter().fold(state, |state, value| state.wrapping_mul(31).wrapping_add(value))
+}
+
+/// Has `rig` trap once the gate opens, before it writes `out`.
+fn doom(rig: &mut Rig, out: &mut Buffer<u32>) -> Gate {
+    let gate = rig.hold();
+    rig.launch("trap", one(), ());
+    rig.launch("store", one(), (out, 0u32, 1u32));
+    gate
+}
+
+/// Waits for the fault of `queue`, sooner than its own wait would see it.
+fn await_fault(queue: &Queue) {
+    eventually(|| queue.fault().ok_or("no fault"));
+}
+
+#[track_caller]
+fn assert_trapped<T: Debug>(outcome: hsa::Result<T>) {
+    assert_error!(outcome, Error::Failed { fault, .. } if fault.kind() == FaultKind::Trap);
 }
 
 fn value(buffer: &Buffer<u32>) -> u32 {

@@ -49,10 +49,10 @@ fn threads_share_a_queue() {
 }
 
 fn streams_are_spread_over_a_few_queues() {
-    let gpu = crate::rig::gpu();
-    let first = gpu.stream().unwrap().raw();
-    assert_eq!(gpu.clone().stream().unwrap().raw(), first, "an unused queue comes first");
-    let streams = Vec::from_iter((0..12).map(|_| gpu.stream().unwrap()));
+    let pool = Streams::new(&crate::rig::gpu(), Streams::USUAL_QUEUES, &QueueOptions::new());
+    let first = pool.stream().unwrap().raw();
+    assert_eq!(pool.stream().unwrap().raw(), first, "an unused queue comes first");
+    let streams = Vec::from_iter((0..12).map(|_| pool.stream().unwrap()));
     for stream in &streams {
         assert_eq!(streams.iter().filter(|other| other.raw() == stream.raw()).count(), 3);
     }
@@ -158,14 +158,21 @@ fn a_drop_that_runs_while_a_queue_is_made_can_ask_for_a_stream() {
 fn threads_that_ask_for_streams_at_once_make_no_queue_in_vain() {
     Child::new().run(|| {
         let rig = Rig::new();
-        // SAFETY: the queue lives, and its id never changes.
-        let next_id = || rig.gpu.queue().map(|queue| unsafe { (*queue.raw()).id }).unwrap();
-        for _ in 0..20 {
+        let mut kept = Vec::new();
+        let mut next_id = || {
+            // A queue that was dropped would be reused.
+            kept.push(rig.gpu.queue_with(&QueueOptions::new().slots(64)).unwrap());
+            // SAFETY: the queue lives, and its id never changes.
+            unsafe { (*kept[kept.len() - 1].raw()).id }
+        };
+        let mut pools = Vec::new();
+        for _ in 0..10 {
             let streams = Streams::new(&rig.gpu, 1.try_into().unwrap(), &QueueOptions::new());
             let (before, start) = (next_id(), Barrier::new(8));
             let ask = || (start.wait(), streams.stream().unwrap()).1;
             thread::scope(|scope| (0..8).for_each(|_| _ = scope.spawn(ask)));
             assert_eq!(next_id() - before, 2);
+            pools.push(streams);
         }
     });
 }

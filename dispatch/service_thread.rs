@@ -11,16 +11,16 @@ use crate::{Error, Result};
 
 /// How long anyone waits for a service thread. The thread of a failed queue can still be in a
 /// user's sink or function, which may never return.
-pub(super) const SERVICE_TIMEOUT: Duration = Duration::from_secs(1);
+pub(crate) const SERVICE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Joins the thread on drop. The owner first tells the thread to end. The thread owns what it uses.
-pub(super) struct ServiceThread {
+pub(crate) struct ServiceThread {
     handle: Option<JoinHandle<()>>,
     ended: Mutex<Receiver<Infallible>>,
 }
 
 impl ServiceThread {
-    pub(super) fn spawn(name: &str, serve: impl FnOnce() + Send + 'static) -> Result<Self> {
+    pub(crate) fn spawn(name: &str, serve: impl FnOnce() + Send + 'static) -> Result<Self> {
         pin_own_module();
         let (running, ended) = mpsc::channel();
         let handle = thread::Builder::new().name(name.into()).spawn(move || {
