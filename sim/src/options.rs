@@ -61,9 +61,9 @@ pub struct Options {
 
     /// Break the GPU of this index, as in 1=hang.
     ///
-    /// The defects hang, fault, copy-fault, reset, queue-reset, trap, illegal and bad-packet strike
-    /// once, at the first packet that they can. 1=fault:2 spares two packets, and 1=fault@saxpy
-    /// waits for that kernel.
+    /// The defects hang, fault, copy-fault, neighbour-fault, reset, queue-reset, trap, illegal and
+    /// bad-packet strike once, at the first packet that they can. 1=fault:2 spares two packets, and
+    /// 1=fault@saxpy waits for that kernel.
     ///
     /// The others last: corrupt, no-queue and no-memory. The last two take a number of requests
     /// that succeed first, as in 1=no-queue:2.

@@ -20,6 +20,7 @@ mod caches;
 #[path = "../gpu/child.rs"]
 mod child;
 mod client;
+mod driver;
 mod events;
 mod faults;
 mod injection;
@@ -31,6 +32,7 @@ mod mishaps;
 mod ordering;
 mod processes;
 mod queue_errors;
+mod reports;
 #[allow(dead_code, reason = "tests/gpu shares it")]
 #[path = "../gpu/rig.rs"]
 mod rig;
@@ -53,6 +55,7 @@ fn main() -> std::process::ExitCode {
         ordering::TESTS,
         processes::TESTS,
         queue_errors::TESTS,
+        reports::TESTS,
         scratch::TESTS,
         sharing::TESTS,
         trace::TESTS,

@@ -132,8 +132,9 @@ fn a_reset_stops_every_gpu_and_loses_memory() {
         let never = submit(&mut last, &[barrier()]);
         assert!(never.wait(Condition::Less(1), SHORT).is_err());
         if !has_small_bar(&gpu) {
-            // An APU's memory is the host's.
-            assert_eq!(word.granted_to(&cpu()).read() == 7, gpu.is_integrated());
+            // An APU's memory is the host's. Other memory is wiped after the event.
+            let word = word.granted_to(&cpu());
+            poll(|| ((word.read() == 7) == gpu.is_integrated()).then_some(()));
         }
         mem::forget((last, never));
     });

@@ -3,10 +3,8 @@
 //! ROCr looks at the signal and its own clock after each wake, and goes back to sleep. So only a
 //! client that sleeps on the driver's event itself can see this, and the cure is ROCr's wait.
 
-use std::fs::File;
-use std::os::fd::AsRawFd;
+use std::thread;
 use std::time::Duration;
-use std::{io, ptr, thread};
 
 use hsa::aql::{BarrierAnd, Packet};
 use hsa::sys::*;
@@ -14,6 +12,7 @@ use hsa::{Order, Signal};
 
 use crate::bench::{Bench, barrier, publish, signal, wait};
 use crate::client::{Conduct, PATIENCE, TRIALS, alone, assert_caught, assert_forgiven};
+use crate::driver::wait_for_event;
 use crate::memory::Address;
 use crate::rig::LONG;
 
@@ -91,42 +90,8 @@ fn wait_for_slow_packet<T>(bench: &mut Bench, sleep: impl FnOnce(&Signal) -> T) 
     outcome
 }
 
-// What follows is from `linux/kfd_ioctl.h`.
-
-const WAIT_EVENTS: libc::Ioctl = 0xc018_4b0c;
-
-#[derive(Default)]
-#[repr(C)]
-struct EventData {
-    payload: [u64; 4],
-    extension: u64,
-    id: u32,
-    pad: u32,
-}
-
-#[repr(C)]
-struct WaitEvents {
-    events: *mut EventData,
-    count: u32,
-    wait_for_all: u32,
-    timeout_ms: u32,
-    result: u32,
-}
-
 /// Sleeps once on the signal's event.
 fn wait_in_driver(signal: &Signal, timeout: Duration) {
     const EVENT_ID_OFFSET: usize = 24;
-    let kfd = File::options().read(true).write(true).open("/dev/kfd").unwrap();
-    let id = Address(signal.raw().handle).plus(EVENT_ID_OFFSET).read();
-    let mut event = EventData { id, ..Default::default() };
-    let mut request = WaitEvents {
-        events: ptr::from_mut(&mut event),
-        count: 1,
-        wait_for_all: 1,
-        timeout_ms: timeout.as_millis() as u32,
-        result: u32::MAX,
-    };
-    // SAFETY: the request and its one event are laid out as the driver expects, and are live.
-    let status = unsafe { libc::ioctl(kfd.as_raw_fd(), WAIT_EVENTS, &mut request) };
-    assert_eq!(status, 0, "{}", io::Error::last_os_error());
+    wait_for_event(Address(signal.raw().handle).plus(EVENT_ID_OFFSET).read(), timeout);
 }

@@ -10,7 +10,7 @@ use hsa_sim_machine::{Gpu, ROOT_VARIABLE, Setup};
 
 use crate::chance::Chance;
 use crate::devices::Devices;
-use crate::kfd::{Events, Queues};
+use crate::kfd::{Events, Queues, Streams};
 use crate::memory::Memory;
 use crate::{Errno, give_up, unpoisoned};
 
@@ -28,6 +28,7 @@ pub struct Driver {
     pub setup: Setup,
     pub devices: Devices,
     pub events: Events,
+    pub streams: Streams,
     pub device_thread: Once,
     /// The device thread reads this while it runs, so memory is never unmapped under an access.
     state: RwLock<State>,
@@ -76,6 +77,7 @@ impl Driver {
             root,
             devices: Devices::new()?,
             events: Events::new(Chance::new(setup.seed)),
+            streams: Streams::default(),
             device_thread: Once::new(),
             state: RwLock::new(state),
             setup,

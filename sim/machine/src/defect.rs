@@ -26,6 +26,8 @@ pub enum Injection {
     Fault,
     /// A memory fault of a copy engine, where it was to write.
     CopyFault,
+    /// Another process has a memory fault on the GPU. The packet runs.
+    NeighbourFault,
     /// The driver resets the GPU.
     Reset,
     /// The driver resets one compute queue.
@@ -47,10 +49,11 @@ pub struct Moment {
     pub spared: u32,
 }
 
-const INJECTIONS: [(&str, Injection); 8] = [
+const INJECTIONS: [(&str, Injection); 9] = [
     ("hang", Injection::Hang),
     ("fault", Injection::Fault),
     ("copy-fault", Injection::CopyFault),
+    ("neighbour-fault", Injection::NeighbourFault),
     ("reset", Injection::Reset),
     ("queue-reset", Injection::QueueReset),
     ("trap", Injection::Trap),

@@ -54,12 +54,16 @@ impl Halt {
             Self::Fault(fault) => {
                 trace(fault.to_string());
                 driver.events.broadcast(abi::EVENT_MEMORY, memory_exception(gpu.id, fault));
+                driver.streams.record_fault(index);
             }
             Self::Reset => {
                 trace("reset".to_owned());
+                // Linux sets the event before it touches the hardware. Here no time passes between.
+                driver.streams.record_start_of_reset(index);
+                driver.events.broadcast(abi::EVENT_HARDWARE, reset_exception(gpu.id));
                 let is_lost = |other: &Gpu| !other.model.is_apu && is_reset_with(gpu, other);
                 memory.objects.lose(|owner| driver.gpus().get(owner).is_some_and(is_lost));
-                driver.events.broadcast(abi::EVENT_HARDWARE, reset_exception(gpu.id));
+                driver.streams.record_end_of_reset(index);
             }
         }
     }

@@ -13,7 +13,11 @@ pub enum Target<'a> {
     Copy,
 }
 
-pub struct Injections(Vec<(Injection, Moment)>);
+pub struct Injections {
+    waiting: Vec<(Injection, Moment)>,
+    /// Set when another process's fault is due. It leaves the client's packet alone.
+    pub has_neighbour_faulted: bool,
+}
 
 impl Injections {
     pub fn of(setup: &Setup, gpu: usize) -> Self {
@@ -21,17 +25,18 @@ impl Injections {
             Defect::Once(injection, moment) => Some((*injection, moment.clone())),
             _ => None,
         };
-        Self(setup.defects(gpu).filter_map(once).collect())
+        let waiting = setup.defects(gpu).filter_map(once).collect();
+        Self { waiting, has_neighbour_faulted: false }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.waiting.is_empty()
     }
 
     /// Counts a packet, and returns the injection whose moment it is.
     pub fn strike(&mut self, target: Target<'_>) -> Option<Injection> {
         let mut due = None;
-        for (index, (injection, moment)) in self.0.iter_mut().enumerate() {
+        for (index, (injection, moment)) in self.waiting.iter_mut().enumerate() {
             moment.kernel.take_if(|name| matches!(target, Target::Kernel(it) if it == name));
             if moment.kernel.is_none() && can_strike(*injection, target) {
                 match moment.spared.checked_sub(1) {
@@ -40,13 +45,15 @@ impl Injections {
                 }
             }
         }
-        due.map(|index| self.0.remove(index).0)
+        let mut due = due.map(|index| self.waiting.remove(index).0);
+        self.has_neighbour_faulted |= due.take_if(|it| *it == Injection::NeighbourFault).is_some();
+        due
     }
 }
 
 fn can_strike(injection: Injection, target: Target<'_>) -> bool {
     match injection {
-        Injection::Hang | Injection::Fault | Injection::Reset => true,
+        Injection::Hang | Injection::Fault | Injection::Reset | Injection::NeighbourFault => true,
         Injection::CopyFault => matches!(target, Target::Copy),
         Injection::QueueReset => !matches!(target, Target::Copy),
         Injection::Trap | Injection::Illegal | Injection::BadPacket => {

@@ -10,7 +10,7 @@ mod queue;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::time::{Duration, Instant};
-use std::{hint, thread};
+use std::{hint, mem, thread};
 
 use fastrand::Rng;
 
@@ -97,6 +97,9 @@ fn give_turns(driver: &Driver, health: &mut [Health]) -> bool {
                 stopped.iter_mut().for_each(|gpu| gpu.is_stopped = true);
                 halt.report(driver, &state.memory, gpu);
             }
+        }
+        if mem::take(&mut health[gpu].injections.has_neighbour_faulted) {
+            driver.streams.record_neighbours_fault(gpu);
         }
     }
     worked

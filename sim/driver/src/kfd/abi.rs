@@ -45,6 +45,7 @@ structs! {
         slot: u32,
     }
     WaitEvents { array: u64, count: u32, wait_for_all: u32, timeout_ms: u32, result: u32 }
+    SmiEvents { gpu_id: u32, fd: i32 }
     EventData { payload: [u64; 4], extension: u64, id: u32, pad: u32 }
     MemoryException {
         not_present: u32, read_only: u32, no_execute: u32, imprecise: u32, address: u64,

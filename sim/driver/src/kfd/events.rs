@@ -97,8 +97,11 @@ impl Events {
         SIGNAL_IDS.contains(&id).then(|| self.table().fire(id)).flatten().ok_or(libc::EINVAL)
     }
 
+    /// The event of a fault or a reset cannot be cleared.
     pub fn reset(&self, id: u32) -> Result<(), Errno> {
-        self.table().events.get_mut(&id).ok_or(libc::EINVAL)?.signalled = false;
+        let mut table = self.table();
+        let event = table.events.get_mut(&id).filter(|event| event.kind == abi::EVENT_SIGNAL);
+        event.ok_or(libc::EINVAL)?.signalled = false;
         Ok(())
     }
 

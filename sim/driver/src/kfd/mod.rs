@@ -5,6 +5,7 @@ mod events;
 mod numbers;
 mod queues;
 pub mod sharing;
+mod smi;
 
 use std::ffi::c_void;
 use std::slice;
@@ -12,6 +13,7 @@ use std::slice;
 use bytemuck::Pod;
 pub use events::Events;
 pub use queues::Queues;
+pub use smi::Streams;
 
 use self::numbers::*;
 use crate::driver::Driver;
@@ -59,6 +61,9 @@ pub unsafe fn ioctl(
         WAIT_EVENTS => with(argument, |wait: &mut abi::WaitEvents| {
             // SAFETY: the caller's promise.
             driver.events.wait(unsafe { user_array(wait.array, wait.count as usize)? }, wait)
+        }),
+        SMI_EVENTS => with(argument, |open: &mut abi::SmiEvents| {
+            answer(&mut open.fd, driver.streams.open(driver.gpu_index(open.gpu_id)?)?)
         }),
         // HIP asks how images are tiled, used or not. From gfx9 on there are no tables for it.
         GET_TILE_CONFIG => {

@@ -24,6 +24,7 @@ pub const SET_CU_MASK: u32 = 0x1a;
 pub const GET_DMA_BUF_INFO: u32 = 0x1c;
 pub const IMPORT_DMA_BUF: u32 = 0x1d;
 pub const ALLOCATE_GWS: u32 = 0x1e;
+pub const SMI_EVENTS: u32 = 0x1f;
 pub const SVM: u32 = 0x20;
 pub const SET_XNACK_MODE: u32 = 0x21;
 pub const AVAILABLE_MEMORY: u32 = 0x23;
