@@ -36,7 +36,7 @@ struct Shared {
 impl Instance {
     /// Finds ROCr, in the order that [`Library::load`] gives, and starts it unless it is running.
     ///
-    /// If no handle exists yet, `listen` is called with ROCr's functions and with whether ROCr was
+    /// If no handle exists yet, `listen` is called with the first, and with whether ROCr was
     /// already running. It registers the handler of faults before any other thread gets a handle.
     ///
     /// # Safety
@@ -44,7 +44,7 @@ impl Instance {
     /// As for [`Runtime::open_at`](crate::Runtime::open_at), if there is a `path`.
     pub(crate) unsafe fn open(
         path: Option<&Path>,
-        listen: fn(&'static Api, bool) -> Result<(), Status>,
+        listen: fn(&Self, bool) -> Result<(), Status>,
     ) -> Result<Self> {
         let _call = process::Call::begin()?;
         let _opening = Claim::new();
@@ -72,13 +72,14 @@ impl Instance {
             process::set_forked();
             return Err(Error::Forked);
         }
-        listen(api, was_running).map_err(|status| {
+        let shared = Arc::new(Shared { ticks_per_second: OnceLock::new(), _claim: Claim::new() });
+        let this = Self { library, shared };
+        listen(&this, was_running).map_err(|status| {
             // SAFETY: this balances the `hsa_init` above.
             unsafe { api.hsa_shut_down() };
             status.in_call("hsa_amd_register_system_event_handler", &library.path().display())
         })?;
-        let shared = Arc::new(Shared { ticks_per_second: OnceLock::new(), _claim: Claim::new() });
-        let this = open.insert(Self { library, shared }).clone();
+        *open = Some(this.clone());
         drop(open);
         log!(INFO, "{} {this}", if was_running { "joined" } else { "started" });
         Ok(this)

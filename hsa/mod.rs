@@ -7,6 +7,7 @@ mod file;
 mod format;
 mod inherited;
 mod instance;
+pub(crate) mod kfd;
 mod label;
 mod locks;
 mod logging;

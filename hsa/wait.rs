@@ -16,7 +16,7 @@ const POLLS_PER_CLOCK: u32 = 32;
 /// How to wait: sleeping, spinning or both, with or without a deadline.
 ///
 /// A `Duration` or an `Instant` converts to a sleeping wait with that deadline. A wait without a
-/// deadline gets a [timeout](crate::Instance::set_timeout_after_fault) when a GPU is lost.
+/// deadline can get a [timeout](crate::Instance::set_timeout_after_fault) when a GPU is lost.
 #[derive(Debug, Clone, Copy, Default)]
 #[must_use]
 pub struct Wait {
@@ -28,6 +28,8 @@ pub struct Wait {
 enum Deadline {
     #[default]
     OnlyAfterFault,
+    /// Unlike `OnlyAfterFault`, it applies even if every fault is reported.
+    AfterAnyLoss,
     At(Instant),
     Never,
 }
@@ -71,6 +73,14 @@ impl Wait {
     /// Never gives up, even after a GPU is lost. A failure of the awaited work still ends it.
     pub const fn forever(self) -> Self {
         Self { deadline: Deadline::Never, ..self }
+    }
+
+    /// For a signal that any GPU's work may be meant to change, so that no fault can end the wait.
+    pub(super) fn for_plain_signal(self) -> Self {
+        match self.deadline {
+            Deadline::OnlyAfterFault => Self { deadline: Deadline::AfterAnyLoss, ..self },
+            _ => self,
+        }
     }
 
     pub(crate) fn is_spinning(self, slice: Slice) -> bool {
@@ -136,6 +146,7 @@ impl Wait {
         loop {
             let end = match self.deadline {
                 Deadline::OnlyAfterFault => deadline::of_wait_from(start),
+                Deadline::AfterAnyLoss => deadline::of_signal_wait_from(start),
                 Deadline::At(end) => Some(end),
                 Deadline::Never => None,
             };
@@ -148,7 +159,7 @@ impl Wait {
                     subject: subject.to_string(),
                     waited: now - start,
                     in_flight: Vec::new(),
-                    after_fault: matches!(self.deadline, Deadline::OnlyAfterFault),
+                    after_fault: !matches!(self.deadline, Deadline::At(_)),
                 });
             }
             now = Instant::now();

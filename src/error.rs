@@ -365,8 +365,8 @@ pub enum Error {
     },
 }
 
-const AFTER_FAULT: &str = ". Every wait has had a deadline since a GPU was lost, because ROCr \
-                           does not report a second such fault";
+const AFTER_FAULT: &str = ". This wait has had a deadline since a GPU was lost, because its work \
+                           may have stopped with no report";
 
 impl Error {
     /// The report of the GPU's error, if this is [`Failed`](Self::Failed).

@@ -1,11 +1,11 @@
 //! Fails the work of a GPU that is lost to a memory fault or a reset.
 //!
 //! At a memory fault, the driver stops all of the process's queues on that GPU, those of the copy
-//! engines too, before ROCr tells us. Nothing completes their signals, so the host fails the work
+//! engines too, before it tells us. Nothing completes their signals, so the host fails the work
 //! and lowers them for the sake of other GPUs.
 //!
 //! A reset stops the process on every GPU, unless the driver managed to reset just one queue.
-//! ROCr's event is the same in both cases. So all work fails, but may still be running, and the
+//! Its event is the same in both cases. So all work fails, but may still be running, and the
 //! host lowers no signal.
 
 use std::sync::{Arc, Weak};
@@ -16,7 +16,7 @@ use crate::Result;
 use crate::hsa::lock;
 
 impl Failure {
-    /// ROCr reports only the first memory fault. After that report, any queue whose work was not
+    /// One memory fault can hide another GPU's. So after the first, any queue whose work was not
     /// seen to finish may have faulted too.
     pub(crate) fn may_have_made_memory_fault(&self) -> bool {
         let is_memory_fault = |fault: &Fault| fault.kind() == FaultKind::Memory;

@@ -80,7 +80,7 @@ fn wait_for_entries<'a, T>(
 ) -> Result<T> {
     let count = entries.len();
     let mut listener = None;
-    wait.run(&format_args!("{how_many} of {count} signals"), |slice| {
+    wait.for_plain_signal().run(&format_args!("{how_many} of {count} signals"), |slice| {
         if wait.is_spinning(slice) {
             return Ok(wait.spin(slice, || poll(&mut entries)));
         }

@@ -25,7 +25,7 @@ impl Signal {
     /// Unlike ROCr's wait it never returns early: the only other outcome is a timeout.
     #[doc(alias = "hsa_signal_wait_scacquire")]
     pub fn wait(&self, condition: Condition, wait: impl Into<Wait>) -> Result<i64> {
-        self.wait_unless(condition, wait.into(), || Ok(()))
+        self.wait_unless(condition, wait.into().for_plain_signal(), || Ok(()))
     }
 
     /// Like [`wait`](Self::wait), but gives up if `check` fails while the condition does not hold.

@@ -35,33 +35,52 @@ impl<T> Elements<T> {
         }
         Ok(start)
     }
+
+    /// Passes on what the CPU has read in place, or is about to, unless a reset has begun to wipe
+    /// the memory. The report of a reset can come after the wipe, so this asks the driver.
+    pub(crate) fn unless_wiped<R>(&self, read: R) -> Result<R> {
+        if !self.block().site.is_on_host {
+            fault_events::confirm_device_memory()?;
+        }
+        Ok(read)
+    }
 }
 
 impl<T: Pod> Elements<T> {
     /// The elements in place, after the work that writes the buffer has finished.
     ///
-    /// The buffer must be [host-visible](Self::is_host_visible).
+    /// The buffer must be [host-visible](Self::is_host_visible). A reset can wipe a discrete GPU's
+    /// memory while the slice is held. [`inspect`](Self::inspect) fails in that case.
     pub fn host_slice(&self) -> Result<&[T]> {
-        self.host_slice_by(self.allocator().wait())
+        self.unless_wiped(self.host_slice_by(self.allocator().wait())?)
     }
 
     /// The elements in place, to write, after all work on the buffer has finished.
     ///
     /// The buffer must be [host-visible](Self::is_host_visible).
     pub fn host_slice_mut(&mut self) -> Result<&mut [T]> {
-        self.host_slice_mut_by(self.allocator().wait())
+        let is_on_host = self.block().site.is_on_host;
+        let elements = self.host_slice_mut_by(self.allocator().wait())?;
+        if !is_on_host {
+            fault_events::confirm_device_memory()?;
+        }
+        Ok(elements)
     }
 
     /// Shows `read` the elements: in place if they are host-visible, and otherwise a copy.
     pub fn inspect<R>(&self, read: impl FnOnce(&[T]) -> R) -> Result<R> {
-        Ok(if self.is_host_visible() { read(self.host_slice()?) } else { read(&self.to_vec()?) })
+        if self.is_host_visible() {
+            return self.unless_wiped(read(self.host_slice()?));
+        }
+        Ok(read(&self.to_vec()?))
     }
 
     /// Lets `change` write the elements: in place if they are host-visible, and otherwise in a copy
     /// that is then written back.
     pub fn modify<R>(&mut self, change: impl FnOnce(&mut [T]) -> R) -> Result<R> {
         if self.is_host_visible() {
-            return Ok(change(self.host_slice_mut()?));
+            let result = change(self.host_slice_mut()?);
+            return self.unless_wiped(result);
         }
         let mut copy = self.to_vec()?;
         let result = change(&mut copy);
@@ -118,8 +137,9 @@ impl<T: AtomicInteger> Elements<T> {
             return Err(BufferError::NotCoherent { memory: block.site.to_string() }.into());
         }
         block.usage.wait_for_jobs(self.allocator().wait())?;
+        let start = self.unless_wiped(self.require_host_ptr()?)?;
         // SAFETY: the CPU reaches these elements, which have the atomics' layout. The unique borrow
         // shuts out copies and the host's plain accesses, and atomics may change at any time.
-        Ok(unsafe { slice::from_raw_parts(self.require_host_ptr()?.cast(), self.len()) })
+        Ok(unsafe { slice::from_raw_parts(start.cast(), self.len()) })
     }
 }

@@ -72,7 +72,7 @@ pub(crate) fn download(to: &mut [u8], from: &Elements<u8>, plan: Plan, wait: Wai
     from.wait(wait)?;
     if from.is_host_visible() {
         plan.run(to, from.host_slice_by(wait)?);
-        return Ok(());
+        return from.unless_wiped(());
     }
     staging::download(to, from, plan, wait)
 }

@@ -1,13 +1,15 @@
-//! Handles ROCr's system events, and decides whether a fault aborts the process.
+//! Turns reports of memory faults and resets into lost GPUs, and decides whether ROCr aborts.
+//!
+//! A fault can be reported twice, in either order: by ROCr, and by the thread in [`watch`].
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::{panic, ptr};
 
 use hsa_sys::*;
 
-use super::{Cause, Fault, FaultKind, Unfinished};
+use super::{Cause, Fault, Unfinished, watch};
 use crate::agents::Agent;
 use crate::hsa::{Instance, Status, attribute, deadline, lock, pin_own_module, process};
 use crate::sync::Activity;
@@ -19,6 +21,9 @@ static LISTENING: Mutex<Option<(&Api, bool)>> = Mutex::new(None);
 static POLICY: Mutex<FaultPolicy> = Mutex::new(FaultPolicy::Automatic);
 /// The work of each GPU, by its handle.
 static ACTIVITIES: Mutex<BTreeMap<u64, Arc<Activity>>> = Mutex::new(BTreeMap::new());
+/// The handles of the GPUs that had work of ours when they were lost. ROCr's report may come after
+/// that work has failed. The lock lets one report through at a time.
+static HAD_WORK: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
 /// The first reset. It is never cleared, since ROCr is not shut down once a GPU is lost.
 static RESET: OnceLock<Fault> = OnceLock::new();
 
@@ -26,7 +31,8 @@ static RESET: OnceLock<Fault> = OnceLock::new();
 /// claims a fault. HIP 6 relies on that: after a claimed fault, its waits on that GPU hang.
 ///
 /// The GPU is reported as lost in any case, should another handler keep the process alive. Errors
-/// that stop only one of our queues are always ours.
+/// that stop only one of our queues are always ours. Faults that ROCr does not report, such as a
+/// second one, abort under no policy.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FaultPolicy {
@@ -43,35 +49,56 @@ pub enum FaultPolicy {
     Never,
 }
 
-/// Starts to handle the system events of the running ROCr, which `was_running` before we opened it.
-pub(crate) fn listen(api: &'static Api, was_running: bool) -> Result<(), Status> {
+/// Starts to handle the faults of the running ROCr, which `was_running` before we opened it.
+pub(crate) fn listen(instance: &Instance, was_running: bool) -> Result<(), Status> {
+    let api = instance.api();
     *lock(&LISTENING) = Some((api, was_running));
     pin_own_module();
     // A shut-down drops ROCr's handlers, so register at every open. A second copy does no harm.
     // SAFETY: the handler stays mapped, and needs no data.
     let status =
         unsafe { api.hsa_amd_register_system_event_handler(Some(on_event), ptr::null_mut()) };
-    Status::check(status).inspect_err(|_| stop_listening())
+    Status::check(status).inspect_err(|_| stop_listening()).map(|()| watch::start(instance))
 }
 
 /// Forgets the GPUs, whose handles die with ROCr.
 pub(crate) fn stop_listening() {
+    watch::stop();
+    deadline::forget_blind_spots();
     *lock(&LISTENING) = None;
     *lock(&POLICY) = FaultPolicy::default();
     lock(&ACTIVITIES).clear();
 }
 
-/// The fault of each GPU that is lost.
+/// The fault of each GPU that is lost, and any reset that has yet to reach the GPUs.
 pub(crate) fn losses() -> Vec<Fault> {
-    lock(&ACTIVITIES).values().filter_map(|gpu| gpu.loss().cloned()).collect()
+    lock(&ACTIVITIES).values().filter_map(|gpu| gpu.loss()).chain(RESET.get()).cloned().collect()
 }
 
-/// Fails if a reset may have wiped device memory.
+pub(super) fn is_lost(gpu: hsa_agent_t) -> bool {
+    lock(&ACTIVITIES).get(&gpu.handle).is_some_and(|gpu| gpu.loss().is_some())
+}
+
+/// Fails if a reset that may have wiped device memory has been reported.
 #[inline]
 pub(crate) fn check_device_memory() -> Result<()> {
     let lost =
         |fault: &Fault| Error::Failed { subject: "device memory".into(), fault: fault.clone() };
     RESET.get().map_or(Ok(()), |fault| Err(lost(fault)))
+}
+
+/// Like [`check_device_memory`], but exact, at the cost of a system call: if it succeeds, all that
+/// the caller has read so far was not wiped.
+pub(crate) fn confirm_device_memory() -> Result<()> {
+    // The caller may hold locks, so failing the GPUs' work is left to the watching thread.
+    if let Some((gpu, cause)) = watch::ask_for_reset() {
+        record_reset(gpu, cause);
+    }
+    check_device_memory()
+}
+
+pub(super) fn name_of(api: &Api, gpu: hsa_agent_t) -> Arc<str> {
+    activity(api, gpu).name.clone()
 }
 
 fn activity(api: &Api, gpu: hsa_agent_t) -> Arc<Activity> {
@@ -86,30 +113,27 @@ fn activity(api: &Api, gpu: hsa_agent_t) -> Arc<Activity> {
 /// Fails the work that `event` has stopped. Returns whether the event is claimed.
 fn handle(event: &hsa_amd_event_t) -> bool {
     let Some((api, was_running)) = *lock(&LISTENING) else { return false };
-    let (gpu, cause) = match event.event_type {
+    let gpu = match event.event_type {
         HSA_AMD_GPU_MEMORY_FAULT_EVENT => {
             // SAFETY: the type says which member is set.
             let fault = unsafe { event.__bindgen_anon_1.memory_fault };
-            let (address, reasons) = (fault.virtual_address, fault.fault_reason_mask);
-            (fault.agent, Cause::of_memory_fault(address, reasons))
+            let cause = Cause::of_memory_fault(fault.virtual_address, fault.fault_reason_mask);
+            report_memory_fault(api, fault.agent, cause);
+            fault.agent
         }
         HSA_AMD_GPU_HW_EXCEPTION_EVENT => {
             // SAFETY: the type says which member is set.
             let reset = unsafe { event.__bindgen_anon_1.hw_exception };
-            (reset.agent, Cause::of_reset(reset.reset_cause))
+            let cause = Cause::of_reset(reset.reset_cause == HSA_AMD_HW_EXCEPTION_CAUSE_ECC);
+            report_reset(name_of(api, reset.agent), cause);
+            reset.agent
         }
         // The driver refused to free memory. If the event is claimed, the memory only leaks.
         HSA_AMD_GPU_MEMORY_ERROR_EVENT => return claims(was_running, false),
         _ => return false,
     };
-    let activity = activity(api, gpu);
-    let is_claimed = claims(was_running, activity.may_be_working());
-    deadline::bring_into_force();
-    match cause.kind {
-        FaultKind::Reset => lose_all(&activity, cause),
-        _ => activity.lose(&Fault::new(activity.name.clone(), cause, activity.unfinished(), None)),
-    }
-    is_claimed
+    let had_work = lock(&HAD_WORK).contains(&gpu.handle);
+    claims(was_running, had_work)
 }
 
 fn claims(was_running: bool, has_work: bool) -> bool {
@@ -122,13 +146,31 @@ fn claims(was_running: bool, has_work: bool) -> bool {
     }
 }
 
-fn lose_all(culprit: &Activity, cause: Cause) {
-    let all = || Vec::from_iter(lock(&ACTIVITIES).values().cloned());
-    let work =
-        all().iter().map(|gpu| gpu.unfinished()).fold(Unfinished::default(), Unfinished::and);
-    let fault = RESET.get_or_init(|| Fault::new(culprit.name.clone(), cause, work, None));
+pub(super) fn report_memory_fault(api: &Api, gpu: hsa_agent_t, cause: Cause) {
+    let (mut had_work, activity) = (lock(&HAD_WORK), activity(api, gpu));
+    // The driver reports each access that faults. After a reset, a fault still proves a stop.
+    if !activity.loss().is_some_and(Fault::proves_a_stop) {
+        had_work.extend(activity.may_be_working().then_some(gpu.handle));
+        deadline::note_loss();
+        activity.lose(&Fault::new(activity.name.clone(), cause, activity.unfinished(), None));
+    }
+}
+
+/// Loses every GPU to the reset of the one that is named `gpu`.
+pub(super) fn report_reset(gpu: Arc<str>, cause: Cause) {
+    let (mut had_work, fault) = (lock(&HAD_WORK), record_reset(gpu, cause));
     // A GPU that is added to `ACTIVITIES` later finds the fault in `RESET`.
-    all().iter().for_each(|gpu| gpu.lose(fault));
+    let mut gpus = lock(&ACTIVITIES).clone();
+    gpus.retain(|_, gpu| gpu.loss().is_none());
+    had_work.extend(gpus.iter().filter(|(_, gpu)| gpu.may_be_working()).map(|(handle, _)| handle));
+    deadline::note_loss();
+    gpus.values().for_each(|gpu| gpu.lose(fault));
+}
+
+fn record_reset(gpu: Arc<str>, cause: Cause) -> &'static Fault {
+    let gpus = lock(&ACTIVITIES).clone();
+    let work = gpus.values().map(|it| it.unfinished()).fold(Unfinished::default(), Unfinished::and);
+    RESET.get_or_init(|| Fault::new(gpu, cause, work, None))
 }
 
 /// Runs on ROCr's handler thread, which it must not block.

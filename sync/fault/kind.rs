@@ -89,10 +89,10 @@ impl Cause {
         Self { address: Some(address), ..Self::new(FaultKind::Memory, words.join(", and ")) }
     }
 
-    pub(super) fn of_reset(cause: hsa_amd_hw_exception_reset_cause_t) -> Self {
-        let reason = match cause {
-            HSA_AMD_HW_EXCEPTION_CAUSE_ECC => "its memory had an uncorrectable error",
-            _ => "it hung, in the work of this process or of another",
+    pub(super) fn of_reset(is_for_ecc: bool) -> Self {
+        let reason = match is_for_ecc {
+            true => "its memory had an uncorrectable error",
+            false => "it hung, in the work of this process or of another",
         };
         Self::new(FaultKind::Reset, reason)
     }

@@ -1,9 +1,11 @@
 //! What stopped a queue or a GPU, and what was running then.
 
+mod audit;
 pub(crate) mod events;
 mod in_flight;
 mod kind;
 mod nearby;
+mod watch;
 
 use std::fmt;
 use std::sync::Arc;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Job, Runner, Running};
-use crate::hsa::Signal;
+use crate::hsa::{Signal, deadline};
 use crate::sync::{Completion, Prerequisites};
 
 impl Completion {
@@ -19,6 +19,8 @@ impl Completion {
     /// A [borrowed](Signal::borrow_raw) signal is read until a wait for the result has succeeded,
     /// and until the work that waits for it has finished.
     pub fn of_signal(signal: Arc<Signal>) -> Self {
+        // A lost GPU may have been meant to lower the signal.
+        deadline::note_blind_spot();
         let name = format!("the work behind signal {:#x}", signal.raw().handle);
         let running = Running { signal, after: Prerequisites::default() };
         Job::new(name.into(), running, Runner::Outside).completion()

@@ -4,14 +4,10 @@ use std::sync::atomic::Ordering;
 
 use hsa::{Error, Gpu, Module, Placement, Result};
 
-use crate::harness::skip;
 use crate::kernels;
 use crate::rig::{LONG, Rig, eventually, one};
 use crate::scene::{BEFORE, Scene};
 use crate::troubles::Trouble;
-
-/// What the simulator's reset leaves in device memory.
-const WIPED: u32 = 0xcdcd_cdcd;
 
 /// Ends by dropping everything.
 pub fn check(mut scene: Scene) {
@@ -21,9 +17,7 @@ pub fn check(mut scene: Scene) {
     if scene.is_out_doomed {
         trouble.assert_is_cause_of(&scene.out.to_vec().expect_err("nothing has written it"));
     }
-    let mut has_read_wiped_memory = false;
     match scene.earlier.to_vec() {
-        Ok(words) if words == [WIPED] && trouble.wipes_unreported() => has_read_wiped_memory = true,
         Ok(words) => assert_eq!(words, [BEFORE]),
         Err(error) if trouble.loses_gpu() || !can_copy => trouble.assert_is_cause_of(&error),
         Err(error) => panic!("{error}"),
@@ -40,10 +34,6 @@ pub fn check(mut scene: Scene) {
     }
     let flag = scene.flag.atomics().unwrap()[0].load(Ordering::Acquire);
     assert_eq!(flag, 0, "a kernel has run after work that failed");
-    if has_read_wiped_memory {
-        drop(scene);
-        skip("a known limit: this ROCr reports no reset, so the CPU has read wiped device memory");
-    }
 }
 
 fn assert_works(rig: &Rig, can_copy: bool) {

@@ -10,7 +10,7 @@ use hsa::{
 use crate::harness::skip;
 use crate::kernels;
 use crate::rig::{LONG, Rig, SHORT, one, runtime, two_gpus};
-use crate::troubles::{CUE, UNMAPPED, reports_resets, two_gpus_with};
+use crate::troubles::{CUE, UNMAPPED, two_gpus_with};
 use crate::waits::dispatch;
 
 tests! {
@@ -23,7 +23,7 @@ tests! {
     a_healthy_gpu_fetches_what_a_lost_one_has_left_on_the_host,
     a_cooperative_kernel_faults,
     a_lost_gpu_gives_no_memory,
-    a_second_fault_is_a_timeout,
+    a_second_fault_ends_a_copy_and_a_load,
 }
 
 #[track_caller]
@@ -55,9 +55,6 @@ fn a_fault_ends_a_load_and_other_gpus_still_load() {
 
 fn a_reset_ends_the_loads_on_every_gpu() {
     two_gpus_with(&["--inject", "0=reset"]).run(|| {
-        if !reports_resets() {
-            skip("this ROCr reports no reset");
-        }
         let agents = Vec::from_iter(runtime().agents().unwrap().into_iter().filter(Agent::is_gpu));
         assert_failed(kernels::load(&Gpu::new(&agents[0]).unwrap()), FaultKind::Reset);
         // Nothing has used this one before.
@@ -168,21 +165,15 @@ fn a_lost_gpu_gives_no_memory() {
 }
 
 /// ROCr does not report it. Neither a copy nor a load has a deadline of its own here.
-fn a_second_fault_is_a_timeout() {
+fn a_second_fault_ends_a_copy_and_a_load() {
     two_gpus_with(&["--inject", "1=fault"]).run(|| {
         let gpus = runtime().gpus().unwrap();
         lose(&gpus[0]);
-        runtime().set_timeout_after_fault(Some(SHORT));
         let from = gpus[1].memory(Placement::host()).unwrap().zeros::<u32>(1).unwrap();
         let outcomes = thread::scope(|scope| {
             let load = scope.spawn(|| kernels::load(&gpus[1]).map(drop));
             [gpus[1].copy_of(&from).map(drop), load.join().unwrap()]
         });
-        for outcome in outcomes {
-            assert!(
-                matches!(outcome, Err(Error::Timeout { after_fault: true, .. })),
-                "{outcome:?}"
-            );
-        }
+        outcomes.into_iter().for_each(|outcome| assert_failed(outcome, FaultKind::Memory));
     });
 }

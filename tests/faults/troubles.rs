@@ -5,7 +5,6 @@ use std::env;
 use hsa::{Error, FaultKind};
 
 use crate::child::Child;
-use crate::rig::runtime;
 
 /// The kernel at whose dispatch an injected defect strikes. Nothing else launches it.
 pub const CUE: &str = "nothing";
@@ -17,6 +16,8 @@ pub struct Trouble {
     pub culprit: Culprit,
     /// What the driver says, if anything.
     kind: Option<FaultKind>,
+    /// Without interrupts, ROCr reports no memory fault and no reset.
+    has_interrupts: bool,
 }
 
 /// The work that brings a trouble about.
@@ -33,14 +34,18 @@ pub enum Culprit {
 }
 
 const fn row(name: &'static str, culprit: Culprit, kind: Option<FaultKind>) -> Trouble {
-    Trouble { name, culprit, kind }
+    Trouble { name, culprit, kind, has_interrupts: true }
 }
 
-pub static TROUBLES: [Trouble; 11] = {
+pub static TROUBLES: [Trouble; 12] = {
     use FaultKind::*;
     [
         row("bad_address", Culprit::StoreTo(UNMAPPED), Some(Memory)),
         row("fault", Culprit::Cue("fault"), Some(Memory)),
+        Trouble {
+            has_interrupts: false,
+            ..row("polled", Culprit::StoreTo(UNMAPPED), Some(Memory))
+        },
         row("copy_fault", Culprit::CueAndCopy("copy-fault"), Some(Memory)),
         row("reset", Culprit::Cue("reset"), Some(Reset)),
         row("queue_reset", Culprit::Cue("queue-reset"), Some(Reset)),
@@ -61,24 +66,20 @@ pub fn two_gpus_with(options: &[&str]) -> Child {
     child.env("ROCR_VISIBLE_DEVICES", Vec::from_iter(allowed.split(',').take(2)).join(","))
 }
 
-/// ROCr does from 6.0 on, which is also when it gained VMM.
-pub fn reports_resets() -> bool {
-    runtime().supports_vmm().is_ok()
-}
-
 impl Trouble {
     pub fn child(&self) -> Child {
         match self.culprit {
             Culprit::Cue(defect) | Culprit::CueAndCopy(defect) => {
                 two_gpus_with(&["--inject", &format!("0={defect}@{CUE}")])
             }
-            _ => two_gpus_with(&[]),
+            _ if self.has_interrupts => two_gpus_with(&[]),
+            _ => two_gpus_with(&[]).env("HSA_ENABLE_INTERRUPT", "0"),
         }
     }
 
-    /// The fault that ROCr reports. Without one, only a deadline ends a wait.
+    /// The fault that the driver reports. Without one, only a deadline ends a wait.
     pub fn kind(&self) -> Option<FaultKind> {
-        self.kind.filter(|&kind| kind != FaultKind::Reset || reports_resets())
+        self.kind
     }
 
     pub fn loses_gpu(&self) -> bool {
@@ -87,17 +88,12 @@ impl Trouble {
 
     /// Whether the GPU's other queues stop too, reported or not.
     pub fn stops_gpu(&self) -> bool {
-        self.loses_gpu() || matches!(self.culprit, Culprit::Cue("hang" | "reset"))
+        self.loses_gpu() || self.culprit == Culprit::Cue("hang")
     }
 
     /// Whether other GPUs stop too, or must be taken to have.
     pub fn stops_all(&self) -> bool {
-        self.kind() == Some(FaultKind::Reset) || self.culprit == Culprit::Cue("reset")
-    }
-
-    /// Whether device memory is lost, and ROCr does not say so.
-    pub fn wipes_unreported(&self) -> bool {
-        self.culprit == Culprit::Cue("reset") && self.kind().is_none()
+        self.kind() == Some(FaultKind::Reset)
     }
 
     #[track_caller]

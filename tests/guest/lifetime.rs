@@ -2,8 +2,8 @@
 
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
 use std::time::Duration;
+use std::{fs, thread};
 
 use hsa::{Condition, Order, Runtime, Signal};
 
@@ -14,6 +14,7 @@ use crate::rig::{LONG, SHORT, eventually, noise, runtime, seeds};
 
 tests! {
     any_object_keeps_the_runtime_alive_in_any_order_of_drops,
+    closing_gives_back_the_thread_and_the_descriptors_that_no_program_inherits,
     listing_gpus_neither_loads_nor_starts_rocr,
     opening_and_closing_beside_a_profiler_leaves_its_objects_alone,
     threads_that_open_use_and_close_at_once_stay_balanced,
@@ -41,6 +42,34 @@ fn any_object_keeps_the_runtime_alive_in_any_order_of_drops() {
             assert!(close(runtime()), "seed {seed}");
         }
         assert_eq!(host::drain_references(host::rocr()), 0);
+    });
+}
+
+/// The flags of each open descriptor.
+fn descriptors() -> Vec<libc::c_int> {
+    let names = fs::read_dir("/proc/self/fd").unwrap().flatten().map(|entry| entry.file_name());
+    let numbers = names.map(|name| name.to_str().unwrap().parse().unwrap());
+    // SAFETY: the call only reads a descriptor's flags.
+    numbers.map(|number| unsafe { libc::fcntl(number, libc::F_GETFD) }).collect()
+}
+
+fn closing_gives_back_the_thread_and_the_descriptors_that_no_program_inherits() {
+    let inheritable = || descriptors().iter().filter(|&&flags| flags == 0).count();
+    let threads = || fs::read_dir("/proc/self/task").unwrap().count();
+    Child::new().run(|| {
+        host::start(host::rocr());
+        let (threads_before, inheritable_before) = (threads(), inheritable());
+        let left = [(); 3].map(|()| {
+            let ours = Runtime::open().unwrap();
+            assert_eq!(inheritable(), inheritable_before);
+            let while_open = descriptors().len();
+            assert!(close(ours));
+            eventually(|| (threads() == threads_before).then_some(()).ok_or("a thread is left"));
+            assert!(descriptors().len() < while_open);
+            descriptors().len()
+        });
+        // The simulator keeps its ends of the last round's streams.
+        assert_eq!(left, [left[0]; 3]);
     });
 }
 

@@ -6,12 +6,21 @@
 #[cfg(not(unix))]
 pub(crate) mod fd;
 
+use std::fs::File;
 use std::io;
 use std::ops::Range;
 #[cfg(unix)]
 pub(crate) use std::os::fd;
 use std::path::Path;
 use std::thread::JoinHandle;
+
+pub(crate) unsafe fn ioctl<T>(_: &File, _: u32, _: &mut T) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub(crate) unsafe fn adopt_descriptor(_: i32) -> File {
+    unreachable!("no ioctl has made a descriptor")
+}
 
 pub(crate) fn group_of(_: &Path) -> Option<u32> {
     None

@@ -1,5 +1,6 @@
 //! Linux, where ROCr runs.
 
+mod devices;
 mod groups;
 mod pages;
 mod pin;
@@ -8,6 +9,7 @@ mod threads;
 
 pub(crate) use std::os::fd;
 
+pub(crate) use self::devices::{adopt_descriptor, ioctl};
 pub(crate) use self::groups::{group_name, group_of, is_in_group};
 pub(crate) use self::pages::{is_mapped, map_over, reserve_at, unmap};
 pub(crate) use self::pin::pin_own_module;

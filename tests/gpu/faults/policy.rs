@@ -1,11 +1,12 @@
 //! Which faults the library keeps from aborting the process.
 
-use std::ffi::CString;
+use std::ffi::{CString, c_void};
 use std::process::Output;
+use std::sync::Barrier;
 use std::{env, fs, ptr};
 
 use hsa::aql::BarrierAnd;
-use hsa::sys::{HSA_QUEUE_TYPE_MULTI, Library};
+use hsa::sys::{HSA_QUEUE_TYPE_MULTI, HSA_STATUS_ERROR, Library, hsa_amd_event_t, hsa_status_t};
 use hsa::{FaultKind, FaultPolicy, Gpu, SharedRawQueue, Status};
 
 use super::lose_gpu;
@@ -16,6 +17,7 @@ tests! {
     alone_every_fault_is_claimed,
     an_adopted_runtime_aborts_for_the_work_of_others,
     an_adopted_runtime_lives_through_our_own_fault,
+    our_own_fault_is_claimed_although_its_work_has_failed_already,
     hip_that_comes_later_still_gets_its_abort,
     a_policy_overrides_the_default,
 }
@@ -80,6 +82,28 @@ fn an_adopted_runtime_lives_through_our_own_fault() {
         start_rocr_first();
         assert_eq!(lose_gpu(&mut Rig::new()).kind(), FaultKind::Memory);
         std::thread::sleep(SHORT);
+    });
+}
+
+/// ROCr calls its handlers in turn, so a slow one ahead of ours lets the driver's event come first.
+fn our_own_fault_is_claimed_although_its_work_has_failed_already() {
+    static HAS_FAILED: Barrier = Barrier::new(2);
+    extern "C" fn linger(_: *const hsa_amd_event_t, _: *mut c_void) -> hsa_status_t {
+        HAS_FAILED.wait();
+        HSA_STATUS_ERROR
+    }
+    Child::faulting().run(|| {
+        start_rocr_first();
+        // SAFETY: no path is given, ROCr is running, and the handler needs no data.
+        let status = unsafe {
+            let api = Library::load(None).unwrap();
+            api.api().hsa_amd_register_system_event_handler(Some(linger), ptr::null_mut())
+        };
+        Status::check(status).unwrap();
+        let mut rig = Rig::new();
+        lose_gpu(&mut rig);
+        HAS_FAILED.wait();
+        std::thread::sleep(10 * SHORT);
     });
 }
 

@@ -4,8 +4,7 @@ use hsa::{Error, FaultKind, Grid, Placement, RawQueue, Status, Submit};
 
 use super::{NOWHERE, launch_a_wild_store, lose_gpu, names};
 use crate::child::Child;
-use crate::harness::skip;
-use crate::rig::{LONG, Rig, SHORT, gpus, one, peers, runtime, two_gpus};
+use crate::rig::{LONG, Rig, SHORT, gpus, one, peers, two_gpus};
 
 tests! {
     a_memory_fault_names_the_gpu_the_page_and_the_unfinished_kernels,
@@ -166,10 +165,6 @@ fn the_loss_of_a_copy_lets_nothing_overtake_the_work_before_it() {
 /// The driver may have reset one queue alone, so nothing is let go that could run into the rest.
 fn a_reset_loses_every_gpu_and_its_memory() {
     Child::simulated(&["--inject", "0=queue-reset@nothing"]).run(|| {
-        // Both came with ROCm 6.0.
-        if runtime().supports_vmm().is_err() {
-            skip("this ROCr does not watch for resets");
-        }
         let gpus = gpus();
         let (mut rig, mut running) =
             (Rig::on(gpus[0].clone(), LONG), Rig::on(gpus[0].clone(), LONG));
