@@ -55,16 +55,24 @@ fn descriptors() -> Vec<libc::c_int> {
 
 fn closing_gives_back_the_thread_and_the_descriptors_that_no_program_inherits() {
     let inheritable = || descriptors().iter().filter(|&&flags| flags == 0).count();
-    let threads = || fs::read_dir("/proc/self/task").unwrap().count();
+    let await_thread = |is_wanted: bool| {
+        eventually(|| {
+            let threads = fs::read_dir("/proc/self/task").unwrap().flatten();
+            let names = threads.filter_map(|it| fs::read_to_string(it.path().join("comm")).ok());
+            let count = names.filter(|name| name.trim() == "hsa-faults").count();
+            (count == usize::from(is_wanted)).then_some(()).ok_or(count)
+        })
+    };
     Child::new().run(|| {
         host::start(host::rocr());
-        let (threads_before, inheritable_before) = (threads(), inheritable());
+        let inheritable_before = inheritable();
         let left = [(); 3].map(|()| {
             let ours = Runtime::open().unwrap();
             assert_eq!(inheritable(), inheritable_before);
+            await_thread(true);
             let while_open = descriptors().len();
             assert!(close(ours));
-            eventually(|| (threads() == threads_before).then_some(()).ok_or("a thread is left"));
+            await_thread(false);
             assert!(descriptors().len() < while_open);
             descriptors().len()
         });
