@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::agents::{Agent, LinkKind};
 use crate::pools::{Grain, Pool, PoolAccess};
+use crate::sync::fault_events;
 use crate::{Error, Result};
 
 /// What all blocks of a heap have in common. Memory from elsewhere has a site of its own.
@@ -72,7 +73,9 @@ pub(crate) fn coherent_cpu(pool: &Pool) -> Result<Option<Agent>> {
     if pool.is_on_host() {
         return Ok(Some(owner.clone()));
     }
-    if !owner.coherent_host_access().unwrap_or(false) {
+    // A reset stops the copy engines before it wipes memory, but nothing stops the CPU.
+    if !owner.coherent_host_access().unwrap_or(false) || fault_events::could_be_wiped_unseen(owner)
+    {
         return Ok(None);
     }
     let is_coherent = |cpu: &Agent| {

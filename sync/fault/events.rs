@@ -97,6 +97,11 @@ pub(crate) fn confirm_device_memory() -> Result<()> {
     check_device_memory()
 }
 
+/// Whether a reset could wipe `gpu`'s memory unknown to [`confirm_device_memory`].
+pub(crate) fn could_be_wiped_unseen(gpu: &Agent) -> bool {
+    !watch::has_started() && !gpu.is_integrated()
+}
+
 pub(super) fn name_of(api: &Api, gpu: hsa_agent_t) -> Arc<str> {
     activity(api, gpu).name.clone()
 }

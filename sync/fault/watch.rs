@@ -64,6 +64,10 @@ pub(super) fn stop() {
     }
 }
 
+pub(super) fn has_started() -> bool {
+    WATCH.read().unwrap_or_else(PoisonError::into_inner).is_some()
+}
+
 /// Asks the driver whether a reset that can wipe memory has begun, without waiting for the thread.
 /// The driver sets the event before it resets the hardware, so earlier reads are good if not.
 pub(super) fn ask_for_reset() -> Option<(Arc<str>, Cause)> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use hsa::{Completion, Condition, Error, FaultKind, Order, Runtime, Signal, Wait};
+use hsa::{Completion, Condition, Error, FaultKind, Order, Placement, Runtime, Signal, Wait};
 
 use super::stall::Stall;
 use super::{launch_a_wild_store, lose_gpu, names, without_interrupts};
@@ -110,6 +110,8 @@ fn without_the_drivers_events_a_second_fault_ends_in_a_timeout() {
     Child::faulting().run(|| {
         open_without_descriptors();
         let [mut first, mut second] = two_rigs();
+        let word = first.gpu.memory(Placement::device()).unwrap().zeros::<u32>(1).unwrap();
+        assert!(!word.is_host_visible() || first.gpu.is_integrated(), "a wipe could go unseen");
         assert_eq!(lose_gpu(&mut first).kind(), FaultKind::Memory);
         launch_a_wild_store(&mut second);
         assert_the_store_times_out(&mut second);

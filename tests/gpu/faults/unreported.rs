@@ -62,6 +62,7 @@ fn machine() -> Child {
 fn a_reset_after_a_fault_loses_the_other_gpus() {
     machine().run(|| {
         let [mut first, mut second] = two_gpus().map(|gpu| Rig::on(gpu, LONG));
+        let word = first.gpu.memory(Placement::device()).unwrap().filled(1, WORD).unwrap();
         lose_gpu(&mut second);
         first.launch("nothing", one(), ());
         assert_error!(
@@ -70,6 +71,7 @@ fn a_reset_after_a_fault_loses_the_other_gpus() {
                 if fault.kind() == FaultKind::Reset && fault.gpu() == first.gpu.to_string()
         );
         assert_eq!(second.gpu.fault().unwrap().kind(), FaultKind::Memory);
+        assert_refused(word.to_vec());
     });
 }
 
