@@ -108,7 +108,7 @@ impl Kfd {
 
     pub(crate) fn fault_log(&self, gpu_id: u32) -> io::Result<FaultLog> {
         let mut request = [gpu_id, 0];
-        // SAFETY: the request has the driver's layout, and its second word becomes a new descriptor.
+        // SAFETY: the request has the driver's layout, and its second word becomes a descriptor.
         let mut stream = unsafe {
             ioctl(&self.0, SMI_EVENTS, &mut request)?;
             adopt_descriptor(request[1].cast_signed())
@@ -179,7 +179,7 @@ impl Details {
 impl FaultLog {
     /// Empties the stream, which never blocks. Returns whether it had any text.
     ///
-    /// The text names a thread by its id outside any container, so it cannot say whose fault it was.
+    /// The text names a thread by its id outside any container, so it cannot say who faulted.
     pub(crate) fn drain(&self) -> bool {
         let mut text = Vec::new();
         let _ = (&self.0).take(SMI_CAPACITY).read_to_end(&mut text);

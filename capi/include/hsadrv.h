@@ -34,8 +34,8 @@
 // Number, settable: which faults the library claims, as HSADRV_CLAIM_*. ROCr aborts at the rest.
 #define HSADRV_RUNTIME_FAULT_POLICY 102
 
-// Number, settable: the nanoseconds that waits with no timeout get once a GPU is lost, or
-// HSADRV_NO_TIMEOUT.
+// Number, settable: the nanoseconds that waits with no timeout get if a lost GPU may have stranded
+// them, or HSADRV_NO_TIMEOUT. Work on a healthy GPU usually gets none.
 #define HSADRV_RUNTIME_TIMEOUT_AFTER_FAULT 103
 
 // Text: the file of ROCr that is in use.

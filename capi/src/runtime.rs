@@ -19,8 +19,8 @@ pub const HSADRV_RUNTIME_AGENT_COUNT: u32 = 100;
 pub const HSADRV_RUNTIME_GPU_COUNT: u32 = 101;
 /// Number, settable: which faults the library claims, as HSADRV_CLAIM_*. ROCr aborts at the rest.
 pub const HSADRV_RUNTIME_FAULT_POLICY: u32 = 102;
-/// Number, settable: the nanoseconds that waits with no timeout get once a GPU is lost, or
-/// HSADRV_NO_TIMEOUT.
+/// Number, settable: the nanoseconds that waits with no timeout get if a lost GPU may have stranded
+/// them, or HSADRV_NO_TIMEOUT. Work on a healthy GPU usually gets none.
 pub const HSADRV_RUNTIME_TIMEOUT_AFTER_FAULT: u32 = 103;
 /// Text: the file of ROCr that is in use.
 pub const HSADRV_RUNTIME_LIBRARY_PATH: u32 = 150;

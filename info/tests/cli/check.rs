@@ -143,9 +143,6 @@ fn a_faulting_gpu_is_reported_and_the_rest_are_checked() {
 }
 
 fn a_reset_gpu_is_reported_and_the_rest_are_checked() {
-    if !extensions_reach(0) {
-        skip("this ROCr may be from before resets were reported");
-    }
     let report = check(&second_gpu("reset"), 1);
     assert_finding(&report, "gpu-error", "failure", "the driver reset the GPU");
     assert_only_gpu_1_failed(&report);
