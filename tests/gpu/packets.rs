@@ -84,6 +84,7 @@ fn barrier_or_waits_for_one_signal() {
 fn a_full_ring_is_a_value() {
     let ([gate], count) = (signals(), Signal::new(&runtime(), 0).unwrap());
     let mut queue = RawQueue::new(&gpu(), 64).unwrap();
+    let first = queue.next_id();
     let blocked = Packet::from(BarrierAnd::new([handle(&gate)])).completion(handle(&count));
     // SAFETY: both signals outlive the queue.
     let pushed =
@@ -92,7 +93,7 @@ fn a_full_ring_is_a_value() {
     queue.ring_doorbell();
     gate.store(0, Order::Release);
     count.wait(Condition::Equal(-pushed), LONG).unwrap();
-    assert_eq!(queue.next_id(), pushed as u64);
+    assert_eq!(queue.next_id(), first + pushed as u64);
 }
 
 fn a_gpu_refuses_agent_dispatch_and_the_process_lives() {

@@ -47,6 +47,7 @@ fn threads_and_a_foreign_producer_lose_no_packet() {
         let push = |_| eventually(|| unsafe { queue.push_all(&packets) });
         (0..EACH as usize / size).flat_map(push).collect::<Vec<_>>()
     };
+    let first = queue.write_index();
     let mut ids = thread::scope(|scope| {
         [
             scope.spawn(|| batches(&queue, &counts[0], 1)),
@@ -58,7 +59,7 @@ fn threads_and_a_foreign_producer_lose_no_packet() {
         .concat()
     });
     ids.sort_unstable();
-    assert!(ids.into_iter().eq(0..4 * EACH as u64));
+    assert!(ids.into_iter().eq(first..first + 4 * EACH as u64));
 
     drop(borrowed);
     let [last] = signals();
@@ -72,11 +73,14 @@ fn a_refused_batch_reserves_nothing() {
     let ([gate], count) = (signals(), Signal::new(&runtime(), 63).unwrap());
     let queue = SharedRawQueue::new(&gpu(), 64).unwrap();
     let blocked = [Packet::from(BarrierAnd::new([handle(&gate)])).completion(handle(&count)); 64];
+    let first = queue.write_index();
     // SAFETY: both signals outlive the queue.
-    let push = |count: usize| unsafe { queue.push_all(&blocked[..count]) };
+    let push = |count: usize| {
+        unsafe { queue.push_all(&blocked[..count]) }.map(|ids| ids.start - first..ids.end - first)
+    };
     assert_eq!(push(64), Err(NoRoom::TooMany { capacity: 63 }));
     assert_eq!([push(0), push(40), push(40)], [Ok(0..0), Ok(0..40), Err(NoRoom::Full)]);
-    assert_eq!((queue.write_index(), push(23)), (40, Ok(40..63)));
+    assert_eq!((queue.write_index() - first, push(23)), (40, Ok(40..63)));
     gate.store(0, Order::Release);
     count.wait(Condition::Equal(0), LONG).unwrap();
 }

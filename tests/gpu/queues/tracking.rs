@@ -10,7 +10,7 @@ use crate::rig::{LONG, Rig, SHORT, one};
 tests! {
     more_queues_than_slots_keep_their_order,
     a_new_queue_inherits_nothing_from_a_dropped_one,
-    a_failed_queues_use_stays_on_record_when_its_slot_is_taken,
+    a_failed_queues_write_stays_on_record_when_its_slot_is_taken,
     weights_that_many_queues_read_take_no_further_fences,
     a_refused_launch_records_nothing,
     a_launch_that_needs_failed_work_records_nothing,
@@ -60,7 +60,7 @@ fn a_new_queue_inherits_nothing_from_a_dropped_one() {
     });
 }
 
-fn a_failed_queues_use_stays_on_record_when_its_slot_is_taken() {
+fn a_failed_queues_write_stays_on_record_when_its_slot_is_taken() {
     Child::faulting().run(|| {
         let mut doomed = Rig::new();
         let (read, mut out) = (doomed.gpu.upload(&[5u32]).unwrap(), doomed.zeros::<u32>(1));
@@ -75,7 +75,7 @@ fn a_failed_queues_use_stays_on_record_when_its_slot_is_taken() {
         let mut copy = rig.zeros::<u32>(1);
         rig.launch("copy", one(), (&mut copy, &read));
         assert_eq!(value(&copy), 5);
-        assert_error!(read.wait_idle(LONG), Error::Failed { .. });
+        read.wait_idle(LONG).unwrap();
         assert_error!(out.wait(LONG), Error::Failed { .. });
     });
 }

@@ -199,7 +199,9 @@ fn a_launch_acquires_after_work_that_had_already_finished() {
             (0..2).for_each(|_| run(stream, &nothing, ()));
         }
     });
-    assert_eq!(packets, ["launch system agent", "launch agent agent"].repeat(4));
+    // The barrier comes when the hardware queue begins to be shared.
+    let two_pairs = ["launch system agent", "launch agent agent"].repeat(2);
+    assert_eq!(packets, [&two_pairs[..], &["barrier(0) none system signal"], &two_pairs].concat());
 }
 
 /// Each reader is on a queue of its own, and they finish one by one.

@@ -116,7 +116,8 @@ fn a_failure_ends_every_kind_of_wait() {
             assert_error!(wait(), Error::Failed { fault, .. } if fault.kind() == FaultKind::Trap);
         }
 
-        // The GPU has reported that failure, and goes on to the rest.
+        // This thread hears of the work that it lost, and the GPU then goes on to the rest.
+assert_error!(gpu.wait(LONG), Error::Failed { .. });
         assert_error!(gpu.wait(BRIEF), Error::Timeout { .. });
         sound_gate.open();
         gpu.wait(LONG).unwrap();
