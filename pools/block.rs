@@ -79,6 +79,11 @@ pub(crate) trait Foreign: Any + Send + Sync {
     fn held(&self) -> HeldMemory {
         HeldMemory::default()
     }
+
+    /// Whether its drop runs code of the user's.
+    fn runs_users_code(&self) -> bool {
+        false
+    }
 }
 
 pub(crate) fn no_late_grant() -> Error {
@@ -196,11 +201,14 @@ impl Block {
         if self.is_part() || self.usage.settle() {
             return drop((self, with));
         }
+        let work = self.usage.conflicts(Access::Write);
         let held = match &self.backing {
+            Backing::Foreign(keeper) if keeper.runs_users_code() => {
+                return sync::drop_after(work, Box::new((self, with)));
+            }
             Backing::Foreign(keeper) => keeper.held(),
             _ => self.slot.map_or(HeldMemory::default(), |slot| slot.held),
         };
-        let work = self.usage.conflicts(Access::Write);
         sync::release_memory_after(work, held, Box::new((self, with)));
     }
 }

@@ -58,6 +58,9 @@ impl Runtime {
         }
         sync::settle_threads();
         sync::release_finished();
+        // Releasing can leave users' values to be dropped, and those can hold objects to release.
+        sync::settle_drops();
+        sync::release_finished();
         if !fault_events::losses().is_empty() {
             return Ok(false);
         }

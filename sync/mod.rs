@@ -33,10 +33,12 @@ pub(crate) use self::journal::KernelNames;
 pub(crate) use self::prerequisites::Prerequisites;
 pub(crate) use self::producer::{Doorbell, Full, Obstacle, Producer, ProducerWith};
 pub use self::reactor::CompletionFuture;
-pub(crate) use self::reactor::{Join, is_in_callback, run_as_callback, settle_threads};
+pub(crate) use self::reactor::{
+    Join, drop_after, is_in_callback, run_as_callback, settle_drops, settle_threads,
+};
 pub(crate) use self::retired::{
-    HeldMemory, release_after, release_finished, release_memory_after, release_queue_after,
-    releasing, wait_for_releases, work_holding_memory,
+    HeldMemory, is_sweeping, release_after, release_finished, release_memory_after,
+    release_queue_after, releasing, wait_for_releases, work_holding_memory,
 };
 pub(crate) use self::timeline::Timeline;
 pub use self::trace::{Span, SpanKind, Timings, Trace};

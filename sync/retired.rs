@@ -3,6 +3,7 @@
 //! A later call frees each one once its work has finished. If the work never does, the resource
 //! leaks, which is the safe failure.
 
+use std::cell::Cell;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
@@ -26,6 +27,8 @@ static RETIRED: Mutex<Retired> = Mutex::new(Retired {
 static HAS_RETIRED: AtomicBool = AtomicBool::new(false);
 /// How many threads hold memory that is on no list and is not freed yet.
 static RELEASING: AtomicUsize = AtomicUsize::new(0);
+
+thread_local!(static IS_SWEEPING: Cell<bool> = const { Cell::new(false) });
 
 /// The most memory that dropping a resource gives back.
 #[derive(Debug, Clone, Copy, Default)]
@@ -136,7 +139,15 @@ fn sweep() {
     let has_retired = !retired.batches.is_empty() || !retired.queues.is_empty();
     HAS_RETIRED.store(has_retired, Ordering::Release);
     drop(retired);
+    let was_sweeping = IS_SWEEPING.replace(true);
     drop((entries, queues));
+    IS_SWEEPING.set(was_sweeping);
+}
+
+/// Whether the caller is the drop of a retired resource. That runs inside some unrelated call, so
+/// it must not wait, nor run a user's code.
+pub(crate) fn is_sweeping() -> bool {
+    IS_SWEEPING.get()
 }
 
 /// The work that keeps retired memory of `store` from being freed, oldest first, each with an upper

@@ -95,6 +95,8 @@ impl HostCalls {
     /// the kernel goes on, and [`take_errors`](Self::take_errors) says so.
     ///
     /// A sink that holds a handle to this, or a `Gpu`, keeps both alive until it is replaced.
+    /// Replacing a sink drops it, in that call unless it is running. The last sink is dropped on a
+    /// thread of the library's, for which exit waits up to a second.
     pub fn set_sink(
         &self,
         sink: impl FnMut(StandardStream, &[u8]) -> io::Result<()> + Send + 'static,

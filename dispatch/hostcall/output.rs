@@ -11,7 +11,7 @@ use crate::agents::Agent;
 use crate::dispatch::{HostCallError, Printed, StandardStream};
 use crate::hsa::lock;
 use crate::hsa::platform::fd::FromRawFd;
-use crate::sync::run_as_callback;
+use crate::sync::{drop_after, run_as_callback};
 
 const MOST_ERRORS: usize = 64;
 
@@ -41,6 +41,15 @@ impl Output {
             })
         };
         run_as_callback(write).map_err(|message| HostCallError::SinkPanicked { message })?
+    }
+}
+
+impl Drop for Output {
+    /// The last handle of the host calls can go with any module or queue, inside any call.
+    fn drop(&mut self) {
+        if let Some(sink) = lock(&lock(&self.0)).take() {
+            drop_after(Vec::new(), Box::new(sink));
+        }
     }
 }
 

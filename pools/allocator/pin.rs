@@ -17,23 +17,27 @@ use crate::sync::{Access, Visibility};
 use crate::{Error, Result, sync};
 
 /// Keeps a value in place while GPUs have its memory.
-struct Pinned<O> {
+struct Pinned<O: Send + 'static> {
     /// First, so that the memory is unlocked before it is freed.
     lock: Option<Lock>,
     owner: AliasableBox<O>,
 }
 
-impl<O: Send + 'static> Foreign for Pinned<O> {}
+impl<O: Send + 'static> Foreign for Pinned<O> {
+    fn runs_users_code(&self) -> bool {
+        mem::needs_drop::<O>()
+    }
+}
 
 /// A box that can move while its contents are borrowed.
-struct AliasableBox<O>(NonNull<O>);
+struct AliasableBox<O: Send + 'static>(NonNull<O>);
 
 // SAFETY: it owns the value, as a box would.
 unsafe impl<O: Send> Send for AliasableBox<O> {}
 // SAFETY: a shared reference gives no access to the value.
-unsafe impl<O> Sync for AliasableBox<O> {}
+unsafe impl<O: Send> Sync for AliasableBox<O> {}
 
-impl<O> AliasableBox<O> {
+impl<O: Send> AliasableBox<O> {
     fn into_inner(self) -> O {
         let owner = mem::ManuallyDrop::new(self).0;
         // SAFETY: it came from a box, and is not dropped again.
@@ -41,14 +45,17 @@ impl<O> AliasableBox<O> {
     }
 }
 
-impl<O> Drop for AliasableBox<O> {
+impl<O: Send> Drop for AliasableBox<O> {
     fn drop(&mut self) {
         if process::leaks_on_drop() {
             return;
         }
         // SAFETY: it came from a box.
         let owner = unsafe { Box::from_raw(self.0.as_ptr()) };
-        // This runs inside some other object's call, which a panic must not cut short.
+        if sync::is_sweeping() && mem::needs_drop::<O>() {
+            return sync::drop_after(Vec::new(), owner);
+        }
+        // A panic must not cut short the release of the rest of the block.
         mem::forget(panic::catch_unwind(AssertUnwindSafe(|| drop(owner))));
     }
 }
@@ -73,8 +80,11 @@ impl Allocator {
     ///
     /// This allocator's GPUs reach it across the bus, and copies to and from it need no staging.
     /// The buffer keeps `owner` until [`unpin`](Buffer::unpin), or until it is dropped and its work
-    /// has finished. Any later call, on any thread, may then drop `owner`, and a panic in that drop
-    /// is ignored. Pinning is slow, so it pays for memory that is large or used often.
+    /// has finished. Pinning is slow, so it pays for memory that is large or used often.
+    ///
+    /// Dropping an idle buffer drops `owner` in that call. So does dropping the last of its parts
+    /// and recordings. If work still uses the buffer, a thread of the library's drops `owner` after
+    /// that work, with no further call. A panic in the drop of `owner` is ignored.
     #[doc(alias = "hsa_amd_memory_lock", alias = "hipHostRegister")]
     pub fn pin<T: Pod, O>(&self, owner: O) -> Result<Buffer<T>, Rejected<O>>
     where

@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 
-use super::Watch;
+use super::{Watch, drop_after};
 use crate::Result;
 use crate::hsa::{format_as, lock};
 use crate::sync::Completion;
@@ -62,7 +62,11 @@ impl CompletionFuture {
         let watch = self.work.watch(move |outcome| {
             let told = Mailbox { waker: None, outcome: Some(outcome) };
             let Mailbox { waker, .. } = mem::replace(&mut *lock(&shared), told);
-            waker.into_iter().for_each(Waker::wake);
+            if let Some(waker) = waker {
+                waker.wake_by_ref();
+                // The last waker of a task drops the task, which must not hold up the reactor.
+                drop_after(Vec::new(), Box::new(waker));
+            }
         })?;
         self.waiter = watch.map(|watch| Waiter { mailbox, _watch: watch });
         Ok(())

@@ -10,6 +10,7 @@
 //! No action is run or dropped, and ROCr is not called, under the reactor's lock.
 
 mod callbacks;
+mod drops;
 mod future;
 mod join;
 mod polling;
@@ -22,6 +23,7 @@ use std::time::{Duration, Instant};
 
 pub(super) use self::callbacks::add_callback;
 pub(crate) use self::callbacks::{is_in_callback, run_as_callback};
+pub(crate) use self::drops::{drop_after, settle_drops};
 pub use self::future::CompletionFuture;
 pub(crate) use self::join::Join;
 use self::polling::Polling;

@@ -64,11 +64,11 @@ impl<T> Worker<T> {
         Ok(state)
     }
 
-    /// Tells the thread that its tasks have changed.
-    pub(super) fn notify(&self, state: Guard<'_, T>) {
-        let is_asleep = state.thread == Thread::Asleep;
-        drop(state);
-        if is_asleep {
+    /// Tells the thread that its tasks have changed. It counts as busy until it has seen them.
+    pub(super) fn notify(&self, mut state: Guard<'_, T>) {
+        if state.thread == Thread::Asleep {
+            state.thread = Thread::Busy;
+            drop(state);
             self.has_news.notify_one();
         }
     }

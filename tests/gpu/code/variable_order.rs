@@ -1,17 +1,20 @@
 //! Whatever uses a variable is on its module's usage record, however it came there.
 
 use std::cell::{Cell, RefCell};
+use std::fmt::Debug;
 use std::panic;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 
 use hsa::error::LaunchError;
 use hsa::{ArgumentForm, ArgumentWriter, Arguments, Error, Submit};
+use tracing::field::Field;
+use tracing::{Event, Metadata, Subscriber, span};
 
 use super::variables::{code, variable};
 use crate::child::Child;
 use crate::harness::skip;
-use crate::rig::{LONG, OnRelease, Rig, SHORT, eventually, gpu, one};
+use crate::rig::{LONG, Rig, SHORT, eventually, gpu, one};
 
 tests! {
     a_cooperative_launch_erases_no_launch_that_it_did_not_wait_for,
@@ -27,22 +30,41 @@ fn impatient_rig() -> Rig {
     Rig { module, ..Rig::new() }
 }
 
+/// Runs some code when the library first logs that it has allocated a slab.
+struct OnSlab(Mutex<Option<Box<dyn FnOnce() + Send>>>);
+
+impl Subscriber for OnSlab {
+    fn event(&self, event: &Event<'_>) {
+        event.record(&mut |_: &Field, text: &dyn Debug| {
+            if format!("{text:?}").starts_with("allocated 4194304 bytes") {
+                self.0.lock().unwrap().take().into_iter().for_each(|code| code());
+            }
+        });
+    }
+
+    fn enabled(&self, _: &Metadata<'_>) -> bool {
+        true
+    }
+
+    fn new_span(&self, _: &span::Attributes<'_>) -> span::Id {
+        span::Id::from_u64(1)
+    }
+
+    fn record(&self, _: &span::Id, _: &span::Record<'_>) {}
+    fn record_follows_from(&self, _: &span::Id, _: &span::Id) {}
+    fn enter(&self, _: &span::Id) {}
+    fn exit(&self, _: &span::Id) {}
+}
+
 /// The other launch must come after the cooperative one has looked for conflicts, and before it is
-/// recorded. In between it allocates for its arguments, which releases finished memory.
+/// recorded. In between it allocates for its arguments, which is logged.
 fn a_cooperative_launch_erases_no_launch_that_it_did_not_wait_for() {
     Child::new().run(|| {
         let (rig, mut other) = (impatient_rig(), Rig::new());
         if !other.gpu.cooperative_queues().unwrap() {
             skip("this GPU has no cooperative queue");
         }
-        let (counter, mut out) = (variable(&rig, "counter"), other.zeros::<u32>(1));
-        let [wide_sum, store] = ["wide_sum", "store"].map(|name| other.kernel(name));
-        let wide = vec![0; wide_sum.info().arguments[2].size as usize];
-        let arguments = (&mut out, 0u32, hsa::ValueBytes(&wide));
-        // SAFETY: it writes one element.
-        unsafe { other.queue.launch_cooperative(&wide_sum, one(), arguments) }.unwrap();
-        other.queue.wait(LONG).unwrap();
-
+        let (counter, store) = (variable(&rig, "counter"), other.kernel("store"));
         let gated = Arc::new(Mutex::new((rig.gate(), rig, false)));
         let shared = gated.clone();
         let launch = move || {
@@ -50,11 +72,7 @@ fn a_cooperative_launch_erases_no_launch_that_it_did_not_wait_for() {
             rig.launch("gated_count", one(), (gate.buffer(),));
             *has_launched = true;
         };
-        let owner = OnRelease(vec![0], Some(Box::new(launch)));
-        let mut pinned = other.gpu.allocator().pin(owner).unwrap();
-        other.launch("store", one(), (&mut pinned, 0u32, 1u32));
-        drop(pinned);
-        other.queue.completion().wait(LONG).unwrap();
+        let _logged = tracing::subscriber::set_default(OnSlab(Mutex::new(Some(Box::new(launch)))));
 
         // SAFETY: it writes one element, which the gated kernel leaves alone until it is let go.
         unsafe { other.queue.launch_cooperative(&store, one(), (&counter, 0u32, 50u32)) }.unwrap();

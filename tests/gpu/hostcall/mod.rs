@@ -23,7 +23,7 @@ pub const MODULES: [&[Test]; 5] =
 /// The builds of `host_calls.hip`.
 pub const RECIPES: [Recipe; 5] = [HOSTCALL, BUFFERED, LIFETIME, BUFFERED_LIFETIME, PHASED];
 
-const HOSTCALL: Recipe = Recipe::new("hostcall", |it| compile(it, &[]));
+pub const HOSTCALL: Recipe = Recipe::new("hostcall", |it| compile(it, &[]));
 const BUFFERED: Recipe = Recipe::new("buffered", |it| compile(it, &["-DBUFFERED", TO_A_BUFFER]));
 const LIFETIME: Recipe = Recipe::new("hostcall-lifetime", |it| compile(it, &["-DLIFETIME"]));
 const BUFFERED_LIFETIME: Recipe =
@@ -36,7 +36,7 @@ fn compile(processor: &str, flags: &[&str]) -> Vec<u8> {
     linked::compile(processor, "host_calls.hip", flags)
 }
 
-fn rig(build: Recipe) -> Rig {
+pub fn rig(build: Recipe) -> Rig {
     Rig { module: build.load(&gpu()), ..Rig::new() }
 }
 

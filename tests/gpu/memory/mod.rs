@@ -6,6 +6,7 @@ mod buffers;
 mod cache;
 mod first_calls;
 mod model;
+mod owners;
 mod parts;
 mod peers;
 mod pinning;
@@ -18,13 +19,14 @@ use hsa::{Agent, Allocator, Elements, Gpu, Placement, PointerInfo};
 use crate::harness::Test;
 use crate::rig::{noise, runtime};
 
-pub const MODULES: [&[Test]; 12] = [
+pub const MODULES: [&[Test]; 13] = [
     asynchronous::TESTS,
     boxes::TESTS,
     buffers::TESTS,
     cache::TESTS,
     first_calls::TESTS,
     model::TESTS,
+    owners::TESTS,
     parts::TESTS,
     peers::TESTS,
     pinning::TESTS,

@@ -60,7 +60,7 @@ fn the_owner_lives_until_the_work_has_finished() {
     gate.open();
     rig.queue.wait(LONG).unwrap();
     assert_eq!(early.into_value().unpin::<Owner>().unwrap().0, [3]);
-    // Another test's thread may be the one that drops it.
+    // A thread of the library's drops it.
     eventually(|| if Arc::strong_count(&alive) == 2 { Ok(()) } else { Err("it was kept") });
 }
 
@@ -73,7 +73,7 @@ fn a_stream_of_pins_does_not_pile_up() {
         drop(pinned);
         copy.wait(LONG).unwrap();
     }
-    assert!(Arc::strong_count(&alive) < 10);
+    eventually(|| if Arc::strong_count(&alive) == 1 { Ok(()) } else { Err("some were kept") });
     assert_eq!(own.to_vec().unwrap(), [49]);
 }
 
