@@ -35,10 +35,12 @@ impl Allocation {
     /// The alignment that every pool promises.
     pub(crate) const ALIGNMENT: usize = 4096;
 
-    /// Allocates `size` bytes, which must not be 0, that `gpu` can reach.
+    /// Allocates `size` bytes, which must not be 0, that `gpu` can reach. If memory is short, this
+    /// waits a second at most.
     pub(crate) fn for_gpu(pool: &Pool, size: usize, gpu: &Agent) -> Result<Self> {
         pool.require_access(gpu)?;
         shortage::retry(pool, None, || Self::new(pool, size, size, vec![gpu.clone()]))
+            .inspect(|new| log_allocation(pool, new.as_ptr(), size))
     }
 
     /// One attempt to allocate `size` bytes for `agents`. Errors say that `asked` were wanted.
@@ -60,7 +62,6 @@ impl Allocation {
             liveness: OnceLock::new(),
         };
         allocation.map_for(&lock(&allocation.agents))?;
-        log!(DEBUG, "allocated {size} bytes at {address:p} in the {pool}");
         Ok(allocation)
     }
 
@@ -110,6 +111,11 @@ impl Allocation {
     pub(crate) fn size(&self) -> usize {
         self.size
     }
+}
+
+/// The caller holds no lock, since a subscriber is the user's code.
+pub(super) fn log_allocation(pool: &Pool, address: *mut u8, size: usize) {
+    log!(DEBUG, "allocated {size} bytes at {address:p} in the {pool}");
 }
 
 impl Drop for Allocation {

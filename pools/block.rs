@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicUsize;
 
 use crate::agents::Agent;
 use crate::hsa::format_as;
-use crate::pools::cache::{Counted, Reserved, Slot, Span};
+use crate::pools::cache::{Counted, Debt, Reserved, Slot, Span};
 use crate::pools::guard::Guard;
 use crate::pools::sharing::Fenced;
 use crate::pools::site::Site;
@@ -41,6 +41,8 @@ pub(crate) struct Block {
     pub(crate) backing: Backing,
     /// Dropped after `backing`, so that it can keep the freed addresses unused.
     pub(crate) guard: Option<Box<Guard>>,
+    /// Set while work keeps it beyond its cache's limit.
+    pub(crate) debt: Option<Debt>,
 }
 
 // SAFETY: the pointers lead into `backing`, which can be sent.
@@ -53,9 +55,7 @@ pub(crate) enum Backing {
     /// The block is empty, or its memory belongs to somebody else.
     Nothing,
     /// Part of a slab, whose mappings it shares with other blocks.
-    Span {
-        _span: Span,
-    },
+    Span(Span),
     /// An allocation of its own.
     Whole(Reserved),
     /// A mapping of its own, between guard pages.
@@ -76,8 +76,8 @@ pub(crate) trait Foreign: Any + Send + Sync {
     }
 
     /// The memory of a pool that dropping it gives back.
-    fn held(&self) -> HeldMemory {
-        HeldMemory::default()
+    fn held(&self) -> Option<HeldMemory> {
+        None
     }
 
     /// Whether its drop runs code of the user's.
@@ -115,7 +115,7 @@ impl Block {
     ) -> Box<Self> {
         let host = site.cpu.is_some().then_some(address);
         let reached_by = site.gpus.first().map_or(0, |gpu| gpu.raw().handle);
-        let (co_owners, slot, allocator, guard) = Default::default();
+        let (co_owners, slot, allocator, guard, debt) = Default::default();
         let registration = Registration::new(address.addr().get() as u64, capacity, visibility);
         Box::new(Self {
             reached_by,
@@ -130,6 +130,7 @@ impl Block {
             registration,
             backing,
             guard,
+            debt,
         })
     }
 
@@ -202,14 +203,25 @@ impl Block {
             return drop((self, with));
         }
         let work = self.usage.conflicts(Access::Write);
-        let held = match &self.backing {
+        match &self.backing {
             Backing::Foreign(keeper) if keeper.runs_users_code() => {
-                return sync::drop_after(work, Box::new((self, with)));
+                sync::drop_after(work, Box::new((self, with)));
             }
+            _ => sync::release_memory_after(work, self.held(), Box::new((self, with))),
+        }
+    }
+
+    /// The memory of a pool that dropping it gives back.
+    pub(crate) fn held(&self) -> Option<HeldMemory> {
+        match &self.backing {
             Backing::Foreign(keeper) => keeper.held(),
-            _ => self.slot.map_or(HeldMemory::default(), |slot| slot.held),
-        };
-        sync::release_memory_after(work, held, Box::new((self, with)));
+            Backing::Span(span) => Some(span.held(self.slot?.store)),
+            _ => self.slot.map(|it| HeldMemory {
+                store: it.store,
+                bytes: it.footprint,
+                sharers: None,
+            }),
+        }
     }
 }
 

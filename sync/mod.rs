@@ -5,6 +5,7 @@ mod completion;
 mod dependency;
 mod failure;
 mod fault;
+mod forecast;
 mod job;
 mod journal;
 mod loss;
@@ -14,6 +15,7 @@ mod producer;
 mod reactor;
 mod registry;
 mod retired;
+mod store;
 mod timeline;
 mod timeout;
 mod trace;
@@ -28,6 +30,7 @@ pub(crate) use self::fault::{
     BufferName, Listing, REMEMBERED_BUFFERS, Registration, Visibility, events as fault_events,
 };
 pub use self::fault::{Fault, FaultKind, FaultPolicy, InFlight, NearbyBuffer, PagePosition};
+pub(crate) use self::forecast::Forecast;
 pub(crate) use self::job::Job;
 pub(crate) use self::journal::KernelNames;
 pub(crate) use self::prerequisites::Prerequisites;
@@ -37,9 +40,9 @@ pub(crate) use self::reactor::{
     Join, drop_after, is_in_callback, run_as_callback, settle_drops, settle_threads,
 };
 pub(crate) use self::retired::{
-    HeldMemory, is_sweeping, release_after, release_finished, release_memory_after,
-    release_queue_after, releasing, wait_for_releases, work_holding_memory,
+    is_sweeping, release_after, release_finished, release_memory_after, release_queue_after,
 };
+pub(crate) use self::store::{HeldMemory, Releasing, Store};
 pub(crate) use self::timeline::Timeline;
 pub use self::trace::{Span, SpanKind, Timings, Trace};
 pub(crate) use self::usage::{Access, Usage};

@@ -5,17 +5,13 @@
 
 use std::cell::Cell;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::Completion;
-use crate::hsa::{Wait, lock, process};
+use super::{Completion, HeldMemory, Releasing, Store};
+use crate::hsa::{lock, process};
 
 /// Retiring sweeps when the resources exceed twice the count that the last sweep left, plus this.
 const SLACK: usize = 16;
-/// How long to wait for other threads to free memory. The wait is bounded because they may never
-/// stop, and because the waiting thread may itself be freeing memory.
-const PATIENCE: Duration = Duration::from_secs(2);
 
 static RETIRED: Mutex<Retired> = Mutex::new(Retired {
     batches: Vec::new(),
@@ -25,18 +21,8 @@ static RETIRED: Mutex<Retired> = Mutex::new(Retired {
 });
 /// Whether `RETIRED` may hold anything. It changes under that lock, which most sweeps skip.
 static HAS_RETIRED: AtomicBool = AtomicBool::new(false);
-/// How many threads hold memory that is on no list and is not freed yet.
-static RELEASING: AtomicUsize = AtomicUsize::new(0);
 
 thread_local!(static IS_SWEEPING: Cell<bool> = const { Cell::new(false) });
-
-/// The most memory that dropping a resource gives back.
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct HeldMemory {
-    /// The same number for all pools that draw on one memory.
-    pub(crate) store: u64,
-    pub(crate) bytes: usize,
-}
 
 struct Retired {
     batches: Vec<Batch>,
@@ -56,17 +42,10 @@ struct Batch {
 struct Entry {
     /// What the resource waits for after the work of its batch.
     further_work: Vec<Completion>,
-    memory: HeldMemory,
+    memory: Option<HeldMemory>,
     _resource: Box<dyn Send>,
-}
-
-/// While this lives, threads that are short of memory know that some is about to be freed.
-pub(crate) struct Releasing(());
-
-impl Drop for Releasing {
-    fn drop(&mut self) {
-        RELEASING.fetch_sub(1, Ordering::Release);
-    }
+    /// Set when the entry leaves the list. It is last, so that it outlasts the resource.
+    releasing: Option<Releasing>,
 }
 
 impl Retired {
@@ -75,7 +54,10 @@ impl Retired {
     #[must_use]
     fn file(&mut self, mut entry: Entry) -> Option<Entry> {
         entry.further_work.retain(|work| !work.is_finished());
-        let Some(work) = entry.further_work.pop() else { return Some(entry) };
+        let Some(work) = entry.further_work.pop() else {
+            entry.releasing = entry.memory.as_ref().map(HeldMemory::releasing);
+            return Some(entry);
+        };
         self.entries += 1;
         match self.batches.iter_mut().rfind(|batch| batch.work.position() == work.position()) {
             Some(batch) => batch.entries.push(entry),
@@ -86,20 +68,21 @@ impl Retired {
 }
 
 pub(crate) fn release_after(work: Vec<Completion>, resource: impl Send + 'static) {
-    release_memory_after(work, HeldMemory::default(), Box::new(resource));
+    release_memory_after(work, None, Box::new(resource));
 }
 
 /// Like [`release_after`], for a resource that an allocation may want to wait for.
 pub(crate) fn release_memory_after(
     work: Vec<Completion>,
-    memory: HeldMemory,
+    memory: Option<HeldMemory>,
     resource: Box<dyn Send>,
 ) {
     // Nobody may ever wait for this work, and an open epoch does not finish by itself.
     work.iter().for_each(Completion::close);
     let mut retired = lock(&RETIRED);
     HAS_RETIRED.store(true, Ordering::Release);
-    let free = retired.file(Entry { further_work: work, memory, _resource: resource });
+    let free =
+        retired.file(Entry { further_work: work, memory, _resource: resource, releasing: None });
     let is_due = retired.entries > 2 * retired.left_by_last_sweep + SLACK;
     drop(retired);
     drop(free);
@@ -134,11 +117,11 @@ fn sweep() {
     retired.left_by_last_sweep = retired.entries;
     let has_ended = |(work, _): &mut (Completion, _)| work.outcome().is_some();
     let queues: Vec<_> = retired.queues.extract_if(.., has_ended).collect();
-    let _releasing = (!entries.is_empty() || !queues.is_empty()).then(releasing);
-    // After `releasing`, so that a thread which skips its own sweep still waits for this sweep.
     let has_retired = !retired.batches.is_empty() || !retired.queues.is_empty();
     HAS_RETIRED.store(has_retired, Ordering::Release);
     drop(retired);
+    // Memory goes first, since another thread may be waiting for it and other drops can be slow.
+    entries.sort_by_key(|entry| entry.memory.is_none());
     let was_sweeping = IS_SWEEPING.replace(true);
     drop((entries, queues));
     IS_SWEEPING.set(was_sweeping);
@@ -150,25 +133,14 @@ pub(crate) fn is_sweeping() -> bool {
     IS_SWEEPING.get()
 }
 
-/// The work that keeps retired memory of `store` from being freed, oldest first, each with an upper
-/// bound of the bytes that it keeps.
-pub(crate) fn work_holding_memory(store: u64) -> Vec<(Completion, usize)> {
-    let held = |entry: &Entry| if entry.memory.store == store { entry.memory.bytes } else { 0 };
-    (lock(&RETIRED).batches.iter())
-        .map(|batch| (batch.work.clone(), batch.entries.iter().map(held).sum()))
-        .filter(|&(_, bytes)| bytes > 0)
-        .collect()
-}
-
-/// Hold the result while freeing memory that other threads would look for in a cache.
-pub(crate) fn releasing() -> Releasing {
-    RELEASING.fetch_add(1, Ordering::Relaxed);
-    Releasing(())
-}
-
-/// Waits for other threads to finish freeing the memory that they are [`releasing`].
-pub(crate) fn wait_for_releases() {
-    let is_done = || Ok(RELEASING.load(Ordering::Acquire) == 0);
-    // A timeout means only that the caller tries with what has been freed so far.
-    let _ = Wait::from(PATIENCE).poll_until(&"memory to be freed", is_done);
+/// The retired memory of `store`, each piece with the work that keeps it.
+pub(super) fn memory_of(store: &Store) -> Vec<(Vec<Completion>, HeldMemory)> {
+    let mut all = Vec::new();
+    for Batch { work, entries } in &lock(&RETIRED).batches {
+        all.extend(entries.iter().filter_map(|entry| {
+            let memory = entry.memory.as_ref().filter(|memory| memory.store == store)?;
+            Some((entry.further_work.iter().chain([work]).cloned().collect(), memory.clone()))
+        }));
+    }
+    all
 }

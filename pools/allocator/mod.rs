@@ -14,7 +14,7 @@ use self::untracked::Untracked;
 use crate::agents::Agent;
 use crate::hsa::{Wait, format_as, lock, process};
 use crate::pools::cache::{Fit, Heap, Request};
-use crate::pools::copy::Engine;
+use crate::pools::copy::{Engine, Pace};
 use crate::pools::site::Site;
 use crate::pools::{Block, Buffer, Grain, MemoryCache, Placement, Pool, Protection, Source};
 use crate::sync::Timeline;
@@ -124,6 +124,9 @@ impl Allocator {
     }
 
     /// A buffer of `len` elements for a kernel to write. No work uses its memory.
+    ///
+    /// Like every allocation, it waits for the work on dropped buffers if memory is short, or if
+    /// this thread is [far ahead](MemoryCache::limit) of the GPU.
     #[inline]
     pub fn uninit<T: Pod>(&self, len: usize) -> Result<Buffer<MaybeUninit<T>>> {
         self.allocate(len, None)
@@ -150,8 +153,17 @@ impl Allocator {
         // `atomics` does not wait for launches, so it would race with the previous buffer's.
         match cache.take(heap, request, queue.filter(|_| !heap.site.is_coherent())) {
             Some(block) => Ok(block),
-            None => self.prepare(cache.obtain(heap, request, self.wait())?),
+            None => self.prepare(cache.obtain(heap, request, self.wait(), true)?),
         }
+    }
+
+    /// Memory of this [staging](Self::staging) allocator, for a copy at `pace`. `bytes` is not 0.
+    pub(crate) fn chunk(&self, bytes: usize, pace: Pace<'_>) -> Result<Buffer<MaybeUninit<u8>>> {
+        let (Inner { cache, heap, .. }, request) = (&*self.0, self.request::<u8>(bytes)?);
+        let obtain = || cache.obtain(heap, request, pace.wait, !pace.blocks);
+        let block = cache.take(heap, request, None).map_or_else(obtain, Ok)?;
+        // SAFETY: the block suits the request, and any bytes are a `MaybeUninit`.
+        Ok(unsafe { Buffer::from_block(block, self, bytes) })
     }
 
     fn prepare(&self, mut block: Box<Block>) -> Result<Box<Block>> {

@@ -43,7 +43,12 @@ impl Allocator {
     #[doc(alias = "hipFree")]
     pub unsafe fn free_raw(&self, pointer: NonNull<u8>, after: &[Completion]) -> Result<()> {
         process::check()?;
-        let buffer = lock(&self.0.untracked.0).remove(&pointer.addr().get());
+        let mut buffers = lock(&self.0.untracked.0);
+        let (buffer, left) = (buffers.remove(&pointer.addr().get()), buffers.len());
+        if buffers.capacity() > 8 * left.max(1024) {
+            buffers.shrink_to(2 * left);
+        }
+        drop(buffers);
         let reason = "is not from this GPU handle's allocate_raw, or was freed before";
         let buffer = buffer.ok_or_else(|| bad_pointer(pointer.as_ptr(), reason))?;
         record_writes(buffer.block(), after);

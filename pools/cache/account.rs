@@ -3,8 +3,13 @@
 //! *Spare* bytes are those reserved from ROCr that hold no buffer and are not on their way in or
 //! out. That includes the gaps in slabs, since one cached block can keep a whole slab.
 
+use super::backlog::Backlogs;
 use super::tally::{Counted, Tally};
 use crate::pools::Block;
+use crate::sync::Releasing;
+
+/// The most blocks that a side keeps. Each takes about 800 bytes of the host's heap.
+const MOST_CACHED_BLOCKS: usize = 16 << 10;
 
 /// The figures of a [`MemoryCache`](crate::MemoryCache). Sizes are in bytes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -42,6 +47,9 @@ pub(super) struct Account {
     /// Of `bytes`, those that hold buffers, and those in the bins' overflow lists.
     pub(super) in_use: usize,
     pub(super) overflow: usize,
+    /// How much more [slack](super::Slot::slack) its buffers may have.
+    pub(super) slack_left: usize,
+    pub(super) backlogs: Backlogs,
     /// How far `in_use` can fall before the limit must be checked. `None` if the next returned
     /// block must check it.
     pub(super) floor: Option<usize>,
@@ -51,8 +59,14 @@ pub(super) struct Account {
 }
 
 impl Account {
+    #[inline]
     pub(super) fn buffers(&self) -> usize {
         (self.hits + self.misses - self.returns) as usize
+    }
+
+    #[inline]
+    pub(super) fn has_too_many_blocks(&self) -> bool {
+        self.blocks - self.buffers() > MOST_CACHED_BLOCKS
     }
 
     pub(super) fn cached(&self) -> usize {
@@ -68,20 +82,42 @@ impl Account {
         self.reserved.get().saturating_sub(self.in_use)
     }
 
-    pub(super) fn dismiss(&mut self, block: Box<Block>) -> Leaving {
+    /// Adds a block that work may still use to the backlog of the thread that allocated it.
+    pub(super) fn charge(&mut self, block: &mut Block) {
+        if let (Some(slot), None) = (block.slot, &block.debt) {
+            block.debt = Some(self.backlogs.charge(slot.thread, slot.footprint));
+        }
+    }
+
+    /// Notes that the work on a block of an overflow list has finished.
+    pub(super) fn repay(&mut self, mut block: Box<Block>) -> Box<Block> {
+        self.overflow -= footprint(&block);
+        block.debt = None;
+        block
+    }
+
+    pub(super) fn dismiss(&mut self, mut block: Box<Block>, is_idle: bool) -> Leaving {
         let bytes = footprint(&block);
         self.blocks -= 1;
         self.bytes -= bytes;
-        Leaving(block, self.in_transit.count(bytes))
+        if !is_idle {
+            self.charge(&mut block);
+        }
+        let _releasing = block.held().map(|memory| memory.releasing());
+        Leaving { block, in_transit: self.in_transit.count(bytes), _releasing }
     }
 }
 
 /// A block that has left the cache, to be released outside its lock.
-pub(super) struct Leaving(Box<Block>, Counted);
+pub(super) struct Leaving {
+    block: Box<Block>,
+    in_transit: Counted,
+    _releasing: Option<Releasing>,
+}
 
 impl Leaving {
     pub(super) fn release(self) {
-        self.0.release(self.1);
+        self.block.release(self.in_transit);
     }
 }
 

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::Request;
+use super::heap::CHUNK;
 use crate::pools::Block;
 use crate::sync::{Access, Completion, Timeline};
 
@@ -39,18 +40,23 @@ impl Blocks {
     }
 
     pub(super) fn pop_oldest(&mut self) -> Option<Box<Block>> {
+        if self.list.capacity() > 4 * (self.list.len() + REACH) {
+            self.list.shrink_to(2 * self.list.len());
+        }
         self.list.pop_front()
     }
 
-    /// A recent block that suits `request`. With a `queue`, no other work may be using it.
+    /// A recent block that suits `request`, with at most `slack`. With a `queue`, no other work may
+    /// be using it.
     #[inline]
     pub(super) fn take(
         &mut self,
         request: Request,
+        slack: usize,
         queue: Option<&Timeline>,
     ) -> Option<Box<Block>> {
         let mut recent = self.list.iter().rev().take(REACH);
-        match recent.position(|block| suits(block, request, queue))? {
+        match recent.position(|block| suits(block, request, slack, queue))? {
             0 => self.list.pop_back(),
             age => self.list.remove(self.list.len() - 1 - age),
         }
@@ -66,10 +72,15 @@ impl Blocks {
         }
         self.glances += 1;
         if self.glances * REACH >= self.list.len() {
-            self.glances = 0;
-            for mut block in std::mem::take(&mut self.list) {
-                if block.usage.settle() { finished(block) } else { self.push(block) }
-            }
+            self.scan(finished);
+        }
+    }
+
+    /// Removes every block whose work has finished.
+    pub(super) fn scan(&mut self, mut finished: impl FnMut(Box<Block>)) {
+        self.glances = 0;
+        for mut block in std::mem::take(&mut self.list) {
+            if block.usage.settle() { finished(block) } else { self.push(block) }
         }
     }
 
@@ -79,9 +90,16 @@ impl Blocks {
     }
 }
 
+/// The [slack](super::Slot::slack) of a block that is large enough for `request`.
 #[inline]
-fn suits(block: &Block, request: Request, queue: Option<&Timeline>) -> bool {
+pub(super) fn slack_of(block: &Block, request: Request) -> usize {
+    (block.capacity - request.bytes) / CHUNK * CHUNK
+}
+
+#[inline]
+fn suits(block: &Block, request: Request, slack: usize, queue: Option<&Timeline>) -> bool {
     block.capacity >= request.bytes
+        && slack_of(block, request) <= slack
         && block.address.addr().get() & (request.alignment - 1) == 0
         && queue.is_none_or(|queue| block.usage.is_only_on(queue))
 }

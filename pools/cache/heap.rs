@@ -8,22 +8,23 @@ use std::collections::BTreeMap;
 use std::env;
 use std::ops::Range;
 use std::ptr::NonNull;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use super::gaps::Gaps;
 use super::tally::{Counted, Tally};
 use super::{Fit, Request, Side, Slot};
 use crate::hsa::{lock, process};
+use crate::pools::allocation::log_allocation;
 use crate::pools::block::Backing;
 use crate::pools::guard::Guard;
 use crate::pools::sharing::Fenced;
 use crate::pools::site::Site;
 use crate::pools::{Allocation, Block, Pool, Protection, SharingError};
-use crate::sync::{HeldMemory, Visibility};
+use crate::sync::{HeldMemory, Store, Visibility};
 use crate::{Error, Result};
 
 /// ROCr's chunk, and the multiple that it rounds device allocations to.
-const CHUNK: usize = 2 << 20;
+pub(super) const CHUNK: usize = 2 << 20;
 pub(super) const SLAB: usize = 2 * CHUNK;
 
 /// Whether ROCr has been told to give each allocation its own pages, to expose overruns.
@@ -44,12 +45,20 @@ pub(crate) struct Span {
     slabs: Arc<Mutex<Slabs>>,
     range: Range<usize>,
     slab: Range<usize>,
+    /// Counts the spans of the slab.
+    sharers: Arc<()>,
 }
 
 #[derive(Debug, Default)]
 struct Slabs {
-    by_start: BTreeMap<usize, Reserved>,
+    by_start: BTreeMap<usize, (Reserved, Weak<()>)>,
     gaps: Gaps,
+}
+
+impl Span {
+    pub(crate) fn held(&self, store: &'static Store) -> HeldMemory {
+        HeldMemory { store, bytes: SLAB, sharers: Some(Arc::downgrade(&self.sharers)) }
+    }
 }
 
 impl Drop for Span {
@@ -82,13 +91,14 @@ pub(crate) struct Heap {
 }
 
 impl Heap {
-    pub(super) fn new(site: Site, slot: Slot, reserved: Tally) -> Self {
+    pub(super) fn new(site: Site, side: Side, shelf: usize, reserved: Tally) -> Self {
         let pool = site.pool.clone().expect("a placement has a pool");
         let (granule, least) = match site.is_on_host || fragments_are_off() {
             true => (Allocation::ALIGNMENT, Allocation::ALIGNMENT),
             false => (CHUNK, SLAB),
         };
-        let slot = Slot { held: HeldMemory { store: pool.store(), bytes: 0 }, ..slot };
+        let store = pool.store();
+        let slot = Slot { side, shelf, store, class: None, footprint: 0, slack: 0, thread: 0 };
         let (slabs, can_fence) = Default::default();
         Self { site: Arc::new(site), pool, slot, granule, least, reserved, slabs, can_fence }
     }
@@ -118,21 +128,20 @@ impl Heap {
     /// One attempt to make a block.
     pub(super) fn make(&self, request: Request, fit: Fit) -> Result<Box<Block>> {
         let footprint = self.footprint(request, fit);
-        let (mut block, most_freed) = match fit {
-            _ if is_carved(request, fit) => (self.carve(request, footprint)?, SLAB),
+        let mut block = match fit {
+            _ if is_carved(request, fit) => self.carve(request, footprint)?,
             Fit::Protected(Protection::GuardPages) => match self.fence(request, footprint) {
                 // ROCr 6 reserves no more addresses than the host has memory.
                 Err(Error::Sharing(SharingError::Addresses { .. })) => {
                     return self.make(request, Fit::Protected(Protection::Canaries));
                 }
-                outcome => (outcome?, footprint),
+                outcome => outcome?,
             },
-            _ => (self.whole(request, footprint, fit)?, footprint),
+            _ => self.whole(request, footprint, fit)?,
         };
         block.slot = Some(Slot {
             class: (fit == Fit::Packed).then(|| request.class()),
             footprint,
-            held: HeldMemory { bytes: most_freed, ..self.slot.held },
             ..self.slot
         });
         Ok(block)
@@ -141,6 +150,7 @@ impl Heap {
     fn whole(&self, request: Request, size: usize, fit: Fit) -> Result<Box<Block>> {
         let reserved = self.reserve(size, request)?;
         let base = reserved.allocation.as_ptr();
+        log_allocation(&self.pool, base, size);
         let memory = base.addr()..base.addr() + size;
         let range = fit.place(request, &memory);
         let mut block = self.block(base, range.clone(), Backing::Whole(reserved));
@@ -164,7 +174,7 @@ impl Heap {
     }
 
     fn carve(&self, request: Request, size: usize) -> Result<Box<Block>> {
-        let mut slabs = lock(&self.slabs);
+        let (mut slabs, mut is_new) = (lock(&self.slabs), false);
         let range = loop {
             if let Some(range) = slabs.gaps.take(size, request.alignment) {
                 break range;
@@ -172,13 +182,20 @@ impl Heap {
             let slab = self.reserve(SLAB, request)?;
             let start = slab.allocation.as_ptr().addr();
             slabs.gaps.insert(start..start + SLAB);
-            slabs.by_start.insert(start, slab);
+            slabs.by_start.insert(start, (slab, Weak::new()));
+            is_new = true;
         };
-        let slab = slabs.by_start.range(..=range.start).next_back().expect("gaps lie in slabs").1;
-        let base = slab.allocation.as_ptr();
+        let found = slabs.by_start.range_mut(..=range.start).next_back();
+        let (slab, spans) = found.expect("gaps lie in slabs").1;
+        let (base, sharers) = (slab.allocation.as_ptr(), spans.upgrade().unwrap_or_default());
+        *spans = Arc::downgrade(&sharers);
+        drop(slabs);
         let slab = base.addr()..base.addr() + SLAB;
-        let span = Span { slabs: self.slabs.clone(), range: range.clone(), slab };
-        Ok(self.block(base, range, Backing::Span { _span: span }))
+        let span = Span { slabs: self.slabs.clone(), range: range.clone(), slab, sharers };
+        if is_new {
+            log_allocation(&self.pool, base, SLAB);
+        }
+        Ok(self.block(base, range, Backing::Span(span)))
     }
 
     fn block(&self, base: *mut u8, range: Range<usize>, backing: Backing) -> Box<Block> {

@@ -7,6 +7,7 @@
 //! record, so the choice of a block can cost time but never safety.
 
 mod account;
+mod backlog;
 mod bin;
 mod fit;
 mod gaps;
@@ -17,10 +18,12 @@ mod state;
 mod tally;
 
 use std::sync::{Arc, Mutex, Weak};
-use std::{fmt, iter};
+use std::{fmt, iter, ptr};
 
 use self::account::Leaving;
 pub use self::account::Statistics;
+pub(crate) use self::backlog::Debt;
+use self::backlog::{Backlog, this_thread};
 pub(crate) use self::fit::Fit;
 pub(crate) use self::heap::{Heap, Reserved, Span};
 pub(crate) use self::size::Request;
@@ -29,13 +32,17 @@ pub(crate) use self::tally::Counted;
 use crate::hsa::{Instance, SpinLock, Wait, lock, process};
 use crate::pools::site::Site;
 use crate::pools::{Allocation, Block, Pool, shortage};
-use crate::sync::{Completion, HeldMemory, Timeline};
+use crate::sync::{Completion, Store, Timeline};
 use crate::{Result, sync};
 
 /// The default limit on cached host memory, which other programs need, and on staging.
 const SMALL_LIMIT: usize = 64 << 20;
 
-/// Every cache of the process. An allocation that runs out of memory trims them all.
+/// The slack of a side's buffers together is at most the GPU's memory divided by this.
+const SLACK_DIVISOR: usize = 256;
+
+/// Every cache of the process. An allocation that runs out of memory trims them all. A cache that
+/// is being dropped stays listed until it has dismissed its blocks.
 static CACHES: Mutex<Vec<Weak<MemoryCache>>> = Mutex::new(Vec::new());
 
 /// The kinds of memory that have a limit each.
@@ -58,8 +65,12 @@ pub(crate) struct Slot {
     shelf: usize,
     /// Its size class, or `None` if the block must not be reused.
     pub(crate) class: Option<usize>,
-    footprint: usize,
-    pub(crate) held: HeldMemory,
+    pub(crate) footprint: usize,
+    pub(crate) store: &'static Store,
+    /// What a reused block has beyond its buffer's needs, in whole chunks of ROCr's.
+    slack: usize,
+    /// The thread that allocated its latest buffer.
+    thread: usize,
 }
 
 /// The memory that one GPU handle keeps for reuse, of every placement.
@@ -79,14 +90,14 @@ impl MemoryCache {
         state.switch(!heap::fragments_are_off());
         state.switch_debug_mode(crate::hsa::is_debug_mode_requested());
         Side::ALL.into_iter().for_each(|side| state.set_limit(side, SMALL_LIMIT));
+        let size = pool.size()?;
+        state.accounts.iter_mut().for_each(|account| account.slack_left = size / SLACK_DIVISOR);
         if !pool.is_nodes_memory() {
-            state.set_limit(Side::Device, pool.size()? / 4);
+            state.set_limit(Side::Device, size / 4);
         }
         let _instance = pool.owner().instance().clone();
         let cache = Arc::new(Self { state: SpinLock::new(state), _instance });
-        let mut caches = lock(&CACHES);
-        caches.retain(|cache| cache.strong_count() > 0);
-        caches.push(Arc::downgrade(&cache));
+        lock(&CACHES).push(Arc::downgrade(&cache));
         Ok(cache)
     }
 
@@ -107,7 +118,13 @@ impl MemoryCache {
     ///
     /// By default it is a quarter of a discrete GPU's memory, of which at most 64 MiB are host
     /// memory. On an APU, where the cache takes the node's own memory, it is 64 MiB. A slab of
-    /// 4 MiB stays for as long as any small buffer lives in it.
+    /// 4 MiB stays for as long as any small buffer lives in it. Whatever the limit, at most 16,384
+    /// blocks of device memory are kept, and as many of host memory.
+    ///
+    /// Dropped buffers that work still uses can exceed the limit by 64 MiB for each thread, or by
+    /// three turns of its loop. The thread's next allocation then waits for that work. The bound
+    /// doubles for each second in which none of the work finishes, and a timeout ends the wait with
+    /// no error.
     pub fn limit(&self) -> usize {
         self.state.lock().limit()
     }
@@ -125,10 +142,26 @@ impl MemoryCache {
 
     /// Trims every cache, and waits for other threads that are freeing memory.
     pub(crate) fn trim_all() {
-        let caches: Vec<_> = lock(&CACHES).iter().filter_map(Weak::upgrade).collect();
-        caches.iter().for_each(|cache| cache.drain());
+        Self::drain_all();
         sync::release_finished();
-        sync::wait_for_releases();
+        if !sync::is_sweeping() {
+            Store::wait_for_releases();
+        }
+    }
+
+    /// Has every block that is cached now freed, retired or counted as releasing.
+    pub(crate) fn drain_all() {
+        let caches = lock(&CACHES).clone();
+        for cache in caches {
+            let is_listed = || lock(&CACHES).iter().any(|it| it.ptr_eq(&cache));
+            match cache.upgrade() {
+                Some(cache) => cache.drain(),
+                None => {
+                    let is_gone = || Ok(process::leaks_on_drop() || !is_listed());
+                    let _ = Wait::sleeping().poll_until(&"a cache's drop", is_gone);
+                }
+            }
+        }
     }
 
     /// The heap for `site`. Staging has separate heaps.
@@ -143,9 +176,8 @@ impl MemoryCache {
         if let Some(heap) = heaps.find(|heap| heap.slot.side == side && *heap.site == site) {
             return heap.clone();
         }
-        let (shelf, held) = (state.shelves.len(), HeldMemory::default());
-        let slot = Slot { side, shelf, class: None, footprint: 0, held };
-        let heap = Arc::new(Heap::new(site, slot, state.account(side).reserved.clone()));
+        let reserved = state.account(side).reserved.clone();
+        let heap = Arc::new(Heap::new(site, side, state.shelves.len(), reserved));
         state.shelves.push(Shelf { heap: heap.clone(), bins: Vec::new() });
         heap
     }
@@ -161,9 +193,18 @@ impl MemoryCache {
         self.state.lock().take(&heap.slot, request, queue)
     }
 
-    /// A block whose work has finished by now, or else a new one.
-    pub(crate) fn obtain(&self, heap: &Heap, request: Request, wait: Wait) -> Result<Box<Block>> {
+    /// A block whose work has finished by now, or else a new one. A caller that `may_run_ahead`
+    /// first waits while its thread's [`backlog`] is full.
+    pub(crate) fn obtain(
+        &self,
+        heap: &Heap,
+        request: Request,
+        wait: Wait,
+        may_run_ahead: bool,
+    ) -> Result<Box<Block>> {
         let mut state = self.state.lock();
+        let backlog = state.account(heap.slot.side).backlogs.of(this_thread());
+        backlog.iter().for_each(|backlog| backlog.begin_round());
         let awaited = state.settle(&heap.slot, request.class());
         if let Some(block) = state.take(&heap.slot, request, None) {
             return Ok(block);
@@ -171,7 +212,36 @@ impl MemoryCache {
         drop(state);
         // Dropping a buffer leaves its epoch open, to save a packet. Close it to get the block.
         awaited.iter().for_each(Completion::close);
-        self.make(heap, request, Fit::Packed, wait)
+        let backlog = backlog.filter(|_| may_run_ahead && shortage::may_wait_for_work());
+        match backlog.and_then(|backlog| self.catch_up(&backlog, heap, request, wait)) {
+            Some(block) => Ok(block),
+            None => self.make(heap, request, Fit::Packed, wait),
+        }
+    }
+
+    /// Waits until `backlog` has room, a block for `request` has come back, or `wait` is over.
+    fn catch_up(
+        &self,
+        backlog: &Backlog,
+        heap: &Heap,
+        request: Request,
+        wait: Wait,
+    ) -> Option<Box<Block>> {
+        let mut block = None;
+        if backlog.is_full(heap.slot.side) {
+            // After a timeout the caller gets new memory, as it does after a stall.
+            let _ = wait.poll_until(&"dropped buffers", || {
+                let mut state = self.state.lock();
+                state.settle_overflow();
+                state.settle(&heap.slot, request.class());
+                block = state.take(&heap.slot, request, None);
+                drop(state);
+                sync::release_finished();
+                self.shrink();
+                Ok(block.is_some() || !backlog.is_full(heap.slot.side))
+            });
+        }
+        block
     }
 
     pub(crate) fn make(
@@ -188,8 +258,8 @@ impl MemoryCache {
             let request = fit.align(request);
             // Capped, so that the tally cannot overflow for sizes that are about to be refused.
             let _arriving = in_transit.count(heap.footprint(request, fit).min(1 << 48));
-            let block = heap.make(request, fit)?;
-            self.state.lock().admit(side, &block);
+            let mut block = heap.make(request, fit)?;
+            self.state.lock().admit(side, &mut block);
             Ok(block)
         })
     }
@@ -223,7 +293,6 @@ impl MemoryCache {
         if process::is_forked() {
             return;
         }
-        let _releasing = sync::releasing();
         let leaving = self.state.lock().drain();
         leaving.into_iter().for_each(Leaving::release);
     }
@@ -252,7 +321,9 @@ impl Drop for MemoryCache {
         if process::leaks_on_drop() {
             return;
         }
-        self.state.get_mut().drain().into_iter().for_each(Leaving::release);
+        let leaving = self.state.get_mut().drain();
+        lock(&CACHES).retain(|cache| !ptr::eq(cache.as_ptr(), self));
+        leaving.into_iter().for_each(Leaving::release);
     }
 }
 

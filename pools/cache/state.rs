@@ -7,9 +7,10 @@ use std::iter;
 use std::sync::Arc;
 
 use super::account::{Account, Leaving, footprint};
-use super::bin::Bin;
+use super::backlog::this_thread;
+use super::bin::{Bin, slack_of};
 use super::heap::{Heap, SLAB};
-use super::{Request, Side, Slot, Statistics};
+use super::{Debt, Request, Side, Slot, Statistics};
 use crate::pools::Block;
 use crate::sync::{Completion, Timeline};
 
@@ -82,47 +83,58 @@ impl State {
     ) -> Option<Box<Block>> {
         let bin = self.shelves[slot.shelf].bins.get_mut(request.class())?;
         let account = &mut self.accounts[slot.side as usize];
-        let in_queue_order = queue.and_then(|_| {
-            let overflow = bin.overflow.take(request, queue);
-            account.overflow -= overflow.as_deref().map_or(0, footprint);
-            overflow.or_else(|| bin.busy.take(request, queue))
+        let slack = account.slack_left;
+        let in_queue_order = queue.and_then(|_| match bin.overflow.take(request, slack, queue) {
+            Some(mut block) => {
+                account.overflow -= footprint(&block);
+                block.debt.take().into_iter().for_each(Debt::cancel);
+                Some(block)
+            }
+            None => bin.busy.take(request, slack, queue),
         });
-        let block = in_queue_order.or_else(|| bin.idle.take(request, None))?;
+        let mut block = in_queue_order.or_else(|| bin.idle.take(request, slack, None))?;
         account.hits += 1;
-        self.lend(slot.side, footprint(&block));
+        let slack = slack_of(&block, request);
+        self.lend(&mut block, slack);
         Some(block)
     }
 
     /// Adds a new block to the accounts.
-    pub(super) fn admit(&mut self, side: Side, block: &Block) {
+    pub(super) fn admit(&mut self, side: Side, block: &mut Block) {
         let account = self.account(side);
         account.misses += 1;
         account.blocks += 1;
         account.bytes += footprint(block);
-        self.lend(side, footprint(block));
+        self.lend(block, 0);
         // It may have come with a new slab.
         self.forget_floors();
     }
 
     #[inline]
-    fn lend(&mut self, side: Side, bytes: usize) {
-        self.account(side).in_use += bytes;
+    fn lend(&mut self, block: &mut Block, slack: usize) {
+        let Some(slot) = &mut block.slot else { return };
+        (slot.slack, slot.thread) = (slack, this_thread());
+        let account = self.account(slot.side);
+        account.in_use += slot.footprint;
+        account.slack_left -= slack;
         self.peak_in_use = self.peak_in_use.max(self.total(|account| account.in_use));
     }
 
     /// Takes back a block, whose work has finished if it `is_idle`.
     #[inline]
-    pub(super) fn give(&mut self, block: Box<Block>, slot: Slot, is_idle: bool) -> Returned {
-        let class = slot.class.filter(|_| self.caches(slot.side));
+    pub(super) fn give(&mut self, mut block: Box<Block>, slot: Slot, is_idle: bool) -> Returned {
+        let class = slot.class.filter(|_| self.caches(slot.side) && !slot.store.is_short());
         let account = self.account(slot.side);
         account.in_use -= slot.footprint;
+        account.slack_left += slot.slack;
         account.returns += 1;
-        let is_above_floor = account.floor.is_some_and(|floor| account.in_use >= floor);
+        let is_within_limit = account.floor.is_some_and(|floor| account.in_use >= floor)
+            && !account.has_too_many_blocks();
         let Some(class) = class else {
             self.forget_floors();
-            return Returned::Refused(self.account(slot.side).dismiss(block));
+            return Returned::Refused(self.account(slot.side).dismiss(block, is_idle));
         };
-        let is_over = !is_above_floor && self.check_limit(slot.side);
+        let is_over = !is_within_limit && self.check_limit(slot.side);
 
         self.clock += 1;
         let bins = &mut self.shelves[slot.shelf].bins;
@@ -135,8 +147,10 @@ impl State {
             bin.idle.push(block);
             if is_over { Returned::OverLimit } else { Returned::Kept }
         } else if is_over {
+            let account = &mut self.accounts[slot.side as usize];
+            account.charge(&mut block);
+            account.overflow += slot.footprint;
             bin.overflow.push(block);
-            self.accounts[slot.side as usize].overflow += slot.footprint;
             Returned::Overflowed(bin.overflow.newest_work())
         } else {
             bin.busy.push(block);
@@ -149,11 +163,19 @@ impl State {
     pub(super) fn settle(&mut self, slot: &Slot, class: usize) -> Vec<Completion> {
         let Some(bin) = self.shelves[slot.shelf].bins.get_mut(class) else { return Vec::new() };
         bin.busy.settle(|block| bin.idle.push(block));
-        bin.overflow.settle(|block| {
-            self.accounts[slot.side as usize].overflow -= footprint(&block);
-            bin.idle.push(block);
-        });
+        let account = &mut self.accounts[slot.side as usize];
+        bin.overflow.settle(|block| bin.idle.push(account.repay(block)));
         bin.busy.newest_work()
+    }
+
+    /// Like [`settle`](Self::settle), for every block that exceeds the limit.
+    pub(super) fn settle_overflow(&mut self) {
+        for shelf in &mut self.shelves {
+            let account = &mut self.accounts[shelf.heap.slot.side as usize];
+            for bin in &mut shelf.bins {
+                bin.overflow.scan(|block| bin.idle.push(account.repay(block)));
+            }
+        }
     }
 
     /// Says whether `side` is over its limit, and gives it a floor. The floor has all the room that
@@ -178,6 +200,7 @@ impl State {
         let account = &self.accounts[side as usize];
         // The device's limit also bounds device and host memory together.
         let is_over = account.spare() > account.limit
+            || account.has_too_many_blocks()
             || side != Side::Staging && self.total(Account::spare) > self.limit();
         // Live buffers can leave more gaps than the limit. One block is kept even so, for a loop
         // that allocates and frees.
@@ -199,8 +222,9 @@ impl State {
             })
         });
         let (_, bin) = candidates.min_by_key(|&(order, _)| order)?;
+        let is_idle = bin.idle.oldest().is_some();
         let block = bin.idle.pop_oldest().or_else(|| bin.busy.pop_oldest())?;
-        Some(self.account(block.slot?.side).dismiss(block))
+        Some(self.account(block.slot?.side).dismiss(block, is_idle))
     }
 
     /// Every cached block.
@@ -209,10 +233,10 @@ impl State {
         for shelf in &mut self.shelves {
             let account = &mut self.accounts[shelf.heap.slot.side as usize];
             account.overflow = 0;
-            for mut blocks in
-                shelf.bins.drain(..).flat_map(|bin| [bin.idle, bin.busy, bin.overflow])
-            {
-                leaving.extend(iter::from_fn(|| blocks.pop_oldest()).map(|it| account.dismiss(it)));
+            let lists = |bin: Bin| [(bin.idle, true), (bin.busy, false), (bin.overflow, false)];
+            for (mut blocks, is_idle) in shelf.bins.drain(..).flat_map(lists) {
+                let blocks = iter::from_fn(|| blocks.pop_oldest());
+                leaving.extend(blocks.map(|block| account.dismiss(block, is_idle)));
             }
         }
         leaving

@@ -176,7 +176,7 @@ impl Engine {
         // ROCr makes the queue of its copy kernels at their first use.
         match by_kernel && !self.has_run_kernels.swap(true, Ordering::Relaxed) {
             true => retry_without_caches(gpu, attempt).map(Some),
-            false => retry_if_refused(attempt).map(Some),
+            false => retry_if_refused(gpu, Some(ends.pace.wait), attempt).map(Some),
         }
     }
 

@@ -161,7 +161,8 @@ pub(crate) fn fill(to: &mut Elements<u8>, pattern: &[u8], pace: Pace<'_>) -> Res
     let seed = bytes.min((CHUNK / step).max(1) * step);
     let allocator = to.allocator().clone();
     // SAFETY: it is written before anything reads it.
-    let mut chunk = unsafe { allocator.staging(allocator.agent())?.uninit(seed)?.assume_init() };
+    let mut chunk =
+        unsafe { allocator.staging(allocator.agent())?.chunk(seed, pace)?.assume_init() };
     repeat(chunk.host_slice_mut_by(pace.wait)?, pattern);
     let mut last = allocator.engine().copy(to, &chunk, Plan::linear(seed), pace)?;
     for step in plan::doublings(seed, bytes) {

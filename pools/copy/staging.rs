@@ -20,27 +20,27 @@ const BLOCKING_CHUNKS: usize = 2;
 const ASYNCHRONOUS_CHUNKS: usize = 16;
 
 /// The chunks of one copy, in the order of their last use.
-struct Chunks {
+struct Chunks<'a> {
     allocator: Allocator,
     used: VecDeque<Buffer<u8>>,
-    most: usize,
+    pace: Pace<'a>,
 }
 
-impl Chunks {
+impl<'a> Chunks<'a> {
     /// Chunks that the GPUs of `near` and `peer` reach.
-    fn new(near: &Elements<u8>, peer: &Agent, blocks: bool) -> Result<Self> {
-        let most = if blocks { BLOCKING_CHUNKS } else { ASYNCHRONOUS_CHUNKS };
-        Ok(Self { allocator: near.allocator().staging(peer)?, used: VecDeque::new(), most })
+    fn new(near: &Elements<u8>, peer: &Agent, pace: Pace<'a>) -> Result<Self> {
+        Ok(Self { allocator: near.allocator().staging(peer)?, used: VecDeque::new(), pace })
     }
 
     /// A chunk for the destination of `inward`: a new one, or the one that was used longest ago.
     fn next(&mut self, inward: Plan) -> Result<&mut Buffer<u8>> {
         let bytes = inward.end(inward.to);
-        let oldest = (self.used.len() >= self.most).then(|| self.used.pop_front()).flatten();
+        let most = if self.pace.blocks { BLOCKING_CHUNKS } else { ASYNCHRONOUS_CHUNKS };
+        let oldest = (self.used.len() >= most).then(|| self.used.pop_front()).flatten();
         let chunk = match oldest.filter(|chunk| chunk.len() >= bytes) {
             Some(chunk) => chunk,
             // SAFETY: only bytes that `inward` has written are copied out.
-            None => unsafe { self.allocator.uninit(bytes)?.assume_init() },
+            None => unsafe { self.allocator.chunk(bytes, self.pace)?.assume_init() },
         };
         let place = self.used.len();
         self.used.push_back(chunk);
@@ -56,7 +56,7 @@ pub(super) fn upload(
     pace: Pace<'_>,
 ) -> Result<Completion> {
     let allocator = to.allocator().clone();
-    let mut chunks = Chunks::new(to, allocator.agent(), pace.blocks)?;
+    let mut chunks = Chunks::new(to, allocator.agent(), pace)?;
     let mut last = Completion::finished();
     for (inward, outward) in plan.staged(CHUNK) {
         let chunk = chunks.next(inward)?;
@@ -69,7 +69,7 @@ pub(super) fn upload(
 /// Copies to the heap. The engine fetches each chunk while the CPU empties the one before.
 pub(super) fn download(to: &mut [u8], from: &Elements<u8>, plan: Plan, wait: Wait) -> Result<()> {
     let allocator = from.allocator();
-    let mut chunks = Chunks::new(from, allocator.agent(), true)?;
+    let mut chunks = Chunks::new(from, allocator.agent(), Pace::blocking(wait))?;
     let mut fetched: Option<Plan> = None;
     for (inward, outward) in plan.staged(CHUNK) {
         allocator.engine().copy(chunks.next(inward)?, from, inward, Pace::blocking(wait))?;
@@ -93,7 +93,7 @@ pub(super) fn relay(
     let receiver = to.allocator().clone();
     // The sender must not start on a copy that cannot be finished.
     receiver.engine().check()?;
-    let mut chunks = Chunks::new(from, receiver.agent(), pace.blocks)?;
+    let mut chunks = Chunks::new(from, receiver.agent(), pace)?;
     let mut last = Completion::finished();
     for (inward, outward) in plan.staged(CHUNK) {
         let chunk = chunks.next(inward)?;

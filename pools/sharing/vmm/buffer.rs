@@ -31,9 +31,9 @@ impl Foreign for Mapped {
         self.pieces.iter().try_for_each(|piece| piece.grant(gpus))
     }
 
-    fn held(&self) -> HeldMemory {
-        let store = self.pieces.first().map_or(0, |piece| piece.memory.pool().store());
-        HeldMemory { store, bytes: self.size() }
+    fn held(&self) -> Option<HeldMemory> {
+        let store = self.pieces.first()?.memory.pool().store();
+        Some(HeldMemory { store, bytes: self.size(), sharers: None })
     }
 }
 

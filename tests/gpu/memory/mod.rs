@@ -1,9 +1,11 @@
 //! Placement, buffers, copies and the cache.
 
 mod asynchronous;
+mod bounds;
 mod boxes;
 mod buffers;
 mod cache;
+mod crowd;
 mod first_calls;
 mod model;
 mod owners;
@@ -19,11 +21,13 @@ use hsa::{Agent, Allocator, Elements, Gpu, Placement, PointerInfo};
 use crate::harness::Test;
 use crate::rig::{noise, runtime};
 
-pub const MODULES: [&[Test]; 13] = [
+pub const MODULES: [&[Test]; 15] = [
     asynchronous::TESTS,
+    bounds::TESTS,
     boxes::TESTS,
     buffers::TESTS,
     cache::TESTS,
+    crowd::TESTS,
     first_calls::TESTS,
     model::TESTS,
     owners::TESTS,
