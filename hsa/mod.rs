@@ -20,6 +20,7 @@ mod signal;
 mod status;
 pub(crate) mod sysfs;
 mod system;
+mod thread_number;
 mod wait;
 
 pub(crate) use self::address_space::require_address_space;
@@ -39,6 +40,7 @@ pub use self::signal::{Condition, Order, Signal};
 pub use self::status::Status;
 pub(crate) use self::status::call;
 pub use self::system::{Endianness, Extensions, MachineModel};
+pub(crate) use self::thread_number::ThreadNumber;
 pub use self::wait::Wait;
 pub(crate) use self::wait::{SLICE, SLOWEST_POLL};
 

@@ -37,4 +37,4 @@ pub use pool::{Grain, Location, Pool, Segment};
 pub use rejected::Rejected;
 pub(crate) use rings::require_queues;
 pub use sharing::error::SharingError;
-pub(crate) use shortage::retry_without_caches;
+pub(crate) use shortage::{retry_without_caches, set_last_resort};

@@ -8,8 +8,8 @@ use super::fault::Unfinished;
 use super::journal::Directory;
 use super::trace::TraceSink;
 use super::unreported::Unreported;
-use super::{Completion, Failure, ThreadNumber, Timeline};
-use crate::hsa::{Wait, format_as, lock};
+use super::{Completion, Failure, Timeline};
+use crate::hsa::{ThreadNumber, Wait, format_as, lock};
 use crate::{Error, Result};
 
 /// The job list is swept when it exceeds twice the length that the last sweep left, plus this.

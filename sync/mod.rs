@@ -5,6 +5,7 @@ mod completion;
 mod dependency;
 mod failure;
 mod fault;
+mod forecast;
 mod job;
 mod journal;
 mod loss;
@@ -15,6 +16,7 @@ mod reactor;
 mod recovery;
 mod registry;
 mod retired;
+mod store;
 mod timeline;
 mod timeout;
 mod trace;
@@ -30,18 +32,21 @@ pub(crate) use self::fault::{
     BufferName, Listing, REMEMBERED_BUFFERS, Registration, Visibility, events as fault_events,
 };
 pub use self::fault::{Fault, FaultKind, FaultPolicy, InFlight, NearbyBuffer, PagePosition};
+pub(crate) use self::forecast::Forecast;
 pub(crate) use self::job::Job;
 pub(crate) use self::journal::KernelNames;
 pub(crate) use self::prerequisites::Prerequisites;
 pub(crate) use self::producer::{Doorbell, Full, Obstacle, Producer, ProducerWith};
 pub use self::reactor::CompletionFuture;
-pub(crate) use self::reactor::{Join, is_in_callback, run_as_callback, settle_threads};
-pub(crate) use self::retired::{
-    HeldMemory, release_after, release_finished, release_memory_after, releasing,
-    wait_for_releases, work_holding_memory,
+pub(crate) use self::reactor::{
+    Join, drop_after, is_in_callback, run_as_callback, settle_drops, settle_threads,
 };
+pub(crate) use self::retired::{
+    is_sweeping, release_after, release_finished, release_memory_after,
+};
+pub(crate) use self::store::{HeldMemory, Releasing, Store};
 pub(crate) use self::timeline::Timeline;
 pub use self::trace::{Span, SpanKind, Timings, Trace};
-pub(crate) use self::unreported::ThreadNumber;
+
 pub(crate) use self::usage::{Access, Usage};
 pub(crate) use self::work_set::WorkSet;

@@ -17,10 +17,10 @@ use super::journal::Journal;
 use super::prerequisites::event_after_ends;
 use super::producer::ProducerWith;
 use super::usage::Owner;
-use super::{Completion, Failure, Fault, InFlight, ThreadNumber, registry};
+use super::{Completion, Failure, Fault, InFlight, registry};
 use crate::Result;
 use crate::agents::Agent;
-use crate::hsa::{Condition, Instance, Order, Signal, SpinLock, Wait, format_as};
+use crate::hsa::{Condition, Instance, Order, Signal, SpinLock, ThreadNumber, Wait, format_as};
 
 /// The signal's value at epoch 0. It is far enough from zero never to get there.
 const START: i64 = 1 << 62;

@@ -33,7 +33,7 @@ impl Executable {
         externals: &Externals,
         timeout: Option<Duration>,
     ) -> Result<Self> {
-        crate::pools::retry_without_caches(gpu, || {
+        crate::pools::retry_without_caches(gpu, timeout.into(), || {
             let (owner, bytes) = (gpu.clone(), bytes.clone());
             let externals = Vec::from_iter(externals.addresses());
             // SAFETY: the caller's promise. A load only copies the externals' addresses.

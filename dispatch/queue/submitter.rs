@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::channel::Locked;
 use super::streams::StreamQueues;
-use crate::hsa::{Label, lock, process};
-use crate::sync::{Completion, Fault, Obstacle, Producer, ThreadNumber, Timeline};
+use crate::hsa::{Label, ThreadNumber, lock, process};
+use crate::sync::{Completion, Fault, Obstacle, Producer, Timeline};
 
 /// Stands for all work on the hardware queue, whoever submitted it.
 const EVERY_EPOCH: u64 = u64::MAX;

@@ -175,8 +175,8 @@ impl Engine {
         let attempt = || self.track(ends, plan, by_kernel, submit);
         // ROCr makes the queue of its copy kernels at their first use.
         match by_kernel && !self.has_run_kernels.swap(true, Ordering::Relaxed) {
-            true => retry_without_caches(gpu, attempt).map(Some),
-            false => retry_if_refused(attempt).map(Some),
+            true => retry_without_caches(gpu, ends.pace.wait, attempt).map(Some),
+            false => retry_if_refused(gpu, ends.pace.wait, attempt).map(Some),
         }
     }
 

@@ -37,9 +37,6 @@ unsafe impl Send for HardwareQueue {}
 // SAFETY: they also work from several at once.
 unsafe impl Sync for HardwareQueue {}
 
-/// How long a new queue waits for a dropped one to finish its work, if the GPU has no other.
-const USUAL_PATIENCE: Duration = Duration::from_secs(10);
-
 impl HardwareQueue {
     pub(in crate::dispatch::queue) fn new(
         gpu: &Agent,
@@ -52,7 +49,7 @@ impl HardwareQueue {
             return Err(Error::QueueSize { agent: gpu.to_string(), slots, min, max });
         }
         gpu.activity().check()?;
-        Ok(Self::leased(gpu, Lease::take(gpu, slots, patience.unwrap_or(USUAL_PATIENCE))?))
+        Ok(Self::leased(gpu, Lease::take(gpu, slots, patience)?))
     }
 
     pub(super) fn leased(gpu: &Agent, lease: Lease) -> Self {

@@ -14,7 +14,7 @@ use hsa_sys::{HSA_QUEUE_TYPE_COOPERATIVE, HSA_QUEUE_TYPE_MULTI, hsa_queue_type_t
 use super::rocr_queue::RocrQueue;
 use crate::agents::Agent;
 use crate::hsa::{Status, Wait, lock, process, require_address_space};
-use crate::pools::{Grain, Pool, retry_without_caches};
+use crate::pools::{Grain, Pool, retry_without_caches, set_last_resort};
 use crate::{Error, Result, sync};
 
 /// The most queues that Linux gives a process on all its GPUs together.
@@ -23,6 +23,9 @@ const PROCESS_LIMIT: usize = 1024;
 const QUEUE_MEMORY: usize = 2 << 20;
 /// More than a queue maps on any GPU, mostly for the state of preempted wavefronts.
 const QUEUE_ADDRESSES: u64 = 1 << 30;
+
+/// How long a caller with no timeout waits for a dropped queue, whose work may be waiting for it.
+const USUAL_PATIENCE: Duration = Duration::from_secs(10);
 
 /// By the GPU's handle. They hold nothing that keeps the runtime open.
 static POOLS: Mutex<BTreeMap<u64, QueuePool>> = Mutex::new(BTreeMap::new());
@@ -49,13 +52,14 @@ pub(super) struct Lease {
 }
 
 impl Lease {
-    /// An idle or a new queue. If there is none, this waits up to `patience` for a draining one.
-    pub(super) fn take(gpu: &Agent, slots: u32, patience: Duration) -> Result<Self> {
-        let wait = Wait::from(patience);
+    /// An idle or a new queue. This waits up to `patience` for a draining one, or for memory.
+    pub(super) fn take(gpu: &Agent, slots: u32, patience: Option<Duration>) -> Result<Self> {
+        set_last_resort(retire_idle_with_scratch);
+        let wait = Wait::from(patience.unwrap_or(USUAL_PATIENCE));
         loop {
             sync::release_finished();
             let ended = ended_leases();
-            let refusal = match Self::try_take(gpu, slots) {
+            let refusal = match Self::try_take(gpu, slots, wait) {
                 Err(refusal @ Error::OutOfQueues { .. }) => refusal,
                 outcome => return outcome,
             };
@@ -74,12 +78,12 @@ impl Lease {
         }
     }
 
-    fn try_take(gpu: &Agent, slots: u32) -> Result<Self> {
+    fn try_take(gpu: &Agent, slots: u32, wait: Wait) -> Result<Self> {
         if let Some(idle) = Self::of_idle(gpu, |queue| queue.slots() == slots) {
             return Ok(idle);
         }
         reserve(gpu)?;
-        let made = create(gpu, slots, HSA_QUEUE_TYPE_MULTI, 1);
+        let made = create(gpu, slots, HSA_QUEUE_TYPE_MULTI, wait);
         made.inspect_err(|_| with_pool(gpu, |pool| pool.leased -= 1)).map(|it| Self::of(gpu, it))
     }
 
@@ -154,7 +158,8 @@ pub(super) fn cooperative(gpu: &Agent) -> Result<RocrQueue> {
     if let Some(known) = with_pool(gpu, |pool| pool.cooperative) {
         return Ok(known);
     }
-    let queue = create(gpu, gpu.queue_min_size()?, HSA_QUEUE_TYPE_COOPERATIVE, 0)?;
+    let queue =
+        create(gpu, gpu.queue_min_size()?, HSA_QUEUE_TYPE_COOPERATIVE, USUAL_PATIENCE.into())?;
     Ok(with_pool(gpu, |pool| *pool.cooperative.insert(queue)))
 }
 
@@ -195,21 +200,33 @@ fn retire_one_idle(gpu: &Agent) -> bool {
     idle.inspect(|queue| unsafe { queue.retire() }).is_some()
 }
 
+/// Gives back the scratch of idle queues, which ROCr keeps for them on most GPUs. Returns whether
+/// there was any.
+fn retire_idle_with_scratch() -> bool {
+    let mut holders = Vec::new();
+    for pool in lock(&POOLS).values_mut() {
+        holders.extend(pool.idle.extract_if(.., |queue| queue.has_scratch()));
+    }
+    // SAFETY: an idle queue has no producer.
+    holders.iter().for_each(|queue| unsafe { queue.retire() });
+    !holders.is_empty()
+}
+
 impl QueuePool {
     fn count(&self) -> usize {
         self.leased + self.idle.len() + self.kept_for_rocr
     }
 }
 
-/// Makes a queue, for which the pool counts `reserved` leases. ROCr has one status for every lack,
-/// so the free memory and address space tell them apart.
-fn create(gpu: &Agent, slots: u32, kind: hsa_queue_type_t, reserved: usize) -> Result<RocrQueue> {
+/// Makes a queue, which the pool already counts unless it is cooperative. ROCr has one status for
+/// every lack, so the free memory and address space tell them apart.
+fn create(gpu: &Agent, slots: u32, kind: hsa_queue_type_t, wait: Wait) -> Result<RocrQueue> {
     let attempt = || require_memory(gpu).and_then(|()| RocrQueue::create(gpu, slots, kind));
-    let outcome = retry_without_caches(gpu, attempt);
+    let outcome = retry_without_caches(gpu, wait, attempt);
     let Err(Error::Call { status: Status::OUT_OF_RESOURCES, .. }) = outcome else { return outcome };
     require_memory(gpu)?;
     require_address_space(QUEUE_ADDRESSES, format_args!("a queue on {gpu}"))?;
-    let held = with_pool(gpu, |pool| pool.leased - reserved);
+    let held = with_pool(gpu, |pool| pool.leased - usize::from(kind != HSA_QUEUE_TYPE_COOPERATIVE));
     Err(Error::OutOfQueues { agent: gpu.to_string(), held })
 }
 

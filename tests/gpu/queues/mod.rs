@@ -10,6 +10,7 @@ mod recordings;
 mod recovery;
 mod streams;
 mod tracking;
+mod trap_model;
 mod waits;
 
 use std::fmt::Debug;
@@ -20,7 +21,7 @@ use hsa::{Arguments, Buffer, Error, FaultKind, Kernel, Queue, Submit};
 use crate::harness::Test;
 use crate::rig::{Gate, Rig, eventually, one, runtime};
 
-pub const MODULES: [&[Test]; 11] = [
+pub const MODULES: [&[Test]; 12] = [
     assignment::TESTS,
     batches::TESTS,
     failures::TESTS,
@@ -31,6 +32,7 @@ pub const MODULES: [&[Test]; 11] = [
     recovery::TESTS,
     streams::TESTS,
     tracking::TESTS,
+    trap_model::TESTS,
     waits::TESTS,
 ];
 
