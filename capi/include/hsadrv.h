@@ -238,8 +238,8 @@
 // OpenCL's `local` pointer, to `size` bytes of group memory.
 #define HSADRV_ARGUMENT_GROUP_MEMORY 6
 
-// Flag: the stream has a hardware queue to itself. Other streams share four, on which they take
-// turns and fail together.
+// Flag: the stream has a hardware queue to itself. Other streams take one of four while they
+// have work. Those that have to share one take turns, and lose their unfinished work together.
 #define HSADRV_STREAM_OWN_QUEUE 1
 
 // What a new queue has.
@@ -1030,7 +1030,8 @@ hsadrv_status_t hsadrv_completion_wait_any(struct hsadrv_completion_t *const *co
 hsadrv_status_t hsadrv_stream_wait(const struct hsadrv_stream_t *stream,
                                    const struct hsadrv_wait_t *wait);
 
-// Waits for the work that any thread has given the GPU so far. A failed queue is reported once.
+// Waits for the work that any thread has given the GPU so far. A failure is reported to the first
+// caller, and once to each thread that had submitted some of the lost work.
 hsadrv_status_t hsadrv_gpu_wait(const struct hsadrv_gpu_t *gpu, const struct hsadrv_wait_t *wait);
 
 // Waits until the buffer is ready for `purpose`: HSADRV_FOR_READING or HSADRV_FOR_WRITING.

@@ -18,8 +18,8 @@ pub struct hsadrv_stream_t {
     pub(crate) queue: Queue,
 }
 
-/// Flag: the stream has a hardware queue to itself. Other streams share four, on which they take
-/// turns and fail together.
+/// Flag: the stream has a hardware queue to itself. Other streams take one of four while they
+/// have work. Those that have to share one take turns, and lose their unfinished work together.
 pub const HSADRV_STREAM_OWN_QUEUE: u32 = 1;
 
 /// What a new queue has.

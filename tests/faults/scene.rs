@@ -101,6 +101,21 @@ impl Scene {
         error
     }
 
+    /// Like [`assert_fails`](Self::assert_fails), for a `waiter` that needs no result of the doomed
+    /// work. An error of one queue lets it go on, and this then returns its value.
+    #[track_caller]
+    pub fn assert_needs_only_end<T: Debug>(
+        &mut self,
+        gate: Gate,
+        waiter: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Option<T> {
+        if self.trouble.is_queue_error() {
+            return Some(self.strike(gate, waiter).unwrap());
+        }
+        self.assert_fails(gate, waiter);
+        None
+    }
+
     /// Opens the gate once `waiter` has blocked, and returns how that ends.
     pub fn strike<T>(&mut self, gate: Gate, waiter: impl FnOnce(&mut Self) -> T) -> T {
         if self.trouble.kind().is_none() {

@@ -86,6 +86,10 @@ impl Trouble {
         self.kind().is_some_and(FaultKind::loses_gpu)
     }
 
+    pub fn is_queue_error(&self) -> bool {
+        self.kind().is_some() && !self.loses_gpu()
+    }
+
     /// Whether the GPU's other queues stop too, reported or not.
     pub fn stops_gpu(&self) -> bool {
         self.loses_gpu() || self.culprit == Culprit::Cue("hang")

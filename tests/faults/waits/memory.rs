@@ -57,7 +57,10 @@ fn download(scene: &mut Scene) {
 
 fn upload(scene: &mut Scene) {
     let gate = scene.doom();
-    scene.assert_fails(gate, |scene| scene.out.copy_from(&[5]));
+    if scene.assert_needs_only_end(gate, |scene| scene.out.copy_from(&[5])).is_some() {
+        assert_eq!(scene.out.to_vec().unwrap(), [5]);
+        scene.is_out_doomed = false;
+    }
 }
 
 /// Neither GPU reaches both ends, so each does half.
@@ -93,7 +96,7 @@ fn unpin(scene: &mut Scene) {
     scene.assert_fails(gate, |_| Ok(pinned.unpin::<Vec<u32>>()?));
 }
 
-/// Only a dropped buffer of the doomed work's could make room. It is never handed out.
+/// Only a dropped buffer of the doomed work's could make room. A lost GPU never gives it back.
 fn allocation(scene: &mut Scene) {
     const WORDS: usize = 2 << 20;
     let gpu = scene.rig.gpu.clone();
@@ -105,8 +108,9 @@ fn allocation(scene: &mut Scene) {
     let gate = scene.doom();
     scene.rig.launch("store", one(), (&mut held, 0u32, NEVER));
     drop(held);
-    match scene.strike(gate, |_| gpu.uninit::<u32>(WORDS)).unwrap_err() {
-        Error::OutOfMemory { .. } | Error::Allocation { .. } if scene.trouble.kind().is_some() => {}
-        error => scene.trouble.assert_is_cause_of(&error),
+    match scene.strike(gate, |_| gpu.uninit::<u32>(WORDS)) {
+        outcome if scene.trouble.is_queue_error() => drop(outcome.unwrap()),
+        Err(Error::OutOfMemory { .. } | Error::Allocation { .. }) if scene.trouble.loses_gpu() => {}
+        outcome => scene.trouble.assert_is_cause_of(&outcome.unwrap_err()),
     }
 }

@@ -7,7 +7,7 @@ use hsa::{CodeFile, Externals, Gpu, Placement};
 use super::memory::LARGE;
 use crate::kernels;
 use crate::rig::SHORT;
-use crate::scene::{Scene, buffer};
+use crate::scene::{BEFORE, Scene, buffer};
 
 columns! {
     variable,
@@ -32,7 +32,8 @@ fn variable(scene: &mut Scene) {
     scene.rig.module = handles.find_map(load).unwrap();
     let counter = scene.rig.module.variable::<u32>("counter").unwrap();
     let gate = scene.doom();
-    scene.assert_fails(gate, |_| counter.to_vec());
+    let read = scene.assert_needs_only_end(gate, |_| counter.to_vec());
+    assert!(read.is_none_or(|values| values == [BEFORE]));
 }
 
 /// ROCr loads code through the queue of its copy kernels, one of which waits for the doomed work.
@@ -42,9 +43,5 @@ fn load(scene: &mut Scene) {
     scene.out = out;
     let gate = scene.doom();
     copy.copy_from_async(&scene.out).unwrap();
-    if scene.trouble.kind().is_none() || scene.trouble.loses_gpu() {
-        scene.assert_fails(gate, |scene| kernels::load(&scene.rig.gpu));
-    } else {
-        scene.strike(gate, |scene| kernels::load(&scene.rig.gpu)).unwrap();
-    }
+    scene.assert_needs_only_end(gate, |scene| kernels::load(&scene.rig.gpu));
 }
