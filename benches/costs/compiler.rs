@@ -2,25 +2,23 @@
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::rig::Rig;
-
 const COMPILER: &str = "clang-19";
 
-/// The file of a code object for the rig's GPU, from OpenCL C. A large object is slow to make, so
-/// each is kept under the hash of its source.
-pub fn compile(rig: &Rig, source: &str) -> Result<PathBuf> {
-    let (processor, mut hasher) = (rig.gpu.name()?, DefaultHasher::new());
+/// The file of a code object for `processor`, from OpenCL C. A large object is slow to make, and a
+/// compute node has no compiler, so each is kept in `folder` under the hash of its source.
+pub fn compile(folder: &Path, processor: &str, source: &str) -> Result<PathBuf> {
+    let mut hasher = DefaultHasher::new();
     source.hash(&mut hasher);
-    let kept = rig.folder.join(format!("{:016x}-{processor}.hsaco", hasher.finish()));
+    let kept = folder.join(format!("{:016x}-{processor}.hsaco", hasher.finish()));
     if kept.exists() {
         return Ok(kept);
     }
-    let scratch = tempfile::tempdir_in(&rig.folder)?;
+    let scratch = tempfile::tempdir_in(folder)?;
     fs::write(scratch.path().join("source.cl"), source)?;
     let status = Command::new(COMPILER)
         .args(["-target", "amdgcn-amd-amdhsa", "-nogpulib", "-O1", &format!("-mcpu={processor}")])
@@ -29,7 +27,7 @@ pub fn compile(rig: &Rig, source: &str) -> Result<PathBuf> {
         // It may lead to a ROCr that brings its own LLVM.
         .env_remove("LD_LIBRARY_PATH")
         .status()
-        .with_context(|| format!("it needs {COMPILER}"))?;
+        .with_context(|| format!("it needs {COMPILER}, to compile for {processor}"))?;
     ensure!(status.success(), "{COMPILER} has failed");
     fs::rename(scratch.path().join("object"), &kept)?;
     Ok(kept)

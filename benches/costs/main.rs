@@ -10,6 +10,8 @@ mod parts;
 mod peers;
 mod report;
 mod rig;
+mod sides;
+mod traced;
 mod workload;
 
 use std::env;
@@ -20,11 +22,19 @@ use crate::parts::{PARTS, start};
 use crate::report::Report;
 use crate::rig::Rig;
 
+/// `--compile FOLDER PROCESSOR` keeps the workloads' kernels for the archive, and needs no GPU.
+const COMPILE: &str = "--compile";
+
 fn main() -> Result<()> {
     // Cargo adds `--bench`.
     let mut words = Vec::from_iter(env::args().skip(1).filter(|word| word != "--bench"));
-    if let Some((_, arguments)) = words.split_first().filter(|(first, _)| *first == start::CHILD) {
-        return start::first_launch(arguments);
+    match &words[..] {
+        [first, arguments @ ..] if first == start::CHILD => return start::first_launch(arguments),
+        [first] if first == traced::FLAG => return traced::run(),
+        [first, folder, processor] if first == COMPILE => {
+            return compiler::compile(folder.as_ref(), processor, workload::SOURCE).map(drop);
+        }
+        _ => {}
     }
     let is_json = words.extract_if(.., |word| word == "--json").count() > 0;
     let names = PARTS.map(|(name, _)| name);
@@ -39,6 +49,5 @@ fn main() -> Result<()> {
             measure(&rig, &mut report)?;
         }
     }
-    report.finish();
-    Ok(())
+    report.finish()
 }

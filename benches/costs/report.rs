@@ -1,7 +1,9 @@
 //! The figures, as a table or as one line of JSON.
 
 use std::time::Duration;
+use std::{env, fs};
 
+use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::rig::{Rig, is_brief, is_simulated};
@@ -36,6 +38,7 @@ impl Unit {
 pub struct Report {
     json: Value,
     is_json: bool,
+    last_skip: Option<String>,
 }
 
 impl Report {
@@ -53,7 +56,7 @@ impl Report {
             "gpu": rig.gpu.to_string(), "hip": hip, "is_simulated": is_simulated(), "note": note,
             "figures": {}, "ratios": {}, "ratio_spreads": {}, "skipped": {},
         });
-        let mut report = Self { json, is_json };
+        let mut report = Self { json, is_json, last_skip: None };
         report.print(format!("{}, HIP {}", rig.gpu, hip.unwrap_or("absent")));
         report.print(format!("{note}\nEach line has a median, and the range of the middle half."));
         if let Err(reason) = &rig.hip {
@@ -88,13 +91,20 @@ impl Report {
     pub fn skip(&mut self, what: &str, reason: &anyhow::Error) {
         self.json["skipped"][what] = format!("{reason:#}").into();
         self.print(format!("SKIPPED: {what}: {reason:#}"));
+        self.last_skip = Some(format!("{what}: {reason:#}"));
     }
 
-    pub fn finish(self) {
+    pub fn finish(self) -> Result<()> {
         if self.is_json {
             // ROCr or HIP may have left a line open.
             println!("\n{}", self.json);
         }
+        // The runner of the archive must not take a run that has measured nothing for a pass.
+        let skip = self.last_skip.filter(|_| self.json["figures"] == json!({}));
+        if let Some((file, reason)) = env::var_os("HSA_TEST_OUTCOME").zip(skip) {
+            fs::write(file, format!("skipped: {reason}"))?;
+        }
+        Ok(())
     }
 
     /// Beside JSON, the table is there to show progress.

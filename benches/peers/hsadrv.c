@@ -5,8 +5,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-// These two repeat `Operator` and `Launch` of benches/costs/workload/plan.rs.
+// These repeat `Operator`, `Operation` and `Launch` of benches/costs/workload/plan.rs.
 enum { MULTIPLY, SCALE_ADD, PROJECT, ROTATE_ROWS, OPERATORS };
+enum operation { FILL, COPY, WRITE, EVENT, READ_BACK };
 struct launch {
   uint32_t operator, stream, output, input, weight;
   uint32_t dimensions, groups[2], workgroup[2];
@@ -19,7 +20,8 @@ struct launch {
 struct setup {
   const char *object, *kernels[OPERATORS];
   const struct launch *launches;
-  size_t launch_count, buffer_bytes;
+  size_t launch_count, buffer_bytes, heap_bytes;
+  float filler;
   uint32_t streams, activations, weights;
 };
 
@@ -33,6 +35,8 @@ struct client {
   hsadrv_stream_t **streams;
   hsadrv_buffer_t **activations, **weights, *table;
   hsadrv_recording_t *recording;
+  hsadrv_completion_t *event;
+  void *heap;
 };
 
 #define TRY(call)                                   \
@@ -73,6 +77,7 @@ static void *allocate_zeroed(size_t count, size_t size) {
 
 void client_close(struct client *client) {
   const struct setup *setup = &client->setup;
+  hsadrv_completion_destroy(client->event);
   hsadrv_recording_destroy(client->recording);
   for (uint32_t index = 0; index < setup->streams; index++)
     hsadrv_stream_destroy(client->streams[index]);
@@ -89,6 +94,7 @@ void client_close(struct client *client) {
   free(client->streams);
   free(client->activations);
   free(client->weights);
+  free(client->heap);
   free(client);
 }
 
@@ -99,6 +105,7 @@ struct client *client_open(const struct setup *setup) {
   client->streams = allocate_zeroed(setup->streams, sizeof *client->streams);
   client->activations = allocate_zeroed(setup->activations, sizeof *client->activations);
   client->weights = allocate_zeroed(setup->weights, sizeof *client->weights);
+  client->heap = allocate_zeroed(1, setup->heap_bytes);
   if (create_handles(client)) return client;
   client_close(client);
   return NULL;
@@ -167,6 +174,37 @@ bool client_launch_eagerly(struct client *client) {
     client->activations[0] = output;
     hsadrv_buffer_destroy(input);
     TRY(status);
+  }
+  return true;
+}
+
+bool client_launch_with(struct client *client, enum operation operation) {
+  const struct setup *setup = &client->setup;
+  for (size_t index = 0; index < setup->launch_count; index++) {
+    const struct launch *launch = &setup->launches[index];
+    hsadrv_stream_t *stream = client->streams[launch->stream];
+    hsadrv_buffer_t *output = client->activations[launch->output];
+    hsadrv_buffer_t *input = client->activations[launch->input];
+    switch (operation) {
+    case FILL:
+      TRY(hsadrv_stream_fill(stream, input, 0, setup->buffer_bytes, &setup->filler, sizeof(float)));
+      break;
+    case COPY:
+      TRY(hsadrv_stream_copy(stream, input, 0, client->table, 0, setup->buffer_bytes));
+      break;
+    case WRITE:
+      TRY(hsadrv_stream_write(stream, input, 0, client->heap, setup->heap_bytes));
+      break;
+    case EVENT:
+      hsadrv_completion_destroy(client->event);
+      client->event = NULL;
+      TRY(hsadrv_stream_mark(stream, &client->event));
+      break;
+    case READ_BACK:
+      break;
+    }
+    TRY(submit(client, NULL, launch, output, input));
+    if (operation == READ_BACK) TRY(hsadrv_buffer_read(output, 0, client->heap, sizeof(float)));
   }
   return true;
 }

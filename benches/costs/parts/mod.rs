@@ -2,6 +2,7 @@
 
 mod allocations;
 mod device;
+mod device_workloads;
 mod launches;
 mod modules;
 pub mod start;
@@ -16,7 +17,7 @@ use crate::rig::Rig;
 
 type Part = fn(&Rig, &mut Report) -> Result<()>;
 
-pub const PARTS: [(&str, Part); 12] = [
+pub const PARTS: [(&str, Part); 13] = [
     ("workloads", workloads::measure),
     ("launch", launches::sustained),
     ("replay", launches::replayed),
@@ -29,4 +30,5 @@ pub const PARTS: [(&str, Part); 12] = [
     ("start", start::on_one_gpu),
     ("gpus", start::among_many),
     ("device", device::measure),
+    ("device_workloads", device_workloads::measure),
 ];

@@ -13,7 +13,7 @@ use crate::rig::{Rig, sized};
 pub fn measure(rig: &Rig, report: &mut Report) -> Result<()> {
     for kernels in sized([1000, 10_000], [2, 3]) {
         let names = Vec::from_iter((0..kernels).map(|number| format!("kernel_{number}")));
-        match compile(rig, &source(&names)) {
+        match compile(&rig.folder, &rig.gpu.name()?, &source(&names)) {
             Ok(object) => load(rig, &fs::read(object)?, &names, report)?,
             Err(reason) => report.skip(&format!("a module of {kernels} kernels"), &reason),
         }

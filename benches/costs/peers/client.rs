@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 
 use super::functions;
 use super::library::Handle;
-use crate::workload::{ELEMENTS, KERNELS, Launch, Plan, Side};
+use crate::workload::{ELEMENTS, FILLER, HEAP_ELEMENTS, KERNELS, Launch, Operation, Plan, Side};
 
 #[repr(C)]
 struct Setup {
@@ -18,6 +18,8 @@ struct Setup {
     launches: *const Launch,
     launch_count: usize,
     buffer_bytes: usize,
+    heap_bytes: usize,
+    filler: f32,
     streams: u32,
     activations: u32,
     weights: u32,
@@ -28,6 +30,7 @@ functions!(Functions {
     client_close(Handle);
     client_launch(Handle) -> bool;
     client_launch_eagerly(Handle) -> bool;
+    client_launch_with(Handle, Operation) -> bool;
     client_record(Handle) -> bool;
     client_replay(Handle) -> bool;
     client_drop_recording(Handle);
@@ -61,6 +64,8 @@ impl Client {
             launches: plan.launches.as_ptr(),
             launch_count: plan.launches.len(),
             buffer_bytes: size_of::<[f32; ELEMENTS]>(),
+            heap_bytes: size_of::<[f32; HEAP_ELEMENTS]>(),
+            filler: FILLER,
             streams: plan.streams,
             activations: plan.activations,
             weights: plan.weights,
@@ -75,9 +80,13 @@ impl Client {
 impl CSide<'_> {
     fn call(&mut self, function: unsafe extern "C" fn(Handle) -> bool) -> Result<()> {
         // SAFETY: the client is open, and its plan's launches keep within its buffers.
-        ensure!(unsafe { function(self.client) }, "the C client has printed an error");
-        Ok(())
+        check(unsafe { function(self.client) })
     }
+}
+
+fn check(has_succeeded: bool) -> Result<()> {
+    ensure!(has_succeeded, "the C client has printed an error");
+    Ok(())
 }
 
 impl Side for CSide<'_> {
@@ -87,6 +96,11 @@ impl Side for CSide<'_> {
 
     fn launch_eagerly(&mut self) -> Result<()> {
         self.call(self.functions.client_launch_eagerly)
+    }
+
+    fn launch_with(&mut self, operation: Operation) -> Result<()> {
+        // SAFETY: the client is open, and its plan's launches keep within its buffers.
+        check(unsafe { (self.functions.client_launch_with)(self.client, operation) })
     }
 
     fn record(&mut self) -> Result<()> {

@@ -8,7 +8,7 @@ mod library;
 mod raw;
 
 pub use self::client::Client;
-pub use self::hip::{Hip, HipSaxpy};
+pub use self::hip::{Hip, HipSaxpy, HipSide};
 pub use self::raw::Raw;
 
 /// Declares a table of C functions, which are looked up once.

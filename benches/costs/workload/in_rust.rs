@@ -1,11 +1,14 @@
 //! The workloads through the Rust API.
 
 use std::path::Path;
+use std::time::Duration;
 
-use anyhow::{Context, Result};
-use hsa::{Buffer, Gpu, Grid, Kernel, Recording, Stream, Submit, Wait};
+use anyhow::{Context, Result, bail};
+use hsa::{Buffer, Completion, Gpu, Grid, Kernel, Recording, Stream, Submit, Wait};
 
-use super::{ELEMENTS, KERNELS, Launch, Operator, Plan, Side};
+use super::{
+    ELEMENTS, FILLER, HEAP_ELEMENTS, KERNELS, Launch, Operation, Operator, Plan, Side, Stopwatch,
+};
 
 pub struct RustSide<'a> {
     plan: &'a Plan,
@@ -14,6 +17,10 @@ pub struct RustSide<'a> {
     streams: Vec<Stream>,
     activations: Vec<Buffer<f32>>,
     recording: Option<Recording>,
+    heap: Vec<f32>,
+    /// The latest of [`Operation::Event`].
+    event: Option<Completion>,
+    start: Option<Completion>,
 }
 
 /// What launches only read.
@@ -41,7 +48,8 @@ impl<'a> RustSide<'a> {
         };
         let activations = buffers(plan.activations)?;
         let streams = (0..plan.streams).map(|_| gpu.stream()).collect::<Result<_, _>>()?;
-        Ok(Self { plan, gpu, model, streams, activations, recording: None })
+        let (heap, (recording, event, start)) = (vec![0.0; HEAP_ELEMENTS], Default::default());
+        Ok(Self { plan, gpu, model, streams, activations, recording, heap, event, start })
     }
 }
 
@@ -113,6 +121,27 @@ impl Side for RustSide<'_> {
         Ok(())
     }
 
+    fn launch_with(&mut self, operation: Operation) -> Result<()> {
+        for launch in &self.plan.launches {
+            let [output, input] = operands(&mut self.activations, launch)?;
+            let stream = &mut self.streams[launch.stream as usize];
+            match operation {
+                Operation::Fill => stream.fill(input, FILLER)?,
+                Operation::Copy => stream.copy(input, &self.model.table)?,
+                Operation::Write => {
+                    stream.copy(&mut input.slice_mut(..HEAP_ELEMENTS)?, &self.heap[..])?
+                }
+                Operation::Event => self.event = Some(stream.mark()),
+                Operation::ReadBack => {}
+            }
+            self.model.submit(stream, launch, output, input)?;
+            if operation == Operation::ReadBack {
+                output.slice(..1)?.copy_to(&mut self.heap[..1])?;
+            }
+        }
+        Ok(())
+    }
+
     fn record(&mut self) -> Result<()> {
         let recording = self.recording.insert(self.gpu.recording()?);
         for launch in &self.plan.launches {
@@ -135,4 +164,26 @@ impl Side for RustSide<'_> {
     fn wait(&mut self) -> Result<()> {
         Ok(self.streams.iter().try_for_each(|stream| stream.wait(Wait::sleeping()))?)
     }
+}
+
+impl Stopwatch for RustSide<'_> {
+    fn start(&mut self) -> Result<()> {
+        self.start = Some(self.streams[0].mark());
+        Ok(())
+    }
+
+    fn stop(&mut self) -> Result<Duration> {
+        let start = self.start.take().context("the stopwatch has not started")?;
+        let ends = Vec::from_iter(self.streams.iter().map(Stream::mark));
+        start.wait(Wait::sleeping())?;
+        ends.iter().try_fold(Duration::ZERO, |longest, end| {
+            end.wait(Wait::sleeping())?;
+            Ok(longest.max(time_between(&start, end)?))
+        })
+    }
+}
+
+/// The device time between two events that have finished.
+fn time_between(_start: &Completion, _end: &Completion) -> Result<Duration> {
+    bail!("the library cannot time events yet")
 }

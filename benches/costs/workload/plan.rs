@@ -6,6 +6,10 @@ use std::ffi::CStr;
 
 /// The floats in each buffer. No launch reaches further.
 pub const ELEMENTS: usize = 1024;
+/// The floats that [`Operation::Write`] copies.
+pub const HEAP_ELEMENTS: usize = 16;
+/// What [`Operation::Fill`] writes.
+pub const FILLER: f32 = 1.0;
 /// The launches of a model step, and the weight buffers that they read.
 const STEP: u32 = 320;
 /// The activation buffers of each stream.
@@ -27,6 +31,22 @@ pub enum Operator {
 
 /// The name of each [`Operator`]'s kernel.
 pub const KERNELS: [&CStr; 4] = [c"multiply", c"scale_add", c"project", c"rotate_rows"];
+
+/// What comes with each launch, on its stream.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(u32)]
+pub enum Operation {
+    /// Before the launch, a fill of its input.
+    Fill,
+    /// Before the launch, a copy of the table to its input.
+    Copy,
+    /// Before the launch, a copy from the heap to the start of its input.
+    Write,
+    /// Before the launch, an event that could be timed. It replaces the previous event.
+    Event,
+    /// After the launch, a blocking copy of its output's first float to the heap.
+    ReadBack,
+}
 
 /// One launch. Its stream and its buffers are indices into a side's own lists.
 #[derive(Clone, Copy)]

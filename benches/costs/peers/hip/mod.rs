@@ -16,6 +16,9 @@ use crate::rig::{BYTES, elements};
 const FILES: [&str; 3] = ["libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6"];
 const STREAM_NON_BLOCKING: u32 = 1;
 const EVENT_DISABLE_TIMING: u32 = 2;
+const HOST_TO_DEVICE: c_int = 1;
+const DEVICE_TO_HOST: c_int = 2;
+const DEVICE_TO_DEVICE: c_int = 3;
 const CAPTURE_GLOBAL: c_int = 0;
 const POOL_RELEASE_THRESHOLD: c_int = 4;
 const WORKGROUP: u32 = 256;
@@ -38,15 +41,21 @@ functions!(Functions {
     hipStreamBeginCapture(Handle, c_int) -> c_int;
     hipStreamEndCapture(Handle, &mut Handle) -> c_int;
     hipStreamWaitEvent(Handle, Handle, u32) -> c_int;
+    hipEventCreate(&mut Handle) -> c_int;
     hipEventCreateWithFlags(&mut Handle, u32) -> c_int;
     hipEventDestroy(Handle) -> c_int;
     hipEventRecord(Handle, Handle) -> c_int;
+    hipEventSynchronize(Handle) -> c_int;
+    hipEventElapsedTime(&mut f32, Handle, Handle) -> c_int;
     hipGraphInstantiate(&mut Handle, Handle, Handle, Handle, usize) -> c_int;
     hipGraphLaunch(Handle, Handle) -> c_int;
     hipGraphDestroy(Handle) -> c_int;
     hipGraphExecDestroy(Handle) -> c_int;
     hipMalloc(&mut Handle, usize) -> c_int;
     hipFree(Handle) -> c_int;
+    hipMemsetD32Async(Handle, u32, usize, Handle) -> c_int;
+    hipMemcpyAsync(Handle, Handle, usize, c_int, Handle) -> c_int;
+    hipMemcpyWithStream(Handle, Handle, usize, c_int, Handle) -> c_int;
     hipDeviceGetDefaultMemPool(&mut Handle, c_int) -> c_int;
     hipMemPoolSetAttribute(Handle, c_int, &u64) -> c_int;
     hipMallocAsync(&mut Handle, usize, Handle) -> c_int;
@@ -64,13 +73,15 @@ macro_rules! call {
 macro_rules! make {
     ($hip:expr, $name:ident($($argument:expr),*)) => {{
         let mut made = NONE;
-        call!($hip, $name(&mut made, $($argument),*));
+        call!($hip, $name(&mut made $(, $argument)*));
         made
     }};
 }
 
 // It is declared here so that it sees the macros.
 mod workload;
+
+pub use self::workload::HipSide;
 
 pub struct Hip {
     functions: Functions,

@@ -3,11 +3,19 @@
 use std::ffi::CString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{CAPTURE_GLOBAL, Handle, Hip, NONE, STREAM_NON_BLOCKING, address};
-use crate::workload::{ELEMENTS, KERNELS, Launch, Operator, Plan, Side};
+use super::{
+    CAPTURE_GLOBAL, DEVICE_TO_DEVICE, DEVICE_TO_HOST, HOST_TO_DEVICE, Handle, Hip, NONE,
+    STREAM_NON_BLOCKING, address,
+};
+use crate::workload::{
+    ELEMENTS, FILLER, HEAP_ELEMENTS, KERNELS, Launch, Operation, Operator, Plan, Side, Stopwatch,
+};
+
+const BUFFER_BYTES: usize = size_of::<[f32; ELEMENTS]>();
 
 pub struct HipSide<'a> {
     hip: &'a Hip,
@@ -19,6 +27,12 @@ pub struct HipSide<'a> {
     weights: Vec<Handle>,
     table: Handle,
     recording: Option<Graph>,
+    heap: Vec<f32>,
+    /// The event of [`Operation::Event`].
+    event: Handle,
+    start: Handle,
+    /// The event that stops the stopwatch, for each stream.
+    ends: Vec<Handle>,
 }
 
 struct Graph {
@@ -38,7 +52,8 @@ impl Hip {
             let kernels = (KERNELS.iter())
                 .map(|name| Ok(make!(self, hipModuleGetFunction(module, name.as_ptr()))));
             let stream = |_| Ok(make!(self, hipStreamCreateWithFlags(STREAM_NON_BLOCKING)));
-            let buffer = || Ok(make!(self, hipMalloc(size_of::<[f32; ELEMENTS]>())));
+            let buffer = || Ok(make!(self, hipMalloc(BUFFER_BYTES)));
+            let event = || Ok(make!(self, hipEventCreate()));
             Ok(HipSide {
                 hip: self,
                 plan,
@@ -49,6 +64,10 @@ impl Hip {
                 weights: (0..plan.weights).map(|_| buffer()).collect::<Result<_>>()?,
                 table: buffer()?,
                 recording: None,
+                heap: vec![0.0; HEAP_ELEMENTS],
+                event: event()?,
+                start: event()?,
+                ends: (0..plan.streams).map(|_| event()).collect::<Result<_>>()?,
             })
         }
     }
@@ -96,6 +115,40 @@ impl Side for HipSide<'_> {
         self.launch()
     }
 
+    fn launch_with(&mut self, operation: Operation) -> Result<()> {
+        let (hip, table) = (self.hip, self.table);
+        let (heap_bytes, heap) = (size_of_val(&self.heap[..]), self.heap.as_mut_ptr().cast());
+        for launch in &self.plan.launches {
+            let stream = self.streams[launch.stream as usize];
+            let input = self.activations[launch.input as usize];
+            // SAFETY: the handles are this side's, and each size is within its buffers. HIP has
+            // finished with pageable memory when a copy returns.
+            unsafe {
+                match operation {
+                    Operation::Fill => {
+                        call!(hip, hipMemsetD32Async(input, FILLER.to_bits(), ELEMENTS, stream))
+                    }
+                    Operation::Copy => call!(
+                        hip,
+                        hipMemcpyAsync(input, table, BUFFER_BYTES, DEVICE_TO_DEVICE, stream)
+                    ),
+                    Operation::Write => {
+                        call!(hip, hipMemcpyAsync(input, heap, heap_bytes, HOST_TO_DEVICE, stream))
+                    }
+                    Operation::Event => call!(hip, hipEventRecord(self.event, stream)),
+                    Operation::ReadBack => {}
+                }
+                self.submit(launch)?;
+                if operation == Operation::ReadBack {
+                    let (output, bytes) =
+                        (self.activations[launch.output as usize], size_of::<f32>());
+                    call!(hip, hipMemcpyWithStream(heap, output, bytes, DEVICE_TO_HOST, stream));
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn record(&mut self) -> Result<()> {
         let (hip, stream, mut captured) = (self.hip, self.streams[0], NONE);
         // SAFETY: the stream is this side's, and the capture gives a valid graph.
@@ -134,6 +187,32 @@ impl Side for HipSide<'_> {
     }
 }
 
+impl Stopwatch for HipSide<'_> {
+    fn start(&mut self) -> Result<()> {
+        // SAFETY: the handles are this side's.
+        unsafe { call!(self.hip, hipEventRecord(self.start, self.streams[0])) };
+        Ok(())
+    }
+
+    fn stop(&mut self) -> Result<Duration> {
+        let (hip, mut longest) = (self.hip, 0f32);
+        // SAFETY: the handles are this side's.
+        unsafe {
+            for (&end, &stream) in self.ends.iter().zip(&self.streams) {
+                call!(hip, hipEventRecord(end, stream));
+            }
+            call!(hip, hipEventSynchronize(self.start));
+            for &end in &self.ends {
+                let mut milliseconds = 0.0;
+                call!(hip, hipEventSynchronize(end));
+                call!(hip, hipEventElapsedTime(&mut milliseconds, self.start, end));
+                longest = longest.max(milliseconds);
+            }
+        }
+        Ok(Duration::try_from_secs_f32(longest / 1e3)?)
+    }
+}
+
 impl Drop for HipSide<'_> {
     fn drop(&mut self) {
         self.drop_recording();
@@ -142,6 +221,9 @@ impl Drop for HipSide<'_> {
         unsafe {
             for &buffer in self.activations.iter().chain(&self.weights).chain([&self.table]) {
                 (hip.hipFree)(buffer);
+            }
+            for &event in self.ends.iter().chain([&self.event, &self.start]) {
+                (hip.hipEventDestroy)(event);
             }
             for &stream in &self.streams {
                 (hip.hipStreamDestroy)(stream);

@@ -1,0 +1,63 @@
+//! Opens a workload's plan in Rust, in C and in HIP.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::compiler::compile;
+use crate::peers::{Client, HipSide};
+use crate::rig::Rig;
+use crate::workload::{Plan, RustSide, SOURCE, Side};
+
+/// How a side appears in a report.
+#[derive(Clone, Copy)]
+pub struct Naming {
+    /// Follows the workload's name in the name of a figure.
+    pub suffix: &'static str,
+    pub label: &'static str,
+}
+
+pub const RUST: Naming = Naming { suffix: "", label: "Rust" };
+const C: Naming = Naming { suffix: "_c", label: "C interface" };
+pub const HIP: Naming = Naming { suffix: "_hip", label: "HIP" };
+
+pub struct Sides<'a> {
+    rig: &'a Rig,
+    /// Compiled from [`SOURCE`].
+    object: PathBuf,
+    client: Option<Client>,
+}
+
+impl<'a> Sides<'a> {
+    /// Rust, and HIP if there is one. It fails if the workloads' kernels cannot be had.
+    pub fn new(rig: &'a Rig) -> Result<Self> {
+        Ok(Self { rig, object: compile(&rig.folder, &rig.gpu.name()?, SOURCE)?, client: None })
+    }
+
+    pub fn add_c(&mut self) -> Result<()> {
+        self.client = Some(Client::load(&self.rig.folder)?);
+        Ok(())
+    }
+
+    pub fn rust<'p>(&self, plan: &'p Plan) -> Result<RustSide<'p>> {
+        // SAFETY: the object was compiled from `SOURCE`.
+        unsafe { RustSide::open(&self.rig.gpu, &self.object, plan) }
+    }
+
+    pub fn hip<'p>(&'p self, plan: &'p Plan) -> Result<Option<HipSide<'p>>> {
+        // SAFETY: the object was compiled from `SOURCE`.
+        self.rig.hip.as_ref().ok().map(|hip| unsafe { hip.side(&self.object, plan) }).transpose()
+    }
+
+    pub fn all<'p>(&'p self, plan: &'p Plan) -> Result<Vec<(Naming, Box<dyn Side + 'p>)>> {
+        let mut all: Vec<(_, Box<dyn Side>)> = vec![(RUST, Box::new(self.rust(plan)?))];
+        if let Some(client) = &self.client {
+            // SAFETY: the object was compiled from `SOURCE`.
+            all.push((C, Box::new(unsafe { client.side(&self.object, plan)? })));
+        }
+        if let Some(side) = self.hip(plan)? {
+            all.push((HIP, Box::new(side)));
+        }
+        Ok(all)
+    }
+}
