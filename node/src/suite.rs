@@ -13,9 +13,18 @@ use crate::process::{self, Ended, is_interrupted};
 use crate::results::{Case, Outcome, Suite};
 use crate::say;
 
-/// The parts of `benches/costs` that need one GPU and no compiler.
-const BENCHMARKS: [&str; 8] =
-    ["launch", "replay", "wait", "dependency", "threads", "alloc", "start", "device"];
+/// The parts of `benches/costs` that need one GPU, and no compiler or C interface.
+const BENCHMARKS: [&str; 9] = [
+    "launch",
+    "replay",
+    "wait",
+    "dependency",
+    "threads",
+    "alloc",
+    "start",
+    "device",
+    "device_workloads",
+];
 /// How many of the last lines of a program's output go into the results.
 const MOST_LINES: usize = 60;
 

@@ -68,6 +68,12 @@ pub fn gather(
             .env(device_libraries::VARIABLE, &bitcode)
             .run()
             .with_context(|| format!("cannot compile the tests' kernels for {target}"))?;
+        Command::new(programs.file("costs")?)
+            .arg("--compile")
+            .arg(folder.join("benches"))
+            .arg(target)
+            .run()
+            .with_context(|| format!("cannot compile the workloads' kernels for {target}"))?;
     }
 
     let manifest = serde_json::json!({
