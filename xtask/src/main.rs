@@ -56,6 +56,8 @@ enum Task {
         command: Vec<OsString>,
     },
     /// Time launches, waits, allocations and the start, beside C on raw HSA and the real HIP.
+    ///
+    /// `bench packets` counts what the GPU is given instead, by the library and by HIP.
     Bench(bench::Options),
     /// Time hsa-info beside rocminfo and rocm_agent_enumerator.
     BenchInfo(Choice),

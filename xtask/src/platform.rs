@@ -148,7 +148,21 @@ impl Choice {
         Ok(platforms)
     }
 
-    /// The first of those, for a task that runs on one.
+    /// The machines that were chosen, or else the `usual` ones, even if there is a real GPU.
+    pub fn simulations_with(
+        &self,
+        rocr: Rocr,
+        usual: &[&'static str],
+        profile: &str,
+    ) -> Result<Vec<Platform>> {
+        let machine = match self.machine.is_empty() {
+            true => usual.iter().copied().map(Simulated::BuiltIn).collect(),
+            false => self.machine.clone(),
+        };
+        Self { machine, rocm: None }.platforms_with(rocr, profile)
+    }
+
+    /// The first of the platforms, for a task that runs on one.
     pub fn platform(&self, profile: &str) -> Result<Platform> {
         self.platform_with(Rocr::choose(self.rocm())?, profile)
     }

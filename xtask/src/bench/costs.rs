@@ -1,54 +1,23 @@
 //! Runs `benches/costs` beside each HIP, and on machines of many GPUs.
 
 use std::fs;
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
-use super::peers;
+use super::{HIP_VERSIONS, Options, rocr_with_hip};
 use crate::platform::{Choice, Platform};
-use crate::rocr::{Install, Rocr};
-use crate::shell::{Run, build_folder};
+use crate::rocr::Rocr;
+use crate::shell::Run;
 
-/// Newest first.
-const HIP_VERSIONS: [&str; 2] = ["7.2", "6.3"];
 const CROWDS: [u32; 2] = [8, 64];
 /// The part that those machines are for.
 const MANY_GPUS: &str = "gpus";
 
-#[derive(clap::Args)]
-pub struct Options {
-    /// Run only these: workloads, launch, replay, memory, wait, dependency, threads, alloc,
-    /// modules, start, gpus or device.
-    #[arg(value_name = "PART")]
-    parts: Vec<String>,
-
-    /// Print JSON. The tables then go to standard error.
-    #[arg(long)]
-    json: bool,
-
-    /// Optimise nothing and run briefly, only to show that the benchmark works.
-    #[arg(long)]
-    brief: bool,
-
-    /// Time only the figure of this name in the JSON, such as model_step_c, as for a profile.
-    #[arg(long, value_name = "FIGURE")]
-    only: Option<String>,
-
-    /// Give each contest this many rounds.
-    #[arg(long, value_name = "COUNT")]
-    rounds: Option<NonZeroUsize>,
-
-    #[command(flatten)]
-    choice: Choice,
-}
-
 impl Options {
-    pub fn run(&self) -> Result<()> {
-        let folder = build_folder(self.profile())?.join("bench-peers");
-        peers::on_our_c_interface(&folder, self.profile())?;
+    pub(super) fn time(&self) -> Result<()> {
+        let folder = self.build_c_client()?;
         let (rocrs, mut runs) = (self.rocrs()?, Vec::new());
         for rocr in &rocrs {
             let platform = self.choice.platform_with(rocr.clone(), self.profile())?;
@@ -66,10 +35,6 @@ impl Options {
         Ok(())
     }
 
-    fn profile(&self) -> &'static str {
-        if self.brief { "dev" } else { "release" }
-    }
-
     /// The installed ROCr, or else those that come with a HIP. Never empty.
     fn rocrs(&self) -> Result<Vec<Rocr>> {
         let asked = self.choice.rocm();
@@ -78,27 +43,15 @@ impl Options {
         }
         let mut rocrs = Vec::new();
         for version in asked.map_or(HIP_VERSIONS.to_vec(), |version| vec![version]) {
-            match Install::with_hip(version) {
-                Ok(install) => rocrs.push(Rocr::Private(install)),
-                Err(reason) => eprintln!("SKIPPED: HIP {version} cannot be had: {reason:#}"),
-            }
+            rocrs.extend(rocr_with_hip(version));
         }
         Ok(if rocrs.is_empty() { vec![Rocr::choose(asked)?] } else { rocrs })
     }
 
     /// Returns the run's JSON, if that was asked for.
     fn measure(&self, mut platform: Platform, parts: &[String], folder: &Path) -> Result<Value> {
-        peers::on_raw_hsa(&platform.library, folder, &[])?;
-        platform.simulation.iter_mut().for_each(|it| it.options.push("--no-execute".into()));
-        let mut bench = platform.cargo(match self.brief {
-            // The whole workspace has the features with which the tests were built.
-            true => ["test", "--workspace"],
-            false => ["bench", "--package=hsa-driver"],
-        });
-        bench.args(["--bench=costs", "--"]).args(parts).env("HSA_BENCH_PEERS", folder);
-        bench.envs(self.brief.then_some(("HSA_BENCH_BRIEF", "1")));
-        bench.envs(self.only.as_ref().map(|figure| ("HSA_BENCH_ONLY", figure)));
-        bench.envs(self.rounds.map(|count| ("HSA_BENCH_ROUNDS", count.to_string())));
+        let mut bench = self.benchmark(&mut platform, folder)?;
+        bench.args(parts);
         if !self.json {
             println!("\n== {platform}");
             return bench.run().map(|()| Value::Null);

@@ -1,14 +1,28 @@
 //! Gets each benchmark its peers, and runs it.
 
 mod costs;
+mod options;
+mod packets;
 pub mod peers;
 
 use anyhow::{Result, ensure};
 
-pub use self::costs::Options;
+pub use self::options::Options;
 use crate::platform::Choice;
 use crate::rocminfo;
+use crate::rocr::{Install, Rocr};
 use crate::shell::Run;
+
+/// Newest first.
+const HIP_VERSIONS: [&str; 2] = ["7.2", "6.3"];
+
+/// The ROCr that comes with this HIP. If it cannot be had, this says so.
+fn rocr_with_hip(version: &str) -> Option<Rocr> {
+    Install::with_hip(version)
+        .inspect_err(|reason| eprintln!("SKIPPED: HIP {version} cannot be had: {reason:#}"))
+        .map(Rocr::Private)
+        .ok()
+}
 
 pub fn info(choice: &Choice) -> Result<()> {
     let peers = rocminfo::obtain()?;
