@@ -347,6 +347,14 @@ pub enum Error {
     #[error("cannot wait for any of an empty list")]
     NothingToWaitFor,
 
+    /// [`Completion::time_since`] has no time to give.
+    #[error("cannot tell the time between two events: {reason}")]
+    #[non_exhaustive]
+    NotTimed {
+        /// What is missing.
+        reason: &'static str,
+    },
+
     /// A deadline passed. The work goes on, and can be waited for again.
     #[error(
         "timed out after {waited:.0?} waiting for {subject}{}{}",

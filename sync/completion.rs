@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::task::Waker;
 
+use super::event::EventTime;
 use super::reactor::Watch;
 use super::timeout::kernels_before;
 use super::{Failure, Fault, Job, Timeline, reactor};
@@ -14,7 +15,7 @@ use crate::{Error, Result};
 /// Any thread can wait for it, also after its queue is dropped, and any task can `.await` it.
 /// Dropping it changes nothing.
 #[derive(Debug, Clone)]
-pub struct Completion(pub(super) Work);
+pub struct Completion(pub(super) Work, pub(super) Option<Arc<EventTime>>);
 
 #[derive(Debug, Clone)]
 pub(super) enum Work {
@@ -30,7 +31,7 @@ pub(super) enum Work {
 impl Completion {
     /// The end of work that has already finished.
     pub const fn finished() -> Self {
-        Self(Work::Nothing)
+        Self(Work::Nothing, None)
     }
 
     /// Whether the work has finished. Work on a failed queue never finishes, nor does a copy that
@@ -39,7 +40,7 @@ impl Completion {
         match &self.0 {
             Work::Nothing => true,
             _ if process::is_forked() => false,
-            Work::Epoch(timeline, epoch) => timeline.finished() >= *epoch,
+            Work::Epoch(timeline, epoch) => timeline.has_finished(*epoch),
             Work::EpochEnd(timeline, epoch) => timeline.has_ended(*epoch),
             Work::Job(job) => job.has_succeeded(),
             Work::JobEnd(job) => job.has_ended(),
@@ -72,7 +73,7 @@ impl Completion {
     /// memory, and not the work's results, waits for this. Another runtime's work must succeed.
     pub(crate) fn end(&self) -> Self {
         match &self.0 {
-            Work::Epoch(timeline, epoch) => Self(Work::EpochEnd(timeline.clone(), *epoch)),
+            Work::Epoch(timeline, epoch) => Self(Work::EpochEnd(timeline.clone(), *epoch), None),
             Work::Job(job) if !job.is_outside() => job.end(),
             _ => self.clone(),
         }
@@ -130,7 +131,7 @@ impl Completion {
         &self,
         action: impl FnOnce(Result<()>) + Send + 'static,
     ) -> Result<Option<Watch>> {
-        self.with_signal(|_, _| reactor::watch(self, Box::new(action))).transpose()
+        self.signal().map(|_| reactor::watch(self, Box::new(action))).transpose()
     }
 
     /// What a wait would return at once, if anything. It does not close an epoch.
@@ -165,8 +166,8 @@ impl Completion {
 
     /// Has `waker` woken when the work's signal changes, or returns `false` if it cannot.
     pub(super) fn listen(&self, key: usize, waker: &Waker) -> bool {
-        let need = if self.epoch().is_some() { Need::Certain } else { Need::Optional };
-        self.with_signal(|signal, _| signal.listen(key, waker, need)).unwrap_or(true)
+        let need = self.epoch().map_or(Need::Optional, |(timeline, epoch)| timeline.need_of(epoch));
+        self.signal().is_none_or(|it| it.listen(key, waker, Some(Condition::Less(1)), need))
     }
 
     /// Whether the work is a host callback. A callback's signal reports every end, even a failure.
@@ -174,18 +175,15 @@ impl Completion {
         matches!(&self.0, Work::Job(job) | Work::JobEnd(job) if job.is_on_host())
     }
 
-    /// Calls `visit` with the work's signal, and the condition that holds once the work has ended.
-    /// A job that has ended has no signal.
-    pub(super) fn with_signal<T>(&self, visit: impl FnOnce(&Signal, Condition) -> T) -> Option<T> {
+    /// A signal that falls from 1 when the work ends. Its epoch must be closed. Work that has been
+    /// seen to end may have no signal.
+    pub(super) fn signal(&self) -> Option<Arc<Signal>> {
         match &self.0 {
             Work::Nothing => None,
             Work::Epoch(timeline, epoch) | Work::EpochEnd(timeline, epoch) => {
-                let (signal, reached) = timeline.goal(*epoch);
-                Some(visit(signal, reached))
+                timeline.signal_of(*epoch)
             }
-            Work::Job(job) | Work::JobEnd(job) => {
-                job.running().map(|running| visit(&running.signal, Condition::Less(1)))
-            }
+            Work::Job(job) | Work::JobEnd(job) => job.running().map(|it| it.signal.clone()),
         }
     }
 

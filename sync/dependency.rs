@@ -1,7 +1,7 @@
 //! A point at which a queue waits, on the device, for work elsewhere.
 //!
-//! A queue that fails lowers its events, to free the copy engines. A kernel that waits for such an
-//! event would then run on results that were never written. So the waiting barrier packets are
+//! A queue that fails lowers its signals, for those who wait only for its work to end. A kernel that
+//! needs that work would then run on results that were never written. So the waiting barrier packets are
 //! followed by a packet that tests a *poison signal*: a signal at 0, which the failing queue raises
 //! first. A lost GPU raises poison signals for its copies too. A queue that only waits for the
 //! [end](Completion::end) of some work, to overwrite what that work read, has no poison signal.
@@ -45,7 +45,7 @@ impl Dependency {
         (packets - 1) * SIGNALS_PER_PACKET
     }
 
-    /// Finds signals for `work`. That may put events on its queues, so hold no queue's lock.
+    /// Finds signals for `work`. That closes its epochs, so hold no queue's lock.
     pub(crate) fn new(
         instance: &Instance,
         work: &[Completion],

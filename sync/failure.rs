@@ -1,6 +1,5 @@
 //! The failure state of a queue or a GPU, and how a failure reaches the work that waits for it.
 
-use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::{fmt, ptr};
@@ -8,8 +7,8 @@ use std::{fmt, ptr};
 use super::fault::{Cause, Unfinished};
 use super::reactor::catch_panic;
 use super::recovery::Recovery;
-use super::{Activity, Dependency, Fault, FaultKind};
-use crate::hsa::{Order, Signal, Status, format_as, lock, log, process};
+use super::{Activity, Dependency, Fault, FaultKind, Timeline};
+use crate::hsa::{Status, format_as, lock, log, process};
 use crate::{Error, Result};
 
 /// The most characters of a device's message that a report keeps.
@@ -24,10 +23,8 @@ pub(crate) struct Failure {
     name: Mutex<String>,
     note: Mutex<Option<String>>,
     is_raw: AtomicBool,
-    /// The latest event, and the events that the queue may not have reached, each with the epoch
-    /// that it follows. A failure lowers them: copy engines run in order, so a copy that waited for
-    /// ever would hold up every later copy of the process.
-    events: Mutex<VecDeque<(u64, Arc<Signal>)>>,
+    /// Unset for a GPU, a raw queue and a job.
+    timeline: OnceLock<Weak<Timeline>>,
     /// The dependencies through which other queues wait for this queue.
     dependents: Mutex<Vec<Weak<Dependency>>>,
     /// For an inherited failure: the failed work's name.
@@ -37,9 +34,9 @@ pub(crate) struct Failure {
 
 impl Failure {
     pub(super) fn new(gpu: Arc<str>, activity: Weak<Activity>) -> Self {
-        let (fault, name, note, is_raw, events, dependents, cause) = Default::default();
+        let (fault, name, note, is_raw, timeline, dependents, cause) = Default::default();
         let recovery = Recovery::default();
-        Self { fault, gpu, activity, name, note, is_raw, events, dependents, cause, recovery }
+        Self { fault, gpu, activity, name, note, is_raw, timeline, dependents, cause, recovery }
     }
 
     /// Sets what errors call the queue, before the name of its GPU.
@@ -57,7 +54,7 @@ impl Failure {
     }
 
     pub(crate) fn is_raw(&self) -> bool {
-        self.is_raw.load(Ordering::Relaxed) && self.get().is_none()
+        self.is_raw.load(Ordering::Relaxed)
     }
 
     /// Keeps what the queue's kernels last wrote to standard error, for the report of a trap.
@@ -88,9 +85,7 @@ impl Failure {
 
     /// Builds the report of a fault that began on this queue or GPU.
     pub(super) fn describe(&self, cause: Cause) -> Fault {
-        let timelines = self.activity().map(|gpu| gpu.timelines()).unwrap_or_default();
-        let own = timelines.iter().find(|timeline| ptr::eq(&**timeline.failure_state(), self));
-        let kernels = own.map(|timeline| timeline.in_flight()).unwrap_or_default();
+        let kernels = self.timeline().map(|timeline| timeline.in_flight()).unwrap_or_default();
         let work = Unfinished { kernels, copies: 0 };
         Fault::new(self.gpu.clone(), cause, work, lock(&self.note).clone())
     }
@@ -132,9 +127,7 @@ impl Failure {
         let _ = cause.map(|cause| self.cause.set(cause));
         let _ = self.fault.set(fault);
         drop(dependents);
-        if self.get().is_some_and(Fault::proves_a_stop) {
-            self.release_events();
-        }
+        self.release_waiters_if_stopped();
         doomed.into_iter().for_each(|pass_on| pass_on());
     }
 
@@ -173,32 +166,19 @@ impl Failure {
         Error::Failed { subject, fault: fault.clone() }
     }
 
-    /// Keeps `event`, which follows `epoch`, until the queue has reached it or has stopped.
-    pub(crate) fn watch(&self, epoch: u64, event: Arc<Signal>) {
-        let mut events = lock(&self.events);
-        // The lock orders this against `set`: one of the two releases the event.
-        if self.get().is_some_and(Fault::proves_a_stop) {
-            event.store(0, Order::Release);
+    pub(super) fn set_timeline(&self, timeline: &Arc<Timeline>) {
+        self.timeline.get_or_init(|| Arc::downgrade(timeline));
+    }
+
+    fn timeline(&self) -> Option<Arc<Timeline>> {
+        self.timeline.get()?.upgrade()
+    }
+
+    /// Lowers the signals of a failed queue, for the queues that wait only for its work to end.
+    fn release_waiters_if_stopped(&self) {
+        if self.has_stopped() || self.get().is_some_and(Fault::proves_a_stop) {
+            self.timeline().inspect(|timeline| timeline.abandon());
         }
-        while events.pop_front_if(|(_, oldest)| oldest.load(Order::Acquire) <= 0).is_some() {}
-        events.push_back((epoch, event));
-    }
-
-    /// The event that directly follows `epoch`, if there is one.
-    pub(crate) fn event_behind(&self, epoch: u64) -> Option<Arc<Signal>> {
-        let events = lock(&self.events);
-        let index = events.binary_search_by_key(&epoch, |&(followed, _)| followed).ok()?;
-        Some(events[index].1.clone())
-    }
-
-    /// Whether the queue has yet to reach one of its events.
-    pub(crate) fn has_pending_event(&self) -> bool {
-        lock(&self.events).back().is_some_and(|(_, event)| event.load(Order::Acquire) > 0)
-    }
-
-    /// Lowers the events of a queue that runs no more packets.
-    pub(crate) fn release_events(&self) {
-        lock(&self.events).iter().for_each(|(_, event)| event.store(0, Order::Release));
     }
 }
 

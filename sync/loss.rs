@@ -32,7 +32,9 @@ impl Activity {
     pub(crate) fn add_queue(self: &Arc<Self>) -> Arc<Failure> {
         let failure = Arc::new(Failure::new(self.name.clone(), Arc::downgrade(self)));
         let mut queues = lock(&self.queues);
-        queues.retain(|known| known.strong_count() > 0);
+        if queues.len() == queues.capacity() {
+            queues.retain(|known| known.strong_count() > 0);
+        }
         queues.push(Arc::downgrade(&failure));
         // The lock orders this against `lose`: one of the two fails the queue.
         self.loss().inspect(|&fault| failure.set(fault.clone()));
@@ -42,19 +44,15 @@ impl Activity {
     /// Whether a fault now could have come from our work.
     pub(crate) fn may_be_working(&self) -> bool {
         let Unfinished { kernels, copies } = self.unfinished();
-        !kernels.is_empty() || copies > 0 || self.live_queues().iter().any(|queue| queue.is_raw())
+        !kernels.is_empty()
+            || copies > 0
+            || self.live_queues().iter().any(|queue| queue.is_raw() && queue.get().is_none())
     }
 
     /// Fails all work on the GPU, and releases whatever waits for it.
     pub(crate) fn lose(&self, fault: &Fault) {
         self.loss.set(fault.clone());
-        for queue in self.live_queues() {
-            queue.set(fault.clone());
-            if fault.proves_a_stop() {
-                // A queue that stopped at a poison signal can no longer lower its earlier events.
-                queue.release_events();
-            }
-        }
+        self.live_queues().iter().for_each(|queue| queue.set(fault.clone()));
         // Polling a job makes it notice the loss.
         self.jobs().iter().for_each(|job| _ = job.is_finished());
         self.loss.log();

@@ -7,7 +7,7 @@ use std::{cmp, mem};
 use super::reactor::Watch;
 use super::timeout::kernels_before;
 use super::{Completion, Job};
-use crate::hsa::{Wait, process};
+use crate::hsa::{Condition, Wait, process};
 use crate::{Error, Result};
 
 impl Completion {
@@ -54,7 +54,7 @@ impl Completion {
             // The last completion in the list is the likeliest to end last.
             while let Some(last) = list.last() {
                 let Some(outcome) = last.outcome() else {
-                    last.with_signal(|signal, end| signal.wait_once(end, wait, slice));
+                    last.signal().inspect(|it| _ = it.wait_once(Condition::Less(1), wait, slice));
                     return Ok(None);
                 };
                 outcome?;

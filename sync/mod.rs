@@ -3,6 +3,8 @@
 mod activity;
 mod completion;
 mod dependency;
+mod epoch_signals;
+mod event;
 mod failure;
 mod fault;
 mod forecast;

@@ -46,7 +46,8 @@ impl Prerequisites {
             Work::Epoch(..) | Work::EpochEnd(..) if work.is_finished() => {}
             Work::Epoch(timeline, epoch) | Work::EpochEnd(timeline, epoch) => {
                 work.check()?;
-                self.add_signal(timeline.event(*epoch)?);
+                timeline.close(*epoch);
+                timeline.signal_of(*epoch).into_iter().for_each(|signal| self.add_signal(signal));
                 self.add_for_host(work);
             }
             Work::Job(job) => match job.running() {
@@ -120,7 +121,7 @@ impl Prerequisites {
     }
 
     pub(super) fn unfinished_epochs(&self) -> impl Iterator<Item = &(Arc<Timeline>, u64)> {
-        self.epochs.iter().filter(|(timeline, epoch)| timeline.finished() < *epoch)
+        self.epochs.iter().filter(|(timeline, epoch)| !timeline.has_finished(*epoch))
     }
 
     /// The queues and GPUs whose failure would keep the work from finishing, each with that work's

@@ -70,23 +70,20 @@ pub(super) fn remove(timeline: &Arc<Timeline>) {
     let last = timeline.owner().point(timeline.open_epoch() - 1);
     let (id, has_ended) = (usize::from(last.timeline()), timeline.has_ended(last.epoch()));
     if has_ended && let Err(error) = timeline.check_epoch(last.epoch()) {
-        let first = timeline.give_up_lost_epochs();
+        let first = timeline.finished() + 1;
         lock(&LOST).insert((last.timeline(), last.epoch()), (first, Job::lost_to(&error)));
         LAST_LOST[id].store(last.epoch(), Ordering::Relaxed);
         // This publishes the stores above.
         note_finished(last);
     }
+    timeline.release_signals();
     ORIGINS[id].store(u64::MAX, Ordering::Release);
     lock(&ENTRIES)[id] = if has_ended { Entry::Free } else { Entry::Failed(timeline.clone()) };
 }
 
-/// Notes that the caller has seen `point` finish. Returns the last epoch of its id that anyone has.
-pub(super) fn note_finished(point: Point) -> u64 {
-    let finished = &FINISHED[usize::from(point.timeline())];
-    match finished.load(Ordering::Acquire) {
-        known if known >= point.epoch() => known,
-        _ => finished.fetch_max(point.epoch(), Ordering::AcqRel).max(point.epoch()),
-    }
+/// Notes that the caller has seen `point` finish.
+pub(super) fn note_finished(point: Point) {
+    FINISHED[usize::from(point.timeline())].fetch_max(point.epoch(), Ordering::AcqRel);
 }
 
 /// Whether anyone has seen `point` end. If so, the work's writes are visible to the caller.

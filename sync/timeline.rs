@@ -1,40 +1,44 @@
-//! One signal that counts a queue's finished epochs.
+//! Which of a queue's epochs have finished.
 //!
 //! Work joins the *open* epoch for free. The epoch is *closed* by a packet that has the barrier
-//! bit, a system-scope release, and the timeline's signal as its completion signal. So each fall of
-//! the signal says that one more epoch has finished, and its writes are visible to every agent.
-//!
-//! Only the host can wait for a count. For a device, the queue lowers an *event* from 1 to 0.
+//! bit, a system-scope release, and a [completion signal](super::epoch_signals). So the fall of that
+//! signal says that the epoch has finished, and its writes are visible to every agent.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 
-use hsa_sys::hsa_signal_t;
+use hsa_sys::hsa_agent_t;
 
 use super::completion::Work;
+use super::epoch_signals::{EpochSignal, EpochSignals};
+use super::event::EventTime;
 use super::journal::Journal;
-use super::prerequisites::event_after_ends;
 use super::producer::ProducerWith;
 use super::usage::Owner;
 use super::{Completion, Failure, Fault, InFlight, registry};
 use crate::Result;
 use crate::agents::Agent;
-use crate::hsa::{Condition, Instance, Order, Signal, SpinLock, ThreadNumber, Wait, format_as};
-
-/// The signal's value at epoch 0. It is far enough from zero never to get there.
-const START: i64 = 1 << 62;
+use crate::hsa::{
+    Condition, Instance, Need, Signal, SpinLock, ThreadNumber, Wait, format_as, process,
+};
 
 /// Room for the threads that submit to one queue, so that a launch does not allocate.
 const USUAL_THREADS: usize = 8;
 
 /// The progress of one queue.
 pub(crate) struct Timeline {
-    signal: Signal,
+    signals: SpinLock<EpochSignals>,
+    instance: Instance,
+    pub(super) gpu: hsa_agent_t,
     owner: Owner,
     /// The last epoch that was closed.
     closed: AtomicU64,
+    /// The last epoch that has been seen to finish.
+    finished: AtomicU64,
     last_awaited: AtomicU64,
+    /// The epoch whose signal is sure of a waiter thread.
+    listened_to: AtomicU64,
     failure: Arc<Failure>,
     /// Lets waiters close epochs, for as long as the queue exists.
     pub(super) producer: OnceLock<Weak<SpinLock<ProducerWith<dyn Send>>>>,
@@ -47,14 +51,24 @@ impl Timeline {
     /// A timeline for a queue on `gpu` with this many `slots`, a power of two. It stays in the
     /// [`registry`] until the caller removes it.
     pub(super) fn new(gpu: &Agent, slots: u32, failure: Arc<Failure>) -> Result<Arc<Self>> {
-        let (signal, journal) = (Signal::new(gpu.instance(), START)?, Journal::new(slots));
+        let (signals, journal) = (EpochSignals::new(gpu.instance())?, Journal::new(slots));
         failure.set_raw(false);
-        registry::add(gpu, |owner, origin| {
-            signal.store_silently(START - origin as i64, Order::Relaxed);
-            let (closed, last_awaited, producer) = (origin.into(), 0.into(), OnceLock::new());
-            let submitters = SpinLock::new(Vec::with_capacity(USUAL_THREADS));
-            Self { signal, owner, closed, last_awaited, failure, producer, journal, submitters }
-        })
+        let timeline = registry::add(gpu, |owner, origin| Self {
+            signals: SpinLock::new(signals.starting_after(origin)),
+            instance: gpu.instance().clone(),
+            gpu: gpu.raw(),
+            owner,
+            closed: origin.into(),
+            finished: origin.into(),
+            last_awaited: 0.into(),
+            listened_to: 0.into(),
+            failure,
+            producer: OnceLock::new(),
+            journal,
+            submitters: SpinLock::new(Vec::with_capacity(USUAL_THREADS)),
+        })?;
+        timeline.failure.set_timeline(&timeline);
+        Ok(timeline)
     }
 
     /// The queue's identity in usage records.
@@ -64,17 +78,23 @@ impl Timeline {
     }
 
     pub(super) fn instance(&self) -> &Instance {
-        self.signal.instance()
+        &self.instance
     }
 
-    /// The completion signal for a packet that closes an epoch.
-    pub(crate) fn signal(&self) -> hsa_signal_t {
-        self.signal.raw()
+    /// A completion signal for the packet that will close the open epoch.
+    pub(super) fn take_signal(&self) -> Result<EpochSignal> {
+        let mut signals = self.signals.lock();
+        let spare = signals.take_spare().or_else(|| {
+            self.poll(&mut signals);
+            signals.take_spare()
+        });
+        drop(signals);
+        spare.map_or_else(|| EpochSignal::new(&self.instance), Ok)
     }
 
     /// The epoch that new work joins. Only the producer can rely on the answer.
     pub(crate) fn open_epoch(&self) -> u64 {
-        self.closed.load(Ordering::Relaxed) + 1
+        self.closed.load(Ordering::Acquire) + 1
     }
 
     /// The kernels after the last epoch that has finished, in the order of their first launches.
@@ -89,31 +109,54 @@ impl Timeline {
         distinct.filter_map(describe).collect()
     }
 
-    /// Notes that the producer has submitted the packet that closes the open epoch.
-    pub(crate) fn advance(&self) {
-        self.closed.store(self.open_epoch(), Ordering::Relaxed);
+    /// Closes the open epoch. The producer is about to submit the packet that has this `signal`.
+    pub(super) fn advance(&self, signal: EpochSignal) {
+        self.journal.end_epoch(self.open_epoch());
+        self.signals.lock().push(signal);
+        // Whoever sees the epoch closed finds its signal.
+        self.closed.store(self.open_epoch(), Ordering::Release);
     }
 
     /// The last epoch that has finished.
     pub(crate) fn finished(&self) -> u64 {
-        // A profiler raises the signal for a while, so its value alone can go back, even below 0.
-        let seen = (START - self.signal.load(Order::Acquire)).max(0) as u64;
-        let most = registry::note_finished(self.owner.point(seen));
-        // Epochs beyond the closed ones are those of a later timeline with the same id.
-        seen.max(most.min(self.closed.load(Ordering::Relaxed)))
+        let known = self.finished.load(Ordering::Acquire);
+        if known + 1 == self.open_epoch() || process::is_forked() {
+            return known;
+        }
+        self.poll(&mut self.signals.lock())
+    }
+
+    /// Whether `epoch` has finished. This reads no signal if that is already known.
+    pub(crate) fn has_finished(&self, epoch: u64) -> bool {
+        self.finished.load(Ordering::Acquire) >= epoch
+            || epoch < self.open_epoch() && self.finished() >= epoch
+    }
+
+    fn poll(&self, signals: &mut EpochSignals) -> u64 {
+        let finished = signals.poll();
+        if finished > self.finished.load(Ordering::Relaxed) {
+            registry::note_finished(self.owner.point(finished));
+            self.finished.store(finished, Ordering::Release);
+        }
+        finished
     }
 
     /// Whether `epoch` has finished, or its queue has failed and uses no memory any more.
     pub(super) fn has_ended(&self, epoch: u64) -> bool {
-        self.finished() >= epoch || self.failure.has_stopped()
+        self.has_finished(epoch) || self.failure.has_stopped()
     }
 
-    /// Takes back the epochs that a failed queue lost, so that they stay unfinished when a later
-    /// timeline has this one's id. Returns the first of them.
-    pub(super) fn give_up_lost_epochs(&self) -> u64 {
-        let finished = self.finished();
-        self.closed.store(finished, Ordering::Relaxed);
-        finished + 1
+    /// Lowers the signals of a queue that runs no more packets. Its unfinished epochs stay so.
+    pub(super) fn abandon(&self) {
+        let mut signals = self.signals.lock();
+        signals.abandon();
+        self.poll(&mut signals);
+    }
+
+    /// Gives back the signals of a queue that is gone, since completions may keep `self` for long.
+    pub(super) fn release_signals(&self) {
+        let signals = self.signals.lock().clear();
+        drop(signals);
     }
 
     /// Notes that `thread` has submitted work in `epoch`.
@@ -142,7 +185,7 @@ impl Timeline {
     }
 
     pub(crate) fn completion(self: &Arc<Self>, epoch: u64) -> Completion {
-        Completion(Work::Epoch(self.clone(), epoch))
+        Completion(Work::Epoch(self.clone(), epoch), None)
     }
 
     /// Closes the open epoch if it is in use, and returns the end of all work so far.
@@ -163,7 +206,7 @@ impl Timeline {
 
     /// Fails if `epoch` will never finish. An epoch that finished before the queue failed is fine.
     pub(super) fn check_epoch(&self, epoch: u64) -> Result<()> {
-        self.check().or_else(|error| if self.finished() >= epoch { Ok(()) } else { Err(error) })
+        self.check().or_else(|error| if self.has_finished(epoch) { Ok(()) } else { Err(error) })
     }
 
     pub(super) fn failure_state(&self) -> &Arc<Failure> {
@@ -177,16 +220,14 @@ impl Timeline {
 
     pub(super) fn wait_for(&self, epoch: u64, wait: Wait) -> Result<()> {
         self.last_awaited.store(epoch, Ordering::Relaxed);
-        if self.finished() >= epoch {
+        if self.has_finished(epoch) {
             return Ok(());
         }
         self.close(epoch);
-        let (signal, reached) = self.goal(epoch);
         wait.run(self, |slice| {
             self.check_epoch(epoch)?;
-            Ok(signal
-                .wait_once(reached, wait, slice)
-                .map(|_| _ = registry::note_finished(self.owner.point(epoch))))
+            self.signal_of(epoch).inspect(|it| _ = it.wait_once(Condition::Less(1), wait, slice));
+            Ok(self.has_finished(epoch).then_some(()))
         })
     }
 
@@ -194,9 +235,20 @@ impl Timeline {
         self.wait_for(epoch, wait).or_else(|error| self.has_ended(epoch).then_some(()).ok_or(error))
     }
 
-    /// The signal, and the condition that it meets once `epoch` has finished.
-    pub(super) fn goal(&self, epoch: u64) -> (&Signal, Condition) {
-        (&self.signal, Condition::Less(START - epoch as i64 + 1))
+    /// A signal that is at 0 once the closed `epoch` has ended, and waits for no later work. `None`
+    /// if that epoch is known to have ended. The signal is not reused while the caller holds it.
+    pub(super) fn signal_of(&self, epoch: u64) -> Option<Arc<Signal>> {
+        self.signals.lock().awaited_for(epoch)
+    }
+
+    /// One epoch at a time is sure of a waiter thread, however many have listeners.
+    pub(super) fn need_of(&self, epoch: u64) -> Need {
+        let favoured = self.listened_to.load(Ordering::Relaxed);
+        if favoured != epoch && !self.has_finished(favoured) {
+            return Need::Optional;
+        }
+        self.listened_to.store(epoch, Ordering::Relaxed);
+        Need::Certain
     }
 
     /// Closes `epoch` if it is open, so that the device reports it. A dropped queue has already
@@ -209,15 +261,14 @@ impl Timeline {
         }
     }
 
-    /// An event that falls when `epoch` has ended, and waits for no later work. The host lowers it
-    /// if the queue has taken more work since, because a packet would go behind that work.
-    pub(super) fn event(self: &Arc<Self>, epoch: u64) -> Result<Arc<Signal>> {
-        if let Some(producer) = self.producer()
-            && let Some(event) = producer.lock().producer.event_behind(epoch)?
-        {
-            return Ok(event);
+    /// Closes `epoch`, and has `time` set to its end. Returns `false` if it had already finished.
+    pub(super) fn close_and_time(&self, epoch: u64, time: &Arc<EventTime>) -> bool {
+        if self.has_finished(epoch) {
+            return false;
         }
-        event_after_ends(self.instance(), &[self.completion(epoch)])
+        let is_pending = self.signals.lock().time(epoch, time);
+        self.close(epoch);
+        is_pending
     }
 
     fn producer(&self) -> Option<Arc<SpinLock<ProducerWith<dyn Send>>>> {

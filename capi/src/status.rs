@@ -79,6 +79,7 @@ pub(crate) fn status_of(error: &Error) -> hsadrv_status_t {
         | QueueSize { .. }
         | Mask { .. }
         | ForeignRecording { .. }
+        | NotTimed { .. }
         | NothingToWaitFor => HSADRV_ERROR_INVALID_ARGUMENT,
         OutOfMemory { .. } | HostMemory { .. } => HSADRV_ERROR_OUT_OF_MEMORY,
         Allocation { .. }

@@ -58,8 +58,9 @@ pub(crate) unsafe fn manner(wait: *const hsadrv_wait_t) -> Outcome<Wait> {
     })
 }
 
-/// The end of the stream's work so far. Whoever waits for it does not wait for later work too.
-/// Launches complete in batches, so also call this before a kernel that waits for the host.
+/// An event: the end of the stream's work so far, with its time. Whoever waits for it does not
+/// wait for later work too. Work completes in batches, so also call this before a kernel that waits
+/// for the host.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_stream_mark(
     stream: Option<&hsadrv_stream_t>,
@@ -86,6 +87,20 @@ pub extern "C" fn hsadrv_completion_poll(
     answer(finished, || {
         required!(completion);
         Ok(completion.0.poll()?)
+    })
+}
+
+/// The device time from `start` to `end`, or 0 if `end` came first. Both come from
+/// hsadrv_stream_mark, on any streams, and must have finished.
+#[unsafe(no_mangle)]
+pub extern "C" fn hsadrv_completion_elapsed(
+    start: Option<&hsadrv_completion_t>,
+    end: Option<&hsadrv_completion_t>,
+    nanoseconds: Option<&mut u64>,
+) -> hsadrv_status_t {
+    answer(nanoseconds, || {
+        required!(start, end);
+        Ok(end.0.time_since(&start.0)?.as_nanos() as u64)
     })
 }
 

@@ -16,7 +16,7 @@ use crate::dispatch::CodeObjectError;
 use crate::dispatch::arguments::{BufferUse, Erase, Erased, HasBuffers};
 use crate::hsa::{format_as, process};
 use crate::pools::{Buffer, Elements, Source};
-use crate::sync::Access;
+use crate::sync::{Access, WorkSet};
 
 /// A variable of a [`Module`], which it keeps loaded, as an array of `T`. A scalar has one element.
 ///
@@ -146,9 +146,15 @@ impl<T: Pod> Variable<T> {
     fn lend<R>(&self, call: impl FnOnce(&mut Elements<T>) -> Result<R>) -> Result<R> {
         let (usage, wait) = (self.module.usage(), self.module.0.program.allocator.wait());
         usage.wait(Access::Write, wait)?;
-        let outcome = call(&mut self.view());
+        let view = &mut self.view();
+        let writes = |view: &Elements<T>| view.block().usage.unfinished_writes();
+        let failed_earlier = WorkSet::from_iter(writes(view));
+        let outcome = call(view);
         // Every use of the view is a write, and other threads' launches are reads.
-        let finished = usage.wait(Access::Read, wait);
+        let finished = usage.wait(Access::Read, wait).and_then(|()| {
+            let mut own = writes(view).into_iter().filter(|work| !failed_earlier.implies(work));
+            own.try_for_each(|work| work.check())
+        });
         outcome.and_then(|value| finished.map(|()| value))
     }
 

@@ -219,7 +219,7 @@ impl Channel {
 impl Drop for Channel {
     fn drop(&mut self) {
         if process::leaks_on_drop() {
-            // Others may still need the producer, to close its epoch or for an event.
+            // Others may still need the producer, to close its epoch.
             return mem::forget(self.locked.clone());
         }
         let mut locked = self.locked.lock();

@@ -57,9 +57,10 @@ impl Queue {
         arguments: &dyn Arguments,
         caller: &Location<'_>,
     ) -> Result<()> {
-        self.choose_hardware_queue()?;
         // SAFETY: the caller's promise.
-        unsafe { self.channel.prepare_and_launch(&mut self.submitter, launch, arguments, caller) }
+        self.on_best_hardware_queue(|Self { channel, submitter }| unsafe {
+            channel.prepare_and_launch(submitter, launch, arguments, caller)
+        })
     }
 }
 
@@ -77,6 +78,7 @@ impl Channel {
         launch: Launch<'_>,
         arguments: &impl Arguments,
     ) -> bool {
+        let after = submitter.packets_end;
         launch.kernel.ready_on() == self.ready_on
             && self
                 .try_submit(
@@ -85,7 +87,7 @@ impl Channel {
                     #[inline(always)]
                     // SAFETY: the caller's promise. The kernel suits, and needs no service.
                     |locked| unsafe {
-                        self.attempt_launch(locked, launch, arguments, None, &mut None)
+                        self.attempt_launch(locked, launch, after, arguments, None, &mut None)
                     },
                 )
                 .is_ok()
@@ -104,9 +106,10 @@ impl Channel {
     ) -> Result<()> {
         launch.kernel.check_suits(&self.gpu, self.max_kernarg_size)?;
         let (provided, mut earlier) = (self.provide(launch.kernel.host_needs())?, None);
+        let after = submitter.packets_end;
         // SAFETY: the caller's promise.
         let attempt = |locked: &mut Locked| unsafe {
-            self.attempt_launch(locked, launch, arguments, Some(&provided), &mut earlier)
+            self.attempt_launch(locked, launch, after, arguments, Some(&provided), &mut earlier)
         };
         let submit = |submitter: &mut _| self.submit(submitter, launch.options.blocks, attempt);
         if self.debug_turn.is_none() {
@@ -116,15 +119,18 @@ impl Channel {
         self.alone_if_debugging(submitter, &held, caller, submit)
     }
 
+    /// The submitter's packets so far have lower ids than `after`.
+    ///
     /// # Safety
     ///
-    /// As for [`launch_at_once`](Self::launch_at_once). The kernel suits this queue, whose services have `provided`
-    /// for it.
+    /// As for [`launch_at_once`](Self::launch_at_once). The kernel suits this queue, whose services
+    /// have `provided` for it.
     #[inline(always)]
     unsafe fn attempt_launch(
         &self,
         locked: &mut Locked,
         launch: Launch<'_>,
+        after: u64,
         arguments: &(impl Arguments + ?Sized),
         provided: Option<&Provided>,
         earlier: &mut Option<WorkSet>,
@@ -158,16 +164,18 @@ impl Channel {
         }
         let timer = producer.timer(|| &kernel.info().name)?;
         queue.kernargs.take(block, layout);
-        let overlaps = options.is_independent && {
+        let overlaps = (options.is_independent || queue.is_shared) && {
             ArgumentWriter::list_buffers(arguments, &mut queue.buffers);
-            queue.overlap.join((producer.open_epoch(), producer.next_id()), &queue.buffers)
+            let place = (producer.open_epoch(), producer.next_id());
+            // SAFETY: `arguments` borrows the buffers.
+            unsafe { queue.overlap.join(place, after, options.is_independent, &queue.buffers) }
         };
         if prints {
             producer.acquire_at_system_scope();
         }
         let acquire = options.acquire.max(producer.begin_launches(&[kernel.raw()]));
         let packet = options.packet(dispatch).acquire(acquire).barrier(!overlaps).completion(timer);
-        // The packet that closes an epoch is its last, and has the timeline's signal.
+        // The packet that closes an epoch is its last, and has the epoch's signal.
         let can_close = timer == 0 && !prints;
         let closes = can_close && producer.is_last_launch(options.is_independent);
         // SAFETY: there is room, and the open epoch keeps the code, the buffers and the arguments

@@ -3,7 +3,7 @@
 use std::slice;
 use std::sync::Arc;
 
-use super::{Launch, Queue};
+use super::{Launch, Queue, Sharing};
 use crate::Result;
 use crate::dispatch::submit::Sealed;
 use crate::dispatch::{Arguments, Grid, Kernel, LaunchOptions, Submit};
@@ -19,16 +19,20 @@ impl Queue {
         self.submitter.completion(&self.channel.timeline)
     }
 
-    /// Like [`completion`](Self::completion), but it also keeps later launches out of the waits of
-    /// the streams that share this hardware queue. And a device can wait for the result with no
-    /// help from the host, however much work follows. That takes another packet, and a signal.
+    /// An event: like [`completion`](Self::completion), with the [time](Completion::time_since) at
+    /// which the work ends. It takes at most one packet.
+    ///
+    /// It also keeps later launches out of the waits of the streams that share this hardware queue.
     #[doc(alias = "hipEventRecord")]
     pub fn mark(&self) -> Completion {
-        let work = self.completion();
-        if process::check().is_ok() {
-            self.channel.locked.lock().producer.mark(&work);
+        if process::is_forked() {
+            return self.completion();
         }
-        work
+        let event = self.submitter.work_so_far(&self.channel.timeline).into_event();
+        if !matches!(self.submitter.sharing, Sharing::None) && process::check().is_ok() {
+            self.channel.locked.lock().producer.close();
+        }
+        event
     }
 
     /// Waits until the work so far has finished, and its writes are visible to every agent. It
@@ -49,9 +53,9 @@ impl Queue {
     pub fn wait_for(&mut self, work: &[Completion]) -> Result<()> {
         process::check()?;
         if !work.iter().all(Completion::is_finished) {
-            self.choose_hardware_queue()?;
-            let work = || work.iter().cloned();
-            self.channel.submit(&mut self.submitter, true, |it| it.producer.require(work()))?;
+            self.on_best_hardware_queue(|Self { channel, submitter }| {
+                channel.submit(submitter, true, |it| it.producer.require(work.iter().cloned()))
+            })?;
         }
         self.channel.locked.lock().producer.acquire_at_system_scope();
         Ok(())
@@ -63,8 +67,9 @@ impl Queue {
     /// The call blocks only while the queue is full. If that work fails, the signal stays as it is.
     /// A [borrowed](Signal::borrow_raw) signal is used until it has fallen.
     pub fn signal(&mut self, signal: Arc<Signal>) -> Result<()> {
-        self.choose_hardware_queue()?;
-        self.channel.submit(&mut self.submitter, true, |locked| locked.producer.signal(&signal))
+        self.on_best_hardware_queue(|Self { channel, submitter }| {
+            channel.submit(submitter, true, |locked| locked.producer.signal(&signal))
+        })
     }
 
     /// Runs `callback` on a library thread once the work so far has ended, and passes it the

@@ -37,9 +37,28 @@ impl Queue {
             let (owner, agent) = (recording.agent().to_string(), self.agent().to_string());
             return Err(Error::ForeignRecording { owner, agent });
         }
-        self.choose_hardware_queue()?;
+        let caller = Location::caller();
+        self.on_best_hardware_queue(|queue| {
+            let before = queue.submitter.packets_end;
+            // SAFETY: the caller's promise.
+            match unsafe { queue.submit_recording(recording, caller) } {
+                // A replay that has begun must not start again on another hardware queue.
+                Err(error) if queue.submitter.packets_end != before => Ok(Err(error)),
+                outcome => outcome.map(Ok),
+            }
+        })?
+    }
+
+    /// # Safety
+    ///
+    /// As for [`replay`](Self::replay).
+    unsafe fn submit_recording(
+        &mut self,
+        recording: &mut Recording,
+        caller: &Location<'_>,
+    ) -> Result<()> {
         let provided = self.channel.provide(recording.needs())?;
-        let (batch, caller) = (self.batch(), Location::caller());
+        let batch = self.batch();
         recording.try_each_piece(provided.values(batch.0.channel.values), |piece| {
             // SAFETY: the caller vouches for the kernels, and lends the buffers for this call.
             unsafe {

@@ -4,6 +4,7 @@
 //! takes an idle queue, or a new one, and shares a busy one only if there is no other.
 
 use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -12,9 +13,9 @@ use super::closer::{Channels, Closer};
 use super::raw::ended_leases;
 use super::submitter::{Sharing, Submitter};
 use super::{Queue, QueueOptions};
-use crate::Result;
 use crate::agents::{Agent, PerAgent};
 use crate::hsa::{format_as, lock, process};
+use crate::{Error, Result};
 
 /// A [`Queue`] that takes a hardware queue only while it has work. It costs a few words, so each
 /// task can have one.
@@ -52,6 +53,7 @@ impl Streams {
 pub(crate) struct StreamQueues {
     /// Started with the second stream. It is dropped first, since its thread has the channels too.
     closer: OnceLock<Option<Closer>>,
+    has_had_stream: AtomicBool,
     channels: Channels,
     gpu: Agent,
     options: QueueOptions,
@@ -63,8 +65,8 @@ pub(crate) struct StreamQueues {
 
 impl StreamQueues {
     fn new(gpu: &Agent, most: NonZeroUsize, options: QueueOptions) -> Self {
-        let (closer, channels, turn) = Default::default();
-        Self { closer, channels, gpu: gpu.clone(), options, most: most.get(), turn }
+        let (closer, has_had_stream, channels, turn) = Default::default();
+        Self { closer, has_had_stream, channels, gpu: gpu.clone(), options, most: most.get(), turn }
     }
 
     /// Those that all of the process's handles to `gpu` share, in debug mode or outside it.
@@ -78,7 +80,7 @@ impl StreamQueues {
     /// Makes a hardware queue for the stream unless one is spare, so that a launch seldom has to.
     pub(crate) fn stream(self: &Arc<Self>) -> Result<Stream> {
         process::check()?;
-        if !lock(&self.channels).is_empty() {
+        if self.has_had_stream.swap(true, Ordering::Relaxed) {
             self.closer.get_or_init(|| Closer::start(self.channels.clone()));
         }
         let is_spare =
@@ -163,15 +165,35 @@ impl StreamQueues {
 }
 
 impl Queue {
-    /// Moves a stream that has no unfinished work to the best hardware queue for its next.
-    pub(super) fn choose_hardware_queue(&mut self) -> Result<()> {
+    /// Moves a stream that has no unfinished work to the best hardware queue, and calls `submit`.
+    /// If that queue fails before it has any of the stream's work, this starts again.
+    pub(super) fn on_best_hardware_queue<R>(
+        &mut self,
+        mut submit: impl FnMut(&mut Self) -> Result<R>,
+    ) -> Result<R> {
         process::check()?;
-        if let Sharing::Among(queues) = &self.submitter.sharing
-            && !self.submitter.has_work_on(&self.channel.timeline)
-        {
-            self.channel = queues.clone().choose(&self.channel, &mut self.submitter)?;
+        loop {
+            let queues = match &self.submitter.sharing {
+                Sharing::Among(queues) if !self.submitter.has_work_on(&self.channel.timeline) => {
+                    queues.clone()
+                }
+                _ => return submit(self),
+            };
+            self.channel = queues.choose(&self.channel, &mut self.submitter)?;
+            let error = match submit(self) {
+                Err(error) => error,
+                done => return done,
+            };
+            self.submitter.give_up_claim();
+            let Channel { timeline, activity, .. } = &*self.channel;
+            let is_bystander = matches!(error, Error::Failed { .. })
+                && timeline.failure().is_some()
+                && activity.loss().is_none()
+                && !self.submitter.has_work_on(timeline);
+            if !is_bystander {
+                return Err(error);
+            }
         }
-        Ok(())
     }
 }
 

@@ -16,6 +16,8 @@ const NO_EPOCH: u64 = 0;
 pub(super) struct Submitter {
     /// The epoch that holds its latest submission.
     epoch: u64,
+    /// The id after its latest packet. Its next packet comes after all lower ids.
+    pub(super) packets_end: u64,
     /// The thread that made that submission.
     thread: ThreadNumber,
     /// It keeps to its hardware queue until this epoch has finished, as well as `epoch`.
@@ -43,6 +45,7 @@ impl Submitter {
     pub(super) fn new(sharing: Sharing, timeout: Option<Duration>) -> Self {
         Self {
             epoch: NO_EPOCH,
+            packets_end: 0,
             thread: ThreadNumber::NOBODY,
             claim: NO_EPOCH,
             elsewhere: Completion::finished(),
@@ -55,7 +58,7 @@ impl Submitter {
     /// A submitter whose work so far is everything on the hardware queue.
     #[inline]
     pub(super) fn of_whole_queue(timeout: Option<Duration>) -> Self {
-        Self { epoch: EVERY_EPOCH, ..Self::new(Sharing::None, timeout) }
+        Self { epoch: EVERY_EPOCH, packets_end: u64::MAX, ..Self::new(Sharing::None, timeout) }
     }
 
     pub(super) fn set_label(&self, label: &Label) {
@@ -117,7 +120,14 @@ impl Submitter {
         if self.epoch != NO_EPOCH {
             self.end_with(Completion::finished());
         }
-        self.claim = NO_EPOCH;
+        (self.claim, self.packets_end) = (NO_EPOCH, 0);
+    }
+
+    /// Lets a stream whose submission was refused look for another hardware queue.
+    pub(super) fn give_up_claim(&mut self) {
+        if self.elsewhere.is_finished() {
+            self.claim = NO_EPOCH;
+        }
     }
 
     /// Whether it must keep to the hardware queue of `timeline`, its present one.
@@ -126,12 +136,13 @@ impl Submitter {
         // A claim on a failed queue is void. If work was lost there, its fault comes by `elsewhere`.
         let last =
             if timeline.failure().is_some() { self.epoch } else { self.epoch.max(self.claim) };
-        last >= timeline.open_epoch() || last > timeline.finished()
+        !timeline.has_finished(last)
     }
 
     /// Notes that the work so far ends with the producer's last packet.
     #[inline(always)]
     pub(super) fn leave(&mut self, producer: &Producer) {
+        self.packets_end = producer.next_id();
         if self.epoch != producer.last_epoch() || !self.thread.is_current() {
             self.note_submission(producer);
         }
@@ -158,13 +169,18 @@ impl Submitter {
 
     /// The end of the work so far on `timeline`. The GPU is told to report it.
     pub(super) fn completion(&self, timeline: &Arc<Timeline>) -> Completion {
-        let work = match self.epoch {
+        let work = self.work_so_far(timeline);
+        work.close();
+        work
+    }
+
+    /// Like [`completion`](Self::completion), but the work's epoch may be left open.
+    pub(super) fn work_so_far(&self, timeline: &Arc<Timeline>) -> Completion {
+        match self.epoch {
             _ if process::is_forked() => timeline.completion(NO_EPOCH),
             NO_EPOCH => self.elsewhere.clone(),
             EVERY_EPOCH => timeline.end_of_work(),
             epoch => timeline.completion(epoch),
-        };
-        work.close();
-        work
+        }
     }
 }

@@ -171,8 +171,10 @@ impl Outline {
             let run = outline.runs.last_mut().expect("a run was pushed above if there was none");
             run.add(launch, &mut known);
 
-            let overlaps =
-                options.is_independent && overlap.join((0, index as u64), launch.buffers());
+            let id = index as u64;
+            // SAFETY: the launch holds its buffers.
+            let overlaps = options.is_independent
+                && unsafe { overlap.join((0, id), id, true, launch.buffers()) };
             let layout = launch.kernel.kernarg_layout();
             let at = outline.kernarg_size.next_multiple_of(layout.alignment);
             outline.launches.push((at, !overlaps));

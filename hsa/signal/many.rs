@@ -134,9 +134,9 @@ impl<'a> Listener<'a> {
         let is_woken = std::mem::take(&mut *lock(&self.parker.is_woken));
         if is_woken {
             let (key, waker) = (self.key(), Waker::from(self.parker.clone()));
-            let silent =
-                entries.iter().filter(|entry| !entry.signal.listen(key, &waker, Need::Optional));
-            self.hears_all = silent.count() == 0;
+            // A signal that meets its condition may change again before the next poll.
+            let hears = |entry: &&Entry<'_>| entry.signal.listen(key, &waker, None, Need::Optional);
+            self.hears_all = entries.iter().filter(hears).count() == entries.len();
         }
         is_woken
     }

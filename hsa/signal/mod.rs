@@ -182,6 +182,14 @@ impl Signal {
         self.raw
     }
 
+    /// When the last packet that completed the signal ended, on its GPU's clock. 0 if none has.
+    pub(crate) fn end_tick(&self) -> u64 {
+        const END_STAMP: usize = 40;
+        let end = ptr::with_exposed_provenance::<u64>(self.raw.handle as usize + END_STAMP);
+        // SAFETY: a signal's handle is the address of its `amd_signal_t`, whose layout is ABI.
+        unsafe { end.read_volatile() }
+    }
+
     /// The runtime that the signal belongs to.
     pub fn instance(&self) -> &Instance {
         &self.instance

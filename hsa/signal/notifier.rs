@@ -89,6 +89,10 @@ impl Notifier {
         self.notify_with(state);
     }
 
+    pub(super) fn has_waiter(&self) -> bool {
+        lock(&self.state).waiter_sees.is_some()
+    }
+
     /// Ends the waiter thread of `signal`, which is about to be destroyed.
     pub(super) fn stop_waiter(&self, signal: &Signal) {
         let state = lock(&self.state);

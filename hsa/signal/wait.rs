@@ -76,13 +76,26 @@ impl Signal {
         poll()
     }
 
-    /// Wakes `waker` at the next change. It replaces any waker with this `key`. The caller must
-    /// read the value afterwards, and must poll if this returns `false`.
-    pub(crate) fn listen(&self, key: usize, waker: &Waker, need: Need) -> bool {
+    /// Wakes `waker` at the next change, unless the signal already meets the condition `until`. It
+    /// replaces any waker with this `key`. The caller must read the value afterwards, and must poll
+    /// if this returns `false`.
+    pub(crate) fn listen(
+        &self,
+        key: usize,
+        waker: &Waker,
+        until: Option<Condition>,
+        need: Need,
+    ) -> bool {
         self.notifier().is_some_and(|notifier| {
             notifier.listen(key, waker);
-            self.arm(self.load(Order::Relaxed), need)
+            let seen = self.load(Order::Relaxed);
+            until.is_some_and(|until| until.holds(seen)) || self.arm(seen, need)
         })
+    }
+
+    /// Whether a thread of the library's sleeps in ROCr until the signal changes.
+    pub(crate) fn has_waiter_thread(&self) -> bool {
+        self.notifier().is_some_and(|notifier| notifier.has_waiter())
     }
 
     /// Sets the value of a signal made by [`for_host`](Self::for_host), and wakes its waiters.

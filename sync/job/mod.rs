@@ -110,12 +110,12 @@ impl Job {
 
     /// Finishes only if the job succeeds. Work that uses the job's results waits for this.
     pub(crate) fn completion(self: &Arc<Self>) -> Completion {
-        Completion(Work::Job(self.clone()))
+        Completion(Work::Job(self.clone()), None)
     }
 
     /// Finishes when the job ends, even in failure. Work that overwrites its source waits for this.
     pub(crate) fn end(self: &Arc<Self>) -> Completion {
-        Completion(Work::JobEnd(self.clone()))
+        Completion(Work::JobEnd(self.clone()), None)
     }
 
     /// Whether the job has ended, in success or failure.

@@ -2,7 +2,7 @@
 //!
 //! A launch closes its epoch when the epoch holds a quarter of the ring, so slots come back in
 //! quarters. Unfinished packets never outnumber the slots, since a kernel may read its own packet.
-//! Two slots are always kept, for a closing barrier and an event behind it, so neither ever waits.
+//! A slot and a signal are always kept for a closing barrier, so closing never waits or fails.
 
 use hsa_aql::{BarrierAnd, Packet, Scope};
 
@@ -10,7 +10,7 @@ use super::{Doorbell, Producer};
 use crate::Result;
 use crate::sync::Completion;
 
-const KEPT_SLOTS: u64 = 2;
+const KEPT_SLOTS: u64 = 1;
 
 /// A queue has no room, and this will give some back.
 #[derive(Clone, Copy)]
@@ -18,7 +18,7 @@ pub(crate) enum Full {
     /// The end of this epoch, which is closed.
     Until(u64),
     /// Every epoch has finished, so only the read index can free the slots for so many packets.
-    /// Hardware may advance the index late.
+    /// Hardware may advance the index late. Or else ROCr has no signal to give just now.
     ReadIndex(u64),
 }
 
@@ -44,6 +44,7 @@ impl Producer {
         }
         let free_end = self.next_id() + self.ring.room();
         self.room_end = free_end.min(self.finished_packets + self.ring.capacity()) - KEPT_SLOTS;
+        self.keep_closing_signal();
         if self.next_id() + packets <= self.room_end {
             return Ok(());
         }
@@ -124,7 +125,6 @@ impl Producer {
             let barrier = Packet::from(BarrierAnd::default()).acquire(Scope::None);
             // SAFETY: the barrier refers to nothing, and a slot has been kept for it.
             unsafe { self.push(barrier, true, Doorbell::Now) };
-            self.leave_event_if_expected();
         }
         self.timeline.completion(self.last_epoch())
     }
@@ -132,7 +132,7 @@ impl Producer {
     /// Whether the queue is healthy, all its work has finished, and it has room for a packet.
     pub(crate) fn is_idle(&mut self) -> bool {
         self.last_epoch < self.open_epoch
-            && self.timeline.finished() >= self.last_epoch
+            && self.timeline.has_finished(self.last_epoch)
             && self.timeline.failure().is_none()
             && self.make_room(1).is_ok()
     }
@@ -145,24 +145,35 @@ impl Producer {
 
     /// Returns the signal for the packet that is about to close the open epoch.
     #[cold]
-    pub(super) fn end_epoch(&self) -> u64 {
-        self.timeline.journal.end_epoch(self.open_epoch());
-        self.timeline.signal().handle
+    pub(super) fn end_epoch(&mut self) -> u64 {
+        let closing = self.closing_signal.take().expect("an epoch is used only after it had room");
+        let handle = closing.signal.raw().handle;
+        self.timeline.advance(closing);
+        handle
+    }
+
+    fn keep_closing_signal(&mut self) {
+        if self.closing_signal.is_none() {
+            self.closing_signal = self.timeline.take_signal().ok();
+            if self.closing_signal.is_none() {
+                self.room_end = 0;
+            }
+        }
     }
 
     #[cold]
     pub(super) fn open_next_epoch(&mut self) {
         (self.epoch_start, self.may_close_at) = (self.next_id(), self.next_id());
         self.unfinished.push_back(self.epoch_start);
-        self.timeline.advance();
         (self.last_epoch, self.open_epoch) = (self.open_epoch, self.timeline.open_epoch());
         self.open = self.owner.point(self.open_epoch);
         self.has_epoch_launches = false;
+        self.keep_closing_signal();
         // The host is about to write argument space that the GPU has read before. HIP fences here
         // too.
         self.acquire_at_system_scope();
         // These signals may hold some of the process's few interrupt events.
-        while self.signals.pop_front_if(|(epoch, _)| *epoch <= self.timeline.finished()).is_some() {
+        while self.signals.pop_front_if(|(epoch, _)| self.timeline.has_finished(*epoch)).is_some() {
         }
     }
 }

@@ -1,17 +1,15 @@
 //! Puts packets on a hardware queue, and divides them into the epochs of its timeline.
 //!
 //! **Threads.** The producer is behind its queue's lock, and nobody waits while holding that lock.
-//! Submitters take it to launch. Any other thread takes it only to close an epoch or add an event.
+//! Submitters take it to launch. Any other thread takes it only to close an epoch.
 //!
 //! **Order.** A launch has the barrier bit and agent-scope fences, which is enough between kernels.
 //! It acquires at system scope when it starts an epoch, or when someone else may have written what
 //! it uses. It releases at system scope when it closes an epoch.
 //!
-//! Closing and back-pressure are in [`epochs`], waiting for other work is in [`waits`], and
-//! what other work waits for is in [`events`].
+//! Closing and back-pressure are in [`epochs`], and waiting for other work is in [`waits`].
 
 mod epochs;
-mod events;
 mod round_trips;
 mod waits;
 
@@ -22,8 +20,8 @@ use std::sync::Arc;
 use hsa_aql::{Packet, Ring, Scope};
 
 pub(crate) use self::epochs::Full;
-use self::events::Events;
 use self::round_trips::RoundTrips;
+use super::epoch_signals::EpochSignal;
 use super::usage::{Owner, Point};
 use super::{Access, Activity, Failure, Timeline, Usage, WorkSet, registry};
 use crate::agents::Agent;
@@ -82,7 +80,8 @@ pub(crate) struct Producer {
     /// What keeps the signals of barrier packets alive, each with its epoch, oldest first.
     signals: VecDeque<(u64, Arc<dyn Send + Sync>)>,
     round_trips: RoundTrips,
-    events: Events,
+    /// The signal for the packet that will close the open epoch. Without it there is no room.
+    closing_signal: Option<EpochSignal>,
     /// Whether the hardware queue has been stopped. Its doorbell may be another queue's by now.
     is_halted: bool,
 }
@@ -116,7 +115,7 @@ impl<Q: Send + 'static> ProducerWith<Q> {
             frontier: WorkSet::default(),
             signals: VecDeque::new(),
             round_trips: RoundTrips::default(),
-            events: Events::default(),
+            closing_signal: None,
             is_halted: false,
         };
         let this = Arc::new(SpinLock::new(Self { producer, queue: ManuallyDrop::new(queue) }));
@@ -234,7 +233,7 @@ impl Producer {
         mem::replace(&mut self.acquire, Scope::None)
     }
 
-    /// Publishes `packet`. If it `closes` the open epoch, it gets the timeline's signal.
+    /// Publishes `packet`. If it `closes` the open epoch, it gets that epoch's signal.
     ///
     /// # Safety
     ///
@@ -244,7 +243,7 @@ impl Producer {
         if closes {
             packet = packet.barrier(true).release(Scope::System).completion(self.end_epoch());
         }
-        // SAFETY: the caller's promise. The timeline's signal outlives the queue.
+        // SAFETY: the caller's promise. The timeline keeps the signal until it has fallen.
         unsafe { self.ring.push_unchecked(packet) };
         if closes || doorbell == Doorbell::Now {
             self.ring.ring_doorbell();

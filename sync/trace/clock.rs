@@ -11,14 +11,14 @@ const READINGS: usize = 5;
 /// One moment on both clocks. ROCr uses `CLOCK_BOOTTIME`, which keeps step with `Instant`'s clock
 /// while the machine is awake.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Clock {
+pub(in crate::sync) struct Clock {
     pub(super) origin: Instant,
     ticks: u64,
     ticks_per_second: u64,
 }
 
 impl Clock {
-    pub(super) fn read(instance: &Instance) -> Result<Self> {
+    pub(in crate::sync) fn read(instance: &Instance) -> Result<Self> {
         let ticks_per_second = instance.timestamp_frequency()?.max(1);
         let read = || -> Result<_> {
             let (before, ticks, after) = (Instant::now(), instance.timestamp()?, Instant::now());
@@ -32,7 +32,7 @@ impl Clock {
         Ok(best.1)
     }
 
-    pub(super) fn instant(&self, ticks: u64) -> Option<Instant> {
+    pub(in crate::sync) fn instant(&self, ticks: u64) -> Option<Instant> {
         let nanos = u128::from(ticks.abs_diff(self.ticks)) * 1_000_000_000;
         let distance =
             Duration::from_nanos((nanos / u128::from(self.ticks_per_second)).try_into().ok()?);

@@ -13,6 +13,7 @@ use crate::agents::Agent;
 use crate::hsa::{Wait, call, format_as, process};
 use crate::sync::Activity;
 use crate::{Error, Result, sync};
+pub(super) use clock::Clock;
 pub(crate) use sink::TraceSink;
 pub use span::{Span, SpanKind};
 pub use timings::Timings;

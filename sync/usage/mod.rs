@@ -74,6 +74,11 @@ impl Usage {
         Self { record, parts: parts.clone().into() }
     }
 
+    /// Whether this is the [shared](Self::shared) record of a module's variables.
+    pub(crate) fn is_shared(&self) -> bool {
+        self.record.is_shared
+    }
+
     fn counted(&self, access: Access) -> Access {
         if self.record.is_shared { Access::Write } else { access }
     }
@@ -150,6 +155,11 @@ impl Usage {
             self.lock().for_each(|record| all.extend(record.conflicts(access, addresses, None)));
         }
         all
+    }
+
+    /// The writes on a [shared](Self::shared) record that have not succeeded, failed ones included.
+    pub(crate) fn unfinished_writes(&self) -> Vec<Completion> {
+        self.record.lock().writes().collect()
     }
 
     /// The [ends](Completion::end) of all work that still uses the memory.

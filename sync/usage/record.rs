@@ -93,6 +93,14 @@ impl Locked<'_> {
             .filter(|work| !work.is_finished())
     }
 
+    /// The writes that have not succeeded.
+    pub(super) fn writes(&self) -> impl Iterator<Item = Completion> {
+        let spilled = self.spill.iter().filter(|it| it.access == Access::Write);
+        (registry::completion_of(self.record.slots.last_write()).into_iter())
+            .chain(spilled.map(|it| it.work.clone()))
+            .filter(|work| !work.is_finished())
+    }
+
     /// The work that still uses the memory, whether or not it has failed.
     pub(super) fn ends(&self) -> impl Iterator<Item = Completion> {
         let in_slots = self.record.slots.conflicts(Access::Write).filter_map(registry::end_of);

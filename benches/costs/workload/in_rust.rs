@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use hsa::{Buffer, Completion, Gpu, Grid, Kernel, Recording, Stream, Submit, Wait};
 
 use super::{
@@ -178,12 +178,7 @@ impl Stopwatch for RustSide<'_> {
         start.wait(Wait::sleeping())?;
         ends.iter().try_fold(Duration::ZERO, |longest, end| {
             end.wait(Wait::sleeping())?;
-            Ok(longest.max(time_between(&start, end)?))
+            Ok(longest.max(end.time_since(&start)?))
         })
     }
-}
-
-/// The device time between two events that have finished.
-fn time_between(_start: &Completion, _end: &Completion) -> Result<Duration> {
-    bail!("the library cannot time events yet")
 }

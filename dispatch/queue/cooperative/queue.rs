@@ -133,7 +133,7 @@ impl CooperativeQueue {
             Err(error) => {
                 let job = launch.job.clone();
                 drop((ready, launch));
-                job.abandon(&error);
+                job.fail(&error);
             }
         });
     }

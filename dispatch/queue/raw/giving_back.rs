@@ -35,10 +35,15 @@ impl HardwareQueue {
     /// Has `gpu` write back what a [stopped](Self::stop) queue with this many `slots` has left in
     /// its caches. Returns whether it did.
     pub(in crate::dispatch::queue) fn write_caches_back(gpu: &Agent, slots: u32) -> bool {
-        let Ok(lease) = gpu.activity().check().and_then(|()| Lease::take_replacement(gpu, slots))
-        else {
-            return false;
-        };
+        // Another thread may have taken the memory or the place that the stopped queue gave up.
+        let mut lease = None;
+        let _ = Wait::from(WRITE_BACK_TIMEOUT).poll_until(gpu, || {
+            gpu.activity().check()?;
+            process::check()?;
+            lease = Lease::take_replacement(gpu, slots).ok();
+            Ok(lease.is_some())
+        });
+        let Some(lease) = lease else { return false };
         let mut queue = Self::leased(gpu, lease);
         let is_done = queue.drain(WRITE_BACK_TIMEOUT);
         queue.failure.set_raw(false);
@@ -72,17 +77,18 @@ impl Drop for HardwareQueue {
         if process::leaks_on_drop() || self.lease.is_none() {
             return;
         }
-        // A checked queue is dropped after its last epoch, which only an event can follow.
-        let may_be_busy = self.failure.has_pending_event()
-            || self.failure.is_raw() && self.write_index() != self.first_id;
+        // A checked queue is dropped after its last epoch.
+        let may_be_busy = self.failure.is_raw() && self.write_index() != self.first_id;
         let is_reusable = self.fault().is_none()
             && (!may_be_busy || self.drain(IDLE_TIMEOUT))
             && self.reset_scheduling().is_ok();
         if !is_reusable {
             // SAFETY: this was the queue's last user.
             unsafe { self.stop() };
+            if may_be_busy {
+                Self::write_caches_back(self.agent(), self.registers.ring().1);
+            }
         }
-        self.failure.release_events();
         self.failure.set_raw(false);
     }
 }

@@ -125,11 +125,8 @@ impl HardwareQueue {
     #[doc(alias = "hsa_amd_profiling_get_dispatch_time")]
     pub fn dispatch_times(&self, signal: &Signal) -> Result<Option<Range<u64>>> {
         process::check()?;
-        const END_STAMP: usize = 40;
-        let end = ptr::with_exposed_provenance::<u64>(signal.raw().handle as usize + END_STAMP);
         // ROCr would convert the unwritten zeros into a time.
-        // SAFETY: a signal's handle is the address of its `amd_signal_t`, whose layout is ABI.
-        if unsafe { end.read_volatile() } == 0 {
+        if signal.end_tick() == 0 {
             return Ok(None);
         }
         let (gpu, mut times) = (&self.gpu, hsa_amd_profiling_dispatch_time_t::default());

@@ -123,6 +123,7 @@ impl Lease {
     /// Nobody rings the queue's doorbell again.
     pub(super) unsafe fn retire(&self) {
         if !self.is_retired.swap(true, Ordering::Relaxed) {
+            self.queue.await_handler();
             // SAFETY: the caller's promise, and no leased queue is cooperative.
             unsafe { self.queue.retire() };
             lock(&POOLS).entry(self.gpu).or_default().leased -= 1;

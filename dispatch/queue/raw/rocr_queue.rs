@@ -6,6 +6,7 @@
 
 use std::ffi::c_void;
 use std::ptr;
+use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -13,12 +14,12 @@ use hsa_sys::*;
 
 use crate::Result;
 use crate::agents::Agent;
-use crate::hsa::{Status, Wait, call, lock, process};
+use crate::hsa::{Status, Wait, call, lock, pin_own_module, process};
 use crate::sync::Failure;
 
 /// What firmware stores in a queue's inactive signal, to give the queue's scratch back to ROCr.
 const GIVING_SCRATCH_BACK: i64 = 512;
-/// How long ROCr's handler thread may take to free scratch.
+/// How long ROCr's handler thread may take to answer.
 const HANDLER_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// ROCr adds each new queue to its list with no lock.
@@ -85,6 +86,24 @@ impl RocrQueue {
             (&raw const (*self.raw.cast::<amd_queue_t>()).scratch_wave64_lane_byte_size)
                 .read_volatile()
                 != 0
+        }
+    }
+
+    /// Waits until ROCr's handler thread is done with the errors so far. It suspends a queue that
+    /// has an error, and must not find that queue retired.
+    pub(super) fn await_handler(self) {
+        unsafe extern "C" fn hang_up(sender: *mut c_void) {
+            // SAFETY: it came from the box below, and ROCr calls this once.
+            drop(unsafe { Box::from_raw(sender.cast::<Sender<()>>()) });
+        }
+        let Ok(_call) = process::Call::begin() else { return };
+        pin_own_module();
+        let (sender, end) = mpsc::channel::<()>();
+        let sender = Box::into_raw(Box::new(sender)).cast();
+        // SAFETY: `sender` is what `hang_up` expects.
+        let status = unsafe { self.api.hsa_amd_async_function(Some(hang_up), sender) };
+        if Status::check(status).is_ok() {
+            let _ = end.recv_timeout(HANDLER_TIMEOUT);
         }
     }
 
