@@ -6,6 +6,7 @@ mod attributes;
 mod cache;
 mod chips;
 mod choice;
+mod coherence;
 mod isa;
 mod kinds;
 mod per_agent;

@@ -2,6 +2,7 @@
 
 use std::ptr::NonNull;
 
+use hsa_aql::stores::drain_write_combining;
 use hsa_aql::{Registers, SharedRegisters};
 use hsa_sys::{Api, hsa_queue_t, hsa_signal_t};
 
@@ -87,15 +88,4 @@ impl SharedRegisters for QueueRegisters {
         // SAFETY: the queue lives, and the caller fills what this reserves.
         unsafe { self.api.hsa_queue_cas_write_index_relaxed(self.queue, current, new) }
     }
-}
-
-#[cold]
-fn drain_write_combining() {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has SSE.
-    unsafe {
-        std::arch::x86_64::_mm_sfence()
-    };
-    #[cfg(not(target_arch = "x86_64"))]
-    std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
 }

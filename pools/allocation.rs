@@ -65,12 +65,12 @@ impl Allocation {
         Ok(allocation)
     }
 
-    /// Maps the memory for `gpu` as well, which can reach its pool.
-    pub(crate) fn widen(&self, gpu: &Agent) -> Result<()> {
+    /// Maps the memory for `agent` as well, which can reach its pool.
+    pub(crate) fn widen(&self, agent: &Agent) -> Result<()> {
         let mut agents = lock(&self.agents);
-        if !agents.contains(gpu) {
+        if !agents.contains(agent) {
             self.is_widened.store(true, Ordering::Relaxed);
-            let wider = [&agents[..], std::slice::from_ref(gpu)].concat();
+            let wider = [&agents[..], std::slice::from_ref(agent)].concat();
             self.map_for(&wider)?;
             *agents = wider;
         }

@@ -32,6 +32,7 @@ enum Intent {
     HostVisible,
     Host,
     Pool(Pool),
+    Mapped { pool: Pool, cpu: Agent },
 }
 
 impl Placement {
@@ -66,6 +67,12 @@ impl Placement {
     /// copies to and from it need no staging.
     pub fn host() -> Self {
         Self::new(Intent::Host)
+    }
+
+    /// A GPU's `pool`, which `cpu` uses in place even over PCIe. The user of such a buffer must
+    /// write whole lines and [read back](hsa_aql::stores::read_back) the last byte.
+    pub(crate) fn mapped(pool: Pool, cpu: Agent) -> Self {
+        Self::new(Intent::Mapped { pool, cpu })
     }
 
     /// Asks for this grain in place of coarse. Where there is none, that is an error, unless
@@ -108,13 +115,18 @@ impl Placement {
     }
 
     fn site(&self, gpu: &Agent) -> Result<Site> {
-        self.peers.iter().try_fold(Site::new(&self.pool(gpu)?, gpu)?, Site::with_gpu)
+        let mut site = Site::new(&self.pool(gpu)?, gpu)?;
+        if let Intent::Mapped { cpu, .. } = &self.intent {
+            site.cpu.get_or_insert_with(|| cpu.clone());
+        }
+        self.peers.iter().try_fold(site, Site::with_gpu)
     }
 
     fn pool(&self, gpu: &Agent) -> Result<Pool> {
         let grain = self.grain.unwrap_or(Grain::Coarse);
         match &self.intent {
             Intent::Pool(pool) if self.grain.is_none() => Ok(pool.clone()),
+            Intent::Mapped { pool, .. } => Ok(pool.clone()),
             Intent::Pool(pool) => Pool::with_grain(pool.owner(), grain),
             Intent::Shared | Intent::HostVisible if gpu.is_integrated() => in_place(gpu, grain),
             Intent::Device | Intent::Shared => Pool::with_grain(gpu, grain),

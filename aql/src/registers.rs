@@ -20,8 +20,8 @@ pub trait Registers {
     /// that then rings.
     unsafe fn ring_doorbell(&self, id: u64);
 
-    /// Called between a packet's body and its header. A ring in write-combined memory, where a
-    /// release store orders nothing, needs a fence here.
+    /// Called between packets' bodies and their publication. A ring in write-combined memory, where
+    /// a release store orders nothing, needs [a fence](crate::stores::drain_write_combining) here.
     #[inline(always)]
     fn order_stores(&self) {}
 }

@@ -2,14 +2,20 @@
 //!
 //! **Threads.** `&mut` enforces the one producer, so a push needs no atomic read-modify-write.
 //!
+//! **Order.** The bodies come first, then the write index, and then the header of the oldest new
+//! packet. The processor stops at that header, so it sees all of the new packets or none.
+//!
 //! **Back-pressure.** A full ring is a value, and nothing is reserved then, since a reservation
 //! cannot be undone. The read index frees slots; it does not say that their work has finished.
 
-use core::ptr::NonNull;
+use core::num::NonZeroUsize;
+use core::ptr::{self, NonNull};
+use core::sync::atomic::Ordering;
 use core::{fmt, mem};
 
 use crate::slot::Slots;
-use crate::{Packet, Registers};
+use crate::sync::fence;
+use crate::{Packet, Registers, stores};
 
 /// The ring has no free slot. Ring the doorbell, then try again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,6 +40,12 @@ pub struct Ring<R> {
     limit: u64,
     /// Whether a packet has been pushed since [`ring_doorbell`](Self::ring_doorbell).
     unannounced: bool,
+    /// The write index. The packets from here to `next` are staged.
+    published: u64,
+    /// The first word of the oldest staged packet, which its slot still lacks.
+    held_header: u32,
+    /// The address and the value of a byte to read back before the staged packets are published.
+    read_back: Option<(NonZeroUsize, u8)>,
 }
 
 impl<R: Registers> Ring<R> {
@@ -46,7 +58,16 @@ impl<R: Registers> Ring<R> {
     pub unsafe fn new(registers: R, base: NonNull<u8>, slots: u32, write_index: u64) -> Self {
         // SAFETY: the caller's promise.
         let (slots, next) = (unsafe { Slots::new(base, slots) }, write_index);
-        Self { registers, slots, next, limit: next, unannounced: false }
+        Self {
+            registers,
+            slots,
+            next,
+            limit: next,
+            unannounced: false,
+            published: next,
+            held_header: 0,
+            read_back: None,
+        }
     }
 
     /// The queue's registers.
@@ -98,10 +119,12 @@ impl<R: Registers> Ring<R> {
         Ok(unsafe { self.push_unchecked(packet) })
     }
 
-    /// Tells the packet processor of the packets pushed since the last call, if there are any.
+    /// Tells the packet processor of the packets pushed or staged since the last call, if there are
+    /// any.
     #[inline(always)]
     pub fn ring_doorbell(&mut self) {
         if mem::take(&mut self.unannounced) {
+            self.publish();
             // SAFETY: every packet below `next` is published. The value is the last one's id.
             unsafe { self.registers.ring_doorbell(self.next - 1) };
         }
@@ -114,21 +137,9 @@ impl<R: Registers> Ring<R> {
     /// As for [`push`](Self::push). Also, the ring has been seen to have room for the packet.
     #[inline(always)]
     pub unsafe fn push_unchecked(&mut self, packet: Packet) -> u64 {
-        debug_assert!(self.next < self.limit, "the slot is still the processor's");
-        let (id, registers) = (self.next, &self.registers);
-        (self.next, self.unannounced) = (id + 1, true);
-        // SAFETY: we are the one producer, and the read index has passed the slot's last packet.
-        unsafe {
-            self.slots.write(
-                id,
-                packet,
-                #[inline(always)]
-                || {
-                    registers.order_stores();
-                    registers.set_write_index(id + 1);
-                },
-            );
-        }
+        // SAFETY: the caller's promise.
+        let id = unsafe { self.stage_unchecked(packet) };
+        self.publish();
         id
     }
 
@@ -139,16 +150,66 @@ impl<R: Registers> Ring<R> {
     /// As for [`push_unchecked`](Self::push_unchecked), for each of them.
     #[inline]
     pub unsafe fn push_all_unchecked(&mut self, packets: &[Packet]) {
-        let (first, registers) = (self.next, &self.registers);
-        self.next += packets.len() as u64;
-        debug_assert!(self.next <= self.limit, "a slot is still the processor's");
-        self.unannounced |= !packets.is_empty();
-        // SAFETY: we are the one producer and fill each slot, which the read index has passed.
+        // SAFETY: the caller's promise.
+        packets.iter().for_each(|&packet| _ = unsafe { self.stage_unchecked(packet) });
+        self.publish();
+    }
+
+    /// Writes a packet and returns its id. It cannot start before the next push or doorbell, which
+    /// publishes all staged packets together.
+    ///
+    /// # Safety
+    ///
+    /// As for [`push_unchecked`](Self::push_unchecked). Also, it is published before the queue gets
+    /// another producer.
+    #[inline(always)]
+    pub unsafe fn stage_unchecked(&mut self, packet: Packet) -> u64 {
+        debug_assert!(self.next < self.limit, "the slot is still the processor's");
+        let id = self.next;
+        (self.next, self.unannounced) = (id + 1, true);
+        // SAFETY: we are the one producer, and the read index has passed the slot's last packet.
+        unsafe { self.slots.write_body(id, packet) };
+        if id == self.published {
+            self.held_header = packet.first;
+        } else {
+            // SAFETY: the body has just been written.
+            unsafe { self.slots.write_header(id, packet.first) };
+        }
+        id
+    }
+
+    /// Has the next packets wait for arguments that the CPU has written to device memory over PCIe.
+    /// `address` is the last byte that it wrote, and `value` is that byte.
+    ///
+    /// Only the latest such byte is [read back](stores::read_back), when packets are next
+    /// published. So staged packets share one round trip.
+    ///
+    /// # Safety
+    ///
+    /// Until then `address` stays writable, and nothing else accesses it.
+    #[inline(always)]
+    pub unsafe fn read_back_before_publishing(&mut self, address: *mut u8, value: u8) {
+        self.read_back = NonZeroUsize::new(address.expose_provenance()).map(|it| (it, value));
+    }
+
+    #[inline(always)]
+    fn publish(&mut self) {
+        let (oldest, header) = (mem::replace(&mut self.published, self.next), self.held_header);
+        if oldest == self.next {
+            return;
+        }
+        if let Some((address, value)) = self.read_back {
+            self.read_back = None;
+            // SAFETY: the promise of `read_back_before_publishing`.
+            unsafe { stores::read_back(ptr::with_exposed_provenance_mut(address.get()), value) };
+        }
+        self.registers.order_stores();
+        // Release: whoever sees the new write index sees the bodies too.
+        fence(Ordering::Release);
+        // SAFETY: we are the one producer, and have written all of these slots but this header.
         unsafe {
-            registers.set_write_index(self.next);
-            for (id, &packet) in (first..).zip(packets) {
-                self.slots.write(id, packet, || registers.order_stores());
-            }
+            self.registers.set_write_index(self.next);
+            self.slots.write_header(oldest, header);
         }
     }
 }

@@ -123,7 +123,11 @@ impl<R: SharedRegisters> SharedRing<R> {
         }
         for (id, &packet) in (start..).zip(packets) {
             // SAFETY: the swap has made these ids ours, and their slots were free before it.
-            unsafe { self.slots.write(id, packet, || self.registers.order_stores()) };
+            unsafe {
+                self.slots.write_body(id, packet);
+                self.registers.order_stores();
+                self.slots.write_header(id, packet.first);
+            }
         }
         self.announce(start + count - 1);
         Ok(start..start + count)

@@ -2,8 +2,11 @@
 //!
 //! A slot's body is written first. Its first word follows as one release store, because the packet
 //! processor may take a valid header before the doorbell rings. A slot is never read back.
+//!
+//! The write index should cover a slot only once its body is written. On Intel hosts the firmware's
+//! fetch of a slot can split, and would join a new header to the body of the last lap.
 
-use core::ptr::NonNull;
+use core::ptr::{self, NonNull};
 use core::sync::atomic::Ordering;
 
 use crate::Packet;
@@ -33,7 +36,7 @@ pub(crate) struct Slots {
     mask: u64,
 }
 
-// SAFETY: the slots are plain shared memory, and `write` asks for the right to each.
+// SAFETY: the slots are plain shared memory, and each write asks for the right to each.
 unsafe impl Send for Slots {}
 // SAFETY: likewise.
 unsafe impl Sync for Slots {}
@@ -53,19 +56,16 @@ impl Slots {
         self.mask
     }
 
-    /// Publishes packet `id`, and calls `before_header` once its body is written.
+    /// Writes all of packet `id` but its first word.
     ///
     /// # Safety
     ///
     /// The id is the caller's alone, who has seen the read index pass the slot's last packet.
     #[inline(always)]
-    pub(crate) unsafe fn write(&self, id: u64, packet: Packet, before_header: impl FnOnce()) {
+    pub(crate) unsafe fn write_body(&self, id: u64, packet: Packet) {
         debug_assert_ne!(packet.first & 0xff, INVALID, "the queue would stall for good");
-        // SAFETY: the masked id is inside the ring.
-        let slot = unsafe { self.base.add((id & self.mask) as usize) };
-        prefetch::<PREFETCH_DISTANCE>(slot.as_ptr().cast());
-        // SAFETY: the ring lives, and all of a slot is in cells.
-        let slot = unsafe { slot.as_ref() };
+        let slot = self.slot(id);
+        prefetch::<PREFETCH_DISTANCE>(ptr::from_ref(slot).cast());
         // SAFETY: the slot is ours, and the processor reads no body behind an invalid header.
         slot.body.with_mut(|body| unsafe {
             (&raw mut (*body).second).write(packet.second);
@@ -75,8 +75,22 @@ impl Slots {
             write_pair(rest.add(3), words[3], words[4]);
             write_pair(rest.add(5), words[5], words[6]);
         });
-        before_header();
+    }
+
+    /// Makes packet `id` valid.
+    ///
+    /// # Safety
+    ///
+    /// `first` is the first word of the packet whose body has been written for this id.
+    #[inline(always)]
+    pub(crate) unsafe fn write_header(&self, id: u64, first: u32) {
         // Release: the body, and the arguments before it, are visible once the header is.
-        slot.first.store(packet.first, Ordering::Release);
+        self.slot(id).first.store(first, Ordering::Release);
+    }
+
+    #[inline(always)]
+    fn slot(&self, id: u64) -> &Slot {
+        // SAFETY: the masked id is inside the ring, which lives. All of a slot is in cells.
+        unsafe { self.base.add((id & self.mask) as usize).as_ref() }
     }
 }

@@ -1,6 +1,6 @@
 //! What the rings share memory with. `tests/model` puts loom's types in the place of these.
 
-pub(crate) use core::sync::atomic::{AtomicU32, AtomicU64};
+pub(crate) use core::sync::atomic::{AtomicU32, AtomicU64, fence};
 
 #[repr(transparent)]
 pub(crate) struct UnsafeCell<T>(core::cell::UnsafeCell<T>);

@@ -2,7 +2,7 @@
 
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 use std::thread;
 
 use hsa_aql::{AgentDispatch, Full, Packet, Registers, Ring};
@@ -18,6 +18,9 @@ struct Queue {
     write: AtomicU64,
     doorbell: AtomicU64,
     rings: AtomicU64,
+    /// Stands for the last byte of the arguments, and what it held when the write index last moved.
+    argument: AtomicU8,
+    argument_at_index: AtomicU8,
 }
 
 impl Registers for &Queue {
@@ -25,6 +28,7 @@ impl Registers for &Queue {
         self.read.load(Acquire)
     }
     unsafe fn set_write_index(&self, index: u64) {
+        self.argument_at_index.store(self.argument.load(Relaxed), Relaxed);
         self.write.store(index, Relaxed);
     }
     unsafe fn ring_doorbell(&self, id: u64) {
@@ -91,4 +95,28 @@ fn packets_arrive_whole_and_in_order_over_many_wraps() {
         consumer.join().unwrap()
     });
     assert!(taken.into_iter().eq((0..COUNT).map(numbered)));
+}
+
+/// A read-back writes its byte again, which shows here because the byte was never written before.
+#[test]
+fn staged_packets_stay_hidden_until_one_read_back_at_the_doorbell() {
+    let queue = Queue::default();
+    let mut ring = queue.producer();
+    assert!(ring.has_room(3));
+    for n in 0..3 {
+        // SAFETY: the consumer only compares packets, there is room, and the byte is ours.
+        unsafe {
+            ring.read_back_before_publishing(queue.argument.as_ptr(), 10 + n as u8);
+            ring.stage_unchecked(numbered(n));
+        }
+        let seen = (queue.slots[0][0].load(Relaxed), queue.write.load(Relaxed));
+        assert_eq!((seen, queue.argument.load(Relaxed)), ((INVALID, 0), 0));
+    }
+    ring.ring_doorbell();
+    assert_eq!((queue.argument_at_index.load(Relaxed), queue.write.load(Relaxed)), (12, 3));
+    assert_eq!([(); 3].map(|()| queue.take()), [0, 1, 2].map(numbered));
+
+    queue.argument.store(0, Relaxed);
+    assert_eq!(push(&mut ring, 3), Ok(3));
+    assert_eq!(queue.argument.load(Relaxed), 0, "it was read back twice");
 }

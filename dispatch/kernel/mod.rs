@@ -81,7 +81,7 @@ impl Kernel {
             ready_on: 0,
             needs: Needs::of(info),
             // The loader reports alignment 16 whatever the kernel needs, so the metadata rules.
-            kernargs: KernargLayout::new(info.kernarg_size, info.kernarg_alignment),
+            kernargs: KernargLayout::new(info, module.agent()),
             group_segment_size: info.group_segment_size,
             private_segment_size: info.private_segment_size.max(stack),
             module,

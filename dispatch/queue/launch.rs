@@ -141,7 +141,7 @@ impl Channel {
         let block = room.unwrap_or_else(|_| queue.kernargs.spare_block());
         let values = || provided.map_or(self.values, |provided| provided.values(self.values));
         // SAFETY: the block is free, and as large as the layout.
-        let (dispatch, has_permits) =
+        let (mut dispatch, has_permits) =
             unsafe { kernel.encode(grid, arguments, block, values, Some(producer)) }
                 .map_err(|problem| kernel.refusal(problem))?;
         room?;
@@ -157,7 +157,7 @@ impl Channel {
             unsafe { record_without_permits(producer, module, &queue.buffers, earlier) }?;
         }
         let timer = producer.timer(|| &kernel.info().name)?;
-        queue.kernargs.take(block, layout);
+        dispatch.kernarg_address = queue.kernargs.take(block, layout, producer);
         let overlaps = options.is_independent && {
             ArgumentWriter::list_buffers(arguments, &mut queue.buffers);
             queue.overlap.join((producer.open_epoch(), producer.next_id()), &queue.buffers)

@@ -22,7 +22,7 @@ use std::time::Duration;
 
 pub use self::batch::Batch;
 use self::channel::Channel;
-pub(crate) use self::kernargs::KernargLayout;
+pub(crate) use self::kernargs::{KernargLayout, KernargUploader};
 use self::launch::Launch;
 pub use self::options::{LaunchOptions, QueueOptions};
 pub(crate) use self::overlap::Overlap;

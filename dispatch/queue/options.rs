@@ -37,8 +37,8 @@ impl QueueOptions {
     /// Sets the size of the ring, which bounds the launches in flight: a power of two, from 64 to
     /// 131,072.
     ///
-    /// Each slot also takes 384 bytes of pinned host memory for arguments. One launch's arguments
-    /// may take 96 bytes for each slot, or 16 KiB if that is more.
+    /// Each slot also takes up to 1 KiB for arguments, of the GPU's memory or of pinned host memory.
+    /// One launch's arguments may take 96 bytes for each slot, or 16 KiB if that is more.
     pub fn slots(self, slots: u32) -> Self {
         Self { slots, ..self }
     }

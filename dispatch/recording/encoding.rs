@@ -1,21 +1,21 @@
 //! A recording's launches as finished packets, so that a replay only copies them to the ring.
 //!
-//! The packets point into one buffer of arguments, which is tracked like any other and never
-//! written twice. A change encodes into a new buffer, and replays that still run keep the old one.
+//! The packets point into one buffer of arguments, which is tracked like any other and uploaded
+//! once. A change encodes into a new buffer, and replays that still run keep the old one.
 
 use std::collections::HashMap;
 use std::iter;
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use hsa_aql::Packet;
+use hsa_aql::{Packet, Scope};
 
 use super::Step;
 use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::hostcall::Needs;
 use crate::dispatch::kernel::{HeldLaunch, QueueValues};
-use crate::dispatch::queue::Overlap;
+use crate::dispatch::queue::{KernargUploader, Overlap};
 use crate::pools::{Allocator, Held};
 use crate::sync::{Access, Usage};
 
@@ -23,7 +23,9 @@ use crate::sync::{Access, Usage};
 const LONGEST_RUN: usize = 128;
 
 pub(super) struct Encoding {
-    allocator: Allocator,
+    uploader: KernargUploader,
+    /// Whether each packet acquires at system scope, whatever its options say.
+    needs_system_acquire: bool,
     /// `None` after a change of the steps or of their buffers.
     outline: Option<Outline>,
     /// `None` after any change.
@@ -82,12 +84,18 @@ pub(crate) struct Stretch<'a> {
 }
 
 impl Encoding {
-    pub(super) fn new(allocator: Allocator) -> Self {
-        Self { allocator, outline: None, kernargs: None, packets: Vec::new() }
+    pub(super) fn new(allocator: &Allocator) -> Result<Self> {
+        Ok(Self {
+            uploader: KernargUploader::new(allocator)?,
+            needs_system_acquire: allocator.agent().needs_system_acquire(),
+            outline: None,
+            kernargs: None,
+            packets: Vec::new(),
+        })
     }
 
     pub(super) fn gpu(&self) -> &Agent {
-        self.allocator.agent()
+        self.uploader.gpu()
     }
 
     pub(super) fn forget_arguments(&mut self) {
@@ -108,17 +116,16 @@ impl Encoding {
         if self.kernargs.is_some() {
             return Ok(());
         }
-        // SAFETY: a kernel reads only its own arguments, which are written below.
-        let mut memory =
-            unsafe { self.allocator.uninit::<u8>(outline.kernarg_size)?.assume_init() };
-        let address = memory.as_ptr().expose_provenance();
-        let bytes = memory.host_slice_mut()?;
+        let mut memory = self.uploader.allocate(outline.kernarg_size)?;
+        let (address, mut bytes) = (memory.as_ptr().expose_provenance(), vec![0; memory.len()]);
         self.packets.clear();
         let launches = steps.iter().filter_map(Step::launch).zip(&outline.launches);
         self.packets.extend(launches.map(|((launch, options), &(at, barrier))| {
             let dispatch = launch.write(&mut bytes[at..], (address + at) as u64, &queue);
-            options.packet(dispatch).barrier(barrier)
+            let packet = options.packet(dispatch).barrier(barrier);
+            if self.needs_system_acquire { packet.acquire(Scope::System) } else { packet }
         }));
+        KernargUploader::write(&mut memory, &bytes)?;
         self.kernargs = Some(Kernargs { memory: Held::of(&memory), queue });
         Ok(())
     }

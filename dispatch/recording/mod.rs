@@ -11,9 +11,7 @@ use crate::dispatch::kernel::{HeldLaunch, QueueValues};
 use crate::dispatch::submit::Sealed;
 use crate::dispatch::{Argument, Arguments, Grid, Kernel, LaunchOptions, Submit};
 use crate::hsa::format_as;
-use crate::pools::{
-    Allocation, Allocator, Elements, Held, Placement, Pod, Pool, Source, check_pattern,
-};
+use crate::pools::{Allocator, Elements, Held, Pod, Source, check_pattern};
 use crate::{Error, Result};
 
 /// Launches, copies and fills to [replay](crate::Queue::replay). [`Submit`]'s calls add its steps,
@@ -45,9 +43,7 @@ impl Step {
 impl Recording {
     /// An empty recording for the GPU of `allocator`, whose cache will hold the arguments.
     pub(crate) fn new(allocator: &Allocator) -> Result<Self> {
-        let pool = Pool::for_kernargs(allocator.agent())?;
-        let kernargs = allocator.placed(Placement::from(pool).aligned(Allocation::ALIGNMENT))?;
-        Ok(Self { steps: Vec::new(), encoding: Encoding::new(kernargs) })
+        Ok(Self { steps: Vec::new(), encoding: Encoding::new(allocator)? })
     }
 
     /// The GPU that runs its kernels.

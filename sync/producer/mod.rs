@@ -63,6 +63,8 @@ pub(crate) struct Producer {
     open: Point,
     /// The least acquire fence of the next launch.
     acquire: Scope,
+    /// The least acquire fence of any launch on this GPU.
+    least_acquire: Scope,
     open_epoch: u64,
     /// The last epoch that has a packet, or that a usage record names.
     last_epoch: u64,
@@ -104,6 +106,7 @@ impl<Q: Send + 'static> ProducerWith<Q> {
             timeline: timeline.clone(),
             activity: activity.clone(),
             acquire: Scope::System,
+            least_acquire: if gpu.needs_system_acquire() { Scope::System } else { Scope::None },
             open_epoch: timeline.open_epoch(),
             last_epoch: timeline.open_epoch() - 1,
             has_epoch_launches: false,
@@ -231,10 +234,11 @@ impl Producer {
     pub(crate) fn begin_launches(&mut self, descriptors: &[u64]) -> Scope {
         self.timeline.journal.add_kernels(descriptors);
         self.has_epoch_launches = true;
-        mem::replace(&mut self.acquire, Scope::None)
+        mem::replace(&mut self.acquire, self.least_acquire)
     }
 
-    /// Publishes `packet`. If it `closes` the open epoch, it gets the timeline's signal.
+    /// Adds `packet`, which the next doorbell publishes. If it `closes` the open epoch, it gets the
+    /// timeline's signal.
     ///
     /// # Safety
     ///
@@ -245,7 +249,7 @@ impl Producer {
             packet = packet.barrier(true).release(Scope::System).completion(self.end_epoch());
         }
         // SAFETY: the caller's promise. The timeline's signal outlives the queue.
-        unsafe { self.ring.push_unchecked(packet) };
+        unsafe { self.ring.stage_unchecked(packet) };
         if closes || doorbell == Doorbell::Now {
             self.ring.ring_doorbell();
         }
@@ -254,14 +258,23 @@ impl Producer {
         }
     }
 
-    /// Publishes `packets` together, and leaves the doorbell to the caller.
+    /// Adds `packets`, and leaves the doorbell to the caller.
     ///
     /// # Safety
     ///
     /// As for [`push`](Self::push), for each of them.
     pub(crate) unsafe fn push_all(&mut self, packets: &[Packet]) {
         // SAFETY: the caller's promise.
-        unsafe { self.ring.push_all_unchecked(packets) };
+        packets.iter().for_each(|&packet| _ = unsafe { self.ring.stage_unchecked(packet) });
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Ring::read_back_before_publishing`].
+    #[inline(always)]
+    pub(crate) unsafe fn read_back_at_doorbell(&mut self, address: *mut u8, value: u8) {
+        // SAFETY: the caller's promise.
+        unsafe { self.ring.read_back_before_publishing(address, value) };
     }
 
     pub(crate) fn ring_doorbell(&mut self) {

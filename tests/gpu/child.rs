@@ -60,11 +60,16 @@ impl Child {
 
     /// On the machine that `report` describes.
     pub fn on_reported_machine(report: &str) -> Self {
+        Self::on_reported_machine_with(report, &[])
+    }
+
+    /// The same, with these options of the simulator.
+    pub fn on_reported_machine_with(report: &str, options: &[&str]) -> Self {
         // A child ends without dropping anything, so it must not make a file.
         let file = (!is_child()).then(|| NamedTempFile::new().unwrap());
         file.iter().for_each(|mut file| file.write_all(report.as_bytes()).unwrap());
         let path = file.as_ref().map_or("", |file| file.path().to_str().unwrap());
-        let child = Self::behind(simulator(path, &[]));
+        let child = Self::behind(simulator(path, options));
         Self { _report: file, ..child }
     }
 

@@ -2,7 +2,7 @@
 //! chance, so each wrong client is caught at its first try.
 
 use hsa::Grain;
-use hsa::aql::{Packet, Scope};
+use hsa::aql::{KernelDispatch, Packet, Scope};
 
 use crate::bench::Bench;
 use crate::child::Child;
@@ -19,7 +19,9 @@ tests! {
     a_kernel_needs_an_agent_release_from_the_last,
     a_kernel_needs_an_agent_acquire_after_the_last,
     an_unrelated_kernel_does_not_hide_a_missing_release,
-    a_line_is_64_bytes,
+    arguments_go_stale_like_any_data,
+    a_launch_caches_the_arguments_that_share_its_line,
+    a_line_is_as_long_as_the_machine_says,
     fine_memory_needs_no_fence,
     a_kind_machine_forgives_each_client,
     a_kind_machine_forgives_the_peer,
@@ -52,6 +54,14 @@ fn a_kernel_needs_an_agent_acquire_after_the_last() {
     assert_caught(reread_after_a_kernel, 1);
 }
 
+fn arguments_go_stale_like_any_data() {
+    assert_caught(reuse_argument_space, 1);
+}
+
+fn a_launch_caches_the_arguments_that_share_its_line() {
+    assert_caught(pack_arguments, 1);
+}
+
 fn a_kind_machine_forgives_each_client() {
     assert_forgiven(&[
         hand_to_the_host,
@@ -59,6 +69,8 @@ fn a_kind_machine_forgives_each_client() {
         reread_after_the_host,
         hand_to_a_kernel,
         reread_after_a_kernel,
+        reuse_argument_space,
+        pack_arguments,
     ]);
 }
 
@@ -105,6 +117,34 @@ fn reread_after_the_host(bench: &mut Bench, conduct: Conduct) -> bool {
     out.read() == 1
 }
 
+/// Whether a kernel stores `value`, which the host has just put among its arguments at `block`.
+fn takes_arguments(bench: &mut Bench, block: Address, value: u32, acquire: Scope) -> bool {
+    let out = bench.fine();
+    for (index, word) in [out.0 as u32, (out.0 >> 32) as u32, 0, value].into_iter().enumerate() {
+        block.plus(4 * index).write(word);
+    }
+    let dispatch = KernelDispatch { kernarg_address: block.0, ..bench.dispatch("store", &[], &[]) };
+    bench.run(&[Packet::from(dispatch).acquire(acquire)]);
+    out.read() == value
+}
+
+fn reuse_argument_space(bench: &mut Bench, conduct: Conduct) -> bool {
+    let block = bench.coarse();
+    assert!(takes_arguments(bench, block, 1, Scope::System));
+    takes_arguments(bench, block, 2, conduct.pick(Scope::Agent, Scope::System))
+}
+
+fn pack_arguments(bench: &mut Bench, conduct: Conduct) -> bool {
+    let (first, line) = (bench.coarse(), bench.gpu.cache_line_size().unwrap() as usize);
+    let (second, elsewhere) = (first.plus(conduct.pick(line / 2, line)), bench.fine());
+    // A stale pointer must not fault.
+    second.write(elsewhere.0 as u32);
+    second.plus(4).write((elsewhere.0 >> 32) as u32);
+    second.plus(8).write(0);
+    assert!(takes_arguments(bench, first, 1, Scope::System));
+    takes_arguments(bench, second, 2, Scope::Agent)
+}
+
 fn hand_to_a_kernel(bench: &mut Bench, conduct: Conduct) -> bool {
     let (word, out) = (device_zero(bench), bench.fine());
     bench.run(&[
@@ -140,11 +180,12 @@ fn reread_after_a_kernel(bench: &mut Bench, conduct: Conduct) -> bool {
 }
 
 /// A read brings in its neighbours, which then go stale with it.
-fn a_line_is_64_bytes() {
+fn a_line_is_as_long_as_the_machine_says() {
     alone(|| {
         let mut bench = Bench::new();
         let (line, out) = (bench.coarse(), bench.fine());
-        let words = [line.plus(60), line.plus(64)];
+        let size = bench.gpu.cache_line_size().unwrap() as usize;
+        let words = [line.plus(size - 4), line.plus(size)];
         words.iter().for_each(|word| word.write(1));
         bench.load(line);
         words.iter().for_each(|word| word.write(2));

@@ -42,6 +42,7 @@ fn it_has_a_line_for_each_packet() {
         &[
             "packet 0: dispatch grid=85x9x1 workgroup=17x3x1",
             "barrier=0 acquire=agent release=none",
+            "kernarg_memory=uncached",
         ],
         &["packet 1: barrier-and", fenced],
         &["packet 2: barrier-or", fenced],

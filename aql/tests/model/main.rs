@@ -15,6 +15,7 @@ mod ring;
 mod shared;
 #[path = "../../src/slot.rs"]
 mod slot;
+#[allow(dead_code)]
 #[path = "../../src/stores.rs"]
 mod stores;
 

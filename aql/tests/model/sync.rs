@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 
 pub use loom::cell::UnsafeCell;
 use loom::sync::atomic;
+pub use loom::sync::atomic::fence;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Bug {

@@ -7,7 +7,7 @@
 
 use std::sync::Arc;
 
-use hsa_aql::{BarrierAnd, Packet};
+use hsa_aql::Packet;
 use hsa_sys::hsa_signal_t;
 
 use crate::Result;
@@ -28,11 +28,13 @@ pub(super) struct Pending {
 /// before and after them is on other queues.
 pub(super) struct Encoded {
     pub(super) kernel: Kernel,
-    /// The kernel's dispatch comes last, unless it is timed.
+    /// The kernel's dispatch comes last.
     pub(super) packets: Vec<Packet>,
-    /// It starts with the grid's record.
+    /// It starts with the grid's record, and is written when the launch's queue is known.
     pub(super) memory: Buffer<u8>,
-    /// Where the kernel's arguments start in `memory`. They lack the values of their queue.
+    /// What `memory` is to hold.
+    pub(super) bytes: Vec<u8>,
+    /// Where the kernel's arguments start in `bytes`. They lack the values of their queue.
     pub(super) arguments: usize,
 }
 
@@ -40,7 +42,6 @@ impl Encoded {
     /// Has the kernel's times written to `timer`.
     pub(super) fn time_by(&mut self, timer: hsa_signal_t) {
         self.packets.last_mut().into_iter().for_each(|last| *last = last.completion(timer.handle));
-        self.packets.push(BarrierAnd::default().into());
     }
 }
 

@@ -8,18 +8,20 @@ use super::runner::Runner;
 use super::wave_sync;
 use crate::agents::{Agent, PerAgent};
 use crate::dispatch::kernel::{HeldLaunch, QueueValues};
+use crate::dispatch::queue::KernargUploader;
 use crate::dispatch::queue::raw::allowed_by_environment;
 use crate::dispatch::service_thread::ServiceThread;
 use crate::dispatch::{Grid, Kernel, LaunchError};
 use crate::hsa::{Wait, lock};
-use crate::pools::{Allocator, Pool};
+use crate::pools::Allocator;
 use crate::sync::{Completion, Failure, Join};
 use crate::{Error, Result};
 
 /// The offset of the workgroup count in the device libraries' grid record. For a grid on one GPU
 /// the rest of the record is 0, including the barrier's counter.
 const RECORD_WORKGROUPS: usize = 40;
-/// The kernel changes the record, so it shares no cache line with the arguments.
+/// Every workgroup adds to the record and polls it. So it lies with the arguments, in memory that
+/// the GPU caches, and shares no cache line with them.
 const RECORD_SPACE: usize = 256;
 
 /// Each unfinished launch takes one of the process's 4,096 interrupt events.
@@ -33,7 +35,7 @@ pub(in crate::dispatch::queue) struct CooperativeQueue {
     _thread: ServiceThread,
     runner: Arc<Runner>,
     compute_units: u32,
-    kernargs: Allocator,
+    kernargs: KernargUploader,
     /// The kernel that arms the GPU's hardware barrier, if the device libraries use that barrier.
     arm_barrier: Option<Kernel>,
     /// The ends of its launches, oldest first.
@@ -56,7 +58,7 @@ impl CooperativeQueue {
         let run = move || launches.iter().for_each(|launch| unsafe { own.run(launch) });
         Ok(Self {
             compute_units: gpu.cooperative_compute_units()?,
-            kernargs: Allocator::new(gpu)?.placed(Pool::for_kernargs(gpu)?)?,
+            kernargs: KernargUploader::new(&Allocator::new(gpu)?)?,
             arm_barrier: wave_sync::load(gpu)?,
             unfinished: Mutex::default(),
             _thread: ServiceThread::spawn("hsa-cooperative", run)?,
@@ -104,9 +106,8 @@ impl CooperativeQueue {
         let launches = || arm.iter().chain([launch]);
         let layouts = launches().map(|launch| launch.kernel.kernarg_layout());
         let size: usize = layouts.map(|layout| layout.alignment + layout.size).sum();
-        let mut memory = self.kernargs.zeros::<u8>(RECORD_SPACE + size)?;
-        let record = memory.as_ptr().expose_provenance();
-        let bytes = memory.host_slice_mut()?;
+        let memory = self.kernargs.allocate(RECORD_SPACE + size)?;
+        let (record, mut bytes) = (memory.as_ptr().expose_provenance(), vec![0; memory.len()]);
         bytes[RECORD_WORKGROUPS..][..4].copy_from_slice(&workgroups.to_le_bytes());
         let (mut arguments, mut free) = (0, RECORD_SPACE);
         let packets = launches().map(|launch| {
@@ -116,7 +117,7 @@ impl CooperativeQueue {
             launch.write(&mut bytes[arguments..], block as u64, &QueueValues::default()).into()
         });
         let packets = packets.collect();
-        Ok(Encoded { kernel: launch.kernel.clone(), packets, memory, arguments })
+        Ok(Encoded { kernel: launch.kernel.clone(), packets, memory, bytes, arguments })
     }
 
     /// Runs `launch` when the `earlier` work has finished, or ends it with that work's error.

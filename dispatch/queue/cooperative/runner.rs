@@ -14,7 +14,7 @@ use crate::agents::Agent;
 use crate::dispatch::Kernel;
 use crate::dispatch::hostcall::{Caller, Epilogue, Provided, Services};
 use crate::dispatch::kernel::QueueValues;
-use crate::dispatch::queue::{HardwareQueue, SharedRawQueue};
+use crate::dispatch::queue::{HardwareQueue, KernargUploader, SharedRawQueue};
 use crate::hsa::{Condition, Order, Signal, Wait, lock};
 use crate::pools::Buffer;
 use crate::sync::{Failure, Fault};
@@ -114,18 +114,21 @@ impl Runner {
 
     /// Completes the arguments and the packets for the present target.
     fn encode(&self, encoded: Encoded, job_signal: Arc<Signal>) -> Result<Running> {
-        let Encoded { kernel, mut packets, mut memory, arguments } = encoded;
+        let Encoded { kernel, mut packets, mut memory, mut bytes, arguments } = encoded;
         let (instance, (target, provided)) = (job_signal.instance(), self.prepare(&kernel)?);
         let multigrid_sync = memory.as_ptr().addr() as u64;
         let values = QueueValues { multigrid_sync, ..provided.values(target.queue.values()) };
-        kernel.write_queue_values(&mut memory.host_slice_mut()?[arguments..], &values);
+        kernel.write_queue_values(&mut bytes[arguments..], &values);
+        KernargUploader::write(&mut memory, &bytes)?;
         // After a bad host call on ROCr's queue the kernel goes on, so only the host can end its job.
         let ends_job = self.held.is_some() || !kernel.host_needs().hostcall_buffer;
         let turn = self.held.as_ref().map(|_| Signal::new(instance, 1)).transpose()?;
         let done = if ends_job { job_signal } else { Arc::new(Signal::new(instance, 1)?) };
         packets.splice(..0, turn.iter().map(|turn| barrier(Some(turn))));
         packets.extend(provided.epilogue(&kernel).into_iter().flat_map(Epilogue::commit));
-        packets.last_mut().into_iter().for_each(|last| *last = last.completion(done.raw().handle));
+        // Not on the dispatch, whose signal a profiler raises and lowers later. After a trap the host
+        // zeroes `done` for the packet that holds ROCr's queue, which would miss a passing zero.
+        packets.push(barrier(None).completion(done.raw().handle));
         Ok(Running { target, packets, done, ends_job, turn, _memory: memory })
     }
 

@@ -3,6 +3,7 @@
 mod assignment;
 mod batches;
 mod failures;
+mod kernargs;
 mod model;
 mod options;
 mod pool;
@@ -21,10 +22,11 @@ use hsa::{Arguments, Buffer, Error, FaultKind, Kernel, Queue, Submit};
 use crate::harness::Test;
 use crate::rig::{Gate, Rig, eventually, one, runtime};
 
-pub const MODULES: [&[Test]; 12] = [
+pub const MODULES: [&[Test]; 13] = [
     assignment::TESTS,
     batches::TESTS,
     failures::TESTS,
+    kernargs::TESTS,
     model::TESTS,
     options::TESTS,
     pool::TESTS,

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 const PAGE: usize = super::PAGE as usize;
+/// The smallest line. A GPU with longer ones fills several of these at once.
 const LINE: usize = 64;
 
 /// Whatever is behind a cache. No access crosses a page.
@@ -27,14 +28,18 @@ pub struct Cache {
     pages: BTreeMap<usize, Box<Page>>,
     dirty_pages: BTreeSet<usize>,
     most_pages: usize,
+    /// The bytes that one miss brings in.
+    fill_size: usize,
 }
 
 /// A cache in front of its next level.
 pub struct Front<'a, Next>(pub &'a mut Cache, pub Next);
 
 impl Cache {
-    pub fn new(size: usize) -> Self {
-        Self { pages: BTreeMap::new(), dirty_pages: BTreeSet::new(), most_pages: size / PAGE }
+    pub fn new(size: usize, line_size: usize) -> Self {
+        let (pages, dirty_pages) = Default::default();
+        let fill_size = line_size.clamp(LINE, PAGE).next_power_of_two();
+        Self { pages, dirty_pages, most_pages: size / PAGE, fill_size }
     }
 
     pub fn is_dirty(&self) -> bool {
@@ -97,9 +102,11 @@ impl<Next: Level> Front<'_, Next> {
 impl<Next: Level> Level for Front<'_, Next> {
     fn read(&mut self, address: usize, bytes: &mut [u8]) {
         let start = self.make_room(address);
-        let page = self.0.pages.entry(start).or_insert_with(Page::empty);
+        let (page, size) =
+            (self.0.pages.entry(start).or_insert_with(Page::empty), self.0.fill_size);
         let wanted = address - start..address - start + bytes.len();
-        let missing = bits(lines(wanted.clone())) & !page.filled;
+        let fetched = wanted.start / size * size..wanted.end.next_multiple_of(size);
+        let missing = bits(lines(fetched)) & !page.filled;
         for line in runs(missing).flatten() {
             let mut fresh = [0; LINE];
             self.1.read(start + line * LINE, &mut fresh);
@@ -169,7 +176,7 @@ mod tests {
     fn a_lone_user_sees_no_cache() {
         let mut rng = fastrand::Rng::with_seed(1);
         let mut plain: Vec<u8> = (0..3 * PAGE).map(|_| rng.u8(..)).collect();
-        let (mut memory, mut cache) = (plain.clone(), Cache::new(2 * PAGE));
+        let (mut memory, mut cache) = (plain.clone(), Cache::new(2 * PAGE, 2 * LINE));
         let mut front = Front(&mut cache, &mut memory);
         for _ in 0..20_000 {
             let start = rng.usize(..3 * PAGE);
@@ -196,7 +203,7 @@ mod tests {
 
     #[test]
     fn anothers_bytes_in_a_line_survive_and_are_stale_until_it_is_dropped() {
-        let (mut memory, mut cache) = (vec![0; PAGE], Cache::new(PAGE));
+        let (mut memory, mut cache) = (vec![0; PAGE], Cache::new(PAGE, LINE));
         let mut front = Front(&mut cache, &mut memory);
         let read = |front: &mut Front<'_, _>| {
             let mut bytes = [0; 4];

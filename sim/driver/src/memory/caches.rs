@@ -39,9 +39,9 @@ impl Level for Host {
 }
 
 impl Caches {
-    pub fn new() -> Self {
-        let first = std::array::from_fn(|_| Cache::new(FIRST_LEVEL_SIZE));
-        Self { first, second: Cache::new(SECOND_LEVEL_SIZE), kernels: 0 }
+    pub fn new(line_size: usize) -> Self {
+        let first = std::array::from_fn(|_| Cache::new(FIRST_LEVEL_SIZE, line_size));
+        Self { first, second: Cache::new(SECOND_LEVEL_SIZE, line_size), kernels: 0 }
     }
 
     /// A first level for the next kernel. It avoids those with unreleased writes, and otherwise

@@ -68,7 +68,7 @@ impl Memory {
             large_bar: gpu.model.large_bar,
             hive: gpu.hive,
             page_table: PageTable::default(),
-            caches: Mutex::new(Caches::new()),
+            caches: Mutex::new(Caches::new(gpu.model.cache_line as usize)),
             doorbells: None,
         };
         let host_size: u64 = machine.cpus.iter().map(|cpu| cpu.memory).sum();

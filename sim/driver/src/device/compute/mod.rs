@@ -30,6 +30,7 @@ use crate::chance::Chance;
 use crate::driver::Driver;
 use crate::gpu_clock;
 use crate::kfd::abi;
+use crate::memory::Caching;
 
 const ROUNDS_PER_TURN: usize = 64;
 const MOST_IN_FLIGHT: usize = 16;
@@ -174,7 +175,6 @@ impl PacketProcessor {
         if !self.scratch.secure(turn, &self.ring, need, self.in_flight.is_empty())? {
             return Ok(None);
         }
-        refresh_arguments(turn, packet.kernarg_address, descriptor.kernarg_size());
         // ROCr keeps its own copy kernels in host memory. It reuses their arguments as soon as the
         // read index moves, which the specification does not allow but its firmware does.
         let is_rocrs = !turn.bus.locate(packet.kernel_object, 1, false)?.is_device_memory;
@@ -221,12 +221,13 @@ impl PacketProcessor {
     }
 }
 
-/// A kernel sees the arguments that were written before its packet, whatever its fence and wherever
-/// they are. HIP keeps them in coarse-grained device memory.
-fn refresh_arguments(turn: &mut Turn<'_>, address: u64, size: u32) {
-    // A bad address faults when the kernel reads it, if it does.
-    if let Ok(place) = turn.bus.locate(address, size as usize, false) {
-        turn.caches.invalidate(place.addresses());
+/// What the trace calls the memory at `address`.
+fn kind_of_memory(turn: &mut Turn<'_>, address: u64) -> &'static str {
+    match turn.bus.locate(address, 1, false) {
+        Ok(place) if place.is_device_memory => "device",
+        Ok(place) if place.caching == Caching::None => "uncached",
+        Ok(_) => "cached",
+        Err(_) => "unmapped",
     }
 }
 
@@ -239,12 +240,13 @@ fn observe(turn: &mut Turn<'_>, id: u64, packet: &Packet) -> Result<(), Problem>
     if !is_observed(turn) {
         return Ok(());
     }
-    let name = match packet.body {
-        Body::Dispatch(dispatch) => symbols::kernel_name(&mut turn.bus, dispatch.kernel_object),
-        _ => None,
-    };
-    let kernel = name.as_ref().map_or_else(String::new, |name| format!(" kernel={name}"));
-    turn.trace(format_args!("packet {id}: {packet}{kernel}"));
+    let (mut name, mut details) = (None, String::new());
+    if let Body::Dispatch(dispatch) = packet.body {
+        name = symbols::kernel_name(&mut turn.bus, dispatch.kernel_object);
+        details = format!(" kernarg_memory={}", kind_of_memory(turn, dispatch.kernarg_address));
+        details.extend(name.iter().map(|name| format!(" kernel={name}")));
+    }
+    turn.trace(format_args!("packet {id}: {packet}{details}"));
     let target = name.as_deref().map_or(Target::Compute, Target::Kernel);
     turn.injections.strike(target).map_or(Ok(()), |injection| Err(injection.into()))
 }
