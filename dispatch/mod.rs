@@ -2,6 +2,7 @@
 
 mod arguments;
 mod code_object;
+mod copy;
 mod grid;
 mod hostcall;
 mod kernel;
@@ -20,6 +21,7 @@ pub use code_object::{
     ArgumentInfo, Bundle, BundleEntry, CodeFile, CodeFormat, CodeObject, CodeObjectError,
     Compression, KernelInfo, VariableInfo,
 };
+pub(crate) use copy::forget_blits;
 pub use grid::{Extent, Grid};
 pub use hostcall::{HostCallError, HostCalls, HostFunction};
 pub use kernel::{

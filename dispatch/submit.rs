@@ -2,10 +2,15 @@
 
 use crate::Result;
 use crate::dispatch::{Arguments, Grid, Kernel, LaunchOptions};
-use crate::pools::{Elements, Pod, Source};
+use crate::pools::copy::Plan;
+use crate::pools::{Elements, Origin, Pod, Rect, Source};
 
 /// Keeps other crates from implementing [`Submit`], which will grow.
-pub trait Sealed {}
+pub trait Sealed {
+    /// Submits a copy whose `plan` has been checked to lie within both ends.
+    fn copy_bytes(&mut self, to: &mut Elements<u8>, from: Origin<'_, u8>, plan: Plan)
+    -> Result<()>;
+}
 
 /// Takes launches, copies and fills, each to run after those before it.
 ///
@@ -46,14 +51,31 @@ pub trait Submit: Sealed {
     /// Submits a copy between any two buffers of the same length, or from ordinary host memory,
     /// which the call reads.
     ///
-    /// It blocks only as [`copy_from_async`](Elements::copy_from_async) does, chiefly while the
-    /// GPU has 512 copies in flight, or 28 to 56 copies of 1 MiB or more within its own memory.
+    /// Most copies are launches of a built-in kernel. The others block as
+    /// [`copy_from_async`](Elements::copy_from_async) does, chiefly while the GPU has 512 copies in
+    /// flight or 512 that wait for other work.
     #[doc(alias = "hipMemcpyAsync")]
+    #[inline]
     fn copy<T: Pod>(
         &mut self,
         to: &mut Elements<T>,
         from: &(impl Source<T> + ?Sized),
-    ) -> Result<()>;
+    ) -> Result<()> {
+        let plan = from.origin().plan_to(to)?;
+        from.origin().with_bytes(|from| self.copy_bytes(&mut to.bytes_mut(), from, plan))
+    }
+
+    /// Submits a [`copy`](Self::copy) of a box of elements.
+    #[doc(alias = "hipMemcpy2DAsync", alias = "hipMemcpy3DAsync")]
+    fn copy_rect<T: Pod, const N: usize>(
+        &mut self,
+        to: &mut Elements<T>,
+        from: &(impl Source<T> + ?Sized),
+        rect: Rect<N>,
+    ) -> Result<()> {
+        let plan = rect.plan::<T>(to.len(), from.origin().len())?;
+        from.origin().with_bytes(|from| self.copy_bytes(&mut to.bytes_mut(), from, plan))
+    }
 
     /// Submits a fill of every element with `value`.
     #[doc(alias = "hipMemsetAsync")]

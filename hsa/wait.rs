@@ -83,6 +83,11 @@ impl Wait {
         }
     }
 
+    /// Whether it can give up while a GPU that has had no fault still works.
+    pub(crate) fn has_deadline(self) -> bool {
+        matches!(self.deadline, Deadline::At(_)) || deadline::is_in_force()
+    }
+
     pub(crate) fn is_spinning(self, slice: Slice) -> bool {
         slice.waited < self.spin
     }

@@ -157,6 +157,12 @@ impl Block {
         self.site.gpus.contains(gpu)
     }
 
+    /// Whether the host may use its buffer as [atomics](crate::Elements::atomics).
+    #[inline]
+    pub(crate) fn has_atomics(&self) -> bool {
+        self.site.is_coherent() && !self.slot.is_some_and(|slot| slot.is_staging())
+    }
+
     /// The block that `self` is a part of, or else `self`.
     pub(crate) fn whole(&self) -> &Self {
         if let Backing::Part(whole) = &self.backing { whole.block() } else { self }

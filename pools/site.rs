@@ -60,6 +60,7 @@ impl Site {
     }
 
     /// Whether the host and a running kernel see each other's atomics.
+    #[inline]
     pub(crate) fn is_coherent(&self) -> bool {
         self.cpu.is_some() && self.grain != Grain::Coarse
     }

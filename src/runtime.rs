@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::path::Path;
 
-use crate::dispatch::empty_queue_pools;
+use crate::dispatch::{empty_queue_pools, forget_blits};
 use crate::hsa::process;
 use crate::sync::fault_events;
 use crate::{Agent, Gpu, GpuChoice, Instance, Result, sync};
@@ -57,6 +57,7 @@ impl Runtime {
         if process::leaks_on_drop() {
             return Ok(false);
         }
+        forget_blits();
         sync::settle_threads();
         sync::release_finished();
         // Releasing can leave users' values to be dropped, and those can hold objects to release.

@@ -1,5 +1,6 @@
 //! The end of an epoch or of a job.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::task::Waker;
 
@@ -7,7 +8,7 @@ use super::event::EventTime;
 use super::reactor::Watch;
 use super::timeout::kernels_before;
 use super::{Failure, Fault, Job, Timeline, reactor};
-use crate::hsa::{Condition, Need, Signal, Wait, process};
+use crate::hsa::{Condition, Need, Order, Signal, Wait, process};
 use crate::{Error, Result};
 
 /// The end of some submitted work: launches, a copy or a host callback.
@@ -92,6 +93,18 @@ impl Completion {
             }
             _ => None,
         }
+    }
+
+    /// The `Q` that [submits](Timeline::set_queue) to the work's timeline, and the work's epoch.
+    /// `None` for a job, and for the mere end of an epoch.
+    pub(crate) fn queue<Q: Any + Send + Sync>(&self) -> Option<(Arc<Q>, u64)> {
+        let Work::Epoch(timeline, epoch) = &self.0 else { return None };
+        Some((timeline.queue()?.downcast().ok()?, *epoch))
+    }
+
+    /// Whether the work's signal has fallen, which a reset does not bring about.
+    pub(crate) fn has_fallen(&self) -> bool {
+        self.signal().is_none_or(|signal| signal.load(Order::Acquire) <= 0)
     }
 
     /// Fails if it is known that the work will never finish. A callback's panic is no failure.

@@ -6,8 +6,8 @@ use std::{fmt, ptr};
 use hsa_sys::hsa_signal_t;
 
 use super::completion::Work;
-use super::{Completion, Failure, Fault, Job, Join, Timeline, WorkSet};
-use crate::hsa::{Instance, Order, Signal};
+use super::{Completion, Failure, Fault, Job, Timeline};
+use crate::hsa::Signal;
 use crate::{Error, Result};
 
 /// What some work must wait for.
@@ -18,27 +18,13 @@ pub(crate) struct Prerequisites {
     /// The last epoch that is needed of each queue, directly or through other jobs.
     epochs: Vec<(Arc<Timeline>, u64)>,
     /// The GPU jobs that are needed. A job's own prerequisites are listed only if they can
-    /// fail without that job's GPU being lost.
+    /// fail while that job's own failure state stays clear.
     jobs: Vec<Arc<Job>>,
     /// A job given to `add_for_host` that had already failed: its name and its fault.
     failure: Option<(String, Fault)>,
 }
 
 impl Prerequisites {
-    /// Covers all of `work` with at most `signals` signals. If that is too few, the reactor lowers
-    /// the last signal when the excess work has ended. This does not block.
-    pub(crate) fn within(instance: &Instance, signals: usize, work: &WorkSet) -> Result<Self> {
-        let (mut this, mut work) = (Self::default(), Vec::from_iter(work.iter().cloned()));
-        let excess = if work.len() > signals { work.split_off(signals - 1) } else { Vec::new() };
-        work.iter().try_for_each(|work| this.add(work))?;
-        if !excess.is_empty() {
-            excess.iter().for_each(|work| this.add_for_host(work));
-            this.check()?;
-            this.add_signal(event_after_ends(instance, &excess)?);
-        }
-        Ok(this)
-    }
-
     /// Adds `work`, without waiting. Fails if it is known that it will never finish.
     pub(crate) fn add(&mut self, work: &Completion) -> Result<()> {
         match &work.0 {
@@ -104,8 +90,10 @@ impl Prerequisites {
     fn inherit(&mut self, job: &Arc<Job>, its: &Self) {
         self.failure = self.failure.take().or_else(|| its.failure.clone());
         its.unfinished_epochs().for_each(|(timeline, epoch)| self.add_epoch(timeline, *epoch));
-        let fails_apart = |earlier: &&Arc<Job>| {
-            earlier.gpu().zip(job.gpu()).is_none_or(|(one, other)| !ptr::eq(one, other))
+        let fails_apart = |earlier: &&Arc<Job>| match earlier.gpu().zip(job.gpu()) {
+            Some((one, other)) if job.can_fail_alone() => !one.shares_gpu_with(other),
+            Some((one, other)) => !ptr::eq(one, other),
+            None => true,
         };
         let own = job.gpu().map(|_| job);
         for job in its.jobs.iter().filter(fails_apart).filter(|it| !it.has_succeeded()).chain(own) {
@@ -148,19 +136,6 @@ impl Prerequisites {
         self.epochs.iter().try_for_each(|(timeline, epoch)| timeline.check_epoch(*epoch))?;
         self.jobs.iter().try_for_each(|job| job.outcome())
     }
-}
-
-/// An event that the reactor lowers when all of `work` has ended. A copy that is bound to fail
-/// still touches its buffers until then.
-pub(super) fn event_after_ends(instance: &Instance, work: &[Completion]) -> Result<Arc<Signal>> {
-    let event = Arc::new(Signal::gpu_only(instance, 1)?);
-    let own = event.clone();
-    Join::of(&Vec::from_iter(work.iter().map(Completion::end)))?.then(move |outcome| {
-        if outcome.as_ref().err().and_then(Error::fault).is_none_or(Fault::proves_a_stop) {
-            own.store(0, Order::Release);
-        }
-    });
-    Ok(event)
 }
 
 /// Adds `item` unless `set` already has the same object.

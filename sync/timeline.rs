@@ -4,6 +4,7 @@
 //! bit, a system-scope release, and a [completion signal](super::epoch_signals). So the fall of that
 //! signal says that the epoch has finished, and its writes are visible to every agent.
 
+use std::any::Any;
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
@@ -42,6 +43,7 @@ pub(crate) struct Timeline {
     failure: Arc<Failure>,
     /// Lets waiters close epochs, for as long as the queue exists.
     pub(super) producer: OnceLock<Weak<SpinLock<ProducerWith<dyn Send>>>>,
+    queue: OnceLock<Weak<dyn Any + Send + Sync>>,
     pub(super) journal: Journal,
     /// The threads that may have unfinished work here, each with the epoch of its latest.
     submitters: SpinLock<Vec<(ThreadNumber, u64)>>,
@@ -64,6 +66,7 @@ impl Timeline {
             listened_to: 0.into(),
             failure,
             producer: OnceLock::new(),
+            queue: OnceLock::new(),
             journal,
             submitters: SpinLock::new(Vec::with_capacity(USUAL_THREADS)),
         })?;
@@ -269,6 +272,15 @@ impl Timeline {
         let is_pending = self.signals.lock().time(epoch, time);
         self.close(epoch);
         is_pending
+    }
+
+    /// Lets whoever has a completion of this timeline find `queue`, to submit behind that work.
+    pub(crate) fn set_queue(&self, queue: Weak<impl Any + Send + Sync>) {
+        self.queue.get_or_init(|| queue);
+    }
+
+    pub(super) fn queue(&self) -> Option<Arc<dyn Any + Send + Sync>> {
+        self.queue.get()?.upgrade()
     }
 
     fn producer(&self) -> Option<Arc<SpinLock<ProducerWith<dyn Send>>>> {

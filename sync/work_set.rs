@@ -43,6 +43,15 @@ impl WorkSet {
         self.0.values()
     }
 
+    /// Its one member, if it has no other.
+    pub(crate) fn only(&self) -> Option<&Completion> {
+        self.iter().next().filter(|_| self.0.len() == 1)
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.0.clear();
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -124,9 +124,8 @@ pub unsafe extern "C" fn hsadrv_stream_wait_for(
 /// It can start before this call has returned or set `completion`, and never does if the call
 /// fails. The function and its data must last until it has ended, so wait before a dlclose.
 ///
-/// Callbacks take turns, so one must not wait for later work. It can use host-visible buffers that
-/// no later work has been given, and a copy that would block is refused. The rule for threads holds
-/// there too.
+/// Callbacks take turns, so one must not wait for later work. It can use and copy buffers that
+/// no later work has been given. The rule for threads holds there too.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_call(
     stream: Option<&mut hsadrv_stream_t>,

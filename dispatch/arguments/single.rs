@@ -72,7 +72,7 @@ impl BufferUse {
     }
 
     #[inline(always)]
-    fn of<T>(elements: &Elements<T>, access: Access) -> Self {
+    pub(crate) fn of<T>(elements: &Elements<T>, access: Access) -> Self {
         Self::new(elements.block(), Address::from(elements.as_ptr()).0, elements.size(), access)
     }
 

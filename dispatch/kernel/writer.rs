@@ -30,11 +30,17 @@ impl<'a> ArgumentWriter<'a> {
     #[inline(always)]
     pub fn declare(&mut self, buffers: &impl Buffers) -> Result<(), Box<LaunchError>> {
         for used in buffers.buffers() {
-            match &mut self.0 {
-                Pass::Encode(encoder) => encoder.declare(used)?,
-                Pass::Record(producer) => record(producer, used),
-                Pass::List { buffers, .. } => buffers.push(used),
-            }
+            self.declare_use(used)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn declare_use(&mut self, used: BufferUse) -> Result<(), Box<LaunchError>> {
+        match &mut self.0 {
+            Pass::Encode(encoder) => encoder.declare(used)?,
+            Pass::Record(producer) => record(producer, used),
+            Pass::List { buffers, .. } => buffers.push(used),
         }
         Ok(())
     }

@@ -40,9 +40,6 @@ impl Program {
         let gpu = allocator.agent();
         crate::pools::require_queues(gpu)?;
         externals.prepare(allocator)?;
-        // ROCr loads code through the queue of its copy kernels, and would wait for them with no
-        // deadline.
-        allocator.engine().wait_for_kernels(allocator.wait())?;
         // SAFETY: the caller's promise.
         let (code, executables): (Vec<_>, _) =
             unsafe { choice::load(gpu, file, externals, allocator.timeout()) }?.into_iter().unzip();

@@ -5,12 +5,13 @@ use crate::Result;
 use crate::dispatch::submit::Sealed;
 use crate::dispatch::{Arguments, Grid, Kernel, LaunchOptions, Submit};
 use crate::hsa::process;
-use crate::pools::{Elements, Pod, Source};
+use crate::pools::copy::Plan;
+use crate::pools::{Elements, Origin};
 use crate::sync::Doorbell;
 
 /// Takes work for a queue, and rings the doorbell once, when the batch is dropped.
 ///
-/// The doorbell also rings at a copy, when anyone waits for the work, and each time that a quarter
+/// The doorbell also rings at a large copy, when anyone waits for the work, and each time that a quarter
 /// of the ring has filled. So a batch can be of any length, and cannot keep a waiter waiting.
 #[derive(Debug)]
 #[must_use]
@@ -23,7 +24,17 @@ impl Queue {
     }
 }
 
-impl Sealed for Batch<'_> {}
+impl Sealed for Batch<'_> {
+    #[inline]
+    fn copy_bytes(
+        &mut self,
+        to: &mut Elements<u8>,
+        from: Origin<'_, u8>,
+        plan: Plan,
+    ) -> Result<()> {
+        self.0.submit_copy(to, from, plan, Doorbell::Later)
+    }
+}
 
 impl Submit for Batch<'_> {
     #[inline(always)]
@@ -35,21 +46,13 @@ impl Submit for Batch<'_> {
         arguments: impl Arguments,
         options: LaunchOptions,
     ) -> Result<()> {
-        let launch = Launch { kernel, grid, options, doorbell: Doorbell::Later };
+        let launch = Launch::new(kernel, grid, options, Doorbell::Later);
         // SAFETY: the caller's promise.
         unsafe { self.0.submit_launch(launch, arguments) }
     }
 
-    fn copy<T: Pod>(
-        &mut self,
-        to: &mut Elements<T>,
-        from: &(impl Source<T> + ?Sized),
-    ) -> Result<()> {
-        self.0.copy(to, from)
-    }
-
     fn fill_pattern(&mut self, to: &mut Elements<u8>, pattern: &[u8]) -> Result<()> {
-        self.0.fill_pattern(to, pattern)
+        self.0.submit_fill(to, pattern, Doorbell::Later)
     }
 }
 

@@ -103,7 +103,7 @@ impl Channel {
         let queue = Arc::downgrade(&locked);
         failure.stop_by(move || queue.upgrade().is_some_and(|queue| stop(&queue)));
         let debugs = options.debugs.unwrap_or_else(is_debug_mode_requested);
-        Ok(Arc::new(Self {
+        let this = Arc::new(Self {
             locked,
             timeline,
             gpu: gpu.clone(),
@@ -115,7 +115,9 @@ impl Channel {
             max_kernarg_size,
             cooperative: OnceLock::new(),
             services,
-        }))
+        });
+        this.timeline.set_queue(Arc::downgrade(&this));
+        Ok(this)
     }
 
     /// Whether it is healthy, has room, and all its work has been seen to finish.
@@ -156,9 +158,20 @@ impl Channel {
         &self,
         submitter: &mut Submitter,
         blocks: bool,
+        attempt: impl FnMut(&mut Locked) -> Result<R, Obstacle>,
+    ) -> Result<R> {
+        self.submit_by(submitter, blocks, None, attempt)
+    }
+
+    /// Like [`submit`](Self::submit). A `wait` takes the place of the submitter's timeout.
+    pub(super) fn submit_by<R>(
+        &self,
+        submitter: &mut Submitter,
+        blocks: bool,
+        mut wait: Option<Wait>,
         mut attempt: impl FnMut(&mut Locked) -> Result<R, Obstacle>,
     ) -> Result<R> {
-        let (mut wait, timeout) = (None, submitter.timeout);
+        let timeout = submitter.timeout;
         loop {
             match self.try_submit(submitter, false, &mut attempt) {
                 Ok(done) => return Ok(done),

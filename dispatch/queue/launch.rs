@@ -12,6 +12,7 @@ use super::channel::{Channel, Locked};
 use super::submitter::Submitter;
 use crate::Result;
 use crate::dispatch::arguments::BufferUse;
+use crate::dispatch::copy::Transfer;
 use crate::dispatch::hostcall::{Epilogue, Provided};
 use crate::dispatch::kernel::HeldLaunch;
 use crate::dispatch::{ArgumentWriter, Arguments, Grid, Kernel, LaunchOptions};
@@ -24,6 +25,20 @@ pub(super) struct Launch<'a> {
     pub(super) grid: Grid,
     pub(super) options: LaunchOptions,
     pub(super) doorbell: Doorbell,
+    /// Set for a built-in copy or fill.
+    pub(super) transfer: Option<&'a Transfer>,
+}
+
+impl<'a> Launch<'a> {
+    #[inline(always)]
+    pub(super) fn new(
+        kernel: &'a Kernel,
+        grid: Grid,
+        options: LaunchOptions,
+        doorbell: Doorbell,
+    ) -> Self {
+        Self { kernel, grid, options, doorbell, transfer: None }
+    }
 }
 
 impl Queue {
@@ -58,7 +73,7 @@ impl Queue {
         caller: &Location<'_>,
     ) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.on_best_hardware_queue(|Self { channel, submitter }| unsafe {
+        self.on_best_hardware_queue(|Self { channel, submitter, .. }| unsafe {
             channel.prepare_and_launch(submitter, launch, arguments, caller)
         })
     }
@@ -126,7 +141,7 @@ impl Channel {
     /// As for [`launch_at_once`](Self::launch_at_once). The kernel suits this queue, whose services
     /// have `provided` for it.
     #[inline(always)]
-    unsafe fn attempt_launch(
+    pub(super) unsafe fn attempt_launch(
         &self,
         locked: &mut Locked,
         launch: Launch<'_>,
@@ -135,7 +150,7 @@ impl Channel {
         provided: Option<&Provided>,
         earlier: &mut Option<WorkSet>,
     ) -> Result<(), Obstacle> {
-        let Launch { kernel, grid, options, doorbell } = launch;
+        let Launch { kernel, grid, options, doorbell, transfer } = launch;
         let (producer, queue) = (&mut locked.producer, &mut *locked.queue);
         let (layout, prints) =
             (kernel.kernarg_layout(), provided.is_some() && kernel.host_needs().printf_buffer);
@@ -162,7 +177,7 @@ impl Channel {
             // SAFETY: `arguments` borrows the buffers.
             unsafe { record_without_permits(producer, module, &queue.buffers, earlier) }?;
         }
-        let timer = producer.timer(|| &kernel.info().name)?;
+        let timer = timer_for(producer, kernel, transfer)?;
         dispatch.kernarg_address = queue.kernargs.take(block, layout, producer);
         let overlaps = (options.is_independent || queue.is_shared) && {
             ArgumentWriter::list_buffers(arguments, &mut queue.buffers);
@@ -177,7 +192,9 @@ impl Channel {
         let packet = options.packet(dispatch).acquire(acquire).barrier(!overlaps).completion(timer);
         // The packet that closes an epoch is its last, and has the epoch's signal.
         let can_close = timer == 0 && !prints;
-        let closes = can_close && producer.is_last_launch(options.is_independent);
+        let closes = can_close
+            && (transfer.is_some_and(|it| it.closes)
+                || producer.is_last_launch(options.is_independent));
         // SAFETY: there is room, and the open epoch keeps the code, the buffers and the arguments
         // until it finishes.
         unsafe {
@@ -188,6 +205,22 @@ impl Channel {
             }
         }
         Ok(())
+    }
+}
+
+/// The completion signal that times the next launch for a trace, or 0.
+#[inline(always)]
+pub(super) fn timer_for(
+    producer: &Producer,
+    kernel: &Kernel,
+    transfer: Option<&Transfer>,
+) -> Result<u64, Obstacle> {
+    match transfer {
+        Some(&Transfer { timer: timer @ 1.., .. }) => Ok(timer),
+        _ => producer.timer(move |trace, queue, epoch| match transfer {
+            Some(transfer) => trace.blit(transfer.direction, transfer.bytes, epoch),
+            None => trace.dispatch(&kernel.info().name, &queue.to_string(), epoch),
+        }),
     }
 }
 

@@ -1,9 +1,11 @@
 //! Queues and streams. A launch goes through [`launch`] and the producer to the ring in `hsa-aql`.
 
 mod batch;
+mod blit;
 mod channel;
 mod closer;
 mod cooperative;
+mod copies;
 mod debug;
 mod kernargs;
 mod launch;
@@ -21,6 +23,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use self::batch::Batch;
+pub(crate) use self::blit::{BlitQueue, submit_behind};
 use self::channel::Channel;
 pub(crate) use self::kernargs::{KernargLayout, KernargUploader};
 use self::launch::Launch;
@@ -34,6 +37,7 @@ pub use self::streams::{Stream, Streams};
 use self::submitter::{Sharing, Submitter};
 use crate::Result;
 use crate::agents::Agent;
+use crate::dispatch::copy::Blits;
 use crate::dispatch::{Arguments, Grid, Kernel, Submit};
 use crate::hsa::{Label, format_as, process};
 use crate::pools::{Allocator, Buffer, Pod};
@@ -47,14 +51,18 @@ use crate::sync::{Fault, Timeline};
 pub struct Queue {
     channel: Arc<Channel>,
     submitter: Submitter,
+    /// The GPU's built-in kernels, once a copy or a fill has found them.
+    blits: Option<Arc<Blits>>,
 }
 
 impl Queue {
     pub(crate) fn new(gpu: &Agent, options: &QueueOptions) -> Result<Self> {
-        Ok(Self {
-            channel: Channel::new(gpu, options, options.timeout)?,
-            submitter: Submitter::new(Sharing::None, options.timeout),
-        })
+        let channel = Channel::new(gpu, options, options.timeout)?;
+        Ok(Self::on(channel, Sharing::None, options.timeout))
+    }
+
+    fn on(channel: Arc<Channel>, sharing: Sharing, timeout: Option<Duration>) -> Self {
+        Self { channel, submitter: Submitter::new(sharing, timeout), blits: None }
     }
 
     /// Submits a kernel, to run after this queue's earlier work.
@@ -65,7 +73,7 @@ impl Queue {
     /// kernel is not submitted. In [debug mode](QueueOptions::debug_mode) the call waits for the
     /// kernel, so an error can also come from one that has run.
     ///
-    /// Launches complete in batches, so a wait for one can include later ones on its queue. Call
+    /// Work completes in batches, so a wait for some can include later work on its queue. Call
     /// [`mark`](Self::mark), which ends the batch, before a kernel that waits for the host.
     ///
     /// # Safety

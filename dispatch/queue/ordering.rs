@@ -8,7 +8,8 @@ use crate::Result;
 use crate::dispatch::submit::Sealed;
 use crate::dispatch::{Arguments, Grid, Kernel, LaunchOptions, Submit};
 use crate::hsa::{Signal, Wait, process};
-use crate::pools::{Elements, Pod, Source};
+use crate::pools::copy::Plan;
+use crate::pools::{Elements, Origin};
 use crate::sync::{Completion, Doorbell};
 
 impl Queue {
@@ -53,7 +54,7 @@ impl Queue {
     pub fn wait_for(&mut self, work: &[Completion]) -> Result<()> {
         process::check()?;
         if !work.iter().all(Completion::is_finished) {
-            self.on_best_hardware_queue(|Self { channel, submitter }| {
+            self.on_best_hardware_queue(|Self { channel, submitter, .. }| {
                 channel.submit(submitter, true, |it| it.producer.require(work.iter().cloned()))
             })?;
         }
@@ -67,7 +68,7 @@ impl Queue {
     /// The call blocks only while the queue is full. If that work fails, the signal stays as it is.
     /// A [borrowed](Signal::borrow_raw) signal is used until it has fallen.
     pub fn signal(&mut self, signal: Arc<Signal>) -> Result<()> {
-        self.on_best_hardware_queue(|Self { channel, submitter }| {
+        self.on_best_hardware_queue(|Self { channel, submitter, .. }| {
             channel.submit(submitter, true, |locked| locked.producer.signal(&signal))
         })
     }
@@ -77,8 +78,8 @@ impl Queue {
     /// completion. If the callback panics, a wait for it says so, and later work still runs.
     ///
     /// Callbacks take turns on one thread, and hold up the streams that share their hardware queue.
-    /// So a callback must wait only for work that comes before it. It can use host-visible buffers
-    /// that no later work has been given. A copy that would block is refused.
+    /// So a callback must wait only for work that comes before it. It can use and copy
+    /// buffers that no later work has been given.
     #[doc(alias = "hipLaunchHostFunc")]
     pub fn call(
         &mut self,
@@ -94,7 +95,7 @@ impl Queue {
 
     /// Puts work that runs elsewhere into this queue's order. `start` is given the completion of
     /// the work so far. It returns its own, which comes later unless it had nothing to do.
-    fn run_elsewhere(
+    pub(super) fn run_elsewhere(
         &mut self,
         start: impl FnOnce(&Completion) -> Result<Completion>,
     ) -> Result<Completion> {
@@ -108,7 +109,17 @@ impl Queue {
     }
 }
 
-impl Sealed for Queue {}
+impl Sealed for Queue {
+    #[inline]
+    fn copy_bytes(
+        &mut self,
+        to: &mut Elements<u8>,
+        from: Origin<'_, u8>,
+        plan: Plan,
+    ) -> Result<()> {
+        self.submit_copy(to, from, plan, Doorbell::Now)
+    }
+}
 
 impl Submit for Queue {
     #[inline(always)]
@@ -120,22 +131,12 @@ impl Submit for Queue {
         arguments: impl Arguments,
         options: LaunchOptions,
     ) -> Result<()> {
-        let launch = Launch { kernel, grid, options, doorbell: Doorbell::Now };
+        let launch = Launch::new(kernel, grid, options, Doorbell::Now);
         // SAFETY: the caller's promise.
         unsafe { self.submit_launch(launch, arguments) }
     }
 
-    fn copy<T: Pod>(
-        &mut self,
-        to: &mut Elements<T>,
-        from: &(impl Source<T> + ?Sized),
-    ) -> Result<()> {
-        let wait = self.submitter.timeout.into();
-        self.run_elsewhere(|after| to.copy_from_after(from, after, wait)).map(drop)
-    }
-
     fn fill_pattern(&mut self, to: &mut Elements<u8>, pattern: &[u8]) -> Result<()> {
-        let wait = self.submitter.timeout.into();
-        self.run_elsewhere(|after| to.fill_after(pattern, after, wait)).map(drop)
+        self.submit_fill(to, pattern, Doorbell::Now)
     }
 }

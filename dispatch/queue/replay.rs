@@ -6,11 +6,12 @@ use hsa_aql::Scope;
 
 use super::Queue;
 use super::channel::Locked;
-use super::launch::push_epilogue;
+use super::launch::{push_epilogue, timer_for};
+use crate::dispatch::Recording;
 use crate::dispatch::hostcall::{Epilogue, Provided};
 use crate::dispatch::recording::{Piece, Stretch};
-use crate::dispatch::{Recording, Submit};
 use crate::hsa::process;
+use crate::pools::{Origin, Overwrite};
 use crate::sync::{Doorbell, Obstacle, WorkSet};
 use crate::{Error, Result};
 
@@ -18,12 +19,12 @@ impl Queue {
     /// Submits the steps of `recording`, as a [batch](Self::batch) of the calls that recorded them.
     ///
     /// The recording can be changed, replayed again or dropped at once. The call blocks only while
-    /// the queue is full, or a [copy](Submit::copy) would. If it fails, the steps before the
+    /// the queue is full, or a [copy](crate::Submit::copy) would. If it fails, the steps before the
     /// failure have been submitted.
     ///
     /// # Safety
     ///
-    /// Each launch keeps to the contract of [`launch_with`](Submit::launch_with), with the
+    /// Each launch keeps to the contract of [`launch_with`](crate::Submit::launch_with), with the
     /// arguments that it has now and what its buffers will hold.
     ///
     /// The compiler does not see which buffers the call uses, so the caller upholds the borrow
@@ -64,8 +65,15 @@ impl Queue {
             unsafe {
                 match piece {
                     Piece::Launches(stretch) => batch.0.submit_stretch(stretch, &provided, caller),
-                    Piece::Copy { to, from } => batch.0.copy(to.bytes_mut(), from.bytes()),
-                    Piece::Fill { to, pattern } => batch.0.fill_pattern(to.bytes_mut(), pattern),
+                    Piece::Copy { to, from, plan } => batch.0.submit_copy(
+                        to.bytes_mut(),
+                        Origin::Buffer(from.bytes()),
+                        plan,
+                        Doorbell::Later,
+                    ),
+                    Piece::Fill { to, pattern } => {
+                        batch.0.submit_fill(to.bytes_mut(), pattern, Doorbell::Later)
+                    }
                 }
             }
         })
@@ -80,7 +88,8 @@ impl Queue {
         provided: &Provided,
         caller: &Location<'_>,
     ) -> Result<()> {
-        let Self { channel, submitter } = self;
+        let Self { channel, submitter, .. } = self;
+        let overwrites = stretch.overwrite(&channel.timeline);
         while !stretch.packets().is_empty() {
             let next = if channel.debug_turn.is_some() { stretch.first() } else { stretch };
             let mut earlier = None;
@@ -93,6 +102,7 @@ impl Queue {
                 channel.alone_if_debugging(submitter, next.first_launch(), caller, submit)?;
             stretch = stretch.skip(submitted);
         }
+        overwrites.into_iter().for_each(Overwrite::confirm);
         Ok(())
     }
 }
@@ -116,7 +126,7 @@ unsafe fn attempt_stretch(
     let epilogue = provided.epilogue(kernel);
     producer.make_room(1 + epilogue.as_ref().map_or(0, |_| Epilogue::PACKETS))?;
     producer.record_all(stretch.usages(), earlier)?;
-    let timer = producer.timer(|| &kernel.info().name)?;
+    let timer = timer_for(producer, kernel, stretch.first_transfer())?;
     let most = if producer.is_traced() { 1 } else { producer.room_in_epoch() };
     let count = stretch.packets().len().min(most as usize);
     let (first, rest) = (stretch.packets()[0], &stretch.packets()[1..count]);

@@ -29,10 +29,7 @@ impl SharedQueue {
 
     /// A new stream that keeps to this hardware queue, and so fails with it. It allocates nothing.
     pub fn stream(&self) -> Stream {
-        Queue {
-            channel: self.channel.clone(),
-            submitter: Submitter::new(Sharing::Fixed, self.timeout),
-        }
+        Queue::on(self.channel.clone(), Sharing::Fixed, self.timeout)
     }
 
     /// Submits a kernel, as [`Queue::launch`] does.
@@ -48,7 +45,7 @@ impl SharedQueue {
         arguments: impl Arguments,
     ) -> Result<()> {
         let (options, doorbell) = (LaunchOptions::new(), Doorbell::Now);
-        let launch = Launch { kernel, grid, options, doorbell };
+        let launch = Launch::new(kernel, grid, options, doorbell);
         let (channel, submitter) = (&self.channel, &mut Submitter::of_whole_queue(self.timeout));
         // SAFETY: the caller's promise.
         unsafe {

@@ -86,8 +86,7 @@ impl StreamQueues {
         let is_spare =
             |channel: &Arc<Channel>| Arc::strong_count(channel) == 1 && channel.is_idle();
         self.grow_unless(is_spare)?;
-        let submitter = Submitter::new(Sharing::Among(self.clone()), self.options.timeout);
-        Ok(Queue { channel: self.quietest()?, submitter })
+        Ok(Queue::on(self.quietest()?, Sharing::Among(self.clone()), self.options.timeout))
     }
 
     /// Finds the hardware queue for the next work of `submitter`, which has none on its `present`

@@ -125,9 +125,7 @@ impl Submitter {
 
     /// Lets a stream whose submission was refused look for another hardware queue.
     pub(super) fn give_up_claim(&mut self) {
-        if self.elsewhere.is_finished() {
-            self.claim = NO_EPOCH;
-        }
+        self.claim = NO_EPOCH;
     }
 
     /// Whether it must keep to the hardware queue of `timeline`, its present one.

@@ -13,11 +13,14 @@ use hsa_aql::{Packet, Scope};
 use super::Step;
 use crate::Result;
 use crate::agents::Agent;
+use crate::dispatch::arguments::BufferUse;
+use crate::dispatch::copy::Transfer;
 use crate::dispatch::hostcall::Needs;
 use crate::dispatch::kernel::{HeldLaunch, QueueValues};
 use crate::dispatch::queue::{KernargUploader, Overlap};
-use crate::pools::{Allocator, Held};
-use crate::sync::{Access, Usage};
+use crate::pools::copy::Plan;
+use crate::pools::{Allocator, Held, Overwrite};
+use crate::sync::{Access, Timeline, Usage};
 
 /// Every epoch that holds part of a run records all of the run's uses, so runs are kept short.
 const LONGEST_RUN: usize = 128;
@@ -55,6 +58,8 @@ struct Run {
     prints: bool,
     /// The usage records of its modules and buffers, which its steps keep alive.
     usages: Vec<(NonNull<Usage>, Access)>,
+    /// What its blits replace before any of its launches needs the old bytes.
+    overwritten: Vec<BufferUse>,
 }
 
 // SAFETY: the pointers stand for shared references, and a usage record can be shared.
@@ -69,7 +74,7 @@ struct Kernargs {
 
 pub(crate) enum Piece<'a> {
     Launches(Stretch<'a>),
-    Copy { to: &'a mut Held, from: &'a Held },
+    Copy { to: &'a mut Held, from: &'a Held, plan: Plan },
     Fill { to: &'a mut Held, pattern: &'a [u8] },
 }
 
@@ -142,9 +147,9 @@ impl Encoding {
         while let Some(step) = steps.get_mut(next) {
             next += 1;
             visit(match step {
-                Step::Copy { to, from } => Piece::Copy { to, from },
+                Step::Copy { to, from, plan } => Piece::Copy { to, from, plan: *plan },
                 Step::Fill { to, pattern } => Piece::Fill { to, pattern },
-                Step::Launch(..) => {
+                Step::Launch(..) | Step::Blit { .. } => {
                     let run = runs.next().expect("each launch is in a run");
                     let launches = launched..launched + run.steps.len();
                     (next, launched) = (run.steps.end, launches.end);
@@ -176,6 +181,9 @@ impl Outline {
                 known.clear();
             }
             let run = outline.runs.last_mut().expect("a run was pushed above if there was none");
+            if let Step::Blit { overwrites: true, .. } = step {
+                run.add_overwrite(launch.buffers()[0], &steps[run.steps.clone()]);
+            }
             run.add(launch, &mut known);
 
             let id = index as u64;
@@ -195,6 +203,14 @@ impl Outline {
 }
 
 impl Run {
+    fn add_overwrite(&mut self, written: BufferUse, earlier: &[Step]) {
+        let (range, launches) = (written.range(), earlier.iter().filter_map(Step::launch));
+        let meets = |used: &BufferUse| used.address < range.end && range.start < used.range().end;
+        if !launches.flat_map(|(launch, _)| launch.buffers()).any(meets) {
+            self.overwritten.push(written);
+        }
+    }
+
     fn add(&mut self, launch: &HeldLaunch, known: &mut HashMap<NonNull<Usage>, usize>) {
         self.steps.end += 1;
         for (usage, access) in launch.usages() {
@@ -218,6 +234,19 @@ impl<'a> Stretch<'a> {
 
     pub(crate) fn first_launch(self) -> &'a HeldLaunch {
         self.steps[0].launch().expect("a run has only launches").0
+    }
+
+    pub(crate) fn first_transfer(self) -> Option<&'a Transfer> {
+        if let Step::Blit { transfer, .. } = &self.steps[0] { Some(transfer) } else { None }
+    }
+
+    /// Lets its whole run make good the failed writes of other queues than that of `timeline`.
+    pub(crate) fn overwrite(self, timeline: &Timeline) -> Vec<Overwrite> {
+        // SAFETY: the steps hold the buffers.
+        let blocks =
+            self.run.overwritten.iter().map(|used| (unsafe { used.block() }, used.range()));
+        let shared = blocks.filter(|(block, _)| !block.usage.is_only_on(timeline));
+        shared.map(|(block, addresses)| block.overwrite(&addresses)).collect()
     }
 
     /// What its whole run uses.

@@ -1,17 +1,20 @@
 //! Work that is checked once and submitted many times.
 
+mod copies;
 mod encoding;
 
 use self::encoding::Encoding;
 pub(crate) use self::encoding::{Piece, Stretch};
 
 use crate::agents::Agent;
+use crate::dispatch::copy::Transfer;
 use crate::dispatch::hostcall::Needs;
 use crate::dispatch::kernel::{HeldLaunch, QueueValues};
 use crate::dispatch::submit::Sealed;
 use crate::dispatch::{Argument, Arguments, Grid, Kernel, LaunchOptions, Submit};
 use crate::hsa::format_as;
-use crate::pools::{Allocator, Elements, Held, Pod, Source, check_pattern};
+use crate::pools::copy::Plan;
+use crate::pools::{Allocator, Elements, Held, Origin};
 use crate::{Error, Result};
 
 /// Launches, copies and fills to [replay](crate::Queue::replay). [`Submit`]'s calls add its steps,
@@ -30,13 +33,30 @@ pub struct Recording {
 /// One recorded call, with all that it refers to.
 enum Step {
     Launch(HeldLaunch, LaunchOptions),
-    Copy { to: Held, from: Held },
-    Fill { to: Held, pattern: Box<[u8]> },
+    /// A copy or a fill that is one launch. It `overwrites` if it replaces all of its first buffer.
+    Blit {
+        launch: HeldLaunch,
+        transfer: Transfer,
+        overwrites: bool,
+    },
+    Copy {
+        to: Held,
+        from: Held,
+        plan: Plan,
+    },
+    Fill {
+        to: Held,
+        pattern: Box<[u8]>,
+    },
 }
 
 impl Step {
     fn launch(&self) -> Option<(&HeldLaunch, LaunchOptions)> {
-        if let Self::Launch(launch, options) = self { Some((launch, *options)) } else { None }
+        match self {
+            Self::Launch(launch, options) => Some((launch, *options)),
+            Self::Blit { launch, .. } => Some((launch, LaunchOptions::new())),
+            Self::Copy { .. } | Self::Fill { .. } => None,
+        }
     }
 }
 
@@ -121,7 +141,17 @@ impl Cursor<'_> {
     }
 }
 
-impl Sealed for Cursor<'_> {}
+impl Sealed for Cursor<'_> {
+    #[inline]
+    fn copy_bytes(
+        &mut self,
+        to: &mut Elements<u8>,
+        from: Origin<'_, u8>,
+        plan: Plan,
+    ) -> Result<()> {
+        self.put(self.recording.copy_step(to, from, plan)?)
+    }
+}
 
 impl Submit for Cursor<'_> {
     unsafe fn launch_with(
@@ -135,21 +165,22 @@ impl Submit for Cursor<'_> {
         self.put(Step::Launch(HeldLaunch::new(kernel, grid, &arguments)?, options))
     }
 
-    fn copy<T: Pod>(
-        &mut self,
-        to: &mut Elements<T>,
-        from: &(impl Source<T> + ?Sized),
-    ) -> Result<()> {
-        self.put(Step::Copy { from: Held::source(to, from)?, to: Held::of(to) })
-    }
-
     fn fill_pattern(&mut self, to: &mut Elements<u8>, pattern: &[u8]) -> Result<()> {
-        check_pattern(pattern, to.len())?;
-        self.put(Step::Fill { to: Held::of(to), pattern: pattern.into() })
+        self.put(self.recording.fill_step(to, pattern)?)
     }
 }
 
-impl Sealed for Recording {}
+impl Sealed for Recording {
+    #[inline]
+    fn copy_bytes(
+        &mut self,
+        to: &mut Elements<u8>,
+        from: Origin<'_, u8>,
+        plan: Plan,
+    ) -> Result<()> {
+        self.end().copy_bytes(to, from, plan)
+    }
+}
 
 impl Submit for Recording {
     unsafe fn launch_with(
@@ -161,14 +192,6 @@ impl Submit for Recording {
     ) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.end().launch_with(kernel, grid, arguments, options) }
-    }
-
-    fn copy<T: Pod>(
-        &mut self,
-        to: &mut Elements<T>,
-        from: &(impl Source<T> + ?Sized),
-    ) -> Result<()> {
-        self.end().copy(to, from)
     }
 
     fn fill_pattern(&mut self, to: &mut Elements<u8>, pattern: &[u8]) -> Result<()> {

@@ -10,13 +10,14 @@ use std::time::Duration;
 
 use bytemuck::Pod;
 
+pub(super) use self::pin::Lock;
 use self::untracked::Untracked;
 use crate::agents::Agent;
 use crate::hsa::{Wait, format_as, lock, process};
 use crate::pools::cache::{Fit, Heap, Request};
 use crate::pools::copy::{Engine, Pace};
 use crate::pools::site::Site;
-use crate::pools::{Block, Buffer, Grain, MemoryCache, Placement, Pool, Protection, Source};
+use crate::pools::{Block, Buffer, Grain, MemoryCache, Placement, Pool, Protection};
 use crate::sync::Timeline;
 use crate::{Error, Result};
 
@@ -101,26 +102,6 @@ impl Allocator {
     /// Whether its memory can lie between guard pages.
     pub(crate) fn can_fence(&self) -> Result<bool> {
         self.0.heap.can_fence()
-    }
-
-    /// A buffer of `len` zeros.
-    pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
-        self.uninit(len)?.init_zeroed()
-    }
-
-    /// A buffer of `len` copies of `value`.
-    pub fn filled<T: Pod>(&self, len: usize, value: T) -> Result<Buffer<T>> {
-        self.uninit(len)?.init_filled(value)
-    }
-
-    /// A buffer that holds a copy of `data`.
-    pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
-        self.copy_of(data)
-    }
-
-    /// A buffer that holds a copy of `source`, which can be a buffer of any GPU.
-    pub fn copy_of<T: Pod>(&self, source: &(impl Source<T> + ?Sized)) -> Result<Buffer<T>> {
-        self.uninit(source.origin().len())?.init_from(source)
     }
 
     /// A buffer of `len` elements for a kernel to write. No work uses its memory.
@@ -235,7 +216,7 @@ impl Allocator {
         &self.0.heap.site.gpus
     }
 
-    pub(crate) fn engine(&self) -> &Engine {
+    pub(crate) fn engine(&self) -> &Arc<Engine> {
         &self.0.engine
     }
 

@@ -61,7 +61,7 @@ impl<O: Send> Drop for AliasableBox<O> {
 }
 
 /// Host pages that ROCr has mapped for GPUs.
-struct Lock {
+pub(in crate::pools) struct Lock {
     gpu: Agent,
     host_address: usize,
 }
@@ -120,7 +120,11 @@ impl Allocator {
         Ok(self.pin(map)?)
     }
 
-    fn lock(&self, host: NonNull<u8>, bytes: usize) -> Result<(Box<Block>, Option<Lock>)> {
+    pub(in crate::pools) fn lock(
+        &self,
+        host: NonNull<u8>,
+        bytes: usize,
+    ) -> Result<(Box<Block>, Option<Lock>)> {
         let _call = process::Call::begin()?;
         let gpu = self.agent();
         let mut handles: Vec<_> = self.gpus().iter().map(Agent::raw).collect();

@@ -142,14 +142,6 @@ impl<T> Elements<T> {
         Ok(())
     }
 
-    /// Notes that every element is about to be replaced, so that a failed write no longer matters.
-    pub(crate) fn overwrite(&mut self) {
-        let whole = self.block().whole();
-        let start = whole.address.addr().get() as u64;
-        let extent = start..start + whole.registration.size() as u64;
-        self.block().usage.overwrite(&self.addresses(), &extent);
-    }
-
     #[inline(always)]
     pub(crate) fn block(&self) -> &Block {
         // SAFETY: the buffer that owns the block is borrowed for as long as `self` is.

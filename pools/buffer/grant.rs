@@ -8,6 +8,7 @@ use crate::Result;
 use crate::agents::Agent;
 use crate::hsa::process;
 use crate::pools::block::{Backing, no_late_grant};
+use crate::pools::copy::{self, Pace, Plan};
 
 impl<T> Buffer<T> {
     /// Lets the kernels of `peer` use the buffer too. Earlier grants stay, and no other buffer is
@@ -55,8 +56,12 @@ impl<T> Buffer<T> {
 
     /// Moves into `home`, which is as long and from the same cache.
     fn move_to(&mut self, mut home: Buffer<MaybeUninit<T>>) -> Result<()> {
-        // SAFETY: the bytes go from one buffer to another, and the host never sees them.
-        unsafe { home.raw_bytes_mut().copy_from(&self.raw_bytes_mut()) }?;
+        let (plan, pace) = (Plan::linear(self.size()), Pace::blocking(self.allocator().wait()));
+        if !plan.is_empty() {
+            // SAFETY: the bytes go from one buffer to another, and the host never sees them.
+            let (to, from) = unsafe { (&mut home.raw_bytes_mut(), &self.raw_bytes_mut()) };
+            copy::between(to, from, plan, pace)?.wait(pace.wait)?;
+        }
         // Otherwise its clones, and whatever else its allocator makes, would inherit its grants.
         home.block_mut().allocator = Some(self.allocator().clone());
         home.set_label(self.label().unwrap_or_default());

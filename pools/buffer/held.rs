@@ -5,10 +5,7 @@ use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::Ordering;
 
-use bytemuck::Pod;
-
-use super::copies::check_lengths;
-use super::{Buffer, Elements, Origin, Source, View};
+use super::{Buffer, Elements, View};
 use crate::Result;
 use crate::pools::{Block, BufferError};
 
@@ -36,20 +33,6 @@ impl Held {
         let start = elements.as_ptr().expose_provenance() as u64;
         // SAFETY: these are the elements' own block and bytes.
         unsafe { Self::new(elements.block(), start..start + elements.size() as u64) }
-    }
-
-    /// Holds the source of a copy to `to`. Ordinary memory is read now, into pinned memory.
-    pub(crate) fn source<T: Pod>(
-        to: &Elements<T>,
-        from: &(impl Source<T> + ?Sized),
-    ) -> Result<Self> {
-        check_lengths(to.len(), from.origin().len())?;
-        Ok(match from.origin() {
-            Origin::Buffer(elements) => Self::of(elements),
-            Origin::Heap(data) => {
-                Self::of(&to.allocator().staging(to.allocator().agent())?.upload(data)?)
-            }
-        })
     }
 
     pub(crate) fn block(&self) -> &Block {

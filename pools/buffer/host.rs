@@ -67,27 +67,6 @@ impl<T: Pod> Elements<T> {
         Ok(elements)
     }
 
-    /// Shows `read` the elements: in place if they are host-visible, and otherwise a copy.
-    pub fn inspect<R>(&self, read: impl FnOnce(&[T]) -> R) -> Result<R> {
-        if self.is_host_visible() {
-            return self.unless_wiped(read(self.host_slice()?));
-        }
-        Ok(read(&self.to_vec()?))
-    }
-
-    /// Lets `change` write the elements: in place if they are host-visible, and otherwise in a copy
-    /// that is then written back.
-    pub fn modify<R>(&mut self, change: impl FnOnce(&mut [T]) -> R) -> Result<R> {
-        if self.is_host_visible() {
-            let result = change(self.host_slice_mut()?);
-            return self.unless_wiped(result);
-        }
-        let mut copy = self.to_vec()?;
-        let result = change(&mut copy);
-        self.copy_from(&copy)?;
-        Ok(result)
-    }
-
     pub(crate) fn host_slice_by(&self, wait: Wait) -> Result<&[T]> {
         let start = self.require_host_ptr()?;
         self.wait_for_conflicts(Access::Read, wait)?;
@@ -136,7 +115,7 @@ impl<T: AtomicInteger> Elements<T> {
         if !block.site.is_coherent() {
             return Err(BufferError::NotCoherent { memory: block.site.to_string() }.into());
         }
-        block.usage.wait_for_jobs(self.allocator().wait())?;
+        block.usage.wait_for_copies(self.allocator().wait())?;
         let start = self.unless_wiped(self.require_host_ptr()?)?;
         // SAFETY: the CPU reaches these elements, which have the atomics' layout. The unique borrow
         // shuts out copies and the host's plain accesses, and atomics may change at any time.

@@ -1,6 +1,5 @@
 //! Typed memory that knows which work is using it.
 
-mod copies;
 mod elements;
 mod error;
 mod grant;
@@ -8,6 +7,7 @@ mod held;
 mod host;
 mod label;
 mod lend;
+mod overwrite;
 mod parts;
 mod slice;
 mod source;
@@ -25,6 +25,7 @@ use self::elements::View;
 pub use self::error::BufferError;
 pub(crate) use self::held::Held;
 pub use self::host::AtomicInteger;
+pub(crate) use self::overwrite::Overwrite;
 pub use self::parts::PartMut;
 pub use self::slice::{Slice, SliceMut};
 pub(crate) use self::source::Origin;
@@ -97,11 +98,6 @@ impl<T> Buffer<T> {
 }
 
 impl<T: Pod> Buffer<T> {
-    /// A copy of the buffer, from its [`allocator`](Elements::allocator).
-    pub fn try_clone(&self) -> Result<Self> {
-        self.allocator().copy_of(self)
-    }
-
     /// The same bytes as another type, if they make whole and aligned elements of it.
     pub fn into_cast<U: Pod>(self) -> Result<Buffer<U>, Rejected<Self>> {
         match self.cast::<U>().map(|slice| slice.len()) {

@@ -51,7 +51,7 @@ impl<T> Elements<T> {
     }
 
     #[inline(always)]
-    pub(super) fn check_range(&self, range: impl RangeBounds<usize>) -> Result<Range<usize>> {
+    pub(crate) fn check_range(&self, range: impl RangeBounds<usize>) -> Result<Range<usize>> {
         // Wider than an index, so that `..=usize::MAX` is out of range like any other.
         let start = match range.start_bound() {
             Bound::Included(&start) => start as u128,

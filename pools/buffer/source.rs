@@ -1,6 +1,9 @@
 //! What can be copied from.
 
-use super::{Buffer, Elements, PartMut, Slice, SliceMut};
+use bytemuck::Pod;
+
+use super::{Buffer, BufferError, Elements, PartMut, Slice, SliceMut};
+use crate::pools::copy::Plan;
 
 /// The source of a copy: a slice, array or `Vec` of the host's, or any range of any GPU's buffer.
 pub trait Source<T>: HasOrigin<T> {}
@@ -13,7 +16,7 @@ pub trait HasOrigin<T> {
 }
 
 /// A source without its type.
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 pub enum Origin<'a, T> {
     Heap(&'a [T]),
     Buffer(&'a Elements<T>),
@@ -48,4 +51,23 @@ sources! {
     Buffer: [T] Slice<'_, T>;
     Buffer: [T] SliceMut<'_, T>;
     Buffer: [T] PartMut<'_, T>;
+}
+
+impl<T: Pod> Origin<'_, T> {
+    /// Shows `visit` the same source as bytes.
+    #[inline]
+    pub(crate) fn with_bytes<R>(self, visit: impl FnOnce(Origin<'_, u8>) -> R) -> R {
+        match self {
+            Self::Heap(data) => visit(Origin::Heap(bytemuck::cast_slice(data))),
+            Self::Buffer(elements) => visit(Origin::Buffer(&elements.bytes())),
+        }
+    }
+
+    /// The copy of all of it to `to`, which must be as long.
+    #[inline]
+    pub(crate) fn plan_to(self, to: &Elements<T>) -> Result<Plan, BufferError> {
+        let (from, len) = (self.len(), to.len());
+        let mismatch = BufferError::LengthMismatch { from, to: len };
+        if from == len { Ok(Plan::linear(to.size())) } else { Err(mismatch) }
+    }
 }

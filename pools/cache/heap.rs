@@ -75,6 +75,13 @@ impl Drop for Span {
     }
 }
 
+impl Slot {
+    #[inline]
+    pub(crate) fn is_staging(&self) -> bool {
+        self.side == Side::Staging
+    }
+}
+
 /// The source of one site's blocks.
 #[derive(Debug)]
 pub(crate) struct Heap {

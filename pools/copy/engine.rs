@@ -2,8 +2,9 @@
 //!
 //! **Threads.** There is one `Engine` for each GPU in the process. Nobody waits under its lock.
 //!
-//! **Order.** Each copy waits on the device for the work that conflicts with its two ends. An
-//! engine runs its copies in turn, so one that waits holds up those behind it.
+//! **Order.** An engine runs its copies in turn, so on the device a copy waits only for copies that
+//! ROCr already has. For other work a blocking call waits on the host, and any other call
+//! [defers](super::deferral) its copy.
 //!
 //! **Back-pressure.** Only as many copies are in [flight](super::flight) as are sure to fit ROCr's
 //! rings. The next copy waits here for the oldest.
@@ -11,31 +12,34 @@
 use std::convert::Infallible;
 use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
 
-use hsa_sys::hsa_signal_t;
-
-use super::Pace;
+use super::deferral::abandon_after;
 use super::flight::{InFlight, KernelRule, Load, MOST_BYTES, MOST_PREREQUISITES};
 use super::plan::Plan;
+use super::raw_copy::RawCopy;
 use super::raw_rect::RawRect;
+use super::{Pace, direction};
 use crate::agents::{Agent, PerAgent};
-use crate::hsa::{Status, Wait, call, lock, process};
+use crate::hsa::{Signal, Wait, lock, process};
 use crate::pools::shortage::{retry_if_refused, retry_without_caches};
-use crate::pools::{Elements, require_queues};
-use crate::sync::{Access, Activity, Completion, Job, Prerequisites, WorkSet};
+use crate::pools::{Block, Elements, require_queues};
+use crate::sync::{Access, Activity, Completion, Job, Join, Prerequisites, WorkSet};
 use crate::{Error, Result, sync};
 
 static ENGINES: PerAgent<Engine> = PerAgent::new();
 
 pub(crate) struct Engine {
     gpu: Agent,
-    name: Arc<str>,
-    activity: Arc<Activity>,
+    pub(super) name: Arc<str>,
+    pub(super) activity: Arc<Activity>,
     /// Set once [`require_queues`] has succeeded.
     rule: OnceLock<KernelRule>,
     has_run_kernels: AtomicBool,
     in_flight: Mutex<InFlight>,
+    /// The ends of the deferred copies, oldest first.
+    pub(super) deferred: Mutex<Vec<Completion>>,
 }
 
 /// Both ends of a copy. They may be the same buffer.
@@ -46,13 +50,47 @@ struct Ends<'a> {
     pace: Pace<'a>,
 }
 
+impl<'a> Ends<'a> {
+    fn uses(self) -> impl Iterator<Item = (&'a Block, Access)> {
+        [(self.from.block(), Access::Read), (self.to.block(), Access::Write)].into_iter()
+    }
+
+    fn direction(self) -> &'static str {
+        direction(&self.to.block().site, Some(&self.from.block().site))
+    }
+}
+
+/// A copy whose buffers its job keeps, and what it takes of ROCr's rings.
+struct Order {
+    raw: RawCopy,
+    by_kernel: bool,
+    load: Load,
+    /// The copies that it waits for on the device.
+    follows: Vec<Completion>,
+}
+
+impl Order {
+    fn prerequisites(&self) -> Result<Prerequisites> {
+        let mut after = Prerequisites::default();
+        self.follows.iter().try_for_each(|copy| after.add(copy)).map(|()| after)
+    }
+}
+
 impl Engine {
     pub(crate) fn of(gpu: &Agent) -> Arc<Self> {
         let Ok(engine) = ENGINES.get_or_make(gpu, || {
             let (gpu, name) = (gpu.clone(), format!("a copy on {gpu}").into());
-            let (rule, has_run_kernels, in_flight) = Default::default();
+            let (rule, has_run_kernels, in_flight, deferred) = Default::default();
             let activity = gpu.activity();
-            Ok::<_, Infallible>(Self { gpu, name, activity, rule, has_run_kernels, in_flight })
+            Ok::<_, Infallible>(Self {
+                gpu,
+                name,
+                activity,
+                rule,
+                has_run_kernels,
+                in_flight,
+                deferred,
+            })
         });
         engine
     }
@@ -62,7 +100,7 @@ impl Engine {
     }
 
     /// Fails if the GPU is lost.
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         self.activity.check()
     }
 
@@ -74,8 +112,8 @@ impl Engine {
     }
 
     /// Starts a copy that is not empty. It waits only while too many are in flight.
-    pub(super) fn copy(
-        &self,
+    pub(crate) fn copy(
+        self: &Arc<Self>,
         to: &mut Elements<u8>,
         from: &Elements<u8>,
         plan: Plan,
@@ -85,8 +123,8 @@ impl Engine {
     }
 
     /// Like [`copy`](Self::copy), between two ranges of one buffer, which do not overlap.
-    pub(super) fn copy_within(
-        &self,
+    pub(crate) fn copy_within(
+        self: &Arc<Self>,
         both: &mut Elements<u8>,
         plan: Plan,
         pace: Pace<'_>,
@@ -94,16 +132,10 @@ impl Engine {
         self.start_box(Ends { to: both, from: both, pace }, plan)
     }
 
-    /// Waits for the copies that run as kernels.
-    pub(crate) fn wait_for_kernels(&self, wait: Wait) -> Result<()> {
-        let last = lock(&self.in_flight).last_kernel();
-        last.map_or(Ok(()), |job| job.end().wait(wait))
-    }
-
     /// A box that the engine refuses is tried in planes, then in parts whose pitches are multiples
     /// of 4, then in rows. Each part writes the destination, so the last to start is the last to
     /// end.
-    fn start_box(&self, ends: Ends<'_>, plan: Plan) -> Result<Completion> {
+    fn start_box(self: &Arc<Self>, ends: Ends<'_>, plan: Plan) -> Result<Completion> {
         assert!(plan.end(plan.to) <= ends.to.len() && plan.end(plan.from) <= ends.from.len());
         assert!(self.reaches(ends.to) && self.reaches(ends.from));
         if let Some(started) = self.start(ends, plan)? {
@@ -129,125 +161,127 @@ impl Engine {
         Ok(last)
     }
 
-    /// Starts one ROCr copy, or returns `None` if ROCr does not accept this box.
-    fn start(&self, ends: Ends<'_>, plan: Plan) -> Result<Option<Completion>> {
-        let (gpu, rule) = (&self.gpu, self.rule()?);
-        if plan.width > MOST_BYTES {
-            return Ok(None);
+    /// Starts one ROCr copy, or returns `None` if ROCr does not accept this box. The copy goes on both
+    /// buffers' usage records, so that they keep their memory until it has ended.
+    fn start(self: &Arc<Self>, ends: Ends<'_>, plan: Plan) -> Result<Option<Completion>> {
+        self.check()?;
+        let (Ends { to, from, pace }, rule) = (ends, self.rule()?);
+        let raw = RawCopy::new(&self.gpu, rule, [to, from], plan);
+        let Some(raw) = raw.filter(|_| plan.width <= MOST_BYTES) else { return Ok(None) };
+        let conflicts = from.conflicts(Access::Read).into_iter().chain(to.conflicts(Access::Write));
+        let earlier = WorkSet::from_iter(conflicts.chain([pace.after.clone()]));
+        let (mut follows, mut gates) = (Vec::new(), Vec::new());
+        for work in earlier.iter() {
+            work.check()?;
+            match work.handover().filter(|_| follows.len() < MOST_PREREQUISITES) {
+                Some(handover) => {
+                    follows.push(work.clone());
+                    gates.push(handover.clone());
+                }
+                None => gates.push(work.clone()),
+            }
         }
-        if !plan.is_linear() {
-            let Some(rect) = RawRect::new(ends.to, ends.from, plan).filter(|_| !rule.always) else {
-                return Ok(None);
-            };
-            // SAFETY: `start_box` has checked that this GPU reaches the box at both ends, and
-            // `track` orders the copy and keeps them.
-            let submit = |after: &_, done| unsafe { rect.submit(gpu, after, done) };
-            return match self.track(ends, plan, false, submit) {
+        if pace.blocks {
+            gates.iter().try_for_each(|gate| gate.wait(pace.wait))?;
+        }
+        let by_kernel = raw.is_by_kernel(rule);
+        let order =
+            Order { raw, by_kernel, load: Load::of(plan, by_kernel, follows.len()), follows };
+        if gates.iter().all(Completion::is_finished) {
+            return match self.submit_now(ends, plan, &order, &earlier) {
                 Err(Error::Call { call: RawRect::CALL, .. }) => Ok(None),
                 outcome => outcome.map(Some),
             };
         }
-
-        let (to_agent, from_agent) = self.agents(ends);
-        let (to, from) = (plan.to.start(ends.to).cast(), plan.from.start(ends.from).cast());
-        let bytes = plan.width;
-        let by_kernel = rule.always
-            || to_agent == from_agent && bytes >= rule.local_bytes
-            || rule.between_gpus
-                && to_agent != from_agent
-                && to_agent.is_gpu()
-                && from_agent.is_gpu();
-        let submit = |after: &Prerequisites, done| {
-            let (count, list) = (after.count(), after.as_ptr());
-            let (to_agent, from_agent) = (to_agent.raw(), from_agent.raw());
-            // SAFETY: `start_box` has checked that this GPU reaches the bytes at both ends, and
-            // `track` orders the copy and keeps them.
-            let outcome = unsafe {
-                call!(
-                    gpu,
-                    hsa_amd_memory_async_copy(
-                        to, to_agent, from, from_agent, bytes, count, list, done
-                    )
-                )
-            };
-            outcome.map_err(|error| self.explain(error, bytes))
-        };
-        let attempt = || self.track(ends, plan, by_kernel, submit);
-        // ROCr makes the queue of its copy kernels at their first use.
-        match by_kernel && !self.has_run_kernels.swap(true, Ordering::Relaxed) {
-            true => retry_without_caches(gpu, ends.pace.wait, attempt).map(Some),
-            false => retry_if_refused(gpu, ends.pace.wait, attempt).map(Some),
+        let deferral = self.defer(ends.uses(), earlier, &gates, true, pace.wait)?;
+        let (this, job, done) = (self.clone(), deferral.job().clone(), deferral.signal().clone());
+        if let Some(trace) = self.activity.trace() {
+            trace.copy(ends.direction(), plan.bytes(), &job, done.clone());
         }
+        Ok(Some(deferral.then(move |earlier| this.hand_over(order, job, done, earlier))))
     }
 
-    /// The agents that make ROCr choose the right engine of this GPU: it gives a copy to the
-    /// source's agent if that is a GPU, and picks the engine by the other.
-    fn agents<'a>(&'a self, ends: Ends<'a>) -> (&'a Agent, &'a Agent) {
-        let (to, from) = (&ends.to.block().site, &ends.from.block().site);
-        match (to.is_on_host, from.is_on_host) {
-            (false, true) => (&self.gpu, &from.owner),
-            (false, false) if to.owner == self.gpu => (&from.owner, &self.gpu),
-            _ => (&to.owner, &self.gpu),
-        }
-    }
-
-    /// Has `submit` start a copy after the work that conflicts with it, and adds it to both
-    /// buffers' usage records, so that they keep their memory until it has finished.
-    fn track(
+    fn submit_now(
         &self,
-        Ends { to, from, pace }: Ends<'_>,
+        ends: Ends<'_>,
         plan: Plan,
-        by_kernel: bool,
-        submit: impl FnOnce(&Prerequisites, hsa_signal_t) -> Result<()>,
+        order: &Order,
+        earlier: &WorkSet,
     ) -> Result<Completion> {
-        self.check()?;
-        let uses = [(from, Access::Read), (to, Access::Write)];
-        if pace.blocks && sync::is_in_callback() {
-            let reason = "a later copy that waits for the callback may be ahead of it on the \
-                          engine. Copy to host memory on the queue, before the callback";
-            let feature = "waiting for a copy in a host callback";
-            return Err(Error::Unsupported { feature, reason: reason.into() });
-        }
-        let mut earlier = WorkSet::default();
-        earlier.add(pace.after.clone());
-        for (end, access) in uses {
-            end.conflicts(access).into_iter().for_each(|work| earlier.add(work));
-        }
-        let after = Prerequisites::within(self.gpu.instance(), MOST_PREREQUISITES, &earlier)?;
-        let load = Load::of(plan, by_kernel, after.count() as usize);
-
-        let mut in_flight = lock(&self.in_flight);
-        while let Some(oldest) = in_flight.obstacle(load) {
-            drop(in_flight);
-            oldest.end().wait(pace.wait)?;
-            in_flight = lock(&self.in_flight);
-        }
-        let mut traced = None;
-        let (instance, name) = (self.gpu.instance(), self.name.clone());
-        let job = Job::start(instance, &self.activity, name, after, |after, done| {
-            traced = self.activity.trace().map(|trace| (trace, done.clone()));
-            submit(after, done.raw())
+        let wait = ends.pace.wait;
+        let job = self.with_room_made(order, wait, || {
+            let after = order.prerequisites()?;
+            let mut in_flight = loop {
+                match self.room_for(order.load) {
+                    Ok(in_flight) => break in_flight,
+                    Err(oldest) => oldest.wait(wait)?,
+                }
+            };
+            let (instance, name, mut traced) = (self.gpu.instance(), self.name.clone(), None);
+            let job = Job::start(instance, &self.activity, name, after, true, |after, done| {
+                traced = self.activity.trace().map(|trace| (trace, done.clone()));
+                // SAFETY: `start_box` has checked that this GPU reaches the bytes at both ends. The
+                // copy follows what conflicts with it, and the usage records will keep the bytes.
+                unsafe { order.raw.submit(&self.gpu, after, done.raw()) }
+            })?;
+            traced.inspect(|(trace, done)| {
+                trace.copy(ends.direction(), plan.bytes(), &job, done.clone())
+            });
+            in_flight.push(job.clone(), order.load, Prerequisites::default());
+            Ok(job.completion())
         })?;
-        if let Some((trace, done)) = traced {
-            trace.copy(Self::direction(to, from), plan.bytes(), &job, done);
-        }
-        self.activity.add_job(&job.completion());
-        in_flight.push(job.clone(), load);
-        for (end, access) in uses {
-            end.block().usage.record_job(&job.completion(), access, &earlier);
-        }
-        Ok(job.completion())
+        self.activity.add_job(&job);
+        ends.uses().for_each(|(block, access)| block.usage.record_job(&job, access, earlier));
+        Ok(job)
     }
 
-    /// The track of a copy in a trace.
-    fn direction(to: &Elements<u8>, from: &Elements<u8>) -> &'static str {
-        let (to, from) = (&to.block().site, &from.block().site);
-        match (from.is_on_host, to.is_on_host) {
-            (true, true) => "copies within the host",
-            (true, false) => "copies from the host",
-            (false, true) => "copies to the host",
-            (false, false) if to.owner == from.owner => "copies within the GPU",
-            (false, false) => "copies between GPUs",
+    /// Gives ROCr a deferred copy whose gates have finished. This runs on the reactor.
+    fn hand_over(
+        self: Arc<Self>,
+        order: Order,
+        job: Arc<Job>,
+        done: Arc<Signal>,
+        earlier: WorkSet,
+    ) {
+        let outcome = self.with_room_made(&order, Duration::ZERO.into(), || {
+            self.check()?;
+            let after = order.prerequisites()?;
+            let mut in_flight = match self.room_for(order.load) {
+                Ok(in_flight) => in_flight,
+                Err(oldest) => return Join::of(&[oldest]).map(Some),
+            };
+            // SAFETY: as in `submit_now`.
+            unsafe { order.raw.submit(&self.gpu, &after, done.raw()) }?;
+            in_flight.push(job.clone(), order.load, after);
+            Ok(None)
+        });
+        match outcome {
+            Ok(None) => job.note_handover(),
+            Ok(Some(room)) => room.then(move |_| self.hand_over(order, job, done, earlier)),
+            Err(error) => abandon_after(&earlier, job, error),
+        }
+    }
+
+    /// The copies in flight, or the end of one that is in the way of `load`.
+    fn room_for(&self, load: Load) -> Result<MutexGuard<'_, InFlight>, Completion> {
+        let mut in_flight = lock(&self.in_flight);
+        in_flight.obstacle(load).map_or(Ok(in_flight), |oldest| Err(oldest.end()))
+    }
+
+    /// Calls `attempt`, and again with more free memory if ROCr lacks that for its own queues.
+    fn with_room_made<T>(
+        &self,
+        order: &Order,
+        wait: Wait,
+        mut attempt: impl FnMut() -> Result<T>,
+    ) -> Result<T> {
+        match order.raw {
+            RawCopy::Rect(_) => attempt(),
+            // ROCr makes the queue of its copy kernels at their first use.
+            _ if order.by_kernel && !self.has_run_kernels.swap(true, Ordering::Relaxed) => {
+                retry_without_caches(&self.gpu, wait, attempt)
+            }
+            _ => retry_if_refused(&self.gpu, wait, attempt),
         }
     }
 
@@ -257,16 +291,6 @@ impl Engine {
         }
         Ok(*self.rule.get_or_init(|| KernelRule::of(&self.gpu)))
     }
-
-    /// A copy allocates nothing of its own size, so this status does not mean a lack of memory.
-    fn explain(&self, error: Error, bytes: usize) -> Error {
-        match error {
-            Error::Call { status: status @ Status::OUT_OF_RESOURCES, subject: agent, .. } => {
-                Error::CopyQueue { agent, bytes, free: self.gpu.free_memory().ok(), status }
-            }
-            error => error,
-        }
-    }
 }
 
 impl Drop for Engine {
@@ -275,8 +299,8 @@ impl Drop for Engine {
             return;
         }
         let in_flight = self.in_flight.get_mut().unwrap_or_else(PoisonError::into_inner);
-        for job in mem::take(in_flight).into_jobs() {
-            sync::release_after(vec![job.end()], job);
+        for (job, after) in mem::take(in_flight).into_jobs() {
+            sync::release_after(vec![job.end()], (job, after));
         }
     }
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use super::Plan;
 use crate::agents::Agent;
-use crate::sync::Job;
+use crate::sync::{Job, Prerequisites};
 
 /// How much of each limited resource some copies take.
 #[derive(Debug, Clone, Copy, Default)]
@@ -95,25 +95,26 @@ impl KernelRule {
 /// The copies that have not been seen to end, oldest first.
 #[derive(Default)]
 pub(super) struct InFlight {
-    copies: VecDeque<(Arc<Job>, Load)>,
+    /// Each with the signals that it waits for, unless its job keeps those.
+    copies: VecDeque<(Arc<Job>, Load, Prerequisites)>,
     total: Load,
 }
 
 impl InFlight {
-    pub(super) fn push(&mut self, job: Arc<Job>, load: Load) {
+    pub(super) fn push(&mut self, job: Arc<Job>, load: Load, after: Prerequisites) {
         self.total = self.total + load;
-        self.copies.push_back((job, load));
+        self.copies.push_back((job, load, after));
     }
 
     /// A copy that must end before there is room for `load`.
     pub(super) fn obstacle(&mut self, load: Load) -> Option<Arc<Job>> {
-        while let Some((_, ended)) = self.copies.pop_front_if(|(job, _)| job.has_ended()) {
+        while let Some((_, ended, _)) = self.copies.pop_front_if(|(job, ..)| job.has_ended()) {
             self.total = self.total - ended;
         }
         self.oldest_in_the_way(load)?;
         // Other engines may have overtaken the oldest.
-        self.copies.retain(|(job, _)| !job.has_ended());
-        self.total = self.copies.iter().fold(Load::default(), |total, (_, load)| total + *load);
+        self.copies.retain(|(job, ..)| !job.has_ended());
+        self.total = self.copies.iter().fold(Load::default(), |total, (_, load, _)| total + *load);
         self.oldest_in_the_way(load).cloned()
     }
 
@@ -122,15 +123,10 @@ impl InFlight {
         let lacks =
             |share: &fn(Load) -> usize| share(load) > 0 && share(self.total + load) > share(MOST);
         let share = shares.into_iter().find(lacks)?;
-        self.copies.iter().find(|(_, load)| share(*load) > 0).map(|(job, _)| job)
+        self.copies.iter().find(|(_, load, _)| share(*load) > 0).map(|(job, ..)| job)
     }
 
-    /// The latest copy in flight that runs as a kernel.
-    pub(super) fn last_kernel(&self) -> Option<Arc<Job>> {
-        self.copies.iter().rfind(|(_, load)| load.packets > 0).map(|(job, _)| job.clone())
-    }
-
-    pub(super) fn into_jobs(self) -> impl Iterator<Item = Arc<Job>> {
-        self.copies.into_iter().map(|(job, _)| job)
+    pub(super) fn into_jobs(self) -> impl Iterator<Item = (Arc<Job>, Prerequisites)> {
+        self.copies.into_iter().map(|(job, _, after)| (job, after))
     }
 }

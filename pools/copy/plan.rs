@@ -7,21 +7,21 @@ use crate::pools::Elements;
 /// Where a box lies at one end, in bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Layout {
-    pub(super) offset: usize,
+    pub(crate) offset: usize,
     /// The pitch from one row to the next.
-    pub(super) row: usize,
+    pub(crate) row: usize,
     /// The pitch from one plane to the next.
-    pub(super) plane: usize,
+    pub(crate) plane: usize,
 }
 
 /// A box of bytes, and where it lies at each end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Plan {
-    pub(super) width: usize,
-    pub(super) rows: usize,
-    pub(super) planes: usize,
-    pub(super) to: Layout,
-    pub(super) from: Layout,
+pub struct Plan {
+    pub(crate) width: usize,
+    pub(crate) rows: usize,
+    pub(crate) planes: usize,
+    pub(crate) to: Layout,
+    pub(crate) from: Layout,
 }
 
 impl Layout {
@@ -30,6 +30,7 @@ impl Layout {
         elements.as_ptr().wrapping_add(self.offset)
     }
 
+    #[inline]
     fn at(self, [x, y, z]: [usize; 3]) -> Self {
         Self { offset: self.offset + x + y * self.row + z * self.plane, ..self }
     }
@@ -37,11 +38,13 @@ impl Layout {
 
 impl Plan {
     /// All of two ranges that are `bytes` long.
+    #[inline]
     pub(crate) fn linear(bytes: usize) -> Self {
         Self::shifted(0, 0, bytes)
     }
 
-    pub(super) fn shifted(to: usize, from: usize, bytes: usize) -> Self {
+    #[inline]
+    pub(crate) fn shifted(to: usize, from: usize, bytes: usize) -> Self {
         let [to, from] = [to, from].map(|offset| Layout { offset, row: bytes, plane: bytes });
         Self { width: bytes, rows: 1, planes: 1, to, from }
     }
@@ -50,16 +53,19 @@ impl Plan {
         self.bytes() == 0
     }
 
-    pub(super) fn is_linear(&self) -> bool {
+    #[inline]
+    pub(crate) fn is_linear(&self) -> bool {
         self.rows == 1 && self.planes == 1
     }
 
-    pub(super) fn bytes(&self) -> usize {
+    #[inline]
+    pub(crate) fn bytes(&self) -> usize {
         self.width * self.rows * self.planes
     }
 
     /// The offset after its last byte at the end that has `layout`. It must not be empty.
-    pub(super) fn end(&self, layout: Layout) -> usize {
+    #[inline]
+    pub(crate) fn end(&self, layout: Layout) -> usize {
         layout.at([self.width, self.rows - 1, self.planes - 1]).offset
     }
 
@@ -120,7 +126,8 @@ impl Plan {
     }
 
     /// Makes the copy with the CPU.
-    pub(super) fn run(self, to: &mut [u8], from: &[u8]) {
+    #[inline]
+    pub(crate) fn run(self, to: &mut [u8], from: &[u8]) {
         for row in self.tiles([self.width, 1, 1]) {
             to[row.to.offset..][..row.width].copy_from_slice(&from[row.from.offset..][..row.width]);
         }

@@ -9,6 +9,10 @@ use crate::hsa::call;
 use crate::pools::Elements;
 use crate::sync::Prerequisites;
 
+/// The largest pitches that every engine takes. A box of one plane may have a plane's pitch for rows.
+const MOST_ROW_PITCH: usize = 1 << 16;
+const MOST_PLANE_PITCH: usize = 1 << 28;
+
 pub(super) struct RawRect {
     to: (hsa_pitched_ptr_t, hsa_dim3_t),
     from: (hsa_pitched_ptr_t, hsa_dim3_t),
@@ -19,15 +23,17 @@ pub(super) struct RawRect {
 impl RawRect {
     pub(super) const CALL: &str = "hsa_amd_memory_async_copy_rect";
 
-    /// `None` unless the pitches are multiples of 4, and each row fits its pitch when it is counted
-    /// from an aligned base.
+    /// `None` unless the pitches are multiples of 4 and not too large, and each row fits its pitch when
+    /// it is counted from an aligned base.
     pub(super) fn new(to: &Elements<u8>, from: &Elements<u8>, plan: Plan) -> Option<Self> {
         let pitched = |elements: &Elements<u8>, layout: Layout| {
             let start = layout.start(elements);
             let (x, pitch) = (start.addr() % 4, layout.row);
             let slice = if plan.planes > 1 { layout.plane } else { 0 };
             let base = start.wrapping_sub(x).cast();
-            ((pitch | slice).is_multiple_of(4) && x + plan.width <= pitch).then_some((
+            let most = if plan.planes > 1 { MOST_ROW_PITCH } else { MOST_PLANE_PITCH };
+            let fits = x + plan.width <= pitch && pitch <= most && slice <= MOST_PLANE_PITCH;
+            ((pitch | slice).is_multiple_of(4) && fits).then_some((
                 hsa_pitched_ptr_t { base, pitch, slice },
                 hsa_dim3_t { x: x as u32, y: 0, z: 0 },
             ))

@@ -1,6 +1,6 @@
 //! Copies that pass through pinned host memory.
 //!
-//! Copy engines reach only memory that the runtime knows. The caller's slice is never lent to the
+//! Copy engines reach only memory that the runtime knows. The caller's slice is not lent to the
 //! device, which lets a copy time out safely. Chunks are buffers like any other: a usage record
 //! orders the copies into and out of each chunk, and those of different chunks overlap.
 
@@ -48,31 +48,39 @@ impl<'a> Chunks<'a> {
     }
 }
 
-/// Starts a copy from the heap, and returns once the source has been read.
-pub(super) fn upload(
+/// Starts a copy from the heap, and returns once the source has been read. `copy` has `gpu` start on
+/// each chunk.
+pub(crate) fn upload(
     to: &mut Elements<u8>,
     from: &[u8],
     plan: Plan,
+    gpu: &Agent,
     pace: Pace<'_>,
+    mut copy: impl FnMut(&mut Elements<u8>, &Elements<u8>, Plan) -> Result<Completion>,
 ) -> Result<Completion> {
-    let allocator = to.allocator().clone();
-    let mut chunks = Chunks::new(to, allocator.agent(), pace)?;
+    let mut chunks = Chunks::new(to, gpu, pace)?;
     let mut last = Completion::finished();
     for (inward, outward) in plan.staged(CHUNK) {
         let chunk = chunks.next(inward)?;
         inward.run(chunk.host_slice_mut_by(pace.wait)?, from);
-        last = allocator.engine().copy(to, chunk, outward, pace)?;
+        last = copy(to, chunk, outward)?;
     }
     Ok(last)
 }
 
-/// Copies to the heap. The engine fetches each chunk while the CPU empties the one before.
-pub(super) fn download(to: &mut [u8], from: &Elements<u8>, plan: Plan, wait: Wait) -> Result<()> {
-    let allocator = from.allocator();
-    let mut chunks = Chunks::new(from, allocator.agent(), Pace::blocking(wait))?;
+/// Copies to the heap. `copy` has the buffer's GPU fetch each chunk while the CPU empties the one
+/// before.
+pub(crate) fn download(
+    to: &mut [u8],
+    from: &Elements<u8>,
+    plan: Plan,
+    wait: Wait,
+    mut copy: impl FnMut(&mut Elements<u8>, &Elements<u8>, Plan) -> Result<Completion>,
+) -> Result<()> {
+    let mut chunks = Chunks::new(from, from.allocator().agent(), Pace::blocking(wait))?;
     let mut fetched: Option<Plan> = None;
     for (inward, outward) in plan.staged(CHUNK) {
-        allocator.engine().copy(chunks.next(inward)?, from, inward, Pace::blocking(wait))?;
+        copy(chunks.next(inward)?, from, inward)?;
         if let Some(earlier) = fetched.replace(outward) {
             earlier.run(to, chunks.used[0].host_slice_by(wait)?);
         }

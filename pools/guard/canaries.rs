@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 use crate::Result;
 use crate::hsa::Wait;
 use crate::pools::block::Backing;
+use crate::pools::copy::{Pace, Plan, staging};
 use crate::pools::{Allocator, Block, Buffer, BufferError};
 use crate::sync::{Access, Completion, Visibility, WorkSet};
 
@@ -78,7 +79,11 @@ impl<'a> Canaries<'a> {
                 continue;
             }
             let offsets = self.offsets(range);
-            last = self.view.slice_mut(offsets)?.copy_from_after(&bytes, &last, wait)?;
+            let (allocator, plan) = (self.view.allocator().clone(), Plan::linear(bytes.len()));
+            let pace = Pace { after: &last, blocks: false, wait };
+            let copy = |to: &mut _, chunk: &_, plan| allocator.engine().copy(to, chunk, plan, pace);
+            let to = &mut self.view.slice_mut(offsets)?;
+            last = staging::upload(to, &bytes, plan, allocator.agent(), pace, copy)?;
             self.block.usage.record_job(&last, access, &WorkSet::default());
         }
         Ok(last)
@@ -104,7 +109,8 @@ impl<'a> Canaries<'a> {
         let chunk = allocator.staging(allocator.agent())?.uninit::<u8>(range.len())?;
         // SAFETY: the copy writes all of it before it is read.
         let mut chunk = unsafe { chunk.assume_init() };
-        let copy = chunk.copy_from_after(&canary, &Completion::finished(), wait)?;
+        let plan = Plan::linear(range.len());
+        let copy = allocator.engine().copy(&mut chunk, &canary, plan, Pace::at_once(wait))?;
         self.block.usage.record_job(&copy, Access::Read, &WorkSet::default());
         Ok(chunk.host_slice_by(wait)?.to_vec())
     }

@@ -1,9 +1,8 @@
 //! How a job ends, in success or failure.
 //!
-//! A copy waits on the device for other jobs' signals and for queues' events. A queue that fails
-//! lowers its events, so the copy still runs, and then counts as failed with that queue's fault. A
-//! job also fails if its GPU has a memory fault. The host then lowers the job's signal, to free
-//! other GPUs' engines.
+//! A job that waits on the device for work that fails still runs, since the failure lowers that
+//! work's signal. It then counts as failed with that fault. A job also fails if its GPU has a memory
+//! fault. The host then lowers the job's signal, to free other GPUs' engines.
 
 use std::mem;
 use std::sync::Arc;
@@ -34,11 +33,15 @@ impl JobFailure {
 }
 
 impl Job {
-    /// Ends a job that was never submitted, because a prerequisite ended with `error`.
+    /// Ends a job that can fail alone and was never submitted, because of `error`. This stops the
+    /// queues that wait for it.
     pub(crate) fn abandon(&self, error: &Error) {
-        self.end_on_host(
-            JobFailure::inherited(error).or_else(|| self.own_failure(error.to_string())),
-        );
+        let failure = JobFailure::inherited(error).or_else(|| self.own_failure(error.to_string()));
+        if let (Some(own), Some(JobFailure::Failed(_, fault))) = (self.gpu(), &failure) {
+            own.set(fault.clone());
+        }
+        self.end_on_host(failure);
+        self.note_handover();
     }
 
     /// Ends a [launch](Self::of_launch) that the GPU no longer runs, and stops the queues that wait
@@ -51,7 +54,7 @@ impl Job {
         self.end_on_host(Some(JobFailure::Failed(self.name.to_string(), fault)));
     }
 
-    /// Ends a launch whose packets had another signal than the job's.
+    /// Ends a job whose signal no packet has.
     pub(crate) fn succeed(&self) {
         self.end_on_host(None);
     }

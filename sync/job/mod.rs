@@ -6,6 +6,7 @@
 mod ending;
 mod outside;
 
+use std::ptr;
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub(super) use self::ending::JobFailure;
@@ -25,10 +26,13 @@ pub(crate) struct Job {
     runner: Runner,
     /// What errors list it as, if it is a launch.
     launch: Option<InFlight>,
+    /// For a copy by an engine: finishes once ROCr has the copy, or never will have.
+    handover: Option<Completion>,
 }
 
 enum Runner {
-    /// With the failure state of that GPU, or with its own if the job can fail alone.
+    /// With the failure state of that GPU, or with its own if the job can fail alone. Such a job is
+    /// submitted only once its prerequisites can fail no more but by the loss of a GPU.
     Gpu(Arc<Failure>),
     Host,
     Outside,
@@ -49,12 +53,14 @@ impl Job {
         gpu: &Activity,
         name: Arc<str>,
         after: Prerequisites,
+        is_copy: bool,
         submit: impl FnOnce(&Prerequisites, &Arc<Signal>) -> Result<()>,
     ) -> Result<Arc<Self>> {
         gpu.check()?;
         let signal = Arc::new(Signal::new(instance, 1)?);
         submit(&after, &signal)?;
-        Ok(Self::new(name, Some(Running { signal, after }), Runner::Gpu(gpu.loss.clone()), None))
+        let job = Self::new(name, Some(Running { signal, after }), Runner::Gpu(gpu.loss.clone()));
+        Ok(Arc::new(Self { handover: is_copy.then(Completion::finished), ..job }))
     }
 
     /// A launch that the caller submits later, and that can [fail](Self::fail) alone. Also returns
@@ -65,16 +71,49 @@ impl Job {
         launch: InFlight,
         after: Prerequisites,
     ) -> Result<(Arc<Self>, Arc<Signal>)> {
+        let (job, signal) = Self::failing_alone(gpu, name, after)?;
+        Ok((Arc::new(Self { launch: Some(launch), ..job }), signal))
+    }
+
+    /// The same for a copy. If it is for an engine, [say](Self::note_handover) when ROCr has it.
+    pub(crate) fn deferred(
+        gpu: &Agent,
+        name: Arc<str>,
+        after: Prerequisites,
+        is_for_engine: bool,
+    ) -> Result<(Arc<Self>, Arc<Signal>)> {
+        let handover = || Self::on_host(gpu.instance(), name.clone(), Prerequisites::default());
+        let handover = is_for_engine.then(handover).transpose()?.map(|job| job.completion());
+        let (job, signal) = Self::failing_alone(gpu, name, after)?;
+        Ok((Arc::new(Self { handover, ..job }), signal))
+    }
+
+    fn failing_alone(
+        gpu: &Agent,
+        name: Arc<str>,
+        after: Prerequisites,
+    ) -> Result<(Self, Arc<Signal>)> {
         let (signal, activity) = (Arc::new(Signal::new(gpu.instance(), 1)?), gpu.activity());
         activity.check()?;
         let running = Running { signal: signal.clone(), after };
-        let job = Self::new(name, Some(running), Runner::Gpu(activity.add_queue()), Some(launch));
-        Ok((job, signal))
+        Ok((Self::new(name, Some(running), Runner::Gpu(activity.add_queue())), signal))
+    }
+
+    fn on_host(instance: &Instance, name: Arc<str>, after: Prerequisites) -> Result<Arc<Self>> {
+        let running = Running { signal: Arc::new(Signal::for_host(instance, 1)?), after };
+        Ok(Arc::new(Self::new(name, Some(running), Runner::Host)))
+    }
+
+    /// Lets the copies that follow this one be given to ROCr.
+    pub(crate) fn note_handover(&self) {
+        if let Some(Completion(Work::Job(handover), _)) = &self.handover {
+            handover.succeed();
+        }
     }
 
     /// Work that has ended with `error`, a fault or a panic. It holds no signal.
     pub(super) fn lost_to(error: &Error) -> Completion {
-        let job = Self::new("lost work".into(), None, Runner::Host, None);
+        let job = Arc::new(Self::new("lost work".into(), None, Runner::Host));
         job.failure.get_or_init(|| match error {
             Error::CallbackPanicked { message } => Some(JobFailure::Panicked(message.clone())),
             error => JobFailure::inherited(error),
@@ -82,14 +121,14 @@ impl Job {
         job.completion()
     }
 
-    fn new(
-        name: Arc<str>,
-        running: Option<Running>,
-        runner: Runner,
-        launch: Option<InFlight>,
-    ) -> Arc<Self> {
+    fn new(name: Arc<str>, running: Option<Running>, runner: Runner) -> Self {
         let running = Mutex::new(running.map(Arc::new));
-        Arc::new(Self { name, running, failure: OnceLock::new(), runner, launch })
+        Self { name, running, failure: OnceLock::new(), runner, launch: None, handover: None }
+    }
+
+    /// Whether it has a failure state of its own.
+    pub(super) fn can_fail_alone(&self) -> bool {
+        self.gpu().is_some_and(|own| own.activity().is_some_and(|gpu| !ptr::eq(own, &*gpu.loss)))
     }
 
     pub(super) fn launch(&self) -> Option<&InFlight> {
@@ -150,6 +189,15 @@ impl Job {
 format_as!(Display for Job, |job| "{}", job.name);
 format_as!(Debug for Job, |job| "Job({job})");
 
+impl Completion {
+    /// For a copy by an engine: finishes once ROCr has the copy, which from then on waits for nothing
+    /// but other such copies. Only then may a further copy wait for it on the device.
+    pub(crate) fn handover(&self) -> Option<&Self> {
+        let (Work::Job(job) | Work::JobEnd(job)) = &self.0 else { return None };
+        job.handover.as_ref()
+    }
+}
+
 impl Instance {
     /// Runs `callback` on a library thread once all of `work` has ended, and passes it the outcome.
     /// Returns the callback's own completion. No other work waits for the callback unless told to.
@@ -161,10 +209,9 @@ impl Instance {
         work: &[Completion],
         callback: impl FnOnce(Result<()>) + Send + 'static,
     ) -> Result<Completion> {
-        let signal = Arc::new(Signal::for_host(self, 1)?);
-        let mut running = Running { signal, after: Prerequisites::default() };
-        work.iter().for_each(|work| running.after.add_for_host(work));
-        let job = Job::new("a host callback".into(), Some(running), Runner::Host, None);
+        let mut after = Prerequisites::default();
+        work.iter().for_each(|work| after.add_for_host(work));
+        let job = Job::on_host(self, "a host callback".into(), after)?;
         add_callback(job.clone(), work, callback)?;
         Ok(job.completion())
     }

@@ -10,8 +10,7 @@ impl Completion {
     /// The end of work that other code runs, such as another runtime's. It has finished when
     /// `signal` is 0. It can be waited for like any other, on the host or on a device.
     ///
-    /// Submit that work before any that waits for it. A waiting launch holds up its hardware queue,
-    /// and a waiting copy its engine, which the whole process shares.
+    /// Submit that work before any that waits for it. A waiting launch holds up its hardware queue.
     ///
     /// The signal must stay at 0 until the work that waits for it has finished, so use a new signal
     /// each time. A negative value fails the host's waits. A device keeps waiting for 0.
@@ -23,6 +22,6 @@ impl Completion {
         deadline::note_blind_spot();
         let name = format!("the work behind signal {:#x}", signal.raw().handle);
         let running = Running { signal, after: Prerequisites::default() };
-        Job::new(name.into(), Some(running), Runner::Outside, None).completion()
+        Arc::new(Job::new(name.into(), Some(running), Runner::Outside)).completion()
     }
 }

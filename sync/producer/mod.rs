@@ -18,12 +18,14 @@ use std::mem::{self, ManuallyDrop};
 use std::sync::Arc;
 
 use hsa_aql::{Packet, Ring, Scope};
+use hsa_sys::hsa_signal_t;
 
 pub(crate) use self::epochs::Full;
 use self::round_trips::RoundTrips;
 use super::epoch_signals::EpochSignal;
+use super::trace::TraceSink;
 use super::usage::{Owner, Point};
-use super::{Access, Activity, Failure, Timeline, Usage, WorkSet, registry};
+use super::{Access, Activity, Completion, Failure, Timeline, Usage, WorkSet, registry};
 use crate::agents::Agent;
 use crate::hsa::{QueueRegisters, SpinLock, process};
 use crate::{Error, Result};
@@ -214,17 +216,23 @@ impl Producer {
         self.activity.is_traced()
     }
 
-    /// The completion signal that times the next launch, or 0 unless the GPU is being traced.
+    /// The completion signal that times the next launch, or 0 unless the GPU is being traced. `take`
+    /// gets it from the trace, given this queue and its open epoch.
     #[inline(always)]
-    pub(crate) fn timer<'a>(&self, kernel: impl FnOnce() -> &'a str) -> Result<u64, Obstacle> {
-        if self.is_traced() { self.take_timer(kernel()) } else { Ok(0) }
+    pub(crate) fn timer(
+        &self,
+        take: impl FnOnce(&TraceSink, &Timeline, Completion) -> Result<hsa_signal_t>,
+    ) -> Result<u64, Obstacle> {
+        if self.is_traced() { self.take_timer(take) } else { Ok(0) }
     }
 
     #[cold]
-    fn take_timer(&self, kernel: &str) -> Result<u64, Obstacle> {
+    fn take_timer(
+        &self,
+        take: impl FnOnce(&TraceSink, &Timeline, Completion) -> Result<hsa_signal_t>,
+    ) -> Result<u64, Obstacle> {
         let Some(trace) = self.activity.trace() else { return Ok(0) };
-        let epoch = self.timeline.completion(self.open_epoch());
-        Ok(trace.dispatch(kernel, &self.timeline.to_string(), epoch)?.handle)
+        Ok(take(&trace, &self.timeline, self.timeline.completion(self.open_epoch()))?.handle)
     }
 
     /// Notes that the kernels with these `descriptors` are about to be pushed. Returns the least

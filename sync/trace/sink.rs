@@ -47,8 +47,9 @@ pub(super) struct Pending {
     pub(super) signal: Arc<Signal>,
     /// The device uses the signal until this work has finished.
     pub(super) work: Completion,
-    /// Unless this work has succeeded, a signal at zero may still hold its previous use's times.
-    success: Completion,
+    /// Unless this copy has succeeded, a signal at zero may still hold its previous use's times.
+    /// `None` for a kernel.
+    engine_copy: Option<Completion>,
 }
 
 impl TraceSink {
@@ -65,8 +66,23 @@ impl TraceSink {
         track: &str,
         work: Completion,
     ) -> Result<hsa_signal_t> {
+        self.timer(SpanKind::Dispatch, [kernel, track], 0, work)
+    }
+
+    /// The same for a kernel of the library's that copies or fills so many `bytes`.
+    pub(crate) fn blit(&self, track: &str, bytes: usize, work: Completion) -> Result<hsa_signal_t> {
+        self.timer(SpanKind::Copy, ["copy", track], bytes, work)
+    }
+
+    fn timer(
+        &self,
+        kind: SpanKind,
+        [name, track]: [&str; 2],
+        bytes: usize,
+        work: Completion,
+    ) -> Result<hsa_signal_t> {
         let mut state = lock(&self.state);
-        let Some(label) = self.admit(&mut state, SpanKind::Dispatch, kernel, track) else {
+        let Some(label) = self.admit(&mut state, kind, name, track) else {
             return Ok(hsa_signal_t::default());
         };
         let signal = match state.spare_signals.pop() {
@@ -75,7 +91,7 @@ impl TraceSink {
         };
         signal.store(1, Order::Relaxed);
         let raw = signal.raw();
-        state.add(Pending { label, signal, work, success: Completion::finished() });
+        state.add(Pending { label: Label { bytes, ..label }, signal, work, engine_copy: None });
         Ok(raw)
     }
 
@@ -84,7 +100,12 @@ impl TraceSink {
         let mut state = lock(&self.state);
         if let Some(label) = self.admit(&mut state, SpanKind::Copy, "copy", track) {
             let label = Label { bytes, ..label };
-            state.add(Pending { label, signal, work: job.end(), success: job.completion() });
+            state.add(Pending {
+                label,
+                signal,
+                work: job.end(),
+                engine_copy: Some(job.completion()),
+            });
         }
     }
 
@@ -134,23 +155,26 @@ impl TraceSink {
         state.pending = pending;
     }
 
-    fn harvest(&self, state: &mut SinkState, Pending { label, signal, success, .. }: Pending) {
-        let kind = label.kind;
-        match self.span(label, &signal).filter(|_| success.is_finished()) {
+    fn harvest(&self, state: &mut SinkState, Pending { label, signal, engine_copy, .. }: Pending) {
+        let is_kernel = engine_copy.is_none();
+        match self
+            .span(label, &signal, is_kernel)
+            .filter(|_| engine_copy.is_none_or(|it| it.is_finished()))
+        {
             Some(span) => state.spans.push(span),
             None => state.missed += 1,
         }
-        state.spare_signals.extend((kind == SpanKind::Dispatch).then_some(signal));
+        state.spare_signals.extend(is_kernel.then_some(signal));
     }
 
-    fn span(&self, label: Label, signal: &Signal) -> Option<Span> {
+    fn span(&self, label: Label, signal: &Signal, is_kernel: bool) -> Option<Span> {
         // The signal's packet was not submitted after all, or the copy failed.
         if signal.load(Order::Acquire) != 0 {
             return None;
         }
         let (api, signal) = (self.instance.api(), signal.raw());
-        let (status, start, end) = match label.kind {
-            SpanKind::Dispatch => {
+        let (status, start, end) = match is_kernel {
+            true => {
                 let mut time = hsa_amd_profiling_dispatch_time_t::default();
                 // SAFETY: the signal lives, and so does the agent while the runtime is open.
                 let status = unsafe {
@@ -158,7 +182,7 @@ impl TraceSink {
                 };
                 (status, time.start, time.end)
             }
-            SpanKind::Copy => {
+            false => {
                 let mut time = hsa_amd_profiling_async_copy_time_t::default();
                 // SAFETY: the signal lives.
                 let status =

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 pub enum SpanKind {
     /// A kernel.
     Dispatch,
-    /// One copy that was given to ROCr. A staged copy, a box or a fill can take several.
+    /// A copy or a fill, by a built-in kernel or an engine. A staged copy can take several.
     Copy,
 }
 

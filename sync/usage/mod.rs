@@ -185,11 +185,26 @@ impl Usage {
         self.conflicts(access).iter().try_for_each(|work| work.wait(wait))
     }
 
-    /// Waits for the library's own jobs, and for no launch but those that the jobs need.
-    pub(crate) fn wait_for_jobs(&self, wait: Wait) -> Result<()> {
+    /// Notes that the closed epoch `work`, which is on the record, ends with a copy or a fill.
+    pub(crate) fn note_blit(&self, work: &Completion) {
+        self.record.lock().add_blit(work.clone());
+    }
+
+    /// Waits for the library's own jobs and for the [noted](Self::note_blit) blits, and for no
+    /// launch but those that they need.
+    pub(crate) fn wait_for_copies(&self, wait: Wait) -> Result<()> {
         process::check()?;
+        let conflicts = self.conflicts(Access::Write);
         let is_job = |work: &&Completion| matches!(&work.0, Work::Job(job) | Work::JobEnd(job) if job.gpu().is_some());
-        self.conflicts(Access::Write).iter().filter(is_job).try_for_each(|job| job.wait(wait))
+        conflicts.iter().filter(is_job).try_for_each(|job| job.wait(wait))?;
+        let mut blits = Vec::new();
+        self.lock().for_each(|record| blits.extend(record.blits()));
+        blits.iter().try_for_each(|blit| blit.end().wait(wait))?;
+        // A blit that has failed spoils what it was to write, unless that has been overwritten.
+        match blits.iter().all(Completion::is_finished) {
+            true => Ok(()),
+            false => self.conflicts(Access::Read).iter().try_for_each(Completion::check),
+        }
     }
 
     /// Notes that the host is about to write, after it has waited for all work.

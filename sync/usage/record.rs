@@ -13,6 +13,8 @@ use crate::sync::{Completion, Timeline, WorkSet, registry};
 pub(super) struct Record {
     pub(super) slots: Slots,
     spill: Mutex<Vec<Spilled>>,
+    /// The latest blit of each queue, if the host can use the memory as atomics.
+    blits: Mutex<WorkSet>,
     pub(super) addresses: Range<u64>,
     /// See [`Usage::shared`](super::Usage::shared).
     pub(super) is_shared: bool,
@@ -57,7 +59,7 @@ impl Record {
     /// It has room for a job and a queue, so that a launch does not allocate.
     pub(super) fn new(addresses: Range<u64>, is_shared: bool) -> Arc<Self> {
         let (slots, spill) = (Slots::default(), Mutex::new(Vec::with_capacity(2)));
-        Arc::new(Self { slots, spill, addresses, is_shared })
+        Arc::new(Self { slots, spill, blits: Mutex::default(), addresses, is_shared })
     }
 
     pub(super) fn lock(&self) -> Locked<'_> {
@@ -91,6 +93,14 @@ impl Locked<'_> {
             .chain(spilled.map(|it| it.work.clone()))
             .map(move |work| if is_shared { work.end() } else { work })
             .filter(|work| !work.is_finished())
+    }
+
+    pub(super) fn add_blit(&self, work: Completion) {
+        lock(&self.record.blits).add(work);
+    }
+
+    pub(super) fn blits(&self) -> Vec<Completion> {
+        lock(&self.record.blits).iter().cloned().collect()
     }
 
     /// The writes that have not succeeded.
@@ -208,6 +218,7 @@ impl Locked<'_> {
     pub(super) fn clear(&mut self) {
         self.record.slots.clear();
         self.spill.clear();
+        lock(&self.record.blits).clear();
     }
 }
 

@@ -1,10 +1,11 @@
-//! Compiles `kernels/*.cl` into the committed objects.
+//! Compiles `kernels/*.cl` and the library's built-in kernels into the committed objects.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use object::{Object, ObjectSection};
 
 use crate::shell::{Run, root};
 
@@ -37,14 +38,22 @@ const TARGETS: &[(&str, &str)] = &[
     ("gfx12-generic", NEWER),
 ];
 
-pub fn build() -> Result<()> {
-    build_set("objects", &["examples.cl", "tests.cl"])?;
-    build_set("atomics-objects", &["atomics.cl"])?;
-    build_set("printf-objects", &["printf.cl"])
+/// The folder of the library's own kernels.
+const BUILT_IN: &str = "dispatch/copy";
+
+/// With `check`, this only sees that the library's own objects are what their source gives.
+pub fn build(check: bool) -> Result<()> {
+    build_set(BUILT_IN, "objects", &["blit.cl"], check)?;
+    if !check {
+        build_set("kernels", "objects", &["examples.cl", "tests.cl"], false)?;
+        build_set("kernels", "atomics-objects", &["atomics.cl"], false)?;
+        build_set("kernels", "printf-objects", &["printf.cl"], false)?;
+    }
+    Ok(())
 }
 
-fn build_set(set: &str, sources: &[&str]) -> Result<()> {
-    let folder = root().join("kernels");
+fn build_set(folder: &str, set: &str, sources: &[&str], check: bool) -> Result<()> {
+    let folder = root().join(folder);
     for (target, llvm) in TARGETS {
         let version = if target.ends_with("generic") { 6 } else { 5 };
         let object = folder.join(format!("{set}/{target}.hsaco"));
@@ -61,9 +70,26 @@ fn build_set(set: &str, sources: &[&str]) -> Result<()> {
             .arg(&fresh)
             .run()
             .with_context(|| format!("{target} needs clang-{llvm} and lld-{llvm}"))?;
+        if check {
+            let (expected, committed) = (fs::read(&fresh)?, fs::read(&object)?);
+            fs::remove_file(&fresh)?;
+            ensure!(
+                loaded(&expected)? == loaded(&committed)?,
+                "{} is stale: run `cargo xtask kernels`",
+                object.display()
+            );
+            continue;
+        }
         fs::set_permissions(&fresh, Permissions::from_mode(0o644))?;
         fs::rename(&fresh, &object)?;
         println!("{set}/{target}: {} bytes", object.metadata()?.len());
     }
     Ok(())
+}
+
+/// The code, the descriptors and the metadata. Other sections name the compiler's exact build.
+fn loaded(bytes: &[u8]) -> Result<Vec<&[u8]>> {
+    let file = object::File::parse(bytes)?;
+    let data = |name| Ok(file.section_by_name(name).context("a section is missing")?.data()?);
+    [".text", ".rodata", ".note"].into_iter().map(data).collect()
 }

@@ -76,8 +76,12 @@ enum Task {
     CheckPortable,
     /// Make one archive with the tests, the benchmarks and hsa-info, for a compute node.
     Bundle(bundle::Options),
-    /// Rebuild the objects in kernels/. Needs clang-19, clang-22 and their lld.
-    Kernels,
+    /// Rebuild the library's kernels and those in kernels/. Needs clang-19, clang-22 and their lld.
+    Kernels {
+        /// Only see that the library's own objects match their source.
+        #[arg(long)]
+        check: bool,
+    },
     /// Fuzz what reads untrusted bytes. Needs clang-19, its bundler and lld, and a C++ compiler.
     Fuzz {
         /// For how long to run each target.
@@ -113,7 +117,7 @@ fn main() -> ExitCode {
         Task::CheckLayers => layers::check(),
         Task::CheckPortable => portable::check(),
         Task::Bundle(options) => options.run(),
-        Task::Kernels => kernels::build(),
+        Task::Kernels { check } => kernels::build(check),
         Task::Bindgen { check } => bindings::generate(check),
         Task::Probe => probe::report(),
     };

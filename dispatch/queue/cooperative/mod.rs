@@ -49,7 +49,7 @@ impl Queue {
         grid: Grid,
         arguments: impl Arguments,
     ) -> Result<()> {
-        let Self { channel, submitter } = self;
+        let Self { channel, submitter, .. } = self;
         kernel.check_suits(&channel.gpu, channel.max_kernarg_size)?;
         let launch = HeldLaunch::new(kernel, grid, &arguments)?;
         channel.activity.check()?;

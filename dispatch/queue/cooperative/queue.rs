@@ -134,7 +134,7 @@ impl CooperativeQueue {
             Err(error) => {
                 let job = launch.job.clone();
                 drop((ready, launch));
-                job.fail(&error);
+                job.abandon(&error);
             }
         });
     }

@@ -107,8 +107,13 @@ impl SvmRange {
         let mut prerequisites = Prerequisites::default();
         after.iter().try_for_each(|work| prerequisites.add(work))?;
         let name = format!("a prefetch to {to}").into();
-        let job =
-            Job::start(&self.instance, &to.activity(), name, prerequisites, |after, done| {
+        let job = Job::start(
+            &self.instance,
+            &to.activity(),
+            name,
+            prerequisites,
+            false,
+            |after, done| {
                 let done = done.raw();
                 let (start, size, count, list) =
                     (self.start(), self.size, after.count(), after.as_ptr());
@@ -119,7 +124,8 @@ impl SvmRange {
                         hsa_amd_svm_prefetch_async(start, size, to.raw(), count, list, done)
                     )
                 }
-            })?;
+            },
+        )?;
         let completion = job.completion();
         sync::release_after(vec![job.end()], job);
         Ok(completion)

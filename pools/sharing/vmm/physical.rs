@@ -30,17 +30,6 @@ pub struct PhysicalMemory {
 }
 
 impl Allocator {
-    /// `bytes` of zeros from this allocator's pool, which must be a GPU's. The size is a multiple
-    /// of the pool's [granule](Pool::granule).
-    #[doc(alias = "hsa_amd_vmem_handle_create", alias = "hipMemCreate")]
-    pub fn physical_zeros(&self, bytes: usize) -> Result<PhysicalMemory> {
-        // SAFETY: it is given out only if all of it has been written.
-        let memory = unsafe { self.physical_uninit(bytes) }?;
-        let mut buffer = self.reserve(bytes)?.map::<u8>(0, memory)?;
-        buffer.fill(0)?;
-        Ok(buffer.unmap()?.pop().expect("the buffer has exactly one mapping"))
-    }
-
     /// Like [`physical_zeros`](Self::physical_zeros), without the cost of clearing it.
     ///
     /// # Safety

@@ -2,19 +2,16 @@
 
 use std::ops::RangeBounds;
 
-use bytemuck::Pod;
-
-use super::{Elements, Origin, Source};
-use crate::hsa::Wait;
+use super::route;
 use crate::pools::copy::{Pace, Plan};
-use crate::pools::{BufferError, Rect, copy};
+use crate::pools::{BufferError, Elements, Origin, Pod, Rect, Source};
 use crate::sync::Completion;
 use crate::{Error, Result};
 
 /// Each copy and fill comes after the earlier launches and copies that conflict with it, and before
 /// the later ones.
 ///
-/// The plain forms wait until they are done. The `_async` forms wait on the device instead, and the
+/// The plain forms wait until they are done. The `_async` forms do not, and the
 /// buffers keep their memory until then. An `_async` copy from ordinary host memory has read its
 /// source when it returns, and so waits for all but its last 32 MiB.
 impl<T: Pod> Elements<T> {
@@ -62,14 +59,16 @@ impl<T: Pod> Elements<T> {
             return Err(BufferError::OutOfRange { start: to as u128, end, len }.into());
         }
         let [to, from, bytes] = [to, from.start, from.len()].map(|count| count * size_of::<T>());
-        let pace = self.blocking();
-        copy::within(&mut self.bytes_mut(), to, from, bytes, pace)
+        let wait = self.allocator().wait();
+        route::within(&mut self.bytes_mut(), to, from, bytes, wait)
     }
 
     /// Copies the elements to `data`, which is as long.
     #[doc(alias = "download")]
     pub fn copy_to(&self, data: &mut [T]) -> Result<()> {
-        check_lengths(data.len(), self.len())?;
+        if data.len() != self.len() {
+            return Err(BufferError::LengthMismatch { from: self.len(), to: data.len() }.into());
+        }
         self.download(data, Plan::linear(self.size()))
     }
 
@@ -88,48 +87,55 @@ impl<T: Pod> Elements<T> {
         Ok(data)
     }
 
+    /// Shows `read` the elements: in place if they are host-visible, and otherwise a copy.
+    pub fn inspect<R>(&self, read: impl FnOnce(&[T]) -> R) -> Result<R> {
+        if self.is_host_visible() {
+            return self.unless_wiped(read(self.host_slice()?));
+        }
+        Ok(read(&self.to_vec()?))
+    }
+
+    /// Lets `change` write the elements: in place if they are host-visible, and otherwise in a copy
+    /// that is then written back.
+    pub fn modify<R>(&mut self, change: impl FnOnce(&mut [T]) -> R) -> Result<R> {
+        if self.is_host_visible() {
+            let result = change(self.host_slice_mut()?);
+            return self.unless_wiped(result);
+        }
+        let mut copy = self.to_vec()?;
+        let result = change(&mut copy);
+        self.copy_from(&copy)?;
+        Ok(result)
+    }
+
     /// Sets every element to `value`.
     #[doc(alias = "hipMemset")]
     pub fn fill(&mut self, value: T) -> Result<()> {
         let pace = self.blocking();
-        copy::fill(&mut self.bytes_mut(), bytemuck::bytes_of(&value), pace).map(drop)
+        route::fill(&mut self.bytes_mut(), bytemuck::bytes_of(&value), pace).map(drop)
     }
 
     /// Starts a [`fill`](Self::fill).
     pub fn fill_async(&mut self, value: T) -> Result<Completion> {
         let pace = self.asynchronous();
-        copy::fill(&mut self.bytes_mut(), bytemuck::bytes_of(&value), pace)
-    }
-
-    /// A [`copy_from_async`](Self::copy_from_async) that also follows `after`.
-    pub(crate) fn copy_from_after(
-        &mut self,
-        source: &(impl Source<T> + ?Sized),
-        after: &Completion,
-        wait: Wait,
-    ) -> Result<Completion> {
-        self.copy_all(source.origin(), Pace { after, blocks: false, wait })
+        route::fill(&mut self.bytes_mut(), bytemuck::bytes_of(&value), pace)
     }
 
     fn copy_all(&mut self, origin: Origin<'_, T>, pace: Pace<'_>) -> Result<Completion> {
-        check_lengths(self.len(), origin.len())?;
-        self.copy_by(origin, Plan::linear(self.size()), pace)
+        self.copy_by(origin, origin.plan_to(self)?, pace)
     }
 
     fn copy_by(&mut self, origin: Origin<'_, T>, plan: Plan, pace: Pace<'_>) -> Result<Completion> {
-        let to = &mut self.bytes_mut();
-        match origin {
-            _ if plan.is_empty() => Ok(Completion::finished()),
-            Origin::Heap(data) => copy::upload(to, bytemuck::cast_slice(data), plan, pace),
-            Origin::Buffer(from) => copy::between(to, &from.bytes(), plan, pace),
-        }
+        origin.with_bytes(|from| route::copy(&mut self.bytes_mut(), from, plan, pace))
     }
 
     fn download(&self, data: &mut [T], plan: Plan) -> Result<()> {
-        if plan.is_empty() {
-            return Ok(());
-        }
-        copy::download(bytemuck::cast_slice_mut(data), &self.bytes(), plan, self.allocator().wait())
+        route::download(
+            bytemuck::cast_slice_mut(data),
+            &self.bytes(),
+            plan,
+            self.allocator().wait(),
+        )
     }
 
     fn blocking(&self) -> Pace<'static> {
@@ -137,32 +143,18 @@ impl<T: Pod> Elements<T> {
     }
 
     fn asynchronous(&self) -> Pace<'static> {
-        Pace { blocks: false, ..self.blocking() }
+        Pace::at_once(self.allocator().wait())
     }
 }
 
 impl Elements<u8> {
     /// Repeats `pattern` over the bytes, a whole number of times.
     pub fn fill_pattern(&mut self, pattern: &[u8]) -> Result<()> {
-        copy::fill(self, pattern, self.blocking()).map(drop)
+        route::fill(self, pattern, self.blocking()).map(drop)
     }
 
     /// Starts a [`fill_pattern`](Self::fill_pattern).
     pub fn fill_pattern_async(&mut self, pattern: &[u8]) -> Result<Completion> {
-        copy::fill(self, pattern, self.asynchronous())
+        route::fill(self, pattern, self.asynchronous())
     }
-
-    /// A [`fill_pattern_async`](Self::fill_pattern_async) that also follows `after`.
-    pub(crate) fn fill_after(
-        &mut self,
-        pattern: &[u8],
-        after: &Completion,
-        wait: Wait,
-    ) -> Result<Completion> {
-        copy::fill(self, pattern, Pace { after, blocks: false, wait })
-    }
-}
-
-pub(super) fn check_lengths(to: usize, from: usize) -> Result<(), BufferError> {
-    if to == from { Ok(()) } else { Err(BufferError::LengthMismatch { from, to }) }
 }

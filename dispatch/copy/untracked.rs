@@ -1,0 +1,104 @@
+//! Copies and fills by raw pointers, for runtimes that track lifetimes themselves.
+
+use std::{ptr, slice};
+
+use crate::Result;
+use crate::pools::copy::{check_pattern, repeat};
+use crate::pools::{Allocator, size_of_array};
+use crate::sync::{Completion, Visibility};
+
+impl Allocator {
+    /// Starts a copy of `bytes` that runs after the work in `after`.
+    ///
+    /// Either end can be memory of any pool, or ordinary host memory. The call waits for a copy to
+    /// ordinary memory. If the source is ordinary memory, it has been read when the call returns.
+    /// Pinned memory counts as ordinary where the driver pins through SVM, since ROCr then keeps no
+    /// record of it.
+    ///
+    /// # Safety
+    ///
+    /// Both ends have that many bytes, and do not overlap. The bytes of `from` are initialised.
+    /// Until the copy has finished, also after a timeout, both stay allocated, nothing else writes
+    /// `from`, and nothing else uses `to`.
+    #[doc(alias = "hipMemcpyAsync")]
+    pub unsafe fn copy_raw(
+        &self,
+        to: *mut u8,
+        from: *const u8,
+        bytes: usize,
+        after: &[Completion],
+    ) -> Result<Completion> {
+        if size_of_array::<u8>(bytes)? == 0 {
+            return Ok(Completion::finished());
+        }
+        let from = from.cast_mut();
+        // SAFETY: the caller vouches for both ends, and what ROCr does not know is the host's.
+        unsafe {
+            let wrap = |end| self.wrap::<u8>(end, bytes, after, Visibility::Hidden);
+            match (wrap(to)?, wrap(from)?) {
+                (Some(mut to), Some(from)) => return to.copy_from_async(&from),
+                (Some(mut to), None) => {
+                    // The work in `after` may write the source.
+                    self.wait_for(after)?;
+                    return to.copy_from_async(slice::from_raw_parts(from, bytes));
+                }
+                (None, Some(from)) => {
+                    self.wait_for(after)?;
+                    from.copy_to(zeroed(to, bytes))?;
+                }
+                (None, None) => {
+                    self.wait_for(after)?;
+                    ptr::copy_nonoverlapping(from, to, bytes);
+                }
+            }
+        }
+        Ok(Completion::finished())
+    }
+
+    /// Starts to fill `bytes` with `pattern`, after the work in `after`. The call waits if they
+    /// are ordinary host memory.
+    ///
+    /// # Safety
+    ///
+    /// As for the destination of [`copy_raw`](Self::copy_raw).
+    #[doc(alias = "hipMemsetAsync")]
+    pub unsafe fn fill_raw(
+        &self,
+        to: *mut u8,
+        bytes: usize,
+        pattern: &[u8],
+        after: &[Completion],
+    ) -> Result<Completion> {
+        check_pattern(pattern, size_of_array::<u8>(bytes)?)?;
+        if bytes == 0 {
+            return Ok(Completion::finished());
+        }
+        // SAFETY: the caller vouches for the memory, and what ROCr does not know is the host's.
+        unsafe {
+            if let Some(mut to) = self.wrap::<u8>(to, bytes, after, Visibility::Hidden)? {
+                return to.fill_pattern_async(pattern);
+            }
+            self.wait_for(after)?;
+            repeat(zeroed(to, bytes), pattern);
+        }
+        Ok(Completion::finished())
+    }
+
+    fn wait_for(&self, work: &[Completion]) -> Result<()> {
+        let wait = self.wait();
+        work.iter().try_for_each(|work| work.wait(wait))
+    }
+}
+
+/// A slice of memory that may have been uninitialised.
+///
+/// # Safety
+///
+/// The CPU may write `bytes` at `start`, and nothing else uses them while the slice lasts.
+unsafe fn zeroed<'a>(start: *mut u8, bytes: usize) -> &'a mut [u8] {
+    // SAFETY: the caller's promise.
+    unsafe {
+        start.write_bytes(0, bytes);
+        slice::from_raw_parts_mut(start, bytes)
+    }
+}
