@@ -121,8 +121,8 @@ fn a_full_queue_times_out_and_loses_nothing() {
             false => rig.try_launch("store", one(), (&mut out, index, 3 * (index + 1))),
         };
         let accepted = (0..100).take_while(|&index| launch(index).is_ok()).count() as u32;
-        // The gate takes one of the 64 slots, one is spare, and two are kept for closing.
-        assert_eq!(accepted, if large { 56 } else { 60 });
+        // The gate takes one of the 64 slots, one is spare, and one is kept for closing.
+        assert_eq!(accepted, if large { 56 } else { 61 });
         assert_error!(launch(accepted), Error::Timeout { .. });
         // Closing the epoch must find its slot although the queue is full.
         assert_error!(out.wait(SHORT), Error::Timeout { .. });

@@ -248,8 +248,8 @@ fn fences_and_signals_are_used_only_where_needed() {
         expected[launch] = "launch system agent";
     }
     expected[15] = "launch agent system signal";
-    // A completion closes the epoch and a mark leaves an event, once each.
-    expected.extend(["barrier(0) none system signal", "barrier(0) none none signal"]);
+    // The completions and the marks close the epoch once.
+    expected.push("barrier(0) none system signal");
     assert_eq!(packets, expected);
 }
 

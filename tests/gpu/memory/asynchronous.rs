@@ -1,16 +1,13 @@
-//! Copies that wait on the device.
-//!
-//! One that waits behind a gate holds up its engine, so these tests each have a process.
+//! Copies that wait for other work.
 
 use std::mem;
 use std::time::Duration;
 
 use hsa::{Completion, Error, FaultKind, Grid, Placement};
 
-use super::{MIB, host, noise_bytes};
+use super::{HeldEngine, MIB, host, noise_bytes};
 use crate::child::Child;
 use crate::harness::{machine, only_on};
-use crate::kernels;
 use crate::rig::{LONG, Rig, SHORT, eventually, gpu, is_allocated, noise_words, one, two_gpus};
 
 tests! {
@@ -18,11 +15,10 @@ tests! {
     writes_wait_for_launches_that_read,
     an_upload_has_read_its_slice_when_it_returns,
     forgetting_and_dropping_free_nothing_early,
-    a_full_queue_still_has_a_slot_for_the_event,
+    a_copy_can_wait_for_a_full_queue,
     a_mark_lets_a_copy_pass_a_later_launch,
     too_many_copies_time_out_and_lose_nothing,
     long_copies_time_out_before_they_fill_a_ring,
-    a_load_behind_a_waiting_copy_times_out,
     a_failed_queue_fails_its_copies_and_no_others,
     finished_copies_hold_no_interrupt_events,
     a_long_pipeline_keeps_its_order,
@@ -30,7 +26,7 @@ tests! {
 
 #[track_caller]
 fn assert_waiting(work: &Completion) {
-    assert_error!(work.wait(SHORT), Error::Timeout { .. }, "a copy on");
+    assert_error!(work.wait(SHORT), Error::Timeout { .. }, "gated_store");
     assert!(!work.is_finished() && !work.poll().unwrap());
 }
 
@@ -105,7 +101,7 @@ fn forgetting_and_dropping_free_nothing_early() {
     });
 }
 
-fn a_full_queue_still_has_a_slot_for_the_event() {
+fn a_copy_can_wait_for_a_full_queue() {
     Child::new().run(|| {
         let mut rig = Rig::on(gpu(), SHORT);
         let (mut state, mut expected) = (rig.zeros::<u32>(1), 0u32);
@@ -134,31 +130,19 @@ fn a_mark_lets_a_copy_pass_a_later_launch() {
     });
 }
 
-/// The gate stays shut, so nothing is copied. The first copy is one that must be cut up.
+/// The engine stays held, so nothing is copied. The first copy is one that must be cut up.
 fn long_copies_time_out_before_they_fill_a_ring() {
     only_on("mi300x");
     Child::new().run(|| {
         let [near, far] = two_gpus().map(|gpu| gpu.with_timeout(SHORT));
-        let mut rig = Rig::on(near, LONG);
-        let [mut from, mut to] = [&rig.gpu, &far].map(|gpu| {
+        let [from, mut to] = [&near, &far].map(|gpu| {
             // SAFETY: the host does not read them.
             unsafe { gpu.uninit::<u32>(5 << 30).unwrap().assume_init() }
         });
-        mem::forget(rig.gated_store(&mut from, 1));
+        to.grant(&near).unwrap();
+        mem::forget(HeldEngine::between(&to, &from));
         let started = (0..20).take_while(|_| to.copy_from_async(&from).is_ok()).count();
         assert_eq!(started, 3);
-    });
-}
-
-fn a_load_behind_a_waiting_copy_times_out() {
-    Child::new().run(|| {
-        let mut rig = Rig::new();
-        let [mut from, mut to] = [(); 2].map(|()| rig.zeros::<u32>(MIB / 4));
-        let gate = rig.gated_store(&mut from, 5);
-        to.copy_from_async(&from).unwrap();
-        assert_error!(kernels::load(&rig.gpu.clone().with_timeout(SHORT)), Error::Timeout { .. });
-        gate.open();
-        kernels::load(&rig.gpu).unwrap();
     });
 }
 
@@ -166,14 +150,15 @@ fn too_many_copies_time_out_and_lose_nothing() {
     Child::new().run(|| {
         let mut rig = Rig::new();
         let memory = rig.gpu.allocator().clone().with_timeout(SHORT);
-        // Small copies go to an engine. Large ones run as kernels, which have a shorter queue.
-        for (len, most) in [(1, 512), (MIB / 4, 28)] {
-            let (mut from, mut to) =
-                (rig.zeros::<u32>(len), eventually(|| memory.zeros::<u32>(len)));
-            let gate = rig.gated_store(&mut from, 5);
+        let from = eventually(|| memory.filled(5000, 5u32));
+        // A copy within the GPU is for a kernel, and one to the host for an engine.
+        for place in [memory.clone(), memory.placed(Placement::host()).unwrap()] {
+            let mut to = eventually(|| place.zeros::<u32>(5000));
+            let gate = rig.gated_store(&mut to, 1);
             let started = (0..1000).take_while(|_| to.copy_from_async(&from).is_ok()).count();
-            assert_eq!(started, most);
+            assert_eq!(started, 512);
             assert_error!(to.copy_from_async(&from), Error::Timeout { .. }, "a copy on");
+            assert_eq!(rig.gpu.upload(&[4u32; 5000]).unwrap().to_vec().unwrap(), [4; 5000]);
             gate.open();
             assert_eq!(eventually(|| to.slice(..1)?.to_vec()), [5]);
         }
@@ -189,7 +174,7 @@ fn a_failed_queue_fails_its_copies_and_no_others() {
         assert_error!(early.wait(Duration::ZERO), Error::Timeout { .. });
         rig.launch("trap", one(), ());
         rig.launch("store", one(), (&mut late, 0u32, 6u32));
-        // Its event is behind the trap, but the launch that it needs is not.
+        // The launch that it needs is before the trap.
         sound.copy_from_async(&early).unwrap();
         second.copy_from_async(&late).unwrap();
         late.copy_from_async(&innocent).unwrap();

@@ -1,7 +1,7 @@
 //! Which hardware queue a stream gets, and what its work then waits for and fails with.
 
-use std::mem;
 use std::num::NonZeroUsize;
+use std::{mem, thread};
 
 use hsa::{Error, QueueOptions, Stream, Streams, Submit};
 
@@ -19,7 +19,10 @@ tests! {
     a_trap_spares_the_streams_that_had_no_work,
     a_trap_spares_a_result_that_was_finished_on_a_shared_queue,
     consumers_wait_for_no_later_kernel_of_their_producer,
-    a_pipeline_needs_the_host_only_once,
+    a_pipeline_takes_one_barrier_for_each_round,
+    streams_on_one_queue_overlap_unless_they_conflict,
+    a_stream_that_waits_for_room_is_spared_by_the_trap_of_that_queue,
+    a_refused_launch_ties_its_stream_to_no_queue,
 }
 
 fn streams(rig: &Rig, queues: usize) -> Streams {
@@ -120,7 +123,7 @@ fn busy_streams_share_with_no_signal_on_each_launch() {
     rig.queue = shared.stream();
     let packets =
         packets_of(&mut rig, |_| (0..12).for_each(|_| run(&mut shared.stream(), &nothing, ())));
-    assert_eq!(packets, ["launch system agent"; 12]);
+    assert_eq!(packets, [&["launch system agent"][..], &["overlap system agent"; 11]].concat());
 }
 
 fn a_trap_spares_the_streams_that_had_no_work() {
@@ -185,8 +188,8 @@ fn consumers_wait_for_no_later_kernel_of_their_producer() {
     });
 }
 
-/// The consumer is always a round behind, so each event must be in place before it is asked for.
-fn a_pipeline_needs_the_host_only_once() {
+/// The consumer is always a round behind, so it waits for epochs that later ones already follow.
+fn a_pipeline_takes_one_barrier_for_each_round() {
     let (mut producer, mut consumer) = (Rig::new(), Rig::new());
     let mut earlier = hsa::Completion::finished();
     let packets = packets_of(&mut producer, |producer| {
@@ -196,8 +199,60 @@ fn a_pipeline_needs_the_host_only_once() {
             consumer.queue.wait_for(&[made]).unwrap();
         }
     });
-    let (launch, close, event) =
-        ("launch system agent", "barrier(0) none system signal", "barrier(0) none none signal");
-    assert_eq!(packets, [[launch, close].repeat(2), [launch, close, event].repeat(6)].concat());
+    assert_eq!(packets, ["launch system agent", "barrier(0) none system signal"].repeat(8));
     consumer.queue.wait(LONG).unwrap();
+}
+
+fn streams_on_one_queue_overlap_unless_they_conflict() {
+    let mut rig = Rig::new();
+    let shared = rig.gpu.shared_queue_with(&QueueOptions::new().slots(64)).unwrap();
+    let ([mut left, mut right], mix) = ([(); 2].map(|()| rig.zeros::<u32>(1)), rig.kernel("mix"));
+    let [mut first, mut second] = [(); 2].map(|()| shared.stream());
+    rig.queue = shared.stream();
+    let packets = packets_of(&mut rig, |_| {
+        for next in 1..=2u32 {
+            run(&mut first, &mix, (&mut left, next));
+            run(&mut second, &mix, (&mut right, next));
+        }
+        run(&mut shared.stream(), &mix, (&mut left, 3u32));
+        // SAFETY: it writes one element.
+        unsafe { shared.launch(&mix, one(), (&mut right, 3u32)) }.unwrap();
+        run(&mut shared.stream(), &mix, (&mut left, 4u32));
+    });
+    let kinds = Vec::from_iter(packets.iter().map(|packet| packet.split(' ').next().unwrap()));
+    assert_eq!(kinds, ["launch", "overlap", "launch", "overlap", "launch", "launch", "launch"]);
+    assert_eq!([&left, &right].map(value), [mixed(0, 1..=4), mixed(0, 1..=3)]);
+}
+
+fn a_stream_that_waits_for_room_is_spared_by_the_trap_of_that_queue() {
+    Child::faulting().run(|| {
+        let mut rig = Rig::new();
+        let (pool, mix, mut state) = (streams(&rig, 1), rig.kernel("mix"), rig.host_zeros(1));
+        let mut bystander = pool.stream().unwrap();
+        rig.queue = pool.stream().unwrap();
+        rig.queue.set_timeout(Some(SHORT));
+        let gate = rig.hold();
+        while rig.try_launch("trap", one(), ()).is_ok() {}
+        thread::scope(|scope| {
+            scope.spawn(|| run(&mut bystander, &mix, (&mut state, 1u32)));
+            thread::sleep(SHORT);
+            gate.open();
+        });
+        assert_trapped(rig.queue.wait(LONG));
+        assert_eq!(value(&state), 1);
+    });
+}
+
+fn a_refused_launch_ties_its_stream_to_no_queue() {
+    let mut rig = Rig::new();
+    let (pool, mix, mut state) = (streams(&rig, 2), rig.kernel("mix"), rig.host_zeros(1));
+    let [mut first, mut second, mut third] = [(); 3].map(|()| pool.stream().unwrap());
+    let mut gates = vec![hold(&mut rig, &mut first), hold(&mut rig, &mut second)];
+    // SAFETY: it is refused.
+    assert_error!(unsafe { third.launch(&mix, one(), ()) }, Error::Launch { .. });
+    let other = usize::from(third.raw() == first.raw());
+    gates.remove(other).open();
+    [&first, &second][other].wait(LONG).unwrap();
+    run(&mut third, &mix, (&mut state, 1u32));
+    assert_eq!(value(&state), 1);
 }

@@ -2,6 +2,7 @@
 
 mod assignment;
 mod batches;
+mod blits;
 mod failures;
 mod kernargs;
 mod model;
@@ -22,9 +23,10 @@ use hsa::{Arguments, Buffer, Error, FaultKind, Kernel, Queue, Submit};
 use crate::harness::Test;
 use crate::rig::{Gate, Rig, eventually, one, runtime};
 
-pub const MODULES: [&[Test]; 13] = [
+pub const MODULES: [&[Test]; 14] = [
     assignment::TESTS,
     batches::TESTS,
+    blits::TESTS,
     failures::TESTS,
     kernargs::TESTS,
     model::TESTS,

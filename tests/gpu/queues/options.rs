@@ -124,7 +124,7 @@ fn a_launch_that_must_not_block_says_what_to_wait_for() {
             assert!(error.to_string().ends_with(&format!("on {} is full", rig.gpu)));
             let Error::QueueFull { until, .. } = error else { panic!("{error}") };
             if let Some(gate) = gate.take() {
-                assert!(next == 60 && !until.is_finished());
+                assert!(next == 61 && !until.is_finished());
                 gate.open();
             }
             until.wait(LONG).unwrap();

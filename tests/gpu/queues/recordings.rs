@@ -108,7 +108,8 @@ fn a_recording_owns_its_buffers_and_its_module() {
         let gate = rig.hold();
         replay(&mut rig.queue, &mut recording);
         drop(recording);
-        assert_eq!(addresses.map(is_allocated), [true, true, false]);
+        // The recording's arguments may now lie where the replaced buffer was.
+        assert_eq!(addresses.map(is_allocated)[..2], [true, true]);
         gate.open();
         rig.queue.wait(LONG).unwrap();
         assert_eq!((addresses.map(is_allocated), value(&out)), ([false; 3], 3));

@@ -3,13 +3,14 @@
 use std::sync::Barrier;
 use std::thread;
 
-use hsa::{Arguments, Buffer, Error, Grain, Placement, QueueOptions, Submit};
+use hsa::aql::{KernelDispatch, Packet, Scope};
+use hsa::{Arguments, Buffer, Error, Grain, Placement, QueueOptions, RawQueue, Submit};
 
 use super::{assert_trapped, await_fault, doom, mixed, run, value};
 use crate::child::Child;
 use crate::code::variables::{code, variable};
 use crate::harness::machine;
-use crate::rig::{LONG, Rig, SHORT, gpu, is_allocated, one};
+use crate::rig::{LONG, Rig, SHORT, eventually, gpu, is_allocated, one};
 
 tests! {
     the_memory_of_failed_work_comes_back,
@@ -21,6 +22,8 @@ tests! {
     its_modules_variables_can_be_used,
     the_fault_outlives_the_queue_and_its_successors,
     each_thread_hears_of_the_work_that_it_lost,
+    a_variables_write_reports_the_failure_of_its_own_work,
+    a_dead_raw_queues_writes_do_not_land_on_later_data,
 }
 
 /// Has a queue of its own write `buffer` and then trap, and waits for the fault.
@@ -240,5 +243,53 @@ fn each_thread_hears_of_the_work_that_it_lost() {
             assert_trapped(heard);
         });
         gpu.wait(LONG).unwrap();
+    });
+}
+
+fn a_variables_write_reports_the_failure_of_its_own_work() {
+    Child::faulting().run(|| {
+        let mut doomed = Rig::new();
+        // SAFETY: it is clang's output.
+        let rig = Rig { module: unsafe { gpu().load(code()) }.unwrap(), ..Rig::new() };
+        let (counter, mut lost) = (variable(&rig, "counter"), rig.zeros::<u32>(1));
+        let gate = doom(&mut doomed, &mut lost);
+        let write = |elements: &mut hsa::Elements<u32>| {
+            elements.copy_from_async(&lost).map(|_| gate.open())
+        };
+        assert_trapped(counter.write(write));
+        counter.copy_from(&[9]).unwrap();
+        assert_eq!(counter.to_vec().unwrap(), [9]);
+    });
+}
+
+fn a_dead_raw_queues_writes_do_not_land_on_later_data() {
+    Child::faulting().run(|| {
+        let mut rig = Rig::new();
+        let memory = rig.gpu.memory(Placement::host().grain(Grain::Coarse)).unwrap();
+        let (mut out, mut arguments) = (memory.zeros::<u32>(1).unwrap(), rig.host_zeros(4));
+        let address = out.as_ptr().addr();
+        arguments.copy_from(&[address as u32, (address >> 32) as u32, 0, 0xdead]).unwrap();
+        let mut raw = RawQueue::new(&rig.gpu, 64).unwrap();
+        for kernel in ["store", "trap"] {
+            let dispatch = KernelDispatch {
+                dimensions: 1,
+                workgroup: [1; 3],
+                grid: [1; 3],
+                private_segment_size: 0,
+                group_segment_size: 0,
+                kernel_object: rig.kernel(kernel).raw(),
+                kernarg_address: arguments.as_ptr().addr() as u64,
+            };
+            // SAFETY: the kernels, their arguments and `out` outlive the queue.
+            unsafe { raw.push(Packet::from(dispatch).release(Scope::Agent)) }.unwrap();
+        }
+        raw.ring_doorbell();
+        eventually(|| raw.fault().ok_or("no fault"));
+        drop(raw);
+        out.copy_from(&[7]).unwrap();
+        // Its end writes back whatever the caches still hold.
+        rig.launch("nothing", one(), ());
+        rig.queue.wait(LONG).unwrap();
+        assert_eq!(value(&out), 7);
     });
 }

@@ -14,7 +14,7 @@ tests! {
     threads_share_a_queue,
     streams_are_spread_over_a_few_queues,
     a_stream_waits_only_for_its_own_work,
-    a_streams_copy_holds_up_no_other_stream,
+    a_streams_large_copy_holds_up_no_other_stream,
     a_streams_work_ends_in_an_epoch_that_another_began,
     ten_thousand_streams_wait_for_each_other,
     streams_make_do_with_the_queues_that_there_are,
@@ -73,12 +73,12 @@ fn a_stream_waits_only_for_its_own_work() {
     gate.open();
 }
 
-fn a_streams_copy_holds_up_no_other_stream() {
+fn a_streams_large_copy_holds_up_no_other_stream() {
     Child::new().run(|| {
         let mut rig = Rig::new();
         let queue = shared(&rig);
         let (mut copier, mut other) = (queue.stream(), queue.stream());
-        let [mut from, mut to, mut out] = [(); 3].map(|()| rig.host_zeros(1));
+        let [mut from, mut to, mut out] = [(); 3].map(|()| rig.host_zeros(1 << 16));
         let gate = rig.gated_store(&mut from, 2);
         copier.copy(&mut to, &from).unwrap();
         run(&mut other, &rig.kernel("store"), (&mut out, 0u32, 1u32));

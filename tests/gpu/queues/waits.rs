@@ -20,7 +20,7 @@ tests! {
     atomics_wait_for_a_copy_that_a_launch_follows,
     callbacks_keep_their_place_in_a_queue,
     a_copy_can_wait_for_any_number_of_things,
-    a_callback_is_refused_a_copy_that_could_wait_for_itself,
+    a_callback_can_copy_although_later_copies_wait_for_it,
     work_goes_on_after_a_callback_that_panics,
     a_launch_acquires_after_work_that_had_already_finished,
 }
@@ -141,7 +141,7 @@ fn atomics_wait_for_a_copy_that_a_launch_follows() {
         let gate = first.gated_store(&mut from, 1);
         to.copy_from_async(&from).unwrap();
         second.launch("nothing", one(), ().using(&mut to));
-        assert_error!(to.atomics().map(drop), Error::Timeout { .. }, "a copy on");
+        assert_error!(to.atomics().map(drop), Error::Timeout { .. });
         gate.open();
     });
 }
@@ -201,7 +201,9 @@ fn a_launch_acquires_after_work_that_had_already_finished() {
     });
     // The barrier comes when the hardware queue begins to be shared.
     let two_pairs = ["launch system agent", "launch agent agent"].repeat(2);
-    assert_eq!(packets, [&two_pairs[..], &["barrier(0) none system signal"], &two_pairs].concat());
+    let mut expected = [&two_pairs[..], &["barrier(0) none system signal"], &two_pairs].concat();
+    expected[7] = "overlap system agent";
+    assert_eq!(packets, expected);
 }
 
 /// Each reader is on a queue of its own, and they finish one by one.
@@ -224,10 +226,16 @@ fn a_copy_can_wait_for_any_number_of_things() {
     });
 }
 
-fn a_callback_is_refused_a_copy_that_could_wait_for_itself() {
+fn a_callback_can_copy_although_later_copies_wait_for_it() {
+    const LEN: usize = 1 << 18;
     let mut rig = Rig::new();
-    let (device, mut host) = (rig.gpu.upload(&[3u32]).unwrap(), rig.host_zeros(1));
-    let (report, reports) = mpsc::channel();
-    rig.queue.call(move |_| report.send(host.copy_from(&device)).unwrap()).unwrap();
-    assert_error!(reports.recv_timeout(LONG).unwrap(), Error::Unsupported { .. }, "host callback");
+    let (device, later) = (rig.gpu.upload(&[3u32; LEN]).unwrap(), rig.zeros::<u32>(LEN));
+    let ((report, reports), gate) = (mpsc::channel(), rig.hold());
+    let [mut own, mut host] = [(); 2].map(|()| rig.host_zeros(LEN));
+    let copy = move |_| report.send(own.copy_from(&device).map(|()| value(&own))).unwrap();
+    rig.queue.call(copy).unwrap();
+    rig.queue.copy(&mut host, &later).unwrap();
+    gate.open();
+    assert_eq!(reports.recv_timeout(LONG).unwrap().unwrap(), 3);
+    rig.queue.wait(LONG).unwrap();
 }

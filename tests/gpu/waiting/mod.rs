@@ -2,6 +2,7 @@
 
 mod callbacks;
 mod completions;
+mod events;
 mod futures;
 pub mod idle;
 mod signals;
@@ -20,9 +21,10 @@ use hsa::{Completion, CompletionFuture, Gpu, Signal};
 use crate::harness::Test;
 use crate::rig::{Gate, LONG, Rig};
 
-pub const MODULES: [&[Test]; 6] = [
+pub const MODULES: [&[Test]; 7] = [
     callbacks::TESTS,
     completions::TESTS,
+    events::TESTS,
     futures::TESTS,
     idle::TESTS,
     signals::TESTS,
