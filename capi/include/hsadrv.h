@@ -934,9 +934,8 @@ hsadrv_status_t hsadrv_stream_wait_for(struct hsadrv_stream_t *stream,
 // It can start before this call has returned or set `completion`, and never does if the call
 // fails. The function and its data must last until it has ended, so wait before a dlclose.
 //
-// Callbacks take turns, so one must not wait for later work. It can use host-visible buffers that
-// no later work has been given, and a copy that would block is refused. The rule for threads holds
-// there too.
+// Callbacks take turns, so one must not wait for later work. It can use and copy buffers that
+// no later work has been given. The rule for threads holds there too.
 hsadrv_status_t hsadrv_stream_call(struct hsadrv_stream_t *stream,
                                    hsadrv_callback_t callback,
                                    void *user_data,
@@ -998,8 +997,9 @@ hsadrv_status_t hsadrv_recording_set_argument(struct hsadrv_recording_t *recordi
 hsadrv_status_t hsadrv_stream_replay(struct hsadrv_stream_t *stream,
                                      struct hsadrv_recording_t *recording);
 
-// The end of the stream's work so far. Whoever waits for it does not wait for later work too.
-// Launches complete in batches, so also call this before a kernel that waits for the host.
+// An event: the end of the stream's work so far, with its time. Whoever waits for it does not
+// wait for later work too. Work completes in batches, so also call this before a kernel that waits
+// for the host.
 hsadrv_status_t hsadrv_stream_mark(const struct hsadrv_stream_t *stream,
                                    struct hsadrv_completion_t **completion);
 
@@ -1009,6 +1009,12 @@ void hsadrv_completion_destroy(struct hsadrv_completion_t *completion);
 // Says whether the work has finished. Work that never will is an error.
 hsadrv_status_t hsadrv_completion_poll(const struct hsadrv_completion_t *completion,
                                        bool *finished);
+
+// The device time from `start` to `end`, or 0 if `end` came first. Both come from
+// hsadrv_stream_mark, on any streams, and must have finished.
+hsadrv_status_t hsadrv_completion_elapsed(const struct hsadrv_completion_t *start,
+                                          const struct hsadrv_completion_t *end,
+                                          uint64_t *nanoseconds);
 
 // Waits until the work has finished, and its writes are visible to every agent.
 hsadrv_status_t hsadrv_completion_wait(const struct hsadrv_completion_t *completion,
