@@ -8,6 +8,8 @@ use crate::{Error, Result};
 
 /// Nothing wakes a waiter when its queue fails, so no single sleep is longer than this.
 pub(crate) const SLICE: Duration = Duration::from_millis(50);
+/// As long as ROCr spins before it sleeps on an interrupt.
+const LEAST_SPIN: Duration = Duration::from_micros(200);
 const FASTEST_POLL: Duration = Duration::from_micros(200);
 pub(crate) const SLOWEST_POLL: Duration = Duration::from_millis(10);
 /// Reading the clock takes longer than reading a signal, so a spin reads the clock only this often.
@@ -44,7 +46,7 @@ pub(crate) struct Slice {
 }
 
 impl Wait {
-    /// Sleeps until an interrupt, after ROCr's own spin of 200 µs. This is the default.
+    /// Spins for 200 µs, as ROCr's own wait does, and then sleeps. This is the default.
     pub const fn sleeping() -> Self {
         Self::spinning_for(Duration::ZERO)
     }
@@ -86,6 +88,12 @@ impl Wait {
     /// Whether it can give up while a GPU that has had no fault still works.
     pub(crate) fn has_deadline(self) -> bool {
         matches!(self.deadline, Deadline::At(_)) || deadline::is_in_force()
+    }
+
+    /// For a wait that does not sleep in ROCr, and so lacks ROCr's spin. Short work would otherwise
+    /// be seen only after a sleep of the thread.
+    pub(crate) fn outside_rocr(self) -> Self {
+        Self { spin: self.spin.max(LEAST_SPIN), ..self }
     }
 
     pub(crate) fn is_spinning(self, slice: Slice) -> bool {

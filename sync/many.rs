@@ -20,7 +20,7 @@ impl Completion {
         wait: impl Into<Wait>,
     ) -> Result<usize> {
         process::check()?;
-        let (list, wait) = (closed(list), wait.into());
+        let (list, wait) = (closed(list), wait.into().outside_rocr());
         if list.is_empty() {
             return Err(Error::NothingToWaitFor);
         }

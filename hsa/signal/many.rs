@@ -79,7 +79,7 @@ fn wait_for_entries<'a, T>(
     mut poll: impl FnMut(&mut Vec<Entry<'a>>) -> Option<T>,
 ) -> Result<T> {
     let count = entries.len();
-    let mut listener = None;
+    let (mut listener, wait) = (None, wait.outside_rocr());
     wait.for_plain_signal().run(&format_args!("{how_many} of {count} signals"), |slice| {
         if wait.is_spinning(slice) {
             return Ok(wait.spin(slice, || poll(&mut entries)));

@@ -44,6 +44,8 @@ impl Signal {
 
     /// One part of a wait, which may end before `slice` has passed.
     pub(crate) fn wait_once(&self, condition: Condition, wait: Wait, slice: Slice) -> Option<i64> {
+        let has_event = matches!(self.wakes, Wakes::Rocr | Wakes::Interrupt(_));
+        let wait = if has_event { wait } else { wait.outside_rocr() };
         let poll = || self.value_if(condition);
         if wait.is_spinning(slice) {
             return wait.spin(slice, poll);

@@ -17,6 +17,7 @@ tests! {
     all_need_not_be_met_at_once,
     a_change_wakes_a_sleeper_before_its_slice_ends,
     a_signal_that_was_waited_for_leaves_nothing_behind,
+    a_wait_without_an_interrupt_spins_before_it_sleeps,
 }
 
 fn signal(value: i64) -> Signal {
@@ -132,4 +133,26 @@ fn a_signal_that_was_waited_for_leaves_nothing_behind() {
         assert!(unsafe { runtime().close() }.unwrap());
         eventually(|| (!has_thread("hsa-waiter")).then_some(()).ok_or("a waiter thread is left"));
     });
+}
+
+/// How often this thread has given up its core.
+fn sleeps_so_far() -> u64 {
+    let status = std::fs::read_to_string("/proc/thread-self/status").unwrap();
+    let count = status.lines().find_map(|line| line.strip_prefix("voluntary_ctxt_switches:"));
+    count.unwrap().trim().parse().unwrap()
+}
+
+fn a_wait_without_an_interrupt_spins_before_it_sleeps() {
+    const WAITS: u64 = 40;
+    let polled = Signal::gpu_only(&runtime(), 1).unwrap();
+    let waits: [&dyn Fn(Duration) -> bool; 2] =
+        [&|time| polled.wait(Less(1), time).is_ok(), &|time| {
+            Signal::wait_any([(&polled, Less(1))], time).is_ok()
+        }];
+    for wait in waits {
+        let before = sleeps_so_far();
+        assert!(!(0..WAITS).any(|_| wait(Duration::from_micros(150))));
+        // A lock of the allocator's or a page fault can put the thread to sleep too.
+        assert!(sleeps_so_far() - before < WAITS / 2);
+    }
 }
