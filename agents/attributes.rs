@@ -46,8 +46,8 @@ attributes! {
     pub features: Features = HSA_AGENT_INFO_FEATURE;
     /// The extensions that the agent supports.
     pub extensions: Extensions = HSA_AGENT_INFO_EXTENSIONS;
-    /// A bit for each AQL extension. Needs ROCm 6.1.
-    pub aql_extensions: u64 = HSA_AMD_AGENT_INFO_AQL_EXTENSIONS;
+    /// It can wait for the GPU with no deadline, so `aql_extensions` calls it on another thread.
+    pub(crate) reported_aql_extensions: u64 = HSA_AMD_AGENT_INFO_AQL_EXTENSIONS;
     /// The width of addresses.
     pub machine_model: MachineModel = HSA_AGENT_INFO_MACHINE_MODEL;
     /// The HSA profile.

@@ -1,6 +1,7 @@
 //! Running code: code objects, kernels, queues, recordings and host calls.
 
 mod arguments;
+mod blocking_call;
 mod code_object;
 mod copy;
 mod grid;

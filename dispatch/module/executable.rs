@@ -6,10 +6,11 @@ use std::{mem, ptr};
 
 use hsa_sys::*;
 
-use super::{Externals, loader_thread};
+use super::Externals;
 use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::Address;
+use crate::dispatch::blocking_call;
 use crate::dispatch::code_object::Image;
 use crate::hsa::{Status, call, process};
 
@@ -37,7 +38,7 @@ impl Executable {
             let (owner, bytes) = (gpu.clone(), bytes.clone());
             let externals = Vec::from_iter(externals.addresses());
             // SAFETY: the caller's promise. A load only copies the externals' addresses.
-            loader_thread::run(gpu, timeout.into(), move || unsafe {
+            blocking_call::run(gpu, "the loading of code", timeout.into(), move || unsafe {
                 Self::attempt(&owner, bytes, &externals)
             })
         })

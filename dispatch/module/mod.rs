@@ -5,7 +5,6 @@ mod executable;
 mod externals;
 mod foreign;
 mod lifetime;
-mod loader_thread;
 mod program;
 mod variable;
 

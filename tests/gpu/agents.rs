@@ -4,7 +4,9 @@ use hsa::{
     AgentKind, Endianness, Error, Features, Gpu, MachineModel, Profile, RoundingMode, Status,
 };
 
-use crate::rig::{cpu, gpu, gpus, runtime};
+use crate::child::Child;
+use crate::harness::skip;
+use crate::rig::{LONG, Rig, cpu, gpu, gpus, one, runtime};
 
 tests! {
     the_runtime_describes_itself,
@@ -13,6 +15,7 @@ tests! {
     a_refused_attribute_fails_alone,
 
     only_a_gpu_is_a_gpu,
+    a_lost_gpu_is_not_asked_for_its_aql_extensions,
 }
 
 fn the_runtime_describes_itself() {
@@ -74,4 +77,18 @@ fn only_a_gpu_is_a_gpu() {
     assert_error!(Gpu::new(&cpu), Error::NotGpu { .. }, cpu.to_string());
     assert_error!(hsa::RawQueue::new(&cpu, 64), Error::NotGpu { .. });
     assert_error!(hsa::Allocator::new(&cpu), Error::NotGpu { .. });
+}
+
+/// The newest ROCr would send the GPU a packet, and wait for it for ever.
+fn a_lost_gpu_is_not_asked_for_its_aql_extensions() {
+    Child::simulated(&["--inject", "0=fault@nothing"]).run(|| {
+        let mut rig = Rig::on(gpus().swap_remove(0), LONG);
+        if let Err(Error::Attribute { .. }) = cpu().aql_extensions() {
+            skip("this ROCr lacks the attribute");
+        }
+        rig.gpu.aql_extensions().unwrap();
+        rig.launch("nothing", one(), ());
+        assert_error!(rig.queue.wait(LONG), Error::Failed { .. });
+        assert_error!(rig.gpu.aql_extensions(), Error::Failed { .. });
+    });
 }

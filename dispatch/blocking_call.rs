@@ -1,7 +1,8 @@
-//! Runs ROCr's loader on a thread that can be abandoned.
+//! Runs the calls in which ROCr waits for a GPU on a thread that can be abandoned.
 //!
 //! To load code, ROCr copies it with a kernel and flushes the caches with a packet. It spins until
-//! each has completed, with no deadline and no way to cancel.
+//! each has completed, with no deadline and no way to cancel. The newest ROCr waits in the same way
+//! for a packet that asks the firmware for its AQL extensions.
 
 use std::sync::mpsc::{RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex, Weak, mpsc};
@@ -15,21 +16,43 @@ use crate::{Error, Result};
 /// How often the caller checks for a lost GPU and for its deadline.
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
+/// Far longer than a GPU that works takes for one packet.
+const QUERY_TIMEOUT: Duration = Duration::from_secs(10);
+
 /// Each abandoned thread, as its GPU's handle and a reference that dies when the thread ends.
 static ABANDONED: Mutex<Vec<(u64, Weak<Sender<()>>)>> = Mutex::new(Vec::new());
+
+impl Agent {
+    /// A bit for each AQL extension. Needs ROCm 6.1.
+    ///
+    /// ROCr may ask the GPU itself. So this fails on a GPU that is lost, and with
+    /// [`Error::Timeout`] on one that does not answer within 10 s.
+    #[doc(alias = "HSA_AMD_AGENT_INFO_AQL_EXTENSIONS")]
+    pub fn aql_extensions(&self) -> Result<u64> {
+        process::check()?;
+        if !self.is_gpu() {
+            return self.reported_aql_extensions();
+        }
+        let gpu = self.clone();
+        run(self, "the query of AQL extensions", QUERY_TIMEOUT.into(), move || {
+            gpu.reported_aql_extensions()
+        })
+    }
+}
 
 /// Returns the result of `call`, unless `gpu` is lost or `wait` ends first. The call then goes on,
 /// and its result is dropped if there ever is one.
 pub(super) fn run<T: Send + 'static>(
     gpu: &Agent,
+    purpose: &str,
     wait: Wait,
     call: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    let (activity, subject) = (gpu.activity(), format!("the loading of code on {gpu}"));
+    let (activity, subject) = (gpu.activity(), format!("{purpose} on {gpu}"));
     // Wait for this GPU's abandoned thread, or each retry would abandon another.
     wait.poll_until(&subject, || activity.check().map(|()| !has_abandoned_thread(gpu)))?;
 
-    // The loader's thread is not refused during exit, so exit must wait for the whole load.
+    // The thread is not refused during exit, so exit must wait for the whole call.
     let in_progress = process::Call::begin()?;
     pin_own_module();
     let (alive, end) = mpsc::channel();
