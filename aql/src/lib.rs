@@ -13,6 +13,7 @@
 
 mod packet;
 mod registers;
+mod reservations;
 mod ring;
 mod shared;
 mod slot;
@@ -21,5 +22,6 @@ mod sync;
 
 pub use packet::{AgentDispatch, BarrierAnd, BarrierOr, KernelDispatch, Packet, Scope};
 pub use registers::{Registers, SharedRegisters};
+pub use reservations::Reservations;
 pub use ring::{Full, Ring};
 pub use shared::{NoRoom, SharedRing};

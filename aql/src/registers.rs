@@ -1,5 +1,7 @@
 //! What a ring needs of its queue besides the slots.
 
+use crate::Reservations;
+
 /// A queue's indices and doorbell. Under ROCr these are calls, which profilers intercept.
 pub trait Registers {
     /// The id of the first packet that has not been taken, with acquire ordering.
@@ -9,7 +11,7 @@ pub trait Registers {
     ///
     /// # Safety
     ///
-    /// The caller is the queue's one producer, and fills every slot below `index`.
+    /// No other producer moves the index meanwhile, and the caller fills every slot below `index`.
     unsafe fn set_write_index(&self, index: u64);
 
     /// Stores `id` to the doorbell, with release ordering.
@@ -38,4 +40,13 @@ pub trait SharedRegisters: Registers {
     ///
     /// If that is `current`, the caller fills the slots from there up to `new`.
     unsafe fn compare_and_swap_write_index(&self, current: u64, new: u64) -> u64;
+
+    /// The private write index, of a queue that has one. It is the same at every call.
+    ///
+    /// Without one, a push must move the write index before it writes its packets. On an Intel host
+    /// the firmware can then, rarely, run a new header with the body of the ring's last lap.
+    #[inline(always)]
+    fn reservations(&self) -> Option<&Reservations> {
+        None
+    }
 }

@@ -98,7 +98,8 @@ impl<R: Registers> Ring<R> {
     #[inline]
     pub fn room(&mut self) -> u64 {
         // Acquire: the processor has finished with a slot before we write it again.
-        self.limit = self.registers.read_index() + self.capacity();
+        // An earlier producer may have filled the spare slot too.
+        self.limit = (self.registers.read_index() + self.capacity()).max(self.next);
         self.limit - self.next
     }
 

@@ -3,6 +3,10 @@
 //! **Threads.** Any thread can push, and none waits for another. The packet processor does wait: it
 //! stops at a slot that is reserved and not yet filled. So no caller's code runs in between.
 //!
+//! **Order.** While the queue has no foreign producer, slots are reserved from a [private
+//! index](crate::Reservations), and the write index follows the bodies. A foreign producer reserves
+//! by the write index, so from then on we must too.
+//!
 //! **Back-pressure.** Slots are reserved by compare-and-swap, and only if they are free, since a
 //! reservation cannot be undone. A foreign producer may instead add to the write index and then
 //! wait for its slot. The ring is then full for us until that one has had its turn.
@@ -20,7 +24,7 @@ use core::sync::atomic::Ordering;
 
 use crate::slot::Slots;
 use crate::sync::AtomicU64;
-use crate::{Full, Packet, SharedRegisters};
+use crate::{Full, Packet, Reservations, SharedRegisters};
 
 /// Why none of several packets was pushed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,8 +55,8 @@ impl core::error::Error for NoRoom {}
 pub struct SharedRing<R> {
     registers: R,
     slots: Slots,
-    /// The highest id that we have published.
-    highest: AtomicU64,
+    /// The id after the highest that we have published, or 0.
+    end: AtomicU64,
     /// Requests for the doorbell that no ring has answered. Whoever raises it from 0 rings.
     requests: AtomicU64,
 }
@@ -65,10 +69,13 @@ impl<R: SharedRegisters> SharedRing<R> {
     /// `base` is the 64-byte-aligned ring of the queue that `registers` controls, with `slots`
     /// slots, which is a power of two above 1. It outlives the result. Every other producer
     /// reserves its slots by an atomic change of the write index.
+    ///
+    /// If `registers` has [reservations](SharedRegisters::reservations), they were made for this
+    /// queue as it is now, and no other producer starts before they have ended.
     pub unsafe fn new(registers: R, base: NonNull<u8>, slots: u32) -> Self {
         // SAFETY: the caller's promise.
         let slots = unsafe { Slots::new(base, slots) };
-        Self { registers, slots, highest: AtomicU64::new(0), requests: AtomicU64::new(0) }
+        Self { registers, slots, end: AtomicU64::new(0), requests: AtomicU64::new(0) }
     }
 
     /// The queue's registers.
@@ -105,47 +112,78 @@ impl<R: SharedRegisters> SharedRing<R> {
         if count > self.capacity() {
             return Err(NoRoom::TooMany { capacity: self.capacity() });
         }
-        let mut start = self.registers.write_index();
         if count == 0 {
-            return Ok(start..start);
+            let next = self.registers.write_index();
+            return Ok(next..next);
         }
+        if let Some(private) = self.registers.reservations()
+            && let Some(start) =
+                private.reserve(count, self.capacity(), &self.registers).or(Err(NoRoom::Full))?
+        {
+            // SAFETY: these ids are ours, and their slots are free.
+            unsafe { self.write_bodies(start, packets) };
+            (start..).zip(packets).for_each(|(id, packet)| private.finish(id, packet));
+            self.announce();
+            return Ok(start..start + count);
+        }
+        let start = self.reserve_by_write_index(count)?;
+        // SAFETY: the swap has made these ids ours, and their slots were free before it.
+        unsafe {
+            self.write_bodies(start, packets);
+            (start..).zip(packets).for_each(|(id, it)| self.slots.write_header(id, it.first));
+        }
+        // Release: a ringer that takes this id ahead of our request sees its header too.
+        self.end.fetch_max(start + count, Ordering::Release);
+        self.announce();
+        Ok(start..start + count)
+    }
+
+    /// Returns the first of `count` ids, whose slots the caller must fill.
+    #[inline]
+    fn reserve_by_write_index(&self, count: u64) -> Result<u64, NoRoom> {
+        let mut start = self.registers.write_index();
         loop {
             // Acquire: the processor has finished with a slot before we write it again. An old
             // `start` errs towards room, which the swap then finds out.
             if start + count > self.registers.read_index() + self.capacity() {
                 return Err(NoRoom::Full);
             }
-            // SAFETY: the slots are filled below.
+            // SAFETY: the one caller fills the slots.
             match unsafe { self.registers.compare_and_swap_write_index(start, start + count) } {
-                found if found == start => break,
+                found if found == start => return Ok(start),
                 found => start = found,
             }
         }
-        for (id, &packet) in (start..).zip(packets) {
-            // SAFETY: the swap has made these ids ours, and their slots were free before it.
-            unsafe {
-                self.slots.write_body(id, packet);
-                self.registers.order_stores();
-                self.slots.write_header(id, packet.first);
-            }
-        }
-        self.announce(start + count - 1);
-        Ok(start..start + count)
     }
 
-    /// Has the doorbell rung after this call began, with `id` or higher.
+    /// # Safety
+    ///
+    /// The caller has reserved the ids from `start` on.
     #[inline]
-    fn announce(&self, id: u64) {
-        // Release: a ringer that takes this id ahead of our request sees its header too.
-        self.highest.fetch_max(id, Ordering::Release);
+    unsafe fn write_bodies(&self, start: u64, packets: &[Packet]) {
+        // SAFETY: the caller's promise.
+        (start..).zip(packets).for_each(|(id, &it)| unsafe { self.slots.write_body(id, it) });
+        self.registers.order_stores();
+    }
+
+    /// Has the finished packets published, and the doorbell rung for them, after this call began.
+    #[inline]
+    fn announce(&self) {
         // Release gives the ringer our headers and id. Acquire puts our ring after the last one's.
         if self.requests.fetch_add(1, Ordering::AcqRel) != 0 {
             return;
         }
         let mut answered = 1;
         while answered != 0 {
-            // SAFETY: that packet is published, and every producer rings after it publishes.
-            unsafe { self.registers.ring_doorbell(self.highest.load(Ordering::Acquire)) };
+            // SAFETY: one thread at a time is in this loop, and `requests` orders their turns.
+            let publish = |it: &Reservations| unsafe { it.publish(&self.slots, &self.registers) };
+            if let Some(end) = self.registers.reservations().and_then(publish) {
+                self.end.fetch_max(end, Ordering::Relaxed);
+            }
+            if let Some(last) = self.end.load(Ordering::Acquire).checked_sub(1) {
+                // SAFETY: that packet is published, and every producer rings after it publishes.
+                unsafe { self.registers.ring_doorbell(last) };
+            }
             // Acquire takes in the requests that came meanwhile. Release is for the next ringer.
             answered = self.requests.fetch_sub(answered, Ordering::AcqRel) - answered;
         }

@@ -7,6 +7,8 @@
 mod packet;
 #[path = "../../src/registers.rs"]
 mod registers;
+#[path = "../../src/reservations.rs"]
+mod reservations;
 #[allow(dead_code)]
 #[path = "../../src/ring.rs"]
 mod ring;
@@ -31,6 +33,7 @@ use loom::thread;
 use crate::packet::Packet;
 use crate::queue::{Processor, Queue, numbered};
 use crate::registers::{Registers, SharedRegisters};
+use crate::reservations::Reservations;
 use crate::ring::Full;
 use crate::sync::{BUG, Bug};
 
@@ -72,6 +75,16 @@ fn looks(queue: &Rc<Queue>, times: usize) -> Job {
     let queue = queue.clone();
     Box::new(move || {
         (0..times).for_each(|_| _ = queue.take());
+        Vec::new()
+    })
+}
+
+/// Firmware that starts to fetch at any moment, and then takes what is valid.
+fn fetches(queue: &Rc<Queue>) -> Job {
+    let queue = queue.clone();
+    Box::new(move || {
+        queue.fetch_bodies();
+        queue.take();
         Vec::new()
     })
 }
@@ -156,17 +169,19 @@ fn one_producer_loses_no_doorbell() {
     });
 }
 
+fn wrap_around(ring_of: fn(&Rc<Queue>) -> Rc<shared::SharedRing<Rc<Queue>>>) {
+    let queue = Queue::new(4, Processor::Eager);
+    let ring = ring_of(&queue);
+    let mut pushed = pushes(&ring, &[1, 2])();
+    pushed.extend(race([pushes(&ring, &[3, 4]), pushes(&ring, &[5]), looks(&queue, 3)]));
+    note(pushed.len() < 5);
+    queue.drain();
+    queue.assert_took(pushed);
+}
+
 #[test]
 fn two_producers_wrap_around() {
-    check_crowded(2, || {
-        let queue = Queue::new(4, Processor::Eager);
-        let ring = queue.shared_ring();
-        let mut pushed = pushes(&ring, &[1, 2])();
-        pushed.extend(race([pushes(&ring, &[3, 4]), pushes(&ring, &[5]), looks(&queue, 3)]));
-        note(pushed.len() < 5);
-        queue.drain();
-        queue.assert_took(pushed);
-    });
+    check_crowded(2, || wrap_around(Queue::shared_ring));
 }
 
 /// HIP's reservation can overshoot the ring, and it then waits for the processor.
@@ -213,9 +228,77 @@ fn hip_loses_us_no_doorbell() {
 }
 
 #[test]
+fn one_producer_moves_the_index_after_the_bodies() {
+    check(5, || {
+        let queue = Queue::new(4, Processor::Eager);
+        let mut ring = queue.ring();
+        let producer = Box::new(move || {
+            assert!(ring.has_room(3));
+            // SAFETY: the processor only compares packets, and there is room for them.
+            unsafe {
+                ring.push_all_unchecked(&[1, 2].map(numbered));
+                ring.push_unchecked(numbered(3));
+            }
+            vec![(0, 1), (1, 2), (2, 3)]
+        });
+        let pushed = race([producer, fetches(&queue)]);
+        queue.drain();
+        queue.assert_took(pushed);
+    });
+}
+
+#[test]
+fn two_producers_move_the_index_after_the_bodies() {
+    check(2, || {
+        let queue = Queue::new(4, Processor::Eager);
+        let ring = queue.private_ring();
+        let pushed = race([pushes(&ring, &[1, 2]), pushes(&ring, &[3]), fetches(&queue)]);
+        assert_eq!(pushed.len(), 3);
+        queue.drain();
+        queue.assert_took(pushed);
+    });
+}
+
+#[test]
+fn private_reservations_wrap_around() {
+    check_crowded(2, || wrap_around(Queue::private_ring));
+}
+
+#[test]
+fn private_reservations_lose_no_doorbell() {
+    check(2, || {
+        let queue = Queue::new(8, Processor::Woken { remembers: false });
+        let ring = queue.private_ring();
+        let (first, second) = (pushes(&ring, &[1]), pushes(&ring, &[2]));
+        let pushed = race([Box::new(|| [first(), second()].concat()), pushes(&ring, &[3, 4])]);
+        assert_eq!(pushed.len(), 4);
+        queue.assert_took(pushed);
+    });
+}
+
+#[test]
+fn hip_can_join_once_the_private_reservations_have_ended() {
+    check(2, || {
+        let queue = Queue::new(8, Processor::Woken { remembers: true });
+        let (ring, joined) = (queue.private_ring(), queue.clone());
+        let (ours, hip) = (pushes(&ring, &[2]), pushes_as_hip(&queue, 3));
+        let join = Box::new(move || {
+            let end = || joined.reservations().unwrap().end(&joined);
+            end();
+            let pushed = ours();
+            while !end() {
+                thread::yield_now();
+            }
+            [pushed, hip()].concat()
+        });
+        queue.assert_took(race([join, pushes(&ring, &[1])]));
+    });
+}
+
+#[test]
 fn planted_bugs_are_caught() {
     const RACE: &str = "Causality violation";
-    let cases: [(Bug, fn(), &str); 7] = [
+    let cases: [(Bug, fn(), &str); 9] = [
         (Bug::RelaxedHeader, one_producer_wraps_around, RACE),
         (Bug::RelaxedHeader, two_producers_wrap_around, RACE),
         (Bug::RelaxedReadIndex, one_producer_wraps_around, RACE),
@@ -223,6 +306,8 @@ fn planted_bugs_are_caught() {
         (Bug::EarlyReuse, one_producer_wraps_around, "overwritten"),
         (Bug::EarlyReuse, two_producers_wrap_around, RACE),
         (Bug::RelaxedRequests, two_producers_lose_no_doorbell, "doorbell"),
+        (Bug::RelaxedHeader, private_reservations_wrap_around, RACE),
+        (Bug::IndexFirst, two_producers_move_the_index_after_the_bodies, RACE),
     ];
     for (bug, scenario, symptom) in cases {
         BUG.set(Some(bug));

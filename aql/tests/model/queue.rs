@@ -2,20 +2,20 @@
 //!
 //! The books are in plain cells. Loom does not see those, so they order nothing.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ptr::NonNull;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use loom::sync::Mutex;
-use loom::sync::atomic::{self, AtomicU64};
+use loom::sync::atomic::AtomicU64;
 
 use crate::packet::{AgentDispatch, INVALID, Packet};
 use crate::ring::Ring;
 use crate::shared::SharedRing;
 use crate::slot::{Body, Slot};
 use crate::sync::{AtomicU32, Bug, UnsafeCell};
-use crate::{Registers, SharedRegisters};
+use crate::{Registers, Reservations, SharedRegisters};
 
 /// The two extremes that a producer must suit.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,6 +36,7 @@ pub struct Queue {
     doorbell: Mutex<u64>,
     our_last_ring: Cell<u64>,
     taken: RefCell<Vec<Packet>>,
+    reservations: OnceCell<Reservations<Vec<AtomicU32>>>,
 }
 
 /// A packet that differs from every other in its header and in each word of its body.
@@ -48,7 +49,7 @@ pub fn numbered(n: u64) -> Packet {
 impl Queue {
     pub fn new(slots: usize, processor: Processor) -> Rc<Self> {
         let slot = |_| Slot {
-            first: AtomicU32(atomic::AtomicU32::new(INVALID)),
+            first: AtomicU32::new(INVALID),
             body: UnsafeCell::new(Body { second: 0, rest: [0; 7] }),
         };
         Rc::new(Self {
@@ -59,6 +60,7 @@ impl Queue {
             doorbell: Mutex::new(0),
             our_last_ring: Cell::new(0),
             taken: RefCell::default(),
+            reservations: OnceCell::new(),
         })
     }
 
@@ -70,6 +72,25 @@ impl Queue {
     pub fn shared_ring(self: &Rc<Self>) -> Rc<SharedRing<Rc<Self>>> {
         // SAFETY: the ring keeps its slots alive, and the other producer adds atomically.
         Rc::new(unsafe { SharedRing::new(self.clone(), self.base(), self.slots.len() as u32) })
+    }
+
+    /// A shared ring that starts with no foreign producer.
+    pub fn private_ring(self: &Rc<Self>) -> Rc<SharedRing<Rc<Self>>> {
+        if !Bug::IndexFirst.is_planted() {
+            let headers = self.slots.iter().map(|_| AtomicU32::new(0)).collect();
+            self.reservations.set(Reservations::new(0, headers)).unwrap();
+        }
+        self.shared_ring()
+    }
+
+    /// Reads the bodies that the write index covers, as firmware does that starts to fetch them.
+    /// Only the thread that takes packets may call it.
+    pub fn fetch_bodies(&self) {
+        for id in self.next()..self.write.load(Acquire) {
+            // SAFETY: loom fails the test if this races with a write.
+            let Body { second, .. } = self.slot(id).body.with(|body| unsafe { body.read() });
+            assert_ne!(second, 0, "the fetch of packet {id} was torn");
+        }
     }
 
     fn base(&self) -> NonNull<u8> {
@@ -165,5 +186,9 @@ impl SharedRegisters for Rc<Queue> {
 
     unsafe fn compare_and_swap_write_index(&self, current: u64, new: u64) -> u64 {
         self.write.compare_exchange(current, new, Relaxed, Relaxed).unwrap_or_else(|found| found)
+    }
+
+    fn reservations(&self) -> Option<&Reservations> {
+        self.reservations.get().map(|it| it as _)
     }
 }

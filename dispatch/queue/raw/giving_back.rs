@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use hsa_aql::{BarrierAnd, Packet, SharedRegisters, SharedRing};
+use hsa_aql::{BarrierAnd, Packet, Ring, SharedRegisters};
 
 use super::HardwareQueue;
 use super::pool::Lease;
@@ -59,7 +59,10 @@ impl HardwareQueue {
             let barrier = Packet::from(BarrierAnd::default()).completion(done.raw().handle);
             // SAFETY: the queue has no other producer now. The signal lives until the packet has
             // completed or the queue has stopped.
-            let pushed = unsafe { SharedRing::new(self.registers, base, slots).push(barrier) };
+            let pushed = unsafe {
+                let mut ring = Ring::new(self.registers, base, slots, self.write_index());
+                ring.push(barrier).inspect(|_| ring.ring_doorbell())
+            };
             let wait = Wait::spinning_for(SPIN).timeout(timeout);
             pushed.is_ok() && self.wait_for_signal(done, Condition::Less(1), wait).is_ok()
         };

@@ -2,11 +2,11 @@
 
 use std::ffi::c_void;
 use std::ops::Range;
-use std::ptr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
+use std::{ptr, thread};
 
-use hsa_aql::SharedRegisters;
+use hsa_aql::{Reservations, SharedRegisters};
 use hsa_sys::*;
 
 use super::pool;
@@ -21,7 +21,7 @@ use crate::{Error, Result};
 /// What a raw queue has besides its packets: its priority, its compute units and its failure.
 #[doc(alias = "hsa_queue_t")]
 pub struct HardwareQueue {
-    queue: *mut hsa_queue_t,
+    pub(super) queue: *mut hsa_queue_t,
     pub(in crate::dispatch::queue) registers: QueueRegisters,
     gpu: Agent,
     pub(super) failure: Arc<Failure>,
@@ -30,6 +30,8 @@ pub struct HardwareQueue {
     pub(super) lease: Option<Lease>,
     /// The id of this user's first packet.
     pub(super) first_id: u64,
+    /// Only a [`SharedRawQueue`](super::SharedRawQueue) that owns its queue has them.
+    pub(super) reservations: Option<Box<Reservations>>,
 }
 
 // SAFETY: ROCr's queue calls work from any thread.
@@ -89,6 +91,7 @@ impl HardwareQueue {
             scheduling: Mutex::default(),
             lease: None,
             first_id: registers.write_index(),
+            reservations: None,
         };
         this.show_label(None);
         log!(DEBUG, "opened {this}, with {} slots", registers.ring().1);
@@ -144,8 +147,16 @@ impl HardwareQueue {
 
     /// The raw handle, which is valid while `self` lives. The handle of a
     /// [`RawQueue`](super::RawQueue) must get no second producer.
+    ///
+    /// That of a [`SharedRawQueue`](super::SharedRawQueue) may. So from this call on, its pushes
+    /// reserve by the write index as HIP's do, and lose their guard against a
+    /// [torn fetch](SharedRegisters::reservations).
     #[inline]
     pub fn raw(&self) -> *mut hsa_queue_t {
+        // This waits only for other threads to leave `push`, which never blocks.
+        while !process::is_forked() && self.reservations().is_some_and(|it| !it.end(self)) {
+            thread::yield_now();
+        }
         self.queue
     }
 

@@ -1,6 +1,6 @@
 //! Lets the rings of `hsa-aql` drive a hardware queue.
 
-use hsa_aql::{Registers, SharedRegisters};
+use hsa_aql::{Registers, Reservations, SharedRegisters};
 
 use super::HardwareQueue;
 
@@ -38,5 +38,10 @@ impl SharedRegisters for HardwareQueue {
     unsafe fn compare_and_swap_write_index(&self, current: u64, new: u64) -> u64 {
         // SAFETY: the caller's promise.
         unsafe { self.registers.compare_and_swap_write_index(current, new) }
+    }
+
+    #[inline]
+    fn reservations(&self) -> Option<&Reservations> {
+        self.reservations.as_deref()
     }
 }

@@ -57,7 +57,7 @@ impl HardwareQueue {
             return Ok(());
         }
         // SAFETY: the queue lives.
-        unsafe { call!(self.agent(), hsa_amd_queue_set_priority(self.raw(), raw))? };
+        unsafe { call!(self.agent(), hsa_amd_queue_set_priority(self.queue, raw))? };
         lock(&self.scheduling).priority = priority;
         static FIRST_CALL: Once = Once::new();
         FIRST_CALL.call_once(|| process::at_exit(stop_setting_priorities));
@@ -85,7 +85,7 @@ impl HardwareQueue {
     fn apply_mask(&self, mask: Vec<u32>) -> Result<()> {
         let (bits, mut chosen) = (32 * mask.len() as u32, lock(&self.scheduling));
         // SAFETY: the queue lives, and the mask has `bits` bits.
-        unsafe { call!(self.agent(), hsa_amd_queue_cu_set_mask(self.raw(), bits, mask.as_ptr()))? };
+        unsafe { call!(self.agent(), hsa_amd_queue_cu_set_mask(self.queue, bits, mask.as_ptr()))? };
         chosen.mask = Some(mask);
         Ok(())
     }

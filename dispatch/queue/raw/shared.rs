@@ -1,8 +1,9 @@
 //! A raw queue with many producers.
 
 use std::ops::{Deref, Range};
+use std::sync::atomic::AtomicU32;
 
-use hsa_aql::{Full, NoRoom, Packet, SharedRing};
+use hsa_aql::{Full, NoRoom, Packet, Reservations, SharedRing};
 use hsa_sys::hsa_queue_t;
 
 use super::HardwareQueue;
@@ -21,7 +22,10 @@ impl SharedRawQueue {
     ///
     /// Once it is dropped, none of its packets runs. The drop gives unfinished ones 100 ms.
     pub fn new(gpu: &Agent, slots: u32) -> Result<Self> {
-        HardwareQueue::new(gpu, slots, None).map(Self::on)
+        let mut queue = HardwareQueue::new(gpu, slots, None)?;
+        let headers = Box::from_iter((0..slots).map(|_| AtomicU32::default()));
+        queue.reservations = Some(Box::new(Reservations::new(queue.first_id, headers)));
+        Ok(Self::on(queue))
     }
 
     /// The cooperative queue of `gpu`: the queue whose kernels get the whole GPU and its global
@@ -48,7 +52,7 @@ impl SharedRawQueue {
     fn on(queue: HardwareQueue) -> Self {
         let (base, slots) = queue.registers.ring();
         // SAFETY: this is the queue's own ring. Any other producer is HIP, or was added by an
-        // unsafe call on the raw handle.
+        // unsafe call on the raw handle. Getting that handle ends the reservations.
         Self { ring: unsafe { SharedRing::new(queue, base, slots) } }
     }
 
