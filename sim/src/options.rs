@@ -43,6 +43,10 @@ pub struct Options {
     #[arg(long)]
     trace: bool,
 
+    /// Raise the completion signal of each dispatch for a while, as rocprofv3 does.
+    #[arg(long)]
+    profiler: bool,
+
     /// Give the machine a driver from before virtual memory management.
     #[arg(long)]
     no_vmm: bool,
@@ -65,8 +69,8 @@ pub struct Options {
     /// bad-packet strike once, at the first packet that they can. 1=fault:2 spares two packets, and
     /// 1=fault@saxpy waits for that kernel.
     ///
-    /// The others last: corrupt, no-queue and no-memory. The last two take a number of requests
-    /// that succeed first, as in 1=no-queue:2.
+    /// The others last: corrupt, torn-fetch, no-queue and no-memory. The last two take a number of
+    /// requests that succeed first, as in 1=no-queue:2.
     #[arg(long, value_name = "GPU=DEFECT", value_parser = parse_defect)]
     inject: Vec<(usize, Defect)>,
 
@@ -101,6 +105,7 @@ impl Options {
             // A benchmark would measure the delays.
             seed: (!self.kind && !self.no_execute).then_some(self.seed),
             trace: self.trace,
+            profiler: self.profiler,
             ipc: !self.no_ipc,
             denied: hidden_devices
                 .map(|file| (file, libc::EPERM))

@@ -29,6 +29,7 @@ mod kernels;
 mod limits;
 mod memory;
 mod mishaps;
+mod options;
 mod ordering;
 mod processes;
 mod queue_errors;
@@ -52,6 +53,7 @@ fn main() -> std::process::ExitCode {
         injection::TESTS,
         limits::TESTS,
         mishaps::TESTS,
+        options::TESTS,
         ordering::TESTS,
         processes::TESTS,
         queue_errors::TESTS,

@@ -46,6 +46,11 @@ impl Chance {
         self.pause(EARLY_ONE_IN)
     }
 
+    /// How long a thread of the host takes to react.
+    pub fn delay(&mut self) -> Duration {
+        self.pause(1).unwrap_or_default()
+    }
+
     /// How many of `running` earlier packets go ahead of the one of this number.
     pub fn place_among(&mut self, running: usize, packet: u64) -> usize {
         let last = if packet < FIRST_PACKETS { 0 } else { running };

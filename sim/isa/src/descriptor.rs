@@ -18,7 +18,6 @@ const FALLBACK_PROLOGUE: u64 = 256;
 /// How to start a kernel.
 #[derive(Debug, Clone, Copy)]
 pub struct Descriptor {
-    kernarg_size: u32,
     entry: u64,
     resources1: u32,
     resources2: u32,
@@ -35,18 +34,12 @@ impl Descriptor {
         memory.fetch(address, &mut bytes)?;
         let word = |at: usize| u32::from_le_bytes(bytes.as_chunks().0[at / 4]);
         Ok(Self {
-            kernarg_size: word(8),
             entry: address.wrapping_add(u64::from(word(16)) | u64::from(word(20)) << 32),
             resources3: word(44),
             resources1: word(48),
             resources2: word(52),
             properties: word(56),
         })
-    }
-
-    /// Bytes in the kernel's arguments.
-    pub fn kernarg_size(&self) -> u32 {
-        self.kernarg_size
     }
 
     /// Whether the kernel is given the address of its own packet.

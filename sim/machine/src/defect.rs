@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 pub enum Defect {
     /// Its copy engines change the first byte of each copy.
     Corrupt,
+    /// Its firmware reads half of each packet as soon as the write index covers the slot.
+    TornFetch,
     /// The driver makes so many queues on it for a process, and no more.
     NoQueue(u32),
     /// The driver allocates its memory so many times for a process, and no more.
@@ -76,11 +78,12 @@ impl FromStr for Defect {
                 Ok(Self::Once(injection, Moment { kernel: kernel.map(String::from), spared }))
             }
             (_, "corrupt", None) if count.is_none() => Ok(Self::Corrupt),
+            (_, "torn-fetch", None) if count.is_none() => Ok(Self::TornFetch),
             (_, "no-queue", None) => Ok(Self::NoQueue(spared)),
             (_, "no-memory", None) => Ok(Self::NoMemory(spared)),
             _ => Err(format!(
-                "the defect must be corrupt, no-queue[:N], no-memory[:N], or one of these with \
-                 [:N][@KERNEL]: {}",
+                "the defect must be corrupt, torn-fetch, no-queue[:N], no-memory[:N], or one of \
+                 these with [:N][@KERNEL]: {}",
                 INJECTIONS.map(|(name, _)| name).join(", ")
             )),
         }

@@ -28,6 +28,8 @@ pub struct Setup {
     pub seed: Option<u64>,
     /// Whether packets are printed.
     pub trace: bool,
+    /// Whether a profiler raises the completion signal of each dispatch for a while.
+    pub profiler: bool,
     /// Whether the driver has the IPC calls that AMD adds to Linux's own.
     pub ipc: bool,
     /// Device files that fail to open, each with its errno.

@@ -8,9 +8,11 @@ mod kernargs;
 mod model;
 mod options;
 mod pool;
+mod profiler;
 mod recordings;
 mod recovery;
 mod streams;
+mod torn_fetch;
 mod tracking;
 mod trap_model;
 mod waits;
@@ -23,7 +25,7 @@ use hsa::{Arguments, Buffer, Error, FaultKind, Kernel, Queue, Submit};
 use crate::harness::Test;
 use crate::rig::{Gate, Rig, eventually, one, runtime};
 
-pub const MODULES: [&[Test]; 14] = [
+pub const MODULES: [&[Test]; 16] = [
     assignment::TESTS,
     batches::TESTS,
     blits::TESTS,
@@ -32,9 +34,11 @@ pub const MODULES: [&[Test]; 14] = [
     model::TESTS,
     options::TESTS,
     pool::TESTS,
+    profiler::TESTS,
     recordings::TESTS,
     recovery::TESTS,
     streams::TESTS,
+    torn_fetch::TESTS,
     tracking::TESTS,
     trap_model::TESTS,
     waits::TESTS,

@@ -14,9 +14,12 @@ use std::{hint, mem, thread};
 
 use fastrand::Rng;
 
+use self::bus::Bus;
+use self::compute::Profiler;
 pub use self::doorbell::Doorbell;
 use self::injections::Injections;
 pub use self::queue::Queue;
+use crate::chance::Chance;
 use crate::driver::Driver;
 use crate::give_up;
 
@@ -49,10 +52,15 @@ pub fn start(driver: &'static Driver) {
 struct Health {
     is_stopped: bool,
     injections: Injections,
+    profiler: Option<Profiler>,
 }
 
 fn serve(driver: &Driver) -> ! {
-    let new = |gpu| Health { is_stopped: false, injections: Injections::of(&driver.setup, gpu) };
+    let new = |gpu| Health {
+        is_stopped: false,
+        injections: Injections::of(&driver.setup, gpu),
+        profiler: driver.setup.profiler.then(|| Profiler::new(Chance::new(driver.setup.seed))),
+    };
     let mut health = Vec::from_iter((0..driver.gpus().len()).map(new));
     let (mut last_work, mut dice) = (Instant::now(), Rng::with_seed(0));
     loop {
@@ -85,12 +93,18 @@ fn next_pause(dice: &mut Rng) -> Duration {
 fn give_turns(driver: &Driver, health: &mut [Health]) -> bool {
     let state = driver.state();
     let mut worked = false;
+    for (gpu, health) in health.iter_mut().enumerate() {
+        if let Some(profiler) = &mut health.profiler {
+            worked |= profiler.work(&mut Bus::new(&state.memory, gpu), &driver.events);
+        }
+    }
     for mut queue in state.queues.iter() {
         let gpu = queue.gpu;
         if health[gpu].is_stopped {
             continue;
         }
-        match queue.take_turn(&state.memory, &driver.events, &mut health[gpu].injections) {
+        let Health { injections, profiler, .. } = &mut health[gpu];
+        match queue.take_turn(&state.memory, &driver.events, injections, profiler.as_mut()) {
             Ok(progressed) => worked |= progressed,
             Err(halt) => {
                 let stopped = if halt.stops_all() { &mut *health } else { &mut health[gpu..=gpu] };

@@ -7,7 +7,7 @@ use hsa_sim_machine::Defect;
 
 use super::Doorbell;
 use super::bus::Bus;
-use super::compute::PacketProcessor;
+use super::compute::{PacketProcessor, Profiler};
 use super::copy::CopyEngine;
 use super::halt::Halt;
 use super::injections::Injections;
@@ -42,6 +42,7 @@ pub struct Turn<'a> {
     pub caches: &'a mut Caches,
     pub events: &'a Events,
     pub injections: &'a mut Injections,
+    pub profiler: Option<&'a mut Profiler>,
     /// To be branched by a packet's number, so that choices do not depend on timing.
     pub chance: &'a Chance,
     pub wave_sync: Option<&'a mut WaveSync>,
@@ -98,6 +99,7 @@ impl Queue {
         memory: &Memory,
         events: &Events,
         injections: &mut Injections,
+        profiler: Option<&mut Profiler>,
     ) -> Result<bool, Halt> {
         let is_idle = match &mut self.engine {
             Engine::Compute(processor) => processor.is_idle(&self.chance),
@@ -111,6 +113,7 @@ impl Queue {
             caches: &mut memory.caches(self.gpu),
             events,
             injections,
+            profiler,
             chance: &self.chance,
             wave_sync: self.wave_sync.as_deref_mut(),
             name: self.name.as_deref(),

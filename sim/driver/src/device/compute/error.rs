@@ -42,7 +42,8 @@ impl QueueError {
         let payload: u64 = turn.bus.load(ring.save_area() + ERROR_PAYLOAD)?;
         if payload == 0 {
             let inactive = ring.inactive_signal(&mut turn.bus)?;
-            return signal::update(turn, inactive, &|_| self.legacy);
+            return signal::update(&mut turn.bus, turn.events, inactive, &|_| self.legacy)
+                .map(drop);
         }
         turn.bus.update(payload, 8, &|raised| raised | 1 << (self.code - 1))?;
         let _ = turn.events.set(turn.bus.load(ring.save_area() + ERROR_EVENT)?);

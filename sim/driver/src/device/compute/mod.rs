@@ -4,20 +4,23 @@
 mod error;
 mod packet;
 mod pm4;
+mod profiler;
 mod ring;
 mod scratch;
 mod signal;
 mod symbols;
+mod tearing;
 mod unit;
 mod work;
 
 use std::collections::VecDeque;
 
 use hsa_sim_isa::{Descriptor, Dispatch, Fault, Processor, Progress, Run};
-use hsa_sim_machine::processor_name;
+use hsa_sim_machine::{Defect, processor_name};
 
 use self::error::{Problem, QueueError, not_modelled};
 use self::packet::{Body, KernelDispatch, Packet};
+pub use self::profiler::Profiler;
 use self::ring::Ring;
 use self::scratch::Scratch;
 use self::unit::Unit;
@@ -52,13 +55,14 @@ pub struct PacketProcessor {
 
 impl PacketProcessor {
     pub fn new(driver: &Driver, gpu: usize, setup: &abi::CreateQueue, doorbell: Doorbell) -> Self {
+        let tears = driver.setup.defects(gpu).any(|defect| *defect == Defect::TornFetch);
         Self {
             gpu_id: setup.gpu_id,
             target_version: driver.gpus()[gpu].model.target_version,
             compute_units: driver.gpus()[gpu].model.compute_units,
             execute: driver.setup.execute,
             is_kind: driver.setup.seed.is_none(),
-            ring: Ring::new(setup, doorbell),
+            ring: Ring::new(setup, doorbell, tears),
             scratch: Scratch::Settled,
             in_flight: VecDeque::new(),
             current: 0,
@@ -92,6 +96,7 @@ impl PacketProcessor {
 
     fn process(&mut self, turn: &mut Turn<'_>) -> Result<bool, Problem> {
         self.ring.listen(&mut turn.bus)?;
+        self.show_profiler(turn)?;
         let first = self.ring.next;
         let mut progressed = false;
         for _ in 0..ROUNDS_PER_TURN {
@@ -106,6 +111,18 @@ impl PacketProcessor {
             }
         }
         Ok(progressed || self.ring.next != first)
+    }
+
+    /// A profiler sees the client's dispatches at their doorbell, long before they may start.
+    fn show_profiler(&mut self, turn: &mut Turn<'_>) -> Result<(), Fault> {
+        let Turn { profiler: Some(profiler), bus, events, .. } = turn else { return Ok(()) };
+        while let Some(words) = self.ring.next_to_profile(bus)? {
+            let signal = packet::as_dispatch(words).map_or(0, |dispatch| dispatch.completion);
+            if signal != 0 && !packet::is_rocrs(bus, words) {
+                profiler.raise(bus, events, signal)?;
+            }
+        }
+        Ok(())
     }
 
     /// Launches the next packet, if it can.
@@ -129,10 +146,12 @@ impl PacketProcessor {
         let mut chance = turn.chance.branch(id);
         let (work, holds_slot) = match packet.body {
             Body::Dispatch(_) if !self.execute => (Work::Done, false),
-            Body::Dispatch(dispatch) => match self.prepare(turn, &dispatch, chance.seed())? {
-                Some(prepared) => prepared,
-                None => return Ok(false),
-            },
+            Body::Dispatch(dispatch) => {
+                match self.prepare(turn, &dispatch, words, chance.seed())? {
+                    Some(prepared) => prepared,
+                    None => return Ok(false),
+                }
+            }
             Body::Wait(wait) => (Work::Wait { wait, acquire: packet.acquire }, false),
             Body::Commands { address, words } => {
                 pm4::run(turn, address, words)?;
@@ -160,6 +179,7 @@ impl PacketProcessor {
         &mut self,
         turn: &mut Turn<'_>,
         packet: &KernelDispatch,
+        words: packet::Words,
         seed: u64,
     ) -> Result<Option<(Work, bool)>, Problem> {
         let version = self.target_version;
@@ -175,9 +195,9 @@ impl PacketProcessor {
         if !self.scratch.secure(turn, &self.ring, need, self.in_flight.is_empty())? {
             return Ok(None);
         }
-        // ROCr keeps its own copy kernels in host memory. It reuses their arguments as soon as the
-        // read index moves, which the specification does not allow but its firmware does.
-        let is_rocrs = !turn.bus.locate(packet.kernel_object, 1, false)?.is_device_memory;
+        // ROCr reuses its own kernels' arguments as soon as the read index moves, which the
+        // specification does not allow but its firmware does.
+        let is_rocrs = packet::is_rocrs(&mut turn.bus, words);
         let holds_slot = descriptor.reads_packet() || is_rocrs || self.is_kind;
         let dispatch = Dispatch {
             grid: packet.grid,

@@ -6,6 +6,7 @@ use bytemuck::{Pod, Zeroable};
 use hsa_sim_isa::Scope;
 
 use super::error::QueueError;
+use crate::device::bus::Bus;
 
 pub const SIZE: u64 = 64;
 pub type Words = [u32; 16];
@@ -77,7 +78,7 @@ pub struct KernelDispatch {
     pub kernel_object: u64,
     pub kernarg_address: u64,
     unused: u64,
-    completion: u64,
+    pub completion: u64,
 }
 
 /// Whether the packet that starts with `header` waits for every packet before it.
@@ -103,6 +104,19 @@ pub fn is_silent_dispatch(words: Words) -> bool {
         && dispatch.completion == 0
         && dispatch.check().is_ok()
         && fences(words[0]).is_ok()
+}
+
+/// The packet as a dispatch, if it has that type.
+pub fn as_dispatch(words: Words) -> Option<KernelDispatch> {
+    (words[0] as u8 == KERNEL_DISPATCH).then(|| bytemuck::cast(words))
+}
+
+/// Whether it is one of the packets that ROCr makes for itself: its cache flush, or the dispatch of
+/// a kernel that it keeps in host memory.
+pub fn is_rocrs(bus: &mut Bus<'_>, words: Words) -> bool {
+    let [kind, _, format, _] = words[0].to_le_bytes();
+    let code = as_dispatch(words).and_then(|it| bus.locate(it.kernel_object, 1, false).ok());
+    (kind, format) == (VENDOR, VENDOR_PM4) || code.is_some_and(|code| !code.is_device_memory)
 }
 
 impl Packet {

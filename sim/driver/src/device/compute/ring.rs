@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering;
 use hsa_sim_isa::Fault;
 
 use super::packet::{self, Words};
+use super::tearing::Tearing;
 use crate::device::Doorbell;
 use crate::device::bus::Bus;
 use crate::kfd::abi;
@@ -34,16 +35,30 @@ pub struct Ring {
     read_index: u64,
     /// The slots of the packets before this have been asked for.
     prefetched: u64,
+    /// The profiler has seen the packets before this.
+    profiled: u64,
+    tearing: Option<Tearing>,
 }
 
 impl Ring {
-    pub fn new(setup: &abi::CreateQueue, doorbell: Doorbell) -> Self {
-        let (announced, next, fetched, read_index, prefetched) = Default::default();
-        Self { setup: *setup, doorbell, announced, next, fetched, read_index, prefetched }
+    pub fn new(setup: &abi::CreateQueue, doorbell: Doorbell, tears: bool) -> Self {
+        let (announced, next, fetched, read_index, prefetched, profiled) = Default::default();
+        let (setup, tearing) = (*setup, tears.then(Tearing::default));
+        Self {
+            setup,
+            doorbell,
+            announced,
+            next,
+            fetched,
+            read_index,
+            prefetched,
+            profiled,
+            tearing,
+        }
     }
 
     pub fn is_idle(&self) -> bool {
-        self.next >= self.announced && !self.doorbell.has_rung()
+        self.next >= self.announced && !self.doorbell.has_rung() && self.tearing.is_none()
     }
 
     /// Producers may ring out of order, so the doorbell only says when to look.
@@ -51,22 +66,46 @@ impl Ring {
         if self.doorbell.poll().is_some() {
             self.announced = bus.load(self.setup.write_pointer)?;
         }
+        if let Some(read) = self.tearing.as_ref().map(|tearing| tearing.end) {
+            for id in read..bus.load::<u64>(self.setup.write_pointer)?.min(self.lap_end()) {
+                let half = bus.load(self.slot(id) + packet::SIZE / 2)?;
+                self.tearing.iter_mut().for_each(|tearing| tearing.push(half));
+            }
+        }
         Ok(())
+    }
+
+    /// The next packet that a doorbell has announced, and that the profiler has not yet seen.
+    pub fn next_to_profile(&mut self, bus: &mut Bus<'_>) -> Result<Option<Words>, Fault> {
+        let id = self.profiled.max(self.next);
+        let words = if id < self.announced { self.read(bus, id)? } else { None };
+        Ok(words.inspect(|_| self.profiled = id + 1))
+    }
+
+    /// Packet `id`, if its header is valid.
+    fn read(&self, bus: &mut Bus<'_>, id: u64) -> Result<Option<Words>, Fault> {
+        let slot = self.slot(id);
+        let is_valid = id < self.lap_end() && bus.load::<u32>(slot)? as u8 != packet::INVALID;
+        is_valid.then(|| bus.load(slot)).transpose()
+    }
+
+    /// The slots of this packet and later ones still have packets that are in flight.
+    fn lap_end(&self) -> u64 {
+        self.read_index + u64::from(self.setup.ring_size) / packet::SIZE
     }
 
     /// The next packet, once it is valid and its doorbell has rung. If the processor `is_eager`, it
     /// reads the packet as soon as it is valid, and sees no later change.
     pub fn peek(&mut self, bus: &mut Bus<'_>, is_eager: bool) -> Result<Option<Words>, Fault> {
         let is_announced = self.next < self.announced;
-        // In a full ring, the slot still has a packet that is in flight.
-        let is_free = self.next - self.read_index < u64::from(self.setup.ring_size) / packet::SIZE;
-        let slot = self.slot(self.next);
         if self.fetched.is_none()
-            && is_free
             && (is_announced || is_eager)
-            && bus.load::<u32>(slot)? as u8 != packet::INVALID
+            && let Some(words) = self.read(bus, self.next)?
         {
-            self.fetched = Some(bus.load(slot)?);
+            // ROCr moves the write index of its own queues first, which no client can mend.
+            self.tearing.take_if(|_| packet::is_rocrs(bus, words));
+            self.fetched =
+                Some(self.tearing.as_mut().map_or(words, |it| it.join(self.next, words)));
         }
         Ok(self.fetched.filter(|_| is_announced))
     }

@@ -95,7 +95,7 @@ impl Scratch {
 
 fn call(turn: &mut Turn<'_>, ring: &Ring, reason: u64) -> Result<(), Fault> {
     let inactive = ring.inactive_signal(&mut turn.bus)?;
-    signal::update(turn, inactive, &|_| reason)
+    signal::update(&mut turn.bus, turn.events, inactive, &|_| reason).map(drop)
 }
 
 /// Takes whichever of the queue's two scratch memories suits the ring's next packet.

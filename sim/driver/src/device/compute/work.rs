@@ -82,7 +82,8 @@ impl InFlight {
         if ring.has_property(&mut turn.bus, PROFILING)? {
             signal::stamp(&mut turn.bus, self.completion, [self.started, gpu_clock()])?;
         }
-        signal::update(turn, self.completion, &|value| value.wrapping_sub(1))
+        signal::update(&mut turn.bus, turn.events, self.completion, &|value| value.wrapping_sub(1))
+            .map(drop)
     }
 }
 
