@@ -9,10 +9,11 @@ use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 use super::event::EventTime;
 use crate::Result;
-use crate::hsa::{Instance, Order, Signal};
+use crate::hsa::{Condition, Instance, Order, Signal, Wait};
 
 /// The epochs' share of the process's 4,096 interrupt events. Waits on further signals poll.
 const MOST_INTERRUPTS: usize = 1024;
@@ -20,6 +21,8 @@ const MOST_INTERRUPTS: usize = 1024;
 const FIRST_SIGNALS: usize = 6;
 /// How many spare signals a search looks at, since other queues' packets may still name many.
 const SEARCH_LENGTH: usize = 4;
+/// A profiler whose threads all wait for lost kernels never lowers another signal.
+pub(super) const PROFILER_TIMEOUT: Duration = Duration::from_millis(500);
 
 static INTERRUPTS: AtomicUsize = AtomicUsize::new(0);
 
@@ -53,6 +56,16 @@ impl EpochSignal {
 impl Drop for EpochSignal {
     fn drop(&mut self) {
         INTERRUPTS.fetch_sub(self.has_interrupt.into(), Ordering::Relaxed);
+    }
+}
+
+/// A profiler subtracts 1 from a signal that it has `raised` as soon as the host has lowered it.
+/// Barrier packets and copy engines wait for exactly 0, so the signal must be zeroed once more.
+pub(super) fn zero_after_profiler(raised: &[Arc<Signal>]) {
+    let wait = Wait::from(PROFILER_TIMEOUT);
+    for signal in raised {
+        let _ = signal.wait(Condition::Less(0), wait);
+        signal.store(0, Order::Release);
     }
 }
 
@@ -136,10 +149,12 @@ impl EpochSignals {
     }
 
     /// Lowers the signals of a queue that runs no more packets, to free whatever waits for them.
-    pub(super) fn abandon(&mut self) {
+    /// Returns those that a profiler had raised.
+    pub(super) fn abandon(&mut self) -> Vec<Arc<Signal>> {
         self.poll();
         self.is_abandoned = true;
-        self.pending.iter().for_each(|lost| lost.signal.store(0, Order::Release));
+        let lost = self.pending.iter().map(|lost| &lost.signal);
+        lost.filter(|signal| signal.swap(0, Order::Release) > 1).cloned().collect()
     }
 
     /// Takes out the signals of a queue that is gone, if its packets can no longer change them.

@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use hsa_sys::hsa_agent_t;
 
 use super::completion::Work;
-use super::epoch_signals::{EpochSignal, EpochSignals};
+use super::epoch_signals::{EpochSignal, EpochSignals, zero_after_profiler};
 use super::event::EventTime;
 use super::journal::Journal;
 use super::producer::ProducerWith;
@@ -152,8 +152,10 @@ impl Timeline {
     /// Lowers the signals of a queue that runs no more packets. Its unfinished epochs stay so.
     pub(super) fn abandon(&self) {
         let mut signals = self.signals.lock();
-        signals.abandon();
+        let raised = signals.abandon();
         self.poll(&mut signals);
+        drop(signals);
+        zero_after_profiler(&raised);
     }
 
     /// Gives back the signals of a queue that is gone, since completions may keep `self` for long.

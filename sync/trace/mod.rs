@@ -9,6 +9,7 @@ mod timings;
 use std::mem;
 use std::sync::Arc;
 
+use super::epoch_signals::PROFILER_TIMEOUT;
 use crate::agents::Agent;
 use crate::hsa::{Wait, call, format_as, process};
 use crate::sync::Activity;
@@ -59,6 +60,9 @@ impl Trace {
                 return Err(timeout);
             }
         }
+        // A profiler that is stuck costs only the spans whose signals it holds.
+        let _ =
+            Wait::from(PROFILER_TIMEOUT).poll_until(&self.gpu, || Ok(!self.sink.awaits_profiler()));
         Ok(self.collect())
     }
 
@@ -73,6 +77,10 @@ impl Trace {
         let state = self.sink.take();
         let (mut spans, mut missed) = (state.spans, state.missed);
         for pending in state.pending.into_values().flatten() {
+            if pending.is_held_by_profiler() {
+                // Nothing tells when the profiler has made its last write to the signal.
+                mem::forget(pending.signal.clone());
+            }
             sync::release_after(vec![pending.work], pending.signal);
             missed += 1;
         }

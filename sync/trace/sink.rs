@@ -50,6 +50,24 @@ pub(super) struct Pending {
     /// Unless this copy has succeeded, a signal at zero may still hold its previous use's times.
     /// `None` for a kernel.
     engine_copy: Option<Completion>,
+    /// The end that the signal held before this kernel.
+    old_end: u64,
+}
+
+impl Pending {
+    /// Whether a profiler has raised the kernel's signal, and has yet to lower it.
+    pub(super) fn is_held_by_profiler(&self) -> bool {
+        let has_run = || self.signal.end_tick() != self.old_end;
+        self.engine_copy.is_none()
+            && match self.signal.load(Order::Acquire) {
+                1 => has_run(),
+                value => value > 1,
+            }
+    }
+
+    fn is_finished(&self) -> bool {
+        self.work.is_finished() && !self.is_held_by_profiler()
+    }
 }
 
 impl TraceSink {
@@ -90,8 +108,14 @@ impl TraceSink {
             None => Arc::new(Signal::gpu_only(&self.instance, 1)?),
         };
         signal.store(1, Order::Relaxed);
-        let raw = signal.raw();
-        state.add(Pending { label: Label { bytes, ..label }, signal, work, engine_copy: None });
+        let (raw, old_end) = (signal.raw(), signal.end_tick());
+        state.add(Pending {
+            label: Label { bytes, ..label },
+            signal,
+            work,
+            engine_copy: None,
+            old_end,
+        });
         Ok(raw)
     }
 
@@ -105,6 +129,7 @@ impl TraceSink {
                 signal,
                 work: job.end(),
                 engine_copy: Some(job.completion()),
+                old_end: 0,
             });
         }
     }
@@ -116,12 +141,18 @@ impl TraceSink {
         state.pending.values().flatten().map(|pending| pending.work.clone()).collect()
     }
 
+    /// Whether a profiler still holds the signal of a kernel that has finished.
+    pub(super) fn awaits_profiler(&self) -> bool {
+        let state = lock(&self.state);
+        state.pending.values().flatten().any(|it| it.work.is_finished() && !it.is_finished())
+    }
+
     /// Takes everything out, after reading the times of all that has finished.
     pub(super) fn take(&self) -> SinkState {
         let mut state = mem::take(&mut *lock(&self.state));
         // Copies on one track can end out of order.
         for track in state.pending.values_mut() {
-            track.make_contiguous().sort_by_cached_key(|it| !it.work.is_finished());
+            track.make_contiguous().sort_by_cached_key(|it| !it.is_finished());
         }
         self.harvest_finished(&mut state);
         state
@@ -147,7 +178,7 @@ impl TraceSink {
     fn harvest_finished(&self, state: &mut SinkState) {
         let mut pending = mem::take(&mut state.pending);
         pending.retain(|_, track| {
-            while let Some(finished) = track.pop_front_if(|it| it.work.is_finished()) {
+            while let Some(finished) = track.pop_front_if(|it| it.is_finished()) {
                 self.harvest(state, finished);
             }
             !track.is_empty()
