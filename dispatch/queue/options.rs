@@ -124,6 +124,8 @@ impl LaunchOptions {
 
     /// Sets the acquire fence. It is widened where a buffer has been written from elsewhere.
     ///
+    /// On gfx1200 and gfx1201 it is always `System`.
+    ///
     /// With `System` the kernel sees what the host wrote to memory that is not tracked. With `None`
     /// the caller promises that it reads nothing that may be stale, its arguments included.
     pub const fn acquire(self, scope: Scope) -> Self {
