@@ -43,8 +43,8 @@ impl KernargUploader {
     /// Fills `block` with `bytes`, which are as long. They have reached it when this returns.
     pub(crate) fn write(block: &mut Buffer<u8>, bytes: &[u8]) -> Result<()> {
         let block = block.host_slice_mut()?;
-        assert!(block.len() == bytes.len() && block.as_ptr().addr().is_multiple_of(LINE));
         if let Some(&last) = bytes.last() {
+            assert!(block.len() == bytes.len() && block.as_ptr().addr().is_multiple_of(LINE));
             // SAFETY: `allocate` gave the block whole lines, and `bytes` has as many.
             unsafe {
                 write_lines(block.as_mut_ptr(), bytes.as_ptr(), bytes.len() / LINE);
