@@ -160,7 +160,13 @@ impl Block {
     /// Whether the host may use its buffer as [atomics](crate::Elements::atomics).
     #[inline]
     pub(crate) fn has_atomics(&self) -> bool {
-        self.site.is_coherent() && !self.slot.is_some_and(|slot| slot.is_staging())
+        self.site.is_coherent() && !self.is_staging()
+    }
+
+    /// Whether its buffer is the library's own, for a copy to pass through.
+    #[inline]
+    pub(crate) fn is_staging(&self) -> bool {
+        self.slot.is_some_and(|slot| slot.is_staging())
     }
 
     /// The block that `self` is a part of, or else `self`.

@@ -39,7 +39,7 @@ impl Journal {
         entry(&self.epoch_ends, epoch).inspect(|end| end.store(self.added(), Release));
     }
 
-    fn added(&self) -> u64 {
+    pub(super) fn added(&self) -> u64 {
         self.added.load(Acquire)
     }
 

@@ -100,6 +100,11 @@ impl Timeline {
         self.closed.load(Ordering::Acquire) + 1
     }
 
+    /// How many launches the queue has taken.
+    pub(crate) fn launches(&self) -> u64 {
+        self.journal.added()
+    }
+
     /// The kernels after the last epoch that has finished, in the order of their first launches.
     pub(super) fn in_flight(&self) -> Vec<InFlight> {
         let mut seen = BTreeSet::new();
@@ -131,8 +136,12 @@ impl Timeline {
 
     /// Whether `epoch` has finished. This reads no signal if that is already known.
     pub(crate) fn has_finished(&self, epoch: u64) -> bool {
+        self.is_known_finished(epoch) || epoch < self.open_epoch() && self.finished() >= epoch
+    }
+
+    /// Whether anyone has seen `epoch` finish.
+    pub(crate) fn is_known_finished(&self, epoch: u64) -> bool {
         self.finished.load(Ordering::Acquire) >= epoch
-            || epoch < self.open_epoch() && self.finished() >= epoch
     }
 
     fn poll(&self, signals: &mut EpochSignals) -> u64 {

@@ -39,7 +39,7 @@ pub struct hsadrv_stream_options_t {
     pub struct_size: u32,
     /// HSADRV_STREAM_OWN_QUEUE, or 0.
     pub flags: u32,
-    /// The size of the ring: a power of two from 64 to 131,072, or 0 for 1,024.
+    /// The size of the ring: a power of two from 64 to 131,072, or 0 for 4,096.
     pub slots: u32,
     /// One of HSADRV_PRIORITY_*.
     pub priority: u32,

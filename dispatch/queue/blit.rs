@@ -10,7 +10,8 @@ use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::copy::{Blit, Transfer};
 use crate::hsa::{Label, Wait};
-use crate::sync::{Completion, Doorbell, Obstacle, WorkSet};
+use crate::pools::Block;
+use crate::sync::{Access, Completion, Doorbell, Obstacle, WorkSet};
 
 /// Each of its blits has a signal, and most of those take an interrupt event.
 const BLIT_QUEUE_SLOTS: u32 = 256;
@@ -43,6 +44,12 @@ impl Channel {
     fn attempt_alone(&self, locked: &mut Locked, blit: &Blit<'_>) -> Result<Completion, Obstacle> {
         let transfer = &Transfer { closes: true, ..blit.transfer };
         let nothing = &mut Some(WorkSet::default());
+        let is_to_staging =
+            |(block, access): &(&Block, _)| *access == Access::Write && block.is_staging();
+        if let Some((chunk, _)) = blit.blocks().find(is_to_staging) {
+            locked.producer.make_room(1)?;
+            locked.producer.record_blind_write(&chunk.usage);
+        }
         self.attempt_blit(locked, blit, (transfer, Doorbell::Now), u64::MAX, nothing)?;
         Ok(self.timeline.completion(locked.producer.last_epoch()))
     }

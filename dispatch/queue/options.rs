@@ -22,10 +22,10 @@ pub struct QueueOptions {
 }
 
 impl QueueOptions {
-    /// 1,024 slots, no timeout, normal priority and every compute unit.
+    /// 4,096 slots, no timeout, normal priority and every compute unit.
     pub const fn new() -> Self {
         Self {
-            slots: 1024,
+            slots: 4096,
             timeout: None,
             debugs: None,
             wavefronts: None,

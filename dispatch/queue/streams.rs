@@ -178,8 +178,8 @@ impl Queue {
                 }
                 _ => return submit(self),
             };
-            self.channel = queues.choose(&self.channel, &mut self.submitter)?;
-            let error = match submit(self) {
+            let chosen = queues.choose(&self.channel, &mut self.submitter);
+            let error = match chosen.map(|it| self.channel = it).and_then(|()| submit(self)) {
                 Err(error) => error,
                 done => return done,
             };

@@ -22,6 +22,8 @@ pub(super) struct Submitter {
     thread: ThreadNumber,
     /// It keeps to its hardware queue until this epoch has finished, as well as `epoch`.
     claim: u64,
+    /// Whether nobody had seen `epoch` finish when the present call began.
+    is_unobserved: bool,
     /// Its latest copy, callback or cooperative launch. Valid only while `epoch` is [`NO_EPOCH`].
     elsewhere: Completion,
     pub(super) sharing: Sharing,
@@ -48,6 +50,7 @@ impl Submitter {
             packets_end: 0,
             thread: ThreadNumber::NOBODY,
             claim: NO_EPOCH,
+            is_unobserved: false,
             elsewhere: Completion::finished(),
             sharing,
             label: Mutex::new(None),
@@ -78,6 +81,9 @@ impl Submitter {
 
     #[cold]
     fn enter_epoch(&mut self, locked: &mut Locked, can_move: bool) -> Result<(), Obstacle> {
+        if can_move {
+            self.is_unobserved = !locked.producer.timeline().is_known_finished(self.epoch);
+        }
         let is_stream = !matches!(self.sharing, Sharing::None);
         if is_stream && !self.has_work_on(locked.producer.timeline()) && !self.claim(locked) {
             if can_move && matches!(self.sharing, Sharing::Among(_)) {
@@ -92,9 +98,10 @@ impl Submitter {
         if self.epoch == NO_EPOCH {
             locked.producer.require([self.elsewhere.clone()])?;
         }
-        // A stream acquires at the start of its part of an epoch, as a queue does. The host may
-        // have waited for the stream's last work, and then written to untracked memory.
-        locked.producer.acquire_at_system_scope();
+        // The host may have waited for the stream's last work, and then written to untracked memory.
+        if !std::mem::take(&mut self.is_unobserved) {
+            locked.producer.acquire_at_system_scope();
+        }
         Ok(())
     }
 
@@ -120,12 +127,12 @@ impl Submitter {
         if self.epoch != NO_EPOCH {
             self.end_with(Completion::finished());
         }
-        (self.claim, self.packets_end) = (NO_EPOCH, 0);
+        (self.claim, self.packets_end, self.is_unobserved) = (NO_EPOCH, 0, false);
     }
 
     /// Lets a stream whose submission was refused look for another hardware queue.
     pub(super) fn give_up_claim(&mut self) {
-        self.claim = NO_EPOCH;
+        (self.claim, self.is_unobserved) = (NO_EPOCH, false);
     }
 
     /// Whether it must keep to the hardware queue of `timeline`, its present one.
@@ -157,6 +164,7 @@ impl Submitter {
 
     /// Notes that the work so far ends with `work`, which is not on the hardware queue.
     pub(super) fn end_with(&mut self, work: Completion) {
+        self.is_unobserved = false;
         (self.claim, self.epoch, self.elsewhere) = (self.claim.max(self.epoch), NO_EPOCH, work);
     }
 

@@ -205,6 +205,13 @@ impl Producer {
         Ok(())
     }
 
+    /// Records a write to memory that this queue will not read, and that no other work uses. The
+    /// launch then needs no acquire for it. There must be room for a packet.
+    pub(crate) fn record_blind_write(&mut self, usage: &Usage) {
+        self.use_epoch();
+        usage.record(&self.timeline, &self.frontier, Access::Write);
+    }
+
     /// Makes the next launch see what has been written elsewhere, also to untracked memory.
     #[inline(always)]
     pub(crate) fn acquire_at_system_scope(&mut self) {

@@ -54,7 +54,7 @@ struct Saxpy {
 }
 
 impl Saxpy {
-    /// With the default queue, of 1,024 slots.
+    /// With the default queue, of 4,096 slots.
     fn new() -> Self {
         let rig = Rig::new();
         let (queue, kernel) = (rig.gpu.queue().unwrap(), rig.kernel("saxpy"));
