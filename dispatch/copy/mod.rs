@@ -2,7 +2,7 @@
 //!
 //! | Work | Way |
 //! |---|---|
-//! | Fills, boxes, copies within a GPU, small copies to and from the host and peers | A [blit](blit) |
+//! | Fills, boxes, copies within a GPU, small copies to and from the host and peers | A [`blit`] |
 //! | Larger copies, and everything on a GPU that we have no kernels for | ROCr's copy engines |
 //! | Idle memory that the CPU reaches, for a buffer's own calls | The CPU |
 //!

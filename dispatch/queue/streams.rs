@@ -21,7 +21,7 @@ use crate::{Error, Result};
 /// task can have one.
 ///
 /// Each stream keeps its own order, and streams that wait for each other cannot deadlock. When more
-/// streams are busy than there are hardware queues, some share one. Those take turns, so a kernel
+/// streams are busy than there are hardware queues, some share one. Those start in turn, so a kernel
 /// must not poll memory for a later kernel of another stream. They also fail together.
 #[doc(alias = "hipStream_t")]
 pub type Stream = Queue;
