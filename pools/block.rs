@@ -1,6 +1,7 @@
 //! The memory behind a buffer, with the work that uses it.
 
 use std::any::Any;
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -12,7 +13,7 @@ use crate::pools::guard::Guard;
 use crate::pools::sharing::Fenced;
 use crate::pools::site::Site;
 use crate::pools::{Allocation, Allocator, Held};
-use crate::sync::{HeldMemory, Registration, Usage, Visibility};
+use crate::sync::{HeldMemory, Overwrite, Registration, Usage, Visibility};
 use crate::{Error, Result, sync};
 
 /// A range of memory that holds one buffer at a time. It outlives the buffer, in the cache or until
@@ -167,6 +168,13 @@ impl Block {
     #[inline]
     pub(crate) fn is_staging(&self) -> bool {
         self.slot.is_some_and(|slot| slot.is_staging())
+    }
+
+    /// Notes that every byte at `addresses` is about to be replaced. The caller may write them.
+    pub(crate) fn overwrite(&self, addresses: &Range<u64>) -> Overwrite {
+        let whole = self.whole();
+        let start = whole.address.addr().get() as u64;
+        self.usage.overwrite(addresses, &(start..start + whole.registration.size() as u64))
     }
 
     /// The block that `self` is a part of, or else `self`.

@@ -25,7 +25,7 @@ pub use allocator::Allocator;
 pub(crate) use allocator::size_of_array;
 pub(crate) use block::Block;
 pub use buffer::{AtomicInteger, Buffer, BufferError, Elements, PartMut, Slice, SliceMut, Source};
-pub(crate) use buffer::{Held, Origin, Overwrite};
+pub(crate) use buffer::{Held, Origin};
 pub use bytemuck::{Pod, Zeroable};
 pub use cache::{MemoryCache, Statistics};
 pub use copy::Rect;

@@ -45,31 +45,25 @@ impl<'a> Alone<'a> {
 
     pub(super) fn submit(&self, blit: &Blit<'_>, pace: Pace<'_>) -> Result<Completion> {
         let queue = queue_of(&self.blits);
-        let conflicts = blit.uses.iter().zip(blit.blocks());
-        let earlier = conflicts
-            .flat_map(|(used, (block, access))| block.usage.conflicts_at(access, &used.range()))
-            .chain([pace.after.clone()]);
-        let earlier = WorkSet::from_iter(earlier.filter(|work| !queue.has(work)));
+        let earlier = WorkSet::from_iter(blit.conflicts().chain([pace.after.clone()]));
         earlier.iter().try_for_each(Completion::check)?;
-        if let Some(producer) = earlier.only().filter(|_| blit.transfer.bytes <= MOST_BEHIND)
+        // A blocking call that fails or times out leaves its caller's buffer as it was.
+        let may_follow =
+            blit.transfer.bytes <= MOST_BEHIND && (!pace.blocks || blit.chunk().is_some());
+        if let Some(producer) = earlier.only().filter(|_| may_follow)
             && let Some(submitted) = submit_behind(producer, blit)
         {
             return Ok(submitted);
         }
         if pace.blocks {
             earlier.iter().try_for_each(|work| work.wait(pace.wait))?;
-        } else if !earlier.is_empty() {
+        } else if !earlier.iter().all(|work| queue.has(work)) {
             return self.defer(blit, pace, earlier);
         }
         queue.submit(blit, Some(pace.wait))
     }
 
-    fn defer(&self, blit: &Blit<'_>, pace: Pace<'_>, mut earlier: WorkSet) -> Result<Completion> {
-        // The job stands for all earlier uses, also those that the queue's order would see to.
-        blit.blocks()
-            .flat_map(|(block, access)| block.usage.conflicts(access))
-            .filter(|work| queue_of(&self.blits).has(work))
-            .for_each(|work| earlier.add(work));
+    fn defer(&self, blit: &Blit<'_>, pace: Pace<'_>, earlier: WorkSet) -> Result<Completion> {
         let gates = Vec::from_iter(earlier.iter().cloned());
         let engine = self.allocator.engine();
         let deferral = engine.defer(blit.blocks(), earlier, &gates, false, pace.wait)?;

@@ -63,6 +63,18 @@ impl Blit<'_> {
         // SAFETY: a blit borrows its buffers.
         self.uses.iter().map(|used| (unsafe { used.block() }, used.access))
     }
+
+    /// The unfinished work that it must come after. Unlike a kernel, it is known to use only its ranges.
+    pub(crate) fn conflicts(&self) -> impl Iterator<Item = Completion> {
+        let uses = self.uses.iter().zip(self.blocks());
+        uses.flat_map(|(used, (block, access))| block.usage.conflicts_at(access, &used.range()))
+    }
+
+    /// The staging memory that it writes, if it does.
+    pub(crate) fn chunk(&self) -> Option<&Block> {
+        let mut written = self.blocks().filter(|(_, access)| *access == Access::Write);
+        written.find_map(|(block, _)| block.is_staging().then_some(block))
+    }
 }
 
 pub(crate) trait SubmitBlit: FnMut(&Blit<'_>) -> Result<Completion> {}

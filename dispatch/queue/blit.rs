@@ -10,8 +10,7 @@ use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::copy::{Blit, Transfer};
 use crate::hsa::{Label, Wait};
-use crate::pools::Block;
-use crate::sync::{Access, Completion, Doorbell, Obstacle, WorkSet};
+use crate::sync::{Completion, Doorbell, Obstacle, WorkSet};
 
 /// Each of its blits has a signal, and most of those take an interrupt event.
 const BLIT_QUEUE_SLOTS: u32 = 256;
@@ -44,9 +43,7 @@ impl Channel {
     fn attempt_alone(&self, locked: &mut Locked, blit: &Blit<'_>) -> Result<Completion, Obstacle> {
         let transfer = &Transfer { closes: true, ..blit.transfer };
         let nothing = &mut Some(WorkSet::default());
-        let is_to_staging =
-            |(block, access): &(&Block, _)| *access == Access::Write && block.is_staging();
-        if let Some((chunk, _)) = blit.blocks().find(is_to_staging) {
+        if let Some(chunk) = blit.chunk() {
             locked.producer.make_room(1)?;
             locked.producer.record_blind_write(&chunk.usage);
         }
@@ -65,7 +62,7 @@ impl Queue {
             return Ok(());
         }
         self.on_best_hardware_queue(|Self { channel, submitter, .. }| {
-            let (after, mut earlier) = (submitter.packets_end, None);
+            let (after, mut earlier) = (submitter.packets_end, Some(blit.conflicts().collect()));
             channel.submit(submitter, true, |locked| {
                 channel.attempt_blit(locked, blit, how, after, &mut earlier)
             })

@@ -5,8 +5,8 @@ use crate::Result;
 use crate::dispatch::copy::{self, Blit, Blits};
 use crate::hsa::process;
 use crate::pools::copy::{Pace, Plan, check_pattern};
-use crate::pools::{Elements, Origin, Overwrite};
-use crate::sync::{Completion, Doorbell};
+use crate::pools::{Elements, Origin};
+use crate::sync::{Completion, Doorbell, Overwrite};
 
 impl Queue {
     /// Copies the bytes of `plan`, which have been checked to lie within both ends.
@@ -70,8 +70,8 @@ impl Queue {
         // Taken and put back, since a clone would have threads share the count's cache line.
         let blits =
             self.blits.take().or_else(|| Blits::of(self.agent(), self.submitter.timeout))?;
-        let may_be_spoiled =
-            bytes == to.len() && !to.block().usage.is_only_on(&self.channel.timeline);
+        let is_own = |timeline| to.block().usage.is_only_on(timeline);
+        let may_be_spoiled = bytes == to.len() && !self.timeline_in_use().is_some_and(is_own);
         let overwrite = may_be_spoiled.then(|| to.overwrite());
         let submit = &mut |blit: &Blit<'_>| {
             self.submit_blit(blit, doorbell).map(|()| Completion::finished())

@@ -11,8 +11,8 @@ use crate::dispatch::Recording;
 use crate::dispatch::hostcall::{Epilogue, Provided};
 use crate::dispatch::recording::{Piece, Stretch};
 use crate::hsa::process;
-use crate::pools::{Origin, Overwrite};
-use crate::sync::{Doorbell, Obstacle, WorkSet};
+use crate::pools::Origin;
+use crate::sync::{Doorbell, Obstacle, Overwrite, WorkSet};
 use crate::{Error, Result};
 
 impl Queue {
@@ -40,11 +40,14 @@ impl Queue {
         }
         let caller = Location::caller();
         self.on_best_hardware_queue(|queue| {
-            let before = queue.submitter.packets_end;
+            let mut has_begun = false;
+            queue.submitter.must_stay = true;
             // SAFETY: the caller's promise.
-            match unsafe { queue.submit_recording(recording, caller) } {
+            let outcome = unsafe { queue.submit_recording(recording, caller, &mut has_begun) };
+            queue.submitter.must_stay = false;
+            match outcome {
                 // A replay that has begun must not start again on another hardware queue.
-                Err(error) if queue.submitter.packets_end != before => Ok(Err(error)),
+                Err(error) if has_begun => Ok(Err(error)),
                 outcome => outcome.map(Ok),
             }
         })?
@@ -57,12 +60,14 @@ impl Queue {
         &mut self,
         recording: &mut Recording,
         caller: &Location<'_>,
+        has_begun: &mut bool,
     ) -> Result<()> {
         let provided = self.channel.provide(recording.needs())?;
         let batch = self.batch();
         recording.try_each_piece(provided.values(batch.0.channel.values), |piece| {
+            let before = batch.0.submitter.packets_end;
             // SAFETY: the caller vouches for the kernels, and lends the buffers for this call.
-            unsafe {
+            let outcome = unsafe {
                 match piece {
                     Piece::Launches(stretch) => batch.0.submit_stretch(stretch, &provided, caller),
                     Piece::Copy { to, from, plan } => batch.0.submit_copy(
@@ -75,7 +80,9 @@ impl Queue {
                         batch.0.submit_fill(to.bytes_mut(), pattern, Doorbell::Later)
                     }
                 }
-            }
+            };
+            *has_begun |= outcome.is_ok() || batch.0.submitter.packets_end != before;
+            outcome
         })
     }
 
@@ -92,7 +99,8 @@ impl Queue {
         let overwrites = stretch.overwrite(&channel.timeline);
         while !stretch.packets().is_empty() {
             let next = if channel.debug_turn.is_some() { stretch.first() } else { stretch };
-            let mut earlier = None;
+            // Blits need only their ranges, which matters in a buffer that a failure has spoiled in part.
+            let mut earlier = next.conflicts_if_spoiled(&channel.timeline);
             // SAFETY: the caller's promise.
             let attempt = |locked: &mut Locked| unsafe {
                 attempt_stretch(locked, next, provided, &mut earlier)

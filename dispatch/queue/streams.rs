@@ -173,7 +173,10 @@ impl Queue {
         process::check()?;
         loop {
             let queues = match &self.submitter.sharing {
-                Sharing::Among(queues) if !self.submitter.has_work_on(&self.channel.timeline) => {
+                Sharing::Among(queues)
+                    if !self.submitter.must_stay
+                        && !self.submitter.has_work_on(&self.channel.timeline) =>
+                {
                     queues.clone()
                 }
                 _ => return submit(self),

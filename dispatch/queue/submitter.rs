@@ -27,6 +27,8 @@ pub(super) struct Submitter {
     /// Its latest copy, callback or cooperative launch. Valid only while `epoch` is [`NO_EPOCH`].
     elsewhere: Completion,
     pub(super) sharing: Sharing,
+    /// Set during a replay, whose packets were encoded for the present hardware queue.
+    pub(super) must_stay: bool,
     /// The label that a stream takes from one hardware queue to the next.
     label: Mutex<Option<Label>>,
     pub(super) timeout: Option<Duration>,
@@ -53,6 +55,7 @@ impl Submitter {
             is_unobserved: false,
             elsewhere: Completion::finished(),
             sharing,
+            must_stay: false,
             label: Mutex::new(None),
             timeout,
         }
@@ -86,7 +89,7 @@ impl Submitter {
         }
         let is_stream = !matches!(self.sharing, Sharing::None);
         if is_stream && !self.has_work_on(locked.producer.timeline()) && !self.claim(locked) {
-            if can_move && matches!(self.sharing, Sharing::Among(_)) {
+            if can_move && !self.must_stay && matches!(self.sharing, Sharing::Among(_)) {
                 return Err(Obstacle::Occupied);
             }
             // What the hardware queue held before it was shared must not wait for later work.

@@ -19,8 +19,8 @@ use crate::dispatch::hostcall::Needs;
 use crate::dispatch::kernel::{HeldLaunch, QueueValues};
 use crate::dispatch::queue::{KernargUploader, Overlap};
 use crate::pools::copy::Plan;
-use crate::pools::{Allocator, Held, Overwrite};
-use crate::sync::{Access, Timeline, Usage};
+use crate::pools::{Allocator, Held};
+use crate::sync::{Access, Overwrite, Timeline, Usage, WorkSet};
 
 /// Every epoch that holds part of a run records all of the run's uses, so runs are kept short.
 const LONGEST_RUN: usize = 128;
@@ -60,6 +60,7 @@ struct Run {
     usages: Vec<(NonNull<Usage>, Access)>,
     /// What its blits replace before any of its launches needs the old bytes.
     overwritten: Vec<BufferUse>,
+    has_blits: bool,
 }
 
 // SAFETY: the pointers stand for shared references, and a usage record can be shared.
@@ -184,6 +185,7 @@ impl Outline {
             if let Step::Blit { overwrites: true, .. } = step {
                 run.add_overwrite(launch.buffers()[0], &steps[run.steps.clone()]);
             }
+            run.has_blits |= matches!(step, Step::Blit { .. });
             run.add(launch, &mut known);
 
             let id = index as u64;
@@ -247,6 +249,34 @@ impl<'a> Stretch<'a> {
             self.run.overwritten.iter().map(|used| (unsafe { used.block() }, used.range()));
         let shared = blocks.filter(|(block, _)| !block.usage.is_only_on(timeline));
         shared.map(|(block, addresses)| block.overwrite(&addresses)).collect()
+    }
+
+    /// The work that its steps must come after, if a failed write may be in the way of a blit that
+    /// does not need it. Otherwise its [`usages`](Self::usages) say as much.
+    pub(crate) fn conflicts_if_spoiled(self, timeline: &Timeline) -> Option<WorkSet> {
+        let is_spoiled = |(usage, _): (&Usage, _)| {
+            !usage.is_readable_on(timeline)
+                && usage.conflicts(Access::Read).iter().any(|it| it.check().is_err())
+        };
+        if !self.run.has_blits || !self.usages().any(is_spoiled) {
+            return None;
+        }
+        let mut all = WorkSet::default();
+        for step in self.steps {
+            let Some((launch, _)) = step.launch() else { continue };
+            if let Step::Blit { .. } = step {
+                for (used, (block, access)) in launch.buffers().iter().zip(launch.blocks()) {
+                    block
+                        .usage
+                        .conflicts_at(access, &used.range())
+                        .into_iter()
+                        .for_each(|it| all.add(it));
+                }
+            } else {
+                launch.conflicts().for_each(|work| all.add(work));
+            }
+        }
+        Some(all)
     }
 
     /// What its whole run uses.

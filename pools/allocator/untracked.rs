@@ -11,9 +11,10 @@ use super::size_of_array;
 use crate::Result;
 use crate::hsa::{lock, process};
 use crate::pools::block::Backing;
+use crate::pools::copy::in_place;
 use crate::pools::pointer::{bad_pointer, require_aligned};
 use crate::pools::site::Site;
-use crate::pools::{Allocator, Block, Buffer, Grain, PointerInfo, PointerKind};
+use crate::pools::{Allocator, Block, Buffer, Grain, PointerKind};
 use crate::sync::{Access, Completion, Visibility, WorkSet};
 
 /// The buffers behind the live raw pointers, by address. Each keeps the cache alive.
@@ -84,7 +85,9 @@ impl Allocator {
     ) -> Result<Option<Buffer<T>>> {
         let (start, bytes) = (pointer.cast::<u8>(), size_of_array::<T>(len)?);
         require_aligned(pointer)?;
-        let Some(info) = PointerInfo::of(self.agent().instance(), start)? else { return Ok(None) };
+        let Some(info) = in_place::lasting_info(self.agent(), start, bytes)? else {
+            return Ok(None);
+        };
         let offset = info.offset_of(start);
         let left = info.room(self.agent().instance(), start, bytes)?;
         if let Some(left) = left.filter(|&left| left < bytes) {

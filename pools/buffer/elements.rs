@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 use crate::agents::Agent;
 use crate::hsa::{Wait, format_as, process};
 use crate::pools::{Allocator, Block, Grain, Pool};
-use crate::sync::{Access, Completion};
+use crate::sync::{Access, Completion, Overwrite};
 use crate::{Result, sync};
 
 /// A run of elements in a block. Its holder knows their type, and who may use them.
@@ -140,6 +140,11 @@ impl<T> Elements<T> {
         self.wait_for_conflicts(Access::Write, wait)?;
         self.block().usage.note_host_write();
         Ok(())
+    }
+
+    /// Notes that every element is about to be replaced, so that a failed write no longer matters.
+    pub(crate) fn overwrite(&mut self) -> Overwrite {
+        self.block().overwrite(&self.addresses())
     }
 
     #[inline(always)]

@@ -11,9 +11,10 @@ use std::time::Duration;
 
 use super::{Pace, Plan};
 use crate::Result;
+use crate::agents::Agent;
 use crate::hsa::{Wait, lock};
 use crate::pools::allocator::Lock;
-use crate::pools::{Allocator, Buffer, Elements, PointerInfo};
+use crate::pools::{Allocator, Buffer, Elements, PointerInfo, PointerKind};
 use crate::sync::{Access, Completion};
 
 const PIECE: usize = 32 << 20;
@@ -29,8 +30,7 @@ struct Claim(Range<usize>);
 impl Claim {
     fn new(addresses: Range<usize>) -> Option<Self> {
         let mut claimed = lock(&CLAIMED);
-        let is_free =
-            claimed.iter().all(|it| it.end <= addresses.start || addresses.end <= it.start);
+        let is_free = !meets(&claimed, &addresses);
         is_free.then(|| claimed.push(addresses.clone())).map(|()| Self(addresses))
     }
 }
@@ -39,6 +39,22 @@ impl Drop for Claim {
     fn drop(&mut self) {
         lock(&CLAIMED).retain(|it| *it != self.0);
     }
+}
+
+fn meets(claimed: &[Range<usize>], addresses: &Range<usize>) -> bool {
+    claimed.iter().any(|it| it.start < addresses.end && addresses.start < it.end)
+}
+
+/// What ROCr knows of the `bytes` at `start`, unless they are only pinned for another thread's copy.
+pub(crate) fn lasting_info(
+    gpu: &Agent,
+    start: *mut u8,
+    bytes: usize,
+) -> Result<Option<PointerInfo>> {
+    let claimed = lock(&CLAIMED);
+    let is_claimed = meets(&claimed, &(start.addr()..start.addr().saturating_add(bytes)));
+    let info = PointerInfo::of(gpu.instance(), start)?;
+    Ok(info.filter(|info| !is_claimed || info.kind != PointerKind::LOCKED))
 }
 
 /// Pinned pages. They are unpinned by the drop, whatever has become of their copy.

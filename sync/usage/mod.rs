@@ -14,7 +14,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, atomic};
 
 use self::parts::Parts;
-use self::record::{Locked, Order, Record};
+use self::record::{Cut, Locked, Order, Record};
 pub(crate) use self::slots::Access;
 pub(super) use self::slots::{Owner, Point, SLOTS};
 use super::completion::Work;
@@ -43,6 +43,28 @@ struct Overlapping<'a> {
     own: Locked<'a>,
     usage: &'a Usage,
     parts: Option<MutexGuard<'a, Parts>>,
+}
+
+/// While this lives, the earlier writes to some bytes need only end. Unless it is
+/// [confirmed](Self::confirm), they count again afterwards: a refused copy replaces nothing.
+#[must_use]
+pub(crate) struct Overwrite(Option<(Usage, Vec<Cut>)>);
+
+impl Overwrite {
+    /// Says that work which replaces every byte has been submitted.
+    #[inline]
+    pub(crate) fn confirm(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for Overwrite {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some((usage, cuts)) = &self.0 {
+            usage.lock().for_each(|record| record.restore(cuts));
+        }
+    }
 }
 
 impl Usage {
@@ -173,10 +195,12 @@ impl Usage {
 
     /// Notes that the caller is about to replace every byte at the addresses `written`, in a buffer
     /// whose addresses are `extent`. The earlier writes there then need only end.
-    pub(crate) fn overwrite(&self, written: &Range<u64>, extent: &Range<u64>) {
+    pub(crate) fn overwrite(&self, written: &Range<u64>, extent: &Range<u64>) -> Overwrite {
+        let mut cuts = Vec::new();
         if !self.is_unused() && !self.record.is_shared {
-            self.lock().for_each(|record| record.overwrite(written, extent));
+            self.lock().for_each(|record| record.overwrite(written, extent, &mut cuts));
         }
+        Overwrite((!cuts.is_empty()).then(|| (self.clone(), cuts)))
     }
 
     /// Waits for the work so far that conflicts with `access`.
@@ -235,6 +259,12 @@ impl Usage {
         drop(records);
         self.parts.take();
         true
+    }
+
+    /// Whether the queue of `timeline` is known to have nothing to wait for before it reads.
+    #[inline]
+    pub(crate) fn is_readable_on(&self, timeline: &Timeline) -> bool {
+        self.has_permit(timeline.owner(), Access::Read)
     }
 
     /// Whether a launch on `timeline` could write without waiting for other work.

@@ -33,6 +33,14 @@ struct Spilled {
     spoils: Option<Box<Range<u64>>>,
 }
 
+/// A write that no longer needs to succeed at some addresses.
+pub(crate) struct Cut {
+    /// The addresses of the record that has the write.
+    record: Range<u64>,
+    work: Completion,
+    spoils: Range<u64>,
+}
+
 impl Spilled {
     fn is_of(&self, queue: Option<&Timeline>) -> bool {
         queue.is_some_and(|queue| queue.has(&self.work))
@@ -122,7 +130,12 @@ impl Locked<'_> {
 
     /// Notes that the results at the addresses `written` are about to be replaced, so that nothing
     /// needs the work that wrote them to succeed. The memory that can be read is `extent`.
-    pub(super) fn overwrite(&mut self, written: &Range<u64>, extent: &Range<u64>) {
+    pub(super) fn overwrite(
+        &mut self,
+        written: &Range<u64>,
+        extent: &Range<u64>,
+        cuts: &mut Vec<Cut>,
+    ) {
         let (slots, own) = (&self.record.slots, intersection(&self.record.addresses, extent));
         // Work that may yet succeed stays in one piece, for the overwriting job to stand for.
         let is_covered = intersection(&own, written) == own;
@@ -135,16 +148,34 @@ impl Locked<'_> {
             self.push(last, Access::Write);
         }
         let mut left = Vec::new();
-        for write in self.spill.iter_mut().filter(|it| is_cut(&it.work)) {
+        let meets =
+            |it: &Spilled| !intersection(it.spoils.as_deref().unwrap_or(&own), written).is_empty();
+        for write in self.spill.iter_mut().filter(|it| is_cut(&it.work) && meets(it)) {
             let spoils = write.spoils.take().map_or(own.clone(), |spoils| *spoils);
             let outside = [0..written.start, written.end..u64::MAX];
             let pieces = outside.map(|side| intersection(&spoils, &side));
             left.extend(pieces.into_iter().filter(|piece| !piece.is_empty()).map(|piece| {
                 Spilled { work: write.work.clone(), spoils: Some(piece.into()), ..*write }
             }));
-            write.work = write.work.end();
+            let (end, record) = (write.work.end(), self.record.addresses.clone());
+            let work = mem::replace(&mut write.work, end);
+            cuts.push(Cut { record, work, spoils: intersection(&spoils, written) });
         }
         self.spill.extend(left);
+    }
+
+    /// Takes back those of the `cuts` that [`overwrite`](Self::overwrite) made in this record.
+    pub(super) fn restore(&mut self, cuts: &[Cut]) {
+        self.record.slots.revoke(Access::Write, None);
+        for Cut { work, spoils, .. } in cuts.iter().filter(|it| it.record == self.record.addresses)
+        {
+            let end = work.end().position();
+            let is_stump = |it: &Spilled| it.access == Access::Write && it.work.position() == end;
+            let place = self.spill.iter().position(is_stump);
+            let place = place.unwrap_or_else(|| self.push(work.clone(), Access::Write));
+            let restored = &mut self.spill[place];
+            (restored.work, restored.spoils) = (work.clone(), Some(spoils.clone().into()));
+        }
     }
 
     /// Makes the queues that `access` conflicts with look again before their next use. `user` is

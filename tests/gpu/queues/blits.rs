@@ -1,13 +1,14 @@
 //! Copies and fills among a queue's launches: their packets, and what they wait for.
 
+use std::num::NonZeroUsize;
 use std::sync::atomic::Ordering;
 
-use hsa::{Error, Placement, Rect, SpanKind, Submit};
+use hsa::{Error, Placement, QueueOptions, Rect, SpanKind, Streams, Submit};
 
 use super::{assert_trapped, await_fault, doom, mixed, packets_of, run, value};
 use crate::child::Child;
 use crate::kernels;
-use crate::rig::{LONG, Rig, SHORT, one};
+use crate::rig::{LONG, Rig, SHORT, eventually, one};
 
 tests! {
     each_small_operation_is_one_packet,
@@ -17,6 +18,10 @@ tests! {
     a_waiting_copy_holds_up_no_unrelated_work,
     atomics_wait_for_a_fill_and_not_for_the_kernel_after_it,
     a_streams_fill_and_a_replays_make_good_a_failed_write,
+    a_copy_behind_its_producer_still_follows_an_earlier_fill,
+    a_queue_and_a_replay_make_a_buffer_good_a_slice_at_a_time,
+    an_idle_stream_makes_good_what_its_old_hardware_queue_lost,
+    a_blocking_copy_that_fails_leaves_its_destination_alone,
 }
 
 const LARGE: usize = 1 << 18;
@@ -147,5 +152,71 @@ fn a_streams_fill_and_a_replays_make_good_a_failed_write() {
             rig.queue.replay(&mut first).unwrap();
         }
         assert_eq!([&filled, &replayed].map(value), [2, mixed(3, [1])]);
+    });
+}
+
+fn a_copy_behind_its_producer_still_follows_an_earlier_fill() {
+    let mut rig = Rig::new();
+    let [mut to, mut from] = [(); 2].map(|()| rig.zeros::<u32>(LARGE));
+    for round in 1..=10 {
+        to.fill_async(u32::MAX).unwrap();
+        rig.launch("store", one(), (&mut from, LARGE as u32 - 1, round));
+        to.slice_mut(LARGE - 1..)
+            .unwrap()
+            .copy_from_async(&from.slice(LARGE - 1..).unwrap())
+            .unwrap();
+        assert_eq!(to.slice(LARGE - 2..).unwrap().to_vec().unwrap(), [u32::MAX, round]);
+    }
+}
+
+fn a_queue_and_a_replay_make_a_buffer_good_a_slice_at_a_time() {
+    Child::faulting().run(|| {
+        let (mut rig, mut doomed) = (Rig::new(), Rig::new());
+        let [mut spoiled, mut seen] = [(); 2].map(|()| rig.zeros::<u32>(3));
+        doom(&mut doomed, &mut spoiled).open();
+        await_fault(&doomed.queue);
+        rig.queue.fill(&mut spoiled.slice_mut(..1).unwrap(), 1).unwrap();
+        let mut recording = rig.gpu.recording().unwrap();
+        recording.fill(&mut spoiled.slice_mut(1..2).unwrap(), 2).unwrap();
+        // SAFETY: it has no launch, and nothing borrows the buffer.
+        unsafe { rig.queue.replay(&mut recording) }.unwrap();
+        rig.queue.copy(&mut seen.slice_mut(..2).unwrap(), &spoiled.slice(..2).unwrap()).unwrap();
+        assert_eq!(seen.to_vec().unwrap(), [1, 2, 0]);
+
+        // Refused copies leave the record as it was, however many there are.
+        let mut other = rig.zeros::<u32>(3);
+        assert_trapped(rig.queue.copy(&mut other, &spoiled));
+        let mut again = Rig::new();
+        doom(&mut again, &mut other).open();
+        await_fault(&again.queue);
+        (0..100).for_each(|_| assert_trapped(spoiled.copy_from_async(&other)));
+        assert_eq!(spoiled.slice(..2).unwrap().to_vec().unwrap(), [1, 2]);
+        assert_trapped(spoiled.slice(2..).unwrap().to_vec());
+    });
+}
+
+fn an_idle_stream_makes_good_what_its_old_hardware_queue_lost() {
+    Child::faulting().run(|| {
+        let mut rig = Rig::new();
+        let pool = Streams::new(&rig.gpu, NonZeroUsize::MIN, &QueueOptions::new());
+        let (mut idle, mut out) = (pool.stream().unwrap(), rig.zeros::<u32>(1));
+        rig.queue = pool.stream().unwrap();
+        doom(&mut rig, &mut out).open();
+        await_fault(&rig.queue);
+        idle.fill(&mut out, 3).unwrap();
+        assert_eq!(value(&out), 3);
+    });
+}
+
+fn a_blocking_copy_that_fails_leaves_its_destination_alone() {
+    Child::faulting().run(|| {
+        let mut rig = Rig::new();
+        let impatient = rig.gpu.allocator().clone().with_timeout(SHORT);
+        let (mut from, mut to) = (rig.zeros::<u32>(1), eventually(|| impatient.upload(&[7u32])));
+        let gate = doom(&mut rig, &mut from);
+        assert_error!(to.copy_from(&from), Error::Timeout { .. });
+        gate.open();
+        await_fault(&rig.queue);
+        assert_eq!(eventually(|| to.to_vec()), [7]);
     });
 }
