@@ -74,8 +74,8 @@ fn a_refused_batch_reserves_nothing() {
     let queue = SharedRawQueue::new(&gpu(), 64).unwrap();
     let blocked = [Packet::from(BarrierAnd::new([handle(&gate)])).completion(handle(&count)); 64];
     let first = queue.write_index();
-    // SAFETY: both signals outlive the queue.
     let push = |count: usize| {
+        // SAFETY: both signals outlive the queue.
         unsafe { queue.push_all(&blocked[..count]) }.map(|ids| ids.start - first..ids.end - first)
     };
     assert_eq!(push(64), Err(NoRoom::TooMany { capacity: 63 }));

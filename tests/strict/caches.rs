@@ -1,8 +1,10 @@
 //! Coarse-grained memory is coherent only at fences of enough scope. None of this is left to
 //! chance, so each wrong client is caught at its first try.
 
-use hsa::Grain;
+use std::fs;
+
 use hsa::aql::{KernelDispatch, Packet, Scope};
+use hsa::{Gpu, Grain};
 
 use crate::bench::Bench;
 use crate::child::Child;
@@ -78,6 +80,15 @@ fn a_kind_machine_forgives_the_peer() {
     Child::simulated(&["--kind"]).run(|| assert!(peer_sees_a_store()(Scope::Agent)));
 }
 
+/// The driver's figure, since an old ROCr says 64 for every GPU.
+fn line_size(gpu: &Gpu) -> usize {
+    let node = gpu.driver_node().unwrap();
+    let file = format!("/sys/devices/virtual/kfd/kfd/topology/nodes/{node}/caches/0/properties");
+    let properties = fs::read_to_string(file).unwrap();
+    let size = properties.lines().find_map(|line| line.strip_prefix("cache_line_size "));
+    size.unwrap().parse().unwrap()
+}
+
 fn unfenced(packet: Packet) -> Packet {
     packet.acquire(Scope::None).release(Scope::None)
 }
@@ -135,7 +146,7 @@ fn reuse_argument_space(bench: &mut Bench, conduct: Conduct) -> bool {
 }
 
 fn pack_arguments(bench: &mut Bench, conduct: Conduct) -> bool {
-    let (first, line) = (bench.coarse(), bench.gpu.cache_line_size().unwrap() as usize);
+    let (first, line) = (bench.coarse(), line_size(&bench.gpu));
     let (second, elsewhere) = (first.plus(conduct.pick(line / 2, line)), bench.fine());
     // A stale pointer must not fault.
     second.write(elsewhere.0 as u32);
@@ -184,7 +195,7 @@ fn a_line_is_as_long_as_the_machine_says() {
     alone(|| {
         let mut bench = Bench::new();
         let (line, out) = (bench.coarse(), bench.fine());
-        let size = bench.gpu.cache_line_size().unwrap() as usize;
+        let size = line_size(&bench.gpu);
         let words = [line.plus(size - 4), line.plus(size)];
         words.iter().for_each(|word| word.write(1));
         bench.load(line);
