@@ -29,7 +29,7 @@ pub(super) const SMALLEST_CHUNK: usize = 16 << 10;
 const USUAL_BYTES_PER_SLOT: usize = 384;
 /// Launches with larger arguments use the rest too, up to these limits for the whole ring.
 const MOST_BYTES_PER_SLOT: usize = 1024;
-const MOST_BYTES: usize = 4 << 20;
+const MOST_BYTES: usize = 2 << 20;
 /// The size of four typical launches' arguments.
 const PREFETCH_DISTANCE: usize = 4 * USUAL_BYTES_PER_SLOT;
 

@@ -2,15 +2,14 @@
 
 use std::sync::atomic::Ordering;
 
-use hsa::{Arguments, Condition, Error, Grid, Order, Placement, Signal};
+use hsa::{Arguments, Condition, Grid, Order, Placement, Signal};
 
 use super::{BUFFERED, HOSTCALL, rig};
-use crate::harness::skip;
 use crate::rig::LONG;
 
 tests! {
     each_work_item_gets_its_own_answer,
-    a_function_that_would_wait_for_a_copy_is_told_so,
+    a_function_can_copy_while_its_kernel_waits,
     a_runtime_can_have_a_protocol_of_its_own,
 }
 
@@ -33,16 +32,13 @@ fn each_work_item_gets_its_own_answer() {
     }
 }
 
-fn a_function_that_would_wait_for_a_copy_is_told_so() {
+fn a_function_can_copy_while_its_kernel_waits() {
     let mut rig = rig(HOSTCALL);
-    if rig.gpu.zeros::<u8>(1).unwrap().is_host_visible() {
-        skip("reading this GPU's memory takes no copy");
-    }
-    let (source, mut out) = (rig.zeros::<u8>(1), rig.zeros::<[u64; 2]>(1));
-    let is_refused = move || matches!(source.to_vec(), Err(Error::Unsupported { .. }));
-    let reader = rig.gpu.host_calls().register(move |_| [is_refused().into(), 0]);
+    let (source, mut out) = (rig.gpu.upload(&[7u64; 5000]).unwrap(), rig.zeros::<[u64; 2]>(1));
+    let read = move |len| source.slice(..len).unwrap().to_vec().unwrap().iter().sum();
+    let reader = rig.gpu.host_calls().register(move |_| [read(1), read(5000)]);
     rig.launch("call", Grid::items(1), (&mut out, reader.token()));
-    assert_eq!(out.to_vec().unwrap(), [[1, 0]]);
+    assert_eq!(out.to_vec().unwrap(), [[7, 35_000]]);
 }
 
 /// As AMDGPU.jl does it: a signal holds the state of a mailbox, and variables lead to both.

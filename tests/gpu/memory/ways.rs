@@ -15,7 +15,7 @@ tests! {
     every_small_size_and_alignment_matches_the_cpu,
     offsets_and_pitches_beyond_4_gib_match_the_cpu,
     large_copies_of_the_heap_need_no_staging,
-    a_timeout_or_a_read_only_source_means_staging,
+    a_timeout_or_pages_that_cannot_be_pinned_mean_staging,
     threads_upload_one_slice_at_once,
 }
 
@@ -292,15 +292,10 @@ fn offsets_and_pitches_beyond_4_gib_match_the_cpu() {
     }
 }
 
-/// How many blocks a round trip of `data` has added to the cache of `gpu`, besides its buffer.
+/// The staging memory that a new handle `gpu` holds after a round trip of `data`.
 fn staging_of_a_round_trip(gpu: &Gpu, data: &[u8]) -> usize {
-    // SAFETY: the copy writes all of it.
-    let mut buffer = unsafe { gpu.uninit::<u8>(data.len()).unwrap().assume_init() };
-    let misses = || gpu.memory_cache().statistics().misses;
-    let before = misses();
-    buffer.copy_from(data).unwrap();
-    assert!(buffer.to_vec().unwrap() == data);
-    (misses() - before) as usize
+    assert!(gpu.upload(data).unwrap().to_vec().unwrap() == data);
+    gpu.memory_cache().statistics().staging
 }
 
 /// A GPU moves the bytes even where the CPU reaches the buffer.
@@ -317,11 +312,12 @@ fn large_copies_of_the_heap_need_no_staging() {
     assert!(by_engines >= 2 * (70 * MIB + 2), "{by_engines}");
 }
 
-fn a_timeout_or_a_read_only_source_means_staging() {
-    static READ_ONLY: [u8; 5 * MIB] = [7; 5 * MIB];
+fn a_timeout_or_pages_that_cannot_be_pinned_mean_staging() {
     machine();
-    assert_ne!(staging_of_a_round_trip(&gpu().with_timeout(LONG), &noise_bytes(5 * MIB)), 0);
-    assert_ne!(staging_of_a_round_trip(&runtime().best_gpu().unwrap(), &READ_ONLY), 0);
+    let (data, patient) = (noise_bytes(5 * MIB), runtime().best_gpu().unwrap());
+    assert_ne!(staging_of_a_round_trip(&gpu().with_timeout(LONG), &data), 0);
+    let known_to_rocr = host(&gpu()).upload(&data).unwrap();
+    assert_ne!(staging_of_a_round_trip(&patient, known_to_rocr.host_slice().unwrap()), 0);
 }
 
 /// ROCr has one mapping for an address, which the first unpinning would take from the others.

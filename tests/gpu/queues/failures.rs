@@ -89,19 +89,16 @@ fn work_that_is_known_to_have_failed_is_refused_and_harms_nothing() {
 fn a_failed_writer_lets_no_copy_overtake_a_healthy_reader() {
     Child::faulting().run(|| {
         let (mut healthy, mut doomed) = (Rig::new(), Rig::new());
-        let [mut shared, mut seen, mut spare, new] =
-            [5u32, 0, 0, 99].map(|n| healthy.gpu.upload(&[n]).unwrap());
+        let [mut shared, mut seen, new] = [5u32, 0, 99].map(|n| healthy.gpu.upload(&[n]).unwrap());
         let slow = healthy.hold();
         healthy.launch("copy", one(), (&mut seen, &shared));
         let gate = doom(&mut doomed, &mut shared);
-        shared.copy_from_async(&new).unwrap();
+        let copy = shared.copy_from_async(&new).unwrap();
         gate.open();
         assert_error!(doomed.queue.wait(LONG), Error::Failed { .. });
-        // The copy has been given its time if this, which is behind it on the engine, waits.
-        let behind = spare.copy_from_async(&new).unwrap();
-        assert_error!(behind.wait(SHORT), Error::Timeout { .. });
+        assert_error!(copy.wait(SHORT), Error::Timeout { .. });
         slow.open();
-        assert_eq!(value(&seen), 5);
+        assert_eq!([&seen, &shared].map(value), [5, 99]);
     });
 }
 

@@ -111,6 +111,8 @@ fn traps_on_a_full_gpu_cost_only_what_they_wrote() {
         let (rigs, gpu) = ([(); THREADS].map(|()| Rig::on(gpu(), LONG)), gpu());
         // ROCr makes its queues for copies at their first use, and keeps their memory.
         gpu.zeros::<u8>(BYTES).unwrap().to_vec().unwrap();
+        // So do the streams, for their arguments.
+        drop([(); 4].map(|()| gpu.stream().unwrap()));
         leave_only(&gpu, (THREADS * BUFFERS + 1) * BYTES);
         for seed in seeds(0..1) {
             thread::scope(|scope| {
