@@ -18,7 +18,7 @@ pub struct Choice {
     #[arg(help = Simulated::help())]
     machine: Vec<Simulated>,
 
-    /// Use this ROCr, such as 6.0, 6.3 or 7.2, and install it in .rocm/ if it is not there.
+    /// Use this ROCr, such as 6.0, 6.3, 7.2 or newest. It is installed in .rocm/ at first use.
     #[arg(long, value_name = "VERSION")]
     rocm: Option<String>,
 }

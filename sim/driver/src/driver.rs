@@ -12,6 +12,7 @@ use crate::chance::Chance;
 use crate::devices::Devices;
 use crate::kfd::{Events, Queues, Streams};
 use crate::memory::Memory;
+use crate::render::RenderNodes;
 use crate::{Errno, give_up, unpoisoned};
 
 /// The run's folder, if this process runs under `hsa-sim`.
@@ -37,6 +38,7 @@ pub struct Driver {
 pub struct State {
     pub memory: Memory,
     pub queues: Queues,
+    pub render: RenderNodes,
 }
 
 /// A forked child is a new process to the driver, and the descriptors it inherits are useless.
@@ -72,7 +74,11 @@ impl Driver {
 
     fn new(root: &'static Path) -> std::io::Result<Self> {
         let setup = Setup::load(root)?;
-        let state = State { memory: Memory::new(&setup), queues: Queues::new(&setup) };
+        let state = State {
+            memory: Memory::new(&setup),
+            queues: Queues::new(&setup),
+            render: RenderNodes::default(),
+        };
         Ok(Self {
             root,
             devices: Devices::new()?,

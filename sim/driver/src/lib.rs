@@ -1,8 +1,8 @@
 //! A stand-in for the amdgpu kernel driver and its GPUs, preloaded under the unmodified ROCr.
 //!
-//! `interpose` catches the calls that would reach the kernel, `kfd` answers the ioctls, `memory`
-//! knows what each GPU reaches, and `device` runs the queues on a thread of its own. None of it
-//! shares code with the library under test, so that one misreading of a layout cannot cancel
+//! `interpose` catches the calls that would reach the kernel, `kfd` and `render` answer the ioctls,
+//! `memory` knows what each GPU reaches, and `device` runs the queues on a thread of its own. None
+//! of it shares code with the library under test, so that one misreading of a layout cannot cancel
 //! itself.
 
 mod allocator;
@@ -13,6 +13,7 @@ mod driver;
 mod interpose;
 mod kfd;
 mod memory;
+mod render;
 
 use std::fmt::Display;
 use std::io::Write;

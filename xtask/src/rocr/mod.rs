@@ -3,6 +3,7 @@
 pub mod apt;
 mod bundles;
 pub mod conda;
+mod wheel;
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -125,8 +126,12 @@ impl Rocr {
 }
 
 impl Install {
-    /// A ROCr whose version starts with `version`, from the first source that has one.
+    /// A ROCr whose version starts with `version`, from the first source that has one. The
+    /// version may also be `newest`.
     pub fn of_version(version: &str) -> Result<Self> {
+        if version == wheel::NEWEST {
+            return Self::first_of(&[(wheel::FOLDER, &wheel::install)]);
+        }
         check_version(version)?;
         Self::first_of(&[
             (version, &|folder| conda::install(folder, version, &[])),

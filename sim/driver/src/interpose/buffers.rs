@@ -1,33 +1,26 @@
 //! libdrm's buffer objects, through which ROCr maps memory for VMM and for IPC.
 
-use std::collections::BTreeSet;
-use std::ffi::{c_int, c_ulong, c_void};
+use std::ffi::c_int;
 use std::fs;
 use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
-use hsa_sim_machine::FIRST_KFD_WITH_VMM;
-
 use super::drm::Device;
 use super::mappings::permitted;
-use super::next;
 use crate::driver::Driver;
 use crate::kfd::{abi, sharing};
-use crate::memory::{Object, pages, system};
+use crate::memory::{Object, system};
+use crate::render::{self, AddressChange};
 use crate::{Errno, errno, give_up};
 
 const GEM_HANDLE: c_int = 1;
 const DMA_BUF: c_int = 2;
 
-/// A GEM handle is the high half of the object's offset, whose low half is 0.
-const GEM_HANDLE_SHIFT: u32 = 32;
-
 /// What an `amdgpu_bo_handle` points to.
 struct Buffer {
     gpu: usize,
     object: Arc<Object>,
-    /// Where it is mapped to its GPU, and to the CPU. Both end with it.
-    addresses: BTreeSet<u64>,
+    /// Where it is mapped to the CPU, which ends with it.
     cpu_address: Option<usize>,
 }
 
@@ -74,8 +67,8 @@ unsafe extern "C" fn amdgpu_bo_import(
     status(|| {
         let object = sharing::resolve(Driver::get(), fd)?;
         let size = object.size();
-        let buffer =
-            Buffer { gpu: device.gpu, object, addresses: BTreeSet::new(), cpu_address: None };
+        Driver::get().state_mut().open_gem_handle(device.gpu, &object);
+        let buffer = Buffer { gpu: device.gpu, object, cpu_address: None };
         // SAFETY: the caller passes a place to write to.
         unsafe { result.write(Imported { buffer: Box::into_raw(Box::new(buffer)), size }) };
         Ok(())
@@ -86,7 +79,7 @@ unsafe extern "C" fn amdgpu_bo_import(
 unsafe extern "C" fn amdgpu_bo_export(buffer: &Buffer, kind: c_int, handle: *mut u32) -> c_int {
     status(|| {
         let exported = match kind {
-            GEM_HANDLE => (buffer.object.offset() >> GEM_HANDLE_SHIFT) as u32,
+            GEM_HANDLE => render::gem_handle(&buffer.object),
             DMA_BUF => sharing::export(&buffer.object)? as u32,
             _ => give_up(format_args!("exporting a handle of type {kind} is not modelled")),
         };
@@ -98,11 +91,8 @@ unsafe extern "C" fn amdgpu_bo_export(buffer: &Buffer, kind: c_int, handle: *mut
 
 #[unsafe(no_mangle)]
 extern "C" fn amdgpu_bo_free(buffer: Box<Buffer>) -> c_int {
-    let memory = &mut Driver::get().state_mut().memory;
     status(|| {
-        for &address in &buffer.addresses {
-            memory.unmap_object(buffer.gpu, &buffer.object, address)?;
-        }
+        Driver::get().state_mut().close_gem_handle(buffer.gpu, &buffer.object)?;
         if let Some(address) = buffer.cpu_address {
             // SAFETY: the mapping is the buffer's own.
             unsafe { system::unmap(address, buffer.object.size() as usize)? };
@@ -127,31 +117,17 @@ unsafe extern "C" fn amdgpu_bo_cpu_map(buffer: &mut Buffer, result: *mut usize) 
 /// Like libdrm's, it ignores the flags and gives every permission.
 #[unsafe(no_mangle)]
 extern "C" fn amdgpu_bo_va_op(
-    buffer: &mut Buffer,
+    buffer: &Buffer,
     offset: u64,
     size: u64,
     address: u64,
     _flags: u64,
     operation: u32,
 ) -> c_int {
-    const MAP: u32 = 1;
-    const UNMAP: u32 = 2;
-    let driver = Driver::get();
-    let memory = &mut driver.state_mut().memory;
-    status(|| match operation {
-        _ if driver.setup.machine.kfd_minor < FIRST_KFD_WITH_VMM => Err(libc::EINVAL),
-        MAP => {
-            let size = size.checked_next_multiple_of(crate::memory::PAGE).ok_or(libc::EINVAL)?;
-            memory.map_object(buffer.gpu, (&buffer.object, offset), pages(address, size)?)?;
-            buffer.addresses.insert(address);
-            Ok(())
-        }
-        UNMAP => {
-            buffer.addresses.remove(&address);
-            memory.unmap_object(buffer.gpu, &buffer.object, address)
-        }
-        _ => Err(libc::EINVAL),
-    })
+    let (handle, flags) = (render::gem_handle(&buffer.object), render::WRITABLE);
+    let change =
+        AddressChange { handle, operation, flags, address, offset, size, ..Default::default() };
+    status(|| render::change_address(Driver::get(), buffer.gpu, &change))
 }
 
 #[unsafe(no_mangle)]
@@ -179,28 +155,4 @@ unsafe extern "C" fn amdgpu_bo_query_info(buffer: Option<&Buffer>, info: *mut In
     // SAFETY: the caller passes a place to write to.
     unsafe { info.write(answer) };
     0
-}
-
-/// Answers the one command that ROCr sends a render node: where to `mmap` a GEM handle.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn drmCommandWriteRead(
-    fd: c_int,
-    command: c_ulong,
-    data: *mut c_void,
-    size: c_ulong,
-) -> c_int {
-    const GEM_MMAP: c_ulong = 1;
-    // SAFETY: the caller passes what the command calls for: here a handle, in the offset's place.
-    unsafe {
-        match Driver::if_started().and_then(|driver| driver.gpu_of_render_node(fd)) {
-            Some(_) if (command, size) == (GEM_MMAP, 8) => {
-                data.cast::<u64>().write(u64::from(data.cast::<u32>().read()) << GEM_HANDLE_SHIFT);
-                0
-            }
-            Some(_) => -libc::EINVAL,
-            None => next!(drmCommandWriteRead(
-                fd: c_int, command: c_ulong, data: *mut c_void, size: c_ulong
-            ) -> c_int),
-        }
-    }
 }

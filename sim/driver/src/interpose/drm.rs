@@ -1,12 +1,14 @@
-//! The part of libdrm through which ROCr identifies a GPU.
+//! The part of libdrm through which ROCr identifies a GPU, and sends its render node commands.
 
-use std::ffi::{CString, c_char, c_int};
+use std::ffi::{CString, c_char, c_int, c_ulong, c_void};
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 
 use hsa_sim_machine::Model;
 
 use super::files::open_render_node;
+use super::next;
 use crate::driver::Driver;
+use crate::render;
 
 /// What an `amdgpu_device_handle` points to.
 pub(super) struct Device {
@@ -60,4 +62,28 @@ extern "C" fn amdgpu_device_get_fd(device: &Device) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn amdgpu_get_marketing_name(device: &Device) -> *const c_char {
     device.name.as_ptr()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn drmCommandWriteRead(
+    fd: c_int,
+    command: c_ulong,
+    data: *mut c_void,
+    size: c_ulong,
+) -> c_int {
+    let node =
+        Driver::if_started().and_then(|driver| Some((driver, driver.gpu_of_render_node(fd)?)));
+    // SAFETY: the caller passes what the command calls for.
+    unsafe {
+        match node {
+            Some((driver, gpu)) => {
+                let number = render::FIRST_COMMAND + command as u32;
+                render::ioctl(driver, gpu, number, (data, size as usize))
+                    .map_or_else(|errno| -errno, |()| 0)
+            }
+            None => next!(drmCommandWriteRead(
+                fd: c_int, command: c_ulong, data: *mut c_void, size: c_ulong
+            ) -> c_int),
+        }
+    }
 }

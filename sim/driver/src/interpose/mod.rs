@@ -52,7 +52,17 @@ unsafe extern "C" fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -
     unsafe {
         match Driver::if_started().filter(|driver| driver.devices.minor(fd).is_some()) {
             Some(driver) => {
-                system_result(crate::kfd::ioctl(driver, request as u32, argument).map(|()| 0))
+                let request = request as u32;
+                let [number, kind, ..] = request.to_le_bytes();
+                let outcome = match (kind == b'd').then(|| driver.gpu_of_render_node(fd)).flatten()
+                {
+                    Some(gpu) => {
+                        let size = (request >> 16 & 0x3fff) as usize;
+                        crate::render::ioctl(driver, gpu, number.into(), (argument, size))
+                    }
+                    None => crate::kfd::ioctl(driver, request, argument),
+                };
+                system_result(outcome.map(|()| 0))
             }
             None => next!(ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int),
         }

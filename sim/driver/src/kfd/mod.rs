@@ -134,7 +134,7 @@ pub unsafe fn ioctl(
 
 /// Runs a handler on a copy of the argument. As in the kernel, old clients may pass a shorter
 /// struct, and new ones a longer, and the copy goes back even after an error.
-fn with<T: Pod>(
+pub fn with<T: Pod>(
     argument: &mut [u8],
     handler: impl FnOnce(&mut T) -> Result<(), Errno>,
 ) -> Result<(), Errno> {
@@ -153,7 +153,7 @@ fn answer<T>(field: &mut T, value: T) -> Result<(), Errno> {
 /// # Safety
 ///
 /// Unless it is 0, `address` holds `count` values that nothing else uses for `'a`.
-unsafe fn user_array<'a, T: Pod>(address: u64, count: usize) -> Result<&'a mut [T], Errno> {
+pub unsafe fn user_array<'a, T: Pod>(address: u64, count: usize) -> Result<&'a mut [T], Errno> {
     match (address, count) {
         (_, 0) => Ok(&mut []),
         (0, _) => Err(libc::EFAULT),

@@ -70,7 +70,7 @@ pub fn create(driver: &'static Driver, request: &mut abi::CreateQueue) -> Result
     check_share(request.percentage, request.priority)?;
     let gpu = driver.gpu_index(request.gpu_id)?;
     device::start(driver);
-    let State { memory, queues } = &mut *driver.state_mut();
+    let State { memory, queues, .. } = &mut *driver.state_mut();
     let is_mapped = |address| memory.translate(gpu, address, 8, false).is_some();
     if !request.ring_size.is_power_of_two()
         || request.ring_size < MIN_RING_SIZE

@@ -140,6 +140,7 @@ impl Memory {
         gpu: usize,
         (object, offset): (&Arc<Object>, u64),
         addresses: Range<u64>,
+        writable: bool,
     ) -> Result<(), Errno> {
         let size = addresses.end - addresses.start;
         if pages(offset, size)?.end > object.size() {
@@ -147,7 +148,7 @@ impl Memory {
         }
         let host = object.host() + offset as usize;
         let region = allocation::region(object.origin, addresses.start, size, host);
-        self.map(gpu, Region { writable: true, ..region }, Some(object.clone()))
+        self.map(gpu, Region { writable, ..region }, Some(object.clone()))
     }
 
     /// Undoes [`Self::map_object`] for `object` at `address`.
