@@ -2,13 +2,13 @@
 
 use std::ffi::c_void;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use hsa_sys::{
     Api, HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU, hsa_agent_info_t, hsa_agent_t, hsa_status_t,
 };
 
-use crate::agents::{AgentKind, Cache, Isa, Target, is_integrated_chip};
+use crate::agents::{AgentKind, Cache, Isa, Node, Target, is_integrated_chip, list_gpus};
 use crate::hsa::attribute::{Subject, collect, name_of_agent};
 use crate::hsa::{Instance, PciAddress, diagnosis, format_as, process};
 use crate::{Error, Result};
@@ -92,11 +92,25 @@ impl Agent {
         Ok(self.memory_properties()? >> HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU.0 & 1 != 0)
     }
 
-    /// Whether this GPU shares its memory with the CPU. Before ROCm 6.2, this goes by the chip.
+    /// Whether this GPU is part of an APU. Before ROCm 6.2, this goes by the chip.
     pub fn is_integrated(&self) -> bool {
         let by_chip =
             |_| is_integrated_chip(self.chip_id().ok(), self.target().ok().flatten().as_ref());
         self.is_apu().unwrap_or_else(by_chip)
+    }
+
+    /// Whether this GPU's pools draw on the host's memory, which an APU's carve-out does not.
+    pub(crate) fn shares_host_memory(&self) -> bool {
+        /// The firmware and the driver decide at boot.
+        static CARVED_OUT: OnceLock<Vec<PciAddress>> = OnceLock::new();
+        let find = || {
+            let apus = list_gpus().into_iter().flatten().filter(Node::is_integrated);
+            let carved = apus.filter(|apu| apu.shares_host_memory() == Some(false));
+            carved.filter_map(|apu| apu.pci_address()).collect()
+        };
+        let has_carve_out =
+            || self.pci_address().is_ok_and(|it| CARVED_OUT.get_or_init(find).contains(&it));
+        self.is_integrated() && (self.coherent_host_access().unwrap_or(false) || !has_carve_out())
     }
 
     /// The PCI address.

@@ -53,6 +53,7 @@ impl Target {
             [b'1', b'0', b'3', _] => "gfx10-3-generic",
             [b'1', b'1', b'0' | b'5', _] => "gfx11-generic",
             [b'1', b'2', b'0', _] => "gfx12-generic",
+            [b'1', b'2', b'5', _] | b"1250-strict" => "gfx12-5-generic",
             _ => return None,
         })
     }
@@ -107,6 +108,8 @@ mod tests {
             ("gfx1036", "gfx1030", false),
             ("gfx1151", "gfx11-generic", true),
             ("gfx1250", "gfx12-generic", false),
+            ("gfx1250-strict", "gfx12-5-generic", true),
+            ("gfx1250-strict", "gfx1250", false),
         ] {
             assert_eq!(Target::parse(gpu).runs(&Target::parse(code)), runs, "{code} on {gpu}");
         }

@@ -8,7 +8,8 @@ use hsa_sys::{Api, Library};
 
 use crate::hsa::inherited::is_inherited;
 use crate::hsa::process::Claim;
-use crate::hsa::{StartError, Status, diagnosis, format_as, lock, log, process};
+use crate::hsa::start::start;
+use crate::hsa::{StartError, Status, format_as, lock, log, process};
 use crate::{Error, Result};
 
 /// ROCr is never unloaded, so it is found once.
@@ -62,10 +63,8 @@ impl Instance {
                 LIBRARY.get_or_init(|| library)
             }
         };
-        diagnosis::before_init()?;
         let (api, was_running) = (library.api(), library.is_running());
-        // SAFETY: `hsa_init` has no conditions.
-        Status::check(unsafe { api.hsa_init() }).map_err(diagnosis::failed_init)?;
+        start(api)?;
         static FIRST_START: Once = Once::new();
         FIRST_START.call_once(process::watch_for_exit);
         if was_running && is_inherited(api) {
@@ -75,7 +74,7 @@ impl Instance {
         let shared = Arc::new(Shared { ticks_per_second: OnceLock::new(), _claim: Claim::new() });
         let this = Self { library, shared };
         listen(&this, was_running).map_err(|status| {
-            // SAFETY: this balances the `hsa_init` above.
+            // SAFETY: this balances the `hsa_init` of `start`.
             unsafe { api.hsa_shut_down() };
             status.in_call("hsa_amd_register_system_event_handler", &library.path().display())
         })?;

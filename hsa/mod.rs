@@ -17,6 +17,7 @@ pub(crate) mod platform;
 pub(crate) mod process;
 mod registers;
 mod signal;
+mod start;
 mod status;
 pub(crate) mod sysfs;
 mod system;

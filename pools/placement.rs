@@ -14,6 +14,9 @@ use crate::{Error, Result};
 /// | [`coherent`](Self::coherent) | As `shared`, but fine-grained | Fine-grained host memory |
 /// | [`host`](Self::host) | Host memory | Host memory |
 ///
+/// An APU whose firmware sets a third of the memory or more aside for the GPU, as a Strix Halo's
+/// can, places buffers as a discrete GPU does.
+///
 /// A [`Pool`] converts to a placement in that pool.
 #[derive(Debug, Clone)]
 #[must_use]
@@ -128,6 +131,7 @@ impl Placement {
             Intent::Pool(pool) if self.grain.is_none() => Ok(pool.clone()),
             Intent::Mapped { pool, .. } => Ok(pool.clone()),
             Intent::Pool(pool) => Pool::with_grain(pool.owner(), grain),
+            Intent::Shared if has_large_carve_out(gpu) => Pool::with_grain(gpu, grain),
             Intent::Shared | Intent::HostVisible if gpu.is_integrated() => in_place(gpu, grain),
             Intent::Device | Intent::Shared => Pool::with_grain(gpu, grain),
             Intent::Host | Intent::HostVisible => Pool::on_host(gpu, grain),
@@ -135,7 +139,16 @@ impl Placement {
     }
 }
 
-/// The APU's own pool if the CPU reaches it. Otherwise the host's pool, which is the same memory.
+/// Whether firmware has set more aside for an APU's GPU than the driver would map of the host's
+/// memory, which is half. Shared buffers in the host's pool would leave most of the memory unused.
+fn has_large_carve_out(gpu: &Agent) -> bool {
+    let size = |pool: Result<Pool>| pool.and_then(|pool| pool.size()).unwrap_or(0);
+    gpu.is_integrated()
+        && !gpu.shares_host_memory()
+        && size(Pool::with_grain(gpu, Grain::Coarse)) >= size(Pool::on_host(gpu, Grain::Fine)) / 2
+}
+
+/// The APU's own pool if the CPU reaches it, or else the host's pool.
 fn in_place(apu: &Agent, grain: Grain) -> Result<Pool> {
     match Pool::with_grain(apu, grain) {
         Ok(own) if coherent_cpu(&own)?.is_some() => Ok(own),

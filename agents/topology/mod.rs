@@ -90,14 +90,12 @@ impl Topology {
             match Properties::read(&folder) {
                 Ok(properties) => {
                     let gpu_index = properties.is_gpu().then(|| gpu_indices.next()).flatten();
-                    let numa_folder: Option<PathBuf> =
-                        sys.map(|sys| sys.join(format!("devices/system/node/node{number}")));
                     topology.nodes.push(Node {
                         number,
                         gpu_index,
                         properties,
                         folder,
-                        numa_folder,
+                        sys: sys.map(PathBuf::from),
                     });
                 }
                 Err(error) => topology.unreadable.push((number, error)),

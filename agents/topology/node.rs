@@ -16,7 +16,8 @@ pub struct Node {
     pub(super) gpu_index: Option<usize>,
     pub(super) properties: Properties,
     pub(super) folder: PathBuf,
-    pub(super) numa_folder: Option<PathBuf>,
+    /// `/sys`, or its copy. A copy of the topology alone has none.
+    pub(super) sys: Option<PathBuf>,
 }
 
 /// A route from one node to another.
@@ -58,8 +59,9 @@ impl Node {
 
     /// The node's hardware threads as `taskset --cpu-list` takes them, such as `0-23,96-119`.
     pub fn cpu_list(&self) -> Option<String> {
-        let folder = self.cpu_threads().and(self.numa_folder.as_ref())?;
-        sysfs::text(folder.join("cpulist")).ok().filter(|list| !list.is_empty())
+        let sys = self.cpu_threads().and(self.sys.as_ref())?;
+        let file = sys.join(format!("devices/system/node/node{}/cpulist", self.number));
+        sysfs::text(file).ok().filter(|list| !list.is_empty())
     }
 
     /// The GPU's processor, without features: only the runtime knows those.
@@ -93,6 +95,32 @@ impl Node {
         self.is_gpu()
             && (self.cpu_threads().is_some()
                 || is_integrated_chip(self.chip_id(), self.target().as_ref()))
+    }
+
+    /// The folder of the GPU's PCI device, where amdgpu gives its link, its memory and its errors.
+    /// Of a card's partitions only the first has one.
+    pub fn device_folder(&self) -> Option<PathBuf> {
+        let folder = self.sys.as_ref()?.join(format!("bus/pci/devices/{}", self.pci_address()?));
+        folder.is_dir().then_some(folder)
+    }
+
+    /// Whether the GPU's [memory](Self::memory) is part of the host's, if sysfs tells.
+    ///
+    /// The firmware of a Ryzen sets a *carve-out* aside for its GPU, which the host does not have.
+    /// From Linux 6.10 the driver serves the GPU from the host's memory if that gives it more.
+    pub fn shares_host_memory(&self) -> Option<bool> {
+        const COHERENT_HOST_ACCESS: u64 = 1 << 28;
+        if !self.is_integrated() {
+            return Some(false);
+        }
+        let is_coherent = self.property("capability")? & COHERENT_HOST_ACCESS != 0;
+        if is_coherent || self.cpu_threads().is_some() {
+            return Some(true);
+        }
+        let file = self.device_folder()?.join("mem_info_vram_total");
+        let carve_out: u64 = sysfs::text(file).ok()?.parse().ok()?;
+        // The driver may keep a little of the carve-out for itself.
+        Some(!(carve_out - carve_out / 16..=carve_out).contains(&self.memory()?))
     }
 
     /// The GPU's compute units.

@@ -1,11 +1,10 @@
-//! Failures to start, each with its evidence and its remedy.
+//! Failures to start, and the evidence for each.
 
 use std::path::PathBuf;
 use std::{fmt, io};
 
 use hsa_sys::LoadError;
 
-use crate::hsa::diagnosis::host;
 use crate::hsa::{Status, platform};
 
 /// Why the runtime did not start, or has no GPU. Its text is the evidence, then the remedy.
@@ -39,6 +38,13 @@ pub enum StartError {
         path: PathBuf,
         /// The system's answer.
         error: io::Error,
+    },
+
+    /// The device files are on a mount with the option `noexec`, so ROCr cannot map the driver's
+    /// memory as code.
+    NoExec {
+        /// The mount point.
+        mount: PathBuf,
     },
 
     /// `HSA_OVERRIDE_GFX_VERSION` has a value that ROCr refuses.
@@ -107,25 +113,6 @@ impl Absence {
             Self::Wsl => "this is WSL2",
         }
     }
-
-    /// What the user can do about it, on one line. The wording may change.
-    pub fn remedy(self) -> &'static str {
-        match self {
-            Self::NoAmdGpu => {
-                "Run on a node that has one, or pass one through to this virtual machine"
-            }
-            Self::NotLoaded => {
-                "Run `sudo modprobe amdgpu`. If that fails, look for a blacklist in \
-                 /etc/modprobe.d, for nomodeset, and for Secure Boot refusing the module"
-            }
-            Self::NotInContainer => "Start the container with --device /dev/kfd --device /dev/dri",
-            Self::NotCreated => {
-                "Read `sudo dmesg | grep -i -e amdgpu -e kfd`; the kernel needs CONFIG_HSA_AMD. In \
-                 a sandbox, pass in /dev/kfd and /dev/dri"
-            }
-            Self::Wsl => "Install AMD's ROCm for WSL, whose ROCr reaches the GPU through /dev/dxg",
-        }
-    }
 }
 
 impl StartError {
@@ -155,6 +142,10 @@ impl StartError {
                 format!("cannot open {}: {error}{}", path.display(), owner.unwrap_or_default())
             }
             Self::Device { path, error } => format!("cannot open {}: {error}", path.display()),
+            Self::NoExec { mount } => format!(
+                "{} is mounted noexec, so the GPU driver's memory cannot be mapped as code",
+                mount.display()
+            ),
             Self::BadOverride { variable } => format!("ROCr cannot read {variable}"),
             Self::BadVisibleDevices { variable } => {
                 format!("{variable} has an empty item, which stops ROCr")
@@ -174,50 +165,6 @@ impl StartError {
             }
         }
     }
-
-    /// What the user can do about it, on one line. The wording may change.
-    pub fn remedy(&self) -> String {
-        match self {
-            Self::NoRuntime(_) => "Install ROCm, or set ROCM_PATH to where it is".into(),
-            Self::NoDriver { reason, .. } => reason.remedy().into(),
-            Self::Permission { group: Some(id), .. } => {
-                let name = platform::group_name(*id);
-                group_remedy(*id, name, platform::is_in_group(*id), host::container().is_some())
-            }
-            Self::Permission { group: None, .. } => {
-                "A container or a job's cgroup hides the device: ask it for a GPU".into()
-            }
-            Self::Device { error, .. } if error.kind() == io::ErrorKind::NotFound => {
-                "In a container, pass it in with --device; elsewhere, see that udev runs".into()
-            }
-            Self::Device { .. } => {
-                "Read `sudo dmesg | grep -i amdgpu`: the GPU may need a reset or a reboot".into()
-            }
-            Self::BadOverride { .. } => {
-                "Unset it, or give three decimal numbers, such as 9.0.10 for gfx90a".into()
-            }
-            Self::BadVisibleDevices { .. } => {
-                "Give an index or a UUID before each comma, as in 0,1".into()
-            }
-            Self::UnsupportedGpu { render_node, .. } => format!(
-                "Use ROCm 6, or hide {} with a container or a cgroup. ROCR_VISIBLE_DEVICES does \
-                 not help",
-                render_node.display()
-            ),
-            Self::Init { variables, .. } | Self::NoGpu { variables, .. }
-                if !variables.is_empty() =>
-            {
-                format!("Check {}", variables.join(" and "))
-            }
-            Self::Init { .. } => "Run again with HSAKMT_DEBUG_LEVEL=7, and check `ulimit -a` and \
-                                  `sudo dmesg | grep -i amdgpu`"
-                .into(),
-            Self::NoGpu { gpus, .. } if gpus.is_empty() => {
-                "Read `sudo dmesg | grep -i -e amdgpu -e kfd` for why the driver took none".into()
-            }
-            Self::NoGpu { .. } => "Install a ROCm that knows this processor".into(),
-        }
-    }
 }
 
 impl fmt::Display for StartError {
@@ -232,34 +179,4 @@ impl fmt::Display for StartError {
 
 fn group_label(id: u32) -> String {
     platform::group_name(id).map_or(format!("group {id}"), |name| format!("group {name:?} ({id})"))
-}
-
-fn group_remedy(id: u32, name: Option<String>, is_member: bool, in_container: bool) -> String {
-    // The remedy is pasted into a shell, and the number serves as well as an odd name.
-    let is_plain = |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    let group = name.filter(is_plain).unwrap_or(id.to_string());
-    if is_member {
-        "This process is in that group, so check that the file's mode is 660, and SELinux or \
-         AppArmor"
-            .into()
-    } else if in_container {
-        format!("Join its group: start the container with --group-add {id}")
-    } else {
-        format!("Join its group with `sudo usermod -aG {group} $USER`, and log in again")
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_way_into_a_group_depends_on_where_the_process_is() {
-        let remedy =
-            |name: &str, member, container| group_remedy(109, Some(name.into()), member, container);
-        assert!(remedy("render", false, false).contains("usermod -aG render "));
-        assert!(remedy("a;b", false, false).contains("usermod -aG 109 "));
-        assert!(remedy("render", false, true).ends_with("--group-add 109"));
-        assert!(!remedy("render", true, false).contains("Join"));
-    }
 }

@@ -1,6 +1,6 @@
 //! What the process runs on.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use crate::hsa::sysfs;
@@ -63,6 +63,24 @@ pub fn container() -> Option<&'static str> {
     .find_map(|(name, found)| found.then_some(name))
 }
 
+/// The mount that holds `file`, if its options include `noexec`.
+pub(super) fn noexec_mount(file: &Path) -> Option<PathBuf> {
+    let mounts = fs::read("/proc/self/mounts").ok()?;
+    noexec_mount_among(&String::from_utf8_lossy(&mounts), file)
+}
+
+fn noexec_mount_among(mounts: &str, file: &Path) -> Option<PathBuf> {
+    let holders = mounts.lines().filter_map(|line| {
+        let [_device, point, _kind, options, ..] = *Vec::from_iter(line.split(' ')) else {
+            return None;
+        };
+        file.starts_with(point).then_some((point, options))
+    });
+    // Of two mounts at one point, the later covers the earlier.
+    let (point, options) = holders.max_by_key(|(point, _)| point.len())?;
+    options.split(',').any(|option| option == "noexec").then(|| point.into())
+}
+
 /// Every AMD GPU on the PCI bus, whichever driver has it, in the order of their addresses.
 pub fn pci_gpus() -> Vec<PciGpu> {
     const AMD_GRAPHICS: u32 = 0x1002;
@@ -82,4 +100,20 @@ pub fn pci_gpus() -> Vec<PciGpu> {
     let mut gpus: Vec<_> = devices.filter_map(gpu).collect();
     gpus.sort_unstable_by(|a, b| a.address.cmp(&b.address));
     gpus
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_mount_that_holds_a_file_counts() {
+        let mounts = "root / ext4 rw 0 0\nudev /dev devtmpfs rw,nosuid,noexec 0 0\n\
+                      shm /dev/shm tmpfs rw,noexec 0 0\n";
+        let find = |mounts: &str| noexec_mount_among(mounts, Path::new("/dev/kfd"));
+        assert_eq!(find(mounts), Some("/dev".into()));
+        for later in ["tmpfs /dev tmpfs rw,nosuid 0 0", "udev /dev/kfd devtmpfs rw 0 0"] {
+            assert_eq!(find(&format!("{mounts}{later}\n")), None);
+        }
+    }
 }

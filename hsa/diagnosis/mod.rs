@@ -6,6 +6,7 @@
 
 mod error;
 mod host;
+mod remedy;
 pub(crate) mod variables;
 
 use std::fs::OpenOptions;
@@ -43,11 +44,15 @@ pub(crate) fn failed_init(status: Status) -> StartError {
             let gpus = usable_gpus();
             refused_gpu(&gpus, status).or_else(|| all_hidden(&gpus))
         })
+        .or_else(|| check_mounts().err())
         .unwrap_or_else(|| StartError::Init { status, variables: variables::gpu_settings() })
 }
 
 /// The cause of a runtime without GPUs. ROCr silently drops those that are hidden or unknown.
 pub(crate) fn no_gpu() -> StartError {
+    if driver() == Driver::Wsl {
+        return StartError::NoDriver { path: KFD.into(), reason: Absence::Wsl };
+    }
     let (variables, gpus) = (variables::gpu_settings(), usable_gpus());
     (check_overrides().err())
         .or_else(|| all_hidden(&gpus))
@@ -70,6 +75,23 @@ pub fn check_device(device: impl AsRef<Path>) -> Result<(), StartError> {
         Some(libc::EPERM) => StartError::Permission { path, error, group: None },
         _ => StartError::Device { path, error },
     })
+}
+
+/// Fails with [`StartError::NoExec`] if a device file is on a mount that forbids mapping it as
+/// code. Whether ROCr needs to do that depends on its release.
+pub fn check_mounts() -> Result<(), StartError> {
+    let render_nodes = nodes().filter_map(|(_, node)| node.ok()?.render_node());
+    let mut devices =
+        [KFD.into()].into_iter().chain(render_nodes).filter(|file: &PathBuf| file.exists());
+    match devices.find_map(|device| host::noexec_mount(&device)) {
+        Some(mount) => Err(StartError::NoExec { mount }),
+        None => Ok(()),
+    }
+}
+
+/// Whether a device that fails to open like this may open in a moment.
+pub(crate) fn may_pass(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EBUSY | libc::ENOMEM))
 }
 
 fn absence() -> Absence {
@@ -95,13 +117,20 @@ fn render_node_problems() -> impl Iterator<Item = StartError> {
     nodes().filter_map(|(_, node)| check_device(node.ok()?.render_node()?).err())
 }
 
-/// The GPUs that ROCr gets to see.
-fn usable_gpus() -> Vec<Properties> {
+/// The nodes that ROCr gets to see, in the order in which it numbers them.
+fn usable_nodes() -> impl Iterator<Item = Properties> {
     let opens = |path: PathBuf| check_device(path).is_ok();
-    nodes()
-        .filter_map(|(_, node)| node.ok())
-        .filter(|node| node.is_gpu() && node.render_node().is_some_and(opens))
-        .collect()
+    let readable = nodes().filter_map(|(_, node)| node.ok());
+    readable.filter(move |node| !node.is_gpu() || node.render_node().is_some_and(opens))
+}
+
+fn usable_gpus() -> Vec<Properties> {
+    usable_nodes().filter(Properties::is_gpu).collect()
+}
+
+/// ROCr's numbers for the nodes of its GPUs.
+fn gpu_node_numbers() -> Vec<usize> {
+    usable_nodes().enumerate().filter(|(_, node)| node.is_gpu()).map(|(number, _)| number).collect()
 }
 
 fn all_hidden(usable: &[Properties]) -> Option<StartError> {

@@ -18,11 +18,33 @@ pub fn overriding_processor() -> Result<Option<String>, StartError> {
     env::var_os(OVERRIDE).map(|value| read_override(OVERRIDE, &value.to_string_lossy())).transpose()
 }
 
-/// Fails with [`StartError::BadOverride`] if ROCr would refuse the value of any variable that
-/// [is an override](is_override).
+/// Fails with [`StartError::BadOverride`] if ROCr would refuse the value of a variable that
+/// [is an override](is_override), and that applies to one of the GPUs.
 pub fn check_overrides() -> Result<(), StartError> {
-    let mut overrides = all().filter(|(name, _)| is_override(name));
-    overrides.try_for_each(|(name, value)| read_override(&name, &value).map(drop))
+    let value_of = |name: String| Some((env::var_os(&name)?, name));
+    let in_effect =
+        |node| value_of(format!("{OVERRIDE}_{node}")).or_else(|| value_of(OVERRIDE.into()));
+    let mut overrides = super::gpu_node_numbers().into_iter().filter_map(in_effect);
+    overrides.try_for_each(|(value, name)| read_override(&name, &value.to_string_lossy()).map(drop))
+}
+
+/// The value that the user probably meant by the malformed override that `setting` shows.
+pub(super) fn corrected_override(setting: &str) -> Option<String> {
+    let (name, _) = setting.split_once('=')?;
+    Some(format!("{name}={}", meant_override(&env::var(name).ok()?)?))
+}
+
+/// Undoes stray quotes and spaces, and turns a processor's name into its version.
+fn meant_override(value: &str) -> Option<String> {
+    let bare = value.trim_matches(|c: char| !c.is_ascii_alphanumeric()).to_ascii_lowercase();
+    if parse_override(&bare).is_some() {
+        return Some(bare);
+    }
+    let digits = bare.strip_prefix("gfx").unwrap_or(&bare);
+    let (major, rest) = digits.split_at_checked(digits.len().checked_sub(2)?)?;
+    let major = major.parse::<u8>().ok().filter(|major| (7..64).contains(major))?;
+    let mut rest = rest.chars().map(|digit| digit.to_digit(16));
+    Some(format!("{major}.{}.{}", rest.next()??, rest.next()??))
 }
 
 fn read_override(name: &str, value: &str) -> Result<String, StartError> {
@@ -75,6 +97,21 @@ mod tests {
         }
         for value in ["", "gfx90a", "9.0.a", "10.3", "10.3.0.0", "10.3.0 ", "64.0.0", "9.0.256"] {
             assert_eq!(parse_override(value), None, "{value:?}");
+        }
+    }
+
+    #[test]
+    fn a_malformed_override_is_corrected_only_where_its_meaning_is_plain() {
+        for (value, meant) in [
+            ("gfx90a", "9.0.10"),
+            ("1030", "10.3.0"),
+            ("\"11.0.0\"", "11.0.0"),
+            ("10.3.0\r", "10.3.0"),
+        ] {
+            assert_eq!(meant_override(value).as_deref(), Some(meant));
+        }
+        for value in ["", "10.3", "11", "9.0.a", "gfx11-generic", "é€"] {
+            assert_eq!(meant_override(value), None, "{value:?}");
         }
     }
 }

@@ -23,14 +23,23 @@ const ROOM_FOR_QUEUES: u64 = 64 << 20;
 impl Pool {
     /// The bytes that can still be allocated, not counting what this library has cached.
     ///
-    /// For a GPU's pool this needs ROCm 5.3. For a host pool it is the figure of the whole machine.
+    /// For a GPU's pool this needs ROCm 5.3, and is never above the pool's size. For a host pool it
+    /// is the figure of the whole machine.
     pub fn free_memory(&self) -> Option<u64> {
-        if !self.is_on_host() {
-            return self.owner().free_memory().ok();
+        if self.is_on_host() {
+            return free_on_host();
         }
-        let report = fs::read_to_string("/proc/meminfo").ok()?;
-        let figure = report.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
-        figure.trim().strip_suffix(" kB")?.parse::<u64>().ok()?.checked_mul(1024)
+        // On an APU the driver may count more of the host's memory than the pool has.
+        Some(self.owner().free_memory().ok()?.min(self.size().ok()? as u64))
+    }
+
+    /// Whether a refusal can mean a lack of memory although the driver counts plenty as free. It
+    /// does not count what other programs take of the host's memory that it serves a Ryzen from.
+    fn may_overstate_free_memory(&self) -> bool {
+        let gpu = self.owner();
+        !self.is_on_host()
+            && gpu.shares_host_memory()
+            && !gpu.coherent_host_access().unwrap_or(false)
     }
 
     /// The physical memory that the pool draws on.
@@ -40,8 +49,14 @@ impl Pool {
 
     /// Whether the pool draws on the host's RAM.
     pub(crate) fn is_nodes_memory(&self) -> bool {
-        self.is_on_host() || self.owner().is_integrated()
+        self.is_on_host() || self.owner().shares_host_memory()
     }
+}
+
+fn free_on_host() -> Option<u64> {
+    let report = fs::read_to_string("/proc/meminfo").ok()?;
+    let figure = report.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
+    figure.trim().strip_suffix(" kB")?.parse::<u64>().ok()?.checked_mul(1024)
 }
 
 fn store(owner: &Agent, is_nodes_memory: bool) -> &'static Store {
@@ -55,7 +70,14 @@ pub(super) fn may_wait_for_work() -> bool {
 
 /// The error for `pool` having refused `needed` bytes, of which a caller asked for `bytes`.
 pub(crate) fn explain(pool: &Pool, bytes: usize, needed: usize, status: Status) -> Error {
-    match (pool.free_memory(), pool.to_string()) {
+    let free = match pool.free_memory() {
+        // The host may have run out before the GPU's share of it did.
+        Some(free) if needed as u64 <= free && pool.may_overstate_free_memory() => {
+            Some(free.min(free_on_host().unwrap_or(free)))
+        }
+        free => free,
+    };
+    match (free, pool.to_string()) {
         (Some(free), pool) if needed as u64 > free => {
             Error::OutOfMemory { pool, bytes, needed, free }
         }
@@ -87,7 +109,7 @@ pub(crate) fn retry<T>(
             can_ever_fit.then(|| Lack::Bytes { missing: needed as u64 - free, block: Some(bytes) })
         }
         Error::Allocation { bytes, free, status: Status::OUT_OF_RESOURCES, .. } => {
-            Some(Lack::guess(free, Some(bytes)))
+            Some(Lack::guess(free.filter(|_| !pool.may_overstate_free_memory()), Some(bytes)))
         }
         Error::Call { status: Status::OUT_OF_RESOURCES, .. } => Some(Lack::Doubtful),
         _ => None,
@@ -140,7 +162,7 @@ pub(crate) fn retry_if_refused<T>(
     };
     match attempt() {
         Err(error) if lack(&error).is_some() => {
-            let store = store(gpu, gpu.is_integrated());
+            let store = store(gpu, gpu.shares_host_memory());
             make_room(store, Ticket::new(store), Some(wait), attempt, lack)
         }
         outcome => outcome,

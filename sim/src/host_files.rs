@@ -35,28 +35,40 @@ pub fn module(state: Option<&str>) -> Vec<File> {
     files.into_iter().chain(PARAMETERS).map(file).collect()
 }
 
+/// The mounts of a machine whose `/dev` is `noexec`.
+pub fn noexec_mounts() -> File {
+    let mounts = "/dev/root / ext4 rw 0 0\nudev /dev devtmpfs rw,nosuid,noexec,relatime 0 0\n";
+    ("/proc/self/mounts".into(), mounts.into())
+}
+
+/// WSL2 has none of amdgpu's files. Nothing answers behind its own device.
+pub fn wsl(machine: &Machine) -> Vec<File> {
+    [("/dev/dxg".into(), String::new()), cpuinfo(machine)]
+        .into_iter()
+        .chain(numa_nodes(machine))
+        .collect()
+}
+
 pub fn files(machine: &Machine) -> Vec<File> {
     // The driver answers opens of the devices. These files are there to be listed and examined.
     let mut files: Vec<File> = device_files(machine)
         .iter()
         .map(|path| (path.display().to_string(), String::new()))
         .collect();
-    let cards = machine.gpus.iter().filter(|gpu| {
-        let partitions = machine.gpus.iter().filter(|other| other.shares_card_with(gpu));
-        partitions.map(|other| other.location).min() == Some(gpu.location)
-    });
-    files.extend(cards.flat_map(pci_device));
-
     files.extend([ttm_limit(machine), cpuinfo(machine)]);
     files.extend(numa_nodes(machine));
     files
 }
 
-/// The kernel's default is half of the memory. MI300As share it, so larger ones imply a setting.
+/// The kernel's default is half of the memory. APUs that are served from it imply the setting.
 fn ttm_limit(machine: &Machine) -> File {
     let half = machine.cpus.iter().map(|cpu| cpu.memory >> 12).sum::<u64>() / 2;
-    let apus = machine.gpus.iter().filter(|gpu| gpu.model.is_apu && gpu.model.coherent_host_access);
-    let pages = half.max(apus.map(|gpu| gpu.model.memory >> 12).sum());
+    let models = machine.gpus.iter().map(|gpu| &gpu.model);
+    let sharing = models.clone().filter(|model| model.is_apu && model.coherent_host_access);
+    let pages = match models.clone().find(|model| model.uses_gtt()) {
+        Some(model) => model.memory >> 12,
+        None => half.max(sharing.map(|model| model.memory >> 12).sum()),
+    };
     ("/sys/module/ttm/parameters/pages_limit".into(), format!("{pages}\n"))
 }
 
@@ -98,22 +110,6 @@ fn numa_nodes(machine: &Machine) -> Vec<File> {
         }));
     }
     files
-}
-
-fn pci_device(gpu: &Gpu) -> [File; 3] {
-    const VGA_CONTROLLER: u32 = 0x03_0000;
-    const DISPLAY_CONTROLLER: u32 = 0x03_8000;
-    const ACCELERATOR: u32 = 0x12_0000;
-    let class = match gpu.model.target_version {
-        90008 | 90010 => DISPLAY_CONTROLLER,
-        90400..100_000 => ACCELERATOR,
-        _ => VGA_CONTROLLER,
-    };
-    let (bus, device, function) = (gpu.location >> 8, gpu.location >> 3 & 31, gpu.location & 7);
-    let folder =
-        format!("/sys/bus/pci/devices/{:04x}:{bus:02x}:{device:02x}.{function}", gpu.domain);
-    [("vendor", 0x1002, 6), ("device", gpu.model.device_id, 6), ("class", class, 8)]
-        .map(|(name, value, width)| (format!("{folder}/{name}"), format!("{value:#0width$x}\n")))
 }
 
 /// The topology is also reached through the device's class.

@@ -4,6 +4,7 @@ mod child;
 mod host_files;
 mod machine_file;
 mod options;
+mod pci;
 mod preload;
 mod topology;
 
@@ -43,14 +44,20 @@ fn run(options: Options) -> Result<u8> {
 }
 
 fn lay_out(setup: &Setup, module: Option<&str>, root: &Path) -> std::io::Result<()> {
-    setup.save(root)?;
-    let mut files = (host_files::files(&setup.machine).into_iter())
-        .chain(host_files::module(module.or(setup.machine.module.as_deref())))
-        .chain(topology::files(&setup.machine));
-    files.try_for_each(|(path, text)| {
+    let write = |(path, text): host_files::File| {
         let path = root.join(path.trim_start_matches('/'));
         std::fs::create_dir_all(path.parent().unwrap_or(root))?;
         std::fs::write(path, text)
-    })?;
+    };
+    setup.save(root)?;
+    if module == Some("wsl") {
+        return host_files::wsl(&setup.machine).into_iter().try_for_each(write);
+    }
+    (host_files::files(&setup.machine).into_iter())
+        .chain(host_files::module(module.or(setup.machine.module.as_deref())))
+        .chain(setup.noexec.then(host_files::noexec_mounts))
+        .chain(topology::files(&setup.machine))
+        .try_for_each(write)?;
+    pci::lay_out(setup, root)?;
     host_files::link_class(root)
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
-use hsa_sim_machine::{CARDS, Defect, FIRST_KFD_WITH_VMM, Setup};
+use hsa_sim_machine::{CARDS, Defect, Denial, FIRST_KFD_WITH_VMM, Setup};
 
 use crate::{host_files, machine_file};
 
@@ -24,6 +24,8 @@ pub struct Options {
     add_card: Vec<String>,
 
     /// How amdgpu shows in /sys/module: built-in, unlisted, or a version such as 6.16.13.
+    ///
+    /// With wsl the machine has /dev/dxg, and no amdgpu at all.
     #[arg(long, value_name = "STATE")]
     pub module: Option<String>,
 
@@ -55,9 +57,15 @@ pub struct Options {
     #[arg(long)]
     no_ipc: bool,
 
-    /// Make a device file fail to open with ENOENT, EACCES, EPERM or EIO, as in /dev/kfd=EACCES.
+    /// Mount /dev noexec, so that the driver's memory cannot be mapped as code.
+    #[arg(long)]
+    noexec_dev: bool,
+
+    /// Make a device file fail to open, as in /dev/kfd=EACCES.
+    ///
+    /// /dev/kfd=EINTR@2 fails only the second attempt of each process.
     #[arg(long, value_name = "FILE=ERRNO", value_parser = parse_denial)]
-    deny: Vec<(PathBuf, i32)>,
+    deny: Vec<Denial>,
 
     /// Hide the GPU of this index, as a job's device cgroup does.
     #[arg(long, value_name = "GPU")]
@@ -69,8 +77,9 @@ pub struct Options {
     /// bad-packet strike once, at the first packet that they can. 1=fault:2 spares two packets, and
     /// 1=fault@saxpy waits for that kernel.
     ///
-    /// The others last: corrupt, torn-fetch, no-queue and no-memory. The last two take a number of
-    /// requests that succeed first, as in 1=no-queue:2.
+    /// The others last: corrupt, torn-fetch, overstated-free, narrow-link, slow-link, ecc-errors,
+    /// no-queue and no-memory. The last two take a number of requests that succeed first, as in
+    /// 1=no-queue:2.
     #[arg(long, value_name = "GPU=DEFECT", value_parser = parse_defect)]
     inject: Vec<(usize, Defect)>,
 
@@ -89,7 +98,7 @@ impl Options {
             machine.kfd_minor = machine.kfd_minor.min(FIRST_KFD_WITH_VMM - 1);
         }
         let devices = host_files::device_files(&machine);
-        for (file, _) in &self.deny {
+        for Denial { file, .. } in &self.deny {
             ensure!(
                 devices.contains(file),
                 "{file:?} is not one of this machine's devices, {devices:?}"
@@ -107,8 +116,9 @@ impl Options {
             trace: self.trace,
             profiler: self.profiler,
             ipc: !self.no_ipc,
+            noexec: self.noexec_dev,
             denied: hidden_devices
-                .map(|file| (file, libc::EPERM))
+                .map(|file| Denial { file, errno: libc::EPERM, attempt: None })
                 .chain(self.deny.clone())
                 .collect(),
             hidden_nodes: self.hide.iter().map(|gpu| machine.cpus.len() + gpu).collect(),
@@ -118,16 +128,35 @@ impl Options {
     }
 }
 
-fn parse_denial(text: &str) -> Result<(PathBuf, i32), &'static str> {
-    let (file, name) = text.split_once('=').ok_or("expected FILE=ERRNO")?;
-    let errno = match name {
-        "ENOENT" => libc::ENOENT,
-        "EACCES" => libc::EACCES,
-        "EPERM" => libc::EPERM,
-        "EIO" => libc::EIO,
-        _ => return Err("the errno must be ENOENT, EACCES, EPERM or EIO"),
+const ERRNOS: [(&str, i32); 8] = [
+    ("ENOENT", libc::ENOENT),
+    ("EACCES", libc::EACCES),
+    ("EPERM", libc::EPERM),
+    ("EIO", libc::EIO),
+    ("EINTR", libc::EINTR),
+    ("EAGAIN", libc::EAGAIN),
+    ("EBUSY", libc::EBUSY),
+    ("ENOMEM", libc::ENOMEM),
+];
+
+fn parse_denial(text: &str) -> Result<Denial, String> {
+    let (file, rest) = text.split_once('=').ok_or("expected FILE=ERRNO")?;
+    let (name, attempt) = match rest.split_once('@') {
+        Some((name, attempt)) => {
+            (name, Some(attempt.parse().or(Err("expected a count after '@'"))?))
+        }
+        None => (rest, None),
     };
-    Ok((file.into(), errno))
+    let Some((_, errno)) = ERRNOS.into_iter().find(|(known, _)| *known == name) else {
+        return Err(format!(
+            "the errno must be one of {}",
+            ERRNOS.map(|(name, _)| name).join(", ")
+        ));
+    };
+    if errno == libc::EINTR && attempt.is_none() {
+        return Err("programs retry EINTR for ever, so name the attempt, as in EINTR@1".into());
+    }
+    Ok(Denial { file: file.into(), errno, attempt })
 }
 
 fn parse_defect(text: &str) -> Result<(usize, Defect), String> {

@@ -67,6 +67,10 @@ pub(crate) fn allowed_cpus() -> Vec<u32> {
     Vec::new()
 }
 
+pub(crate) fn keeping_allowed_cpus<T>(action: impl FnOnce() -> T) -> T {
+    action()
+}
+
 pub(crate) fn demote<T>(_: &JoinHandle<T>) {}
 
 pub(crate) fn run_in_forked_children(_: extern "C" fn()) {}

@@ -14,4 +14,6 @@ pub(crate) use self::groups::{group_name, group_of, is_in_group};
 pub(crate) use self::pages::{is_mapped, map_over, reserve_at, unmap};
 pub(crate) use self::pin::pin_own_module;
 pub(crate) use self::socket_name::SocketName;
-pub(crate) use self::threads::{allowed_cpus, demote, run_in_forked_children, thread_name};
+pub(crate) use self::threads::{
+    allowed_cpus, demote, keeping_allowed_cpus, run_in_forked_children, thread_name,
+};

@@ -5,15 +5,32 @@ use std::mem;
 use std::os::unix::thread::JoinHandleExt;
 use std::thread::JoinHandle;
 
-/// The numbers of the CPUs that the calling thread may run on. It is empty if the system refuses.
-pub(crate) fn allowed_cpus() -> Vec<u32> {
-    // The kernel refuses a mask shorter than its own, and `cpu_set_t` ends at 1,024.
-    const MOST_CPUS: u32 = 16_384;
-    const BITS: u32 = c_ulong::BITS;
-    let mut mask = [0 as c_ulong; (MOST_CPUS / BITS) as usize];
+/// The kernel refuses a mask shorter than its own, and `cpu_set_t` ends at 1,024.
+const MOST_CPUS: u32 = 16_384;
+const BITS: u32 = c_ulong::BITS;
+
+/// A bit for each CPU that the calling thread may run on. It is empty if the system refuses.
+fn cpu_mask() -> [c_ulong; (MOST_CPUS / BITS) as usize] {
+    let mut mask = [0; _];
     // SAFETY: the mask has the stated size. A failure leaves it empty.
     unsafe { libc::sched_getaffinity(0, size_of_val(&mask), mask.as_mut_ptr().cast()) };
+    mask
+}
+
+/// The numbers of the CPUs that the calling thread may run on. It is empty if the system refuses.
+pub(crate) fn allowed_cpus() -> Vec<u32> {
+    let mask = cpu_mask();
     (0..MOST_CPUS).filter(|cpu| mask[(cpu / BITS) as usize] >> (cpu % BITS) & 1 != 0).collect()
+}
+
+/// Calls `action`, and undoes any change that it makes to the calling thread's allowed CPUs.
+pub(crate) fn keeping_allowed_cpus<T>(action: impl FnOnce() -> T) -> T {
+    let (before, outcome) = (cpu_mask(), action());
+    if cpu_mask() != before {
+        // SAFETY: the mask has the stated size.
+        unsafe { libc::sched_setaffinity(0, size_of_val(&before), before.as_ptr().cast()) };
+    }
+    outcome
 }
 
 /// Leaves a thread that will spin for good only the time that no other wants.

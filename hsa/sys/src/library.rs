@@ -1,8 +1,8 @@
 //! Opening ROCr's shared library.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::{env, fmt};
 
 use crate::loader::UNSUPPORTED;
 use crate::{Api, HSA_STATUS_SUCCESS, HSA_SYSTEM_INFO_VERSION_MAJOR, loader, search};
@@ -51,7 +51,8 @@ impl Library {
     /// several, one that is running does. Next comes `path`, a library file or a folder; if that
     /// fails, no other copy stands in for it.
     /// With no `path` the order is `$ROCM_PATH`, the soname, `/opt/rocm`, `/opt/rocm-*` from the
-    /// newest down, and `$CONDA_PREFIX`.
+    /// newest down, `$CONDA_PREFIX`, and Python's wheels. A folder may have ROCr in `lib`, in
+    /// `core-VERSION/lib` as from ROCm 7.14, or in a wheel.
     ///
     /// # Safety
     ///
@@ -114,6 +115,26 @@ fn mapped_copies() -> Vec<PathBuf> {
     copies
 }
 
+impl LoadError {
+    /// What the user can do about it, on one line. The wording may change.
+    pub fn remedy(&self) -> String {
+        // The loader's reason starts with another file's name if that file is the missing one.
+        let is_there = |it: &&Attempt| !it.reason.starts_with("cannot open shared object file");
+        let rocm_path = env::var_os("ROCM_PATH").filter(|path| !path.is_empty());
+        match (self.attempts.iter().find(is_there), rocm_path) {
+            (Some(Attempt { path, .. }), _) => format!(
+                "{path:?} does not load: install what it lacks, or set ROCM_PATH to another ROCm"
+            ),
+            (None, Some(path)) if self.attempts.iter().any(|it| it.path.starts_with(&path)) => {
+                format!(
+                    "ROCM_PATH={path:?} has no ROCr: install ROCm there, or correct the variable"
+                )
+            }
+            (None, _) => "Install ROCm, or set ROCM_PATH to where it is".into(),
+        }
+    }
+}
+
 impl fmt::Display for Attempt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?}: {}", self.path, self.reason.escape_debug())
@@ -122,9 +143,10 @@ impl fmt::Display for Attempt {
 
 impl fmt::Display for LoadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const ADVICE: &str =
-            "cannot load ROCr, the HSA runtime: install ROCm or set ROCM_PATH. Tried:";
-        f.write_str(UNSUPPORTED.unwrap_or(ADVICE))?;
+        match UNSUPPORTED {
+            Some(reason) => f.write_str(reason)?,
+            None => write!(f, "cannot load ROCr, the HSA runtime. {}. Tried:", self.remedy())?,
+        }
         self.attempts.iter().try_for_each(|attempt| write!(f, "\n  {attempt}"))
     }
 }

@@ -15,6 +15,14 @@ pub enum Defect {
     NoQueue(u32),
     /// The driver allocates its memory so many times for a process, and no more.
     NoMemory(u32),
+    /// The driver counts as much again as its memory as free, and still refuses to allocate it.
+    OverstatedFree,
+    /// Its PCIe link has trained to four lanes.
+    NarrowLink,
+    /// Its PCIe link has trained to the first generation's speed.
+    SlowLink,
+    /// Its memory has had errors that ECC could not correct.
+    EccErrors,
     /// Something goes wrong once in each process.
     Once(Injection, Moment),
 }
@@ -63,11 +71,24 @@ const INJECTIONS: [(&str, Injection); 9] = [
     ("bad-packet", Injection::BadPacket),
 ];
 
+/// The lasting defects that take no count.
+const PLAIN: [(&str, Defect); 6] = [
+    ("corrupt", Defect::Corrupt),
+    ("torn-fetch", Defect::TornFetch),
+    ("overstated-free", Defect::OverstatedFree),
+    ("narrow-link", Defect::NarrowLink),
+    ("slow-link", Defect::SlowLink),
+    ("ecc-errors", Defect::EccErrors),
+];
+
 impl FromStr for Defect {
     type Err = String;
 
     /// Reads `NAME[:N][@KERNEL]`.
     fn from_str(text: &str) -> Result<Self, String> {
+        if let Some((_, defect)) = PLAIN.into_iter().find(|(name, _)| *name == text) {
+            return Ok(defect);
+        }
         let (text, kernel) = split_off(text, '@');
         let (name, count) = split_off(text, ':');
         let spared = count.map_or(Ok(0), str::parse).or(Err("expected a count after ':'"))?;
@@ -77,13 +98,12 @@ impl FromStr for Defect {
             (Some(&(_, injection)), ..) => {
                 Ok(Self::Once(injection, Moment { kernel: kernel.map(String::from), spared }))
             }
-            (_, "corrupt", None) if count.is_none() => Ok(Self::Corrupt),
-            (_, "torn-fetch", None) if count.is_none() => Ok(Self::TornFetch),
             (_, "no-queue", None) => Ok(Self::NoQueue(spared)),
             (_, "no-memory", None) => Ok(Self::NoMemory(spared)),
             _ => Err(format!(
-                "the defect must be corrupt, torn-fetch, no-queue[:N], no-memory[:N], or one of \
-                 these with [:N][@KERNEL]: {}",
+                "the defect must be {}, no-queue[:N], no-memory[:N], or one of these with \
+                 [:N][@KERNEL]: {}",
+                PLAIN.map(|(name, _)| name).join(", "),
                 INJECTIONS.map(|(name, _)| name).join(", ")
             )),
         }

@@ -13,8 +13,10 @@ pub struct Model {
     pub device_id: u32,
     /// The chip's revision, from 0 to 15.
     pub revision: u32,
-    /// Whether it is part of an APU, so that its memory is the host's.
+    /// Whether it is part of an APU.
     pub is_apu: bool,
+    /// Whether an APU's memory is a carve-out that the firmware sets aside, and not the host's.
+    pub is_carved_out: bool,
     /// Whether the CPU's caches are coherent with its memory, which takes an XGMI link to the CPU.
     pub coherent_host_access: bool,
     /// Whether the CPU can map all of its memory.
@@ -85,6 +87,7 @@ impl Model {
             device_id: 0x7fff,
             revision: 0,
             is_apu,
+            is_carved_out: false,
             coherent_host_access: false,
             large_bar: true,
             ecc: matches!(target_version, 90006 | 90008 | 90010 | 90400..100_000),
@@ -112,6 +115,21 @@ impl Model {
             global_wave_sync: !matches!(target_version, ..90000 | 100_000..100_300),
             sdma_engines: if is_apu { 1 } else { 2 },
             xgmi_sdma_engines: if target_version == 90008 { 6 } else { 0 },
+        }
+    }
+
+    /// Whether the driver serves it from the host's memory, through the GTT, as it does a Ryzen's
+    /// GPU with a small carve-out.
+    pub fn uses_gtt(&self) -> bool {
+        self.is_apu && !self.is_carved_out && !self.coherent_host_access
+    }
+
+    /// The PCIe generation of its sixteen lanes.
+    pub fn pcie_generation(&self) -> u32 {
+        match self.target_version {
+            ..90006 => 3,
+            90400..100_000 | 120_000.. => 5,
+            _ => 4,
         }
     }
 

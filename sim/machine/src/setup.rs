@@ -32,12 +32,25 @@ pub struct Setup {
     pub profiler: bool,
     /// Whether the driver has the IPC calls that AMD adds to Linux's own.
     pub ipc: bool,
-    /// Device files that fail to open, each with its errno.
-    pub denied: Vec<(PathBuf, i32)>,
+    /// Device files that fail to open.
+    pub denied: Vec<Denial>,
+    /// Whether the device files are on a `noexec` mount.
+    pub noexec: bool,
     /// Nodes of the topology whose files a device cgroup keeps from being read.
     pub hidden_nodes: Vec<usize>,
     /// The broken GPUs, by index.
     pub defects: Vec<(usize, Defect)>,
+}
+
+/// A device file that fails to open.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Denial {
+    /// The file.
+    pub file: PathBuf,
+    /// The answer.
+    pub errno: i32,
+    /// Which of a process's attempts fails, from 1. `None` is all of them.
+    pub attempt: Option<u32>,
 }
 
 impl Setup {

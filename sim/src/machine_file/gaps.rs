@@ -13,6 +13,11 @@ pub fn list(report: &Report, machine: &Machine) -> Vec<String> {
     gaps.extend(other_agents(report));
     gaps.extend(processors(report, machine));
     gaps.extend(overrides(report, machine));
+    let strict = Vec::from_iter(report.gpus().filter(|gpu| gpu.processor().ends_with("-strict")));
+    if !strict.is_empty() {
+        let gpus = seam::agents(strict);
+        gaps.push(format!("{gpus} has the suffix -strict only with HSA_DISABLE_GFX12_STRICT=0"));
+    }
     gaps.extend(unlisted_gpus(report, machine));
     gaps.extend(variables(report));
     let ancient = Vec::from_iter(report.gpus().filter(|gpu| has_full_profile(gpu)));

@@ -37,7 +37,8 @@ pub fn build(
 
 /// The driver's number for a processor, whose name ends with two hexadecimal digits.
 pub fn target_version(processor: &str) -> Option<u32> {
-    let digits = processor.strip_prefix("gfx")?;
+    // ROCr can give the first revision of gfx1250 a name of its own.
+    let digits = processor.strip_prefix("gfx")?.trim_end_matches("-strict");
     let (major, rest) = digits.split_at_checked(digits.len().checked_sub(2)?)?;
     let major: u32 = major.parse().ok().filter(|major| (7..64).contains(major))?;
     let mut rest = rest.chars().map(|digit| digit.to_digit(16));
@@ -96,6 +97,7 @@ fn size_memory(model: &mut Model, facts: &mut Facts<'_>, host: &Machine) -> Resu
     let guess = if model.is_apu { apu_share & !0xfff } else { model.memory };
     let bytes = gpu.memory_bytes.filter(|_| !has_full_profile(gpu));
     model.memory = facts.figure("memory size", bytes, 16 << 20..=1 << 40, guess)?;
+    model.is_carved_out = model.is_apu && gpu.shares_host_memory == Some(false);
     let mut bus = |figure, guess| facts.figure("memory bus", figure, 0..=1 << 16, guess);
     model.memory_width = bus(gpu.memory_bus_bits, model.memory_width)?;
     model.memory_mhz = bus(gpu.max_memory_clock_mhz, model.memory_mhz)?;

@@ -94,12 +94,7 @@ fn to_host(gpu: &Gpu) -> Way {
     if gpu.model.coherent_host_access {
         return xgmi(gpu, gpu.model.is_apu);
     }
-    // Sixteen lanes of generation 3, 5 or 4.
-    let most = match gpu.model.target_version {
-        ..90006 => 16_000,
-        90400..100_000 | 120_000.. => 64_000,
-        _ => 32_000,
-    };
+    let most = 2000 << gpu.model.pcie_generation();
     Way { kind: Kind::Pcie, weight: OVER_PCIE, bandwidth: [SLOWEST_PCIE, most] }
 }
 

@@ -66,7 +66,10 @@ fn descriptor(kind: Kind, call: Call<'_, c_int>) -> c_int {
         // The kernel gives this at the first read, which is not interposed.
         Kind::Hidden => system_result(Err(libc::EPERM)),
         Kind::Device { minor, denial } => {
-            system_result(denial.map_or_else(|| Driver::get().devices.open(minor), Err))
+            system_result(denial.map_or_else(
+                || Driver::get().devices.open(minor, &Driver::get().setup.denied),
+                Err,
+            ))
         }
     }
 }

@@ -27,6 +27,7 @@ unsafe extern "C" fn mmap(
         |driver: &&Driver| flags & libc::MAP_ANONYMOUS == 0 && driver.devices.minor(fd).is_some();
     let outcome = match Driver::if_started().filter(is_device) {
         None => map(access, (fd, offset)),
+        Some(driver) if driver.setup.noexec && access & libc::PROT_EXEC != 0 => Err(libc::EPERM),
         Some(driver) => {
             let object = driver.state().memory.objects.at(offset);
             object.ok_or(libc::EINVAL).and_then(|object| {

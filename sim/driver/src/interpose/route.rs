@@ -9,8 +9,9 @@ use crate::devices::KFD_MINOR;
 use crate::driver::{Driver, root};
 
 /// Nothing of the real machine shows through at these paths.
-const REPLACED: [&str; 9] = [
+const REPLACED: [&str; 10] = [
     "/dev/kfd",
+    "/dev/dxg",
     "/dev/dri",
     "/proc/cpuinfo",
     "/sys/bus/pci/devices",
@@ -22,7 +23,7 @@ const REPLACED: [&str; 9] = [
 ];
 
 /// Here only the files that the run's folder has are replaced. libnuma needs the rest to be real.
-const OVERLAID: &[u8] = b"/sys/devices/system/node/node";
+const OVERLAID: [&[u8]; 2] = [b"/sys/devices/system/node/node", b"/proc/self/mounts"];
 
 /// A file of the simulated machine.
 pub struct Simulated {
@@ -52,7 +53,8 @@ pub unsafe fn route(path: *const c_char) -> Option<Simulated> {
     let bytes = if path.is_null() { &[] } else { unsafe { CStr::from_ptr(path) }.to_bytes() };
     let path = Path::new(OsStr::from_bytes(bytes));
     let is_replaced = REPLACED.iter().any(|prefix| path.starts_with(prefix));
-    let root = (is_replaced || bytes.starts_with(OVERLAID)).then(root)??;
+    let root =
+        (is_replaced || OVERLAID.iter().any(|start| bytes.starts_with(start))).then(root)??;
     let simulated = CString::new([root.as_os_str().as_bytes(), bytes].concat())
         .expect("both came from C strings");
     let exists = Path::new(OsStr::from_bytes(simulated.as_bytes())).exists();
@@ -64,8 +66,9 @@ fn kind(path: &str) -> Kind {
     let render_minor = || path.strip_prefix("/dev/dri/renderD")?.parse().ok();
     let node = || path.split_once("/topology/nodes/")?.1.split_once('/')?.0.parse().ok();
     if let Some(minor) = if path == "/dev/kfd" { Some(KFD_MINOR) } else { render_minor() } {
-        let denied = Driver::get().setup.denied.iter().find(|(file, _)| file == Path::new(path));
-        Kind::Device { minor, denial: denied.map(|&(_, errno)| errno) }
+        let mut denials = Driver::get().setup.denied.iter();
+        let lasting = denials.find(|it| it.file == Path::new(path) && it.attempt.is_none());
+        Kind::Device { minor, denial: lasting.map(|denial| denial.errno) }
     } else if node().is_some_and(|node| Driver::get().setup.hidden_nodes.contains(&node)) {
         Kind::Hidden
     } else {

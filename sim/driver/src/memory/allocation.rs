@@ -154,7 +154,8 @@ impl Memory {
             return Err(libc::EINVAL);
         } else {
             gpu.allocations_left = gpu.allocations_left.checked_sub(1).ok_or(libc::ENOMEM)?;
-            gpu.budget.charge(size)?
+            let own = gpu.budget.charge(size)?;
+            if gpu.uses_gtt { own.and(self.host.charge(size)?) } else { own }
         };
         self.objects.create(origin, size, Some(charge))
     }

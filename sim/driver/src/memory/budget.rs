@@ -12,6 +12,8 @@ pub struct Budget(Arc<AtomicU64>);
 pub struct Charge {
     left: Arc<AtomicU64>,
     size: u64,
+    /// The same bytes in another budget.
+    also: Option<Box<Charge>>,
 }
 
 impl Budget {
@@ -27,7 +29,14 @@ impl Budget {
         self.0
             .fetch_update(Relaxed, Relaxed, |left| left.checked_sub(size))
             .or(Err(libc::ENOMEM))?;
-        Ok(Charge { left: self.0.clone(), size })
+        Ok(Charge { left: self.0.clone(), size, also: None })
+    }
+}
+
+impl Charge {
+    pub fn and(mut self, other: Self) -> Self {
+        self.also = Some(Box::new(other));
+        self
     }
 }
 

@@ -46,6 +46,10 @@ pub struct Memory {
 
 struct GpuMemory {
     budget: Budget,
+    /// Whether its memory comes out of the host's budget too.
+    uses_gtt: bool,
+    /// Bytes that count as free, and are not.
+    overstatement: u64,
     allocations_left: u64,
     large_bar: bool,
     hive: u64,
@@ -64,6 +68,11 @@ impl Memory {
         };
         let gpu = |(index, gpu): (usize, &hsa_sim_machine::Gpu)| GpuMemory {
             budget: Budget::new(gpu.model.memory),
+            uses_gtt: gpu.model.uses_gtt(),
+            overstatement: match setup.defects(index).any(|it| *it == Defect::OverstatedFree) {
+                true => gpu.model.memory,
+                false => 0,
+            },
             allocations_left: setup.defects(index).find_map(allocations).unwrap_or(u64::MAX),
             large_bar: gpu.model.large_bar,
             hive: gpu.hive,
@@ -87,7 +96,8 @@ impl Memory {
 
     /// The bytes of `gpu`'s own memory that are left.
     pub fn available(&self, gpu: usize) -> u64 {
-        self.gpus[gpu].budget.left()
+        let GpuMemory { budget, uses_gtt, overstatement, .. } = &self.gpus[gpu];
+        budget.left().min(if *uses_gtt { self.host.left() } else { u64::MAX }) + overstatement
     }
 
     pub fn caches(&self, gpu: usize) -> MutexGuard<'_, Caches> {
