@@ -1,10 +1,11 @@
 //! Calling `hsa_init`, and working around what it gets wrong.
 
-use std::thread;
 use std::time::Duration;
+use std::{mem, thread};
 
 use hsa_sys::Api;
 
+use crate::hsa::kfd::Kfd;
 use crate::hsa::{StartError, Status, diagnosis, log, platform};
 
 /// The pause before each further attempt, in milliseconds.
@@ -18,23 +19,41 @@ const UNEXPLAINED_RETRIES: usize = 4;
 /// resets a GPU or serves too many processes. So a failure with no lasting cause is tried again.
 pub(super) fn start(api: &Api) -> Result<(), StartError> {
     diagnosis::before_init()?;
-    let mut pauses = PAUSES.into_iter().enumerate();
-    loop {
-        // ROCr 1.21 frees a thread of its own to run on every CPU. If that thread has already
-        // ended, the C library applies the change to the caller.
-        // SAFETY: `hsa_init` has no conditions.
-        let status = platform::keeping_allowed_cpus(|| unsafe { api.hsa_init() });
-        let Err(error) = Status::check(status).map_err(diagnosis::failed_init) else {
-            return Ok(());
-        };
-        match pauses.next() {
-            Some((done, pause)) if done < retries(&error) => {
-                log!(WARN, "starting ROCr again, because {}", error.evidence());
-                thread::sleep(Duration::from_millis(pause));
+    let Err(mut error) = attempt(api) else { return Ok(()) };
+    let mut stand_in = None;
+    for (done, pause) in PAUSES.into_iter().enumerate() {
+        if done >= retries(&error) {
+            break;
+        }
+        log!(WARN, "starting ROCr again, because {}", error.evidence());
+        thread::sleep(Duration::from_millis(pause));
+        // When a render node fails to open, ROCr 6 and 7 close `/dev/kfd` and go on using its
+        // descriptor's number. That is the lowest free number, so a new descriptor takes it.
+        stand_in = stand_in.or_else(|| Kfd::open().ok());
+        match attempt(api).and_then(|()| restart(api)) {
+            Ok(()) => {
+                mem::forget(stand_in);
+                return Ok(());
             }
-            _ => return Err(error),
+            Err(next) => error = next,
         }
     }
+    Err(error)
+}
+
+fn attempt(api: &Api) -> Result<(), StartError> {
+    // ROCr 1.21 frees a thread of its own to run on every CPU. If that thread has already ended,
+    // the C library applies the change to the caller.
+    // SAFETY: `hsa_init` has no conditions.
+    let status = platform::keeping_allowed_cpus(|| unsafe { api.hsa_init() });
+    Status::check(status).map_err(diagnosis::failed_init)
+}
+
+/// ROCr keeps the agents that a failed attempt has made, and lists them twice until it shuts down.
+fn restart(api: &Api) -> Result<(), StartError> {
+    // SAFETY: this balances our `hsa_init`, of which nothing has been used.
+    unsafe { api.hsa_shut_down() };
+    attempt(api)
 }
 
 /// How often `error` is worth another attempt.
@@ -42,7 +61,9 @@ fn retries(error: &StartError) -> usize {
     match error {
         StartError::Device { error, .. } if diagnosis::may_pass(error) => PAUSES.len(),
         // Whatever failed has passed by the time that the diagnosis looks.
-        StartError::Init { .. } => UNEXPLAINED_RETRIES,
+        StartError::Init { status: Status::OUT_OF_RESOURCES, .. } => UNEXPLAINED_RETRIES,
+        // Most releases work on such a mount, so the cause may be another.
+        StartError::NoExec { .. } => UNEXPLAINED_RETRIES,
         _ => 0,
     }
 }

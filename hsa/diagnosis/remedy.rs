@@ -66,8 +66,8 @@ impl StartError {
                 "Give an index or a UUID before each comma, as in 0,1".into()
             }
             Self::UnsupportedGpu { render_node, .. } => format!(
-                "Use ROCm 6, or hide {} with a container or a cgroup. ROCR_VISIBLE_DEVICES does \
-                 not help",
+                "Use the newest ROCm, which passes over that GPU, or ROCm 6. Or hide {} with a \
+                 container or a cgroup. ROCR_VISIBLE_DEVICES does not help",
                 render_node.display()
             ),
             Self::Init { variables, .. } => {

@@ -63,7 +63,7 @@ fn parse_override(value: &str) -> Option<String> {
 /// Whether the variable `name` is `HSA_OVERRIDE_GFX_VERSION`, or its form for one node, which ends
 /// with `_` and the node's number.
 pub fn is_override(name: &str) -> bool {
-    let is_node = |node: &str| node.parse::<u32>().is_ok();
+    let is_node = |node: &str| node.parse::<u32>().is_ok_and(|number| number.to_string() == node);
     (name.strip_prefix(OVERRIDE))
         .is_some_and(|rest| rest.is_empty() || rest.strip_prefix('_').is_some_and(is_node))
 }

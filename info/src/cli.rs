@@ -5,7 +5,9 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use clap::error::ErrorKind;
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueHint};
+use hsa::GpuChoice;
 
 const LONGEST_TIMEOUT: f64 = 86_400.0;
 
@@ -38,14 +40,31 @@ pub struct Cli {
     #[arg(long, group = "view")]
     pub check: bool,
 
+    /// Time copies to, from, within and between GPUs
+    #[arg(long, group = "view", conflicts_with_all = ["no_runtime", "sysfs"])]
+    pub bandwidth: bool,
+
+    /// The size of each copy of --bandwidth [default: 256]
+    #[arg(long, value_name = "MIB", requires = "bandwidth", conflicts_with = "from")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=1 << 20))]
+    pub size: Option<u32>,
+
     /// Show what differs between two saved reports
     #[arg(long, group = "view", conflicts_with = "origin", num_args = 2, value_names = ["A", "B"])]
     #[arg(action = clap::ArgAction::Set)]
     pub diff: Option<Vec<PathBuf>>,
 
-    /// Print everything as JSON, also with --check or --diff
+    /// Print everything as JSON, also with --check, --bandwidth or --diff
     #[arg(long)]
     pub json: bool,
+
+    /// Keep to this GPU: an index, a UUID, a PCI address, nearest or best. It can be repeated
+    #[arg(long, value_name = "GPU", conflicts_with = "diff")]
+    pub gpu: Vec<GpuChoice>,
+
+    /// Ignored, as rocminfo ignores it. ROCm's template for bug reports asks for it
+    #[arg(long, hide = true)]
+    pub support: bool,
 
     #[command(flatten)]
     pub origin: Origin,
@@ -151,28 +170,38 @@ impl Cli {
     pub fn from_process() -> Self {
         let mut words: Vec<OsString> = env::args_os().collect();
         let called_as = words.first().and_then(|program| Path::new(program).file_name());
+        let is_rocminfo = called_as.is_some_and(|name| name == "rocminfo");
         if called_as.is_some_and(|name| name == "rocm_agent_enumerator") {
             words.splice(1..1, ["targets".into(), "--".into()]);
         } else if words.get(1).is_some_and(|word| word == "targets") {
             words = with_sources_first(words);
         }
         // To build the parser takes a fiftieth of rocminfo's whole time.
-        if words.len() <= 1 { Self::default() } else { Self::parse_from(words) }
+        if words.len() <= 1 {
+            return Self::default();
+        }
+        Self::try_parse_from(words).unwrap_or_else(|error| match error.kind() {
+            // rocminfo ignores its arguments.
+            ErrorKind::UnknownArgument | ErrorKind::InvalidSubcommand if is_rocminfo => {
+                Self::default()
+            }
+            _ => error.exit(),
+        })
     }
 }
 
-/// `targets` ignores what it does not know, which must not include where to read from.
+/// `targets` ignores what it does not know, which must not include what to read.
 fn with_sources_first(words: Vec<OsString>) -> Vec<OsString> {
     let mut words = words.into_iter();
     let (mut ours, mut scripts) = (Vec::from_iter(words.next()), Vec::new());
     while let Some(word) = words.next() {
         match word.to_string_lossy().split('=').next().unwrap_or_default() {
-            "--from" | "--sysfs" if !word.as_encoded_bytes().contains(&b'=') => {
+            "--from" | "--sysfs" | "--gpu" if !word.as_encoded_bytes().contains(&b'=') => {
                 // Left last without its value, it gets the parser's error.
                 let Some(value) = words.next() else { return [ours, vec![word]].concat() };
                 ours.extend([word, value]);
             }
-            "--from" | "--sysfs" | "--no-runtime" => ours.push(word),
+            "--from" | "--sysfs" | "--gpu" | "--no-runtime" => ours.push(word),
             _ => scripts.push(word),
         }
     }

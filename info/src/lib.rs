@@ -3,7 +3,9 @@
 //! Its interface is its command line and its JSON. This library exists so that the program can also
 //! be an example of `hsa-driver`, and so that `hsa-sim` can read reports as it does.
 
+mod bandwidth;
 mod check;
+mod choice;
 mod cli;
 mod findings;
 mod kernels;
@@ -24,7 +26,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use clap::CommandFactory;
 
-use crate::cli::{Checking, Cli, Command, Origin};
+use crate::cli::{Checking, Cli, Command};
 use crate::page::{Page, remark};
 use crate::report::{Report, SCHEMA_VERSION, Source};
 use crate::source::Depth;
@@ -62,21 +64,23 @@ fn run(cli: &Cli, page: &mut Page) -> Result<bool> {
         (Some(command), _) => subcommand(command, cli, page).map(|()| true),
         (None, Some([a, b])) => compare([a, b], cli.json, page),
         _ if cli.check => check(cli, page),
+        _ if cli.bandwidth => time_copies(cli, page).map(|()| true),
         _ => show(cli, page).map(|()| true),
     }
 }
 
-fn load(origin: &Origin, depth: Depth) -> Result<Report> {
-    match &origin.from {
-        Some(path) => paste::load(path),
-        None if origin.is_sysfs() => source::sysfs(origin.sysfs.as_deref()),
-        None => source::runtime(depth),
-    }
+fn load(cli: &Cli, depth: Depth) -> Result<Report> {
+    let report = match &cli.origin.from {
+        Some(path) => paste::load(path)?,
+        None if cli.origin.is_sysfs() => source::sysfs(cli.origin.sysfs.as_deref())?,
+        None => return source::runtime(depth, &cli.gpu),
+    };
+    choice::by_record(report, &cli.gpu)
 }
 
 fn show(cli: &Cli, page: &mut Page) -> Result<()> {
     let has_view = cli.json || cli.summary || cli.topology;
-    let report = load(&cli.origin, if has_view { Depth::Everything } else { Depth::Attributes })?;
+    let report = load(cli, if has_view { Depth::Everything } else { Depth::Attributes })?;
     let is_listing = report.source == Source::Sysfs && report.failure.is_none();
     if cli.json {
         page.json(&report);
@@ -95,8 +99,8 @@ fn show(cli: &Cli, page: &mut Page) -> Result<()> {
 fn check(cli: &Cli, page: &mut Page) -> Result<bool> {
     let options: &Checking = &cli.checking;
     let report = match cli.origin.is_runtime() {
-        true => check::hardware(options),
-        false => check::record(load(&cli.origin, Depth::Everything)?, options),
+        true => check::hardware(options, &cli.gpu),
+        false => check::record(load(cli, Depth::Everything)?, options),
     };
     let outcome = report.check.as_ref().context("the check gave no outcome")?;
     if cli.json {
@@ -105,6 +109,23 @@ fn check(cli: &Cli, page: &mut Page) -> Result<bool> {
         check::print(&report, outcome, page);
     }
     Ok(outcome.ok)
+}
+
+fn time_copies(cli: &Cli, page: &mut Page) -> Result<()> {
+    let mut report = load(cli, Depth::Everything)?;
+    report.require_start()?;
+    if cli.origin.is_runtime() {
+        report.bandwidth =
+            Some(bandwidth::measure(&report, cli.size.map(|mib| (mib as usize) << 20))?);
+    }
+    let hint = "the report has no bandwidths: ask for the output of `hsa-info --bandwidth --json`";
+    let measured = report.bandwidth.as_ref().context(hint)?;
+    if cli.json {
+        page.json(&report);
+    } else {
+        view::bandwidth::print(&report, measured, page);
+    }
+    Ok(())
 }
 
 fn compare(paths: [&PathBuf; 2], json: bool, page: &mut Page) -> Result<bool> {
@@ -122,19 +143,18 @@ fn compare(paths: [&PathBuf; 2], json: bool, page: &mut Page) -> Result<bool> {
 
 fn subcommand(command: &Command, cli: &Cli, page: &mut Page) -> Result<()> {
     let reads_code = matches!(command, Command::Kernels { .. });
-    if reads_code && !cli.origin.is_runtime() {
-        let message = "kernels cannot be used with --from, --sysfs or --no-runtime";
+    if reads_code && !(cli.origin.is_runtime() && cli.gpu.is_empty()) {
+        let message = "kernels cannot be used with --from, --sysfs, --no-runtime or --gpu";
         Cli::command().error(clap::error::ErrorKind::ArgumentConflict, message).exit();
     }
-    let has_view = cli.summary || cli.topology || cli.check || cli.diff.is_some();
+    let has_view = cli.summary || cli.topology || cli.check || cli.bandwidth || cli.diff.is_some();
     if has_view || cli.json && !reads_code {
-        let message =
-            "a command cannot be used with --summary, --topology, --check, --diff or --json";
+        let message = "a command cannot be used with --summary, --topology, --check, --bandwidth, --diff or --json";
         Cli::command().error(clap::error::ErrorKind::ArgumentConflict, message).exit();
     }
     let mut generated = Vec::new();
     match command {
-        Command::Targets { arguments } => list_targets(&cli.origin, arguments == &["-name"], page)?,
+        Command::Targets { arguments } => list_targets(cli, arguments == &["-name"], page)?,
         Command::Kernels { file, target, json } => {
             kernels::show(file, target.as_deref(), *json || cli.json, page)?
         }
@@ -148,9 +168,9 @@ fn subcommand(command: &Command, cli: &Cli, page: &mut Page) -> Result<()> {
     Ok(())
 }
 
-fn list_targets(origin: &Origin, full_names: bool, page: &mut Page) -> Result<()> {
-    let (names, outcome) = if !origin.is_runtime() {
-        let report = load(origin, Depth::Attributes)?;
+fn list_targets(cli: &Cli, full_names: bool, page: &mut Page) -> Result<()> {
+    let (names, outcome) = if !cli.origin.is_runtime() || !cli.gpu.is_empty() {
+        let report = load(cli, Depth::Attributes)?;
         (targets::of_report(&report, full_names), report.require_start())
     } else if full_names {
         (targets::from_runtime(true)?, Ok(()))

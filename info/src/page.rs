@@ -4,6 +4,9 @@ use std::borrow::Cow;
 use std::fmt::{Display, Write as _};
 use std::io::{self, IsTerminal, Write};
 
+/// The columns of a terminal that the views keep within.
+const WIDTH: usize = 100;
+
 /// A terminal's colour, by its number.
 #[derive(Debug, Clone, Copy)]
 pub enum Colour {
@@ -72,6 +75,31 @@ impl Page {
             let cells =
                 row.iter().zip(&widths).map(|(cell, width)| format!("{:width$}  ", harmless(cell)));
             self.line(cells.collect::<String>().trim_end());
+        }
+    }
+
+    /// A table whose first column names the rows. If it is wider than [`WIDTH`], it goes on in
+    /// further tables, each of which starts at one of the columns `breaks` or where it must.
+    pub fn matrix(&mut self, rows: &[Vec<String>], breaks: &[usize]) {
+        let columns = rows.first().map_or(0, Vec::len);
+        let widest =
+            |column: usize| rows.iter().map(|row| harmless(&row[column]).chars().count()).max();
+        let widths = Vec::from_iter((0..columns).filter_map(widest));
+        let mut start = 1;
+        while start < columns {
+            let fits = |end: &usize| {
+                widths[0] + widths[start..*end].iter().map(|it| it + 2).sum::<usize>() <= WIDTH
+            };
+            let most = (start + 2..=columns).take_while(fits).last().unwrap_or(start + 1);
+            let natural = breaks.iter().copied().rfind(|at| (start + 1..=most).contains(at));
+            let end = natural.filter(|_| most < columns).unwrap_or(most);
+            if start > 1 {
+                self.line("");
+            }
+            self.table(&Vec::from_iter(
+                rows.iter().map(|row| [&row[..1], &row[start..end]].concat()),
+            ));
+            start = end;
         }
     }
 

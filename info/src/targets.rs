@@ -9,7 +9,7 @@ use hsa::{Target, diagnosis};
 
 use crate::report::{Failure, Report};
 use crate::source::Depth;
-use crate::{page, program, source};
+use crate::{page, paste, program, source};
 
 /// The processors, from the first of the script's four sources that has any.
 pub fn processors() -> Result<Vec<String>> {
@@ -42,13 +42,13 @@ pub fn of_report(report: &Report, full_names: bool) -> Vec<String> {
 /// A machine without the driver has no GPU, which is no failure: build systems ask everywhere.
 pub fn from_runtime(full_names: bool) -> Result<Vec<String>> {
     let end = Instant::now() + Duration::from_secs(60);
-    let mut report = source::runtime(Depth::Attributes)?;
+    let mut report = source::runtime(Depth::Attributes, &[])?;
     if is_crowded(&report) {
         page::remark("the runtime is out of resources; trying again for a minute");
     }
     while is_crowded(&report) && Instant::now() < end {
         thread::sleep(Duration::from_millis(200));
-        report = source::runtime(Depth::Attributes)?;
+        report = source::runtime(Depth::Attributes, &[])?;
     }
     if report.gpus().next().is_some() {
         report.require_start()?;
@@ -71,14 +71,10 @@ fn from_list_file() -> Result<Vec<String>> {
     let beside_program = || Some(program::path()?.with_file_name("target.lst"));
     let path = env::var_os("ROCM_TARGET_LST").map(PathBuf::from).or_else(beside_program);
     let Some(path) = path.filter(|path| path.is_file()) else { return Ok(Vec::new()) };
-    let bytes = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-    let text = String::from_utf8_lossy(&bytes);
-    Ok(text
-        .trim_start_matches('\u{feff}')
-        .split(['\n', '\r'])
-        .filter_map(leading_processor)
-        .map(String::from)
-        .collect())
+    let cannot_read = || format!("cannot read {}", path.display());
+    let bytes = fs::read(&path).with_context(cannot_read)?;
+    let text = paste::decode::text(&bytes).with_context(cannot_read)?;
+    Ok(text.split(['\n', '\r']).filter_map(leading_processor).map(String::from).collect())
 }
 
 /// Such as `gfx90a` or `gfx9-4-generic`. Any other start comments a line out.
@@ -89,7 +85,7 @@ fn leading_processor(line: &str) -> Option<&str> {
     }
     let rest = after_digits(line.strip_prefix("gfx")?)?;
     let rest = rest.strip_prefix('-').and_then(after_digits).unwrap_or(rest);
-    let rest = rest.strip_prefix("-generic").unwrap_or(rest);
+    let rest = rest.strip_prefix("-generic").or(rest.strip_prefix("-strict")).unwrap_or(rest);
     Some(&line[..line.len() - rest.len()])
 }
 
@@ -119,6 +115,7 @@ mod tests {
             ("gfx90a:xnack-", Some("gfx90a")),
             ("gfx9-4-generic # MI300", Some("gfx9-4-generic")),
             ("gfx11-generic", Some("gfx11-generic")),
+            ("gfx1250-strict", Some("gfx1250-strict")),
             ("#gfx906", None),
             (" gfx906", None),
             ("gfx", None),

@@ -1,6 +1,6 @@
 //! Sizes, counts and lists as people read them.
 
-use crate::report::{Agent, Report};
+use crate::report::{Agent, DriverGpu, Report};
 
 /// Such as `62.8 GiB`.
 pub fn size(bytes: u64) -> String {
@@ -55,16 +55,52 @@ pub fn group_by<K: Eq + std::hash::Hash + Clone, V>(
     groups
 }
 
+/// Such as `gfx90a at 0000:03:00.0`.
+pub fn driver_gpu(gpu: &DriverGpu) -> String {
+    let place =
+        gpu.pci_address.as_ref().map(|address| format!(" at {address}")).unwrap_or_default();
+    format!("{}{place}", gpu.processor.as_deref().unwrap_or("a GPU"))
+}
+
+/// Such as `GPU 0 (gfx1100) and GPU 2-3 (gfx90a)`.
+pub fn with_processors<'a>(gpus: impl IntoIterator<Item = &'a Agent>) -> String {
+    let kinds = group_by(gpus.into_iter().map(|gpu| (gpu.processor(), gpu))).into_iter();
+    Vec::from_iter(kinds.map(|(processor, gpus)| format!("{} ({processor})", agents(gpus))))
+        .join(" and ")
+}
+
+/// The release of ROCm. Where no package tells it, the version of AMD's extensions comes close.
+pub fn release(report: &Report) -> Option<String> {
+    let by_extensions = || {
+        let minor = report.system.extension_version.as_ref()?.strip_prefix("1.")?;
+        Some(match minor.parse::<u32>().ok()? {
+            ..=4 => "6.1",
+            5..=6 => "6.2 or 6.3",
+            7 => "6.4",
+            8..=11 => "7.0",
+            12..=14 => "7.1",
+            15 => "7.2",
+            _ => "later than 7.2",
+        })
+    };
+    let exact = report.machine.as_ref().and_then(|machine| machine.rocm_version.clone());
+    exact.or_else(|| by_extensions().map(String::from))
+}
+
 /// The runtime's file and versions, as far as they are known.
-pub fn runtime(report: &Report) -> Option<String> {
-    let machine = report.machine.as_ref();
+pub fn library(report: &Report) -> Option<String> {
     let labelled = |label: &str, value: Option<&String>| Some(format!("{label}{}", value?));
     let parts = [
-        labelled("", machine.and_then(|machine| machine.library.as_ref())),
-        labelled("ROCm ", machine.and_then(|machine| machine.rocm_version.as_ref())),
+        labelled("", report.machine.as_ref().and_then(|machine| machine.library.as_ref())),
         labelled("version ", report.system.runtime_version.as_ref()),
         labelled("extensions ", report.system.extension_version.as_ref()),
     ];
+    parts.into_iter().flatten().reduce(|text, part| text + ", " + &part)
+}
+
+/// The release and the library on one line.
+pub fn runtime(report: &Report) -> Option<String> {
+    let parts = [release(report).map(|release| format!("ROCm {release}")), library(report)];
     parts.into_iter().flatten().reduce(|text, part| text + ", " + &part)
 }
 

@@ -10,7 +10,7 @@ use hsa::{Error, Order, Runtime, Signal, Status};
 use tempfile::TempDir;
 
 use crate::child::{Child, is_child};
-use crate::harness::skip;
+use crate::harness::{only_on, skip};
 use crate::rig::{Rig, one, runtime};
 
 tests! {
@@ -25,6 +25,10 @@ tests! {
     no_permission_for_the_driver_names_its_group,
     no_permission_for_a_gpu_names_its_render_node,
     a_broken_device_gives_its_errno,
+    an_interrupted_open_of_the_driver_is_ridden_out,
+    a_render_node_that_fails_in_passing_is_ridden_out,
+    a_driver_that_is_busy_for_a_while_is_ridden_out,
+    a_driver_that_stays_busy_is_named,
     a_variable_that_hides_every_gpu_is_named,
     a_malformed_override_is_named,
     an_empty_item_among_the_visible_devices_is_an_error_and_no_abort,
@@ -189,6 +193,37 @@ fn a_broken_device_gives_its_errno() {
             Error::Start(StartError::Device { .. }),
             "/dev/kfd: Input/output error"
         );
+    });
+}
+
+/// Opens the runtime although these attempts to open `file` fail. Every GPU is there once, and works.
+fn rides_out(file: &str, errno: &str, attempts: impl IntoIterator<Item = u32>) {
+    let denials = Vec::from_iter(attempts.into_iter().map(|it| format!("--deny={file}={errno}@{it}")));
+    Child::simulated(&Vec::from_iter(denials.iter().map(String::as_str))).run(|| {
+        assert_eq!(runtime().gpus().unwrap().len(), render_nodes().len());
+        let mut rig = Rig::new();
+        let mut out = rig.zeros::<u32>(1);
+        rig.launch("store", one(), (&mut out, 0u32, 9u32));
+        assert_eq!(out.to_vec().unwrap(), [9]);
+    });
+}
+
+fn an_interrupted_open_of_the_driver_is_ridden_out() {
+    rides_out("/dev/kfd", "EINTR", [1, 2, 5]);
+}
+
+fn a_render_node_that_fails_in_passing_is_ridden_out() {
+    rides_out("/dev/dri/renderD128", "EINTR", [1]);
+}
+
+fn a_driver_that_is_busy_for_a_while_is_ridden_out() {
+    rides_out("/dev/kfd", "EAGAIN", 1..=14);
+}
+
+fn a_driver_that_stays_busy_is_named() {
+    only_on("mi210");
+    Child::simulated(&["--deny", "/dev/kfd=EAGAIN"]).run(|| {
+        assert_error!(Runtime::open(), Error::Start(StartError::Device { .. }), "resetting a GPU");
     });
 }
 

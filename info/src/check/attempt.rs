@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::child::{Ending, Run};
 use super::exercise::{DISTURBED, DONE, ERROR, OPENING, SKIPPED, STEP, WITH_PEER};
-use crate::report::{Finding, Report, Severity};
+use crate::bandwidth::is_simulated;
+use crate::report::{Driver, Finding, Report, Severity};
 
 const HANG: &str = "gpu-hang";
 const CRASH: &str = "gpu-crash";
@@ -18,7 +19,11 @@ const IF_FAILED: &str = "See whether a job has used up the GPU's memory or queue
 const IF_LATE: &str = "Give a longer --timeout and --gpu-timeout. If that does not help, read \
                        `sudo dmesg | grep -i amdgpu`";
 const IF_DISTURBED: &str = "See to the other findings, and check again";
+const IF_NOT_MODELLED: &str = "The simulator lacks this, so check on the real machine";
 pub const IF_REFUSED: &str = "Check `ulimit -a`, and the job's limits on processes and memory";
+
+/// The exit status with which `hsa-sim` ends a process that needs what it does not model.
+const SIMULATOR_GAVE_UP: i32 = 125;
 
 /// A step takes milliseconds. One that had less than this may just have run out of time.
 const SHORTEST_HANG: Duration = Duration::from_secs(1);
@@ -54,6 +59,11 @@ impl Attempt {
         let (of_process, step) = (format!("its process {ending}"), passed.pop());
         let (code, what, remedy) = match (said(DISTURBED), said(ERROR), &run.ending) {
             (Some(cause), ..) => (UNCHECKED, cause.into(), IF_DISTURBED),
+            (.., Ending::Exited(status))
+                if status.code() == Some(SIMULATOR_GAVE_UP) && is_simulated() =>
+            {
+                (UNCHECKED, of_process, IF_NOT_MODELLED)
+            }
             (_, Some(error), _) if step.is_none() => (UNCHECKED, error.into(), IF_REFUSED),
             (_, Some(error), _) => (FAILED, error.into(), IF_FAILED),
             (.., Ending::Late { silent, .. }) if step.is_some() && *silent >= SHORTEST_HANG => {
@@ -63,6 +73,7 @@ impl Attempt {
             (.., Ending::Refused(_)) => (UNCHECKED, of_process, IF_REFUSED),
             (.., Ending::Exited(_)) => (CRASH, of_process, IF_BROKEN),
         };
+        let remedy = other_cause(report, gpu).filter(|_| code != UNCHECKED).unwrap_or(remedy);
         let step = step.unwrap_or(OPENING.into());
         let verb = if code == UNCHECKED { "had no chance" } else { "failed" };
         let evidence = format!("{} {verb} to {step}: {what}", subject(report, gpu));
@@ -73,6 +84,20 @@ impl Attempt {
             finding: Some(Severity::Failure.finding(code, evidence, remedy)),
             failed_peer: peer.filter(|_| code != UNCHECKED),
         }
+    }
+}
+
+/// The remedy for a GPU that is likely to fail although nothing is broken.
+fn other_cause(report: &Report, index: u64) -> Option<&'static str> {
+    let gpu = report.gpus().find(|gpu| gpu.gpu_index == Some(index))?;
+    if report.disguised_processor(gpu).is_some() {
+        Some("An override makes it pass for another processor: check again without that")
+    } else if gpu.is_old() {
+        Some("ROCm no longer supports this GPU, so leave it out, as the finding old-gpu says")
+    } else if report.driver == Some(Driver::Wsl) {
+        Some("Update AMD's driver for Windows, and run `wsl --shutdown` there")
+    } else {
+        None
     }
 }
 

@@ -27,6 +27,9 @@ pub const OPENING: &str = "open the runtime";
 /// The peer's index follows.
 pub const WITH_PEER: &str = "copy to and from GPU ";
 
+/// The last step in each pool, whose name follows.
+pub const IN_POOL: &str = "copy to and from the ";
+
 /// Many pages, and little beside a running job's memory.
 const WORDS: usize = 1 << 16;
 
@@ -142,7 +145,7 @@ fn use_pool(gpu: &Gpu, pool: &Pool) -> Result<()> {
     let (call, subject) = ("hsa_amd_memory_fill", gpu.to_string());
     hsa::Status::check(status).map_err(|status| hsa::Error::Call { call, subject, status })?;
     compare(&buffer, &vec![FILL; WORDS])?;
-    say(STEP, format_args!("copy to and from the {pool}"));
+    say(STEP, format_args!("{IN_POOL}{pool}"));
     copy_both_ways(gpu.zeros(WORDS)?, buffer)
 }
 

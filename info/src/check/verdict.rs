@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::scope;
 use crate::page::{Colour, Page};
 use crate::report::{Check, Finding, GpuCheck, Report, Severity};
 use crate::words::{self, count};
@@ -23,7 +24,7 @@ pub fn reach(
         [only] => format!("FAILED: {}", only.evidence),
         [first, rest @ ..] => format!("FAILED: {} (and {} more)", first.evidence, rest.len()),
     };
-    Check { ok: fatal.is_empty(), reason, gpus, findings }
+    Check { ok: fatal.is_empty(), reason, tested: scope::tested(report, &gpus), gpus, findings }
 }
 
 fn success(report: &Report, gpus: &[GpuCheck], findings: &[Finding]) -> String {
@@ -52,6 +53,12 @@ pub fn print(report: &Report, check: &Check, page: &mut Page) {
             words::agents([gpu]) + ":",
             format!("{}, {}{place}: {state}", gpu.title(), gpu.processor()),
         ]);
+    }
+    for (place, line) in check.tested.iter().enumerate() {
+        rows.push(vec![if place == 0 { "Tested:" } else { "" }.into(), line.clone()]);
+    }
+    if !check.gpus.is_empty() {
+        rows.push(vec!["Not tested:".into(), scope::NOT_TESTED.into()]);
     }
     page.table(&rows);
     for Finding { severity, code, evidence, remedy, .. } in &check.findings {

@@ -1,153 +1,84 @@
 //! GPUs that are listed, and are not what their users take them for.
 
-use hsa::Target;
-use hsa::diagnosis::is_override;
+use crate::report::{Agent, Finding, Report, Severity};
+use crate::words::{self, group_by};
 
-use crate::report::{Agent, Finding, Report, Severity, total_memory};
-use crate::words;
-use crate::words::{group_by, setting, size};
+/// The discrete GPUs that ROCm supports.
+pub fn supported_cards(report: &Report) -> Vec<&Agent> {
+    report.gpus().filter(|gpu| gpu.apu == Some(false) && !gpu.is_old()).collect()
+}
 
-pub fn overrides(report: &Report) -> Vec<Finding> {
-    let variables = report.machine.iter().flat_map(|machine| &machine.variables);
-    let settings =
-        variables.filter(|(name, _)| is_override(name)).map(|(name, value)| setting(name, value));
-    let cause = settings.reduce(|all, one| all + " and " + &one);
-    let disguised = report.gpus().filter(|gpu| gpu.target.is_some()).filter_map(|gpu| {
-        let (truth, claim) = (report.true_processor(gpu)?, gpu.processor());
-        (truth != claim).then_some(((truth, claim), gpu))
-    });
-    let mut findings = Vec::from_iter(group_by(disguised).into_iter().map(|((truth, claim), gpus)| {
-        let family = |processor| Target::parse(processor).generic_processor();
-        let is_relative = family(&truth).is_some() && family(&truth) == family(&claim);
-        let (severity, outcome) = match is_relative {
-            true => (Severity::Warning, "That is one family, so most code runs"),
-            false => (Severity::Failure, "That is another instruction set, so kernels may fault or hang"),
+/// The advice to use only `gpus`. It holds whatever `ROCR_VISIBLE_DEVICES` is now.
+fn keep_only(report: &Report, gpus: &[&Agent]) -> String {
+    let name = |gpu: &&Agent| {
+        let has_uuid = |uuid: Option<&str>| uuid == gpu.real_uuid();
+        // ROCr refuses a UUID that partitions share, and counts indices before it applies the list.
+        let (twins, index) = match report.machine.as_ref().filter(|_| gpu.kfd_node.is_some()) {
+            Some(machine) => {
+                let offered = machine.offered_gpus();
+                let index = offered.iter().position(|it| Some(it.kfd_node) == gpu.kfd_node);
+                (
+                    offered.iter().filter(|it| has_uuid(it.uuid.as_deref())).count(),
+                    index.map(|it| it as u64),
+                )
+            }
+            None => (report.gpus().filter(|it| has_uuid(it.real_uuid())).count(), gpu.gpu_index),
         };
-        let evidence = format!(
-            "{} is {truth} and passes for {claim}, through {}. {outcome}",
-            words::agents(gpus.iter().copied()),
-            cause.as_deref().unwrap_or("HSA_OVERRIDE_GFX_VERSION, it seems"),
-        );
-        let remedy = "Unset it, or limit it to the GPU that needs it with HSA_OVERRIDE_GFX_VERSION_<node>";
-        severity.finding("override", evidence, remedy).about(gpus)
-    }));
-    // It may be why a GPU is not listed, and the findings on that say so.
-    let lists_all = report.failure.is_none() && super::presence::unknown_gpus(report).is_empty();
-    if let Some(cause) = cause.filter(|_| findings.is_empty() && lists_all) {
-        findings.push(Severity::Note.finding(
-            "override",
-            format_args!("{cause} changes no listed GPU"),
-            "Unset it",
-        ));
+        // The remedy is pasted into a shell.
+        let is_plain = |uuid: &&str| {
+            uuid.starts_with("GPU-") && uuid[4..].chars().all(|c| c.is_ascii_hexdigit())
+        };
+        let uuid = gpu.real_uuid().filter(|uuid| twins == 1 && is_plain(uuid));
+        uuid.map(String::from).or(index.map(|index| index.to_string()))
+    };
+    match gpus.iter().map(name).collect::<Option<Vec<_>>>() {
+        Some(list) => format!("Set ROCR_VISIBLE_DEVICES={}", list.join(",")),
+        None => format!("Set ROCR_VISIBLE_DEVICES to {}", words::agents(gpus.iter().copied())),
     }
-    findings
 }
 
 pub fn old_gpus(report: &Report) -> Vec<Finding> {
-    let is_old =
-        |gpu: &&Agent| matches!(gpu.processor().as_bytes(), [b'g', b'f', b'x', b'7' | b'8', _, _]);
     // Where the runtime has refused one, the failure says so.
-    let old = report.gpus().filter(|_| report.failure.is_none()).filter(is_old);
-    Vec::from_iter(old.map(|gpu| {
-        let evidence = format!(
-            "{} is {}, which is older than Vega. Beside such a GPU, ROCr 7.2 does not start at all",
-            words::agents([gpu]),
-            gpu.processor()
-        );
-        let remedy =
-            "Stay on ROCm 6 or earlier, or hide its /dev/dri/renderD* with a container or a cgroup";
-        Severity::Warning.finding("old-gpu", evidence, remedy).about([gpu])
-    }))
+    let old = Vec::from_iter(report.gpus().filter(|gpu| gpu.is_old() && report.failure.is_none()));
+    if old.is_empty() {
+        return Vec::new();
+    }
+    let evidence = format!(
+        "{} is older than Vega, and ROCm no longer supports it. Beside such a GPU, ROCm 7.2 does not \
+         start at all",
+        words::with_processors(old.iter().copied())
+    );
+    let mut others = supported_cards(report);
+    if others.is_empty() {
+        others.extend(report.gpus().filter(|gpu| !gpu.is_old()));
+    }
+    let files = old.iter().map(|gpu| gpu.render_node.as_deref().unwrap_or("its /dev/dri/renderD*"));
+    let remedy = match others.is_empty() {
+        true => "Stay on ROCm 6 or earlier".into(),
+        false => format!(
+            "{}, to leave it out. For ROCm 7.2 that is not enough: hide {} with a container or a cgroup",
+            keep_only(report, &others),
+            Vec::from_iter(files).join(" and ")
+        ),
+    };
+    vec![Severity::Warning.finding("old-gpu", evidence, remedy).about(old)]
 }
 
 pub fn integrated_beside_discrete(report: &Report) -> Vec<Finding> {
-    let of_kind = |apu: bool| Vec::from_iter(report.gpus().filter(|gpu| gpu.apu == Some(apu)));
-    let (integrated, discrete) = (of_kind(true), of_kind(false));
-    let (Some(first_integrated), Some(first_discrete)) = (integrated.first(), discrete.first())
-    else {
+    let (integrated, cards) =
+        (Vec::from_iter(report.gpus().filter(|gpu| gpu.is_apu())), supported_cards(report));
+    // Without the runtime the list is the driver's, which the variable has not yet been applied to.
+    if integrated.is_empty() || cards.is_empty() || report.failure.is_some() {
         return Vec::new();
-    };
+    }
     let evidence = format!(
-        "{} ({}) is integrated, beside the discrete {} ({}). A program that takes every GPU, or was \
-         built for one target, may fail or hang on it",
-        words::agents(integrated.iter().copied()),
-        first_integrated.processor(),
-        words::agents(discrete.iter().copied()),
-        first_discrete.processor(),
+        "{} is integrated, beside the discrete {}. A program that takes every GPU, or was built for one \
+         target, may fail or hang on it",
+        words::with_processors(integrated.iter().copied()),
+        words::with_processors(cards.iter().copied()),
     );
-    // An index would be wrong if the variable has already reordered the GPUs.
-    let name = |gpu: &&Agent| {
-        gpu.real_uuid().map(String::from).or(gpu.gpu_index.map(|index| index.to_string()))
-    };
-    let is_plain = |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-    let list: Option<Vec<String>> = discrete.iter().map(|gpu| name(gpu).filter(is_plain)).collect();
-    let choice = list.map_or(" to the discrete GPUs".into(), |list| format!("={}", list.join(",")));
-    let remedy = format!(
-        "Set ROCR_VISIBLE_DEVICES{choice}, or switch the integrated GPU off in the firmware"
-    );
+    let remedy = format!("{}, unless you mean to compute on it", keep_only(report, &cards));
     vec![Severity::Warning.finding("integrated-gpu", evidence, remedy).about(integrated)]
-}
-
-/// The driver gives each NUMA node's GPU an equal part of TTM's limit.
-pub fn apu_memory(report: &Report) -> Vec<Finding> {
-    let host = report.host_memory();
-    let Some(per_node) = host.checked_div(report.cpus().count() as u64).filter(|_| !report.cut_off)
-    else {
-        return Vec::new();
-    };
-    let apus = report.gpus().filter(|gpu| gpu.is_apu() && gpu.memory_bytes.is_some());
-    let chips = group_by(apus.map(|gpu| (gpu.real_uuid().ok_or(gpu.number), gpu)));
-    let limits = chips.into_iter().map(|(_, partitions)| {
-        let is_carve_out = partitions[0].shares_host_memory == Some(false);
-        ((total_memory(partitions.iter().copied()), is_carve_out), partitions)
-    });
-    let finding = |((limit, is_carve_out), gpus): ((u64, bool), Vec<Vec<&Agent>>)| {
-        let whole = if is_carve_out { per_node.saturating_add(limit) } else { per_node };
-        let gpus = gpus.concat();
-        let evidence = format!(
-            "{} may use {} of the APU's {}",
-            words::agents(gpus.iter().copied()),
-            size(limit),
-            size(whole)
-        );
-        let (cause, remedy) = if is_carve_out {
-            let remedy = "To change it, set the UMA frame buffer size in the firmware. With a small one, \
-                          the driver's ttm.pages_limit decides";
-            ("the firmware sets that aside".into(), remedy.into())
-        } else {
-            ttm_advice(report, host)
-        };
-        let finding =
-            Severity::Note.finding("apu-memory", format_args!("{evidence}: {cause}"), remedy);
-        (limit < whole / 10 * 9).then(|| finding.about(gpus))
-    };
-    group_by(limits).into_iter().filter_map(finding).collect()
-}
-
-fn ttm_advice(report: &Report, host_memory: u64) -> (String, String) {
-    let pages = host_memory / 4096 / 20 * 19;
-    let (cause, setting) =
-        match report.machine.as_ref().and_then(|machine| machine.ttm_limit.as_ref()) {
-            Some(limit) => (
-                format!(
-                    "the driver's {}.pages_limit is {} pages for the whole machine",
-                    limit.module, limit.pages
-                ),
-                format!("{}.pages_limit={pages}", limit.module),
-            ),
-            None => (
-                "the driver's ttm.pages_limit decides that, and is half of the memory by default"
-                    .into(),
-                format!(
-                    "ttm.pages_limit={pages} (amdttm.pages_limit with AMD's out-of-tree driver)"
-                ),
-            ),
-        };
-    let remedy = format!(
-        "For 95% of the memory, boot with {setting}. Old kernels give a small APU only the \
-         firmware's carve-out"
-    );
-    (cause, remedy)
 }
 
 pub fn partitions(report: &Report) -> Vec<Finding> {

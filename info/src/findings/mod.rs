@@ -1,16 +1,18 @@
 //! What a report shows to be wrong, with no hardware at hand.
 
+mod cards;
 mod gpus;
+mod memory;
+mod overrides;
 mod presence;
 #[cfg(test)]
 mod tests;
 mod variables;
 
-use crate::report::{Finding, Report, Severity};
-use crate::words;
+use crate::report::{Driver, Finding, Report, Severity};
 
 /// The rules. Each is silent where the report lacks what it needs.
-const RULES: [fn(&Report) -> Vec<Finding>; 16] = [
+const RULES: [fn(&Report) -> Vec<Finding>; 19] = [
     start_up,
     presence::no_gpu,
     presence::hidden_gpus,
@@ -18,10 +20,13 @@ const RULES: [fn(&Report) -> Vec<Finding>; 16] = [
     presence::unclaimed_gpus,
     variables::visible_devices,
     variables::hip_visible_devices,
-    gpus::overrides,
+    overrides::overrides,
     gpus::old_gpus,
     gpus::integrated_beside_discrete,
-    gpus::apu_memory,
+    memory::apu_memory,
+    cards::ecc_errors,
+    cards::pcie_links,
+    cards::small_bars,
     gpus::partitions,
     gpus::vague_names,
     no_vmm,
@@ -34,6 +39,7 @@ pub fn find(report: &Report) -> Vec<Finding> {
 }
 
 pub use presence::gpu_count;
+pub use variables::selection;
 
 fn start_up(report: &Report) -> Vec<Finding> {
     let obstacles = report.machine.iter().flat_map(|machine| &machine.obstacles);
@@ -48,8 +54,11 @@ fn no_vmm(report: &Report) -> Vec<Finding> {
         "no-vmm",
         "the runtime is from ROCm 7 or later and says \"VMM Support: NO\". HIP's hipMallocAsync then \
          reports out of memory on an empty GPU, while hipMalloc works",
-        "Reinstall the amdgpu kernel driver from this ROCm release, which is the reported cure. \
-         Until then, allocate with hipMalloc",
+        match report.driver {
+            Some(Driver::Wsl) => "Update AMD's driver for Windows. Until that helps, allocate with hipMalloc",
+            _ => "Install the amdgpu kernel driver and libdrm of this ROCm release, which is the reported \
+                  cure. Until then, allocate with hipMalloc",
+        },
     )]
 }
 
@@ -67,18 +76,19 @@ fn is_rocm_7(report: &Report) -> bool {
 }
 
 fn runtime_copies(report: &Report) -> Vec<Finding> {
-    let machine = report.machine.iter().filter(|machine| machine.library.is_some());
-    Vec::from_iter(machine.filter(|machine| !machine.other_libraries.is_empty()).map(|machine| {
-        Severity::Warning.finding(
-            "runtime-copies",
-            format_args!(
-                "there are several copies of ROCr. This is {}, and a program could load {}",
-                words::runtime(report).unwrap_or_default(),
-                machine.other_libraries.join(" or ")
-            ),
-            "Point ROCM_PATH and LD_LIBRARY_PATH at one release, or remove the others: a newer HIP \
-             on an older ROCr may find no device",
-        )
+    let machines = report.machine.iter().filter(|machine| !machine.other_libraries.is_empty());
+    Vec::from_iter(machines.filter_map(|machine| {
+        let library = machine.library.as_ref()?;
+        let evidence = format!(
+            "there are several copies of ROCr. This is {library}, and a program could load {}",
+            machine.other_libraries.join(" or ")
+        );
+        let remedy = format!(
+            "A newer HIP on an older ROCr may find no device. If one does, put the folder of its \
+             release first in LD_LIBRARY_PATH: for this copy, {}",
+            library.rsplit_once('/').map_or(".", |(folder, _)| folder)
+        );
+        Some(Severity::Warning.finding("runtime-copies", evidence, remedy))
     }))
 }
 

@@ -3,8 +3,8 @@
 use hsa::error::Absence;
 
 use super::variables::selection;
-use crate::report::{Driver, DriverGpu, Finding, Report, Severity, Source};
-use crate::words::{self, count};
+use crate::report::{Driver, DriverGpu, Finding, Report, Severity, Source, is_old_processor};
+use crate::words::{self, count, setting};
 
 /// For reports without the library's own diagnosis, which is more exact.
 pub fn no_gpu(report: &Report) -> Vec<Finding> {
@@ -70,15 +70,19 @@ pub fn unknown_gpus(report: &Report) -> Vec<Finding> {
     let is_listed =
         |gpu: &&DriverGpu| report.gpus().any(|agent| agent.kfd_node == Some(gpu.kfd_node));
     Vec::from_iter(selection(machine).chosen.into_iter().filter(|gpu| !is_listed(gpu)).map(|gpu| {
-        Severity::Warning.finding(
-            "unknown-gpu",
-            format_args!(
-                "the driver has {} at {}, and the runtime passes over it",
-                gpu.processor.as_deref().unwrap_or("a GPU"),
-                gpu.pci_address.as_deref().unwrap_or("no PCI address"),
-            ),
-            "Install a ROCm that knows this processor, and check any HSA_OVERRIDE_GFX_VERSION",
-        )
+        let evidence = format!("the driver has {}, and the runtime passes over it", words::driver_gpu(gpu));
+        // ROCr numbers the CPU nodes and the GPUs that it can open.
+        let earlier = machine.offered_gpus().iter().filter(|it| it.kfd_node < gpu.kfd_node).count();
+        let remedy = match machine.override_for(Some((report.cpus().count() + earlier) as u64)) {
+            Some((name, value)) => {
+                format!("Try without {}, which has it pass for another processor", setting(name, value))
+            }
+            None if gpu.processor.as_deref().is_some_and(is_old_processor) => {
+                "Nothing, unless you need it: it is older than Vega, and ROCm 6 was the last to list such GPUs".into()
+            }
+            None => "Install a ROCm that knows this processor".into(),
+        };
+        Severity::Warning.finding("unknown-gpu", evidence, remedy)
     }))
 }
 

@@ -1,7 +1,9 @@
 //! The variables that choose GPUs.
 
-use crate::report::{DriverGpu, Finding, Machine, Report, Severity};
-use crate::words::{count, setting};
+use std::collections::BTreeSet;
+
+use crate::report::{Agent, DriverGpu, Finding, Machine, Report, Severity};
+use crate::words::{count, ranges, setting};
 
 const VISIBLE_DEVICES: &str = "ROCR_VISIBLE_DEVICES";
 
@@ -41,6 +43,9 @@ fn gpu_named<'a>(item: &str, offered: &[&'a DriverGpu]) -> Result<&'a DriverGpu,
         return match (matches.next(), matches.next()) {
             (Some(gpu), None) => Ok(gpu),
             (Some(_), Some(_)) => Err("matches several GPUs"),
+            (None, _) if item == "GPU-XX" => {
+                Err("matches no GPU, since it stands for a missing UUID")
+            }
             (None, _) => Err("matches no GPU"),
         };
     }
@@ -49,10 +54,22 @@ fn gpu_named<'a>(item: &str, offered: &[&'a DriverGpu]) -> Result<&'a DriverGpu,
         Some(hex) => usize::from_str_radix(hex, 16),
         None => usize::from_str_radix(&item, if item.starts_with('0') { 8 } else { 10 }),
     };
-    offered
-        .get(index.map_err(|_| "is neither an index nor a UUID")?)
-        .copied()
-        .ok_or("is out of range")
+    let is_octal =
+        item.len() > 1 && item.starts_with('0') && item.bytes().all(|it| it.is_ascii_digit());
+    match index.map(|index| offered.get(index)) {
+        Ok(Some(gpu)) => Ok(gpu),
+        _ if is_octal => Err("starts with 0, which makes it octal"),
+        Ok(None) => Err("is out of range"),
+        Err(_) if item.parse::<i64>().is_ok() => Err("is out of range"),
+        Err(_) if item.contains(['"', '\'']) => Err("has a quote in it"),
+        Err(_) if item.contains([' ', ';']) => Err("lacks its commas"),
+        Err(_) => Err("is neither an index nor a UUID"),
+    }
+}
+
+/// Such as `0-3`.
+fn indices(count: usize) -> String {
+    ranges(0..count as u64)
 }
 
 pub fn visible_devices(report: &Report) -> Vec<Finding> {
@@ -68,47 +85,88 @@ pub fn visible_devices(report: &Report) -> Vec<Finding> {
         count(offered, "GPU")
     );
     let finding = match bad_item {
-        None => Severity::Note.finding("visible-devices", effect, "Unset it to use them all"),
+        None => {
+            let remedy = match chosen.len() {
+                0 => "An empty value hides every GPU: unset it to use them",
+                left if left == offered => "Nothing: it hides no GPU",
+                _ => "Nothing, if those are the GPUs that this job is meant to use",
+            };
+            Severity::Note.finding("visible-devices", effect, remedy)
+        }
         Some((item, problem)) => Severity::Warning.finding(
             "visible-devices",
             format_args!("{effect}: {item:?} {problem}, and ROCr ignores the list from there on"),
-            "List each GPU once, by its UUID or its index. Indices start at 0, and count only the GPUs that no cgroup hides",
+            format_args!(
+                "Unset it, or list each GPU once, between commas, by its UUID or its index: here {}",
+                indices(offered)
+            ),
         ),
     };
     let is_refused = report.failure.iter().any(|it| it.finding.code == "bad-visible-devices");
     Vec::from_iter((offered > 0 && !is_refused).then_some(finding))
 }
 
+/// How many of the runtime's GPUs HIP keeps under `list`, and the item that ended it. Unlike ROCr,
+/// HIP takes no spaces, no other base and no capitals in a UUID, and passes over a repeat.
+fn hips_selection<'a>(report: &Report, list: &'a str) -> (usize, Option<&'a str>) {
+    let mut kept = BTreeSet::new();
+    for item in list.strip_suffix(',').unwrap_or(list).split(',') {
+        let names = |(index, gpu): &(usize, &Agent)| match item.contains("GPU-") {
+            true => gpu.uuid.as_ref().is_some_and(|uuid| uuid.contains(item)),
+            false => index.to_string() == item,
+        };
+        match report.gpus().enumerate().find(names) {
+            Some((index, _)) => kept.insert(index),
+            None => return (kept.len(), Some(item)),
+        };
+    }
+    (kept.len(), None)
+}
+
 pub fn hip_visible_devices(report: &Report) -> Vec<Finding> {
+    let [hip, cuda, opencl] = HIP_VARIABLES;
     let gpus = report.gpus().count();
-    let is_valid = |item: &str| {
-        item.starts_with("GPU-") || item.parse().is_ok_and(|index: usize| index < gpus)
-    };
-    let [hip, cuda, _] = HIP_VARIABLES.map(|name| report.variable(name));
     let finding = |name: &str| {
         let value = report.variable(name)?;
-        let setting = setting(name, value);
-        Some(match value.split(',').map(str::trim).find(|item| !is_valid(item)) {
-            _ if name == HIP_VARIABLES[1] && hip.is_some_and(|hip| Some(hip) != cuda) => Severity::Warning.finding(
-                "hip-visible-devices",
-                format_args!("{setting} disagrees with HIP_VISIBLE_DEVICES, which HIP prefers"),
-                "Set only one of them",
+        let (setting, reader) =
+            (setting(name, value), if name == opencl { "OpenCL" } else { "HIP" });
+        let (kept, bad_item) = hips_selection(report, value);
+        let effect =
+            format!("{setting} leaves {reader} {kept} of the runtime's {}", count(gpus, "GPU"));
+        let (severity, evidence, remedy) = match (
+            report.variable(hip).filter(|_| name == cuda),
+            bad_item,
+        ) {
+            (Some(preferred), _) if preferred == value => return None,
+            (Some(_), _) => (
+                Severity::Warning,
+                format!("{setting} disagrees with {hip}, which HIP prefers"),
+                "Set only one of them".into(),
             ),
-            Some(item) => Severity::Warning.finding(
-                "hip-visible-devices",
-                format_args!("{setting} has {item:?}, and the runtime lists {}", count(gpus, "GPU")),
-                "Unset it, or count from 0 among the GPUs that cgroups and ROCR_VISIBLE_DEVICES leave",
+            (None, Some(_)) if matches!(value, "" | "-1") => (
+                Severity::Warning,
+                effect,
+                "That value hides every GPU: unset it to use them".into(),
             ),
-            None => Severity::Note.finding(
-                "hip-visible-devices",
-                format_args!("{setting} chooses GPUs for HIP or OpenCL, and ROCr ignores it"),
-                "Use ROCR_VISIBLE_DEVICES to choose for every program",
+            (None, Some(item)) => (
+                Severity::Warning,
+                format!("{effect}: {item:?} names none, and the list is ignored from there on"),
+                format!(
+                    "Unset it, or give indices between commas, with no spaces. They count the GPUs that \
+                     cgroups and {VISIBLE_DEVICES} leave: here {}",
+                    indices(gpus)
+                ),
             ),
-        })
+            (None, None) => (
+                Severity::Note,
+                format!("{effect}, and ROCr ignores it"),
+                format!(
+                    "Nothing, if only {reader} programs matter. {VISIBLE_DEVICES} chooses for every program"
+                ),
+            ),
+        };
+        Some(severity.finding("hip-visible-devices", evidence, remedy))
     };
-    HIP_VARIABLES
-        .into_iter()
-        .filter(|_| gpus > 0 && report.failure.is_none())
-        .filter_map(finding)
-        .collect()
+    let is_known = gpus > 0 && report.failure.is_none() && !report.cut_off;
+    HIP_VARIABLES.into_iter().filter(|_| is_known).filter_map(finding).collect()
 }

@@ -16,7 +16,7 @@ pub fn lines(text: &str) -> String {
         if is_plain {
             cleaned += line;
         } else {
-            cleaned += &without_colour(&plain_characters(line));
+            cleaned += &with_lost_spaces(without_colour(&plain_characters(line)));
         }
         cleaned.push('\n');
     }
@@ -36,6 +36,27 @@ fn plain_characters(line: &str) -> String {
     let line = line.replace("&nbsp;", " ");
     // Among real quotes, this is somebody's text.
     if line.contains('"') { line } else { line.replace("&quot;", "\"") }
+}
+
+/// A non-breaking space from a legacy encoding arrives as U+FFFD. So does a sign such as the ® of
+/// a name, which stays, and is told by the letter before it and the line's real spaces.
+fn with_lost_spaces(line: String) -> String {
+    const LOST: char = char::REPLACEMENT_CHARACTER;
+    if !line.contains(LOST) {
+        return line;
+    }
+    let (characters, has_spaces) = (Vec::from_iter(line.chars()), line.contains(' '));
+    let is_sign = |at: usize| {
+        has_spaces
+            && at > 0
+            && characters[at - 1].is_alphanumeric()
+            && characters.get(at + 1) != Some(&LOST)
+    };
+    characters
+        .iter()
+        .enumerate()
+        .map(|(at, &c)| if c == LOST && !is_sign(at) { ' ' } else { c })
+        .collect()
 }
 
 /// A line that has nothing but markup keeps it, since that ends a block.

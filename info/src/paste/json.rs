@@ -73,6 +73,7 @@ fn lines_in(text: &str) -> usize {
 
 /// `None` for another program's JSON, which may have a `schema_version` too.
 fn candidate(Part { json, breakage, .. }: Part, line: usize) -> Result<Option<Candidate>> {
+    let json = with_integers(&json);
     let Ok(Header { schema_version, agents }) = serde_json::from_str(&json) else {
         return Ok(None);
     };
@@ -94,10 +95,32 @@ fn candidate(Part { json, breakage, .. }: Part, line: usize) -> Result<Option<Ca
     };
     let mut report: Report = serde_json::from_str(&json)
         .map_err(|error| anyhow!("its JSON does not fit the schema: {}", locate(error)))?;
-    let has_gap = (1..).zip(&report.agents).any(|(at, agent)| agent.number > at);
+    let has_gap = (1..).zip(&report.whole().agents).any(|(at, agent)| agent.number > at);
     report.cut_off |= breakage.is_some() || has_gap && report.failure.is_none();
     let damage = breakage.filter(|error| !error.is_eof()).map(locate);
     Ok(Some(Candidate { report, line, size: json.len(), damage }))
+}
+
+/// Writes whole numbers as integers again. Tools such as jq hold every number as a float, and print
+/// the largest 64-bit integer as 18446744073709552000 or as 1.8446744073709552e+19.
+fn with_integers(json: &str) -> String {
+    let (mut exact, mut copied) = (String::with_capacity(json.len()), 0);
+    for (start, byte) in structure(json) {
+        if start < copied || !byte.is_ascii_digit() {
+            continue;
+        }
+        let rest =
+            json[start..].trim_start_matches(|c: char| c.is_ascii_digit() || ".eE+-".contains(c));
+        let (number, end) = (&json[start..json.len() - rest.len()], json.len() - rest.len());
+        exact += &json[copied..start];
+        let rounded = number.parse::<f64>().ok().filter(|_| number.parse::<u64>().is_err());
+        match rounded.filter(|value| value.fract() == 0.0 && *value <= u64::MAX as f64) {
+            Some(value) => exact += &(value as u64).to_string(),
+            None => exact += number,
+        }
+        copied = end;
+    }
+    exact + &json[copied..]
 }
 
 /// Where the object starts that is open at the end of `text`. Tools that sort keys put the version

@@ -2,7 +2,7 @@
 
 mod choice;
 mod clean;
-mod decode;
+pub mod decode;
 mod json;
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,7 @@
 //! A CPU node, a GPU or an NPU, with its pools and instruction sets.
 
+use std::fmt;
+
 use hsa::Target;
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +34,13 @@ records! {
         pub free_memory_bytes: Option<u64>,
         /// Whether that is also a CPU node's memory, as on an APU without a large carve-out.
         pub shares_host_memory: Option<bool>,
+
+        /// The part of a GPU's own memory that its PCI BAR lets the host and other GPUs reach.
+        pub bar_bytes: Option<u64>,
+        /// The errors that a GPU's ECC could not correct, since the driver was loaded.
+        pub uncorrected_errors: Option<u64>,
+        /// Of the PCIe links between a card and the host, the one that holds it back most.
+        pub pcie: Option<Pcie>,
 
         /// The runtime's node. It is not a GPU's index.
         pub node: Option<u64>,
@@ -151,6 +160,25 @@ records! {
         pub links: Vec<Link>,
         /// Pasted lines that were not understood.
         pub unknown_lines: Vec<UnknownLine>,
+    }
+
+    /// A PCIe link on the way to a card.
+    pub struct Pcie {
+        /// What it runs at under load.
+        pub running: PcieRate,
+        /// The most that the device at its lower end can do.
+        pub device: PcieRate,
+        /// The most that the slot or port at its upper end can do.
+        pub slot: Option<PcieRate>,
+    }
+
+    /// The width and speed of a PCIe link.
+    #[derive(Copy)]
+    pub struct PcieRate {
+        /// The lanes.
+        pub lanes: u64,
+        /// Millions of transfers a second on each lane.
+        pub speed_mt_per_s: u64,
     }
 
     /// A level of data cache.
@@ -273,6 +301,28 @@ impl Grain {
     }
 }
 
+impl PcieRate {
+    /// What both can do.
+    pub fn limited_to(self, other: Self) -> Self {
+        Self {
+            lanes: self.lanes.min(other.lanes),
+            speed_mt_per_s: self.speed_mt_per_s.min(other.speed_mt_per_s),
+        }
+    }
+
+    /// Whether it is narrower or slower.
+    pub fn is_below(self, other: Self) -> bool {
+        self.limited_to(other) != other
+    }
+}
+
+/// Such as `x16 at 16 GT/s`.
+impl fmt::Display for PcieRate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "x{} at {} GT/s", self.lanes, self.speed_mt_per_s as f64 / 1000.0)
+    }
+}
+
 impl Agent {
     pub fn is(&self, kind: Kind) -> bool {
         self.kind == Some(kind)
@@ -286,6 +336,11 @@ impl Agent {
     pub fn processor(&self) -> String {
         let target = self.target.as_deref().map(Target::parse);
         target.map_or(self.name.clone(), |target| target.processor().into())
+    }
+
+    /// Whether a GPU is from before Vega, which ROCm no longer supports.
+    pub fn is_old(&self) -> bool {
+        is_old_processor(&self.processor())
     }
 
     /// The UUID, unless it stands for none.
@@ -321,4 +376,8 @@ impl Agent {
     pub fn link_to(&self, other: &Self) -> Option<&Link> {
         self.links.iter().find(|link| link.to == other.number)
     }
+}
+
+pub fn is_old_processor(processor: &str) -> bool {
+    matches!(processor.as_bytes(), [b'g', b'f', b'x', b'7' | b'8', _, _])
 }

@@ -15,6 +15,8 @@ records! {
         pub gpus: Vec<GpuCheck>,
         /// What was found, the worst first.
         pub findings: Vec<Finding>,
+        /// What was tested, in words.
+        pub tested: Vec<String>,
     }
 
     /// How far one GPU got.

@@ -16,7 +16,8 @@ impl Report {
         let cpus: Vec<(u64, Option<String>)> =
             self.cpus().map(|cpu| (cpu.number, cpu.cpu_list.clone())).collect();
         for gpu in self.agents.iter_mut().filter(|agent| agent.is(Kind::Gpu)) {
-            gpu.shares_host_memory = gpu.apu.map(|apu| apu && !gpu.has_carve_out(host_memory));
+            let inferred = gpu.apu.map(|apu| apu && !gpu.has_carve_out(host_memory));
+            gpu.shares_host_memory = gpu.shares_host_memory.or(inferred);
             let to_cpus = gpu.links.iter().filter(|link| cpus.iter().any(|cpu| cpu.0 == link.to));
             let nearest = to_cpus.min_by_key(|link| link.distance.unwrap_or(u64::MAX));
             gpu.nearest_cpu = gpu.nearest_cpu.or(nearest.map(|link| link.to));
@@ -43,6 +44,15 @@ impl Report {
             )
         };
         by_driver.or_else(by_chip)
+    }
+
+    /// The true processor of a GPU that an override makes pass for another.
+    pub fn disguised_processor(&self, gpu: &Agent) -> Option<String> {
+        let may_be =
+            self.machine.as_ref().is_none_or(|it| it.override_for(gpu.internal_node).is_some());
+        // The driver has no name for a variant such as gfx1250-strict.
+        let differs = |truth: &String| truth != gpu.processor().trim_end_matches("-strict");
+        self.true_processor(gpu).filter(|_| may_be && gpu.target.is_some()).filter(differs)
     }
 
     /// After a gap in a paste the indices are unknown, since a missing agent may be a GPU.
@@ -101,10 +111,23 @@ impl Agent {
         self.pci_address = self.pci_address.take().or(bdf.map(without_domain));
     }
 
-    /// Whether firmware set this APU's memory aside. It shows only where the host has less left.
+    /// Whether firmware set this APU's memory aside, for a source that lacks the driver's word.
+    ///
+    /// A carve-out has one of the firmware's round sizes, and together with the host's memory it
+    /// makes a size that is sold. A share of the host's memory seldom does both.
     fn has_carve_out(&self, host_memory: u64) -> bool {
+        const SOLD_GIB: [u64; 11] = [4, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192];
+        let Some(bytes @ 1..) = self.memory_bytes else { return false };
+        let is_round = matches!(bytes >> bytes.trailing_zeros(), 1 | 3 | 5);
+        let total = bytes.saturating_add(host_memory);
+        // The kernel keeps some for itself. Half of a 128 GiB host is a common share.
+        let makes = |gib: u64| {
+            ((gib << 30) / 10 * 9..=gib << 30).contains(&total)
+                && (gib <= 128 || bytes > host_memory)
+        };
         self.coherent_host_access != Some(true)
             && host_memory > 0
-            && self.memory_bytes.is_some_and(|bytes| bytes > host_memory)
+            && is_round
+            && SOLD_GIB.into_iter().any(makes)
     }
 }

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{Finding, records};
 
+pub const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
+
 records! {
     /// What is around the runtime.
     pub struct Machine {
@@ -13,7 +15,7 @@ records! {
         pub container: Option<String>,
         /// The file that ROCr was loaded from.
         pub library: Option<String>,
-        /// The ROCm release, where that file's name has it.
+        /// The ROCm release, where that file's name or its package tells it.
         pub rocm_version: Option<String>,
         /// Other copies of ROCr that a program could load.
         pub other_libraries: Vec<String>,
@@ -61,6 +63,12 @@ records! {
 }
 
 impl Machine {
+    /// The override that applies to the GPU which ROCr numbers `node`, as a name and a value.
+    pub fn override_for(&self, node: Option<u64>) -> Option<(&String, &String)> {
+        let own = node.and_then(|node| self.variables.get_key_value(&format!("{OVERRIDE}_{node}")));
+        own.or_else(|| self.variables.get_key_value(OVERRIDE))
+    }
+
     /// The GPUs that `ROCR_VISIBLE_DEVICES` counts.
     pub fn offered_gpus(&self) -> Vec<&DriverGpu> {
         self.driver_gpus.iter().filter(|gpu| gpu.hidden_by.is_none()).collect()

@@ -4,15 +4,19 @@
 //! is never renamed or removed, and each one has a default.
 
 mod agent;
+mod bandwidth;
 mod check;
 mod derive;
 mod machine;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::agent::{Agent, Cache, Grain, Isa, Kind, Link, Pool};
+pub use self::agent::{
+    Agent, Cache, Grain, Isa, Kind, Link, Pcie, PcieRate, Pool, is_old_processor,
+};
+pub use self::bandwidth::{Bandwidth, GpuBandwidth, PeerBandwidth};
 pub use self::check::{Check, Finding, GpuCheck, Severity};
-pub use self::machine::{DriverGpu, Machine, PciGpu, TtmLimit};
+pub use self::machine::{DriverGpu, Machine, OVERRIDE, PciGpu, TtmLimit};
 
 pub const SCHEMA_VERSION: u64 = 1;
 
@@ -55,6 +59,10 @@ records! {
         pub machine: Option<Machine>,
         /// The outcome of `--check`.
         pub check: Option<Check>,
+        /// The outcome of `--bandwidth`.
+        pub bandwidth: Option<Bandwidth>,
+        /// The listed GPUs that `--gpu` has kept out of agents.
+        pub other_gpus: Vec<Agent>,
     }
 
     /// A runtime that did not start.
@@ -160,6 +168,16 @@ impl Report {
 
     pub fn gpus(&self) -> impl Iterator<Item = &Agent> + Clone {
         self.agents.iter().filter(|agent| agent.is(Kind::Gpu))
+    }
+
+    /// The report with the GPUs that `--gpu` has left out back in their places.
+    pub fn whole(&self) -> Self {
+        let mut whole = self.clone();
+        if !whole.other_gpus.is_empty() {
+            whole.agents.append(&mut whole.other_gpus);
+            whole.agents.sort_by_key(|agent| agent.number);
+        }
+        whole
     }
 
     pub fn cpus(&self) -> impl Iterator<Item = &Agent> + Clone {

@@ -16,6 +16,7 @@ pub fn finding(error: &StartError) -> Finding {
         StartError::NoDriver { .. } => "no-driver",
         StartError::Permission { .. } => "permission",
         StartError::Device { .. } => "device",
+        StartError::NoExec { .. } => "noexec",
         StartError::BadOverride { .. } => "bad-override",
         StartError::BadVisibleDevices { .. } => "bad-visible-devices",
         StartError::UnsupportedGpu { .. } => "unsupported-gpu",

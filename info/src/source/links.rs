@@ -16,10 +16,19 @@ pub fn add(report: &mut Report, agents: &[hsa::Agent], driver: Report) -> Result
     }));
     let memories = agents.iter().map(main_pool).collect::<Result<Vec<_>>>()?;
     for ((record, agent), twin) in report.agents.iter_mut().zip(agents).zip(&twins) {
-        if let Some(Agent { kfd_node, hive_id, render_node, cpu_list, .. }) = twin {
-            record.kfd_node = *kfd_node;
-            (record.hive_id, record.render_node) = (hive_id.clone(), render_node.clone());
-            record.cpu_list = cpu_list.clone();
+        if let Some(twin) = twin {
+            *record = Agent {
+                kfd_node: twin.kfd_node,
+                hive_id: twin.hive_id.clone(),
+                render_node: twin.render_node.clone(),
+                cpu_list: twin.cpu_list.clone(),
+                // The runtime knows of APUs whose chips the driver's node does not give away.
+                shares_host_memory: twin.shares_host_memory.filter(|_| twin.is_apu()),
+                bar_bytes: twin.bar_bytes,
+                pcie: twin.pcie.clone(),
+                uncorrected_errors: twin.uncorrected_errors,
+                ..std::mem::take(record)
+            };
         }
         let others = (1..).zip(memories.iter().zip(&twins)).filter(|(to, _)| *to != record.number);
         record.links = Vec::from_iter(others.map(|(to, (memory, other))| {

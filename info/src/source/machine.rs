@@ -8,8 +8,9 @@ use hsa::error::StartError;
 use hsa::sys::Library;
 use hsa::{Runtime, Topology, diagnosis};
 
-use super::{finding, line_of};
+use super::{finding, line_of, release};
 use crate::report::{DriverGpu, Finding, Machine, PciGpu, Severity, TtmLimit};
+use crate::words::setting;
 
 /// How the variables of ROCr and HIP start. Others stay out of a report that is made to be pasted.
 const VARIABLES: [&str; 23] = [
@@ -40,7 +41,8 @@ const VARIABLES: [&str; 23] = [
 
 /// `runtime` is `None` if it did not start.
 pub fn examine(topology: &Topology, runtime: Option<&Runtime>) -> Machine {
-    let library = library_path(runtime).map(|path| path.canonicalize().unwrap_or(path));
+    let loaded = library_path(runtime);
+    let library = loaded.clone().map(|path| path.canonicalize().unwrap_or(path));
     let others =
         hsa::sys::installed_copies().into_iter().filter(|copy| Some(copy) != library.as_ref());
     let is_relevant = |name: &str| VARIABLES.iter().any(|start| name.starts_with(start));
@@ -52,7 +54,7 @@ pub fn examine(topology: &Topology, runtime: Option<&Runtime>) -> Machine {
         kernel: line_of("/proc/sys/kernel/osrelease"),
         container: diagnosis::container().map(String::from),
         library: library.as_ref().map(|path| path.display().to_string()),
-        rocm_version: library.as_deref().and_then(rocm_version),
+        rocm_version: library.as_deref().and_then(release::of),
         other_libraries: others.map(|path| path.display().to_string()).collect(),
         variables: variables.filter(|(name, _)| is_relevant(name)).collect(),
         ttm_limit: ["amdttm", "ttm"].into_iter().find_map(ttm_limit),
@@ -83,6 +85,8 @@ pub fn examine(topology: &Topology, runtime: Option<&Runtime>) -> Machine {
         });
     }
     machine.obstacles.extend(runtime.and_then(no_gpu));
+    machine.obstacles.extend(noexec());
+    machine.obstacles.extend(loaded.as_deref().and_then(unused_rocm_path));
     machine
 }
 
@@ -102,26 +106,27 @@ fn no_gpu(runtime: &Runtime) -> Option<Finding> {
     Some(Finding { severity, code: "no-gpu".into(), ..finding(&error) })
 }
 
-/// AMD's builds end their names with the release, as in `libhsa-runtime64.so.1.18.70204`.
-fn rocm_version(library: &Path) -> Option<String> {
-    let number: u32 =
-        library.extension()?.to_str()?.parse().ok().filter(|&number| number >= 10_000)?;
-    Some(format!("{}.{}.{}", number / 10_000, number / 100 % 100, number % 100))
+/// It is a failure only where it has stopped the runtime, which the start-up error then says.
+fn noexec() -> Option<Finding> {
+    let found = finding(&diagnosis::check_mounts().err()?);
+    let remedy = format!("Some releases of ROCr fail on that. If a program does: {}", found.remedy);
+    Some(Finding { severity: Severity::Warning, remedy, ..found })
+}
+
+fn unused_rocm_path(library: &Path) -> Option<Finding> {
+    let folder = PathBuf::from(env::var_os("ROCM_PATH").filter(|path| !path.is_empty())?);
+    let real = |path: &Path| path.canonicalize().unwrap_or(path.into());
+    let is_used = library.starts_with(&folder) || real(library).starts_with(real(&folder));
+    let evidence = format!(
+        "{} has no ROCr that loads, so {} stands in",
+        setting("ROCM_PATH", &folder.to_string_lossy()),
+        library.display()
+    );
+    let remedy = "Unset it, or set it to the folder of a ROCm install, which has lib in it";
+    (!is_used).then(|| Severity::Warning.finding("rocm-path", evidence, remedy))
 }
 
 fn ttm_limit(module: &str) -> Option<TtmLimit> {
-    let pages = line_of(&format!("/sys/module/{module}/parameters/pages_limit"))?;
+    let pages = line_of(format!("/sys/module/{module}/parameters/pages_limit"))?;
     Some(TtmLimit { module: module.into(), pages: pages.parse().ok()? })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_amds_file_names_give_the_release() {
-        let version = |name: &str| rocm_version(Path::new(name));
-        assert_eq!(version("libhsa-runtime64.so.1.18.70204").as_deref(), Some("7.2.4"));
-        assert_eq!(version("libhsa-runtime64.so.1.14.0"), None);
-    }
 }

@@ -1,17 +1,20 @@
 //! Reports of this machine, from its runtime or from sysfs alone.
 
 mod attributes;
+mod card;
 mod failure;
 mod links;
 mod machine;
+mod release;
 mod sysfs;
 
 use std::path::Path;
 
 use anyhow::Result;
-use hsa::{Runtime, Topology, diagnosis};
+use hsa::{GpuChoice, Runtime, Topology, diagnosis};
 
 pub use self::failure::finding;
+use crate::choice;
 use crate::report::{Driver, Report, Source};
 
 /// How much to find out.
@@ -23,7 +26,9 @@ pub enum Depth {
 }
 
 /// Asks the runtime. If that does not start, the report says why and has the driver's nodes.
-pub fn runtime(depth: Depth) -> Result<Report> {
+///
+/// Any `choices` are made by the library.
+pub fn runtime(depth: Depth, choices: &[GpuChoice]) -> Result<Report> {
     // rocminfo runs on a ROCr that imports more than an old libdrm has, if it calls none of that.
     if depth == Depth::Attributes {
         hsa::sys::Library::bind_lazily();
@@ -49,7 +54,7 @@ pub fn runtime(depth: Depth) -> Result<Report> {
         links::add(&mut report, &agents, sysfs::report(&topology))?;
         report.machine = Some(machine::examine(&topology, Some(&runtime)));
     }
-    Ok(report.derive())
+    choice::by_runtime(report.derive(), &runtime, choices)
 }
 
 /// Reads the driver's topology, or a `saved` one, and does not load the runtime.
@@ -78,7 +83,7 @@ fn word(value: impl std::fmt::Debug) -> String {
     format!("{value:?}").to_lowercase()
 }
 
-/// The one line of a file of the kernel's.
-fn line_of(path: &str) -> Option<String> {
+/// The text of a short file, such as the kernel's.
+fn line_of(path: impl AsRef<Path>) -> Option<String> {
     Some(String::from_utf8_lossy(&std::fs::read(path).ok()?).trim().to_owned())
 }

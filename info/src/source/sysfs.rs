@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 
 use hsa::{Node, NodeLink, Topology};
 
-use super::word;
+use super::{card, word};
 use crate::report::{Agent, Kind, Link, Report, Source, UnreadableNode};
 
 pub fn report(topology: &Topology) -> Report {
@@ -63,13 +63,21 @@ fn cpu(node: &Node) -> Agent {
 }
 
 fn gpu(node: &Node) -> Agent {
+    let device = node.device_folder();
+    let is_coherent = node.property("capability").map(|bits| bits >> 28 & 1 != 0);
+    // An APU, or a GPU with XGMI to the host, moves no data over its PCI device.
+    let on_pcie = device.as_deref().filter(|_| !node.is_integrated() && is_coherent != Some(true));
     Agent {
+        shares_host_memory: node.shares_host_memory(),
+        bar_bytes: on_pcie.and_then(card::bar_bytes),
+        pcie: on_pcie.and_then(card::pcie),
+        uncorrected_errors: device.as_deref().and_then(card::uncorrected_errors),
         name: node.target().map_or("unknown".into(), |target| target.to_string()),
         kind: Some(Kind::Gpu),
         // The runtime's word for none. An old kernel does not say.
         uuid: node.uuid().or(node.property("unique_id").map(|_| "GPU-XX".into())),
         apu: Some(node.is_integrated()),
-        coherent_host_access: node.property("capability").map(|bits| bits >> 28 & 1 != 0),
+        coherent_host_access: is_coherent,
         hive_id: node.property("hive_id").filter(|&id| id != 0).map(|id| format!("{id:016x}")),
         render_node: node.render_node().map(|path| path.display().to_string()),
         pci_address: node.pci_address().map(|address| address.to_string()),

@@ -1,5 +1,6 @@
 //! The ways to look at a report, besides rocminfo's and the JSON.
 
+pub mod bandwidth;
 pub mod diff;
 pub mod summary;
 pub mod topology;

@@ -2,8 +2,17 @@
 
 use super::cell;
 use crate::page::Page;
-use crate::report::{Agent, Link, Report, Source};
+use crate::report::{Agent, Kind, Link, Report, Source};
 use crate::words;
+
+/// What cells may hold, besides PCIe.
+const LEGEND: [(&str, &str); 5] = [
+    ("XGMI", "Infinity Fabric, AMD's own link"),
+    ("HT", "The link between AMD's CPU nodes, once HyperTransport"),
+    ("QPI", "The link between Intel's CPU nodes"),
+    ("*", "The row needs no grant"),
+    ("never", "The row cannot use the column's memory"),
+];
 
 pub fn print(report: &Report, page: &mut Page) {
     let agents = &report.agents;
@@ -18,20 +27,23 @@ pub fn print(report: &Report, page: &mut Page) {
         Vec::from_iter([name(from)].into_iter().chain(agents.iter().map(way)))
     };
     let heading = Vec::from_iter(["FROM \\ TO".into()].into_iter().chain(agents.iter().map(name)));
-    page.table(&Vec::from_iter([heading].into_iter().chain(agents.iter().map(row))));
+    let first_gpu = agents.iter().position(|agent| agent.is(Kind::Gpu)).map(|place| place + 1);
+    let rows = Vec::from_iter([heading].into_iter().chain(agents.iter().map(row)));
+    page.matrix(&rows, first_gpu.as_slice());
     page.line("");
     page.own_text(match report.source {
         Source::Runtime => {
-            "Each cell has the link, its hops, and the row's access to the column's memory:\n\
-             always, grant (once it is granted) or never.\n"
+            "Each cell has the link and its hops. The row may use the column's memory once a program\n\
+             grants it that.\n"
         }
-        Source::Sysfs => {
-            "Each cell has the link and its hops. Only the runtime knows the access.\n"
-        }
-        Source::Rocminfo => {
-            "rocminfo's text has no links. Ask for the output of `hsa-info --json`.\n"
-        }
+        Source::Sysfs => "Each cell has the link and its hops. Only the runtime knows the access.\n",
+        Source::Rocminfo => "rocminfo's text has no links. Ask for the output of `hsa-info --json`.\n",
     });
+    let cells = rows[1..].iter().flat_map(|row| &row[1..]);
+    let used = LEGEND.iter().filter(|(word, _)| cells.clone().any(|cell| cell.contains(word)));
+    page.table(&Vec::from_iter(
+        used.map(|(word, meaning)| vec![format!("  {word}"), meaning.to_string()]),
+    ));
 
     let nearest = |gpu: &Agent| {
         let cpu = gpu.nearest_cpu.and_then(|number| report.agent(number));
@@ -53,12 +65,10 @@ fn link(link: &Link) -> String {
         "hypertransport" => "HT".into(),
         other => other.to_uppercase(),
     });
-    let access = link.access.as_deref().map(|access| match access {
-        "by_default" => "always",
-        "when_granted" => "grant",
-        other => other,
-    });
-    let parts =
-        [Some(cell(kind)), link.hops.map(|hops| hops.to_string()), access.map(String::from)];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    let hops = link.hops.map(|hops| format!(" {hops}")).unwrap_or_default();
+    match link.access.as_deref() {
+        Some("never") => "never".into(),
+        Some("by_default") => cell(kind) + &hops + "*",
+        _ => cell(kind) + &hops,
+    }
 }

@@ -32,6 +32,7 @@ tests! {
     another_copy_of_rocr_is_named,
     an_apus_limit_is_traced_to_the_drivers_setting,
     an_integrated_gpu_beside_a_card_is_checked_and_named,
+    links_bars_and_ecc_errors_are_read_from_sysfs,
     strict_fails_on_a_warning,
     a_saved_check_keeps_what_the_hardware_showed,
 }
@@ -109,6 +110,7 @@ fn every_pool_and_every_pair_is_exercised() {
         assert_eq!(steps(&report, index, "copy to and from GPU"), peers(&report, index, index + 1));
     }
     let ran = few_gpus("").info(&[&PATIENT[..1], &PATIENT[2..]].concat()).succeeded();
+    let ran = ran.prints("Tested: GPU 0").prints("a fill and copies in ").prints("Not tested: ");
     let count = ["1 GPU", "2 GPUs", "3 GPUs"][gpus.len().min(FEW) - 1];
     assert!(ran.out.lines().last().unwrap().starts_with(&format!("OK: {count} passed")));
 }
@@ -311,10 +313,10 @@ fn another_copy_of_rocr_is_named() {
 fn an_apus_limit_is_traced_to_the_drivers_setting() {
     let (gpu, evidence) = match &*built_in_machine() {
         "mi300a" => {
-            ("2", Some("62.8 GiB of the APU's 125.6 GiB: the driver's ttm.pages_limit is 65829722"))
+            ("2", Some("62.8 GiB of the APU's 125.6 GiB: the driver's ttm.pages_limit of 65829722"))
         }
         "desktop" => {
-            ("1", Some("15.2 GiB of the APU's 30.5 GiB: the driver's ttm.pages_limit is 3997263"))
+            ("1", Some("15.2 GiB of the APU's 30.5 GiB: the driver's ttm.pages_limit of 3997263"))
         }
         _ => ("0", None),
     };
@@ -333,6 +335,7 @@ fn an_integrated_gpu_beside_a_card_is_checked_and_named() {
     let evidence = "GPU 1 (gfx1036) is integrated, beside the discrete GPU 0 (gfx1100)";
     let report = check(&Environment::gpu(), 0);
     assert_finding(&report, "integrated-gpu", "warning", evidence);
+    assert!(findings(&report, "apu-memory").is_empty(), "it is to be left out, not given more");
     assert_eq!([0, 1].map(|gpu| steps(&report, gpu, "round-trip a packet")), [1, 1]);
 
     // The remedy works, although it was given with the GPUs in another order.
@@ -342,6 +345,36 @@ fn an_integrated_gpu_beside_a_card_is_checked_and_named() {
     let report = check(&Environment::gpu().with("ROCR_VISIBLE_DEVICES", list), 0);
     assert!(agents(&report, "gpu").iter().map(|gpu| &gpu["name"]).eq(["gfx1100"]));
     assert!(findings(&report, "integrated-gpu").is_empty());
+}
+
+fn links_bars_and_ecc_errors_are_read_from_sysfs() {
+    let name = built_in_machine();
+    gpus_at_least(2);
+    let from_sysfs = |options| {
+        Environment::simulated(options).info(&["--no-runtime", "--check", "--json"]).succeeded().json()
+    };
+    // A Radeon's link is slow while it is idle, and that is no finding.
+    let sound = from_sysfs("");
+    assert!(findings(&sound, "pcie-link").is_empty() && findings(&sound, "ecc-errors").is_empty());
+    match &*name {
+        "small-bar" => assert_finding(&sound, "small-bar", "warning", "GPU 0-1 has a small BAR, which shows 256 MiB of its 64.0 GiB"),
+        _ => assert!(findings(&sound, "small-bar").is_empty()),
+    }
+
+    let report = check(&few_gpus("--inject 0=narrow-link --inject 1=ecc-errors"), 0);
+    assert_finding(&report, "ecc-errors", "warning", "GPU 1 has had 2 errors");
+    let speed = match &*name {
+        // Their way to the host is XGMI.
+        "mi300a" | "mi250x" => return assert!(findings(&report, "pcie-link").is_empty()),
+        "mi300x" => 32,
+        _ => 16,
+    };
+    let evidence = format!("GPU 0 runs x4 at {speed} GT/s, and both of its ends can do x16 at {speed} GT/s");
+    assert_finding(&report, "pcie-link", "warning", &evidence);
+    assert_eq!(findings(&report, "pcie-link").len(), 1);
+    if name != "desktop" {
+        assert_finding(&from_sysfs("--inject 1=slow-link"), "pcie-link", "warning", "GPU 1 runs x16 at 2.5 GT/s");
+    }
 }
 
 fn strict_fails_on_a_warning() {

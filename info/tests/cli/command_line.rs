@@ -35,7 +35,7 @@ fn it_has_help_a_version_a_manual_and_completions() {
         info(&["completions", shell]).succeeded().prints("no-runtime").prints("kernels");
     }
     let script = info(&["completions", "bash"]).out
-        + "COMP_WORDS=(hsa-info --su); COMP_CWORD=1\n_hsa__info hsa-info --su hsa-info\necho $COMPREPLY";
+        + "COMP_WORDS=(hsa-info --sum); COMP_CWORD=1\n_hsa__info hsa-info --sum hsa-info\necho $COMPREPLY";
     assert_eq!(run(&mut Command::new("bash"), script.as_bytes()).out, "--summary\n");
 }
 
@@ -44,6 +44,10 @@ fn wrong_options_are_refused() {
         &["--summary", "--check"][..],
         &["--summary", "--json"],
         &["--strict"],
+        &["--gpu", "0,1"],
+        &["--size", "1"],
+        &["--bandwidth", "--size", "0"],
+        &["--bandwidth", "--no-runtime"],
         &["--check", "--timeout", "0"],
         &["--check", "--timeout", "nan"],
         &["--check", "--expect-gpus", "many"],

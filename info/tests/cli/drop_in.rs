@@ -21,6 +21,7 @@ tests! {
     it_works_where_sysfs_shows_no_module,
     a_line_that_the_runtime_cannot_fill_is_left_out,
     an_import_that_is_never_called_may_be_missing,
+    rocminfos_arguments_are_ignored,
     colour_is_for_terminals,
 }
 
@@ -65,6 +66,11 @@ fn a_gpu_that_stops_rocm_7_is_named_and_the_others_are_listed() {
     let remedy = format!("hide /dev/dri/renderD{}", 128 + gpus_at_least(1));
     if !extensions_reach(8) {
         skip("this ROCr takes an RX 580");
+    }
+    if extensions_reach(16) {
+        let ran = place.with("ROCR_VISIBLE_DEVICES", gpus_at_least(1).to_string()).info(&["--check"]);
+        ran.prints("warning [unknown-gpu]: the driver has gfx803").prints("older than Vega");
+        return;
     }
     // rocminfo's status here is 0.
     place
@@ -115,6 +121,18 @@ fn an_import_that_is_never_called_may_be_missing() {
     let place = Environment::gpu().with("ROCM_PATH", prefix.path());
     assert_eq!(place.info(&[]).succeeded().prints("Device Type: GPU").err, "loaded");
     assert_eq!(place.info(&["--summary"]).err, "");
+}
+
+fn rocminfos_arguments_are_ignored() {
+    let (place, folder) = (Environment::gpu(), TempDir::new().unwrap());
+    let listing = place.info(&[]).succeeded().out;
+    assert_eq!(place.info(&["--support"]).succeeded().out, listing);
+    let link = folder.path().join("rocminfo");
+    std::os::unix::fs::symlink(HSA_INFO, &link).unwrap();
+    for arguments in [&["--support"][..], &["-a", "--verbose"], &["all"]] {
+        assert_eq!(run(place.command(&link).args(arguments), b"").succeeded().out, listing);
+    }
+    place.info(&["--verbose"]).ended(2);
 }
 
 fn colour_is_for_terminals() {

@@ -4,7 +4,9 @@
 #[path = "../../../tests/harness/mod.rs"]
 mod harness;
 
+mod bandwidth;
 mod check;
+mod choice;
 mod command_line;
 mod drop_in;
 mod kernels;
@@ -18,7 +20,9 @@ mod views;
 
 fn main() -> std::process::ExitCode {
     harness::run(&[
+        bandwidth::TESTS,
         check::TESTS,
+        choice::TESTS,
         command_line::TESTS,
         drop_in::TESTS,
         kernels::TESTS,

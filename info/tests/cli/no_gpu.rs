@@ -19,7 +19,7 @@ fn the_cpus_are_listed_as_rocminfo_lists_them() {
 fn every_view_works() {
     only_on("cpu-only");
     info(&["--summary"]).succeeded().prints("CPU 0-1: AMD EPYC 7452").prints("503.7 GiB in all");
-    info(&["--topology"]).succeeded().prints("CPU 0 self HT 1 always");
+    info(&["--topology"]).succeeded().prints("CPU 0 self HT 1*");
     for source in [&["--json"][..], &["--json", "--no-runtime"]] {
         let report = info(source).succeeded().json();
         assert_eq!(["cpu", "gpu"].map(|kind| agents(&report, kind).len()), [2, 0]);

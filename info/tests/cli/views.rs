@@ -4,13 +4,14 @@ use std::fs;
 
 use tempfile::TempDir;
 
-use crate::harness::{built_in_machine, skip_unless_gpu_is_promised};
+use crate::harness::{built_in_machine, only_on, skip, skip_unless_gpu_is_promised};
 use crate::run::{
     Environment, SAMPLE_JSON, SAMPLE_TEXT, agents, gpus_at_least, info, info_reading, squeezed,
 };
 
 tests! {
     the_summary_has_a_row_for_each_agent_and_counts_memory_once,
+    the_summary_names_the_release_and_what_is_not_as_it_seems,
     the_topology_has_links_hops_access_and_cpus,
     the_json_is_in_true_units,
     every_view_of_the_json_is_that_of_the_machine,
@@ -36,7 +37,7 @@ fn expected() -> Expected {
     let mi210 = Expected {
         summary_row: "1 2 0000:43:00.0 GPU-b210000000000002 gfx90a discrete 64.0 GiB ",
         total_memory: "448.0",
-        topology_row: "PCIe 1 grant PCIe 2 grant self PCIe 2 grant\n",
+        topology_row: "PCIe 1 PCIe 2 self PCIe 2\n",
         nearest_cpus: "CPU 0 0-63",
         memory_kib: 67_092_480,
         cpu_cache_kib: 32,
@@ -44,20 +45,19 @@ fn expected() -> Expected {
     match &*built_in_machine() {
         "mi210" => mi210,
         "small-bar" => {
-            Expected { total_memory: "384.0", topology_row: "PCIe 1 grant - never self\n", ..mi210 }
+            Expected { total_memory: "384.0", topology_row: "PCIe 1 never self\n", ..mi210 }
         }
         "mi250x" => Expected {
             summary_row: "1 5 0000:c6:00.0 GPU-b250000000000002 gfx90a discrete 64.0 GiB ",
             total_memory: "1015.0",
-            topology_row: "XGMI 2 grant XGMI 2 grant XGMI 2 grant XGMI 1 grant XGMI 1 grant self",
+            topology_row: "XGMI 2 XGMI 2 XGMI 2 XGMI 1\n",
             nearest_cpus: "CPU 3 96-127",
             ..mi210
         },
         "mi300a" => Expected {
-            summary_row: "1 5 0000:41:00.0 GPU-90e78dceed5cdbab gfx942 APU 62.8 GiB* 62.8 GiB \
-                          coarse,fine",
+            summary_row: "1 5 0000:41:00.0 GPU-90e78dceed5cdbab gfx942 APU 62.8 GiB* 62.8 GiB renderD129",
             total_memory: "502.2",
-            topology_row: "XGMI 2 grant XGMI 1 grant XGMI 2 grant XGMI 2 grant XGMI 1 grant self",
+            topology_row: "XGMI 2 XGMI 1 XGMI 2 XGMI 2 XGMI 1 self",
             nearest_cpus: "CPU 1 48-95",
             memory_kib: 65_829_720,
             cpu_cache_kib: 32,
@@ -65,7 +65,7 @@ fn expected() -> Expected {
         "mi300x" => Expected {
             summary_row: "1 3 0000:3e:00.0 GPU-b300000000000002 gfx942 discrete 192.0 GiB ",
             total_memory: "2039.2",
-            topology_row: "PCIe 1 grant PCIe 2 grant XGMI 1 grant self XGMI 1 grant",
+            topology_row: "PCIe 1 PCIe 2 XGMI 1 self XGMI 1",
             nearest_cpus: "CPU 0 0-51",
             memory_kib: 201_310_208,
             cpu_cache_kib: 48,
@@ -73,7 +73,7 @@ fn expected() -> Expected {
         "desktop" => Expected {
             summary_row: "1 2 0000:0e:00.0 - gfx1036 APU 15.2 GiB* ",
             total_memory: "50.5",
-            topology_row: "PCIe 1 grant PCIe 2 grant self\n",
+            topology_row: "PCIe 1 PCIe 2 self\n",
             nearest_cpus: "CPU 0 0-15",
             memory_kib: 15_989_052,
             cpu_cache_kib: 32,
@@ -94,12 +94,43 @@ fn the_summary_has_a_row_for_each_agent_and_counts_memory_once() {
     assert!(ran.out.lines().count() <= 24 && !ran.out.contains("SECRET"));
 }
 
+fn the_summary_names_the_release_and_what_is_not_as_it_seems() {
+    only_on("mi210");
+    let report = Environment::gpu().report();
+    let release = match report["system"]["extension_version"].as_str() {
+        None if report["system"]["vmm"].is_null() => "5.",
+        None => "6.0",
+        Some("1.6") => "6.3",
+        Some("1.15") => "7.2",
+        Some("1.34") => "later than 7.2",
+        Some(other) => skip(format!("the test knows no release with extensions {other}")),
+    };
+    let place = Environment::simulated("--deny /dev/dri/renderD128=ENOENT")
+        .with("ROCR_VISIBLE_DEVICES", "1")
+        .with("HSA_OVERRIDE_GFX_VERSION", "9.0.8");
+    let ran = (place.info(&["--summary"]).succeeded())
+        .prints("0000:83:00.0 GPU-c210000000000003 gfx90a discrete")
+        .prints("renderD130\n")
+        .prints("Override: GPU 0 is gfx90a, and passes for gfx908\n")
+        .prints("Hidden: a container or a cgroup hides gfx90a at 0000:03:00.0\n")
+        .prints("Hidden: ROCR_VISIBLE_DEVICES leaves out gfx90a at 0000:43:00.0\n");
+    ran.prints(&format!("ROCm: {release}"));
+}
+
 fn the_topology_has_links_hops_access_and_cpus() {
     let Expected { topology_row, nearest_cpus, .. } = expected();
     let ran = Environment::gpu()
         .info(&["--topology"])
         .succeeded()
         .prints(&format!("GPU 1 {topology_row}"));
+    assert!(ran.out.lines().all(|line| line.len() <= 100), "{}", ran.out);
+    // Each agent has one cell for itself, even where the table is cut in two.
+    let agents = Environment::gpu().report()["agents"].as_array().unwrap().len();
+    assert_eq!(ran.out.matches("self").count(), agents);
+    for word in ["XGMI", "HT", "QPI", "never"] {
+        let has_legend = ran.out.contains(&format!("\n  {word} "));
+        assert_eq!(ran.out.contains(word), has_legend, "{word}");
+    }
     let is_row = |line: &String| line.starts_with("GPU 1 0000:") && line.ends_with(nearest_cpus);
     assert!(squeezed(&ran.out).iter().any(is_row), "{}", ran.out);
 }

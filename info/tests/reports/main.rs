@@ -10,11 +10,12 @@ mod harness;
 #[expect(dead_code, reason = "the rest is for tests that run on each machine")]
 mod run;
 
+mod advice;
 mod field_data;
 mod machine_files;
 mod replicas;
 mod round_trips;
 
 fn main() -> std::process::ExitCode {
-    harness::run(&[field_data::TESTS, machine_files::TESTS, replicas::TESTS, round_trips::TESTS])
+    harness::run(&[advice::TESTS, field_data::TESTS, machine_files::TESTS, replicas::TESTS, round_trips::TESTS])
 }

@@ -166,8 +166,10 @@ fn every_report_comes_back_with_its_figures() {
 }
 
 fn an_rx_580_is_listed_or_stops_rocr_as_it_was_foretold() {
-    let ran = replica("rx580", "").info(&[]).remarks("ROCr 7 does not start beside it");
-    if extensions_reach(8) {
+    let ran = replica("rx580", "").info(&[]).remarks("ROCr 7.2 does not start beside it");
+    if extensions_reach(16) {
+        assert!(!ran.succeeded().out.contains("gfx803"), "ROCr passes over it");
+    } else if extensions_reach(8) {
         ran.ended(1).remarks("is too old for this ROCr");
     } else if extensions_reach(6) {
         assert_same_figures("rx580");

@@ -96,6 +96,28 @@ fn json_of_schema_1_reads_whole_with_its_keys_in_any_order() {
     assert_eq!(report(format!("{stored:#}")), report(SCHEMA_1));
 }
 
+#[test]
+fn json_reads_after_a_tool_has_rounded_its_numbers() {
+    let largest = u64::MAX.to_string();
+    assert!(SCHEMA_1.contains(&largest));
+    for rounded in ["18446744073709552000", "1.8446744073709552e+19", "18446744073709551616.0"] {
+        let text = SCHEMA_1.replace(&largest, rounded).replace(":1000000000,", ":1e+09,").replace(":1,", ":1.0,");
+        assert_eq!(report(text), report(SCHEMA_1), "{rounded}");
+    }
+    for wrong in ["1.5", "-1", "1e20"] {
+        assert!(refusal(SCHEMA_1.replace(&largest, wrong)).contains("expected u64"), "{wrong}");
+    }
+}
+
+#[test]
+fn a_sign_in_a_legacy_encoding_costs_only_itself() {
+    let text = TEXT.replace("AMD Instinct", "AMD~ Instinct").replace("  ", "~~");
+    let bytes = Vec::from_iter(text.bytes().map(|byte| if byte == b'~' { 0xa0 } else { byte }));
+    let gpu = &report(bytes).agents[1];
+    assert_eq!(gpu.product_name.as_deref(), Some("AMD\u{fffd} Instinct MI210"));
+    assert_eq!(gpu.pools, report(TEXT).agents[1].pools);
+}
+
 /// Later releases may add fields.
 fn assert_holds(new: &serde_json::Value, old: &serde_json::Value) {
     match (old.as_object(), old.as_array()) {

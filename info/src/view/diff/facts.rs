@@ -10,8 +10,9 @@ use crate::report::{Agent, Finding, Kind, Pool, Report, Source};
 use crate::words;
 
 /// They name one machine or one moment, follow from other fields, or are listed in another form.
-const LEFT_OUT: [&str; 20] = [
+const LEFT_OUT: [&str; 22] = [
     "agents",
+    "bandwidth",
     "caches_inflated",
     "check",
     "driver_gpus",
@@ -23,6 +24,7 @@ const LEFT_OUT: [&str; 20] = [
     "links",
     "nearest_cpu",
     "number",
+    "other_gpus",
     "pci_address",
     "pci_gpus",
     "pools",

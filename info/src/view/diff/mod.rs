@@ -95,7 +95,11 @@ fn changes(a: Facts, b: Facts, absence_counts: impl Fn(&str) -> bool) -> Vec<Cha
             (Some(old), Some(new)) if is_memory_size(name) => {
                 (old - new).abs() > SMALL_SIZE_DIFFERENCE * old.max(new)
             }
-            _ => old != new && (absence_counts(name) || !is_empty(&old) && !is_empty(&new)),
+            _ => {
+                old != new
+                    && (absence_counts(name) && !is_recent(name)
+                        || !is_empty(&old) && !is_empty(&new))
+            }
         };
         differs.then(|| (name.clone(), old, new))
     };
@@ -111,8 +115,14 @@ fn changes(a: Facts, b: Facts, absence_counts: impl Fn(&str) -> bool) -> Vec<Cha
     changes
 }
 
+/// Whether earlier releases left this fact out of their JSON.
+fn is_recent(name: &str) -> bool {
+    name.starts_with("pcie.")
+        || ["bar_bytes", "uncorrected_errors", "machine.rocm_version"].contains(&name)
+}
+
 fn is_memory_size(name: &str) -> bool {
-    ["memory_bytes", "size_bytes", "max_allocation_bytes", "ttm_limit.pages"]
+    ["memory_bytes", "size_bytes", "max_allocation_bytes", "bar_bytes", "ttm_limit.pages"]
         .iter()
         .any(|end| name.ends_with(end))
 }
