@@ -103,7 +103,8 @@ fn shared_buffers_fill_a_large_carve_out() {
 }
 
 fn shared_buffers_pass_a_small_carve_out_by() {
-    strix_halo(31_360, 512, true).run(|| assert!(gpu().memory(Placement::shared()).unwrap().pool().is_on_host()));
+    strix_halo(31_360, 512, true)
+        .run(|| assert!(gpu().memory(Placement::shared()).unwrap().pool().is_on_host()));
 }
 
 /// The GPU's limit is above all that the host has, and both draw on one memory.
@@ -133,7 +134,10 @@ fn an_overstated_count_of_free_memory_does_not_end_a_wait_for_room() {
         exhaust(&rig.gpu);
         let gate = rig.gated_store(&mut first, 1);
         drop(first);
-        assert_error!(rig.gpu.clone().with_timeout(SHORT).uninit::<u8>(8 << 20), Error::Timeout { .. });
+        assert_error!(
+            rig.gpu.clone().with_timeout(SHORT).uninit::<u8>(8 << 20),
+            Error::Timeout { .. }
+        );
         gate.open();
         rig.gpu.uninit::<u8>(8 << 20).unwrap();
     });

@@ -198,7 +198,8 @@ fn a_broken_device_gives_its_errno() {
 
 /// Opens the runtime although these attempts to open `file` fail. Every GPU is there once, and works.
 fn rides_out(file: &str, errno: &str, attempts: impl IntoIterator<Item = u32>) {
-    let denials = Vec::from_iter(attempts.into_iter().map(|it| format!("--deny={file}={errno}@{it}")));
+    let denials =
+        Vec::from_iter(attempts.into_iter().map(|it| format!("--deny={file}={errno}@{it}")));
     Child::simulated(&Vec::from_iter(denials.iter().map(String::as_str))).run(|| {
         assert_eq!(runtime().gpus().unwrap().len(), render_nodes().len());
         let mut rig = Rig::new();

@@ -62,7 +62,11 @@ fn hips_variables_count_the_gpus_that_rocr_leaves() {
         (&[("HIP_VISIBLE_DEVICES", "1,0")][..], Severity::Note, "ROCr ignores it"),
         (&[("HIP_VISIBLE_DEVICES", "0,0,")], Severity::Note, "leaves HIP 1 of the runtime's 2"),
         (&[("HIP_VISIBLE_DEVICES", "GPU-b210")], Severity::Note, "leaves HIP 1 of"),
-        (&[("HIP_VISIBLE_DEVICES", "2")], Severity::Warning, "leaves HIP 0 of the runtime's 2 GPUs: \"2\""),
+        (
+            &[("HIP_VISIBLE_DEVICES", "2")],
+            Severity::Warning,
+            "leaves HIP 0 of the runtime's 2 GPUs: \"2\"",
+        ),
         // HIP is stricter than ROCr.
         (&[("HIP_VISIBLE_DEVICES", "0, 1")], Severity::Warning, "\" 1\" names none"),
         (&[("HIP_VISIBLE_DEVICES", "01")], Severity::Warning, "\"01\" names none"),
@@ -87,16 +91,24 @@ fn a_list_of_gpus_is_judged_as_it_was_typed() {
         ("-1", Severity::Warning, "is out of range"),
         ("3", Severity::Warning, "here 0-2"),
     ] {
-        assert_found(&with_variables(&[("ROCR_VISIBLE_DEVICES", value)]), "visible-devices", severity, piece);
+        assert_found(
+            &with_variables(&[("ROCR_VISIBLE_DEVICES", value)]),
+            "visible-devices",
+            severity,
+            piece,
+        );
     }
 }
 
 #[test]
 fn a_slot_that_holds_a_card_back_is_told_from_a_link_that_has_failed() {
     let rate = |lanes, speed_mt_per_s| PcieRate { lanes, speed_mt_per_s };
-    for (running, piece) in [(rate(8, 8000), "Nothing is broken"), (rate(4, 8000), "ends can do x8 at 8 GT/s Reseat")] {
+    for (running, piece) in
+        [(rate(8, 8000), "Nothing is broken"), (rate(4, 8000), "ends can do x8 at 8 GT/s Reseat")]
+    {
         let mut report = node();
-        report.agents[1].pcie = Some(Pcie { running, device: rate(16, 16_000), slot: Some(rate(8, 8000)) });
+        report.agents[1].pcie =
+            Some(Pcie { running, device: rate(16, 16_000), slot: Some(rate(8, 8000)) });
         assert_found(&report, "pcie-link", Severity::Warning, piece);
     }
 }

@@ -351,13 +351,21 @@ fn links_bars_and_ecc_errors_are_read_from_sysfs() {
     let name = built_in_machine();
     gpus_at_least(2);
     let from_sysfs = |options| {
-        Environment::simulated(options).info(&["--no-runtime", "--check", "--json"]).succeeded().json()
+        Environment::simulated(options)
+            .info(&["--no-runtime", "--check", "--json"])
+            .succeeded()
+            .json()
     };
     // A Radeon's link is slow while it is idle, and that is no finding.
     let sound = from_sysfs("");
     assert!(findings(&sound, "pcie-link").is_empty() && findings(&sound, "ecc-errors").is_empty());
     match &*name {
-        "small-bar" => assert_finding(&sound, "small-bar", "warning", "GPU 0-1 has a small BAR, which shows 256 MiB of its 64.0 GiB"),
+        "small-bar" => assert_finding(
+            &sound,
+            "small-bar",
+            "warning",
+            "GPU 0-1 has a small BAR, which shows 256 MiB of its 64.0 GiB",
+        ),
         _ => assert!(findings(&sound, "small-bar").is_empty()),
     }
 
@@ -369,11 +377,17 @@ fn links_bars_and_ecc_errors_are_read_from_sysfs() {
         "mi300x" => 32,
         _ => 16,
     };
-    let evidence = format!("GPU 0 runs x4 at {speed} GT/s, and both of its ends can do x16 at {speed} GT/s");
+    let evidence =
+        format!("GPU 0 runs x4 at {speed} GT/s, and both of its ends can do x16 at {speed} GT/s");
     assert_finding(&report, "pcie-link", "warning", &evidence);
     assert_eq!(findings(&report, "pcie-link").len(), 1);
     if name != "desktop" {
-        assert_finding(&from_sysfs("--inject 1=slow-link"), "pcie-link", "warning", "GPU 1 runs x16 at 2.5 GT/s");
+        assert_finding(
+            &from_sysfs("--inject 1=slow-link"),
+            "pcie-link",
+            "warning",
+            "GPU 1 runs x16 at 2.5 GT/s",
+        );
     }
 }
 

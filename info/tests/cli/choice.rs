@@ -20,7 +20,8 @@ fn a_gpu_is_chosen_by_any_of_its_names_from_any_source() {
     gpus_at_least(2);
     let (place, whole) = (Environment::gpu(), Environment::gpu().report());
     let second = agents(&whole, "gpu")[1];
-    let (address, uuid) = (second["pci_address"].as_str().unwrap(), second["uuid"].as_str().unwrap());
+    let (address, uuid) =
+        (second["pci_address"].as_str().unwrap(), second["uuid"].as_str().unwrap());
     let listing = place.info(&[]).out;
     for name in ["1", address, &uuid.to_uppercase()].into_iter().filter(|name| *name != "GPU-XX") {
         let arguments = ["--json", "--gpu", name, "--from", "-"];
@@ -41,7 +42,8 @@ fn the_best_is_the_librarys() {
     for name in ["best", "nearest"] {
         assert_eq!(indices(&place.info(&["--json", "--gpu", name]).json()), [1]);
     }
-    let saved = info_reading(place.info(&["--json"]).out, &["--from", "-", "--json", "--gpu", "best"]);
+    let saved =
+        info_reading(place.info(&["--json"]).out, &["--from", "-", "--json", "--gpu", "best"]);
     assert_eq!(indices(&saved.json()), [1]);
 }
 
@@ -50,14 +52,28 @@ fn a_choice_of_nothing_says_what_there_is() {
     let place = Environment::gpu().with("ROCR_VISIBLE_DEVICES", "0");
     place.info(&["--summary", "--gpu", "1"]).ended(1).remarks("ROCR_VISIBLE_DEVICES=\"0\"");
     place.info(&["--check", "--gpu", "99"]).ended(1).prints("failure [no-such-gpu]");
-    info(&["--from", SAMPLE_TEXT, "--gpu", "2"]).ended(1).remarks("2 names none of the report's 2 GPUs");
-    info(&["--from", SAMPLE_TEXT, "--gpu", "nearest"]).ended(1).remarks("needs this machine's runtime");
+    info(&["--from", SAMPLE_TEXT, "--gpu", "2"])
+        .ended(1)
+        .remarks("2 names none of the report's 2 GPUs");
+    info(&["--from", SAMPLE_TEXT, "--gpu", "nearest"])
+        .ended(1)
+        .remarks("needs this machine's runtime");
 }
 
 fn the_check_keeps_to_the_chosen_gpu() {
     let all = gpus_at_least(2).to_string();
     let place = Environment::simulated("--inject 0=fault --inject 0=ecc-errors");
-    let ran = place.info(&["--check", "--gpu", "1", "--expect-gpus", &all, "--gpu-timeout", "120", "--timeout", "600"]);
+    let ran = place.info(&[
+        "--check",
+        "--gpu",
+        "1",
+        "--expect-gpus",
+        &all,
+        "--gpu-timeout",
+        "120",
+        "--timeout",
+        "600",
+    ]);
     let ran = ran.succeeded().prints("OK: 1 GPU passed");
     assert!(!ran.out.contains("ecc-errors") && !ran.out.contains("unknown-gpu"), "{}", ran.out);
 }

@@ -68,7 +68,8 @@ fn a_gpu_that_stops_rocm_7_is_named_and_the_others_are_listed() {
         skip("this ROCr takes an RX 580");
     }
     if extensions_reach(16) {
-        let ran = place.with("ROCR_VISIBLE_DEVICES", gpus_at_least(1).to_string()).info(&["--check"]);
+        let ran =
+            place.with("ROCR_VISIBLE_DEVICES", gpus_at_least(1).to_string()).info(&["--check"]);
         ran.prints("warning [unknown-gpu]: the driver has gfx803").prints("older than Vega");
         return;
     }

@@ -101,7 +101,7 @@ fn the_pci_bus_serves_where_the_driver_shows_no_gpu() {
 
 fn a_malformed_override_is_an_error() {
     let ran = Environment::gpu().with("HSA_OVERRIDE_GFX_VERSION", "gfx90a").info(&["targets"]);
-    assert_eq!(ran.ended(1).remarks("9.0.10 for gfx90a").out, "");
+    assert_eq!(ran.ended(1).remarks("set HSA_OVERRIDE_GFX_VERSION=9.0.10").out, "");
 }
 
 fn it_reads_saved_reports_too() {

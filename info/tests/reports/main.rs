@@ -17,5 +17,11 @@ mod replicas;
 mod round_trips;
 
 fn main() -> std::process::ExitCode {
-    harness::run(&[advice::TESTS, field_data::TESTS, machine_files::TESTS, replicas::TESTS, round_trips::TESTS])
+    harness::run(&[
+        advice::TESTS,
+        field_data::TESTS,
+        machine_files::TESTS,
+        replicas::TESTS,
+        round_trips::TESTS,
+    ])
 }

@@ -182,7 +182,7 @@ fn an_rx_580_is_listed_or_stops_rocr_as_it_was_foretold() {
 fn what_is_not_modelled_is_named() {
     for (name, remark) in [
         ("strix-halo-npu-aie2p", "agent 3, \"aie2p\", which is an NPU"),
-        ("rx9070xt-gfx1036", "gfx1201's instructions, so GPU 0 cannot run kernels"),
+        ("vega64-oldest-format", "gfx900's instructions, so GPU 0 cannot run kernels"),
         ("wsl2-rx7900xtx", "not modelled: WSL"),
         ("raven-apu-old", "the full profile and IOMMU v2 of GPU 0"),
         ("rx6600-mi210-override-gfx1030", "GPU 1 is gfx90a, and passes for gfx1030"),

@@ -6,7 +6,7 @@ use crate::decode::Target;
 use crate::grid::{Position, count_up};
 use crate::mode::Mode;
 use crate::processor::Family;
-use crate::wave::{EXEC, FLAT_SCRATCH, MODE, Wave, lanes};
+use crate::wave::{EXEC, FLAT_SCRATCH, MODE, TTMP, Wave, lanes};
 use crate::{Dispatch, Fault, Platform, Processor, Scope};
 
 const MAX_WORKGROUP_ITEMS: u32 = 1024;
@@ -118,7 +118,7 @@ impl Descriptor {
                 Wave::new(size, entry, target.vector_registers, dispatch.private_segment_size);
             let active = (items - first).min(target.wave_size);
             wave.set_scalar(EXEC, true, u64::MAX >> (64 - active));
-            wave.scalars[MODE] = self.mode().0;
+            wave.scalars[MODE] = self.mode(target.processor).0;
             self.set_user_scalars(&mut wave, dispatch, preloaded);
             self.set_system_scalars(&mut wave, target.processor, position.id, [index, count]);
             self.set_item_ids(&mut wave, target.processor, position.size, first);
@@ -126,12 +126,15 @@ impl Descriptor {
         })
     }
 
-    fn mode(&self) -> Mode {
+    fn mode(&self, processor: Processor) -> Mode {
         let bit = |place: u32| self.resources1 >> place & 1;
+        // gfx12 has neither switch: it always clamps NaNs, and takes signalling ones as quiet.
+        let (clamps_nan, ieee) =
+            if processor.family() == Family::Gfx12 { (1, 0) } else { (bit(21), bit(23)) };
         Mode(
             self.resources1 >> 12 & 0xff
-                | bit(21) << Mode::CLAMPS_NAN
-                | bit(23) << Mode::IEEE
+                | clamps_nan << Mode::CLAMPS_NAN
+                | ieee << Mode::IEEE
                 | bit(26) << Mode::F16_SATURATES
                 | (self.resources2 >> 24 & 0x7f) << Mode::EXCEPTIONS,
         )
@@ -162,10 +165,16 @@ impl Descriptor {
     ) {
         let wants = |bit: u32| self.resources2 >> bit & 1 != 0;
         let place = if processor.family() == Family::Gfx9 { 0 } else { index << 20 };
+        // gfx12 puts the ids among the trap handler's registers.
+        let has_fixed_ids = processor.family() == Family::Gfx12;
+        if has_fixed_ids {
+            let ids = [group[2] << 16 | group[1] & 0xffff, index << 25, group[0]];
+            wave.scalars[TTMP + 7..][..3].copy_from_slice(&ids);
+        }
         let values = [
-            (wants(7), group[0]),
-            (wants(8), group[1]),
-            (wants(9), group[2]),
+            (wants(7) && !has_fixed_ids, group[0]),
+            (wants(8) && !has_fixed_ids, group[1]),
+            (wants(9) && !has_fixed_ids, group[2]),
             (wants(10), u32::from(index == 0) << 31 | place | count),
             (wants(0) && !processor.sets_scratch_base(), WAVE_OFFSET),
         ];

@@ -57,6 +57,11 @@ pub(crate) enum Operation {
     },
     Scalar(ScalarOperation),
     Vector(VectorOperation),
+    /// It is computed once, whichever lanes are active, and its result goes to a scalar register.
+    Uniform {
+        operation: VectorOperation,
+        destination: usize,
+    },
     /// Both read before either writes.
     Dual(Box<[VectorOperation; 2]>),
     /// Without a `lane`, it reads the first active one.
@@ -98,7 +103,11 @@ pub(crate) enum HardwareRegister {
     /// One that the wave keeps among its scalars.
     Stored(usize),
     Constant(u32),
-    Cycles,
+    /// Some bits of the count of cycles.
+    Cycles {
+        first: u32,
+        bits: u32,
+    },
 }
 
 #[derive(Debug)]
@@ -239,7 +248,9 @@ pub(crate) enum Pattern {
 #[derive(Debug)]
 pub(crate) struct ScalarLoad {
     pub(crate) destination: usize,
-    pub(crate) words: usize,
+    pub(crate) bytes: usize,
+    /// Whether a value of less than a word is extended with its sign.
+    pub(crate) signed: bool,
     /// An address, or a buffer's descriptor.
     pub(crate) base: usize,
     pub(crate) buffered: bool,

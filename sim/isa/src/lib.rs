@@ -1,4 +1,4 @@
-//! An interpreter for the machine code of gfx90a, gfx942, gfx1036 and gfx1100.
+//! An interpreter for the machine code of CDNA 2 to 4 and RDNA 2 to 4.
 //!
 //! An instruction goes through four modules. `tables` maps each family's opcodes to one shared set
 //! of `semantics`. `decode` joins those with the operands and modifiers of the encoding, once for

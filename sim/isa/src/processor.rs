@@ -11,10 +11,16 @@ pub enum Processor {
     Gfx90a,
     /// MI300.
     Gfx942,
+    /// MI350.
+    Gfx950,
     /// RDNA 2, as in the integrated GPU of a Ryzen 7000.
     Gfx1036,
     /// RDNA 3, as in the RX 7900.
     Gfx1100,
+    /// RDNA 3.5, as in Strix Halo.
+    Gfx1151,
+    /// RDNA 4, as in the RX 9070.
+    Gfx1201,
 }
 
 /// Processors that lay out their instructions alike.
@@ -23,6 +29,7 @@ pub(crate) enum Family {
     Gfx9,
     Gfx10,
     Gfx11,
+    Gfx12,
 }
 
 impl Processor {
@@ -32,8 +39,11 @@ impl Processor {
         match version {
             90010 => Some(Self::Gfx90a),
             90400..=90402 => Some(Self::Gfx942),
+            90500 => Some(Self::Gfx950),
             100300..=100306 => Some(Self::Gfx1036),
             110000..=110003 => Some(Self::Gfx1100),
+            110500..=110503 => Some(Self::Gfx1151),
+            120000..=120001 => Some(Self::Gfx1201),
             _ => None,
         }
     }
@@ -59,15 +69,26 @@ impl Processor {
 
     pub(crate) fn family(self) -> Family {
         match self {
-            Self::Gfx90a | Self::Gfx942 => Family::Gfx9,
+            Self::Gfx90a | Self::Gfx942 | Self::Gfx950 => Family::Gfx9,
             Self::Gfx1036 => Family::Gfx10,
-            Self::Gfx1100 => Family::Gfx11,
+            Self::Gfx1100 | Self::Gfx1151 => Family::Gfx11,
+            Self::Gfx1201 => Family::Gfx12,
         }
+    }
+
+    /// Whether it is gfx942 or its successor, which encodes and caches alike.
+    pub(crate) fn is_like_gfx942(self) -> bool {
+        matches!(self, Self::Gfx942 | Self::Gfx950)
+    }
+
+    /// The bytes of group memory in a compute unit.
+    pub(crate) fn group_memory(self) -> u32 {
+        if self == Self::Gfx950 { 160 << 10 } else { 64 << 10 }
     }
 
     /// Whether hardware sets a wave's scratch base, rather than the kernel's prologue.
     pub(crate) fn sets_scratch_base(self) -> bool {
-        matches!(self, Self::Gfx942 | Self::Gfx1100)
+        !matches!(self, Self::Gfx90a | Self::Gfx1036)
     }
 
     /// Whether a work-item's three coordinates arrive in one register.
@@ -78,8 +99,8 @@ impl Processor {
     /// The vector registers of one SIMD, and how many it hands out at a time.
     pub(crate) fn register_file(self, wave_size: u32) -> (u32, u32) {
         let (registers, granule) = match self {
-            Self::Gfx90a | Self::Gfx942 | Self::Gfx1036 => (512, 8),
-            Self::Gfx1100 => (768, 12),
+            Self::Gfx90a | Self::Gfx942 | Self::Gfx950 | Self::Gfx1036 => (512, 8),
+            Self::Gfx1100 | Self::Gfx1151 | Self::Gfx1201 => (768, 12),
         };
         (registers * 64 / wave_size, granule * 64 / wave_size)
     }

@@ -66,6 +66,10 @@ impl List {
                 );
             }
             Operation::Vector(ref operation) => self.vector(operation),
+            Operation::Uniform { operation, destination } => {
+                self.vector(&VectorOperation { destination: None, ..operation });
+                self.write([Scalar(destination)], 1);
+            }
             Operation::Dual(ref both) => both.iter().for_each(|operation| self.vector(operation)),
             Operation::ReadLane { destination, source, lane } => {
                 self.read(lane.into_iter().chain([Vector(source)]), 1);
@@ -78,7 +82,7 @@ impl List {
             Operation::ScalarLoad(ref load) => {
                 self.read([Scalar(load.base)], if load.buffered { 4 } else { 2 });
                 self.read([load.variable_offset], 1);
-                self.write([Scalar(load.destination)], load.words);
+                self.write([Scalar(load.destination)], load.bytes.div_ceil(4));
             }
             Operation::WaveSync { count, .. } => self.read([Vector(count)], 1),
             Operation::Transfer(ref transfer) => self.transfer(transfer),

@@ -14,7 +14,6 @@ use crate::{Descriptor, Fault, Platform, Processor, Stop};
 
 /// What a compute unit holds, which bounds how many workgroups are under way at once.
 const WAVES_PER_UNIT: u32 = 32;
-const GROUP_MEMORY_PER_UNIT: u32 = 64 << 10;
 /// A queue's scratch memory bounds them too, and so spares the host's.
 const SCRATCH_SIZE: u64 = 1 << 30;
 
@@ -135,7 +134,7 @@ fn capacity(processor: Processor, descriptor: &Descriptor, dispatch: &Dispatch) 
     let waves = items.div_ceil(descriptor.target(processor).wave_size);
     let width = if descriptor.spans_two_units(processor) { 2 } else { 1 };
     let by_registers = descriptor.waves_per_unit(processor).min(width * WAVES_PER_UNIT) / waves;
-    let by_group_memory = width * GROUP_MEMORY_PER_UNIT / dispatch.group_segment_size.max(1);
+    let by_group_memory = width * processor.group_memory() / dispatch.group_segment_size.max(1);
     let by_units = dispatch.compute_units / width * by_registers.min(by_group_memory);
     let scratch = u64::from(items) * u64::from(dispatch.private_segment_size);
     (SCRATCH_SIZE / scratch.max(1)).min(by_units.into()).max(1) as usize

@@ -11,6 +11,8 @@ pub(crate) const JUNK: u32 = 0xbaad_f00d;
 
 // Scalar registers have the numbers that gfx9 gives them. Those from 128 on have none there.
 pub(crate) const VCC: usize = 106;
+/// The first of the trap handler's registers.
+pub(crate) const TTMP: usize = 108;
 pub(crate) const M0: usize = 124;
 pub(crate) const EXEC: usize = 126;
 pub(crate) const FLAT_SCRATCH: usize = 128;

@@ -64,7 +64,9 @@ fn processors(report: &Report, machine: &Machine) -> impl Iterator<Item = String
         .filter(|(version, _)| Processor::from_target_version(*version).is_none());
     group_by(idle).into_iter().map(|(version, gpus)| {
         let listing = match version {
-            ..90000 => "ROCr 6 lists it, ROCr 7.2 does not start beside it, and later ones pass over it",
+            ..90000 => {
+                "ROCr 6 lists it, ROCr 7.2 does not start beside it, and later ones pass over it"
+            }
             _ => "It is listed if this ROCr knows it",
         };
         let (name, gpus) = (processor_name(version), seam::agents(gpus));

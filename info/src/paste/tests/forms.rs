@@ -101,7 +101,10 @@ fn json_reads_after_a_tool_has_rounded_its_numbers() {
     let largest = u64::MAX.to_string();
     assert!(SCHEMA_1.contains(&largest));
     for rounded in ["18446744073709552000", "1.8446744073709552e+19", "18446744073709551616.0"] {
-        let text = SCHEMA_1.replace(&largest, rounded).replace(":1000000000,", ":1e+09,").replace(":1,", ":1.0,");
+        let text = SCHEMA_1
+            .replace(&largest, rounded)
+            .replace(":1000000000,", ":1e+09,")
+            .replace(":1,", ":1.0,");
         assert_eq!(report(text), report(SCHEMA_1), "{rounded}");
     }
     for wrong in ["1.5", "-1", "1e20"] {

@@ -46,7 +46,7 @@ impl Queues {
         let kinds: Vec<u32> =
             self.iter().filter(|queue| queue.gpu == gpu).map(|queue| queue.kind).collect();
         // The hardware scheduler's limit for a process, which MI300 raises.
-        if kinds.len() >= if model.target_version / 100 == 904 { 255 } else { 127 } {
+        if kinds.len() >= if matches!(model.target_version / 100, 904 | 905) { 255 } else { 127 } {
             return Err(libc::ENOSPC);
         }
         let slots = match kind {

@@ -7,7 +7,7 @@ use crate::instruction::{
     Address, Destination, Operand, Operation, Part, Pattern, Rest, Select, Shuffle, Source,
     VectorOperation,
 };
-use crate::processor::Family::{Gfx9, Gfx10, Gfx11};
+use crate::processor::Family::{Gfx9, Gfx10, Gfx11, Gfx12};
 use crate::semantics::memory::GroupMemory;
 use crate::semantics::moves::v_mov_b32;
 
@@ -16,7 +16,7 @@ impl Decoder<'_> {
         let second = self.next_word()?;
         let (opcode, is_global_share) = match self.family {
             Gfx9 => (word.bits(17..=24), word.bit(16)),
-            Gfx10 | Gfx11 => (word.bits(18..=25), word.bit(17)),
+            Gfx10 | Gfx11 | Gfx12 => (word.bits(18..=25), word.bit(17)),
         };
         let kind = self.find(|t| t.ds, opcode)?;
         let is_sync = matches!(kind, GroupMemory::SetGlobalBarrier | GroupMemory::GlobalBarrier);

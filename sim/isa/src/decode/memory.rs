@@ -1,10 +1,11 @@
-//! FLAT and MUBUF, the formats with which the vector unit reaches global and private memory.
+//! FLAT and MUBUF, the formats with which the vector unit reaches global and private memory
+//! before gfx12.
 
 use super::operand::{LITERAL, WORD};
 use super::{Decoder, Word, require};
 use crate::instruction::{Address, BufferAddress, Operand, Operation, Transfer};
-use crate::processor::Family::{Gfx9, Gfx10, Gfx11};
-use crate::semantics::memory::{Access, Fence};
+use crate::processor::Family::{Gfx9, Gfx10, Gfx11, Gfx12};
+use crate::semantics::memory::Access;
 use crate::tables::Name;
 use crate::{Processor, Scope};
 
@@ -13,11 +14,17 @@ const OFF: u32 = 0x7f;
 
 /// The families of instructions that share their opcodes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Segment {
+pub(super) enum Segment {
     Flat,
     Scratch,
     Global,
     Buffer,
+}
+
+impl Segment {
+    pub(super) fn numbered(number: u32) -> Option<Self> {
+        [Self::Flat, Self::Scratch, Self::Global].get(number as usize).copied()
+    }
 }
 
 /// The two bits that steer the caches.
@@ -44,13 +51,21 @@ impl Decoder<'_> {
             Gfx9 => (word.bits(14..=15), 12, [16, 25]),
             Gfx10 => (word.bits(14..=15), 11, [16, 12]),
             Gfx11 => (word.bits(16..=17), 12, [14, 13]),
+            Gfx12 => return None,
         };
-        let segment = *[Segment::Flat, Segment::Scratch, Segment::Global].get(segment as usize)?;
+        let segment = Segment::numbered(segment)?;
         let access = self.find_access(segment, word.bits(18..=24))?;
-        let address = self.flat_address(segment, word, second)?;
+        let (vector, scalar) = (second.bits(0..=7), second.bits(16..=22));
+        let scratch_has_vector = match self.family {
+            Gfx9 if self.target.processor.is_like_gfx942() => word.bit(13),
+            Gfx9 => scalar == OFF,
+            Gfx10 => self.is_null(scalar),
+            _ => second.bit(23),
+        };
+        let address = self.flat_address(segment, vector, scalar, scratch_has_vector)?;
         // Elsewhere this bit sends the data to group memory.
         let bit_13_is_taken = self.family == Gfx11
-            || self.target.processor == Processor::Gfx942 && segment == Segment::Scratch;
+            || self.target.processor.is_like_gfx942() && segment == Segment::Scratch;
         require(bit_13_is_taken || !word.bit(13))?;
         let offset = word.signed(0..=offset_top);
         require(segment != Segment::Flat || offset >= 0)?;
@@ -66,21 +81,20 @@ impl Decoder<'_> {
         Some(Operation::Transfer(Transfer { scope: self.scope(access, bits), ..transfer }))
     }
 
-    fn flat_address(&self, segment: Segment, word: Word, second: Word) -> Option<Address> {
-        let (vector, scalar) = (second.bits(0..=7), second.bits(16..=22));
+    pub(super) fn flat_address(
+        &self,
+        segment: Segment,
+        vector: u32,
+        scalar: u32,
+        scratch_has_vector: bool,
+    ) -> Option<Address> {
         let has_scalar = scalar != OFF && !self.is_null(scalar);
         Some(match segment {
             Segment::Scratch => {
-                let has_vector = match self.target.processor {
-                    Processor::Gfx90a => !has_scalar,
-                    Processor::Gfx942 => word.bit(13),
-                    Processor::Gfx1036 => self.is_null(scalar),
-                    Processor::Gfx1100 => second.bit(23),
-                };
                 let scalar = if has_scalar { Some(self.scalars(scalar, 1)?) } else { None };
                 Address::Scratch {
                     scalar: scalar.map_or(Operand::Constant(0), Operand::Scalar),
-                    vector: if has_vector { Some(self.vectors(vector, 1)?) } else { None },
+                    vector: if scratch_has_vector { Some(self.vectors(vector, 1)?) } else { None },
                 }
             }
             Segment::Global if has_scalar => {
@@ -97,10 +111,11 @@ impl Decoder<'_> {
         let second_bit = if self.family == Gfx11 { 13 } else { 15 };
         let bits = CacheBits { first: word.bit(14), second: word.bit(second_bit) };
         if let Some(fence) = self.find(|t| t.fences, opcode) {
-            return Some(Operation::Fence(match (fence, self.target.processor) {
-                (Fence::Acquire(_), Processor::Gfx942) => Fence::Acquire(bits.gfx942_scope()),
-                (Fence::Release(_), Processor::Gfx942) => Fence::Release(bits.gfx942_scope()),
-                _ => fence,
+            let names_scope = self.target.processor.is_like_gfx942();
+            return Some(Operation::Fence(if names_scope {
+                fence.within(bits.gfx942_scope())
+            } else {
+                fence
             }));
         }
         let access = self.find_access(Segment::Buffer, opcode)?;
@@ -109,16 +124,11 @@ impl Decoder<'_> {
             Gfx9 => (word.bit(12), word.bit(13), word.bit(16)),
             Gfx10 => (word.bit(12), word.bit(13), word.bit(16) || second.bit(23)),
             Gfx11 => (second.bit(22), second.bit(23), second.bit(21)),
+            Gfx12 => return None,
         };
         require(!is_exotic && second.bits(24..=31) != LITERAL)?;
-        let count = usize::from(has_index) + usize::from(has_offset);
-        let first = if count > 0 { self.vectors(second.bits(0..=7), count)? } else { 0 };
-        let address = Address::Buffer(BufferAddress {
-            descriptor: self.scalars(4 * second.bits(16..=20), 4)?,
-            scalar: self.uniform(second.bits(24..=31), WORD)?,
-            index: has_index.then_some(first),
-            vector: has_offset.then_some(first + usize::from(has_index)),
-        });
+        let fields = [4 * second.bits(16..=20), second.bits(24..=31), second.bits(0..=7)];
+        let address = self.buffer_address(fields, has_index, has_offset)?;
         let data = second.bits(8..=15);
         let registers = DataFields {
             data: [data, data + access.words() as u32],
@@ -130,14 +140,30 @@ impl Decoder<'_> {
         Some(Operation::Transfer(Transfer { scope: self.scope(access, bits), ..transfer }))
     }
 
-    fn find_access(&mut self, segment: Segment, opcode: u32) -> Option<Access> {
+    pub(super) fn buffer_address(
+        &mut self,
+        [descriptor, scalar, vector]: [u32; 3],
+        has_index: bool,
+        has_offset: bool,
+    ) -> Option<Address> {
+        let count = usize::from(has_index) + usize::from(has_offset);
+        let first = if count > 0 { self.vectors(vector, count)? } else { 0 };
+        Some(Address::Buffer(BufferAddress {
+            descriptor: self.scalars(descriptor, 4)?,
+            scalar: self.uniform(scalar, WORD)?,
+            index: has_index.then_some(first),
+            vector: has_offset.then_some(first + usize::from(has_index)),
+        }))
+    }
+
+    pub(super) fn find_access(&mut self, segment: Segment, opcode: u32) -> Option<Access> {
         let access = self.find(|t| t.memory, opcode)?;
         let Name([name, ..]) = self.names.pop()?;
         let is_missing = match (segment, self.target.processor) {
             (Segment::Scratch, _) => matches!(access, Access::Atomic(_)),
             (Segment::Flat, Processor::Gfx90a) => name.ends_with("f32") || name.ends_with("f16"),
             (Segment::Flat, _) => name.contains("csub"),
-            (Segment::Buffer, _) => name.ends_with("bf16"),
+            (Segment::Buffer, _) => name.ends_with("bf16") && self.family == Gfx9,
             (Segment::Global, _) => false,
         };
         let prefix = ["flat_", "scratch_", "global_", "buffer_"][segment as usize];
@@ -168,11 +194,11 @@ impl Decoder<'_> {
         Some(Transfer { access, address, offset, data, result, scope: Scope::Workgroup })
     }
 
-    /// Only gfx942 names scopes. The others write through to the cache that the whole GPU shares,
+    /// Only gfx942 and gfx950 name scopes here. The others write through to the cache that the whole GPU shares,
     /// and read from it on request. What they share with the system is a matter of page tables.
     fn scope(&self, access: Access, bits: CacheBits) -> Scope {
         let is_shared = match (self.target.processor, access) {
-            (Processor::Gfx942, _) => return bits.gfx942_scope(),
+            (Processor::Gfx942 | Processor::Gfx950, _) => return bits.gfx942_scope(),
             (Processor::Gfx1036, Access::Load { .. }) => bits.first && bits.second,
             (_, Access::Load { .. }) => bits.first,
             _ => true,

@@ -1,5 +1,6 @@
 //! Turns machine code into [`Instruction`]s. `None` always means that something is not modelled.
 
+mod gfx12_memory;
 mod group_memory;
 mod memory;
 mod operand;
@@ -11,7 +12,7 @@ use std::ops::RangeInclusive;
 
 use crate::Processor;
 use crate::instruction::{Instruction, Operation};
-use crate::processor::Family::{self, Gfx9, Gfx10, Gfx11};
+use crate::processor::Family::{self, Gfx9, Gfx10, Gfx11, Gfx12};
 use crate::tables::{self, Name, Table, Tables};
 
 /// The longest instruction, in words.
@@ -65,21 +66,26 @@ impl Decoder<'_> {
         let word = Word(*self.words.first()?);
         match (word.bits(26..=31), self.family) {
             // This is `v_illegal`, so that a wave that strays into zeros stops.
-            (_, Gfx10 | Gfx11) if word.0 == 0 => Some(Operation::Illegal),
+            (_, Gfx10 | Gfx11 | Gfx12) if word.0 == 0 => Some(Operation::Illegal),
             (0b00_0000..=0b01_1111, _) => self.short_vector(word),
             (0b10_0000..=0b10_1111, _) => self.scalar(word),
-            (0b11_0000, Gfx9) | (0b11_1101, Gfx10 | Gfx11) => self.scalar_memory(word),
+            (0b11_0000, Gfx9) | (0b11_1101, Gfx10 | Gfx11 | Gfx12) => self.scalar_memory(word),
             (0b11_0100, Gfx9) if word.bits(23..=25) == 0b111 => self.packed_vector(word),
-            (0b11_0011, Gfx10 | Gfx11) if word.bits(23..=25) == 0 => self.packed_vector(word),
-            (0b11_0100, Gfx9) | (0b11_0101, Gfx10 | Gfx11) => self.long_vector(word),
-            (0b11_0010, Gfx11) => self.dual_vector(word),
+            (0b11_0011, Gfx10 | Gfx11 | Gfx12) if word.bits(23..=25) == 0 => {
+                self.packed_vector(word)
+            }
+            (0b11_0100, Gfx9) | (0b11_0101, Gfx10 | Gfx11 | Gfx12) => self.long_vector(word),
+            (0b11_0010, Gfx11 | Gfx12) => self.dual_vector(word),
             (0b11_0110, _) => self.group_memory(word),
-            (0b11_0111, _) => self.flat_memory(word),
-            (0b11_1000, _) => self.buffer_memory(word),
+            (0b11_0111, Gfx9 | Gfx10 | Gfx11) => self.flat_memory(word),
+            (0b11_1000, Gfx9 | Gfx10 | Gfx11) => self.buffer_memory(word),
+            (0b11_1011, Gfx12) => self.gfx12_flat_memory(word),
+            (0b11_0001, Gfx12) => self.gfx12_buffer_memory(word),
             // Typed buffers, images, interpolation and exports.
-            (0b11_1010 | 0b11_1100, _)
+            (0b11_1010 | 0b11_1100, Gfx9 | Gfx10 | Gfx11)
+            | (0b11_0100 | 0b11_1001, Gfx12)
             | (0b11_0001 | 0b11_0101, Gfx9)
-            | (0b11_0010 | 0b11_0011 | 0b11_1110, Gfx10 | Gfx11) => None,
+            | (0b11_0010 | 0b11_0011 | 0b11_1110, Gfx10 | Gfx11 | Gfx12) => None,
             _ => Some(Operation::Illegal),
         }
     }

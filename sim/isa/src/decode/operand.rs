@@ -5,7 +5,7 @@ use half::f16;
 use super::{Decoder, require};
 use crate::aperture::{APERTURE_SIZE, PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::instruction::Operand;
-use crate::processor::Family::{Gfx9, Gfx10, Gfx11};
+use crate::processor::Family::{Gfx9, Gfx10, Gfx11, Gfx12};
 use crate::semantics::{Kind, Type};
 use crate::wave::{DISCARD, FLAT_SCRATCH, M0};
 
@@ -23,7 +23,7 @@ const FLOATS: [f64; 9] =
 impl Decoder<'_> {
     /// Whether `code` is the register that reads as zero and forgets what it is given.
     pub(super) fn is_null(&self, code: u32) -> bool {
-        matches!((code, self.family), (125, Gfx10) | (124, Gfx11))
+        matches!((code, self.family), (125, Gfx10) | (124, Gfx11 | Gfx12))
     }
 
     /// The first of `count` scalar registers.
@@ -35,14 +35,15 @@ impl Decoder<'_> {
         let (register, room) = match (first, self.family) {
             (0..102, Gfx9) => (first, 102 - first),
             (102..104, Gfx9) => (first - 102 + FLAT_SCRATCH, 104 - first),
-            (0..106, Gfx10 | Gfx11) => (first, 106 - first),
+            (0..106, Gfx10 | Gfx11 | Gfx12) => (first, 106 - first),
             (106..108, _) => (first, 108 - first),
             (108..124, _) => (first, 124 - first),
-            (124, _) | (125, Gfx11) => return (count == 1).then_some(M0),
+            (124, _) | (125, Gfx11 | Gfx12) => return (count == 1).then_some(M0),
             (126..128, _) => (first, 128 - first),
             _ => return None,
         };
-        (count <= room && first.is_multiple_of(count.min(4))).then_some(register)
+        (count <= room && first.is_multiple_of(count.next_power_of_two().min(4)))
+            .then_some(register)
     }
 
     /// The scalar registers that hold a bit for each lane.

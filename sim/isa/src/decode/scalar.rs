@@ -1,14 +1,13 @@
 //! The scalar formats: SOP1, SOP2, SOPC, SOPK and SOPP.
 
-use super::operand::{PAIR, WORD};
+use super::operand::{LITERAL, PAIR, WORD};
 use super::{Decoder, Word, require};
-use crate::Processor;
 use crate::aperture::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::instruction::{
     HardwareField, HardwareRegister, Operand, Operation, Part, ScalarOperation,
 };
 use crate::mode::Mode;
-use crate::processor::Family::{Gfx9, Gfx10, Gfx11};
+use crate::processor::Family::{Gfx9, Gfx10, Gfx11, Gfx12};
 use crate::semantics::Kind;
 use crate::semantics::control::{Condition, Control};
 use crate::semantics::scalar::{Arithmetic, Routing, Scalar, s_mov_b32, s_mov_b64};
@@ -16,6 +15,9 @@ use crate::wave::{DISCARD, EXEC, FLAT_SCRATCH, MODE};
 
 /// The trap that asks for a debugger, and that the handler ignores when there is none.
 const DEBUG_TRAP: u32 = 3;
+
+/// The code of the constant -1, which names the workgroup's own barrier.
+const WORKGROUP_BARRIER: u32 = 193;
 
 const MESSAGE_INTERRUPT: u32 = 1;
 const MESSAGE_FREE_REGISTERS: u32 = 3;
@@ -57,6 +59,13 @@ impl Decoder<'_> {
             Scalar::Control(control) => return self.control(control, word),
         };
         let on_exec = matches!(routing, Routing::SaveExec | Routing::WriteExec);
+        let [first, second] = fields;
+        let fields: &[Field] = match routing {
+            Routing::Accumulate => &[first, second, Field::Code(word.bits(16..=22))],
+            Routing::LiteralFactor => &[first, Field::Code(LITERAL), second],
+            Routing::LiteralAddend => &[first, second, Field::Code(LITERAL)],
+            _ => &fields,
+        };
         let mut sources = [Operand::Constant(0); 3];
         for (index, &ty) in arithmetic.sources.iter().enumerate() {
             sources[index] = match (fields.get(index), ty.kind) {
@@ -92,6 +101,8 @@ impl Decoder<'_> {
             Control::Illegal => Operation::Illegal,
             Control::End => Operation::End,
             Control::Barrier => Operation::Barrier,
+            Control::Arrive => (source == WORKGROUP_BARRIER).then_some(Operation::Nothing)?,
+            Control::AwaitOthers => (word.signed(0..=15) == -1).then_some(Operation::Barrier)?,
             Control::Sleep => Operation::Sleep,
             Control::Trap if source == DEBUG_TRAP => Operation::Nothing,
             Control::Halt if !word.bit(0) => Operation::Nothing,
@@ -99,7 +110,7 @@ impl Decoder<'_> {
             Control::Trap | Control::Halt => Operation::Trap,
             Control::Message => match (word.bits(0..=15), self.family) {
                 (MESSAGE_INTERRUPT, _) => Operation::Interrupt,
-                (MESSAGE_FREE_REGISTERS, Gfx11) => Operation::Nothing,
+                (MESSAGE_FREE_REGISTERS, Gfx11 | Gfx12) => Operation::Nothing,
                 _ => return None,
             },
             Control::Query { wide } => {
@@ -138,20 +149,24 @@ impl Decoder<'_> {
     }
 
     fn hardware_field(&self, word: Word) -> Option<HardwareField> {
+        let (offset, width) = (word.bits(6..=10), word.bits(11..=15) + 1);
         let register = match (word.bits(0..=5), self.family) {
+            // Only the bits for rounding and denormals are where they used to be.
+            (1, Gfx12) if offset + width > Mode::CLAMPS_NAN => return None,
             (1, _) => HardwareRegister::Stored(MODE),
-            (15, _) => {
+            (15, Gfx9 | Gfx10 | Gfx11) => {
                 HardwareRegister::Constant((SHARED_APERTURE >> 32 | PRIVATE_APERTURE >> 48) as u32)
             }
-            (20, Gfx10 | Gfx11) => HardwareRegister::Stored(FLAT_SCRATCH),
-            (21, Gfx10 | Gfx11) => HardwareRegister::Stored(FLAT_SCRATCH + 1),
-            (29, Gfx10 | Gfx11) => HardwareRegister::Cycles,
+            (20, Gfx10 | Gfx11 | Gfx12) => HardwareRegister::Stored(FLAT_SCRATCH),
+            (21, Gfx10 | Gfx11 | Gfx12) => HardwareRegister::Stored(FLAT_SCRATCH + 1),
+            (29, Gfx10 | Gfx11) => HardwareRegister::Cycles { first: 0, bits: 20 },
+            (29, Gfx12) => HardwareRegister::Cycles { first: 0, bits: 32 },
+            (30, Gfx12) => HardwareRegister::Cycles { first: 32, bits: 32 },
             // These say where the wave runs, which is always in the first slot.
-            (4, Gfx9) | (23 | 24, Gfx10 | Gfx11) => HardwareRegister::Constant(0),
-            (20, _) if self.target.processor == Processor::Gfx942 => HardwareRegister::Constant(0),
+            (4, Gfx9) | (23 | 24, Gfx10 | Gfx11 | Gfx12) => HardwareRegister::Constant(0),
+            (20, _) if self.target.processor.is_like_gfx942() => HardwareRegister::Constant(0),
             _ => return None,
         };
-        let (offset, width) = (word.bits(6..=10), word.bits(11..=15) + 1);
         require(offset + width <= 32)?;
         Some(HardwareField { register, part: Part { offset, width } })
     }

@@ -125,6 +125,9 @@ fn perform(
         Operation::Scalar(ref operation) => scalar::arithmetic(wave, operation)?,
         Operation::ScalarLoad(ref load) => scalar::load(wave, around.platform, load)?,
         Operation::Vector(ref operation) => vector::single(wave, operation, &mut batches[0])?,
+        Operation::Uniform { ref operation, destination } => {
+            wave.scalars[destination] = vector::uniform(wave, operation, &mut batches[0])?;
+        }
         Operation::Dual(ref operations) => vector::dual(wave, operations, batches)?,
         Operation::ReadLane { destination, source, lane } => {
             let lane = match lane {

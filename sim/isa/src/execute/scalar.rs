@@ -1,5 +1,7 @@
 //! The scalar unit.
 
+use std::slice;
+
 use super::Problem;
 use super::address::canonical;
 use crate::Platform;
@@ -10,10 +12,8 @@ use crate::instruction::{
 use crate::mode::Mode;
 use crate::semantics::control::Condition;
 use crate::semantics::scalar::Routing;
+use crate::semantics::{Kind, Type};
 use crate::wave::{EXEC, M0, MODE, VCC, Wave};
-
-/// The shader's cycle counter has this many bits.
-const CYCLES: Part = Part { offset: 0, width: 20 };
 
 /// Where M0 keeps the index for vector registers, and the operands to which it applies.
 pub(super) const INDEX: Part = Part { offset: 0, width: 8 };
@@ -37,8 +37,17 @@ pub(super) fn arithmetic(wave: &mut Wave, operation: &ScalarOperation) -> Result
     let mut values = [0; 3];
     for ((value, source), ty) in values.iter_mut().zip(sources).zip(arithmetic.sources) {
         *value = wave.uniform(source, ty.is_wide());
+        if ty.kind == Kind::Float {
+            wave.mode().admit(*ty, slice::from_mut(value));
+        }
     }
-    let (result, flag) = (arithmetic.compute)(values);
+    let (mut result, flag) = (arithmetic.compute)(values);
+    if let Some(ty @ Type { kind: Kind::Float, .. }) = arithmetic.shape.value {
+        if !wave.mode().is_modelled(ty) {
+            return Err(Problem::Unknown);
+        }
+        wave.mode().finish(ty, 0, false, slice::from_mut(&mut result));
+    }
     if arithmetic.shape.flag {
         wave.scc = flag;
     }
@@ -73,7 +82,9 @@ pub(super) fn read_hardware(wave: &Wave, platform: &mut dyn Platform, field: Har
     let whole = match field.register {
         HardwareRegister::Stored(register) => wave.scalars[register],
         HardwareRegister::Constant(value) => value,
-        HardwareRegister::Cycles => CYCLES.extract(platform.clock() as u32, false),
+        HardwareRegister::Cycles { first, bits } => {
+            (platform.clock() >> first) as u32 & u32::MAX >> (32 - bits)
+        }
     };
     field.part.extract(whole, false)
 }
@@ -104,18 +115,21 @@ pub(super) fn load(
     let (base, present) = if load.buffered {
         let buffer = Buffer::in_registers(&wave.scalars[load.base..]);
         let size = buffer.records() * buffer.stride().max(1);
-        (buffer.base(), load.words.min((size.saturating_sub(offset) / 4) as usize))
+        (buffer.base(), load.bytes.min(size.saturating_sub(offset) as usize & !3))
     } else {
-        (wave.scalar(load.base, true), load.words)
+        (wave.scalar(load.base, true), load.bytes)
     };
     // What lies beyond the end of a buffer reads as zeros.
     let mut words = [[0; 4]; 16];
+    let element = load.bytes.min(4);
     if present > 0 {
-        let address = canonical(base.wrapping_add(offset) & !3)?;
-        platform.read(address, words[..present].as_flattened_mut(), load.scope)?;
+        let address = canonical(base.wrapping_add(offset) & !(element as u64 - 1))?;
+        platform.read(address, &mut words.as_flattened_mut()[..present], load.scope)?;
     }
-    for (register, word) in wave.scalars[load.destination..][..load.words].iter_mut().zip(words) {
-        *register = u32::from_le_bytes(word);
+    let loaded = Part { offset: 0, width: 8 * element as u32 };
+    let registers = &mut wave.scalars[load.destination..][..load.bytes.div_ceil(4)];
+    for (register, word) in registers.iter_mut().zip(words) {
+        *register = loaded.extract(u32::from_le_bytes(word), load.signed);
     }
     Ok(())
 }

@@ -21,9 +21,18 @@ pub(super) fn single(
     } else {
         operation
     };
-    let active = evaluate(wave, operation, batch)?;
+    let active = evaluate(wave, operation, batch, wave.exec())?;
     commit(wave, operation, batch, active);
     Ok(())
+}
+
+pub(super) fn uniform(
+    wave: &Wave,
+    operation: &VectorOperation,
+    batch: &mut Batch,
+) -> Result<u32, Problem> {
+    evaluate(wave, operation, batch, 1)?;
+    Ok(batch.results[0] as u32)
 }
 
 pub(super) fn dual(
@@ -34,7 +43,9 @@ pub(super) fn dual(
     if wave.mode().has(Mode::INDEXING) {
         return Err(Problem::Unknown);
     }
-    let active = [evaluate(wave, first, first_batch)?, evaluate(wave, second, second_batch)?];
+    let exec = wave.exec();
+    let active =
+        [evaluate(wave, first, first_batch, exec)?, evaluate(wave, second, second_batch, exec)?];
     commit(wave, first, first_batch, active[0]);
     commit(wave, second, second_batch, active[1]);
     Ok(())
@@ -65,8 +76,12 @@ fn indexed(wave: &Wave, mut operation: VectorOperation) -> VectorOperation {
 }
 
 /// Leaves the results in `batch`, and returns the lanes that keep theirs.
-fn evaluate(wave: &Wave, operation: &VectorOperation, batch: &mut Batch) -> Result<u64, Problem> {
-    let mut active = wave.exec();
+fn evaluate(
+    wave: &Wave,
+    operation: &VectorOperation,
+    batch: &mut Batch,
+    mut active: u64,
+) -> Result<u64, Problem> {
     if active == 0 {
         return Ok(0);
     }

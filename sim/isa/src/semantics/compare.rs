@@ -26,7 +26,7 @@ vector! {
     v_cmp_class_f64(a: Raw<u64>, classes: u32) -> bool = classes >> class(a, 64, 52) & 1 != 0;
 }
 
-fn holds<T: PartialOrd>(predicate: u32, a: T, b: T) -> bool {
+pub(super) fn holds<T: PartialOrd>(predicate: u32, a: T, b: T) -> bool {
     let outcome = match a.partial_cmp(&b) {
         Some(Ordering::Less) => 1,
         Some(Ordering::Equal) => 2,

@@ -21,6 +21,9 @@ pub(crate) enum Control {
     Illegal,
     End,
     Barrier,
+    /// The first half of a split barrier. Here a wave arrives only with the second half.
+    Arrive,
+    AwaitOthers,
     Sleep,
     Trap,
     Halt,
@@ -60,6 +63,8 @@ control! {
     s_code_end = Illegal;
     s_endpgm = End;
     s_barrier = Barrier;
+    s_barrier_signal = Arrive;
+    s_barrier_wait = AwaitOthers;
     s_sleep = Sleep;
     s_trap = Trap;
     s_sethalt = Halt;

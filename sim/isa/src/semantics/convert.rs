@@ -1,6 +1,6 @@
 //! Conversions. From floats to integers they saturate and take NaN to 0, as Rust's casts do.
 
-use half::f16;
+use half::{bf16, f16};
 
 use super::Vector;
 use super::bits::{pack, signed_field};
@@ -41,6 +41,13 @@ vector! {
 
     v_pack_b32_f16(a: F16, b: F16) -> [f16; 2] = [a, b].map(f16::from_f64);
     v_cvt_pkrtz_f16_f32(a: f32, b: f32) -> [f16; 2] = [a, b].map(truncated_half);
+    v_cvt_pk_f16_f32(a: f32, b: f32) -> [f16; 2] = [a, b].map(f16::from_f32);
+    v_cvt_pk_bf16_f32(a: f32, b: f32) -> u32 =
+        pack(bf16::from_f32(a).to_bits(), bf16::from_f32(b).to_bits());
+    v_ashr_pk_i8_i32(a: i32, b: i32, by: u32) -> u16 =
+        u16::from_le_bytes([a, b].map(|it| it.wrapping_shr(by).clamp(-128, 127) as u8));
+    v_ashr_pk_u8_i32(a: i32, b: i32, by: u32) -> u16 =
+        u16::from_le_bytes([a, b].map(|it| it.wrapping_shr(by).clamp(0, 255) as u8));
     v_cvt_pknorm_i16_f16(a: F16, b: F16) -> u32 = pack(signed_normal(a), signed_normal(b));
     v_cvt_pknorm_u16_f16(a: F16, b: F16) -> u32 = pack(unsigned_normal(a), unsigned_normal(b));
     v_cvt_pknorm_i16_f32(a: f32, b: f32) -> u32 = pack(signed_normal(a), signed_normal(b));

@@ -3,7 +3,9 @@
 //! Hardware approximates reciprocals, roots and transcendental functions. Here they are as exact as
 //! the host makes them, which is within what the hardware promises.
 
-use super::real::{Real, cosine, flush, fraction, max, median, min, nearest_half, sine};
+use super::real::{
+    Real, cosine, flush, fraction, max, maximum, median, min, minimum, nearest_half, sine,
+};
 use super::value::{F16, Flushed, Input, Output};
 use super::{Form, Vector};
 
@@ -43,6 +45,20 @@ vector! {
     v_minmax_f32(a: f32, b: f32, c: f32) -> f32 = max(min(a, b), c);
     v_maxmin_f16(a: F16, b: F16, c: F16) -> F16 = min(max(a, b), c);
     v_maxmin_f32(a: f32, b: f32, c: f32) -> f32 = min(max(a, b), c);
+    v_minimum_f16(a: F16, b: F16) -> F16 = minimum(a, b);
+    v_minimum_f32(a: f32, b: f32) -> f32 = minimum(a, b);
+    v_minimum_f64(a: f64, b: f64) -> f64 = minimum(a, b);
+    v_maximum_f16(a: F16, b: F16) -> F16 = maximum(a, b);
+    v_maximum_f32(a: f32, b: f32) -> f32 = maximum(a, b);
+    v_maximum_f64(a: f64, b: f64) -> f64 = maximum(a, b);
+    v_minimum3_f16(a: F16, b: F16, c: F16) -> F16 = minimum(minimum(a, b), c);
+    v_minimum3_f32(a: f32, b: f32, c: f32) -> f32 = minimum(minimum(a, b), c);
+    v_maximum3_f16(a: F16, b: F16, c: F16) -> F16 = maximum(maximum(a, b), c);
+    v_maximum3_f32(a: f32, b: f32, c: f32) -> f32 = maximum(maximum(a, b), c);
+    v_minimummaximum_f16(a: F16, b: F16, c: F16) -> F16 = maximum(minimum(a, b), c);
+    v_minimummaximum_f32(a: f32, b: f32, c: f32) -> f32 = maximum(minimum(a, b), c);
+    v_maximumminimum_f16(a: F16, b: F16, c: F16) -> F16 = minimum(maximum(a, b), c);
+    v_maximumminimum_f32(a: f32, b: f32, c: f32) -> f32 = minimum(maximum(a, b), c);
 
     v_trunc_f16(a: F16) -> F16 = a.trunc();
     v_trunc_f32(a: f32) -> f32 = a.trunc();
@@ -105,6 +121,16 @@ derived! { Vector;
     v_fmaak_f32 = v_fma_f32.with(Form::LiteralAddend);
     v_fmac_f64 = v_fma_f64.with(Form::Accumulate);
     v_fmac_legacy_f32 = v_fma_legacy_f32.with(Form::Accumulate);
+    v_s_exp_f16 = v_exp_f16.with(Form::Uniform);
+    v_s_exp_f32 = v_exp_f32.with(Form::Uniform);
+    v_s_log_f16 = v_log_f16.with(Form::Uniform);
+    v_s_log_f32 = v_log_f32.with(Form::Uniform);
+    v_s_rcp_f16 = v_rcp_f16.with(Form::Uniform);
+    v_s_rcp_f32 = v_rcp_f32.with(Form::Uniform);
+    v_s_rsq_f16 = v_rsq_f16.with(Form::Uniform);
+    v_s_rsq_f32 = v_rsq_f32.with(Form::Uniform);
+    v_s_sqrt_f16 = v_sqrt_f16.with(Form::Uniform);
+    v_s_sqrt_f32 = v_sqrt_f32.with(Form::Uniform);
 }
 
 /// The first 1,201 bits of 2/π, which is as many as hardware has.

@@ -1,8 +1,8 @@
 //! The vector unit's integer arithmetic and logic.
 
-use super::Vector;
 use super::bits::{field, highest_one, highest_unlike_sign, lowest_one, ones, signed_field};
-use super::value::{I16, I24, I32, Input, Lane, Output, Overflowing, U16, U24, U32};
+use super::value::{I16, I24, I32, Immediate, Input, Lane, Output, Overflowing, U16, U24, U32};
+use super::{Form, Vector};
 
 vector! {
     v_add_u16(a: U16, b: U16) -> U16 = a + b;
@@ -131,4 +131,22 @@ fn byte(value: u64, choice: u8) -> u8 {
         12 => 0,
         _ => u8::MAX,
     }
+}
+
+vector! {
+    by_table_b16(a: u16, b: u16, c: u16, table: Immediate) -> u16 =
+        by_table([a, b, c].map(u32::from), table) as u16;
+    by_table_b32(a: u32, b: u32, c: u32, table: Immediate) -> u32 = by_table([a, b, c], table);
+}
+
+derived! { Vector;
+    v_bitop3_b16 = by_table_b16.with(Form::TruthTable);
+    v_bitop3_b32 = by_table_b32.with(Form::TruthTable);
+}
+
+/// The bits of the three sources at each place, the first highest, number a bit of `table`.
+fn by_table([a, b, c]: [u32; 3], table: u32) -> u32 {
+    let literal = |word: u32, is_set: u32| if is_set != 0 { word } else { !word };
+    let rows = (0..8).filter(|row| table >> row & 1 != 0);
+    rows.fold(0, |all, row| all | literal(a, row & 4) & literal(b, row & 2) & literal(c, row & 1))
 }

@@ -4,7 +4,7 @@ use half::f16;
 
 use super::bits::pack;
 use super::packed::brain_floats;
-use super::real::{max, min};
+use super::real::{max, min, quiet};
 use super::value::{Flushed, Input, Output};
 use crate::Scope;
 
@@ -62,10 +62,20 @@ pub(crate) enum Fence {
     Release(Scope),
 }
 
+impl Fence {
+    pub(crate) fn within(self, scope: Scope) -> Self {
+        match self {
+            Self::Acquire(_) => Self::Acquire(scope),
+            Self::Release(_) => Self::Release(scope),
+        }
+    }
+}
+
 /// An instruction of the scalar memory format.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum ScalarMemory {
     Load { words: usize },
+    NarrowLoad { bytes: usize, signed: bool },
     BufferLoad { words: usize },
     Clock,
     Fence(Fence),
@@ -168,6 +178,10 @@ atomics! {
     min_f64(old, a): f64 = min(old, a);
     max_f64(old, a): f64 = max(old, a);
 
+    min_num_f32(old, a): f32 = min(quiet(old), quiet(a));
+    max_num_f32(old, a): f32 = max(quiet(old), quiet(a));
+    min_num_f64(old, a): f64 = min(quiet(old), quiet(a));
+    max_num_f64(old, a): f64 = max(quiet(old), quiet(a));
     csub_u32(old, a): u32 = old.saturating_sub(a);
     add_flushed_f32(old, a): Flushed = old + a;
     pk_add_f16(old, a): [f16; 2] = [old[0] + a[0], old[1] + a[1]];

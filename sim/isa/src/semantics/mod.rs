@@ -35,6 +35,7 @@ pub(crate) mod moves;
 pub(crate) mod packed;
 mod real;
 pub(crate) mod scalar;
+pub(crate) mod scalar_float;
 mod value;
 
 use std::ops::Range;
@@ -115,6 +116,10 @@ pub(crate) enum Form {
     },
     /// The two halves of the wave trade values.
     SwapHalves,
+    /// The fields for modifiers hold the result for each of the eight combinations of three bits.
+    TruthTable,
+    /// Its source and its destination are scalar.
+    Uniform,
 }
 
 /// Which registers of a move are counted from M0.

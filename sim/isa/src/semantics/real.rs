@@ -83,6 +83,20 @@ pub(super) fn max<T: Real>(a: T, b: T) -> T {
     choose(a, b, a > b || a == b && a.is_sign_positive())
 }
 
+/// IEEE 754-2019's `minimum`, which is NaN if either is.
+pub(super) fn minimum<T: Real>(a: T, b: T) -> T {
+    if a.is_nan() || b.is_nan() { a + b } else { min(a, b) }
+}
+
+/// IEEE 754-2019's `maximum`, which is NaN if either is.
+pub(super) fn maximum<T: Real>(a: T, b: T) -> T {
+    if a.is_nan() || b.is_nan() { a + b } else { max(a, b) }
+}
+
+pub(super) fn quiet<T: Real>(value: T) -> T {
+    if value.is_nan() { T::nan() } else { value }
+}
+
 fn choose<T: Real>(a: T, b: T, prefers_a: bool) -> T {
     if a.is_signalling() || b.is_signalling() {
         a + b

@@ -30,10 +30,16 @@ pub(crate) enum Routing {
     /// EXEC is the second source. It and the destination both take the result.
     WriteExec,
     Relative(Relative),
+    /// The destination is the third source too.
+    Accumulate,
+    /// A literal is the second of three sources.
+    LiteralFactor,
+    /// A literal is the third source.
+    LiteralAddend,
 }
 
 impl Scalar {
-    const fn with(self, routing: Routing) -> Self {
+    pub(super) const fn with(self, routing: Routing) -> Self {
         match self {
             Self::Arithmetic(arithmetic, _) => Self::Arithmetic(arithmetic, routing),
             Self::Control(_) => panic!("only arithmetic is routed"),
@@ -56,6 +62,7 @@ macro_rules! scalar {
         );
     )*};
 }
+pub(super) use scalar;
 
 scalar! {
     s_mov_b32(a: i32) -> i32 = a;
@@ -73,6 +80,9 @@ scalar! {
     s_lshl2_add_u32(a: U32, b: U32) -> Overflowing<U32> = (a << 2) + b;
     s_lshl3_add_u32(a: U32, b: U32) -> Overflowing<U32> = (a << 3) + b;
     s_lshl4_add_u32(a: U32, b: U32) -> Overflowing<U32> = (a << 4) + b;
+    s_add_nc_u64(a: u64, b: u64) -> u64 = a.wrapping_add(b);
+    s_sub_nc_u64(a: u64, b: u64) -> u64 = a.wrapping_sub(b);
+    s_mul_u64(a: u64, b: u64) -> u64 = a.wrapping_mul(b);
     s_mul_i32(a: I32, b: I32) -> I32 = a * b;
     s_mul_hi_i32(a: I32, b: I32) -> I32 = (a * b) >> 32;
     s_mul_hi_u32(a: U32, b: U32) -> U32 = a.wrapping_mul(b) >> 32;

@@ -1,8 +1,8 @@
-//! The opcodes of RDNA 3, besides the [`shared`](super::shared) ones.
+//! The opcodes of RDNA 3 and 3.5, besides the [`shared`](super::shared) ones.
 
 use super::prelude::*;
 
-pub(super) static GFX11: Tables = Tables {
+pub(super) static SINCE_GFX11: Tables = Tables {
     sop1: table! {
         0 s_mov_b32, 1 s_mov_b64, 2 s_cmov_b32 = s_cselect_b32, 3 s_cmov_b64 = s_cselect_b64,
         4 s_brev_b32, 5 s_brev_b64, 8 s_ctz_i32_b32 = s_ff1_i32_b32,
@@ -32,7 +32,6 @@ pub(super) static GFX11: Tables = Tables {
         76 s_sendmsg_rtn_b32, 77 s_sendmsg_rtn_b64,
     },
     sop2: table! {
-        0 s_add_u32, 1 s_sub_u32, 2 s_add_i32, 3 s_sub_i32, 4 s_addc_u32, 5 s_subb_u32,
         6 s_absdiff_i32, 8 s_lshl_b32, 9 s_lshl_b64, 10 s_lshr_b32, 11 s_lshr_b64, 12 s_ashr_i32,
         13 s_ashr_i64, 14 s_lshl1_add_u32, 15 s_lshl2_add_u32, 16 s_lshl3_add_u32,
         17 s_lshl4_add_u32, 18 s_min_i32, 19 s_min_u32, 20 s_max_i32, 21 s_max_u32, 22 s_and_b32,
@@ -45,30 +44,22 @@ pub(super) static GFX11: Tables = Tables {
         51 s_pack_lh_b32_b16, 52 s_pack_hh_b32_b16, 53 s_pack_hl_b32_b16,
     },
     sopk: table! {
-        17 s_getreg_b32, 18 s_setreg_b32, 19 s_setreg_imm32_b32, 20 s_call_b64, 24 s_waitcnt_vscnt,
-        25 s_waitcnt_vmcnt, 26 s_waitcnt_expcnt, 27 s_waitcnt_lgkmcnt,
+        17 s_getreg_b32, 18 s_setreg_b32, 19 s_setreg_imm32_b32, 20 s_call_b64,
     },
     sopc: table! {
         16 s_cmp_eq_u64, 17 s_cmp_lg_u64,
     },
     sopp: table! {
-        0 s_nop, 2 s_sethalt, 3 s_sleep, 4 s_set_inst_prefetch_distance = s_inst_prefetch,
-        5 s_clause, 7 s_delay_alu, 8 s_waitcnt_depctr, 9 s_waitcnt, 10 s_wait_idle, 16 s_trap,
-        17 s_round_mode, 18 s_denorm_mode, 31 s_code_end, 32 s_branch, 33 s_cbranch_scc0,
+        0 s_nop, 2 s_sethalt, 3 s_sleep, 5 s_clause, 7 s_delay_alu, 9 s_waitcnt, 10 s_wait_idle,
+        16 s_trap, 17 s_round_mode, 18 s_denorm_mode, 31 s_code_end, 32 s_branch, 33 s_cbranch_scc0,
         34 s_cbranch_scc1, 35 s_cbranch_vccz, 36 s_cbranch_vccnz, 37 s_cbranch_execz,
         38 s_cbranch_execnz, 48 s_endpgm, 52 s_wakeup, 53 s_setprio, 54 s_sendmsg,
-        56 s_incperflevel, 57 s_decperflevel, 61 s_barrier,
+        56 s_incperflevel, 57 s_decperflevel,
     },
     smem: table! {
         0 s_load_b32 = Load { words: 1 }, 1 s_load_b64 = Load { words: 2 },
         2 s_load_b128 = Load { words: 4 }, 3 s_load_b256 = Load { words: 8 },
-        4 s_load_b512 = Load { words: 16 }, 8 s_buffer_load_b32 = BufferLoad { words: 1 },
-        9 s_buffer_load_b64 = BufferLoad { words: 2 },
-        10 s_buffer_load_b128 = BufferLoad { words: 4 },
-        11 s_buffer_load_b256 = BufferLoad { words: 8 },
-        12 s_buffer_load_b512 = BufferLoad { words: 16 },
-        32 s_gl1_inv = ScalarMemory::Fence(Acquire(Agent)),
-        33 s_dcache_inv = ScalarMemory::Fence(Acquire(Agent)),
+        4 s_load_b512 = Load { words: 16 }, 33 s_dcache_inv = ScalarMemory::Fence(Acquire(Agent)),
     },
     vop1: table! {
         12 v_cvt_nearest_i32_f32 = v_cvt_rpi_i32_f32, 13 v_cvt_floor_i32_f32 = v_cvt_flr_i32_f32,
@@ -77,7 +68,6 @@ pub(super) static GFX11: Tables = Tables {
         107 v_cvt_u32_u16,
     },
     vop2: table! {
-        2 v_dot2acc_f32_f16 = v_dot2c_f32_f16, 6 v_fmac_dx9_zero_f32 = v_fmac_legacy_f32,
         7 v_mul_dx9_zero_f32 = v_mul_legacy_f32, 24 v_lshlrev_b32, 25 v_lshrrev_b32,
         26 v_ashrrev_i32, 32 v_add_co_ci_u32 = v_addc_co_u32, 33 v_sub_co_ci_u32 = v_subb_co_u32,
         34 v_subrev_co_ci_u32 = v_subbrev_co_u32, 47 v_cvt_pk_rtz_f16_f32 = v_cvt_pkrtz_f16_f32,
@@ -85,34 +75,31 @@ pub(super) static GFX11: Tables = Tables {
     vop3: table! {
         521 v_fma_dx9_zero_f32 = v_fma_legacy_f32, 522 v_mad_i32_i24, 523 v_mad_u32_u24,
         528 v_bfe_u32, 529 v_bfe_i32, 530 v_bfi_b32, 531 v_fma_f32, 532 v_fma_f64, 533 v_lerp_u8,
-        534 v_alignbit_b32, 535 v_alignbyte_b32, 537 v_min3_f32, 538 v_min3_i32, 539 v_min3_u32,
-        540 v_max3_f32, 541 v_max3_i32, 542 v_max3_u32, 543 v_med3_f32, 544 v_med3_i32,
-        545 v_med3_u32, 546 v_sad_u8, 547 v_sad_hi_u8, 548 v_sad_u16, 549 v_sad_u32,
-        550 v_cvt_pk_u8_f32, 551 v_div_fixup_f32, 552 v_div_fixup_f64, 567 v_div_fmas_f32,
-        568 v_div_fmas_f64, 569 v_msad_u8, 570 v_qsad_pk_u16_u8, 571 v_mqsad_pk_u16_u8,
-        576 v_xor3_b32, 577 v_mad_u16, 580 v_perm_b32, 581 v_xad_u32, 582 v_lshl_add_u32,
-        583 v_add_lshl_u32, 584 v_fma_f16, 585 v_min3_f16, 586 v_min3_i16, 587 v_min3_u16,
-        588 v_max3_f16, 589 v_max3_i16, 590 v_max3_u16, 591 v_med3_f16, 592 v_med3_i16,
-        593 v_med3_u16, 595 v_mad_i16, 596 v_div_fixup_f16, 597 v_add3_u32, 598 v_lshl_or_b32,
-        599 v_and_or_b32, 600 v_or3_b32, 601 v_mad_u32_u16, 602 v_mad_i32_i16, 603 v_permlane16_b32,
-        604 v_permlanex16_b32, 605 v_cndmask_b16, 606 v_maxmin_f32, 607 v_minmax_f32,
-        608 v_maxmin_f16, 609 v_minmax_f16, 610 v_maxmin_u32, 611 v_minmax_u32, 612 v_maxmin_i32,
-        613 v_minmax_i32, 614 v_dot2_f16_f16, 764 v_div_scale_f32, 765 v_div_scale_f64,
-        766 v_mad_u64_u32, 767 v_mad_i64_i32, 768 v_add_co_u32, 769 v_sub_co_u32,
-        770 v_subrev_co_u32, 771 v_add_nc_u16 = v_add_u16, 772 v_sub_nc_u16 = v_sub_u16,
-        773 v_mul_lo_u16, 774 v_cvt_pk_i16_f32, 775 v_cvt_pk_u16_f32, 777 v_max_u16, 778 v_max_i16,
-        779 v_min_u16, 780 v_min_i16, 781 v_add_nc_i16 = v_add_i16, 782 v_sub_nc_i16 = v_sub_i16,
-        785 v_pack_b32_f16, 786 v_cvt_pk_norm_i16_f16 = v_cvt_pknorm_i16_f16,
+        534 v_alignbit_b32, 535 v_alignbyte_b32, 538 v_min3_i32, 539 v_min3_u32, 541 v_max3_i32,
+        542 v_max3_u32, 544 v_med3_i32, 545 v_med3_u32, 546 v_sad_u8, 547 v_sad_hi_u8,
+        548 v_sad_u16, 549 v_sad_u32, 550 v_cvt_pk_u8_f32, 551 v_div_fixup_f32, 552 v_div_fixup_f64,
+        567 v_div_fmas_f32, 568 v_div_fmas_f64, 569 v_msad_u8, 570 v_qsad_pk_u16_u8,
+        571 v_mqsad_pk_u16_u8, 576 v_xor3_b32, 577 v_mad_u16, 580 v_perm_b32, 581 v_xad_u32,
+        582 v_lshl_add_u32, 583 v_add_lshl_u32, 584 v_fma_f16, 586 v_min3_i16, 587 v_min3_u16,
+        589 v_max3_i16, 590 v_max3_u16, 592 v_med3_i16, 593 v_med3_u16, 595 v_mad_i16,
+        596 v_div_fixup_f16, 597 v_add3_u32, 598 v_lshl_or_b32, 599 v_and_or_b32, 600 v_or3_b32,
+        601 v_mad_u32_u16, 602 v_mad_i32_i16, 603 v_permlane16_b32, 604 v_permlanex16_b32,
+        605 v_cndmask_b16, 610 v_maxmin_u32, 611 v_minmax_u32, 612 v_maxmin_i32, 613 v_minmax_i32,
+        614 v_dot2_f16_f16, 764 v_div_scale_f32, 765 v_div_scale_f64, 768 v_add_co_u32,
+        769 v_sub_co_u32, 770 v_subrev_co_u32, 771 v_add_nc_u16 = v_add_u16,
+        772 v_sub_nc_u16 = v_sub_u16, 773 v_mul_lo_u16, 774 v_cvt_pk_i16_f32, 775 v_cvt_pk_u16_f32,
+        777 v_max_u16, 778 v_max_i16, 779 v_min_u16, 780 v_min_i16, 781 v_add_nc_i16 = v_add_i16,
+        782 v_sub_nc_i16 = v_sub_i16, 785 v_pack_b32_f16,
+        786 v_cvt_pk_norm_i16_f16 = v_cvt_pknorm_i16_f16,
         787 v_cvt_pk_norm_u16_f16 = v_cvt_pknorm_u16_f16, 796 v_ldexp_f32, 797 v_bfm_b32,
         798 v_bcnt_u32_b32, 799 v_mbcnt_lo_u32_b32, 800 v_mbcnt_hi_u32_b32,
         801 v_cvt_pk_norm_i16_f32 = v_cvt_pknorm_i16_f32,
         802 v_cvt_pk_norm_u16_f32 = v_cvt_pknorm_u16_f32, 803 v_cvt_pk_u16_u32,
         804 v_cvt_pk_i16_i32, 805 v_sub_nc_i32 = v_sub_i32, 806 v_add_nc_i32 = v_add_i32,
-        807 v_add_f64, 808 v_mul_f64, 809 v_min_f64, 810 v_max_f64, 811 v_ldexp_f64,
-        812 v_mul_lo_u32, 813 v_mul_hi_u32, 814 v_mul_hi_i32, 815 v_trig_preop_f64,
-        824 v_lshlrev_b16, 825 v_lshrrev_b16, 826 v_ashrrev_i16, 828 v_lshlrev_b64,
-        829 v_lshrrev_b64, 830 v_ashrrev_i64, 864 v_readlane_b32, 865 v_writelane_b32,
-        866 v_and_b16, 867 v_or_b16, 868 v_xor_b16,
+        811 v_ldexp_f64, 812 v_mul_lo_u32, 813 v_mul_hi_u32, 814 v_mul_hi_i32, 815 v_trig_preop_f64,
+        824 v_lshlrev_b16, 825 v_lshrrev_b16, 826 v_ashrrev_i16, 829 v_lshrrev_b64,
+        830 v_ashrrev_i64, 864 v_readlane_b32, 865 v_writelane_b32, 866 v_and_b16, 867 v_or_b16,
+        868 v_xor_b16,
     },
     vop3p: table! {
         19 v_dot2_f32_f16, 22 v_dot4_i32_iu8, 23 v_dot4_u32_u8, 24 v_dot8_i32_iu4, 25 v_dot8_u32_u4,
@@ -124,28 +111,23 @@ pub(super) static GFX11: Tables = Tables {
         4 v_dual_add_f32 = v_add_f32, 5 v_dual_sub_f32 = v_sub_f32,
         6 v_dual_subrev_f32 = v_subrev_f32, 7 v_dual_mul_dx9_zero_f32 = v_mul_legacy_f32,
         8 v_dual_mov_b32 = v_mov_b32, 9 v_dual_cndmask_b32 = v_cndmask_b32,
-        10 v_dual_max_f32 = v_max_f32, 11 v_dual_min_f32 = v_min_f32,
-        12 v_dual_dot2acc_f32_f16 = v_dot2c_f32_f16, 16 v_dual_add_nc_u32 = v_add_u32,
-        17 v_dual_lshlrev_b32 = v_lshlrev_b32, 18 v_dual_and_b32 = v_and_b32,
+        16 v_dual_add_nc_u32 = v_add_u32, 17 v_dual_lshlrev_b32 = v_lshlrev_b32,
+        18 v_dual_and_b32 = v_and_b32,
     },
     ds: table! {
         13 ds_store_b32 = Single(store(4)), 14 ds_store_2addr_b32 = Pair(store(4), 1),
         15 ds_store_2addr_stride64_b32 = Pair(store(4), 64),
-        16 ds_cmpstore_b32 = Single(cmpswap_b32), 17 ds_cmpstore_f32 = Single(cmpswap_f32),
-        30 ds_store_b8 = Single(store(1)), 31 ds_store_b16 = Single(store(2)),
-        45 ds_storexchg_rtn_b32 = Returning(swap_b32),
-        48 ds_cmpstore_rtn_b32 = Returning(cmpswap_b32),
-        49 ds_cmpstore_rtn_f32 = Returning(cmpswap_f32), 53 ds_swizzle_b32 = Swizzle,
+        16 ds_cmpstore_b32 = Single(cmpswap_b32), 30 ds_store_b8 = Single(store(1)),
+        31 ds_store_b16 = Single(store(2)), 45 ds_storexchg_rtn_b32 = Returning(swap_b32),
+        48 ds_cmpstore_rtn_b32 = Returning(cmpswap_b32), 53 ds_swizzle_b32 = Swizzle,
         54 ds_load_b32 = Single(load(4)), 55 ds_load_2addr_b32 = Pair(load(4), 1),
         56 ds_load_2addr_stride64_b32 = Pair(load(4), 64), 57 ds_load_i8 = Single(load_signed(1)),
         58 ds_load_u8 = Single(load(1)), 59 ds_load_i16 = Single(load_signed(2)),
         60 ds_load_u16 = Single(load(2)), 77 ds_store_b64 = Single(store(8)),
         78 ds_store_2addr_b64 = Pair(store(8), 1),
         79 ds_store_2addr_stride64_b64 = Pair(store(8), 64),
-        80 ds_cmpstore_b64 = Single(cmpswap_b64), 81 ds_cmpstore_f64 = Single(cmpswap_f64),
-        109 ds_storexchg_rtn_b64 = Returning(swap_b64),
-        112 ds_cmpstore_rtn_b64 = Returning(cmpswap_b64),
-        113 ds_cmpstore_rtn_f64 = Returning(cmpswap_f64), 118 ds_load_b64 = Single(load(8)),
+        80 ds_cmpstore_b64 = Single(cmpswap_b64), 109 ds_storexchg_rtn_b64 = Returning(swap_b64),
+        112 ds_cmpstore_rtn_b64 = Returning(cmpswap_b64), 118 ds_load_b64 = Single(load(8)),
         119 ds_load_2addr_b64 = Pair(load(8), 1),
         120 ds_load_2addr_stride64_b64 = Pair(load(8), 64), 121 ds_add_rtn_f32 = Returning(add_f32),
         160 ds_store_b8_d16_hi = Single(store_high(1)),
@@ -171,16 +153,57 @@ pub(super) static GFX11: Tables = Tables {
         35 load_d16_hi_b16 = load_into(High, 2), 36 store_d16_hi_b8 = store_high(1),
         37 store_d16_hi_b16 = store_high(2), 51 atomic_swap_b32 = swap_b32,
         52 atomic_cmpswap_b32 = cmpswap_b32, 53 atomic_add_u32 = add_u32,
-        54 atomic_sub_u32 = sub_u32, 55 atomic_csub_u32 = csub_u32, 56 atomic_min_i32 = min_i32,
-        57 atomic_min_u32 = min_u32, 58 atomic_max_i32 = max_i32, 59 atomic_max_u32 = max_u32,
-        60 atomic_and_b32 = and_b32, 61 atomic_or_b32 = or_b32, 62 atomic_xor_b32 = xor_b32,
-        63 atomic_inc_u32 = inc_u32, 64 atomic_dec_u32 = dec_u32, 65 atomic_swap_b64 = swap_b64,
+        54 atomic_sub_u32 = sub_u32, 56 atomic_min_i32 = min_i32, 57 atomic_min_u32 = min_u32,
+        58 atomic_max_i32 = max_i32, 59 atomic_max_u32 = max_u32, 60 atomic_and_b32 = and_b32,
+        61 atomic_or_b32 = or_b32, 62 atomic_xor_b32 = xor_b32, 63 atomic_inc_u32 = inc_u32,
+        64 atomic_dec_u32 = dec_u32, 65 atomic_swap_b64 = swap_b64,
         66 atomic_cmpswap_b64 = cmpswap_b64, 67 atomic_add_u64 = add_u64,
         68 atomic_sub_u64 = sub_u64, 69 atomic_min_i64 = min_i64, 70 atomic_min_u64 = min_u64,
         71 atomic_max_i64 = max_i64, 72 atomic_max_u64 = max_u64, 73 atomic_and_b64 = and_b64,
         74 atomic_or_b64 = or_b64, 75 atomic_xor_b64 = xor_b64, 76 atomic_inc_u64 = inc_u64,
-        77 atomic_dec_u64 = dec_u64, 80 atomic_cmpswap_f32 = cmpswap_f32,
-        81 atomic_min_f32 = min_f32, 82 atomic_max_f32 = max_f32, 86 atomic_add_f32 = add_f32,
+        77 atomic_dec_u64 = dec_u64, 86 atomic_add_f32 = add_f32,
+    },
+    ..Tables::EMPTY
+};
+
+pub(super) static GFX11: Tables = Tables {
+    sop2: table! {
+        0 s_add_u32, 1 s_sub_u32, 2 s_add_i32, 3 s_sub_i32, 4 s_addc_u32, 5 s_subb_u32,
+    },
+    sopk: table! {
+        24 s_waitcnt_vscnt, 25 s_waitcnt_vmcnt, 26 s_waitcnt_expcnt, 27 s_waitcnt_lgkmcnt,
+    },
+    sopp: table! {
+        4 s_set_inst_prefetch_distance = s_inst_prefetch, 8 s_waitcnt_depctr, 61 s_barrier,
+    },
+    smem: table! {
+        8 s_buffer_load_b32 = BufferLoad { words: 1 },
+        9 s_buffer_load_b64 = BufferLoad { words: 2 },
+        10 s_buffer_load_b128 = BufferLoad { words: 4 },
+        11 s_buffer_load_b256 = BufferLoad { words: 8 },
+        12 s_buffer_load_b512 = BufferLoad { words: 16 },
+        32 s_gl1_inv = ScalarMemory::Fence(Acquire(Agent)),
+    },
+    vop2: table! {
+        2 v_dot2acc_f32_f16 = v_dot2c_f32_f16, 6 v_fmac_dx9_zero_f32 = v_fmac_legacy_f32,
+    },
+    vop3: table! {
+        537 v_min3_f32, 540 v_max3_f32, 543 v_med3_f32, 585 v_min3_f16, 588 v_max3_f16,
+        591 v_med3_f16, 606 v_maxmin_f32, 607 v_minmax_f32, 608 v_maxmin_f16, 609 v_minmax_f16,
+        766 v_mad_u64_u32, 767 v_mad_i64_i32, 807 v_add_f64, 808 v_mul_f64, 809 v_min_f64,
+        810 v_max_f64, 828 v_lshlrev_b64,
+    },
+    vopd: table! {
+        10 v_dual_max_f32 = v_max_f32, 11 v_dual_min_f32 = v_min_f32,
+        12 v_dual_dot2acc_f32_f16 = v_dot2c_f32_f16,
+    },
+    ds: table! {
+        17 ds_cmpstore_f32 = Single(cmpswap_f32), 49 ds_cmpstore_rtn_f32 = Returning(cmpswap_f32),
+        81 ds_cmpstore_f64 = Single(cmpswap_f64), 113 ds_cmpstore_rtn_f64 = Returning(cmpswap_f64),
+    },
+    memory: table! {
+        55 atomic_csub_u32 = csub_u32, 80 atomic_cmpswap_f32 = cmpswap_f32,
+        81 atomic_min_f32 = min_f32, 82 atomic_max_f32 = max_f32,
     },
     fences: table! {
         43 buffer_gl0_inv = Acquire(Workgroup), 44 buffer_gl1_inv = Acquire(Agent),
@@ -191,4 +214,34 @@ pub(super) static GFX11: Tables = Tables {
         72 200 v_cmp_u32 0..=7, 80 208 v_cmp_i64 0..=7, 88 216 v_cmp_u64 0..=7,
         125 253 v_cmp_class_f16 0..=0, 126 254 v_cmp_class_f32 0..=0, 127 255 v_cmp_class_f64 0..=0,
     },
+    ..Tables::EMPTY
+};
+
+pub(super) static SINCE_GFX1150: Tables = Tables {
+    sop1: table! {
+        96 s_ceil_f32, 97 s_floor_f32, 98 s_trunc_f32, 99 s_rndne_f32, 100 s_cvt_f32_i32,
+        101 s_cvt_f32_u32, 102 s_cvt_i32_f32, 103 s_cvt_u32_f32, 104 s_cvt_f16_f32,
+        105 s_cvt_f32_f16, 106 s_cvt_hi_f32_f16, 107 s_ceil_f16, 108 s_floor_f16, 109 s_trunc_f16,
+        110 s_rndne_f16,
+    },
+    sop2: table! {
+        64 s_add_f32, 65 s_sub_f32, 68 s_mul_f32, 69 s_fmaak_f32, 70 s_fmamk_f32, 71 s_fmac_f32,
+        72 s_cvt_pk_rtz_f16_f32, 73 s_add_f16, 74 s_sub_f16, 77 s_mul_f16, 78 s_fmac_f16,
+    },
+    sopc: table! {
+        65 s_cmp_lt_f32, 66 s_cmp_eq_f32, 67 s_cmp_le_f32, 68 s_cmp_gt_f32, 69 s_cmp_lg_f32,
+        70 s_cmp_ge_f32, 71 s_cmp_o_f32, 72 s_cmp_u_f32, 73 s_cmp_nge_f32, 74 s_cmp_nlg_f32,
+        75 s_cmp_ngt_f32, 76 s_cmp_nle_f32, 77 s_cmp_neq_f32, 78 s_cmp_nlt_f32, 81 s_cmp_lt_f16,
+        82 s_cmp_eq_f16, 83 s_cmp_le_f16, 84 s_cmp_gt_f16, 85 s_cmp_lg_f16, 86 s_cmp_ge_f16,
+        87 s_cmp_o_f16, 88 s_cmp_u_f16, 89 s_cmp_nge_f16, 90 s_cmp_nlg_f16, 91 s_cmp_ngt_f16,
+        92 s_cmp_nle_f16, 93 s_cmp_neq_f16, 94 s_cmp_nlt_f16,
+    },
+    ..Tables::EMPTY
+};
+
+pub(super) static GFX1150: Tables = Tables {
+    sop2: table! {
+        66 s_min_f32, 67 s_max_f32, 75 s_min_f16, 76 s_max_f16,
+    },
+    ..Tables::EMPTY
 };

@@ -193,3 +193,15 @@ pub(super) static GFX942: Tables = Tables {
     },
     ..Tables::EMPTY
 };
+
+/// What gfx950 adds to [`GFX942`].
+pub(super) static GFX950: Tables = Tables {
+    vop3: table! {
+        563 v_bitop3_b16, 564 v_bitop3_b32, 613 v_ashr_pk_i8_i32, 614 v_ashr_pk_u8_i32,
+        615 v_cvt_pk_f16_f32, 616 v_cvt_pk_bf16_f32, 680 v_minimum3_f32, 681 v_maximum3_f32,
+    },
+    vop3p: table! {
+        26 v_dot2_f32_bf16, 27 v_pk_minimum3_f16, 28 v_pk_maximum3_f16,
+    },
+    ..Tables::EMPTY
+};

@@ -25,6 +25,7 @@ macro_rules! compares {
 
 mod gfx10;
 mod gfx11;
+mod gfx12;
 mod gfx9;
 mod shared;
 
@@ -32,11 +33,11 @@ mod prelude {
     pub(super) use super::{Compares, Tables};
     pub(super) use crate::Scope::*;
     pub(super) use crate::semantics::Form::ClearHigh;
-    pub(super) use crate::semantics::memory::ScalarMemory::{BufferLoad, Clock, Load};
+    pub(super) use crate::semantics::memory::ScalarMemory::{BufferLoad, Clock, Load, NarrowLoad};
     pub(super) use crate::semantics::memory::{Fence::*, GroupMemory::*, Half::*, *};
     pub(super) use crate::semantics::{
         compare::*, control::*, convert::*, divide::*, float::*, integer::*, moves::*, packed::*,
-        scalar::*,
+        scalar::*, scalar_float::*,
     };
 }
 
@@ -44,6 +45,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 
 use crate::Processor;
+use crate::processor::Family;
 use crate::semantics::memory::{Access, Fence, GroupMemory, ScalarMemory};
 use crate::semantics::scalar::Scalar;
 use crate::semantics::{Form, Vector};
@@ -92,14 +94,27 @@ impl Tables {
     };
 
     fn of(processor: Processor) -> impl Iterator<Item = &'static Self> {
-        use self::shared::{EVERY_FAMILY, GFX9_AND_10, GFX10_AND_11};
-        match processor {
-            Processor::Gfx90a => [&EVERY_FAMILY, &GFX9_AND_10, &gfx9::GFX9, &gfx9::GFX90A],
-            Processor::Gfx942 => [&EVERY_FAMILY, &GFX9_AND_10, &gfx9::GFX9, &gfx9::GFX942],
-            Processor::Gfx1036 => [&EVERY_FAMILY, &GFX9_AND_10, &GFX10_AND_11, &gfx10::GFX10],
-            Processor::Gfx1100 => [&EVERY_FAMILY, &GFX10_AND_11, &gfx11::GFX11, &Self::EMPTY],
-        }
-        .into_iter()
+        use self::gfx9::{GFX9, GFX90A, GFX942, GFX950};
+        use self::gfx11::{GFX11, GFX1150, SINCE_GFX11, SINCE_GFX1150};
+        use self::shared::{BEFORE_GFX12, EVERY_FAMILY, GFX9_AND_10, GFX10_AND_11, SINCE_GFX10};
+        let of_family: &[&Self] = match processor.family() {
+            Family::Gfx9 => &const { [&BEFORE_GFX12, &GFX9_AND_10, &GFX9] },
+            Family::Gfx10 => &const { [&BEFORE_GFX12, &GFX9_AND_10, &SINCE_GFX10, &GFX10_AND_11] },
+            Family::Gfx11 => {
+                &const { [&BEFORE_GFX12, &SINCE_GFX10, &GFX10_AND_11, &SINCE_GFX11, &GFX11] }
+            }
+            Family::Gfx12 => &const { [&SINCE_GFX10, &SINCE_GFX11, &SINCE_GFX1150] },
+        };
+        let own: &[&Self] = match processor {
+            Processor::Gfx90a => &const { [&GFX90A] },
+            Processor::Gfx942 => &const { [&GFX942] },
+            Processor::Gfx950 => &const { [&GFX942, &GFX950] },
+            Processor::Gfx1036 => &const { [&gfx10::GFX10] },
+            Processor::Gfx1100 => &[],
+            Processor::Gfx1151 => &const { [&SINCE_GFX1150, &GFX1150] },
+            Processor::Gfx1201 => &const { [&gfx12::GFX12] },
+        };
+        of_family.iter().chain(own).copied().chain([&EVERY_FAMILY])
     }
 }
 
@@ -155,7 +170,7 @@ fn predicate_name(processor: Processor, suffix: &str, predicate: u32) -> &'stati
     ];
     match predicate as usize {
         _ if suffix.starts_with("_class") => "",
-        15 if processor == Processor::Gfx1100 => "_t",
+        15 if processor.family() == Family::Gfx11 => "_t",
         index if suffix.starts_with("_f") => FLOAT[index],
         index => INTEGER[index],
     }

@@ -21,8 +21,7 @@ pub(super) static EVERY_FAMILY: Tables = Tables {
         0 v_pk_mad_i16, 1 v_pk_mul_lo_u16, 2 v_pk_add_i16, 3 v_pk_sub_i16, 4 v_pk_lshlrev_b16,
         5 v_pk_lshrrev_b16, 6 v_pk_ashrrev_i16, 7 v_pk_max_i16, 8 v_pk_min_i16, 9 v_pk_mad_u16,
         10 v_pk_add_u16, 11 v_pk_sub_u16, 12 v_pk_max_u16, 13 v_pk_min_u16, 14 v_pk_fma_f16,
-        15 v_pk_add_f16, 16 v_pk_mul_f16, 17 v_pk_min_f16, 18 v_pk_max_f16, 32 v_fma_mix_f32,
-        33 v_fma_mixlo_f16, 34 v_fma_mixhi_f16,
+        15 v_pk_add_f16, 16 v_pk_mul_f16, 32 v_fma_mix_f32, 33 v_fma_mixlo_f16, 34 v_fma_mixhi_f16,
     },
     ds: table! {
         0 ds_add_u32 = Single(add_u32), 1 ds_sub_u32 = Single(sub_u32),
@@ -31,31 +30,40 @@ pub(super) static EVERY_FAMILY: Tables = Tables {
         6 ds_max_i32 = Single(max_i32), 7 ds_min_u32 = Single(min_u32),
         8 ds_max_u32 = Single(max_u32), 9 ds_and_b32 = Single(and_b32),
         10 ds_or_b32 = Single(or_b32), 11 ds_xor_b32 = Single(xor_b32),
-        12 ds_mskor_b32 = Single(mskor_b32), 18 ds_min_f32 = Single(min_f32),
-        19 ds_max_f32 = Single(max_f32), 21 ds_add_f32 = Single(add_f32),
+        12 ds_mskor_b32 = Single(mskor_b32), 21 ds_add_f32 = Single(add_f32),
         32 ds_add_rtn_u32 = Returning(add_u32), 33 ds_sub_rtn_u32 = Returning(sub_u32),
         34 ds_rsub_rtn_u32 = Returning(rsub_u32), 35 ds_inc_rtn_u32 = Returning(inc_u32),
         36 ds_dec_rtn_u32 = Returning(dec_u32), 37 ds_min_rtn_i32 = Returning(min_i32),
         38 ds_max_rtn_i32 = Returning(max_i32), 39 ds_min_rtn_u32 = Returning(min_u32),
         40 ds_max_rtn_u32 = Returning(max_u32), 41 ds_and_rtn_b32 = Returning(and_b32),
         42 ds_or_rtn_b32 = Returning(or_b32), 43 ds_xor_rtn_b32 = Returning(xor_b32),
-        44 ds_mskor_rtn_b32 = Returning(mskor_b32), 50 ds_min_rtn_f32 = Returning(min_f32),
-        51 ds_max_rtn_f32 = Returning(max_f32), 64 ds_add_u64 = Single(add_u64),
+        44 ds_mskor_rtn_b32 = Returning(mskor_b32), 64 ds_add_u64 = Single(add_u64),
         65 ds_sub_u64 = Single(sub_u64), 66 ds_rsub_u64 = Single(rsub_u64),
         67 ds_inc_u64 = Single(inc_u64), 68 ds_dec_u64 = Single(dec_u64),
         69 ds_min_i64 = Single(min_i64), 70 ds_max_i64 = Single(max_i64),
         71 ds_min_u64 = Single(min_u64), 72 ds_max_u64 = Single(max_u64),
         73 ds_and_b64 = Single(and_b64), 74 ds_or_b64 = Single(or_b64),
         75 ds_xor_b64 = Single(xor_b64), 76 ds_mskor_b64 = Single(mskor_b64),
-        82 ds_min_f64 = Single(min_f64), 83 ds_max_f64 = Single(max_f64),
         96 ds_add_rtn_u64 = Returning(add_u64), 97 ds_sub_rtn_u64 = Returning(sub_u64),
         98 ds_rsub_rtn_u64 = Returning(rsub_u64), 99 ds_inc_rtn_u64 = Returning(inc_u64),
         100 ds_dec_rtn_u64 = Returning(dec_u64), 101 ds_min_rtn_i64 = Returning(min_i64),
         102 ds_max_rtn_i64 = Returning(max_i64), 103 ds_min_rtn_u64 = Returning(min_u64),
         104 ds_max_rtn_u64 = Returning(max_u64), 105 ds_and_rtn_b64 = Returning(and_b64),
         106 ds_or_rtn_b64 = Returning(or_b64), 107 ds_xor_rtn_b64 = Returning(xor_b64),
-        108 ds_mskor_rtn_b64 = Returning(mskor_b64), 114 ds_min_rtn_f64 = Returning(min_f64),
-        115 ds_max_rtn_f64 = Returning(max_f64),
+        108 ds_mskor_rtn_b64 = Returning(mskor_b64),
+    },
+    ..Tables::EMPTY
+};
+
+pub(super) static BEFORE_GFX12: Tables = Tables {
+    vop3p: table! {
+        17 v_pk_min_f16, 18 v_pk_max_f16,
+    },
+    ds: table! {
+        18 ds_min_f32 = Single(min_f32), 19 ds_max_f32 = Single(max_f32),
+        50 ds_min_rtn_f32 = Returning(min_f32), 51 ds_max_rtn_f32 = Returning(max_f32),
+        82 ds_min_f64 = Single(min_f64), 83 ds_max_f64 = Single(max_f64),
+        114 ds_min_rtn_f64 = Returning(min_f64), 115 ds_max_rtn_f64 = Returning(max_f64),
     },
     ..Tables::EMPTY
 };
@@ -99,15 +107,9 @@ pub(super) static GFX9_AND_10: Tables = Tables {
     ..Tables::EMPTY
 };
 
-pub(super) static GFX10_AND_11: Tables = Tables {
+pub(super) static SINCE_GFX10: Tables = Tables {
     sopk: table! {
         0 s_movk_i32 = s_mov_b32, 1 s_version, 2 s_cmovk_i32 = s_cselect_b32,
-        3 s_cmpk_eq_i32 = s_cmp_eq_i32, 4 s_cmpk_lg_i32 = s_cmp_lg_i32,
-        5 s_cmpk_gt_i32 = s_cmp_gt_i32, 6 s_cmpk_ge_i32 = s_cmp_ge_i32,
-        7 s_cmpk_lt_i32 = s_cmp_lt_i32, 8 s_cmpk_le_i32 = s_cmp_le_i32,
-        9 s_cmpk_eq_u32 = s_cmp_eq_u32, 10 s_cmpk_lg_u32 = s_cmp_lg_u32,
-        11 s_cmpk_gt_u32 = s_cmp_gt_u32, 12 s_cmpk_ge_u32 = s_cmp_ge_u32,
-        13 s_cmpk_lt_u32 = s_cmp_lt_u32, 14 s_cmpk_le_u32 = s_cmp_le_u32, 15 s_addk_i32 = s_add_i32,
         16 s_mulk_i32 = s_mul_i32,
     },
     vop1: table! {
@@ -124,12 +126,27 @@ pub(super) static GFX10_AND_11: Tables = Tables {
     },
     vop2: table! {
         1 v_cndmask_b32, 3 v_add_f32, 4 v_sub_f32, 5 v_subrev_f32, 8 v_mul_f32, 9 v_mul_i32_i24,
-        10 v_mul_hi_i32_i24, 11 v_mul_u32_u24, 12 v_mul_hi_u32_u24, 15 v_min_f32, 16 v_max_f32,
-        17 v_min_i32, 18 v_max_i32, 19 v_min_u32, 20 v_max_u32, 27 v_and_b32, 28 v_or_b32,
-        29 v_xor_b32, 30 v_xnor_b32, 37 v_add_nc_u32 = v_add_u32, 38 v_sub_nc_u32 = v_sub_u32,
-        39 v_subrev_nc_u32 = v_subrev_u32, 43 v_fmac_f32, 44 v_fmamk_f32, 45 v_fmaak_f32,
-        50 v_add_f16, 51 v_sub_f16, 52 v_subrev_f16, 53 v_mul_f16, 54 v_fmac_f16, 55 v_fmamk_f16,
-        56 v_fmaak_f16, 57 v_max_f16, 58 v_min_f16, 59 v_ldexp_f16, 60 v_pk_fmac_f16,
+        10 v_mul_hi_i32_i24, 11 v_mul_u32_u24, 12 v_mul_hi_u32_u24, 17 v_min_i32, 18 v_max_i32,
+        19 v_min_u32, 20 v_max_u32, 27 v_and_b32, 28 v_or_b32, 29 v_xor_b32, 30 v_xnor_b32,
+        37 v_add_nc_u32 = v_add_u32, 38 v_sub_nc_u32 = v_sub_u32, 39 v_subrev_nc_u32 = v_subrev_u32,
+        43 v_fmac_f32, 44 v_fmamk_f32, 45 v_fmaak_f32, 50 v_add_f16, 51 v_sub_f16, 52 v_subrev_f16,
+        53 v_mul_f16, 54 v_fmac_f16, 55 v_fmamk_f16, 56 v_fmaak_f16, 59 v_ldexp_f16,
+        60 v_pk_fmac_f16,
+    },
+    ..Tables::EMPTY
+};
+
+pub(super) static GFX10_AND_11: Tables = Tables {
+    sopk: table! {
+        3 s_cmpk_eq_i32 = s_cmp_eq_i32, 4 s_cmpk_lg_i32 = s_cmp_lg_i32,
+        5 s_cmpk_gt_i32 = s_cmp_gt_i32, 6 s_cmpk_ge_i32 = s_cmp_ge_i32,
+        7 s_cmpk_lt_i32 = s_cmp_lt_i32, 8 s_cmpk_le_i32 = s_cmp_le_i32,
+        9 s_cmpk_eq_u32 = s_cmp_eq_u32, 10 s_cmpk_lg_u32 = s_cmp_lg_u32,
+        11 s_cmpk_gt_u32 = s_cmp_gt_u32, 12 s_cmpk_ge_u32 = s_cmp_ge_u32,
+        13 s_cmpk_lt_u32 = s_cmp_lt_u32, 14 s_cmpk_le_u32 = s_cmp_le_u32, 15 s_addk_i32 = s_add_i32,
+    },
+    vop2: table! {
+        15 v_min_f32, 16 v_max_f32, 57 v_max_f16, 58 v_min_f16,
     },
     ..Tables::EMPTY
 };

@@ -42,13 +42,13 @@ const THREE_SOURCES: &[u32] = &[32, 9, 9, 9, 2, 3, 8, 9, 3, 4, 8];
 const FOUR_REGISTERS: &[u32] = &[32, 8, 8, 7, 1, 8];
 
 pub fn of(processor: Processor) -> Vec<Format> {
-    let is_gfx9 = matches!(processor, Processor::Gfx90a | Processor::Gfx942);
+    let is_gfx9 = matches!(processor, Processor::Gfx90a | Processor::Gfx942 | Processor::Gfx950);
     let by_family = |gfx9, later| if is_gfx9 { gfx9 } else { later };
     let extensible = |place, format| Format { source_place: Some(place), ..format };
     let (vop3, vop3p) = (by_family(0xd000_0000, 0xd400_0000), by_family(0xd380_0000, 0xcc00_0000));
     let (null, segment_place) = match processor {
         Processor::Gfx1036 => (0x7d, 14),
-        Processor::Gfx1100 => (0x7c, 16),
+        Processor::Gfx1100 | Processor::Gfx1151 | Processor::Gfx1201 => (0x7c, 16),
         _ => (0x7f, 14),
     };
     let with_null = |place: u32, format| Format { usual: (null << place, 0x7f << place), ..format };
@@ -104,7 +104,29 @@ pub fn of(processor: Processor) -> Vec<Format> {
             &[&[0, 12, 1, 1, 1, 1], &[32, 8, 8, 5, 1, 1, 1, 8]],
         ),
     ];
-    if processor == Processor::Gfx1100 {
+    if processor == Processor::Gfx1201 {
+        formats
+            .retain(|it| !["SMEM", "GDS", "FLAT", "SCRATCH", "GLOBAL", "MUBUF"].contains(&it.name));
+        let flat = |name, segment: u32| {
+            let fields: &[&[u32]] = &[&[0, 7], &[32, 8], &[49, 1, 2, 3], &[55, 8], &[64, 8, 24]];
+            with_null(0, format(name, 0xec00_0000 | segment << 24, (14, 128), fields))
+        };
+        let buffer: &[&[u32]] =
+            &[&[0, 7], &[32, 8], &[41, 7], &[50, 2, 3], &[62, 1, 1], &[64, 8, 23]];
+        formats.extend([
+            format("SMEM", 0xf400_0000, (13, 64), &[&[0, 6, 7], &[21, 2], &[32, 24], &[57, 7]]),
+            flat("VFLAT", 0),
+            flat("VSCRATCH", 1),
+            flat("VGLOBAL", 2),
+            format("VBUFFER", 0xc400_0000, (14, 128), buffer),
+        ]);
+        // The two halves of a barrier name the workgroup's by -1.
+        formats.extend([
+            Format { usual: (193, 0x7f_00ff), ..formats[0] },
+            Format { usual: (0xffff, 0xffff), ..formats[4] },
+        ]);
+    }
+    if matches!(processor, Processor::Gfx1100 | Processor::Gfx1151 | Processor::Gfx1201) {
         let fields: &[&[u32]] = &[&[0, 9, 8], &[22, 4], &[32, 9, 8, 7, 8, 32]];
         formats.push(format("VOPD", 0xc800_0000, (17, 32), fields));
     }

@@ -8,7 +8,10 @@ use libtest_mimic::Failed;
 
 use crate::mnemonic;
 
-pub const PROGRAM: &str = "llvm-mc-19";
+/// LLVM 19 does not know gfx950.
+pub fn program(cpu: &str) -> &'static str {
+    if cpu == "gfx950" { "llvm-mc-22" } else { "llvm-mc-19" }
+}
 
 /// This follows each encoding. If LLVM takes another length, it is not listed second.
 const PADDING: (u32, &str) = (0xbf80_1111, "s_nop 0x1111");
@@ -25,8 +28,8 @@ pub struct Listing {
     pub operands: Vec<Vec<Register>>,
 }
 
-pub fn is_installed() -> bool {
-    Command::new(PROGRAM).arg("--version").output().is_ok()
+pub fn is_installed(cpu: &str) -> bool {
+    Command::new(program(cpu)).arg("--version").output().is_ok()
 }
 
 /// A listing for each encoding that LLVM accepts.
@@ -42,13 +45,13 @@ pub fn disassemble<'a>(
     input.write_all(text.as_bytes())?;
     input.rewind()?;
 
-    let mut command = Command::new(PROGRAM);
+    let mut command = Command::new(program(cpu));
     command.args(["--disassemble", "-triple=amdgcn", &format!("-mcpu={cpu}")]);
     let output = String::from_utf8(command.stdin(input).stderr(Stdio::null()).output()?.stdout)?;
     let mut listings: Vec<_> = output.split(SEPARATOR.1).map(parse).collect();
     listings.pop();
     if listings.len() != count {
-        return Err(format!("{PROGRAM} listed {} of {count} encodings", listings.len()).into());
+        return Err(format!("LLVM listed {} of {count} encodings", listings.len()).into());
     }
     Ok(listings)
 }

@@ -20,11 +20,14 @@ use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use llvm::Listing;
 
 /// With how many mnemonics each has, so that a table cannot shrink unnoticed.
-const PROCESSORS: [(Processor, &str, usize); 4] = [
+const PROCESSORS: [(Processor, &str, usize); 7] = [
     (Processor::Gfx90a, "gfx90a", 935),
     (Processor::Gfx942, "gfx942", 939),
+    (Processor::Gfx950, "gfx950", 950),
     (Processor::Gfx1036, "gfx1036", 941),
     (Processor::Gfx1100, "gfx1100", 966),
+    (Processor::Gfx1151, "gfx1151", 1024),
+    (Processor::Gfx1201, "gfx1201", 1028),
 ];
 
 const TRIES_PER_OPCODE: usize = 128;
@@ -85,8 +88,8 @@ fn is_written_first(written: &BTreeSet<Register>, operands: &[Vec<Register>], na
 }
 
 fn compare(processor: Processor, cpu: &str, mnemonics: usize) -> Result<Completion, Failed> {
-    if !llvm::is_installed() {
-        return Ok(Completion::ignored_with(format!("it needs {}", llvm::PROGRAM)));
+    if !llvm::is_installed(cpu) {
+        return Ok(Completion::ignored_with(format!("it needs {}", llvm::program(cpu))));
     }
     let samples = samples(processor);
     let listings = llvm::disassemble(cpu, samples.iter().map(|sample| &sample.words[..]))?;

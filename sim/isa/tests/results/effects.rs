@@ -82,8 +82,10 @@ fn nameable(scope: Scope, ended: &Ended, can_name_system: &[Processor]) -> Scope
     if can_name_system.contains(&ended.processor) { scope } else { Scope::Agent }
 }
 
-const ACCESSES_NAME_SYSTEM: &[Processor] = &[Processor::Gfx942];
-const FENCES_NAME_SYSTEM: &[Processor] = &[Processor::Gfx90a, Processor::Gfx942];
+const ACCESSES_NAME_SYSTEM: &[Processor] =
+    &[Processor::Gfx942, Processor::Gfx950, Processor::Gfx1201];
+const FENCES_NAME_SYSTEM: &[Processor] =
+    &[Processor::Gfx90a, Processor::Gfx942, Processor::Gfx950, Processor::Gfx1201];
 
 fn loads(ended: Ended, scope: Scope) -> Result<(), Failed> {
     let ended = ended.finished()?;

@@ -1,14 +1,12 @@
 //! Compares the decoder with llvm-objdump on all of a code object, whether or not it runs.
 
 use std::collections::BTreeMap;
-use std::process::Command;
 
 use hsa_sim_isa::Processor;
 use libtest_mimic::Failed;
 
 use crate::code_object::CodeObject;
 use crate::mnemonic;
-use crate::toolchain::DISASSEMBLER;
 
 /// It fills the space after the last function, and never runs.
 const FILLER: &str = "s_code_end";
@@ -30,7 +28,8 @@ impl<'a> Listed<'a> {
 }
 
 pub fn check(code: &CodeObject) -> Result<(), Failed> {
-    let output = Command::new(DISASSEMBLER).arg("--disassemble").arg(&code.path).output()?;
+    let output =
+        code.target.program("llvm-objdump").arg("--disassemble").arg(&code.path).output()?;
     if !output.status.success() {
         return Err(String::from_utf8_lossy(&output.stderr).into());
     }

@@ -51,9 +51,11 @@ const CHECKS: &[(&str, Check)] = &[
 /// The checks for what only some processors have.
 fn own_checks(processor: Processor) -> &'static [(&'static str, Check)] {
     match processor {
-        Processor::Gfx90a | Processor::Gfx942 => &[],
-        Processor::Gfx1036 => &[("end_of_code", is_illegal), ("zeros", is_illegal)],
-        Processor::Gfx1100 => &[
+        Processor::Gfx90a | Processor::Gfx942 | Processor::Gfx950 => &[],
+        Processor::Gfx1036 | Processor::Gfx1201 => {
+            &[("end_of_code", is_illegal), ("zeros", is_illegal)]
+        }
+        Processor::Gfx1100 | Processor::Gfx1151 => &[
             ("end_of_code", is_illegal),
             ("zeros", is_illegal),
             ("simulated_trap", interrupts_and_traps),
@@ -180,10 +182,9 @@ fn registers_limit_the_workgroup(probe: &Probe) -> Result<(), Failed> {
     let granules = if target.is_widened() { 64 } else { 32 };
     let count = &mut memory.bytes(address + RESOURCES, 1)?[0];
     *count = *count & !63 | (granules - 1);
-    // With 256 registers, each of four SIMDs holds two waves of 64 or four of 32. gfx1100 has half
-    // as many registers again, but rounds the kernel's up to 264.
-    let expected =
-        if (processor, target.wave_size) == (Processor::Gfx1100, 32) { 640 } else { 512 };
+    // With 256 registers, each of four SIMDs holds two waves of 64 or four of 32. From gfx11 on
+    // there are half as many registers again, but it rounds the kernel's up to 264.
+    let expected = if target.version >= 110000 && target.wave_size == 32 { 640 } else { 512 };
     let found = largest(&mut memory)?;
     require(found == Some(expected), format!("the limit is {found:?}"))
 }

@@ -34,7 +34,7 @@ fn trial(
     build: Build,
     test: impl FnOnce() -> Result<(), Failed> + Send + 'static,
 ) -> Trial {
-    let missing = toolchain::missing_for(file);
+    let missing = toolchain::missing_for(file, build.target);
     Trial::ignorable_test(format!("{}::{build}", toolchain::stem(file)), || match missing {
         Some(missing) => Ok(Completion::ignored_with(format!("it needs {missing}"))),
         None => test().map(|()| Completion::Completed),
@@ -59,7 +59,10 @@ fn main() -> ExitCode {
         let host = Arc::new(Host::new(file.clone()));
         // The host tells a family's cross-lane operations by the size of its waves.
         let suits = |build: &Build| !(build.target.is_widened() && file.ends_with("lanes.c"));
-        for build in builds.into_iter().filter(suits) {
+        // gfx12 lacks the switches for IEEE mode and for clamping.
+        let has_mode =
+            |build: &Build| build.target.version < 120000 || !file.ends_with("float_mode.c");
+        for build in builds.into_iter().filter(suits).filter(has_mode) {
             let host = Arc::clone(&host);
             trials.push(trial(&file, build, move || compare::file(&host, build)));
         }

@@ -8,9 +8,9 @@ use std::{env, fmt, fs};
 use hsa_sim_isa::Processor;
 use libtest_mimic::Failed;
 
-const COMPILER: &str = "clang-19";
-const LINKER: &str = "ld.lld-19";
-pub const DISASSEMBLER: &str = "llvm-objdump-19";
+/// The release of LLVM for the host, and for each processor that it knows.
+const USUAL_LLVM: u32 = 19;
+const NEWER_LLVM: u32 = 22;
 /// The variable by which clang itself finds the device libraries.
 const DEVICE_LIBRARY_VARIABLE: &str = "HIP_DEVICE_LIB_PATH";
 
@@ -25,6 +25,15 @@ pub struct Target {
 impl Target {
     pub fn processor(self) -> Result<Processor, Failed> {
         Ok(Processor::from_target_version(self.version).ok_or("the processor is not known")?)
+    }
+
+    fn llvm(self) -> u32 {
+        if self.name == "gfx950" { NEWER_LLVM } else { USUAL_LLVM }
+    }
+
+    /// One of LLVM's programs, from a release that knows the processor.
+    pub fn program(self, name: &str) -> Command {
+        Command::new(format!("{name}-{}", self.llvm()))
     }
 
     fn is_rdna(self) -> bool {
@@ -42,6 +51,13 @@ const TARGETS: [Target; 4] = [
     Target { name: "gfx942", version: 90402, wave_size: 64 },
     Target { name: "gfx1036", version: 100306, wave_size: 32 },
     Target { name: "gfx1100", version: 110000, wave_size: 32 },
+];
+
+/// These share most of their instructions with one of the [`TARGETS`], so one level does for them.
+const SUCCESSORS: [Target; 3] = [
+    Target { name: "gfx950", version: 90500, wave_size: 64 },
+    Target { name: "gfx1151", version: 110501, wave_size: 32 },
+    Target { name: "gfx1201", version: 120001, wave_size: 32 },
 ];
 
 /// One way to compile for a GPU.
@@ -64,8 +80,8 @@ impl Build {
         let usual =
             TARGETS.into_iter().flat_map(|target| (0..=3).map(move |level| Self { target, level }));
         let rdna = TARGETS.into_iter().filter(|target| target.is_rdna());
-        usual
-            .chain(rdna.map(|target| Self { target: Target { wave_size: 64, ..target }, level: 2 }))
+        let widened = rdna.map(|target| Target { wave_size: 64, ..target });
+        usual.chain(widened.chain(SUCCESSORS).map(|target| Self { target, level: 2 }))
     }
 }
 
@@ -105,24 +121,24 @@ fn device_library_modules(target: Target) -> Result<[PathBuf; 6], Failed> {
 }
 
 /// What it would take to compile `file`, if something is missing.
-pub fn missing_for(file: &Path) -> Option<String> {
+pub fn missing_for(file: &Path, target: Target) -> Option<String> {
     if needs_device_library(file) && env::var_os(DEVICE_LIBRARY_VARIABLE).is_none() {
         return Some(format!("the folder of ROCm's ocml.bc in {DEVICE_LIBRARY_VARIABLE}"));
     }
-    missing_program().map(String::from)
+    static USUAL: LazyLock<Option<String>> = LazyLock::new(|| missing_program(USUAL_LLVM));
+    static NEWER: LazyLock<Option<String>> = LazyLock::new(|| missing_program(NEWER_LLVM));
+    USUAL.clone().or_else(|| NEWER.clone().filter(|_| target.llvm() == NEWER_LLVM))
 }
 
-fn missing_program() -> Option<&'static str> {
-    static MISSING: LazyLock<Option<&str>> = LazyLock::new(|| {
-        let is_missing = |program: &&str| Command::new(program).arg("--version").output().is_err();
-        [COMPILER, LINKER, DISASSEMBLER].into_iter().find(is_missing)
-    });
-    *MISSING
+fn missing_program(llvm: u32) -> Option<String> {
+    let programs = ["clang", "ld.lld", "llvm-objdump"].map(|name| format!("{name}-{llvm}"));
+    programs.into_iter().find(|program| Command::new(program).arg("--version").output().is_err())
 }
 
 /// Builds a code object. In plain C, division and square root are correctly rounded.
 pub fn compile_for_gpu(file: &Path, build: Build) -> Result<PathBuf, Failed> {
-    let mut command = Command::new(COMPILER);
+    let mut command = build.target.program("clang");
+    command.arg(format!("-DLANES={}", build.target.wave_size));
     command.args(["--target=amdgcn-amd-amdhsa", "-nogpulib", "-fvisibility=hidden"]);
     command.args(["-fconvergent-functions", &format!("-mcpu={}", build.target.name)]);
     // Without this, float atomics are all loops of compare and swap.
@@ -145,7 +161,7 @@ pub fn compile_for_gpu(file: &Path, build: Build) -> Result<PathBuf, Failed> {
 
 /// Builds the program of `support/host.c`, which dies of any undefined behaviour.
 pub fn compile_for_host(file: &Path) -> Result<PathBuf, Failed> {
-    let mut command = Command::new(COMPILER);
+    let mut command = Command::new(format!("clang-{USUAL_LLVM}"));
     command.args(["-fsanitize=undefined,float-cast-overflow", "-fsanitize-trap=all"]);
     // The GPU rounds `_Float16` after every operation.
     command.args(["-Xclang", "-ffloat16-excess-precision=none"]);

@@ -29,6 +29,13 @@ impl Decoder<'_> {
                 value: self.uniform(first, WORD)?,
                 lane: self.uniform(second, WORD)?,
             },
+            Form::Uniform => {
+                require(first < FIRST_VECTOR)?;
+                let destination = self.scalars(fields.destination, 1)?;
+                let operation =
+                    self.vector_operation(vector, Fields { destination: 0, ..fields })?;
+                Operation::Uniform { operation, destination }
+            }
             Form::Swap => {
                 let back = first.checked_sub(FIRST_VECTOR)?;
                 let back = Fields::new(back, [FIRST_VECTOR + fields.destination; 3]);
@@ -121,8 +128,8 @@ impl Decoder<'_> {
 }
 
 fn can_be_shuffled(form: Form) -> bool {
-    use Form::{Nothing, ReadFirstLane, ReadLane, Swap, SwapHalves, WriteLane};
-    !matches!(form, Nothing | Swap | SwapHalves | ReadFirstLane | ReadLane | WriteLane)
+    use Form::{Nothing, ReadFirstLane, ReadLane, Swap, SwapHalves, Uniform, WriteLane};
+    !matches!(form, Nothing | Swap | SwapHalves | ReadFirstLane | ReadLane | WriteLane | Uniform)
 }
 
 /// The fields of the sources in their order, with those that the form implies.

@@ -5,7 +5,7 @@ use super::{Field, Fields};
 use crate::decode::operand::{FIRST_VECTOR, WORD};
 use crate::decode::{Decoder, Word, require};
 use crate::instruction::{Part, Pattern, Rest, Select, Shuffle};
-use crate::processor::Family::{Gfx9, Gfx10, Gfx11};
+use crate::processor::Family::{Gfx9, Gfx10, Gfx11, Gfx12};
 use crate::semantics::{Form, Vector};
 
 const DPP8: u32 = 233;
@@ -19,7 +19,7 @@ impl Decoder<'_> {
     pub(super) fn short_extension(&mut self, vector: &Vector, fields: &mut Fields) -> Option<()> {
         match (fields.sources[0].code, self.family) {
             (SDWA, Gfx9 | Gfx10) => self.sdwa(vector, fields)?,
-            (DPP8 | DPP8_READING_INACTIVE, Gfx10 | Gfx11) => self.dpp8(fields)?,
+            (DPP8 | DPP8_READING_INACTIVE, Gfx10 | Gfx11 | Gfx12) => self.dpp8(fields)?,
             (DPP16, _) => {
                 let word = self.dpp16(fields)?;
                 for (field, place) in fields.sources.iter_mut().zip([20, 22]) {
@@ -33,8 +33,8 @@ impl Decoder<'_> {
 
     pub(super) fn long_extension(&mut self, fields: &mut Fields) -> Option<()> {
         match (fields.sources[0].code, self.family) {
-            (DPP8 | DPP8_READING_INACTIVE, Gfx11) => self.dpp8(fields),
-            (DPP16, Gfx11) => self.dpp16(fields).map(drop),
+            (DPP8 | DPP8_READING_INACTIVE, Gfx11 | Gfx12) => self.dpp8(fields),
+            (DPP16, Gfx11 | Gfx12) => self.dpp16(fields).map(drop),
             _ => Some(()),
         }
     }
@@ -124,7 +124,7 @@ impl Decoder<'_> {
             (0x142, Gfx9) => Pattern::Broadcast { group: ROW },
             (0x143, Gfx9) => Pattern::Broadcast { group: 2 * ROW },
             (0x150..=0x15f, _) => Pattern::Bitwise { and: !(ROW - 1), xor: count },
-            (0x160..=0x16f, Gfx10 | Gfx11) => Pattern::Bitwise { and: !0, xor: count },
+            (0x160..=0x16f, Gfx10 | Gfx11 | Gfx12) => Pattern::Bitwise { and: !0, xor: count },
             _ => return None,
         })
     }

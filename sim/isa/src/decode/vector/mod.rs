@@ -7,7 +7,7 @@ mod packed;
 use super::operand::{FIRST_VECTOR, LITERAL, ZERO};
 use super::{Decoder, Word, require};
 use crate::instruction::{Operation, Part, Rest, Select, Shuffle};
-use crate::processor::Family::{Gfx9, Gfx11};
+use crate::processor::Family::{Gfx9, Gfx11, Gfx12};
 use crate::semantics::{Form, Kind, Vector};
 use crate::tables;
 use crate::wave::VCC;
@@ -88,7 +88,7 @@ impl Decoder<'_> {
             fields.use_half_of_destination(false);
         }
         self.short_extension(&vector, &mut fields)?;
-        if self.family == Gfx11 {
+        if matches!(self.family, Gfx11 | Gfx12) {
             name_halves_by_top_bit(&vector, &mut fields);
         }
         self.assemble(&vector, fields)
@@ -98,7 +98,7 @@ impl Decoder<'_> {
     pub(super) fn long_vector(&mut self, word: Word) -> Option<Operation> {
         let second = self.next_word()?;
         let first_vop1 = if self.family == Gfx9 { 320 } else { 384 };
-        let (vector, is_promoted) = match word.bits(16..=25) {
+        let (mut vector, is_promoted) = match word.bits(16..=25) {
             opcode @ 0..256 => (self.find_compare(opcode)?, true),
             opcode @ 256..320 => (self.find(|t| t.vop2, opcode - 256)?, true),
             opcode if (first_vop1..first_vop1 + 128).contains(&opcode) => {
@@ -117,6 +117,11 @@ impl Decoder<'_> {
         for ((index, field), ty) in (0..).zip(&mut fields.sources).zip(vector.sources) {
             (field.absolute, field.negate) = (modifiers.bit(8 + index), second.bit(29 + index));
             field.use_half(ty.bits == 16 && modifiers.bit(11 + index));
+        }
+        if vector.form == Form::TruthTable {
+            vector.immediate = fields.scale << 6 | word.bits(8..=10) << 3 | second.bits(29..=31);
+            fields.scale = 0;
+            fields.sources.iter_mut().for_each(|it| (it.absolute, it.negate) = (false, false));
         }
         let keeps_high_half = match is_promoted {
             true => self.keeps_high_half(&vector),
@@ -177,7 +182,7 @@ impl Decoder<'_> {
     }
 }
 
-/// In gfx11's short formats, the top bit of a 16-bit operand's number names the high half.
+/// In the short formats since gfx11, the top bit of a 16-bit operand's number names the high half.
 fn name_halves_by_top_bit(vector: &Vector, fields: &mut Fields) {
     const HIGH: u32 = 128;
     if vector.form == Form::PackedAccumulate {

@@ -1,7 +1,7 @@
 //! VOP3P. Packed arithmetic becomes two ordinary operations, one for each half of the result.
 
 use super::{Field, Fields, has_narrow_result, long_sources};
-use crate::decode::operand::{FIRST_VECTOR, ZERO};
+use crate::decode::operand::{FIRST_VECTOR, LITERAL, ZERO};
 use crate::decode::{Decoder, Word, require};
 use crate::instruction::{Operation, Select, VectorOperation};
 use crate::semantics::{Form, Kind, Type, Vector};
@@ -120,6 +120,8 @@ fn half_of_packed(vector: &Vector, mut fields: Fields, side: Side, high: bool) -
 /// The code of one word of a 64-bit operand. A constant is all in the low word.
 fn word_of_pair(Field { code, .. }: Field, high: bool) -> Option<u32> {
     match code {
+        // Only gfx9 has such operands, and there a literal cannot follow two words.
+        LITERAL => None,
         ZERO..FIRST_VECTOR => Some(if high { ZERO } else { code }),
         _ => code.is_multiple_of(2).then_some(code + u32::from(high)),
     }

@@ -36,3 +36,8 @@ EACH(output_scale, i16, f32, ON_GPU(SCALED(0x1c, "mul:2"), (a + b) * 2.0f),
 
 UNIFORM(initial_mode, u32, u32,
         ON_GPU(S32("s_getreg_b32 %0, hwreg(HW_REG_MODE, 0, 10)", a, b), 0x3f0))
+
+UNIFORM(scalar_flush, f32, f32,
+        ON_GFX1151(AS(f32, S32("s_denorm_mode 12\ns_mul_f32 %0, %1, %2\ns_denorm_mode 15",
+                               AS(u32, a), AS(u32, b))),
+                   FLUSH(f32, FLUSH(f32, a) * FLUSH(f32, b))))

@@ -28,8 +28,8 @@
   where(IN_GROUP(T, "ds_" name "_" suffix " %1, " operands, x, y), meaning),                       \
       where(IN_GROUP(T, "ds_" name "_rtn_" suffix " %0, %1, " operands, x, y), meaning)
 // gfx11 takes the new value first.
-#define COMPARE_AND_STORE(T, suffix)                                                               \
-  GROUP_ATOMIC(ON_GPU, T, RENAMED("cmpst", "cmpstore"), suffix, RENAMED("%2, %3", "%3, %2"), b, c, \
+#define COMPARE_AND_STORE(where, T, suffix)                                                        \
+  GROUP_ATOMIC(where, T, RENAMED("cmpst", "cmpstore"), suffix, RENAMED("%2, %3", "%3, %2"), b, c,  \
                a == b ? c : a)
 
 #define INCREMENTED (a >= b ? 0 : a + 1)
@@ -40,9 +40,10 @@
        GROUP_ATOMIC(ON_GPU, u##bits, "inc", "u" #bits, "%2", b, c, INCREMENTED),                   \
        GROUP_ATOMIC(ON_GPU, u##bits, "dec", "u" #bits, "%2", b, c, DECREMENTED),                   \
        GROUP_ATOMIC(ON_GPU, u##bits, "rsub", "u" #bits, "%2", b, c, b - a))                        \
-  EACH(group_replace_##bits, u##bits, u##bits, COMPARE_AND_STORE(u##bits, "b" #bits),              \
+  EACH(group_replace_##bits, u##bits, u##bits, COMPARE_AND_STORE(ON_GPU, u##bits, "b" #bits),      \
        GROUP_ATOMIC(ON_GPU, u##bits, "mskor", "b" #bits, "%2, %3", b, c, (a & ~b) | c))            \
-  EACH(group_replace_float_##bits, f##bits, f##bits, COMPARE_AND_STORE(f##bits, "f" #bits))        \
+  EACH(group_replace_float_##bits, f##bits, f##bits,                                                \
+       COMPARE_AND_STORE(BEFORE_GFX12, f##bits, "f" #bits))                                        \
   EACH(global_counters_##bits, u##bits, u##bits,                                                   \
        ON_GPU(IN_GLOBAL(u##bits, "global_atomic_inc" RENAMED(x2, "_u" #bits), b), INCREMENTED),    \
        ON_GPU(IN_GLOBAL(u##bits, "global_atomic_dec" RENAMED(x2, "_u" #bits), b), DECREMENTED))
@@ -50,9 +51,9 @@ WIDTH(32, "")
 WIDTH(64, "_x2")
 
 EACH(global_replace_float, f32, f32,
-     ON_RDNA(IN_GLOBAL(f32, RENAMED("global_atomic_fcmpswap", "global_atomic_cmpswap_f32"),
-                       ((f32x2){c, b})),
-             a == b ? c : a))
+     ON_GFX10_AND_11(IN_GLOBAL(f32, RENAMED("global_atomic_fcmpswap", "global_atomic_cmpswap_f32"),
+                               ((f32x2){c, b})),
+                     a == b ? c : a))
 EACH(add_halves, f16x2, f16x2, ON_CDNA(IN_GLOBAL(f16x2, "global_atomic_pk_add_f16", b), a + b),
      GROUP_ATOMIC(ON_GFX942, f16x2, "pk_add", "f16", "%2", c, d, a + c))
 
@@ -73,6 +74,11 @@ enum { RAW = 0x00020000, STRUCTURED = RAW };
 #else
 enum { RAW = 0x31014000, STRUCTURED = 0x11014000 };
 #endif
+#ifdef __GFX12__
+#define NO_OFFSET "null"
+#else
+#define NO_OFFSET "0"
+#endif
 #define BUFFER(base, size)                                                                         \
   ((u32x4){IN_SCALAR((u32)(u64)(base)), IN_SCALAR((u32)((u64)(base) >> 32)), size, RAW})
 #define FROM_BUFFER(T, text, file, offset)                                                         \
@@ -87,7 +93,8 @@ enum { RAW = 0x31014000, STRUCTURED = 0x11014000 };
 #define INPUT_WORD(index) ((index) < 160 / 4 ? ((GLOBAL const u32 *)in)[index] : 0)
 
 EACH(buffer_range, u32, u32,
-     ON_GPU(FROM_BUFFER(u32, "buffer_load_dword %0, %1, %2, 0 offen offset:8", "v", a % 64 * 4),
+     ON_GPU(FROM_BUFFER(u32, "buffer_load_dword %0, %1, %2, " NO_OFFSET " offen offset:8", "v",
+                        a % 64 * 4),
             INPUT_WORD(a % 64 + 2)))
 
 #define SCALAR_BUFFER(T, suffix)                                                                   \
@@ -104,7 +111,7 @@ UNIFORM(scalar_buffer_range, u32, u32, ON_GPU(SCALAR_BUFFER(u32, ""), INPUT_WORD
 #define IN_ROW(T, text, flags, data)                                                               \
   ({                                                                                               \
     T value = data;                                                                                \
-    __asm__ volatile(PAUSED(text " %0, %1, %2, 0 idxen offset:56" flags) "s_waitcnt 0"             \
+    __asm__ volatile(PAUSED(text " %0, %1, %2, " NO_OFFSET " idxen offset:56" flags) "s_waitcnt 0" \
                      : "+v"(value)                                                                 \
                      : "v"(ITEM), "s"(ROWS)                                                        \
                      : "memory");                                                                  \
@@ -117,8 +124,10 @@ UNIFORM(scalar_buffer_range, u32, u32, ON_GPU(SCALAR_BUFFER(u32, ""), INPUT_WORD
     YIELD(where(instruction, (LAST_WORD = (stored), returned)));                                   \
   }
 
-#ifdef __gfx942__
+#if defined(__gfx942__) || defined(__gfx950__)
 #define RETURNS " sc0"
+#elif defined(__GFX12__)
+#define RETURNS " th:TH_ATOMIC_RETURN"
 #else
 #define RETURNS " glc"
 #endif

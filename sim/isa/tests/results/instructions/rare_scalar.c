@@ -55,8 +55,9 @@ UNIFORM(conditional_moves, u64, u64,
 #define COMPARE(name, operator)                                                                    \
   ON_GPU(SCC("s_cmp_" #name "_i32 %1, %2", a, b), (i32)a operator(i32) b) |                        \
       ON_GPU(SCC("s_cmp_" #name "_u32 %1, %2", a, b), a operator b) << 1 |                         \
-      ON_GPU(SCC("s_cmpk_" #name "_i32 %1, -2", c % 5 - 4, b), (i32)(c % 5 - 4) operator- 2) << 2 |\
-      ON_GPU(SCC("s_cmpk_" #name "_u32 %1, 0x8002", d % 5 + 0x8000, b), d % 5 operator 2) << 3
+      BEFORE_GFX12(SCC("s_cmpk_" #name "_i32 %1, -2", c % 5 - 4, b),                               \
+                   (i32)(c % 5 - 4) operator- 2) << 2 |                                            \
+      BEFORE_GFX12(SCC("s_cmpk_" #name "_u32 %1, 0x8002", d % 5 + 0x8000, b), d % 5 operator 2) << 3
 UNIFORM(comparisons, u32, u32, COMPARE(eq, ==), COMPARE(lg, !=), COMPARE(gt, >), COMPARE(ge, >=),
         COMPARE(lt, <), COMPARE(le, <=))
 
@@ -113,4 +114,4 @@ UNIFORM(hints_change_nothing, u32, u32,
         ON_GPU(S32("s_mov_b32 %0, %1\ns_setprio 1\ns_wakeup\ns_incperflevel 1\ns_decperflevel 1\n"
                    "v_nop\ns_dcache_inv\ns_sethalt 0", a, b), a),
         ON_CDNA(S32("v_clrexcp\ns_dcache_inv_vol\ns_mov_b32 %0, %1", c, a), c),
-        ON_RDNA(S32(RDNA_HINTS "s_mov_b32 %0, %1", b, a), b))
+        ON_GFX10_AND_11(S32(RDNA_HINTS "s_mov_b32 %0, %1", b, a), b))

@@ -137,8 +137,8 @@ EACH(zero_times_anything, f32, f32,
      ON_GPU(F32("v_mul_" LEGACY "_f32 %0, %1, %2", 0, a, b, c), HAS_ZERO(a, b) ? 0 : a * b),
      ON_RDNA(F32("v_fma_" LEGACY "_f32 %0, %1, %2, %3", 0, a, b, c),
              HAS_ZERO(a, b) ? c : FMA(a, b, c)),
-     ON_RDNA(F32("v_fmac_" LEGACY "_f32 %0, %1, %2", d, b, c, a),
-             HAS_ZERO(b, c) ? d : FMA(b, c, d)))
+     ON_GFX10_AND_11(F32("v_fmac_" LEGACY "_f32 %0, %1, %2", d, b, c, a),
+                     HAS_ZERO(b, c) ? d : FMA(b, c, d)))
 
 #define F16(text, old, x, y, z) VECTOR_ASM(f16, text, old, x, y, z)
 // The largest f16 below 1 is the limit.

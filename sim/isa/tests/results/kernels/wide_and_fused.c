@@ -78,7 +78,7 @@ INLINE i64 dot(u32 a, u32 b, u32 width, bool is_signed) {
   return sum;
 }
 
-#ifdef __GFX11__
+#if defined(__GFX11__) || defined(__GFX12__)
 #define SIGNED_DOT(n, a, b, c, clamp) __builtin_amdgcn_sudot##n(true, a, true, b, c, clamp)
 #define DOT_OF_HALVES(builtin, meaning) (meaning)
 #else

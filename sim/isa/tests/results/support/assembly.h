@@ -3,7 +3,8 @@
 
 #include "arithmetic.h"
 
-// Where a processor lacks an instruction, it computes the meaning as the host does.
+// Where a processor lacks an instruction, it computes the meaning as the host does. What is on
+// one processor is on its successors too.
 #define LACKING(instruction, meaning) (meaning)
 #ifdef __GFX9__
 #define ON_CDNA ON_GPU
@@ -12,7 +13,7 @@
 #define ON_CDNA LACKING
 #define ON_RDNA ON_GPU
 #endif
-#ifdef __GFX11__
+#if defined(__GFX11__) || defined(__GFX12__)
 #define ON_GFX11 ON_GPU
 #define BEFORE_GFX11 LACKING
 #define RENAMED(before, since) since
@@ -21,14 +22,33 @@
 #define BEFORE_GFX11 ON_GPU
 #define RENAMED(before, since) before
 #endif
-#ifdef __gfx942__
+#if defined(__gfx942__) || defined(__gfx950__)
 #define ON_GFX942 ON_GPU
 #else
 #define ON_GFX942 LACKING
 #endif
+#ifdef __gfx950__
+#define ON_GFX950 ON_GPU
+#else
+#define ON_GFX950 LACKING
+#endif
+#if defined(__gfx1151__) || defined(__GFX12__)
+#define ON_GFX1151 ON_GPU
+#else
+#define ON_GFX1151 LACKING
+#endif
+#ifdef __GFX12__
+#define ON_GFX12 ON_GPU
+#define BEFORE_GFX12 LACKING
+#define ON_GFX10_AND_11 LACKING
+#else
+#define ON_GFX12 LACKING
+#define BEFORE_GFX12 ON_GPU
+#define ON_GFX10_AND_11 ON_RDNA
+#endif
 
 // As a mask with a bit for each lane.
-#if __AMDGCN_WAVEFRONT_SIZE__ == 32
+#if LANES == 32
 #define VCC "vcc_lo"
 #else
 #define VCC "vcc"

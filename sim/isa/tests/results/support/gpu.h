@@ -12,7 +12,7 @@
 // A builtin, beside the meaning that the host computes in its place.
 #define ON_GPU(builtin, meaning) (builtin)
 
-#define WAVE_SIZE ((u32)__AMDGCN_WAVEFRONT_SIZE__)
+#define WAVE_SIZE ((u32)LANES)
 
 // For what only one family has.
 #ifdef __GFX9__
