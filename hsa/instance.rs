@@ -64,7 +64,7 @@ impl Instance {
             }
         };
         let (api, was_running) = (library.api(), library.is_running());
-        start(api)?;
+        start(library)?;
         static FIRST_START: Once = Once::new();
         FIRST_START.call_once(process::watch_for_exit);
         if was_running && is_inherited(api) {

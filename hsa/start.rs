@@ -3,7 +3,7 @@
 use std::time::Duration;
 use std::{mem, thread};
 
-use hsa_sys::Api;
+use hsa_sys::{Api, Library};
 
 use crate::hsa::kfd::Kfd;
 use crate::hsa::{StartError, Status, diagnosis, log, platform};
@@ -17,8 +17,9 @@ const UNEXPLAINED_RETRIES: usize = 4;
 ///
 /// ROCr gives up at the first `open` that a signal interrupts, or that the driver refuses while it
 /// resets a GPU or serves too many processes. So a failure with no lasting cause is tried again.
-pub(super) fn start(api: &Api) -> Result<(), StartError> {
-    diagnosis::before_init()?;
+pub(super) fn start(library: &Library) -> Result<(), StartError> {
+    diagnosis::before_init(library.path())?;
+    let api = library.api();
     let Err(mut error) = attempt(api) else { return Ok(()) };
     let mut stand_in = None;
     for (done, pause) in PAUSES.into_iter().enumerate() {

@@ -8,6 +8,7 @@ mod error;
 mod host;
 mod remedy;
 pub(crate) mod variables;
+mod wsl;
 
 use std::fs::OpenOptions;
 use std::path::{Path, PathBuf};
@@ -24,7 +25,10 @@ use crate::hsa::{Status, platform, sysfs};
 pub const KFD: &str = "/dev/kfd";
 
 /// Refuses what `hsa_init` must not see, because some builds of ROCr abort on it.
-pub(crate) fn before_init() -> Result<(), StartError> {
+pub(crate) fn before_init(rocr: &Path) -> Result<(), StartError> {
+    if wsl::lacks_its_library(rocr) {
+        return Err(StartError::NoDriver { path: KFD.into(), reason: Absence::Wsl });
+    }
     let Some(list) = env::var_os(VISIBLE_DEVICES) else { return Ok(()) };
     let list = list.to_string_lossy();
     // ROCr reads no more items than there are GPUs.

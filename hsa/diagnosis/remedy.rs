@@ -3,11 +3,9 @@
 use std::{env, io};
 
 use super::variables::{self, VISIBLE_DEVICES, setting};
+use super::wsl::DXG_DETECTION;
 use super::{Absence, StartError, host, may_pass};
 use crate::hsa::platform;
-
-/// ROCr looks for WSL2's GPU only if this is 1. That is the default from ROCm 7.13.
-const DXG_DETECTION: &str = "HSA_ENABLE_DXG_DETECTION";
 
 impl Absence {
     /// What the user can do about it, on one line. The wording may change.

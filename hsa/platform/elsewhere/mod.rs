@@ -71,6 +71,10 @@ pub(crate) fn keeping_allowed_cpus<T>(action: impl FnOnce() -> T) -> T {
     action()
 }
 
+pub(crate) fn can_load(_: &std::path::Path) -> bool {
+    false
+}
+
 pub(crate) fn demote<T>(_: &JoinHandle<T>) {}
 
 pub(crate) fn run_in_forked_children(_: extern "C" fn()) {}

@@ -1,0 +1,13 @@
+//! Asking the loader about a library.
+
+use std::ffi::CString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+/// Loads one of ROCr's own dependencies ahead of it, by its name or its path. It stays loaded.
+pub(crate) fn can_load(library: &Path) -> bool {
+    CString::new(library.as_os_str().as_bytes()).is_ok_and(|name| {
+        // SAFETY: `name` is a C string, and ROCr is about to run the same constructors.
+        !unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY) }.is_null()
+    })
+}
