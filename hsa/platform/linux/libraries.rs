@@ -8,6 +8,11 @@ use std::path::Path;
 pub(crate) fn can_load(library: &Path) -> bool {
     CString::new(library.as_os_str().as_bytes()).is_ok_and(|name| {
         // SAFETY: `name` is a C string, and ROCr is about to run the same constructors.
-        !unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY) }.is_null()
+        unsafe {
+            let handle = libc::dlopen(name.as_ptr(), libc::RTLD_LAZY);
+            // ROCr must not see the error.
+            libc::dlerror();
+            !handle.is_null()
+        }
     })
 }
