@@ -63,8 +63,8 @@ fn retries(error: &StartError) -> usize {
         StartError::Device { error, .. } if diagnosis::may_pass(error) => PAUSES.len(),
         // Whatever failed has passed by the time that the diagnosis looks.
         StartError::Init { status: Status::OUT_OF_RESOURCES, .. } => UNEXPLAINED_RETRIES,
-        // Most releases work on such a mount, so the cause may be another.
-        StartError::NoExec { .. } => UNEXPLAINED_RETRIES,
+        // Most releases put up with these, so the cause may be another.
+        StartError::NoExec { .. } | StartError::ForeignOverride { .. } => UNEXPLAINED_RETRIES,
         _ => 0,
     }
 }

@@ -53,6 +53,17 @@ pub enum StartError {
         variable: String,
     },
 
+    /// `HSA_OVERRIDE_GFX_VERSION` names another generation than a GPU's. Releases after ROCm 7.2
+    /// then start with no GPU, whatever `ROCR_VISIBLE_DEVICES` says.
+    ForeignOverride {
+        /// The variable, as `NAME="value"`.
+        variable: String,
+        /// The GPU's processor, PCI id and address.
+        gpu: String,
+        /// The settings that would keep the override for the GPUs of its generation.
+        narrower: Vec<String>,
+    },
+
     /// `ROCR_VISIBLE_DEVICES` has an empty item, on which ROCr would fail or abort.
     BadVisibleDevices {
         /// The variable, as `NAME="value"`.
@@ -147,6 +158,10 @@ impl StartError {
                 mount.display()
             ),
             Self::BadOverride { variable } => format!("ROCr cannot read {variable}"),
+            Self::ForeignOverride { variable, gpu, .. } => format!(
+                "hsa_init failed, and {variable} names another generation than that of {gpu}. \
+                 Releases after ROCm 7.2 refuse that, even for a GPU that is not visible"
+            ),
             Self::BadVisibleDevices { variable } => {
                 format!("{variable} has an empty item, which stops ROCr")
             }

@@ -48,6 +48,7 @@ pub(crate) fn failed_init(status: Status) -> StartError {
             let gpus = usable_gpus();
             refused_gpu(&gpus, status).or_else(|| all_hidden(&gpus))
         })
+        .or_else(|| variables::foreign_override().filter(|_| status == Status::OUT_OF_RESOURCES))
         .or_else(|| check_mounts().err())
         .unwrap_or_else(|| StartError::Init { status, variables: variables::gpu_settings() })
 }
@@ -130,11 +131,6 @@ fn usable_nodes() -> impl Iterator<Item = Properties> {
 
 fn usable_gpus() -> Vec<Properties> {
     usable_nodes().filter(Properties::is_gpu).collect()
-}
-
-/// ROCr's numbers for the nodes of its GPUs.
-fn gpu_node_numbers() -> Vec<usize> {
-    usable_nodes().enumerate().filter(|(_, node)| node.is_gpu()).map(|(number, _)| number).collect()
 }
 
 fn all_hidden(usable: &[Properties]) -> Option<StartError> {

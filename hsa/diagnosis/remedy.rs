@@ -60,6 +60,11 @@ impl StartError {
                 Some(corrected) => format!("Unset it, or set {corrected}"),
                 None => "Unset it, or give three decimal numbers, such as 9.0.10 for gfx90a".into(),
             },
+            Self::ForeignOverride { narrower, .. } if narrower.is_empty() => "Unset it".into(),
+            Self::ForeignOverride { narrower, .. } => format!(
+                "Unset it. To keep it where it suits, set {} in its place",
+                narrower.join(" and ")
+            ),
             Self::BadVisibleDevices { .. } => {
                 "Give an index or a UUID before each comma, as in 0,1".into()
             }

@@ -3,7 +3,7 @@
 use std::env;
 
 use crate::hsa::StartError;
-use crate::hsa::sysfs::processor_name;
+use crate::hsa::sysfs::{Properties, processor_name};
 
 /// Chooses and orders the GPUs that ROCr lists.
 pub(crate) const VISIBLE_DEVICES: &str = "ROCR_VISIBLE_DEVICES";
@@ -21,11 +21,41 @@ pub fn overriding_processor() -> Result<Option<String>, StartError> {
 /// Fails with [`StartError::BadOverride`] if ROCr would refuse the value of a variable that
 /// [is an override](is_override), and that applies to one of the GPUs.
 pub fn check_overrides() -> Result<(), StartError> {
-    let value_of = |name: String| Some((env::var_os(&name)?, name));
-    let in_effect =
-        |node| value_of(format!("{OVERRIDE}_{node}")).or_else(|| value_of(OVERRIDE.into()));
-    let mut overrides = super::gpu_node_numbers().into_iter().filter_map(in_effect);
-    overrides.try_for_each(|(value, name)| read_override(&name, &value.to_string_lossy()).map(drop))
+    in_effect().try_for_each(|it| read_override(&it.name, &it.value).map(drop))
+}
+
+/// An override that ROCr reads for a GPU.
+struct Override {
+    name: String,
+    value: String,
+    node: usize,
+    gpu: Properties,
+}
+
+fn in_effect() -> impl Iterator<Item = Override> {
+    let gpus = super::usable_nodes().enumerate().filter(|(_, node)| node.is_gpu());
+    gpus.filter_map(|(node, gpu)| {
+        let mut names = [format!("{OVERRIDE}_{node}"), OVERRIDE.into()].into_iter();
+        let (value, name) = names.find_map(|name| Some((env::var_os(&name)?, name)))?;
+        Some(Override { name, value: value.display().to_string(), node, gpu })
+    })
+}
+
+/// Finds an override that would have a GPU pass for one of another generation.
+pub(super) fn foreign_override() -> Option<StartError> {
+    let is_foreign = |it: &Override| {
+        let asked = it.value.split('.').next().and_then(|major| major.trim().parse::<u32>().ok());
+        let own = it.gpu.nonzero::<u32>("gfx_target_version").map(|version| version / 10_000);
+        own.is_some() && asked != own
+    };
+    let (foreign, suited): (Vec<_>, Vec<_>) = in_effect().partition(is_foreign);
+    let Override { name, value, gpu, .. } = foreign.first()?;
+    let narrower = suited.iter().filter(|it| it.name == *name);
+    Some(StartError::ForeignOverride {
+        variable: setting(name, value),
+        gpu: super::label(gpu),
+        narrower: narrower.map(|it| format!("{OVERRIDE}_{}={}", it.node, value.trim())).collect(),
+    })
 }
 
 /// The value that the user probably meant by the malformed override that `setting` shows.

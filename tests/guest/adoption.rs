@@ -23,6 +23,11 @@ fn with_copy(name: &str, body: impl FnOnce(&Path, &Path)) {
     if let Some(folder) = &folder {
         let (usual, copy) = (runtime().library_path(), folder.path().join(name));
         fs::copy(usual, &copy).unwrap();
+        // Releases after ROCm 7.2 keep what they need beside them.
+        let needed = usual.with_file_name("rocm_sysdeps");
+        if needed.exists() {
+            std::os::unix::fs::symlink(needed, copy.with_file_name("rocm_sysdeps")).unwrap();
+        }
         child = child.env(NAMES[0], usual).env(NAMES[1], copy);
     }
     child.run(|| {

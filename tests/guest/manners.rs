@@ -51,7 +51,8 @@ fn nothing_is_printed_and_no_handler_or_variable_changes() {
     // ROCr has its own say about a trap.
     let rocr = fs::read(runtime().library_path()).unwrap();
     for line in String::from_utf8(output.stderr).unwrap().lines() {
-        let words = line.trim_end_matches(|it: char| it.is_ascii_digit()).as_bytes();
+        let before_status = line.split("HSA_STATUS").next().unwrap();
+        let words = before_status.trim_end_matches(|it: char| it.is_ascii_digit()).as_bytes();
         assert!(rocr.windows(words.len()).any(|text| text == words), "{line:?} is ours");
     }
 }

@@ -17,7 +17,7 @@ pub fn finding(error: &StartError) -> Finding {
         StartError::Permission { .. } => "permission",
         StartError::Device { .. } => "device",
         StartError::NoExec { .. } => "noexec",
-        StartError::BadOverride { .. } => "bad-override",
+        StartError::BadOverride { .. } | StartError::ForeignOverride { .. } => "bad-override",
         StartError::BadVisibleDevices { .. } => "bad-visible-devices",
         StartError::UnsupportedGpu { .. } => "unsupported-gpu",
         StartError::NoGpu { .. } => "no-gpu",

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use crate::harness::{built_in_machine, launcher, only_on, skip};
 use crate::run::{
     Environment, HSA_INFO, SAMPLE_JSON, SAMPLE_TEXT, agents, extensions_reach, gpus_at_least, info,
-    info_reading, run,
+    info_reading, is_after_rocm_7_2, run,
 };
 
 tests! {
@@ -285,6 +285,9 @@ fn overrides_are_seen_through() {
     // Only listed, since the GPU could not run what ROCr would then give it.
     let json = with("10.3.0").info(&["--json"]).out;
     let report = info_reading(json, &["--from", "-", "--check", "--json"]).ended(1).json();
+    if is_after_rocm_7_2() {
+        return assert_finding(&report, "bad-override", "failure", "names another generation");
+    }
     assert_finding(
         &report,
         "override",

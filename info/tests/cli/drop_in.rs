@@ -33,7 +33,10 @@ fn assert_same_as_rocminfo(place: &Environment) {
 fn it_prints_what_rocminfo_prints() {
     assert_same_as_rocminfo(&Environment::gpu());
     assert_same_as_rocminfo(&Environment::gpu().with("ROCR_VISIBLE_DEVICES", ""));
-    assert_same_as_rocminfo(&Environment::gpu().with("HSA_OVERRIDE_GFX_VERSION", "10.3.0"));
+    // The newest ROCr takes an override only within a generation.
+    assert_same_as_rocminfo(
+        &Environment::on("mi210", "").with("HSA_OVERRIDE_GFX_VERSION", "9.0.8"),
+    );
 }
 
 fn it_does_so_for_every_state_of_the_driver() {

@@ -190,3 +190,7 @@ pub fn extensions_reach(minor: u32) -> bool {
     let version = report["system"]["extension_version"].as_str();
     version.is_some_and(|version| version[2..].parse::<u32>().unwrap() >= minor)
 }
+
+pub fn is_after_rocm_7_2() -> bool {
+    extensions_reach(16)
+}

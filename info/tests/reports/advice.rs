@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tempfile::{NamedTempFile, TempDir};
 
 use crate::harness::skip;
-use crate::run::{Environment, agents, extensions_reach, info_reading};
+use crate::run::{Environment, agents, extensions_reach, info_reading, is_after_rocm_7_2};
 
 tests! {
     rocr_is_found_in_a_core_folder_and_in_a_wheel,
@@ -217,14 +217,24 @@ fn the_override_that_applies_is_the_one_that_is_named() {
     const NAME: &str = "HSA_OVERRIDE_GFX_VERSION";
     let place = Environment::on("desktop", "");
     let report = check(&place.clone().with(NAME, "10.3.0").with(&format!("{NAME}_0"), "bad"));
-    let [(card, remedy), (integrated, _), (idle, nodes)] = &found(&report, "override")[..] else {
-        panic!("{report:#}")
+    let remedy = if is_after_rocm_7_2() {
+        let (evidence, remedy) = only(&report, "bad-override");
+        assert!(evidence.contains("\"10.3.0\" names another generation than that of gfx1100"));
+        remedy
+    } else {
+        let [(card, remedy), (integrated, _), (idle, nodes)] = &found(&report, "override")[..]
+        else {
+            panic!("{report:#}")
+        };
+        assert!(
+            card.starts_with("GPU 0 is gfx1100 and passes for gfx1030") && !card.contains("bad")
+        );
+        assert!(integrated.starts_with("GPU 1 is gfx1036") && !integrated.contains("bad"));
+        assert!(idle.contains("_0=\"bad\" changes no listed GPU") && nodes.ends_with("here 1-2"));
+        remedy.clone()
     };
-    assert!(card.starts_with("GPU 0 is gfx1100 and passes for gfx1030") && !card.contains("bad"));
-    assert!(integrated.starts_with("GPU 1 is gfx1036") && !integrated.contains("bad"));
-    assert!(idle.contains("_0=\"bad\" changes no listed GPU") && nodes.ends_with("here 1-2"));
 
-    let report = check(&following(remedy, NAME, place));
+    let report = check(&following(&remedy, NAME, place));
     assert_eq!(names(&report), ["gfx1100", "gfx1030"]);
     assert!(only(&report, "override").0.contains("through HSA_OVERRIDE_GFX_VERSION_2=\"10.3.0\""));
 }

@@ -6,7 +6,10 @@ use serde_json::Value;
 
 use crate::field_data::{report_file, report_names};
 use crate::harness::skip;
-use crate::run::{Environment, agents, extensions_reach, info, rocminfo, squeezed, without_colour};
+use crate::run::{
+    Environment, agents, extensions_reach, info, is_after_rocm_7_2, rocminfo, squeezed,
+    without_colour,
+};
 
 tests! {
     rocminfo_reproduces_the_mi300a_report_byte_for_byte,
@@ -20,6 +23,9 @@ tests! {
 const LINES_OF_THE_BUILD: [&str; 1] = ["Runtime Version:"];
 /// Between releases there is one more, which counts the additions to the API.
 const LINES_OF_THE_RELEASE: [&str; 2] = ["Runtime Version:", "Runtime Ext Version:"];
+/// After ROCm 7.2 the limits of a grid change too.
+const LINES_OF_LATER_RELEASES: [&str; 5] =
+    ["Runtime Ext Version:", "Grid Max Size:", "x ", "y ", "z "];
 
 fn needs_rocm_7() {
     if !extensions_reach(8) {
@@ -33,11 +39,18 @@ fn replica(name: &str, options: &str) -> Environment {
     if name.contains("override") { place.with("HSA_OVERRIDE_GFX_VERSION", "10.3.0") } else { place }
 }
 
+/// Releases after ROCm 7.2 refuse the override that one report was made with.
+fn can_be_replicated(name: &str) -> bool {
+    !(name.contains("override") && is_after_rocm_7_2())
+}
+
 #[track_caller]
 fn assert_same_lines(name: &str, real: &[String], simulated: &[String], except: &[&str]) {
+    let later: &[&str] = if is_after_rocm_7_2() { &LINES_OF_LATER_RELEASES } else { &[] };
     for (number, (real, simulated)) in (1..).zip(real.iter().zip(simulated)) {
-        let has_label = |label: &&str| real.starts_with(label) && simulated.starts_with(label);
-        if !except.iter().any(has_label) {
+        let has_label =
+            |label: &&str| [real, simulated].iter().all(|it| it.trim().starts_with(label));
+        if !except.iter().chain(later).any(has_label) {
             assert_eq!(real, simulated, "line {number} of {name}");
         }
     }
@@ -69,6 +82,9 @@ fn rocminfo_reproduces_the_other_reports_of_its_time() {
         ("rx9070xt-gfx1036", ""),
         ("strix-halo-npu-aie2p", ""),
     ] {
+        if !can_be_replicated(name) {
+            continue;
+        }
         let mut real = squeezed(&without_colour(&fs::read_to_string(report_file(name)).unwrap()));
         if name.contains("npu") {
             let heading = real.iter().position(|line| line == "Agent 3").unwrap();
@@ -126,7 +142,8 @@ fn is_out_of_date(name: &str, kind: &str, figure: &str) -> bool {
     match (name, kind) {
         // Its CPU and its GPU were one node, and both showed the GPU's figures.
         ("raven-apu-old", "cpu") => !["name", "memory_bytes", "compute_units"].contains(&figure),
-        ("raven-apu-old", _) => figure == "node",
+        // The newest ROCr never has XNACK on its processor.
+        ("raven-apu-old", _) => figure == "node" || figure == "target" && is_after_rocm_7_2(),
         // Targets had no features yet.
         ("vega64-oldest-format", _) => figure == "target",
         _ => false,
@@ -162,7 +179,10 @@ fn assert_same_figures(name: &str) {
 
 fn every_report_comes_back_with_its_figures() {
     needs_rocm_7();
-    report_names().into_iter().filter(|name| *name != "rx580").for_each(assert_same_figures);
+    report_names()
+        .into_iter()
+        .filter(|name| *name != "rx580" && can_be_replicated(name))
+        .for_each(assert_same_figures);
 }
 
 fn an_rx_580_is_listed_or_stops_rocr_as_it_was_foretold() {
