@@ -142,8 +142,11 @@ fn is_out_of_date(name: &str, kind: &str, figure: &str) -> bool {
     match (name, kind) {
         // Its CPU and its GPU were one node, and both showed the GPU's figures.
         ("raven-apu-old", "cpu") => !["name", "memory_bytes", "compute_units"].contains(&figure),
-        // The newest ROCr never has XNACK on its processor.
-        ("raven-apu-old", _) => figure == "node" || figure == "target" && is_after_rocm_7_2(),
+        // The newest ROCr denies it XNACK, and has a default for the line of a cache that it lacks.
+        ("raven-apu-old", _) if ["target", "cache_line_bytes"].contains(&figure) => {
+            is_after_rocm_7_2()
+        }
+        ("raven-apu-old", _) => figure == "node",
         // Targets had no features yet.
         ("vega64-oldest-format", _) => figure == "target",
         _ => false,

@@ -16,7 +16,10 @@ pub fn list(report: &Report, machine: &Machine) -> Vec<String> {
     let strict = Vec::from_iter(report.gpus().filter(|gpu| gpu.processor().ends_with("-strict")));
     if !strict.is_empty() {
         let gpus = seam::agents(strict);
-        gaps.push(format!("{gpus} has the suffix -strict only with HSA_DISABLE_GFX12_STRICT=0"));
+        gaps.push(format!(
+            "{gpus} has the suffix -strict only with HSA_DISABLE_GFX12_STRICT=0. ROCr may need \
+             HSA_HOTSWAP_ENABLE=0 to start"
+        ));
     }
     gaps.extend(unlisted_gpus(report, machine));
     gaps.extend(variables(report));
