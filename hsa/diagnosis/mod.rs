@@ -6,7 +6,9 @@
 
 mod error;
 mod host;
+mod remedy;
 pub(crate) mod variables;
+mod wsl;
 
 use std::fs::OpenOptions;
 use std::path::{Path, PathBuf};
@@ -23,7 +25,10 @@ use crate::hsa::{Status, platform, sysfs};
 pub const KFD: &str = "/dev/kfd";
 
 /// Refuses what `hsa_init` must not see, because some builds of ROCr abort on it.
-pub(crate) fn before_init() -> Result<(), StartError> {
+pub(crate) fn before_init(rocr: &Path) -> Result<(), StartError> {
+    if wsl::lacks_its_library(rocr) {
+        return Err(StartError::NoDriver { path: KFD.into(), reason: Absence::Wsl });
+    }
     let Some(list) = env::var_os(VISIBLE_DEVICES) else { return Ok(()) };
     let list = list.to_string_lossy();
     // ROCr reads no more items than there are GPUs.
@@ -43,11 +48,16 @@ pub(crate) fn failed_init(status: Status) -> StartError {
             let gpus = usable_gpus();
             refused_gpu(&gpus, status).or_else(|| all_hidden(&gpus))
         })
+        .or_else(|| variables::foreign_override().filter(|_| status == Status::OUT_OF_RESOURCES))
+        .or_else(|| check_mounts().err())
         .unwrap_or_else(|| StartError::Init { status, variables: variables::gpu_settings() })
 }
 
 /// The cause of a runtime without GPUs. ROCr silently drops those that are hidden or unknown.
 pub(crate) fn no_gpu() -> StartError {
+    if driver() == Driver::Wsl {
+        return StartError::NoDriver { path: KFD.into(), reason: Absence::Wsl };
+    }
     let (variables, gpus) = (variables::gpu_settings(), usable_gpus());
     (check_overrides().err())
         .or_else(|| all_hidden(&gpus))
@@ -70,6 +80,23 @@ pub fn check_device(device: impl AsRef<Path>) -> Result<(), StartError> {
         Some(libc::EPERM) => StartError::Permission { path, error, group: None },
         _ => StartError::Device { path, error },
     })
+}
+
+/// Fails with [`StartError::NoExec`] if a device file is on a mount that forbids mapping it as
+/// code. Whether ROCr needs to do that depends on its release.
+pub fn check_mounts() -> Result<(), StartError> {
+    let render_nodes = nodes().filter_map(|(_, node)| node.ok()?.render_node());
+    let mut devices =
+        [KFD.into()].into_iter().chain(render_nodes).filter(|file: &PathBuf| file.exists());
+    match devices.find_map(|device| host::noexec_mount(&device)) {
+        Some(mount) => Err(StartError::NoExec { mount }),
+        None => Ok(()),
+    }
+}
+
+/// Whether a device that fails to open like this may open in a moment.
+pub(crate) fn may_pass(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EBUSY | libc::ENOMEM))
 }
 
 fn absence() -> Absence {
@@ -95,13 +122,15 @@ fn render_node_problems() -> impl Iterator<Item = StartError> {
     nodes().filter_map(|(_, node)| check_device(node.ok()?.render_node()?).err())
 }
 
-/// The GPUs that ROCr gets to see.
-fn usable_gpus() -> Vec<Properties> {
+/// The nodes that ROCr gets to see, in the order in which it numbers them.
+fn usable_nodes() -> impl Iterator<Item = Properties> {
     let opens = |path: PathBuf| check_device(path).is_ok();
-    nodes()
-        .filter_map(|(_, node)| node.ok())
-        .filter(|node| node.is_gpu() && node.render_node().is_some_and(opens))
-        .collect()
+    let readable = nodes().filter_map(|(_, node)| node.ok());
+    readable.filter(move |node| !node.is_gpu() || node.render_node().is_some_and(opens))
+}
+
+fn usable_gpus() -> Vec<Properties> {
+    usable_nodes().filter(Properties::is_gpu).collect()
 }
 
 fn all_hidden(usable: &[Properties]) -> Option<StartError> {

@@ -13,6 +13,14 @@ pub fn list(report: &Report, machine: &Machine) -> Vec<String> {
     gaps.extend(other_agents(report));
     gaps.extend(processors(report, machine));
     gaps.extend(overrides(report, machine));
+    let strict = Vec::from_iter(report.gpus().filter(|gpu| gpu.processor().ends_with("-strict")));
+    if !strict.is_empty() {
+        let gpus = seam::agents(strict);
+        gaps.push(format!(
+            "{gpus} has the suffix -strict only with HSA_DISABLE_GFX12_STRICT=0. ROCr may need \
+             HSA_HOTSWAP_ENABLE=0 to start"
+        ));
+    }
     gaps.extend(unlisted_gpus(report, machine));
     gaps.extend(variables(report));
     let ancient = Vec::from_iter(report.gpus().filter(|gpu| has_full_profile(gpu)));
@@ -59,7 +67,9 @@ fn processors(report: &Report, machine: &Machine) -> impl Iterator<Item = String
         .filter(|(version, _)| Processor::from_target_version(*version).is_none());
     group_by(idle).into_iter().map(|(version, gpus)| {
         let listing = match version {
-            ..90000 => "ROCr 6 lists it, and ROCr 7 does not start beside it",
+            ..90000 => {
+                "ROCr 6 lists it, ROCr 7.2 does not start beside it, and later ones pass over it"
+            }
             _ => "It is listed if this ROCr knows it",
         };
         let (name, gpus) = (processor_name(version), seam::agents(gpus));

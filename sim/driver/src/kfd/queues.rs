@@ -46,7 +46,7 @@ impl Queues {
         let kinds: Vec<u32> =
             self.iter().filter(|queue| queue.gpu == gpu).map(|queue| queue.kind).collect();
         // The hardware scheduler's limit for a process, which MI300 raises.
-        if kinds.len() >= if model.target_version / 100 == 904 { 255 } else { 127 } {
+        if kinds.len() >= if matches!(model.target_version / 100, 904 | 905) { 255 } else { 127 } {
             return Err(libc::ENOSPC);
         }
         let slots = match kind {
@@ -70,7 +70,7 @@ pub fn create(driver: &'static Driver, request: &mut abi::CreateQueue) -> Result
     check_share(request.percentage, request.priority)?;
     let gpu = driver.gpu_index(request.gpu_id)?;
     device::start(driver);
-    let State { memory, queues } = &mut *driver.state_mut();
+    let State { memory, queues, .. } = &mut *driver.state_mut();
     let is_mapped = |address| memory.translate(gpu, address, 8, false).is_some();
     if !request.ring_size.is_power_of_two()
         || request.ring_size < MIN_RING_SIZE
