@@ -52,8 +52,10 @@ impl Target {
             [b'1', b'0', b'1', _] => "gfx10-1-generic",
             [b'1', b'0', b'3', _] => "gfx10-3-generic",
             [b'1', b'1', b'0' | b'5', _] => "gfx11-generic",
+            [b'1', b'1', b'7', _] => "gfx11-7-generic",
             [b'1', b'2', b'0', _] => "gfx12-generic",
             [b'1', b'2', b'5', _] | b"1250-strict" => "gfx12-5-generic",
+            [b'1', b'3', b'1', _] => "gfx13-generic",
             _ => return None,
         })
     }

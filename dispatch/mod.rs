@@ -28,6 +28,7 @@ pub use hostcall::{HostCallError, HostCalls, HostFunction};
 pub use kernel::{
     ArgumentKind, ArgumentLabel, ArgumentWriter, Kernel, LaunchError, Occupancy, OccupancyLimit,
 };
+pub(crate) use module::Teardown;
 pub use module::{Externals, Module, Variable};
 pub(crate) use printf::Printed;
 pub use printf::{ConversionError, PrintfError, StandardStream};

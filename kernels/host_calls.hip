@@ -1,6 +1,6 @@
 // Kernels that call the host. The tests compile them, with AMD's device libraries: as they are,
 // with BUFFERED for that kind of printf, with LIFETIME for a constructor and a destructor, and with
-// PHASED to pass for code that has AMD's other protocol.
+// PHASED for AMD's other protocol.
 
 #define KERNEL extern "C" __attribute__((global)) void
 #define DEVICE __attribute__((device))
@@ -23,10 +23,9 @@ LIBRARY long __ockl_hsa_signal_load(Word, int);
 LIBRARY long __ockl_hsa_signal_cas(Word, long, long, int);
 
 #define ID __ockl_get_global_linear_id()
+#define HOSTCALL_BUFFER ((Word **)__builtin_amdgcn_implicitarg_ptr())[10]
 
-#ifdef PHASED
-static DEVICE __attribute__((used)) Word mark asm("last_signal_time");
-#endif
+#include "phased.h"
 
 #ifdef LIFETIME
 
@@ -51,7 +50,14 @@ KERNEL call(Reply *replies, Word function) {
   if (ID % 3 != 2) replies[ID] = __ockl_call_host_function(function, ID, 2, 3, 4, 5, 6, 7);
 }
 
-#ifdef BUFFERED
+#if defined(PHASED)
+
+KERNEL call_unrung(Word *reply, Word function, Word first) {
+  const Word words[8] = {function, first};
+  *reply = call_phased((Phases *)HOSTCALL_BUFFER, 1, words, false).x;
+}
+
+#elif defined(BUFFERED)
 
 // Like every kernel of a file that prints this way, it asks for the buffer.
 KERNEL quiet() { asm volatile("" ::"v"(ID)); }
@@ -98,10 +104,30 @@ KERNEL request(unsigned service, Word first) {
 
 // Makes packet 1 the only call, with `next` behind it, and waits for ever.
 KERNEL forge(Word next) {
-  Word *head = ((Word **)__builtin_amdgcn_implicitarg_ptr())[10], *header = (Word *)head[0] + 3;
+  Word *head = HOSTCALL_BUFFER, *header = (Word *)head[0] + 3;
   header[0] = next, header[1] = 1, header[2] = 2 | 1UL << 32;
   __atomic_store_n(&head[4], 1, __ATOMIC_RELEASE);
   __ockl_hsa_signal_add(head[2], 1, __ATOMIC_RELEASE);
+  for (;;) __builtin_amdgcn_s_sleep(1);
+}
+
+// A call by packet 1, whose ring is lost.
+KERNEL call_unrung(Word *reply, Word function, Word first) {
+  Word *head = HOSTCALL_BUFFER, *header = (Word *)head[0] + 3, *payload = (Word *)head[1] + 512;
+  payload[0] = function, payload[1] = first;
+  header[0] = 0, header[1] = 1, header[2] = 1 | 1UL << 32;
+  __atomic_store_n(&head[4], 1, __ATOMIC_RELEASE);
+  while (__atomic_load_n(&header[2], __ATOMIC_ACQUIRE) >> 32) __builtin_amdgcn_s_sleep(1);
+  *reply = payload[0];
+}
+
+// Uses the buffer as other protocols might, and waits for ever.
+KERNEL call_otherwise(unsigned way) {
+  Word *head = HOSTCALL_BUFFER;
+  if (way == 0) __ockl_hsa_signal_add(head[2], 1, __ATOMIC_RELEASE);
+  if (way == 1) __atomic_store_n(&head[7], 1, __ATOMIC_RELEASE);
+  if (way == 2) __atomic_store_n((Word *)head[0], 1, __ATOMIC_RELEASE);
+  if (way == 3) claim((Phases *)head);
   for (;;) __builtin_amdgcn_s_sleep(1);
 }
 

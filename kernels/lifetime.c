@@ -19,4 +19,7 @@ KERNEL void gated_work(unsigned *gate) {
   note(1);
 }
 
-__attribute__((destructor)) static void end(void) { note(2); }
+__attribute__((destructor)) static void end(void) {
+  note(2);
+  if (digits[2] == 9) __builtin_trap();
+}

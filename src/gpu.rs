@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::dispatch::StreamQueues;
+use crate::dispatch::Teardown;
 use crate::{
     Agent, Allocator, Buffer, CodeFile, Externals, HostCalls, MemoryCache, Module, Placement, Pod,
     Pool, Queue, QueueOptions, Recording, Result, SharedQueue, Source, Stream, Trace, Wait, sync,
@@ -22,6 +23,7 @@ pub struct Gpu {
     streams: Arc<StreamQueues>,
     debugs: bool,
     host_calls: HostCalls,
+    teardown: Arc<Teardown>,
 }
 
 impl Gpu {
@@ -32,6 +34,7 @@ impl Gpu {
             streams: StreamQueues::usual(agent, false)?,
             debugs: false,
             host_calls: HostCalls::of(agent)?,
+            teardown: Teardown::of(agent)?,
         })
     }
 
@@ -121,8 +124,7 @@ impl Gpu {
     /// that ROCr's loader follows, but launches trust the metadata.
     ///
     /// Constructors and destructors use only the module's variables and at most 1 KiB of stack.
-    /// They do not call the host if the GPU's link has no atomics, or by a protocol that is [not
-    /// served](crate::error::LaunchError::HostCallProtocol).
+    /// They do not call the host if the GPU's link has no atomics.
     pub unsafe fn load(&self, bytes: &[u8]) -> Result<Module> {
         // SAFETY: the caller's promise.
         unsafe { self.load_with(&CodeFile::new(bytes)?, &mut Externals::new()) }
@@ -132,8 +134,8 @@ impl Gpu {
     ///
     /// # Safety
     ///
-    /// As for [`load`](Self::load). Also, nothing writes to the file while the code is loaded;
-    /// replacing or removing it is fine.
+    /// As for [`load`](Self::load). Also, nothing writes to the file or its kpack archives while
+    /// the code is loaded; replacing or removing them is fine.
     pub unsafe fn load_file(&self, path: impl AsRef<Path>) -> Result<Module> {
         // SAFETY: the caller's promise.
         unsafe { self.load_with(&CodeFile::open(path)?, &mut Externals::new()) }
@@ -173,11 +175,14 @@ impl Gpu {
     /// Work that has failed ends a wait with its error: the first wait of any thread, and the next
     /// of each thread that submitted some of that work. Other waits leave it out, and wait for the
     /// rest. On a GPU that is [lost](Agent::fault), every call fails.
+    ///
+    /// It also waits for the destructors of dropped modules, and fails if they do.
     pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
         crate::hsa::process::check()?;
-        self.activity().wait(wait.into())?;
-        sync::release_finished();
-        Ok(())
+        let wait = wait.into();
+        let wait_and_release = || self.activity().wait(wait).map(|()| sync::release_finished());
+        wait_and_release()?;
+        self.teardown.finish(wait_and_release)
     }
 
     /// Starts to time this GPU's dispatches and copies, up to [`Trace::DEFAULT_CAPACITY`] of them.

@@ -18,6 +18,8 @@ pub struct hsadrv_variable_t(pub(crate) Variable<u8>);
 pub const HSADRV_VARIABLE_ADDRESS: u32 = 700;
 /// Number: its bytes.
 pub const HSADRV_VARIABLE_SIZE: u32 = 701;
+/// Number: 1 if it is `__managed__`, so that the host can use its address too, as in HIP.
+pub const HSADRV_VARIABLE_IS_MANAGED: u32 = 702;
 
 /// The variable of this name.
 #[unsafe(no_mangle)]
@@ -51,6 +53,7 @@ pub extern "C" fn hsadrv_variable_get(
         match key {
             HSADRV_VARIABLE_ADDRESS => Ok(variable.0.as_ptr().expose_provenance() as u64),
             HSADRV_VARIABLE_SIZE => Ok(variable.0.len() as u64),
+            HSADRV_VARIABLE_IS_MANAGED => Ok(variable.0.is_managed().into()),
             _ => Err(Failure::unknown("a variable's number", key)),
         }
     })

@@ -161,7 +161,8 @@ pub unsafe extern "C" fn hsadrv_stream_wait(
 }
 
 /// Waits for the work that any thread has given the GPU so far. A failure is reported to the first
-/// caller, and once to each thread that had submitted some of the lost work.
+/// caller, and once to each thread that had submitted some of the lost work. That includes the
+/// destructors of destroyed modules.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_gpu_wait(
     gpu: Option<&hsadrv_gpu_t>,

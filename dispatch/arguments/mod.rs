@@ -66,8 +66,8 @@ pub enum ArgumentForm<'a> {
 
 /// A kernel's explicit arguments as bytes, each at its [`offset`](crate::ArgumentInfo::offset).
 ///
-/// Only the length is checked. The bytes end with the last argument, or with the padding that a
-/// `#[repr(C)]` struct of the arguments has after it. The library adds the hidden arguments.
+/// Only the length is checked. The bytes reach to the end of the last argument, and any amount of
+/// padding may follow. The library adds the hidden arguments.
 /// Declare the buffers whose addresses are among the bytes with [`using`](Arguments::using).
 #[derive(Debug, Clone, Copy)]
 pub struct RawArguments<'a>(pub &'a [u8]);

@@ -1,4 +1,4 @@
-//! The `CCOB` wrapper that `--offload-compress` puts around a bundle.
+//! The `CCOB` wrapper that `--offload-compress` puts around a bundle, and its decoders.
 
 use std::fmt;
 use std::sync::Arc;
@@ -48,8 +48,7 @@ pub(super) fn unpack<'a>(
     // A version 1 header has no total size, so the bundle ends where its stream does.
     let total = (version != 1).then(&mut length).transpose()?;
     let size = length()?;
-    // Part of a digest, which serves as a key for caches. LLVM and HIP do not check it either.
-    take::<8>(&mut rest)?;
+    let digest = take(&mut rest)?;
     let compression = match method {
         0 => Compression::Zlib,
         1 => Compression::Zstd,
@@ -62,14 +61,38 @@ pub(super) fn unpack<'a>(
     let end = total.map_or(bytes.len(), |total| total.try_into().unwrap_or(usize::MAX));
     let stream = bytes.get(header_size..end);
     let mut stream = stream.ok_or_else(|| malformed("it is cut short, in a compressed bundle"))?;
-    let plain = file::filled(size as usize, |plain| decode(compression, &mut stream, plain))?;
+    let plain = inflate(compression, &mut stream, size)?;
+    check_digest(&plain, digest)?;
     Ok((plain, compression, if total.is_some() { &bytes[end..] } else { stream }))
+}
+
+/// Takes one stream from the front of `stream`, which must decompress to `size` bytes.
+pub(super) fn inflate(
+    compression: Compression,
+    stream: &mut &[u8],
+    size: u64,
+) -> Result<Arc<Mmap>> {
+    limits::UNPACKED.check(size)?;
+    file::filled(size as usize, |plain| decode(compression, stream, plain))
+}
+
+/// The digest is the first half of the bundle's MD5. Nothing else shows damage to LLVM's Zstandard
+/// frames, which have no checksum. Zeros are a writer's way of giving none.
+#[cfg(feature = "compression")]
+fn check_digest(plain: &[u8], digest: [u8; 8]) -> Parsed<()> {
+    let is_whole = digest == [0; 8] || md5::compute(plain).starts_with(&digest);
+    super::require(is_whole, "a compressed bundle does not match its digest, so it is damaged")
+}
+
+#[cfg(not(feature = "compression"))]
+fn check_digest(_: &[u8], _: [u8; 8]) -> Parsed<()> {
+    unreachable!("nothing is decompressed without the feature")
 }
 
 #[cfg(not(feature = "compression"))]
 fn decode(compression: Compression, _: &mut &[u8], _: &mut [u8]) -> Parsed<()> {
     Err(unsupported(format_args!(
-        "a bundle is compressed with {compression}, and hsa-driver was built without its \
+        "its code is compressed with {compression}, and hsa-driver was built without its \
          `compression` feature"
     )))
 }
@@ -83,8 +106,8 @@ fn decode(compression: Compression, stream: &mut &[u8], plain: &mut [u8]) -> Par
     };
     match written {
         Ok(written) if written == plain.len() => Ok(()),
-        Ok(_) => Err(malformed("a compressed bundle is not of the size that its header gives")),
-        Err(error) => Err(malformed(format_args!("a bundle's {compression} is damaged ({error})"))),
+        Ok(_) => Err(malformed("compressed code is not of the size that the file gives")),
+        Err(error) => Err(malformed(format_args!("its {compression} is damaged ({error})"))),
     }
 }
 

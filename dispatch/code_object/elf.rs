@@ -8,17 +8,20 @@ use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader, 
 use object::{LittleEndian as LE, elf};
 
 use super::limits::Budget;
-use super::{CodeFormat, Parsed, damaged, limits, malformed, require, unsupported};
+use super::{CodeFormat, Parsed, damaged, limits, malformed, processor, require, unsupported};
+use crate::agents::Target;
 
 pub(super) type Header = FileHeader64<LE>;
 
 pub(crate) const ELFOSABI_AMDGPU_HSA: u8 = 64;
 pub(crate) const NT_AMDGPU_METADATA: u32 = 32;
+const NOTE_HEADER: usize = size_of::<elf::NoteHeader32<LE>>();
 
 pub(super) struct Elf<'a> {
     /// As much of the file as ROCr takes it to have.
     pub(super) bytes: &'a [u8],
     pub(super) version: u8,
+    pub(super) target: Target,
     /// The addresses that the loader makes one allocation for.
     pub(super) loaded: Range<u64>,
     pub(super) sections: SectionTable<'a, Header>,
@@ -28,6 +31,7 @@ pub(super) fn parse(bytes: &[u8]) -> Parsed<Elf<'_>> {
     match CodeFormat::of(bytes)? {
         CodeFormat::CodeObject => {}
         CodeFormat::Bundles => return Err(malformed("it is an offload bundle")),
+        CodeFormat::Kpack => return Err(malformed("it is a kpack archive")),
         CodeFormat::Host => {
             return Err(malformed("it is an ELF file for another kind of processor"));
         }
@@ -37,17 +41,24 @@ pub(super) fn parse(bytes: &[u8]) -> Parsed<Elf<'_>> {
     let version = version(header)?;
     let bytes = as_measured_by_rocr(header, bytes)?;
     let (loaded, sections) = (check_segments(header, bytes)?, check_sections(header, bytes)?);
-    Ok(Elf { bytes, version, loaded, sections })
+    let target = processor::target(version, header.e_flags(LE));
+    Ok(Elf { bytes, version, target, loaded, sections })
+}
+
+/// The target in the header of a code object, if `bytes` start with one.
+pub(super) fn target(bytes: &[u8]) -> Option<Target> {
+    let header = Header::parse(bytes).ok().filter(|it| it.e_machine(LE) == elf::EM_AMDGPU)?;
+    Some(processor::target(version(header).ok()?, header.e_flags(LE)))
 }
 
 fn version(header: &Header) -> Parsed<u8> {
     let ident = header.e_ident();
     require(ident.os_abi == ELFOSABI_AMDGPU_HSA, "it was not compiled for amdgcn-amd-amdhsa")?;
-    require(header.e_type(LE) == elf::ET_DYN, "it is not linked; link it with ld.lld -shared")?;
+    require(header.e_type(LE) != elf::ET_REL, "it is not linked; link it with ld.lld -shared")?;
     require(header.e_version(LE) == u32::from(elf::EV_CURRENT), "its ELF version is not 1")?;
     match u16::from(ident.abi_version) + 2 {
-        version @ 4..=6 => Ok(version as u8),
-        version => Err(unsupported(format_args!("its version is {version}, not 4, 5 or 6"))),
+        version @ 3..=6 => Ok(version as u8),
+        version => Err(unsupported(format_args!("its version is {version}, not 3 to 6"))),
     }
 }
 
@@ -68,22 +79,22 @@ fn as_measured_by_rocr<'a>(header: &Header, bytes: &'a [u8]) -> Parsed<&'a [u8]>
     end.and_then(|end| bytes.get(..end)).ok_or_else(|| malformed("it is cut short, in a section"))
 }
 
+/// The loader allocates from the first segment's start to the last one's end, and copies each there.
 fn check_segments(header: &Header, bytes: &[u8]) -> Parsed<Range<u64>> {
     limits::SEGMENTS.check(header.e_phnum(LE).into())?;
-    let mut loaded: Option<Range<u64>> = None;
-    for segment in header.program_headers(LE, bytes).map_err(damaged)? {
-        segment.data(LE, bytes).map_err(|()| malformed("it is cut short, inside a segment"))?;
-        if segment.p_type(LE) == elf::PT_LOAD {
-            let (start, size) = (segment.p_vaddr(LE), segment.p_memsz(LE));
-            let loaded = loaded.get_or_insert(start..start);
-            let fits = segment.p_filesz(LE) <= size && loaded.end <= start;
-            let end = start.checked_add(size).filter(|_| fits);
-            loaded.end = end.ok_or_else(|| malformed("its segments overlap or overflow"))?;
-        }
-    }
-    let loaded = loaded.filter(|loaded| !loaded.is_empty());
-    let loaded = loaded.ok_or_else(|| malformed("it has nothing to load"))?;
+    let segments = header.program_headers(LE, bytes).map_err(damaged)?;
+    let segments = || segments.iter().filter(|segment| segment.p_type(LE) == elf::PT_LOAD);
+    let loaded = (segments().next().zip(segments().next_back()))
+        .map(|(first, last)| first.p_vaddr(LE)..last.p_vaddr(LE).saturating_add(last.p_memsz(LE)))
+        .filter(|loaded| !loaded.is_empty())
+        .ok_or_else(|| malformed("it has nothing to load"))?;
     limits::LOADED.check(loaded.end)?;
+    for segment in segments() {
+        segment.data(LE, bytes).map_err(|()| malformed("it is cut short, inside a segment"))?;
+        let (start, size) = (segment.p_vaddr(LE), segment.p_memsz(LE).max(segment.p_filesz(LE)));
+        let fits = loaded.start <= start && start.saturating_add(size) <= loaded.end;
+        require(fits || size == 0, "its segments are out of order, or overflow")?;
+    }
     Ok(loaded)
 }
 
@@ -129,6 +140,13 @@ impl<'a> Elf<'a> {
         Some(Stripped { kind, name: place(name.as_ptr().addr()) })
     }
 
+    /// The contents of the sections that hold instructions.
+    pub(super) fn machine_code(&self) -> impl Iterator<Item = &'a [u8]> {
+        (self.sections.iter())
+            .filter(|section| section.sh_flags(LE) & u64::from(elf::SHF_EXECINSTR) != 0)
+            .filter_map(|section| section.data(LE, self.bytes).ok())
+    }
+
     /// The contents of the metadata notes. It checks the other notes too.
     pub(super) fn metadata_notes(&self) -> Parsed<Vec<&'a [u8]>> {
         let mut metadata = Vec::new();
@@ -136,7 +154,18 @@ impl<'a> Elf<'a> {
             let data = section.data(LE, self.bytes).map_err(damaged)?;
             // ROCr steps by 4 bytes, whatever the section's alignment.
             let mut notes = NoteIterator::<Header>::new(LE, 4, data).map_err(damaged)?;
-            while let Some(note) = notes.next().map_err(damaged)? {
+            let mut end = 0usize;
+            loop {
+                let note = match notes.next() {
+                    Ok(Some(note)) => note,
+                    // Zeros that pad the section may be too few to make an empty note.
+                    Err(error) if data.iter().skip(end).any(|&byte| byte != 0) => {
+                        return Err(damaged(error));
+                    }
+                    _ => break,
+                };
+                let padded = |size: u32| (size as usize).next_multiple_of(4);
+                end += NOTE_HEADER + padded(note.n_namesz(LE)) + padded(note.n_descsz(LE));
                 if note.name() == b"AMDGPU" && note.n_type(LE) == NT_AMDGPU_METADATA {
                     metadata.push(note.desc());
                 }

@@ -52,6 +52,19 @@ pub enum CodeObjectError {
         needed: String,
     },
 
+    /// A library's code was split out into kpack archives, and none that has it was found.
+    #[error(
+        "the GPU code of {library:?} is in a kpack archive, and was not found in {}; install \
+         ROCm's package for this GPU, or name the archive in ROCM_KPACK_PATH",
+        sample(.searched)
+    )]
+    NoArchive {
+        /// The library's name in its archives.
+        library: String,
+        /// The paths that were tried. A `*` stands for any target.
+        searched: Vec<String>,
+    },
+
     /// The code suits the GPU, but ROCr does not know its format or its generic target.
     #[error("this ROCr is too old for a version {version} code object for {target}: {status}")]
     RuntimeTooOld {
@@ -95,6 +108,13 @@ pub enum CodeObjectError {
         name: String,
         /// What stands in the way.
         problem: String,
+    },
+
+    /// A dropped module was unloaded without running its destructors.
+    #[error("the destructors of a dropped module could not be launched: {error}")]
+    Destructors {
+        /// Why not.
+        error: Box<crate::Error>,
     },
 }
 

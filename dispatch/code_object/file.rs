@@ -1,15 +1,18 @@
 //! Any file that holds code objects.
 
-use std::iter;
 use std::ops::{Deref, Range};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fs, iter};
 
 use memmap2::{Mmap, MmapMut};
 use object::elf;
 
 use super::limits::Budget;
-use super::{Bundle, CodeObject, Parsed, bundle, compressed, host, limits, malformed, unsupported};
+use super::{
+    Bundle, CodeObject, Parsed, bundle, compressed, host, kpack, limits, malformed, unsupported,
+};
+use crate::agents::Target;
 use crate::dispatch::CodeObjectError;
 use crate::hsa::format_as;
 use crate::{Error, Result};
@@ -22,14 +25,17 @@ pub enum CodeFormat {
     CodeObject,
     /// An offload bundle, compressed or not, or several in a row.
     Bundles,
-    /// A HIP executable, shared library or object file for the host.
+    /// A HIP executable, shared library or object file for the host. Its code may be in kpack
+    /// archives.
     Host,
+    /// A kpack archive, with the code of any number of libraries.
+    Kpack,
 }
 
 impl CodeFormat {
     pub(super) fn of(bytes: &[u8]) -> Parsed<Self> {
         const MACHINE: Range<usize> = 18..20;
-        if bytes.starts_with(bundle::MAGIC) || bytes.starts_with(compressed::MAGIC) {
+        if starts_with_bundle(bytes) {
             return Ok(Self::Bundles);
         }
         match bytes {
@@ -38,14 +44,19 @@ impl CodeFormat {
                 Some(_) => Ok(Self::Host),
                 None => Err(malformed("it is cut short, inside its header")),
             },
+            _ if bytes.starts_with(kpack::MAGIC) => Ok(Self::Kpack),
             [] => Err(malformed("it is empty")),
             [b'B', b'C', 0xc0, 0xde, ..] => Err(unsupported("it is LLVM bitcode; compile it")),
             _ if bytes.starts_with(b"!<arch>\n") => {
                 Err(unsupported("it is a static library; link it, or take its members out"))
             }
-            _ => Err(malformed("it is not an ELF file or an offload bundle")),
+            _ => Err(malformed("it is not an ELF file, an offload bundle or a kpack archive")),
         }
     }
+}
+
+fn starts_with_bundle(bytes: &[u8]) -> bool {
+    bytes.starts_with(bundle::MAGIC) || bytes.starts_with(compressed::MAGIC)
 }
 
 /// A file of GPU code in any [`CodeFormat`]. Reading it needs no runtime.
@@ -67,13 +78,31 @@ impl CodeFormat {
 pub struct CodeFile<'a> {
     bytes: Bytes<'a>,
     format: CodeFormat,
+    /// The real path of a host's file that was opened, from which its archives are found.
+    path: Option<PathBuf>,
 }
 
 /// A file's bytes, borrowed or mapped.
+#[derive(Clone)]
 pub(super) enum Bytes<'a> {
     Borrowed(&'a [u8]),
     Mapped(Arc<Mmap>),
 }
+
+impl Bytes<'_> {
+    /// # Safety
+    ///
+    /// Nothing writes to the file while the result lives.
+    pub(super) unsafe fn map(path: &Path) -> Parsed<Self> {
+        // SAFETY: the caller's promise.
+        let map = |file| unsafe { Mmap::map(&file) };
+        let bytes = (crate::hsa::open_regular_file(path).and_then(map))
+            .map_err(|error| CodeObjectError::Read { path: path.into(), error })?;
+        Ok(Self::Mapped(Arc::new(bytes)))
+    }
+}
+
+type Bundles<'a> = Box<dyn Iterator<Item = Result<Bundle<'a>>> + Send + Sync + 'a>;
 
 impl<'a> CodeFile<'a> {
     /// Recognises the format of `bytes`. The rest is read when it is asked for.
@@ -85,20 +114,21 @@ impl<'a> CodeFile<'a> {
     ///
     /// # Safety
     ///
-    /// Nothing writes to the file while this, or a module that is loaded from it, lives. Replacing
-    /// or removing it is fine.
+    /// Nothing writes to the file, or to the kpack archives that it names, while this or a module
+    /// that is loaded from it lives. Replacing or removing them is fine.
     pub unsafe fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        // SAFETY: the caller promises that the file does not change.
-        let map = |file| unsafe { Mmap::map(&file) };
-        let bytes = (crate::hsa::open_regular_file(path).and_then(map))
-            .map_err(|error| CodeObjectError::Read { path: path.into(), error })?;
-        Self::of(Bytes::Mapped(Arc::new(bytes)))
+        // SAFETY: the caller's promise.
+        let mut file = Self::of(unsafe { Bytes::map(path) }?)?;
+        if file.format == CodeFormat::Host {
+            file.path = fs::canonicalize(path).ok();
+        }
+        Ok(file)
     }
 
     fn of(bytes: Bytes<'a>) -> Result<Self> {
         limits::FILE.check(bytes.len() as u64)?;
-        Ok(Self { format: CodeFormat::of(&bytes)?, bytes })
+        Ok(Self { format: CodeFormat::of(&bytes)?, bytes, path: None })
     }
 
     /// Its outermost layer.
@@ -109,27 +139,58 @@ impl<'a> CodeFile<'a> {
     /// Its bundles: one for each translation unit, decompressed in turn. A bare code object counts
     /// as a bundle of one entry. An error is the last item.
     pub fn bundles(&self) -> impl Iterator<Item = Result<Bundle<'_>>> {
-        let mut rest = Some(match self.format {
-            CodeFormat::Host => host::bundles(&self.bytes),
-            _ => Ok(&*self.bytes),
-        });
-        let mut count = Budget::new(limits::BUNDLES);
-        let mut unpacked = Budget::new(limits::all_unpacked(self.bytes.len()));
+        self.read(None)
+    }
+
+    /// Like [`bundles`](Self::bundles), but of a library's kpack archives it reads only the code
+    /// that a GPU of this target runs, and the error names the archive that this GPU lacks.
+    pub fn bundles_for(&self, gpu: &Target) -> impl Iterator<Item = Result<Bundle<'_>>> + use<'_> {
+        self.read(Some(gpu))
+    }
+
+    fn read(&self, gpu: Option<&Target>) -> impl Iterator<Item = Result<Bundle<'_>>> + use<'_> {
+        let bundles = self.find(gpu).unwrap_or_else(|error| Box::new(iter::once(Err(error))));
+        let mut rest = Some((bundles, Budget::new(limits::BUNDLES)));
         iter::from_fn(move || {
-            let bytes = rest.take()?;
-            let read = || {
-                let bytes = bytes?;
-                if self.format == CodeFormat::CodeObject {
-                    return Bundle::bare(bytes);
-                }
-                count.spend(1)?;
-                let (bundle, after) = Bundle::read(bytes, &mut unpacked)?;
-                // The linker pads between bundles with zeros.
-                rest = after.iter().position(|&byte| byte != 0).map(|next| Ok(&after[next..]));
-                Ok(bundle)
-            };
-            Some(read())
+            let (mut bundles, mut count) = rest.take()?;
+            let bundle = bundles.next()?.and_then(|it| Ok(count.spend(1).map(|()| it)?));
+            rest = bundle.is_ok().then_some((bundles, count));
+            Some(bundle)
         })
+    }
+
+    fn find(&self, gpu: Option<&Target>) -> Result<Bundles<'_>> {
+        let bytes = &*self.bytes;
+        Ok(match self.format {
+            CodeFormat::CodeObject => Box::new(iter::once(Bundle::bare(bytes)?).map(Ok)),
+            CodeFormat::Bundles => self.in_a_row(bytes),
+            CodeFormat::Kpack => {
+                Box::new(kpack::bundles(kpack::members(Bytes::Borrowed(bytes))?, bytes.len()))
+            }
+            CodeFormat::Host => match host::code(bytes)? {
+                host::Code::Bundles(bundles) => self.in_a_row(bundles),
+                host::Code::KpackReference(section) => {
+                    // SAFETY: only `open` sets the path, and its caller vouched for the archives.
+                    let (members, size) =
+                        unsafe { kpack::follow(section, self.path.as_deref(), gpu) }?;
+                    Box::new(kpack::bundles(members, size))
+                }
+            },
+        })
+    }
+
+    fn in_a_row<'b>(&self, bytes: &'b [u8]) -> Bundles<'b> {
+        let (mut rest, is_linked) = (Some(bytes), self.format == CodeFormat::Host);
+        let mut unpacked = Budget::new(limits::all_unpacked(self.bytes.len()));
+        Box::new(iter::from_fn(move || {
+            Some(Bundle::read(rest.take()?, &mut unpacked).map(|(bundle, after)| {
+                // The linker pads between bundles with zeros. HIP ignores whatever else follows the
+                // bundles of a file of their own.
+                rest = (after.iter().position(|&byte| byte != 0).map(|next| &after[next..]))
+                    .filter(|next| is_linked || starts_with_bundle(next));
+                bundle
+            }))
+        }))
     }
 
     /// Keeps a code object from one of its bundles: in place if the file is mapped, or else copied.

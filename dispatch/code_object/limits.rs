@@ -21,11 +21,20 @@ pub(super) const SEGMENTS: Limit = Limit { what: "segments in a code object", ma
 pub(super) const LOADED: Limit = Limit { what: "bytes of memory for a code object", max: 16 * GIB };
 /// Decoding takes up to 32 times as much memory.
 pub(super) const RECORD: Limit = Limit { what: "bytes of metadata for a kernel", max: 8 * MIB };
+pub(super) const CONTENTS: Limit =
+    Limit { what: "bytes in a kpack archive's table", max: 64 * MIB };
+/// HIP reads no more.
+pub(super) const REFERENCE: Limit = Limit { what: "bytes in .rocm_kpack_ref", max: 64 << 10 };
 
 /// What all bundles of a file may decompress to. A bundle of rocRAND's shrinks sevenfold.
 pub(super) fn all_unpacked(file_size: usize) -> Limit {
     let what = "bytes decompressed from a file of this size";
     Limit { what, max: 256 * MIB + 1024 * file_size as u64 }
+}
+
+/// Entries can share their bytes, which are read once for each.
+pub(super) fn entries(bundle_size: usize) -> Limit {
+    Limit { what: "bytes in the entries of a bundle of this size", max: 64 * bundle_size as u64 }
 }
 
 /// Any number of symbols can share one long name, which is read once for each.

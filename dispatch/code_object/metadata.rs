@@ -1,18 +1,20 @@
 //! The MessagePack note in which the compiler describes its kernels.
+//!
+//! ROCr never reads it, and hand-written notes omit fields and contradict themselves. So a kernel's
+//! descriptor fills in what is missing, and of two sizes the larger one counts.
 
-use std::io::ErrorKind;
+use std::collections::{HashMap, HashSet};
 
 use rmpv::ValueRef;
 
-use super::{Parsed, limits, malformed, unsupported};
+use super::descriptor::{self, Descriptor};
+use super::elf::Elf;
+use super::msgpack::{self, Map, flag, list, number, text};
+use super::{Parsed, is_unknown, limits, malformed};
 use crate::agents::Target;
-use crate::dispatch::CodeObjectError;
 use crate::dispatch::printf::Formats;
 
-/// Compilers nest five levels deep, and the decoder counts two for each.
-const MAX_DEPTH: usize = 64;
-
-/// The compiler's metadata for a kernel.
+/// What a code object says of a kernel, in its metadata and its descriptor.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct KernelInfo {
@@ -22,9 +24,12 @@ pub struct KernelInfo {
     pub symbol: String,
     /// `normal`, or `init` or `fini` for a module's constructor or destructor.
     pub kind: String,
+    /// Whether the metadata describes it. If not, it takes [`RawArguments`](crate::RawArguments),
+    /// and its registers are counted in whole blocks.
+    pub has_metadata: bool,
     /// The explicit arguments, then the hidden ones.
     pub arguments: Vec<ArgumentInfo>,
-    /// The bytes that all arguments take.
+    /// The bytes that all arguments take. Without metadata, 0 may mean that the size is not given.
     pub kernarg_size: u32,
     /// The alignment that they need.
     pub kernarg_alignment: u32,
@@ -88,7 +93,8 @@ impl KernelInfo {
         self.arguments.iter().filter(|argument| !argument.is_hidden())
     }
 
-    /// Where the last explicit argument ends: the length of [`RawArguments`](crate::RawArguments).
+    /// Where the last explicit argument ends: the least length of
+    /// [`RawArguments`](crate::RawArguments).
     pub fn explicit_size(&self) -> usize {
         // Kernels in assembly may give the size of their arguments, and no more.
         if self.arguments.is_empty() {
@@ -96,6 +102,14 @@ impl KernelInfo {
         }
         let end = |argument: &ArgumentInfo| argument.offset as usize + argument.size as usize;
         self.explicit_arguments().map(end).max().unwrap_or(0)
+    }
+
+    pub(crate) fn asks_for(&self, hidden_argument: &str) -> bool {
+        self.arguments.iter().any(|argument| argument.kind == hidden_argument)
+    }
+
+    pub(crate) fn has_hostcall_buffer(&self) -> bool {
+        self.asks_for("hidden_hostcall_buffer")
     }
 }
 
@@ -106,167 +120,165 @@ impl ArgumentInfo {
     }
 }
 
-/// Adds to `kernels` and `formats`. It decodes one record at a time: a library has thousands.
-pub(super) fn parse(
-    mut note: &[u8],
-    kernels: &mut Vec<KernelInfo>,
-    formats: &mut Formats,
-) -> Parsed<Target> {
-    let mut target = None;
-    for _ in 0..rmp::decode::read_map_len(&mut note).map_err(|_| not_a_map())? {
-        match text(&record(&mut note)?).as_deref() {
-            Some("amdhsa.target") => target = text(&record(&mut note)?),
-            Some("amdhsa.kernels") => {
-                let count = rmp::decode::read_array_len(&mut note);
-                for _ in 0..count.map_err(|_| malformed("its metadata has no list of kernels"))? {
-                    kernels.push(kernel(&record(&mut note)?)?);
-                }
-            }
-            Some("amdhsa.printf") => {
-                let invalid = || malformed("its metadata has an invalid amdhsa.printf");
-                for _ in 0..rmp::decode::read_array_len(&mut note).map_err(|_| invalid())? {
-                    // A format need not be UTF-8.
-                    let ValueRef::String(entry) = record(&mut note)? else { return Err(invalid()) };
-                    formats.add(entry.as_bytes());
-                }
-            }
-            _ => drop(record(&mut note)?),
-        }
-    }
-    Ok(Target::parse(&target.ok_or_else(|| malformed("its metadata lacks amdhsa.target"))?))
+pub(super) struct Metadata {
+    pub(super) target: Target,
+    pub(super) kernels: Vec<KernelInfo>,
+    pub(super) formats: Formats,
 }
 
-/// Takes one value from the front of `note`.
+type Descriptors<'a> = HashMap<&'a str, Descriptor<'a>>;
+
+impl Metadata {
+    pub(super) fn read(elf: &Elf<'_>, descriptors: &[Descriptor<'_>]) -> Parsed<Self> {
+        let mut this =
+            Self { target: elf.target.clone(), kernels: Vec::new(), formats: Formats::default() };
+        let by_symbol = descriptors.iter().map(|it| (it.symbol, *it)).collect();
+        // The linker keeps a note from each source file.
+        for note in elf.metadata_notes()? {
+            this.add(note, &by_symbol)?;
+        }
+        let described: HashSet<_> = this.kernels.iter().map(|it| it.symbol.as_str()).collect();
+        let others = descriptors.iter().filter(|it| !described.contains(it.symbol));
+        let others = Vec::from_iter(others.map(|it| it.kernel(&this.target)));
+        this.kernels.extend(others);
+        Ok(this)
+    }
+
+    /// Decodes one record at a time, since a library has thousands.
+    fn add(&mut self, mut note: &[u8], descriptors: &Descriptors<'_>) -> Parsed<()> {
+        let count = rmp::decode::read_map_len(&mut note);
+        for _ in 0..count.map_err(|_| malformed("its metadata is not a MessagePack map"))? {
+            match text(&record(&mut note)?).as_deref() {
+                Some("amdhsa.target") if is_unknown(&self.target) => {
+                    if let Some(id) = text(&record(&mut note)?) {
+                        self.target = Target::parse(&id);
+                    }
+                }
+                Some("amdhsa.kernels") => {
+                    for _ in 0..list_length(&mut note)? {
+                        let described = record(&mut note)?;
+                        if let Some(map) = Map::of(&described) {
+                            self.kernels.extend(kernel(map, descriptors, &self.target)?);
+                        }
+                    }
+                }
+                Some("amdhsa.printf") => {
+                    for _ in 0..list_length(&mut note)? {
+                        // A format need not be UTF-8.
+                        if let ValueRef::String(entry) = record(&mut note)? {
+                            self.formats.add(entry.as_bytes());
+                        }
+                    }
+                }
+                _ => drop(record(&mut note)?),
+            }
+        }
+        Ok(())
+    }
+}
+
 fn record<'a>(note: &mut &'a [u8]) -> Parsed<ValueRef<'a>> {
-    let allowed = note.len().min(limits::RECORD.max as usize);
-    let mut rest = &note[..allowed];
-    let value = rmpv::decode::read_value_ref_with_max_depth(&mut rest, MAX_DEPTH);
-    let value = value.map_err(|error| match error.kind() {
-        ErrorKind::UnexpectedEof if allowed < note.len() => limits::RECORD.passed(),
-        _ => malformed(format_args!("its metadata is not MessagePack ({error})")),
-    })?;
-    *note = &note[allowed - rest.len()..];
-    Ok(value)
+    msgpack::take(note, limits::RECORD, "its metadata")
 }
 
-fn not_a_map() -> CodeObjectError {
-    malformed("its metadata has something else where a map belongs")
-}
-
-fn kernel(value: &ValueRef<'_>) -> Parsed<KernelInfo> {
-    let map = Map::of(value)?;
-    let described = map.optional(".args", list)?.unwrap_or_default();
-    // `collect` on results would not reserve the length in advance.
-    let mut arguments = Vec::with_capacity(described.len());
-    for value in described {
-        arguments.push(argument(value)?);
-    }
-    let kernel = KernelInfo {
-        name: map.required(".name", text)?,
-        symbol: map.required(".symbol", text)?,
-        kind: map.optional(".kind", text)?.unwrap_or("normal".into()),
-        arguments,
-        kernarg_size: map.required(".kernarg_segment_size", number)?,
-        kernarg_alignment: map.required(".kernarg_segment_align", alignment)?,
-        group_segment_size: map.required(".group_segment_fixed_size", number)?,
-        private_segment_size: map.required(".private_segment_fixed_size", number)?,
-        uses_dynamic_stack: map.optional(".uses_dynamic_stack", flag)?.unwrap_or(false),
-        max_workgroup_size: map.required(".max_flat_workgroup_size", number)?,
-        // Hand-written kernels say "any size" with zeros.
-        required_workgroup: map
-            .optional(".reqd_workgroup_size", triple)?
-            .filter(|&size| size != [0; 3]),
-        uniform_workgroups: map.optional(".uniform_work_group_size", flag)?.unwrap_or(false),
-        wavefront_size: map.required(".wavefront_size", number)?,
-        scalar_registers: map.required(".sgpr_count", number)?,
-        vector_registers: map.required(".vgpr_count", number)?,
-        accumulation_registers: map.optional(".agpr_count", number)?.unwrap_or(0),
-        spilled_scalar_registers: map.optional(".sgpr_spill_count", number)?.unwrap_or(0),
-        spilled_vector_registers: map.optional(".vgpr_spill_count", number)?.unwrap_or(0),
-        workgroup_processor_mode: map.optional(".workgroup_processor_mode", flag)?.unwrap_or(false),
-    };
-    let end = |argument: &ArgumentInfo| u64::from(argument.offset) + u64::from(argument.size);
-    if kernel.arguments.iter().any(|argument| end(argument) > kernel.kernarg_size.into()) {
-        return Err(malformed(format_args!("an argument of {:?} is out of bounds", kernel.name)));
-    }
-    if kernel.kernarg_alignment as usize > crate::pools::Allocation::ALIGNMENT {
-        return Err(unsupported(format_args!(
-            "{:?} aligns its arguments beyond a page",
-            kernel.name
-        )));
-    }
-    Ok(kernel)
-}
-
-fn argument(value: &ValueRef<'_>) -> Parsed<ArgumentInfo> {
-    let map = Map::of(value)?;
-    Ok(ArgumentInfo {
-        name: map.optional(".name", text)?,
-        type_name: map.optional(".type_name", text)?,
-        kind: map.required(".value_kind", text)?,
-        offset: map.required(".offset", number)?,
-        size: map.required(".size", number)?,
-        pointee_alignment: map.optional(".pointee_align", alignment)?,
-        address_space: map.optional(".address_space", text)?,
-        access: map.optional(".actual_access", text)?.or(map.optional(".access", text)?),
-        is_const: map.optional(".is_const", flag)?.unwrap_or(false),
-    })
-}
-
-struct Map<'a>(&'a [(ValueRef<'a>, ValueRef<'a>)]);
-
-type Reader<'a, T> = fn(&'a ValueRef<'a>) -> Option<T>;
-
-impl<'a> Map<'a> {
-    fn of(value: &'a ValueRef<'a>) -> Parsed<Self> {
-        match value {
-            ValueRef::Map(entries) => Ok(Self(entries)),
-            _ => Err(not_a_map()),
+/// Takes the header of a list. Any other value is taken whole, as a list of nothing.
+fn list_length(note: &mut &[u8]) -> Parsed<u32> {
+    let mut items = *note;
+    match rmp::decode::read_array_len(&mut items) {
+        Ok(length) => {
+            *note = items;
+            Ok(length)
         }
-    }
-
-    #[inline(always)]
-    fn optional<T>(&self, key: &str, read: Reader<'a, T>) -> Parsed<Option<T>> {
-        let is_key = |name: &ValueRef<'_>| match name {
-            ValueRef::String(name) => name.as_bytes() == key.as_bytes(),
-            _ => false,
-        };
-        let value = self.0.iter().find_map(|(name, value)| is_key(name).then_some(value));
-        let invalid = || malformed(format_args!("its metadata has an invalid {key}"));
-        value.map(|value| read(value).ok_or_else(invalid)).transpose()
-    }
-
-    #[inline(always)]
-    fn required<T>(&self, key: &str, read: Reader<'a, T>) -> Parsed<T> {
-        self.optional(key, read)?.ok_or_else(|| malformed(format_args!("its metadata lacks {key}")))
+        Err(_) => record(note).map(|_| 0),
     }
 }
 
-fn text(value: &ValueRef<'_>) -> Option<String> {
-    let ValueRef::String(text) = value else { return None };
-    text.as_str().map(str::to_owned)
+/// Returns `None` for a record that leads to no descriptor, and so to nothing that could run.
+fn kernel(
+    map: Map<'_>,
+    descriptors: &Descriptors<'_>,
+    target: &Target,
+) -> Parsed<Option<KernelInfo>> {
+    let (name, symbol) = (map.get(".name", text), map.get(".symbol", text));
+    let find = |symbol: &String| {
+        let with_suffix = || descriptors.get(&*format!("{symbol}{}", descriptor::SUFFIX));
+        descriptors.get(symbol.as_str()).or_else(with_suffix)
+    };
+    let Some(descriptor) = symbol.iter().chain(&name).find_map(find) else { return Ok(None) };
+    let base = descriptor.kernel(target);
+    let name = name.unwrap_or(base.name);
+
+    let described = map.get(".args", list).unwrap_or_default();
+    let (mut arguments, mut next, mut end) = (Vec::with_capacity(described.len()), 0, 0);
+    for map in described.iter().filter_map(Map::of) {
+        let argument = argument(map, next);
+        next = (argument.offset.checked_add(argument.size))
+            .ok_or_else(|| malformed(format_args!("an argument of {name:?} ends beyond 4 GiB")))?;
+        end = next.max(end);
+        arguments.push(argument);
+    }
+    let count = |key| map.get(key, number::<u32>);
+    let kernarg_size = match count(".kernarg_segment_size") {
+        Some(size) if size > 0 && arguments.is_empty() => size,
+        size => size.unwrap_or(0).max(base.kernarg_size).max(end),
+    };
+    let at_least = |key, least: u32| count(key).unwrap_or(0).max(least);
+    let is_set = |key| map.get(key, flag).unwrap_or(false);
+    Ok(Some(KernelInfo {
+        name,
+        symbol: base.symbol,
+        kind: map.get(".kind", text).unwrap_or(base.kind),
+        has_metadata: true,
+        arguments,
+        kernarg_size,
+        kernarg_alignment: (map.get(".kernarg_segment_align", alignment))
+            .unwrap_or(base.kernarg_alignment),
+        group_segment_size: at_least(".group_segment_fixed_size", base.group_segment_size),
+        private_segment_size: at_least(".private_segment_fixed_size", base.private_segment_size),
+        uses_dynamic_stack: base.uses_dynamic_stack || is_set(".uses_dynamic_stack"),
+        max_workgroup_size: (count(".max_flat_workgroup_size").filter(|&size| size > 0))
+            .unwrap_or(base.max_workgroup_size),
+        required_workgroup: map.get(".reqd_workgroup_size", workgroup),
+        uniform_workgroups: is_set(".uniform_work_group_size"),
+        wavefront_size: base.wavefront_size,
+        scalar_registers: count(".sgpr_count").unwrap_or(base.scalar_registers),
+        vector_registers: count(".vgpr_count").unwrap_or(base.vector_registers),
+        accumulation_registers: count(".agpr_count").unwrap_or(0),
+        spilled_scalar_registers: count(".sgpr_spill_count").unwrap_or(0),
+        spilled_vector_registers: count(".vgpr_spill_count").unwrap_or(0),
+        workgroup_processor_mode: is_set(".workgroup_processor_mode"),
+    }))
 }
 
-fn number(value: &ValueRef<'_>) -> Option<u32> {
-    value.as_u64()?.try_into().ok()
+/// An argument with no offset goes where C would put it, after one that ends at `previous_end`.
+fn argument(map: Map<'_>, previous_end: u32) -> ArgumentInfo {
+    let kind = map.get(".value_kind", text).unwrap_or_else(|| "by_value".into());
+    let size: u32 = map.get(".size", number).unwrap_or(match &*kind {
+        "global_buffer" => 8,
+        "dynamic_shared_pointer" => 4,
+        _ => 0,
+    });
+    let in_c = || previous_end.checked_next_multiple_of(1 << size.trailing_zeros().min(3));
+    ArgumentInfo {
+        name: map.get(".name", text),
+        type_name: map.get(".type_name", text),
+        kind,
+        offset: map.get(".offset", number).or_else(in_c).unwrap_or(u32::MAX),
+        size,
+        pointee_alignment: map.get(".pointee_align", alignment),
+        address_space: map.get(".address_space", text),
+        access: map.get(".actual_access", text).or_else(|| map.get(".access", text)),
+        is_const: map.get(".is_const", flag).unwrap_or(false),
+    }
 }
 
 fn alignment(value: &ValueRef<'_>) -> Option<u32> {
-    number(value).filter(|alignment| alignment.is_power_of_two())
+    number::<u32>(value).filter(|&alignment| alignment > 0)?.checked_next_power_of_two()
 }
 
-fn flag(value: &ValueRef<'_>) -> Option<bool> {
-    match value {
-        ValueRef::Boolean(flag) => Some(*flag),
-        _ => number(value).map(|number| number != 0),
-    }
-}
-
-fn list<'a>(value: &'a ValueRef<'a>) -> Option<&'a [ValueRef<'a>]> {
-    value.as_array().map(Vec::as_slice)
-}
-
-fn triple(value: &ValueRef<'_>) -> Option<[u32; 3]> {
+/// Hand-written kernels say "any size" with zeros. As in HIP, the first one decides.
+fn workgroup(value: &ValueRef<'_>) -> Option<[u32; 3]> {
     let [x, y, z] = list(value)? else { return None };
-    Some([number(x)?, number(y)?, number(z)?])
+    let [x, y, z]: [u32; 3] = [number(x)?, number(y)?, number(z)?];
+    (x > 0).then_some([x, y.max(1), z.max(1)])
 }

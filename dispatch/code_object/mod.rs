@@ -1,17 +1,25 @@
 //! What a file of GPU code holds, read with no runtime.
 //!
 //! From the outside in: a host's ELF [file](CodeFile) holds [bundles](Bundle), each of which may be
-//! compressed, and a bundle holds [code objects](CodeObject). Outer layers can be missing. No layer
-//! can repeat, so nothing here recurses.
+//! compressed, and a bundle holds [code objects](CodeObject). A [`kpack`] archive takes the place of
+//! the bundles. Outer layers can be missing. No layer can repeat, so nothing here recurses.
+//!
+//! A file is refused only if ROCr would refuse it, or read or write out of bounds, or if reading it
+//! would take unbounded time or memory.
 
 mod bundle;
 mod compressed;
+mod descriptor;
 mod elf;
 mod error;
 mod file;
 mod host;
+mod kpack;
 mod limits;
 mod metadata;
+mod msgpack;
+mod processor;
+mod protocol;
 mod symbols;
 
 use std::sync::Arc;
@@ -22,7 +30,10 @@ pub(crate) use self::elf::{ELFOSABI_AMDGPU_HSA, NT_AMDGPU_METADATA};
 pub use self::error::CodeObjectError;
 pub(crate) use self::file::Image;
 pub use self::file::{CodeFile, CodeFormat};
+use self::metadata::Metadata;
 pub use self::metadata::{ArgumentInfo, KernelInfo};
+pub(crate) use self::processor::{generation, is_unknown};
+pub(crate) use self::protocol::Protocol;
 use self::symbols::Symbols;
 pub use self::symbols::VariableInfo;
 use crate::agents::Target;
@@ -30,7 +41,7 @@ use crate::dispatch::printf::Formats;
 
 type Parsed<T> = Result<T, CodeObjectError>;
 
-/// The description of a code object: a linked AMD GPU ELF file of version 4, 5 or 6.
+/// The description of a code object: a linked AMD GPU ELF file of version 3 to 6.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CodeObject {
     version: u8,
@@ -41,7 +52,7 @@ pub struct CodeObject {
     variables: Vec<VariableInfo>,
     externals: Vec<String>,
     formats: Formats,
-    has_phased_hostcalls: bool,
+    protocol: Protocol,
     stripped: Option<elf::Stripped>,
 }
 
@@ -51,14 +62,16 @@ impl CodeObject {
     pub fn parse(bytes: &[u8]) -> crate::Result<Self> {
         limits::FILE.check(bytes.len() as u64)?;
         let elf = elf::parse(bytes)?;
-        let Symbols { variables, externals, has_phased_hostcalls } = symbols::parse(&elf)?;
-        let mut target = None;
-        let (mut kernels, mut formats) = (Vec::new(), Formats::default());
-        // The linker keeps a note from each source file.
-        for note in elf.metadata_notes()? {
-            target.get_or_insert(metadata::parse(note, &mut kernels, &mut formats)?);
-        }
-        let target = target.ok_or_else(|| malformed("it has no metadata note"))?;
+        let Symbols { descriptors, variables, externals, has_phased_symbol } =
+            symbols::parse(&elf)?;
+        let Metadata { target, kernels, formats } = Metadata::read(&elf, &descriptors)?;
+        let protocol = if has_phased_symbol {
+            Protocol::Phased
+        } else if kernels.iter().any(KernelInfo::has_hostcall_buffer) {
+            protocol::from_instructions(&elf, generation(&target))
+        } else {
+            Protocol::Stacked
+        };
         let (version, loaded_size) = (elf.version, elf.loaded.end);
         Ok(Self {
             version,
@@ -68,7 +81,7 @@ impl CodeObject {
             variables,
             externals,
             formats,
-            has_phased_hostcalls,
+            protocol,
             stripped: elf.stripped(),
         })
     }
@@ -78,7 +91,8 @@ impl CodeObject {
         self.version
     }
 
-    /// What the code was compiled for.
+    /// What the code was compiled for, by its ELF header. A processor that is newer than this
+    /// library has the name that the metadata gives, or else one like `machine_0x7f`.
     pub fn target(&self) -> &Target {
         &self.target
     }
@@ -88,7 +102,7 @@ impl CodeObject {
         self.loaded_size
     }
 
-    /// The kernels, in the file's order.
+    /// The kernels: those of the metadata in its order, and then any that have only a descriptor.
     pub fn kernels(&self) -> &[KernelInfo] {
         &self.kernels
     }
@@ -110,10 +124,9 @@ impl CodeObject {
         &self.formats
     }
 
-    /// Whether it is known, from its symbols, to call the host by AMD's phased protocol. The
-    /// metadata does not say.
-    pub(crate) fn has_phased_hostcalls(&self) -> bool {
-        self.has_phased_hostcalls
+    /// How its kernels call the host, if they do.
+    pub(crate) fn protocol(&self) -> Protocol {
+        self.protocol
     }
 }
 

@@ -5,18 +5,17 @@ use std::collections::{BTreeSet, HashSet};
 use object::read::elf::{Rela, SectionHeader, Sym, SymbolTable};
 use object::{LittleEndian as LE, SectionIndex, SymbolIndex, elf};
 
+use super::descriptor::{self, Descriptor};
 use super::elf::{Elf, Header};
 use super::limits::Budget;
+use super::protocol::PHASED_SYMBOL;
 use super::{Parsed, damaged, limits, malformed, require, unsupported};
 
 const STT_AMDGPU_HSA_KERNEL: u8 = 10;
 const R_AMDGPU_ABS64: u32 = 3;
 const R_AMDGPU_RELATIVE64: u32 = 13;
-pub(crate) const DESCRIPTOR_SIZE: u64 = 64;
 /// HIP's `__managed__ x` is a pointer `x`, which the runtime sets, and the value `x.managed`.
 const MANAGED: &str = ".managed";
-/// A private variable that only the phased protocol of AMD's device libraries has.
-const PHASED_HOSTCALLS: &[u8] = b"last_signal_time";
 
 /// A variable in global or constant memory that a code object exports.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,7 +27,7 @@ pub struct VariableInfo {
     pub size: u64,
     /// Whether the source declares it `const`, so that the code may hold copies of its value.
     pub is_read_only: bool,
-    /// Whether it is HIP's `__managed__`. It lives in the GPU's memory like the others.
+    /// Whether it is HIP's `__managed__`. A load puts it where the host reaches it too.
     pub is_managed: bool,
 }
 
@@ -39,23 +38,25 @@ impl VariableInfo {
     }
 }
 
-pub(super) struct Symbols {
+pub(super) struct Symbols<'a> {
+    pub(super) descriptors: Vec<Descriptor<'a>>,
     pub(super) variables: Vec<VariableInfo>,
     pub(super) externals: Vec<String>,
-    pub(super) has_phased_hostcalls: bool,
+    pub(super) has_phased_symbol: bool,
 }
 
 struct Table<'a> {
     symbols: SymbolTable<'a, Header>,
+    descriptors: Vec<Descriptor<'a>>,
     variables: Vec<VariableInfo>,
 }
 
-pub(super) fn parse(elf: &Elf<'_>) -> Parsed<Symbols> {
+pub(super) fn parse<'a>(elf: &Elf<'a>) -> Parsed<Symbols<'a>> {
     let (full, dynamic) = (Table::read(elf, elf::SHT_SYMTAB)?, Table::read(elf, elf::SHT_DYNSYM)?);
     let externals = check_relocations(elf, [&full.symbols, &dynamic.symbols])?;
-    let has_phased_hostcalls = full.has_private_variable(PHASED_HOSTCALLS);
-    let variables = if full.symbols.is_empty() { dynamic.variables } else { full.variables };
-    Ok(Symbols { variables: join_managed(variables), externals, has_phased_hostcalls })
+    let has_phased_symbol = full.has_private_variable(PHASED_SYMBOL);
+    let Table { descriptors, variables, .. } = if full.symbols.is_empty() { dynamic } else { full };
+    Ok(Symbols { descriptors, variables: join_managed(variables), externals, has_phased_symbol })
 }
 
 impl<'a> Table<'a> {
@@ -63,7 +64,8 @@ impl<'a> Table<'a> {
         let count = elf.sections.iter().filter(|section| section.sh_type(LE) == kind).count();
         require(count <= 1, "it has two symbol tables of one kind")?;
         let symbols = elf.sections.symbols(LE, elf.bytes, kind).map_err(damaged)?;
-        let (mut names, mut variables) = (Budget::new(limits::names(elf.bytes.len())), Vec::new());
+        let mut names = Budget::new(limits::names(elf.bytes.len()));
+        let mut table = Self { symbols, descriptors: Vec::new(), variables: Vec::new() };
         for symbol in symbols.iter() {
             let name = symbols.symbol_name(LE, symbol).map_err(damaged)?;
             names.spend(name.len() as u64)?;
@@ -71,10 +73,52 @@ impl<'a> Table<'a> {
                 return Err(unsupported("it has a kernel in the format of version 2"));
             }
             if symbol.st_type() == elf::STT_OBJECT && !symbol.is_local() {
-                variables.extend(check_object(elf, symbol, text(name)?)?);
+                table.add_object(elf, symbol, name)?;
             }
         }
-        Ok(Self { symbols, variables })
+        Ok(table)
+    }
+
+    /// Checks an exported object, and lists it if it is a descriptor or a variable that is loaded.
+    fn add_object(&mut self, elf: &Elf<'a>, symbol: &elf::Sym64<LE>, name: &'a [u8]) -> Parsed<()> {
+        let refusal = |problem| {
+            malformed(format_args!("the symbol {:?} is {problem}", String::from_utf8_lossy(name)))
+        };
+        let home = elf.sections.section(SectionIndex(symbol.st_shndx(LE).into()));
+        let home = home.map_err(|_| refusal("in no section"))?;
+        let (address, start) = (symbol.st_value(LE), home.sh_addr(LE));
+        let offset = address.checked_sub(start).ok_or_else(|| refusal("out of bounds"))?;
+        // The loader asserts this of a symbol whose section it finds in the loaded range.
+        if elf.loads(start, 0) && !elf.loads(address, 0) {
+            return Err(refusal("out of bounds"));
+        }
+        let has_flag = |flag: u32| home.sh_flags(LE) & u64::from(flag) != 0;
+        let is_loaded = elf.loads(start, 0) && has_flag(elf::SHF_ALLOC);
+
+        if name.ends_with(descriptor::SUFFIX.as_bytes()) {
+            // The loader reads a descriptor from the file.
+            let bytes = (home.data(LE, elf.bytes).ok())
+                .filter(|_| home.sh_type(LE) == elf::SHT_PROGBITS)
+                .and_then(|data| data.get(offset.try_into().ok()?..)?.first_chunk())
+                .filter(|_| is_loaded && elf.loads(address, descriptor::SIZE as u64))
+                .ok_or_else(|| refusal("out of bounds"))?;
+            self.descriptors
+                .extend(str::from_utf8(name).map(|symbol| Descriptor { symbol, bytes }));
+        } else if let Ok(name) = str::from_utf8(name)
+            && is_loaded
+            // Clang marks each HIP source file with a byte of its own.
+            && !name.starts_with("__hip_cuid_")
+        {
+            // The host's copies must stay within the section, whatever size the symbol claims.
+            let room = home.sh_size(LE).saturating_sub(offset).min(elf.loaded.end - address);
+            self.variables.push(VariableInfo {
+                name: name.into(),
+                size: symbol.st_size(LE).min(room),
+                is_read_only: !has_flag(elf::SHF_WRITE),
+                is_managed: false,
+            });
+        }
+        Ok(())
     }
 
     /// A linker may have added a dot and a suffix to the name.
@@ -87,39 +131,7 @@ impl<'a> Table<'a> {
 }
 
 fn text(name: &[u8]) -> Parsed<&str> {
-    str::from_utf8(name).map_err(|_| malformed("the name of a symbol is not UTF-8"))
-}
-
-/// Returns `None` for a symbol that is not one of the program's variables.
-fn check_object(
-    elf: &Elf<'_>,
-    symbol: &elf::Sym64<LE>,
-    name: &str,
-) -> Parsed<Option<VariableInfo>> {
-    let Ok(home) = elf.sections.section(SectionIndex(symbol.st_shndx(LE).into())) else {
-        return Err(malformed(format_args!("the variable {name:?} is in no section")));
-    };
-    let is_descriptor = name.ends_with(".kd");
-    let size = if is_descriptor { DESCRIPTOR_SIZE } else { symbol.st_size(LE) };
-    let (address, start) = (symbol.st_value(LE), home.sh_addr(LE));
-    let end_in_home = address.checked_sub(start).and_then(|offset| offset.checked_add(size));
-    let is_in_bounds = end_in_home.is_some_and(|end| end <= home.sh_size(LE))
-        && elf.loads(start, 0)
-        && elf.loads(address, size)
-        // The loader reads a descriptor from the file.
-        && !(is_descriptor && home.sh_type(LE) != elf::SHT_PROGBITS);
-    if !is_in_bounds {
-        return Err(malformed(format_args!("the symbol {name:?} is out of bounds")));
-    }
-    let is_read_only = home.sh_flags(LE) & u64::from(elf::SHF_WRITE) == 0;
-    // Clang marks each HIP source file with a byte of its own.
-    let is_variable = !is_descriptor && !name.starts_with("__hip_cuid_");
-    Ok(is_variable.then(|| VariableInfo {
-        name: name.into(),
-        size,
-        is_read_only,
-        is_managed: false,
-    }))
+    str::from_utf8(name).map_err(|_| malformed("the name of an undefined symbol is not UTF-8"))
 }
 
 /// Merges the pointer and the value of each managed variable into one entry.

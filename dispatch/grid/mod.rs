@@ -108,9 +108,11 @@ impl Grid {
         }
         let grid =
             if self.counts_groups { each(|axis| size[axis] * workgroup[axis]) } else { size };
-        if any(|axis| grid[axis].wrapping_sub(1) >= device.max_grid[axis].into())
-            || (grid[0] * grid[1]).saturating_mul(grid[2]) > device.max_grid_total.into()
-        {
+        // One workgroup always fits, which lets the unused axes of a grid fold away.
+        let fits = |axis: usize| {
+            size[axis] == 1 || grid[axis] <= u64::from(device.max_groups_yz) * workgroup[axis]
+        };
+        if any(|axis| grid[axis].wrapping_sub(1) >= u32::MAX.into()) || !fits(1) || !fits(2) {
             return Err(black_box(self).wrong_size(limits));
         }
 
@@ -145,8 +147,9 @@ impl Grid {
         } else if volume(workgroup) > limits.max_workgroup.into() {
             LaunchError::WorkgroupTooLarge { workgroup, max_total: limits.max_workgroup }
         } else {
-            let DeviceLimits { max_grid: max, max_grid_total: max_total, .. } = limits.device;
-            LaunchError::GridTooLarge { grid, max, max_total }
+            let groups = [u32::MAX, limits.device.max_groups_yz, limits.device.max_groups_yz];
+            let max = each(|axis| groups[axis].saturating_mul(workgroup[axis] as u32));
+            LaunchError::GridTooLarge { grid, max }
         })
     }
 }

@@ -29,6 +29,13 @@ pub enum HostCallError {
     #[error("its list of calls runs in a circle")]
     EndlessList,
 
+    /// The kernel rang the doorbell with no call, or wrote where neither of AMD's protocols does.
+    #[error(
+        "it calls the host by a protocol that this library does not know, or does not recognise \
+         because its code is stripped; link it with ROCm's device libraries, and keep its symbols"
+    )]
+    UnknownProtocol,
+
     /// A service other than functions, `printf` and the heap. Service 4 is the address sanitizer's.
     #[error("it called service {service}, which this library does not provide")]
     UnknownService {

@@ -6,22 +6,31 @@ use std::time::Duration;
 use super::HostCalls;
 use crate::Result;
 use crate::agents::Agent;
+use crate::dispatch::code_object::Protocol;
 use crate::dispatch::{CodeObject, KernelInfo};
 use crate::pools::{Grain, Pool};
 
 /// What a kernel needs of the hardware queue that runs it.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Needs {
-    pub(crate) hostcall_buffer: bool,
+    /// The hostcall buffer of each protocol. A recording can need both.
+    pub(crate) stacked_buffer: bool,
+    pub(crate) phased_buffer: bool,
     pub(crate) printf_buffer: bool,
 }
 
 impl Needs {
-    pub(crate) fn of(kernel: &KernelInfo) -> Self {
+    pub(crate) fn of(kernel: &KernelInfo, protocol: Protocol) -> Self {
+        let calls_host = kernel.has_hostcall_buffer();
         Self {
-            hostcall_buffer: asks_for(kernel, "hidden_hostcall_buffer"),
-            printf_buffer: asks_for(kernel, "hidden_printf_buffer"),
+            stacked_buffer: calls_host && protocol == Protocol::Stacked,
+            phased_buffer: calls_host && protocol == Protocol::Phased,
+            printf_buffer: kernel.asks_for("hidden_printf_buffer"),
         }
+    }
+
+    pub(crate) fn hostcall_buffer(self) -> bool {
+        self.stacked_buffer || self.phased_buffer
     }
 
     #[inline(always)]
@@ -35,7 +44,8 @@ impl BitOr for Needs {
 
     fn bitor(self, other: Self) -> Self {
         Self {
-            hostcall_buffer: self.hostcall_buffer | other.hostcall_buffer,
+            stacked_buffer: self.stacked_buffer | other.stacked_buffer,
+            phased_buffer: self.phased_buffer | other.phased_buffer,
             printf_buffer: self.printf_buffer | other.printf_buffer,
         }
     }
@@ -56,22 +66,19 @@ impl ModuleServices {
     /// The heap's root is made here and not by a launch, which must not wait for a copy engine.
     pub(crate) fn new(gpu: &Agent, code: &[CodeObject], timeout: Option<Duration>) -> Result<Self> {
         let kernels = || code.iter().flat_map(CodeObject::kernels);
-        let needs = kernels().map(Needs::of).fold(Needs::default(), Needs::bitor);
-        let has_heap = kernels().any(|kernel| asks_for(kernel, "hidden_heap_v1"));
-        if !needs.any() && !has_heap {
+        let asks_for = |kind| kernels().any(|kernel| kernel.asks_for(kind));
+        let calls_host = kernels().any(KernelInfo::has_hostcall_buffer);
+        let has_heap = asks_for("hidden_heap_v1");
+        if !calls_host && !has_heap && !asks_for("hidden_printf_buffer") {
             return Ok(Self::default());
         }
         let calls = HostCalls::of(gpu)?;
         Ok(Self {
             heap: if has_heap { calls.0.heap.root(gpu, timeout)? } else { 0 },
-            lacks_atomics: needs.hostcall_buffer && !has_link_atomics(gpu)?,
+            lacks_atomics: calls_host && !has_link_atomics(gpu)?,
             _calls: Some(calls),
         })
     }
-}
-
-fn asks_for(kernel: &KernelInfo, kind: &str) -> bool {
-    kernel.arguments.iter().any(|argument| argument.kind == kind)
 }
 
 /// Whether a kernel's atomics work on fine-grained host memory.

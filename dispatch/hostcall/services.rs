@@ -10,6 +10,7 @@ use super::{Caller, HostCalls, Needs, get_or_make};
 use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::Kernel;
+use crate::dispatch::code_object::Protocol;
 use crate::dispatch::kernel::QueueValues;
 use crate::hsa::Wait;
 
@@ -18,14 +19,16 @@ use crate::hsa::Wait;
 pub(crate) struct Services {
     /// The most wavefronts that the queue runs at once, if that is fewer than the GPU holds.
     wavefronts: Option<usize>,
-    server: OnceLock<Server>,
+    stacked: OnceLock<Server>,
+    phased: OnceLock<Server>,
     reader: OnceLock<Arc<Reader>>,
 }
 
 /// What a queue's services give to some launches. It is empty for those that need none.
 #[derive(Default)]
 pub(crate) struct Provided {
-    hostcall_buffer: u64,
+    stacked_buffer: u64,
+    phased_buffer: u64,
     printing: Option<(Arc<Reader>, Arc<Records>)>,
 }
 
@@ -43,9 +46,15 @@ impl Services {
     ) -> Result<Provided> {
         let context = || HostCalls::of(gpu).map(|calls| ServiceContext { caller: caller(), calls });
         let mut provided = Provided::default();
-        if needs.hostcall_buffer {
-            let start = || Server::start(context()?, self.wavefronts(gpu)?);
-            provided.hostcall_buffer = get_or_make(&self.server, start)?.address();
+        let buffer = |server, protocol| {
+            let start = || Server::start(context()?, protocol, self.wavefronts(gpu)?);
+            get_or_make(server, start).map(Server::address)
+        };
+        if needs.stacked_buffer {
+            provided.stacked_buffer = buffer(&self.stacked, Protocol::Stacked)?;
+        }
+        if needs.phased_buffer {
+            provided.phased_buffer = buffer(&self.phased, Protocol::Phased)?;
         }
         if needs.printf_buffer {
             let reader = get_or_make(&self.reader, || Reader::start(context()?).map(Arc::new))?;
@@ -72,7 +81,8 @@ impl Provided {
     #[inline]
     pub(crate) fn values(&self, queue: QueueValues) -> QueueValues {
         let printf_buffer = self.printing.as_ref().map_or(0, |(_, records)| records.address());
-        QueueValues { hostcall_buffer: self.hostcall_buffer, printf_buffer, ..queue }
+        let Self { stacked_buffer, phased_buffer, .. } = *self;
+        QueueValues { stacked_buffer, phased_buffer, printf_buffer, ..queue }
     }
 
     /// What must follow a launch of `kernel`, if it prints into a buffer.

@@ -96,7 +96,7 @@ impl Kernel {
         encoder.group_end = u64::from(kernel.group_segment_size) + u64::from(geometry.group_memory);
         if let ArgumentForm::Packed(bytes) = form {
             // SAFETY: both have at least this size.
-            unsafe { block.copy_from(bytes.as_ptr(), kernel.signature.size) };
+            unsafe { block.copy_from(bytes.as_ptr(), bytes.len().min(kernel.signature.room)) };
             encoder.count = encoder.parameters.len();
         }
         let Encoder { parameters, count, group_end, permitted, .. } =

@@ -16,14 +16,14 @@ pub enum LaunchError {
     },
 
     /// The grid is larger than the GPU allows.
-    #[error("the grid {grid:?} is too large: the limits are {max:?}, and {max_total} in all")]
+    #[error(
+        "the grid {grid:?} is too large: with this workgroup the limits are {max:?} work-items"
+    )]
     GridTooLarge {
         /// The grid.
         grid: [u64; 3],
-        /// The limit of each dimension.
+        /// The limit of each dimension, which from gfx12 on depends on the workgroup.
         max: [u32; 3],
-        /// The limit of their product.
-        max_total: u32,
     },
 
     /// The workgroup is larger than the kernel or the GPU allows.
@@ -83,7 +83,7 @@ pub enum LaunchError {
         given: usize,
     },
 
-    /// Raw arguments of the wrong length.
+    /// Raw arguments that are too short, or are given to a kernel with no room for them.
     #[error("its arguments take {expected} bytes, not {given}")]
     ArgumentBytes {
         /// Where the kernel's last explicit argument ends.
@@ -177,22 +177,15 @@ pub enum LaunchError {
     )]
     NoLinkAtomics,
 
-    /// The kernel asks to call the host, by a protocol that this library does not serve.
-    #[error(
-        "it asks to call the host, and its device libraries were built with \
-         USE_NEW_HOSTCALL_IMPL, whose protocol this library does not serve. Link it with others, \
-         or if it never prints, asserts or allocates, use Kernel::without_host_services"
-    )]
-    HostCallProtocol,
-
     /// A caller's own implementation of [`Arguments`](crate::Arguments) refused the launch.
     #[error("its arguments were withdrawn")]
     Withdrawn,
 
-    /// The kernel has a kind of argument, such as an image, that this library cannot fill.
+    /// The kernel has a hidden argument that this library does not know, or aligns its arguments
+    /// beyond a page.
     #[error("it needs {argument:?}, which this library does not provide")]
     Unsupported {
-        /// The kind of argument, as the metadata names it.
+        /// The kind of argument, as the metadata names it, or the alignment.
         argument: String,
     },
 }

@@ -25,8 +25,9 @@ use crate::dispatch::grid::{DeviceLimits, Limits};
 use crate::dispatch::hostcall::Needs;
 use crate::dispatch::printf::Formats;
 use crate::dispatch::queue::KernargLayout;
-use crate::dispatch::{ArgumentInfo, KernelInfo, Module};
+use crate::dispatch::{KernelInfo, Module};
 use crate::hsa::format_as;
+use crate::pools::Allocation;
 use crate::{Error, Result};
 
 /// A kernel of a [`Module`], which it keeps loaded. It is cheap to clone.
@@ -42,8 +43,8 @@ struct Prepared {
     limits: Limits,
     signature: Signature,
     hidden: HiddenLayout,
-    /// The kind of the first argument that this library cannot fill.
-    unsupported: Option<Box<str>>,
+    /// What the kernel needs and this library cannot give it.
+    unsupported: Option<String>,
     /// Why every launch is refused, if it is.
     problem: Option<Box<LaunchError>>,
     needs: Needs,
@@ -62,12 +63,20 @@ impl Kernel {
         device: &DeviceLimits,
     ) -> Self {
         let info = module.kernel_info(index);
-        let (signature, unknown_explicit) = Signature::new(info);
+        let (signature, protocol) = (Signature::new(info), module.code_of(index).protocol());
         let hidden: Vec<_> =
             info.arguments.iter().filter(|argument| argument.is_hidden()).collect();
         let heap = module.services().heap;
-        let (hidden, unknown_hidden) = HiddenLayout::new(&hidden, info.kernarg_size, heap);
-        let kind = |argument: &ArgumentInfo| argument.kind.as_str().into();
+        let (hidden, unknown_hidden) =
+            HiddenLayout::new(&hidden, info.kernarg_size, heap, protocol);
+        let alignment = info.kernarg_alignment.min(Allocation::ALIGNMENT as u32);
+        let unsupported = unknown_hidden.map(|argument| argument.kind.clone()).or_else(|| {
+            let needed = info.kernarg_alignment;
+            (needed > alignment).then(|| format!("arguments that are aligned to {needed} bytes"))
+        });
+        // The loader reports alignment 16 whatever the kernel needs, so the metadata rules.
+        let kernargs =
+            KernargLayout::new(signature.kernarg_size, alignment, signature.used, module.agent());
         let stack = if info.uses_dynamic_stack { DEFAULT_STACK } else { 0 };
         let prepared = Prepared {
             gpu: module.agent().clone(),
@@ -76,12 +85,11 @@ impl Kernel {
             limits: Limits::new(*device, info),
             signature,
             hidden,
-            unsupported: unknown_explicit.or(unknown_hidden).map(kind),
+            unsupported,
             problem: None,
             ready_on: 0,
-            needs: Needs::of(info),
-            // The loader reports alignment 16 whatever the kernel needs, so the metadata rules.
-            kernargs: KernargLayout::new(info, module.agent()),
+            needs: Needs::of(info, protocol),
+            kernargs,
             group_segment_size: info.group_segment_size,
             private_segment_size: info.private_segment_size.max(stack),
             module,
@@ -114,8 +122,10 @@ impl Kernel {
 
     /// Gives the kernel null in place of its hostcall buffer, if that cannot be served.
     pub(crate) fn with_possible_services(self) -> Self {
-        let hostcall_buffer = self.0.needs.hostcall_buffer && self.check_can_call_host().is_ok();
-        let needs = Needs { hostcall_buffer, ..self.0.needs };
+        let mut needs = self.0.needs;
+        if self.0.module.services().lacks_atomics {
+            needs = Needs { printf_buffer: needs.printf_buffer, ..Needs::default() };
+        }
         self.needing(needs)
     }
 
@@ -203,25 +213,15 @@ impl Kernel {
         if let Some(kind) = &self.0.unsupported {
             return Err(LaunchError::Unsupported { argument: kind.to_string() });
         }
-        if self.0.needs.hostcall_buffer {
-            self.check_can_call_host()?;
+        if self.0.needs.hostcall_buffer() && self.0.module.services().lacks_atomics {
+            return Err(LaunchError::NoLinkAtomics);
         }
         self.check_stack(self.0.private_segment_size)
     }
 
-    fn check_can_call_host(&self) -> Result<(), LaunchError> {
-        if self.0.module.services().lacks_atomics {
-            return Err(LaunchError::NoLinkAtomics);
-        }
-        if self.0.module.code_of(self.0.index).has_phased_hostcalls() {
-            return Err(LaunchError::HostCallProtocol);
-        }
-        Ok(())
-    }
-
-    /// The metadata's wavefront size, forced to 32 or 64 so that it is safe to divide by.
+    /// 32 or 64.
     fn wavefront_size(&self) -> u32 {
-        if self.info().wavefront_size == 32 { 32 } else { 64 }
+        self.info().wavefront_size
     }
 }
 

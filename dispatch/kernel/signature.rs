@@ -1,5 +1,7 @@
 //! The parameters that a caller passes arguments for.
 
+use std::ops::RangeInclusive;
+
 use crate::dispatch::arguments::Erased;
 use crate::dispatch::{
     ArgumentForm, ArgumentInfo, ArgumentKind, ArgumentLabel, KernelInfo, LaunchError,
@@ -17,30 +19,48 @@ pub(super) struct Parameter {
     pointee_alignment: u32,
 }
 
+/// The room for the arguments of a kernel that does not give their size: HIP's limit.
+const UNKNOWN_SIZE: u32 = 4096;
+/// A size that comes with no list of arguments may have been rounded up to a multiple of this.
+const SIZE_ROUNDING: usize = 16;
+
 /// A kernel's explicit parameters.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub(super) struct Signature {
     pub(super) parameters: Vec<Parameter>,
     /// Where the last parameter ends.
-    pub(super) size: usize,
-    /// The size of a struct that holds the parameters.
-    padded_size: usize,
+    size: usize,
+    /// The lengths that packed arguments may have.
+    lengths: RangeInclusive<usize>,
+    /// How many packed bytes the kernel gets. The rest are padding, which HIP drops too.
+    pub(super) room: usize,
+    /// The bytes of explicit and hidden arguments.
+    pub(super) kernarg_size: u32,
+    /// How many of those a launch may write.
+    pub(super) used: usize,
 }
 
 impl Signature {
-    /// Also returns the first parameter that no [`Argument`](crate::Argument) can fill, if any.
-    pub(super) fn new(kernel: &KernelInfo) -> (Self, Option<&ArgumentInfo>) {
-        let mut parameters = Vec::new();
-        for info in kernel.explicit_arguments() {
-            let Some(shape) = Shape::of_parameter(info) else {
-                return (Self::default(), Some(info));
-            };
-            let pointee_alignment = info.pointee_alignment.unwrap_or(1);
-            parameters.push(Parameter { shape, offset: info.offset, pointee_alignment });
-        }
+    pub(super) fn new(kernel: &KernelInfo) -> Self {
+        let parameter = |info: &ArgumentInfo| Parameter {
+            shape: Shape::of_parameter(info),
+            offset: info.offset,
+            pointee_alignment: info.pointee_alignment.unwrap_or(1),
+        };
+        let parameters = Vec::from_iter(kernel.explicit_arguments().map(parameter));
+        let is_unknown = !kernel.has_metadata && kernel.kernarg_size == 0;
+        let kernarg_size = if is_unknown { UNKNOWN_SIZE } else { kernel.kernarg_size };
         let size = kernel.explicit_size();
-        let padded_size = size.next_multiple_of(kernel.kernarg_alignment as usize);
-        (Self { parameters, size, padded_size }, None)
+        let hidden = kernel.arguments.iter().filter(|it| it.is_hidden()).map(|it| it.offset);
+        let room = (hidden.fold(kernarg_size, u32::min) as usize).max(size);
+        let lengths = match size {
+            0 if kernel.arguments.is_empty() => 0..=room,
+            0 => 0..=0,
+            _ if kernel.arguments.is_empty() => size.saturating_sub(SIZE_ROUNDING) + 1..=usize::MAX,
+            _ => size..=usize::MAX,
+        };
+        let ends = kernel.arguments.iter().map(|it| (it.offset + it.size) as usize);
+        Self { parameters, size, lengths, room, kernarg_size, used: ends.fold(room, usize::max) }
     }
 
     /// Checks the count of separate arguments, or the length of packed ones.
@@ -55,10 +75,9 @@ impl Signature {
             ArgumentForm::Separate(0) if self.size > 0 => {
                 LaunchError::ArgumentBytes { expected: self.size, given: 0 }
             }
-            ArgumentForm::Packed(bytes)
-                if ![self.size, self.padded_size].contains(&bytes.len()) =>
-            {
-                LaunchError::ArgumentBytes { expected: self.size, given: bytes.len() }
+            ArgumentForm::Packed(bytes) if !self.lengths.contains(&bytes.len()) => {
+                let expected = if self.size > 0 { self.size } else { *self.lengths.end() };
+                LaunchError::ArgumentBytes { expected, given: bytes.len() }
             }
             _ => return Ok(()),
         }))
@@ -124,15 +143,13 @@ impl Shape {
     const OUTPUT: Self = Self(usize::MAX - 1);
     const GROUP_MEMORY: Self = Self(usize::MAX - 2);
 
-    fn of_parameter(info: &ArgumentInfo) -> Option<Self> {
+    /// An image, a sampler, a pipe or a queue is passed as the value of its handle.
+    fn of_parameter(info: &ArgumentInfo) -> Self {
         match (info.kind.as_str(), info.size) {
-            ("by_value", size) => Some(Self(size as usize)),
-            ("global_buffer", 8) if info.access.as_deref() == Some("write_only") => {
-                Some(Self::OUTPUT)
-            }
-            ("global_buffer", 8) => Some(Self::BUFFER),
-            ("dynamic_shared_pointer", 4) => Some(Self::GROUP_MEMORY),
-            _ => None,
+            ("global_buffer", 8) if info.access.as_deref() == Some("write_only") => Self::OUTPUT,
+            ("global_buffer", 8) => Self::BUFFER,
+            ("dynamic_shared_pointer", 4) => Self::GROUP_MEMORY,
+            (_, size) => Self(size as usize),
         }
     }
 
@@ -153,24 +170,5 @@ impl Shape {
             Self::GROUP_MEMORY => ArgumentKind::GroupMemory,
             Self(size) => ArgumentKind::Value(size),
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::dispatch::CodeObject;
-
-    #[test]
-    fn a_kernel_that_gives_only_the_size_of_its_arguments_takes_only_bytes() {
-        let code = CodeObject::parse(include_bytes!("../../kernels/objects/gfx90a.hsaco"));
-        let mut kernel = code.unwrap().kernels()[0].clone();
-        (kernel.arguments, kernel.kernarg_size) = (Vec::new(), 16);
-        let signature = Signature::new(&kernel).0;
-        assert_eq!(signature.check_form(ArgumentForm::Packed(&[0; 16])), Ok(()));
-        assert_eq!(
-            signature.check_form(ArgumentForm::Separate(0)),
-            Err(LaunchError::ArgumentBytes { expected: 16, given: 0 }.into())
-        );
     }
 }

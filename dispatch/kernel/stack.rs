@@ -21,10 +21,10 @@ impl Kernel {
     pub fn with_stack_size(self, bytes: u32) -> Result<Self> {
         self.check_stack(bytes).map_err(|problem| self.refusal(problem))?;
         let info = self.info();
-        // Code object version 4 has no flag for a dynamic stack. Its compilers guess a size, and
+        // Before version 5 there is no flag for a dynamic stack. Compilers guess a size, and
         // report the guess as the fixed amount.
         let may_be_guess =
-            self.0.module.code_of(self.0.index).version() == 4 && info.private_segment_size != 0;
+            self.0.module.code_of(self.0.index).version() <= 4 && info.private_segment_size != 0;
         if !info.uses_dynamic_stack && !may_be_guess {
             return Ok(self);
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Externals;
 use super::executable::Executable;
 use crate::agents::{Agent, Target};
-use crate::dispatch::code_object::{malformed, unsupported};
+use crate::dispatch::code_object::{is_unknown, malformed};
 use crate::dispatch::{BundleEntry, CodeFile, CodeObject, CodeObjectError};
 use crate::hsa::Status;
 use crate::{Error, Result};
@@ -24,12 +24,27 @@ pub(super) unsafe fn load(
 ) -> Result<Vec<(CodeObject, Executable)>> {
     let target = gpu.target()?.unwrap_or_else(|| Target::parse("no known target"));
     let (mut loaded, mut found) = (Vec::new(), BTreeSet::new());
-    'bundles: for bundle in file.bundles() {
+    'bundles: for bundle in file.bundles_for(&target) {
         let bundle = bundle?;
         let mut refusal = None;
-        for entry in bundle.entries_for(&target) {
-            // SAFETY: the caller's promise.
-            match unsafe { load_entry(gpu, &target, file, entry, externals, timeout) } {
+        // ROCr may know a processor that this library has no name for.
+        let unknown = bundle.entries().filter(|entry| entry.target().is_some_and(is_unknown));
+        for entry in bundle.entries_for(&target).into_iter().chain(unknown) {
+            let outcome = match entry.parse() {
+                // Old bundles leave a target's features out of its name.
+                Ok(code) if !target.runs(code.target()) && !is_unknown(code.target()) => {
+                    let (id, target) = (entry.id(), code.target().to_string());
+                    let error =
+                        malformed(format_args!("the entry {id:?} holds code for {target:?}"));
+                    refusal = refusal.or(Some(error.into()));
+                    continue;
+                }
+                // SAFETY: the caller's promise.
+                code => code.and_then(|code| unsafe {
+                    load_entry(gpu, file, entry, code, externals, timeout)
+                }),
+            };
+            match outcome {
                 Ok(unit) => {
                     loaded.push(unit);
                     continue 'bundles;
@@ -58,22 +73,12 @@ pub(super) unsafe fn load(
 /// As for [`load`].
 unsafe fn load_entry(
     gpu: &Agent,
-    target: &Target,
     file: &CodeFile<'_>,
     entry: BundleEntry<'_>,
+    code: CodeObject,
     externals: &Externals,
     timeout: Option<Duration>,
 ) -> Result<(CodeObject, Executable)> {
-    let code = entry.parse()?;
-    if !target.runs(code.target()) {
-        let (id, target) = (entry.id(), code.target().to_string());
-        return Err(malformed(format_args!("the entry {id:?} holds code for {target:?}")).into());
-    }
-    let mut kernels = code.kernels().iter();
-    if let Some(odd) = kernels.find(|it| !matches!(&*it.kind, "normal" | "init" | "fini")) {
-        let (name, kind) = (&odd.name, &odd.kind);
-        return Err(unsupported(format_args!("the kernel {name:?} is of the kind {kind:?}")).into());
-    }
     externals.check_against(&code)?;
     // SAFETY: the bytes are in bounds, and the caller vouches for the rest.
     let loaded =
@@ -87,7 +92,7 @@ fn is_of_unknown_version(error: &Error) -> bool {
     matches!(error, Error::CodeObject(RuntimeTooOld { .. } | Unsupported { .. }))
 }
 
-/// The target has been checked, so these refusals of version 6 mean that ROCr predates it.
+/// A known target has been checked, so these refusals of version 6 mean that ROCr predates it.
 fn explain(error: Error, code: &CodeObject) -> Error {
     match error {
         Error::Call {
@@ -96,7 +101,7 @@ fn explain(error: Error, code: &CodeObject) -> Error {
                 | Status::INVALID_ISA_NAME
                 | Status::INCOMPATIBLE_ARGUMENTS),
             ..
-        } if code.version() >= 6 => {
+        } if code.version() >= 6 && !is_unknown(code.target()) => {
             let (version, target) = (code.version(), code.target().to_string());
             CodeObjectError::RuntimeTooOld { version, target, status }.into()
         }

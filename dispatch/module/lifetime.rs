@@ -1,14 +1,14 @@
 //! Constructors and destructors, which ROCr leaves to its clients.
 //!
 //! Destructors run when the last work of a dropped module is seen to have finished. That is inside
-//! some other call, which must not block and cannot report an error. So a load reserves a queue for
-//! them: one for each GPU, which is given back when no module needs it any more.
+//! some other call, which must not block, and leaves any error with [`Teardown`]. So a load reserves a
+//! queue for them: one for each GPU, which is given back when no module needs it any more.
 
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use super::Module;
 use super::program::Program;
+use super::{Module, Teardown};
 use crate::Result;
 use crate::agents::{Agent, PerAgent};
 use crate::dispatch::{Grid, Kernel, Queue, QueueOptions};
@@ -22,6 +22,7 @@ static RESERVED: PerAgent<Mutex<Queue>> = PerAgent::new();
 struct Destructors {
     program: Arc<Program>,
     reserved: OnceLock<Shared>,
+    teardown: Arc<Teardown>,
 }
 
 /// Makes a module of `program`, and waits for its constructors.
@@ -30,12 +31,13 @@ struct Destructors {
 ///
 /// As for [`Module::load`].
 pub(super) unsafe fn begin(program: Arc<Program>) -> Result<Module> {
-    let destructors = Arc::new(Destructors { program: program.clone(), reserved: OnceLock::new() });
+    let (reserved, teardown) = (OnceLock::new(), Teardown::of(program.allocator.agent())?);
+    let destructors = Arc::new(Destructors { program: program.clone(), reserved, teardown });
     let module = Module::over(&program, destructors.clone());
     let (gpu, timeout) = (module.agent(), program.allocator.timeout());
     let has_destructors = !kernels(&module, "fini")?.is_empty();
     let reserved = has_destructors.then(|| reserve(gpu)).transpose()?;
-    module.point_at_managed_variables()?;
+    module.initialise_managed_variables()?;
     let constructors = kernels(&module, "init")?;
     if !constructors.is_empty() {
         // Constructors get their own queue, so that a trap or a hang harms no other module.
@@ -108,8 +110,7 @@ impl Drop for Destructors {
             return;
         }
         if let Some(reserved) = self.reserved.get() {
-            // If no queue can be made, the code is unloaded without running its destructors.
-            let _ = self.start(reserved);
+            self.teardown.record(self.start(reserved));
         }
     }
 }

@@ -5,7 +5,9 @@ mod executable;
 mod externals;
 mod foreign;
 mod lifetime;
+mod managed;
 mod program;
+mod teardown;
 mod variable;
 
 use std::fmt;
@@ -15,6 +17,7 @@ use hsa_sys::hsa_executable_t;
 
 pub use self::externals::Externals;
 use self::program::Program;
+pub(crate) use self::teardown::Teardown;
 pub use self::variable::Variable;
 use crate::Result;
 use crate::agents::Agent;
@@ -30,7 +33,8 @@ use crate::sync::Usage;
 /// suitable code object is left out.
 ///
 /// The code stays loaded until the module, its kernels and its variables are dropped and their work
-/// has finished. Its destructors then run. A drop waits for none of this.
+/// has finished. Its destructors then run. A drop waits for none of this. `Gpu::wait` does, and
+/// reports a destructor that fails.
 #[doc(alias = "hsa_executable_t")]
 #[derive(Clone)]
 pub struct Module(Arc<Loaded>);

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::mem;
 
 use super::executable::Executable;
+use super::managed::Managed;
 use super::{Externals, choice};
 use crate::Result;
 use crate::dispatch::grid::DeviceLimits;
 use crate::dispatch::hostcall::ModuleServices;
-use crate::dispatch::{CodeFile, CodeObject};
+use crate::dispatch::{CodeFile, CodeObject, VariableInfo};
 use crate::pools::Allocator;
 use crate::sync::KernelNames;
 
@@ -18,6 +19,7 @@ pub(super) struct Program {
     /// first, to be dropped before what they point to.
     pub(super) executables: Vec<Executable>,
     pub(super) externals: Externals,
+    pub(super) managed: Managed,
     pub(super) code: Vec<CodeObject>,
     pub(super) kernels: Names,
     /// The names of the kernels that have been looked up, by their descriptors.
@@ -44,6 +46,7 @@ impl Program {
         let (code, executables): (Vec<_>, _) =
             unsafe { choice::load(gpu, file, externals, allocator.timeout()) }?.into_iter().unzip();
         let mut this = Self::of(allocator, code, executables)?;
+        this.managed = Managed::allocate(allocator, &this.code)?;
         this.externals = mem::take(externals);
         Ok(this)
     }
@@ -59,6 +62,7 @@ impl Program {
             services: ModuleServices::new(gpu, &code, allocator.timeout())?,
             executables,
             externals: Externals::new(),
+            managed: Managed::default(),
             kernels: Names::of(&code, CodeObject::kernels, |kernel| &kernel.name),
             descriptors: gpu.activity().kernels.add_module(),
             variables: Names::of(&code, CodeObject::variables, |variable| &variable.name),
@@ -67,10 +71,17 @@ impl Program {
             allocator: allocator.clone(),
         })
     }
+
+    pub(super) fn variable(&self, position: Position) -> (&VariableInfo, &Executable) {
+        (
+            &self.code[position.object].variables()[position.index],
+            &self.executables[position.object],
+        )
+    }
 }
 
 /// Where a kernel or a variable is described.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Position {
     pub(super) object: usize,
     pub(super) index: usize,

@@ -11,6 +11,7 @@ use bytemuck::Pod;
 
 use super::Module;
 use super::externals::refusal;
+use super::program::Position;
 use crate::Result;
 use crate::dispatch::CodeObjectError;
 use crate::dispatch::arguments::{BufferUse, Erase, Erased, HasBuffers};
@@ -34,6 +35,8 @@ pub struct Variable<T> {
     address: u64,
     len: usize,
     is_read_only: bool,
+    /// Which variable of the code it is, if the module has put it in memory that the host reaches.
+    managed: Option<Position>,
     element: PhantomData<T>,
 }
 
@@ -43,7 +46,7 @@ impl Module {
     pub fn variable<T: Pod>(&self, name: &str) -> Result<Variable<T>> {
         match self.0.program.externals.buffer(name) {
             Some(buffer) => {
-                self.typed(name, buffer.as_ptr().expose_provenance() as u64, buffer.len(), false)
+                self.typed(name, buffer.as_ptr().expose_provenance() as u64, buffer.len())
             }
             None => self.find_variable(None, name),
         }
@@ -63,19 +66,24 @@ impl Module {
             available.extend(program.externals.buffer_names().filter(|_| object.is_none()));
             return Err(CodeObjectError::NoVariable { name: name.into(), available }.into());
         };
-        let place = program.variables.place(number);
-        let info = &program.code[place.object].variables()[place.index];
-        let address = program.executables[place.object].variable(&info.symbol())?;
-        self.typed(name, address, info.size as usize, info.is_read_only)
+        self.variable_at(program.variables.place(number))
     }
 
-    fn typed<T>(
-        &self,
-        name: &str,
-        address: u64,
-        bytes: usize,
-        is_read_only: bool,
-    ) -> Result<Variable<T>> {
+    pub(super) fn variable_at<T>(&self, position: Position) -> Result<Variable<T>> {
+        let (info, executable) = self.0.program.variable(position);
+        let managed = self.0.program.managed.buffer(position);
+        let address = match managed {
+            Some(buffer) => buffer.as_ptr().expose_provenance() as u64,
+            None if info.is_managed => self.borrowed_managed_address(position)?,
+            None => executable.variable(&info.name)?,
+        };
+        // The first value of a managed variable may be in a constant section.
+        let is_read_only = info.is_read_only && !info.is_managed;
+        let variable = self.typed(&info.name, address, info.size as usize)?;
+        Ok(Variable { is_read_only, managed: managed.map(|_| position), ..variable })
+    }
+
+    pub(super) fn typed<T>(&self, name: &str, address: u64, bytes: usize) -> Result<Variable<T>> {
         let (size, alignment, ty) = (size_of::<T>(), align_of::<T>(), any::type_name::<T>());
         if !bytes.is_multiple_of(size) || !address.is_multiple_of(alignment as u64) {
             let problem = format!(
@@ -85,20 +93,15 @@ impl Module {
             return Err(refusal(name, problem));
         }
         let (module, name, len) = (self.clone(), name.into(), bytes.checked_div(size).unwrap_or(0));
-        Ok(Variable { module, name, address, len, is_read_only, element: PhantomData })
-    }
-
-    /// Points each managed variable's pointer at its value. HIP would move the value to shared
-    /// virtual memory. Here it stays where it was loaded.
-    pub(super) fn point_at_managed_variables(&self) -> Result<()> {
-        let program = &self.0.program;
-        for (code, executable) in program.code.iter().zip(&program.executables) {
-            for info in code.variables().iter().filter(|info| info.is_managed) {
-                let pointer = self.typed(&info.name, executable.variable(&info.name)?, 8, false)?;
-                pointer.copy_from(&[executable.variable(&info.symbol())?])?;
-            }
-        }
-        Ok(())
+        Ok(Variable {
+            module,
+            name,
+            address,
+            len,
+            is_read_only: false,
+            managed: None,
+            element: PhantomData,
+        })
     }
 }
 
@@ -113,8 +116,15 @@ impl<T: Pod> Variable<T> {
         self.len == 0
     }
 
-    /// The address for GPUs. Work that uses it is not tracked, and the host may be unable to
-    /// dereference it.
+    /// Whether it is a `__managed__` variable of code that this library loaded. The host can then
+    /// dereference [`as_ptr`](Self::as_ptr), as in HIP: plainly while no launch of the module is
+    /// unfinished, and otherwise by atomics that the kernels match.
+    pub fn is_managed(&self) -> bool {
+        self.managed.is_some()
+    }
+
+    /// The address for GPUs. Work that uses it is not tracked. The host may be unable to
+    /// dereference it, unless it [is managed](Self::is_managed).
     pub fn as_ptr(&self) -> *mut T {
         ptr::with_exposed_provenance_mut(self.address as usize)
     }
@@ -159,7 +169,9 @@ impl<T: Pod> Variable<T> {
     }
 
     fn view(&self) -> Buffer<T> {
-        let home = self.module.0.program.externals.buffer(&self.name).map(|buffer| buffer.block());
+        let program = &self.module.0.program;
+        let managed = self.managed.and_then(|position| program.managed.buffer(position));
+        let home = managed.or(program.externals.buffer(&self.name)).map(|buffer| buffer.block());
         let address = NonNull::new(self.as_ptr()).unwrap_or(NonNull::dangling());
         // SAFETY: the variable was checked to be these elements, inside the loaded code or its own
         // buffer. The anchor keeps both, and the loader initialises all that it loads.

@@ -16,6 +16,8 @@ tests! {
     every_truncation_is_refused,
     damage_never_panics_or_gives_more_than_the_file_had,
     each_kind_of_damage_is_named,
+    what_hip_overlooks_is_no_damage,
+    a_changed_byte_never_passes_for_compressed_code,
     each_limit_holds_exactly,
     a_bomb_is_refused,
     without_the_feature_compression_is_named,
@@ -79,6 +81,11 @@ fn every_form_of_id_gives_its_target() {
         ("hip-amdgcn-amd-amdhsa--gfx90a:xnack+", Some("gfx90a:xnack+")),
         ("hip-amdgcn-amd-amdhsa-gfx900", Some("gfx900")),
         ("hipv4-amdgcn-amd-amdhsa-unknown-gfx10-3-generic", Some("gfx10-3-generic")),
+        ("hip-amdgpu-amd-amdhsa--gfx90a", Some("gfx90a")),
+        ("hip-amdgpu9.4-amd-amdhsa--gfx9-4-generic:xnack+", Some("gfx9-4-generic:xnack+")),
+        ("hipv4-amdgpu9.0a-amd-amdhsa-unknown-gfx90a", Some("gfx90a")),
+        ("hip-amdgpu12.50-amd-amdhsa--gfx1250-strict", Some("gfx1250-strict")),
+        ("hip-amdgcn-amd-amdhsa--amdgcnspirv", None),
         ("hip-spirv64-amd-amdhsa--amdgcnspirv", None),
         ("openmp-nvptx64-nvidia-cuda--sm_90", None),
     ] {
@@ -109,7 +116,8 @@ fn damage_never_panics_or_gives_more_than_the_file_had() {
     let edits = prop::collection::vec(any::<(Index, u8)>(), 1..4);
     for_all(3000, (select(wrappings()), edits), |(mut bytes, edits)| {
         edits.into_iter().for_each(|(place, value)| *place.get_mut(&mut bytes) = value);
-        prop_assert!(contents(&bytes).unwrap_or_default().concat().concat().len() < plain_size);
+        let entries = contents(&bytes).unwrap_or_default().concat();
+        prop_assert!(entries.iter().all(|entry| entry.len() <= plain_size));
         Ok(())
     });
 }
@@ -124,9 +132,7 @@ fn each_kind_of_damage_is_named() {
     let code = object("gfx942");
     let plain = bundle(&[("gfx942", &code)]);
     assert_eq!(read(&plain).unwrap(), [[CodeObject::parse(&code).unwrap()]]);
-    assert_refused(&edited(plain.clone(), FIRST_OFFSET, 8), "entries of a bundle overlap");
     assert_refused(&edited(plain.clone(), FIRST_OFFSET, u64::MAX), "cut short, in \"hipv4-");
-    assert_refused(&[&plain[..], b"\0\0junk"].concat(), "other data where a bundle belongs");
     assert_refused(&bundle(&[("gfx942", &plain)]), "it is an offload bundle");
     assert_refused(&bundle(&[("gfx942", b"BC\xc0\xde")]), "LLVM bitcode");
     assert_refused(b"!<arch>\n", "static library");
@@ -136,7 +142,7 @@ fn each_kind_of_damage_is_named() {
     needs_compression();
     let small = bundle(&[("gfx942", b"x")]);
     assert_refused(&compress(&compress(&small, 2, Zlib), 2, Zlib), "compressed twice");
-    assert_refused(&compress(&small.repeat(2), 2, Zlib), "more than its table lists");
+    assert_refused(&compress(b"junk", 2, Zlib), "other data where a bundle belongs");
     for compression in [Zlib, Zstd] {
         for size in [0, small.len() - 1, small.len() + 1] {
             let bytes = edited(compress(&small, 3, compression), 16, size as u64);
@@ -144,6 +150,43 @@ fn each_kind_of_damage_is_named() {
         }
         let bytes = edited(compress(&small, 3, compression), 32, 0);
         assert_refused(&bytes, &format!("{compression} is damaged"));
+        assert_refused(&edited(compress(&small, 3, compression), 24, 1), "match its digest");
+    }
+}
+
+fn what_hip_overlooks_is_no_damage() {
+    let code = object("gfx942");
+    let plain = bundle(&[("", &code)]);
+    let file = CodeFile::new(&plain).unwrap();
+    let suitable =
+        file.bundles().next().unwrap().unwrap().entries_for(&Target::parse("gfx942")).len();
+    assert_eq!(suitable, 1, "an id with no target leaves it to the ELF header");
+    assert_eq!(contents(&[&plain[..], b"\0\n"].concat()).unwrap(), [[code]]);
+
+    let sharing = |count: usize| {
+        let mut bytes = bundle(&vec![("gfx942", &[][..]); count]);
+        let (start, row) = (bytes.len() as u64, (bytes.len() - 32) / count);
+        for at in (32..).step_by(row).take(count) {
+            bytes = edited(edited(bytes, at, start), at + 8, 1 << 20);
+        }
+        contents(&[bytes, vec![7; 1 << 20]].concat())
+    };
+    assert!(sharing(2).unwrap() == [vec![vec![7; 1 << 20]; 2]]);
+    assert!(sharing(65).unwrap_err().to_string().contains("bytes in the entries of a bundle"));
+
+    needs_compression();
+    let with_no_digest = edited(compress(&[&plain[..], b"tail"].concat(), 3, Zstd), 24, 0);
+    assert_eq!(contents(&with_no_digest).unwrap(), contents(&plain).unwrap());
+}
+
+fn a_changed_byte_never_passes_for_compressed_code() {
+    needs_compression();
+    for whole in &wrappings()[2..] {
+        for at in 0..whole.len() {
+            let mut bytes = whole.clone();
+            bytes[at] ^= 0x10;
+            contents(&bytes).iter().for_each(|it| assert_eq!(*it, contents(whole).unwrap()));
+        }
     }
 }
 

@@ -104,7 +104,9 @@ fn symbols() {
     let (names, name) = (it.section(".strtab").1, b"\0sum.kd\0");
     it.set((it.place(names) + find(names, name) + 4, 1), b'_'.into());
     assert!(read(&it.0).unwrap()[0][0].variables().iter().any(|it| it.name == "sum_kd"));
-    it.refuses(field!(symbol, Sym64.st_size), 1 << 20, "\"sum_kd\" is out of bounds");
+    it.set(field!(symbol, Sym64.st_size), 1 << 20);
+    let size = read(&it.0).unwrap()[0][0].variables()[0].size;
+    assert!((64..=it.section(".rodata").1.len() as u64).contains(&size), "{size}");
 }
 
 fn relocations() {

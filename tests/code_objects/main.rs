@@ -6,13 +6,24 @@
 mod harness;
 
 mod bundles;
+mod handwritten;
+mod kpack;
 mod loader;
 mod objects;
+#[path = "../../kernels/rewrite.rs"]
+mod rewrite;
 mod support;
 #[path = "../../kernels/toolchain.rs"]
 mod toolchain;
 mod tools;
 
 fn main() -> std::process::ExitCode {
-    harness::run(&[bundles::TESTS, loader::TESTS, objects::TESTS, tools::TESTS])
+    harness::run(&[
+        bundles::TESTS,
+        handwritten::TESTS,
+        kpack::TESTS,
+        loader::TESTS,
+        objects::TESTS,
+        tools::TESTS,
+    ])
 }

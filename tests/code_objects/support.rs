@@ -40,7 +40,6 @@ pub fn needs_compression() {
     }
 }
 
-/// A compressed bundle, with a digest of zeros.
 pub fn compress(plain: &[u8], version: u16, compression: Compression) -> Vec<u8> {
     use ruzstd::encoding::{CompressionLevel, compress_to_vec};
     let (method, stream) = match compression {
@@ -52,7 +51,9 @@ pub fn compress(plain: &[u8], version: u16, compression: Compression) -> Vec<u8>
         2 => [24 + stream.len(), plain.len()].map(|size| (size as u32).to_le_bytes()).concat(),
         _ => [32 + stream.len(), plain.len()].map(|size| (size as u64).to_le_bytes()).concat(),
     };
-    [b"CCOB", &version.to_le_bytes()[..], &method.to_le_bytes(), &sizes, &[0; 8], &stream].concat()
+    let digest = md5::compute(plain);
+    [b"CCOB", &version.to_le_bytes()[..], &method.to_le_bytes(), &sizes, &digest[..8], &stream]
+        .concat()
 }
 
 pub fn for_all<T: Debug>(

@@ -34,7 +34,8 @@ pub fn compile(processor: &str, file: &str, flags: &[&str]) -> Vec<u8> {
         clang.arg(folder.join(module).with_extension("bc"));
     }
 
-    kept::object(file, (fs::read(source).unwrap(), format!("{clang:?}")), |object| {
+    let sources = (fs::read(source).unwrap(), include_str!("../../kernels/phased.h"));
+    kept::object(file, (sources, format!("{clang:?}")), |object| {
         let status = clang.arg("-o").arg(object).env_remove("LD_LIBRARY_PATH").status();
         let status = status.unwrap_or_else(|_| skip("it needs clang-19"));
         assert!(status.success(), "clang-19 failed: it needs lld-19 too");

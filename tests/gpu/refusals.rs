@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use hsa::error::{CodeObjectError, LaunchError};
+use hsa::error::LaunchError;
 use hsa::{Arguments, Error, Grid, GroupMemory};
 
 use crate::kernels;
@@ -20,7 +20,6 @@ tests! {
     an_argument_of_an_unknown_kind,
     more_private_memory_than_the_gpu_allows,
     arguments_that_overflow_the_ring,
-    a_kernel_of_an_unknown_kind,
 }
 
 /// Why a launch is refused. The error must name the kernel and the GPU, and the queue must still
@@ -65,7 +64,7 @@ fn an_oversized_grid() {
         Grid::items(1 << 32),
         Grid::items((1 << 32) + 1),
         Grid::items([1, 1, 1 << 32]),
-        Grid::items([60_000; 3]),
+        Grid::groups([1, 1 << 28], [1, 16]),
         Grid::items([most; 3]),
         Grid::groups(1 << 56, 256),
     ] {
@@ -208,13 +207,4 @@ fn arguments_that_overflow_the_ring() {
     rig.queue = rig.gpu.queue().unwrap();
     rig.launch("wide_sum", one(), (&mut out, 0u32, [1u32; 256]));
     assert_eq!(out.to_vec().unwrap(), [3]);
-}
-
-fn a_kernel_of_an_unknown_kind() {
-    let rig = edited(b"\xa9.language\xa8OpenCL C", b"\xa5.kind\xda\x00\x0ainit______");
-    assert_error!(
-        rig.map(drop),
-        Error::CodeObject(CodeObjectError::Unsupported { .. }),
-        "init______"
-    );
 }

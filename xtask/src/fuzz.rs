@@ -27,6 +27,12 @@ const SEEDS: [(&str, &str, &str); 5] = [
     ("relocations", C, "-Wl,--unresolved-symbols=ignore-all"),
 ];
 
+/// An archive with one member, which is a Zstandard frame of one byte.
+const KPACK_SEED: &[u8] = b"KPAK\x01\0\0\0\x22\0\0\0\0\0\0\0\x01\0\0\0\x0a\0\0\0\
+    \x28\xb5\x2f\xfd\x20\x01\x09\0\0x\x84\xb2compression_scheme\xafzstd-per-kernel\
+    \xabzstd_offset\x10\xa9zstd_size\x12\xa3toc\x81\xa3a#0\x81\xa6gfx942\
+    \x82\xa7ordinal\0\xadoriginal_size\x01";
+
 /// An input of each shape that `fuzz/printf.rs` takes.
 const PRINTF_SEEDS: [&[u8]; 4] = [
     b"P\x63\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0%#5lx\0\0\0a number, and the four words that follow",
@@ -89,6 +95,7 @@ fn seed_code(corpus: &Path) -> Result<()> {
     // Clang writes neither zlib nor version 1, and one bundle for each source file.
     let plain = fs::read(corpus.join("bundle"))?;
     let stream = miniz_oxide::deflate::compress_to_vec_zlib(&plain, 6);
+    fs::write(corpus.join("kpack"), KPACK_SEED)?;
     let size = (plain.len() as u32).to_le_bytes();
     let zlib = [&b"CCOB\x01\0\0\0"[..], &size, &[0; 8], &stream].concat();
     Ok(fs::write(corpus.join("two"), [zlib, vec![0; 8], fs::read(corpus.join("zstd"))?].concat())?)

@@ -91,6 +91,13 @@ void variables_are_read_written_and_passed(void) {
   OK(hsadrv_module_variable(module, "table", &table));
   OK(hsadrv_module_variable(module, "fixed", &fixed));
   CHECK(NUMBER(variable, table, HSADRV_VARIABLE_SIZE) == 16);
+  CHECK(!NUMBER(variable, table, HSADRV_VARIABLE_IS_MANAGED));
+
+  hsadrv_variable_t *shared;
+  OK(hsadrv_module_variable(module, "shared", &shared));
+  CHECK(NUMBER(variable, shared, HSADRV_VARIABLE_IS_MANAGED));
+  CHECK(*(uint32_t *)(uintptr_t)NUMBER(variable, shared, HSADRV_VARIABLE_ADDRESS) == 5);
+  hsadrv_variable_destroy(shared);
 
   uint32_t word;
   OK(hsadrv_variable_write(table, 8, WORDS(100)));

@@ -9,6 +9,7 @@ use hsa_aql::stores::write_pair;
 use self::values::Hidden;
 pub(crate) use self::values::QueueValues;
 use crate::dispatch::ArgumentInfo;
+use crate::dispatch::code_object::Protocol;
 use crate::dispatch::grid::Geometry;
 use crate::dispatch::hostcall::Needs;
 
@@ -47,11 +48,13 @@ impl HiddenLayout {
         arguments: &[&'a ArgumentInfo],
         kernarg_size: u32,
         heap: u64,
+        protocol: Protocol,
     ) -> (Self, Option<&'a ArgumentInfo>) {
         let mut others = Vec::new();
         for &argument in arguments {
-            match Hidden::named(&argument.kind, heap).filter(|_| argument.size <= 8) {
-                Some(hidden) => others.push((hidden, argument.offset, argument.size)),
+            match Hidden::named(&argument.kind, heap, protocol) {
+                // Only padding is wider than its value.
+                Some(hidden) => others.push((hidden, argument.offset, argument.size.min(8))),
                 None => return (Self::default(), Some(argument)),
             }
         }
@@ -114,7 +117,7 @@ impl HiddenLayout {
     pub(super) fn keep_only(&mut self, needs: Needs) {
         for (hidden, ..) in &mut self.others {
             match hidden {
-                Hidden::HostcallBuffer if !needs.hostcall_buffer => {}
+                Hidden::HostcallBuffer(_) if !needs.hostcall_buffer() => {}
                 Hidden::PrintfBuffer if !needs.printf_buffer => {}
                 _ => continue,
             }
@@ -165,7 +168,8 @@ mod tests {
         private_base: 12,
         shared_base: 13,
         multigrid_sync: 14,
-        hostcall_buffer: 15,
+        stacked_buffer: 15,
+        phased_buffer: 18,
         printf_buffer: 16,
     };
 
@@ -182,7 +186,8 @@ mod tests {
             is_const: false,
         };
         let arguments: Vec<_> = arguments.iter().map(describe).collect();
-        let (layout, unknown) = HiddenLayout::new(&arguments.iter().collect::<Vec<_>>(), 32, 17);
+        let (layout, unknown) =
+            HiddenLayout::new(&arguments.iter().collect::<Vec<_>>(), 32, 17, Protocol::Stacked);
         assert_eq!(unknown, None);
         let mut block = [99; 16];
         // SAFETY: the block has 32 bytes.

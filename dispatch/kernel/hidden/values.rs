@@ -1,5 +1,6 @@
 //! Each kind of hidden argument, with the value that HIP gives it.
 
+use crate::dispatch::code_object::Protocol;
 use crate::dispatch::grid::Geometry;
 
 /// What hidden arguments tell a kernel of its queue.
@@ -10,8 +11,9 @@ pub(crate) struct QueueValues {
     pub(crate) shared_base: u32,
     /// The address of a cooperative launch's record of its grid, and 0 for any other launch.
     pub(crate) multigrid_sync: u64,
-    /// These are 0 unless a launch needs them.
-    pub(crate) hostcall_buffer: u64,
+    /// The hostcall buffer of each protocol, and the printf buffer. Each is 0 until it is needed.
+    pub(crate) stacked_buffer: u64,
+    pub(crate) phased_buffer: u64,
     pub(crate) printf_buffer: u64,
 }
 
@@ -26,7 +28,7 @@ pub(super) enum Hidden {
     PrivateBase,
     SharedBase,
     MultigridSync,
-    HostcallBuffer,
+    HostcallBuffer(Protocol),
     PrintfBuffer,
     /// The root of the GPU's heap, at this address.
     Heap(u64),
@@ -35,7 +37,7 @@ pub(super) enum Hidden {
 }
 
 impl Hidden {
-    pub(super) fn named(kind: &str, heap: u64) -> Option<Self> {
+    pub(super) fn named(kind: &str, heap: u64, protocol: Protocol) -> Option<Self> {
         let name = kind.strip_prefix("hidden_")?;
         let axis = (0..)
             .zip(["_x", "_y", "_z"])
@@ -50,7 +52,7 @@ impl Hidden {
             ("shared_base", None) => Self::SharedBase,
             ("queue_ptr", None) => Self::QueueAddress,
             ("multigrid_sync_arg", None) => Self::MultigridSync,
-            ("hostcall_buffer", None) => Self::HostcallBuffer,
+            ("hostcall_buffer", None) => Self::HostcallBuffer(protocol),
             ("printf_buffer", None) => Self::PrintfBuffer,
             ("heap_v1", None) => Self::Heap(heap),
             ("global_offset", Some(_)) => Self::Zero,
@@ -78,7 +80,8 @@ impl Hidden {
             Self::PrivateBase => queue.private_base.into(),
             Self::SharedBase => queue.shared_base.into(),
             Self::MultigridSync => queue.multigrid_sync,
-            Self::HostcallBuffer => queue.hostcall_buffer,
+            Self::HostcallBuffer(Protocol::Stacked) => queue.stacked_buffer,
+            Self::HostcallBuffer(Protocol::Phased) => queue.phased_buffer,
             Self::PrintfBuffer => queue.printf_buffer,
             _ => return None,
         })

@@ -52,7 +52,7 @@ impl Chip {
     }
 
     /// A processor that is newer than these is taken to have the smaller register file.
-    pub(super) fn new(processor: &str, compute_units: u32, group_memory: u32) -> Self {
+    pub(crate) fn new(processor: &str, compute_units: u32, group_memory: u32) -> Self {
         let number = processor.trim_start_matches("gfx").as_bytes();
         let (wavefronts_per_simd, size, block, group_block) = match number {
             b"90a" | [b'9', b'4', _] => (8, 512, 8, 512),

@@ -121,7 +121,7 @@ impl Runner {
         kernel.write_queue_values(&mut bytes[arguments..], &values);
         KernargUploader::write(&mut memory, &bytes)?;
         // After a bad host call on ROCr's queue the kernel goes on, so only the host can end its job.
-        let ends_job = self.held.is_some() || !kernel.host_needs().hostcall_buffer;
+        let ends_job = self.held.is_some() || !kernel.host_needs().hostcall_buffer();
         let turn = self.held.as_ref().map(|_| Signal::new(instance, 1)).transpose()?;
         let done = if ends_job { job_signal } else { Arc::new(Signal::new(instance, 1)?) };
         packets.splice(..0, turn.iter().map(|turn| barrier(Some(turn))));

@@ -12,7 +12,6 @@ use hsa_aql::stores::LINE;
 pub(super) use self::ring::KernargRing;
 pub(crate) use self::upload::KernargUploader;
 use crate::agents::Agent;
-use crate::dispatch::KernelInfo;
 
 /// HIP's minimum.
 const MIN_ALIGNMENT: usize = 128;
@@ -31,13 +30,12 @@ pub(crate) struct KernargLayout {
 }
 
 impl KernargLayout {
-    /// The metadata's alignment is a power of two, up to a page.
-    pub(crate) fn new(kernel: &KernelInfo, gpu: &Agent) -> Self {
-        let ends = kernel.arguments.iter().map(|it| it.offset as usize + it.size as usize);
+    /// The alignment is a power of two, up to a page. A launch writes only the first `used` bytes.
+    pub(crate) fn new(size: u32, alignment: u32, used: usize, gpu: &Agent) -> Self {
         Self {
-            size: (kernel.kernarg_size as usize).max(1).next_multiple_of(MIN_ALIGNMENT),
-            alignment: (kernel.kernarg_alignment as usize).max(MIN_ALIGNMENT).max(gpu.l2_line()),
-            used_lines: ends.fold(kernel.explicit_size().max(1), usize::max).div_ceil(LINE),
+            size: (size as usize).max(1).next_multiple_of(MIN_ALIGNMENT),
+            alignment: (alignment as usize).max(MIN_ALIGNMENT).max(gpu.l2_line()),
+            used_lines: used.max(1).div_ceil(LINE),
         }
     }
 

@@ -9,7 +9,7 @@ const SCHEMA_VERSION: u32 = 1;
 #[derive(Serialize)]
 pub struct Listing {
     schema_version: u32,
-    format: &'static str,
+    pub format: &'static str,
     pub entries: Vec<Entry>,
     pub error: Option<String>,
 }
@@ -32,6 +32,7 @@ impl Listing {
             CodeFormat::CodeObject => "code_object",
             CodeFormat::Bundles => "bundles",
             CodeFormat::Host => "host",
+            CodeFormat::Kpack => "kpack",
             _ => "other",
         };
         Self { schema_version: SCHEMA_VERSION, format, entries: Vec::new(), error: None }
@@ -93,8 +94,8 @@ map! {
 }
 map! {
     KernelInfo, |kernel| [
-        name symbol kind uses_dynamic_stack max_workgroup_size required_workgroup uniform_workgroups
-        wavefront_size workgroup_processor_mode scalar_registers vector_registers
+        name symbol kind has_metadata uses_dynamic_stack max_workgroup_size required_workgroup
+        uniform_workgroups wavefront_size workgroup_processor_mode scalar_registers vector_registers
         accumulation_registers spilled_scalar_registers spilled_vector_registers
     ],
     group_segment_bytes: kernel.group_segment_size,

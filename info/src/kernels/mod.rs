@@ -31,7 +31,11 @@ pub fn show(path: &Path, target: Option<&str>, json: bool, page: &mut Page) -> R
 
 fn read(file: &CodeFile<'_>, gpu: Option<&Target>, entries: &mut Vec<Entry>) -> Result<()> {
     let mut targets = BTreeSet::new();
-    for (index, bundle) in file.bundles().enumerate() {
+    let bundles: Box<dyn Iterator<Item = _>> = match gpu {
+        Some(gpu) => Box::new(file.bundles_for(gpu)),
+        None => Box::new(file.bundles()),
+    };
+    for (index, bundle) in bundles.enumerate() {
         let bundle = bundle?;
         targets.extend(bundle.entries().filter_map(|entry| entry.target().map(Target::to_string)));
         let shown = match gpu {

@@ -12,7 +12,11 @@ pub fn print(listing: &Listing, page: &mut Page) {
         if place > 0 {
             page.line("");
         }
-        let bundle = if has_many { format!(" in bundle {}", entry.bundle) } else { String::new() };
+        let bundle = match listing.format {
+            "kpack" => format!(" in {}", entry.id),
+            _ if has_many => format!(" in bundle {}", entry.bundle),
+            _ => String::new(),
+        };
         let name = entry.target.as_ref().unwrap_or(&entry.id);
         page.line(format_args!("{name}{bundle}: {}", summary(entry)));
         entry.code.iter().for_each(|code| contents(code, page));
@@ -73,9 +77,14 @@ fn kernel(kernel: &KernelInfo, page: &mut Page) {
     ]);
     let (hidden, explicit): (Vec<_>, Vec<_>) =
         kernel.arguments.iter().partition(|it| it.is_hidden());
+    let is_described = kernel.has_metadata;
     let arguments = list([
-        Some(format!("{} B", kernel.kernarg_size)),
-        Some(format!("{} explicit", explicit.len())),
+        (is_described || kernel.kernarg_size > 0).then(|| format!("{} B", kernel.kernarg_size)),
+        Some(if is_described {
+            format!("{} explicit", explicit.len())
+        } else {
+            "no metadata".into()
+        }),
         some(hidden.len() as u32, "hidden"),
     ]);
     page.line(format_args!("    registers  {registers}"));

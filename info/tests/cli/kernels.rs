@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::json;
 use tempfile::NamedTempFile;
 
+use crate::rewrite::{kpack, split_library, with_kernels};
 use crate::run::{Ran, info};
 use crate::toolchain::bundle;
 
@@ -12,6 +13,7 @@ tests! {
     the_text_has_arguments_registers_and_memory,
     the_json_has_every_entry_and_a_target_picks_one,
     names_from_the_file_stay_text,
+    an_archive_names_each_library_and_a_bare_kernel_says_so,
     what_cannot_be_read_fails_after_what_can,
 }
 
@@ -71,11 +73,26 @@ fn names_from_the_file_stay_text() {
 
 fn what_cannot_be_read_fails_after_what_can() {
     let bytes =
-        [bundle(&[("gfx90a", b"x"), ("gfx942", &object("gfx942"))]), b"junk".into()].concat();
+        [bundle(&[("gfx90a", b"x"), ("gfx942", &object("gfx942"))]), b"CCOB".into()].concat();
     let ran = kernels(&bytes, &[]).ended(1).prints("gfx90a: not a valid").prints("kernel saxpy");
-    assert!(ran.err.contains("other data where a bundle belongs"), "{}", ran.err);
+    assert!(ran.err.contains("a bundle's header is cut short"), "{}", ran.err);
     let listing = kernels(&bytes[..bytes.len() - 4], &["--json"]).ended(1).json();
     assert_eq!(listing["error"], "1 code object could not be read");
     assert!(info(&["kernels", "/no/such"]).ended(1).err.contains("No such file"));
     info(&["--no-runtime", "kernels", "x"]).ended(2);
+}
+
+fn an_archive_names_each_library_and_a_bare_kernel_says_so() {
+    let code = with_kernels(&object("gfx942"), json!([]));
+    let archive = kpack(&[("lib/libone.so#0", "gfx942", &code)], true);
+    kernels(&archive, &[])
+        .succeeded()
+        .prints("gfx942 in lib/libone.so#0: version 5")
+        .prints("arguments 20 B, no metadata");
+    let listing = kernels(&archive, &["--json"]).succeeded().json();
+    assert_eq!(listing["format"], "kpack");
+    assert_eq!(listing["entries"][0]["code"]["kernels"][0]["has_metadata"], false);
+    let library = split_library("lib/libone.so", &["../.kpack/one_@GFXARCH@.kpack"]);
+    let missing = kernels(&library, &["--target", "gfx90a"]).ended(1).err;
+    assert!(missing.contains(".kpack/one_gfx90a.kpack"), "{missing}");
 }

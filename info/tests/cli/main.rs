@@ -11,6 +11,8 @@ mod command_line;
 mod drop_in;
 mod kernels;
 mod no_gpu;
+#[path = "../../../kernels/rewrite.rs"]
+mod rewrite;
 mod run;
 mod targets;
 #[path = "../../../kernels/toolchain.rs"]

@@ -12,7 +12,7 @@ use crate::rig::{LONG, Rig, SHORT, noise_words, one, two_gpus};
 tests! {
     a_list_gives_what_a_tuple_does,
     a_list_may_be_longer_than_any_tuple,
-    raw_bytes_may_have_a_structs_padding,
+    raw_bytes_may_have_any_padding,
     raw_bytes_get_their_hidden_arguments,
     an_address_may_be_null,
     declared_buffers_are_tracked_in_every_form,
@@ -69,25 +69,26 @@ fn a_list_may_be_longer_than_any_tuple() {
     assert_eq!(out.to_vec().unwrap(), words);
 }
 
-fn raw_bytes_may_have_a_structs_padding() {
+fn raw_bytes_may_have_any_padding() {
     let mut rig = rig();
     let (mut to, from) = (rig.zeros::<u32>(2), rig.gpu.upload(&[10u32, 20, 30]).unwrap());
-    let bytes = bytes_of(&[&view(&to, 1)[..], &view(&from, 2), &[0xff03, 0]].concat());
-    for len in [33, 40] {
+    let bytes = bytes_of(&[&view(&to, 1)[..], &view(&from, 2), &[0xff03], &[!0; 200]].concat());
+    for len in [33, 34, 37, 40, 44, bytes.len()] {
         let arguments = RawArguments(&bytes[..len]).using(&mut to).using(&from);
         rig.launch("gather", Grid::items(2), arguments);
     }
-    for given in [0, 32, 34, 41, 48] {
+    for given in [0, 32] {
         let problem = refusal(&mut rig, "gather", RawArguments(&bytes[..given]));
         assert_eq!(problem, LaunchError::ArgumentBytes { expected: 33, given });
     }
-    assert_eq!(to.to_vec().unwrap(), [26, 66]);
+    assert_eq!(to.to_vec().unwrap(), [6 * 13, 6 * 33]);
 }
 
 fn raw_bytes_get_their_hidden_arguments() {
     let mut rig = Rig::new();
     let mut out = rig.zeros::<u32>(17);
-    let bytes = Address::from(out.as_ptr()).0.to_le_bytes();
+    // The padding must not reach them.
+    let bytes = [Address::from(out.as_ptr()).0, !0, !0].map(u64::to_le_bytes).concat();
     rig.launch("hidden", Grid::groups([3, 5, 2], [8, 2]), RawArguments(&bytes).using(&mut out));
     assert_eq!(out.to_vec().unwrap()[..5], [3, 5, 2, 8 | 2 << 16, 1]);
 }

@@ -5,19 +5,20 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::{iter, mem};
 
 use hsa::error::CodeObjectError;
-use hsa::{Address, CodeFile, Error, Externals, Module, RawQueue};
+use hsa::{Address, CodeFile, Error, Externals, FaultKind, Module, RawQueue};
 
 use super::own_object;
 use super::toolchain::{self, bundle};
 use crate::child::Child;
 use crate::harness::machine;
 use crate::recipes::Recipe;
-use crate::rig::{Rig, eventually, gpu, one, two_gpus};
+use crate::rig::{LONG, Rig, eventually, gpu, one, two_gpus};
 
 tests! {
     the_destructor_follows_the_work_and_a_drop_does_not_wait,
     each_translation_unit_is_constructed_and_destroyed,
     debug_mode_runs_each_of_them_once,
+    a_wait_for_the_gpu_has_the_destructor_and_its_trap,
     destructors_share_one_queue_that_is_theirs_when_the_others_run_out,
     the_module_keeps_a_defined_buffer_and_lends_it,
     a_bad_definition_is_named_and_the_buffers_stay,
@@ -161,4 +162,28 @@ fn a_buffer_of_another_gpu_is_refused() {
         "\"digits\"",
         "cannot use"
     );
+}
+
+fn a_wait_for_the_gpu_has_the_destructor_and_its_trap() {
+    Child::faulting().run(|| {
+        let mut rig = Rig::new();
+        let history = History::new(&rig);
+        for (last, expected) in [(3, 123), (9, 123_129), (4, 123_129_124)] {
+            let mut gate = rig.gate();
+            let kernel = history.load(code(), [1, 2, last]).kernel("gated_work").unwrap();
+            // SAFETY: it reads the gate.
+            unsafe { rig.queue.launch(&kernel, one(), (gate.buffer(),)) }.unwrap();
+            drop(kernel);
+            gate.open();
+            if last == 9 {
+                assert_error!(
+                    rig.gpu.wait(LONG),
+                    Error::Failed { fault, .. } if fault.kind() == FaultKind::Trap,
+                    "amdgcn.device.fini"
+                );
+            }
+            rig.gpu.wait(LONG).unwrap();
+            assert_eq!(history.now(), expected);
+        }
+    });
 }

@@ -2,8 +2,11 @@
 
 mod bundles;
 mod damage;
+mod field;
 mod lifetime;
 mod loading;
+#[path = "../../../kernels/rewrite.rs"]
+mod rewrite;
 #[path = "../../../kernels/toolchain.rs"]
 pub mod toolchain;
 mod variable_order;
@@ -13,9 +16,10 @@ use crate::harness::Test;
 use crate::recipes::Recipe;
 use crate::rig::gpu;
 
-pub const MODULES: [&[Test]; 6] = [
+pub const MODULES: [&[Test]; 7] = [
     bundles::TESTS,
     damage::TESTS,
+    field::TESTS,
     lifetime::TESTS,
     loading::TESTS,
     variable_order::TESTS,

@@ -17,6 +17,7 @@ tests! {
     a_launch_sees_each_write_of_the_hosts,
     the_host_and_other_modules_come_after_the_modules_launches,
     a_variable_keeps_its_module,
+    the_host_uses_a_managed_variable_in_place,
     a_replay_sees_each_write_and_keeps_a_variable_that_it_is_passed,
     another_threads_launches_do_not_starve_the_host,
     misuse_is_named,
@@ -162,4 +163,22 @@ fn misuse_is_named() {
     );
     assert_error!(variable(&rig, "table").copy_from(&[1]), Error::Buffer(_));
     assert_error!(variable(&rig, "table").read(|it| it.host_slice().map(drop)), Error::Buffer(_));
+}
+
+fn the_host_uses_a_managed_variable_in_place() {
+    let mut rig = rig();
+    let shared = variable(&rig, "shared");
+    assert!(shared.is_managed() && !variable(&rig, "counter").is_managed());
+    for (before, value) in [(5, 21), (42, 50)] {
+        // SAFETY: it is managed, and no launch is unfinished.
+        assert_eq!(unsafe { shared.as_ptr().replace(value) }, before);
+        rig.launch("double_shared", one(), ());
+        rig.queue.wait(None).unwrap();
+    }
+    assert_eq!(shared.to_vec().unwrap(), [100]);
+
+    // SAFETY: the module outlives the borrow, and has no work.
+    let borrowed =
+        unsafe { hsa::Module::borrow_raw(rig.gpu.allocator(), rig.module.raw().next().unwrap()) };
+    assert_eq!(borrowed.unwrap().variable::<u32>("shared").unwrap().as_ptr(), shared.as_ptr());
 }

@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use std::{panic, process, thread};
 
 use hsa::error::{HostCallError, LaunchError};
-use hsa::{Address, Arguments, Error, Fault, FaultKind, Grid, StandardStream, Submit};
+use hsa::{Address, Arguments, Error, Fault, FaultKind, StandardStream, Submit};
 
 use super::heap::allocate;
-use super::{BUFFERED, BUFFERED_LIFETIME, Console, HOSTCALL, PHASED, rig, said};
+use super::{BUFFERED, BUFFERED_LIFETIME, Console, HOSTCALL, rig, said};
 use crate::child::Child;
 use crate::harness::{only_on, skip};
 use crate::rig::{LONG, Rig, SHORT, gpu, one};
@@ -19,12 +19,11 @@ tests! {
     a_bad_call_fails_a_cooperative_launch_and_spares_that_queue,
     an_exit_right_after_a_trap_loses_no_output,
     without_link_atomics_only_buffered_printf_works,
-    a_kernel_with_the_phased_protocol_is_refused,
 }
 
 /// Runs a kernel that must fail its queue, and gives the rig a new one.
 #[track_caller]
-fn fault_of(rig: &mut Rig, kernel: &str, arguments: impl Arguments) -> Fault {
+pub fn fault_of(rig: &mut Rig, kernel: &str, arguments: impl Arguments) -> Fault {
     let outcome = rig.try_launch(kernel, one(), arguments).and_then(|()| rig.queue.wait(LONG));
     let Err(Error::Failed { fault, .. }) = outcome else { panic!("{outcome:?}") };
     assert_eq!(fault.in_flight()[0].kernel, kernel);
@@ -164,20 +163,4 @@ fn without_link_atomics_only_buffered_printf_works() {
         assert_eq!(console.lines(), ["constructed\n"]);
         drop(module);
     });
-}
-
-fn a_kernel_with_the_phased_protocol_is_refused() {
-    let mut rig = rig(PHASED);
-    assert_error!(
-        rig.try_launch("say", one(), (Address::NULL, 0u32)),
-        Error::Launch { problem, .. } if **problem == LaunchError::HostCallProtocol,
-        "\"say\"",
-        "USE_NEW_HOSTCALL_IMPL"
-    );
-    // This one never calls the host.
-    let (mut found, block) = (rig.zeros::<u64>(1), rig.gpu.upload(&[21u64]).unwrap());
-    let [blocks, sizes] =
-        [block.as_ptr().addr() as u64, 8].map(|it| rig.gpu.upload(&[it]).unwrap());
-    rig.launch("check", Grid::items(1), (&mut found, &blocks, &sizes).using(&block));
-    assert_eq!(found.to_vec().unwrap(), [42]);
 }

@@ -5,6 +5,7 @@ mod functions;
 mod heap;
 mod lifetime;
 mod output;
+mod protocols;
 
 use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -17,11 +18,18 @@ use crate::linked;
 use crate::recipes::Recipe;
 use crate::rig::{Rig, gpu};
 
-pub const MODULES: [&[Test]; 5] =
-    [failures::TESTS, functions::TESTS, heap::TESTS, lifetime::TESTS, output::TESTS];
+pub const MODULES: [&[Test]; 6] = [
+    failures::TESTS,
+    functions::TESTS,
+    heap::TESTS,
+    lifetime::TESTS,
+    output::TESTS,
+    protocols::TESTS,
+];
 
 /// The builds of `host_calls.hip`.
-pub const RECIPES: [Recipe; 5] = [HOSTCALL, BUFFERED, LIFETIME, BUFFERED_LIFETIME, PHASED];
+pub const RECIPES: [Recipe; 6] =
+    [HOSTCALL, BUFFERED, LIFETIME, BUFFERED_LIFETIME, PHASED, STRIPPED_PHASED];
 
 pub const HOSTCALL: Recipe = Recipe::new("hostcall", |it| compile(it, &[]));
 const BUFFERED: Recipe = Recipe::new("buffered", |it| compile(it, &["-DBUFFERED", TO_A_BUFFER]));
@@ -29,6 +37,8 @@ const LIFETIME: Recipe = Recipe::new("hostcall-lifetime", |it| compile(it, &["-D
 const BUFFERED_LIFETIME: Recipe =
     Recipe::new("buffered-lifetime", |it| compile(it, &["-DLIFETIME", TO_A_BUFFER]));
 const PHASED: Recipe = Recipe::new("phased", |it| compile(it, &["-DPHASED"]));
+const STRIPPED_PHASED: Recipe =
+    Recipe::new("stripped-phased", |it| compile(it, &["-DPHASED", "-Xoffload-linker", "-s"]));
 
 const TO_A_BUFFER: &str = "-mprintf-kind=buffered";
 

@@ -67,7 +67,7 @@ const ON_ONE_GPU: [&str; 9] = [
     "code::variables::a_variable_keeps_its_module",
     "code::lifetime::the_module_keeps_a_defined_buffer",
     "cooperative::it_keeps_its_place",
-    "hostcall::failures::a_kernel_with_the_phased_protocol",
+    "hostcall::protocols::a_queue_and_a_recording",
     "printing::the_compilers_layouts",
 ];
 const ON_TWO_GPUS: &str = "apu::zero_copy::two_apus";

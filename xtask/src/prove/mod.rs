@@ -1,7 +1,8 @@
-//! Proves the simulator with software that we did not write.
+//! Proves the simulator and the library with software that we did not write.
 
 mod compare;
 mod hip;
+mod objects;
 mod rocrtst;
 mod simulator;
 mod verdict;
@@ -19,10 +20,15 @@ pub enum Proof {
     /// Run an ordinary HIP program on the simulated machines, compare launches and printf with
     /// HIP's, and share a process with it. Needs a C compiler, clang-19 and lld-19.
     Hip(hip::Options),
-    /// The part of that which runs on a simulated machine.
+    /// List Debian's rocBLAS, ggml and other libraries of GPU code, and load whatever ROCr loads.
+    Objects(objects::Options),
+    /// The part of `objects` that runs on a simulated machine.
+    #[command(hide = true)]
+    Load { paths: Vec<PathBuf> },
+    /// The part of `hip` that runs on a simulated machine.
     #[command(hide = true)]
     Compare { libraries: PathBuf, headers: PathBuf, folder: PathBuf },
-    /// The part of that which shares a process with HIP.
+    /// The part of `hip` that shares a process with HIP.
     #[command(hide = true)]
     Beside { libraries: PathBuf, scene: compare::beside::Scene },
 }
@@ -36,6 +42,8 @@ impl Proof {
             Self::Hip(options) => {
                 unless_missing("HIP", Install::with_hip(&options.rocm), |it| hip::run(options, it))
             }
+            Self::Objects(options) => objects::run(options),
+            Self::Load { paths } => objects::loading::run(paths),
             Self::Compare { libraries, headers, folder } => {
                 compare::run(libraries, headers, folder)
             }

@@ -5,6 +5,7 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
 
+use super::super::Request;
 use super::*;
 
 /// The device's side, which knows only what the buffer's head tells it.
@@ -12,13 +13,13 @@ struct Device(Vec<AtomicU64>);
 
 impl Device {
     fn new(packets: usize) -> Self {
-        let device = Self(Vec::from_iter((0..Packets::words_for(packets)).map(|_| (!0).into())));
-        device.host().initialise(77);
+        let device = Self(Vec::from_iter((0..Stacked::words_for(packets)).map(|_| (!0).into())));
+        device.host().initialise();
         device
     }
 
-    fn host(&self) -> Packets<'_> {
-        Packets::new(&self.0)
+    fn host(&self) -> Stacked<'_> {
+        Stacked::new(&self.0, 77)
     }
 
     fn word(&self, at: usize) -> u64 {
@@ -63,7 +64,7 @@ impl Device {
         let (ready, mut served) = (self.host().take_ready()?, Vec::new());
         assert_eq!(BTreeSet::from_iter(&ready).len(), ready.len());
         for index in ready {
-            self.host().serve(index, |service, request| {
+            self.host().serve(index, &mut |service, request| {
                 served.push((service, request));
                 Ok([!request[0], request[7]])
             })?;
@@ -79,7 +80,8 @@ fn every_packet_is_free_once() {
         let links = Vec::from_iter((0..count).map(|_| device.call(2, 1)));
         assert!(!links.contains(&0));
         assert_eq!(BTreeSet::from_iter(links.iter().map(|&it| device.header(it))).len(), count);
-        assert_eq!([2, 3, 6].map(|at| device.word(at)), [77, 0, 0]);
+        assert_eq!([2, 3].map(|at| device.word(at)), [77, 0]);
+        assert!(device.host().is_intact());
     }
 }
 
@@ -94,7 +96,7 @@ fn a_damaged_list_is_refused_whole() {
         error
     };
     assert_eq!(refusal(|second| second), HostCallError::EndlessList);
-    assert_eq!(refusal(|_| !0), HostCallError::NoSuchPacket { index: 7, packets: 5 });
+    assert_eq!(refusal(|_| !0), HostCallError::NoSuchPacket { index: 7, packets: 6 });
     assert_eq!(refusal(|_| 1), HostCallError::IdlePacket { index: 1 });
 }
 
@@ -102,8 +104,11 @@ fn a_damaged_list_is_refused_whole() {
 fn a_packet_with_no_answer_keeps_its_wavefront() {
     let device = Device::new(2);
     let link = device.call(9, 1);
-    let refuse = |service, _| Err(HostCallError::UnknownService { service });
-    assert_eq!(device.host().serve(1, refuse), Err(HostCallError::UnknownService { service: 9 }));
+    let mut refuse = |service, _| Err(HostCallError::UnknownService { service });
+    assert_eq!(
+        device.host().serve(2, &mut refuse),
+        Err(HostCallError::UnknownService { service: 9 })
+    );
     assert!(device.is_waiting(link));
 }
 

@@ -1,0 +1,64 @@
+//! The kernel descriptor, which the GPU reads. It describes a kernel where the metadata does not.
+
+use super::KernelInfo;
+use super::processor::generation;
+use crate::agents::Target;
+
+pub(super) const SUFFIX: &str = ".kd";
+pub(super) const SIZE: usize = 64;
+
+const GROUP_SEGMENT: usize = 0;
+const PRIVATE_SEGMENT: usize = 4;
+const KERNARG_SIZE: usize = 8;
+const RESOURCES: usize = 48;
+const PROPERTIES: usize = 56;
+
+/// The alignment that HSA gives every kernel's arguments.
+const KERNARG_ALIGNMENT: u32 = 16;
+/// The hardware's limit.
+const MAX_WORKGROUP: u32 = 1024;
+
+#[derive(Clone, Copy)]
+pub(super) struct Descriptor<'a> {
+    pub(super) symbol: &'a str,
+    pub(super) bytes: &'a [u8; SIZE],
+}
+
+impl Descriptor<'_> {
+    fn word(&self, offset: usize) -> u32 {
+        u32::from_le_bytes(self.bytes.as_chunks().0[offset / 4])
+    }
+
+    /// The kernel, as far as its descriptor tells.
+    pub(super) fn kernel(&self, target: &Target) -> KernelInfo {
+        let (resources, properties) = (self.word(RESOURCES), self.word(PROPERTIES));
+        let (is_rdna, is_narrow) = (generation(target) >= 10, properties >> 10 & 1 == 1);
+        let processor = target.processor();
+        let has_large_blocks =
+            ["gfx90a", "gfx94", "gfx95", "gfx9-4"].iter().any(|it| processor.starts_with(it));
+        let vector_block = if is_narrow || has_large_blocks { 8 } else { 4 };
+        KernelInfo {
+            name: self.symbol.strip_suffix(SUFFIX).unwrap_or(self.symbol).into(),
+            symbol: self.symbol.into(),
+            kind: "normal".into(),
+            has_metadata: false,
+            arguments: Vec::new(),
+            kernarg_size: self.word(KERNARG_SIZE),
+            kernarg_alignment: KERNARG_ALIGNMENT,
+            group_segment_size: self.word(GROUP_SEGMENT),
+            private_segment_size: self.word(PRIVATE_SEGMENT),
+            uses_dynamic_stack: properties >> 11 & 1 == 1,
+            max_workgroup_size: MAX_WORKGROUP,
+            required_workgroup: None,
+            uniform_workgroups: false,
+            wavefront_size: if is_narrow { 32 } else { 64 },
+            // From gfx10 on every wavefront has all of them, and the field is unused.
+            scalar_registers: if is_rdna { 0 } else { ((resources >> 6 & 0xf) + 1) * 8 },
+            vector_registers: ((resources & 0x3f) + 1) * vector_block,
+            accumulation_registers: 0,
+            spilled_scalar_registers: 0,
+            spilled_vector_registers: 0,
+            workgroup_processor_mode: is_rdna && resources >> 29 & 1 == 1,
+        }
+    }
+}
