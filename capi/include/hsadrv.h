@@ -203,6 +203,9 @@
 // Number: its bytes.
 #define HSADRV_VARIABLE_SIZE 701
 
+// Number: 1 if it is `__managed__`, so that the host can use its address too, as in HIP.
+#define HSADRV_VARIABLE_IS_MANAGED 702
+
 // Flag: `grid` counts whole workgroups, as HIP's does, and not work-items. Set `workgroup` too.
 #define HSADRV_LAUNCH_GROUPS 1
 
@@ -1037,7 +1040,8 @@ hsadrv_status_t hsadrv_stream_wait(const struct hsadrv_stream_t *stream,
                                    const struct hsadrv_wait_t *wait);
 
 // Waits for the work that any thread has given the GPU so far. A failure is reported to the first
-// caller, and once to each thread that had submitted some of the lost work.
+// caller, and once to each thread that had submitted some of the lost work. That includes the
+// destructors of destroyed modules.
 hsadrv_status_t hsadrv_gpu_wait(const struct hsadrv_gpu_t *gpu, const struct hsadrv_wait_t *wait);
 
 // Waits until the buffer is ready for `purpose`: HSADRV_FOR_READING or HSADRV_FOR_WRITING.

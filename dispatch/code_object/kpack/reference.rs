@@ -62,7 +62,7 @@ pub(in crate::dispatch::code_object) unsafe fn follow(
         Some(error) if gpu.is_none() || found.is_empty() => Err(error),
         _ if found.is_empty() => {
             let processor = gpu.map_or("*", Target::processor);
-            let shown = |it: &PathBuf| it.to_string_lossy().replace(PLACEHOLDER, processor).into();
+            let shown = |it: &PathBuf| it.to_string_lossy().replace(PLACEHOLDER, processor);
             let searched = patterns.iter().map(shown).collect();
             Err(CodeObjectError::NoArchive { library: name, searched })
         }

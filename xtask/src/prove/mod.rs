@@ -24,7 +24,7 @@ pub enum Proof {
     Objects(objects::Options),
     /// The part of `objects` that runs on a simulated machine.
     #[command(hide = true)]
-    Load { paths: Vec<PathBuf> },
+    Load { listing: PathBuf },
     /// The part of `hip` that runs on a simulated machine.
     #[command(hide = true)]
     Compare { libraries: PathBuf, headers: PathBuf, folder: PathBuf },
@@ -43,7 +43,7 @@ impl Proof {
                 unless_missing("HIP", Install::with_hip(&options.rocm), |it| hip::run(options, it))
             }
             Self::Objects(options) => objects::run(options),
-            Self::Load { paths } => objects::loading::run(paths),
+            Self::Load { listing } => objects::loading::run(listing),
             Self::Compare { libraries, headers, folder } => {
                 compare::run(libraries, headers, folder)
             }

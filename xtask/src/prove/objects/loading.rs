@@ -1,15 +1,16 @@
-//! Offers every code object to ROCr itself, and has the library load those that ROCr takes.
+//! Offers ROCr every code object of a GPU's processor, or of a generic one, and has the library
+//! load those that ROCr takes.
 
 use std::collections::{BTreeSet, HashSet};
 use std::ffi::c_void;
-use std::path::{Path, PathBuf};
-use std::ptr;
+use std::path::Path;
+use std::{fs, ptr};
 
 use anyhow::{Context, Result, ensure};
 use hsa::sys::*;
-use hsa::{CodeFile, CodeFormat, Gpu, Grid, RawArguments, Runtime, Submit};
+use hsa::{BundleEntry, CodeFile, CodeFormat, Gpu, Grid, RawArguments, Runtime, Submit};
 
-use super::files;
+use super::listing::Library;
 
 #[derive(Default)]
 struct Counts {
@@ -18,18 +19,21 @@ struct Counts {
     refused: usize,
 }
 
-/// Runs on a simulated machine.
-pub fn run(paths: &[PathBuf]) -> Result<()> {
+/// Runs on a simulated machine. `listing` is the libraries as JSON.
+pub fn run(listing: &Path) -> Result<()> {
+    let libraries: Vec<Library> = serde_json::from_slice(&fs::read(listing)?)?;
     let (mut processors, mut all_refused) = (HashSet::new(), 0);
     for gpu in Runtime::open()?.gpus()? {
         let processor = gpu.name()?;
         if !processors.insert(processor.clone()) {
             continue;
         }
-        for path in paths {
+        for Library { path, files, .. } in &libraries {
             let mut counts = Counts::default();
-            for file in files::under(path)? {
-                if let Err(error) = check_file(&gpu, &file, &mut counts) {
+            for (file, _) in
+                files.iter().filter(|(_, all)| all.iter().any(|it| may_suit(it, &processor)))
+            {
+                if let Err(error) = check_file(&gpu, file, &mut counts) {
                     println!("REFUSED: {file:?} on {processor}: {error:#}");
                     counts.refused += 1;
                 }
@@ -45,12 +49,20 @@ pub fn run(paths: &[PathBuf]) -> Result<()> {
     Ok(())
 }
 
+fn may_suit(code: &str, gpu: &str) -> bool {
+    code == gpu || code.ends_with("generic")
+}
+
 fn check_file(gpu: &Gpu, path: &Path, counts: &mut Counts) -> Result<()> {
     // SAFETY: nothing writes to the libraries during a proof.
     let (file, mut units) = (unsafe { CodeFile::open(path) }?, 0);
+    let processor = gpu.name()?;
+    let is_offered = |entry: &BundleEntry<'_>| {
+        entry.target().is_some_and(|it| may_suit(it.processor(), &processor))
+    };
     for bundle in file.bundles() {
         let before = counts.objects;
-        for entry in bundle?.entries().filter(|entry| entry.bytes().starts_with(b"\x7fELF")) {
+        for entry in bundle?.entries().filter(is_offered) {
             if let Some(symbols) = kernels_by_rocr(gpu, entry.bytes()) {
                 check_object(gpu, entry.bytes(), &symbols).with_context(|| format!("{entry:?}"))?;
                 counts.objects += 1;

@@ -6,13 +6,15 @@ mod listing;
 pub mod loading;
 
 use std::collections::HashSet;
-use std::env;
 use std::path::PathBuf;
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 use hsa_sim_machine::{Machine, NAMES};
+use tempfile::NamedTempFile;
 
+use self::listing::Library;
 use super::simulator::{Ending, Simulator, finish};
 use crate::rocr::{self, Rocr, apt};
 
@@ -54,12 +56,11 @@ pub fn run(options: &Options) -> Result<()> {
     if paths.is_empty() {
         return Ok(());
     }
-    let mut failed = Vec::new();
-    for path in &paths {
-        if !listing::check(path)? {
-            failed.push(format!("listing {}", path.display()));
-        }
-    }
+    let libraries = paths.iter().map(|path| Library::read(path)).collect::<Result<Vec<_>>>()?;
+    let unlisted = libraries.iter().filter(|library| library.refused > 0);
+    let mut failed = Vec::from_iter(unlisted.map(|library| format!("listing {:?}", library.path)));
+    let listing = NamedTempFile::new()?;
+    fs::write(&listing, serde_json::to_vec(&libraries)?)?;
 
     Simulator::build()?;
     let (rocr, mut processors) = (Rocr::choose(Some(&options.rocm))?, HashSet::new());
@@ -73,7 +74,7 @@ pub fn run(options: &Options) -> Result<()> {
         if processors.len() > known {
             println!("\n== simulated {name} and {rocr}");
             let mut command = options.simulator.command(name, &rocr, &env::current_exe()?)?;
-            match finish(command.args(["prove", "load", "--"]).args(&paths))? {
+            match finish(command.args(["prove", "load"]).arg(listing.path()))? {
                 Ending::Exited(status) if status.success() => {}
                 Ending::Exited(status) => failed.push(format!("loading on {name} ({status})")),
                 Ending::TimedOut => failed.push(format!("loading on {name} (timed out)")),
