@@ -35,7 +35,7 @@ pub struct Options {
     /// Files or folders of GPU code, in place of Debian's libraries.
     paths: Vec<PathBuf>,
 
-    /// Use only these of Debian's libraries. All of them take 8 GiB in .rocm/.
+    /// Use only these of Debian's libraries. All of them take 7 GiB in .rocm/.
     #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(PACKAGES.map(|it| it.0)))]
     package: Vec<String>,
 
