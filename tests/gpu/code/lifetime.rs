@@ -104,8 +104,8 @@ fn destructors_share_one_queue_that_is_theirs_when_the_others_run_out() {
         let history = History::new(&rig);
         let modules: Vec<_> = (0..3).map(|_| history.load(code(), [0, 0, 1])).collect();
         let others: Vec<_> = iter::from_fn(|| RawQueue::new(&rig.gpu, 64).ok()).collect();
-        // The rig has one, the destructors have one, and so do the buffers' own copies.
-        let all = others.len() + 3;
+        // The rig has one, the destructors have one, and so do copies that the CPU cannot make.
+        let all = others.len() + 2 + usize::from(!rig.zeros::<u8>(1).is_host_visible());
         assert_error!(rig.gpu.queue(), Error::OutOfQueues { held, .. } if *held == all);
         drop(modules);
         history.becomes(&rig, 111);
