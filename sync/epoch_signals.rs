@@ -8,7 +8,7 @@
 use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{self, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use super::event::EventTime;
@@ -49,7 +49,10 @@ impl EpochSignal {
 
     /// Whether no packet and no waiter could miss the signal's fall if it were raised again.
     fn is_free(&mut self) -> bool {
-        Arc::get_mut(&mut self.signal).is_some_and(|signal| !signal.has_waiter_thread())
+        // Only a holder of the signal, or of the timeline's lock, can clone it.
+        let is_held = Arc::strong_count(&self.signal) > 1;
+        atomic::fence(Ordering::Acquire);
+        !is_held && !self.signal.has_waiter_thread()
     }
 }
 
@@ -139,13 +142,15 @@ impl EpochSignals {
     }
 
     /// Has `time` set when `epoch` finishes. Returns `false` if it already has.
-    pub(super) fn time(&mut self, epoch: u64, time: &Arc<EventTime>) -> bool {
-        let is_pending = epoch > self.finished;
-        if is_pending {
-            let place = self.events.partition_point(|it| it.0 <= epoch);
-            self.events.insert(place, (epoch, time.clone()));
+    pub(super) fn time(&mut self, epoch: u64, time: Arc<EventTime>) -> bool {
+        match self.events.back() {
+            _ if epoch <= self.finished => return false,
+            Some(&(last, _)) if last > epoch => {
+                self.events.insert(self.events.partition_point(|it| it.0 <= epoch), (epoch, time));
+            }
+            _ => self.events.push_back((epoch, time)),
         }
-        is_pending
+        true
     }
 
     /// Lowers the signals of a queue that runs no more packets, to free whatever waits for them.

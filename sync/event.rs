@@ -1,5 +1,6 @@
 //! Events: completions that know when their work ended.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::slice;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -11,23 +12,22 @@ use crate::{Error, Result};
 
 /// When the work of an event ended. It is set by whoever first sees that end.
 #[derive(Debug, Default)]
-pub(super) struct EventTime(OnceLock<Moment>);
-
-#[derive(Debug, Clone, Copy)]
-enum Moment {
-    /// On the clock of the GPU that ran the event's epoch.
-    Device(u64),
-    Host(Instant),
+pub(super) struct EventTime {
+    /// On the clock of the GPU that ran the event's epoch. It is set before the epoch counts as
+    /// finished, and stays 0 if the GPU wrote no time.
+    tick: AtomicU64,
+    /// For an event that no packet stamps.
+    on_host: OnceLock<Instant>,
 }
 
 impl EventTime {
     /// `signal` has just been lowered by the packet that closed the event's epoch.
     pub(super) fn set_by_device(&self, signal: &Signal) {
-        self.0.get_or_init(|| Moment::Device(signal.end_tick()));
+        self.tick.store(signal.end_tick(), Ordering::Relaxed);
     }
 
-    fn set_to_now(&self) -> Moment {
-        *self.0.get_or_init(|| Moment::Host(Instant::now()))
+    fn set_to_now(&self) -> Instant {
+        *self.on_host.get_or_init(Instant::now)
     }
 }
 
@@ -38,12 +38,12 @@ enum Reading<'a> {
 }
 
 impl Completion {
-    /// Closes the work's epoch, and makes an event of its end. If the work has finished, the event's
-    /// time is now.
+    /// Makes an event of the work's end. If the work has finished, the event's time is now. The
+    /// caller closes the work's epoch.
     pub(crate) fn into_event(self) -> Self {
         let time = Arc::<EventTime>::default();
         match self.epoch() {
-            Some((timeline, epoch)) if timeline.close_and_time(epoch, &time) => {}
+            Some((timeline, epoch)) if timeline.time(epoch, &time) => {}
             None if !self.is_finished() => {
                 let time = time.clone();
                 // If the reactor cannot start, the first call of `time_since` sets the time.
@@ -82,21 +82,16 @@ impl Completion {
         if !self.poll()? {
             return Err(not_timed("the work of an event has not finished"));
         }
-        match (time.set_to_now(), self.epoch()) {
-            (Moment::Host(instant), _) => Ok(Reading::Host(instant)),
-            (Moment::Device(tick @ 1..), Some((timeline, _))) => {
-                let (instance, gpu, mut ticks) = (timeline.instance(), timeline.gpu, 0);
-                // SAFETY: the agent lives while the runtime is open, and only `ticks` is written.
-                unsafe {
-                    call!(
-                        instance,
-                        hsa_amd_profiling_convert_tick_to_system_domain(gpu, tick, &mut ticks)
-                    )?;
-                }
-                Ok(Reading::System(instance, ticks))
-            }
-            (Moment::Device(_), _) => Err(not_timed(NO_TIME)),
+        let Some((timeline, _)) = self.epoch().filter(|_| time.on_host.get().is_none()) else {
+            return Ok(Reading::Host(time.set_to_now()));
+        };
+        let tick @ 1.. = time.tick.load(Ordering::Relaxed) else { return Err(not_timed(NO_TIME)) };
+        let (instance, gpu, mut ticks) = (timeline.instance(), timeline.gpu, 0);
+        // SAFETY: the agent lives while the runtime is open, and only `ticks` is written.
+        unsafe {
+            call!(instance, hsa_amd_profiling_convert_tick_to_system_domain(gpu, tick, &mut ticks))?;
         }
+        Ok(Reading::System(instance, ticks))
     }
 }
 

@@ -86,16 +86,19 @@ impl Timeline {
 
     /// A completion signal for the packet that will close the open epoch.
     pub(super) fn take_signal(&self) -> Result<EpochSignal> {
-        let mut signals = self.signals.lock();
-        let spare = signals.take_spare().or_else(|| {
-            self.poll(&mut signals);
-            signals.take_spare()
-        });
-        drop(signals);
+        let spare = self.take_spare(&mut self.signals.lock());
         spare.map_or_else(|| EpochSignal::new(&self.instance), Ok)
     }
 
+    fn take_spare(&self, signals: &mut EpochSignals) -> Option<EpochSignal> {
+        signals.take_spare().or_else(|| {
+            self.poll(signals);
+            signals.take_spare()
+        })
+    }
+
     /// The epoch that new work joins. Only the producer can rely on the answer.
+    #[inline]
     pub(crate) fn open_epoch(&self) -> u64 {
         self.closed.load(Ordering::Acquire) + 1
     }
@@ -118,11 +121,15 @@ impl Timeline {
     }
 
     /// Closes the open epoch. The producer is about to submit the packet that has this `signal`.
-    pub(super) fn advance(&self, signal: EpochSignal) {
+    /// Returns a signal for the next epoch, if one is spare.
+    pub(super) fn advance(&self, signal: EpochSignal) -> Option<EpochSignal> {
         self.journal.end_epoch(self.open_epoch());
-        self.signals.lock().push(signal);
+        let mut signals = self.signals.lock();
+        let next = self.take_spare(&mut signals);
+        signals.push(signal);
         // Whoever sees the epoch closed finds its signal.
         self.closed.store(self.open_epoch(), Ordering::Release);
+        next
     }
 
     /// The last epoch that has finished.
@@ -135,11 +142,13 @@ impl Timeline {
     }
 
     /// Whether `epoch` has finished. This reads no signal if that is already known.
+    #[inline]
     pub(crate) fn has_finished(&self, epoch: u64) -> bool {
         self.is_known_finished(epoch) || epoch < self.open_epoch() && self.finished() >= epoch
     }
 
     /// Whether anyone has seen `epoch` finish.
+    #[inline]
     pub(crate) fn is_known_finished(&self, epoch: u64) -> bool {
         self.finished.load(Ordering::Acquire) >= epoch
     }
@@ -275,14 +284,9 @@ impl Timeline {
         }
     }
 
-    /// Closes `epoch`, and has `time` set to its end. Returns `false` if it had already finished.
-    pub(super) fn close_and_time(&self, epoch: u64, time: &Arc<EventTime>) -> bool {
-        if self.has_finished(epoch) {
-            return false;
-        }
-        let is_pending = self.signals.lock().time(epoch, time);
-        self.close(epoch);
-        is_pending
+    /// Has `time` set to the end of `epoch`. Returns `false` if that epoch has already finished.
+    pub(super) fn time(&self, epoch: u64, time: &Arc<EventTime>) -> bool {
+        !self.has_finished(epoch) && self.signals.lock().time(epoch, time.clone())
     }
 
     /// Lets whoever has a completion of this timeline find `queue`, to submit behind that work.

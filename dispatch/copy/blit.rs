@@ -1,6 +1,7 @@
 //! Blits: copies and fills as launches of the built-in kernels.
 //!
 //! Each call here works out the launches, and gives them in order to a `submit` of its caller's.
+//! It returns what the last of them gave.
 
 use bytemuck::Pod;
 
@@ -54,7 +55,10 @@ unsafe impl Arguments for Blit<'_> {
 
     #[inline(always)]
     fn write_to(&self, writer: &mut ArgumentWriter<'_>) -> Result<(), Box<LaunchError>> {
-        self.uses.iter().try_for_each(|&used| writer.declare_use(used))
+        for &used in self.uses {
+ writer.declare_use(used)?;
+}
+Ok(())
     }
 }
 
@@ -77,9 +81,9 @@ impl Blit<'_> {
     }
 }
 
-pub(crate) trait SubmitBlit: FnMut(&Blit<'_>) -> Result<Completion> {}
+pub(crate) trait SubmitBlit<R>: FnMut(&Blit<'_>) -> Result<R> {}
 
-impl<F: FnMut(&Blit<'_>) -> Result<Completion>> SubmitBlit for F {}
+impl<R, F: FnMut(&Blit<'_>) -> Result<R>> SubmitBlit<R> for F {}
 
 impl Blits {
     /// Whether `gpu` should copy between these buffers by a blit.
@@ -114,13 +118,13 @@ impl Blits {
     /// Copies a box that is not empty. The caller has the only borrow of `to`. If `from` is the same
     /// buffer, the two boxes do not overlap.
     #[inline]
-    pub(crate) fn copy(
+    pub(crate) fn copy<R>(
         &self,
         to: &Elements<u8>,
         from: &Elements<u8>,
         plan: Plan,
-        submit: &mut impl SubmitBlit,
-    ) -> Result<Completion> {
+        submit: &mut impl SubmitBlit<R>,
+    ) -> Result<R> {
         assert!(plan.end(plan.to) <= to.len() && plan.end(plan.from) <= from.len());
         let Plan { width, rows, planes, .. } = plan;
         // A narrow row has a work-item for each byte.
@@ -166,14 +170,14 @@ impl Blits {
 
     /// Copies a box that is not empty from the heap, which has been read when this returns.
     #[inline]
-    pub(crate) fn upload(
+    pub(crate) fn upload<R>(
         &self,
         to: &mut Elements<u8>,
         from: &[u8],
         plan: Plan,
         pace: impl FnOnce() -> Pace<'static>,
-        submit: &mut impl SubmitBlit,
-    ) -> Result<Completion> {
+        submit: &mut impl SubmitBlit<R>,
+    ) -> Result<R> {
         if !Self::can_carry(plan) {
             let copy = |to: &mut _, chunk: &_, plan| self.copy(to, chunk, plan, submit);
             return staging::upload(to, from, plan, self.gpu(), pace(), copy);
@@ -182,21 +186,21 @@ impl Blits {
         let (data, at) = (&from[plan.from.offset..][..plan.width], address(to) + plan.to.offset);
         match data.len() {
             ..=SHORT_WRITE => {
-                write::<{ UNIT + SHORT_WRITE }>(&self.write_short, to, at, data, submit)
+                write::<{ UNIT + SHORT_WRITE }, R>(&self.write_short, to, at, data, submit)
             }
-            _ => write::<{ UNIT + LONG_WRITE }>(&self.write_long, to, at, data, submit),
+            _ => write::<{ UNIT + LONG_WRITE }, R>(&self.write_long, to, at, data, submit),
         }
     }
 
     /// Repeats `pattern` over `to`, which is not empty and holds a whole number of repeats.
     #[inline]
-    pub(crate) fn fill(
+    pub(crate) fn fill<R>(
         &self,
         to: &mut Elements<u8>,
         pattern: &[u8],
         pace: impl FnOnce() -> Pace<'static>,
-        submit: &mut impl SubmitBlit,
-    ) -> Result<Completion> {
+        submit: &mut impl SubmitBlit<R>,
+    ) -> Result<R> {
         let unit = match *pattern {
             [byte] => u128::from_ne_bytes([byte; UNIT]),
             [_, _] => splat::<u16, 8>(pattern),
@@ -220,13 +224,13 @@ impl Blits {
 
     /// Uploads some repeats of the pattern, and copies them over the rest as a box's rows.
     #[cold]
-    fn fill_by_rows(
+    fn fill_by_rows<R>(
         &self,
         to: &mut Elements<u8>,
         pattern: &[u8],
         pace: Pace<'static>,
-        submit: &mut impl SubmitBlit,
-    ) -> Result<Completion> {
+        submit: &mut impl SubmitBlit<R>,
+    ) -> Result<R> {
         let (bytes, len) = (to.len(), pattern.len());
         let width = (LONG_WRITE / 2 / len).max(1) * len;
         let head = if bytes <= LONG_WRITE { bytes } else { width + bytes % width };
@@ -247,13 +251,13 @@ impl Blits {
 
 /// Writes `data` to the address `at` of `to`, by a `kernel` whose arguments take `SIZE` bytes.
 #[inline]
-fn write<const SIZE: usize>(
+fn write<const SIZE: usize, R>(
     kernel: &Kernel,
     to: &Elements<u8>,
     at: usize,
     data: &[u8],
-    submit: &mut impl SubmitBlit,
-) -> Result<Completion> {
+    submit: &mut impl SubmitBlit<R>,
+) -> Result<R> {
     let (mut arguments, bytes) = ([0; SIZE], data.len());
     arguments[..UNIT].copy_from_slice(bytemuck::bytes_of(&[at, bytes]));
     arguments[UNIT..][..bytes].copy_from_slice(data);

@@ -28,7 +28,7 @@ impl Allocator {
     }
 
     /// `bytes` of zeros from this allocator's pool, which must be a GPU's. The size is a multiple
-    /// of the pool's [granule](Pool::granule).
+    /// of the pool's [granule](crate::Pool::granule).
     #[doc(alias = "hsa_amd_vmem_handle_create", alias = "hipMemCreate")]
     pub fn physical_zeros(&self, bytes: usize) -> Result<PhysicalMemory> {
         // SAFETY: it is given out only if all of it has been written.
@@ -64,7 +64,7 @@ impl<T: Pod> Buffer<MaybeUninit<T>> {
 }
 
 impl<T: Pod> Buffer<T> {
-    /// A copy of the buffer, from its [`allocator`](Elements::allocator).
+    /// A copy of the buffer, from its [`allocator`](crate::Elements::allocator).
     pub fn try_clone(&self) -> Result<Self> {
         self.allocator().copy_of(self)
     }

@@ -17,6 +17,7 @@ const BLIT_QUEUE_SLOTS: u32 = 256;
 
 impl Channel {
     /// `earlier` is as for [`Producer::record_all`](crate::sync::Producer::record_all).
+    #[inline(always)]
     fn attempt_blit(
         &self,
         locked: &mut Locked,
@@ -32,7 +33,7 @@ impl Channel {
         // that it was checked for, which its buffers or its job keep.
         unsafe { self.attempt_launch(locked, launch, after, blit, None, earlier) }?;
         if transfer.closes {
-            let work = locked.producer.close();
+            let work = locked.producer.end_of_work();
             let with_atomics = blit.blocks().filter(|(block, _)| block.has_atomics());
             with_atomics.for_each(|(block, _)| block.usage.note_blit(&work));
         }
@@ -58,9 +59,15 @@ impl Queue {
         let (Self { channel, submitter, .. }, how) = (&mut *self, (&blit.transfer, doorbell));
         let after = submitter.packets_end;
         let at_once = |locked: &mut _| channel.attempt_blit(locked, blit, how, after, &mut None);
-        if channel.try_submit(submitter, true, at_once).is_ok() {
-            return Ok(());
+        match channel.try_submit(submitter, true, at_once).is_ok() {
+            true => Ok(()),
+            false => self.choose_and_submit_blit(blit, doorbell),
         }
+    }
+
+    #[cold]
+    fn choose_and_submit_blit(&mut self, blit: &Blit<'_>, doorbell: Doorbell) -> Result<()> {
+        let how = (&blit.transfer, doorbell);
         self.on_best_hardware_queue(|Self { channel, submitter, .. }| {
             let (after, mut earlier) = (submitter.packets_end, Some(blit.conflicts().collect()));
             channel.submit(submitter, true, |locked| {

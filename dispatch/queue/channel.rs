@@ -236,7 +236,7 @@ impl Drop for Channel {
             return mem::forget(self.locked.clone());
         }
         let mut locked = self.locked.lock();
-        let end = locked.producer.close().end();
+        let end = locked.producer.end_of_work().end();
         locked.queue.hardware.set_draining();
         drop(locked);
         // A lost GPU's work never ends.

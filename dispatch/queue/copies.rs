@@ -1,12 +1,14 @@
 //! A queue's copies and fills. Most are blits among its launches, and the rest run elsewhere.
 
+use std::sync::Arc;
+
 use super::Queue;
 use crate::Result;
 use crate::dispatch::copy::{self, Blit, Blits};
 use crate::hsa::process;
 use crate::pools::copy::{Pace, Plan, check_pattern};
 use crate::pools::{Elements, Origin};
-use crate::sync::{Completion, Doorbell, Overwrite};
+use crate::sync::{Doorbell, Overwrite};
 
 impl Queue {
     /// Copies the bytes of `plan`, which have been checked to lie within both ends.
@@ -18,21 +20,23 @@ impl Queue {
         doorbell: Doorbell,
     ) -> Result<()> {
         let (gpu, timeout) = (&self.channel.gpu, self.submitter.timeout);
+        let pace = || Pace::at_once(timeout.into());
         let suits = match from {
             Origin::Heap(_) => Blits::suit_host(plan) && to.block().is_reached_by(gpu),
             Origin::Buffer(from) => Blits::suit(gpu, to, from, plan),
         };
-        let blit = |blits: &Blits, to: &mut _, mut submit: Submit<'_>| match from {
-            Origin::Heap(data) => {
-                blits.upload(to, data, plan, || Pace::at_once(timeout.into()), &mut submit)
-            }
-            Origin::Buffer(from) => blits.copy(to, from, plan, &mut submit),
+        let Some(blits) = self.take_blits_if(suits && !plan.is_empty()) else {
+            let start = |after: &_| copy::copy(to, from, plan, Pace { after, ..pace() });
+            return self.run_elsewhere(start).map(drop);
         };
-        if suits && let Some(outcome) = self.by_blits(to, plan.bytes(), doorbell, blit) {
-            return outcome;
+        let overwrite = (plan.bytes() == to.len()).then(|| self.overwrite(to)).flatten();
+        let submit = &mut |blit: &Blit<'_>| self.submit_blit(blit, doorbell);
+        match from {
+            Origin::Heap(data) => blits.upload(to, data, plan, pace, submit)?,
+            Origin::Buffer(from) => blits.copy(to, from, plan, submit)?,
         }
-        let pace = Pace::at_once(timeout.into());
-        self.run_elsewhere(|after| copy::copy(to, from, plan, Pace { after, ..pace })).map(drop)
+        self.end_blits(blits, overwrite);
+        Ok(())
     }
 
     pub(super) fn submit_fill(
@@ -44,42 +48,38 @@ impl Queue {
         check_pattern(pattern, to.len())?;
         let timeout = self.submitter.timeout;
         let pace = || Pace::at_once(timeout.into());
-        let blit = |blits: &Blits, to: &mut _, mut submit: Submit<'_>| {
-            blits.fill(to, pattern, pace, &mut submit)
+        let suits = !to.is_empty() && to.block().is_reached_by(&self.channel.gpu);
+        let Some(blits) = self.take_blits_if(suits) else {
+            let start = |after: &_| copy::fill(to, pattern, Pace { after, ..pace() });
+            return self.run_elsewhere(start).map(drop);
         };
-        if to.block().is_reached_by(&self.channel.gpu)
-            && let Some(outcome) = self.by_blits(to, to.len(), doorbell, blit)
-        {
-            return outcome;
-        }
-        self.run_elsewhere(|after| copy::fill(to, pattern, Pace { after, ..pace() })).map(drop)
+        let overwrite = self.overwrite(to);
+        blits.fill(to, pattern, pace, &mut |blit: &Blit<'_>| self.submit_blit(blit, doorbell))?;
+        self.end_blits(blits, overwrite);
+        Ok(())
     }
 
-    /// Has `write` submit blits that write so many `bytes` of `to`. `None` if the GPU has no kernels.
-    #[inline]
-    fn by_blits(
-        &mut self,
-        to: &mut Elements<u8>,
-        bytes: usize,
-        doorbell: Doorbell,
-        write: impl FnOnce(&Blits, &mut Elements<u8>, Submit<'_>) -> Result<Completion>,
-    ) -> Option<Result<()>> {
-        if bytes == 0 || process::is_forked() {
-            return Some(process::check());
+    /// They are taken and put back, since a clone would have threads share the count's cache line.
+    #[inline(always)]
+    fn take_blits_if(&mut self, are_wanted: bool) -> Option<Arc<Blits>> {
+        if !are_wanted || process::is_forked() {
+            return None;
         }
-        // Taken and put back, since a clone would have threads share the count's cache line.
-        let blits =
-            self.blits.take().or_else(|| Blits::of(self.agent(), self.submitter.timeout))?;
+        self.blits.take().or_else(|| Blits::of(self.agent(), self.submitter.timeout))
+    }
+
+    /// Lets a blit that replaces all of `to` make good a failed write. `None` if there can be none.
+    #[inline(always)]
+    fn overwrite(&self, to: &mut Elements<u8>) -> Option<Overwrite> {
         let is_own = |timeline| to.block().usage.is_only_on(timeline);
-        let may_be_spoiled = bytes == to.len() && !self.timeline_in_use().is_some_and(is_own);
-        let overwrite = may_be_spoiled.then(|| to.overwrite());
-        let submit = &mut |blit: &Blit<'_>| {
-            self.submit_blit(blit, doorbell).map(|()| Completion::finished())
-        };
-        let outcome = write(&blits, to, submit);
+        (!self.timeline_in_use().is_some_and(is_own)).then(|| to.overwrite())
+    }
+
+    #[inline(always)]
+    fn end_blits(&mut self, blits: Arc<Blits>, overwrite: Option<Overwrite>) {
         self.blits = Some(blits);
-        Some(outcome.map(|_| overwrite.into_iter().for_each(Overwrite::confirm)))
+        if let Some(overwrite) = overwrite {
+            overwrite.confirm();
+        }
     }
 }
-
-type Submit<'a> = &'a mut dyn FnMut(&Blit<'_>) -> Result<Completion>;

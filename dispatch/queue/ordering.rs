@@ -3,7 +3,7 @@
 use std::slice;
 use std::sync::Arc;
 
-use super::{Launch, Queue, Sharing};
+use super::{Launch, Queue};
 use crate::Result;
 use crate::dispatch::submit::Sealed;
 use crate::dispatch::{Arguments, Grid, Kernel, LaunchOptions, Submit};
@@ -30,9 +30,7 @@ impl Queue {
             return self.completion();
         }
         let event = self.submitter.work_so_far(&self.channel.timeline).into_event();
-        if !matches!(self.submitter.sharing, Sharing::None) && process::check().is_ok() {
-            self.channel.locked.lock().producer.close();
-        }
+        self.channel.locked.lock().producer.close();
         event
     }
 

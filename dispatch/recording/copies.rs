@@ -7,9 +7,8 @@ use crate::dispatch::kernel::HeldLaunch;
 use crate::hsa::process;
 use crate::pools::copy::{Pace, Plan, check_pattern};
 use crate::pools::{Elements, Held, Origin};
-use crate::sync::Completion;
 
-type Record<'a> = &'a mut dyn FnMut(&Blit<'_>) -> Result<Completion>;
+type Record<'a> = &'a mut dyn FnMut(&Blit<'_>) -> Result<()>;
 
 impl Recording {
     /// Ordinary memory is read now, into the launch's arguments or into pinned memory.
@@ -63,7 +62,7 @@ impl Recording {
         &self,
         to: &mut Elements<u8>,
         bytes: usize,
-        write: impl FnOnce(&Blits, &mut Elements<u8>, Record<'_>) -> Result<Completion>,
+        write: impl FnOnce(&Blits, &mut Elements<u8>, Record<'_>) -> Result<()>,
     ) -> Result<Option<Step>> {
         process::check()?;
         let can_run = bytes > 0 && to.block().is_reached_by(self.agent());
@@ -74,7 +73,7 @@ impl Recording {
             let (launch, transfer) =
                 (HeldLaunch::new(blit.kernel, blit.grid, blit)?, blit.transfer);
             step = (!transfer.closes).then_some(Step::Blit { launch, transfer, overwrites });
-            Ok(Completion::finished())
+            Ok(())
         })?;
         Ok(step)
     }

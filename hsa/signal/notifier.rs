@@ -5,7 +5,7 @@
 //! 5.7 or Linux 6.5, even a signal's second waiter spins. What works everywhere is one waiter for
 //! one signal. So a *waiter thread* sleeps in ROCr, and notifies every listener when it wakes.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::task::Waker;
 use std::time::Duration;
@@ -38,6 +38,8 @@ pub(crate) enum Need {
 pub(super) struct Notifier {
     state: Mutex<State>,
     condvar: Condvar,
+    /// Whether the state has a `waiter_sees`, for those who take no lock.
+    has_waiter: AtomicBool,
 }
 
 #[derive(Default)]
@@ -66,6 +68,7 @@ impl Notifier {
             if thread::Builder::new().name("hsa-waiter".into()).spawn(waiter).is_ok() {
                 WAITERS.fetch_add(1, Ordering::Relaxed);
                 state.waiter_sees = Some(seen);
+                self.has_waiter.store(true, Ordering::Relaxed);
             }
         }
         state.waiter_sees.is_some()
@@ -85,12 +88,13 @@ impl Notifier {
         }
         let mut state = lock(&self.state);
         state.waiter_sees = None;
+        self.has_waiter.store(false, Ordering::Release);
         WAITERS.fetch_sub(1, Ordering::Relaxed);
         self.notify_with(state);
     }
 
     pub(super) fn has_waiter(&self) -> bool {
-        lock(&self.state).waiter_sees.is_some()
+        self.has_waiter.load(Ordering::Acquire)
     }
 
     /// Ends the waiter thread of `signal`, which is about to be destroyed.

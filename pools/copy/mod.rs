@@ -99,7 +99,11 @@ fn copier(to: &Elements<u8>, from: &Elements<u8>) -> Result<Option<Allocator>> {
 /// Fails unless `bytes` is a whole number of repeats of `pattern`.
 #[inline]
 pub(crate) fn check_pattern(pattern: &[u8], bytes: usize) -> Result<(), BufferError> {
-    let is_even = bytes.is_multiple_of(pattern.len());
+    // A division would be a tenth of a fill's cost.
+    let is_even = match pattern.len() {
+        len if len.is_power_of_two() => bytes & (len - 1) == 0,
+        len => bytes.is_multiple_of(len),
+    };
     is_even.then_some(()).ok_or(BufferError::Pattern { pattern: pattern.len(), bytes })
 }
 

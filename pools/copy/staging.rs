@@ -50,22 +50,21 @@ impl<'a> Chunks<'a> {
 
 /// Starts a copy from the heap, and returns once the source has been read. `copy` has `gpu` start on
 /// each chunk.
-pub(crate) fn upload(
+pub(crate) fn upload<R>(
     to: &mut Elements<u8>,
     from: &[u8],
     plan: Plan,
     gpu: &Agent,
     pace: Pace<'_>,
-    mut copy: impl FnMut(&mut Elements<u8>, &Elements<u8>, Plan) -> Result<Completion>,
-) -> Result<Completion> {
-    let mut chunks = Chunks::new(to, gpu, pace)?;
-    let mut last = Completion::finished();
+    mut copy: impl FnMut(&mut Elements<u8>, &Elements<u8>, Plan) -> Result<R>,
+) -> Result<R> {
+    let (mut chunks, mut last) = (Chunks::new(to, gpu, pace)?, None);
     for (inward, outward) in plan.staged(CHUNK) {
         let chunk = chunks.next(inward)?;
         inward.run(chunk.host_slice_mut_by(pace.wait)?, from);
-        last = copy(to, chunk, outward)?;
+        last = Some(copy(to, chunk, outward)?);
     }
-    Ok(last)
+    Ok(last.expect("an empty copy is never staged"))
 }
 
 /// Copies to the heap. `copy` has the buffer's GPU fetch each chunk while the CPU empties the one

@@ -117,7 +117,13 @@ impl Producer {
     }
 
     /// Closes the open epoch if it is in use, and returns the end of all work so far.
-    pub(crate) fn close(&mut self) -> Completion {
+    pub(crate) fn end_of_work(&mut self) -> Completion {
+        self.close();
+        self.timeline.completion(self.last_epoch())
+    }
+
+    /// Closes the open epoch if it is in use.
+    pub(crate) fn close(&mut self) {
         if self.last_epoch == self.open_epoch {
             if self.has_epoch_launches && self.packets_in_epoch() == 1 {
                 self.round_trips.note_lone(self.open_epoch());
@@ -126,7 +132,6 @@ impl Producer {
             // SAFETY: the barrier refers to nothing, and a slot has been kept for it.
             unsafe { self.push(barrier, true, Doorbell::Now) };
         }
-        self.timeline.completion(self.last_epoch())
     }
 
     /// Whether the queue is healthy, all its work has finished, and it has room for a packet.
@@ -148,7 +153,7 @@ impl Producer {
     pub(super) fn end_epoch(&mut self) -> u64 {
         let closing = self.closing_signal.take().expect("an epoch is used only after it had room");
         let handle = closing.signal.raw().handle;
-        self.timeline.advance(closing);
+        self.closing_signal = self.timeline.advance(closing);
         handle
     }
 

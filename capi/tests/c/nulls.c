@@ -119,6 +119,7 @@ static void of_waits(void) {
   REFUSES("`buffer`", hsadrv_buffer_wait(NULL, HSADRV_FOR_READING, NULL));
   REFUSES("`completion`", hsadrv_completion_poll(NULL, &finished));
   REFUSES("`completion`", hsadrv_completion_wait(NULL, NULL));
+  REFUSES("`start`", hsadrv_completion_elapsed(NULL, NULL, &(uint64_t){0}));
   REFUSES("`completions`", hsadrv_completion_wait_all(NULL, 1, NULL));
   REFUSES("`completions[0]`", hsadrv_completion_wait_any(&none, 1, NULL, &place));
   REFUSES("`completions[0]`", hsadrv_stream_wait_for(rig.stream, &none, 1));

@@ -24,11 +24,18 @@ void waits_time_out_and_then_succeed(void) {
   OK(hsadrv_completion_wait_any(marks, 2, NULL, &index));
   OK(hsadrv_completion_poll(marks[0], &finished));
   CHECK(index == 1 && !finished);
+  uint64_t elapsed;
+  FAILS(INVALID_ARGUMENT, "not finished", hsadrv_completion_elapsed(marks[1], marks[0], &elapsed));
 
   gate_open(&gate);
   OK(hsadrv_completion_wait_all(marks, 2, WITHIN(HSADRV_NO_TIMEOUT - 1)));
   OK(hsadrv_completion_poll(marks[0], &finished));
   CHECK(finished);
+  // Six waits of a millisecond have timed out between the marks.
+  OK(hsadrv_completion_elapsed(marks[1], marks[0], &elapsed));
+  CHECK(elapsed > 2 * MILLISECOND);
+  OK(hsadrv_completion_elapsed(marks[0], marks[1], &elapsed));
+  CHECK(elapsed == 0);
   OK(hsadrv_completion_wait(marks[0], WITHIN(0)));
   OK(hsadrv_gpu_wait(rig.gpu, NULL));
   OK(hsadrv_completion_wait_all(NULL, 0, NULL));
