@@ -17,6 +17,7 @@ tests! {
     shared_buffers_fill_a_large_carve_out,
     shared_buffers_pass_a_small_carve_out_by,
     without_a_carve_out_the_hosts_buffers_make_room,
+    a_trap_is_survived_when_the_gpu_has_taken_all_of_the_hosts_memory,
     an_overstated_count_of_free_memory_does_not_end_a_wait_for_room,
 }
 
@@ -118,6 +119,24 @@ fn without_a_carve_out_the_hosts_buffers_make_room() {
         rig.launch("store", one(), (&mut ballast, 0u32, 1u32));
         drop(ballast);
         rig.gpu.uninit::<u8>(GIB).unwrap();
+    });
+}
+
+/// The queue that writes the caches back after a trap needs host memory for its ring.
+fn a_trap_is_survived_when_the_gpu_has_taken_all_of_the_hosts_memory() {
+    strix_halo(4 << 10, 6 << 10, false).run(|| {
+        let mut rig = Rig::new();
+        let gate = rig.hold();
+        rig.launch("trap", one(), ());
+        exhaust(&rig.gpu);
+        let host = rig.gpu.memory(Placement::host()).unwrap();
+        let (pool, mut page) = (host.pool().raw(), std::ptr::null_mut());
+        // SAFETY: the pool is valid. The memory is never touched or freed.
+        let mut take =
+            || unsafe { rig.gpu.api().hsa_amd_memory_pool_allocate(pool, 16 << 10, 0, &mut page) };
+        while hsa::Status::check(take()).is_ok() {}
+        gate.open();
+        assert_error!(rig.queue.wait(LONG), Error::Failed { .. });
     });
 }
 

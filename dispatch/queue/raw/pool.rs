@@ -13,7 +13,7 @@ use hsa_sys::{HSA_QUEUE_TYPE_COOPERATIVE, HSA_QUEUE_TYPE_MULTI, hsa_queue_type_t
 
 use super::rocr_queue::RocrQueue;
 use crate::agents::Agent;
-use crate::hsa::{Status, Wait, lock, process, require_address_space};
+use crate::hsa::{Status, Wait, call, lock, process, require_address_space};
 use crate::pools::{Grain, Pool, retry_without_caches, set_last_resort};
 use crate::{Error, Result, sync};
 
@@ -93,6 +93,7 @@ impl Lease {
         if let Some(idle) = Self::of_idle(gpu, |_| true) {
             return Ok(idle);
         }
+        require_ring_memory(gpu, slots)?;
         let queue = RocrQueue::create(gpu, slots, HSA_QUEUE_TYPE_MULTI)?;
         with_pool(gpu, |pool| pool.leased += 1);
         Ok(Self::of(gpu, queue))
@@ -242,6 +243,19 @@ fn gpu_limit(gpu: &Agent) -> Result<usize> {
 /// has over 6 XGMI engines.
 fn kept_for_rocr(gpu: &Agent) -> usize {
     6 + gpu.xgmi_sdma_engines().unwrap_or(6) as usize
+}
+
+/// ROCm 7 crashes if it gets no host memory for a ring, and an APU's buffers can take all of that.
+fn require_ring_memory(gpu: &Agent, slots: u32) -> Result<()> {
+    /// More than ROCr's records of a queue take.
+    const RECORDS: usize = 64 << 10;
+    let (pool, mut probe) = (Pool::on_host(gpu, Grain::Fine)?.raw(), std::ptr::null_mut());
+    let bytes = 64 * slots as usize + RECORDS;
+    // SAFETY: the pool is valid, and the memory is freed unused.
+    unsafe {
+        call!(gpu, hsa_amd_memory_pool_allocate(pool, bytes, 0, &mut probe))?;
+        call!(gpu, hsa_amd_memory_pool_free(probe))
+    }
 }
 
 fn require_memory(gpu: &Agent) -> Result<()> {

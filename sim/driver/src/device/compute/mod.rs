@@ -42,6 +42,7 @@ pub struct PacketProcessor {
     gpu_id: u32,
     target_version: u32,
     compute_units: u32,
+    group_memory: u32,
     execute: bool,
     is_kind: bool,
     ring: Ring,
@@ -60,6 +61,7 @@ impl PacketProcessor {
             gpu_id: setup.gpu_id,
             target_version: driver.gpus()[gpu].model.target_version,
             compute_units: driver.gpus()[gpu].model.compute_units,
+            group_memory: driver.gpus()[gpu].model.group_memory_kib << 10,
             execute: driver.setup.execute,
             is_kind: driver.setup.seed.is_none(),
             ring: Ring::new(setup, doorbell, tears),
@@ -145,6 +147,10 @@ impl PacketProcessor {
         })?;
         let mut chance = turn.chance.branch(id);
         let (work, holds_slot) = match packet.body {
+            Body::Dispatch(dispatch) if dispatch.group_segment_size > self.group_memory => {
+                turn.trace(format_args!("packet {id}: {words:08x?}"));
+                return Err(QueueError::GROUP_MEMORY.into());
+            }
             Body::Dispatch(_) if !self.execute => (Work::Done, false),
             Body::Dispatch(dispatch) => {
                 match self.prepare(turn, &dispatch, words, chance.seed())? {

@@ -21,7 +21,8 @@ const VENDOR_PM4: u8 = 1;
 const VENDOR_BARRIER_VALUE: u8 = 2;
 
 const MAX_WORKGROUP: u64 = 1024;
-const MAX_GROUP_MEMORY: u32 = 64 << 10;
+/// Every GPU has at least this much for a workgroup.
+const LEAST_GROUP_MEMORY: u32 = 64 << 10;
 const DESCRIPTOR_ALIGNMENT: u64 = 64;
 
 pub struct Packet {
@@ -102,6 +103,7 @@ pub fn is_silent_dispatch(words: Words) -> bool {
     let dispatch: KernelDispatch = bytemuck::cast(words);
     dispatch.header as u8 == KERNEL_DISPATCH
         && dispatch.completion == 0
+        && dispatch.group_segment_size <= LEAST_GROUP_MEMORY
         && dispatch.check().is_ok()
         && fences(words[0]).is_ok()
 }
@@ -154,8 +156,6 @@ impl KernelDispatch {
             Err(QueueError::DIMENSIONS)
         } else if !(1..=MAX_WORKGROUP).contains(&self.workgroup_items()) {
             Err(QueueError::WORKGROUP)
-        } else if self.group_segment_size > MAX_GROUP_MEMORY {
-            Err(QueueError::GROUP_MEMORY)
         } else if self.kernel_object == 0
             || !self.kernel_object.is_multiple_of(DESCRIPTOR_ALIGNMENT)
         {
