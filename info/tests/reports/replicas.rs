@@ -142,10 +142,12 @@ fn is_out_of_date(name: &str, kind: &str, figure: &str) -> bool {
     match (name, kind) {
         // Its CPU and its GPU were one node, and both showed the GPU's figures.
         ("raven-apu-old", "cpu") => !["name", "memory_bytes", "compute_units"].contains(&figure),
-        // The newest ROCr denies it XNACK, and has a default for the line of a cache that it lacks.
-        ("raven-apu-old", _) if ["target", "cache_line_bytes"].contains(&figure) => {
+        // They list no second-level cache, and the newest ROCr has another default for its line.
+        ("raven-apu-old" | "vega64-oldest-format", _) if figure == "cache_line_bytes" => {
             is_after_rocm_7_2()
         }
+        // The newest ROCr denies it XNACK.
+        ("raven-apu-old", _) if figure == "target" => is_after_rocm_7_2(),
         ("raven-apu-old", _) => figure == "node",
         // Targets had no features yet.
         ("vega64-oldest-format", _) => figure == "target",
