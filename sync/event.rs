@@ -1,7 +1,7 @@
 //! Events: completions that know when their work ended.
 
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::slice;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -89,7 +89,10 @@ impl Completion {
         let (instance, gpu, mut ticks) = (timeline.instance(), timeline.gpu, 0);
         // SAFETY: the agent lives while the runtime is open, and only `ticks` is written.
         unsafe {
-            call!(instance, hsa_amd_profiling_convert_tick_to_system_domain(gpu, tick, &mut ticks))?;
+            call!(
+                instance,
+                hsa_amd_profiling_convert_tick_to_system_domain(gpu, tick, &mut ticks)
+            )?;
         }
         Ok(Reading::System(instance, ticks))
     }

@@ -56,9 +56,9 @@ unsafe impl Arguments for Blit<'_> {
     #[inline(always)]
     fn write_to(&self, writer: &mut ArgumentWriter<'_>) -> Result<(), Box<LaunchError>> {
         for &used in self.uses {
- writer.declare_use(used)?;
-}
-Ok(())
+            writer.declare_use(used)?;
+        }
+        Ok(())
     }
 }
 
