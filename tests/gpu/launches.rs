@@ -92,6 +92,10 @@ fn launches_work_when_the_ring_is_asked_for_in_device_memory() {
     if has_small_bar(&gpu()) {
         skip("it needs a large BAR");
     }
+    let minor = crate::rig::runtime().extension_version_minor();
+    if gpu().is_integrated() && minor.is_ok_and(|minor| minor > 15) {
+        skip("after ROCm 7.2, ROCr refuses the variable on an APU");
+    }
     Child::new().env("HSA_ALLOCATE_QUEUE_DEV_MEM", "1").run(launches_run_in_order);
 }
 
