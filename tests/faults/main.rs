@@ -42,8 +42,7 @@ fn cells() -> impl Iterator<Item = (String, &'static Trouble, Column)> {
 
 fn current_cell() {
     let (_, trouble, (name, wait)) = cells().find(|cell| cell.0 == CURRENT.get()).unwrap();
-    // ROCm 7 would write small code objects with the CPU, and so a load would wait for nothing.
-    let output = trouble.child().env("HSA_CO_DMACOPY_SIZE", "0").output(|| {
+    let output = trouble.child().output(|| {
         let mut scene = Scene::new(trouble);
         wait(&mut scene);
         aftermath::check(scene);

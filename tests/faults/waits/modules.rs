@@ -39,6 +39,9 @@ fn variable(scene: &mut Scene) {
 /// ROCr loads code through the queue of its copy kernels, one of which waits for the doomed work.
 /// The load needs no result of that work, so a queue error only lets it go on.
 fn load(scene: &mut Scene) {
+    if crate::rig::runtime().extension_version_minor().is_ok_and(|minor| minor > 15) {
+        crate::harness::skip("after ROCm 7.2, a load does not wait behind ROCr's copies");
+    }
     let [out, mut copy] = [(); 2].map(|()| buffer(&scene.rig.gpu, Placement::device(), LARGE));
     scene.out = out;
     let gate = scene.doom();
