@@ -21,6 +21,9 @@ pub const NEVER: u32 = 1;
 /// What buffers hold before it.
 pub const BEFORE: u32 = 7;
 
+/// So many words go to the host by a copy engine, and not by a kernel.
+const FOR_AN_ENGINE: usize = 5000;
+
 pub struct Scene {
     pub trouble: &'static Trouble,
     pub rig: Rig,
@@ -47,7 +50,9 @@ impl Scene {
         };
         let gpus = runtime().gpus().unwrap().first_chunk().cloned();
         let [rig, other] = gpus.unwrap_or_else(|| skip("it needs two GPUs")).map(rig);
-        let [out, earlier, to, from] = [(); 4].map(|()| buffer(&rig.gpu, Placement::device(), 1));
+        let [out, earlier] = [(); 2].map(|()| buffer(&rig.gpu, Placement::device(), 1));
+        let copied =
+            [Placement::host(), Placement::device()].map(|it| buffer(&rig.gpu, it, FOR_AN_ENGINE));
         Self {
             trouble,
             flag: rig.host_zeros(1),
@@ -56,7 +61,7 @@ impl Scene {
             out,
             is_out_doomed: false,
             earlier,
-            copied: [to, from],
+            copied,
         }
     }
 

@@ -40,7 +40,7 @@ fn pending_copy_kernel(scene: &mut Scene) {
     scene.trouble.assert_is_cause_of(&copy.to_vec().unwrap_err());
 }
 
-/// The library holds back the copy that would fill ROCr's ring.
+/// The library holds back a caller once too many copies wait.
 fn full_copy_engine(scene: &mut Scene) {
     const IN_FLIGHT: usize = 500;
     let mut copy = scene.rig.host_zeros(1);

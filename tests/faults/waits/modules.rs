@@ -1,12 +1,12 @@
 //! Loads, and a module's variables.
 
-use std::fs;
+use std::{fs, thread};
 
-use hsa::{CodeFile, Externals, Gpu, Placement};
+use hsa::{CodeFile, Externals, Gpu, Order, Placement, Signal, Status};
 
 use super::memory::LARGE;
 use crate::kernels;
-use crate::rig::SHORT;
+use crate::rig::{LONG, SHORT};
 use crate::scene::{BEFORE, Scene, buffer};
 
 columns! {
@@ -36,15 +36,39 @@ fn variable(scene: &mut Scene) {
     assert!(read.is_none_or(|values| values == [BEFORE]));
 }
 
-/// ROCr loads code through the queue of its copy kernels, one of which waits for the doomed work.
+/// ROCr loads code through the queue of its copy kernels, where another runtime's copy waits for the
+/// doomed work.
 /// The load needs no result of that work, so a queue error only lets it go on.
 fn load(scene: &mut Scene) {
     if crate::rig::runtime().extension_version_minor().is_ok_and(|minor| minor > 15) {
         crate::harness::skip("after ROCm 7.2, a load does not wait behind ROCr's copies");
     }
-    let [out, mut copy] = [(); 2].map(|()| buffer(&scene.rig.gpu, Placement::device(), LARGE));
-    scene.out = out;
-    let gate = scene.doom();
-    copy.copy_from_async(&scene.out).unwrap();
-    scene.assert_needs_only_end(gate, |scene| kernels::load(&scene.rig.gpu));
+    let gpu = scene.rig.gpu.clone();
+    let ends = Box::leak(Box::new([(); 2].map(|()| buffer(&gpu, Placement::device(), LARGE))));
+    let [held, done] =
+        &*Box::leak(Box::new([1, 1].map(|it| Signal::new(gpu.instance(), it).unwrap())));
+    let ([to, from], agent) = (ends.each_ref().map(|end| end.as_ptr().cast()), gpu.raw());
+    let (gate, bytes) = (scene.doom(), ends[0].size());
+    // SAFETY: the buffers have that size, nothing else uses them, and they and the signals leak.
+    let status = unsafe {
+        gpu.api().hsa_amd_memory_async_copy(
+            to,
+            agent,
+            from,
+            agent,
+            bytes,
+            1,
+            &held.raw(),
+            done.raw(),
+        )
+    };
+    Status::check(status).unwrap();
+    if scene.trouble.is_queue_error() {
+        let doomed = scene.rig.queue.completion();
+        thread::spawn(move || doomed.wait(LONG).inspect_err(|_| held.store(0, Order::Release)));
+    }
+    match scene.strike(gate, |scene| kernels::load(&scene.rig.gpu)) {
+        outcome if scene.trouble.is_queue_error() => drop(outcome.unwrap()),
+        outcome => scene.trouble.assert_is_cause_of(&outcome.unwrap_err()),
+    }
 }

@@ -64,6 +64,8 @@ fn nothing_is_refused_and_all_memory_returns() {
         let mut rigs = Vec::from_iter((0..THREADS).map(|n| Rig::on(handles[n % 3].clone(), LONG)));
         // ROCr makes its queues for copies at their first use, and keeps their memory.
         handles[0].zeros::<u32>(1).unwrap().to_vec().unwrap();
+        // So does the library, for its kernels that copy and fill.
+        handles[0].zeros::<u8>(MIB).unwrap();
         leave_only(&handles[0], THREADS * LARGEST + 8 * MIB);
         let free = handles[0].free_memory().ok();
 
