@@ -55,6 +55,8 @@ impl Blits {
             Some(State::Loaded(known)) => return Some(known.clone()),
             Some(State::FailedAt(at)) if at.elapsed() < RETRY_PAUSE => return None,
             Some(State::NoCode) => return None,
+            // At exit, ROCr's destructors may have taken what its loader needs.
+            _ if process::leaks_on_drop() => return None,
             _ => {}
         }
         let outcome = Self::load(gpu, timeout.map(|timeout| timeout.max(LEAST_TIMEOUT)));
@@ -108,7 +110,7 @@ impl Blits {
     /// The queue for blits that belong to no stream. `None` while the GPU has no queue to give.
     pub(super) fn queue(&self) -> Option<&BlitQueue> {
         self.queue.get().or_else(|| {
-            let made = BlitQueue::new(self.gpu()).ok()?;
+            let made = (!process::leaks_on_drop()).then(|| BlitQueue::new(self.gpu()))?.ok()?;
             Some(self.queue.get_or_init(|| made))
         })
     }

@@ -133,6 +133,10 @@ fn a_models_steps_make_no_allocation_and_no_system_call() {
         let weights = Vec::from_iter((0..320).map(|_| gpu.upload(&[1.0f32; 8]).unwrap()));
         let mut others = [gpu.stream().unwrap(), gpu.stream().unwrap()]
             .map(|it| (it, gpu.zeros::<f32>(8).unwrap()));
+        // The first work after a pause wakes the thread that closes streams' epochs.
+        for (stream, y) in &mut others {
+            stream.fill(y, 0.0).and_then(|()| stream.wait(LONG)).unwrap();
+        }
         assert_no_system_call(saxpy, move |Saxpy { queue, kernel, y, .. }| {
             let before = ALLOCATIONS.get();
             let [(second, second_y), (third, third_y)] = &mut others;
