@@ -14,6 +14,7 @@ tests! {
     rocrs_copy_kernels_run_at_any_alignment,
     a_copy_engine_waits_for_its_dependency,
     an_unknown_instruction_stops_with_its_address_and_encoding,
+    too_little_group_memory_is_warned_of_once,
     memory_that_is_not_mapped_faults,
     kernels_do_not_run_when_execution_is_off,
 }
@@ -88,12 +89,13 @@ fn a_copy_engine_waits_for_its_dependency() {
 }
 
 fn an_unknown_instruction_stops_with_its_address_and_encoding() {
-    const V_MFMA: u32 = 0xd3c4_8000;
     const IMAGE_LOAD: u32 = 0xf000_0000;
-    let (s_trap, unknown): (u32, u32) = match gpu().name().unwrap() {
-        name if name.starts_with("gfx9") => (0xbf92_0002, V_MFMA),
-        name if name.starts_with("gfx10") => (0xbf92_0002, IMAGE_LOAD),
-        _ => (0xbf90_0002, IMAGE_LOAD),
+    let processor = gpu().name().unwrap();
+    let is_old = processor.starts_with("gfx9") || processor.starts_with("gfx10");
+    let s_trap: u32 = if is_old { 0xbf92_0002 } else { 0xbf90_0002 };
+    let (unknown, format) = match processor.starts_with("gfx12") {
+        true => (0xd000_0000, "VIMAGE"),
+        false => (IMAGE_LOAD, "MIMG"),
     };
     let output = Child::simulated(&[]).output(|| {
         let mut rig = Rig::new();
@@ -126,6 +128,28 @@ fn an_unknown_instruction_stops_with_its_address_and_encoding() {
         )),
         "{message}"
     );
+    let place = format!("Its format is {format}, and it is at offset 0x0 of kernel trap.");
+    assert!(message.contains(&place), "{message}");
+    assert!(message.contains(&format!("echo 0x00,0x00,0x00,{:#x},", unknown >> 24)), "{message}");
+    assert!(message.contains("| llvm-mc --disassemble -triple=amdgcn -mcpu=gfx"), "{message}");
+}
+
+fn too_little_group_memory_is_warned_of_once() {
+    let output = Child::simulated(&[]).output(|| {
+        let mut rig = Rig::new();
+        let mut values = rig.zeros::<u32>(256);
+        for bytes in [1024, 512, 512] {
+            eprintln!("with {bytes}");
+            rig.launch("reverse", Grid::groups(1, 256), (&mut values, hsa::GroupMemory(bytes)));
+            rig.queue.wait(LONG).unwrap();
+        }
+    });
+    let messages = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success(), "{messages}");
+    assert_eq!(messages.matches("hsa-sim: warning").count(), 1, "{messages}");
+    let warning = "with 512\nhsa-sim: warning: kernel reverse uses group memory at address 512, \
+                   but its launch gave it 512 bytes";
+    assert!(messages.contains(warning), "{messages}");
 }
 
 /// The library's grants are tested only if a missing one faults. If nobody claims the fault, ROCr

@@ -45,12 +45,19 @@ impl Buffer {
         self.0[2].into()
     }
 
-    /// Whether the byte at `offset` in record `index` passes the range check.
-    pub(crate) fn holds(self, family: Family, index: Option<u32>, offset: u64) -> bool {
+    /// Whether the byte at `offset` in record `index` passes the range check. The instruction's
+    /// scalar offset, `skipped`, counts only where the range is in bytes.
+    pub(crate) fn holds(
+        self,
+        family: Family,
+        index: Option<u32>,
+        skipped: u64,
+        offset: u64,
+    ) -> bool {
         let has_record = u64::from(index.unwrap_or(0)) < self.records();
         match (family, self.0[3] >> 28 & 3) {
             (Family::Gfx9, _) if index.is_some() && self.stride() != 0 => has_record,
-            (Family::Gfx9, _) | (_, 3) => offset < self.records(),
+            (Family::Gfx9, _) | (_, 3) => skipped + offset < self.records(),
             (_, 0) => has_record && offset < self.stride(),
             (_, 1) => has_record,
             _ => self.records() != 0,

@@ -42,6 +42,11 @@ impl Descriptor {
         })
     }
 
+    /// The address of the kernel's code.
+    pub fn entry(&self) -> u64 {
+        self.entry
+    }
+
     /// Whether the kernel is given the address of its own packet.
     pub fn reads_packet(&self) -> bool {
         self.properties & 0b10 != 0

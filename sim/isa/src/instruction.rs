@@ -2,6 +2,7 @@
 
 use crate::Scope;
 use crate::semantics::control::Condition;
+use crate::semantics::matrix::Matrix;
 use crate::semantics::memory::{Access, Fence};
 use crate::semantics::scalar::{Arithmetic, Routing};
 use crate::semantics::{Batch, MAX_SOURCES, Relative, Type};
@@ -64,6 +65,7 @@ pub(crate) enum Operation {
     },
     /// Both read before either writes.
     Dual(Box<[VectorOperation; 2]>),
+    Product(Box<Product>),
     /// Without a `lane`, it reads the first active one.
     ReadLane {
         destination: usize,
@@ -131,6 +133,35 @@ pub(crate) struct VectorOperation {
     /// Where each lane gets its first source.
     pub(crate) shuffle: Option<Shuffle>,
     pub(crate) relative: Option<Relative>,
+}
+
+/// D = A x B + C.
+#[derive(Debug)]
+pub(crate) struct Product {
+    pub(crate) matrix: Matrix,
+    pub(crate) factors: [Factor; 2],
+    /// The first register of C, or a constant for all of its elements.
+    pub(crate) addend: Operand,
+    pub(crate) destination: usize,
+    pub(crate) absolute_addend: bool,
+    pub(crate) negates_addend: bool,
+    /// Whether the 16-bit elements of C and D are in the high halves of their words.
+    pub(crate) in_high_halves: bool,
+    pub(crate) clamp: bool,
+    /// Whether denormals count as zero, going in and coming out.
+    pub(crate) flushes: bool,
+}
+
+/// A or B.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Factor {
+    pub(crate) register: usize,
+    /// A lane's values come from lane `(lane & lanes.0) + lanes.1`, which wraps around the wave.
+    pub(crate) lanes: (u32, u32),
+    /// For a lane's even elements, and for its odd ones.
+    pub(crate) negates: [bool; 2],
+    /// The operand, and the byte of it, with which each lane scales 32 elements.
+    pub(crate) scale: Option<(Operand, u32)>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -239,6 +270,8 @@ pub(crate) enum Pattern {
     Broadcast { group: u32 },
     /// Within a row, or its neighbour, as the nibbles of two scalars say.
     Rows { lists: [Operand; 2], crossed: bool },
+    /// Within a row, or its neighbour, as each lane's own vector register says.
+    InRows { origins: usize, crossed: bool },
     /// The lane that this lane's byte address names, in groups of `group` lanes.
     Gather { addresses: usize, offset: u32, group: u32 },
     /// The lane whose byte address names this lane.
@@ -268,6 +301,8 @@ pub(crate) struct Transfer {
     /// The registers of what is stored, or of an atomic's operands.
     pub(crate) data: [Option<usize>; 2],
     pub(crate) result: Option<usize>,
+    /// What a load into half of a register does with the other half.
+    pub(crate) rest: Rest,
     pub(crate) scope: Scope,
 }
 

@@ -68,7 +68,7 @@ pub enum Stop {
     Unknown {
         /// The instruction's address.
         address: u64,
-        /// The two words there. A short instruction is the first alone.
-        encoding: [u32; 2],
+        /// The words there. Most instructions are only the first one or two.
+        encoding: [u32; 4],
     },
 }

@@ -1,5 +1,7 @@
 //! The processors, and the traits in which they differ.
 
+use std::fmt;
+
 use crate::Registers;
 use crate::decode::{self, Target};
 use crate::instruction::Operation;
@@ -67,6 +69,11 @@ impl Processor {
         Some(Registers::of(target, &decode::decode(target, 0, words)?.operation))
     }
 
+    /// The manuals' name for the format of the instruction that starts with `word`.
+    pub fn format(self, word: u32) -> &'static str {
+        decode::format_name(self.family(), word)
+    }
+
     pub(crate) fn family(self) -> Family {
         match self {
             Self::Gfx90a | Self::Gfx942 | Self::Gfx950 => Family::Gfx9,
@@ -103,5 +110,12 @@ impl Processor {
             Self::Gfx1100 | Self::Gfx1151 | Self::Gfx1201 => (768, 12),
         };
         (registers * 64 / wave_size, granule * 64 / wave_size)
+    }
+}
+
+/// The name that LLVM knows it by.
+impl fmt::Display for Processor {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&format!("{self:?}").to_lowercase())
     }
 }

@@ -71,6 +71,15 @@ impl List {
                 self.write([Scalar(destination)], 1);
             }
             Operation::Dual(ref both) => both.iter().for_each(|operation| self.vector(operation)),
+            Operation::Product(ref product) => {
+                let (matrix, lanes) = (product.matrix, self.target.wave_size as usize);
+                for (factor, element) in product.factors.iter().zip(matrix.factors) {
+                    self.read([Vector(factor.register)], matrix.factor_words(element, lanes));
+                    self.read(factor.scale.map(|(scales, _)| scales), 1);
+                }
+                self.read([product.addend], matrix.sum_words(lanes));
+                self.write([Vector(product.destination)], matrix.sum_words(lanes));
+            }
             Operation::ReadLane { destination, source, lane } => {
                 self.read(lane.into_iter().chain([Vector(source)]), 1);
                 self.write([Scalar(destination)], 1);
@@ -99,6 +108,7 @@ impl List {
         }
         match operation.shuffle.map(|shuffle| shuffle.pattern) {
             Some(Pattern::Rows { lists, .. }) => self.read(lists, 1),
+            Some(Pattern::InRows { origins, .. }) => self.read([Operand::Vector(origins)], 1),
             Some(Pattern::Gather { addresses, .. } | Pattern::Scatter { addresses, .. }) => {
                 self.read([Operand::Vector(addresses)], 1);
             }

@@ -67,6 +67,7 @@ pub struct Run {
     capacity: usize,
     /// How many turns in a row have ended in sleep.
     sleepers: usize,
+    overrun: Option<u32>,
 }
 
 impl Run {
@@ -84,6 +85,7 @@ impl Run {
             resident: VecDeque::new(),
             capacity: capacity(processor, &descriptor, &dispatch),
             sleepers: 0,
+            overrun: None,
         }
     }
 
@@ -92,13 +94,32 @@ impl Run {
         &self.descriptor
     }
 
+    /// What it runs on.
+    pub fn processor(&self) -> Processor {
+        self.interpreter.target().processor
+    }
+
+    /// The lowest address beyond its group memory that the kernel has used so far, and the size
+    /// that it was given. An address that no launch could make valid does not count, because
+    /// compilers use such addresses to mask lanes off.
+    pub fn group_memory_overrun(&self) -> Option<(u32, u32)> {
+        let address = self.overrun.filter(|&it| it < self.processor().group_memory())?;
+        Some((address, self.dispatch.group_segment_size))
+    }
+
     /// Runs at most `budget` instructions.
     pub fn resume(&mut self, memory: &mut dyn Platform, mut budget: u32) -> Result<Progress, Stop> {
         if self.resident.is_empty() {
             self.admit(memory)?;
         }
         while let Some(group) = self.resident.front_mut() {
-            let turn = group.run(&mut self.interpreter, memory, &mut budget, &mut self.rng)?;
+            let turn = group.run(
+                &mut self.interpreter,
+                memory,
+                &mut self.overrun,
+                &mut budget,
+                &mut self.rng,
+            )?;
             match turn {
                 Turn::Interrupted => return Ok(Progress::Preempted),
                 Turn::Ended => drop(self.resident.pop_front()),

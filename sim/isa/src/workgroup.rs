@@ -53,11 +53,13 @@ impl Workgroup {
         &mut self,
         interpreter: &mut Interpreter,
         platform: &mut dyn Platform,
+        overrun: &mut Option<u32>,
         budget: &mut u32,
         rng: &mut Rng,
     ) -> Result<Turn, Stop> {
         loop {
-            let mut surroundings = Surroundings { platform, group_memory: &mut self.memory };
+            let mut surroundings =
+                Surroundings { platform, group_memory: &mut self.memory, overrun };
             for member in &mut self.members {
                 while member.flow == Flow::Next && member.allowance > 0 {
                     if *budget == 0 {

@@ -3,7 +3,7 @@
 
 use super::operand::{LITERAL, WORD};
 use super::{Decoder, Word, require};
-use crate::instruction::{Address, BufferAddress, Operand, Operation, Transfer};
+use crate::instruction::{Address, BufferAddress, Operand, Operation, Rest, Transfer};
 use crate::processor::Family::{Gfx9, Gfx10, Gfx11, Gfx12};
 use crate::semantics::memory::Access;
 use crate::tables::Name;
@@ -54,7 +54,7 @@ impl Decoder<'_> {
             Gfx12 => return None,
         };
         let segment = Segment::numbered(segment)?;
-        let access = self.find_access(segment, word.bits(18..=24))?;
+        let mut access = self.find_access(segment, word.bits(18..=24))?;
         let (vector, scalar) = (second.bits(0..=7), second.bits(16..=22));
         let scratch_has_vector = match self.family {
             Gfx9 if self.target.processor.is_like_gfx942() => word.bit(13),
@@ -66,7 +66,10 @@ impl Decoder<'_> {
         // Elsewhere this bit sends the data to group memory.
         let bit_13_is_taken = self.family == Gfx11
             || self.target.processor.is_like_gfx942() && segment == Segment::Scratch;
-        require(bit_13_is_taken || !word.bit(13))?;
+        if word.bit(13) && !bit_13_is_taken {
+            require(segment != Segment::Flat && !self.target.processor.is_like_gfx942())?;
+            access = self.sent_to_group(access)?;
+        }
         let offset = word.signed(0..=offset_top);
         require(segment != Segment::Flat || offset >= 0)?;
 
@@ -118,11 +121,14 @@ impl Decoder<'_> {
                 fence
             }));
         }
-        let access = self.find_access(Segment::Buffer, opcode)?;
-        // Loads into group memory and reports of failed fetches are not modelled.
+        let mut access = self.find_access(Segment::Buffer, opcode)?;
+        if word.bit(16) && self.family != Gfx11 {
+            access = self.sent_to_group(access)?;
+        }
+        // Reports of failed fetches are not modelled.
         let (has_offset, has_index, is_exotic) = match self.family {
-            Gfx9 => (word.bit(12), word.bit(13), word.bit(16)),
-            Gfx10 => (word.bit(12), word.bit(13), word.bit(16) || second.bit(23)),
+            Gfx9 => (word.bit(12), word.bit(13), false),
+            Gfx10 => (word.bit(12), word.bit(13), second.bit(23)),
             Gfx11 => (second.bit(22), second.bit(23), second.bit(21)),
             Gfx12 => return None,
         };
@@ -138,6 +144,13 @@ impl Decoder<'_> {
         let offset = word.bits(0..=11) as i32;
         let transfer = self.transfer(access, address, offset, registers, bits.first)?;
         Some(Operation::Transfer(Transfer { scope: self.scope(access, bits), ..transfer }))
+    }
+
+    /// What a load becomes under the bit that sends its data to group memory.
+    fn sent_to_group(&self, access: Access) -> Option<Access> {
+        let Access::Load { bytes, signed, half: None } = access else { return None };
+        require(bytes <= 4 || bytes >= 12 && self.target.processor == Processor::Gfx950)?;
+        Some(Access::LoadToGroup { bytes, signed })
     }
 
     pub(super) fn buffer_address(
@@ -160,10 +173,14 @@ impl Decoder<'_> {
         let access = self.find(|t| t.memory, opcode)?;
         let Name([name, ..]) = self.names.pop()?;
         let is_missing = match (segment, self.target.processor) {
+            (Segment::Flat | Segment::Buffer, _) if name.contains("_lds_") => true,
+            (Segment::Scratch, _) if name.contains("_lds_") => access.bytes() > 4,
             (Segment::Scratch, _) => matches!(access, Access::Atomic(_)),
             (Segment::Flat, Processor::Gfx90a) => name.ends_with("f32") || name.ends_with("f16"),
             (Segment::Flat, _) => name.contains("csub"),
-            (Segment::Buffer, _) => name.ends_with("bf16") && self.family == Gfx9,
+            (Segment::Buffer, processor) => {
+                name.ends_with("bf16") && processor == Processor::Gfx942
+            }
             (Segment::Global, _) => false,
         };
         let prefix = ["flat_", "scratch_", "global_", "buffer_"][segment as usize];
@@ -180,7 +197,8 @@ impl Decoder<'_> {
         returns: bool,
     ) -> Option<Transfer> {
         let (operands, has_result) = match access {
-            Access::Load { .. } => (0, true),
+            Access::Load { .. } | Access::LoadTransposed { .. } => (0, true),
+            Access::LoadToGroup { .. } => (0, false),
             Access::Store { .. } => (1, false),
             Access::Atomic(atomic) => (atomic.operands, returns),
         };
@@ -191,7 +209,9 @@ impl Decoder<'_> {
         let [first, second] = registers.data;
         let data = [register(operands > 0, first)?, register(operands > 1, second)?];
         let result = register(has_result, registers.result)?;
-        Some(Transfer { access, address, offset, data, result, scope: Scope::Workgroup })
+        // CDNA's registers have ECC, so a load writes all of one. rocBLAS counts on the zeros.
+        let rest = if self.family == Gfx9 { Rest::Zero } else { Rest::Kept };
+        Some(Transfer { access, address, offset, data, result, rest, scope: Scope::Workgroup })
     }
 
     /// Only gfx942 and gfx950 name scopes here. The others write through to the cache that the whole GPU shares,
@@ -199,8 +219,10 @@ impl Decoder<'_> {
     fn scope(&self, access: Access, bits: CacheBits) -> Scope {
         let is_shared = match (self.target.processor, access) {
             (Processor::Gfx942 | Processor::Gfx950, _) => return bits.gfx942_scope(),
-            (Processor::Gfx1036, Access::Load { .. }) => bits.first && bits.second,
-            (_, Access::Load { .. }) => bits.first,
+            (Processor::Gfx1036, Access::Load { .. } | Access::LoadToGroup { .. }) => {
+                bits.first && bits.second
+            }
+            (_, Access::Load { .. } | Access::LoadToGroup { .. }) => bits.first,
             _ => true,
         };
         if is_shared { Scope::Agent } else { Scope::Workgroup }

@@ -1,7 +1,9 @@
 //! Turns machine code into [`Instruction`]s. `None` always means that something is not modelled.
 
+mod format;
 mod gfx12_memory;
 mod group_memory;
+mod matrix;
 mod memory;
 mod operand;
 mod scalar;
@@ -10,13 +12,14 @@ mod vector;
 
 use std::ops::RangeInclusive;
 
+pub(crate) use self::format::format_name;
 use crate::Processor;
 use crate::instruction::{Instruction, Operation};
 use crate::processor::Family::{self, Gfx9, Gfx10, Gfx11, Gfx12};
 use crate::tables::{self, Name, Table, Tables};
 
 /// The longest instruction, in words.
-pub(crate) const MAX_WORDS: usize = 3;
+pub(crate) const MAX_WORDS: usize = 4;
 
 /// What decoding depends on, besides the code.
 #[derive(Debug, Clone, Copy)]
@@ -70,9 +73,9 @@ impl Decoder<'_> {
             (0b00_0000..=0b01_1111, _) => self.short_vector(word),
             (0b10_0000..=0b10_1111, _) => self.scalar(word),
             (0b11_0000, Gfx9) | (0b11_1101, Gfx10 | Gfx11 | Gfx12) => self.scalar_memory(word),
-            (0b11_0100, Gfx9) if word.bits(23..=25) == 0b111 => self.packed_vector(word),
+            (0b11_0100, Gfx9) if word.bits(23..=25) == 0b111 => self.matrix_or_packed(word),
             (0b11_0011, Gfx10 | Gfx11 | Gfx12) if word.bits(23..=25) == 0 => {
-                self.packed_vector(word)
+                self.matrix_or_packed(word)
             }
             (0b11_0100, Gfx9) | (0b11_0101, Gfx10 | Gfx11 | Gfx12) => self.long_vector(word),
             (0b11_0010, Gfx11 | Gfx12) => self.dual_vector(word),

@@ -151,7 +151,10 @@ impl Decoder<'_> {
     fn hardware_field(&self, word: Word) -> Option<HardwareField> {
         let (offset, width) = (word.bits(6..=10), word.bits(11..=15) + 1);
         let register = match (word.bits(0..=5), self.family) {
-            // Only the bits for rounding and denormals are where they used to be.
+            // Only the bits for saturation, rounding and denormals are where they used to be.
+            (1, Gfx12) if (offset, width) == (Mode::F16_SATURATES, 1) => {
+                HardwareRegister::Stored(MODE)
+            }
             (1, Gfx12) if offset + width > Mode::CLAMPS_NAN => return None,
             (1, _) => HardwareRegister::Stored(MODE),
             (15, Gfx9 | Gfx10 | Gfx11) => {

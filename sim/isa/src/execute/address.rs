@@ -17,19 +17,34 @@ pub(super) struct LaneAddresses {
     pub(super) global: u64,
     pub(super) group: u64,
     pub(super) private: u64,
+    /// The lanes whose access runs over the end of a buffer. Its words before the end still count.
+    pub(super) cut: u64,
+    /// How many bytes count, for those lanes.
+    pub(super) kept: [u8; MAX_LANES],
+    /// The lowest address of an access that was beyond the workgroup's memory.
+    pub(super) beyond_group: Option<u32>,
 }
 
 #[derive(Debug, Clone, Copy)]
 enum LaneAddress {
     Global(u64),
+    Cut(u64, u8),
     Group(u32),
+    BeyondGroup(u32),
     Private(u32),
     Nowhere,
 }
 
 impl LaneAddresses {
-    pub(super) const EMPTY: Self =
-        Self { addresses: [0; MAX_LANES], global: 0, group: 0, private: 0 };
+    pub(super) const EMPTY: Self = Self {
+        addresses: [0; MAX_LANES],
+        global: 0,
+        group: 0,
+        private: 0,
+        cut: 0,
+        kept: [0; MAX_LANES],
+        beyond_group: None,
+    };
 
     pub(super) fn resolve(
         &mut self,
@@ -71,7 +86,12 @@ impl LaneAddresses {
             }
             Address::Group(register) => {
                 let addresses = &wave.vectors[register];
-                self.fill(wave, |lane| Ok(group(addresses[lane]).unwrap_or(LaneAddress::Nowhere)))
+                let beyond =
+                    |address: u32| LaneAddress::BeyondGroup(address.wrapping_add_signed(offset));
+                self.fill(
+                    wave,
+                    |lane| Ok(group(addresses[lane]).unwrap_or(beyond(addresses[lane]))),
+                )
             }
             Address::Buffer(address) => self.resolve_in_buffer(wave, family, address, transfer),
         }
@@ -85,7 +105,8 @@ impl LaneAddresses {
         transfer: &Transfer,
     ) -> Result<(), Problem> {
         let buffer = Buffer::in_registers(&wave.scalars[address.descriptor..]);
-        let base = buffer.base() + wave.uniform(address.scalar, false);
+        let skipped = wave.uniform(address.scalar, false);
+        let base = buffer.base() + skipped;
         let offsets = row(wave, address.vector);
         let offset = |lane: usize| offsets[lane].wrapping_add_signed(transfer.offset);
         if buffer.is_scratch(wave.size as u32) && address.index.is_none() {
@@ -98,9 +119,15 @@ impl LaneAddresses {
             let record = base + u64::from(index.unwrap_or(0)) * buffer.stride();
             let first = u64::from(offset(lane));
             let last = first + transfer.access.bytes() as u64 - 1;
-            match [first, last].map(|byte| buffer.holds(family, index, byte)) {
+            match [first, last].map(|byte| buffer.holds(family, index, skipped, byte)) {
                 [true, true] if buffer.is_linear() => Ok(LaneAddress::Global(record + first)),
                 [false, false] => Ok(LaneAddress::Nowhere),
+                [true, false] if buffer.is_linear() => {
+                    let ends = (first + 3..last).step_by(4);
+                    let words =
+                        ends.filter(|&end| buffer.holds(family, index, skipped, end)).count();
+                    Ok(LaneAddress::Cut(record + first, 4 * words as u8))
+                }
                 _ => Err(Problem::Unknown),
             }
         })
@@ -113,6 +140,7 @@ impl LaneAddresses {
         place: impl Fn(usize) -> Result<LaneAddress, Problem>,
     ) -> Result<(), Problem> {
         let [mut global, mut group, mut private] = [0; 3];
+        (self.cut, self.beyond_group) = (0, None);
         for lane in lanes(wave.exec()) {
             self.addresses[lane] = match place(lane)? {
                 LaneAddress::Global(address) => {
@@ -126,6 +154,15 @@ impl LaneAddresses {
                 LaneAddress::Private(offset) => {
                     private |= 1 << lane;
                     offset.into()
+                }
+                LaneAddress::Cut(address, kept) => {
+                    self.cut |= u64::from(kept != 0) << lane;
+                    self.kept[lane] = kept;
+                    canonical(address)?
+                }
+                LaneAddress::BeyondGroup(offset) => {
+                    self.beyond_group = Some(self.beyond_group.map_or(offset, |it| it.min(offset)));
+                    0
                 }
                 LaneAddress::Nowhere => 0,
             };

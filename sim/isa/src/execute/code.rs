@@ -47,7 +47,7 @@ impl Code {
         }
         let (words, shortfall) = fetch(platform, address);
         let instruction = decode::decode(self.target, address, &words)
-            .ok_or(Stop::Unknown { address, encoding: [words[0], words[1]] })?;
+            .ok_or(Stop::Unknown { address, encoding: words })?;
         if let Some((_, fault)) = shortfall.filter(|(count, _)| instruction.length > 4 * count) {
             return Err(fault.into());
         }
@@ -58,8 +58,7 @@ impl Code {
 }
 
 pub(super) fn unknown(platform: &mut dyn Platform, address: u64) -> Stop {
-    let ([first, second, _], _) = fetch(platform, address);
-    Stop::Unknown { address, encoding: [first, second] }
+    Stop::Unknown { address, encoding: fetch(platform, address).0 }
 }
 
 /// The words at `address`. An instruction may be the last of its page, so those that cannot be read

@@ -2,6 +2,7 @@
 
 mod address;
 mod code;
+mod matrix;
 mod scalar;
 mod shuffle;
 mod transfer;
@@ -21,6 +22,14 @@ use crate::{Fault, Platform, Stop};
 pub(crate) struct Surroundings<'a> {
     pub(crate) platform: &'a mut dyn Platform,
     pub(crate) group_memory: &'a mut [u8],
+    /// The lowest address beyond that memory which has been used.
+    pub(crate) overrun: &'a mut Option<u32>,
+}
+
+impl Surroundings<'_> {
+    fn note_overrun(&mut self, address: u32) {
+        *self.overrun = Some(self.overrun.map_or(address, |lowest| lowest.min(address)));
+    }
 }
 
 /// What a wave does after an instruction.
@@ -55,16 +64,21 @@ pub(crate) struct Interpreter {
     workspace: Box<Workspace>,
 }
 
-/// Two of each, for the instructions that are two in one.
+/// There are two batches and two places, for the instructions that are two in one.
 #[derive(Debug)]
 struct Workspace {
     batches: [Batch; 2],
     places: [LaneAddresses; 2],
+    matrices: matrix::Unpacked,
 }
 
 impl Interpreter {
     pub(crate) fn new(target: Target) -> Self {
-        let workspace = Workspace { batches: [Batch::EMPTY; 2], places: [LaneAddresses::EMPTY; 2] };
+        let workspace = Workspace {
+            batches: [Batch::EMPTY; 2],
+            places: [LaneAddresses::EMPTY; 2],
+            matrices: Default::default(),
+        };
         Self { code: Code::new(target), workspace: Box::new(workspace) }
     }
 
@@ -98,7 +112,7 @@ fn perform(
     family: Family,
     wave: &mut Wave,
     around: &mut Surroundings,
-    Workspace { batches, places }: &mut Workspace,
+    Workspace { batches, places, matrices }: &mut Workspace,
 ) -> Result<Flow, Problem> {
     match *operation {
         Operation::Nothing => {}
@@ -129,6 +143,7 @@ fn perform(
             wave.scalars[destination] = vector::uniform(wave, operation, &mut batches[0])?;
         }
         Operation::Dual(ref operations) => vector::dual(wave, operations, batches)?,
+        Operation::Product(ref product) => matrix::multiply(wave, product, matrices),
         Operation::ReadLane { destination, source, lane } => {
             let lane = match lane {
                 Some(lane) => wave.uniform(lane, false) as usize % wave.size,

@@ -39,6 +39,9 @@ fn origin(wave: &Wave, pattern: Pattern, lane: u32) -> Option<u32> {
             let list = wave.uniform(lists[lane as usize / 8 % 2], false) as u32;
             in_group(lane ^ if crossed { 16 } else { 0 }, 16, list >> (lane % 8 * 4))
         }
+        Pattern::InRows { origins, crossed } => {
+            in_group(lane ^ if crossed { 16 } else { 0 }, 16, wave.vectors[origins][lane as usize])
+        }
         Pattern::Gather { addresses, offset, group } => addressed(lane, addresses, offset, group),
         // Of several lanes that send to one, the highest wins.
         Pattern::Scatter { addresses, offset, group } => (lanes(wave.exec()).map(|at| at as u32))

@@ -6,7 +6,7 @@ use super::address::LaneAddresses;
 use super::{Problem, Surroundings};
 use crate::instruction::{Part, Rest, Transfer};
 use crate::semantics::memory::{Access, Atomic, Half};
-use crate::wave::{MAX_LANES, Wave, lanes, merge_row};
+use crate::wave::{M0, MAX_LANES, Wave, lanes, merge_row};
 
 pub(super) fn perform(
     wave: &mut Wave,
@@ -14,6 +14,9 @@ pub(super) fn perform(
     transfer: &Transfer,
     places: &LaneAddresses,
 ) -> Result<(), Problem> {
+    if let Some(address) = places.beyond_group {
+        around.note_overrun(address);
+    }
     // Constant sizes spare a call to `memcpy` for each lane.
     let mover = match (transfer.access, transfer.access.bytes()) {
         (Access::Atomic(atomic), _) => return update(wave, around, transfer, atomic, places),
@@ -37,7 +40,17 @@ fn load_or_store<const BYTES: usize>(
     match (transfer.access, transfer.data, transfer.result) {
         (Access::Load { signed, half, .. }, _, Some(register)) => {
             load(wave, around, transfer, places, &mut data)?;
-            to_registers(wave, register, &data, signed, half);
+            to_registers(wave, register, &data, signed, half.map(|half| (half, transfer.rest)));
+            Ok(())
+        }
+        (Access::LoadTransposed { element_bits }, _, Some(register)) => {
+            load(wave, around, transfer, places, &mut data)?;
+            to_registers(wave, register, &transposed(&data, element_bits), false, None);
+            Ok(())
+        }
+        (Access::LoadToGroup { signed, .. }, ..) => {
+            load(wave, around, transfer, places, &mut data)?;
+            to_group(wave, around, transfer.offset, &data, signed);
             Ok(())
         }
         (Access::Store { from, .. }, [Some(register), _], _) => {
@@ -67,6 +80,10 @@ fn load<const BYTES: usize>(
         }
         previous = Some(run.end - 1);
     }
+    for lane in lanes(places.cut) {
+        let bytes = &mut data[lane][..places.kept[lane].into()];
+        around.platform.read(places.addresses[lane], bytes, transfer.scope)?;
+    }
     for lane in lanes(places.group) {
         data[lane]
             .copy_from_slice(&around.group_memory[places.addresses[lane] as usize..][..BYTES]);
@@ -87,6 +104,10 @@ fn store<const BYTES: usize>(
     for run in adjacent_runs(places, BYTES) {
         let address = places.addresses[run.start];
         around.platform.write(address, data[run].as_flattened(), transfer.scope)?;
+    }
+    for lane in lanes(places.cut) {
+        let bytes = &data[lane][..places.kept[lane].into()];
+        around.platform.write(places.addresses[lane], bytes, transfer.scope)?;
     }
     for lane in lanes(places.group) {
         around.group_memory[places.addresses[lane] as usize..][..BYTES]
@@ -118,19 +139,58 @@ fn to_registers<const BYTES: usize>(
     first: usize,
     data: &[[u8; BYTES]; MAX_LANES],
     signed: bool,
-    half: Option<Half>,
+    half: Option<(Half, Rest)>,
 ) {
     let (active, data) = (wave.exec(), &data[..wave.size]);
     if BYTES < 4 {
         let loaded = Part { offset: 0, width: 8 * BYTES as u32 };
-        let part = half.map_or(Part::WHOLE, |half| Part::half(half == Half::High));
+        let (part, rest) = half.map_or((Part::WHOLE, Rest::Zero), |(half, rest)| {
+            (Part::half(half == Half::High), rest)
+        });
         return merge_row(&mut wave.vectors[first], data, active, |bytes, old| {
-            part.insert(loaded.extract(little_endian(bytes) as u32, signed), old, Rest::Kept)
+            part.insert(loaded.extract(little_endian(bytes) as u32, signed), old, rest)
         });
     }
     for (index, row) in wave.vectors[first..][..BYTES / 4].iter_mut().enumerate() {
         merge_row(row, data, active, |bytes, _| u32::from_le_bytes(bytes.as_chunks().0[index]));
     }
+}
+
+/// Each lane has a word of group memory, or four words if it loads more than one.
+fn to_group<const BYTES: usize>(
+    wave: &Wave,
+    around: &mut Surroundings,
+    offset: i32,
+    data: &[[u8; BYTES]; MAX_LANES],
+    signed: bool,
+) {
+    let (first, pitch) = (wave.scalars[M0].wrapping_add_signed(offset), BYTES.next_power_of_two());
+    for lane in lanes(wave.exec()) {
+        let address = first.wrapping_add((lane * pitch.max(4)) as u32);
+        let start = address as usize;
+        let Some(place) = around.group_memory.get_mut(start..start + BYTES.max(4)) else {
+            around.note_overrun(address);
+            continue;
+        };
+        place.fill(if signed && data[lane][BYTES - 1] >= 0x80 { u8::MAX } else { 0 });
+        place[..BYTES].copy_from_slice(&data[lane]);
+    }
+}
+
+/// See [`Access::LoadTransposed`].
+fn transposed<const BYTES: usize>(
+    data: &[[u8; BYTES]; MAX_LANES],
+    bits: usize,
+) -> [[u8; BYTES]; MAX_LANES] {
+    let words = data.map(|bytes| little_endian(&bytes));
+    std::array::from_fn(|lane| {
+        let column = (0..64 / bits).fold(0, |column, row| {
+            let place = (16 * row + lane % 16) * bits;
+            let element = words[lane / 16 * 16 + place / 64] >> (place % 64) & ((1 << bits) - 1);
+            column | element << (row * bits)
+        });
+        std::array::from_fn(|byte| column.unbounded_shr(8 * byte as u32) as u8)
+    })
 }
 
 fn from_registers<const BYTES: usize>(

@@ -94,7 +94,8 @@ fn evaluate(
     if let Some(shuffle) = &operation.shuffle {
         active = shuffle::apply(wave, shuffle, &mut batch.sources[0]);
     }
-    batch.clamp = operation.clamp;
+    let makes_minifloats = operation.destination.is_some_and(|it| it.ty.kind == Kind::Minifloats);
+    batch.clamp = operation.clamp || makes_minifloats && wave.mode().has(Mode::F16_SATURATES);
     (operation.compute)(batch);
     if let Some(Destination { ty: ty @ Type { kind: Kind::Float, .. }, .. }) = operation.destination
     {

@@ -5,11 +5,12 @@ use half::{bf16, f16};
 use super::Vector;
 use super::bits::{pack, signed_field};
 use super::real::truncated_half;
-use super::value::{F16, I32, Input, Output};
+use super::value::{F16, I32, Input, Output, Raw};
 
 vector! {
     v_cvt_f16_f32(a: f32) -> F16 = a.into();
     v_cvt_f32_f16(a: F16) -> f32 = a as f32;
+    v_cvt_f32_bf16(a: Raw<u16>) -> f32 = bf16::from_bits(a).to_f32();
     v_cvt_f32_f64(a: f64) -> f32 = a as f32;
     v_cvt_f64_f32(a: f32) -> f64 = a.into();
 

@@ -41,7 +41,7 @@ const DOUBLE: Scaling = Scaling { step: 128, huge_quotient: 768, tiny_dividend: 
 /// flag says that only one operand is scaled, and so the quotient is too.
 fn scale<T: Real>(value: T, divisor: T, dividend: T, scaling: &Scaling) -> (T, bool) {
     if divisor.is_zero() || dividend.is_zero() {
-        return (T::nan(), false);
+        return (T::nan(), true);
     }
     let step = scaling.step;
     let only = |operand: T, step| (if value == operand { value.scaled(step) } else { value }, true);

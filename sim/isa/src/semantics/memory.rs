@@ -11,11 +11,21 @@ use crate::Scope;
 /// What each lane does with memory.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Access {
-    /// A load into `half` keeps the rest of the register.
+    /// It fills a whole register, or only `half` of it.
     Load {
         bytes: usize,
         signed: bool,
         half: Option<Half>,
+    },
+    /// A load whose values go to group memory, side by side from the address in M0.
+    LoadToGroup {
+        bytes: usize,
+        signed: bool,
+    },
+    /// Every 16 lanes load 8 bytes each, which in their order make rows of 16 elements. Each lane
+    /// then gets a column.
+    LoadTransposed {
+        element_bits: usize,
     },
     Store {
         bytes: usize,
@@ -27,7 +37,10 @@ pub(crate) enum Access {
 impl Access {
     pub(crate) const fn bytes(&self) -> usize {
         match *self {
-            Self::Load { bytes, .. } | Self::Store { bytes, .. } => bytes,
+            Self::Load { bytes, .. }
+            | Self::LoadToGroup { bytes, .. }
+            | Self::Store { bytes, .. } => bytes,
+            Self::LoadTransposed { .. } => 8,
             Self::Atomic(atomic) => atomic.bytes,
         }
     }
@@ -110,6 +123,14 @@ pub(crate) const fn load_into(half: Half, bytes: usize) -> Access {
 
 pub(crate) const fn load_signed_into(half: Half, bytes: usize) -> Access {
     Access::Load { bytes, signed: true, half: Some(half) }
+}
+
+pub(crate) const fn load_to_group(bytes: usize, signed: bool) -> Access {
+    Access::LoadToGroup { bytes, signed }
+}
+
+pub(crate) const fn load_transposed(element_bits: usize) -> Access {
+    Access::LoadTransposed { element_bits }
 }
 
 pub(crate) const fn store(bytes: usize) -> Access {

@@ -30,7 +30,9 @@ pub(crate) mod convert;
 pub(crate) mod divide;
 pub(crate) mod float;
 pub(crate) mod integer;
+pub(crate) mod matrix;
 pub(crate) mod memory;
+pub(crate) mod minifloat;
 pub(crate) mod moves;
 pub(crate) mod packed;
 mod real;
@@ -114,6 +116,16 @@ pub(crate) enum Form {
     PermuteRows {
         crossed: bool,
     },
+    /// Like [`Form::PermuteRows`], but each lane names its own origin in the second source.
+    GatherInRows {
+        crossed: bool,
+    },
+    /// The odd rows of the destination trade values with the even rows of the source.
+    SwapRows {
+        lanes: u32,
+    },
+    /// The fields that select halves choose a byte of the first source.
+    OfByte,
     /// The two halves of the wave trade values.
     SwapHalves,
     /// The fields for modifiers hold the result for each of the eight combinations of three bits.

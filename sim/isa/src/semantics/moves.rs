@@ -30,5 +30,9 @@ derived! { Vector;
     v_writelane_b32 = mov(Form::WriteLane);
     v_permlane16_b32 = mov(Form::PermuteRows { crossed: false });
     v_permlanex16_b32 = mov(Form::PermuteRows { crossed: true });
+    v_permlane16_var_b32 = mov(Form::GatherInRows { crossed: false });
+    v_permlanex16_var_b32 = mov(Form::GatherInRows { crossed: true });
+    v_permlane16_swap_b32 = mov(Form::SwapRows { lanes: 16 });
+    v_permlane32_swap_b32 = mov(Form::SwapRows { lanes: 32 });
     v_permlane64_b32 = mov(Form::SwapHalves);
 }

@@ -3,7 +3,7 @@
 use half::{bf16, f16};
 
 use super::bits::{field, signed_field};
-use super::value::{F16, I32, Immediate, Input, Output, U32};
+use super::value::{F16, I32, Immediate, Input, Output, Raw, U32};
 use super::{Form, Vector, float, integer};
 
 const UNSIGNED: u32 = 0b00;
@@ -19,6 +19,10 @@ vector! {
     dot4_i32_iu8(a: u32, b: u32, c: I32, signs: Immediate) -> I32 = dot(a, b, 8, signs) + c;
     dot8_i32_iu4(a: u32, b: u32, c: I32, signs: Immediate) -> I32 = dot(a, b, 4, signs) + c;
     v_dot2_f16_f16(a: [f16; 2], b: [f16; 2], c: F16) -> F16 = float_dot(a, b, c);
+    v_dot2_bf16_bf16(a: u32, b: u32, c: Raw<u16>) -> u16 = {
+        let sum = float_dot(brain_floats(a), brain_floats(b), bf16::from_bits(c).into());
+        bf16::from_f32(sum as f32).to_bits()
+    };
     v_dot4_i32_i8(a: u32, b: u32, c: I32) -> I32 = dot(a, b, 8, SIGNED) + c;
     v_dot4_u32_u8(a: u32, b: u32, c: U32) -> U32 = dot(a, b, 8, UNSIGNED) + c;
     v_dot8_i32_i4(a: u32, b: u32, c: I32) -> I32 = dot(a, b, 4, SIGNED) + c;
@@ -79,6 +83,7 @@ derived! { Vector;
     v_dot4_i32_iu8 = dot4_i32_iu8.with(Form::DotOfEitherSign);
     v_dot8_i32_iu4 = dot8_i32_iu4.with(Form::DotOfEitherSign);
     v_dot2c_f32_f16 = dot2_f32_f16.with(Form::Accumulate);
+    v_dot2c_f32_bf16 = dot2_f32_bf16.with(Form::Accumulate);
     v_dot2c_i32_i16 = dot2_i32_i16.with(Form::Accumulate);
     v_dot4c_i32_i8 = v_dot4_i32_i8.with(Form::Accumulate);
     v_dot8c_i32_i4 = v_dot8_i32_i4.with(Form::Accumulate);

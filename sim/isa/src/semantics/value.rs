@@ -17,6 +17,8 @@ pub(crate) enum Kind {
     FloatBits,
     /// Two `f16` in a word.
     HalfPair,
+    /// Floats of 8 bits, which saturate if the wave's mode says that `f16` does.
+    Minifloats,
     /// The lane's bit of a mask, or SCC for a scalar instruction.
     Flag,
     /// The lane's number, which no field encodes.
@@ -61,7 +63,7 @@ pub(crate) struct Shape {
 }
 
 impl Shape {
-    const fn of(value: Type, clamps: bool) -> Self {
+    pub(super) const fn of(value: Type, clamps: bool) -> Self {
         Self { value: Some(value), flag: false, clamps }
     }
 }

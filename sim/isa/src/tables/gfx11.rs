@@ -85,8 +85,8 @@ pub(super) static SINCE_GFX11: Tables = Tables {
         596 v_div_fixup_f16, 597 v_add3_u32, 598 v_lshl_or_b32, 599 v_and_or_b32, 600 v_or3_b32,
         601 v_mad_u32_u16, 602 v_mad_i32_i16, 603 v_permlane16_b32, 604 v_permlanex16_b32,
         605 v_cndmask_b16, 610 v_maxmin_u32, 611 v_minmax_u32, 612 v_maxmin_i32, 613 v_minmax_i32,
-        614 v_dot2_f16_f16, 764 v_div_scale_f32, 765 v_div_scale_f64, 768 v_add_co_u32,
-        769 v_sub_co_u32, 770 v_subrev_co_u32, 771 v_add_nc_u16 = v_add_u16,
+        614 v_dot2_f16_f16, 615 v_dot2_bf16_bf16, 764 v_div_scale_f32, 765 v_div_scale_f64,
+        768 v_add_co_u32, 769 v_sub_co_u32, 770 v_subrev_co_u32, 771 v_add_nc_u16 = v_add_u16,
         772 v_sub_nc_u16 = v_sub_u16, 773 v_mul_lo_u16, 774 v_cvt_pk_i16_f32, 775 v_cvt_pk_u16_f32,
         777 v_max_u16, 778 v_max_i16, 779 v_min_u16, 780 v_min_i16, 781 v_add_nc_i16 = v_add_i16,
         782 v_sub_nc_i16 = v_sub_i16, 785 v_pack_b32_f16,
@@ -111,8 +111,8 @@ pub(super) static SINCE_GFX11: Tables = Tables {
         4 v_dual_add_f32 = v_add_f32, 5 v_dual_sub_f32 = v_sub_f32,
         6 v_dual_subrev_f32 = v_subrev_f32, 7 v_dual_mul_dx9_zero_f32 = v_mul_legacy_f32,
         8 v_dual_mov_b32 = v_mov_b32, 9 v_dual_cndmask_b32 = v_cndmask_b32,
-        16 v_dual_add_nc_u32 = v_add_u32, 17 v_dual_lshlrev_b32 = v_lshlrev_b32,
-        18 v_dual_and_b32 = v_and_b32,
+        13 v_dual_dot2acc_f32_bf16 = v_dot2c_f32_bf16, 16 v_dual_add_nc_u32 = v_add_u32,
+        17 v_dual_lshlrev_b32 = v_lshlrev_b32, 18 v_dual_and_b32 = v_and_b32,
     },
     ds: table! {
         13 ds_store_b32 = Single(store(4)), 14 ds_store_2addr_b32 = Pair(store(4), 1),
@@ -214,6 +214,7 @@ pub(super) static GFX11: Tables = Tables {
         72 200 v_cmp_u32 0..=7, 80 208 v_cmp_i64 0..=7, 88 216 v_cmp_u64 0..=7,
         125 253 v_cmp_class_f16 0..=0, 126 254 v_cmp_class_f32 0..=0, 127 255 v_cmp_class_f64 0..=0,
     },
+    matrix: super::matrix::GFX11,
     ..Tables::EMPTY
 };
 

@@ -50,8 +50,9 @@ pub(super) static GFX12: Tables = Tables {
         622 v_minimummaximum_f16, 623 v_maximumminimum_f16, 640 v_s_exp_f32, 641 v_s_exp_f16,
         642 v_s_log_f32, 643 v_s_log_f16, 644 v_s_rcp_f32, 645 v_s_rcp_f16, 646 v_s_rsq_f32,
         647 v_s_rsq_f16, 648 v_s_sqrt_f32, 649 v_s_sqrt_f16, 766 v_mad_co_u64_u32 = v_mad_u64_u32,
-        767 v_mad_co_i64_i32 = v_mad_i64_i32, 833 v_minimum_f64, 834 v_maximum_f64,
-        869 v_minimum_f32, 870 v_maximum_f32, 871 v_minimum_f16, 872 v_maximum_f16,
+        767 v_mad_co_i64_i32 = v_mad_i64_i32, 783 v_permlane16_var_b32, 784 v_permlanex16_var_b32,
+        833 v_minimum_f64, 834 v_maximum_f64, 869 v_minimum_f32, 870 v_maximum_f32,
+        871 v_minimum_f16, 872 v_maximum_f16, 873 v_cvt_pk_fp8_f32, 874 v_cvt_pk_bf8_f32,
     },
     vop3p: table! {
         27 v_pk_min_num_f16 = v_pk_min_f16, 28 v_pk_max_num_f16 = v_pk_max_f16, 29 v_pk_minimum_f16,
@@ -59,6 +60,7 @@ pub(super) static GFX12: Tables = Tables {
     },
     vopd: table! {
         10 v_dual_max_num_f32 = v_max_f32, 11 v_dual_min_num_f32 = v_min_f32,
+        12 v_dual_dot2acc_f32_f16 = v_dot2c_f32_f16,
     },
     ds: table! {
         18 ds_min_num_f32 = Single(min_num_f32), 19 ds_max_num_f32 = Single(max_num_f32),
@@ -83,6 +85,11 @@ pub(super) static GFX12: Tables = Tables {
         49 177 v_cmp_i16 1..=6, 57 185 v_cmp_u16 1..=6, 65 193 v_cmp_i32 1..=6,
         73 201 v_cmp_u32 1..=6, 81 209 v_cmp_i64 1..=6, 89 217 v_cmp_u64 1..=6,
         125 253 v_cmp_class_f16 0..=0, 126 254 v_cmp_class_f32 0..=0, 127 255 v_cmp_class_f64 0..=0,
+    },
+    matrix: super::matrix::GFX12,
+    vop1: table! {
+        108 v_cvt_f32_fp8 = v_cvt_f32_fp8.with(OfByte),
+        109 v_cvt_f32_bf8 = v_cvt_f32_bf8.with(OfByte), 110 v_cvt_pk_f32_fp8, 111 v_cvt_pk_f32_bf8,
     },
     ..Tables::EMPTY
 };

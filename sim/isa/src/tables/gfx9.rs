@@ -1,4 +1,4 @@
-//! The opcodes of CDNA 2 and 3, besides the [`shared`](super::shared) ones: those of both, then
+//! The opcodes of CDNA 2 to 4, besides the [`shared`](super::shared) ones: those of all, then
 //! those of each alone.
 
 use super::prelude::*;
@@ -166,10 +166,11 @@ pub(super) static GFX90A: Tables = Tables {
         40 buffer_wbl2 = Release(System), 41 buffer_invl2 = Acquire(System),
         62 buffer_wbinvl1 = Acquire(Agent), 63 buffer_wbinvl1_vol = Acquire(Agent),
     },
+    matrix: super::matrix::GFX90A,
     ..Tables::EMPTY
 };
 
-pub(super) static GFX942: Tables = Tables {
+pub(super) static SINCE_GFX942: Tables = Tables {
     vop1: table! {
         56 v_mov_b64,
     },
@@ -185,23 +186,63 @@ pub(super) static GFX942: Tables = Tables {
         184 ds_pk_add_rtn_bf16 = Returning(pk_add_bf16),
     },
     memory: table! {
-        77 atomic_add_f32 = add_f32, 82 atomic_pk_add_bf16 = pk_add_bf16,
+        38 load_lds_ubyte = load_to_group(1, false), 39 load_lds_sbyte = load_to_group(1, true),
+        40 load_lds_ushort = load_to_group(2, false), 41 load_lds_sshort = load_to_group(2, true),
+        42 load_lds_dword = load_to_group(4, false), 77 atomic_add_f32 = add_f32,
+        82 atomic_pk_add_bf16 = pk_add_bf16,
     },
     // The cache bits widen these scopes.
     fences: table! {
         40 buffer_wbl2 = Release(Workgroup), 41 buffer_inv = Acquire(Workgroup),
     },
+    matrix: super::matrix::SINCE_GFX942,
     ..Tables::EMPTY
 };
 
-/// What gfx950 adds to [`GFX942`].
+pub(super) static GFX942: Tables = Tables {
+    vop1: table! {
+        84 v_cvt_f32_fp8 = cvt_f32_fp8_fnuz, 85 v_cvt_f32_bf8 = cvt_f32_bf8_fnuz,
+        86 v_cvt_pk_f32_fp8 = cvt_pk_f32_fp8_fnuz, 87 v_cvt_pk_f32_bf8 = cvt_pk_f32_bf8_fnuz,
+    },
+    vop3: table! {
+        674 v_cvt_pk_fp8_f32 = cvt_pk_fp8_fnuz_f32, 675 v_cvt_pk_bf8_f32 = cvt_pk_bf8_fnuz_f32,
+    },
+    matrix: super::matrix::GFX942,
+    ..Tables::EMPTY
+};
+
 pub(super) static GFX950: Tables = Tables {
     vop3: table! {
-        563 v_bitop3_b16, 564 v_bitop3_b32, 613 v_ashr_pk_i8_i32, 614 v_ashr_pk_u8_i32,
-        615 v_cvt_pk_f16_f32, 616 v_cvt_pk_bf16_f32, 680 v_minimum3_f32, 681 v_maximum3_f32,
+        563 v_bitop3_b16, 564 v_bitop3_b32, 565 v_cvt_scalef32_pk_fp8_f32,
+        566 v_cvt_scalef32_pk_bf8_f32, 569 v_cvt_scalef32_pk_f32_fp8, 570 v_cvt_scalef32_pk_f32_bf8,
+        571 v_cvt_scalef32_f32_fp8, 572 v_cvt_scalef32_f32_bf8, 575 v_cvt_scalef32_pk_f32_fp4,
+        576 v_cvt_scalef32_pk_fp8_f16, 577 v_cvt_scalef32_pk_bf8_f16,
+        580 v_cvt_scalef32_pk_fp8_bf16, 581 v_cvt_scalef32_pk_bf8_bf16,
+        584 v_cvt_scalef32_pk_f16_fp8, 585 v_cvt_scalef32_pk_f16_bf8, 592 v_cvt_scalef32_pk_f16_fp4,
+        593 v_cvt_scalef32_pk_bf16_fp4, 613 v_ashr_pk_i8_i32, 614 v_ashr_pk_u8_i32,
+        615 v_cvt_pk_f16_f32, 616 v_cvt_pk_bf16_f32, 617 v_cvt_scalef32_pk_bf16_fp8,
+        618 v_cvt_scalef32_pk_bf16_bf8, 674 v_cvt_pk_fp8_f32, 675 v_cvt_pk_bf8_f32,
+        680 v_minimum3_f32, 681 v_maximum3_f32,
     },
     vop3p: table! {
         26 v_dot2_f32_bf16, 27 v_pk_minimum3_f16, 28 v_pk_maximum3_f16,
     },
+    vop1: table! {
+        84 v_cvt_f32_fp8, 85 v_cvt_f32_bf8, 86 v_cvt_pk_f32_fp8, 87 v_cvt_pk_f32_bf8,
+        89 v_permlane16_swap_b32, 90 v_permlane32_swap_b32, 91 v_cvt_f32_bf16,
+    },
+    vop2: table! {
+        22 v_dot2c_f32_bf16,
+    },
+    ds: table! {
+        224 ds_read_b64_tr_b4 = Single(load_transposed(4)),
+        226 ds_read_b64_tr_b8 = Single(load_transposed(8)),
+        227 ds_read_b64_tr_b16 = Single(load_transposed(16)),
+    },
+    memory: table! {
+        125 load_lds_dwordx4 = load_to_group(16, false),
+        126 load_lds_dwordx3 = load_to_group(12, false),
+    },
+    matrix: super::matrix::GFX950,
     ..Tables::EMPTY
 };

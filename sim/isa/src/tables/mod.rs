@@ -27,17 +27,18 @@ mod gfx10;
 mod gfx11;
 mod gfx12;
 mod gfx9;
+mod matrix;
 mod shared;
 
 mod prelude {
     pub(super) use super::{Compares, Tables};
     pub(super) use crate::Scope::*;
-    pub(super) use crate::semantics::Form::ClearHigh;
+    pub(super) use crate::semantics::Form::{ClearHigh, OfByte};
     pub(super) use crate::semantics::memory::ScalarMemory::{BufferLoad, Clock, Load, NarrowLoad};
     pub(super) use crate::semantics::memory::{Fence::*, GroupMemory::*, Half::*, *};
     pub(super) use crate::semantics::{
-        compare::*, control::*, convert::*, divide::*, float::*, integer::*, moves::*, packed::*,
-        scalar::*, scalar_float::*,
+        compare::*, control::*, convert::*, divide::*, float::*, integer::*, minifloat::*,
+        moves::*, packed::*, scalar::*, scalar_float::*,
     };
 }
 
@@ -46,6 +47,7 @@ use std::ops::RangeInclusive;
 
 use crate::Processor;
 use crate::processor::Family;
+use crate::semantics::matrix::Matrix;
 use crate::semantics::memory::{Access, Fence, GroupMemory, ScalarMemory};
 use crate::semantics::scalar::Scalar;
 use crate::semantics::{Form, Vector};
@@ -66,6 +68,7 @@ pub(crate) struct Tables {
     /// Without those that have a short format too.
     pub(crate) vop3: Table<Vector>,
     pub(crate) vop3p: Table<Vector>,
+    pub(crate) matrix: Table<Matrix>,
     pub(crate) vopd: Table<Vector>,
     pub(crate) ds: Table<GroupMemory>,
     /// What flat, global, scratch and buffer instructions share, without their prefixes.
@@ -86,6 +89,7 @@ impl Tables {
         vop2: &[],
         vop3: &[],
         vop3p: &[],
+        matrix: &[],
         vopd: &[],
         ds: &[],
         memory: &[],
@@ -94,7 +98,7 @@ impl Tables {
     };
 
     fn of(processor: Processor) -> impl Iterator<Item = &'static Self> {
-        use self::gfx9::{GFX9, GFX90A, GFX942, GFX950};
+        use self::gfx9::{GFX9, GFX90A, GFX942, GFX950, SINCE_GFX942};
         use self::gfx11::{GFX11, GFX1150, SINCE_GFX11, SINCE_GFX1150};
         use self::shared::{BEFORE_GFX12, EVERY_FAMILY, GFX9_AND_10, GFX10_AND_11, SINCE_GFX10};
         let of_family: &[&Self] = match processor.family() {
@@ -107,8 +111,8 @@ impl Tables {
         };
         let own: &[&Self] = match processor {
             Processor::Gfx90a => &const { [&GFX90A] },
-            Processor::Gfx942 => &const { [&GFX942] },
-            Processor::Gfx950 => &const { [&GFX942, &GFX950] },
+            Processor::Gfx942 => &const { [&SINCE_GFX942, &GFX942] },
+            Processor::Gfx950 => &const { [&SINCE_GFX942, &GFX950] },
             Processor::Gfx1036 => &const { [&gfx10::GFX10] },
             Processor::Gfx1100 => &[],
             Processor::Gfx1151 => &const { [&SINCE_GFX1150, &GFX1150] },

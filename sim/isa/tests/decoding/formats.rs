@@ -11,7 +11,7 @@ const EXTENSIONS: [u128; 4] = [233, 249, 250, 255];
 /// A source that `s_sendmsg_rtn` accepts.
 const QUERY_REAL_TIME: u128 = 131;
 
-/// Places count through all three words.
+/// Places count through all four words.
 #[derive(Debug, Clone, Copy)]
 pub struct Format {
     pub name: &'static str,
@@ -104,6 +104,27 @@ pub fn of(processor: Processor) -> Vec<Format> {
             &[&[0, 12, 1, 1, 1, 1], &[32, 8, 8, 5, 1, 1, 1, 8]],
         ),
     ];
+    // A matrix instruction has vector registers for all of its sources.
+    let vectors = 1 << 40 | 1 << 49 | 1 << 58;
+    let fields: &[&[u32]] = &[&[0, 8, 3, 4, 1], &[32, 8], &[41, 8], &[50, 8], &[59, 2, 3]];
+    let (set, clear) = if is_gfx9 { (0, 0x7800) } else { (high_halves, 0) };
+    let usual = (vectors | set, vectors | set | clear);
+    formats.push(Format { usual, ..format("VOP3P", vop3p, (16, 128), fields) });
+    if processor == Processor::Gfx950 {
+        let fields: &[&[u32]] = &[
+            &[11, 2],
+            &[32, 9, 9],
+            &[59, 2],
+            &[64, 8, 2],
+            &[96, 8],
+            &[105, 8],
+            &[114, 8],
+            &[125, 2],
+        ];
+        let set = 0xd380_0800 << 64 | vectors << 64 | 1 << 58;
+        formats
+            .push(Format { usual: (set, set), ..format("scaled", 0xd3ac_0000, (80, 128), fields) });
+    }
     if processor == Processor::Gfx1201 {
         formats
             .retain(|it| !["SMEM", "GDS", "FLAT", "SCRATCH", "GLOBAL", "MUBUF"].contains(&it.name));
@@ -120,6 +141,10 @@ pub fn of(processor: Processor) -> Vec<Format> {
             flat("VGLOBAL", 2),
             format("VBUFFER", 0xc400_0000, (14, 128), buffer),
         ]);
+        // `v_permlane16_var_b32` and its twin take two vector registers and few modifiers.
+        let usual = (1 << 40 | 1 << 49, 0xfffe_0300_0000_e700 | 1 << 49);
+        let fields: &[&[u32]] = &[&[0, 8], &[11, 2], &[32, 8], &[41, 8]];
+        formats.push(Format { usual, ..format("VOP3", 0xd700_0000, (16, 32), fields) });
         // The two halves of a barrier name the workgroup's by -1.
         formats.extend([
             Format { usual: (193, 0x7f_00ff), ..formats[0] },
@@ -140,8 +165,8 @@ impl Format {
 
     /// Most opcodes want their last fields to be zero and some registers to be even, so chance
     /// often leaves them so.
-    pub fn encode(&self, opcode: u32, attempt: usize, rng: &mut Rng) -> [u32; 3] {
-        let mut bits = u128::from(self.prefix | opcode << self.opcode_place);
+    pub fn encode(&self, opcode: u32, attempt: usize, rng: &mut Rng) -> [u32; 4] {
+        let mut bits = u128::from(self.prefix) | u128::from(opcode) << self.opcode_place;
         let density = attempt % 4;
         for run in self.fields {
             let mut place = run[0];
@@ -161,6 +186,6 @@ impl Format {
         if rng.bool() {
             bits = bits & !self.usual.1 | self.usual.0;
         }
-        [0, 32, 64].map(|place| (bits >> place) as u32)
+        [0, 32, 64, 96].map(|place| (bits >> place) as u32)
     }
 }

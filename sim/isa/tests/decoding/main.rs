@@ -21,19 +21,23 @@ use llvm::Listing;
 
 /// With how many mnemonics each has, so that a table cannot shrink unnoticed.
 const PROCESSORS: [(Processor, &str, usize); 7] = [
-    (Processor::Gfx90a, "gfx90a", 935),
-    (Processor::Gfx942, "gfx942", 939),
-    (Processor::Gfx950, "gfx950", 950),
+    (Processor::Gfx90a, "gfx90a", 962),
+    (Processor::Gfx942, "gfx942", 987),
+    (Processor::Gfx950, "gfx950", 1033),
     (Processor::Gfx1036, "gfx1036", 941),
-    (Processor::Gfx1100, "gfx1100", 966),
-    (Processor::Gfx1151, "gfx1151", 1024),
-    (Processor::Gfx1201, "gfx1201", 1028),
+    (Processor::Gfx1100, "gfx1100", 974),
+    (Processor::Gfx1151, "gfx1151", 1032),
+    (Processor::Gfx1201, "gfx1201", 1050),
 ];
 
 const TRIES_PER_OPCODE: usize = 128;
 
-/// AMD's manual has this, and LLVM 19 has it only in the short format.
-const BEYOND_LLVM: (&str, &str) = ("VOP3", "v_mov_b16");
+/// AMD's manuals have these. LLVM 19 lacks them in this format, on some processors or on all.
+const BEYOND_LLVM: [(&str, &str); 3] = [
+    ("VOP3", "v_mov_b16"),
+    ("VOPD", "v_dual_dot2acc_f32_f16"),
+    ("VOPD", "v_dual_dot2acc_f32_bf16"),
+];
 
 /// An encoding that we accept.
 struct Sample {
@@ -67,11 +71,26 @@ fn samples(processor: Processor) -> Vec<Sample> {
     samples
 }
 
-fn agrees(sample: &Sample, theirs: &Listing) -> bool {
+fn owner_of_half(register: &Register) -> Register {
+    match *register {
+        Register::Vector(number) => Register::Vector(number % 128),
+        other => other,
+    }
+}
+
+fn agrees(cpu: &str, sample: &Sample, theirs: &Listing) -> bool {
     let Registers { read, written } = &sample.registers;
-    let (ours, all) = (read | written, theirs.operands.iter().flatten().copied().collect());
+    let (ours, all): (_, BTreeSet<_>) =
+        (read | written, theirs.operands.iter().flatten().copied().collect());
     // Of a pair with two `f32`, the modifiers may leave one unread.
     let reads_halves = sample.name.starts_with("v_pk_") && sample.name.ends_with("32");
+    // LLVM 19 takes the high half of a register here for a register from `v128` on.
+    let all = match cpu == "gfx1201" && sample.format == "VOP1" && sample.name.contains("pk_f32") {
+        true => {
+            theirs.operands[1].iter().map(owner_of_half).chain(theirs.operands[0].clone()).collect()
+        }
+        false => all,
+    };
     let has_same_registers = if reads_halves { ours.is_subset(&all) } else { ours == all };
     sample.name == theirs.name
         && theirs.has_our_length
@@ -82,7 +101,7 @@ fn agrees(sample: &Sample, theirs: &Listing) -> bool {
 /// Whether what is written stands first in the listing, as destinations do.
 fn is_written_first(written: &BTreeSet<Register>, operands: &[Vec<Register>], name: &str) -> bool {
     let has_two =
-        ["_co_", "div_scale", "64_u32", "64_i32", "v_swap"].iter().any(|it| name.contains(it));
+        ["_co_", "div_scale", "64_u32", "64_i32", "_swap_b32"].iter().any(|it| name.contains(it));
     let count = if name.contains("::") { operands.len() } else { 1 + usize::from(has_two) };
     written.iter().all(|register| operands.iter().take(count).flatten().any(|it| it == register))
 }
@@ -98,14 +117,14 @@ fn compare(processor: Processor, cpu: &str, mnemonics: usize) -> Result<Completi
         .filter_map(|(ours, theirs)| Some((ours, theirs.as_ref()?)))
         .collect();
     // One example for each mnemonic is enough to read.
-    let wrong = compared.iter().filter(|(ours, theirs)| !agrees(ours, theirs));
+    let wrong = compared.iter().filter(|(ours, theirs)| !agrees(cpu, ours, theirs));
     let wrong: BTreeMap<_, _> = wrong.map(|&(ours, theirs)| (&ours.name, (ours, theirs))).collect();
     let mut problems = Vec::from_iter(wrong.values().map(|(ours, theirs)| {
         format!("{:08x?} is `{}`, not {} {:?}", ours.words, theirs.text, ours.name, ours.registers)
     }));
 
     let tried: BTreeSet<_> = samples.iter().flat_map(Sample::opcodes).collect();
-    let confirmed = compared.iter().flat_map(|(ours, _)| ours.opcodes()).chain([BEYOND_LLVM]);
+    let confirmed = compared.iter().flat_map(|(ours, _)| ours.opcodes()).chain(BEYOND_LLVM);
     for (format, name) in tried.difference(&confirmed.collect()) {
         problems.push(format!("LLVM has no {format} {name}"));
     }
@@ -123,10 +142,10 @@ fn forms_that_are_not_modelled_are_unknown() -> Result<(), Failed> {
     use Processor::{Gfx90a, Gfx942, Gfx1036, Gfx1100};
     // Each beside a near twin that is known.
     let cases: [(_, _, &[u32], &[u32]); 9] = [
-        ("a matrix product", Gfx942, &[0xd3c4_0000, 0x0402_0100], &[0xd3b0_0000, 0x0402_0100]),
+        ("a sparse product", Gfx942, &[0xd3e2_0000, 0x0402_0100], &[0xd3c4_0000, 0x0402_0100]),
         ("an image", Gfx1036, &[0xf000_0100, 0], &[0xe030_0000, 0]),
         ("global data share", Gfx90a, &[0xd81b_0000, 0], &[0xd81a_0000, 0]),
-        ("a load into group memory", Gfx90a, &[0xe051_0000, 0], &[0xe050_0000, 0]),
+        ("a pair into group memory", Gfx90a, &[0xe055_0000, 0], &[0xe051_0000, 0]),
         ("a clamp on logic", Gfx942, &[0xd113_8000, 0x0002_0100], &[0xd113_0000, 0x0002_0100]),
         ("a late literal", Gfx942, &[0xd101_0000, 0x0002_00ff, 0], &[0xd101_0000, 0x0002_0080]),
         ("an odd pair", Gfx90a, &[0xbe81_0100], &[0xbe82_0100]),

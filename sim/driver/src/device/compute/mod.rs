@@ -1,6 +1,7 @@
 //! The packet processor of a compute queue. It launches packets in order, and runs those in
 //! flight in whatever order their headers allow.
 
+mod diagnosis;
 mod error;
 mod packet;
 mod pm4;
@@ -219,7 +220,7 @@ impl PacketProcessor {
         };
         let cache = (!self.is_kind).then(|| turn.caches.assign_unit());
         let run = Box::new(Run::new(processor, descriptor, dispatch));
-        Ok(Some((Work::Kernel { run, cache }, holds_slot)))
+        Ok(Some((Work::Kernel { run, cache, object: packet.kernel_object }, holds_slot)))
     }
 
     /// Runs the first packet in flight for a while, unless its time has not come.

@@ -7,8 +7,8 @@ use hsa_sim_isa::{Fault, Progress, Run, Scope, Stop};
 use super::error::{Problem, QueueError, not_modelled};
 use super::packet::Wait;
 use super::ring::{PROFILING, Ring};
-use super::signal;
 use super::unit::Unit;
+use super::{diagnosis, signal};
 use crate::device::bus::Bus;
 use crate::device::queue::Turn;
 use crate::gpu_clock;
@@ -31,6 +31,8 @@ pub enum Work {
     Kernel {
         run: Box<Run>,
         cache: Option<usize>,
+        /// The address of its descriptor.
+        object: u64,
     },
     /// A barrier packet's acquire fence follows its wait.
     Wait {
@@ -48,9 +50,13 @@ impl InFlight {
     pub fn advance(&mut self, turn: &mut Turn<'_>) -> Result<Progress, Problem> {
         match &mut self.work {
             Work::Done => Ok(Progress::Finished),
-            Work::Kernel { run, cache } => {
+            Work::Kernel { run, cache, object } => {
+                let had_overrun = run.group_memory_overrun().is_some();
                 let mut unit = Unit { turn, cache: *cache };
                 let progress = run.resume(&mut unit, INSTRUCTIONS_PER_TURN);
+                if !had_overrun && let Some((address, size)) = run.group_memory_overrun() {
+                    diagnosis::warn_of_group_memory(&mut turn.bus, *object, address, size);
+                }
                 // Its sleeps are far shorter than the device thread's would be.
                 let awake = |progress| match progress {
                     Progress::Sleeping => Progress::Preempted,
@@ -61,7 +67,13 @@ impl InFlight {
                     Stop::Trap { .. } => QueueError::TRAP.into(),
                     Stop::Illegal { .. } => QueueError::ILLEGAL_INSTRUCTION.into(),
                     Stop::ApertureViolation { .. } => QueueError::APERTURE.into(),
-                    Stop::Unknown { .. } => not_modelled(stop),
+                    Stop::Unknown { address, encoding } => not_modelled(diagnosis::unknown(
+                        &mut turn.bus,
+                        *object,
+                        run,
+                        address,
+                        encoding,
+                    )),
                 })
             }
             Work::Wait { wait, acquire } => {

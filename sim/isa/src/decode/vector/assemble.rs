@@ -41,6 +41,17 @@ impl Decoder<'_> {
                 let back = Fields::new(back, [FIRST_VECTOR + fields.destination; 3]);
                 self.both(vector, [fields, back])?
             }
+            Form::SwapRows { lanes } => {
+                require(fields.shuffle.is_none())?;
+                let back = first.checked_sub(FIRST_VECTOR)?;
+                let mut back = Fields::new(back, [FIRST_VECTOR + fields.destination; 3]);
+                let even_rows = u64::MAX / ((1 << lanes) + 1);
+                let pattern = Pattern::Bitwise { and: !0, xor: lanes };
+                [fields.shuffle, back.shuffle] = [!even_rows, even_rows].map(|enabled| {
+                    Some(Shuffle { pattern, enabled, reads_inactive: true, zero_fill: true })
+                });
+                self.both(vector, [fields, back])?
+            }
             Form::PackedAccumulate => {
                 let halves = [false, true].map(|high| {
                     let mut half = fields;

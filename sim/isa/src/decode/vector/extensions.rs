@@ -42,13 +42,21 @@ impl Decoder<'_> {
     /// `v_permlane16` and `v_permlanex16`, whose flags are where others select halves.
     pub(super) fn row_shuffle(
         &mut self,
+        form: Form,
         fields: &Fields,
         crossed: bool,
         word: Word,
     ) -> Option<Shuffle> {
         let [_, low, high] = fields.sources;
-        let lists = [self.uniform(low.code, WORD)?, self.uniform(high.code, WORD)?];
-        let pattern = Pattern::Rows { lists, crossed };
+        let pattern = if form == (Form::GatherInRows { crossed }) {
+            Pattern::InRows {
+                origins: self.vectors(low.code.checked_sub(FIRST_VECTOR)?, 1)?,
+                crossed,
+            }
+        } else {
+            let lists = [self.uniform(low.code, WORD)?, self.uniform(high.code, WORD)?];
+            Pattern::Rows { lists, crossed }
+        };
         Some(Shuffle {
             pattern,
             enabled: !0,
@@ -60,7 +68,9 @@ impl Decoder<'_> {
     fn sdwa(&mut self, vector: &Vector, fields: &mut Fields) -> Option<()> {
         let word = self.next_word()?;
         require(matches!(vector.form, Form::Plain | Form::ToExec))?;
-        require(vector.sources.iter().chain(&vector.shape.value).all(|ty| !ty.is_wide()))?;
+        // The conversions of two `fp8` select their source, and still write a whole pair.
+        let is_wide = vector.shape.value.is_some_and(|ty| ty.is_wide());
+        require(vector.sources.iter().all(|ty| ty.bits <= if is_wide { 16 } else { 32 }))?;
         let numbers = [word.bits(0..=7), fields.sources[1].code % FIRST_VECTOR];
         for (index, number) in numbers.into_iter().enumerate().take(vector.sources.len()) {
             let byte = Word(word.0 >> (16 + 8 * index));
@@ -71,7 +81,9 @@ impl Decoder<'_> {
                 absolute: byte.bit(5),
             };
         }
-        if vector.shape.value.is_some() {
+        if is_wide {
+            require(word.bits(13..=15) == 0)?;
+        } else if vector.shape.value.is_some() {
             let rest = [Rest::Zero, Rest::Sign, Rest::Kept].get(word.bits(11..=12) as usize);
             fields.placement = (part(word.bits(8..=10))?, *rest?);
             (fields.clamp, fields.scale) = (word.bit(13), word.bits(14..=15));

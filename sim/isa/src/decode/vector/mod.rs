@@ -118,6 +118,12 @@ impl Decoder<'_> {
             (field.absolute, field.negate) = (modifiers.bit(8 + index), second.bit(29 + index));
             field.use_half(ty.bits == 16 && modifiers.bit(11 + index));
         }
+        if vector.form == Form::OfByte {
+            let [low, high] = if self.family == Gfx12 { [12, 11] } else { [11, 12] };
+            let byte = u32::from(word.bit(low)) + 2 * u32::from(word.bit(high));
+            let part = Part { offset: 8 * byte, width: 8 };
+            fields.sources[0].select = Select::Bits { part, signed: false };
+        }
         if vector.form == Form::TruthTable {
             vector.immediate = fields.scale << 6 | word.bits(8..=10) << 3 | second.bits(29..=31);
             fields.scale = 0;
@@ -131,8 +137,8 @@ impl Decoder<'_> {
             fields.use_half_of_destination(modifiers.bit(14));
         }
 
-        if let Form::PermuteRows { crossed } = vector.form {
-            fields.shuffle = Some(self.row_shuffle(&fields, crossed, word)?);
+        if let Form::PermuteRows { crossed } | Form::GatherInRows { crossed } = vector.form {
+            fields.shuffle = Some(self.row_shuffle(vector.form, &fields, crossed, word)?);
         } else {
             self.long_extension(&mut fields)?;
         }
@@ -171,6 +177,7 @@ impl Decoder<'_> {
         let is_dot = vector.form == Form::Accumulate && vector.sources[0].kind != Kind::Float;
         match vector.form {
             Form::Plain | Form::Nothing | Form::ToExec | Form::Relative(_) => true,
+            Form::OfByte | Form::SwapRows { .. } => true,
             Form::Accumulate => !is_dot || self.family == Gfx9,
             _ => false,
         }

@@ -97,6 +97,12 @@ EACH(buffer_range, u32, u32,
                         a % 64 * 4),
             INPUT_WORD(a % 64 + 2)))
 
+// Each word of a wide load is checked by itself, and the scalar offset counts.
+#define FOUR_WORDS                                                                                 \
+  FROM_BUFFER(u32x4, "s_mov_b32 m0, 16\nbuffer_load_dwordx4 %0, %1, %2, m0 offen", "v", a % 64 * 4)
+EACH(buffer_end, u32, u32, ON_GPU(FOUR_WORDS.x, INPUT_WORD(a % 64 + 4)),
+     ON_GPU(FOUR_WORDS.w, INPUT_WORD(a % 64 + 7)))
+
 #define SCALAR_BUFFER(T, suffix)                                                                   \
   FROM_BUFFER(T, "s_buffer_load_dword" suffix " %0, %2, %1", "s", IN_SCALAR(a % 64 * 4))
 UNIFORM(scalar_buffer_range, u32, u32, ON_GPU(SCALAR_BUFFER(u32, ""), INPUT_WORD(a % 64)),
@@ -142,3 +148,21 @@ ON_LAST_WORD(buffer_replace, ON_GPU,
              WITH_LOW_WORD((u32)a == (u32)b ? c : a))
 ON_LAST_WORD(buffer_clamped_subtract, ON_RDNA, IN_ROW(u32, "buffer_atomic_csub", RETURNS, b),
              (u32)a, WITH_LOW_WORD((u32)a < (u32)b ? 0 : a - b))
+
+// A load into the high half of a register clears the low half on CDNA, and keeps it on RDNA.
+#define INTO_HIGH_HALF                                                                             \
+  VECTOR_ASM(u32, "global_load_" RENAMED("short_d16_hi", "d16_hi_b16") " %0, %1, off\ns_waitcnt 0", \
+             b, &in[ITEM].word[0], 0, 0)
+EACH(high_half, u32, u32,
+     ON_CDNA(INTO_HIGH_HALF, a << 16), ON_RDNA(INTO_HIGH_HALF, a << 16 | (b & 0xffff)))
+
+// A wave's loads into group memory land side by side, and a narrow one fills its word.
+#define THROUGH_GROUP(type)                                                                        \
+  ({                                                                                               \
+    auto words = (volatile __attribute__((address_space(3))) u32 *)slots;                          \
+    V(PAUSED("v_readfirstlane_b32 vcc_lo, %1") PAUSED("s_mov_b32 m0, vcc_lo")                      \
+      "global_load_lds_" type " %2, off\ns_waitcnt 0", &words[LOCAL_ID & ~63], &in[ITEM], 0);      \
+    words[LOCAL_ID];                                                                               \
+  })
+EACH(into_group, u32, u32, ON_GFX942(THROUGH_GROUP("dword"), a),
+     ON_GFX942(THROUGH_GROUP("sbyte"), (i8)a))
