@@ -2,9 +2,11 @@
 
 mod compare;
 mod hip;
+mod matmuls;
 mod objects;
 mod rocrtst;
 mod simulator;
+mod triton;
 mod verdict;
 
 use std::path::PathBuf;
@@ -31,6 +33,15 @@ pub enum Proof {
     /// The part of `hip` that shares a process with HIP.
     #[command(hide = true)]
     Beside { libraries: PathBuf, scene: compare::beside::Scene },
+    /// Compile kernels with the real Triton for six processors, and compare their results with
+    /// numpy's. Needs Python 3.11 or newer, with pip.
+    Triton(triton::Options),
+    /// The part of `triton` that runs on a simulated machine.
+    #[command(hide = true)]
+    Launch { case: PathBuf },
+    /// Compare the matrix products of Debian's rocBLAS and ggml with the CPU's. Needs a C compiler,
+    /// and 6 GB of disk.
+    Matmuls(matmuls::Options),
 }
 
 impl Proof {
@@ -48,6 +59,13 @@ impl Proof {
                 compare::run(libraries, headers, folder)
             }
             Self::Beside { libraries, scene } => compare::beside::run(libraries, *scene),
+            Self::Triton(options) => triton::run(options),
+            Self::Launch { case } => triton::launch::run(case),
+            Self::Matmuls(options) => {
+                unless_missing("rocBLAS or ggml", Install::with_matmuls(), |it| {
+                    matmuls::run(options, it)
+                })
+            }
         }
     }
 }

@@ -31,6 +31,17 @@ impl Install {
         ])
     }
 
+    /// With rocBLAS, ggml, the HIP that they are built on, and the headers of all three.
+    pub fn with_matmuls() -> Result<Self> {
+        const VERSION: &str = "6.4";
+        let others = &["librocblas4", "libggml0-backend-hip", "libggml-dev"];
+        let extras = Extras { rocm: &[], rocm_alone: &[HIP_HEADERS], others };
+        Self::first_of(&[("matmuls", &|folder| {
+            apt::unpack_from_unstable(folder, "librocblas-dev", VERSION)?;
+            apt::install_unstable(folder, VERSION, &extras)
+        })])
+    }
+
     /// With AMD's test suite.
     pub fn with_rocrtst() -> Result<Self> {
         Self::first_of(&[("rocrtst", &install_rocrtst)])
