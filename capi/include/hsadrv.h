@@ -438,7 +438,7 @@ typedef struct hsadrv_stream_options_t {
   uint32_t struct_size;
   // HSADRV_STREAM_OWN_QUEUE, or 0.
   uint32_t flags;
-  // The size of the ring: a power of two from 64 to 131,072, or 0 for 1,024.
+  // The size of the ring: a power of two from 64 to 131,072, or 0 for 4,096.
   uint32_t slots;
   // One of HSADRV_PRIORITY_*.
   uint32_t priority;
