@@ -2,12 +2,13 @@
 
 use std::process::Command;
 
+use crate::clang::clang_for;
+
 pub const SOURCE: &str = include_str!("launches.hip");
-pub const COMPILER: &str = "clang-19";
 
 /// A command that lacks only its files.
 pub fn compiler(processor: &str, version: u8) -> Command {
-    let mut command = Command::new(COMPILER);
+    let mut command = Command::new(clang_for(processor));
     command
         .args(["-x", "hip", "--cuda-device-only", "--no-gpu-bundle-output", "-O2", "-w"])
         .args(["-nogpuinc", "-nogpulib", "-fno-offload-uniform-block", "-fhip-kernel-arg-name"])

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use crate::clang::clang_for;
 use crate::harness::skip;
 
 /// HIP with no ROCm.
@@ -16,7 +17,7 @@ pub fn run(folder: &Path, program: &str, arguments: &[&str]) {
     let output = command.output().unwrap_or_else(|_| skip(format!("it needs {program}")));
     let complaint = String::from_utf8_lossy(&output.stderr);
     if complaint.contains("doesn't exist!") {
-        skip("it needs lld-19 and clang-tools-19");
+        skip(format!("it needs the lld and the clang-tools of {program}"));
     }
     assert!(output.status.success(), "{command:?}: {complaint}");
 }
@@ -25,7 +26,11 @@ pub fn run(folder: &Path, program: &str, arguments: &[&str]) {
 pub fn clang(source: &str, arguments: &[&str]) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("source"), source).unwrap();
-    run(folder.path(), "clang-19", &[arguments, &["-O2", "source", "-o", "out"]].concat());
+    run(
+        folder.path(),
+        clang_for(&arguments.concat()),
+        &[arguments, &["-O2", "source", "-o", "out"]].concat(),
+    );
     fs::read(folder.path().join("out")).unwrap()
 }
 

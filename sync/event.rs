@@ -39,7 +39,7 @@ enum Reading<'a> {
 
 impl Completion {
     /// Makes an event of the work's end. If the work has finished, the event's time is now. The
-    /// caller closes the work's epoch.
+    /// work's epoch is closed.
     pub(crate) fn into_event(self) -> Self {
         let time = Arc::<EventTime>::default();
         match self.epoch() {

@@ -45,7 +45,8 @@ pub(crate) struct Timeline {
     pub(super) producer: OnceLock<Weak<SpinLock<ProducerWith<dyn Send>>>>,
     queue: OnceLock<Weak<dyn Any + Send + Sync>>,
     pub(super) journal: Journal,
-    /// The threads that may have unfinished work here, each with the epoch of its latest.
+    /// The threads that may have unfinished work here, each with the epoch of its latest. The thread
+    /// that submitted last has `u64::MAX`, so that it need not come back for each epoch.
     submitters: SpinLock<Vec<(ThreadNumber, u64)>>,
 }
 
@@ -121,12 +122,19 @@ impl Timeline {
     }
 
     /// Closes the open epoch. The producer is about to submit the packet that has this `signal`.
-    /// Returns a signal for the next epoch, if one is spare.
-    pub(super) fn advance(&self, signal: EpochSignal) -> Option<EpochSignal> {
+    /// Its end sets `time`. Returns a signal for the next epoch, if one is spare.
+    pub(super) fn advance(
+        &self,
+        signal: EpochSignal,
+        time: Option<Arc<EventTime>>,
+    ) -> Option<EpochSignal> {
         self.journal.end_epoch(self.open_epoch());
         let mut signals = self.signals.lock();
         let next = self.take_spare(&mut signals);
         signals.push(signal);
+        if let Some(time) = time {
+            signals.time(self.open_epoch(), time);
+        }
         // Whoever sees the epoch closed finds its signal.
         self.closed.store(self.open_epoch(), Ordering::Release);
         next
@@ -182,18 +190,16 @@ impl Timeline {
         drop(signals);
     }
 
-    /// Notes that `thread` has submitted work in `epoch`.
-    pub(crate) fn note_submitter(&self, thread: ThreadNumber, epoch: u64) {
+    /// Notes that `thread` submits from now on. The thread before it last did so in `epoch`.
+    pub(super) fn change_submitter(&self, thread: ThreadNumber, epoch: u64) {
         let mut submitters = self.submitters.lock();
-        if let Some(known) = submitters.iter_mut().find(|(known, _)| *known == thread) {
-            known.1 = epoch;
-            return;
-        }
+        submitters.retain(|&(known, _)| known != thread);
+        submitters.last_mut().into_iter().for_each(|(_, last)| *last = epoch);
         if submitters.len() == submitters.capacity() {
             let finished = self.finished();
             submitters.retain(|&(_, last)| last > finished);
         }
-        submitters.push((thread, epoch));
+        submitters.push((thread, u64::MAX));
     }
 
     /// The threads that have unfinished work here.

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-const COMPILER: &str = "clang-19";
+use crate::clang::clang_for;
 
 /// The file of a code object for `processor`, from OpenCL C. A large object is slow to make, and a
 /// compute node has no compiler, so each is kept in `folder` under the hash of its source.
@@ -20,15 +20,16 @@ pub fn compile(folder: &Path, processor: &str, source: &str) -> Result<PathBuf> 
     }
     let scratch = tempfile::tempdir_in(folder)?;
     fs::write(scratch.path().join("source.cl"), source)?;
-    let status = Command::new(COMPILER)
+    let clang = clang_for(processor);
+    let status = Command::new(clang)
         .args(["-target", "amdgcn-amd-amdhsa", "-nogpulib", "-O1", &format!("-mcpu={processor}")])
         .args(["source.cl", "-o", "object"])
         .current_dir(&scratch)
         // It may lead to a ROCr that brings its own LLVM.
         .env_remove("LD_LIBRARY_PATH")
         .status()
-        .with_context(|| format!("it needs {COMPILER}, to compile for {processor}"))?;
-    ensure!(status.success(), "{COMPILER} has failed");
+        .with_context(|| format!("it needs {clang}, to compile for {processor}"))?;
+    ensure!(status.success(), "{clang} has failed");
     fs::rename(scratch.path().join("object"), &kept)?;
     Ok(kept)
 }

@@ -2,6 +2,8 @@
 //!
 //! Its arguments are the parts to run, and `--json`.
 
+#[path = "../../kernels/clang.rs"]
+mod clang;
 mod compiler;
 mod contest;
 #[path = "../../kernels/load.rs"]

@@ -2,6 +2,7 @@
 
 use super::encode::Encoder;
 use crate::dispatch::arguments::{BufferUse, Erased};
+use crate::dispatch::queue::Overlap;
 use crate::dispatch::{Argument, Arguments, Buffers, LaunchError};
 use crate::hsa::format_as;
 use crate::sync::Producer;
@@ -15,6 +16,8 @@ enum Pass<'a> {
     Encode(Encoder<'a>),
     /// Records each buffer in the open epoch of a producer that has all their permits.
     Record(&'a Producer),
+    /// Shows each buffer to the launches that this one might overlap.
+    Note(&'a mut Overlap),
     /// Lists the buffers. `count` arguments have been put.
     List { buffers: &'a mut Vec<BufferUse>, count: usize },
 }
@@ -40,6 +43,8 @@ impl<'a> ArgumentWriter<'a> {
         match &mut self.0 {
             Pass::Encode(encoder) => encoder.declare(used)?,
             Pass::Record(producer) => record(producer, used),
+            // SAFETY: the argument that `used` came from still borrows the buffer.
+            Pass::Note(overlap) => unsafe { overlap.note(used) },
             Pass::List { buffers, .. } => buffers.push(used),
         }
         Ok(())
@@ -49,8 +54,8 @@ impl<'a> ArgumentWriter<'a> {
     pub(crate) fn put_erased(&mut self, argument: Erased<'_>) -> Result<(), Box<LaunchError>> {
         match (&mut self.0, argument) {
             (Pass::Encode(encoder), _) => encoder.put(argument)?,
-            (Pass::Record(producer), Erased::Buffer(used)) => record(producer, used),
-            (Pass::Record(_), _) => {}
+            (Pass::Record(_) | Pass::Note(_), Erased::Buffer(used)) => self.declare_use(used)?,
+            (Pass::Record(_) | Pass::Note(_), _) => {}
             (Pass::List { buffers, count }, _) => {
                 if let Erased::Buffer(used) = argument {
                     buffers.push(used.at(*count));
@@ -77,6 +82,13 @@ impl<'a> ArgumentWriter<'a> {
     pub(crate) fn record_buffers(arguments: &(impl Arguments + ?Sized), producer: &'a Producer) {
         // Arguments are the same in each pass, and this pass refuses none.
         let _ = arguments.write_to(&mut Self(Pass::Record(producer)));
+    }
+
+    /// Has `overlap` note the buffers of `arguments`, which have been encoded.
+    #[inline(always)]
+    pub(crate) fn note_buffers(arguments: &(impl Arguments + ?Sized), overlap: &'a mut Overlap) {
+        // Arguments are the same in each pass, and this pass refuses none.
+        let _ = arguments.write_to(&mut Self(Pass::Note(overlap)));
     }
 
     /// Replaces `buffers` with the buffers of `arguments`, which have been encoded.

@@ -50,7 +50,7 @@ pub(super) struct QueueState {
     /// First, so that the queue is given up before the memory that it uses.
     pub(super) hardware: HardwareQueue,
     pub(super) kernargs: KernargRing,
-    /// Where a launch lists its buffers if it is independent or lacks a permit. They go stale.
+    /// Where a launch lists its buffers if it lacks a permit. They go stale.
     pub(super) buffers: Vec<BufferUse>,
     pub(super) overlap: Overlap,
     /// Whether a second stream has given it work since it was last idle.
@@ -87,7 +87,7 @@ impl Channel {
         let services = Arc::new(Services::new(options.wavefronts));
         let kernargs = KernargRing::new(gpu, options.slots)?;
         let max_kernarg_size = kernargs.largest_block();
-        let (buffers, overlap) = (Vec::with_capacity(USUAL_BUFFERS), Overlap::default());
+        let (buffers, overlap) = (Vec::with_capacity(USUAL_BUFFERS), Overlap::new());
         let state = QueueState {
             hardware,
             kernargs,
@@ -148,7 +148,7 @@ impl Channel {
         let mut locked = self.locked.lock();
         submitter.enter(&mut locked, can_move)?;
         let done = attempt(&mut locked)?;
-        submitter.leave(&locked.producer);
+        submitter.leave(&mut locked.producer);
         Ok(done)
     }
 

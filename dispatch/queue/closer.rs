@@ -6,6 +6,7 @@
 
 use std::convert::Infallible;
 use std::mem;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -26,6 +27,8 @@ pub(super) type Channels = Arc<Mutex<Vec<Arc<Channel>>>>;
 /// The senders come before the thread, which ends when they are dropped.
 pub(super) struct Closer {
     wake: SyncSender<()>,
+    /// Whether a notice is on its way. Even a send that finds the channel full costs a fence.
+    is_woken: Arc<AtomicBool>,
     _alive: Sender<Infallible>,
     _thread: ServiceThread,
 }
@@ -34,27 +37,41 @@ impl Closer {
     /// Without a thread, epochs close only when they are full or awaited.
     pub(super) fn start(channels: Channels) -> Option<Self> {
         let ((wake, wakes), (_alive, end)) = (mpsc::sync_channel(1), mpsc::channel());
-        let run = move || _ = run(&channels, &wakes, &end);
-        let closer = Self { wake, _alive, _thread: ServiceThread::spawn("hsa-streams", run).ok()? };
+        let is_woken = Arc::<AtomicBool>::default();
+        let flag = is_woken.clone();
+        let run = move || _ = run(&channels, (&wakes, &flag), &end);
+        let _thread = ServiceThread::spawn("hsa-streams", run).ok()?;
+        let closer = Self { wake, is_woken, _alive, _thread };
         closer.wake();
         Some(closer)
     }
 
     /// Says that an epoch has been used.
+    #[inline]
     pub(super) fn wake(&self) {
-        // If the channel is full, the thread has yet to take an earlier notice.
-        let _ = self.wake.try_send(());
+        // A notice that is left out is no loss: the thread looks for many ticks after the last one.
+        if !self.is_woken.load(Ordering::Relaxed) {
+            self.is_woken.store(true, Ordering::Relaxed);
+            let _ = self.wake.try_send(());
+        }
     }
 }
 
 /// Returns `None` once the [`Closer`] is dropped.
-fn run(channels: &Channels, wakes: &Receiver<()>, end: &Receiver<Infallible>) -> Option<()> {
+fn run(
+    channels: &Channels,
+    (wakes, is_woken): (&Receiver<()>, &AtomicBool),
+    end: &Receiver<Infallible>,
+) -> Option<()> {
     let (mut watched, mut quiet_ticks) = (Vec::<Watched>::new(), QUIET_TICKS);
     loop {
         let has_news = match quiet_ticks {
             QUIET_TICKS => wakes.recv().ok().map(|()| true)?,
             _ => wakes.try_recv().is_ok(),
         };
+        if has_news {
+            is_woken.store(false, Ordering::Relaxed);
+        }
         let earlier = mem::take(&mut watched);
         watched.extend(lock(channels).iter().map(|it| Watched::of(&it.timeline, &earlier)));
         drop(earlier);

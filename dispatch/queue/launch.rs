@@ -180,10 +180,9 @@ impl Channel {
         let timer = timer_for(producer, kernel, transfer)?;
         dispatch.kernarg_address = queue.kernargs.take(block, layout, producer);
         let overlaps = (options.is_independent || queue.is_shared) && {
-            ArgumentWriter::list_buffers(arguments, &mut queue.buffers);
+            ArgumentWriter::note_buffers(arguments, &mut queue.overlap);
             let place = (producer.open_epoch(), producer.next_id());
-            // SAFETY: `arguments` borrows the buffers.
-            unsafe { queue.overlap.join(place, after, options.is_independent, &queue.buffers) }
+            queue.overlap.join(place, after, options.is_independent)
         };
         if prints {
             producer.acquire_at_system_scope();

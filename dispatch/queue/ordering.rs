@@ -29,9 +29,9 @@ impl Queue {
         if process::is_forked() {
             return self.completion();
         }
-        let event = self.submitter.work_so_far(&self.channel.timeline).into_event();
-        self.channel.locked.lock().producer.close();
-        event
+        let mut work = self.submitter.work_so_far(&self.channel.timeline);
+        let is_event = self.channel.locked.lock().producer.close_as_event(&mut work);
+        if is_event { work } else { work.into_event() }
     }
 
     /// Waits until the work so far has finished, and its writes are visible to every agent. It

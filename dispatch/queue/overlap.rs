@@ -1,7 +1,5 @@
 //! Decides which launches on one hardware queue may run at once.
 
-use std::ops::Range;
-
 use crate::dispatch::arguments::BufferUse;
 use crate::sync::Access;
 
@@ -11,7 +9,8 @@ const MOST_RANGES: usize = 256;
 /// A group of consecutive launches, none of which writes what another uses. Each is of another
 /// stream, or else they are all independent. The first launch has the barrier bit, and so does the
 /// packet after the group.
-#[derive(Default)]
+///
+/// A launch [notes](Self::note) its buffers, and then asks to [join](Self::join).
 pub(crate) struct Overlap {
     /// The epoch and the id of the packet that would continue the group. A group ends with its
     /// epoch, because whoever has been told to wait for that epoch may launch next.
@@ -19,50 +18,90 @@ pub(crate) struct Overlap {
     /// The id of the group's first packet. Whatever has a lower id has finished when that starts.
     first: u64,
     is_all_independent: bool,
-    ranges: Vec<(Range<u64>, Access)>,
+    /// A ring of the group's ranges from `group_start`, and the new launch's from `launch_start`.
+    ranges: Box<[UsedRange; MOST_RANGES]>,
+    group_start: usize,
+    launch_start: usize,
+    end: usize,
+    /// Whether the new launch is given a variable, which its module's launches use unlisted.
+    has_variable: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct UsedRange {
+    start: u64,
+    end: u64,
+    is_written: bool,
+}
+
+impl UsedRange {
+    #[inline(always)]
+    fn conflicts_with(&self, other: &Self) -> bool {
+        (self.start < other.end) & (other.start < self.end) & (self.is_written | other.is_written)
+    }
 }
 
 impl Overlap {
-    /// Adds a launch that uses `buffers`, and whose packet has this epoch and id. Its stream's
-    /// earlier packets have lower ids than `after`. Returns `false` if it needs the barrier bit.
-    ///
+    pub(crate) fn new() -> Self {
+        Self {
+            next: None,
+            first: 0,
+            is_all_independent: false,
+            ranges: Box::new([UsedRange::default(); MOST_RANGES]),
+            group_start: 0,
+            launch_start: 0,
+            end: 0,
+            has_variable: false,
+        }
+    }
+
     /// # Safety
     ///
-    /// The buffers are borrowed or held.
-    pub(crate) unsafe fn join(
+    /// The buffer is borrowed or held.
+    #[inline(always)]
+    pub(crate) unsafe fn note(&mut self, used: BufferUse) {
+        // SAFETY: the caller's promise.
+        self.has_variable |= unsafe { used.block() }.usage.is_shared();
+        let (range, is_written) = (used.range(), used.access == Access::Write);
+        if !range.is_empty() {
+            self.ranges[self.end % MOST_RANGES] =
+                UsedRange { start: range.start, end: range.end, is_written };
+            self.end += 1;
+        }
+    }
+
+    /// Adds the launch whose buffers have been noted, and whose packet has this epoch and id. Its
+    /// stream's earlier packets have lower ids than `after`. Returns `false` if it needs the barrier
+    /// bit.
+    #[inline]
+    pub(crate) fn join(
         &mut self,
         (epoch, id): (u64, u64),
         after: u64,
         is_independent: bool,
-        buffers: &[BufferUse],
     ) -> bool {
-        // A module's launches use its variables without listing them.
-        // SAFETY: the caller's promise.
-        let has_variable = buffers.iter().any(|used| unsafe { used.block() }.usage.is_shared());
-        if has_variable || after == u64::MAX && !is_independent {
-            self.next = None;
-            return false;
-        }
-        let joins = self.next == Some((epoch, id))
+        let is_solitary = std::mem::take(&mut self.has_variable)
+            || after == u64::MAX && !is_independent
+            || self.end - self.launch_start > MOST_RANGES;
+        let joins = !is_solitary
+            && self.next == Some((epoch, id))
             && (after <= self.first || is_independent && self.is_all_independent)
-            && self.ranges.len() < MOST_RANGES
-            && !buffers.iter().any(|used| self.conflicts_with(used));
+            && self.end - self.group_start <= MOST_RANGES
+            && !self.has_conflict();
         if !joins {
-            (self.first, self.is_all_independent) = (id, true);
-            self.ranges.clear();
+            (self.first, self.is_all_independent, self.group_start) = (id, true, self.launch_start);
         }
         self.is_all_independent &= is_independent;
-        let used = buffers.iter().filter(|used| used.size > 0);
-        self.ranges.extend(used.map(|used| (used.range(), used.access)));
-        self.next = Some((epoch, id + 1));
+        (self.launch_start, self.next) = (self.end, (!is_solitary).then_some((epoch, id + 1)));
         joins
     }
 
-    fn conflicts_with(&self, used: &BufferUse) -> bool {
-        let range = used.range();
-        self.ranges.iter().any(|(other, access)| {
-            range.start.max(other.start) < range.end.min(other.end)
-                && used.access.max(*access) == Access::Write
+    #[inline(always)]
+    fn has_conflict(&self) -> bool {
+        let range = |index: usize| &self.ranges[index % MOST_RANGES];
+        // A launch is most likely to need the results of the one before.
+        (self.group_start..self.launch_start).rev().map(range).any(|earlier| {
+            (self.launch_start..self.end).any(|new| range(new).conflicts_with(earlier))
         })
     }
 }

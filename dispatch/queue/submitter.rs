@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::channel::Locked;
 use super::streams::StreamQueues;
-use crate::hsa::{Label, ThreadNumber, lock, process};
+use crate::hsa::{Label, lock, process};
 use crate::sync::{Completion, Fault, Obstacle, Producer, Timeline};
 
 /// Stands for all work on the hardware queue, whoever submitted it.
@@ -18,8 +18,6 @@ pub(super) struct Submitter {
     epoch: u64,
     /// The id after its latest packet. Its next packet comes after all lower ids.
     pub(super) packets_end: u64,
-    /// The thread that made that submission.
-    thread: ThreadNumber,
     /// It keeps to its hardware queue until this epoch has finished, as well as `epoch`.
     claim: u64,
     /// Whether nobody had seen `epoch` finish when the present call began.
@@ -50,7 +48,6 @@ impl Submitter {
         Self {
             epoch: NO_EPOCH,
             packets_end: 0,
-            thread: ThreadNumber::NOBODY,
             claim: NO_EPOCH,
             is_unobserved: false,
             elsewhere: Completion::finished(),
@@ -87,8 +84,10 @@ impl Submitter {
         if can_move {
             self.is_unobserved = !locked.producer.timeline().is_known_finished(self.epoch);
         }
-        let is_stream = !matches!(self.sharing, Sharing::None);
-        if is_stream && !self.has_work_on(locked.producer.timeline()) && !self.claim(locked) {
+        // Then nobody else has work here, and asking the GPU how far it is would be a cache miss.
+        let is_alone = self.epoch == locked.producer.last_epoch() && !locked.queue.is_shared;
+        let may_share = !is_alone && !matches!(self.sharing, Sharing::None);
+        if may_share && !self.has_work_on(locked.producer.timeline()) && !self.claim(locked) {
             if can_move && !self.must_stay && matches!(self.sharing, Sharing::Among(_)) {
                 return Err(Obstacle::Occupied);
             }
@@ -149,17 +148,17 @@ impl Submitter {
 
     /// Notes that the work so far ends with the producer's last packet.
     #[inline(always)]
-    pub(super) fn leave(&mut self, producer: &Producer) {
+    pub(super) fn leave(&mut self, producer: &mut Producer) {
         self.packets_end = producer.next_id();
-        if self.epoch != producer.last_epoch() || !self.thread.is_current() {
-            self.note_submission(producer);
+        producer.note_submitter();
+        if self.epoch != producer.last_epoch() {
+            self.note_epoch(producer.last_epoch());
         }
     }
 
     #[cold]
-    fn note_submission(&mut self, producer: &Producer) {
-        (self.epoch, self.thread) = (producer.last_epoch(), ThreadNumber::current());
-        producer.timeline().note_submitter(self.thread, self.epoch);
+    fn note_epoch(&mut self, epoch: u64) {
+        self.epoch = epoch;
         if let Sharing::Among(queues) = &self.sharing {
             queues.note_open_epoch();
         }

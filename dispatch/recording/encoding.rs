@@ -170,7 +170,7 @@ impl Encoding {
 
 impl Outline {
     fn of(steps: &[Step]) -> Self {
-        let (mut outline, mut overlap) = (Self::default(), Overlap::default());
+        let (mut outline, mut overlap) = (Self::default(), Overlap::new());
         // The index of each usage record in the last run's `usages`.
         let mut known = HashMap::new();
         for (index, step) in steps.iter().enumerate() {
@@ -189,9 +189,11 @@ impl Outline {
             run.add(launch, &mut known);
 
             let id = index as u64;
-            // SAFETY: the launch holds its buffers.
-            let overlaps = options.is_independent
-                && unsafe { overlap.join((0, id), id, true, launch.buffers()) };
+            let overlaps = options.is_independent && {
+                // SAFETY: the launch holds its buffers.
+                launch.buffers().iter().for_each(|&used| unsafe { overlap.note(used) });
+                overlap.join((0, id), id, true)
+            };
             let layout = launch.kernel.kernarg_layout();
             let at = outline.kernarg_size.next_multiple_of(layout.alignment);
             outline.launches.push((at, !overlaps));

@@ -4,6 +4,8 @@
 //! quarters. Unfinished packets never outnumber the slots, since a kernel may read its own packet.
 //! A slot and a signal are always kept for a closing barrier, so closing never waits or fails.
 
+use std::sync::Arc;
+
 use hsa_aql::{BarrierAnd, Packet, Scope};
 
 use super::{Doorbell, Producer};
@@ -134,6 +136,16 @@ impl Producer {
         }
     }
 
+    /// Closes the open epoch. If that ends `work`, this makes an event of it and returns `true`.
+    pub(crate) fn close_as_event(&mut self, work: &mut Completion) -> bool {
+        let is_open = self.timeline.has(work) && work.position().1 == self.open_epoch;
+        if is_open {
+            self.closing_time = Some(work.1.insert(Arc::default()).clone());
+        }
+        self.close();
+        is_open
+    }
+
     /// Whether the queue is healthy, all its work has finished, and it has room for a packet.
     pub(crate) fn is_idle(&mut self) -> bool {
         self.last_epoch < self.open_epoch
@@ -153,7 +165,7 @@ impl Producer {
     pub(super) fn end_epoch(&mut self) -> u64 {
         let closing = self.closing_signal.take().expect("an epoch is used only after it had room");
         let handle = closing.signal.raw().handle;
-        self.closing_signal = self.timeline.advance(closing);
+        self.closing_signal = self.timeline.advance(closing, self.closing_time.take());
         handle
     }
 

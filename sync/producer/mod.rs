@@ -23,11 +23,12 @@ use hsa_sys::hsa_signal_t;
 pub(crate) use self::epochs::Full;
 use self::round_trips::RoundTrips;
 use super::epoch_signals::EpochSignal;
+use super::event::EventTime;
 use super::trace::TraceSink;
 use super::usage::{Owner, Point};
 use super::{Access, Activity, Completion, Failure, Timeline, Usage, WorkSet, registry};
 use crate::agents::Agent;
-use crate::hsa::{QueueRegisters, SpinLock, process};
+use crate::hsa::{QueueRegisters, SpinLock, ThreadNumber, process};
 use crate::{Error, Result};
 
 /// Why nothing was submitted.
@@ -86,6 +87,10 @@ pub(crate) struct Producer {
     round_trips: RoundTrips,
     /// The signal for the packet that will close the open epoch. Without it there is no room.
     closing_signal: Option<EpochSignal>,
+    /// The event that waits for the end of the open epoch.
+    closing_time: Option<Arc<EventTime>>,
+    /// The thread that submitted last, and the epoch of that submission.
+    submitter: (ThreadNumber, u64),
     /// Whether the hardware queue has been stopped. Its doorbell may be another queue's by now.
     is_halted: bool,
 }
@@ -121,6 +126,8 @@ impl<Q: Send + 'static> ProducerWith<Q> {
             signals: VecDeque::new(),
             round_trips: RoundTrips::default(),
             closing_signal: None,
+            closing_time: None,
+            submitter: (ThreadNumber::NOBODY, 0),
             is_halted: false,
         };
         let this = Arc::new(SpinLock::new(Self { producer, queue: ManuallyDrop::new(queue) }));
@@ -149,6 +156,21 @@ impl Producer {
     #[inline(always)]
     pub(crate) fn next_id(&self) -> u64 {
         self.ring.next_id()
+    }
+
+    /// Notes that the calling thread has just submitted, so that it hears of the work's failure.
+    #[inline(always)]
+    pub(crate) fn note_submitter(&mut self) {
+        if !self.submitter.0.is_current() {
+            self.change_submitter();
+        }
+        self.submitter.1 = self.last_epoch;
+    }
+
+    #[cold]
+    fn change_submitter(&mut self) {
+        self.submitter.0 = ThreadNumber::current();
+        self.timeline.change_submitter(self.submitter.0, self.submitter.1);
     }
 
     /// Whether this queue has nothing to wait for and nothing to acquire before `access`.

@@ -33,7 +33,8 @@ const WHOLE: Range<u64> = 0..u64::MAX / 2;
 #[repr(C)]
 pub(crate) struct Usage {
     record: Arc<Record>,
-
+    /// A copy of the record's flag, which would cost a launch a cache miss.
+    is_shared: bool,
     /// The records of the whole buffer and of all its parts, once it has had a part.
     parts: OnceLock<Arc<Mutex<Parts>>>,
 }
@@ -69,7 +70,7 @@ impl Drop for Overwrite {
 
 impl Usage {
     pub(crate) fn new() -> Self {
-        Self { record: Record::new(WHOLE, false), parts: OnceLock::new() }
+        Self { record: Record::new(WHOLE, false), is_shared: false, parts: OnceLock::new() }
     }
 
     /// A record for the same resource, on which threads may record at once. Each use counts as a
@@ -83,7 +84,7 @@ impl Usage {
     /// A record for the `addresses` of this resource. It is ordered with this record and with the
     /// parts that overlap it, and with no others.
     pub(crate) fn part(&self, addresses: Range<u64>) -> Self {
-        if self.record.is_shared { self.clone() } else { self.new_part(addresses, false) }
+        if self.is_shared { self.clone() } else { self.new_part(addresses, false) }
     }
 
     fn new_part(&self, addresses: Range<u64>, is_shared: bool) -> Self {
@@ -93,16 +94,17 @@ impl Usage {
             Arc::new(Mutex::new(parts))
         });
         let record = lock(parts).record(&addresses, || Record::new(addresses.clone(), is_shared));
-        Self { record, parts: parts.clone().into() }
+        Self { record, is_shared, parts: parts.clone().into() }
     }
 
     /// Whether this is the [shared](Self::shared) record of a module's variables.
+    #[inline(always)]
     pub(crate) fn is_shared(&self) -> bool {
-        self.record.is_shared
+        self.is_shared
     }
 
     fn counted(&self, access: Access) -> Access {
-        if self.record.is_shared { Access::Write } else { access }
+        if self.is_shared { Access::Write } else { access }
     }
 
     /// Whether the queue `owner` has nothing to wait for and nothing to acquire before `access`.
@@ -139,7 +141,7 @@ impl Usage {
         let order = match records.has_conflict(access, Some(timeline), frontier) {
             true => Order::Raced,
             // Two threads with permits to write could overwrite each other's last write.
-            false if self.record.is_shared => Order::Once,
+            false if self.is_shared => Order::Once,
             false => Order::Lasting,
         };
         records.for_each(|record| record.revoke(access, Some(timeline)));
@@ -197,7 +199,7 @@ impl Usage {
     /// whose addresses are `extent`. The earlier writes there then need only end.
     pub(crate) fn overwrite(&self, written: &Range<u64>, extent: &Range<u64>) -> Overwrite {
         let mut cuts = Vec::new();
-        if !self.is_unused() && !self.record.is_shared {
+        if !self.is_unused() && !self.is_shared {
             self.lock().for_each(|record| record.overwrite(written, extent, &mut cuts));
         }
         Overwrite((!cuts.is_empty()).then(|| (self.clone(), cuts)))

@@ -6,6 +6,8 @@
 mod harness;
 
 mod bundles;
+#[path = "../../kernels/clang.rs"]
+mod clang;
 mod handwritten;
 mod kpack;
 mod loader;

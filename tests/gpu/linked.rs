@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use crate::clang::clang_for;
 use crate::harness::skip;
 use crate::kept;
 
@@ -15,7 +16,8 @@ pub fn compile(processor: &str, file: &str, flags: &[&str]) -> Vec<u8> {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("kernels").join(file);
     let isa = format!("oclc_isa_version_{}", processor.trim_start_matches("gfx"));
     let wave = if processor.starts_with("gfx9") { "on" } else { "off" };
-    let mut clang = Command::new("clang-19");
+    let name = clang_for(processor);
+    let mut clang = Command::new(name);
     if file.ends_with(".cl") {
         clang.args([
             "-cl-std=CL2.0",
@@ -37,7 +39,7 @@ pub fn compile(processor: &str, file: &str, flags: &[&str]) -> Vec<u8> {
     let sources = (fs::read(source).unwrap(), include_str!("../../kernels/phased.h"));
     kept::object(file, (sources, format!("{clang:?}")), |object| {
         let status = clang.arg("-o").arg(object).env_remove("LD_LIBRARY_PATH").status();
-        let status = status.unwrap_or_else(|_| skip("it needs clang-19"));
-        assert!(status.success(), "clang-19 failed: it needs lld-19 too");
+        let status = status.unwrap_or_else(|_| skip(format!("it needs {name}")));
+        assert!(status.success(), "{name} failed: it needs its lld too");
     })
 }

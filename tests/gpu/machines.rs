@@ -2,7 +2,7 @@
 
 use hsa::{Agent, Gpu, Grain, LinkKind, Pool, PoolAccess};
 
-use crate::harness::built_in_machine;
+use crate::harness::{built_in_machine, skip};
 use crate::rig::{gpus, has_small_bar, runtime};
 
 tests! {
@@ -47,6 +47,13 @@ const MI300A: Product = Product {
     memory_kib: 65_829_720,
     ..MI300X
 };
+const MI355X: Product = Product {
+    name: "AMD Instinct MI355X",
+    target: "gfx950:sramecc+:xnack-",
+    compute_units: 256,
+    memory_kib: 301_662_208,
+    ..MI300X
+};
 const RX_7900_XT: Product = Product {
     name: "AMD Radeon RX 7900 XT",
     target: "gfx1100",
@@ -64,6 +71,23 @@ const RAPHAEL: Product = Product {
     wave_size: 32,
     memory_kib: 15_989_052,
     caches_kib: &[16, 256],
+};
+const RX_9070_XT: Product = Product {
+    name: "AMD Radeon RX 9070 XT",
+    target: "gfx1201",
+    compute_units: 64,
+    memory_kib: 16_695_296,
+    caches_kib: &[32, 8192, 65_536],
+    ..RX_7900_XT
+};
+const GRANITE_RIDGE: Product = Product { memory_kib: 31_691_336, ..RAPHAEL };
+const STRIX_HALO: Product = Product {
+    name: "Radeon 8060S Graphics",
+    target: "gfx1151",
+    compute_units: 40,
+    memory_kib: 100_663_296,
+    caches_kib: &[32, 2048, 32_768],
+    ..RAPHAEL
 };
 
 struct Expected {
@@ -87,6 +111,9 @@ fn expected() -> (Expected, Vec<Gpu>) {
             "mi250x" => (vec![MI250X; 8], 4, &[3, 3, 1, 1, 0, 0, 2, 2], XGMI, Some(XGMI)),
             "mi300x" => (vec![MI300X; 8], 2, &[0, 0, 0, 0, 1, 1, 1, 1], PCIE, Some(XGMI)),
             "desktop" => (vec![RX_7900_XT, RAPHAEL], 1, &[0; 2], PCIE, Some(PCIE)),
+            "mi355x" => (vec![MI355X; 2], 1, &[0; 2], PCIE, Some(XGMI)),
+            "strix-halo" => (vec![STRIX_HALO], 1, &[0], PCIE, Some(PCIE)),
+            "rx9070" => (vec![RX_9070_XT, GRANITE_RIDGE], 1, &[0; 2], PCIE, Some(PCIE)),
             "small-bar" => (vec![MI210; 2], 1, &[0; 2], PCIE, None),
             other => panic!("no figures for {other}"),
         };
@@ -127,6 +154,9 @@ fn rocr_sees_the_way_to_the_host() {
 
 fn rocr_sees_the_ways_between_gpus() {
     let (Expected { to_peers, .. }, gpus) = expected();
+    if gpus.len() == 1 {
+        skip("it needs two GPUs");
+    }
     for (gpu, peer) in gpus.iter().zip(gpus.iter().cycle().skip(1)) {
         let memory = Pool::with_grain(peer, Grain::Coarse).unwrap();
         assert_eq!(memory.links(gpu).unwrap().first().map(|link| link.kind), to_peers);

@@ -17,6 +17,8 @@ mod agents;
 mod apu;
 mod checked;
 mod child;
+#[path = "../../kernels/clang.rs"]
+mod clang;
 mod code;
 mod cooperative;
 mod faults;

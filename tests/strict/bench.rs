@@ -8,6 +8,7 @@ use std::{fs, thread};
 use hsa::aql::{BarrierAnd, KernelDispatch, Packet};
 use hsa::{Condition, Gpu, Grain, Module, Pool, RawQueue, Signal};
 
+use crate::clang::clang_for;
 use crate::harness::skip;
 use crate::kernels;
 use crate::memory::{Address, allocate, host_page};
@@ -170,14 +171,16 @@ pub fn poll<T>(mut answer: impl FnMut() -> Option<T>) -> T {
 fn compile_strict_kernels(gpu: &Gpu) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     let object = folder.path().join("strict.hsaco");
-    let status = Command::new("clang-19")
+    let processor = gpu.name().unwrap();
+    let name = clang_for(&processor);
+    let status = Command::new(name)
         .args(["-x", "cl", "-cl-std=CL2.0", "-target", "amdgcn-amd-amdhsa", "-nogpulib", "-O2"])
-        .arg(format!("-mcpu={}", gpu.name().unwrap()))
+        .arg(format!("-mcpu={processor}"))
         .args([concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/strict.cl"), "-o"])
         .arg(&object)
         .env_remove("LD_LIBRARY_PATH")
         .status()
-        .unwrap_or_else(|_| skip("it needs clang-19"));
-    assert!(status.success(), "clang-19 failed: it needs lld-19 too");
+        .unwrap_or_else(|_| skip(format!("it needs {name}")));
+    assert!(status.success(), "{name} failed: it needs its lld too");
     fs::read(object).unwrap()
 }

@@ -25,6 +25,7 @@ tests! {
     a_launch_caches_the_arguments_that_share_its_line,
     a_line_is_as_long_as_the_machine_says,
     fine_memory_needs_no_fence,
+    on_gfx12_fine_memory_needs_a_system_acquire,
     a_kind_machine_forgives_each_client,
     a_kind_machine_forgives_the_peer,
 }
@@ -208,7 +209,30 @@ fn a_line_is_as_long_as_the_machine_says() {
     });
 }
 
+fn is_gfx12() -> bool {
+    gpu().name().unwrap().starts_with("gfx120")
+}
+
+fn on_gfx12_fine_memory_needs_a_system_acquire() {
+    if !is_gfx12() {
+        skip("only gfx12 caches fine-grained memory");
+    }
+    assert_caught(reread_fine_memory, 1);
+}
+
+fn reread_fine_memory(bench: &mut Bench, conduct: Conduct) -> bool {
+    let (word, out) = (host_page(&bench.gpu, Grain::Fine), bench.fine());
+    word.write(0);
+    assert_eq!(bench.load(word), 0);
+    word.write(1);
+    bench.run(&[bench.copy_packet(out, word).acquire(conduct.pick(Scope::Agent, Scope::System))]);
+    out.read() == 1
+}
+
 fn fine_memory_needs_no_fence() {
+    if is_gfx12() {
+        skip("gfx12 caches fine-grained memory");
+    }
     alone(|| {
         let mut bench = Bench::new();
         let [first, second, out] = [(); 3].map(|()| host_page(&bench.gpu, Grain::Fine));

@@ -19,6 +19,8 @@ mod caches;
 #[allow(dead_code, reason = "tests/gpu shares it")]
 #[path = "../gpu/child.rs"]
 mod child;
+#[path = "../../kernels/clang.rs"]
+mod clang;
 mod client;
 mod driver;
 mod events;

@@ -4,6 +4,8 @@ mod bench;
 mod bindings;
 mod bundle;
 mod capi;
+#[path = "../../kernels/clang.rs"]
+mod clang;
 mod device_libraries;
 mod fuzz;
 mod install;

@@ -12,6 +12,9 @@ use crate::probe;
 use crate::rocr::Rocr;
 use crate::shell::{Run, build_folder, cargo, find_program};
 
+/// The built-in machines whose GPUs some release of ROCr 6 does not know.
+const RECENT: [&str; 3] = ["mi355x", "strix-halo", "rx9070"];
+
 #[derive(clap::Args)]
 pub struct Choice {
     #[arg(long, value_name = "NAME|FILE", value_parser = Simulated::parse)]
@@ -106,10 +109,12 @@ impl Choice {
 
     /// The hardware if it has a GPU, or else simulated machines, built with `profile`. Never empty.
     pub fn platforms(&self, profile: &str) -> Result<Vec<Platform>> {
-        self.platforms_with(Rocr::choose(self.rocm())?, profile)
+        self.platforms_with(Rocr::choose(self.rocm())?, profile, usize::MAX, self.rocm.is_none())
     }
 
-    fn platforms_with(&self, rocr: Rocr, profile: &str) -> Result<Vec<Platform>> {
+    /// At `most` so many. A machine that is too recent for `rocr` is skipped, unless this
+    /// `may_upgrade` to the newest ROCr.
+    fn platforms_with(&self, rocr: Rocr, profile: &str, most: usize, may_upgrade: bool) -> Result<Vec<Platform>> {
         let mut hardware = Platform { rocr, library: PathBuf::new(), simulation: None };
         let found = hardware.probe()?;
         hardware.library =
@@ -136,12 +141,21 @@ impl Choice {
                 library: hardware.library.clone(),
                 simulation,
             };
-            // From 6.0 on ROCr knows every machine, so a failure there is ours and must show.
-            let may_be_unknown = !found.is_6_or_newer && machine.has_gpus() == Some(true);
+            // From 6.0 on ROCr knows the other machines, so a failure there is ours and must show.
+            let is_recent = matches!(machine, Simulated::BuiltIn(name) if RECENT.contains(name));
+            let may_be_unknown =
+                is_recent || !found.is_6_or_newer && machine.has_gpus() == Some(true);
             if !may_be_unknown || platform.probe().is_ok_and(|found| found.no_gpu.is_none()) {
+                platforms.push(platform);
+            } else if let Some(Ok(rocr)) = (is_recent && may_upgrade).then(Rocr::newest) {
+                let mut platform = Platform { rocr, ..platform };
+                platform.library = platform.probe()?.library.context("the newest ROCr is gone")?;
                 platforms.push(platform);
             } else {
                 eprintln!("Skipping {machine}: {} does not know its GPUs.", platform.rocr);
+            }
+            if platforms.len() == most {
+                break;
             }
         }
         ensure!(!platforms.is_empty(), "there is no machine to run on");
@@ -159,18 +173,22 @@ impl Choice {
             true => usual.iter().copied().map(Simulated::BuiltIn).collect(),
             false => self.machine.clone(),
         };
-        Self { machine, rocm: None }.platforms_with(rocr, profile)
+        Self { machine, rocm: None }.platforms_with(rocr, profile, usize::MAX, false)
     }
 
     /// The first of the platforms, for a task that runs on one.
     pub fn platform(&self, profile: &str) -> Result<Platform> {
-        self.platform_with(Rocr::choose(self.rocm())?, profile)
+        self.first_platform(Rocr::choose(self.rocm())?, profile, self.rocm.is_none())
     }
 
     /// The same on a ROCr of the caller's choice.
     pub fn platform_with(&self, rocr: Rocr, profile: &str) -> Result<Platform> {
+        self.first_platform(rocr, profile, false)
+    }
+
+    fn first_platform(&self, rocr: Rocr, profile: &str, may_upgrade: bool) -> Result<Platform> {
         ensure!(self.machine.len() <= 1, "this task runs on one machine");
-        Ok(self.platforms_with(rocr, profile)?.swap_remove(0))
+        Ok(self.platforms_with(rocr, profile, 1, may_upgrade)?.swap_remove(0))
     }
 }
 

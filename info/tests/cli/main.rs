@@ -7,6 +7,8 @@ mod harness;
 mod bandwidth;
 mod check;
 mod choice;
+#[path = "../../../kernels/clang.rs"]
+mod clang;
 mod command_line;
 mod drop_in;
 mod kernels;

@@ -27,10 +27,17 @@ fn rebuilt(ran: &Ran) -> (NamedTempFile, Environment) {
     (file, place)
 }
 
-fn needs_every_machine() {
+/// The built-in machines that this ROCr knows.
+fn known_machines() -> impl Iterator<Item = &'static str> {
     if !extensions_reach(0) {
-        skip("ROCr 5 does not know every machine");
+        skip("ROCr 5 knows few of the machines");
     }
+    // ROCr 6.3 has extensions 1.6, and 6.4 has 1.7.
+    NAMES.into_iter().filter(|&name| match name {
+        "strix-halo" | "rx9070" => extensions_reach(6),
+        "mi355x" => extensions_reach(7),
+        _ => true,
+    })
 }
 
 /// Every line of the files in a topology's `folder`, which the shell expands, by file.
@@ -79,8 +86,7 @@ fn a_real_topology_comes_back_line_for_line() {
 }
 
 fn json_brings_back_each_built_in_machine() {
-    needs_every_machine();
-    for name in NAMES {
+    for name in known_machines() {
         let original = Environment::on(name, "");
         let (_file, copy) = rebuilt(&original.info(&["--json"]).succeeded());
         for view in [&[][..], &["--topology"], &["--json"]] {
@@ -96,8 +102,7 @@ fn json_brings_back_each_built_in_machine() {
 }
 
 fn text_brings_back_each_built_in_machines_listing() {
-    needs_every_machine();
-    for name in NAMES {
+    for name in known_machines() {
         let listing = Environment::on(name, "").info(&[]).succeeded();
         let (_file, copy) = rebuilt(&listing);
         assert_eq!(copy.info(&[]).succeeded().out, listing.out, "{name}");

@@ -109,7 +109,11 @@ impl Model {
             arrays_per_engine: if is_rdna { 2 } else { 1 },
             dies: 1,
             caches_kib: vec![16, 2048],
-            cache_line: if is_rdna { 128 } else { 64 },
+            cache_line: match target_version {
+                ..100_000 => 64,
+                100_000..120_000 => 128,
+                _ => 256,
+            },
             firmware: 1000,
             sdma_firmware: 1000,
             global_wave_sync: !matches!(target_version, ..90000 | 100_000..100_300),
@@ -122,6 +126,12 @@ impl Model {
     /// GPU with a small carve-out.
     pub fn uses_gtt(&self) -> bool {
         self.is_apu && !self.is_carved_out && !self.coherent_host_access
+    }
+
+    /// Whether its L2 cache holds fine-grained memory too. On gfx1200 and gfx1201 the driver maps only
+    /// memory that was asked for as uncached past that cache.
+    pub fn caches_fine_memory(&self) -> bool {
+        matches!(self.target_version, 120_000..120_500)
     }
 
     /// The PCIe generation of its sixteen lanes.

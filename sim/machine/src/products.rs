@@ -5,8 +5,8 @@ use crate::Model;
 impl Model {
     /// The built-in product with this PCI device id, or else one with this processor.
     pub fn nearest(target_version: u32, device_id: Option<u32>) -> Option<Self> {
-        [mi210(), mi250x(), mi300x(), mi300a(), rx7900xt(), raphael(), rx580()]
-            .into_iter()
+        let instincts = [mi210(), mi250x(), mi300x(), mi300a(), mi355x()];
+        (instincts.into_iter().chain([rx7900xt(), rx9070xt(), raphael(), strix_halo(), rx580()]))
             .filter(|product| product.target_version == target_version)
             .min_by_key(|product| Some(product.device_id) != device_id)
     }
@@ -83,6 +83,22 @@ pub fn mi300a() -> Model {
     }
 }
 
+pub fn mi355x() -> Model {
+    Model {
+        name: "AMD Instinct MI355X".into(),
+        target_version: 90500,
+        device_id: 0x75a3,
+        memory: 301_662_208 << 10,
+        memory_mhz: 2000,
+        compute_units: 256,
+        group_memory_kib: 160,
+        cache_line: 128,
+        firmware: 177,
+        sdma_firmware: 24,
+        ..mi300x()
+    }
+}
+
 pub fn rx7900xt() -> Model {
     Model {
         name: "AMD Radeon RX 7900 XT".into(),
@@ -97,6 +113,40 @@ pub fn rx7900xt() -> Model {
         firmware: 522,
         sdma_firmware: 24,
         ..Model::typical(110_000)
+    }
+}
+
+pub fn rx9070xt() -> Model {
+    Model {
+        name: "AMD Radeon RX 9070 XT".into(),
+        device_id: 0x7550,
+        revision: 1,
+        memory: 16_695_296 << 10,
+        memory_mhz: 1258,
+        mhz: 2520,
+        compute_units: 64,
+        shader_engines: 4,
+        caches_kib: vec![32, 8192, 65_536],
+        firmware: 128,
+        sdma_firmware: 662,
+        ..Model::typical(120_001)
+    }
+}
+
+/// The GPU in a Ryzen AI Max+ 395, to which the firmware has given 96 of the machine's 128 GiB.
+pub fn strix_halo() -> Model {
+    Model {
+        name: "Radeon 8060S Graphics".into(),
+        device_id: 0x1586,
+        is_carved_out: true,
+        memory: 96 << 30,
+        memory_width: 256,
+        mhz: 2900,
+        compute_units: 40,
+        caches_kib: vec![32, 2048, 32_768],
+        firmware: 32,
+        sdma_firmware: 17,
+        ..Model::typical(110_501)
     }
 }
 

@@ -3,8 +3,18 @@
 use crate::{Cpu, Gpu, Machine, Model, products};
 
 /// The names that [`Machine::named`] knows.
-pub const NAMES: [&str; 7] =
-    ["mi300a", "mi210", "mi250x", "mi300x", "desktop", "small-bar", "cpu-only"];
+pub const NAMES: [&str; 10] = [
+    "mi300a",
+    "mi210",
+    "mi250x",
+    "mi300x",
+    "mi355x",
+    "desktop",
+    "strix-halo",
+    "rx9070",
+    "small-bar",
+    "cpu-only",
+];
 
 /// The names that [`Machine::add_card`] knows.
 pub const CARDS: [&str; 2] = ["rx580", "future"];
@@ -17,7 +27,10 @@ impl Machine {
             "mi210" => mi210(),
             "mi250x" => mi250x(),
             "mi300x" => mi300x(),
+            "mi355x" => mi355x(),
             "desktop" => desktop(),
+            "strix-halo" => strix_halo(),
+            "rx9070" => rx9070(),
             "small-bar" => small_bar(),
             "cpu-only" => cpu_only(),
             _ => return None,
@@ -129,11 +142,36 @@ fn mi300x() -> Machine {
     Machine { cpu_cache_kib: 48, ..host }.with_gpus(products::mi300x(), 0x300, &gpus)
 }
 
+/// Two cards of a hive, as a virtual machine gets them.
+fn mi355x() -> Machine {
+    let gpus = [(0xa355_0000_0000_0001, 0x05, 0), (0xb355_0000_0000_0002, 0x06, 0)];
+    let host = Machine::host("Intel(R) Xeon(R) Platinum 8470", 0, numa_nodes(26, &[461_787_240]));
+    host.with_gpus(products::mi355x(), 0x355, &gpus)
+}
+
 /// A card beside the CPU's own GPU, which has no UUID.
 fn desktop() -> Machine {
     Machine::host("AMD Ryzen 7 7700X 8-Core Processor", 5573, numa_nodes(16, &[31_978_104]))
         .with_gpus(products::rx7900xt(), 0, &[(0xa790_0000_0000_0001, 0x03, 0)])
         .with_gpus(products::raphael(), 0, &[(0, 0x0e, 0)])
+}
+
+/// One APU. The GPU reaches the quarter of the memory that is left to the host through its GTT.
+fn strix_halo() -> Machine {
+    let cpus = numa_nodes(32, &[32_113_080]);
+    let host = Machine::host("AMD RYZEN AI MAX+ 395 w/ Radeon 8060S", 5187, cpus);
+    Machine { cpu_cache_kib: 48, ..host }.with_gpus(products::strix_halo(), 0, &[(0, 0xc2, 0)])
+}
+
+/// Like `desktop`, two generations later.
+fn rx9070() -> Machine {
+    let cpus = numa_nodes(16, &[63_382_676]);
+    let host = Machine::host("AMD Ryzen 7 9800X3D 8-Core Processor", 5271, cpus);
+    let integrated =
+        Model { device_id: 0x13c0, memory: 31_691_336 << 10, firmware: 121, ..products::raphael() };
+    Machine { cpu_cache_kib: 48, ..host }
+        .with_gpus(products::rx9070xt(), 0, &[(0xa907_0000_0000_0001, 0x03, 0)])
+        .with_gpus(integrated, 0, &[(0, 0x7c, 0)])
 }
 
 /// Two of `mi210`'s cards with small BARs, so that each one's memory is open to itself alone.

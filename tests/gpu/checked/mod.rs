@@ -11,7 +11,8 @@ use std::fs;
 use hsa::error::CodeObjectError;
 use hsa::{Arguments, Error, Gpu, Grid, Kernel};
 
-use self::compile::{COMPILER, SOURCE, compiler};
+use self::compile::{SOURCE, compiler};
+use crate::clang::clang_for;
 use crate::harness::{Test, skip};
 use crate::kept;
 use crate::recipes::Recipe;
@@ -28,13 +29,13 @@ pub const RECIPES: [Recipe; 3] = [
 
 /// The kernels in one version of the format. They are compiled once, for all runs of the tests.
 fn object(processor: &str, version: u8) -> Vec<u8> {
-    let mut command = compiler(processor, version);
+    let (mut command, clang) = (compiler(processor, version), clang_for(processor));
     kept::object("launches", (SOURCE, format!("{command:?}")), |object| {
         let source = object.with_file_name("launches.hip");
         fs::write(&source, SOURCE).unwrap();
         let status = command.arg(source).arg("-o").arg(object).status();
-        let status = status.unwrap_or_else(|_| skip(format!("it needs {COMPILER}")));
-        assert!(status.success(), "{COMPILER} failed: it needs lld-19 too");
+        let status = status.unwrap_or_else(|_| skip(format!("it needs {clang}")));
+        assert!(status.success(), "{clang} failed: it needs its lld too");
     })
 }
 

@@ -44,6 +44,10 @@ pub fn run(options: &Options, install: Install) -> Result<()> {
     let rocr = Rocr::Private(install);
     let (mut failed, mut processors) = (Vec::new(), HashSet::new());
     for name in options.machine.as_deref().map_or(NAMES.to_vec(), |name| vec![name]) {
+        if name == "mi355x" && options.rocm.starts_with(['5', '6']) {
+            println!("\nSkipping {name}: it needs --rocm 7.2.");
+            continue;
+        }
         println!("\n== simulated {name}, HIP and {rocr}");
         let gpus = Machine::named(name).context("no such machine")?.gpus;
         let known = processors.len();

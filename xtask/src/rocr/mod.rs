@@ -98,6 +98,10 @@ impl Rocr {
             .map(Self::Private)
     }
 
+    pub fn newest() -> Result<Self> {
+        Self::choose(Some(wheel::NEWEST))
+    }
+
     /// The one that any program finds, if it is new enough.
     pub fn installed() -> Result<Option<Self>> {
         let found = probe::ask(|xtask| Ok(Command::new(xtask)))?;

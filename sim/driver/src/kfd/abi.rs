@@ -71,6 +71,7 @@ pub const ALLOCATE_USERPTR: u32 = 1 << 2;
 pub const ALLOCATE_DOORBELL: u32 = 1 << 3;
 /// Coherent, uncached or coherent at extended scope.
 pub const ALLOCATE_FINE_GRAINED: u32 = 0b111 << 24;
+pub const ALLOCATE_UNCACHED: u32 = 1 << 25;
 pub const ALLOCATE_PUBLIC: u32 = 1 << 29;
 pub const ALLOCATE_WRITABLE: u32 = 1 << 31;
 

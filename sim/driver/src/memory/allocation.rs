@@ -131,7 +131,7 @@ impl Memory {
     }
 
     pub fn doorbells(&mut self, gpu: usize) -> Result<Arc<Object>, Errno> {
-        let flags = abi::ALLOCATE_DOORBELL | abi::ALLOCATE_WRITABLE | abi::ALLOCATE_FINE_GRAINED;
+        let flags = abi::ALLOCATE_DOORBELL | abi::ALLOCATE_WRITABLE | abi::ALLOCATE_UNCACHED;
         Ok(match &mut self.gpus[gpu].doorbells {
             Some(page) => page.clone(),
             none => none
@@ -184,7 +184,11 @@ pub(super) fn region(origin: Origin, start: u64, size: u64, host: usize) -> Regi
         size,
         host,
         writable: origin.has(abi::ALLOCATE_WRITABLE),
-        caching: if origin.has(abi::ALLOCATE_FINE_GRAINED) { Caching::None } else { Caching::All },
+        caching: match origin.has(abi::ALLOCATE_FINE_GRAINED) {
+            _ if origin.has(abi::ALLOCATE_UNCACHED) => Caching::None,
+            true => Caching::Fine,
+            false => Caching::All,
+        },
         is_device_memory: origin.has(abi::ALLOCATE_VRAM),
     }
 }

@@ -52,6 +52,7 @@ struct GpuMemory {
     overstatement: u64,
     allocations_left: u64,
     large_bar: bool,
+    caches_fine_memory: bool,
     hive: u64,
     page_table: PageTable,
     /// Only the device thread locks this, since everyone else has the whole state to themselves.
@@ -75,6 +76,7 @@ impl Memory {
             },
             allocations_left: setup.defects(index).find_map(allocations).unwrap_or(u64::MAX),
             large_bar: gpu.model.large_bar,
+            caches_fine_memory: gpu.model.caches_fine_memory(),
             hive: gpu.hive,
             page_table: PageTable::default(),
             caches: Mutex::new(Caches::new(gpu.model.cache_line as usize)),
@@ -112,11 +114,13 @@ impl Memory {
 
     /// A region of `gpu`'s that holds `address`, for an access of `size` bytes. It may end sooner.
     pub fn translate(&self, gpu: usize, address: u64, size: u64, writes: bool) -> Option<Region> {
-        self.gpus[gpu].page_table.translate(address).or_else(|| {
+        let region = self.gpus[gpu].page_table.translate(address).or_else(|| {
             let end = address.checked_add(size.max(1))?.checked_next_multiple_of(PAGE)?;
             let pages = self.allocated.gaps(&(address / PAGE * PAGE..end)).next()?;
             self.svm.translate(gpu, Some(pages).filter(|pages| pages.start <= address)?, writes)
-        })
+        })?;
+        let is_uncached = region.caching == Caching::Fine && !self.gpus[gpu].caches_fine_memory;
+        Some(if is_uncached { Region { caching: Caching::None, ..region } } else { region })
     }
 
     /// Checks that these pages could be shared virtual memory.

@@ -21,9 +21,10 @@ pub struct Region {
 /// Which of a kernel's accesses go through the caches.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Caching {
-    /// It is fine-grained.
     #[default]
     None,
+    /// It is fine-grained. Only on gfx12 is it cached, for reads of less than system scope.
+    Fine,
     /// It is coarse-grained, but the C library can unmap or reuse it unseen, so no write is kept.
     Reads,
     All,

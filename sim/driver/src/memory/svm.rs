@@ -128,7 +128,7 @@ impl Svm {
             size: pages.end - pages.start,
             host: pages.start as usize,
             writable,
-            caching: if is_fine_grained { Caching::None } else { Caching::Reads },
+            caching: if is_fine_grained { Caching::Fine } else { Caching::Reads },
             is_device_memory: false,
         })
     }

@@ -7,7 +7,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use self::compile::{COMPILER, SOURCE, compiler};
+use self::compile::{SOURCE, compiler};
+use crate::clang::clang_for;
 use crate::shell::{Run, root};
 
 // Through a link, since a package holds nothing from outside its folder.
@@ -24,7 +25,7 @@ pub fn obtain(folder: &Path, processor: &str, version: u8) -> Result<PathBuf> {
         let assembly = command.args(["-S", "-o", "-"]).arg(source).text()?;
         let edited = object.with_extension("s");
         fs::write(&edited, with_apertures(&assembly).context("clang's metadata has changed")?)?;
-        Command::new(COMPILER)
+        Command::new(clang_for(processor))
             .args(["-target", "amdgcn-amd-amdhsa"])
             .args([format!("-mcpu={processor}"), format!("-mcode-object-version={version}")])
             .args([&edited, Path::new("-o"), &object])

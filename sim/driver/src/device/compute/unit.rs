@@ -1,4 +1,4 @@
-//! Memory as a kernel sees it: coarse-grained through the caches, and fine-grained directly.
+//! Memory as a kernel sees it: coarse-grained through the caches, and fine-grained mostly not.
 
 use std::ops::Range;
 
@@ -27,6 +27,14 @@ fn by_page(place: HostRange) -> impl Iterator<Item = (usize, Range<usize>)> {
     })
 }
 
+fn is_read_through_caches(place: HostRange, scope: Scope) -> bool {
+    match place.caching {
+        Caching::None => false,
+        Caching::Fine => scope < Scope::System,
+        Caching::Reads | Caching::All => true,
+    }
+}
+
 impl Platform for Unit<'_, '_> {
     fn fetch(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), Fault> {
         self.turn.bus.read(address, bytes)
@@ -36,9 +44,12 @@ impl Platform for Unit<'_, '_> {
         let Turn { bus, caches, .. } = self.turn;
         bus.pieces(address, bytes.len(), false, |place, offset| {
             let bytes = &mut bytes[offset..][..place.size];
+            if place.caching == Caching::Fine && scope == Scope::System {
+                caches.invalidate(place.addresses());
+            }
             // SAFETY: the place is readable.
             unsafe {
-                match self.cache.filter(|_| place.caching != Caching::None) {
+                match self.cache.filter(|_| is_read_through_caches(place, scope)) {
                     None => bus::read(place.host, bytes),
                     Some(cache) => by_page(place)
                         .for_each(|(host, part)| caches.read(cache, scope, host, &mut bytes[part])),
@@ -60,7 +71,7 @@ impl Platform for Unit<'_, '_> {
                         .for_each(|(host, part)| caches.write(cache, host, &bytes[part])),
                 }
             }
-            if place.caching == Caching::Reads {
+            if matches!(place.caching, Caching::Fine | Caching::Reads) {
                 caches.invalidate(place.addresses());
             }
         })
@@ -73,9 +84,11 @@ impl Platform for Unit<'_, '_> {
         size: usize,
         change: &dyn Fn(u64) -> u64,
     ) -> Result<u64, Fault> {
-        if self.cache.is_none()
-            || self.turn.bus.locate_word(address, size)?.caching == Caching::None
-        {
+        let place = self.turn.bus.locate_word(address, size)?;
+        if place.caching == Caching::Fine {
+            self.turn.caches.invalidate(place.addresses());
+        }
+        if self.cache.is_none() || !is_read_through_caches(place, Scope::System) {
             return self.turn.bus.update(address, size, change);
         }
         let mut word = [0; 8];
