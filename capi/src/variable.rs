@@ -76,7 +76,7 @@ pub unsafe extern "C" fn hsadrv_variable_read(
     })
 }
 
-/// Copies `size` bytes of host memory to `offset`, and waits. A `const` variable is refused.
+/// Copies `size` bytes of host memory to `offset`, and waits.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_variable_write(
     variable: Option<&hsadrv_variable_t>,

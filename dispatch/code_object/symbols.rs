@@ -25,7 +25,7 @@ pub struct VariableInfo {
     pub name: String,
     /// Its size in bytes.
     pub size: u64,
-    /// Whether the source declares it `const`, so that the code may hold copies of its value.
+    /// Whether kernels cannot write it: it is `const`, or since clang 20 `__constant__`.
     pub is_read_only: bool,
     /// Whether it is HIP's `__managed__`. A load puts it where the host reaches it too.
     pub is_managed: bool,

@@ -34,7 +34,6 @@ pub struct Variable<T> {
     name: String,
     address: u64,
     len: usize,
-    is_read_only: bool,
     /// Which variable of the code it is, if the module has put it in memory that the host reaches.
     managed: Option<Position>,
     element: PhantomData<T>,
@@ -77,10 +76,8 @@ impl Module {
             None if info.is_managed => self.borrowed_managed_address(position)?,
             None => executable.variable(&info.name)?,
         };
-        // The first value of a managed variable may be in a constant section.
-        let is_read_only = info.is_read_only && !info.is_managed;
         let variable = self.typed(&info.name, address, info.size as usize)?;
-        Ok(Variable { is_read_only, managed: managed.map(|_| position), ..variable })
+        Ok(Variable { managed: managed.map(|_| position), ..variable })
     }
 
     pub(super) fn typed<T>(&self, name: &str, address: u64, bytes: usize) -> Result<Variable<T>> {
@@ -93,15 +90,7 @@ impl Module {
             return Err(refusal(name, problem));
         }
         let (module, name, len) = (self.clone(), name.into(), bytes.checked_div(size).unwrap_or(0));
-        Ok(Variable {
-            module,
-            name,
-            address,
-            len,
-            is_read_only: false,
-            managed: None,
-            element: PhantomData,
-        })
+        Ok(Variable { module, name, address, len, managed: None, element: PhantomData })
     }
 }
 
@@ -145,11 +134,9 @@ impl<T: Pod> Variable<T> {
         self.lend(|elements| read(elements))
     }
 
-    /// Like [`read`](Self::read), to write. A variable that is `const` refuses.
+    /// Like [`read`](Self::read), to write. Kernels may not see a new value of a variable that the
+    /// source declares `const`. Compilers since clang 20 do not set those apart from `__constant__`.
     pub fn write<R>(&self, write: impl FnOnce(&mut Elements<T>) -> Result<R>) -> Result<R> {
-        if self.is_read_only {
-            return Err(refusal(&self.name, "is const, so the code may not see a new value"));
-        }
         self.lend(write)
     }
 

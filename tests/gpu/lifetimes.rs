@@ -6,7 +6,9 @@ use std::{mem, thread};
 use hsa::{Error, FaultKind, Grain, Grid, Pool};
 
 use crate::child::Child;
-use crate::rig::{LONG, Rig, SHORT, eventually, gpu, is_allocated, noise_words, one, peers};
+use crate::rig::{
+    LONG, Rig, SHORT, eventually, gpu, is_allocated, is_gfx12, noise_words, one, peers,
+};
 
 tests! {
     a_read_waits_for_the_launch_that_writes,
@@ -122,7 +124,8 @@ fn a_full_queue_times_out_and_loses_nothing() {
         };
         let accepted = (0..100).take_while(|&index| launch(index).is_ok()).count() as u32;
         // The gate takes one of the 64 slots, one is spare, and one is kept for closing.
-        assert_eq!(accepted, if large { 56 } else { 61 });
+        let by_lines = if is_gfx12(&gpu()) { 48 } else { 56 };
+        assert_eq!(accepted, if large { by_lines } else { 61 });
         assert_error!(launch(accepted), Error::Timeout { .. });
         // Closing the epoch must find its slot although the queue is full.
         assert_error!(out.wait(SHORT), Error::Timeout { .. });

@@ -55,7 +55,7 @@ fn priorities_and_masks_reach_the_driver() {
     assert!(output.status.success(), "{trace}");
     let mut lines = trace.lines();
     // The highest is 11 or 15, by the version of ROCr.
-    for piece in ["priority=1", "priority=7 ", "priority=0 ", "mask=[0xf00000ff,0xc,", "barrier"] {
+    for piece in ["priority=1", "priority=7 ", "priority=0 ", "mask=[0xf00000ff,0xc", "barrier"] {
         assert!(lines.any(|line| line.contains(piece)), "{piece} is missing from {trace}");
     }
 }

@@ -37,6 +37,13 @@ pub fn gpu() -> Gpu {
     runtime().best_gpu().unwrap().with_timeout(LONG)
 }
 
+/// For a test that gives the simulator's second GPU a defect.
+pub fn skip_with_one_gpu() {
+    if !crate::child::is_child() {
+        two_gpus();
+    }
+}
+
 pub fn two_gpus() -> [Gpu; 2] {
     gpus().first_chunk().cloned().unwrap_or_else(|| skip("it needs two GPUs"))
 }
@@ -59,6 +66,31 @@ pub fn cpu() -> Agent {
 pub fn has_small_bar(gpu: &Gpu) -> bool {
     let memory = Pool::with_grain(gpu, Grain::Coarse).unwrap();
     memory.access(&cpu()).unwrap() == PoolAccess::NEVER
+}
+
+/// Whether this is an APU's GPU with more memory than the host has, which the firmware has set aside.
+pub fn has_large_carve_out(gpu: &Gpu) -> bool {
+    let host = Pool::on_host(gpu, Grain::Fine).unwrap();
+    gpu.is_integrated() && gpu.allocator().pool().size().unwrap() > host.size().unwrap()
+}
+
+/// Such a GPU has cache lines of 256 bytes, and caches fine-grained memory.
+pub fn is_gfx12(gpu: &Gpu) -> bool {
+    gpu.name().unwrap().starts_with("gfx120")
+}
+
+/// Compares packets with those that most GPUs get. On gfx12 each launch acquires at system scope.
+#[track_caller]
+pub fn assert_packets(packets: &[String], usual: &[impl AsRef<str>]) {
+    let is_gfx12 = is_gfx12(&gpu());
+    let expected = usual.iter().map(|packet| {
+        let mut words = Vec::from_iter(packet.as_ref().split(' '));
+        if is_gfx12 && ["launch", "overlap"].contains(&words[0]) {
+            words[1] = "system";
+        }
+        words.join(" ")
+    });
+    assert_eq!(packets, Vec::from_iter(expected));
 }
 
 /// A GPU with the test kernels and a queue of 64 slots.

@@ -100,8 +100,8 @@ fn an_unknown_instruction_stops_with_its_address_and_encoding() {
     let output = Child::simulated(&[]).output(|| {
         let mut rig = Rig::new();
         let mut bytes = fs::read(kernels::object(&rig.gpu).unwrap()).unwrap();
-        let trap = bytes.chunks_exact_mut(4).find(|word| **word == s_trap.to_le_bytes()).unwrap();
-        trap.copy_from_slice(&unknown.to_le_bytes());
+        let traps = bytes.chunks_exact_mut(4).filter(|word| **word == s_trap.to_le_bytes());
+        traps.for_each(|trap| trap.copy_from_slice(&unknown.to_le_bytes()));
         // SAFETY: the simulator stops before the changed instruction does anything.
         rig.module = unsafe { rig.gpu.load(&bytes) }.unwrap();
         let mut entry_offset = 0i64;

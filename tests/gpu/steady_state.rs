@@ -11,7 +11,7 @@ use hsa::{Address, ArgumentList, Arguments, Buffer, Grid, Kernel, Queue, Recordi
 use crate::child::Child;
 use crate::harness::skip;
 use crate::queues::packets_of;
-use crate::rig::{LONG, Rig, SHORT, one};
+use crate::rig::{LONG, Rig, SHORT, assert_packets, one};
 
 tests! {
     launches_do_not_allocate,
@@ -254,7 +254,7 @@ fn fences_and_signals_are_used_only_where_needed() {
     expected[15] = "launch agent system signal";
     // The completions and the marks close the epoch once.
     expected.push("barrier(0) none system signal");
-    assert_eq!(packets, expected);
+    assert_packets(&packets, &expected);
 }
 
 fn a_launch_that_is_always_awaited_takes_one_packet() {
@@ -270,5 +270,8 @@ fn a_launch_that_is_always_awaited_takes_one_packet() {
     let close = "barrier(0) none system signal";
     let learning = [first, close, first, close];
     let wrong_guess = [alone, first, "launch agent agent", close];
-    assert_eq!(packets, [&learning[..], &[alone, alone], &wrong_guess, &[first, close]].concat());
+    assert_packets(
+        &packets,
+        &[&learning[..], &[alone, alone], &wrong_guess, &[first, close]].concat(),
+    );
 }

@@ -11,7 +11,7 @@ use crate::child::Child;
 use crate::client::{Conduct, alone, assert_caught, assert_forgiven};
 use crate::harness::skip;
 use crate::memory::{Address, device_page, download, host_page};
-use crate::rig::{gpu, peers};
+use crate::rig::{gpu, is_gfx12, peers};
 
 tests! {
     the_host_needs_a_system_release,
@@ -209,12 +209,8 @@ fn a_line_is_as_long_as_the_machine_says() {
     });
 }
 
-fn is_gfx12() -> bool {
-    gpu().name().unwrap().starts_with("gfx120")
-}
-
 fn on_gfx12_fine_memory_needs_a_system_acquire() {
-    if !is_gfx12() {
+    if !is_gfx12(&gpu()) {
         skip("only gfx12 caches fine-grained memory");
     }
     assert_caught(reread_fine_memory, 1);
@@ -230,7 +226,7 @@ fn reread_fine_memory(bench: &mut Bench, conduct: Conduct) -> bool {
 }
 
 fn fine_memory_needs_no_fence() {
-    if is_gfx12() {
+    if is_gfx12(&gpu()) {
         skip("gfx12 caches fine-grained memory");
     }
     alone(|| {

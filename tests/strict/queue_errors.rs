@@ -7,6 +7,7 @@ use crate::bench::{Bench, assert_pending, barrier, poll, queue, submit, wait};
 use crate::child::Child;
 use crate::client::alone;
 use crate::memory::Address;
+use crate::rig::gpu;
 
 tests! {
     an_unknown_type_is_refused,
@@ -15,7 +16,7 @@ tests! {
     a_reserved_fence_scope_is_refused_where_no_kernel_runs,
     a_grid_needs_a_dimension,
     a_workgroup_holds_1_to_1024,
-    group_memory_ends_at_64_kib,
+    group_memory_has_a_limit,
     a_null_kernel_is_refused,
     a_trap_is_an_exception,
     an_illegal_instruction_is_reported,
@@ -121,10 +122,11 @@ fn a_workgroup_holds_1_to_1024() {
     );
 }
 
-fn group_memory_ends_at_64_kib() {
+fn group_memory_has_a_limit() {
+    let most = if gpu().name().unwrap() == "gfx950" { 160 << 10 } else { 64 << 10 };
     assert_values_refused(
         |dispatch, group_segment_size| KernelDispatch { group_segment_size, ..dispatch },
-        &[(65536, 65537)],
+        &[(most, most + 1)],
         Status::INVALID_ALLOCATION,
     );
 }

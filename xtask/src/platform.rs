@@ -114,7 +114,13 @@ impl Choice {
 
     /// At `most` so many. A machine that is too recent for `rocr` is skipped, unless this
     /// `may_upgrade` to the newest ROCr.
-    fn platforms_with(&self, rocr: Rocr, profile: &str, most: usize, may_upgrade: bool) -> Result<Vec<Platform>> {
+    fn platforms_with(
+        &self,
+        rocr: Rocr,
+        profile: &str,
+        most: usize,
+        may_upgrade: bool,
+    ) -> Result<Vec<Platform>> {
         let mut hardware = Platform { rocr, library: PathBuf::new(), simulation: None };
         let found = hardware.probe()?;
         hardware.library =

@@ -113,7 +113,6 @@ void variables_are_read_written_and_passed(void) {
   OK(SUBMIT(rig.stream, rig.copy, 1, WRITES(out), hsadrv_arg_address(address)));
   CHECK(holds(out, WORDS(99)));
 
-  FAILS(INVALID_ARGUMENT, "const", hsadrv_variable_write(fixed, 0, &word, 4));
   FAILS(OUT_OF_RANGE, "", hsadrv_variable_write(table, 16, &word, 4));
   FAILS(OUT_OF_RANGE, "overflow", hsadrv_variable_read(table, SIZE_MAX, &word, 4));
   hsadrv_buffer_destroy(out);

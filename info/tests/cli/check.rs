@@ -321,6 +321,9 @@ fn an_apus_limit_is_traced_to_the_drivers_setting() {
         "desktop" => {
             ("1", Some("15.2 GiB of the APU's 30.5 GiB: the driver's ttm.pages_limit of 3997263"))
         }
+        "strix-halo" => {
+            ("0", Some("96.0 GiB of the APU's 126.6 GiB: the firmware sets that aside"))
+        }
         _ => ("0", None),
     };
     let report = check(&Environment::simulated("").with("ROCR_VISIBLE_DEVICES", gpu), 0);
@@ -377,14 +380,14 @@ fn links_bars_and_ecc_errors_are_read_from_sysfs() {
     let speed = match &*name {
         // Their way to the host is XGMI.
         "mi300a" | "mi250x" => return assert!(findings(&report, "pcie-link").is_empty()),
-        "mi300x" => 32,
+        "mi300x" | "mi355x" | "rx9070" => 32,
         _ => 16,
     };
     let evidence =
         format!("GPU 0 runs x4 at {speed} GT/s, and both of its ends can do x16 at {speed} GT/s");
     assert_finding(&report, "pcie-link", "warning", &evidence);
     assert_eq!(findings(&report, "pcie-link").len(), 1);
-    if name != "desktop" {
+    if !["desktop", "rx9070"].contains(&&*name) {
         assert_finding(
             &from_sysfs("--inject 1=slow-link"),
             "pcie-link",

@@ -65,10 +65,14 @@ fn full_names_are_the_scripts_too() {
 }
 
 fn full_names_come_from_the_runtime() {
-    let place = Environment::gpu().with("ROCR_VISIBLE_DEVICES", "1");
-    let (own, generic) = match &*built_in_machine() {
+    let name = built_in_machine();
+    let index = if name == "strix-halo" { "0" } else { "1" };
+    let place = Environment::gpu().with("ROCR_VISIBLE_DEVICES", index);
+    let (own, generic) = match &*name {
         "mi300a" | "mi300x" => ("gfx942:sramecc+:xnack-\n", "gfx9-4-generic:sramecc+:xnack-\n"),
-        "desktop" => ("gfx1036\n", "gfx10-3-generic\n"),
+        "mi355x" => ("gfx950:sramecc+:xnack-\n", "gfx9-4-generic:sramecc+:xnack-\n"),
+        "strix-halo" => ("gfx1151\n", "gfx11-generic\n"),
+        "desktop" | "rx9070" => ("gfx1036\n", "gfx10-3-generic\n"),
         _ => ("gfx90a:sramecc+:xnack-\n", ""),
     };
     let expected = [own, if extensions_reach(7) { generic } else { "" }].concat();

@@ -78,6 +78,23 @@ fn expected() -> Expected {
             memory_kib: 15_989_052,
             cpu_cache_kib: 32,
         },
+        "mi355x" => Expected {
+            summary_row: "1 2 0000:06:00.0 GPU-b355000000000002 gfx950 discrete 287.7 GiB ",
+            total_memory: "1015.8",
+            topology_row: "PCIe 1 XGMI 1 self\n",
+            nearest_cpus: "CPU 0 0-25",
+            memory_kib: 301_662_208,
+            cpu_cache_kib: 32,
+        },
+        "rx9070" => Expected {
+            summary_row: "1 2 0000:7c:00.0 - gfx1036 APU 30.2 GiB* ",
+            total_memory: "76.4",
+            topology_row: "PCIe 1 PCIe 2 self\n",
+            nearest_cpus: "CPU 0 0-15",
+            memory_kib: 31_691_336,
+            cpu_cache_kib: 48,
+        },
+        "strix-halo" => skip("it needs two GPUs"),
         other => panic!("no figures for {other}"),
     }
 }

@@ -5,7 +5,7 @@ use hsa::{Address, Buffer, Grid, Placement, Span};
 use super::{apu, apus, rig};
 use crate::child::Child;
 use crate::harness::skip;
-use crate::rig::{LONG, Rig};
+use crate::rig::{LONG, Rig, has_large_carve_out};
 
 tests! {
     shared_memory_is_used_in_place,
@@ -60,6 +60,9 @@ fn use_in_place(placement: Placement) {
 }
 
 fn shared_memory_is_used_in_place() {
+    if has_large_carve_out(&apu()) {
+        skip("most of this machine's memory is the GPU's alone");
+    }
     use_in_place(Placement::shared());
 }
 

@@ -156,11 +156,6 @@ fn misuse_is_named() {
     assert_error!(rig.module.variable_in::<u8>(1, "counter"), Error::CodeObject(NoVariable { .. }));
     let wide = rig.module.variable::<u64>("counter");
     assert_error!(wide, Error::CodeObject(Variable { .. }), "\"counter\" has 4 bytes", "u64");
-    assert_error!(
-        variable(&rig, "fixed").copy_from(&[1]),
-        Error::CodeObject(Variable { .. }),
-        "const"
-    );
     assert_error!(variable(&rig, "table").copy_from(&[1]), Error::Buffer(_));
     assert_error!(variable(&rig, "table").read(|it| it.host_slice().map(drop)), Error::Buffer(_));
 }

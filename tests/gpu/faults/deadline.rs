@@ -9,7 +9,7 @@ use hsa::{Completion, Condition, Error, FaultKind, Order, Placement, Runtime, Si
 use super::stall::Stall;
 use super::{launch_a_wild_store, lose_gpu, names, without_interrupts};
 use crate::child::Child;
-use crate::rig::{LONG, Rig, SHORT, eventually, one, runtime, two_gpus};
+use crate::rig::{LONG, Rig, SHORT, eventually, one, runtime, skip_with_one_gpu, two_gpus};
 
 tests! {
     a_healthy_gpu_gets_no_deadline,
@@ -65,6 +65,7 @@ fn a_healthy_gpu_gets_no_deadline() {
 }
 
 fn a_neighbours_fault_harms_nothing_and_is_forgotten() {
+    skip_with_one_gpu();
     Child::simulated(&["--inject", "1=neighbour-fault@nothing"]).run(|| {
         let [mut lost, mut shared] = two_rigs();
         shared.launch("nothing", one(), ());

@@ -33,9 +33,11 @@ pub const RECIPES: [Recipe; 6] =
 
 pub const HOSTCALL: Recipe = Recipe::new("hostcall", |it| compile(it, &[]));
 const BUFFERED: Recipe = Recipe::new("buffered", |it| compile(it, &["-DBUFFERED", TO_A_BUFFER]));
-const LIFETIME: Recipe = Recipe::new("hostcall-lifetime", |it| compile(it, &["-DLIFETIME"]));
-const BUFFERED_LIFETIME: Recipe =
-    Recipe::new("buffered-lifetime", |it| compile(it, &["-DLIFETIME", TO_A_BUFFER]));
+const LIFETIME: Recipe =
+    Recipe::new("hostcall-lifetime", |it| compile(it, &["-DLIFETIME", "-fgpu-allow-device-init"]));
+const BUFFERED_LIFETIME: Recipe = Recipe::new("buffered-lifetime", |it| {
+    compile(it, &["-DLIFETIME", "-fgpu-allow-device-init", TO_A_BUFFER])
+});
 const PHASED: Recipe = Recipe::new("phased", |it| compile(it, &["-DPHASED"]));
 const STRIPPED_PHASED: Recipe =
     Recipe::new("stripped-phased", |it| compile(it, &["-DPHASED", "-Xoffload-linker", "-s"]));

@@ -7,7 +7,7 @@ use hsa::{Grid, Placement, Runtime};
 
 use super::{MIB, host};
 use crate::child::Child;
-use crate::rig::{LONG, Rig, gpu, gpus, is_allocated, noise, one, runtime};
+use crate::rig::{LONG, Rig, gpu, gpus, has_large_carve_out, is_allocated, noise, one, runtime};
 
 tests! {
     the_figures_follow_each_buffer,
@@ -110,11 +110,12 @@ fn blocks_over_the_limit_are_reused_and_then_freed() {
 fn the_limit_is_small_where_the_node_pays() {
     for gpu in gpus().iter().take(2) {
         let (cache, quarter) = (gpu.memory_cache(), gpu.allocator().pool().size().unwrap() / 4);
-        assert_eq!(cache.limit(), if gpu.is_integrated() { 64 * MIB } else { quarter });
+        let node_pays = gpu.is_integrated() && !has_large_carve_out(gpu);
+        assert_eq!(cache.limit(), if node_pays { 64 * MIB } else { quarter });
         drop(host(gpu).uninit::<u8>(65 * MIB).unwrap());
         assert_eq!(cache.statistics().reserved, 0);
         drop(gpu.uninit::<u8>(65 * MIB).unwrap());
-        assert_eq!(cache.statistics().reserved, if gpu.is_integrated() { 0 } else { 66 * MIB });
+        assert_eq!(cache.statistics().reserved, if node_pays { 0 } else { 66 * MIB });
         cache.set_limit(0);
         assert_eq!(cache.statistics().reserved, 0);
     }

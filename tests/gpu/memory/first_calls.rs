@@ -7,7 +7,7 @@ use hsa::{Error, Gpu};
 use super::MIB;
 use crate::child::Child;
 use crate::harness::only_on;
-use crate::rig::{gpus, noise, two_gpus};
+use crate::rig::{gpus, noise, skip_with_one_gpu, two_gpus};
 
 tests! {
     they_work_in_any_order_from_any_thread,
@@ -49,6 +49,7 @@ fn they_work_without_copy_engines() {
 }
 
 fn a_copy_that_gets_no_queue_says_so() {
+    skip_with_one_gpu();
     Child::simulated(&["--inject", "1=no-queue"]).run_short_of_queues(|| {
         let [first, second] = two_gpus();
         CALLS[0](&first);
@@ -64,6 +65,7 @@ fn a_copy_that_gets_no_queue_says_so() {
 }
 
 fn a_refusal_with_memory_free_is_not_out_of_memory() {
+    skip_with_one_gpu();
     Child::simulated(&["--inject", "1=no-memory"]).run(|| {
         let [first, second] = two_gpus();
         let error = second.zeros::<f32>(10).unwrap_err();

@@ -9,7 +9,7 @@ use hsa::{Buffer, Error, Grid, Placement, Submit};
 use super::host;
 use crate::child::Child;
 use crate::queues::{mixed, packets_of};
-use crate::rig::{LONG, Rig, SHORT, gpu, noise, noise_words, one, peers, seeds};
+use crate::rig::{LONG, Rig, SHORT, assert_packets, gpu, noise, noise_words, one, peers, seeds};
 
 tests! {
     queues_on_different_parts_do_not_wait_for_each_other,
@@ -105,7 +105,7 @@ fn splitting_at_each_launch_gives_the_gpu_no_more_work() {
         }
     });
     let later = "launch agent agent";
-    assert_eq!(packets, ["launch system agent", later, later, later]);
+    assert_packets(&packets, &["launch system agent", later, later, later]);
 }
 
 /// The parts share a cache line, which the kernel has read.

@@ -60,8 +60,8 @@ fn each_machine_gets_the_pools_that_suit_it() {
         let expected = match (&*machine, gpu.is_integrated()) {
             ("mi300a", _) => ["own, in place", "own, in place", "own, in place", "host"],
             ("mi250x", _) => ["own, in place", "own, in place", "host", "host"],
+            ("strix-halo", _) | (_, false) => ["own, staged", "own, staged", "host", "host"],
             (_, true) => ["own, staged", "host", "host", "host"],
-            (_, false) => ["own, staged", "own, staged", "host", "host"],
         };
         assert_eq!(intents().map(describe), expected, "{gpu}");
     }

@@ -8,7 +8,7 @@ use hsa::{Error, Placement, QueueOptions, Rect, SpanKind, Streams, Submit};
 use super::{assert_trapped, await_fault, doom, mixed, packets_of, run, value};
 use crate::child::Child;
 use crate::kernels;
-use crate::rig::{LONG, Rig, SHORT, eventually, one};
+use crate::rig::{LONG, Rig, SHORT, assert_packets, eventually, one};
 
 tests! {
     each_small_operation_is_one_packet,
@@ -35,7 +35,7 @@ fn each_small_operation_is_one_packet() {
         queue.copy(&mut to.slice_mut(..252).unwrap(), &[2; 252]).unwrap();
         queue.copy_rect(&mut to, &from, Rect::new([3, 5]).destination([1, 1], [9, 9])).unwrap();
     });
-    assert_eq!(packets, [&["launch system agent"][..], &["launch agent agent"; 3]].concat());
+    assert_packets(&packets, &[&["launch system agent"][..], &["launch agent agent"; 3]].concat());
 }
 
 fn a_copy_for_the_host_ends_its_epoch() {
@@ -74,7 +74,10 @@ fn a_recordings_copies_are_encoded_and_traced_as_copies() {
         // SAFETY: `mix` writes one element, and nothing borrows the buffers.
         let mut replay = |rig: &mut Rig| unsafe { rig.queue.replay(&mut recording) }.unwrap();
         let packets = packets_of(&mut rig, &mut replay);
-        assert_eq!(packets, [&["launch system agent"][..], &["launch agent agent"; 3]].concat());
+        assert_packets(
+            &packets,
+            &[&["launch system agent"][..], &["launch agent agent"; 3]].concat(),
+        );
         assert_eq!(second.to_vec().unwrap(), [mixed(1, [2]), 9]);
 
         let mut trace = rig.gpu.start_trace().unwrap();

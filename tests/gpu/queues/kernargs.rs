@@ -49,7 +49,7 @@ fn values<'a>(packets: &'a [String], kernel: &str, field: &str) -> Vec<&'a str> 
 
 fn they_lie_where_hip_puts_them() {
     let (ring, once) = match &*built_in_machine() {
-        "mi300a" | "mi300x" => ("device", "device"),
+        "mi300a" | "mi300x" | "mi355x" => ("device", "device"),
         "small-bar" => ("cached", "cached"),
         _ => ("cached", "device"),
     };
@@ -199,18 +199,9 @@ fn a_full_gpu_takes_them_from_the_host() {
     assert_eq!(values(&packets, "store", "kernarg_memory"), ["cached", "cached"]);
 }
 
-/// The simulator runs no code of this processor, so the test reads the packets.
 fn rdna4_acquires_at_system_scope_and_has_long_lines() {
-    const REPORT: &str = r#"{"schema_version": 1, "agents": [
-        {"number": 1, "kind": "cpu", "name": "AMD Ryzen 7 9700X"},
-        {"number": 2, "kind": "gpu", "name": "gfx1201"}
-    ]}"#;
-    only_on("desktop");
-    let child = Child::on_reported_machine_with(REPORT, &["--trace", "--no-execute"]);
-    let packets = packets(child.output(|| {
-        if hsa::Runtime::open().and_then(|runtime| runtime.gpus()).is_err() {
-            skip("this ROCr does not know gfx1201");
-        }
+    only_on("rx9070");
+    let packets = packets(Child::simulated(&["--trace"]).output(|| {
         let mut rig = Rig::new();
         let (mut out, mut recording) = (rig.host_zeros(1), rig.gpu.recording().unwrap());
         let store = rig.kernel("store");

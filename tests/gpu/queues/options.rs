@@ -5,7 +5,7 @@ use hsa::{Arguments, Error, Kernel, LaunchOptions, Priority, QueueOptions, Submi
 
 use super::{mixed, packets_of, run, value};
 use crate::child::Child;
-use crate::rig::{LONG, Rig, SHORT, gpu, one};
+use crate::rig::{LONG, Rig, SHORT, assert_packets, gpu, one};
 
 tests! {
     independent_launches_overlap_unless_their_ranges_conflict,
@@ -91,7 +91,7 @@ fn independent_launches_do_not_overlap_across_a_completion() {
         (0..17).for_each(|_| run_with(queue, &nothing, (), INDEPENDENT));
     });
     let around = ["overlap agent agent", "launch agent system signal", "launch system agent"];
-    assert_eq!(packets[14..], around);
+    assert_packets(&packets[14..], &around);
 }
 
 fn fences_can_be_chosen_and_are_widened_where_needed() {
@@ -107,7 +107,7 @@ fn fences_can_be_chosen_and_are_widened_where_needed() {
         run(queue, &mix, (&mut first, 4u32));
     });
     let fences = ["system agent", "system system", "none none", "system none", "agent agent"];
-    assert_eq!(packets, fences.map(|fences| format!("launch {fences}")));
+    assert_packets(&packets, &fences.map(|fences| format!("launch {fences}")));
     assert_eq!([&first, &second].map(value), [mixed(0, [1, 2, 4]), 3]);
 }
 

@@ -5,7 +5,7 @@ use hsa::{ArgumentForm, ArgumentWriter, Arguments, Buffer, Error, LaunchOptions,
 
 use super::{mixed, packet, packets_of, packets_so_far, value};
 use crate::child::Child;
-use crate::rig::{LONG, Rig, SHORT, one};
+use crate::rig::{LONG, Rig, SHORT, assert_packets, one};
 
 tests! {
     more_queues_than_slots_keep_their_order,
@@ -90,7 +90,7 @@ fn weights_that_many_queues_read_take_no_further_fences() {
     step(&mut rig, &mut out);
     step(&mut other, &mut others_out);
     let packets = packets_of(&mut rig, |rig| step(rig, &mut out));
-    assert_eq!(packets, ["launch system agent", "launch agent agent", "launch agent agent"]);
+    assert_packets(&packets, &["launch system agent", "launch agent agent", "launch agent agent"]);
 }
 
 /// Its first argument is good, and would otherwise be spoiled by what the queue has before it.

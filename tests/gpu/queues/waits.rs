@@ -7,7 +7,7 @@ use hsa::{Address, Arguments, Error, Placement, QueueOptions, Submit};
 
 use super::{mixed, packets_of, run, value};
 use crate::child::Child;
-use crate::rig::{LONG, Rig, SHORT, gpu, one, two_gpus};
+use crate::rig::{LONG, Rig, SHORT, assert_packets, gpu, one, two_gpus};
 
 tests! {
     one_wait_serves_every_launch_that_needs_it,
@@ -37,7 +37,7 @@ fn one_wait_serves_every_launch_that_needs_it() {
     });
     // The second barrier tests the poison signal.
     let (wait, launch) = ("barrier(1) none none", "launch system agent");
-    assert_eq!(packets, [wait, wait, launch, launch, "launch agent agent"]);
+    assert_packets(&packets, &[wait, wait, launch, launch, "launch agent agent"]);
     assert_error!(second.queue.wait(SHORT), Error::Timeout { .. });
     gate.open();
     assert_eq!([&a, &b, &c, &d].map(value), [mixed(5, [1]), 5, 5, 5]);
@@ -203,7 +203,7 @@ fn a_launch_acquires_after_work_that_had_already_finished() {
     let two_pairs = ["launch system agent", "launch agent agent"].repeat(2);
     let mut expected = [&two_pairs[..], &["barrier(0) none system signal"], &two_pairs].concat();
     expected[7] = "overlap system agent";
-    assert_eq!(packets, expected);
+    assert_packets(&packets, &expected);
 }
 
 /// Each reader is on a queue of its own, and they finish one by one.

@@ -73,7 +73,10 @@ impl Queue {
             abi::QUEUE_AQL => {
                 Engine::Compute(Box::new(PacketProcessor::new(driver, gpu, request, doorbell)))
             }
-            _ => Engine::Copy(Box::new(CopyEngine::new(request, doorbell, corrupts))),
+            _ => {
+                let version = driver.gpus()[gpu].model.target_version;
+                Engine::Copy(Box::new(CopyEngine::new(request, doorbell, corrupts, version)))
+            }
         };
         Self {
             gpu,

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use hsa_sim_isa::{Fault, Scope};
 
-use self::packet::Packet;
+use self::packet::{BoxFields, Packet};
 use super::Doorbell;
 use super::halt::Halt;
 use super::injections::Target;
@@ -24,6 +24,7 @@ pub struct CopyEngine {
     packets_read: u64,
     current: Option<Current>,
     corrupts: bool,
+    box_fields: BoxFields,
 }
 
 #[derive(Clone, Copy)]
@@ -34,9 +35,24 @@ struct Current {
 }
 
 impl CopyEngine {
-    pub fn new(setup: &abi::CreateQueue, doorbell: Doorbell, corrupts: bool) -> Self {
+    pub fn new(
+        setup: &abi::CreateQueue,
+        doorbell: Doorbell,
+        corrupts: bool,
+        target_version: u32,
+    ) -> Self {
+        let box_fields = BoxFields::of(target_version);
         let (position, announced, packets_read) = (0, 0, 0);
-        Self { setup: *setup, doorbell, position, announced, packets_read, current: None, corrupts }
+        Self {
+            setup: *setup,
+            doorbell,
+            position,
+            announced,
+            packets_read,
+            current: None,
+            corrupts,
+            box_fields,
+        }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -65,7 +81,7 @@ impl CopyEngine {
 
     fn fetch(&mut self, turn: &mut Turn<'_>) -> Result<Current, Halt> {
         let address = self.setup.ring + (self.position & u64::from(self.setup.ring_size - 1));
-        let (packet, words) = Packet::read(&mut turn.bus, address)?;
+        let (packet, words) = Packet::read(&mut turn.bus, address, self.box_fields)?;
         if matches!(packet, Packet::Nothing) {
             return Ok(Current { packet, words, not_before: None });
         }

@@ -78,20 +78,36 @@ pub struct Window {
     slice_pitch: u64,
 }
 
+/// The masks of a pitched copy's fields, and the bit at which a row's pitch starts.
+#[derive(Clone, Copy)]
+pub struct BoxFields {
+    xy: u32,
+    z: u32,
+    pitch_start: u32,
+    slice: u32,
+}
+
+impl BoxFields {
+    pub fn of(target_version: u32) -> Self {
+        match target_version {
+            ..120_000 => Self { xy: 0x3fff, z: 0x7ff, pitch_start: 13, slice: 0xfff_ffff },
+            _ => Self { xy: 0xffff, z: 0x3fff, pitch_start: 16, slice: u32::MAX },
+        }
+    }
+}
+
 impl Window {
     /// The packet counts in elements of `1 << shift` bytes.
-    fn parse([low, high, xy, z_and_pitch, slice]: [u32; 5], shift: u32) -> Self {
-        let bytes = |elements: u32| u64::from(elements) << shift;
+    fn parse([low, high, xy, z_and_pitch, slice]: [u32; 5], shift: u32, fields: BoxFields) -> Self {
+        let bytes = |elements: u64| elements << shift;
         let base = u64::from(low) | u64::from(high) << 32;
         let window = Self {
-            corner: base.wrapping_add(bytes(xy & 0x3fff)),
-            row_pitch: bytes((z_and_pitch >> 13) + 1),
-            slice_pitch: bytes((slice & 0xfff_ffff) + 1),
+            corner: base.wrapping_add(bytes((xy & fields.xy).into())),
+            row_pitch: bytes(u64::from(z_and_pitch >> fields.pitch_start) + 1),
+            slice_pitch: bytes(u64::from(slice & fields.slice) + 1),
         };
-        Self {
-            corner: window.row((xy >> 16 & 0x3fff).into(), (z_and_pitch & 0x7ff).into()),
-            ..window
-        }
+        let (y, z) = (xy >> 16 & fields.xy, z_and_pitch & fields.z);
+        Self { corner: window.row(y.into(), z.into()), ..window }
     }
 
     pub fn row(&self, row: u64, slice: u64) -> u64 {
@@ -110,7 +126,7 @@ impl Packet {
     }
 
     /// The packet at `address`, and its length in words.
-    pub fn read(bus: &mut Bus<'_>, address: u64) -> Result<(Self, u64), Halt> {
+    pub fn read(bus: &mut Bus<'_>, address: u64, fields: BoxFields) -> Result<(Self, u64), Halt> {
         let word = |index: u64| address + 4 * index;
         let header: u32 = bus.load(address)?;
         Ok(match (header & 0xff, header >> 8 & 0xff) {
@@ -123,10 +139,11 @@ impl Packet {
             (COPY, COPY_WINDOW) => {
                 let shift = header >> 29;
                 let ends: [[u32; 5]; 2] = bus.load(word(1))?;
-                let [from, to] = ends.map(|words| Window::parse(words, shift));
+                let [from, to] = ends.map(|words| Window::parse(words, shift, fields));
                 let [xy, z]: [u32; 2] = bus.load(word(11))?;
-                let width = ((xy & 0x3fff) as usize + 1) << shift;
-                let (rows, slices) = (u64::from(xy >> 16 & 0x3fff) + 1, u64::from(z & 0x7ff) + 1);
+                let width = ((xy & fields.xy) as usize + 1) << shift;
+                let (rows, slices) =
+                    (u64::from(xy >> 16 & fields.xy) + 1, u64::from(z & fields.z) + 1);
                 (Self::CopyWindow { to, from, width, rows, slices }, 13)
             }
             (FILL, _) if header >> 30 == FILL_WORDS => {
