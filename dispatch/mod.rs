@@ -15,8 +15,8 @@ mod service_thread;
 mod submit;
 
 pub use arguments::{
-    Address, Argument, ArgumentForm, ArgumentList, Arguments, BufferList, Buffers, GroupMemory,
-    RawArguments, Using, Value, ValueBytes,
+    Address, Argument, ArgumentForm, ArgumentList, ArgumentPointers, Arguments, BufferList,
+    Buffers, GroupMemory, RawArguments, Using, Value, ValueBytes,
 };
 pub use code_object::{
     ArgumentInfo, Bundle, BundleEntry, CodeFile, CodeFormat, CodeObject, CodeObjectError,
@@ -36,7 +36,7 @@ pub use printf::{ConversionError, PrintfError, StandardStream};
 pub use printf::{Formats, Messages};
 pub use queue::{
     Batch, HardwareQueue, LaunchOptions, MaskError, Priority, Queue, QueueOptions, RawQueue,
-    SharedQueue, SharedRawQueue, Stream, Streams,
+    SharedQueue, SharedRawQueue, SharedStream, Stream, Streams,
 };
 pub(crate) use queue::{StreamQueues, empty_queue_pools};
 pub use recording::Recording;

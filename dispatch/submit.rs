@@ -1,15 +1,32 @@
 //! The calls that queues, batches and recordings have in common.
 
-use crate::Result;
 use crate::dispatch::{Arguments, Grid, Kernel, LaunchOptions};
-use crate::pools::copy::Plan;
-use crate::pools::{Elements, Origin, Pod, Rect, Source};
+use crate::pools::copy::{Layout, Plan, check_pattern};
+use crate::pools::{Elements, Origin, Pod, Rect, Source, bad_pointer, size_of_array};
+use crate::{Error, Result};
 
 /// Keeps other crates from implementing [`Submit`], which will grow.
 pub trait Sealed {
     /// Submits a copy whose `plan` has been checked to lie within both ends.
     fn copy_bytes(&mut self, to: &mut Elements<u8>, from: Origin<'_, u8>, plan: Plan)
     -> Result<()>;
+
+    /// # Safety
+    ///
+    /// As for [`Submit::copy_raw`]. `plan` is not empty.
+    unsafe fn copy_bare(&mut self, to: *mut u8, from: *const u8, plan: Plan) -> Result<()>;
+
+    /// # Safety
+    ///
+    /// As for [`Submit::fill_raw`]. `bytes` is not 0.
+    unsafe fn fill_bare(&mut self, to: *mut u8, bytes: usize, pattern: &[u8]) -> Result<()>;
+}
+
+/// The length of the memory behind a bare pointer, for all that is known of it.
+const UNKNOWN_LEN: usize = isize::MAX as usize;
+
+pub(super) fn not_fillable(pointer: *const u8) -> Error {
+    bad_pointer(pointer, "is ordinary host memory, which no GPU can fill")
 }
 
 /// Takes launches, copies and fills, each to run after those before it.
@@ -85,4 +102,93 @@ pub trait Submit: Sealed {
 
     /// Submits a fill with repeats of `pattern`, a whole number of which must fit.
     fn fill_pattern(&mut self, to: &mut Elements<u8>, pattern: &[u8]) -> Result<()>;
+
+    /// Submits a copy between bare pointers, which only the order of this queue protects.
+    ///
+    /// Either can be memory of any GPU, pinned memory or ordinary host memory. Ordinary memory is
+    /// written when the copy's turn comes. It is read during the call, unless an unfinished copy is to
+    /// write some of it, or a recording replays the copy. The call waits for earlier work only if it
+    /// must read more than 256 MiB, or write more than 1 GiB.
+    ///
+    /// # Safety
+    ///
+    /// Both ends have that many bytes. Until the copy has ended they stay allocated, and other work
+    /// that conflicts with it is in some order with it. For a recording that holds at each replay.
+    #[doc(alias = "hipMemcpyAsync", alias = "hipMemcpyPeerAsync")]
+    #[inline]
+    unsafe fn copy_raw(&mut self, to: *mut u8, from: *const u8, bytes: usize) -> Result<()> {
+        match to.addr().abs_diff(from.addr()) {
+            distance if distance == 0 || size_of_array::<u8>(bytes)? == 0 => Ok(()),
+            distance if distance < bytes => Err(bad_pointer(to, "overlaps the source of its copy")),
+            // SAFETY: the caller's promise.
+            _ => unsafe { self.copy_bare(to, from, Plan::linear(bytes)) },
+        }
+    }
+
+    /// Submits a [`copy_raw`](Self::copy_raw) of a box, whose figures count bytes.
+    ///
+    /// # Safety
+    ///
+    /// As for [`copy_raw`](Self::copy_raw), for the bytes of the box. Its two ends do not overlap.
+    #[doc(alias = "hipMemcpy2DAsync", alias = "hipMemcpy3DAsync")]
+    unsafe fn copy_rect_raw<const N: usize>(
+        &mut self,
+        to: *mut u8,
+        from: *const u8,
+        rect: Rect<N>,
+    ) -> Result<()> {
+        let plan = rect.plan::<u8>(UNKNOWN_LEN, UNKNOWN_LEN)?;
+        // SAFETY: the caller's promise.
+        if plan.is_empty() { Ok(()) } else { unsafe { self.copy_bare(to, from, plan) } }
+    }
+
+    /// Submits a [`fill_pattern`](Self::fill_pattern) of memory that a GPU reaches.
+    ///
+    /// # Safety
+    ///
+    /// As for the destination of [`copy_raw`](Self::copy_raw).
+    #[doc(alias = "hipMemsetAsync", alias = "hipMemsetD32Async")]
+    #[inline]
+    unsafe fn fill_raw(&mut self, to: *mut u8, bytes: usize, pattern: &[u8]) -> Result<()> {
+        check_pattern(pattern, size_of_array::<u8>(bytes)?)?;
+        // SAFETY: the caller's promise.
+        if bytes == 0 { Ok(()) } else { unsafe { self.fill_bare(to, bytes, pattern) } }
+    }
+
+    /// Submits a [`fill_raw`](Self::fill_raw) of each row of the box at the destination of `rect`. In a
+    /// recording it is up to three steps: a row, the rest of its plane, and the other planes.
+    ///
+    /// # Safety
+    ///
+    /// As for the destination of [`copy_rect_raw`](Self::copy_rect_raw).
+    #[doc(alias = "hipMemset2DAsync", alias = "hipMemset3DAsync")]
+    unsafe fn fill_rect_raw<const N: usize>(
+        &mut self,
+        to: *mut u8,
+        rect: Rect<N>,
+        pattern: &[u8],
+    ) -> Result<()> {
+        check_pattern(pattern, rect.width())?;
+        let plan = rect.plan::<u8>(UNKNOWN_LEN, UNKNOWN_LEN)?;
+        let first = plan.to;
+        let rows = Plan {
+            rows: plan.rows - 1,
+            planes: 1,
+            to: Layout { offset: first.offset + first.row, ..first },
+            from: Layout { row: 0, ..first },
+            ..plan
+        };
+        let planes = Plan {
+            planes: plan.planes - 1,
+            to: Layout { offset: first.offset + first.plane, ..first },
+            from: Layout { plane: 0, ..first },
+            ..plan
+        };
+        // SAFETY: the caller's promise. Each copy reads only what the steps before it have written.
+        unsafe {
+            self.fill_raw(to.wrapping_add(first.offset), plan.width, pattern)?;
+            let mut copies = [rows, planes].into_iter().filter(|copy| !copy.is_empty());
+            copies.try_for_each(|copy| self.copy_bare(to, to, copy))
+        }
+    }
 }

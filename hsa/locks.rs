@@ -54,6 +54,11 @@ impl<T: ?Sized> SpinLock<T> {
         self.0.try_lock().unwrap_or_else(|| self.wait_to_lock())
     }
 
+    #[inline(always)]
+    pub(crate) fn try_lock(&self) -> Option<SpinMutexGuard<'_, T>> {
+        self.0.try_lock()
+    }
+
     #[cold]
     fn wait_to_lock(&self) -> SpinMutexGuard<'_, T> {
         refuse_to_wait_after_fork();

@@ -55,6 +55,8 @@ unsafe impl Sync for Block {}
 pub(crate) enum Backing {
     /// The block is empty, or its memory belongs to somebody else.
     Nothing,
+    /// A copy has named the memory by a bare pointer. The usage record has none of its other work.
+    Bare,
     /// Part of a slab, whose mappings it shares with other blocks.
     Span(Span),
     /// An allocation of its own.
@@ -87,6 +89,10 @@ pub(crate) trait Foreign: Any + Send + Sync {
     }
 }
 
+fn first_gpu(site: &Site) -> u64 {
+    site.gpus.first().map_or(0, |gpu| gpu.raw().handle)
+}
+
 pub(crate) fn no_late_grant() -> Error {
     let reason = "pinned, imported and borrowed memory is mapped once, for the GPUs of the \
                   allocator that took it in; give that one Placement::granted_to";
@@ -115,7 +121,7 @@ impl Block {
         usage: Usage,
     ) -> Box<Self> {
         let host = site.cpu.is_some().then_some(address);
-        let reached_by = site.gpus.first().map_or(0, |gpu| gpu.raw().handle);
+        let reached_by = first_gpu(&site);
         let (co_owners, slot, allocator, guard, debt) = Default::default();
         let registration = Registration::new(address.addr().get() as u64, capacity, visibility);
         Box::new(Self {
@@ -133,6 +139,31 @@ impl Block {
             guard,
             debt,
         })
+    }
+
+    /// Has a [bare](Backing::Bare) block stand for other memory.
+    #[inline]
+    pub(super) fn moved_to(
+        mut self: Box<Self>,
+        address: NonNull<u8>,
+        capacity: usize,
+        site: Arc<Site>,
+    ) -> Box<Self> {
+        (self.reached_by, self.address, self.capacity) = (first_gpu(&site), address, capacity);
+        self.site = site;
+        self
+    }
+
+    /// Whether the host can have written it with no word to its usage record, and a GPU can have
+    /// cached the bytes from before.
+    #[inline]
+    pub(crate) fn may_be_stale(&self) -> bool {
+        self.is_bare() && self.site.is_on_host && !self.site.is_coherent()
+    }
+
+    #[inline]
+    fn is_bare(&self) -> bool {
+        matches!(self.backing, Backing::Bare)
     }
 
     /// ROCr refuses empty allocations. An aligned address that is never used serves as well.
@@ -161,7 +192,7 @@ impl Block {
     /// Whether the host may use its buffer as [atomics](crate::Elements::atomics).
     #[inline]
     pub(crate) fn has_atomics(&self) -> bool {
-        self.site.is_coherent() && !self.is_staging()
+        self.site.is_coherent() && !self.is_staging() && !self.is_bare()
     }
 
     /// Whether its buffer is the library's own, for a copy to pass through.
@@ -219,7 +250,7 @@ impl Block {
 
     /// Gives up the memory once no work uses it. This does not wait.
     pub(crate) fn release(mut self: Box<Self>, with: impl Send + 'static) {
-        if self.is_part() || self.usage.settle() {
+        if self.is_part() || self.is_bare() || self.usage.settle() {
             return drop((self, with));
         }
         let work = self.usage.ends();

@@ -22,7 +22,7 @@ mod site;
 
 pub(crate) use allocation::Allocation;
 pub use allocator::Allocator;
-pub(crate) use allocator::size_of_array;
+pub(crate) use allocator::{RawAllocation, size_of_array};
 pub(crate) use block::Block;
 pub use buffer::{AtomicInteger, Buffer, BufferError, Elements, PartMut, Slice, SliceMut, Source};
 pub(crate) use buffer::{Held, Origin};
@@ -32,6 +32,7 @@ pub use copy::Rect;
 pub use guard::Protection;
 pub use link::{Link, PoolAccess};
 pub use placement::Placement;
+pub(crate) use pointer::bad_pointer;
 pub use pointer::{PointerInfo, PointerKind};
 pub use pool::{Grain, Location, Pool, Segment};
 pub use rejected::Rejected;

@@ -9,6 +9,7 @@ use hsa_sys::*;
 
 use crate::agents::Agent;
 use crate::hsa::{Instance, Status, call, lock, open_enum, process};
+use crate::pools::allocator::listed;
 use crate::pools::{BufferError, Grain};
 use crate::{Error, Result};
 
@@ -39,8 +40,10 @@ open_enum! {
     }
 }
 
-/// The allocation of ROCr's that holds an address. For a small buffer, that is its slab.
-#[doc(alias = "hsa_amd_pointer_info")]
+/// The allocation that holds an address. For a small [`Buffer`](crate::Buffer), that is its slab. A
+/// [raw allocation](crate::Allocator::allocate_raw) has its own start and size.
+#[doc(alias = "hsa_amd_pointer_info", alias = "hipPointerGetAttributes")]
+#[doc(alias = "hipMemGetAddressRange")]
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct PointerInfo {
@@ -73,6 +76,9 @@ impl PointerInfo {
         let pointer = pointer.cast::<u8>().cast_mut();
         if pointer.is_null() {
             return Ok(None);
+        }
+        if let Some(own) = listed::info_of(pointer) {
+            return Ok(Some(own));
         }
         let reported = Self::reported(instance, pointer)?;
         let is_on_gpu = |info: &Self| info.owner.as_ref().is_some_and(Agent::is_gpu);

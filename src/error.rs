@@ -263,6 +263,13 @@ pub enum Error {
         steps: usize,
     },
 
+    /// A stream was asked for something that it cannot [capture](crate::Queue::begin_capture).
+    #[error("{call} is not possible while a stream captures its work")]
+    Capturing {
+        /// What was asked for.
+        call: &'static str,
+    },
+
     /// A recording was given to a queue of another GPU.
     #[error("a recording for {owner} cannot be replayed on {agent}")]
     ForeignRecording {

@@ -126,12 +126,18 @@ impl Activity {
         work
     }
 
+    /// Its jobs, and the end of each queue's work. This closes the open epochs.
+    pub(crate) fn work_so_far(&self) -> Vec<Completion> {
+        let mut work = self.jobs();
+        work.extend(self.close_queues());
+        work
+    }
+
     /// Waits for all work so far, or until there is a failure that this thread must
     /// [hear of](super::unreported).
     pub(crate) fn wait(&self, wait: Wait) -> Result<()> {
         self.check()?;
-        let mut awaited = self.jobs();
-        awaited.extend(self.close_queues());
+        let mut awaited = self.work_so_far();
         loop {
             // Before the sweep, so that the sweep sees each failure that is left out here.
             awaited.retain(|work| work.outcome().is_none());

@@ -42,6 +42,7 @@ mod atomic {
 struct Record {
     slots: Slots,
     spill: Mutex<Vec<Point>>,
+    spilled_writes: Mutex<Vec<Point>>,
 }
 
 /// A queue with this timeline and slot, whose epochs count from 2.
@@ -61,20 +62,34 @@ impl Record {
 
     fn launch_if_permitted(&self, queue: &Owner, epoch: u64, access: Access) -> bool {
         let has_permit = self.slots.has_permit(queue, access);
-        has_permit.then(|| self.slots.record(queue, queue.point(epoch), access)).is_some()
+        let raced = has_permit.then(|| self.slots.record(queue, queue.point(epoch), access));
+        self.spilled_writes.lock().unwrap().extend(raced.flatten());
+        has_permit
     }
 
     fn launch_under_lock(&self, queue: &Owner, epoch: u64, access: Access, grants: bool) {
         let (mut spill, open) = (self.spill.lock().unwrap(), queue.point(epoch));
+        let seen = self.slots.last_write();
         self.slots.revoke(access, Some(queue));
         if access == Write {
-            self.slots.set_last_write(open);
+            // The launch has waited for epoch 2 of other queues, and for nothing later.
+            let last = self.slots.replace_last_write(open);
+            if last != seen || last.epoch() > 2 {
+                self.spilled_writes.lock().unwrap().push(last);
+            }
         }
         // The queue of timeline 0 is gone.
         let evict = |last: Point| (last.timeline() == 0).then(|| spill.push(last)).is_some();
         if !(grants && self.slots.claim(queue, open, access, evict)) {
             spill.push(open);
         }
+    }
+
+    /// Whether a reader would wait for this epoch of `queue`.
+    fn keeps_write(&self, queue: &Owner, epoch: u64) -> bool {
+        let spilled = self.spilled_writes.lock().unwrap();
+        let mut writes = self.slots.conflicts(Read).chain(spilled.iter().copied());
+        writes.any(|point| point == queue.point(epoch))
     }
 
     /// Whether a writer would wait for this epoch of `queue`.
@@ -148,15 +163,16 @@ fn a_reader_that_races_with_a_writer_is_ordered_with_it_from_then_on() {
     );
 }
 
-/// As C callers can, by breaking the rule on threads.
+/// As C callers can.
 #[test]
 fn writers_that_race_can_lose_an_order_but_no_use() {
     race(
         |record| assert!(record.launch(&queue(1, 0), 2, Write)),
         |record| _ = record.launch(&queue(1, 0), 3, Write),
-        |record| assert!(record.launch(&queue(2, 1), 2, Write)),
+        |record| assert!(record.launch(&queue(2, 1), 3, Write)),
         |record| {
-            assert!(record.keeps(&queue(1, 0), 3) && record.keeps(&queue(2, 1), 2));
+            assert!(record.keeps(&queue(1, 0), 3) && record.keeps(&queue(2, 1), 3));
+            assert!(record.keeps_write(&queue(1, 0), 3) && record.keeps_write(&queue(2, 1), 3));
             let permits = [queue(1, 0), queue(2, 1)].map(|it| record.slots.has_permit(&it, Write));
             assert_ne!(permits, [true; 2]);
         },

@@ -78,6 +78,7 @@ pub(crate) fn status_of(error: &Error) -> hsadrv_status_t {
         | SizeOverflow { .. }
         | QueueSize { .. }
         | Mask { .. }
+        | Capturing { .. }
         | ForeignRecording { .. }
         | NotTimed { .. }
         | NothingToWaitFor => HSADRV_ERROR_INVALID_ARGUMENT,

@@ -44,6 +44,7 @@ impl<'a> ArgumentList<'a> {
             Erased::Buffer(buffer) => Entry::Buffer(buffer),
             Erased::Address(address) => Entry::Address(address),
             Erased::GroupMemory(bytes) => Entry::GroupMemory(bytes),
+            Erased::Pointee(_) => unreachable!("no `Argument` is a pointee"),
         });
         self
     }

@@ -2,11 +2,13 @@
 
 mod declared;
 mod list;
+mod pointers;
 mod single;
 
 pub(crate) use self::declared::HasBuffers;
 pub use self::declared::{BufferList, Buffers, Using};
 pub use self::list::ArgumentList;
+pub use self::pointers::ArgumentPointers;
 pub use self::single::{Address, Argument, GroupMemory, Value, ValueBytes};
 pub(crate) use self::single::{BufferUse, Erase, Erased};
 use crate::dispatch::{ArgumentWriter, LaunchError};
@@ -17,6 +19,7 @@ use crate::dispatch::{ArgumentWriter, LaunchError};
 /// |---|---|
 /// | a tuple of up to 24 [`Argument`]s | arguments that are known when the program is compiled |
 /// | `&mut` [`ArgumentList`] | any number that are known only at run time |
+/// | [`ArgumentPointers`] | the address of each value, as HIP takes them |
 /// | [`RawArguments`] | bytes that are already laid out for the kernel |
 ///
 /// A runtime that has its arguments in a form of its own can implement the trait, and so save

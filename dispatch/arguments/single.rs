@@ -35,6 +35,8 @@ pub enum Erased<'a> {
     Buffer(BufferUse),
     Address(u64),
     GroupMemory(u32),
+    /// The address of a value of the parameter's own size, whatever its kind.
+    Pointee(*const u8),
 }
 
 /// The range of a buffer that a launch uses.

@@ -4,12 +4,15 @@
 //! It returns what the last of them gave.
 
 use bytemuck::Pod;
+use hsa_aql::Scope;
 
 use super::Blits;
 use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::arguments::BufferUse;
-use crate::dispatch::{ArgumentForm, ArgumentWriter, Arguments, Grid, Kernel, LaunchError};
+use crate::dispatch::{
+    ArgumentForm, ArgumentWriter, Arguments, Grid, Kernel, LaunchError, LaunchOptions,
+};
 use crate::pools::copy::{Layout, Pace, Plan, direction, staging};
 use crate::pools::{Block, Elements};
 use crate::sync::{Access, Completion};
@@ -44,6 +47,15 @@ pub(crate) struct Transfer {
     pub(crate) timer: u64,
     /// Whether it ends its epoch, so that the host can wait for it and for no later work.
     pub(crate) closes: bool,
+    /// Whether its source [may be stale](Block::may_be_stale) in the GPU's caches.
+    pub(crate) acquires: bool,
+}
+
+impl Transfer {
+    #[inline(always)]
+    pub(crate) fn options(&self) -> LaunchOptions {
+        LaunchOptions::new().acquire(if self.acquires { Scope::System } else { Scope::Agent })
+    }
 }
 
 // SAFETY: a blit borrows its buffers.
@@ -164,6 +176,7 @@ impl Blits {
                 bytes: plan.bytes(),
                 timer: 0,
                 closes: is_for_host(to) || has_atomics(from),
+                acquires: from.block().may_be_stale(),
             },
         })
     }
@@ -218,7 +231,13 @@ impl Blits {
             grid: Grid::groups(groups, WORKGROUP),
             arguments: bytemuck::bytes_of(&words),
             uses: &[BufferUse::of(to, Access::Write)],
-            transfer: Transfer { direction: "fills", bytes, timer: 0, closes: is_for_host(to) },
+            transfer: Transfer {
+                direction: "fills",
+                bytes,
+                timer: 0,
+                closes: is_for_host(to),
+                acquires: false,
+            },
         })
     }
 
@@ -267,7 +286,7 @@ fn write<const SIZE: usize, R>(
         grid: Grid::groups(1, 64),
         arguments: &arguments,
         uses: &[BufferUse::of(to, Access::Write)],
-        transfer: Transfer { direction, bytes, timer: 0, closes: is_for_host(to) },
+        transfer: Transfer { direction, bytes, timer: 0, closes: is_for_host(to), acquires: false },
     })
 }
 

@@ -12,8 +12,7 @@ impl Allocator {
     ///
     /// Either end can be memory of any pool, or ordinary host memory. The call waits for a copy to
     /// ordinary memory. If the source is ordinary memory, it has been read when the call returns.
-    /// Pinned memory counts as ordinary where the driver pins through SVM, since ROCr then keeps no
-    /// record of it.
+    /// [`Submit::copy_raw`](crate::Submit::copy_raw) is the same in a queue's order, and never waits.
     ///
     /// # Safety
     ///

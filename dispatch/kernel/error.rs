@@ -126,6 +126,13 @@ pub enum LaunchError {
         argument: ArgumentLabel,
     },
 
+    /// One of the [`ArgumentPointers`](crate::ArgumentPointers) is null.
+    #[error("the pointer to the value of {argument} is null")]
+    NullArgument {
+        /// Which argument it is.
+        argument: ArgumentLabel,
+    },
+
     /// The arguments do not fit the queue's argument ring.
     #[error("its arguments take {bytes} bytes, and this queue allows {max}; give it more slots")]
     ArgumentsTooLarge {
@@ -195,6 +202,7 @@ impl LaunchError {
         match self {
             Self::Argument { argument, .. }
             | Self::SharedOutput { argument }
+            | Self::NullArgument { argument }
             | Self::FixedGroupMemory { argument }
             | Self::ForeignBuffer { argument, .. } => Some(argument),
             _ => None,

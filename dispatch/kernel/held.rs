@@ -12,6 +12,7 @@ use crate::pools::{Block, Held};
 use crate::sync::{Access, Completion, Usage};
 
 /// Keeps its module loaded and its buffers' memory allocated.
+#[derive(Clone)]
 pub(crate) struct HeldLaunch {
     pub(crate) kernel: Kernel,
     /// Its `kernarg_address` is a placeholder, which [`write`](Self::write) replaces.

@@ -98,7 +98,14 @@ impl Parameter {
         argument: Erased<'_>,
         group_end: &mut u64,
     ) -> Result<(), Box<LaunchError>> {
-        let given = Shape::of(argument);
+        let (argument, given) = match argument {
+            Erased::Value(bytes) => (argument, Shape(bytes.len())),
+            Erased::Buffer(used) if used.access == Access::Read => (argument, Shape::BUFFER),
+            Erased::Buffer(_) | Erased::Address(_) => (argument, Shape::OUTPUT),
+            Erased::GroupMemory(_) => (argument, Shape::GROUP_MEMORY),
+            // SAFETY: the promise made to `ArgumentPointers::new`.
+            Erased::Pointee(value) => (unsafe { self.read(index, value) }?, self.shape),
+        };
         if self.shape != given && !(given == Shape::OUTPUT && self.shape == Shape::BUFFER) {
             return Err(self.mismatch(index, given));
         }
@@ -117,9 +124,34 @@ impl Parameter {
                     *group_end = start + u64::from(bytes);
                     to.cast::<u32>().write_unaligned(start as u32);
                 }
+                Erased::Pointee(_) => {}
             }
         }
         Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// `value` is null, or leads to as many bytes as the parameter has, for `'a`.
+    #[inline(always)]
+    unsafe fn read<'a>(
+        &self,
+        index: usize,
+        value: *const u8,
+    ) -> Result<Erased<'a>, Box<LaunchError>> {
+        if value.is_null() {
+            return Err(LaunchError::NullArgument { argument: ArgumentLabel::at(index) }.into());
+        }
+        // SAFETY: the caller's promise.
+        Ok(unsafe {
+            match self.shape.kind() {
+                ArgumentKind::Buffer => Erased::Address(value.cast::<u64>().read_unaligned()),
+                ArgumentKind::GroupMemory => {
+                    Erased::GroupMemory(value.cast::<u32>().read_unaligned())
+                }
+                ArgumentKind::Value(size) => Erased::Value(std::slice::from_raw_parts(value, size)),
+            }
+        })
     }
 
     pub(super) fn is_group_memory(&self) -> bool {
@@ -150,16 +182,6 @@ impl Shape {
             ("global_buffer", 8) => Self::BUFFER,
             ("dynamic_shared_pointer", 4) => Self::GROUP_MEMORY,
             (_, size) => Self(size as usize),
-        }
-    }
-
-    #[inline(always)]
-    fn of(argument: Erased<'_>) -> Self {
-        match argument {
-            Erased::Value(bytes) => Self(bytes.len()),
-            Erased::Buffer(used) if used.access == Access::Read => Self::BUFFER,
-            Erased::Buffer(_) | Erased::Address(_) => Self::OUTPUT,
-            Erased::GroupMemory(_) => Self::GROUP_MEMORY,
         }
     }
 

@@ -1,5 +1,6 @@
 //! Many launches, one doorbell.
 
+use super::bare::Reading;
 use super::{Launch, Queue};
 use crate::Result;
 use crate::dispatch::submit::Sealed;
@@ -33,6 +34,18 @@ impl Sealed for Batch<'_> {
         plan: Plan,
     ) -> Result<()> {
         self.0.submit_copy(to, from, plan, Doorbell::Later)
+    }
+
+    #[inline]
+    unsafe fn copy_bare(&mut self, to: *mut u8, from: *const u8, plan: Plan) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.submit_bare_copy((to, from), plan, Reading::InTheCall, Doorbell::Later) }
+    }
+
+    #[inline]
+    unsafe fn fill_bare(&mut self, to: *mut u8, bytes: usize, pattern: &[u8]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.submit_bare_fill(to, bytes, pattern, Doorbell::Later) }
     }
 }
 

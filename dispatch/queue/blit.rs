@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::channel::{Channel, Locked};
 use super::submitter::Submitter;
-use super::{Launch, LaunchOptions, Queue, QueueOptions};
+use super::{Launch, Queue, QueueOptions};
 use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::copy::{Blit, Transfer};
@@ -26,7 +26,7 @@ impl Channel {
         after: u64,
         earlier: &mut Option<WorkSet>,
     ) -> Result<(), Obstacle> {
-        let (kernel, grid, options) = (blit.kernel, blit.grid, LaunchOptions::new());
+        let (kernel, grid, options) = (blit.kernel, blit.grid, transfer.options());
         assert!(kernel.ready_on() == self.gpu.raw().handle);
         let launch = Launch { kernel, grid, options, doorbell, transfer: Some(transfer) };
         // SAFETY: the kernel suits this queue and needs no service. A blit touches only the bytes

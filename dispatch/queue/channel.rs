@@ -217,12 +217,9 @@ impl Channel {
         })
     }
 
-    /// Waits for the submitter's work so far, as [`Queue::wait`](crate::Queue::wait) does.
-    pub(super) fn wait(&self, submitter: &Submitter, wait: Wait) -> Result<()> {
-        submitter
-            .completion(&self.timeline)
-            .wait(wait)
-            .inspect_err(|_| self.services.flush(wait))?;
+    /// Waits for a submitter's `work` so far, as [`Queue::wait`](crate::Queue::wait) does.
+    pub(super) fn wait(&self, work: &Completion, wait: Wait) -> Result<()> {
+        work.wait(wait).inspect_err(|_| self.services.flush(wait))?;
         self.activity.check()?;
         sync::release_finished();
         Ok(())

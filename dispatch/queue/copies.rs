@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Queue;
 use crate::Result;
 use crate::dispatch::copy::{self, Blit, Blits};
+use crate::dispatch::submit::{Sealed, Submit};
 use crate::hsa::process;
 use crate::pools::copy::{Pace, Plan, check_pattern};
 use crate::pools::{Elements, Origin};
@@ -19,6 +20,9 @@ impl Queue {
         plan: Plan,
         doorbell: Doorbell,
     ) -> Result<()> {
+        if let Some(recording) = &mut self.capture {
+            return recording.copy_bytes(to, from, plan);
+        }
         let (gpu, timeout) = (&self.channel.gpu, self.submitter.timeout);
         let pace = || Pace::at_once(timeout.into());
         let suits = match from {
@@ -45,6 +49,9 @@ impl Queue {
         pattern: &[u8],
         doorbell: Doorbell,
     ) -> Result<()> {
+        if let Some(recording) = &mut self.capture {
+            return recording.fill_pattern(to, pattern);
+        }
         check_pattern(pattern, to.len())?;
         let timeout = self.submitter.timeout;
         let pace = || Pace::at_once(timeout.into());

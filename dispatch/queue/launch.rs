@@ -52,8 +52,10 @@ impl Queue {
         launch: Launch<'_>,
         arguments: impl Arguments,
     ) -> Result<()> {
-        // SAFETY: the caller's promise.
-        if unsafe { self.channel.launch_at_once(&mut self.submitter, launch, &arguments) } {
+        if self.capture.is_none()
+            // SAFETY: the caller's promise.
+            && unsafe { self.channel.launch_at_once(&mut self.submitter, launch, &arguments) }
+        {
             return Ok(());
         }
         // Copied here, or every launch would store both for a call that it does not make.
@@ -72,6 +74,9 @@ impl Queue {
         arguments: &dyn Arguments,
         caller: &Location<'_>,
     ) -> Result<()> {
+        if let Some(recording) = &mut self.capture {
+            return recording.add_launch(launch.kernel, launch.grid, arguments, launch.options);
+        }
         // SAFETY: the caller's promise.
         self.on_best_hardware_queue(|Self { channel, submitter, .. }| unsafe {
             channel.prepare_and_launch(submitter, launch, arguments, caller)

@@ -1,7 +1,9 @@
 //! Queues and streams. A launch goes through [`launch`] and the producer to the ring in `hsa-aql`.
 
+mod bare;
 mod batch;
 mod blit;
+mod capture;
 mod channel;
 mod closer;
 mod cooperative;
@@ -15,6 +17,7 @@ mod overlap;
 mod raw;
 mod replay;
 mod shared;
+mod shared_stream;
 mod streams;
 mod submitter;
 
@@ -22,6 +25,7 @@ use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::time::Duration;
 
+use self::bare::BareEnds;
 pub use self::batch::Batch;
 pub(crate) use self::blit::{BlitQueue, submit_behind};
 use self::channel::Channel;
@@ -32,13 +36,14 @@ pub(crate) use self::overlap::Overlap;
 pub(crate) use self::raw::empty_queue_pools;
 pub use self::raw::{HardwareQueue, MaskError, Priority, RawQueue, SharedRawQueue};
 pub use self::shared::SharedQueue;
+pub use self::shared_stream::SharedStream;
 pub(crate) use self::streams::StreamQueues;
 pub use self::streams::{Stream, Streams};
 use self::submitter::{Sharing, Submitter};
 use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::copy::Blits;
-use crate::dispatch::{Arguments, Grid, Kernel, Submit};
+use crate::dispatch::{Arguments, Grid, Kernel, Recording, Submit};
 use crate::hsa::{Label, format_as, process};
 use crate::pools::{Allocator, Buffer, Pod};
 use crate::sync::{Fault, Timeline};
@@ -53,6 +58,9 @@ pub struct Queue {
     submitter: Submitter,
     /// The GPU's built-in kernels, once a copy or a fill has found them.
     blits: Option<Arc<Blits>>,
+    /// Made by the first copy or fill on a bare pointer.
+    bare_ends: Option<Box<BareEnds>>,
+    capture: Option<Box<Recording>>,
 }
 
 impl Queue {
@@ -62,7 +70,13 @@ impl Queue {
     }
 
     fn on(channel: Arc<Channel>, sharing: Sharing, timeout: Option<Duration>) -> Self {
-        Self { channel, submitter: Submitter::new(sharing, timeout), blits: None }
+        Self {
+            channel,
+            submitter: Submitter::new(sharing, timeout),
+            blits: None,
+            bare_ends: None,
+            capture: None,
+        }
     }
 
     /// Submits a kernel, to run after this queue's earlier work.
@@ -161,7 +175,8 @@ impl Allocator {
     #[doc(alias = "hipMallocAsync")]
     #[inline]
     pub fn uninit_on<T: Pod>(&self, queue: &Queue, len: usize) -> Result<Buffer<MaybeUninit<T>>> {
-        self.allocate(len, queue.timeline_in_use())
+        // A replay may run anywhere, and so not after the launches that this queue has had.
+        self.allocate(len, queue.timeline_in_use().filter(|_| queue.capture.is_none()))
     }
 }
 

@@ -3,6 +3,7 @@
 use std::slice;
 use std::sync::Arc;
 
+use super::bare::Reading;
 use super::{Launch, Queue};
 use crate::Result;
 use crate::dispatch::submit::Sealed;
@@ -10,14 +11,17 @@ use crate::dispatch::{Arguments, Grid, Kernel, LaunchOptions, Submit};
 use crate::hsa::{Signal, Wait, process};
 use crate::pools::copy::Plan;
 use crate::pools::{Elements, Origin};
-use crate::sync::{Completion, Doorbell};
+use crate::sync::{Completion, Doorbell, Job};
 
 impl Queue {
     /// The end of the work so far. The GPU is told to report it, which can take a packet.
     ///
     /// Whatever waits for the result is not held up by later launches.
     pub fn completion(&self) -> Completion {
-        self.submitter.completion(&self.channel.timeline)
+        match self.capture {
+            Some(_) => Job::captured(),
+            None => self.submitter.completion(&self.channel.timeline),
+        }
     }
 
     /// An event: like [`completion`](Self::completion), with the [time](Completion::time_since) at
@@ -26,7 +30,7 @@ impl Queue {
     /// It also keeps later launches out of the waits of the streams that share this hardware queue.
     #[doc(alias = "hipEventRecord")]
     pub fn mark(&self) -> Completion {
-        if process::is_forked() {
+        if process::is_forked() || self.capture.is_some() {
             return self.completion();
         }
         let mut work = self.submitter.work_so_far(&self.channel.timeline);
@@ -38,7 +42,8 @@ impl Queue {
     /// fails on a GPU that is lost, even if there is no work.
     #[doc(alias = "hipStreamSynchronize")]
     pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
-        self.channel.wait(&self.submitter, wait.into())
+        self.refuse_in_capture("a wait")?;
+        self.channel.wait(&self.completion(), wait.into())
     }
 
     /// Makes later work wait, on the device, for all of `work`: launches on any GPU, copies and
@@ -52,6 +57,7 @@ impl Queue {
     pub fn wait_for(&mut self, work: &[Completion]) -> Result<()> {
         process::check()?;
         if !work.iter().all(Completion::is_finished) {
+            self.refuse_in_capture("a wait for other work")?;
             self.on_best_hardware_queue(|Self { channel, submitter, .. }| {
                 channel.submit(submitter, true, |it| it.producer.require(work.iter().cloned()))
             })?;
@@ -66,6 +72,7 @@ impl Queue {
     /// The call blocks only while the queue is full. If that work fails, the signal stays as it is.
     /// A [borrowed](Signal::borrow_raw) signal is used until it has fallen.
     pub fn signal(&mut self, signal: Arc<Signal>) -> Result<()> {
+        self.refuse_in_capture("a signal")?;
         self.on_best_hardware_queue(|Self { channel, submitter, .. }| {
             channel.submit(submitter, true, |locked| locked.producer.signal(&signal))
         })
@@ -83,6 +90,7 @@ impl Queue {
         &mut self,
         callback: impl FnOnce(Result<()>) + Send + 'static,
     ) -> Result<Completion> {
+        self.refuse_in_capture("a callback that runs once")?;
         let gpu = self.agent().clone();
         self.run_elsewhere(|after| {
             let call = gpu.instance().call_after(slice::from_ref(after), callback)?;
@@ -116,6 +124,18 @@ impl Sealed for Queue {
         plan: Plan,
     ) -> Result<()> {
         self.submit_copy(to, from, plan, Doorbell::Now)
+    }
+
+    #[inline]
+    unsafe fn copy_bare(&mut self, to: *mut u8, from: *const u8, plan: Plan) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.submit_bare_copy((to, from), plan, Reading::InTheCall, Doorbell::Now) }
+    }
+
+    #[inline]
+    unsafe fn fill_bare(&mut self, to: *mut u8, bytes: usize, pattern: &[u8]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.submit_bare_fill(to, bytes, pattern, Doorbell::Now) }
     }
 }
 

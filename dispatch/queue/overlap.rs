@@ -96,6 +96,11 @@ impl Overlap {
         joins
     }
 
+    /// Has the next launch wait for all before it.
+    pub(crate) fn end_group(&mut self) {
+        self.next = None;
+    }
+
     #[inline(always)]
     fn has_conflict(&self) -> bool {
         let range = |index: usize| &self.ranges[index % MOST_RANGES];

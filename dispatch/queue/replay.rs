@@ -1,19 +1,21 @@
 //! Runs a recording on a queue.
 
 use std::panic::Location;
+use std::ptr;
 
 use hsa_aql::Scope;
 
 use super::Queue;
+use super::bare::Reading;
 use super::channel::Locked;
 use super::launch::{push_epilogue, timer_for};
+use crate::Result;
 use crate::dispatch::Recording;
 use crate::dispatch::hostcall::{Epilogue, Provided};
 use crate::dispatch::recording::{Piece, Stretch};
 use crate::hsa::process;
 use crate::pools::Origin;
 use crate::sync::{Doorbell, Obstacle, Overwrite, WorkSet};
-use crate::{Error, Result};
 
 impl Queue {
     /// Submits the steps of `recording`, as a [batch](Self::batch) of the calls that recorded them.
@@ -34,9 +36,9 @@ impl Queue {
     #[track_caller]
     pub unsafe fn replay(&mut self, recording: &mut Recording) -> Result<()> {
         process::check()?;
-        if recording.agent() != self.agent() {
-            let (owner, agent) = (recording.agent().to_string(), self.agent().to_string());
-            return Err(Error::ForeignRecording { owner, agent });
+        recording.check_is_for(self.agent())?;
+        if let Some(capture) = &mut self.capture {
+            return capture.append(recording);
         }
         let caller = Location::caller();
         self.on_best_hardware_queue(|queue| {
@@ -44,6 +46,7 @@ impl Queue {
             queue.submitter.must_stay = true;
             // SAFETY: the caller's promise.
             let outcome = unsafe { queue.submit_recording(recording, caller, &mut has_begun) };
+            recording.kept().iter().for_each(|memory| queue.keep_for_work_so_far(memory));
             queue.submitter.must_stay = false;
             match outcome {
                 // A replay that has begun must not start again on another hardware queue.
@@ -78,6 +81,20 @@ impl Queue {
                     ),
                     Piece::Fill { to, pattern } => {
                         batch.0.submit_fill(to.bytes_mut(), pattern, Doorbell::Later)
+                    }
+                    Piece::Pageable { to, from, plan } => {
+                        let [to, from] =
+                            [to, from].map(|it| ptr::with_exposed_provenance_mut(it.0 as usize));
+                        batch.0.submit_bare_copy(
+                            (to, from),
+                            plan,
+                            Reading::InItsTurn,
+                            Doorbell::Later,
+                        )
+                    }
+                    Piece::Call(callback) => {
+                        let callback = callback.clone();
+                        batch.0.call(move |outcome| callback(outcome)).map(drop)
                     }
                 }
             };

@@ -63,7 +63,7 @@ impl SharedQueue {
 
     /// Waits for every thread's and every stream's launches so far.
     pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
-        self.channel.wait(&Submitter::of_whole_queue(None), wait.into())
+        self.channel.wait(&self.completion(), wait.into())
     }
 
     /// Labels the hardware queue, for errors and traces.

@@ -146,6 +146,12 @@ impl Submitter {
         !timeline.has_finished(last)
     }
 
+    /// Whether its latest work is in the open epoch of `timeline`, its present one.
+    #[inline]
+    pub(super) fn is_in_open_epoch(&self, timeline: &Timeline) -> bool {
+        self.epoch == timeline.open_epoch()
+    }
+
     /// Notes that the work so far ends with the producer's last packet.
     #[inline(always)]
     pub(super) fn leave(&mut self, producer: &mut Producer) {

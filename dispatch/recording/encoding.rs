@@ -10,9 +10,10 @@ use std::ptr::NonNull;
 
 use hsa_aql::{Packet, Scope};
 
-use super::Step;
+use super::{Callback, Step};
 use crate::Result;
 use crate::agents::Agent;
+use crate::dispatch::Address;
 use crate::dispatch::arguments::BufferUse;
 use crate::dispatch::copy::Transfer;
 use crate::dispatch::hostcall::Needs;
@@ -77,6 +78,8 @@ pub(crate) enum Piece<'a> {
     Launches(Stretch<'a>),
     Copy { to: &'a mut Held, from: &'a Held, plan: Plan },
     Fill { to: &'a mut Held, pattern: &'a [u8] },
+    Pageable { to: Address, from: Address, plan: Plan },
+    Call(&'a Callback),
 }
 
 /// The launches of a run that are still to be submitted.
@@ -102,6 +105,10 @@ impl Encoding {
 
     pub(super) fn gpu(&self) -> &Agent {
         self.uploader.gpu()
+    }
+
+    pub(super) fn allocator(&self) -> &Allocator {
+        self.uploader.allocator()
     }
 
     pub(super) fn forget_arguments(&mut self) {
@@ -150,6 +157,8 @@ impl Encoding {
             visit(match step {
                 Step::Copy { to, from, plan } => Piece::Copy { to, from, plan: *plan },
                 Step::Fill { to, pattern } => Piece::Fill { to, pattern },
+                &mut Step::Pageable { to, from, plan } => Piece::Pageable { to, from, plan },
+                Step::Call(callback) => Piece::Call(callback),
                 Step::Launch(..) | Step::Blit { .. } => {
                     let run = runs.next().expect("each launch is in a run");
                     let launches = launched..launched + run.steps.len();

@@ -3,6 +3,8 @@
 mod copies;
 mod encoding;
 
+use std::sync::Arc;
+
 use self::encoding::Encoding;
 pub(crate) use self::encoding::{Piece, Stretch};
 
@@ -10,11 +12,11 @@ use crate::agents::Agent;
 use crate::dispatch::copy::Transfer;
 use crate::dispatch::hostcall::Needs;
 use crate::dispatch::kernel::{HeldLaunch, QueueValues};
-use crate::dispatch::submit::Sealed;
-use crate::dispatch::{Argument, Arguments, Grid, Kernel, LaunchOptions, Submit};
+use crate::dispatch::submit::{Sealed, not_fillable};
+use crate::dispatch::{Address, Argument, Arguments, Grid, Kernel, LaunchOptions, Submit};
 use crate::hsa::format_as;
 use crate::pools::copy::Plan;
-use crate::pools::{Allocator, Elements, Held, Origin};
+use crate::pools::{Allocator, Elements, Held, Origin, RawAllocation};
 use crate::{Error, Result};
 
 /// Launches, copies and fills to [replay](crate::Queue::replay). [`Submit`]'s calls add its steps,
@@ -28,9 +30,14 @@ use crate::{Error, Result};
 pub struct Recording {
     steps: Vec<Step>,
     encoding: Encoding,
+    /// The raw allocations that were freed while a stream captured it.
+    freed: Vec<Arc<RawAllocation>>,
 }
 
+pub(crate) type Callback = Arc<dyn Fn(Result<()>) + Send + Sync>;
+
 /// One recorded call, with all that it refers to.
+#[derive(Clone)]
 enum Step {
     Launch(HeldLaunch, LaunchOptions),
     /// A copy or a fill that is one launch. It `overwrites` if it replaces all of its first buffer.
@@ -48,14 +55,21 @@ enum Step {
         to: Held,
         pattern: Box<[u8]>,
     },
+    /// A copy between bare pointers, of which one or both are ordinary host memory.
+    Pageable {
+        to: Address,
+        from: Address,
+        plan: Plan,
+    },
+    Call(Callback),
 }
 
 impl Step {
     fn launch(&self) -> Option<(&HeldLaunch, LaunchOptions)> {
         match self {
             Self::Launch(launch, options) => Some((launch, *options)),
-            Self::Blit { launch, .. } => Some((launch, LaunchOptions::new())),
-            Self::Copy { .. } | Self::Fill { .. } => None,
+            Self::Blit { launch, transfer, .. } => Some((launch, transfer.options())),
+            Self::Copy { .. } | Self::Fill { .. } | Self::Pageable { .. } | Self::Call(_) => None,
         }
     }
 }
@@ -63,7 +77,7 @@ impl Step {
 impl Recording {
     /// An empty recording for the GPU of `allocator`, whose cache will hold the arguments.
     pub(crate) fn new(allocator: &Allocator) -> Result<Self> {
-        Ok(Self { steps: Vec::new(), encoding: Encoding::new(allocator)? })
+        Ok(Self { steps: Vec::new(), encoding: Encoding::new(allocator)?, freed: Vec::new() })
     }
 
     /// The GPU that runs its kernels.
@@ -103,6 +117,51 @@ impl Recording {
         }
     }
 
+    /// Adds a step that calls `callback` at each replay, as [`Queue::call`](crate::Queue::call) does.
+    #[doc(alias = "hipGraphAddHostNode")]
+    pub fn call(&mut self, callback: impl Fn(Result<()>) + Send + Sync + 'static) {
+        self.encoding.forget_all();
+        self.steps.push(Step::Call(Arc::new(callback)));
+    }
+
+    /// Adds the steps that `other` has now. Later changes of either do not reach the other.
+    #[doc(alias = "hipGraphAddChildGraphNode")]
+    pub fn append(&mut self, other: &Self) -> Result<()> {
+        other.check_is_for(self.agent())?;
+        self.encoding.forget_all();
+        self.steps.extend_from_slice(&other.steps);
+        self.freed.extend_from_slice(&other.freed);
+        Ok(())
+    }
+
+    pub(crate) fn check_is_for(&self, gpu: &Agent) -> Result<()> {
+        match self.agent() {
+            owner if owner == gpu => Ok(()),
+            owner => {
+                Err(Error::ForeignRecording { owner: owner.to_string(), agent: gpu.to_string() })
+            }
+        }
+    }
+
+    pub(crate) fn add_launch(
+        &mut self,
+        kernel: &Kernel,
+        grid: Grid,
+        arguments: &dyn Arguments,
+        options: LaunchOptions,
+    ) -> Result<()> {
+        self.end().put_launch(kernel, grid, arguments, options)
+    }
+
+    /// Keeps `allocation`, which its steps may use.
+    pub(crate) fn keep(&mut self, allocation: RawAllocation) {
+        self.freed.push(Arc::new(allocation));
+    }
+
+    pub(crate) fn kept(&self) -> &[Arc<RawAllocation>] {
+        &self.freed
+    }
+
     fn end(&mut self) -> Cursor<'_> {
         Cursor { step: self.len(), recording: self }
     }
@@ -130,8 +189,19 @@ struct Cursor<'a> {
 }
 
 impl Cursor<'_> {
+    fn put_launch(
+        &mut self,
+        kernel: &Kernel,
+        grid: Grid,
+        arguments: &dyn Arguments,
+        options: LaunchOptions,
+    ) -> Result<()> {
+        kernel.check_suits(self.recording.agent(), usize::MAX)?;
+        self.put(Step::Launch(HeldLaunch::new(kernel, grid, arguments)?, options))
+    }
+
     fn put(&mut self, step: Step) -> Result<()> {
-        let Recording { steps, encoding } = self.recording;
+        let Recording { steps, encoding, .. } = self.recording;
         encoding.forget_all();
         match steps.get_mut(self.step) {
             Some(old) => *old = step,
@@ -151,6 +221,23 @@ impl Sealed for Cursor<'_> {
     ) -> Result<()> {
         self.put(self.recording.copy_step(to, from, plan)?)
     }
+
+    unsafe fn copy_bare(&mut self, to: *mut u8, from: *const u8, plan: Plan) -> Result<()> {
+        let allocator = self.recording.encoding.allocator();
+        // SAFETY: the caller's promise.
+        let find = |start, layout| unsafe { allocator.bare(start, plan.end(layout), &mut None) };
+        match (find(to, plan.to)?, find(from, plan.from)?) {
+            (Some(mut to), Some(from)) => self.copy_bytes(&mut to, Origin::Buffer(&from), plan),
+            _ => self.put(Step::Pageable { to: to.into(), from: from.into(), plan }),
+        }
+    }
+
+    unsafe fn fill_bare(&mut self, to: *mut u8, bytes: usize, pattern: &[u8]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        let found = unsafe { self.recording.encoding.allocator().bare(to, bytes, &mut None) }?;
+        let mut to = found.ok_or_else(|| not_fillable(to))?;
+        self.fill_pattern(&mut to, pattern)
+    }
 }
 
 impl Submit for Cursor<'_> {
@@ -161,8 +248,7 @@ impl Submit for Cursor<'_> {
         arguments: impl Arguments,
         options: LaunchOptions,
     ) -> Result<()> {
-        kernel.check_suits(self.recording.agent(), usize::MAX)?;
-        self.put(Step::Launch(HeldLaunch::new(kernel, grid, &arguments)?, options))
+        self.put_launch(kernel, grid, &arguments, options)
     }
 
     fn fill_pattern(&mut self, to: &mut Elements<u8>, pattern: &[u8]) -> Result<()> {
@@ -179,6 +265,18 @@ impl Sealed for Recording {
         plan: Plan,
     ) -> Result<()> {
         self.end().copy_bytes(to, from, plan)
+    }
+
+    #[inline]
+    unsafe fn copy_bare(&mut self, to: *mut u8, from: *const u8, plan: Plan) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.end().copy_bare(to, from, plan) }
+    }
+
+    #[inline]
+    unsafe fn fill_bare(&mut self, to: *mut u8, bytes: usize, pattern: &[u8]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.end().fill_bare(to, bytes, pattern) }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Makes buffers.
 
+mod bare;
+pub(super) mod listed;
 mod pin;
 mod untracked;
 mod view;
@@ -10,8 +12,8 @@ use std::time::Duration;
 
 use bytemuck::Pod;
 
+pub(crate) use self::listed::RawAllocation;
 pub(super) use self::pin::Lock;
-use self::untracked::Untracked;
 use crate::agents::Agent;
 use crate::hsa::{Wait, format_as, lock, process};
 use crate::pools::cache::{Fit, Heap, Request};
@@ -33,7 +35,6 @@ struct Inner {
     alignment: usize,
     timeout: Option<Duration>,
     engine: Arc<Engine>,
-    untracked: Arc<Untracked>,
     /// A staging allocator for each GPU that copies have gone to or come from, including its own.
     staging: Mutex<Vec<(Agent, Allocator)>>,
 }
@@ -50,7 +51,6 @@ impl Allocator {
             alignment,
             timeout: None,
             engine: Engine::of(gpu),
-            untracked: Arc::default(),
             staging: Mutex::default(),
         })))
     }
@@ -71,10 +71,10 @@ impl Allocator {
     }
 
     fn varied(&self, heap: Arc<Heap>, alignment: usize) -> Inner {
-        let Inner { cache, engine, untracked, timeout, .. } = &*self.0;
-        let (cache, engine, untracked) = (cache.clone(), engine.clone(), untracked.clone());
+        let Inner { cache, engine, timeout, .. } = &*self.0;
+        let (cache, engine) = (cache.clone(), engine.clone());
         let (timeout, staging) = (*timeout, Mutex::default());
-        Inner { cache, heap, alignment, timeout, engine, untracked, staging }
+        Inner { cache, heap, alignment, timeout, engine, staging }
     }
 
     /// The GPU that its buffers are for.

@@ -9,6 +9,7 @@ use std::{any, fmt, mem, panic, ptr};
 use bytemuck::Pod;
 use memmap2::MmapOptions;
 
+use super::listed::ListedPin;
 use crate::agents::Agent;
 use crate::hsa::{Status, open_regular_file, process};
 use crate::pools::block::{Backing, Foreign};
@@ -18,7 +19,8 @@ use crate::{Error, Result, sync};
 
 /// Keeps a value in place while GPUs have its memory.
 struct Pinned<O: Send + 'static> {
-    /// First, so that the memory is unlocked before it is freed.
+    listing: ListedPin,
+    /// Before `owner`, so that the memory is unlocked before it is freed.
     lock: Option<Lock>,
     owner: AliasableBox<O>,
 }
@@ -99,7 +101,8 @@ impl Allocator {
             Ok(locked) => locked,
             Err(error) => return Err(Rejected::new(owner.into_inner(), error)),
         };
-        block.backing = Backing::Foreign(Box::new(Pinned { lock, owner }));
+        let listing = ListedPin::new(&block, host);
+        block.backing = Backing::Foreign(Box::new(Pinned { listing, lock, owner }));
         // SAFETY: the block is these elements, and keeps them.
         Ok(unsafe { Buffer::from_block(block, self, memory.len()) })
     }
@@ -169,8 +172,8 @@ impl<T> Buffer<T> {
         let pinned = (keeper as Box<dyn Any>)
             .downcast::<Pinned<O>>()
             .expect("the type of the owner was checked");
-        let Pinned { lock, owner } = *pinned;
-        drop(lock);
+        let Pinned { listing, lock, owner } = *pinned;
+        drop((listing, lock));
         Ok(owner.into_inner())
     }
 }

@@ -1,25 +1,36 @@
 //! Raw pointers, for runtimes that track lifetimes themselves.
 
-use std::collections::HashMap;
-use std::mem::MaybeUninit;
 use std::ptr::NonNull;
-use std::sync::Mutex;
 
 use bytemuck::Pod;
 
-use super::size_of_array;
+use super::{RawAllocation, listed, size_of_array};
 use crate::Result;
-use crate::hsa::{lock, process};
+use crate::hsa::process;
 use crate::pools::block::Backing;
-use crate::pools::copy::in_place;
 use crate::pools::pointer::{bad_pointer, require_aligned};
-use crate::pools::site::Site;
-use crate::pools::{Allocator, Block, Buffer, Grain, PointerKind};
+use crate::pools::{Allocator, Block, Buffer};
 use crate::sync::{Access, Completion, Visibility, WorkSet};
 
-/// The buffers behind the live raw pointers, by address. Each keeps the cache alive.
-#[derive(Default)]
-pub(super) struct Untracked(Mutex<HashMap<usize, Buffer<MaybeUninit<u8>>>>);
+impl RawAllocation {
+    /// Keeps it until [`take`](Self::take) is given the result.
+    pub(crate) fn into_raw(self) -> NonNull<u8> {
+        listed::add_allocation(self)
+    }
+
+    pub(crate) fn take(pointer: NonNull<u8>) -> Result<Self> {
+        process::check()?;
+        let reason = "is not from allocate_raw, or was freed before";
+        listed::remove_allocation(pointer).ok_or_else(|| bad_pointer(pointer.as_ptr(), reason))
+    }
+
+    /// Keeps its memory from other buffers until all of `work` has ended.
+    pub(crate) fn keep_for(&self, work: &[Completion]) {
+        for work in work.iter().filter(|work| !work.is_finished()) {
+            self.block().usage.record_job(work, Access::Read, &WorkSet::default());
+        }
+    }
+}
 
 impl Allocator {
     /// Takes `bytes` of uninitialised memory from the cache, until [`free_raw`](Self::free_raw).
@@ -27,30 +38,29 @@ impl Allocator {
     /// launch, [borrow](Self::borrow_raw) it.
     #[doc(alias = "hipMalloc")]
     pub fn allocate_raw(&self, bytes: usize) -> Result<NonNull<u8>> {
-        let buffer = self.uninit::<u8>(bytes.max(1))?;
-        let address = buffer.block().address;
-        lock(&self.0.untracked.0).insert(address.addr().get(), buffer);
-        Ok(address)
+        Ok(self.uninit::<u8>(bytes.max(1))?.into_raw())
     }
 
-    /// Gives back memory from [`allocate_raw`](Self::allocate_raw) of any allocator with this
-    /// cache. It is not reused before the work in `after` has finished. This does not wait.
+    /// Gives back memory from [`allocate_raw`](Self::allocate_raw) of any allocator. It is not reused
+    /// before the work in `after` has ended. This does not wait.
     ///
     /// # Safety
     ///
     /// Nothing uses the memory any more, except the work in `after`.
-    #[doc(alias = "hipFree")]
     pub unsafe fn free_raw(&self, pointer: NonNull<u8>, after: &[Completion]) -> Result<()> {
-        process::check()?;
-        let mut buffers = lock(&self.0.untracked.0);
-        let (buffer, left) = (buffers.remove(&pointer.addr().get()), buffers.len());
-        if buffers.capacity() > 8 * left.max(1024) {
-            buffers.shrink_to(2 * left);
-        }
-        drop(buffers);
-        let reason = "is not from this GPU handle's allocate_raw, or was freed before";
-        let buffer = buffer.ok_or_else(|| bad_pointer(pointer.as_ptr(), reason))?;
-        record_writes(buffer.block(), after);
+        RawAllocation::take(pointer).map(|allocation| allocation.keep_for(after))
+    }
+
+    /// Like [`free_raw`](Self::free_raw), after all work so far on each GPU that reaches the memory.
+    /// [`Queue::free_raw`](crate::Queue::free_raw) is cheaper.
+    ///
+    /// # Safety
+    ///
+    /// Nothing uses the memory any more, except work that this library has been given.
+    #[doc(alias = "hipFree", alias = "hipHostFree")]
+    pub unsafe fn free_raw_after_all(&self, pointer: NonNull<u8>) -> Result<()> {
+        let allocation = RawAllocation::take(pointer)?;
+        allocation.gpus().iter().for_each(|gpu| allocation.keep_for(&gpu.activity().work_so_far()));
         Ok(())
     }
 
@@ -85,41 +95,14 @@ impl Allocator {
     ) -> Result<Option<Buffer<T>>> {
         let (start, bytes) = (pointer.cast::<u8>(), size_of_array::<T>(len)?);
         require_aligned(pointer)?;
-        let Some(info) = in_place::lasting_info(self.agent(), start, bytes)? else {
-            return Ok(None);
-        };
-        let offset = info.offset_of(start);
-        let left = info.room(self.agent().instance(), start, bytes)?;
-        if let Some(left) = left.filter(|&left| left < bytes) {
-            // Ordinary memory can begin in a page that was pinned for something else.
-            if info.kind == PointerKind::LOCKED {
-                return Ok(None);
-            }
-            return Err(bad_pointer(start, format!("has {left} bytes after it, not {bytes}")));
+        let Some(place) = self.locate(start, bytes)? else { return Ok(None) };
+        let (allocator, site) = (place.allocator, place.site);
+        let mut block = Block::new(place.address, bytes, site, Backing::Nothing, visibility);
+        block.host = place.host;
+        for work in after {
+            block.usage.record_job(work, Access::Write, &WorkSet::default());
         }
-
-        let at = |base: *mut u8| NonNull::new(base).map(|base| base.as_ptr().wrapping_add(offset));
-        let [address, host] = [info.gpu_base, info.host_base].map(|base| NonNull::new(at(base)?));
-        let owner = info.owner.unwrap_or_else(|| self.agent().clone());
-        let site = Site::foreign(owner, info.grain.unwrap_or(Grain::Coarse), info.gpus);
-        let allocator = match site.gpus.first() {
-            _ if site.gpus.contains(self.agent()) => self.clone(),
-            // Each buffer is reached by the GPU whose engine copies it.
-            Some(other) => self.for_other_gpu(other)?,
-            None if site.is_on_host => return Ok(None),
-            None => return Err(bad_pointer(start, "is mapped for no GPU")),
-        };
-        let address = address.ok_or_else(|| bad_pointer(start, "has no address on a GPU"))?;
-        let host = host.filter(|_| site.is_on_host);
-        let mut block = Block::new(address, bytes, site.into(), Backing::Nothing, visibility);
-        block.host = host;
-        record_writes(&block, after);
         // SAFETY: the block is these elements, and the caller keeps them.
         Ok(Some(unsafe { Buffer::from_block(block, &allocator, len) }))
     }
-}
-
-/// Notes that all of `work` may write `block`.
-fn record_writes(block: &Block, work: &[Completion]) {
-    work.iter().for_each(|work| block.usage.record_job(work, Access::Write, &WorkSet::default()));
 }

@@ -36,6 +36,21 @@ impl<T> Elements<T> {
         Ok(SliceMut { view: self.view_of(range)?, buffer: PhantomData })
     }
 
+    /// Like [`slice_mut`](Self::slice_mut) through a shared borrow, for bindings whose threads share
+    /// a buffer. Calls that use such slices at once have no order, and later calls come after both.
+    ///
+    /// # Safety
+    ///
+    /// The host holds no reference to an element that the result is used to write, and no two calls
+    /// at once have the host or a device write and use the same element.
+    #[inline(always)]
+    pub unsafe fn slice_mut_unchecked(
+        &self,
+        range: impl RangeBounds<usize>,
+    ) -> Result<SliceMut<'_, T>> {
+        Ok(SliceMut { view: self.view_of(range)?, buffer: PhantomData })
+    }
+
     /// # Safety
     ///
     /// The host reads only bytes that are initialised, and what is written is values of `T`.

@@ -6,6 +6,7 @@ mod deferral;
 mod engine;
 mod flight;
 pub(crate) mod in_place;
+pub(crate) mod pageable;
 mod plan;
 mod raw_copy;
 mod raw_rect;

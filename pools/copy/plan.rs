@@ -125,6 +125,20 @@ impl Plan {
             .map(move |tile| (Self { to: packed, ..tile }, Self { from: packed, ..tile }))
     }
 
+    /// Like [`run`](Self::run), and touches no byte between the rows.
+    ///
+    /// # Safety
+    ///
+    /// The CPU may write the box at `to` and read it at `from`, and the two do not overlap.
+    pub(super) unsafe fn run_bare(self, to: *mut u8, from: *const u8) {
+        for row in self.tiles([self.width, 1, 1]) {
+            // SAFETY: the caller's promise.
+            unsafe {
+                to.add(row.to.offset).copy_from_nonoverlapping(from.add(row.from.offset), row.width)
+            };
+        }
+    }
+
     /// Makes the copy with the CPU.
     #[inline]
     pub(crate) fn run(self, to: &mut [u8], from: &[u8]) {

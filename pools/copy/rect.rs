@@ -48,6 +48,10 @@ impl<const N: usize> Rect<N> {
         Self { destination: Window { origin, array }, ..self }
     }
 
+    pub(crate) fn width(self) -> usize {
+        self.extent[0]
+    }
+
     /// The copy between ends that have these numbers of `T`.
     pub(crate) fn plan<T>(self, to_len: usize, from_len: usize) -> Result<Plan, BufferError> {
         let extent = in_3d(self.extent, 1);

@@ -17,10 +17,10 @@ pub(super) const CHUNK: usize = 2 << 20;
 /// The CPU works on one chunk while the engine works on the other.
 const BLOCKING_CHUNKS: usize = 2;
 /// How many chunks an asynchronous copy fills before it must wait for the device.
-const ASYNCHRONOUS_CHUNKS: usize = 16;
+pub(super) const ASYNCHRONOUS_CHUNKS: usize = 16;
 
 /// The chunks of one copy, in the order of their last use.
-struct Chunks<'a> {
+pub(super) struct Chunks<'a> {
     allocator: Allocator,
     used: VecDeque<Buffer<u8>>,
     pace: Pace<'a>,
@@ -28,12 +28,12 @@ struct Chunks<'a> {
 
 impl<'a> Chunks<'a> {
     /// Chunks that the GPUs of `near` and `peer` reach.
-    fn new(near: &Elements<u8>, peer: &Agent, pace: Pace<'a>) -> Result<Self> {
+    pub(super) fn new(near: &Elements<u8>, peer: &Agent, pace: Pace<'a>) -> Result<Self> {
         Ok(Self { allocator: near.allocator().staging(peer)?, used: VecDeque::new(), pace })
     }
 
     /// A chunk for the destination of `inward`: a new one, or the one that was used longest ago.
-    fn next(&mut self, inward: Plan) -> Result<&mut Buffer<u8>> {
+    pub(super) fn next(&mut self, inward: Plan) -> Result<&mut Buffer<u8>> {
         let bytes = inward.end(inward.to);
         let most = if self.pace.blocks { BLOCKING_CHUNKS } else { ASYNCHRONOUS_CHUNKS };
         let oldest = (self.used.len() >= most).then(|| self.used.pop_front()).flatten();

@@ -20,6 +20,7 @@ static FAILURES_ON_HOST: AtomicU64 = AtomicU64::new(0);
 pub(in crate::sync) enum JobFailure {
     Failed(String, Fault),
     Panicked(String),
+    Captured,
 }
 
 impl JobFailure {
@@ -154,6 +155,9 @@ impl Job {
         match self.failure.get() {
             Some(Some(JobFailure::Failed(subject, fault))) => {
                 Err(Error::Failed { subject: subject.clone(), fault: fault.clone() })
+            }
+            Some(Some(JobFailure::Captured)) => {
+                Err(Error::Capturing { call: "a wait for its event" })
             }
             _ => Ok(()),
         }

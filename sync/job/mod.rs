@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 pub(super) use self::ending::JobFailure;
 use super::completion::Work;
 use super::reactor::add_callback;
-use super::{Activity, Completion, Failure, InFlight, Prerequisites};
+use super::{Activity, Completion, Failure, InFlight, Join, Prerequisites};
 use crate::agents::Agent;
 use crate::hsa::{Condition, Instance, Signal, Wait, format_as};
 use crate::{Error, Result};
@@ -121,6 +121,34 @@ impl Job {
         job.completion()
     }
 
+    /// Stands for work that a stream has captured, and so never runs as such.
+    pub(crate) fn captured() -> Completion {
+        let job = Arc::new(Self::new("captured work".into(), None, Runner::Host));
+        job.failure.get_or_init(|| Some(JobFailure::Captured));
+        job.completion()
+    }
+
+    /// Has the reactor run `copy` once all of `work` has succeeded. It must be short.
+    pub(crate) fn copy_on_host(
+        gpu: &Agent,
+        work: &[Completion],
+        copy: impl FnOnce() + Send + 'static,
+    ) -> Result<Completion> {
+        let mut after = Prerequisites::default();
+        work.iter().for_each(|work| after.add_for_host(work));
+        let job = Self::on_host(gpu.instance(), "a copy by the host".into(), after)?;
+        let (join, completion) = (Join::of(work)?, job.completion());
+        gpu.activity().add_job(&completion);
+        join.then(move |outcome| {
+            let failure = outcome.as_ref().err().and_then(JobFailure::inherited);
+            if failure.is_none() {
+                copy();
+            }
+            job.end_on_host(failure);
+        });
+        Ok(completion)
+    }
+
     fn new(name: Arc<str>, running: Option<Running>, runner: Runner) -> Self {
         let running = Mutex::new(running.map(Arc::new));
         Self { name, running, failure: OnceLock::new(), runner, launch: None, handover: None }
@@ -167,7 +195,11 @@ impl Job {
     }
 
     pub(super) fn has_succeeded(&self) -> bool {
-        self.has_ended() && !matches!(self.failure.get(), Some(Some(JobFailure::Failed(..))))
+        self.has_ended()
+            && !matches!(
+                self.failure.get(),
+                Some(Some(JobFailure::Failed(..) | JobFailure::Captured))
+            )
     }
 
     pub(super) fn wait(&self, wait: Wait) -> Result<()> {

@@ -227,11 +227,14 @@ impl Producer {
         Ok(())
     }
 
-    /// Records a write to memory that this queue will not read, and that no other work uses. The
-    /// launch then needs no acquire for it. There must be room for a packet.
+    /// Records a write to memory that this queue will not read, and that needs no order with
+    /// other work. The next launch needs no acquire for it. There must be room for a packet.
     pub(crate) fn record_blind_write(&mut self, usage: &Usage) {
         self.use_epoch();
-        usage.record(&self.timeline, &self.frontier, Access::Write);
+        match self.has_permit(usage, Access::Write) {
+            true => self.record_permitted(usage, Access::Write),
+            false => _ = usage.record(&self.timeline, &self.frontier, Access::Write),
+        }
     }
 
     /// Makes the next launch see what has been written elsewhere, also to untracked memory.

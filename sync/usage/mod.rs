@@ -27,8 +27,7 @@ const WHOLE: Range<u64> = 0..u64::MAX / 2;
 
 /// The usage record of one resource.
 ///
-/// A caller records a write only while it holds the resource's only borrow, unless the record
-/// [is shared](Self::shared).
+/// Threads may record at once. Their uses then have no order, and both stay on record.
 #[derive(Debug, Clone)]
 #[repr(C)]
 pub(crate) struct Usage {
@@ -116,7 +115,16 @@ impl Usage {
     /// Records a use in the `open` epoch of `owner`, which has been seen to have the permit.
     #[inline(always)]
     pub(super) fn record_permitted(&self, owner: &Owner, open: Point, access: Access) {
-        self.record.slots.record(owner, open, access);
+        if let Some(raced) = self.record.slots.record(owner, open, access) {
+            self.keep_raced_write(raced);
+        }
+    }
+
+    #[cold]
+    fn keep_raced_write(&self, write: Point) {
+        let mut records = self.lock();
+        records.own.keep_write(write);
+        records.for_each(|record| record.revoke(Access::Write, None));
     }
 
     /// Whether the queue of `timeline` must wait for work outside its `frontier` before `access`.
@@ -138,17 +146,19 @@ impl Usage {
         access: Access,
     ) -> bool {
         let (access, mut records) = (self.counted(access), self.lock());
+        let seen = self.record.slots.last_write();
         let order = match records.has_conflict(access, Some(timeline), frontier) {
             true => Order::Raced,
-            // Two threads with permits to write could overwrite each other's last write.
             false if self.is_shared => Order::Once,
             false => Order::Lasting,
         };
         records.for_each(|record| record.revoke(access, Some(timeline)));
-        records.own.add_epoch(timeline, access, order)
+        records.own.add_epoch(timeline, access, order, seen)
     }
 
-    fn is_unused(&self) -> bool {
+    /// Whether no work is on record.
+    #[inline]
+    pub(crate) fn is_unused(&self) -> bool {
         self.record.slots.is_unused() && self.parts.get().is_none()
     }
 

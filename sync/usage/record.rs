@@ -4,7 +4,7 @@ use std::mem;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::slots::{Access, Slots};
+use super::slots::{Access, Point, Slots};
 use crate::hsa::lock;
 use crate::sync::{Completion, Timeline, WorkSet, registry};
 
@@ -143,8 +143,9 @@ impl Locked<'_> {
             let can_end = !work.is_end() && work.end().is_end() && !work.is_on_lost_gpu();
             can_end && (is_covered || work.check().is_err())
         };
-        if let Some(last) = registry::completion_of(slots.last_write()).filter(is_cut) {
-            slots.forget_last_write();
+        let last_write = slots.last_write();
+        if let Some(last) = registry::completion_of(last_write).filter(is_cut) {
+            slots.forget_last_write(last_write);
             self.push(last, Access::Write);
         }
         let mut left = Vec::new();
@@ -189,23 +190,25 @@ impl Locked<'_> {
     }
 
     /// Adds a use in the open epoch of `timeline`. Returns whether the queue has used the resource
-    /// since anyone else last wrote it.
+    /// since anyone else last wrote it. `order` was found when the last write was `seen`.
     pub(super) fn add_epoch(
         &mut self,
         timeline: &Arc<Timeline>,
         access: Access,
-        order: Order,
+        mut order: Order,
+        seen: Point,
     ) -> bool {
         let (slots, owner, epoch) = (&self.record.slots, timeline.owner(), timeline.open_epoch());
         let had_permit = slots.has_permit(owner, Access::Read);
         if access == Access::Write {
-            // A write stands for the last write only if it comes after that.
-            if order == Order::Raced
-                && let Some(last) = registry::completion_of(slots.last_write())
-            {
-                self.push(last, Access::Write);
+            let last = slots.replace_last_write(owner.point(epoch));
+            if last != seen {
+                order = Order::Raced;
             }
-            slots.set_last_write(owner.point(epoch));
+            // A write stands for the last write only if it comes after that.
+            if order == Order::Raced {
+                self.keep_write(last);
+            }
         }
         let evict = |last| {
             let is_abandoned = registry::is_abandoned(last);
@@ -222,6 +225,13 @@ impl Locked<'_> {
         let own = own.unwrap_or_else(|| self.push(Completion::finished(), Access::Read));
         self.spill[own].work = timeline.completion(epoch).end();
         mem::replace(&mut self.spill[own].is_current, order != Order::Raced)
+    }
+
+    /// Keeps a write that the slots no longer have.
+    pub(super) fn keep_write(&mut self, write: Point) {
+        if let Some(work) = registry::completion_of(write) {
+            self.push(work, Access::Write);
+        }
     }
 
     /// Adds a use by other work. Returns its index in the list.

@@ -1,4 +1,4 @@
-//! The part of a usage record that a launch updates with no lock and no read-modify-write.
+//! The part of a usage record that a launch updates with no lock.
 //!
 //! Each queue stores its latest use in a *slot* that it owns, so no other thread's store can
 //! overwrite that use. A *permit* says that the queue has nothing to wait for and nothing to
@@ -9,8 +9,8 @@
 //! change is made under the record's lock.
 //!
 //! **Order.** All accesses are relaxed. Calls that conflict are ordered by their borrows, and that
-//! orders these accesses too. Calls that race, as a module's launches do with a write to one of its
-//! variables, can miss each other. They cannot lose a use or undo a revocation, so whatever follows
+//! orders these accesses too. Calls that race, as C's can, or a module's launches with a write to one
+//! of its variables, can miss each other. They cannot lose a use or undo a revocation, so whatever follows
 //! both calls sees both. `tests/usage_model.rs` checks this with loom.
 
 use super::atomic::Ordering::Relaxed;
@@ -111,16 +111,20 @@ struct Slot {
 
 impl Slots {
     /// Records a use in the `open` epoch of `owner`. That queue has been seen to have the permit.
+    ///
+    /// Returns the write that another thread has recorded since then. The caller must keep it.
     #[inline(always)]
-    pub(super) fn record(&self, owner: &Owner, open: Point, access: Access) {
+    #[must_use]
+    pub(super) fn record(&self, owner: &Owner, open: Point, access: Access) -> Option<Point> {
         let last_use = &self.slot(owner).last_use;
         // Threads that only read, as of one module or of weights, then share the cache line.
         if access == Access::Write || load(last_use) != open {
             last_use.store(open.0, Relaxed);
         }
-        if access == Access::Write {
-            self.set_last_write(open);
+        if access == Access::Read || self.last_write() == open {
+            return None;
         }
+        Some(self.replace_last_write(open)).filter(|&last| !owner.has(last) && last != Point::NONE)
     }
 
     #[inline(always)]
@@ -139,13 +143,16 @@ impl Slots {
         load(&self.last_write)
     }
 
+    /// Returns the write before, so that two threads which write at once cannot lose one.
     #[inline(always)]
-    pub(super) fn set_last_write(&self, point: Point) {
-        self.last_write.store(point.0, Relaxed);
+    #[must_use]
+    pub(super) fn replace_last_write(&self, point: Point) -> Point {
+        Point(self.last_write.swap(point.0, Relaxed))
     }
 
-    pub(super) fn forget_last_write(&self) {
-        self.set_last_write(Point::NONE);
+    /// Forgets the last write, unless a later one has replaced `last`.
+    pub(super) fn forget_last_write(&self, last: Point) {
+        let _ = self.last_write.compare_exchange(last.0, Point::NONE.0, Relaxed, Relaxed);
     }
 
     /// The uses that must finish before `access`, and others that have finished.
@@ -208,7 +215,7 @@ impl Slots {
     /// Forgets every use and every owner. Nobody else may be using the resource.
     pub(super) fn clear(&self) {
         self.is_used.store(false, Relaxed);
-        self.forget_last_write();
+        self.last_write.store(Point::NONE.0, Relaxed);
         for slot in &self.slots {
             slot.permit.store(NO_PERMIT, Relaxed);
             slot.last_use.store(Point::NONE.0, Relaxed);

@@ -49,6 +49,7 @@ impl Queue {
         grid: Grid,
         arguments: impl Arguments,
     ) -> Result<()> {
+        self.refuse_in_capture("a cooperative launch")?;
         let Self { channel, submitter, .. } = self;
         kernel.check_suits(&channel.gpu, channel.max_kernarg_size)?;
         let launch = HeldLaunch::new(kernel, grid, &arguments)?;

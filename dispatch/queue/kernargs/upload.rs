@@ -27,6 +27,10 @@ impl KernargUploader {
         self.host.agent()
     }
 
+    pub(crate) fn allocator(&self) -> &Allocator {
+        &self.host
+    }
+
     /// A page-aligned block of at least `size` bytes, which holds junk until it is
     /// [written](Self::write). The host must not read it: over PCIe each load is a round trip.
     pub(crate) fn allocate(&self, size: usize) -> Result<Buffer<u8>> {

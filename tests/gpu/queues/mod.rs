@@ -1,8 +1,10 @@
 //! Ordering, batches, recordings, shared queues and streams.
 
 mod assignment;
+mod bare;
 mod batches;
 mod blits;
+mod capture;
 mod failures;
 mod kernargs;
 mod model;
@@ -12,6 +14,7 @@ mod profiler;
 mod recordings;
 mod recovery;
 mod streams;
+mod threads;
 mod torn_fetch;
 mod tracking;
 mod trap_model;
@@ -25,7 +28,10 @@ use hsa::{Arguments, Buffer, Error, FaultKind, Kernel, Queue, Submit};
 use crate::harness::Test;
 use crate::rig::{Gate, Rig, eventually, one, runtime};
 
-pub const MODULES: [&[Test]; 16] = [
+pub const MODULES: [&[Test]; 19] = [
+    bare::TESTS,
+    capture::TESTS,
+    threads::TESTS,
     assignment::TESTS,
     batches::TESTS,
     blits::TESTS,

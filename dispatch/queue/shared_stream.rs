@@ -1,0 +1,50 @@
+//! One stream for many threads.
+
+use std::ops::DerefMut;
+
+use super::Queue;
+use crate::Result;
+use crate::hsa::{SpinLock, Wait, format_as};
+
+/// A [`Queue`] or a [`Stream`](crate::Stream) that threads use at once, as HIP's streams are. The C
+/// and Python interfaces are made of it.
+pub struct SharedStream(SpinLock<Queue>);
+
+impl SharedStream {
+    /// Shares `queue`.
+    pub fn new(queue: Queue) -> Self {
+        Self(SpinLock::new(queue))
+    }
+
+    /// The queue, for one call or a few. Other threads poll meanwhile, so do not wait with it.
+    #[inline(always)]
+    pub fn lock(&self) -> impl DerefMut<Target = Queue> {
+        self.0.lock()
+    }
+
+    /// Like [`lock`](Self::lock), unless another thread has the queue.
+    #[inline(always)]
+    pub fn try_lock(&self) -> Option<impl DerefMut<Target = Queue>> {
+        self.0.try_lock()
+    }
+
+    /// Like [`Queue::wait`], for the work that any thread has submitted so far. Other threads can go
+    /// on submitting.
+    pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
+        let (wait, mut queue) = (wait.into(), self.0.try_lock());
+        if queue.is_none() {
+            // The holder may be waiting for room in the queue, beyond this call's deadline.
+            wait.outside_rocr().poll_until(&"another thread's call on a stream", || {
+                queue = self.0.try_lock();
+                Ok(queue.is_some())
+            })?;
+        }
+        let queue = queue.expect("the wait ended with the lock");
+        queue.refuse_in_capture("a wait")?;
+        let (work, channel) = (queue.completion(), queue.channel.clone());
+        drop(queue);
+        channel.wait(&work, wait)
+    }
+}
+
+format_as!(Debug for SharedStream, |_| "SharedStream");

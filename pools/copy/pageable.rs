@@ -1,0 +1,136 @@
+//! Copies in a stream's order whose bare pointer is ordinary host memory.
+//!
+//! They pass through [staging](super::staging) too, but the reactor does the host's half when its
+//! turn comes. So the caller does not wait for the stream's earlier work.
+
+use std::ops::Range;
+use std::ptr;
+use std::sync::Mutex;
+
+use super::staging::{ASYNCHRONOUS_CHUNKS, CHUNK, Chunks};
+use super::{Pace, Plan};
+use crate::Result;
+use crate::agents::Agent;
+use crate::hsa::lock;
+use crate::pools::{Allocator, Buffer, Elements};
+use crate::sync::{Access, Completion, Job, WorkSet};
+
+/// An upload of more than this is not worth its pinned memory, and waits for the stream instead.
+const LARGEST_SNAPSHOT: usize = 256 << 20;
+
+/// The addresses that unfinished downloads are to write.
+static DOWNLOADS: Mutex<Vec<(Range<usize>, Completion)>> = Mutex::new(Vec::new());
+
+/// Whether an unfinished download is to write any of the `bytes` at `start`.
+pub(crate) fn is_awaiting_download(start: *const u8, bytes: usize) -> bool {
+    let meets =
+        |range: &Range<usize>| range.start < start.addr() + bytes && start.addr() < range.end;
+    lock(&DOWNLOADS).iter().any(|(range, work)| meets(range) && !work.end().is_finished())
+}
+
+/// Whether a [snapshot](take_snapshot) keeps an upload of `plan` from waiting for its stream.
+pub(crate) fn needs_snapshot(plan: Plan) -> bool {
+    (ASYNCHRONOUS_CHUNKS * CHUNK + 1..=LARGEST_SNAPSHOT).contains(&plan.bytes())
+}
+
+/// Pinned memory that holds all of the box of `plan`, and the plan from there to its destination.
+pub(crate) fn room_for(
+    allocator: &Allocator,
+    plan: Plan,
+    pace: Pace<'_>,
+) -> Result<(Buffer<u8>, Plan)> {
+    let size = plan.width.next_multiple_of(4) * plan.rows * plan.planes;
+    let (_, outward) = plan.staged(size).next().expect("the plan is not empty");
+    let chunk = allocator.staging(allocator.agent())?.chunk(size, pace)?;
+    // SAFETY: the caller writes the box before it is copied out, and nothing else is.
+    Ok((unsafe { chunk.assume_init() }, outward))
+}
+
+/// Copies a box to the new `room`, now.
+///
+/// # Safety
+///
+/// The CPU may read the box at `from`, and `room` holds it.
+pub(crate) unsafe fn take_snapshot(
+    room: &mut Elements<u8>,
+    from: *const u8,
+    plan: Plan,
+) -> Result<()> {
+    // SAFETY: the caller's promise.
+    room.host_slice_mut().map(|room| unsafe { plan.run_bare(room.as_mut_ptr(), from) })
+}
+
+/// Starts a copy to `to`. `copy` has `gpu` fill a chunk in the stream's order, and returns its end.
+///
+/// # Safety
+///
+/// The CPU may write the box at `to` from then on, until the result has ended.
+pub(crate) unsafe fn download(
+    to: *mut u8,
+    from: &Elements<u8>,
+    plan: Plan,
+    (gpu, pace): (&Agent, Pace<'_>),
+    mut copy: impl FnMut(&mut Elements<u8>, Plan) -> Result<Completion>,
+) -> Result<Completion> {
+    let (mut chunks, mut last) = (Chunks::new(from, gpu, pace)?, Completion::finished());
+    for (inward, outward) in plan.staged(CHUNK) {
+        let chunk = chunks.next(inward)?;
+        let after = [copy(chunk, inward)?, last];
+        // SAFETY: the caller's promise, and the chunk's usage record keeps the chunk for the job.
+        last = unsafe { on_host(gpu, [to, host_address(chunk)], outward, &after) }?;
+        chunk.block().usage.record_job(&last, Access::Read, &WorkSet::default());
+    }
+    let mut downloads = lock(&DOWNLOADS);
+    if downloads.len() == downloads.capacity() {
+        downloads.retain(|(_, work)| !work.end().is_finished());
+    }
+    downloads.push((to.addr() + plan.to.offset..to.addr() + plan.end(plan.to), last.clone()));
+    Ok(last)
+}
+
+/// Starts a copy that reads `from` only after `pace.after`. `copy` has `gpu` empty a chunk.
+///
+/// # Safety
+///
+/// The CPU may read the box at `from` from then on, until the last of those copies has ended.
+pub(crate) unsafe fn upload(
+    to: &mut Elements<u8>,
+    from: *const u8,
+    plan: Plan,
+    (gpu, pace): (&Agent, Pace<'_>),
+    mut copy: impl FnMut(&mut Elements<u8>, &Elements<u8>, Plan) -> Result<()>,
+) -> Result<()> {
+    let mut chunks = Chunks::new(to, gpu, pace)?;
+    for (inward, outward) in plan.staged(CHUNK) {
+        let chunk = chunks.next(inward)?;
+        let mut after = chunk.conflicts(Access::Write);
+        after.push(pace.after.clone());
+        // SAFETY: the caller's promise, and the chunk's usage record keeps the chunk for the job.
+        let filled =
+            unsafe { on_host(gpu, [host_address(chunk), from.cast_mut()], inward, &after) }?;
+        chunk.block().usage.record_job(&filled, Access::Write, &WorkSet::default());
+        copy(to, chunk, outward)?;
+    }
+    Ok(())
+}
+
+fn host_address(chunk: &Elements<u8>) -> *mut u8 {
+    chunk.as_host_ptr().expect("staging is host memory")
+}
+
+/// # Safety
+///
+/// As for [`Plan::run_bare`], from the end of `after` until the result has ended.
+unsafe fn on_host(
+    gpu: &Agent,
+    ends: [*mut u8; 2],
+    plan: Plan,
+    after: &[Completion],
+) -> Result<Completion> {
+    let ends = ends.map(<*mut u8>::expose_provenance);
+    Job::copy_on_host(gpu, after, move || {
+        let [to, from] = ends.map(ptr::with_exposed_provenance_mut);
+        // SAFETY: the caller's promise.
+        unsafe { plan.run_bare(to, from) }
+    })
+}
