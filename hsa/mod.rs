@@ -8,6 +8,7 @@ mod file;
 mod format;
 mod inherited;
 mod instance;
+pub(crate) mod interruption;
 pub(crate) mod kfd;
 mod label;
 mod locks;

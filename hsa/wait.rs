@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
-use crate::hsa::{deadline, process};
+use crate::hsa::{deadline, interruption, process};
 use crate::{Error, Result};
 
 /// Nothing wakes a waiter when its queue fails, so no single sleep is longer than this.
@@ -155,7 +155,7 @@ impl Wait {
     ) -> Result<T> {
         process::check()?;
         let start = Instant::now();
-        let mut now = start;
+        let (mut now, mut asked) = (start, start);
         loop {
             let end = match self.deadline {
                 Deadline::OnlyAfterFault => deadline::of_wait_from(start),
@@ -167,12 +167,16 @@ impl Wait {
             if let Some(value) = attempt(Slice { left: left.min(SLICE), waited: now - start })? {
                 return Ok(value);
             }
-            if left.is_zero() {
+            let is_interrupted = now - asked >= SLICE && {
+                asked = now;
+                interruption::is_requested()
+            };
+            if left.is_zero() || is_interrupted {
                 return Err(Error::Timeout {
                     subject: subject.to_string(),
                     waited: now - start,
                     in_flight: Vec::new(),
-                    after_fault: !matches!(self.deadline, Deadline::At(_)),
+                    after_fault: !is_interrupted && !matches!(self.deadline, Deadline::At(_)),
                 });
             }
             now = Instant::now();

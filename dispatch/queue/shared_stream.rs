@@ -28,18 +28,23 @@ impl SharedStream {
         self.0.try_lock()
     }
 
-    /// Like [`Queue::wait`], for the work that any thread has submitted so far. Other threads can go
-    /// on submitting.
-    pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
-        let (wait, mut queue) = (wait.into(), self.0.try_lock());
+    /// Like [`lock`](Self::lock), with a deadline. The holder may be waiting for room in the queue.
+    pub fn lock_within(&self, wait: impl Into<Wait>) -> Result<impl DerefMut<Target = Queue>> {
+        let mut queue = self.0.try_lock();
         if queue.is_none() {
-            // The holder may be waiting for room in the queue, beyond this call's deadline.
-            wait.outside_rocr().poll_until(&"another thread's call on a stream", || {
+            wait.into().outside_rocr().poll_until(&"another thread's call on a stream", || {
                 queue = self.0.try_lock();
                 Ok(queue.is_some())
             })?;
         }
-        let queue = queue.expect("the wait ended with the lock");
+        Ok(queue.expect("the wait ended with the lock"))
+    }
+
+    /// Like [`Queue::wait`], for the work that any thread has submitted so far. Other threads can go
+    /// on submitting.
+    pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
+        let wait = wait.into();
+        let queue = self.lock_within(wait)?;
         queue.refuse_in_capture("a wait")?;
         let (work, channel) = (queue.completion(), queue.channel.clone());
         drop(queue);

@@ -95,6 +95,14 @@ impl Recording {
         self.steps.is_empty()
     }
 
+    /// The kernel of the launch at `step`.
+    pub fn kernel(&self, step: usize) -> Result<&Kernel> {
+        match self.steps.get(step) {
+            Some(Step::Launch(launch, _)) => Ok(&launch.kernel),
+            _ => Err(Error::NoStep { step, wanted: "a launch", steps: self.len() }),
+        }
+    }
+
     /// Changes argument `index` of the launch at `step`, with the checks of a launch.
     pub fn set_argument(&mut self, step: usize, index: usize, value: impl Argument) -> Result<()> {
         let steps = self.len();

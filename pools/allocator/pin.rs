@@ -31,6 +31,12 @@ impl<O: Send + 'static> Foreign for Pinned<O> {
     }
 }
 
+impl<O: Send + 'static> Foreign for AliasableBox<O> {
+    fn runs_users_code(&self) -> bool {
+        mem::needs_drop::<O>()
+    }
+}
+
 /// A box that can move while its contents are borrowed.
 struct AliasableBox<O: Send + 'static>(NonNull<O>);
 
@@ -105,6 +111,20 @@ impl Allocator {
         block.backing = Backing::Foreign(Box::new(Pinned { listing, lock, owner }));
         // SAFETY: the block is these elements, and keeps them.
         Ok(unsafe { Buffer::from_block(block, self, memory.len()) })
+    }
+
+    /// Like [`borrow_raw`](Self::borrow_raw), for memory that `owner` keeps allocated. The buffer drops
+    /// `owner` as a [pinned](Self::pin) one does, once it is gone and its work has finished.
+    ///
+    /// # Safety
+    ///
+    /// As for [`borrow_raw`](Self::borrow_raw), for as long as `owner` lives.
+    pub unsafe fn adopt_raw<T: Pod>(&self, pointer: *mut T, len: usize, owner: impl Send + 'static) -> Result<Buffer<T>> {
+        // SAFETY: the caller's promise.
+        let mut buffer = unsafe { self.borrow_raw(pointer, len) }?;
+        let owner = AliasableBox(NonNull::from(Box::leak(Box::new(owner))));
+        buffer.block_mut().backing = Backing::Foreign(Box::new(owner));
+        Ok(buffer)
     }
 
     /// Maps a file and [pins](Self::pin) it. Writes to the buffer do not reach the file.

@@ -26,6 +26,14 @@ impl<T> Elements<T> {
         self.lend_for(Access::Write, done)
     }
 
+    /// Says that something has written the elements through their address, and has finished. Later
+    /// launches then see those writes.
+    pub fn note_outside_write(&mut self) {
+        if !process::leaks_on_drop() {
+            self.block().usage.note_host_write();
+        }
+    }
+
     fn lend_for(&self, access: Access, done: Arc<Signal>) -> Result<*mut T> {
         process::check()?;
         self.block().usage.record_job(&Completion::of_signal(done), access, &WorkSet::default());

@@ -12,6 +12,7 @@ use std::time::Duration;
 use super::{Pace, Plan};
 use crate::Result;
 use crate::agents::Agent;
+use crate::hsa::interruption::uninterrupted;
 use crate::hsa::{Wait, lock};
 use crate::pools::allocator::Lock;
 use crate::pools::{Allocator, Buffer, Elements, PointerInfo, PointerKind};
@@ -133,7 +134,7 @@ unsafe fn in_pieces(
         }
         Ok(())
     };
-    let started = pin_and_copy();
-    pieces.iter().try_for_each(|piece| piece.copy.wait(wait)).and(started)?;
+    let started = uninterrupted(&mut pin_and_copy);
+    uninterrupted(|| pieces.iter().try_for_each(|piece| piece.copy.wait(wait))).and(started)?;
     Ok(at == size)
 }

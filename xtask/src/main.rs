@@ -15,6 +15,7 @@ mod platform;
 mod portable;
 mod probe;
 mod prove;
+mod python;
 mod rocminfo;
 mod rocr;
 mod shell;
@@ -70,6 +71,9 @@ enum Task {
     Prove(prove::Proof),
     /// Build, install or test the C interface.
     Capi(capi::Options),
+    /// Check or use the Python package.
+    #[command(subcommand)]
+    Python(python::Task),
     /// Package the crates, and use and install them from outside the checkout.
     CheckInstall(install::Options),
     /// Check that the library's folders import only from those below them.
@@ -115,6 +119,7 @@ fn main() -> ExitCode {
         Task::BenchSim(choice) => bench::simulator(&choice),
         Task::Fuzz { seconds, target } => fuzz::run(seconds, target),
         Task::Capi(options) => options.run(),
+        Task::Python(task) => task.run(),
         Task::CheckInstall(options) => options.run(),
         Task::CheckLayers => layers::check(),
         Task::CheckPortable => portable::check(),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
-use super::{HIP_VERSIONS, Options, rocr_with_hip};
+use super::{HIP_VERSIONS, Options, python, rocr_with_hip};
 use crate::platform::{Choice, Platform};
 use crate::rocr::Rocr;
 use crate::shell::Run;
@@ -17,6 +17,20 @@ const MANY_GPUS: &str = "gpus";
 
 impl Options {
     pub(super) fn time(&self) -> Result<()> {
+        let runs = match &self.parts[..] {
+            [part] if part == python::PART => {
+                let rocr = self.rocrs()?.swap_remove(0);
+                vec![self.time_python(self.choice.platform_with(rocr, self.profile())?)?]
+            }
+            _ => self.time_rust_and_c()?,
+        };
+        if self.json {
+            println!("{:#}", json!({"ratios": first_of_each_ratio(&runs), "runs": runs}));
+        }
+        Ok(())
+    }
+
+    fn time_rust_and_c(&self) -> Result<Vec<Value>> {
         let folder = self.build_c_client()?;
         let (rocrs, mut runs) = (self.rocrs()?, Vec::new());
         for rocr in &rocrs {
@@ -29,10 +43,7 @@ impl Options {
             let platform = choice.platform_with(rocrs[0].clone(), self.profile())?;
             runs.push(self.measure(platform, &[MANY_GPUS.into()], &folder)?);
         }
-        if self.json {
-            println!("{:#}", json!({"ratios": first_of_each_ratio(&runs), "runs": runs}));
-        }
-        Ok(())
+        Ok(runs)
     }
 
     /// The installed ROCr, or else those that come with a HIP. Never empty.

@@ -4,6 +4,7 @@ mod costs;
 mod options;
 mod packets;
 pub mod peers;
+mod python;
 
 use anyhow::{Result, ensure};
 

@@ -16,7 +16,7 @@ const PACKETS: &str = "packets";
 #[derive(clap::Args)]
 pub struct Options {
     /// Run only these: workloads, launch, replay, memory, wait, dependency, threads, alloc,
-    /// modules, start, gpus, device or device_workloads. Or else packets, alone.
+    /// modules, start, gpus, device or device_workloads. Or else python or packets, alone.
     #[arg(value_name = "PART")]
     pub(super) parts: Vec<String>,
 

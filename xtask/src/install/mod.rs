@@ -3,7 +3,7 @@
 mod outside;
 mod packages;
 mod programs;
-mod repository;
+pub mod repository;
 mod starter;
 
 use std::time::Instant;

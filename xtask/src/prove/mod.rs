@@ -6,6 +6,7 @@ mod matmuls;
 mod objects;
 mod rocrtst;
 mod simulator;
+mod tinygrad;
 mod triton;
 mod verdict;
 
@@ -36,9 +37,9 @@ pub enum Proof {
     /// Compile kernels with the real Triton for six processors, and compare their results with
     /// numpy's. Needs Python 3.11 or newer, with pip.
     Triton(triton::Options),
-    /// The part of `triton` that runs on a simulated machine.
-    #[command(hide = true)]
-    Launch { case: PathBuf },
+    /// Run tinygrad's own tests on the device "HSA", and compare distilgpt2's tokens with the CPU's.
+    /// Needs Python 3.11 or newer, LLVM and lld.
+    Tinygrad(tinygrad::Options),
     /// Compare the matrix products of Debian's rocBLAS and ggml with the CPU's. Needs a C compiler,
     /// and 6 GB of disk.
     Matmuls(matmuls::Options),
@@ -60,7 +61,7 @@ impl Proof {
             }
             Self::Beside { libraries, scene } => compare::beside::run(libraries, *scene),
             Self::Triton(options) => triton::run(options),
-            Self::Launch { case } => triton::launch::run(case),
+            Self::Tinygrad(options) => tinygrad::run(options),
             Self::Matmuls(options) => {
                 unless_missing("rocBLAS or ggml", Install::with_matmuls(), |it| {
                     matmuls::run(options, it)

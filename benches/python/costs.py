@@ -1,0 +1,102 @@
+"""The host's time through Python, beside HIP. `cargo xtask bench python` runs it.
+
+Usage: costs.py CODE_FOLDER HIP_LIBRARY [--brief]. It prints one line of JSON, and tables to stderr.
+"""
+
+import ctypes
+import json
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from peers import Hip, hip_driver_for_triton, model_on, vector_add
+
+import hsa_driver
+import hsa_driver.triton
+
+ROUNDS = 1 if "--brief" in sys.argv else 21
+STEP = 320
+
+
+@dataclass
+class Side:
+    """`call` is timed. `before` and `after` surround a step of calls, and are not."""
+
+    call: Callable[[], object]
+    after: Callable[[], object]
+    before: Callable[[], object] = lambda: None
+
+    def time(self, count: int) -> float:
+        self.before()
+        call, start = self.call, time.perf_counter_ns()
+        for _ in range(count):
+            call()
+        elapsed = time.perf_counter_ns() - start
+        self.after()
+        return elapsed / count
+
+
+def launch(hip: Hip, code: bytes) -> tuple[Side, Side]:
+    """Two buffers and two scalars. HIP's arguments are built once, which is its best case."""
+    gpu = hsa_driver.find_gpu(0)
+    stream, kernel = gpu.default_stream, gpu.load(code).kernel("saxpy")
+    y, x = gpu.zeros(1024, "float32"), gpu.zeros(1024, "float32")
+    ours = Side(lambda: stream.launch(kernel, 4, 256, (y, x, 2.0, 1024)), stream.wait)
+
+    function, queue = hip.function(code, b"saxpy"), hip.stream()
+    values = [hip.allocate(4096), hip.allocate(4096), ctypes.c_float(2), ctypes.c_uint(1024)]
+    pointers = (ctypes.c_void_p * 4)(*map(ctypes.addressof, values))
+    submit = hip.library.hipModuleLaunchKernel
+    theirs = Side(lambda: submit(function, 4, 1, 1, 256, 1, 1, 0, queue, pointers, None), hip.wait, lambda: values)
+    return ours, theirs
+
+
+def triton_launch(hip: Hip, code: bytes) -> tuple[Side, Side]:
+    import triton
+
+    def side(driver: object, buffer: object, wait: Callable[[], object]) -> Side:
+        kernel = vector_add()
+        return Side(
+            lambda: kernel[(4,)](buffer, buffer, buffer, 1000, block=256),
+            wait,
+            lambda: triton.runtime.driver.set_active(driver),
+        )
+
+    gpu = hsa_driver.find_gpu(0)
+    ours = side(hsa_driver.triton.Driver(gpu), gpu.zeros(1024, "float32"), gpu.wait)
+    return ours, side(hip_driver_for_triton(), hip.tensor(4096), hip.wait)
+
+
+def token(hip: Hip, code: bytes) -> tuple[Side, Side]:
+    """A step of distilgpt2 under tinygrad's JIT, and the read of its token."""
+    return Side(model_on("HSA"), lambda: None), Side(model_on("HIP"), lambda: None)
+
+
+def main() -> None:
+    hip = Hip(sys.argv[2])
+    code = Path(sys.argv[1], f"{hsa_driver.find_gpu(0).processor}.hsaco").read_bytes()
+    figures: dict[str, float] = {}
+    ratios: dict[str, float] = {}
+    skipped = []
+    for make, count in [(launch, STEP), (triton_launch, STEP), (token, 5)]:
+        name = f"python_{make.__name__}"
+        try:
+            sides = make(hip, code)
+            rounds = [[side.time(count) for side in sides] for _ in range(ROUNDS + 1)][1:]
+        except Exception as error:  # noqa: BLE001 - A peer may fail in any way.
+            skipped.append(f"{name}: {error!r}")
+            print(f"SKIPPED {skipped[-1]}", file=sys.stderr)
+            continue
+        ours, theirs = map(statistics.median, zip(*rounds, strict=True))
+        ratio = statistics.median(own / other for own, other in rounds)
+        figures |= {name: ours, f"{name}_hip": theirs}
+        ratios[f"{name}_vs_hip"] = ratio
+        print(f"{name:24}{ours:12.0f} ns   HIP {theirs:12.0f} ns   1/{1 / ratio:.1f}", file=sys.stderr)
+    print(json.dumps({"figures": figures, "ratios": ratios, "skipped": skipped}))
+
+
+if __name__ == "__main__":
+    main()

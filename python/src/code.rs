@@ -1,0 +1,56 @@
+//! Modules and their kernels.
+
+use pyo3::prelude::*;
+
+use crate::arguments::Parameter;
+use crate::error::OrRaise;
+
+#[pyclass(frozen, module = "hsa_driver")]
+pub(crate) struct Module(pub(crate) hsa::Module);
+
+#[pymethods]
+impl Module {
+    fn kernel(&self, name: &str) -> PyResult<Kernel> {
+        let kernel = self.0.kernel(name).or_raise()?;
+        let parameters = kernel.info().explicit_arguments().map(Parameter::of).collect();
+        Ok(Kernel { kernel, parameters })
+    }
+
+    #[getter]
+    fn kernel_names(&self) -> Vec<&str> {
+        self.0.code().iter().flat_map(|object| object.kernels()).map(|it| &*it.name).collect()
+    }
+}
+
+#[pyclass(frozen, module = "hsa_driver")]
+pub(crate) struct Kernel {
+    pub(crate) kernel: hsa::Kernel,
+    pub(crate) parameters: Box<[Parameter]>,
+}
+
+#[pymethods]
+impl Kernel {
+    #[getter]
+    pub(crate) fn name(&self) -> &str {
+        &self.kernel.info().name
+    }
+
+    #[getter]
+    fn vector_registers(&self) -> u32 {
+        self.kernel.info().vector_registers
+    }
+
+    #[getter]
+    fn private_memory(&self) -> u32 {
+        self.kernel.info().private_segment_size
+    }
+
+    #[getter]
+    fn max_workgroup_size(&self) -> u32 {
+        self.kernel.info().max_workgroup_size
+    }
+
+    fn __repr__(&self) -> String {
+        format!("Kernel({:?})", self.name())
+    }
+}

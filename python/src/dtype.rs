@@ -1,0 +1,76 @@
+//! The types of elements, by numpy's names.
+
+use std::ffi::CStr;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::intern;
+use pyo3::prelude::*;
+
+pub(crate) struct DataType {
+    pub(crate) name: &'static str,
+    pub(crate) size: usize,
+    /// Its format in the buffer protocol. Types that have none there pass as unsigned integers.
+    pub(crate) format: &'static CStr,
+    pub(crate) dlpack_code: u8,
+}
+
+macro_rules! types {
+    ($($name:literal $size:literal $format:literal $code:literal,)*) => {
+        &[$(DataType { name: $name, size: $size, format: $format, dlpack_code: $code }),*]
+    };
+}
+
+static TYPES: &[DataType] = types! {
+    "uint8" 1 c"B" 1, "uint16" 2 c"H" 1, "uint32" 4 c"I" 1, "uint64" 8 c"Q" 1,
+    "int8" 1 c"b" 0, "int16" 2 c"h" 0, "int32" 4 c"i" 0, "int64" 8 c"q" 0,
+    "float16" 2 c"e" 2, "float32" 4 c"f" 2, "float64" 8 c"d" 2,
+    "complex64" 8 c"Zf" 5, "complex128" 16 c"Zd" 5, "bool" 1 c"?" 6, "bfloat16" 2 c"H" 4,
+    "float8_e4m3fn" 1 c"B" 10, "float8_e4m3fnuz" 1 c"B" 11,
+    "float8_e5m2" 1 c"B" 12, "float8_e5m2fnuz" 1 c"B" 13, "float8_e8m0fnu" 1 c"B" 14,
+};
+
+impl DataType {
+    pub(crate) fn byte() -> &'static Self {
+        &TYPES[0]
+    }
+
+    /// From a name, a `numpy.dtype` or a class such as `numpy.float32`. `None` stands for bytes.
+    pub(crate) fn of(value: Option<&Bound<'_, PyAny>>) -> PyResult<&'static Self> {
+        let Some(value) = value else { return Ok(Self::byte()) };
+        // The text of a `numpy.dtype` shows a foreign byte order, which its name does not.
+        let name = value.getattr_opt(intern!(value.py(), "__name__"))?;
+        let name = name.as_ref().unwrap_or(value).str()?;
+        let name = name.to_str()?;
+        TYPES.iter().find(|known| known.name == name).ok_or_else(|| {
+            let names = Vec::from_iter(TYPES.iter().map(|known| known.name)).join(", ");
+            PyValueError::new_err(format!("the dtype {name:?} is none of {names}"))
+        })
+    }
+
+    pub(crate) fn of_format(format: &CStr) -> Option<&'static Self> {
+        let format = match format.to_bytes() {
+            b"l" => b"q",
+            b"L" => b"Q",
+            other => other,
+        };
+        TYPES.iter().find(|known| known.format.to_bytes() == format)
+    }
+
+    pub(crate) fn of_dlpack(code: u8, bits: u8) -> Option<&'static Self> {
+        TYPES.iter().find(|known| (known.dlpack_code, 8 * known.size) == (code, bits.into()))
+    }
+
+    /// The bytes of an array of this type.
+    pub(crate) fn size_of(&self, shape: &[usize]) -> PyResult<usize> {
+        let bytes = shape.iter().try_fold(self.size, |bytes, &extent| bytes.checked_mul(extent));
+        let too_large = || PyValueError::new_err(format!("the shape {shape:?} is too large"));
+        bytes.filter(|&bytes| isize::try_from(bytes).is_ok()).ok_or_else(too_large)
+    }
+}
+
+/// One extent, or a sequence of them.
+pub(crate) fn shape_of(value: &Bound<'_, PyAny>) -> PyResult<Vec<usize>> {
+    let extents: Vec<isize> = value.extract().map(|one| vec![one]).or_else(|_| value.extract())?;
+    let shape = extents.iter().map(|&extent| extent.try_into()).collect::<Result<_, _>>();
+    shape.map_err(|_| PyValueError::new_err(format!("the shape {extents:?} has a negative extent")))
+}

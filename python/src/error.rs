@@ -1,0 +1,35 @@
+//! The library's errors as exceptions.
+
+use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyTimeoutError, PyValueError};
+use pyo3::{PyErr, PyResult, create_exception};
+
+create_exception!(hsa_driver, Error, PyRuntimeError);
+create_exception!(hsa_driver, Fault, Error);
+
+pub(crate) fn exception(error: hsa::Error) -> PyErr {
+    use hsa::Error::*;
+    let message = error.to_string();
+    match error {
+        Failed { .. } | Overrun { .. } => Fault::new_err(message),
+        OutOfMemory { .. } | HostMemory { .. } => PyMemoryError::new_err(message),
+        Timeout { .. } => PyTimeoutError::new_err(message),
+        Buffer(_)
+        | Choice(_)
+        | CodeObject(_)
+        | Launch { .. }
+        | NoStep { .. }
+        | SizeOverflow { .. } => PyValueError::new_err(message),
+        _ => Error::new_err(message),
+    }
+}
+
+pub(crate) trait OrRaise<T> {
+    fn or_raise(self) -> PyResult<T>;
+}
+
+impl<T> OrRaise<T> for hsa::Result<T> {
+    #[inline]
+    fn or_raise(self) -> PyResult<T> {
+        self.map_err(exception)
+    }
+}

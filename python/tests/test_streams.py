@@ -1,0 +1,106 @@
+import os
+import signal
+import threading
+
+import numpy as np
+import pytest
+
+import hsa_driver
+
+
+def test_each_kind_of_value_reaches_the_kernel(gpu, kernel, stream):
+    y, x = gpu.zeros(3, "float32"), gpu.upload(np.float32([1, 2, 3]))
+    stream.launch(kernel("saxpy"), 1, 64, (y, x, 2.0, 3))
+    stream.launch(kernel("saxpy"), [1, 1], (64, 1), [y, x.data_ptr(), np.float32(0.5), np.uint32(2)])
+    assert y.numpy().tolist() == [2.5, 5, 6]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "kind", "words"),
+    [
+        ((None, 0), TypeError, "takes 3 arguments, and was given 2"),
+        ((np.zeros(1), 0, 0), TypeError, 'argument 0 of "store".*upload it'),
+        ((None, 1 << 32, 0), OverflowError, "argument 1.*does not fit 4 bytes"),
+        ((None, 0, np.uint16(1)), ValueError, "2 bytes"),
+        ((None, 0, "1"), TypeError, "argument 2"),
+    ],
+)
+def test_a_wrong_argument_is_named(kernel, stream, arguments, kind, words):
+    with pytest.raises(kind, match=words):
+        stream.launch(kernel("store"), 1, 1, arguments)
+
+
+def test_events_order_streams_and_time_them(gpu, kernel, stream, gate):
+    out, other, start = gpu.zeros(1, "uint32"), gpu.stream(), stream.mark()
+    stream.launch(kernel("store"), 1, 1, (out.data_ptr(), 0, 1))
+    end = stream.mark()
+    other.wait_for(end)
+    other.launch(kernel("mix"), 1, 1, (out, 2))
+    with pytest.raises(TimeoutError, match="gated_store"):
+        end.wait(0.02)
+    assert not end.done
+    gate()
+    assert end.seconds_since(start) > 0 and out.numpy()[0] == 33
+
+
+def test_a_recording_is_replayed_and_changed(gpu, kernel, stream):
+    state, mix = gpu.empty(1, "uint32"), kernel("mix")
+    stream.begin_capture()
+    stream.fill(state, np.uint32(1))
+    stream.launch(mix, 1, 1, (state, 2))
+    recording = stream.end_capture()
+    recording.launch(mix, 1, 1, (state, 3))
+    stream.replay(recording)
+    assert (len(recording), state.numpy()[0]) == (3, 33 * 31 + 3)
+    recording.set_argument(1, 1, 4)
+    recording.launch(kernel("nothing"), 1, 1, (), step=2)
+    stream.replay(recording)
+    assert state.numpy()[0] == 35
+
+
+def test_a_wait_releases_the_gil(stream, gate):
+    threading.Timer(0.05, gate).start()
+    stream.wait(60)
+
+
+@pytest.mark.parametrize("blocked", ["wait", "read", "full queue"])
+def test_ctrl_c_ends_any_wait_and_loses_nothing(gpu, kernel, stream, gate, blocked):
+    out, nothing = gpu.zeros(1, "uint32"), kernel("nothing")
+    stream.launch(kernel("store"), 1, 1, (out, 0, 5))
+    threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
+    with pytest.raises(KeyboardInterrupt):
+        while blocked == "full queue":
+            stream.launch(nothing, 1, 1, ())
+        stream.wait() if blocked == "wait" else out.numpy()
+    gate()
+    assert out.numpy()[0] == 5
+
+
+def test_threads_share_a_stream_and_a_buffer(gpu, kernel, stream):
+    out, store = gpu.zeros(4, "uint32"), kernel("store")
+
+    def work(index):
+        for value in range(1, 301):
+            stream.launch(store, 1, 1, (out, index, value))
+            if value % 50 == 0:
+                stream.wait()
+
+    threads = [threading.Thread(target=work, args=(index,)) for index in range(4)]
+    [thread.start() for thread in threads]
+    [thread.join() for thread in threads]
+    assert out.numpy().tolist() == [300] * 4
+
+
+def test_a_fault_is_an_exception_with_its_report(python, code):
+    if not {"HSA_TEST_MACHINE", "HSA_TEST_FAULTS"} & os.environ.keys():
+        pytest.skip("it faults a GPU: ask for that with HSA_TEST_FAULTS=1")
+    program = f"""
+import hsa_driver
+gpu = hsa_driver.best_gpu()
+store = gpu.load(open({str(code)!r}, "rb").read()).kernel("store")
+gpu.default_stream.launch(store, 1, 1, (None, 0, 1))
+gpu.wait()
+"""
+    ran = python("-c", program)
+    assert ran.returncode == 1 and "hsa_driver.Fault" in ran.stderr and "store" in ran.stderr
+    assert issubclass(hsa_driver.Fault, hsa_driver.Error)
