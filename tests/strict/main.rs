@@ -31,6 +31,7 @@ mod memory;
 mod mishaps;
 mod options;
 mod ordering;
+mod pm4;
 mod processes;
 mod queue_errors;
 mod reports;
@@ -55,6 +56,9 @@ fn main() -> std::process::ExitCode {
         mishaps::TESTS,
         options::TESTS,
         ordering::TESTS,
+        pm4::commands::TESTS,
+        pm4::dependencies::TESTS,
+        pm4::dispatches::TESTS,
         processes::TESTS,
         queue_errors::TESTS,
         reports::TESTS,

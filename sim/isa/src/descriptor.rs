@@ -1,4 +1,5 @@
-//! The 64 bytes that a dispatch packet's `kernel_object` points to.
+//! How a kernel's waves start: from the 64 bytes that a dispatch packet's `kernel_object` points to,
+//! or from the registers that PM4 commands have set.
 
 use crate::aperture::{SCRATCH_BASE, WAVE_OFFSET, WAVE_SCRATCH};
 use crate::buffer::Buffer;
@@ -10,6 +11,8 @@ use crate::wave::{EXEC, FLAT_SCRATCH, MODE, TTMP, Wave, lanes};
 use crate::{Dispatch, Fault, Platform, Processor, Scope};
 
 const MAX_WORKGROUP_ITEMS: u32 = 1024;
+/// The bit of the properties for waves of 32.
+const WAVE32: u32 = 10;
 
 /// Firmware that preloads arguments skips this much code, which is for firmware that does not. Some
 /// compilers make it a trap.
@@ -25,9 +28,22 @@ pub struct Descriptor {
     /// A bit for each value that goes into the first scalar registers, the wave's size, and which
     /// words of the arguments follow those values.
     properties: u32,
+    /// The first scalar registers, where no firmware fills them from `properties`.
+    user_data: Option<[u32; 16]>,
 }
 
 impl Descriptor {
+    /// From the program's address, its three resource registers, and the user data registers.
+    pub fn from_registers(
+        entry: u64,
+        [resources1, resources2, resources3]: [u32; 3],
+        is_wave32: bool,
+        user_data: [u32; 16],
+    ) -> Self {
+        let (properties, user_data) = (u32::from(is_wave32) << WAVE32, Some(user_data));
+        Self { entry, resources1, resources2, resources3, properties, user_data }
+    }
+
     /// Reads the descriptor at `address`.
     pub fn read(memory: &mut dyn Platform, address: u64) -> Result<Self, Fault> {
         let mut bytes = [0; 64];
@@ -39,6 +55,7 @@ impl Descriptor {
             resources1: word(48),
             resources2: word(52),
             properties: word(56),
+            user_data: None,
         })
     }
 
@@ -54,7 +71,7 @@ impl Descriptor {
 
     /// Work-items in a wave.
     pub fn wave_size(&self) -> u32 {
-        if self.properties >> 10 & 1 != 0 { 32 } else { 64 }
+        if self.properties >> WAVE32 & 1 != 0 { 32 } else { 64 }
     }
 
     /// Whether the registers of a compute unit hold a workgroup of this many work-items. Hardware
@@ -145,7 +162,15 @@ impl Descriptor {
         )
     }
 
+    fn user_scalars(&self) -> usize {
+        (self.resources2 >> 1 & 31) as usize
+    }
+
     fn set_user_scalars(&self, wave: &mut Wave, dispatch: &Dispatch, preloaded: &[u32]) {
+        if let Some(words) = &self.user_data {
+            let count = self.user_scalars().min(words.len());
+            return wave.scalars[..count].copy_from_slice(&words[..count]);
+        }
         let pair = |value: u64| [value as u32, (value >> 32) as u32];
         let values: [&[u32]; 7] = [
             &Buffer::scratch(wave.size as u32).0,
@@ -183,7 +208,7 @@ impl Descriptor {
             (wants(10), u32::from(index == 0) << 31 | place | count),
             (wants(0) && !processor.sets_scratch_base(), WAVE_OFFSET),
         ];
-        let first = (self.resources2 >> 1 & 31) as usize;
+        let first = self.user_scalars();
         for (register, (_, value)) in (first..).zip(values.iter().filter(|(wanted, _)| *wanted)) {
             wave.scalars[register] = *value;
         }

@@ -17,6 +17,8 @@ pub(crate) struct Position {
 pub(crate) struct Grid {
     axes: [Axis; 3],
     next: Option<[u32; 3]>,
+    first: [u32; 3],
+    share: Option<(u32, u32)>,
 }
 
 /// Visits each workgroup along an axis once, in steps that have no factor in common with their
@@ -50,7 +52,25 @@ impl Axis {
 impl Grid {
     pub(crate) fn new(dispatch: &Dispatch, rng: &mut Rng) -> Self {
         let axes = [0, 1, 2].map(|at| Axis::new(dispatch.grid[at], dispatch.workgroup[at], rng));
-        Self { axes, next: Some([0; 3]) }
+        Self { axes, next: Some([0; 3]), first: dispatch.first_workgroup, share: dispatch.share }
+    }
+
+    /// The next workgroup of the whole grid, counted from its corner.
+    fn next_place(&mut self) -> Option<[u32; 3]> {
+        let mut turn = self.next?;
+        let place = [0, 1, 2].map(|at| self.axes[at].id(turn[at]));
+        self.next = count_up(&mut turn, self.axes.map(|axis| axis.groups)).then_some(turn);
+        Some(place)
+    }
+
+    /// Dies take one workgroup each in turn, with the first axis fastest.
+    fn is_ours(&self, place: [u32; 3]) -> bool {
+        self.share.is_none_or(|(own, dies)| {
+            let step = |outer: u64, at: usize| {
+                (outer * u64::from(self.axes[at].groups) + u64::from(place[at])) % u64::from(dies)
+            };
+            [2, 1, 0].into_iter().fold(0, step) == u64::from(own)
+        })
     }
 }
 
@@ -58,10 +78,14 @@ impl Iterator for Grid {
     type Item = Position;
 
     fn next(&mut self) -> Option<Position> {
-        let mut turn = self.next?;
-        let id = [0, 1, 2].map(|at| self.axes[at].id(turn[at]));
-        self.next = count_up(&mut turn, self.axes.map(|axis| axis.groups)).then_some(turn);
-        Some(Position { id, size: [0, 1, 2].map(|at| self.axes[at].size(id[at])) })
+        let mut place = self.next_place()?;
+        while !self.is_ours(place) {
+            place = self.next_place()?;
+        }
+        Some(Position {
+            id: [0, 1, 2].map(|at| self.first[at] + place[at]),
+            size: [0, 1, 2].map(|at| self.axes[at].size(place[at])),
+        })
     }
 }
 

@@ -31,6 +31,11 @@ pub trait Platform {
     /// Fills `bytes` from `address`.
     fn read(&mut self, address: u64, bytes: &mut [u8], scope: Scope) -> Result<(), Fault>;
 
+    /// The same for the scalar unit, which has a cache of its own.
+    fn read_scalar(&mut self, address: u64, bytes: &mut [u8], scope: Scope) -> Result<(), Fault> {
+        self.read(address, bytes, scope)
+    }
+
     /// Stores `bytes` at `address`.
     fn write(&mut self, address: u64, bytes: &[u8], scope: Scope) -> Result<(), Fault>;
 

@@ -24,6 +24,10 @@ pub struct Dispatch {
     pub grid: [u32; 3],
     /// A whole workgroup, in work-items.
     pub workgroup: [u32; 3],
+    /// The id of the grid's first workgroup.
+    pub first_workgroup: [u32; 3],
+    /// Where several dies deal out the workgroups: this one's place in the deal, and their number.
+    pub share: Option<(u32, u32)>,
     /// Bytes of group memory for each workgroup.
     pub group_segment_size: u32,
     /// Bytes of scratch memory for each work-item.
@@ -36,7 +40,7 @@ pub struct Dispatch {
     pub packet_id: u64,
     /// Where the queue's descriptor is.
     pub queue_address: u64,
-    /// The compute units of the GPU.
+    /// The compute units that it may use.
     pub compute_units: u32,
     /// Chooses the order of workgroups and waves.
     pub seed: u64,

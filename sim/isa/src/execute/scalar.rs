@@ -124,7 +124,7 @@ pub(super) fn load(
     let element = load.bytes.min(4);
     if present > 0 {
         let address = canonical(base.wrapping_add(offset) & !(element as u64 - 1))?;
-        platform.read(address, &mut words.as_flattened_mut()[..present], load.scope)?;
+        platform.read_scalar(address, &mut words.as_flattened_mut()[..present], load.scope)?;
     }
     let loaded = Part { offset: 0, width: 8 * element as u32 };
     let registers = &mut wave.scalars[load.destination..][..load.bytes.div_ceil(4)];

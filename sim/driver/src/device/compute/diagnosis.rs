@@ -11,8 +11,8 @@ use crate::device::bus::Bus;
 /// The kernels that have been warned of. An address may be reused, so the name counts too.
 static WARNED: Mutex<BTreeSet<(u64, String)>> = Mutex::new(BTreeSet::new());
 
-fn describe(bus: &mut Bus<'_>, object: u64) -> String {
-    let unnamed = || format!("the kernel with the descriptor at {object:#x}");
+pub fn describe(bus: &mut Bus<'_>, object: u64) -> String {
+    let unnamed = || format!("the kernel at {object:#x}");
     kernel_name(bus, object).map_or_else(unnamed, |name| format!("kernel {name}"))
 }
 

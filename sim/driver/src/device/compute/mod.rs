@@ -48,6 +48,7 @@ pub struct PacketProcessor {
     is_kind: bool,
     ring: Ring,
     scratch: Scratch,
+    pm4: pm4::Engine,
     /// In the order in which they get to run.
     in_flight: VecDeque<InFlight>,
     /// The id of the packet that is being worked on.
@@ -58,15 +59,17 @@ pub struct PacketProcessor {
 impl PacketProcessor {
     pub fn new(driver: &Driver, gpu: usize, setup: &abi::CreateQueue, doorbell: Doorbell) -> Self {
         let tears = driver.setup.defects(gpu).any(|defect| *defect == Defect::TornFetch);
+        let is_kind = driver.setup.seed.is_none();
         Self {
             gpu_id: setup.gpu_id,
             target_version: driver.gpus()[gpu].model.target_version,
             compute_units: driver.gpus()[gpu].model.compute_units,
             group_memory: driver.gpus()[gpu].model.group_memory_kib << 10,
             execute: driver.setup.execute,
-            is_kind: driver.setup.seed.is_none(),
+            is_kind,
             ring: Ring::new(setup, doorbell, tears),
             scratch: Scratch::Settled,
+            pm4: pm4::Engine::new(&driver.gpus()[gpu].model, setup.id, is_kind),
             in_flight: VecDeque::new(),
             current: 0,
             failed: false,
@@ -74,7 +77,7 @@ impl PacketProcessor {
     }
 
     pub fn is_idle(&self, chance: &Chance) -> bool {
-        let is_drained = self.in_flight.is_empty() && self.ring.is_idle();
+        let is_drained = self.in_flight.is_empty() && self.ring.is_idle() && self.pm4.is_idle();
         self.failed || (is_drained && !chance.is_eager(self.ring.next))
     }
 
@@ -113,7 +116,16 @@ impl PacketProcessor {
                 break;
             }
         }
+        if self.pm4.has_strays() {
+            progressed |= self.pm4.advance_strays(turn, self.oldest_kernel())?;
+        }
         Ok(progressed || self.ring.next != first)
+    }
+
+    /// The id of the oldest dispatch packet that has not finished.
+    fn oldest_kernel(&self) -> Option<u64> {
+        let kernels = self.in_flight.iter().filter(|it| matches!(it.work, Work::Kernel { .. }));
+        kernels.map(|packet| packet.id).min()
     }
 
     /// A profiler sees the client's dispatches at their doorbell, long before they may start.
@@ -132,7 +144,10 @@ impl PacketProcessor {
     fn launch(&mut self, turn: &mut Turn<'_>) -> Result<bool, Problem> {
         let is_drained = self.in_flight.is_empty();
         let is_blocked = self.in_flight.len() >= if self.is_kind { 1 } else { MOST_IN_FLIGHT }
-            || self.in_flight.iter().any(|packet| matches!(packet.work, Work::Wait { .. }));
+            || self
+                .in_flight
+                .iter()
+                .any(|it| matches!(it.work, Work::Wait { .. } | Work::Commands));
         if is_blocked || !self.scratch.is_settled(&mut turn.bus, &self.ring)? {
             return Ok(false);
         }
@@ -152,7 +167,7 @@ impl PacketProcessor {
                 turn.trace(format_args!("packet {id}: {words:08x?}"));
                 return Err(QueueError::GROUP_MEMORY.into());
             }
-            Body::Dispatch(_) if !self.execute => (Work::Done, false),
+            Body::Dispatch(_) | Body::Commands(_) if !self.execute => (Work::Done, false),
             Body::Dispatch(dispatch) => {
                 match self.prepare(turn, &dispatch, words, chance.seed())? {
                     Some(prepared) => prepared,
@@ -160,9 +175,9 @@ impl PacketProcessor {
                 }
             }
             Body::Wait(wait) => (Work::Wait { wait, acquire: packet.acquire }, false),
-            Body::Commands { address, words } => {
-                pm4::run(turn, address, words)?;
-                (Work::Done, false)
+            Body::Commands(span) => {
+                self.pm4.begin(id, span, chance.seed());
+                (Work::Commands, false)
             }
         };
         observe(turn, id, &packet)?;
@@ -189,11 +204,7 @@ impl PacketProcessor {
         words: packet::Words,
         seed: u64,
     ) -> Result<Option<(Work, bool)>, Problem> {
-        let version = self.target_version;
-        let processor = Processor::from_target_version(version).ok_or_else(|| {
-            let name = processor_name(version);
-            not_modelled(format!("the instructions of {name} are not modelled"))
-        })?;
+        let processor = processor(self.target_version)?;
         let descriptor = Descriptor::read(&mut Unit { turn, cache: None }, packet.kernel_object)?;
         if !descriptor.fits(processor, packet.workgroup_items() as u32) {
             return Err(QueueError::REGISTERS.into());
@@ -217,6 +228,7 @@ impl PacketProcessor {
             queue_address: self.ring.descriptor(),
             compute_units: self.compute_units,
             seed,
+            ..Dispatch::default()
         };
         let cache = (!self.is_kind).then(|| turn.caches.assign_unit());
         let run = Box::new(Run::new(processor, descriptor, dispatch));
@@ -229,7 +241,10 @@ impl PacketProcessor {
             return Ok(None);
         };
         self.current = packet.id;
-        let progress = packet.advance(turn)?;
+        let progress = match packet.work {
+            Work::Commands => self.pm4.advance(turn, self.oldest_kernel())?,
+            _ => packet.advance(turn)?,
+        };
         if progress != Progress::Finished {
             self.in_flight.push_back(packet);
             return Ok(Some(progress));
@@ -246,6 +261,13 @@ impl PacketProcessor {
         let held = self.in_flight.iter().filter(|packet| packet.holds_slot).map(|packet| packet.id);
         self.ring.free_until(&mut turn.bus, held.min().unwrap_or(self.ring.next))
     }
+}
+
+fn processor(target_version: u32) -> Result<Processor, Problem> {
+    Processor::from_target_version(target_version).ok_or_else(|| {
+        let name = processor_name(target_version);
+        not_modelled(format!("the instructions of {name} are not modelled"))
+    })
 }
 
 /// What the trace calls the memory at `address`.

@@ -6,6 +6,7 @@ use bytemuck::{Pod, Zeroable};
 use hsa_sim_isa::Scope;
 
 use super::error::QueueError;
+use super::pm4;
 use crate::device::bus::Bus;
 
 pub const SIZE: u64 = 64;
@@ -19,6 +20,11 @@ const BARRIER_OR: u8 = 5;
 
 const VENDOR_PM4: u8 = 1;
 const VENDOR_BARRIER_VALUE: u8 = 2;
+
+/// A PM4 packet counts the words that follow its jump and this count.
+const WORDS_AFTER_JUMP: u32 = 10;
+/// The most words in ROCr's cache flush.
+const LONGEST_FLUSH: u32 = 8;
 
 const MAX_WORKGROUP: u64 = 1024;
 /// Every GPU has at least this much for a workgroup.
@@ -38,11 +44,7 @@ pub struct Packet {
 pub enum Body {
     Dispatch(KernelDispatch),
     Wait(Wait),
-    /// A buffer of PM4 commands.
-    Commands {
-        address: u64,
-        words: u32,
-    },
+    Commands(pm4::Span),
 }
 
 /// What a barrier packet waits for. A handle of 0 stands for no signal.
@@ -118,7 +120,10 @@ pub fn as_dispatch(words: Words) -> Option<KernelDispatch> {
 pub fn is_rocrs(bus: &mut Bus<'_>, words: Words) -> bool {
     let [kind, _, format, _] = words[0].to_le_bytes();
     let code = as_dispatch(words).and_then(|it| bus.locate(it.kernel_object, 1, false).ok());
-    (kind, format) == (VENDOR, VENDOR_PM4) || code.is_some_and(|code| !code.is_device_memory)
+    let is_flush = (kind, format) == (VENDOR, VENDOR_PM4)
+        && !has_barrier_bit(words[0])
+        && words[4] & 0xf_ffff <= LONGEST_FLUSH;
+    is_flush || code.is_some_and(|code| !code.is_device_memory)
 }
 
 impl Packet {
@@ -131,7 +136,12 @@ impl Packet {
             }
             (BARRIER_AND, _) => Body::Wait(Wait::All([a, b, c, d, e])),
             (BARRIER_OR, _) => Body::Wait(Wait::Any([a, b, c, d, e])),
-            (VENDOR, VENDOR_PM4) => Body::Commands { address: a & !3, words: b as u32 & 0xf_ffff },
+            (VENDOR, VENDOR_PM4) => {
+                let [_, header, low, high, control, words_left, ..] = words;
+                let span = pm4::Span::of_jump([header, low, high, control]);
+                let span = span.filter(|_| words_left == WORDS_AFTER_JUMP);
+                Body::Commands(span.ok_or(QueueError::VENDOR)?)
+            }
             (VENDOR, VENDOR_BARRIER_VALUE) if knows_barrier_value => {
                 let comparison = *COMPARISONS.get(d as u32 as usize).ok_or(QueueError::VENDOR)?;
                 Body::Wait(Wait::Value { signal: a, value: b as i64, mask: c as i64, comparison })
@@ -206,7 +216,9 @@ impl fmt::Display for Body {
             Self::Wait(Wait::Value { signal, mask, comparison, value }) => {
                 write!(f, "barrier-value on=[{signal:#x}&{mask:#x}{}{value}]", comparison.sign)
             }
-            Self::Commands { address, words } => write!(f, "pm4 at={address:#x} words={words}"),
+            Self::Commands(pm4::Span { address, words }) => {
+                write!(f, "pm4 at={address:#x} words={words}")
+            }
         }
     }
 }

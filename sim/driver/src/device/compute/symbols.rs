@@ -11,10 +11,16 @@ const PROGRAM_HEADER_SIZE: u64 = 56;
 const DYNAMIC_ENTRY_SIZE: u64 = 16;
 const SYMBOL_SIZE: u64 = 24;
 const LONGEST_NAME: usize = 1024;
+/// A kernel that is given preloaded arguments starts this far into its code.
+const FALLBACK_PROLOGUE: u64 = 256;
 
-/// The name of the kernel with this descriptor. ROCr's own kernels have none.
-pub fn kernel_name(bus: &mut Bus<'_>, descriptor: u64) -> Option<String> {
-    let pages = (0..=descriptor / PAGE).rev().map(|page| page * PAGE);
+/// The name of the kernel whose descriptor or code starts here. ROCr's own kernels have none.
+pub fn kernel_name(bus: &mut Bus<'_>, address: u64) -> Option<String> {
+    symbol_at(bus, address).or_else(|| symbol_at(bus, address.checked_sub(FALLBACK_PROLOGUE)?))
+}
+
+fn symbol_at(bus: &mut Bus<'_>, address: u64) -> Option<String> {
+    let pages = (0..=address / PAGE).rev().map(|page| page * PAGE);
     let base = pages
         .map_while(|page| Some((page, bus.load::<[u8; 4]>(page).ok()?)))
         .find_map(|(page, magic)| (magic == *b"\x7fELF").then_some(page))?;
@@ -37,7 +43,7 @@ pub fn kernel_name(bus: &mut Bus<'_>, descriptor: u64) -> Option<String> {
     let name = (symbols..strings)
         .step_by(SYMBOL_SIZE as usize)
         .map_while(|at| Some((word(at)? as u32, word(at.wrapping_add(8))?)))
-        .find_map(|(name, value)| (value == descriptor - base).then_some(name))?;
+        .find_map(|(name, value)| (value == address - base).then_some(name))?;
     let bytes: Vec<u8> = (strings.wrapping_add(name.into())..)
         .map_while(|at| Some(word(at)? as u8).filter(|&byte| byte != 0))
         .take(LONGEST_NAME)

@@ -13,7 +13,7 @@ use crate::device::bus::Bus;
 use crate::device::queue::Turn;
 use crate::gpu_clock;
 
-const INSTRUCTIONS_PER_TURN: u32 = 4096;
+pub const INSTRUCTIONS_PER_TURN: u32 = 4096;
 
 pub struct InFlight {
     pub id: u64,
@@ -28,6 +28,8 @@ pub struct InFlight {
 
 pub enum Work {
     Done,
+    /// The buffer that the queue's PM4 engine has begun.
+    Commands,
     Kernel {
         run: Box<Run>,
         cache: Option<usize>,
@@ -50,30 +52,14 @@ impl InFlight {
     pub fn advance(&mut self, turn: &mut Turn<'_>) -> Result<Progress, Problem> {
         match &mut self.work {
             Work::Done => Ok(Progress::Finished),
+            Work::Commands => unreachable!("the PM4 engine runs those"),
             Work::Kernel { run, cache, object } => {
                 let had_overrun = run.group_memory_overrun().is_some();
-                let mut unit = Unit { turn, cache: *cache };
-                let progress = run.resume(&mut unit, INSTRUCTIONS_PER_TURN);
-                if !had_overrun && let Some((address, size)) = run.group_memory_overrun() {
-                    diagnosis::warn_of_group_memory(&mut turn.bus, *object, address, size);
-                }
+                let outcome = run.resume(&mut Unit { turn, cache: *cache }, INSTRUCTIONS_PER_TURN);
                 // Its sleeps are far shorter than the device thread's would be.
-                let awake = |progress| match progress {
+                Ok(match judge(&mut turn.bus, run, *object, had_overrun, outcome)? {
                     Progress::Sleeping => Progress::Preempted,
                     other => other,
-                };
-                progress.map(awake).map_err(|stop| match stop {
-                    Stop::Fault(fault) => fault.into(),
-                    Stop::Trap { .. } => QueueError::TRAP.into(),
-                    Stop::Illegal { .. } => QueueError::ILLEGAL_INSTRUCTION.into(),
-                    Stop::ApertureViolation { .. } => QueueError::APERTURE.into(),
-                    Stop::Unknown { address, encoding } => not_modelled(diagnosis::unknown(
-                        &mut turn.bus,
-                        *object,
-                        run,
-                        address,
-                        encoding,
-                    )),
                 })
             }
             Work::Wait { wait, acquire } => {
@@ -97,6 +83,28 @@ impl InFlight {
         signal::update(&mut turn.bus, turn.events, self.completion, &|value| value.wrapping_sub(1))
             .map(drop)
     }
+}
+
+/// What a turn of the kernel at `object` means for its queue. Warns of a new overrun.
+pub fn judge(
+    bus: &mut Bus<'_>,
+    run: &Run,
+    object: u64,
+    had_overrun: bool,
+    outcome: Result<Progress, Stop>,
+) -> Result<Progress, Problem> {
+    if !had_overrun && let Some((address, size)) = run.group_memory_overrun() {
+        diagnosis::warn_of_group_memory(bus, object, address, size);
+    }
+    outcome.map_err(|stop| match stop {
+        Stop::Fault(fault) => fault.into(),
+        Stop::Trap { .. } => QueueError::TRAP.into(),
+        Stop::Illegal { .. } => QueueError::ILLEGAL_INSTRUCTION.into(),
+        Stop::ApertureViolation { .. } => QueueError::APERTURE.into(),
+        Stop::Unknown { address, encoding } => {
+            not_modelled(diagnosis::unknown(bus, object, run, address, encoding))
+        }
+    })
 }
 
 /// A signal that has been seen at 0 is struck off, and may change again.
