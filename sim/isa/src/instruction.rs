@@ -78,6 +78,12 @@ pub(crate) enum Operation {
         lane: Operand,
     },
     ScalarLoad(ScalarLoad),
+    /// It has no effect, and cannot fault.
+    Prefetch {
+        base: usize,
+        base_words: usize,
+        length: Operand,
+    },
     Transfer(Transfer),
     /// Both find their addresses before either moves data.
     TransferPair([Transfer; 2]),
@@ -162,6 +168,8 @@ pub(crate) struct Factor {
     pub(crate) negates: [bool; 2],
     /// The operand, and the byte of it, with which each lane scales 32 elements.
     pub(crate) scale: Option<(Operand, u32)>,
+    /// The register, and the first bit of it, with the place of each element among four.
+    pub(crate) indices: Option<(usize, usize)>,
 }
 
 #[derive(Debug, Clone, Copy)]

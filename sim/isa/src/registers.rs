@@ -73,8 +73,9 @@ impl List {
             Operation::Dual(ref both) => both.iter().for_each(|operation| self.vector(operation)),
             Operation::Product(ref product) => {
                 let (matrix, lanes) = (product.matrix, self.target.wave_size as usize);
-                for (factor, element) in product.factors.iter().zip(matrix.factors) {
-                    self.read([Vector(factor.register)], matrix.factor_words(element, lanes));
+                for (side, factor) in product.factors.iter().enumerate() {
+                    self.read([Vector(factor.register)], matrix.factor_words(side, lanes));
+                    self.read(factor.indices.map(|(register, _)| Vector(register)), 1);
                     self.read(factor.scale.map(|(scales, _)| scales), 1);
                 }
                 self.read([product.addend], matrix.sum_words(lanes));
@@ -92,6 +93,10 @@ impl List {
                 self.read([Scalar(load.base)], if load.buffered { 4 } else { 2 });
                 self.read([load.variable_offset], 1);
                 self.write([Scalar(load.destination)], load.bytes.div_ceil(4));
+            }
+            Operation::Prefetch { base, base_words, length } => {
+                self.read([Scalar(base)], base_words);
+                self.read([length], 1);
             }
             Operation::WaveSync { count, .. } => self.read([Vector(count)], 1),
             Operation::Transfer(ref transfer) => self.transfer(transfer),

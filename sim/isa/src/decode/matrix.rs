@@ -49,6 +49,12 @@ impl Decoder<'_> {
         // The manuals call these CBSZ, ABID and BLGP.
         let (mut spread, block, mut pattern) =
             (word.bits(8..=10), word.bits(11..=14), second.bits(29..=31));
+        let accumulators = [second.bit(27), second.bit(28), word.bit(15)];
+        if matrix.is_sparse {
+            require(pattern == 0 && spread < 4)?;
+            let set = if spread == 0 { block } else { 0 };
+            return self.product(matrix, [word, second], accumulators, set);
+        }
         let mut negates = Word(0);
         if matrix.factors[0] == Element::AnySmall {
             let named = |field: u32| [E4M3, E5M2, E2M3, E3M2, E2M1].get(field as usize).copied();
@@ -60,8 +66,7 @@ impl Decoder<'_> {
         }
         require(1 << spread <= matrix.blocks && block < 1 << spread)?;
 
-        let accumulators = [second.bit(27), second.bit(28), word.bit(15)];
-        let mut product = self.product(matrix, [word, second], accumulators)?;
+        let mut product = self.product(matrix, [word, second], accumulators, 0)?;
         let [a, b] = &mut product.factors;
         let lanes = matrix.size as u32;
         a.lanes = (!(((1 << spread) - 1) * lanes), block * lanes);
@@ -94,8 +99,9 @@ impl Decoder<'_> {
         }
         require(matrix.factors[0].bits() == 16 || (low.0 | high.0) & 0b11 == 0)?;
         require(is_integer || !word.bit(15))?;
+        require(!matrix.is_sparse || !low.bit(2) && !high.bit(2))?;
 
-        let mut product = self.product(matrix, [word, second], [false; 3])?;
+        let mut product = self.product(matrix, [word, second], [false; 3], word.bits(11..=12))?;
         for (index, factor) in (0..).zip(&mut product.factors) {
             factor.negates = [low.bit(index), high.bit(index)];
         }
@@ -106,22 +112,38 @@ impl Decoder<'_> {
     }
 
     /// The registers, with no modifiers. `accumulators` is for A, for B, and for both C and D.
+    /// A sparse product adds to D, and its third source has several sets of indices.
     fn product(
         &mut self,
         matrix: Matrix,
         [word, second]: [Word; 2],
         accumulators: [bool; 3],
+        set_of_indices: u32,
     ) -> Option<Product> {
         let wave_size = self.target.wave_size as usize;
-        let [a, b] = [0, 1].map(|index| {
+        let [mut a, b] = [0, 1].map(|index| {
             let number = Word(second.0 >> (9 * index)).bits(0..=8).checked_sub(FIRST_VECTOR)?;
-            let words = matrix.factor_words(matrix.factors[index], wave_size);
+            let words = matrix.factor_words(index, wave_size);
+            // A sparse A of under a word has a layout of its own, which is not modelled.
+            require(words > 0)?;
             let register = self.vectors_in(accumulators[index], number, words)?;
-            Some(Factor { register, lanes: (!0, 0), negates: [false; 2], scale: None })
+            Some(Factor {
+                register,
+                lanes: (!0, 0),
+                negates: [false; 2],
+                scale: None,
+                indices: None,
+            })
         });
         let sums = |number| self.vectors_in(accumulators[2], number, matrix.sum_words(wave_size));
         let destination = sums(word.bits(0..=7))?;
         let addend = match second.bits(18..=26) {
+            code if matrix.is_sparse => {
+                let register = self.vectors(code.checked_sub(FIRST_VECTOR)?, 1)?;
+                let first = set_of_indices as usize * 2 * matrix.factors_per_lane(0, wave_size);
+                a.as_mut()?.indices = Some((register, first % 32));
+                Operand::Vector(destination)
+            }
             code @ FIRST_VECTOR.. => Operand::Vector(sums(code - FIRST_VECTOR)?),
             code @ (ZERO..=208 | 240..=248) => {
                 require(matrix.sum != Element::Brain || code == ZERO)?;

@@ -173,6 +173,10 @@ impl Decoder<'_> {
         let access = self.find(|t| t.memory, opcode)?;
         let Name([name, ..]) = self.names.pop()?;
         let is_missing = match (segment, self.target.processor) {
+            // A wave of 64 has another layout, for which no reference is known.
+            _ if matches!(access, Access::LoadSquares { .. }) => {
+                segment != Segment::Global || self.target.wave_size != 32
+            }
             (Segment::Flat | Segment::Buffer, _) if name.contains("_lds_") => true,
             (Segment::Scratch, _) if name.contains("_lds_") => access.bytes() > 4,
             (Segment::Scratch, _) => matches!(access, Access::Atomic(_)),
@@ -197,7 +201,9 @@ impl Decoder<'_> {
         returns: bool,
     ) -> Option<Transfer> {
         let (operands, has_result) = match access {
-            Access::Load { .. } | Access::LoadTransposed { .. } => (0, true),
+            Access::Load { .. } | Access::LoadTransposed { .. } | Access::LoadSquares { .. } => {
+                (0, true)
+            }
             Access::LoadToGroup { .. } => (0, false),
             Access::Store { .. } => (1, false),
             Access::Atomic(atomic) => (atomic.operands, returns),

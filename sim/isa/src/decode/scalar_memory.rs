@@ -17,6 +17,15 @@ impl Decoder<'_> {
             ScalarMemory::NarrowLoad { bytes, signed } => (bytes, signed, false),
             ScalarMemory::BufferLoad { words } => (4 * words, false, true),
             ScalarMemory::Fence(fence) => return Some(Operation::Fence(fence)),
+            ScalarMemory::Prefetch { base_words } => {
+                let base = if base_words > 0 {
+                    self.scalars(2 * word.bits(0..=5), base_words)?
+                } else {
+                    0
+                };
+                let length = self.uniform(second.bits(25..=31), WORD)?;
+                return Some(Operation::Prefetch { base, base_words, length });
+            }
             ScalarMemory::Clock => {
                 let destination = self.scalars(word.bits(6..=12), 2)?;
                 return Some(Operation::Clock { destination, wide: true });

@@ -11,6 +11,9 @@ use crate::wave::{Row, Wave};
 /// How many adjacent elements of a line share a scale.
 const SCALED_TOGETHER: usize = 32;
 
+/// Stands for what a sparse A lacks. A zero would make NaN of an infinity in B.
+const ABSENT: f64 = f64::MAX;
+
 /// Room for A and B, each by block, then depth, then line, and for D as the lanes hold it.
 #[derive(Debug, Default)]
 pub(super) struct Unpacked {
@@ -71,11 +74,21 @@ fn unpack(wave: &Wave, matrix: &Matrix, factor: &Factor, element: Element, value
         let strip = matrix.strip(element, deal, lane);
         let origin = ((lane as u32 & factor.lanes.0) + factor.lanes.1) as usize & (wave.size - 1);
         let line = &mut values[strip.block * depth * size + strip.line..];
-        for index in 0..count {
+        let place = |index: usize| {
             let within = index & (deal.run - 1);
-            let k = (index - within) * deal.shares + strip.share * deal.run + within;
-            let code = bits_at(registers, origin, index * bits, bits);
-            line[k * size] = element.decode(code) * signs[index % 2];
+            ((index - within) * deal.shares + strip.share * deal.run + within) * size
+        };
+        let value = |index: usize| {
+            element.decode(bits_at(registers, origin, index * bits, bits)) * signs[index % 2]
+        };
+        let Some((register, first)) = factor.indices else {
+            (0..count).for_each(|index| line[place(index)] = value(index));
+            continue;
+        };
+        (0..count).for_each(|index| line[place(index)] = ABSENT);
+        for index in 0..count / 2 {
+            let among_four = wave.vectors[register][lane] as usize >> (first + 2 * index) & 3;
+            line[place(index / 2 * 4 + among_four)] = value(index);
         }
     }
     let Some((scales, byte)) = factor.scale else { return };
@@ -128,6 +141,9 @@ fn accumulate<const SIZE: usize>(matrix: &Matrix, wave_size: usize, room: &mut U
         let terms = a.iter().map(|column| column[row]).zip(b);
         // Products of whole `f32` and `f64` are fused into the sum one by one.
         *sums = match matrix.factors[0] {
+            _ if matrix.is_sparse => {
+                add(*sums, terms.filter(|&(a, _)| a != ABSENT), |a, b, sum| a * b + sum)
+            }
             Element::Double => add(*sums, terms, f64::mul_add),
             Element::Single => add(*sums, terms, |a, b, sum| ((a * b + sum) as f32).into()),
             _ => add(*sums, terms, |a, b, sum| a * b + sum),

@@ -115,7 +115,7 @@ fn perform(
     Workspace { batches, places, matrices }: &mut Workspace,
 ) -> Result<Flow, Problem> {
     match *operation {
-        Operation::Nothing => {}
+        Operation::Nothing | Operation::Prefetch { .. } => {}
         Operation::Illegal => return Err(Problem::Illegal),
         Operation::Trap => return Err(Problem::Trap),
         Operation::End => return Ok(Flow::End),

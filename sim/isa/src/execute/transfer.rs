@@ -48,6 +48,11 @@ fn load_or_store<const BYTES: usize>(
             to_registers(wave, register, &transposed(&data, element_bits), false, None);
             Ok(())
         }
+        (Access::LoadSquares { .. }, _, Some(register)) => {
+            load(wave, around, transfer, places, &mut data)?;
+            to_registers(wave, register, &transposed_squares(&data), false, None);
+            Ok(())
+        }
         (Access::LoadToGroup { signed, .. }, ..) => {
             load(wave, around, transfer, places, &mut data)?;
             to_group(wave, around, transfer.offset, &data, signed);
@@ -190,6 +195,20 @@ fn transposed<const BYTES: usize>(
             column | element << (row * bits)
         });
         std::array::from_fn(|byte| column.unbounded_shr(8 * byte as u32) as u8)
+    })
+}
+
+/// See [`Access::LoadSquares`].
+fn transposed_squares<const BYTES: usize>(
+    data: &[[u8; BYTES]; MAX_LANES],
+) -> [[u8; BYTES]; MAX_LANES] {
+    let size = BYTES / 8;
+    let origin = |lane: usize, row: usize| match size {
+        1 => lane / 16 * 16 + row / 4 * 8 + lane / 8 % 2 * 4 + row % 4,
+        _ => lane / 8 * 8 + row,
+    };
+    std::array::from_fn(|lane| {
+        std::array::from_fn(|byte| data[origin(lane, byte / size)][lane % 8 * size + byte % size])
     })
 }
 

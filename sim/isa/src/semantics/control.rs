@@ -57,7 +57,7 @@ macro_rules! control {
 
 control! {
     s_nop | s_clause | s_delay_alu | s_inst_prefetch | s_setprio | s_version | s_wakeup = Nothing;
-    s_incperflevel | s_decperflevel = Nothing;
+    s_incperflevel | s_decperflevel | s_icache_inv = Nothing;
     s_waitcnt | s_waitcnt_depctr | s_wait_idle = Nothing;
     s_waitcnt_vscnt | s_waitcnt_vmcnt | s_waitcnt_expcnt | s_waitcnt_lgkmcnt = Wait;
     s_code_end = Illegal;

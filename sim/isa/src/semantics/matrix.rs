@@ -22,6 +22,8 @@ pub(crate) struct Matrix {
     pub(crate) factors: [Element; 2],
     /// The elements of C and D.
     pub(crate) sum: Element,
+    /// Whether A has only two of every four adjacent elements, and indices that say which.
+    pub(crate) is_sparse: bool,
 }
 
 /// How the elements are spread over lanes and registers.
@@ -106,7 +108,7 @@ const fn product(layout: Layout, [size, depth, blocks]: [usize; 3], factor: Elem
         Element::Integer { .. } => INT32,
         _ => Element::Single,
     };
-    Matrix { layout, size, depth, blocks, factors: [factor; 2], sum }
+    Matrix { layout, size, depth, blocks, factors: [factor; 2], sum, is_sparse: false }
 }
 
 pub(crate) const fn mfma(size: usize, depth: usize, blocks: usize, factor: Element) -> Matrix {
@@ -146,6 +148,10 @@ impl Matrix {
         Self { sum, ..self }
     }
 
+    pub(crate) const fn sparse(self) -> Self {
+        Self { is_sparse: true, ..self }
+    }
+
     pub(crate) fn deal(&self, factor: Element, wave_size: usize) -> Deal {
         let shares = match self.layout {
             Layout::Gfx11Wmma => 1,
@@ -154,7 +160,7 @@ impl Matrix {
         };
         let longest = match (self.layout, factor.bits()) {
             (Layout::Mfma, 8) => 16,
-            (Layout::Gfx12Wmma, 16) => 4,
+            (Layout::Gfx12Wmma, 16) => 4 << usize::from(self.is_sparse),
             _ => self.depth,
         };
         Deal { shares, run: longest.min(self.depth / shares) }
@@ -170,9 +176,15 @@ impl Matrix {
         Strip { block: group & (self.blocks - 1), line: lane & (self.size - 1), share }
     }
 
+    /// How many elements a lane holds of A, which is side 0, or of B.
+    pub(crate) fn factors_per_lane(&self, side: usize, wave_size: usize) -> usize {
+        let dense = self.depth / self.deal(self.factors[side], wave_size).shares;
+        if self.is_sparse && side == 0 { dense / 2 } else { dense }
+    }
+
     /// The registers of A or B.
-    pub(crate) fn factor_words(&self, factor: Element, wave_size: usize) -> usize {
-        self.depth / self.deal(factor, wave_size).shares * factor.bits() / 32
+    pub(crate) fn factor_words(&self, side: usize, wave_size: usize) -> usize {
+        self.factors_per_lane(side, wave_size) * self.factors[side].bits() / 32
     }
 
     /// How many elements of D a lane holds.

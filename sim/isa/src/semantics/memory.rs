@@ -27,6 +27,11 @@ pub(crate) enum Access {
     LoadTransposed {
         element_bits: usize,
     },
+    /// Each lane loads 8 elements of this size, and every 8 lanes transpose theirs. For single
+    /// bytes, the lanes that go together are two runs of 4, which are 8 lanes apart.
+    LoadSquares {
+        element_bytes: usize,
+    },
     Store {
         bytes: usize,
         from: Half,
@@ -41,6 +46,7 @@ impl Access {
             | Self::LoadToGroup { bytes, .. }
             | Self::Store { bytes, .. } => bytes,
             Self::LoadTransposed { .. } => 8,
+            Self::LoadSquares { element_bytes } => 8 * element_bytes,
             Self::Atomic(atomic) => atomic.bytes,
         }
     }
@@ -91,6 +97,7 @@ pub(crate) enum ScalarMemory {
     NarrowLoad { bytes: usize, signed: bool },
     BufferLoad { words: usize },
     Clock,
+    Prefetch { base_words: usize },
     Fence(Fence),
 }
 
@@ -131,6 +138,10 @@ pub(crate) const fn load_to_group(bytes: usize, signed: bool) -> Access {
 
 pub(crate) const fn load_transposed(element_bits: usize) -> Access {
     Access::LoadTransposed { element_bits }
+}
+
+pub(crate) const fn load_squares(element_bytes: usize) -> Access {
+    Access::LoadSquares { element_bytes }
 }
 
 pub(crate) const fn store(bytes: usize) -> Access {
@@ -204,6 +215,7 @@ atomics! {
     min_num_f64(old, a): f64 = min(quiet(old), quiet(a));
     max_num_f64(old, a): f64 = max(quiet(old), quiet(a));
     csub_u32(old, a): u32 = old.saturating_sub(a);
+    cond_sub_u32(old, a): u32 = old.checked_sub(a).unwrap_or(old);
     add_flushed_f32(old, a): Flushed = old + a;
     pk_add_f16(old, a): [f16; 2] = [old[0] + a[0], old[1] + a[1]];
     pk_add_bf16(old, a): u32 = {

@@ -75,11 +75,12 @@ impl Minifloat {
         if is_negative { -value } else { value }
     }
 
-    /// Rounds to nearest. A finite value that is too large `saturates`, or else is not finite.
-    fn encode(self, value: f64, saturates: bool) -> u8 {
+    /// `round` makes a magnitude whole. A finite value that is too large `saturates`, or else is
+    /// not finite.
+    fn encode(self, value: f64, round: impl Fn(f64) -> f64, saturates: bool) -> u8 {
         let exponent = (value.exponent() - f64::BIAS + self.bias).max(1);
         let unit = exponent - self.bias - self.fraction_bits as i32;
-        let significand = value.abs().scaled(-unit).round_ties_even() as u32;
+        let significand = round(value.abs().scaled(-unit)) as u32;
         let magnitude = significand.saturating_add((exponent as u32 - 1) << self.fraction_bits);
         let sign = if value.is_sign_negative() { self.sign() } else { 0 };
         let code = match self.specials {
@@ -128,8 +129,30 @@ impl Output for BytePair {
     type Host = Self;
 
     fn encode(Self(format, values): Self, clamp: bool) -> (u64, bool) {
-        (u16::from_le_bytes(values.map(|value| format.encode(value, clamp))).into(), false)
+        let codes = values.map(|value| format.encode(value, f64::round_ties_even, clamp));
+        (u16::from_le_bytes(codes).into(), false)
     }
+}
+
+/// A result of one float of 8 bits. It rounds away from zero if the seed, taken as a fraction,
+/// carries into its last place.
+struct Stochastic(Minifloat, f32, u32);
+
+impl Output for Stochastic {
+    const SHAPE: Shape = Shape::of(Type { kind: Kind::Minifloats, bits: 8 }, false);
+    type Host = Self;
+
+    fn encode(Self(format, value, seed): Self, clamp: bool) -> (u64, bool) {
+        let round = |magnitude: f64| (magnitude + f64::from(seed) * power_of_two(-32)).floor();
+        (format.encode(value.into(), round, clamp).into(), false)
+    }
+}
+
+/// Two values as `fp4`, divided by the scale.
+fn nibbles(values: [impl Into<f64>; 2], scale: u32) -> u32 {
+    let [low, high] =
+        values.map(|value| E2M1.encode(value.into() / factor(scale), f64::round_ties_even, true));
+    (low | high << 4).into()
 }
 
 fn singles(values: [f64; 2]) -> u64 {
@@ -179,6 +202,14 @@ vector! {
     scaled_pk_f32_fp4(a: u32, by: Raw<u32>) -> u64 = singles(E2M1.pair(a, factor(by)));
     scaled_pk_f16_fp4(a: u32, by: Raw<u32>) -> [f16; 2] = halves(E2M1.pair(a, factor(by)));
     scaled_pk_bf16_fp4(a: u32, by: Raw<u32>) -> u32 = brains(E2M1.pair(a, factor(by)));
+    scaled_pk_fp4_f32(a: f32, b: f32, by: Raw<u32>) -> u32 = nibbles([a, b], by);
+    scaled_pk_fp4_f16(a: [f16; 2], by: Raw<u32>) -> u32 = nibbles(a, by);
+    scaled_pk_fp4_bf16(a: u32, by: Raw<u32>) -> u32 = nibbles(brain_floats(a), by);
+
+    stochastic_fp8(a: f32, seed: u32) -> Stochastic = Stochastic(E4M3, a, seed);
+    stochastic_bf8(a: f32, seed: u32) -> Stochastic = Stochastic(E5M2, a, seed);
+    stochastic_fp8_fnuz(a: f32, seed: u32) -> Stochastic = Stochastic(E4M3_FNUZ, a, seed);
+    stochastic_bf8_fnuz(a: f32, seed: u32) -> Stochastic = Stochastic(E5M2_FNUZ, a, seed);
 }
 
 derived! { Vector;
@@ -187,4 +218,11 @@ derived! { Vector;
     v_cvt_scalef32_pk_f32_fp4 = scaled_pk_f32_fp4.with(Form::OfByte);
     v_cvt_scalef32_pk_f16_fp4 = scaled_pk_f16_fp4.with(Form::OfByte);
     v_cvt_scalef32_pk_bf16_fp4 = scaled_pk_bf16_fp4.with(Form::OfByte);
+    v_cvt_scalef32_pk_fp4_f32 = scaled_pk_fp4_f32.with(Form::ToByte);
+    v_cvt_scalef32_pk_fp4_f16 = scaled_pk_fp4_f16.with(Form::ToByte);
+    v_cvt_scalef32_pk_fp4_bf16 = scaled_pk_fp4_bf16.with(Form::ToByte);
+    v_cvt_sr_fp8_f32 = stochastic_fp8.with(Form::ToByte);
+    v_cvt_sr_bf8_f32 = stochastic_bf8.with(Form::ToByte);
+    cvt_sr_fp8_fnuz_f32 = stochastic_fp8_fnuz.with(Form::ToByte);
+    cvt_sr_bf8_fnuz_f32 = stochastic_bf8_fnuz.with(Form::ToByte);
 }

@@ -126,6 +126,8 @@ pub(crate) enum Form {
     },
     /// The fields that select halves choose a byte of the first source.
     OfByte,
+    /// The fields that select halves choose a byte of the destination, and the others are kept.
+    ToByte,
     /// The two halves of the wave trade values.
     SwapHalves,
     /// The fields for modifiers hold the result for each of the eight combinations of three bits.

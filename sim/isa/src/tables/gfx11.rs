@@ -54,7 +54,7 @@ pub(super) static SINCE_GFX11: Tables = Tables {
         16 s_trap, 17 s_round_mode, 18 s_denorm_mode, 31 s_code_end, 32 s_branch, 33 s_cbranch_scc0,
         34 s_cbranch_scc1, 35 s_cbranch_vccz, 36 s_cbranch_vccnz, 37 s_cbranch_execz,
         38 s_cbranch_execnz, 48 s_endpgm, 52 s_wakeup, 53 s_setprio, 54 s_sendmsg,
-        56 s_incperflevel, 57 s_decperflevel,
+        56 s_incperflevel, 57 s_decperflevel, 60 s_icache_inv,
     },
     smem: table! {
         0 s_load_b32 = Load { words: 1 }, 1 s_load_b64 = Load { words: 2 },

@@ -206,6 +206,7 @@ pub(super) static GFX942: Tables = Tables {
     },
     vop3: table! {
         674 v_cvt_pk_fp8_f32 = cvt_pk_fp8_fnuz_f32, 675 v_cvt_pk_bf8_f32 = cvt_pk_bf8_fnuz_f32,
+        676 v_cvt_sr_fp8_f32 = cvt_sr_fp8_fnuz_f32, 677 v_cvt_sr_bf8_f32 = cvt_sr_bf8_fnuz_f32,
     },
     matrix: super::matrix::GFX942,
     ..Tables::EMPTY
@@ -215,14 +216,15 @@ pub(super) static GFX950: Tables = Tables {
     vop3: table! {
         563 v_bitop3_b16, 564 v_bitop3_b32, 565 v_cvt_scalef32_pk_fp8_f32,
         566 v_cvt_scalef32_pk_bf8_f32, 569 v_cvt_scalef32_pk_f32_fp8, 570 v_cvt_scalef32_pk_f32_bf8,
-        571 v_cvt_scalef32_f32_fp8, 572 v_cvt_scalef32_f32_bf8, 575 v_cvt_scalef32_pk_f32_fp4,
-        576 v_cvt_scalef32_pk_fp8_f16, 577 v_cvt_scalef32_pk_bf8_f16,
+        571 v_cvt_scalef32_f32_fp8, 572 v_cvt_scalef32_f32_bf8, 573 v_cvt_scalef32_pk_fp4_f32,
+        575 v_cvt_scalef32_pk_f32_fp4, 576 v_cvt_scalef32_pk_fp8_f16, 577 v_cvt_scalef32_pk_bf8_f16,
         580 v_cvt_scalef32_pk_fp8_bf16, 581 v_cvt_scalef32_pk_bf8_bf16,
-        584 v_cvt_scalef32_pk_f16_fp8, 585 v_cvt_scalef32_pk_f16_bf8, 592 v_cvt_scalef32_pk_f16_fp4,
+        584 v_cvt_scalef32_pk_f16_fp8, 585 v_cvt_scalef32_pk_f16_bf8, 588 v_cvt_scalef32_pk_fp4_f16,
+        589 v_cvt_scalef32_pk_fp4_bf16, 592 v_cvt_scalef32_pk_f16_fp4,
         593 v_cvt_scalef32_pk_bf16_fp4, 613 v_ashr_pk_i8_i32, 614 v_ashr_pk_u8_i32,
         615 v_cvt_pk_f16_f32, 616 v_cvt_pk_bf16_f32, 617 v_cvt_scalef32_pk_bf16_fp8,
         618 v_cvt_scalef32_pk_bf16_bf8, 674 v_cvt_pk_fp8_f32, 675 v_cvt_pk_bf8_f32,
-        680 v_minimum3_f32, 681 v_maximum3_f32,
+        676 v_cvt_sr_fp8_f32, 677 v_cvt_sr_bf8_f32, 680 v_minimum3_f32, 681 v_maximum3_f32,
     },
     vop3p: table! {
         26 v_dot2_f32_bf16, 27 v_pk_minimum3_f16, 28 v_pk_maximum3_f16,

@@ -54,6 +54,12 @@ pub(super) const SINCE_GFX942: Table<Matrix> = table! {
     95 v_mfma_f32_4x4x4_16b_bf16 = mfma(4, 4, 16, Brain),
     96 v_mfma_f32_32x32x8_bf16 = mfma(32, 8, 1, Brain),
     97 v_mfma_f32_16x16x16_bf16 = mfma(16, 16, 1, Brain),
+    98 v_smfmac_f32_16x16x32_f16 = mfma(16, 32, 1, Half).sparse(),
+    100 v_smfmac_f32_32x32x16_f16 = mfma(32, 16, 1, Half).sparse(),
+    102 v_smfmac_f32_16x16x32_bf16 = mfma(16, 32, 1, Brain).sparse(),
+    104 v_smfmac_f32_32x32x16_bf16 = mfma(32, 16, 1, Brain).sparse(),
+    106 v_smfmac_i32_16x16x64_i8 = mfma(16, 64, 1, INT8).sparse(),
+    108 v_smfmac_i32_32x32x32_i8 = mfma(32, 32, 1, INT8).sparse(),
     110 v_mfma_f64_16x16x4_f64 = mfma(16, 4, 1, Double),
     111 v_mfma_f64_4x4x4_4b_f64 = mfma(4, 4, 4, Double),
 };
@@ -69,6 +75,14 @@ pub(super) const GFX942: Table<Matrix> = table! {
     117 v_mfma_f32_32x32x16_bf8_fp8 = mfma(32, 16, 1, BF8_FNUZ).by(FP8_FNUZ),
     118 v_mfma_f32_32x32x16_fp8_bf8 = mfma(32, 16, 1, FP8_FNUZ).by(BF8_FNUZ),
     119 v_mfma_f32_32x32x16_fp8_fp8 = mfma(32, 16, 1, FP8_FNUZ),
+    120 v_smfmac_f32_16x16x64_bf8_bf8 = mfma(16, 64, 1, BF8_FNUZ).sparse(),
+    121 v_smfmac_f32_16x16x64_bf8_fp8 = mfma(16, 64, 1, BF8_FNUZ).by(FP8_FNUZ).sparse(),
+    122 v_smfmac_f32_16x16x64_fp8_bf8 = mfma(16, 64, 1, FP8_FNUZ).by(BF8_FNUZ).sparse(),
+    123 v_smfmac_f32_16x16x64_fp8_fp8 = mfma(16, 64, 1, FP8_FNUZ).sparse(),
+    124 v_smfmac_f32_32x32x32_bf8_bf8 = mfma(32, 32, 1, BF8_FNUZ).sparse(),
+    125 v_smfmac_f32_32x32x32_bf8_fp8 = mfma(32, 32, 1, BF8_FNUZ).by(FP8_FNUZ).sparse(),
+    126 v_smfmac_f32_32x32x32_fp8_bf8 = mfma(32, 32, 1, FP8_FNUZ).by(BF8_FNUZ).sparse(),
+    127 v_smfmac_f32_32x32x32_fp8_fp8 = mfma(32, 32, 1, FP8_FNUZ).sparse(),
 };
 
 pub(super) const GFX950: Table<Matrix> = table! {
@@ -88,6 +102,14 @@ pub(super) const GFX950: Table<Matrix> = table! {
     117 v_mfma_f32_32x32x16_bf8_fp8 = mfma(32, 16, 1, BF8).by(FP8),
     118 v_mfma_f32_32x32x16_fp8_bf8 = mfma(32, 16, 1, FP8).by(BF8),
     119 v_mfma_f32_32x32x16_fp8_fp8 = mfma(32, 16, 1, FP8),
+    120 v_smfmac_f32_16x16x64_bf8_bf8 = mfma(16, 64, 1, BF8).sparse(),
+    121 v_smfmac_f32_16x16x64_bf8_fp8 = mfma(16, 64, 1, BF8).by(FP8).sparse(),
+    122 v_smfmac_f32_16x16x64_fp8_bf8 = mfma(16, 64, 1, FP8).by(BF8).sparse(),
+    123 v_smfmac_f32_16x16x64_fp8_fp8 = mfma(16, 64, 1, FP8).sparse(),
+    124 v_smfmac_f32_32x32x32_bf8_bf8 = mfma(32, 32, 1, BF8).sparse(),
+    125 v_smfmac_f32_32x32x32_bf8_fp8 = mfma(32, 32, 1, BF8).by(FP8).sparse(),
+    126 v_smfmac_f32_32x32x32_fp8_bf8 = mfma(32, 32, 1, FP8).by(BF8).sparse(),
+    127 v_smfmac_f32_32x32x32_fp8_fp8 = mfma(32, 32, 1, FP8).sparse(),
 };
 
 pub(super) const GFX11: Table<Matrix> = table! {
@@ -111,4 +133,15 @@ pub(super) const GFX12: Table<Matrix> = table! {
     72 v_wmma_f32_16x16x16_bf8_fp8 = wmma(Gfx12Wmma, 16, BF8).by(FP8),
     73 v_wmma_f32_16x16x16_bf8_bf8 = wmma(Gfx12Wmma, 16, BF8),
     74 v_wmma_i32_16x16x32_iu4 = wmma(Gfx12Wmma, 32, INT4),
+    80 v_swmmac_f32_16x16x32_f16 = wmma(Gfx12Wmma, 32, Half).sparse(),
+    81 v_swmmac_f32_16x16x32_bf16 = wmma(Gfx12Wmma, 32, Brain).sparse(),
+    82 v_swmmac_f16_16x16x32_f16 = wmma(Gfx12Wmma, 32, Half).to(Half).sparse(),
+    83 v_swmmac_bf16_16x16x32_bf16 = wmma(Gfx12Wmma, 32, Brain).to(Brain).sparse(),
+    84 v_swmmac_i32_16x16x32_iu8 = wmma(Gfx12Wmma, 32, INT8).sparse(),
+    85 v_swmmac_i32_16x16x32_iu4 = wmma(Gfx12Wmma, 32, INT4).sparse(),
+    86 v_swmmac_i32_16x16x64_iu4 = wmma(Gfx12Wmma, 64, INT4).sparse(),
+    87 v_swmmac_f32_16x16x32_fp8_fp8 = wmma(Gfx12Wmma, 32, FP8).sparse(),
+    88 v_swmmac_f32_16x16x32_fp8_bf8 = wmma(Gfx12Wmma, 32, FP8).by(BF8).sparse(),
+    89 v_swmmac_f32_16x16x32_bf8_fp8 = wmma(Gfx12Wmma, 32, BF8).by(FP8).sparse(),
+    90 v_swmmac_f32_16x16x32_bf8_bf8 = wmma(Gfx12Wmma, 32, BF8).sparse(),
 };

@@ -34,7 +34,9 @@ mod prelude {
     pub(super) use super::{Compares, Tables};
     pub(super) use crate::Scope::*;
     pub(super) use crate::semantics::Form::{ClearHigh, OfByte};
-    pub(super) use crate::semantics::memory::ScalarMemory::{BufferLoad, Clock, Load, NarrowLoad};
+    pub(super) use crate::semantics::memory::ScalarMemory::{
+        BufferLoad, Clock, Load, NarrowLoad, Prefetch,
+    };
     pub(super) use crate::semantics::memory::{Fence::*, GroupMemory::*, Half::*, *};
     pub(super) use crate::semantics::{
         compare::*, control::*, convert::*, divide::*, float::*, integer::*, minifloat::*,

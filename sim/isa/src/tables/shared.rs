@@ -73,7 +73,7 @@ pub(super) static GFX9_AND_10: Tables = Tables {
         0 s_nop, 1 s_endpgm, 2 s_branch, 3 s_wakeup, 4 s_cbranch_scc0, 5 s_cbranch_scc1,
         6 s_cbranch_vccz, 7 s_cbranch_vccnz, 8 s_cbranch_execz, 9 s_cbranch_execnz, 10 s_barrier,
         12 s_waitcnt, 13 s_sethalt, 14 s_sleep, 15 s_setprio, 16 s_sendmsg, 18 s_trap,
-        20 s_incperflevel, 21 s_decperflevel,
+        19 s_icache_inv, 20 s_incperflevel, 21 s_decperflevel,
     },
     smem: table! {
         0 s_load_dword = Load { words: 1 }, 1 s_load_dwordx2 = Load { words: 2 },

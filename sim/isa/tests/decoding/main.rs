@@ -21,13 +21,13 @@ use llvm::Listing;
 
 /// With how many mnemonics each has, so that a table cannot shrink unnoticed.
 const PROCESSORS: [(Processor, &str, usize); 7] = [
-    (Processor::Gfx90a, "gfx90a", 962),
-    (Processor::Gfx942, "gfx942", 987),
-    (Processor::Gfx950, "gfx950", 1033),
-    (Processor::Gfx1036, "gfx1036", 941),
-    (Processor::Gfx1100, "gfx1100", 974),
-    (Processor::Gfx1151, "gfx1151", 1032),
-    (Processor::Gfx1201, "gfx1201", 1050),
+    (Processor::Gfx90a, "gfx90a", 963),
+    (Processor::Gfx942, "gfx942", 1004),
+    (Processor::Gfx950, "gfx950", 1053),
+    (Processor::Gfx1036, "gfx1036", 942),
+    (Processor::Gfx1100, "gfx1100", 975),
+    (Processor::Gfx1151, "gfx1151", 1033),
+    (Processor::Gfx1201, "gfx1201", 1078),
 ];
 
 const TRIES_PER_OPCODE: usize = 128;
@@ -142,7 +142,7 @@ fn forms_that_are_not_modelled_are_unknown() -> Result<(), Failed> {
     use Processor::{Gfx90a, Gfx942, Gfx1036, Gfx1100};
     // Each beside a near twin that is known.
     let cases: [(_, _, &[u32], &[u32]); 9] = [
-        ("a sparse product", Gfx942, &[0xd3e2_0000, 0x0402_0100], &[0xd3c4_0000, 0x0402_0100]),
+        ("constant indices", Gfx942, &[0xd3e2_0000, 0x0202_0100], &[0xd3e2_0000, 0x0402_0100]),
         ("an image", Gfx1036, &[0xf000_0100, 0], &[0xe030_0000, 0]),
         ("global data share", Gfx90a, &[0xd81b_0000, 0], &[0xd81a_0000, 0]),
         ("a pair into group memory", Gfx90a, &[0xe055_0000, 0], &[0xe051_0000, 0]),

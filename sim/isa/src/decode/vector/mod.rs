@@ -124,6 +124,9 @@ impl Decoder<'_> {
             let part = Part { offset: 8 * byte, width: 8 };
             fields.sources[0].select = Select::Bits { part, signed: false };
         }
+        if vector.form == Form::ToByte {
+            fields.placement = (Part { offset: 8 * word.bits(13..=14), width: 8 }, Rest::Kept);
+        }
         if vector.form == Form::TruthTable {
             vector.immediate = fields.scale << 6 | word.bits(8..=10) << 3 | second.bits(29..=31);
             fields.scale = 0;

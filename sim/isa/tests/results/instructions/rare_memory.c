@@ -57,6 +57,12 @@ EACH(global_replace_float, f32, f32,
 EACH(add_halves, f16x2, f16x2, ON_CDNA(IN_GLOBAL(f16x2, "global_atomic_pk_add_f16", b), a + b),
      GROUP_ATOMIC(ON_GFX942, f16x2, "pk_add", "f16", "%2", c, d, a + c))
 
+#define SUBTRACTED_OR(otherwise) (a >= b ? a - b : otherwise)
+EACH(conditional_subtraction, u32, u32,
+     GROUP_ATOMIC(ON_GFX12, u32, "cond_sub", "u32", "%2", b, c, SUBTRACTED_OR(a)),
+     GROUP_ATOMIC(ON_GFX12, u32, "sub_clamp", "u32", "%2", b, c, SUBTRACTED_OR(0)),
+     ON_GFX12(IN_GLOBAL(u32, "global_atomic_cond_sub_u32", b), SUBTRACTED_OR(a)))
+
 // Small integers, whose sums are exact.
 KERNEL(add_brain_floats, i8, u32) {
   [[maybe_unused]] u32 start = BRAIN_FLOATS(a, b), addend = BRAIN_FLOATS(c, d);
