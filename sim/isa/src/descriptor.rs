@@ -1,5 +1,5 @@
-//! How a kernel's waves start: from the 64 bytes that a dispatch packet's `kernel_object` points to,
-//! or from the registers that PM4 commands have set.
+//! How a kernel's waves start: from the 64 bytes that a dispatch packet's `kernel_object` points
+//! to, or from the registers that PM4 commands have set.
 
 use crate::aperture::{SCRATCH_BASE, WAVE_OFFSET, WAVE_SCRATCH};
 use crate::buffer::Buffer;

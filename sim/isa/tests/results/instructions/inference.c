@@ -32,7 +32,7 @@ UNIFORM(prefetches, u64, u64, ON_GFX12(HARMLESS("s_prefetch_data %1, 0, %2, 1"),
         ON_GFX12(HARMLESS("s_prefetch_data_pc_rel 64, %2, 1"), a),
         ON_GPU(HARMLESS("s_icache_inv"), a))
 
-// From 1 to 16 with either sign, where the formats of gfx942 and of the others have the same values.
+// From 1 to 16 with either sign, where gfx942's formats and the others have the same values.
 #define MODERATE AS(f32, (a & 0x81ffffff) + 0x3f800000)
 #define CARRIED(lost) AS(f32, (AS(u32, MODERATE) + (b >> (32 - lost))) >> lost << lost)
 #define THERE_AND_BACK(format, byte)                                                               \
