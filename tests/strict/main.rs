@@ -33,6 +33,7 @@ mod memory;
 mod mishaps;
 mod options;
 mod ordering;
+mod pm4;
 mod processes;
 mod queue_errors;
 mod reports;
@@ -57,6 +58,9 @@ fn main() -> std::process::ExitCode {
         mishaps::TESTS,
         options::TESTS,
         ordering::TESTS,
+        pm4::commands::TESTS,
+        pm4::dependencies::TESTS,
+        pm4::dispatches::TESTS,
         processes::TESTS,
         queue_errors::TESTS,
         reports::TESTS,
