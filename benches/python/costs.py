@@ -12,10 +12,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from peers import Hip, hip_driver_for_triton, model_on, vector_add
-
 import hsa_driver
 import hsa_driver.triton
+from peers import Hip, hip_driver_for_triton, model_on, vector_add
 
 ROUNDS = 1 if "--brief" in sys.argv else 21
 STEP = 320
@@ -50,7 +49,11 @@ def launch(hip: Hip, code: bytes) -> tuple[Side, Side]:
     values = [hip.allocate(4096), hip.allocate(4096), ctypes.c_float(2), ctypes.c_uint(1024)]
     pointers = (ctypes.c_void_p * 4)(*map(ctypes.addressof, values))
     submit = hip.library.hipModuleLaunchKernel
-    theirs = Side(lambda: submit(function, 4, 1, 1, 256, 1, 1, 0, queue, pointers, None), hip.wait, lambda: values)
+    theirs = Side(
+        lambda: submit(function, 4, 1, 1, 256, 1, 1, 0, queue, pointers, None),
+        hip.wait,
+        lambda: values,
+    )
     return ours, theirs
 
 
@@ -94,7 +97,9 @@ def main() -> None:
         ratio = statistics.median(own / other for own, other in rounds)
         figures |= {name: ours, f"{name}_hip": theirs}
         ratios[f"{name}_vs_hip"] = ratio
-        print(f"{name:24}{ours:12.0f} ns   HIP {theirs:12.0f} ns   1/{1 / ratio:.1f}", file=sys.stderr)
+        print(
+            f"{name:24}{ours:12.0f} ns   HIP {theirs:12.0f} ns   1/{1 / ratio:.1f}", file=sys.stderr
+        )
     print(json.dumps({"figures": figures, "ratios": ratios, "skipped": skipped}))
 
 

@@ -119,7 +119,12 @@ impl Allocator {
     /// # Safety
     ///
     /// As for [`borrow_raw`](Self::borrow_raw), for as long as `owner` lives.
-    pub unsafe fn adopt_raw<T: Pod>(&self, pointer: *mut T, len: usize, owner: impl Send + 'static) -> Result<Buffer<T>> {
+    pub unsafe fn adopt_raw<T: Pod>(
+        &self,
+        pointer: *mut T,
+        len: usize,
+        owner: impl Send + 'static,
+    ) -> Result<Buffer<T>> {
         // SAFETY: the caller's promise.
         let mut buffer = unsafe { self.borrow_raw(pointer, len) }?;
         let owner = AliasableBox(NonNull::from(Box::leak(Box::new(owner))));

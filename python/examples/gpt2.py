@@ -8,12 +8,11 @@ import os
 
 os.environ.setdefault("DEV", "HSA")
 
+import hsa_driver.tinygrad  # noqa: F401
 from huggingface_hub import hf_hub_download
 from tinygrad import Device, Tensor, TinyJit, UOp, Variable
 from tinygrad.nn.state import safe_load
 from tokenizers import Tokenizer
-
-import hsa_driver.tinygrad  # noqa: F401
 
 REPOSITORY = "distilbert/distilgpt2"
 LAYERS, HEADS, WIDTH = 6, 12, 768

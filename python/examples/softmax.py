@@ -1,11 +1,10 @@
 """An autotuned Triton kernel, with no HIP and no torch. It needs `pip install './python[triton]'`."""
 
+import hsa_driver
+import hsa_driver.triton
 import numpy as np
 import triton
 import triton.language as tl
-
-import hsa_driver
-import hsa_driver.triton
 
 
 @triton.autotune([triton.Config({}, num_warps=n) for n in (1, 4)], key=["width"])

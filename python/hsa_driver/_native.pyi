@@ -8,7 +8,20 @@ _Extent: TypeAlias = int | tuple[int, ...] | list[int]
 _Arguments: TypeAlias = tuple[Any, ...] | list[Any]
 _Memory: TypeAlias = Literal["device", "shared", "coherent", "host"]
 
-__all__ = ["Buffer", "Error", "Event", "Fault", "Gpu", "Kernel", "Module", "Recording", "Stream", "best_gpu", "find_gpu", "gpus"]
+__all__ = [
+    "Buffer",
+    "Error",
+    "Event",
+    "Fault",
+    "Gpu",
+    "Kernel",
+    "Module",
+    "Recording",
+    "Stream",
+    "best_gpu",
+    "find_gpu",
+    "gpus",
+]
 
 def gpus() -> list[Gpu]:
     """Every GPU. If there is none, the Error says why."""
@@ -51,7 +64,9 @@ class Gpu:
         """The stream that the adapters use."""
     def empty(self, shape: _Shape, dtype: object = None, *, memory: _Memory = "device") -> Buffer:
         """A buffer that holds junk. The dtype is numpy's or its name, and by default uint8."""
-    def zeros(self, shape: _Shape, dtype: object = None, *, memory: _Memory = "device") -> Buffer: ...
+    def zeros(
+        self, shape: _Shape, dtype: object = None, *, memory: _Memory = "device"
+    ) -> Buffer: ...
     def upload(self, array: object, *, memory: _Memory = "device") -> Buffer:
         """A copy of a numpy array, or of anything that has the buffer protocol."""
     def from_dlpack(self, array: object) -> Buffer:

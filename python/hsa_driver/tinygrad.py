@@ -13,7 +13,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from tinygrad.device import Allocator, BufferSpec, Compiled, CompileError, Device, MultiBuffer, Program, TinyELF
+from tinygrad.device import (
+    Allocator,
+    BufferSpec,
+    Compiled,
+    CompileError,
+    Device,
+    MultiBuffer,
+    Program,
+    TinyELF,
+)
 from tinygrad.engine.jit import GraphRunner
 from tinygrad.helpers import Target
 from tinygrad.renderer.llvmir import AMDLLVMRenderer
@@ -30,7 +39,9 @@ class HSADevice(Compiled):
     def __init__(self, device: str) -> None:
         self.gpu = hsa_driver.find_gpu(device.partition(":")[2] or 0)
         self.stream = self.gpu.default_stream
-        super().__init__(device, HSAAllocator(self), [HSARenderer], HSAProgram, HSAGraph, self.gpu.processor)
+        super().__init__(
+            device, HSAAllocator(self), [HSARenderer], HSAProgram, HSAGraph, self.gpu.processor
+        )
 
     def count(self) -> int:
         return len(hsa_driver.gpus())
@@ -57,7 +68,9 @@ class HSAAllocator(Allocator[HSADevice]):
     def _copyout(self, dest: memoryview, src: Buffer) -> None:
         src.copy_to(dest)
 
-    def _transfer(self, dest: Buffer, src: Buffer, sz: int, src_dev: HSADevice, dest_dev: HSADevice) -> None:
+    def _transfer(
+        self, dest: Buffer, src: Buffer, sz: int, src_dev: HSADevice, dest_dev: HSADevice
+    ) -> None:
         dest_dev.stream.copy(dest, src)
 
     def _offset(self, buf: Buffer, size: int, offset: int) -> Buffer:
@@ -116,21 +129,30 @@ class HSAGraph(GraphRunner):
         self.dev: Any = Device[self.calls[0][2][0].device]
         self.recording = self.dev.gpu.recording()
         changing = self.var_vals_replace.keys() | self.launch_dims_replace.keys()
-        self.changing = sorted(changing | {j for j, inputs in enumerate(self.uop_replace) if inputs})
+        self.changing = sorted(
+            changing | {j for j, inputs in enumerate(self.uop_replace) if inputs}
+        )
         # What each step of the recording has now.
         self.launches: list[tuple[Any, ...]] = []
 
-    def _launch(self, step: int, input_uops: tuple[UOp, ...], var_vals: dict[str, int]) -> tuple[Any, ...]:
+    def _launch(
+        self, step: int, input_uops: tuple[UOp, ...], var_vals: dict[str, int]
+    ) -> tuple[Any, ...]:
         index, ast, buffers, device_vars = self.calls[step]
         buffers, values = list(buffers), var_vals | device_vars
         for position, slot in self.uop_replace[step]:
             given = input_uops[slot].buffer
             buffers[position] = given.bufs[index] if isinstance(given, MultiBuffer) else given
-        arguments = (*(buffers[position]._buf for position in ast.arg.globals), *ast.arg.vals(values))
+        arguments = (
+            *(buffers[position]._buf for position in ast.arg.globals),
+            *ast.arg.vals(values),
+        )
         program: Any = self.runtimes[step]
         return program.kernel, *ast.arg.launch_dims(values), arguments
 
-    def __call__(self, input_uops: tuple[UOp, ...], var_vals: dict[str, int], wait: bool = False) -> float | None:
+    def __call__(
+        self, input_uops: tuple[UOp, ...], var_vals: dict[str, int], wait: bool = False
+    ) -> float | None:
         for step in range(len(self.launches), len(self.calls)):
             self.launches.append(self._launch(step, input_uops, var_vals))
             self.recording.launch(*self.launches[step])

@@ -2,10 +2,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import hsa_driver
 import numpy as np
 import pytest
-
-import hsa_driver
 
 ROOT = Path(__file__).parents[2]
 
@@ -46,7 +45,11 @@ def python():
 
     def run(*arguments):
         return subprocess.run(
-            [sys.executable, "-B", *map(str, arguments)], capture_output=True, text=True, check=False, cwd=ROOT / "kernels"
+            [sys.executable, "-B", *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            check=False,
+            cwd=ROOT / "kernels",
         )
 
     return run

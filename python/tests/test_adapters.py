@@ -1,14 +1,13 @@
 from pathlib import Path
 
+import hsa_driver.tinygrad
+import hsa_driver.triton
 import numpy as np
 import pytest
 import triton
 import triton.language as tl
 from tinygrad import Tensor, TinyJit, Variable
 from triton.tools.tensor_descriptor import TensorDescriptor
-
-import hsa_driver.tinygrad
-import hsa_driver.triton
 
 
 @pytest.fixture(autouse=True)
@@ -56,7 +55,16 @@ def test_triton_takes_every_kind_of_argument(gpu):
 
     out, two = gpu.zeros(1, "int32"), gpu.upload(np.float32([2]))
     tiles = TensorDescriptor(gpu.upload(np.ones((4, 4), np.float32)), [4, 4], [4, 1], [4, 4])
-    arguments = (triton.reinterpret(out, tl.float32), (0.25, two), 0.5, 1, True, None, tiles, 1 << 42)
+    arguments = (
+        triton.reinterpret(out, tl.float32),
+        (0.25, two),
+        0.5,
+        1,
+        True,
+        None,
+        tiles,
+        1 << 42,
+    )
     mix[(0,)](*arguments)
     assert out.numpy()[0] == 0
     mix[(1,)](*arguments)

@@ -2,11 +2,10 @@ import array
 import gc
 import weakref
 
+import hsa_driver
 import ml_dtypes
 import numpy as np
 import pytest
-
-import hsa_driver
 
 GRID = np.arange(24).reshape(4, 6)
 

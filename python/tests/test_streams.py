@@ -2,16 +2,17 @@ import os
 import signal
 import threading
 
+import hsa_driver
 import numpy as np
 import pytest
-
-import hsa_driver
 
 
 def test_each_kind_of_value_reaches_the_kernel(gpu, kernel, stream):
     y, x = gpu.zeros(3, "float32"), gpu.upload(np.float32([1, 2, 3]))
     stream.launch(kernel("saxpy"), 1, 64, (y, x, 2.0, 3))
-    stream.launch(kernel("saxpy"), [1, 1], (64, 1), [y, x.data_ptr(), np.float32(0.5), np.uint32(2)])
+    stream.launch(
+        kernel("saxpy"), [1, 1], (64, 1), [y, x.data_ptr(), np.float32(0.5), np.uint32(2)]
+    )
     assert y.numpy().tolist() == [2.5, 5, 6]
 
 

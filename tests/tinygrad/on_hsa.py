@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-import pytest
-
 import hsa_driver.tinygrad  # noqa: F401
+import pytest
 
 
 def pytest_sessionfinish() -> None:

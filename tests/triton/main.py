@@ -7,11 +7,10 @@ import sys
 from fnmatch import fnmatch
 from pathlib import Path
 
-import numpy as np
-from cases import TYPES, Case, all_for, wide
-
 import hsa_driver
 import hsa_driver.triton
+import numpy as np
+from cases import TYPES, Case, all_for, wide
 
 
 def problem(case: Case, gpu: hsa_driver.Gpu) -> str | None:

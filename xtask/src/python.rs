@@ -1,8 +1,8 @@
 //! Installs the Python package as its users do, and checks it.
 
+use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
-use std::fs;
 
 use anyhow::{Context, Result};
 
@@ -27,7 +27,8 @@ pub enum Task {
 }
 
 /// The folders that have Python, and the part of them that mypy checks.
-const FOLDERS: [&str; 5] = ["python", "benches/python", "capi/examples", "tests/triton", "tests/tinygrad"];
+const FOLDERS: [&str; 5] =
+    ["python", "benches/python", "capi/examples", "tests/triton", "tests/tinygrad"];
 const SOURCE: [&str; 3] = ["python/hsa_driver", "python/examples", "benches/python"];
 
 /// A virtual environment.
@@ -44,7 +45,8 @@ impl Environment {
 
     fn at(folder: PathBuf) -> Result<Self> {
         if !folder.join("bin/pip").exists() {
-            let made = Command::new("python3").args(["-m", "venv", "--clear"]).arg(&folder).run_aside();
+            let made =
+                Command::new("python3").args(["-m", "venv", "--clear"]).arg(&folder).run_aside();
             made.context("this needs Python 3.11 or newer, with venv")?;
         }
         Ok(Self(folder))
@@ -108,23 +110,36 @@ fn check(choice: &Choice) -> Result<()> {
     let platform = choice.platform("dev")?;
     println!("\n== {platform}");
     let mut tests = platform.command(environment.python())?;
-    tests.args(["-B", "-m", "pytest", "--quiet", "-rs", "-p", "no:cacheprovider", "--import-mode=importlib"]);
-    tests.arg(root().join("python/tests")).current_dir(target()?).envs(platform.test_variables()?).run()
+    tests.args([
+        "-B",
+        "-m",
+        "pytest",
+        "--quiet",
+        "-rs",
+        "-p",
+        "no:cacheprovider",
+        "--import-mode=importlib",
+    ]);
+    tests
+        .arg(root().join("python/tests"))
+        .current_dir(target()?)
+        .envs(platform.test_variables()?)
+        .run()
 }
 
 fn check_install(platform: &Platform) -> Result<()> {
     const USE: &str = "import hsa_driver; assert hsa_driver.best_gpu().upload(b'abc').clone().tobytes() == b'abc'";
     let folder = tempfile::tempdir()?;
     let outside = folder.path();
-        let environment = Environment::at(outside.join("venv"))?;
-        let mut build = environment.pip("wheel", "dev")?;
-        build.args(["--no-deps", "--wheel-dir"]).arg(outside).arg(root().join("python")).run()?;
-        let mut files = fs::read_dir(outside)?.flatten().map(|file| file.path().display().to_string());
-        let wheel = files.find(|name| name.contains("-abi3-")).context("pip made no abi3 wheel")?;
-        for source in [wheel, format!("git+{}#subdirectory=python", repository::snapshot()?)] {
-            println!("\n== pip install {source}");
-            environment.pip("install", "dev")?.args(["--force-reinstall", &source]).run()?;
-            platform.command(environment.python())?.args(["-c", USE]).current_dir(outside).run()?;
-        }
+    let environment = Environment::at(outside.join("venv"))?;
+    let mut build = environment.pip("wheel", "dev")?;
+    build.args(["--no-deps", "--wheel-dir"]).arg(outside).arg(root().join("python")).run()?;
+    let mut files = fs::read_dir(outside)?.flatten().map(|file| file.path().display().to_string());
+    let wheel = files.find(|name| name.contains("-abi3-")).context("pip made no abi3 wheel")?;
+    for source in [wheel, format!("git+{}#subdirectory=python", repository::snapshot()?)] {
+        println!("\n== pip install {source}");
+        environment.pip("install", "dev")?.args(["--force-reinstall", &source]).run()?;
+        platform.command(environment.python())?.args(["-c", USE]).current_dir(outside).run()?;
+    }
     Ok(())
 }

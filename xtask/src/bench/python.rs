@@ -16,10 +16,17 @@ impl Options {
         platform.simulation.iter_mut().for_each(|it| it.options.push("--no-execute".into()));
         eprintln!("\n== Python on {platform}");
         let mut python = platform.command(environment.python())?;
-        python.arg("-B").arg(root().join("benches/python/costs.py")).arg(root().join("kernels/objects"));
-        python.arg(platform.library.with_file_name("libamdhip64.so")).args(self.brief.then_some("--brief"));
+        python
+            .arg("-B")
+            .arg(root().join("benches/python/costs.py"))
+            .arg(root().join("kernels/objects"));
+        python
+            .arg(platform.library.with_file_name("libamdhip64.so"))
+            .args(self.brief.then_some("--brief"));
         let caches = build_folder("dev")?.with_file_name("python");
-        python.env("TRITON_CACHE_DIR", caches.join("triton")).env("CACHEDB", caches.join("tinygrad.db"));
+        python
+            .env("TRITON_CACHE_DIR", caches.join("triton"))
+            .env("CACHEDB", caches.join("tinygrad.db"));
         let output = python.env("TRITON_DEFAULT_FP_FUSION", "1").text()?;
         let mut run: Value = serde_json::from_str(output.lines().last().unwrap_or_default())
             .context("the benchmark has printed no JSON")?;

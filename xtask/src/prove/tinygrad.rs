@@ -40,7 +40,8 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
-    let (environment, platform) = (Environment::with_package("dev")?, options.choice.platform("dev")?);
+    let (environment, platform) =
+        (Environment::with_package("dev")?, options.choice.platform("dev")?);
     println!("\n== tinygrad's tests on {platform}");
     let tests = run_tests(options, &environment, &platform);
     if options.tokens > 0 {
@@ -56,7 +57,9 @@ fn run_tests(options: &Options, environment: &Environment, platform: &Platform) 
     let _ = fs::remove_dir_all(&folder);
     fs::create_dir(&folder)?;
     let packages = environment.packages()?;
-    ["hsa_driver", "tinygrad"].iter().try_for_each(|it| symlink(packages.join(it), folder.join(it)))?;
+    ["hsa_driver", "tinygrad"]
+        .iter()
+        .try_for_each(|it| symlink(packages.join(it), folder.join(it)))?;
     let (source, python, tests) = match &options.checkout {
         Some(checkout) => (checkout.clone(), python_with_torch()?, &TESTS[..]),
         None => (source_package(environment)?, environment.python(), &TESTS[TESTS.len() - 1..]),
@@ -73,7 +76,10 @@ fn run_tests(options: &Options, environment: &Environment, platform: &Platform) 
 fn compare_tokens(count: u32, environment: &Environment, platform: &Platform) -> Result<()> {
     let generate = |device| {
         let mut python = with_tinygrad(platform, &environment.python(), device)?;
-        let text = python.arg(root().join("python/examples/gpt2.py")).arg(format!("--tokens={count}")).text()?;
+        let text = python
+            .arg(root().join("python/examples/gpt2.py"))
+            .arg(format!("--tokens={count}"))
+            .text()?;
         print!("{device}: {text}");
         anyhow::Ok(text)
     };
@@ -83,7 +89,10 @@ fn compare_tokens(count: u32, environment: &Environment, platform: &Platform) ->
 
 fn with_tinygrad(platform: &Platform, python: &Path, device: &str) -> Result<Command> {
     let mut command = platform.command(python)?;
-    command.arg("-B").env("DEV", device).env("CACHEDB", output_folder("tinygrad")?.join("cache.db"));
+    command
+        .arg("-B")
+        .env("DEV", device)
+        .env("CACHEDB", output_folder("tinygrad")?.join("cache.db"));
     Ok(command)
 }
 
@@ -94,7 +103,8 @@ fn source_package(environment: &Environment) -> Result<PathBuf> {
     let name = format!("tinygrad-{version}");
     keep_part(&name, &name, |folder| {
         let mut pip = environment.module("pip");
-        pip.args(["download", "--quiet", "--no-deps", "--no-binary=tinygrad", "--dest"]).arg(folder);
+        pip.args(["download", "--quiet", "--no-deps", "--no-binary=tinygrad", "--dest"])
+            .arg(folder);
         pip.arg(format!("tinygrad=={version}")).run_aside()?;
         Command::new("tar").args(["xf", &format!("{name}.tar.gz")]).current_dir(folder).run_aside()
     })

@@ -58,7 +58,12 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn holds(options: &Options, environment: &Environment, rocr: &Rocr, processor: &str) -> Result<bool> {
+fn holds(
+    options: &Options,
+    environment: &Environment,
+    rocr: &Rocr,
+    processor: &str,
+) -> Result<bool> {
     let output = output_folder("triton")?;
     let machine = output.join(format!("{processor}.json"));
     let agents = json!([
