@@ -4,9 +4,7 @@ It needs `pip install './python[tinygrad]' huggingface_hub tokenizers`. `DEV=CPU
 """
 
 import argparse
-import os
-
-os.environ.setdefault("DEV", "HSA")
+import sys
 
 import hsa_driver.tinygrad  # noqa: F401
 from huggingface_hub import hf_hub_download
@@ -74,6 +72,7 @@ def main() -> None:
     given = len(tokens)
     if not 0 < given <= CONTEXT - options.tokens:
         parser.error(f"give a prompt, and at most {CONTEXT} tokens in all")
+    print(f"Running on {Device.DEFAULT}", file=sys.stderr)
     model = Model()
     for position in range(given + options.tokens - 1):
         following = model.after(tokens[position], position)

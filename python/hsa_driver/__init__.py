@@ -3,6 +3,7 @@
 `hsa_driver.triton` and `hsa_driver.tinygrad` put those libraries on top of it.
 """
 
+from ._dtype import DType
 from ._native import (
     Buffer,
     Error,
@@ -20,6 +21,7 @@ from ._native import (
 
 __all__ = [
     "Buffer",
+    "DType",
     "Error",
     "Event",
     "Fault",

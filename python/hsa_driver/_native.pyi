@@ -1,7 +1,10 @@
 """Calls that wait release the GIL, and Ctrl-C ends them. A timeout is in seconds."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias, final
+
+from ._dtype import DType
 
 _Shape: TypeAlias = int | Sequence[int]
 _Extent: TypeAlias = int | tuple[int, ...] | list[int]
@@ -94,7 +97,7 @@ class Buffer:
     @property
     def shape(self) -> tuple[int, ...]: ...
     @property
-    def dtype(self) -> str: ...
+    def dtype(self) -> DType: ...
     @property
     def nbytes(self) -> int: ...
     @property
@@ -115,7 +118,10 @@ class Buffer:
     def clone(self) -> Buffer: ...
     def wait(self, timeout: float | None = None) -> None:
         """Waits for all work on the buffer."""
-    def __buffer__(self, flags: int, /) -> memoryview: ...
+    if sys.version_info >= (3, 12):
+        def __buffer__(self, flags: int, /) -> memoryview: ...
+        def __release_buffer__(self, view: memoryview, /) -> None: ...
+
     def __dlpack__(
         self,
         *,

@@ -1,6 +1,7 @@
 """Importing this adds the device "HSA" to tinygrad. It compiles with LLVM and lld, and needs no HIP.
 
-"HSA:1" is the second GPU. The graphs of `TinyJit` are recordings.
+It is the default device unless `DEV` names another, and "HSA:1" is the second GPU.
+The graphs of `TinyJit` are recordings.
 """
 
 from __future__ import annotations
@@ -11,9 +12,10 @@ import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from tinygrad.device import (
+    ALL_DEVICES,
     Allocator,
     BufferSpec,
     Compiled,
@@ -126,7 +128,7 @@ class HSAProgram(Program[HSADevice]):
 class HSAGraph(GraphRunner):
     def __init__(self, linear: UOp, input_uops: tuple[UOp, ...] = ()) -> None:
         super().__init__(linear, input_uops)
-        self.dev: Any = Device[self.calls[0][2][0].device]
+        self.dev = cast(HSADevice, Device[self.calls[0][2][0].device])
         self.recording = self.dev.gpu.recording()
         changing = self.var_vals_replace.keys() | self.launch_dims_replace.keys()
         self.changing = sorted(
@@ -161,10 +163,11 @@ class HSAGraph(GraphRunner):
                 self.recording.launch(*launch, step=step)
                 self.launches[step] = launch
         if wait:
-            return float(self.dev.timed(lambda: self.dev.stream.replay(self.recording)))
+            return self.dev.timed(lambda: self.dev.stream.replay(self.recording))
         self.dev.stream.replay(self.recording)
         return None
 
 
 # tinygrad finds a device by the name of its module.
 sys.modules["tinygrad.runtime.ops_hsa"] = sys.modules[__name__]
+ALL_DEVICES.insert(0, "HSA")

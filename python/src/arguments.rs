@@ -93,7 +93,7 @@ impl Parameter {
                 let tracked = if is_read_only { Argument::Reads } else { Argument::Writes };
                 match value.cast_exact::<Buffer>() {
                     Ok(buffer) => Ok(tracked(buffer.get().bytes.clone())),
-                    Err(_) => other_pointer(value, tracked),
+                    Err(_) => address_of(value).map(Argument::Address),
                 }
             }
             Self::GroupMemory => Ok(Argument::GroupMemory(value.extract()?)),
@@ -128,12 +128,12 @@ fn integer(value: &Bound<'_, PyAny>, size: usize) -> PyResult<Argument> {
     Ok(Argument::Number((number as u64).to_le_bytes(), size))
 }
 
-fn other_pointer(value: &Bound<'_, PyAny>, tracked: fn(Bytes) -> Argument) -> PyResult<Argument> {
+fn address_of(value: &Bound<'_, PyAny>) -> PyResult<u64> {
     if value.is_none() {
-        return Ok(Argument::Address(0));
+        return Ok(0);
     }
     if value.is_instance_of::<PyInt>() {
-        return Ok(Argument::Address(value.extract()?));
+        return value.extract();
     }
     let py = value.py();
     let Some(method) = value.getattr_opt(intern!(py, "data_ptr"))? else {
@@ -142,14 +142,7 @@ fn other_pointer(value: &Bound<'_, PyAny>, tracked: fn(Bytes) -> Argument) -> Py
             "a pointer cannot be a {kind}: upload it to a Buffer"
         )));
     };
-    let address: usize = method.call0()?.extract()?;
-    // A wrapper that only changes the type, as Triton's does, has its buffer as its base.
-    let base =
-        value.getattr_opt(intern!(py, "base"))?.and_then(|base| base.cast_into::<Buffer>().ok());
-    Ok(match base.filter(|base| base.get().data_ptr() == address) {
-        Some(base) => tracked(base.get().bytes.clone()),
-        None => Argument::Address(address as u64),
-    })
+    method.call0()?.extract()
 }
 
 impl Kernel {

@@ -54,7 +54,7 @@ impl Bytes {
     pub(crate) fn copy_with(
         &self,
         from: &Self,
-        copy: &mut dyn FnMut(&mut hsa::Elements<u8>, &hsa::Elements<u8>) -> hsa::Result<()>,
+        mut copy: impl FnMut(&mut hsa::Elements<u8>, &hsa::Elements<u8>) -> hsa::Result<()>,
     ) -> hsa::Result<()> {
         let (mut to, source) = (self.write(), from.read());
         if to.as_ptr().addr().abs_diff(source.as_ptr().addr()) >= to.len().min(source.len()) {
@@ -99,7 +99,7 @@ impl Source {
 
     pub(crate) fn submit(&self, target: &mut impl hsa::Submit, to: &Bytes) -> hsa::Result<()> {
         match self {
-            Self::Buffer(from) => to.copy_with(from, &mut |to, from| target.copy(to, from)),
+            Self::Buffer(from) => to.copy_with(from, |to, from| target.copy(to, from)),
             Self::Host(from) => target.copy(&mut to.write(), from.bytes()),
         }
     }
@@ -142,8 +142,8 @@ impl Buffer {
     }
 
     #[getter]
-    fn dtype(&self) -> &'static str {
-        self.dtype.name
+    fn dtype(&self, py: Python<'_>) -> PyResult<&Py<PyAny>> {
+        self.dtype.object(py)
     }
 
     #[getter]
@@ -206,7 +206,7 @@ impl Buffer {
         let from = Source::of(source)?;
         blocking(source.py(), || match &from {
             Source::Buffer(from) => {
-                self.bytes.copy_with(from, &mut |to, from| to.copy_from_async(from).map(drop))
+                self.bytes.copy_with(from, |to, from| to.copy_from_async(from).map(drop))
             }
             Source::Host(from) => self.bytes.write().copy_from_async(from.bytes()).map(drop),
         })

@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 
 pub(crate) struct DataType {
     pub(crate) name: &'static str,
@@ -12,15 +13,19 @@ pub(crate) struct DataType {
     /// Its format in the buffer protocol. Types that have none there pass as unsigned integers.
     pub(crate) format: &'static CStr,
     pub(crate) dlpack_code: u8,
+    /// Its `hsa_driver.DType`, which Triton asks for at each launch.
+    object: PyOnceLock<Py<PyAny>>,
 }
 
 macro_rules! types {
     ($($name:literal $size:literal $format:literal $code:literal,)*) => {
-        &[$(DataType { name: $name, size: $size, format: $format, dlpack_code: $code }),*]
+        [$(DataType {
+            name: $name, size: $size, format: $format, dlpack_code: $code, object: PyOnceLock::new()
+        }),*]
     };
 }
 
-static TYPES: &[DataType] = types! {
+static TYPES: [DataType; 20] = types! {
     "uint8" 1 c"B" 1, "uint16" 2 c"H" 1, "uint32" 4 c"I" 1, "uint64" 8 c"Q" 1,
     "int8" 1 c"b" 0, "int16" 2 c"h" 0, "int32" 4 c"i" 0, "int64" 8 c"q" 0,
     "float16" 2 c"e" 2, "float32" 4 c"f" 2, "float64" 8 c"d" 2,
@@ -58,6 +63,14 @@ impl DataType {
 
     pub(crate) fn of_dlpack(code: u8, bits: u8) -> Option<&'static Self> {
         TYPES.iter().find(|known| (known.dlpack_code, 8 * known.size) == (code, bits.into()))
+    }
+
+    pub(crate) fn object(&self, py: Python<'_>) -> PyResult<&Py<PyAny>> {
+        self.object.get_or_try_init(py, || {
+            let object = py.import("hsa_driver._dtype")?.call_method1("DType", (self.name,))?;
+            object.setattr("itemsize", self.size)?;
+            Ok(object.unbind())
+        })
     }
 
     /// The bytes of an array of this type.

@@ -17,7 +17,9 @@ use crate::host_memory::{HostMemory, layout_of};
 use crate::recording::Recording;
 use crate::stream::Stream;
 
-const PLACEMENTS: [(&str, fn() -> Placement); 4] = [
+type NamedPlacement = (&'static str, fn() -> Placement);
+
+const PLACEMENTS: [NamedPlacement; 4] = [
     ("device", Placement::device),
     ("shared", Placement::shared),
     ("coherent", Placement::coherent),
@@ -153,8 +155,8 @@ impl Gpu {
         dtype: Option<&Bound<'_, PyAny>>,
         memory: &str,
     ) -> PyResult<Buffer> {
-        // SAFETY: ROCr's memory always holds some bytes, and Python may see any.
         self.allocate((shape, dtype), memory, |from, size| {
+            // SAFETY: ROCr's memory always holds some bytes, and Python may see any.
             Ok(unsafe { from.uninit(size)?.assume_init() })
         })
     }

@@ -56,7 +56,7 @@ def test_triton_takes_every_kind_of_argument(gpu):
     out, two = gpu.zeros(1, "int32"), gpu.upload(np.float32([2]))
     tiles = TensorDescriptor(gpu.upload(np.ones((4, 4), np.float32)), [4, 4], [4, 1], [4, 4])
     arguments = (
-        triton.reinterpret(out, tl.float32),
+        out.view(0, 1, "float32"),
         (0.25, two),
         0.5,
         1,

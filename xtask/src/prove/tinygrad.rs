@@ -92,6 +92,8 @@ fn with_tinygrad(platform: &Platform, python: &Path, device: &str) -> Result<Com
     command
         .arg("-B")
         .env("DEV", device)
+        // tinygrad works out constants on the CPU.
+        .env("CC", "clang-19")
         .env("CACHEDB", output_folder("tinygrad")?.join("cache.db"));
     Ok(command)
 }
