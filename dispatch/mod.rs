@@ -39,5 +39,5 @@ pub use queue::{
     SharedQueue, SharedRawQueue, SharedStream, Stream, Streams,
 };
 pub(crate) use queue::{StreamQueues, empty_queue_pools};
-pub use recording::Recording;
+pub use recording::{AqlReason, Recording, ReplayForm};
 pub use submit::Submit;

@@ -4,6 +4,8 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
 
+use hsa_sys::HSA_AMD_MEMORY_POOL_EXECUTABLE_FLAG;
+
 use crate::Result;
 use crate::agents::Agent;
 use crate::hsa::{Status, call, lock, log, process};
@@ -39,17 +41,32 @@ impl Allocation {
     /// waits a second at most.
     pub(crate) fn for_gpu(pool: &Pool, size: usize, gpu: &Agent) -> Result<Self> {
         pool.require_access(gpu)?;
-        shortage::retry(pool, None, || Self::new(pool, size, size, vec![gpu.clone()]))
+        shortage::retry(pool, None, || Self::new(pool, size, size, vec![gpu.clone()], false))
             .inspect(|new| log_allocation(pool, new.as_ptr(), size))
     }
 
     /// One attempt to allocate `size` bytes for `agents`. Errors say that `asked` were wanted.
-    pub(crate) fn new(pool: &Pool, size: usize, asked: usize, agents: Vec<Agent>) -> Result<Self> {
+    pub(crate) fn new(
+        pool: &Pool,
+        size: usize,
+        asked: usize,
+        agents: Vec<Agent>,
+        is_executable: bool,
+    ) -> Result<Self> {
         let _call = process::Call::begin()?;
         let (api, mut address) = (pool.owner().api(), ptr::null_mut());
-        // SAFETY: the pool is valid, and flags of 0 suit every runtime.
-        let status = unsafe { api.hsa_amd_memory_pool_allocate(pool.raw(), size, 0, &mut address) };
-        let address = Status::check(status)
+        let mut allocate = |flags| {
+            // SAFETY: the pool is valid, and ROCr refuses or ignores a flag that it does not know.
+            Status::check(unsafe {
+                api.hsa_amd_memory_pool_allocate(pool.raw(), size, flags, &mut address)
+            })
+        };
+        let outcome = match is_executable.then(|| allocate(HSA_AMD_MEMORY_POOL_EXECUTABLE_FLAG.0)) {
+            // A ROCr that is older than the flag makes all memory executable.
+            None | Some(Err(Status::INVALID_ARGUMENT)) => allocate(0),
+            Some(outcome) => outcome,
+        };
+        let address = outcome
             .and_then(|()| NonNull::new(address.cast()).ok_or(Status::INVALID_ALLOCATION))
             .map_err(|status| shortage::explain(pool, asked, size, status))?;
         let (agents, is_widened) = (Mutex::new(agents), AtomicBool::new(false));

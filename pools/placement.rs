@@ -25,6 +25,7 @@ pub struct Placement {
     grain: Option<Grain>,
     peers: Vec<Agent>,
     alignment: usize,
+    is_executable: bool,
     fallback: Option<Box<Placement>>,
 }
 
@@ -44,7 +45,8 @@ impl Placement {
     pub const MIN_ALIGNMENT: usize = 256;
 
     fn new(intent: Intent) -> Self {
-        Self { intent, grain: None, peers: Vec::new(), alignment: 1, fallback: None }
+        let (grain, peers, fallback) = Default::default();
+        Self { intent, grain, peers, alignment: 1, is_executable: false, fallback }
     }
 
     /// The GPU's own memory, which is the fastest for its kernels. This is the default.
@@ -76,6 +78,11 @@ impl Placement {
     /// write whole lines and [read back](hsa_aql::stores::read_back) the last byte.
     pub(crate) fn mapped(pool: Pool, cpu: Agent) -> Self {
         Self::new(Intent::Mapped { pool, cpu })
+    }
+
+    /// Lets the GPU fetch commands from the memory.
+    pub(crate) fn executable(self) -> Self {
+        Self { is_executable: true, ..self }
     }
 
     /// Asks for this grain in place of coarse. Where there is none, that is an error, unless
@@ -118,7 +125,8 @@ impl Placement {
     }
 
     fn site(&self, gpu: &Agent) -> Result<Site> {
-        let mut site = Site::new(&self.pool(gpu)?, gpu)?;
+        let mut site =
+            Site { is_executable: self.is_executable, ..Site::new(&self.pool(gpu)?, gpu)? };
         if let Intent::Mapped { cpu, .. } = &self.intent {
             site.cpu.get_or_insert_with(|| cpu.clone());
         }

@@ -20,6 +20,8 @@ pub(crate) struct Site {
     pub(crate) cpu: Option<Agent>,
     /// The GPUs whose kernels may use it, in the order of their handles.
     pub(crate) gpus: Vec<Agent>,
+    /// Whether those GPUs can fetch commands from it.
+    pub(crate) is_executable: bool,
 }
 
 impl Site {
@@ -31,8 +33,16 @@ impl Site {
             return Err(Error::Unsupported { feature: "allocation", reason });
         };
         let gpus = if is_on_host { Vec::new() } else { vec![owner.clone()] };
-        Self { pool: Some(pool.clone()), owner, is_on_host, grain, cpu: coherent_cpu(pool)?, gpus }
-            .with_gpu(gpu)
+        Self {
+            pool: Some(pool.clone()),
+            owner,
+            is_on_host,
+            grain,
+            cpu: coherent_cpu(pool)?,
+            gpus,
+            is_executable: false,
+        }
+        .with_gpu(gpu)
     }
 
     /// Memory of `owner` that `gpus` have been given by other means. The CPU uses it in place only
@@ -41,7 +51,8 @@ impl Site {
         gpus.sort_by_key(|gpu| gpu.raw().handle);
         gpus.dedup();
         let is_on_host = owner.is_cpu();
-        Self { pool: None, cpu: is_on_host.then(|| owner.clone()), owner, is_on_host, grain, gpus }
+        let cpu = is_on_host.then(|| owner.clone());
+        Self { pool: None, cpu, owner, is_on_host, grain, gpus, is_executable: false }
     }
 
     /// This site with `gpu` added. Fails if `gpu` cannot reach the memory.

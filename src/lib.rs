@@ -75,12 +75,13 @@ pub use self::agents::{
     is_integrated_chip, list_gpus,
 };
 pub use self::dispatch::{
-    Address, Argument, ArgumentForm, ArgumentInfo, ArgumentList, ArgumentPointers, ArgumentWriter,
-    Arguments, Batch, BufferList, Buffers, Bundle, BundleEntry, CodeFile, CodeFormat, CodeObject,
-    Compression, Extent, Externals, Grid, GroupMemory, HardwareQueue, HostCalls, HostFunction,
-    Kernel, KernelInfo, LaunchOptions, Module, Occupancy, OccupancyLimit, Priority, Queue,
-    QueueOptions, RawArguments, RawQueue, Recording, SharedQueue, SharedRawQueue, SharedStream,
-    StandardStream, Stream, Streams, Submit, Using, Value, ValueBytes, Variable, VariableInfo,
+    Address, AqlReason, Argument, ArgumentForm, ArgumentInfo, ArgumentList, ArgumentPointers,
+    ArgumentWriter, Arguments, Batch, BufferList, Buffers, Bundle, BundleEntry, CodeFile,
+    CodeFormat, CodeObject, Compression, Extent, Externals, Grid, GroupMemory, HardwareQueue,
+    HostCalls, HostFunction, Kernel, KernelInfo, LaunchOptions, Module, Occupancy, OccupancyLimit,
+    Priority, Queue, QueueOptions, RawArguments, RawQueue, Recording, ReplayForm, SharedQueue,
+    SharedRawQueue, SharedStream, StandardStream, Stream, Streams, Submit, Using, Value,
+    ValueBytes, Variable, VariableInfo,
 };
 #[cfg(fuzzing)]
 pub use self::dispatch::{Formats, Messages};

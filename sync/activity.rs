@@ -162,7 +162,7 @@ impl Activity {
     }
 
     #[inline(always)]
-    pub(super) fn is_traced(&self) -> bool {
+    pub(crate) fn is_traced(&self) -> bool {
         // Relaxed: `switch_trace` takes each queue's lock after its store, which orders the two.
         self.is_traced.load(Ordering::Relaxed)
     }

@@ -12,6 +12,7 @@
 #![no_std]
 
 mod packet;
+pub mod pm4;
 mod registers;
 mod reservations;
 mod ring;

@@ -2,6 +2,7 @@
 
 /// The type of a slot that the packet processor must not take. Type 0 is a live vendor packet.
 pub(crate) const INVALID: u32 = 1;
+const VENDOR: u32 = 0;
 const KERNEL_DISPATCH: u32 = 2;
 const BARRIER_AND: u32 = 3;
 const AGENT_DISPATCH: u32 = 4;
@@ -45,6 +46,10 @@ impl Packet {
         let packet =
             Self { first: kind | (setup as u32) << 16, second, rest: [a, b, c, d, e, f, 0] };
         packet.barrier(true).acquire(Scope::System).release(Scope::System)
+    }
+
+    pub(crate) const fn vendor(format: u16, second: u32, body: [u64; 6]) -> Self {
+        Self::new(VENDOR, format, second, body)
     }
 
     /// A packet from its sixteen 32-bit words, such as a vendor's own.

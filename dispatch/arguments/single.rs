@@ -39,11 +39,19 @@ pub enum Erased<'a> {
     Pointee(*const u8),
 }
 
+impl Erased<'_> {
+    /// Whether it may lead to memory that the library does not track.
+    #[inline(always)]
+    pub(crate) fn is_untracked(&self) -> bool {
+        matches!(self, Self::Address(1..) | Self::Pointee(_))
+    }
+}
+
 /// The range of a buffer that a launch uses.
 ///
 /// It has no lifetime, so that a list of them can outlast its borrows and be filled again. Whoever
 /// holds one knows for how long the buffer is borrowed or held.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct BufferUse {
     block: NonNull<Block>,
     pub(crate) address: u64,

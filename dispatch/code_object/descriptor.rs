@@ -3,6 +3,7 @@
 use super::KernelInfo;
 use super::processor::generation;
 use crate::agents::Target;
+use crate::hsa::format_as;
 
 pub(super) const SUFFIX: &str = ".kd";
 pub(super) const SIZE: usize = 64;
@@ -17,6 +18,12 @@ const PROPERTIES: usize = 56;
 const KERNARG_ALIGNMENT: u32 = 16;
 /// The hardware's limit.
 const MAX_WORKGROUP: u32 = 1024;
+
+/// A descriptor as its file has it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct DescriptorBytes(pub(crate) [u8; SIZE]);
+
+format_as!(Debug for DescriptorBytes, |_| "..");
 
 #[derive(Clone, Copy)]
 pub(super) struct Descriptor<'a> {
@@ -59,6 +66,7 @@ impl Descriptor<'_> {
             spilled_scalar_registers: 0,
             spilled_vector_registers: 0,
             workgroup_processor_mode: is_rdna && resources >> 29 & 1 == 1,
+            descriptor: DescriptorBytes(*self.bytes),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 
 use rmpv::ValueRef;
 
-use super::descriptor::{self, Descriptor};
+use super::descriptor::{self, Descriptor, DescriptorBytes};
 use super::elf::Elf;
 use super::msgpack::{self, Map, flag, list, number, text};
 use super::{Parsed, is_unknown, limits, malformed};
@@ -61,6 +61,7 @@ pub struct KernelInfo {
     /// Whether a workgroup spreads over a pair of compute units, as it may from gfx10 on. Version 4
     /// does not say.
     pub workgroup_processor_mode: bool,
+    pub(crate) descriptor: DescriptorBytes,
 }
 
 /// The compiler's metadata for a kernel's argument.
@@ -247,6 +248,7 @@ fn kernel(
         spilled_scalar_registers: count(".sgpr_spill_count").unwrap_or(0),
         spilled_vector_registers: count(".vgpr_spill_count").unwrap_or(0),
         workgroup_processor_mode: is_set(".workgroup_processor_mode"),
+        descriptor: base.descriptor,
     }))
 }
 

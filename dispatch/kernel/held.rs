@@ -1,6 +1,6 @@
 //! A checked launch that is submitted later, or to another hardware queue than its caller's.
 
-use std::iter;
+use std::{iter, mem};
 
 use hsa_aql::KernelDispatch;
 
@@ -22,6 +22,8 @@ pub(crate) struct HeldLaunch {
     buffers: Vec<BufferUse>,
     /// One for each of `buffers`.
     owners: Vec<Held>,
+    /// Whether an argument has ever led to untracked memory.
+    has_untracked: bool,
 }
 
 impl HeldLaunch {
@@ -33,10 +35,10 @@ impl HeldLaunch {
         let (dispatch, _) =
             unsafe { kernel.encode(grid, arguments, block, QueueValues::default, None) }
                 .map_err(|problem| kernel.refusal(problem))?;
-        ArgumentWriter::list_buffers(arguments, &mut buffers);
+        let has_untracked = ArgumentWriter::list_buffers(arguments, &mut buffers);
         // SAFETY: `arguments` borrows these buffers.
         let owners = buffers.iter().map(|used| unsafe { hold(used) }).collect();
-        Ok(Self { kernel: kernel.clone(), dispatch, kernargs, buffers, owners })
+        Ok(Self { kernel: kernel.clone(), dispatch, kernargs, buffers, owners, has_untracked })
     }
 
     pub(crate) fn buffers(&self) -> &[BufferUse] {
@@ -45,6 +47,26 @@ impl HeldLaunch {
 
     pub(crate) fn blocks(&self) -> impl Iterator<Item = (&Block, Access)> + Clone {
         self.owners.iter().zip(&self.buffers).map(|(owner, used)| (owner.block(), used.access))
+    }
+
+    /// Whether it may touch more than its buffers, or uses a variable that other launches use
+    /// unlisted.
+    pub(crate) fn is_opaque(&self) -> bool {
+        self.has_untracked
+            || self.kernel.host_needs().any()
+            || self.blocks().any(|(block, _)| block.usage.is_shared())
+    }
+
+    /// Takes the grid and the values of `other`, if it differs in nothing else. Returns whether it did.
+    pub(crate) fn update(&mut self, other: &mut Self) -> bool {
+        let is_alike = self.kernel.is_same_as(&other.kernel)
+            && self.has_untracked == other.has_untracked
+            && self.buffers == other.buffers;
+        if is_alike {
+            self.dispatch = other.dispatch;
+            mem::swap(&mut self.kernargs, &mut other.kernargs);
+        }
+        is_alike
     }
 
     /// The usage records of its module and its buffers.
@@ -58,13 +80,19 @@ impl HeldLaunch {
         self.usages().flat_map(|(usage, access)| usage.conflicts(access))
     }
 
-    /// Replaces one argument. Returns whether that has changed the launch's buffers.
+    /// Replaces one argument. Returns whether that has changed what the launch may touch.
     pub(crate) fn set_argument(&mut self, index: usize, argument: Erased<'_>) -> Result<bool> {
         // SAFETY: the block is as large as the layout.
         unsafe { self.kernel.rewrite(self.kernargs.as_mut_ptr(), index, argument) }
             .map_err(|problem| self.kernel.refusal(problem))?;
         let new = if let Erased::Buffer(used) = argument { Some(used.at(index)) } else { None };
         let old = self.buffers.iter().position(|used| used.argument as usize == index);
+        if old.map(|old| self.buffers[old]) == new {
+            let becomes_untracked = argument.is_untracked() && !self.has_untracked;
+            self.has_untracked |= becomes_untracked;
+            return Ok(becomes_untracked);
+        }
+        self.has_untracked |= argument.is_untracked();
         if let Some(old) = old {
             self.buffers.swap_remove(old);
             self.owners.swap_remove(old);
@@ -72,7 +100,7 @@ impl HeldLaunch {
         self.buffers.extend(new);
         // SAFETY: `argument` borrows the buffer.
         self.owners.extend(new.map(|used| unsafe { hold(&used) }));
-        Ok(old.is_some() || new.is_some())
+        Ok(true)
     }
 
     /// Writes the arguments, for a queue with these values, to the start of `block`. `address` is

@@ -159,6 +159,11 @@ impl Kernel {
         self.0.needs
     }
 
+    /// Whether one is a clone of the other.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// The format strings that its records in a printf buffer refer to.
     pub(crate) fn formats(&self) -> &Formats {
         self.0.module.code_of(self.0.index).formats()

@@ -3,7 +3,7 @@
 use super::encode::Encoder;
 use crate::dispatch::arguments::{BufferUse, Erased};
 use crate::dispatch::queue::Overlap;
-use crate::dispatch::{Argument, Arguments, Buffers, LaunchError};
+use crate::dispatch::{Argument, ArgumentForm, Arguments, Buffers, LaunchError};
 use crate::hsa::format_as;
 use crate::sync::Producer;
 
@@ -19,7 +19,7 @@ enum Pass<'a> {
     /// Shows each buffer to the launches that this one might overlap.
     Note(&'a mut Overlap),
     /// Lists the buffers. `count` arguments have been put.
-    List { buffers: &'a mut Vec<BufferUse>, count: usize },
+    List { buffers: &'a mut Vec<BufferUse>, count: usize, has_untracked: bool },
 }
 
 impl<'a> ArgumentWriter<'a> {
@@ -55,8 +55,10 @@ impl<'a> ArgumentWriter<'a> {
         match (&mut self.0, argument) {
             (Pass::Encode(encoder), _) => encoder.put(argument)?,
             (Pass::Record(_) | Pass::Note(_), Erased::Buffer(used)) => self.declare_use(used)?,
-            (Pass::Record(_) | Pass::Note(_), _) => {}
-            (Pass::List { buffers, count }, _) => {
+            (Pass::Record(_), _) => {}
+            (Pass::Note(overlap), _) => overlap.note_untracked(argument.is_untracked()),
+            (Pass::List { buffers, count, has_untracked }, _) => {
+                *has_untracked |= argument.is_untracked();
                 if let Erased::Buffer(used) = argument {
                     buffers.push(used.at(*count));
                 }
@@ -88,19 +90,32 @@ impl<'a> ArgumentWriter<'a> {
     #[inline(always)]
     pub(crate) fn note_buffers(arguments: &(impl Arguments + ?Sized), overlap: &'a mut Overlap) {
         // Arguments are the same in each pass, and this pass refuses none.
-        let _ = arguments.write_to(&mut Self(Pass::Note(overlap)));
+        let _ = arguments.write_to(&mut ArgumentWriter(Pass::Note(overlap)));
+        overlap.note_untracked(is_packed(arguments) && overlap.has_noted_nothing());
     }
 
-    /// Replaces `buffers` with the buffers of `arguments`, which have been encoded.
+    /// Replaces `buffers` with the buffers of `arguments`, which have been encoded. Returns whether
+    /// they may also lead to untracked memory.
     #[inline(always)]
     pub(crate) fn list_buffers(
         arguments: &(impl Arguments + ?Sized),
         buffers: &'a mut Vec<BufferUse>,
-    ) {
+    ) -> bool {
         buffers.clear();
+        let mut writer = Self(Pass::List { buffers, count: 0, has_untracked: false });
         // Arguments are the same in each pass, and this pass refuses none.
-        let _ = arguments.write_to(&mut Self(Pass::List { buffers, count: 0 }));
+        let _ = arguments.write_to(&mut writer);
+        let Pass::List { buffers, has_untracked, .. } = writer.0 else {
+            unreachable!("`write_to` changed the pass")
+        };
+        has_untracked || is_packed(arguments) && buffers.is_empty()
     }
+}
+
+/// Pointers among packed bytes are untracked, unless the caller declares their buffers.
+#[inline(always)]
+fn is_packed(arguments: &(impl Arguments + ?Sized)) -> bool {
+    matches!(arguments.form(), ArgumentForm::Packed([_, ..]))
 }
 
 #[inline(always)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::channel::{Channel, Locked};
 use super::submitter::Submitter;
-use super::{Launch, Queue, QueueOptions};
+use super::{Launch, Queue, QueueOptions, StreamOrder};
 use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::copy::{Blit, Transfer};
@@ -23,7 +23,7 @@ impl Channel {
         locked: &mut Locked,
         blit: &Blit<'_>,
         (transfer, doorbell): (&Transfer, Doorbell),
-        after: u64,
+        order: StreamOrder,
         earlier: &mut Option<WorkSet>,
     ) -> Result<(), Obstacle> {
         let (kernel, grid, options) = (blit.kernel, blit.grid, transfer.options());
@@ -31,7 +31,7 @@ impl Channel {
         let launch = Launch { kernel, grid, options, doorbell, transfer: Some(transfer) };
         // SAFETY: the kernel suits this queue and needs no service. A blit touches only the bytes
         // that it was checked for, which its buffers or its job keep.
-        unsafe { self.attempt_launch(locked, launch, after, blit, None, earlier) }?;
+        unsafe { self.attempt_launch(locked, launch, order, blit, None, earlier) }?;
         if transfer.closes {
             let work = locked.producer.end_of_work();
             let with_atomics = blit.blocks().filter(|(block, _)| block.has_atomics());
@@ -48,7 +48,8 @@ impl Channel {
             locked.producer.make_room(1)?;
             locked.producer.record_blind_write(&chunk.usage);
         }
-        self.attempt_blit(locked, blit, (transfer, Doorbell::Now), u64::MAX, nothing)?;
+        let order = StreamOrder { after: u64::MAX, is_dataflow: false };
+        self.attempt_blit(locked, blit, (transfer, Doorbell::Now), order, nothing)?;
         Ok(self.timeline.completion(locked.producer.last_epoch()))
     }
 }
@@ -57,8 +58,8 @@ impl Queue {
     /// Submits a blit of this queue's GPU, as a launch. Debug mode does not wait for it.
     pub(super) fn submit_blit(&mut self, blit: &Blit<'_>, doorbell: Doorbell) -> Result<()> {
         let (Self { channel, submitter, .. }, how) = (&mut *self, (&blit.transfer, doorbell));
-        let after = submitter.packets_end;
-        let at_once = |locked: &mut _| channel.attempt_blit(locked, blit, how, after, &mut None);
+        let order = submitter.order();
+        let at_once = |locked: &mut _| channel.attempt_blit(locked, blit, how, order, &mut None);
         match channel.try_submit(submitter, true, at_once).is_ok() {
             true => Ok(()),
             false => self.choose_and_submit_blit(blit, doorbell),
@@ -69,9 +70,9 @@ impl Queue {
     fn choose_and_submit_blit(&mut self, blit: &Blit<'_>, doorbell: Doorbell) -> Result<()> {
         let how = (&blit.transfer, doorbell);
         self.on_best_hardware_queue(|Self { channel, submitter, .. }| {
-            let (after, mut earlier) = (submitter.packets_end, Some(blit.conflicts().collect()));
+            let (order, mut earlier) = (submitter.order(), Some(blit.conflicts().collect()));
             channel.submit(submitter, true, |locked| {
-                channel.attempt_blit(locked, blit, how, after, &mut earlier)
+                channel.attempt_blit(locked, blit, how, order, &mut earlier)
             })
         })
     }

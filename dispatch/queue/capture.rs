@@ -10,11 +10,16 @@ impl Queue {
     ///
     /// Allocations are made at once, and the recording keeps what is [freed](Self::free_raw). Waits,
     /// signals, callbacks and cooperative launches fail with [`Capturing`](Error::Capturing), and so
-    /// does a wait for a [`mark`](Self::mark). The capture goes on after an error.
+    /// does a wait for a [`mark`](Self::mark). The capture goes on after an error. An empty recording
+    /// takes on the queue's [dataflow order](Self::set_dataflow).
     #[doc(alias = "hipStreamBeginCapture")]
-    pub fn begin_capture(&mut self, recording: Recording) -> Result<()> {
+    pub fn begin_capture(&mut self, mut recording: Recording) -> Result<()> {
         self.refuse_in_capture("a second capture")?;
         recording.check_is_for(self.agent())?;
+        if self.submitter.is_dataflow && recording.is_empty() {
+            // SAFETY: the recording gets only this queue's launches, whose caller has promised as much.
+            unsafe { recording.set_dataflow(true) };
+        }
         self.capture = Some(Box::new(recording));
         Ok(())
     }

@@ -38,6 +38,8 @@ pub(super) struct Channel {
     failure: Arc<Failure>,
     pub(super) values: QueueValues,
     pub(super) max_kernarg_size: usize,
+    /// Whether its new submitters are in dataflow order.
+    pub(super) is_dataflow: bool,
     /// Found by the first cooperative launch.
     pub(super) cooperative: OnceLock<Arc<CooperativeQueue>>,
     pub(super) services: Arc<Services>,
@@ -113,6 +115,7 @@ impl Channel {
             debug_turn: debugs.then(|| DebugTurn::of(gpu)),
             values,
             max_kernarg_size,
+            is_dataflow: options.is_dataflow,
             cooperative: OnceLock::new(),
             services,
         });

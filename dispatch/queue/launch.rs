@@ -7,9 +7,9 @@
 use std::hint;
 use std::panic::Location;
 
-use super::Queue;
 use super::channel::{Channel, Locked};
 use super::submitter::Submitter;
+use super::{Queue, StreamOrder};
 use crate::Result;
 use crate::dispatch::arguments::BufferUse;
 use crate::dispatch::copy::Transfer;
@@ -98,7 +98,7 @@ impl Channel {
         launch: Launch<'_>,
         arguments: &impl Arguments,
     ) -> bool {
-        let after = submitter.packets_end;
+        let order = submitter.order();
         launch.kernel.ready_on() == self.ready_on
             && self
                 .try_submit(
@@ -107,7 +107,7 @@ impl Channel {
                     #[inline(always)]
                     // SAFETY: the caller's promise. The kernel suits, and needs no service.
                     |locked| unsafe {
-                        self.attempt_launch(locked, launch, after, arguments, None, &mut None)
+                        self.attempt_launch(locked, launch, order, arguments, None, &mut None)
                     },
                 )
                 .is_ok()
@@ -126,10 +126,10 @@ impl Channel {
     ) -> Result<()> {
         launch.kernel.check_suits(&self.gpu, self.max_kernarg_size)?;
         let (provided, mut earlier) = (self.provide(launch.kernel.host_needs())?, None);
-        let after = submitter.packets_end;
+        let order = submitter.order();
         // SAFETY: the caller's promise.
         let attempt = |locked: &mut Locked| unsafe {
-            self.attempt_launch(locked, launch, after, arguments, Some(&provided), &mut earlier)
+            self.attempt_launch(locked, launch, order, arguments, Some(&provided), &mut earlier)
         };
         let submit = |submitter: &mut _| self.submit(submitter, launch.options.blocks, attempt);
         if self.debug_turn.is_none() {
@@ -139,8 +139,6 @@ impl Channel {
         self.alone_if_debugging(submitter, &held, caller, submit)
     }
 
-    /// The submitter's packets so far have lower ids than `after`.
-    ///
     /// # Safety
     ///
     /// As for [`launch_at_once`](Self::launch_at_once). The kernel suits this queue, whose services
@@ -150,7 +148,7 @@ impl Channel {
         &self,
         locked: &mut Locked,
         launch: Launch<'_>,
-        after: u64,
+        order: StreamOrder,
         arguments: &(impl Arguments + ?Sized),
         provided: Option<&Provided>,
         earlier: &mut Option<WorkSet>,
@@ -184,16 +182,19 @@ impl Channel {
         }
         let timer = timer_for(producer, kernel, transfer)?;
         dispatch.kernarg_address = queue.kernargs.take(block, layout, producer);
-        let overlaps = (options.is_independent || queue.is_shared) && {
+        let (mut has_barrier, mut options) = (true, options);
+        if order.is_dataflow || options.is_independent || queue.is_shared {
             ArgumentWriter::note_buffers(arguments, &mut queue.overlap);
+            queue.overlap.note_untracked(provided.is_some() && kernel.host_needs().any());
             let place = (producer.open_epoch(), producer.next_id());
-            queue.overlap.join(place, after, options.is_independent)
-        };
+            (has_barrier, options) = queue.overlap.join(place, order, options);
+        }
         if prints {
             producer.acquire_at_system_scope();
         }
         let acquire = options.acquire.max(producer.begin_launches(&[kernel.raw()]));
-        let packet = options.packet(dispatch).acquire(acquire).barrier(!overlaps).completion(timer);
+        let packet =
+            options.packet(dispatch).acquire(acquire).barrier(has_barrier).completion(timer);
         // The packet that closes an epoch is its last, and has the epoch's signal.
         let can_close = timer == 0 && !prints;
         let closes = can_close

@@ -32,7 +32,7 @@ use self::channel::Channel;
 pub(crate) use self::kernargs::{KernargLayout, KernargUploader};
 use self::launch::Launch;
 pub use self::options::{LaunchOptions, QueueOptions};
-pub(crate) use self::overlap::Overlap;
+pub(crate) use self::overlap::{Overlap, StreamOrder};
 pub(crate) use self::raw::empty_queue_pools;
 pub use self::raw::{HardwareQueue, MaskError, Priority, RawQueue, SharedRawQueue};
 pub use self::shared::SharedQueue;
@@ -70,13 +70,9 @@ impl Queue {
     }
 
     fn on(channel: Arc<Channel>, sharing: Sharing, timeout: Option<Duration>) -> Self {
-        Self {
-            channel,
-            submitter: Submitter::new(sharing, timeout),
-            blits: None,
-            bare_ends: None,
-            capture: None,
-        }
+        let mut submitter = Submitter::new(sharing, timeout);
+        submitter.is_dataflow = channel.is_dataflow;
+        Self { channel, submitter, blits: None, bare_ends: None, capture: None }
     }
 
     /// Submits a kernel, to run after this queue's earlier work.
@@ -116,6 +112,25 @@ impl Queue {
     ) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.launch_with(kernel, grid, arguments, LaunchOptions::new()) }
+    }
+
+    /// Turns dataflow order on or off, for later launches, copies and fills.
+    ///
+    /// In dataflow order a launch overlaps the launches just before it, unless one writes a range of a
+    /// buffer that the other uses. It also has only the fences that it needs. A launch stays in order
+    /// with all others if it has an [`Address`](crate::Address) other than null, a variable or a host
+    /// service, or raw arguments with no declared buffer. Waits, events and replays stay in order.
+    ///
+    /// # Safety
+    ///
+    /// While it is on, the other launches touch only the buffers that they are passed or declare,
+    /// and memory that no launch writes. A pointer inside a value or a buffer must be declared, and
+    /// so must a module's variable that some launch writes.
+    pub unsafe fn set_dataflow(&mut self, is_on: bool) {
+        if !process::is_forked() {
+            self.submitter.is_dataflow = is_on;
+            self.channel.locked.lock().queue.overlap.end_group();
+        }
     }
 
     /// Names it, for errors and traces. Streams that share a hardware queue go by the label of the

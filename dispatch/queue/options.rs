@@ -17,6 +17,7 @@ pub struct QueueOptions {
     pub(super) debugs: Option<bool>,
     /// The most wavefronts that its kernels run at once, if that is fewer than the GPU holds.
     pub(super) wavefronts: Option<usize>,
+    pub(super) is_dataflow: bool,
     priority: Option<Priority>,
     compute_unit_mask: Option<Vec<u32>>,
 }
@@ -29,6 +30,7 @@ impl QueueOptions {
             timeout: None,
             debugs: None,
             wavefronts: None,
+            is_dataflow: false,
             priority: None,
             compute_unit_mask: None,
         }
@@ -56,6 +58,15 @@ impl QueueOptions {
     /// Launches inside a host callback are not affected.
     pub fn debug_mode(self) -> Self {
         Self { debugs: Some(true), ..self }
+    }
+
+    /// Starts the queue, or each of its streams, in [dataflow order](crate::Queue::set_dataflow).
+    ///
+    /// # Safety
+    ///
+    /// As for [`Queue::set_dataflow`](crate::Queue::set_dataflow).
+    pub unsafe fn dataflow(self) -> Self {
+        Self { is_dataflow: true, ..self }
     }
 
     /// Sets the priority against the GPU's other queues.
@@ -101,8 +112,8 @@ impl Default for QueueOptions {
 #[must_use]
 pub struct LaunchOptions {
     pub(crate) is_independent: bool,
-    pub(super) acquire: Scope,
-    release: Scope,
+    pub(crate) acquire: Scope,
+    pub(crate) release: Scope,
     pub(super) blocks: bool,
 }
 
@@ -145,6 +156,19 @@ impl LaunchOptions {
     #[inline(always)]
     pub const fn non_blocking(self) -> Self {
         Self { blocks: false, ..self }
+    }
+
+    /// Drops the usual fences that a launch in dataflow order does not need.
+    #[inline(always)]
+    pub(crate) fn narrowed(self, has_acquired: bool, writes: bool) -> Self {
+        let narrow = |scope, is_needless| {
+            if is_needless && scope == Scope::Agent { Scope::None } else { scope }
+        };
+        Self {
+            acquire: narrow(self.acquire, has_acquired),
+            release: narrow(self.release, !writes),
+            ..self
+        }
     }
 
     #[inline(always)]

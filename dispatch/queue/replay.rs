@@ -65,7 +65,8 @@ impl Queue {
         caller: &Location<'_>,
         has_begun: &mut bool,
     ) -> Result<()> {
-        let provided = self.channel.provide(recording.needs())?;
+        let needs = recording.prepare(&self.channel.timeline, self.channel.debug_turn.is_some());
+        let provided = self.channel.provide(needs)?;
         let batch = self.batch();
         recording.try_each_piece(provided.values(batch.0.channel.values), |piece| {
             let before = batch.0.submitter.packets_end;
@@ -151,14 +152,16 @@ unsafe fn attempt_stretch(
     let epilogue = provided.epilogue(kernel);
     producer.make_room(1 + epilogue.as_ref().map_or(0, |_| Epilogue::PACKETS))?;
     producer.record_all(stretch.usages(), earlier)?;
-    let timer = timer_for(producer, kernel, stretch.first_transfer())?;
+    // A trace that has begun during this replay cannot time the launches of a PM4 buffer.
+    let timer =
+        if stretch.is_pm4() { 0 } else { timer_for(producer, kernel, stretch.first_transfer())? };
     let most = if producer.is_traced() { 1 } else { producer.room_in_epoch() };
     let count = stretch.packets().len().min(most as usize);
     let (first, rest) = (stretch.packets()[0], &stretch.packets()[1..count]);
     if epilogue.is_some() {
         producer.acquire_at_system_scope();
     }
-    let first = match producer.begin_launches(&stretch.descriptors()[..count]) {
+    let first = match producer.begin_launches(stretch.descriptors(count)) {
         Scope::System => first.acquire(Scope::System),
         _ => first,
     };

@@ -47,6 +47,7 @@ impl SharedQueue {
         let (options, doorbell) = (LaunchOptions::new(), Doorbell::Now);
         let launch = Launch::new(kernel, grid, options, doorbell);
         let (channel, submitter) = (&self.channel, &mut Submitter::of_whole_queue(self.timeout));
+        submitter.is_dataflow = channel.is_dataflow;
         // SAFETY: the caller's promise.
         unsafe {
             if channel.launch_at_once(submitter, launch, &arguments) {

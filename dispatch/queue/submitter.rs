@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use super::StreamOrder;
 use super::channel::Locked;
 use super::streams::StreamQueues;
 use crate::hsa::{Label, lock, process};
@@ -25,6 +26,7 @@ pub(super) struct Submitter {
     /// Its latest copy, callback or cooperative launch. Valid only while `epoch` is [`NO_EPOCH`].
     elsewhere: Completion,
     pub(super) sharing: Sharing,
+    pub(super) is_dataflow: bool,
     /// Set during a replay, whose packets were encoded for the present hardware queue.
     pub(super) must_stay: bool,
     /// The label that a stream takes from one hardware queue to the next.
@@ -52,6 +54,7 @@ impl Submitter {
             is_unobserved: false,
             elsewhere: Completion::finished(),
             sharing,
+            is_dataflow: false,
             must_stay: false,
             label: Mutex::new(None),
             timeout,
@@ -62,6 +65,11 @@ impl Submitter {
     #[inline]
     pub(super) fn of_whole_queue(timeout: Option<Duration>) -> Self {
         Self { epoch: EVERY_EPOCH, packets_end: u64::MAX, ..Self::new(Sharing::None, timeout) }
+    }
+
+    #[inline(always)]
+    pub(super) fn order(&self) -> StreamOrder {
+        StreamOrder { after: self.packets_end, is_dataflow: self.is_dataflow }
     }
 
     pub(super) fn set_label(&self, label: &Label) {

@@ -2,21 +2,29 @@
 
 mod copies;
 mod encoding;
+mod form;
+mod image;
+mod outline;
+mod pm4_check;
+mod schedule;
+mod stretch;
 
 use std::sync::Arc;
 
 use self::encoding::Encoding;
-pub(crate) use self::encoding::{Piece, Stretch};
-
+use self::form::Form;
+pub use self::form::{AqlReason, ReplayForm};
+pub(crate) use self::stretch::{Piece, Stretch};
 use crate::agents::Agent;
 use crate::dispatch::copy::Transfer;
 use crate::dispatch::hostcall::Needs;
 use crate::dispatch::kernel::{HeldLaunch, QueueValues};
 use crate::dispatch::submit::{Sealed, not_fillable};
 use crate::dispatch::{Address, Argument, Arguments, Grid, Kernel, LaunchOptions, Submit};
-use crate::hsa::format_as;
+use crate::hsa::{format_as, process};
 use crate::pools::copy::Plan;
 use crate::pools::{Allocator, Elements, Held, Origin, RawAllocation};
+use crate::sync::Timeline;
 use crate::{Error, Result};
 
 /// Launches, copies and fills to [replay](crate::Queue::replay). [`Submit`]'s calls add its steps,
@@ -72,6 +80,11 @@ impl Step {
             Self::Copy { .. } | Self::Fill { .. } | Self::Pageable { .. } | Self::Call(_) => None,
         }
     }
+
+    /// For a step of a run.
+    fn held_launch(&self) -> &HeldLaunch {
+        self.launch().expect("a run has only launches").0
+    }
 }
 
 impl Recording {
@@ -82,7 +95,7 @@ impl Recording {
 
     /// The GPU that runs its kernels.
     pub fn agent(&self) -> &Agent {
-        self.encoding.gpu()
+        self.encoding.allocator().agent()
     }
 
     /// The number of steps, which is also the number that the next one gets.
@@ -103,6 +116,33 @@ impl Recording {
         }
     }
 
+    /// Turns [dataflow order](crate::Queue::set_dataflow) on or off for all its launches, copies and
+    /// fills. Those that do not conflict are then moved together, and share one barrier.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Queue::set_dataflow`](crate::Queue::set_dataflow), for the launches that it has and
+    /// those that it gets.
+    pub unsafe fn set_dataflow(&mut self, is_on: bool) {
+        self.encoding.set_dataflow(is_on);
+    }
+
+    /// Chooses how later replays reach the GPU.
+    pub fn set_form(&mut self, form: ReplayForm) {
+        self.encoding.set_form(Form::new(form));
+    }
+
+    /// Why `step` would run as AQL in a replay that starts now, or `None` if it would run as PM4. A
+    /// queue in debug mode runs every step as AQL.
+    pub fn why_aql(&mut self, step: usize) -> Result<Option<AqlReason>> {
+        process::check()?;
+        let missing = Error::NoStep { step, wanted: "one", steps: self.len() };
+        Ok(match self.steps.get(step).ok_or(missing)?.launch() {
+            Some((launch, _)) => self.encoding.why_aql().or_else(|| form::program_of(launch).err()),
+            None => Some(AqlReason::NotALaunch),
+        })
+    }
+
     /// Changes argument `index` of the launch at `step`, with the checks of a launch.
     pub fn set_argument(&mut self, step: usize, index: usize, value: impl Argument) -> Result<()> {
         let steps = self.len();
@@ -110,7 +150,7 @@ impl Recording {
             return Err(Error::NoStep { step, wanted: "a launch", steps });
         };
         match launch.set_argument(index, value.erase())? {
-            false => self.encoding.forget_arguments(),
+            false => self.encoding.note_change(step),
             true => self.encoding.forget_all(),
         }
         Ok(())
@@ -174,9 +214,9 @@ impl Recording {
         Cursor { step: self.len(), recording: self }
     }
 
-    /// What its launches need of a queue's services.
-    pub(crate) fn needs(&mut self) -> Needs {
-        self.encoding.needs(&self.steps)
+    /// See [`Encoding::prepare`].
+    pub(crate) fn prepare(&mut self, timeline: &Timeline, runs_singly: bool) -> Needs {
+        self.encoding.prepare(&self.steps, timeline, runs_singly)
     }
 
     /// Encodes what has changed, for a queue with these values, and visits the pieces in order.
@@ -185,8 +225,7 @@ impl Recording {
         queue: QueueValues,
         visit: impl FnMut(Piece<'_>) -> Result<()>,
     ) -> Result<()> {
-        self.encoding.update(&self.steps, queue)?;
-        self.encoding.try_each_piece(&mut self.steps, visit)
+        self.encoding.try_each_piece(&mut self.steps, queue, visit)
     }
 }
 
@@ -205,7 +244,15 @@ impl Cursor<'_> {
         options: LaunchOptions,
     ) -> Result<()> {
         kernel.check_suits(self.recording.agent(), usize::MAX)?;
-        self.put(Step::Launch(HeldLaunch::new(kernel, grid, arguments)?, options))
+        let mut launch = HeldLaunch::new(kernel, grid, arguments)?;
+        if let Some(Step::Launch(old, old_options)) = self.recording.steps.get_mut(self.step)
+            && *old_options == options
+            && old.update(&mut launch)
+        {
+            self.recording.encoding.note_change(self.step);
+            return Ok(());
+        }
+        self.put(Step::Launch(launch, options))
     }
 
     fn put(&mut self, step: Step) -> Result<()> {

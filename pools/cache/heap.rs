@@ -222,7 +222,8 @@ impl Heap {
     }
 
     fn reserve(&self, size: usize, request: Request) -> Result<Reserved> {
-        let allocation = Allocation::new(&self.pool, size, request.bytes, self.site.agents())?;
+        let (agents, is_executable) = (self.site.agents(), self.site.is_executable);
+        let allocation = Allocation::new(&self.pool, size, request.bytes, agents, is_executable)?;
         Ok(Reserved { allocation, _counted: self.reserved.count(size) })
     }
 }

@@ -1,6 +1,7 @@
 """Continues a text with distilbert/distilgpt2 from Hugging Face, through tinygrad on the GPU.
 
-It needs `pip install './python[tinygrad]' huggingface_hub tokenizers`. `DEV=CPU` runs it on the CPU.
+It needs `pip install './python[tinygrad]' huggingface_hub 'tokenizers>=1'`.
+`DEV=CPU` runs it on the CPU.
 """
 
 import argparse
@@ -67,7 +68,7 @@ def main() -> None:
     parser.add_argument("--tokens", type=int, default=8)
     options = parser.parse_args()
 
-    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
     tokens = list(tokenizer.encode(options.prompt).ids)
     given = len(tokens)
     if not 0 < given <= CONTEXT - options.tokens:

@@ -77,7 +77,7 @@ pub struct Options {
     /// bad-packet strike once, at the first packet that they can. 1=fault:2 spares two packets, and
     /// 1=fault@saxpy waits for that kernel.
     ///
-    /// The others last: corrupt, torn-fetch, overstated-free, narrow-link, slow-link, ecc-errors,
+    /// The others last: corrupt, torn-fetch, ignored-pm4, overstated-free, narrow-link, slow-link, ecc-errors,
     /// no-queue and no-memory. The last two take a number of requests that succeed first, as in
     /// 1=no-queue:2.
     #[arg(long, value_name = "GPU=DEFECT", value_parser = parse_defect)]

@@ -279,6 +279,13 @@ impl Usage {
         self.has_permit(timeline.owner(), Access::Read)
     }
 
+    /// Whether a failed write would keep a launch on `timeline` from reading.
+    #[inline]
+    pub(crate) fn is_spoiled(&self, timeline: &Timeline) -> bool {
+        !self.is_readable_on(timeline)
+            && self.conflicts(Access::Read).iter().any(|work| work.check().is_err())
+    }
+
     /// Whether a launch on `timeline` could write without waiting for other work.
     #[inline]
     pub(crate) fn is_only_on(&self, timeline: &Timeline) -> bool {

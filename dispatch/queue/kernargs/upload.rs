@@ -1,10 +1,12 @@
 //! Blocks of arguments that the host writes once, in the GPU's own memory where it can.
 
+use std::iter;
+use std::ops::Range;
+
 use hsa_aql::stores::{LINE, read_back, write_lines};
 
 use super::place::{MappedMemory, host_pool, is_shortage};
 use crate::Result;
-use crate::agents::Agent;
 use crate::pools::{Allocation, Allocator, Buffer, Placement};
 
 /// Makes the blocks. They are buffers, so a launch that records its use of one sees what the host
@@ -17,14 +19,19 @@ pub(crate) struct KernargUploader {
 impl KernargUploader {
     /// The cache of `allocator` will hold the blocks.
     pub(crate) fn new(allocator: &Allocator) -> Result<Self> {
-        let gpu = allocator.agent();
-        let placed = |place: Placement| allocator.placed(place.aligned(Allocation::ALIGNMENT));
-        let device = MappedMemory::of(gpu)?.map(|it| placed(Placement::mapped(it.pool, it.cpu)));
-        Ok(Self { device: device.transpose()?, host: placed(host_pool(gpu)?.into())? })
+        Self::placed(allocator, |place| place)
     }
 
-    pub(crate) fn gpu(&self) -> &Agent {
-        self.host.agent()
+    /// For blocks that also hold PM4 commands.
+    pub(crate) fn for_commands(allocator: &Allocator) -> Result<Self> {
+        Self::placed(allocator, Placement::executable)
+    }
+
+    fn placed(allocator: &Allocator, adjust: fn(Placement) -> Placement) -> Result<Self> {
+        let gpu = allocator.agent();
+        let placed = |place| allocator.placed(adjust(place).aligned(Allocation::ALIGNMENT));
+        let device = MappedMemory::of(gpu)?.map(|it| placed(Placement::mapped(it.pool, it.cpu)));
+        Ok(Self { device: device.transpose()?, host: placed(host_pool(gpu)?.into())? })
     }
 
     pub(crate) fn allocator(&self) -> &Allocator {
@@ -46,14 +53,27 @@ impl KernargUploader {
 
     /// Fills `block` with `bytes`, which are as long. They have reached it when this returns.
     pub(crate) fn write(block: &mut Buffer<u8>, bytes: &[u8]) -> Result<()> {
-        let block = block.host_slice_mut()?;
-        if let Some(&last) = bytes.last() {
-            assert!(block.len() == bytes.len() && block.as_ptr().addr().is_multiple_of(LINE));
-            // SAFETY: `allocate` gave the block whole lines, and `bytes` has as many.
-            unsafe {
-                write_lines(block.as_mut_ptr(), bytes.as_ptr(), bytes.len() / LINE);
-                read_back(block.as_mut_ptr().add(bytes.len() - 1), last);
-            }
+        Self::write_parts(block, bytes, iter::once(0..bytes.len()))
+    }
+
+    /// Like [`write`](Self::write), for only the lines that these `ranges` touch.
+    pub(crate) fn write_parts(
+        block: &mut Buffer<u8>,
+        bytes: &[u8],
+        ranges: impl IntoIterator<Item = Range<usize>>,
+    ) -> Result<()> {
+        let (block, mut last) = (block.host_slice_mut()?, None);
+        assert!(block.len() == bytes.len() && block.as_ptr().addr().is_multiple_of(LINE));
+        for range in ranges.into_iter().filter(|range| !range.is_empty()) {
+            let lines = range.start / LINE * LINE..range.end.next_multiple_of(LINE);
+            let (to, from) = (&mut block[lines.clone()], &bytes[lines.clone()]);
+            // SAFETY: both are the same count of whole lines, and `to` is aligned.
+            unsafe { write_lines(to.as_mut_ptr(), from.as_ptr(), lines.len() / LINE) };
+            last = Some(lines.end - 1);
+        }
+        if let Some(last) = last {
+            // SAFETY: the byte is the block's, and the last that was written.
+            unsafe { read_back(&raw mut block[last], bytes[last]) };
         }
         Ok(())
     }

@@ -71,6 +71,10 @@ pub(crate) fn keeping_allowed_cpus<T>(action: impl FnOnce() -> T) -> T {
     action()
 }
 
+pub(crate) fn has_symbol(_: &std::ffi::CStr) -> bool {
+    false
+}
+
 pub(crate) fn can_load(_: &std::path::Path) -> bool {
     false
 }

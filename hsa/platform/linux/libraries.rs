@@ -1,6 +1,6 @@
 //! Asking the loader about a library.
 
-use std::ffi::CString;
+use std::ffi::{CStr, CString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -15,4 +15,14 @@ pub(crate) fn can_load(library: &Path) -> bool {
             !handle.is_null()
         }
     })
+}
+
+/// Whether the program or a global library defines the symbol `name`.
+pub(crate) fn has_symbol(name: &CStr) -> bool {
+    // SAFETY: `name` is a C string, and the address is not used.
+    unsafe {
+        let address = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
+        libc::dlerror();
+        !address.is_null()
+    }
 }

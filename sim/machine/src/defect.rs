@@ -11,6 +11,8 @@ pub enum Defect {
     Corrupt,
     /// Its firmware reads half of each packet as soon as the write index covers the slot.
     TornFetch,
+    /// Its firmware completes PM4 buffers without running them.
+    IgnoredPm4,
     /// The driver makes so many queues on it for a process, and no more.
     NoQueue(u32),
     /// The driver allocates its memory so many times for a process, and no more.
@@ -72,9 +74,10 @@ const INJECTIONS: [(&str, Injection); 9] = [
 ];
 
 /// The lasting defects that take no count.
-const PLAIN: [(&str, Defect); 6] = [
+const PLAIN: [(&str, Defect); 7] = [
     ("corrupt", Defect::Corrupt),
     ("torn-fetch", Defect::TornFetch),
+    ("ignored-pm4", Defect::IgnoredPm4),
     ("overstated-free", Defect::OverstatedFree),
     ("narrow-link", Defect::NarrowLink),
     ("slow-link", Defect::SlowLink),

@@ -45,6 +45,7 @@ pub struct PacketProcessor {
     compute_units: u32,
     group_memory: u32,
     execute: bool,
+    ignores_commands: bool,
     is_kind: bool,
     ring: Ring,
     scratch: Scratch,
@@ -58,7 +59,7 @@ pub struct PacketProcessor {
 
 impl PacketProcessor {
     pub fn new(driver: &Driver, gpu: usize, setup: &abi::CreateQueue, doorbell: Doorbell) -> Self {
-        let tears = driver.setup.defects(gpu).any(|defect| *defect == Defect::TornFetch);
+        let has = |wanted| driver.setup.defects(gpu).any(|defect| *defect == wanted);
         let is_kind = driver.setup.seed.is_none();
         Self {
             gpu_id: setup.gpu_id,
@@ -66,8 +67,9 @@ impl PacketProcessor {
             compute_units: driver.gpus()[gpu].model.compute_units,
             group_memory: driver.gpus()[gpu].model.group_memory_kib << 10,
             execute: driver.setup.execute,
+            ignores_commands: has(Defect::IgnoredPm4),
             is_kind,
-            ring: Ring::new(setup, doorbell, tears),
+            ring: Ring::new(setup, doorbell, has(Defect::TornFetch)),
             scratch: Scratch::Settled,
             pm4: pm4::Engine::new(&driver.gpus()[gpu].model, setup.id, is_kind),
             in_flight: VecDeque::new(),
@@ -168,6 +170,7 @@ impl PacketProcessor {
                 return Err(QueueError::GROUP_MEMORY.into());
             }
             Body::Dispatch(_) | Body::Commands(_) if !self.execute => (Work::Done, false),
+            Body::Commands(_) if self.ignores_commands => (Work::Done, false),
             Body::Dispatch(dispatch) => {
                 match self.prepare(turn, &dispatch, words, chance.seed())? {
                     Some(prepared) => prepared,
