@@ -77,6 +77,15 @@ impl Allocation {
         Ok(())
     }
 
+    /// Unmaps the memory for `peer`, which neither owns it nor has work on it.
+    pub(crate) fn narrow(&self, peer: &Agent) -> Result<()> {
+        let mut agents = lock(&self.agents);
+        let narrower = Vec::from_iter(agents.iter().filter(|agent| *agent != peer).cloned());
+        self.allow_only(&narrower)?;
+        *agents = narrower;
+        Ok(())
+    }
+
     /// Whether it may be mapped for more agents than it was made for.
     #[inline]
     pub(crate) fn is_widened(&self) -> bool {
@@ -92,6 +101,10 @@ impl Allocation {
         if agents.iter().all(|agent| agent == self.pool.owner()) {
             return Ok(());
         }
+        self.allow_only(agents)
+    }
+
+    fn allow_only(&self, agents: &[Agent]) -> Result<()> {
         let handles: Vec<_> = agents.iter().map(Agent::raw).collect();
         let (count, list, base) = (handles.len() as u32, handles.as_ptr(), self.as_ptr().cast());
         // SAFETY: `base` starts an allocation, and the list has `count` agents.

@@ -78,6 +78,11 @@ pub(crate) trait Foreign: Any + Send + Sync {
         Err(no_late_grant())
     }
 
+    /// Unmaps the memory for `peer`, which is one of the `gpus` that have it.
+    fn revoke(&mut self, _gpus: &[Agent], _peer: &Agent) -> Result<()> {
+        Err(no_late_grant())
+    }
+
     /// The memory of a pool that dropping it gives back.
     fn held(&self) -> Option<HeldMemory> {
         None
@@ -152,6 +157,12 @@ impl Block {
         (self.reached_by, self.address, self.capacity) = (first_gpu(&site), address, capacity);
         self.site = site;
         self
+    }
+
+    /// Notes that other GPUs now reach it, so that it no longer suits its heap.
+    pub(super) fn remapped(&mut self, site: Site) {
+        (self.reached_by, self.site) = (first_gpu(&site), Arc::new(site));
+        self.bar_reuse();
     }
 
     /// Whether the host can have written it with no word to its usage record, and a GPU can have

@@ -3,6 +3,7 @@
 mod bare;
 pub(super) mod listed;
 mod pin;
+mod pitched;
 mod untracked;
 mod view;
 

@@ -1,14 +1,13 @@
 //! Letting other GPUs, and other processes, have a buffer.
 
 use std::mem::MaybeUninit;
-use std::sync::Arc;
 
 use super::Buffer;
-use crate::Result;
 use crate::agents::Agent;
 use crate::hsa::process;
 use crate::pools::block::{Backing, no_late_grant};
 use crate::pools::copy::{self, Pace, Plan};
+use crate::{Error, Result};
 
 impl<T> Buffer<T> {
     /// Lets the kernels of `peer` use the buffer too. Earlier grants stay, and no other buffer is
@@ -36,9 +35,33 @@ impl<T> Buffer<T> {
                 return self.move_to(self.allocator().at(site).allocate(self.len(), None)?);
             }
         }
-        let block = self.block_mut();
-        block.site = Arc::new(site);
-        block.bar_reuse();
+        self.block_mut().remapped(site);
+        Ok(())
+    }
+
+    /// Waits for all work on the buffer, and takes a [grant](Self::grant) back. A buffer of up to
+    /// 2 MiB moves, as it does for a grant.
+    #[doc(alias = "hipDeviceDisablePeerAccess")]
+    pub fn revoke(&mut self, peer: &Agent) -> Result<()> {
+        peer.require_gpu()?;
+        if !self.gpus().contains(peer) {
+            return Ok(());
+        }
+        let (mut site, gpus) = ((*self.block().site).clone(), self.gpus().to_vec());
+        if peer == self.allocator().agent() || *peer == site.owner {
+            let reason = format!("the buffer was made for {peer}, or is in its memory");
+            return Err(Error::Unsupported { feature: "taking this grant back", reason });
+        }
+        self.require_unheld()?;
+        self.hand_over()?;
+        site.gpus.retain(|gpu| gpu != peer);
+        match &mut self.block_mut().backing {
+            Backing::Whole(reserved) => reserved.allocation.narrow(peer)?,
+            Backing::Foreign(keeper) => keeper.revoke(&gpus, peer)?,
+            Backing::Nothing if site.pool.is_none() => return Err(no_late_grant()),
+            _ => return self.move_to(self.allocator().at(site).allocate(self.len(), None)?),
+        }
+        self.block_mut().remapped(site);
         Ok(())
     }
 

@@ -8,13 +8,13 @@ impl<T> Buffer<T> {
     ///
     /// Any text will do: errors show its first 200 characters, escaped. An empty text removes the
     /// label. The label stays through casts, grants and exports, but is not copied with the data.
-    pub fn set_label(&mut self, label: impl AsRef<str>) {
+    pub fn set_label(&self, label: impl AsRef<str>) {
         self.block().registration.set_label(label.as_ref());
     }
 
     /// The buffer with this [label](Self::set_label).
     #[must_use]
-    pub fn labelled(mut self, label: impl AsRef<str>) -> Self {
+    pub fn labelled(self, label: impl AsRef<str>) -> Self {
         self.set_label(label);
         self
     }

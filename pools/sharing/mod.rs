@@ -23,7 +23,7 @@ pub use self::ipc::IpcHandle;
 pub(crate) use self::ipc::LivenessToken;
 pub use self::svm::{Advice, SvmAccess, SvmAttributes, SvmRange};
 pub(crate) use self::vmm::Fenced;
-pub use self::vmm::{PhysicalMemory, Reservation};
+pub use self::vmm::{MemoryAccess, PhysicalMemory, Reservation};
 use crate::agents::Agent;
 use crate::pools::Block;
 #[cfg(doc)]

@@ -36,6 +36,12 @@ impl Foreign for Pages {
         }
         Ok(())
     }
+
+    fn revoke(&mut self, _gpus: &[Agent], peer: &Agent) -> Result<()> {
+        self.range.set_access(peer, SvmAccess::NONE)?;
+        lock(&self.granted).retain(|gpu| gpu != peer);
+        Ok(())
+    }
 }
 
 impl Allocator {

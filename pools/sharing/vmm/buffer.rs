@@ -5,7 +5,7 @@ use std::{any, mem};
 
 use bytemuck::Pod;
 
-use super::{Addresses, Mapping, PhysicalMemory, Reservation};
+use super::{Addresses, Mapping, MemoryAccess, PhysicalMemory, Reservation};
 use crate::Result;
 use crate::agents::Agent;
 use crate::pools::block::{Backing, Foreign};
@@ -18,17 +18,36 @@ struct Mapped {
     addresses: Arc<Addresses>,
     offset: usize,
     pieces: Vec<Mapping>,
+    /// The GPUs that may not write.
+    readers: Vec<Agent>,
 }
 
 impl Mapped {
     fn size(&self) -> usize {
         self.pieces.iter().map(|piece| piece.memory.size()).sum()
     }
+
+    fn access_of(&self, gpu: &Agent) -> MemoryAccess {
+        if self.readers.contains(gpu) { MemoryAccess::ReadOnly } else { MemoryAccess::ReadWrite }
+    }
+
+    /// Gives `changed` this `access`. The rest of `gpus` keep theirs.
+    fn change(&mut self, gpus: &[Agent], changed: &Agent, access: MemoryAccess) -> Result<()> {
+        let access_of = |gpu: &Agent| if gpu == changed { access } else { self.access_of(gpu) };
+        self.pieces.iter().try_for_each(|piece| piece.set_access(gpus, access_of))?;
+        self.readers.retain(|gpu| gpu != changed);
+        self.readers.extend((access == MemoryAccess::ReadOnly).then(|| changed.clone()));
+        Ok(())
+    }
 }
 
 impl Foreign for Mapped {
     fn grant(&self, gpus: &[Agent]) -> Result<()> {
-        self.pieces.iter().try_for_each(|piece| piece.grant(gpus))
+        self.pieces.iter().try_for_each(|piece| piece.set_access(gpus, |gpu| self.access_of(gpu)))
+    }
+
+    fn revoke(&mut self, gpus: &[Agent], peer: &Agent) -> Result<()> {
+        self.change(gpus, peer, MemoryAccess::None)
     }
 
     fn held(&self) -> Option<HeldMemory> {
@@ -58,7 +77,8 @@ impl Reservation {
             let error = BufferError::Cast { address, bytes, element, size, alignment };
             return Err(Rejected::new(mapping.unmap(), error));
         }
-        let mapped = Mapped { addresses: self.addresses.clone(), offset, pieces: vec![mapping] };
+        let (addresses, pieces) = (self.addresses.clone(), vec![mapping]);
+        let mapped = Mapped { addresses, offset, pieces, readers: Vec::new() };
         let backing = Backing::Foreign(Box::new(mapped));
         let block = Block::new(start, bytes, site.into(), backing, Visibility::Owned);
         // SAFETY: the block keeps these aligned bytes, and physical memory is initialised.
@@ -77,7 +97,13 @@ impl<T: Pod> Buffer<T> {
             Err(error) => return Err(Rejected::new(memory, error)),
         };
         let end = mapped.offset + mapped.size();
-        mapped.pieces.push(Mapping::new(&mapped.addresses, end, memory, &gpus)?);
+        let piece = Mapping::new(&mapped.addresses, end, memory, &gpus)?;
+        if !mapped.readers.is_empty()
+            && let Err(error) = piece.set_access(&gpus, |gpu| mapped.access_of(gpu))
+        {
+            return Err(Rejected::new(piece.unmap(), error));
+        }
+        mapped.pieces.push(piece);
         if grain != Some(self.grain()) {
             Arc::make_mut(&mut self.block_mut().site).grain = Grain::Coarse;
         }
@@ -101,6 +127,21 @@ impl<T: Pod> Buffer<T> {
             }
             Err(error) => Err(Rejected::new(self, error)),
         }
+    }
+
+    /// Lets `gpu` only read the buffer, or write it again. It is [granted](Self::grant) the buffer if
+    /// need be. ROCr records the setting, but through libdrm it may not enforce it.
+    ///
+    /// # Safety
+    ///
+    /// While it may only read, `gpu` runs no kernel, copy or fill that writes the buffer.
+    #[doc(alias = "hsa_amd_vmem_set_access", alias = "hipMemSetAccess")]
+    pub unsafe fn set_read_only(&mut self, gpu: &Agent, is_read_only: bool) -> Result<()> {
+        self.idle_mappings()?;
+        self.grant(gpu)?;
+        let access = if is_read_only { MemoryAccess::ReadOnly } else { MemoryAccess::ReadWrite };
+        let gpus = self.gpus().to_vec();
+        self.idle_mappings()?.change(&gpus, gpu, access)
     }
 
     /// Waits for the buffer's work, and returns its mappings. The next launch then acquires at

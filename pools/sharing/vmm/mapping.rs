@@ -3,9 +3,9 @@
 use std::iter;
 use std::sync::Arc;
 
-use hsa_sys::{HSA_ACCESS_PERMISSION_RW, hsa_amd_memory_access_desc_t};
+use hsa_sys::hsa_amd_memory_access_desc_t;
 
-use super::{Address, Addresses, PhysicalMemory, is_first_release};
+use super::{Address, Addresses, MemoryAccess, PhysicalMemory, is_first_release};
 use crate::Result;
 use crate::agents::Agent;
 use crate::hsa::{Status, process};
@@ -46,13 +46,22 @@ impl Mapping {
 
     /// Gives access to `gpus`. Some releases replace the set, so list earlier GPUs too.
     pub(super) fn grant(&self, gpus: &[Agent]) -> Result<()> {
+        self.set_access(gpus, |_| MemoryAccess::ReadWrite)
+    }
+
+    /// Like [`grant`](Self::grant), with each GPU's own access.
+    pub(super) fn set_access(
+        &self,
+        gpus: &[Agent],
+        access_of: impl Fn(&Agent) -> MemoryAccess,
+    ) -> Result<()> {
         let (pool, MappedRange { addresses, size, .. }) = (self.memory.pool(), &self.range);
         let peers = gpus.iter().filter(|gpu| *gpu != pool.owner());
         peers.clone().try_for_each(|peer| pool.require_access(peer))?;
         // ROCr 6.0 maps for the owner whichever GPU is named. Naming the owner first makes a
         // peer's entry fail, where it would silently do nothing.
         let list = Vec::from_iter(iter::once(pool.owner()).chain(peers).map(|gpu| {
-            let (permissions, agent_handle) = (HSA_ACCESS_PERMISSION_RW, gpu.raw());
+            let (permissions, agent_handle) = (access_of(gpu).raw(), gpu.raw());
             hsa_amd_memory_access_desc_t { permissions, agent_handle }
         }));
         let _call = process::Call::begin()?;

@@ -3,6 +3,7 @@
 //! A `Mapping` owns its physical memory and shares its reservation. So memory is never at two
 //! addresses, and things can be dropped in any order.
 
+mod access;
 mod buffer;
 mod fenced;
 mod mapping;
@@ -14,6 +15,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use hsa_sys::*;
 
+pub use self::access::MemoryAccess;
 pub(crate) use self::fenced::Fenced;
 use self::mapping::Mapping;
 pub use self::physical::PhysicalMemory;

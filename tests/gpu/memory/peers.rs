@@ -15,6 +15,7 @@ tests! {
     a_placement_grants_from_the_start,
     a_large_copy_takes_the_link_if_there_is_one,
     a_grant_needs_a_link,
+    a_grant_is_taken_back,
 }
 
 fn are_linked(gpu: &Gpu, owner: &Gpu) -> bool {
@@ -130,4 +131,26 @@ fn a_grant_needs_a_link() {
     let shared = |placement: Placement| placement.granted_to(&first);
     let either = second.memory(shared(Placement::device()).or(shared(Placement::host()))).unwrap();
     assert!(either.pool().is_on_host());
+}
+
+fn a_grant_is_taken_back() {
+    let [first, second] = peers();
+    for (peer, owner) in [(&first, &second), (&second, &first)] {
+        let mut rig = Rig::on(peer.clone(), LONG);
+        let shared = owner.memory(Placement::device().granted_to(peer)).unwrap();
+        for (memory, len) in [(&shared, 1), (owner.allocator(), MIB), (&host(owner), MIB)] {
+            let mut state = memory.zeros::<u32>(len).unwrap();
+            state.grant(peer).unwrap();
+            rig.launch("mix", one(), (&mut state, 5u32));
+            let before = state.as_ptr();
+            state.revoke(peer).unwrap();
+            assert_eq!(state.as_ptr() == before, len == MIB);
+            assert_eq!(mapped_for(&state), agents(&[owner]));
+            let launch = rig.try_launch("mix", one(), (&mut state, 1u32));
+            assert_error!(launch, Error::Launch { .. }, "without a grant");
+            assert_error!(state.revoke(owner), Error::Unsupported { .. }, "was made for");
+            state.revoke(peer).unwrap();
+            assert_eq!(state.slice(..1).unwrap().to_vec().unwrap(), [5]);
+        }
+    }
 }

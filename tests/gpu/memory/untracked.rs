@@ -13,6 +13,7 @@ tests! {
     raw_copies_go_between_all_kinds_of_memory,
     raw_work_comes_after_what_it_is_given,
     only_live_pointers_are_freed,
+    pitched_rows_are_aligned,
     bad_pointers_are_errors,
     foreign_memory_can_be_borrowed,
     queries_tell_the_kinds_apart,
@@ -142,4 +143,16 @@ fn queries_tell_the_kinds_apart() {
     let info = query(fine.as_ptr()).unwrap();
     assert!(info.owner.unwrap().is_cpu() && info.grain == Some(Grain::Fine));
     assert!(query(ptr::null()).is_none() && query(b"static".as_ptr()).is_none());
+}
+
+fn pitched_rows_are_aligned() {
+    let memory = gpu().allocator().clone();
+    let (start, pitch) = memory.allocate_pitched_raw(257, 3).unwrap();
+    let info = PointerInfo::of(&runtime(), start.as_ptr()).unwrap().unwrap();
+    assert_eq!((pitch, info.size, start.addr().get() % 256), (512, Some(1536), 0));
+    // SAFETY: nothing has used it.
+    unsafe { memory.free_raw(start, &[]) }.unwrap();
+    for (width, rows) in [(usize::MAX, 1), (1, usize::MAX)] {
+        assert_error!(memory.allocate_pitched_raw(width, rows), Error::SizeOverflow { .. });
+    }
 }

@@ -13,6 +13,7 @@ use crate::harness::skip;
 use crate::rig::{LONG, Rig, SHORT, cpu, noise_words, one, runtime, two_gpus};
 
 tests! {
+    a_grant_is_taken_back,
     it_works_with_xnack_off,
     it_works_with_xnack_on,
     advice_reads_back_for_its_pages,
@@ -196,5 +197,20 @@ fn a_range_must_be_mapped_and_not_rocrs() {
         // SAFETY: nothing is done with it.
         let range = unsafe { SvmRange::new(gpu.instance(), pointer, bytes) };
         assert_error!(range, Error::Buffer(BufferError::Pointer { .. }));
+    }
+}
+
+fn a_grant_is_taken_back() {
+    needs(Feature::Svm);
+    let [own, peer] = crate::rig::two_gpus();
+    let mut buffer = own.allocator().svm_zeros::<u32>(1).unwrap();
+    let has_access = |buffer: &hsa::Buffer<u32>| {
+        buffer.svm_attributes().unwrap().access.iter().any(|(gpu, _)| gpu == peer.agent())
+    };
+    for _ in 0..2 {
+        buffer.grant(&peer).unwrap();
+        assert!(has_access(&buffer));
+        buffer.revoke(&peer).unwrap();
+        assert!(!has_access(&buffer) && buffer.gpus() == [own.agent().clone()]);
     }
 }

@@ -1,7 +1,7 @@
 //! Reserved addresses, and the memory that is mapped into them.
 
 use hsa::error::{BufferError, SharingError};
-use hsa::sharing::{Feature, PhysicalMemory};
+use hsa::sharing::{Feature, MemoryAccess, PhysicalMemory};
 use hsa::{Buffer, Error, Gpu, Placement, PointerKind, Rect};
 
 use super::{PAGE, WORDS, assert_raw_calls_work, needs, pointer_info};
@@ -18,6 +18,8 @@ tests! {
     other_buffers_do_not_grow,
     a_grant_keeps_the_earlier_ones_and_stays_with_its_buffer,
     a_gpu_with_no_way_to_the_memory_is_refused,
+    read_only_access_lasts_through_growth,
+    a_peers_access_is_lowered_and_taken_back,
     raw_calls_know_a_mapping,
     a_dropped_buffer_stays_mapped_for_its_work,
     a_shortage_is_explained_and_mended,
@@ -216,4 +218,53 @@ fn a_shortage_is_explained_and_mended() {
         gate.open();
         assert_eq!(take(most).unwrap().size(), most);
     });
+}
+
+fn read_only_access_lasts_through_growth() {
+    let mut rig = Rig::on(needs(Feature::Vmm), LONG);
+    let (gpu, mut buffer) = (rig.gpu.clone(), mapped(&rig.gpu, 2));
+    let access = |pointer: *mut u32| MemoryAccess::of(&gpu, pointer).unwrap();
+    rig.store(&mut buffer, 0, 7);
+    // SAFETY: nothing writes the buffer until that is allowed again.
+    unsafe { buffer.set_read_only(&gpu, true) }.unwrap();
+    buffer.grow(pages(&gpu, 1)).unwrap();
+    let pieces = [buffer.as_ptr(), buffer.as_ptr().wrapping_add(WORDS)];
+    assert_eq!((pieces.map(access), rig.seen(&buffer)[0]), ([MemoryAccess::ReadOnly; 2], 7));
+    // SAFETY: it allows more.
+    unsafe { buffer.set_read_only(&gpu, false) }.unwrap();
+    rig.store(&mut buffer, WORDS, 8);
+    assert_eq!((pieces.map(access), rig.seen(&buffer)[WORDS]), ([MemoryAccess::ReadWrite; 2], 8));
+
+    let mut plain = rig.zeros::<u32>(1);
+    assert_eq!([plain.as_ptr(), &mut 0].map(access), [MemoryAccess::ReadWrite, MemoryAccess::None]);
+    // SAFETY: it is refused.
+    let refused = unsafe { plain.set_read_only(&gpu, true) };
+    assert_error!(refused, Error::Sharing(SharingError::WrongMemory { .. }));
+}
+
+fn a_peers_access_is_lowered_and_taken_back() {
+    needs(Feature::Vmm);
+    let [mut peer, owner] = peers().map(|gpu| Rig::on(gpu, LONG));
+    if runtime().extension_version_minor().is_err() {
+        skip("this ROCr cannot grant mapped memory to a peer");
+    }
+    let reservation = owner.gpu.allocator().reserve(PAGE).unwrap();
+    let mut buffer = reservation.map::<u32>(0, pages(&owner.gpu, 1)).unwrap();
+    let gpus = [peer.gpu.clone(), owner.gpu.clone()];
+    let access = || gpus.each_ref().map(|gpu| MemoryAccess::of(gpu, reservation.as_ptr()).unwrap());
+    // SAFETY: the peer only reads the buffer until it is granted again.
+    unsafe { buffer.set_read_only(&peer.gpu, true) }.unwrap();
+    assert_eq!(access(), [MemoryAccess::ReadOnly, MemoryAccess::ReadWrite]);
+    assert_eq!(peer.seen(&buffer), [0; WORDS]);
+    buffer.revoke(&peer.gpu).unwrap();
+    assert_eq!(access(), [MemoryAccess::None, MemoryAccess::ReadWrite]);
+    buffer.grant(&peer.gpu).unwrap();
+    peer.store(&mut buffer, 0, 7);
+    assert_eq!(access(), [MemoryAccess::ReadWrite; 2]);
+
+    // The addresses are free again for both GPUs.
+    buffer.revoke(&peer.gpu).unwrap();
+    let mut again = reservation.map::<u32>(0, buffer.unmap().unwrap().remove(0)).unwrap();
+    again.grant(&peer.gpu).unwrap();
+    assert_eq!(peer.seen(&again)[0], 7);
 }
