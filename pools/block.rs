@@ -100,7 +100,7 @@ fn first_gpu(site: &Site) -> u64 {
 
 pub(crate) fn no_late_grant() -> Error {
     let reason = "pinned, imported and borrowed memory is mapped once, for the GPUs of the \
-                  allocator that took it in; give that one Placement::granted_to";
+                  allocator that took it in; make that allocator with the other GPU as a peer";
     Error::Unsupported { feature: "a grant on this buffer", reason: reason.into() }
 }
 

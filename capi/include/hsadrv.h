@@ -6,9 +6,9 @@
 //           that is not null must lead to what its type and its size say.
 // Handles   Each handle that a call gives is the caller's, to destroy once. It is null after a
 //           failure, and destroying null does nothing. Handles can be destroyed in any order.
-// Threads   Any thread may use any handle. Calls that take a handle as `const`, or in an array of
-//           handles, may run at once. Any other call must be the only one on it: its destruction
-//           too, and one that launches or records it as HSADRV_ARGUMENT_WRITES. Nothing checks it.
+// Threads   Any number of threads may use a handle at once. Only its destruction, and a call that
+//           says that it remaps a buffer, must be the only call on it. Calls that run at once have
+//           no order, so they must not write and use the same bytes, unless they are on one stream.
 //           No call may be cancelled. A callback of ROCr's or HIP's may only change and destroy
 //           signals. An exit handler may only destroy handles, unless it was registered after the
 //           runtime was opened.
@@ -25,6 +25,54 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// Number: its GPUs.
+#define HSADRV_TOPOLOGY_GPU_COUNT 1500
+
+// Number: its nodes, of GPUs and of CPUs.
+#define HSADRV_TOPOLOGY_NODE_COUNT 1501
+
+// Number: the driver's number for the node. ROCr's differs once a node is hidden.
+#define HSADRV_NODE_NUMBER 1510
+
+// Number: a GPU's PCI device id.
+#define HSADRV_NODE_CHIP_ID 1511
+
+// Number: a GPU's compute units.
+#define HSADRV_NODE_COMPUTE_UNITS 1512
+
+// Number: a CPU's hardware threads.
+#define HSADRV_NODE_CPU_THREADS 1513
+
+// Number: the bytes of its memory.
+#define HSADRV_NODE_MEMORY 1514
+
+// Number: 1 for the GPU of an APU, and otherwise 0.
+#define HSADRV_NODE_IS_INTEGRATED 1515
+
+// Number: 1 if a GPU's memory is part of the host's, and otherwise 0.
+#define HSADRV_NODE_SHARES_HOST_MEMORY 1516
+
+// Number: the links that lead from it, the direct ones first.
+#define HSADRV_NODE_LINK_COUNT 1517
+
+// Text: a GPU's processor, such as "gfx942".
+#define HSADRV_NODE_PROCESSOR 1550
+
+// Text: a GPU's PCI address, such as "0000:c1:00.0".
+#define HSADRV_NODE_PCI_ADDRESS 1551
+
+// Text: a GPU's UUID, which a card's partitions share.
+#define HSADRV_NODE_UUID 1552
+
+// Text: a GPU's device file.
+#define HSADRV_NODE_RENDER_NODE 1553
+
+// Text: the folder of a GPU's PCI device in sysfs.
+#define HSADRV_NODE_DEVICE_FOLDER 1554
+
+// Text: a CPU's hardware threads, such as "0-23,96-119".
+#define HSADRV_NODE_CPU_LIST 1555
+
 // Number: the agents, of every kind.
 #define HSADRV_RUNTIME_AGENT_COUNT 100
 
@@ -37,6 +85,30 @@
 // Number, settable: the nanoseconds that waits with no timeout get if a lost GPU may have stranded
 // them, or HSADRV_NO_TIMEOUT. Work on a healthy GPU usually gets none.
 #define HSADRV_RUNTIME_TIMEOUT_AFTER_FAULT 103
+
+// Number: the major version that ROCr reports. It says little about its features.
+#define HSADRV_RUNTIME_VERSION_MAJOR 104
+
+// Number: the minor version that ROCr reports.
+#define HSADRV_RUNTIME_VERSION_MINOR 105
+
+// Number: the major version of AMD's extensions. Needs ROCm 6.1.
+#define HSADRV_RUNTIME_EXTENSION_VERSION_MAJOR 106
+
+// Number: the minor version of AMD's extensions. Needs ROCm 6.1.
+#define HSADRV_RUNTIME_EXTENSION_VERSION_MINOR 107
+
+// Number: the system clock, in ticks.
+#define HSADRV_RUNTIME_TIMESTAMP 108
+
+// Number: the ticks of the system clock in a second.
+#define HSADRV_RUNTIME_TIMESTAMP_FREQUENCY 109
+
+// Number: 1 if GPUs retry after a page fault, and otherwise 0. Needs ROCm 6.0.
+#define HSADRV_RUNTIME_IS_XNACK_ENABLED 110
+
+// Number: 1 if every GPU reaches ordinary host memory with no grant, and otherwise 0.
+#define HSADRV_RUNTIME_IS_HOST_MEMORY_REACHED 111
 
 // Text: the file of ROCr that is in use.
 #define HSADRV_RUNTIME_LIBRARY_PATH 150
@@ -83,6 +155,168 @@
 // Number: the bytes of a GPU's memory that are free. Needs ROCm 5.3.
 #define HSADRV_AGENT_FREE_MEMORY 209
 
+// Number: its node as the driver's library numbers it.
+#define HSADRV_AGENT_DRIVER_NODE 2000
+
+// Number: the kernel driver's `gpu_id`. Needs ROCm 5.7.
+#define HSADRV_AGENT_DRIVER_ID 2001
+
+// Number: its PCI device id.
+#define HSADRV_AGENT_CHIP_ID 2002
+
+// Number: its PCI domain.
+#define HSADRV_AGENT_PCI_DOMAIN 2003
+
+// Number: its PCI bus, device and function, in 8, 5 and 3 bits.
+#define HSADRV_AGENT_PCI_BDF 2004
+
+// Number: the chip's revision.
+#define HSADRV_AGENT_ASIC_REVISION 2005
+
+// Number: the chip's family, as amdgpu numbers it.
+#define HSADRV_AGENT_ASIC_FAMILY 2006
+
+// Number: the packet processor's firmware. Needs ROCm 5.5.
+#define HSADRV_AGENT_FIRMWARE_VERSION 2007
+
+// Number: the copy engines' firmware. Needs ROCm 5.5.
+#define HSADRV_AGENT_SDMA_FIRMWARE_VERSION 2008
+
+// Number: the major version of the HSA specification that it follows.
+#define HSADRV_AGENT_VERSION_MAJOR 2009
+
+// Number: the minor version of that specification.
+#define HSADRV_AGENT_VERSION_MINOR 2010
+
+// Number: the packets that it takes, as bits of ROCr's `hsa_agent_feature_t`.
+#define HSADRV_AGENT_FEATURES 2011
+
+// Number: its `hsa_machine_model_t`.
+#define HSADRV_AGENT_MACHINE_MODEL 2012
+
+// Number: its `hsa_profile_t`.
+#define HSADRV_AGENT_PROFILE 2013
+
+// Number: its `hsa_default_float_rounding_mode_t`.
+#define HSADRV_AGENT_ROUNDING_MODE 2014
+
+// Number: its rounding mode in the base profile.
+#define HSADRV_AGENT_BASE_ROUNDING_MODE 2015
+
+// Number: 1 if 16-bit arithmetic is at least as fast as 32-bit, and otherwise 0.
+#define HSADRV_AGENT_HAS_FAST_F16 2016
+
+// Number: the compute units that a cooperative launch can use.
+#define HSADRV_AGENT_COOPERATIVE_COMPUTE_UNITS 2017
+
+// Number: the SIMD units in a compute unit.
+#define HSADRV_AGENT_SIMDS_PER_COMPUTE_UNIT 2018
+
+// Number: the wavefronts that a compute unit can hold.
+#define HSADRV_AGENT_MAX_WAVES_PER_COMPUTE_UNIT 2019
+
+// Number: its shader engines.
+#define HSADRV_AGENT_SHADER_ENGINES 2020
+
+// Number: the shader arrays in an engine.
+#define HSADRV_AGENT_SHADER_ARRAYS_PER_ENGINE 2021
+
+// Number: its compute dies. Needs ROCm 5.7.
+#define HSADRV_AGENT_COMPUTE_DIES 2022
+
+// Number: its copy engines for the host link. Needs ROCm 5.6.
+#define HSADRV_AGENT_SDMA_ENGINES 2023
+
+// Number: its copy engines for XGMI links. Needs ROCm 5.6.
+#define HSADRV_AGENT_XGMI_SDMA_ENGINES 2024
+
+// Number: its address watch points for a debugger.
+#define HSADRV_AGENT_WATCH_POINTS 2025
+
+// Number: the ticks of its own clock in a second. Needs ROCm 5.3.
+#define HSADRV_AGENT_TIMESTAMP_FREQUENCY 2026
+
+// Number: its own clock, in ticks. Needs ROCm 7.0.
+#define HSADRV_AGENT_TIMESTAMP 2027
+
+// Number: the most work-items of a workgroup along x.
+#define HSADRV_AGENT_MAX_WORKGROUP_X 2028
+
+// Number: the most work-items of a workgroup along y.
+#define HSADRV_AGENT_MAX_WORKGROUP_Y 2029
+
+// Number: the most work-items of a workgroup along z.
+#define HSADRV_AGENT_MAX_WORKGROUP_Z 2030
+
+// Number: the most work-items of a grid along x.
+#define HSADRV_AGENT_MAX_GRID_X 2031
+
+// Number: the most work-items of a grid along y.
+#define HSADRV_AGENT_MAX_GRID_Y 2032
+
+// Number: the most work-items of a grid along z.
+#define HSADRV_AGENT_MAX_GRID_Z 2033
+
+// Number: the most work-items in a grid.
+#define HSADRV_AGENT_MAX_GRID_SIZE 2034
+
+// Number: the most fine-grained barriers in a workgroup.
+#define HSADRV_AGENT_MAX_FBARRIERS 2035
+
+// Number: the most queues at once.
+#define HSADRV_AGENT_MAX_QUEUES 2036
+
+// Number: the fewest slots in a queue.
+#define HSADRV_AGENT_MIN_QUEUE_SIZE 2037
+
+// Number: the most slots in a queue.
+#define HSADRV_AGENT_MAX_QUEUE_SIZE 2038
+
+// Number: its `hsa_queue_type_t`.
+#define HSADRV_AGENT_QUEUE_KIND 2039
+
+// Number: 1 if it takes cooperative launches, and otherwise 0.
+#define HSADRV_AGENT_HAS_COOPERATIVE_QUEUES 2040
+
+// Number: the bytes in a cache line.
+#define HSADRV_AGENT_CACHE_LINE_SIZE 2041
+
+// Number: the width of its memory bus, in bits.
+#define HSADRV_AGENT_MEMORY_BUS_WIDTH 2042
+
+// Number: the highest clock rate of its memory, in MHz.
+#define HSADRV_AGENT_MAX_MEMORY_CLOCK_MHZ 2043
+
+// Number: a bit for each `hsa_amd_agent_memory_properties_t`. Needs ROCm 6.1.
+#define HSADRV_AGENT_MEMORY_PROPERTIES 2044
+
+// Number: 1 if the host reaches its memory coherently and in place, and otherwise 0.
+#define HSADRV_AGENT_HAS_COHERENT_HOST_ACCESS 2045
+
+// Number: its `hsa_amd_iommu_version_t`. Needs ROCm 5.5.
+#define HSADRV_AGENT_IOMMU 2046
+
+// Number: the most bytes of scratch memory. Needs ROCm 6.4.
+#define HSADRV_AGENT_MAX_SCRATCH 2047
+
+// Number: the bytes of scratch memory that a queue may keep. Needs ROCm 6.4.
+#define HSADRV_AGENT_SCRATCH_LIMIT 2048
+
+// Number: the most bytes of group memory for a workgroup.
+#define HSADRV_AGENT_GROUP_MEMORY 2049
+
+// Number: the bytes of its largest data cache at level 1, or 0 if it has none.
+#define HSADRV_AGENT_L1_CACHE_SIZE 2050
+
+// Number: the bytes of its largest data cache at level 2, or 0.
+#define HSADRV_AGENT_L2_CACHE_SIZE 2051
+
+// Number: the bytes of its largest data cache at level 3, or 0.
+#define HSADRV_AGENT_L3_CACHE_SIZE 2052
+
+// Number: HSADRV_AGENT_RAW of the CPU node that is nearest to a GPU. Needs ROCm 6.0.
+#define HSADRV_AGENT_NEAREST_CPU 2053
+
 // Text: a GPU's processor, such as "gfx942", or a CPU's model.
 #define HSADRV_AGENT_NAME 250
 
@@ -97,6 +331,9 @@
 
 // Text: what a GPU's code is compiled for, such as "gfx942:sramecc+:xnack-".
 #define HSADRV_AGENT_TARGET 254
+
+// Text: the vendor.
+#define HSADRV_AGENT_VENDOR_NAME 255
 
 // A NUMA node of the host.
 #define HSADRV_KIND_CPU 0
@@ -125,6 +362,21 @@
 // Number: 1 if it is a workgroup's memory, the LDS, and otherwise 0.
 #define HSADRV_POOL_IS_GROUP 306
 
+// Number: the bytes that sizes and offsets of mapped memory are multiples of.
+#define HSADRV_POOL_GRANULE 307
+
+// Number: the multiple of bytes that wastes least. Needs ROCm 6.0.
+#define HSADRV_POOL_RECOMMENDED_GRANULE 308
+
+// Number: the most bytes in one allocation.
+#define HSADRV_POOL_MAX_ALLOCATION 309
+
+// Number: the alignment of ROCr's allocations.
+#define HSADRV_POOL_ALIGNMENT 310
+
+// Number: 1 if every agent can be granted access, and otherwise 0.
+#define HSADRV_POOL_IS_ACCESSIBLE_BY_ALL 311
+
 // Other agents see writes only between launches. This is the fastest memory for a GPU.
 #define HSADRV_GRAIN_COARSE 1
 
@@ -133,6 +385,54 @@
 
 // Like fine, and a kernel's device-scope atomics act at system scope too.
 #define HSADRV_GRAIN_EXTENDED_FINE 3
+
+// The agent can never use the pool's memory.
+#define HSADRV_REACH_NEVER 0
+
+// It always can.
+#define HSADRV_REACH_ALWAYS 1
+
+// It can use the buffers that it is granted.
+#define HSADRV_REACH_WHEN_GRANTED 2
+
+// Number: one of HSADRV_BUS_*, or another of ROCr's `hsa_amd_link_info_type_t`.
+#define HSADRV_LINK_BUS 1400
+
+// Number: its distance, where less is nearer.
+#define HSADRV_LINK_DISTANCE 1401
+
+// Number: its most bandwidth in MB/s, or 0 if the driver does not know.
+#define HSADRV_LINK_MAX_BANDWIDTH 1402
+
+// Number, of a pool's link: its least bandwidth in MB/s, or 0.
+#define HSADRV_LINK_MIN_BANDWIDTH 1403
+
+// Number, of a pool's link: its least latency in nanoseconds, or 0.
+#define HSADRV_LINK_MIN_LATENCY 1404
+
+// Number, of a pool's link: its most latency in nanoseconds, or 0.
+#define HSADRV_LINK_MAX_LATENCY 1405
+
+// Number, of a pool's link: 1 if it carries 32-bit atomics, and otherwise 0.
+#define HSADRV_LINK_HAS_ATOMICS_32 1406
+
+// Number, of a pool's link: 1 if it carries 64-bit atomics, and otherwise 0.
+#define HSADRV_LINK_HAS_ATOMICS_64 1407
+
+// Number, of a pool's link: 1 if it keeps caches coherent, and otherwise 0.
+#define HSADRV_LINK_IS_COHERENT 1408
+
+// Number, of a node's link: HSADRV_NODE_NUMBER of the node that it leads to.
+#define HSADRV_LINK_TO_NODE 1409
+
+// Number, of a node's link: 1 if it passes through no other node, and otherwise 0.
+#define HSADRV_LINK_IS_DIRECT 1410
+
+// PCI Express.
+#define HSADRV_BUS_PCIE 2
+
+// XGMI, also called Infinity Fabric.
+#define HSADRV_BUS_XGMI 4
 
 // Flag: runs one launch at a time and guards each buffer, so that a launch reports its overrun.
 #define HSADRV_GPU_DEBUG 1
@@ -151,6 +451,22 @@
 
 // Number, settable: the most bytes that are kept beyond those of live buffers.
 #define HSADRV_GPU_CACHE_LIMIT 404
+
+// Number: the highest that HSADRV_GPU_BYTES_IN_USE has been.
+#define HSADRV_GPU_PEAK_BYTES_IN_USE 405
+
+// Number, settable: 1 if destroyed buffers are kept for reuse, and otherwise 0.
+#define HSADRV_GPU_CACHE_IS_ENABLED 406
+
+// Number, settable: the bytes past which a kernel's `malloc` gives null, or UINT64_MAX for no
+// limit. All handles of one GPU share it.
+#define HSADRV_GPU_HEAP_LIMIT 407
+
+// Number: the bytes that count against the heap's limit now.
+#define HSADRV_GPU_HEAP_SIZE 408
+
+// Number, settable: the bytes that one launch can fill, if its kernel prints into a buffer.
+#define HSADRV_GPU_PRINTF_BUFFER_SIZE 409
 
 // The GPU's own memory, which is the fastest for its kernels.
 #define HSADRV_PLACE_DEVICE 0
@@ -179,6 +495,15 @@
 // Number: 1 if the CPU can use it in place, and otherwise 0.
 #define HSADRV_BUFFER_IS_HOST_VISIBLE 503
 
+// Number: its code objects, one for each translation unit.
+#define HSADRV_MODULE_CODE_OBJECT_COUNT 1200
+
+// Number: the kernels of all its code objects.
+#define HSADRV_MODULE_KERNEL_COUNT 1201
+
+// Number: the variables that its code objects define.
+#define HSADRV_MODULE_VARIABLE_COUNT 1202
+
 // Number: the address of its descriptor, which is a dispatch packet's `kernel_object`.
 #define HSADRV_KERNEL_RAW 600
 
@@ -197,6 +522,105 @@
 // Number, settable: the bytes of stack for each work-item, for a kernel that recurses.
 #define HSADRV_KERNEL_STACK_SIZE 605
 
+// Number: the largest stack that the GPU allows, in bytes.
+#define HSADRV_KERNEL_MAX_STACK_SIZE 606
+
+// Number, settable: 1, or 0 for cheaper launches of a kernel that never prints, asserts or
+// allocates, although its compiler could not prove that.
+#define HSADRV_KERNEL_HAS_HOST_SERVICES 607
+
+// Number: the bytes of scratch memory for each work-item that its compiler could bound.
+#define HSADRV_KERNEL_PRIVATE_MEMORY 608
+
+// Number: 1 if it needs a stack beyond those bytes, and otherwise 0.
+#define HSADRV_KERNEL_USES_DYNAMIC_STACK 609
+
+// Number: the work-items in a wavefront.
+#define HSADRV_KERNEL_WAVEFRONT_SIZE 610
+
+// Number: the scalar registers of each wavefront.
+#define HSADRV_KERNEL_SCALAR_REGISTERS 611
+
+// Number: the vector registers of each work-item. From gfx90a on they include the accumulation
+// registers.
+#define HSADRV_KERNEL_VECTOR_REGISTERS 612
+
+// Number: the accumulation registers of each work-item.
+#define HSADRV_KERNEL_ACCUMULATION_REGISTERS 613
+
+// Number: the scalar registers that did not fit.
+#define HSADRV_KERNEL_SPILLED_SCALAR_REGISTERS 614
+
+// Number: the vector registers that did not fit.
+#define HSADRV_KERNEL_SPILLED_VECTOR_REGISTERS 615
+
+// Number: the work-items along x of the one workgroup that it runs with, if there is one.
+#define HSADRV_KERNEL_REQUIRED_WORKGROUP_X 616
+
+// Number: the work-items of that workgroup along y.
+#define HSADRV_KERNEL_REQUIRED_WORKGROUP_Y 617
+
+// Number: the work-items of that workgroup along z.
+#define HSADRV_KERNEL_REQUIRED_WORKGROUP_Z 618
+
+// Number: 1 if the workgroup must divide the grid, and otherwise 0.
+#define HSADRV_KERNEL_HAS_UNIFORM_WORKGROUPS 619
+
+// Number: 1 if a workgroup spreads over a pair of compute units, and otherwise 0.
+#define HSADRV_KERNEL_USES_WORKGROUP_PROCESSORS 620
+
+// Number: the bytes of all its arguments, with the hidden ones.
+#define HSADRV_KERNEL_KERNARG_SIZE 621
+
+// Number: the alignment of those bytes.
+#define HSADRV_KERNEL_KERNARG_ALIGNMENT 622
+
+// Number: 1 if metadata describes its arguments. If it is 0, give them as `packed`.
+#define HSADRV_KERNEL_HAS_METADATA 623
+
+// Text: its name, which is mangled for C++.
+#define HSADRV_KERNEL_NAME 650
+
+// Text: the symbol of its descriptor.
+#define HSADRV_KERNEL_SYMBOL 651
+
+// Text: "normal", or "init" or "fini" for a module's constructor or destructor.
+#define HSADRV_KERNEL_KIND 652
+
+// Number: 1 if the source says that it points to constant data, and otherwise 0.
+#define HSADRV_PARAMETER_IS_CONST 1600
+
+// Number: for a pointer to group memory, the alignment of what it points to.
+#define HSADRV_PARAMETER_POINTEE_ALIGNMENT 1601
+
+// Text: the metadata's kind, such as "by_value", "global_buffer" or "dynamic_shared_pointer".
+#define HSADRV_PARAMETER_KIND 1650
+
+// Text: its name, if the compiler kept it.
+#define HSADRV_PARAMETER_NAME 1651
+
+// Text: its type in the source language, if the compiler kept it.
+#define HSADRV_PARAMETER_TYPE_NAME 1652
+
+// Text: where a pointer points, such as "global", "constant" or "local".
+#define HSADRV_PARAMETER_ADDRESS_SPACE 1653
+
+// Text: "read_only", "write_only" or "read_write", where the compiler knows.
+#define HSADRV_PARAMETER_ACCESS 1654
+
+// Number: the workgroups that a unit holds. A unit is HIP's multiprocessor: a compute unit, or a
+// pair of them for HSADRV_KERNEL_USES_WORKGROUP_PROCESSORS.
+#define HSADRV_OCCUPANCY_WORKGROUPS_PER_UNIT 1700
+
+// Number: the wavefronts of those workgroups.
+#define HSADRV_OCCUPANCY_WAVEFRONTS_PER_UNIT 1701
+
+// Number: the wavefronts that a unit has slots for.
+#define HSADRV_OCCUPANCY_MAX_WAVEFRONTS_PER_UNIT 1702
+
+// Number: the units of the GPU.
+#define HSADRV_OCCUPANCY_UNITS 1703
+
 // Number: its address for GPUs. Work that uses only this is not tracked.
 #define HSADRV_VARIABLE_ADDRESS 700
 
@@ -209,7 +633,8 @@
 // Flag: `grid` counts whole workgroups, as HIP's does, and not work-items. Set `workgroup` too.
 #define HSADRV_LAUNCH_GROUPS 1
 
-// Flag: a full queue is HSADRV_ERROR_QUEUE_FULL at once. A recording ignores this.
+// Flag: a full queue is HSADRV_ERROR_QUEUE_FULL at once. The launch still takes its turn with other
+// threads' calls on the stream. A recording ignores this.
 #define HSADRV_LAUNCH_NON_BLOCKING 2
 
 // Flag: it may overlap the independent launches next to it, unless their ranges of a buffer
@@ -257,11 +682,152 @@
 // Number: the address of its `hsa_queue_t`, to which nothing else may write packets.
 #define HSADRV_STREAM_RAW 800
 
+// Number: 1 during a capture, and otherwise 0.
+#define HSADRV_STREAM_IS_CAPTURING 801
+
+// Number: the steps of its capture so far, which is also the number of the next.
+#define HSADRV_STREAM_CAPTURED_STEPS 802
+
 // As a `step`: after the last. Any other number replaces that step.
 #define HSADRV_NEW_STEP (size_t)UINT64_MAX
 
 // Number: its steps.
 #define HSADRV_RECORDING_STEP_COUNT 900
+
+// Number: one of HSADRV_MEMORY_*. It is the only number that ordinary memory has.
+#define HSADRV_POINTER_KIND 1300
+
+// Number: where GPUs find the start of its allocation. That of a small buffer is a slab.
+#define HSADRV_POINTER_BASE 1301
+
+// Number: where the CPU finds that start, or 0. This does not show that the CPU can reach it.
+#define HSADRV_POINTER_HOST_BASE 1302
+
+// Number: the bytes of its allocation. ROCr 6 gives none for mapped memory.
+#define HSADRV_POINTER_SIZE 1303
+
+// Number: one of HSADRV_GRAIN_*.
+#define HSADRV_POINTER_GRAIN 1304
+
+// Number: HSADRV_AGENT_RAW of the agent that has the memory.
+#define HSADRV_POINTER_OWNER 1305
+
+// Number: 1 if that agent is a CPU node, and otherwise 0.
+#define HSADRV_POINTER_IS_ON_HOST 1306
+
+// Memory that ROCr does not know, such as the heap's, or shared virtual memory.
+#define HSADRV_MEMORY_ORDINARY 0
+
+// Allocated from a pool.
+#define HSADRV_MEMORY_POOL 1
+
+// Host memory that was pinned.
+#define HSADRV_MEMORY_PINNED 2
+
+// Imported from a dma-buf.
+#define HSADRV_MEMORY_DMA_BUF 3
+
+// Imported from another process.
+#define HSADRV_MEMORY_IPC 4
+
+// A reserved address with no memory behind it.
+#define HSADRV_MEMORY_RESERVED 5
+
+// Mapped into reserved addresses.
+#define HSADRV_MEMORY_MAPPED 6
+
+// The GPU's kernels cannot use the memory.
+#define HSADRV_ACCESS_NONE 0
+
+// They can only read it.
+#define HSADRV_ACCESS_READ 1
+
+// They can read and write it.
+#define HSADRV_ACCESS_READ_WRITE 3
+
+// Exporting and importing IPC handles.
+#define HSADRV_FEATURE_IPC 0
+
+// Exporting a dma-buf.
+#define HSADRV_FEATURE_DMA_BUF_EXPORT 1
+
+// Importing a dma-buf.
+#define HSADRV_FEATURE_DMA_BUF_IMPORT 2
+
+// Mapping physical memory into reserved addresses.
+#define HSADRV_FEATURE_VMM 3
+
+// Shared virtual memory.
+#define HSADRV_FEATURE_SVM 4
+
+// Number: its first address.
+#define HSADRV_RESERVATION_ADDRESS 2100
+
+// Number: its bytes.
+#define HSADRV_RESERVATION_SIZE 2101
+
+// Number: its `hsa_amd_vmem_alloc_handle_t`'s handle.
+#define HSADRV_PHYSICAL_RAW 2110
+
+// Number: its bytes.
+#define HSADRV_PHYSICAL_SIZE 2111
+
+// Number, settable: HSADRV_AGENT_RAW of the agent where the pages should be kept, or 0 for none.
+#define HSADRV_SVM_PREFERRED_LOCATION 2200
+
+// Number: HSADRV_AGENT_RAW of the agent that they were last prefetched to, or 0.
+#define HSADRV_SVM_PREFETCH_LOCATION 2201
+
+// Number, settable: 1 if writes are rare, so that copies may be kept in several places.
+#define HSADRV_SVM_IS_READ_MOSTLY 2202
+
+// Number, settable: 1 if the pages should stay among the GPUs that XGMI joins.
+#define HSADRV_SVM_IS_HIVE_LOCAL 2203
+
+// Number, settable: the bytes that move at once, a power of two from 4 KiB to 1 GiB.
+#define HSADRV_SVM_MIGRATION_SIZE 2204
+
+// Number, settable: 1 if a GPU's write is a memory fault.
+#define HSADRV_SVM_IS_READ_ONLY 2205
+
+// Number, settable: one of HSADRV_GRAIN_*. For a buffer, set it with hsadrv_buffer_set_svm_grain.
+#define HSADRV_SVM_GRAIN 2206
+
+// The GPU has no access to the pages.
+#define HSADRV_SVM_ACCESS_NONE 0
+
+// It has access. With XNACK on, an access can move the pages to the GPU.
+#define HSADRV_SVM_ACCESS_MIGRATING 1
+
+// It has access, and leaves the pages where they are.
+#define HSADRV_SVM_ACCESS_IN_PLACE 2
+
+// Number: what a kernel gives `__ockl_call_host_function` in place of the function's address.
+#define HSADRV_HOST_FUNCTION_TOKEN 1800
+
+// Number: its spans.
+#define HSADRV_TIMINGS_SPAN_COUNT 1900
+
+// Number: the dispatches and copies that have no span, because the trace was full or they failed.
+#define HSADRV_TIMINGS_MISSED 1901
+
+// Number: 1 for a copy or a fill, and 0 for a kernel.
+#define HSADRV_SPAN_IS_COPY 1910
+
+// Number: the nanoseconds from the start of the trace to its start.
+#define HSADRV_SPAN_START 1911
+
+// Number: the nanoseconds from its start to its end.
+#define HSADRV_SPAN_DURATION 1912
+
+// Number: the bytes of a copy.
+#define HSADRV_SPAN_BYTES 1913
+
+// Text: the kernel's name, or "copy".
+#define HSADRV_SPAN_NAME 1950
+
+// Text: the queue of a dispatch, or the direction of a copy.
+#define HSADRV_SPAN_TRACK 1951
 
 // No limit, until a GPU is lost: see HSADRV_RUNTIME_TIMEOUT_AFTER_FAULT.
 #define HSADRV_NO_TIMEOUT UINT64_MAX
@@ -352,9 +918,8 @@ typedef struct hsadrv_allocator_t hsadrv_allocator_t;
 
 // Bytes that a GPU can use, with a record of the work that uses them.
 //
-// Any number of threads may be in calls that only read it. A call that writes any bytes of it must
-// be the only call on it. Launches and replays count, by what they do to it. This is about the
-// calls alone: the library orders the work that they submit.
+// Any number of threads may use it. Calls that run at once have no order with each other, and
+// later calls come after both. Only a call that says that it remaps the buffer needs it alone.
 typedef struct hsadrv_buffer_t hsadrv_buffer_t;
 
 // The end of some submitted work. Any number of threads may use it.
@@ -367,11 +932,17 @@ typedef struct hsadrv_fault_t hsadrv_fault_t;
 // use it.
 typedef struct hsadrv_gpu_t hsadrv_gpu_t;
 
-// A kernel, ready to launch. Any number of threads may use it, but for hsadrv_kernel_set.
+// A function that the kernels of one GPU can call. Any number of threads may use it.
+typedef struct hsadrv_host_function_t hsadrv_host_function_t;
+
+// A kernel, ready to launch. Any number of threads may use it.
 typedef struct hsadrv_kernel_t hsadrv_kernel_t;
 
 // Code that is loaded on one GPU. Any number of threads may use it.
 typedef struct hsadrv_module_t hsadrv_module_t;
+
+// A GPU's memory with no address. It keeps its contents from one mapping to the next.
+typedef struct hsadrv_physical_t hsadrv_physical_t;
 
 // A kind of memory that an agent owns. Any number of threads may use it.
 typedef struct hsadrv_pool_t hsadrv_pool_t;
@@ -379,8 +950,11 @@ typedef struct hsadrv_pool_t hsadrv_pool_t;
 // Launches, copies and fills to replay, as steps that count from 0. It keeps the code and the
 // memory that they use. A change affects only later replays.
 //
-// A call that takes it without `const`, as a replay does, must be the only call on it.
+// Any number of threads may use it. Their changes and replays take turns.
 typedef struct hsadrv_recording_t hsadrv_recording_t;
+
+// A range of addresses to map physical memory into. Any number of threads may use it.
+typedef struct hsadrv_reservation_t hsadrv_reservation_t;
 
 // The HSA runtime, ROCr. Any number of threads may use it.
 typedef struct hsadrv_runtime_t hsadrv_runtime_t;
@@ -391,9 +965,20 @@ typedef struct hsadrv_signal_t hsadrv_signal_t;
 
 // Runs launches, copies, fills and callbacks on one GPU, in order.
 //
-// A call that takes it without `const` must be the only call on it, from whichever thread. So give
-// each thread a stream, and hand other threads a completion to wait for.
+// Any number of threads may use it. Their calls take turns, so one that waits for room in a full
+// queue holds up the others. A wait for the stream's work holds up nobody.
 typedef struct hsadrv_stream_t hsadrv_stream_t;
+
+// The spans of a finished trace, in the order that they began. Any number of threads may use it.
+typedef struct hsadrv_timings_t hsadrv_timings_t;
+
+// The kernel driver's nodes: first the GPUs, in the order of their indices, and then the CPUs. Any
+// number of threads may use it.
+typedef struct hsadrv_topology_t hsadrv_topology_t;
+
+// Times the dispatches and copies that any thread submits to one GPU while it runs. Any number of
+// threads may use it.
+typedef struct hsadrv_trace_t hsadrv_trace_t;
 
 // A variable in a module. Each use of it comes after the module's launches so far.
 //
@@ -431,6 +1016,17 @@ typedef struct hsadrv_allocator_options_t {
   // How many there are.
   size_t peer_count;
 } hsadrv_allocator_options_t;
+
+// Defines a variable that code only declares. Give `buffer` or `address`. Its layout is final.
+typedef struct hsadrv_external_t {
+  // The variable's name.
+  const char *name;
+  // Its memory, which the module keeps. While the code is loaded, use the memory through
+  // hsadrv_module_variable: the module's launches are not ordered with calls on the buffer.
+  const struct hsadrv_buffer_t *buffer;
+  // Memory that the caller keeps until the module's destructors have run, which is not tracked.
+  void *address;
+} hsadrv_external_t;
 
 // How to make a stream. The fields after `flags` need HSADRV_STREAM_OWN_QUEUE.
 typedef struct hsadrv_stream_options_t {
@@ -496,11 +1092,53 @@ typedef struct hsadrv_launch_t {
   const void *packed;
   // How many there are.
   size_t packed_size;
+  // In place of `arguments`: the address of each argument's value, as HIP's `kernelParams`. The
+  // kernel's metadata gives their count and sizes. Pointers among them are not tracked. The value
+  // of OpenCL's `local` pointer is its size, as a uint32_t.
+  void *const *parameters;
 } hsadrv_launch_t;
+
+// Where a box lies in the array at one end of a copy. All 0 is an array that holds just the box.
+// Its layout is final.
+typedef struct hsadrv_window_t {
+  // Where the box starts: at which byte of a row, at which row, and at which plane.
+  size_t origin[3];
+  // The bytes from one row to the next, or 0 if a row ends with the box.
+  size_t pitch;
+  // The rows from one plane to the next, or 0 if a plane ends with the box.
+  size_t rows;
+} hsadrv_window_t;
+
+// A box of bytes to copy or to fill.
+typedef struct hsadrv_rect_t {
+  // The size of this struct.
+  uint32_t struct_size;
+  // 2 or 3. With 2, the third elements of `extent` and of each `origin` are ignored.
+  uint32_t dimensions;
+  // The bytes of a row, the rows, and the planes.
+  size_t extent[3];
+  // The destination.
+  struct hsadrv_window_t to;
+  // The source, which is all 0 for a fill.
+  struct hsadrv_window_t from;
+} hsadrv_rect_t;
 
 // A function for a stream to call. `status` says how the work before it ended, and on a failure
 // hsadrv_last_error says why. It must return: no exception or `longjmp` may leave it.
 typedef void (*hsadrv_callback_t)(void *user_data, hsadrv_status_t status);
+
+// Names an exported buffer to other processes of this machine. Its layout is final.
+typedef struct hsadrv_ipc_handle_t {
+  // To send by any means.
+  uint8_t bytes[128];
+} hsadrv_ipc_handle_t;
+
+// Takes the whole text of one work-item's `printf`, which has no NUL and need not be UTF-8.
+// `descriptor` is 1 for standard output, and 2 for standard error. It must return.
+typedef void (*hsadrv_sink_t)(void *user_data, int32_t descriptor, const char *text, size_t size);
+
+// Takes the seven `arguments` of one work-item, and stores two `results` for it. It must return.
+typedef void (*hsadrv_host_call_t)(void *user_data, const uint64_t *arguments, uint64_t *results);
 
 // How to wait. Null sleeps, with HSADRV_NO_TIMEOUT. A fault ends any wait for the stopped work.
 typedef struct hsadrv_wait_t {
@@ -544,7 +1182,7 @@ typedef struct hsadrv_condition_t {
 // The object has no value for that key.
 #define HSADRV_ERROR_NOT_AVAILABLE 5
 
-// There is no such kernel or variable.
+// There is no such kernel or variable, or a folder holds no topology.
 #define HSADRV_ERROR_NOT_FOUND 6
 
 // Text did not fit, and was cut short.
@@ -593,6 +1231,9 @@ typedef struct hsadrv_condition_t {
 // Another thread has called `exit`. This thread can only destroy handles.
 #define HSADRV_ERROR_EXITING 21
 
+// A kernel's call to the host failed, or some of its output was lost.
+#define HSADRV_ERROR_HOST_CALL 22
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -603,6 +1244,48 @@ const char *hsadrv_status_text(hsadrv_status_t status);
 // The whole message of this thread's last failure, or "" if it has had none. It is valid until
 // the thread's next failure, or its exit.
 const char *hsadrv_last_error(void);
+
+// Lists the GPUs and CPUs from sysfs. This neither loads nor starts ROCr, so it is safe beside a
+// profiler, and it ignores ROCR_VISIBLE_DEVICES. With no AMD driver the list is empty.
+//
+// `folder` is null for this machine, or holds a saved copy of /sys/class/kfd/kfd/topology.
+hsadrv_status_t hsadrv_topology_read(const char *folder, struct hsadrv_topology_t **topology);
+
+// Gives up the handle.
+void hsadrv_topology_destroy(struct hsadrv_topology_t *topology);
+
+// Gets a number, by one of HSADRV_TOPOLOGY_*.
+hsadrv_status_t hsadrv_topology_get(const struct hsadrv_topology_t *topology,
+                                    uint32_t key,
+                                    uint64_t *value);
+
+// Gets a number of the node at `index`, by one of HSADRV_NODE_*.
+hsadrv_status_t hsadrv_node_get(const struct hsadrv_topology_t *topology,
+                                size_t index,
+                                uint32_t key,
+                                uint64_t *value);
+
+// Gets text of the node at `index`, by one of HSADRV_NODE_*.
+hsadrv_status_t hsadrv_node_get_text(const struct hsadrv_topology_t *topology,
+                                     size_t index,
+                                     uint32_t key,
+                                     char *text,
+                                     size_t capacity,
+                                     size_t *length);
+
+// Gets any line of the `properties` file of the node at `index`, such as "hive_id".
+hsadrv_status_t hsadrv_node_property(const struct hsadrv_topology_t *topology,
+                                     size_t index,
+                                     const char *name,
+                                     uint64_t *value);
+
+// Gets a number of a link of the node at `index`, by one of HSADRV_LINK_*. `link` is below
+// HSADRV_NODE_LINK_COUNT.
+hsadrv_status_t hsadrv_node_link_get(const struct hsadrv_topology_t *topology,
+                                     size_t index,
+                                     size_t link,
+                                     uint32_t key,
+                                     uint64_t *value);
 
 // The version of the library that is running, such as "0.1.0", in static storage.
 const char *hsadrv_version(void);
@@ -671,6 +1354,20 @@ void hsadrv_pool_destroy(struct hsadrv_pool_t *pool);
 // Gets a number, by one of HSADRV_POOL_*.
 hsadrv_status_t hsadrv_pool_get(const struct hsadrv_pool_t *pool, uint32_t key, uint64_t *value);
 
+// Whether `agent` can use the pool's memory, as one of HSADRV_REACH_*. `links`, which may be null,
+// gets the hops on the way. There are none if the agent owns the pool or cannot reach it.
+hsadrv_status_t hsadrv_pool_reach(const struct hsadrv_pool_t *pool,
+                                  const struct hsadrv_agent_t *agent,
+                                  uint32_t *reach,
+                                  size_t *links);
+
+// Gets a number of the hop at index `link` from `agent` to the pool, by one of HSADRV_LINK_*.
+hsadrv_status_t hsadrv_pool_link_get(const struct hsadrv_pool_t *pool,
+                                     const struct hsadrv_agent_t *agent,
+                                     size_t link,
+                                     uint32_t key,
+                                     uint64_t *value);
+
 // Opens the GPU that `choice` names: an index such as "0", a UUID, a PCI address, "nearest" to
 // this thread's CPUs, or "best". Null is "best": discrete before integrated, then the largest.
 hsadrv_status_t hsadrv_gpu_open(const struct hsadrv_runtime_t *runtime,
@@ -732,8 +1429,8 @@ hsadrv_status_t hsadrv_buffer_pin(const struct hsadrv_allocator_t *allocator,
                                   size_t size,
                                   struct hsadrv_buffer_t **buffer);
 
-// Makes a buffer of memory that someone else allocated through ROCr, such as HIP. It is never
-// freed from here. Its owner gets it back as for hsadrv_buffer_pin.
+// Makes a buffer of memory that someone else allocated through ROCr, such as HIP, or that is
+// pinned. It is never freed from here. Its owner gets it back as for hsadrv_buffer_pin.
 //
 // The owner's work on it is not tracked, nor is that of another buffer over the same memory.
 hsadrv_status_t hsadrv_buffer_borrow(const struct hsadrv_allocator_t *allocator,
@@ -745,8 +1442,7 @@ hsadrv_status_t hsadrv_buffer_borrow(const struct hsadrv_allocator_t *allocator,
 // wait for work on other parts that it does not overlap. It is ordered with work on the whole
 // buffer and on the parts that it does overlap, also after those are destroyed.
 //
-// The part keeps the whole buffer's memory, so `buffer` can be destroyed first. For the rule on
-// threads, a call on a buffer is also a call on every part that overlaps it.
+// The part keeps the whole buffer's memory, so `buffer` can be destroyed first.
 hsadrv_status_t hsadrv_buffer_part(const struct hsadrv_buffer_t *buffer,
                                    size_t offset,
                                    size_t size,
@@ -814,8 +1510,29 @@ hsadrv_status_t hsadrv_module_load_file(const struct hsadrv_gpu_t *gpu,
                                         const char *path,
                                         struct hsadrv_module_t **module);
 
+// Like hsadrv_module_load, for code that declares variables which `externals` define. The code
+// does not say how large those are, so their sizes are not checked.
+hsadrv_status_t hsadrv_module_load_with(const struct hsadrv_gpu_t *gpu,
+                                        const void *data,
+                                        size_t size,
+                                        const struct hsadrv_external_t *externals,
+                                        size_t external_count,
+                                        struct hsadrv_module_t **module);
+
+// Like hsadrv_module_load_file, with `externals` as for hsadrv_module_load_with.
+hsadrv_status_t hsadrv_module_load_file_with(const struct hsadrv_gpu_t *gpu,
+                                             const char *path,
+                                             const struct hsadrv_external_t *externals,
+                                             size_t external_count,
+                                             struct hsadrv_module_t **module);
+
 // Gives up the handle. The code stays until its kernels, variables and work are gone.
 void hsadrv_module_destroy(struct hsadrv_module_t *module);
+
+// Gets a number, by one of HSADRV_MODULE_*.
+hsadrv_status_t hsadrv_module_get(const struct hsadrv_module_t *module,
+                                  uint32_t key,
+                                  uint64_t *value);
 
 // The handle of an `hsa_executable_t`. There is one for each translation unit, counted from 0.
 hsadrv_status_t hsadrv_module_raw(const struct hsadrv_module_t *module,
@@ -828,6 +1545,17 @@ hsadrv_status_t hsadrv_module_kernel(const struct hsadrv_module_t *module,
                                      const char *name,
                                      struct hsadrv_kernel_t **kernel);
 
+// The same from the code object at index `object`, for `static` kernels that share a name.
+hsadrv_status_t hsadrv_module_kernel_in(const struct hsadrv_module_t *module,
+                                        size_t object,
+                                        const char *name,
+                                        struct hsadrv_kernel_t **kernel);
+
+// The kernel at `index`, which is below HSADRV_MODULE_KERNEL_COUNT.
+hsadrv_status_t hsadrv_module_kernel_at(const struct hsadrv_module_t *module,
+                                        size_t index,
+                                        struct hsadrv_kernel_t **kernel);
+
 // Gives up the handle. Its launches go on.
 void hsadrv_kernel_destroy(struct hsadrv_kernel_t *kernel);
 
@@ -839,11 +1567,32 @@ hsadrv_status_t hsadrv_kernel_get(const struct hsadrv_kernel_t *kernel,
 // Sets a number for later launches with this handle, by one of HSADRV_KERNEL_*.
 hsadrv_status_t hsadrv_kernel_set(struct hsadrv_kernel_t *kernel, uint32_t key, uint64_t value);
 
+// Gets text, by one of HSADRV_KERNEL_*.
+hsadrv_status_t hsadrv_kernel_get_text(const struct hsadrv_kernel_t *kernel,
+                                       uint32_t key,
+                                       char *text,
+                                       size_t capacity,
+                                       size_t *length);
+
 // Where argument `index` lies among the packed bytes. `offset` and `size` may be null.
 hsadrv_status_t hsadrv_kernel_argument(const struct hsadrv_kernel_t *kernel,
                                        size_t index,
                                        size_t *offset,
                                        size_t *size);
+
+// Gets a number of argument `index`, by one of HSADRV_PARAMETER_*.
+hsadrv_status_t hsadrv_kernel_argument_get(const struct hsadrv_kernel_t *kernel,
+                                           size_t index,
+                                           uint32_t key,
+                                           uint64_t *value);
+
+// Gets text of argument `index`, by one of HSADRV_PARAMETER_*.
+hsadrv_status_t hsadrv_kernel_argument_get_text(const struct hsadrv_kernel_t *kernel,
+                                                size_t index,
+                                                uint32_t key,
+                                                char *text,
+                                                size_t capacity,
+                                                size_t *length);
 
 // How many workgroups of this size the whole GPU holds at once, if a launch adds `group_memory`
 // bytes to each.
@@ -852,10 +1601,39 @@ hsadrv_status_t hsadrv_kernel_occupancy(const struct hsadrv_kernel_t *kernel,
                                         uint32_t group_memory,
                                         uint64_t *workgroups);
 
+// Gets a number about such workgroups, by one of HSADRV_OCCUPANCY_*.
+hsadrv_status_t hsadrv_kernel_occupancy_get(const struct hsadrv_kernel_t *kernel,
+                                            uint32_t workgroup_size,
+                                            uint32_t group_memory,
+                                            uint32_t key,
+                                            uint64_t *value);
+
+// Suggests the largest of the workgroup sizes that keep the most work-items resident. A launch
+// adds `group_memory` bytes to each workgroup, and `group_memory_per_item` for each work-item.
+// `workgroups`, which may be null, gets how many such workgroups the whole GPU holds.
+hsadrv_status_t hsadrv_kernel_suggest_workgroup(const struct hsadrv_kernel_t *kernel,
+                                                uint32_t group_memory,
+                                                uint32_t group_memory_per_item,
+                                                uint32_t *workgroup_size,
+                                                uint64_t *workgroups);
+
 // The variable of this name.
 hsadrv_status_t hsadrv_module_variable(const struct hsadrv_module_t *module,
                                        const char *name,
                                        struct hsadrv_variable_t **variable);
+
+// The same from the code object at index `object`, for `static` variables that share a name.
+hsadrv_status_t hsadrv_module_variable_in(const struct hsadrv_module_t *module,
+                                          size_t object,
+                                          const char *name,
+                                          struct hsadrv_variable_t **variable);
+
+// Gets the name of the variable at `index`, which is below HSADRV_MODULE_VARIABLE_COUNT.
+hsadrv_status_t hsadrv_module_variable_name(const struct hsadrv_module_t *module,
+                                            size_t index,
+                                            char *text,
+                                            size_t capacity,
+                                            size_t *length);
 
 // Gives up the handle.
 void hsadrv_variable_destroy(struct hsadrv_variable_t *variable);
@@ -871,7 +1649,7 @@ hsadrv_status_t hsadrv_variable_read(const struct hsadrv_variable_t *variable,
                                      void *data,
                                      size_t size);
 
-// Copies `size` bytes of host memory to `offset`, and waits. A `const` variable is refused.
+// Copies `size` bytes of host memory to `offset`, and waits.
 hsadrv_status_t hsadrv_variable_write(const struct hsadrv_variable_t *variable,
                                       size_t offset,
                                       const void *data,
@@ -899,6 +1677,22 @@ hsadrv_status_t hsadrv_stream_set_label(const struct hsadrv_stream_t *stream, co
 hsadrv_status_t hsadrv_stream_launch(struct hsadrv_stream_t *stream,
                                      const struct hsadrv_launch_t *launch);
 
+// Submits a kernel whose workgroups all run at once, so that it can use a barrier of the whole
+// grid. A grid beyond hsadrv_kernel_occupancy is refused. Its only flag is HSADRV_LAUNCH_GROUPS.
+//
+// Before gfx942, and on gfx10, a trap in the kernel aborts the process, and no other thread may be
+// making a cooperative launch on the GPU through HIP.
+hsadrv_status_t hsadrv_stream_launch_cooperative(struct hsadrv_stream_t *stream,
+                                                 const struct hsadrv_launch_t *launch);
+
+// Holds back the doorbell for the stream's launches, copies and fills, which makes each cheaper.
+// It still rings when anyone waits for the work, and each time that a quarter of the ring fills.
+// Batches nest, also those of different threads.
+hsadrv_status_t hsadrv_stream_begin_batch(struct hsadrv_stream_t *stream);
+
+// Ends one batch, and rings the doorbell. Destroying the stream does that too.
+hsadrv_status_t hsadrv_stream_end_batch(struct hsadrv_stream_t *stream);
+
 // Submits a copy between buffers of any GPUs. To download, copy to a host or pinned buffer.
 //
 // The two may be one. If the ranges overlap, the copy takes a temporary buffer of `size` bytes.
@@ -908,6 +1702,12 @@ hsadrv_status_t hsadrv_stream_copy(struct hsadrv_stream_t *stream,
                                    const struct hsadrv_buffer_t *from,
                                    size_t from_offset,
                                    size_t size);
+
+// Submits a copy of a box between two buffers that do not overlap.
+hsadrv_status_t hsadrv_stream_copy_rect(struct hsadrv_stream_t *stream,
+                                        struct hsadrv_buffer_t *to,
+                                        const struct hsadrv_buffer_t *from,
+                                        const struct hsadrv_rect_t *rect);
 
 // Submits a copy from host memory, which is read during the call. So it waits for all but the
 // last 32 MiB.
@@ -938,7 +1738,9 @@ hsadrv_status_t hsadrv_stream_wait_for(struct hsadrv_stream_t *stream,
 // fails. The function and its data must last until it has ended, so wait before a dlclose.
 //
 // Callbacks take turns, so one must not wait for later work. It can use and copy buffers that
-// no later work has been given. The rule for threads holds there too.
+// no later work has been given. It must not use its stream while other threads can fill that.
+//
+// During a capture it becomes a step, as by hsadrv_recording_call, and `completion` must be null.
 hsadrv_status_t hsadrv_stream_call(struct hsadrv_stream_t *stream,
                                    hsadrv_callback_t callback,
                                    void *user_data,
@@ -971,6 +1773,13 @@ hsadrv_status_t hsadrv_recording_copy(struct hsadrv_recording_t *recording,
                                       size_t from_offset,
                                       size_t size);
 
+// Records a copy of a box at `step`, between two buffers that do not overlap.
+hsadrv_status_t hsadrv_recording_copy_rect(struct hsadrv_recording_t *recording,
+                                           size_t step,
+                                           struct hsadrv_buffer_t *to,
+                                           const struct hsadrv_buffer_t *from,
+                                           const struct hsadrv_rect_t *rect);
+
 // Records a copy from host memory at `step`. The memory is read now, and not at each replay.
 hsadrv_status_t hsadrv_recording_write(struct hsadrv_recording_t *recording,
                                        size_t step,
@@ -988,6 +1797,16 @@ hsadrv_status_t hsadrv_recording_fill(struct hsadrv_recording_t *recording,
                                       const void *pattern,
                                       size_t pattern_size);
 
+// Adds a step that calls `callback` at each replay, as hsadrv_stream_call does. The function and
+// its data must last until the last replay has ended.
+hsadrv_status_t hsadrv_recording_call(struct hsadrv_recording_t *recording,
+                                      hsadrv_callback_t callback,
+                                      void *user_data);
+
+// Adds the steps that `other` has now. Later changes of either do not reach the other.
+hsadrv_status_t hsadrv_recording_append(struct hsadrv_recording_t *recording,
+                                        const struct hsadrv_recording_t *other);
+
 // Changes argument `index` of the launch at `step`. For group memory, record the step again.
 hsadrv_status_t hsadrv_recording_set_argument(struct hsadrv_recording_t *recording,
                                               size_t step,
@@ -995,10 +1814,354 @@ hsadrv_status_t hsadrv_recording_set_argument(struct hsadrv_recording_t *recordi
                                               const struct hsadrv_argument_t *argument);
 
 // Submits the recording's steps. On a failure, those before it have been submitted.
-//
-// For the rule on threads, this call reads and writes every buffer that the steps do.
 hsadrv_status_t hsadrv_stream_replay(struct hsadrv_stream_t *stream,
                                      struct hsadrv_recording_t *recording);
+
+// Has the stream record the launches, copies, fills, callbacks and replays that any thread gives
+// it, until hsadrv_stream_end_capture. None of them runs.
+//
+// Allocations are made at once, and the recording keeps what hsadrv_stream_free_raw frees. Waits,
+// signals, prefetches and cooperative launches are refused, and so is a wait for a mark that was
+// made meanwhile. The capture goes on after an error.
+hsadrv_status_t hsadrv_stream_begin_capture(struct hsadrv_stream_t *stream);
+
+// Ends the capture, and gives its recording.
+hsadrv_status_t hsadrv_stream_end_capture(struct hsadrv_stream_t *stream,
+                                          struct hsadrv_recording_t **recording);
+
+// Takes `size` bytes of any contents from the GPU's cache, as hipMalloc does. Each call gives a
+// distinct address, even for 0 bytes. Work on the memory is not tracked: streams order it.
+hsadrv_status_t hsadrv_allocate_raw(const struct hsadrv_allocator_t *allocator,
+                                    size_t size,
+                                    void **pointer);
+
+// Allocates in the order of `stream`, and so may reuse memory that it has freed and still uses.
+// Other work may use the result only after the stream's work so far.
+hsadrv_status_t hsadrv_allocate_raw_on(const struct hsadrv_allocator_t *allocator,
+                                       struct hsadrv_stream_t *stream,
+                                       size_t size,
+                                       void **pointer);
+
+// Allocates `rows` of `width` bytes that each start a cache line. `pitch` gets the bytes from one
+// row to the next.
+hsadrv_status_t hsadrv_allocate_pitched_raw(const struct hsadrv_allocator_t *allocator,
+                                            size_t width,
+                                            size_t rows,
+                                            void **pointer,
+                                            size_t *pitch);
+
+// Frees a raw allocation of any allocator after all work so far on the GPUs that reach it, as
+// hipFree does. This does not wait. Null does nothing, and any other pointer is refused.
+hsadrv_status_t hsadrv_free_raw(const struct hsadrv_allocator_t *allocator, void *pointer);
+
+// Frees a raw allocation after the stream's work so far, which is cheaper. No other work may still
+// use it, unless the stream has waited for that work. This does not wait. Null does nothing.
+hsadrv_status_t hsadrv_stream_free_raw(struct hsadrv_stream_t *stream, void *pointer);
+
+// Submits a copy between ends that do not overlap. Each can be memory of any GPU, pinned memory or
+// ordinary host memory, and must stay allocated until the copy has ended.
+//
+// Ordinary memory is written when the copy's turn comes, so wait for the stream before reading it.
+// It is read during the call, unless an unfinished copy is to write some of it. The call waits for
+// earlier work only if it must read more than 256 MiB of ordinary memory, or write more than 1 GiB.
+hsadrv_status_t hsadrv_stream_copy_raw(struct hsadrv_stream_t *stream,
+                                       void *to,
+                                       const void *from,
+                                       size_t size);
+
+// Like hsadrv_stream_copy_raw, for a box.
+hsadrv_status_t hsadrv_stream_copy_rect_raw(struct hsadrv_stream_t *stream,
+                                            void *to,
+                                            const void *from,
+                                            const struct hsadrv_rect_t *rect);
+
+// Submits a fill with whole repeats of a pattern. A GPU must reach the memory.
+hsadrv_status_t hsadrv_stream_fill_raw(struct hsadrv_stream_t *stream,
+                                       void *to,
+                                       size_t size,
+                                       const void *pattern,
+                                       size_t pattern_size);
+
+// Like hsadrv_stream_fill_raw, for each row of a box.
+hsadrv_status_t hsadrv_stream_fill_rect_raw(struct hsadrv_stream_t *stream,
+                                            void *to,
+                                            const struct hsadrv_rect_t *rect,
+                                            const void *pattern,
+                                            size_t pattern_size);
+
+// Records hsadrv_stream_copy_raw at `step`. Each replay reads and writes both ends in its turn, so
+// they must stay allocated for it. A copy or a fill of no bytes records nothing.
+hsadrv_status_t hsadrv_recording_copy_raw(struct hsadrv_recording_t *recording,
+                                          size_t step,
+                                          void *to,
+                                          const void *from,
+                                          size_t size);
+
+// Records hsadrv_stream_copy_rect_raw at `step`.
+hsadrv_status_t hsadrv_recording_copy_rect_raw(struct hsadrv_recording_t *recording,
+                                               size_t step,
+                                               void *to,
+                                               const void *from,
+                                               const struct hsadrv_rect_t *rect);
+
+// Records hsadrv_stream_fill_raw at `step`.
+hsadrv_status_t hsadrv_recording_fill_raw(struct hsadrv_recording_t *recording,
+                                          size_t step,
+                                          void *to,
+                                          size_t size,
+                                          const void *pattern,
+                                          size_t pattern_size);
+
+// Adds hsadrv_stream_fill_rect_raw after the last step. It takes up to three steps.
+hsadrv_status_t hsadrv_recording_fill_rect_raw(struct hsadrv_recording_t *recording,
+                                               void *to,
+                                               const struct hsadrv_rect_t *rect,
+                                               const void *pattern,
+                                               size_t pattern_size);
+
+// Gets a number about any address, even null, by one of HSADRV_POINTER_*.
+hsadrv_status_t hsadrv_pointer_get(const struct hsadrv_runtime_t *runtime,
+                                   const void *pointer,
+                                   uint32_t key,
+                                   uint64_t *value);
+
+// What the GPU `agent` may do at any address, as one of HSADRV_ACCESS_*. It has no access to
+// HSADRV_MEMORY_ORDINARY: for shared virtual memory, ask hsadrv_svm_get_access.
+hsadrv_status_t hsadrv_pointer_access(const struct hsadrv_agent_t *agent,
+                                      const void *pointer,
+                                      uint32_t *access);
+
+// Fails with the HSADRV_ERROR_UNSUPPORTED that using `feature`, one of HSADRV_FEATURE_*, would give.
+hsadrv_status_t hsadrv_gpu_require(const struct hsadrv_gpu_t *gpu,
+                                   uint32_t feature);
+
+// Lets the kernels of the GPU `peer` use the buffer too. Copies need no grant.
+//
+// This remaps the buffer, which must have no part or recording. One of up to 2 MiB waits for its
+// work and moves to another address. An allocator's `peers` have their grants from the start.
+hsadrv_status_t hsadrv_buffer_grant(struct hsadrv_buffer_t *buffer,
+                                    const struct hsadrv_agent_t *peer);
+
+// Waits for the buffer's work, and takes a grant back. This remaps the buffer as a grant does.
+hsadrv_status_t hsadrv_buffer_revoke(struct hsadrv_buffer_t *buffer,
+                                     const struct hsadrv_agent_t *peer);
+
+// Ends this process's turn with a buffer that it has exported or imported. This waits for the
+// buffer's work, and makes its next launch see what others write meanwhile.
+//
+// The users of such memory take turns, unless they all only read. An export ends a turn too.
+hsadrv_status_t hsadrv_buffer_hand_over(struct hsadrv_buffer_t *buffer);
+
+// Exports a buffer of a GPU's own pool to other processes. Keep it until their imports have
+// returned. This remaps the buffer, and one of up to 2 MiB moves at its first export.
+hsadrv_status_t hsadrv_buffer_export_ipc(struct hsadrv_buffer_t *buffer,
+                                         struct hsadrv_ipc_handle_t *handle);
+
+// Makes a buffer of what another process exported, for the allocator's GPUs. That process must not
+// destroy its buffer or exit during this call.
+hsadrv_status_t hsadrv_buffer_import_ipc(const struct hsadrv_allocator_t *allocator,
+                                         const struct hsadrv_ipc_handle_t *handle,
+                                         struct hsadrv_buffer_t **buffer);
+
+// Exports a buffer of a GPU's own pool as a dma-buf, in which it starts at `offset`. The caller
+// closes `descriptor`, which keeps the memory. This remaps the buffer as an IPC export does.
+hsadrv_status_t hsadrv_buffer_export_dma_buf(struct hsadrv_buffer_t *buffer,
+                                             int32_t *descriptor,
+                                             size_t *offset);
+
+// Makes a buffer of `size` bytes at `offset` in a dma-buf of an AMD GPU, for the allocator's GPUs.
+// The buffer keeps the memory, and `descriptor` stays the caller's.
+hsadrv_status_t hsadrv_buffer_import_dma_buf(const struct hsadrv_allocator_t *allocator,
+                                             int32_t descriptor,
+                                             size_t offset,
+                                             size_t size,
+                                             struct hsadrv_buffer_t **buffer);
+
+// Reserves `size` bytes of addresses, a multiple of HSADRV_POOL_GRANULE, for the allocator's GPUs.
+// `alignment` is a power of two, or 0.
+hsadrv_status_t hsadrv_reservation_create(const struct hsadrv_allocator_t *allocator,
+                                          size_t size,
+                                          size_t alignment,
+                                          struct hsadrv_reservation_t **reservation);
+
+// Gives up the handle. The addresses stay reserved until their buffers are gone.
+void hsadrv_reservation_destroy(struct hsadrv_reservation_t *reservation);
+
+// Gets a number, by one of HSADRV_RESERVATION_*.
+hsadrv_status_t hsadrv_reservation_get(const struct hsadrv_reservation_t *reservation,
+                                       uint32_t key,
+                                       uint64_t *value);
+
+// Allocates `size` bytes of a GPU's own pool, a multiple of HSADRV_POOL_GRANULE. `flags` is
+// HSADRV_BUFFER_ZEROED, or 0 for any contents.
+hsadrv_status_t hsadrv_physical_create(const struct hsadrv_allocator_t *allocator,
+                                       size_t size,
+                                       uint32_t flags,
+                                       struct hsadrv_physical_t **memory);
+
+// Gives up the handle, and frees the memory.
+void hsadrv_physical_destroy(struct hsadrv_physical_t *memory);
+
+// Gets a number, by one of HSADRV_PHYSICAL_*.
+hsadrv_status_t hsadrv_physical_get(const struct hsadrv_physical_t *memory,
+                                    uint32_t key,
+                                    uint64_t *value);
+
+// Maps `*memory` at `offset`, a multiple of HSADRV_POOL_GRANULE. The buffer then owns the memory,
+// and `*memory` is null. After a failure `*memory` is still the caller's, but may be a new handle.
+//
+// Destroying the buffer unmaps and frees the memory once its tracked work has finished.
+hsadrv_status_t hsadrv_reservation_map(const struct hsadrv_reservation_t *reservation,
+                                       size_t offset,
+                                       struct hsadrv_physical_t **memory,
+                                       struct hsadrv_buffer_t **buffer);
+
+// Waits for the work on a mapped buffer, and maps `*memory` at its end, as hsadrv_reservation_map
+// does. This remaps the buffer, but its address and its contents stay.
+hsadrv_status_t hsadrv_buffer_grow(struct hsadrv_buffer_t *buffer,
+                                   struct hsadrv_physical_t **memory);
+
+// Waits for the work on a mapped buffer, unmaps the memory at its end, and gives that back, or
+// null if none is left. This remaps the buffer.
+hsadrv_status_t hsadrv_buffer_shrink(struct hsadrv_buffer_t *buffer,
+                                     struct hsadrv_physical_t **memory);
+
+// Waits for the work on a mapped buffer, and lets the GPU `agent` only read it, or write it again.
+// That GPU is granted the buffer if need be. This remaps the buffer.
+//
+// ROCr may not enforce the setting, so the caller must keep to it.
+hsadrv_status_t hsadrv_buffer_set_read_only(struct hsadrv_buffer_t *buffer,
+                                            const struct hsadrv_agent_t *agent,
+                                            bool is_read_only);
+
+// A buffer of `size` zeros in shared virtual memory, for the allocator's GPUs, as hipMallocManaged
+// gives. It is host-visible and fine-grained, and the CPU uses it at HSADRV_BUFFER_ADDRESS too.
+hsadrv_status_t hsadrv_buffer_create_svm(const struct hsadrv_allocator_t *allocator,
+                                         size_t size,
+                                         struct hsadrv_buffer_t **buffer);
+
+// Makes such a buffer of the caller's own writable pages, which it gets back as for
+// hsadrv_buffer_pin.
+hsadrv_status_t hsadrv_buffer_borrow_svm(const struct hsadrv_allocator_t *allocator,
+                                         void *pointer,
+                                         size_t size,
+                                         struct hsadrv_buffer_t **buffer);
+
+// Waits for the work on such a buffer, and gives it one of HSADRV_GRAIN_*. This remaps the buffer,
+// but its address stays.
+hsadrv_status_t hsadrv_buffer_set_svm_grain(struct hsadrv_buffer_t *buffer, uint32_t grain);
+
+// Starts to move `size` bytes at `offset` of such a buffer to the GPU or CPU `to`. Like a copy, it
+// comes after earlier work on the buffer and before later work.
+hsadrv_status_t hsadrv_buffer_prefetch(struct hsadrv_buffer_t *buffer,
+                                       size_t offset,
+                                       size_t size,
+                                       const struct hsadrv_agent_t *to,
+                                       struct hsadrv_completion_t **completion);
+
+// Moves the pages of `size` bytes at `pointer` to the GPU or CPU `to`, in the stream's order. They
+// must stay mapped until then.
+hsadrv_status_t hsadrv_stream_prefetch_raw(struct hsadrv_stream_t *stream,
+                                           const void *pointer,
+                                           size_t size,
+                                           const struct hsadrv_agent_t *to);
+
+// Sets a number for the pages of `size` bytes at `pointer`, by one of HSADRV_SVM_*. They are a
+// buffer's or any others that ROCr did not allocate. The setting must suit all that they hold.
+hsadrv_status_t hsadrv_svm_set(const struct hsadrv_runtime_t *runtime,
+                               const void *pointer,
+                               size_t size,
+                               uint32_t key,
+                               uint64_t value);
+
+// Gets a number that all such pages agree on, by one of HSADRV_SVM_*. Where they differ it is 0, or
+// for the grain HSADRV_ERROR_NOT_AVAILABLE.
+hsadrv_status_t hsadrv_svm_get(const struct hsadrv_runtime_t *runtime,
+                               const void *pointer,
+                               size_t size,
+                               uint32_t key,
+                               uint64_t *value);
+
+// Gives the GPU `agent` one of HSADRV_SVM_ACCESS_* to such pages. To take its access to a buffer
+// away, call hsadrv_buffer_revoke instead.
+hsadrv_status_t hsadrv_svm_set_access(const struct hsadrv_agent_t *agent,
+                                      const void *pointer,
+                                      size_t size,
+                                      uint32_t access);
+
+// Gets the access of the GPU `agent` to such pages, as one of HSADRV_SVM_ACCESS_*.
+hsadrv_status_t hsadrv_svm_get_access(const struct hsadrv_agent_t *agent,
+                                      const void *pointer,
+                                      size_t size,
+                                      uint32_t *access);
+
+// Sends the later output of the GPU's kernels to `sink`, or with null to the process's standard
+// output and error again. A launch finishes only after the sink has had its output.
+//
+// It runs on threads of the library's, one call at a time, and must not wait for the GPU. The
+// function and its data must last until it has been replaced and the launches so far have ended.
+hsadrv_status_t hsadrv_gpu_set_sink(const struct hsadrv_gpu_t *gpu,
+                                    hsadrv_sink_t sink,
+                                    void *user_data);
+
+// Fails with HSADRV_ERROR_HOST_CALL if the GPU's kernels have lost output or made bad calls to the
+// host since this was last called. The message has a line for each.
+hsadrv_status_t hsadrv_gpu_check_host_calls(const struct hsadrv_gpu_t *gpu);
+
+// Lets the GPU's kernels call `call`. It runs on threads of the library's while the kernel waits,
+// so it must not wait for the GPU. Kernels of different streams can call it at once.
+hsadrv_status_t hsadrv_host_function_create(const struct hsadrv_gpu_t *gpu,
+                                            hsadrv_host_call_t call,
+                                            void *user_data,
+                                            struct hsadrv_host_function_t **function);
+
+// Gives up the handle. Wait for the kernels that call it first: a later call stops their queue.
+void hsadrv_host_function_destroy(struct hsadrv_host_function_t *function);
+
+// Gets a number, by one of HSADRV_HOST_FUNCTION_*.
+hsadrv_status_t hsadrv_host_function_get(const struct hsadrv_host_function_t *function,
+                                         uint32_t key,
+                                         uint64_t *value);
+
+// Starts a trace that keeps up to `capacity` spans, or 1,048,576 if that is 0. A GPU has one trace
+// at a time.
+hsadrv_status_t hsadrv_trace_start(const struct hsadrv_gpu_t *gpu,
+                                   size_t capacity,
+                                   struct hsadrv_trace_t **trace);
+
+// Ends the trace, and waits for the work in it. After a timeout this can be called again. After it
+// has succeeded, the trace is empty.
+hsadrv_status_t hsadrv_trace_finish(struct hsadrv_trace_t *trace,
+                                    const struct hsadrv_wait_t *wait,
+                                    struct hsadrv_timings_t **timings);
+
+// Gives up the handle. That ends the trace, and does not wait.
+void hsadrv_trace_destroy(struct hsadrv_trace_t *trace);
+
+// Gives up the handle.
+void hsadrv_timings_destroy(struct hsadrv_timings_t *timings);
+
+// Gets a number, by one of HSADRV_TIMINGS_*.
+hsadrv_status_t hsadrv_timings_get(const struct hsadrv_timings_t *timings,
+                                   uint32_t key,
+                                   uint64_t *value);
+
+// Writes the file `path` in Chrome's JSON trace format, which Perfetto opens.
+hsadrv_status_t hsadrv_timings_write_json(const struct hsadrv_timings_t *timings, const char *path);
+
+// Gets a number of the span at `index`, by one of HSADRV_SPAN_*.
+hsadrv_status_t hsadrv_span_get(const struct hsadrv_timings_t *timings,
+                                size_t index,
+                                uint32_t key,
+                                uint64_t *value);
+
+// Gets text of the span at `index`, by one of HSADRV_SPAN_*.
+hsadrv_status_t hsadrv_span_get_text(const struct hsadrv_timings_t *timings,
+                                     size_t index,
+                                     uint32_t key,
+                                     char *text,
+                                     size_t capacity,
+                                     size_t *length);
 
 // An event: the end of the stream's work so far, with its time. Whoever waits for it does not
 // wait for later work too. Work completes in batches, so also call this before a kernel that waits
@@ -1035,7 +2198,7 @@ hsadrv_status_t hsadrv_completion_wait_any(struct hsadrv_completion_t *const *co
                                            const struct hsadrv_wait_t *wait,
                                            size_t *index);
 
-// Waits for the stream's work so far.
+// Waits for the work that any thread has given the stream so far. Others can go on submitting.
 hsadrv_status_t hsadrv_stream_wait(const struct hsadrv_stream_t *stream,
                                    const struct hsadrv_wait_t *wait);
 
@@ -1143,7 +2306,7 @@ hsadrv_status_t hsadrv_last_fault(struct hsadrv_fault_t **fault);
 // The fault that the GPU was lost to, or null. This does not wait.
 hsadrv_status_t hsadrv_gpu_fault(const struct hsadrv_gpu_t *gpu, struct hsadrv_fault_t **fault);
 
-// The fault that stopped the stream's hardware queue, or null. This does not wait.
+// The fault that stopped the stream's hardware queue, or null. This waits for no work.
 hsadrv_status_t hsadrv_stream_fault(const struct hsadrv_stream_t *stream,
                                     struct hsadrv_fault_t **fault);
 

@@ -6,7 +6,9 @@ use std::ptr::NonNull;
 use hsa::Buffer;
 
 use crate::allocator::hsadrv_allocator_t;
-use crate::boundary::{self, Failure, answer, check_flags, create, destroy, guard, required};
+use crate::boundary::{
+    self, Failure, answer, check_flags, create, destroy, guard, required, shared,
+};
 use crate::ends::range;
 use crate::pool::number_of;
 use crate::status::hsadrv_status_t;
@@ -14,9 +16,8 @@ use crate::stream::hsadrv_stream_t;
 
 /// Bytes that a GPU can use, with a record of the work that uses them.
 ///
-/// Any number of threads may be in calls that only read it. A call that writes any bytes of it must
-/// be the only call on it. Launches and replays count, by what they do to it. This is about the
-/// calls alone: the library orders the work that they submit.
+/// Any number of threads may use it. Calls that run at once have no order with each other, and
+/// later calls come after both. Only a call that says that it remaps the buffer needs it alone.
 pub struct hsadrv_buffer_t {
     pub(crate) bytes: Buffer<u8>,
 }
@@ -65,7 +66,7 @@ pub extern "C" fn hsadrv_buffer_create_on(
     create(buffer, || {
         required!(allocator, stream);
         // SAFETY: mapped memory holds some bytes, and they are only copied or given to C.
-        let bytes = unsafe { allocator.0.uninit_on(&stream.queue, size)?.assume_init() };
+        let bytes = unsafe { allocator.0.uninit_on(&stream.queue.lock(), size)?.assume_init() };
         Ok(hsadrv_buffer_t { bytes })
     })
 }
@@ -104,8 +105,8 @@ pub unsafe extern "C" fn hsadrv_buffer_pin(
     })
 }
 
-/// Makes a buffer of memory that someone else allocated through ROCr, such as HIP. It is never
-/// freed from here. Its owner gets it back as for hsadrv_buffer_pin.
+/// Makes a buffer of memory that someone else allocated through ROCr, such as HIP, or that is
+/// pinned. It is never freed from here. Its owner gets it back as for hsadrv_buffer_pin.
 ///
 /// The owner's work on it is not tracked, nor is that of another buffer over the same memory.
 #[unsafe(no_mangle)]
@@ -128,8 +129,7 @@ pub unsafe extern "C" fn hsadrv_buffer_borrow(
 /// wait for work on other parts that it does not overlap. It is ordered with work on the whole
 /// buffer and on the parts that it does overlap, also after those are destroyed.
 ///
-/// The part keeps the whole buffer's memory, so `buffer` can be destroyed first. For the rule on
-/// threads, a call on a buffer is also a call on every part that overlaps it.
+/// The part keeps the whole buffer's memory, so `buffer` can be destroyed first.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_buffer_part(
     buffer: Option<&hsadrv_buffer_t>,
@@ -139,7 +139,7 @@ pub extern "C" fn hsadrv_buffer_part(
 ) -> hsadrv_status_t {
     create(part, || {
         required!(buffer);
-        // SAFETY: the rule on threads keeps calls apart, and a copy looks whether its ends overlap.
+        // SAFETY: no reference to the bytes outlives a call, and a copy looks whether its ends overlap.
         Ok(hsadrv_buffer_t { bytes: unsafe { buffer.bytes.part_unchecked(range(offset, size)?) }? })
     })
 }
@@ -174,11 +174,11 @@ pub extern "C" fn hsadrv_buffer_get(
 /// Names the buffer, for the report of a fault.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_buffer_set_label(
-    buffer: Option<&mut hsadrv_buffer_t>,
+    buffer: *mut hsadrv_buffer_t,
     label: *const c_char,
 ) -> hsadrv_status_t {
     guard(|| {
-        required!(buffer);
+        shared!(buffer);
         // SAFETY: the caller passes null or a string.
         buffer.bytes.set_label(unsafe { boundary::text(label, "label") }?);
         Ok(())

@@ -1,22 +1,23 @@
 //! The host's use of a buffer: copies that wait until they are done, and views in place.
 
 use std::ffi::c_void;
+use std::ptr;
 
-use crate::boundary::{answer, guard, required, slice_mut};
+use crate::boundary::{answer, guard, required, shared, slice_mut};
 use crate::buffer::hsadrv_buffer_t;
-use crate::ends::{Ends, move_bytes, range};
+use crate::ends::{move_bytes, range};
 use crate::status::hsadrv_status_t;
 
 /// Copies `size` bytes of host memory to the buffer at `offset`, after all work on the buffer.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_buffer_write(
-    buffer: Option<&mut hsadrv_buffer_t>,
+    buffer: *mut hsadrv_buffer_t,
     offset: usize,
     data: *const c_void,
     size: usize,
 ) -> hsadrv_status_t {
     guard(|| {
-        required!(buffer);
+        shared!(buffer);
         // SAFETY: the caller has these bytes.
         let (mut to, from) = unsafe { buffer.upload_ends(offset, data, size) }?;
         Ok(to.copy_from(from)?)
@@ -50,30 +51,26 @@ pub unsafe extern "C" fn hsadrv_buffer_copy(
     size: usize,
 ) -> hsadrv_status_t {
     guard(|| {
-        // SAFETY: the caller passes handles, and lends `to` to this call alone.
-        match unsafe { Ends::new(to, from) }? {
-            Ends::Two { to, from } => {
-                let (mut to, from) =
-                    (to.slice_mut(to_offset, size)?, from.slice(from_offset, size)?);
-                move_bytes(&mut to, &from, |to, from| to.copy_from(from))?
-            }
-            Ends::One(both) => both.bytes.copy_within(range(from_offset, size)?, to_offset)?,
+        shared!(to, from);
+        if ptr::eq(to, from) {
+            return Ok(to.whole_mut()?.copy_within(range(from_offset, size)?, to_offset)?);
         }
-        Ok(())
+        let (mut to, from) = (to.slice_mut(to_offset, size)?, from.slice(from_offset, size)?);
+        move_bytes(&mut to, &from, |to, from| to.copy_from(from))
     })
 }
 
 /// Repeats a pattern of any size over `size` bytes at `offset`, a whole number of times, and waits.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_buffer_fill(
-    buffer: Option<&mut hsadrv_buffer_t>,
+    buffer: *mut hsadrv_buffer_t,
     offset: usize,
     size: usize,
     pattern: *const c_void,
     pattern_size: usize,
 ) -> hsadrv_status_t {
     guard(|| {
-        required!(buffer);
+        shared!(buffer);
         // SAFETY: the caller has these bytes.
         let (mut to, pattern) = unsafe { buffer.fill_ends(offset, size, pattern, pattern_size) }?;
         Ok(to.fill_pattern(pattern)?)
@@ -96,25 +93,25 @@ pub extern "C" fn hsadrv_buffer_view(
 /// The same after all work on the buffer. They can be read and written until the next call that
 /// submits work on it, or copies to or from it.
 #[unsafe(no_mangle)]
-pub extern "C" fn hsadrv_buffer_view_writable(
-    buffer: Option<&mut hsadrv_buffer_t>,
+pub unsafe extern "C" fn hsadrv_buffer_view_writable(
+    buffer: *mut hsadrv_buffer_t,
     data: Option<&mut *mut c_void>,
 ) -> hsadrv_status_t {
     answer(data, || {
-        required!(buffer);
-        Ok(buffer.bytes.host_slice_mut()?.as_mut_ptr().cast())
+        shared!(buffer);
+        Ok(buffer.whole_mut()?.host_slice_mut()?.as_mut_ptr().cast())
     })
 }
 
 /// The bytes of a coherent buffer in place, after its copies but not its launches. Atomic
 /// operations on them reach a running kernel. They are valid until the buffer's next copy or fill.
 #[unsafe(no_mangle)]
-pub extern "C" fn hsadrv_buffer_view_atomic(
-    buffer: Option<&mut hsadrv_buffer_t>,
+pub unsafe extern "C" fn hsadrv_buffer_view_atomic(
+    buffer: *mut hsadrv_buffer_t,
     data: Option<&mut *mut c_void>,
 ) -> hsadrv_status_t {
     answer(data, || {
-        required!(buffer);
+        shared!(buffer);
         let whole_words = buffer.bytes.len() / size_of::<u32>() * size_of::<u32>();
         let mut bytes = buffer.slice_mut(0, whole_words)?;
         Ok(bytes.cast_mut::<u32>()?.atomics()?.as_ptr().cast_mut().cast())

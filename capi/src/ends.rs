@@ -6,7 +6,7 @@ use std::ops::Range;
 use hsa::error::BufferError;
 use hsa::{Elements, Error, Slice, SliceMut};
 
-use crate::boundary::{Failure, Outcome, required, slice};
+use crate::boundary::{Failure, Outcome, slice};
 use crate::buffer::hsadrv_buffer_t;
 use crate::status::HSADRV_ERROR_OUT_OF_RANGE;
 
@@ -24,8 +24,17 @@ impl hsadrv_buffer_t {
         Ok(self.bytes.slice(range(offset, size)?)?)
     }
 
-    pub(crate) fn slice_mut(&mut self, offset: usize, size: usize) -> Outcome<SliceMut<'_, u8>> {
-        Ok(self.bytes.slice_mut(range(offset, size)?)?)
+    #[inline(always)]
+    pub(crate) fn slice_mut(&self, offset: usize, size: usize) -> Outcome<SliceMut<'_, u8>> {
+        // SAFETY: no reference to the bytes outlives a call, and by the header the caller keeps
+        // apart the work and the calls that write and use the same bytes.
+        Ok(unsafe { self.bytes.slice_mut_unchecked(range(offset, size)?) }?)
+    }
+
+    /// All of it, as for [`slice_mut`](Self::slice_mut).
+    #[inline(always)]
+    pub(crate) fn whole_mut(&self) -> Outcome<SliceMut<'_, u8>> {
+        self.slice_mut(0, self.bytes.len())
     }
 
     /// Refuses the buffer's own memory as the other end of a copy, which the CPU would do as if
@@ -45,7 +54,7 @@ impl hsadrv_buffer_t {
     ///
     /// As for [`slice`].
     pub(crate) unsafe fn upload_ends(
-        &mut self,
+        &self,
         offset: usize,
         data: *const c_void,
         size: usize,
@@ -61,7 +70,7 @@ impl hsadrv_buffer_t {
     ///
     /// As for [`slice`].
     pub(crate) unsafe fn fill_ends(
-        &mut self,
+        &self,
         offset: usize,
         size: usize,
         pattern: *const c_void,
@@ -75,34 +84,6 @@ impl hsadrv_buffer_t {
         // SAFETY: the caller's promise, and the fill writes only the buffer.
         let pattern = unsafe { slice(pattern.cast(), pattern_size, "pattern") }?;
         Ok((self.slice_mut(offset, size)?, pattern))
-    }
-}
-
-/// The buffers of a copy. C may name one twice, where Rust cannot borrow it twice.
-pub(crate) enum Ends<'a> {
-    Two { to: &'a mut hsadrv_buffer_t, from: &'a hsadrv_buffer_t },
-    One(&'a mut hsadrv_buffer_t),
-}
-
-impl Ends<'_> {
-    /// # Safety
-    ///
-    /// Each is null or a handle. While the result lives, nothing else uses `to` or writes `from`.
-    pub(crate) unsafe fn new(
-        to: *mut hsadrv_buffer_t,
-        from: *const hsadrv_buffer_t,
-    ) -> Outcome<Self> {
-        let is_one = to.cast_const() == from;
-        // SAFETY: the caller's promise.
-        let to = unsafe { to.as_mut() };
-        required!(to);
-        if is_one {
-            return Ok(Self::One(to));
-        }
-        // SAFETY: the caller's promise, and it is another buffer.
-        let from = unsafe { from.as_ref() };
-        required!(from);
-        Ok(Self::Two { to, from })
     }
 }
 

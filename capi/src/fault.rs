@@ -5,7 +5,8 @@ use std::ffi::c_char;
 use hsa::{Fault, FaultKind, NearbyBuffer};
 
 use crate::boundary::{
-    Failure, Outcome, Text, answer, create_if, destroy, required, with_last_failure,
+    Failure, Outcome, Text, answer, create_if, destroy, element, present, required,
+    with_last_failure,
 };
 use crate::gpu::hsadrv_gpu_t;
 use crate::status::hsadrv_status_t;
@@ -67,7 +68,7 @@ fn cause(kind: FaultKind) -> u64 {
 }
 
 fn known<T>(value: Option<T>, what: &str) -> Outcome<T> {
-    value.ok_or_else(|| Failure::absent(format_args!("the fault has no {what}")))
+    present(value, "the fault", what)
 }
 
 /// The report behind this thread's last failure, or null if that was not HSADRV_ERROR_FAULT.
@@ -89,7 +90,7 @@ pub extern "C" fn hsadrv_gpu_fault(
     })
 }
 
-/// The fault that stopped the stream's hardware queue, or null. This does not wait.
+/// The fault that stopped the stream's hardware queue, or null. This waits for no work.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_stream_fault(
     stream: Option<&hsadrv_stream_t>,
@@ -97,7 +98,7 @@ pub extern "C" fn hsadrv_stream_fault(
 ) -> hsadrv_status_t {
     create_if(fault, || {
         required!(stream);
-        Ok(stream.queue.fault().cloned().map(hsadrv_fault_t))
+        Ok(stream.queue.lock().fault().cloned().map(hsadrv_fault_t))
     })
 }
 
@@ -165,8 +166,7 @@ pub unsafe extern "C" fn hsadrv_fault_kernel(
 ) -> hsadrv_status_t {
     let find = || {
         required!(fault);
-        let all = fault.0.in_flight();
-        Ok(&all.get(index).ok_or_else(|| Failure::past_end("kernel", index, all.len()))?.kernel)
+        Ok(&element(fault.0.in_flight(), index, "kernel")?.kernel)
     };
     // SAFETY: the caller gives that much room.
     unsafe { Text { text, capacity, length }.answer(find) }

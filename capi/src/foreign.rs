@@ -3,7 +3,7 @@
 use hsa::sys::hsa_executable_t;
 use hsa::{Completion, Kernel, Module};
 
-use crate::boundary::{create, guard, required};
+use crate::boundary::{create, guard, required, shared};
 use crate::buffer::hsadrv_buffer_t;
 use crate::gpu::hsadrv_gpu_t;
 use crate::kernel::hsadrv_kernel_t;
@@ -40,7 +40,7 @@ pub unsafe extern "C" fn hsadrv_kernel_borrow(
     create(kernel, || {
         required!(gpu);
         // SAFETY: the caller's promise.
-        Ok(hsadrv_kernel_t(unsafe { Kernel::borrow_raw(gpu.0.allocator(), raw) }?))
+        Ok(hsadrv_kernel_t::new(unsafe { Kernel::borrow_raw(gpu.0.allocator(), raw) }?))
     })
 }
 
@@ -61,13 +61,14 @@ pub extern "C" fn hsadrv_completion_of_signal(
 /// Has the GPU lower `signal` by 1 once the stream's work so far has finished and is visible to
 /// every agent. If that work fails, the signal stays as it is.
 #[unsafe(no_mangle)]
-pub extern "C" fn hsadrv_stream_signal(
-    stream: Option<&mut hsadrv_stream_t>,
+pub unsafe extern "C" fn hsadrv_stream_signal(
+    stream: *mut hsadrv_stream_t,
     signal: Option<&hsadrv_signal_t>,
 ) -> hsadrv_status_t {
     guard(|| {
-        required!(stream, signal);
-        Ok(stream.queue.signal(signal.0.clone())?)
+        shared!(stream);
+        required!(signal);
+        Ok(stream.queue.lock().signal(signal.0.clone())?)
     })
 }
 
@@ -88,12 +89,13 @@ pub extern "C" fn hsadrv_buffer_lend(
 /// The same for code that may write, so our reads wait too. It must follow all our earlier work on
 /// the buffer, and release its writes at system scope before `done` falls.
 #[unsafe(no_mangle)]
-pub extern "C" fn hsadrv_buffer_lend_writable(
-    buffer: Option<&mut hsadrv_buffer_t>,
+pub unsafe extern "C" fn hsadrv_buffer_lend_writable(
+    buffer: *mut hsadrv_buffer_t,
     done: Option<&hsadrv_signal_t>,
 ) -> hsadrv_status_t {
     guard(|| {
-        required!(buffer, done);
-        Ok(buffer.bytes.lend_mut(done.0.clone()).map(drop)?)
+        shared!(buffer);
+        required!(done);
+        Ok(buffer.whole_mut()?.lend_mut(done.0.clone()).map(drop)?)
     })
 }

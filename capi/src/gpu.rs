@@ -46,6 +46,17 @@ pub const HSADRV_GPU_BYTES_CACHED: u32 = 402;
 pub const HSADRV_GPU_BYTES_RESERVED: u32 = 403;
 /// Number, settable: the most bytes that are kept beyond those of live buffers.
 pub const HSADRV_GPU_CACHE_LIMIT: u32 = 404;
+/// Number: the highest that HSADRV_GPU_BYTES_IN_USE has been.
+pub const HSADRV_GPU_PEAK_BYTES_IN_USE: u32 = 405;
+/// Number, settable: 1 if destroyed buffers are kept for reuse, and otherwise 0.
+pub const HSADRV_GPU_CACHE_IS_ENABLED: u32 = 406;
+/// Number, settable: the bytes past which a kernel's `malloc` gives null, or UINT64_MAX for no
+/// limit. All handles of one GPU share it.
+pub const HSADRV_GPU_HEAP_LIMIT: u32 = 407;
+/// Number: the bytes that count against the heap's limit now.
+pub const HSADRV_GPU_HEAP_SIZE: u32 = 408;
+/// Number, settable: the bytes that one launch can fill, if its kernel prints into a buffer.
+pub const HSADRV_GPU_PRINTF_BUFFER_SIZE: u32 = 409;
 
 impl hsadrv_gpu_options_t {
     fn apply(&self, mut gpu: Gpu) -> Outcome<hsadrv_gpu_t> {
@@ -121,13 +132,18 @@ pub extern "C" fn hsadrv_gpu_get(
 ) -> hsadrv_status_t {
     answer(value, || {
         required!(gpu);
-        let cache = gpu.0.memory_cache();
+        let (cache, calls) = (gpu.0.memory_cache(), gpu.0.host_calls());
         Ok(match key {
             HSADRV_GPU_BUFFER_COUNT => cache.statistics().buffers,
             HSADRV_GPU_BYTES_IN_USE => cache.statistics().in_use,
             HSADRV_GPU_BYTES_CACHED => cache.statistics().cached,
             HSADRV_GPU_BYTES_RESERVED => cache.statistics().reserved,
             HSADRV_GPU_CACHE_LIMIT => cache.limit(),
+            HSADRV_GPU_PEAK_BYTES_IN_USE => cache.statistics().peak_in_use,
+            HSADRV_GPU_CACHE_IS_ENABLED => cache.is_enabled().into(),
+            HSADRV_GPU_HEAP_LIMIT => calls.heap_limit().unwrap_or(usize::MAX),
+            HSADRV_GPU_HEAP_SIZE => calls.heap_size(),
+            HSADRV_GPU_PRINTF_BUFFER_SIZE => calls.printf_buffer_size(),
             _ => return Err(Failure::unknown("a GPU's number", key)),
         } as u64)
     })
@@ -142,8 +158,12 @@ pub extern "C" fn hsadrv_gpu_set(
 ) -> hsadrv_status_t {
     guard(|| {
         required!(gpu);
+        let (cache, calls, bytes) = (gpu.0.memory_cache(), gpu.0.host_calls(), value as usize);
         match key {
-            HSADRV_GPU_CACHE_LIMIT => gpu.0.memory_cache().set_limit(value as usize),
+            HSADRV_GPU_CACHE_LIMIT => cache.set_limit(bytes),
+            HSADRV_GPU_CACHE_IS_ENABLED => cache.set_enabled(boundary::truth(value)?),
+            HSADRV_GPU_HEAP_LIMIT => calls.set_heap_limit((value != u64::MAX).then_some(bytes)),
+            HSADRV_GPU_PRINTF_BUFFER_SIZE => calls.set_printf_buffer_size(bytes)?,
             _ => return Err(Failure::unknown("a GPU's setting", key)),
         }
         Ok(())

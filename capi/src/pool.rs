@@ -3,7 +3,7 @@
 use hsa::{Grain, Pool};
 
 use crate::agent::hsadrv_agent_t;
-use crate::boundary::{Failure, Outcome, answer, create, destroy, required};
+use crate::boundary::{Failure, Outcome, answer, create, destroy, element, required};
 use crate::status::hsadrv_status_t;
 
 /// A kind of memory that an agent owns. Any number of threads may use it.
@@ -23,6 +23,16 @@ pub const HSADRV_POOL_IS_ON_HOST: u32 = 304;
 pub const HSADRV_POOL_IS_KERNARG: u32 = 305;
 /// Number: 1 if it is a workgroup's memory, the LDS, and otherwise 0.
 pub const HSADRV_POOL_IS_GROUP: u32 = 306;
+/// Number: the bytes that sizes and offsets of mapped memory are multiples of.
+pub const HSADRV_POOL_GRANULE: u32 = 307;
+/// Number: the multiple of bytes that wastes least. Needs ROCm 6.0.
+pub const HSADRV_POOL_RECOMMENDED_GRANULE: u32 = 308;
+/// Number: the most bytes in one allocation.
+pub const HSADRV_POOL_MAX_ALLOCATION: u32 = 309;
+/// Number: the alignment of ROCr's allocations.
+pub const HSADRV_POOL_ALIGNMENT: u32 = 310;
+/// Number: 1 if every agent can be granted access, and otherwise 0.
+pub const HSADRV_POOL_IS_ACCESSIBLE_BY_ALL: u32 = 311;
 
 /// Other agents see writes only between launches. This is the fastest memory for a GPU.
 pub const HSADRV_GRAIN_COARSE: u32 = 1;
@@ -37,8 +47,9 @@ const GRAINS: [(u32, Grain); 3] = [
     (HSADRV_GRAIN_EXTENDED_FINE, Grain::ExtendedFine),
 ];
 
-pub(crate) fn grain_of(number: u32) -> Outcome<Grain> {
-    let known = GRAINS.iter().find(|(known, _)| *known == number);
+pub(crate) fn grain_of(number: impl Into<u64>) -> Outcome<Grain> {
+    let number = number.into();
+    let known = GRAINS.iter().find(|(known, _)| u64::from(*known) == number);
     Ok(known.ok_or_else(|| Failure::unknown("a grain", number))?.1)
 }
 
@@ -56,9 +67,7 @@ pub extern "C" fn hsadrv_agent_pool(
 ) -> hsadrv_status_t {
     create(pool, || {
         required!(agent);
-        let all = Pool::all(&agent.0)?;
-        let found = all.get(index).ok_or_else(|| Failure::past_end("pool", index, all.len()))?;
-        Ok(hsadrv_pool_t(found.clone()))
+        Ok(hsadrv_pool_t(element(&Pool::all(&agent.0)?, index, "pool")?.clone()))
     })
 }
 
@@ -86,6 +95,11 @@ pub extern "C" fn hsadrv_pool_get(
             HSADRV_POOL_IS_ON_HOST => pool.is_on_host().into(),
             HSADRV_POOL_IS_KERNARG => pool.is_kernarg().into(),
             HSADRV_POOL_IS_GROUP => pool.is_group().into(),
+            HSADRV_POOL_GRANULE => pool.granule()? as u64,
+            HSADRV_POOL_RECOMMENDED_GRANULE => pool.recommended_granule()? as u64,
+            HSADRV_POOL_MAX_ALLOCATION => pool.max_allocation()? as u64,
+            HSADRV_POOL_ALIGNMENT => pool.alignment()? as u64,
+            HSADRV_POOL_IS_ACCESSIBLE_BY_ALL => pool.is_accessible_by_all()?.into(),
             _ => return Err(Failure::unknown("a pool's number", key)),
         })
     })

@@ -1,22 +1,27 @@
 //! Work that is checked once and submitted many times.
 
+use std::cmp::Ordering;
 use std::ffi::c_void;
+use std::ptr;
+use std::sync::Mutex;
 
 use hsa::{Recording, Submit};
 
-use crate::boundary::{Failure, answer, create, destroy, guard, required};
+use crate::boundary::{Failure, answer, create, destroy, guard, lock, required, shared};
 use crate::buffer::hsadrv_buffer_t;
-use crate::ends::{Ends, overlap};
+use crate::ends::overlap;
 use crate::gpu::hsadrv_gpu_t;
 use crate::launch::{self, Borrowed, hsadrv_argument_t, hsadrv_launch_t};
-use crate::status::{HSADRV_ERROR_UNSUPPORTED, hsadrv_status_t};
+use crate::rect::{self, hsadrv_rect_t};
+use crate::status::hsadrv_status_t;
 use crate::stream::hsadrv_stream_t;
+use crate::submit::{closure, hsadrv_callback_t};
 
 /// Launches, copies and fills to replay, as steps that count from 0. It keeps the code and the
 /// memory that they use. A change affects only later replays.
 ///
-/// A call that takes it without `const`, as a replay does, must be the only call on it.
-pub struct hsadrv_recording_t(Recording);
+/// Any number of threads may use it. Their changes and replays take turns.
+pub struct hsadrv_recording_t(pub(crate) Mutex<Recording>);
 
 /// As a `step`: after the last. Any other number replaces that step.
 // cbindgen leaves out a constant that is `usize::MAX`.
@@ -27,16 +32,18 @@ pub const HSADRV_RECORDING_STEP_COUNT: u32 = 900;
 
 /// Evaluates `$body` with `$place` as the `&mut impl Submit` for `$step`.
 macro_rules! at_step {
-    ($recording:ident, $step:ident, |$place:ident| $body:expr) => {
-        if $step == HSADRV_NEW_STEP {
-            let $place = &mut $recording.0;
+    ($recording:ident, $step:ident, |$place:ident| $body:expr) => {{
+        let mut recording = $crate::boundary::lock(&$recording.0);
+        if $step == $crate::recording::HSADRV_NEW_STEP {
+            let $place = &mut *recording;
             $body
         } else {
-            let $place = &mut $recording.0.replace($step)?;
+            let $place = &mut recording.replace($step)?;
             $body
         }
-    };
+    }};
 }
+pub(crate) use at_step;
 
 /// An empty recording, for any stream of the GPU.
 #[unsafe(no_mangle)]
@@ -46,7 +53,7 @@ pub extern "C" fn hsadrv_recording_create(
 ) -> hsadrv_status_t {
     create(recording, || {
         required!(gpu);
-        Ok(hsadrv_recording_t(gpu.0.recording()?))
+        Ok(hsadrv_recording_t(gpu.0.recording()?.into()))
     })
 }
 
@@ -66,7 +73,7 @@ pub extern "C" fn hsadrv_recording_get(
     answer(value, || {
         required!(recording);
         match key {
-            HSADRV_RECORDING_STEP_COUNT => Ok(recording.0.len() as u64),
+            HSADRV_RECORDING_STEP_COUNT => Ok(lock(&recording.0).len() as u64),
             _ => Err(Failure::unknown("a recording's number", key)),
         }
     })
@@ -75,12 +82,12 @@ pub extern "C" fn hsadrv_recording_get(
 /// Checks a launch, and records it at `step`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_recording_launch(
-    recording: Option<&mut hsadrv_recording_t>,
+    recording: *mut hsadrv_recording_t,
     step: usize,
     launch: *const hsadrv_launch_t,
 ) -> hsadrv_status_t {
     guard(|| {
-        required!(recording);
+        shared!(recording);
         // SAFETY: the caller vouches for the launch.
         unsafe { at_step!(recording, step, |place| launch::submit(place, launch)) }
     })
@@ -90,7 +97,7 @@ pub unsafe extern "C" fn hsadrv_recording_launch(
 /// overlap.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_recording_copy(
-    recording: Option<&mut hsadrv_recording_t>,
+    recording: *mut hsadrv_recording_t,
     step: usize,
     to: *mut hsadrv_buffer_t,
     to_offset: usize,
@@ -99,36 +106,50 @@ pub unsafe extern "C" fn hsadrv_recording_copy(
     size: usize,
 ) -> hsadrv_status_t {
     guard(|| {
-        required!(recording);
-        // SAFETY: the caller passes handles, and lends `to` to this call alone.
-        let Ends::Two { to, from } = (unsafe { Ends::new(to, from) })? else {
+        shared!(recording, to, from);
+        if ptr::eq(to, from) {
             let message =
                 "a recorded copy cannot stay within one buffer: copy between two parts of it";
-            return Err(Failure::new(HSADRV_ERROR_UNSUPPORTED, message));
-        };
+            return Err(Failure::unsupported(message));
+        }
         let (mut to, from) = (to.slice_mut(to_offset, size)?, from.slice(from_offset, size)?);
         if overlap(&to, &from) {
-            return Err(Failure::new(
-                HSADRV_ERROR_UNSUPPORTED,
-                "the ends of a recorded copy overlap",
-            ));
+            return Err(Failure::unsupported("the ends of a recorded copy overlap"));
         }
         Ok(at_step!(recording, step, |place| place.copy(&mut to, &from))?)
+    })
+}
+
+/// Records a copy of a box at `step`, between two buffers that do not overlap.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_recording_copy_rect(
+    recording: *mut hsadrv_recording_t,
+    step: usize,
+    to: *mut hsadrv_buffer_t,
+    from: Option<&hsadrv_buffer_t>,
+    rect: *const hsadrv_rect_t,
+) -> hsadrv_status_t {
+    guard(|| {
+        shared!(recording, to);
+        required!(from);
+        // SAFETY: the caller passes null or a struct of its stated size.
+        let rect = unsafe { rect::read(rect) }?;
+        at_step!(recording, step, |place| rect::copy(place, to, from, rect))
     })
 }
 
 /// Records a copy from host memory at `step`. The memory is read now, and not at each replay.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_recording_write(
-    recording: Option<&mut hsadrv_recording_t>,
+    recording: *mut hsadrv_recording_t,
     step: usize,
-    buffer: Option<&mut hsadrv_buffer_t>,
+    buffer: *mut hsadrv_buffer_t,
     offset: usize,
     data: *const c_void,
     size: usize,
 ) -> hsadrv_status_t {
     guard(|| {
-        required!(recording, buffer);
+        shared!(recording, buffer);
         // SAFETY: the caller has these bytes.
         let (mut to, from) = unsafe { buffer.upload_ends(offset, data, size) }?;
         Ok(at_step!(recording, step, |place| place.copy(&mut to, from))?)
@@ -138,33 +159,72 @@ pub unsafe extern "C" fn hsadrv_recording_write(
 /// Records a fill at `step`, with whole repeats of a pattern.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_recording_fill(
-    recording: Option<&mut hsadrv_recording_t>,
+    recording: *mut hsadrv_recording_t,
     step: usize,
-    buffer: Option<&mut hsadrv_buffer_t>,
+    buffer: *mut hsadrv_buffer_t,
     offset: usize,
     size: usize,
     pattern: *const c_void,
     pattern_size: usize,
 ) -> hsadrv_status_t {
     guard(|| {
-        required!(recording, buffer);
+        shared!(recording, buffer);
         // SAFETY: the caller has these bytes.
         let (mut to, pattern) = unsafe { buffer.fill_ends(offset, size, pattern, pattern_size) }?;
         at_step!(recording, step, |place| Ok(place.fill_pattern(&mut to, pattern)?))
     })
 }
 
+/// Adds a step that calls `callback` at each replay, as hsadrv_stream_call does. The function and
+/// its data must last until the last replay has ended.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_recording_call(
+    recording: *mut hsadrv_recording_t,
+    callback: hsadrv_callback_t,
+    user_data: *mut c_void,
+) -> hsadrv_status_t {
+    guard(|| {
+        shared!(recording);
+        lock(&recording.0).call(closure(callback, user_data)?);
+        Ok(())
+    })
+}
+
+/// Adds the steps that `other` has now. Later changes of either do not reach the other.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_recording_append(
+    recording: *mut hsadrv_recording_t,
+    other: *const hsadrv_recording_t,
+) -> hsadrv_status_t {
+    guard(|| {
+        shared!(recording, other);
+        // In the order of their addresses, since another thread may be appending the other way.
+        let (mut to, from) = match ptr::from_ref(recording).cmp(&ptr::from_ref(other)) {
+            Ordering::Equal => {
+                return Err(Failure::invalid("a recording cannot be appended to itself"));
+            }
+            Ordering::Less => (lock(&recording.0), lock(&other.0)),
+            Ordering::Greater => {
+                let from = lock(&other.0);
+                (lock(&recording.0), from)
+            }
+        };
+        Ok(to.append(&from)?)
+    })
+}
+
 /// Changes argument `index` of the launch at `step`. For group memory, record the step again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_recording_set_argument(
-    recording: Option<&mut hsadrv_recording_t>,
+    recording: *mut hsadrv_recording_t,
     step: usize,
     index: usize,
     argument: Option<&hsadrv_argument_t>,
 ) -> hsadrv_status_t {
     guard(|| {
-        required!(recording, argument);
-        let recording = &mut recording.0;
+        shared!(recording);
+        required!(argument);
+        let recording = &mut lock(&recording.0);
         // SAFETY: the caller vouches for the argument.
         Ok(match unsafe { argument.borrow() }? {
             Borrowed::Reads(part) => recording.set_argument(step, index, part),
@@ -178,16 +238,16 @@ pub unsafe extern "C" fn hsadrv_recording_set_argument(
 }
 
 /// Submits the recording's steps. On a failure, those before it have been submitted.
-///
-/// For the rule on threads, this call reads and writes every buffer that the steps do.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_replay(
-    stream: Option<&mut hsadrv_stream_t>,
-    recording: Option<&mut hsadrv_recording_t>,
+    stream: *mut hsadrv_stream_t,
+    recording: *mut hsadrv_recording_t,
 ) -> hsadrv_status_t {
     guard(|| {
-        required!(stream, recording);
-        // SAFETY: the caller vouches for the kernels, and lends the buffers to this call.
-        Ok(unsafe { stream.queue.replay(&mut recording.0) }?)
+        shared!(stream, recording);
+        // First, since threads that wait for a stream spin.
+        let mut recording = lock(&recording.0);
+        // SAFETY: the caller vouches for the kernels, and no reference to a buffer's bytes is held.
+        Ok(unsafe { stream.queue.lock().replay(&mut recording) }?)
     })
 }

@@ -22,6 +22,22 @@ pub const HSADRV_RUNTIME_FAULT_POLICY: u32 = 102;
 /// Number, settable: the nanoseconds that waits with no timeout get if a lost GPU may have stranded
 /// them, or HSADRV_NO_TIMEOUT. Work on a healthy GPU usually gets none.
 pub const HSADRV_RUNTIME_TIMEOUT_AFTER_FAULT: u32 = 103;
+/// Number: the major version that ROCr reports. It says little about its features.
+pub const HSADRV_RUNTIME_VERSION_MAJOR: u32 = 104;
+/// Number: the minor version that ROCr reports.
+pub const HSADRV_RUNTIME_VERSION_MINOR: u32 = 105;
+/// Number: the major version of AMD's extensions. Needs ROCm 6.1.
+pub const HSADRV_RUNTIME_EXTENSION_VERSION_MAJOR: u32 = 106;
+/// Number: the minor version of AMD's extensions. Needs ROCm 6.1.
+pub const HSADRV_RUNTIME_EXTENSION_VERSION_MINOR: u32 = 107;
+/// Number: the system clock, in ticks.
+pub const HSADRV_RUNTIME_TIMESTAMP: u32 = 108;
+/// Number: the ticks of the system clock in a second.
+pub const HSADRV_RUNTIME_TIMESTAMP_FREQUENCY: u32 = 109;
+/// Number: 1 if GPUs retry after a page fault, and otherwise 0. Needs ROCm 6.0.
+pub const HSADRV_RUNTIME_IS_XNACK_ENABLED: u32 = 110;
+/// Number: 1 if every GPU reaches ordinary host memory with no grant, and otherwise 0.
+pub const HSADRV_RUNTIME_IS_HOST_MEMORY_REACHED: u32 = 111;
 /// Text: the file of ROCr that is in use.
 pub const HSADRV_RUNTIME_LIBRARY_PATH: u32 = 150;
 
@@ -108,6 +124,14 @@ pub extern "C" fn hsadrv_runtime_get(
             HSADRV_RUNTIME_TIMEOUT_AFTER_FAULT => (runtime.timeout_after_fault())
                 .and_then(|timeout| timeout.as_nanos().try_into().ok())
                 .unwrap_or(HSADRV_NO_TIMEOUT),
+            HSADRV_RUNTIME_VERSION_MAJOR => runtime.version_major()?.into(),
+            HSADRV_RUNTIME_VERSION_MINOR => runtime.version_minor()?.into(),
+            HSADRV_RUNTIME_EXTENSION_VERSION_MAJOR => runtime.extension_version_major()?.into(),
+            HSADRV_RUNTIME_EXTENSION_VERSION_MINOR => runtime.extension_version_minor()?.into(),
+            HSADRV_RUNTIME_TIMESTAMP => runtime.timestamp()?,
+            HSADRV_RUNTIME_TIMESTAMP_FREQUENCY => runtime.timestamp_frequency()?,
+            HSADRV_RUNTIME_IS_XNACK_ENABLED => runtime.xnack_enabled()?.into(),
+            HSADRV_RUNTIME_IS_HOST_MEMORY_REACHED => runtime.svm_accessible_by_default()?.into(),
             _ => return Err(Failure::unknown("a runtime's number", key)),
         })
     })

@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 
 use hsa::Error;
-use hsa::error::{BufferError, ChoiceError, CodeObjectError, StartError};
+use hsa::error::{BufferError, ChoiceError, CodeObjectError, SharingError, StartError};
 
 use crate::boundary::with_last_failure;
 
@@ -22,7 +22,7 @@ pub const HSADRV_ERROR_OUT_OF_RANGE: hsadrv_status_t = 3;
 pub const HSADRV_ERROR_UNSUPPORTED: hsadrv_status_t = 4;
 /// The object has no value for that key.
 pub const HSADRV_ERROR_NOT_AVAILABLE: hsadrv_status_t = 5;
-/// There is no such kernel or variable.
+/// There is no such kernel or variable, or a folder holds no topology.
 pub const HSADRV_ERROR_NOT_FOUND: hsadrv_status_t = 6;
 /// Text did not fit, and was cut short.
 pub const HSADRV_ERROR_TOO_SMALL: hsadrv_status_t = 7;
@@ -55,6 +55,8 @@ pub const HSADRV_ERROR_FORKED: hsadrv_status_t = 19;
 pub const HSADRV_ERROR_INTERNAL: hsadrv_status_t = 20;
 /// Another thread has called `exit`. This thread can only destroy handles.
 pub const HSADRV_ERROR_EXITING: hsadrv_status_t = 21;
+/// A kernel's call to the host failed, or some of its output was lost.
+pub const HSADRV_ERROR_HOST_CALL: hsadrv_status_t = 22;
 
 pub(crate) fn status_of(error: &Error) -> hsadrv_status_t {
     use Error::*;
@@ -65,14 +67,23 @@ pub(crate) fn status_of(error: &Error) -> hsadrv_status_t {
         }
         Start(_) | Choice(_) => HSADRV_ERROR_NO_GPU,
         Attribute { .. } => HSADRV_ERROR_NOT_AVAILABLE,
-        Buffer(BufferError::OutOfRange { .. }) | NoStep { .. } => HSADRV_ERROR_OUT_OF_RANGE,
+        Buffer(BufferError::OutOfRange { .. })
+        | Sharing(SharingError::OutOfRange { .. })
+        | NoStep { .. } => HSADRV_ERROR_OUT_OF_RANGE,
         Buffer(BufferError::NotHostVisible { .. } | BufferError::NotCoherent { .. })
+        | Sharing(SharingError::WrongMemory { .. })
         | NoPool { .. }
         | Unreachable { .. }
         | RingBehindSmallBar { .. }
         | Unsupported { .. } => HSADRV_ERROR_UNSUPPORTED,
         Buffer(BufferError::Canary { .. }) | Overrun { .. } => HSADRV_ERROR_OVERRUN,
+        Sharing(SharingError::Export { .. } | SharingError::Addresses { .. }) => {
+            HSADRV_ERROR_OUT_OF_RESOURCES
+        }
         Buffer(_)
+        | Sharing(_)
+        | PrintfBufferSize { .. }
+        | AlreadyTraced { .. }
         | CodeObject(CodeObjectError::Variable { .. })
         | NotGpu { .. }
         | SizeOverflow { .. }
@@ -89,15 +100,15 @@ pub(crate) fn status_of(error: &Error) -> hsadrv_status_t {
         | Pin { .. }
         | OutOfQueues { .. }
         | Thread { .. } => HSADRV_ERROR_OUT_OF_RESOURCES,
-        CodeObject(CodeObjectError::NoKernel { .. } | CodeObjectError::NoVariable { .. }) => {
-            HSADRV_ERROR_NOT_FOUND
-        }
+        CodeObject(CodeObjectError::NoKernel { .. } | CodeObjectError::NoVariable { .. })
+        | Topology { .. } => HSADRV_ERROR_NOT_FOUND,
         CodeObject(_) => HSADRV_ERROR_CODE_OBJECT,
         Launch { .. } => HSADRV_ERROR_LAUNCH,
         QueueFull { .. } => HSADRV_ERROR_QUEUE_FULL,
         Timeout { .. } => HSADRV_ERROR_TIMEOUT,
         Failed { .. } => HSADRV_ERROR_FAULT,
         Call { .. } => HSADRV_ERROR_ROCR,
+        HostCall { .. } => HSADRV_ERROR_HOST_CALL,
         Forked => HSADRV_ERROR_FORKED,
         Exiting => HSADRV_ERROR_EXITING,
         _ => HSADRV_ERROR_OTHER,
@@ -130,6 +141,7 @@ pub extern "C" fn hsadrv_status_text(status: hsadrv_status_t) -> *const c_char {
         HSADRV_ERROR_FORKED => c"no GPU after fork",
         HSADRV_ERROR_INTERNAL => c"a bug in hsadrv",
         HSADRV_ERROR_EXITING => c"the process is exiting",
+        HSADRV_ERROR_HOST_CALL => c"a kernel's call to the host failed",
         _ => c"unknown status",
     };
     text.as_ptr()

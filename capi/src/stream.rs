@@ -1,22 +1,54 @@
 //! Making streams.
 
 use std::ffi::c_char;
+use std::sync::atomic::AtomicUsize;
 
-use hsa::{Gpu, Priority, Queue, QueueOptions};
+use hsa::{Gpu, Priority, Queue, QueueOptions, SharedStream};
 
 use crate::boundary::{
-    self, Extensible, Failure, Outcome, answer, check_flags, create, destroy, guard, required,
+    self, Extensible, Failure, Outcome, answer, check_flags, create, destroy, guard, present,
+    required,
 };
 use crate::gpu::hsadrv_gpu_t;
 use crate::status::hsadrv_status_t;
 
 /// Runs launches, copies, fills and callbacks on one GPU, in order.
 ///
-/// A call that takes it without `const` must be the only call on it, from whichever thread. So give
-/// each thread a stream, and hand other threads a completion to wait for.
+/// Any number of threads may use it. Their calls take turns, so one that waits for room in a full
+/// queue holds up the others. A wait for the stream's work holds up nobody.
 pub struct hsadrv_stream_t {
-    pub(crate) queue: Queue,
+    pub(crate) queue: SharedStream,
+    pub(crate) gpu: Gpu,
+    /// The batches that have begun and not ended. It changes only under the lock of `queue`.
+    pub(crate) batches: AtomicUsize,
 }
+
+impl Drop for hsadrv_stream_t {
+    fn drop(&mut self) {
+        // A child of `fork` may find the lock taken for good.
+        if *self.batches.get_mut() > 0
+            && let Some(mut queue) = self.queue.try_lock()
+        {
+            drop(queue.batch());
+        }
+    }
+}
+
+/// Evaluates `$body` with `$target` as the `&mut impl Submit` of the stream, or of its batch.
+macro_rules! on_stream {
+    ($stream:ident, |$target:ident| $body:expr) => {{
+        let mut queue = $stream.queue.lock();
+        if $stream.batches.load(std::sync::atomic::Ordering::Relaxed) == 0 {
+            let $target = &mut *queue;
+            $body
+        } else {
+            // Its drop would ring the doorbell, which is left to the end of the batch.
+            let $target = &mut *std::mem::ManuallyDrop::new(queue.batch());
+            $body
+        }
+    }};
+}
+pub(crate) use on_stream;
 
 /// Flag: the stream has a hardware queue to itself. Other streams take one of four while they
 /// have work. Those that have to share one take turns, and lose their unfinished work together.
@@ -31,6 +63,10 @@ pub const HSADRV_PRIORITY_HIGH: u32 = 2;
 
 /// Number: the address of its `hsa_queue_t`, to which nothing else may write packets.
 pub const HSADRV_STREAM_RAW: u32 = 800;
+/// Number: 1 during a capture, and otherwise 0.
+pub const HSADRV_STREAM_IS_CAPTURING: u32 = 801;
+/// Number: the steps of its capture so far, which is also the number of the next.
+pub const HSADRV_STREAM_CAPTURED_STEPS: u32 = 802;
 
 /// How to make a stream. The fields after `flags` need HSADRV_STREAM_OWN_QUEUE.
 #[repr(C)]
@@ -93,7 +129,8 @@ pub unsafe extern "C" fn hsadrv_stream_create(
         let (mask, words) = (options.compute_unit_mask, options.compute_unit_words);
         // SAFETY: the caller has that many words.
         let mask = unsafe { boundary::slice(mask, words, "compute_unit_mask") }?;
-        Ok(hsadrv_stream_t { queue: options.queue(&gpu.0, mask)? })
+        let queue = SharedStream::new(options.queue(&gpu.0, mask)?);
+        Ok(hsadrv_stream_t { queue, gpu: gpu.0.clone(), batches: AtomicUsize::new(0) })
     })
 }
 
@@ -112,8 +149,13 @@ pub extern "C" fn hsadrv_stream_get(
 ) -> hsadrv_status_t {
     answer(value, || {
         required!(stream);
+        let mut queue = stream.queue.lock();
         match key {
-            HSADRV_STREAM_RAW => Ok(stream.queue.raw().expose_provenance() as u64),
+            HSADRV_STREAM_RAW => Ok(queue.raw().expose_provenance() as u64),
+            HSADRV_STREAM_IS_CAPTURING => Ok(queue.capture().is_some().into()),
+            HSADRV_STREAM_CAPTURED_STEPS => {
+                Ok(present(queue.capture(), "the stream", "capture")?.len() as u64)
+            }
             _ => Err(Failure::unknown("a stream's number", key)),
         }
     })
@@ -128,7 +170,7 @@ pub unsafe extern "C" fn hsadrv_stream_set_label(
     guard(|| {
         required!(stream);
         // SAFETY: the caller passes null or a string.
-        stream.queue.set_label(unsafe { boundary::text(label, "label") }?);
+        stream.queue.lock().set_label(unsafe { boundary::text(label, "label") }?);
         Ok(())
     })
 }

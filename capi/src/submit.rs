@@ -1,15 +1,18 @@
 //! Giving a stream its work.
 
 use std::ffi::c_void;
+use std::ptr;
+use std::sync::atomic::Ordering;
 
 use hsa::{Elements, Submit};
 
-use crate::boundary::{Failure, guard, handle, required};
+use crate::boundary::{Failure, Outcome, guard, handle, required, shared};
 use crate::buffer::hsadrv_buffer_t;
-use crate::ends::{Ends, move_bytes, range};
+use crate::ends::{move_bytes, range};
 use crate::launch::hsadrv_launch_t;
+use crate::rect::{self, hsadrv_rect_t};
 use crate::status::hsadrv_status_t;
-use crate::stream::hsadrv_stream_t;
+use crate::stream::{hsadrv_stream_t, on_stream};
 use crate::wait::hsadrv_completion_t;
 use crate::{boundary, launch};
 
@@ -18,18 +21,78 @@ use crate::{boundary, launch};
 pub type hsadrv_callback_t =
     Option<unsafe extern "C" fn(user_data: *mut c_void, status: hsadrv_status_t)>;
 
+/// `callback` with its data, as the library calls it.
+pub(crate) fn closure(
+    callback: hsadrv_callback_t,
+    user_data: *mut c_void,
+) -> Outcome<impl Fn(hsa::Result<()>) + Send + Sync + 'static> {
+    required!(callback);
+    let user_data = user_data.expose_provenance();
+    Ok(move |earlier: hsa::Result<()>| {
+        let status = guard(|| Ok(earlier?));
+        // SAFETY: the caller gave a function that takes this data on any thread.
+        unsafe { callback(ptr::with_exposed_provenance_mut(user_data), status) }
+    })
+}
+
 /// Submits a kernel. It runs after the stream's earlier work, and after any work elsewhere that
 /// conflicts with its buffers. The call blocks only while the queue is full, or in debug mode,
 /// where it waits for the kernel.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_launch(
-    stream: Option<&mut hsadrv_stream_t>,
+    stream: *mut hsadrv_stream_t,
     launch: *const hsadrv_launch_t,
 ) -> hsadrv_status_t {
     guard(|| {
-        required!(stream);
+        shared!(stream);
         // SAFETY: the caller vouches for the launch.
-        unsafe { launch::submit(&mut stream.queue, launch) }
+        unsafe { on_stream!(stream, |target| launch::submit(target, launch)) }
+    })
+}
+
+/// Submits a kernel whose workgroups all run at once, so that it can use a barrier of the whole
+/// grid. A grid beyond hsadrv_kernel_occupancy is refused. Its only flag is HSADRV_LAUNCH_GROUPS.
+///
+/// Before gfx942, and on gfx10, a trap in the kernel aborts the process, and no other thread may be
+/// making a cooperative launch on the GPU through HIP.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_stream_launch_cooperative(
+    stream: *mut hsadrv_stream_t,
+    launch: *const hsadrv_launch_t,
+) -> hsadrv_status_t {
+    guard(|| {
+        shared!(stream);
+        // SAFETY: the caller vouches for the launch.
+        unsafe { launch::cooperate(&mut stream.queue.lock(), launch) }
+    })
+}
+
+/// Holds back the doorbell for the stream's launches, copies and fills, which makes each cheaper.
+/// It still rings when anyone waits for the work, and each time that a quarter of the ring fills.
+/// Batches nest, also those of different threads.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_stream_begin_batch(
+    stream: *mut hsadrv_stream_t,
+) -> hsadrv_status_t {
+    guard(|| {
+        shared!(stream);
+        let _queue = stream.queue.lock();
+        stream.batches.fetch_add(1, Ordering::Relaxed);
+        Ok(())
+    })
+}
+
+/// Ends one batch, and rings the doorbell. Destroying the stream does that too.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_stream_end_batch(stream: *mut hsadrv_stream_t) -> hsadrv_status_t {
+    guard(|| {
+        shared!(stream);
+        let mut queue = stream.queue.lock();
+        let left = stream.batches.load(Ordering::Relaxed).checked_sub(1);
+        let left = left.ok_or_else(|| Failure::invalid("the stream has no batch to end"))?;
+        stream.batches.store(left, Ordering::Relaxed);
+        drop(queue.batch());
+        Ok(())
     })
 }
 
@@ -38,7 +101,7 @@ pub unsafe extern "C" fn hsadrv_stream_launch(
 /// The two may be one. If the ranges overlap, the copy takes a temporary buffer of `size` bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_copy(
-    stream: Option<&mut hsadrv_stream_t>,
+    stream: *mut hsadrv_stream_t,
     to: *mut hsadrv_buffer_t,
     to_offset: usize,
     from: *const hsadrv_buffer_t,
@@ -46,23 +109,36 @@ pub unsafe extern "C" fn hsadrv_stream_copy(
     size: usize,
 ) -> hsadrv_status_t {
     guard(|| {
-        required!(stream);
-        let copy = |to: &mut Elements<u8>, from: &Elements<u8>| stream.queue.copy(to, from);
-        // SAFETY: the caller passes handles, and lends `to` to this call alone.
-        match unsafe { Ends::new(to, from) }? {
-            Ends::Two { to, from } => move_bytes(
-                &mut to.slice_mut(to_offset, size)?,
-                &from.slice(from_offset, size)?,
-                copy,
-            ),
-            Ends::One(both) => {
-                let part = |offset| {
-                    // SAFETY: the buffer is ours alone, and `move_bytes` looks for an overlap.
-                    Ok::<_, Failure>(unsafe { both.bytes.part_unchecked(range(offset, size)?) }?)
-                };
-                move_bytes(&mut part(to_offset)?, &part(from_offset)?, copy)
+        shared!(stream, to, from);
+        on_stream!(stream, |target| {
+            let copy = |to: &mut Elements<u8>, from: &Elements<u8>| target.copy(to, from);
+            if !ptr::eq(to, from) {
+                let mut to = to.slice_mut(to_offset, size)?;
+                return move_bytes(&mut to, &from.slice(from_offset, size)?, copy);
             }
-        }
+            let part = |offset| {
+                // SAFETY: the parts end with this call, and `move_bytes` looks for an overlap.
+                Ok::<_, Failure>(unsafe { to.bytes.part_unchecked(range(offset, size)?) }?)
+            };
+            move_bytes(&mut part(to_offset)?, &part(from_offset)?, copy)
+        })
+    })
+}
+
+/// Submits a copy of a box between two buffers that do not overlap.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_stream_copy_rect(
+    stream: *mut hsadrv_stream_t,
+    to: *mut hsadrv_buffer_t,
+    from: Option<&hsadrv_buffer_t>,
+    rect: *const hsadrv_rect_t,
+) -> hsadrv_status_t {
+    guard(|| {
+        shared!(stream, to);
+        required!(from);
+        // SAFETY: the caller passes null or a struct of its stated size.
+        let rect = unsafe { rect::read(rect) }?;
+        on_stream!(stream, |target| rect::copy(target, to, from, rect))
     })
 }
 
@@ -70,35 +146,35 @@ pub unsafe extern "C" fn hsadrv_stream_copy(
 /// last 32 MiB.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_write(
-    stream: Option<&mut hsadrv_stream_t>,
-    buffer: Option<&mut hsadrv_buffer_t>,
+    stream: *mut hsadrv_stream_t,
+    buffer: *mut hsadrv_buffer_t,
     offset: usize,
     data: *const c_void,
     size: usize,
 ) -> hsadrv_status_t {
     guard(|| {
-        required!(stream, buffer);
+        shared!(stream, buffer);
         // SAFETY: the caller has these bytes.
         let (mut to, from) = unsafe { buffer.upload_ends(offset, data, size) }?;
-        Ok(stream.queue.copy(&mut to, from)?)
+        Ok(on_stream!(stream, |target| target.copy(&mut to, from))?)
     })
 }
 
 /// Submits a fill of `size` bytes at `offset` with whole repeats of a pattern.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_fill(
-    stream: Option<&mut hsadrv_stream_t>,
-    buffer: Option<&mut hsadrv_buffer_t>,
+    stream: *mut hsadrv_stream_t,
+    buffer: *mut hsadrv_buffer_t,
     offset: usize,
     size: usize,
     pattern: *const c_void,
     pattern_size: usize,
 ) -> hsadrv_status_t {
     guard(|| {
-        required!(stream, buffer);
+        shared!(stream, buffer);
         // SAFETY: the caller has these bytes.
         let (mut to, pattern) = unsafe { buffer.fill_ends(offset, size, pattern, pattern_size) }?;
-        Ok(stream.queue.fill_pattern(&mut to, pattern)?)
+        Ok(on_stream!(stream, |target| target.fill_pattern(&mut to, pattern))?)
     })
 }
 
@@ -106,15 +182,16 @@ pub unsafe extern "C" fn hsadrv_stream_fill(
 /// such call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_wait_for(
-    stream: Option<&mut hsadrv_stream_t>,
+    stream: *mut hsadrv_stream_t,
     completions: *const *mut hsadrv_completion_t,
     count: usize,
 ) -> hsadrv_status_t {
     guard(|| {
-        required!(stream);
+        shared!(stream);
         // SAFETY: the caller has that many handles.
         let work = unsafe { boundary::handles(completions, count, "completions") }?;
-        Ok(stream.queue.wait_for(&Vec::from_iter(work.map(|work| work.0.clone())))?)
+        let work = Vec::from_iter(work.map(|work| work.0.clone()));
+        Ok(stream.queue.lock().wait_for(&work)?)
     })
 }
 
@@ -125,23 +202,25 @@ pub unsafe extern "C" fn hsadrv_stream_wait_for(
 /// fails. The function and its data must last until it has ended, so wait before a dlclose.
 ///
 /// Callbacks take turns, so one must not wait for later work. It can use and copy buffers that
-/// no later work has been given. The rule for threads holds there too.
+/// no later work has been given. It must not use its stream while other threads can fill that.
+///
+/// During a capture it becomes a step, as by hsadrv_recording_call, and `completion` must be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_call(
-    stream: Option<&mut hsadrv_stream_t>,
+    stream: *mut hsadrv_stream_t,
     callback: hsadrv_callback_t,
     user_data: *mut c_void,
     mut completion: Option<&mut *mut hsadrv_completion_t>,
 ) -> hsadrv_status_t {
     boundary::clear(&mut completion);
     guard(|| {
-        required!(stream, callback);
-        let user_data = user_data.expose_provenance();
-        let end = stream.queue.call(move |earlier| {
-            let status = guard(|| Ok(earlier?));
-            // SAFETY: the caller gave a function that takes this data on any thread.
-            unsafe { callback(std::ptr::with_exposed_provenance_mut(user_data), status) }
-        })?;
+        shared!(stream);
+        let (callback, mut queue) = (closure(callback, user_data)?, stream.queue.lock());
+        if let Some(recording) = queue.capture().filter(|_| completion.is_none()) {
+            recording.call(callback);
+            return Ok(());
+        }
+        let end = queue.call(callback)?;
         if let Some(completion) = completion {
             *completion = handle(hsadrv_completion_t(end));
         }

@@ -2,11 +2,11 @@
 
 use std::ffi::{c_char, c_void};
 
-use hsa::Variable;
+use hsa::{CodeObject, Variable};
 
-use crate::boundary::{self, Failure, answer, create, destroy, guard, required};
+use crate::boundary::{self, Failure, Text, answer, create, destroy, guard, required};
 use crate::ends::range;
-use crate::module::hsadrv_module_t;
+use crate::module::{hsadrv_module_t, item_at};
 use crate::status::hsadrv_status_t;
 
 /// A variable in a module. Each use of it comes after the module's launches so far.
@@ -33,6 +33,40 @@ pub unsafe extern "C" fn hsadrv_module_variable(
         // SAFETY: the caller passes null or a string.
         Ok(hsadrv_variable_t(module.0.variable(unsafe { boundary::text(name, "name") }?)?))
     })
+}
+
+/// The same from the code object at index `object`, for `static` variables that share a name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_module_variable_in(
+    module: Option<&hsadrv_module_t>,
+    object: usize,
+    name: *const c_char,
+    variable: Option<&mut *mut hsadrv_variable_t>,
+) -> hsadrv_status_t {
+    create(variable, || {
+        required!(module);
+        boundary::element(module.0.code(), object, "code object")?;
+        // SAFETY: the caller passes null or a string.
+        let name = unsafe { boundary::text(name, "name") }?;
+        Ok(hsadrv_variable_t(module.0.variable_in(object, name)?))
+    })
+}
+
+/// Gets the name of the variable at `index`, which is below HSADRV_MODULE_VARIABLE_COUNT.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn hsadrv_module_variable_name(
+    module: Option<&hsadrv_module_t>,
+    index: usize,
+    text: *mut c_char,
+    capacity: usize,
+    length: Option<&mut usize>,
+) -> hsadrv_status_t {
+    let find = || {
+        required!(module);
+        Ok(&item_at(&module.0, CodeObject::variables, index, "variable")?.1.name)
+    };
+    // SAFETY: the caller gives that much room.
+    unsafe { Text { text, capacity, length }.answer(find) }
 }
 
 /// Gives up the handle.

@@ -68,7 +68,7 @@ pub extern "C" fn hsadrv_stream_mark(
 ) -> hsadrv_status_t {
     create(completion, || {
         required!(stream);
-        Ok(hsadrv_completion_t(stream.queue.mark()))
+        Ok(hsadrv_completion_t(stream.queue.lock().mark()))
     })
 }
 
@@ -147,7 +147,7 @@ pub unsafe extern "C" fn hsadrv_completion_wait_any(
     })
 }
 
-/// Waits for the stream's work so far.
+/// Waits for the work that any thread has given the stream so far. Others can go on submitting.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_wait(
     stream: Option<&hsadrv_stream_t>,

@@ -34,6 +34,13 @@ impl Failure {
     }
 
     #[cold]
+    pub(crate) fn of(error: &Error) -> Self {
+        let mut failure = Self::new(status_of(error), error);
+        failure.0.fault = error.fault().cloned();
+        failure
+    }
+
+    #[cold]
     pub(crate) fn invalid(message: impl Display) -> Self {
         Self::new(HSADRV_ERROR_INVALID_ARGUMENT, message)
     }
@@ -46,8 +53,7 @@ impl Failure {
     /// A constant that a later version may know.
     #[cold]
     pub(crate) fn unknown(what: &str, value: impl Display) -> Self {
-        let message = format_args!("{value} is not {what} in this version of the library");
-        Self::new(HSADRV_ERROR_UNSUPPORTED, message)
+        Self::unsupported(format_args!("{value} is not {what} in this version of the library"))
     }
 
     #[cold]
@@ -59,6 +65,11 @@ impl Failure {
     pub(crate) fn past_end(what: &str, index: usize, count: usize) -> Self {
         let message = format_args!("there is no {what} {index}: there are {count}");
         Self::new(HSADRV_ERROR_OUT_OF_RANGE, message)
+    }
+
+    #[cold]
+    pub(crate) fn unsupported(message: impl Display) -> Self {
+        Self::new(HSADRV_ERROR_UNSUPPORTED, message)
     }
 
     /// Says which element of an array is at fault.
@@ -90,10 +101,18 @@ impl Failure {
 impl From<Error> for Failure {
     #[cold]
     fn from(error: Error) -> Self {
-        let mut failure = Self::new(status_of(&error), &error);
-        failure.0.fault = error.fault().cloned();
-        failure
+        Self::of(&error)
     }
+}
+
+/// The element at `index` of a list of `what`.
+pub(crate) fn element<'a, T>(list: &'a [T], index: usize, what: &str) -> Outcome<&'a T> {
+    list.get(index).ok_or_else(|| Failure::past_end(what, index, list.len()))
+}
+
+/// A value that `owner` need not have.
+pub(crate) fn present<T>(value: Option<T>, owner: &str, what: &str) -> Outcome<T> {
+    value.ok_or_else(|| Failure::absent(format_args!("{owner} has no {what}")))
 }
 
 /// Runs the body of an exported function. In a child of `fork` it fails instead, also where the

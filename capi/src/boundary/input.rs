@@ -16,6 +16,16 @@ macro_rules! required {
 }
 pub(crate) use required;
 
+/// Like [`required`], for handles that the header takes without `const` and threads still share.
+macro_rules! shared {
+    ($($name:ident),+) => {$(
+        // SAFETY: by the header, a handle is null or lasts for the call.
+        let $name = unsafe { $name.as_ref() };
+        $crate::boundary::required!($name);
+    )+};
+}
+pub(crate) use shared;
+
 #[inline(always)]
 pub(crate) fn check_array<T>(start: *const T, count: usize, name: &str) -> Outcome {
     let bytes = count.checked_mul(size_of::<T>()).filter(|&bytes| isize::try_from(bytes).is_ok());
@@ -106,6 +116,14 @@ pub(crate) fn check_flags(flags: u32, known: u32) -> Outcome {
     match flags & !known {
         0 => Ok(()),
         unknown => Err(Failure::unknown("a flag of this call", 1u32 << unknown.trailing_zeros())),
+    }
+}
+
+/// A setting that is on or off.
+pub(crate) fn truth(value: u64) -> Outcome<bool> {
+    match value {
+        0 | 1 => Ok(value == 1),
+        _ => Err(Failure::invalid(format_args!("the setting takes 0 or 1, not {value}"))),
     }
 }
 

@@ -2,11 +2,13 @@
 
 mod failure;
 mod input;
+mod lock;
 mod output;
 
-pub(crate) use self::failure::{Failure, Outcome, guard, with_last_failure};
+pub(crate) use self::failure::{Failure, Outcome, element, guard, present, with_last_failure};
 pub(crate) use self::input::{
     Extensible, check_array, check_flags, extensible, handles, in_place, options,
 };
-pub(crate) use self::input::{path, required, slice, slice_mut, text};
+pub(crate) use self::input::{path, required, shared, slice, slice_mut, text, truth};
+pub(crate) use self::lock::lock;
 pub(crate) use self::output::{Text, answer, clear, create, create_if, destroy, handle};

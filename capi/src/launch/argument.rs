@@ -50,20 +50,18 @@ pub(crate) enum Borrowed<'a> {
 }
 
 impl hsadrv_argument_t {
-    /// One launch may name a buffer many times, also to write. Each result must then be given up
-    /// before the next is made. The launch keeps only the buffer's usage record, which takes any
-    /// number of uses from one launch.
+    /// One launch may name a buffer many times, also to write, and so may other threads' launches.
+    /// A launch keeps only the buffer's usage record, which takes any number of uses at once.
     ///
     /// # Safety
     ///
-    /// `object` is null or what `kind` says, and lasts for `'a`. No other thread uses a buffer that
-    /// is written, or writes one that is read.
+    /// `object` is null or what `kind` says, and lasts for `'a`.
     #[inline(always)]
     pub(crate) unsafe fn borrow<'a>(&self) -> Outcome<Borrowed<'a>> {
         let Self { kind, flags, object, offset, size } = *self;
         check_flags(flags, 0)?;
         let null = || Failure::null("object");
-        let buffer = object.cast::<hsadrv_buffer_t>().cast_mut();
+        let buffer = object.cast::<hsadrv_buffer_t>();
         // SAFETY: the caller's promise.
         Ok(unsafe {
             match (kind, offset, size) {
@@ -76,11 +74,11 @@ impl hsadrv_argument_t {
                     })
                 }
                 (HSADRV_ARGUMENT_WRITES, ..) => {
-                    let bytes = &mut buffer.as_mut().ok_or_else(null)?.bytes;
+                    let buffer = buffer.as_ref().ok_or_else(null)?;
                     Borrowed::Writes(match (offset, size) {
-                        (0, 0) => bytes.bytes_mut(),
-                        (_, 0) => bytes.slice_mut(offset..)?,
-                        _ => bytes.slice_mut(range(offset, size)?)?,
+                        (0, 0) => buffer.whole_mut()?,
+                        (_, 0) => buffer.bytes.slice_mut_unchecked(offset..)?,
+                        _ => buffer.slice_mut(offset, size)?,
                     })
                 }
                 (HSADRV_ARGUMENT_VALUE, 0, _) => {

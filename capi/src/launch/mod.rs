@@ -7,16 +7,17 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
 use hsa::aql::Scope;
-use hsa::{Extent, Grid, LaunchOptions, Submit};
+use hsa::{Extent, Grid, Kernel, LaunchOptions, Queue, Submit};
 
 pub(crate) use self::argument::{Borrowed, hsadrv_argument_t};
 use self::arrays::Arrays;
-use crate::boundary::{Extensible, Failure, Outcome, check_flags, in_place, required};
+use crate::boundary::{Extensible, Failure, Outcome, check_flags, extensible, in_place, required};
 use crate::kernel::hsadrv_kernel_t;
 
 /// Flag: `grid` counts whole workgroups, as HIP's does, and not work-items. Set `workgroup` too.
 pub const HSADRV_LAUNCH_GROUPS: u32 = 1;
-/// Flag: a full queue is HSADRV_ERROR_QUEUE_FULL at once. A recording ignores this.
+/// Flag: a full queue is HSADRV_ERROR_QUEUE_FULL at once. The launch still takes its turn with other
+/// threads' calls on the stream. A recording ignores this.
 pub const HSADRV_LAUNCH_NON_BLOCKING: u32 = 2;
 /// Flag: it may overlap the independent launches next to it, unless their ranges of a buffer
 /// conflict. They must not race on anything else.
@@ -66,6 +67,10 @@ pub struct hsadrv_launch_t {
     pub packed: *const c_void,
     /// How many there are.
     pub packed_size: usize,
+    /// In place of `arguments`: the address of each argument's value, as HIP's `kernelParams`. The
+    /// kernel's metadata gives their count and sizes. Pointers among them are not tracked. The value
+    /// of OpenCL's `local` pointer is its size, as a uint32_t.
+    pub parameters: *const *mut c_void,
 }
 
 // SAFETY: it starts with its size, and is integers and pointers with no padding.
@@ -114,18 +119,54 @@ impl hsadrv_launch_t {
     }
 }
 
+/// Checks what C gave, and has `start` launch it.
+///
 /// # Safety
 ///
 /// `launch` is null, or keeps to all that the header says of it.
 #[inline(always)]
-pub(crate) unsafe fn submit(target: &mut impl Submit, launch: *const hsadrv_launch_t) -> Outcome {
+unsafe fn with_parts(
+    launch: *const hsadrv_launch_t,
+    start: impl FnOnce(&Kernel, Grid, Arrays<'_>, LaunchOptions) -> hsa::Result<()>,
+) -> Outcome {
     // SAFETY: the caller vouches for the struct, for all that it points to, and for the kernel.
     unsafe {
         let mut room = MaybeUninit::uninit();
         let launch = in_place(launch, &mut room, "launch")?;
         let kernel = launch.kernel.as_ref();
         required!(kernel);
-        let (grid, options, arrays) = (launch.shape()?, launch.options()?, Arrays::new(launch)?);
-        target.launch_with(&kernel.0, grid, arrays, options).map_err(|error| arrays.explain(error))
+        let (grid, options) = (launch.shape()?, launch.options()?);
+        let arrays = Arrays::new(launch, kernel.argument_count)?;
+        start(kernel.current(), grid, arrays, options).map_err(|error| arrays.explain(error))
+    }
+}
+
+/// # Safety
+///
+/// As for [`with_parts`].
+#[inline(always)]
+pub(crate) unsafe fn submit(target: &mut impl Submit, launch: *const hsadrv_launch_t) -> Outcome {
+    // SAFETY: the caller's promise.
+    unsafe {
+        with_parts(
+            launch,
+            #[inline(always)]
+            |kernel, grid, arrays, options| target.launch_with(kernel, grid, arrays, options),
+        )
+    }
+}
+
+/// # Safety
+///
+/// As for [`with_parts`], and as the header says of a cooperative launch.
+pub(crate) unsafe fn cooperate(queue: &mut Queue, launch: *const hsadrv_launch_t) -> Outcome {
+    // SAFETY: the caller's promise.
+    unsafe {
+        if extensible(launch, "launch")?.flags & !HSADRV_LAUNCH_GROUPS != 0 {
+            return Err(Failure::unsupported(
+                "a cooperative launch takes no flag but HSADRV_LAUNCH_GROUPS",
+            ));
+        }
+        with_parts(launch, |kernel, grid, arrays, _| queue.launch_cooperative(kernel, grid, arrays))
     }
 }

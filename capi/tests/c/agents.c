@@ -59,6 +59,48 @@ void agents_are_those_of_rocr(void) {
   hsadrv_agent_destroy(agent);
 }
 
+void attributes_are_those_of_rocr(void) {
+  agrees(rig.agent, HSADRV_AGENT_DRIVER_NODE, HSA_AMD_AGENT_INFO_DRIVER_NODE_ID);
+  agrees(rig.agent, HSADRV_AGENT_CHIP_ID, HSA_AMD_AGENT_INFO_CHIP_ID);
+  agrees(rig.agent, HSADRV_AGENT_PCI_DOMAIN, HSA_AMD_AGENT_INFO_DOMAIN);
+  agrees(rig.agent, HSADRV_AGENT_PCI_BDF, HSA_AMD_AGENT_INFO_BDFID);
+  agrees(rig.agent, HSADRV_AGENT_ASIC_REVISION, HSA_AMD_AGENT_INFO_ASIC_REVISION);
+  agrees(rig.agent, HSADRV_AGENT_FEATURES, HSA_AGENT_INFO_FEATURE);
+  agrees(rig.agent, HSADRV_AGENT_MACHINE_MODEL, HSA_AGENT_INFO_MACHINE_MODEL);
+  agrees(rig.agent, HSADRV_AGENT_PROFILE, HSA_AGENT_INFO_PROFILE);
+  agrees(rig.agent, HSADRV_AGENT_ROUNDING_MODE, HSA_AGENT_INFO_DEFAULT_FLOAT_ROUNDING_MODE);
+  agrees(rig.agent, HSADRV_AGENT_SIMDS_PER_COMPUTE_UNIT, HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU);
+  agrees(rig.agent, HSADRV_AGENT_MAX_WAVES_PER_COMPUTE_UNIT, HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU);
+  agrees(rig.agent, HSADRV_AGENT_SHADER_ENGINES, HSA_AMD_AGENT_INFO_NUM_SHADER_ENGINES);
+  agrees(rig.agent, HSADRV_AGENT_SHADER_ARRAYS_PER_ENGINE,
+         HSA_AMD_AGENT_INFO_NUM_SHADER_ARRAYS_PER_SE);
+  agrees(rig.agent, HSADRV_AGENT_WATCH_POINTS, HSA_AMD_AGENT_INFO_MAX_ADDRESS_WATCH_POINTS);
+  agrees(rig.agent, HSADRV_AGENT_MAX_GRID_SIZE, HSA_AGENT_INFO_GRID_MAX_SIZE);
+  agrees(rig.agent, HSADRV_AGENT_MAX_FBARRIERS, HSA_AGENT_INFO_FBARRIER_MAX_SIZE);
+  agrees(rig.agent, HSADRV_AGENT_MAX_QUEUES, HSA_AGENT_INFO_QUEUES_MAX);
+  agrees(rig.agent, HSADRV_AGENT_MIN_QUEUE_SIZE, HSA_AGENT_INFO_QUEUE_MIN_SIZE);
+  agrees(rig.agent, HSADRV_AGENT_MAX_QUEUE_SIZE, HSA_AGENT_INFO_QUEUE_MAX_SIZE);
+  agrees(rig.agent, HSADRV_AGENT_QUEUE_KIND, HSA_AGENT_INFO_QUEUE_TYPE);
+  agrees(rig.agent, HSADRV_AGENT_CACHE_LINE_SIZE, HSA_AMD_AGENT_INFO_CACHELINE_SIZE);
+  agrees(rig.agent, HSADRV_AGENT_MEMORY_BUS_WIDTH, HSA_AMD_AGENT_INFO_MEMORY_WIDTH);
+  agrees(rig.agent, HSADRV_AGENT_MAX_MEMORY_CLOCK_MHZ, HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY);
+  agrees_in_text(rig.agent, HSADRV_AGENT_VENDOR_NAME, HSA_AGENT_INFO_VENDOR_NAME);
+
+  hsa_agent_t raw = {NUMBER(agent, rig.agent, HSADRV_AGENT_RAW)};
+  uint32_t grid[3], caches[4];
+  uint16_t workgroup[3], minor;
+  CHECK(!ROCR(hsa_agent_get_info)(raw, HSA_AGENT_INFO_GRID_MAX_DIM, grid));
+  CHECK(!ROCR(hsa_agent_get_info)(raw, HSA_AGENT_INFO_WORKGROUP_MAX_DIM, workgroup));
+  for (uint32_t axis = 0; axis < 3; axis++) {
+    CHECK(NUMBER(agent, rig.agent, HSADRV_AGENT_MAX_GRID_X + axis) == grid[axis]);
+    CHECK(NUMBER(agent, rig.agent, HSADRV_AGENT_MAX_WORKGROUP_X + axis) == workgroup[axis]);
+  }
+  CHECK(!ROCR(hsa_agent_get_info)(raw, HSA_AGENT_INFO_CACHE_SIZE, caches));
+  CHECK(caches[1] > 0 && NUMBER(agent, rig.agent, HSADRV_AGENT_L2_CACHE_SIZE) == caches[1]);
+  CHECK(!ROCR(hsa_system_get_info)(HSA_SYSTEM_INFO_VERSION_MINOR, &minor));
+  CHECK(NUMBER(runtime, rig.runtime, HSADRV_RUNTIME_VERSION_MINOR) == minor);
+}
+
 void pools_are_those_of_rocr(void) {
   size_t count = NUMBER(agent, rig.agent, HSADRV_AGENT_POOL_COUNT), coarse = 0, groups = 0;
   hsadrv_pool_t *pool;

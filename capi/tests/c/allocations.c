@@ -42,12 +42,16 @@ void a_launch_does_not_allocate(void) {
 
   for (size_t index = 0; index < COUNT(streams); index++) {
     hsadrv_buffer_t *x = upload(WORDS(0)), *y = upload(WORDS(0));
+    void *address = address_of(x);
     uint32_t expected = 0;
     for (int round = 0; round < 5; round++) {
       OK(hsadrv_gpu_wait(rig.gpu, NULL));
       before = allocations;
       for (uint32_t value = 0; value < 300; value++) {
-        OK(SUBMIT(streams[index], rig.mix, 1, WRITES(x), U32(value)));
+        hsadrv_launch_t bare = launch_of(rig.mix, 1, NULL, 0);
+        bare.parameters = (void *[]){&address, &value};
+        OK(value % 2 ? hsadrv_stream_launch(streams[index], &bare)
+                     : SUBMIT(streams[index], rig.mix, 1, WRITES(x), U32(value)));
         OK(SUBMIT(streams[index], rig.copy, 1, WRITES(y), READS(x)));
         expected = expected * 31 + value;
       }

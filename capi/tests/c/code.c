@@ -1,17 +1,12 @@
 // Modules, kernels and variables.
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "tests.h"
 
 void code_loads_from_memory(void) {
-  const size_t capacity = 1 << 20;
-  char *bytes = malloc(capacity);
-  FILE *file = fopen(rig.kernels_file, "rb");
-  CHECK(bytes && file);
-  size_t size = fread(bytes, 1, capacity, file);
-  fclose(file);
+  size_t size;
+  char *bytes = read_file(rig.kernels_file, &size);
 
   hsadrv_module_t *module;
   hsadrv_kernel_t *kernel;
@@ -65,7 +60,7 @@ void a_stack_is_sized(void) {
   hsadrv_module_t *module;
   hsadrv_kernel_t *kernel;
   const uint32_t key = HSADRV_KERNEL_STACK_SIZE;
-  OK(hsadrv_module_load_file(rig.gpu, rig.hip_file, &module));
+  OK(hsadrv_module_load_file(rig.gpu, built("kernels.hsaco"), &module));
   OK(hsadrv_module_kernel(module, "recurse", &kernel));
   OK(hsadrv_kernel_set(kernel, key, 2048));
   FAILS(LAUNCH, "stack", hsadrv_kernel_set(kernel, key, 1 << 30));
@@ -84,7 +79,7 @@ void variables_are_read_written_and_passed(void) {
   hsadrv_module_t *module;
   hsadrv_kernel_t *add;
   hsadrv_variable_t *counter, *table, *fixed;
-  OK(hsadrv_module_load_file(rig.gpu, rig.hip_file, &module));
+  OK(hsadrv_module_load_file(rig.gpu, built("kernels.hsaco"), &module));
   OK(hsadrv_module_kernel(module, "add", &add));
   FAILS(NOT_FOUND, "missing", hsadrv_module_variable(module, "missing", &counter));
   OK(hsadrv_module_variable(module, "counter", &counter));

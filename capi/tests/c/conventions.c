@@ -7,7 +7,7 @@
 void each_status_has_its_own_text(void) {
   const char *unknown = hsadrv_status_text(-1);
   CHECK(strcmp(unknown, "unknown status") == 0);
-  for (hsadrv_status_t status = HSADRV_OK; status <= HSADRV_ERROR_EXITING; status++) {
+  for (hsadrv_status_t status = HSADRV_OK; status <= HSADRV_ERROR_HOST_CALL; status++) {
     for (hsadrv_status_t earlier = -1; earlier < status; earlier++) {
       CHECK(strcmp(hsadrv_status_text(status), hsadrv_status_text(earlier)) != 0);
     }

@@ -1,7 +1,8 @@
 // Runs the tests, and stops at the first failure.
 //
-//   tests --processor               names the best GPU's processor
-//   tests KERNELS HIP [--harmful]   takes its code objects: the committed one, and kernels.hip's
+//   tests --processor                    names the best GPU's processor
+//   tests KERNELS FOLDER [--simulated]   takes the committed code object, and the folder of the others
+//   tests KERNELS FOLDER --import        is the second process of the test of IPC
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -54,16 +55,25 @@ int main(int argc, char **argv) {
     print_processor();
     return EXIT_SUCCESS;
   }
-  CHECK(argc == 3 || (argc == 4 && strcmp(argv[3], "--harmful") == 0));
+  CHECK(argc == 3 || argc == 4);
+  rig.program = argv[0];
   rig.kernels_file = argv[1];
-  rig.hip_file = argv[2];
+  rig.folder = argv[2];
+  if (argc == 4 && strcmp(argv[3], "--import") == 0) {
+    run(mix_imported_buffer);
+    return EXIT_SUCCESS;
+  }
+  rig.is_simulated = argc == 4;
+  CHECK(!rig.is_simulated || strcmp(argv[3], "--simulated") == 0);
 
 #define RUN(name) run(name);
 #define SKIP(name) tests++, skip(#name, "harms a real GPU");
   a_wrong_path_finds_no_runtime();
+  gpus_are_listed_without_rocr();
+  tests++;
   TESTS(RUN)
   only_the_last_handle_shuts_down();
-  if (argc == 4) {
+  if (rig.is_simulated) {
     HARMFUL_TESTS(RUN)
   } else {
     HARMFUL_TESTS(SKIP)

@@ -37,17 +37,6 @@ void allocators_follow_their_options(void) {
   hsadrv_allocator_destroy(host);
 }
 
-static hsadrv_gpu_t *other_gpu(void) {
-  uint64_t own = NUMBER(agent, rig.agent, HSADRV_AGENT_RAW);
-  hsadrv_gpu_t *gpu = NULL;
-  hsadrv_agent_t *agent;
-  for (size_t index = 0; !gpu && !hsadrv_runtime_agent(rig.runtime, index, &agent); index++) {
-    if (NUMBER(agent, agent, HSADRV_AGENT_RAW) != own) hsadrv_gpu_open_agent(agent, NULL, &gpu);
-    hsadrv_agent_destroy(agent);
-  }
-  return gpu;
-}
-
 void a_peer_uses_a_buffer_only_if_it_is_shared(void) {
   hsadrv_gpu_t *other = other_gpu();
   if (!other) {

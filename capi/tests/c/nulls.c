@@ -145,6 +145,116 @@ static void of_waits(void) {
   REFUSES("`fault`", hsadrv_fault_kernel(NULL, 0, text, sizeof text, NULL));
 }
 
+static void of_descriptions(void) {
+  hsadrv_module_t *module;
+  hsadrv_kernel_t *kernel;
+  hsadrv_variable_t *variable;
+  uint32_t word;
+  REFUSES("result", hsadrv_topology_read(NULL, NULL));
+  REFUSES("`topology`", hsadrv_topology_get(NULL, 0, &number));
+  REFUSES("`topology`", hsadrv_node_get(NULL, 0, 0, &number));
+  REFUSES("`topology`", hsadrv_node_get_text(NULL, 0, 0, text, sizeof text, NULL));
+  REFUSES("`topology`", hsadrv_node_property(NULL, 0, "", &number));
+  REFUSES("`topology`", hsadrv_node_link_get(NULL, 0, 0, 0, &number));
+  REFUSES("`pool`", hsadrv_pool_reach(NULL, rig.agent, &word, NULL));
+  REFUSES("`pool`", hsadrv_pool_link_get(NULL, rig.agent, 0, 0, &number));
+  REFUSES("`runtime`", hsadrv_pointer_get(NULL, text, 0, &number));
+  REFUSES("`agent`", hsadrv_pointer_access(NULL, text, &word));
+  REFUSES("`externals`", hsadrv_module_load_file_with(rig.gpu, rig.kernels_file, NULL, 1, &module));
+  REFUSES("`externals[0]`: `name`", hsadrv_module_load_file_with(rig.gpu, rig.kernels_file,
+                                                                 &(hsadrv_external_t){0}, 1, &module));
+  REFUSES("`gpu`", hsadrv_module_load_with(NULL, text, 4, NULL, 0, &module));
+  REFUSES("`module`", hsadrv_module_get(NULL, 0, &number));
+  REFUSES("`module`", hsadrv_module_kernel_at(NULL, 0, &kernel));
+  REFUSES("`name`", hsadrv_module_kernel_in(rig.module, 0, NULL, &kernel));
+  REFUSES("`name`", hsadrv_module_variable_in(rig.module, 0, NULL, &variable));
+  REFUSES("`module`", hsadrv_module_variable_name(NULL, 0, text, sizeof text, NULL));
+  REFUSES("`kernel`", hsadrv_kernel_get_text(NULL, 0, text, sizeof text, NULL));
+  REFUSES("`kernel`", hsadrv_kernel_argument_get(NULL, 0, 0, &number));
+  REFUSES("`kernel`", hsadrv_kernel_argument_get_text(NULL, 0, 0, text, sizeof text, NULL));
+  REFUSES("`kernel`", hsadrv_kernel_occupancy_get(NULL, 64, 0, 0, &number));
+  REFUSES("`kernel`", hsadrv_kernel_suggest_workgroup(NULL, 0, 0, &word, NULL));
+}
+
+static void of_bare_pointers_and_boxes(hsadrv_buffer_t *buffer) {
+  void *pointer;
+  REFUSES("`allocator`", hsadrv_allocate_raw(NULL, 4, &pointer));
+  REFUSES("`stream`", hsadrv_allocate_raw_on(rig.device, NULL, 4, &pointer));
+  REFUSES("`pitch`", hsadrv_allocate_pitched_raw(rig.device, 4, 4, &pointer, NULL));
+  REFUSES("`allocator`", hsadrv_free_raw(NULL, text));
+  REFUSES("`stream`", hsadrv_stream_free_raw(NULL, text));
+  REFUSES("`to`", hsadrv_stream_copy_raw(rig.stream, NULL, text, 4));
+  REFUSES("`from`", hsadrv_stream_copy_raw(rig.stream, text, NULL, 4));
+  REFUSES("`to`", hsadrv_stream_fill_raw(rig.stream, NULL, 4, text, 4));
+  REFUSES("`from`", hsadrv_stream_copy_rect_raw(rig.stream, text, NULL, NULL));
+  REFUSES("`rect`", hsadrv_stream_fill_rect_raw(rig.stream, text, NULL, text, 4));
+  REFUSES("`rect`", hsadrv_stream_copy_rect(rig.stream, buffer, buffer, NULL));
+  REFUSES("`recording`", hsadrv_recording_copy_rect(NULL, 0, buffer, buffer, NULL));
+  REFUSES("`recording`", hsadrv_recording_copy_raw(NULL, 0, text, text, 4));
+  REFUSES("`recording`", hsadrv_recording_copy_rect_raw(NULL, 0, text, text, NULL));
+  REFUSES("`recording`", hsadrv_recording_fill_raw(NULL, 0, text, 4, text, 4));
+  REFUSES("`recording`", hsadrv_recording_fill_rect_raw(NULL, text, NULL, text, 4));
+}
+
+static void of_captures_and_services(void) {
+  hsadrv_recording_t *recording;
+  hsadrv_host_function_t *function;
+  hsadrv_trace_t *trace;
+  hsadrv_timings_t *timings;
+  REFUSES("`launch`", hsadrv_stream_launch_cooperative(rig.stream, NULL));
+  REFUSES("`stream`", hsadrv_stream_begin_batch(NULL));
+  REFUSES("`stream`", hsadrv_stream_end_batch(NULL));
+  REFUSES("`stream`", hsadrv_stream_begin_capture(NULL));
+  REFUSES("`stream`", hsadrv_stream_end_capture(NULL, &recording));
+  OK(hsadrv_recording_create(rig.gpu, &recording));
+  REFUSES("`callback`", hsadrv_recording_call(recording, NULL, NULL));
+  REFUSES("`other`", hsadrv_recording_append(recording, NULL));
+  hsadrv_recording_destroy(recording);
+  REFUSES("`gpu`", hsadrv_gpu_set_sink(NULL, NULL, NULL));
+  REFUSES("`gpu`", hsadrv_gpu_check_host_calls(NULL));
+  REFUSES("`call`", hsadrv_host_function_create(rig.gpu, NULL, NULL, &function));
+  REFUSES("`function`", hsadrv_host_function_get(NULL, 0, &number));
+  REFUSES("`gpu`", hsadrv_trace_start(NULL, 0, &trace));
+  REFUSES("`trace`", hsadrv_trace_finish(NULL, NULL, &timings));
+  REFUSES("`timings`", hsadrv_timings_get(NULL, 0, &number));
+  REFUSES("`timings`", hsadrv_timings_write_json(NULL, ""));
+  REFUSES("`timings`", hsadrv_span_get(NULL, 0, 0, &number));
+  REFUSES("`timings`", hsadrv_span_get_text(NULL, 0, HSADRV_SPAN_NAME, text, sizeof text, NULL));
+}
+
+static void of_sharing(hsadrv_buffer_t *buffer) {
+  hsadrv_buffer_t *made;
+  hsadrv_reservation_t *reservation;
+  hsadrv_physical_t *memory = NULL;
+  hsadrv_completion_t *completion;
+  REFUSES("`gpu`", hsadrv_gpu_require(NULL, 0));
+  REFUSES("`peer`", hsadrv_buffer_grant(buffer, NULL));
+  REFUSES("`peer`", hsadrv_buffer_revoke(buffer, NULL));
+  REFUSES("`buffer`", hsadrv_buffer_hand_over(NULL));
+  REFUSES("result", hsadrv_buffer_export_ipc(buffer, NULL));
+  REFUSES("`handle`", hsadrv_buffer_import_ipc(rig.device, NULL, &made));
+  REFUSES("`offset`", hsadrv_buffer_export_dma_buf(buffer, &(int32_t){0}, NULL));
+  REFUSES("`allocator`", hsadrv_buffer_import_dma_buf(NULL, 0, 0, 4, &made));
+  REFUSES("`allocator`", hsadrv_reservation_create(NULL, 0, 0, &reservation));
+  REFUSES("`reservation`", hsadrv_reservation_get(NULL, 0, &number));
+  REFUSES("`reservation`", hsadrv_reservation_map(NULL, 0, &memory, &made));
+  REFUSES("`allocator`", hsadrv_physical_create(NULL, 0, 0, &memory));
+  REFUSES("`memory`", hsadrv_physical_get(NULL, 0, &number));
+  REFUSES("`memory`", hsadrv_buffer_grow(buffer, &memory));
+  REFUSES("`memory`", hsadrv_buffer_grow(buffer, NULL));
+  REFUSES("`buffer`", hsadrv_buffer_shrink(NULL, &memory));
+  REFUSES("`agent`", hsadrv_buffer_set_read_only(buffer, NULL, true));
+  REFUSES("`allocator`", hsadrv_buffer_create_svm(NULL, 4, &made));
+  REFUSES("`pointer`", hsadrv_buffer_borrow_svm(rig.device, NULL, 4, &made));
+  REFUSES("`buffer`", hsadrv_buffer_set_svm_grain(NULL, 0));
+  REFUSES("`to`", hsadrv_buffer_prefetch(buffer, 0, 4, NULL, &completion));
+  REFUSES("`pointer`", hsadrv_stream_prefetch_raw(rig.stream, NULL, 4, rig.agent));
+  REFUSES("`pointer`", hsadrv_svm_set(rig.runtime, NULL, 4, 0, 0));
+  REFUSES("`pointer`", hsadrv_svm_get(rig.runtime, NULL, 4, 0, &number));
+  REFUSES("`agent`", hsadrv_svm_set_access(NULL, text, 4, 0));
+  REFUSES("`agent`", hsadrv_svm_get_access(NULL, text, 4, &(uint32_t){0}));
+}
+
 static void destroy_nothing(void) {
   const char *before = hsadrv_last_error();
   hsadrv_runtime_destroy(NULL);
@@ -161,6 +271,12 @@ static void destroy_nothing(void) {
   hsadrv_completion_destroy(NULL);
   hsadrv_signal_destroy(NULL);
   hsadrv_fault_destroy(NULL);
+  hsadrv_topology_destroy(NULL);
+  hsadrv_reservation_destroy(NULL);
+  hsadrv_physical_destroy(NULL);
+  hsadrv_host_function_destroy(NULL);
+  hsadrv_trace_destroy(NULL);
+  hsadrv_timings_destroy(NULL);
   CHECK(hsadrv_last_error() == before);
 }
 
@@ -171,6 +287,10 @@ void null_is_refused_by_every_call(void) {
   of_code();
   of_work(buffer);
   of_waits();
+  of_descriptions();
+  of_bare_pointers_and_boxes(buffer);
+  of_captures_and_services();
+  of_sharing(buffer);
   destroy_nothing();
   CHECK(holds(buffer, WORDS(7)));
   hsadrv_buffer_destroy(buffer);

@@ -31,6 +31,22 @@ void *rocr_function(const char *name) {
   return dlsym(rocr, name);
 }
 
+const char *built(const char *name) {
+  static char path[4096];
+  snprintf(path, sizeof path, "%s/%s", rig.folder, name);
+  return path;
+}
+
+char *read_file(const char *path, size_t *size) {
+  const size_t capacity = 1 << 20;
+  char *bytes = calloc(capacity, 1);
+  FILE *file = fopen(path, "rb");
+  CHECK(bytes && file);
+  *size = fread(bytes, 1, capacity, file);
+  CHECK(*size < capacity && fclose(file) == 0);
+  return bytes;
+}
+
 void rig_open(void) {
   hsadrv_gpu_options_t patient = {.struct_size = sizeof patient, .timeout_ns = PATIENCE};
   OK(hsadrv_runtime_open(NULL, &rig.runtime));
@@ -81,6 +97,17 @@ hsadrv_allocator_t *allocator_in(uint32_t placement) {
   return allocator;
 }
 
+hsadrv_gpu_t *other_gpu(void) {
+  uint64_t own = NUMBER(agent, rig.agent, HSADRV_AGENT_RAW);
+  hsadrv_gpu_t *gpu = NULL;
+  hsadrv_agent_t *agent;
+  for (size_t index = 0; !gpu && !hsadrv_runtime_agent(rig.runtime, index, &agent); index++) {
+    if (NUMBER(agent, agent, HSADRV_AGENT_RAW) != own) hsadrv_gpu_open_agent(agent, NULL, &gpu);
+    hsadrv_agent_destroy(agent);
+  }
+  return gpu;
+}
+
 hsadrv_stream_t *own_queue(uint32_t slots) {
   hsadrv_stream_options_t options = {
       .struct_size = sizeof options, .flags = HSADRV_STREAM_OWN_QUEUE, .slots = slots};
@@ -105,6 +132,21 @@ bool holds(const hsadrv_buffer_t *buffer, const uint32_t *words, size_t size) {
 
 void *address_of(const hsadrv_buffer_t *buffer) {
   return (void *)(uintptr_t)NUMBER(buffer, buffer, HSADRV_BUFFER_ADDRESS);
+}
+
+void *upload_raw(const uint32_t *words, size_t size) {
+  void *pointer;
+  OK(hsadrv_allocate_raw(rig.device, size, &pointer));
+  OK(hsadrv_stream_copy_raw(rig.stream, pointer, words, size));
+  return pointer;
+}
+
+bool raw_holds(const void *pointer, const uint32_t *words, size_t size) {
+  uint32_t found[64];
+  CHECK(size <= sizeof found);
+  OK(hsadrv_stream_copy_raw(rig.stream, found, pointer, size));
+  OK(hsadrv_stream_wait(rig.stream, WITHIN(PATIENCE)));
+  return memcmp(found, words, size) == 0;
 }
 
 gate_t gate_close(hsadrv_stream_t *stream) {

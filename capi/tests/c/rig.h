@@ -21,6 +21,8 @@
 #define NUMBER(kind, object, key) (OK(hsadrv_##kind##_get(object, key, &got_number)), got_number)
 #define TEXT(kind, object, key) \
   (OK(hsadrv_##kind##_get_text(object, key, got_text, sizeof got_text, NULL)), got_text)
+#define POINTER(pointer, key) \
+  (OK(hsadrv_pointer_get(rig.runtime, pointer, HSADRV_POINTER_##key, &got_number)), got_number)
 
 // A launch of one dimension, which lasts until the end of the enclosing block.
 #define LAUNCH(kernel, items, ...)                            \
@@ -43,7 +45,8 @@ extern __thread char got_text[4096];
 
 // Made anew for each test, on the best GPU.
 extern struct rig {
-  const char *kernels_file, *hip_file;
+  const char *program, *kernels_file, *folder;
+  bool is_simulated;
   hsadrv_runtime_t *runtime;
   hsadrv_gpu_t *gpu;
   hsadrv_agent_t *agent;
@@ -60,15 +63,24 @@ void check(bool holds, const char *text, const char *file, int line);
 void expect(hsadrv_status_t status, hsadrv_status_t wanted, const char *words, const char *text,
             const char *file, int line);
 void *rocr_function(const char *name);
+// The path of a file in the folder that the check builds in. It lasts until the next call.
+const char *built(const char *name);
+// The bytes of a file and a NUL, to free.
+char *read_file(const char *path, size_t *size);
 
 hsadrv_launch_t launch_of(const hsadrv_kernel_t *kernel, size_t items,
                           const hsadrv_argument_t *arguments, size_t count);
 hsadrv_kernel_t *kernel_named(const char *name);
 hsadrv_allocator_t *allocator_in(uint32_t placement);
+// Null if the machine has one GPU.
+hsadrv_gpu_t *other_gpu(void);
 hsadrv_stream_t *own_queue(uint32_t slots);
 hsadrv_buffer_t *upload(const uint32_t *words, size_t size);
 bool holds(const hsadrv_buffer_t *buffer, const uint32_t *words, size_t size);
 void *address_of(const hsadrv_buffer_t *buffer);
+// Both copy in the order of the rig's stream.
+void *upload_raw(const uint32_t *words, size_t size);
+bool raw_holds(const void *pointer, const uint32_t *words, size_t size);
 
 // A kernel that holds up its stream until the host lets it store 1 in `out`.
 typedef struct {

@@ -151,7 +151,7 @@ impl<T> Elements<T> {
 
     fn pages(&self) -> Result<&Pages> {
         let block = self.block();
-        block.keeper().ok_or_else(|| block.is_not("a buffer from svm_zeros or borrow_svm"))
+        block.keeper().ok_or_else(|| block.is_not("a buffer in shared virtual memory"))
     }
 }
 

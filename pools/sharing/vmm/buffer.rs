@@ -148,7 +148,7 @@ impl<T: Pod> Buffer<T> {
     /// system scope, because its GPU may have stale cache lines of newly mapped memory.
     fn idle_mappings(&mut self) -> Result<&mut Mapped> {
         if self.block().keeper::<Mapped>().is_none() {
-            return Err(self.block().is_not("a buffer from Reservation::map"));
+            return Err(self.block().is_not("a buffer that is mapped in a reservation"));
         }
         self.require_unheld()?;
         self.hand_over()?;

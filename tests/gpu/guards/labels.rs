@@ -16,7 +16,7 @@ tests! {
 }
 
 fn a_label_is_shown_and_can_be_changed() {
-    let mut buffer = gpu().zeros::<f32>(3).unwrap().labelled("two\nlines");
+    let buffer = gpu().zeros::<f32>(3).unwrap().labelled("two\nlines");
     assert_eq!(buffer.slice(1..).unwrap().label().as_deref(), Some("two\nlines"));
     assert!(format!("{buffer:?}").starts_with(r#"Buffer { label: "two\nlines", len: 3,"#));
     assert_eq!(buffer.try_clone().unwrap().label(), None);

@@ -145,7 +145,7 @@ fn only_what_was_pinned_comes_back() {
 fn a_pin_is_for_the_gpus_of_its_allocator() {
     let [first, second] = two_gpus();
     let mut own = first.allocator().pin(vec![2u32]).unwrap();
-    assert_error!(own.grant(&second), Error::Unsupported { .. }, "granted_to");
+    assert_error!(own.grant(&second), Error::Unsupported { .. }, "as a peer");
     assert_eq!(second.copy_of(&own).unwrap().to_vec().unwrap(), [2]);
 
     let memory = first.memory(Placement::host().granted_to(&second)).unwrap();

@@ -143,7 +143,7 @@ fn mistakes_are_errors() {
     let gpu = needs(Feature::Svm);
     let (memory, mut plain) = (gpu.allocator(), gpu.zeros::<u32>(1).unwrap());
     assert_error!(plain.prefetch(&gpu), Error::Sharing(SharingError::WrongMemory { .. }));
-    assert_error!(plain.advise(Advice::ReadMostly(true)), Error::Sharing(_), "svm_zeros");
+    assert_error!(plain.advise(Advice::ReadMostly(true)), Error::Sharing(_), "shared virtual");
     assert_error!(memory.svm_zeros::<u32>(usize::MAX), Error::SizeOverflow { .. });
     assert_error!(memory.svm_zeros::<u8>(1 << 60), Error::OutOfMemory { .. });
     let advice = memory.svm_zeros::<u8>(1).unwrap().advise(Advice::AccessedInPlace(&cpu()));

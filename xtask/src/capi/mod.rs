@@ -2,6 +2,7 @@
 
 mod check;
 mod install;
+mod kernels;
 mod programs;
 mod symbols;
 
@@ -32,7 +33,7 @@ enum Step {
         #[arg(long, default_value = "release")]
         profile: String,
     },
-    /// Install to a temporary prefix, and build and run the examples and the C tests from there.
+    /// Install to a temporary prefix, and build and run the examples, the starter and the C tests.
     /// Needs C and C++ compilers, binutils, pkg-config, CMake, Python, clang-19 and lld-19.
     Check(Choice),
     /// Regenerate capi/include/hsadrv.h. `cargo xtask test` compares it.

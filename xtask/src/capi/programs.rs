@@ -1,13 +1,15 @@
 //! Builds C programs against an install, as its users would.
 
-use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::symbols::needs_shared_library;
+use crate::clang::clang_for;
+use crate::device_libraries;
 use crate::shell::{Run, root};
 
 const STRICT: [&str; 3] = ["-Wall", "-Wextra", "-Werror"];
@@ -19,7 +21,7 @@ pub struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    /// saxpy with each library, through pkg-config and through CMake.
+    /// saxpy with each library, through pkg-config and through CMake, and as the manual has it.
     pub fn examples(&self) -> Result<Vec<PathBuf>> {
         let (source, cmake) = (root().join("capi/examples"), self.output.join("cmake"));
         let saxpy = |package| {
@@ -27,16 +29,14 @@ impl Builder<'_> {
             compiler.args(["-std=c99", "-pedantic"]).arg(source.join("saxpy.c"));
             self.link(&mut compiler, package, &format!("saxpy-{package}"))
         };
-        let mut configure = Command::new("cmake");
-        configure.arg("-S").arg(&source).arg("-B").arg(&cmake);
-        configure.env("CMAKE_PREFIX_PATH", self.prefix).text()?;
-        Command::new("cmake").arg("--build").arg(&cmake).text()?;
+        self.cmake(Command::new("cmake"), &source, &cmake)?;
 
         let programs = [
             (saxpy("hsadrv")?, true),
             (saxpy("hsadrv-static")?, false),
             (cmake.join("saxpy"), true),
             (cmake.join("saxpy-static"), false),
+            (self.manuals_example()?, true),
         ];
         for (program, is_shared) in &programs {
             let is_right = needs_shared_library(program)? == *is_shared;
@@ -70,15 +70,32 @@ impl Builder<'_> {
         self.link(compiler.arg("-ldl"), "hsadrv", "tests")
     }
 
-    /// A code object of `capi/tests/kernels.hip`.
-    pub fn hip_kernels(&self, processor: &str) -> Result<PathBuf> {
-        let object = self.output.join("kernels.hsaco");
-        Command::new("clang-19")
-            .args(["-x", "hip", "--cuda-device-only", "--no-gpu-bundle-output", "-O2"])
-            .args(["-nogpuinc", "-nogpulib", &format!("--offload-arch={processor}"), "-o"])
-            .args([&object, &root().join("capi/tests/kernels.hip")])
-            .run()?;
-        Ok(object)
+    /// The first block of C in the manual, which is a whole program.
+    fn manuals_example(&self) -> Result<PathBuf> {
+        let page = fs::read_to_string(root().join("docs/c-interface.md"))?;
+        let block = page.split_once("```c\n").and_then(|(_, rest)| rest.split_once("```"));
+        let source = self.output.join("manual.c");
+        fs::write(&source, block.context("docs/c-interface.md has no example")?.0)?;
+        let mut compiler = self.compiler("CC", "cc");
+        self.link(compiler.args(["-std=c99", "-pedantic"]).arg(source), "hsadrv", "manual")
+    }
+
+    /// The starter's program, with kernels for `processors`. It is built from a copy, as users do.
+    pub fn starter(&self, processors: &[&str], device_libraries: &Path) -> Result<PathBuf> {
+        let source = self.output.join("starter");
+        Command::new("cp").arg("-R").arg(root().join("capi/starter")).arg(&source).run()?;
+        let mut configure = Command::new("cmake");
+        configure.arg(format!("-DGPU_TARGETS={}", processors.join(";")));
+        configure.arg(format!("-DGPU_COMPILER={}", clang_for(&processors.concat())));
+        configure.env(device_libraries::VARIABLE, device_libraries);
+        self.cmake(configure, &source, &source.join("build"))?;
+        Ok(source.join("build/starter"))
+    }
+
+    fn cmake(&self, mut configure: Command, source: &Path, build: &Path) -> Result<()> {
+        configure.arg("-S").arg(source).arg("-B").arg(build);
+        configure.env("CMAKE_PREFIX_PATH", self.prefix).text()?;
+        Command::new("cmake").arg("--build").arg(build).text().map(drop)
     }
 
     fn compiler(&self, variable: &str, usual: &str) -> Command {
