@@ -633,8 +633,8 @@
 // Flag: `grid` counts whole workgroups, as HIP's does, and not work-items. Set `workgroup` too.
 #define HSADRV_LAUNCH_GROUPS 1
 
-// Flag: a full queue is HSADRV_ERROR_QUEUE_FULL at once. The launch still takes its turn with other
-// threads' calls on the stream. A recording ignores this.
+// Flag: a full queue is HSADRV_ERROR_QUEUE_FULL at once. The launch still takes its turn with
+// other threads' calls on the stream. A recording ignores this.
 #define HSADRV_LAUNCH_NON_BLOCKING 2
 
 // Flag: it may overlap the independent launches next to it, unless their ranges of a buffer
@@ -1093,8 +1093,8 @@ typedef struct hsadrv_launch_t {
   // How many there are.
   size_t packed_size;
   // In place of `arguments`: the address of each argument's value, as HIP's `kernelParams`. The
-  // kernel's metadata gives their count and sizes. Pointers among them are not tracked. The value
-  // of OpenCL's `local` pointer is its size, as a uint32_t.
+  // kernel's metadata gives their count and sizes. Pointers among them are not tracked. The
+  // value of OpenCL's `local` pointer is its size, as a uint32_t.
   void *const *parameters;
 } hsadrv_launch_t;
 
@@ -1862,8 +1862,8 @@ hsadrv_status_t hsadrv_stream_free_raw(struct hsadrv_stream_t *stream, void *poi
 // ordinary host memory, and must stay allocated until the copy has ended.
 //
 // Ordinary memory is written when the copy's turn comes, so wait for the stream before reading it.
-// It is read during the call, unless an unfinished copy is to write some of it. The call waits for
-// earlier work only if it must read more than 256 MiB of ordinary memory, or write more than 1 GiB.
+// It is read during the call, unless an unfinished copy is to write some of it. The call waits
+// for earlier work only if it must read over 256 MiB of ordinary memory, or write over 1 GiB.
 hsadrv_status_t hsadrv_stream_copy_raw(struct hsadrv_stream_t *stream,
                                        void *to,
                                        const void *from,
@@ -1931,9 +1931,8 @@ hsadrv_status_t hsadrv_pointer_access(const struct hsadrv_agent_t *agent,
                                       const void *pointer,
                                       uint32_t *access);
 
-// Fails with the HSADRV_ERROR_UNSUPPORTED that using `feature`, one of HSADRV_FEATURE_*, would give.
-hsadrv_status_t hsadrv_gpu_require(const struct hsadrv_gpu_t *gpu,
-                                   uint32_t feature);
+// Fails with the HSADRV_ERROR_UNSUPPORTED that using one of HSADRV_FEATURE_* would give.
+hsadrv_status_t hsadrv_gpu_require(const struct hsadrv_gpu_t *gpu, uint32_t feature);
 
 // Lets the kernels of the GPU `peer` use the buffer too. Copies need no grant.
 //
@@ -2074,8 +2073,8 @@ hsadrv_status_t hsadrv_svm_set(const struct hsadrv_runtime_t *runtime,
                                uint32_t key,
                                uint64_t value);
 
-// Gets a number that all such pages agree on, by one of HSADRV_SVM_*. Where they differ it is 0, or
-// for the grain HSADRV_ERROR_NOT_AVAILABLE.
+// Gets a number that all such pages agree on, by one of HSADRV_SVM_*. Where they differ it is 0,
+// or for the grain HSADRV_ERROR_NOT_AVAILABLE.
 hsadrv_status_t hsadrv_svm_get(const struct hsadrv_runtime_t *runtime,
                                const void *pointer,
                                size_t size,

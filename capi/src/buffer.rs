@@ -139,7 +139,7 @@ pub extern "C" fn hsadrv_buffer_part(
 ) -> hsadrv_status_t {
     create(part, || {
         required!(buffer);
-        // SAFETY: no reference to the bytes outlives a call, and a copy looks whether its ends overlap.
+        // SAFETY: no reference to the bytes outlives a call, and a copy looks for an overlap.
         Ok(hsadrv_buffer_t { bytes: unsafe { buffer.bytes.part_unchecked(range(offset, size)?) }? })
     })
 }

@@ -5,7 +5,7 @@ use std::ptr;
 
 use hsa::{HostFunction, StandardStream};
 
-use crate::boundary::{Failure, answer, create, destroy, guard, required};
+use crate::boundary::{Failure, answer, create, destroy, guard, message_of, required};
 use crate::gpu::hsadrv_gpu_t;
 use crate::status::{HSADRV_ERROR_HOST_CALL, hsadrv_status_t};
 
@@ -59,8 +59,7 @@ pub unsafe extern "C" fn hsadrv_gpu_set_sink(
 pub extern "C" fn hsadrv_gpu_check_host_calls(gpu: Option<&hsadrv_gpu_t>) -> hsadrv_status_t {
     guard(|| {
         required!(gpu);
-        let errors =
-            Vec::from_iter(gpu.0.host_calls().take_errors().iter().map(|it| it.to_string()));
+        let errors = Vec::from_iter(gpu.0.host_calls().take_errors().iter().map(message_of));
         match errors.is_empty() {
             true => Ok(()),
             false => Err(Failure::new(HSADRV_ERROR_HOST_CALL, errors.join("\n"))),

@@ -146,7 +146,7 @@ pub unsafe extern "C" fn hsadrv_module_load_file_with(
 ) -> hsadrv_status_t {
     create(module, || {
         required!(gpu);
-        // SAFETY: the caller passes null or a string, has these externals, and vouches for the file.
+        // SAFETY: the caller has this string and these externals, and vouches for the file.
         unsafe {
             load(gpu, &CodeFile::open(boundary::path(path, "path")?)?, externals, external_count)
         }

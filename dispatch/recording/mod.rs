@@ -16,7 +16,7 @@ use crate::dispatch::submit::{Sealed, not_fillable};
 use crate::dispatch::{Address, Argument, Arguments, Grid, Kernel, LaunchOptions, Submit};
 use crate::hsa::format_as;
 use crate::pools::copy::Plan;
-use crate::pools::{Allocator, Elements, Held, Origin, RawAllocation};
+use crate::pools::{Allocator, Elements, Held, Origin, RawAllocation, Rect};
 use crate::{Error, Result};
 
 /// Launches, copies and fills to [replay](crate::Queue::replay). [`Submit`]'s calls add its steps,
@@ -261,6 +261,16 @@ impl Submit for Cursor<'_> {
 
     fn fill_pattern(&mut self, to: &mut Elements<u8>, pattern: &[u8]) -> Result<()> {
         self.put(self.recording.fill_step(to, pattern)?)
+    }
+
+    unsafe fn fill_rect_raw<const N: usize>(
+        &mut self,
+        _: *mut u8,
+        _: Rect<N>,
+        _: &[u8],
+    ) -> Result<()> {
+        let reason = "it takes up to three steps, and each would replace the one before".into();
+        Err(Error::Unsupported { feature: "a fill of a box in place of a step", reason })
     }
 }
 

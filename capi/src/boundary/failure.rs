@@ -35,7 +35,7 @@ impl Failure {
 
     #[cold]
     pub(crate) fn of(error: &Error) -> Self {
-        let mut failure = Self::new(status_of(error), error);
+        let mut failure = Self::new(status_of(error), super::message_of(error));
         failure.0.fault = error.fault().cloned();
         failure
     }

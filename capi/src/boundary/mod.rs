@@ -4,6 +4,7 @@ mod failure;
 mod input;
 mod lock;
 mod output;
+mod wording;
 
 pub(crate) use self::failure::{Failure, Outcome, element, guard, present, with_last_failure};
 pub(crate) use self::input::{
@@ -12,3 +13,4 @@ pub(crate) use self::input::{
 pub(crate) use self::input::{path, required, shared, slice, slice_mut, text, truth};
 pub(crate) use self::lock::lock;
 pub(crate) use self::output::{Text, answer, clear, create, create_if, destroy, handle};
+pub(crate) use self::wording::message_of;

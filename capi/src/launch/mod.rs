@@ -16,8 +16,8 @@ use crate::kernel::hsadrv_kernel_t;
 
 /// Flag: `grid` counts whole workgroups, as HIP's does, and not work-items. Set `workgroup` too.
 pub const HSADRV_LAUNCH_GROUPS: u32 = 1;
-/// Flag: a full queue is HSADRV_ERROR_QUEUE_FULL at once. The launch still takes its turn with other
-/// threads' calls on the stream. A recording ignores this.
+/// Flag: a full queue is HSADRV_ERROR_QUEUE_FULL at once. The launch still takes its turn with
+/// other threads' calls on the stream. A recording ignores this.
 pub const HSADRV_LAUNCH_NON_BLOCKING: u32 = 2;
 /// Flag: it may overlap the independent launches next to it, unless their ranges of a buffer
 /// conflict. They must not race on anything else.
@@ -68,8 +68,8 @@ pub struct hsadrv_launch_t {
     /// How many there are.
     pub packed_size: usize,
     /// In place of `arguments`: the address of each argument's value, as HIP's `kernelParams`. The
-    /// kernel's metadata gives their count and sizes. Pointers among them are not tracked. The value
-    /// of OpenCL's `local` pointer is its size, as a uint32_t.
+    /// kernel's metadata gives their count and sizes. Pointers among them are not tracked. The
+    /// value of OpenCL's `local` pointer is its size, as a uint32_t.
     pub parameters: *const *mut c_void,
 }
 

@@ -83,8 +83,8 @@ unsafe fn fill_rect(
 /// ordinary host memory, and must stay allocated until the copy has ended.
 ///
 /// Ordinary memory is written when the copy's turn comes, so wait for the stream before reading it.
-/// It is read during the call, unless an unfinished copy is to write some of it. The call waits for
-/// earlier work only if it must read more than 256 MiB of ordinary memory, or write more than 1 GiB.
+/// It is read during the call, unless an unfinished copy is to write some of it. The call waits
+/// for earlier work only if it must read over 256 MiB of ordinary memory, or write over 1 GiB.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_copy_raw(
     stream: *mut hsadrv_stream_t,

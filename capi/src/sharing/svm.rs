@@ -168,8 +168,8 @@ pub unsafe extern "C" fn hsadrv_svm_set(
     })
 }
 
-/// Gets a number that all such pages agree on, by one of HSADRV_SVM_*. Where they differ it is 0, or
-/// for the grain HSADRV_ERROR_NOT_AVAILABLE.
+/// Gets a number that all such pages agree on, by one of HSADRV_SVM_*. Where they differ it is 0,
+/// or for the grain HSADRV_ERROR_NOT_AVAILABLE.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_svm_get(
     runtime: Option<&hsadrv_runtime_t>,

@@ -40,7 +40,8 @@ void pitched_memory_is_copied_and_filled(void) {
   middle.extent[1] = 0;
   OK(hsadrv_stream_fill_rect_raw(rig.stream, device, &middle, "<>", 2));
   up.to.pitch = 3;
-  FAILS(INVALID_ARGUMENT, "destination", hsadrv_stream_copy_rect_raw(rig.stream, device, host, &up));
+  FAILS(INVALID_ARGUMENT, "destination",
+        hsadrv_stream_copy_rect_raw(rig.stream, device, host, &up));
   down.from.origin[2] = 1;
   FAILS(INVALID_ARGUMENT, "after it", hsadrv_stream_copy_rect_raw(rig.stream, back, device, &down));
   down.from.origin[2] = SIZE_MAX;

@@ -1,8 +1,8 @@
 // Runs the tests, and stops at the first failure.
 //
 //   tests --processor                    names the best GPU's processor
-//   tests KERNELS FOLDER [--simulated]   takes the committed code object, and the folder of the others
-//   tests KERNELS FOLDER --import        is the second process of the test of IPC
+//   tests KERNELS FOLDER [--simulated]   takes the committed code object, and the others' folder
+//   tests KERNELS FOLDER ... --import    is the second process of the test of IPC
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -55,15 +55,14 @@ int main(int argc, char **argv) {
     print_processor();
     return EXIT_SUCCESS;
   }
-  CHECK(argc == 3 || argc == 4);
-  rig.program = argv[0];
+  CHECK(argc >= 3);
   rig.kernels_file = argv[1];
   rig.folder = argv[2];
-  if (argc == 4 && strcmp(argv[3], "--import") == 0) {
+  if (strcmp(argv[argc - 1], "--import") == 0) {
     run(mix_imported_buffer);
     return EXIT_SUCCESS;
   }
-  rig.is_simulated = argc == 4;
+  rig.is_simulated = argc > 3;
   CHECK(!rig.is_simulated || strcmp(argv[3], "--simulated") == 0);
 
 #define RUN(name) run(name);

@@ -105,6 +105,7 @@ void the_host_defines_variables(void) {
   uint32_t word;
   const char *file = built("externals.hsaco");
   void *code = read_file(file, &size);
+  FAILS(CODE_OBJECT, "hsadrv_module_load_with", hsadrv_module_load_file(rig.gpu, file, &module));
   FAILS(CODE_OBJECT, "step", hsadrv_module_load_file_with(rig.gpu, file, externals, 1, &module));
   OK(hsadrv_module_load_with(rig.gpu, code, size, externals, 2, &module));
   externals[1].buffer = total;

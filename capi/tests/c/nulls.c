@@ -149,6 +149,7 @@ static void of_descriptions(void) {
   hsadrv_module_t *module;
   hsadrv_kernel_t *kernel;
   hsadrv_variable_t *variable;
+  hsadrv_external_t unnamed = {.address = text};
   uint32_t word;
   REFUSES("result", hsadrv_topology_read(NULL, NULL));
   REFUSES("`topology`", hsadrv_topology_get(NULL, 0, &number));
@@ -161,8 +162,8 @@ static void of_descriptions(void) {
   REFUSES("`runtime`", hsadrv_pointer_get(NULL, text, 0, &number));
   REFUSES("`agent`", hsadrv_pointer_access(NULL, text, &word));
   REFUSES("`externals`", hsadrv_module_load_file_with(rig.gpu, rig.kernels_file, NULL, 1, &module));
-  REFUSES("`externals[0]`: `name`", hsadrv_module_load_file_with(rig.gpu, rig.kernels_file,
-                                                                 &(hsadrv_external_t){0}, 1, &module));
+  REFUSES("`externals[0]`: `name`",
+          hsadrv_module_load_file_with(rig.gpu, rig.kernels_file, &unnamed, 1, &module));
   REFUSES("`gpu`", hsadrv_module_load_with(NULL, text, 4, NULL, 0, &module));
   REFUSES("`module`", hsadrv_module_get(NULL, 0, &number));
   REFUSES("`module`", hsadrv_module_kernel_at(NULL, 0, &kernel));

@@ -4,9 +4,9 @@
 
 #include "tests.h"
 
-static hsadrv_status_t store_at(hsadrv_stream_t *stream, void *out, uint32_t index, uint32_t value) {
+static hsadrv_status_t store_at(hsadrv_stream_t *stream, void *out, uint32_t at, uint32_t value) {
   hsadrv_launch_t launch = launch_of(rig.store, 1, NULL, 0);
-  launch.parameters = (void *[]){&out, &index, &value};
+  launch.parameters = (void *[]){&out, &at, &value};
   return hsadrv_stream_launch(stream, &launch);
 }
 
@@ -32,7 +32,8 @@ void a_freed_address_is_kept_for_a_pending_launch(void) {
     void *freed = upload_raw(WORDS(0)), *later[8];
     gate_t gate = gate_close(rig.stream);
     OK(store_at(rig.stream, freed, 0, 666));
-    OK(is_in_order ? hsadrv_stream_free_raw(rig.stream, freed) : hsadrv_free_raw(rig.device, freed));
+    OK(is_in_order ? hsadrv_stream_free_raw(rig.stream, freed)
+                   : hsadrv_free_raw(rig.device, freed));
     for (size_t index = 0; index < COUNT(later); index++) {
       OK(hsadrv_allocate_raw(rig.device, 4, &later[index]));
       CHECK(later[index] != freed);

@@ -45,7 +45,7 @@ extern __thread char got_text[4096];
 
 // Made anew for each test, on the best GPU.
 extern struct rig {
-  const char *program, *kernels_file, *folder;
+  const char *kernels_file, *folder;
   bool is_simulated;
   hsadrv_runtime_t *runtime;
   hsadrv_gpu_t *gpu;

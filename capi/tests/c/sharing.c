@@ -64,18 +64,26 @@ void mix_imported_buffer(void) {
   hsadrv_buffer_destroy(buffer);
 }
 
+// The whole command line is repeated, since some builds of ROCr need a loader before the program.
 static void run_importer(const hsadrv_ipc_handle_t *handle) {
-  const char *words[] = {rig.program, rig.kernels_file, rig.folder, "--import", NULL};
+  size_t size, count = 0;
+  char *line = read_file("/proc/self/cmdline", &size), *words[32] = {NULL};
+  for (char *word = line; word < line + size; word += strlen(word) + 1) {
+    CHECK(count + 2 < COUNT(words));
+    words[count++] = word;
+  }
+  words[count] = "--import";
   posix_spawn_file_actions_t actions;
   int ends[2], status;
   pid_t child;
   CHECK(pipe(ends) == 0 && write(ends[1], handle, sizeof *handle) == sizeof *handle);
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
-  CHECK(posix_spawn(&child, rig.program, &actions, NULL, (char **)words, environ) == 0);
+  CHECK(posix_spawn(&child, words[0], &actions, NULL, words, environ) == 0);
   CHECK(waitpid(child, &status, 0) == child && status == 0);
   posix_spawn_file_actions_destroy(&actions);
   CHECK(close(ends[0]) == 0 && close(ends[1]) == 0);
+  free(line);
 }
 
 void another_process_imports_a_buffer(void) {
@@ -131,7 +139,8 @@ void a_mapped_buffer_grows_and_shrinks(void) {
   CHECK(NUMBER(reservation, addresses, HSADRV_RESERVATION_SIZE) == 3 * granule);
 
   OK(hsadrv_physical_create(rig.device, granule, HSADRV_BUFFER_ZEROED, &memory));
-  FAILS(OUT_OF_RANGE, "do not fit", hsadrv_reservation_map(addresses, 3 * granule, &memory, &buffer));
+  FAILS(OUT_OF_RANGE, "do not fit",
+        hsadrv_reservation_map(addresses, 3 * granule, &memory, &buffer));
   CHECK(NUMBER(physical, memory, HSADRV_PHYSICAL_SIZE) == granule);
   OK(hsadrv_reservation_map(addresses, 0, &memory, &buffer));
   CHECK(memory == NULL && address_of(buffer) == start);
@@ -140,6 +149,9 @@ void a_mapped_buffer_grows_and_shrinks(void) {
   OK(hsadrv_buffer_grow(buffer, &memory));
   CHECK(memory == NULL && NUMBER(buffer, buffer, HSADRV_BUFFER_SIZE) == 2 * granule);
   OK(SUBMIT(rig.stream, rig.store, 1, WRITES(buffer), U32(granule / 4), U32(8)));
+
+  FAILS(UNSUPPORTED, "use hsadrv_buffer_read or hsadrv_buffer_write, or HSADRV_PLACE_HOST",
+        hsadrv_buffer_view(buffer, &(const void *){NULL}));
 
   OK(hsadrv_buffer_set_read_only(buffer, rig.agent, true));
   CHECK(access_to(start + granule) == HSADRV_ACCESS_READ);

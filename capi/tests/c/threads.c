@@ -21,7 +21,7 @@ static void together(void *(*work)(void *number)) {
   pthread_barrier_destroy(&start);
 }
 
-// What so many launches of `mix` with the value 1 make of 0. A launch that is lost or repeated shows.
+// What so many launches of `mix` with 1 make of 0. A launch that is lost or repeated shows.
 static uint32_t mixed(int launches) { return launches ? mixed(launches - 1) * 31 + 1 : 0; }
 
 static void *use_one_stream(void *number) {

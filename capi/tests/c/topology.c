@@ -45,7 +45,8 @@ void nodes_agree_with_agents(void) {
     FAILS(OUT_OF_RANGE, "no link", hsadrv_node_link_get(topology, gpu, links, 0, &value));
   }
   CHECK(found == 1 && nodes > gpus && NODE(gpus, CPU_THREADS) > 0);
-  FAILS(NOT_AVAILABLE, "no device id", hsadrv_node_get(topology, gpus, HSADRV_NODE_CHIP_ID, &value));
+  FAILS(NOT_AVAILABLE, "no device id",
+        hsadrv_node_get(topology, gpus, HSADRV_NODE_CHIP_ID, &value));
   FAILS(NOT_AVAILABLE, "\"missing\"", hsadrv_node_property(topology, 0, "missing", &value));
   FAILS(OUT_OF_RANGE, "no node", hsadrv_node_get(topology, nodes, HSADRV_NODE_NUMBER, &value));
   hsadrv_topology_destroy(topology);

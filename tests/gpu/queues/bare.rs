@@ -26,6 +26,7 @@ tests! {
     memory_that_we_pinned_can_be_borrowed,
     arguments_can_be_given_by_their_addresses,
     bad_pointers_are_refused,
+    a_fill_of_a_box_replaces_no_step,
 }
 
 fn allocate(rig: &mut Rig, bytes: usize) -> *mut u8 {
@@ -309,5 +310,18 @@ fn bad_pointers_are_refused() {
     for (outcome, text) in outcomes {
         assert_error!(outcome, Error::Buffer(BufferError::Pointer { .. }), text);
     }
+    free(&mut rig.queue, device);
+}
+
+fn a_fill_of_a_box_replaces_no_step() {
+    let mut rig = Rig::new();
+    let (device, mut recording) = (allocate(&mut rig, 16), rig.gpu.recording().unwrap());
+    let rect = Rect::new([2, 2]).destination([0, 0], [8, 2]);
+    // SAFETY: the recording is never replayed.
+    let refused = unsafe {
+        recording.fill_raw(device, 16, &[0]).unwrap();
+        recording.replace(0).unwrap().fill_rect_raw(device, rect, &[1])
+    };
+    assert_error!(refused, Error::Unsupported { .. }, "three steps");
     free(&mut rig.queue, device);
 }
