@@ -168,8 +168,12 @@ pub(super) fn cooperative(gpu: &Agent) -> Result<RocrQueue> {
 /// Retires every idle queue, since the runtime is about to close. No queue is leased.
 pub(crate) fn empty_queue_pools() {
     let pools = std::mem::take(&mut *lock(&POOLS));
-    // SAFETY: an idle queue has no producer.
-    pools.into_values().flat_map(|pool| pool.idle).for_each(|queue| unsafe { queue.retire() });
+    for pool in pools.into_values() {
+        // SAFETY: an idle queue has no producer.
+        pool.idle.into_iter().for_each(|queue| unsafe { queue.retire() });
+        // SAFETY: nothing of ours is left to use it.
+        pool.cooperative.into_iter().for_each(|queue| unsafe { queue.release_cooperative() });
+    }
 }
 
 fn with_pool<T>(gpu: &Agent, visit: impl FnOnce(&mut QueuePool) -> T) -> T {

@@ -107,6 +107,18 @@ impl RocrQueue {
         }
     }
 
+    /// Gives back our reference to the cooperative queue. ROCr 7.2 crashes as it shuts down if one
+    /// is left.
+    ///
+    /// # Safety
+    ///
+    /// This is that queue. Our work on it has ended, and we never use it again.
+    pub(super) unsafe fn release_cooperative(self) {
+        let Ok(_call) = process::Call::begin() else { return };
+        // SAFETY: the caller's promise. ROCr counts references, so other users keep the queue.
+        unsafe { self.api.hsa_queue_destroy(self.raw) };
+    }
+
     /// Takes the queue off the GPU for good, and gives back its memory there.
     ///
     /// # Safety
