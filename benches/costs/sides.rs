@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use hsa::ReplayForm;
 
 use crate::compiler::compile;
 use crate::peers::{Client, HipSide};
@@ -37,6 +38,17 @@ impl<'a> Sides<'a> {
     pub fn add_c(&mut self) -> Result<()> {
         self.client = Some(Client::load(&self.rig.folder)?);
         Ok(())
+    }
+
+    /// Fails if the plan asks for PM4, and would get AQL.
+    pub fn check(&self, plan: &Plan) -> Result<()> {
+        if !plan.is_pm4 {
+            return Ok(());
+        }
+        let mut recording = self.rig.gpu.recording()?;
+        recording.set_form(ReplayForm::Pm4);
+        self.rig.saxpy()?.launch(&mut recording, 0.0, 1)?;
+        recording.why_aql(0)?.map_or(Ok(()), |reason| Err(reason.into()))
     }
 
     pub fn rust<'p>(&self, plan: &'p Plan) -> Result<RustSide<'p>> {

@@ -30,6 +30,10 @@ pub fn run() -> Result<()> {
     sides.add_c()?;
     for workload in device_workloads() {
         let plan = (workload.plan)();
+        if let Err(reason) = sides.check(&plan) {
+            eprintln!("SKIPPED: {}: {reason}", workload.name);
+            continue;
+        }
         for (naming, mut side) in sides.all(&plan)? {
             workload.step.prepare(side.as_mut())?;
             let mut step = || {

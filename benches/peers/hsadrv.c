@@ -23,6 +23,7 @@ struct setup {
   size_t launch_count, buffer_bytes, heap_bytes;
   float filler;
   uint32_t streams, activations, weights;
+  bool is_dataflow, is_pm4;
 };
 
 struct client {
@@ -62,8 +63,10 @@ static bool create_handles(struct client *client) {
   TRY(hsadrv_module_load_file(client->gpu, setup->object, &client->module));
   for (int index = 0; index < OPERATORS; index++)
     TRY(hsadrv_module_kernel(client->module, setup->kernels[index], &client->kernels[index]));
+  const hsadrv_stream_options_t options = {
+      .struct_size = sizeof options, .flags = setup->is_dataflow ? HSADRV_STREAM_DATAFLOW : 0};
   for (uint32_t index = 0; index < setup->streams; index++)
-    TRY(hsadrv_stream_create(client->gpu, NULL, &client->streams[index]));
+    TRY(hsadrv_stream_create(client->gpu, &options, &client->streams[index]));
   return create_buffers(client, client->weights, setup->weights) &&
          create_buffers(client, &client->table, 1) &&
          create_buffers(client, client->activations, setup->activations);
@@ -211,6 +214,8 @@ bool client_launch_with(struct client *client, enum operation operation) {
 
 bool client_record(struct client *client) {
   TRY(hsadrv_recording_create(client->gpu, &client->recording));
+  TRY(hsadrv_recording_set(client->recording, HSADRV_RECORDING_DATAFLOW, client->setup.is_dataflow));
+  TRY(hsadrv_recording_set(client->recording, HSADRV_RECORDING_PM4, client->setup.is_pm4));
   return submit_all(client, client->recording);
 }
 

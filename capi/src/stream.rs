@@ -1,26 +1,63 @@
 //! Making streams.
 
 use std::ffi::c_char;
+use std::sync::atomic::AtomicUsize;
 
-use hsa::{Gpu, Priority, Queue, QueueOptions};
+use hsa::{Gpu, Priority, Queue, QueueOptions, SharedStream};
 
 use crate::boundary::{
-    self, Extensible, Failure, Outcome, answer, check_flags, create, destroy, guard, required,
+    self, Extensible, Failure, Outcome, answer, check_flags, create, destroy, guard, present,
+    required,
 };
 use crate::gpu::hsadrv_gpu_t;
 use crate::status::hsadrv_status_t;
 
 /// Runs launches, copies, fills and callbacks on one GPU, in order.
 ///
-/// A call that takes it without `const` must be the only call on it, from whichever thread. So give
-/// each thread a stream, and hand other threads a completion to wait for.
+/// Any number of threads may use it. Their calls take turns, so one that waits for room in a full
+/// queue holds up the others. A wait for the stream's work holds up nobody.
 pub struct hsadrv_stream_t {
-    pub(crate) queue: Queue,
+    pub(crate) queue: SharedStream,
+    pub(crate) gpu: Gpu,
+    /// The batches that have begun and not ended. It changes only under the lock of `queue`.
+    pub(crate) batches: AtomicUsize,
 }
+
+impl Drop for hsadrv_stream_t {
+    fn drop(&mut self) {
+        // A child of `fork` may find the lock taken for good.
+        if *self.batches.get_mut() > 0
+            && let Some(mut queue) = self.queue.try_lock()
+        {
+            drop(queue.batch());
+        }
+    }
+}
+
+/// Evaluates `$body` with `$target` as the `&mut impl Submit` of the stream, or of its batch.
+macro_rules! on_stream {
+    ($stream:ident, |$target:ident| $body:expr) => {{
+        let mut queue = $stream.queue.lock();
+        if $stream.batches.load(std::sync::atomic::Ordering::Relaxed) == 0 {
+            let $target = &mut *queue;
+            $body
+        } else {
+            // Its drop would ring the doorbell, which is left to the end of the batch.
+            let $target = &mut *std::mem::ManuallyDrop::new(queue.batch());
+            $body
+        }
+    }};
+}
+pub(crate) use on_stream;
 
 /// Flag: the stream has a hardware queue to itself. Other streams take one of four while they
 /// have work. Those that have to share one take turns, and lose their unfinished work together.
 pub const HSADRV_STREAM_OWN_QUEUE: u32 = 1;
+/// Flag: dataflow order. A launch, copy or fill overlaps those just before it, unless one writes a
+/// range of a buffer that the other uses. A launch with a bare pointer, `parameters`, a variable or a
+/// host service stays in order. The caller promises that the others touch only the buffers that they
+/// are passed or declare. The stream's captures are in dataflow order too.
+pub const HSADRV_STREAM_DATAFLOW: u32 = 2;
 
 /// What a new queue has.
 pub const HSADRV_PRIORITY_NORMAL: u32 = 0;
@@ -31,13 +68,17 @@ pub const HSADRV_PRIORITY_HIGH: u32 = 2;
 
 /// Number: the address of its `hsa_queue_t`, to which nothing else may write packets.
 pub const HSADRV_STREAM_RAW: u32 = 800;
+/// Number: 1 during a capture, and otherwise 0.
+pub const HSADRV_STREAM_IS_CAPTURING: u32 = 801;
+/// Number: the steps of its capture so far, which is also the number of the next.
+pub const HSADRV_STREAM_CAPTURED_STEPS: u32 = 802;
 
 /// How to make a stream. The fields after `flags` need HSADRV_STREAM_OWN_QUEUE.
 #[repr(C)]
 pub struct hsadrv_stream_options_t {
     /// The size of this struct.
     pub struct_size: u32,
-    /// HSADRV_STREAM_OWN_QUEUE, or 0.
+    /// Any of HSADRV_STREAM_OWN_QUEUE and HSADRV_STREAM_DATAFLOW.
     pub flags: u32,
     /// The size of the ring: a power of two from 64 to 131,072, or 0 for 4,096.
     pub slots: u32,
@@ -56,7 +97,7 @@ unsafe impl Extensible for hsadrv_stream_options_t {
 
 impl hsadrv_stream_options_t {
     fn queue(&self, gpu: &Gpu, mask: &[u32]) -> Outcome<Queue> {
-        check_flags(self.flags, HSADRV_STREAM_OWN_QUEUE)?;
+        check_flags(self.flags, HSADRV_STREAM_OWN_QUEUE | HSADRV_STREAM_DATAFLOW)?;
         if self.flags & HSADRV_STREAM_OWN_QUEUE == 0 {
             if self.slots != 0 || self.priority != 0 || !mask.is_empty() {
                 return Err(Failure::invalid("those options need HSADRV_STREAM_OWN_QUEUE"));
@@ -93,7 +134,13 @@ pub unsafe extern "C" fn hsadrv_stream_create(
         let (mask, words) = (options.compute_unit_mask, options.compute_unit_words);
         // SAFETY: the caller has that many words.
         let mask = unsafe { boundary::slice(mask, words, "compute_unit_mask") }?;
-        Ok(hsadrv_stream_t { queue: options.queue(&gpu.0, mask)? })
+        let mut queue = options.queue(&gpu.0, mask)?;
+        if options.flags & HSADRV_STREAM_DATAFLOW != 0 {
+            // SAFETY: the flag is the caller's promise.
+            unsafe { queue.set_dataflow(true) };
+        }
+        let queue = SharedStream::new(queue);
+        Ok(hsadrv_stream_t { queue, gpu: gpu.0.clone(), batches: AtomicUsize::new(0) })
     })
 }
 
@@ -112,8 +159,13 @@ pub extern "C" fn hsadrv_stream_get(
 ) -> hsadrv_status_t {
     answer(value, || {
         required!(stream);
+        let mut queue = stream.queue.lock();
         match key {
-            HSADRV_STREAM_RAW => Ok(stream.queue.raw().expose_provenance() as u64),
+            HSADRV_STREAM_RAW => Ok(queue.raw().expose_provenance() as u64),
+            HSADRV_STREAM_IS_CAPTURING => Ok(queue.capture().is_some().into()),
+            HSADRV_STREAM_CAPTURED_STEPS => {
+                Ok(present(queue.capture(), "the stream", "capture")?.len() as u64)
+            }
             _ => Err(Failure::unknown("a stream's number", key)),
         }
     })
@@ -128,7 +180,7 @@ pub unsafe extern "C" fn hsadrv_stream_set_label(
     guard(|| {
         required!(stream);
         // SAFETY: the caller passes null or a string.
-        stream.queue.set_label(unsafe { boundary::text(label, "label") }?);
+        stream.queue.lock().set_label(unsafe { boundary::text(label, "label") }?);
         Ok(())
     })
 }

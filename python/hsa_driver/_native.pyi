@@ -79,8 +79,13 @@ class Gpu:
         """
     def load(self, code: object) -> Module:
         """Loads the bytes of a code object, a bundle or a HIP library, which it trusts."""
-    def stream(self) -> Stream: ...
-    def recording(self) -> Recording: ...
+    def stream(self, *, dataflow: bool = False) -> Stream:
+        """With `dataflow`, launches overlap unless one writes a buffer that the other uses.
+
+        A launch that is given an address stays in order. The others must touch only their buffers.
+        """
+    def recording(self, *, dataflow: bool = False, pm4: bool | None = None) -> Recording:
+        """`pm4` replays it as one buffer of commands. By default HSA_DRIVER_REPLAY decides."""
     def wait(self, timeout: float | None = None) -> None:
         """Waits for the work so far of every stream."""
     def trim(self) -> None:
@@ -210,4 +215,6 @@ class Recording:
     def fill(self, destination: Buffer, pattern: object) -> None: ...
     def set_argument(self, step: int, index: int, value: object) -> None:
         """Changes one argument of a launch, for later replays."""
+    def why_aql(self, step: int) -> str | None:
+        """Why the step does not run as PM4, or None if it does."""
     def __len__(self) -> int: ...

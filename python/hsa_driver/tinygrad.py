@@ -1,7 +1,7 @@
 """Importing this adds the device "HSA" to tinygrad. It compiles with LLVM and lld, and needs no HIP.
 
 It is the default device unless `DEV` names another, and "HSA:1" is the second GPU.
-The graphs of `TinyJit` are recordings.
+The graphs of `TinyJit` are recordings in dataflow order. `HSA_DRIVER_REPLAY=pm4` replays them as PM4.
 """
 
 from __future__ import annotations
@@ -129,7 +129,7 @@ class HSAGraph(GraphRunner):
     def __init__(self, linear: UOp, input_uops: tuple[UOp, ...] = ()) -> None:
         super().__init__(linear, input_uops)
         self.dev = cast(HSADevice, Device[self.calls[0][2][0].device])
-        self.recording = self.dev.gpu.recording()
+        self.recording = self.dev.gpu.recording(dataflow=True)
         changing = self.var_vals_replace.keys() | self.launch_dims_replace.keys()
         self.changing = sorted(
             changing | {j for j, inputs in enumerate(self.uop_replace) if inputs}

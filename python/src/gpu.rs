@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use hsa::{Allocator, GpuChoice, Placement, Runtime, Segment};
+use hsa::{Allocator, GpuChoice, Placement, ReplayForm, Runtime, Segment};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -144,7 +144,7 @@ impl Gpu {
 
     #[getter]
     fn default_stream(&self, py: Python<'_>) -> PyResult<Py<Stream>> {
-        let make = || Py::new(py, self.stream(py)?);
+        let make = || Py::new(py, self.stream(py, false)?);
         Ok(self.default_stream.get_or_try_init(py, make)?.clone_ref(py))
     }
 
@@ -199,12 +199,23 @@ impl Gpu {
         blocking(code.py(), || unsafe { self.gpu.load(bytes.bytes()) }).map(Module)
     }
 
-    fn stream(&self, py: Python<'_>) -> PyResult<Stream> {
-        Ok(Stream::new(blocking(py, || self.gpu.stream())?, &self.gpu))
+    #[pyo3(signature = (*, dataflow = false))]
+    fn stream(&self, py: Python<'_>, dataflow: bool) -> PyResult<Stream> {
+        let mut stream = blocking(py, || self.gpu.stream())?;
+        // SAFETY: the package's users make the promise, as its documentation says.
+        unsafe { stream.set_dataflow(dataflow) };
+        Ok(Stream::new(stream, &self.gpu))
     }
 
-    fn recording(&self) -> PyResult<Recording> {
-        Ok(Recording::new(self.gpu.recording().or_raise()?))
+    #[pyo3(signature = (*, dataflow = false, pm4 = None))]
+    fn recording(&self, dataflow: bool, pm4: Option<bool>) -> PyResult<Recording> {
+        let mut recording = self.gpu.recording().or_raise()?;
+        // SAFETY: as above.
+        unsafe { recording.set_dataflow(dataflow) };
+        if let Some(is_pm4) = pm4 {
+            recording.set_form(if is_pm4 { ReplayForm::Pm4 } else { ReplayForm::Aql });
+        }
+        Ok(Recording::new(recording))
     }
 
     #[pyo3(signature = (timeout = None))]

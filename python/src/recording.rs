@@ -80,6 +80,10 @@ impl Recording {
         with_argument!(&argument, |it| recording.set_argument(step, index, it)).or_raise()
     }
 
+    fn why_aql(&self, py: Python<'_>, step: usize) -> PyResult<Option<String>> {
+        blocking(py, || Ok(self.lock().why_aql(step)?.map(|reason| reason.to_string())))
+    }
+
     fn __len__(&self, py: Python<'_>) -> usize {
         self.lock_with_gil(py).len()
     }

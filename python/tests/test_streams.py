@@ -59,6 +59,20 @@ def test_a_recording_is_replayed_and_changed(gpu, kernel, stream):
     assert state.numpy()[0] == 35
 
 
+@pytest.mark.parametrize("pm4", [False, True])
+def test_dataflow_and_pm4_give_the_same_results(gpu, kernel, pm4):
+    stream, recording = gpu.stream(dataflow=True), gpu.recording(dataflow=True, pm4=pm4)
+    x, y = gpu.zeros(1, "uint32"), gpu.zeros(1, "uint32")
+    for target in stream, recording:
+        target.launch(kernel("mix"), 1, 1, (x, 1))
+        target.launch(kernel("mix"), 1, 1, (y, 2))
+        target.launch(kernel("copy"), 1, 1, (x, y))
+    stream.replay(recording)
+    assert x.numpy()[0] == 64
+    reason = recording.why_aql(0)
+    assert (reason is None or "this GPU" in reason) if pm4 else "not asked" in reason
+
+
 def test_a_wait_releases_the_gil(stream, gate):
     threading.Timer(0.05, gate).start()
     stream.wait(60)

@@ -7,7 +7,7 @@ use std::{env, fs, panic, process};
 use hsa::{Gpu, Module};
 
 use crate::harness::{Skip, skip};
-use crate::{checked, code, cooperative, hostcall};
+use crate::{checked, code, cooperative, hostcall, queues};
 
 #[derive(Clone, Copy)]
 pub struct Recipe {
@@ -17,7 +17,14 @@ pub struct Recipe {
 }
 
 fn all() -> Vec<Recipe> {
-    [&checked::RECIPES[..], &code::RECIPES, &hostcall::RECIPES, &[cooperative::KERNELS]].concat()
+    [
+        &checked::RECIPES[..],
+        &code::RECIPES,
+        &hostcall::RECIPES,
+        &queues::forms::RECIPES,
+        &[cooperative::KERNELS],
+    ]
+    .concat()
 }
 
 /// Where the archive keeps a processor's objects. `None` in a checkout.

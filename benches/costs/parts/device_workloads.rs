@@ -28,6 +28,9 @@ pub fn measure(rig: &Rig, report: &mut Report) -> Result<()> {
 
 fn compare(workload: &Workload, sides: &Sides<'_>, report: &mut Report) -> Result<()> {
     let (&Workload { name, title, step, .. }, mut plan) = (workload, (workload.plan)());
+    if sides.check(&plan).inspect_err(|reason| report.skip(name, reason)).is_err() {
+        return Ok(());
+    }
     plan.launches.truncate(sized(usize::MAX, BRIEF_STEP));
     let (mut rust, mut hip) = (sides.rust(&plan)?, sides.hip(&plan)?);
     let mut contenders: Vec<(_, &mut dyn Stopwatch)> = vec![(RUST, &mut rust)];

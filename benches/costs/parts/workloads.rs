@@ -12,8 +12,8 @@ use anyhow::Result;
 use crate::contest::{Contest, timed};
 use crate::report::{Report, Unit};
 use crate::rig::{Rig, sized};
-use crate::sides::Sides;
-use crate::workload::{Side, Step, WORKLOADS, Workload};
+use crate::sides::{Naming, Sides};
+use crate::workload::{Plan, Side, Step, WORKLOADS, Workload};
 
 /// The launches of a side's turn, which is a whole number of steps.
 const TURN: u32 = 10_240;
@@ -36,7 +36,15 @@ pub fn measure(rig: &Rig, report: &mut Report) -> Result<()> {
 fn compare(workload: &Workload, sides: &Sides<'_>, report: &mut Report) -> Result<()> {
     let (&Workload { name, title, step, .. }, unit) = (workload, Unit::Nanoseconds);
     let plan = (workload.plan)();
+    if sides.check(&plan).inspect_err(|reason| report.skip(name, reason)).is_err() {
+        return Ok(());
+    }
+    let in_order = Plan { is_dataflow: false, ..(workload.plan)() };
     let (mut contenders, step_launches) = (sides.all(&plan)?, plan.launches.len() as u32);
+    if plan.is_dataflow {
+        let naming = Naming { suffix: "_ordered", label: "Rust, in order" };
+        contenders.push((naming, Box::new(sides.rust(&in_order)?)));
+    }
     // For each contender, the time in waits for each launch, by turn.
     let mut waits = vec![Vec::new(); contenders.len()];
     let mut contest = Contest::new(format!("{name}: {title}"), unit, 41);
@@ -57,6 +65,7 @@ fn compare(workload: &Workload, sides: &Sides<'_>, report: &mut Report) -> Resul
     let hip = format!("{name}_hip");
     contest.ratio(&format!("{name}_vs_hip"), name, &hip);
     contest.ratio(&format!("{name}_c_vs_hip"), &format!("{name}_c"), &hip);
+    contest.ratio(&format!("{name}_vs_ordered"), name, &format!("{name}_ordered"));
     contest.run(report)?;
     // Work that a side moves from its launches to its wait shows here.
     for ((naming, _), waits) in contenders.iter().zip(waits) {

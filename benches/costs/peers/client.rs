@@ -23,6 +23,8 @@ struct Setup {
     streams: u32,
     activations: u32,
     weights: u32,
+    is_dataflow: bool,
+    is_pm4: bool,
 }
 
 functions!(Functions {
@@ -69,6 +71,8 @@ impl Client {
             streams: plan.streams,
             activations: plan.activations,
             weights: plan.weights,
+            is_dataflow: plan.is_dataflow,
+            is_pm4: plan.is_pm4,
         };
         // SAFETY: the caller vouches for the object, and C reads the strings only in this call.
         let client = unsafe { (self.0.client_open)(&setup) };

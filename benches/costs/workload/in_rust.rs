@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use hsa::{Buffer, Completion, Gpu, Grid, Kernel, Recording, Stream, Submit, Wait};
+use hsa::{Buffer, Completion, Gpu, Grid, Kernel, Recording, ReplayForm, Stream, Submit, Wait};
 
 use super::{
     ELEMENTS, FILLER, HEAP_ELEMENTS, KERNELS, Launch, Operation, Operator, Plan, Side, Stopwatch,
@@ -47,7 +47,10 @@ impl<'a> RustSide<'a> {
             table: gpu.zeros(ELEMENTS)?,
         };
         let activations = buffers(plan.activations)?;
-        let streams = (0..plan.streams).map(|_| gpu.stream()).collect::<Result<_, _>>()?;
+        let mut streams: Vec<_> =
+            (0..plan.streams).map(|_| gpu.stream()).collect::<Result<_, _>>()?;
+        // SAFETY: the kernels touch only their arguments.
+        streams.iter_mut().for_each(|stream| unsafe { stream.set_dataflow(plan.is_dataflow) });
         let (heap, (recording, event, start)) = (vec![0.0; HEAP_ELEMENTS], Default::default());
         Ok(Self { plan, gpu, model, streams, activations, recording, heap, event, start })
     }
@@ -144,6 +147,9 @@ impl Side for RustSide<'_> {
 
     fn record(&mut self) -> Result<()> {
         let recording = self.recording.insert(self.gpu.recording()?);
+        // SAFETY: the kernels touch only their arguments.
+        unsafe { recording.set_dataflow(self.plan.is_dataflow) };
+        recording.set_form(if self.plan.is_pm4 { ReplayForm::Pm4 } else { ReplayForm::Aql });
         for launch in &self.plan.launches {
             let [output, input] = operands(&mut self.activations, launch)?;
             self.model.submit(recording, launch, output, input)?;

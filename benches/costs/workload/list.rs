@@ -22,7 +22,7 @@ pub enum Step {
     Record,
 }
 
-pub const WORKLOADS: [Workload; 11] = [
+pub const WORKLOADS: [Workload; 14] = [
     Workload {
         name: "same_buffers",
         title: "a launch that repeats three buffers and two scalars",
@@ -51,6 +51,24 @@ pub const WORKLOADS: [Workload; 11] = [
         name: "model_replay",
         title: "a launch in a replay of the model step",
         plan: || Plan::model_step(1),
+        step: Step::Replay,
+    },
+    Workload {
+        name: "pm4_replay",
+        title: "a launch in a replay of the model step as PM4",
+        plan: || Plan { is_pm4: true, ..Plan::model_step(1) },
+        step: Step::Replay,
+    },
+    Workload {
+        name: "dataflow",
+        title: "a launch in dataflow order, in a model step with fans",
+        plan: Plan::fans,
+        step: Step::Launch,
+    },
+    Workload {
+        name: "fans_replay",
+        title: "a launch in a replay of that step, in dataflow order",
+        plan: Plan::fans,
         step: Step::Replay,
     },
     Workload {

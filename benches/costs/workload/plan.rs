@@ -82,11 +82,15 @@ const LAYER: [(Operator, [u32; 2], [u32; 2]); 10] = [
 ];
 
 /// The launches between two waits, and how many of each resource they name.
+#[derive(Default)]
 pub struct Plan {
     pub launches: Vec<Launch>,
     pub streams: u32,
     pub activations: u32,
     pub weights: u32,
+    /// These two are options of ours, which HIP lacks.
+    pub is_dataflow: bool,
+    pub is_pm4: bool,
 }
 
 impl Plan {
@@ -94,7 +98,7 @@ impl Plan {
     pub fn same_buffers() -> Self {
         let launch = Launch::new(Operator::ScaleAdd, [1000, 1], [256, 1]);
         let launches = (0..STEP).map(|index| Launch { scale: index as f32, ..launch }).collect();
-        Self { launches, streams: 1, activations: 2, weights: 1 }
+        Self { launches, streams: 1, activations: 2, weights: 1, ..Self::default() }
     }
 
     /// A model step on each of `streams`, dealt round-robin. A launch reads the output of its
@@ -113,7 +117,24 @@ impl Plan {
             }
         };
         let launches = (0..STEP * streams).map(launch).collect();
-        Self { launches, streams, activations: ACTIVATIONS * streams, weights: STEP }
+        Self {
+            launches,
+            streams,
+            activations: ACTIVATIONS * streams,
+            weights: STEP,
+            ..Self::default()
+        }
+    }
+
+    /// A model step in dataflow order, in whose layers three launches share an input, and then two.
+    pub fn fans() -> Self {
+        // How many launches before the previous one has made each input.
+        const FURTHER_BACK: [u32; LAYER.len()] = [0, 0, 1, 2, 0, 0, 0, 0, 1, 0];
+        let mut plan = Self { is_dataflow: true, ..Self::model_step(1) };
+        for (launch, back) in plan.launches.iter_mut().zip(FURTHER_BACK.iter().cycle()) {
+            launch.input = (launch.input + ACTIVATIONS - back) % ACTIVATIONS;
+        }
+        plan
     }
 }
 

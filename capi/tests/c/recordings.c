@@ -65,3 +65,36 @@ void bad_steps_are_refused(void) {
   hsadrv_recording_destroy(recording);
   hsadrv_buffer_destroy(x);
 }
+
+void dataflow_and_pm4_give_the_same_results(void) {
+  hsadrv_stream_t *stream;
+  hsadrv_recording_t *recording;
+  hsadrv_buffer_t *x = upload(WORDS(1)), *y = upload(WORDS(2));
+  hsadrv_stream_options_t options = {.struct_size = sizeof options, .flags = HSADRV_STREAM_DATAFLOW};
+  OK(hsadrv_stream_create(rig.gpu, &options, &stream));
+  for (int captures = 0; captures < 2; captures++) {
+    if (captures) OK(hsadrv_stream_begin_capture(stream));
+    OK(SUBMIT(stream, rig.mix, 1, WRITES(x), U32(1)));
+    OK(SUBMIT(stream, rig.mix, 1, WRITES(y), U32(1)));
+    OK(SUBMIT(stream, rig.copy, 1, WRITES(x), READS(y)));
+  }
+  OK(hsadrv_stream_end_capture(stream, &recording));
+  CHECK(holds(x, WORDS(63)));
+
+  OK(hsadrv_recording_set(recording, HSADRV_RECORDING_PM4, 0));
+  OK(hsadrv_recording_why_aql(recording, 0, got_text, sizeof got_text, NULL));
+  CHECK(strstr(got_text, "not asked for"));
+  OK(hsadrv_recording_set(recording, HSADRV_RECORDING_PM4, 1));
+  OK(hsadrv_recording_set(recording, HSADRV_RECORDING_DATAFLOW, 1));
+  OK(hsadrv_recording_why_aql(recording, 0, got_text, sizeof got_text, NULL));
+  CHECK(!*got_text || strstr(got_text, "no PM4 commands for this GPU"));
+  replays_to(recording, x, WORDS(63 * 31 + 1));
+
+  FAILS(OUT_OF_RANGE, "step 3", hsadrv_recording_why_aql(recording, 3, NULL, 0, NULL));
+  FAILS(INVALID_ARGUMENT, "`recording` is null", hsadrv_recording_why_aql(NULL, 0, NULL, 0, NULL));
+  FAILS(INVALID_ARGUMENT, "`recording` is null", hsadrv_recording_set(NULL, 0, 0));
+  hsadrv_recording_destroy(recording);
+  hsadrv_stream_destroy(stream);
+  hsadrv_buffer_destroy(x);
+  hsadrv_buffer_destroy(y);
+}

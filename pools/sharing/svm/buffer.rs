@@ -36,6 +36,12 @@ impl Foreign for Pages {
         }
         Ok(())
     }
+
+    fn revoke(&mut self, _gpus: &[Agent], peer: &Agent) -> Result<()> {
+        self.range.set_access(peer, SvmAccess::NONE)?;
+        lock(&self.granted).retain(|gpu| gpu != peer);
+        Ok(())
+    }
 }
 
 impl Allocator {
@@ -145,7 +151,7 @@ impl<T> Elements<T> {
 
     fn pages(&self) -> Result<&Pages> {
         let block = self.block();
-        block.keeper().ok_or_else(|| block.is_not("a buffer from svm_zeros or borrow_svm"))
+        block.keeper().ok_or_else(|| block.is_not("a buffer in shared virtual memory"))
     }
 }
 

@@ -5,10 +5,13 @@ mod bare;
 mod batches;
 mod blits;
 mod capture;
+mod dataflow;
 mod failures;
+pub mod forms;
 mod kernargs;
 mod model;
 mod options;
+mod pm4;
 mod pool;
 mod profiler;
 mod recordings;
@@ -28,7 +31,10 @@ use hsa::{Arguments, Buffer, Error, FaultKind, Kernel, Queue, Submit};
 use crate::harness::Test;
 use crate::rig::{Gate, Rig, eventually, one, runtime};
 
-pub const MODULES: [&[Test]; 19] = [
+pub const MODULES: [&[Test]; 22] = [
+    dataflow::TESTS,
+    forms::TESTS,
+    pm4::TESTS,
     bare::TESTS,
     capture::TESTS,
     threads::TESTS,

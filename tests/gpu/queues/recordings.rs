@@ -1,7 +1,11 @@
 //! Recording once, and replaying many times.
 
+use std::cell::Cell;
+
 use hsa::error::{BufferError, LaunchError};
-use hsa::{Address, Arguments, Buffer, Error, Grid, GroupMemory, Queue, Recording, Submit};
+use hsa::{
+    Address, Arguments, Buffer, Error, Grid, GroupMemory, Queue, Recording, ReplayForm, Submit,
+};
 
 use super::{mixed, run, value};
 use crate::child::Child;
@@ -17,16 +21,33 @@ tests! {
     bad_steps_and_changes_are_refused_and_change_nothing,
     a_recorded_buffer_stays_where_it_is,
     a_recording_belongs_to_one_gpu,
+    the_same_holds_as_pm4,
 }
 
 #[track_caller]
-fn replay(queue: &mut Queue, recording: &mut Recording) {
+pub fn replay(queue: &mut Queue, recording: &mut Recording) {
     // SAFETY: the launches suit their buffers, which no test borrows across this call.
     unsafe { queue.replay(recording) }.unwrap();
 }
 
+thread_local!(static FORM: Cell<ReplayForm> = const { Cell::new(ReplayForm::Aql) });
+
 fn recording(rig: &Rig) -> Recording {
-    rig.gpu.recording().unwrap()
+    let mut recording = rig.gpu.recording().unwrap();
+    recording.set_form(FORM.get());
+    recording
+}
+
+fn the_same_holds_as_pm4() {
+    super::pm4::skip_without_pm4();
+    FORM.set(ReplayForm::Pm4);
+    the_same_calls_run_and_record();
+    changes_leave_earlier_replays_alone();
+    a_recording_can_be_longer_than_the_ring();
+    replays_are_tracked_on_every_queue();
+    hidden_and_aligned_arguments_are_replayed();
+    bad_steps_and_changes_are_refused_and_change_nothing();
+    FORM.set(ReplayForm::Aql);
 }
 
 fn routine(rig: &Rig, target: &mut impl Submit, [state, log]: &mut [Buffer<u32>; 2]) {

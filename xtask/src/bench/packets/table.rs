@@ -9,8 +9,9 @@ const HIP: &str = "HIP";
 
 type Measure = (&'static str, fn(&Counts) -> u32);
 
-const COLUMNS: [Measure; 4] = [
+const COLUMNS: [Measure; 5] = [
     ("packets", |counts| counts.packets),
+    ("barriers", |counts| counts.barriers),
     ("system fences", |counts| counts.system_fences),
     ("signals", |counts| counts.signals),
     ("copy-engine packets", |counts| counts.copy_engine_packets),
@@ -23,9 +24,11 @@ const FAR_ARGUMENTS: [Measure; 2] = [
 ];
 
 pub fn lines(rows: &[Row]) -> Vec<String> {
-    let line = |[workload, side, launches]: [&str; 3], cells: [String; 4], arguments: &str| {
-        let [a, b, c, d] = cells;
-        format!("{workload:14}{side:12}{launches:>8}{a:>14}{b:>15}{c:>14}{d:>21}  {arguments}")
+    let line = |[workload, side, launches]: [&str; 3], cells: [String; 5], arguments: &str| {
+        let [a, b, c, d, e] = cells;
+        format!(
+            "{workload:14}{side:12}{launches:>8}{a:>14}{b:>14}{c:>15}{d:>14}{e:>21}  {arguments}"
+        )
     };
     let mut lines = vec![
         "Totals for a step and its wait. In brackets, for each launch.".into(),

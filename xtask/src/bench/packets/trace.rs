@@ -9,6 +9,10 @@ use serde::{Deserialize, Serialize};
 pub struct Counts {
     /// The packets of compute queues, ROCr's own queues included.
     pub packets: u32,
+    /// Those that wait for all before them.
+    pub barriers: u32,
+    /// Those that run a buffer of PM4 commands.
+    pub pm4_buffers: u32,
     /// A packet can have two: its acquire and its release.
     pub system_fences: u32,
     /// The packets of compute queues that have a completion signal.
@@ -73,7 +77,10 @@ impl Reader {
         // Otherwise a trace that has lost its packets would pass every comparison.
         let Arguments { device, cached, uncached } = counts.arguments;
         let (dispatches, launches) = (device + cached + uncached, heading.launches);
-        ensure!(dispatches >= launches, "{launches} launches gave {dispatches} dispatches");
+        ensure!(
+            dispatches >= launches || counts.pm4_buffers > 0,
+            "{launches} launches gave {dispatches} dispatches"
+        );
         match self.rows.last_mut().filter(|row| row.heading == heading) {
             Some(row) => {
                 row.least = row.least.least(counts);
@@ -104,7 +111,8 @@ impl Counts {
                 "uncached" => self.arguments.uncached += 1,
                 other => bail!("arguments lie in {other:?}"),
             },
-            "barrier-and" | "barrier-or" | "barrier-value" | "pm4" => {}
+            "barrier-and" | "barrier-or" | "barrier-value" => {}
+            "pm4" => self.pm4_buffers += 1,
             "copy" | "fill" | "store" | "interrupt" | "poll" | "add" | "timestamp" | "flush" => {
                 self.copy_engine_packets += 1;
                 return Ok(());
@@ -112,6 +120,7 @@ impl Counts {
             other => bail!("{other:?} is no kind of packet"),
         }
         self.packets += 1;
+        self.barriers += u32::from(field("barrier")? == "1");
         for fence in ["acquire", "release"] {
             self.system_fences += u32::from(field(fence)? == "system");
         }
@@ -122,6 +131,8 @@ impl Counts {
     fn least(self, other: Self) -> Self {
         Self {
             packets: self.packets.min(other.packets),
+            barriers: self.barriers.min(other.barriers),
+            pm4_buffers: self.pm4_buffers.min(other.pm4_buffers),
             system_fences: self.system_fences.min(other.system_fences),
             signals: self.signals.min(other.signals),
             copy_engine_packets: self.copy_engine_packets.min(other.copy_engine_packets),
@@ -155,8 +166,15 @@ mod tests {
         let steady = [BEGIN, DISPATCH, COPY, BARRIER, END];
         let rows = rows(&[&[DISPATCH][..], &stalled, &[COPY], &steady, &stalled].concat()).unwrap();
         let arguments = Arguments { cached: 1, ..Default::default() };
-        let counts =
-            Counts { packets: 2, system_fences: 3, signals: 1, copy_engine_packets: 1, arguments };
+        let counts = Counts {
+            packets: 2,
+            barriers: 2,
+            pm4_buffers: 0,
+            system_fences: 3,
+            signals: 1,
+            copy_engine_packets: 1,
+            arguments,
+        };
         assert_eq!(Vec::from_iter(rows.iter().map(|row| row.least)), [counts]);
     }
 
