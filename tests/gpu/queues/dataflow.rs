@@ -52,7 +52,7 @@ fn copies(
 
 fn cells(rig: &Rig) -> [Buffer<u32>; 11] {
     let cells = std::array::from_fn(|_| rig.zeros(1));
-    rig.gpu.wait(None).unwrap();
+    cells.iter().for_each(|cell| cell.wait(None).unwrap());
     cells
 }
 

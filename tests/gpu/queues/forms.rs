@@ -17,9 +17,10 @@ tests! {
     random_programs_agree_in_every_order_and_form,
 }
 
-/// The second preloads its arguments on an Instinct GPU, and has waves of 64 on a Radeon.
+/// The first has the queue's address in its registers. The second preloads its arguments on an
+/// Instinct GPU, and has waves of 64 on a Radeon.
 pub const RECIPES: [Recipe; 2] = [
-    Recipe::new("forms", |processor| object(processor, &[])),
+    Recipe::new("forms", |processor| object(processor, &["-mcode-object-version=4"])),
     Recipe::new("forms-varied", |processor| {
         object(processor, &["-mllvm", "-amdgpu-kernarg-preload-count=4", "-mwavefrontsize64"])
     }),
