@@ -670,6 +670,12 @@
 // have work. Those that have to share one take turns, and lose their unfinished work together.
 #define HSADRV_STREAM_OWN_QUEUE 1
 
+// Flag: dataflow order. A launch, copy or fill overlaps those just before it, unless one writes a
+// range of a buffer that the other uses. A launch with a bare pointer, `parameters`, a variable or a
+// host service stays in order. The caller promises that the others touch only the buffers that they
+// are passed or declare. The stream's captures are in dataflow order too.
+#define HSADRV_STREAM_DATAFLOW 2
+
 // What a new queue has.
 #define HSADRV_PRIORITY_NORMAL 0
 
@@ -693,6 +699,15 @@
 
 // Number: its steps.
 #define HSADRV_RECORDING_STEP_COUNT 900
+
+// Setting: 1 for the order and the promise of HSADRV_STREAM_DATAFLOW, and otherwise 0. Launches that
+// do not conflict are then moved together.
+#define HSADRV_RECORDING_DATAFLOW 901
+
+// Setting: 1 to replay as a buffer of PM4 commands, and 0 for a packet for each launch. It starts
+// as 0, unless HSA_DRIVER_REPLAY=pm4. No GPU has run these commands, so the first replay on a GPU
+// checks them, which can take five seconds, and falls back if they are wrong.
+#define HSADRV_RECORDING_PM4 902
 
 // Number: one of HSADRV_MEMORY_*. It is the only number that ordinary memory has.
 #define HSADRV_POINTER_KIND 1300
@@ -1032,7 +1047,7 @@ typedef struct hsadrv_external_t {
 typedef struct hsadrv_stream_options_t {
   // The size of this struct.
   uint32_t struct_size;
-  // HSADRV_STREAM_OWN_QUEUE, or 0.
+  // Any of HSADRV_STREAM_OWN_QUEUE and HSADRV_STREAM_DATAFLOW.
   uint32_t flags;
   // The size of the ring: a power of two from 64 to 131,072, or 0 for 4,096.
   uint32_t slots;
@@ -1757,6 +1772,19 @@ void hsadrv_recording_destroy(struct hsadrv_recording_t *recording);
 hsadrv_status_t hsadrv_recording_get(const struct hsadrv_recording_t *recording,
                                      uint32_t key,
                                      uint64_t *value);
+
+// Changes a setting for later replays, by one of HSADRV_RECORDING_*.
+hsadrv_status_t hsadrv_recording_set(struct hsadrv_recording_t *recording,
+                                     uint32_t key,
+                                     uint64_t value);
+
+// Gets the reason why `step` would run as an AQL packet, as the `_get_text` calls get text. It is
+// empty if the step would run as PM4.
+hsadrv_status_t hsadrv_recording_why_aql(struct hsadrv_recording_t *recording,
+                                         size_t step,
+                                         char *text,
+                                         size_t capacity,
+                                         size_t *length);
 
 // Checks a launch, and records it at `step`.
 hsadrv_status_t hsadrv_recording_launch(struct hsadrv_recording_t *recording,

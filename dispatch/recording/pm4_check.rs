@@ -49,6 +49,7 @@ fn forms_agree(gpu: &Agent, chip: Chip) -> Result<bool> {
     queue.set_label("the check of PM4");
     let (mut here, mut there) = (allocator.zeros(WORDS)?, allocator.zeros(WORDS)?);
     let mut recording = Recording::new(&allocator)?;
+    recording.copy(&mut here, &allocator.upload(&Vec::from_iter(0..WORDS as u32))?)?;
     record_chain(&mut recording, &mut here, &mut there)?;
     let host = allocator.placed(Placement::host())?;
     let mut results = Vec::new();
@@ -68,8 +69,7 @@ fn forms_agree(gpu: &Agent, chip: Chip) -> Result<bool> {
 
 /// Each step needs the results of the one before, and finds older ones in its caches.
 fn record_chain(to: &mut Recording, here: &mut Buffer<u32>, there: &mut Buffer<u32>) -> Result<()> {
-    to.fill(here, 1)?;
-    for round in 2..2 + ROUNDS {
+    for round in 0..ROUNDS {
         to.fill(there, round)?;
         to.copy(&mut there.slice_mut(SHIFT..)?, &here.slice(..WORDS - SHIFT)?)?;
         to.copy(&mut there.slice_mut(..1)?, &[!round])?;
