@@ -2,7 +2,7 @@
 
 use super::encode::Encoder;
 use crate::dispatch::arguments::{BufferUse, Erased};
-use crate::dispatch::queue::Overlap;
+use crate::dispatch::queue::{Footprint, Notes};
 use crate::dispatch::{Argument, ArgumentForm, Arguments, Buffers, LaunchError};
 use crate::hsa::format_as;
 use crate::sync::Producer;
@@ -16,8 +16,9 @@ enum Pass<'a> {
     Encode(Encoder<'a>),
     /// Records each buffer in the open epoch of a producer that has all their permits.
     Record(&'a Producer),
-    /// Shows each buffer to the launches that this one might overlap.
-    Note(&'a mut Overlap),
+    /// Notes each buffer for the launches that this one might overlap, and records it if there is
+    /// such a producer.
+    Note(Notes<'a>, Option<&'a Producer>),
     /// Lists the buffers. `count` arguments have been put.
     List { buffers: &'a mut Vec<BufferUse>, count: usize, has_untracked: bool },
 }
@@ -43,8 +44,13 @@ impl<'a> ArgumentWriter<'a> {
         match &mut self.0 {
             Pass::Encode(encoder) => encoder.declare(used)?,
             Pass::Record(producer) => record(producer, used),
-            // SAFETY: the argument that `used` came from still borrows the buffer.
-            Pass::Note(overlap) => unsafe { overlap.note(used) },
+            Pass::Note(notes, producer) => {
+                // SAFETY: the argument that `used` came from still borrows the buffer.
+                unsafe { notes.add(used) };
+                if let Some(producer) = producer {
+                    record(producer, used);
+                }
+            }
             Pass::List { buffers, .. } => buffers.push(used),
         }
         Ok(())
@@ -54,9 +60,9 @@ impl<'a> ArgumentWriter<'a> {
     pub(crate) fn put_erased(&mut self, argument: Erased<'_>) -> Result<(), Box<LaunchError>> {
         match (&mut self.0, argument) {
             (Pass::Encode(encoder), _) => encoder.put(argument)?,
-            (Pass::Record(_) | Pass::Note(_), Erased::Buffer(used)) => self.declare_use(used)?,
+            (Pass::Record(_) | Pass::Note(..), Erased::Buffer(used)) => self.declare_use(used)?,
             (Pass::Record(_), _) => {}
-            (Pass::Note(overlap), _) => overlap.note_untracked(argument.is_untracked()),
+            (Pass::Note(notes, _), _) => notes.footprint.has_untracked |= argument.is_untracked(),
             (Pass::List { buffers, count, has_untracked }, _) => {
                 *has_untracked |= argument.is_untracked();
                 if let Erased::Buffer(used) = argument {
@@ -86,12 +92,22 @@ impl<'a> ArgumentWriter<'a> {
         let _ = arguments.write_to(&mut Self(Pass::Record(producer)));
     }
 
-    /// Has `overlap` note the buffers of `arguments`, which have been encoded.
+    /// Takes `notes` of `arguments`, which have been encoded. With a `producer`, this also does the
+    /// work of [`record_buffers`](Self::record_buffers).
     #[inline(always)]
-    pub(crate) fn note_buffers(arguments: &(impl Arguments + ?Sized), overlap: &'a mut Overlap) {
+    pub(crate) fn note_buffers(
+        arguments: &(impl Arguments + ?Sized),
+        notes: Notes<'a>,
+        producer: Option<&'a Producer>,
+    ) -> Footprint {
+        let mut writer = Self(Pass::Note(notes, producer));
         // Arguments are the same in each pass, and this pass refuses none.
-        let _ = arguments.write_to(&mut ArgumentWriter(Pass::Note(overlap)));
-        overlap.note_untracked(is_packed(arguments) && overlap.has_noted_nothing());
+        let _ = arguments.write_to(&mut writer);
+        let Pass::Note(Notes { mut footprint, .. }, _) = writer.0 else {
+            unreachable!("`write_to` changed the pass")
+        };
+        footprint.has_untracked |= is_packed(arguments) && !footprint.has_buffers();
+        footprint
     }
 
     /// Replaces `buffers` with the buffers of `arguments`, which have been encoded. Returns whether

@@ -171,24 +171,27 @@ impl Channel {
         room?;
 
         let module = kernel.module().usage();
-        if has_permits && producer.has_permit(module, Access::Read) {
+        let has_permits = has_permits && producer.has_permit(module, Access::Read);
+        if has_permits {
             producer.use_epoch();
             producer.record_permitted(module, Access::Read);
-            ArgumentWriter::record_buffers(arguments, producer);
         } else {
             ArgumentWriter::list_buffers(arguments, &mut queue.buffers);
             // SAFETY: `arguments` borrows the buffers.
             unsafe { record_without_permits(producer, module, &queue.buffers, earlier) }?;
         }
         let timer = timer_for(producer, kernel, transfer)?;
-        dispatch.kernarg_address = queue.kernargs.take(block, layout, producer);
         let (mut has_barrier, mut options) = (true, options);
         if order.is_dataflow || options.is_independent || queue.is_shared {
-            ArgumentWriter::note_buffers(arguments, &mut queue.overlap);
-            queue.overlap.note_untracked(provided.is_some() && kernel.host_needs().any());
+            let (notes, recorder) = (queue.overlap.notes(), has_permits.then_some(&*producer));
+            let mut footprint = ArgumentWriter::note_buffers(arguments, notes, recorder);
+            footprint.has_untracked |= provided.is_some() && kernel.host_needs().any();
             let place = (producer.open_epoch(), producer.next_id());
-            (has_barrier, options) = queue.overlap.join(place, order, options);
+            (has_barrier, options) = queue.overlap.join(footprint, place, order, options);
+        } else if has_permits {
+            ArgumentWriter::record_buffers(arguments, producer);
         }
+        dispatch.kernarg_address = queue.kernargs.take(block, layout, producer);
         if prints {
             producer.acquire_at_system_scope();
         }

@@ -13,26 +13,26 @@ const MOST_RANGES: usize = 256;
 /// stream, or else they are all independent. The first launch has the barrier bit, and so does the
 /// packet after the group.
 ///
-/// A launch [notes](Self::note) its buffers, and then asks to [join](Self::join).
+/// A launch takes [`notes`](Self::notes) of its buffers, and then asks to [join](Self::join).
 pub(crate) struct Overlap {
     /// The epoch and the id of the packet that would continue the group. A group ends with its
     /// epoch, because whoever has been told to wait for that epoch may launch next.
-    next: Option<(u64, u64)>,
+    next: (u64, u64),
     /// The id of the group's first packet. Whatever has a lower id has finished when that starts.
     first: u64,
     is_all_independent: bool,
     /// Whether the group's first launch has an acquire fence, which then serves the others.
     has_acquired: bool,
-    /// A ring of the group's ranges from `group_start`, and the new launch's from `launch_start`.
-    ranges: Box<[UsedRange; MOST_RANGES]>,
+    /// The group's latest write, which is what a launch most often needs.
+    last_write: UsedRange,
     group_start: usize,
-    launch_start: usize,
-    end: usize,
-    /// Whether the new launch is given a variable, which its module's launches use unlisted.
-    has_variable: bool,
-    has_untracked: bool,
-    writes: bool,
+    group_end: usize,
+    /// A ring of the group's ranges, which those of the new launch follow.
+    ranges: Box<[UsedRange; MOST_RANGES]>,
 }
+
+/// No packet has this id.
+const NOWHERE: (u64, u64) = (0, u64::MAX);
 
 /// What a stream's next launch must come after.
 #[derive(Clone, Copy)]
@@ -43,91 +43,132 @@ pub(crate) struct StreamOrder {
     pub(crate) is_dataflow: bool,
 }
 
+/// Both ends are doubled, which leaves the lowest bit of `end` to say whether the range is written.
 #[derive(Clone, Copy, Default)]
 struct UsedRange {
     start: u64,
     end: u64,
-    is_written: bool,
 }
 
 impl UsedRange {
     #[inline(always)]
-    fn conflicts_with(&self, other: &Self) -> bool {
-        (self.start < other.end) & (other.start < self.end) & (self.is_written | other.is_written)
+    fn of(used: BufferUse) -> Self {
+        let range = used.range();
+        Self {
+            start: range.start << 1 | 1,
+            end: range.end << 1 | u64::from(used.access == Access::Write),
+        }
+    }
+
+    #[inline(always)]
+    fn is_written(self) -> bool {
+        self.end & 1 == 1
+    }
+
+    #[inline(always)]
+    fn meets(self, other: Self) -> bool {
+        (self.start < other.end) & (other.start < self.end)
+    }
+}
+
+/// Collects a launch's [`Footprint`]. It is passed by value, so that it stays in registers.
+pub(crate) struct Notes<'a> {
+    ranges: &'a mut [UsedRange; MOST_RANGES],
+    earlier_write: UsedRange,
+    pub(crate) footprint: Footprint,
+}
+
+/// What a new launch touches.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Footprint {
+    start: usize,
+    end: usize,
+    last_write: UsedRange,
+    meets_earlier_write: bool,
+    /// Whether it is given a variable, which its module's launches use unlisted.
+    has_variable: bool,
+    pub(crate) has_untracked: bool,
+}
+
+impl Footprint {
+    #[inline(always)]
+    pub(crate) fn has_buffers(&self) -> bool {
+        self.end != self.start
+    }
+}
+
+impl Notes<'_> {
+    /// # Safety
+    ///
+    /// The buffer is borrowed or held.
+    #[inline(always)]
+    pub(crate) unsafe fn add(&mut self, used: BufferUse) {
+        let (range, footprint) = (UsedRange::of(used), &mut self.footprint);
+        // SAFETY: the caller's promise.
+        footprint.has_variable |= unsafe { used.block() }.usage.is_shared();
+        footprint.meets_earlier_write |= range.meets(self.earlier_write);
+        if used.access == Access::Write {
+            footprint.last_write = range;
+        }
+        self.ranges[footprint.end % MOST_RANGES] = range;
+        footprint.end += 1;
     }
 }
 
 impl Overlap {
     pub(crate) fn new() -> Self {
         Self {
-            next: None,
+            next: NOWHERE,
             first: 0,
             is_all_independent: false,
-            ranges: Box::new([UsedRange::default(); MOST_RANGES]),
-            group_start: 0,
-            launch_start: 0,
-            end: 0,
             has_acquired: false,
-            has_variable: false,
-            has_untracked: false,
-            writes: false,
+            last_write: UsedRange::default(),
+            group_start: 0,
+            group_end: 0,
+            ranges: Box::new([UsedRange::default(); MOST_RANGES]),
         }
     }
 
-    /// # Safety
-    ///
-    /// The buffer is borrowed or held.
+    /// The launch must then join, or else the group must [end](Self::end_group).
     #[inline(always)]
-    pub(crate) unsafe fn note(&mut self, used: BufferUse) {
-        // SAFETY: the caller's promise.
-        self.has_variable |= unsafe { used.block() }.usage.is_shared();
-        let (range, is_written) = (used.range(), used.access == Access::Write);
-        self.writes |= is_written;
-        if !range.is_empty() {
-            self.ranges[self.end % MOST_RANGES] =
-                UsedRange { start: range.start, end: range.end, is_written };
-            self.end += 1;
-        }
+    pub(crate) fn notes(&mut self) -> Notes<'_> {
+        let footprint =
+            Footprint { start: self.group_end, end: self.group_end, ..Footprint::default() };
+        Notes { ranges: &mut self.ranges, earlier_write: self.last_write, footprint }
     }
 
-    /// Notes whether the new launch may also touch untracked memory.
-    #[inline(always)]
-    pub(crate) fn note_untracked(&mut self, may: bool) {
-        self.has_untracked |= may;
-    }
-
-    #[inline(always)]
-    pub(crate) fn has_noted_nothing(&self) -> bool {
-        self.end == self.launch_start
-    }
-
-    /// Adds the launch whose buffers have been noted, and whose packet has this epoch and id.
-    /// Returns whether it needs the barrier bit, and its options with the fences that it needs.
+    /// Adds a launch whose packet has this epoch and id. Returns whether it needs the barrier bit,
+    /// and its options with the fences that it needs.
     #[inline(always)]
     pub(crate) fn join(
         &mut self,
+        new: Footprint,
         (epoch, id): (u64, u64),
         StreamOrder { after, is_dataflow }: StreamOrder,
         options: LaunchOptions,
     ) -> (bool, LaunchOptions) {
-        let (has_variable, has_untracked, writes) =
-            (self.has_variable, self.has_untracked, self.writes);
-        (self.has_variable, self.has_untracked, self.writes) = (false, false, false);
-        let is_independent = if is_dataflow { !has_untracked } else { options.is_independent };
-        let is_solitary = has_variable
-            || after == u64::MAX && !is_independent
-            || self.end - self.launch_start > MOST_RANGES;
-        let joins = !is_solitary
-            && self.next == Some((epoch, id))
+        let is_independent = if is_dataflow { !new.has_untracked } else { options.is_independent };
+        let is_solitary = new.has_variable
+            | (after == u64::MAX) & !is_independent
+            | (new.end - new.start > MOST_RANGES);
+        let joins = !(new.meets_earlier_write | is_solitary)
+            && self.next == (epoch, id)
             && (after <= self.first || is_independent && self.is_all_independent)
-            && self.end - self.group_start <= MOST_RANGES
-            && !self.has_conflict();
-        if !joins {
-            (self.first, self.is_all_independent, self.group_start) = (id, true, self.launch_start);
-            self.has_acquired = options.acquire != Scope::None;
+            && new.end - self.group_start <= MOST_RANGES
+            && !self.has_conflict(new.end);
+        let writes = new.last_write.is_written();
+        if joins {
+            self.is_all_independent &= is_independent;
+        } else {
+            (self.first, self.group_start) = (id, new.start);
+            (self.is_all_independent, self.has_acquired) =
+                (is_independent, options.acquire != Scope::None);
         }
-        self.is_all_independent &= is_independent;
-        (self.launch_start, self.next) = (self.end, (!is_solitary).then_some((epoch, id + 1)));
+        if writes || !joins {
+            self.last_write = new.last_write;
+        }
+        (self.group_end, self.next) =
+            (new.end, if is_solitary { NOWHERE } else { (epoch, id + 1) });
         match is_dataflow && is_independent && !is_solitary {
             true => (!joins, options.narrowed(joins && self.has_acquired, writes)),
             false => (!joins, options),
@@ -136,15 +177,22 @@ impl Overlap {
 
     /// Has the next launch wait for all before it.
     pub(crate) fn end_group(&mut self) {
-        self.next = None;
+        self.next = NOWHERE;
     }
 
+    /// Whether the ranges from the group's end to `end` conflict with the group.
     #[inline(always)]
-    fn has_conflict(&self) -> bool {
-        let range = |index: usize| &self.ranges[index % MOST_RANGES];
-        // A launch is most likely to need the results of the one before.
-        (self.group_start..self.launch_start).rev().map(range).any(|earlier| {
-            (self.launch_start..self.end).any(|new| range(new).conflicts_with(earlier))
-        })
+    fn has_conflict(&self, end: usize) -> bool {
+        for new in self.group_end..end {
+            let (new, mut is_found) = (self.ranges[new % MOST_RANGES], false);
+            for earlier in self.group_start..self.group_end {
+                let earlier = self.ranges[earlier % MOST_RANGES];
+                is_found |= new.meets(earlier) & (new.is_written() | earlier.is_written());
+            }
+            if is_found {
+                return true;
+            }
+        }
+        false
     }
 }

@@ -151,7 +151,7 @@ unsafe fn attempt_stretch(
     // A launch that has an epilogue is a stretch by itself.
     let epilogue = provided.epilogue(kernel);
     producer.make_room(1 + epilogue.as_ref().map_or(0, |_| Epilogue::PACKETS))?;
-    producer.record_all(stretch.usages(), earlier)?;
+    stretch.record(producer, earlier)?;
     // A trace that has begun during this replay cannot time the launches of a PM4 buffer.
     let timer =
         if stretch.is_pm4() { 0 } else { timer_for(producer, kernel, stretch.first_transfer())? };

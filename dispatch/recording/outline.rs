@@ -1,7 +1,7 @@
 //! The part of a recording's encoding that depends on no argument's value and on no grid: its runs,
 //! their order, and where everything lies in an [image](super::image).
 
-use std::collections::HashMap;
+use std::cell::RefCell;
 use std::ops::Range;
 use std::ptr::NonNull;
 
@@ -18,7 +18,7 @@ use crate::dispatch::hostcall::Needs;
 use crate::dispatch::kernel::HeldLaunch;
 use crate::dispatch::queue::Overlap;
 use crate::pools::Allocation;
-use crate::sync::{Access, Usage};
+use crate::sync::{Access, StandingReads, Usage};
 
 /// Every epoch that holds part of a run records all of the run's uses, so runs of packets are short.
 const LONGEST_RUN: usize = 128;
@@ -48,18 +48,20 @@ pub(super) struct Run {
     pub(super) commands: Option<Commands>,
     /// The address of each launch's kernel descriptor. A PM4 buffer lists each only once.
     pub(super) descriptors: Vec<u64>,
-    /// The usage records of its modules and buffers, which its steps keep alive.
-    pub(super) usages: Vec<(NonNull<Usage>, Access)>,
+    /// The usage records of what it writes and of what it only reads. Its steps keep them alive.
+    pub(super) written: Vec<NonNull<Usage>>,
+    pub(super) read: Vec<NonNull<Usage>>,
+    pub(super) standing: RefCell<StandingReads>,
     /// What its blits replace before any of its launches needs the old bytes.
     pub(super) overwritten: Vec<BufferUse>,
     pub(super) has_blits: bool,
-    /// Whether the last of `usages` is that of the counters at which dies meet.
+    /// Whether the last of `written` is that of the counters at which dies meet.
     has_counters: bool,
 }
 
 // SAFETY: the pointers stand for shared references, and a usage record can be shared.
 unsafe impl Send for Run {}
-// SAFETY: as above.
+// SAFETY: as above, and only a replay, which borrows its recording mutably, uses the cell.
 unsafe impl Sync for Run {}
 
 /// A run's PM4 buffer, and the fences of its packet.
@@ -186,7 +188,7 @@ impl Outline {
         }
         chip.end(words, meetings);
         run.commands = Some(Commands { words: start..words.len(), acquire, release });
-        run.usages.extend(target.usage().map(|counters| (counters.into(), Access::Write)));
+        run.written.extend(target.usage().map(NonNull::from));
         run.has_counters = target.usage().is_some();
         run.descriptors.sort_unstable();
         run.descriptors.dedup();
@@ -197,29 +199,30 @@ impl Run {
     /// Lists what these `steps` of `all` use.
     fn of(all: &[Step], steps: Range<usize>) -> Self {
         let mut run = Self { steps: steps.clone(), ..Self::default() };
-        // The index of each usage record in `usages`.
-        let mut known = HashMap::with_capacity(2 * steps.len());
+        let mut uses = Vec::with_capacity(4 * steps.len());
         for index in steps.clone() {
             let (step, launch) = (&all[index], all[index].held_launch());
             if let Step::Blit { overwrites: true, .. } = step {
                 run.add_overwrite(launch.buffers()[0], &all[steps.start..index]);
             }
             run.has_blits |= matches!(step, Step::Blit { .. });
-            for (usage, access) in launch.usages() {
-                let index = *known.entry(NonNull::from(usage)).or_insert(run.usages.len());
-                match run.usages.get_mut(index) {
-                    Some((_, strongest)) => *strongest = access.max(*strongest),
-                    None => run.usages.push((usage.into(), access)),
-                }
+            uses.extend(launch.usages().map(|(usage, access)| (NonNull::from(usage), access)));
+        }
+        uses.sort_unstable();
+        for same in uses.chunk_by(|one, other| one.0 == other.0) {
+            // Writes sort last.
+            match same[same.len() - 1] {
+                (usage, Access::Read) => run.read.push(usage),
+                (usage, Access::Write) => run.written.push(usage),
             }
         }
         run
     }
 
     pub(super) fn counters(&self) -> impl Iterator<Item = &Usage> {
-        let last = self.usages.last().filter(|_| self.has_counters);
+        let last = self.written.last().filter(|_| self.has_counters);
         // SAFETY: the recording drops its runs before it next looks at them, if it drops the counters.
-        last.map(|(usage, _)| unsafe { usage.as_ref() }).into_iter()
+        last.map(|usage| unsafe { usage.as_ref() }).into_iter()
     }
 
     fn add_overwrite(&mut self, written: BufferUse, earlier: &[Step]) {

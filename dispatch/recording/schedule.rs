@@ -24,10 +24,11 @@ pub(super) fn in_order(launches: &[Recorded<'_>], overlap: &mut Overlap) -> Vec<
     overlap.end_group();
     let turn = |(index, &(launch, options)): (usize, &Recorded<'_>)| {
         let overlaps = options.is_independent && {
+            let mut notes = overlap.notes();
             // SAFETY: the launch holds its buffers.
-            launch.buffers().iter().for_each(|&used| unsafe { overlap.note(used) });
-            let (id, is_dataflow) = (index as u64, false);
-            !overlap.join((0, id), StreamOrder { after: id, is_dataflow }, options).0
+            launch.buffers().iter().for_each(|&used| unsafe { notes.add(used) });
+            let (footprint, id, is_dataflow) = (notes.footprint, index as u64, false);
+            !overlap.join(footprint, (0, id), StreamOrder { after: id, is_dataflow }, options).0
         };
         Turn { index, has_barrier: !overlaps, options }
     };

@@ -1,6 +1,7 @@
 //! What a replay gives its queue, piece by piece.
 
 use std::iter;
+use std::ptr::NonNull;
 
 use hsa_aql::Packet;
 
@@ -11,7 +12,7 @@ use crate::dispatch::copy::Transfer;
 use crate::dispatch::kernel::HeldLaunch;
 use crate::pools::Held;
 use crate::pools::copy::Plan;
-use crate::sync::{Access, Overwrite, Timeline, Usage, WorkSet};
+use crate::sync::{Access, Obstacle, Overwrite, Producer, Timeline, Usage, WorkSet};
 
 pub(crate) enum Piece<'a> {
     Launches(Stretch<'a>),
@@ -76,9 +77,12 @@ impl<'a> Stretch<'a> {
     }
 
     /// The work that its steps must come after, if a failed write may be in the way of a blit that
-    /// does not need it. Otherwise its [`usages`](Self::usages) say as much.
+    /// does not need it. Otherwise [`record`](Self::record) finds that work.
     pub(crate) fn conflicts_if_spoiled(self, timeline: &Timeline) -> Option<WorkSet> {
-        if !self.run.has_blits || !self.usages().any(|(usage, _)| usage.is_spoiled(timeline)) {
+        let is_spoiled = |of_run| self.usages(of_run).any(|usage| usage.is_spoiled(timeline));
+        let may_read =
+            || self.run.standing.borrow().is_readable_on(timeline) || !is_spoiled(&self.run.read);
+        if !self.run.has_blits || !is_spoiled(&self.run.written) && may_read() {
             return None;
         }
         let mut all =
@@ -97,12 +101,27 @@ impl<'a> Stretch<'a> {
         Some(all)
     }
 
-    /// What its whole run uses.
-    pub(crate) fn usages(self) -> impl Iterator<Item = (&'a Usage, Access)> + Clone {
+    /// Has `producer` record all that its whole run uses.
+    pub(crate) fn record(
+        self,
+        producer: &mut Producer,
+        earlier: &mut Option<WorkSet>,
+    ) -> Result<(), Obstacle> {
+        let written = self.usages(&self.run.written).map(|usage| (usage, Access::Write));
+        let reads = (self.usages(&self.run.read), &mut *self.run.standing.borrow_mut());
+        producer.record_replay(
+            iter::once((self.image, Access::Read)).chain(written),
+            reads,
+            earlier,
+        )
+    }
+
+    fn usages(
+        self,
+        of_run: &'a [NonNull<Usage>],
+    ) -> impl ExactSizeIterator<Item = &'a Usage> + Clone {
         // SAFETY: the recording is borrowed, and any change of its buffers drops the run.
-        let steps =
-            self.run.usages.iter().map(|&(usage, access)| (unsafe { usage.as_ref() }, access));
-        iter::once((self.image, Access::Read)).chain(steps)
+        of_run.iter().map(|usage| unsafe { usage.as_ref() })
     }
 
     /// Its first packet alone.

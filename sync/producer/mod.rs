@@ -26,7 +26,9 @@ use super::epoch_signals::EpochSignal;
 use super::event::EventTime;
 use super::trace::TraceSink;
 use super::usage::{Owner, Point};
-use super::{Access, Activity, Completion, Failure, Timeline, Usage, WorkSet, registry};
+use super::{
+    Access, Activity, Completion, Failure, StandingReads, Timeline, Usage, WorkSet, registry,
+};
 use crate::agents::Agent;
 use crate::hsa::{QueueRegisters, SpinLock, ThreadNumber, process};
 use crate::{Error, Result};
@@ -223,6 +225,24 @@ impl Producer {
             } else if !usage.record(&self.timeline, &self.frontier, access) {
                 self.acquire_at_system_scope();
             }
+        }
+        Ok(())
+    }
+
+    /// Like [`record_all`](Self::record_all), for `uses` and also `reads`. `standing` is always given
+    /// the same reads, and spares the look at each of them.
+    pub(crate) fn record_replay<'a>(
+        &mut self,
+        uses: impl Iterator<Item = (&'a Usage, Access)> + Clone,
+        (reads, standing): (impl ExactSizeIterator<Item = &'a Usage> + Clone, &mut StandingReads),
+        earlier: &mut Option<WorkSet>,
+    ) -> Result<(), Obstacle> {
+        if standing.has_permit(&self.owner) {
+            self.record_all(uses, earlier)?;
+            standing.record_permitted(self.open);
+        } else {
+            self.record_all(uses.chain(reads.clone().map(|usage| (usage, Access::Read))), earlier)?;
+            standing.renew(&self.owner, self.open, reads);
         }
         Ok(())
     }

@@ -9,6 +9,7 @@
 mod parts;
 mod record;
 mod slots;
+mod standing;
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, atomic};
@@ -17,6 +18,7 @@ use self::parts::Parts;
 use self::record::{Cut, Locked, Order, Record};
 pub(crate) use self::slots::Access;
 pub(super) use self::slots::{Owner, Point, SLOTS};
+pub(crate) use self::standing::StandingReads;
 use super::completion::Work;
 use super::{Completion, Timeline, WorkSet, registry};
 use crate::Result;

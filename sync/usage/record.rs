@@ -4,7 +4,8 @@ use std::mem;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::slots::{Access, Point, Slots};
+use super::slots::{Access, Owner, Point, Slots};
+use super::standing::StandingRead;
 use crate::hsa::lock;
 use crate::sync::{Completion, Timeline, WorkSet, registry};
 
@@ -12,12 +13,23 @@ use crate::sync::{Completion, Timeline, WorkSet, registry};
 #[repr(C)]
 pub(super) struct Record {
     pub(super) slots: Slots,
-    spill: Mutex<Vec<Spilled>>,
-    /// The latest blit of each queue, if the host can use the memory as atomics.
-    blits: Mutex<WorkSet>,
+    lists: Mutex<Lists>,
     pub(super) addresses: Range<u64>,
     /// See [`Usage::shared`](super::Usage::shared).
     pub(super) is_shared: bool,
+}
+
+#[derive(Debug)]
+struct Lists {
+    spill: Vec<Spilled>,
+    rare: Option<Box<RareLists>>,
+}
+
+#[derive(Debug, Default)]
+struct RareLists {
+    /// The latest blit of each queue, if the host can use the memory as atomics.
+    blits: WorkSet,
+    standing: Vec<Arc<StandingRead>>,
 }
 
 /// A use by a job, the last use by a queue whose slot another queue has, or a failed write.
@@ -49,7 +61,7 @@ impl Spilled {
 
 pub(super) struct Locked<'a> {
     record: &'a Record,
-    spill: MutexGuard<'a, Vec<Spilled>>,
+    lists: MutexGuard<'a, Lists>,
 }
 
 /// How a queue's use relates to the uses that conflict with it.
@@ -66,12 +78,12 @@ pub(super) enum Order {
 impl Record {
     /// It has room for a job and a queue, so that a launch does not allocate.
     pub(super) fn new(addresses: Range<u64>, is_shared: bool) -> Arc<Self> {
-        let (slots, spill) = (Slots::default(), Mutex::new(Vec::with_capacity(2)));
-        Arc::new(Self { slots, spill, blits: Mutex::default(), addresses, is_shared })
+        let lists = Mutex::new(Lists { spill: Vec::with_capacity(2), rare: None });
+        Arc::new(Self { slots: Slots::default(), lists, addresses, is_shared })
     }
 
     pub(super) fn lock(&self) -> Locked<'_> {
-        Locked { record: self, spill: lock(&self.spill) }
+        Locked { record: self, lists: lock(&self.lists) }
     }
 }
 
@@ -87,8 +99,8 @@ impl Locked<'_> {
         let (slots, is_shared) = (&self.record.slots, self.record.is_shared);
         let is_others = move |point: &_| !user.is_some_and(|user| user.owner().has(*point));
         let write = slots.conflicts(Access::Read).filter(is_others);
-        let uses = (access == Access::Write).then(|| slots.conflicts(access).filter(is_others));
-        let spilled = self.spill.iter().filter(move |it| {
+        let uses = (access == Access::Write).then(|| self.last_uses().filter(is_others));
+        let spilled = self.lists.spill.iter().filter(move |it| {
             it.access.max(access) == Access::Write
                 && !it.is_of(user)
                 && it
@@ -103,17 +115,34 @@ impl Locked<'_> {
             .filter(|work| !work.is_finished())
     }
 
-    pub(super) fn add_blit(&self, work: Completion) {
-        lock(&self.record.blits).add(work);
+    /// Each queue's last read or write.
+    fn last_uses(&self) -> impl Iterator<Item = Point> {
+        self.record.slots.conflicts(Access::Write).chain(self.standing().map(|it| it.last_use()))
+    }
+
+    fn standing(&self) -> impl Iterator<Item = &Arc<StandingRead>> {
+        self.lists.rare.iter().flat_map(|rare| &rare.standing)
+    }
+
+    pub(super) fn add_standing(&mut self, read: Arc<StandingRead>) {
+        let standing = &mut self.lists.rare.get_or_insert_default().standing;
+        if standing.len() == standing.capacity() {
+            standing.retain(|it| !it.is_obsolete());
+        }
+        standing.push(read);
+    }
+
+    pub(super) fn add_blit(&mut self, work: Completion) {
+        self.lists.rare.get_or_insert_default().blits.add(work);
     }
 
     pub(super) fn blits(&self) -> Vec<Completion> {
-        lock(&self.record.blits).iter().cloned().collect()
+        self.lists.rare.iter().flat_map(|rare| rare.blits.iter()).cloned().collect()
     }
 
     /// The writes that have not succeeded.
     pub(super) fn writes(&self) -> impl Iterator<Item = Completion> {
-        let spilled = self.spill.iter().filter(|it| it.access == Access::Write);
+        let spilled = self.lists.spill.iter().filter(|it| it.access == Access::Write);
         (registry::completion_of(self.record.slots.last_write()).into_iter())
             .chain(spilled.map(|it| it.work.clone()))
             .filter(|work| !work.is_finished())
@@ -121,11 +150,11 @@ impl Locked<'_> {
 
     /// The work that still uses the memory, whether or not it has failed.
     pub(super) fn ends(&self) -> impl Iterator<Item = Completion> {
-        let in_slots = self.record.slots.conflicts(Access::Write).filter_map(registry::end_of);
+        let in_slots = self.last_uses().filter_map(registry::end_of);
         // A lost GPU's copies end at once, but its caches may still hold what they wrote.
         let end =
             |it: &Spilled| if it.work.is_on_lost_gpu() { it.work.clone() } else { it.work.end() };
-        in_slots.chain(self.spill.iter().map(end)).filter(|work| !work.is_finished())
+        in_slots.chain(self.lists.spill.iter().map(end)).filter(|work| !work.is_finished())
     }
 
     /// Notes that the results at the addresses `written` are about to be replaced, so that nothing
@@ -151,7 +180,7 @@ impl Locked<'_> {
         let mut left = Vec::new();
         let meets =
             |it: &Spilled| !intersection(it.spoils.as_deref().unwrap_or(&own), written).is_empty();
-        for write in self.spill.iter_mut().filter(|it| is_cut(&it.work) && meets(it)) {
+        for write in self.lists.spill.iter_mut().filter(|it| is_cut(&it.work) && meets(it)) {
             let spoils = write.spoils.take().map_or(own.clone(), |spoils| *spoils);
             let outside = [0..written.start, written.end..u64::MAX];
             let pieces = outside.map(|side| intersection(&spoils, &side));
@@ -162,19 +191,19 @@ impl Locked<'_> {
             let work = mem::replace(&mut write.work, end);
             cuts.push(Cut { record, work, spoils: intersection(&spoils, written) });
         }
-        self.spill.extend(left);
+        self.lists.spill.extend(left);
     }
 
     /// Takes back those of the `cuts` that [`overwrite`](Self::overwrite) made in this record.
     pub(super) fn restore(&mut self, cuts: &[Cut]) {
-        self.record.slots.revoke(Access::Write, None);
+        self.revoke_permits(Access::Write, None);
         for Cut { work, spoils, .. } in cuts.iter().filter(|it| it.record == self.record.addresses)
         {
             let end = work.end().position();
             let is_stump = |it: &Spilled| it.access == Access::Write && it.work.position() == end;
-            let place = self.spill.iter().position(is_stump);
+            let place = self.lists.spill.iter().position(is_stump);
             let place = place.unwrap_or_else(|| self.push(work.clone(), Access::Write));
-            let restored = &mut self.spill[place];
+            let restored = &mut self.lists.spill[place];
             (restored.work, restored.spoils) = (work.clone(), Some(spoils.clone().into()));
         }
     }
@@ -182,10 +211,17 @@ impl Locked<'_> {
     /// Makes the queues that `access` conflicts with look again before their next use. `user` is
     /// the queue that makes the access, if a queue does.
     pub(super) fn revoke(&mut self, access: Access, user: Option<&Timeline>) {
-        self.record.slots.revoke(access, user.map(Timeline::owner));
+        self.revoke_permits(access, user.map(Timeline::owner));
         if access == Access::Write {
-            self.spill.retain(|it| it.is_of(user) || !it.work.is_finished());
-            self.spill.iter_mut().for_each(|it| it.is_current &= it.is_of(user));
+            self.lists.spill.retain(|it| it.is_of(user) || !it.work.is_finished());
+            self.lists.spill.iter_mut().for_each(|it| it.is_current &= it.is_of(user));
+        }
+    }
+
+    fn revoke_permits(&self, access: Access, user: Option<&Owner>) {
+        self.record.slots.revoke(access, user);
+        if access == Access::Write {
+            self.standing().for_each(|read| read.revoke_unless_of(user));
         }
     }
 
@@ -220,11 +256,14 @@ impl Locked<'_> {
         if order == Order::Lasting && slots.claim(owner, owner.point(epoch), access, evict) {
             return had_permit;
         }
-        let own =
-            self.spill.iter().position(|it| it.access == Access::Read && timeline.has(&it.work));
+        let own = self
+            .lists
+            .spill
+            .iter()
+            .position(|it| it.access == Access::Read && timeline.has(&it.work));
         let own = own.unwrap_or_else(|| self.push(Completion::finished(), Access::Read));
-        self.spill[own].work = timeline.completion(epoch).end();
-        mem::replace(&mut self.spill[own].is_current, order != Order::Raced)
+        self.lists.spill[own].work = timeline.completion(epoch).end();
+        mem::replace(&mut self.lists.spill[own].is_current, order != Order::Raced)
     }
 
     /// Keeps a write that the slots no longer have.
@@ -236,17 +275,17 @@ impl Locked<'_> {
 
     /// Adds a use by other work. Returns its index in the list.
     pub(super) fn push(&mut self, work: Completion, access: Access) -> usize {
-        if self.spill.len() == self.spill.capacity() {
-            self.spill.retain(|it| !it.work.is_finished());
+        if self.lists.spill.len() == self.lists.spill.capacity() {
+            self.lists.spill.retain(|it| !it.work.is_finished());
         }
-        self.spill.push(Spilled { work, access, is_current: false, spoils: None });
-        self.spill.len() - 1
+        self.lists.spill.push(Spilled { work, access, is_current: false, spoils: None });
+        self.lists.spill.len() - 1
     }
 
     /// Forgets the uses that `job`, a write, has waited for and now stands for. Work on other GPUs
     /// stays, because the job ends early if its own GPU is lost.
     pub(super) fn erase(&mut self, job: &Completion, awaited: &WorkSet) {
-        self.spill.retain(|it| !(awaited.implies(&it.work) && it.work.shares_gpu_with(job)));
+        self.lists.spill.retain(|it| !(awaited.implies(&it.work) && it.work.shares_gpu_with(job)));
         for work in awaited.iter().filter(|work| work.shares_gpu_with(job)) {
             if let Some((timeline, epoch)) = work.epoch() {
                 let owner = timeline.owner();
@@ -258,8 +297,11 @@ impl Locked<'_> {
     /// Forgets every use. Nobody else may be using the resource.
     pub(super) fn clear(&mut self) {
         self.record.slots.clear();
-        self.spill.clear();
-        lock(&self.record.blits).clear();
+        self.lists.spill.clear();
+        if let Some(rare) = &mut self.lists.rare {
+            rare.blits.clear();
+            rare.standing.clear();
+        }
     }
 }
 

@@ -58,7 +58,7 @@ impl Point {
 }
 
 /// A queue, as the slots know it.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Owner {
     slot: usize,
     /// An epoch that had finished when the timeline began, which no other queue has. Lower points

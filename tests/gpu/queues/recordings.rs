@@ -17,6 +17,7 @@ tests! {
     a_recording_can_be_longer_than_the_ring,
     a_recording_owns_its_buffers_and_its_module,
     replays_are_tracked_on_every_queue,
+    many_reads_stay_tracked_over_many_replays,
     hidden_and_aligned_arguments_are_replayed,
     bad_steps_and_changes_are_refused_and_change_nothing,
     a_recorded_buffer_stays_where_it_is,
@@ -45,6 +46,7 @@ fn the_same_holds_as_pm4() {
     changes_leave_earlier_replays_alone();
     a_recording_can_be_longer_than_the_ring();
     replays_are_tracked_on_every_queue();
+    many_reads_stay_tracked_over_many_replays();
     hidden_and_aligned_arguments_are_replayed();
     bad_steps_and_changes_are_refused_and_change_nothing();
     FORM.set(ReplayForm::Aql);
@@ -152,6 +154,49 @@ fn replays_are_tracked_on_every_queue() {
     state.copy_from(&[2]).unwrap();
     replay(&mut second.queue, &mut recording);
     assert_eq!(value(&state), mixed(2, [1]));
+}
+
+/// From its third replay on a queue, a recording records all its reads with one store.
+fn many_reads_stay_tracked_over_many_replays() {
+    let (mut rig, mut other) = (Rig::new(), Rig::new());
+    let (mut out, mut recording) = (rig.zeros::<u32>(12), recording(&rig));
+    let mut weights = Vec::from_iter((0..12).map(|_| rig.zeros::<u32>(1)));
+    for (index, weight) in weights.iter().enumerate() {
+        run(&mut recording, &rig.kernel("copy"), (out.slice_mut(index..=index).unwrap(), weight));
+    }
+    let mut expected = [0; 12];
+    for (index, weight) in weights.iter_mut().enumerate() {
+        if index % 4 == 3 {
+            std::mem::swap(&mut rig, &mut other);
+        }
+        (0..3).for_each(|_| replay(&mut rig.queue, &mut recording));
+        rig.queue.wait(LONG).unwrap();
+        let gate = rig.hold();
+        replay(&mut rig.queue, &mut recording);
+        // A write waits for the replay that reads, and the next replay waits for the write.
+        let writing = other.gated_store(weight, 7);
+        let written = other.queue.mark();
+        if index % 2 == 0 {
+            writing.open();
+            assert_error!(written.wait(SHORT), Error::Timeout { .. });
+            gate.open();
+            assert_eq!(out.to_vec().unwrap(), expected);
+            replay(&mut rig.queue, &mut recording);
+        } else {
+            gate.open();
+            replay(&mut rig.queue, &mut recording);
+            assert_error!(out.wait(SHORT), Error::Timeout { .. });
+            writing.open();
+        }
+        expected[index] = 7;
+        assert_eq!(out.to_vec().unwrap(), expected);
+    }
+    (0..3).for_each(|_| replay(&mut rig.queue, &mut recording));
+    rig.queue.wait(LONG).unwrap();
+    let _gate = rig.hold();
+    replay(&mut rig.queue, &mut recording);
+    drop(recording);
+    assert_error!(weights[0].wait(SHORT), Error::Timeout { .. });
 }
 
 fn hidden_and_aligned_arguments_are_replayed() {
