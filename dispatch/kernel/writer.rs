@@ -106,7 +106,7 @@ impl<'a> ArgumentWriter<'a> {
         let Pass::Note(Notes { mut footprint, .. }, _) = writer.0 else {
             unreachable!("`write_to` changed the pass")
         };
-        footprint.has_untracked |= is_packed(arguments) && !footprint.has_buffers();
+        footprint.has_untracked |= !footprint.has_buffers() && is_packed(arguments);
         footprint
     }
 
@@ -124,7 +124,7 @@ impl<'a> ArgumentWriter<'a> {
         let Pass::List { buffers, has_untracked, .. } = writer.0 else {
             unreachable!("`write_to` changed the pass")
         };
-        has_untracked || is_packed(arguments) && buffers.is_empty()
+        has_untracked || buffers.is_empty() && is_packed(arguments)
     }
 }
 

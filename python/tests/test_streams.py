@@ -1,6 +1,7 @@
 import os
 import signal
 import threading
+from pathlib import Path
 
 import hsa_driver
 import numpy as np
@@ -119,3 +120,9 @@ gpu.wait()
     ran = python("-c", program)
     assert ran.returncode == 1 and "hsa_driver.Fault" in ran.stderr and "store" in ran.stderr
     assert issubclass(hsa_driver.Fault, hsa_driver.Error)
+
+
+def test_the_manuals_first_example_runs(python):
+    page = next(Path(__file__).parents[2].glob("docs/**/python.md")).read_text()
+    ran = python("-c", page.split("```python")[1].split("```")[0], "objects")
+    assert ran.stdout == "[2. 4. 6.]\n", ran.stderr

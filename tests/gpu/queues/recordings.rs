@@ -196,7 +196,7 @@ fn many_reads_stay_tracked_over_many_replays() {
     let _gate = rig.hold();
     replay(&mut rig.queue, &mut recording);
     drop(recording);
-    assert_error!(weights[0].wait(SHORT), Error::Timeout { .. });
+    assert_error!(weights[0].wait_idle(SHORT), Error::Timeout { .. });
 }
 
 fn hidden_and_aligned_arguments_are_replayed() {

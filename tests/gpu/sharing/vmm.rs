@@ -126,7 +126,7 @@ fn other_buffers_do_not_grow() {
     assert_error!(
         plain.grow(pages(&gpu, 1)).map_err(Error::from),
         Error::Sharing(_),
-        "Reservation"
+        "mapped in a reservation"
     );
     assert_error!(plain.shrink(), Error::Sharing(SharingError::WrongMemory { .. }));
     assert_eq!(plain.unmap().unwrap_err().into_value().len(), WORDS);
