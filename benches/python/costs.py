@@ -17,25 +17,29 @@ import hsa_driver.triton
 from peers import Hip, hip_driver_for_triton, model_on, vector_add
 
 ROUNDS = 1 if "--brief" in sys.argv else 21
-STEP = 320
+# As for the workloads in Rust and C: the launches between two waits, and the steps of a turn.
+STEP, TURN = 320, 32
 
 
 @dataclass
 class Side:
-    """`call` is timed. `before` and `after` surround a step of calls, and are not."""
+    """Only `call` is timed. `before` starts a turn, and `after` ends each of its steps."""
 
     call: Callable[[], object]
     after: Callable[[], object]
     before: Callable[[], object] = lambda: None
 
-    def time(self, count: int) -> float:
+    def time(self, count: int, steps: int) -> float:
+        """The mean of `count` calls in each of so many steps."""
+        call, elapsed = self.call, 0
         self.before()
-        call, start = self.call, time.perf_counter_ns()
-        for _ in range(count):
-            call()
-        elapsed = time.perf_counter_ns() - start
-        self.after()
-        return elapsed / count
+        for _ in range(steps):
+            start = time.perf_counter_ns()
+            for _ in range(count):
+                call()
+            elapsed += time.perf_counter_ns() - start
+            self.after()
+        return elapsed / (count * steps)
 
 
 def launch(hip: Hip, code: bytes) -> tuple[Side, Side]:
@@ -84,11 +88,11 @@ def main() -> None:
     figures: dict[str, float] = {}
     ratios: dict[str, float] = {}
     skipped = []
-    for make, count in [(launch, STEP), (triton_launch, STEP), (token, 5)]:
+    for make, count, steps in [(launch, STEP, TURN), (triton_launch, STEP, 2), (token, 5, 1)]:
         name = f"python_{make.__name__}"
         try:
             sides = make(hip, code)
-            rounds = [[side.time(count) for side in sides] for _ in range(ROUNDS + 1)][1:]
+            rounds = [[side.time(count, steps) for side in sides] for _ in range(ROUNDS + 1)][1:]
         except Exception as error:  # noqa: BLE001 - A peer may fail in any way.
             skipped.append(f"{name}: {error!r}")
             print(f"SKIPPED {skipped[-1]}", file=sys.stderr)

@@ -27,6 +27,9 @@ class Hip:
     def __init__(self, path: str) -> None:
         self.library = ctypes.CDLL(path, ctypes.RTLD_GLOBAL)
         os.environ |= {"TRITON_LIBHIP_PATH": path, "HIP_PATH": path}
+        # tinygrad would load the system's C library beside the newer one that this HIP may bring.
+        mapped = Path("/proc/self/maps").read_text().split()
+        os.environ["LIBC_PATH"] = next(file for file in mapped if file.endswith("/libc.so.6"))
 
     def make(self, name: str, *arguments: object) -> ctypes.c_void_p:
         handle = ctypes.c_void_p()
@@ -57,6 +60,8 @@ def hip_driver_for_triton() -> object:
 
     driver = HIPDriver.__new__(HIPDriver)
     driver.utils, driver.launcher_cls = HIPUtils(), HIPLauncher
+    # Triton unloads every kernel through the driver that is active at exit.
+    driver.utils.unload_module = lambda module: None
     driver.get_current_device, driver.get_current_stream = lambda: 0, lambda device: 0
     return driver
 
@@ -77,8 +82,13 @@ def vector_add() -> Any:
 def model_on(device: str) -> Callable[[], object]:
     sys.path.append(str(Path(__file__).parents[2] / "python/examples"))
     from gpt2 import CONTEXT, Model
-    from tinygrad import Context
+    from hsa_driver.tinygrad import HSARenderer
+    from tinygrad import Context, Device
+    from tinygrad.runtime import ops_hip
 
+    # Both devices then run the same code, and HIP's needs no comgr.
+    vars(ops_hip)["HIPRenderer"] = HSARenderer
+    Device[device].arch = Device["HSA"].arch
     with Context(DEV=device):
         model = Model()
         for position in range(3):

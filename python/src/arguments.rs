@@ -28,9 +28,11 @@ pub(crate) enum Parameter {
     },
 }
 
-pub(crate) enum Argument {
-    Reads(Bytes),
-    Writes(Bytes),
+/// It borrows its buffer, since the atomic instruction of a clone's drop would wait for the launch's
+/// stores.
+pub(crate) enum Argument<'a> {
+    Reads(&'a Bytes),
+    Writes(&'a Bytes),
     Address(u64),
     GroupMemory(u32),
     /// The first so many of these bytes.
@@ -86,37 +88,42 @@ impl Parameter {
         }
     }
 
-    #[inline]
-    pub(crate) fn convert(self, value: &Bound<'_, PyAny>) -> PyResult<Argument> {
+    #[inline(always)]
+    pub(crate) fn convert<'a>(self, value: Borrowed<'a, '_, PyAny>) -> PyResult<Argument<'a>> {
         match self {
-            Self::Pointer { is_read_only } => {
-                let tracked = if is_read_only { Argument::Reads } else { Argument::Writes };
-                match value.cast_exact::<Buffer>() {
-                    Ok(buffer) => Ok(tracked(buffer.get().bytes.clone())),
-                    Err(_) => address_of(value).map(Argument::Address),
-                }
-            }
+            Self::Pointer { is_read_only } => match value.cast_exact::<Buffer>() {
+                Ok(buffer) if is_read_only => Ok(Argument::Reads(&buffer.get().bytes)),
+                Ok(buffer) => Ok(Argument::Writes(&buffer.get().bytes)),
+                Err(_) => address_of(&value).map(Argument::Address),
+            },
             Self::GroupMemory => Ok(Argument::GroupMemory(value.extract()?)),
             Self::Value { size, is_float } => {
-                let is_integer = value.is_instance_of::<PyInt>();
+                let is_real = || value.is_instance_of::<PyFloat>() || is_integer(&value);
                 match size {
-                    ..=8 if is_integer && !is_float => integer(value, size),
-                    4 if is_integer || value.is_instance_of::<PyFloat>() => Ok(Argument::Number(
+                    ..=8 if !is_float && is_integer(&value) => integer(&value, size),
+                    4 if is_real() => Ok(Argument::Number(
                         u64::from(value.extract::<f32>()?.to_bits()).to_le_bytes(),
                         4,
                     )),
-                    8 if is_integer || value.is_instance_of::<PyFloat>() => {
+                    8 if is_real() => {
                         Ok(Argument::Number(value.extract::<f64>()?.to_le_bytes(), 8))
                     }
-                    _ => Ok(Argument::Other(HostMemory::readable(value)?.bytes().into())),
+                    _ => Ok(Argument::Other(HostMemory::readable(&value)?.bytes().into())),
                 }
             }
         }
     }
 }
 
-#[inline]
-fn integer(value: &Bound<'_, PyAny>, size: usize) -> PyResult<Argument> {
+/// In the stable ABI only the test for an exact type takes no call.
+#[inline(always)]
+fn is_integer(value: &Bound<'_, PyAny>) -> bool {
+    value.is_exact_instance_of::<PyInt>()
+        || !value.is_exact_instance_of::<PyFloat>() && value.is_instance_of::<PyInt>()
+}
+
+#[inline(always)]
+fn integer(value: &Bound<'_, PyAny>, size: usize) -> PyResult<Argument<'static>> {
     let number = value
         .extract::<i64>()
         .map(i128::from)
@@ -146,16 +153,10 @@ fn address_of(value: &Bound<'_, PyAny>) -> PyResult<u64> {
 }
 
 impl Kernel {
-    #[inline]
-    fn convert(&self, index: usize, value: &Bound<'_, PyAny>) -> PyResult<Argument> {
-        let Some(parameter) = self.parameters.get(index) else {
-            return Err(self.wrong_count(index + 1));
-        };
-        parameter.convert(value).map_err(|error| {
-            let (py, name) = (value.py(), self.name());
-            let message = format!("argument {index} of {name:?}: {}", error.value(py));
-            PyErr::from_type(error.get_type(py), message)
-        })
+    #[cold]
+    fn blame(&self, py: Python<'_>, index: usize, error: PyErr) -> PyErr {
+        let message = format!("argument {index} of {:?}: {}", self.name(), error.value(py));
+        PyErr::from_type(error.get_type(py), message)
     }
 
     #[cold]
@@ -170,7 +171,7 @@ pub(crate) struct Launch<'a> {
     pub(crate) kernel: &'a hsa::Kernel,
     pub(crate) grid: Grid,
     pub(crate) options: LaunchOptions,
-    arguments: SmallVec<[Argument; 12]>,
+    arguments: SmallVec<[Argument<'a>; 12]>,
 }
 
 impl<'a> Launch<'a> {
@@ -193,14 +194,15 @@ impl<'a> Launch<'a> {
     pub(crate) fn set_arguments(
         &mut self,
         kernel: &Kernel,
-        values: &Bound<'_, PyAny>,
+        values: &'a Bound<'_, PyTuple>,
     ) -> PyResult<()> {
-        let values = as_tuple(values)?;
+        let (py, values) = (values.py(), values.iter_borrowed());
         if values.len() != kernel.parameters.len() {
             return Err(kernel.wrong_count(values.len()));
         }
-        for (index, value) in values.iter_borrowed().enumerate() {
-            let argument = kernel.convert(index, &value)?;
+        for (index, (value, parameter)) in values.zip(&kernel.parameters).enumerate() {
+            let argument =
+                parameter.convert(value).map_err(|error| kernel.blame(py, index, error))?;
             if matches!(&argument, Argument::Reads(it) | Argument::Writes(it) if it.is_exported()) {
                 self.options = self.options.acquire(Scope::System);
             }
@@ -221,7 +223,7 @@ impl<'a> Launch<'a> {
     }
 }
 
-// SAFETY: the launch owns a share of each buffer, and nothing here submits, waits or drops one.
+// SAFETY: the launch borrows each buffer, and nothing here submits, waits or drops one.
 unsafe impl Arguments for &Launch<'_> {
     #[inline(always)]
     fn form(&self) -> ArgumentForm<'_> {
@@ -230,23 +232,26 @@ unsafe impl Arguments for &Launch<'_> {
 
     #[inline(always)]
     fn write_to(&self, writer: &mut ArgumentWriter<'_>) -> Result<(), Box<LaunchError>> {
-        self.arguments
-            .iter()
-            .try_for_each(|argument| with_argument!(argument, |it| writer.put(&it)))
+        for argument in &self.arguments {
+            with_argument!(argument, |it| writer.put(&it))?;
+        }
+        Ok(())
     }
 }
 
+/// A list could change while the GIL is released.
 #[inline(always)]
-fn as_tuple<'py>(values: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyTuple>> {
+pub(crate) fn as_tuple<'py>(values: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyTuple>> {
     match values.cast::<PyTuple>() {
         Ok(tuple) => Ok(tuple.clone()),
         Err(_) => Ok(values.cast::<PyList>()?.to_tuple()),
     }
 }
 
-#[inline]
+#[inline(always)]
 fn extent(value: &Bound<'_, PyAny>) -> PyResult<Extent> {
-    if !value.is_instance_of::<PyTuple>() && !value.is_instance_of::<PyList>() {
+    let is_sequence = || value.is_instance_of::<PyTuple>() || value.is_instance_of::<PyList>();
+    if value.is_exact_instance_of::<PyInt>() || !is_sequence() {
         return Ok(value.extract::<usize>()?.into());
     }
     let sizes = as_tuple(value)?;

@@ -7,7 +7,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
 
-use crate::arguments::{Launch, Parameter, with_argument};
+use crate::arguments::{Launch, Parameter, as_tuple, with_argument};
 use crate::blocking::blocking;
 use crate::buffer::{Buffer, Source};
 use crate::code::Kernel;
@@ -44,6 +44,7 @@ impl Recording {
         group_memory: u32,
         step: Option<usize>,
     ) -> PyResult<()> {
+        let arguments = &as_tuple(arguments)?;
         let mut launch = Launch::new(kernel, [groups, workgroup], group_memory)?;
         launch.set_arguments(kernel, arguments)?;
         let mut recording = self.lock_with_gil(groups.py());
@@ -75,7 +76,7 @@ impl Recording {
         let parameter = parameter.ok_or_else(missing)?;
         // Converting the value can run Python code, which may use this recording.
         drop(recording);
-        let argument = parameter.convert(value)?;
+        let argument = parameter.convert(value.as_borrowed())?;
         let mut recording = self.lock_with_gil(value.py());
         with_argument!(&argument, |it| recording.set_argument(step, index, it)).or_raise()
     }

@@ -3,7 +3,7 @@
 use hsa::{Completion, Queue, SharedStream, Submit};
 use pyo3::prelude::*;
 
-use crate::arguments::Launch;
+use crate::arguments::{Launch, as_tuple};
 use crate::blocking::{blocking, wait_of};
 use crate::buffer::{Buffer, Source};
 use crate::code::Kernel;
@@ -41,6 +41,7 @@ impl Stream {
         group_memory: u32,
         cooperative: bool,
     ) -> PyResult<()> {
+        let arguments = &as_tuple(arguments)?;
         let (py, mut launch) =
             (groups.py(), Launch::new(kernel, [groups, workgroup], group_memory)?);
         launch.set_arguments(kernel, arguments)?;

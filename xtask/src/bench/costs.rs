@@ -1,4 +1,4 @@
-//! Runs `benches/costs` beside each HIP, and on machines of many GPUs.
+//! Runs `benches/costs` beside HIP, and on machines of many GPUs.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
-use super::{HIP_VERSIONS, Options, python, rocr_with_hip};
+use super::{HIP_VERSIONS, Options, chart, python, rocr_with_hip};
 use crate::platform::{Choice, Platform};
 use crate::rocr::Rocr;
 use crate::shell::Run;
@@ -19,44 +19,41 @@ impl Options {
     pub(super) fn time(&self) -> Result<()> {
         let runs = match &self.parts[..] {
             [part] if part == python::PART => {
-                let rocr = self.rocrs()?.swap_remove(0);
-                vec![self.time_python(self.choice.platform_with(rocr, self.profile())?)?]
+                vec![self.time_python(self.choice.platform_with(self.rocr()?, self.profile())?)?]
             }
             _ => self.time_rust_and_c()?,
         };
         if self.json {
             println!("{:#}", json!({"ratios": first_of_each_ratio(&runs), "runs": runs}));
         }
+        if let Some(file) = &self.chart {
+            fs::write(file, chart::draw(&runs[0])?)?;
+        }
         Ok(())
     }
 
     fn time_rust_and_c(&self) -> Result<Vec<Value>> {
         let folder = self.build_c_client()?;
-        let (rocrs, mut runs) = (self.rocrs()?, Vec::new());
-        for rocr in &rocrs {
-            let platform = self.choice.platform_with(rocr.clone(), self.profile())?;
-            runs.push(self.measure(platform, &self.parts, &folder)?);
-        }
+        let rocr = self.rocr()?;
+        let platform = self.choice.platform_with(rocr.clone(), self.profile())?;
+        let mut runs = vec![self.measure(platform, &self.parts, &folder)?];
         let wants_crowds = self.parts.is_empty() || self.parts.iter().any(|it| it == MANY_GPUS);
         for count in CROWDS.into_iter().filter(|_| wants_crowds && !self.brief) {
             let choice = Choice::of_file(machine_of(count, &folder)?);
-            let platform = choice.platform_with(rocrs[0].clone(), self.profile())?;
+            let platform = choice.platform_with(rocr.clone(), self.profile())?;
             runs.push(self.measure(platform, &[MANY_GPUS.into()], &folder)?);
         }
         Ok(runs)
     }
 
-    /// The installed ROCr, or else those that come with a HIP. Never empty.
-    fn rocrs(&self) -> Result<Vec<Rocr>> {
+    /// The installed ROCr, or else the newest that comes with a HIP.
+    fn rocr(&self) -> Result<Rocr> {
         let asked = self.choice.rocm();
         if let Some(installed) = Rocr::installed()?.filter(|_| asked.is_none()) {
-            return Ok(vec![installed]);
+            return Ok(installed);
         }
-        let mut rocrs = Vec::new();
-        for version in asked.map_or(HIP_VERSIONS.to_vec(), |version| vec![version]) {
-            rocrs.extend(rocr_with_hip(version));
-        }
-        Ok(if rocrs.is_empty() { vec![Rocr::choose(asked)?] } else { rocrs })
+        let versions = asked.map_or(HIP_VERSIONS.to_vec(), |version| vec![version]);
+        versions.into_iter().find_map(rocr_with_hip).map_or_else(|| Rocr::choose(asked), Ok)
     }
 
     /// Returns the run's JSON, if that was asked for.

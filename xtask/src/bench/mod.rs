@@ -1,5 +1,6 @@
 //! Gets each benchmark its peers, and runs it.
 
+mod chart;
 mod costs;
 mod options;
 mod packets;

@@ -24,6 +24,10 @@ pub struct Options {
     #[arg(long)]
     pub(super) json: bool,
 
+    /// With --json, also draw the workloads beside HIP in this SVG file.
+    #[arg(long, value_name = "FILE", requires = "json")]
+    pub(super) chart: Option<PathBuf>,
+
     /// Optimise nothing and run briefly, only to show that the benchmark works.
     #[arg(long)]
     pub(super) brief: bool,

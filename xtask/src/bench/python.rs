@@ -27,7 +27,7 @@ impl Options {
         python
             .env("TRITON_CACHE_DIR", caches.join("triton"))
             .env("CACHEDB", caches.join("tinygrad.db"));
-        let output = python.env("TRITON_DEFAULT_FP_FUSION", "1").text()?;
+        let output = python.envs([("TRITON_DEFAULT_FP_FUSION", "1"), ("CC", "clang-19")]).text()?;
         let mut run: Value = serde_json::from_str(output.lines().last().unwrap_or_default())
             .context("the benchmark has printed no JSON")?;
         run["platform"] = platform.to_string().into();
