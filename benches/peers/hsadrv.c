@@ -145,14 +145,14 @@ static inline hsadrv_status_t submit(const struct client *client, hsadrv_recordi
     *next++ = VALUE(planned->scale);
     break;
   }
-  const hsadrv_launch_t launch = {.struct_size = sizeof launch,
-                                  .flags = HSADRV_LAUNCH_GROUPS,
-                                  .kernel = client->kernels[planned->operator],
-                                  .dimensions = planned->dimensions,
-                                  .grid = {planned->groups[0], planned->groups[1]},
-                                  .workgroup = {planned->workgroup[0], planned->workgroup[1]},
-                                  .arguments = arguments,
-                                  .argument_count = next - arguments};
+  hsadrv_launch_t launch =
+      hsadrv_launch_of(client->kernels[planned->operator], arguments, next - arguments);
+  launch.flags = HSADRV_LAUNCH_GROUPS;
+  launch.dimensions = planned->dimensions;
+  for (int axis = 0; axis < 2; axis++) {
+    launch.grid[axis] = planned->groups[axis];
+    launch.workgroup[axis] = planned->workgroup[axis];
+  }
   return recording ? hsadrv_recording_launch(recording, HSADRV_NEW_STEP, &launch)
                    : hsadrv_stream_launch(client->streams[planned->stream], &launch);
 }

@@ -2402,4 +2402,24 @@ static inline hsadrv_argument_t hsadrv_arg_group_memory(size_t size) {
   return argument;
 }
 
+// A launch of one dimension, with no flags and an empty grid. It names each field, because GCC clears
+// the rest of a partial initializer with an instruction that is slow beside a launch.
+static inline hsadrv_launch_t hsadrv_launch_of(const hsadrv_kernel_t *kernel,
+                                               const hsadrv_argument_t *arguments, size_t count) {
+  hsadrv_launch_t launch;
+  launch.struct_size = sizeof launch;
+  launch.kernel = kernel;
+  launch.dimensions = 1;
+  launch.flags = launch.group_memory = 0;
+  launch.grid[0] = launch.grid[1] = launch.grid[2] = 0;
+  launch.workgroup[0] = launch.workgroup[1] = launch.workgroup[2] = 0;
+  launch.arguments = arguments;
+  launch.argument_count = count;
+  launch.declared = NULL;
+  launch.packed = NULL;
+  launch.declared_count = launch.packed_size = 0;
+  launch.parameters = NULL;
+  return launch;
+}
+
 #endif  // HSADRV_ARGUMENTS_H

@@ -20,6 +20,7 @@ pub(crate) fn range(offset: usize, size: usize) -> Outcome<Range<usize>> {
 }
 
 impl hsadrv_buffer_t {
+    #[inline(always)]
     pub(crate) fn slice(&self, offset: usize, size: usize) -> Outcome<Slice<'_, u8>> {
         Ok(self.bytes.slice(range(offset, size)?)?)
     }
@@ -69,6 +70,7 @@ impl hsadrv_buffer_t {
     /// # Safety
     ///
     /// As for [`slice`].
+    #[inline(always)]
     pub(crate) unsafe fn fill_ends(
         &self,
         offset: usize,
@@ -94,6 +96,7 @@ pub(crate) fn overlap(one: &Elements<u8>, other: &Elements<u8>) -> bool {
 }
 
 /// Has `copy` move `from` to `to`. If they overlap, the bytes go through a temporary buffer.
+#[inline(always)]
 pub(crate) fn move_bytes(
     to: &mut Elements<u8>,
     from: &Elements<u8>,

@@ -49,6 +49,12 @@ pub(crate) enum Borrowed<'a> {
     GroupMemory(GroupMemory),
 }
 
+enum Rare<'a> {
+    Variable(&'a Variable<u8>),
+    Address(Address),
+    GroupMemory(GroupMemory),
+}
+
 impl hsadrv_argument_t {
     /// One launch may name a buffer many times, also to write, and so may other threads' launches.
     /// A launch keeps only the buffer's usage record, which takes any number of uses at once.
@@ -84,16 +90,34 @@ impl hsadrv_argument_t {
                 (HSADRV_ARGUMENT_VALUE, 0, _) => {
                     Borrowed::Value(slice(object.cast(), size, "object")?)
                 }
-                (HSADRV_ARGUMENT_VARIABLE, 0, 0) => {
-                    let variable = object.cast::<hsadrv_variable_t>().as_ref();
-                    Borrowed::Variable(&variable.ok_or_else(null)?.0)
-                }
-                (HSADRV_ARGUMENT_ADDRESS, 0, 0) => Borrowed::Address(object.into()),
-                (HSADRV_ARGUMENT_GROUP_MEMORY, 0, ..=0xffff_ffff) if object.is_null() => {
-                    Borrowed::GroupMemory(GroupMemory(size as u32))
-                }
-                _ => return Err(self.refusal()),
+                _ => match self.borrow_rare()? {
+                    Rare::Variable(variable) => Borrowed::Variable(variable),
+                    Rare::Address(address) => Borrowed::Address(address),
+                    Rare::GroupMemory(memory) => Borrowed::GroupMemory(memory),
+                },
             }
+        })
+    }
+
+    /// With these kinds inline too, the compiler jumps through a table, which the CPU mispredicts.
+    ///
+    /// # Safety
+    ///
+    /// As for [`borrow`](Self::borrow).
+    #[inline(never)]
+    unsafe fn borrow_rare<'a>(&self) -> Outcome<Rare<'a>> {
+        let Self { kind, object, offset, size, .. } = *self;
+        Ok(match (kind, offset, size) {
+            (HSADRV_ARGUMENT_VARIABLE, 0, 0) => {
+                // SAFETY: the caller's promise.
+                let variable = unsafe { object.cast::<hsadrv_variable_t>().as_ref() };
+                Rare::Variable(&variable.ok_or_else(|| Failure::null("object"))?.0)
+            }
+            (HSADRV_ARGUMENT_ADDRESS, 0, 0) => Rare::Address(object.into()),
+            (HSADRV_ARGUMENT_GROUP_MEMORY, 0, ..=0xffff_ffff) if object.is_null() => {
+                Rare::GroupMemory(GroupMemory(size as u32))
+            }
+            _ => return Err(self.refusal()),
         })
     }
 
