@@ -55,6 +55,7 @@ fn forms_agree(gpu: &Agent, chip: Chip) -> Result<bool> {
     let mut results = Vec::new();
     // PM4 goes first, or commands that did nothing would inherit AQL's results.
     for form in [Form::unchecked(Pm4Target::new(&allocator, chip)?), Form::new(ReplayForm::Aql)] {
+        let is_pm4 = form.known_target().is_some();
         recording.encoding.set_form(form);
         // The second replay starts from the counters that the first has left.
         for _ in 0..2 {
@@ -62,6 +63,11 @@ fn forms_agree(gpu: &Agent, chip: Chip) -> Result<bool> {
             unsafe { queue.replay(&mut recording) }?;
         }
         queue.wait(wait)?;
+        // With no built-in kernels, or under a trace, AQL would be compared with itself.
+        if is_pm4 && let Some(reason) = recording.why_aql(0)? {
+            let reason = reason.to_string();
+            return Err(Error::Unsupported { feature: "the check just now", reason });
+        }
         results.push(host.copy_of(&here)?.to_vec()?);
     }
     Ok(results[0] == results[1])

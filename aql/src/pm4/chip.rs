@@ -69,12 +69,6 @@ const GFX11: Family = Family {
     },
 };
 
-const GFX12: Family = Family {
-    added_resources: [0, 0],
-    caches: Caches { invalidate_near: 1 << 7 | 1 << 8, ..GFX11.caches },
-    ..GFX11
-};
-
 const FAMILIES: [(&[&str], Family); 5] = [
     (&["gfx942"], MI300),
     (&["gfx950"], Family { group_granule: 1280, ..MI300 }),
@@ -83,7 +77,7 @@ const FAMILIES: [(&[&str], Family); 5] = [
         Family { added_resources: [PRIVILEGED, TRAP_PRESENT], ..GFX11 },
     ),
     (&["gfx1150", "gfx1151", "gfx1152", "gfx1153"], GFX11),
-    (&["gfx1200", "gfx1201"], GFX12),
+    (&["gfx1200", "gfx1201"], Family { added_resources: [0, 0], ..GFX11 }),
 ];
 
 /// A GPU, as far as its commands depend on it.
