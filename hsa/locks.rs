@@ -1,4 +1,4 @@
-//! The library's two kinds of lock. docs/architecture.md has the order in which they are taken.
+//! The library's two kinds of lock. docs/internals/architecture.md has the order in which they are taken.
 //!
 //! The data under each is valid between any two statements, so a panic poisons neither.
 

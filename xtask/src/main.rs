@@ -51,7 +51,7 @@ enum Task {
     Run {
         #[command(flatten)]
         choice: Choice,
-        /// Break a simulated GPU, as in 1=no-queue. docs/simulator.md lists the defects.
+        /// Break a simulated GPU, as in 1=no-queue. docs/tools/simulator.md lists the defects.
         #[arg(long, value_name = "GPU=DEFECT", requires = "machine")]
         inject: Vec<String>,
         /// The program and its arguments.

@@ -1,4 +1,4 @@
-//! The measurements. `docs/performance.md` has the method of each.
+//! The measurements. `docs/internals/performance.md` has the method of each.
 
 mod allocations;
 mod device;

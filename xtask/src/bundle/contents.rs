@@ -26,7 +26,7 @@ const PROGRAMS: [(&str, &str); 5] = [
 const COPIES: [(&str, &str); 7] = [
     ("LICENSE-APACHE", "."),
     ("LICENSE-MIT", "."),
-    ("docs/nodes.md", "README.md"),
+    ("docs/tools/nodes.md", "README.md"),
     ("node/across-nodes.sbatch", "."),
     ("kernels/objects", "kernels"),
     ("kernels/atomics-objects", "kernels"),

@@ -72,10 +72,10 @@ impl Builder<'_> {
 
     /// The first block of C in the manual, which is a whole program.
     fn manuals_example(&self) -> Result<PathBuf> {
-        let page = fs::read_to_string(root().join("docs/c-interface.md"))?;
+        let page = fs::read_to_string(root().join("docs/guide/c.md"))?;
         let block = page.split_once("```c\n").and_then(|(_, rest)| rest.split_once("```"));
         let source = self.output.join("manual.c");
-        fs::write(&source, block.context("docs/c-interface.md has no example")?.0)?;
+        fs::write(&source, block.context("docs/guide/c.md has no example")?.0)?;
         let mut compiler = self.compiler("CC", "cc");
         self.link(compiler.args(["-std=c99", "-pedantic"]).arg(source), "hsadrv", "manual")
     }
