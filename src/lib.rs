@@ -106,3 +106,46 @@ pub use self::sync::{
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 struct Readme;
+
+/// Compiles the guide's examples.
+#[cfg(doctest)]
+mod guide {
+    #[doc = include_str!("../docs/guide/start.md")]
+    struct Start;
+
+    #[doc = include_str!("../docs/guide/memory.md")]
+    struct Memory;
+
+    #[doc = include_str!("../docs/guide/launching.md")]
+    struct Launching;
+
+    #[doc = include_str!("../docs/guide/streams.md")]
+    struct Streams;
+
+    #[doc = include_str!("../docs/guide/recordings.md")]
+    struct Recordings;
+
+    #[doc = include_str!("../docs/guide/faults.md")]
+    struct Faults;
+
+    #[doc = include_str!("../docs/guide/embedding.md")]
+    struct Embedding;
+
+    #[doc = include_str!("../docs/guide/from-hip.md")]
+    struct FromHip;
+
+    #[doc = include_str!("../docs/guide/choosing-gpus.md")]
+    struct ChoosingGpus;
+
+    #[doc = include_str!("../docs/guide/code-objects.md")]
+    struct CodeObjects;
+
+    #[doc = include_str!("../docs/guide/host-calls.md")]
+    struct HostCalls;
+
+    #[doc = include_str!("../docs/guide/sharing.md")]
+    struct Sharing;
+
+    #[doc = include_str!("../docs/guide/raw-queues.md")]
+    struct RawQueues;
+}

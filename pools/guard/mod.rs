@@ -18,6 +18,26 @@ use crate::hsa::process;
 use crate::pools::{Allocation, Elements};
 
 /// What catches an access outside a buffer in [debug mode](crate::MemoryCache::set_debug_mode).
+///
+/// Guard pages need VMM and a GPU's own memory. Exported buffers get canaries instead, as does
+/// memory that peers share on ROCm 6.0, and on any ROCm 6 a buffer larger than the host's memory.
+/// A buffer is aligned to only 16 bytes, so an overrun by one element meets the guard page if the
+/// size is a multiple of 16, and a canary if not.
+///
+/// - Canaries miss a write of the bytes that were already there. Nothing checks those of
+///   `allocate_raw`. A write through a pointer that was not declared is blamed on the next launch
+///   that gets the buffer, as is one by a launch from a host callback or one that timed out.
+/// - A protected buffer takes whole pages, or with canaries at least 4 MiB of a GPU's memory. It
+///   also takes up to three of the 65,530 mappings that Linux allows a process by default.
+/// - A freed buffer's addresses stay unused for the next 1,024 frees, or 1 TiB of them.
+/// - An export moves a buffer with guard pages, whatever its size. So does a grant on ROCm 6.0.
+/// - Launches also wait for the copies that are ahead on the engines, which check the canaries. A
+///   copy between GPUs goes through host memory, unless one GPU reaches both ends.
+/// - On an MI300A each allocation makes a call of ROCr's that lacks a lock. No other library may
+///   create or release VMM handles at that moment.
+/// - ROCr 6 takes memory with guard pages for the host's. Its `hsa_memory_copy` and
+///   `hsa_amd_memory_fill` crash or go wrong on it, and `copy_raw` cannot check a length. A program
+///   that needs those can find overruns with [`set_enabled`](crate::MemoryCache::set_enabled).
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Protection {

@@ -6,11 +6,14 @@ mod bundle;
 mod capi;
 #[path = "../../kernels/clang.rs"]
 mod clang;
+mod demo;
 mod device_libraries;
 mod fuzz;
 mod install;
 mod kernels;
 mod layers;
+#[cfg(test)]
+mod links;
 mod platform;
 mod portable;
 mod probe;
@@ -19,34 +22,25 @@ mod python;
 mod rocminfo;
 mod rocr;
 mod shell;
+mod test;
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::Parser;
 
 use crate::platform::Choice;
-use crate::shell::{Run, build_folder, cargo};
 
 /// The tasks use a real GPU where there is one, and simulated machines otherwise.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Run kernels, first allocations and copies between GPUs, and check them against the CPU.
-    Demo(Choice),
+    /// Run the examples, which check their results against the CPU.
+    Demo(demo::Options),
     /// Run every test.
-    Test {
-        #[command(flatten)]
-        choice: Choice,
-        /// Leave out the tests that come out the same on every ROCr.
-        #[arg(long)]
-        rocr_only: bool,
-        /// Arguments for the test programs, such as a filter.
-        #[arg(last = true)]
-        arguments: Vec<OsString>,
-    },
+    Test(test::Options),
     /// Run any program with ROCr and a GPU.
     Run {
         #[command(flatten)]
@@ -110,8 +104,8 @@ enum Task {
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
-        Task::Demo(choice) => demo(&choice),
-        Task::Test { choice, rocr_only, arguments } => test(&choice, rocr_only, &arguments),
+        Task::Demo(options) => options.run(),
+        Task::Test(options) => options.run(),
         Task::Run { choice, inject, command } => run(&choice, &inject, &command),
         Task::Bench(options) => options.run(),
         Task::BenchInfo(choice) => bench::info(&choice),
@@ -135,95 +129,6 @@ fn main() -> ExitCode {
         },
         |()| ExitCode::SUCCESS,
     )
-}
-
-/// The examples that check their own results.
-const DEMOS: [&str; 7] = ["demo", "zeros", "multi_gpu", "replay", "pipeline", "raw_aql", "printf"];
-
-/// Also checks its result, but makes a GPU fault, which a real one is spared.
-const FAULT_DEMO: &str = "fault";
-
-fn demo(choice: &Choice) -> Result<()> {
-    let platforms = choice.platforms("dev")?;
-    let all = || DEMOS.into_iter().chain([FAULT_DEMO]);
-    cargo(["build", "--workspace"]).args(all().map(|name| format!("--example={name}"))).run()?;
-    for platform in platforms {
-        let has_gpu = platform.has_gpu()?;
-        for name in all().filter(|&name| name != FAULT_DEMO || platform.simulation.is_some()) {
-            println!("\n== {name} on {platform}");
-            let mut demo = platform.command(build_folder("dev")?.join("examples").join(name))?;
-            if has_gpu {
-                demo.run()?;
-            } else {
-                println!("There is no GPU here, so it must say so and fail:");
-                ensure!(demo.status()?.code() == Some(1), "{name} did not fail as it should");
-            }
-        }
-    }
-    Ok(())
-}
-
-/// The test programs that depend on the machine. All others run once.
-const ON_EACH_MACHINE: [&str; 3] = ["--test=gpu", "--test=strict", "--test=cli"];
-/// Those that depend on the ROCr, and need one machine or bring their own.
-const ON_EACH_ROCR: [&str; 2] = ["--test=guest", "--test=reports"];
-
-/// The one unit test of the library that depends on the machine and on the ROCr.
-const UNIT_TEST_ON_EACH_MACHINE: &str = "attribute_sizes::no_attribute_writes_past_its_type";
-
-/// Whether a test program with these arguments would run the test `name`.
-fn is_selected(name: &str, arguments: &[OsString]) -> bool {
-    let words = arguments.iter().filter_map(|word| word.to_str());
-    let mut filters = words.filter(|word| !word.starts_with('-')).peekable();
-    filters.peek().is_none() || filters.any(|filter| name.contains(filter))
-}
-
-/// Which part of the table in `tests/faults` the platform of this index runs, if any. The first two
-/// built-in machines are an APU and a discrete GPU.
-fn share_of_faults(index: usize, platforms: usize, rocr_only: bool) -> Option<&'static str> {
-    match (index, platforms, rocr_only) {
-        (0, _, true) => Some("0/31"),
-        (0, 1, false) => Some("0/1"),
-        (0, _, false) => Some("0/2"),
-        (1, _, false) => Some("1/2"),
-        _ => None,
-    }
-}
-
-fn test(choice: &Choice, rocr_only: bool, arguments: &[OsString]) -> Result<()> {
-    let platforms = choice.platforms("dev")?;
-    if !rocr_only {
-        cargo(["test", "--workspace", "--doc", "--"]).args(arguments).run()?;
-    }
-    cargo(["build", "--workspace", "--example=plugin"]).run()?;
-    let plugin = build_folder("dev")?.join("examples/libplugin.so");
-    let peer = rocminfo::obtain()
-        .inspect_err(|error| eprintln!("The comparisons with rocminfo will skip: {error:#}"));
-    let bitcode = device_libraries::obtain()
-        .inspect_err(|error| eprintln!("The tests of AMD's device libraries will skip: {error:#}"));
-    for (index, platform) in platforms.iter().enumerate() {
-        println!("\n== {platform}");
-        // Every run selects the whole workspace, so that all of them share one build.
-        let mut tests = platform.cargo(["test", "--workspace"]);
-        match (index, rocr_only) {
-            (0, false) => tests.arg("--tests"),
-            (0, true) => tests.args(ON_EACH_MACHINE).args(ON_EACH_ROCR),
-            _ => tests.args(ON_EACH_MACHINE),
-        };
-        if let Some(share) = share_of_faults(index, platforms.len(), rocr_only) {
-            tests.arg("--test=faults").env("HSA_TEST_SHARE", share);
-        }
-        tests.env("HSA_TEST_PLUGIN", &plugin);
-        tests.envs(peer.iter().map(|folder| (rocminfo::VARIABLE, folder)));
-        tests.envs(bitcode.iter().map(|folder| (device_libraries::VARIABLE, folder)));
-        tests.arg("--").args(arguments).envs(platform.test_variables()?).run()?;
-        // `--tests` has run the unit tests on the first platform.
-        if (index > 0 || rocr_only) && is_selected(UNIT_TEST_ON_EACH_MACHINE, arguments) {
-            let mut test = platform.cargo(["test", "--workspace", "--lib", "--quiet", "--"]);
-            test.arg(UNIT_TEST_ON_EACH_MACHINE).envs(platform.test_variables()?).run()?;
-        }
-    }
-    Ok(())
 }
 
 /// Becomes the program, so that its exit status and its signals are the caller's to see.

@@ -1,7 +1,7 @@
 //! Where a program runs: which ROCr, over which real or simulated machine.
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fmt, fs};
 
@@ -109,7 +109,13 @@ impl Choice {
 
     /// The hardware if it has a GPU, or else simulated machines, built with `profile`. Never empty.
     pub fn platforms(&self, profile: &str) -> Result<Vec<Platform>> {
-        self.platforms_with(Rocr::choose(self.rocm())?, profile, usize::MAX, self.rocm.is_none())
+        self.platforms_among(&NAMES, profile)
+    }
+
+    /// The same, where only the `usual` machines are simulated unless others were chosen.
+    pub fn platforms_among(&self, usual: &[&'static str], profile: &str) -> Result<Vec<Platform>> {
+        let rocr = Rocr::choose(self.rocm())?;
+        self.platforms_with(rocr, usual, profile, usize::MAX, self.rocm.is_none())
     }
 
     /// At `most` so many. A machine that is too recent for `rocr` is skipped, unless this
@@ -117,6 +123,7 @@ impl Choice {
     fn platforms_with(
         &self,
         rocr: Rocr,
+        usual: &[&'static str],
         profile: &str,
         most: usize,
         may_upgrade: bool,
@@ -135,8 +142,8 @@ impl Choice {
 
         let program = build_simulator(profile)?;
         let mut platforms = Vec::new();
-        let all = NAMES.map(Simulated::BuiltIn);
-        for machine in if self.machine.is_empty() { &all[..] } else { &self.machine } {
+        let usual = Vec::from_iter(usual.iter().copied().map(Simulated::BuiltIn));
+        for machine in if self.machine.is_empty() { &usual } else { &self.machine } {
             let simulation = Some(Simulation {
                 program: program.clone(),
                 machine: machine.clone(),
@@ -179,7 +186,7 @@ impl Choice {
             true => usual.iter().copied().map(Simulated::BuiltIn).collect(),
             false => self.machine.clone(),
         };
-        Self { machine, rocm: None }.platforms_with(rocr, profile, usize::MAX, false)
+        Self { machine, rocm: None }.platforms_with(rocr, usual, profile, usize::MAX, false)
     }
 
     /// The first of the platforms, for a task that runs on one.
@@ -194,11 +201,18 @@ impl Choice {
 
     fn first_platform(&self, rocr: Rocr, profile: &str, may_upgrade: bool) -> Result<Platform> {
         ensure!(self.machine.len() <= 1, "this task runs on one machine");
-        Ok(self.platforms_with(rocr, profile, 1, may_upgrade)?.swap_remove(0))
+        Ok(self.platforms_with(rocr, &NAMES, profile, 1, may_upgrade)?.swap_remove(0))
     }
 }
 
 impl Platform {
+    /// A short name, for a column of a table.
+    pub fn name(&self) -> String {
+        let Some(simulation) = &self.simulation else { return "this machine".into() };
+        let name = Path::new(simulation.machine.argument()).file_name().unwrap_or_default();
+        name.to_string_lossy().escape_debug().to_string()
+    }
+
     /// Runs `program` on this platform.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Result<Command> {
         let program = program.as_ref();
