@@ -1,16 +1,17 @@
 //! Runs the examples that check their own results, and sums them up on one screen.
 
+use std::path::PathBuf;
 use std::process::Output;
 
 use anyhow::{Context, Result, ensure};
 
 use crate::platform::{Choice, Platform};
-use crate::shell::{Run, build_folder, cargo};
+use crate::shell::{Run, build_folder, cargo, root};
 
 /// An APU, discrete GPUs, and a desktop with one of each.
 const USUAL_MACHINES: [&str; 3] = ["mi300a", "mi210", "desktop"];
 
-/// Each example, with what it shows.
+/// Each example, with what it shows. xtask's `Cargo.toml` lists them too.
 const EXAMPLES: [(&str, &str); 8] = [
     ("demo", "saxpy and a sum on every GPU"),
     ("zeros", "first allocations and copies"),
@@ -72,9 +73,8 @@ struct Column {
 
 impl Options {
     pub fn run(&self) -> Result<()> {
-        let platforms = self.choice.platforms_among(&USUAL_MACHINES, "dev")?;
-        let examples = EXAMPLES.map(|(name, _)| format!("--example={name}"));
-        cargo(["build", "--workspace"]).args(examples).run_aside()?;
+        let platforms = self.choice.platforms_among(&USUAL_MACHINES, build_simulator_alone)?;
+        cargo(["build", "--package=xtask", "--examples"]).run_aside()?;
         let columns = platforms.iter().map(|platform| self.run_on(platform));
         let columns = columns.collect::<Result<Vec<_>>>()?;
 
@@ -97,7 +97,8 @@ impl Options {
                 outcomes.push(Outcome::Skipped);
                 continue;
             }
-            let output = platform.command(folder.join(name))?.output();
+            let mut example = platform.command(folder.join(format!("checked_{name}")))?;
+            let output = example.env("HSA_TEST_KERNELS", root().join("kernels")).output();
             let output = output.with_context(|| format!("cannot run the example {name}"))?;
             let outcome = Outcome::of(&output, has_gpu);
             if self.verbose || outcome == Outcome::Failed {
@@ -108,6 +109,12 @@ impl Options {
         }
         Ok(Column { machine: platform.name(), outcomes })
     }
+}
+
+/// Builds nothing that only the tests need. Naming xtask reuses the crates that it was built from.
+fn build_simulator_alone() -> Result<PathBuf> {
+    cargo(["build", "--package=hsa-sim", "--package=xtask", "--bin=hsa-sim"]).run_aside()?;
+    Ok(build_folder("dev")?.join("hsa-sim"))
 }
 
 fn table(columns: &[Column]) -> String {

@@ -109,13 +109,18 @@ impl Choice {
 
     /// The hardware if it has a GPU, or else simulated machines, built with `profile`. Never empty.
     pub fn platforms(&self, profile: &str) -> Result<Vec<Platform>> {
-        self.platforms_among(&NAMES, profile)
+        self.platforms_among(&NAMES, || build_simulator(profile))
     }
 
-    /// The same, where only the `usual` machines are simulated unless others were chosen.
-    pub fn platforms_among(&self, usual: &[&'static str], profile: &str) -> Result<Vec<Platform>> {
+    /// The same, where only the `usual` machines are simulated unless others were chosen, and
+    /// `simulator` builds `hsa-sim`.
+    pub fn platforms_among(
+        &self,
+        usual: &[&'static str],
+        simulator: impl FnOnce() -> Result<PathBuf>,
+    ) -> Result<Vec<Platform>> {
         let rocr = Rocr::choose(self.rocm())?;
-        self.platforms_with(rocr, usual, profile, usize::MAX, self.rocm.is_none())
+        self.platforms_with(rocr, usual, simulator, usize::MAX, self.rocm.is_none())
     }
 
     /// At `most` so many. A machine that is too recent for `rocr` is skipped, unless this
@@ -124,7 +129,7 @@ impl Choice {
         &self,
         rocr: Rocr,
         usual: &[&'static str],
-        profile: &str,
+        simulator: impl FnOnce() -> Result<PathBuf>,
         most: usize,
         may_upgrade: bool,
     ) -> Result<Vec<Platform>> {
@@ -140,7 +145,7 @@ impl Choice {
             (false, _) => {}
         }
 
-        let program = build_simulator(profile)?;
+        let program = simulator()?;
         let mut platforms = Vec::new();
         let usual = Vec::from_iter(usual.iter().copied().map(Simulated::BuiltIn));
         for machine in if self.machine.is_empty() { &usual } else { &self.machine } {
@@ -186,7 +191,13 @@ impl Choice {
             true => usual.iter().copied().map(Simulated::BuiltIn).collect(),
             false => self.machine.clone(),
         };
-        Self { machine, rocm: None }.platforms_with(rocr, usual, profile, usize::MAX, false)
+        Self { machine, rocm: None }.platforms_with(
+            rocr,
+            usual,
+            || build_simulator(profile),
+            usize::MAX,
+            false,
+        )
     }
 
     /// The first of the platforms, for a task that runs on one.
@@ -201,7 +212,9 @@ impl Choice {
 
     fn first_platform(&self, rocr: Rocr, profile: &str, may_upgrade: bool) -> Result<Platform> {
         ensure!(self.machine.len() <= 1, "this task runs on one machine");
-        Ok(self.platforms_with(rocr, &NAMES, profile, 1, may_upgrade)?.swap_remove(0))
+        Ok(self
+            .platforms_with(rocr, &NAMES, || build_simulator(profile), 1, may_upgrade)?
+            .swap_remove(0))
     }
 }
 
