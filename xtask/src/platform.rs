@@ -1,7 +1,7 @@
 //! Where a program runs: which ROCr, over which real or simulated machine.
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fmt, fs};
 
@@ -109,7 +109,18 @@ impl Choice {
 
     /// The hardware if it has a GPU, or else simulated machines, built with `profile`. Never empty.
     pub fn platforms(&self, profile: &str) -> Result<Vec<Platform>> {
-        self.platforms_with(Rocr::choose(self.rocm())?, profile, usize::MAX, self.rocm.is_none())
+        self.platforms_among(&NAMES, || build_simulator(profile))
+    }
+
+    /// The same, where only the `usual` machines are simulated unless others were chosen, and
+    /// `simulator` builds `hsa-sim`.
+    pub fn platforms_among(
+        &self,
+        usual: &[&'static str],
+        simulator: impl FnOnce() -> Result<PathBuf>,
+    ) -> Result<Vec<Platform>> {
+        let rocr = Rocr::choose(self.rocm())?;
+        self.platforms_with(rocr, usual, simulator, usize::MAX, self.rocm.is_none())
     }
 
     /// At `most` so many. A machine that is too recent for `rocr` is skipped, unless this
@@ -117,7 +128,8 @@ impl Choice {
     fn platforms_with(
         &self,
         rocr: Rocr,
-        profile: &str,
+        usual: &[&'static str],
+        simulator: impl FnOnce() -> Result<PathBuf>,
         most: usize,
         may_upgrade: bool,
     ) -> Result<Vec<Platform>> {
@@ -133,10 +145,10 @@ impl Choice {
             (false, _) => {}
         }
 
-        let program = build_simulator(profile)?;
+        let program = simulator()?;
         let mut platforms = Vec::new();
-        let all = NAMES.map(Simulated::BuiltIn);
-        for machine in if self.machine.is_empty() { &all[..] } else { &self.machine } {
+        let usual = Vec::from_iter(usual.iter().copied().map(Simulated::BuiltIn));
+        for machine in if self.machine.is_empty() { &usual } else { &self.machine } {
             let simulation = Some(Simulation {
                 program: program.clone(),
                 machine: machine.clone(),
@@ -179,7 +191,13 @@ impl Choice {
             true => usual.iter().copied().map(Simulated::BuiltIn).collect(),
             false => self.machine.clone(),
         };
-        Self { machine, rocm: None }.platforms_with(rocr, profile, usize::MAX, false)
+        Self { machine, rocm: None }.platforms_with(
+            rocr,
+            usual,
+            || build_simulator(profile),
+            usize::MAX,
+            false,
+        )
     }
 
     /// The first of the platforms, for a task that runs on one.
@@ -194,11 +212,20 @@ impl Choice {
 
     fn first_platform(&self, rocr: Rocr, profile: &str, may_upgrade: bool) -> Result<Platform> {
         ensure!(self.machine.len() <= 1, "this task runs on one machine");
-        Ok(self.platforms_with(rocr, profile, 1, may_upgrade)?.swap_remove(0))
+        Ok(self
+            .platforms_with(rocr, &NAMES, || build_simulator(profile), 1, may_upgrade)?
+            .swap_remove(0))
     }
 }
 
 impl Platform {
+    /// A short name, for a column of a table.
+    pub fn name(&self) -> String {
+        let Some(simulation) = &self.simulation else { return "this machine".into() };
+        let name = Path::new(simulation.machine.argument()).file_name().unwrap_or_default();
+        name.to_string_lossy().escape_debug().to_string()
+    }
+
     /// Runs `program` on this platform.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Result<Command> {
         let program = program.as_ref();
