@@ -76,7 +76,9 @@ pub(crate) fn name_of_agent(api: &Api, agent: hsa_agent_t) -> Arc<str> {
             unsafe { api.hsa_agent_get_info(agent, attribute, answer.0.as_mut_ptr().cast()) };
         Status::check(status).ok().map(|()| answer)
     };
-    let name = ask(HSA_AGENT_INFO_NAME).map(|name| String::decode(&name));
+    // A GPU's name is in ROCr's table of ISAs, which exit destroys.
+    let name = if process::leaks_on_drop() { None } else { ask(HSA_AGENT_INFO_NAME) };
+    let name = name.map(|name| String::decode(&name));
     let name = name.filter(|name| !name.is_empty()).unwrap_or("agent".into());
     let name = name.replace(char::is_control, "?");
     match ask(HSA_AGENT_INFO_NODE) {

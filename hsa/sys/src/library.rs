@@ -122,6 +122,12 @@ impl LoadError {
         let is_there = |it: &&Attempt| !it.reason.starts_with("cannot open shared object file");
         let rocm_path = env::var_os("ROCM_PATH").filter(|path| !path.is_empty());
         match (self.attempts.iter().find(is_there), rocm_path) {
+            (Some(Attempt { path, reason }), _) if reason.contains("libstdc++.so.6: version") => {
+                format!(
+                    "{path:?} needs a newer libstdc++ than this process has loaded: put the folder \
+                     of a newer one, often ROCr's own, first in LD_LIBRARY_PATH"
+                )
+            }
             (Some(Attempt { path, .. }), _) => format!(
                 "{path:?} does not load: install what it lacks, or set ROCM_PATH to another ROCm"
             ),
@@ -148,5 +154,18 @@ impl fmt::Display for LoadError {
             None => write!(f, "cannot load ROCr, the HSA runtime. {}. Tried:", self.remedy())?,
         }
         self.attempts.iter().try_for_each(|attempt| write!(f, "\n  {attempt}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_old_libstdcxx_is_not_blamed_on_rocm() {
+        let reason = "/lib/libstdc++.so.6: version `CXXABI_1.3.15' not found (required by it)";
+        let attempts = vec![Attempt { path: "/env/lib/rocr.so".into(), reason: reason.into() }];
+        let remedy = LoadError { attempts }.remedy();
+        assert!(remedy.contains("LD_LIBRARY_PATH") && !remedy.contains("ROCM_PATH"), "{remedy}");
     }
 }
