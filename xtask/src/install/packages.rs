@@ -14,8 +14,8 @@ use super::programs::{PROCESSOR, Programs};
 use super::starter::Starter;
 use crate::shell::{Run, cargo};
 
-/// Several times the largest, so only a stray folder of binaries or data reaches it.
-const LARGEST_CRATE: u64 = 512 << 10;
+/// Twice the largest, so only a stray folder of binaries or data reaches it.
+const LARGEST_CRATE: u64 = 1 << 20;
 
 #[derive(Deserialize)]
 struct Metadata {
