@@ -87,12 +87,11 @@ impl HeldLaunch {
             .map_err(|problem| self.kernel.refusal(problem))?;
         let new = if let Erased::Buffer(used) = argument { Some(used.at(index)) } else { None };
         let old = self.buffers.iter().position(|used| used.argument as usize == index);
+        let becomes_untracked = argument.is_untracked() && !self.has_untracked;
+        self.has_untracked |= becomes_untracked;
         if old.map(|old| self.buffers[old]) == new {
-            let becomes_untracked = argument.is_untracked() && !self.has_untracked;
-            self.has_untracked |= becomes_untracked;
             return Ok(becomes_untracked);
         }
-        self.has_untracked |= argument.is_untracked();
         if let Some(old) = old {
             self.buffers.swap_remove(old);
             self.owners.swap_remove(old);

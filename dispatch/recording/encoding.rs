@@ -87,7 +87,7 @@ impl Encoding {
             self.forget_all();
         }
         let allocator = self.uploader.allocator();
-        let target = (!runs_singly).then(|| self.form.target(allocator).ok()).flatten();
+        let target = if runs_singly { None } else { self.form.target(allocator).ok() };
         if self.outline.take_if(|(_, is_pm4)| *is_pm4 != target.is_some()).is_some() {
             self.images.clear();
         }

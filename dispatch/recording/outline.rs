@@ -55,8 +55,8 @@ pub(super) struct Run {
     /// What its blits replace before any of its launches needs the old bytes.
     pub(super) overwritten: Vec<BufferUse>,
     pub(super) has_blits: bool,
-    /// Whether the last of `written` is that of the counters at which dies meet.
-    has_counters: bool,
+    /// The one of `written` that is of the counters at which dies meet.
+    counters: Option<NonNull<Usage>>,
 }
 
 // SAFETY: the pointers stand for shared references, and a usage record can be shared.
@@ -188,8 +188,8 @@ impl Outline {
         }
         chip.end(words, meetings);
         run.commands = Some(Commands { words: start..words.len(), acquire, release });
-        run.written.extend(target.usage().map(NonNull::from));
-        run.has_counters = target.usage().is_some();
+        run.counters = target.usage().map(NonNull::from);
+        run.written.extend(run.counters);
         run.descriptors.sort_unstable();
         run.descriptors.dedup();
     }
@@ -220,9 +220,8 @@ impl Run {
     }
 
     pub(super) fn counters(&self) -> impl Iterator<Item = &Usage> {
-        let last = self.written.last().filter(|_| self.has_counters);
         // SAFETY: the recording drops its runs before it next looks at them, if it drops the counters.
-        last.map(|usage| unsafe { usage.as_ref() }).into_iter()
+        self.counters.iter().map(|usage| unsafe { usage.as_ref() })
     }
 
     fn add_overwrite(&mut self, written: BufferUse, earlier: &[Step]) {
