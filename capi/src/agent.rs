@@ -13,13 +13,13 @@ use crate::status::hsadrv_status_t;
 /// A CPU node, a GPU or another processor. Any number of threads may use it.
 pub struct hsadrv_agent_t(pub(crate) Agent);
 
-/// Number: its `hsa_agent_t`'s handle, with which ROCr gives every other attribute.
+/// Number: the handle of the agent's `hsa_agent_t`, for calls to ROCr.
 pub const HSADRV_AGENT_RAW: u32 = 200;
 /// Number: one of HSADRV_KIND_*, or another of ROCr's `hsa_device_type_t`.
 pub const HSADRV_AGENT_KIND: u32 = 201;
 /// Number: its node in ROCr's topology. That is not a GPU's index.
 pub const HSADRV_AGENT_NODE: u32 = 202;
-/// Number: its pools.
+/// Number: how many memory pools the agent has.
 pub const HSADRV_AGENT_POOL_COUNT: u32 = 203;
 /// Number: 1 for the GPU of an APU, and otherwise 0.
 pub const HSADRV_AGENT_IS_INTEGRATED: u32 = 204;
@@ -33,7 +33,7 @@ pub const HSADRV_AGENT_MAX_WORKGROUP_SIZE: u32 = 207;
 pub const HSADRV_AGENT_MAX_CLOCK_MHZ: u32 = 208;
 /// Number: the bytes of a GPU's memory that are free. Needs ROCm 5.3.
 pub const HSADRV_AGENT_FREE_MEMORY: u32 = 209;
-/// Number: its node as the driver's library numbers it.
+/// Number: the agent's node, as the kernel driver's user-space library numbers it.
 pub const HSADRV_AGENT_DRIVER_NODE: u32 = 2000;
 /// Number: the kernel driver's `gpu_id`. Needs ROCm 5.7.
 pub const HSADRV_AGENT_DRIVER_ID: u32 = 2001;
@@ -47,13 +47,13 @@ pub const HSADRV_AGENT_PCI_BDF: u32 = 2004;
 pub const HSADRV_AGENT_ASIC_REVISION: u32 = 2005;
 /// Number: the chip's family, as amdgpu numbers it.
 pub const HSADRV_AGENT_ASIC_FAMILY: u32 = 2006;
-/// Number: the packet processor's firmware. Needs ROCm 5.5.
+/// Number: the version of the packet processor's firmware. Needs ROCm 5.5.
 pub const HSADRV_AGENT_FIRMWARE_VERSION: u32 = 2007;
-/// Number: the copy engines' firmware. Needs ROCm 5.5.
+/// Number: the version of the copy engines' firmware. Needs ROCm 5.5.
 pub const HSADRV_AGENT_SDMA_FIRMWARE_VERSION: u32 = 2008;
 /// Number: the major version of the HSA specification that it follows.
 pub const HSADRV_AGENT_VERSION_MAJOR: u32 = 2009;
-/// Number: the minor version of that specification.
+/// Number: the minor version of the HSA specification that it follows.
 pub const HSADRV_AGENT_VERSION_MINOR: u32 = 2010;
 /// Number: the packets that it takes, as bits of ROCr's `hsa_agent_feature_t`.
 pub const HSADRV_AGENT_FEATURES: u32 = 2011;
@@ -129,7 +129,7 @@ pub const HSADRV_AGENT_HAS_COHERENT_HOST_ACCESS: u32 = 2045;
 pub const HSADRV_AGENT_IOMMU: u32 = 2046;
 /// Number: the most bytes of scratch memory. Needs ROCm 6.4.
 pub const HSADRV_AGENT_MAX_SCRATCH: u32 = 2047;
-/// Number: the bytes of scratch memory that a queue may keep. Needs ROCm 6.4.
+/// Number: the bytes of scratch memory that a queue may keep between launches. Needs ROCm 6.4.
 pub const HSADRV_AGENT_SCRATCH_LIMIT: u32 = 2048;
 /// Number: the most bytes of group memory for a workgroup.
 pub const HSADRV_AGENT_GROUP_MEMORY: u32 = 2049;
@@ -195,7 +195,7 @@ pub extern "C" fn hsadrv_runtime_agent(
     })
 }
 
-/// The agent whose `hsa_agent_t` has the handle `raw`. Any other number is refused.
+/// Makes an agent from `raw`, the handle of an `hsa_agent_t`. An unknown handle is an error.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_agent_borrow(
     runtime: Option<&hsadrv_runtime_t>,

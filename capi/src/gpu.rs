@@ -23,8 +23,8 @@ pub struct hsadrv_gpu_options_t {
     pub struct_size: u32,
     /// HSADRV_GPU_DEBUG, or 0.
     pub flags: u32,
-    /// Limits the waits of calls that take no hsadrv_wait_t, on all that is made from the handle.
-    /// 0 sets no limit, as HSADRV_NO_TIMEOUT does.
+    /// The timeout in nanoseconds for blocking calls that take no hsadrv_wait_t, on this handle and
+    /// all that is made from it. 0 means none, as HSADRV_NO_TIMEOUT does.
     pub timeout_ns: u64,
 }
 
@@ -33,29 +33,31 @@ unsafe impl Extensible for hsadrv_gpu_options_t {
     const FIRST_SIZE: usize = 16;
 }
 
-/// Flag: runs one launch at a time and guards each buffer, so that a launch reports its overrun.
+/// Flag: debug mode. Launches run one at a time and buffers are guarded, so a launch that overruns
+/// a buffer returns an error.
 pub const HSADRV_GPU_DEBUG: u32 = 1;
 
-/// Number: the live buffers that came from its cache.
+/// Number: how many live buffers came from the GPU handle's memory cache.
 pub const HSADRV_GPU_BUFFER_COUNT: u32 = 400;
-/// Number: the bytes that they take, after rounding.
+/// Number: the bytes that the cache's live buffers take, after their sizes are rounded up.
 pub const HSADRV_GPU_BYTES_IN_USE: u32 = 401;
 /// Number: the bytes of destroyed buffers that are kept for reuse.
 pub const HSADRV_GPU_BYTES_CACHED: u32 = 402;
 /// Number: all the bytes that are held from ROCr for buffers.
 pub const HSADRV_GPU_BYTES_RESERVED: u32 = 403;
-/// Number, settable: the most bytes that are kept beyond those of live buffers.
+/// Number, settable: the most bytes that the cache keeps, not counting live buffers.
 pub const HSADRV_GPU_CACHE_LIMIT: u32 = 404;
 /// Number: the highest that HSADRV_GPU_BYTES_IN_USE has been.
 pub const HSADRV_GPU_PEAK_BYTES_IN_USE: u32 = 405;
 /// Number, settable: 1 if destroyed buffers are kept for reuse, and otherwise 0.
 pub const HSADRV_GPU_CACHE_IS_ENABLED: u32 = 406;
-/// Number, settable: the bytes past which a kernel's `malloc` gives null, or UINT64_MAX for no
-/// limit. All handles of one GPU share it.
+/// Number, settable: the limit in bytes of the heap that a kernel's `malloc` uses, or UINT64_MAX
+/// for none. Past it, `malloc` returns null. All handles of one GPU share the limit.
 pub const HSADRV_GPU_HEAP_LIMIT: u32 = 407;
-/// Number: the bytes that count against the heap's limit now.
+/// Number: the bytes that count against HSADRV_GPU_HEAP_LIMIT now.
 pub const HSADRV_GPU_HEAP_SIZE: u32 = 408;
-/// Number, settable: the bytes that one launch can fill, if its kernel prints into a buffer.
+/// Number, settable: the bytes of output that one launch can hold, if its `printf` is buffered
+/// (OpenCL, or HIP with -mprintf-kind=buffered).
 pub const HSADRV_GPU_PRINTF_BUFFER_SIZE: u32 = 409;
 
 impl hsadrv_gpu_options_t {
@@ -70,7 +72,8 @@ impl hsadrv_gpu_options_t {
 }
 
 /// Opens the GPU that `choice` names: an index such as "0", a UUID, a PCI address, "nearest" to
-/// this thread's CPUs, or "best". Null is "best": discrete before integrated, then the largest.
+/// this thread's CPUs, or "best". Null is "best": discrete before integrated, then the most compute
+/// units.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_gpu_open(
     runtime: Option<&hsadrv_runtime_t>,
@@ -111,7 +114,7 @@ pub extern "C" fn hsadrv_gpu_destroy(gpu: Option<Box<hsadrv_gpu_t>>) {
     destroy(gpu)
 }
 
-/// A new handle to its agent.
+/// Gives a new handle to the GPU's agent, for queries such as hsadrv_agent_get.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_gpu_agent(
     gpu: Option<&hsadrv_gpu_t>,
@@ -170,7 +173,8 @@ pub extern "C" fn hsadrv_gpu_set(
     })
 }
 
-/// Gives its cached memory back to ROCr, as before another library needs much.
+/// Returns the GPU handle's cached memory to ROCr. Call it before another library needs much
+/// memory.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_gpu_trim(gpu: Option<&hsadrv_gpu_t>) -> hsadrv_status_t {
     guard(|| {

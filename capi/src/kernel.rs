@@ -29,9 +29,9 @@ struct Version {
 
 /// Number: the address of its descriptor, which is a dispatch packet's `kernel_object`.
 pub const HSADRV_KERNEL_RAW: u32 = 600;
-/// Number: its arguments, without the hidden ones.
+/// Number: how many arguments the kernel takes, without the hidden ones that the compiler adds.
 pub const HSADRV_KERNEL_ARGUMENT_COUNT: u32 = 601;
-/// Number: the bytes of those arguments when they are packed.
+/// Number: the size in bytes of the kernel's arguments, as a launch's `packed` holds them.
 pub const HSADRV_KERNEL_PACKED_SIZE: u32 = 602;
 /// Number: the bytes of group memory, before any that a launch adds.
 pub const HSADRV_KERNEL_GROUP_MEMORY: u32 = 603;
@@ -41,12 +41,12 @@ pub const HSADRV_KERNEL_MAX_WORKGROUP_SIZE: u32 = 604;
 pub const HSADRV_KERNEL_STACK_SIZE: u32 = 605;
 /// Number: the largest stack that the GPU allows, in bytes.
 pub const HSADRV_KERNEL_MAX_STACK_SIZE: u32 = 606;
-/// Number, settable: 1, or 0 for cheaper launches of a kernel that never prints, asserts or
-/// allocates, although its compiler could not prove that.
+/// Number, settable: 1 (the default) if the kernel may call the host, as `printf`, `assert` and
+/// `malloc` do. 0 makes launches cheaper, but the kernel must then make no such call.
 pub const HSADRV_KERNEL_HAS_HOST_SERVICES: u32 = 607;
-/// Number: the bytes of scratch memory for each work-item that its compiler could bound.
+/// Number: the bytes of scratch memory for each work-item, as far as the compiler could tell.
 pub const HSADRV_KERNEL_PRIVATE_MEMORY: u32 = 608;
-/// Number: 1 if it needs a stack beyond those bytes, and otherwise 0.
+/// Number: 1 if the kernel needs a stack beyond HSADRV_KERNEL_PRIVATE_MEMORY, and otherwise 0.
 pub const HSADRV_KERNEL_USES_DYNAMIC_STACK: u32 = 609;
 /// Number: the work-items in a wavefront.
 pub const HSADRV_KERNEL_WAVEFRONT_SIZE: u32 = 610;
@@ -57,15 +57,15 @@ pub const HSADRV_KERNEL_SCALAR_REGISTERS: u32 = 611;
 pub const HSADRV_KERNEL_VECTOR_REGISTERS: u32 = 612;
 /// Number: the accumulation registers of each work-item.
 pub const HSADRV_KERNEL_ACCUMULATION_REGISTERS: u32 = 613;
-/// Number: the scalar registers that did not fit.
+/// Number: how many scalar registers the compiler spilled.
 pub const HSADRV_KERNEL_SPILLED_SCALAR_REGISTERS: u32 = 614;
-/// Number: the vector registers that did not fit.
+/// Number: how many vector registers the compiler spilled.
 pub const HSADRV_KERNEL_SPILLED_VECTOR_REGISTERS: u32 = 615;
-/// Number: the work-items along x of the one workgroup that it runs with, if there is one.
+/// Number: the workgroup size along x that the kernel requires. Not available if it requires none.
 pub const HSADRV_KERNEL_REQUIRED_WORKGROUP_X: u32 = 616;
-/// Number: the work-items of that workgroup along y.
+/// Number: the required workgroup size along y.
 pub const HSADRV_KERNEL_REQUIRED_WORKGROUP_Y: u32 = 617;
-/// Number: the work-items of that workgroup along z.
+/// Number: the required workgroup size along z.
 pub const HSADRV_KERNEL_REQUIRED_WORKGROUP_Z: u32 = 618;
 /// Number: 1 if the workgroup must divide the grid, and otherwise 0.
 pub const HSADRV_KERNEL_HAS_UNIFORM_WORKGROUPS: u32 = 619;
@@ -73,7 +73,7 @@ pub const HSADRV_KERNEL_HAS_UNIFORM_WORKGROUPS: u32 = 619;
 pub const HSADRV_KERNEL_USES_WORKGROUP_PROCESSORS: u32 = 620;
 /// Number: the bytes of all its arguments, with the hidden ones.
 pub const HSADRV_KERNEL_KERNARG_SIZE: u32 = 621;
-/// Number: the alignment of those bytes.
+/// Number: the alignment of the kernel's argument block, in bytes.
 pub const HSADRV_KERNEL_KERNARG_ALIGNMENT: u32 = 622;
 /// Number: 1 if metadata describes its arguments. If it is 0, give them as `packed`.
 pub const HSADRV_KERNEL_HAS_METADATA: u32 = 623;
@@ -122,8 +122,8 @@ impl hsadrv_kernel_t {
     }
 }
 
-/// The kernel of this name, which is mangled for C++. Keep it: what needs checking only once is
-/// checked here.
+/// Looks up a kernel by name (mangled, for C++), like hipModuleGetFunction. Keep the handle: the
+/// lookup makes checks that launches then skip.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_module_kernel(
     module: Option<&hsadrv_module_t>,
@@ -137,7 +137,8 @@ pub unsafe extern "C" fn hsadrv_module_kernel(
     })
 }
 
-/// The same from the code object at index `object`, for `static` kernels that share a name.
+/// Like hsadrv_module_kernel, but searches only the code object at index `object`. Use it for
+/// `static` kernels that share a name.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_module_kernel_in(
     module: Option<&hsadrv_module_t>,

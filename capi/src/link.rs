@@ -9,22 +9,22 @@ use crate::status::hsadrv_status_t;
 
 /// The agent can never use the pool's memory.
 pub const HSADRV_REACH_NEVER: u32 = 0;
-/// It always can.
+/// The agent can always use the pool's memory.
 pub const HSADRV_REACH_ALWAYS: u32 = 1;
-/// It can use the buffers that it is granted.
+/// The agent can use only the buffers that it has been granted.
 pub const HSADRV_REACH_WHEN_GRANTED: u32 = 2;
 
 /// Number: one of HSADRV_BUS_*, or another of ROCr's `hsa_amd_link_info_type_t`.
 pub const HSADRV_LINK_BUS: u32 = 1400;
-/// Number: its distance, where less is nearer.
+/// Number: the link's relative distance. Less is nearer.
 pub const HSADRV_LINK_DISTANCE: u32 = 1401;
-/// Number: its most bandwidth in MB/s, or 0 if the driver does not know.
+/// Number: the link's highest bandwidth in MB/s, or 0 if the driver does not know.
 pub const HSADRV_LINK_MAX_BANDWIDTH: u32 = 1402;
-/// Number, of a pool's link: its least bandwidth in MB/s, or 0.
+/// Number, of a pool's link: its lowest bandwidth in MB/s, or 0 if unknown.
 pub const HSADRV_LINK_MIN_BANDWIDTH: u32 = 1403;
-/// Number, of a pool's link: its least latency in nanoseconds, or 0.
+/// Number, of a pool's link: its lowest latency in nanoseconds, or 0 if unknown.
 pub const HSADRV_LINK_MIN_LATENCY: u32 = 1404;
-/// Number, of a pool's link: its most latency in nanoseconds, or 0.
+/// Number, of a pool's link: its highest latency in nanoseconds, or 0 if unknown.
 pub const HSADRV_LINK_MAX_LATENCY: u32 = 1405;
 /// Number, of a pool's link: 1 if it carries 32-bit atomics, and otherwise 0.
 pub const HSADRV_LINK_HAS_ATOMICS_32: u32 = 1406;
@@ -50,8 +50,8 @@ const _: () = assert!(
         && LinkKind::XGMI.0 as u64 == HSADRV_BUS_XGMI
 );
 
-/// Whether `agent` can use the pool's memory, as one of HSADRV_REACH_*. `links`, which may be null,
-/// gets the hops on the way. There are none if the agent owns the pool or cannot reach it.
+/// Sets `reach` to one of HSADRV_REACH_*: whether `agent` can use the pool's memory. `links`, which
+/// may be null, gets the number of hops between them: 0 if the agent owns or cannot reach the pool.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_pool_reach(
     pool: Option<&hsadrv_pool_t>,

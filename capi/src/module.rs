@@ -13,22 +13,24 @@ use crate::status::hsadrv_status_t;
 /// Code that is loaded on one GPU. Any number of threads may use it.
 pub struct hsadrv_module_t(pub(crate) Module);
 
-/// Number: its code objects, one for each translation unit.
+/// Number: how many code objects the module has. There is one for each translation unit.
 pub const HSADRV_MODULE_CODE_OBJECT_COUNT: u32 = 1200;
 /// Number: the kernels of all its code objects.
 pub const HSADRV_MODULE_KERNEL_COUNT: u32 = 1201;
 /// Number: the variables that its code objects define.
 pub const HSADRV_MODULE_VARIABLE_COUNT: u32 = 1202;
 
-/// Defines a variable that code only declares. Give `buffer` or `address`. Its layout is final.
+/// Gives memory to a variable that a module declares but does not define. Set either `buffer` or
+/// `address`. Its layout is final.
 #[repr(C)]
 pub struct hsadrv_external_t {
     /// The variable's name.
     pub name: *const c_char,
-    /// Its memory, which the module keeps. While the code is loaded, use the memory through
-    /// hsadrv_module_variable: the module's launches are not ordered with calls on the buffer.
+    /// The variable's memory, which the module keeps alive. While the code is loaded, use it
+    /// through hsadrv_module_variable: the module's launches are not ordered with calls on the
+    /// buffer.
     pub buffer: *const hsadrv_buffer_t,
-    /// Memory that the caller keeps until the module's destructors have run, which is not tracked.
+    /// Untracked memory, which the caller keeps alive until the module's destructors have run.
     pub address: *mut c_void,
 }
 
@@ -91,7 +93,7 @@ pub(crate) fn item_at<'a, T>(
 }
 
 /// Loads a code object, an offload bundle, or a HIP program or library, and runs its constructors.
-/// The bytes are not needed afterwards. The machine code in them cannot be checked.
+/// `data` is not needed afterwards. The library cannot check the machine code.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_module_load(
     gpu: Option<&hsadrv_gpu_t>,
@@ -103,7 +105,7 @@ pub unsafe extern "C" fn hsadrv_module_load(
     unsafe { hsadrv_module_load_with(gpu, data, size, ptr::null(), 0, module) }
 }
 
-/// The same from a file, which nothing may write to while the code is loaded.
+/// Like hsadrv_module_load, from a file. Nothing may write to the file while the code is loaded.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_module_load_file(
     gpu: Option<&hsadrv_gpu_t>,
@@ -177,7 +179,8 @@ pub extern "C" fn hsadrv_module_get(
     })
 }
 
-/// The handle of an `hsa_executable_t`. There is one for each translation unit, counted from 0.
+/// Gets the handle of the `hsa_executable_t` of the code object at `index`, which is below
+/// HSADRV_MODULE_CODE_OBJECT_COUNT.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_module_raw(
     module: Option<&hsadrv_module_t>,

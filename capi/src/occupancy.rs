@@ -4,18 +4,18 @@ use crate::boundary::{Failure, answer, required};
 use crate::kernel::hsadrv_kernel_t;
 use crate::status::hsadrv_status_t;
 
-/// Number: the workgroups that a unit holds. A unit is HIP's multiprocessor: a compute unit, or a
-/// pair of them for HSADRV_KERNEL_USES_WORKGROUP_PROCESSORS.
+/// Number: how many workgroups one unit holds at once. A unit is HIP's multiprocessor: a compute
+/// unit, or a pair of them for HSADRV_KERNEL_USES_WORKGROUP_PROCESSORS.
 pub const HSADRV_OCCUPANCY_WORKGROUPS_PER_UNIT: u32 = 1700;
-/// Number: the wavefronts of those workgroups.
+/// Number: how many wavefronts the workgroups on one unit have in all.
 pub const HSADRV_OCCUPANCY_WAVEFRONTS_PER_UNIT: u32 = 1701;
 /// Number: the wavefronts that a unit has slots for.
 pub const HSADRV_OCCUPANCY_MAX_WAVEFRONTS_PER_UNIT: u32 = 1702;
 /// Number: the units of the GPU.
 pub const HSADRV_OCCUPANCY_UNITS: u32 = 1703;
 
-/// How many workgroups of this size the whole GPU holds at once, if a launch adds `group_memory`
-/// bytes to each.
+/// Gets how many workgroups of `workgroup_size` work-items the whole GPU holds at once, if a launch
+/// adds `group_memory` bytes to each.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_kernel_occupancy(
     kernel: Option<&hsadrv_kernel_t>,
@@ -29,7 +29,7 @@ pub extern "C" fn hsadrv_kernel_occupancy(
     })
 }
 
-/// Gets a number about such workgroups, by one of HSADRV_OCCUPANCY_*.
+/// Like hsadrv_kernel_occupancy, but gets the number that one of HSADRV_OCCUPANCY_* names.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_kernel_occupancy_get(
     kernel: Option<&hsadrv_kernel_t>,

@@ -8,7 +8,7 @@ use crate::boundary::{Failure, Outcome, Text, answer, guard, present, required};
 use crate::kernel::hsadrv_kernel_t;
 use crate::status::hsadrv_status_t;
 
-/// Number: 1 if the source says that it points to constant data, and otherwise 0.
+/// Number: 1 if the source declares the argument as a pointer to const, and otherwise 0.
 pub const HSADRV_PARAMETER_IS_CONST: u32 = 1600;
 /// Number: for a pointer to group memory, the alignment of what it points to.
 pub const HSADRV_PARAMETER_POINTEE_ALIGNMENT: u32 = 1601;
@@ -33,7 +33,8 @@ fn known<T>(value: Option<T>, what: &str) -> Outcome<T> {
     present(value, "the argument's metadata", what)
 }
 
-/// Where argument `index` lies among the packed bytes. `offset` and `size` may be null.
+/// Gets the `offset` and `size` in bytes of argument `index` within a launch's `packed`. Either
+/// pointer may be null.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_kernel_argument(
     kernel: Option<&hsadrv_kernel_t>,

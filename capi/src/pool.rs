@@ -11,7 +11,7 @@ pub struct hsadrv_pool_t(pub(crate) Pool);
 
 /// Number: its `hsa_amd_memory_pool_t`'s handle.
 pub const HSADRV_POOL_RAW: u32 = 300;
-/// Number: its bytes. An agent's pools are views of one memory, so these do not add up.
+/// Number: the pool's size in bytes. An agent's pools share one memory, so do not add their sizes.
 pub const HSADRV_POOL_SIZE: u32 = 301;
 /// Number: one of HSADRV_GRAIN_*. Group memory has none.
 pub const HSADRV_POOL_GRAIN: u32 = 302;
@@ -23,22 +23,22 @@ pub const HSADRV_POOL_IS_ON_HOST: u32 = 304;
 pub const HSADRV_POOL_IS_KERNARG: u32 = 305;
 /// Number: 1 if it is a workgroup's memory, the LDS, and otherwise 0.
 pub const HSADRV_POOL_IS_GROUP: u32 = 306;
-/// Number: the bytes that sizes and offsets of mapped memory are multiples of.
+/// Number: the granule in bytes. Sizes and offsets of mapped memory must be multiples of it.
 pub const HSADRV_POOL_GRANULE: u32 = 307;
-/// Number: the multiple of bytes that wastes least. Needs ROCm 6.0.
+/// Number: the granule that wastes the least memory, in bytes. Needs ROCm 6.0.
 pub const HSADRV_POOL_RECOMMENDED_GRANULE: u32 = 308;
 /// Number: the most bytes in one allocation.
 pub const HSADRV_POOL_MAX_ALLOCATION: u32 = 309;
-/// Number: the alignment of ROCr's allocations.
+/// Number: the alignment of ROCr's allocations, in bytes.
 pub const HSADRV_POOL_ALIGNMENT: u32 = 310;
 /// Number: 1 if every agent can be granted access, and otherwise 0.
 pub const HSADRV_POOL_IS_ACCESSIBLE_BY_ALL: u32 = 311;
 
-/// Other agents see writes only between launches. This is the fastest memory for a GPU.
+/// Coarse-grained: other agents see writes only between launches. It is the fastest for a GPU.
 pub const HSADRV_GRAIN_COARSE: u32 = 1;
-/// They also see them while kernels run, through system-scope atomics.
+/// Fine-grained: other agents also see writes while kernels run, through system-scope atomics.
 pub const HSADRV_GRAIN_FINE: u32 = 2;
-/// Like fine, and a kernel's device-scope atomics act at system scope too.
+/// Like HSADRV_GRAIN_FINE, and a kernel's device-scope atomics act at system scope too.
 pub const HSADRV_GRAIN_EXTENDED_FINE: u32 = 3;
 
 const GRAINS: [(u32, Grain); 3] = [

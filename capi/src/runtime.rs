@@ -13,14 +13,16 @@ use crate::wait::HSADRV_NO_TIMEOUT;
 /// The HSA runtime, ROCr. Any number of threads may use it.
 pub struct hsadrv_runtime_t(pub(crate) Runtime);
 
-/// Number: the agents, of every kind.
+/// Number: how many agents there are, of every kind.
 pub const HSADRV_RUNTIME_AGENT_COUNT: u32 = 100;
-/// Number: the GPUs. Where there is none the call fails, and says why.
+/// Number: how many GPUs there are. With no GPU, hsadrv_runtime_get fails and says why.
 pub const HSADRV_RUNTIME_GPU_COUNT: u32 = 101;
-/// Number, settable: which faults the library claims, as HSADRV_CLAIM_*. ROCr aborts at the rest.
+/// Number, settable: one of HSADRV_CLAIM_*, which says which memory faults and GPU resets the
+/// library claims. A claimed fault is returned as an error. At an unclaimed fault, ROCr aborts.
 pub const HSADRV_RUNTIME_FAULT_POLICY: u32 = 102;
-/// Number, settable: the nanoseconds that waits with no timeout get if a lost GPU may have stranded
-/// them, or HSADRV_NO_TIMEOUT. Work on a healthy GPU usually gets none.
+/// Number, settable: once a GPU is lost, the timeout in nanoseconds for waits that have none and
+/// might never end, or HSADRV_NO_TIMEOUT. The default is 30 s. It applies to waits for signals, and
+/// usually not to work on a healthy GPU.
 pub const HSADRV_RUNTIME_TIMEOUT_AFTER_FAULT: u32 = 103;
 /// Number: the major version that ROCr reports. It says little about its features.
 pub const HSADRV_RUNTIME_VERSION_MAJOR: u32 = 104;
@@ -36,12 +38,13 @@ pub const HSADRV_RUNTIME_TIMESTAMP: u32 = 108;
 pub const HSADRV_RUNTIME_TIMESTAMP_FREQUENCY: u32 = 109;
 /// Number: 1 if GPUs retry after a page fault, and otherwise 0. Needs ROCm 6.0.
 pub const HSADRV_RUNTIME_IS_XNACK_ENABLED: u32 = 110;
-/// Number: 1 if every GPU reaches ordinary host memory with no grant, and otherwise 0.
+/// Number: 1 if every GPU can use ordinary host memory without a grant, and otherwise 0.
 pub const HSADRV_RUNTIME_IS_HOST_MEMORY_REACHED: u32 = 111;
-/// Text: the file of ROCr that is in use.
+/// Text: the path of the ROCr library that is in use.
 pub const HSADRV_RUNTIME_LIBRARY_PATH: u32 = 150;
 
-/// As HSADRV_CLAIM_OWN_WORK if HIP is loaded or ROCr was already running, or else every fault.
+/// The default: HSADRV_CLAIM_OWN_WORK if HIP is loaded or ROCr was already running, and otherwise
+/// HSADRV_CLAIM_ALL.
 pub const HSADRV_CLAIM_AUTOMATIC: u64 = 0;
 /// Every fault.
 pub const HSADRV_CLAIM_ALL: u64 = 1;
@@ -63,8 +66,8 @@ pub extern "C" fn hsadrv_version() -> *const c_char {
     concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast()
 }
 
-/// Finds ROCr and starts it, unless it is running. `path` is null, or names ROCr's library or the
-/// folder of an install. A copy that is already in the process wins in either case.
+/// Loads and starts ROCr, unless it is running, like hipInit. `path` is null to search for ROCr, or
+/// names its library or install folder. A ROCr that is already loaded is used whatever `path` says.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_runtime_open(
     path: *const c_char,
@@ -85,10 +88,11 @@ pub extern "C" fn hsadrv_runtime_destroy(runtime: Option<Box<hsadrv_runtime_t>>)
     destroy(runtime)
 }
 
-/// Gives up the handle, even on failure. If nothing else of this library's is alive, this also
-/// releases its reference to ROCr. `released`, which may be null, says whether it did.
+/// Destroys the handle, even on failure. If no other object of this library is alive, this also
+/// releases the library's reference to ROCr. `released`, which may be null, says whether it did.
 ///
-/// No other code may depend on that reference, or use a raw handle that came from here.
+/// ROCr may then shut down, so no other code may rely on that reference, or use a ROCr handle that
+/// came from this library.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_runtime_shut_down(
     runtime: Option<Box<hsadrv_runtime_t>>,

@@ -18,7 +18,7 @@ pub const HSADRV_ERROR_OTHER: hsadrv_status_t = 1;
 pub const HSADRV_ERROR_INVALID_ARGUMENT: hsadrv_status_t = 2;
 /// An index or a range of bytes is past the end.
 pub const HSADRV_ERROR_OUT_OF_RANGE: hsadrv_status_t = 3;
-/// The machine, ROCr, this kind of memory or this version of the library cannot do that.
+/// The machine, ROCr, this kind of memory or this version of the library does not support the call.
 pub const HSADRV_ERROR_UNSUPPORTED: hsadrv_status_t = 4;
 /// The object has no value for that key.
 pub const HSADRV_ERROR_NOT_AVAILABLE: hsadrv_status_t = 5;
@@ -38,7 +38,7 @@ pub const HSADRV_ERROR_OUT_OF_RESOURCES: hsadrv_status_t = 11;
 pub const HSADRV_ERROR_CODE_OBJECT: hsadrv_status_t = 12;
 /// The grid or the arguments do not suit the kernel or the GPU. Nothing was submitted.
 pub const HSADRV_ERROR_LAUNCH: hsadrv_status_t = 13;
-/// A launch that must not block found no room. Nothing was submitted.
+/// A launch with HSADRV_LAUNCH_NON_BLOCKING found the queue full. Nothing was submitted.
 pub const HSADRV_ERROR_QUEUE_FULL: hsadrv_status_t = 14;
 /// Time ran out. After a call that takes a hsadrv_wait_t, the work goes on and can be waited for
 /// again. Any other call may have done nothing, or only a part.
@@ -115,7 +115,7 @@ pub(crate) fn status_of(error: &Error) -> hsadrv_status_t {
     }
 }
 
-/// A few words for any status, in static storage.
+/// Returns a short description of any status, in static storage.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_status_text(status: hsadrv_status_t) -> *const c_char {
     let text = match status {

@@ -14,12 +14,12 @@ use crate::status::hsadrv_status_t;
 /// number of threads may use it.
 pub struct hsadrv_topology_t(Vec<Node>);
 
-/// Number: its GPUs.
+/// Number: how many GPUs the machine has.
 pub const HSADRV_TOPOLOGY_GPU_COUNT: u32 = 1500;
-/// Number: its nodes, of GPUs and of CPUs.
+/// Number: how many nodes the machine has. A node is a GPU, or a NUMA node of CPUs.
 pub const HSADRV_TOPOLOGY_NODE_COUNT: u32 = 1501;
 
-/// Number: the driver's number for the node. ROCr's differs once a node is hidden.
+/// Number: the kernel driver's number for the node. ROCr's number differs if a node is hidden.
 pub const HSADRV_NODE_NUMBER: u32 = 1510;
 /// Number: a GPU's PCI device id.
 pub const HSADRV_NODE_CHIP_ID: u32 = 1511;
@@ -27,13 +27,13 @@ pub const HSADRV_NODE_CHIP_ID: u32 = 1511;
 pub const HSADRV_NODE_COMPUTE_UNITS: u32 = 1512;
 /// Number: a CPU's hardware threads.
 pub const HSADRV_NODE_CPU_THREADS: u32 = 1513;
-/// Number: the bytes of its memory.
+/// Number: the size of the node's memory, in bytes.
 pub const HSADRV_NODE_MEMORY: u32 = 1514;
 /// Number: 1 for the GPU of an APU, and otherwise 0.
 pub const HSADRV_NODE_IS_INTEGRATED: u32 = 1515;
 /// Number: 1 if a GPU's memory is part of the host's, and otherwise 0.
 pub const HSADRV_NODE_SHARES_HOST_MEMORY: u32 = 1516;
-/// Number: the links that lead from it, the direct ones first.
+/// Number: how many links lead from the node. Direct links have the lowest indices.
 pub const HSADRV_NODE_LINK_COUNT: u32 = 1517;
 /// Text: a GPU's processor, such as "gfx942".
 pub const HSADRV_NODE_PROCESSOR: u32 = 1550;
@@ -157,7 +157,8 @@ pub unsafe extern "C" fn hsadrv_node_get_text(
     unsafe { Text { text, capacity, length }.answer(find) }
 }
 
-/// Gets any line of the `properties` file of the node at `index`, such as "hive_id".
+/// Gets the number called `name`, such as "hive_id", from the sysfs `properties` file of the node
+/// at `index`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_node_property(
     topology: Option<&hsadrv_topology_t>,

@@ -9,19 +9,19 @@ use crate::ends::range;
 use crate::module::{hsadrv_module_t, item_at};
 use crate::status::hsadrv_status_t;
 
-/// A variable in a module. Each use of it comes after the module's launches so far.
+/// A global variable in a module. Each use of it waits for the module's earlier launches.
 ///
 /// Any number of threads may use it, but their calls and launches are not ordered with each other.
 pub struct hsadrv_variable_t(pub(crate) Variable<u8>);
 
-/// Number: its address for GPUs. Work that uses only this is not tracked.
+/// Number: the variable's device address. Work that is given only this address is not tracked.
 pub const HSADRV_VARIABLE_ADDRESS: u32 = 700;
-/// Number: its bytes.
+/// Number: the variable's size in bytes.
 pub const HSADRV_VARIABLE_SIZE: u32 = 701;
 /// Number: 1 if it is `__managed__`, so that the host can use its address too, as in HIP.
 pub const HSADRV_VARIABLE_IS_MANAGED: u32 = 702;
 
-/// The variable of this name.
+/// Looks up a variable by name, like hipModuleGetGlobal.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_module_variable(
     module: Option<&hsadrv_module_t>,
@@ -35,7 +35,8 @@ pub unsafe extern "C" fn hsadrv_module_variable(
     })
 }
 
-/// The same from the code object at index `object`, for `static` variables that share a name.
+/// Like hsadrv_module_variable, but searches only the code object at index `object`. Use it for
+/// `static` variables that share a name.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_module_variable_in(
     module: Option<&hsadrv_module_t>,
