@@ -13,7 +13,7 @@ pub struct hsadrv_allocator_t(pub(crate) Allocator);
 
 /// The GPU's own memory, which is the fastest for its kernels.
 pub const HSADRV_PLACE_DEVICE: u32 = 0;
-/// Memory that the host and kernels use in turns: in place on an APU, and otherwise the GPU's own.
+/// For use by the host and kernels in turn: host-visible on an APU, and otherwise the GPU's own.
 pub const HSADRV_PLACE_SHARED: u32 = 1;
 /// Fine-grained memory in which the host and a running kernel see each other's atomics.
 pub const HSADRV_PLACE_COHERENT: u32 = 2;
@@ -25,17 +25,17 @@ pub const HSADRV_PLACE_HOST: u32 = 3;
 pub struct hsadrv_allocator_options_t {
     /// The size of this struct.
     pub struct_size: u32,
-    /// One of HSADRV_PLACE_*. It is 0 if there is a `pool`.
+    /// One of HSADRV_PLACE_*. Leave it 0 if you set `pool`.
     pub placement: u32,
-    /// One of HSADRV_GRAIN_*, or 0 for the placement's own.
+    /// One of HSADRV_GRAIN_*, or 0 for the placement's default.
     pub grain: u32,
-    /// A power of two, or 0. Outside debug mode every buffer has 256 at least.
+    /// In bytes: a power of two, or 0. Outside debug mode, buffers are aligned to at least 256.
     pub alignment: u32,
     /// Any pool that the GPU reaches, or null to go by `placement`.
     pub pool: *const hsadrv_pool_t,
     /// Other GPUs whose kernels may use the buffers.
     pub peers: *const *mut hsadrv_agent_t,
-    /// How many there are.
+    /// The length of `peers`.
     pub peer_count: usize,
 }
 
@@ -70,7 +70,8 @@ impl hsadrv_allocator_options_t {
     }
 }
 
-/// Chooses a pool. Keep the allocator: its buffers then come from the GPU's cache.
+/// Creates an allocator, and chooses its pool from `options`. Keep it for later allocations, which
+/// come from the GPU handle's memory cache.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_allocator_create(
     gpu: Option<&hsadrv_gpu_t>,
@@ -91,7 +92,7 @@ pub extern "C" fn hsadrv_allocator_destroy(allocator: Option<Box<hsadrv_allocato
     destroy(allocator)
 }
 
-/// A new handle to the pool that it chose.
+/// Gives a new handle to the allocator's pool.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_allocator_pool(
     allocator: Option<&hsadrv_allocator_t>,

@@ -25,16 +25,17 @@ pub struct hsadrv_buffer_t {
 /// Flag: fills a new buffer with zeros.
 pub const HSADRV_BUFFER_ZEROED: u32 = 1;
 
-/// Number: its address for GPUs. Work that uses only this is not tracked.
+/// Number: the buffer's device address. Work that is given only this address is not tracked.
 pub const HSADRV_BUFFER_ADDRESS: u32 = 500;
-/// Number: its bytes.
+/// Number: the buffer's size in bytes.
 pub const HSADRV_BUFFER_SIZE: u32 = 501;
 /// Number: one of HSADRV_GRAIN_*.
 pub const HSADRV_BUFFER_GRAIN: u32 = 502;
-/// Number: 1 if the CPU can use it in place, and otherwise 0.
+/// Number: 1 if the buffer is host-visible, so that the CPU can use it in place, and otherwise 0.
 pub const HSADRV_BUFFER_IS_HOST_VISIBLE: u32 = 503;
 
-/// Allocates `size` bytes, which may be 0. `flags` is HSADRV_BUFFER_ZEROED, or 0 for any contents.
+/// Allocates `size` bytes, which may be 0. `flags` is HSADRV_BUFFER_ZEROED, or 0 to leave them
+/// uninitialized.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_buffer_create(
     allocator: Option<&hsadrv_allocator_t>,
@@ -54,8 +55,9 @@ pub extern "C" fn hsadrv_buffer_create(
     })
 }
 
-/// Allocates in the order of `stream`, and so may reuse memory that its earlier launches still
-/// use. A loop that allocates, launches and destroys then runs in constant memory.
+/// Allocates in stream order, like hipMallocAsync: it may reuse a destroyed buffer that the
+/// stream's earlier launches still use. A loop that allocates, launches and destroys runs in
+/// constant memory.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_buffer_create_on(
     allocator: Option<&hsadrv_allocator_t>,
@@ -84,10 +86,12 @@ impl AsMut<[u8]> for CallerMemory {
     }
 }
 
-/// Makes a buffer of the caller's own writable memory. Touch that only as a view allows.
+/// Pins the caller's writable host memory as a buffer, like hipHostRegister. The host may then
+/// touch the memory only when hsadrv_buffer_view, _view_writable or _view_atomic allows.
 ///
-/// To get it back, destroy any recording or part of it, call hsadrv_buffer_wait with
-/// HSADRV_FOR_WRITING, and destroy the buffer. If that wait fails, the memory must stay allocated.
+/// To get the memory back, destroy the buffer's parts and the recordings that use it, call
+/// hsadrv_buffer_wait with HSADRV_FOR_WRITING, and destroy the buffer. If that wait fails, the
+/// memory must stay allocated.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_buffer_pin(
     allocator: Option<&hsadrv_allocator_t>,
@@ -105,10 +109,10 @@ pub unsafe extern "C" fn hsadrv_buffer_pin(
     })
 }
 
-/// Makes a buffer of memory that someone else allocated through ROCr, such as HIP, or that is
-/// pinned. It is never freed from here. Its owner gets it back as for hsadrv_buffer_pin.
+/// Makes a buffer of memory that other code, such as HIP, allocated or pinned through ROCr. This
+/// library never frees it. To get the memory back, follow the steps at hsadrv_buffer_pin.
 ///
-/// The owner's work on it is not tracked, nor is that of another buffer over the same memory.
+/// The owner's work on the memory is not tracked, nor is work through another buffer over it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_buffer_borrow(
     allocator: Option<&hsadrv_allocator_t>,
@@ -125,11 +129,11 @@ pub unsafe extern "C" fn hsadrv_buffer_borrow(
     })
 }
 
-/// Makes a buffer of `size` bytes at `offset` in `buffer`, whose work is tracked apart. It does not
-/// wait for work on other parts that it does not overlap. It is ordered with work on the whole
-/// buffer and on the parts that it does overlap, also after those are destroyed.
+/// Makes a part: a buffer over `size` bytes at `offset` in `buffer`, which is tracked separately.
+/// Work on parts that do not overlap can run concurrently. Work on a part is ordered with work on
+/// the whole buffer and on overlapping parts, even after those are destroyed.
 ///
-/// The part keeps the whole buffer's memory, so `buffer` can be destroyed first.
+/// The part keeps the whole buffer's memory alive, so `buffer` can be destroyed first.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_buffer_part(
     buffer: Option<&hsadrv_buffer_t>,

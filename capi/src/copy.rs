@@ -8,7 +8,7 @@ use crate::buffer::hsadrv_buffer_t;
 use crate::ends::{move_bytes, range};
 use crate::status::hsadrv_status_t;
 
-/// Copies `size` bytes of host memory to the buffer at `offset`, after all work on the buffer.
+/// Waits for all work on the buffer, and copies `size` bytes from `data` to it at `offset`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_buffer_write(
     buffer: *mut hsadrv_buffer_t,
@@ -24,7 +24,7 @@ pub unsafe extern "C" fn hsadrv_buffer_write(
     })
 }
 
-/// Copies `size` bytes at `offset` to host memory, after the work that writes the buffer.
+/// Waits for the work that writes the buffer, and copies `size` bytes at `offset` to `data`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_buffer_read(
     buffer: Option<&hsadrv_buffer_t>,
@@ -41,7 +41,7 @@ pub unsafe extern "C" fn hsadrv_buffer_read(
     })
 }
 
-/// Copies between buffers of any GPUs, and waits. The two may be one, and the ranges may overlap.
+/// Copies between buffers of any GPUs, and waits. `to` may be `from`, and the ranges may overlap.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_buffer_copy(
     to: *mut hsadrv_buffer_t,
@@ -60,7 +60,7 @@ pub unsafe extern "C" fn hsadrv_buffer_copy(
     })
 }
 
-/// Repeats a pattern of any size over `size` bytes at `offset`, a whole number of times, and waits.
+/// Fills `size` bytes at `offset` with a pattern, and waits. `pattern_size` must divide `size`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_buffer_fill(
     buffer: *mut hsadrv_buffer_t,
@@ -77,8 +77,8 @@ pub unsafe extern "C" fn hsadrv_buffer_fill(
     })
 }
 
-/// The bytes of a host-visible buffer in place, after the work that writes it. They can be read
-/// until the next call that writes the buffer.
+/// Waits for the work that writes a host-visible buffer, and sets `data` to its host address. The
+/// bytes can be read until the next call that writes the buffer.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_buffer_view(
     buffer: Option<&hsadrv_buffer_t>,
@@ -90,8 +90,9 @@ pub extern "C" fn hsadrv_buffer_view(
     })
 }
 
-/// The same after all work on the buffer. They can be read and written until the next call that
-/// submits work on it, or copies to or from it.
+/// Waits for all work on a host-visible buffer, and sets `data` to its host address. The bytes can
+/// be read and written until the next call that submits work on the buffer, or copies to or from
+/// it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_buffer_view_writable(
     buffer: *mut hsadrv_buffer_t,
@@ -103,8 +104,9 @@ pub unsafe extern "C" fn hsadrv_buffer_view_writable(
     })
 }
 
-/// The bytes of a coherent buffer in place, after its copies but not its launches. Atomic
-/// operations on them reach a running kernel. They are valid until the buffer's next copy or fill.
+/// Sets `data` to the host address of a fine-grained, host-visible buffer (HSADRV_PLACE_COHERENT),
+/// for atomic operations that a running kernel sees. This waits for the buffer's copies, but not
+/// its launches. The pointer is valid until the buffer's next copy or fill.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_buffer_view_atomic(
     buffer: *mut hsadrv_buffer_t,

@@ -11,11 +11,12 @@ use crate::pool::number_of;
 use crate::runtime::hsadrv_runtime_t;
 use crate::status::hsadrv_status_t;
 
-/// Number: one of HSADRV_MEMORY_*. It is the only number that ordinary memory has.
+/// Number: one of HSADRV_MEMORY_*. No other key is available for HSADRV_MEMORY_ORDINARY.
 pub const HSADRV_POINTER_KIND: u32 = 1300;
-/// Number: where GPUs find the start of its allocation. That of a small buffer is a slab.
+/// Number: the device address of the ROCr allocation that holds the pointer. Small buffers share
+/// one allocation, so this may lie before the buffer's start.
 pub const HSADRV_POINTER_BASE: u32 = 1301;
-/// Number: where the CPU finds that start, or 0. This does not show that the CPU can reach it.
+/// Number: the host address of the allocation, or 0. The CPU may still be unable to access it.
 pub const HSADRV_POINTER_HOST_BASE: u32 = 1302;
 /// Number: the bytes of its allocation. ROCr 6 gives none for mapped memory.
 pub const HSADRV_POINTER_SIZE: u32 = 1303;
@@ -52,9 +53,9 @@ const _: () = assert!(
 
 /// The GPU's kernels cannot use the memory.
 pub const HSADRV_ACCESS_NONE: u32 = 0;
-/// They can only read it.
+/// The GPU's kernels can only read the memory.
 pub const HSADRV_ACCESS_READ: u32 = 1;
-/// They can read and write it.
+/// The GPU's kernels can read and write the memory.
 pub const HSADRV_ACCESS_READ_WRITE: u32 = 3;
 
 /// Gets a number about any address, even null, by one of HSADRV_POINTER_*.
@@ -85,8 +86,8 @@ pub extern "C" fn hsadrv_pointer_get(
     })
 }
 
-/// What the GPU `agent` may do at any address, as one of HSADRV_ACCESS_*. It has no access to
-/// HSADRV_MEMORY_ORDINARY: for shared virtual memory, ask hsadrv_svm_get_access.
+/// Gets the access of the GPU `agent` to any address, as one of HSADRV_ACCESS_*. For
+/// HSADRV_MEMORY_ORDINARY that is none: for shared virtual memory, call hsadrv_svm_get_access.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_pointer_access(
     agent: Option<&hsadrv_agent_t>,

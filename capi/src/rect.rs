@@ -6,8 +6,8 @@ use crate::boundary::{self, Extensible, Failure, Outcome};
 use crate::buffer::hsadrv_buffer_t;
 use crate::ends::overlap;
 
-/// Where a box lies in the array at one end of a copy. All 0 is an array that holds just the box.
-/// Its layout is final.
+/// Where a box lies in the source or destination array. All 0 means that the array is exactly the
+/// box. Its layout is final.
 #[repr(C)]
 pub struct hsadrv_window_t {
     /// Where the box starts: at which byte of a row, at which row, and at which plane.
@@ -18,14 +18,14 @@ pub struct hsadrv_window_t {
     pub rows: usize,
 }
 
-/// A box of bytes to copy or to fill.
+/// A box: a 2D or 3D region of bytes to copy or to fill, as in hipMemcpy3D.
 #[repr(C)]
 pub struct hsadrv_rect_t {
     /// The size of this struct.
     pub struct_size: u32,
     /// 2 or 3. With 2, the third elements of `extent` and of each `origin` are ignored.
     pub dimensions: u32,
-    /// The bytes of a row, the rows, and the planes.
+    /// The box's width in bytes, its height in rows, and its depth in planes.
     pub extent: [usize; 3],
     /// The destination.
     pub to: hsadrv_window_t,

@@ -17,8 +17,9 @@ fn allocate(
     answer(pointer, || Ok(make()?.as_ptr().cast()))
 }
 
-/// Takes `size` bytes of any contents from the GPU's cache, as hipMalloc does. Each call gives a
-/// distinct address, even for 0 bytes. Work on the memory is not tracked: streams order it.
+/// Allocates `size` uninitialized bytes from the GPU's cache, like hipMalloc. Each call gives a
+/// distinct address, even for 0 bytes. Work on the memory is not tracked: only streams order it.
+/// Free it with hsadrv_free_raw or hsadrv_stream_free_raw.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_allocate_raw(
     allocator: Option<&hsadrv_allocator_t>,
@@ -31,8 +32,8 @@ pub extern "C" fn hsadrv_allocate_raw(
     })
 }
 
-/// Allocates in the order of `stream`, and so may reuse memory that it has freed and still uses.
-/// Other work may use the result only after the stream's work so far.
+/// Allocates in stream order, like hipMallocAsync: it may reuse memory that `stream` has freed and
+/// still uses. Other work may use the result only after the stream's work so far.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_allocate_raw_on(
     allocator: Option<&hsadrv_allocator_t>,
@@ -47,8 +48,8 @@ pub unsafe extern "C" fn hsadrv_allocate_raw_on(
     })
 }
 
-/// Allocates `rows` of `width` bytes that each start a cache line. `pitch` gets the bytes from one
-/// row to the next.
+/// Allocates `rows` rows of `width` bytes, like hipMallocPitch. `pitch` gets the bytes from one row
+/// to the next, so that each row starts a cache line.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_allocate_pitched_raw(
     allocator: Option<&hsadrv_allocator_t>,
@@ -65,8 +66,9 @@ pub extern "C" fn hsadrv_allocate_pitched_raw(
     })
 }
 
-/// Frees a raw allocation of any allocator after all work so far on the GPUs that reach it, as
-/// hipFree does. This does not wait. Null does nothing, and any other pointer is refused.
+/// Frees a raw allocation from any allocator, like hipFree, but returns at once. The memory is
+/// freed after all work so far on the GPUs that can use it. Null does nothing. A pointer that no
+/// hsadrv_allocate_* call gave is refused.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_free_raw(
     allocator: Option<&hsadrv_allocator_t>,
@@ -80,8 +82,9 @@ pub unsafe extern "C" fn hsadrv_free_raw(
     })
 }
 
-/// Frees a raw allocation after the stream's work so far, which is cheaper. No other work may still
-/// use it, unless the stream has waited for that work. This does not wait. Null does nothing.
+/// Frees a raw allocation after the stream's work so far, like hipFreeAsync. This does not wait,
+/// and is cheaper than hsadrv_free_raw. No other work may still use the memory, unless the stream
+/// has waited for that work. Null does nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_free_raw(
     stream: *mut hsadrv_stream_t,

@@ -79,12 +79,12 @@ unsafe fn fill_rect(
     }
 }
 
-/// Submits a copy between ends that do not overlap. Each can be memory of any GPU, pinned memory or
-/// ordinary host memory, and must stay allocated until the copy has ended.
+/// Submits a copy, like hipMemcpyAsync. `to` and `from` must not overlap, and must stay allocated
+/// until the copy has ended. Each can be memory of any GPU, pinned memory or ordinary host memory.
 ///
-/// Ordinary memory is written when the copy's turn comes, so wait for the stream before reading it.
-/// It is read during the call, unless an unfinished copy is to write some of it. The call waits
-/// for earlier work only if it must read over 256 MiB of ordinary memory, or write over 1 GiB.
+/// An ordinary `to` is written in stream order, so wait for the stream before reading it. An
+/// ordinary `from` is read during the call, unless an unfinished copy will write some of it. The
+/// call waits for earlier work only to read over 256 MiB of ordinary memory, or write over 1 GiB.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_copy_raw(
     stream: *mut hsadrv_stream_t,
@@ -114,7 +114,7 @@ pub unsafe extern "C" fn hsadrv_stream_copy_rect_raw(
     })
 }
 
-/// Submits a fill with whole repeats of a pattern. A GPU must reach the memory.
+/// Submits a fill of `size` bytes with whole repeats of a pattern. A GPU must have access to `to`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_fill_raw(
     stream: *mut hsadrv_stream_t,
@@ -146,8 +146,8 @@ pub unsafe extern "C" fn hsadrv_stream_fill_rect_raw(
     })
 }
 
-/// Records hsadrv_stream_copy_raw at `step`. Each replay reads and writes both ends in its turn, so
-/// they must stay allocated for it. A copy or a fill of no bytes records nothing.
+/// Records hsadrv_stream_copy_raw at `step`. Each replay reads `from` and writes `to` in stream
+/// order, so both must stay allocated until it ends. A copy or a fill of 0 bytes records nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_recording_copy_raw(
     recording: *mut hsadrv_recording_t,
@@ -196,7 +196,7 @@ pub unsafe extern "C" fn hsadrv_recording_fill_raw(
     })
 }
 
-/// Adds hsadrv_stream_fill_rect_raw after the last step. It takes up to three steps.
+/// Records hsadrv_stream_fill_rect_raw at the end of the recording, as up to three steps.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_recording_fill_rect_raw(
     recording: *mut hsadrv_recording_t,

@@ -16,10 +16,10 @@ pub struct hsadrv_ipc_handle_t {
     pub bytes: [u8; 128],
 }
 
-/// Ends this process's turn with a buffer that it has exported or imported. This waits for the
-/// buffer's work, and makes its next launch see what others write meanwhile.
+/// Call this before another process or API uses an exported or imported buffer. It waits for the
+/// buffer's work here, and makes the next launch here see what the others write meanwhile.
 ///
-/// The users of such memory take turns, unless they all only read. An export ends a turn too.
+/// The users of such memory must take turns, unless they all only read. An export also hands over.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_buffer_hand_over(buffer: *mut hsadrv_buffer_t) -> hsadrv_status_t {
     guard(|| {
@@ -28,8 +28,9 @@ pub unsafe extern "C" fn hsadrv_buffer_hand_over(buffer: *mut hsadrv_buffer_t) -
     })
 }
 
-/// Exports a buffer of a GPU's own pool to other processes. Keep it until their imports have
-/// returned. This remaps the buffer, and one of up to 2 MiB moves at its first export.
+/// Exports a buffer in a GPU's own memory to other processes, like hipIpcGetMemHandle. Keep the
+/// buffer until their imports have returned. This remaps the buffer, and a buffer of up to 2 MiB
+/// moves to another address at its first export.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_buffer_export_ipc(
     buffer: Option<&mut hsadrv_buffer_t>,
@@ -58,8 +59,9 @@ pub unsafe extern "C" fn hsadrv_buffer_import_ipc(
     })
 }
 
-/// Exports a buffer of a GPU's own pool as a dma-buf, in which it starts at `offset`. The caller
-/// closes `descriptor`, which keeps the memory. This remaps the buffer as an IPC export does.
+/// Exports a buffer in a GPU's own memory as a dma-buf. `offset` gets the buffer's byte offset in
+/// it. The caller must close the file `descriptor`, which keeps the memory alive. This remaps the
+/// buffer as hsadrv_buffer_export_ipc does.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_buffer_export_dma_buf(
     buffer: Option<&mut hsadrv_buffer_t>,

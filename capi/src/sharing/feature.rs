@@ -17,7 +17,8 @@ pub const HSADRV_FEATURE_VMM: u32 = 3;
 /// Shared virtual memory.
 pub const HSADRV_FEATURE_SVM: u32 = 4;
 
-/// Fails with the HSADRV_ERROR_UNSUPPORTED that using one of HSADRV_FEATURE_* would give.
+/// Succeeds if the GPU supports `feature`, one of HSADRV_FEATURE_*. Otherwise it returns
+/// HSADRV_ERROR_UNSUPPORTED, and hsadrv_last_error says why.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_gpu_require(gpu: Option<&hsadrv_gpu_t>, feature: u32) -> hsadrv_status_t {
     guard(|| {

@@ -7,8 +7,8 @@ use crate::status::hsadrv_status_t;
 
 /// Lets the kernels of the GPU `peer` use the buffer too. Copies need no grant.
 ///
-/// This remaps the buffer, which must have no part or recording. One of up to 2 MiB waits for its
-/// work and moves to another address. An allocator's `peers` have their grants from the start.
+/// This remaps the buffer. For a buffer of up to 2 MiB, the call waits for its work and moves it to
+/// another address. An allocator's `peers` have their grants from the start.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_buffer_grant(
     buffer: Option<&mut hsadrv_buffer_t>,
@@ -20,7 +20,8 @@ pub extern "C" fn hsadrv_buffer_grant(
     })
 }
 
-/// Waits for the buffer's work, and takes a grant back. This remaps the buffer as a grant does.
+/// Waits for the buffer's work, and takes back the grant of `peer`. This remaps the buffer, and can
+/// move it as hsadrv_buffer_grant does.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_buffer_revoke(
     buffer: Option<&mut hsadrv_buffer_t>,

@@ -20,7 +20,7 @@ use crate::wait::hsadrv_completion_t;
 
 /// Number, settable: HSADRV_AGENT_RAW of the agent where the pages should be kept, or 0 for none.
 pub const HSADRV_SVM_PREFERRED_LOCATION: u32 = 2200;
-/// Number: HSADRV_AGENT_RAW of the agent that they were last prefetched to, or 0.
+/// Number: HSADRV_AGENT_RAW of the agent that the pages were last prefetched to, or 0.
 pub const HSADRV_SVM_PREFETCH_LOCATION: u32 = 2201;
 /// Number, settable: 1 if writes are rare, so that copies may be kept in several places.
 pub const HSADRV_SVM_IS_READ_MOSTLY: u32 = 2202;
@@ -35,9 +35,9 @@ pub const HSADRV_SVM_GRAIN: u32 = 2206;
 
 /// The GPU has no access to the pages.
 pub const HSADRV_SVM_ACCESS_NONE: u32 = 0;
-/// It has access. With XNACK on, an access can move the pages to the GPU.
+/// The GPU has access. With XNACK (retry after a page fault) on, an access can move pages to it.
 pub const HSADRV_SVM_ACCESS_MIGRATING: u32 = 1;
-/// It has access, and leaves the pages where they are.
+/// The GPU has access, and leaves the pages where they are.
 pub const HSADRV_SVM_ACCESS_IN_PLACE: u32 = 2;
 
 const ACCESSES: [(u32, SvmAccess); 3] = [
@@ -55,8 +55,9 @@ unsafe fn pages(instance: &Instance, pointer: *const c_void, size: usize) -> Out
     Ok(unsafe { SvmRange::new(instance, pointer.cast(), size) }?)
 }
 
-/// A buffer of `size` zeros in shared virtual memory, for the allocator's GPUs, as hipMallocManaged
-/// gives. It is host-visible and fine-grained, and the CPU uses it at HSADRV_BUFFER_ADDRESS too.
+/// Allocates `size` zeroed bytes of shared virtual memory (SVM) for the allocator's GPUs, like
+/// hipMallocManaged. It is host-visible and fine-grained, and the CPU can use
+/// HSADRV_BUFFER_ADDRESS.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_buffer_create_svm(
     allocator: Option<&hsadrv_allocator_t>,
@@ -69,7 +70,7 @@ pub extern "C" fn hsadrv_buffer_create_svm(
     })
 }
 
-/// Makes such a buffer of the caller's own writable pages, which it gets back as for
+/// Makes an SVM buffer of the caller's own writable pages. To get them back, follow the steps at
 /// hsadrv_buffer_pin.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_buffer_borrow_svm(
@@ -86,8 +87,8 @@ pub unsafe extern "C" fn hsadrv_buffer_borrow_svm(
     })
 }
 
-/// Waits for the work on such a buffer, and gives it one of HSADRV_GRAIN_*. This remaps the buffer,
-/// but its address stays.
+/// Waits for the work on an SVM buffer, and sets its grain to one of HSADRV_GRAIN_*. This remaps
+/// the buffer, but its address stays.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_buffer_set_svm_grain(
     buffer: Option<&mut hsadrv_buffer_t>,
@@ -99,8 +100,8 @@ pub extern "C" fn hsadrv_buffer_set_svm_grain(
     })
 }
 
-/// Starts to move `size` bytes at `offset` of such a buffer to the GPU or CPU `to`. Like a copy, it
-/// comes after earlier work on the buffer and before later work.
+/// Starts to move `size` bytes at `offset` of an SVM buffer to the GPU or CPU `to`. Like a copy, it
+/// comes after earlier work on the buffer and before later work. `completion` must not be null.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_buffer_prefetch(
     buffer: *mut hsadrv_buffer_t,
@@ -139,8 +140,9 @@ pub unsafe extern "C" fn hsadrv_stream_prefetch_raw(
     })
 }
 
-/// Sets a number for the pages of `size` bytes at `pointer`, by one of HSADRV_SVM_*. They are a
-/// buffer's or any others that ROCr did not allocate. The setting must suit all that they hold.
+/// Sets one of HSADRV_SVM_* for the pages that hold `size` bytes at `pointer`, like hipMemAdvise.
+/// They must be SVM pages: an SVM buffer's, or any others that ROCr did not allocate. The setting
+/// applies to whole pages, so it must suit all the data in them.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_svm_set(
     runtime: Option<&hsadrv_runtime_t>,
@@ -168,8 +170,8 @@ pub unsafe extern "C" fn hsadrv_svm_set(
     })
 }
 
-/// Gets a number that all such pages agree on, by one of HSADRV_SVM_*. Where they differ it is 0,
-/// or for the grain HSADRV_ERROR_NOT_AVAILABLE.
+/// Gets one of HSADRV_SVM_* for the SVM pages that hold `size` bytes at `pointer`. If the pages
+/// differ, the value is 0, except that HSADRV_SVM_GRAIN fails with HSADRV_ERROR_NOT_AVAILABLE.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_svm_get(
     runtime: Option<&hsadrv_runtime_t>,
@@ -196,8 +198,8 @@ pub unsafe extern "C" fn hsadrv_svm_get(
     })
 }
 
-/// Gives the GPU `agent` one of HSADRV_SVM_ACCESS_* to such pages. To take its access to a buffer
-/// away, call hsadrv_buffer_revoke instead.
+/// Sets the access of the GPU `agent` to SVM pages, to one of HSADRV_SVM_ACCESS_*. To take away its
+/// access to a buffer, call hsadrv_buffer_revoke instead.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_svm_set_access(
     agent: Option<&hsadrv_agent_t>,
@@ -215,7 +217,7 @@ pub unsafe extern "C" fn hsadrv_svm_set_access(
     })
 }
 
-/// Gets the access of the GPU `agent` to such pages, as one of HSADRV_SVM_ACCESS_*.
+/// Gets the access of the GPU `agent` to SVM pages, as one of HSADRV_SVM_ACCESS_*.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_svm_get_access(
     agent: Option<&hsadrv_agent_t>,

@@ -16,17 +16,17 @@ use crate::status::hsadrv_status_t;
 /// A range of addresses to map physical memory into. Any number of threads may use it.
 pub struct hsadrv_reservation_t(Reservation);
 
-/// A GPU's memory with no address. It keeps its contents from one mapping to the next.
+/// GPU memory with no address, as from hipMemCreate. It keeps its contents between mappings.
 pub struct hsadrv_physical_t(PhysicalMemory);
 
 /// Number: its first address.
 pub const HSADRV_RESERVATION_ADDRESS: u32 = 2100;
-/// Number: its bytes.
+/// Number: the reservation's size in bytes.
 pub const HSADRV_RESERVATION_SIZE: u32 = 2101;
 
 /// Number: its `hsa_amd_vmem_alloc_handle_t`'s handle.
 pub const HSADRV_PHYSICAL_RAW: u32 = 2110;
-/// Number: its bytes.
+/// Number: the physical memory's size in bytes.
 pub const HSADRV_PHYSICAL_SIZE: u32 = 2111;
 
 /// Gives the memory of the handle in `slot` to `map`. The slot is then null, unless `map` refuses.
@@ -86,8 +86,8 @@ pub extern "C" fn hsadrv_reservation_get(
     })
 }
 
-/// Allocates `size` bytes of a GPU's own pool, a multiple of HSADRV_POOL_GRANULE. `flags` is
-/// HSADRV_BUFFER_ZEROED, or 0 for any contents.
+/// Allocates `size` bytes of a GPU's own memory, a multiple of HSADRV_POOL_GRANULE. `flags` is
+/// HSADRV_BUFFER_ZEROED, or 0 to leave them uninitialized.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_physical_create(
     allocator: Option<&hsadrv_allocator_t>,
@@ -129,8 +129,9 @@ pub extern "C" fn hsadrv_physical_get(
     })
 }
 
-/// Maps `*memory` at `offset`, a multiple of HSADRV_POOL_GRANULE. The buffer then owns the memory,
-/// and `*memory` is null. After a failure `*memory` is still the caller's, but may be a new handle.
+/// Maps `*memory` at `offset` in the reservation, like hipMemMap, and gives a buffer over it.
+/// `offset` is a multiple of HSADRV_POOL_GRANULE. The buffer then owns the memory, and `*memory` is
+/// null. After a failure `*memory` is still the caller's, but may be a new handle.
 ///
 /// Destroying the buffer unmaps and frees the memory once its tracked work has finished.
 #[unsafe(no_mangle)]
@@ -162,8 +163,8 @@ pub unsafe extern "C" fn hsadrv_buffer_grow(
     })
 }
 
-/// Waits for the work on a mapped buffer, unmaps the memory at its end, and gives that back, or
-/// null if none is left. This remaps the buffer.
+/// Waits for the work on a mapped buffer, and unmaps its last piece of physical memory. `*memory`
+/// gets that piece, or null if the buffer had none left. This remaps the buffer.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_buffer_shrink(
     buffer: Option<&mut hsadrv_buffer_t>,
