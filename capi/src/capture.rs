@@ -5,12 +5,12 @@ use crate::recording::hsadrv_recording_t;
 use crate::status::hsadrv_status_t;
 use crate::stream::hsadrv_stream_t;
 
-/// Has the stream record the launches, copies, fills, callbacks and replays that any thread gives
-/// it, until hsadrv_stream_end_capture. None of them runs.
+/// Makes the stream record, instead of run, the launches, copies, fills, callbacks and replays that
+/// any thread gives it, until hsadrv_stream_end_capture.
 ///
-/// Allocations are made at once, and the recording keeps what hsadrv_stream_free_raw frees. Waits,
-/// signals, prefetches and cooperative launches are refused, and so is a wait for a mark that was
-/// made meanwhile. The capture goes on after an error.
+/// Allocations happen at once, and memory passed to hsadrv_stream_free_raw lives as long as the
+/// recording. Waits, signals, prefetches and cooperative launches are refused, and so is a wait for
+/// a hsadrv_stream_mark made during the capture. The capture goes on after an error.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_begin_capture(
     stream: *mut hsadrv_stream_t,

@@ -19,13 +19,13 @@ pub struct hsadrv_fault_t(Fault);
 pub const HSADRV_FAULT_CAUSE: u32 = 1100;
 /// Number: 1 if the process cannot use the GPU again, and 0 if only a hardware queue stopped.
 pub const HSADRV_FAULT_LOSES_GPU: u32 = 1101;
-/// Number: the start of a memory fault's page.
+/// Number: for a memory fault, the address of the page that faulted.
 pub const HSADRV_FAULT_ADDRESS: u32 = 1102;
-/// Number: the address of the live or freed buffer that is nearest to that page, if one is near.
+/// Number: the address of the live or freed buffer nearest to the faulting page, if one is near.
 pub const HSADRV_FAULT_BUFFER_ADDRESS: u32 = 1103;
-/// Number: the kernels that were not known to have finished.
+/// Number: how many kernels may still have been running. hsadrv_fault_kernel names them.
 pub const HSADRV_FAULT_KERNEL_COUNT: u32 = 1104;
-/// Text: all that is known.
+/// Text: the full report.
 pub const HSADRV_FAULT_REPORT: u32 = 1150;
 /// Text: why it happened.
 pub const HSADRV_FAULT_REASON: u32 = 1151;
@@ -36,9 +36,9 @@ pub const HSADRV_FAULT_DEVICE_MESSAGE: u32 = 1153;
 
 /// None of the others.
 pub const HSADRV_CAUSE_OTHER: u64 = 0;
-/// A kernel or a copy used memory that the GPU may not.
+/// A kernel or a copy used memory that the GPU has no access to.
 pub const HSADRV_CAUSE_MEMORY: u64 = 1;
-/// The driver reset a GPU, and all are lost.
+/// The driver reset a GPU. The process can use none of its GPUs again.
 pub const HSADRV_CAUSE_RESET: u64 = 2;
 /// A kernel trapped, as a failed `assert` does.
 pub const HSADRV_CAUSE_TRAP: u64 = 3;
@@ -71,14 +71,14 @@ fn known<T>(value: Option<T>, what: &str) -> Outcome<T> {
     present(value, "the fault", what)
 }
 
-/// The report behind this thread's last failure, or null if that was not HSADRV_ERROR_FAULT.
+/// Gives the report of this thread's last failure, or null if that was not HSADRV_ERROR_FAULT.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_last_fault(fault: Option<&mut *mut hsadrv_fault_t>) -> hsadrv_status_t {
     let last = || with_last_failure(|last| last.fault.clone()).flatten();
     create_if(fault, || Ok(last().map(hsadrv_fault_t)))
 }
 
-/// The fault that the GPU was lost to, or null. This does not wait.
+/// Gives the fault that made the GPU unusable, or null if there is none. This does not wait.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_gpu_fault(
     gpu: Option<&hsadrv_gpu_t>,

@@ -13,8 +13,9 @@ use crate::status::hsadrv_status_t;
 use crate::stream::hsadrv_stream_t;
 use crate::wait::hsadrv_completion_t;
 
-/// The code in someone else's frozen `hsa_executable_t`, by its handle. That, and the bytes that it
-/// was loaded from, must stay until the module's handles are gone and their work has finished.
+/// Makes a module from `raw`, the handle of another owner's frozen `hsa_executable_t`. The
+/// executable, and the bytes that it was loaded from, must last until the module's handles are
+/// destroyed and their work has finished.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_module_borrow(
     gpu: Option<&hsadrv_gpu_t>,
@@ -29,8 +30,8 @@ pub unsafe extern "C" fn hsadrv_module_borrow(
     })
 }
 
-/// Someone else's kernel, by the address of its descriptor: a packet's `kernel_object`. Its code
-/// must stay as for hsadrv_module_borrow. Its launches are checked like any other.
+/// Makes a kernel from `raw`, the descriptor address (`kernel_object`) of another owner's kernel.
+/// Its code must last as for hsadrv_module_borrow. Its launches are checked like any other.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_kernel_borrow(
     gpu: Option<&hsadrv_gpu_t>,
@@ -44,9 +45,9 @@ pub unsafe extern "C" fn hsadrv_kernel_borrow(
     })
 }
 
-/// The end of work that other code runs, for the host or a stream to wait for. It has finished when
-/// `signal` is 0, where that must stay until a wait for the result has succeeded, and all work that
-/// waits for it has finished. Submit the other code's work before ours that waits for it.
+/// Makes a completion for another runtime's work, which finishes when `signal` is 0. The signal
+/// must then stay at 0 until a host wait for the completion has succeeded, and all work that waits
+/// for it has finished. Submit the other runtime's work before any work here that waits for it.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_completion_of_signal(
     signal: Option<&hsadrv_signal_t>,
@@ -58,8 +59,8 @@ pub extern "C" fn hsadrv_completion_of_signal(
     })
 }
 
-/// Has the GPU lower `signal` by 1 once the stream's work so far has finished and is visible to
-/// every agent. If that work fails, the signal stays as it is.
+/// Has the GPU subtract 1 from `signal` once the stream's work so far has finished and is visible
+/// to every agent. If that work fails, the signal stays as it is.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_signal(
     stream: *mut hsadrv_stream_t,
@@ -72,9 +73,10 @@ pub unsafe extern "C" fn hsadrv_stream_signal(
     })
 }
 
-/// Says that other code reads the buffer until `done` falls to 0, as for
-/// hsadrv_completion_of_signal. Our writes wait for that. Its reads must follow our earlier writes.
-/// `done` is read, and must stay at 0, until hsadrv_buffer_wait for writing has succeeded.
+/// Declares that other code reads the buffer until `done` falls to 0, so this library's writes wait
+/// until then. The other code must itself wait for earlier writes. `done` follows the rules of
+/// hsadrv_completion_of_signal: it is read, and must stay at 0, until hsadrv_buffer_wait with
+/// HSADRV_FOR_WRITING has succeeded.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_buffer_lend(
     buffer: Option<&hsadrv_buffer_t>,
@@ -86,8 +88,9 @@ pub extern "C" fn hsadrv_buffer_lend(
     })
 }
 
-/// The same for code that may write, so our reads wait too. It must follow all our earlier work on
-/// the buffer, and release its writes at system scope before `done` falls.
+/// Like hsadrv_buffer_lend, for code that may write, so this library's reads wait too. The other
+/// code must wait for all earlier work on the buffer, and release its writes at system scope before
+/// `done` falls to 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_buffer_lend_writable(
     buffer: *mut hsadrv_buffer_t,

@@ -9,27 +9,29 @@ use crate::boundary::{Failure, answer, create, destroy, guard, message_of, requi
 use crate::gpu::hsadrv_gpu_t;
 use crate::status::{HSADRV_ERROR_HOST_CALL, hsadrv_status_t};
 
-/// A function that the kernels of one GPU can call. Any number of threads may use it.
+/// A host function that the kernels of one GPU can call. Any number of threads may use it.
 pub struct hsadrv_host_function_t(HostFunction);
 
 /// Number: what a kernel gives `__ockl_call_host_function` in place of the function's address.
 pub const HSADRV_HOST_FUNCTION_TOKEN: u32 = 1800;
 
-/// Takes the whole text of one work-item's `printf`, which has no NUL and need not be UTF-8.
-/// `descriptor` is 1 for standard output, and 2 for standard error. It must return.
+/// Receives the whole text of one work-item's `printf`: `size` bytes with no NUL, which need not be
+/// UTF-8. `descriptor` is 1 for standard output, and 2 for standard error. No exception or
+/// `longjmp` may leave the function.
 pub type hsadrv_sink_t = Option<
     unsafe extern "C" fn(user_data: *mut c_void, descriptor: i32, text: *const c_char, size: usize),
 >;
 
-/// Takes the seven `arguments` of one work-item, and stores two `results` for it. It must return.
+/// Takes the seven `arguments` of one work-item, and stores two `results` for it. No exception or
+/// `longjmp` may leave the function.
 pub type hsadrv_host_call_t =
     Option<unsafe extern "C" fn(user_data: *mut c_void, arguments: *const u64, results: *mut u64)>;
 
-/// Sends the later output of the GPU's kernels to `sink`, or with null to the process's standard
-/// output and error again. A launch finishes only after the sink has had its output.
+/// Sends the later `printf` output of the GPU's kernels to `sink`. Null restores standard output
+/// and error. A launch finishes only after the sink has received its output.
 ///
-/// It runs on threads of the library's, one call at a time, and must not wait for the GPU. The
-/// function and its data must last until it has been replaced and the launches so far have ended.
+/// The sink runs on library threads, one call at a time, and must not wait for the GPU. Its code
+/// and `user_data` must last until it has been replaced and the launches so far have ended.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_gpu_set_sink(
     gpu: Option<&hsadrv_gpu_t>,
@@ -88,7 +90,8 @@ pub unsafe extern "C" fn hsadrv_host_function_create(
     })
 }
 
-/// Gives up the handle. Wait for the kernels that call it first: a later call stops their queue.
+/// Gives up the handle. First wait for the kernels that call the function: a later call is a fault
+/// that stops their queue.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_host_function_destroy(function: Option<Box<hsadrv_host_function_t>>) {
     destroy(function)

@@ -17,24 +17,25 @@ use crate::status::hsadrv_status_t;
 use crate::stream::hsadrv_stream_t;
 use crate::submit::{closure, hsadrv_callback_t};
 
-/// Launches, copies and fills to replay, as steps that count from 0. It keeps the code and the
-/// memory that they use. A change affects only later replays.
+/// A list of launches, copies, fills and callbacks to replay, like a HIP graph. Each is a step,
+/// numbered from 0. It keeps their code and buffers alive. A change affects only later replays.
 ///
 /// Any number of threads may use it. Their changes and replays take turns.
 pub struct hsadrv_recording_t(pub(crate) Mutex<Recording>);
 
-/// As a `step`: after the last. Any other number replaces that step.
+/// Pass this as `step` to add a step at the end of a recording. An index replaces that step.
 // cbindgen leaves out a constant that is `usize::MAX`.
 pub const HSADRV_NEW_STEP: usize = u64::MAX as usize;
 
-/// Number: its steps.
+/// Number: how many steps the recording has.
 pub const HSADRV_RECORDING_STEP_COUNT: u32 = 900;
-/// Setting: 1 for the order and the promise of HSADRV_STREAM_DATAFLOW, and otherwise 0. Launches that
-/// do not conflict are then moved together.
+/// Setting: 1 to replay in dataflow order, under the rules of HSADRV_STREAM_DATAFLOW, or 0 not to.
+/// In dataflow order, launches that do not conflict are reordered to run together.
 pub const HSADRV_RECORDING_DATAFLOW: u32 = 901;
-/// Setting: 1 to replay as a buffer of PM4 commands, and 0 for a packet for each launch. It starts
-/// as 0, unless HSA_DRIVER_REPLAY=pm4. No GPU has run these commands, so the first replay on a GPU
-/// checks them, which can take five seconds, and falls back if they are wrong.
+/// Setting: 1 to replay launches as PM4, the GPU's low-level commands, and 0 to send an AQL packet
+/// for each launch. The default is 0, unless the environment has HSA_DRIVER_REPLAY=pm4. This PM4 is
+/// untested on real GPUs, so the first replay on a GPU checks it, which can take five seconds, and
+/// falls back to AQL if it is wrong.
 pub const HSADRV_RECORDING_PM4: u32 = 902;
 
 /// Evaluates `$body` with `$place` as the `&mut impl Submit` for `$step`.
@@ -52,7 +53,7 @@ macro_rules! at_step {
 }
 pub(crate) use at_step;
 
-/// An empty recording, for any stream of the GPU.
+/// Creates an empty recording, which any stream of the GPU can replay.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_recording_create(
     gpu: Option<&hsadrv_gpu_t>,
@@ -107,8 +108,8 @@ pub unsafe extern "C" fn hsadrv_recording_set(
     })
 }
 
-/// Gets the reason why `step` would run as an AQL packet, as the `_get_text` calls get text. It is
-/// empty if the step would run as PM4.
+/// Gets text that says why `step` would replay as an AQL packet and not as PM4 (see
+/// HSADRV_RECORDING_PM4). The text is empty if the step would replay as PM4.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_recording_why_aql(
     recording: *mut hsadrv_recording_t,
@@ -236,7 +237,7 @@ pub unsafe extern "C" fn hsadrv_recording_call(
     })
 }
 
-/// Adds the steps that `other` has now. Later changes of either do not reach the other.
+/// Adds a copy of the steps of `other` at the end. Later changes to either do not affect the other.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_recording_append(
     recording: *mut hsadrv_recording_t,
@@ -259,7 +260,7 @@ pub unsafe extern "C" fn hsadrv_recording_append(
     })
 }
 
-/// Changes argument `index` of the launch at `step`. For group memory, record the step again.
+/// Changes argument `index` of the launch at `step`. To change its group memory, record it again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_recording_set_argument(
     recording: *mut hsadrv_recording_t,
@@ -283,7 +284,8 @@ pub unsafe extern "C" fn hsadrv_recording_set_argument(
     })
 }
 
-/// Submits the recording's steps. On a failure, those before it have been submitted.
+/// Submits the recording's steps, like hipGraphLaunch. If a step fails to be submitted, the steps
+/// before it have been submitted.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_replay(
     stream: *mut hsadrv_stream_t,

@@ -16,7 +16,8 @@ use crate::wait::{hsadrv_wait_t, manner};
 /// Reads acquire and writes release, at system scope.
 pub struct hsadrv_signal_t(pub(crate) Arc<Signal>);
 
-/// Flag: the signal takes none of the process's 4,096 interrupt events, and the host polls it.
+/// Flag: for a signal that GPUs wait on. It uses none of the process's limited interrupt events, so
+/// a wait on the host has to poll.
 pub const HSADRV_SIGNAL_GPU_ONLY: u32 = 1;
 
 /// Number: its `hsa_signal_t`'s handle.
@@ -24,23 +25,23 @@ pub const HSADRV_SIGNAL_RAW: u32 = 1000;
 
 /// Until the signal equals the operand.
 pub const HSADRV_UNTIL_EQUAL: u32 = 0;
-/// Until it is anything else.
+/// Until the signal differs from the operand.
 pub const HSADRV_UNTIL_NOT_EQUAL: u32 = 1;
-/// Until it is less.
+/// Until the signal is less than the operand.
 pub const HSADRV_UNTIL_LESS: u32 = 2;
-/// Until it is the same or more.
+/// Until the signal is greater than or equal to the operand.
 pub const HSADRV_UNTIL_AT_LEAST: u32 = 3;
 
-/// What to wait for one signal of a list to be. Its layout is final.
+/// A condition on one signal, for hsadrv_signal_wait_all and _wait_any. Its layout is final.
 #[repr(C)]
 pub struct hsadrv_condition_t {
     /// The signal.
     pub signal: *const hsadrv_signal_t,
     /// One of HSADRV_UNTIL_*.
     pub until: u32,
-    /// There are none yet, so this is 0.
+    /// Reserved. Must be 0.
     pub flags: u32,
-    /// What to compare with.
+    /// The value to compare the signal with.
     pub operand: i64,
 }
 
@@ -73,7 +74,7 @@ unsafe fn list<'a>(
     entries.map(|(index, it)| read(it).map_err(|e: Failure| e.at("conditions", index))).collect()
 }
 
-/// A new signal. `flags` is HSADRV_SIGNAL_GPU_ONLY, or 0.
+/// Creates a signal that starts at `value`. `flags` is HSADRV_SIGNAL_GPU_ONLY, or 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_signal_create(
     runtime: Option<&hsadrv_runtime_t>,
@@ -89,9 +90,10 @@ pub extern "C" fn hsadrv_signal_create(
     })
 }
 
-/// Wraps the handle of someone else's `hsa_signal_t`, which is not a doorbell. It is never
-/// destroyed from here. It must outlive the result, and all work that waits for it or lowers it.
-/// hsadrv_completion_of_signal and hsadrv_buffer_lend say how long they read it.
+/// Wraps `raw`, the handle of another owner's `hsa_signal_t`, which must not be a queue's doorbell.
+/// This library never destroys that signal. It must outlive the new handle, and all work that waits
+/// for it or lowers it. hsadrv_completion_of_signal and hsadrv_buffer_lend say how long they read
+/// it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_signal_borrow(
     runtime: Option<&hsadrv_runtime_t>,
@@ -106,7 +108,8 @@ pub unsafe extern "C" fn hsadrv_signal_borrow(
     })
 }
 
-/// Gives up the handle. Our own work keeps the signal, but other users of its raw handle do not.
+/// Gives up the handle. Work submitted through this library keeps the signal alive, but other users
+/// of its HSADRV_SIGNAL_RAW do not.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_signal_destroy(signal: Option<Box<hsadrv_signal_t>>) {
     destroy(signal)
@@ -166,7 +169,7 @@ pub extern "C" fn hsadrv_signal_add(
     })
 }
 
-/// Sets the value if it is `expected`. Either way, gives the one before.
+/// Sets the signal to `value` if it equals `expected`. Either way, `previous` gets its old value.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_signal_compare_and_swap(
     signal: Option<&hsadrv_signal_t>,
@@ -180,7 +183,8 @@ pub extern "C" fn hsadrv_signal_compare_and_swap(
     })
 }
 
-/// Waits by one of HSADRV_UNTIL_*. `value`, which may be null, gets the value that ended the wait.
+/// Waits until the signal compares with `operand` as `until` says, which is one of HSADRV_UNTIL_*.
+/// `value`, which may be null, gets the value that ended the wait.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_signal_wait(
     signal: Option<&hsadrv_signal_t>,
@@ -196,7 +200,7 @@ pub unsafe extern "C" fn hsadrv_signal_wait(
     })
 }
 
-/// Waits until each condition has been met, though not all at the same time.
+/// Waits until each condition has been met. They need not hold at the same time.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_signal_wait_all(
     conditions: *const hsadrv_condition_t,

@@ -14,8 +14,8 @@ use crate::status::hsadrv_status_t;
 
 /// Runs launches, copies, fills and callbacks on one GPU, in order.
 ///
-/// Any number of threads may use it. Their calls take turns, so one that waits for room in a full
-/// queue holds up the others. A wait for the stream's work holds up nobody.
+/// Any number of threads may use it. Their calls take turns, so a call that waits for room in a
+/// full queue blocks the others. A wait for the stream's work blocks no other thread.
 pub struct hsadrv_stream_t {
     pub(crate) queue: SharedStream,
     pub(crate) gpu: Gpu,
@@ -50,27 +50,29 @@ macro_rules! on_stream {
 }
 pub(crate) use on_stream;
 
-/// Flag: the stream has a hardware queue to itself. Other streams take one of four while they
-/// have work. Those that have to share one take turns, and lose their unfinished work together.
+/// Flag: the stream has a hardware queue to itself. Other streams share four queues on each GPU.
+/// Streams on the same queue take turns, and a fault loses the unfinished work of them all.
 pub const HSADRV_STREAM_OWN_QUEUE: u32 = 1;
-/// Flag: dataflow order. A launch, copy or fill overlaps those just before it, unless one writes a
-/// range of a buffer that the other uses. A launch with a bare pointer, `parameters`, a variable or a
-/// host service stays in order. The caller promises that the others touch only the buffers that they
-/// are passed or declare. The stream's captures are in dataflow order too.
+/// Flag: dataflow order, for the stream and its captures. A launch, copy or fill may run
+/// concurrently with those just before it, unless one writes a range of a buffer that the other
+/// uses. A launch stays in order if it has a non-null HSADRV_ARGUMENT_ADDRESS, `parameters`, a
+/// variable or host calls, or if it has `packed` and no buffer in `declared`. Every other launch
+/// must touch only the buffers in its `arguments` and `declared`.
 pub const HSADRV_STREAM_DATAFLOW: u32 = 2;
 
-/// What a new queue has.
+/// The default priority.
 pub const HSADRV_PRIORITY_NORMAL: u32 = 0;
-/// After the GPU's other queues.
+/// The stream's queue is served after the GPU's other queues.
 pub const HSADRV_PRIORITY_LOW: u32 = 1;
-/// Before the others, which it can starve.
+/// The stream's queue is served before the GPU's other queues, and can starve them.
 pub const HSADRV_PRIORITY_HIGH: u32 = 2;
 
-/// Number: the address of its `hsa_queue_t`, to which nothing else may write packets.
+/// Number: the address of the stream's `hsa_queue_t`, to which nothing else may write packets. A
+/// stream without HSADRV_STREAM_OWN_QUEUE may change queues when it is idle.
 pub const HSADRV_STREAM_RAW: u32 = 800;
 /// Number: 1 during a capture, and otherwise 0.
 pub const HSADRV_STREAM_IS_CAPTURING: u32 = 801;
-/// Number: the steps of its capture so far, which is also the number of the next.
+/// Number: how many steps the current capture has, which is also the index of the next step.
 pub const HSADRV_STREAM_CAPTURED_STEPS: u32 = 802;
 
 /// How to make a stream. The fields after `flags` need HSADRV_STREAM_OWN_QUEUE.
@@ -80,13 +82,14 @@ pub struct hsadrv_stream_options_t {
     pub struct_size: u32,
     /// Any of HSADRV_STREAM_OWN_QUEUE and HSADRV_STREAM_DATAFLOW.
     pub flags: u32,
-    /// The size of the ring: a power of two from 64 to 131,072, or 0 for 4,096.
+    /// How many packets the hardware queue holds: a power of two from 64 to 131,072, or 0 for
+    /// 4,096.
     pub slots: u32,
     /// One of HSADRV_PRIORITY_*.
     pub priority: u32,
     /// A bit for each compute unit that its kernels may use.
     pub compute_unit_mask: *const u32,
-    /// The words of that mask, or 0 for every unit.
+    /// The length of `compute_unit_mask` in 32-bit words, or 0 to use every compute unit.
     pub compute_unit_words: usize,
 }
 
@@ -120,7 +123,7 @@ impl hsadrv_stream_options_t {
     }
 }
 
-/// A new stream.
+/// Creates a stream on the GPU.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_create(
     gpu: Option<&hsadrv_gpu_t>,
@@ -171,7 +174,7 @@ pub extern "C" fn hsadrv_stream_get(
     })
 }
 
-/// Names its hardware queue, for errors.
+/// Names the stream and its hardware queue, for error messages and traces.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_set_label(
     stream: Option<&hsadrv_stream_t>,

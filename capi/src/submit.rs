@@ -50,8 +50,9 @@ pub unsafe extern "C" fn hsadrv_stream_launch(
     })
 }
 
-/// Submits a kernel whose workgroups all run at once, so that it can use a barrier of the whole
-/// grid. A grid beyond hsadrv_kernel_occupancy is refused. Its only flag is HSADRV_LAUNCH_GROUPS.
+/// Submits a kernel whose workgroups all run at once, so that it can use a grid-wide barrier. A
+/// grid of more workgroups than hsadrv_kernel_occupancy gives is refused, as is any flag but
+/// HSADRV_LAUNCH_GROUPS.
 ///
 /// Before gfx942, and on gfx10, a trap in the kernel aborts the process, and no other thread may be
 /// making a cooperative launch on the GPU through HIP.
@@ -67,9 +68,9 @@ pub unsafe extern "C" fn hsadrv_stream_launch_cooperative(
     })
 }
 
-/// Holds back the doorbell for the stream's launches, copies and fills, which makes each cheaper.
-/// It still rings when anyone waits for the work, and each time that a quarter of the ring fills.
-/// Batches nest, also those of different threads.
+/// Starts a batch: the GPU is told of the stream's launches, copies and fills together, which makes
+/// each cheaper. It is told when a batch ends, when anyone waits for the work, and each time that a
+/// quarter of the queue fills. Batches nest, even those of different threads.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_begin_batch(
     stream: *mut hsadrv_stream_t,
@@ -82,7 +83,7 @@ pub unsafe extern "C" fn hsadrv_stream_begin_batch(
     })
 }
 
-/// Ends one batch, and rings the doorbell. Destroying the stream does that too.
+/// Ends one batch, and tells the GPU of the work so far. Destroying the stream also tells the GPU.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_end_batch(stream: *mut hsadrv_stream_t) -> hsadrv_status_t {
     guard(|| {
@@ -98,7 +99,7 @@ pub unsafe extern "C" fn hsadrv_stream_end_batch(stream: *mut hsadrv_stream_t) -
 
 /// Submits a copy between buffers of any GPUs. To download, copy to a host or pinned buffer.
 ///
-/// The two may be one. If the ranges overlap, the copy takes a temporary buffer of `size` bytes.
+/// `to` may be `from`. If the ranges overlap, the copy takes a temporary buffer of `size` bytes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_copy(
     stream: *mut hsadrv_stream_t,
@@ -142,8 +143,8 @@ pub unsafe extern "C" fn hsadrv_stream_copy_rect(
     })
 }
 
-/// Submits a copy from host memory, which is read during the call. So it waits for all but the
-/// last 32 MiB.
+/// Submits a copy from host memory to the buffer at `offset`. `data` can be reused when the call
+/// returns. A copy of over 32 MiB therefore blocks until only its last 32 MiB remain.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_write(
     stream: *mut hsadrv_stream_t,
@@ -178,8 +179,8 @@ pub unsafe extern "C" fn hsadrv_stream_fill(
     })
 }
 
-/// Makes the stream's later work wait, on the device, for all of `completions`. Buffers need no
-/// such call.
+/// Makes the stream's later work wait on the GPU for all of `completions`, like hipStreamWaitEvent.
+/// Tracked work on buffers is ordered without this call.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_wait_for(
     stream: *mut hsadrv_stream_t,
@@ -195,14 +196,16 @@ pub unsafe extern "C" fn hsadrv_stream_wait_for(
     })
 }
 
-/// Calls `callback` once, on a thread of the library's, when the work so far has ended. Later work
-/// waits for it. `completion`, which may be null, gets its end.
+/// Calls `callback` once, on a library thread, when the stream's work so far has ended, like
+/// hipStreamAddCallback. Later work waits for it. `completion`, which may be null, gets a handle
+/// that finishes when the callback has returned.
 ///
-/// It can start before this call has returned or set `completion`, and never does if the call
-/// fails. The function and its data must last until it has ended, so wait before a dlclose.
+/// The callback can start before this call has returned or set `completion`. It never runs if this
+/// call fails. Its code and `user_data` must last until it returns, so wait before a dlclose.
 ///
-/// Callbacks take turns, so one must not wait for later work. It can use and copy buffers that
-/// no later work has been given. It must not use its stream while other threads can fill that.
+/// Callbacks run one at a time, so a callback must not wait for later work. It can use and copy
+/// buffers that no later work has been given. It must not use its stream while other threads could
+/// fill the stream's queue.
 ///
 /// During a capture it becomes a step, as by hsadrv_recording_call, and `completion` must be null.
 #[unsafe(no_mangle)]

@@ -14,29 +14,29 @@ use crate::gpu::hsadrv_gpu_t;
 use crate::status::{HSADRV_ERROR_OTHER, hsadrv_status_t};
 use crate::wait::{hsadrv_wait_t, manner};
 
-/// Times the dispatches and copies that any thread submits to one GPU while it runs. Any number of
-/// threads may use it.
+/// Times the launches and copies that any thread submits to one GPU until the trace ends. Any
+/// number of threads may use it.
 pub struct hsadrv_trace_t(Mutex<Trace>);
 
 /// The spans of a finished trace, in the order that they began. Any number of threads may use it.
 pub struct hsadrv_timings_t(Timings);
 
-/// Number: its spans.
+/// Number: how many spans there are. A span is the timing of one launch, copy or fill.
 pub const HSADRV_TIMINGS_SPAN_COUNT: u32 = 1900;
-/// Number: the dispatches and copies that have no span, because the trace was full or they failed.
+/// Number: how many launches and copies have no span, because the trace was full or they failed.
 pub const HSADRV_TIMINGS_MISSED: u32 = 1901;
 
 /// Number: 1 for a copy or a fill, and 0 for a kernel.
 pub const HSADRV_SPAN_IS_COPY: u32 = 1910;
-/// Number: the nanoseconds from the start of the trace to its start.
+/// Number: the nanoseconds from the start of the trace to the start of the span.
 pub const HSADRV_SPAN_START: u32 = 1911;
-/// Number: the nanoseconds from its start to its end.
+/// Number: the span's duration in nanoseconds.
 pub const HSADRV_SPAN_DURATION: u32 = 1912;
 /// Number: the bytes of a copy.
 pub const HSADRV_SPAN_BYTES: u32 = 1913;
 /// Text: the kernel's name, or "copy".
 pub const HSADRV_SPAN_NAME: u32 = 1950;
-/// Text: the queue of a dispatch, or the direction of a copy.
+/// Text: the span's row in a trace viewer: the queue of a launch, or the direction of a copy.
 pub const HSADRV_SPAN_TRACK: u32 = 1951;
 
 impl hsadrv_timings_t {

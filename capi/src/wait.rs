@@ -12,7 +12,7 @@ use crate::gpu::hsadrv_gpu_t;
 use crate::status::hsadrv_status_t;
 use crate::stream::hsadrv_stream_t;
 
-/// The end of some submitted work. Any number of threads may use it.
+/// The end of some submitted work, like a hipEvent_t. Any number of threads may use it.
 pub struct hsadrv_completion_t(pub(crate) Completion);
 
 /// No limit, until a GPU is lost: see HSADRV_RUNTIME_TIMEOUT_AFTER_FAULT.
@@ -23,16 +23,17 @@ pub const HSADRV_FOR_READING: u32 = 0;
 /// Wait for all work on the buffer.
 pub const HSADRV_FOR_WRITING: u32 = 1;
 
-/// How to wait. Null sleeps, with HSADRV_NO_TIMEOUT. A fault ends any wait for the stopped work.
+/// How to wait. A null pointer means a sleeping wait with HSADRV_NO_TIMEOUT. A fault ends every
+/// wait for the work that it stopped.
 #[repr(C)]
 pub struct hsadrv_wait_t {
     /// The size of this struct.
     pub struct_size: u32,
-    /// There are none yet, so this is 0.
+    /// Reserved. Must be 0.
     pub flags: u32,
-    /// When to give up, from the call on, or HSADRV_NO_TIMEOUT. Set it: with 0 the call only looks.
+    /// The timeout in nanoseconds, or HSADRV_NO_TIMEOUT. With 0 the call only polls.
     pub timeout_ns: u64,
-    /// For how long to keep a core busy before sleeping.
+    /// The nanoseconds to busy-wait before sleeping. Even with 0, a wait spins for about 200 us.
     pub spin_ns: u64,
 }
 
@@ -58,9 +59,9 @@ pub(crate) unsafe fn manner(wait: *const hsadrv_wait_t) -> Outcome<Wait> {
     })
 }
 
-/// An event: the end of the stream's work so far, with its time. Whoever waits for it does not
-/// wait for later work too. Work completes in batches, so also call this before a kernel that waits
-/// for the host.
+/// Records an event, like hipEventRecord: `completion` finishes with the stream's work so far, and
+/// holds the time. A wait for it never includes later work. Other waits can, because launches are
+/// reported in groups, so also call this before launching a kernel that waits for the host.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_stream_mark(
     stream: Option<&hsadrv_stream_t>,
@@ -78,7 +79,7 @@ pub extern "C" fn hsadrv_completion_destroy(completion: Option<Box<hsadrv_comple
     destroy(completion)
 }
 
-/// Says whether the work has finished. Work that never will is an error.
+/// Sets `finished` without waiting, like hipEventQuery. If the work has failed, returns its error.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_completion_poll(
     completion: Option<&hsadrv_completion_t>,
@@ -117,7 +118,7 @@ pub unsafe extern "C" fn hsadrv_completion_wait(
     })
 }
 
-/// Waits until all of them have finished, or one has failed.
+/// Waits until all of `completions` have finished, or one has failed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_completion_wait_all(
     completions: *const *mut hsadrv_completion_t,
@@ -131,8 +132,9 @@ pub unsafe extern "C" fn hsadrv_completion_wait_all(
     })
 }
 
-/// Waits until one of them has finished or failed. If the first of those has finished, this gives
-/// its index. Otherwise it gives its error, and hsadrv_completion_poll tells which it was.
+/// Waits until one of `completions` has finished or failed, and takes the first such in the array.
+/// If it finished, `index` gets its index. If it failed, the call returns its error, and
+/// hsadrv_completion_poll tells which completion failed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_completion_wait_any(
     completions: *const *mut hsadrv_completion_t,
@@ -160,9 +162,9 @@ pub unsafe extern "C" fn hsadrv_stream_wait(
     })
 }
 
-/// Waits for the work that any thread has given the GPU so far. A failure is reported to the first
-/// caller, and once to each thread that had submitted some of the lost work. That includes the
-/// destructors of destroyed modules.
+/// Waits for the work that any thread has given the GPU so far, like hipDeviceSynchronize. That
+/// includes the destructors of destroyed modules. A failure is reported to the first caller, and
+/// once to each thread that had submitted some of the lost work.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_gpu_wait(
     gpu: Option<&hsadrv_gpu_t>,

@@ -11,10 +11,10 @@ use crate::variable::hsadrv_variable_t;
 
 /// The `size` bytes at `object`, by value. They are read during the call.
 pub const HSADRV_ARGUMENT_VALUE: u32 = 1;
-/// A pointer to `offset` in the buffer `object`, which the kernel only reads through. It keeps to
-/// `size` bytes, or to the rest of the buffer if that is 0.
+/// A pointer to byte `offset` of the buffer `object`, through which the kernel only reads. The
+/// kernel must stay within `size` bytes, or within the rest of the buffer if `size` is 0.
 pub const HSADRV_ARGUMENT_READS: u32 = 2;
-/// The same for a pointer that the kernel may also write through.
+/// Like HSADRV_ARGUMENT_READS, but the kernel may also write.
 pub const HSADRV_ARGUMENT_WRITES: u32 = 3;
 /// A pointer to the variable `object`, which the kernel may write through.
 pub const HSADRV_ARGUMENT_VARIABLE: u32 = 4;
@@ -26,12 +26,11 @@ pub const HSADRV_ARGUMENT_GROUP_MEMORY: u32 = 6;
 /// One argument. The functions at the end of this header make each kind. Its layout is final.
 #[repr(C)]
 pub struct hsadrv_argument_t {
-    /// One of HSADRV_ARGUMENT_*, which says what the other fields mean. Those that it does not
-    /// mention are 0.
+    /// One of HSADRV_ARGUMENT_*, which says what the other fields mean. Unused fields must be 0.
     pub kind: u32,
-    /// There are none yet, so this is 0.
+    /// Reserved. Must be 0.
     pub flags: u32,
-    /// The bytes, the handle or the address.
+    /// The value's address, the buffer's or variable's handle, or the raw pointer.
     pub object: *const c_void,
     /// In bytes.
     pub offset: usize,

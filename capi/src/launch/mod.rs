@@ -16,11 +16,11 @@ use crate::kernel::hsadrv_kernel_t;
 
 /// Flag: `grid` counts whole workgroups, as HIP's does, and not work-items. Set `workgroup` too.
 pub const HSADRV_LAUNCH_GROUPS: u32 = 1;
-/// Flag: a full queue is HSADRV_ERROR_QUEUE_FULL at once. The launch still takes its turn with
-/// other threads' calls on the stream. A recording ignores this.
+/// Flag: if the queue is full, return HSADRV_ERROR_QUEUE_FULL instead of waiting. The call still
+/// waits for other threads' calls on the stream. A recording ignores this flag.
 pub const HSADRV_LAUNCH_NON_BLOCKING: u32 = 2;
-/// Flag: it may overlap the independent launches next to it, unless their ranges of a buffer
-/// conflict. They must not race on anything else.
+/// Flag: the launch may run concurrently with adjacent launches that have this flag, unless one
+/// writes a range of a buffer that the other uses. They must not race on anything else.
 pub const HSADRV_LAUNCH_INDEPENDENT: u32 = 4;
 /// Flag: the kernel sees what the host or another GPU wrote to memory that is not tracked.
 pub const HSADRV_LAUNCH_ACQUIRE_SYSTEM: u32 = 8;
@@ -33,10 +33,12 @@ const FLAGS: u32 = HSADRV_LAUNCH_GROUPS
     | HSADRV_LAUNCH_ACQUIRE_SYSTEM
     | HSADRV_LAUNCH_RELEASE_SYSTEM;
 
-/// A launch. Nothing in it is needed after the call. It may name a buffer any number of times.
+/// Describes a kernel launch. The struct and its arrays are not needed after the call. The same
+/// buffer may appear in it any number of times.
 ///
-/// The library cannot see inside a kernel. It must keep to its module, to the ranges that it is
-/// given and to memory that the caller keeps alive, and must not write what it is said to read.
+/// The library cannot check what a kernel does. The kernel must touch only its module, the ranges
+/// that it is given and memory that the caller keeps alive, and must not write to a range passed as
+/// HSADRV_ARGUMENT_READS.
 #[repr(C)]
 pub struct hsadrv_launch_t {
     /// The size of this struct.
@@ -49,23 +51,24 @@ pub struct hsadrv_launch_t {
     pub dimensions: u32,
     /// Bytes to add to each workgroup's group memory: HIP's `extern __shared__` array.
     pub group_memory: u32,
-    /// The work-items along each axis. The last workgroup may be partial.
+    /// The work-items along each axis, so the last workgroup may be partial. With
+    /// HSADRV_LAUNCH_GROUPS, the workgroups along each axis, as in HIP.
     pub grid: [usize; 3],
-    /// The work-items of a workgroup. All 0 is the size that the kernel requires, or else up to 256
-    /// along x.
+    /// The work-items of a workgroup along each axis: HIP's block size. All 0 picks the size that
+    /// the kernel requires, or else up to 256 along x.
     pub workgroup: [usize; 3],
     /// The arguments, whose count, kinds and sizes are checked.
     pub arguments: *const hsadrv_argument_t,
-    /// How many there are.
+    /// The length of `arguments`.
     pub argument_count: usize,
     /// Buffers and variables that the kernel reaches in another way, such as by an address inside
     /// a value. They are tracked as arguments are.
     pub declared: *const hsadrv_argument_t,
-    /// How many there are.
+    /// The length of `declared`.
     pub declared_count: usize,
     /// In place of `arguments`: bytes that are already laid out. Only their size is checked.
     pub packed: *const c_void,
-    /// How many there are.
+    /// The size of `packed`, in bytes.
     pub packed_size: usize,
     /// In place of `arguments`: the address of each argument's value, as HIP's `kernelParams`. The
     /// kernel's metadata gives their count and sizes. Pointers among them are not tracked. The
