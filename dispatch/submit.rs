@@ -29,7 +29,8 @@ pub(super) fn not_fillable(pointer: *const u8) -> Error {
     bad_pointer(pointer, "is ordinary host memory, which no GPU can fill")
 }
 
-/// Takes launches, copies and fills, each to run after those before it.
+/// Submits launches, copies and fills, each to run after those before it. Import it to call `copy`
+/// and `fill` on a queue.
 ///
 /// Code that is written against this trait can run at once on a [`Queue`](crate::Queue) or a
 /// [`Batch`](crate::Batch), or be kept in a [`Recording`](crate::Recording). Other crates cannot
@@ -52,7 +53,7 @@ pub trait Submit: Sealed {
         unsafe { self.launch_with(kernel, grid, arguments, LaunchOptions::new()) }
     }
 
-    /// Submits a kernel with other options.
+    /// Like [`launch`](Self::launch), with [`LaunchOptions`].
     ///
     /// # Safety
     ///
@@ -65,10 +66,10 @@ pub trait Submit: Sealed {
         options: LaunchOptions,
     ) -> Result<()>;
 
-    /// Submits a copy between any two buffers of the same length, or from ordinary host memory,
-    /// which the call reads.
+    /// Submits a copy between any two buffers of the same length, or from ordinary host memory.
+    /// Ordinary host memory is read before the call returns.
     ///
-    /// Most copies are launches of a built-in kernel. The others block as
+    /// Most copies run as a built-in kernel, and block only as a launch does. The others block as
     /// [`copy_from_async`](Elements::copy_from_async) does, chiefly while the GPU has 512 copies in
     /// flight or 512 that wait for other work.
     #[doc(alias = "hipMemcpyAsync")]
@@ -82,7 +83,7 @@ pub trait Submit: Sealed {
         from.origin().with_bytes(|from| self.copy_bytes(&mut to.bytes_mut(), from, plan))
     }
 
-    /// Submits a [`copy`](Self::copy) of a box of elements.
+    /// Submits a [`copy`](Self::copy) of the 2D or 3D region that `rect` describes.
     #[doc(alias = "hipMemcpy2DAsync", alias = "hipMemcpy3DAsync")]
     fn copy_rect<T: Pod, const N: usize>(
         &mut self,
@@ -103,17 +104,21 @@ pub trait Submit: Sealed {
     /// Submits a fill with repeats of `pattern`, a whole number of which must fit.
     fn fill_pattern(&mut self, to: &mut Elements<u8>, pattern: &[u8]) -> Result<()>;
 
-    /// Submits a copy between bare pointers, which only the order of this queue protects.
+    /// Submits a copy between raw pointers. The memory is not tracked, so only this queue's order
+    /// protects it.
     ///
-    /// Either can be memory of any GPU, pinned memory or ordinary host memory. Ordinary memory is
-    /// written when the copy's turn comes. It is read during the call, unless an unfinished copy is to
-    /// write some of it, or a recording replays the copy. The call waits for earlier work only if it
-    /// must read more than 256 MiB, or write more than 1 GiB.
+    /// Either pointer can be to any GPU's memory, pinned memory or ordinary host memory.
+    ///
+    /// An ordinary destination is written when the copy runs. An ordinary source is read during
+    /// this call, unless an unfinished copy will write some of it, or a recording replays the copy.
+    /// The call waits for earlier work only if it must read more than 256 MiB of ordinary memory,
+    /// or write more than 1 GiB.
     ///
     /// # Safety
     ///
-    /// Both ends have that many bytes. Until the copy has ended they stay allocated, and other work
-    /// that conflicts with it is in some order with it. For a recording that holds at each replay.
+    /// `to` and `from` are each valid for `bytes`, and stay allocated until the copy has ended.
+    /// Other work that conflicts with the copy is ordered before or after it. For a recording, this
+    /// must hold at each replay.
     #[doc(alias = "hipMemcpyAsync", alias = "hipMemcpyPeerAsync")]
     #[inline]
     unsafe fn copy_raw(&mut self, to: *mut u8, from: *const u8, bytes: usize) -> Result<()> {
@@ -125,11 +130,12 @@ pub trait Submit: Sealed {
         }
     }
 
-    /// Submits a [`copy_raw`](Self::copy_raw) of a box, whose figures count bytes.
+    /// Submits a [`copy_raw`](Self::copy_raw) of a 2D or 3D region. `rect` counts bytes.
     ///
     /// # Safety
     ///
-    /// As for [`copy_raw`](Self::copy_raw), for the bytes of the box. Its two ends do not overlap.
+    /// As for [`copy_raw`](Self::copy_raw), for the bytes of the region. The source and the
+    /// destination do not overlap.
     #[doc(alias = "hipMemcpy2DAsync", alias = "hipMemcpy3DAsync")]
     unsafe fn copy_rect_raw<const N: usize>(
         &mut self,
@@ -142,7 +148,8 @@ pub trait Submit: Sealed {
         if plan.is_empty() { Ok(()) } else { unsafe { self.copy_bare(to, from, plan) } }
     }
 
-    /// Submits a [`fill_pattern`](Self::fill_pattern) of memory that a GPU reaches.
+    /// Like [`fill_pattern`](Self::fill_pattern), for a raw pointer to memory that a GPU can
+    /// access.
     ///
     /// # Safety
     ///
@@ -155,8 +162,9 @@ pub trait Submit: Sealed {
         if bytes == 0 { Ok(()) } else { unsafe { self.fill_bare(to, bytes, pattern) } }
     }
 
-    /// Submits a [`fill_raw`](Self::fill_raw) of each row of the box at the destination of `rect`. In a
-    /// recording it is up to three steps: a row, the rest of its plane, and the other planes.
+    /// Submits a [`fill_raw`](Self::fill_raw) of each row of the destination region of `rect`,
+    /// which counts bytes. In a recording it takes up to three steps: a row, the rest of its plane,
+    /// and the other planes.
     ///
     /// # Safety
     ///

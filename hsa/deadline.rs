@@ -18,13 +18,14 @@ impl Instance {
     /// The default of [`set_timeout_after_fault`](Self::set_timeout_after_fault).
     pub const TIMEOUT_AFTER_FAULT: Duration = Duration::from_secs(30);
 
-    /// Limits the waits with no deadline that might never end once a GPU of the process is lost.
+    /// Sets a timeout that applies, once any GPU of the process is lost, to the waits with no
+    /// deadline that might otherwise never end. `None` turns it off.
     ///
-    /// Those are the waits for a plain [`Signal`](crate::Signal). Waits and futures for a healthy
-    /// GPU's work are limited only if a fault there may have gone unreported, or if the process
-    /// has used [another runtime's work](crate::Completion::of_signal).
+    /// It always applies to waits for a plain [`Signal`](crate::Signal). It applies to waits and
+    /// futures for a healthy GPU's work only if a fault there may have gone unreported, or if the
+    /// process has used [another runtime's work](crate::Completion::of_signal).
     ///
-    /// It also applies to waits that have begun. [`Wait::forever`](crate::Wait::forever) is exempt.
+    /// Waits that have already begun get it too. [`Wait::forever`](crate::Wait::forever) is exempt.
     pub fn set_timeout_after_fault(&self, timeout: Option<Duration>) {
         *lock(&TIMEOUT) = timeout;
     }

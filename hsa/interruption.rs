@@ -19,10 +19,11 @@ impl Drop for Restore {
 }
 
 impl Wait {
-    /// Runs `body`, in which every wait of this thread asks `should_stop` about 20 times a second.
-    /// If that returns `true`, the wait ends as it would at its deadline.
+    /// Runs `body`, and lets `should_stop` end its waits, for example on Ctrl-C. Each wait of this
+    /// thread calls `should_stop` about 20 times a second, and times out if it returns `true`.
     ///
-    /// That covers the waits inside any call, such as for room in a queue or for a buffer's writer.
+    /// This includes the waits inside other calls, such as for room in a queue or for the work that
+    /// writes a buffer.
     pub fn interruptibly<R>(should_stop: &dyn Fn() -> bool, body: impl FnOnce() -> R) -> R {
         // SAFETY: only the lifetime changes, and `_restore` removes the pointer before that ends.
         let check = unsafe { std::mem::transmute::<&dyn Fn() -> bool, Check>(should_stop) };

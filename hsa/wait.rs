@@ -17,8 +17,9 @@ const POLLS_PER_CLOCK: u32 = 32;
 
 /// How to wait: sleeping, spinning or both, with or without a deadline.
 ///
-/// A `Duration` or an `Instant` converts to a sleeping wait with that deadline. A wait without a
-/// deadline can get a [timeout](crate::Instance::set_timeout_after_fault) when a GPU is lost.
+/// A call with a `wait` argument also takes a `Duration`, an `Instant` or an `Option<Duration>`.
+/// Each means a [sleeping](Self::sleeping) wait, and `None` means no deadline. A wait without a
+/// deadline can still [time out](crate::Instance::set_timeout_after_fault) once a GPU is lost.
 #[derive(Debug, Clone, Copy, Default)]
 #[must_use]
 pub struct Wait {

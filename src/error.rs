@@ -19,7 +19,8 @@ use crate::{Completion, Fault, InFlight, Status};
 /// The result of a call to this library.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Any failure of this library. Its text holds the whole cause, with no chain of sources.
+/// Any failure of this library. Its `Display` text holds the whole cause, so there is no chain of
+/// sources to follow.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -27,7 +28,7 @@ pub enum Error {
     #[error(transparent)]
     Start(#[from] StartError),
 
-    /// A choice of GPU named none, or several.
+    /// A choice of GPU is malformed, or matches no GPU or several.
     #[error(transparent)]
     Choice(#[from] ChoiceError),
 
@@ -48,15 +49,15 @@ pub enum Error {
     Topology {
         /// The folder.
         path: PathBuf,
-        /// What is wrong.
+        /// Why it could not be read.
         error: io::Error,
     },
 
-    /// The runtime refused an attribute: it is too old, or the subject has no such thing.
+    /// ROCr could not report an attribute: ROCr is too old, or the subject lacks the attribute.
     #[error("{subject} does not report {name}: {status}")]
     #[non_exhaustive]
     Attribute {
-        /// What was asked.
+        /// What was asked about, such as an agent or a pool.
         subject: String,
         /// The attribute's C name.
         name: &'static str,
@@ -64,7 +65,7 @@ pub enum Error {
         status: Status,
     },
 
-    /// Something that only a GPU does was asked of another kind of agent.
+    /// A call that needs a GPU was given another kind of agent.
     #[error("{agent} is not a GPU")]
     NotGpu {
         /// The agent.
@@ -91,7 +92,8 @@ pub enum Error {
         pool: String,
     },
 
-    /// The environment puts queues in device memory that the CPU cannot write to.
+    /// `HSA_ALLOCATE_QUEUE_DEV_MEM=1` puts queues in GPU memory, which a small PCIe BAR hides from
+    /// the CPU.
     #[error(
         "HSA_ALLOCATE_QUEUE_DEV_MEM=1 puts queues in the memory of {agent}, which a small BAR \
          hides from the CPU. Unset it, or turn Resizable BAR on in the firmware"
@@ -101,7 +103,7 @@ pub enum Error {
         agent: String,
     },
 
-    /// A pool has less memory free than was needed, even with every cache given back.
+    /// A pool has too little free memory, even after this library has emptied its caches.
     #[error(
         "out of memory: cannot allocate {bytes} bytes from the {pool}, which has {free} bytes \
          free{}", needed_note(*.bytes, *.needed, *.free)
@@ -111,26 +113,26 @@ pub enum Error {
         pool: String,
         /// The bytes that were asked for.
         bytes: usize,
-        /// The bytes that the pool would have had to give for them.
+        /// The bytes that the pool needed to have free, which can exceed `bytes`.
         needed: usize,
-        /// The bytes that it has free.
+        /// The bytes that the pool has free.
         free: u64,
     },
 
-    /// A pool refused memory, and nothing shows that it has run out.
+    /// An allocation failed, although the pool does not appear to be out of memory.
     #[error("cannot allocate {bytes} bytes from the {pool}{}: {status}", free_note(*.free))]
     Allocation {
         /// The pool and its owner.
         pool: String,
         /// The bytes that were asked for.
         bytes: usize,
-        /// The bytes that it has free. ROCr does not say before ROCm 5.3.
+        /// The bytes that the pool has free. ROCr does not say before ROCm 5.3.
         free: Option<u64>,
         /// The runtime's answer, which is the same for nearly every cause.
         status: Status,
     },
 
-    /// ROCr could not get a queue for a copy. It makes its own queues at their first use.
+    /// ROCr could not create the internal queue that a copy needs. It creates them at first use.
     #[error(
         "cannot copy {bytes} bytes on {agent}: ROCr could not create a queue for its copy engine, \
          and answered {status}. {}Its queues may all be taken, and `sudo dmesg | grep -i amdgpu` \
@@ -140,7 +142,7 @@ pub enum Error {
     CopyQueue {
         /// The GPU.
         agent: String,
-        /// The size of the copy.
+        /// The size of the copy in bytes.
         bytes: usize,
         /// The bytes of memory that the GPU has free, if it says.
         free: Option<u64>,
@@ -148,7 +150,7 @@ pub enum Error {
         status: Status,
     },
 
-    /// The heap has no room for a copy of a buffer.
+    /// The host has too little memory for a `Vec` with a buffer's contents.
     #[error("cannot allocate {bytes} bytes on the host's heap")]
     HostMemory {
         /// The bytes that were asked for.
@@ -196,7 +198,7 @@ pub enum Error {
     #[error(transparent)]
     CodeObject(#[from] CodeObjectError),
 
-    /// A queue size that the agent does not offer.
+    /// The GPU does not support the queue size that was asked for.
     #[error("a queue on {agent} needs a power of two from {min} to {max} slots, not {slots}")]
     QueueSize {
         /// The agent.
@@ -209,7 +211,7 @@ pub enum Error {
         max: u32,
     },
 
-    /// The driver gives the process no more queues on a GPU, although it has memory for them.
+    /// The driver allows the process no more hardware queues on a GPU. Memory is not the cause.
     #[error(
         "{agent} is out of queues: this library holds {held} there, and the runtime and its other \
          users need some too. Drop a queue, or share one"
@@ -217,11 +219,11 @@ pub enum Error {
     OutOfQueues {
         /// The GPU.
         agent: String,
-        /// This library's queues on it, among them dropped ones whose work has not finished.
+        /// How many queues this library holds there, including dropped ones with unfinished work.
         held: usize,
     },
 
-    /// The process may map no more memory, however much of it is free.
+    /// The process has reached its limit of address space (`ulimit -v`). Memory may still be free.
     #[error(
         "there is no address space left for {subject}: the process has mapped {used} bytes, and \
          `ulimit -v` limits it to {limit}"
@@ -243,12 +245,13 @@ pub enum Error {
         problem: MaskError,
     },
 
-    /// A launch that must not block found no room, and the kernel was not submitted.
+    /// A [non-blocking](crate::LaunchOptions::non_blocking) launch found the queue full. The kernel
+    /// was not submitted.
     #[error("{queue} is full")]
     QueueFull {
         /// The queue.
         queue: String,
-        /// The work whose end gives room back. Try again after it.
+        /// The work that frees room in the queue. Wait for it, and then try again.
         until: Completion,
     },
 
@@ -257,13 +260,13 @@ pub enum Error {
     NoStep {
         /// The step that was named, counting from 0.
         step: usize,
-        /// What it had to be.
+        /// The kind of step that the call needs, as the message words it.
         wanted: &'static str,
-        /// How many there are.
+        /// How many steps the recording has.
         steps: usize,
     },
 
-    /// A stream was asked for something that it cannot [capture](crate::Queue::begin_capture).
+    /// The call is not allowed while the queue [captures](crate::Queue::begin_capture) its work.
     #[error("{call} is not possible while a stream captures its work")]
     Capturing {
         /// What was asked for.
@@ -293,14 +296,15 @@ pub enum Error {
     /// A GPU, a queue or a copy stopped for good, so its unfinished work will not finish.
     #[error("{subject} failed: {fault}")]
     Failed {
-        /// What the call needed. The fault may have begun in work that this waited for.
+        /// The GPU, queue or copy that failed. The fault may have begun in other work that it
+        /// waited for.
         subject: String,
         /// What happened.
         fault: Fault,
     },
 
-    /// In debug mode, a kernel has finished and is found to have written outside a buffer. Its
-    /// queue goes on.
+    /// In debug mode, a kernel wrote outside a buffer. The kernel has finished, and its queue is
+    /// still usable.
     #[error("{launch} went out of bounds: {damage}")]
     Overrun {
         /// The kernel, the place in the source, and the queue.
@@ -309,10 +313,10 @@ pub enum Error {
         damage: BufferError,
     },
 
-    /// A host callback panicked. The work behind it still runs.
+    /// A host callback panicked. Later work still runs.
     #[error("a host callback panicked: {message:?}")]
     CallbackPanicked {
-        /// The panic's message, or nothing if it was not text.
+        /// The panic's message. It is empty if the payload was not a string.
         message: String,
     },
 
@@ -325,14 +329,14 @@ pub enum Error {
         problem: Box<HostCallError>,
     },
 
-    /// A size that a `printf` buffer cannot have.
+    /// The size that was asked for a `printf` buffer is out of range.
     #[error("a printf buffer takes from {min} to {max} bytes, not {bytes}")]
     PrintfBufferSize {
         /// The size that was asked for.
         bytes: usize,
-        /// The smallest.
+        /// The smallest size allowed, in bytes.
         min: usize,
-        /// The largest.
+        /// The largest size allowed, in bytes.
         max: usize,
     },
 
@@ -343,7 +347,7 @@ pub enum Error {
         error: io::Error,
     },
 
-    /// A GPU has one trace at a time.
+    /// The GPU is already being traced. It can have only one trace at a time.
     #[error("{agent} is already being traced")]
     AlreadyTraced {
         /// The GPU.
@@ -354,7 +358,7 @@ pub enum Error {
     #[error("cannot wait for any of an empty list")]
     NothingToWaitFor,
 
-    /// [`Completion::time_since`] has no time to give.
+    /// [`Completion::time_since`] cannot measure a time, as when an event has not finished.
     #[error("cannot tell the time between two events: {reason}")]
     #[non_exhaustive]
     NotTimed {
@@ -374,7 +378,8 @@ pub enum Error {
         subject: String,
         /// How long the wait took.
         waited: Duration,
-        /// The kernels on that GPU which are not known to have finished, the awaited queue's first.
+        /// The kernels on the GPU that are not known to have finished. Those of the awaited queue
+        /// come first.
         in_flight: Vec<InFlight>,
         /// Whether the wait's only deadline came from
         /// [`set_timeout_after_fault`](crate::Instance::set_timeout_after_fault).

@@ -14,7 +14,8 @@ use crate::{
     Pool, Queue, QueueOptions, Recording, Result, SharedQueue, Source, Stream, Trace, Wait, sync,
 };
 
-/// A GPU, discrete or in an APU. It dereferences to its [`Agent`].
+/// A GPU, discrete or in an APU. It makes buffers and queues, and loads code. It dereferences to
+/// its [`Agent`], which has the device's properties.
 ///
 /// It is cheap to clone, and clones share its [`MemoryCache`].
 #[derive(Debug, Clone)]
@@ -27,7 +28,7 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    /// Prepares to use `agent`. This takes no memory and no queue.
+    /// A handle to the GPU `agent`. This allocates no GPU memory and creates no queue.
     pub fn new(agent: &Agent) -> Result<Self> {
         Ok(Self {
             allocator: Allocator::new(agent)?,
@@ -38,15 +39,16 @@ impl Gpu {
         })
     }
 
-    /// Limits the waits that take no deadline of their own: those of this handle, and of the
+    /// Sets the timeout of the calls that may block and have no `wait` argument, such as
+    /// allocations, copies and launches on a full queue. It applies to this handle, and to the
     /// allocators, buffers, streams and queues that it makes from now on.
     #[must_use]
     pub fn with_timeout(self, timeout: Duration) -> Self {
         Self { allocator: self.allocator.with_timeout(timeout), ..self }
     }
 
-    /// A handle to the same GPU in debug mode, with a cache of its own.
-    /// `HSA_DRIVER_DEBUG=1` puts every handle in that mode.
+    /// A handle to the same GPU in debug mode, with its own [`MemoryCache`]. `HSA_DRIVER_DEBUG=1`
+    /// puts every handle in debug mode.
     ///
     /// Its [queues](QueueOptions::debug_mode) run one launch at a time, and its
     /// [buffers](MemoryCache::set_debug_mode) are guarded. So a launch that overruns a buffer by a
@@ -59,23 +61,25 @@ impl Gpu {
         Ok(Self { allocator, streams, debugs: true, ..self.clone() })
     }
 
-    /// The agent.
+    /// The HSA agent, which has the device's properties.
     pub fn agent(&self) -> &Agent {
         self.allocator.agent()
     }
 
-    /// The GPU's own pools. [`Pool::on_host`] finds host memory for it.
+    /// The GPU's own memory pools. For host memory that the GPU can use, see [`Pool::on_host`].
     pub fn pools(&self) -> Result<Vec<Pool>> {
         Pool::all(self)
     }
 
-    /// The allocator of the GPU's own coarse-grained memory. It also pins and imports memory, and
-    /// has the untracked calls.
+    /// The allocator of the GPU's own coarse-grained memory, which [`zeros`](Self::zeros) and
+    /// [`upload`](Self::upload) use. It also pins and imports memory, and has the calls on raw
+    /// pointers.
     pub fn allocator(&self) -> &Allocator {
         &self.allocator
     }
 
-    /// An allocator of other memory: by intent, or from any pool that the GPU reaches.
+    /// An allocator for another kind of memory, given as a [`Placement`] or as any [`Pool`] that
+    /// the GPU can access.
     pub fn memory(&self, placement: impl Into<Placement>) -> Result<Allocator> {
         self.allocator.placed(placement)
     }
@@ -105,8 +109,8 @@ impl Gpu {
         self.allocator.copy_of(source)
     }
 
-    /// A buffer in the GPU's own memory for a kernel to write. See also
-    /// [`Allocator::uninit_on`].
+    /// A buffer of `len` uninitialised elements in the GPU's own memory, for a kernel to write. See
+    /// also [`Allocator::uninit_on`].
     #[inline]
     pub fn uninit<T: Pod>(&self, len: usize) -> Result<Buffer<MaybeUninit<T>>> {
         self.allocator.uninit(len)
@@ -115,16 +119,16 @@ impl Gpu {
     /// Loads code from memory: a code object, an offload bundle, or a HIP program or library. It
     /// copies what it needs of the bytes, and waits for the code's constructors.
     ///
-    /// ROCr's part of a load cannot be interrupted. If the GPU is lost or hangs meanwhile, a thread
-    /// is left inside ROCr, and spins until the GPU answers or the process ends.
+    /// A timeout cannot stop ROCr's loader. If the GPU is lost or hangs during a load, a thread is
+    /// left spinning inside ROCr until the GPU answers or the process ends.
     ///
     /// # Safety
     ///
-    /// The bytes are a compiler's output. The target is checked, as is every offset and address
+    /// The bytes must be a compiler's output. The target is checked, as is every offset and address
     /// that ROCr's loader follows, but launches trust the metadata.
     ///
-    /// Constructors and destructors use only the module's variables and at most 1 KiB of stack.
-    /// They do not call the host if the GPU's link has no atomics.
+    /// The code's constructors and destructors must use only the module's variables and at most
+    /// 1 KiB of stack. They must not call the host if the GPU's link to the host has no atomics.
     pub unsafe fn load(&self, bytes: &[u8]) -> Result<Module> {
         // SAFETY: the caller's promise.
         unsafe { self.load_with(&CodeFile::new(bytes)?, &mut Externals::new()) }
@@ -134,21 +138,24 @@ impl Gpu {
     ///
     /// # Safety
     ///
-    /// As for [`load`](Self::load). Also, nothing writes to the file or its kpack archives while
-    /// the code is loaded; replacing or removing them is fine.
+    /// As for [`load`](Self::load). Also, nothing may write to the file while the code is loaded,
+    /// nor to the kpack archives in which a library may keep its GPU code. Replacing or removing
+    /// the files is fine.
     pub unsafe fn load_file(&self, path: impl AsRef<Path>) -> Result<Module> {
         // SAFETY: the caller's promise.
         unsafe { self.load_with(&CodeFile::open(path)?, &mut Externals::new()) }
     }
 
-    /// Like [`load`](Self::load), for code whose variables the host defines.
+    /// Like [`load`](Self::load), for code that declares variables and leaves the host to define
+    /// them.
     ///
-    /// The module takes all of `externals`. They stay with the caller if the file or a definition
-    /// is refused.
+    /// The definitions move into the module, which leaves `externals` empty. If the file or a
+    /// definition is refused, they stay in `externals`.
     ///
     /// # Safety
     ///
-    /// As for [`load`](Self::load), and for [`load_file`](Self::load_file) if `file` was opened.
+    /// As for [`load`](Self::load), and as for [`load_file`](Self::load_file) if `file` came from
+    /// [`CodeFile::open`].
     pub unsafe fn load_with(
         &self,
         file: &CodeFile<'_>,
@@ -158,7 +165,8 @@ impl Gpu {
         unsafe { Module::load(&self.allocator, file, externals) }
     }
 
-    /// A new queue with the default options.
+    /// A new queue with the default options. It has a hardware queue to itself, unlike a
+    /// [`stream`](Self::stream).
     pub fn queue(&self) -> Result<Queue> {
         self.queue_with(&QueueOptions::new())
     }
@@ -172,11 +180,11 @@ impl Gpu {
     /// so far, also on queues that have been dropped. Packets on a [`RawQueue`](crate::RawQueue)
     /// are not tracked.
     ///
-    /// Work that has failed ends a wait with its error: the first wait of any thread, and the next
-    /// of each thread that submitted some of that work. Other waits leave it out, and wait for the
-    /// rest. On a GPU that is [lost](Agent::fault), every call fails.
+    /// If some work has failed, its error is returned by the first call on any thread, and by the
+    /// next call on each thread that submitted some of that work. Other calls skip the failed work
+    /// and wait for the rest. On a GPU that is [lost](Agent::fault), every call fails.
     ///
-    /// It also waits for the destructors of dropped modules, and fails if they do.
+    /// It also waits for the destructors of dropped modules, and fails if a destructor fails.
     pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
         crate::hsa::process::check()?;
         let wait = wait.into();
@@ -207,8 +215,8 @@ impl Gpu {
         SharedQueue::new(self, &self.complete(options))
     }
 
-    /// A new stream. The process's streams on this GPU use four hardware queues between them.
-    /// [`Streams`](crate::Streams) offers another count and options.
+    /// A new stream. The process's streams on this GPU share up to four hardware queues. For
+    /// another number, or other options, use [`Streams`](crate::Streams).
     #[doc(alias = "hipStreamCreate")]
     pub fn stream(&self) -> Result<Stream> {
         let mut stream = self.streams.stream()?;
@@ -216,12 +224,13 @@ impl Gpu {
         Ok(stream)
     }
 
-    /// Where its kernels' output goes, the limit of their heap, and the functions they can call.
+    /// The host's services for this GPU's kernels: `printf` output, the heap for `malloc`, and host
+    /// functions.
     pub fn host_calls(&self) -> &HostCalls {
         &self.host_calls
     }
 
-    /// An empty recording.
+    /// An empty [`Recording`], to fill with work and replay on this GPU's queues.
     pub fn recording(&self) -> Result<Recording> {
         Recording::new(&self.allocator)
     }

@@ -25,22 +25,42 @@
 //! | Packets, rings and signals | [`RawQueue`], [`aql`], [`Signal`] |
 //! | ROCr's C functions | [`Instance::api`], [`sys`] |
 //!
-//! A [`Stream`] is a queue for each task, a [`Recording`] keeps work to replay, and a
-//! [`Completion`] can be waited for or awaited.
+//! A [`Stream`] is a cheap queue that shares the hardware with other streams. A [`Recording`] keeps
+//! work to replay, like a HIP graph. A [`Completion`] marks the end of some work, and can be waited
+//! for or awaited.
 //!
-//! [`Gpu::memory`] chooses memory by [`Placement`], [`Elements`] has a buffer's copies and views,
-//! and [`sharing`] reaches other processes and APIs.
+//! [`Gpu::memory`] allocates other kinds of memory, chosen by [`Placement`]. A buffer's methods for
+//! copies and views are on [`Elements`]. [`sharing`] shares memory with other processes and APIs.
 //!
 //! There is no current device. Every object keeps the runtime alive, and they can be dropped in any
 //! order. Safe code cannot free memory that a launch or a copy still uses, nor read or write it
 //! except through [`Elements::atomics`].
 //!
-//! Nothing here may be called or dropped inside a callback of ROCr's or HIP's: allocating, reading
-//! and waiting can destroy a queue that was dropped earlier, and ROCr needs its callback thread for
-//! that.
+//! Do not call this library, or drop its objects, inside a callback of ROCr's or HIP's. Allocating,
+//! reading and waiting can destroy a queue that was dropped earlier, and ROCr needs its callback
+//! thread to destroy a queue.
 //!
-//! What these pages show is stable. The wording of errors is not, and [`sys`] follows
-//! ROCr's headers. [`Pod`] comes from bytemuck 1, and [`Features`] is made by bitflags 2.
+//! These pages use HSA's terms, and a few of their own:
+//!
+//! | Term | Meaning |
+//! |---|---|
+//! | agent | A CPU node or a GPU |
+//! | work-item, workgroup, wavefront | HIP's thread, block and warp |
+//! | group memory | HIP's `__shared__` memory, the LDS |
+//! | private or scratch memory | A work-item's own memory, which holds its stack |
+//! | code object | Compiled GPU code, such as a `.hsaco` file |
+//! | hardware queue | A ring of 64-byte AQL packets, such as launches, that the GPU reads |
+//! | doorbell | The register that tells the GPU of new packets |
+//! | coarse-grained, fine-grained | Coherent only between launches, or also while kernels run |
+//! | ordinary host memory | Pageable memory, such as a `Vec`'s |
+//! | staging | Pinned memory that a copy passes through |
+//! | grant | Access to a buffer for one more GPU |
+//! | tracked | The library knows which work uses the memory, and orders later uses after it |
+//! | conflict | Two uses of the same memory, of which at least one writes |
+//! | lost GPU | A GPU that the process can no longer use, after a memory fault or a reset |
+//!
+//! The API on these pages is stable. The wording of errors is not, and [`sys`] follows ROCr's
+//! headers. [`Pod`] comes from bytemuck 1, and [`Features`] is made by bitflags 2.
 
 #![warn(unreachable_pub)]
 

@@ -8,19 +8,21 @@ use crate::hsa::process;
 use crate::sync::fault_events;
 use crate::{Agent, Gpu, GpuChoice, Instance, Result, sync};
 
-/// The HSA runtime. It is cheap to clone, and dereferences to the [`Instance`] that has its
-/// attributes.
+/// The entry point: [`open`](Self::open) starts ROCr, and [`best_gpu`](Self::best_gpu) or
+/// [`gpus`](Self::gpus) finds GPUs. It is cheap to clone, and dereferences to an [`Instance`],
+/// which has the system's attributes.
 ///
-/// Handles are counted, and share one reference to ROCr. Dropping the last leaves ROCr running, for
-/// the sake of other code in the process; [`close`](Self::close) shuts it down.
+/// All handles share one reference to ROCr. Dropping the last handle leaves ROCr running, since
+/// other code in the process may use it. [`close`](Self::close) shuts it down.
 #[derive(Debug, Clone)]
 pub struct Runtime(Instance);
 
 impl Runtime {
     /// Finds ROCr and starts it, unless it is running. If it cannot, the error says why.
     ///
-    /// It looks for a copy that is already in the process, then under `$ROCM_PATH`, for the soname,
-    /// in `/opt/rocm` and `/opt/rocm-*`, and under `$CONDA_PREFIX`.
+    /// A ROCr that the process has already loaded is used first. Otherwise the search order is
+    /// `$ROCM_PATH`, the dynamic loader's path, `/opt/rocm`, `/opt/rocm-*`, `$CONDA_PREFIX` and
+    /// Python's wheels.
     ///
     /// On a system other than Linux the error is [`Unsupported`](crate::Error::Unsupported).
     #[doc(alias = "hsa_init")]
@@ -30,7 +32,8 @@ impl Runtime {
     }
 
     /// Like [`open`](Self::open), with the ROCr at `path`: a library file or an install's folder.
-    /// A copy that is already in the process still wins. No other location is searched.
+    /// If the process has already loaded a ROCr, that copy is used instead. No other location is
+    /// searched.
     ///
     /// # Safety
     ///
@@ -41,16 +44,16 @@ impl Runtime {
         unsafe { Instance::open(Some(path.as_ref()), fault_events::listen) }.map(Self)
     }
 
-    /// Gives up this handle. If nothing else of this library's is alive, this releases its
-    /// reference to ROCr and returns `true`. Opening again afterwards works.
+    /// Drops this handle. If no other object of this library is alive, this also releases the
+    /// library's reference to ROCr and returns `true`. The runtime can be opened again afterwards.
     ///
-    /// Work that has not finished keeps ROCr open too. So does a lost GPU, whose queues ROCr could
-    /// wait for without end, and a process that is exiting.
+    /// It returns `false` and leaves ROCr open also if work is unfinished, if the process is
+    /// exiting, or if a GPU is lost, since ROCr could wait forever for that GPU's queues.
     ///
     /// # Safety
     ///
-    /// Without another reference ROCr shuts down, and every raw handle dies with it. No code may
-    /// use one afterwards, and this must not be called from a callback of ROCr's.
+    /// Unless other code holds a reference, ROCr shuts down and every raw handle becomes invalid.
+    /// No code may use such a handle afterwards. Do not call this from a callback of ROCr's.
     #[doc(alias = "hsa_shut_down")]
     pub unsafe fn close(self) -> Result<bool> {
         process::check()?;
@@ -77,7 +80,8 @@ impl Runtime {
     /// Fails with [`Forked`](crate::Error::Forked) in a child of a process that had started ROCr,
     /// and with [`Exiting`](crate::Error::Exiting) once another thread has begun to exit.
     ///
-    /// Calls that can fail check this themselves. Bindings can ask before the calls that cannot.
+    /// Calls that return a `Result` make this check themselves. Language bindings can make it
+    /// before other calls.
     #[inline]
     pub fn check_process() -> Result<()> {
         process::check()
@@ -97,8 +101,8 @@ impl Runtime {
     /// The GPU that `choice` stands for: an index, a [`PciAddress`](crate::PciAddress) or any
     /// [`GpuChoice`].
     ///
-    /// A name that fits no GPU, or several, is an [`Error::Choice`](crate::Error::Choice) that
-    /// lists what there is.
+    /// If `choice` matches no GPU, or several, the [`Error::Choice`](crate::Error::Choice) lists
+    /// the candidates.
     ///
     /// ```no_run
     /// use hsa::{GpuChoice, Runtime};
@@ -113,8 +117,9 @@ impl Runtime {
         Gpu::new(&choice.into().one(self)?)
     }
 
-    /// Every GPU that `choice` fits: the partitions of a card, or all that are equally near or
-    /// equally good. There is at least one. The nearest come best first, and others by index.
+    /// Every GPU that `choice` matches, such as all partitions of a card, or all GPUs that tie for
+    /// nearest or best. There is at least one. They are in the order of their indices, except that
+    /// [`GpuChoice::Nearest`] lists the best first.
     pub fn gpus_matching(&self, choice: impl Into<GpuChoice>) -> Result<Vec<Gpu>> {
         choice.into().all(self)?.iter().map(Gpu::new).collect()
     }

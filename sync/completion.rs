@@ -14,7 +14,7 @@ use crate::{Error, Result};
 /// The end of some submitted work: launches, a copy or a host callback.
 ///
 /// Any thread can wait for it, also after its queue is dropped, and any task can `.await` it.
-/// Dropping it changes nothing.
+/// Dropping it does not cancel the work.
 #[derive(Debug, Clone)]
 pub struct Completion(pub(super) Work, pub(super) Option<Arc<EventTime>>);
 
@@ -30,13 +30,14 @@ pub(super) enum Work {
 }
 
 impl Completion {
-    /// The end of work that has already finished.
+    /// A completion that has already finished.
     pub const fn finished() -> Self {
         Self(Work::Nothing, None)
     }
 
-    /// Whether the work has finished. Work on a failed queue never finishes, nor does a copy that
-    /// depends on it. A callback that has panicked counts as finished, though a wait for it fails.
+    /// Whether the work has finished, without blocking. Work on a failed queue never finishes, nor
+    /// does a copy that depends on it, so loop on [`poll`](Self::poll) instead. A callback that has
+    /// panicked counts as finished, though a wait for it fails.
     pub fn is_finished(&self) -> bool {
         match &self.0 {
             Work::Nothing => true,

@@ -57,8 +57,9 @@ impl Completion {
 
     /// The device time from `earlier` to this event, or zero if this event came first.
     ///
-    /// Both come from [`Queue::mark`](crate::Queue::mark), on any queues and GPUs, and must have
-    /// finished. Otherwise the error is [`NotTimed`](Error::NotTimed), or the failure of their work.
+    /// Both must come from [`Queue::mark`](crate::Queue::mark), on any queues and GPUs, and must
+    /// have finished: this does not wait. Otherwise the error is [`NotTimed`](Error::NotTimed), or
+    /// the failure of their work.
     #[doc(alias = "hipEventElapsedTime")]
     pub fn time_since(&self, earlier: &Self) -> Result<Duration> {
         // The later first: ROCr matches the clocks anew for a tick that is beyond its last match.

@@ -8,14 +8,15 @@ use crate::pools::{BufferError, Elements, Origin, Pod, Rect, Source};
 use crate::sync::Completion;
 use crate::{Error, Result};
 
-/// Each copy and fill comes after the earlier launches and copies that conflict with it, and before
-/// the later ones.
+/// Each copy and fill runs after earlier work that writes its source or uses its destination. Later
+/// work that conflicts with it waits for it.
 ///
-/// The plain forms wait until they are done. The `_async` forms do not, and the
-/// buffers keep their memory until then. An `_async` copy from ordinary host memory has read its
-/// source when it returns, and so waits for all but its last 32 MiB.
+/// The plain methods return when the copy or fill has finished. The `_async` methods return a
+/// [`Completion`], and the buffers' memory stays allocated until it finishes. An `_async` copy from
+/// ordinary host memory has read its source when it returns, and so waits for all but its last
+/// 32 MiB.
 impl<T: Pod> Elements<T> {
-    /// Replaces the elements with those of `source`, which is as long.
+    /// Copies `source`, a host slice or a buffer of the same length, into the elements.
     #[doc(alias = "upload", alias = "hipMemcpy")]
     pub fn copy_from(&mut self, source: &(impl Source<T> + ?Sized)) -> Result<()> {
         self.copy_all(source.origin(), self.blocking()).map(drop)
@@ -27,7 +28,7 @@ impl<T: Pod> Elements<T> {
         self.copy_all(source.origin(), self.asynchronous())
     }
 
-    /// Copies a box of elements from `source`.
+    /// Copies the 2D or 3D region that `rect` describes from `source`.
     #[doc(alias = "hipMemcpy2D", alias = "hipMemcpy3D")]
     pub fn copy_rect_from<const N: usize>(
         &mut self,
@@ -50,8 +51,8 @@ impl<T: Pod> Elements<T> {
         self.copy_by(origin, plan, self.asynchronous())
     }
 
-    /// Copies the elements in `from` to those that start at `to`. If the two overlap, this takes
-    /// a temporary buffer of their size.
+    /// Copies the elements in the range `from` to the position `to`. If the two ranges overlap,
+    /// this allocates a temporary buffer of their size.
     pub fn copy_within(&mut self, from: impl RangeBounds<usize>, to: usize) -> Result<()> {
         let from = self.check_range(from)?;
         let (end, len) = (to as u128 + from.len() as u128, self.len());
@@ -63,7 +64,7 @@ impl<T: Pod> Elements<T> {
         route::within(&mut self.bytes_mut(), to, from, bytes, wait)
     }
 
-    /// Copies the elements to `data`, which is as long.
+    /// Copies the elements to `data`, which must have the same length.
     #[doc(alias = "download")]
     pub fn copy_to(&self, data: &mut [T]) -> Result<()> {
         if data.len() != self.len() {
@@ -72,13 +73,13 @@ impl<T: Pod> Elements<T> {
         self.download(data, Plan::linear(self.size()))
     }
 
-    /// Copies a box of elements to `data`.
+    /// Copies the 2D or 3D region that `rect` describes to `data`.
     pub fn copy_rect_to<const N: usize>(&self, data: &mut [T], rect: Rect<N>) -> Result<()> {
         let plan = rect.plan::<T>(data.len(), self.len())?;
         self.download(data, plan)
     }
 
-    /// A copy of the elements on the heap.
+    /// Downloads the elements into a new `Vec`, after the work that writes them has finished.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         // A GPU can have more memory than its host.
         let mut data = bytemuck::allocation::try_zeroed_vec(self.len())
@@ -87,7 +88,8 @@ impl<T: Pod> Elements<T> {
         Ok(data)
     }
 
-    /// Shows `read` the elements: in place if they are host-visible, and otherwise a copy.
+    /// Calls `read` with the elements as a slice: in place if they are
+    /// [host-visible](Self::is_host_visible), and otherwise a downloaded copy.
     pub fn inspect<R>(&self, read: impl FnOnce(&[T]) -> R) -> Result<R> {
         if self.is_host_visible() {
             return self.unless_wiped(read(self.host_slice()?));
@@ -95,8 +97,8 @@ impl<T: Pod> Elements<T> {
         Ok(read(&self.to_vec()?))
     }
 
-    /// Lets `change` write the elements: in place if they are host-visible, and otherwise in a copy
-    /// that is then written back.
+    /// Calls `change` with the elements as a mutable slice: in place if they are
+    /// [host-visible](Self::is_host_visible), and otherwise a copy that is then written back.
     pub fn modify<R>(&mut self, change: impl FnOnce(&mut [T]) -> R) -> Result<R> {
         if self.is_host_visible() {
             let result = change(self.host_slice_mut()?);
@@ -148,7 +150,7 @@ impl<T: Pod> Elements<T> {
 }
 
 impl Elements<u8> {
-    /// Repeats `pattern` over the bytes, a whole number of times.
+    /// Fills the bytes with repeats of `pattern`, a whole number of which must fit.
     pub fn fill_pattern(&mut self, pattern: &[u8]) -> Result<()> {
         route::fill(self, pattern, self.blocking()).map(drop)
     }

@@ -27,8 +27,9 @@ impl Allocator {
         self.uninit(source.origin().len())?.init_from(source)
     }
 
-    /// `bytes` of zeros from this allocator's pool, which must be a GPU's. The size is a multiple
-    /// of the pool's [granule](crate::Pool::granule).
+    /// Allocates `bytes` of zeroed memory with no address, to
+    /// [map](crate::sharing::Reservation::map) later. This allocator's pool must be a GPU's, and
+    /// `bytes` a multiple of its [granule](crate::Pool::granule).
     #[doc(alias = "hsa_amd_vmem_handle_create", alias = "hipMemCreate")]
     pub fn physical_zeros(&self, bytes: usize) -> Result<PhysicalMemory> {
         // SAFETY: it is given out only if all of it has been written.

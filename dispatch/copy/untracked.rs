@@ -10,15 +10,16 @@ use crate::sync::{Completion, Visibility};
 impl Allocator {
     /// Starts a copy of `bytes` that runs after the work in `after`.
     ///
-    /// Either end can be memory of any pool, or ordinary host memory. The call waits for a copy to
-    /// ordinary memory. If the source is ordinary memory, it has been read when the call returns.
-    /// [`Submit::copy_raw`](crate::Submit::copy_raw) is the same in a queue's order, and never waits.
+    /// Either pointer can be to memory of any pool, or to ordinary host memory. If the destination
+    /// is ordinary memory, the call waits for the copy. If the source is, it has been read when the
+    /// call returns. For a copy in a queue's order, use
+    /// [`Submit::copy_raw`](crate::Submit::copy_raw).
     ///
     /// # Safety
     ///
-    /// Both ends have that many bytes, and do not overlap. The bytes of `from` are initialised.
-    /// Until the copy has finished, also after a timeout, both stay allocated, nothing else writes
-    /// `from`, and nothing else uses `to`.
+    /// `to` and `from` are each valid for `bytes`, and do not overlap. The bytes of `from` are
+    /// initialised. Until the copy has finished, even after a timeout, both stay allocated, nothing
+    /// else writes `from`, and nothing else uses `to`.
     #[doc(alias = "hipMemcpyAsync")]
     pub unsafe fn copy_raw(
         &self,
@@ -54,8 +55,8 @@ impl Allocator {
         Ok(Completion::finished())
     }
 
-    /// Starts to fill `bytes` with `pattern`, after the work in `after`. The call waits if they
-    /// are ordinary host memory.
+    /// Starts to fill `bytes` at `to` with repeats of `pattern`, after the work in `after`. If `to`
+    /// is ordinary host memory, the call waits for the fill.
     ///
     /// # Safety
     ///

@@ -35,7 +35,8 @@ impl From<[usize; 3]> for Extent {
     }
 }
 
-/// How many work-items a launch has, and how they are grouped. It is checked at launch.
+/// The shape of a launch: how many work-items (HIP's threads) it has, and how they form workgroups
+/// (blocks). It is checked at launch.
 #[derive(Debug, Clone, Copy, Eq)]
 #[must_use]
 pub struct Grid {
@@ -47,15 +48,17 @@ pub struct Grid {
 }
 
 impl Grid {
-    /// Exactly this many work-items, so the last workgroup may be partial.
+    /// A grid of exactly this many work-items, so the last workgroup may be partial. Kernels that
+    /// need whole workgroups, as HIP's do, refuse such a launch: use [`groups`](Self::groups).
     ///
-    /// The workgroup is the one that the kernel requires, or else up to 256 work-items along x.
+    /// Unless [`workgroup`](Self::workgroup) sets it, a workgroup has the size that the kernel
+    /// requires, or else up to 256 work-items along x.
     #[inline]
     pub fn items(items: impl Into<Extent>) -> Self {
         Self { extent: items.into(), counts_groups: false, workgroup: None, group_memory: 0 }
     }
 
-    /// `count` whole workgroups of `size` work-items each, as HIP counts them.
+    /// A grid of `count` whole workgroups of `size` work-items each: HIP's `<<<count, size>>>`.
     #[inline]
     pub fn groups(count: impl Into<Extent>, size: impl Into<Extent>) -> Self {
         let (count, size) = (count.into(), size.into());
@@ -63,7 +66,8 @@ impl Grid {
         Self { extent, counts_groups: true, workgroup: Some(size.size), group_memory: 0 }
     }
 
-    /// Sets the size of a workgroup. Where it is larger than the grid it is cut down, as HIP does.
+    /// Sets the size of a workgroup, and keeps the total of work-items. In a dimension where the
+    /// workgroup is larger than the grid, it is cut down to the grid, as in HIP.
     #[inline]
     pub fn workgroup(self, size: impl Into<Extent>) -> Self {
         Self {
@@ -74,7 +78,8 @@ impl Grid {
         }
     }
 
-    /// Adds group memory after the kernel's fixed amount: HIP's `extern __shared__` array.
+    /// Sets each workgroup's dynamic group memory: HIP's `extern __shared__` array. It comes on top
+    /// of the kernel's fixed amount.
     #[inline]
     pub fn group_memory(self, bytes: u32) -> Self {
         Self { group_memory: bytes, ..self }

@@ -31,9 +31,9 @@ pub(super) enum Reading {
 }
 
 impl Allocator {
-    /// Like [`allocate_raw`](Self::allocate_raw), in the order of `queue`: it may get memory that the
-    /// queue has [freed](Queue::free_raw) and still uses. Other work may use the result only after the
-    /// queue's work so far.
+    /// Like [`allocate_raw`](Self::allocate_raw), in the order of `queue`: it may return memory
+    /// that was [freed](Queue::free_raw) on the queue and that earlier work there still uses. Work
+    /// elsewhere may use the memory only after the queue's work so far.
     #[doc(alias = "hipMallocAsync", alias = "hipMallocFromPoolAsync")]
     pub fn allocate_raw_on(&self, queue: &mut Queue, bytes: usize) -> Result<NonNull<u8>> {
         let allocation = self.uninit_on::<u8>(queue, bytes.max(1))?;
@@ -55,12 +55,13 @@ fn use_memory(locked: &mut Locked, usage: &Usage) -> Result<(), Obstacle> {
 }
 
 impl Queue {
-    /// Gives back memory from [`Allocator::allocate_raw`], after this queue's work so far. This does
-    /// not wait. During a [capture](Self::begin_capture), the recording keeps the memory.
+    /// Frees memory from [`Allocator::allocate_raw`] once this queue's work so far has finished.
+    /// This does not wait. During a [capture](Self::begin_capture), the recording keeps the memory.
     ///
     /// # Safety
     ///
-    /// Nothing uses the memory any more, except that work and what it comes after.
+    /// Nothing uses the memory any more, except this queue's work so far and the work that it waits
+    /// for.
     #[doc(alias = "hipFreeAsync")]
     pub unsafe fn free_raw(&mut self, pointer: NonNull<u8>) -> Result<()> {
         let allocation = RawAllocation::take(pointer)?;

@@ -10,16 +10,18 @@ use crate::pools::copy::Plan;
 use crate::pools::{Elements, Origin};
 use crate::sync::Doorbell;
 
-/// Takes work for a queue, and rings the doorbell once, when the batch is dropped.
+/// Collects work for a queue through [`Submit`], and tells the GPU of it once, when the batch is
+/// dropped. This saves ringing the doorbell for each launch.
 ///
-/// The doorbell also rings at a large copy, when anyone waits for the work, and each time that a quarter
-/// of the ring has filled. So a batch can be of any length, and cannot keep a waiter waiting.
+/// The GPU is told earlier at a large copy, when anyone waits for the work, and each time that a
+/// quarter of the queue has filled. So a batch can be of any length, and a wait for its work does
+/// not depend on its drop.
 #[derive(Debug)]
 #[must_use]
 pub struct Batch<'a>(pub(super) &'a mut Queue);
 
 impl Queue {
-    /// Starts a batch.
+    /// Starts a [`Batch`], whose work the GPU is told of together.
     pub fn batch(&mut self) -> Batch<'_> {
         Batch(self)
     }

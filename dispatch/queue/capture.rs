@@ -5,13 +5,15 @@ use crate::dispatch::Recording;
 use crate::{Error, Result};
 
 impl Queue {
-    /// Adds all that this queue is given to `recording`, until [`end_capture`](Self::end_capture):
-    /// launches, batches, copies, fills and replays. So code that takes a queue records unchanged.
+    /// Adds this queue's launches, batches, copies, fills and replays to `recording` instead of
+    /// running them, until [`end_capture`](Self::end_capture). So code that takes a queue can be
+    /// recorded unchanged.
     ///
-    /// Allocations are made at once, and the recording keeps what is [freed](Self::free_raw). Waits,
-    /// signals, callbacks and cooperative launches fail with [`Capturing`](Error::Capturing), and so
-    /// does a wait for a [`mark`](Self::mark). The capture goes on after an error. An empty recording
-    /// takes on the queue's [dataflow order](Self::set_dataflow).
+    /// Allocations still happen at once, and the recording keeps memory that is
+    /// [freed](Self::free_raw). Waits, signals, callbacks and cooperative launches fail with
+    /// [`Capturing`](Error::Capturing), and so does a wait for a [`mark`](Self::mark). The capture
+    /// goes on after an error. If `recording` is empty, it inherits the queue's
+    /// [dataflow order](Self::set_dataflow).
     #[doc(alias = "hipStreamBeginCapture")]
     pub fn begin_capture(&mut self, mut recording: Recording) -> Result<()> {
         self.refuse_in_capture("a second capture")?;
@@ -30,7 +32,8 @@ impl Queue {
         self.capture.take().map(|recording| *recording)
     }
 
-    /// The recording so far, during a capture. It can be given a [callback](Recording::call).
+    /// The recording that is being captured, or `None` outside a capture. Use it to add a
+    /// [callback](Recording::call).
     #[doc(alias = "hipStreamIsCapturing", alias = "hipStreamGetCaptureInfo")]
     pub fn capture(&mut self) -> Option<&mut Recording> {
         self.capture.as_deref_mut()

@@ -50,9 +50,10 @@ use crate::sync::{Fault, Timeline};
 
 /// Runs work on one GPU, in order: launches, [copies and fills](Submit), and callbacks.
 ///
-/// A queue from `Gpu::queue` has its own hardware queue. A [`Stream`] takes one while it has work.
+/// A queue from [`Gpu::queue`](crate::Gpu::queue) has a hardware queue to itself. A [`Stream`] is
+/// the same type, but shares a few hardware queues with other streams.
 ///
-/// Dropping a queue does not wait: its work still runs, and its hardware queue is reused after that.
+/// Dropping a queue does not wait: its work still runs, and its hardware queue is then reused.
 pub struct Queue {
     channel: Arc<Channel>,
     submitter: Submitter,
@@ -78,13 +79,17 @@ impl Queue {
     /// Submits a kernel, to run after this queue's earlier work.
     ///
     /// The grid, and the count, kinds and sizes of the arguments, are checked against the kernel's
-    /// metadata. If other queues or copies have work that conflicts with its buffers, the kernel
-    /// waits for that on the device. The call blocks only while the queue is full. On an error the
-    /// kernel is not submitted. In [debug mode](QueueOptions::debug_mode) the call waits for the
-    /// kernel, so an error can also come from one that has run.
+    /// metadata. The kernel also waits, on the GPU, for earlier work elsewhere that writes a buffer
+    /// which it uses, or uses a buffer which it writes. The call blocks only while the queue is
+    /// full.
     ///
-    /// Work completes in batches, so a wait for some can include later work on its queue. Call
-    /// [`mark`](Self::mark), which ends the batch, before a kernel that waits for the host.
+    /// On an error the kernel is not submitted. The exception is
+    /// [debug mode](QueueOptions::debug_mode), where the call waits for the kernel and also returns
+    /// its errors.
+    ///
+    /// The GPU reports finished launches in groups, so a wait for one launch may also wait for
+    /// later launches on its queue. [`mark`](Self::mark) ends a group: call it before you launch a
+    /// kernel that waits for the host.
     ///
     /// # Safety
     ///
@@ -93,14 +98,15 @@ impl Queue {
     /// - touch no global memory but its own module's, its blocks of the [heap](crate::HostCalls)
     ///   and the buffers that it is passed or that are [declared](Arguments::using), within their
     ///   lengths, or memory that the caller keeps alive and free of races until it has finished.
-    ///   The heap is such memory, unless some kernel of the module asks for a host service;
+    ///   The caller must also keep the heap alive, unless some kernel of the module asks for a host
+    ///   service (`printf`, `malloc` or a host call);
     /// - write to no buffer that is passed as `&Buffer` or `Slice`;
     /// - stay within its group memory and its stack;
     /// - write no variable of its module while a launch on another queue, or another thread's call
     ///   on a [`Variable`](crate::Variable), uses that variable.
     ///
-    /// If the host uses [`atomics`](crate::Elements::atomics) on an argument before the
-    /// launch has finished, all this must hold whatever it stores, and the kernel must access that
+    /// If the host uses [`atomics`](crate::Elements::atomics) on an argument before the launch has
+    /// finished, these rules must hold whatever the host stores, and the kernel must access that
     /// buffer atomically.
     #[inline(always)]
     #[track_caller]
@@ -116,16 +122,20 @@ impl Queue {
 
     /// Turns dataflow order on or off, for later launches, copies and fills.
     ///
-    /// In dataflow order a launch overlaps the launches just before it, unless one writes a range of a
-    /// buffer that the other uses. It also has only the fences that it needs. A launch stays in order
-    /// with all others if it has an [`Address`](crate::Address) other than null, a variable or a host
-    /// service, or raw arguments with no declared buffer. Waits, events and replays stay in order.
+    /// In dataflow order a launch may run at the same time as the launches just before it, unless
+    /// one of them writes a range of a buffer that the other uses. Fences that it does not need are
+    /// left out.
+    ///
+    /// A launch still runs in order with all others if the library cannot tell what it touches: if
+    /// it has an [`Address`](crate::Address) other than null, a [`Variable`](crate::Variable), a
+    /// host service, or raw arguments with no declared buffer. Waits, events and replays also stay
+    /// in order.
     ///
     /// # Safety
     ///
-    /// While it is on, the other launches touch only the buffers that they are passed or declare,
-    /// and memory that no launch writes. A pointer inside a value or a buffer must be declared, and
-    /// so must a module's variable that some launch writes.
+    /// While it is on, each launch that may overlap must touch only the buffers that it is passed
+    /// or [declares](Arguments::using), and memory that no launch writes. A pointer inside a value
+    /// or a buffer must be declared, and so must a module's variable that some launch writes.
     pub unsafe fn set_dataflow(&mut self, is_on: bool) {
         if !process::is_forked() {
             self.submitter.is_dataflow = is_on;
@@ -133,8 +143,8 @@ impl Queue {
         }
     }
 
-    /// Names it, for errors and traces. Streams that share a hardware queue go by the label of the
-    /// first.
+    /// Names the queue in errors and traces. Streams that share a hardware queue go by the label of
+    /// the first stream.
     pub fn set_label(&self, label: &str) {
         if process::is_forked() {
             return;
@@ -144,7 +154,7 @@ impl Queue {
         self.channel.locked.lock().queue.set_label(Some(&label));
     }
 
-    /// The error that has stopped its work for good, if there was one.
+    /// The fault that has permanently stopped this queue's work, if any.
     pub fn fault(&self) -> Option<&Fault> {
         let (channel, submitter) = (&self.channel, &self.submitter);
         let is_bound = || !process::is_forked() && self.timeline_in_use().is_some();
@@ -161,7 +171,8 @@ impl Queue {
         (!can_move || submitter.has_work_on(timeline)).then_some(timeline)
     }
 
-    /// Limits how long this handle's calls wait for room. It starts with its options' timeout.
+    /// Sets how long this handle's calls may block, as when the queue is full. `None` means no
+    /// limit. It starts as [`QueueOptions::timeout`], and does not apply to [`wait`](Self::wait).
     pub fn set_timeout(&mut self, timeout: Option<Duration>) {
         self.submitter.timeout = timeout;
     }
@@ -171,8 +182,8 @@ impl Queue {
         &self.channel.gpu
     }
 
-    /// The raw handle, which is valid while `self` lives. It must get no other producer. A stream
-    /// may have another once its work has finished.
+    /// ROCr's handle to the hardware queue, which is valid while `self` lives. No other code may
+    /// write packets to it. A stream may move to another hardware queue once its work has finished.
     pub fn raw(&self) -> *mut hsa_sys::hsa_queue_t {
         if process::is_forked() {
             return std::ptr::null_mut();
@@ -185,8 +196,8 @@ impl Allocator {
     /// Like [`uninit`](Self::uninit), in the order of a [`Queue`] or a [`Stream`]: it may get the
     /// memory of a dropped buffer that earlier launches on that queue still use.
     ///
-    /// So a loop that allocates, launches and drops runs in constant memory, and never waits. Any
-    /// other use of the buffer waits for those launches.
+    /// So a loop that allocates, launches and drops runs in constant memory, and never waits. Using
+    /// the buffer anywhere but on `queue` first waits for those earlier launches.
     #[doc(alias = "hipMallocAsync")]
     #[inline]
     pub fn uninit_on<T: Pod>(&self, queue: &Queue, len: usize) -> Result<Buffer<MaybeUninit<T>>> {

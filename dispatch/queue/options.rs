@@ -23,7 +23,7 @@ pub struct QueueOptions {
 }
 
 impl QueueOptions {
-    /// 4,096 slots, no timeout, normal priority and every compute unit.
+    /// The defaults: 4,096 slots, no timeout, normal priority and every compute unit.
     pub const fn new() -> Self {
         Self {
             slots: 4096,
@@ -36,16 +36,16 @@ impl QueueOptions {
         }
     }
 
-    /// Sets the size of the ring, which bounds the launches in flight: a power of two, from 64 to
-    /// 131,072.
+    /// Sets how many packets the hardware queue holds, which limits the launches in flight: a power
+    /// of two, from 64 to 131,072.
     ///
-    /// Each slot also takes up to 1 KiB for arguments, of the GPU's memory or of pinned host memory.
-    /// One launch's arguments may take 96 bytes for each slot, or 16 KiB if that is more.
+    /// Each slot also takes up to 1 KiB of GPU memory or pinned host memory, for kernel arguments.
+    /// One launch's arguments may take up to `96 * slots` bytes, or 16 KiB if that is more.
     pub fn slots(self, slots: u32) -> Self {
         Self { slots, ..self }
     }
 
-    /// Limits how long a call waits for room.
+    /// Limits how long a call may block, as when the queue is full.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
     }
@@ -54,8 +54,8 @@ impl QueueOptions {
     /// names the launch. `HSA_DRIVER_DEBUG=1` does this to every queue.
     ///
     /// Such a launch blocks for up to the queue's timeout, even if it is non-blocking. If the
-    /// kernel is still running then, the launch returns `Ok`, and the next wait or launch names it.
-    /// Launches inside a host callback are not affected.
+    /// kernel is still running then, the launch returns `Ok`, and the error of the next wait or
+    /// launch names the kernel. Launches inside a host callback are not affected.
     pub fn debug_mode(self) -> Self {
         Self { debugs: Some(true), ..self }
     }
@@ -74,7 +74,7 @@ impl QueueOptions {
         Self { priority: Some(priority), ..self }
     }
 
-    /// Keeps its kernels to some compute units. See
+    /// Restricts the queue's kernels to some compute units. See
     /// [`set_compute_unit_mask`](crate::HardwareQueue::set_compute_unit_mask).
     pub fn compute_unit_mask(self, mask: &[u32]) -> Self {
         Self { compute_unit_mask: Some(mask.to_vec()), ..self }
@@ -133,17 +133,19 @@ impl LaunchOptions {
         Self { is_independent: true, ..self }
     }
 
-    /// Sets the acquire fence. It is widened where a buffer has been written from elsewhere.
+    /// Sets the scope of the fence before the kernel, which decides whose writes it sees. The
+    /// library widens the scope if one of the launch's buffers was written from elsewhere.
     ///
     /// On gfx1200 and gfx1201 it is always `System`.
     ///
     /// With `System` the kernel sees what the host wrote to memory that is not tracked. With `None`
-    /// the caller promises that it reads nothing that may be stale, its arguments included.
+    /// the caller promises that the kernel reads nothing that may be stale, its arguments included.
     pub const fn acquire(self, scope: Scope) -> Self {
         Self { acquire: scope, ..self }
     }
 
-    /// Sets the release fence. Whoever waits for the launch gets a system-scope release anyway.
+    /// Sets the scope of the fence after the kernel, which decides who sees its writes. Whoever
+    /// waits for the launch gets a system-scope release anyway.
     ///
     /// With `None` the caller promises that no later launch on the hardware queue uses the memory
     /// that this one writes, until a launch with a wider fence has ended.
@@ -151,8 +153,9 @@ impl LaunchOptions {
         Self { release: scope, ..self }
     }
 
-    /// Fails with [`QueueFull`](crate::Error::QueueFull) at once if the queue is full. That error
-    /// has the work to wait for, or to await. A recording ignores this.
+    /// Makes the launch fail at once with [`QueueFull`](crate::Error::QueueFull) if the queue is
+    /// full. The error has a completion to wait for, or to await, before you try again. A recording
+    /// ignores this option.
     #[inline(always)]
     pub const fn non_blocking(self) -> Self {
         Self { blocks: false, ..self }

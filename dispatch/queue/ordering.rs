@@ -14,9 +14,10 @@ use crate::pools::{Elements, Origin};
 use crate::sync::{Completion, Doorbell, Job};
 
 impl Queue {
-    /// The end of the work so far. The GPU is told to report it, which can take a packet.
+    /// A [`Completion`] that finishes when the work submitted so far has finished. This may add a
+    /// packet to the queue, by which the GPU reports that point.
     ///
-    /// Whatever waits for the result is not held up by later launches.
+    /// A wait for the result is not held up by later launches.
     pub fn completion(&self) -> Completion {
         match self.capture {
             Some(_) => Job::captured(),
@@ -24,10 +25,11 @@ impl Queue {
         }
     }
 
-    /// An event: like [`completion`](Self::completion), with the [time](Completion::time_since) at
-    /// which the work ends. It takes at most one packet.
+    /// Records an event: a [`completion`](Self::completion) that also has the
+    /// [time](Completion::time_since) at which the work ends. It adds at most one packet.
     ///
-    /// It also keeps later launches out of the waits of the streams that share this hardware queue.
+    /// Other streams on the same hardware queue can then also wait for their earlier work without
+    /// being held up by later launches.
     #[doc(alias = "hipEventRecord")]
     pub fn mark(&self) -> Completion {
         if process::is_forked() || self.capture.is_some() {
@@ -47,12 +49,12 @@ impl Queue {
     }
 
     /// Makes later work wait, on the device, for all of `work`: launches on any GPU, copies and
-    /// callbacks. Buffers need no such call, since they are tracked.
+    /// callbacks. Work that only shares buffers needs no such call: the library orders it.
     ///
-    /// This blocks only while the queue is full. If the work is known to have failed, this returns
-    /// its error. If it fails later, nothing behind it runs, and this hardware queue fails too. If
-    /// the failed work was [another runtime's](Completion::of_signal), the queue hangs instead. A
-    /// callback's panic does not count as a failure here.
+    /// This blocks only while the queue is full. If `work` is known to have failed, this returns
+    /// its error. If `work` fails later, this hardware queue fails too, and its later work does not
+    /// run. If the failed work was [another runtime's](Completion::of_signal), the queue hangs
+    /// instead. A callback's panic does not count as a failure here.
     #[doc(alias = "hipStreamWaitEvent")]
     pub fn wait_for(&mut self, work: &[Completion]) -> Result<()> {
         process::check()?;
@@ -66,11 +68,11 @@ impl Queue {
         Ok(())
     }
 
-    /// Has the GPU lower `signal` by 1 once the work so far has finished and its writes are visible
-    /// to every agent. This is how another runtime's packets or threads wait for ours.
+    /// Has the GPU subtract 1 from `signal` once the work so far has finished and its writes are
+    /// visible to every agent. Another runtime's packets or threads can then wait for this queue.
     ///
-    /// The call blocks only while the queue is full. If that work fails, the signal stays as it is.
-    /// A [borrowed](Signal::borrow_raw) signal is used until it has fallen.
+    /// The call blocks only while the queue is full. If the work fails, the signal stays as it is.
+    /// A [borrowed](Signal::borrow_raw) signal must live until the GPU has changed it.
     pub fn signal(&mut self, signal: Arc<Signal>) -> Result<()> {
         self.refuse_in_capture("a signal")?;
         self.on_best_hardware_queue(|Self { channel, submitter, .. }| {
@@ -78,13 +80,13 @@ impl Queue {
         })
     }
 
-    /// Runs `callback` on a library thread once the work so far has ended, and passes it the
-    /// outcome. Later work waits for the callback to return. The result is the callback's own
-    /// completion. If the callback panics, a wait for it says so, and later work still runs.
+    /// Runs `callback` on a library thread once the work so far has finished or failed, and passes
+    /// it the outcome. Later work waits for the callback to return. Returns the callback's own
+    /// completion. If the callback panics, a wait for it fails, and later work still runs.
     ///
-    /// Callbacks take turns on one thread, and hold up the streams that share their hardware queue.
-    /// So a callback must wait only for work that comes before it. It can use and copy
-    /// buffers that no later work has been given.
+    /// All callbacks run one at a time on one thread, and hold up the streams that share their
+    /// hardware queue. So a callback must wait only for work that comes before it. It can use and
+    /// copy a buffer only if no later work uses that buffer.
     #[doc(alias = "hipLaunchHostFunc")]
     pub fn call(
         &mut self,

@@ -18,16 +18,17 @@ use crate::pools::Origin;
 use crate::sync::{Doorbell, Obstacle, Overwrite, WorkSet};
 
 impl Queue {
-    /// Submits the steps of `recording`, as a [batch](Self::batch) of the calls that recorded them.
+    /// Submits the steps of `recording` in order, as if their calls were made again on a
+    /// [batch](Self::batch).
     ///
     /// The recording can be changed, replayed again or dropped at once. The call blocks only while
-    /// the queue is full, or a [copy](crate::Submit::copy) would. If it fails, the steps before the
-    /// failure have been submitted.
+    /// the queue is full, or where a [copy](crate::Submit::copy) would block. If it fails, the
+    /// steps before the failure have been submitted.
     ///
     /// # Safety
     ///
-    /// Each launch keeps to the contract of [`launch_with`](crate::Submit::launch_with), with the
-    /// arguments that it has now and what its buffers will hold.
+    /// Each launch must meet the contract of [`launch_with`](crate::Submit::launch_with), with its
+    /// current arguments and with the contents that its buffers will have.
     ///
     /// The compiler does not see which buffers the call uses, so the caller upholds the borrow
     /// rules: nothing borrows a buffer that the recording writes, and nothing mutably borrows a

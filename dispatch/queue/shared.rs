@@ -14,8 +14,8 @@ use crate::sync::{Completion, Doorbell, Fault};
 
 /// A hardware queue that threads share. It is cheap to clone.
 ///
-/// Launches run in the order in which they are submitted. For all else that a [`Queue`] does, take
-/// a [`stream`](Self::stream).
+/// Launches run in the order in which they are submitted. For copies, events and the other calls of
+/// a [`Queue`], take a [`stream`](Self::stream).
 #[derive(Clone)]
 pub struct SharedQueue {
     channel: Arc<Channel>,
@@ -27,7 +27,8 @@ impl SharedQueue {
         Ok(Self { channel: Channel::new(gpu, options, options.timeout)?, timeout: options.timeout })
     }
 
-    /// A new stream that keeps to this hardware queue, and so fails with it. It allocates nothing.
+    /// A new stream that always uses this hardware queue, and so fails with it. This allocates
+    /// nothing.
     pub fn stream(&self) -> Stream {
         Queue::on(self.channel.clone(), Sharing::Fixed, self.timeout)
     }
@@ -57,7 +58,7 @@ impl SharedQueue {
         }
     }
 
-    /// The end of every thread's and every stream's launches so far.
+    /// A [`Completion`] for the launches that all threads and streams have submitted here so far.
     pub fn completion(&self) -> Completion {
         Submitter::of_whole_queue(None).completion(&self.channel.timeline)
     }

@@ -17,25 +17,26 @@ use crate::agents::{Agent, PerAgent};
 use crate::hsa::{format_as, lock, process};
 use crate::{Error, Result};
 
-/// A [`Queue`] that takes a hardware queue only while it has work. It costs a few words, so each
-/// task can have one.
+/// A [`Queue`] that uses a hardware queue only while it has work. It is cheap, so each task can
+/// have its own. Get one from [`Gpu::stream`](crate::Gpu::stream).
 ///
-/// Each stream keeps its own order, and streams that wait for each other cannot deadlock. When more
-/// streams are busy than there are hardware queues, some share one. Those start in turn, so a kernel
-/// must not poll memory for a later kernel of another stream. They also fail together.
+/// Each stream runs its work in order, and streams that wait for each other cannot deadlock. When
+/// more streams are busy than there are hardware queues, some share a hardware queue. Their
+/// launches then start in the order of submission, so a kernel must not poll memory for a later
+/// kernel of another stream. A fault on that hardware queue fails them all.
 #[doc(alias = "hipStream_t")]
 pub type Stream = Queue;
 
 /// After a refusal, streams make do for this long, unless a hardware queue is given back.
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
-/// Runs streams on a few hardware queues, which it makes as they are needed.
+/// Makes [`Stream`]s that share a chosen number of hardware queues, which it creates as needed.
 #[derive(Debug)]
 pub struct Streams(Arc<StreamQueues>);
 
 impl Streams {
-    /// The number of hardware queues that HIP uses. A GPU with more queues than hardware slots has
-    /// to time-slice them.
+    /// The number of hardware queues that HIP and [`Gpu::stream`](crate::Gpu::stream) use. A GPU
+    /// with more queues than hardware slots has to time-slice them.
     pub const USUAL_QUEUES: NonZeroUsize = NonZeroUsize::new(4).unwrap();
 
     /// Streams over at most `queues` hardware queues of `gpu`, each with these options.

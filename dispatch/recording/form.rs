@@ -16,13 +16,15 @@ use crate::{Error, Result};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ReplayForm {
-    /// A packet for each launch. This is the default, unless `HSA_DRIVER_REPLAY=pm4`.
+    /// One AQL packet for each launch, as a queue submits them. This is the default, unless
+    /// `HSA_DRIVER_REPLAY=pm4`.
     Aql,
-    /// One packet for up to 2,048 launches, which runs a buffer of PM4 commands. Others have measured
-    /// this as far cheaper for the GPU, but no GPU has run this library's commands.
+    /// One packet for up to 2,048 launches, which runs a buffer of PM4, the GPU's lower-level
+    /// commands. Others have measured this as far cheaper for the GPU, but no GPU has run this
+    /// library's commands.
     ///
-    /// The first replay on a GPU checks a short chain of copies in both forms, and waits up to five
-    /// seconds for them. What PM4 cannot do [runs as AQL](crate::Recording::why_aql).
+    /// The first replay on a GPU tests PM4: it runs a few copies in both forms, and waits up to
+    /// five seconds for them. Steps that PM4 cannot do [run as AQL](crate::Recording::why_aql).
     Pm4,
 }
 

@@ -27,11 +27,11 @@ use crate::pools::{Allocator, Elements, Held, Origin, RawAllocation, Rect};
 use crate::sync::Timeline;
 use crate::{Error, Result};
 
-/// Launches, copies and fills to [replay](crate::Queue::replay). [`Submit`]'s calls add its steps,
-/// which count from 0, and run nothing.
+/// A list of launches, copies and fills to [replay](crate::Queue::replay) many times, like a HIP
+/// graph. The calls of [`Submit`] add steps to it, and run nothing. Steps count from 0.
 ///
-/// It keeps its modules loaded and the memory of its buffers allocated, also after they are
-/// dropped. Until it is gone, those buffers cannot be granted, exported, remapped or unpinned.
+/// It keeps its modules loaded and the memory of its buffers allocated, even after they are
+/// dropped. While it lives, those buffers cannot be granted, exported, remapped or unpinned.
 ///
 /// A change affects only later replays.
 #[doc(alias = "hipGraph_t")]
@@ -98,7 +98,7 @@ impl Recording {
         self.encoding.allocator().agent()
     }
 
-    /// The number of steps, which is also the number that the next one gets.
+    /// The number of steps, which is also the index that the next step gets.
     pub fn len(&self) -> usize {
         self.steps.len()
     }
@@ -117,17 +117,17 @@ impl Recording {
     }
 
     /// Turns [dataflow order](crate::Queue::set_dataflow) on or off for all its launches, copies and
-    /// fills. Those that do not conflict are then moved together, and share one barrier.
+    /// fills. Steps that do not conflict are then moved together, so that they can overlap.
     ///
     /// # Safety
     ///
-    /// As for [`Queue::set_dataflow`](crate::Queue::set_dataflow), for the launches that it has and
-    /// those that it gets.
+    /// As for [`Queue::set_dataflow`](crate::Queue::set_dataflow), for the recording's present and
+    /// future launches.
     pub unsafe fn set_dataflow(&mut self, is_on: bool) {
         self.encoding.set_dataflow(is_on);
     }
 
-    /// Chooses how later replays reach the GPU.
+    /// Chooses whether later replays use AQL packets or PM4 commands.
     pub fn set_form(&mut self, form: ReplayForm) {
         self.encoding.set_form(Form::new(form));
     }
@@ -156,8 +156,8 @@ impl Recording {
         Ok(())
     }
 
-    /// Returns a target whose calls replace `step`, to change its grid, its kernel or the buffers
-    /// of a copy. If several calls succeed, the last one stays.
+    /// Returns a [`Submit`] whose calls replace `step` instead of adding a step. Use it to change a
+    /// launch's grid or kernel, or a copy's buffers. If several calls succeed, the last one stays.
     pub fn replace(&mut self, step: usize) -> Result<impl Submit> {
         match self.len() {
             steps if step >= steps => Err(Error::NoStep { step, wanted: "one", steps }),
@@ -172,7 +172,8 @@ impl Recording {
         self.steps.push(Step::Call(Arc::new(callback)));
     }
 
-    /// Adds the steps that `other` has now. Later changes of either do not reach the other.
+    /// Appends a copy of the steps of `other`. Later changes to either recording do not affect the
+    /// other.
     #[doc(alias = "hipGraphAddChildGraphNode")]
     pub fn append(&mut self, other: &Self) -> Result<()> {
         other.check_is_for(self.agent())?;

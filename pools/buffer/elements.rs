@@ -25,12 +25,14 @@ unsafe impl Send for View {}
 // SAFETY: as above.
 unsafe impl Sync for View {}
 
-/// Some or all elements of a [`Buffer`](crate::Buffer). Like a slice, it is always borrowed.
+/// Some or all elements of a [`Buffer`](crate::Buffer): what `[T]` is to `Vec<T>`. It has the
+/// methods that copy, fill and view a buffer.
 ///
-/// Work is tracked for the whole buffer, so a use of one [`slice`](Self::slice) comes after
-/// conflicting uses of any other. [Parts](Self::parts_mut) are tracked apart.
+/// Work is tracked for the whole buffer, so a write to one [`slice`](Self::slice) is ordered with
+/// the uses of every other slice. [Parts](Self::parts_mut) are tracked separately.
 ///
-/// A call that waits gives up at its allocator's timeout. If a write fails part of the way, the
+/// A call that blocks and has no `wait` argument gives up at the
+/// [allocator's timeout](crate::Allocator::with_timeout). If a write fails part of the way, the
 /// elements are a mixture of old and new values.
 #[repr(C)]
 pub struct Elements<T> {
@@ -72,19 +74,19 @@ impl<T> Elements<T> {
         self.len() == 0
     }
 
-    /// Their size in bytes.
+    /// The size of the elements in bytes.
     pub fn size(&self) -> usize {
         self.len() * size_of::<T>()
     }
 
-    /// The address for GPUs. Work that uses it is not tracked, unless the buffer is
-    /// [lent](Self::lend) to it, and the host may be unable to dereference it.
+    /// The device pointer, which the host may be unable to dereference. Work that uses only this
+    /// pointer is not tracked, unless the buffer is [lent](Self::lend) to it.
     #[inline(always)]
     pub fn as_ptr(&self) -> *mut T {
         self.view.address.cast()
     }
 
-    /// The allocator that made the buffer, or took its memory in.
+    /// The allocator that allocated, pinned, imported or borrowed the buffer's memory.
     pub fn allocator(&self) -> &Allocator {
         self.block().allocator()
     }
@@ -94,7 +96,7 @@ impl<T> Elements<T> {
         self.block().site.pool.as_ref()
     }
 
-    /// The grain of the memory.
+    /// Whether the memory is coarse-grained or fine-grained.
     pub fn grain(&self) -> Grain {
         self.block().site.grain
     }

@@ -8,7 +8,7 @@ use crate::sync::BufferName;
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum BufferError {
-    /// The two ends of a copy differ in length.
+    /// The source and the destination of a copy differ in length.
     #[error("cannot copy {from} elements to {to}")]
     LengthMismatch {
         /// The source's length.
@@ -28,7 +28,7 @@ pub enum BufferError {
         len: usize,
     },
 
-    /// A pitched copy does not fit one of its ends.
+    /// The region of a 2D or 3D copy does not fit its source or its destination.
     #[error("cannot copy a box of {extent:?} elements: at its {end}, {reason}")]
     Rect {
         /// Its width, height and depth.
@@ -42,9 +42,9 @@ pub enum BufferError {
     /// A fill's pattern does not repeat a whole number of times.
     #[error("a pattern of {pattern} bytes does not fill {bytes} bytes evenly")]
     Pattern {
-        /// The pattern's size.
+        /// The pattern's size in bytes.
         pattern: usize,
-        /// The size to fill.
+        /// The bytes to fill.
         bytes: usize,
     },
 
@@ -63,7 +63,7 @@ pub enum BufferError {
     Cast {
         /// The memory's address.
         address: usize,
-        /// Its size.
+        /// Its size in bytes.
         bytes: usize,
         /// The type's name.
         element: &'static str,
@@ -73,7 +73,7 @@ pub enum BufferError {
         alignment: usize,
     },
 
-    /// A host view was asked of memory that the CPU cannot use in place.
+    /// The call needs a [host-visible](crate::Elements::is_host_visible) buffer.
     #[error(
         "the CPU has no coherent way to the {memory}; use inspect or modify, which copy where \
          they must, or Placement::host"
@@ -83,7 +83,8 @@ pub enum BufferError {
         memory: String,
     },
 
-    /// Memory cannot be shared between the host and a running kernel.
+    /// The call needs memory that the host and a running kernel can share: fine-grained and
+    /// host-visible.
     #[error(
         "atomics need fine-grained memory that the CPU reaches, and this buffer is in the \
          {memory}; use Placement::coherent"
@@ -93,7 +94,8 @@ pub enum BufferError {
         memory: String,
     },
 
-    /// The buffer was not made by pinning a value of the type that was asked back.
+    /// [`unpin`](crate::Buffer::unpin) asked for a type of owner that the buffer was not pinned
+    /// from.
     #[error("this buffer does not hold a pinned {owner}")]
     NotPinned {
         /// The type's name.
@@ -119,7 +121,8 @@ pub enum BufferError {
         second: Range<usize>,
     },
 
-    /// In debug mode, the known bytes beside a buffer have changed. They have been restored.
+    /// In debug mode, something wrote to the canaries, the known bytes before and after a buffer.
+    /// They have been restored.
     #[error(
         "a canary shows a write {} {}, at byte offset {offset}",
         if *offset < 0 { "before the start of" } else { "past the end of" },
@@ -132,7 +135,8 @@ pub enum BufferError {
         address: usize,
         /// Its size in bytes.
         size: usize,
-        /// The first changed byte, counted from the buffer's start. It is negative before that.
+        /// The first changed byte, counted from the buffer's start. It is negative for a write
+        /// before the buffer.
         offset: isize,
     },
 

@@ -13,9 +13,9 @@ impl<T> Buffer<T> {
     /// Lets the kernels of `peer` use the buffer too. Earlier grants stay, and no other buffer is
     /// affected.
     ///
-    /// A buffer of up to 2 MiB shares its pages with others. So it waits for its work and moves,
-    /// and its [address](crate::Elements::as_ptr) changes.
-    /// [`Placement::granted_to`](crate::Placement::granted_to) grants from the start.
+    /// A buffer of up to 2 MiB shares its pages with other buffers. So this call waits for its work
+    /// and moves it, which changes its [address](crate::Elements::as_ptr). To avoid the move,
+    /// allocate with [`Placement::granted_to`](crate::Placement::granted_to).
     #[doc(alias = "hsa_amd_agents_allow_access")]
     pub fn grant(&mut self, peer: &Agent) -> Result<()> {
         process::check()?;

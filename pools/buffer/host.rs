@@ -12,8 +12,8 @@ use crate::pools::BufferError;
 use crate::sync::{Access, fault_events};
 
 impl<T> Elements<T> {
-    /// Whether the CPU uses the memory in place: it is the host's, or behind a coherent link as on
-    /// an MI300A. A large PCIe BAR does not count.
+    /// Whether the CPU can use the memory in place: it is host memory, or GPU memory behind a
+    /// coherent link, as on an MI300A. GPU memory behind a large PCIe BAR does not count.
     pub fn is_host_visible(&self) -> bool {
         self.block().host.is_some()
     }
@@ -47,15 +47,16 @@ impl<T> Elements<T> {
 }
 
 impl<T: Pod> Elements<T> {
-    /// The elements in place, after the work that writes the buffer has finished.
+    /// Waits for the work that writes the buffer, and returns the elements as a slice, with no
+    /// copy.
     ///
-    /// The buffer must be [host-visible](Self::is_host_visible). A reset can wipe a discrete GPU's
-    /// memory while the slice is held. [`inspect`](Self::inspect) fails in that case.
+    /// The buffer must be [host-visible](Self::is_host_visible). A GPU reset can wipe a discrete
+    /// GPU's memory while the slice is held. [`inspect`](Self::inspect) detects that, and fails.
     pub fn host_slice(&self) -> Result<&[T]> {
         self.unless_wiped(self.host_slice_by(self.allocator().wait())?)
     }
 
-    /// The elements in place, to write, after all work on the buffer has finished.
+    /// Waits for all work on the buffer, and returns the elements as a mutable slice, with no copy.
     ///
     /// The buffer must be [host-visible](Self::is_host_visible).
     pub fn host_slice_mut(&mut self) -> Result<&mut [T]> {

@@ -36,10 +36,12 @@ use crate::pools::{Allocator, Block, Rejected};
 /// to a slice.
 ///
 /// A launch reads a buffer that it gets as `&buffer`, and may write one that it gets as
-/// `&mut buffer`. The buffer remembers its launches and copies, and later reads and writes come
-/// after them. A drop returns at once, and the memory is freed or reused only after that work.
+/// `&mut buffer`. The buffer tracks its launches and copies, so later reads and writes wait for
+/// those that they conflict with. Dropping it does not block: the memory is freed or reused only
+/// after that work.
 ///
-/// Launches complete in batches, so a wait for one can include later ones on the same queue.
+/// The GPU reports finished launches in groups, so a wait for the buffer may also wait for later
+/// launches on the same queue.
 pub struct Buffer<T> {
     /// A whole block. The buffer owns the block as a box would, but shares it with any [`Held`].
     view: View,
@@ -96,7 +98,8 @@ impl<T> Buffer<T> {
 }
 
 impl<T: Pod> Buffer<T> {
-    /// The same bytes as another type, if they make whole and aligned elements of it.
+    /// Reinterprets the buffer as elements of `U`, with no copy. Its size must be a multiple of the
+    /// size of `U`, and its address aligned for `U`.
     pub fn into_cast<U: Pod>(self) -> Result<Buffer<U>, Rejected<Self>> {
         match self.cast::<U>().map(|slice| slice.len()) {
             // SAFETY: `cast` has checked the layout, and any bytes are plain data.

@@ -11,7 +11,7 @@ use crate::pools::block::Backing;
 use crate::pools::{Block, Rejected};
 use crate::sync::Visibility;
 
-/// A borrowed range of a buffer that has a usage record of its own. It dereferences to its
+/// A borrowed range of a buffer whose work is tracked separately. It dereferences to its
 /// [`Elements`].
 ///
 /// Work on it does not wait for work on the buffer's other parts. It does come after the buffer's
@@ -39,18 +39,19 @@ impl<T> Elements<T> {
         Ok(unsafe { self.disjoint_parts(ranges) }?.into_iter().map(PartMut::new).collect())
     }
 
-    /// A part over `range` that does not borrow the buffer, for a runtime that carves tensors out
-    /// of one allocation as it goes. It keeps the buffer's memory, also after the buffer is
+    /// A part over `range` that does not borrow the buffer, for a runtime that sub-allocates
+    /// tensors from one buffer. The part keeps the memory allocated, even after the buffer is
     /// dropped.
     ///
-    /// Its work is ordered with that of the buffer and of every part that overlaps it, also of one
-    /// that has been dropped. So a range can be carved again at once, with no wait.
+    /// The part's work is ordered with the work of the buffer and of every overlapping part,
+    /// including dropped parts. So a range can be reused for a new part at once, with no wait.
     ///
     /// # Safety
     ///
     /// The compiler does not see that the part overlaps the buffer, and maybe other parts. The
-    /// caller keeps its rule for them: while one is borrowed mutably, none that overlaps it is
-    /// borrowed. A [replay](crate::Queue::replay) borrows what it uses.
+    /// caller must uphold the borrow rules: while any of them is borrowed mutably, none that
+    /// overlaps it is borrowed. A [replay](crate::Queue::replay) counts as borrowing the buffers
+    /// that it uses.
     pub unsafe fn part_unchecked(&self, range: impl RangeBounds<usize>) -> Result<Buffer<T>> {
         process::check()?;
         let elements = self.slice(range)?;
@@ -95,10 +96,11 @@ impl<T> Elements<T> {
     }
 }
 
-/// Each part is a buffer with a usage record of its own, so work on one does not wait for work on
-/// another. The memory is freed or reused after all parts are dropped and their work has finished.
+/// Each part is a buffer whose work is tracked separately, so work on one part does not wait for
+/// work on another. The memory is freed or reused after all parts are dropped and their work has
+/// finished.
 ///
-/// A part cannot be granted, exported, remapped or unpinned. It has the grants of the whole.
+/// A part cannot be granted, exported, remapped or unpinned. It keeps the whole buffer's grants.
 impl<T> Buffer<T> {
     /// Splits the buffer into the elements before `middle`, and those from it on.
     pub fn split_at(self, middle: usize) -> Result<(Self, Self), Rejected<Self>> {

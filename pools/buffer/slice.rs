@@ -36,13 +36,14 @@ impl<T> Elements<T> {
         Ok(SliceMut { view: self.view_of(range)?, buffer: PhantomData })
     }
 
-    /// Like [`slice_mut`](Self::slice_mut) through a shared borrow, for bindings whose threads share
-    /// a buffer. Calls that use such slices at once have no order, and later calls come after both.
+    /// Like [`slice_mut`](Self::slice_mut) through a shared borrow, for bindings whose threads
+    /// share a buffer. Concurrent calls that use such slices are not ordered with each other. Later
+    /// calls come after all of them.
     ///
     /// # Safety
     ///
-    /// The host holds no reference to an element that the result is used to write, and no two calls
-    /// at once have the host or a device write and use the same element.
+    /// The host holds no reference to an element that is written through the result. While one call
+    /// has the host or a device write an element, no concurrent call uses that element.
     #[inline(always)]
     pub unsafe fn slice_mut_unchecked(
         &self,
@@ -97,7 +98,8 @@ impl<T: Pod> Elements<T> {
         unsafe { self.raw_bytes_mut() }
     }
 
-    /// The same bytes as another type, if they make whole and aligned elements of it.
+    /// Views the bytes as elements of `U`. Their size must be a multiple of the size of `U`, and
+    /// their address aligned for `U`.
     pub fn cast<U: Pod>(&self) -> Result<Slice<'_, U>> {
         Ok(Slice { view: self.view_as::<U>()?, buffer: PhantomData })
     }

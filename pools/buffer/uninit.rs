@@ -6,13 +6,13 @@ use bytemuck::Pod;
 
 use super::Buffer;
 
-/// Such a buffer can be a launch's argument. It cannot be read, viewed or copied from.
+/// An uninitialised buffer can be a launch's argument. It cannot be read, viewed or copied from.
 impl<T: Pod> Buffer<MaybeUninit<T>> {
-    /// Declares the elements written.
+    /// Converts to a buffer of `T`, without waiting or writing anything.
     ///
     /// # Safety
     ///
-    /// Each element is written before it is read. Work that has been submitted counts.
+    /// Each element is written before it is read. A write by work that is already submitted counts.
     #[inline]
     pub unsafe fn assume_init(self) -> Buffer<T> {
         let len = self.len();

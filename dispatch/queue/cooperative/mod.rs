@@ -29,18 +29,18 @@ impl Queue {
     /// so is a GPU that has no [cooperative queue](crate::Agent::cooperative_queues).
     ///
     /// The kernel keeps its place in this queue's order, but runs on another hardware queue,
-    /// without this queue's priority and mask. The call blocks only while the GPU has 256 such
-    /// launches that have not ended.
+    /// without this queue's priority and compute unit mask. The call blocks only while the GPU has
+    /// 256 unfinished cooperative launches.
     ///
     /// # Safety
     ///
     /// As for [`launch`](Self::launch). Before gfx942, and on gfx10, also:
     ///
-    /// - The kernel does not trap. Only ROCr's cooperative queue has those GPUs' barrier, and ROCr
-    ///   aborts the process at that queue's errors.
-    /// - No other thread is making a cooperative launch on this GPU through HIP until this one has
-    ///   started. HIP arms the GPU's one barrier and launches in two steps, and ours could come
-    ///   between them.
+    /// - The kernel does not trap. On those GPUs only ROCr's cooperative queue has the grid
+    ///   barrier, and ROCr aborts the process at any error on that queue.
+    /// - No other thread is making a cooperative launch on this GPU through HIP until this launch
+    ///   has started. HIP sets up the GPU's only grid barrier and launches in two steps, and this
+    ///   launch could come between them.
     #[doc(alias = "hipModuleLaunchCooperativeKernel")]
     #[track_caller]
     pub unsafe fn launch_cooperative(
