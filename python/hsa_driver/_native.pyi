@@ -30,19 +30,25 @@ def gpus() -> list[Gpu]:
     """Every GPU. If there is none, the Error says why."""
 
 def best_gpu() -> Gpu:
-    """A discrete GPU before an integrated one, and then the one with the most compute units."""
+    """The GPU to use when any will do: discrete before integrated, then most compute units."""
 
 def find_gpu(choice: int | str) -> Gpu:
     """The GPU with this index, UUID or PCI address, or "nearest" or "best"."""
 
 class Error(RuntimeError):
-    """Any failure but a ValueError, TypeError, MemoryError or TimeoutError."""
+    """Any failure that has no built-in exception, such as ValueError or TimeoutError."""
 
 class Fault(Error):
     """Work has failed on the GPU. The message names the kernel, and the buffer if there is one."""
 
 @final
 class Gpu:
+    """Makes buffers and streams, and loads code.
+
+    `memory` is "device" for the GPU's own memory, "host" for pinned host memory, "shared" for
+    memory that the host and kernels use in turns, or "coherent" for both to use at once.
+    """
+
     @property
     def index(self) -> int: ...
     @property
@@ -59,44 +65,54 @@ class Gpu:
     def group_memory(self) -> int:
         """The most bytes of group memory (LDS) that a workgroup can have."""
     @property
-    def total_memory(self) -> int: ...
+    def total_memory(self) -> int:
+        """The size of the GPU's memory in bytes."""
     @property
-    def free_memory(self) -> int: ...
+    def free_memory(self) -> int:
+        """The bytes of the GPU's memory that are free."""
     @property
     def default_stream(self) -> Stream:
-        """The stream that the adapters use."""
+        """A stream for the whole program to share. The Triton and tinygrad adapters use it."""
     def empty(self, shape: _Shape, dtype: object = None, *, memory: _Memory = "device") -> Buffer:
-        """A buffer that holds junk. The dtype is numpy's or its name, and by default uint8."""
+        """An uninitialised buffer. `dtype` is a numpy dtype or its name, by default uint8."""
     def zeros(
         self, shape: _Shape, dtype: object = None, *, memory: _Memory = "device"
-    ) -> Buffer: ...
+    ) -> Buffer:
+        """Like `empty`, filled with zeros."""
     def upload(self, array: object, *, memory: _Memory = "device") -> Buffer:
         """A copy of a numpy array, or of anything that has the buffer protocol."""
     def from_dlpack(self, array: object) -> Buffer:
         """A buffer over another library's contiguous array, with no copy. Host memory is pinned.
 
-        The array's own work must have finished.
+        The other library's work on the array must have finished.
         """
     def load(self, code: object) -> Module:
-        """Loads the bytes of a code object, a bundle or a HIP library, which it trusts."""
+        """Loads a code object, an offload bundle or a HIP library from bytes, which it trusts."""
     def stream(self, *, dataflow: bool = False) -> Stream:
-        """With `dataflow`, launches overlap unless one writes a buffer that the other uses.
+        """A new stream.
 
-        A launch that is given an address stays in order. The others must touch only their buffers.
+        With `dataflow`, launches may overlap unless one writes a buffer that the other uses. A
+        launch that is given a raw address stays in order. All other launches must touch only the
+        buffers that they are passed.
         """
     def recording(self, *, dataflow: bool = False, pm4: bool | None = None) -> Recording:
-        """`pm4` replays it as one buffer of commands. By default HSA_DRIVER_REPLAY decides."""
+        """An empty recording. `dataflow` is as for `stream`.
+
+        With `pm4`, a replay uses PM4, the GPU's lower-level commands, instead of one AQL packet for
+        each launch. By default the variable HSA_DRIVER_REPLAY decides.
+        """
     def wait(self, timeout: float | None = None) -> None:
-        """Waits for the work so far of every stream."""
+        """Waits for all work that has been submitted to this GPU so far."""
     def trim(self) -> None:
-        """Gives back the memory that it keeps for reuse."""
+        """Frees the memory of dropped buffers that is cached for reuse."""
 
 @final
 class Buffer:
-    """An array in C's order. Each use comes after the earlier work that conflicts with it.
+    """A C-contiguous array for a GPU. Reads wait for earlier writes, and writes for earlier uses.
 
-    The buffer protocol needs memory that is host-visible. It and DLPack wait for the buffer's work,
-    and give the memory itself. Call `wait` before you use such a view after later work.
+    The buffer protocol and DLPack wait for the buffer's work, and then share its memory with no
+    copy. If you submit more work afterwards, call `wait` before you use the shared view again. The
+    buffer protocol needs memory that is host-visible.
     """
 
     @property
@@ -106,21 +122,29 @@ class Buffer:
     @property
     def nbytes(self) -> int: ...
     @property
-    def is_host_visible(self) -> bool: ...
+    def is_host_visible(self) -> bool:
+        """Whether the CPU can use the memory in place."""
     def data_ptr(self) -> int:
         """The address for GPUs. Work that uses only the address is not tracked."""
     def ptr_range(self) -> int:
-        """The size of the memory that it is a view of. Triton addresses up to 2 GiB faster."""
+        """The size in bytes of the whole buffer that this is a view of.
+
+        Triton asks for it, to use faster addressing for buffers of up to 2 GiB.
+        """
     def view(self, offset: int, shape: _Shape, dtype: object = None) -> Buffer:
         """The elements from `offset` bytes on, with no copy."""
-    def numpy(self) -> Any: ...
-    def tobytes(self) -> bytes: ...
+    def numpy(self) -> Any:
+        """Downloads a copy as a numpy array."""
+    def tobytes(self) -> bytes:
+        """Downloads a copy as bytes."""
     def copy_to(self, destination: object) -> None:
-        """Copies to a writable array of as many bytes."""
+        """Downloads to a writable host array of the same size in bytes."""
     def copy_(self, source: object) -> None:
-        """Starts a copy from a buffer of any GPU, or from an array, which is read at once."""
-    def zero_(self) -> None: ...
-    def clone(self) -> Buffer: ...
+        """Starts a copy from any GPU's buffer, or from a host array, which is read in the call."""
+    def zero_(self) -> None:
+        """Starts to fill the buffer with zeros."""
+    def clone(self) -> Buffer:
+        """A copy in the same kind of memory."""
     def wait(self, timeout: float | None = None) -> None:
         """Waits for all work on the buffer."""
     if sys.version_info >= (3, 12):
@@ -168,37 +192,48 @@ class Stream:
         group_memory: int = 0,
         cooperative: bool = False,
     ) -> None:
-        """Submits `groups` workgroups, as HIP counts them. Nothing checks what the kernel touches.
+        """Submits `groups` workgroups of `workgroup` work-items: HIP's <<<groups, workgroup>>>.
 
-        A pointer takes a Buffer, or else None, an address or an object with `data_ptr()`, which are
-        not tracked. A value takes an int, a float, or bytes such as a numpy scalar's. Most compilers
-        give only a value's size, so write 1.0 for a float and 1 for an integer.
+        Nothing checks what the kernel touches. `group_memory` is the bytes of dynamic shared memory
+        for each workgroup. `cooperative` lets the kernel synchronise the whole grid.
+
+        For a pointer parameter, pass a Buffer. None, an address or an object with `data_ptr()` also
+        works, but is not tracked. For a value parameter, pass an int, a float, or bytes such as a
+        numpy scalar's. Most compilers record only a parameter's size and not its type, so write 1.0
+        for a float and 1 for an integer.
         """
     def copy(self, destination: Buffer, source: object) -> None:
-        """Submits a copy from a buffer, or from an array, which is read at once."""
+        """Submits a copy from a buffer, or from a host array, which is read in the call."""
     def fill(self, destination: Buffer, pattern: object) -> None:
         """Submits a fill with repeats of some bytes, such as a numpy scalar's."""
-    def replay(self, recording: Recording) -> None: ...
+    def replay(self, recording: Recording) -> None:
+        """Submits the recording's steps."""
     def mark(self) -> Event:
-        """The end of the work so far."""
+        """Records an event that finishes when the work submitted so far has finished."""
     def wait_for(self, event: Event) -> None:
-        """Makes later work wait for the event, on the GPU. Buffers need no such call."""
-    def wait(self, timeout: float | None = None) -> None: ...
+        """Makes later work wait for the event, on the GPU. Uses of a Buffer need no such call."""
+    def wait(self, timeout: float | None = None) -> None:
+        """Waits for the work submitted so far."""
     def begin_capture(self) -> None:
         """Records the stream's launches, copies, fills and replays in place of running them."""
-    def end_capture(self) -> Recording: ...
+    def end_capture(self) -> Recording:
+        """Ends the capture and returns its recording. Raises Error if there is no capture."""
 
 @final
 class Event:
     @property
-    def done(self) -> bool: ...
+    def done(self) -> bool:
+        """Whether the work has finished, without blocking. Raises Fault if it has failed."""
     def wait(self, timeout: float | None = None) -> None: ...
     def seconds_since(self, earlier: Event) -> float:
         """Waits for both events, and returns the GPU's time between them."""
 
 @final
 class Recording:
-    """Steps that are checked once, and replayed many times. It keeps its buffers and kernels."""
+    """Launches, copies and fills that are checked once and replayed many times, like a HIP graph.
+
+    Its steps count from 0. It keeps their buffers and kernels alive.
+    """
 
     def launch(
         self,
@@ -210,7 +245,7 @@ class Recording:
         *,
         step: int | None = None,
     ) -> None:
-        """Adds a launch as `Stream.launch` takes it, or puts it in the place of `step`."""
+        """Adds a launch, given as for `Stream.launch`. With `step`, replaces that step instead."""
     def copy(self, destination: Buffer, source: object) -> None: ...
     def fill(self, destination: Buffer, pattern: object) -> None: ...
     def set_argument(self, step: int, index: int, value: object) -> None:
