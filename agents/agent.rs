@@ -63,7 +63,7 @@ impl Agent {
         &self.instance
     }
 
-    /// The raw entry points.
+    /// ROCr's C functions.
     pub fn api(&self) -> &'static Api {
         self.instance.api()
     }
@@ -137,7 +137,8 @@ impl Agent {
         Isa::all(self)
     }
 
-    /// What code for this agent is compiled for, or `None` if it runs none.
+    /// The target to compile for, such as `gfx942:sramecc+:xnack-`. `None` if the agent runs no
+    /// kernels.
     pub fn target(&self) -> Result<Option<Target>> {
         self.isas()?.first().map(Isa::target).transpose()
     }

@@ -14,7 +14,8 @@ attributes! {
     pub product_name: String = HSA_AMD_AGENT_INFO_PRODUCT_NAME;
     /// The vendor.
     pub vendor_name: String = HSA_AGENT_INFO_VENDOR_NAME;
-    /// `GPU-` and 16 hex digits, which a card's partitions share. `XX` stands for none.
+    /// `GPU-` and 16 hex digits, which a card's partitions share. With no UUID, `XX` replaces the
+    /// digits.
     pub uuid: String = HSA_AMD_AGENT_INFO_UUID;
     /// What kind of processor this is.
     pub kind: AgentKind = HSA_AGENT_INFO_DEVICE;
@@ -34,9 +35,9 @@ attributes! {
     pub asic_revision: u32 = HSA_AMD_AGENT_INFO_ASIC_REVISION;
     /// The chip's family, as amdgpu numbers it.
     pub asic_family: u32 = HSA_AMD_AGENT_INFO_ASIC_FAMILY_ID;
-    /// The packet processor's firmware. Needs ROCm 5.5.
+    /// The version of the packet processor's firmware. Needs ROCm 5.5.
     pub firmware_version: u32 = HSA_AMD_AGENT_INFO_UCODE_VERSION;
-    /// The copy engines' firmware. Needs ROCm 5.5.
+    /// The version of the copy engines' firmware. Needs ROCm 5.5.
     pub sdma_firmware_version: u32 = HSA_AMD_AGENT_INFO_SDMA_UCODE_VERSION;
     /// The major version of the HSA specification that the agent follows.
     pub version_major: u16 = HSA_AGENT_INFO_VERSION_MAJOR;
@@ -67,15 +68,15 @@ attributes! {
     pub simds_per_compute_unit: u32 = HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU;
     /// The wavefronts that a compute unit can hold.
     pub max_waves_per_compute_unit: u32 = HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU;
-    /// Shader engines.
+    /// The number of shader engines.
     pub shader_engines: u32 = HSA_AMD_AGENT_INFO_NUM_SHADER_ENGINES;
     /// Shader arrays in an engine.
     pub shader_arrays_per_engine: u32 = HSA_AMD_AGENT_INFO_NUM_SHADER_ARRAYS_PER_SE;
-    /// Compute dies. Needs ROCm 5.7.
+    /// The number of compute dies (XCCs). Needs ROCm 5.7.
     pub compute_dies: u32 = HSA_AMD_AGENT_INFO_NUM_XCC;
-    /// Copy engines for the host link. Needs ROCm 5.6.
+    /// The number of copy engines for the host link. Needs ROCm 5.6.
     pub sdma_engines: u32 = HSA_AMD_AGENT_INFO_NUM_SDMA_ENG;
-    /// Copy engines for XGMI links. Needs ROCm 5.6.
+    /// The number of copy engines for XGMI links. Needs ROCm 5.6.
     pub xgmi_sdma_engines: u32 = HSA_AMD_AGENT_INFO_NUM_SDMA_XGMI_ENG;
     /// Address watch points for a debugger.
     pub watch_points: u32 = HSA_AMD_AGENT_INFO_MAX_ADDRESS_WATCH_POINTS;

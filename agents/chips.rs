@@ -5,8 +5,8 @@ use crate::agents::Target;
 impl Target {
     /// The processor of the AMD GPU with this PCI device id, if the id is known.
     ///
-    /// It serves where the kernel is too old to say, or an override hides the truth. Otherwise ask
-    /// the [`Agent`](crate::Agent) or the [`Node`](crate::Node), which know newer chips too.
+    /// Use it where Linux is too old to report the processor, or an override hides it. Otherwise
+    /// ask the [`Agent`](crate::Agent) or the [`Node`](crate::Node), which know newer chips too.
     pub fn of_chip(device_id: u32) -> Option<Self> {
         Some(Self::parse(match device_id {
             0x1304..=0x131d => "gfx700",

@@ -69,7 +69,7 @@ pub trait Submit: Sealed {
     /// Submits a copy between any two buffers of the same length, or from ordinary host memory.
     /// Ordinary host memory is read before the call returns.
     ///
-    /// Most copies run as a built-in kernel, and block only as a launch does. The others block as
+    /// Most copies run as a built-in kernel on this queue. The others can block as
     /// [`copy_from_async`](Elements::copy_from_async) does, chiefly while the GPU has 512 copies in
     /// flight or 512 that wait for other work.
     #[doc(alias = "hipMemcpyAsync")]

@@ -109,7 +109,7 @@ impl Instance {
         Ok(true)
     }
 
-    /// The raw entry points.
+    /// ROCr's C functions.
     #[inline]
     pub fn api(&self) -> &'static Api {
         self.library.api()

@@ -13,11 +13,11 @@ use crate::{Error, Result};
 open_enum! {
     /// Whether an agent can use a pool's memory.
     PoolAccess {
-        /// It never can: there is no link, or a small BAR hides the memory from the CPU.
+        /// The agent never can: there is no link, or a small BAR hides the memory from the CPU.
         NEVER = HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED,
-        /// It always can.
+        /// The agent always can.
         BY_DEFAULT = HSA_AMD_MEMORY_POOL_ACCESS_ALLOWED_BY_DEFAULT,
-        /// It can use the allocations that it is granted.
+        /// The agent can use the allocations that it is granted.
         WHEN_GRANTED = HSA_AMD_MEMORY_POOL_ACCESS_DISALLOWED_BY_DEFAULT,
     }
 }
@@ -70,7 +70,8 @@ impl Pool {
         unsafe { get(&Route(agent, self), "its access", HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS.0) }
     }
 
-    /// The hops from `agent` to this pool. There are none if it owns the pool or cannot reach it.
+    /// The hops from `agent` to this pool. The list is empty if `agent` owns the pool or cannot
+    /// reach it.
     #[doc(alias = "HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO")]
     pub fn links(&self, agent: &Agent) -> Result<Vec<Link>> {
         let route = Route(agent, self);

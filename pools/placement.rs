@@ -5,12 +5,13 @@ use crate::pools::site::{Site, coherent_cpu};
 use crate::pools::{BufferError, Grain, Pool};
 use crate::{Error, Result};
 
-/// Where buffers go, said so that one program suits an APU and a discrete GPU.
+/// The kind of memory to allocate, named by its use, so that one program suits both an APU and a
+/// discrete GPU. Pass it to [`Gpu::memory`](crate::Gpu::memory).
 ///
 /// | | On an APU | On a discrete GPU |
 /// |---|---|---|
 /// | [`device`](Self::device) | The GPU's pool | The GPU's pool |
-/// | [`shared`](Self::shared) | One allocation that both sides use | The GPU's pool, staged |
+/// | [`shared`](Self::shared) | Memory that both sides use in place | The GPU's pool, staged |
 /// | [`coherent`](Self::coherent) | As `shared`, but fine-grained | Fine-grained host memory |
 /// | [`host`](Self::host) | Host memory | Host memory |
 ///
@@ -85,13 +86,13 @@ impl Placement {
         Self { is_executable: true, ..self }
     }
 
-    /// Asks for this grain in place of coarse. Where there is none, that is an error, unless
-    /// [`or`](Self::or) says what else will do.
+    /// Asks for memory of this grain instead of coarse-grained. If there is no such pool, making
+    /// the allocator fails, unless [`or`](Self::or) gives a fallback.
     pub fn grain(self, grain: Grain) -> Self {
         Self { grain: Some(grain), ..self }
     }
 
-    /// Lets the kernels of `peer` use the buffers too. It can be repeated.
+    /// Lets the kernels of `peer` use the buffers too. Call it once for each peer.
     pub fn granted_to(mut self, peer: &Agent) -> Self {
         self.peers.push(peer.clone());
         self
@@ -102,7 +103,8 @@ impl Placement {
         Self { alignment, ..self }
     }
 
-    /// Uses `fallback`, unchanged, on a machine that lacks this placement's pool or links.
+    /// Uses `fallback` on a machine that lacks this placement's pool or links. The fallback does
+    /// not inherit this placement's grain, grants or alignment.
     pub fn or(mut self, fallback: impl Into<Self>) -> Self {
         let last = match self.fallback.take() {
             Some(earlier) => earlier.or(fallback),

@@ -40,7 +40,8 @@ open_enum! {
     }
 }
 
-/// The allocation that holds an address. For a small [`Buffer`](crate::Buffer), that is its slab. A
+/// What ROCr knows of the allocation that holds an address. For a small [`Buffer`](crate::Buffer),
+/// that is the larger block which it shares with other buffers. A
 /// [raw allocation](crate::Allocator::allocate_raw) has its own start and size.
 #[doc(alias = "hsa_amd_pointer_info", alias = "hipPointerGetAttributes")]
 #[doc(alias = "hipMemGetAddressRange")]
@@ -51,9 +52,9 @@ pub struct PointerInfo {
     pub kind: PointerKind,
     /// The agent that has the memory, if this process can see it.
     pub owner: Option<Agent>,
-    /// Where the GPUs find its start.
+    /// The allocation's first address, for GPUs.
     pub gpu_base: *mut u8,
-    /// Where the CPU finds its start, or null. This does not show that the CPU can reach it.
+    /// Its first address for the CPU, or null. Even if it is not null, the CPU may lack access.
     pub host_base: *mut u8,
     /// Its size in bytes. An older ROCr does not say for a mapping, and both bases are then the
     /// address that was asked about.
@@ -70,7 +71,7 @@ unsafe impl Send for PointerInfo {}
 unsafe impl Sync for PointerInfo {}
 
 impl PointerInfo {
-    /// Asks about any address. `None` means that ROCr does not know it, as for heap memory.
+    /// Looks up any address. `None` means that ROCr does not know it, as for ordinary host memory.
     pub fn of<T>(instance: &Instance, pointer: *const T) -> Result<Option<Self>> {
         process::check()?;
         let pointer = pointer.cast::<u8>().cast_mut();

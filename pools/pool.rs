@@ -46,9 +46,9 @@ open_enum! {
     }
 }
 
-/// A kind of memory that an agent owns.
+/// An HSA memory pool: one kind of memory that an agent owns, such as a GPU's fine-grained memory.
 ///
-/// An agent's global pools are views of one memory, so their sizes do not add up.
+/// An agent's global pools are views of the same physical memory, so do not add up their sizes.
 #[doc(alias = "hsa_amd_memory_pool_t")]
 #[derive(Clone)]
 pub struct Pool {
@@ -191,11 +191,11 @@ attributes! {
     pub is_allocatable: bool = HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED;
     /// The most bytes in one allocation.
     pub max_allocation: usize = HSA_AMD_MEMORY_POOL_INFO_ALLOC_MAX_SIZE;
-    /// The multiple that an allocation's size is rounded up to.
+    /// The bytes that an allocation's size is rounded up to a multiple of.
     pub granule: usize = HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_GRANULE;
-    /// The multiple that wastes least. Needs ROCm 6.0.
+    /// The granule that wastes the least memory, in bytes. Needs ROCm 6.0.
     pub recommended_granule: usize = HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_REC_GRANULE;
-    /// The alignment of an allocation.
+    /// The alignment of an allocation, in bytes.
     pub alignment: usize = HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALIGNMENT;
     /// Whether every agent can be granted access. A GPU still needs the grant.
     pub is_accessible_by_all: bool = HSA_AMD_MEMORY_POOL_INFO_ACCESSIBLE_BY_ALL;

@@ -4,7 +4,8 @@ use std::fmt;
 
 use crate::Error;
 
-/// The failure of a call that takes a value, with that value. `?` turns it into an [`Error`].
+/// The error of a call that consumes a value, together with that value, so that the caller can have
+/// it back. `?` turns it into an [`Error`].
 pub struct Rejected<T>(Box<(T, Error)>);
 
 impl<T> Rejected<T> {
@@ -17,7 +18,7 @@ impl<T> Rejected<T> {
         &self.0.1
     }
 
-    /// The value, as it was.
+    /// Returns the value that the call was given, unchanged.
     pub fn into_value(self) -> T {
         self.0.0
     }

@@ -8,7 +8,7 @@ use crate::hsa::PciAddress;
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ChoiceError {
-    /// The text is not a choice.
+    /// The text does not parse as a choice of GPU.
     #[error("{text:?} does not name a GPU: {advice}")]
     Malformed {
         /// The start of the text.
@@ -17,7 +17,7 @@ pub enum ChoiceError {
         advice: &'static str,
     },
 
-    /// No GPU that the process can learn of matches.
+    /// The choice matches none of the GPUs that the process can see.
     #[error("there is no GPU {choice}{}. The runtime has:{}", denied_note(*.denied), Lines(visible))]
     NotFound {
         /// The choice.
@@ -28,7 +28,7 @@ pub enum ChoiceError {
         denied: usize,
     },
 
-    /// The driver has a GPU that may be meant, and the runtime does not list it.
+    /// The choice may mean a GPU that the kernel driver has, but that ROCr does not list.
     #[error(
         "GPU {choice} is not visible. {}. The runtime has:{}\nHidden from it:{}",
         .variable.as_ref().map_or("`hsa-info --check` says why".into(), |it| format!("Check {it}")),

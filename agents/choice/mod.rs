@@ -35,8 +35,8 @@ pub enum GpuChoice {
     Uuid(u64),
     /// A PCI address, or a part of one.
     Pci(PciPattern),
-    /// The nearest, on average, to the CPUs that the calling thread may run on. A tie goes to the
-    /// [best](Self::Best).
+    /// The GPU that is nearest, on average, to the CPUs that the calling thread may run on. A tie
+    /// goes to the [best](Self::Best).
     Nearest,
     /// Discrete before integrated, then the most compute units, then the lowest index.
     #[default]

@@ -4,10 +4,10 @@ use std::fmt;
 
 use crate::hsa::PciAddress;
 
-/// A PCI address that may lack its domain or its function, and then matches any.
+/// A PCI address whose domain or function may be left out. A missing part matches any value.
 ///
-/// So `0000:c1:00` stands for all partitions of a card, and `c1:00.0` does not assume domain 0:
-/// the GPUs of some machines differ in nothing else.
+/// So `0000:c1:00` stands for all partitions of a card. `c1:00.0` does not assume domain 0, since
+/// on some machines the GPUs' addresses differ only in the domain.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct PciPattern {
     domain: Option<u32>,

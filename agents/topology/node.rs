@@ -8,8 +8,8 @@ use crate::hsa::{PciAddress, sysfs};
 
 /// A NUMA node or a GPU, as sysfs describes it. The earliest APUs are both in one node.
 ///
-/// What an old kernel or a partial copy lacks is `None`. Memory, links and CPUs are read from
-/// their files at each call.
+/// A value that an old kernel or a partial saved copy lacks is `None`. Memory, links and CPUs are
+/// read from their files at each call.
 #[derive(Debug, Clone)]
 pub struct Node {
     pub(super) number: u32,
@@ -134,7 +134,7 @@ impl Node {
         self.properties.get(name)
     }
 
-    /// The bytes of memory.
+    /// The size of the node's memory in bytes.
     pub fn memory(&self) -> Option<u64> {
         let sizes = self.list("mem_banks").filter_map(|bank| bank.get::<u64>("size_in_bytes"));
         sizes.reduce(u64::saturating_add).or_else(|| self.properties.nonzero("local_mem_size"))

@@ -67,26 +67,26 @@ impl Packet {
         })
     }
 
-    /// Whether the packet waits for all earlier ones on its queue. Without this, packets overlap
-    /// and finish in any order.
+    /// Sets the barrier bit: whether the packet waits for all earlier packets on its queue. Without
+    /// it, packets overlap and finish in any order.
     #[inline]
     pub const fn barrier(self, waits: bool) -> Self {
         self.with_field(BARRIER_SHIFT, 1, waits as u32)
     }
 
-    /// Whose earlier writes the packet sees.
+    /// Sets the scope of the acquire fence: whose earlier writes the packet sees.
     #[inline]
     pub const fn acquire(self, scope: Scope) -> Self {
         self.with_field(ACQUIRE_SHIFT, 3, scope as u32)
     }
 
-    /// Who sees the packet's writes when it completes.
+    /// Sets the scope of the release fence: who sees the packet's writes when it completes.
     #[inline]
     pub const fn release(self, scope: Scope) -> Self {
         self.with_field(RELEASE_SHIFT, 3, scope as u32)
     }
 
-    /// The signal that loses 1 when the packet completes, or 0 for none.
+    /// Sets the handle of the signal that is decremented when the packet completes, or 0 for none.
     #[inline]
     pub const fn completion(mut self, signal: u64) -> Self {
         self.rest[6] = signal;
@@ -197,7 +197,7 @@ barrier_packet! {
 }
 
 barrier_packet! {
-    /// Holds its queue until one of its signals is 0. With no signal it holds it for good.
+    /// Holds its queue until one of its signals is 0. With no signal it holds the queue forever.
     #[doc(alias = "hsa_barrier_or_packet_t")]
     BarrierOr = BARRIER_OR
 }

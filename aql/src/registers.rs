@@ -34,17 +34,17 @@ pub trait SharedRegisters: Registers {
     fn write_index(&self) -> u64;
 
     /// Sets the write index to `new` if it is `current`, as one atomic step that needs no ordering.
-    /// Either way, returns the index before.
+    /// Either way, returns the previous index.
     ///
     /// # Safety
     ///
-    /// If that is `current`, the caller fills the slots from there up to `new`.
+    /// If the swap succeeds, the caller fills the slots from `current` up to `new`.
     unsafe fn compare_and_swap_write_index(&self, current: u64, new: u64) -> u64;
 
-    /// The private write index, of a queue that has one. It is the same at every call.
+    /// The queue's private write index, if it has one. Every call must return the same object.
     ///
-    /// Without one, a push must move the write index before it writes its packets. On an Intel host
-    /// the firmware can then, rarely, run a new header with the body of the ring's last lap.
+    /// Without it, a push must move the write index before it writes its packets. On an Intel host
+    /// the firmware can then, rarely, run a new header with the body of the slot's previous packet.
     #[inline(always)]
     fn reservations(&self) -> Option<&Reservations> {
         None

@@ -18,8 +18,9 @@ use crate::{Full, Packet, SharedRegisters};
 /// The bit of the private index that says that it has gone out of use.
 const ENDED: u64 = 1 << 63;
 
-/// The private write index of a queue that has no foreign producer yet. `H` holds one word for each
-/// slot. See [`SharedRegisters::reservations`].
+/// A private write index, from which threads reserve slots so that the real write index never
+/// covers an unwritten packet. It works only while no other code writes packets to the queue. `H`
+/// holds one word for each slot. See [`SharedRegisters::reservations`].
 pub struct Reservations<H: ?Sized = dyn AsRef<[AtomicU32]> + Sync> {
     /// The id of the next packet, and [`ENDED`].
     next: AtomicU64,
@@ -38,8 +39,9 @@ impl<H: AsRef<[AtomicU32]>> Reservations<H> {
 }
 
 impl Reservations {
-    /// Has later pushes reserve by the write index itself. Returns whether that index covers all
-    /// earlier pushes. Call it until it does: only then may a foreign producer start.
+    /// Stops using the private index: later pushes reserve by the real write index. Returns whether
+    /// the real index covers all earlier pushes. Call it until it returns `true`: only then may
+    /// other code write packets to the queue.
     pub fn end(&self, registers: &impl SharedRegisters) -> bool {
         registers.write_index() >= self.next.fetch_or(ENDED, Ordering::Relaxed) & !ENDED
     }

@@ -29,7 +29,7 @@ impl fmt::Display for Full {
 
 impl core::error::Error for Full {}
 
-/// The one producer of a queue.
+/// Writes packets to a queue's ring, as its only producer.
 #[derive(Debug)]
 pub struct Ring<R> {
     registers: R,
@@ -179,15 +179,16 @@ impl<R: Registers> Ring<R> {
         id
     }
 
-    /// Has the next packets wait for arguments that the CPU has written to device memory over PCIe.
-    /// `address` is the last byte that it wrote, and `value` is that byte.
+    /// Makes sure that arguments which the CPU has written to device memory over PCIe arrive before
+    /// the next packets are published. `address` is the last byte written, and `value` is that
+    /// byte.
     ///
     /// Only the latest such byte is [read back](stores::read_back), when packets are next
     /// published. So staged packets share one round trip.
     ///
     /// # Safety
     ///
-    /// Until then `address` stays writable, and nothing else accesses it.
+    /// Until those packets are published, `address` stays writable, and nothing else accesses it.
     #[inline(always)]
     pub unsafe fn read_back_before_publishing(&mut self, address: *mut u8, value: u8) {
         self.read_back = NonZeroUsize::new(address.expose_provenance()).map(|it| (it, value));

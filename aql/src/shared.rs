@@ -32,7 +32,7 @@ use crate::{Full, Packet, Reservations, SharedRegisters};
 pub enum NoRoom {
     /// The ring has too few free slots now. Try again.
     Full,
-    /// The ring never holds so many.
+    /// There are more packets than the ring can ever hold.
     TooMany {
         /// The most that it holds.
         capacity: u64,
@@ -50,7 +50,8 @@ impl fmt::Display for NoRoom {
 
 impl core::error::Error for NoRoom {}
 
-/// A producer that threads share, on a queue that may have others.
+/// Writes packets to a queue's ring from any number of threads. The queue may have other producers
+/// too.
 #[derive(Debug)]
 pub struct SharedRing<R> {
     registers: R,
@@ -89,7 +90,7 @@ impl<R: SharedRegisters> SharedRing<R> {
         self.slots.capacity()
     }
 
-    /// Publishes a packet, sees to the doorbell, and returns the packet's id.
+    /// Publishes a packet, rings the doorbell if needed, and returns the packet's id.
     ///
     /// # Safety
     ///
@@ -100,8 +101,8 @@ impl<R: SharedRegisters> SharedRing<R> {
         unsafe { self.push_all(&[packet]) }.map(|ids| ids.start).map_err(|_| Full)
     }
 
-    /// Publishes all of `packets` or none, with no other producer's between them. It sees to the
-    /// doorbell, and returns their ids.
+    /// Publishes all of `packets` or none, with no other producer's between them. It rings the
+    /// doorbell if needed, and returns their ids.
     ///
     /// # Safety
     ///

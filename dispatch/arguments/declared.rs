@@ -60,7 +60,7 @@ impl<'a> BufferList<'a> {
         self
     }
 
-    /// Empties the list and ends its borrows. Its memory is kept, for other buffers.
+    /// Empties the list and ends its borrows, but keeps its capacity for the next launch.
     #[inline]
     #[must_use]
     pub fn recycle<'b>(mut self) -> BufferList<'b> {

@@ -7,10 +7,10 @@ use super::{Argument, ArgumentForm, Arguments, BufferUse, Erased};
 use crate::dispatch::{ArgumentWriter, LaunchError};
 use crate::pools::Block;
 
-/// Any number of arguments, put together at run time and checked as a tuple's are.
+/// A list of kernel arguments that is built at run time. It is checked as a tuple of arguments is.
 ///
-/// A launch takes `&mut list` and leaves it as it is. A [recycled](Self::recycle) list allocates
-/// only to grow. Each use of a buffer is tracked, also if there are several.
+/// A launch takes `&mut list` and does not change it. A [recycled](Self::recycle) list allocates
+/// only to grow. A buffer may appear several times, and each use is tracked.
 #[derive(Debug, Default)]
 pub struct ArgumentList<'a> {
     entries: Vec<Entry>,
@@ -64,7 +64,7 @@ impl<'a> ArgumentList<'a> {
         self
     }
 
-    /// Empties the list and ends its borrows. Its memory is kept, for other arguments.
+    /// Empties the list and ends its borrows, but keeps its capacity for the next launch.
     #[inline]
     #[must_use]
     pub fn recycle<'b>(self) -> ArgumentList<'b> {

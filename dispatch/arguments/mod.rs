@@ -40,14 +40,16 @@ pub unsafe trait Arguments {
     /// How the arguments are given.
     fn form(&self) -> ArgumentForm<'_>;
 
-    /// Puts each separate argument, in order, and declares the buffers that are not arguments. It
-    /// is called several times for one launch: see the trait's [safety contract](Arguments#safety).
+    /// Gives `writer` each separate argument, in order, and declares the buffers that are not
+    /// arguments. It is called several times for one launch: see the trait's
+    /// [safety contract](Arguments#safety).
     ///
     /// To refuse the launch for a reason of its own, it returns [`LaunchError::Withdrawn`].
     fn write_to(&self, writer: &mut ArgumentWriter<'_>) -> Result<(), Box<LaunchError>>;
 
-    /// Declares buffers that the kernel reaches by an address inside a value, an [`Address`] or
-    /// another buffer. They are checked and tracked as arguments are: `&` to read, `&mut` to write.
+    /// Declares buffers that are not arguments, but that the kernel reaches through a pointer:
+    /// inside a value, in an [`Address`], or stored in another buffer. They are checked and tracked
+    /// as arguments are: `&` to read, `&mut` to write.
     #[inline(always)]
     fn using<B: Buffers>(self, buffers: B) -> Using<Self, B>
     where
@@ -61,17 +63,17 @@ pub unsafe trait Arguments {
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub enum ArgumentForm<'a> {
-    /// One by one, and this many.
+    /// As this many separate arguments.
     Separate(usize),
-    /// As [bytes that are laid out](RawArguments).
+    /// As [bytes](RawArguments) that are already laid out for the kernel.
     Packed(&'a [u8]),
 }
 
 /// A kernel's explicit arguments as bytes, each at its [`offset`](crate::ArgumentInfo::offset).
 ///
-/// Only the length is checked. The bytes reach to the end of the last argument, and any amount of
-/// padding may follow. The library adds the hidden arguments.
-/// Declare the buffers whose addresses are among the bytes with [`using`](Arguments::using).
+/// Only the length is checked: the bytes must reach the end of the last argument, and any amount of
+/// padding may follow. The library adds the hidden arguments. Declare the buffers whose addresses
+/// are among the bytes with [`using`](Arguments::using).
 #[derive(Debug, Clone, Copy)]
 pub struct RawArguments<'a>(pub &'a [u8]);
 

@@ -5,15 +5,19 @@ use std::ffi::c_void;
 use super::{ArgumentForm, Arguments, Erased};
 use crate::dispatch::{ArgumentWriter, LaunchError};
 
-/// An array that has the address of each argument's value. The kernel's metadata gives the sizes.
+/// An array with the address of each argument's value, like HIP's `kernelParams`. The kernel's
+/// metadata gives the sizes.
 ///
-/// Only the count is checked. The value of a pointer is not tracked, as an
-/// [`Address`](crate::Address) is not, and that of OpenCL's `local` pointer is its size as a `u32`.
+/// Only the count is checked. Pointer arguments are not tracked, so
+/// [declare](crate::Arguments::using) their buffers. For OpenCL's `local` pointer, the value is its
+/// size in bytes, as a `u32`.
 #[doc(alias = "kernelParams")]
 #[derive(Debug, Clone, Copy)]
 pub struct ArgumentPointers<'a>(&'a [*const c_void]);
 
 impl<'a> ArgumentPointers<'a> {
+    /// Wraps an array with one pointer for each argument.
+    ///
     /// # Safety
     ///
     /// For each launch that gets the result, each pointer is null or leads to as many bytes as the

@@ -115,8 +115,8 @@ impl<'a> Bundle<'a> {
         self.rows.iter().map(|row| BundleEntry { row })
     }
 
-    /// The entries that a GPU of this target runs, best first: its own processor's before generic
-    /// ones, and then those that name more features.
+    /// The entries that can run on `gpu`, best first. Code for its exact processor comes before
+    /// generic code, and among equals, code that names more features comes first.
     pub fn entries_for(&self, gpu: &Target) -> Vec<BundleEntry<'_>> {
         let distance = |entry: &BundleEntry<'_>| {
             let code = entry.target().filter(|code| gpu.runs(code))?;
@@ -146,7 +146,8 @@ impl<'a> BundleEntry<'a> {
         &self.row.id
     }
 
-    /// The target that its name gives, or else its ELF header, unless it is for no AMD GPU, as SPIR-V is.
+    /// The target from the entry's name, or else from its ELF header. `None` if the entry is not
+    /// for an AMD GPU, as with SPIR-V.
     pub fn target(&self) -> Option<&'a Target> {
         self.row.target.as_ref()
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::hsa::Status;
 
-/// Why a code object could not be loaded, or gave no kernel or variable.
+/// Why a code object could not be loaded, or a kernel or a variable could not be found in it.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum CodeObjectError {
@@ -52,7 +52,8 @@ pub enum CodeObjectError {
         needed: String,
     },
 
-    /// A library's code was split out into kpack archives, and none that has it was found.
+    /// A library keeps its GPU code in separate kpack archives, and no archive with that code was
+    /// found.
     #[error(
         "the GPU code of {library:?} is in a kpack archive, and was not found in {}; install \
          ROCm's package for this GPU, or name the archive in ROCM_KPACK_PATH",

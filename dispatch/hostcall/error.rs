@@ -9,7 +9,7 @@ use crate::dispatch::PrintfError;
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum HostCallError {
-    /// The list of calls leads out of its buffer.
+    /// The GPU's list of pending calls is corrupt: it points outside its buffer.
     #[error("its list of calls leads to packet {index}, and there are only {packets}")]
     NoSuchPacket {
         /// Where the list leads.
@@ -18,14 +18,14 @@ pub enum HostCallError {
         packets: usize,
     },
 
-    /// The list of calls has a packet for which no wavefront waits.
+    /// The list of pending calls is corrupt: it has a packet for which no wavefront waits.
     #[error("its list of calls leads to packet {index}, which holds no call")]
     IdlePacket {
         /// Where the list leads.
         index: usize,
     },
 
-    /// The list of calls has no end.
+    /// The list of pending calls is corrupt: it has no end.
     #[error("its list of calls runs in a circle")]
     EndlessList,
 
@@ -36,7 +36,8 @@ pub enum HostCallError {
     )]
     UnknownProtocol,
 
-    /// A service other than functions, `printf` and the heap. Service 4 is the address sanitizer's.
+    /// The kernel asked for a service other than functions, `printf` and the heap. Service 4 is the
+    /// address sanitizer's.
     #[error("it called service {service}, which this library does not provide")]
     UnknownService {
         /// Its number.
@@ -55,7 +56,7 @@ pub enum HostCallError {
     FunctionPanicked {
         /// The function's token.
         token: u64,
-        /// The panic's message, or nothing if it was not text.
+        /// The panic's message. It is empty if the payload was not a string.
         message: String,
     },
 
@@ -70,22 +71,22 @@ pub enum HostCallError {
     #[error(transparent)]
     Printf(#[from] PrintfError),
 
-    /// A launch left no room in its `printf` buffer. The device does not count what it drops.
+    /// A launch filled its `printf` buffer. The GPU does not count the output that it drops.
     #[error(
         "a launch filled its printf buffer of {bytes} bytes, so output may be missing; see \
          HostCalls::set_printf_buffer_size"
     )]
     PrintfBufferFull {
-        /// The buffer's size.
+        /// The buffer's size in bytes.
         bytes: usize,
     },
 
     /// A launch claims to have written more than its `printf` buffer holds.
     #[error("a launch says that it put {used} bytes in its printf buffer of {bytes}")]
     PrintfBufferOverrun {
-        /// The kernel's count.
+        /// The bytes that the kernel claims to have written.
         used: usize,
-        /// The buffer's size.
+        /// The buffer's size in bytes.
         bytes: usize,
     },
 
@@ -101,7 +102,7 @@ pub enum HostCallError {
     /// The sink panicked. It is still given later output.
     #[error("the sink of its output panicked: {message:?}")]
     SinkPanicked {
-        /// The panic's message, or nothing if it was not text.
+        /// The panic's message. It is empty if the payload was not a string.
         message: String,
     },
 

@@ -28,9 +28,10 @@ impl Functions {
     }
 }
 
-/// A function that the kernels of one GPU can call, for as long as this lives.
+/// A [registered](crate::HostCalls::register) host function, which one GPU's kernels can call until
+/// this value is dropped.
 ///
-/// Keep it until those kernels have finished. A later call fails their queue.
+/// Keep it until those kernels have finished. A call after the drop fails the kernel's queue.
 #[must_use = "dropping it withdraws the function"]
 pub struct HostFunction {
     calls: HostCalls,

@@ -41,15 +41,15 @@ static ALL: PerAgent<Shared> = PerAgent::new();
 
 /// The host's services for one GPU's kernels. It is cheap to clone.
 ///
-/// Nothing has to be started: kernels that print, assert or allocate just run. This chooses where
-/// their output goes, limits their heap, gives them functions to call, and has their errors.
+/// Kernels that print, assert or allocate need no setup. Use this type to choose where their output
+/// goes, to limit their heap, to give them host functions to call, and to read errors.
 ///
-/// A process has one for each GPU. It lasts for as long as a handle to it does, or a module or a
-/// queue that uses it. Then the heap is freed, and the settings are forgotten.
+/// A process has one set of services for each GPU. It lasts while any handle to it lives, or any
+/// module or queue that uses it. Then the heap is freed, and the settings are forgotten.
 ///
-/// The sink and the functions run on the calling queue's service thread, while the kernel waits. So
-/// they must not wait for work on the GPU. That includes copies, since a copy that waits for the
-/// kernel may be ahead of them on the engine.
+/// The [sink](Self::set_sink) and the [functions](Self::register) run on a library thread that
+/// serves the kernel's queue, while the kernel waits. So they must not wait for work on the GPU.
+/// That includes copies, which can be queued behind a copy that waits for the kernel.
 #[derive(Clone)]
 pub struct HostCalls(Arc<Shared>);
 
@@ -93,9 +93,9 @@ impl HostCalls {
     /// launch finishes only after the sink has had all its output. If the sink fails or panics,
     /// the kernel goes on, and [`take_errors`](Self::take_errors) says so.
     ///
-    /// A sink that holds a handle to this, or a `Gpu`, keeps both alive until it is replaced.
-    /// Replacing a sink drops it, in that call unless it is running. The last sink is dropped on a
-    /// thread of the library's, for which exit waits up to a second.
+    /// A sink that holds a `HostCalls` or a `Gpu` forms a cycle, which lives until the sink is
+    /// replaced. A replaced sink is dropped in the call that replaces it, unless it is running. The
+    /// last sink is dropped on a library thread, for which the process's exit waits up to a second.
     pub fn set_sink(
         &self,
         sink: impl FnMut(StandardStream, &[u8]) -> io::Result<()> + Send + 'static,
@@ -114,7 +114,7 @@ impl HostCalls {
     }
 
     /// Sets the size of the `printf` buffer for later launches, from 64 bytes to 1 GiB. Each
-    /// hardware queue that runs a kernel which needs a buffer has one, in pinned host memory.
+    /// hardware queue that runs such a kernel has its own buffer, in pinned host memory.
     #[doc(alias = "hipLimitPrintfFifoSize")]
     pub fn set_printf_buffer_size(&self, bytes: usize) -> Result<()> {
         if !Self::PRINTF_BUFFER_SIZES.contains(&bytes) {
@@ -130,7 +130,8 @@ impl HostCalls {
         self.0.heap.limit()
     }
 
-    /// Sets the limit, past which a kernel's `malloc` returns null. No block is taken back.
+    /// Sets the heap's limit in bytes, past which a kernel's `malloc` returns null. `None` removes
+    /// the limit. Blocks that are already allocated stay valid.
     ///
     /// Blocks of up to 3 KiB come from slabs of 2 MiB, each for one of 16 sizes. The limit counts
     /// those slabs, and larger blocks in whole pages.
@@ -144,8 +145,8 @@ impl HostCalls {
         self.0.heap.size()
     }
 
-    /// Lets kernels call `function`, by its [token](HostFunction::token). It is given the seven
-    /// arguments of one work-item at a time, and returns two words to it.
+    /// Lets kernels call `function`, by its [token](HostFunction::token). It is called once for
+    /// each calling work-item, with that work-item's seven arguments, and returns two words to it.
     ///
     /// Kernels on different queues can call it at once. A panic fails the calling kernel's queue.
     pub fn register(

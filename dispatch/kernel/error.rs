@@ -35,7 +35,7 @@ pub enum LaunchError {
         max_total: u32,
     },
 
-    /// The kernel was compiled for one workgroup size, and this is another.
+    /// The kernel was compiled for one workgroup size, and the launch has another.
     #[error("it requires workgroups of {required:?}, not {workgroup:?}")]
     WorkgroupMismatch {
         /// The workgroup, cut down to the grid.
@@ -44,7 +44,7 @@ pub enum LaunchError {
         required: [u32; 3],
     },
 
-    /// The kernel was compiled for whole workgroups only, as HIP's are.
+    /// The grid is not a whole number of workgroups, which the kernel requires, as HIP's do.
     #[error(
         "it needs whole workgroups, and {workgroup:?} does not divide the grid {grid:?}; \
          use Grid::groups"
@@ -59,7 +59,7 @@ pub enum LaunchError {
     /// The launch needs more group memory than a workgroup has.
     #[error("it needs {bytes} bytes of group memory, and a workgroup has {max}")]
     GroupMemory {
-        /// The kernel's fixed amount plus what the launch adds.
+        /// The kernel's fixed amount plus what the launch adds, in bytes.
         bytes: u64,
         /// The GPU's limit.
         max: u32,
@@ -77,18 +77,18 @@ pub enum LaunchError {
     /// Too many or too few arguments.
     #[error("it takes {expected} arguments, not {given}")]
     ArgumentCount {
-        /// The kernel's explicit arguments.
+        /// How many explicit arguments the kernel takes.
         expected: usize,
-        /// The arguments that the launch gave.
+        /// How many the launch gave.
         given: usize,
     },
 
     /// Raw arguments that are too short, or are given to a kernel with no room for them.
     #[error("its arguments take {expected} bytes, not {given}")]
     ArgumentBytes {
-        /// Where the kernel's last explicit argument ends.
+        /// The bytes that the kernel expects: up to the end of its last explicit argument.
         expected: usize,
-        /// The launch's length.
+        /// The bytes that the launch gave.
         given: usize,
     },
 
@@ -97,7 +97,7 @@ pub enum LaunchError {
     NoSuchArgument {
         /// The position that was given.
         index: usize,
-        /// The kernel's explicit arguments.
+        /// How many explicit arguments the kernel takes.
         count: usize,
     },
 
@@ -119,7 +119,8 @@ pub enum LaunchError {
         given: ArgumentKind,
     },
 
-    /// A buffer that is borrowed to read, where the compiler proved that the kernel only writes.
+    /// A buffer was passed as read-only (`&`), but the compiler proved that the kernel only writes
+    /// it. Pass it as `&mut`.
     #[error("{argument} is only written to, so it must be borrowed with &mut")]
     SharedOutput {
         /// Which argument it is.
@@ -133,12 +134,13 @@ pub enum LaunchError {
         argument: ArgumentLabel,
     },
 
-    /// The arguments do not fit the queue's argument ring.
+    /// The arguments are larger than the queue allows. More [slots](crate::QueueOptions::slots)
+    /// raise the limit.
     #[error("its arguments take {bytes} bytes, and this queue allows {max}; give it more slots")]
     ArgumentsTooLarge {
         /// The size of the kernel's arguments.
         bytes: usize,
-        /// The queue's limit.
+        /// The queue's limit, in bytes.
         max: usize,
     },
 

@@ -12,11 +12,12 @@ const STACK_ALIGNMENT: u32 = 16;
 const MAX_BYTES_PER_WAVEFRONT: u32 = 8191 * 1024;
 
 impl Kernel {
-    /// Sets each work-item's stack, for a kernel whose compiler could not bound it: one that
-    /// recurses, calls through pointers or uses `alloca`. The default is 1 KiB, as in HIP.
+    /// Sets the size of each work-item's stack, for a kernel whose compiler could not bound it: a
+    /// kernel that recurses, calls through pointers or uses `alloca`. The default is 1 KiB, as in
+    /// HIP.
     ///
-    /// The size includes the kernel's [fixed amount](crate::KernelInfo::private_segment_size),
-    /// which it never goes below. Other kernels need just that amount, and keep it.
+    /// `bytes` includes the kernel's [fixed amount](crate::KernelInfo::private_segment_size), and
+    /// is raised to that amount if it is less. A kernel whose stack is bounded stays unchanged.
     #[doc(alias = "hipLimitStackSize")]
     pub fn with_stack_size(self, bytes: u32) -> Result<Self> {
         self.check_stack(bytes).map_err(|problem| self.refusal(problem))?;

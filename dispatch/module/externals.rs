@@ -9,10 +9,12 @@ use crate::Result;
 use crate::dispatch::{Address, CodeObject, CodeObjectError};
 use crate::pools::{Allocator, Buffer};
 
-/// Definitions of the variables that code only declares, for `Gpu::load_with`.
+/// Definitions of the variables that GPU code declares but does not define, for
+/// [`Gpu::load_with`](crate::Gpu::load_with).
 ///
-/// [`CodeObject::externals`] lists the names that are needed, and others do no harm. A code object
-/// does not say how large such a variable is, so staying within it is part of a launch's contract.
+/// [`CodeObject::externals`] lists the names that are needed. Extra names do no harm. A code object
+/// does not say how large such a variable is, so whoever launches a kernel must make sure that it
+/// stays within the definition.
 #[doc(alias = "hsa_executable_agent_global_variable_define")]
 #[derive(Debug, Default)]
 pub struct Externals(BTreeMap<String, Definition>);
@@ -29,9 +31,9 @@ impl Externals {
         Self::default()
     }
 
-    /// Makes `buffer` the variable `name`, in place of any earlier definition. The module keeps it
-    /// for as long as the code is loaded, and has it among its
-    /// [variables](crate::Module::variable).
+    /// Defines the variable `name` as `buffer`, in place of any earlier definition. The module
+    /// keeps the buffer while the code is loaded, and gives access to it through
+    /// [`Module::variable`](crate::Module::variable).
     pub fn define<T: Pod>(&mut self, name: &str, buffer: Buffer<T>) -> &mut Self {
         let bytes = buffer.into_cast().expect("any plain data is whole bytes");
         self.0.insert(name.into(), Definition::Buffer(bytes));
@@ -42,8 +44,8 @@ impl Externals {
     ///
     /// # Safety
     ///
-    /// The GPU reaches the memory there whenever the module's code uses it, which its destructors
-    /// may do at any time after it is dropped.
+    /// The GPU can access the memory at `address` whenever the module's code uses it. The module's
+    /// destructors may do so at any time after the module is dropped.
     pub unsafe fn define_raw(&mut self, name: &str, address: Address) -> &mut Self {
         self.0.insert(name.into(), Definition::Address(address));
         self

@@ -18,8 +18,8 @@ use crate::pools::Allocator;
 use crate::{Error, Result};
 
 impl Module {
-    /// The code that someone else has loaded on the GPU of `allocator`, in `executable`. Its
-    /// constructors and destructors are its owner's business, and a drop unloads nothing.
+    /// Wraps an `executable` that other code, such as HIP, has loaded on the GPU of `allocator`.
+    /// This runs no constructors or destructors, and a drop unloads nothing.
     ///
     /// # Safety
     ///
@@ -27,8 +27,8 @@ impl Module {
     /// it is while its code object readers live. It stays loaded until the module and its kernels
     /// and variables are gone, and their work has finished.
     ///
-    /// The owner's work is not tracked, nor that of another borrow of the same code. Neither may
-    /// race with this module's work for the variables.
+    /// The owner's work is not tracked, nor is the work of another module that borrows the same
+    /// executable. Neither may race with this module's work on the variables.
     pub unsafe fn borrow_raw(allocator: &Allocator, executable: hsa_executable_t) -> Result<Self> {
         let gpu = allocator.agent();
         // SAFETY: the caller's promise.

@@ -19,11 +19,12 @@ use crate::hsa::{format_as, process};
 use crate::pools::{Buffer, Elements, Source};
 use crate::sync::{Access, WorkSet};
 
-/// A variable of a [`Module`], which it keeps loaded, as an array of `T`. A scalar has one element.
+/// A global variable of a [`Module`], viewed as an array of `T`. A scalar has one element. It keeps
+/// the module loaded.
 ///
-/// Each use of it comes after the module's launches so far, on every queue, and later launches come
-/// after it. `&variable` is an [`Argument`](crate::Argument), also for the kernels of other modules
-/// on its GPU: a pointer that they may write through.
+/// Each use of the variable waits for the module's earlier launches, on every queue, and later
+/// launches wait for that use. `&variable` is an [`Argument`](crate::Argument): a pointer that the
+/// kernel may write through. Kernels of other modules on the same GPU can take it too.
 ///
 /// A launch by another thread during one of these calls is not ordered with the call. It can see,
 /// or leave, a mixture of values.
@@ -41,7 +42,8 @@ pub struct Variable<T> {
 
 impl Module {
     /// The variable of this name: one of the module's [`Externals`](crate::Externals), or else from
-    /// the first code object that has one. Its bytes must make whole and aligned values of `T`.
+    /// the first code object that defines it. Its size must be a multiple of the size of `T`, and
+    /// its address aligned for `T`.
     pub fn variable<T: Pod>(&self, name: &str) -> Result<Variable<T>> {
         match self.0.program.externals.buffer(name) {
             Some(buffer) => {
@@ -106,8 +108,8 @@ impl<T: Pod> Variable<T> {
     }
 
     /// Whether it is a `__managed__` variable of code that this library loaded. The host can then
-    /// dereference [`as_ptr`](Self::as_ptr), as in HIP: plainly while no launch of the module is
-    /// unfinished, and otherwise by atomics that the kernels match.
+    /// dereference [`as_ptr`](Self::as_ptr), as in HIP. While a launch of the module is unfinished,
+    /// both the host and the kernels must use atomics.
     pub fn is_managed(&self) -> bool {
         self.managed.is_some()
     }
@@ -118,24 +120,26 @@ impl<T: Pod> Variable<T> {
         ptr::with_exposed_provenance_mut(self.address as usize)
     }
 
-    /// A copy of the elements on the heap.
+    /// Downloads the elements into a new `Vec`.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         self.read(Elements::to_vec)
     }
 
-    /// Replaces the elements with those of `source`, which is as long.
+    /// Copies `source`, a host slice or a buffer of the same length, into the variable.
     pub fn copy_from(&self, source: &(impl Source<T> + ?Sized)) -> Result<()> {
         self.write(|elements| elements.copy_from(source))
     }
 
-    /// Lends the elements to `read`, for any of a buffer's copies and ranges. They are never
-    /// [host-visible](Elements::is_host_visible). The call waits for the work that `read` starts.
+    /// Calls `read` with the variable's [`Elements`], to copy or slice them as a buffer's. They are
+    /// never [host-visible](Elements::is_host_visible). The call waits for the work that `read`
+    /// starts.
     pub fn read<R>(&self, read: impl FnOnce(&Elements<T>) -> Result<R>) -> Result<R> {
         self.lend(|elements| read(elements))
     }
 
-    /// Like [`read`](Self::read), to write. Kernels may not see a new value of a variable that the
-    /// source declares `const`. Compilers since clang 20 do not set those apart from `__constant__`.
+    /// Like [`read`](Self::read), with mutable elements. Kernels may not see a new value of a
+    /// variable that the source declares `const`. Since clang 20, the code object does not tell
+    /// such variables from `__constant__` ones.
     pub fn write<R>(&self, write: impl FnOnce(&mut Elements<T>) -> Result<R>) -> Result<R> {
         self.lend(write)
     }

@@ -98,8 +98,8 @@ impl Queue {
     /// - touch no global memory but its own module's, its blocks of the [heap](crate::HostCalls)
     ///   and the buffers that it is passed or that are [declared](Arguments::using), within their
     ///   lengths, or memory that the caller keeps alive and free of races until it has finished.
-    ///   The caller must also keep the heap alive, unless some kernel of the module asks for a host
-    ///   service (`printf`, `malloc` or a host call);
+    ///   The heap counts as the caller's memory here, unless some kernel of the module asks for a
+    ///   host service (`printf`, `malloc` or a host function);
     /// - write to no buffer that is passed as `&Buffer` or `Slice`;
     /// - stay within its group memory and its stack;
     /// - write no variable of its module while a launch on another queue, or another thread's call

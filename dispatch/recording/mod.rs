@@ -116,8 +116,8 @@ impl Recording {
         }
     }
 
-    /// Turns [dataflow order](crate::Queue::set_dataflow) on or off for all its launches, copies and
-    /// fills. Steps that do not conflict are then moved together, so that they can overlap.
+    /// Turns [dataflow order](crate::Queue::set_dataflow) on or off for all its launches, copies
+    /// and fills. Steps that do not conflict are then moved together, so that they can overlap.
     ///
     /// # Safety
     ///
@@ -165,7 +165,8 @@ impl Recording {
         }
     }
 
-    /// Adds a step that calls `callback` at each replay, as [`Queue::call`](crate::Queue::call) does.
+    /// Adds a step that calls `callback` at each replay, as [`Queue::call`](crate::Queue::call)
+    /// does.
     #[doc(alias = "hipGraphAddHostNode")]
     pub fn call(&mut self, callback: impl Fn(Result<()>) + Send + Sync + 'static) {
         self.encoding.forget_all();

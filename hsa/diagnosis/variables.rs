@@ -11,7 +11,7 @@ pub(crate) const VISIBLE_DEVICES: &str = "ROCR_VISIBLE_DEVICES";
 /// Makes every GPU pass for another processor. With `_` and a node's number, it does so for one.
 const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
 
-/// The processor that `HSA_OVERRIDE_GFX_VERSION` makes every GPU pass for, if the variable is set.
+/// The processor that `HSA_OVERRIDE_GFX_VERSION` makes every GPU report, if the variable is set.
 ///
 /// Fails with [`StartError::BadOverride`] if ROCr would refuse the value.
 pub fn overriding_processor() -> Result<Option<String>, StartError> {

@@ -16,7 +16,8 @@ use crate::hsa::{Instance, call, format_as, process};
 
 /// The memory ordering of an operation on a [`Signal`], at system scope.
 ///
-/// A load or a store that cannot have the ordering asked for takes its strongest one.
+/// A load or a store that cannot have the ordering asked for, such as a `Release` load, uses the
+/// strongest ordering that it can have.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Order {
     /// Orders nothing else.
@@ -25,7 +26,7 @@ pub enum Order {
     Acquire,
     /// Earlier accesses stay before it.
     Release,
-    /// Both.
+    /// Both `Acquire` and `Release`.
     AcqRel,
 }
 
@@ -64,7 +65,8 @@ impl Condition {
 
 /// A 64-bit atomic that the host and the GPUs can change and wait on.
 ///
-/// A child of `fork` has no signals. There a wait fails, a change does nothing, and a load gives 0.
+/// In a child of `fork`, signals do not work: a wait fails, a change does nothing, and a load gives
+/// 0.
 #[doc(alias = "hsa_signal_t")]
 pub struct Signal {
     instance: Instance,
@@ -167,9 +169,10 @@ impl Signal {
     ///
     /// # Safety
     ///
-    /// `raw` is a signal, not a doorbell, that outlives the result's use: a queue or a
-    /// [`Completion`](crate::Completion::of_signal) may keep the wrapper for longer, and says when
-    /// it is done. The signal's owner allows whatever is done to it.
+    /// `raw` is a signal, not a doorbell, and lives for as long as the result is used. A queue or a
+    /// [`Completion`](crate::Completion::of_signal) may keep the wrapper after its last use: each
+    /// call that takes a signal says when that use ends. The signal's owner allows whatever is done
+    /// to it.
     pub unsafe fn borrow_raw(instance: &Instance, raw: hsa_signal_t) -> Self {
         // SAFETY: the caller's promise.
         let wakes = if unsafe { has_event(raw) } { Wakes::Rocr } else { Wakes::Nobody };

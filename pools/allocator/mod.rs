@@ -26,7 +26,8 @@ use crate::{Error, Result};
 
 /// Makes buffers for one GPU, in one [`Placement`]. It is cheap to clone.
 ///
-/// Allocators that are made from one another share a [`MemoryCache`]. No allocator needs VMM.
+/// Allocators that are made from one another share a [`MemoryCache`]. None needs ROCr's virtual
+/// memory management (VMM).
 #[derive(Clone)]
 pub struct Allocator(Arc<Inner>);
 
@@ -41,7 +42,8 @@ struct Inner {
 }
 
 impl Allocator {
-    /// An allocator of `gpu`'s own memory, with a new cache. It takes nothing until it is used.
+    /// An allocator of `gpu`'s own memory, with a new cache. It reserves no memory until it is
+    /// used.
     pub fn new(gpu: &Agent) -> Result<Self> {
         gpu.require_gpu()?;
         let (site, alignment) = Placement::device().resolve(gpu)?;
@@ -56,7 +58,8 @@ impl Allocator {
         })))
     }
 
-    /// An allocator for the same GPU in another placement. Keep it, since this searches the pools.
+    /// An allocator for the same GPU in another placement. Keep the result, since each call
+    /// searches the pools.
     pub fn placed(&self, placement: impl Into<Placement>) -> Result<Self> {
         process::check()?;
         let (site, alignment) = placement.into().resolve(self.agent())?;
@@ -88,13 +91,14 @@ impl Allocator {
         &self.0.heap.pool
     }
 
-    /// Its cache.
+    /// The cache of freed memory that it allocates from.
     pub fn cache(&self) -> &MemoryCache {
         &self.0.cache
     }
 
     /// The protection that its buffers get in [debug mode](MemoryCache::set_debug_mode), or `None`
-    /// outside it. Guard pages need VMM and a GPU's own pool. The first call tries a small mapping.
+    /// outside debug mode. Guard pages need VMM and a GPU's own pool. The first call tests for them
+    /// with a small mapping.
     pub fn protection(&self) -> Result<Option<Protection>> {
         process::check()?;
         self.0.cache.protection(&self.0.heap)
@@ -105,7 +109,8 @@ impl Allocator {
         self.0.heap.can_fence()
     }
 
-    /// A buffer of `len` elements for a kernel to write. No work uses its memory.
+    /// A buffer of `len` uninitialised elements, for a kernel to write. No earlier work still uses
+    /// its memory.
     ///
     /// Like every allocation, it waits for the work on dropped buffers if memory is short, or if
     /// this thread is [far ahead](MemoryCache::limit) of the GPU.

@@ -84,15 +84,15 @@ impl Drop for Lock {
 }
 
 impl Allocator {
-    /// Makes a buffer of the memory of `owner`, such as a `Vec`, with no copy.
+    /// Pins the host memory of `owner`, such as a `Vec`, and returns it as a buffer, with no copy.
     ///
     /// This allocator's GPUs reach it across the bus, and copies to and from it need no staging.
     /// The buffer keeps `owner` until [`unpin`](Buffer::unpin), or until it is dropped and its work
     /// has finished. Pinning is slow, so it pays for memory that is large or used often.
     ///
-    /// Dropping an idle buffer drops `owner` in that call. So does dropping the last of its parts
-    /// and recordings. If work still uses the buffer, a thread of the library's drops `owner` after
-    /// that work, with no further call. A panic in the drop of `owner` is ignored.
+    /// If no work uses the buffer, `owner` is dropped in the call that drops the buffer, or the
+    /// last of its parts and recordings. Otherwise a library thread drops `owner` when the work has
+    /// finished. A panic in the drop of `owner` is ignored.
     #[doc(alias = "hsa_amd_memory_lock", alias = "hipHostRegister")]
     pub fn pin<T: Pod, O>(&self, owner: O) -> Result<Buffer<T>, Rejected<O>>
     where
@@ -113,8 +113,8 @@ impl Allocator {
         Ok(unsafe { Buffer::from_block(block, self, memory.len()) })
     }
 
-    /// Like [`borrow_raw`](Self::borrow_raw), for memory that `owner` keeps allocated. The buffer drops
-    /// `owner` as a [pinned](Self::pin) one does, once it is gone and its work has finished.
+    /// Like [`borrow_raw`](Self::borrow_raw), for memory that `owner` keeps allocated. As with
+    /// [`pin`](Self::pin), `owner` is dropped once the buffer is gone and its work has finished.
     ///
     /// # Safety
     ///
@@ -181,7 +181,8 @@ impl Allocator {
 }
 
 impl<T> Buffer<T> {
-    /// Waits for all work on the buffer, and gives back what [`Allocator::pin`] took.
+    /// Waits for all work on the buffer, and returns the owner that was given to
+    /// [`Allocator::pin`]. `O` must be the owner's type.
     pub fn unpin<O: Send + 'static>(self) -> Result<O, Rejected<Self>> {
         if self.block().keeper::<Pinned<O>>().is_none() {
             let problem = BufferError::NotPinned { owner: any::type_name::<O>() };

@@ -10,8 +10,8 @@ use crate::{Error, Result};
 const ROW_ALIGNMENT: usize = 256;
 
 impl Allocator {
-    /// Like [`allocate_raw`](Self::allocate_raw), for `rows` of `width` bytes that each start a cache
-    /// line. Also returns the pitch: the bytes from one row to the next.
+    /// Like [`allocate_raw`](Self::allocate_raw), for `rows` rows of `width` bytes. Also returns
+    /// the pitch, the bytes from one row to the next: `width` rounded up to a multiple of 256.
     #[doc(alias = "hipMallocPitch", alias = "hipMemAllocPitch")]
     pub fn allocate_pitched_raw(&self, width: usize, rows: usize) -> Result<(NonNull<u8>, usize)> {
         let pitch = size_of_array::<u8>(width)?.next_multiple_of(ROW_ALIGNMENT);

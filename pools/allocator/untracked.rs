@@ -33,15 +33,15 @@ impl RawAllocation {
 }
 
 impl Allocator {
-    /// Takes `bytes` of uninitialised memory from the cache, until [`free_raw`](Self::free_raw).
-    /// Each call gives a distinct address, even for 0 bytes. To pass the memory to a checked
-    /// launch, [borrow](Self::borrow_raw) it.
+    /// Allocates `bytes` of uninitialised, untracked memory, to be freed with
+    /// [`free_raw`](Self::free_raw). Each call gives a distinct address, even for 0 bytes. To pass
+    /// the memory to a checked launch, [borrow](Self::borrow_raw) it.
     #[doc(alias = "hipMalloc")]
     pub fn allocate_raw(&self, bytes: usize) -> Result<NonNull<u8>> {
         Ok(self.uninit::<u8>(bytes.max(1))?.into_raw())
     }
 
-    /// Gives back memory from [`allocate_raw`](Self::allocate_raw) of any allocator. It is not reused
+    /// Frees memory from [`allocate_raw`](Self::allocate_raw) of any allocator. It is not reused
     /// before the work in `after` has ended. This does not wait.
     ///
     /// # Safety
@@ -51,12 +51,14 @@ impl Allocator {
         RawAllocation::take(pointer).map(|allocation| allocation.keep_for(after))
     }
 
-    /// Like [`free_raw`](Self::free_raw), after all work so far on each GPU that reaches the memory.
+    /// Like [`free_raw`](Self::free_raw), after all work so far on each GPU that can access the
+    /// memory.
     /// [`Queue::free_raw`](crate::Queue::free_raw) is cheaper.
     ///
     /// # Safety
     ///
-    /// Nothing uses the memory any more, except work that this library has been given.
+    /// Nothing uses the memory any more, except work that was already submitted through this
+    /// library.
     #[doc(alias = "hipFree", alias = "hipHostFree")]
     pub unsafe fn free_raw_after_all(&self, pointer: NonNull<u8>) -> Result<()> {
         let allocation = RawAllocation::take(pointer)?;

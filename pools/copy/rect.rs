@@ -5,10 +5,11 @@ use std::array;
 use super::plan::{Layout, Plan};
 use crate::pools::BufferError;
 
-/// A box of elements to copy between two arrays of 2 or 3 dimensions.
+/// A 2D or 3D region (a box of elements) to copy from one array to another.
 ///
 /// All figures count elements, in the order x, y, z. Neighbours along x are next to each other in
-/// memory, so an array's width is its pitch. An end that is not described holds just the box.
+/// memory, so an array's width is its pitch. By default the source and the destination are arrays
+/// of just the box's size.
 ///
 /// ```
 /// # use hsa::Rect;

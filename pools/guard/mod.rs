@@ -19,33 +19,36 @@ use crate::pools::{Allocation, Elements};
 
 /// What catches an access outside a buffer in [debug mode](crate::MemoryCache::set_debug_mode).
 ///
-/// Guard pages need VMM and a GPU's own memory. Exported buffers get canaries instead, as does
-/// memory that peers share on ROCm 6.0, and on any ROCm 6 a buffer larger than the host's memory.
-/// A buffer is aligned to only 16 bytes, so an overrun by one element meets the guard page if the
-/// size is a multiple of 16, and a canary if not.
+/// Guard pages need virtual memory management (VMM) and a GPU's own memory. Exported buffers get
+/// canaries instead. So does memory that peers share on ROCm 6.0, and on any ROCm 6 a buffer larger
+/// than the host's memory. A buffer is aligned to only 16 bytes, so an overrun by one element meets
+/// the guard page if the size is a multiple of 16, and a canary if not.
 ///
-/// - Canaries miss a write of the bytes that were already there. Nothing checks those of
-///   `allocate_raw`. A write through a pointer that was not declared is blamed on the next launch
-///   that gets the buffer, as is one by a launch from a host callback or one that timed out.
+/// - Canaries miss a write that leaves their bytes unchanged. The canaries of memory from
+///   `allocate_raw` are never checked.
+/// - Some writes are blamed on the next launch that gets the buffer: those through a pointer that
+///   was not declared, and those by a launch that timed out or came from a host callback.
 /// - A protected buffer takes whole pages, or with canaries at least 4 MiB of a GPU's memory. It
 ///   also takes up to three of the 65,530 mappings that Linux allows a process by default.
 /// - A freed buffer's addresses stay unused for the next 1,024 frees, or 1 TiB of them.
-/// - An export moves a buffer with guard pages, whatever its size. So does a grant on ROCm 6.0.
-/// - Launches also wait for the copies that are ahead on the engines, which check the canaries. A
-///   copy between GPUs goes through host memory, unless one GPU reaches both ends.
-/// - On an MI300A each allocation makes a call of ROCr's that lacks a lock. No other library may
-///   create or release VMM handles at that moment.
-/// - ROCr 6 takes memory with guard pages for the host's. Its `hsa_memory_copy` and
+/// - Exporting a buffer with guard pages moves it, whatever its size. So does a grant on ROCm 6.0.
+/// - The copy engines check the canaries, so a launch also waits for the copies that are already
+///   queued on them. A copy between GPUs goes through host memory, unless one GPU can access both
+///   buffers.
+/// - On an MI300A each allocation calls a function of ROCr's that is not thread-safe. No other
+///   library may create or release VMM handles at that moment.
+/// - ROCr 6 mistakes memory with guard pages for host memory. Its `hsa_memory_copy` and
 ///   `hsa_amd_memory_fill` crash or go wrong on it, and `copy_raw` cannot check a length. A program
-///   that needs those can find overruns with [`set_enabled`](crate::MemoryCache::set_enabled).
+///   that needs those calls can look for overruns by
+///   [turning the cache off](crate::MemoryCache::set_enabled) instead.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Protection {
     /// The buffer ends at unmapped addresses, so a read or a write past it is a memory fault.
     /// Canaries cover what is left of its pages.
     GuardPages,
-    /// Known bytes lie before and after the buffer, and are checked after each launch that got it.
-    /// They show writes, and no reads.
+    /// Known bytes lie before and after the buffer, and are checked after each launch that uses the
+    /// buffer. They detect writes, but not reads.
     Canaries,
 }
 
@@ -105,8 +108,8 @@ impl Drop for Guard {
 }
 
 impl<T> Elements<T> {
-    /// The buffer's protection. It has some only if it was allocated from a pool in [debug
-    /// mode](crate::MemoryCache::set_debug_mode), and is not empty.
+    /// The buffer's protection. It is `None` unless the buffer was allocated from a pool in
+    /// [debug mode](crate::MemoryCache::set_debug_mode) and is not empty.
     pub fn protection(&self) -> Option<Protection> {
         self.block().whole().guard.as_ref().map(|guard| guard.protection)
     }

@@ -16,7 +16,8 @@ use crate::pools::allocator::size_of_array;
 use crate::pools::pointer::note_dma_buf;
 use crate::pools::{Allocator, Buffer, Grain, SharingError};
 
-/// An exported buffer: a range of a dma-buf. The file keeps the memory after the buffer is gone.
+/// An exported buffer: a range of a dma-buf file. The file keeps the memory allocated after the
+/// buffer is dropped.
 #[derive(Debug)]
 pub struct DmaBuf {
     file: OwnedFd,
@@ -63,13 +64,13 @@ impl<T: Pod> Buffer<T> {
     /// Exports a buffer of a GPU's own pool as a dma-buf, and
     /// [hands it over](crate::Elements::hand_over).
     ///
-    /// No other buffer shares or inherits its memory. So the first export moves a buffer of up to
-    /// 2 MiB, and its [address](crate::Elements::as_ptr) changes.
+    /// Exported memory is never shared with another buffer, or reused for one. So the first export
+    /// moves a buffer of up to 2 MiB, and its [address](crate::Elements::as_ptr) changes.
     ///
     /// # Safety
     ///
-    /// The users of the memory take turns, unless all of them only read. A turn here starts when
-    /// the others' work has finished, and ends with [`hand_over`](crate::Elements::hand_over).
+    /// The users of the memory take turns, unless all of them only read. This process's turn starts
+    /// when the others' work has finished, and ends with [`hand_over`](crate::Elements::hand_over).
     #[doc(alias = "hsa_amd_portable_export_dmabuf")]
     pub unsafe fn export_dma_buf(&mut self) -> Result<DmaBuf> {
         let export = export_function(self.allocator().agent().instance())?;

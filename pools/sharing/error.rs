@@ -6,10 +6,10 @@ use crate::hsa::Status;
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SharingError {
-    /// The call is for another kind of memory.
+    /// The call does not work on this kind of memory.
     #[error("this needs {wanted}, and the memory is the {memory}")]
     WrongMemory {
-        /// The kind that it is for.
+        /// The kind of memory that the call needs.
         wanted: &'static str,
         /// The memory and its owner.
         memory: String,
@@ -22,11 +22,11 @@ pub enum SharingError {
         reason: String,
     },
 
-    /// An IPC handle came back to the process that made it.
+    /// A process tried to import an IPC handle that it exported itself.
     #[error("this process exported the IPC handle, so it cannot import it; use the buffer itself")]
     OwnHandle,
 
-    /// Memory from elsewhere could not be taken in.
+    /// An import failed.
     #[error("cannot import {subject} for {agent}: {reason}")]
     Import {
         /// The handle or the file.
@@ -72,7 +72,7 @@ pub enum SharingError {
         granule: usize,
     },
 
-    /// Part of a reservation is taken.
+    /// A new mapping would overlap another in its reservation.
     #[error(
         "cannot map {bytes} bytes at offset {offset}: the reservation has a mapping at {taken:?}, \
          which stays until its buffer is gone and the work on that has finished"
@@ -86,7 +86,7 @@ pub enum SharingError {
         taken: std::ops::Range<usize>,
     },
 
-    /// The runtime gave no such range of addresses. This says nothing about a GPU's memory.
+    /// ROCr could not reserve the addresses. This does not mean that a GPU is short of memory.
     #[error(
         "cannot reserve {bytes} bytes of addresses, aligned to {alignment}: {status}. ROCr 6 \
          reserves no more than the host has memory"

@@ -20,8 +20,9 @@ use crate::{Error, Result};
 impl<T> Elements<T> {
     /// Ends this process's turn with a buffer that it has exported or imported.
     ///
-    /// This waits for all work on the buffer, so that others see its writes. The next launch here
-    /// drops what the GPU has cached of the buffer, and so sees the others' writes.
+    /// This waits for all work on the buffer, so that the other users see its writes. This
+    /// process's next launch on the buffer invalidates the GPU's caches, and so sees the other
+    /// users' writes.
     pub fn hand_over(&mut self) -> Result<()> {
         self.prepare_host_write(self.allocator().wait())
     }

@@ -40,7 +40,7 @@ pub enum Feature {
     DmaBufExport,
     /// Importing a dma-buf.
     DmaBufImport,
-    /// Mapping [`PhysicalMemory`] into a [`Reservation`].
+    /// Virtual memory management: mapping [`PhysicalMemory`] into a [`Reservation`].
     Vmm,
     /// Shared virtual memory.
     Svm,
@@ -49,7 +49,7 @@ pub enum Feature {
 impl Feature {
     /// Fails with the [`Unsupported`](Error::Unsupported) that using this on `gpu` would give.
     ///
-    /// Where the runtime has no answer that can be trusted, the first call makes a small trial.
+    /// Where ROCr's own answer is unreliable, the first call tries the feature on a small scale.
     pub fn require(self, gpu: &Agent) -> Result<()> {
         gpu.require_gpu()?;
         match self {

@@ -27,12 +27,13 @@ static HAD_WORK: Mutex<BTreeSet<u64>> = Mutex::new(BTreeSet::new());
 /// The first reset. It is never cleared, since ROCr is not shut down once a GPU is lost.
 static RESET: OnceLock<Fault> = OnceLock::new();
 
-/// Which memory faults and resets this library *claims*. ROCr aborts the process if no handler
-/// claims a fault. HIP 6 relies on that: after a claimed fault, its waits on that GPU hang.
+/// Which memory faults and resets this library *claims*, which turns them into errors. ROCr aborts
+/// the process if no handler claims a fault. HIP 6 relies on that abort: after a claimed fault, its
+/// waits on that GPU hang.
 ///
-/// The GPU is reported as lost in any case, should another handler keep the process alive. Errors
-/// that stop only one of our queues are always ours. Faults that ROCr does not report, such as a
-/// second one, abort under no policy.
+/// Under every policy the GPU is reported as lost, in case another handler keeps the process alive.
+/// An error that stops only one of this library's queues is always handled here. A fault that ROCr
+/// does not report, such as a second fault, never aborts the process.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FaultPolicy {
@@ -203,8 +204,8 @@ impl Instance {
 }
 
 impl Agent {
-    /// The memory fault or the reset that this GPU was lost to, if any. The process cannot use it
-    /// again, and its other GPUs go on.
+    /// The memory fault or the reset by which this GPU was lost, if any. The process cannot use a
+    /// lost GPU again, but its other GPUs go on.
     pub fn fault(&self) -> Option<Fault> {
         process::check().ok()?;
         self.activity().loss().cloned()

@@ -10,7 +10,7 @@ use crate::hsa::Status;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FaultKind {
-    /// A kernel or a copy used memory that the GPU may not. The GPU is lost.
+    /// A kernel or a copy used memory that the GPU may not access. The GPU is lost.
     Memory,
     /// The driver reset the GPU. That can stop the process on all its GPUs, so all are lost.
     Reset,

@@ -54,7 +54,7 @@ impl Fault {
         !matches!(self.kind(), FaultKind::Reset | FaultKind::Foreign)
     }
 
-    /// What happened.
+    /// The kind of error.
     pub fn kind(&self) -> FaultKind {
         self.0.cause.kind
     }
@@ -74,7 +74,8 @@ impl Fault {
         self.0.cause.status
     }
 
-    /// The start of the page that a memory fault was in. The driver tells no more of the address.
+    /// The start of the page in which a memory fault happened. The driver does not report the exact
+    /// address.
     pub fn address(&self) -> Option<u64> {
         self.0.cause.address
     }
@@ -87,7 +88,8 @@ impl Fault {
     /// The kernels that were not known to have finished, on the failed queue or on all queues that
     /// were lost. Each queue's kernels are listed in the order of their first launch.
     ///
-    /// Launches complete in epochs, so this can list more than the culprit, except in debug mode.
+    /// The GPU reports finished launches in groups, so this can list more kernels than the culprit,
+    /// except in debug mode.
     pub fn in_flight(&self) -> &[InFlight] {
         &self.0.work.kernels
     }

@@ -231,8 +231,9 @@ impl Completion {
 }
 
 impl Instance {
-    /// Runs `callback` on a library thread once all of `work` has ended, and passes it the outcome.
-    /// Returns the callback's own completion. No other work waits for the callback unless told to.
+    /// Runs `callback` on a library thread once all of `work` has finished or failed, and passes it
+    /// the outcome. Returns the callback's own completion. Other work waits for the callback only
+    /// if it is given that completion.
     ///
     /// Callbacks that are ready run in the order of their submission, under the rules of
     /// [`Queue::call`](crate::Queue::call).

@@ -10,10 +10,11 @@ use crate::Result;
 use crate::hsa::{format_as, lock};
 use crate::sync::Completion;
 
-/// What `.await` makes of a [`Completion`]. It ends as [`Completion::wait`] would.
+/// The future that `.await` makes of a [`Completion`]. Its output is what [`Completion::wait`]
+/// would return.
 ///
-/// It runs on any executor, and takes no signal or thread of its own. Dropping it changes nothing
-/// about the work.
+/// It runs on any executor, and takes no signal or thread of its own. Dropping it does not cancel
+/// the work.
 #[must_use = "a future does nothing unless it is awaited"]
 pub struct CompletionFuture {
     work: Completion,

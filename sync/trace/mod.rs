@@ -19,9 +19,10 @@ pub(crate) use sink::TraceSink;
 pub use span::{Span, SpanKind};
 pub use timings::Timings;
 
-/// Records the dispatches and copies that are submitted to one GPU while it runs, by any thread.
+/// Times the launches and copies that any thread submits to one GPU, from
+/// [`Gpu::start_trace`](crate::Gpu::start_trace) until [`finish`](Self::finish).
 ///
-/// Dropping it ends the recording, and does not wait.
+/// Dropping it ends the trace, and does not wait.
 pub struct Trace {
     gpu: String,
     activity: Arc<Activity>,
@@ -47,7 +48,7 @@ impl Trace {
         Ok(Self { gpu, activity, sink, is_running: true })
     }
 
-    /// Ends the recording, and waits for the work in it.
+    /// Ends the trace, waits for the traced work, and returns its timings.
     ///
     /// Work that fails is left out, and counted in [`Timings::missed`]. After an
     /// [`Error::Timeout`] this can be called again. After it has succeeded, the trace is empty.

@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 pub enum SpanKind {
     /// A kernel.
     Dispatch,
-    /// A copy or a fill, by a built-in kernel or an engine. A staged copy can take several.
+    /// A copy or a fill, by a built-in kernel or a copy engine. A staged copy can have several
+    /// spans.
     Copy,
 }
 
@@ -61,7 +62,7 @@ impl Span {
         self.end - self.start
     }
 
-    /// The size of a copy.
+    /// The size of a copy in bytes. `None` for a dispatch.
     pub fn bytes(&self) -> Option<usize> {
         (self.kind() == SpanKind::Copy).then_some(self.label.bytes)
     }

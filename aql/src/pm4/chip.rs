@@ -80,14 +80,14 @@ const FAMILIES: [(&[&str], Family); 5] = [
     (&["gfx1200", "gfx1201"], Family { added_resources: [0, 0], ..GFX11 }),
 ];
 
-/// A GPU, as far as its commands depend on it.
+/// The properties of a GPU that its PM4 commands depend on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Chip {
     pub(super) family: &'static Family,
     dies: u32,
 }
 
-/// Where the dies of an MI300 wait for each other, in one buffer.
+/// The counters by which the dies of an MI300 wait for each other, within one command buffer.
 ///
 /// Each die runs the whole buffer and a share of each dispatch, and has an L2 cache of its own.
 #[derive(Debug)]
@@ -97,16 +97,17 @@ pub struct Meetings {
 }
 
 impl Meetings {
-    /// `counters` is the address of two words of fine-grained memory. They are 0 when the buffer
-    /// starts, and again when it ends. Nothing else may use them meanwhile. One die ignores them.
+    /// `counters` is the address of two words of fine-grained memory. They must be 0 when the
+    /// command buffer starts, and are 0 again when it ends. Nothing else may use them meanwhile. A
+    /// GPU with one die ignores them.
     pub const fn at(counters: u64) -> Self {
         Self { counters, held: 0 }
     }
 }
 
 impl Chip {
-    /// A `processor`, such as `gfx942`, with so many compute dies in its partition. It is `None`
-    /// unless that is gfx942, gfx950, gfx11 or gfx120x.
+    /// Describes a `processor`, such as `gfx942`, with `dies` compute dies in its partition.
+    /// Returns `None` unless the processor is gfx942, gfx950, gfx11 or gfx120x.
     pub fn new(processor: &str, dies: u32) -> Option<Self> {
         let (_, family) = FAMILIES.iter().find(|(names, _)| names.contains(&processor))?;
         Some(Self { family, dies: dies.max(1) })
@@ -117,7 +118,8 @@ impl Chip {
         self.dies > 1
     }
 
-    /// Sets the registers that no dispatch changes, since any earlier packet may have.
+    /// Appends the commands that start a buffer. They reset the registers that no dispatch sets,
+    /// since an earlier packet may have changed them.
     pub fn begin(self, out: &mut impl Extend<u32>) {
         let caches = &self.family.caches;
         self.flush(out, caches.invalidate_instructions | caches.invalidate_near);
@@ -127,8 +129,8 @@ impl Chip {
         set_registers(out, RESTART_X, &[0; 3]);
     }
 
-    /// Has later dispatches wait for all earlier ones, and see their writes. With a `scope` of
-    /// `System`, writes also pass between them and other agents.
+    /// Appends a barrier: later dispatches wait for all earlier ones, and see their writes. With a
+    /// `scope` of `System`, writes also pass between the dispatches and other agents.
     pub fn barrier(self, out: &mut impl Extend<u32>, scope: Scope, meetings: &mut Meetings) {
         let caches = &self.family.caches;
         command(out, EVENT_WRITE, [CS_PARTIAL_FLUSH]);
@@ -145,7 +147,8 @@ impl Chip {
         );
     }
 
-    /// Waits for the dispatches, which the packet's completion would not.
+    /// Appends the commands that end a buffer. They wait for its dispatches, since the packet would
+    /// otherwise complete before them.
     pub fn end(self, out: &mut impl Extend<u32>, meetings: Meetings) {
         const FIRST_DIE: u32 = 1 << 24;
         const RESET_WORDS: u32 = 7 + 6;

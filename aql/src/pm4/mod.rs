@@ -1,8 +1,8 @@
 //! PM4, the commands of a GPU's packet processor. One vendor [`packet`] runs a buffer of them.
 //!
 //! A buffer is [`Chip::begin`], any number of [dispatches](Program::dispatch) and
-//! [barriers](Chip::barrier), and [`Chip::end`]. It must lie in executable memory, and stay unchanged
-//! while it runs. Dispatches overlap unless a barrier stands between them.
+//! [barriers](Chip::barrier), and [`Chip::end`]. It must lie in executable memory, and stay
+//! unchanged while it runs. Dispatches overlap unless a barrier stands between them.
 //!
 //! AMD does not document PM4 for users. No GPU has run what this module encodes.
 
@@ -26,8 +26,8 @@ const SET_SH_REG: u32 = 0x76;
 /// The most words in one buffer.
 pub const MOST_WORDS: usize = (1 << 20) - 1;
 
-/// The packet that runs so many `words` at `address`. Like any new packet, it has the barrier bit
-/// and system-scope fences.
+/// The AQL packet that runs the buffer of `words` 32-bit words at `address`. Like any new packet,
+/// it has the barrier bit and system-scope fences.
 ///
 /// # Panics
 ///

@@ -37,7 +37,7 @@ pub struct Program {
     properties: u32,
 }
 
-/// Why only a dispatch packet can start a kernel.
+/// Why a kernel cannot be started by PM4 commands, and needs a dispatch packet.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Unsupported {
@@ -96,7 +96,7 @@ impl Program {
         21 + if self.user_words() == 0 { 0 } else { 2 + self.user_words() }
     }
 
-    /// Sets every register that the kernel needs, and starts it.
+    /// Appends the commands that set the kernel's registers and start it.
     pub fn dispatch(&self, out: &mut impl Extend<u32>, chip: Chip, launch: &Launch<'_>) {
         let (family, dispatch) = (chip.family, &launch.dispatch);
         let skipped = if self.preloaded().is_empty() { 0 } else { PRELOAD_PROLOGUE };

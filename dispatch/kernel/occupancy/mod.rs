@@ -21,15 +21,15 @@ use crate::dispatch::{Extent, LaunchError};
 pub struct Occupancy {
     /// Work-items in each workgroup.
     pub workgroup_size: u32,
-    /// The workgroups that a unit holds.
+    /// How many workgroups a unit holds at once.
     pub workgroups_per_unit: u32,
-    /// Their wavefronts.
+    /// How many wavefronts those workgroups have in all.
     pub wavefronts_per_unit: u32,
     /// The wavefronts that a unit has slots for.
     pub max_wavefronts_per_unit: u32,
     /// The compute units in a unit: 1 or 2.
     pub compute_units_per_unit: u32,
-    /// The units of the GPU.
+    /// How many units the GPU has.
     pub units: u32,
     /// The resource that leaves no room for one more workgroup.
     pub limit: OccupancyLimit,
@@ -70,8 +70,8 @@ impl Kernel {
 
     /// Suggests a workgroup size: the largest of the sizes that keep the most work-items resident.
     ///
-    /// `group_memory` gives, for a size, the bytes that a launch adds to each workgroup. It fails
-    /// if that is too much for every size.
+    /// `group_memory` takes a workgroup size, and returns the bytes of group memory that a launch
+    /// would add to each workgroup. The call fails if that is too much at every size.
     #[doc(alias = "hipModuleOccupancyMaxPotentialBlockSize")]
     pub fn suggest_workgroup(&self, mut group_memory: impl FnMut(u32) -> u32) -> Result<Occupancy> {
         let mut with = |size| self.occupancy_with(size, group_memory(size));

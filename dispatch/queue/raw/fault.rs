@@ -8,14 +8,15 @@ use crate::sync::Fault;
 impl HardwareQueue {
     /// The error that stopped the queue, or its whole GPU, for good.
     ///
-    /// A cooperative or a borrowed queue's own errors go elsewhere, so it shows only a lost GPU.
+    /// On a cooperative or a borrowed queue this shows only a lost GPU, since the queue's own
+    /// errors go to ROCr or to its owner.
     #[inline]
     pub fn fault(&self) -> Option<&Fault> {
         self.failure.get()
     }
 
-    /// Waits for a signal that the queue's packets change, as [`Signal::wait`] does. Nothing
-    /// completes the signals of a queue that has stopped, so this then fails with its fault.
+    /// Waits for a signal that the queue's packets change, as [`Signal::wait`] does. If the queue
+    /// has stopped, the signal will never change, so this fails with the queue's fault.
     pub fn wait_for_signal(
         &self,
         signal: &Signal,

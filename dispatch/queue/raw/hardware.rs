@@ -18,7 +18,8 @@ use crate::hsa::{Label, QueueRegisters, Signal, call, format_as, log, process};
 use crate::sync::Failure;
 use crate::{Error, Result};
 
-/// What a raw queue has besides its packets: its priority, its compute units and its failure.
+/// The hardware queue behind a raw queue, which dereferences to it. It has the priority, the
+/// compute unit mask and the fault.
 #[doc(alias = "hsa_queue_t")]
 pub struct HardwareQueue {
     pub(super) queue: *mut hsa_queue_t,
@@ -145,12 +146,12 @@ impl HardwareQueue {
         &self.gpu
     }
 
-    /// The raw handle, which is valid while `self` lives. The handle of a
-    /// [`RawQueue`](super::RawQueue) must get no second producer.
+    /// ROCr's handle, which is valid while `self` lives. No other code may write packets to a
+    /// [`RawQueue`](super::RawQueue).
     ///
-    /// That of a [`SharedRawQueue`](super::SharedRawQueue) may. So from this call on, its pushes
-    /// reserve by the write index as HIP's do, and lose their guard against a
-    /// [torn fetch](SharedRegisters::reservations).
+    /// Other code may write packets to a [`SharedRawQueue`](super::SharedRawQueue). So after this
+    /// call its pushes reserve slots by the write index, as HIP's do. They then lose their
+    /// [protection](SharedRegisters::reservations) against the GPU fetching a half-written packet.
     #[inline]
     pub fn raw(&self) -> *mut hsa_queue_t {
         // This waits only for other threads to leave `push`, which never blocks.

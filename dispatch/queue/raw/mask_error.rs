@@ -17,21 +17,21 @@ pub enum MaskError {
         units: usize,
     },
 
-    /// The environment keeps a unit from the process.
+    /// The mask has a unit that `HSA_CU_MASK` withholds from the process.
     #[error("the mask has unit {unit}, which HSA_CU_MASK withholds")]
     Withheld {
         /// The first such unit.
         unit: usize,
     },
 
-    /// The mask has half of a workgroup processor.
+    /// The mask has only one of the two compute units of a workgroup processor.
     #[error("the mask has unit {unit} without unit {}, and this GPU pairs them", .unit ^ 1)]
     SplitPair {
         /// The first unit without its partner.
         unit: usize,
     },
 
-    /// Grids are spread over all dies, and one would have no unit for its share.
+    /// The mask leaves a die with no compute unit, although every die runs a share of each grid.
     #[error("the mask has no unit on die {die}; unit n is on die n % {dies}")]
     IdleDie {
         /// The first such die.

@@ -28,7 +28,7 @@ use crate::hsa::{format_as, process};
 
 /// A user queue for packets that you build yourself. Nothing is checked or tracked.
 ///
-/// Once it is dropped, none of its packets runs. The drop gives unfinished ones 100 ms.
+/// Dropping it waits up to 100 ms for unfinished packets. After the drop, none of them runs.
 pub struct RawQueue {
     ring: Ring<HardwareQueue>,
 }

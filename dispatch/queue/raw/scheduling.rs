@@ -18,7 +18,7 @@ use crate::{Error, Result};
 pub enum Priority {
     /// After the others.
     Low,
-    /// What a new queue has.
+    /// The default.
     #[default]
     Normal,
     /// Before the others, which it can starve.
@@ -64,8 +64,8 @@ impl HardwareQueue {
         Ok(())
     }
 
-    /// Keeps the queue's workgroups to some compute units. Unit `n` is bit `n % 32` of word
-    /// `n / 32`, and missing words are 0. On an error the queue keeps its units.
+    /// Restricts the queue's workgroups to some compute units. Unit `n` is bit `n % 32` of word
+    /// `n / 32`, and missing words are 0. On an error the queue keeps its previous mask.
     ///
     /// The driver deals the bits out over the dies and shader engines in turn, so the first `n`
     /// units are an even share of the GPU. The mask must name:
@@ -101,8 +101,8 @@ impl HardwareQueue {
 
     /// The queue's mask, with a bit for each of the GPU's units.
     ///
-    /// It misses a change that is made through the raw handle, because ROCr 7 cannot be asked: it
-    /// answers with the mask that the queue started with.
+    /// A change that is made through the raw handle does not show here, because ROCr 7 reports only
+    /// the mask that the queue started with.
     #[doc(alias = "hsa_amd_queue_cu_get_mask")]
     pub fn compute_unit_mask(&self) -> Result<Vec<u32>> {
         self.require_own("a mask of compute units")?;

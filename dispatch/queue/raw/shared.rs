@@ -20,7 +20,7 @@ pub struct SharedRawQueue {
 impl SharedRawQueue {
     /// A queue on `gpu` with this many slots: a power of two, within the agent's limits.
     ///
-    /// Once it is dropped, none of its packets runs. The drop gives unfinished ones 100 ms.
+    /// Dropping it waits up to 100 ms for unfinished packets. After the drop, none of them runs.
     pub fn new(gpu: &Agent, slots: u32) -> Result<Self> {
         let mut queue = HardwareQueue::new(gpu, slots, None)?;
         let headers = Box::from_iter((0..slots).map(|_| AtomicU32::default()));

@@ -47,9 +47,10 @@ impl Library {
 
     /// Finds ROCr and resolves its symbols. It does not call `hsa_init`.
     ///
-    /// A copy that is already in the process always wins, since two copies cannot share a GPU. Of
-    /// several, one that is running does. Next comes `path`, a library file or a folder; if that
-    /// fails, no other copy stands in for it.
+    /// A copy that is already in the process always wins, since two copies cannot share a GPU. If
+    /// there are several, a running copy is preferred. Next comes `path`, a library file or a
+    /// folder; if it fails to load, no other location is tried.
+    ///
     /// With no `path` the order is `$ROCM_PATH`, the soname, `/opt/rocm`, `/opt/rocm-*` from the
     /// newest down, `$CONDA_PREFIX`, and Python's wheels. A folder may have ROCr in `lib`, in
     /// `core-VERSION/lib` as from ROCm 7.14, or in a wheel.
@@ -87,7 +88,7 @@ impl Library {
         library.ok_or(LoadError { attempts })
     }
 
-    /// Whether anyone has started it.
+    /// Whether any code in the process has started this ROCr.
     pub fn is_running(&self) -> bool {
         // A constant, since another thread may be in the middle of starting it.
         let (attribute, mut major) = (HSA_SYSTEM_INFO_VERSION_MAJOR, 0u16);

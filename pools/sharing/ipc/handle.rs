@@ -29,7 +29,7 @@ pub struct IpcHandle {
 }
 
 impl IpcHandle {
-    /// The length of its bytes.
+    /// The length of what [`to_bytes`](Self::to_bytes) returns.
     pub const BYTES: usize = 8 * WORDS;
 
     /// The size of the buffer in bytes.

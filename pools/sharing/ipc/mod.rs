@@ -24,9 +24,10 @@ impl<T: Pod> Buffer<T> {
     /// Makes a handle by which other processes [import](Allocator::import_ipc) a buffer of a GPU's
     /// own pool, and [hands the buffer over](crate::Elements::hand_over).
     ///
-    /// No other buffer shares or inherits its memory. So the first export moves a buffer of up to
-    /// 2 MiB, and its [address](crate::Elements::as_ptr) changes. Keep the buffer until every
-    /// import has returned. From then on the importers keep the memory too.
+    /// Exported memory is never shared with another buffer, or reused for one. So the first export
+    /// moves a buffer of up to 2 MiB, and its [address](crate::Elements::as_ptr) changes. Keep the
+    /// buffer until every import has returned. From then on the importers keep the memory allocated
+    /// too.
     ///
     /// # Safety
     ///

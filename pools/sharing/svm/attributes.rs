@@ -65,7 +65,8 @@ impl SvmAccess {
     }
 }
 
-/// What all pages of a range agree on. Where they differ, the answer is `None` or `false`.
+/// The attributes that all pages of a range share. Where pages differ, a field is `None` or
+/// `false`.
 #[doc(alias = "hsa_amd_svm_attributes_get")]
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]

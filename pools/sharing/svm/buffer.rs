@@ -45,8 +45,8 @@ impl Foreign for Pages {
 }
 
 impl Allocator {
-    /// A buffer of `len` zeros in shared virtual memory, for this allocator's GPUs, with XNACK on
-    /// or off.
+    /// A buffer of `len` zeros in shared virtual memory: host pages that can migrate to this
+    /// allocator's GPUs. It works with XNACK (retry after a GPU page fault) on or off.
     ///
     /// It is host-visible and fine-grained, whatever the placement, and has whole pages to itself.
     #[doc(alias = "hipMallocManaged")]

@@ -14,8 +14,8 @@ use crate::pools::{Grain, PointerInfo, PointerKind};
 use crate::sync::{Completion, Job, Prerequisites};
 use crate::{Error, Result, sync};
 
-/// Pages of the caller's own, such as the heap's, as shared virtual memory. Nothing tracks their
-/// use, and dropping this changes nothing.
+/// Host pages that the caller owns, such as a `Vec`'s, used as shared virtual memory. Nothing
+/// tracks their use, and dropping the range leaves their settings as they are.
 ///
 /// [`Allocator::svm_zeros`](crate::Allocator::svm_zeros) is the safe form.
 #[derive(Debug, Clone)]

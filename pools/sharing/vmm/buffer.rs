@@ -129,12 +129,14 @@ impl<T: Pod> Buffer<T> {
         }
     }
 
-    /// Lets `gpu` only read the buffer, or write it again. It is [granted](Self::grant) the buffer if
-    /// need be. ROCr records the setting, but through libdrm it may not enforce it.
+    /// Makes the buffer read-only for `gpu`, or writable again. `gpu` is [granted](Self::grant) the
+    /// buffer if need be. ROCr records the setting, but may not enforce it where it maps memory
+    /// through libdrm.
     ///
     /// # Safety
     ///
-    /// While it may only read, `gpu` runs no kernel, copy or fill that writes the buffer.
+    /// While the buffer is read-only for it, `gpu` runs no kernel, copy or fill that writes the
+    /// buffer.
     #[doc(alias = "hsa_amd_vmem_set_access", alias = "hipMemSetAccess")]
     pub unsafe fn set_read_only(&mut self, gpu: &Agent, is_read_only: bool) -> Result<()> {
         self.idle_mappings()?;

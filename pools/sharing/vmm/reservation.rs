@@ -12,7 +12,7 @@ use crate::pools::{Allocator, BufferError, Grain, Pool, SharingError};
 
 /// A range of addresses into which [`PhysicalMemory`](super::PhysicalMemory) is mapped.
 ///
-/// The addresses are given up when it and every buffer in it are gone.
+/// The addresses are released once the reservation and every buffer in it are dropped.
 #[derive(Clone)]
 pub struct Reservation {
     pub(super) addresses: Arc<Addresses>,
@@ -27,7 +27,7 @@ impl Allocator {
         self.reserve_aligned(bytes, 1)
     }
 
-    /// Like [`reserve`](Self::reserve), from a multiple of `alignment`, a power of two.
+    /// Like [`reserve`](Self::reserve), starting at a multiple of `alignment`, a power of two.
     pub fn reserve_aligned(&self, bytes: usize, alignment: usize) -> Result<Reservation> {
         let (gpu, calls) = (self.agent(), require(self.agent())?);
         if !alignment.is_power_of_two() {

@@ -70,7 +70,7 @@ impl NearbyBuffer {
         self.label.as_ref().map(Label::as_str)
     }
 
-    /// Where GPUs find its first byte.
+    /// The buffer's device address.
     pub fn address(&self) -> u64 {
         self.address
     }
@@ -85,7 +85,7 @@ impl NearbyBuffer {
         self.was_freed
     }
 
-    /// Where the faulting page is.
+    /// Where the faulting page lies, relative to the buffer.
     pub fn page(&self) -> PagePosition {
         self.page
     }
