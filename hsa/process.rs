@@ -59,14 +59,17 @@ pub(crate) fn check_not_forked() -> Result<()> {
 /// Fails if this thread must not use ROCr: in a child of `fork`, or while another thread exits.
 #[inline(always)]
 pub(crate) fn check() -> Result<()> {
-    if STATE.load(Ordering::Relaxed) == 0 { Ok(()) } else { check_after_fork_or_exit() }
+    match STATE.load(Ordering::Relaxed) {
+        0 => Ok(()),
+        state if state & FORKED != 0 => Err(Error::Forked),
+        _ if serves_the_exit() => Ok(()),
+        _ => Err(Error::Exiting),
+    }
 }
 
 #[cold]
-fn check_after_fork_or_exit() -> Result<()> {
-    check_not_forked()?;
-    let is_service = || SERVICE_THREADS.contains(&&*platform::thread_name());
-    if IS_EXITING_THREAD.get() || is_service() { Ok(()) } else { Err(Error::Exiting) }
+fn serves_the_exit() -> bool {
+    IS_EXITING_THREAD.get() || SERVICE_THREADS.contains(&&*platform::thread_name())
 }
 
 /// Whether a drop must leave what it owns as it is. Once this holds it always does, so what a

@@ -5,7 +5,7 @@ use std::ptr;
 
 use crate::boundary::{answer, guard, required, shared, slice_mut};
 use crate::buffer::hsadrv_buffer_t;
-use crate::ends::{move_bytes, range};
+use crate::ends::range;
 use crate::status::hsadrv_status_t;
 
 /// Waits for all work on the buffer, and copies `size` bytes from `data` to it at `offset`.
@@ -56,7 +56,8 @@ pub unsafe extern "C" fn hsadrv_buffer_copy(
             return Ok(to.whole_mut()?.copy_within(range(from_offset, size)?, to_offset)?);
         }
         let (mut to, from) = (to.slice_mut(to_offset, size)?, from.slice(from_offset, size)?);
-        move_bytes(&mut to, &from, |to, from| to.copy_from(from))
+        // SAFETY: the closure copies.
+        Ok(unsafe { to.move_with(&from, |to, from| to.copy_from(from)) }?)
     })
 }
 

@@ -4,19 +4,20 @@ use std::ffi::c_void;
 use std::ops::Range;
 
 use hsa::error::BufferError;
-use hsa::{Elements, Error, Slice, SliceMut};
+use hsa::{Error, Slice, SliceMut};
 
 use crate::boundary::{Failure, Outcome, slice};
 use crate::buffer::hsadrv_buffer_t;
 use crate::status::HSADRV_ERROR_OUT_OF_RANGE;
 
-#[inline]
+#[inline(always)]
 pub(crate) fn range(offset: usize, size: usize) -> Outcome<Range<usize>> {
-    let overflow = || {
+    #[cold]
+    fn overflow(offset: usize, size: usize) -> Failure {
         let message = format_args!("{size} bytes at offset {offset} overflow the address space");
         Failure::new(HSADRV_ERROR_OUT_OF_RANGE, message)
-    };
-    Ok(offset..offset.checked_add(size).ok_or_else(overflow)?)
+    }
+    Ok(offset..offset.checked_add(size).ok_or_else(|| overflow(offset, size))?)
 }
 
 impl hsadrv_buffer_t {
@@ -87,26 +88,4 @@ impl hsadrv_buffer_t {
         let pattern = unsafe { slice(pattern.cast(), pattern_size, "pattern") }?;
         Ok((self.slice_mut(offset, size)?, pattern))
     }
-}
-
-/// Whether two ranges share bytes, as those of a buffer and its parts can.
-pub(crate) fn overlap(one: &Elements<u8>, other: &Elements<u8>) -> bool {
-    let [one, other] = [one, other].map(|it| it.as_ptr().addr()..it.as_ptr().addr() + it.len());
-    one.start.max(other.start) < one.end.min(other.end)
-}
-
-/// Has `copy` move `from` to `to`. If they overlap, the bytes go through a temporary buffer.
-#[inline(always)]
-pub(crate) fn move_bytes(
-    to: &mut Elements<u8>,
-    from: &Elements<u8>,
-    mut copy: impl FnMut(&mut Elements<u8>, &Elements<u8>) -> hsa::Result<()>,
-) -> Outcome {
-    if !overlap(to, from) {
-        return Ok(copy(to, from)?);
-    }
-    // SAFETY: the first copy writes all of it.
-    let mut aside = unsafe { from.allocator().uninit(from.len())?.assume_init() };
-    copy(&mut aside, from)?;
-    Ok(copy(to, &aside)?)
 }

@@ -7,11 +7,12 @@ use std::sync::Mutex;
 
 use hsa::{Recording, ReplayForm, Submit};
 
-use crate::boundary::{Failure, Text, answer, create, destroy, guard, lock, required, shared};
+use crate::boundary::{
+    Failure, Text, answer, create, destroy, guard, lock, required, shared, truth,
+};
 use crate::buffer::hsadrv_buffer_t;
-use crate::ends::overlap;
 use crate::gpu::hsadrv_gpu_t;
-use crate::launch::{self, Borrowed, hsadrv_argument_t, hsadrv_launch_t};
+use crate::launch::{self, Receiver, hsadrv_argument_t, hsadrv_launch_t};
 use crate::rect::{self, hsadrv_rect_t};
 use crate::status::hsadrv_status_t;
 use crate::stream::hsadrv_stream_t;
@@ -97,11 +98,11 @@ pub unsafe extern "C" fn hsadrv_recording_set(
     guard(|| {
         shared!(recording);
         let mut recording = lock(&recording.0);
-        match (key, value != 0) {
+        match key {
             // SAFETY: the setting is the caller's promise.
-            (HSADRV_RECORDING_DATAFLOW, is_on) => unsafe { recording.set_dataflow(is_on) },
-            (HSADRV_RECORDING_PM4, true) => recording.set_form(ReplayForm::Pm4),
-            (HSADRV_RECORDING_PM4, false) => recording.set_form(ReplayForm::Aql),
+            HSADRV_RECORDING_DATAFLOW => unsafe { recording.set_dataflow(truth(value)?) },
+            HSADRV_RECORDING_PM4 if truth(value)? => recording.set_form(ReplayForm::Pm4),
+            HSADRV_RECORDING_PM4 => recording.set_form(ReplayForm::Aql),
             _ => return Err(Failure::unknown("a recording's setting", key)),
         }
         Ok(())
@@ -136,7 +137,11 @@ pub unsafe extern "C" fn hsadrv_recording_launch(
     guard(|| {
         shared!(recording);
         // SAFETY: the caller vouches for the launch.
-        unsafe { at_step!(recording, step, |place| launch::submit(place, launch)) }
+        unsafe {
+            launch::with_parts(launch, |kernel, grid, arrays, options| {
+                at_step!(recording, step, |place| place.launch_with(kernel, grid, arrays, options))
+            })
+        }
     })
 }
 
@@ -160,7 +165,7 @@ pub unsafe extern "C" fn hsadrv_recording_copy(
             return Err(Failure::unsupported(message));
         }
         let (mut to, from) = (to.slice_mut(to_offset, size)?, from.slice(from_offset, size)?);
-        if overlap(&to, &from) {
+        if to.overlaps(&from) {
             return Err(Failure::unsupported("the ends of a recorded copy overlap"));
         }
         Ok(at_step!(recording, step, |place| place.copy(&mut to, &from))?)
@@ -260,6 +265,20 @@ pub unsafe extern "C" fn hsadrv_recording_append(
     })
 }
 
+struct SetArgument<'a> {
+    recording: &'a mut Recording,
+    step: usize,
+    index: usize,
+}
+
+impl Receiver for SetArgument<'_> {
+    type Output = hsa::Result<()>;
+
+    fn take(self, argument: impl hsa::Argument) -> hsa::Result<()> {
+        self.recording.set_argument(self.step, self.index, argument)
+    }
+}
+
 /// Changes argument `index` of the launch at `step`. To change its group memory, record it again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_recording_set_argument(
@@ -273,14 +292,10 @@ pub unsafe extern "C" fn hsadrv_recording_set_argument(
         required!(argument);
         let recording = &mut lock(&recording.0);
         // SAFETY: the caller vouches for the argument.
-        Ok(match unsafe { argument.borrow() }? {
-            Borrowed::Reads(part) => recording.set_argument(step, index, part),
-            Borrowed::Writes(part) => recording.set_argument(step, index, part),
-            Borrowed::Variable(variable) => recording.set_argument(step, index, variable),
-            Borrowed::Address(address) => recording.set_argument(step, index, address),
-            Borrowed::GroupMemory(memory) => recording.set_argument(step, index, memory),
-            Borrowed::Value(bytes) => recording.set_argument(step, index, hsa::ValueBytes(bytes)),
-        }?)
+        let set = unsafe {
+            argument.give(SetArgument { recording, step, index }).ok_or_else(|| argument.refusal())
+        };
+        Ok(set??)
     })
 }
 

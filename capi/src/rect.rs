@@ -4,7 +4,6 @@ use hsa::{Rect, Submit};
 
 use crate::boundary::{self, Extensible, Failure, Outcome};
 use crate::buffer::hsadrv_buffer_t;
-use crate::ends::overlap;
 
 /// Where a box lies in the source or destination array. All 0 means that the array is exactly the
 /// box. Its layout is final.
@@ -69,7 +68,7 @@ pub(crate) fn copy(
     from: &hsadrv_buffer_t,
     rect: Rect<3>,
 ) -> Outcome {
-    if overlap(&to.bytes, &from.bytes) {
+    if to.bytes.overlaps(&from.bytes) {
         let message = "a box cannot be copied within one buffer: copy between two parts of it";
         return Err(Failure::unsupported(message));
     }

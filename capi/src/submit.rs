@@ -8,7 +8,7 @@ use hsa::{Elements, Submit};
 
 use crate::boundary::{Failure, Outcome, guard, handle, required, shared};
 use crate::buffer::hsadrv_buffer_t;
-use crate::ends::{move_bytes, range};
+use crate::ends::range;
 use crate::launch::hsadrv_launch_t;
 use crate::rect::{self, hsadrv_rect_t};
 use crate::status::hsadrv_status_t;
@@ -46,7 +46,15 @@ pub unsafe extern "C" fn hsadrv_stream_launch(
     guard(|| {
         shared!(stream);
         // SAFETY: the caller vouches for the launch.
-        unsafe { on_stream!(stream, |target| launch::submit(target, launch)) }
+        unsafe {
+            launch::with_parts(
+                launch,
+                #[inline(always)]
+                |kernel, grid, arrays, options| {
+                    on_stream!(stream, |target| target.launch_with(kernel, grid, arrays, options))
+                },
+            )
+        }
     })
 }
 
@@ -111,18 +119,20 @@ pub unsafe extern "C" fn hsadrv_stream_copy(
 ) -> hsadrv_status_t {
     guard(|| {
         shared!(stream, to, from);
-        on_stream!(stream, |target| {
-            let copy = |to: &mut Elements<u8>, from: &Elements<u8>| target.copy(to, from);
-            if !ptr::eq(to, from) {
-                let mut to = to.slice_mut(to_offset, size)?;
-                return move_bytes(&mut to, &from.slice(from_offset, size)?, copy);
-            }
-            let part = |offset| {
-                // SAFETY: the parts end with this call, and `move_bytes` looks for an overlap.
-                Ok::<_, Failure>(unsafe { to.bytes.part_unchecked(range(offset, size)?) }?)
-            };
-            move_bytes(&mut part(to_offset)?, &part(from_offset)?, copy)
-        })
+        let submit = |to: &mut Elements<u8>, from: &Elements<u8>| {
+            // SAFETY: the closure submits the copy.
+            Ok(unsafe {
+                on_stream!(stream, |target| to.move_with(from, |to, from| target.copy(to, from)))
+            }?)
+        };
+        if !ptr::eq(to, from) {
+            return submit(&mut to.slice_mut(to_offset, size)?, &from.slice(from_offset, size)?);
+        }
+        let part = |offset| {
+            // SAFETY: the parts end with this call, and `move_with` looks for an overlap.
+            Ok::<_, Failure>(unsafe { to.bytes.part_unchecked(range(offset, size)?) }?)
+        };
+        submit(&mut part(to_offset)?, &part(from_offset)?)
     })
 }
 

@@ -27,9 +27,8 @@ use crate::dispatch::{ArgumentWriter, LaunchError};
 ///
 /// # Safety
 ///
-/// The library calls [`write_to`](Self::write_to) several times for one launch: to check and write
-/// the arguments, to record the buffers' uses, and to list the buffers. It repeats these calls if
-/// the launch has to wait.
+/// The library can call [`write_to`](Self::write_to) several times for one launch, as when the
+/// launch has to wait for room or for other work.
 ///
 /// - Every call must give the same arguments and declare the same buffers, in the same order.
 /// - The calls run under the queue's lock, so `write_to` must not submit, wait, or drop anything of
@@ -41,7 +40,7 @@ pub unsafe trait Arguments {
     fn form(&self) -> ArgumentForm<'_>;
 
     /// Gives `writer` each separate argument, in order, and declares the buffers that are not
-    /// arguments. It is called several times for one launch: see the trait's
+    /// arguments. It can be called several times for one launch: see the trait's
     /// [safety contract](Arguments#safety).
     ///
     /// To refuse the launch for a reason of its own, it returns [`LaunchError::Withdrawn`].
@@ -67,6 +66,14 @@ pub enum ArgumentForm<'a> {
     Separate(usize),
     /// As [bytes](RawArguments) that are already laid out for the kernel.
     Packed(&'a [u8]),
+}
+
+impl ArgumentForm<'_> {
+    /// Pointers among packed bytes are untracked, unless the caller declares their buffers.
+    #[inline(always)]
+    pub(crate) fn hides_pointers(self, buffer_count: usize) -> bool {
+        buffer_count == 0 && matches!(self, Self::Packed([_, ..]))
+    }
 }
 
 /// A kernel's explicit arguments as bytes, each at its [`offset`](crate::ArgumentInfo::offset).

@@ -2,7 +2,7 @@
 
 mod limits;
 
-use std::hint::black_box;
+use std::hint::{black_box, select_unpredictable};
 
 pub(crate) use self::limits::{DeviceLimits, Limits};
 use crate::dispatch::LaunchError;
@@ -12,6 +12,15 @@ use crate::dispatch::LaunchError;
 pub struct Extent {
     size: [u64; 3],
     dimensions: u16,
+}
+
+impl Extent {
+    /// The first `dimensions` elements of `size`. Returns `None` unless that is 1, 2 or 3.
+    #[inline(always)]
+    pub fn new(size: [usize; 3], dimensions: usize) -> Option<Self> {
+        let size = each(|axis| select_unpredictable(axis < dimensions, size[axis] as u64, 1));
+        (1..=3).contains(&dimensions).then_some(Self { size, dimensions: dimensions as u16 })
+    }
 }
 
 impl From<usize> for Extent {

@@ -1,9 +1,11 @@
 //! Checks a launch and writes its arguments, in one pass.
 
+use std::mem::MaybeUninit;
+
 use hsa_aql::KernelDispatch;
 
 use super::signature::Parameter;
-use super::{ArgumentWriter, Kernel, QueueValues};
+use super::{ArgumentWriter, BufferRoom, Footprint, Kernel, QueueValues};
 use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::arguments::{BufferUse, Erased};
@@ -22,8 +24,12 @@ pub(super) struct Encoder<'a> {
     declared: usize,
     /// Where the group memory so far ends.
     group_end: u64,
-    /// The producer of the launch's queue, for as long as it has had the permit for every buffer.
+    /// The producer of the launch's queue, for as long as it has had the permit for every buffer,
+    /// and every buffer has found room in `buffers`.
     permitted: Option<&'a Producer>,
+    buffers: &'a mut [MaybeUninit<BufferUse>],
+    buffer_count: usize,
+    has_untracked: bool,
 }
 
 impl Encoder<'_> {
@@ -40,6 +46,7 @@ impl Encoder<'_> {
             })?;
         }
         self.count += 1;
+        self.has_untracked |= argument.is_untracked();
         // SAFETY: the block holds every parameter.
         unsafe { parameter.write(self.block, index, argument, &mut self.group_end) }
     }
@@ -65,33 +72,42 @@ impl Encoder<'_> {
         // SAFETY: the argument that `used` came from still borrows the buffer.
         let block = unsafe { used.block() };
         self.permitted = self.permitted.filter(|it| it.has_permit(&block.usage, used.access));
+        match self.buffers.get_mut(self.buffer_count) {
+            Some(room) => _ = room.write(used),
+            None => self.permitted = None,
+        }
+        self.buffer_count += 1;
         if block.is_reached_by(self.gpu) { Ok(()) } else { Err(refusal(block, refuse)) }
     }
 }
 
 impl Kernel {
     /// Checks a launch, and writes all its arguments to `block`. Bytes that the metadata gives to
-    /// no argument are left as they are. Also says whether `producer` has the permits for all
-    /// buffers.
+    /// no argument are left as they are.
+    ///
+    /// Also returns the launch's footprint, if the producer has the permit for each of its buffers
+    /// and they fit the room.
     ///
     /// # Safety
     ///
     /// `block` is writable for this kernel's [`kernarg_layout`](Self::kernarg_layout).
     #[inline(always)]
-    pub(crate) unsafe fn encode(
-        &self,
+    pub(crate) unsafe fn encode<'a>(
+        &'a self,
         grid: Grid,
         arguments: &(impl Arguments + ?Sized),
         block: *mut u8,
         queue: impl FnOnce() -> QueueValues,
-        producer: Option<&Producer>,
-    ) -> Result<(KernelDispatch, bool), Box<LaunchError>> {
+        tracking: Option<(&Producer, &'a mut BufferRoom)>,
+    ) -> Result<(KernelDispatch, Option<Footprint<'a>>), Box<LaunchError>> {
         let (kernel, form) = (&*self.0, arguments.form());
         let geometry = grid.check(&kernel.limits)?;
         // SAFETY: parsing put every argument inside the kernarg size.
         unsafe { kernel.hidden.write(block, &geometry, queue) };
         kernel.signature.check_form(form)?;
-        let mut encoder = Encoder { permitted: producer, ..self.encoder(block) };
+        let (permitted, room) = tracking.unzip();
+        let room = room.map_or(&mut [][..], |room| room);
+        let mut encoder = Encoder { permitted, buffers: &mut *room, ..self.encoder(block) };
         // The arguments' group memory comes after the kernel's own and the grid's.
         encoder.group_end = u64::from(kernel.group_segment_size) + u64::from(geometry.group_memory);
         if let ArgumentForm::Packed(bytes) = form {
@@ -99,8 +115,9 @@ impl Kernel {
             unsafe { block.copy_from(bytes.as_ptr(), bytes.len().min(kernel.signature.room)) };
             encoder.count = encoder.parameters.len();
         }
-        let Encoder { parameters, count, group_end, permitted, .. } =
-            ArgumentWriter::encode(arguments, encoder)?;
+        let Encoder {
+            parameters, count, group_end, permitted, buffer_count, has_untracked, ..
+        } = ArgumentWriter::encode(arguments, encoder)?;
         if count != parameters.len() {
             return Err(
                 LaunchError::ArgumentCount { expected: parameters.len(), given: count }.into()
@@ -116,7 +133,14 @@ impl Kernel {
             kernel_object: kernel.descriptor,
             kernarg_address: block.expose_provenance() as u64,
         };
-        Ok((dispatch, permitted.is_some()))
+        let footprint = permitted.is_some().then(|| Footprint {
+            // SAFETY: `permitted` is still set, so the encoder has written that many.
+            buffers: unsafe { room.get_unchecked(..buffer_count).assume_init_ref() },
+            has_untracked: has_untracked || form.hides_pointers(buffer_count),
+            // No queue has a permit for a variable.
+            has_variable: false,
+        });
+        Ok((dispatch, footprint))
     }
 
     /// Replaces one argument in `block`. Group memory is refused, since the packet and later
@@ -142,7 +166,17 @@ impl Kernel {
 
     #[inline(always)]
     fn encoder(&self, block: *mut u8) -> Encoder<'_> {
-        let (gpu, parameters) = (&self.0.gpu, &self.0.signature.parameters[..]);
-        Encoder { gpu, parameters, block, count: 0, declared: 0, group_end: 0, permitted: None }
+        Encoder {
+            gpu: &self.0.gpu,
+            parameters: &self.0.signature.parameters,
+            block,
+            count: 0,
+            declared: 0,
+            group_end: 0,
+            permitted: None,
+            buffers: &mut [],
+            buffer_count: 0,
+            has_untracked: false,
+        }
     }
 }

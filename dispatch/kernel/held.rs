@@ -4,7 +4,7 @@ use std::{iter, mem};
 
 use hsa_aql::KernelDispatch;
 
-use super::{ArgumentWriter, Kernel, QueueValues};
+use super::{ArgumentWriter, Footprint, Kernel, QueueValues};
 use crate::Result;
 use crate::dispatch::arguments::{BufferUse, Erased};
 use crate::dispatch::{Arguments, Grid};
@@ -45,6 +45,11 @@ impl HeldLaunch {
         &self.buffers
     }
 
+    pub(crate) fn footprint(&self) -> Footprint<'_> {
+        // SAFETY: `owners` holds the buffers.
+        unsafe { Footprint::new(&self.buffers, self.has_untracked) }
+    }
+
     pub(crate) fn blocks(&self) -> impl Iterator<Item = (&Block, Access)> + Clone {
         self.owners.iter().zip(&self.buffers).map(|(owner, used)| (owner.block(), used.access))
     }
@@ -52,9 +57,8 @@ impl HeldLaunch {
     /// Whether it may touch more than its buffers, or uses a variable that other launches use
     /// unlisted.
     pub(crate) fn is_opaque(&self) -> bool {
-        self.has_untracked
-            || self.kernel.host_needs().any()
-            || self.blocks().any(|(block, _)| block.usage.is_shared())
+        let Footprint { has_untracked, has_variable, .. } = self.footprint();
+        has_untracked || has_variable || self.kernel.host_needs().any()
     }
 
     /// Takes the grid and the values of `other`, if it differs in nothing else. Returns whether it did.

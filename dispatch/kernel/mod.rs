@@ -2,6 +2,7 @@
 
 mod encode;
 mod error;
+mod footprint;
 mod held;
 mod hidden;
 mod occupancy;
@@ -12,6 +13,7 @@ mod writer;
 use std::sync::Arc;
 
 pub use self::error::{ArgumentKind, ArgumentLabel, LaunchError};
+pub(crate) use self::footprint::{BufferRoom, Footprint};
 pub(crate) use self::held::HeldLaunch;
 use self::hidden::HiddenLayout;
 pub(crate) use self::hidden::QueueValues;

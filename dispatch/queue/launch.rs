@@ -5,6 +5,7 @@
 //! attempt before anything is submitted, and [`Channel::submit`] clears it and tries again.
 
 use std::hint;
+use std::mem::MaybeUninit;
 use std::panic::Location;
 
 use super::channel::{Channel, Locked};
@@ -14,7 +15,7 @@ use crate::Result;
 use crate::dispatch::arguments::BufferUse;
 use crate::dispatch::copy::Transfer;
 use crate::dispatch::hostcall::{Epilogue, Provided};
-use crate::dispatch::kernel::HeldLaunch;
+use crate::dispatch::kernel::{BufferRoom, Footprint, HeldLaunch};
 use crate::dispatch::{ArgumentWriter, Arguments, Grid, Kernel, LaunchOptions};
 use crate::sync::{Access, Doorbell, Obstacle, Producer, Usage, WorkSet};
 
@@ -157,6 +158,7 @@ impl Channel {
         let (producer, queue) = (&mut locked.producer, &mut *locked.queue);
         let (layout, prints) =
             (kernel.kernarg_layout(), provided.is_some() && kernel.host_needs().printf_buffer);
+        let calls_host = provided.is_some() && kernel.host_needs().any();
         let packets = if prints { 1 + Epilogue::PACKETS } else { 1 };
         let room = queue.kernargs.next_block(layout, producer);
         let room = room.and_then(|block| producer.make_room(packets).map(|()| block));
@@ -164,33 +166,51 @@ impl Channel {
         // A launch that finds no room is still checked, so that a bad one does not wait to be told.
         let block = room.unwrap_or_else(|_| queue.kernargs.spare_block());
         let values = || provided.map_or(self.values, |provided| provided.values(self.values));
+        let mut buffers: BufferRoom = [const { MaybeUninit::uninit() }; _];
         // SAFETY: the block is free, and as large as the layout.
-        let (mut dispatch, has_permits) =
-            unsafe { kernel.encode(grid, arguments, block, values, Some(producer)) }
-                .map_err(|problem| kernel.refusal(problem))?;
+        let (mut dispatch, permitted) = unsafe {
+            kernel.encode(grid, arguments, block, values, Some((producer, &mut buffers)))
+        }
+        .map_err(|problem| kernel.refusal(problem))?;
         room?;
 
-        let module = kernel.module().usage();
-        let has_permits = has_permits && producer.has_permit(module, Access::Read);
-        if has_permits {
-            producer.use_epoch();
-            producer.record_permitted(module, Access::Read);
-        } else {
-            ArgumentWriter::list_buffers(arguments, &mut queue.buffers);
-            // SAFETY: `arguments` borrows the buffers.
-            unsafe { record_without_permits(producer, module, &queue.buffers, earlier) }?;
-        }
-        let timer = timer_for(producer, kernel, transfer)?;
-        let (mut has_barrier, mut options) = (true, options);
-        if order.is_dataflow || options.is_independent || queue.is_shared {
-            let (notes, recorder) = (queue.overlap.notes(), has_permits.then_some(&*producer));
-            let mut footprint = ArgumentWriter::note_buffers(arguments, notes, recorder);
-            footprint.has_untracked |= provided.is_some() && kernel.host_needs().any();
-            let place = (producer.open_epoch(), producer.next_id());
-            (has_barrier, options) = queue.overlap.join(footprint, place, order, options);
-        } else if has_permits {
-            ArgumentWriter::record_buffers(arguments, producer);
-        }
+        let (module, place) =
+            (kernel.module().usage(), (producer.open_epoch(), producer.next_id()));
+        let may_overlap = order.is_dataflow || options.is_independent || queue.is_shared;
+        let (has_barrier, options) = match permitted {
+            Some(footprint) if producer.has_permit(module, Access::Read) => {
+                producer.use_epoch();
+                producer.record_permitted(module, Access::Read);
+                for used in footprint.buffers {
+                    // SAFETY: `arguments` borrows the buffers.
+                    producer.record_permitted(&unsafe { used.block() }.usage, used.access);
+                }
+                let has_untracked = footprint.has_untracked || calls_host;
+                match may_overlap {
+                    true => queue.overlap.join(
+                        Footprint { has_untracked, ..footprint },
+                        place,
+                        order,
+                        options,
+                    ),
+                    false => (true, options),
+                }
+            }
+            _ => {
+                let has_untracked = ArgumentWriter::list_buffers(arguments, &mut queue.buffers);
+                // SAFETY: `arguments` borrows the buffers.
+                unsafe { record_without_permits(producer, module, &queue.buffers, earlier) }?;
+                // SAFETY: as above.
+                let footprint =
+                    unsafe { Footprint::new(&queue.buffers, has_untracked || calls_host) };
+                match may_overlap {
+                    true => queue.overlap.join_out_of_line(footprint, place, order, options),
+                    false => (true, options),
+                }
+            }
+        };
+        let timer =
+            timer_for(producer, kernel, transfer).inspect_err(|_| queue.overlap.end_group())?;
         dispatch.kernarg_address = queue.kernargs.take(block, layout, producer);
         if prints {
             producer.acquire_at_system_scope();

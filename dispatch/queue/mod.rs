@@ -32,7 +32,7 @@ use self::channel::Channel;
 pub(crate) use self::kernargs::{KernargLayout, KernargUploader};
 use self::launch::Launch;
 pub use self::options::{LaunchOptions, QueueOptions};
-pub(crate) use self::overlap::{Footprint, Notes, Overlap, StreamOrder};
+pub(crate) use self::overlap::{Overlap, StreamOrder};
 pub(crate) use self::raw::empty_queue_pools;
 pub use self::raw::{HardwareQueue, MaskError, Priority, RawQueue, SharedRawQueue};
 pub use self::shared::SharedQueue;

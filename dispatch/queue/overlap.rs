@@ -4,6 +4,7 @@ use hsa_aql::Scope;
 
 use super::LaunchOptions;
 use crate::dispatch::arguments::BufferUse;
+use crate::dispatch::kernel::Footprint;
 use crate::sync::Access;
 
 /// A group ends at this many ranges, so that checking a launch against it stays cheap.
@@ -12,8 +13,6 @@ const MOST_RANGES: usize = 256;
 /// A group of consecutive launches, none of which writes what another uses. Each is of another
 /// stream, or else they are all independent. The first launch has the barrier bit, and so does the
 /// packet after the group.
-///
-/// A launch takes [`notes`](Self::notes) of its buffers, and then asks to [join](Self::join).
 pub(crate) struct Overlap {
     /// The epoch and the id of the packet that would continue the group. A group ends with its
     /// epoch, because whoever has been told to wait for that epoch may launch next.
@@ -23,12 +22,8 @@ pub(crate) struct Overlap {
     is_all_independent: bool,
     /// Whether the group's first launch has an acquire fence, which then serves the others.
     has_acquired: bool,
-    /// The group's latest write, which is what a launch most often needs.
-    last_write: UsedRange,
-    group_start: usize,
-    group_end: usize,
-    /// A ring of the group's ranges, which those of the new launch follow.
-    ranges: Box<[UsedRange; MOST_RANGES]>,
+    writes: Ranges,
+    reads: Ranges,
 }
 
 /// No packet has this id.
@@ -43,75 +38,41 @@ pub(crate) struct StreamOrder {
     pub(crate) is_dataflow: bool,
 }
 
-/// Both ends are doubled, which leaves the lowest bit of `end` to say whether the range is written.
-#[derive(Clone, Copy, Default)]
-struct UsedRange {
-    start: u64,
-    end: u64,
+/// The start and the end of each range of addresses that a group reads, or of each that it writes.
+struct Ranges {
+    count: usize,
+    bounds: [(u64, u64); MOST_RANGES],
 }
 
-impl UsedRange {
+impl Ranges {
+    const EMPTY: Self = Self { count: 0, bounds: [(0, 0); _] };
+
+    /// Keeps the first `kept` ranges, and adds those of `buffers` that have this `access`. They fit.
     #[inline(always)]
-    fn of(used: BufferUse) -> Self {
-        let range = used.range();
-        Self {
-            start: range.start << 1 | 1,
-            end: range.end << 1 | u64::from(used.access == Access::Write),
+    fn replace_after(&mut self, kept: usize, buffers: &[BufferUse], access: Access) {
+        let mut count = kept;
+        for used in buffers {
+            if used.access == access {
+                self.bounds[count % MOST_RANGES] = (used.range().start, used.range().end);
+                count += 1;
+            }
         }
+        self.count = count;
     }
 
+    /// Whether any of `buffers` with at least this `access` meets a range. The latest range comes
+    /// first, since a launch most often needs the result of the previous one.
     #[inline(always)]
-    fn is_written(self) -> bool {
-        self.end & 1 == 1
-    }
-
-    #[inline(always)]
-    fn meets(self, other: Self) -> bool {
-        (self.start < other.end) & (other.start < self.end)
-    }
-}
-
-/// Collects a launch's [`Footprint`]. It is passed by value, so that it stays in registers.
-pub(crate) struct Notes<'a> {
-    ranges: &'a mut [UsedRange; MOST_RANGES],
-    earlier_write: UsedRange,
-    pub(crate) footprint: Footprint,
-}
-
-/// What a new launch touches.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Footprint {
-    start: usize,
-    end: usize,
-    last_write: UsedRange,
-    meets_earlier_write: bool,
-    /// Whether it is given a variable, which its module's launches use unlisted.
-    has_variable: bool,
-    pub(crate) has_untracked: bool,
-}
-
-impl Footprint {
-    #[inline(always)]
-    pub(crate) fn has_buffers(&self) -> bool {
-        self.end != self.start
-    }
-}
-
-impl Notes<'_> {
-    /// # Safety
-    ///
-    /// The buffer is borrowed or held.
-    #[inline(always)]
-    pub(crate) unsafe fn add(&mut self, used: BufferUse) {
-        let (range, footprint) = (UsedRange::of(used), &mut self.footprint);
-        // SAFETY: the caller's promise.
-        footprint.has_variable |= unsafe { used.block() }.usage.is_shared();
-        footprint.meets_earlier_write |= range.meets(self.earlier_write);
-        if used.access == Access::Write {
-            footprint.last_write = range;
+    fn meets(&self, buffers: &[BufferUse], least: Access) -> bool {
+        for index in (0..self.count).rev() {
+            let (start, end) = self.bounds[index % MOST_RANGES];
+            for used in buffers {
+                if used.access >= least && used.range().start < end && start < used.range().end {
+                    return true;
+                }
+            }
         }
-        self.ranges[footprint.end % MOST_RANGES] = range;
-        footprint.end += 1;
+        false
     }
 }
 
@@ -122,19 +83,9 @@ impl Overlap {
             first: 0,
             is_all_independent: false,
             has_acquired: false,
-            last_write: UsedRange::default(),
-            group_start: 0,
-            group_end: 0,
-            ranges: Box::new([UsedRange::default(); MOST_RANGES]),
+            writes: Ranges::EMPTY,
+            reads: Ranges::EMPTY,
         }
-    }
-
-    /// The launch must then join, or else the group must [end](Self::end_group).
-    #[inline(always)]
-    pub(crate) fn notes(&mut self) -> Notes<'_> {
-        let footprint =
-            Footprint { start: self.group_end, end: self.group_end, ..Footprint::default() };
-        Notes { ranges: &mut self.ranges, earlier_write: self.last_write, footprint }
     }
 
     /// Adds a launch whose packet has this epoch and id. Returns whether it needs the barrier bit,
@@ -142,57 +93,53 @@ impl Overlap {
     #[inline(always)]
     pub(crate) fn join(
         &mut self,
-        new: Footprint,
+        Footprint { buffers, has_untracked, has_variable }: Footprint<'_>,
         (epoch, id): (u64, u64),
         StreamOrder { after, is_dataflow }: StreamOrder,
         options: LaunchOptions,
     ) -> (bool, LaunchOptions) {
-        let is_independent = if is_dataflow { !new.has_untracked } else { options.is_independent };
-        let is_solitary = new.has_variable
-            | (after == u64::MAX) & !is_independent
-            | (new.end - new.start > MOST_RANGES);
-        let joins = !(new.meets_earlier_write | is_solitary)
+        let is_independent = if is_dataflow { !has_untracked } else { options.is_independent };
+        if has_variable || after == u64::MAX && !is_independent || buffers.len() > MOST_RANGES {
+            self.end_group();
+            return (true, options);
+        }
+        let joins = !self.writes.meets(buffers, Access::Read)
             && self.next == (epoch, id)
             && (after <= self.first || is_independent && self.is_all_independent)
-            && new.end - self.group_start <= MOST_RANGES
-            && !self.has_conflict(new.end);
-        let writes = new.last_write.is_written();
+            && self.writes.count + self.reads.count + buffers.len() <= MOST_RANGES
+            && !self.reads.meets(buffers, Access::Write);
         if joins {
             self.is_all_independent &= is_independent;
+            self.writes.replace_after(self.writes.count, buffers, Access::Write);
+            self.reads.replace_after(self.reads.count, buffers, Access::Read);
         } else {
-            (self.first, self.group_start) = (id, new.start);
-            (self.is_all_independent, self.has_acquired) =
-                (is_independent, options.acquire != Scope::None);
+            (self.first, self.is_all_independent) = (id, is_independent);
+            self.has_acquired = options.acquire != Scope::None;
+            self.writes.replace_after(0, buffers, Access::Write);
+            self.reads.replace_after(0, buffers, Access::Read);
         }
-        if writes || !joins {
-            self.last_write = new.last_write;
-        }
-        (self.group_end, self.next) =
-            (new.end, if is_solitary { NOWHERE } else { (epoch, id + 1) });
-        match is_dataflow && is_independent && !is_solitary {
+        self.next = (epoch, id + 1);
+        let writes = buffers.iter().any(|used| used.access == Access::Write);
+        match is_dataflow && is_independent {
             true => (!joins, options.narrowed(joins && self.has_acquired, writes)),
             false => (!joins, options),
         }
     }
 
+    /// [`join`](Self::join), for a caller that would only grow from having it inline.
+    #[inline(never)]
+    pub(crate) fn join_out_of_line(
+        &mut self,
+        footprint: Footprint<'_>,
+        place: (u64, u64),
+        order: StreamOrder,
+        options: LaunchOptions,
+    ) -> (bool, LaunchOptions) {
+        self.join(footprint, place, order, options)
+    }
+
     /// Has the next launch wait for all before it.
     pub(crate) fn end_group(&mut self) {
         self.next = NOWHERE;
-    }
-
-    /// Whether the ranges from the group's end to `end` conflict with the group.
-    #[inline(always)]
-    fn has_conflict(&self, end: usize) -> bool {
-        for new in self.group_end..end {
-            let (new, mut is_found) = (self.ranges[new % MOST_RANGES], false);
-            for earlier in self.group_start..self.group_end {
-                let earlier = self.ranges[earlier % MOST_RANGES];
-                is_found |= new.meets(earlier) & (new.is_written() | earlier.is_written());
-            }
-            if is_found {
-                return true;
-            }
-        }
-        false
     }
 }

@@ -24,11 +24,15 @@ pub(super) fn in_order(launches: &[Recorded<'_>], overlap: &mut Overlap) -> Vec<
     overlap.end_group();
     let turn = |(index, &(launch, options)): (usize, &Recorded<'_>)| {
         let overlaps = options.is_independent && {
-            let mut notes = overlap.notes();
-            // SAFETY: the launch holds its buffers.
-            launch.buffers().iter().for_each(|&used| unsafe { notes.add(used) });
-            let (footprint, id, is_dataflow) = (notes.footprint, index as u64, false);
-            !overlap.join(footprint, (0, id), StreamOrder { after: id, is_dataflow }, options).0
+            let (footprint, id, is_dataflow) = (launch.footprint(), index as u64, false);
+            !overlap
+                .join_out_of_line(
+                    footprint,
+                    (0, id),
+                    StreamOrder { after: id, is_dataflow },
+                    options,
+                )
+                .0
         };
         Turn { index, has_barrier: !overlaps, options }
     };

@@ -122,6 +122,7 @@ impl<T> Elements<T> {
         Ok(())
     }
 
+    #[inline(always)]
     pub(crate) fn addresses(&self) -> Range<u64> {
         let start = self.as_ptr().addr() as u64;
         start..start + self.size() as u64

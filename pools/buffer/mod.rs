@@ -1,5 +1,6 @@
 //! Typed memory that knows which work is using it.
 
+mod alias;
 mod elements;
 mod error;
 mod grant;

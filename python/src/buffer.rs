@@ -49,22 +49,6 @@ impl Bytes {
     pub(crate) fn is_exported(&self) -> bool {
         self.storage.exports.load(Ordering::Relaxed) > 0
     }
-
-    /// Has `copy` copy `from` to these bytes. Ranges that overlap go by way of a third buffer.
-    pub(crate) fn copy_with(
-        &self,
-        from: &Self,
-        mut copy: impl FnMut(&mut hsa::Elements<u8>, &hsa::Elements<u8>) -> hsa::Result<()>,
-    ) -> hsa::Result<()> {
-        let (mut to, source) = (self.write(), from.read());
-        if to.as_ptr().addr().abs_diff(source.as_ptr().addr()) >= to.len().min(source.len()) {
-            return copy(&mut to, &source);
-        }
-        // SAFETY: the first copy writes it before the second reads it.
-        let mut between = unsafe { to.allocator().uninit(source.len())?.assume_init() };
-        copy(&mut between, &source)?;
-        copy(&mut to, &between)
-    }
 }
 
 /// Lets another library use some bytes in place, for as long as it lives.
@@ -99,7 +83,10 @@ impl Source {
 
     pub(crate) fn submit(&self, target: &mut impl hsa::Submit, to: &Bytes) -> hsa::Result<()> {
         match self {
-            Self::Buffer(from) => to.copy_with(from, |to, from| target.copy(to, from)),
+            // SAFETY: the closure submits the copy.
+            Self::Buffer(from) => unsafe {
+                to.write().move_with(&from.read(), |to, from| target.copy(to, from))
+            },
             Self::Host(from) => target.copy(&mut to.write(), from.bytes()),
         }
     }
@@ -205,9 +192,12 @@ impl Buffer {
     fn copy_(&self, source: &Bound<'_, PyAny>) -> PyResult<()> {
         let from = Source::of(source)?;
         blocking(source.py(), || match &from {
-            Source::Buffer(from) => {
-                self.bytes.copy_with(from, |to, from| to.copy_from_async(from).map(drop))
-            }
+            // SAFETY: the closure submits the copy.
+            Source::Buffer(from) => unsafe {
+                self.bytes
+                    .write()
+                    .move_with(&from.read(), |to, from| to.copy_from_async(from).map(drop))
+            },
             Source::Host(from) => self.bytes.write().copy_from_async(from.bytes()).map(drop),
         })
     }

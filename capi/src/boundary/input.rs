@@ -27,17 +27,21 @@ macro_rules! shared {
 pub(crate) use shared;
 
 #[inline(always)]
-pub(crate) fn check_array<T>(start: *const T, count: usize, name: &str) -> Outcome {
+fn is_array<T>(start: *const T, count: usize) -> bool {
     let bytes = count.checked_mul(size_of::<T>()).filter(|&bytes| isize::try_from(bytes).is_ok());
-    match bytes.and_then(|bytes| start.addr().checked_add(bytes)) {
-        _ if start.is_null() => Err(Failure::null(name)),
-        Some(_) => Ok(()),
-        None => Err(too_long(count, name)),
-    }
+    !start.is_null() && bytes.is_some_and(|bytes| start.addr().checked_add(bytes).is_some())
+}
+
+#[inline(always)]
+pub(crate) fn check_array<T>(start: *const T, count: usize, name: &str) -> Outcome {
+    if is_array(start, count) { Ok(()) } else { Err(no_array(start.is_null(), count, name)) }
 }
 
 #[cold]
-fn too_long(count: usize, name: &str) -> Failure {
+fn no_array(is_null: bool, count: usize, name: &str) -> Failure {
+    if is_null {
+        return Failure::null(name);
+    }
     Failure::invalid(format_args!("`{name}` overflows the address space with {count} elements"))
 }
 
@@ -47,13 +51,23 @@ fn too_long(count: usize, name: &str) -> Failure {
 ///
 /// If an array can have this start and count, it is one, and nothing writes it during `'a`.
 #[inline(always)]
-pub(crate) unsafe fn slice<'a, T>(start: *const T, count: usize, name: &str) -> Outcome<&'a [T]> {
+pub(crate) unsafe fn array<'a, T>(start: *const T, count: usize) -> Option<&'a [T]> {
     if count == 0 {
-        return Ok(&[]);
+        return Some(&[]);
     }
-    check_array(start, count, name)?;
     // SAFETY: the caller's promise.
-    Ok(unsafe { std::slice::from_raw_parts(start, count) })
+    is_array(start, count).then(|| unsafe { std::slice::from_raw_parts(start, count) })
+}
+
+/// An [`array`], or a failure that calls it `name`.
+///
+/// # Safety
+///
+/// As for [`array`].
+#[inline(always)]
+pub(crate) unsafe fn slice<'a, T>(start: *const T, count: usize, name: &str) -> Outcome<&'a [T]> {
+    // SAFETY: the caller's promise.
+    unsafe { array(start, count) }.ok_or_else(|| no_array(start.is_null(), count, name))
 }
 
 /// # Safety

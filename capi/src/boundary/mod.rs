@@ -8,7 +8,7 @@ mod wording;
 
 pub(crate) use self::failure::{Failure, Outcome, element, guard, present, with_last_failure};
 pub(crate) use self::input::{
-    Extensible, check_array, check_flags, extensible, handles, in_place, options,
+    Extensible, array, check_array, check_flags, extensible, handles, in_place, options,
 };
 pub(crate) use self::input::{path, required, shared, slice, slice_mut, text, truth};
 pub(crate) use self::lock::lock;

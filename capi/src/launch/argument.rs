@@ -1,12 +1,12 @@
 //! One argument of a launch.
 
 use std::ffi::c_void;
+use std::hint::black_box;
 
-use hsa::{Address, GroupMemory, Slice, SliceMut, Variable};
+use hsa::{Address, Argument, Buffers, GroupMemory, ValueBytes};
 
-use crate::boundary::{Failure, Outcome, check_flags, slice};
+use crate::boundary::{Failure, array, check_array, check_flags, required};
 use crate::buffer::hsadrv_buffer_t;
-use crate::ends::range;
 use crate::variable::hsadrv_variable_t;
 
 /// The `size` bytes at `object`, by value. They are read during the call.
@@ -38,97 +38,93 @@ pub struct hsadrv_argument_t {
     pub size: usize,
 }
 
-/// An argument as the library takes it.
-pub(crate) enum Borrowed<'a> {
-    Value(&'a [u8]),
-    Reads(Slice<'a, u8>),
-    Writes(SliceMut<'a, u8>),
-    Variable(&'a Variable<u8>),
-    Address(Address),
-    GroupMemory(GroupMemory),
-}
+/// Takes an argument as the Rust type that its kind stands for.
+pub(crate) trait Receiver: Sized {
+    type Output;
 
-enum Rare<'a> {
-    Variable(&'a Variable<u8>),
-    Address(Address),
-    GroupMemory(GroupMemory),
+    fn take(self, argument: impl Argument) -> Self::Output;
+
+    /// Takes a buffer or a variable.
+    #[inline(always)]
+    fn take_tracked(self, argument: impl Argument + Buffers) -> Self::Output {
+        self.take(argument)
+    }
 }
 
 impl hsadrv_argument_t {
+    /// Returns `None` if this is no valid argument. [`refusal`](Self::refusal) then says why.
+    ///
     /// One launch may name a buffer many times, also to write, and so may other threads' launches.
     /// A launch keeps only the buffer's usage record, which takes any number of uses at once.
     ///
     /// # Safety
     ///
-    /// `object` is null or what `kind` says, and lasts for `'a`.
+    /// `object` is null or what `kind` says, and lasts for as long as `receiver` uses it.
     #[inline(always)]
-    pub(crate) unsafe fn borrow<'a>(&self) -> Outcome<Borrowed<'a>> {
+    pub(crate) unsafe fn give<R: Receiver>(&self, receiver: R) -> Option<R::Output> {
         let Self { kind, flags, object, offset, size } = *self;
-        check_flags(flags, 0)?;
-        let null = || Failure::null("object");
-        let buffer = object.cast::<hsadrv_buffer_t>();
+        if flags != 0 {
+            return None;
+        }
         // SAFETY: the caller's promise.
-        Ok(unsafe {
-            match (kind, offset, size) {
-                (HSADRV_ARGUMENT_READS, ..) => {
-                    let bytes = &buffer.as_ref().ok_or_else(null)?.bytes;
-                    Borrowed::Reads(match (offset, size) {
-                        (0, 0) => bytes.bytes(),
-                        (_, 0) => bytes.slice(offset..)?,
-                        _ => bytes.slice(range(offset, size)?)?,
-                    })
-                }
-                (HSADRV_ARGUMENT_WRITES, ..) => {
-                    let buffer = buffer.as_ref().ok_or_else(null)?;
-                    Borrowed::Writes(match (offset, size) {
-                        (0, 0) => buffer.whole_mut()?,
-                        (_, 0) => buffer.bytes.slice_mut_unchecked(offset..)?,
-                        _ => buffer.slice_mut(offset, size)?,
-                    })
-                }
-                (HSADRV_ARGUMENT_VALUE, 0, _) => {
-                    Borrowed::Value(slice(object.cast(), size, "object")?)
-                }
-                _ => match self.borrow_rare()? {
-                    Rare::Variable(variable) => Borrowed::Variable(variable),
-                    Rare::Address(address) => Borrowed::Address(address),
-                    Rare::GroupMemory(memory) => Borrowed::GroupMemory(memory),
-                },
+        unsafe {
+            if kind == HSADRV_ARGUMENT_READS || kind == HSADRV_ARGUMENT_WRITES {
+                let bytes = &object.cast::<hsadrv_buffer_t>().as_ref()?.bytes;
+                let rest = bytes.len().checked_sub(offset).filter(|&rest| size <= rest)?;
+                let range = offset..offset + if size == 0 { rest } else { size };
+                return Some(match kind {
+                    HSADRV_ARGUMENT_READS => receiver.take_tracked(bytes.slice(range).ok()?),
+                    _ => receiver.take_tracked(bytes.slice_mut_unchecked(range).ok()?),
+                });
             }
-        })
+            if kind == HSADRV_ARGUMENT_VALUE && offset == 0 {
+                return Some(receiver.take(ValueBytes(array(object.cast(), size)?)));
+            }
+            // Otherwise the compiler jumps through a table of all kinds, which the CPU mispredicts.
+            Some(match (black_box(kind), offset, size) {
+                (HSADRV_ARGUMENT_ADDRESS, 0, 0) => receiver.take(Address::from(object)),
+                (HSADRV_ARGUMENT_VARIABLE, 0, 0) => {
+                    receiver.take_tracked(&object.cast::<hsadrv_variable_t>().as_ref()?.0)
+                }
+                (HSADRV_ARGUMENT_GROUP_MEMORY, 0, _) if object.is_null() => {
+                    receiver.take(GroupMemory(size.try_into().ok()?))
+                }
+                _ => return None,
+            })
+        }
     }
 
-    /// With these kinds inline too, the compiler jumps through a table, which the CPU mispredicts.
+    /// Why [`give`](Self::give) has refused this argument.
     ///
     /// # Safety
     ///
-    /// As for [`borrow`](Self::borrow).
-    #[inline(never)]
-    unsafe fn borrow_rare<'a>(&self) -> Outcome<Rare<'a>> {
-        let Self { kind, object, offset, size, .. } = *self;
-        Ok(match (kind, offset, size) {
-            (HSADRV_ARGUMENT_VARIABLE, 0, 0) => {
-                // SAFETY: the caller's promise.
-                let variable = unsafe { object.cast::<hsadrv_variable_t>().as_ref() };
-                Rare::Variable(&variable.ok_or_else(|| Failure::null("object"))?.0)
-            }
-            (HSADRV_ARGUMENT_ADDRESS, 0, 0) => Rare::Address(object.into()),
-            (HSADRV_ARGUMENT_GROUP_MEMORY, 0, ..=0xffff_ffff) if object.is_null() => {
-                Rare::GroupMemory(GroupMemory(size as u32))
-            }
-            _ => return Err(self.refusal()),
-        })
-    }
-
+    /// As for `give`.
     #[cold]
-    fn refusal(&self) -> Failure {
-        let Self { kind, object, offset, size, .. } = *self;
-        match kind {
-            0 => Failure::invalid("`kind` is not set"),
-            HSADRV_ARGUMENT_VALUE..=HSADRV_ARGUMENT_GROUP_MEMORY => Failure::invalid(format_args!(
+    pub(crate) unsafe fn refusal(&self) -> Failure {
+        let Self { kind, flags, object, offset, size } = *self;
+        let check = || {
+            check_flags(flags, 0)?;
+            match (kind, offset, size) {
+                (HSADRV_ARGUMENT_READS | HSADRV_ARGUMENT_WRITES, ..) => {
+                    // SAFETY: the caller's promise.
+                    let object = unsafe { object.cast::<hsadrv_buffer_t>().as_ref() };
+                    required!(object);
+                    match size {
+                        0 => Ok(object.bytes.slice(offset..).map(drop)?),
+                        _ => object.slice(offset, size).map(drop),
+                    }
+                }
+                (HSADRV_ARGUMENT_VALUE, 0, _) => check_array(object.cast::<u8>(), size, "object"),
+                (HSADRV_ARGUMENT_VARIABLE, 0, 0) => Err(Failure::null("object")),
+                (0, ..) => Err(Failure::invalid("`kind` is not set")),
+                (..=HSADRV_ARGUMENT_GROUP_MEMORY, ..) => Ok(()),
+                _ => Err(Failure::unknown("a kind of argument", kind)),
+            }
+        };
+        check().err().unwrap_or_else(|| {
+            Failure::invalid(format_args!(
                 "kind {kind} does not take object {object:p}, offset {offset} and size {size}"
-            )),
-            _ => Failure::unknown("a kind of argument", kind),
-        }
+            ))
+        })
     }
 }

@@ -1,14 +1,14 @@
 //! C's arrays of arguments, which the library reads where they are.
 
 use hsa::error::LaunchError;
-use hsa::{ArgumentForm, ArgumentPointers, ArgumentWriter, Arguments, Error, ValueBytes};
+use hsa::{Argument, ArgumentForm, ArgumentPointers, ArgumentWriter, Arguments, Buffers, Error};
 
-use super::argument::{Borrowed, hsadrv_argument_t};
+use super::argument::{Receiver, hsadrv_argument_t};
 use super::hsadrv_launch_t;
 use crate::boundary::{Failure, Outcome, slice};
 
 #[derive(Clone, Copy)]
-pub(super) struct Arrays<'a> {
+pub(crate) struct Arrays<'a> {
     launch: &'a hsadrv_launch_t,
     parameters: Option<ArgumentPointers<'a>>,
 }
@@ -17,7 +17,7 @@ impl<'a> Arrays<'a> {
     /// # Safety
     ///
     /// Each array is null or as long as the launch says. Its elements are as
-    /// [`hsadrv_argument_t::borrow`] asks, for `'a`. Any `parameters` are those of a kernel
+    /// [`hsadrv_argument_t::give`] asks, for `'a`. Any `parameters` are those of a kernel
     /// that has `count`.
     #[inline(always)]
     pub(super) unsafe fn new(launch: &'a hsadrv_launch_t, count: usize) -> Outcome<Self> {
@@ -64,16 +64,16 @@ impl<'a> Arrays<'a> {
     }
 
     fn check(self) -> Outcome {
+        // SAFETY: the promise made to `new`.
+        let is_tracked =
+            |it: &hsadrv_argument_t| unsafe { it.give(IsTracked).ok_or_else(|| it.refusal()) };
         for (index, argument) in self.arguments().enumerate() {
-            // SAFETY: the promise made to `new`.
-            unsafe { argument.borrow() }.map_err(|failure| failure.at("arguments", index))?;
+            is_tracked(argument).map_err(|failure| failure.at("arguments", index))?;
         }
         for (index, buffer) in self.declared().enumerate() {
             let locate = |failure: Failure| failure.at("declared", index);
-            // SAFETY: the promise made to `new`.
-            match unsafe { buffer.borrow() }.map_err(locate)? {
-                Borrowed::Reads(_) | Borrowed::Writes(_) | Borrowed::Variable(_) => {}
-                _ => return Err(locate(Failure::invalid("it is no buffer or variable"))),
+            if !is_tracked(buffer).map_err(locate)? {
+                return Err(locate(Failure::invalid("it is no buffer or variable")));
             }
         }
         Ok(())
@@ -103,30 +103,59 @@ unsafe impl Arguments for Arrays<'_> {
         }
         for argument in self.arguments() {
             // SAFETY: the promise made to `new`.
-            match unsafe { argument.borrow() }.map_err(withdraw)? {
-                Borrowed::Value(bytes) => writer.put(&ValueBytes(bytes)),
-                Borrowed::Reads(range) => writer.put(&range),
-                Borrowed::Writes(range) => writer.put(&range),
-                Borrowed::Variable(variable) => writer.put(&variable),
-                Borrowed::Address(address) => writer.put(&address),
-                Borrowed::GroupMemory(memory) => writer.put(&memory),
-            }?;
+            unsafe { argument.give(Put(writer)) }.ok_or_else(withdraw)??;
         }
         for buffer in self.declared() {
             // SAFETY: as above.
-            match unsafe { buffer.borrow() }.map_err(withdraw)? {
-                Borrowed::Reads(range) => writer.declare(&range),
-                Borrowed::Writes(range) => writer.declare(&range),
-                Borrowed::Variable(variable) => writer.declare(&variable),
-                _ => Err(LaunchError::Withdrawn.into()),
-            }?;
+            unsafe { buffer.give(Declare(writer)) }.ok_or_else(withdraw)??;
         }
         Ok(())
     }
 }
 
-/// [`Arrays::explain`] finds the failure again.
+/// [`Arrays::explain`] finds the reason.
 #[cold]
-fn withdraw(_: Failure) -> Box<LaunchError> {
+fn withdraw() -> Box<LaunchError> {
     LaunchError::Withdrawn.into()
+}
+
+struct Put<'a, 'b>(&'a mut ArgumentWriter<'b>);
+
+impl Receiver for Put<'_, '_> {
+    type Output = Result<(), Box<LaunchError>>;
+
+    #[inline(always)]
+    fn take(self, argument: impl Argument) -> Self::Output {
+        self.0.put(&argument)
+    }
+}
+
+struct Declare<'a, 'b>(&'a mut ArgumentWriter<'b>);
+
+impl Receiver for Declare<'_, '_> {
+    type Output = Result<(), Box<LaunchError>>;
+
+    #[inline(always)]
+    fn take(self, _: impl Argument) -> Self::Output {
+        Err(withdraw())
+    }
+
+    #[inline(always)]
+    fn take_tracked(self, buffer: impl Argument + Buffers) -> Self::Output {
+        self.0.declare(&buffer)
+    }
+}
+
+struct IsTracked;
+
+impl Receiver for IsTracked {
+    type Output = bool;
+
+    fn take(self, _: impl Argument) -> bool {
+        false
+    }
+
+    fn take_tracked(self, _: impl Argument + Buffers) -> bool {
+        true
+    }
 }

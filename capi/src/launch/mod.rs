@@ -7,9 +7,9 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
 use hsa::aql::Scope;
-use hsa::{Extent, Grid, Kernel, LaunchOptions, Queue, Submit};
+use hsa::{Extent, Grid, Kernel, LaunchOptions, Queue};
 
-pub(crate) use self::argument::{Borrowed, hsadrv_argument_t};
+pub(crate) use self::argument::{Receiver, hsadrv_argument_t};
 use self::arrays::Arrays;
 use crate::boundary::{Extensible, Failure, Outcome, check_flags, extensible, in_place, required};
 use crate::kernel::hsadrv_kernel_t;
@@ -87,16 +87,12 @@ impl hsadrv_launch_t {
         self.flags & flag != 0
     }
 
+    /// `None` if `dimensions` is wrong.
     #[inline(always)]
-    fn shape(&self) -> Outcome<Grid> {
+    fn shape(&self) -> Option<Grid> {
         let dimensions = self.dimensions;
-        let extent = |[x, y, z]: [usize; 3]| match dimensions {
-            1 => Ok(Extent::from(x)),
-            2 => Ok([x, y].into()),
-            3 => Ok([x, y, z].into()),
-            other => Err(Failure::invalid(format_args!("`dimensions` is {other}, not 1, 2 or 3"))),
-        };
-        let (grid, workgroup) = (extent(self.grid)?, extent(self.workgroup)?);
+        let grid = Extent::new(self.grid, dimensions as usize)?;
+        let workgroup = Extent::new(self.workgroup, dimensions as usize)?;
         let is_unset = |axis: u32| axis >= dimensions || self.workgroup[axis as usize] == 0;
         let shape = if self.has(HSADRV_LAUNCH_GROUPS) {
             Grid::groups(grid, workgroup)
@@ -105,7 +101,7 @@ impl hsadrv_launch_t {
         } else {
             Grid::items(grid).workgroup(workgroup)
         };
-        Ok(shape.group_memory(self.group_memory))
+        Some(shape.group_memory(self.group_memory))
     }
 
     #[inline(always)]
@@ -128,7 +124,7 @@ impl hsadrv_launch_t {
 ///
 /// `launch` is null, or keeps to all that the header says of it.
 #[inline(always)]
-unsafe fn with_parts(
+pub(crate) unsafe fn with_parts(
     launch: *const hsadrv_launch_t,
     start: impl FnOnce(&Kernel, Grid, Arrays<'_>, LaunchOptions) -> hsa::Result<()>,
 ) -> Outcome {
@@ -138,24 +134,13 @@ unsafe fn with_parts(
         let launch = in_place(launch, &mut room, "launch")?;
         let kernel = launch.kernel.as_ref();
         required!(kernel);
-        let (grid, options) = (launch.shape()?, launch.options()?);
+        let Some(grid) = launch.shape() else {
+            let count = launch.dimensions;
+            return Err(Failure::invalid(format_args!("`dimensions` is {count}, not 1, 2 or 3")));
+        };
+        let options = launch.options()?;
         let arrays = Arrays::new(launch, kernel.argument_count)?;
         start(kernel.current(), grid, arrays, options).map_err(|error| arrays.explain(error))
-    }
-}
-
-/// # Safety
-///
-/// As for [`with_parts`].
-#[inline(always)]
-pub(crate) unsafe fn submit(target: &mut impl Submit, launch: *const hsadrv_launch_t) -> Outcome {
-    // SAFETY: the caller's promise.
-    unsafe {
-        with_parts(
-            launch,
-            #[inline(always)]
-            |kernel, grid, arrays, options| target.launch_with(kernel, grid, arrays, options),
-        )
     }
 }
 
