@@ -37,6 +37,10 @@ unsafe impl Arguments for ArgumentPointers<'_> {
 
     #[inline(always)]
     fn write_to(&self, writer: &mut ArgumentWriter<'_>) -> Result<(), Box<LaunchError>> {
-        self.0.iter().try_for_each(|value| writer.put_erased(Erased::Pointee(value.cast())))
+        // An iterator's adapter would not be inlined, and would force the writer into memory.
+        for value in self.0 {
+            writer.put_erased(Erased::Pointee(value.cast()))?;
+        }
+        Ok(())
     }
 }

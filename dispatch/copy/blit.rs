@@ -93,9 +93,15 @@ impl Blit<'_> {
     }
 }
 
-pub(crate) trait SubmitBlit<R>: FnMut(&Blit<'_>) -> Result<R> {}
+pub(crate) trait SubmitBlit<R> {
+    fn submit(&mut self, blit: &Blit<'_>) -> Result<R>;
+}
 
-impl<R, F: FnMut(&Blit<'_>) -> Result<R>> SubmitBlit<R> for F {}
+impl<R, F: FnMut(&Blit<'_>) -> Result<R>> SubmitBlit<R> for F {
+    fn submit(&mut self, blit: &Blit<'_>) -> Result<R> {
+        self(blit)
+    }
+}
 
 impl Blits {
     /// Whether `gpu` should copy between these buffers by a blit.
@@ -166,7 +172,7 @@ impl Blits {
             pair(lane_bits as usize, x * lanes),
             pair(y * rows_per_group, z),
         ];
-        submit(&Blit {
+        submit.submit(&Blit {
             kernel: &self.copy,
             grid: Grid::groups([x, y, z], [WORKGROUP, 1, 1]),
             arguments: bytemuck::bytes_of(&words),
@@ -226,7 +232,7 @@ impl Blits {
         let unit = unit.rotate_left(8 * (start % UNIT) as u32);
         let groups = bytes.div_ceil(UNIT * WORKGROUP).min(self.most_workgroups());
         let words = [unit as usize, (unit >> 64) as usize, start, bytes, groups * WORKGROUP];
-        submit(&Blit {
+        submit.submit(&Blit {
             kernel: &self.fill,
             grid: Grid::groups(groups, WORKGROUP),
             arguments: bytemuck::bytes_of(&words),
@@ -281,7 +287,7 @@ fn write<const SIZE: usize, R>(
     arguments[..UNIT].copy_from_slice(bytemuck::bytes_of(&[at, bytes]));
     arguments[UNIT..][..bytes].copy_from_slice(data);
     let direction = direction(&to.block().site, None);
-    submit(&Blit {
+    submit.submit(&Blit {
         kernel,
         grid: Grid::groups(1, 64),
         arguments: &arguments,

@@ -17,6 +17,6 @@ mod new_buffers;
 mod route;
 mod untracked;
 
-pub(crate) use self::blit::{Blit, Transfer};
+pub(crate) use self::blit::{Blit, SubmitBlit, Transfer};
 pub(crate) use self::code::{Blits, forget_blits};
 pub(crate) use self::route::{copy, fill};

@@ -1,7 +1,7 @@
 //! Chooses the way for each copy and fill that is not a launch in a stream's own queue.
 
-use super::Blits;
 use super::alone::Alone;
+use super::{Blit, Blits};
 use crate::Result;
 use crate::hsa::{Wait, process};
 use crate::pools::copy::{self, Pace, Plan, check_pattern, in_place, repeat, staging};
@@ -44,9 +44,11 @@ pub(crate) fn fill(to: &mut Elements<u8>, pattern: &[u8], pace: Pace<'_>) -> Res
         }
         let allocator = to.allocator().clone();
         match Alone::of(&allocator) {
-            Some(alone) => alone
-                .blits
-                .fill(to, pattern, || pace.alone(), &mut |blit: &_| alone.submit(blit, pace)),
+            Some(alone) => {
+                alone.blits.fill(to, pattern, || pace.alone(), &mut |blit: &Blit<'_>| {
+                    alone.submit(blit, pace)
+                })
+            }
             None => copy::fill_by_engine(to, pattern, pace),
         }
     })
@@ -100,9 +102,9 @@ fn upload(to: &mut Elements<u8>, from: &[u8], plan: Plan, pace: Pace<'_>) -> Res
     }
     let allocator = to.allocator().clone();
     if let Some(alone) = Blits::suit_host(plan).then(|| Alone::of(&allocator)).flatten() {
-        return alone
-            .blits
-            .upload(to, from, plan, || pace.alone(), &mut |blit: &_| alone.submit(blit, pace));
+        return alone.blits.upload(to, from, plan, || pace.alone(), &mut |blit: &Blit<'_>| {
+            alone.submit(blit, pace)
+        });
     }
     if suits_pinning(plan, pace) && in_place::upload(to, from, plan, pace.wait)? {
         return Ok(Completion::finished());
@@ -122,7 +124,7 @@ pub(super) fn download(to: &mut [u8], from: &Elements<u8>, plan: Plan, wait: Wai
         plan.run(to, from.host_slice_by(wait)?);
         from.unless_wiped(())?;
     } else if let Some(alone) = Blits::suit_host(plan).then(|| Alone::of(allocator)).flatten() {
-        let submit = &mut |blit: &super::Blit<'_>| alone.submit(blit, pace);
+        let submit = &mut |blit: &Blit<'_>| alone.submit(blit, pace);
         let copy = |chunk: &mut _, from: &_, plan| alone.blits.copy(chunk, from, plan, submit);
         staging::download(to, from, plan, wait, copy)?;
     } else if !(suits_pinning(plan, pace) && in_place::download(to, from, plan, wait)?) {
@@ -145,7 +147,7 @@ fn blit_between(
         .into_iter()
         .filter(|allocator| Blits::suit(allocator.agent(), to, from, plan))
         .find_map(Alone::of)?;
-    Some(alone.blits.copy(to, from, plan, &mut |blit: &_| alone.submit(blit, pace)))
+    Some(alone.blits.copy(to, from, plan, &mut |blit: &Blit<'_>| alone.submit(blit, pace)))
 }
 
 fn between(

@@ -55,12 +55,19 @@ impl Channel {
 }
 
 impl Queue {
-    /// Submits a blit of this queue's GPU, as a launch. Debug mode does not wait for it.
+    /// Submits a blit of this queue's GPU, as a launch. Debug mode does not wait for it. It is
+    /// compiled into each kind of blit, for that kind's arguments and grid.
+    #[inline(always)]
     pub(super) fn submit_blit(&mut self, blit: &Blit<'_>, doorbell: Doorbell) -> Result<()> {
         let (Self { channel, submitter, .. }, how) = (&mut *self, (&blit.transfer, doorbell));
         let order = submitter.order();
-        let at_once = |locked: &mut _| channel.attempt_blit(locked, blit, how, order, &mut None);
-        match channel.try_submit(submitter, true, at_once).is_ok() {
+        let at_once = channel.try_submit(
+            submitter,
+            true,
+            #[inline(always)]
+            |locked| channel.attempt_blit(locked, blit, how, order, &mut None),
+        );
+        match at_once.is_ok() {
             true => Ok(()),
             false => self.choose_and_submit_blit(blit, doorbell),
         }

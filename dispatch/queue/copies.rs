@@ -4,12 +4,22 @@ use std::sync::Arc;
 
 use super::Queue;
 use crate::Result;
-use crate::dispatch::copy::{self, Blit, Blits};
+use crate::dispatch::copy::{self, Blit, Blits, SubmitBlit};
 use crate::dispatch::submit::{Sealed, Submit};
 use crate::hsa::process;
 use crate::pools::copy::{Pace, Plan, check_pattern};
 use crate::pools::{Elements, Origin};
 use crate::sync::{Doorbell, Overwrite};
+
+/// Submits blits among a queue's launches.
+struct InQueue<'a>(&'a mut Queue, Doorbell);
+
+impl SubmitBlit<()> for InQueue<'_> {
+    #[inline(always)]
+    fn submit(&mut self, blit: &Blit<'_>) -> Result<()> {
+        self.0.submit_blit(blit, self.1)
+    }
+}
 
 impl Queue {
     /// Copies the bytes of `plan`, which have been checked to lie within both ends.
@@ -34,7 +44,7 @@ impl Queue {
             return self.run_elsewhere(start).map(drop);
         };
         let overwrite = (plan.bytes() == to.len()).then(|| self.overwrite(to)).flatten();
-        let submit = &mut |blit: &Blit<'_>| self.submit_blit(blit, doorbell);
+        let submit = &mut InQueue(self, doorbell);
         match from {
             Origin::Heap(data) => blits.upload(to, data, plan, pace, submit)?,
             Origin::Buffer(from) => blits.copy(to, from, plan, submit)?,
@@ -61,7 +71,7 @@ impl Queue {
             return self.run_elsewhere(start).map(drop);
         };
         let overwrite = self.overwrite(to);
-        blits.fill(to, pattern, pace, &mut |blit: &Blit<'_>| self.submit_blit(blit, doorbell))?;
+        blits.fill(to, pattern, pace, &mut InQueue(self, doorbell))?;
         self.end_blits(blits, overwrite);
         Ok(())
     }

@@ -63,7 +63,7 @@ impl<T> Elements<T> {
     fn view_of(&self, range: impl RangeBounds<usize>) -> Result<View> {
         let range = self.check_range(range)?;
         let address = self.as_ptr().wrapping_add(range.start).cast();
-        Ok(View { address, len: range.len(), ..self.view })
+        Ok(View { address, len: range.end - range.start, ..self.view })
     }
 
     #[inline(always)]

@@ -70,11 +70,13 @@ impl hsadrv_argument_t {
         unsafe {
             if kind == HSADRV_ARGUMENT_READS || kind == HSADRV_ARGUMENT_WRITES {
                 let bytes = &object.cast::<hsadrv_buffer_t>().as_ref()?.bytes;
-                let rest = bytes.len().checked_sub(offset).filter(|&rest| size <= rest)?;
-                let range = offset..offset + if size == 0 { rest } else { size };
+                let mut range = match (offset, size) {
+                    (_, 0) => bytes.slice_mut_unchecked(offset..).ok()?,
+                    _ => bytes.slice_mut_unchecked(offset..offset.checked_add(size)?).ok()?,
+                };
                 return Some(match kind {
-                    HSADRV_ARGUMENT_READS => receiver.take_tracked(bytes.slice(range).ok()?),
-                    _ => receiver.take_tracked(bytes.slice_mut_unchecked(range).ok()?),
+                    HSADRV_ARGUMENT_READS => receiver.take_tracked(&*range),
+                    _ => receiver.take_tracked(&mut *range),
                 });
             }
             if kind == HSADRV_ARGUMENT_VALUE && offset == 0 {
