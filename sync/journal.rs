@@ -57,7 +57,7 @@ fn entry(ring: &[AtomicU64], number: u64) -> Option<&AtomicU64> {
     ring.get(number as usize & ring.len().wrapping_sub(1))
 }
 
-type Table = Mutex<BTreeMap<u64, Box<str>>>;
+type Table = Mutex<BTreeMap<u64, Arc<str>>>;
 
 /// The names of one module's kernels, by descriptor. Errors find them for as long as this lives.
 #[derive(Debug)]
@@ -65,8 +65,8 @@ pub(crate) struct KernelNames(Arc<Table>);
 
 impl KernelNames {
     /// Names a kernel, before its first launch.
-    pub(crate) fn add(&self, descriptor: u64, name: &str) {
-        lock(&self.0).entry(descriptor).or_insert_with(|| name.into());
+    pub(crate) fn add(&self, descriptor: u64, name: &Arc<str>) {
+        lock(&self.0).entry(descriptor).or_insert_with(|| name.clone());
     }
 }
 

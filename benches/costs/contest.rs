@@ -57,6 +57,18 @@ impl<'a> Contest<'a> {
         self.ratios.push([name, ours, peer].map(String::from));
     }
 
+    /// Asks for the ratios of the contenders `name` and `name_c` to `name_hip`.
+    pub fn shares_of_hip(&mut self, name: &str) {
+        for ours in [name.into(), format!("{name}_c")] {
+            self.ratio(&format!("{ours}_vs_hip"), &ours, &format!("{name}_hip"));
+        }
+    }
+
+    /// Whether `--only` leaves in any side of the figure `name`.
+    pub fn has_any_of(name: &str) -> bool {
+        ["", "_c", "_hip", "_ordered"].iter().any(|side| is_chosen(&format!("{name}{side}")))
+    }
+
     pub fn run(mut self, report: &mut Report) -> Result<()> {
         if self.contenders.is_empty() {
             return Ok(());

@@ -13,6 +13,7 @@ mod peers;
 mod report;
 mod rig;
 mod sides;
+mod sweep;
 mod traced;
 mod workload;
 
@@ -20,9 +21,9 @@ use std::env;
 
 use anyhow::{Result, bail};
 
-use crate::parts::{PARTS, start};
+use crate::parts::{PARTS, SWEEP, start};
 use crate::report::Report;
-use crate::rig::Rig;
+use crate::rig::{Rig, is_brief};
 
 /// `--compile FOLDER PROCESSOR` keeps the workloads' kernels for the archive, and needs no GPU.
 const COMPILE: &str = "--compile";
@@ -47,7 +48,8 @@ fn main() -> Result<()> {
     let rig = Rig::new()?;
     let mut report = Report::new(&rig, is_json);
     for (name, measure) in PARTS {
-        if words.is_empty() || words.iter().any(|word| word == name) {
+        let is_default = name != SWEEP || is_brief();
+        if words.is_empty() && is_default || words.iter().any(|word| word == name) {
             measure(&rig, &mut report)?;
         }
     }

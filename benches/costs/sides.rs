@@ -7,6 +7,7 @@ use hsa::ReplayForm;
 
 use crate::compiler::compile;
 use crate::peers::{Client, HipSide};
+use crate::report::Report;
 use crate::rig::Rig;
 use crate::workload::{Plan, RustSide, SOURCE, Side};
 
@@ -19,7 +20,7 @@ pub struct Naming {
 }
 
 pub const RUST: Naming = Naming { suffix: "", label: "Rust" };
-const C: Naming = Naming { suffix: "_c", label: "C interface" };
+pub const C: Naming = Naming { suffix: "_c", label: "C interface" };
 pub const HIP: Naming = Naming { suffix: "_hip", label: "HIP" };
 
 pub struct Sides<'a> {
@@ -33,6 +34,17 @@ impl<'a> Sides<'a> {
     /// Rust, and HIP if there is one. It fails if the workloads' kernels cannot be had.
     pub fn new(rig: &'a Rig) -> Result<Self> {
         Ok(Self { rig, object: compile(&rig.folder, &rig.gpu.name()?, SOURCE)?, client: None })
+    }
+
+    /// Every side that can be had. It reports those that cannot.
+    pub fn with_c_if_built(rig: &'a Rig, report: &mut Report) -> Option<Self> {
+        let mut sides = Self::new(rig).inspect_err(|it| report.skip("the workloads", it)).ok()?;
+        let _ = sides.add_c().inspect_err(|reason| report.skip("the C interface", reason));
+        Some(sides)
+    }
+
+    pub fn client(&self) -> Option<&Client> {
+        self.client.as_ref()
     }
 
     pub fn add_c(&mut self) -> Result<()> {

@@ -1,9 +1,6 @@
 // The workloads through our own C interface, as a C program calls it. The functions are those of
 // `Side` in benches/costs/workload, and return false on failure.
-#include <hsadrv.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include "client.h"
 
 // These repeat `Operator`, `Operation` and `Launch` of benches/costs/workload/plan.rs.
 enum { MULTIPLY, SCALE_ADD, PROJECT, ROTATE_ROWS, OPERATORS };
@@ -40,14 +37,6 @@ struct client {
   void *heap;
 };
 
-#define TRY(call)                                   \
-  do {                                              \
-    if ((call) != HSADRV_OK) {                      \
-      fprintf(stderr, "%s\n", hsadrv_last_error()); \
-      return false;                                 \
-    }                                               \
-  } while (0)
-
 static bool create_buffers(const struct client *client, hsadrv_buffer_t **buffers, uint32_t count) {
   const size_t bytes = client->setup.buffer_bytes;
   for (uint32_t index = 0; index < count; index++)
@@ -70,12 +59,6 @@ static bool create_handles(struct client *client) {
   return create_buffers(client, client->weights, setup->weights) &&
          create_buffers(client, &client->table, 1) &&
          create_buffers(client, client->activations, setup->activations);
-}
-
-static void *allocate_zeroed(size_t count, size_t size) {
-  void *memory = calloc(count, size);
-  if (!memory) abort();
-  return memory;
 }
 
 void client_close(struct client *client) {

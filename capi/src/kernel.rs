@@ -19,7 +19,6 @@ pub struct hsadrv_kernel_t {
     /// The kernel with each of the settings that it has had, the original first. They stay, since
     /// another thread may be launching any of them.
     versions: Mutex<Vec<Arc<Version>>>,
-    pub(crate) argument_count: usize,
 }
 
 struct Version {
@@ -86,10 +85,9 @@ pub const HSADRV_KERNEL_KIND: u32 = 652;
 
 impl hsadrv_kernel_t {
     pub(crate) fn new(kernel: Kernel) -> Self {
-        let argument_count = kernel.info().explicit_arguments().count();
         let original = Arc::new(Version { kernel, has_host_services: true });
         let current = AtomicPtr::new(Arc::as_ptr(&original).cast_mut());
-        Self { current, versions: vec![original].into(), argument_count }
+        Self { current, versions: vec![original].into() }
     }
 
     #[inline(always)]
@@ -122,8 +120,9 @@ impl hsadrv_kernel_t {
     }
 }
 
-/// Looks up a kernel by name (mangled, for C++), like hipModuleGetFunction. Keep the handle: the
-/// lookup makes checks that launches then skip.
+/// Looks up a kernel by name (mangled, for C++), like hipModuleGetFunction. Keep the handle: its
+/// first launch makes checks that later ones skip. In a library of several translation units, the
+/// lookup may load the kernel's unit.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_module_kernel(
     module: Option<&hsadrv_module_t>,
@@ -188,7 +187,7 @@ pub extern "C" fn hsadrv_kernel_get(
         let required = || present(info.required_workgroup, "the kernel", "required workgroup");
         Ok(match key {
             HSADRV_KERNEL_RAW => kernel.current().raw(),
-            HSADRV_KERNEL_ARGUMENT_COUNT => kernel.argument_count as u64,
+            HSADRV_KERNEL_ARGUMENT_COUNT => kernel.current().argument_count() as u64,
             HSADRV_KERNEL_PACKED_SIZE => info.explicit_size() as u64,
             HSADRV_KERNEL_GROUP_MEMORY => info.group_segment_size.into(),
             HSADRV_KERNEL_MAX_WORKGROUP_SIZE => info.max_workgroup_size.into(),

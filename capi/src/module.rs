@@ -190,6 +190,9 @@ pub extern "C" fn hsadrv_module_raw(
     answer(raw, || {
         required!(module);
         let past_end = || Failure::past_end("executable", index, module.0.code().len());
-        Ok(module.0.raw().nth(index).ok_or_else(past_end)?.handle)
+        let handle = module.0.raw().nth(index).ok_or_else(past_end)?.handle;
+        let failed =
+            || Failure::absent("the code object could not be loaded; a lookup there says why");
+        Some(handle).filter(|&handle| handle != 0).ok_or_else(failed)
     })
 }

@@ -26,7 +26,7 @@ pub const HSADRV_PARAMETER_ACCESS: u32 = 1654;
 fn argument_at(kernel: Option<&hsadrv_kernel_t>, index: usize) -> Outcome<&ArgumentInfo> {
     required!(kernel);
     let found = kernel.current().info().explicit_arguments().nth(index);
-    found.ok_or_else(|| Failure::past_end("argument", index, kernel.argument_count))
+    found.ok_or_else(|| Failure::past_end("argument", index, kernel.current().argument_count()))
 }
 
 fn known<T>(value: Option<T>, what: &str) -> Outcome<T> {

@@ -2,11 +2,13 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::Arc;
+
+use memmap2::Mmap;
 
 use super::file::Bytes;
-use super::limits::Budget;
 use super::{
-    CodeObject, Compression, Parsed, compressed, elf, limits, malformed, take, unsupported,
+    CodeObject, Compression, Parsed, compressed, elf, is_unknown, limits, malformed, take,
 };
 use crate::Result;
 use crate::agents::Target;
@@ -18,6 +20,8 @@ pub(super) const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 pub struct Bundle<'a> {
     compression: Option<Compression>,
     rows: Vec<Row<'a>>,
+    /// The decompressed bytes, and what their digest should be.
+    digest: Option<(Arc<Mmap>, [u8; 8])>,
 }
 
 struct Row<'a> {
@@ -26,8 +30,6 @@ struct Row<'a> {
     /// The entry is this `range` of these `bytes`.
     bytes: Bytes<'a>,
     range: Range<usize>,
-    /// A bare code object has been read already, for its target.
-    parsed: Option<CodeObject>,
 }
 
 /// One entry of a [`Bundle`].
@@ -38,7 +40,7 @@ pub struct BundleEntry<'a> {
 
 impl<'a> Bundle<'a> {
     pub(super) fn empty(compression: Option<Compression>) -> Self {
-        Self { compression, rows: Vec::new() }
+        Self { compression, rows: Vec::new(), digest: None }
     }
 
     pub(super) fn add(
@@ -48,34 +50,38 @@ impl<'a> Bundle<'a> {
         bytes: Bytes<'a>,
         range: Range<usize>,
     ) {
-        self.rows.push(Row { id, target, bytes, range, parsed: None });
+        self.rows.push(Row { id, target, bytes, range });
     }
 
     pub(super) fn bare(bytes: &'a [u8]) -> Result<Self> {
-        let code = CodeObject::parse(bytes)?;
-        let (id, target) = (code.target().to_string(), Some(code.target().clone()));
-        let (bytes, range) = (Bytes::Borrowed(bytes), 0..bytes.len());
-        Ok(Self {
-            compression: None,
-            rows: vec![Row { id, target, bytes, range, parsed: Some(code) }],
-        })
+        let mut target = elf::parse(bytes)?.target;
+        if is_unknown(&target) {
+            target = CodeObject::parse(bytes)?.target().clone();
+        }
+        let mut bundle = Self::empty(None);
+        bundle.add(target.to_string(), Some(target), Bytes::Borrowed(bytes), 0..bytes.len());
+        Ok(bundle)
     }
 
-    /// Reads the bundle that `bytes` start with, and also returns what follows it.
-    pub(super) fn read(bytes: &'a [u8], unpacked: &mut Budget) -> Result<(Self, &'a [u8])> {
-        if !bytes.starts_with(compressed::MAGIC) {
-            let (bundle, end) = Self::from_table(Bytes::Borrowed(bytes), None)?;
-            return Ok((bundle, &bytes[end..]));
-        }
-        let (plain, compression, rest) = compressed::unpack(bytes, unpacked)?;
-        if plain.starts_with(compressed::MAGIC) {
-            return Err(unsupported("a bundle is compressed twice").into());
-        }
-        Ok((Self::from_table(Bytes::Mapped(plain), Some(compression))?.0, rest))
+    pub(super) fn with_digest(self, plain: Arc<Mmap>, digest: [u8; 8]) -> Self {
+        Self { digest: Some((plain, digest)), ..self }
+    }
+
+    pub(crate) fn has_digest(&self) -> bool {
+        self.digest.is_some()
+    }
+
+    /// Checks a compressed bundle against its digest, which takes longer than decompressing it.
+    pub(crate) fn verify(&self) -> Result<()> {
+        let check = |(plain, digest): &(Arc<Mmap>, _)| compressed::check_digest(plain, *digest);
+        Ok(self.digest.iter().try_for_each(check)?)
     }
 
     /// Also returns where the bundle ends.
-    fn from_table(bytes: Bytes<'a>, compression: Option<Compression>) -> Parsed<(Self, usize)> {
+    pub(super) fn from_table(
+        bytes: Bytes<'a>,
+        compression: Option<Compression>,
+    ) -> Parsed<(Self, usize)> {
         let header = bytes.strip_prefix(MAGIC);
         let mut header =
             header.ok_or_else(|| malformed("it has other data where a bundle belongs"))?;
@@ -159,7 +165,7 @@ impl<'a> BundleEntry<'a> {
 
     /// Reads it as a code object.
     pub fn parse(&self) -> Result<CodeObject> {
-        self.row.parsed.clone().map_or_else(|| CodeObject::parse(self.bytes()), Ok)
+        CodeObject::parse(self.bytes())
     }
 }
 

@@ -30,11 +30,28 @@ impl fmt::Display for Compression {
     }
 }
 
-/// Decompresses the bundle that `bytes` start with, and also returns what follows it.
-pub(super) fn unpack<'a>(
+/// A compressed bundle.
+pub(crate) struct Packed<'a> {
+    pub(super) compression: Compression,
+    pub(super) digest: [u8; 8],
+    pub(super) stream: &'a [u8],
+    /// Its size when decompressed.
+    pub(super) size: u64,
+}
+
+/// Decompresses streams. It keeps its window for the next stream, which saves many page faults.
+#[derive(Default)]
+pub(crate) struct Decoder {
+    #[cfg(feature = "compression")]
+    zstd: ruzstd::decoding::FrameDecoder,
+}
+
+/// Reads the header that `bytes` start with. Also returns what follows the bundle, if the header
+/// tells.
+pub(super) fn read_header<'a>(
     bytes: &'a [u8],
     unpacked: &mut Budget,
-) -> Result<(Arc<Mmap>, Compression, &'a [u8])> {
+) -> Result<(Packed<'a>, Option<&'a [u8]>)> {
     let mut rest = &bytes[MAGIC.len()..];
     let version = u16::from_le_bytes(take(&mut rest)?);
     let method = u16::from_le_bytes(take(&mut rest)?);
@@ -60,37 +77,38 @@ pub(super) fn unpack<'a>(
     let header_size = bytes.len() - rest.len();
     let end = total.map_or(bytes.len(), |total| total.try_into().unwrap_or(usize::MAX));
     let stream = bytes.get(header_size..end);
-    let mut stream = stream.ok_or_else(|| malformed("it is cut short, in a compressed bundle"))?;
-    let plain = inflate(compression, &mut stream, size)?;
-    check_digest(&plain, digest)?;
-    Ok((plain, compression, if total.is_some() { &bytes[end..] } else { stream }))
+    let stream = stream.ok_or_else(|| malformed("it is cut short, in a compressed bundle"))?;
+    Ok((Packed { compression, digest, stream, size }, total.map(|_| &bytes[end..])))
 }
 
-/// Takes one stream from the front of `stream`, which must decompress to `size` bytes.
-pub(super) fn inflate(
-    compression: Compression,
-    stream: &mut &[u8],
-    size: u64,
-) -> Result<Arc<Mmap>> {
-    limits::UNPACKED.check(size)?;
-    file::filled(size as usize, |plain| decode(compression, stream, plain))
+impl Decoder {
+    /// Takes one stream from the front of `stream`, which must decompress to `size` bytes.
+    pub(super) fn inflate(
+        &mut self,
+        compression: Compression,
+        stream: &mut &[u8],
+        size: u64,
+    ) -> Result<Arc<Mmap>> {
+        limits::UNPACKED.check(size)?;
+        file::filled(size as usize, |plain| decode(self, compression, stream, plain))
+    }
 }
 
 /// The digest is the first half of the bundle's MD5. Nothing else shows damage to LLVM's Zstandard
 /// frames, which have no checksum. Zeros are a writer's way of giving none.
 #[cfg(feature = "compression")]
-fn check_digest(plain: &[u8], digest: [u8; 8]) -> Parsed<()> {
+pub(super) fn check_digest(plain: &[u8], digest: [u8; 8]) -> Parsed<()> {
     let is_whole = digest == [0; 8] || md5::compute(plain).starts_with(&digest);
     super::require(is_whole, "a compressed bundle does not match its digest, so it is damaged")
 }
 
 #[cfg(not(feature = "compression"))]
-fn check_digest(_: &[u8], _: [u8; 8]) -> Parsed<()> {
+pub(super) fn check_digest(_: &[u8], _: [u8; 8]) -> Parsed<()> {
     unreachable!("nothing is decompressed without the feature")
 }
 
 #[cfg(not(feature = "compression"))]
-fn decode(compression: Compression, _: &mut &[u8], _: &mut [u8]) -> Parsed<()> {
+fn decode(_: &mut Decoder, compression: Compression, _: &mut &[u8], _: &mut [u8]) -> Parsed<()> {
     Err(unsupported(format_args!(
         "its code is compressed with {compression}, and hsa-driver was built without its \
          `compression` feature"
@@ -99,10 +117,17 @@ fn decode(compression: Compression, _: &mut &[u8], _: &mut [u8]) -> Parsed<()> {
 
 /// Takes one stream from the front of `stream`, which must fill `plain` exactly.
 #[cfg(feature = "compression")]
-fn decode(compression: Compression, stream: &mut &[u8], plain: &mut [u8]) -> Parsed<()> {
+fn decode(
+    decoder: &mut Decoder,
+    compression: Compression,
+    stream: &mut &[u8],
+    plain: &mut [u8],
+) -> Parsed<()> {
     let written = match compression {
         Compression::Zlib => zlib(stream, plain),
-        Compression::Zstd => zstd(stream, plain).map_err(|error| error.to_string()),
+        Compression::Zstd => {
+            zstd(&mut decoder.zstd, stream, plain).map_err(|error| error.to_string())
+        }
     };
     match written {
         Ok(written) if written == plain.len() => Ok(()),
@@ -130,14 +155,17 @@ fn zlib(stream: &mut &[u8], plain: &mut [u8]) -> Result<usize, String> {
 
 /// Returns a size as [`zlib`] does.
 #[cfg(feature = "compression")]
-fn zstd(stream: &mut &[u8], plain: &mut [u8]) -> Result<usize, Box<dyn std::error::Error>> {
+fn zstd(
+    decoder: &mut ruzstd::decoding::FrameDecoder,
+    stream: &mut &[u8],
+    plain: &mut [u8],
+) -> Result<usize, Box<dyn std::error::Error>> {
     use std::io::Read;
 
-    use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
+    use ruzstd::decoding::BlockDecodingStrategy;
 
     /// The window size that every decoder must accept, and the largest that the encoder uses.
     const WINDOWS: (u64, u64) = (8 << 20, 2 << 30);
-    let mut decoder = FrameDecoder::new();
     // The decoder fills its window before any output, so keep the window near the output's size.
     decoder.set_max_window_size((2 * plain.len() as u64).clamp(WINDOWS.0, WINDOWS.1));
     decoder.init(&mut *stream)?;

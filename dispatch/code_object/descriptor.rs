@@ -37,7 +37,7 @@ impl Descriptor<'_> {
     }
 
     /// The kernel, as far as its descriptor tells.
-    pub(super) fn kernel(&self, target: &Target) -> KernelInfo {
+    pub(super) fn kernel(&self, name: &str, target: &Target) -> KernelInfo {
         let (resources, properties) = (self.word(RESOURCES), self.word(PROPERTIES));
         let (is_rdna, is_narrow) = (generation(target) >= 10, properties >> 10 & 1 == 1);
         let processor = target.processor();
@@ -45,7 +45,7 @@ impl Descriptor<'_> {
             ["gfx90a", "gfx94", "gfx95", "gfx9-4"].iter().any(|it| processor.starts_with(it));
         let vector_block = if is_narrow || has_large_blocks { 8 } else { 4 };
         KernelInfo {
-            name: self.symbol.strip_suffix(SUFFIX).unwrap_or(self.symbol).into(),
+            name: name.into(),
             symbol: self.symbol.into(),
             kind: "normal".into(),
             has_metadata: false,

@@ -6,18 +6,19 @@ use std::sync::Arc;
 use std::{fs, iter};
 
 use memmap2::{Mmap, MmapMut};
-use object::elf;
+use object::elf::{ELFMAG, EM_AMDGPU};
 
 use super::limits::Budget;
 use super::{
-    Bundle, CodeObject, Parsed, bundle, compressed, host, kpack, limits, malformed, unsupported,
+    Bundle, Decoder, Parsed, StoredBundle, bundle, compressed, elf, host, kpack, limits, malformed,
+    unsupported,
 };
 use crate::agents::Target;
 use crate::dispatch::CodeObjectError;
-use crate::hsa::format_as;
+use crate::hsa::{format_as, platform};
 use crate::{Error, Result};
 
-/// The outermost layer of a [`CodeFile`].
+/// The kind of file that holds the GPU code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum CodeFormat {
@@ -39,8 +40,8 @@ impl CodeFormat {
             return Ok(Self::Bundles);
         }
         match bytes {
-            _ if bytes.starts_with(&elf::ELFMAG) => match bytes.get(MACHINE) {
-                Some(machine) if machine == elf::EM_AMDGPU.to_le_bytes() => Ok(Self::CodeObject),
+            _ if bytes.starts_with(&ELFMAG) => match bytes.get(MACHINE) {
+                Some(machine) if machine == EM_AMDGPU.to_le_bytes() => Ok(Self::CodeObject),
                 Some(_) => Ok(Self::Host),
                 None => Err(malformed("it is cut short, inside its header")),
             },
@@ -102,7 +103,7 @@ impl Bytes<'_> {
     }
 }
 
-type Bundles<'a> = Box<dyn Iterator<Item = Result<Bundle<'a>>> + Send + Sync + 'a>;
+type Bundles<'a> = Box<dyn Iterator<Item = Result<StoredBundle<'a>>> + Send + Sync + 'a>;
 
 impl<'a> CodeFile<'a> {
     /// Recognises the format of `bytes`. The rest is read when it is asked for.
@@ -131,38 +132,53 @@ impl<'a> CodeFile<'a> {
         Ok(Self { format: CodeFormat::of(&bytes)?, bytes, path: None })
     }
 
-    /// Its outermost layer.
+    /// What kind of file it is.
     pub fn format(&self) -> CodeFormat {
         self.format
     }
 
     /// Its bundles: one for each translation unit, decompressed in turn. A bare code object counts
-    /// as a bundle of one entry. An error is the last item.
+    /// as a bundle of one entry. The iterator ends after an error.
     pub fn bundles(&self) -> impl Iterator<Item = Result<Bundle<'_>>> {
         self.read(None)
     }
 
-    /// Like [`bundles`](Self::bundles), but of a library's kpack archives it reads only the code
-    /// that a GPU of this target runs, and the error names the archive that this GPU lacks.
+    /// Like [`bundles`](Self::bundles), but from a library's kpack archives it reads only the code
+    /// that `gpu` can run. If that archive is missing, the error names it.
     pub fn bundles_for(&self, gpu: &Target) -> impl Iterator<Item = Result<Bundle<'_>>> + use<'_> {
         self.read(Some(gpu))
     }
 
     fn read(&self, gpu: Option<&Target>) -> impl Iterator<Item = Result<Bundle<'_>>> + use<'_> {
+        let mut decoder = Decoder::default();
+        until_error(self.stored_bundles(gpu).map(move |stored| {
+            let bundle = stored?.unpack(&mut decoder)?;
+            bundle.verify().map(|()| bundle)
+        }))
+    }
+
+    pub(crate) fn stored_bundles(
+        &self,
+        gpu: Option<&Target>,
+    ) -> impl Iterator<Item = Result<StoredBundle<'_>>> + use<'_> {
         let bundles = self.find(gpu).unwrap_or_else(|error| Box::new(iter::once(Err(error))));
-        let mut rest = Some((bundles, Budget::new(limits::BUNDLES)));
-        iter::from_fn(move || {
-            let (mut bundles, mut count) = rest.take()?;
-            let bundle = bundles.next()?.and_then(|it| Ok(count.spend(1).map(|()| it)?));
-            rest = bundle.is_ok().then_some((bundles, count));
-            Some(bundle)
-        })
+        let mut count = Budget::new(limits::BUNDLES);
+        until_error(bundles.map(move |bundle| Ok(count.spend(1).and(Ok(bundle?))?)))
+    }
+
+    /// Another handle to the file, if it is mapped.
+    pub(crate) fn share(&self) -> Option<CodeFile<'static>> {
+        let Bytes::Mapped(map) = &self.bytes else { return None };
+        let (bytes, path) = (Bytes::Mapped(map.clone()), self.path.clone());
+        Some(CodeFile { bytes, format: self.format, path })
     }
 
     fn find(&self, gpu: Option<&Target>) -> Result<Bundles<'_>> {
         let bytes = &*self.bytes;
         Ok(match self.format {
-            CodeFormat::CodeObject => Box::new(iter::once(Bundle::bare(bytes)?).map(Ok)),
+            CodeFormat::CodeObject => {
+                Box::new(iter::once(Bundle::bare(bytes).map(StoredBundle::Plain)))
+            }
             CodeFormat::Bundles => self.in_a_row(bytes),
             CodeFormat::Kpack => {
                 Box::new(kpack::bundles(kpack::members(Bytes::Borrowed(bytes))?, bytes.len()))
@@ -183,7 +199,7 @@ impl<'a> CodeFile<'a> {
         let (mut rest, is_linked) = (Some(bytes), self.format == CodeFormat::Host);
         let mut unpacked = Budget::new(limits::all_unpacked(self.bytes.len()));
         Box::new(iter::from_fn(move || {
-            Some(Bundle::read(rest.take()?, &mut unpacked).map(|(bundle, after)| {
+            Some(StoredBundle::read(rest.take()?, &mut unpacked).map(|(bundle, after)| {
                 // The linker pads between bundles with zeros. HIP ignores whatever else follows the
                 // bundles of a file of their own.
                 rest = (after.iter().position(|&byte| byte != 0).map(|next| &after[next..]))
@@ -194,9 +210,10 @@ impl<'a> CodeFile<'a> {
     }
 
     /// Keeps a code object from one of its bundles: in place if the file is mapped, or else copied.
-    pub(crate) fn keep(&self, object: &[u8], code: &CodeObject) -> Result<Image> {
+    pub(crate) fn keep(&self, object: &[u8]) -> Result<Image> {
+        let stripped = elf::parse(object)?.stripped();
         if let Bytes::Mapped(map) = &self.bytes
-            && code.stripped.is_none()
+            && stripped.is_none()
             && map.as_ptr_range().contains(&object.as_ptr())
             // ROCr reads the tables in place, and a bundle need not align its entries.
             && object.as_ptr().cast::<u64>().is_aligned()
@@ -206,15 +223,20 @@ impl<'a> CodeFile<'a> {
         }
         let map = filled(object.len(), |copy| {
             copy.copy_from_slice(object);
-            code.stripped.iter().for_each(|stripped| stripped.disguise(copy));
+            stripped.iter().for_each(|stripped| stripped.disguise(copy));
             Ok(())
         })?;
-        if code.stripped.is_some() {
-            // Parse again, because the changed bytes could be part of another table too.
-            CodeObject::parse(&map)?;
-        }
         Ok(Image { map, range: 0..object.len() })
     }
+}
+
+fn until_error<T>(items: impl Iterator<Item = Result<T>>) -> impl Iterator<Item = Result<T>> {
+    let mut rest = Some(items);
+    iter::from_fn(move || {
+        let item = rest.as_mut()?.next()?;
+        rest.take_if(|_| item.is_err());
+        Some(item)
+    })
 }
 
 /// New memory that `fill` writes. Its pages cost nothing until then.
@@ -223,6 +245,7 @@ pub(super) fn filled(
     fill: impl FnOnce(&mut [u8]) -> Parsed<()>,
 ) -> Result<Arc<Mmap>> {
     let mut map = MmapMut::map_anon(bytes).map_err(|_| Error::HostMemory { bytes })?;
+    platform::prefer_huge_pages(&map);
     fill(&mut map)?;
     Ok(Arc::new(map.make_read_only().map_err(|_| Error::HostMemory { bytes })?))
 }

@@ -1,18 +1,13 @@
-//! The MessagePack note in which the compiler describes its kernels.
+//! A kernel's record in the MessagePack note that the compiler writes.
 //!
 //! ROCr never reads it, and hand-written notes omit fields and contradict themselves. So a kernel's
 //! descriptor fills in what is missing, and of two sizes the larger one counts.
 
-use std::collections::{HashMap, HashSet};
-
 use rmpv::ValueRef;
 
-use super::descriptor::{self, Descriptor, DescriptorBytes};
-use super::elf::Elf;
+use super::descriptor::DescriptorBytes;
+use super::limits;
 use super::msgpack::{self, Map, flag, list, number, text};
-use super::{Parsed, is_unknown, limits, malformed};
-use crate::agents::Target;
-use crate::dispatch::printf::Formats;
 
 /// What a code object says of a kernel, in its metadata and its descriptor.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -25,7 +20,7 @@ pub struct KernelInfo {
     /// `normal`, or `init` or `fini` for a module's constructor or destructor.
     pub kind: String,
     /// Whether the metadata describes it. If not, it takes [`RawArguments`](crate::RawArguments),
-    /// and its registers are counted in whole blocks.
+    /// and its register counts are rounded up to the hardware's unit.
     pub has_metadata: bool,
     /// The explicit arguments, then the hidden ones.
     pub arguments: Vec<ArgumentInfo>,
@@ -58,8 +53,8 @@ pub struct KernelInfo {
     pub spilled_scalar_registers: u32,
     /// Vector registers that did not fit and are kept elsewhere.
     pub spilled_vector_registers: u32,
-    /// Whether a workgroup spreads over a pair of compute units, as it may from gfx10 on. Version 4
-    /// does not say.
+    /// Whether a workgroup spreads over a pair of compute units, as it may from gfx10 on. Code
+    /// objects of version 4 do not record this.
     pub workgroup_processor_mode: bool,
     pub(crate) descriptor: DescriptorBytes,
 }
@@ -74,7 +69,7 @@ pub struct ArgumentInfo {
     pub type_name: Option<String>,
     /// The metadata's `.value_kind`, such as `by_value`, `global_buffer` or `hidden_grid_dims`.
     pub kind: String,
-    /// Where it lies among the arguments.
+    /// Its offset in bytes among the kernel's arguments.
     pub offset: u32,
     /// Its size in bytes.
     pub size: u32,
@@ -108,10 +103,6 @@ impl KernelInfo {
     pub(crate) fn asks_for(&self, hidden_argument: &str) -> bool {
         self.arguments.iter().any(|argument| argument.kind == hidden_argument)
     }
-
-    pub(crate) fn has_hostcall_buffer(&self) -> bool {
-        self.asks_for("hidden_hostcall_buffer")
-    }
 }
 
 impl ArgumentInfo {
@@ -121,100 +112,15 @@ impl ArgumentInfo {
     }
 }
 
-pub(super) struct Metadata {
-    pub(super) target: Target,
-    pub(super) kernels: Vec<KernelInfo>,
-    pub(super) formats: Formats,
-}
-
-type Descriptors<'a> = HashMap<&'a str, Descriptor<'a>>;
-
-impl Metadata {
-    pub(super) fn read(elf: &Elf<'_>, descriptors: &[Descriptor<'_>]) -> Parsed<Self> {
-        let mut this =
-            Self { target: elf.target.clone(), kernels: Vec::new(), formats: Formats::default() };
-        let by_symbol = descriptors.iter().map(|it| (it.symbol, *it)).collect();
-        // The linker keeps a note from each source file.
-        for note in elf.metadata_notes()? {
-            this.add(note, &by_symbol)?;
-        }
-        let described: HashSet<_> = this.kernels.iter().map(|it| it.symbol.as_str()).collect();
-        let others = descriptors.iter().filter(|it| !described.contains(it.symbol));
-        let others = Vec::from_iter(others.map(|it| it.kernel(&this.target)));
-        this.kernels.extend(others);
-        Ok(this)
-    }
-
-    /// Decodes one record at a time, since a library has thousands.
-    fn add(&mut self, mut note: &[u8], descriptors: &Descriptors<'_>) -> Parsed<()> {
-        let count = rmp::decode::read_map_len(&mut note);
-        for _ in 0..count.map_err(|_| malformed("its metadata is not a MessagePack map"))? {
-            match text(&record(&mut note)?).as_deref() {
-                Some("amdhsa.target") if is_unknown(&self.target) => {
-                    if let Some(id) = text(&record(&mut note)?) {
-                        self.target = Target::parse(&id);
-                    }
-                }
-                Some("amdhsa.kernels") => {
-                    for _ in 0..list_length(&mut note)? {
-                        let described = record(&mut note)?;
-                        if let Some(map) = Map::of(&described) {
-                            self.kernels.extend(kernel(map, descriptors, &self.target)?);
-                        }
-                    }
-                }
-                Some("amdhsa.printf") => {
-                    for _ in 0..list_length(&mut note)? {
-                        // A format need not be UTF-8.
-                        if let ValueRef::String(entry) = record(&mut note)? {
-                            self.formats.add(entry.as_bytes());
-                        }
-                    }
-                }
-                _ => drop(record(&mut note)?),
-            }
-        }
-        Ok(())
-    }
-}
-
-fn record<'a>(note: &mut &'a [u8]) -> Parsed<ValueRef<'a>> {
-    msgpack::take(note, limits::RECORD, "its metadata")
-}
-
-/// Takes the header of a list. Any other value is taken whole, as a list of nothing.
-fn list_length(note: &mut &[u8]) -> Parsed<u32> {
-    let mut items = *note;
-    match rmp::decode::read_array_len(&mut items) {
-        Ok(length) => {
-            *note = items;
-            Ok(length)
-        }
-        Err(_) => record(note).map(|_| 0),
-    }
-}
-
-/// Returns `None` for a record that leads to no descriptor, and so to nothing that could run.
-fn kernel(
-    map: Map<'_>,
-    descriptors: &Descriptors<'_>,
-    target: &Target,
-) -> Parsed<Option<KernelInfo>> {
-    let (name, symbol) = (map.get(".name", text), map.get(".symbol", text));
-    let find = |symbol: &String| {
-        let with_suffix = || descriptors.get(&*format!("{symbol}{}", descriptor::SUFFIX));
-        descriptors.get(symbol.as_str()).or_else(with_suffix)
-    };
-    let Some(descriptor) = symbol.iter().chain(&name).find_map(find) else { return Ok(None) };
-    let base = descriptor.kernel(target);
-    let name = name.unwrap_or(base.name);
-
+/// Adds a kernel's `record` in the metadata to what its descriptor tells.
+pub(super) fn describe(base: KernelInfo, mut record: &[u8]) -> KernelInfo {
+    let record = msgpack::take(&mut record, limits::RECORD, "its metadata");
+    let Some(map) = record.as_ref().ok().and_then(Map::of) else { return base };
     let described = map.get(".args", list).unwrap_or_default();
     let (mut arguments, mut next, mut end) = (Vec::with_capacity(described.len()), 0, 0);
     for map in described.iter().filter_map(Map::of) {
         let argument = argument(map, next);
-        next = (argument.offset.checked_add(argument.size))
-            .ok_or_else(|| malformed(format_args!("an argument of {name:?} ends beyond 4 GiB")))?;
+        next = argument.offset + argument.size;
         end = next.max(end);
         arguments.push(argument);
     }
@@ -225,8 +131,8 @@ fn kernel(
     };
     let at_least = |key, least: u32| count(key).unwrap_or(0).max(least);
     let is_set = |key| map.get(key, flag).unwrap_or(false);
-    Ok(Some(KernelInfo {
-        name,
+    KernelInfo {
+        name: base.name,
         symbol: base.symbol,
         kind: map.get(".kind", text).unwrap_or(base.kind),
         has_metadata: true,
@@ -249,7 +155,7 @@ fn kernel(
         spilled_vector_registers: count(".vgpr_spill_count").unwrap_or(0),
         workgroup_processor_mode: is_set(".workgroup_processor_mode"),
         descriptor: base.descriptor,
-    }))
+    }
 }
 
 /// An argument with no offset goes where C would put it, after one that ends at `previous_end`.
@@ -261,12 +167,14 @@ fn argument(map: Map<'_>, previous_end: u32) -> ArgumentInfo {
         _ => 0,
     });
     let in_c = || previous_end.checked_next_multiple_of(1 << size.trailing_zeros().min(3));
+    let offset = map.get(".offset", number).or_else(in_c).unwrap_or(u32::MAX);
     ArgumentInfo {
         name: map.get(".name", text),
         type_name: map.get(".type_name", text),
         kind,
-        offset: map.get(".offset", number).or_else(in_c).unwrap_or(u32::MAX),
-        size,
+        offset,
+        // No queue takes 4 GiB of arguments, so a launch is refused either way.
+        size: size.min(u32::MAX - offset),
         pointee_alignment: map.get(".pointee_align", alignment),
         address_space: map.get(".address_space", text),
         access: map.get(".actual_access", text).or_else(|| map.get(".access", text)),

@@ -14,26 +14,31 @@ mod elf;
 mod error;
 mod file;
 mod host;
+mod kernels;
 mod kpack;
 mod limits;
 mod metadata;
 mod msgpack;
 mod processor;
 mod protocol;
+mod stored;
 mod symbols;
 
 use std::sync::Arc;
 
 pub use self::bundle::{Bundle, BundleEntry};
 pub use self::compressed::Compression;
+pub(crate) use self::compressed::Decoder;
 pub(crate) use self::elf::{ELFOSABI_AMDGPU_HSA, NT_AMDGPU_METADATA};
 pub use self::error::CodeObjectError;
 pub(crate) use self::file::Image;
 pub use self::file::{CodeFile, CodeFormat};
-use self::metadata::Metadata;
+use self::kernels::Kernels;
+pub(crate) use self::kernels::{AskedServices, KernelEntry, KernelRole};
 pub use self::metadata::{ArgumentInfo, KernelInfo};
 pub(crate) use self::processor::{generation, is_unknown};
 pub(crate) use self::protocol::Protocol;
+pub(crate) use self::stored::StoredBundle;
 use self::symbols::Symbols;
 pub use self::symbols::VariableInfo;
 use crate::agents::Target;
@@ -42,48 +47,52 @@ use crate::dispatch::printf::Formats;
 type Parsed<T> = Result<T, CodeObjectError>;
 
 /// The description of a code object: a linked AMD GPU ELF file of version 3 to 6.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct CodeObject {
     version: u8,
-    target: Target,
     loaded_size: u64,
-    /// Shared, since a load clones what its file has parsed.
-    kernels: Arc<[KernelInfo]>,
+    kernels: Arc<Kernels>,
     variables: Vec<VariableInfo>,
     externals: Vec<String>,
-    formats: Formats,
     protocol: Protocol,
-    stripped: Option<elf::Stripped>,
+}
+
+impl Clone for CodeObject {
+    fn clone(&self) -> Self {
+        // A clone can outlive its module, and the file may change then. So it must not read the file.
+        self.kernels.all();
+        let (variables, externals) = (self.variables.clone(), self.externals.clone());
+        Self { kernels: self.kernels.clone(), variables, externals, ..*self }
+    }
 }
 
 impl CodeObject {
     /// Reads the description of a bare code object, and checks every offset, index and address
     /// that ROCr's loader follows. [`CodeFile`] finds the code objects in other files.
     pub fn parse(bytes: &[u8]) -> crate::Result<Self> {
+        Self::read(bytes, None)
+    }
+
+    /// Like [`parse`](Self::parse), but each kernel's metadata is decoded when it is first needed.
+    pub(crate) fn of_image(image: &Image) -> crate::Result<Self> {
+        Self::read(image, Some(image.clone()))
+    }
+
+    fn read(bytes: &[u8], image: Option<Image>) -> crate::Result<Self> {
         limits::FILE.check(bytes.len() as u64)?;
         let elf = elf::parse(bytes)?;
         let Symbols { descriptors, variables, externals, has_phased_symbol } =
             symbols::parse(&elf)?;
-        let Metadata { target, kernels, formats } = Metadata::read(&elf, &descriptors)?;
+        let kernels = Arc::new(Kernels::read(&elf, &descriptors, image)?);
         let protocol = if has_phased_symbol {
             Protocol::Phased
-        } else if kernels.iter().any(KernelInfo::has_hostcall_buffer) {
-            protocol::from_instructions(&elf, generation(&target))
+        } else if kernels.services.hostcall_buffer {
+            protocol::from_instructions(&elf, generation(&kernels.target))
         } else {
             Protocol::Stacked
         };
         let (version, loaded_size) = (elf.version, elf.loaded.end);
-        Ok(Self {
-            version,
-            target,
-            loaded_size,
-            kernels: kernels.into(),
-            variables,
-            externals,
-            formats,
-            protocol,
-            stripped: elf.stripped(),
-        })
+        Ok(Self { version, loaded_size, kernels, variables, externals, protocol })
     }
 
     /// The version of the format.
@@ -94,7 +103,7 @@ impl CodeObject {
     /// What the code was compiled for, by its ELF header. A processor that is newer than this
     /// library has the name that the metadata gives, or else one like `machine_0x7f`.
     pub fn target(&self) -> &Target {
-        &self.target
+        &self.kernels.target
     }
 
     /// The bytes of GPU memory that its code and variables take.
@@ -104,7 +113,21 @@ impl CodeObject {
 
     /// The kernels: those of the metadata in its order, and then any that have only a descriptor.
     pub fn kernels(&self) -> &[KernelInfo] {
-        &self.kernels
+        self.kernels.all()
+    }
+
+    /// An entry for each of [`kernels`](Self::kernels). This decodes no metadata.
+    pub(crate) fn kernel_entries(&self) -> &[KernelEntry] {
+        &self.kernels.entries
+    }
+
+    /// One of [`kernels`](Self::kernels). This decodes the metadata of no other.
+    pub(crate) fn kernel(&self, index: usize) -> &KernelInfo {
+        self.kernels.one(index)
+    }
+
+    pub(crate) fn asked_services(&self) -> AskedServices {
+        self.kernels.services
     }
 
     /// The variables that it defines and exports, in the file's order.
@@ -121,7 +144,7 @@ impl CodeObject {
 
     /// The formats that its kernels' records in a printf buffer name.
     pub(crate) fn formats(&self) -> &Formats {
-        &self.formats
+        &self.kernels.formats
     }
 
     /// How its kernels call the host, if they do.

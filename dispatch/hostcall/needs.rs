@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::HostCalls;
 use crate::Result;
 use crate::agents::Agent;
-use crate::dispatch::code_object::Protocol;
+use crate::dispatch::code_object::{AskedServices, Protocol};
 use crate::dispatch::{CodeObject, KernelInfo};
 use crate::pools::{Grain, Pool};
 
@@ -21,7 +21,7 @@ pub(crate) struct Needs {
 
 impl Needs {
     pub(crate) fn of(kernel: &KernelInfo, protocol: Protocol) -> Self {
-        let calls_host = kernel.has_hostcall_buffer();
+        let calls_host = kernel.asks_for("hidden_hostcall_buffer");
         Self {
             stacked_buffer: calls_host && protocol == Protocol::Stacked,
             phased_buffer: calls_host && protocol == Protocol::Phased,
@@ -65,11 +65,11 @@ pub(crate) struct ModuleServices {
 impl ModuleServices {
     /// The heap's root is made here and not by a launch, which must not wait for a copy engine.
     pub(crate) fn new(gpu: &Agent, code: &[CodeObject], timeout: Option<Duration>) -> Result<Self> {
-        let kernels = || code.iter().flat_map(CodeObject::kernels);
-        let asks_for = |kind| kernels().any(|kernel| kernel.asks_for(kind));
-        let calls_host = kernels().any(KernelInfo::has_hostcall_buffer);
-        let has_heap = asks_for("hidden_heap_v1");
-        if !calls_host && !has_heap && !asks_for("hidden_printf_buffer") {
+        let asks = |wanted: fn(AskedServices) -> bool| {
+            code.iter().map(CodeObject::asked_services).any(wanted)
+        };
+        let (calls_host, has_heap) = (asks(|it| it.hostcall_buffer), asks(|it| it.heap));
+        if !calls_host && !has_heap && !asks(|it| it.printf_buffer) {
             return Ok(Self::default());
         }
         let calls = HostCalls::of(gpu)?;

@@ -10,7 +10,8 @@ mod signature;
 mod stack;
 mod writer;
 
-use std::sync::Arc;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
 
 pub use self::error::{ArgumentKind, ArgumentLabel, LaunchError};
 pub(crate) use self::footprint::{BufferRoom, Footprint};
@@ -23,7 +24,7 @@ use self::signature::Signature;
 use self::stack::DEFAULT_STACK;
 pub use self::writer::ArgumentWriter;
 use crate::agents::Agent;
-use crate::dispatch::grid::{DeviceLimits, Limits};
+use crate::dispatch::grid::Limits;
 use crate::dispatch::hostcall::Needs;
 use crate::dispatch::printf::Formats;
 use crate::dispatch::queue::KernargLayout;
@@ -32,16 +33,22 @@ use crate::hsa::format_as;
 use crate::pools::Allocation;
 use crate::{Error, Result};
 
-/// A kernel of a [`Module`], which it keeps loaded. It is cheap to clone.
+/// A kernel to launch, from [`Module::kernel`]. It keeps its module loaded, and is cheap to clone.
 #[derive(Clone)]
-pub struct Kernel(Arc<Prepared>);
+pub struct Kernel(Arc<Found>);
+
+/// What a lookup finds. It dereferences to the rest, which is worked out at the first use.
+#[derive(Clone)]
+struct Found {
+    module: Module,
+    index: usize,
+    descriptor: u64,
+    prepared: OnceLock<Box<Prepared>>,
+}
 
 #[derive(Clone)]
 struct Prepared {
-    module: Module,
     gpu: Agent,
-    index: usize,
-    descriptor: u64,
     limits: Limits,
     signature: Signature,
     hidden: HiddenLayout,
@@ -57,13 +64,18 @@ struct Prepared {
     private_segment_size: u32,
 }
 
-impl Kernel {
-    pub(crate) fn new(
-        module: Module,
-        index: usize,
-        descriptor: u64,
-        device: &DeviceLimits,
-    ) -> Self {
+impl Deref for Found {
+    type Target = Prepared;
+
+    #[inline(always)]
+    fn deref(&self) -> &Prepared {
+        self.prepared.get_or_init(|| Prepared::new(&self.module, self.index).into())
+    }
+}
+
+impl Prepared {
+    #[cold]
+    fn new(module: &Module, index: usize) -> Self {
         let info = module.kernel_info(index);
         let (signature, protocol) = (Signature::new(info), module.code_of(index).protocol());
         let hidden: Vec<_> =
@@ -80,11 +92,9 @@ impl Kernel {
         let kernargs =
             KernargLayout::new(signature.kernarg_size, alignment, signature.used, module.agent());
         let stack = if info.uses_dynamic_stack { DEFAULT_STACK } else { 0 };
-        let prepared = Prepared {
+        let mut this = Self {
             gpu: module.agent().clone(),
-            index,
-            descriptor,
-            limits: Limits::new(*device, info),
+            limits: Limits::new(module.limits(), info),
             signature,
             hidden,
             unsupported,
@@ -94,25 +104,42 @@ impl Kernel {
             kernargs,
             group_segment_size: info.group_segment_size,
             private_segment_size: info.private_segment_size.max(stack),
-            module,
         };
-        Self(Arc::new(prepared)).changed(|_| {})
+        this.check(module, info);
+        this
     }
 
-    /// Applies `change`, and finds out whether the kernel can then run.
-    fn changed(mut self, change: impl FnOnce(&mut Prepared)) -> Self {
-        change(Arc::make_mut(&mut self.0));
-        let problem = self.check_runs().err().map(Box::new);
-        let kernel = Arc::make_mut(&mut self.0);
+    /// Finds out whether the kernel can run.
+    fn check(&mut self, module: &Module, info: &KernelInfo) {
+        self.problem = if let Some(kind) = &self.unsupported {
+            Some(LaunchError::Unsupported { argument: kind.clone() })
+        } else if self.needs.hostcall_buffer() && module.services().lacks_atomics {
+            Some(LaunchError::NoLinkAtomics)
+        } else {
+            stack::check(self.private_segment_size, info).err()
+        }
+        .map(Box::new);
         let is_ready =
-            problem.is_none() && !kernel.needs.any() && kernel.kernargs.fits_every_queue();
-        (kernel.problem, kernel.ready_on) =
-            (problem, if is_ready { kernel.gpu.raw().handle } else { 0 });
-        self
+            self.problem.is_none() && !self.needs.any() && self.kernargs.fits_every_queue();
+        self.ready_on = if is_ready { self.gpu.raw().handle } else { 0 };
+    }
+}
+
+impl Kernel {
+    pub(crate) fn new(module: Module, index: usize, descriptor: u64) -> Self {
+        Self(Arc::new(Found { module, index, descriptor, prepared: OnceLock::new() }))
     }
 
-    /// Gives the kernel null in place of the buffers through which it would reach the
-    /// [host](crate::HostCalls). Its launches then start no thread, and cost nothing extra.
+    fn changed(self, change: impl FnOnce(&mut Prepared)) -> Self {
+        let mut prepared = Box::new(Prepared::clone(&self.0));
+        change(&mut prepared);
+        prepared.check(self.module(), self.info());
+        Self(Arc::new(Found { prepared: prepared.into(), ..Arc::unwrap_or_clone(self.0) }))
+    }
+
+    /// Declares that the kernel never prints, asserts, allocates or [calls the host](crate::HostCalls).
+    /// It gets null in place of the buffers for those services, so its launches start no thread and
+    /// cost nothing extra.
     ///
     /// A compiler asks for those buffers wherever it cannot prove that they go unused, as in a
     /// kernel that calls through a pointer or is not optimised. A kernel that does print, assert or
@@ -142,6 +169,12 @@ impl Kernel {
     #[inline]
     pub fn info(&self) -> &KernelInfo {
         self.0.module.kernel_info(self.0.index)
+    }
+
+    /// How many arguments a launch passes: the [explicit](KernelInfo::explicit_arguments) ones.
+    #[inline]
+    pub fn argument_count(&self) -> usize {
+        self.0.signature.parameters.len()
     }
 
     /// The module that holds it.
@@ -189,7 +222,7 @@ impl Kernel {
 
     /// Fails unless the kernel can run on a queue of `gpu` that takes `max` bytes of arguments.
     pub(crate) fn check_suits(&self, gpu: &Agent, max: usize) -> Result<()> {
-        let problem = match &*self.0 {
+        let problem = match &**self.0 {
             Prepared { problem: Some(problem), .. } => problem.clone(),
             Prepared { gpu: owner, .. } if owner != gpu => {
                 LaunchError::ForeignKernel { owner: owner.to_string() }.into()
@@ -213,17 +246,6 @@ impl Kernel {
             (label.name, label.type_name) = (argument.name.clone(), argument.type_name.clone());
         }
         Error::Launch { kernel: info.name.clone(), agent: self.0.gpu.to_string(), problem }
-    }
-
-    /// Fails if every launch of the kernel would be refused.
-    fn check_runs(&self) -> Result<(), LaunchError> {
-        if let Some(kind) = &self.0.unsupported {
-            return Err(LaunchError::Unsupported { argument: kind.to_string() });
-        }
-        if self.0.needs.hostcall_buffer() && self.0.module.services().lacks_atomics {
-            return Err(LaunchError::NoLinkAtomics);
-        }
-        self.check_stack(self.0.private_segment_size)
     }
 
     /// 32 or 64.

@@ -1,15 +1,20 @@
-//! Loads the code object of each bundle that suits a GPU best.
+//! Chooses the code object of each bundle that suits a GPU best, and loads those that cannot wait.
 
 use std::collections::BTreeSet;
-use std::time::Duration;
+use std::sync::Arc;
 
 use super::Externals;
-use super::executable::Executable;
-use crate::agents::{Agent, Target};
-use crate::dispatch::code_object::{is_unknown, malformed};
-use crate::dispatch::{BundleEntry, CodeFile, CodeObject, CodeObjectError};
+use super::survey::{Candidate, Offer, can_wait, survey};
+use super::unit::{Source, Unit};
+use crate::agents::Target;
+use crate::dispatch::code_object::is_unknown;
+use crate::dispatch::{CodeFile, CodeObject, CodeObjectError};
 use crate::hsa::Status;
+use crate::pools::Allocator;
 use crate::{Error, Result};
+
+/// Every ROCr that this library runs on loads code objects up to this version.
+const UNIVERSAL_VERSION: u8 = 4;
 
 /// Returns at least one code object.
 ///
@@ -17,36 +22,46 @@ use crate::{Error, Result};
 ///
 /// As for [`Module::load`](crate::Module::load).
 pub(super) unsafe fn load(
-    gpu: &Agent,
+    allocator: &Allocator,
     file: &CodeFile<'_>,
     externals: &Externals,
-    timeout: Option<Duration>,
-) -> Result<Vec<(CodeObject, Executable)>> {
+) -> Result<Vec<(CodeObject, Unit)>> {
+    let gpu = allocator.agent();
     let target = gpu.target()?.unwrap_or_else(|| Target::parse("no known target"));
-    let (mut loaded, mut found) = (Vec::new(), BTreeSet::new());
-    'bundles: for bundle in file.bundles_for(&target) {
-        let bundle = bundle?;
-        let mut refusal = None;
-        // ROCr may know a processor that this library has no name for.
-        let unknown = bundle.entries().filter(|entry| entry.target().is_some_and(is_unknown));
-        for entry in bundle.entries_for(&target).into_iter().chain(unknown) {
-            let outcome = match entry.parse() {
-                // Old bundles leave a target's features out of its name.
-                Ok(code) if !target.runs(code.target()) && !is_unknown(code.target()) => {
-                    let (id, target) = (entry.id(), code.target().to_string());
-                    let error =
-                        malformed(format_args!("the entry {id:?} holds code for {target:?}"));
-                    refusal = refusal.or(Some(error.into()));
+    let (offers, shared_file) = (survey(file, &target), file.share().map(Arc::new));
+    let (mut chosen, mut found, has_many) = (Vec::new(), BTreeSet::new(), offers.len() > 1);
+    // The versions and targets that ROCr has been seen to load.
+    let mut accepted = Vec::new();
+    'bundles: for (index, offer) in offers.into_iter().enumerate() {
+        let (Offer { candidates, targets, is_unverified }, mut refusal) = (offer?, None);
+        let unverified = shared_file.clone().filter(|_| is_unverified).map(|file| (file, index));
+        for candidate in candidates {
+            let outcome = match candidate {
+                Candidate::Misnamed(error) => {
+                    refusal = refusal.or(Some(error));
                     continue;
                 }
-                // SAFETY: the caller's promise.
-                code => code.and_then(|code| unsafe {
-                    load_entry(gpu, file, entry, code, externals, timeout)
-                }),
+                Candidate::Unreadable(error) => Err(error),
+                Candidate::Code(code, image) => {
+                    externals.check_against(&code)?;
+                    let source = Source { image, unverified: unverified.clone() };
+                    let kind = (code.version(), code.target().clone());
+                    let is_loadable = kind.0 <= UNIVERSAL_VERSION && !is_unknown(&kind.1)
+                        || accepted.contains(&kind);
+                    // SAFETY: the caller's promise, and code that can wait has no externals.
+                    let unit = unsafe {
+                        match has_many && is_loadable && can_wait(&code) {
+                            true => Ok(Unit::deferred(source)),
+                            false => source.load(allocator, externals).map(Unit::loaded),
+                        }
+                    };
+                    accepted.extend((unit.is_ok() && !is_loadable).then_some(kind));
+                    unit.map_err(|error| explain(error, &code)).map(|unit| (code, unit))
+                }
             };
             match outcome {
                 Ok(unit) => {
-                    loaded.push(unit);
+                    chosen.push(unit);
                     continue 'bundles;
                 }
                 // The next best entry may have a version that both ROCr and this library know.
@@ -55,36 +70,15 @@ pub(super) unsafe fn load(
             }
         }
         refusal.map_or(Ok(()), Err)?;
-        let name =
-            |entry: BundleEntry<'_>| entry.target().map_or(entry.id().into(), Target::to_string);
-        found.extend(bundle.entries().map(name));
+        found.extend(targets);
     }
-    if loaded.is_empty() {
+    if chosen.is_empty() {
         let generic = target.generic_processor().map(|generic| format!(" or {generic}"));
         let needed = format!("{target}{}", generic.unwrap_or_default());
         let (agent, found) = (gpu.to_string(), Vec::from_iter(found));
         return Err(CodeObjectError::WrongTarget { agent, found, needed }.into());
     }
-    Ok(loaded)
-}
-
-/// # Safety
-///
-/// As for [`load`].
-unsafe fn load_entry(
-    gpu: &Agent,
-    file: &CodeFile<'_>,
-    entry: BundleEntry<'_>,
-    code: CodeObject,
-    externals: &Externals,
-    timeout: Option<Duration>,
-) -> Result<(CodeObject, Executable)> {
-    externals.check_against(&code)?;
-    // SAFETY: the bytes are in bounds, and the caller vouches for the rest.
-    let loaded =
-        unsafe { Executable::load(gpu, file.keep(entry.bytes(), &code)?, externals, timeout) };
-    let executable = loaded.map_err(|error| explain(error, &code))?;
-    Ok((code, executable))
+    Ok(chosen)
 }
 
 fn is_of_unknown_version(error: &Error) -> bool {

@@ -9,6 +9,7 @@ use hsa_sys::*;
 use super::Module;
 use super::executable::Executable;
 use super::program::Program;
+use super::unit::Unit;
 use crate::agents::Agent;
 use crate::dispatch::code_object::unsupported;
 use crate::dispatch::{CodeObject, Kernel};
@@ -36,8 +37,9 @@ impl Module {
         if code.is_empty() {
             return Err(unsupported(format_args!("the executable has no code for {gpu}")).into());
         }
-        let executables = code.iter().map(|_| Executable::borrowed(gpu, executable)).collect();
-        let program = Program::of(allocator, code, executables)?;
+        let units =
+            code.iter().map(|_| Unit::loaded(Executable::borrowed(gpu, executable))).collect();
+        let program = Program::of(allocator, code, units)?;
         Ok(Self::over(&Arc::new(program), ()))
     }
 }

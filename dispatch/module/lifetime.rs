@@ -11,6 +11,7 @@ use super::program::Program;
 use super::{Module, Teardown};
 use crate::Result;
 use crate::agents::{Agent, PerAgent};
+use crate::dispatch::code_object::KernelRole;
 use crate::dispatch::{Grid, Kernel, Queue, QueueOptions};
 use crate::hsa::process;
 
@@ -35,10 +36,10 @@ pub(super) unsafe fn begin(program: Arc<Program>) -> Result<Module> {
     let destructors = Arc::new(Destructors { program: program.clone(), reserved, teardown });
     let module = Module::over(&program, destructors.clone());
     let (gpu, timeout) = (module.agent(), program.allocator.timeout());
-    let has_destructors = !kernels(&module, "fini")?.is_empty();
+    let has_destructors = !kernels(&module, KernelRole::Destructor)?.is_empty();
     let reserved = has_destructors.then(|| reserve(gpu)).transpose()?;
     module.initialise_managed_variables()?;
-    let constructors = kernels(&module, "init")?;
+    let constructors = kernels(&module, KernelRole::Constructor)?;
     if !constructors.is_empty() {
         // Constructors get their own queue, so that a trap or a hang harms no other module.
         let options = timeout.into_iter().fold(options().slots(64), QueueOptions::timeout);
@@ -53,11 +54,11 @@ pub(super) unsafe fn begin(program: Arc<Program>) -> Result<Module> {
     Ok(module)
 }
 
-fn kernels(module: &Module, kind: &str) -> Result<Vec<Kernel>> {
+fn kernels(module: &Module, role: KernelRole) -> Result<Vec<Kernel>> {
     let all = 0..module.0.program.kernels.len();
     // These kernels call through pointers, so they ask for every service, used or not.
     let kernel = |index| module.kernel_at(index).map(Kernel::with_possible_services);
-    all.filter(|&index| module.kernel_info(index).kind == kind).map(kernel).collect()
+    all.filter(|&index| module.0.program.kernel(index).role == role).map(kernel).collect()
 }
 
 /// # Safety
@@ -84,7 +85,7 @@ impl Destructors {
     fn start(&self, reserved: &Shared) -> Result<()> {
         // This module only keeps the code and the queue until the launches below have finished.
         let module = Module::over(&self.program, reserved.clone());
-        let mut destructors = kernels(&module, "fini")?;
+        let mut destructors = kernels(&module, KernelRole::Destructor)?;
         destructors.reverse();
         // Another thread may hold the queue, or another module's destructor may have stopped it.
         let shared = reserved.try_lock().ok().filter(|it| it.completion().poll().is_ok());

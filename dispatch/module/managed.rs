@@ -41,7 +41,7 @@ impl Module {
     pub(super) fn initialise_managed_variables(&self) -> Result<()> {
         let program = &self.0.program;
         for &position in program.managed.0.keys() {
-            let (info, executable) = program.variable(position);
+            let (info, executable) = program.variable(position)?;
             let (size, first) = (info.size as usize, executable.variable(&info.symbol())?);
             let variable = self.variable_at::<u8>(position)?;
             variable.copy_from(&self.typed::<u8>(&info.name, first, size)?.to_vec()?)?;
@@ -53,7 +53,7 @@ impl Module {
 
     /// Where a managed variable of borrowed code is: its owner may have moved the value.
     pub(super) fn borrowed_managed_address(&self, position: Position) -> Result<u64> {
-        let (info, executable) = self.0.program.variable(position);
+        let (info, executable) = self.0.program.variable(position)?;
         match self.typed::<u64>(&info.name, executable.variable(&info.name)?, 8)?.to_vec()?[..] {
             [0] | [] => executable.variable(&info.symbol()),
             [address, ..] => Ok(address),

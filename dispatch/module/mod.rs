@@ -7,7 +7,9 @@ mod foreign;
 mod lifetime;
 mod managed;
 mod program;
+mod survey;
 mod teardown;
+mod unit;
 mod variable;
 
 use std::fmt;
@@ -21,20 +23,22 @@ pub(crate) use self::teardown::Teardown;
 pub use self::variable::Variable;
 use crate::Result;
 use crate::agents::Agent;
+use crate::dispatch::grid::DeviceLimits;
 use crate::dispatch::hostcall::ModuleServices;
 use crate::dispatch::{CodeFile, CodeObject, CodeObjectError, Kernel, KernelInfo};
 use crate::hsa::{log, process};
 use crate::pools::{Allocator, Buffer};
 use crate::sync::Usage;
 
-/// The code of one file, which `Gpu::load` has put on one GPU. It is cheap to clone.
+/// The code of one file, loaded on one GPU by `Gpu::load`. It is cheap to clone.
 ///
 /// For each translation unit it has the code object that suits the GPU best. A unit with no
-/// suitable code object is left out.
+/// suitable code object is left out. Of a file with several units, most go to the GPU only when one
+/// of their kernels or variables is first looked up.
 ///
 /// The code stays loaded until the module, its kernels and its variables are dropped and their work
-/// has finished. Its destructors then run. A drop waits for none of this. `Gpu::wait` does, and
-/// reports a destructor that fails.
+/// has finished. Its destructors then run. Dropping it does not block. `Gpu::wait` waits for the
+/// destructors, and reports any that fails.
 #[doc(alias = "hsa_executable_t")]
 #[derive(Clone)]
 pub struct Module(Arc<Loaded>);
@@ -72,8 +76,8 @@ impl Module {
         Self(Arc::new(Loaded { anchor, usage, program: program.clone() }))
     }
 
-    /// The kernel of this name, from the first code object that has one. Keep the result: this call
-    /// does the checks that a launch would otherwise repeat.
+    /// The kernel of this name, from the first code object that has one. Keep the result: its first
+    /// launch decodes and checks its metadata, and later launches do not.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         self.find_kernel(None, name)
     }
@@ -94,18 +98,22 @@ impl Module {
     fn kernel_at(&self, index: usize) -> Result<Kernel> {
         process::check()?;
         let (program, descriptor) = (&self.0.program, self.descriptor(index)?);
-        program.descriptors.add(descriptor, &self.kernel_info(index).name);
-        Ok(Kernel::new(self.clone(), index, descriptor, &program.limits))
+        program.descriptors.add(descriptor, &program.kernel(index).name);
+        Ok(Kernel::new(self.clone(), index, descriptor))
     }
 
     fn descriptor(&self, kernel: usize) -> Result<u64> {
         let program = &self.0.program;
-        let executable = &program.executables[program.kernels.place(kernel).object];
-        executable.descriptor(&self.kernel_info(kernel).symbol)
+        let executable = program.executable(program.kernels.place(kernel).object)?;
+        executable.descriptor(&program.kernel(kernel).symbol)
     }
 
     pub(crate) fn kernel_info(&self, index: usize) -> &KernelInfo {
-        &self.code_of(index).kernels()[self.0.program.kernels.place(index).index]
+        self.code_of(index).kernel(self.0.program.kernels.place(index).index)
+    }
+
+    pub(crate) fn limits(&self) -> DeviceLimits {
+        self.0.program.limits
     }
 
     pub(crate) fn code_of(&self, kernel: usize) -> &CodeObject {
@@ -116,7 +124,7 @@ impl Module {
         &self.0.program.services
     }
 
-    /// The code objects that were loaded, in the file's order. There is at least one.
+    /// The code objects that were chosen, in the file's order. There is at least one.
     pub fn code(&self) -> &[CodeObject] {
         &self.0.program.code
     }
@@ -126,9 +134,11 @@ impl Module {
         self.0.program.allocator.agent()
     }
 
-    /// A raw handle for each of [`code`](Self::code). They are valid while `self` lives.
+    /// ROCr's executable for each of [`code`](Self::code), valid while `self` lives. This puts each
+    /// code object on the GPU. If that fails its handle is 0, and a lookup there gives the error.
     pub fn raw(&self) -> impl ExactSizeIterator<Item = hsa_executable_t> {
-        self.0.program.executables.iter().map(|executable| executable.raw)
+        let raw = |object| self.0.program.executable(object).map(|it| it.raw).unwrap_or_default();
+        (0..self.code().len()).map(raw)
     }
 
     /// Launches record a read, so that those of different queues overlap, although they may write
@@ -141,7 +151,7 @@ impl Module {
 
 impl fmt::Debug for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let kernels: usize = self.code().iter().map(|code| code.kernels().len()).sum();
+        let kernels: usize = self.code().iter().map(|code| code.kernel_entries().len()).sum();
         write!(f, "Module({kernels} kernels on {})", self.agent())
     }
 }

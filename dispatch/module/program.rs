@@ -1,12 +1,15 @@
 //! All that a load makes, apart from the module's usage record.
 
 use std::collections::HashMap;
-use std::mem;
+use std::sync::Arc;
+use std::{iter, mem};
 
 use super::executable::Executable;
 use super::managed::Managed;
+use super::unit::Unit;
 use super::{Externals, choice};
 use crate::Result;
+use crate::dispatch::code_object::KernelEntry;
 use crate::dispatch::grid::DeviceLimits;
 use crate::dispatch::hostcall::ModuleServices;
 use crate::dispatch::{CodeFile, CodeObject, VariableInfo};
@@ -17,7 +20,7 @@ use crate::sync::KernelNames;
 pub(super) struct Program {
     /// One for each of `code`, since translation units can define the same symbols. They come
     /// first, to be dropped before what they point to.
-    pub(super) executables: Vec<Executable>,
+    units: Vec<Unit>,
     pub(super) externals: Externals,
     pub(super) managed: Managed,
     pub(super) code: Vec<CodeObject>,
@@ -43,40 +46,48 @@ impl Program {
         crate::pools::require_queues(gpu)?;
         externals.prepare(allocator)?;
         // SAFETY: the caller's promise.
-        let (code, executables): (Vec<_>, _) =
-            unsafe { choice::load(gpu, file, externals, allocator.timeout()) }?.into_iter().unzip();
-        let mut this = Self::of(allocator, code, executables)?;
+        let (code, units): (Vec<_>, _) =
+            unsafe { choice::load(allocator, file, externals) }?.into_iter().unzip();
+        let mut this = Self::of(allocator, code, units)?;
         this.managed = Managed::allocate(allocator, &this.code)?;
         this.externals = mem::take(externals);
         Ok(this)
     }
 
-    /// A program with no externals, whose code is loaded.
+    /// A program with no externals.
     pub(super) fn of(
         allocator: &Allocator,
         code: Vec<CodeObject>,
-        executables: Vec<Executable>,
+        units: Vec<Unit>,
     ) -> Result<Self> {
         let gpu = allocator.agent();
         Ok(Self {
             services: ModuleServices::new(gpu, &code, allocator.timeout())?,
-            executables,
+            units,
             externals: Externals::new(),
             managed: Managed::default(),
-            kernels: Names::of(&code, CodeObject::kernels, |kernel| &kernel.name),
+            kernels: Names::of(&code, CodeObject::kernel_entries, |kernel| kernel.name.clone()),
             descriptors: gpu.activity().kernels.add_module(),
-            variables: Names::of(&code, CodeObject::variables, |variable| &variable.name),
+            variables: Names::of(&code, CodeObject::variables, |it| it.name.as_str().into()),
             code,
             limits: DeviceLimits::of(gpu)?,
             allocator: allocator.clone(),
         })
     }
 
-    pub(super) fn variable(&self, position: Position) -> (&VariableInfo, &Executable) {
-        (
-            &self.code[position.object].variables()[position.index],
-            &self.executables[position.object],
-        )
+    /// Loads the code object at `object`, if that was deferred.
+    pub(super) fn executable(&self, object: usize) -> Result<&Executable> {
+        self.units[object].executable(&self.allocator)
+    }
+
+    pub(super) fn variable(&self, position: Position) -> Result<(&VariableInfo, &Executable)> {
+        let Position { object, index } = position;
+        Ok((&self.code[object].variables()[index], self.executable(object)?))
+    }
+
+    pub(super) fn kernel(&self, number: usize) -> &KernelEntry {
+        let Position { object, index } = self.kernels.place(number);
+        &self.code[object].kernel_entries()[index]
     }
 }
 
@@ -88,22 +99,24 @@ pub(super) struct Position {
 }
 
 /// Numbers the kernels, or the variables, of all code objects, and finds them by name.
-#[derive(Default)]
 pub(super) struct Names {
     positions: Vec<Position>,
-    numbers: HashMap<String, Vec<usize>>,
+    /// The lowest number of each name, and for each number the next with the same name.
+    first: HashMap<Arc<str>, usize>,
+    next: Vec<Option<usize>>,
 }
 
 impl Names {
-    fn of<T>(code: &[CodeObject], list: fn(&CodeObject) -> &[T], name: fn(&T) -> &String) -> Self {
-        let mut names = Self::default();
-        for (object, code) in code.iter().enumerate() {
-            for (index, item) in list(code).iter().enumerate() {
-                names.numbers.entry(name(item).clone()).or_default().push(names.positions.len());
-                names.positions.push(Position { object, index });
-            }
+    fn of<T>(code: &[CodeObject], list: fn(&CodeObject) -> &[T], name: fn(&T) -> Arc<str>) -> Self {
+        let positions = Vec::from_iter(code.iter().enumerate().flat_map(|(object, code)| {
+            (0..list(code).len()).map(move |index| Position { object, index })
+        }));
+        let count = positions.len();
+        let (mut first, mut next) = (HashMap::with_capacity(count), vec![None; count]);
+        for (number, &Position { object, index }) in positions.iter().enumerate().rev() {
+            next[number] = first.insert(name(&list(&code[object])[index]), number);
         }
-        names
+        Self { positions, first, next }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -118,13 +131,13 @@ impl Names {
     pub(super) fn find(&self, object: Option<usize>, name: &str) -> Option<usize> {
         let is_there =
             |&number: &usize| object.is_none_or(|it| it == self.positions[number].object);
-        self.numbers.get(name)?.iter().copied().find(is_there)
+        iter::successors(self.first.get(name).copied(), |&number| self.next[number]).find(is_there)
     }
 
     /// The names that [`find`](Self::find) knows, in the file's order.
     pub(super) fn all(&self, object: Option<usize>) -> Vec<String> {
-        let numbered = |name: &String| Some((self.find(object, name)?, name.clone()));
-        let mut names: Vec<_> = self.numbers.keys().filter_map(numbered).collect();
+        let numbered = |name: &Arc<str>| Some((self.find(object, name)?, name.to_string()));
+        let mut names: Vec<_> = self.first.keys().filter_map(numbered).collect();
         names.sort();
         names.into_iter().map(|(_, name)| name).collect()
     }

@@ -71,7 +71,7 @@ impl Module {
     }
 
     pub(super) fn variable_at<T>(&self, position: Position) -> Result<Variable<T>> {
-        let (info, executable) = self.0.program.variable(position);
+        let (info, executable) = self.0.program.variable(position)?;
         let managed = self.0.program.managed.buffer(position);
         let address = match managed {
             Some(buffer) => buffer.as_ptr().expose_provenance() as u64,

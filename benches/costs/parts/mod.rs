@@ -6,6 +6,7 @@ mod device_workloads;
 mod launches;
 mod modules;
 pub mod start;
+mod sweep;
 mod threads;
 mod waits;
 mod workloads;
@@ -17,7 +18,10 @@ use crate::rig::Rig;
 
 type Part = fn(&Rig, &mut Report) -> Result<()>;
 
-pub const PARTS: [(&str, Part); 13] = [
+/// It takes minutes, so only a brief run has it unless it is named.
+pub const SWEEP: &str = "sweep";
+
+pub const PARTS: [(&str, Part); 14] = [
     ("workloads", workloads::measure),
     ("launch", launches::sustained),
     ("replay", launches::replayed),
@@ -31,4 +35,5 @@ pub const PARTS: [(&str, Part); 13] = [
     ("gpus", start::among_many),
     ("device", device::measure),
     ("device_workloads", device_workloads::measure),
+    (SWEEP, sweep::measure),
 ];

@@ -13,7 +13,7 @@ use crate::contest::{Contest, timed};
 use crate::report::{Report, Unit};
 use crate::rig::{Rig, sized};
 use crate::sides::{Naming, Sides};
-use crate::workload::{Plan, Side, Step, WORKLOADS, Workload};
+use crate::workload::{Plan, Side, Step, WORKLOADS};
 
 /// The launches of a side's turn, which is a whole number of steps.
 const TURN: u32 = 10_240;
@@ -24,22 +24,27 @@ struct StepTimes {
 }
 
 pub fn measure(rig: &Rig, report: &mut Report) -> Result<()> {
-    let Ok(mut sides) = Sides::new(rig).inspect_err(|it| report.skip("the workloads", it)) else {
-        return Ok(());
-    };
-    if let Err(reason) = sides.add_c() {
-        report.skip("the C interface", &reason);
-    }
-    WORKLOADS.iter().try_for_each(|workload| compare(workload, &sides, report))
+    let Some(sides) = Sides::with_c_if_built(rig, report) else { return Ok(()) };
+    WORKLOADS
+        .iter()
+        .try_for_each(|it| compare((it.name, it.title, it.step, &it.plan), 41, &sides, report))
 }
 
-fn compare(workload: &Workload, sides: &Sides<'_>, report: &mut Report) -> Result<()> {
-    let (&Workload { name, title, step, .. }, unit) = (workload, Unit::Nanoseconds);
-    let plan = (workload.plan)();
+/// Times a `step` of the plan on every side.
+pub fn compare(
+    (name, title, step, make_plan): (&str, &str, Step, &dyn Fn() -> Plan),
+    rounds: usize,
+    sides: &Sides<'_>,
+    report: &mut Report,
+) -> Result<()> {
+    if !Contest::has_any_of(name) {
+        return Ok(());
+    }
+    let (plan, unit) = (make_plan(), Unit::Nanoseconds);
     if sides.check(&plan).inspect_err(|reason| report.skip(name, reason)).is_err() {
         return Ok(());
     }
-    let in_order = Plan { is_dataflow: false, ..(workload.plan)() };
+    let in_order = Plan { is_dataflow: false, ..make_plan() };
     let (mut contenders, step_launches) = (sides.all(&plan)?, plan.launches.len() as u32);
     if plan.is_dataflow {
         let naming = Naming { suffix: "_ordered", label: "Rust, in order" };
@@ -47,24 +52,27 @@ fn compare(workload: &Workload, sides: &Sides<'_>, report: &mut Report) -> Resul
     }
     // For each contender, the time in waits for each launch, by turn.
     let mut waits = vec![Vec::new(); contenders.len()];
-    let mut contest = Contest::new(format!("{name}: {title}"), unit, 41);
+    let mut contest = Contest::new(format!("{name}: {title}"), unit, rounds);
     for ((naming, side), waits) in contenders.iter_mut().zip(&mut waits) {
         step.prepare(side.as_mut())?;
         let figure = format!("{name}{}", naming.suffix);
-        contest.enter_timed(&figure, naming.label, sized(TURN, step_launches), |count| {
-            let (mut submitting, mut waiting) = (Duration::ZERO, Duration::ZERO);
-            for _ in 0..count / step_launches {
-                let times = time(step, side.as_mut())?;
-                submitting += times.submitting;
-                waiting += times.waiting;
-            }
-            waits.push(unit.figure(waiting, count));
-            Ok(submitting)
-        });
+        contest.enter_timed(
+            &figure,
+            naming.label,
+            sized(TURN.next_multiple_of(step_launches), step_launches),
+            |count| {
+                let (mut submitting, mut waiting) = (Duration::ZERO, Duration::ZERO);
+                for _ in 0..count / step_launches {
+                    let times = time(step, side.as_mut())?;
+                    submitting += times.submitting;
+                    waiting += times.waiting;
+                }
+                waits.push(unit.figure(waiting, count));
+                Ok(submitting)
+            },
+        );
     }
-    let hip = format!("{name}_hip");
-    contest.ratio(&format!("{name}_vs_hip"), name, &hip);
-    contest.ratio(&format!("{name}_c_vs_hip"), &format!("{name}_c"), &hip);
+    contest.shares_of_hip(name);
     contest.ratio(&format!("{name}_vs_ordered"), name, &format!("{name}_ordered"));
     contest.run(report)?;
     // Work that a side moves from its launches to its wait shows here.

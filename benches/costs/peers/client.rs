@@ -1,4 +1,5 @@
-//! The workloads as a C program runs them, through our own C interface: `benches/peers/hsadrv.c`.
+//! The workloads and the sweep as a C program runs them, through our own C interface:
+//! `hsadrv.c` and `sweep.c` in `benches/peers`.
 
 use std::ffi::{CStr, CString, c_char};
 use std::marker::PhantomData;
@@ -9,6 +10,7 @@ use anyhow::{Result, ensure};
 
 use super::functions;
 use super::library::Handle;
+use crate::sweep::{Allocating, Call, Caller};
 use crate::workload::{ELEMENTS, FILLER, HEAP_ELEMENTS, KERNELS, Launch, Operation, Plan, Side};
 
 #[repr(C)]
@@ -37,6 +39,11 @@ functions!(Functions {
     client_replay(Handle) -> bool;
     client_drop_recording(Handle);
     client_wait(Handle) -> bool;
+    caller_open(Call, usize) -> Handle;
+    caller_close(Handle);
+    caller_call(Handle, u32, *mut u8) -> bool;
+    caller_wait(Handle) -> bool;
+    caller_churn(Handle, *const usize, usize) -> bool;
 });
 
 pub struct Client(Functions);
@@ -129,5 +136,50 @@ impl Drop for CSide<'_> {
     fn drop(&mut self) {
         // SAFETY: the client is open, and is not used again.
         unsafe { (self.functions.client_close)(self.client) };
+    }
+}
+
+pub struct CCaller<'a> {
+    functions: &'a Functions,
+    caller: Handle,
+    bytes: usize,
+}
+
+// SAFETY: the C interface's handles work from any number of threads.
+unsafe impl Sync for CCaller<'_> {}
+
+impl Client {
+    pub fn caller(&self, call: Call, bytes: usize) -> Result<CCaller<'_>> {
+        // SAFETY: the call has no conditions.
+        let caller = unsafe { (self.0.caller_open)(call, bytes) };
+        ensure!(!caller.is_null(), "the C client has not started");
+        Ok(CCaller { functions: &self.0, caller, bytes })
+    }
+}
+
+impl Caller for CCaller<'_> {
+    fn call(&mut self, count: u32, heap: &mut [u8]) -> Result<()> {
+        let heap = heap[..self.bytes].as_mut_ptr();
+        // SAFETY: the caller is open, and the heap has its size.
+        check(unsafe { (self.functions.caller_call)(self.caller, count, heap) })
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        // SAFETY: the caller is open.
+        check(unsafe { (self.functions.caller_wait)(self.caller) })
+    }
+}
+
+impl Allocating for CCaller<'_> {
+    fn churn(&self, sizes: &[usize]) -> Result<()> {
+        // SAFETY: the caller is open.
+        check(unsafe { (self.functions.caller_churn)(self.caller, sizes.as_ptr(), sizes.len()) })
+    }
+}
+
+impl Drop for CCaller<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the caller is open, and is not used again.
+        unsafe { (self.functions.caller_close)(self.caller) };
     }
 }

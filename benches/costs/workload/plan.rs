@@ -126,6 +126,12 @@ impl Plan {
         }
     }
 
+    /// So many launches of model steps, on one stream.
+    pub fn of_length(launches: usize) -> Self {
+        let step = Self::model_step(1);
+        Self { launches: step.launches.iter().copied().cycle().take(launches).collect(), ..step }
+    }
+
     /// A model step in dataflow order, in whose layers three launches share an input, and then two.
     pub fn fans() -> Self {
         // How many launches before the previous one has made each input.

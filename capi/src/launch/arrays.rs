@@ -1,7 +1,9 @@
 //! C's arrays of arguments, which the library reads where they are.
 
 use hsa::error::LaunchError;
-use hsa::{Argument, ArgumentForm, ArgumentPointers, ArgumentWriter, Arguments, Buffers, Error};
+use hsa::{
+    Argument, ArgumentForm, ArgumentPointers, ArgumentWriter, Arguments, Buffers, Error, Kernel,
+};
 
 use super::argument::{Receiver, hsadrv_argument_t};
 use super::hsadrv_launch_t;
@@ -17,10 +19,9 @@ impl<'a> Arrays<'a> {
     /// # Safety
     ///
     /// Each array is null or as long as the launch says. Its elements are as
-    /// [`hsadrv_argument_t::give`] asks, for `'a`. Any `parameters` are those of a kernel
-    /// that has `count`.
+    /// [`hsadrv_argument_t::give`] asks, for `'a`. Any `parameters` are those of `kernel`.
     #[inline(always)]
-    pub(super) unsafe fn new(launch: &'a hsadrv_launch_t, count: usize) -> Outcome<Self> {
+    pub(super) unsafe fn new(launch: &'a hsadrv_launch_t, kernel: &Kernel) -> Outcome<Self> {
         // SAFETY: the caller's promise.
         unsafe {
             slice(launch.arguments, launch.argument_count, "arguments")?;
@@ -36,6 +37,7 @@ impl<'a> Arrays<'a> {
         if launch.packed_size > 0 || launch.argument_count > 0 {
             return Err(Failure::invalid("give `parameters` with no `arguments` and no `packed`"));
         }
+        let count = kernel.argument_count();
         // SAFETY: the caller's promise.
         let pointers =
             unsafe { ArgumentPointers::new(slice(launch.parameters.cast(), count, "parameters")?) };

@@ -139,8 +139,9 @@ pub(crate) unsafe fn with_parts(
             return Err(Failure::invalid(format_args!("`dimensions` is {count}, not 1, 2 or 3")));
         };
         let options = launch.options()?;
-        let arrays = Arrays::new(launch, kernel.argument_count)?;
-        start(kernel.current(), grid, arrays, options).map_err(|error| arrays.explain(error))
+        let kernel = kernel.current();
+        let arrays = Arrays::new(launch, kernel)?;
+        start(kernel, grid, arrays, options).map_err(|error| arrays.explain(error))
     }
 }
 

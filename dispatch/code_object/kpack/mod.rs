@@ -12,20 +12,20 @@ pub(super) use self::reference::follow;
 use super::file::Bytes;
 use super::limits::Budget;
 use super::msgpack::{self, Map, list, number, text};
-use super::{Bundle, Compression, Parsed, compressed, limits, malformed, unsupported};
+use super::{Bundle, Compression, Decoder, Parsed, StoredBundle, limits, malformed, unsupported};
 use crate::Result;
 use crate::agents::Target;
 
 pub(super) const MAGIC: &[u8] = b"KPAK";
 
 /// One code object of an archive.
-pub(super) struct Member<'a> {
+pub(crate) struct Member<'a> {
     key: String,
     target: Target,
     archive: Bytes<'a>,
     stored: Range<usize>,
     /// Its size when decompressed, if it is compressed.
-    unpacked_size: Option<u64>,
+    pub(super) unpacked_size: Option<u64>,
 }
 
 impl Member<'_> {
@@ -99,11 +99,11 @@ fn frames(archive: &[u8], area: Range<usize>) -> Option<Vec<Range<usize>>> {
     (0..length(area.start)?).map(next).collect()
 }
 
-/// A bundle for each translation unit, decompressed in turn. `archived` is the archives' size.
+/// A bundle for each translation unit. `archived` is the archives' size.
 pub(super) fn bundles(
     members: Vec<Member<'_>>,
     archived: usize,
-) -> impl Iterator<Item = Result<Bundle<'_>>> {
+) -> impl Iterator<Item = Result<StoredBundle<'_>>> {
     let mut units = BTreeMap::<_, Vec<_>>::new();
     for member in members {
         let (library, index) = member.unit();
@@ -112,21 +112,25 @@ pub(super) fn bundles(
     let mut unpacked = Budget::new(limits::all_unpacked(archived));
     units.into_values().map(move |members| {
         limits::ENTRIES.check(members.len() as u64)?;
-        let is_compressed = members.iter().any(|member| member.unpacked_size.is_some());
-        let mut bundle = Bundle::empty(is_compressed.then_some(Compression::Zstd));
-        for Member { key, target, archive, stored, unpacked_size } in members {
-            // Members can share their bytes, so those that are not compressed count too.
-            unpacked.spend(unpacked_size.unwrap_or(stored.len() as u64))?;
-            let (bytes, range) = match unpacked_size {
-                None => (archive, stored),
-                Some(size) => {
-                    let plain =
-                        compressed::inflate(Compression::Zstd, &mut &archive[stored], size)?;
-                    (Bytes::Mapped(plain), 0..size as usize)
-                }
-            };
-            bundle.add(key, Some(target), bytes, range);
-        }
-        Ok(bundle)
+        // Members can share their bytes, so those that are not compressed count too.
+        let size = |it: &Member<'_>| it.unpacked_size.unwrap_or(it.stored.len() as u64);
+        members.iter().try_for_each(|member| unpacked.spend(size(member)))?;
+        Ok(StoredBundle::Archived(members))
     })
+}
+
+pub(super) fn unpack<'a>(members: Vec<Member<'a>>, decoder: &mut Decoder) -> Result<Bundle<'a>> {
+    let is_compressed = members.iter().any(|member| member.unpacked_size.is_some());
+    let mut bundle = Bundle::empty(is_compressed.then_some(Compression::Zstd));
+    for Member { key, target, archive, stored, unpacked_size } in members {
+        let (bytes, range) = match unpacked_size {
+            None => (archive, stored),
+            Some(size) => {
+                let plain = decoder.inflate(Compression::Zstd, &mut &archive[stored], size)?;
+                (Bytes::Mapped(plain), 0..size as usize)
+            }
+        };
+        bundle.add(key, Some(target), bytes, range);
+    }
+    Ok(bundle)
 }

@@ -38,6 +38,8 @@ pub(crate) fn is_mapped(_: usize, _: usize) -> bool {
     false
 }
 
+pub(crate) fn prefer_huge_pages(_: &memmap2::MmapMut) {}
+
 pub(crate) fn reserve_at(_: Range<usize>) -> Option<Range<usize>> {
     None
 }

@@ -10,6 +10,11 @@ pub(crate) fn is_mapped(start: usize, size: usize) -> bool {
     unsafe { libc::msync(ptr::without_provenance_mut(start), size, libc::MS_ASYNC) == 0 }
 }
 
+/// Faulting in small pages takes longer than filling them. It is only a hint.
+pub(crate) fn prefer_huge_pages(map: &memmap2::MmapMut) {
+    let _ = map.advise(memmap2::Advice::HugePage);
+}
+
 /// Maps `pages` with no access, unless one of them is taken. Before Linux 4.17 the address is only
 /// a hint, so this returns the pages that it got.
 pub(crate) fn reserve_at(pages: Range<usize>) -> Option<Range<usize>> {

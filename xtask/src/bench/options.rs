@@ -16,7 +16,8 @@ const PACKETS: &str = "packets";
 #[derive(clap::Args)]
 pub struct Options {
     /// Run only these: workloads, launch, replay, memory, wait, dependency, threads, alloc,
-    /// modules, start, gpus, device or device_workloads. Or else python or packets, alone.
+    /// modules, start, gpus, device, device_workloads or sweep, which
+    /// runs only if it is named. Or else python or packets, alone.
     #[arg(value_name = "PART")]
     pub(super) parts: Vec<String>,
 

@@ -37,7 +37,7 @@ pub fn on_raw_hsa(library: &Path, folder: &Path, flags: &[String]) -> Result<[Pa
 /// Builds our C interface with `profile`, and its client, in `folder`.
 pub fn on_our_c_interface(folder: &Path, profile: &str) -> Result<()> {
     capi::install(folder, "lib".as_ref(), profile)?;
-    compiler(&["hsadrv.c"], &folder.join("include"), &folder.join("libclient.so"))
+    compiler(&["hsadrv.c", "sweep.c"], &folder.join("include"), &folder.join("libclient.so"))
         .arg(folder.join("lib/libhsadrv.so"))
         .arg("-Wl,-rpath,$ORIGIN/lib")
         .run_aside()

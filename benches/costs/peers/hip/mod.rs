@@ -60,6 +60,13 @@ functions!(Functions {
     hipMemPoolSetAttribute(Handle, c_int, &u64) -> c_int;
     hipMallocAsync(&mut Handle, usize, Handle) -> c_int;
     hipFreeAsync(Handle, Handle) -> c_int;
+    hipMemsetAsync(Handle, c_int, usize, Handle) -> c_int;
+    hipHostMalloc(&mut Handle, usize, u32) -> c_int;
+    hipHostFree(Handle) -> c_int;
+    hipHostRegister(Handle, usize, u32) -> c_int;
+    hipHostUnregister(Handle) -> c_int;
+    hipIpcGetMemHandle(&mut [u8; 64], Handle) -> c_int;
+    hipLaunchHostFunc(Handle, extern "C" fn(Handle), Handle) -> c_int;
 });
 
 macro_rules! call {
@@ -78,7 +85,8 @@ macro_rules! make {
     }};
 }
 
-// It is declared here so that it sees the macros.
+// These are declared here so that they see the macros.
+mod sweep;
 mod workload;
 
 pub use self::workload::HipSide;

@@ -1,0 +1,126 @@
+//! The calls besides launches, from small to large, each through Rust, C and HIP.
+
+use std::cell::RefCell;
+use std::thread;
+
+use anyhow::Result;
+use hsa::Gpu;
+
+use super::workloads;
+use crate::contest::{Contest, timed};
+use crate::report::{Report, Unit};
+use crate::rig::{Rig, is_brief, sized};
+use crate::sides::{C, HIP, RUST, Sides};
+use crate::sweep::{Allocating, Call, Caller, RustCaller};
+use crate::workload::{Plan, Step};
+
+const SIZES: &[usize] = &[4, 3000, 100_000, 3 << 20, 40 << 20, 1 << 30];
+const PAGES: &[usize] = &[4096, 40 << 20];
+
+/// Each call's name, its title, and its sizes.
+const CALLS: [(Call, &str, &str, &[usize]); 12] = [
+    (Call::Upload, "upload", "a blocking copy from the heap", SIZES),
+    (Call::Download, "download", "a blocking copy to the heap", SIZES),
+    (Call::Write, "write", "a stream's copy from the heap", SIZES),
+    (Call::FromPinned, "from_pinned", "a stream's copy from pinned memory", SIZES),
+    (Call::ToPinned, "to_pinned", "a stream's copy to pinned memory", SIZES),
+    (Call::Copy, "copy", "a stream's copy within the GPU", SIZES),
+    (Call::Fill, "fill", "a stream's fill", SIZES),
+    (Call::Pin, "pin", "pinning and unpinning", PAGES),
+    (Call::Export, "export", "a handle for other processes", PAGES),
+    (Call::Callback, "callback", "a stream's callback, until it has run", &[4]),
+    (Call::Elapsed, "elapsed", "timing a fill with two events", &[4]),
+    (Call::NewStream, "new_stream", "a new stream with a fill and a wait", &[4]),
+];
+
+/// A turn moves about this much, in up to so many calls.
+const TURN_BYTES: usize = 32 << 20;
+const TURN_CALLS: usize = 100;
+const ROUNDS: usize = 9;
+
+pub fn measure(rig: &Rig, report: &mut Report) -> Result<()> {
+    let Some(sides) = Sides::with_c_if_built(rig, report) else { return Ok(()) };
+    for (call, name, title, sizes) in CALLS {
+        for &bytes in &sizes[..sized(sizes.len(), 1)] {
+            let name = format!("{name}_{bytes}");
+            let contest = Contest::new(format!("{name}: {title}"), Unit::Nanoseconds, ROUNDS);
+            calls(contest, &name, (call, bytes), (rig, &sides), report)?;
+        }
+    }
+    for threads in [1, 4] {
+        allocations(threads, rig, &sides, report)?;
+    }
+    for steps in [10, 1000, 100_000].into_iter().filter(|&steps| steps == 10 || !is_brief()) {
+        for (step, name, title) in [
+            (Step::Record, "record", "a launch in making a recording"),
+            (Step::Replay, "replay", "a launch in a replay"),
+        ] {
+            let (name, plan) = (format!("{name}_{steps}"), || Plan::of_length(steps));
+            workloads::compare((&name, title, step, &plan), ROUNDS, &sides, report)?;
+        }
+    }
+    Ok(())
+}
+
+fn calls(
+    contest: Contest<'_>,
+    name: &str,
+    (call, bytes): (Call, usize),
+    (rig, sides): (&Rig, &Sides<'_>),
+    report: &mut Report,
+) -> Result<()> {
+    if !Contest::has_any_of(name) {
+        return Ok(());
+    }
+    let mut callers: Vec<(_, Box<dyn Caller>)> =
+        vec![(RUST, Box::new(RustCaller::open(&rig.gpu, call, bytes)?))];
+    if let Some(client) = sides.client() {
+        callers.push((C, Box::new(client.caller(call, bytes)?)));
+    }
+    if let Ok(hip) = &rig.hip {
+        callers.push((HIP, Box::new(hip.caller(call, bytes)?)));
+    }
+    let heap = &RefCell::new(vec![1; bytes]);
+    let (mut contest, count) = (contest, sized((TURN_BYTES / bytes).clamp(1, TURN_CALLS), 1));
+    for (naming, mut caller) in callers {
+        let figure = format!("{name}{}", naming.suffix);
+        contest.enter_timed(&figure, naming.label, count as u32, move |count| {
+            let (calling, ()) = timed(|| caller.call(count, &mut heap.borrow_mut()))?;
+            let (waiting, ()) = timed(|| caller.wait())?;
+            // Callbacks run on the host, so the wait for them is the host's cost too.
+            Ok(if call == Call::Callback { calling + waiting } else { calling })
+        });
+    }
+    contest.shares_of_hip(name);
+    contest.run(report)
+}
+
+fn allocations(threads: usize, rig: &Rig, sides: &Sides<'_>, report: &mut Report) -> Result<()> {
+    let name = format!("mixed_allocations_{threads}");
+    let title = format!("{name}: allocations of 64 bytes to 4 MiB, on {threads} thread(s)");
+    // Each doubling is as likely as another. The multiplier scatters the indices.
+    let size = |index: u64| {
+        let random = index.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        ((64 + (random >> 32) % 64) << (random >> 60)) as usize
+    };
+    let sizes = &Vec::from_iter((0..sized(2000, 4)).map(size));
+    let (gpu, client) = (Gpu::new(&rig.gpu)?, sides.client().map(|it| it.caller(Call::Fill, 0)));
+    let client = client.transpose()?;
+    let mut all: Vec<(_, &dyn Allocating)> = vec![(RUST, &gpu)];
+    all.extend(client.as_ref().map(|client| (C, client as _)));
+    all.extend(rig.hip.as_ref().map(|hip| (HIP, hip as _)));
+    let mut contest = Contest::new(title, Unit::Nanoseconds, ROUNDS);
+    for (naming, side) in all {
+        let (figure, count) = (format!("{name}{}", naming.suffix), (threads * sizes.len()) as u32);
+        contest.enter(&figure, naming.label, count, move |_| {
+            thread::scope(|scope| {
+                let others =
+                    Vec::from_iter((1..threads).map(|_| scope.spawn(|| side.churn(sizes))));
+                let join = |it: thread::ScopedJoinHandle<'_, _>| it.join().expect("no side panics");
+                side.churn(sizes).and(others.into_iter().try_for_each(join))
+            })
+        });
+    }
+    contest.shares_of_hip(&name);
+    contest.run(report)
+}

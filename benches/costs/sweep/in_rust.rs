@@ -1,0 +1,93 @@
+//! The sweep's calls through the Rust API.
+
+use std::hint::black_box;
+use std::ptr::NonNull;
+
+use anyhow::Result;
+use hsa::{Buffer, Gpu, Placement, Stream, Submit, Wait};
+
+use super::{Allocating, Call, Caller, LIVE_BUFFERS};
+
+pub struct RustCaller {
+    call: Call,
+    gpu: Gpu,
+    stream: Stream,
+    buffer: Buffer<u8>,
+    /// The other end of a copy between buffers.
+    other: Buffer<u8>,
+}
+
+/// Memory that the benchmark keeps for longer than it is pinned.
+struct Lent(NonNull<[u8]>);
+
+// SAFETY: it stands for a `&mut [u8]`.
+unsafe impl Send for Lent {}
+
+impl AsMut<[u8]> for Lent {
+    fn as_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as above.
+        unsafe { self.0.as_mut() }
+    }
+}
+
+impl RustCaller {
+    pub fn open(gpu: &Gpu, call: Call, bytes: usize) -> Result<Self> {
+        let gpu = Gpu::new(gpu)?;
+        let other = match call {
+            Call::FromPinned | Call::ToPinned => gpu.memory(Placement::host())?.zeros(bytes)?,
+            Call::Copy => gpu.zeros(bytes)?,
+            _ => gpu.zeros(0)?,
+        };
+        Ok(Self { call, stream: gpu.stream()?, buffer: gpu.zeros(bytes)?, other, gpu })
+    }
+}
+
+impl Caller for RustCaller {
+    fn call(&mut self, count: u32, heap: &mut [u8]) -> Result<()> {
+        let Self { call, gpu, stream, buffer, other } = self;
+        for _ in 0..count {
+            match call {
+                Call::Upload => buffer.copy_from(&*heap)?,
+                Call::Download => buffer.copy_to(heap)?,
+                Call::Write => stream.copy(buffer, &*heap)?,
+                Call::FromPinned | Call::Copy => stream.copy(buffer, &*other)?,
+                Call::ToPinned => stream.copy(other, &*buffer)?,
+                Call::Fill => stream.fill(buffer, 1)?,
+                Call::Pin => {
+                    let pinned = gpu.allocator().pin(Lent(NonNull::from_mut(heap)));
+                    drop(pinned.map_err(hsa::Error::from)?);
+                }
+                // SAFETY: no process imports it.
+                Call::Export => _ = black_box(unsafe { buffer.export_ipc() }?),
+                Call::Callback => drop(stream.call(drop)?),
+                Call::Elapsed => {
+                    let start = stream.mark();
+                    stream.fill(buffer, 1)?;
+                    let end = stream.mark();
+                    end.wait(Wait::sleeping())?;
+                    black_box(end.time_since(&start)?);
+                }
+                Call::NewStream => {
+                    let mut new = gpu.stream()?;
+                    new.fill(buffer, 1)?;
+                    new.wait(Wait::sleeping())?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        Ok(self.stream.wait(Wait::sleeping())?)
+    }
+}
+
+impl Allocating for Gpu {
+    fn churn(&self, sizes: &[usize]) -> Result<()> {
+        let mut live = [const { None }; LIVE_BUFFERS];
+        for (index, &size) in sizes.iter().enumerate() {
+            live[index % LIVE_BUFFERS] = Some(self.uninit::<u8>(size)?);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,144 @@
+// The sweep's calls through our own C interface. The functions are those of `Caller` and
+// `Allocating` in benches/costs/sweep, and return false on failure.
+#include "client.h"
+
+// These repeat `Call` and `LIVE_BUFFERS`.
+enum call {
+  UPLOAD, DOWNLOAD, WRITE, FROM_PINNED, TO_PINNED, COPY, FILL, PIN, EXPORT, CALLBACK, ELAPSED,
+  NEW_STREAM
+};
+enum { LIVE_BUFFERS = 64 };
+
+struct caller {
+  enum call call;
+  size_t bytes;
+  hsadrv_runtime_t *runtime;
+  hsadrv_gpu_t *gpu;
+  hsadrv_allocator_t *memory, *other_memory;
+  hsadrv_stream_t *stream;
+  hsadrv_buffer_t *buffer, *other;
+};
+
+static bool create_handles(struct caller *it) {
+  const bool is_pinned = it->call == FROM_PINNED || it->call == TO_PINNED;
+  const hsadrv_allocator_options_t other = {
+      .struct_size = sizeof other, .placement = is_pinned ? HSADRV_PLACE_HOST : HSADRV_PLACE_DEVICE};
+  TRY(hsadrv_runtime_open(NULL, &it->runtime));
+  TRY(hsadrv_gpu_open(it->runtime, "best", NULL, &it->gpu));
+  TRY(hsadrv_allocator_create(it->gpu, NULL, &it->memory));
+  TRY(hsadrv_allocator_create(it->gpu, &other, &it->other_memory));
+  TRY(hsadrv_stream_create(it->gpu, NULL, &it->stream));
+  TRY(hsadrv_buffer_create(it->memory, it->bytes, HSADRV_BUFFER_ZEROED, &it->buffer));
+  const size_t other_bytes = is_pinned || it->call == COPY ? it->bytes : 0;
+  TRY(hsadrv_buffer_create(it->other_memory, other_bytes, HSADRV_BUFFER_ZEROED, &it->other));
+  return true;
+}
+
+void caller_close(struct caller *it) {
+  hsadrv_buffer_destroy(it->buffer);
+  hsadrv_buffer_destroy(it->other);
+  hsadrv_stream_destroy(it->stream);
+  hsadrv_allocator_destroy(it->memory);
+  hsadrv_allocator_destroy(it->other_memory);
+  hsadrv_gpu_destroy(it->gpu);
+  hsadrv_runtime_destroy(it->runtime);
+  free(it);
+}
+
+// Returns null on failure.
+struct caller *caller_open(enum call call, size_t bytes) {
+  struct caller *it = allocate_zeroed(1, sizeof *it);
+  it->call = call;
+  it->bytes = bytes;
+  if (create_handles(it)) return it;
+  caller_close(it);
+  return NULL;
+}
+
+static void do_nothing(void *data, hsadrv_status_t status) { (void)data, (void)status; }
+
+static hsadrv_status_t fill(const struct caller *it, hsadrv_stream_t *stream) {
+  const uint8_t one = 1;
+  return hsadrv_stream_fill(stream, it->buffer, 0, it->bytes, &one, sizeof one);
+}
+
+static bool call_once(const struct caller *it, void *heap) {
+  switch (it->call) {
+  case UPLOAD:
+    TRY(hsadrv_buffer_write(it->buffer, 0, heap, it->bytes));
+    break;
+  case DOWNLOAD:
+    TRY(hsadrv_buffer_read(it->buffer, 0, heap, it->bytes));
+    break;
+  case WRITE:
+    TRY(hsadrv_stream_write(it->stream, it->buffer, 0, heap, it->bytes));
+    break;
+  case FROM_PINNED:
+  case COPY:
+    TRY(hsadrv_stream_copy(it->stream, it->buffer, 0, it->other, 0, it->bytes));
+    break;
+  case TO_PINNED:
+    TRY(hsadrv_stream_copy(it->stream, it->other, 0, it->buffer, 0, it->bytes));
+    break;
+  case FILL:
+    TRY(fill(it, it->stream));
+    break;
+  case PIN: {
+    hsadrv_buffer_t *pinned;
+    TRY(hsadrv_buffer_pin(it->memory, heap, it->bytes, &pinned));
+    hsadrv_buffer_destroy(pinned);
+    break;
+  }
+  case EXPORT: {
+    hsadrv_ipc_handle_t handle;
+    TRY(hsadrv_buffer_export_ipc(it->buffer, &handle));
+    break;
+  }
+  case CALLBACK:
+    TRY(hsadrv_stream_call(it->stream, do_nothing, NULL, NULL));
+    break;
+  case ELAPSED: {
+    hsadrv_completion_t *start, *end;
+    uint64_t nanoseconds;
+    TRY(hsadrv_stream_mark(it->stream, &start));
+    TRY(fill(it, it->stream));
+    TRY(hsadrv_stream_mark(it->stream, &end));
+    TRY(hsadrv_completion_wait(end, NULL));
+    TRY(hsadrv_completion_elapsed(start, end, &nanoseconds));
+    hsadrv_completion_destroy(start);
+    hsadrv_completion_destroy(end);
+    break;
+  }
+  case NEW_STREAM: {
+    hsadrv_stream_t *stream;
+    TRY(hsadrv_stream_create(it->gpu, NULL, &stream));
+    TRY(fill(it, stream));
+    TRY(hsadrv_stream_wait(stream, NULL));
+    hsadrv_stream_destroy(stream);
+    break;
+  }
+  }
+  return true;
+}
+
+bool caller_call(const struct caller *it, uint32_t count, void *heap) {
+  for (; count > 0; count--)
+    if (!call_once(it, heap)) return false;
+  return true;
+}
+
+bool caller_wait(const struct caller *it) {
+  TRY(hsadrv_stream_wait(it->stream, NULL));
+  return true;
+}
+
+bool caller_churn(const struct caller *it, const size_t *sizes, size_t count) {
+  hsadrv_buffer_t *live[LIVE_BUFFERS] = {0}, *buffer;
+  for (size_t index = 0; index < count; index++) {
+    TRY(hsadrv_buffer_create(it->memory, sizes[index], 0, &buffer));
+    hsadrv_buffer_destroy(live[index % LIVE_BUFFERS]);
+    live[index % LIVE_BUFFERS] = buffer;
+  }
+  for (int index = 0; index < LIVE_BUFFERS; index++) hsadrv_buffer_destroy(live[index]);
+  return true;
+}
