@@ -145,6 +145,10 @@ impl Agent {
 }
 
 impl Subject for Agent {
+    fn is_in_isa_table(&self, id: u32) -> bool {
+        [hsa_sys::HSA_AGENT_INFO_NAME.0, hsa_sys::HSA_AGENT_INFO_FAST_F16_OPERATION.0].contains(&id)
+    }
+
     unsafe fn get_info(&self, id: u32, answer: *mut c_void) -> hsa_status_t {
         // SAFETY: the agent lasts as long as the runtime, and the caller gives room for the answer.
         unsafe { self.api().hsa_agent_get_info(self.raw, hsa_agent_info_t(id), answer) }

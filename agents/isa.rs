@@ -9,7 +9,7 @@ use hsa_sys::{
 use crate::Result;
 use crate::agents::{Agent, Profile, RoundingMode, Target};
 use crate::hsa::attribute::{Subject, collect};
-use crate::hsa::{MachineModel, attributes, call, format_as};
+use crate::hsa::{MachineModel, attributes, call, format_as, process};
 
 /// An instruction set that an agent runs.
 #[doc(alias = "hsa_isa_t")]
@@ -21,6 +21,7 @@ pub struct Isa {
 
 impl Isa {
     pub(crate) fn all(agent: &Agent) -> Result<Vec<Self>> {
+        process::check_isas()?;
         let api = agent.api();
         // SAFETY: the agent is valid, and the runtime visits its ISAs before it returns.
         let handles =
@@ -118,6 +119,10 @@ attributes! {
 }
 
 impl Subject for Isa {
+    fn is_in_isa_table(&self, _: u32) -> bool {
+        true
+    }
+
     unsafe fn get_info(&self, id: u32, answer: *mut c_void) -> hsa_status_t {
         // SAFETY: an ISA lasts as long as the runtime, and the caller gives room for the answer.
         unsafe { self.agent.api().hsa_isa_get_info_alt(self.raw, hsa_isa_info_t(id), answer) }

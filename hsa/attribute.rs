@@ -35,6 +35,11 @@ pub(crate) trait Decode: Sized {
 
 /// Something with a `get_info` call.
 pub(crate) trait Subject: Display {
+    /// Whether ROCr looks the attribute `id` up in its table of ISAs.
+    fn is_in_isa_table(&self, _id: u32) -> bool {
+        false
+    }
+
     /// Calls `get_info` for the attribute `id`.
     ///
     /// # Safety
@@ -58,6 +63,9 @@ pub(crate) unsafe fn get<T: Decode>(
     id: u32,
 ) -> Result<T> {
     let _call = process::Call::begin()?;
+    if subject.is_in_isa_table(id) {
+        process::check_isas()?;
+    }
     let mut answer = Answer([0; 256]);
     // SAFETY: the caller's promise.
     let status = unsafe { subject.get_info(id, answer.0.as_mut_ptr().cast()) };

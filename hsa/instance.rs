@@ -57,6 +57,8 @@ impl Instance {
             Some(library) => library,
             None => {
                 crate::hsa::platform::require_linux()?;
+                static FIRST_LOAD: Once = Once::new();
+                FIRST_LOAD.call_once(process::watch_for_destruction);
                 // SAFETY: the caller vouches for `path`.
                 let library = unsafe { Library::load(path) }.map_err(StartError::NoRuntime)?;
                 process::watch_for_exit();
@@ -66,7 +68,12 @@ impl Instance {
         let (api, was_running) = (library.api(), library.is_running());
         start(library)?;
         static FIRST_START: Once = Once::new();
-        FIRST_START.call_once(process::watch_for_exit);
+        FIRST_START.call_once(|| {
+            process::watch_for_exit();
+            if !was_running {
+                process::note_first_start();
+            }
+        });
         if was_running && is_inherited(api) {
             process::set_forked();
             return Err(Error::Forked);

@@ -40,6 +40,8 @@ const SERVICE_THREADS: [&str; 7] = [
 static STATE: AtomicU8 = AtomicU8::new(0);
 static CLAIMS: AtomicUsize = AtomicUsize::new(0);
 static CALLS: AtomicUsize = AtomicUsize::new(0);
+static HAS_STARTED_ROCR: AtomicBool = AtomicBool::new(false);
+static IS_DESTROYED: AtomicBool = AtomicBool::new(false);
 
 // It has no destructor, so it outlives the thread-locals that `exit` destroys.
 thread_local!(static IS_EXITING_THREAD: Cell<bool> = const { Cell::new(false) });
@@ -158,6 +160,24 @@ pub(crate) fn watch_for_exit() {
         }
     }
     at_exit(begin_exit);
+}
+
+/// Call this before ROCr is loaded, so that the handler runs just after ROCr's destructors.
+pub(crate) fn watch_for_destruction() {
+    extern "C" fn note_destruction() {
+        IS_DESTROYED.store(HAS_STARTED_ROCR.load(Ordering::Relaxed), Ordering::Relaxed);
+    }
+    at_exit(note_destruction);
+}
+
+/// Otherwise someone else started ROCr earlier, and its destructors run at a time that is unknown.
+pub(crate) fn note_first_start() {
+    HAS_STARTED_ROCR.store(true, Ordering::Relaxed);
+}
+
+/// Fails once exit has destroyed ROCr's table of ISAs, which also has the names of GPUs.
+pub(crate) fn check_isas() -> Result<()> {
+    if IS_DESTROYED.load(Ordering::Relaxed) { Err(Error::Exiting) } else { Ok(()) }
 }
 
 /// Has `handler` run at exit, before the handlers and destructors that are registered so far.

@@ -111,7 +111,7 @@ impl Gpu {
 
     /// A buffer of `len` uninitialised elements in the GPU's own memory, for a kernel to write. See
     /// also [`Allocator::uninit_on`].
-    #[inline]
+    #[inline(always)]
     pub fn uninit<T: Pod>(&self, len: usize) -> Result<Buffer<MaybeUninit<T>>> {
         self.allocator.uninit(len)
     }

@@ -1,21 +1,36 @@
 //! Sets of unfinished work.
 
 use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, DefaultHasher};
+use std::hash::{BuildHasherDefault, Hasher};
 
 use super::Completion;
 
 /// Some unfinished work. Of each timeline it keeps the last epoch, which implies the earlier ones.
 #[derive(Debug, Default)]
-pub(crate) struct WorkSet(
-    // Not the usual hasher, whose first use on a thread takes a system call.
-    HashMap<usize, Completion, BuildHasherDefault<DefaultHasher>>,
-);
+pub(crate) struct WorkSet(HashMap<usize, Completion, BuildHasherDefault<AddressHasher>>);
+
+/// The keys are the library's own addresses, so a multiplication scatters them well enough.
+#[derive(Default)]
+struct AddressHasher(u64);
+
+impl Hasher for AddressHasher {
+    fn write(&mut self, _: &[u8]) {
+        unreachable!("a key is a `usize`");
+    }
+
+    fn write_usize(&mut self, address: usize) {
+        self.0 = (address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(26);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
 
 impl WorkSet {
     /// Adds `work`, unless it has finished or is implied.
     pub(crate) fn add(&mut self, work: Completion) {
-        if !work.is_finished() && !self.implies(&work) {
+        if !self.implies(&work) && !work.is_finished() {
             if self.0.len() == self.0.capacity() {
                 self.0.retain(|_, known| !known.is_finished());
                 self.0.reserve(self.0.len());

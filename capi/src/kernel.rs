@@ -120,8 +120,8 @@ impl hsadrv_kernel_t {
     }
 }
 
-/// Looks up a kernel by name (mangled, for C++), like hipModuleGetFunction. Keep the handle: its
-/// first launch makes checks that later ones skip. In a library of several translation units, the
+/// Looks up a kernel by name (mangled, for C++), like hipModuleGetFunction. Keep the handle: the
+/// lookup makes checks that launches then skip. In a library of several translation units, the
 /// lookup may load the kernel's unit.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_module_kernel(

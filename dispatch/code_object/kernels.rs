@@ -3,7 +3,6 @@
 //! A library has thousands of kernels, and a program launches few. So a load only finds each
 //! kernel's name and its record in the metadata, and a record is decoded when it is first needed.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
@@ -11,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::descriptor::{self, Descriptor};
 use super::elf::Elf;
-use super::msgpack::{self, string};
+use super::msgpack::{self, string, text};
 use super::{Image, KernelInfo, Parsed, is_unknown, limits, malformed, metadata};
 use crate::agents::Target;
 use crate::dispatch::printf::Formats;
@@ -105,8 +104,8 @@ impl Kernels {
         for _ in 0..count.map_err(|_| malformed("its metadata is not a MessagePack map"))? {
             match string(value(&mut note)?) {
                 Some(b"amdhsa.target") if is_unknown(&self.target) => {
-                    if let Some(id) = string(value(&mut note)?) {
-                        self.target = Target::parse(&String::from_utf8_lossy(id));
+                    if let Some(id) = text(value(&mut note)?) {
+                        self.target = Target::parse(&id);
                     }
                 }
                 Some(b"amdhsa.kernels") => {
@@ -135,7 +134,7 @@ impl Kernels {
     ) -> Parsed<()> {
         let (start, mut fields) = (note.as_ptr().addr() - file.as_ptr().addr(), *note);
         let Ok(count) = rmp::decode::read_map_len(&mut fields) else {
-            return value(note).map(drop);
+            return msgpack::take(note, limits::RECORD, "its metadata").map(drop);
         };
         let [mut name, mut symbol, mut kind] = [None; 3];
         for _ in 0..count {
@@ -153,7 +152,7 @@ impl Kernels {
         limits::RECORD.check(size as u64)?;
         *note = fields;
 
-        let [name, symbol] = [name, symbol].map(|it| it.and_then(string).map(text));
+        let [name, symbol] = [name, symbol].map(|it| it.and_then(text));
         let mut claim = |symbol: &str| {
             let (descriptor, is_described) = descriptors.get_mut(symbol)?;
             *is_described = true;
@@ -234,9 +233,8 @@ fn value<'a>(note: &mut &'a [u8]) -> Parsed<&'a [u8]> {
     msgpack::skip(note, |_| {}).ok_or_else(cut_short)
 }
 
-#[cold]
 fn cut_short() -> super::CodeObjectError {
-    malformed("its metadata is not MessagePack, or is cut short")
+    msgpack::cut_short("its metadata")
 }
 
 /// Takes the header of a list. Any other value is taken whole, as a list of nothing.
@@ -249,9 +247,4 @@ fn list_length(note: &mut &[u8]) -> Parsed<u32> {
         }
         Err(_) => value(note).map(|_| 0),
     }
-}
-
-/// The strict check is several times faster on long names.
-fn text(bytes: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from)
 }

@@ -19,7 +19,7 @@ pub(super) const ID: Limit = Limit { what: "bytes in the name of a bundle's entr
 pub(super) const UNPACKED: Limit = Limit { what: "bytes in a decompressed bundle", max: 16 * GIB };
 pub(super) const SEGMENTS: Limit = Limit { what: "segments in a code object", max: 256 };
 pub(super) const LOADED: Limit = Limit { what: "bytes of memory for a code object", max: 16 * GIB };
-/// Decoding takes up to 32 times as much memory.
+/// Decoding takes up to 150 times as much memory.
 pub(super) const RECORD: Limit = Limit { what: "bytes of metadata for a kernel", max: 8 * MIB };
 pub(super) const CONTENTS: Limit =
     Limit { what: "bytes in a kpack archive's table", max: 64 * MIB };

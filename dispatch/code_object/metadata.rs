@@ -3,11 +3,8 @@
 //! ROCr never reads it, and hand-written notes omit fields and contradict themselves. So a kernel's
 //! descriptor fills in what is missing, and of two sizes the larger one counts.
 
-use rmpv::ValueRef;
-
 use super::descriptor::DescriptorBytes;
-use super::limits;
-use super::msgpack::{self, Map, flag, list, number, text};
+use super::msgpack::{self, fields, flag, list, number};
 
 /// What a code object says of a kernel, in its metadata and its descriptor.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -113,82 +110,103 @@ impl ArgumentInfo {
 }
 
 /// Adds a kernel's `record` in the metadata to what its descriptor tells.
-pub(super) fn describe(base: KernelInfo, mut record: &[u8]) -> KernelInfo {
-    let record = msgpack::take(&mut record, limits::RECORD, "its metadata");
-    let Some(map) = record.as_ref().ok().and_then(Map::of) else { return base };
-    let described = map.get(".args", list).unwrap_or_default();
-    let (mut arguments, mut next, mut end) = (Vec::with_capacity(described.len()), 0, 0);
-    for map in described.iter().filter_map(Map::of) {
-        let argument = argument(map, next);
-        next = argument.offset + argument.size;
-        end = next.max(end);
-        arguments.push(argument);
+pub(super) fn describe(base: KernelInfo, record: &[u8]) -> KernelInfo {
+    let Some(map) = msgpack::map(record).map(Vec::from_iter) else { return base };
+    let field = |key: &str| map.iter().find(|it| it.0 == key.as_bytes()).map_or(&[][..], |it| it.1);
+    let (mut arguments, mut next, mut end) = (Vec::new(), 0, 0);
+    if let Some(described) = list(field(".args")) {
+        arguments.reserve_exact(described.len());
+        for described in described {
+            let Some(argument) = argument(described, next) else { continue };
+            next = argument.offset + argument.size;
+            end = next.max(end);
+            arguments.push(argument);
+        }
     }
-    let count = |key| map.get(key, number::<u32>);
+    let count = |key| number::<u32>(field(key));
     let kernarg_size = match count(".kernarg_segment_size") {
         Some(size) if size > 0 && arguments.is_empty() => size,
         size => size.unwrap_or(0).max(base.kernarg_size).max(end),
     };
     let at_least = |key, least: u32| count(key).unwrap_or(0).max(least);
-    let is_set = |key| map.get(key, flag).unwrap_or(false);
+    let is_set = |key| flag(field(key)).unwrap_or(false);
     KernelInfo {
-        name: base.name,
-        symbol: base.symbol,
-        kind: map.get(".kind", text).unwrap_or(base.kind),
+        kind: text(field(".kind")).unwrap_or(base.kind),
         has_metadata: true,
         arguments,
         kernarg_size,
-        kernarg_alignment: (map.get(".kernarg_segment_align", alignment))
+        kernarg_alignment: alignment(field(".kernarg_segment_align"))
             .unwrap_or(base.kernarg_alignment),
         group_segment_size: at_least(".group_segment_fixed_size", base.group_segment_size),
         private_segment_size: at_least(".private_segment_fixed_size", base.private_segment_size),
         uses_dynamic_stack: base.uses_dynamic_stack || is_set(".uses_dynamic_stack"),
         max_workgroup_size: (count(".max_flat_workgroup_size").filter(|&size| size > 0))
             .unwrap_or(base.max_workgroup_size),
-        required_workgroup: map.get(".reqd_workgroup_size", workgroup),
+        required_workgroup: workgroup(field(".reqd_workgroup_size")),
         uniform_workgroups: is_set(".uniform_work_group_size"),
-        wavefront_size: base.wavefront_size,
         scalar_registers: count(".sgpr_count").unwrap_or(base.scalar_registers),
         vector_registers: count(".vgpr_count").unwrap_or(base.vector_registers),
         accumulation_registers: count(".agpr_count").unwrap_or(0),
         spilled_scalar_registers: count(".sgpr_spill_count").unwrap_or(0),
         spilled_vector_registers: count(".vgpr_spill_count").unwrap_or(0),
         workgroup_processor_mode: is_set(".workgroup_processor_mode"),
-        descriptor: base.descriptor,
+        ..base
     }
 }
 
 /// An argument with no offset goes where C would put it, after one that ends at `previous_end`.
-fn argument(map: Map<'_>, previous_end: u32) -> ArgumentInfo {
-    let kind = map.get(".value_kind", text).unwrap_or_else(|| "by_value".into());
-    let size: u32 = map.get(".size", number).unwrap_or(match &*kind {
+fn argument(record: &[u8], previous_end: u32) -> Option<ArgumentInfo> {
+    let [offset, size, kind, name, type_name, pointee, space, actual_access, access, is_const] =
+        fields(
+            record,
+            [
+                ".offset",
+                ".size",
+                ".value_kind",
+                ".name",
+                ".type_name",
+                ".pointee_align",
+                ".address_space",
+                ".actual_access",
+                ".access",
+                ".is_const",
+            ],
+        )?;
+    let kind = text(kind).unwrap_or_else(|| "by_value".into());
+    let size: u32 = number(size).unwrap_or(match &*kind {
         "global_buffer" => 8,
         "dynamic_shared_pointer" => 4,
         _ => 0,
     });
     let in_c = || previous_end.checked_next_multiple_of(1 << size.trailing_zeros().min(3));
-    let offset = map.get(".offset", number).or_else(in_c).unwrap_or(u32::MAX);
-    ArgumentInfo {
-        name: map.get(".name", text),
-        type_name: map.get(".type_name", text),
+    let offset = number(offset).or_else(in_c).unwrap_or(u32::MAX);
+    Some(ArgumentInfo {
+        name: text(name),
+        type_name: text(type_name),
         kind,
         offset,
         // No queue takes 4 GiB of arguments, so a launch is refused either way.
         size: size.min(u32::MAX - offset),
-        pointee_alignment: map.get(".pointee_align", alignment),
-        address_space: map.get(".address_space", text),
-        access: map.get(".actual_access", text).or_else(|| map.get(".access", text)),
-        is_const: map.get(".is_const", flag).unwrap_or(false),
-    }
+        pointee_alignment: alignment(pointee),
+        address_space: text(space),
+        access: text(actual_access).or_else(|| text(access)),
+        is_const: !is_const.is_empty() && flag(is_const) == Some(true),
+    })
 }
 
-fn alignment(value: &ValueRef<'_>) -> Option<u32> {
+#[inline]
+fn text(value: &[u8]) -> Option<String> {
+    msgpack::text(value).map(String::from)
+}
+
+#[inline]
+fn alignment(value: &[u8]) -> Option<u32> {
     number::<u32>(value).filter(|&alignment| alignment > 0)?.checked_next_power_of_two()
 }
 
 /// Hand-written kernels say "any size" with zeros. As in HIP, the first one decides.
-fn workgroup(value: &ValueRef<'_>) -> Option<[u32; 3]> {
-    let [x, y, z] = list(value)? else { return None };
-    let [x, y, z]: [u32; 3] = [number(x)?, number(y)?, number(z)?];
+fn workgroup(value: &[u8]) -> Option<[u32; 3]> {
+    let mut sizes = list(value).filter(|sizes| sizes.len() == 3)?.map(number::<u32>);
+    let [x, y, z] = [sizes.next()??, sizes.next()??, sizes.next()??];
     (x > 0).then_some([x, y.max(1), z.max(1)])
 }

@@ -1,32 +1,29 @@
 //! Reads MessagePack as HIP does: a value of the wrong type counts as absent, and a number or a
 //! flag may be written as text.
+//!
+//! A value is the bytes that encode it, and an absent value has none. Nothing is decoded or copied
+//! until it is asked for.
 
-use std::io::ErrorKind;
+use std::borrow::Cow;
+use std::iter;
 
-use rmp::Marker;
-use rmpv::ValueRef;
+use rmp::{Marker, decode};
 
 use super::limits::Limit;
-use super::{Parsed, malformed};
-
-/// Compilers nest five levels deep, and the decoder counts two for each.
-const MAX_DEPTH: usize = 64;
+use super::{CodeObjectError, Parsed, malformed};
 
 /// Takes one value from the front of `bytes`. Errors call the bytes `subject`.
-pub(super) fn take<'a>(bytes: &mut &'a [u8], limit: Limit, subject: &str) -> Parsed<ValueRef<'a>> {
-    let allowed = bytes.len().min(limit.max as usize);
-    let mut rest = &bytes[..allowed];
-    let value = rmpv::decode::read_value_ref_with_max_depth(&mut rest, MAX_DEPTH);
-    let value = value.map_err(|error| match error.kind() {
-        ErrorKind::UnexpectedEof if allowed < bytes.len() => limit.passed(),
-        _ => malformed(format_args!("{subject} is not MessagePack ({error})")),
-    })?;
-    *bytes = &bytes[allowed - rest.len()..];
-    Ok(value)
+pub(super) fn take<'a>(bytes: &mut &'a [u8], limit: Limit, subject: &str) -> Parsed<&'a [u8]> {
+    let value = skip(bytes, |_| {}).ok_or_else(|| cut_short(subject))?;
+    limit.check(value.len() as u64).map(|()| value)
 }
 
-/// Takes the bytes of one value from the front of `bytes`, and decodes nothing. It is many times
-/// faster than [`take`]. `visit` is shown each string of under 32 bytes.
+#[cold]
+pub(super) fn cut_short(subject: &str) -> CodeObjectError {
+    malformed(format_args!("{subject} is not MessagePack, or is cut short"))
+}
+
+/// Takes one value from the front of `bytes`. `visit` is shown each string of under 32 bytes.
 #[inline(always)]
 pub(super) fn skip<'a>(bytes: &mut &'a [u8], mut visit: impl FnMut(&[u8])) -> Option<&'a [u8]> {
     let (whole, mut rest, mut values_left) = (*bytes, *bytes, 1u64);
@@ -84,56 +81,73 @@ fn contents(marker: Marker, mut rest: &[u8]) -> Option<(u64, u64, &[u8])> {
     Some((size, values, rest))
 }
 
-/// The contents of a value from [`skip`], if that is a string.
-#[inline]
-pub(super) fn string(mut value: &[u8]) -> Option<&[u8]> {
-    rmp::decode::read_str_len(&mut value).ok().map(|_| value)
+/// The elements of a list.
+pub(super) fn list(mut value: &[u8]) -> Option<impl ExactSizeIterator<Item = &[u8]>> {
+    let count = decode::read_array_len(&mut value).ok()?;
+    Some((0..count).map(move |_| skip(&mut value, |_| {}).unwrap_or_default()))
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Map<'a>(&'a [(ValueRef<'a>, ValueRef<'a>)]);
+/// The keys and the values of a map. A key that is no string is given as empty.
+#[inline(always)]
+pub(super) fn map(mut value: &[u8]) -> Option<impl Iterator<Item = (&[u8], &[u8])>> {
+    let count = decode::read_map_len(&mut value).ok()?;
+    let mut next = move || skip(&mut value, |_| {});
+    Some(
+        iter::from_fn(move || Some((string(next()?).unwrap_or_default(), next()?)))
+            .take(count as usize),
+    )
+}
 
-impl<'a> Map<'a> {
-    pub(super) fn of(value: &'a ValueRef<'a>) -> Option<Self> {
-        match value {
-            ValueRef::Map(entries) => Some(Self(entries)),
-            _ => None,
+/// The first value of each of `keys` in a map.
+#[inline(always)]
+pub(super) fn fields<'a, const N: usize>(
+    value: &'a [u8],
+    keys: [&str; N],
+) -> Option<[&'a [u8]; N]> {
+    let mut values: [&[u8]; N] = [&[]; N];
+    for (key, value) in map(value)? {
+        // The last byte tells most keys apart, with no call to compare them.
+        let is_key = |it: &&str| it.as_bytes().last() == key.last() && it.as_bytes() == key;
+        if let Some(index) = keys.iter().position(is_key).filter(|&index| values[index].is_empty())
+        {
+            values[index] = value;
         }
     }
-
-    #[inline(always)]
-    pub(super) fn get<T>(self, key: &str, read: fn(&'a ValueRef<'a>) -> Option<T>) -> Option<T> {
-        let is_key = |name: &ValueRef<'_>| match name {
-            ValueRef::String(name) => name.as_bytes() == key.as_bytes(),
-            _ => false,
-        };
-        self.0.iter().find(|(name, _)| is_key(name)).and_then(|(_, value)| read(value))
-    }
-
-    /// The entries whose keys are text and whose values are maps.
-    pub(super) fn maps(self) -> impl Iterator<Item = (String, Self)> {
-        self.0.iter().filter_map(|(key, value)| Some((text(key)?, Self::of(value)?)))
-    }
+    Some(values)
 }
 
-pub(super) fn text(value: &ValueRef<'_>) -> Option<String> {
-    let ValueRef::String(text) = value else { return None };
-    Some(text.as_str().map_or_else(|| String::from_utf8_lossy(text.as_bytes()).into(), Into::into))
-}
-
-pub(super) fn number<T: TryFrom<u64>>(value: &ValueRef<'_>) -> Option<T> {
-    value.as_u64().or_else(|| text(value)?.trim().parse().ok())?.try_into().ok()
-}
-
-pub(super) fn flag(value: &ValueRef<'_>) -> Option<bool> {
-    match value {
-        ValueRef::Boolean(flag) => Some(*flag),
-        _ => number(value).map(|number: u64| number != 0).or_else(|| text(value)?.parse().ok()),
+#[inline(always)]
+pub(super) fn string(value: &[u8]) -> Option<&[u8]> {
+    let (&first, rest) = value.split_first()?;
+    match Marker::from_u8(first) {
+        Marker::FixStr(_) => Some(rest),
+        Marker::Str8 => rest.get(1..),
+        Marker::Str16 => rest.get(2..),
+        Marker::Str32 => rest.get(4..),
+        _ => None,
     }
 }
 
-pub(super) fn list<'a>(value: &'a ValueRef<'a>) -> Option<&'a [ValueRef<'a>]> {
-    value.as_array().map(Vec::as_slice)
+#[inline]
+pub(super) fn text(value: &[u8]) -> Option<Cow<'_, str>> {
+    let bytes = string(value)?;
+    // The strict check is several times faster on long names.
+    Some(str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from))
+}
+
+#[inline]
+pub(super) fn number<T: TryFrom<u64>>(value: &[u8]) -> Option<T> {
+    let number: u64 = match value {
+        [] => return None,
+        _ => decode::read_int(&mut &*value).ok().or_else(|| text(value)?.trim().parse().ok())?,
+    };
+    number.try_into().ok()
+}
+
+pub(super) fn flag(value: &[u8]) -> Option<bool> {
+    (decode::read_bool(&mut &*value).ok())
+        .or_else(|| number(value).map(|number: u64| number != 0))
+        .or_else(|| text(value)?.parse().ok())
 }
 
 #[cfg(test)]

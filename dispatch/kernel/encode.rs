@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use hsa_aql::KernelDispatch;
 
 use super::signature::Parameter;
-use super::{ArgumentWriter, BufferRoom, Footprint, Kernel, Prepared, QueueValues};
+use super::{ArgumentWriter, BufferRoom, Footprint, Kernel, QueueValues};
 use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::arguments::{BufferUse, Erased};
@@ -100,14 +100,14 @@ impl Kernel {
         queue: impl FnOnce() -> QueueValues,
         tracking: Option<(&Producer, &'a mut BufferRoom)>,
     ) -> Result<(KernelDispatch, Option<Footprint<'a>>), Box<LaunchError>> {
-        let (kernel, form) = (&**self.0, arguments.form());
+        let (kernel, form) = (&*self.0, arguments.form());
         let geometry = grid.check(&kernel.limits)?;
         // SAFETY: parsing put every argument inside the kernarg size.
         unsafe { kernel.hidden.write(block, &geometry, queue) };
         kernel.signature.check_form(form)?;
         let (permitted, room) = tracking.unzip();
         let room = room.map_or(&mut [][..], |room| room);
-        let mut encoder = Encoder { permitted, buffers: &mut *room, ..kernel.encoder(block) };
+        let mut encoder = Encoder { permitted, buffers: &mut *room, ..self.encoder(block) };
         // The arguments' group memory comes after the kernel's own and the grid's.
         encoder.group_end = u64::from(kernel.group_segment_size) + u64::from(geometry.group_memory);
         if let ArgumentForm::Packed(bytes) = form {
@@ -130,7 +130,7 @@ impl Kernel {
             grid: geometry.grid,
             private_segment_size: kernel.private_segment_size,
             group_segment_size,
-            kernel_object: self.raw(),
+            kernel_object: kernel.descriptor,
             kernarg_address: block.expose_provenance() as u64,
         };
         let footprint = permitted.is_some().then(|| Footprint {
@@ -155,7 +155,7 @@ impl Kernel {
         index: usize,
         argument: Erased<'_>,
     ) -> Result<(), Box<LaunchError>> {
-        let mut encoder = Encoder { count: index, ..self.0.encoder(block) };
+        let mut encoder = Encoder { count: index, ..self.encoder(block) };
         if let Erased::GroupMemory(_) = argument
             && encoder.parameters.get(index).is_some_and(Parameter::is_group_memory)
         {
@@ -163,14 +163,12 @@ impl Kernel {
         }
         encoder.put(argument)
     }
-}
 
-impl Prepared {
     #[inline(always)]
     fn encoder(&self, block: *mut u8) -> Encoder<'_> {
         Encoder {
-            gpu: &self.gpu,
-            parameters: &self.signature.parameters,
+            gpu: &self.0.gpu,
+            parameters: &self.0.signature.parameters,
             block,
             count: 0,
             declared: 0,

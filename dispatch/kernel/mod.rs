@@ -10,8 +10,7 @@ mod signature;
 mod stack;
 mod writer;
 
-use std::ops::Deref;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 pub use self::error::{ArgumentKind, ArgumentLabel, LaunchError};
 pub(crate) use self::footprint::{BufferRoom, Footprint};
@@ -24,7 +23,7 @@ use self::signature::Signature;
 use self::stack::DEFAULT_STACK;
 pub use self::writer::ArgumentWriter;
 use crate::agents::Agent;
-use crate::dispatch::grid::Limits;
+use crate::dispatch::grid::{DeviceLimits, Limits};
 use crate::dispatch::hostcall::Needs;
 use crate::dispatch::printf::Formats;
 use crate::dispatch::queue::KernargLayout;
@@ -35,20 +34,14 @@ use crate::{Error, Result};
 
 /// A kernel to launch, from [`Module::kernel`]. It keeps its module loaded, and is cheap to clone.
 #[derive(Clone)]
-pub struct Kernel(Arc<Found>);
-
-/// What a lookup finds. It dereferences to the rest, which is worked out at the first use.
-#[derive(Clone)]
-struct Found {
-    module: Module,
-    index: usize,
-    descriptor: u64,
-    prepared: OnceLock<Box<Prepared>>,
-}
+pub struct Kernel(Arc<Prepared>);
 
 #[derive(Clone)]
 struct Prepared {
+    module: Module,
     gpu: Agent,
+    index: usize,
+    descriptor: u64,
     limits: Limits,
     signature: Signature,
     hidden: HiddenLayout,
@@ -64,18 +57,13 @@ struct Prepared {
     private_segment_size: u32,
 }
 
-impl Deref for Found {
-    type Target = Prepared;
-
-    #[inline(always)]
-    fn deref(&self) -> &Prepared {
-        self.prepared.get_or_init(|| Prepared::new(&self.module, self.index).into())
-    }
-}
-
-impl Prepared {
-    #[cold]
-    fn new(module: &Module, index: usize) -> Self {
+impl Kernel {
+    pub(crate) fn new(
+        module: Module,
+        index: usize,
+        descriptor: u64,
+        device: &DeviceLimits,
+    ) -> Self {
         let info = module.kernel_info(index);
         let (signature, protocol) = (Signature::new(info), module.code_of(index).protocol());
         let hidden: Vec<_> =
@@ -92,9 +80,11 @@ impl Prepared {
         let kernargs =
             KernargLayout::new(signature.kernarg_size, alignment, signature.used, module.agent());
         let stack = if info.uses_dynamic_stack { DEFAULT_STACK } else { 0 };
-        let mut this = Self {
+        let prepared = Prepared {
             gpu: module.agent().clone(),
-            limits: Limits::new(module.limits(), info),
+            index,
+            descriptor,
+            limits: Limits::new(*device, info),
             signature,
             hidden,
             unsupported,
@@ -104,37 +94,21 @@ impl Prepared {
             kernargs,
             group_segment_size: info.group_segment_size,
             private_segment_size: info.private_segment_size.max(stack),
+            module,
         };
-        this.check(module, info);
-        this
+        Self(Arc::new(prepared)).changed(|_| {})
     }
 
-    /// Finds out whether the kernel can run.
-    fn check(&mut self, module: &Module, info: &KernelInfo) {
-        self.problem = if let Some(kind) = &self.unsupported {
-            Some(LaunchError::Unsupported { argument: kind.clone() })
-        } else if self.needs.hostcall_buffer() && module.services().lacks_atomics {
-            Some(LaunchError::NoLinkAtomics)
-        } else {
-            stack::check(self.private_segment_size, info).err()
-        }
-        .map(Box::new);
+    /// Applies `change`, and finds out whether the kernel can then run.
+    fn changed(mut self, change: impl FnOnce(&mut Prepared)) -> Self {
+        change(Arc::make_mut(&mut self.0));
+        let problem = self.check_runs().err().map(Box::new);
+        let kernel = Arc::make_mut(&mut self.0);
         let is_ready =
-            self.problem.is_none() && !self.needs.any() && self.kernargs.fits_every_queue();
-        self.ready_on = if is_ready { self.gpu.raw().handle } else { 0 };
-    }
-}
-
-impl Kernel {
-    pub(crate) fn new(module: Module, index: usize, descriptor: u64) -> Self {
-        Self(Arc::new(Found { module, index, descriptor, prepared: OnceLock::new() }))
-    }
-
-    fn changed(self, change: impl FnOnce(&mut Prepared)) -> Self {
-        let mut prepared = Box::new(Prepared::clone(&self.0));
-        change(&mut prepared);
-        prepared.check(self.module(), self.info());
-        Self(Arc::new(Found { prepared: prepared.into(), ..Arc::unwrap_or_clone(self.0) }))
+            problem.is_none() && !kernel.needs.any() && kernel.kernargs.fits_every_queue();
+        (kernel.problem, kernel.ready_on) =
+            (problem, if is_ready { kernel.gpu.raw().handle } else { 0 });
+        self
     }
 
     /// Declares that the kernel never prints, asserts, allocates or [calls the host](crate::HostCalls).
@@ -222,7 +196,7 @@ impl Kernel {
 
     /// Fails unless the kernel can run on a queue of `gpu` that takes `max` bytes of arguments.
     pub(crate) fn check_suits(&self, gpu: &Agent, max: usize) -> Result<()> {
-        let problem = match &**self.0 {
+        let problem = match &*self.0 {
             Prepared { problem: Some(problem), .. } => problem.clone(),
             Prepared { gpu: owner, .. } if owner != gpu => {
                 LaunchError::ForeignKernel { owner: owner.to_string() }.into()
@@ -246,6 +220,17 @@ impl Kernel {
             (label.name, label.type_name) = (argument.name.clone(), argument.type_name.clone());
         }
         Error::Launch { kernel: info.name.clone(), agent: self.0.gpu.to_string(), problem }
+    }
+
+    /// Fails if every launch of the kernel would be refused.
+    fn check_runs(&self) -> Result<(), LaunchError> {
+        if let Some(kind) = &self.0.unsupported {
+            return Err(LaunchError::Unsupported { argument: kind.to_string() });
+        }
+        if self.0.needs.hostcall_buffer() && self.0.module.services().lacks_atomics {
+            return Err(LaunchError::NoLinkAtomics);
+        }
+        self.check_stack(self.0.private_segment_size)
     }
 
     /// 32 or 64.

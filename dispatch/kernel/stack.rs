@@ -2,7 +2,7 @@
 
 use super::Kernel;
 use crate::Result;
-use crate::dispatch::{KernelInfo, LaunchError};
+use crate::dispatch::LaunchError;
 
 /// HIP's default, for a kernel that cannot bound its own stack.
 pub(super) const DEFAULT_STACK: u32 = 1024;
@@ -20,7 +20,7 @@ impl Kernel {
     /// is raised to that amount if it is less. A kernel whose stack is bounded stays unchanged.
     #[doc(alias = "hipLimitStackSize")]
     pub fn with_stack_size(self, bytes: u32) -> Result<Self> {
-        check(bytes, self.info()).map_err(|problem| self.refusal(problem))?;
+        self.check_stack(bytes).map_err(|problem| self.refusal(problem))?;
         let info = self.info();
         // Before version 5 there is no flag for a dynamic stack. Compilers guess a size, and
         // report the guess as the fixed amount.
@@ -41,16 +41,12 @@ impl Kernel {
     /// The largest stack that the GPU allows: 131,056 bytes with wavefronts of 64, and twice that
     /// with wavefronts of 32.
     pub fn max_stack_size(&self) -> u32 {
-        largest(self.info())
+        MAX_BYTES_PER_WAVEFRONT / self.wavefront_size()
     }
-}
 
-fn largest(kernel: &KernelInfo) -> u32 {
-    MAX_BYTES_PER_WAVEFRONT / kernel.wavefront_size
-}
-
-/// ROCr would stop the queue for good at a launch whose stack is too large.
-pub(super) fn check(bytes: u32, kernel: &KernelInfo) -> Result<(), LaunchError> {
-    let max = largest(kernel);
-    if bytes > max { Err(LaunchError::StackTooLarge { bytes, max }) } else { Ok(()) }
+    /// ROCr would stop the queue for good at a launch whose stack is too large.
+    pub(super) fn check_stack(&self, bytes: u32) -> Result<(), LaunchError> {
+        let max = self.max_stack_size();
+        if bytes > max { Err(LaunchError::StackTooLarge { bytes, max }) } else { Ok(()) }
+    }
 }

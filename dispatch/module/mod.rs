@@ -23,7 +23,6 @@ pub(crate) use self::teardown::Teardown;
 pub use self::variable::Variable;
 use crate::Result;
 use crate::agents::Agent;
-use crate::dispatch::grid::DeviceLimits;
 use crate::dispatch::hostcall::ModuleServices;
 use crate::dispatch::{CodeFile, CodeObject, CodeObjectError, Kernel, KernelInfo};
 use crate::hsa::{log, process};
@@ -76,8 +75,8 @@ impl Module {
         Self(Arc::new(Loaded { anchor, usage, program: program.clone() }))
     }
 
-    /// The kernel of this name, from the first code object that has one. Keep the result: its first
-    /// launch decodes and checks its metadata, and later launches do not.
+    /// The kernel of this name, from the first code object that has one. Keep the result: this call
+    /// decodes and checks the kernel's metadata, so that launches need not.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         self.find_kernel(None, name)
     }
@@ -99,7 +98,7 @@ impl Module {
         process::check()?;
         let (program, descriptor) = (&self.0.program, self.descriptor(index)?);
         program.descriptors.add(descriptor, &program.kernel(index).name);
-        Ok(Kernel::new(self.clone(), index, descriptor))
+        Ok(Kernel::new(self.clone(), index, descriptor, &program.limits))
     }
 
     fn descriptor(&self, kernel: usize) -> Result<u64> {
@@ -110,10 +109,6 @@ impl Module {
 
     pub(crate) fn kernel_info(&self, index: usize) -> &KernelInfo {
         self.code_of(index).kernel(self.0.program.kernels.place(index).index)
-    }
-
-    pub(crate) fn limits(&self) -> DeviceLimits {
-        self.0.program.limits
     }
 
     pub(crate) fn code_of(&self, kernel: usize) -> &CodeObject {

@@ -128,8 +128,8 @@ impl Queue {
     ///
     /// A launch still runs in order with all others if the library cannot tell what it touches: if
     /// it has an [`Address`](crate::Address) other than null, a [`Variable`](crate::Variable), a
-    /// host service, or raw arguments with no declared buffer. Waits, events and replays also stay
-    /// in order.
+    /// host service, [`ArgumentPointers`](crate::ArgumentPointers), or raw arguments with no declared
+    /// buffer. Waits, events and replays also stay in order.
     ///
     /// # Safety
     ///
@@ -151,7 +151,11 @@ impl Queue {
         }
         let label = Label::new(label);
         self.submitter.set_label(&label);
-        self.channel.locked.lock().queue.set_label(Some(&label));
+        let (has_work, mut locked) = (self.timeline_in_use().is_some(), self.channel.locked.lock());
+        let can_move = matches!(self.submitter.sharing, Sharing::Among(_));
+        if !can_move || has_work && !locked.queue.is_shared || locked.producer.is_idle() {
+            locked.queue.set_label(Some(&label));
+        }
     }
 
     /// The fault that has permanently stopped this queue's work, if any.
@@ -199,7 +203,7 @@ impl Allocator {
     /// So a loop that allocates, launches and drops runs in constant memory, and never waits. Using
     /// the buffer anywhere but on `queue` first waits for those earlier launches.
     #[doc(alias = "hipMallocAsync")]
-    #[inline]
+    #[inline(always)]
     pub fn uninit_on<T: Pod>(&self, queue: &Queue, len: usize) -> Result<Buffer<MaybeUninit<T>>> {
         // A replay may run anywhere, and so not after the launches that this queue has had.
         self.allocate(len, queue.timeline_in_use().filter(|_| queue.capture.is_none()))

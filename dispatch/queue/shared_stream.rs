@@ -6,8 +6,8 @@ use super::Queue;
 use crate::Result;
 use crate::hsa::{SpinLock, Wait, format_as};
 
-/// A [`Queue`] or a [`Stream`](crate::Stream) that threads use at once, as HIP's streams are. The C
-/// and Python interfaces are made of it.
+/// A [`Queue`] or a [`Stream`](crate::Stream) behind a lock, so that several threads can use it, as
+/// they can a HIP stream.
 pub struct SharedStream(SpinLock<Queue>);
 
 impl SharedStream {
@@ -16,7 +16,8 @@ impl SharedStream {
         Self(SpinLock::new(queue))
     }
 
-    /// The queue, for one call or a few. Other threads poll meanwhile, so do not wait with it.
+    /// Locks the queue. Other threads poll until the guard is dropped, so do not wait for GPU work
+    /// while you hold it: use [`wait`](Self::wait).
     #[inline(always)]
     pub fn lock(&self) -> impl DerefMut<Target = Queue> {
         self.0.lock()

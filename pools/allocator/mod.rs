@@ -114,34 +114,46 @@ impl Allocator {
     ///
     /// Like every allocation, it waits for the work on dropped buffers if memory is short, or if
     /// this thread is [far ahead](MemoryCache::limit) of the GPU.
-    #[inline]
+    #[inline(always)]
     pub fn uninit<T: Pod>(&self, len: usize) -> Result<Buffer<MaybeUninit<T>>> {
         self.allocate(len, None)
     }
 
     /// With a `queue`, the buffer may get memory that earlier launches on that queue still use.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn allocate<T>(
         &self,
         len: usize,
         queue: Option<&Timeline>,
     ) -> Result<Buffer<MaybeUninit<T>>> {
-        let block = self.obtain(self.request::<T>(len)?, queue)?;
+        let request = self.request::<T>(len)?;
+        let cached = match queue {
+            Some(queue) => self.take_in_order(request, queue),
+            None => self.take_idle(request),
+        };
+        let block = cached.map_or_else(|| self.obtain(request), Ok)?;
         // SAFETY: the block suits the request, and any bytes are a `MaybeUninit`.
         Ok(unsafe { Buffer::from_block(block, self, len) })
     }
 
-    #[inline]
-    fn obtain(&self, request: Request, queue: Option<&Timeline>) -> Result<Box<Block>> {
+    fn take_idle(&self, request: Request) -> Option<Box<Block>> {
+        (request.bytes > 0).then(|| self.0.cache.take(&self.0.heap, request, None))?
+    }
+
+    fn take_in_order(&self, request: Request, queue: &Timeline) -> Option<Box<Block>> {
+        let Inner { cache, heap, .. } = &*self.0;
+        // `atomics` does not wait for launches, so it would race with the previous buffer's.
+        let queue = Some(queue).filter(|_| !heap.site.is_coherent());
+        (request.bytes > 0).then(|| cache.take(heap, request, queue))?
+    }
+
+    #[cold]
+    fn obtain(&self, request: Request) -> Result<Box<Block>> {
         let Inner { cache, heap, .. } = &*self.0;
         if request.bytes == 0 {
             return Ok(Block::empty(heap.site.clone(), request.alignment));
         }
-        // `atomics` does not wait for launches, so it would race with the previous buffer's.
-        match cache.take(heap, request, queue.filter(|_| !heap.site.is_coherent())) {
-            Some(block) => Ok(block),
-            None => self.prepare(cache.obtain(heap, request, self.wait(), true)?),
-        }
+        self.prepare(cache.obtain(heap, request, self.wait(), true)?)
     }
 
     /// Memory of this [staging](Self::staging) allocator, for a copy at `pace`. `bytes` is not 0.
@@ -171,7 +183,7 @@ impl Allocator {
         Ok(unsafe { Buffer::from_block(block, self, len) })
     }
 
-    #[inline]
+    #[inline(always)]
     fn request<T>(&self, len: usize) -> Result<Request> {
         process::check()?;
         Ok(Request {

@@ -54,7 +54,7 @@ impl<T> Buffer<T> {
     ///
     /// The block starts with `len` aligned values of `T`, and the GPU of `allocator` reaches it. If
     /// a heap made the block, the heap belongs to the cache of `allocator`.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn from_block(
         mut block: Box<Block>,
         allocator: &Allocator,

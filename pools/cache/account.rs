@@ -23,8 +23,8 @@ pub struct Statistics {
     pub peak_in_use: usize,
     /// Blocks of dropped buffers that are ready for reuse, or will be when their work finishes.
     pub cached: usize,
-    /// All that is held from ROCr for buffers: the above, gaps in slabs, and blocks that will be
-    /// freed when their work finishes.
+    /// All memory that is held from ROCr for buffers: `in_use`, `cached`, unused space between small
+    /// buffers, and memory that will be freed when its work finishes.
     pub reserved: usize,
     /// Pinned host memory that is held for copies.
     pub staging: usize,

@@ -48,18 +48,29 @@ impl Blocks {
 
     /// A recent block that suits `request`, with at most `slack`. With a `queue`, no other work may
     /// be using it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take(
         &mut self,
         request: Request,
         slack: usize,
         queue: Option<&Timeline>,
     ) -> Option<Box<Block>> {
-        let mut recent = self.list.iter().rev().take(REACH);
-        match recent.position(|block| suits(block, request, slack, queue))? {
-            0 => self.list.pop_back(),
-            age => self.list.remove(self.list.len() - 1 - age),
+        match suits(self.list.back()?, request, slack, queue) {
+            true => self.list.pop_back(),
+            false => self.take_older(request, slack, queue),
         }
+    }
+
+    #[cold]
+    fn take_older(
+        &mut self,
+        request: Request,
+        slack: usize,
+        queue: Option<&Timeline>,
+    ) -> Option<Box<Block>> {
+        let mut recent = self.list.iter().rev().take(REACH);
+        let age = recent.position(|block| suits(block, request, slack, queue))?;
+        self.list.remove(self.list.len() - 1 - age)
     }
 
     /// Removes blocks whose work has finished.
@@ -96,7 +107,7 @@ pub(super) fn slack_of(block: &Block, request: Request) -> usize {
     (block.capacity - request.bytes) / CHUNK * CHUNK
 }
 
-#[inline]
+#[inline(always)]
 fn suits(block: &Block, request: Request, slack: usize, queue: Option<&Timeline>) -> bool {
     block.capacity >= request.bytes
         && slack_of(block, request) <= slack

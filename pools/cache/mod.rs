@@ -73,10 +73,10 @@ pub(crate) struct Slot {
     thread: ThreadNumber,
 }
 
-/// The memory that one GPU handle keeps for reuse, of every placement.
+/// Freed memory that a [`Gpu`](crate::Gpu) handle keeps for reuse, of every placement.
 ///
-/// An allocation that fails for want of memory first makes every cache of the process give its
-/// memory back. Other libraries cannot do that, so [`trim`](Self::trim) before they need much.
+/// An allocation that runs out of memory first empties every cache in the process. Other libraries
+/// cannot do that, so call [`trim`](Self::trim) before they allocate much.
 pub struct MemoryCache {
     state: SpinLock<State>,
     /// Keeps the runtime open, as every object does.
@@ -118,13 +118,10 @@ impl MemoryCache {
     ///
     /// By default it is a quarter of a discrete GPU's memory, of which at most 64 MiB are host
     /// memory. On an APU, where the cache takes the node's own memory, it is 64 MiB. A slab of
-    /// 4 MiB stays for as long as any small buffer lives in it. Whatever the limit, at most 16,384
-    /// blocks of device memory are kept, and as many of host memory.
+    /// 4 MiB stays for as long as any small buffer lives in it.
     ///
-    /// Dropped buffers that work still uses can exceed the limit by 64 MiB for each thread, or by
-    /// three turns of its loop. The thread's next allocation then waits for that work. The bound
-    /// doubles for each second in which none of the work finishes, and a timeout ends the wait with
-    /// no error.
+    /// If dropped buffers that work still uses exceed the limit by about 64 MiB, their thread's next
+    /// allocation may wait for that work. A timeout ends that wait with no error.
     pub fn limit(&self) -> usize {
         self.state.lock().limit()
     }
@@ -183,7 +180,7 @@ impl MemoryCache {
     }
 
     /// A cached block of `heap`, if one is at hand. See [`State::take`].
-    #[inline]
+    #[inline(always)]
     pub(crate) fn take(
         &self,
         heap: &Heap,
@@ -270,14 +267,16 @@ impl MemoryCache {
         if block.own_allocation().is_some_and(Allocation::is_widened) {
             block.bar_reuse();
         }
-        let Some(slot) = block.slot else { return block.release(()) };
-        let is_idle = !block.usage.seems_busy() && block.usage.settle();
-        let returned = self.state.lock().give(block, slot, is_idle);
+        if block.slot.is_none() {
+            return block.release(());
+        }
+        let is_idle = block.usage.is_unused() || !block.usage.seems_busy() && block.usage.settle();
+        let returned = self.state.lock().give(block, is_idle);
         match returned {
             Returned::Kept => {}
             Returned::OverLimit => self.shrink(),
             Returned::Refused(leaving) => leaving.release(),
-            Returned::Overflowed(work) => {
+            Returned::Overflowed(slot, work) => {
                 let reminder = Reminder { cache: Arc::downgrade(self), slot };
                 sync::release_after(work, reminder);
             }

@@ -25,7 +25,7 @@ pub(super) enum Returned {
     /// Kept, but older blocks must go.
     OverLimit,
     /// Kept until this work has finished.
-    Overflowed(Vec<Completion>),
+    Overflowed(Slot, Vec<Completion>),
     Refused(Leaving),
 }
 
@@ -74,7 +74,7 @@ impl State {
     }
 
     /// A cached block that is idle, or that only `queue` uses.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take(
         &mut self,
         slot: &Slot,
@@ -95,7 +95,7 @@ impl State {
         let mut block = in_queue_order.or_else(|| bin.idle.take(request, slack, None))?;
         account.hits += 1;
         let slack = slack_of(&block, request);
-        self.lend(&mut block, slack);
+        self.lend(slot.side, &mut block, slack);
         Some(block)
     }
 
@@ -105,24 +105,27 @@ impl State {
         account.misses += 1;
         account.blocks += 1;
         account.bytes += footprint(block);
-        self.lend(block, 0);
+        self.lend(side, block, 0);
         // It may have come with a new slab.
         self.forget_floors();
     }
 
-    #[inline]
-    fn lend(&mut self, block: &mut Block, slack: usize) {
+    #[inline(always)]
+    fn lend(&mut self, side: Side, block: &mut Block, slack: usize) {
         let Some(slot) = &mut block.slot else { return };
         (slot.slack, slot.thread) = (slack, ThreadNumber::current());
-        let account = self.account(slot.side);
+        let in_use = self.total(|account| account.in_use)
+            + if side == Side::Staging { 0 } else { slot.footprint };
+        self.peak_in_use = self.peak_in_use.max(in_use);
+        let account = self.account(side);
         account.in_use += slot.footprint;
         account.slack_left -= slack;
-        self.peak_in_use = self.peak_in_use.max(self.total(|account| account.in_use));
     }
 
     /// Takes back a block, whose work has finished if it `is_idle`.
-    #[inline]
-    pub(super) fn give(&mut self, mut block: Box<Block>, slot: Slot, is_idle: bool) -> Returned {
+    #[inline(always)]
+    pub(super) fn give(&mut self, mut block: Box<Block>, is_idle: bool) -> Returned {
+        let slot = block.slot.as_ref().expect("a heap has made the block");
         let class = slot.class.filter(|_| self.caches(slot.side) && !slot.store.is_short());
         let account = self.account(slot.side);
         account.in_use -= slot.footprint;
@@ -131,8 +134,9 @@ impl State {
         let is_within_limit = account.floor.is_some_and(|floor| account.in_use >= floor)
             && !account.has_too_many_blocks();
         let Some(class) = class else {
+            let side = slot.side;
             self.forget_floors();
-            return Returned::Refused(self.account(slot.side).dismiss(block, is_idle));
+            return Returned::Refused(self.account(side).dismiss(block, is_idle));
         };
         let is_over = !is_within_limit && self.check_limit(slot.side);
 
@@ -148,10 +152,11 @@ impl State {
             if is_over { Returned::OverLimit } else { Returned::Kept }
         } else if is_over {
             let account = &mut self.accounts[slot.side as usize];
-            account.charge(&mut block);
             account.overflow += slot.footprint;
+            let slot = *slot;
+            account.charge(&mut block);
             bin.overflow.push(block);
-            Returned::Overflowed(bin.overflow.newest_work())
+            Returned::Overflowed(slot, bin.overflow.newest_work())
         } else {
             bin.busy.push(block);
             Returned::Kept

@@ -121,6 +121,11 @@ impl Job {
     /// The job's state while it runs, or `None` once it has ended. If the signal has fallen, this
     /// records the outcome.
     pub(in crate::sync) fn running(&self) -> Option<Arc<Running>> {
+        self.while_running(Arc::clone)
+    }
+
+    /// Like [`running`](Self::running), but calls `read` under the job's lock.
+    pub(super) fn while_running<T>(&self, read: impl FnOnce(&Arc<Running>) -> T) -> Option<T> {
         if self.failure.get().is_some() {
             return None;
         }
@@ -129,7 +134,7 @@ impl Job {
         let value = running.signal.load(Order::Acquire);
         if value > 0 {
             let Some(loss) = self.loss().filter(|fault| fault.proves_a_stop()) else {
-                return Some(running.clone());
+                return Some(read(running));
             };
             self.failure
                 .get_or_init(|| Some(JobFailure::Failed(self.name.to_string(), loss.clone())));

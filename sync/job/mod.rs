@@ -187,7 +187,7 @@ impl Job {
 
     /// Whether the job has ended, in success or failure.
     pub(crate) fn has_ended(&self) -> bool {
-        self.running().is_none()
+        self.while_running(|_| ()).is_none()
     }
 
     pub(super) fn wait_for_end(&self, wait: Wait) -> Result<()> {

@@ -5,8 +5,9 @@ use hsa::{CodeFile, CodeObject, Target};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
+use crate::compress::compress;
 use crate::harness::skip;
-use crate::support::{assert_refused, compress, for_all, needs_compression, object, read};
+use crate::support::{assert_refused, for_all, needs_compression, object, read};
 use crate::toolchain::bundle;
 
 tests! {

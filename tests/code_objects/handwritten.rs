@@ -116,8 +116,8 @@ fn of_two_sizes_the_larger_counts() {
     assert_eq!(sizes(8, 16, 0), [20, 1024]);
     assert_eq!(sizes(32, 2048, 0), [32, 2048]);
     assert_eq!(sizes(32, 0, 40), [44, 1024]);
-    let record = json!([{".name": "sum", ".args": [{".offset": u32::MAX, ".size": 4}]}]);
-    assert_refused(&with_kernels(&object("gfx942"), record), "of \"sum\" ends beyond 4 GiB");
+    // No queue takes so many bytes.
+    assert_eq!(sizes(8, 0, u32::MAX - 1), [u32::MAX, 1024]);
 }
 
 fn odd_values_are_read_as_hip_reads_them() {

@@ -8,6 +8,8 @@ mod harness;
 mod bundles;
 #[path = "../../kernels/clang.rs"]
 mod clang;
+#[path = "../../kernels/compress.rs"]
+mod compress;
 mod handwritten;
 mod kpack;
 mod loader;

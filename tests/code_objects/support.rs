@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use hsa::{CodeFile, CodeObject, Compression, Result};
+use hsa::{CodeFile, CodeObject, Result};
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 
@@ -38,22 +38,6 @@ pub fn needs_compression() {
     if !cfg!(feature = "compression") {
         skip("it needs the compression feature");
     }
-}
-
-pub fn compress(plain: &[u8], version: u16, compression: Compression) -> Vec<u8> {
-    use ruzstd::encoding::{CompressionLevel, compress_to_vec};
-    let (method, stream) = match compression {
-        Compression::Zlib => (0u16, miniz_oxide::deflate::compress_to_vec_zlib(plain, 1)),
-        _ => (1, compress_to_vec(plain, CompressionLevel::Fastest)),
-    };
-    let sizes = match version {
-        1 => (plain.len() as u32).to_le_bytes().to_vec(),
-        2 => [24 + stream.len(), plain.len()].map(|size| (size as u32).to_le_bytes()).concat(),
-        _ => [32 + stream.len(), plain.len()].map(|size| (size as u64).to_le_bytes()).concat(),
-    };
-    let digest = md5::compute(plain);
-    [b"CCOB", &version.to_le_bytes()[..], &method.to_le_bytes(), &sizes, &digest[..8], &stream]
-        .concat()
 }
 
 pub fn for_all<T: Debug>(

@@ -4,7 +4,8 @@ use std::fs;
 
 use hsa::{CodeFile, CodeFormat, CodeObject, Compression};
 
-use crate::support::{assert_refused, compress, needs_compression, object, read};
+use crate::compress::compress;
+use crate::support::{assert_refused, needs_compression, object, read};
 use crate::toolchain::{HIP, bundle, clang, run};
 
 tests! {

@@ -42,6 +42,10 @@ fn a_drop_after_rocrs_own_destructors_frees_nothing() {
     extern "C" fn last_of_all() {
         let mut all = KEPT.lock().unwrap().take().unwrap();
         let (runtime, gpu) = (runtime(), all.gpu.clone());
+        // ROCr has freed its table of ISAs.
+        for error in [gpu.name().err(), gpu.isas().err(), kernels::load(&gpu).err()] {
+            assert!(matches!(error, Some(Error::Exiting)), "{error:?}");
+        }
         let large = all.gpu.zeros::<u8>(8 << 20).unwrap().as_ptr();
         all.launch(5).unwrap();
         let device = mem::replace(&mut all.device, all.gpu.zeros(1).unwrap());

@@ -1,4 +1,4 @@
-//! Loading a large module from memory, and finding each of its kernels.
+//! Loading a large module from memory, and finding one of its kernels, or each.
 
 use std::ffi::CString;
 use std::fs;
@@ -14,20 +14,31 @@ pub fn measure(rig: &Rig, report: &mut Report) -> Result<()> {
     for kernels in sized([1000, 10_000], [2, 3]) {
         let names = Vec::from_iter((0..kernels).map(|number| format!("kernel_{number}")));
         match compile(&rig.folder, &rig.gpu.name()?, &source(&names)) {
-            Ok(object) => load(rig, &fs::read(object)?, &names, report)?,
+            Ok(object) => {
+                let (object, name) = (fs::read(object)?, format!("load_{kernels}"));
+                let title =
+                    |found| format!("Loading a module of {kernels} kernels, and finding {found}");
+                load(rig, &object, &names, [&name, &title("each")], report)?;
+                load(rig, &object, &names[..1], [&format!("{name}_one"), &title("one")], report)?;
+            }
             Err(reason) => report.skip(&format!("a module of {kernels} kernels"), &reason),
         }
     }
     Ok(())
 }
 
-fn load(rig: &Rig, object: &[u8], names: &[String], report: &mut Report) -> Result<()> {
+fn load(
+    rig: &Rig,
+    object: &[u8],
+    names: &[String],
+    [figure, title]: [&str; 2],
+    report: &mut Report,
+) -> Result<()> {
     let for_c = |end| names.iter().map(move |name| CString::new(format!("{name}{end}")));
     let symbols: Vec<CString> = for_c(".kd").collect::<Result<_, _>>()?;
     let functions: Vec<CString> = for_c("").collect::<Result<_, _>>()?;
-    let title = format!("Loading a module of {} kernels, and finding each", names.len());
     let mut contest = Contest::new(title, Unit::Milliseconds, 11);
-    let named = |end| format!("load_{}{end}", names.len());
+    let named = |end| format!("{figure}{end}");
     contest.enter_timed(&named(""), "checked", 1, |_| {
         let (time, _module) = timed(|| {
             // SAFETY: here and below, the object is clang's output.

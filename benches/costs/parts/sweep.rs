@@ -37,6 +37,8 @@ const CALLS: [(Call, &str, &str, &[usize]); 12] = [
 const TURN_BYTES: usize = 32 << 20;
 const TURN_CALLS: usize = 100;
 const ROUNDS: usize = 9;
+/// HIP recurses through a graph, and 100,000 nodes overflow the usual stack.
+const STACK_FOR_HIP: usize = 1 << 30;
 
 pub fn measure(rig: &Rig, report: &mut Report) -> Result<()> {
     let Some(sides) = Sides::with_c_if_built(rig, report) else { return Ok(()) };
@@ -50,13 +52,24 @@ pub fn measure(rig: &Rig, report: &mut Report) -> Result<()> {
     for threads in [1, 4] {
         allocations(threads, rig, &sides, report)?;
     }
+    thread::scope(|scope| {
+        let thread = thread::Builder::new().stack_size(STACK_FOR_HIP);
+        thread
+            .spawn_scoped(scope, || recordings(rig, &sides, report))?
+            .join()
+            .expect("no side panics")
+    })
+}
+
+fn recordings(rig: &Rig, sides: &Sides<'_>, report: &mut Report) -> Result<()> {
+    rig.hip.iter().try_for_each(|hip| hip.enter())?;
     for steps in [10, 1000, 100_000].into_iter().filter(|&steps| steps == 10 || !is_brief()) {
         for (step, name, title) in [
             (Step::Record, "record", "a launch in making a recording"),
             (Step::Replay, "replay", "a launch in a replay"),
         ] {
             let (name, plan) = (format!("{name}_{steps}"), || Plan::of_length(steps));
-            workloads::compare((&name, title, step, &plan), ROUNDS, &sides, report)?;
+            workloads::compare((&name, title, step, &plan), ROUNDS, sides, report)?;
         }
     }
     Ok(())
@@ -80,8 +93,11 @@ fn calls(
     if let Ok(hip) = &rig.hip {
         callers.push((HIP, Box::new(hip.caller(call, bytes)?)));
     }
+    // The host does not touch the bytes of a copy or a fill within the GPU.
+    let is_on_gpu = matches!(call, Call::Copy | Call::Fill);
+    let calls = if is_on_gpu { TURN_CALLS } else { (TURN_BYTES / bytes).clamp(1, TURN_CALLS) };
     let heap = &RefCell::new(vec![1; bytes]);
-    let (mut contest, count) = (contest, sized((TURN_BYTES / bytes).clamp(1, TURN_CALLS), 1));
+    let (mut contest, count) = (contest, sized(calls, 1));
     for (naming, mut caller) in callers {
         let figure = format!("{name}{}", naming.suffix);
         contest.enter_timed(&figure, naming.label, count as u32, move |count| {

@@ -11,7 +11,7 @@ use std::ops::Range;
 pub(super) use self::reference::follow;
 use super::file::Bytes;
 use super::limits::Budget;
-use super::msgpack::{self, Map, list, number, text};
+use super::msgpack::{self, fields, list, map, number, text};
 use super::{Bundle, Compression, Decoder, Parsed, StoredBundle, limits, malformed, unsupported};
 use crate::Result;
 use crate::agents::Target;
@@ -49,19 +49,20 @@ pub(super) fn members(archive: Bytes<'_>) -> Parsed<Vec<Member<'_>>> {
     let mut contents = start.and_then(|it: usize| archive.get(it..)).ok_or_else(cut_short)?;
     let contents = msgpack::take(&mut contents, limits::CONTENTS, "a kpack table of contents")?;
     let damaged = || malformed("the kpack archive's table of contents is damaged");
-    let contents = Map::of(&contents).ok_or_else(damaged)?;
+    let keys = ["compression_scheme", "blobs", "zstd_offset", "zstd_size", "toc"];
+    let [scheme, blobs, zstd_start, zstd_size, toc] = fields(contents, keys).ok_or_else(damaged)?;
 
-    let range = |map: Map<'_>, start, size| {
-        let start: usize = map.get(start, number)?;
-        Some(start..start.checked_add(map.get(size, number)?)?).filter(|it| it.end <= archive.len())
+    let range = |[start, size]: [&[u8]; 2]| {
+        let start: usize = number(start)?;
+        Some(start..start.checked_add(number(size)?)?).filter(|it| it.end <= archive.len())
     };
-    let (stored, is_compressed) = match contents.get("compression_scheme", text).as_deref() {
+    let (stored, is_compressed) = match text(scheme).as_deref() {
         None | Some("none") => {
-            let blobs = contents.get("blobs", list).unwrap_or_default().iter();
-            (blobs.map(|blob| range(Map::of(blob)?, "offset", "size")).collect(), false)
+            let blobs = list(blobs).into_iter().flatten();
+            (blobs.map(|blob| range(fields(blob, ["offset", "size"])?)).collect(), false)
         }
         Some("zstd-per-kernel") => {
-            (range(contents, "zstd_offset", "zstd_size").and_then(|it| frames(&archive, it)), true)
+            (range([zstd_start, zstd_size]).and_then(|it| frames(&archive, it)), true)
         }
         Some(other) => {
             return Err(unsupported(format_args!("the kpack archive is compressed as {other:?}")));
@@ -70,14 +71,17 @@ pub(super) fn members(archive: Bytes<'_>) -> Parsed<Vec<Member<'_>>> {
     let stored: Vec<_> = stored.ok_or_else(damaged)?;
 
     let mut members = Vec::new();
-    for (key, targets) in contents.get("toc", Map::of).ok_or_else(damaged)?.maps() {
+    for (key, targets) in map(toc).ok_or_else(damaged)? {
         limits::ID.check(key.len() as u64)?;
-        for (target, entry) in targets.maps() {
-            let stored = entry.get("ordinal", number).and_then(|it: usize| stored.get(it));
-            let size = || entry.get("original_size", number).ok_or_else(damaged);
+        for (target, entry) in map(targets).into_iter().flatten() {
+            let Some([ordinal, size]) = fields(entry, ["ordinal", "original_size"]) else {
+                continue;
+            };
+            let stored = number(ordinal).and_then(|it: usize| stored.get(it));
+            let size = || number(size).ok_or_else(damaged);
             members.push(Member {
-                key: key.clone(),
-                target: Target::parse(&target),
+                key: String::from_utf8_lossy(key).into(),
+                target: Target::parse(&String::from_utf8_lossy(target)),
                 archive: archive.clone(),
                 stored: stored.ok_or_else(damaged)?.clone(),
                 unpacked_size: is_compressed.then(size).transpose()?,

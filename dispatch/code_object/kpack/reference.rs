@@ -8,7 +8,7 @@ use super::{Member, members};
 use crate::agents::Target;
 use crate::dispatch::CodeObjectError;
 use crate::dispatch::code_object::file::Bytes;
-use crate::dispatch::code_object::msgpack::{self, Map, list, text};
+use crate::dispatch::code_object::msgpack::{self, fields, list, text};
 use crate::dispatch::code_object::{Parsed, limits, malformed, unsupported};
 
 /// Stands for a target in the path of an archive.
@@ -26,12 +26,13 @@ pub(in crate::dispatch::code_object) unsafe fn follow(
     gpu: Option<&Target>,
 ) -> Parsed<(Vec<Member<'static>>, usize)> {
     let reference = msgpack::take(&mut section, limits::REFERENCE, "its .rocm_kpack_ref")?;
-    let read = |map: Map<'_>| {
-        let paths = map.get("kpack_search_paths", list)?.iter().filter_map(text);
-        Some((map.get("kernel_name", text)?, Vec::from_iter(paths)))
+    let read = |[name, paths]: [&[u8]; 2]| {
+        let paths = list(paths)?.filter_map(text).map(String::from);
+        Some((text(name)?.into_owned(), Vec::from_iter(paths)))
     };
-    let (name, paths) = (Map::of(&reference).and_then(read))
-        .ok_or_else(|| malformed("its .rocm_kpack_ref names no library or no archive"))?;
+    let (name, paths) =
+        (fields(reference, ["kernel_name", "kpack_search_paths"]).and_then(read))
+            .ok_or_else(|| malformed("its .rocm_kpack_ref names no library or no archive"))?;
     let Some(folder) = library.and_then(Path::parent) else {
         return Err(unsupported(format_args!(
             "its GPU code is in the kpack archives {paths:?}, which are found from the library's \

@@ -30,7 +30,7 @@ fn target() -> Target {
 }
 
 /// The GPU's own code, in which the kernel `store` has another name.
-fn renamed(name: &[u8; 5]) -> Vec<u8> {
+pub fn renamed(name: &[u8; 5]) -> Vec<u8> {
     let mut bytes = own_object();
     let at = bytes.windows(11).position(|it| it == b".name\xa5store").unwrap();
     bytes[at + 6..][..5].copy_from_slice(name);

@@ -1,7 +1,10 @@
 //! Loading code, and what a module has besides kernels.
 
 mod bundles;
+#[path = "../../../kernels/compress.rs"]
+mod compress;
 mod damage;
+mod deferred;
 mod field;
 mod lifetime;
 mod loading;
@@ -16,9 +19,10 @@ use crate::harness::Test;
 use crate::recipes::Recipe;
 use crate::rig::gpu;
 
-pub const MODULES: [&[Test]; 7] = [
+pub const MODULES: [&[Test]; 8] = [
     bundles::TESTS,
     damage::TESTS,
+    deferred::TESTS,
     field::TESTS,
     lifetime::TESTS,
     loading::TESTS,

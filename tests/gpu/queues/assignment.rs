@@ -13,6 +13,7 @@ tests! {
     a_stream_takes_an_idle_queue,
     a_queue_whose_work_nobody_awaited_is_found_idle,
     a_stream_takes_its_label_along,
+    a_label_does_not_rename_another_streams_work,
     work_from_before_a_queue_was_shared_waits_for_no_later_work,
     any_streams_mark_protects_the_work_before_it,
     busy_streams_share_with_no_signal_on_each_launch,
@@ -70,6 +71,17 @@ fn a_queue_whose_work_nobody_awaited_is_found_idle() {
     run(&mut late, &store, (&mut out, 0u32, 2u32));
     assert_eq!(value(&out), 2);
     gate.open();
+}
+
+fn a_label_does_not_rename_another_streams_work() {
+    let mut rig = Rig::new();
+    let pool = streams(&rig, 1);
+    let [mut busy, idle] = [(); 2].map(|()| pool.stream().unwrap());
+    busy.set_label("busy");
+    let gate = hold(&mut rig, &mut busy);
+    idle.set_label("idle");
+    assert_error!(busy.wait(SHORT), Error::Timeout { .. }, "`busy`");
+    drop(gate);
 }
 
 fn a_stream_takes_its_label_along() {
