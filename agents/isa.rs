@@ -53,6 +53,7 @@ impl Isa {
 
     /// The sizes of wavefront, in work-items.
     pub fn wavefront_sizes(&self) -> Result<Vec<u32>> {
+        process::check_isas()?;
         let api = self.agent.api();
         // SAFETY: the ISA is valid, and the runtime visits its wavefronts before it returns.
         let wavefronts =

@@ -189,10 +189,7 @@ pub extern "C" fn hsadrv_module_raw(
 ) -> hsadrv_status_t {
     answer(raw, || {
         required!(module);
-        let past_end = || Failure::past_end("executable", index, module.0.code().len());
-        let handle = module.0.raw().nth(index).ok_or_else(past_end)?.handle;
-        let failed =
-            || Failure::absent("the code object could not be loaded; a lookup there says why");
-        Some(handle).filter(|&handle| handle != 0).ok_or_else(failed)
+        boundary::element(module.0.code(), index, "executable")?;
+        Ok(module.0.raw_in(index)?.handle)
     })
 }

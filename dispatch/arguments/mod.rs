@@ -71,8 +71,8 @@ pub enum ArgumentForm<'a> {
 impl ArgumentForm<'_> {
     /// Pointers among packed bytes are untracked, unless the caller declares their buffers.
     #[inline(always)]
-    pub(crate) fn hides_pointers(self, buffer_count: usize) -> bool {
-        buffer_count == 0 && matches!(self, Self::Packed([_, ..]))
+    pub(crate) fn is_packed(self) -> bool {
+        matches!(self, Self::Packed([_, ..]))
     }
 }
 

@@ -67,10 +67,6 @@ impl<'a> Bundle<'a> {
         Self { digest: Some((plain, digest)), ..self }
     }
 
-    pub(crate) fn has_digest(&self) -> bool {
-        self.digest.is_some()
-    }
-
     /// Checks a compressed bundle against its digest, which takes longer than decompressing it.
     pub(crate) fn verify(&self) -> Result<()> {
         let check = |(plain, digest): &(Arc<Mmap>, _)| compressed::check_digest(plain, *digest);
@@ -161,6 +157,11 @@ impl<'a> BundleEntry<'a> {
     /// Its contents, decompressed.
     pub fn bytes(&self) -> &'a [u8] {
         &self.row.bytes[self.row.range.clone()]
+    }
+
+    /// Its version, if it is a code object that this library reads.
+    pub(crate) fn version(&self) -> Option<u8> {
+        elf::parse(self.bytes()).ok().map(|elf| elf.version)
     }
 
     /// Reads it as a code object.

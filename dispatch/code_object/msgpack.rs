@@ -23,7 +23,7 @@ pub(super) fn cut_short(subject: &str) -> CodeObjectError {
     malformed(format_args!("{subject} is not MessagePack, or is cut short"))
 }
 
-/// Takes one value from the front of `bytes`. `visit` is shown each string of under 32 bytes.
+/// Takes one value from the front of `bytes`. `visit` is shown each string in it.
 #[inline(always)]
 pub(super) fn skip<'a>(bytes: &mut &'a [u8], mut visit: impl FnMut(&[u8])) -> Option<&'a [u8]> {
     let (whole, mut rest, mut values_left) = (*bytes, *bytes, 1u64);
@@ -36,7 +36,11 @@ pub(super) fn skip<'a>(bytes: &mut &'a [u8], mut visit: impl FnMut(&[u8])) -> Op
             Marker::FixMap(count) => values_left += 2 * u64::from(count),
             other => {
                 let (size, values, after) = contents(other, rest)?;
-                rest = after.get(size.try_into().ok()?..)?;
+                let contents;
+                (contents, rest) = after.split_at_checked(size.try_into().ok()?)?;
+                if matches!(other, Marker::Str8 | Marker::Str16 | Marker::Str32) {
+                    visit(contents);
+                }
                 values_left = values_left.checked_add(values)?;
             }
         }

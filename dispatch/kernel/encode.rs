@@ -136,7 +136,7 @@ impl Kernel {
         let footprint = permitted.is_some().then(|| Footprint {
             // SAFETY: `permitted` is still set, so the encoder has written that many.
             buffers: unsafe { room.get_unchecked(..buffer_count).assume_init_ref() },
-            has_untracked: has_untracked || form.hides_pointers(buffer_count),
+            has_untracked: has_untracked || buffer_count == 0 && form.is_packed(),
             // No queue has a permit for a variable.
             has_variable: false,
         });

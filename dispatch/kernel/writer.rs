@@ -81,7 +81,7 @@ impl<'a> ArgumentWriter<'a> {
         let Pass::List { buffers, has_untracked, .. } = writer.0 else {
             unreachable!("`write_to` changed the pass")
         };
-        has_untracked || arguments.form().hides_pointers(buffers.len())
+        has_untracked || buffers.is_empty() && arguments.form().is_packed()
     }
 }
 

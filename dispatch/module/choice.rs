@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::Externals;
-use super::survey::{Candidate, Offer, can_wait, survey};
+use super::survey::{Candidate, Offer, REFUSED_BY_OLD_ROCR, can_wait, survey};
 use super::unit::{Source, Unit};
 use crate::agents::Target;
 use crate::dispatch::code_object::is_unknown;
@@ -95,7 +95,7 @@ fn explain(error: Error, code: &CodeObject) -> Error {
                 | Status::INVALID_ISA_NAME
                 | Status::INCOMPATIBLE_ARGUMENTS),
             ..
-        } if code.version() >= 6 && !is_unknown(code.target()) => {
+        } if code.version() >= REFUSED_BY_OLD_ROCR && !is_unknown(code.target()) => {
             let (version, target) = (code.version(), code.target().to_string());
             CodeObjectError::RuntimeTooOld { version, target, status }.into()
         }

@@ -34,6 +34,7 @@ impl Executable {
         externals: &Externals,
         timeout: Option<Duration>,
     ) -> Result<Self> {
+        process::check_isas()?;
         crate::pools::retry_without_caches(gpu, timeout.into(), || {
             let (owner, bytes) = (gpu.clone(), bytes.clone());
             let externals = Vec::from_iter(externals.addresses());

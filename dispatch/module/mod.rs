@@ -77,6 +77,8 @@ impl Module {
 
     /// The kernel of this name, from the first code object that has one. Keep the result: this call
     /// decodes and checks the kernel's metadata, so that launches need not.
+    ///
+    /// If that code object is not on the GPU yet, this loads it, and waits as `Gpu::load` does.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         self.find_kernel(None, name)
     }
@@ -129,11 +131,19 @@ impl Module {
         self.0.program.allocator.agent()
     }
 
-    /// ROCr's executable for each of [`code`](Self::code), valid while `self` lives. This puts each
-    /// code object on the GPU. If that fails its handle is 0, and a lookup there gives the error.
+    /// [`raw_in`](Self::raw_in) for each of [`code`](Self::code), with a handle of 0 for an error.
     pub fn raw(&self) -> impl ExactSizeIterator<Item = hsa_executable_t> {
-        let raw = |object| self.0.program.executable(object).map(|it| it.raw).unwrap_or_default();
-        (0..self.code().len()).map(raw)
+        (0..self.code().len()).map(|object| self.raw_in(object).unwrap_or_default())
+    }
+
+    /// ROCr's executable for the code object at index `object` of [`code`](Self::code). It is valid
+    /// while `self` lives. This puts the code on the GPU, so that no later lookup there waits.
+    ///
+    /// # Panics
+    ///
+    /// If there is no such code object.
+    pub fn raw_in(&self, object: usize) -> Result<hsa_executable_t> {
+        Ok(self.0.program.executable(object)?.raw)
     }
 
     /// Launches record a read, so that those of different queues overlap, although they may write

@@ -12,6 +12,8 @@ use crate::dispatch::code_object::{
 use crate::dispatch::{BundleEntry, CodeFile, CodeObject};
 use crate::hsa::lock;
 
+/// The first version of code objects whose refusal lets the next best entry take its place.
+pub(super) const REFUSED_BY_OLD_ROCR: u8 = 6;
 /// Each thread holds a whole decompressed bundle, and the decoder's window.
 const MOST_THREADS: usize = 8;
 /// Decompressing this much takes a hundred times as long as starting a thread.
@@ -91,13 +93,14 @@ fn offer(
     decoder: &mut Decoder,
     may_verify_later: bool,
 ) -> Result<Offer> {
+    // Any other kind could not be found again without decompressing those before it.
+    let may_verify_later = may_verify_later && matches!(stored, StoredBundle::Compressed(_));
     let bundle = stored.unpack(decoder)?;
     // ROCr may know a processor that this library has no name for.
     let unknown = bundle.entries().filter(|entry| entry.target().is_some_and(is_unknown));
     let entries = bundle.entries_for(gpu).into_iter().chain(unknown);
-    let candidates = Vec::from_iter(entries.map(|entry| candidate(file, entry, gpu)));
+    let candidates = candidates(file, entries, gpu);
     let is_unverified = may_verify_later
-        && bundle.has_digest()
         && matches!(candidates.first(), Some(Candidate::Code(code, _)) if can_wait(code));
     if !is_unverified {
         bundle.verify()?;
@@ -105,6 +108,28 @@ fn offer(
     let name = |entry: BundleEntry<'_>| entry.target().map_or(entry.id().into(), Target::to_string);
     let targets = bundle.entries().filter(|_| candidates.is_empty()).map(name).collect();
     Ok(Offer { candidates, targets, is_unverified })
+}
+
+/// Copies at most two code objects: the best, and one of an older version in case ROCr refuses that.
+fn candidates<'a>(
+    file: &CodeFile<'_>,
+    entries: impl Iterator<Item = BundleEntry<'a>>,
+    gpu: &Target,
+) -> Vec<Candidate> {
+    let (mut candidates, mut has_new_version) = (Vec::new(), false);
+    for entry in entries {
+        let is_new = entry.version().is_some_and(|version| version >= REFUSED_BY_OLD_ROCR);
+        if is_new && has_new_version {
+            continue;
+        }
+        candidates.push(candidate(file, entry, gpu));
+        match candidates.last() {
+            Some(Candidate::Code(..)) if is_new => has_new_version = true,
+            Some(Candidate::Code(..)) => break,
+            _ => {}
+        }
+    }
+    candidates
 }
 
 fn candidate(file: &CodeFile<'_>, entry: BundleEntry<'_>, gpu: &Target) -> Candidate {

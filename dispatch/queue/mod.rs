@@ -151,9 +151,10 @@ impl Queue {
         }
         let label = Label::new(label);
         self.submitter.set_label(&label);
-        let (has_work, mut locked) = (self.timeline_in_use().is_some(), self.channel.locked.lock());
-        let can_move = matches!(self.submitter.sharing, Sharing::Among(_));
-        if !can_move || has_work && !locked.queue.is_shared || locked.producer.is_idle() {
+        // Any other stream names its hardware queue when it next takes one.
+        let mut locked = self.channel.locked.lock();
+        if !matches!(self.submitter.sharing, Sharing::Among(_)) || self.submitter.is_alone(&locked)
+        {
             locked.queue.set_label(Some(&label));
         }
     }

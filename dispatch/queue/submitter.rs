@@ -92,9 +92,8 @@ impl Submitter {
         if can_move {
             self.is_unobserved = !locked.producer.timeline().is_known_finished(self.epoch);
         }
-        // Then nobody else has work here, and asking the GPU how far it is would be a cache miss.
-        let is_alone = self.epoch == locked.producer.last_epoch() && !locked.queue.is_shared;
-        let may_share = !is_alone && !matches!(self.sharing, Sharing::None);
+        // Asking the GPU how far it is would be a cache miss.
+        let may_share = !self.is_alone(locked) && !matches!(self.sharing, Sharing::None);
         if may_share && !self.has_work_on(locked.producer.timeline()) && !self.claim(locked) {
             if can_move && !self.must_stay && matches!(self.sharing, Sharing::Among(_)) {
                 return Err(Obstacle::Occupied);
@@ -113,6 +112,11 @@ impl Submitter {
             locked.producer.acquire_at_system_scope();
         }
         Ok(())
+    }
+
+    /// Whether the hardware queue's latest work is this submitter's, and nobody else has work there.
+    pub(super) fn is_alone(&self, locked: &Locked) -> bool {
+        self.epoch == locked.producer.last_epoch() && !locked.queue.is_shared
     }
 
     /// Takes the hardware queue if it is idle, so that other streams find it busy. The submitter

@@ -3,15 +3,15 @@
 use pyo3::prelude::*;
 
 use crate::arguments::Parameter;
-use crate::error::OrRaise;
+use crate::blocking::blocking;
 
 #[pyclass(frozen, module = "hsa_driver")]
 pub(crate) struct Module(pub(crate) hsa::Module);
 
 #[pymethods]
 impl Module {
-    fn kernel(&self, name: &str) -> PyResult<Kernel> {
-        let kernel = self.0.kernel(name).or_raise()?;
+    fn kernel(&self, py: Python<'_>, name: &str) -> PyResult<Kernel> {
+        let kernel = blocking(py, || self.0.kernel(name))?;
         let parameters = kernel.info().explicit_arguments().map(Parameter::of).collect();
         Ok(Kernel { kernel, parameters })
     }

@@ -85,7 +85,8 @@ fn each_kind_of_damage_is_named() {
             bytes[at..][..with.len()].copy_from_slice(with);
         })
     };
-    assert!(edit_after(b"amdhsa.kernels", &[0x91; 1000]).contains("not MessagePack"));
+    let endless_list = &[0xdd, 0xff, 0xff, 0xff, 0xff];
+    assert!(edit_after(b"amdhsa.kernels", endless_list).contains("not MessagePack"));
 }
 
 /// A launch writes each argument without checking it again, so this is what its safety rests on.

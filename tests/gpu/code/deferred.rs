@@ -73,7 +73,7 @@ fn a_lookup_loads_only_its_own_bundle() {
         rig.launch("k0031", one(), (&mut out, 0u32, 7u32));
         rig.kernel("k0031");
         assert_eq!(executables() - before, 2);
-        rig.module.variable_in::<u8>(12, "counter").unwrap();
+        rig.module.raw_in(12).unwrap();
         assert_eq!(executables() - before, 3);
         assert!(rig.module.raw().all(|raw| raw.handle != 0));
         assert_eq!(executables() - before, 40);

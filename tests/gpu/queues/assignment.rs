@@ -78,10 +78,14 @@ fn a_label_does_not_rename_another_streams_work() {
     let pool = streams(&rig, 1);
     let [mut busy, idle] = [(); 2].map(|()| pool.stream().unwrap());
     busy.set_label("busy");
-    let gate = hold(&mut rig, &mut busy);
-    idle.set_label("idle");
-    assert_error!(busy.wait(SHORT), Error::Timeout { .. }, "`busy`");
-    drop(gate);
+    for _ in 0..2 {
+        let gate = hold(&mut rig, &mut busy);
+        idle.set_label("during");
+        assert_error!(busy.wait(SHORT), Error::Timeout { .. }, "`busy`");
+        drop(gate);
+        busy.wait(LONG).unwrap();
+        idle.set_label("between");
+    }
 }
 
 fn a_stream_takes_its_label_along() {
