@@ -29,6 +29,8 @@ static INTERRUPTS: AtomicUsize = AtomicUsize::new(0);
 pub(super) struct EpochSignal {
     pub(super) signal: Arc<Signal>,
     has_interrupt: bool,
+    /// The time of its epoch's events. It serves later epochs too, unless an event still has it.
+    time: Option<Arc<EventTime>>,
 }
 
 impl EpochSignal {
@@ -40,7 +42,12 @@ impl EpochSignal {
         let make = if has_interrupt { Signal::new } else { Signal::gpu_only };
         let signal = Arc::new(make(instance, 1)?);
         INTERRUPTS.fetch_add(has_interrupt.into(), Ordering::Relaxed);
-        Ok(Self { signal, has_interrupt })
+        Ok(Self { signal, has_interrupt, time: None })
+    }
+
+    /// What gets the time at which the signal falls.
+    pub(super) fn time(&mut self) -> Arc<EventTime> {
+        self.time.get_or_insert_default().clone()
     }
 
     fn has_fallen(&self) -> bool {
@@ -51,6 +58,7 @@ impl EpochSignal {
     fn is_free(&mut self) -> bool {
         // Only a holder of the signal, or of the timeline's lock, can clone it.
         let is_held = Arc::strong_count(&self.signal) > 1;
+        self.time.take_if(|time| Arc::strong_count(time) > 1);
         atomic::fence(Ordering::Acquire);
         !is_held && !self.signal.has_waiter_thread()
     }
@@ -78,8 +86,6 @@ pub(super) struct EpochSignals {
     finished: u64,
     /// The signals of the closed epochs after `finished`, in order.
     pending: VecDeque<EpochSignal>,
-    /// The times that events want of pending epochs, in the order of those epochs.
-    events: VecDeque<(u64, Arc<EventTime>)>,
     /// The signals of finished epochs: those with an interrupt, and those without.
     spare: [VecDeque<EpochSignal>; 2],
     /// Whether the host has lowered the pending signals, which then prove nothing.
@@ -126,7 +132,7 @@ impl EpochSignals {
             && let Some(fallen) = self.pending.pop_front_if(|oldest| oldest.has_fallen())
         {
             self.finished += 1;
-            while let Some((_, time)) = self.events.pop_front_if(|it| it.0 == self.finished) {
+            if let Some(time) = &fallen.time {
                 time.set_by_device(&fallen.signal);
             }
             self.spare[usize::from(!fallen.has_interrupt)].push_back(fallen);
@@ -141,16 +147,9 @@ impl EpochSignals {
         Some(if own.has_fallen() { &self.pending[0] } else { own }.signal.clone())
     }
 
-    /// Has `time` set when `epoch` finishes. Returns `false` if it already has.
-    pub(super) fn time(&mut self, epoch: u64, time: Arc<EventTime>) -> bool {
-        match self.events.back() {
-            _ if epoch <= self.finished => return false,
-            Some(&(last, _)) if last > epoch => {
-                self.events.insert(self.events.partition_point(|it| it.0 <= epoch), (epoch, time));
-            }
-            _ => self.events.push_back((epoch, time)),
-        }
-        true
+    /// What gets the time at which `epoch` finishes. `None` unless that epoch is pending.
+    pub(super) fn time(&mut self, epoch: u64) -> Option<Arc<EventTime>> {
+        Some(self.pending.get_mut(epoch.checked_sub(self.finished + 1)? as usize)?.time())
     }
 
     /// Lowers the signals of a queue that runs no more packets, to free whatever waits for them.

@@ -14,7 +14,7 @@ use crate::{Error, Result};
 #[derive(Debug, Default)]
 pub(super) struct EventTime {
     /// On the clock of the GPU that ran the event's epoch. It is set before the epoch counts as
-    /// finished, and stays 0 if the GPU wrote no time.
+    /// finished, to 0 if the GPU wrote no time.
     tick: AtomicU64,
     /// For an event that no packet stamps.
     on_host: OnceLock<Instant>,
@@ -41,9 +41,11 @@ impl Completion {
     /// Makes an event of the work's end. If the work has finished, the event's time is now. The
     /// work's epoch is closed.
     pub(crate) fn into_event(self) -> Self {
+        if let Some(time) = self.epoch().and_then(|(timeline, epoch)| timeline.time(epoch)) {
+            return Self(self.0, Some(time));
+        }
         let time = Arc::<EventTime>::default();
         match self.epoch() {
-            Some((timeline, epoch)) if timeline.time(epoch, &time) => {}
             None if !self.is_finished() => {
                 let time = time.clone();
                 // If the reactor cannot start, the first call of `time_since` sets the time.

@@ -122,19 +122,12 @@ impl Timeline {
     }
 
     /// Closes the open epoch. The producer is about to submit the packet that has this `signal`.
-    /// Its end sets `time`. Returns a signal for the next epoch, if one is spare.
-    pub(super) fn advance(
-        &self,
-        signal: EpochSignal,
-        time: Option<Arc<EventTime>>,
-    ) -> Option<EpochSignal> {
+    /// Returns a signal for the next epoch, if one is spare.
+    pub(super) fn advance(&self, signal: EpochSignal) -> Option<EpochSignal> {
         self.journal.end_epoch(self.open_epoch());
         let mut signals = self.signals.lock();
         let next = self.take_spare(&mut signals);
         signals.push(signal);
-        if let Some(time) = time {
-            signals.time(self.open_epoch(), time);
-        }
         // Whoever sees the epoch closed finds its signal.
         self.closed.store(self.open_epoch(), Ordering::Release);
         next
@@ -290,9 +283,9 @@ impl Timeline {
         }
     }
 
-    /// Has `time` set to the end of `epoch`. Returns `false` if that epoch has already finished.
-    pub(super) fn time(&self, epoch: u64, time: &Arc<EventTime>) -> bool {
-        !self.has_finished(epoch) && self.signals.lock().time(epoch, time.clone())
+    /// What gets the time at which the closed `epoch` ends. `None` if it has already finished.
+    pub(super) fn time(&self, epoch: u64) -> Option<Arc<EventTime>> {
+        (!self.has_finished(epoch)).then(|| self.signals.lock().time(epoch))?
     }
 
     /// Lets whoever has a completion of this timeline find `queue`, to submit behind that work.

@@ -11,7 +11,8 @@ find_program(clang NAMES ${GPU_COMPILER} HINTS ENV ROCM_PATH /opt/rocm PATH_SUFF
 
 # AMD's bitcode for math and work-item functions. Its LLVM must be no newer than clang's.
 find_path(GPU_DEVICE_LIBRARIES ockl.bc HINTS ENV HIP_DEVICE_LIB_PATH ENV ROCM_PATH /opt/rocm
-          PATH_SUFFIXES amdgcn/bitcode lib/amdgcn/bitcode DOC "The folder that has ockl.bc")
+          ENV CONDA_PREFIX PATH_SUFFIXES amdgcn/bitcode lib/amdgcn/bitcode
+          DOC "The folder that has ockl.bc")
 if(NOT GPU_DEVICE_LIBRARIES)
   message(FATAL_ERROR "AMD's device libraries were not found. Install rocm-device-libs, and set "
                       "HIP_DEVICE_LIB_PATH to the folder that has ockl.bc.")

@@ -3,6 +3,7 @@
 #include <hsadrv.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static void check(hsadrv_status_t status) {
   if (status != HSADRV_OK) {
@@ -11,7 +12,6 @@ static void check(hsadrv_status_t status) {
   }
 }
 
-// A missing file means that GPU_TARGETS lacks this GPU's processor.
 static hsadrv_kernel_t *load_kernel(const hsadrv_gpu_t *gpu, const char *name) {
   hsadrv_agent_t *agent;
   hsadrv_module_t *module;
@@ -20,6 +20,8 @@ static hsadrv_kernel_t *load_kernel(const hsadrv_gpu_t *gpu, const char *name) {
   check(hsadrv_gpu_agent(gpu, &agent));
   check(hsadrv_agent_get_text(agent, HSADRV_AGENT_NAME, processor, sizeof processor, NULL));
   snprintf(path, sizeof path, "%s/%s.hsaco", KERNEL_FOLDER, processor);
+  if (access(path, F_OK) != 0)
+    fprintf(stderr, "Add %s to GPU_TARGETS, and build again.\n", processor);
   check(hsadrv_module_load_file(gpu, path, &module));
   check(hsadrv_module_kernel(module, name, &kernel));
   hsadrv_module_destroy(module);  // The kernel keeps the code.

@@ -13,6 +13,7 @@ const MOST_RANGES: usize = 256;
 /// A group of consecutive launches, none of which writes what another uses. Each is of another
 /// stream, or else they are all independent. The first launch has the barrier bit, and so does the
 /// packet after the group.
+#[repr(C)]
 pub(crate) struct Overlap {
     /// The epoch and the id of the packet that would continue the group. A group ends with its
     /// epoch, because whoever has been told to wait for that epoch may launch next.
@@ -22,8 +23,7 @@ pub(crate) struct Overlap {
     is_all_independent: bool,
     /// Whether the group's first launch has an acquire fence, which then serves the others.
     has_acquired: bool,
-    writes: Ranges,
-    reads: Ranges,
+    ranges: Ranges,
 }
 
 /// No packet has this id.
@@ -38,38 +38,39 @@ pub(crate) struct StreamOrder {
     pub(crate) is_dataflow: bool,
 }
 
-/// The start and the end of each range of addresses that a group reads, or of each that it writes.
+/// The start and the end of each range of addresses that a group uses, indexed by [`Access`]. The
+/// two lists alternate, so that a small group lies in a cache line or two.
+#[repr(C)]
 struct Ranges {
-    count: usize,
-    bounds: [(u64, u64); MOST_RANGES],
+    counts: [usize; 2],
+    bounds: [[(u64, u64); 2]; MOST_RANGES],
 }
 
 impl Ranges {
-    const EMPTY: Self = Self { count: 0, bounds: [(0, 0); _] };
-
-    /// Keeps the first `kept` ranges, and adds those of `buffers` that have this `access`. They fit.
+    /// Keeps so many ranges of each list, and adds those of `buffers`, which fit.
     #[inline(always)]
-    fn replace_after(&mut self, kept: usize, buffers: &[BufferUse], access: Access) {
-        let mut count = kept;
+    fn replace_after(&mut self, mut counts: [usize; 2], buffers: &[BufferUse]) {
         for used in buffers {
-            if used.access == access {
-                self.bounds[count % MOST_RANGES] = (used.range().start, used.range().end);
-                count += 1;
-            }
+            let (list, range) = (used.access as usize, used.range());
+            self.bounds[counts[list] % MOST_RANGES][list] = (range.start, range.end);
+            counts[list] += 1;
         }
-        self.count = count;
+        self.counts = counts;
     }
 
-    /// Whether any of `buffers` with at least this `access` meets a range. The latest range comes
-    /// first, since a launch most often needs the result of the previous one.
+    /// Whether any of `buffers` conflicts with a range that the group uses with this `access`. The
+    /// latest range comes first, since a launch most often needs the result of the previous one.
     #[inline(always)]
-    fn meets(&self, buffers: &[BufferUse], least: Access) -> bool {
-        for index in (0..self.count).rev() {
-            let (start, end) = self.bounds[index % MOST_RANGES];
+    fn conflict(&self, access: Access, buffers: &[BufferUse]) -> bool {
+        for index in (0..self.counts[access as usize]).rev() {
+            let ((start, end), mut is_found) =
+                (self.bounds[index % MOST_RANGES][access as usize], false);
             for used in buffers {
-                if used.access >= least && used.range().start < end && start < used.range().end {
-                    return true;
-                }
+                let meets = (used.range().start < end) & (start < used.range().end);
+                is_found |= meets & (used.access.max(access) == Access::Write);
+            }
+            if is_found {
+                return true;
             }
         }
         false
@@ -83,8 +84,7 @@ impl Overlap {
             first: 0,
             is_all_independent: false,
             has_acquired: false,
-            writes: Ranges::EMPTY,
-            reads: Ranges::EMPTY,
+            ranges: Ranges { counts: [0; 2], bounds: [[(0, 0); 2]; _] },
         }
     }
 
@@ -103,20 +103,18 @@ impl Overlap {
             self.end_group();
             return (true, options);
         }
-        let joins = !self.writes.meets(buffers, Access::Read)
+        let joins = !self.ranges.conflict(Access::Write, buffers)
             && self.next == (epoch, id)
             && (after <= self.first || is_independent && self.is_all_independent)
-            && self.writes.count + self.reads.count + buffers.len() <= MOST_RANGES
-            && !self.reads.meets(buffers, Access::Write);
+            && self.ranges.counts[0] + self.ranges.counts[1] + buffers.len() <= MOST_RANGES
+            && !self.ranges.conflict(Access::Read, buffers);
         if joins {
             self.is_all_independent &= is_independent;
-            self.writes.replace_after(self.writes.count, buffers, Access::Write);
-            self.reads.replace_after(self.reads.count, buffers, Access::Read);
+            self.ranges.replace_after(self.ranges.counts, buffers);
         } else {
             (self.first, self.is_all_independent) = (id, is_independent);
             self.has_acquired = options.acquire != Scope::None;
-            self.writes.replace_after(0, buffers, Access::Write);
-            self.reads.replace_after(0, buffers, Access::Read);
+            self.ranges.replace_after([0; 2], buffers);
         }
         self.next = (epoch, id + 1);
         let writes = buffers.iter().any(|used| used.access == Access::Write);

@@ -87,7 +87,10 @@ class Gpu:
         The other library's work on the array must have finished.
         """
     def load(self, code: object) -> Module:
-        """Loads a code object, an offload bundle or a HIP library from bytes, which it trusts."""
+        """Loads a code object, an offload bundle or a HIP library, from bytes or from a path.
+
+        It trusts the code. A file is mapped, so it must not be written while the code is loaded.
+        """
     def stream(self, *, dataflow: bool = False) -> Stream:
         """A new stream.
 
@@ -135,6 +138,7 @@ class Buffer:
         """The elements from `offset` bytes on, with no copy."""
     def numpy(self) -> Any:
         """Downloads a copy as a numpy array."""
+    def __array__(self, dtype: object = None, copy: bool | None = None) -> Any: ...
     def tobytes(self) -> bytes:
         """Downloads a copy as bytes."""
     def copy_to(self, destination: object) -> None:

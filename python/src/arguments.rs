@@ -17,15 +17,16 @@ use crate::host_memory::HostMemory;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Parameter {
-    Pointer {
-        is_read_only: bool,
-    },
+    Pointer { is_read_only: bool },
     GroupMemory,
-    /// Only some compilers say that a value `is_float`.
-    Value {
-        size: usize,
-        is_float: bool,
-    },
+    Value { size: usize, kind: Option<NumberKind> },
+}
+
+/// Only some compilers say which a parameter is.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum NumberKind {
+    Integer,
+    Float,
 }
 
 /// It borrows its buffer, since the atomic instruction of a clone's drop would wait for the launch's
@@ -83,7 +84,11 @@ impl Parameter {
             ("dynamic_shared_pointer", 4) => Self::GroupMemory,
             (_, size) => Self::Value {
                 size: size as usize,
-                is_float: matches!(info.type_name.as_deref(), Some("float" | "double")),
+                kind: match info.type_name.as_deref().map(|name| name.trim_start_matches('u')) {
+                    Some("float" | "double") => Some(NumberKind::Float),
+                    Some("char" | "short" | "int" | "long") => Some(NumberKind::Integer),
+                    _ => None,
+                },
             },
         }
     }
@@ -97,22 +102,45 @@ impl Parameter {
                 Err(_) => address_of(&value).map(Argument::Address),
             },
             Self::GroupMemory => Ok(Argument::GroupMemory(value.extract()?)),
-            Self::Value { size, is_float } => {
-                let is_real = || value.is_instance_of::<PyFloat>() || is_integer(&value);
-                match size {
-                    ..=8 if !is_float && is_integer(&value) => integer(&value, size),
-                    4 if is_real() => Ok(Argument::Number(
-                        u64::from(value.extract::<f32>()?.to_bits()).to_le_bytes(),
-                        4,
-                    )),
-                    8 if is_real() => {
-                        Ok(Argument::Number(value.extract::<f64>()?.to_le_bytes(), 8))
-                    }
-                    _ => Ok(Argument::Other(HostMemory::readable(&value)?.bytes().into())),
+            Self::Value { size, kind } => match kind {
+                _ if size > 8 => bytes_of(&value),
+                None | Some(NumberKind::Integer) if is_integer(&value) => integer(&value, size),
+                None | Some(NumberKind::Float) if value.is_instance_of::<PyFloat>() => {
+                    float(&value, size)
                 }
-            }
+                _ => other_number(&value, size, kind),
+            },
         }
     }
+}
+
+/// Converts a number that is of another kind than its parameter, or is one of numpy's.
+#[cold]
+fn other_number(
+    value: &Bound<'_, PyAny>,
+    size: usize,
+    kind: Option<NumberKind>,
+) -> PyResult<Argument<'static>> {
+    let is_number = value.hasattr(intern!(value.py(), "__float__"))?;
+    match kind {
+        Some(NumberKind::Float) if is_number => float(value, size),
+        // It refuses any float.
+        Some(NumberKind::Integer) if is_number => integer(value, size),
+        _ => bytes_of(value),
+    }
+}
+
+#[inline(always)]
+fn float(value: &Bound<'_, PyAny>, size: usize) -> PyResult<Argument<'static>> {
+    match size {
+        4 => Ok(Argument::Number(u64::from(value.extract::<f32>()?.to_bits()).to_le_bytes(), 4)),
+        8 => Ok(Argument::Number(value.extract::<f64>()?.to_le_bytes(), 8)),
+        _ => bytes_of(value),
+    }
+}
+
+fn bytes_of(value: &Bound<'_, PyAny>) -> PyResult<Argument<'static>> {
+    Ok(Argument::Other(HostMemory::readable(value)?.bytes().into()))
 }
 
 /// In the stable ABI only the test for an exact type takes no call.
@@ -146,7 +174,7 @@ fn address_of(value: &Bound<'_, PyAny>) -> PyResult<u64> {
     let Some(method) = value.getattr_opt(intern!(py, "data_ptr"))? else {
         let kind = value.get_type().name()?;
         return Err(PyTypeError::new_err(format!(
-            "a pointer cannot be a {kind}: upload it to a Buffer"
+            "a pointer cannot be of the type {kind}: upload it to a Buffer"
         )));
     };
     method.call0()?.extract()

@@ -180,6 +180,23 @@ impl Buffer {
         PyBytes::new_with(py, self.nbytes(), |to| blocking(py, || self.bytes.read().copy_to(to)))
     }
 
+    /// numpy asks for it if the buffer protocol fails, and would otherwise wrap the `Buffer` itself.
+    #[pyo3(signature = (dtype = None, copy = None))]
+    fn __array__<'py>(
+        &self,
+        py: Python<'py>,
+        dtype: Option<&Bound<'py, PyAny>>,
+        copy: Option<bool>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        if copy == Some(false) {
+            return Err(PyValueError::new_err(
+                "numpy cannot share this buffer, so it must copy it",
+            ));
+        }
+        let array = self.numpy(py)?;
+        dtype.map_or(Ok(array.clone()), |dtype| array.call_method1(intern!(py, "astype"), (dtype,)))
+    }
+
     fn numpy<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let empty = py.import(intern!(py, "numpy"))?.getattr(intern!(py, "empty"))?;
         let array = empty.call1((self.shape(py)?, self.dtype.name))?;

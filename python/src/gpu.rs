@@ -1,11 +1,14 @@
 //! Finding GPUs, and making things on one.
 
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use hsa::{Allocator, GpuChoice, Placement, ReplayForm, Runtime, Segment};
 use pyo3::exceptions::PyValueError;
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
+use pyo3::types::PyString;
 
 use crate::blocking::{blocking, wait_of};
 use crate::buffer::Buffer;
@@ -194,6 +197,11 @@ impl Gpu {
     }
 
     fn load(&self, code: &Bound<'_, PyAny>) -> PyResult<Module> {
+        if code.is_instance_of::<PyString>() || code.hasattr(intern!(code.py(), "__fspath__"))? {
+            let path: PathBuf = code.extract()?;
+            // SAFETY: the package's users vouch for the file, as its documentation says.
+            return blocking(code.py(), || unsafe { self.gpu.load_file(path) }).map(Module);
+        }
         let bytes = HostMemory::readable(code)?;
         // SAFETY: the package's users vouch for their code, as its documentation says.
         blocking(code.py(), || unsafe { self.gpu.load(bytes.bytes()) }).map(Module)

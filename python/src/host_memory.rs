@@ -19,10 +19,16 @@ impl HostMemory {
             Ok(view) if view.is_c_contiguous() => Ok(Self(view)),
             _ => match object.getattr_opt(intern!(object.py(), "tobytes"))? {
                 Some(method) => Ok(Self(PyUntypedBuffer::get(&method.call0()?)?)),
-                None => Err(PyTypeError::new_err(format!(
-                    "{} is neither an array nor bytes",
-                    object.get_type().name()?
-                ))),
+                None => {
+                    let remedy = match object.hasattr(intern!(object.py(), "__float__"))? {
+                        true => ": give the number a size, as numpy.int32(0) does",
+                        false => "",
+                    };
+                    let kind = object.get_type().name()?;
+                    Err(PyTypeError::new_err(format!(
+                        "{kind} is neither an array nor bytes{remedy}"
+                    )))
+                }
             },
         }
     }

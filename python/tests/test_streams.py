@@ -17,13 +17,25 @@ def test_each_kind_of_value_reaches_the_kernel(gpu, kernel, stream):
     assert y.numpy().tolist() == [2.5, 5, 6]
 
 
+def test_a_number_becomes_the_type_that_the_metadata_gives(gpu, code, stream):
+    y, x = gpu.zeros(2, "float32"), gpu.upload(np.float32([1, 2]))
+    saxpy = gpu.load(code).kernel("saxpy")
+    for factor in (2, np.int32(2), np.float64(0.5)):
+        stream.launch(saxpy, 1, 64, (y, x, factor, np.int64(2)))
+    assert np.asarray(y).tolist() == [4.5, 9]
+    with pytest.raises(TypeError, match="numpy.int32"):
+        stream.fill(y, 0)
+
+
 @pytest.mark.parametrize(
     ("arguments", "kind", "words"),
     [
         ((None, 0), TypeError, "takes 3 arguments, and was given 2"),
         ((np.zeros(1), 0, 0), TypeError, 'argument 0 of "store".*upload it'),
         ((None, 1 << 32, 0), OverflowError, "argument 1.*does not fit 4 bytes"),
-        ((None, 0, np.uint16(1)), ValueError, "2 bytes"),
+        ((None, 0, b"12"), ValueError, "2 bytes"),
+        ((None, 0, 1.0), TypeError, "argument 2.*float.*integer"),
+        ((None, 0, np.float32(1)), TypeError, "argument 2.*integer"),
         ((None, 0, "1"), TypeError, "argument 2"),
     ],
 )

@@ -4,13 +4,12 @@
 //! quarters. Unfinished packets never outnumber the slots, since a kernel may read its own packet.
 //! A slot and a signal are always kept for a closing barrier, so closing never waits or fails.
 
-use std::sync::Arc;
-
 use hsa_aql::{BarrierAnd, Packet, Scope};
 
 use super::{Doorbell, Producer};
 use crate::Result;
 use crate::sync::Completion;
+use crate::sync::epoch_signals::EpochSignal;
 
 const KEPT_SLOTS: u64 = 1;
 
@@ -140,7 +139,7 @@ impl Producer {
     pub(crate) fn close_as_event(&mut self, work: &mut Completion) -> bool {
         let is_open = self.timeline.has(work) && work.position().1 == self.open_epoch;
         if is_open {
-            self.closing_time = Some(work.1.insert(Arc::default()).clone());
+            work.1 = self.closing_signal.as_mut().map(EpochSignal::time);
         }
         self.close();
         is_open
@@ -165,7 +164,7 @@ impl Producer {
     pub(super) fn end_epoch(&mut self) -> u64 {
         let closing = self.closing_signal.take().expect("an epoch is used only after it had room");
         let handle = closing.signal.raw().handle;
-        self.closing_signal = self.timeline.advance(closing, self.closing_time.take());
+        self.closing_signal = self.timeline.advance(closing);
         handle
     }
 

@@ -23,7 +23,6 @@ use hsa_sys::hsa_signal_t;
 pub(crate) use self::epochs::Full;
 use self::round_trips::RoundTrips;
 use super::epoch_signals::EpochSignal;
-use super::event::EventTime;
 use super::trace::TraceSink;
 use super::usage::{Owner, Point};
 use super::{
@@ -89,8 +88,6 @@ pub(crate) struct Producer {
     round_trips: RoundTrips,
     /// The signal for the packet that will close the open epoch. Without it there is no room.
     closing_signal: Option<EpochSignal>,
-    /// The event that waits for the end of the open epoch.
-    closing_time: Option<Arc<EventTime>>,
     /// The thread that submitted last, and the epoch of that submission.
     submitter: (ThreadNumber, u64),
     /// Whether the hardware queue has been stopped. Its doorbell may be another queue's by now.
@@ -128,7 +125,6 @@ impl<Q: Send + 'static> ProducerWith<Q> {
             signals: VecDeque::new(),
             round_trips: RoundTrips::default(),
             closing_signal: None,
-            closing_time: None,
             submitter: (ThreadNumber::NOBODY, 0),
             is_halted: false,
         };
