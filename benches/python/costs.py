@@ -8,12 +8,14 @@ import json
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import hsa_driver
 import hsa_driver.triton
+import sweep
 from peers import Hip, hip_driver_for_triton, model_on, vector_add
 
 ROUNDS = 1 if "--brief" in sys.argv else 21
@@ -42,7 +44,11 @@ class Side:
         return elapsed / (count * steps)
 
 
-def launch(hip: Hip, code: bytes) -> tuple[Side, Side]:
+# Ours, and HIP's.
+Sides = tuple[Side, Side]
+
+
+def launch(hip: Hip, code: bytes) -> Sides:
     """Two buffers and two scalars. HIP's arguments are built once, which is its best case."""
     gpu = hsa_driver.find_gpu(0)
     stream, kernel = gpu.default_stream, gpu.load(code).kernel("saxpy")
@@ -61,7 +67,7 @@ def launch(hip: Hip, code: bytes) -> tuple[Side, Side]:
     return ours, theirs
 
 
-def triton_launch(hip: Hip, code: bytes) -> tuple[Side, Side]:
+def triton_launch(hip: Hip, code: bytes) -> Sides:
     import triton
 
     def side(driver: object, buffer: object, wait: Callable[[], object]) -> Side:
@@ -77,9 +83,22 @@ def triton_launch(hip: Hip, code: bytes) -> tuple[Side, Side]:
     return ours, side(hip_driver_for_triton(), hip.tensor(4096), hip.wait)
 
 
-def token(hip: Hip, code: bytes) -> tuple[Side, Side]:
+def token(hip: Hip, code: bytes) -> Sides:
     """A step of distilgpt2 under tinygrad's JIT, and the read of its token."""
     return Side(model_on("HSA"), lambda: None), Side(model_on("HIP"), lambda: None)
+
+
+def contests(hip: Hip, code: bytes) -> Iterator[tuple[str, Callable[[], Sides], int, int]]:
+    """Each figure's name, what makes its sides, and the calls of a step and the steps of a turn."""
+    for make, count, steps in [(launch, STEP, TURN), (triton_launch, STEP, 2), (token, 5, 1)]:
+        yield f"python_{make.__name__}", partial(make, hip, code), count, steps
+    wait = hsa_driver.find_gpu(0).default_stream.wait
+
+    def sides(ours: sweep.Call, theirs: sweep.Call) -> Sides:
+        return Side(ours, wait), Side(theirs, hip.wait)
+
+    for name, size, ours, theirs in sweep.calls(hip):
+        yield f"python_{name}", partial(sides, ours, theirs), 1 if size > 1 << 20 else 100, 1
 
 
 def main() -> None:
@@ -88,10 +107,9 @@ def main() -> None:
     figures: dict[str, float] = {}
     ratios: dict[str, float] = {}
     skipped = []
-    for make, count, steps in [(launch, STEP, TURN), (triton_launch, STEP, 2), (token, 5, 1)]:
-        name = f"python_{make.__name__}"
+    for name, make, count, steps in contests(hip, code):
         try:
-            sides = make(hip, code)
+            sides = make()
             rounds = [[side.time(count, steps) for side in sides] for _ in range(ROUNDS + 1)][1:]
         except Exception as error:  # noqa: BLE001 - A peer may fail in any way.
             skipped.append(f"{name}: {error!r}")
@@ -102,7 +120,7 @@ def main() -> None:
         figures |= {name: ours, f"{name}_hip": theirs}
         ratios[f"{name}_vs_hip"] = ratio
         print(
-            f"{name:24}{ours:12.0f} ns   HIP {theirs:12.0f} ns   1/{1 / ratio:.1f}", file=sys.stderr
+            f"{name:28}{ours:12.0f} ns   HIP {theirs:12.0f} ns   1/{1 / ratio:.1f}", file=sys.stderr
         )
     print(json.dumps({"figures": figures, "ratios": ratios, "skipped": skipped}))
 

@@ -75,9 +75,7 @@ class Gpu:
         """A stream for the whole program to share. The Triton and tinygrad adapters use it."""
     def empty(self, shape: _Shape, dtype: object = None, *, memory: _Memory = "device") -> Buffer:
         """An uninitialised buffer. `dtype` is a numpy dtype or its name, by default uint8."""
-    def zeros(
-        self, shape: _Shape, dtype: object = None, *, memory: _Memory = "device"
-    ) -> Buffer:
+    def zeros(self, shape: _Shape, dtype: object = None, *, memory: _Memory = "device") -> Buffer:
         """Like `empty`, filled with zeros."""
     def upload(self, array: object, *, memory: _Memory = "device") -> Buffer:
         """A copy of a numpy array, or of anything that has the buffer protocol."""
@@ -209,7 +207,10 @@ class Stream:
     def copy(self, destination: Buffer, source: object) -> None:
         """Submits a copy from a buffer, or from a host array, which is read in the call."""
     def fill(self, destination: Buffer, pattern: object) -> None:
-        """Submits a fill with repeats of some bytes, such as a numpy scalar's."""
+        """Submits a fill with a number, or with repeats of some bytes, such as a numpy scalar's.
+
+        A Python number needs a buffer of integers, of float32 or of float64.
+        """
     def replay(self, recording: Recording) -> None:
         """Submits the recording's steps."""
     def mark(self) -> Event:

@@ -163,6 +163,24 @@ fn integer(value: &Bound<'_, PyAny>, size: usize) -> PyResult<Argument<'static>>
     Ok(Argument::Number((number as u64).to_le_bytes(), size))
 }
 
+/// What a fill of `destination` repeats: a Python number as one element, or else some bytes.
+pub(crate) fn pattern_of(
+    value: &Bound<'_, PyAny>,
+    destination: &Buffer,
+) -> PyResult<SmallVec<[u8; 16]>> {
+    let (size, kind) = (destination.dtype.size, destination.dtype.number_kind());
+    let is_number = value.is_exact_instance_of::<PyFloat>() || value.is_instance_of::<PyInt>();
+    let pattern = match kind {
+        Some(_) if is_number => Parameter::Value { size, kind }.convert(value.as_borrowed())?,
+        _ => bytes_of(value)?,
+    };
+    Ok(match pattern {
+        Argument::Number(bytes, size) => bytes[..size].into(),
+        Argument::Other(bytes) => bytes.into_vec().into(),
+        _ => unreachable!("a value is a number or bytes"),
+    })
+}
+
 fn address_of(value: &Bound<'_, PyAny>) -> PyResult<u64> {
     if value.is_none() {
         return Ok(0);

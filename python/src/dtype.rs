@@ -7,6 +7,8 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
+use crate::arguments::NumberKind;
+
 pub(crate) struct DataType {
     pub(crate) name: &'static str,
     pub(crate) size: usize,
@@ -63,6 +65,14 @@ impl DataType {
 
     pub(crate) fn of_dlpack(code: u8, bits: u8) -> Option<&'static Self> {
         TYPES.iter().find(|known| (known.dlpack_code, 8 * known.size) == (code, bits.into()))
+    }
+
+    /// `None` unless a Python number converts to it.
+    pub(crate) fn number_kind(&self) -> Option<NumberKind> {
+        match self.name {
+            "float32" | "float64" => Some(NumberKind::Float),
+            name => name.contains("int").then_some(NumberKind::Integer),
+        }
     }
 
     pub(crate) fn object(&self, py: Python<'_>) -> PyResult<&Py<PyAny>> {

@@ -7,12 +7,11 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
 
-use crate::arguments::{Launch, Parameter, as_tuple, with_argument};
+use crate::arguments::{Launch, Parameter, as_tuple, pattern_of, with_argument};
 use crate::blocking::blocking;
 use crate::buffer::{Buffer, Source};
 use crate::code::Kernel;
 use crate::error::OrRaise;
-use crate::host_memory::HostMemory;
 
 #[pyclass(frozen, module = "hsa_driver")]
 pub(crate) struct Recording(Mutex<hsa::Recording>);
@@ -61,10 +60,8 @@ impl Recording {
     }
 
     fn fill(&self, destination: &Buffer, pattern: &Bound<'_, PyAny>) -> PyResult<()> {
-        let bytes = HostMemory::readable(pattern)?;
-        blocking(pattern.py(), || {
-            self.lock().fill_pattern(&mut destination.bytes.write(), bytes.bytes())
-        })
+        let bytes = pattern_of(pattern, destination)?;
+        blocking(pattern.py(), || self.lock().fill_pattern(&mut destination.bytes.write(), &bytes))
     }
 
     fn set_argument(&self, step: usize, index: usize, value: &Bound<'_, PyAny>) -> PyResult<()> {

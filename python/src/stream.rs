@@ -3,12 +3,11 @@
 use hsa::{Completion, Queue, SharedStream, Submit};
 use pyo3::prelude::*;
 
-use crate::arguments::{Launch, as_tuple};
+use crate::arguments::{Launch, as_tuple, pattern_of};
 use crate::blocking::{blocking, wait_of};
 use crate::buffer::{Buffer, Source};
 use crate::code::Kernel;
 use crate::error::OrRaise;
-use crate::host_memory::HostMemory;
 use crate::recording::Recording;
 
 #[pyclass(frozen, module = "hsa_driver")]
@@ -70,9 +69,9 @@ impl Stream {
     }
 
     fn fill(&self, destination: &Buffer, pattern: &Bound<'_, PyAny>) -> PyResult<()> {
-        let bytes = HostMemory::readable(pattern)?;
+        let bytes = pattern_of(pattern, destination)?;
         self.blocking(pattern.py(), |queue| {
-            queue.fill_pattern(&mut destination.bytes.write(), bytes.bytes())
+            queue.fill_pattern(&mut destination.bytes.write(), &bytes)
         })
     }
 

@@ -23,8 +23,10 @@ def test_a_number_becomes_the_type_that_the_metadata_gives(gpu, code, stream):
     for factor in (2, np.int32(2), np.float64(0.5)):
         stream.launch(saxpy, 1, 64, (y, x, factor, np.int64(2)))
     assert np.asarray(y).tolist() == [4.5, 9]
+    stream.fill(y, 3)
+    assert y.numpy().tolist() == [3, 3]
     with pytest.raises(TypeError, match="numpy.int32"):
-        stream.fill(y, 0)
+        stream.fill(gpu.empty(2, "float16"), 0)
 
 
 @pytest.mark.parametrize(
