@@ -66,7 +66,9 @@ impl<'a> Contest<'a> {
 
     /// Whether `--only` leaves in any side of the figure `name`.
     pub fn has_any_of(name: &str) -> bool {
-        ["", "_c", "_hip", "_ordered"].iter().any(|side| is_chosen(&format!("{name}{side}")))
+        ["", "_c", "_hip", "_unordered", "_ordered"]
+            .iter()
+            .any(|side| is_chosen(&format!("{name}{side}")))
     }
 
     pub fn run(mut self, report: &mut Report) -> Result<()> {

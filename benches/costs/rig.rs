@@ -73,9 +73,9 @@ pub fn is_brief() -> bool {
     env::var_os("HSA_BENCH_BRIEF").is_some()
 }
 
-/// Whether the contender of this name takes its turns. `--only` leaves all but one out.
+/// Whether the contender of this name takes its turns. `--only` leaves the others out.
 pub fn is_chosen(contender: &str) -> bool {
-    env::var_os("HSA_BENCH_ONLY").is_none_or(|only| only == contender)
+    env::var("HSA_BENCH_ONLY").ok().is_none_or(|only| only.split(',').any(|it| it == contender))
 }
 
 /// The value of `--rounds`.

@@ -174,8 +174,7 @@ impl Channel {
         .map_err(|problem| kernel.refusal(problem))?;
         room?;
 
-        let (module, place) =
-            (kernel.module().usage(), (producer.open_epoch(), producer.next_id()));
+        let module = kernel.module().usage();
         let may_overlap = order.is_dataflow || options.is_independent || queue.is_shared;
         let (has_barrier, options) = match permitted {
             Some(footprint) if producer.has_permit(module, Access::Read) => {
@@ -189,7 +188,7 @@ impl Channel {
                 match may_overlap {
                     true => queue.overlap.join(
                         Footprint { has_untracked, ..footprint },
-                        place,
+                        producer.epoch_packets(),
                         order,
                         options,
                     ),
@@ -204,7 +203,12 @@ impl Channel {
                 let footprint =
                     unsafe { Footprint::new(&queue.buffers, has_untracked || calls_host) };
                 match may_overlap {
-                    true => queue.overlap.join_out_of_line(footprint, place, order, options),
+                    true => queue.overlap.join_out_of_line(
+                        footprint,
+                        producer.epoch_packets(),
+                        order,
+                        options,
+                    ),
                     false => (true, options),
                 }
             }

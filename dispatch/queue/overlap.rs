@@ -1,6 +1,9 @@
 //! Decides which launches on one hardware queue may run at once.
 
+use std::ops::Range;
+
 use hsa_aql::Scope;
+use hsa_aql::stores::write_pair;
 
 use super::LaunchOptions;
 use crate::dispatch::arguments::BufferUse;
@@ -8,26 +11,36 @@ use crate::dispatch::kernel::Footprint;
 use crate::sync::Access;
 
 /// A group ends at this many ranges, so that checking a launch against it stays cheap.
-const MOST_RANGES: usize = 256;
+const MOST_RANGES: usize = u8::MAX as usize;
 
 /// A group of consecutive launches, none of which writes what another uses. Each is of another
 /// stream, or else they are all independent. The first launch has the barrier bit, and so does the
 /// packet after the group.
+///
+/// Most launches start a new group, so the layout lets that take few stores.
 #[repr(C)]
 pub(crate) struct Overlap {
-    /// The epoch and the id of the packet that would continue the group. A group ends with its
-    /// epoch, because whoever has been told to wait for that epoch may launch next.
-    next: (u64, u64),
     /// The id of the group's first packet. Whatever has a lower id has finished when that starts.
     first: u64,
-    is_all_independent: bool,
-    /// Whether the group's first launch has an acquire fence, which then serves the others.
+    group: Group,
+    /// The start and the end of each range of addresses that the group uses. The two lists
+    /// alternate, and are indexed by [`Access`].
+    ranges: [[[u64; 2]; 2]; MOST_RANGES + 1],
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+struct Group {
+    launches: u32,
+    /// The length of each list of ranges.
+    counts: [u8; 2],
+    /// Whether its first launch has an acquire fence, which then serves the others.
     has_acquired: bool,
-    ranges: Ranges,
+    is_all_independent: bool,
 }
 
 /// No packet has this id.
-const NOWHERE: (u64, u64) = (0, u64::MAX);
+const NOWHERE: u64 = u64::MAX;
 
 /// What a stream's next launch must come after.
 #[derive(Clone, Copy)]
@@ -38,63 +51,21 @@ pub(crate) struct StreamOrder {
     pub(crate) is_dataflow: bool,
 }
 
-/// The start and the end of each range of addresses that a group uses, indexed by [`Access`]. The
-/// two lists alternate, so that a small group lies in a cache line or two.
-#[repr(C)]
-struct Ranges {
-    counts: [usize; 2],
-    bounds: [[(u64, u64); 2]; MOST_RANGES],
-}
-
-impl Ranges {
-    /// Keeps so many ranges of each list, and adds those of `buffers`, which fit.
-    #[inline(always)]
-    fn replace_after(&mut self, mut counts: [usize; 2], buffers: &[BufferUse]) {
-        for used in buffers {
-            let (list, range) = (used.access as usize, used.range());
-            self.bounds[counts[list] % MOST_RANGES][list] = (range.start, range.end);
-            counts[list] += 1;
-        }
-        self.counts = counts;
-    }
-
-    /// Whether any of `buffers` conflicts with a range that the group uses with this `access`. The
-    /// latest range comes first, since a launch most often needs the result of the previous one.
-    #[inline(always)]
-    fn conflict(&self, access: Access, buffers: &[BufferUse]) -> bool {
-        for index in (0..self.counts[access as usize]).rev() {
-            let ((start, end), mut is_found) =
-                (self.bounds[index % MOST_RANGES][access as usize], false);
-            for used in buffers {
-                let meets = (used.range().start < end) & (start < used.range().end);
-                is_found |= meets & (used.access.max(access) == Access::Write);
-            }
-            if is_found {
-                return true;
-            }
-        }
-        false
-    }
-}
-
 impl Overlap {
     pub(crate) fn new() -> Self {
-        Self {
-            next: NOWHERE,
-            first: 0,
-            is_all_independent: false,
-            has_acquired: false,
-            ranges: Ranges { counts: [0; 2], bounds: [[(0, 0); 2]; _] },
-        }
+        Self { first: NOWHERE, group: Group::default(), ranges: [[[0; 2]; 2]; _] }
     }
 
-    /// Adds a launch whose packet has this epoch and id. Returns whether it needs the barrier bit,
-    /// and its options with the fences that it needs.
+    /// Adds a launch whose packet has the id `epoch.end`, after the other packets of its `epoch`.
+    /// Returns whether it needs the barrier bit, and its options with the fences that it needs.
+    ///
+    /// A group ends with its epoch, because whoever has been told to wait for that epoch may launch
+    /// next.
     #[inline(always)]
     pub(crate) fn join(
         &mut self,
         Footprint { buffers, has_untracked, has_variable }: Footprint<'_>,
-        (epoch, id): (u64, u64),
+        epoch: Range<u64>,
         StreamOrder { after, is_dataflow }: StreamOrder,
         options: LaunchOptions,
     ) -> (bool, LaunchOptions) {
@@ -103,25 +74,27 @@ impl Overlap {
             self.end_group();
             return (true, options);
         }
-        let joins = !self.ranges.conflict(Access::Write, buffers)
-            && self.next == (epoch, id)
-            && (after <= self.first || is_independent && self.is_all_independent)
-            && self.ranges.counts[0] + self.ranges.counts[1] + buffers.len() <= MOST_RANGES
-            && !self.ranges.conflict(Access::Read, buffers);
-        if joins {
-            self.is_all_independent &= is_independent;
-            self.ranges.replace_after(self.ranges.counts, buffers);
-        } else {
-            (self.first, self.is_all_independent) = (id, is_independent);
-            self.has_acquired = options.acquire != Scope::None;
-            self.ranges.replace_after([0; 2], buffers);
-        }
-        self.next = (epoch, id + 1);
         let writes = buffers.iter().any(|used| used.access == Access::Write);
-        match is_dataflow && is_independent {
-            true => (!joins, options.narrowed(joins && self.has_acquired, writes)),
-            false => (!joins, options),
+        let may_narrow = is_dataflow && is_independent;
+        let Group { launches, counts, has_acquired, is_all_independent } = self.group;
+        if !self.conflicts(Access::Write, buffers)
+            && self.first >= epoch.start
+            && self.first + u64::from(launches) == epoch.end
+            && (after <= self.first || is_independent && is_all_independent)
+            && usize::from(counts[0] + counts[1]) + buffers.len() <= MOST_RANGES
+            && !self.conflicts(Access::Read, buffers)
+        {
+            let is_all_independent = is_all_independent && is_independent;
+            self.add(Group { launches, counts, has_acquired, is_all_independent }, buffers);
+            return (false, options.narrowed(may_narrow && has_acquired, !may_narrow || writes));
         }
+        let has_acquired = options.acquire != Scope::None;
+        self.first = epoch.end;
+        self.add(
+            Group { has_acquired, is_all_independent: is_independent, ..Group::default() },
+            buffers,
+        );
+        (true, options.narrowed(false, !may_narrow || writes))
     }
 
     /// [`join`](Self::join), for a caller that would only grow from having it inline.
@@ -129,15 +102,46 @@ impl Overlap {
     pub(crate) fn join_out_of_line(
         &mut self,
         footprint: Footprint<'_>,
-        place: (u64, u64),
+        epoch: Range<u64>,
         order: StreamOrder,
         options: LaunchOptions,
     ) -> (bool, LaunchOptions) {
-        self.join(footprint, place, order, options)
+        self.join(footprint, epoch, order, options)
     }
 
     /// Has the next launch wait for all before it.
     pub(crate) fn end_group(&mut self) {
-        self.next = NOWHERE;
+        (self.first, self.group) = (NOWHERE, Group::default());
+    }
+
+    /// Makes the group `earlier` with one more launch, whose `buffers` fit.
+    #[inline(always)]
+    fn add(&mut self, earlier: Group, buffers: &[BufferUse]) {
+        let mut counts = earlier.counts;
+        for used in buffers {
+            let (list, Range { start, end }) = (used.access as usize, used.range());
+            // SAFETY: the array has both words.
+            unsafe {
+                write_pair(self.ranges[usize::from(counts[list])][list].as_mut_ptr(), start, end)
+            };
+            counts[list] += 1;
+        }
+        self.group = Group { launches: earlier.launches.saturating_add(1), counts, ..earlier };
+    }
+
+    /// Whether any of `buffers` conflicts with a range that the group uses with this `access`. The
+    /// latest range comes first, since a launch most often needs the result of the previous one.
+    #[inline(always)]
+    fn conflicts(&self, access: Access, buffers: &[BufferUse]) -> bool {
+        for index in (0..self.group.counts[access as usize]).rev() {
+            let [start, end] = self.ranges[usize::from(index)][access as usize];
+            for used in buffers {
+                let meets = used.range().start < end && start < used.range().end;
+                if meets && used.access.max(access) == Access::Write {
+                    return true;
+                }
+            }
+        }
+        false
     }
 }

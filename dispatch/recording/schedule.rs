@@ -26,12 +26,7 @@ pub(super) fn in_order(launches: &[Recorded<'_>], overlap: &mut Overlap) -> Vec<
         let overlaps = options.is_independent && {
             let (footprint, id, is_dataflow) = (launch.footprint(), index as u64, false);
             !overlap
-                .join_out_of_line(
-                    footprint,
-                    (0, id),
-                    StreamOrder { after: id, is_dataflow },
-                    options,
-                )
+                .join_out_of_line(footprint, 0..id, StreamOrder { after: id, is_dataflow }, options)
                 .0
         };
         Turn { index, has_barrier: !overlaps, options }

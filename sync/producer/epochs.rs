@@ -4,6 +4,8 @@
 //! quarters. Unfinished packets never outnumber the slots, since a kernel may read its own packet.
 //! A slot and a signal are always kept for a closing barrier, so closing never waits or fails.
 
+use std::ops::Range;
+
 use hsa_aql::{BarrierAnd, Packet, Scope};
 
 use super::{Doorbell, Producer};
@@ -69,6 +71,12 @@ impl Producer {
 
     pub(crate) fn slots_per_epoch(&self) -> u64 {
         self.ring.capacity() / 4
+    }
+
+    /// The ids of the open epoch's packets.
+    #[inline(always)]
+    pub(crate) fn epoch_packets(&self) -> Range<u64> {
+        self.epoch_start..self.next_id()
     }
 
     fn packets_in_epoch(&self) -> u64 {

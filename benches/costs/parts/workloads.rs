@@ -40,19 +40,36 @@ pub fn compare(
     if !Contest::has_any_of(name) {
         return Ok(());
     }
-    let (plan, unit) = (make_plan(), Unit::Nanoseconds);
+    let plan = make_plan();
     if sides.check(&plan).inspect_err(|reason| report.skip(name, reason)).is_err() {
         return Ok(());
     }
-    let in_order = Plan { is_dataflow: false, ..make_plan() };
-    let (mut contenders, step_launches) = (sides.all(&plan)?, plan.launches.len() as u32);
-    if plan.is_dataflow {
-        let naming = Naming { suffix: "_ordered", label: "Rust, in order" };
-        contenders.push((naming, Box::new(sides.rust(&in_order)?)));
+    let (title, launches) = (format!("{name}: {title}"), plan.launches.len() as u32);
+    race((name, &title, step, launches), rounds, sides.all(&plan)?, report)?;
+    if !plan.is_dataflow {
+        return Ok(());
     }
+    // These two get a contest of their own, since whoever follows HIP finds the CPU's caches cold.
+    let in_order = Plan { is_dataflow: false, ..make_plan() };
+    let pair: Contenders<'_> = vec![
+        (Naming { suffix: "_unordered", label: "Rust" }, Box::new(sides.rust(&plan)?)),
+        (Naming { suffix: "_ordered", label: "Rust, in order" }, Box::new(sides.rust(&in_order)?)),
+    ];
+    race((name, &title, step, launches), rounds, pair, report)
+}
+
+type Contenders<'a> = Vec<(Naming, Box<dyn Side + 'a>)>;
+
+fn race(
+    (name, title, step, step_launches): (&str, &str, Step, u32),
+    rounds: usize,
+    mut contenders: Contenders<'_>,
+    report: &mut Report,
+) -> Result<()> {
+    let unit = Unit::Nanoseconds;
     // For each contender, the time in waits for each launch, by turn.
     let mut waits = vec![Vec::new(); contenders.len()];
-    let mut contest = Contest::new(format!("{name}: {title}"), unit, rounds);
+    let mut contest = Contest::new(title, unit, rounds);
     for ((naming, side), waits) in contenders.iter_mut().zip(&mut waits) {
         step.prepare(side.as_mut())?;
         let figure = format!("{name}{}", naming.suffix);
@@ -73,7 +90,9 @@ pub fn compare(
         );
     }
     contest.shares_of_hip(name);
-    contest.ratio(&format!("{name}_vs_ordered"), name, &format!("{name}_ordered"));
+    let [ratio, ours, peer] =
+        ["vs_ordered", "unordered", "ordered"].map(|it| format!("{name}_{it}"));
+    contest.ratio(&ratio, &ours, &peer);
     contest.run(report)?;
     // Work that a side moves from its launches to its wait shows here.
     for ((naming, _), waits) in contenders.iter().zip(waits) {

@@ -33,7 +33,7 @@ pub struct Options {
     #[arg(long)]
     pub(super) brief: bool,
 
-    /// Time only the figure of this name in the JSON, such as model_step_c, as for a profile.
+    /// Time only the figures of these names in the JSON, such as model_step,model_step_c.
     #[arg(long, value_name = "FIGURE")]
     only: Option<String>,
 
