@@ -14,7 +14,10 @@ Call = Callable[[], object]
 
 
 def calls(hip: Hip) -> Iterator[tuple[str, int, Call, Call]]:
-    """Each call's name and the bytes that the host moves, with ours and HIP's. All use the default stream."""
+    """Each call's name and the bytes that the host moves, with ours and HIP's.
+
+    All use the default stream.
+    """
     gpu, library = hsa_driver.find_gpu(0), hip.library
     for size in SIZES:
         yield from transfers(gpu, hip, size)

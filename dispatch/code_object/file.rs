@@ -163,7 +163,11 @@ impl<'a> CodeFile<'a> {
     ) -> impl Iterator<Item = Result<StoredBundle<'_>>> + use<'_> {
         let bundles = self.find(gpu).unwrap_or_else(|error| Box::new(iter::once(Err(error))));
         let mut count = Budget::new(limits::BUNDLES);
-        until_error(bundles.map(move |bundle| Ok(count.spend(1).and(Ok(bundle?))?)))
+        until_error(bundles.map(move |bundle| {
+            let bundle = bundle?;
+            count.spend(1)?;
+            Ok(bundle)
+        }))
     }
 
     /// Another handle to the file, if it is mapped.

@@ -57,6 +57,7 @@ impl AskedServices {
     #[inline(always)]
     fn note(&mut self, text: &[u8]) {
         match text {
+            // Most strings are keys, which begin with a dot and need no comparison.
             [b'.', ..] => {}
             _ if text == b"hidden_hostcall_buffer" => self.hostcall_buffer = true,
             _ if text == b"hidden_printf_buffer" => self.printf_buffer = true,
