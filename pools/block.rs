@@ -1,23 +1,24 @@
 //! The memory behind a buffer, with the work that uses it.
 
 use std::any::Any;
-use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use crate::agents::Agent;
 use crate::hsa::format_as;
-use crate::pools::cache::{Counted, Debt, Reserved, Slot, Span};
+use crate::pools::cache::{Debt, Reserved, Slot, Span};
 use crate::pools::guard::Guard;
 use crate::pools::sharing::Fenced;
 use crate::pools::site::Site;
 use crate::pools::{Allocation, Allocator, Held};
-use crate::sync::{HeldMemory, Overwrite, Registration, Usage, Visibility};
+use crate::sync::{HeldMemory, Registration, Usage, Visibility};
 use crate::{Error, Result, sync};
 
 /// A range of memory that holds one buffer at a time. It outlives the buffer, in the cache or until
 /// its work has finished.
+///
+/// Each live buffer costs the host's heap one block, so what few blocks need is boxed.
 #[repr(C)]
 pub(crate) struct Block {
     /// The handle of one GPU that reaches it. It lies beside `usage`, since a launch reads both.
@@ -40,10 +41,8 @@ pub(crate) struct Block {
     /// `backing`, whose addresses another block may then get.
     pub(crate) registration: Registration,
     pub(crate) backing: Backing,
-    /// Dropped after `backing`, so that it can keep the freed addresses unused.
-    pub(crate) guard: Option<Box<Guard>>,
     /// Set while work keeps it beyond its cache's limit.
-    pub(crate) debt: Option<Debt>,
+    pub(crate) debt: Option<Box<Debt>>,
 }
 
 // SAFETY: the pointers lead into `backing`, which can be sent.
@@ -60,15 +59,12 @@ pub(crate) enum Backing {
     /// Part of a slab, whose mappings it shares with other blocks.
     Span(Span),
     /// An allocation of its own.
-    Whole(Reserved),
+    Whole(Box<Reserved<Allocation>>),
     /// A mapping of its own, between guard pages.
-    Fenced {
-        memory: Box<Fenced>,
-        _counted: Counted,
-    },
+    Fenced(Box<Reserved<Fenced>>),
     Foreign(Box<dyn Foreign>),
     /// Part of another block's memory. That block's usage record also covers this block's work.
-    Part(Held),
+    Part(Box<Held>),
 }
 
 /// Keeps memory that did not come from a pool. It is dropped once no work uses the memory.
@@ -127,7 +123,7 @@ impl Block {
     ) -> Box<Self> {
         let host = site.cpu.is_some().then_some(address);
         let reached_by = first_gpu(&site);
-        let (co_owners, slot, allocator, guard, debt) = Default::default();
+        let (co_owners, slot, allocator, debt) = Default::default();
         let registration = Registration::new(address.addr().get() as u64, capacity, visibility);
         Box::new(Self {
             reached_by,
@@ -141,7 +137,6 @@ impl Block {
             allocator,
             registration,
             backing,
-            guard,
             debt,
         })
     }
@@ -212,13 +207,6 @@ impl Block {
         self.slot.is_some_and(|slot| slot.is_staging())
     }
 
-    /// Notes that every byte at `addresses` is about to be replaced. The caller may write them.
-    pub(crate) fn overwrite(&self, addresses: &Range<u64>) -> Overwrite {
-        let whole = self.whole();
-        let start = whole.address.addr().get() as u64;
-        self.usage.overwrite(addresses, &(start..start + whole.registration.size() as u64))
-    }
-
     /// The block that `self` is a part of, or else `self`.
     pub(crate) fn whole(&self) -> &Self {
         if let Backing::Part(whole) = &self.backing { whole.block() } else { self }
@@ -236,8 +224,28 @@ impl Block {
     #[inline]
     pub(crate) fn own_allocation(&self) -> Option<&Allocation> {
         match &self.whole().backing {
-            Backing::Whole(reserved) => Some(&reserved.allocation),
+            Backing::Whole(reserved) => Some(&reserved.memory),
             _ => None,
+        }
+    }
+
+    /// What protects it in debug mode.
+    pub(crate) fn guard(&self) -> Option<&Guard> {
+        match &self.backing {
+            Backing::Whole(reserved) => reserved.guard.as_deref(),
+            Backing::Fenced(reserved) => reserved.guard.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// The bytes that it takes of its heap's memory, or 0 if no heap made it.
+    #[inline]
+    pub(crate) fn footprint(&self) -> usize {
+        match &self.backing {
+            Backing::Span(_) => self.capacity,
+            Backing::Whole(reserved) => reserved.size(),
+            Backing::Fenced(reserved) => reserved.size(),
+            _ => 0,
         }
     }
 
@@ -260,6 +268,7 @@ impl Block {
     }
 
     /// Gives up the memory once no work uses it. This does not wait.
+    #[inline(never)]
     pub(crate) fn release(mut self: Box<Self>, with: impl Send + 'static) {
         if self.is_part() || self.is_bare() || self.usage.settle() {
             return drop((self, with));
@@ -277,12 +286,10 @@ impl Block {
     pub(crate) fn held(&self) -> Option<HeldMemory> {
         match &self.backing {
             Backing::Foreign(keeper) => keeper.held(),
-            Backing::Span(span) => Some(span.held(self.slot?.store)),
-            _ => self.slot.map(|it| HeldMemory {
-                store: it.store,
-                bytes: it.footprint,
-                sharers: None,
-            }),
+            Backing::Span(span) => Some(span.held()),
+            Backing::Whole(reserved) => Some(reserved.held()),
+            Backing::Fenced(reserved) => Some(reserved.held()),
+            _ => None,
         }
     }
 }

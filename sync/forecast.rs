@@ -26,10 +26,11 @@ impl Forecast {
                 _ if work.iter().any(has_failed) => {}
                 None => pieces.push(Piece { work, bytes, is_kept: false }),
                 Some(sharers) => {
-                    let (index, count) = shared.entry(sharers.as_ptr()).or_insert_with(|| {
-                        pieces.push(Piece { work: Vec::new(), bytes, is_kept: true });
-                        (pieces.len() - 1, 0)
-                    });
+                    let (index, count) =
+                        shared.entry(sharers.as_ptr().addr()).or_insert_with(|| {
+                            pieces.push(Piece { work: Vec::new(), bytes, is_kept: true });
+                            (pieces.len() - 1, 0)
+                        });
                     *count += 1;
                     pieces[*index].work.extend(work);
                     pieces[*index].is_kept = *count < sharers.strong_count();

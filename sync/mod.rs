@@ -50,5 +50,5 @@ pub(crate) use self::store::{HeldMemory, Releasing, Store};
 pub(crate) use self::timeline::Timeline;
 pub use self::trace::{Span, SpanKind, Timings, Trace};
 
-pub(crate) use self::usage::{Access, Overwrite, StandingReads, Usage};
+pub(crate) use self::usage::{Access, Cut, StandingReads, Usage};
 pub(crate) use self::work_set::WorkSet;

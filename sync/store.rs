@@ -33,7 +33,7 @@ pub(crate) struct HeldMemory {
     pub(crate) store: &'static Store,
     pub(crate) bytes: usize,
     /// If the bytes come back only with the last of several resources, each has a count of this.
-    pub(crate) sharers: Option<Weak<()>>,
+    pub(crate) sharers: Option<Weak<dyn Send + Sync>>,
 }
 
 /// Bytes that are in no cache and on no list, until this is dropped.

@@ -16,7 +16,7 @@ use self::slots::Access::{Read, Write};
 use self::slots::{Access, Owner, Point, Slots};
 
 mod atomic {
-    pub use loom::sync::atomic::{AtomicBool, Ordering};
+    pub use loom::sync::atomic::{AtomicU32, Ordering};
 
     /// Rust gives all changes of an atomic one order. Loom keeps that order between a compare-and-swap
     /// and a racing store only if the store is a swap, which when relaxed orders nothing else.

@@ -5,8 +5,8 @@ use super::{Blit, Blits};
 use crate::Result;
 use crate::hsa::{Wait, process};
 use crate::pools::copy::{self, Pace, Plan, check_pattern, in_place, repeat, staging};
-use crate::pools::{Elements, Origin};
-use crate::sync::{self, Access, Completion, Overwrite};
+use crate::pools::{Elements, Origin, Overwrite};
+use crate::sync::{self, Access, Completion};
 
 /// From this size on, pinning the heap's pages is faster than having the CPU copy them.
 const PINNING_PAYS: usize = 4 << 20;

@@ -47,7 +47,7 @@ struct Loaded {
     /// module's work has finished. Variables are used through its usage record.
     anchor: Buffer<u8>,
     /// The usage record of its launches, which is ordered with the anchor's.
-    usage: Usage,
+    usage: Arc<Usage>,
     program: Arc<Program>,
 }
 

@@ -8,8 +8,8 @@ use crate::dispatch::copy::{self, Blit, Blits, SubmitBlit};
 use crate::dispatch::submit::{Sealed, Submit};
 use crate::hsa::process;
 use crate::pools::copy::{Pace, Plan, check_pattern};
-use crate::pools::{Elements, Origin};
-use crate::sync::{Doorbell, Overwrite};
+use crate::pools::{Elements, Origin, Overwrite};
+use crate::sync::Doorbell;
 
 /// Submits blits among a queue's launches.
 struct InQueue<'a>(&'a mut Queue, Doorbell);

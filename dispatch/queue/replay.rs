@@ -15,7 +15,8 @@ use crate::dispatch::hostcall::{Epilogue, Provided};
 use crate::dispatch::recording::{Piece, Stretch};
 use crate::hsa::process;
 use crate::pools::Origin;
-use crate::sync::{Doorbell, Obstacle, Overwrite, WorkSet};
+use crate::pools::Overwrite;
+use crate::sync::{Doorbell, Obstacle, WorkSet};
 
 impl Queue {
     /// Submits the steps of `recording` in order, as if their calls were made again on a

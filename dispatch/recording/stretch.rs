@@ -11,8 +11,9 @@ use crate::dispatch::Address;
 use crate::dispatch::copy::Transfer;
 use crate::dispatch::kernel::HeldLaunch;
 use crate::pools::Held;
+use crate::pools::Overwrite;
 use crate::pools::copy::Plan;
-use crate::sync::{Access, Obstacle, Overwrite, Producer, Timeline, Usage, WorkSet};
+use crate::sync::{Access, Obstacle, Producer, Timeline, Usage, WorkSet};
 
 pub(crate) enum Piece<'a> {
     Launches(Stretch<'a>),
@@ -73,7 +74,8 @@ impl<'a> Stretch<'a> {
         let blocks =
             self.run.overwritten.iter().map(|used| (unsafe { used.block() }, used.range()));
         let shared = blocks.filter(|(block, _)| !block.usage.is_only_on(timeline));
-        shared.map(|(block, addresses)| block.overwrite(&addresses)).collect()
+        // SAFETY: as above.
+        shared.map(|(block, addresses)| unsafe { Overwrite::new(block, &addresses) }).collect()
     }
 
     /// The work that its steps must come after, if a failed write may be in the way of a blit that

@@ -127,23 +127,16 @@ impl Allocator {
         queue: Option<&Timeline>,
     ) -> Result<Buffer<MaybeUninit<T>>> {
         let request = self.request::<T>(len)?;
-        let cached = match queue {
-            Some(queue) => self.take_in_order(request, queue),
-            None => self.take_idle(request),
-        };
-        let block = cached.map_or_else(|| self.obtain(request), Ok)?;
+        let block = self.take_cached(request, queue).map_or_else(|| self.obtain(request), Ok)?;
         // SAFETY: the block suits the request, and any bytes are a `MaybeUninit`.
         Ok(unsafe { Buffer::from_block(block, self, len) })
     }
 
-    fn take_idle(&self, request: Request) -> Option<Box<Block>> {
-        (request.bytes > 0).then(|| self.0.cache.take(&self.0.heap, request, None))?
-    }
-
-    fn take_in_order(&self, request: Request, queue: &Timeline) -> Option<Box<Block>> {
+    #[inline]
+    fn take_cached(&self, request: Request, queue: Option<&Timeline>) -> Option<Box<Block>> {
         let Inner { cache, heap, .. } = &*self.0;
         // `atomics` does not wait for launches, so it would race with the previous buffer's.
-        let queue = Some(queue).filter(|_| !heap.site.is_coherent());
+        let queue = queue.filter(|_| !heap.site.is_coherent());
         (request.bytes > 0).then(|| cache.take(heap, request, queue))?
     }
 
@@ -193,7 +186,6 @@ impl Allocator {
     }
 
     /// Takes back the block of a dropped buffer.
-    #[inline]
     pub(crate) fn give(&self, block: Box<Block>) {
         self.0.cache.give(block);
     }

@@ -16,13 +16,15 @@ impl Allocator {
     /// An empty buffer that stands for all memory of a module, and whose usage record is
     /// [shared](Usage::shared). It drops `code` after the recorded work. Also returns the handle
     /// through which the module's launches record their reads.
-    pub(crate) fn anchor(&self, code: impl Send + Sync + 'static) -> (Buffer<u8>, Usage) {
+    pub(crate) fn anchor(&self, code: impl Send + Sync + 'static) -> (Buffer<u8>, Arc<Usage>) {
         let gpu = self.agent();
         let site = Site::foreign(gpu.clone(), Grain::Coarse, vec![gpu.clone()]).into();
-        let backing = Backing::Foreign(Box::new(LoadedCode(code)));
-        let mut block = Block::new(NonNull::dangling(), 0, site, backing, Visibility::Hidden);
-        let usage = Usage::new();
-        block.usage = usage.shared();
+        let usage = Arc::new(Usage::new());
+        // SAFETY: the block keeps `usage`, and the blocks of its parts keep the block.
+        let shared = unsafe { usage.shared() };
+        let backing = Backing::Foreign(Box::new(LoadedCode((code, usage.clone()))));
+        let block =
+            Block::with_usage(NonNull::dangling(), 0, site, backing, Visibility::Hidden, shared);
         // SAFETY: there are no elements.
         (unsafe { Buffer::from_block(block, self, 0) }, usage)
     }
@@ -46,8 +48,10 @@ impl Buffer<u8> {
         let anchor = self.block();
         let site =
             Arc::new(Site { pool: None, cpu: None, ..(*home.unwrap_or(anchor).site).clone() });
-        let (bytes, whole, usage) =
-            (len * size_of::<T>(), Backing::Part(Held::of(self)), anchor.usage.clone());
+        let (bytes, whole) = (len * size_of::<T>(), Backing::Part(Held::of(self).into()));
+        let start = address.addr().get() as u64;
+        // SAFETY: the new block keeps the anchor, which keeps the module's record.
+        let usage = unsafe { anchor.usage.part(start..start + bytes as u64) };
         let block =
             Block::with_usage(address.cast(), bytes, site, whole, Visibility::Hidden, usage);
         // SAFETY: the caller's promise.

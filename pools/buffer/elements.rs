@@ -7,8 +7,8 @@ use std::ptr::NonNull;
 
 use crate::agents::Agent;
 use crate::hsa::{Wait, format_as, process};
-use crate::pools::{Allocator, Block, Grain, Pool};
-use crate::sync::{Access, Completion, Overwrite};
+use crate::pools::{Allocator, Block, Grain, Overwrite, Pool};
+use crate::sync::{Access, Completion};
 use crate::{Result, sync};
 
 /// A run of elements in a block. Its holder knows their type, and who may use them.
@@ -147,7 +147,8 @@ impl<T> Elements<T> {
 
     /// Notes that every element is about to be replaced, so that a failed write no longer matters.
     pub(crate) fn overwrite(&mut self) -> Overwrite {
-        self.block().overwrite(&self.addresses())
+        // SAFETY: `self` borrows the block's buffer.
+        unsafe { Overwrite::new(self.block(), &self.addresses()) }
     }
 
     #[inline(always)]

@@ -25,9 +25,9 @@ impl<T> Buffer<T> {
         self.require_unheld()?;
         let site = (*self.block().site).clone().with_gpu(peer)?;
         match &self.block().backing {
-            Backing::Whole(reserved) => reserved.allocation.widen(peer)?,
-            Backing::Fenced { memory, .. } if self.allocator().at(site.clone()).can_fence()? => {
-                memory.grant(&site.gpus)?;
+            Backing::Whole(reserved) => reserved.memory.widen(peer)?,
+            Backing::Fenced(reserved) if self.allocator().at(site.clone()).can_fence()? => {
+                reserved.memory.grant(&site.gpus)?;
             }
             Backing::Foreign(keeper) => keeper.grant(&site.gpus)?,
             Backing::Nothing if site.pool.is_none() => return Err(no_late_grant()),
@@ -56,7 +56,7 @@ impl<T> Buffer<T> {
         self.hand_over()?;
         site.gpus.retain(|gpu| gpu != peer);
         match &mut self.block_mut().backing {
-            Backing::Whole(reserved) => reserved.allocation.narrow(peer)?,
+            Backing::Whole(reserved) => reserved.memory.narrow(peer)?,
             Backing::Foreign(keeper) => keeper.revoke(&gpus, peer)?,
             Backing::Nothing if site.pool.is_none() => return Err(no_late_grant()),
             _ => return self.move_to(self.allocator().at(site).allocate(self.len(), None)?),

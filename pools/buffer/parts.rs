@@ -58,10 +58,11 @@ impl<T> Elements<T> {
         let (start, bytes) = (elements.as_ptr().cast::<u8>(), elements.size());
         let address = NonNull::new(start).expect("a buffer's address is not null");
         let (parent, first) = (self.block(), start.addr() as u64);
-        let usage = parent.usage.part(first..first + bytes as u64);
         // SAFETY: the block is borrowed, or held by `parent`, and no bytes are asked for.
         let whole = unsafe { Held::new(parent.whole(), first..first) };
-        let (site, whole) = (parent.site.clone(), Backing::Part(whole));
+        // SAFETY: the new block keeps `whole`, and a block that is held is not borrowed mutably.
+        let usage = unsafe { parent.usage.part(first..first + bytes as u64) };
+        let (site, whole) = (parent.site.clone(), Backing::Part(whole.into()));
         let mut block = Block::with_usage(address, bytes, site, whole, Visibility::Hidden, usage);
         block.host = elements.as_host_ptr().and_then(|host| NonNull::new(host.cast()));
         // SAFETY: the block is these elements, and keeps them.

@@ -8,7 +8,7 @@ use super::tally::{Counted, Tally};
 use crate::pools::Block;
 use crate::sync::Releasing;
 
-/// The most blocks that a side keeps. Each takes about 800 bytes of the host's heap.
+/// The most blocks that a side keeps. Each takes about 250 bytes of the host's heap.
 const MOST_CACHED_BLOCKS: usize = 16 << 10;
 
 /// The figures of a [`MemoryCache`](crate::MemoryCache). Sizes are in bytes.
@@ -44,29 +44,37 @@ pub(super) struct Account {
     /// The blocks that hold buffers or lie in bins, and their bytes.
     pub(super) blocks: usize,
     pub(super) bytes: usize,
+    /// Of `blocks`, those in bins.
+    pub(super) cached_blocks: usize,
     /// Of `bytes`, those that hold buffers, and those in the bins' overflow lists.
     pub(super) in_use: usize,
     pub(super) overflow: usize,
     /// How much more [slack](super::Slot::slack) its buffers may have.
-    pub(super) slack_left: usize,
+    pub(super) slack_left: u16,
     pub(super) backlogs: Backlogs,
-    /// How far `in_use` can fall before the limit must be checked. `None` if the next returned
-    /// block must check it.
-    pub(super) floor: Option<usize>,
+    pub(super) floor: Floor,
     pub(super) hits: u64,
     pub(super) misses: u64,
-    pub(super) returns: u64,
+}
+
+/// How far the bytes in use can fall before a returned block must be checked against the cache's
+/// limit and modes. By default the next one must be.
+pub(super) struct Floor(pub(super) usize);
+
+impl Default for Floor {
+    fn default() -> Self {
+        Self(usize::MAX)
+    }
 }
 
 impl Account {
-    #[inline]
     pub(super) fn buffers(&self) -> usize {
-        (self.hits + self.misses - self.returns) as usize
+        self.blocks - self.cached_blocks
     }
 
     #[inline]
     pub(super) fn has_too_many_blocks(&self) -> bool {
-        self.blocks - self.buffers() > MOST_CACHED_BLOCKS
+        self.cached_blocks > MOST_CACHED_BLOCKS
     }
 
     pub(super) fn cached(&self) -> usize {
@@ -85,20 +93,21 @@ impl Account {
     /// Adds a block that work may still use to the backlog of the thread that allocated it.
     pub(super) fn charge(&mut self, block: &mut Block) {
         if let (Some(slot), None) = (block.slot, &block.debt) {
-            block.debt = Some(self.backlogs.charge(slot.thread, slot.footprint));
+            block.debt = Some(self.backlogs.charge(slot.thread, block.footprint()).into());
         }
     }
 
     /// Notes that the work on a block of an overflow list has finished.
     pub(super) fn repay(&mut self, mut block: Box<Block>) -> Box<Block> {
-        self.overflow -= footprint(&block);
+        self.overflow -= block.footprint();
         block.debt = None;
         block
     }
 
     pub(super) fn dismiss(&mut self, mut block: Box<Block>, is_idle: bool) -> Leaving {
-        let bytes = footprint(&block);
+        let bytes = block.footprint();
         self.blocks -= 1;
+        self.cached_blocks -= 1;
         self.bytes -= bytes;
         if !is_idle {
             self.charge(&mut block);
@@ -119,9 +128,4 @@ impl Leaving {
     pub(super) fn release(self) {
         self.block.release(self.in_transit);
     }
-}
-
-#[inline]
-pub(super) fn footprint(block: &Block) -> usize {
-    block.slot.as_ref().map_or(0, |slot| slot.footprint)
 }

@@ -22,6 +22,13 @@ pub(super) struct Bin {
     pub(super) last_used: u64,
 }
 
+impl Bin {
+    #[inline(always)]
+    pub(super) fn keep(&mut self, block: Box<Block>, is_idle: bool) {
+        if is_idle { self.idle.push(block) } else { self.busy.push(block) }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Blocks {
     list: VecDeque<Box<Block>>,
@@ -52,7 +59,7 @@ impl Blocks {
     pub(super) fn take(
         &mut self,
         request: Request,
-        slack: usize,
+        slack: u16,
         queue: Option<&Timeline>,
     ) -> Option<Box<Block>> {
         match suits(self.list.back()?, request, slack, queue) {
@@ -65,7 +72,7 @@ impl Blocks {
     fn take_older(
         &mut self,
         request: Request,
-        slack: usize,
+        slack: u16,
         queue: Option<&Timeline>,
     ) -> Option<Box<Block>> {
         let mut recent = self.list.iter().rev().take(REACH);
@@ -104,13 +111,13 @@ impl Blocks {
 /// The [slack](super::Slot::slack) of a block that is large enough for `request`.
 #[inline]
 pub(super) fn slack_of(block: &Block, request: Request) -> usize {
-    (block.capacity - request.bytes) / CHUNK * CHUNK
+    (block.capacity - request.bytes) / CHUNK
 }
 
 #[inline(always)]
-fn suits(block: &Block, request: Request, slack: usize, queue: Option<&Timeline>) -> bool {
+fn suits(block: &Block, request: Request, slack: u16, queue: Option<&Timeline>) -> bool {
     block.capacity >= request.bytes
-        && slack_of(block, request) <= slack
+        && slack_of(block, request) <= usize::from(slack)
         && block.address.addr().get() & (request.alignment - 1) == 0
         && queue.is_none_or(|queue| block.usage.is_only_on(queue))
 }

@@ -32,32 +32,49 @@ pub(super) fn fragments_are_off() -> bool {
     env::var_os("HSA_DISABLE_FRAGMENT_ALLOCATOR").is_some_and(|value| value == "1")
 }
 
-/// An allocation that counts among its cache's reserved bytes.
-#[derive(Debug)]
-pub(crate) struct Reserved {
-    pub(crate) allocation: Allocation,
-    _counted: Counted,
+/// Memory that counts among its cache's reserved bytes.
+pub(crate) struct Reserved<M> {
+    pub(crate) memory: M,
+    counted: Counted,
+    store: &'static Store,
+    /// Dropped after `memory`, so that it can keep the freed addresses unused.
+    pub(crate) guard: Option<Box<Guard>>,
+}
+
+impl<M> Reserved<M> {
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
+        self.counted.bytes()
+    }
+
+    pub(crate) fn held(&self) -> HeldMemory {
+        HeldMemory { store: self.store, bytes: self.size(), sharers: None }
+    }
 }
 
 /// A range of a slab. The slab is freed with its last span.
-#[derive(Debug)]
 pub(crate) struct Span {
-    slabs: Arc<Mutex<Slabs>>,
-    range: Range<usize>,
-    slab: Range<usize>,
-    /// Counts the spans of the slab.
-    sharers: Arc<()>,
+    slab: Arc<Slab>,
+    offsets: Range<u32>,
 }
 
-#[derive(Debug, Default)]
+/// What the spans of one slab share, and so counts them.
+struct Slab {
+    start: usize,
+    store: &'static Store,
+    slabs: Arc<Mutex<Slabs>>,
+}
+
+#[derive(Default)]
 struct Slabs {
-    by_start: BTreeMap<usize, (Reserved, Weak<()>)>,
+    by_start: BTreeMap<usize, (Reserved<Allocation>, Weak<Slab>)>,
     gaps: Gaps,
 }
 
 impl Span {
-    pub(crate) fn held(&self, store: &'static Store) -> HeldMemory {
-        HeldMemory { store, bytes: SLAB, sharers: Some(Arc::downgrade(&self.sharers)) }
+    pub(crate) fn held(&self) -> HeldMemory {
+        let sharers: Weak<Slab> = Arc::downgrade(&self.slab);
+        HeldMemory { store: self.slab.store, bytes: SLAB, sharers: Some(sharers) }
     }
 }
 
@@ -66,9 +83,10 @@ impl Drop for Span {
         if process::leaks_on_drop() {
             return;
         }
-        let mut slabs = lock(&self.slabs);
-        let is_last = slabs.gaps.give(self.range.clone(), &self.slab);
-        let slab = is_last.then(|| slabs.by_start.remove(&self.slab.start));
+        let (start, mut slabs) = (self.slab.start, lock(&self.slab.slabs));
+        let range = start + self.offsets.start as usize..start + self.offsets.end as usize;
+        let is_last = slabs.gaps.give(range, &(start..start + SLAB));
+        let slab = is_last.then(|| slabs.by_start.remove(&start));
         // Freeing is a system call, so unlock first.
         drop(slabs);
         drop(slab);
@@ -83,11 +101,11 @@ impl Slot {
 }
 
 /// The source of one site's blocks.
-#[derive(Debug)]
 pub(crate) struct Heap {
     pub(crate) site: Arc<Site>,
     pub(crate) pool: Pool,
-    /// The template for its blocks' slots. Each block fills in its class and sizes.
+    pub(super) store: &'static Store,
+    /// The template for its blocks' slots. Each block fills in its class.
     pub(super) slot: Slot,
     /// The multiple and the least size of an allocation that ROCr shares with no other.
     granule: usize,
@@ -98,24 +116,15 @@ pub(crate) struct Heap {
 }
 
 impl Heap {
-    pub(super) fn new(site: Site, side: Side, shelf: usize, reserved: Tally) -> Self {
+    pub(super) fn new(site: Site, side: Side, shelf: u32, reserved: Tally) -> Self {
         let pool = site.pool.clone().expect("a placement has a pool");
         let (granule, least) = match site.is_on_host || fragments_are_off() {
             true => (Allocation::ALIGNMENT, Allocation::ALIGNMENT),
             false => (CHUNK, SLAB),
         };
-        let store = pool.store();
-        let slot = Slot {
-            side,
-            shelf,
-            store,
-            class: None,
-            footprint: 0,
-            slack: 0,
-            thread: ThreadNumber::NOBODY,
-        };
-        let (slabs, can_fence) = Default::default();
-        Self { site: Arc::new(site), pool, slot, granule, least, reserved, slabs, can_fence }
+        let slot = Slot { side, shelf, class: None, slack: 0, thread: ThreadNumber::NOBODY };
+        let (store, (slabs, can_fence)) = (pool.store(), Default::default());
+        Self { site: Arc::new(site), pool, store, slot, granule, least, reserved, slabs, can_fence }
     }
 
     /// The bytes that a new block would reserve.
@@ -154,25 +163,21 @@ impl Heap {
             },
             _ => self.whole(request, footprint, fit)?,
         };
-        block.slot = Some(Slot {
-            class: (fit == Fit::Packed).then(|| request.class()),
-            footprint,
-            ..self.slot
-        });
+        let class = (fit == Fit::Packed).then(|| request.class());
+        block.slot = Some(Slot { class, ..self.slot });
         Ok(block)
     }
 
     fn whole(&self, request: Request, size: usize, fit: Fit) -> Result<Box<Block>> {
-        let reserved = self.reserve(size, request)?;
-        let base = reserved.allocation.as_ptr();
+        let mut reserved = self.reserve(size, request)?;
+        let base = reserved.memory.as_ptr();
         log_allocation(&self.pool, base, size);
         let memory = base.addr()..base.addr() + size;
         let range = fit.place(request, &memory);
-        let mut block = self.block(base, range.clone(), Backing::Whole(reserved));
         if let Fit::Protected(protection) = fit {
-            block.guard = Some(Guard::new(protection, &range, memory.clone(), memory));
+            reserved.guard = Some(Guard::new(protection, &range, memory.clone(), memory));
         }
-        Ok(block)
+        Ok(self.block(base, range, Backing::Whole(reserved.into())))
     }
 
     fn fence(&self, request: Request, size: usize) -> Result<Box<Block>> {
@@ -180,12 +185,9 @@ impl Heap {
         let (base, protection) = (fenced.as_ptr(), Protection::GuardPages);
         let memory = base.addr()..base.addr() + size;
         let range = Fit::Protected(protection).place(request, &memory);
-        let guard = Guard::new(protection, &range, memory, fenced.addresses());
-        let backing =
-            Backing::Fenced { memory: fenced.into(), _counted: self.reserved.count(size) };
-        let mut block = self.block(base, range, backing);
-        block.guard = Some(guard);
-        Ok(block)
+        let guard = Some(Guard::new(protection, &range, memory, fenced.addresses()));
+        let reserved = Reserved { guard, ..self.count(fenced, size) };
+        Ok(self.block(base, range, Backing::Fenced(reserved.into())))
     }
 
     fn carve(&self, request: Request, size: usize) -> Result<Box<Block>> {
@@ -195,18 +197,18 @@ impl Heap {
                 break range;
             }
             let slab = self.reserve(SLAB, request)?;
-            let start = slab.allocation.as_ptr().addr();
+            let start = slab.memory.as_ptr().addr();
             slabs.gaps.insert(start..start + SLAB);
             slabs.by_start.insert(start, (slab, Weak::new()));
             is_new = true;
         };
         let found = slabs.by_start.range_mut(..=range.start).next_back();
-        let (slab, spans) = found.expect("gaps lie in slabs").1;
-        let (base, sharers) = (slab.allocation.as_ptr(), spans.upgrade().unwrap_or_default());
-        *spans = Arc::downgrade(&sharers);
+        let (&start, (reserved, shared)) = found.expect("gaps lie in slabs");
+        let new = || Arc::new(Slab { start, store: self.store, slabs: self.slabs.clone() });
+        let (base, slab) = (reserved.memory.as_ptr(), shared.upgrade().unwrap_or_else(new));
+        *shared = Arc::downgrade(&slab);
         drop(slabs);
-        let slab = base.addr()..base.addr() + SLAB;
-        let span = Span { slabs: self.slabs.clone(), range: range.clone(), slab, sharers };
+        let span = Span { slab, offsets: (range.start - start) as u32..(range.end - start) as u32 };
         if is_new {
             log_allocation(&self.pool, base, SLAB);
         }
@@ -221,10 +223,14 @@ impl Heap {
         Block::new(address, range.len(), self.site.clone(), backing, visibility)
     }
 
-    fn reserve(&self, size: usize, request: Request) -> Result<Reserved> {
+    fn reserve(&self, size: usize, request: Request) -> Result<Reserved<Allocation>> {
         let (agents, is_executable) = (self.site.agents(), self.site.is_executable);
-        let allocation = Allocation::new(&self.pool, size, request.bytes, agents, is_executable)?;
-        Ok(Reserved { allocation, _counted: self.reserved.count(size) })
+        let memory = Allocation::new(&self.pool, size, request.bytes, agents, is_executable)?;
+        Ok(self.count(memory, size))
+    }
+
+    fn count<M>(&self, memory: M, size: usize) -> Reserved<M> {
+        Reserved { memory, counted: self.reserved.count(size), store: self.store, guard: None }
     }
 }
 

@@ -17,6 +17,7 @@ mod size;
 mod state;
 mod tally;
 
+use std::ops::DerefMut;
 use std::sync::{Arc, Mutex, Weak};
 use std::{fmt, iter, ptr};
 
@@ -26,12 +27,13 @@ use self::backlog::Backlog;
 pub(crate) use self::backlog::Debt;
 pub(crate) use self::fit::Fit;
 pub(crate) use self::heap::{Heap, Reserved, Span};
+use self::size::Class;
 pub(crate) use self::size::Request;
 use self::state::{Returned, Shelf, State};
-pub(crate) use self::tally::Counted;
 use crate::hsa::{Instance, SpinLock, ThreadNumber, Wait, lock, process};
+use crate::pools::block::Backing;
 use crate::pools::site::Site;
-use crate::pools::{Allocation, Block, Pool, shortage};
+use crate::pools::{Block, Pool, shortage};
 use crate::sync::{Completion, Store, Timeline};
 use crate::{Result, sync};
 
@@ -62,13 +64,11 @@ impl Side {
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Slot {
     side: Side,
-    shelf: usize,
-    /// Its size class, or `None` if the block must not be reused.
-    pub(crate) class: Option<usize>,
-    pub(crate) footprint: usize,
-    pub(crate) store: &'static Store,
-    /// What a reused block has beyond its buffer's needs, in whole chunks of ROCr's.
-    slack: usize,
+    shelf: u32,
+    /// `None` if the block must not be reused.
+    pub(crate) class: Option<Class>,
+    /// How many whole chunks of ROCr's a reused block has beyond its buffer's needs.
+    slack: u16,
     /// The thread that allocated its latest buffer.
     thread: ThreadNumber,
 }
@@ -91,7 +91,8 @@ impl MemoryCache {
         state.switch_debug_mode(crate::hsa::is_debug_mode_requested());
         Side::ALL.into_iter().for_each(|side| state.set_limit(side, SMALL_LIMIT));
         let size = pool.size()?;
-        state.accounts.iter_mut().for_each(|account| account.slack_left = size / SLACK_DIVISOR);
+        let slack = u16::try_from(size / SLACK_DIVISOR / heap::CHUNK).unwrap_or(u16::MAX);
+        state.accounts.iter_mut().for_each(|account| account.slack_left = slack);
         if !pool.is_nodes_memory() {
             state.set_limit(Side::Device, size / 4);
         }
@@ -174,7 +175,7 @@ impl MemoryCache {
             return heap.clone();
         }
         let reserved = state.account(side).reserved.clone();
-        let heap = Arc::new(Heap::new(site, side, state.shelves.len(), reserved));
+        let heap = Arc::new(Heap::new(site, side, state.shelves.len() as u32, reserved));
         state.shelves.push(Shelf { heap: heap.clone(), bins: Vec::new() });
         heap
     }
@@ -262,21 +263,34 @@ impl MemoryCache {
     }
 
     /// Takes the block of a dropped buffer. This never waits for the device.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn give(self: &Arc<Self>, mut block: Box<Block>) {
-        if block.own_allocation().is_some_and(Allocation::is_widened) {
+        if matches!(&block.backing, Backing::Whole(own) if own.memory.is_widened()) {
             block.bar_reuse();
         }
-        if block.slot.is_none() {
-            return block.release(());
-        }
+        let Some(slot) = block.slot else { return block.release(()) };
         let is_idle = block.usage.is_unused() || !block.usage.seems_busy() && block.usage.settle();
-        let returned = self.state.lock().give(block, is_idle);
+        let mut state = self.state.lock();
+        if let Some(block) = state.give(slot, block, is_idle) {
+            self.check_and_keep(state, slot, block, is_idle);
+        }
+    }
+
+    #[cold]
+    fn check_and_keep(
+        self: &Arc<Self>,
+        mut state: impl DerefMut<Target = State>,
+        slot: Slot,
+        block: Box<Block>,
+        is_idle: bool,
+    ) {
+        let returned = state.check_and_keep(slot, block, is_idle);
+        drop(state);
         match returned {
             Returned::Kept => {}
             Returned::OverLimit => self.shrink(),
             Returned::Refused(leaving) => leaving.release(),
-            Returned::Overflowed(slot, work) => {
+            Returned::Overflowed(work) => {
                 let reminder = Reminder { cache: Arc::downgrade(self), slot };
                 sync::release_after(work, reminder);
             }

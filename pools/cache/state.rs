@@ -1,31 +1,38 @@
 //! What a cache keeps under its lock: the bins, and the accounts that enforce its limit.
 //!
 //! The limit is on [spare](super::account) bytes, which are slow to compute. So each check leaves a
-//! *floor*: how far the bytes in use can fall before the next check is due.
+//! [`Floor`]. Whatever else could keep a block out of the bins takes the floors away.
 
-use std::iter;
 use std::sync::Arc;
+use std::{iter, mem};
 
-use super::account::{Account, Leaving, footprint};
+use super::account::{Account, Floor, Leaving};
 use super::bin::{Bin, slack_of};
 use super::heap::{Heap, SLAB};
-use super::{Debt, Request, Side, Slot, Statistics};
+use super::{Class, Request, Side, Slot, Statistics};
 use crate::hsa::ThreadNumber;
 use crate::pools::Block;
 use crate::sync::{Completion, Timeline};
 
 pub(super) struct Shelf {
     pub(super) heap: Arc<Heap>,
+    /// One for each class up to the largest that the heap has made.
     pub(super) bins: Vec<Bin>,
 }
 
-/// What became of a returned block.
+impl Shelf {
+    fn is_short(&self) -> bool {
+        self.heap.store.is_short()
+    }
+}
+
+/// What became of a block that needed a check.
 pub(super) enum Returned {
     Kept,
     /// Kept, but older blocks must go.
     OverLimit,
     /// Kept until this work has finished.
-    Overflowed(Slot, Vec<Completion>),
+    Overflowed(Vec<Completion>),
     Refused(Leaving),
 }
 
@@ -81,20 +88,21 @@ impl State {
         request: Request,
         queue: Option<&Timeline>,
     ) -> Option<Box<Block>> {
-        let bin = self.shelves[slot.shelf].bins.get_mut(request.class())?;
+        let bin = self.shelves[slot.shelf as usize].bins.get_mut(request.class().index())?;
         let account = &mut self.accounts[slot.side as usize];
         let slack = account.slack_left;
         let in_queue_order = queue.and_then(|_| match bin.overflow.take(request, slack, queue) {
             Some(mut block) => {
-                account.overflow -= footprint(&block);
-                block.debt.take().into_iter().for_each(Debt::cancel);
+                account.overflow -= block.footprint();
+                block.debt.take().into_iter().for_each(|debt| debt.cancel());
                 Some(block)
             }
             None => bin.busy.take(request, slack, queue),
         });
         let mut block = in_queue_order.or_else(|| bin.idle.take(request, slack, None))?;
         account.hits += 1;
-        let slack = slack_of(&block, request);
+        account.cached_blocks -= 1;
+        let slack = slack_of(&block, request) as u16;
         self.lend(slot.side, &mut block, slack);
         Some(block)
     }
@@ -104,69 +112,86 @@ impl State {
         let account = self.account(side);
         account.misses += 1;
         account.blocks += 1;
-        account.bytes += footprint(block);
+        account.bytes += block.footprint();
         self.lend(side, block, 0);
+        if let Some(Slot { shelf, class: Some(class), .. }) = block.slot {
+            let bins = &mut self.shelves[shelf as usize].bins;
+            bins.resize_with(bins.len().max(class.index() + 1), Bin::default);
+        }
         // It may have come with a new slab.
         self.forget_floors();
     }
 
     #[inline(always)]
-    fn lend(&mut self, side: Side, block: &mut Block, slack: usize) {
+    fn lend(&mut self, side: Side, block: &mut Block, slack: u16) {
+        let footprint = block.footprint();
         let Some(slot) = &mut block.slot else { return };
         (slot.slack, slot.thread) = (slack, ThreadNumber::current());
         let in_use = self.total(|account| account.in_use)
-            + if side == Side::Staging { 0 } else { slot.footprint };
+            + if side == Side::Staging { 0 } else { footprint };
         self.peak_in_use = self.peak_in_use.max(in_use);
         let account = self.account(side);
-        account.in_use += slot.footprint;
+        account.in_use += footprint;
         account.slack_left -= slack;
     }
 
-    /// Takes back a block, whose work has finished if it `is_idle`.
+    /// Takes back a block, whose work has finished if it `is_idle`. If that needs a check, this
+    /// returns the block for [`check_and_keep`](Self::check_and_keep).
     #[inline(always)]
-    pub(super) fn give(&mut self, mut block: Box<Block>, is_idle: bool) -> Returned {
-        let slot = block.slot.as_ref().expect("a heap has made the block");
-        let class = slot.class.filter(|_| self.caches(slot.side) && !slot.store.is_short());
+    pub(super) fn give(
+        &mut self,
+        slot: Slot,
+        block: Box<Block>,
+        is_idle: bool,
+    ) -> Option<Box<Block>> {
         let account = self.account(slot.side);
-        account.in_use -= slot.footprint;
+        account.in_use -= block.footprint();
         account.slack_left += slot.slack;
-        account.returns += 1;
-        let is_within_limit = account.floor.is_some_and(|floor| account.in_use >= floor)
-            && !account.has_too_many_blocks();
-        let Some(class) = class else {
-            let side = slot.side;
-            self.forget_floors();
-            return Returned::Refused(self.account(side).dismiss(block, is_idle));
-        };
-        let is_over = !is_within_limit && self.check_limit(slot.side);
+        account.cached_blocks += 1;
+        let has_room = account.in_use >= account.floor.0 && !account.has_too_many_blocks();
+        let Some(class) = slot.class.filter(|_| has_room) else { return Some(block) };
+        self.receiving_bin(slot, class).keep(block, is_idle);
+        None
+    }
 
+    pub(super) fn check_and_keep(
+        &mut self,
+        slot: Slot,
+        mut block: Box<Block>,
+        is_idle: bool,
+    ) -> Returned {
+        let is_short = self.shelves[slot.shelf as usize].is_short();
+        let Some(class) = slot.class.filter(|_| self.caches(slot.side) && !is_short) else {
+            self.forget_floors();
+            return Returned::Refused(self.account(slot.side).dismiss(block, is_idle));
+        };
+        let is_over = self.check_limit(slot.side);
+        if is_idle || !is_over {
+            self.receiving_bin(slot, class).keep(block, is_idle);
+            return if is_over { Returned::OverLimit } else { Returned::Kept };
+        }
+        let account = self.account(slot.side);
+        account.overflow += block.footprint();
+        account.charge(&mut block);
+        let overflow = &mut self.receiving_bin(slot, class).overflow;
+        overflow.push(block);
+        Returned::Overflowed(overflow.newest_work())
+    }
+
+    #[inline(always)]
+    fn receiving_bin(&mut self, slot: Slot, class: Class) -> &mut Bin {
         self.clock += 1;
-        let bins = &mut self.shelves[slot.shelf].bins;
-        if bins.len() <= class {
-            bins.resize_with(class + 1, Bin::default);
-        }
-        let bin = &mut bins[class];
+        let bin = &mut self.shelves[slot.shelf as usize].bins[class.index()];
         bin.last_used = self.clock;
-        if is_idle {
-            bin.idle.push(block);
-            if is_over { Returned::OverLimit } else { Returned::Kept }
-        } else if is_over {
-            let account = &mut self.accounts[slot.side as usize];
-            account.overflow += slot.footprint;
-            let slot = *slot;
-            account.charge(&mut block);
-            bin.overflow.push(block);
-            Returned::Overflowed(slot, bin.overflow.newest_work())
-        } else {
-            bin.busy.push(block);
-            Returned::Kept
-        }
+        bin
     }
 
     /// Moves a bin's blocks whose work has finished to its idle list. Returns the work that uses
     /// the newest block that is still busy.
-    pub(super) fn settle(&mut self, slot: &Slot, class: usize) -> Vec<Completion> {
-        let Some(bin) = self.shelves[slot.shelf].bins.get_mut(class) else { return Vec::new() };
+    pub(super) fn settle(&mut self, slot: &Slot, class: Class) -> Vec<Completion> {
+        let Some(bin) = self.shelves[slot.shelf as usize].bins.get_mut(class.index()) else {
+            return Vec::new();
+        };
         bin.busy.settle(|block| bin.idle.push(block));
         let account = &mut self.accounts[slot.side as usize];
         bin.overflow.settle(|block| bin.idle.push(account.repay(block)));
@@ -183,21 +208,23 @@ impl State {
         }
     }
 
-    /// Says whether `side` is over its limit, and gives it a floor. The floor has all the room that
-    /// is left under the limits, so no other side may have one.
-    #[cold]
+    /// Says whether `side` is over its limit, and gives it a floor unless some memory is short. The
+    /// floor has all the room that is left under the limits, so no other side may have one.
     fn check_limit(&mut self, side: Side) -> bool {
         self.forget_floors();
         let shared = self.limit().saturating_sub(self.total(Account::unused));
+        let is_short = self.shelves.iter().any(Shelf::is_short);
         let account = self.account(side);
         let own = account.limit.saturating_sub(account.unused());
         let room = if side == Side::Staging { own } else { own.min(shared) };
-        account.floor = Some(account.in_use.saturating_sub(room));
+        if !is_short {
+            account.floor = Floor(account.in_use.saturating_sub(room));
+        }
         self.is_over(side)
     }
 
     fn forget_floors(&mut self) {
-        self.accounts.iter_mut().for_each(|account| account.floor = None);
+        self.accounts.iter_mut().for_each(|account| account.floor = Floor::default());
     }
 
     /// Whether blocks of `side` must be evicted.
@@ -209,8 +236,7 @@ impl State {
             || side != Side::Staging && self.total(Account::spare) > self.limit();
         // Live buffers can leave more gaps than the limit. One block is kept even so, for a loop
         // that allocates and frees.
-        let cached_blocks = account.blocks - account.buffers();
-        is_over && (cached_blocks > 1 || account.limit < account.cached().max(SLAB))
+        is_over && (account.cached_blocks > 1 || account.limit < account.cached().max(SLAB))
     }
 
     /// A block to release while the cache is over its limit: a block larger than the limit, or else
@@ -222,7 +248,7 @@ impl State {
         let candidates = shelves.flat_map(|shelf| {
             let limit = self.accounts[shelf.heap.slot.side as usize].limit;
             shelf.bins.iter_mut().filter_map(move |bin| {
-                let size = footprint(bin.idle.oldest().or(bin.busy.oldest())?);
+                let size = bin.idle.oldest().or(bin.busy.oldest())?.footprint();
                 Some(((size <= limit, bin.last_used), bin))
             })
         });
@@ -232,14 +258,15 @@ impl State {
         Some(self.account(block.slot?.side).dismiss(block, is_idle))
     }
 
-    /// Every cached block.
+    /// Every cached block. A shortage starts with this call, so it takes the floors away.
     pub(super) fn drain(&mut self) -> Vec<Leaving> {
+        self.forget_floors();
         let mut leaving = Vec::new();
         for shelf in &mut self.shelves {
             let account = &mut self.accounts[shelf.heap.slot.side as usize];
             account.overflow = 0;
             let lists = |bin: Bin| [(bin.idle, true), (bin.busy, false), (bin.overflow, false)];
-            for (mut blocks, is_idle) in shelf.bins.drain(..).flat_map(lists) {
+            for (mut blocks, is_idle) in shelf.bins.iter_mut().map(mem::take).flat_map(lists) {
                 let blocks = iter::from_fn(|| blocks.pop_oldest());
                 leaving.extend(blocks.map(|block| account.dismiss(block, is_idle)));
             }

@@ -23,6 +23,13 @@ impl Tally {
     }
 }
 
+impl Counted {
+    #[inline]
+    pub(super) fn bytes(&self) -> usize {
+        self.1
+    }
+}
+
 impl Drop for Counted {
     fn drop(&mut self) {
         self.0.0.fetch_sub(self.1, Ordering::Relaxed);

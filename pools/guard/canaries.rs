@@ -59,7 +59,7 @@ struct Canaries<'a> {
 
 impl<'a> Canaries<'a> {
     fn of(block: &'a Block, allocator: &Allocator) -> Option<Self> {
-        let [before, after] = block.guard.as_ref()?.canaries.clone();
+        let [before, after] = block.guard()?.canaries.clone();
         let start = NonNull::new(block.address.as_ptr().with_addr(before.start))?;
         let (len, site) = (after.end - before.start, block.site.clone());
         let view = Block::new(start, len, site, Backing::Nothing, Visibility::Hidden);

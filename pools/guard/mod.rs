@@ -111,7 +111,7 @@ impl<T> Elements<T> {
     /// The buffer's protection. It is `None` unless the buffer was allocated from a pool in
     /// [debug mode](crate::MemoryCache::set_debug_mode) and is not empty.
     pub fn protection(&self) -> Option<Protection> {
-        self.block().whole().guard.as_ref().map(|guard| guard.protection)
+        self.block().whole().guard().map(|guard| guard.protection)
     }
 
     /// Fails if the bytes beside a [protected](Self::protection) buffer have been written, and

@@ -12,112 +12,140 @@ mod slots;
 mod standing;
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, atomic};
+use std::ptr::{self, NonNull};
+use std::sync::{Arc, atomic};
 
-use self::parts::Parts;
-use self::record::{Cut, Locked, Order, Record};
+use self::parts::PartRecord;
+pub(crate) use self::record::Cut;
+use self::record::{Extent, Locked, Order, Record};
 pub(crate) use self::slots::Access;
+use self::slots::Slots;
 pub(super) use self::slots::{Owner, Point, SLOTS};
 pub(crate) use self::standing::StandingReads;
 use super::completion::Work;
 use super::{Completion, Timeline, WorkSet, registry};
 use crate::Result;
-use crate::hsa::{Wait, lock, process};
-
-/// The range of a resource that is no part of another.
-const WHOLE: Range<u64> = 0..u64::MAX / 2;
+use crate::hsa::{Wait, process};
 
 /// The usage record of one resource.
 ///
 /// Threads may record at once. Their uses then have no order, and both stay on record.
+#[derive(Debug)]
+pub(crate) struct Usage(Kind);
+
+#[derive(Debug)]
+#[repr(u8)]
+enum Kind {
+    /// In place, so that a launch finds a buffer and its record in one cache line or two.
+    Whole(Record),
+    Part(Part),
+}
+
 #[derive(Debug, Clone)]
-#[repr(C)]
-pub(crate) struct Usage {
-    record: Arc<Record>,
+struct Part {
+    own: Arc<PartRecord>,
     /// A copy of the record's flag, which would cost a launch a cache miss.
     is_shared: bool,
-    /// The records of the whole buffer and of all its parts, once it has had a part.
-    parts: OnceLock<Arc<Mutex<Parts>>>,
+    /// The record of the whole resource, which lists the records of all parts.
+    whole: NonNull<Record>,
 }
 
-/// A usage record, and those of the parts that overlap it, while nobody else can look at them.
+// SAFETY: `whole` stands for a shared reference to a record, which threads can share.
+unsafe impl Send for Part {}
+// SAFETY: as above.
+unsafe impl Sync for Part {}
+
+/// A usage record, and those that overlap it, while nobody else can look at them.
 struct Overlapping<'a> {
-    own: Locked<'a>,
-    usage: &'a Usage,
-    parts: Option<MutexGuard<'a, Parts>>,
-}
-
-/// While this lives, the earlier writes to some bytes need only end. Unless it is
-/// [confirmed](Self::confirm), they count again afterwards: a refused copy replaces nothing.
-#[must_use]
-pub(crate) struct Overwrite(Option<(Usage, Vec<Cut>)>);
-
-impl Overwrite {
-    /// Says that work which replaces every byte has been submitted.
-    #[inline]
-    pub(crate) fn confirm(mut self) {
-        self.0 = None;
-    }
-}
-
-impl Drop for Overwrite {
-    #[inline]
-    fn drop(&mut self) {
-        if let Some((usage, cuts)) = &self.0 {
-            usage.lock().for_each(|record| record.restore(cuts));
-        }
-    }
+    part: Option<(&'a PartRecord, Locked<'a>)>,
+    whole: Locked<'a>,
+    addresses: &'a Range<u64>,
 }
 
 impl Usage {
     pub(crate) fn new() -> Self {
-        Self { record: Record::new(WHOLE, false), is_shared: false, parts: OnceLock::new() }
+        Self(Kind::Whole(Record::default()))
     }
 
     /// A record for the same resource, on which threads may record at once. Each use counts as a
     /// write, takes the lock, and spoils nothing if it fails. A module's variables have such a
     /// record.
-    pub(crate) fn shared(&self) -> Self {
-        // A part with the range of the whole would get the whole's record, and so its permits.
-        self.new_part(WHOLE.start..WHOLE.end - 1, true)
+    ///
+    /// # Safety
+    ///
+    /// As for [`part`](Self::part).
+    pub(crate) unsafe fn shared(&self) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { self.new_part(Extent { is_shared: true, ..Extent::WHOLE }) }
     }
 
     /// A record for the `addresses` of this resource. It is ordered with this record and with the
-    /// parts that overlap it, and with no others.
-    pub(crate) fn part(&self, addresses: Range<u64>) -> Self {
-        if self.is_shared { self.clone() } else { self.new_part(addresses, false) }
+    /// parts that overlap it, and with no others. All parts of a shared record are that record.
+    ///
+    /// # Safety
+    ///
+    /// While the result is used, the record of the whole resource stays where it is, and is not
+    /// borrowed mutably.
+    pub(crate) unsafe fn part(&self, addresses: Range<u64>) -> Self {
+        match &self.0 {
+            Kind::Part(part) if part.is_shared => Self(Kind::Part(part.clone())),
+            // SAFETY: the caller's promise.
+            _ => unsafe { self.new_part(Extent { addresses, is_shared: false }) },
+        }
     }
 
-    fn new_part(&self, addresses: Range<u64>, is_shared: bool) -> Self {
-        let parts = self.parts.get_or_init(|| {
-            let mut parts = Parts::default();
-            parts.record(&self.record.addresses, || self.record.clone());
-            Arc::new(Mutex::new(parts))
-        });
-        let record = lock(parts).record(&addresses, || Record::new(addresses.clone(), is_shared));
-        Self { record, is_shared, parts: parts.clone().into() }
+    /// # Safety
+    ///
+    /// As for [`part`](Self::part).
+    unsafe fn new_part(&self, extent: Extent) -> Self {
+        let (whole, is_shared) = (self.whole(), extent.is_shared);
+        let own = whole.lock(&Extent::WHOLE).parts_mut().record(extent);
+        Self(Kind::Part(Part { own, is_shared, whole: whole.into() }))
+    }
+
+    fn whole(&self) -> &Record {
+        match &self.0 {
+            Kind::Whole(record) => record,
+            // SAFETY: whoever made the part has promised that this record stays.
+            Kind::Part(part) => unsafe { part.whole.as_ref() },
+        }
+    }
+
+    #[inline(always)]
+    fn slots(&self) -> &Slots {
+        match &self.0 {
+            Kind::Whole(record) => &record.slots,
+            Kind::Part(part) => &part.own.record.slots,
+        }
+    }
+
+    fn extent(&self) -> &Extent {
+        match &self.0 {
+            Kind::Whole(_) => &Extent::WHOLE,
+            Kind::Part(part) => &part.own.extent,
+        }
     }
 
     /// Whether this is the [shared](Self::shared) record of a module's variables.
     #[inline(always)]
     pub(crate) fn is_shared(&self) -> bool {
-        self.is_shared
+        matches!(self.0, Kind::Part(Part { is_shared: true, .. }))
     }
 
     fn counted(&self, access: Access) -> Access {
-        if self.is_shared { Access::Write } else { access }
+        if self.is_shared() { Access::Write } else { access }
     }
 
     /// Whether the queue `owner` has nothing to wait for and nothing to acquire before `access`.
     #[inline(always)]
     pub(super) fn has_permit(&self, owner: &Owner, access: Access) -> bool {
-        self.record.slots.has_permit(owner, access)
+        self.slots().has_permit(owner, access)
     }
 
     /// Records a use in the `open` epoch of `owner`, which has been seen to have the permit.
     #[inline(always)]
     pub(super) fn record_permitted(&self, owner: &Owner, open: Point, access: Access) {
-        if let Some(raced) = self.record.slots.record(owner, open, access) {
+        if let Some(raced) = self.slots().record(owner, open, access) {
             self.keep_raced_write(raced);
         }
     }
@@ -125,7 +153,7 @@ impl Usage {
     #[cold]
     fn keep_raced_write(&self, write: Point) {
         let mut records = self.lock();
-        records.own.keep_write(write);
+        records.own().keep_write(write);
         records.for_each(|record| record.revoke(Access::Write, None));
     }
 
@@ -148,20 +176,20 @@ impl Usage {
         access: Access,
     ) -> bool {
         let (access, mut records) = (self.counted(access), self.lock());
-        let seen = self.record.slots.last_write();
+        let seen = self.slots().last_write();
         let order = match records.has_conflict(access, Some(timeline), frontier) {
             true => Order::Raced,
-            false if self.is_shared => Order::Once,
+            false if self.is_shared() => Order::Once,
             false => Order::Lasting,
         };
         records.for_each(|record| record.revoke(access, Some(timeline)));
-        records.own.add_epoch(timeline, access, order, seen)
+        records.own().add_epoch(timeline, access, order, seen)
     }
 
     /// Whether no work is on record.
     #[inline]
     pub(crate) fn is_unused(&self) -> bool {
-        self.record.slots.is_unused() && self.parts.get().is_none()
+        matches!(&self.0, Kind::Whole(record) if record.slots.is_unused())
     }
 
     /// Records work that no launch records: a job, a loan, or work that a caller names. It has been
@@ -171,16 +199,16 @@ impl Usage {
         let mut records = self.lock();
         let work = if access == Access::Read { job.end() } else { job.clone() };
         if access == Access::Write {
-            records.own.erase(job, awaited);
+            records.own().erase(job, awaited);
         }
         let access = self.counted(access);
         records.for_each(|record| record.revoke(access, None));
-        records.own.push(work, access);
+        records.own().push(work, access);
     }
 
     /// All unfinished work that must finish before `access`.
     pub(crate) fn conflicts(&self, access: Access) -> Vec<Completion> {
-        self.conflicts_at(access, &self.record.addresses)
+        self.conflicts_at(access, &self.extent().addresses)
     }
 
     /// Like [`conflicts`](Self::conflicts), but without the failed writes that have been
@@ -195,7 +223,7 @@ impl Usage {
 
     /// The writes on a [shared](Self::shared) record that have not succeeded, failed ones included.
     pub(crate) fn unfinished_writes(&self) -> Vec<Completion> {
-        self.record.lock().writes().collect()
+        self.lock_own().writes().collect()
     }
 
     /// The [ends](Completion::end) of all work that still uses the memory.
@@ -209,12 +237,17 @@ impl Usage {
 
     /// Notes that the caller is about to replace every byte at the addresses `written`, in a buffer
     /// whose addresses are `extent`. The earlier writes there then need only end.
-    pub(crate) fn overwrite(&self, written: &Range<u64>, extent: &Range<u64>) -> Overwrite {
+    pub(crate) fn overwrite(&self, written: &Range<u64>, extent: &Range<u64>) -> Vec<Cut> {
         let mut cuts = Vec::new();
-        if !self.is_unused() && !self.is_shared {
+        if !self.is_unused() && !self.is_shared() {
             self.lock().for_each(|record| record.overwrite(written, extent, &mut cuts));
         }
-        Overwrite((!cuts.is_empty()).then(|| (self.clone(), cuts)))
+        cuts
+    }
+
+    /// Takes an [`overwrite`](Self::overwrite) back.
+    pub(crate) fn restore(&self, cuts: &[Cut]) {
+        self.lock().for_each(|record| record.restore(cuts));
     }
 
     /// Waits for the work so far that conflicts with `access`.
@@ -225,7 +258,7 @@ impl Usage {
 
     /// Notes that the closed epoch `work`, which is on the record, ends with a copy or a fill.
     pub(crate) fn note_blit(&self, work: &Completion) {
-        self.record.lock().add_blit(work.clone());
+        self.lock_own().add_blit(work.clone());
     }
 
     /// Waits for the library's own jobs and for the [noted](Self::note_blit) blits, and for no
@@ -253,14 +286,14 @@ impl Usage {
     /// Whether the last write has not been seen to finish. This reads no signal.
     #[inline]
     pub(crate) fn seems_busy(&self) -> bool {
-        !registry::is_known_to_have_ended(self.record.slots.last_write())
+        !registry::is_known_to_have_ended(self.slots().last_write())
     }
 
     /// Says whether all work has ended, and forgets it if so. The caller is the last owner of
     /// the whole resource.
     #[inline]
     pub(crate) fn settle(&mut self) -> bool {
-        self.record.slots.is_unused() || self.settle_used()
+        self.is_unused() || self.settle_used()
     }
 
     fn settle_used(&mut self) -> bool {
@@ -269,9 +302,7 @@ impl Usage {
         if is_busy {
             return false;
         }
-        records.own.clear();
-        drop(records);
-        self.parts.take();
+        records.own().clear();
         true
     }
 
@@ -296,19 +327,35 @@ impl Usage {
     }
 
     fn lock(&self) -> Overlapping<'_> {
-        let parts = self.parts.get().map(|parts| lock(parts));
-        Overlapping { own: self.record.lock(), usage: self, parts }
+        let whole = self.whole().lock(&Extent::WHOLE);
+        let part = match &self.0 {
+            Kind::Whole(_) => None,
+            Kind::Part(part) => Some((&*part.own, part.own.lock())),
+        };
+        Overlapping { part, whole, addresses: &self.extent().addresses }
+    }
+
+    fn lock_own(&self) -> Locked<'_> {
+        match &self.0 {
+            Kind::Whole(record) => record.lock(&Extent::WHOLE),
+            Kind::Part(part) => part.own.lock(),
+        }
     }
 }
 
-impl Overlapping<'_> {
+impl<'a> Overlapping<'a> {
+    fn own(&mut self) -> &mut Locked<'a> {
+        self.part.as_mut().map_or(&mut self.whole, |(_, locked)| locked)
+    }
+
     fn for_each(&mut self, mut visit: impl FnMut(&mut Locked<'_>)) {
-        visit(&mut self.own);
-        let Some(parts) = &self.parts else { return };
-        let others =
-            parts.overlapping(self.usage.record.addresses.clone()).map(|(_, record)| record);
-        for other in others.filter(|other| !Arc::ptr_eq(other, &self.usage.record)) {
-            visit(&mut other.lock());
+        self.part.iter_mut().for_each(|(_, locked)| visit(locked));
+        visit(&mut self.whole);
+        let Some(parts) = self.whole.parts() else { return };
+        for (_, other) in parts.overlapping(self.addresses.clone()) {
+            if !self.part.as_ref().is_some_and(|(own, _)| ptr::eq(*own, &**other)) {
+                visit(&mut other.lock());
+            }
         }
     }
 
@@ -320,7 +367,7 @@ impl Overlapping<'_> {
         user: Option<&Timeline>,
         frontier: &WorkSet,
     ) -> bool {
-        let (mut is_found, addresses) = (false, &self.usage.record.addresses);
+        let (mut is_found, addresses) = (false, self.addresses);
         self.for_each(|record| {
             is_found = is_found
                 || record.conflicts(access, addresses, user).any(|work| !frontier.implies(&work));

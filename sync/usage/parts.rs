@@ -1,11 +1,11 @@
-//! The records of a buffer and of its parts, found by the addresses that they overlap.
+//! The records of a buffer's parts, found by the addresses that they overlap.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::Access;
-use super::record::Record;
+use super::record::{Extent, Locked, Record};
 
 /// Records are swept once there are this many more than twice what the last sweep left.
 const SLACK: usize = 64;
@@ -14,22 +14,32 @@ const SLACK: usize = 64;
 /// how far before an address a search must look.
 type Key = (u32, u64, u64);
 
+#[derive(Debug)]
+#[repr(C)]
+pub(super) struct PartRecord {
+    pub(super) record: Record,
+    pub(super) extent: Extent,
+}
+
+impl PartRecord {
+    pub(super) fn lock(&self) -> Locked<'_> {
+        self.record.lock(&self.extent)
+    }
+}
+
 /// A record stays after its part is dropped, at least until its work has finished.
 #[derive(Debug, Default)]
 pub(super) struct Parts {
-    records: BTreeMap<Key, Arc<Record>>,
+    records: BTreeMap<Key, Arc<PartRecord>>,
     /// A bit for each class that has had a record.
     classes: u64,
     left_by_last_sweep: usize,
 }
 
 impl Parts {
-    /// The record of exactly `range`, which is shorter than 2⁶³ bytes, or else a `new` one.
-    pub(super) fn record(
-        &mut self,
-        range: &Range<u64>,
-        new: impl FnOnce() -> Arc<Record>,
-    ) -> Arc<Record> {
+    /// The record of exactly this `extent`, which is shorter than 2⁶³ bytes.
+    pub(super) fn record(&mut self, extent: Extent) -> Arc<PartRecord> {
+        let range = &extent.addresses;
         let key = (u64::BITS - (range.end - range.start).leading_zeros(), range.start, range.end);
         if let Some(known) = self.records.get(&key) {
             return known.clone();
@@ -44,14 +54,17 @@ impl Parts {
             self.records.remove(&key);
         }
         self.classes |= 1 << key.0;
-        self.records.entry(key).or_insert_with(new).clone()
+        let new = Arc::new(PartRecord { record: Record::default(), extent });
+        self.records.insert(key, new.clone());
+        new
     }
 
     pub(super) fn overlapping(
         &self,
         range: Range<u64>,
-    ) -> impl Iterator<Item = (&Key, &Arc<Record>)> {
-        let classes = (0..u64::BITS).filter(|class| self.classes >> class & 1 != 0);
+    ) -> impl Iterator<Item = (&Key, &Arc<PartRecord>)> {
+        let highest = u64::BITS - self.classes.leading_zeros();
+        let classes = (0..highest).filter(|class| self.classes >> class & 1 != 0);
         let near = classes.flat_map(move |class| {
             let earliest = range.start.saturating_sub(1 << class);
             self.records.range((class, earliest, 0)..(class, range.end, 0))
@@ -61,11 +74,11 @@ impl Parts {
 }
 
 /// Whether the record's part is dropped, and its work has finished. A failed write keeps it.
-fn is_obsolete(record: &Arc<Record>) -> bool {
+fn is_obsolete(record: &Arc<PartRecord>) -> bool {
     Arc::strong_count(record) == 1 && {
         // Whoever dropped the part stored to its slots before that.
         std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
-        record.lock().conflicts(Access::Write, &record.addresses, None).next().is_none()
+        record.lock().conflicts(Access::Write, &record.extent.addresses, None).next().is_none()
     }
 }
 
@@ -73,8 +86,8 @@ fn is_obsolete(record: &Arc<Record>) -> bool {
 mod tests {
     use super::*;
 
-    fn record(parts: &mut Parts, range: Range<u64>) -> Arc<Record> {
-        parts.record(&range, || Record::new(range.clone(), false))
+    fn record(parts: &mut Parts, range: Range<u64>) -> Arc<PartRecord> {
+        parts.record(Extent { addresses: range, is_shared: false })
     }
 
     #[test]

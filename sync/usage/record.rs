@@ -4,32 +4,41 @@ use std::mem;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use super::parts::Parts;
 use super::slots::{Access, Owner, Point, Slots};
 use super::standing::StandingRead;
 use crate::hsa::lock;
 use crate::sync::{Completion, Timeline, WorkSet, registry};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 #[repr(C)]
 pub(super) struct Record {
     pub(super) slots: Slots,
-    lists: Mutex<Lists>,
+    /// Made when first needed, since a buffer that only launches use needs none.
+    lists: Mutex<Option<Box<Lists>>>,
+}
+
+#[derive(Debug, Default)]
+struct Lists {
+    spill: Vec<Spilled>,
+    /// The latest blit of each queue, if the host can use the memory as atomics.
+    blits: WorkSet,
+    standing: Vec<Arc<StandingRead>>,
+    /// Only the record of a whole resource has any.
+    parts: Parts,
+}
+
+/// What a record stands for.
+#[derive(Debug, Clone)]
+pub(super) struct Extent {
     pub(super) addresses: Range<u64>,
     /// See [`Usage::shared`](super::Usage::shared).
     pub(super) is_shared: bool,
 }
 
-#[derive(Debug)]
-struct Lists {
-    spill: Vec<Spilled>,
-    rare: Option<Box<RareLists>>,
-}
-
-#[derive(Debug, Default)]
-struct RareLists {
-    /// The latest blit of each queue, if the host can use the memory as atomics.
-    blits: WorkSet,
-    standing: Vec<Arc<StandingRead>>,
+impl Extent {
+    /// That of a resource which is no part of another.
+    pub(super) const WHOLE: Self = Self { addresses: 0..u64::MAX / 2, is_shared: false };
 }
 
 /// A use by a job, the last use by a queue whose slot another queue has, or a failed write.
@@ -60,8 +69,9 @@ impl Spilled {
 }
 
 pub(super) struct Locked<'a> {
-    record: &'a Record,
-    lists: MutexGuard<'a, Lists>,
+    slots: &'a Slots,
+    extent: &'a Extent,
+    lists: MutexGuard<'a, Option<Box<Lists>>>,
 }
 
 /// How a queue's use relates to the uses that conflict with it.
@@ -76,18 +86,30 @@ pub(super) enum Order {
 }
 
 impl Record {
-    /// It has room for a job and a queue, so that a launch does not allocate.
-    pub(super) fn new(addresses: Range<u64>, is_shared: bool) -> Arc<Self> {
-        let lists = Mutex::new(Lists { spill: Vec::with_capacity(2), rare: None });
-        Arc::new(Self { slots: Slots::default(), lists, addresses, is_shared })
-    }
-
-    pub(super) fn lock(&self) -> Locked<'_> {
-        Locked { record: self, lists: lock(&self.lists) }
+    pub(super) fn lock<'a>(&'a self, extent: &'a Extent) -> Locked<'a> {
+        Locked { slots: &self.slots, extent, lists: lock(&self.lists) }
     }
 }
 
 impl Locked<'_> {
+    fn spill(&self) -> &[Spilled] {
+        self.lists.as_ref().map_or(&[], |lists| &lists.spill)
+    }
+
+    fn lists_mut(&mut self) -> &mut Lists {
+        self.lists.get_or_insert_default()
+    }
+
+    pub(super) fn parts(&self) -> Option<&Parts> {
+        self.lists.as_ref().map(|lists| &lists.parts)
+    }
+
+    /// The parts of a whole resource, which from now on counts as used.
+    pub(super) fn parts_mut(&mut self) -> &mut Parts {
+        self.slots.mark_used();
+        &mut self.lists_mut().parts
+    }
+
     /// The unfinished work that must finish before `access` to `addresses`, but for that of the
     /// queue `user`. Writes must succeed, and reads need only end.
     pub(super) fn conflicts(
@@ -96,11 +118,11 @@ impl Locked<'_> {
         addresses: &Range<u64>,
         user: Option<&Timeline>,
     ) -> impl Iterator<Item = Completion> {
-        let (slots, is_shared) = (&self.record.slots, self.record.is_shared);
+        let (slots, is_shared) = (self.slots, self.extent.is_shared);
         let is_others = move |point: &_| !user.is_some_and(|user| user.owner().has(*point));
         let write = slots.conflicts(Access::Read).filter(is_others);
         let uses = (access == Access::Write).then(|| self.last_uses().filter(is_others));
-        let spilled = self.lists.spill.iter().filter(move |it| {
+        let spilled = self.spill().iter().filter(move |it| {
             it.access.max(access) == Access::Write
                 && !it.is_of(user)
                 && it
@@ -117,15 +139,15 @@ impl Locked<'_> {
 
     /// Each queue's last read or write.
     fn last_uses(&self) -> impl Iterator<Item = Point> {
-        self.record.slots.conflicts(Access::Write).chain(self.standing().map(|it| it.last_use()))
+        self.slots.conflicts(Access::Write).chain(self.standing().map(|it| it.last_use()))
     }
 
     fn standing(&self) -> impl Iterator<Item = &Arc<StandingRead>> {
-        self.lists.rare.iter().flat_map(|rare| &rare.standing)
+        self.lists.iter().flat_map(|lists| &lists.standing)
     }
 
     pub(super) fn add_standing(&mut self, read: Arc<StandingRead>) {
-        let standing = &mut self.lists.rare.get_or_insert_default().standing;
+        let standing = &mut self.lists_mut().standing;
         if standing.len() == standing.capacity() {
             standing.retain(|it| !it.is_obsolete());
         }
@@ -133,17 +155,17 @@ impl Locked<'_> {
     }
 
     pub(super) fn add_blit(&mut self, work: Completion) {
-        self.lists.rare.get_or_insert_default().blits.add(work);
+        self.lists_mut().blits.add(work);
     }
 
     pub(super) fn blits(&self) -> Vec<Completion> {
-        self.lists.rare.iter().flat_map(|rare| rare.blits.iter()).cloned().collect()
+        self.lists.iter().flat_map(|lists| lists.blits.iter()).cloned().collect()
     }
 
     /// The writes that have not succeeded.
     pub(super) fn writes(&self) -> impl Iterator<Item = Completion> {
-        let spilled = self.lists.spill.iter().filter(|it| it.access == Access::Write);
-        (registry::completion_of(self.record.slots.last_write()).into_iter())
+        let spilled = self.spill().iter().filter(|it| it.access == Access::Write);
+        (registry::completion_of(self.slots.last_write()).into_iter())
             .chain(spilled.map(|it| it.work.clone()))
             .filter(|work| !work.is_finished())
     }
@@ -154,7 +176,7 @@ impl Locked<'_> {
         // A lost GPU's copies end at once, but its caches may still hold what they wrote.
         let end =
             |it: &Spilled| if it.work.is_on_lost_gpu() { it.work.clone() } else { it.work.end() };
-        in_slots.chain(self.lists.spill.iter().map(end)).filter(|work| !work.is_finished())
+        in_slots.chain(self.spill().iter().map(end)).filter(|work| !work.is_finished())
     }
 
     /// Notes that the results at the addresses `written` are about to be replaced, so that nothing
@@ -165,7 +187,7 @@ impl Locked<'_> {
         extent: &Range<u64>,
         cuts: &mut Vec<Cut>,
     ) {
-        let (slots, own) = (&self.record.slots, intersection(&self.record.addresses, extent));
+        let (slots, own) = (self.slots, intersection(&self.extent.addresses, extent));
         // Work that may yet succeed stays in one piece, for the overwriting job to stand for.
         let is_covered = intersection(&own, written) == own;
         let is_cut = |work: &Completion| {
@@ -177,33 +199,34 @@ impl Locked<'_> {
             slots.forget_last_write(last_write);
             self.push(last, Access::Write);
         }
+        let Some(lists) = self.lists.as_mut() else { return };
         let mut left = Vec::new();
         let meets =
             |it: &Spilled| !intersection(it.spoils.as_deref().unwrap_or(&own), written).is_empty();
-        for write in self.lists.spill.iter_mut().filter(|it| is_cut(&it.work) && meets(it)) {
+        for write in lists.spill.iter_mut().filter(|it| is_cut(&it.work) && meets(it)) {
             let spoils = write.spoils.take().map_or(own.clone(), |spoils| *spoils);
             let outside = [0..written.start, written.end..u64::MAX];
             let pieces = outside.map(|side| intersection(&spoils, &side));
             left.extend(pieces.into_iter().filter(|piece| !piece.is_empty()).map(|piece| {
                 Spilled { work: write.work.clone(), spoils: Some(piece.into()), ..*write }
             }));
-            let (end, record) = (write.work.end(), self.record.addresses.clone());
+            let (end, record) = (write.work.end(), self.extent.addresses.clone());
             let work = mem::replace(&mut write.work, end);
             cuts.push(Cut { record, work, spoils: intersection(&spoils, written) });
         }
-        self.lists.spill.extend(left);
+        lists.spill.extend(left);
     }
 
     /// Takes back those of the `cuts` that [`overwrite`](Self::overwrite) made in this record.
     pub(super) fn restore(&mut self, cuts: &[Cut]) {
         self.revoke_permits(Access::Write, None);
-        for Cut { work, spoils, .. } in cuts.iter().filter(|it| it.record == self.record.addresses)
+        for Cut { work, spoils, .. } in cuts.iter().filter(|it| it.record == self.extent.addresses)
         {
             let end = work.end().position();
             let is_stump = |it: &Spilled| it.access == Access::Write && it.work.position() == end;
-            let place = self.lists.spill.iter().position(is_stump);
+            let place = self.spill().iter().position(is_stump);
             let place = place.unwrap_or_else(|| self.push(work.clone(), Access::Write));
-            let restored = &mut self.lists.spill[place];
+            let restored = &mut self.lists_mut().spill[place];
             (restored.work, restored.spoils) = (work.clone(), Some(spoils.clone().into()));
         }
     }
@@ -212,14 +235,14 @@ impl Locked<'_> {
     /// the queue that makes the access, if a queue does.
     pub(super) fn revoke(&mut self, access: Access, user: Option<&Timeline>) {
         self.revoke_permits(access, user.map(Timeline::owner));
-        if access == Access::Write {
-            self.lists.spill.retain(|it| it.is_of(user) || !it.work.is_finished());
-            self.lists.spill.iter_mut().for_each(|it| it.is_current &= it.is_of(user));
+        if let Some(lists) = self.lists.as_mut().filter(|_| access == Access::Write) {
+            lists.spill.retain(|it| it.is_of(user) || !it.work.is_finished());
+            lists.spill.iter_mut().for_each(|it| it.is_current &= it.is_of(user));
         }
     }
 
     fn revoke_permits(&self, access: Access, user: Option<&Owner>) {
-        self.record.slots.revoke(access, user);
+        self.slots.revoke(access, user);
         if access == Access::Write {
             self.standing().for_each(|read| read.revoke_unless_of(user));
         }
@@ -234,7 +257,7 @@ impl Locked<'_> {
         mut order: Order,
         seen: Point,
     ) -> bool {
-        let (slots, owner, epoch) = (&self.record.slots, timeline.owner(), timeline.open_epoch());
+        let (slots, owner, epoch) = (self.slots, timeline.owner(), timeline.open_epoch());
         let had_permit = slots.has_permit(owner, Access::Read);
         if access == Access::Write {
             let last = slots.replace_last_write(owner.point(epoch));
@@ -256,14 +279,12 @@ impl Locked<'_> {
         if order == Order::Lasting && slots.claim(owner, owner.point(epoch), access, evict) {
             return had_permit;
         }
-        let own = self
-            .lists
-            .spill
-            .iter()
-            .position(|it| it.access == Access::Read && timeline.has(&it.work));
-        let own = own.unwrap_or_else(|| self.push(Completion::finished(), Access::Read));
-        self.lists.spill[own].work = timeline.completion(epoch).end();
-        mem::replace(&mut self.lists.spill[own].is_current, order != Order::Raced)
+        let is_own = |it: &Spilled| it.access == Access::Read && timeline.has(&it.work);
+        let place = self.spill().iter().position(is_own);
+        let place = place.unwrap_or_else(|| self.push(Completion::finished(), Access::Read));
+        let own = &mut self.lists_mut().spill[place];
+        own.work = timeline.completion(epoch).end();
+        mem::replace(&mut own.is_current, order != Order::Raced)
     }
 
     /// Keeps a write that the slots no longer have.
@@ -275,32 +296,36 @@ impl Locked<'_> {
 
     /// Adds a use by other work. Returns its index in the list.
     pub(super) fn push(&mut self, work: Completion, access: Access) -> usize {
-        if self.lists.spill.len() == self.lists.spill.capacity() {
-            self.lists.spill.retain(|it| !it.work.is_finished());
+        let spill = &mut self.lists_mut().spill;
+        if spill.len() == spill.capacity() {
+            spill.retain(|it| !it.work.is_finished());
         }
-        self.lists.spill.push(Spilled { work, access, is_current: false, spoils: None });
-        self.lists.spill.len() - 1
+        spill.push(Spilled { work, access, is_current: false, spoils: None });
+        spill.len() - 1
     }
 
     /// Forgets the uses that `job`, a write, has waited for and now stands for. Work on other GPUs
     /// stays, because the job ends early if its own GPU is lost.
     pub(super) fn erase(&mut self, job: &Completion, awaited: &WorkSet) {
-        self.lists.spill.retain(|it| !(awaited.implies(&it.work) && it.work.shares_gpu_with(job)));
+        if let Some(lists) = self.lists.as_mut() {
+            lists.spill.retain(|it| !(awaited.implies(&it.work) && it.work.shares_gpu_with(job)));
+        }
         for work in awaited.iter().filter(|work| work.shares_gpu_with(job)) {
             if let Some((timeline, epoch)) = work.epoch() {
                 let owner = timeline.owner();
-                self.record.slots.erase(owner, owner.point(epoch));
+                self.slots.erase(owner, owner.point(epoch));
             }
         }
     }
 
     /// Forgets every use. Nobody else may be using the resource.
     pub(super) fn clear(&mut self) {
-        self.record.slots.clear();
-        self.lists.spill.clear();
-        if let Some(rare) = &mut self.lists.rare {
-            rare.blits.clear();
-            rare.standing.clear();
+        self.slots.clear();
+        if let Some(lists) = self.lists.as_mut() {
+            lists.spill.clear();
+            lists.blits.clear();
+            lists.standing.clear();
+            lists.parts = Parts::default();
         }
     }
 }

@@ -14,14 +14,16 @@
 //! both calls sees both. `tests/usage_model.rs` checks this with loom.
 
 use super::atomic::Ordering::Relaxed;
-use super::atomic::{AtomicBool, AtomicU64};
+use super::atomic::{AtomicU32, AtomicU64};
 
 /// The queues of one GPU have different slots until there are more than this.
 pub(crate) const SLOTS: usize = 8;
 
-const NO_PERMIT: u64 = 0;
-/// In a permit, this lets its holder write as well as read.
-const MAY_WRITE: u64 = 1;
+/// In a record's flags: a bit for each slot whose owner may read, one for each whose owner may also
+/// write, and whether anything has used the resource.
+const READ_PERMITS: u32 = (1 << SLOTS) - 1;
+const WRITE_PERMITS: u32 = READ_PERMITS << SLOTS;
+const IS_USED: u32 = 1 << (2 * SLOTS);
 
 /// What work does with a resource.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,8 +39,8 @@ pub(crate) enum Access {
 pub(crate) struct Point(u64);
 
 impl Point {
-    /// At an epoch in each microsecond, they last for four years. A permit takes one more bit.
-    const EPOCH_BITS: u32 = 47;
+    /// At an epoch in each microsecond, they last for eight years.
+    const EPOCH_BITS: u32 = 48;
     /// Comes before the epochs of every timeline.
     const NONE: Self = Self(0);
 
@@ -64,13 +66,17 @@ pub(crate) struct Owner {
     /// An epoch that had finished when the timeline began, which no other queue has. Lower points
     /// with the same id are those of an earlier timeline.
     origin: Point,
-    write_permit: u64,
+    /// How many points its timeline's id has, from `origin` on.
+    points: u64,
+    /// Its slot's bit in a record's flags, by [`Access`].
+    permits: [u32; 2],
 }
 
 impl Owner {
     /// The epoch of `origin` is not 0.
     pub(crate) fn new(slot: usize, origin: Point) -> Self {
-        Self { slot, origin, write_permit: origin.0 << 1 | MAY_WRITE }
+        let points = (1 << Point::EPOCH_BITS) - origin.epoch();
+        Self { slot, origin, points, permits: [1 << slot, 1 << (SLOTS + slot)] }
     }
 
     pub(crate) fn slot(&self) -> usize {
@@ -83,30 +89,25 @@ impl Owner {
     }
 
     /// Whether `point` is on this queue's timeline.
+    #[inline(always)]
     pub(crate) fn has(&self, point: Point) -> bool {
-        point.timeline() == self.origin.timeline() && point.0 >= self.origin.0
+        point.0.wrapping_sub(self.origin.0) < self.points
     }
 
-    #[inline(always)]
-    fn is_permitted(&self, permit: u64, access: Access) -> bool {
-        self.write_permit == if access == Access::Write { permit } else { permit | MAY_WRITE }
+    /// The flags that let it make `access`, and any lesser one.
+    fn permits_up_to(&self, access: Access) -> u32 {
+        self.permits[Access::Read as usize] | self.permits[access as usize]
     }
 }
 
 #[derive(Debug, Default)]
 #[repr(C)]
 pub(super) struct Slots {
-    is_used: AtomicBool,
+    flags: AtomicU32,
     last_write: AtomicU64,
-    slots: [Slot; SLOTS],
-}
-
-#[derive(Debug, Default)]
-struct Slot {
-    /// It names its holder, so it means nothing to another queue that wants the slot.
-    permit: AtomicU64,
-    /// Its owner's last read or write.
-    last_use: AtomicU64,
+    /// The last read or write of each slot's owner. It also says which queue that is, and so whose
+    /// the slot's permits are.
+    last_uses: [AtomicU64; SLOTS],
 }
 
 impl Slots {
@@ -116,7 +117,7 @@ impl Slots {
     #[inline(always)]
     #[must_use]
     pub(super) fn record(&self, owner: &Owner, open: Point, access: Access) -> Option<Point> {
-        let last_use = &self.slot(owner).last_use;
+        let last_use = self.last_use(owner);
         // Threads that only read, as of one module or of weights, then share the cache line.
         if access == Access::Write || load(last_use) != open {
             last_use.store(open.0, Relaxed);
@@ -129,13 +130,18 @@ impl Slots {
 
     #[inline(always)]
     pub(super) fn has_permit(&self, owner: &Owner, access: Access) -> bool {
-        owner.is_permitted(self.slot(owner).permit.load(Relaxed), access)
+        self.flags.load(Relaxed) & owner.permits[access as usize] != 0
+            && owner.has(load(self.last_use(owner)))
     }
 
     /// Whether nothing has used the resource, or one that overlaps it.
     #[inline(always)]
     pub(super) fn is_unused(&self) -> bool {
-        !self.is_used.load(Relaxed)
+        self.flags.load(Relaxed) == 0
+    }
+
+    pub(super) fn mark_used(&self) {
+        self.change_flags(0, IS_USED);
     }
 
     #[inline(always)]
@@ -159,22 +165,17 @@ impl Slots {
     pub(super) fn conflicts(&self, access: Access) -> impl Iterator<Item = Point> {
         let (last_write, slots) = match access {
             Access::Read => (Some(self.last_write()), &[][..]),
-            Access::Write => (None, &self.slots[..]),
+            Access::Write => (None, &self.last_uses[..]),
         };
-        let last_uses = slots.iter().map(|slot| load(&slot.last_use));
-        last_uses.chain(last_write).filter(|&point| point != Point::NONE)
+        slots.iter().map(load).chain(last_write).filter(|&point| point != Point::NONE)
     }
 
     /// Revokes the permits that `access` makes untrue. The `user`, if it is a queue, keeps its own.
     pub(super) fn revoke(&self, access: Access, user: Option<&Owner>) {
-        self.is_used.store(true, Relaxed);
-        for slot in &self.slots {
-            let permit = slot.permit.load(Relaxed);
-            if !user.is_some_and(|user| user.is_permitted(permit, Access::Read)) {
-                let left = if access == Access::Read { permit & !MAY_WRITE } else { NO_PERMIT };
-                slot.permit.store(left, Relaxed);
-            }
-        }
+        let untrue = WRITE_PERMITS | if access == Access::Write { READ_PERMITS } else { 0 };
+        let holder = user.filter(|user| user.has(load(self.last_use(user))));
+        let kept = holder.map_or(0, |user| user.permits_up_to(Access::Write));
+        self.change_flags(untrue & !kept, IS_USED);
     }
 
     /// Stores a use in the slot of `owner`, and grants the permit for `access`. Returns `false` if
@@ -189,13 +190,12 @@ impl Slots {
         access: Access,
         evict: impl FnOnce(Point) -> bool,
     ) -> bool {
-        let Slot { permit, last_use } = self.slot(owner);
+        let last_use = self.last_use(owner);
         let last = load(last_use);
         let is_free = owner.has(last) || last == Point::NONE || evict(last);
         if is_free {
             last_use.store(open.0, Relaxed);
-            let unearned = if access == Access::Write { 0 } else { MAY_WRITE };
-            permit.store(owner.write_permit & !unearned, Relaxed);
+            self.change_flags(owner.permits_up_to(Access::Write), owner.permits_up_to(access));
         }
         is_free
     }
@@ -203,7 +203,7 @@ impl Slots {
     /// Forgets the uses of `owner` up to `closed`, an epoch in which it can record no more. A use
     /// that the queue is recording at this moment stays.
     pub(super) fn erase(&self, owner: &Owner, closed: Point) {
-        for word in [&self.last_write, &self.slot(owner).last_use] {
+        for word in [&self.last_write, self.last_use(owner)] {
             let last = load(word);
             if owner.has(last) && last.0 <= closed.0 {
                 // The origin keeps the slot the owner's.
@@ -214,17 +214,19 @@ impl Slots {
 
     /// Forgets every use and every owner. Nobody else may be using the resource.
     pub(super) fn clear(&self) {
-        self.is_used.store(false, Relaxed);
+        self.flags.store(0, Relaxed);
         self.last_write.store(Point::NONE.0, Relaxed);
-        for slot in &self.slots {
-            slot.permit.store(NO_PERMIT, Relaxed);
-            slot.last_use.store(Point::NONE.0, Relaxed);
-        }
+        self.last_uses.iter().for_each(|last_use| last_use.store(Point::NONE.0, Relaxed));
+    }
+
+    /// The flags change only under the record's lock, so a load and a store lose no change.
+    fn change_flags(&self, cleared: u32, set: u32) {
+        self.flags.store(self.flags.load(Relaxed) & !cleared | set, Relaxed);
     }
 
     #[inline(always)]
-    fn slot(&self, owner: &Owner) -> &Slot {
-        &self.slots[owner.slot % SLOTS]
+    fn last_use(&self, owner: &Owner) -> &AtomicU64 {
+        &self.last_uses[owner.slot % SLOTS]
     }
 }
 

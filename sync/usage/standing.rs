@@ -86,7 +86,7 @@ impl StandingReads {
             let last_epoch = open.epoch().into();
             let shared =
                 Arc::new(StandingRead { owner: *owner, last_epoch, has_permit, is_retired });
-            reads.clone().for_each(|usage| usage.record.lock().add_standing(shared.clone()));
+            reads.clone().for_each(|usage| usage.lock_own().add_standing(shared.clone()));
             shared
         });
         shared.has_permit.store(true, Relaxed);

@@ -21,11 +21,19 @@ tests! {
     streams_and_replays_make_no_system_call,
     a_models_steps_make_no_allocation_and_no_system_call,
     cached_buffers_do_not_allocate,
+    a_live_buffer_takes_at_most_256_bytes_of_the_heap,
     fences_and_signals_are_used_only_where_needed,
     a_launch_that_is_always_awaited_takes_one_packet,
 }
 
 thread_local!(static ALLOCATIONS: Cell<u64> = const { Cell::new(0) });
+
+thread_local!(static HELD_BYTES: Cell<usize> = const { Cell::new(0) });
+
+/// What glibc's `malloc` takes for `layout`, with its header.
+fn chunk_size(layout: Layout) -> usize {
+    (layout.size() + 8).next_multiple_of(16).max(32)
+}
 
 struct Counting;
 
@@ -33,11 +41,13 @@ struct Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        HELD_BYTES.set(HELD_BYTES.get().wrapping_add(chunk_size(layout)));
         // SAFETY: the caller's promise.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, address: *mut u8, layout: Layout) {
+        HELD_BYTES.set(HELD_BYTES.get().wrapping_sub(chunk_size(layout)));
         // SAFETY: the caller's promise.
         unsafe { System.dealloc(address, layout) }
     }
@@ -166,6 +176,25 @@ fn cached_buffers_do_not_allocate() {
         let before = ALLOCATIONS.get();
         (0..1000).for_each(|_| churn());
         assert_eq!((ALLOCATIONS.get(), gpu.memory_cache().statistics().hits), (before, 3000));
+    });
+}
+
+fn a_live_buffer_takes_at_most_256_bytes_of_the_heap() {
+    const BUFFERS: usize = 4096;
+    // Blocks that other tests have dropped would leave room that these buffers do not pay for.
+    Child::new().run(|| {
+        let Saxpy { mut queue, kernel, x, .. } = Saxpy::new();
+        let mut buffers = Vec::with_capacity(BUFFERS);
+        let before = HELD_BYTES.get();
+        for _ in 0..BUFFERS {
+            let mut buffer = x.allocator().uninit::<f32>(8).unwrap();
+            // SAFETY: the kernel is told of no element.
+            unsafe { queue.launch(&kernel, Grid::items(1), (&mut buffer, &x, 1.0f32, 0u32)) }
+                .unwrap();
+            buffers.push(buffer);
+        }
+        let each = HELD_BYTES.get().wrapping_sub(before) / BUFFERS;
+        assert!((1..=256).contains(&each), "{each} bytes");
     });
 }
 

@@ -1,14 +1,16 @@
 //! Relates a faulting page to the buffer that was probably meant.
 
 mod directory;
+mod entry;
 mod registration;
 
 use std::cmp::{Ordering, Reverse};
 use std::fmt;
 
-use self::directory::Candidate;
 pub(crate) use self::directory::REMEMBERED_BUFFERS;
-pub(crate) use self::registration::{Registration, Visibility};
+use self::entry::Candidate;
+pub(crate) use self::entry::Visibility;
+pub(crate) use self::registration::Registration;
 use crate::hsa::Label;
 
 /// The driver rounds a fault's address down to a multiple of this.
@@ -56,7 +58,7 @@ impl NearbyBuffer {
         let is_in_page =
             |it: &&Candidate| !it.was_freed && it.position(page) == PagePosition::Inside;
         Some(Self {
-            label: nearest.entry.label(),
+            label: nearest.label.clone(),
             address: nearest.bytes.start,
             size: (nearest.bytes.end - nearest.bytes.start) as usize,
             was_freed: nearest.was_freed,
@@ -155,7 +157,7 @@ impl Candidate {
         };
         // Where memory was given back, the guard page of a live buffer may have taken its place.
         let distance = pages.max(self.is_gone.into());
-        let preference = (is_underrun, gap, !self.is_labelled, Reverse(self.id));
+        let preference = (is_underrun, gap, self.label.is_none(), Reverse(self.serial));
         (distance, self.was_freed, pages, preference)
     }
 }

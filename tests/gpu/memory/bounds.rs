@@ -161,9 +161,9 @@ fn dropped_buffers_give_the_heap_back() {
         let gpu = gpu();
         let before = heap();
         let buffers = Vec::from_iter((0..COUNT).map(|_| gpu.uninit::<u8>(1).unwrap()));
-        assert!(heap() > before + 64 * MIB);
+        assert!(heap() > before + 32 * MIB);
         drop(buffers);
         let kept = heap() - before;
-        assert!(kept < 16 * MIB, "{} MiB", kept / MIB);
+        assert!(kept < 12 * MIB, "{} MiB", kept / MIB);
     });
 }
