@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::pools::{Block, Held};
-use crate::sync::Cut;
+use crate::sync::{Completion, Cut};
 
 /// While this lives, the earlier writes to some bytes need only end. Unless it is
 /// [confirmed](Self::confirm), they count again afterwards: a refused copy replaces nothing.
@@ -11,16 +11,17 @@ use crate::sync::Cut;
 pub(crate) struct Overwrite(Option<(Held, Vec<Cut>)>);
 
 impl Overwrite {
-    /// Notes that every byte at `addresses` is about to be replaced. The caller may write them.
+    /// Notes that every byte at `addresses` is about to be replaced, by work that needs `after` to
+    /// succeed. The caller may write them.
     ///
     /// # Safety
     ///
     /// `block` belongs to a borrowed buffer.
-    pub(crate) unsafe fn new(block: &Block, addresses: &Range<u64>) -> Self {
+    pub(crate) unsafe fn new(block: &Block, addresses: &Range<u64>, after: &Completion) -> Self {
         let whole = block.whole();
         let start = whole.address.addr().get() as u64;
         let extent = start..start + whole.registration.size() as u64;
-        let cuts = block.usage.overwrite(addresses, &extent);
+        let cuts = block.usage.overwrite(addresses, &extent, after);
         // SAFETY: the caller's promise, and no bytes are asked for.
         Self((!cuts.is_empty()).then(|| (unsafe { Held::new(block, start..start) }, cuts)))
     }

@@ -8,7 +8,7 @@
 use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::{self, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use super::event::EventTime;
@@ -56,11 +56,9 @@ impl EpochSignal {
 
     /// Whether no packet and no waiter could miss the signal's fall if it were raised again.
     fn is_free(&mut self) -> bool {
-        // Only a holder of the signal, or of the timeline's lock, can clone it.
-        let is_held = Arc::strong_count(&self.signal) > 1;
         self.time.take_if(|time| Arc::strong_count(time) > 1);
-        atomic::fence(Ordering::Acquire);
-        !is_held && !self.signal.has_waiter_thread()
+        // Only a holder of the signal, or of the timeline's lock, can clone it.
+        self.signal.is_reusable()
     }
 }
 

@@ -7,7 +7,12 @@ use super::Completion;
 
 /// Some unfinished work. Of each timeline it keeps the last epoch, which implies the earlier ones.
 #[derive(Debug, Default)]
-pub(crate) struct WorkSet(HashMap<usize, Completion, BuildHasherDefault<AddressHasher>>);
+pub(crate) struct WorkSet {
+    /// Most sets have one member, which so takes no allocation. `None` only if the set is empty.
+    first: Option<Completion>,
+    /// By the id in their [position](Completion::position), which differs from the first's.
+    others: HashMap<usize, Completion, BuildHasherDefault<AddressHasher>>,
+}
 
 /// The keys are the library's own addresses, so a multiplication scatters them well enough.
 #[derive(Default)]
@@ -30,17 +35,28 @@ impl Hasher for AddressHasher {
 impl WorkSet {
     /// Adds `work`, unless it has finished or is implied.
     pub(crate) fn add(&mut self, work: Completion) {
-        if !self.implies(&work) && !work.is_finished() {
-            if self.0.len() == self.0.capacity() {
-                self.0.retain(|_, known| !known.is_finished());
-                self.0.reserve(self.0.len());
-            }
-            let (source, epoch) = work.position();
-            if !work.is_end() && self.reaches(source + 1, 0) && !self.reaches(source + 1, epoch + 1)
-            {
-                self.0.remove(&(source + 1));
-            }
-            self.0.insert(source, work);
+        if self.implies(&work) || work.is_finished() {
+            return;
+        }
+        let (source, epoch) = work.position();
+        if !work.is_end() && self.reaches(source + 1, 0) && !self.reaches(source + 1, epoch + 1) {
+            self.remove(source + 1);
+        }
+        if self.first.as_ref().is_none_or(|first| first.position().0 == source) {
+            self.first = Some(work);
+            return;
+        }
+        if self.others.len() == self.others.capacity() {
+            self.others.retain(|_, known| !known.is_finished());
+            self.others.reserve(self.others.len());
+        }
+        self.others.insert(source, work);
+    }
+
+    /// Removes the member with this id, which the set has.
+    fn remove(&mut self, source: usize) {
+        if self.others.remove(&source).is_none() {
+            self.first = self.others.extract_if(|_, _| true).next().map(|(_, work)| work);
         }
     }
 
@@ -51,31 +67,39 @@ impl WorkSet {
     }
 
     fn reaches(&self, source: usize, epoch: u64) -> bool {
-        self.0.get(&source).is_some_and(|known| epoch <= known.position().1)
+        let first = self.first.as_ref().filter(|first| first.position().0 == source);
+        first.or_else(|| self.others.get(&source)).is_some_and(|known| epoch <= known.position().1)
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Completion> {
-        self.0.values()
+        self.first.iter().chain(self.others.values())
     }
 
     /// Its one member, if it has no other.
     pub(crate) fn only(&self) -> Option<&Completion> {
-        self.iter().next().filter(|_| self.0.len() == 1)
+        self.first.as_ref().filter(|_| self.others.is_empty())
     }
 
     pub(super) fn clear(&mut self) {
-        self.0.clear();
+        self.first = None;
+        self.others.clear();
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.first.is_none()
     }
 }
 
 impl FromIterator<Completion> for WorkSet {
     fn from_iter<I: IntoIterator<Item = Completion>>(all: I) -> Self {
         let mut set = Self::default();
-        all.into_iter().for_each(|work| set.add(work));
+        set.extend(all);
         set
+    }
+}
+
+impl Extend<Completion> for WorkSet {
+    fn extend<I: IntoIterator<Item = Completion>>(&mut self, all: I) {
+        all.into_iter().for_each(|work| self.add(work));
     }
 }

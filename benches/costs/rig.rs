@@ -10,7 +10,7 @@ use hsa::{Buffer, Gpu, Grid, Kernel, Runtime, Submit};
 use crate::kernels;
 use crate::peers::{Hip, Raw};
 
-/// Those of a default queue.
+/// Those of the queues of C on raw HSA, in the contests of launches.
 pub const SLOTS: u32 = 1024;
 pub const BYTES: usize = 4096;
 

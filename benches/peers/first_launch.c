@@ -8,7 +8,9 @@
 
 #include "hsa.h"
 
-enum { MOST_GPUS = 256, ELEMENTS = 1, BYTES = 4096, SLOTS = 1024 };
+enum { MOST_GPUS = 256, ELEMENTS = 1, BYTES = 4096 };
+// As many as the library's default queue has.
+enum { SLOTS = 4096 };
 
 struct agents {
   hsa_agent_t cpu, gpus[MOST_GPUS];

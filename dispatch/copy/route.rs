@@ -68,7 +68,7 @@ fn write(
         // A write that fails meanwhile is made good too, even if it covers more than `to`.
         to.block().usage.ends().iter().try_for_each(|work| work.wait(pace.wait))?;
     }
-    let overwrite = is_whole.then(|| to.overwrite());
+    let overwrite = is_whole.then(|| to.overwrite(pace.after));
     let last = start(to)?;
     overwrite.into_iter().for_each(Overwrite::confirm);
     if pace.blocks {

@@ -9,7 +9,7 @@ use crate::dispatch::submit::{Sealed, Submit};
 use crate::hsa::process;
 use crate::pools::copy::{Pace, Plan, check_pattern};
 use crate::pools::{Elements, Origin, Overwrite};
-use crate::sync::Doorbell;
+use crate::sync::{Completion, Doorbell};
 
 /// Submits blits among a queue's launches.
 struct InQueue<'a>(&'a mut Queue, Doorbell);
@@ -89,7 +89,7 @@ impl Queue {
     #[inline(always)]
     fn overwrite(&self, to: &mut Elements<u8>) -> Option<Overwrite> {
         let is_own = |timeline| to.block().usage.is_only_on(timeline);
-        (!self.timeline_in_use().is_some_and(is_own)).then(|| to.overwrite())
+        (!self.timeline_in_use().is_some_and(is_own)).then(|| to.overwrite(&Completion::finished()))
     }
 
     #[inline(always)]

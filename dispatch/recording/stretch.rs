@@ -13,7 +13,7 @@ use crate::dispatch::kernel::HeldLaunch;
 use crate::pools::Held;
 use crate::pools::Overwrite;
 use crate::pools::copy::Plan;
-use crate::sync::{Access, Obstacle, Producer, Timeline, Usage, WorkSet};
+use crate::sync::{Access, Completion, Obstacle, Producer, Timeline, Usage, WorkSet};
 
 pub(crate) enum Piece<'a> {
     Launches(Stretch<'a>),
@@ -74,8 +74,11 @@ impl<'a> Stretch<'a> {
         let blocks =
             self.run.overwritten.iter().map(|used| (unsafe { used.block() }, used.range()));
         let shared = blocks.filter(|(block, _)| !block.usage.is_only_on(timeline));
+        let after = Completion::finished();
         // SAFETY: as above.
-        shared.map(|(block, addresses)| unsafe { Overwrite::new(block, &addresses) }).collect()
+        shared
+            .map(|(block, addresses)| unsafe { Overwrite::new(block, &addresses, &after) })
+            .collect()
     }
 
     /// The work that its steps must come after, if a failed write may be in the way of a blit that
@@ -93,11 +96,10 @@ impl<'a> Stretch<'a> {
             let launch = step.held_launch();
             if let Step::Blit { .. } = step {
                 for (used, (block, access)) in launch.buffers().iter().zip(launch.blocks()) {
-                    let conflicts = block.usage.conflicts_at(access, &used.range());
-                    conflicts.into_iter().for_each(|work| all.add(work));
+                    block.usage.add_conflicts(access, &used.range(), &mut all);
                 }
             } else {
-                launch.conflicts().for_each(|work| all.add(work));
+                all.extend(launch.conflicts());
             }
         }
         Some(all)

@@ -3,7 +3,7 @@
 //! A thread that waits alone sleeps in ROCr, which has the least latency. Further threads sleep on
 //! the signal's [`Notifier`]. So does a long wait, to save ROCr's spin at each slice.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic};
 use std::task::Waker;
 use std::time::Duration;
 
@@ -95,9 +95,13 @@ impl Signal {
         })
     }
 
-    /// Whether a thread of the library's sleeps in ROCr until the signal changes.
-    pub(crate) fn has_waiter_thread(&self) -> bool {
-        self.notifier().is_some_and(|notifier| notifier.has_waiter())
+    /// Whether no other holder and no waiter thread could miss the signal's fall if it were raised
+    /// again.
+    pub(crate) fn is_reusable(self: &Arc<Self>) -> bool {
+        let is_held = Arc::strong_count(self) > 1;
+        // The other holders' last uses come before the caller's next one.
+        atomic::fence(atomic::Ordering::Acquire);
+        !is_held && !self.notifier().is_some_and(|notifier| notifier.has_waiter())
     }
 
     /// Sets the value of a signal made by [`for_host`](Self::for_host), and wakes its waiters.

@@ -8,7 +8,7 @@ use std::ptr::NonNull;
 use crate::agents::Agent;
 use crate::hsa::{Wait, format_as, process};
 use crate::pools::{Allocator, Block, Grain, Overwrite, Pool};
-use crate::sync::{Access, Completion};
+use crate::sync::{Access, Completion, WorkSet};
 use crate::{Result, sync};
 
 /// A run of elements in a block. Its holder knows their type, and who may use them.
@@ -133,6 +133,10 @@ impl<T> Elements<T> {
         self.block().usage.conflicts_at(access, &self.addresses())
     }
 
+    pub(crate) fn add_conflicts(&self, access: Access, earlier: &mut WorkSet) {
+        self.block().usage.add_conflicts(access, &self.addresses(), earlier);
+    }
+
     pub(crate) fn wait_for_conflicts(&self, access: Access, wait: Wait) -> Result<()> {
         process::check()?;
         self.conflicts(access).iter().try_for_each(|work| work.wait(wait))
@@ -145,10 +149,11 @@ impl<T> Elements<T> {
         Ok(())
     }
 
-    /// Notes that every element is about to be replaced, so that a failed write no longer matters.
-    pub(crate) fn overwrite(&mut self) -> Overwrite {
+    /// Notes that every element is about to be replaced, so that a failed write no longer matters,
+    /// unless the new write comes `after` it.
+    pub(crate) fn overwrite(&mut self, after: &Completion) -> Overwrite {
         // SAFETY: `self` borrows the block's buffer.
-        unsafe { Overwrite::new(self.block(), &self.addresses()) }
+        unsafe { Overwrite::new(self.block(), &self.addresses(), after) }
     }
 
     #[inline(always)]

@@ -63,7 +63,6 @@ impl<'a> Ends<'a> {
 /// A copy whose buffers its job keeps, and what it takes of ROCr's rings.
 struct Order {
     raw: RawCopy,
-    by_kernel: bool,
     load: Load,
     /// The copies that it waits for on the device.
     follows: Vec<Completion>,
@@ -168,15 +167,16 @@ impl Engine {
         let (Ends { to, from, pace }, rule) = (ends, self.rule()?);
         let raw = RawCopy::new(&self.gpu, rule, [to, from], plan);
         let Some(raw) = raw.filter(|_| plan.width <= MOST_BYTES) else { return Ok(None) };
-        let conflicts = from.conflicts(Access::Read).into_iter().chain(to.conflicts(Access::Write));
-        let earlier = WorkSet::from_iter(conflicts.chain([pace.after.clone()]));
+        let mut earlier = WorkSet::from_iter([pace.after.clone()]);
+        from.add_conflicts(Access::Read, &mut earlier);
+        to.add_conflicts(Access::Write, &mut earlier);
         let (mut follows, mut gates) = (Vec::new(), Vec::new());
         for work in earlier.iter() {
             work.check()?;
             match work.handover().filter(|_| follows.len() < MOST_PREREQUISITES) {
                 Some(handover) => {
                     follows.push(work.clone());
-                    gates.push(handover.clone());
+                    gates.extend((!handover.is_finished()).then(|| handover.clone()));
                 }
                 None => gates.push(work.clone()),
             }
@@ -184,9 +184,7 @@ impl Engine {
         if pace.blocks {
             gates.iter().try_for_each(|gate| gate.wait(pace.wait))?;
         }
-        let by_kernel = raw.is_by_kernel(rule);
-        let order =
-            Order { raw, by_kernel, load: Load::of(plan, by_kernel, follows.len()), follows };
+        let order = Order { load: Load::of(plan, raw.is_by_kernel(), follows.len()), raw, follows };
         if gates.iter().all(Completion::is_finished) {
             return match self.submit_now(ends, plan, &order, &earlier) {
                 Err(Error::Call { call: RawRect::CALL, .. }) => Ok(None),
@@ -217,8 +215,9 @@ impl Engine {
                     Err(oldest) => oldest.wait(wait)?,
                 }
             };
-            let (instance, name, mut traced) = (self.gpu.instance(), self.name.clone(), None);
-            let job = Job::start(instance, &self.activity, name, after, true, |after, done| {
+            let (done, mut traced) = (in_flight.next_signal(self.gpu.instance())?, None);
+            let name = self.name.clone();
+            let job = Job::start(done, &self.activity, name, after, true, |after, done| {
                 traced = self.activity.trace().map(|trace| (trace, done.clone()));
                 // SAFETY: `start_box` has checked that this GPU reaches the bytes at both ends. The
                 // copy follows what conflicts with it, and the usage records will keep the bytes.
@@ -278,7 +277,9 @@ impl Engine {
         match order.raw {
             RawCopy::Rect(_) => attempt(),
             // ROCr makes the queue of its copy kernels at their first use.
-            _ if order.by_kernel && !self.has_run_kernels.swap(true, Ordering::Relaxed) => {
+            _ if order.raw.is_by_kernel()
+                && !self.has_run_kernels.swap(true, Ordering::Relaxed) =>
+            {
                 retry_without_caches(&self.gpu, wait, attempt)
             }
             _ => retry_if_refused(&self.gpu, wait, attempt),

@@ -9,7 +9,9 @@ use std::ops::{Add, Sub};
 use std::sync::Arc;
 
 use super::Plan;
+use crate::Result;
 use crate::agents::Agent;
+use crate::hsa::{Instance, Order, Signal};
 use crate::sync::{Job, Prerequisites};
 
 /// How much of each limited resource some copies take.
@@ -29,6 +31,9 @@ const MOST: Load = Load { copies: 512, packets: 56, commands: 512 << 10 };
 pub(super) const MOST_PREREQUISITES: usize = 5;
 /// A longer copy is cut up, since its commands alone could fill a ring.
 pub(super) const MOST_BYTES: usize = 16 << 30;
+
+/// How many signals a GPU keeps for later copies. Each has one of the process's interrupt events.
+const MOST_KEPT_SIGNALS: usize = 64;
 
 impl Load {
     pub(super) fn of(plan: Plan, by_kernel: bool, prerequisites: usize) -> Self {
@@ -98,9 +103,28 @@ pub(super) struct InFlight {
     /// Each with the signals that it waits for, unless its job keeps those.
     copies: VecDeque<(Arc<Job>, Load, Prerequisites)>,
     total: Load,
+    /// The signals of the latest copies, oldest first.
+    signals: VecDeque<Arc<Signal>>,
 }
 
 impl InFlight {
+    /// A signal at 1 for the next copy. Making one is an eighth of a copy's cost, so an earlier
+    /// copy's is used again once nothing else has it.
+    pub(super) fn next_signal(&mut self, instance: &Instance) -> Result<Arc<Signal>> {
+        let signal = match self.signals.pop_front_if(|signal| signal.is_reusable()) {
+            Some(signal) => {
+                signal.store_silently(1, Order::Relaxed);
+                signal
+            }
+            None => Signal::new(instance, 1)?.into(),
+        };
+        if self.signals.len() == MOST_KEPT_SIGNALS {
+            self.signals.pop_front();
+        }
+        self.signals.push_back(signal.clone());
+        Ok(signal)
+    }
+
     pub(super) fn push(&mut self, job: Arc<Job>, load: Load, after: Prerequisites) {
         self.total = self.total + load;
         self.copies.push_back((job, load, after));

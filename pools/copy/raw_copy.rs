@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use hsa_sys::hsa_signal_t;
+use hsa_sys::{hsa_agent_t, hsa_signal_t};
 
 use super::Plan;
 use super::flight::KernelRule;
@@ -13,8 +13,11 @@ use crate::pools::Elements;
 use crate::sync::Prerequisites;
 use crate::{Error, Result};
 
+/// An address, and the agent that ROCr is told has it.
+type End = (*mut c_void, hsa_agent_t);
+
 pub(super) enum RawCopy {
-    Linear { to: (*mut c_void, Agent), from: (*mut c_void, Agent), bytes: usize },
+    Linear { to: End, from: End, bytes: usize, is_by_kernel: bool },
     Rect(RawRect),
 }
 
@@ -39,19 +42,22 @@ impl RawCopy {
             (false, false) if to_site.owner == *gpu => (&from_site.owner, gpu),
             _ => (&to_site.owner, gpu),
         };
+        let is_by_kernel = rule.always
+            || match to_agent == from_agent {
+                true => plan.width >= rule.local_bytes,
+                false => rule.between_gpus && to_agent.is_gpu() && from_agent.is_gpu(),
+            };
         Some(Self::Linear {
-            to: (plan.to.start(to).cast(), to_agent.clone()),
-            from: (plan.from.start(from).cast(), from_agent.clone()),
+            to: (plan.to.start(to).cast(), to_agent.raw()),
+            from: (plan.from.start(from).cast(), from_agent.raw()),
             bytes: plan.width,
+            is_by_kernel,
         })
     }
 
     /// Whether ROCr runs it as a kernel.
-    pub(super) fn is_by_kernel(&self, rule: KernelRule) -> bool {
-        let Self::Linear { to: (_, to), from: (_, from), bytes } = self else { return false };
-        rule.always
-            || to == from && *bytes >= rule.local_bytes
-            || rule.between_gpus && to != from && to.is_gpu() && from.is_gpu()
+    pub(super) fn is_by_kernel(&self) -> bool {
+        matches!(self, Self::Linear { is_by_kernel: true, .. })
     }
 
     /// # Safety
@@ -66,16 +72,14 @@ impl RawCopy {
         let (to, from, bytes) = match self {
             // SAFETY: the caller's promise.
             Self::Rect(rect) => return unsafe { rect.submit(gpu, after, done) },
-            Self::Linear { to, from, bytes } => (to, from, *bytes),
+            Self::Linear { to, from, bytes, .. } => (to, from, *bytes),
         };
-        let (count, list, agents) = (after.count(), after.as_ptr(), [to.1.raw(), from.1.raw()]);
+        let (count, list) = (after.count(), after.as_ptr());
         // SAFETY: the caller's promise.
         let outcome = unsafe {
             call!(
                 gpu,
-                hsa_amd_memory_async_copy(
-                    to.0, agents[0], from.0, agents[1], bytes, count, list, done
-                )
+                hsa_amd_memory_async_copy(to.0, to.1, from.0, from.1, bytes, count, list, done)
             )
         };
         outcome.map_err(|error| match error {

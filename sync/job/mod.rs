@@ -44,12 +44,13 @@ pub(super) struct Running {
 }
 
 impl Job {
-    /// Has `submit` give the work to ROCr, with its prerequisites and its completion signal.
+    /// Has `submit` give the work to ROCr, with its prerequisites and its completion `signal`,
+    /// which is at 1.
     ///
     /// The device uses those signals, so the caller keeps the job until it
     /// [has ended](Self::has_ended). Errors call it `name`.
     pub(crate) fn start(
-        instance: &Instance,
+        signal: Arc<Signal>,
         gpu: &Activity,
         name: Arc<str>,
         after: Prerequisites,
@@ -57,7 +58,6 @@ impl Job {
         submit: impl FnOnce(&Prerequisites, &Arc<Signal>) -> Result<()>,
     ) -> Result<Arc<Self>> {
         gpu.check()?;
-        let signal = Arc::new(Signal::new(instance, 1)?);
         submit(&after, &signal)?;
         let job = Self::new(name, Some(Running { signal, after }), Runner::Gpu(gpu.loss.clone()));
         Ok(Arc::new(Self { handover: is_copy.then(Completion::finished), ..job }))

@@ -198,8 +198,8 @@ impl Usage {
     pub(crate) fn record_job(&self, job: &Completion, access: Access, awaited: &WorkSet) {
         let mut records = self.lock();
         let work = if access == Access::Read { job.end() } else { job.clone() };
-        if access == Access::Write {
-            records.own().erase(job, awaited);
+        if !awaited.is_empty() {
+            records.own().erase(job, access, awaited);
         }
         let access = self.counted(access);
         records.for_each(|record| record.revoke(access, None));
@@ -221,6 +221,14 @@ impl Usage {
         all
     }
 
+    /// Adds what [`conflicts_at`](Self::conflicts_at) finds to `earlier`.
+    pub(crate) fn add_conflicts(&self, access: Access, at: &Range<u64>, earlier: &mut WorkSet) {
+        if !self.is_unused() {
+            let access = self.counted(access);
+            self.lock().for_each(|it| earlier.extend(it.possible_conflicts(access, at, None)));
+        }
+    }
+
     /// The writes on a [shared](Self::shared) record that have not succeeded, failed ones included.
     pub(crate) fn unfinished_writes(&self) -> Vec<Completion> {
         self.lock_own().writes().collect()
@@ -236,11 +244,17 @@ impl Usage {
     }
 
     /// Notes that the caller is about to replace every byte at the addresses `written`, in a buffer
-    /// whose addresses are `extent`. The earlier writes there then need only end.
-    pub(crate) fn overwrite(&self, written: &Range<u64>, extent: &Range<u64>) -> Vec<Cut> {
+    /// whose addresses are `extent`. The earlier writes there then need only end, but for the work
+    /// that the caller's comes `after`.
+    pub(crate) fn overwrite(
+        &self,
+        written: &Range<u64>,
+        extent: &Range<u64>,
+        after: &Completion,
+    ) -> Vec<Cut> {
         let mut cuts = Vec::new();
         if !self.is_unused() && !self.is_shared() {
-            self.lock().for_each(|record| record.overwrite(written, extent, &mut cuts));
+            self.lock().for_each(|record| record.overwrite(written, extent, after, &mut cuts));
         }
         cuts
     }
@@ -368,9 +382,9 @@ impl<'a> Overlapping<'a> {
         frontier: &WorkSet,
     ) -> bool {
         let (mut is_found, addresses) = (false, self.addresses);
+        let is_unmet = |work: Completion| !frontier.implies(&work) && !work.is_finished();
         self.for_each(|record| {
-            is_found = is_found
-                || record.conflicts(access, addresses, user).any(|work| !frontier.implies(&work));
+            is_found = is_found || record.possible_conflicts(access, addresses, user).any(is_unmet);
         });
         is_found
     }

@@ -118,6 +118,16 @@ impl Locked<'_> {
         addresses: &Range<u64>,
         user: Option<&Timeline>,
     ) -> impl Iterator<Item = Completion> {
+        self.possible_conflicts(access, addresses, user).filter(|work| !work.is_finished())
+    }
+
+    /// Like [`conflicts`](Self::conflicts), but this reads no signal, so some may have finished.
+    pub(super) fn possible_conflicts(
+        &self,
+        access: Access,
+        addresses: &Range<u64>,
+        user: Option<&Timeline>,
+    ) -> impl Iterator<Item = Completion> {
         let (slots, is_shared) = (self.slots, self.extent.is_shared);
         let is_others = move |point: &_| !user.is_some_and(|user| user.owner().has(*point));
         let write = slots.conflicts(Access::Read).filter(is_others);
@@ -134,7 +144,6 @@ impl Locked<'_> {
             .chain(uses.into_iter().flatten().filter_map(registry::end_of))
             .chain(spilled.map(|it| it.work.clone()))
             .map(move |work| if is_shared { work.end() } else { work })
-            .filter(|work| !work.is_finished())
     }
 
     /// Each queue's last read or write.
@@ -180,19 +189,23 @@ impl Locked<'_> {
     }
 
     /// Notes that the results at the addresses `written` are about to be replaced, so that nothing
-    /// needs the work that wrote them to succeed. The memory that can be read is `extent`.
+    /// needs the work that wrote them to succeed. The memory that can be read is `extent`. The
+    /// overwriting work needs `after` to succeed in any case.
     pub(super) fn overwrite(
         &mut self,
         written: &Range<u64>,
         extent: &Range<u64>,
+        after: &Completion,
         cuts: &mut Vec<Cut>,
     ) {
         let (slots, own) = (self.slots, intersection(&self.extent.addresses, extent));
         // Work that may yet succeed stays in one piece, for the overwriting job to stand for.
         let is_covered = intersection(&own, written) == own;
         let is_cut = |work: &Completion| {
-            let can_end = !work.is_end() && work.end().is_end() && !work.is_on_lost_gpu();
-            can_end && (is_covered || work.check().is_err())
+            let can_end = || !work.is_end() && work.end().is_end() && !work.is_on_lost_gpu();
+            work.position() != after.position()
+                && can_end()
+                && (is_covered || work.check().is_err())
         };
         let last_write = slots.last_write();
         if let Some(last) = registry::completion_of(last_write).filter(is_cut) {
@@ -304,11 +317,18 @@ impl Locked<'_> {
         spill.len() - 1
     }
 
-    /// Forgets the uses that `job`, a write, has waited for and now stands for. Work on other GPUs
-    /// stays, because the job ends early if its own GPU is lost.
-    pub(super) fn erase(&mut self, job: &Completion, awaited: &WorkSet) {
-        if let Some(lists) = self.lists.as_mut() {
-            lists.spill.retain(|it| !(awaited.implies(&it.work) && it.work.shares_gpu_with(job)));
+    /// Forgets the uses that `job` has waited for and now stands for: all of them if it writes, and
+    /// else other jobs' reads. Work on other GPUs stays, because the job ends early if its own GPU
+    /// is lost.
+    pub(super) fn erase(&mut self, job: &Completion, access: Access, awaited: &WorkSet) {
+        let is_covered = |it: &Spilled| {
+            (access == Access::Write || it.access == Access::Read && it.work.epoch().is_none())
+                && awaited.implies(&it.work)
+                && it.work.shares_gpu_with(job)
+        };
+        self.lists.iter_mut().for_each(|lists| lists.spill.retain(|it| !is_covered(it)));
+        if access == Access::Read {
+            return;
         }
         for work in awaited.iter().filter(|work| work.shares_gpu_with(job)) {
             if let Some((timeline, epoch)) = work.epoch() {

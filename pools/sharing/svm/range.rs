@@ -8,7 +8,7 @@ use super::attributes::{flag, pair};
 use super::{Advice, PAGE, SvmAccess, SvmAttributes, require};
 use crate::agents::Agent;
 use crate::hsa::platform::is_mapped;
-use crate::hsa::{Instance, call, format_as, process};
+use crate::hsa::{Instance, Signal, call, format_as, process};
 use crate::pools::pointer::bad_pointer;
 use crate::pools::{Grain, PointerInfo, PointerKind};
 use crate::sync::{Completion, Job, Prerequisites};
@@ -108,7 +108,7 @@ impl SvmRange {
         after.iter().try_for_each(|work| prerequisites.add(work))?;
         let name = format!("a prefetch to {to}").into();
         let job = Job::start(
-            &self.instance,
+            Signal::new(&self.instance, 1)?.into(),
             &to.activity(),
             name,
             prerequisites,
