@@ -268,11 +268,13 @@ impl MemoryCache {
         if matches!(&block.backing, Backing::Whole(own) if own.memory.is_widened()) {
             block.bar_reuse();
         }
-        let Some(slot) = block.slot else { return block.release(()) };
+        if block.slot.is_none() {
+            return block.release(());
+        }
         let is_idle = block.usage.is_unused() || !block.usage.seems_busy() && block.usage.settle();
         let mut state = self.state.lock();
-        if let Some(block) = state.give(slot, block, is_idle) {
-            self.check_and_keep(state, slot, block, is_idle);
+        if let Some(block) = state.give(block, is_idle) {
+            self.check_and_keep(state, block, is_idle);
         }
     }
 
@@ -280,10 +282,10 @@ impl MemoryCache {
     fn check_and_keep(
         self: &Arc<Self>,
         mut state: impl DerefMut<Target = State>,
-        slot: Slot,
         block: Box<Block>,
         is_idle: bool,
     ) {
+        let slot = block.slot.expect("a heap has made the block");
         let returned = state.check_and_keep(slot, block, is_idle);
         drop(state);
         match returned {

@@ -138,19 +138,15 @@ impl State {
     /// Takes back a block, whose work has finished if it `is_idle`. If that needs a check, this
     /// returns the block for [`check_and_keep`](Self::check_and_keep).
     #[inline(always)]
-    pub(super) fn give(
-        &mut self,
-        slot: Slot,
-        block: Box<Block>,
-        is_idle: bool,
-    ) -> Option<Box<Block>> {
-        let account = self.account(slot.side);
+    pub(super) fn give(&mut self, block: Box<Block>, is_idle: bool) -> Option<Box<Block>> {
+        let Some(Slot { side, shelf, class, slack, .. }) = block.slot else { return Some(block) };
+        let account = self.account(side);
         account.in_use -= block.footprint();
-        account.slack_left += slot.slack;
+        account.slack_left += slack;
         account.cached_blocks += 1;
         let has_room = account.in_use >= account.floor.0 && !account.has_too_many_blocks();
-        let Some(class) = slot.class.filter(|_| has_room) else { return Some(block) };
-        self.receiving_bin(slot, class).keep(block, is_idle);
+        let Some(class) = class.filter(|_| has_room) else { return Some(block) };
+        self.receiving_bin(shelf, class).keep(block, is_idle);
         None
     }
 
@@ -167,21 +163,21 @@ impl State {
         };
         let is_over = self.check_limit(slot.side);
         if is_idle || !is_over {
-            self.receiving_bin(slot, class).keep(block, is_idle);
+            self.receiving_bin(slot.shelf, class).keep(block, is_idle);
             return if is_over { Returned::OverLimit } else { Returned::Kept };
         }
         let account = self.account(slot.side);
         account.overflow += block.footprint();
         account.charge(&mut block);
-        let overflow = &mut self.receiving_bin(slot, class).overflow;
+        let overflow = &mut self.receiving_bin(slot.shelf, class).overflow;
         overflow.push(block);
         Returned::Overflowed(overflow.newest_work())
     }
 
     #[inline(always)]
-    fn receiving_bin(&mut self, slot: Slot, class: Class) -> &mut Bin {
+    fn receiving_bin(&mut self, shelf: u32, class: Class) -> &mut Bin {
         self.clock += 1;
-        let bin = &mut self.shelves[slot.shelf as usize].bins[class.index()];
+        let bin = &mut self.shelves[shelf as usize].bins[class.index()];
         bin.last_used = self.clock;
         bin
     }
