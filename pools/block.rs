@@ -263,7 +263,7 @@ impl Block {
     /// Keeps it from ever holding another buffer.
     pub(crate) fn bar_reuse(&mut self) {
         if let Some(slot) = &mut self.slot {
-            slot.class = None;
+            slot.bin = None;
         }
     }
 

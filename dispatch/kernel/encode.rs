@@ -24,9 +24,10 @@ pub(super) struct Encoder<'a> {
     declared: usize,
     /// Where the group memory so far ends.
     group_end: u64,
-    /// The producer of the launch's queue, for as long as it has had the permit for every buffer,
-    /// and every buffer has found room in `buffers`.
-    permitted: Option<&'a Producer>,
+    /// The producer of the launch's queue, if the launch is for one.
+    producer: Option<&'a Producer>,
+    /// Whether that has had the permit for every buffer, and each has found room in `buffers`.
+    is_permitted: bool,
     buffers: &'a mut [MaybeUninit<BufferUse>],
     buffer_count: usize,
     has_untracked: bool,
@@ -71,10 +72,11 @@ impl Encoder<'_> {
         }
         // SAFETY: the argument that `used` came from still borrows the buffer.
         let block = unsafe { used.block() };
-        self.permitted = self.permitted.filter(|it| it.has_permit(&block.usage, used.access));
+        self.is_permitted &=
+            self.producer.is_some_and(|it| it.has_permit(&block.usage, used.access));
         match self.buffers.get_mut(self.buffer_count) {
             Some(room) => _ = room.write(used),
-            None => self.permitted = None,
+            None => self.is_permitted = false,
         }
         self.buffer_count += 1;
         if block.is_reached_by(self.gpu) { Ok(()) } else { Err(refusal(block, refuse)) }
@@ -105,9 +107,11 @@ impl Kernel {
         // SAFETY: parsing put every argument inside the kernarg size.
         unsafe { kernel.hidden.write(block, &geometry, queue) };
         kernel.signature.check_form(form)?;
-        let (permitted, room) = tracking.unzip();
+        let (producer, room) = tracking.unzip();
         let room = room.map_or(&mut [][..], |room| room);
-        let mut encoder = Encoder { permitted, buffers: &mut *room, ..self.encoder(block) };
+        let is_permitted = producer.is_some();
+        let mut encoder =
+            Encoder { producer, is_permitted, buffers: &mut *room, ..self.encoder(block) };
         // The arguments' group memory comes after the kernel's own and the grid's.
         encoder.group_end = u64::from(kernel.group_segment_size) + u64::from(geometry.group_memory);
         if let ArgumentForm::Packed(bytes) = form {
@@ -116,7 +120,7 @@ impl Kernel {
             encoder.count = encoder.parameters.len();
         }
         let Encoder {
-            parameters, count, group_end, permitted, buffer_count, has_untracked, ..
+            parameters, count, group_end, is_permitted, buffer_count, has_untracked, ..
         } = ArgumentWriter::encode(arguments, encoder)?;
         if count != parameters.len() {
             return Err(
@@ -133,8 +137,8 @@ impl Kernel {
             kernel_object: kernel.descriptor,
             kernarg_address: block.expose_provenance() as u64,
         };
-        let footprint = permitted.is_some().then(|| Footprint {
-            // SAFETY: `permitted` is still set, so the encoder has written that many.
+        let footprint = is_permitted.then(|| Footprint {
+            // SAFETY: `is_permitted` is still set, so the encoder has written that many.
             buffers: unsafe { room.get_unchecked(..buffer_count).assume_init_ref() },
             has_untracked: has_untracked || buffer_count == 0 && form.is_packed(),
             // No queue has a permit for a variable.
@@ -173,7 +177,8 @@ impl Kernel {
             count: 0,
             declared: 0,
             group_end: 0,
-            permitted: None,
+            producer: None,
+            is_permitted: false,
             buffers: &mut [],
             buffer_count: 0,
             has_untracked: false,

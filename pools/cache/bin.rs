@@ -1,18 +1,30 @@
 //! The cached blocks of one heap and one size class.
 
 use std::collections::VecDeque;
+use std::num::NonZeroU32;
 
-use super::Request;
 use super::heap::CHUNK;
+use super::{Request, Side};
 use crate::pools::Block;
 use crate::sync::{Completion, Timeline};
 
 /// How many blocks a search looks at, so that its cost does not grow with the cache.
 const REACH: usize = 8;
 
+/// A bin's place among its cache's bins, counted from 1.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct BinId(pub(super) NonZeroU32);
+
+impl BinId {
+    #[inline(always)]
+    pub(super) fn index(self) -> usize {
+        self.0.get() as usize - 1
+    }
+}
+
 /// The oldest blocks come first.
-#[derive(Default)]
 pub(super) struct Bin {
+    pub(super) side: Side,
     pub(super) idle: Blocks,
     /// Work may still use these.
     pub(super) busy: Blocks,
@@ -23,6 +35,11 @@ pub(super) struct Bin {
 }
 
 impl Bin {
+    pub(super) fn new(side: Side) -> Self {
+        let (idle, busy, overflow) = Default::default();
+        Self { side, idle, busy, overflow, last_used: 0 }
+    }
+
     #[inline(always)]
     pub(super) fn keep(&mut self, block: Box<Block>, is_idle: bool) {
         if is_idle { self.idle.push(block) } else { self.busy.push(block) }

@@ -6,14 +6,18 @@
 
 use std::collections::BTreeMap;
 use std::env;
+use std::num::NonZeroU32;
 use std::ops::Range;
 use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
+use super::bin::BinId;
 use super::gaps::Gaps;
+use super::size::CLASSES;
 use super::tally::{Counted, Tally};
-use super::{Fit, Request, Side, Slot};
-use crate::hsa::{ThreadNumber, lock, process};
+use super::{Fit, Request, Side};
+use crate::hsa::{lock, process};
 use crate::pools::allocation::log_allocation;
 use crate::pools::block::Backing;
 use crate::pools::guard::Guard;
@@ -93,20 +97,15 @@ impl Drop for Span {
     }
 }
 
-impl Slot {
-    #[inline]
-    pub(crate) fn is_staging(&self) -> bool {
-        self.side == Side::Staging
-    }
-}
-
 /// The source of one site's blocks.
 pub(crate) struct Heap {
     pub(crate) site: Arc<Site>,
     pub(crate) pool: Pool,
     pub(super) store: &'static Store,
-    /// The template for its blocks' slots. Each block fills in its class.
-    pub(super) slot: Slot,
+    pub(super) side: Side,
+    /// The id of each size class's bin, or 0 until a block of that class is made. They are set under
+    /// the cache's lock, which so orders them, and read before it is taken.
+    bins: [AtomicU32; CLASSES],
     /// The multiple and the least size of an allocation that ROCr shares with no other.
     granule: usize,
     least: usize,
@@ -116,15 +115,35 @@ pub(crate) struct Heap {
 }
 
 impl Heap {
-    pub(super) fn new(site: Site, side: Side, shelf: u32, reserved: Tally) -> Self {
+    pub(super) fn new(site: Site, side: Side, reserved: Tally) -> Self {
         let pool = site.pool.clone().expect("a placement has a pool");
         let (granule, least) = match site.is_on_host || fragments_are_off() {
             true => (Allocation::ALIGNMENT, Allocation::ALIGNMENT),
             false => (CHUNK, SLAB),
         };
-        let slot = Slot { side, shelf, class: None, slack: 0, thread: ThreadNumber::NOBODY };
+        let bins = [const { AtomicU32::new(0) }; _];
         let (store, (slabs, can_fence)) = (pool.store(), Default::default());
-        Self { site: Arc::new(site), pool, store, slot, granule, least, reserved, slabs, can_fence }
+        Self {
+            site: Arc::new(site),
+            pool,
+            store,
+            side,
+            bins,
+            granule,
+            least,
+            reserved,
+            slabs,
+            can_fence,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn bin_for(&self, request: Request) -> Option<BinId> {
+        NonZeroU32::new(self.bins[request.class()].load(Ordering::Relaxed)).map(BinId)
+    }
+
+    pub(super) fn set_bin(&self, request: Request, bin: BinId) {
+        self.bins[request.class()].store(bin.0.get(), Ordering::Relaxed);
     }
 
     /// The bytes that a new block would reserve.
@@ -152,20 +171,17 @@ impl Heap {
     /// One attempt to make a block.
     pub(super) fn make(&self, request: Request, fit: Fit) -> Result<Box<Block>> {
         let footprint = self.footprint(request, fit);
-        let mut block = match fit {
-            _ if is_carved(request, fit) => self.carve(request, footprint)?,
+        match fit {
+            _ if is_carved(request, fit) => self.carve(request, footprint),
             Fit::Protected(Protection::GuardPages) => match self.fence(request, footprint) {
                 // ROCr 6 reserves no more addresses than the host has memory.
                 Err(Error::Sharing(SharingError::Addresses { .. })) => {
-                    return self.make(request, Fit::Protected(Protection::Canaries));
+                    self.make(request, Fit::Protected(Protection::Canaries))
                 }
-                outcome => outcome?,
+                outcome => outcome,
             },
-            _ => self.whole(request, footprint, fit)?,
-        };
-        let class = (fit == Fit::Packed).then(|| request.class());
-        block.slot = Some(Slot { class, ..self.slot });
-        Ok(block)
+            _ => self.whole(request, footprint, fit),
+        }
     }
 
     fn whole(&self, request: Request, size: usize, fit: Fit) -> Result<Box<Block>> {
@@ -218,7 +234,7 @@ impl Heap {
     fn block(&self, base: *mut u8, range: Range<usize>, backing: Backing) -> Box<Block> {
         let address =
             NonNull::new(base.with_addr(range.start)).expect("an allocation is not at address 0");
-        let is_staging = self.slot.side == Side::Staging;
+        let is_staging = self.side == Side::Staging;
         let visibility = if is_staging { Visibility::Hidden } else { Visibility::Owned };
         Block::new(address, range.len(), self.site.clone(), backing, visibility)
     }

@@ -25,11 +25,11 @@ use self::account::Leaving;
 pub use self::account::Statistics;
 use self::backlog::Backlog;
 pub(crate) use self::backlog::Debt;
+use self::bin::BinId;
 pub(crate) use self::fit::Fit;
 pub(crate) use self::heap::{Heap, Reserved, Span};
-use self::size::Class;
 pub(crate) use self::size::Request;
-use self::state::{Returned, Shelf, State};
+use self::state::{Returned, State};
 use crate::hsa::{Instance, SpinLock, ThreadNumber, Wait, lock, process};
 use crate::pools::block::Backing;
 use crate::pools::site::Site;
@@ -64,13 +64,19 @@ impl Side {
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Slot {
     side: Side,
-    shelf: u32,
     /// `None` if the block must not be reused.
-    pub(crate) class: Option<Class>,
+    pub(crate) bin: Option<BinId>,
     /// How many whole chunks of ROCr's a reused block has beyond its buffer's needs.
     slack: u16,
     /// The thread that allocated its latest buffer.
     thread: ThreadNumber,
+}
+
+impl Slot {
+    #[inline]
+    pub(crate) fn is_staging(&self) -> bool {
+        self.side == Side::Staging
+    }
 }
 
 /// Freed memory that a [`Gpu`](crate::Gpu) handle keeps for reuse, of every placement.
@@ -170,13 +176,13 @@ impl MemoryCache {
             false => Side::Device,
         };
         let mut state = self.state.lock();
-        let mut heaps = state.shelves.iter().map(|shelf| &shelf.heap);
-        if let Some(heap) = heaps.find(|heap| heap.slot.side == side && *heap.site == site) {
+        if let Some(heap) = state.heaps.iter().find(|heap| heap.side == side && *heap.site == site)
+        {
             return heap.clone();
         }
         let reserved = state.account(side).reserved.clone();
-        let heap = Arc::new(Heap::new(site, side, state.shelves.len() as u32, reserved));
-        state.shelves.push(Shelf { heap: heap.clone(), bins: Vec::new() });
+        let heap = Arc::new(Heap::new(site, side, reserved));
+        state.heaps.push(heap.clone());
         heap
     }
 
@@ -188,7 +194,8 @@ impl MemoryCache {
         request: Request,
         queue: Option<&Timeline>,
     ) -> Option<Box<Block>> {
-        self.state.lock().take(&heap.slot, request, queue)
+        let bin = heap.bin_for(request)?;
+        self.state.lock().take(heap.side, bin, request, queue)
     }
 
     /// A block whose work has finished by now, or else a new one. A caller that `may_run_ahead`
@@ -201,10 +208,11 @@ impl MemoryCache {
         may_run_ahead: bool,
     ) -> Result<Box<Block>> {
         let mut state = self.state.lock();
-        let backlog = state.account(heap.slot.side).backlogs.of(ThreadNumber::current());
+        let backlog = state.account(heap.side).backlogs.of(ThreadNumber::current());
         backlog.iter().for_each(|backlog| backlog.begin_round());
-        let awaited = state.settle(&heap.slot, request.class());
-        if let Some(block) = state.take(&heap.slot, request, None) {
+        let bin = heap.bin_for(request);
+        let awaited = bin.map(|bin| state.settle(bin)).unwrap_or_default();
+        if let Some(block) = bin.and_then(|bin| state.take(heap.side, bin, request, None)) {
             return Ok(block);
         }
         drop(state);
@@ -226,17 +234,19 @@ impl MemoryCache {
         wait: Wait,
     ) -> Option<Box<Block>> {
         let mut block = None;
-        if backlog.is_full(heap.slot.side) {
+        if backlog.is_full(heap.side) {
             // After a timeout the caller gets new memory, as it does after a stall.
             let _ = wait.poll_until(&"dropped buffers", || {
                 let mut state = self.state.lock();
                 state.settle_overflow();
-                state.settle(&heap.slot, request.class());
-                block = state.take(&heap.slot, request, None);
+                if let Some(bin) = heap.bin_for(request) {
+                    state.settle(bin);
+                    block = state.take(heap.side, bin, request, None);
+                }
                 drop(state);
                 sync::release_finished();
                 self.shrink();
-                Ok(block.is_some() || !backlog.is_full(heap.slot.side))
+                Ok(block.is_some() || !backlog.is_full(heap.side))
             });
         }
         block
@@ -249,7 +259,7 @@ impl MemoryCache {
         fit: Fit,
         wait: Wait,
     ) -> Result<Box<Block>> {
-        let side = heap.slot.side;
+        let side = heap.side;
         let in_transit = self.state.lock().account(side).in_transit.clone();
         shortage::retry(&heap.pool, Some(wait), || {
             let fit = self.fit_for(heap, fit)?;
@@ -257,7 +267,9 @@ impl MemoryCache {
             // Capped, so that the tally cannot overflow for sizes that are about to be refused.
             let _arriving = in_transit.count(heap.footprint(request, fit).min(1 << 48));
             let mut block = heap.make(request, fit)?;
-            self.state.lock().admit(side, &mut block);
+            let mut state = self.state.lock();
+            let bin = (fit == Fit::Packed).then(|| state.bin_for(heap, request));
+            state.admit(side, bin, &mut block);
             Ok(block)
         })
     }
@@ -285,15 +297,14 @@ impl MemoryCache {
         block: Box<Block>,
         is_idle: bool,
     ) {
-        let slot = block.slot.expect("a heap has made the block");
-        let returned = state.check_and_keep(slot, block, is_idle);
+        let returned = state.check_and_keep(block, is_idle);
         drop(state);
         match returned {
             Returned::Kept => {}
             Returned::OverLimit => self.shrink(),
             Returned::Refused(leaving) => leaving.release(),
-            Returned::Overflowed(work) => {
-                let reminder = Reminder { cache: Arc::downgrade(self), slot };
+            Returned::Overflowed(bin, work) => {
+                let reminder = Reminder { cache: Arc::downgrade(self), bin };
                 sync::release_after(work, reminder);
             }
         }
@@ -316,7 +327,7 @@ impl MemoryCache {
 /// Dropped when the work on an overflow block has finished. Its drop shrinks the cache.
 struct Reminder {
     cache: Weak<MemoryCache>,
-    slot: Slot,
+    bin: BinId,
 }
 
 impl Drop for Reminder {
@@ -324,8 +335,8 @@ impl Drop for Reminder {
         if process::leaks_on_drop() {
             return;
         }
-        if let (Some(cache), Some(class)) = (self.cache.upgrade(), self.slot.class) {
-            cache.state.lock().settle(&self.slot, class);
+        if let Some(cache) = self.cache.upgrade() {
+            cache.state.lock().settle(self.bin);
             cache.shrink();
         }
     }

@@ -45,7 +45,7 @@ impl MemoryCache {
     /// The protection that a new buffer of `heap` gets.
     pub(crate) fn protection(&self, heap: &Heap) -> Result<Option<Protection>> {
         // Kernel arguments are the library's own, and need their alignment.
-        if !self.state.lock().protects(heap.slot.side) || heap.pool.is_kernarg() {
+        if !self.state.lock().protects(heap.side) || heap.pool.is_kernarg() {
             return Ok(None);
         }
         Ok(Some(if heap.can_fence()? { Protection::GuardPages } else { Protection::Canaries }))
@@ -57,7 +57,7 @@ impl MemoryCache {
             // Only an allocation can be exported.
             Some(_) if wanted == Fit::Alone => Fit::Protected(Protection::Canaries),
             Some(protection) => Fit::Protected(protection),
-            None if self.state.lock().caches(heap.slot.side) => wanted,
+            None if self.state.lock().caches(heap.side) => wanted,
             None => Fit::AtEnd,
         })
     }

@@ -1,10 +1,11 @@
 //! Size classes: four to each doubling, in units of the least alignment.
 
-use std::num::NonZeroU8;
-
 use crate::pools::Placement;
 
 const UNIT: usize = Placement::MIN_ALIGNMENT;
+
+/// How many classes the sizes up to `isize::MAX` have.
+pub(super) const CLASSES: usize = 216;
 
 /// What a block must offer.
 #[derive(Debug, Clone, Copy)]
@@ -15,23 +16,12 @@ pub(crate) struct Request {
     pub(crate) alignment: usize,
 }
 
-/// A size class. Its number counts from 1, so that an optional class takes one byte.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Class(NonZeroU8);
-
-impl Class {
-    /// The place of its bin. Places rise with the size, and have no gaps.
-    #[inline]
-    pub(super) fn index(self) -> usize {
-        usize::from(self.0.get() - 1)
-    }
-}
-
 impl Request {
+    /// Classes rise with the size, and have no gaps.
     #[inline]
-    pub(super) fn class(self) -> Class {
+    pub(super) fn class(self) -> usize {
         let (step, shift) = self.step();
-        Class(NonZeroU8::MIN.saturating_add(4 * shift as u8 + step as u8))
+        4 * shift as usize + step
     }
 
     /// The largest size of its class. That wastes under a quarter, or less than a unit.
@@ -60,14 +50,11 @@ mod tests {
         while least <= isize::MAX as usize {
             let most = request(least).class_size();
             for bytes in [least, least.midpoint(most), most] {
-                assert_eq!(
-                    (request(bytes).class().index(), request(bytes).class_size()),
-                    (class, most)
-                );
+                assert_eq!((request(bytes).class(), request(bytes).class_size()), (class, most));
             }
             assert!(most.is_multiple_of(UNIT) && most - least < UNIT.max(least / 4 + 1));
             (least, class) = (most + 1, class + 1);
         }
-        assert_eq!(class, 216);
+        assert_eq!(class, CLASSES);
     }
 }

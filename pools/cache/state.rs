@@ -3,28 +3,17 @@
 //! The limit is on [spare](super::account) bytes, which are slow to compute. So each check leaves a
 //! [`Floor`]. Whatever else could keep a block out of the bins takes the floors away.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::{iter, mem};
 
 use super::account::{Account, Floor, Leaving};
-use super::bin::{Bin, slack_of};
+use super::bin::{Bin, BinId, slack_of};
 use super::heap::{Heap, SLAB};
-use super::{Class, Request, Side, Slot, Statistics};
+use super::{Request, Side, Slot, Statistics};
 use crate::hsa::ThreadNumber;
 use crate::pools::Block;
 use crate::sync::{Completion, Timeline};
-
-pub(super) struct Shelf {
-    pub(super) heap: Arc<Heap>,
-    /// One for each class up to the largest that the heap has made.
-    pub(super) bins: Vec<Bin>,
-}
-
-impl Shelf {
-    fn is_short(&self) -> bool {
-        self.heap.store.is_short()
-    }
-}
 
 /// What became of a block that needed a check.
 pub(super) enum Returned {
@@ -32,13 +21,15 @@ pub(super) enum Returned {
     /// Kept, but older blocks must go.
     OverLimit,
     /// Kept until this work has finished.
-    Overflowed(Vec<Completion>),
+    Overflowed(BinId, Vec<Completion>),
     Refused(Leaving),
 }
 
 #[derive(Default)]
 pub(super) struct State {
-    pub(super) shelves: Vec<Shelf>,
+    pub(super) heaps: Vec<Arc<Heap>>,
+    /// One for each size class that each heap has made.
+    bins: Vec<Bin>,
     pub(super) accounts: [Account; 3],
     is_off: bool,
     is_debugging: bool,
@@ -84,12 +75,12 @@ impl State {
     #[inline(always)]
     pub(super) fn take(
         &mut self,
-        slot: &Slot,
+        side: Side,
+        bin: BinId,
         request: Request,
         queue: Option<&Timeline>,
     ) -> Option<Box<Block>> {
-        let bin = self.shelves[slot.shelf as usize].bins.get_mut(request.class().index())?;
-        let account = &mut self.accounts[slot.side as usize];
+        let (bin, account) = (&mut self.bins[bin.index()], &mut self.accounts[side as usize]);
         let slack = account.slack_left;
         let in_queue_order = queue.and_then(|_| match bin.overflow.take(request, slack, queue) {
             Some(mut block) => {
@@ -103,21 +94,28 @@ impl State {
         account.hits += 1;
         account.cached_blocks -= 1;
         let slack = slack_of(&block, request) as u16;
-        self.lend(slot.side, &mut block, slack);
+        self.lend(side, &mut block, slack);
         Some(block)
     }
 
-    /// Adds a new block to the accounts.
-    pub(super) fn admit(&mut self, side: Side, block: &mut Block) {
+    /// The bin for the blocks that `heap` makes for `request`.
+    pub(super) fn bin_for(&mut self, heap: &Heap, request: Request) -> BinId {
+        heap.bin_for(request).unwrap_or_else(|| {
+            let bin = BinId(NonZeroU32::MIN.saturating_add(self.bins.len() as u32));
+            self.bins.push(Bin::new(heap.side));
+            heap.set_bin(request, bin);
+            bin
+        })
+    }
+
+    /// Adds a new block to the accounts. With no `bin`, it is not reused.
+    pub(super) fn admit(&mut self, side: Side, bin: Option<BinId>, block: &mut Block) {
+        block.slot = Some(Slot { side, bin, slack: 0, thread: ThreadNumber::NOBODY });
         let account = self.account(side);
         account.misses += 1;
         account.blocks += 1;
         account.bytes += block.footprint();
         self.lend(side, block, 0);
-        if let Some(Slot { shelf, class: Some(class), .. }) = block.slot {
-            let bins = &mut self.shelves[shelf as usize].bins;
-            bins.resize_with(bins.len().max(class.index() + 1), Bin::default);
-        }
         // It may have come with a new slab.
         self.forget_floors();
     }
@@ -139,68 +137,60 @@ impl State {
     /// returns the block for [`check_and_keep`](Self::check_and_keep).
     #[inline(always)]
     pub(super) fn give(&mut self, block: Box<Block>, is_idle: bool) -> Option<Box<Block>> {
-        let Some(Slot { side, shelf, class, slack, .. }) = block.slot else { return Some(block) };
+        let Some(Slot { side, bin, slack, .. }) = block.slot else { return Some(block) };
         let account = self.account(side);
         account.in_use -= block.footprint();
         account.slack_left += slack;
         account.cached_blocks += 1;
         let has_room = account.in_use >= account.floor.0 && !account.has_too_many_blocks();
-        let Some(class) = class.filter(|_| has_room) else { return Some(block) };
-        self.receiving_bin(shelf, class).keep(block, is_idle);
+        let Some(bin) = bin.filter(|_| has_room) else { return Some(block) };
+        self.receiving_bin(bin).keep(block, is_idle);
         None
     }
 
-    pub(super) fn check_and_keep(
-        &mut self,
-        slot: Slot,
-        mut block: Box<Block>,
-        is_idle: bool,
-    ) -> Returned {
-        let is_short = self.shelves[slot.shelf as usize].is_short();
-        let Some(class) = slot.class.filter(|_| self.caches(slot.side) && !is_short) else {
+    pub(super) fn check_and_keep(&mut self, mut block: Box<Block>, is_idle: bool) -> Returned {
+        let slot = block.slot.expect("a heap has made the block");
+        let is_short = block.held().is_some_and(|memory| memory.store.is_short());
+        let Some(bin) = slot.bin.filter(|_| self.caches(slot.side) && !is_short) else {
             self.forget_floors();
             return Returned::Refused(self.account(slot.side).dismiss(block, is_idle));
         };
         let is_over = self.check_limit(slot.side);
         if is_idle || !is_over {
-            self.receiving_bin(slot.shelf, class).keep(block, is_idle);
+            self.receiving_bin(bin).keep(block, is_idle);
             return if is_over { Returned::OverLimit } else { Returned::Kept };
         }
         let account = self.account(slot.side);
         account.overflow += block.footprint();
         account.charge(&mut block);
-        let overflow = &mut self.receiving_bin(slot.shelf, class).overflow;
+        let overflow = &mut self.receiving_bin(bin).overflow;
         overflow.push(block);
-        Returned::Overflowed(overflow.newest_work())
+        Returned::Overflowed(bin, overflow.newest_work())
     }
 
     #[inline(always)]
-    fn receiving_bin(&mut self, shelf: u32, class: Class) -> &mut Bin {
+    fn receiving_bin(&mut self, bin: BinId) -> &mut Bin {
         self.clock += 1;
-        let bin = &mut self.shelves[shelf as usize].bins[class.index()];
+        let bin = &mut self.bins[bin.index()];
         bin.last_used = self.clock;
         bin
     }
 
     /// Moves a bin's blocks whose work has finished to its idle list. Returns the work that uses
     /// the newest block that is still busy.
-    pub(super) fn settle(&mut self, slot: &Slot, class: Class) -> Vec<Completion> {
-        let Some(bin) = self.shelves[slot.shelf as usize].bins.get_mut(class.index()) else {
-            return Vec::new();
-        };
+    pub(super) fn settle(&mut self, bin: BinId) -> Vec<Completion> {
+        let bin = &mut self.bins[bin.index()];
         bin.busy.settle(|block| bin.idle.push(block));
-        let account = &mut self.accounts[slot.side as usize];
+        let account = &mut self.accounts[bin.side as usize];
         bin.overflow.settle(|block| bin.idle.push(account.repay(block)));
         bin.busy.newest_work()
     }
 
     /// Like [`settle`](Self::settle), for every block that exceeds the limit.
     pub(super) fn settle_overflow(&mut self) {
-        for shelf in &mut self.shelves {
-            let account = &mut self.accounts[shelf.heap.slot.side as usize];
-            for bin in &mut shelf.bins {
-                bin.overflow.scan(|block| bin.idle.push(account.repay(block)));
-            }
+        for bin in &mut self.bins {
+            let account = &mut self.accounts[bin.side as usize];
+            bin.overflow.scan(|block| bin.idle.push(account.repay(block)));
         }
     }
 
@@ -209,7 +199,7 @@ impl State {
     fn check_limit(&mut self, side: Side) -> bool {
         self.forget_floors();
         let shared = self.limit().saturating_sub(self.total(Account::unused));
-        let is_short = self.shelves.iter().any(Shelf::is_short);
+        let is_short = self.heaps.iter().any(|heap| heap.store.is_short());
         let account = self.account(side);
         let own = account.limit.saturating_sub(account.unused());
         let room = if side == Side::Staging { own } else { own.min(shared) };
@@ -239,14 +229,10 @@ impl State {
     /// the oldest block of the least recently used class.
     pub(super) fn evict(&mut self) -> Option<Leaving> {
         let is_over = Side::ALL.map(|side| self.is_over(side));
-        let shelves =
-            self.shelves.iter_mut().filter(|shelf| is_over[shelf.heap.slot.side as usize]);
-        let candidates = shelves.flat_map(|shelf| {
-            let limit = self.accounts[shelf.heap.slot.side as usize].limit;
-            shelf.bins.iter_mut().filter_map(move |bin| {
-                let size = bin.idle.oldest().or(bin.busy.oldest())?.footprint();
-                Some(((size <= limit, bin.last_used), bin))
-            })
+        let bins = self.bins.iter_mut().filter(|bin| is_over[bin.side as usize]);
+        let candidates = bins.filter_map(|bin| {
+            let size = bin.idle.oldest().or(bin.busy.oldest())?.footprint();
+            Some(((size <= self.accounts[bin.side as usize].limit, bin.last_used), bin))
         });
         let (_, bin) = candidates.min_by_key(|&(order, _)| order)?;
         let is_idle = bin.idle.oldest().is_some();
@@ -258,11 +244,11 @@ impl State {
     pub(super) fn drain(&mut self) -> Vec<Leaving> {
         self.forget_floors();
         let mut leaving = Vec::new();
-        for shelf in &mut self.shelves {
-            let account = &mut self.accounts[shelf.heap.slot.side as usize];
+        for bin in &mut self.bins {
+            let Bin { side, idle, busy, overflow, .. } = mem::replace(bin, Bin::new(bin.side));
+            let account = &mut self.accounts[side as usize];
             account.overflow = 0;
-            let lists = |bin: Bin| [(bin.idle, true), (bin.busy, false), (bin.overflow, false)];
-            for (mut blocks, is_idle) in shelf.bins.iter_mut().map(mem::take).flat_map(lists) {
+            for (mut blocks, is_idle) in [(idle, true), (busy, false), (overflow, false)] {
                 let blocks = iter::from_fn(|| blocks.pop_oldest());
                 leaving.extend(blocks.map(|block| account.dismiss(block, is_idle)));
             }
