@@ -23,7 +23,7 @@ pub(crate) struct Overlap {
     /// The id of the group's first packet. Whatever has a lower id has finished when that starts.
     first: u64,
     group: Group,
-    /// The start and the end of each range of addresses that the group uses. The two lists
+    /// The start and the size of each range of addresses that the group uses. The two lists
     /// alternate, and are indexed by [`Access`].
     ranges: [[[u64; 2]; 2]; MOST_RANGES + 1],
 }
@@ -76,9 +76,9 @@ impl Overlap {
         }
         let writes = buffers.iter().any(|used| used.access == Access::Write);
         let may_narrow = is_dataflow && is_independent;
-        let Group { launches, counts, has_acquired, is_all_independent } = self.group;
         if !self.conflicts(Access::Write, buffers)
             && self.first >= epoch.start
+            && let Group { launches, counts, has_acquired, is_all_independent } = self.group
             && self.first + u64::from(launches) == epoch.end
             && (after <= self.first || is_independent && is_all_independent)
             && usize::from(counts[0] + counts[1]) + buffers.len() <= MOST_RANGES
@@ -119,14 +119,13 @@ impl Overlap {
     fn add(&mut self, earlier: Group, buffers: &[BufferUse]) {
         let mut counts = earlier.counts;
         for used in buffers {
-            let (list, Range { start, end }) = (used.access as usize, used.range());
+            let list = used.access as usize;
+            let range = &mut self.ranges[usize::from(counts[list])][list];
             // SAFETY: the array has both words.
-            unsafe {
-                write_pair(self.ranges[usize::from(counts[list])][list].as_mut_ptr(), start, end)
-            };
+            unsafe { write_pair(range.as_mut_ptr(), used.address, used.size as u64) };
             counts[list] += 1;
         }
-        self.group = Group { launches: earlier.launches.saturating_add(1), counts, ..earlier };
+        self.group = Group { launches: earlier.launches + 1, counts, ..earlier };
     }
 
     /// Whether any of `buffers` conflicts with a range that the group uses with this `access`. The
@@ -134,9 +133,11 @@ impl Overlap {
     #[inline(always)]
     fn conflicts(&self, access: Access, buffers: &[BufferUse]) -> bool {
         for index in (0..self.group.counts[access as usize]).rev() {
-            let [start, end] = self.ranges[usize::from(index)][access as usize];
+            let [start, size] = self.ranges[usize::from(index)][access as usize];
             for used in buffers {
-                let meets = used.range().start < end && start < used.range().end;
+                // Two ranges meet if either starts within the other.
+                let meets = used.address.wrapping_sub(start) < size
+                    || start.wrapping_sub(used.address) < used.size as u64;
                 if meets && used.access.max(access) == Access::Write {
                     return true;
                 }

@@ -22,7 +22,6 @@ impl BinId {
     }
 }
 
-/// The oldest blocks come first.
 pub(super) struct Bin {
     pub(super) side: Side,
     pub(super) idle: Blocks,
@@ -48,6 +47,7 @@ impl Bin {
 
 #[derive(Default)]
 pub(super) struct Blocks {
+    /// The newest comes first, since the front of a deque is the quicker to find.
     list: VecDeque<Box<Block>>,
     /// Calls of `settle` since its last full scan.
     glances: usize,
@@ -56,18 +56,18 @@ pub(super) struct Blocks {
 impl Blocks {
     #[inline]
     pub(super) fn push(&mut self, block: Box<Block>) {
-        self.list.push_back(block);
+        self.list.push_front(block);
     }
 
     pub(super) fn oldest(&self) -> Option<&Block> {
-        self.list.front().map(Box::as_ref)
+        self.list.back().map(Box::as_ref)
     }
 
     pub(super) fn pop_oldest(&mut self) -> Option<Box<Block>> {
         if self.list.capacity() > 4 * (self.list.len() + REACH) {
             self.list.shrink_to(2 * self.list.len());
         }
-        self.list.pop_front()
+        self.list.pop_back()
     }
 
     /// A recent block that suits `request`, with at most `slack`. With a `queue`, no other work may
@@ -79,8 +79,8 @@ impl Blocks {
         slack: u16,
         queue: Option<&Timeline>,
     ) -> Option<Box<Block>> {
-        match suits(self.list.back()?, request, slack, queue) {
-            true => self.list.pop_back(),
+        match suits(self.list.front()?, request, slack, queue) {
+            true => self.list.pop_front(),
             false => self.take_older(request, slack, queue),
         }
     }
@@ -92,17 +92,17 @@ impl Blocks {
         slack: u16,
         queue: Option<&Timeline>,
     ) -> Option<Box<Block>> {
-        let mut recent = self.list.iter().rev().take(REACH);
+        let mut recent = self.list.iter().take(REACH);
         let age = recent.position(|block| suits(block, request, slack, queue))?;
-        self.list.remove(self.list.len() - 1 - age)
+        self.list.remove(age)
     }
 
     /// Removes blocks whose work has finished.
     ///
-    /// Work mostly finishes in the order of the list. Blocks behind a slow block are found by a
+    /// Work mostly finishes oldest first. Blocks behind a slow block are found by a
     /// full scan, which is rare enough to cost amortised constant time.
     pub(super) fn settle(&mut self, mut finished: impl FnMut(Box<Block>)) {
-        while let Some(block) = self.list.pop_front_if(|block| block.usage.settle()) {
+        while let Some(block) = self.list.pop_back_if(|block| block.usage.settle()) {
             finished(block);
         }
         self.glances += 1;
@@ -114,14 +114,14 @@ impl Blocks {
     /// Removes every block whose work has finished.
     pub(super) fn scan(&mut self, mut finished: impl FnMut(Box<Block>)) {
         self.glances = 0;
-        for mut block in std::mem::take(&mut self.list) {
+        for mut block in std::mem::take(&mut self.list).into_iter().rev() {
             if block.usage.settle() { finished(block) } else { self.push(block) }
         }
     }
 
     /// The work that uses the newest block.
     pub(super) fn newest_work(&self) -> Vec<Completion> {
-        self.list.back().map(|block| block.usage.ends()).unwrap_or_default()
+        self.list.front().map(|block| block.usage.ends()).unwrap_or_default()
     }
 }
 
