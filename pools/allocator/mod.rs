@@ -132,7 +132,7 @@ impl Allocator {
         Ok(unsafe { Buffer::from_block(block, self, len) })
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_cached(&self, request: Request, queue: Option<&Timeline>) -> Option<Box<Block>> {
         let Inner { cache, heap, .. } = &*self.0;
         // `atomics` does not wait for launches, so it would race with the previous buffer's.

@@ -138,7 +138,7 @@ fn streams_and_replays_do_not_allocate() {
 
 /// Each launch has a buffer that no other has, which in the first step no queue has used yet.
 fn a_models_steps_make_no_allocation_and_no_system_call() {
-    Child::new().run(|| {
+    let steps = || {
         let (gpu, (saxpy, _)) = (crate::rig::gpu(), Saxpy::on_a_stream());
         let weights = Vec::from_iter((0..320).map(|_| gpu.upload(&[1.0f32; 8]).unwrap()));
         let mut others = [gpu.stream().unwrap(), gpu.stream().unwrap()]
@@ -164,7 +164,12 @@ fn a_models_steps_make_no_allocation_and_no_system_call() {
             // Freeing them may take a system call.
             std::mem::forget((weights, others));
         });
-    });
+    };
+    // If a busy machine stalls the thread for 10 ms, its streams count as paused. A cost of the
+    // launches themselves shows in every run.
+    if !(0..2).any(|_| Child::new().output(steps).status.success()) {
+        Child::new().run(steps);
+    }
 }
 
 fn cached_buffers_do_not_allocate() {

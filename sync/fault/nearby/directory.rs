@@ -4,21 +4,19 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
+use std::ptr::NonNull;
 use std::sync::Mutex;
 
 use super::entry::{Candidate, Entry, Visibility, overlap};
+use super::pages::Pages;
 use crate::hsa::lock;
 
 /// How many buffers are remembered after their memory has been given back.
 pub(crate) const REMEMBERED_BUFFERS: usize = 1024;
 
-/// Entries are made by the page, and reused for ever, which spares each block an allocation.
-type Page = [Entry; 256];
-
 static DIRECTORY: Mutex<Directory> = Mutex::new(Directory {
     serial: 0,
-    pages: Vec::new(),
-    vacant: Vec::new(),
+    pages: Pages::new(),
     gone: BTreeMap::new(),
     departures: VecDeque::new(),
 });
@@ -26,25 +24,20 @@ static DIRECTORY: Mutex<Directory> = Mutex::new(Directory {
 struct Directory {
     /// That of the latest block.
     serial: u32,
-    pages: Vec<&'static Page>,
-    vacant: Vec<&'static Entry>,
+    pages: Pages,
     /// The buffers whose memory was given back, by address. No two overlap.
     gone: BTreeMap<u64, Candidate>,
     /// The address and serial number of each of `gone`, oldest first. Some are no longer in `gone`.
     departures: VecDeque<(u64, u32)>,
 }
 
-/// An entry for a new block at `addresses`.
-pub(super) fn enter(addresses: Range<u64>, visibility: Visibility) -> &'static Entry {
+/// An entry for a new block at `addresses`. It is valid until it is withdrawn.
+pub(super) fn enter(addresses: Range<u64>, visibility: Visibility) -> NonNull<Entry> {
     let mut directory = lock(&DIRECTORY);
-    if directory.vacant.is_empty() {
-        let page: &Page = Box::leak(Box::new(std::array::from_fn(|_| Entry::default())));
-        directory.pages.push(page);
-        directory.vacant.extend(page);
-    }
-    let entry = directory.vacant.pop().expect("a page has entries");
+    let entry = directory.pages.take();
     directory.serial = directory.serial.wrapping_add(1);
-    entry.reset(addresses.start, visibility, directory.serial);
+    // SAFETY: it has just been taken.
+    unsafe { entry.as_ref() }.reset(addresses.start, visibility, directory.serial);
     if visibility != Visibility::Hidden {
         directory.forget_gone(&addresses);
     }
@@ -52,19 +45,24 @@ pub(super) fn enter(addresses: Range<u64>, visibility: Visibility) -> &'static E
 }
 
 /// Removes a block, and remembers its last buffer for a while.
-pub(super) fn withdraw(entry: &'static Entry) {
-    let mut directory = lock(&DIRECTORY);
+///
+/// # Safety
+///
+/// `taken` is from [`enter`], and is not used again.
+pub(super) unsafe fn withdraw(taken: NonNull<Entry>) {
+    // SAFETY: the caller's promise.
+    let (mut directory, entry) = (lock(&DIRECTORY), unsafe { taken.as_ref() });
     if let Some(buffer) = entry.candidate(&(0..u64::MAX)) {
         directory.remember(Candidate { is_gone: true, ..buffer });
     }
     entry.reset(0, Visibility::Hidden, 0);
-    directory.vacant.push(entry);
+    directory.pages.give_back(taken);
 }
 
 /// The buffers that have bytes in `range`.
 pub(super) fn within(range: Range<u64>) -> Vec<Candidate> {
     let directory = lock(&DIRECTORY);
-    let blocks = directory.pages.iter().copied().flatten().filter_map(|it| it.candidate(&range));
+    let blocks = directory.pages.entries().filter_map(|it| it.candidate(&range));
     let gone = directory.gone.values().filter(|buffer| overlap(&buffer.bytes, &range));
     blocks.chain(gone.cloned()).collect()
 }

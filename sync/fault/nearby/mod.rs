@@ -2,6 +2,7 @@
 
 mod directory;
 mod entry;
+mod pages;
 mod registration;
 
 use std::cmp::{Ordering, Reverse};

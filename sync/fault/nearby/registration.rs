@@ -3,13 +3,20 @@
 //! A block is entered once, however many buffers it comes to hold. Each buffer only stores its
 //! size, so allocating from a cache takes no lock here.
 
+use std::ptr::NonNull;
+
 use super::directory;
 use super::entry::{Entry, Visibility};
 use crate::hsa::{Label, process};
 
 /// A block's entry in the directory. Dropping it says that the memory has been given back.
 #[derive(Debug)]
-pub(crate) struct Registration(&'static Entry);
+pub(crate) struct Registration(NonNull<Entry>);
+
+// SAFETY: it stands for a shared reference to an entry, which is all atomics.
+unsafe impl Send for Registration {}
+// SAFETY: as above.
+unsafe impl Sync for Registration {}
 
 impl Registration {
     /// Enters a block of `capacity` bytes, which holds no buffer yet.
@@ -18,39 +25,45 @@ impl Registration {
         Self(directory::enter(address..address.saturating_add(capacity as u64), visibility))
     }
 
+    #[inline(always)]
+    fn entry(&self) -> &Entry {
+        // SAFETY: only the drop of `self` withdraws the entry.
+        unsafe { self.0.as_ref() }
+    }
+
     /// Notes that the block holds a new buffer, which has no label.
     #[inline]
     pub(crate) fn occupy(&self, size: usize) {
-        if self.0.is_labelled() {
-            self.0.set_label("");
+        if self.entry().is_labelled() {
+            self.entry().set_label("");
         }
         self.resize(size);
     }
 
     #[inline]
     pub(crate) fn resize(&self, size: usize) {
-        self.0.set_size(size);
+        self.entry().set_size(size);
     }
 
     /// The buffer has been dropped. Its size and label stay until the block's next buffer.
     #[inline]
     pub(crate) fn vacate(&self) {
-        self.0.mark_freed();
+        self.entry().mark_freed();
     }
 
     /// The size of the buffer in bytes.
     #[inline]
     pub(crate) fn size(&self) -> usize {
-        self.0.size()
+        self.entry().size()
     }
 
     pub(crate) fn label(&self) -> Option<Label> {
-        self.0.label()
+        self.entry().label()
     }
 
     /// Labels the buffer. An empty text takes the label away.
     pub(crate) fn set_label(&self, text: &str) {
-        self.0.set_label(text);
+        self.entry().set_label(text);
     }
 }
 
@@ -58,7 +71,8 @@ impl Drop for Registration {
     fn drop(&mut self) {
         if !process::is_forked() {
             self.vacate();
-            directory::withdraw(self.0);
+            // SAFETY: the entry is from `enter`, and this is its last use.
+            unsafe { directory::withdraw(self.0) };
         }
     }
 }

@@ -164,6 +164,6 @@ fn dropped_buffers_give_the_heap_back() {
         assert!(heap() > before + 32 * MIB);
         drop(buffers);
         let kept = heap() - before;
-        assert!(kept < 12 * MIB, "{} MiB", kept / MIB);
+        assert!(kept < 8 * MIB, "{} MiB", kept / MIB);
     });
 }
