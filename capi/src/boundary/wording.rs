@@ -11,5 +11,11 @@ const NAMES: [(&str, &str); 7] = [
 ];
 
 pub(crate) fn message_of(error: &hsa::Error) -> String {
-    NAMES.iter().fold(error.to_string(), |message, (rust, c)| message.replace(rust, c))
+    let message = NAMES.iter().fold(error.to_string(), |text, (rust, c)| text.replace(rust, c));
+    match error {
+        hsa::Error::NoStep { step, steps, .. } if step >= steps => {
+            message + ". To record a new step, pass HSADRV_NEW_STEP in place of an index"
+        }
+        _ => message,
+    }
 }

@@ -50,7 +50,9 @@ void bad_steps_are_refused(void) {
   hsadrv_argument_t value = hsadrv_arg_value(bytes, 8);
   OK(hsadrv_recording_create(rig.gpu, &recording));
   FAILS(OUT_OF_RANGE, "step 0", hsadrv_recording_launch(recording, 0, &mix));
+  FAILS(OUT_OF_RANGE, "pass HSADRV_NEW_STEP", hsadrv_recording_launch(recording, 0, &mix));
   OK(hsadrv_recording_launch(recording, HSADRV_NEW_STEP, &mix));
+  FAILS(OUT_OF_RANGE, "pass HSADRV_NEW_STEP", hsadrv_recording_fill(recording, 1, x, 0, 4, bytes, 4));
 
   FAILS(OUT_OF_RANGE, "step 1", hsadrv_recording_set_argument(recording, 1, 1, &value));
   FAILS(LAUNCH, "\"mix\"", hsadrv_recording_set_argument(recording, 0, 1, &value));
