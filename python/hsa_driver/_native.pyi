@@ -1,7 +1,7 @@
 """Calls that wait release the GIL, and Ctrl-C ends them. A timeout is in seconds."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, TypeAlias, final
 
 from ._dtype import DType
@@ -84,6 +84,14 @@ class Gpu:
 
         The other library's work on the array must have finished.
         """
+    def empty_for_ipc(self, shape: _Shape, dtype: object = None) -> tuple[Buffer, bytes]:
+        """An uninitialised buffer in the GPU's own memory, and its handle for other processes.
+
+        Keep the buffer until their calls of `from_ipc` have returned. The processes must take
+        turns with the memory, unless all only read. A turn ends with `Buffer.hand_over`.
+        """
+    def from_ipc(self, handle: bytes) -> Buffer:
+        """The bytes of another process's buffer, with no copy. `Buffer.view` gives them a shape."""
     def load(self, code: object) -> Module:
         """Loads a code object, an offload bundle or a HIP library, from bytes or from a path.
 
@@ -142,13 +150,25 @@ class Buffer:
     def copy_to(self, destination: object) -> None:
         """Downloads to a writable host array of the same size in bytes."""
     def copy_(self, source: object) -> None:
-        """Starts a copy from any GPU's buffer, or from a host array, which is read in the call."""
+        """Starts a copy from any GPU's buffer, or from a host array, which is read in the call.
+
+        With an array of over 32 MiB, it waits for the copy.
+        """
     def zero_(self) -> None:
         """Starts to fill the buffer with zeros."""
     def clone(self) -> Buffer:
         """A copy in the same kind of memory."""
     def wait(self, timeout: float | None = None) -> None:
         """Waits for all work on the buffer."""
+    def hand_over(self) -> None:
+        """Ends this process's turn with a buffer of `Gpu.empty_for_ipc` or `Gpu.from_ipc`.
+
+        It waits for the buffer's work. Later work sees what other processes write meanwhile.
+        """
+    def __len__(self) -> int:
+        """`shape[0]`, as in numpy. Raises TypeError if the shape is ()."""
+    def __bool__(self) -> bool:
+        """True, even for an empty buffer."""
     if sys.version_info >= (3, 12):
         def __buffer__(self, flags: int, /) -> memoryview: ...
         def __release_buffer__(self, view: memoryview, /) -> None: ...
@@ -205,7 +225,10 @@ class Stream:
         for a float and 1 for an integer.
         """
     def copy(self, destination: Buffer, source: object) -> None:
-        """Submits a copy from a buffer, or from a host array, which is read in the call."""
+        """Submits a copy from a buffer, or from a host array, which is read in the call.
+
+        With an array of over 32 MiB, it waits for the stream's earlier work and for the copy.
+        """
     def fill(self, destination: Buffer, pattern: object) -> None:
         """Submits a fill with a number, or with repeats of some bytes, such as a numpy scalar's.
 
@@ -215,8 +238,19 @@ class Stream:
         """Submits the recording's steps."""
     def mark(self) -> Event:
         """Records an event that finishes when the work submitted so far has finished."""
-    def wait_for(self, event: Event) -> None:
-        """Makes later work wait for the event, on the GPU. Uses of a Buffer need no such call."""
+    def wait_for(self, event: Event | Iterable[Event]) -> None:
+        """Makes later work wait for one event or several, on the GPU.
+
+        Uses of a Buffer need no such call.
+        """
+    def call(self, callback: Callable[[Exception | None], object]) -> Event:
+        """Calls `callback` on a library thread once the work so far has ended.
+
+        It is passed that work's exception, or None. Later work and the returned event wait for it
+        to return. What it raises goes to `sys.unraisablehook`. Callbacks run one at a time, so a
+        callback must not wait for later work. A capture refuses it, and Python's exit does not
+        wait for it.
+        """
     def wait(self, timeout: float | None = None) -> None:
         """Waits for the work submitted so far."""
     def begin_capture(self) -> None:

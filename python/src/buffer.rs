@@ -7,14 +7,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use hsa::{Slice, SliceMut};
-use pyo3::exceptions::{PyBufferError, PyValueError};
+use pyo3::exceptions::{PyBufferError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple};
 use pyo3::{ffi, intern};
 
 use crate::blocking::{blocking, wait_of};
 use crate::dlpack;
-use crate::dtype::{DataType, shape_of};
+use crate::dtype::{DataType, Shape, shape_of};
 use crate::host_memory::HostMemory;
 
 /// What a buffer and its views share.
@@ -67,6 +67,9 @@ impl Drop for Export {
     }
 }
 
+/// The most of an array that the library stages without waiting for the GPU.
+const STAGED_BYTES: usize = 32 << 20;
+
 /// The source of a copy.
 pub(crate) enum Source {
     Buffer(Bytes),
@@ -79,6 +82,15 @@ impl Source {
             Ok(buffer) => Self::Buffer(buffer.get().bytes.clone()),
             Err(_) => Self::Host(HostMemory::readable(object)?),
         })
+    }
+
+    /// The bytes of an array whose copy blocks in any case. A blocking copy lets the GPU read them
+    /// in place, which spares the CPU's copy into pinned memory.
+    pub(crate) fn beyond_staging(&self) -> Option<&[u8]> {
+        match self {
+            Self::Host(from) if from.bytes().len() > STAGED_BYTES => Some(from.bytes()),
+            _ => None,
+        }
     }
 
     pub(crate) fn submit(&self, target: &mut impl hsa::Submit, to: &Bytes) -> hsa::Result<()> {
@@ -95,7 +107,7 @@ impl Source {
 #[pyclass(frozen, module = "hsa_driver")]
 pub(crate) struct Buffer {
     pub(crate) bytes: Bytes,
-    shape: Vec<usize>,
+    shape: Shape,
     pub(crate) dtype: &'static DataType,
 }
 
@@ -103,7 +115,7 @@ impl Buffer {
     /// `shape` and `dtype` take all of `bytes`. If those `are_shared`, another library has them too.
     pub(crate) fn new(
         bytes: hsa::Buffer<u8>,
-        shape: Vec<usize>,
+        shape: Shape,
         dtype: &'static DataType,
         are_shared: bool,
     ) -> Self {
@@ -125,7 +137,7 @@ impl Buffer {
 impl Buffer {
     #[getter]
     fn shape<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        PyTuple::new(py, &self.shape)
+        PyTuple::new(py, self.shape.as_slice())
     }
 
     #[getter]
@@ -208,6 +220,9 @@ impl Buffer {
 
     fn copy_(&self, source: &Bound<'_, PyAny>) -> PyResult<()> {
         let from = Source::of(source)?;
+        if let Some(from) = from.beyond_staging() {
+            return blocking(source.py(), || self.bytes.write().copy_from(from));
+        }
         blocking(source.py(), || match &from {
             // SAFETY: the closure submits the copy.
             Source::Buffer(from) => unsafe {
@@ -234,6 +249,20 @@ impl Buffer {
     fn wait(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<()> {
         let wait = wait_of(timeout)?;
         blocking(py, || self.bytes.read().wait_idle(wait))
+    }
+
+    fn hand_over(&self, py: Python<'_>) -> PyResult<()> {
+        blocking(py, || self.bytes.write().hand_over())
+    }
+
+    fn __len__(&self) -> PyResult<usize> {
+        let no_axis = || PyTypeError::new_err("a buffer of shape () has no len()");
+        self.shape.first().copied().ok_or_else(no_axis)
+    }
+
+    /// Python would otherwise go by `__len__`, and `if buffer:` would take an empty one for `None`.
+    fn __bool__(&self) -> bool {
+        true
     }
 
     fn __repr__(&self) -> String {

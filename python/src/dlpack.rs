@@ -247,5 +247,5 @@ fn take<M: Managed>(gpu: &hsa::Gpu, capsule: &Bound<'_, PyCapsule>) -> PyResult<
         // SAFETY: the tensor keeps its bytes, and its producer has finished writing them.
         _ => unsafe { gpu.allocator().adopt_raw(owner.bytes.cast(), size, owner) },
     })?;
-    Ok(Buffer::new(bytes, shape, dtype, true))
+    Ok(Buffer::new(bytes, shape.into(), dtype, true))
 }

@@ -6,8 +6,13 @@ use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyInt, PyString, PyTuple, PyType};
+use smallvec::{SmallVec, smallvec};
 
 use crate::arguments::NumberKind;
+
+/// The extents of an array.
+pub(crate) type Shape = SmallVec<[usize; 4]>;
 
 pub(crate) struct DataType {
     pub(crate) name: &'static str,
@@ -17,12 +22,17 @@ pub(crate) struct DataType {
     pub(crate) dlpack_code: u8,
     /// Its `hsa_driver.DType`, which Triton asks for at each launch.
     object: PyOnceLock<Py<PyAny>>,
+    /// numpy's class and `dtype` for it, once a call has been given them. numpy takes microseconds
+    /// to make the text of a `dtype`.
+    numpy_class: PyOnceLock<Py<PyAny>>,
+    numpy_dtype: PyOnceLock<Py<PyAny>>,
 }
 
 macro_rules! types {
     ($($name:literal $size:literal $format:literal $code:literal,)*) => {
         [$(DataType {
-            name: $name, size: $size, format: $format, dlpack_code: $code, object: PyOnceLock::new()
+            name: $name, size: $size, format: $format, dlpack_code: $code, object: PyOnceLock::new(),
+            numpy_class: PyOnceLock::new(), numpy_dtype: PyOnceLock::new(),
         }),*]
     };
 }
@@ -44,10 +54,35 @@ impl DataType {
     /// From a name, a `numpy.dtype` or a class such as `numpy.float32`. `None` stands for bytes.
     pub(crate) fn of(value: Option<&Bound<'_, PyAny>>) -> PyResult<&'static Self> {
         let Some(value) = value else { return Ok(Self::byte()) };
+        if let Ok(name) = value.cast_exact::<PyString>() {
+            return Self::named(name.to_str()?);
+        }
+        let py = value.py();
+        let is_value = |kept: &PyOnceLock<Py<PyAny>>| kept.get(py).is_some_and(|it| it.is(value));
+        let has_value =
+            |it: &&Self| [&it.object, &it.numpy_class, &it.numpy_dtype].into_iter().any(is_value);
+        TYPES.iter().find(has_value).map_or_else(|| Self::of_new_object(value), Ok)
+    }
+
+    #[cold]
+    fn of_new_object(value: &Bound<'_, PyAny>) -> PyResult<&'static Self> {
+        let py = value.py();
         // The text of a `numpy.dtype` shows a foreign byte order, which its name does not.
-        let name = value.getattr_opt(intern!(value.py(), "__name__"))?;
-        let name = name.as_ref().unwrap_or(value).str()?;
-        let name = name.to_str()?;
+        let class_name = value.getattr_opt(intern!(py, "__name__"))?;
+        let found = Self::named(class_name.as_ref().unwrap_or(value).str()?.to_str()?)?;
+        // Any other object might change its text, or be one of many.
+        if value.is_instance_of::<PyType>() {
+            let _ = found.numpy_class.set(py, value.clone().unbind());
+        } else if value
+            .getattr_opt(intern!(py, "isbuiltin"))?
+            .map_or(Ok(false), |it| it.is_truthy())?
+        {
+            let _ = found.numpy_dtype.set(py, value.clone().unbind());
+        }
+        Ok(found)
+    }
+
+    fn named(name: &str) -> PyResult<&'static Self> {
         TYPES.iter().find(|known| known.name == name).ok_or_else(|| {
             let names = Vec::from_iter(TYPES.iter().map(|known| known.name)).join(", ");
             PyValueError::new_err(format!("the dtype {name:?} is none of {names}"))
@@ -92,8 +127,15 @@ impl DataType {
 }
 
 /// One extent, or a sequence of them.
-pub(crate) fn shape_of(value: &Bound<'_, PyAny>) -> PyResult<Vec<usize>> {
-    let extents: Vec<isize> = value.extract().map(|one| vec![one]).or_else(|_| value.extract())?;
+pub(crate) fn shape_of(value: &Bound<'_, PyAny>) -> PyResult<Shape> {
+    // The usual types come first, since an extraction that fails makes an exception.
+    let extents: SmallVec<[isize; 4]> = if value.is_instance_of::<PyInt>() {
+        smallvec![value.extract()?]
+    } else if let Ok(tuple) = value.cast::<PyTuple>() {
+        tuple.iter_borrowed().map(|extent| extent.extract()).collect::<PyResult<_>>()?
+    } else {
+        value.extract().map(|one| vec![one]).or_else(|_| value.extract())?.into()
+    };
     let shape = extents.iter().map(|&extent| extent.try_into()).collect::<Result<_, _>>();
     shape.map_err(|_| PyValueError::new_err(format!("the shape {extents:?} has a negative extent")))
 }

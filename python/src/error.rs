@@ -1,5 +1,6 @@
 //! The library's errors as exceptions.
 
+use hsa::error::SharingError;
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyTimeoutError, PyValueError};
 use pyo3::{PyErr, PyResult, create_exception};
 
@@ -18,6 +19,7 @@ pub(crate) fn exception(error: hsa::Error) -> PyErr {
         | CodeObject(_)
         | Launch { .. }
         | NoStep { .. }
+        | Sharing(SharingError::BadHandle { .. })
         | SizeOverflow { .. } => PyValueError::new_err(message),
         _ => Error::new_err(message),
     }

@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+use hsa::sharing::IpcHandle;
 use hsa::{Allocator, GpuChoice, Placement, ReplayForm, Runtime, Segment};
 use pyo3::exceptions::PyValueError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::PyString;
+use pyo3::types::{PyBytes, PyString};
+use smallvec::smallvec;
 
 use crate::blocking::{blocking, wait_of};
 use crate::buffer::Buffer;
@@ -75,6 +77,11 @@ pub(crate) fn best_gpu(py: Python<'_>) -> PyResult<Py<Gpu>> {
 pub(crate) fn find_gpu(choice: &Bound<'_, PyAny>) -> PyResult<Py<Gpu>> {
     let parsed = choice.str()?.to_str()?.parse::<GpuChoice>();
     chosen(choice.py(), parsed.map_err(|error| PyValueError::new_err(error.to_string()))?)
+}
+
+fn any_bytes(allocator: &Allocator, size: usize) -> hsa::Result<hsa::Buffer<u8>> {
+    // SAFETY: ROCr's memory always holds some bytes, and Python may see any.
+    Ok(unsafe { allocator.uninit(size)?.assume_init() })
 }
 
 impl Gpu {
@@ -158,10 +165,7 @@ impl Gpu {
         dtype: Option<&Bound<'_, PyAny>>,
         memory: &str,
     ) -> PyResult<Buffer> {
-        self.allocate((shape, dtype), memory, |from, size| {
-            // SAFETY: ROCr's memory always holds some bytes, and Python may see any.
-            Ok(unsafe { from.uninit(size)?.assume_init() })
-        })
+        self.allocate((shape, dtype), memory, any_bytes)
     }
 
     #[pyo3(signature = (shape, dtype = None, *, memory = "device"))]
@@ -194,6 +198,32 @@ impl Gpu {
     #[pyo3(name = "from_dlpack")]
     fn import(&self, array: &Bound<'_, PyAny>) -> PyResult<Buffer> {
         dlpack::import(&self.gpu, array)
+    }
+
+    /// An export may move a buffer, which its views and other threads could not follow. So only a
+    /// new buffer is exported.
+    #[pyo3(signature = (shape, dtype = None))]
+    fn empty_for_ipc<'py>(
+        &self,
+        shape: &Bound<'py, PyAny>,
+        dtype: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<(Buffer, Bound<'py, PyBytes>)> {
+        let (py, shape, dtype) = (shape.py(), shape_of(shape)?, DataType::of(dtype)?);
+        let size = dtype.size_of(&shape)?;
+        let (bytes, handle) = blocking(py, || {
+            let mut bytes = any_bytes(self.gpu.allocator(), size)?;
+            // SAFETY: the package's users take turns, as its documentation says.
+            unsafe { bytes.export_ipc() }.map(|handle| (bytes, handle))
+        })?;
+        Ok((Buffer::new(bytes, shape, dtype, false), PyBytes::new(py, &handle.to_bytes())))
+    }
+
+    #[pyo3(name = "from_ipc")]
+    fn import_ipc(&self, py: Python<'_>, handle: &[u8]) -> PyResult<Buffer> {
+        let handle = IpcHandle::from_bytes(handle).or_raise()?;
+        // SAFETY: the package's users take turns and keep the export, as its documentation says.
+        let bytes = blocking(py, || unsafe { self.gpu.allocator().import_ipc(&handle) })?;
+        Ok(Buffer::new(bytes, smallvec![handle.size()], DataType::byte(), false))
     }
 
     fn load(&self, code: &Bound<'_, PyAny>) -> PyResult<Module> {

@@ -6,8 +6,9 @@ use pyo3::buffer::PyUntypedBuffer;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
+use smallvec::smallvec;
 
-use crate::dtype::{DataType, shape_of};
+use crate::dtype::{DataType, Shape, shape_of};
 
 /// Contiguous bytes, which stay where they are while this lives.
 pub(crate) struct HostMemory(PyUntypedBuffer);
@@ -60,7 +61,7 @@ impl HostMemory {
 }
 
 /// The shape and the type of an array, or of anything with the buffer protocol.
-pub(crate) fn layout_of(object: &Bound<'_, PyAny>) -> PyResult<(Vec<usize>, &'static DataType)> {
+pub(crate) fn layout_of(object: &Bound<'_, PyAny>) -> PyResult<(Shape, &'static DataType)> {
     let py = object.py();
     if let Some(dtype) = object.getattr_opt(intern!(py, "dtype"))? {
         return Ok((
@@ -71,6 +72,6 @@ pub(crate) fn layout_of(object: &Bound<'_, PyAny>) -> PyResult<(Vec<usize>, &'st
     let view = PyUntypedBuffer::get(object)?;
     Ok(match DataType::of_format(view.format()) {
         Some(dtype) => (view.shape().into(), dtype),
-        None => (vec![view.len_bytes()], DataType::byte()),
+        None => (smallvec![view.len_bytes()], DataType::byte()),
     })
 }

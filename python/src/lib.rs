@@ -3,6 +3,7 @@
 mod arguments;
 mod blocking;
 mod buffer;
+mod callback;
 mod code;
 mod dlpack;
 mod dtype;

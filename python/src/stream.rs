@@ -1,11 +1,14 @@
 //! Streams and their events.
 
 use hsa::{Completion, Queue, SharedStream, Submit};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use smallvec::{SmallVec, smallvec};
 
 use crate::arguments::{Launch, as_tuple, pattern_of};
 use crate::blocking::{blocking, wait_of};
 use crate::buffer::{Buffer, Source};
+use crate::callback;
 use crate::code::Kernel;
 use crate::error::OrRaise;
 use crate::recording::Recording;
@@ -65,7 +68,13 @@ impl Stream {
 
     fn copy(&self, destination: &Buffer, source: &Bound<'_, PyAny>) -> PyResult<()> {
         let from = Source::of(source)?;
-        self.blocking(source.py(), |queue| from.submit(queue, &destination.bytes))
+        self.blocking(source.py(), |queue| match from.beyond_staging() {
+            Some(from) if queue.capture().is_none() => {
+                queue.wait(None)?;
+                destination.bytes.write().copy_from(from)
+            }
+            _ => from.submit(queue, &destination.bytes),
+        })
     }
 
     fn fill(&self, destination: &Buffer, pattern: &Bound<'_, PyAny>) -> PyResult<()> {
@@ -85,8 +94,14 @@ impl Stream {
         at_once.map_or_else(|| self.blocking(py, |queue| Ok(queue.mark())), Ok).map(Event)
     }
 
-    fn wait_for(&self, py: Python<'_>, event: &Event) -> PyResult<()> {
-        self.blocking(py, |queue| queue.wait_for(std::slice::from_ref(&event.0)))
+    fn wait_for(&self, event: &Bound<'_, PyAny>) -> PyResult<()> {
+        let work = completions_of(event)?;
+        self.blocking(event.py(), |queue| queue.wait_for(&work))
+    }
+
+    fn call(&self, callback: &Bound<'_, PyAny>) -> PyResult<Event> {
+        let run = callback::closure(callback)?;
+        self.blocking(callback.py(), |queue| queue.call(run)).map(Event)
     }
 
     #[pyo3(signature = (timeout = None))]
@@ -105,6 +120,20 @@ impl Stream {
             .map(Recording::new)
             .ok_or_else(|| crate::error::Error::new_err("the stream is not capturing"))
     }
+}
+
+/// The work of an event, or of each event of an iterable.
+fn completions_of(events: &Bound<'_, PyAny>) -> PyResult<SmallVec<[Completion; 1]>> {
+    if let Ok(event) = events.cast::<Event>() {
+        return Ok(smallvec![event.get().0.clone()]);
+    }
+    let Ok(each) = events.try_iter() else {
+        let kind = events.get_type().name()?;
+        return Err(PyTypeError::new_err(format!(
+            "{kind} is neither an Event nor a list of events"
+        )));
+    };
+    each.map(|event| Ok(event?.cast::<Event>()?.get().0.clone())).collect()
 }
 
 #[pyclass(frozen, module = "hsa_driver")]

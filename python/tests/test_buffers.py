@@ -36,6 +36,44 @@ def test_other_objects_are_uploaded_by_the_buffer_protocol(gpu):
     assert gpu.upload(array.array("f", [1, 2])).numpy().tolist() == [1.0, 2.0]
 
 
+def test_len_is_the_first_extent_and_every_buffer_is_true(gpu):
+    grid, empty, scalar = gpu.upload(GRID), gpu.empty((0, 3)), gpu.empty(())
+    assert (len(grid), len(grid.view(0, 5)), len(empty)) == (4, 5, 0)
+    assert grid and empty and scalar
+    with pytest.raises(TypeError, match="no len"):
+        len(scalar)
+
+
+def test_each_spelling_of_a_shape_and_a_dtype_works_again_and_again(gpu):
+    for _ in range(2):
+        for name in "int32", "float64":
+            for dtype in name, getattr(np, name), np.dtype(name), gpu.empty(1, name).dtype:
+                assert gpu.empty(1, dtype).dtype == name
+        with pytest.raises(ValueError, match=">i4"):
+            gpu.empty(1, np.dtype(">i4"))
+    for shape in 2, np.int64(2), (2, np.int8(3)), [2, 3], (1, 2, 1, 2, 1, 2):
+        assert gpu.empty(shape).shape == np.empty(shape).shape
+
+
+def test_another_process_shares_a_buffer_by_its_handle(gpu, python):
+    try:
+        buffer, handle = gpu.empty_for_ipc((2, 2), "int32")
+    except hsa_driver.Error as error:
+        if "a trial export" not in str(error):
+            raise
+        pytest.skip(str(error))
+    buffer.copy_(np.int32([1, 2, 3, 4]))
+    buffer.hand_over()
+    program = f"""
+import hsa_driver
+shared = hsa_driver.best_gpu().from_ipc({handle!r}).view(0, 4, "int32")
+shared.copy_(shared.numpy() * 10)
+shared.hand_over()
+"""
+    ran = python("-c", program)
+    assert buffer.numpy().tolist() == [[10, 20], [30, 40]], ran.stderr
+
+
 def test_views_share_memory_and_may_overlap_in_a_copy(gpu, stream):
     whole = gpu.upload(np.arange(8, dtype=np.int32))
     stream.copy(whole.view(4, 6), whole.view(0, 6))
@@ -100,6 +138,10 @@ def test_dlpack_pins_an_array_and_lets_it_go(gpu, kernel, stream):
         (lambda gpu: gpu.empty(4).copy_(b"abc"), ValueError, "3"),
         (lambda gpu: gpu.empty(3).copy_to(b"abc"), ValueError, "read-only"),
         (lambda gpu: gpu.from_dlpack(GRID.T), BufferError, "not contiguous"),
+        (lambda gpu: gpu.from_ipc(b"abc"), ValueError, "3 bytes"),
+        (lambda gpu: gpu.default_stream.wait_for(1), TypeError, "int is neither an Event"),
+        (lambda gpu: gpu.default_stream.wait_for([1]), TypeError, "Event"),
+        (lambda gpu: gpu.default_stream.call(1), TypeError, "int is not callable"),
         (lambda gpu: gpu.load(b"not code"), ValueError, "ELF"),
         (lambda gpu: gpu.wait(float("nan")), ValueError, "timeout"),
         (lambda gpu: hsa_driver.find_gpu(99), ValueError, "99"),

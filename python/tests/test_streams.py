@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 import threading
 from pathlib import Path
 
@@ -57,6 +58,76 @@ def test_events_order_streams_and_time_them(gpu, kernel, stream, gate):
     assert not end.done
     gate()
     assert end.seconds_since(start) > 0 and out.numpy()[0] == 33
+
+
+@pytest.mark.parametrize("several", [list, tuple, iter])
+def test_a_stream_waits_for_several_events(gpu, kernel, stream, gate, several):
+    out, other = gpu.zeros(1, "uint32"), gpu.stream()
+    stream.launch(kernel("store"), 1, 1, (out.data_ptr(), 0, 1))
+    other.wait_for(several([]))
+    other.wait_for(several([other.mark(), stream.mark()]))
+    other.launch(kernel("mix"), 1, 1, (out, 2))
+    with pytest.raises(TimeoutError):
+        other.wait(0.02)
+    gate()
+    assert out.numpy()[0] == 33
+
+
+def test_a_callback_runs_between_earlier_and_later_work(gpu, kernel, stream, gate):
+    state, seen = gpu.zeros(1, "uint32", memory="coherent"), []
+    view = np.asarray(state)
+
+    def callback(error):
+        seen.append((error, int(view[0])))
+        view[0] = 1
+
+    stream.launch(kernel("store"), 1, 1, (state, 0, 7))
+    called = stream.call(callback)
+    stream.launch(kernel("mix"), 1, 1, (state, 2))
+    assert not called.done and not seen
+    gate()
+    stream.wait(60)
+    assert (called.done, seen, view[0]) == (True, [(None, 7)], 33)
+
+
+def test_a_callback_that_raises_is_reported_and_the_stream_goes_on(stream, monkeypatch):
+    seen = []
+    monkeypatch.setattr(sys, "unraisablehook", lambda report: seen.append(report.exc_type))
+    stream.call(lambda error: 1 / 0)
+    stream.call(seen.append).wait(60)
+    assert seen == [ZeroDivisionError, None]
+
+
+def test_callbacks_outlive_their_stream_and_do_not_spoil_the_exit(python):
+    program = """
+import time, hsa_driver
+gpu = hsa_driver.best_gpu()
+gpu.stream().call(lambda error: time.sleep(0.05) or print("called")).wait(60)
+for _ in range(200):
+    gpu.default_stream.call(lambda error: time.sleep(0.001))
+"""
+    ran = python("-c", program)
+    assert (ran.returncode, ran.stdout) == (0, "called\n"), ran.stderr
+
+
+def test_a_large_array_is_copied_in_the_streams_order_or_captured(gpu, kernel, stream, gate):
+    values = np.arange(9 << 20, dtype=np.uint32)
+    out = gpu.empty(values.shape, values.dtype)
+    # Only the stream's order keeps the copy behind a store to a bare address.
+    stream.launch(kernel("store"), 1, 1, (out.data_ptr(), 0, 7))
+    threading.Timer(0.2, gate).start()
+    stream.copy(out, values)
+    stream.wait(60)
+    assert np.array_equal(out.numpy(), values)
+
+    stream.begin_capture()
+    stream.copy(out, values + 1)
+    recording = stream.end_capture()
+    assert out.view(0, 1).numpy()[0] == 0
+    out.copy_(values + 2)
+    assert np.array_equal(out.numpy(), values + 2)
+    stream.replay(recording)
+    assert np.array_equal(out.numpy(), values + 1)
 
 
 def test_a_recording_is_replayed_and_changed(gpu, kernel, stream):
@@ -134,6 +205,23 @@ gpu.wait()
     ran = python("-c", program)
     assert ran.returncode == 1 and "hsa_driver.Fault" in ran.stderr and "store" in ran.stderr
     assert issubclass(hsa_driver.Fault, hsa_driver.Error)
+
+
+def test_a_callback_is_passed_the_fault_of_earlier_work(python, code):
+    if not {"HSA_TEST_MACHINE", "HSA_TEST_FAULTS"} & os.environ.keys():
+        pytest.skip("it faults a GPU: ask for that with HSA_TEST_FAULTS=1")
+    program = f"""
+import queue, hsa_driver, numpy
+gpu, errors = hsa_driver.best_gpu(), queue.Queue()
+stream, flag = gpu.default_stream, gpu.zeros(1, "uint32", memory="coherent")
+gate = numpy.asarray(flag)
+stream.launch(gpu.load({str(code)!r}).kernel("gated_store"), 1, 1, (None, flag, 0))
+stream.call(errors.put)
+gate.fill(1)
+print(type(errors.get(timeout=60)).__name__)
+"""
+    ran = python("-c", program)
+    assert ran.stdout == "Fault\n", ran.stderr
 
 
 def test_the_manuals_first_example_runs(python):
