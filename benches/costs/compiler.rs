@@ -9,21 +9,32 @@ use anyhow::{Context, Result, ensure};
 
 use crate::clang::clang_for;
 
-/// The file of a code object for `processor`, from OpenCL C. A large object is slow to make, and a
-/// compute node has no compiler, so each is kept in `folder` under the hash of its source.
+/// The file of a code object for `processor`, from OpenCL C.
 pub fn compile(folder: &Path, processor: &str, source: &str) -> Result<PathBuf> {
+    let options = format!("-x cl -target amdgcn-amd-amdhsa -nogpulib -O1 -mcpu={processor}");
+    compile_with(folder, processor, source, &options)
+}
+
+/// Like [`compile`], with all of clang's `options`. A large object is slow to make, and a compute
+/// node has no compiler, so each is kept in `folder` under the hash of its source and options.
+pub fn compile_with(
+    folder: &Path,
+    processor: &str,
+    source: &str,
+    options: &str,
+) -> Result<PathBuf> {
     let mut hasher = DefaultHasher::new();
-    source.hash(&mut hasher);
+    (source, options).hash(&mut hasher);
     let kept = folder.join(format!("{:016x}-{processor}.hsaco", hasher.finish()));
     if kept.exists() {
         return Ok(kept);
     }
     let scratch = tempfile::tempdir_in(folder)?;
-    fs::write(scratch.path().join("source.cl"), source)?;
+    fs::write(scratch.path().join("source"), source)?;
     let clang = clang_for(processor);
     let status = Command::new(clang)
-        .args(["-target", "amdgcn-amd-amdhsa", "-nogpulib", "-O1", &format!("-mcpu={processor}")])
-        .args(["source.cl", "-o", "object"])
+        .args(options.split(' '))
+        .args(["source", "-o", "object"])
         .current_dir(&scratch)
         // It may lead to a ROCr that brings its own LLVM.
         .env_remove("LD_LIBRARY_PATH")

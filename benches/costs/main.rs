@@ -2,10 +2,13 @@
 //!
 //! Its arguments are the parts to run, and `--json`.
 
+#[path = "../../xtask/src/prove/compare/printing/capture.rs"]
+mod capture;
 #[path = "../../kernels/clang.rs"]
 mod clang;
 mod compiler;
 mod contest;
+mod cpu_time;
 #[path = "../../kernels/load.rs"]
 mod kernels;
 mod parts;
@@ -21,7 +24,7 @@ use std::env;
 
 use anyhow::{Result, bail};
 
-use crate::parts::{PARTS, SWEEP, start};
+use crate::parts::{PARTS, PRINTF, SWEEP, start};
 use crate::report::Report;
 use crate::rig::{Rig, is_brief};
 
@@ -46,9 +49,9 @@ fn main() -> Result<()> {
     }
 
     let rig = Rig::new()?;
-    let mut report = Report::new(&rig, is_json);
+    let mut report = Report::new(&rig, is_json, words == [PRINTF]);
     for (name, measure) in PARTS {
-        let is_default = name != SWEEP || is_brief();
+        let is_default = name != PRINTF && (name != SWEEP || is_brief());
         if words.is_empty() && is_default || words.iter().any(|word| word == name) {
             measure(&rig, &mut report)?;
         }

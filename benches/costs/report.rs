@@ -42,10 +42,11 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn new(rig: &Rig, is_json: bool) -> Self {
+    pub fn new(rig: &Rig, is_json: bool, runs_kernels: bool) -> Self {
         let hip = rig.hip.as_ref().ok().map(|hip| hip.version());
         let note = match (is_brief(), is_simulated()) {
             (true, _) => "This brief run shows that the benchmark works. Its figures mean nothing.",
+            (_, true) if runs_kernels => "The simulator runs the kernels. Its time is left out.",
             (_, true) => {
                 "The simulator retires packets without running them: these are host costs. Waits \
                  also hold its delay of about 2 µs."

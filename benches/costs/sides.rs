@@ -1,4 +1,4 @@
-//! Opens a workload's plan in Rust, in C and in HIP.
+//! Opens a workload's plan, or a call of the sweep, in Rust, in C and in HIP.
 
 use std::path::PathBuf;
 
@@ -9,6 +9,7 @@ use crate::compiler::compile;
 use crate::peers::{Client, HipSide};
 use crate::report::Report;
 use crate::rig::Rig;
+use crate::sweep::{Call, Caller, RustCaller};
 use crate::workload::{Plan, RustSide, SOURCE, Side};
 
 /// How a side appears in a report.
@@ -81,6 +82,18 @@ impl<'a> Sides<'a> {
         }
         if let Some(side) = self.hip(plan)? {
             all.push((HIP, Box::new(side)));
+        }
+        Ok(all)
+    }
+
+    pub fn callers(&self, call: Call, bytes: usize) -> Result<Vec<(Naming, Box<dyn Caller + '_>)>> {
+        let mut all: Vec<(_, Box<dyn Caller>)> =
+            vec![(RUST, Box::new(RustCaller::open(&self.rig.gpu, call, bytes)?))];
+        if let Some(client) = &self.client {
+            all.push((C, Box::new(client.caller(call, bytes)?)));
+        }
+        if let Some(hip) = self.rig.hip.as_ref().ok().filter(|hip| hip.offers(call)) {
+            all.push((HIP, Box::new(hip.caller(call, bytes)?)));
         }
         Ok(all)
     }

@@ -1,13 +1,15 @@
 // The sweep's calls through our own C interface. The functions are those of `Caller` and
 // `Allocating` in benches/costs/sweep, and return false on failure.
+#include <unistd.h>
+
 #include "client.h"
 
-// These repeat `Call` and `LIVE_BUFFERS`.
+// These repeat `Call`, `LIVE_BUFFERS` and `PRINTER_WORKGROUP`.
 enum call {
   UPLOAD, DOWNLOAD, WRITE, FROM_PINNED, TO_PINNED, COPY, FILL, PIN, EXPORT, CALLBACK, ELAPSED,
-  NEW_STREAM
+  NEW_STREAM, DMA_BUF, RESERVE, PHYSICAL, GRANT, REMAP, PRINT
 };
-enum { LIVE_BUFFERS = 64 };
+enum { LIVE_BUFFERS = 64, PRINTER_WORKGROUP = 64 };
 
 struct caller {
   enum call call;
@@ -17,7 +19,19 @@ struct caller {
   hsadrv_allocator_t *memory, *other_memory;
   hsadrv_stream_t *stream;
   hsadrv_buffer_t *buffer, *other;
+  hsadrv_agent_t *agent;
+  hsadrv_kernel_t *printer;
 };
+
+static bool map_buffer(struct caller *it) {
+  hsadrv_reservation_t *reservation;
+  hsadrv_physical_t *memory;
+  TRY(hsadrv_reservation_create(it->memory, it->bytes, 0, &reservation));
+  TRY(hsadrv_physical_create(it->memory, it->bytes, HSADRV_BUFFER_ZEROED, &memory));
+  TRY(hsadrv_reservation_map(reservation, 0, &memory, &it->buffer));
+  hsadrv_reservation_destroy(reservation);
+  return true;
+}
 
 static bool create_handles(struct caller *it) {
   const bool is_pinned = it->call == FROM_PINNED || it->call == TO_PINNED;
@@ -28,13 +42,17 @@ static bool create_handles(struct caller *it) {
   TRY(hsadrv_allocator_create(it->gpu, NULL, &it->memory));
   TRY(hsadrv_allocator_create(it->gpu, &other, &it->other_memory));
   TRY(hsadrv_stream_create(it->gpu, NULL, &it->stream));
-  TRY(hsadrv_buffer_create(it->memory, it->bytes, HSADRV_BUFFER_ZEROED, &it->buffer));
+  TRY(hsadrv_gpu_agent(it->gpu, &it->agent));
   const size_t other_bytes = is_pinned || it->call == COPY ? it->bytes : 0;
   TRY(hsadrv_buffer_create(it->other_memory, other_bytes, HSADRV_BUFFER_ZEROED, &it->other));
+  if (it->call == GRANT || it->call == REMAP) return map_buffer(it);
+  TRY(hsadrv_buffer_create(it->memory, it->bytes, HSADRV_BUFFER_ZEROED, &it->buffer));
   return true;
 }
 
 void caller_close(struct caller *it) {
+  hsadrv_kernel_destroy(it->printer);
+  hsadrv_agent_destroy(it->agent);
   hsadrv_buffer_destroy(it->buffer);
   hsadrv_buffer_destroy(it->other);
   hsadrv_stream_destroy(it->stream);
@@ -53,6 +71,14 @@ struct caller *caller_open(enum call call, size_t bytes) {
   if (create_handles(it)) return it;
   caller_close(it);
   return NULL;
+}
+
+bool caller_load_printer(struct caller *it, const char *object, const char *name) {
+  hsadrv_module_t *module;
+  TRY(hsadrv_module_load_file(it->gpu, object, &module));
+  TRY(hsadrv_module_kernel(module, name, &it->printer));
+  hsadrv_module_destroy(module);
+  return true;
 }
 
 static void do_nothing(void *data, hsadrv_status_t status) { (void)data, (void)status; }
@@ -115,6 +141,43 @@ static bool call_once(const struct caller *it, void *heap) {
     TRY(fill(it, stream));
     TRY(hsadrv_stream_wait(stream, NULL));
     hsadrv_stream_destroy(stream);
+    break;
+  }
+  case DMA_BUF: {
+    int32_t file;
+    size_t offset;
+    TRY(hsadrv_buffer_export_dma_buf(it->buffer, &file, &offset));
+    close(file);
+    break;
+  }
+  case RESERVE: {
+    hsadrv_reservation_t *reservation;
+    TRY(hsadrv_reservation_create(it->memory, it->bytes, 0, &reservation));
+    hsadrv_reservation_destroy(reservation);
+    break;
+  }
+  case PHYSICAL: {
+    hsadrv_physical_t *memory;
+    TRY(hsadrv_physical_create(it->memory, it->bytes, 0, &memory));
+    hsadrv_physical_destroy(memory);
+    break;
+  }
+  case GRANT:
+    TRY(hsadrv_buffer_set_read_only(it->buffer, it->agent, true));
+    TRY(hsadrv_buffer_set_read_only(it->buffer, it->agent, false));
+    break;
+  case REMAP: {
+    hsadrv_physical_t *memory;
+    TRY(hsadrv_buffer_shrink(it->buffer, &memory));
+    TRY(hsadrv_buffer_grow(it->buffer, &memory));
+    break;
+  }
+  case PRINT: {
+    hsadrv_launch_t launch = hsadrv_launch_of(it->printer, NULL, 0);
+    launch.grid[0] = it->bytes;
+    launch.workgroup[0] = it->bytes < PRINTER_WORKGROUP ? it->bytes : PRINTER_WORKGROUP;
+    TRY(hsadrv_stream_launch(it->stream, &launch));
+    TRY(hsadrv_stream_wait(it->stream, NULL));
     break;
   }
   }

@@ -3,8 +3,8 @@
 Usage: costs.py CODE_FOLDER HIP_LIBRARY [--brief]. It prints one line of JSON, and tables to stderr.
 """
 
-import ctypes
 import json
+import os
 import statistics
 import sys
 import time
@@ -18,7 +18,9 @@ import hsa_driver.triton
 import sweep
 from peers import Hip, hip_driver_for_triton, model_on, vector_add
 
-ROUNDS = 1 if "--brief" in sys.argv else 21
+IS_BRIEF = "--brief" in sys.argv
+ROUNDS = int(os.environ.get("HSA_BENCH_ROUNDS", "1" if IS_BRIEF else "21"))
+ONLY = os.environ.get("HSA_BENCH_ONLY")
 # As for the workloads in Rust and C: the launches between two waits, and the steps of a turn.
 STEP, TURN = 320, 32
 
@@ -49,22 +51,12 @@ Sides = tuple[Side, Side]
 
 
 def launch(hip: Hip, code: bytes) -> Sides:
-    """Two buffers and two scalars. HIP's arguments are built once, which is its best case."""
+    """Two buffers and two scalars."""
     gpu = hsa_driver.find_gpu(0)
     stream, kernel = gpu.default_stream, gpu.load(code).kernel("saxpy")
     y, x = gpu.zeros(1024, "float32"), gpu.zeros(1024, "float32")
     ours = Side(lambda: stream.launch(kernel, 4, 256, (y, x, 2.0, 1024)), stream.wait)
-
-    function, queue = hip.function(code, b"saxpy"), hip.stream()
-    values = [hip.allocate(4096), hip.allocate(4096), ctypes.c_float(2), ctypes.c_uint(1024)]
-    pointers = (ctypes.c_void_p * 4)(*map(ctypes.addressof, values))
-    submit = hip.library.hipModuleLaunchKernel
-    theirs = Side(
-        lambda: submit(function, 4, 1, 1, 256, 1, 1, 0, queue, pointers, None),
-        hip.wait,
-        lambda: values,
-    )
-    return ours, theirs
+    return ours, Side(hip.saxpy(code, hip.stream()), hip.wait)
 
 
 def triton_launch(hip: Hip, code: bytes) -> Sides:
@@ -97,8 +89,8 @@ def contests(hip: Hip, code: bytes) -> Iterator[tuple[str, Callable[[], Sides], 
     def sides(ours: sweep.Call, theirs: sweep.Call) -> Sides:
         return Side(ours, wait), Side(theirs, hip.wait)
 
-    for name, size, ours, theirs in sweep.calls(hip):
-        yield f"python_{name}", partial(sides, ours, theirs), 1 if size > 1 << 20 else 100, 1
+    for name, count, ours, theirs in sweep.calls(hip, code, IS_BRIEF):
+        yield f"python_{name}", partial(sides, ours, theirs), count, 1
 
 
 def main() -> None:
@@ -108,6 +100,8 @@ def main() -> None:
     ratios: dict[str, float] = {}
     skipped = []
     for name, make, count, steps in contests(hip, code):
+        if ONLY is not None and name not in ONLY.split(","):
+            continue
         try:
             sides = make()
             rounds = [[side.time(count, steps) for side in sides] for _ in range(ROUNDS + 1)][1:]

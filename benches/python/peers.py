@@ -26,10 +26,16 @@ class Tensor:
 class Hip:
     def __init__(self, path: str) -> None:
         self.library = ctypes.CDLL(path, ctypes.RTLD_GLOBAL)
+        # What launches hold only the addresses of.
+        self.arguments: list[object] = []
         os.environ |= {"TRITON_LIBHIP_PATH": path, "HIP_PATH": path}
         # tinygrad would load the system's C library beside the newer one that this HIP may bring.
         mapped = Path("/proc/self/maps").read_text().split()
         os.environ["LIBC_PATH"] = next(file for file in mapped if file.endswith("/libc.so.6"))
+
+    def call(self, name: str, *arguments: object) -> None:
+        if status := getattr(self.library, name)(*arguments):
+            raise RuntimeError(f"{name} gave {status}")
 
     def make(self, name: str, *arguments: object) -> ctypes.c_void_p:
         handle = ctypes.c_void_p()
@@ -37,8 +43,14 @@ class Hip:
             raise RuntimeError(f"{name} gave {status}")
         return handle
 
-    def function(self, code: bytes, name: bytes) -> ctypes.c_void_p:
-        return self.make("hipModuleGetFunction", self.make("hipModuleLoadData", code), name)
+    def saxpy(self, code: bytes, stream: ctypes.c_void_p) -> Callable[[], object]:
+        """Makes a launch whose arguments are built once, which is HIP's best case."""
+        function = self.make("hipModuleGetFunction", self.make("hipModuleLoadData", code), b"saxpy")
+        values = [self.allocate(4096), self.allocate(4096), ctypes.c_float(2), ctypes.c_uint(1024)]
+        self.arguments.append(values)
+        pointers = (ctypes.c_void_p * 4)(*map(ctypes.addressof, values))
+        submit = self.library.hipModuleLaunchKernel
+        return lambda: submit(function, 4, 1, 1, 256, 1, 1, 0, stream, pointers, None)
 
     def stream(self) -> ctypes.c_void_p:
         return self.make("hipStreamCreateWithFlags", 1)

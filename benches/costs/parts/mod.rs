@@ -5,6 +5,7 @@ mod device;
 mod device_workloads;
 mod launches;
 mod modules;
+mod printing;
 pub mod start;
 mod sweep;
 mod threads;
@@ -20,8 +21,10 @@ type Part = fn(&Rig, &mut Report) -> Result<()>;
 
 /// It takes minutes, so only a brief run has it unless it is named.
 pub const SWEEP: &str = "sweep";
+/// It needs a simulator that runs kernels, so it has a process to itself.
+pub const PRINTF: &str = "printf";
 
-pub const PARTS: [(&str, Part); 14] = [
+pub const PARTS: [(&str, Part); 15] = [
     ("workloads", workloads::measure),
     ("launch", launches::sustained),
     ("replay", launches::replayed),
@@ -36,4 +39,5 @@ pub const PARTS: [(&str, Part); 14] = [
     ("device", device::measure),
     ("device_workloads", device_workloads::measure),
     (SWEEP, sweep::measure),
+    (PRINTF, printing::measure),
 ];

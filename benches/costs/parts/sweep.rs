@@ -5,20 +5,22 @@ use std::thread;
 
 use anyhow::Result;
 use hsa::Gpu;
+use hsa::sharing::Feature;
 
 use super::workloads;
 use crate::contest::{Contest, timed};
 use crate::report::{Report, Unit};
 use crate::rig::{Rig, is_brief, sized};
 use crate::sides::{C, HIP, RUST, Sides};
-use crate::sweep::{Allocating, Call, Caller, RustCaller};
+use crate::sweep::{Allocating, Call};
 use crate::workload::{Plan, Step};
 
 const SIZES: &[usize] = &[4, 3000, 100_000, 3 << 20, 40 << 20, 1 << 30];
 const PAGES: &[usize] = &[4096, 40 << 20];
+const GRANULES: &[usize] = &[2 << 20, 256 << 20];
 
 /// Each call's name, its title, and its sizes.
-const CALLS: [(Call, &str, &str, &[usize]); 12] = [
+const CALLS: [(Call, &str, &str, &[usize]); 17] = [
     (Call::Upload, "upload", "a blocking copy from the heap", SIZES),
     (Call::Download, "download", "a blocking copy to the heap", SIZES),
     (Call::Write, "write", "a stream's copy from the heap", SIZES),
@@ -31,6 +33,11 @@ const CALLS: [(Call, &str, &str, &[usize]); 12] = [
     (Call::Callback, "callback", "a stream's callback, until it has run", &[4]),
     (Call::Elapsed, "elapsed", "timing a fill with two events", &[4]),
     (Call::NewStream, "new_stream", "a new stream with a fill and a wait", &[4]),
+    (Call::DmaBuf, "dma_buf", "an export as a dma-buf, and its close", PAGES),
+    (Call::Reserve, "reserve", "reserving addresses, and freeing them", GRANULES),
+    (Call::Physical, "physical", "making physical memory, and releasing it", GRANULES),
+    (Call::Grant, "grant", "granting a mapping to read, and then to write", GRANULES),
+    (Call::Remap, "remap", "unmapping, mapping and granting", GRANULES),
 ];
 
 /// A turn moves about this much, in up to so many calls.
@@ -43,10 +50,14 @@ const STACK_FOR_HIP: usize = 1 << 30;
 pub fn measure(rig: &Rig, report: &mut Report) -> Result<()> {
     let Some(sides) = Sides::with_c_if_built(rig, report) else { return Ok(()) };
     for (call, name, title, sizes) in CALLS {
+        if let Some(Err(reason)) = feature_of(call).map(|feature| feature.require(&rig.gpu)) {
+            report.skip(name, &reason.into());
+            continue;
+        }
         for &bytes in &sizes[..sized(sizes.len(), 1)] {
             let name = format!("{name}_{bytes}");
             let contest = Contest::new(format!("{name}: {title}"), Unit::Nanoseconds, ROUNDS);
-            calls(contest, &name, (call, bytes), (rig, &sides), report)?;
+            calls(contest, &name, (call, bytes), &sides, report)?;
         }
     }
     for threads in [1, 4] {
@@ -59,6 +70,14 @@ pub fn measure(rig: &Rig, report: &mut Report) -> Result<()> {
             .join()
             .expect("no side panics")
     })
+}
+
+fn feature_of(call: Call) -> Option<Feature> {
+    match call {
+        Call::DmaBuf => Some(Feature::DmaBufExport),
+        Call::Reserve | Call::Physical | Call::Grant | Call::Remap => Some(Feature::Vmm),
+        _ => None,
+    }
 }
 
 fn recordings(rig: &Rig, sides: &Sides<'_>, report: &mut Report) -> Result<()> {
@@ -79,23 +98,20 @@ fn calls(
     contest: Contest<'_>,
     name: &str,
     (call, bytes): (Call, usize),
-    (rig, sides): (&Rig, &Sides<'_>),
+    sides: &Sides<'_>,
     report: &mut Report,
 ) -> Result<()> {
     if !Contest::has_any_of(name) {
         return Ok(());
     }
-    let mut callers: Vec<(_, Box<dyn Caller>)> =
-        vec![(RUST, Box::new(RustCaller::open(&rig.gpu, call, bytes)?))];
-    if let Some(client) = sides.client() {
-        callers.push((C, Box::new(client.caller(call, bytes)?)));
-    }
-    if let Ok(hip) = &rig.hip {
-        callers.push((HIP, Box::new(hip.caller(call, bytes)?)));
-    }
-    // The host does not touch the bytes of a copy or a fill within the GPU.
-    let is_on_gpu = matches!(call, Call::Copy | Call::Fill);
-    let calls = if is_on_gpu { TURN_CALLS } else { (TURN_BYTES / bytes).clamp(1, TURN_CALLS) };
+    let callers = sides.callers(call, bytes)?;
+    // The host does not touch the bytes of these calls.
+    let calls = match call {
+        Call::Copy | Call::Fill | Call::DmaBuf | Call::Reserve | Call::Grant | Call::Remap => {
+            TURN_CALLS
+        }
+        _ => (TURN_BYTES / bytes).clamp(1, TURN_CALLS),
+    };
     let heap = &RefCell::new(vec![1; bytes]);
     let (mut contest, count) = (contest, sized(calls, 1));
     for (naming, mut caller) in callers {

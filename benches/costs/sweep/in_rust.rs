@@ -1,12 +1,13 @@
 //! The sweep's calls through the Rust API.
 
 use std::hint::black_box;
+use std::path::Path;
 use std::ptr::NonNull;
 
-use anyhow::Result;
-use hsa::{Buffer, Gpu, Placement, Stream, Submit, Wait};
+use anyhow::{Context, Result};
+use hsa::{Buffer, Gpu, Grid, Kernel, Placement, Stream, Submit, Wait};
 
-use super::{Allocating, Call, Caller, LIVE_BUFFERS};
+use super::{Allocating, Call, Caller, LIVE_BUFFERS, PRINTER, PRINTER_WORKGROUP};
 
 pub struct RustCaller {
     call: Call,
@@ -15,6 +16,7 @@ pub struct RustCaller {
     buffer: Buffer<u8>,
     /// The other end of a copy between buffers.
     other: Buffer<u8>,
+    printer: Option<Kernel>,
 }
 
 /// Memory that the benchmark keeps for longer than it is pinned.
@@ -38,13 +40,26 @@ impl RustCaller {
             Call::Copy => gpu.zeros(bytes)?,
             _ => gpu.zeros(0)?,
         };
-        Ok(Self { call, stream: gpu.stream()?, buffer: gpu.zeros(bytes)?, other, gpu })
+        let buffer = if call.is_on_mapping() {
+            let memory = gpu.allocator().physical_zeros(bytes)?;
+            gpu.allocator().reserve(bytes)?.map(0, memory).map_err(hsa::Error::from)?
+        } else {
+            gpu.zeros(bytes)?
+        };
+        Ok(Self { call, stream: gpu.stream()?, buffer, other, printer: None, gpu })
     }
 }
 
 impl Caller for RustCaller {
+    unsafe fn load_printer(&mut self, object: &Path) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.printer = Some(unsafe { self.gpu.load_file(object) }?.kernel(PRINTER.to_str()?)?);
+        Ok(())
+    }
+
     fn call(&mut self, count: u32, heap: &mut [u8]) -> Result<()> {
-        let Self { call, gpu, stream, buffer, other } = self;
+        let Self { call, gpu, stream, buffer, other, printer } = self;
+        let bytes = heap.len();
         for _ in 0..count {
             match call {
                 Call::Upload => buffer.copy_from(&*heap)?,
@@ -71,6 +86,27 @@ impl Caller for RustCaller {
                     let mut new = gpu.stream()?;
                     new.fill(buffer, 1)?;
                     new.wait(Wait::sleeping())?;
+                }
+                // SAFETY: nothing imports it.
+                Call::DmaBuf => drop(unsafe { buffer.export_dma_buf() }?),
+                Call::Reserve => drop(gpu.allocator().reserve(bytes)?),
+                // SAFETY: nothing reads it.
+                Call::Physical => drop(unsafe { gpu.allocator().physical_uninit(bytes) }?),
+                // SAFETY: nothing writes the buffer.
+                Call::Grant => unsafe {
+                    buffer.set_read_only(gpu, true)?;
+                    buffer.set_read_only(gpu, false)?;
+                },
+                Call::Remap => {
+                    let memory = buffer.shrink()?.context("the buffer has no memory")?;
+                    buffer.grow(memory).map_err(hsa::Error::from)?;
+                }
+                Call::Print => {
+                    let printer = printer.as_ref().context("no printer is loaded")?;
+                    let grid = Grid::items(bytes).workgroup(bytes.min(PRINTER_WORKGROUP));
+                    // SAFETY: the kernel only prints.
+                    unsafe { stream.launch(printer, grid, ()) }?;
+                    stream.wait(Wait::sleeping())?;
                 }
             }
         }

@@ -2,6 +2,9 @@
 
 mod in_rust;
 
+use std::ffi::CStr;
+use std::path::Path;
+
 use anyhow::Result;
 
 pub use self::in_rust::RustCaller;
@@ -31,13 +34,44 @@ pub enum Call {
     Elapsed,
     /// Makes a stream, gives it a fill, waits, and destroys it.
     NewStream,
+    /// Exports a buffer as a dma-buf, and closes the file.
+    DmaBuf,
+    /// Reserves addresses, and frees them.
+    Reserve,
+    /// Makes physical memory, and releases it.
+    Physical,
+    /// Grants the GPU mapped memory to read, and then to write again.
+    Grant,
+    /// Unmaps physical memory, maps it again, and grants it to the GPU.
+    Remap,
+    /// Launches the [`PRINTER`] with a work-item for each byte of the call's size, and waits.
+    Print,
 }
+
+impl Call {
+    /// Whether its buffer is physical memory in a reservation.
+    pub fn is_on_mapping(self) -> bool {
+        matches!(self, Self::Grant | Self::Remap)
+    }
+}
+
+/// A kernel with no arguments, whose work-items print a line each.
+pub const PRINTER: &CStr = c"print";
+/// The size of its workgroups, unless the whole grid is smaller.
+pub const PRINTER_WORKGROUP: usize = 64;
 
 /// The buffers that [`Allocating::churn`] keeps alive.
 pub const LIVE_BUFFERS: usize = 64;
 
 /// Rust, C or HIP, with a stream and the buffers for one [`Call`] of one size.
 pub trait Caller {
+    /// Prepares for [`Call::Print`].
+    ///
+    /// # Safety
+    ///
+    /// `object` is a compiler's output, whose [`PRINTER`] only prints.
+    unsafe fn load_printer(&mut self, object: &Path) -> Result<()>;
+
     /// Makes the call `count` times. `heap` has the call's size.
     fn call(&mut self, count: u32, heap: &mut [u8]) -> Result<()>;
 

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
-use super::{HIP_VERSIONS, Options, chart, python, rocr_with_hip};
+use super::{HIP_VERSIONS, Options, chart, python, rocr_with_hip, skip_kernels};
+use crate::device_libraries;
 use crate::platform::{Choice, Platform};
 use crate::rocr::Rocr;
 use crate::shell::Run;
@@ -14,6 +15,9 @@ use crate::shell::Run;
 const CROWDS: [u32; 2] = [8, 64];
 /// The part that those machines are for.
 const MANY_GPUS: &str = "gpus";
+const SWEEP: &str = "sweep";
+/// The part of the sweep whose kernels must run.
+const PRINTF: &str = "printf";
 
 impl Options {
     pub(super) fn time(&self) -> Result<()> {
@@ -35,8 +39,16 @@ impl Options {
     fn time_rust_and_c(&self) -> Result<Vec<Value>> {
         let folder = self.build_c_client()?;
         let rocr = self.rocr()?;
-        let platform = self.choice.platform_with(rocr.clone(), self.profile())?;
-        let mut runs = vec![self.measure(platform, &self.parts, &folder)?];
+        let platform = || self.choice.platform_with(rocr.clone(), self.profile());
+        let others = Vec::from_iter(self.parts.iter().filter(|it| *it != PRINTF).cloned());
+        let mut runs = Vec::new();
+        if self.parts.is_empty() || !others.is_empty() {
+            runs.push(self.measure(platform()?, &others, &folder)?);
+        }
+        let has_sweep = self.parts.is_empty() && self.brief;
+        if has_sweep || self.parts.iter().any(|it| it == SWEEP || it == PRINTF) {
+            runs.push(self.measure(platform()?, &[PRINTF.into()], &folder)?);
+        }
         let wants_crowds = self.parts.is_empty() || self.parts.iter().any(|it| it == MANY_GPUS);
         for count in CROWDS.into_iter().filter(|_| wants_crowds && !self.brief) {
             let choice = Choice::of_file(machine_of(count, &folder)?);
@@ -58,8 +70,15 @@ impl Options {
 
     /// Returns the run's JSON, if that was asked for.
     fn measure(&self, mut platform: Platform, parts: &[String], folder: &Path) -> Result<Value> {
-        let mut bench = self.benchmark(&mut platform, folder)?;
+        let prints = parts == [PRINTF];
+        if !prints {
+            skip_kernels(&mut platform);
+        }
+        let mut bench = self.benchmark(&platform, folder)?;
         bench.args(parts);
+        // Without the libraries, the benchmark reports that it cannot compile its kernel.
+        let bitcode = prints.then(device_libraries::obtain).and_then(Result::ok);
+        bench.envs(bitcode.map(|folder| (device_libraries::VARIABLE, folder)));
         if !self.json {
             println!("\n== {platform}");
             return bench.run().map(|()| Value::Null);

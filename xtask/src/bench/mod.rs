@@ -10,7 +10,7 @@ mod python;
 use anyhow::{Result, ensure};
 
 pub use self::options::Options;
-use crate::platform::Choice;
+use crate::platform::{Choice, Platform};
 use crate::rocminfo;
 use crate::rocr::{Install, Rocr};
 use crate::shell::Run;
@@ -24,6 +24,11 @@ fn rocr_with_hip(version: &str) -> Option<Rocr> {
         .inspect_err(|reason| eprintln!("SKIPPED: HIP {version} cannot be had: {reason:#}"))
         .map(Rocr::Private)
         .ok()
+}
+
+/// Has a simulator retire packets without running them, which leaves only the host's costs.
+fn skip_kernels(platform: &mut Platform) {
+    platform.simulation.iter_mut().for_each(|it| it.options.push("--no-execute".into()));
 }
 
 pub fn info(choice: &Choice) -> Result<()> {

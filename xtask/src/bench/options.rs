@@ -16,8 +16,8 @@ const PACKETS: &str = "packets";
 #[derive(clap::Args)]
 pub struct Options {
     /// Run only these: workloads, launch, replay, memory, wait, dependency, threads, alloc,
-    /// modules, start, gpus, device, device_workloads or sweep, which
-    /// runs only if it is named. Or else python or packets, alone.
+    /// modules, start, gpus, device, device_workloads, sweep or printf. The last two run only if
+    /// they are named, and sweep includes printf. Or else python or packets, alone.
     #[arg(value_name = "PART")]
     pub(super) parts: Vec<String>,
 
@@ -73,9 +73,8 @@ impl Options {
     }
 
     /// The command that runs `benches/costs` with the words that are added to it.
-    pub(super) fn benchmark(&self, platform: &mut Platform, folder: &Path) -> Result<Command> {
+    pub(super) fn benchmark(&self, platform: &Platform, folder: &Path) -> Result<Command> {
         peers::on_raw_hsa(&platform.library, folder, &[])?;
-        platform.simulation.iter_mut().for_each(|it| it.options.push("--no-execute".into()));
         let mut bench = platform.cargo(match self.brief {
             // The whole workspace has the features with which the tests were built.
             true => ["test", "--workspace"],
@@ -83,8 +82,13 @@ impl Options {
         });
         bench.args(["--bench=costs", "--"]).env("HSA_BENCH_PEERS", folder);
         bench.envs(self.brief.then_some(("HSA_BENCH_BRIEF", "1")));
+        self.pass_choices(&mut bench);
+        Ok(bench)
+    }
+
+    /// Tells a benchmark of `--only` and `--rounds`.
+    pub(super) fn pass_choices(&self, bench: &mut Command) {
         bench.envs(self.only.as_ref().map(|figure| ("HSA_BENCH_ONLY", figure)));
         bench.envs(self.rounds.map(|count| ("HSA_BENCH_ROUNDS", count.to_string())));
-        Ok(bench)
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::Options;
+use super::{Options, skip_kernels};
 use crate::platform::Platform;
 use crate::python::Environment;
 use crate::shell::{Run, build_folder, root};
@@ -13,7 +13,7 @@ pub(super) const PART: &str = "python";
 impl Options {
     pub(super) fn time_python(&self, mut platform: Platform) -> Result<Value> {
         let environment = Environment::with_package(self.profile())?;
-        platform.simulation.iter_mut().for_each(|it| it.options.push("--no-execute".into()));
+        skip_kernels(&mut platform);
         eprintln!("\n== Python on {platform}");
         let mut python = platform.command(environment.python())?;
         python
@@ -23,6 +23,7 @@ impl Options {
         python
             .arg(platform.library.with_file_name("libamdhip64.so"))
             .args(self.brief.then_some("--brief"));
+        self.pass_choices(&mut python);
         let caches = build_folder("dev")?.with_file_name("python");
         python
             .env("TRITON_CACHE_DIR", caches.join("triton"))

@@ -21,6 +21,7 @@ const DEVICE_TO_HOST: c_int = 2;
 const DEVICE_TO_DEVICE: c_int = 3;
 const CAPTURE_GLOBAL: c_int = 0;
 const POOL_RELEASE_THRESHOLD: c_int = 4;
+const SCHEDULE_BLOCKING_SYNC: u32 = 4;
 const WORKGROUP: u32 = 256;
 const NONE: Handle = ptr::null_mut();
 
@@ -67,6 +68,18 @@ functions!(Functions {
     hipHostUnregister(Handle) -> c_int;
     hipIpcGetMemHandle(&mut [u8; 64], Handle) -> c_int;
     hipLaunchHostFunc(Handle, extern "C" fn(Handle), Handle) -> c_int;
+    hipSetDeviceFlags(u32) -> c_int;
+    hipMemAddressReserve(&mut Handle, usize, usize, Handle, u64) -> c_int;
+    hipMemAddressFree(Handle, usize) -> c_int;
+    hipMemCreate(&mut Handle, usize, &mapping::Properties, u64) -> c_int;
+    hipMemRelease(Handle) -> c_int;
+    hipMemMap(Handle, usize, usize, Handle, u64) -> c_int;
+    hipMemUnmap(Handle, usize) -> c_int;
+    hipMemSetAccess(Handle, usize, &mapping::Access, usize) -> c_int;
+});
+
+functions!(FunctionsOf7 {
+    hipMemGetHandleForAddressRange(&mut c_int, Handle, usize, c_int, u64) -> c_int;
 });
 
 macro_rules! call {
@@ -86,6 +99,7 @@ macro_rules! make {
 }
 
 // These are declared here so that they see the macros.
+mod mapping;
 mod sweep;
 mod workload;
 
@@ -93,6 +107,8 @@ pub use self::workload::HipSide;
 
 pub struct Hip {
     functions: Functions,
+    /// `None` before HIP 7.
+    functions_of_7: Option<FunctionsOf7>,
     version: String,
     device: c_int,
     saxpy: Handle,
@@ -117,8 +133,10 @@ impl Hip {
     pub fn beside(gpu: &Gpu) -> Result<Self> {
         let rocr = gpu.instance().library_path();
         let file = FILES.map(|name| rocr.with_file_name(name)).into_iter().find(|it| it.exists());
-        let functions = Functions::load(&file.context("there is none beside this ROCr")?)?;
-        let mut hip = Self { functions, version: String::new(), device: 0, saxpy: NONE };
+        let file = file.context("there is none beside this ROCr")?;
+        let (functions, functions_of_7) = (Functions::load(&file)?, FunctionsOf7::load(&file).ok());
+        let mut hip =
+            Self { functions, functions_of_7, version: String::new(), device: 0, saxpy: NONE };
         let address = CString::new(gpu.pci_address()?.to_string())?;
         // HIP may keep pointers into it.
         let (object, mut version) = (fs::read(kernels::object(gpu)?)?.leak(), 0);
@@ -142,6 +160,13 @@ impl Hip {
     pub fn enter(&self) -> Result<()> {
         // SAFETY: HIP gave the number.
         unsafe { call!(self, hipSetDevice(self.device)) };
+        Ok(())
+    }
+
+    /// Left alone, HIP spins for as long as it waits.
+    pub fn sleep_in_waits(&self) -> Result<()> {
+        // SAFETY: the call has no conditions.
+        unsafe { call!(self, hipSetDeviceFlags(SCHEDULE_BLOCKING_SYNC)) };
         Ok(())
     }
 

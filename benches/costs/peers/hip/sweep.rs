@@ -1,11 +1,20 @@
 //! The sweep's calls through HIP.
 
-use anyhow::{Result, ensure};
+use std::ffi::{CString, c_int};
+use std::os::fd::{FromRawFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::ptr;
 
+use anyhow::{Context, Result, ensure};
+
+use super::mapping::{HipMapping, READ_ONLY, READ_WRITE};
 use super::{
     DEVICE_TO_DEVICE, DEVICE_TO_HOST, HOST_TO_DEVICE, Handle, Hip, NONE, STREAM_NON_BLOCKING,
 };
-use crate::sweep::{Allocating, Call, Caller, LIVE_BUFFERS};
+use crate::sweep::{Allocating, Call, Caller, LIVE_BUFFERS, PRINTER, PRINTER_WORKGROUP};
+
+const DMA_BUF_FILE: c_int = 1;
 
 pub struct HipCaller<'a> {
     hip: &'a Hip,
@@ -17,9 +26,15 @@ pub struct HipCaller<'a> {
     pinned: Handle,
     other: Handle,
     events: [Handle; 2],
+    mapping: Option<HipMapping<'a>>,
+    printer: Handle,
 }
 
 impl Hip {
+    pub fn offers(&self, call: Call) -> bool {
+        call != Call::DmaBuf || self.functions_of_7.is_some()
+    }
+
     pub fn caller(&self, call: Call, bytes: usize) -> Result<HipCaller<'_>> {
         let is_pinned = matches!(call, Call::FromPinned | Call::ToPinned);
         // SAFETY: these calls have no conditions.
@@ -33,6 +48,8 @@ impl Hip {
                 pinned: if is_pinned { make!(self, hipHostMalloc(bytes, 0)) } else { NONE },
                 other: if call == Call::Copy { make!(self, hipMalloc(bytes)) } else { NONE },
                 events: [make!(self, hipEventCreate()), make!(self, hipEventCreate())],
+                mapping: call.is_on_mapping().then(|| HipMapping::new(self, bytes)).transpose()?,
+                printer: NONE,
             }
         })
     }
@@ -41,8 +58,20 @@ impl Hip {
 extern "C" fn do_nothing(_: Handle) {}
 
 impl Caller for HipCaller<'_> {
+    unsafe fn load_printer(&mut self, object: &Path) -> Result<()> {
+        let object = CString::new(object.as_os_str().as_bytes())?;
+        // SAFETY: the caller's promise, and the strings are C's.
+        unsafe {
+            let module = make!(self.hip, hipModuleLoad(object.as_ptr()));
+            self.printer = make!(self.hip, hipModuleGetFunction(module, PRINTER.as_ptr()));
+        }
+        Ok(())
+    }
+
     fn call(&mut self, count: u32, heap: &mut [u8]) -> Result<()> {
-        let Self { hip, call, bytes, stream, buffer, pinned, other, events: [start, end] } = *self;
+        let Self { hip, call, bytes, stream, buffer, pinned, other, events: [start, end], .. } =
+            *self;
+        let mapping = || self.mapping.as_ref().context("the call has no mapping");
         let heap = heap[..bytes].as_mut_ptr().cast();
         for _ in 0..count {
             // SAFETY: the handles are this side's, and each end has `bytes`. HIP has finished with
@@ -86,6 +115,31 @@ impl Caller for HipCaller<'_> {
                         call!(hip, hipMemsetAsync(buffer, 1, bytes, new));
                         call!(hip, hipStreamSynchronize(new));
                         call!(hip, hipStreamDestroy(new));
+                    }
+                    Call::DmaBuf => {
+                        let newer = hip.functions_of_7.as_ref().context("this HIP is too old")?;
+                        let (export, mut file) = (newer.hipMemGetHandleForAddressRange, -1);
+                        let status = export(&mut file, buffer, bytes, DMA_BUF_FILE, 0);
+                        ensure!(status == 0, "the export gave error {status}");
+                        drop(OwnedFd::from_raw_fd(file));
+                    }
+                    Call::Reserve => call!(hip, hipMemAddressFree(hip.reserve(bytes)?, bytes)),
+                    Call::Physical => call!(hip, hipMemRelease(hip.physical(bytes)?)),
+                    Call::Grant => {
+                        mapping()?.grant(READ_ONLY)?;
+                        mapping()?.grant(READ_WRITE)?;
+                    }
+                    Call::Remap => mapping()?.remap()?,
+                    Call::Print => {
+                        let (kernel, size) = (self.printer, bytes.min(PRINTER_WORKGROUP) as u32);
+                        let (groups, none) = (bytes as u32 / size, ptr::null());
+                        call!(
+                            hip,
+                            hipModuleLaunchKernel(
+                                kernel, groups, 1, 1, size, 1, 1, 0, stream, none, NONE
+                            )
+                        );
+                        call!(hip, hipStreamSynchronize(stream));
                     }
                 }
             }

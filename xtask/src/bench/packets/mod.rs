@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use self::trace::{Reader, Row};
-use super::{HIP_VERSIONS, Options, rocr_with_hip};
+use super::{HIP_VERSIONS, Options, rocr_with_hip, skip_kernels};
 use crate::rocr::Rocr;
 
 /// HIP puts arguments in another place, or makes them visible in another way, on each of these.
@@ -26,8 +26,9 @@ impl Options {
         let rocr = with_hip.map_or_else(|| Rocr::choose(self.choice.rocm()), Ok)?;
         let (folder, mut runs, mut excess_count) = (self.build_c_client()?, Vec::new(), 0);
         for mut platform in self.choice.simulations_with(rocr, &MACHINES, self.profile())? {
+            skip_kernels(&mut platform);
             platform.simulation.iter_mut().for_each(|it| it.options.push("--trace".into()));
-            let rows = count(self.benchmark(&mut platform, &folder)?.arg("--traced"))
+            let rows = count(self.benchmark(&platform, &folder)?.arg("--traced"))
                 .with_context(|| format!("cannot count on {platform}"))?;
             let excesses = has_hip.then(|| table::excesses(&rows)).transpose()?;
             let mut lines = table::lines(&rows);
