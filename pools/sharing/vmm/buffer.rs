@@ -142,8 +142,8 @@ impl<T: Pod> Buffer<T> {
         self.idle_mappings()?;
         self.grant(gpu)?;
         let access = if is_read_only { MemoryAccess::ReadOnly } else { MemoryAccess::ReadWrite };
-        let gpus = self.gpus().to_vec();
-        self.idle_mappings()?.change(&gpus, gpu, access)
+        let site = self.block().site.clone();
+        self.mappings().change(&site.gpus, gpu, access)
     }
 
     /// Waits for the buffer's work, and returns its mappings. The next launch then acquires at
@@ -154,7 +154,12 @@ impl<T: Pod> Buffer<T> {
         }
         self.require_unheld()?;
         self.hand_over()?;
-        Ok(self.block_mut().keeper_mut().expect("the buffer was checked to be a mapping"))
+        Ok(self.mappings())
+    }
+
+    /// For a buffer that has passed [`idle_mappings`](Self::idle_mappings).
+    fn mappings(&mut self) -> &mut Mapped {
+        self.block_mut().keeper_mut().expect("the buffer was checked to be a mapping")
     }
 
     fn fit_mappings(&mut self) {
