@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::Arc;
 
 use super::HostCalls;
-use crate::dispatch::{HostCallError, Printed, PrintfError, StandardStream};
+use crate::dispatch::HostCallError;
 use crate::sync::Failure;
 
 /// A hardware queue, as its services see it. It must not keep the services alive.
@@ -40,17 +40,6 @@ impl ServiceContext {
         if self.calls.agent().fault().is_some() {
             mem::forget(given);
         }
-    }
-
-    pub(super) fn print(&self, message: Result<Printed, PrintfError>) {
-        let written = message.map_err(HostCallError::from).and_then(|printed| {
-            // A failed `assert` traps next, and the trap's report quotes this text.
-            if printed.stream == StandardStream::Error {
-                self.caller.failure.note(&String::from_utf8_lossy(&printed.bytes));
-            }
-            self.calls.0.output.write(&printed)
-        });
-        written.unwrap_or_else(|problem| self.report(problem));
     }
 
     pub(super) fn report(&self, problem: HostCallError) {

@@ -12,6 +12,7 @@ mod heap;
 mod needs;
 mod output;
 mod packets;
+mod printer;
 mod progress;
 mod reader;
 mod records;

@@ -17,51 +17,68 @@ const MOST_ERRORS: usize = 64;
 
 type Sink = Box<dyn FnMut(StandardStream, &[u8]) -> io::Result<()> + Send>;
 
-/// The sink. The inner lock serialises its calls. The outer lock is not held during a call, so a
-/// sink that blocks can be replaced.
+/// Serialises the calls of a sink.
+pub(super) struct LockedSink(Mutex<Sink>);
+
 #[derive(Default)]
-pub(super) struct Output(Mutex<Arc<Mutex<Option<Sink>>>>);
+pub(super) struct Output {
+    /// This lock is not held during a call, so a sink that blocks can be replaced.
+    sink: Mutex<Option<Arc<LockedSink>>>,
+    /// Keeps one queue's text out of the middle of another's.
+    process: Mutex<()>,
+}
 
 impl Output {
     pub(super) fn set_sink(&self, sink: Option<Sink>) {
-        let _dropped_unlocked = mem::replace(&mut *lock(&self.0), Arc::new(Mutex::new(sink)));
+        let sink = sink.map(|sink| Arc::new(LockedSink(Mutex::new(sink))));
+        let _dropped_unlocked = mem::replace(&mut *lock(&self.sink), sink);
     }
 
-    pub(super) fn write(&self, Printed { stream, bytes }: &Printed) -> Result<(), HostCallError> {
-        let sink = lock(&self.0).clone();
-        // A replaced sink is dropped in this closure, and its error formatted: both can panic.
-        let write = move || {
-            let outcome = match &mut *lock(&sink) {
-                Some(sink) => sink(*stream, bytes),
-                None => write_to_process(*stream, bytes),
-            };
-            outcome.map_err(|error| HostCallError::SinkFailed {
-                kind: error.kind(),
-                reason: error.to_string(),
-            })
+    /// `None` while text goes to the process's own streams.
+    pub(super) fn sink(&self) -> Option<Arc<LockedSink>> {
+        lock(&self.sink).clone()
+    }
+
+    /// Bypasses the locks of Rust's `stdout` and `stderr`, which a thread may hold while it waits
+    /// for the kernel.
+    pub(super) fn write_to_process(
+        &self,
+        stream: StandardStream,
+        bytes: &[u8],
+    ) -> Result<(), HostCallError> {
+        let descriptor = match stream {
+            StandardStream::Output => 1,
+            StandardStream::Error => 2,
         };
-        run_as_callback(write).map_err(|message| HostCallError::SinkPanicked { message })?
+        let _turn = lock(&self.process);
+        // SAFETY: any code may write to these two, and they are not closed here.
+        let mut file = ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) });
+        file.write_all(bytes).map_err(sink_failure)
     }
 }
 
 impl Drop for Output {
     /// The last handle of the host calls can go with any module or queue, inside any call.
     fn drop(&mut self) {
-        if let Some(sink) = lock(&lock(&self.0)).take() {
+        if let Some(sink) = lock(&self.sink).take() {
             drop_after(Vec::new(), Box::new(sink));
         }
     }
 }
 
-/// Bypasses the locks of Rust's `stdout` and `stderr`, which a thread may hold while it waits for
-/// the kernel.
-fn write_to_process(stream: StandardStream, bytes: &[u8]) -> io::Result<()> {
-    let descriptor = match stream {
-        StandardStream::Output => 1,
-        StandardStream::Error => 2,
-    };
-    // SAFETY: any code may write to these two, and they are not closed here.
-    ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) }).write_all(bytes)
+impl LockedSink {
+    pub(super) fn write(self: Arc<Self>, printed: &Printed) -> Result<(), HostCallError> {
+        // A replaced sink is dropped in this closure, and its error formatted: both can panic.
+        let write = move || {
+            let outcome = lock(&self.0)(printed.stream, &printed.bytes);
+            outcome.map_err(sink_failure)
+        };
+        run_as_callback(write).map_err(|message| HostCallError::SinkPanicked { message })?
+    }
+}
+
+fn sink_failure(error: io::Error) -> HostCallError {
+    HostCallError::SinkFailed { kind: error.kind(), reason: error.to_string() }
 }
 
 #[derive(Default)]

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::caller::ServiceContext;
 use super::needs::has_link_atomics;
+use super::printer::Printer;
 use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::HostCallError;
@@ -53,10 +54,12 @@ impl Records {
         if used > bytes {
             return context.report(HostCallError::PrintfBufferOverrun { used, bytes });
         }
+        let mut printer = Printer::new(context);
         formats.read_records(&records, |message| {
             count += 1;
-            context.print(message);
+            printer.print(message);
         });
+        printer.flush();
         // If a record of the average size would not fit, some record was probably dropped.
         if used.checked_div(count).is_some_and(|usual| usual > bytes - used) {
             context.report(HostCallError::PrintfBufferFull { bytes });

@@ -10,6 +10,7 @@ use std::{hint, ptr, slice};
 
 use super::caller::ServiceContext;
 use super::packets::{Packets, Phased, Reply, Request, Stacked};
+use super::printer::Printer;
 use crate::Result;
 use crate::dispatch::HostCallError;
 use crate::dispatch::code_object::Protocol;
@@ -105,6 +106,7 @@ impl Buffer {
 
     fn serve(&self, context: &ServiceContext) {
         let (packets, mut messages) = (self.packets(), Messages::default());
+        let mut printer = Printer::new(context);
         // Once the buffer is damaged, nothing more can be concluded from it.
         let (mut calls, mut is_damaged) = (0, false);
         loop {
@@ -120,16 +122,22 @@ impl Buffer {
             });
             calls += ready.len() as u64;
             for index in ready {
-                let mut answer =
-                    |service, request| answer(context, &mut messages, service, request);
-                if let Err(problem) = packets.serve(index, &mut answer) {
+                let mut answer = |service, request| {
+                    answer(context, (&mut messages, &mut printer), service, request)
+                };
+                let answered = packets.answer(index, &mut answer);
+                printer.flush();
+                if let Err(problem) = answered {
                     context.abort(problem);
                     if context.has_failed() {
                         return;
                     }
                     // The cooperative queue cannot be stopped, so its kernel must get to its end.
-                    let _ = packets.serve(index, &mut |_, _| Ok(Reply::default()));
+                    if packets.answer(index, &mut |_, _| Ok(Reply::default())).is_err() {
+                        continue;
+                    }
                 }
+                packets.resume(index);
             }
             // Both protocols ring at most once for each call, and after it.
             let is_foreign = || !is_damaged && (rung as u64 > calls || !self.is_intact(&*packets));
@@ -173,7 +181,7 @@ impl Buffer {
 
 fn answer(
     context: &ServiceContext,
-    messages: &mut Messages,
+    (messages, printer): (&mut Messages, &mut Printer<'_>),
     service: u32,
     request: Request,
 ) -> Result<Reply, HostCallError> {
@@ -182,7 +190,7 @@ fn answer(
         FUNCTION_CALL => shared.functions.call(request),
         PRINTF => {
             let (reply, message) = messages.receive(request);
-            message.into_iter().for_each(|message| context.print(message));
+            message.into_iter().for_each(|message| printer.print(message));
             Ok(reply)
         }
         DEVICE_MEMORY if first == 0 => {

@@ -64,7 +64,7 @@ impl Conversion {
         let width = count(rest);
         let precision = skip(rest, b".").then(|| count(rest).unwrap_or(Count::Given(0)));
         let vector = skip(rest, b"v").then(|| number(rest).unwrap_or(0));
-        let length = LENGTHS.into_iter().find(|(name, _)| skip(rest, name));
+        let length = LENGTHS.iter().copied().find(|(name, _)| skip(rest, name));
         let letter = *rest.split_off_first().ok_or(ConversionError::Unknown)?;
         let kind = match (letter, length.map(|(name, _)| name)) {
             (b'd' | b'i', _) => Kind::Signed,
@@ -118,5 +118,6 @@ fn number(rest: &mut &[u8]) -> Option<usize> {
 
 /// Takes `prefix` from the front of `rest`, if it is there.
 pub(super) fn skip(rest: &mut &[u8], prefix: &[u8]) -> bool {
-    rest.strip_prefix(prefix).map(|after| *rest = after).is_some()
+    // Nearly always the first byte differs, which saves a call of `memcmp`.
+    rest.first() == prefix.first() && rest.strip_prefix(prefix).map(|after| *rest = after).is_some()
 }

@@ -1,8 +1,12 @@
 //! The digits of `%f`, `%e`, `%g` and `%a`. Rust's are exact and round ties to even, as glibc's do.
 
+use std::fmt::Write;
+use std::iter::repeat_n;
+
 /// No `f64` has more decimal places than this, and Rust refuses some larger precisions.
 const EXACT_DIGITS: usize = 1074;
 
+const USUAL_WHOLE_DIGITS: usize = 16;
 const FRACTION_BITS: usize = 52;
 
 /// A finite value that is not negative, in lower case and without the `0x` of `%a`. With `point`,
@@ -23,7 +27,10 @@ pub(super) fn digits(value: f64, letter: u8, precision: Option<usize>, point: bo
 
 fn fixed(value: f64, places: usize) -> String {
     let exact = places.min(EXACT_DIGITS);
-    format!("{value:.exact$}") + &"0".repeat(places - exact)
+    let mut text = String::with_capacity(places + USUAL_WHOLE_DIGITS);
+    write!(text, "{value:.exact$}").expect("a string takes any text");
+    text.extend(repeat_n('0', places - exact));
+    text
 }
 
 fn scientific(value: f64, places: usize) -> (String, isize) {

@@ -3,7 +3,7 @@
 //! A work-item sends a descriptor and up to seven words at a time, and takes its next descriptor
 //! from the reply. A whole message is a word that names the stream, the format, and the arguments.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use super::{Printed, StandardStream, limits, text};
 use crate::dispatch::PrintfError;
@@ -17,6 +17,9 @@ const BELOW_ID: u64 = (1 << ID_SHIFT) - 1;
 /// The id that a message has after an error, so that its later packets are dropped silently.
 const REFUSED: u64 = u64::MAX >> ID_SHIFT;
 
+/// Room for a short format and its arguments, so that later packets need no reallocation.
+const USUAL_WORDS: usize = 16;
+
 /// What `printf` returns after an error.
 const FAILED: u64 = -1i64 as u64;
 
@@ -24,7 +27,7 @@ const FAILED: u64 = -1i64 as u64;
 #[derive(Debug, Default)]
 pub struct Messages {
     /// The words so far, by id. No id is used twice, so a stale id cannot reach a new message.
-    pub(super) open: BTreeMap<u64, Vec<u64>>,
+    pub(super) open: HashMap<u64, Vec<u64>>,
     last_id: u64,
     pub(super) held_bytes: usize,
 }
@@ -69,7 +72,7 @@ impl Messages {
         limits::OPEN.check(self.open.len() + 1)?;
         // 56 bits last for centuries.
         self.last_id += 1;
-        self.open.insert(self.last_id, Vec::new());
+        self.open.insert(self.last_id, Vec::with_capacity(USUAL_WORDS));
         Ok(self.last_id)
     }
 

@@ -7,12 +7,18 @@ use super::conversion::{Conversion, Count, Flags, Kind, skip};
 use super::{float, limits};
 use crate::dispatch::{ConversionError, PrintfError};
 
+/// Room for the numbers of a usual message, beyond its format's length.
+const USUAL_GROWTH: usize = 64;
+/// Those of `u64::MAX` in octal.
+const MOST_DIGITS: usize = 22;
+
 /// Appends the formatted arguments to `text`. After an error, `text` has what came before it.
 pub(super) fn print(
     format: &[u8],
     mut arguments: Arguments<'_>,
     text: &mut Vec<u8>,
 ) -> Result<(), PrintfError> {
+    text.reserve(format.len() + USUAL_GROWTH);
     let mut rest = format;
     while let Some(start) = rest.iter().position(|&byte| byte == b'%') {
         let (plain, from_percent) = rest.split_at(start);
@@ -129,12 +135,11 @@ impl Field<'_> {
     }
 
     fn integer(&mut self, sign: &str, magnitude: u64) {
+        let room = &mut [0; MOST_DIGITS];
         let digits = match self.letter {
-            // A zero is all padding, so that a precision of 0 prints nothing.
-            _ if magnitude == 0 => String::new(),
-            b'o' => format!("{magnitude:o}"),
-            b'x' | b'X' | b'p' => format!("{magnitude:x}"),
-            _ => magnitude.to_string(),
+            b'o' => digits::<8>(magnitude, room),
+            b'x' | b'X' | b'p' => digits::<16>(magnitude, room),
+            _ => digits::<10>(magnitude, room),
         };
         let zeros = self.precision.unwrap_or(1).saturating_sub(digits.len());
         let base = match (self.letter, self.flags.alternate) {
@@ -143,7 +148,7 @@ impl Field<'_> {
             _ => "",
         };
         let may_fill = self.precision.is_none();
-        self.numeral([sign, base].concat(), "0".repeat(zeros) + &digits, may_fill);
+        self.numeral([sign, base], zeros, digits, may_fill);
     }
 
     fn float(&mut self, value: f64) {
@@ -152,30 +157,57 @@ impl Field<'_> {
             let base = if self.letter.eq_ignore_ascii_case(&b'a') { "0x" } else { "" };
             let digits =
                 float::digits(value.abs(), self.letter, self.precision, self.flags.alternate);
-            self.numeral([sign, base].concat(), digits, true);
+            self.numeral([sign, base], 0, digits.as_bytes(), true);
         } else {
-            self.numeral(sign.into(), if value.is_nan() { "nan" } else { "inf" }.into(), false);
+            self.numeral([sign, ""], 0, if value.is_nan() { b"nan" } else { b"inf" }, false);
         }
     }
 
-    /// With `may_fill`, the `0` flag puts zeros after `prefix` to make up the width.
-    fn numeral(&mut self, prefix: String, digits: String, may_fill: bool) {
-        let mut numeral = prefix.into_bytes();
+    /// Writes `zeros` between the prefix and the digits. With `may_fill`, the `0` flag adds more to
+    /// make up the width.
+    fn numeral(
+        &mut self,
+        [sign, base]: [&str; 2],
+        mut zeros: usize,
+        digits: &[u8],
+        may_fill: bool,
+    ) {
+        let others = sign.len() + base.len() + digits.len();
         if may_fill && self.flags.zeros && !self.flags.left {
-            numeral.resize(self.width.saturating_sub(digits.len()).max(numeral.len()), b'0');
+            zeros = zeros.max(self.width.saturating_sub(others));
         }
-        numeral.extend_from_slice(digits.as_bytes());
-        if self.letter.is_ascii_uppercase() {
-            numeral.make_ascii_uppercase();
-        }
-        self.word(&numeral);
+        let is_upper = self.letter.is_ascii_uppercase();
+        self.padded(others + zeros, |text| {
+            let start = text.len();
+            text.extend(sign.bytes().chain(base.bytes()).chain(repeat_n(b'0', zeros)));
+            text.extend_from_slice(digits);
+            if is_upper {
+                text[start..].make_ascii_uppercase();
+            }
+        });
     }
 
     fn word(&mut self, word: &[u8]) {
-        let spaces = self.width.saturating_sub(word.len());
+        self.padded(word.len(), |text| text.extend_from_slice(word));
+    }
+
+    /// Makes up the width with spaces, around the `len` bytes that `write` appends.
+    fn padded(&mut self, len: usize, write: impl FnOnce(&mut Vec<u8>)) {
+        let spaces = self.width.saturating_sub(len);
         let (before, after) = if self.flags.left { (0, spaces) } else { (spaces, 0) };
         self.text.extend(repeat_n(b' ', before));
-        self.text.extend_from_slice(word);
+        write(self.text);
         self.text.extend(repeat_n(b' ', after));
     }
+}
+
+/// In lower case. A zero has none and is all padding, so that a precision of 0 prints nothing.
+fn digits<const RADIX: u64>(mut magnitude: u64, room: &mut [u8; MOST_DIGITS]) -> &[u8] {
+    let mut start = MOST_DIGITS;
+    while magnitude != 0 {
+        start -= 1;
+        room[start] = b"0123456789abcdef"[(magnitude % RADIX) as usize];
+        magnitude /= RADIX;
+    }
+    &room[start..]
 }

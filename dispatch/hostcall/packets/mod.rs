@@ -49,9 +49,11 @@ pub(super) trait Packets {
     /// Takes the packets that wait for the host.
     fn take_ready(&self) -> Result<Vec<usize>, HostCallError>;
 
-    /// Has `answer` reply to each active lane of a packet, and then lets the wavefront go on. After
-    /// an error the wavefront is left waiting.
-    fn serve(&self, index: usize, answer: Answer<'_>) -> Result<(), HostCallError>;
+    /// Has `answer` reply to each active lane of a packet. The wavefront is left waiting.
+    fn answer(&self, index: usize, answer: Answer<'_>) -> Result<(), HostCallError>;
+
+    /// Lets the wavefront of an [answered](Self::answer) packet go on.
+    fn resume(&self, index: usize);
 }
 
 fn payloads(words: &[AtomicU64]) -> &[Payload] {

@@ -87,12 +87,14 @@ impl Packets for Phased<'_> {
         Ok(phases.enumerate().filter(|(_, bits)| *bits != 0).map(|(index, _)| index).collect())
     }
 
-    fn serve(&self, index: usize, answer: Answer<'_>) -> Result<(), HostCallError> {
+    fn answer(&self, index: usize, answer: Answer<'_>) -> Result<(), HostCallError> {
         let [active, service] = self.headers[index].each_ref().map(|word| word.load(Relaxed));
-        answer_lanes(&self.payloads[index], active, service as u32, answer)?;
+        answer_lanes(&self.payloads[index], active, service as u32, answer)
+    }
+
+    fn resume(&self, index: usize) {
         let (device, host) = (&self.device_phases[index / 2], &self.host_phases[index / 2]);
         let own_half = u64::from(u32::MAX) << (index % 2 * 32);
         host.store(host.load(Relaxed) & !own_half | device.load(Relaxed) & own_half, Release);
-        Ok(())
     }
 }

@@ -7,6 +7,7 @@ use hsa::error::HostCallError;
 use hsa::{Address, Error, Grid, LaunchOptions, StandardStream, Submit};
 
 use super::{BUFFERED, Console, HOSTCALL, rig, said, sorted};
+use crate::child::Child;
 use crate::harness::skip;
 use crate::rig::{LONG, Rig, SHORT, one};
 
@@ -16,6 +17,7 @@ tests! {
     streams_print_and_so_does_a_dropped_queue,
     cooperative_launches_print,
     a_launch_finishes_only_when_the_sink_has_its_output,
+    standard_output_has_every_line_when_a_launch_has_finished,
     a_full_printf_buffer_is_reported_and_can_be_made_larger,
     a_bad_sink_or_format_loses_only_its_output,
     the_error_of_a_sink_is_contained_and_quoted,
@@ -124,6 +126,22 @@ fn a_launch_finishes_only_when_the_sink_has_its_output() {
     assert_error!(rig.queue.wait(SHORT), Error::Timeout { .. });
     leave.send(()).unwrap();
     assert_eq!(open.to_vec().unwrap(), [1]);
+}
+
+fn standard_output_has_every_line_when_a_launch_has_finished() {
+    // Their text takes more than one write.
+    const ITEMS: usize = 1000;
+    let output = Child::new().output(|| {
+        for (number, mut rig) in (0..).zip([HOSTCALL, BUFFERED].map(rig)) {
+            say_in_order(&mut rig, ITEMS, number);
+            rig.queue.wait(LONG).unwrap();
+            println!("finished");
+        }
+    });
+    let text = String::from_utf8_lossy(&output.stdout);
+    let lines = |text: &str| sorted(text.split_inclusive('\n').map(String::from).collect());
+    let expected = [sorted(said(0, ITEMS)), sorted(said(1, ITEMS)), Vec::new()];
+    assert_eq!(Vec::from_iter(text.split("finished\n").map(lines)), expected, "{output:?}");
 }
 
 fn a_full_printf_buffer_is_reported_and_can_be_made_larger() {

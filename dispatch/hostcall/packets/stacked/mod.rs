@@ -111,12 +111,15 @@ impl Packets for Stacked<'_> {
         Ok(ready)
     }
 
-    fn serve(&self, index: usize, answer: Answer<'_>) -> Result<(), HostCallError> {
+    fn answer(&self, index: usize, answer: Answer<'_>) -> Result<(), HostCallError> {
         let [_, active, control] = self.pending(index)?;
         let (active, service) = (active.load(Relaxed), control.load(Relaxed) as u32);
-        answer_lanes(&self.payloads[index], active, service, answer)?;
+        answer_lanes(&self.payloads[index], active, service, answer)
+    }
+
+    fn resume(&self, index: usize) {
+        let [.., control] = &self.headers[index];
         control.fetch_and(!PENDING, Release);
-        Ok(())
     }
 }
 

@@ -64,10 +64,11 @@ impl Device {
         let (ready, mut served) = (self.host().take_ready()?, Vec::new());
         assert_eq!(BTreeSet::from_iter(&ready).len(), ready.len());
         for index in ready {
-            self.host().serve(index, &mut |service, request| {
+            self.host().answer(index, &mut |service, request| {
                 served.push((service, request));
                 Ok([!request[0], request[7]])
             })?;
+            self.host().resume(index);
         }
         Ok(served)
     }
@@ -106,7 +107,7 @@ fn a_packet_with_no_answer_keeps_its_wavefront() {
     let link = device.call(9, 1);
     let mut refuse = |service, _| Err(HostCallError::UnknownService { service });
     assert_eq!(
-        device.host().serve(2, &mut refuse),
+        device.host().answer(2, &mut refuse),
         Err(HostCallError::UnknownService { service: 9 })
     );
     assert!(device.is_waiting(link));
