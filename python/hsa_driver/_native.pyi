@@ -248,8 +248,8 @@ class Stream:
 
         It is passed that work's exception, or None. Later work and the returned event wait for it
         to return. What it raises goes to `sys.unraisablehook`. Callbacks run one at a time, so a
-        callback must not wait for later work. A capture refuses it, and Python's exit does not
-        wait for it.
+        callback must not wait for later work. A capture refuses it. Python's exit waits for a
+        callback that has started, and leaves out the others.
         """
     def wait(self, timeout: float | None = None) -> None:
         """Waits for the work submitted so far."""

@@ -27,4 +27,9 @@ mod _native {
     use crate::recording::Recording;
     #[pymodule_export]
     use crate::stream::{Event, Stream};
+
+    #[pymodule_init]
+    fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        crate::callback::stop_at_exit(module.py())
+    }
 }

@@ -98,16 +98,17 @@ def test_a_callback_that_raises_is_reported_and_the_stream_goes_on(stream, monke
     assert seen == [ZeroDivisionError, None]
 
 
-def test_callbacks_outlive_their_stream_and_do_not_spoil_the_exit(python):
+def test_an_exit_waits_for_the_running_callback_and_leaves_out_the_rest(python):
     program = """
-import time, hsa_driver
-gpu = hsa_driver.best_gpu()
-gpu.stream().call(lambda error: time.sleep(0.05) or print("called")).wait(60)
-for _ in range(200):
-    gpu.default_stream.call(lambda error: time.sleep(0.001))
+import threading, time, hsa_driver
+stream, started = hsa_driver.best_gpu().stream(), threading.Event()
+stream.call(lambda error: (started.set(), time.sleep(2), print("running")))
+stream.call(lambda error: print("later"))
+del stream
+started.wait()
 """
     ran = python("-c", program)
-    assert (ran.returncode, ran.stdout) == (0, "called\n"), ran.stderr
+    assert (ran.returncode, ran.stdout) == (0, "running\n"), ran.stderr
 
 
 def test_a_large_array_is_copied_in_the_streams_order_or_captured(gpu, kernel, stream, gate):
