@@ -130,7 +130,7 @@ fn a_launch_finishes_only_when_the_sink_has_its_output() {
 
 fn standard_output_has_every_line_when_a_launch_has_finished() {
     // Their text takes more than one write.
-    const ITEMS: usize = 1000;
+    const ITEMS: usize = 1024;
     let output = Child::new().output(|| {
         for (number, mut rig) in (0..).zip([HOSTCALL, BUFFERED].map(rig)) {
             say_in_order(&mut rig, ITEMS, number);
