@@ -3,7 +3,7 @@
 //! A work-item sends a descriptor and up to seven words at a time, and takes its next descriptor
 //! from the reply. A whole message is a word that names the stream, the format, and the arguments.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use super::{Printed, StandardStream, limits, text};
 use crate::dispatch::PrintfError;
@@ -27,7 +27,7 @@ const FAILED: u64 = -1i64 as u64;
 #[derive(Debug, Default)]
 pub struct Messages {
     /// The words so far, by id. No id is used twice, so a stale id cannot reach a new message.
-    pub(super) open: HashMap<u64, Vec<u64>>,
+    pub(super) open: BTreeMap<u64, Vec<u64>>,
     last_id: u64,
     pub(super) held_bytes: usize,
 }
