@@ -17,6 +17,9 @@ const BELOW_ID: u64 = (1 << ID_SHIFT) - 1;
 /// The id that a message has after an error, so that its later packets are dropped silently.
 const REFUSED: u64 = u64::MAX >> ID_SHIFT;
 
+/// Room for a short format and its arguments, so that later packets need no reallocation.
+const USUAL_WORDS: usize = 16;
+
 /// What `printf` returns after an error.
 const FAILED: u64 = -1i64 as u64;
 
@@ -69,7 +72,7 @@ impl Messages {
         limits::OPEN.check(self.open.len() + 1)?;
         // 56 bits last for centuries.
         self.last_id += 1;
-        self.open.insert(self.last_id, Vec::new());
+        self.open.insert(self.last_id, Vec::with_capacity(USUAL_WORDS));
         Ok(self.last_id)
     }
 
