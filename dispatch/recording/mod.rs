@@ -280,6 +280,7 @@ impl Sealed for Cursor<'_> {
     }
 
     unsafe fn copy_bare(&mut self, to: *mut u8, from: *const u8, plan: Plan) -> Result<()> {
+        process::check()?;
         let allocator = self.recording.encoding.allocator();
         // SAFETY: the caller's promise.
         let find = |start, layout| unsafe { allocator.bare(start, plan.end(layout), &mut None) };
@@ -290,6 +291,7 @@ impl Sealed for Cursor<'_> {
     }
 
     unsafe fn fill_bare(&mut self, to: *mut u8, bytes: usize, pattern: &[u8]) -> Result<()> {
+        process::check()?;
         // SAFETY: the caller's promise.
         let found = unsafe { self.recording.encoding.allocator().bare(to, bytes, &mut None) }?;
         let mut to = found.ok_or_else(|| not_fillable(to))?;
