@@ -170,13 +170,6 @@ impl<'a> CodeFile<'a> {
         }))
     }
 
-    /// Another handle to the file, if it is mapped.
-    pub(crate) fn share(&self) -> Option<CodeFile<'static>> {
-        let Bytes::Mapped(map) = &self.bytes else { return None };
-        let (bytes, path) = (Bytes::Mapped(map.clone()), self.path.clone());
-        Some(CodeFile { bytes, format: self.format, path })
-    }
-
     fn find(&self, gpu: Option<&Target>) -> Result<Bundles<'_>> {
         let bytes = &*self.bytes;
         Ok(match self.format {
@@ -216,14 +209,12 @@ impl<'a> CodeFile<'a> {
     /// Keeps a code object from one of its bundles: in place if the file is mapped, or else copied.
     pub(crate) fn keep(&self, object: &[u8]) -> Result<Image> {
         let stripped = elf::parse(object)?.stripped();
-        if let Bytes::Mapped(map) = &self.bytes
+        if let Some(image) = self.in_place(object)
             && stripped.is_none()
-            && map.as_ptr_range().contains(&object.as_ptr())
             // ROCr reads the tables in place, and a bundle need not align its entries.
             && object.as_ptr().cast::<u64>().is_aligned()
         {
-            let start = object.as_ptr().addr() - map.as_ptr().addr();
-            return Ok(Image { map: map.clone(), range: start..start + object.len() });
+            return Ok(image);
         }
         let map = filled(object.len(), |copy| {
             copy.copy_from_slice(object);
@@ -231,6 +222,15 @@ impl<'a> CodeFile<'a> {
             Ok(())
         })?;
         Ok(Image { map, range: 0..object.len() })
+    }
+
+    /// Keeps `part` with no copy, if the file is mapped and `part` is in it.
+    pub(super) fn in_place(&self, part: &[u8]) -> Option<Image> {
+        let Bytes::Mapped(map) = &self.bytes else { return None };
+        map.as_ptr_range().contains(&part.as_ptr()).then(|| {
+            let start = part.as_ptr().addr() - map.as_ptr().addr();
+            Image { map: map.clone(), range: start..start + part.len() }
+        })
     }
 }
 
@@ -254,7 +254,7 @@ pub(super) fn filled(
     Ok(Arc::new(map.make_read_only().map_err(|_| Error::HostMemory { bytes })?))
 }
 
-/// The bytes of one code object, at a stable address.
+/// The bytes of one code object or compressed bundle, at a stable address.
 #[derive(Clone)]
 pub(crate) struct Image {
     map: Arc<Mmap>,

@@ -38,7 +38,7 @@ pub(crate) use self::kernels::{AskedServices, KernelEntry, KernelRole};
 pub use self::metadata::{ArgumentInfo, KernelInfo};
 pub(crate) use self::processor::{generation, is_unknown};
 pub(crate) use self::protocol::Protocol;
-pub(crate) use self::stored::StoredBundle;
+pub(crate) use self::stored::{StoredBundle, UnverifiedBundle};
 use self::symbols::Symbols;
 pub use self::symbols::VariableInfo;
 use crate::agents::Target;

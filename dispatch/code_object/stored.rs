@@ -3,7 +3,7 @@
 use super::compressed::{self, Decoder, Packed};
 use super::file::Bytes;
 use super::limits::Budget;
-use super::{Bundle, kpack, unsupported};
+use super::{Bundle, CodeFile, Compression, Image, kpack, unsupported};
 use crate::Result;
 
 pub(crate) enum StoredBundle<'a> {
@@ -11,6 +11,16 @@ pub(crate) enum StoredBundle<'a> {
     Compressed(Packed<'a>),
     /// The code objects of one translation unit, in kpack archives.
     Archived(Vec<kpack::Member<'a>>),
+}
+
+/// A compressed bundle that is kept in its mapped file, to be checked against its digest later.
+#[derive(Clone)]
+pub(crate) struct UnverifiedBundle {
+    compression: Compression,
+    digest: [u8; 8],
+    stream: Image,
+    /// Its size when decompressed.
+    size: u64,
 }
 
 impl<'a> StoredBundle<'a> {
@@ -38,6 +48,14 @@ impl<'a> StoredBundle<'a> {
         }
     }
 
+    /// `None` unless the bundle is still compressed, and its `file` is mapped.
+    pub(crate) fn keep_unverified(&self, file: &CodeFile<'_>) -> Option<UnverifiedBundle> {
+        let &Self::Compressed(Packed { compression, digest, stream, size }) = self else {
+            return None;
+        };
+        Some(UnverifiedBundle { compression, digest, stream: file.in_place(stream)?, size })
+    }
+
     /// How many bytes unpacking it decompresses.
     pub(crate) fn bytes_to_unpack(&self) -> u64 {
         match self {
@@ -45,6 +63,14 @@ impl<'a> StoredBundle<'a> {
             Self::Compressed(packed) => packed.size,
             Self::Archived(members) => members.iter().filter_map(|it| it.unpacked_size).sum(),
         }
+    }
+}
+
+impl UnverifiedBundle {
+    /// Decompresses the bundle again, and checks it against its digest.
+    pub(crate) fn verify(&self) -> Result<()> {
+        let plain = Decoder::default().inflate(self.compression, &mut &*self.stream, self.size)?;
+        Ok(compressed::check_digest(&plain, self.digest)?)
     }
 }
 

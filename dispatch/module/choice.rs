@@ -1,7 +1,6 @@
 //! Chooses the code object of each bundle that suits a GPU best, and loads those that cannot wait.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use super::Externals;
 use super::survey::{Candidate, Offer, REFUSED_BY_OLD_ROCR, can_wait, survey};
@@ -28,13 +27,12 @@ pub(super) unsafe fn load(
 ) -> Result<Vec<(CodeObject, Unit)>> {
     let gpu = allocator.agent();
     let target = gpu.target()?.unwrap_or_else(|| Target::parse("no known target"));
-    let (offers, shared_file) = (survey(file, &target), file.share().map(Arc::new));
+    let offers = survey(file, &target);
     let (mut chosen, mut found, has_many) = (Vec::new(), BTreeSet::new(), offers.len() > 1);
     // The versions and targets that ROCr has been seen to load.
     let mut accepted = Vec::new();
-    'bundles: for (index, offer) in offers.into_iter().enumerate() {
-        let (Offer { candidates, targets, is_unverified }, mut refusal) = (offer?, None);
-        let unverified = shared_file.clone().filter(|_| is_unverified).map(|file| (file, index));
+    'bundles: for offer in offers {
+        let (Offer { candidates, targets, unverified }, mut refusal) = (offer?, None);
         for candidate in candidates {
             let outcome = match candidate {
                 Candidate::Misnamed(error) => {

@@ -7,7 +7,7 @@ use std::{panic, thread};
 use crate::Result;
 use crate::agents::Target;
 use crate::dispatch::code_object::{
-    Decoder, Image, KernelRole, StoredBundle, is_unknown, malformed,
+    Decoder, Image, KernelRole, StoredBundle, UnverifiedBundle, is_unknown, malformed,
 };
 use crate::dispatch::{BundleEntry, CodeFile, CodeObject};
 use crate::hsa::lock;
@@ -25,8 +25,8 @@ pub(super) struct Offer {
     pub(super) candidates: Vec<Candidate>,
     /// The targets of all its entries, if it has no candidate.
     pub(super) targets: Vec<String>,
-    /// Whether its digest is left to be checked when it is loaded.
-    pub(super) is_unverified: bool,
+    /// The bundle, if its digest is left to be checked when it is loaded.
+    pub(super) unverified: Option<UnverifiedBundle>,
 }
 
 pub(super) enum Candidate {
@@ -55,7 +55,7 @@ pub(super) fn survey(file: &CodeFile<'_>, gpu: &Target) -> Vec<Result<Offer>> {
         bytes += stored.as_ref().map_or(0, StoredBundle::bytes_to_unpack);
         first.push(stored);
     }
-    let may_verify_later = first.len() > 1 && file.share().is_some();
+    let may_verify_later = first.len() > 1;
     let threads = match first.len().min((bytes / BYTES_PER_THREAD) as usize).min(MOST_THREADS) {
         0 | 1 => 1,
         wanted => wanted.min(thread::available_parallelism().map_or(1, NonZero::get)),
@@ -93,21 +93,20 @@ fn offer(
     decoder: &mut Decoder,
     may_verify_later: bool,
 ) -> Result<Offer> {
-    // Any other kind could not be found again without decompressing those before it.
-    let may_verify_later = may_verify_later && matches!(stored, StoredBundle::Compressed(_));
+    let kept = stored.keep_unverified(file).filter(|_| may_verify_later);
     let bundle = stored.unpack(decoder)?;
     // ROCr may know a processor that this library has no name for.
     let unknown = bundle.entries().filter(|entry| entry.target().is_some_and(is_unknown));
     let entries = bundle.entries_for(gpu).into_iter().chain(unknown);
     let candidates = candidates(file, entries, gpu);
-    let is_unverified = may_verify_later
-        && matches!(candidates.first(), Some(Candidate::Code(code, _)) if can_wait(code));
-    if !is_unverified {
+    let unverified = kept
+        .filter(|_| matches!(candidates.first(), Some(Candidate::Code(code, _)) if can_wait(code)));
+    if unverified.is_none() {
         bundle.verify()?;
     }
     let name = |entry: BundleEntry<'_>| entry.target().map_or(entry.id().into(), Target::to_string);
     let targets = bundle.entries().filter(|_| candidates.is_empty()).map(name).collect();
-    Ok(Offer { candidates, targets, is_unverified })
+    Ok(Offer { candidates, targets, unverified })
 }
 
 /// Copies at most two code objects: the best, and one of an older version in case ROCr refuses that.

@@ -1,12 +1,11 @@
 //! The code of one translation unit, which may be put on the GPU only when it is first used.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use super::Externals;
 use super::executable::Executable;
 use crate::Result;
-use crate::dispatch::CodeFile;
-use crate::dispatch::code_object::{Decoder, Image};
+use crate::dispatch::code_object::{Image, UnverifiedBundle};
 use crate::pools::Allocator;
 
 pub(super) struct Unit {
@@ -18,8 +17,7 @@ pub(super) struct Unit {
 /// A code object that has been checked, except perhaps against its bundle's digest.
 pub(super) struct Source {
     pub(super) image: Image,
-    /// The file and the index of that bundle.
-    pub(super) unverified: Option<(Arc<CodeFile<'static>>, usize)>,
+    pub(super) unverified: Option<UnverifiedBundle>,
 }
 
 impl Source {
@@ -31,10 +29,7 @@ impl Source {
         allocator: &Allocator,
         externals: &Externals,
     ) -> Result<Executable> {
-        if let Some((file, index)) = &self.unverified {
-            let stored = file.stored_bundles(None).nth(*index).expect("the file has not changed");
-            stored?.unpack(&mut Decoder::default())?.verify()?;
-        }
+        self.unverified.iter().try_for_each(UnverifiedBundle::verify)?;
         let (gpu, timeout) = (allocator.agent(), allocator.timeout());
         // SAFETY: the bytes are in bounds, and the caller vouches for the rest.
         unsafe { Executable::load(gpu, self.image.clone(), externals, timeout) }

@@ -15,12 +15,14 @@ use super::{load, load_file};
 use crate::child::Child;
 use crate::harness::skip;
 use crate::rig::{Rig, gpu, one};
+use crate::steady_state::allocations_of;
 
 tests! {
     a_lookup_loads_only_its_own_bundle,
     threads_that_look_up_at_once_get_the_same_code,
     a_later_bundles_undefined_symbols_are_refused_at_the_load,
     a_damaged_bundle_never_reaches_the_gpu,
+    a_lookup_does_not_read_the_bundles_before_its_own,
 }
 
 /// Where the digest is in a header of version 3.
@@ -112,4 +114,17 @@ fn a_damaged_bundle_never_reaches_the_gpu() {
 
     units.swap(0, 1);
     assert_error!(from_file(&units.concat()), Error::CodeObject(_), "its digest");
+}
+
+/// Reading a bundle's table allocates, so the allocations count the bundles that are read.
+fn a_lookup_does_not_read_the_bundles_before_its_own() {
+    if !cfg!(feature = "compression") {
+        skip("it needs the compression feature");
+    }
+    let [early, late] = [1, 2].map(|number| compress(&unit(number), 3, Zlib));
+    let between = bundle(&[("gfx600", b"x")]).repeat(1000);
+    let module = from_file(&[unit(0), early, between, late].concat()).unwrap();
+    let [early, late] =
+        ["k0001", "k0002"].map(|name| allocations_of(|| drop(module.kernel(name).unwrap())));
+    assert!(late < early + 1000, "{late} allocations, against {early}");
 }
