@@ -6,11 +6,12 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use super::descriptor::{self, Descriptor};
 use super::elf::Elf;
 use super::msgpack::{self, string, text};
+use super::once::OnceBox;
 use super::{Image, KernelInfo, Parsed, is_unknown, limits, malformed, metadata};
 use crate::agents::Target;
 use crate::dispatch::printf::Formats;
@@ -23,7 +24,7 @@ pub(super) struct Kernels {
     pub(super) formats: Formats,
     /// The code object, unless `all` has been set from the start.
     image: Option<Image>,
-    all: OnceLock<Vec<KernelInfo>>,
+    all: OnceBox<Vec<KernelInfo>>,
 }
 
 /// What is known of a kernel before its record is decoded.
@@ -34,7 +35,7 @@ pub(crate) struct KernelEntry {
     descriptor: [u8; descriptor::SIZE],
     /// Where its record is in the code object. It is empty if the kernel has none.
     record: Range<usize>,
-    info: OnceLock<Box<KernelInfo>>,
+    info: OnceBox<KernelInfo>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -77,9 +78,9 @@ impl Kernels {
         descriptors: &[Descriptor<'_>],
         image: Option<Image>,
     ) -> Parsed<Self> {
-        let (services, formats, all) = Default::default();
+        let (services, formats) = Default::default();
         let (target, entries) = (elf.target.clone(), Vec::with_capacity(descriptors.len()));
-        let mut this = Self { target, entries, services, formats, image, all };
+        let mut this = Self { target, entries, services, formats, image, all: OnceBox::new() };
         let mut by_symbol = descriptors.iter().map(|&it| (it.symbol, (it, false))).collect();
         // The linker keeps a note from each source file.
         for note in elf.metadata_notes()? {
@@ -90,7 +91,7 @@ impl Kernels {
             this.entries.extend(others.map(|&it| KernelEntry::new(it, None)));
         }
         if this.image.is_none() {
-            this.all = this.decode_all(elf.bytes).into();
+            this.all.get_or_make(|| this.decode_all(elf.bytes));
         }
         Ok(this)
     }
@@ -176,14 +177,14 @@ impl Kernels {
     }
 
     pub(super) fn all(&self) -> &[KernelInfo] {
-        self.all.get_or_init(|| self.decode_all(self.image()))
+        self.all.get_or_make(|| self.decode_all(self.image()))
     }
 
     pub(super) fn one(&self, index: usize) -> &KernelInfo {
         let entry = &self.entries[index];
         match self.all.get() {
             Some(all) => &all[index],
-            None => entry.info.get_or_init(|| entry.decode(self.image(), &self.target).into()),
+            None => entry.info.get_or_make(|| entry.decode(self.image(), &self.target)),
         }
     }
 
@@ -205,7 +206,7 @@ impl KernelEntry {
             role: KernelRole::Normal,
             descriptor: *descriptor.bytes,
             record: 0..0,
-            info: OnceLock::new(),
+            info: OnceBox::new(),
         }
     }
 

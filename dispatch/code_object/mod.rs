@@ -19,6 +19,7 @@ mod kpack;
 mod limits;
 mod metadata;
 mod msgpack;
+mod once;
 mod processor;
 mod protocol;
 mod stored;
@@ -114,6 +115,12 @@ impl CodeObject {
     /// The kernels: those of the metadata in its order, and then any that have only a descriptor.
     pub fn kernels(&self) -> &[KernelInfo] {
         self.kernels.all()
+    }
+
+    /// The name of each of [`kernels`](Self::kernels). For a loaded module this is far cheaper,
+    /// since it decodes no metadata.
+    pub fn kernel_names(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.kernels.entries.iter().map(|entry| &*entry.name)
     }
 
     /// An entry for each of [`kernels`](Self::kernels). This decodes no metadata.

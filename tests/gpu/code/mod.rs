@@ -8,6 +8,7 @@ mod deferred;
 mod field;
 mod lifetime;
 mod loading;
+mod lookup;
 #[path = "../../../kernels/rewrite.rs"]
 mod rewrite;
 #[path = "../../../kernels/toolchain.rs"]
@@ -19,13 +20,14 @@ use crate::harness::Test;
 use crate::recipes::Recipe;
 use crate::rig::gpu;
 
-pub const MODULES: [&[Test]; 8] = [
+pub const MODULES: [&[Test]; 9] = [
     bundles::TESTS,
     damage::TESTS,
     deferred::TESTS,
     field::TESTS,
     lifetime::TESTS,
     loading::TESTS,
+    lookup::TESTS,
     variable_order::TESTS,
     variables::TESTS,
 ];
