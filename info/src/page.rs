@@ -2,10 +2,12 @@
 
 use std::borrow::Cow;
 use std::fmt::{Display, Write as _};
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 
 /// The columns of a terminal that the views keep within.
 const WIDTH: usize = 100;
+/// How many bytes a streamed page gathers before it prints them.
+const CHUNK: usize = 64 << 10;
 
 /// A terminal's colour, by its number.
 #[derive(Debug, Clone, Copy)]
@@ -20,12 +22,20 @@ pub enum Colour {
 pub struct Page {
     text: String,
     coloured: bool,
+    is_streamed: bool,
+    /// Why some text could not be printed. No later text is printed either.
+    failure: Option<io::Error>,
 }
 
 impl Page {
     pub fn for_stdout() -> Self {
         let declined = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-        Self { text: String::new(), coloured: io::stdout().is_terminal() && !declined }
+        Self { coloured: io::stdout().is_terminal() && !declined, ..Self::default() }
+    }
+
+    /// From now on the page is printed as it grows, so it can be of any length.
+    pub fn stream(&mut self) {
+        self.is_streamed = true;
     }
 
     pub fn line(&mut self, line: impl Display) {
@@ -45,6 +55,7 @@ impl Page {
             self.text.replace_range(start.., &shown);
         }
         self.text.push('\n');
+        self.print_full_chunk();
     }
 
     /// Whole lines in which nothing comes from outside the program.
@@ -105,29 +116,62 @@ impl Page {
 
     /// Indented JSON, in which what a terminal would act on is escaped in JSON's own way.
     pub fn json(&mut self, value: &impl serde::Serialize) {
-        let text = serde_json::to_string_pretty(value).expect("every key is a string");
-        for character in text.chars() {
-            match character {
-                '\x7f'.. if is_control(character) => {
-                    let _ = write!(self.text, "\\u{:04x}", u32::from(character));
-                }
-                _ => self.text.push(character),
-            }
-        }
+        let mut writer = BufWriter::new(JsonText(self));
+        serde_json::to_writer_pretty(&mut writer, value).expect("every key is a string");
+        drop(writer);
         self.text.push('\n');
     }
 
-    /// A reader that has gone away, as `head` does, is no error.
-    pub fn print(&self) -> io::Result<()> {
-        match io::stdout().write_all(self.text.as_bytes()).and_then(|()| io::stdout().flush()) {
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            outcome => outcome,
+    /// Prints what is left. A reader that has gone away, as `head` does, is no error.
+    pub fn print(mut self) -> io::Result<()> {
+        self.print_text();
+        self.failure.filter(|error| error.kind() != io::ErrorKind::BrokenPipe).map_or(Ok(()), Err)
+    }
+
+    fn print_full_chunk(&mut self) {
+        if self.is_streamed && self.text.len() >= CHUNK {
+            self.print_text();
         }
+    }
+
+    fn print_text(&mut self) {
+        if self.failure.is_none() {
+            let mut out = io::stdout();
+            self.failure = out.write_all(self.text.as_bytes()).and_then(|()| out.flush()).err();
+        }
+        self.text.clear();
     }
 
     #[cfg(test)]
     pub fn text(&self) -> &str {
         &self.text
+    }
+}
+
+/// Adds JSON to a page. Each write must end on a whole character, as those of serde_json do.
+struct JsonText<'a>(&'a mut Page);
+
+impl Write for JsonText<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let (json, text) = (str::from_utf8(bytes).map_err(io::Error::other)?, &mut self.0.text);
+        if json.is_ascii() && !json.contains('\x7f') {
+            text.push_str(json);
+        } else {
+            for character in json.chars() {
+                match character {
+                    '\x7f'.. if is_control(character) => {
+                        let _ = write!(text, "\\u{:04x}", u32::from(character));
+                    }
+                    _ => text.push(character),
+                }
+            }
+        }
+        self.0.print_full_chunk();
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

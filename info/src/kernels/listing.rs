@@ -1,46 +1,60 @@
-//! A file's contents, in the shape of the JSON.
+//! Reads a file's entries one at a time, since a library's would take gigabytes together.
 
-use hsa::{ArgumentInfo, Bundle, BundleEntry, CodeFormat, CodeObject, KernelInfo, VariableInfo};
-use serde::{Serialize, Serializer};
+use std::collections::BTreeSet;
 
-/// Fields may be added without raising it.
-const SCHEMA_VERSION: u32 = 1;
+use anyhow::{Result, ensure};
+use hsa::{Bundle, BundleEntry, CodeFile, CodeObject, Target};
 
-#[derive(Serialize)]
-pub struct Listing {
-    schema_version: u32,
-    pub format: &'static str,
-    pub entries: Vec<Entry>,
-    pub error: Option<String>,
+use crate::words::count;
+
+pub struct Listing<'a> {
+    pub file: CodeFile<'a>,
+    /// Only the entries that this GPU would load are listed.
+    pub gpu: Option<Target>,
 }
 
-#[derive(Serialize)]
 pub struct Entry {
     pub bundle: usize,
     pub compression: Option<String>,
     pub id: String,
     pub target: Option<String>,
     pub size_bytes: usize,
-    #[serde(serialize_with = "code")]
     pub code: Option<CodeObject>,
     pub error: Option<String>,
 }
 
-impl Listing {
-    pub fn new(format: CodeFormat) -> Self {
-        let format = match format {
-            CodeFormat::CodeObject => "code_object",
-            CodeFormat::Bundles => "bundles",
-            CodeFormat::Host => "host",
-            CodeFormat::Kpack => "kpack",
-            _ => "other",
+impl Listing<'_> {
+    /// Gives `show` every entry that can be found, and then fails if any could not be read.
+    pub fn read(&self, mut show: impl FnMut(Entry)) -> Result<()> {
+        let (mut targets, mut shown, mut unread) = (BTreeSet::new(), 0, 0);
+        let bundles: Box<dyn Iterator<Item = _>> = match &self.gpu {
+            Some(gpu) => Box::new(self.file.bundles_for(gpu)),
+            None => Box::new(self.file.bundles()),
         };
-        Self { schema_version: SCHEMA_VERSION, format, entries: Vec::new(), error: None }
+        for (index, bundle) in bundles.enumerate() {
+            let bundle = bundle?;
+            targets.extend(bundle.entries().filter_map(|it| it.target().map(Target::to_string)));
+            let chosen = match &self.gpu {
+                Some(gpu) => bundle.entries_for(gpu).into_iter().take(1).collect(),
+                None => Vec::from_iter(bundle.entries()),
+            };
+            for entry in chosen.into_iter().map(|entry| Entry::new(index, &bundle, entry)) {
+                shown += 1;
+                unread += usize::from(entry.error.is_some());
+                show(entry);
+            }
+        }
+        if let Some(gpu) = &self.gpu {
+            let targets = Vec::from_iter(targets).join(", ");
+            ensure!(shown > 0, "the file has no code for {gpu}; its targets are: {targets}");
+        }
+        ensure!(unread == 0, "{} could not be read", count(unread, "code object"));
+        Ok(())
     }
 }
 
 impl Entry {
-    pub fn new(index: usize, bundle: &Bundle<'_>, entry: BundleEntry<'_>) -> Self {
+    fn new(index: usize, bundle: &Bundle<'_>, entry: BundleEntry<'_>) -> Self {
         let (code, error) = match entry.target().map(|_| entry.parse()).transpose() {
             Ok(code) => (code, None),
             Err(error) => (None, Some(error.to_string())),
@@ -55,63 +69,4 @@ impl Entry {
             error,
         }
     }
-}
-
-/// One of the library's values, which knows nothing of serde.
-struct Json<'a, T: ?Sized>(&'a T);
-
-impl<T> Serialize for Json<'_, [T]>
-where
-    for<'a> Json<'a, T>: Serialize,
-{
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.iter().map(Json))
-    }
-}
-
-/// A map of these fields of the value, and then these other entries.
-macro_rules! map {
-    ($ty:ty, |$it:ident| [$($field:ident)*] $(, $key:ident: $value:expr)*) => {
-        impl Serialize for Json<'_, $ty> {
-            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                use serde::ser::SerializeMap;
-                let ($it, mut map) = (self.0, serializer.serialize_map(None)?);
-                $(map.serialize_entry(stringify!($field), &$it.$field)?;)*
-                $(map.serialize_entry(stringify!($key), &$value)?;)*
-                map.end()
-            }
-        }
-    };
-}
-
-map! {
-    CodeObject, |code| [],
-    version: code.version(),
-    loaded_bytes: code.loaded_size(),
-    kernels: Json(code.kernels()),
-    variables: Json(code.variables()),
-    externals: code.externals()
-}
-map! {
-    KernelInfo, |kernel| [
-        name symbol kind has_metadata uses_dynamic_stack max_workgroup_size required_workgroup
-        uniform_workgroups wavefront_size workgroup_processor_mode scalar_registers vector_registers
-        accumulation_registers spilled_scalar_registers spilled_vector_registers
-    ],
-    group_segment_bytes: kernel.group_segment_size,
-    private_segment_bytes: kernel.private_segment_size,
-    kernarg_bytes: kernel.kernarg_size,
-    kernarg_alignment_bytes: kernel.kernarg_alignment,
-    arguments: Json(&kernel.arguments[..])
-}
-map! {
-    ArgumentInfo, |argument| [name type_name kind address_space access is_const],
-    offset_bytes: argument.offset,
-    size_bytes: argument.size,
-    pointee_alignment_bytes: argument.pointee_alignment
-}
-map! { VariableInfo, |variable| [name is_read_only is_managed], size_bytes: variable.size }
-
-fn code<S: Serializer>(code: &Option<CodeObject>, serializer: S) -> Result<S::Ok, S::Error> {
-    code.as_ref().map(Json).serialize(serializer)
 }

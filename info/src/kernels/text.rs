@@ -1,26 +1,37 @@
 //! A file's contents for people.
 
-use hsa::{ArgumentInfo, CodeObject, KernelInfo};
+use std::mem;
+
+use anyhow::Result;
+use hsa::{ArgumentInfo, CodeFormat, CodeObject, KernelInfo};
 
 use super::listing::{Entry, Listing};
 use crate::page::Page;
 use crate::words::{count, size};
 
-pub fn print(listing: &Listing, page: &mut Page) {
-    let has_many = listing.entries.iter().any(|entry| entry.bundle > 0);
-    for (place, entry) in listing.entries.iter().enumerate() {
-        if place > 0 {
+pub fn print(listing: &Listing<'_>, page: &mut Page) -> Result<()> {
+    let (is_archive, mut is_first) = (listing.file.format() == CodeFormat::Kpack, true);
+    let mut print = |entry: Entry, has_many: bool| {
+        if !mem::take(&mut is_first) {
             page.line("");
         }
-        let bundle = match listing.format {
-            "kpack" => format!(" in {}", entry.id),
-            _ if has_many => format!(" in bundle {}", entry.bundle),
+        let bundle = match (is_archive, has_many) {
+            (true, _) => format!(" in {}", entry.id),
+            (_, true) => format!(" in bundle {}", entry.bundle),
             _ => String::new(),
         };
         let name = entry.target.as_ref().unwrap_or(&entry.id);
-        page.line(format_args!("{name}{bundle}: {}", summary(entry)));
+        page.line(format_args!("{name}{bundle}: {}", summary(&entry)));
         entry.code.iter().for_each(|code| contents(code, page));
-    }
+    };
+    // The first bundle is numbered only if another follows, so its entries wait until that is known.
+    let mut waiting = Vec::new();
+    let outcome = listing.read(|entry| match entry.bundle {
+        0 => waiting.push(entry),
+        _ => waiting.drain(..).chain([entry]).for_each(|entry| print(entry, true)),
+    });
+    waiting.into_iter().for_each(|entry| print(entry, false));
+    outcome
 }
 
 fn summary(entry: &Entry) -> String {

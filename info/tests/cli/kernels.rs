@@ -1,12 +1,14 @@
 //! `hsa-info kernels`.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::process::{Command, Stdio};
 
 use serde_json::json;
 use tempfile::NamedTempFile;
 
 use crate::rewrite::{kpack, split_library, with_kernels};
-use crate::run::{Ran, info};
+use crate::run::{Environment, HSA_INFO, Ran, info};
 use crate::toolchain::bundle;
 
 tests! {
@@ -15,6 +17,9 @@ tests! {
     names_from_the_file_stay_text,
     an_archive_names_each_library_and_a_bare_kernel_says_so,
     what_cannot_be_read_fails_after_what_can,
+    bundles_are_numbered_only_if_there_are_several,
+    a_long_listing_is_not_kept_in_memory,
+    a_long_listing_keeps_its_verdict_if_it_cannot_be_written,
 }
 
 fn object(processor: &str) -> Vec<u8> {
@@ -95,4 +100,55 @@ fn an_archive_names_each_library_and_a_bare_kernel_says_so() {
     let library = split_library("lib/libone.so", &["../.kpack/one_@GFXARCH@.kpack"]);
     let missing = kernels(&library, &["--target", "gfx90a"]).ended(1).err;
     assert!(missing.contains(".kpack/one_gfx90a.kpack"), "{missing}");
+}
+
+fn bundles_are_numbered_only_if_there_are_several() {
+    let one = bundle(&[("gfx90a", &object("gfx90a")), ("gfx942", &object("gfx942"))]);
+    let headings = |bytes: &[u8]| {
+        let out = kernels(bytes, &[]).succeeded().out;
+        Vec::from_iter(out.split("\n\n").map(|entry| entry.split_once(':').unwrap().0.to_owned()))
+    };
+    assert_eq!(headings(&one), ["gfx90a", "gfx942"]);
+    assert_eq!(
+        headings(&one.repeat(2)),
+        ["gfx90a in bundle 0", "gfx942 in bundle 0", "gfx90a in bundle 1", "gfx942 in bundle 1"]
+    );
+}
+
+/// Lists `count` bundles that each have a name of 100 kB, and then one that is cut short.
+fn long_listing(count: usize, options: &[&str]) -> (NamedTempFile, Command) {
+    let record = json!([{".name": "k".repeat(100_000), ".symbol": "sum.kd"}]);
+    let one = bundle(&[("gfx942", &with_kernels(&object("gfx942"), record))]);
+    let file = NamedTempFile::new().unwrap();
+    fs::write(&file, [one.repeat(count), b"CCOB".into()].concat()).unwrap();
+    let mut command = Environment::here().command(HSA_INFO);
+    command.arg("kernels").arg(file.path()).args(options).stderr(Stdio::piped());
+    (file, command)
+}
+
+fn a_long_listing_is_not_kept_in_memory() {
+    for options in [&[][..], &["--json"]] {
+        let (_file, mut command) = long_listing(200, options);
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        // The program waits for the pipe, with a tenth of its output still to come.
+        child.stdout.as_mut().unwrap().read_exact(&mut vec![0; 18_000_000]).unwrap();
+        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
+        let heap = status.split_once("RssAnon:").unwrap().1.split_whitespace().next().unwrap();
+        assert!(heap.parse::<u32>().unwrap() < 10_000, "it holds {heap} kB");
+        assert!(child.wait_with_output().unwrap().stdout.len() > 2_000_000);
+    }
+}
+
+fn a_long_listing_keeps_its_verdict_if_it_cannot_be_written() {
+    for options in [&[][..], &["--json"]] {
+        let (closed, full) = (io::pipe().unwrap().1, File::create("/dev/full").unwrap());
+        for (out, reason) in [(Stdio::from(closed), "is cut short"), (full.into(), "No space left")]
+        {
+            let (_file, mut command) = long_listing(5, options);
+            let output = command.stdout(out).output().unwrap();
+            let complaint = String::from_utf8(output.stderr).unwrap();
+            assert_eq!(output.status.code(), Some(1));
+            assert!(complaint.contains(reason) && complaint.lines().count() == 1, "{complaint}");
+        }
+    }
 }
