@@ -1,7 +1,7 @@
 //! The kernel descriptor, which the GPU reads. It describes a kernel where the metadata does not.
 
-use super::KernelInfo;
 use super::processor::generation;
+use super::{KernelInfo, LaunchFacts};
 use crate::agents::Target;
 use crate::hsa::format_as;
 
@@ -28,6 +28,8 @@ format_as!(Debug for DescriptorBytes, |_| "..");
 #[derive(Clone, Copy)]
 pub(super) struct Descriptor<'a> {
     pub(super) symbol: &'a str,
+    /// Its address in the code object.
+    pub(super) address: u64,
     pub(super) bytes: &'a [u8; SIZE],
 }
 
@@ -36,10 +38,27 @@ impl Descriptor<'_> {
         u32::from_le_bytes(self.bytes.as_chunks().0[offset / 4])
     }
 
-    /// The kernel, as far as its descriptor tells.
-    pub(super) fn kernel(&self, name: &str, target: &Target) -> KernelInfo {
-        let (resources, properties) = (self.word(RESOURCES), self.word(PROPERTIES));
-        let (is_rdna, is_narrow) = (generation(target) >= 10, properties >> 10 & 1 == 1);
+    pub(super) fn kernarg_size(&self) -> u32 {
+        self.word(KERNARG_SIZE)
+    }
+
+    pub(super) fn launch_facts(&self) -> LaunchFacts {
+        let properties = self.word(PROPERTIES);
+        LaunchFacts {
+            group_segment_size: self.word(GROUP_SEGMENT),
+            private_segment_size: self.word(PRIVATE_SEGMENT),
+            uses_dynamic_stack: properties >> 11 & 1 == 1,
+            max_workgroup_size: MAX_WORKGROUP,
+            required_workgroup: None,
+            uniform_workgroups: false,
+            wavefront_size: if properties >> 10 & 1 == 1 { 32 } else { 64 },
+        }
+    }
+
+    /// The kernel, as far as `facts` and its descriptor tell.
+    pub(super) fn kernel(&self, name: &str, facts: &LaunchFacts, target: &Target) -> KernelInfo {
+        let resources = self.word(RESOURCES);
+        let (is_rdna, is_narrow) = (generation(target) >= 10, facts.wavefront_size == 32);
         let processor = target.processor();
         let has_large_blocks =
             ["gfx90a", "gfx94", "gfx95", "gfx9-4"].iter().any(|it| processor.starts_with(it));
@@ -50,15 +69,15 @@ impl Descriptor<'_> {
             kind: "normal".into(),
             has_metadata: false,
             arguments: Vec::new(),
-            kernarg_size: self.word(KERNARG_SIZE),
+            kernarg_size: self.kernarg_size(),
             kernarg_alignment: KERNARG_ALIGNMENT,
-            group_segment_size: self.word(GROUP_SEGMENT),
-            private_segment_size: self.word(PRIVATE_SEGMENT),
-            uses_dynamic_stack: properties >> 11 & 1 == 1,
-            max_workgroup_size: MAX_WORKGROUP,
-            required_workgroup: None,
-            uniform_workgroups: false,
-            wavefront_size: if is_narrow { 32 } else { 64 },
+            group_segment_size: facts.group_segment_size,
+            private_segment_size: facts.private_segment_size,
+            uses_dynamic_stack: facts.uses_dynamic_stack,
+            max_workgroup_size: facts.max_workgroup_size,
+            required_workgroup: facts.required_workgroup,
+            uniform_workgroups: facts.uniform_workgroups,
+            wavefront_size: facts.wavefront_size,
             // From gfx10 on every wavefront has all of them, and the field is unused.
             scalar_registers: if is_rdna { 0 } else { ((resources >> 6 & 0xf) + 1) * 8 },
             vector_registers: ((resources & 0x3f) + 1) * vector_block,

@@ -109,7 +109,7 @@ impl ArgumentInfo {
     }
 }
 
-/// Adds a kernel's `record` in the metadata to what its descriptor tells.
+/// Adds a kernel's `record` in the metadata to what its descriptor and its outline tell.
 pub(super) fn describe(base: KernelInfo, record: &[u8]) -> KernelInfo {
     let Some(map) = msgpack::map(record).map(Vec::from_iter) else { return base };
     let field = |key: &str| map.iter().find(|it| it.0 == key.as_bytes()).map_or(&[][..], |it| it.1);
@@ -128,8 +128,6 @@ pub(super) fn describe(base: KernelInfo, record: &[u8]) -> KernelInfo {
         Some(size) if size > 0 && arguments.is_empty() => size,
         size => size.unwrap_or(0).max(base.kernarg_size).max(end),
     };
-    let at_least = |key, least: u32| count(key).unwrap_or(0).max(least);
-    let is_set = |key| flag(field(key)).unwrap_or(false);
     KernelInfo {
         kind: text(field(".kind")).unwrap_or(base.kind),
         has_metadata: true,
@@ -137,19 +135,12 @@ pub(super) fn describe(base: KernelInfo, record: &[u8]) -> KernelInfo {
         kernarg_size,
         kernarg_alignment: alignment(field(".kernarg_segment_align"))
             .unwrap_or(base.kernarg_alignment),
-        group_segment_size: at_least(".group_segment_fixed_size", base.group_segment_size),
-        private_segment_size: at_least(".private_segment_fixed_size", base.private_segment_size),
-        uses_dynamic_stack: base.uses_dynamic_stack || is_set(".uses_dynamic_stack"),
-        max_workgroup_size: (count(".max_flat_workgroup_size").filter(|&size| size > 0))
-            .unwrap_or(base.max_workgroup_size),
-        required_workgroup: workgroup(field(".reqd_workgroup_size")),
-        uniform_workgroups: is_set(".uniform_work_group_size"),
         scalar_registers: count(".sgpr_count").unwrap_or(base.scalar_registers),
         vector_registers: count(".vgpr_count").unwrap_or(base.vector_registers),
         accumulation_registers: count(".agpr_count").unwrap_or(0),
         spilled_scalar_registers: count(".sgpr_spill_count").unwrap_or(0),
         spilled_vector_registers: count(".vgpr_spill_count").unwrap_or(0),
-        workgroup_processor_mode: is_set(".workgroup_processor_mode"),
+        workgroup_processor_mode: flag(field(".workgroup_processor_mode")) == Some(true),
         ..base
     }
 }
@@ -200,13 +191,6 @@ fn text(value: &[u8]) -> Option<String> {
 }
 
 #[inline]
-fn alignment(value: &[u8]) -> Option<u32> {
+pub(super) fn alignment(value: &[u8]) -> Option<u32> {
     number::<u32>(value).filter(|&alignment| alignment > 0)?.checked_next_power_of_two()
-}
-
-/// Hand-written kernels say "any size" with zeros. As in HIP, the first one decides.
-fn workgroup(value: &[u8]) -> Option<[u32; 3]> {
-    let mut sizes = list(value).filter(|sizes| sizes.len() == 3)?.map(number::<u32>);
-    let [x, y, z] = [sizes.next()??, sizes.next()??, sizes.next()??];
-    (x > 0).then_some([x, y.max(1), z.max(1)])
 }

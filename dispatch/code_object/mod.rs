@@ -14,12 +14,14 @@ mod elf;
 mod error;
 mod file;
 mod host;
+mod index;
 mod kernels;
 mod kpack;
 mod limits;
 mod metadata;
 mod msgpack;
 mod once;
+mod outline;
 mod processor;
 mod protocol;
 mod stored;
@@ -34,9 +36,10 @@ pub(crate) use self::elf::{ELFOSABI_AMDGPU_HSA, NT_AMDGPU_METADATA};
 pub use self::error::CodeObjectError;
 pub(crate) use self::file::Image;
 pub use self::file::{CodeFile, CodeFormat};
+pub(crate) use self::kernels::KernelEntry;
 use self::kernels::Kernels;
-pub(crate) use self::kernels::{AskedServices, KernelEntry, KernelRole};
 pub use self::metadata::{ArgumentInfo, KernelInfo};
+pub(crate) use self::outline::{AskedServices, KernelRole, LaunchFacts};
 pub(crate) use self::processor::{generation, is_unknown};
 pub(crate) use self::protocol::Protocol;
 pub(crate) use self::stored::{StoredBundle, UnverifiedBundle};
@@ -87,8 +90,8 @@ impl CodeObject {
         let kernels = Arc::new(Kernels::read(&elf, &descriptors, image)?);
         let protocol = if has_phased_symbol {
             Protocol::Phased
-        } else if kernels.services.hostcall_buffer {
-            protocol::from_instructions(&elf, generation(&kernels.target))
+        } else if kernels.index.services.hostcall_buffer {
+            protocol::from_instructions(&elf, generation(&kernels.index.target))
         } else {
             Protocol::Stacked
         };
@@ -104,7 +107,7 @@ impl CodeObject {
     /// What the code was compiled for, by its ELF header. A processor that is newer than this
     /// library has the name that the metadata gives, or else one like `machine_0x7f`.
     pub fn target(&self) -> &Target {
-        &self.kernels.target
+        &self.kernels.index.target
     }
 
     /// The bytes of GPU memory that its code and variables take.
@@ -120,12 +123,12 @@ impl CodeObject {
     /// The name of each of [`kernels`](Self::kernels). For a loaded module this is far cheaper,
     /// since it decodes no metadata.
     pub fn kernel_names(&self) -> impl ExactSizeIterator<Item = &str> {
-        self.kernels.entries.iter().map(|entry| &*entry.name)
+        self.kernels.index.entries.iter().map(|entry| &*entry.name)
     }
 
     /// An entry for each of [`kernels`](Self::kernels). This decodes no metadata.
     pub(crate) fn kernel_entries(&self) -> &[KernelEntry] {
-        &self.kernels.entries
+        &self.kernels.index.entries
     }
 
     /// One of [`kernels`](Self::kernels). This decodes the metadata of no other.
@@ -134,7 +137,7 @@ impl CodeObject {
     }
 
     pub(crate) fn asked_services(&self) -> AskedServices {
-        self.kernels.services
+        self.kernels.index.services
     }
 
     /// The variables that it defines and exports, in the file's order.
@@ -151,7 +154,7 @@ impl CodeObject {
 
     /// The formats that its kernels' records in a printf buffer name.
     pub(crate) fn formats(&self) -> &Formats {
-        &self.kernels.formats
+        &self.kernels.index.formats
     }
 
     /// How its kernels call the host, if they do.

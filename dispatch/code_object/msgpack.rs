@@ -105,11 +105,24 @@ pub(super) fn map(mut value: &[u8]) -> Option<impl Iterator<Item = (&[u8], &[u8]
 /// The first value of each of `keys` in a map.
 #[inline(always)]
 pub(super) fn fields<'a, const N: usize>(
-    value: &'a [u8],
+    mut value: &'a [u8],
     keys: [&str; N],
 ) -> Option<[&'a [u8]; N]> {
-    let mut values: [&[u8]; N] = [&[]; N];
-    for (key, value) in map(value)? {
+    take_fields(&mut value, keys, |_, rest| skip(rest, |_| {}))
+}
+
+/// Like [`fields`], for a map that it takes from the front of `bytes`. `take_value` is given each
+/// key, and takes the value that follows.
+#[inline(always)]
+pub(super) fn take_fields<'a, const N: usize>(
+    bytes: &mut &'a [u8],
+    keys: [&str; N],
+    mut take_value: impl FnMut(&[u8], &mut &'a [u8]) -> Option<&'a [u8]>,
+) -> Option<[&'a [u8]; N]> {
+    let (mut rest, mut values) = (*bytes, [&[][..]; N]);
+    for _ in 0..decode::read_map_len(&mut rest).ok()? {
+        let key = string(skip(&mut rest, |_| {})?).unwrap_or_default();
+        let value = take_value(key, &mut rest)?;
         // The last byte tells most keys apart, with no call to compare them.
         let is_key = |it: &&str| it.as_bytes().last() == key.last() && it.as_bytes() == key;
         if let Some(index) = keys.iter().position(is_key).filter(|&index| values[index].is_empty())
@@ -117,6 +130,7 @@ pub(super) fn fields<'a, const N: usize>(
             values[index] = value;
         }
     }
+    *bytes = rest;
     Some(values)
 }
 

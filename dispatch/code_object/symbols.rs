@@ -102,8 +102,11 @@ impl<'a> Table<'a> {
                 .and_then(|data| data.get(offset.try_into().ok()?..)?.first_chunk())
                 .filter(|_| is_loaded && elf.loads(address, descriptor::SIZE as u64))
                 .ok_or_else(|| refusal("out of bounds"))?;
-            self.descriptors
-                .extend(str::from_utf8(name).map(|symbol| Descriptor { symbol, bytes }));
+            self.descriptors.extend(str::from_utf8(name).map(|symbol| Descriptor {
+                symbol,
+                address,
+                bytes,
+            }));
         } else if let Ok(name) = str::from_utf8(name)
             && is_loaded
             // Clang marks each HIP source file with a byte of its own.

@@ -3,9 +3,9 @@
 use super::{Extent, Grid, volume};
 use crate::Result;
 use crate::agents::{Agent, Target};
-use crate::dispatch::code_object::generation;
+use crate::dispatch::LaunchError;
+use crate::dispatch::code_object::{LaunchFacts, generation};
 use crate::dispatch::kernel::Chip;
-use crate::dispatch::{KernelInfo, LaunchError};
 use crate::pools::Pool;
 
 /// Four wavefronts of 64, which suits most kernels.
@@ -53,7 +53,7 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    pub(crate) fn new(device: DeviceLimits, kernel: &KernelInfo) -> Self {
+    pub(crate) fn new(device: DeviceLimits, kernel: &LaunchFacts) -> Self {
         // Where the metadata requires more than it allows, HIP launches what it requires.
         let size = |required: [u32; 3]| volume(required.map(u64::from));
         let allowed =
@@ -99,7 +99,7 @@ mod tests {
             group_memory: 0,
             chip: Chip::new(processor, 1, 0),
         };
-        let limits = Limits::new(device, &code.kernels()[0]);
+        let limits = Limits::new(device, &code.kernel_entries()[0].facts);
         grid.check(&limits).map(|geometry| geometry.grid).map_err(|problem| *problem)
     }
 

@@ -5,6 +5,7 @@ mod error;
 mod footprint;
 mod held;
 mod hidden;
+mod interface;
 mod occupancy;
 mod signature;
 mod stack;
@@ -17,19 +18,20 @@ pub(crate) use self::footprint::{BufferRoom, Footprint};
 pub(crate) use self::held::HeldLaunch;
 use self::hidden::HiddenLayout;
 pub(crate) use self::hidden::QueueValues;
+pub(crate) use self::interface::Interface;
 pub(crate) use self::occupancy::Chip;
 pub use self::occupancy::{Occupancy, OccupancyLimit};
 use self::signature::Signature;
 use self::stack::DEFAULT_STACK;
 pub use self::writer::ArgumentWriter;
 use crate::agents::Agent;
+use crate::dispatch::code_object::LaunchFacts;
 use crate::dispatch::grid::{DeviceLimits, Limits};
 use crate::dispatch::hostcall::Needs;
 use crate::dispatch::printf::Formats;
 use crate::dispatch::queue::KernargLayout;
 use crate::dispatch::{KernelInfo, Module};
 use crate::hsa::format_as;
-use crate::pools::Allocation;
 use crate::{Error, Result};
 
 /// A kernel to launch, from [`Module::kernel`]. It keeps its module loaded, and is cheap to clone.
@@ -55,6 +57,7 @@ struct Prepared {
     kernargs: KernargLayout,
     group_segment_size: u32,
     private_segment_size: u32,
+    wavefront_size: u32,
 }
 
 impl Kernel {
@@ -62,38 +65,27 @@ impl Kernel {
         module: Module,
         index: usize,
         descriptor: u64,
+        facts: &LaunchFacts,
+        interface: &Interface,
         device: &DeviceLimits,
     ) -> Self {
-        let info = module.kernel_info(index);
-        let (signature, protocol) = (Signature::new(info), module.code_of(index).protocol());
-        let hidden: Vec<_> =
-            info.arguments.iter().filter(|argument| argument.is_hidden()).collect();
-        let heap = module.services().heap;
-        let (hidden, unknown_hidden) =
-            HiddenLayout::new(&hidden, info.kernarg_size, heap, protocol);
-        let alignment = info.kernarg_alignment.min(Allocation::ALIGNMENT as u32);
-        let unsupported = unknown_hidden.map(|argument| argument.kind.clone()).or_else(|| {
-            let needed = info.kernarg_alignment;
-            (needed > alignment).then(|| format!("arguments that are aligned to {needed} bytes"))
-        });
-        // The loader reports alignment 16 whatever the kernel needs, so the metadata rules.
-        let kernargs =
-            KernargLayout::new(signature.kernarg_size, alignment, signature.used, module.agent());
-        let stack = if info.uses_dynamic_stack { DEFAULT_STACK } else { 0 };
+        let Interface { signature, hidden, unsupported, needs, kernargs } = interface.clone();
+        let stack = if facts.uses_dynamic_stack { DEFAULT_STACK } else { 0 };
         let prepared = Prepared {
             gpu: module.agent().clone(),
             index,
             descriptor,
-            limits: Limits::new(*device, info),
+            limits: Limits::new(*device, facts),
             signature,
             hidden,
             unsupported,
             problem: None,
             ready_on: 0,
-            needs: Needs::of(info, protocol),
+            needs,
             kernargs,
-            group_segment_size: info.group_segment_size,
-            private_segment_size: info.private_segment_size.max(stack),
+            group_segment_size: facts.group_segment_size,
+            private_segment_size: facts.private_segment_size.max(stack),
+            wavefront_size: facts.wavefront_size,
             module,
         };
         Self(Arc::new(prepared)).changed(|_| {})
@@ -139,7 +131,7 @@ impl Kernel {
         })
     }
 
-    /// The compiler's metadata for the kernel.
+    /// The compiler's metadata for the kernel. The first call may have to decode it.
     #[inline]
     pub fn info(&self) -> &KernelInfo {
         self.0.module.kernel_info(self.0.index)
@@ -235,7 +227,7 @@ impl Kernel {
 
     /// 32 or 64.
     fn wavefront_size(&self) -> u32 {
-        self.info().wavefront_size
+        self.0.wavefront_size
     }
 }
 

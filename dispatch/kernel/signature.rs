@@ -1,6 +1,7 @@
 //! The parameters that a caller passes arguments for.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use crate::dispatch::arguments::Erased;
 use crate::dispatch::{
@@ -27,7 +28,7 @@ const SIZE_ROUNDING: usize = 16;
 /// A kernel's explicit parameters.
 #[derive(Debug, Clone)]
 pub(super) struct Signature {
-    pub(super) parameters: Vec<Parameter>,
+    pub(super) parameters: Arc<[Parameter]>,
     /// Where the last parameter ends.
     size: usize,
     /// The lengths that packed arguments may have.
@@ -47,7 +48,7 @@ impl Signature {
             offset: info.offset,
             pointee_alignment: info.pointee_alignment.unwrap_or(1),
         };
-        let parameters = Vec::from_iter(kernel.explicit_arguments().map(parameter));
+        let parameters = kernel.explicit_arguments().map(parameter).collect();
         let is_unknown = !kernel.has_metadata && kernel.kernarg_size == 0;
         let kernarg_size = if is_unknown { UNKNOWN_SIZE } else { kernel.kernarg_size };
         let size = kernel.explicit_size();

@@ -1,6 +1,7 @@
 //! ROCr's side of a loaded code object.
 
 use std::ffi::CString;
+use std::sync::OnceLock;
 use std::time::Duration;
 use std::{mem, ptr};
 
@@ -11,7 +12,7 @@ use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::Address;
 use crate::dispatch::blocking_call;
-use crate::dispatch::code_object::Image;
+use crate::dispatch::code_object::{Image, KernelEntry};
 use crate::hsa::{Status, call, process};
 
 /// A frozen executable, with the reader and the bytes that it points into. A handle is 0 until
@@ -22,6 +23,8 @@ pub(super) struct Executable {
     reader: hsa_code_object_reader_t,
     /// `None` if the executable is borrowed.
     bytes: Option<Image>,
+    /// What the loader has added to the code object's addresses, once a lookup has shown it.
+    displacement: OnceLock<u64>,
 }
 
 impl Executable {
@@ -52,8 +55,8 @@ impl Executable {
         let profile = hsa_profile_t(gpu.profile()?.0);
         let rounding = HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT;
         let (start, size, no_options) = (bytes.as_ptr().cast(), bytes.len(), ptr::null());
-        let (raw, reader) = Default::default();
-        let mut this = Self { gpu: gpu.clone(), raw, reader, bytes: Some(bytes) };
+        let (raw, reader, displacement) = Default::default();
+        let mut this = Self { gpu: gpu.clone(), raw, reader, bytes: Some(bytes), displacement };
         // SAFETY: the caller vouches for the bytes, which `this` keeps for as long as the handles.
         unsafe {
             call!(gpu, hsa_code_object_reader_create_from_memory(start, size, &mut this.reader))?;
@@ -81,14 +84,21 @@ impl Executable {
         Ok(this)
     }
 
-    /// Wraps an executable that someone else keeps and destroys.
+    /// Wraps one code object of an executable that someone else keeps and destroys.
     pub(super) fn borrowed(gpu: &Agent, raw: hsa_executable_t) -> Self {
-        Self { gpu: gpu.clone(), raw, reader: Default::default(), bytes: None }
+        let (reader, displacement) = Default::default();
+        Self { gpu: gpu.clone(), raw, reader, bytes: None, displacement }
     }
 
-    /// The address of the kernel descriptor that has this symbol.
-    pub(super) fn descriptor(&self, symbol: &str) -> Result<u64> {
-        self.address(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT)
+    /// The address of a kernel's descriptor. The loader puts a whole code object in one
+    /// allocation, so ROCr is asked only for the first.
+    pub(super) fn descriptor(&self, kernel: &KernelEntry) -> Result<u64> {
+        if let Some(displacement) = self.displacement.get() {
+            return Ok(kernel.address.wrapping_add(*displacement));
+        }
+        let address = self.address(&kernel.symbol(), HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT)?;
+        self.displacement.get_or_init(|| address.wrapping_sub(kernel.address));
+        Ok(address)
     }
 
     /// The address of the variable that has this symbol.

@@ -58,8 +58,9 @@ impl Kernel {
         let executable = Loader::of(gpu)?.executable_at(descriptor).ok_or_else(none)?;
         // SAFETY: the caller's promise.
         let module = unsafe { Module::borrow_raw(allocator, executable) }?;
-        let is_wanted = |&index: &usize| module.descriptor(index).is_ok_and(|it| it == descriptor);
-        module.kernel_at((0..module.0.program.kernels.len()).find(is_wanted).ok_or_else(none)?)
+        let program = &module.0.program;
+        let is_wanted = |&index: &usize| program.descriptor(index).is_ok_and(|it| it == descriptor);
+        module.kernel_at((0..program.kernels.len()).find(is_wanted).ok_or_else(none)?)
     }
 }
 

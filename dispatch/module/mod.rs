@@ -76,7 +76,7 @@ impl Module {
     }
 
     /// The kernel of this name, from the first code object that has one. Keep the result: this call
-    /// decodes and checks the kernel's metadata, so that launches need not.
+    /// checks the kernel's metadata, so that launches need not.
     ///
     /// If that code object is not on the GPU yet, this loads it, and waits as `Gpu::load` does.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
@@ -98,15 +98,11 @@ impl Module {
 
     fn kernel_at(&self, index: usize) -> Result<Kernel> {
         process::check()?;
-        let (program, descriptor) = (&self.0.program, self.descriptor(index)?);
-        program.descriptors.add(descriptor, &program.kernel(index).name);
-        Ok(Kernel::new(self.clone(), index, descriptor, &program.limits))
-    }
-
-    fn descriptor(&self, kernel: usize) -> Result<u64> {
         let program = &self.0.program;
-        let executable = program.executable(program.kernels.place(kernel).object)?;
-        executable.descriptor(&program.kernel(kernel).symbol)
+        let (entry, descriptor) = (program.kernel(index), program.descriptor(index)?);
+        program.descriptors.add(descriptor, &entry.name);
+        let interface = program.interface(index);
+        Ok(Kernel::new(self.clone(), index, descriptor, &entry.facts, interface, &program.limits))
     }
 
     pub(crate) fn kernel_info(&self, index: usize) -> &KernelInfo {

@@ -1,7 +1,7 @@
 //! All that a load makes, apart from the module's usage record.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::{iter, mem};
 
 use super::executable::Executable;
@@ -12,6 +12,7 @@ use crate::Result;
 use crate::dispatch::code_object::KernelEntry;
 use crate::dispatch::grid::DeviceLimits;
 use crate::dispatch::hostcall::ModuleServices;
+use crate::dispatch::kernel::Interface;
 use crate::dispatch::{CodeFile, CodeObject, VariableInfo};
 use crate::pools::Allocator;
 use crate::sync::KernelNames;
@@ -25,6 +26,8 @@ pub(super) struct Program {
     pub(super) managed: Managed,
     pub(super) code: Vec<CodeObject>,
     pub(super) kernels: Names,
+    /// One for each kernel. Of kernels with the same arguments, all use the first one's.
+    interfaces: Vec<OnceLock<Box<Interface>>>,
     /// The names of the kernels that have been looked up, by their descriptors.
     pub(super) descriptors: KernelNames,
     pub(super) variables: Names,
@@ -61,12 +64,14 @@ impl Program {
         units: Vec<Unit>,
     ) -> Result<Self> {
         let gpu = allocator.agent();
+        let kernels = Names::of(&code, CodeObject::kernel_entries, |kernel| kernel.name.clone());
         Ok(Self {
             services: ModuleServices::new(gpu, &code, allocator.timeout())?,
             units,
             externals: Externals::new(),
             managed: Managed::default(),
-            kernels: Names::of(&code, CodeObject::kernel_entries, |kernel| kernel.name.clone()),
+            interfaces: iter::repeat_with(OnceLock::new).take(kernels.len()).collect(),
+            kernels,
             descriptors: gpu.activity().kernels.add_module(),
             variables: Names::of(&code, CodeObject::variables, |it| it.name.as_str().into()),
             code,
@@ -88,6 +93,20 @@ impl Program {
     pub(super) fn kernel(&self, number: usize) -> &KernelEntry {
         let Position { object, index } = self.kernels.place(number);
         &self.code[object].kernel_entries()[index]
+    }
+
+    /// The address of a kernel's descriptor on the GPU. This loads its code, if that was deferred.
+    pub(super) fn descriptor(&self, number: usize) -> Result<u64> {
+        self.executable(self.kernels.place(number).object)?.descriptor(self.kernel(number))
+    }
+
+    pub(super) fn interface(&self, number: usize) -> &Interface {
+        let Position { object, index } = self.kernels.place(number);
+        let (code, first_alike) = (&self.code[object], self.kernel(number).first_alike);
+        self.interfaces[number - index + first_alike].get_or_init(|| {
+            let (heap, gpu) = (self.services.heap, self.allocator.agent());
+            Interface::new(code.kernel(index), code.protocol(), heap, gpu).into()
+        })
     }
 }
 

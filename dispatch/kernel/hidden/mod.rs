@@ -3,6 +3,7 @@
 mod values;
 
 use std::hint::black_box;
+use std::sync::Arc;
 
 use hsa_aql::stores::write_pair;
 
@@ -39,7 +40,7 @@ const HEAD_SIZE: u32 = 72;
 #[derive(Debug, Clone, Default)]
 pub(super) struct HiddenLayout {
     usual_head: Option<u32>,
-    others: Vec<Field>,
+    others: Arc<[Field]>,
 }
 
 impl HiddenLayout {
@@ -67,7 +68,7 @@ impl HiddenLayout {
         if usual_head.is_some() {
             others.drain(..USUAL_HEAD.len());
         }
-        (Self { usual_head, others }, None)
+        (Self { usual_head, others: others.into() }, None)
     }
 
     /// # Safety
@@ -107,7 +108,7 @@ impl HiddenLayout {
     #[cold]
     #[inline(never)]
     unsafe fn write_others(&self, block: *mut u8, geometry: &Geometry, queue: &QueueValues) {
-        for &(hidden, offset, size) in &self.others {
+        for &(hidden, offset, size) in &*self.others {
             // SAFETY: the caller's promise.
             unsafe { write_field(block, offset, size, hidden.value(geometry, queue)) };
         }
@@ -115,7 +116,7 @@ impl HiddenLayout {
 
     /// Gives null in place of each of the queue's services that is not in `needs`.
     pub(super) fn keep_only(&mut self, needs: Needs) {
-        for (hidden, ..) in &mut self.others {
+        for (hidden, ..) in Arc::make_mut(&mut self.others) {
             match hidden {
                 Hidden::HostcallBuffer(_) if !needs.hostcall_buffer() => {}
                 Hidden::PrintfBuffer if !needs.printf_buffer => {}
@@ -133,7 +134,7 @@ impl HiddenLayout {
     ///
     /// As for [`write`](Self::write).
     pub(super) unsafe fn write_queue_values(&self, block: *mut u8, queue: &QueueValues) {
-        for &(hidden, offset, size) in &self.others {
+        for &(hidden, offset, size) in &*self.others {
             if let Some(value) = hidden.queue_value(queue) {
                 // SAFETY: the caller's promise.
                 unsafe { write_field(block, offset, size, value) };
