@@ -159,9 +159,9 @@ impl<'a> BundleEntry<'a> {
         &self.row.bytes[self.row.range.clone()]
     }
 
-    /// Its version, if it is a code object that this library reads.
+    /// The version in its header, if it is a code object of one that this library reads.
     pub(crate) fn version(&self) -> Option<u8> {
-        elf::parse(self.bytes()).ok().map(|elf| elf.version)
+        elf::version_of(self.bytes())
     }
 
     /// Reads it as a code object.

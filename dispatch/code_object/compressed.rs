@@ -6,7 +6,7 @@ use std::sync::Arc;
 use memmap2::Mmap;
 
 use super::limits::Budget;
-use super::{Parsed, file, limits, malformed, take, unsupported};
+use super::{Parsed, image, limits, malformed, take, unsupported};
 use crate::Result;
 
 pub(super) const MAGIC: &[u8] = b"CCOB";
@@ -90,7 +90,7 @@ impl Decoder {
         size: u64,
     ) -> Result<Arc<Mmap>> {
         limits::UNPACKED.check(size)?;
-        file::filled(size as usize, |plain| decode(self, compression, stream, plain))
+        image::filled(size as usize, |plain| decode(self, compression, stream, plain))
     }
 }
 

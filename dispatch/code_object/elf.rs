@@ -47,8 +47,17 @@ pub(super) fn parse(bytes: &[u8]) -> Parsed<Elf<'_>> {
 
 /// The target in the header of a code object, if `bytes` start with one.
 pub(super) fn target(bytes: &[u8]) -> Option<Target> {
-    let header = Header::parse(bytes).ok().filter(|it| it.e_machine(LE) == elf::EM_AMDGPU)?;
+    let header = gpu_header(bytes)?;
     Some(processor::target(version(header).ok()?, header.e_flags(LE)))
+}
+
+/// The version in the header of a code object, if `bytes` start with one.
+pub(super) fn version_of(bytes: &[u8]) -> Option<u8> {
+    version(gpu_header(bytes)?).ok()
+}
+
+fn gpu_header(bytes: &[u8]) -> Option<&Header> {
+    Header::parse(bytes).ok().filter(|header| header.e_machine(LE) == elf::EM_AMDGPU)
 }
 
 fn version(header: &Header) -> Parsed<u8> {

@@ -5,18 +5,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, iter};
 
-use memmap2::{Mmap, MmapMut};
+use memmap2::Mmap;
 use object::elf::{ELFMAG, EM_AMDGPU};
 
 use super::limits::Budget;
 use super::{
-    Bundle, Decoder, Parsed, StoredBundle, bundle, compressed, elf, host, kpack, limits, malformed,
+    Bundle, Decoder, Parsed, StoredBundle, bundle, compressed, host, kpack, limits, malformed,
     unsupported,
 };
+use crate::Result;
 use crate::agents::Target;
 use crate::dispatch::CodeObjectError;
-use crate::hsa::{format_as, platform};
-use crate::{Error, Result};
+use crate::hsa::format_as;
 
 /// The kind of file that holds the GPU code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -77,7 +77,7 @@ fn starts_with_bundle(bytes: &[u8]) -> bool {
 /// # }
 /// ```
 pub struct CodeFile<'a> {
-    bytes: Bytes<'a>,
+    pub(super) bytes: Bytes<'a>,
     format: CodeFormat,
     /// The real path of a host's file that was opened, from which its archives are found.
     path: Option<PathBuf>,
@@ -205,33 +205,6 @@ impl<'a> CodeFile<'a> {
             }))
         }))
     }
-
-    /// Keeps a code object from one of its bundles: in place if the file is mapped, or else copied.
-    pub(crate) fn keep(&self, object: &[u8]) -> Result<Image> {
-        let stripped = elf::parse(object)?.stripped();
-        if let Some(image) = self.in_place(object)
-            && stripped.is_none()
-            // ROCr reads the tables in place, and a bundle need not align its entries.
-            && object.as_ptr().cast::<u64>().is_aligned()
-        {
-            return Ok(image);
-        }
-        let map = filled(object.len(), |copy| {
-            copy.copy_from_slice(object);
-            stripped.iter().for_each(|stripped| stripped.disguise(copy));
-            Ok(())
-        })?;
-        Ok(Image { map, range: 0..object.len() })
-    }
-
-    /// Keeps `part` with no copy, if the file is mapped and `part` is in it.
-    pub(super) fn in_place(&self, part: &[u8]) -> Option<Image> {
-        let Bytes::Mapped(map) = &self.bytes else { return None };
-        map.as_ptr_range().contains(&part.as_ptr()).then(|| {
-            let start = part.as_ptr().addr() - map.as_ptr().addr();
-            Image { map: map.clone(), range: start..start + part.len() }
-        })
-    }
 }
 
 fn until_error<T>(items: impl Iterator<Item = Result<T>>) -> impl Iterator<Item = Result<T>> {
@@ -241,32 +214,6 @@ fn until_error<T>(items: impl Iterator<Item = Result<T>>) -> impl Iterator<Item 
         rest.take_if(|_| item.is_err());
         Some(item)
     })
-}
-
-/// New memory that `fill` writes. Its pages cost nothing until then.
-pub(super) fn filled(
-    bytes: usize,
-    fill: impl FnOnce(&mut [u8]) -> Parsed<()>,
-) -> Result<Arc<Mmap>> {
-    let mut map = MmapMut::map_anon(bytes).map_err(|_| Error::HostMemory { bytes })?;
-    platform::prefer_huge_pages(&map);
-    fill(&mut map)?;
-    Ok(Arc::new(map.make_read_only().map_err(|_| Error::HostMemory { bytes })?))
-}
-
-/// The bytes of one code object or compressed bundle, at a stable address.
-#[derive(Clone)]
-pub(crate) struct Image {
-    map: Arc<Mmap>,
-    range: Range<usize>,
-}
-
-impl Deref for Image {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        &self.map[self.range.clone()]
-    }
 }
 
 impl Deref for Bytes<'_> {

@@ -18,7 +18,7 @@ use crate::agents::Target;
 pub(super) struct Kernels {
     pub(super) index: Index,
     /// The code object, unless `all` has been set from the start.
-    image: Option<Image>,
+    image: OnceBox<Image>,
     all: OnceBox<Vec<KernelInfo>>,
 }
 
@@ -41,17 +41,20 @@ pub(crate) struct KernelEntry {
 }
 
 impl Kernels {
-    /// With no `image` to keep the bytes of `elf`, this decodes every record now.
-    pub(super) fn read(
-        elf: &Elf<'_>,
-        descriptors: &[Descriptor<'_>],
-        image: Option<Image>,
-    ) -> Parsed<Self> {
-        let this = Self { index: Index::read(elf, descriptors)?, image, all: OnceBox::new() };
-        if this.image.is_none() {
-            this.all.get_or_make(|| this.decode_all(elf.bytes));
-        }
-        Ok(this)
+    pub(super) fn read(elf: &Elf<'_>, descriptors: &[Descriptor<'_>]) -> Parsed<Self> {
+        Ok(Self {
+            index: Index::read(elf, descriptors)?,
+            image: OnceBox::new(),
+            all: OnceBox::new(),
+        })
+    }
+
+    pub(super) fn decode_now_from(&self, object: &[u8]) {
+        self.all.get_or_make(|| self.decode_all(object));
+    }
+
+    pub(super) fn decode_later_from(&self, image: Image) {
+        self.image.get_or_make(|| image);
     }
 
     pub(super) fn all(&self) -> &[KernelInfo] {
@@ -67,7 +70,7 @@ impl Kernels {
     }
 
     fn image(&self) -> &[u8] {
-        self.image.as_ref().expect("without an image, every record was decoded at once")
+        self.image.get().expect("without an image, every record was decoded at once")
     }
 
     fn decode_all(&self, file: &[u8]) -> Vec<KernelInfo> {

@@ -14,6 +14,7 @@ mod elf;
 mod error;
 mod file;
 mod host;
+mod image;
 mod index;
 mod kernels;
 mod kpack;
@@ -34,8 +35,8 @@ pub use self::compressed::Compression;
 pub(crate) use self::compressed::Decoder;
 pub(crate) use self::elf::{ELFOSABI_AMDGPU_HSA, NT_AMDGPU_METADATA};
 pub use self::error::CodeObjectError;
-pub(crate) use self::file::Image;
 pub use self::file::{CodeFile, CodeFormat};
+pub(crate) use self::image::Image;
 pub(crate) use self::kernels::KernelEntry;
 use self::kernels::Kernels;
 pub use self::metadata::{ArgumentInfo, KernelInfo};
@@ -74,24 +75,20 @@ impl CodeObject {
     /// Reads the description of a bare code object, and checks every offset, index and address
     /// that ROCr's loader follows. [`CodeFile`] finds the code objects in other files.
     pub fn parse(bytes: &[u8]) -> crate::Result<Self> {
-        Self::read(bytes, None)
-    }
-
-    /// Like [`parse`](Self::parse), but each kernel's metadata is decoded when it is first needed.
-    pub(crate) fn of_image(image: &Image) -> crate::Result<Self> {
-        Self::read(image, Some(image.clone()))
-    }
-
-    fn read(bytes: &[u8], image: Option<Image>) -> crate::Result<Self> {
         limits::FILE.check(bytes.len() as u64)?;
-        let elf = elf::parse(bytes)?;
-        let Symbols { descriptors, variables, externals, has_phased_symbol } =
-            symbols::parse(&elf)?;
-        let kernels = Arc::new(Kernels::read(&elf, &descriptors, image)?);
+        let code = Self::read(&elf::parse(bytes)?)?;
+        code.kernels.decode_now_from(bytes);
+        Ok(code)
+    }
+
+    /// The caller must then give `kernels` the bytes to decode.
+    fn read(elf: &elf::Elf<'_>) -> Parsed<Self> {
+        let Symbols { descriptors, variables, externals, has_phased_symbol } = symbols::parse(elf)?;
+        let kernels = Arc::new(Kernels::read(elf, &descriptors)?);
         let protocol = if has_phased_symbol {
             Protocol::Phased
         } else if kernels.index.services.hostcall_buffer {
-            protocol::from_instructions(&elf, generation(&kernels.index.target))
+            protocol::from_instructions(elf, generation(&kernels.index.target))
         } else {
             Protocol::Stacked
         };

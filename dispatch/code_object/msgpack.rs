@@ -157,6 +157,7 @@ pub(super) fn text(value: &[u8]) -> Option<Cow<'_, str>> {
 pub(super) fn number<T: TryFrom<u64>>(value: &[u8]) -> Option<T> {
     let number: u64 = match value {
         [] => return None,
+        &[small @ ..0x80] => small.into(),
         _ => decode::read_int(&mut &*value).ok().or_else(|| text(value)?.trim().parse().ok())?,
     };
     number.try_into().ok()

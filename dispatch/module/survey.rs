@@ -132,7 +132,7 @@ fn candidates<'a>(
 }
 
 fn candidate(file: &CodeFile<'_>, entry: BundleEntry<'_>, gpu: &Target) -> Candidate {
-    match file.keep(entry.bytes()).and_then(|image| Ok((CodeObject::of_image(&image)?, image))) {
+    match file.keep(entry.bytes()) {
         // Old bundles leave a target's features out of its name.
         Ok((code, _)) if !gpu.runs(code.target()) && !is_unknown(code.target()) => {
             let (id, target) = (entry.id(), code.target().to_string());

@@ -21,6 +21,7 @@ tests! {
     every_descriptor_is_where_rocr_says,
     a_kernel_with_known_arguments_is_found_and_launched_with_no_decoding,
     kernels_with_the_same_list_of_arguments_keep_their_differences,
+    a_large_object_is_decoded_from_its_copy,
 }
 
 fn names_are_listed_with_no_decoding() {
@@ -115,5 +116,17 @@ fn kernels_with_the_same_list_of_arguments_keep_their_differences() {
     assert_error!(launch("longer"), Error::Launch { .. }, "24 bytes");
     rig.launch("nothing", one(), ());
     assert_error!(rig.try_launch("wide_sum", one(), ()), Error::Launch { .. }, "not 0");
+    assert_eq!(out.to_vec().unwrap(), [7]);
+}
+
+/// The load copies an object of this size on another thread, while it reads the caller's bytes.
+fn a_large_object_is_decoded_from_its_copy() {
+    let arguments = json!([{".value_kind": "global_buffer"}, {".size": 4}, {".size": 4}]);
+    let record = json!({".name": "store", ".args": arguments, ".padding": " ".repeat(5 << 20)});
+    let mut bytes = with_kernels(&own_object(), json!([record]));
+    let mut rig = Rig { module: load(&bytes).unwrap(), ..Rig::new() };
+    bytes.fill(0);
+    let mut out = rig.zeros::<u32>(1);
+    rig.launch("store", one(), (&mut out, 0u32, 7u32));
     assert_eq!(out.to_vec().unwrap(), [7]);
 }
