@@ -1,6 +1,6 @@
 //! Finds a code object's kernels, by pairing the records in its metadata with its descriptors.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::descriptor::{self, Descriptor};
 use super::elf::Elf;
@@ -25,7 +25,7 @@ struct Reader<'a> {
     descriptors: Descriptors<'a>,
     lists: ArgumentLists<'a>,
     /// The first kernel with these arguments by its record, and this size of them by its descriptor.
-    first_alike: HashMap<(ArgumentsKey, u32), usize>,
+    first_alike: BTreeMap<(ArgumentsKey, u32), usize>,
 }
 
 impl Index {
@@ -84,15 +84,16 @@ impl<'a> Reader<'a> {
         let record = start..place(note);
         limits::RECORD.check(record.len() as u64)?;
 
-        let [name, symbol] = [outline.name, outline.symbol].map(text);
-        let found = symbol.iter().chain(&name).find_map(|symbol| {
-            (self.descriptors.claim(symbol))
-                .or_else(|| self.descriptors.claim(&format!("{symbol}{}", descriptor::SUFFIX)))
+        let Outline { name, symbol, .. } = outline;
+        let found = [symbol, name].into_iter().filter_map(string).find_map(|symbol| {
+            (self.descriptors.claim(symbol)).or_else(|| {
+                self.descriptors.claim(&[symbol, descriptor::SUFFIX.as_bytes()].concat())
+            })
         });
         let Some(descriptor) = found else { return Ok(()) };
         let arguments = (outline.arguments_key(), descriptor.kernarg_size());
         let first_alike = *self.first_alike.entry(arguments).or_insert(self.index.entries.len());
-        let entry = KernelEntry::new(descriptor, name.as_deref(), first_alike);
+        let entry = KernelEntry::new(descriptor, text(name).as_deref(), first_alike);
         self.index.entries.push(entry.described_by(&outline, record));
         Ok(())
     }
@@ -105,7 +106,7 @@ struct Descriptors<'a> {
     /// Compilers write records in the order of their symbols, so this one is tried first.
     next: usize,
     /// It is made only if that order does not hold.
-    by_symbol: Option<HashMap<&'a str, usize>>,
+    by_symbol: Option<HashMap<&'a [u8], usize>>,
 }
 
 impl<'a> Descriptors<'a> {
@@ -113,10 +114,10 @@ impl<'a> Descriptors<'a> {
         Self { all, is_claimed: vec![false; all.len()], next: 0, by_symbol: None }
     }
 
-    fn claim(&mut self, symbol: &str) -> Option<Descriptor<'a>> {
-        let by_symbol = || self.all.iter().map(|it| it.symbol).zip(0..).collect();
+    fn claim(&mut self, symbol: &[u8]) -> Option<Descriptor<'a>> {
+        let by_symbol = || self.all.iter().map(|it| it.symbol.as_bytes()).zip(0..).collect();
         let index = match self.all.get(self.next) {
-            Some(next) if next.symbol == symbol => self.next,
+            Some(next) if next.symbol.as_bytes() == symbol => self.next,
             _ => *self.by_symbol.get_or_insert_with(by_symbol).get(symbol)?,
         };
         (self.is_claimed[index], self.next) = (true, index + 1);

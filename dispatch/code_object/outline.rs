@@ -76,7 +76,7 @@ impl<'a> ArgumentLists<'a> {
 }
 
 /// All that a record says of its kernel's arguments.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct ArgumentsKey {
     /// Where the first list with the same bytes is.
     list: usize,

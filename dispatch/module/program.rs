@@ -132,8 +132,10 @@ impl Names {
         }));
         let count = positions.len();
         let (mut first, mut next) = (HashMap::with_capacity(count), vec![None; count]);
-        for (number, &Position { object, index }) in positions.iter().enumerate().rev() {
-            next[number] = first.insert(name(&list(&code[object])[index]), number);
+        // Cloning an `Arc` waits for earlier stores, so between insertions it would be far slower.
+        let names = Vec::from_iter(code.iter().flat_map(list).map(name));
+        for (number, name) in names.into_iter().enumerate().rev() {
+            next[number] = first.insert(name, number);
         }
         Self { positions, first, next }
     }
