@@ -14,11 +14,15 @@ mod elf;
 mod error;
 mod file;
 mod host;
+mod image;
+mod index;
 mod kernels;
 mod kpack;
 mod limits;
 mod metadata;
 mod msgpack;
+mod once;
+mod outline;
 mod processor;
 mod protocol;
 mod stored;
@@ -31,14 +35,15 @@ pub use self::compressed::Compression;
 pub(crate) use self::compressed::Decoder;
 pub(crate) use self::elf::{ELFOSABI_AMDGPU_HSA, NT_AMDGPU_METADATA};
 pub use self::error::CodeObjectError;
-pub(crate) use self::file::Image;
 pub use self::file::{CodeFile, CodeFormat};
+pub(crate) use self::image::Image;
+pub(crate) use self::kernels::KernelEntry;
 use self::kernels::Kernels;
-pub(crate) use self::kernels::{AskedServices, KernelEntry, KernelRole};
 pub use self::metadata::{ArgumentInfo, KernelInfo};
+pub(crate) use self::outline::{AskedServices, KernelRole, LaunchFacts};
 pub(crate) use self::processor::{generation, is_unknown};
 pub(crate) use self::protocol::Protocol;
-pub(crate) use self::stored::StoredBundle;
+pub(crate) use self::stored::{StoredBundle, UnverifiedBundle};
 use self::symbols::Symbols;
 pub use self::symbols::VariableInfo;
 use crate::agents::Target;
@@ -70,24 +75,20 @@ impl CodeObject {
     /// Reads the description of a bare code object, and checks every offset, index and address
     /// that ROCr's loader follows. [`CodeFile`] finds the code objects in other files.
     pub fn parse(bytes: &[u8]) -> crate::Result<Self> {
-        Self::read(bytes, None)
-    }
-
-    /// Like [`parse`](Self::parse), but each kernel's metadata is decoded when it is first needed.
-    pub(crate) fn of_image(image: &Image) -> crate::Result<Self> {
-        Self::read(image, Some(image.clone()))
-    }
-
-    fn read(bytes: &[u8], image: Option<Image>) -> crate::Result<Self> {
         limits::FILE.check(bytes.len() as u64)?;
-        let elf = elf::parse(bytes)?;
-        let Symbols { descriptors, variables, externals, has_phased_symbol } =
-            symbols::parse(&elf)?;
-        let kernels = Arc::new(Kernels::read(&elf, &descriptors, image)?);
+        let code = Self::read(&elf::parse(bytes)?)?;
+        code.kernels.decode_now_from(bytes);
+        Ok(code)
+    }
+
+    /// The caller must then give `kernels` the bytes to decode.
+    fn read(elf: &elf::Elf<'_>) -> Parsed<Self> {
+        let Symbols { descriptors, variables, externals, has_phased_symbol } = symbols::parse(elf)?;
+        let kernels = Arc::new(Kernels::read(elf, &descriptors)?);
         let protocol = if has_phased_symbol {
             Protocol::Phased
-        } else if kernels.services.hostcall_buffer {
-            protocol::from_instructions(&elf, generation(&kernels.target))
+        } else if kernels.index.services.hostcall_buffer {
+            protocol::from_instructions(elf, generation(&kernels.index.target))
         } else {
             Protocol::Stacked
         };
@@ -103,7 +104,7 @@ impl CodeObject {
     /// What the code was compiled for, by its ELF header. A processor that is newer than this
     /// library has the name that the metadata gives, or else one like `machine_0x7f`.
     pub fn target(&self) -> &Target {
-        &self.kernels.target
+        &self.kernels.index.target
     }
 
     /// The bytes of GPU memory that its code and variables take.
@@ -116,9 +117,15 @@ impl CodeObject {
         self.kernels.all()
     }
 
+    /// The name of each of [`kernels`](Self::kernels). For a loaded module this is far cheaper,
+    /// since it decodes no metadata.
+    pub fn kernel_names(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.kernels.index.entries.iter().map(|entry| &*entry.name)
+    }
+
     /// An entry for each of [`kernels`](Self::kernels). This decodes no metadata.
     pub(crate) fn kernel_entries(&self) -> &[KernelEntry] {
-        &self.kernels.entries
+        &self.kernels.index.entries
     }
 
     /// One of [`kernels`](Self::kernels). This decodes the metadata of no other.
@@ -127,7 +134,7 @@ impl CodeObject {
     }
 
     pub(crate) fn asked_services(&self) -> AskedServices {
-        self.kernels.services
+        self.kernels.index.services
     }
 
     /// The variables that it defines and exports, in the file's order.
@@ -144,7 +151,7 @@ impl CodeObject {
 
     /// The formats that its kernels' records in a printf buffer name.
     pub(crate) fn formats(&self) -> &Formats {
-        &self.kernels.formats
+        &self.kernels.index.formats
     }
 
     /// How its kernels call the host, if they do.
