@@ -18,7 +18,7 @@ impl Module {
 
     #[getter]
     fn kernel_names(&self) -> Vec<&str> {
-        self.0.code().iter().flat_map(|object| object.kernels()).map(|it| &*it.name).collect()
+        self.0.code().iter().flat_map(hsa::CodeObject::kernel_names).collect()
     }
 }
 
