@@ -186,7 +186,7 @@ impl Allocator {
     }
 
     /// Takes back the block of a dropped buffer.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn give(&self, block: Box<Block>) {
         self.0.cache.give(block);
     }

@@ -60,9 +60,9 @@ impl<T> Buffer<T> {
         allocator: &Allocator,
         len: usize,
     ) -> Self {
+        let address = block.address.as_ptr();
         block.allocator = Some(allocator.clone());
         block.registration.occupy(len * size_of::<T>());
-        let address = block.address.as_ptr();
         let block = NonNull::from(Box::leak(block));
         // For `Held`, which rebuilds the pointer from its address.
         block.expose_provenance();
@@ -139,8 +139,9 @@ impl<T> Drop for Buffer<T> {
         }
         // SAFETY: the block came from a box, and nothing owns or borrows it any more.
         let mut block = unsafe { Box::from_raw(self.view.block.as_ptr()) };
+        let allocator = block.allocator.take().expect("a buffer's block has its allocator");
         block.registration.vacate();
-        block.allocator.take().expect("a buffer's block has its allocator").give(block);
+        allocator.give(block);
     }
 }
 

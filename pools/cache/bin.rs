@@ -79,10 +79,12 @@ impl Blocks {
         slack: u16,
         queue: Option<&Timeline>,
     ) -> Option<Box<Block>> {
-        match suits(self.list.front()?, request, slack, queue) {
-            true => self.list.pop_front(),
-            false => self.take_older(request, slack, queue),
+        let newest = self.list.pop_front()?;
+        if suits(&newest, request, slack, queue) {
+            return Some(newest);
         }
+        self.push(newest);
+        self.take_older(request, slack, queue)
     }
 
     #[cold]
