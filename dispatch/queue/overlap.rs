@@ -11,7 +11,7 @@ use crate::dispatch::kernel::Footprint;
 use crate::sync::Access;
 
 /// A group ends at this many ranges, so that checking a launch against it stays cheap.
-const MOST_RANGES: usize = u8::MAX as usize;
+const MOST_RANGES: usize = 256;
 
 /// A group of consecutive launches, none of which writes what another uses. Each is of another
 /// stream, or else they are all independent. The first launch has the barrier bit, and so does the
@@ -22,21 +22,16 @@ const MOST_RANGES: usize = u8::MAX as usize;
 pub(crate) struct Overlap {
     /// The id of the group's first packet. Whatever has a lower id has finished when that starts.
     first: u64,
-    group: Group,
-    /// The start and the size of each range of addresses that the group uses. The two lists
-    /// alternate, and are indexed by [`Access`].
-    ranges: [[[u64; 2]; 2]; MOST_RANGES + 1],
-}
-
-#[derive(Clone, Copy, Default)]
-#[repr(C)]
-struct Group {
-    launches: u32,
+    /// The id after its last packet.
+    end: u64,
     /// The length of each list of ranges.
-    counts: [u8; 2],
+    counts: [u32; 2],
     /// Whether its first launch has an acquire fence, which then serves the others.
     has_acquired: bool,
     is_all_independent: bool,
+    /// The start and the size of each range of addresses that the group uses. The two lists
+    /// alternate, and are indexed by [`Access`].
+    ranges: [[[u64; 2]; 2]; MOST_RANGES],
 }
 
 /// No packet has this id.
@@ -53,7 +48,9 @@ pub(crate) struct StreamOrder {
 
 impl Overlap {
     pub(crate) fn new() -> Self {
-        Self { first: NOWHERE, group: Group::default(), ranges: [[[0; 2]; 2]; _] }
+        let (counts, has_acquired, is_all_independent) = Default::default();
+        let ranges = [[[0; 2]; 2]; _];
+        Self { first: NOWHERE, end: NOWHERE, counts, has_acquired, is_all_independent, ranges }
     }
 
     /// Adds a launch whose packet has the id `epoch.end`, after the other packets of its `epoch`.
@@ -77,23 +74,22 @@ impl Overlap {
         let writes = buffers.iter().any(|used| used.access == Access::Write);
         let may_narrow = is_dataflow && is_independent;
         if !self.conflicts(Access::Write, buffers)
+            && self.end == epoch.end
             && self.first >= epoch.start
-            && let Group { launches, counts, has_acquired, is_all_independent } = self.group
-            && self.first + u64::from(launches) == epoch.end
-            && (after <= self.first || is_independent && is_all_independent)
-            && usize::from(counts[0] + counts[1]) + buffers.len() <= MOST_RANGES
+            && (is_independent && self.is_all_independent || after <= self.first)
+            && (self.counts[0] + self.counts[1]) as usize + buffers.len() <= MOST_RANGES
             && !self.conflicts(Access::Read, buffers)
         {
-            let is_all_independent = is_all_independent && is_independent;
-            self.add(Group { launches, counts, has_acquired, is_all_independent }, buffers);
-            return (false, options.narrowed(may_narrow && has_acquired, !may_narrow || writes));
+            self.is_all_independent &= is_independent;
+            // SAFETY: the counts have been checked.
+            unsafe { self.add(self.counts, buffers, epoch.end) };
+            let has_acquired = may_narrow && self.has_acquired;
+            return (false, options.narrowed(has_acquired, !may_narrow || writes));
         }
-        let has_acquired = options.acquire != Scope::None;
-        self.first = epoch.end;
-        self.add(
-            Group { has_acquired, is_all_independent: is_independent, ..Group::default() },
-            buffers,
-        );
+        (self.first, self.is_all_independent) = (epoch.end, is_independent);
+        self.has_acquired = options.acquire != Scope::None;
+        // SAFETY: a launch with more buffers has been turned away.
+        unsafe { self.add([0; 2], buffers, epoch.end) };
         (true, options.narrowed(false, !may_narrow || writes))
     }
 
@@ -111,29 +107,37 @@ impl Overlap {
 
     /// Has the next launch wait for all before it.
     pub(crate) fn end_group(&mut self) {
-        (self.first, self.group) = (NOWHERE, Group::default());
+        (self.end, self.counts) = (NOWHERE, [0; 2]);
     }
 
-    /// Makes the group `earlier` with one more launch, whose `buffers` fit.
+    /// Adds the launch of the packet `id`, after so many `earlier` ranges in each list.
+    ///
+    /// # Safety
+    ///
+    /// Each list has room for all `buffers`.
     #[inline(always)]
-    fn add(&mut self, earlier: Group, buffers: &[BufferUse]) {
-        let mut counts = earlier.counts;
+    unsafe fn add(&mut self, earlier: [u32; 2], buffers: &[BufferUse], id: u64) {
+        let mut counts = earlier.map(|count| count as usize);
         for used in buffers {
             let list = used.access as usize;
-            let range = &mut self.ranges[usize::from(counts[list])][list];
-            // SAFETY: the array has both words.
-            unsafe { write_pair(range.as_mut_ptr(), used.address, used.size as u64) };
+            // SAFETY: the caller's promise, and a range has both words.
+            unsafe {
+                let range = &mut self.ranges.get_unchecked_mut(counts[list])[list];
+                write_pair(range.as_mut_ptr(), used.address, used.size as u64);
+            }
             counts[list] += 1;
         }
-        self.group = Group { launches: earlier.launches + 1, counts, ..earlier };
+        (self.end, self.counts) = (id + 1, counts.map(|count| count as u32));
     }
 
     /// Whether any of `buffers` conflicts with a range that the group uses with this `access`. The
     /// latest range comes first, since a launch most often needs the result of the previous one.
     #[inline(always)]
     fn conflicts(&self, access: Access, buffers: &[BufferUse]) -> bool {
-        for index in (0..self.group.counts[access as usize]).rev() {
-            let [start, size] = self.ranges[usize::from(index)][access as usize];
+        let count = self.counts[access as usize] as usize;
+        // SAFETY: `add` has written so many.
+        for pair in unsafe { self.ranges.get_unchecked(..count) }.iter().rev() {
+            let [start, size] = pair[access as usize];
             for used in buffers {
                 // Two ranges meet if either starts within the other.
                 let meets = used.address.wrapping_sub(start) < size
