@@ -113,9 +113,8 @@ def main() -> None:
         ratio = statistics.median(own / other for own, other in rounds)
         figures |= {name: ours, f"{name}_hip": theirs}
         ratios[f"{name}_vs_hip"] = ratio
-        print(
-            f"{name:28}{ours:12.0f} ns   HIP {theirs:12.0f} ns   1/{1 / ratio:.1f}", file=sys.stderr
-        )
+        share = f"1/{1 / ratio:.1f}" if ratio < 0.5 else f"{ratio:.2f}"
+        print(f"{name:28}{ours:12.0f} ns   HIP {theirs:12.0f} ns   {share}", file=sys.stderr)
     print(json.dumps({"figures": figures, "ratios": ratios, "skipped": skipped}))
 
 
