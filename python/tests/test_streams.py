@@ -169,6 +169,8 @@ def test_a_wait_releases_the_gil(stream, gate):
 def test_ctrl_c_ends_any_wait_and_loses_nothing(gpu, kernel, stream, gate, blocked):
     out, nothing = gpu.zeros(1, "uint32"), kernel("nothing")
     stream.launch(kernel("store"), 1, 1, (out, 0, 5))
+    # A shell's background job starts with SIGINT ignored, and Python leaves it so.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
         while blocked == "full queue":
