@@ -1,7 +1,8 @@
 //! Calling `hsa_init`, and working around what it gets wrong.
 
+use std::fs::File;
 use std::time::Duration;
-use std::{mem, thread};
+use std::{io, mem, thread};
 
 use hsa_sys::{Api, Library};
 
@@ -13,13 +14,39 @@ const PAUSES: [u64; 8] = [0, 0, 1, 5, 25, 125, 600, 1500];
 /// How many of those attempts a failure gets if no device says that it is busy.
 const UNEXPLAINED_RETRIES: usize = 4;
 
+/// Keeps other copies of this library in the process from starting ROCr meanwhile.
+///
+/// ROCr 7 makes the lock of `hsa_init` in the first call, with no guard, so two first calls can both
+/// run. Copies share no static, so they lock the process's own folder.
+struct Turn(File);
+
+impl Turn {
+    /// `None` if the system has no such folder, or cannot lock it.
+    fn take() -> Option<Self> {
+        let folder = File::open("/proc/self").ok()?;
+        loop {
+            match folder.lock() {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                outcome => return outcome.ok().map(|()| Self(folder)),
+            }
+        }
+    }
+}
+
+impl Drop for Turn {
+    /// Closing would not do, since a child of `fork` may have the descriptor too.
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
 /// Starts ROCr, or adds a reference to it.
 ///
 /// ROCr gives up at the first `open` that a signal interrupts, or that the driver refuses while it
 /// resets a GPU or serves too many processes. So a failure with no lasting cause is tried again.
 pub(super) fn start(library: &Library) -> Result<(), StartError> {
     diagnosis::before_init(library.path())?;
-    let api = library.api();
+    let (api, _turn) = (library.api(), Turn::take());
     let Err(mut error) = attempt(api) else { return Ok(()) };
     let mut stand_in = None;
     for (done, pause) in PAUSES.into_iter().enumerate() {
