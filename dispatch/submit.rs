@@ -111,8 +111,8 @@ pub trait Submit: Sealed {
     ///
     /// An ordinary destination is written when the copy runs. An ordinary source is read during
     /// this call, unless an unfinished copy will write some of it, or a recording replays the copy.
-    /// The call waits for earlier work only if it must read more than 256 MiB of ordinary memory,
-    /// or write more than 1 GiB.
+    /// The call can wait for earlier work once the thread has 128 MiB of ordinary memory on its way
+    /// to a GPU, or 1 GiB on its way back.
     ///
     /// # Safety
     ///

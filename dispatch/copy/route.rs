@@ -10,6 +10,9 @@ use crate::sync::{self, Access, Completion};
 
 /// From this size on, pinning the heap's pages is faster than having the CPU copy them.
 const PINNING_PAYS: usize = 4 << 20;
+/// Beyond this size a GPU reads the heap so much sooner than the CPU stages it that even an
+/// asynchronous call does better to wait for the GPU.
+const WAITING_PAYS: usize = 32 << 20;
 /// The CPU fills this much in about the time of a launch and its wait.
 const MOST_CPU_FILL: usize = 256 << 10;
 
@@ -82,7 +85,11 @@ fn lets_cpu_write(to: &Elements<u8>, pace: Pace<'_>) -> Result<bool> {
     if to.is_host_visible() && pace.blocks {
         to.wait_for_conflicts(Access::Write, pace.wait)?;
     }
-    Ok(to.is_host_visible() && pace.after.is_finished() && to.conflicts(Access::Write).is_empty())
+    Ok(to.is_host_visible() && can_write_now(to, pace))
+}
+
+fn can_write_now(to: &Elements<u8>, pace: Pace<'_>) -> bool {
+    pace.after.is_finished() && to.conflicts(Access::Write).is_empty()
 }
 
 /// A GPU moves much of its own memory faster than one thread does, even if the CPU reaches it.
@@ -91,8 +98,8 @@ fn suits_cpu(elements: &Elements<u8>, plan: Plan) -> bool {
 }
 
 /// A GPU that has been lent the heap's pages cannot be left to finish after a timeout.
-fn suits_pinning(plan: Plan, pace: Pace<'_>) -> bool {
-    plan.is_linear() && plan.bytes() >= PINNING_PAYS && pace.blocks && !pace.wait.has_deadline()
+fn suits_pinning(plan: Plan, wait: Wait) -> bool {
+    plan.is_linear() && plan.bytes() >= PINNING_PAYS && !wait.has_deadline()
 }
 
 fn upload(to: &mut Elements<u8>, from: &[u8], plan: Plan, pace: Pace<'_>) -> Result<Completion> {
@@ -106,7 +113,8 @@ fn upload(to: &mut Elements<u8>, from: &[u8], plan: Plan, pace: Pace<'_>) -> Res
             alone.submit(blit, pace)
         });
     }
-    if suits_pinning(plan, pace) && in_place::upload(to, from, plan, pace.wait)? {
+    let may_wait = pace.blocks || plan.bytes() > WAITING_PAYS && can_write_now(to, pace);
+    if may_wait && suits_pinning(plan, pace.wait) && in_place::upload(to, from, plan, pace.wait)? {
         return Ok(Completion::finished());
     }
     let copy = |to: &mut _, chunk: &_, plan| allocator.engine().copy(to, chunk, plan, pace);
@@ -127,7 +135,7 @@ pub(super) fn download(to: &mut [u8], from: &Elements<u8>, plan: Plan, wait: Wai
         let submit = &mut |blit: &Blit<'_>| alone.submit(blit, pace);
         let copy = |chunk: &mut _, from: &_, plan| alone.blits.copy(chunk, from, plan, submit);
         staging::download(to, from, plan, wait, copy)?;
-    } else if !(suits_pinning(plan, pace) && in_place::download(to, from, plan, wait)?) {
+    } else if !(suits_pinning(plan, wait) && in_place::download(to, from, plan, wait)?) {
         let copy = |chunk: &mut _, from: &_, plan| allocator.engine().copy(chunk, from, plan, pace);
         staging::download(to, from, plan, wait, copy)?;
     }

@@ -186,7 +186,7 @@ impl Queue {
             return unsafe { pageable::upload(to, from, plan, (&gpu, pace), copy) };
         }
         // A slice over a box would claim the bytes between its rows too.
-        if !plan.is_linear() || pageable::needs_snapshot(plan) && !self.completion().is_finished() {
+        if !plan.is_linear() {
             let (mut snapshot, outward) = self.staging_for(to.allocator(), plan)?;
             // SAFETY: the caller's promise.
             unsafe {

@@ -150,10 +150,7 @@ class Buffer:
     def copy_to(self, destination: object) -> None:
         """Downloads to a writable host array of the same size in bytes."""
     def copy_(self, source: object) -> None:
-        """Starts a copy from any GPU's buffer, or from a host array, which is read in the call.
-
-        With an array of over 32 MiB, it waits for the copy.
-        """
+        """Starts a copy from any GPU's buffer, or from a host array, which is read in the call."""
     def zero_(self) -> None:
         """Starts to fill the buffer with zeros."""
     def clone(self) -> Buffer:
@@ -225,10 +222,7 @@ class Stream:
         for a float and 1 for an integer.
         """
     def copy(self, destination: Buffer, source: object) -> None:
-        """Submits a copy from a buffer, or from a host array, which is read in the call.
-
-        With an array of over 32 MiB, it waits for the stream's earlier work and for the copy.
-        """
+        """Submits a copy from a buffer, or from a host array, which is read in the call."""
     def fill(self, destination: Buffer, pattern: object) -> None:
         """Submits a fill with a number, or with repeats of some bytes, such as a numpy scalar's.
 

@@ -67,9 +67,6 @@ impl Drop for Export {
     }
 }
 
-/// The most of an array that the library stages without waiting for the GPU.
-const STAGED_BYTES: usize = 32 << 20;
-
 /// The source of a copy.
 pub(crate) enum Source {
     Buffer(Bytes),
@@ -82,15 +79,6 @@ impl Source {
             Ok(buffer) => Self::Buffer(buffer.get().bytes.clone()),
             Err(_) => Self::Host(HostMemory::readable(object)?),
         })
-    }
-
-    /// The bytes of an array whose copy blocks in any case. A blocking copy lets the GPU read them
-    /// in place, which spares the CPU's copy into pinned memory.
-    pub(crate) fn beyond_staging(&self) -> Option<&[u8]> {
-        match self {
-            Self::Host(from) if from.bytes().len() > STAGED_BYTES => Some(from.bytes()),
-            _ => None,
-        }
     }
 
     pub(crate) fn submit(&self, target: &mut impl hsa::Submit, to: &Bytes) -> hsa::Result<()> {
@@ -220,9 +208,6 @@ impl Buffer {
 
     fn copy_(&self, source: &Bound<'_, PyAny>) -> PyResult<()> {
         let from = Source::of(source)?;
-        if let Some(from) = from.beyond_staging() {
-            return blocking(source.py(), || self.bytes.write().copy_from(from));
-        }
         blocking(source.py(), || match &from {
             // SAFETY: the closure submits the copy.
             Source::Buffer(from) => unsafe {

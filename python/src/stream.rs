@@ -68,13 +68,7 @@ impl Stream {
 
     fn copy(&self, destination: &Buffer, source: &Bound<'_, PyAny>) -> PyResult<()> {
         let from = Source::of(source)?;
-        self.blocking(source.py(), |queue| match from.beyond_staging() {
-            Some(from) if queue.capture().is_none() => {
-                queue.wait(None)?;
-                destination.bytes.write().copy_from(from)
-            }
-            _ => from.submit(queue, &destination.bytes),
-        })
+        self.blocking(source.py(), |queue| from.submit(queue, &destination.bytes))
     }
 
     fn fill(&self, destination: &Buffer, pattern: &Bound<'_, PyAny>) -> PyResult<()> {

@@ -116,8 +116,8 @@ def test_a_large_array_is_copied_in_the_streams_order_or_captured(gpu, kernel, s
     out = gpu.empty(values.shape, values.dtype)
     # Only the stream's order keeps the copy behind a store to a bare address.
     stream.launch(kernel("store"), 1, 1, (out.data_ptr(), 0, 7))
-    threading.Timer(0.2, gate).start()
     stream.copy(out, values)
+    gate()
     stream.wait(60)
     assert np.array_equal(out.numpy(), values)
 

@@ -3,7 +3,7 @@
 use std::mem;
 use std::time::Duration;
 
-use hsa::{Completion, Error, FaultKind, Grid, Placement};
+use hsa::{Completion, Error, FaultKind, Grid, Placement, Submit};
 
 use super::{HeldEngine, MIB, host, noise_bytes};
 use crate::child::Child;
@@ -14,6 +14,7 @@ tests! {
     copies_wait_for_launches_and_launches_for_copies,
     writes_wait_for_launches_that_read,
     an_upload_has_read_its_slice_when_it_returns,
+    a_large_upload_returns_though_earlier_work_waits_for_its_caller,
     forgetting_and_dropping_free_nothing_early,
     a_copy_can_wait_for_a_full_queue,
     a_mark_lets_a_copy_pass_a_later_launch,
@@ -78,6 +79,19 @@ fn an_upload_has_read_its_slice_when_it_returns() {
         assert_waiting(&upload);
         gate.open();
         assert!(buffer.bytes().to_vec().unwrap() == expected);
+    });
+}
+
+fn a_large_upload_returns_though_earlier_work_waits_for_its_caller() {
+    Child::new().run(|| {
+        let mut rig = Rig::new();
+        // More than a thread stages before it first waits.
+        let data = noise_words(1 << 20).repeat(34);
+        let mut buffer = rig.gpu.zeros::<u32>(data.len()).unwrap();
+        let gate = rig.gated_store(&mut buffer, 5);
+        rig.queue.copy(&mut buffer, &data[..]).unwrap();
+        gate.open();
+        assert!(buffer.to_vec().unwrap() == data);
     });
 }
 
