@@ -14,6 +14,7 @@ mod loss;
 mod many;
 mod prerequisites;
 mod producer;
+pub(crate) mod ranges;
 mod reactor;
 mod recovery;
 mod registry;

@@ -16,6 +16,7 @@ use crate::hsa::interruption::uninterrupted;
 use crate::hsa::{Wait, lock};
 use crate::pools::allocator::Lock;
 use crate::pools::{Allocator, Buffer, Elements, PointerInfo, PointerKind};
+use crate::sync::ranges::meet;
 use crate::sync::{Access, Completion};
 
 const PIECE: usize = 32 << 20;
@@ -43,7 +44,7 @@ impl Drop for Claim {
 }
 
 fn meets(claimed: &[Range<usize>], addresses: &Range<usize>) -> bool {
-    claimed.iter().any(|it| it.start < addresses.end && addresses.start < it.end)
+    claimed.iter().any(|it| meet(it, addresses))
 }
 
 /// What ROCr knows of the `bytes` at `start`, unless they are only pinned for another thread's copy.

@@ -7,30 +7,22 @@ use std::ops::Range;
 use std::ptr;
 use std::sync::Mutex;
 
-use super::staging::{ASYNCHRONOUS_CHUNKS, CHUNK, Chunks};
+use super::staging::{CHUNK, Chunks};
 use super::{Pace, Plan};
 use crate::Result;
 use crate::agents::Agent;
 use crate::hsa::lock;
 use crate::pools::{Allocator, Buffer, Elements};
+use crate::sync::ranges::meet;
 use crate::sync::{Access, Completion, Job, WorkSet};
-
-/// An upload of more than this is not worth its pinned memory, and waits for the stream instead.
-const LARGEST_SNAPSHOT: usize = 256 << 20;
 
 /// The addresses that unfinished downloads are to write.
 static DOWNLOADS: Mutex<Vec<(Range<usize>, Completion)>> = Mutex::new(Vec::new());
 
 /// Whether an unfinished download is to write any of the `bytes` at `start`.
 pub(crate) fn is_awaiting_download(start: *const u8, bytes: usize) -> bool {
-    let meets =
-        |range: &Range<usize>| range.start < start.addr() + bytes && start.addr() < range.end;
-    lock(&DOWNLOADS).iter().any(|(range, work)| meets(range) && !work.end().is_finished())
-}
-
-/// Whether a [snapshot](take_snapshot) keeps an upload of `plan` from waiting for its stream.
-pub(crate) fn needs_snapshot(plan: Plan) -> bool {
-    (ASYNCHRONOUS_CHUNKS * CHUNK + 1..=LARGEST_SNAPSHOT).contains(&plan.bytes())
+    let source = start.addr()..start.addr() + bytes;
+    lock(&DOWNLOADS).iter().any(|(range, work)| meet(range, &source) && !work.end().is_finished())
 }
 
 /// Pinned memory that holds all of the box of `plan`, and the plan from there to its destination.

@@ -103,18 +103,23 @@ impl Usage {
     /// Like [`conflicts`](Self::conflicts), but without the failed writes that have been
     /// overwritten at these `addresses`.
     pub(crate) fn conflicts_at(&self, access: Access, addresses: &Range<u64>) -> Vec<Completion> {
-        let (access, mut all) = (self.counted(access), Vec::new());
-        if !self.is_unused() {
-            self.lock().for_each(|record| all.extend(record.conflicts(access, addresses, None)));
-        }
+        let mut all = Vec::new();
+        self.visit_conflicts(access, addresses, |work| {
+            all.extend((!work.is_finished()).then_some(work))
+        });
         all
     }
 
     /// Adds what [`conflicts_at`](Self::conflicts_at) finds to `earlier`.
     pub(crate) fn add_conflicts(&self, access: Access, at: &Range<u64>, earlier: &mut WorkSet) {
+        self.visit_conflicts(access, at, |work| earlier.add(work));
+    }
+
+    /// This reads no signal, so some of the work may have finished.
+    fn visit_conflicts(&self, access: Access, at: &Range<u64>, mut visit: impl FnMut(Completion)) {
         if !self.is_unused() {
             let access = self.counted(access);
-            self.lock().for_each(|it| earlier.extend(it.possible_conflicts(access, at, None)));
+            self.lock().for_each(|it| it.possible_conflicts(access, at, None).for_each(&mut visit));
         }
     }
 

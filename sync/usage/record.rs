@@ -8,6 +8,7 @@ use super::parts::Parts;
 use super::slots::{Access, Owner, Point, Slots};
 use super::standing::StandingRead;
 use crate::hsa::lock;
+use crate::sync::ranges::{intersection, meet};
 use crate::sync::{Completion, Timeline, WorkSet, registry};
 
 #[derive(Debug, Default)]
@@ -135,10 +136,7 @@ impl Locked<'_> {
         let spilled = self.spill().iter().filter(move |it| {
             it.access.max(access) == Access::Write
                 && !it.is_of(user)
-                && it
-                    .spoils
-                    .as_ref()
-                    .is_none_or(|spoils| !intersection(spoils, addresses).is_empty())
+                && it.spoils.as_ref().is_none_or(|spoils| meet(spoils, addresses))
         });
         (write.filter_map(registry::completion_of))
             .chain(uses.into_iter().flatten().filter_map(registry::end_of))
@@ -214,8 +212,7 @@ impl Locked<'_> {
         }
         let Some(lists) = self.lists.as_mut() else { return };
         let mut left = Vec::new();
-        let meets =
-            |it: &Spilled| !intersection(it.spoils.as_deref().unwrap_or(&own), written).is_empty();
+        let meets = |it: &Spilled| meet(it.spoils.as_deref().unwrap_or(&own), written);
         for write in lists.spill.iter_mut().filter(|it| is_cut(&it.work) && meets(it)) {
             let spoils = write.spoils.take().map_or(own.clone(), |spoils| *spoils);
             let outside = [0..written.start, written.end..u64::MAX];
@@ -348,8 +345,4 @@ impl Locked<'_> {
             lists.parts = Parts::default();
         }
     }
-}
-
-fn intersection(one: &Range<u64>, other: &Range<u64>) -> Range<u64> {
-    one.start.max(other.start)..one.end.min(other.end)
 }

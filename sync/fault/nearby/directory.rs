@@ -7,9 +7,10 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Mutex;
 
-use super::entry::{Candidate, Entry, Visibility, overlap};
+use super::entry::{Candidate, Entry, Visibility};
 use super::pages::Pages;
 use crate::hsa::lock;
+use crate::sync::ranges::meet;
 
 /// How many buffers are remembered after their memory has been given back.
 pub(crate) const REMEMBERED_BUFFERS: usize = 1024;
@@ -63,7 +64,7 @@ pub(super) unsafe fn withdraw(taken: NonNull<Entry>) {
 pub(super) fn within(range: Range<u64>) -> Vec<Candidate> {
     let directory = lock(&DIRECTORY);
     let blocks = directory.pages.entries().filter_map(|it| it.candidate(&range));
-    let gone = directory.gone.values().filter(|buffer| overlap(&buffer.bytes, &range));
+    let gone = directory.gone.values().filter(|buffer| meet(&buffer.bytes, &range));
     blocks.chain(gone.cloned()).collect()
 }
 

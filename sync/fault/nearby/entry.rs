@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 
 use crate::hsa::{Label, lock};
+use crate::sync::ranges::meet;
 
 /// No size has this bit, since none is over `isize::MAX`.
 const FREED: usize = 1 << (usize::BITS - 1);
@@ -29,7 +30,7 @@ pub(crate) enum Visibility {
 /// A block's latest buffer. Only the block's owner writes it, and a fault may see half a change.
 /// An entry that no block has is hidden.
 #[derive(Debug, Default)]
-pub(super) struct Entry {
+pub(crate) struct Entry {
     address: AtomicU64,
     /// The size of the latest buffer, and [`FREED`].
     state: AtomicUsize,
@@ -53,41 +54,50 @@ pub(super) struct Candidate {
 impl Entry {
     /// Has the entry stand for a block that holds no buffer yet.
     pub(super) fn reset(&self, address: u64, visibility: Visibility, serial: u32) {
-        if self.is_labelled() {
-            self.set_label("");
-        }
+        self.occupy(0);
         self.address.store(address, Relaxed);
-        self.state.store(0, Relaxed);
         self.serial.store(serial, Relaxed);
         self.visibility.store(visibility as u8, Relaxed);
     }
 
+    /// Notes that the block holds a new buffer, which has no label.
     #[inline]
-    pub(super) fn size(&self) -> usize {
+    pub(crate) fn occupy(&self, size: usize) {
+        if self.is_labelled() {
+            self.set_label("");
+        }
+        self.resize(size);
+    }
+
+    #[inline]
+    pub(crate) fn resize(&self, size: usize) {
+        self.state.store(size, Relaxed);
+    }
+
+    /// The buffer has been dropped. Its size and label stay until the block's next buffer.
+    #[inline]
+    pub(crate) fn vacate(&self) {
+        self.state.store(self.size() | FREED, Relaxed);
+    }
+
+    /// The size of the buffer in bytes.
+    #[inline]
+    pub(crate) fn size(&self) -> usize {
         self.state.load(Relaxed) & !FREED
     }
 
     #[inline]
-    pub(super) fn set_size(&self, size: usize) {
-        self.state.store(size, Relaxed);
-    }
-
-    #[inline]
-    pub(super) fn mark_freed(&self) {
-        self.state.store(self.size() | FREED, Relaxed);
-    }
-
-    #[inline]
-    pub(super) fn is_labelled(&self) -> bool {
+    fn is_labelled(&self) -> bool {
         self.is_labelled.load(Relaxed)
     }
 
-    pub(super) fn label(&self) -> Option<Label> {
+    pub(crate) fn label(&self) -> Option<Label> {
         self.is_labelled().then(|| lock(&LABELS).get(&self.key()).cloned())?
     }
 
+    /// Labels the buffer. An empty text takes the label away.
     #[cold]
-    pub(super) fn set_label(&self, text: &str) {
+    pub(crate) fn set_label(&self, text: &str) {
         let label = (!text.is_empty()).then(|| Label::new(text));
         let mut labels = lock(&LABELS);
         self.is_labelled.store(label.is_some(), Relaxed);
@@ -103,15 +113,16 @@ impl Entry {
         let bytes = address..address.saturating_add((state & !FREED) as u64);
         let (was_freed, serial) = (state & FREED != 0, self.serial.load(Relaxed));
         let least = if was_freed { Visibility::Owned } else { Visibility::Borrowed };
-        (self.visibility.load(Relaxed) >= least as u8 && overlap(&bytes, range))
-            .then(|| Candidate { bytes, was_freed, is_gone: false, label: self.label(), serial })
+        (self.visibility.load(Relaxed) >= least as u8 && meet(&bytes, range)).then(|| Candidate {
+            bytes,
+            was_freed,
+            is_gone: false,
+            label: self.label(),
+            serial,
+        })
     }
 
     fn key(&self) -> usize {
         ptr::from_ref(self).addr()
     }
-}
-
-pub(super) fn overlap(one: &Range<u64>, other: &Range<u64>) -> bool {
-    one.start.max(other.start) < one.end.min(other.end)
 }

@@ -3,11 +3,12 @@
 //! A block is entered once, however many buffers it comes to hold. Each buffer only stores its
 //! size, so allocating from a cache takes no lock here.
 
+use std::ops::Deref;
 use std::ptr::NonNull;
 
 use super::directory;
 use super::entry::{Entry, Visibility};
-use crate::hsa::{Label, process};
+use crate::hsa::process;
 
 /// A block's entry in the directory. Dropping it says that the memory has been given back.
 #[derive(Debug)]
@@ -24,46 +25,15 @@ impl Registration {
         let visibility = if capacity == 0 { Visibility::Hidden } else { visibility };
         Self(directory::enter(address..address.saturating_add(capacity as u64), visibility))
     }
+}
+
+impl Deref for Registration {
+    type Target = Entry;
 
     #[inline(always)]
-    fn entry(&self) -> &Entry {
+    fn deref(&self) -> &Entry {
         // SAFETY: only the drop of `self` withdraws the entry.
         unsafe { self.0.as_ref() }
-    }
-
-    /// Notes that the block holds a new buffer, which has no label.
-    #[inline]
-    pub(crate) fn occupy(&self, size: usize) {
-        if self.entry().is_labelled() {
-            self.entry().set_label("");
-        }
-        self.resize(size);
-    }
-
-    #[inline]
-    pub(crate) fn resize(&self, size: usize) {
-        self.entry().set_size(size);
-    }
-
-    /// The buffer has been dropped. Its size and label stay until the block's next buffer.
-    #[inline]
-    pub(crate) fn vacate(&self) {
-        self.entry().mark_freed();
-    }
-
-    /// The size of the buffer in bytes.
-    #[inline]
-    pub(crate) fn size(&self) -> usize {
-        self.entry().size()
-    }
-
-    pub(crate) fn label(&self) -> Option<Label> {
-        self.entry().label()
-    }
-
-    /// Labels the buffer. An empty text takes the label away.
-    pub(crate) fn set_label(&self, text: &str) {
-        self.entry().set_label(text);
     }
 }
 
