@@ -501,6 +501,9 @@
 // Flag: fills a new buffer with zeros.
 #define HSADRV_BUFFER_ZEROED 1
 
+// Flag: gives a new buffer memory of its own, so that an export need not move it.
+#define HSADRV_BUFFER_FOR_EXPORT 2
+
 // Number: the buffer's device address. Work that is given only this address is not tracked.
 #define HSADRV_BUFFER_ADDRESS 500
 
@@ -1458,8 +1461,8 @@ void hsadrv_allocator_destroy(struct hsadrv_allocator_t *allocator);
 hsadrv_status_t hsadrv_allocator_pool(const struct hsadrv_allocator_t *allocator,
                                       struct hsadrv_pool_t **pool);
 
-// Allocates `size` bytes, which may be 0. `flags` is HSADRV_BUFFER_ZEROED, or 0 to leave them
-// uninitialized.
+// Allocates `size` bytes, which may be 0. They are uninitialized unless `flags` has
+// HSADRV_BUFFER_ZEROED. It can also have HSADRV_BUFFER_FOR_EXPORT.
 hsadrv_status_t hsadrv_buffer_create(const struct hsadrv_allocator_t *allocator,
                                      size_t size,
                                      uint32_t flags,
@@ -1773,7 +1776,7 @@ hsadrv_status_t hsadrv_stream_copy_rect(struct hsadrv_stream_t *stream,
                                         const struct hsadrv_rect_t *rect);
 
 // Submits a copy from host memory to the buffer at `offset`. `data` can be reused when the call
-// returns. A copy of over 32 MiB therefore blocks until only its last 32 MiB remain.
+// returns. Once the thread has about 128 MiB of such copies unfinished, the call waits for some.
 hsadrv_status_t hsadrv_stream_write(struct hsadrv_stream_t *stream,
                                     struct hsadrv_buffer_t *buffer,
                                     size_t offset,
@@ -1945,7 +1948,7 @@ hsadrv_status_t hsadrv_stream_free_raw(struct hsadrv_stream_t *stream, void *poi
 //
 // An ordinary `to` is written in stream order, so wait for the stream before reading it. An
 // ordinary `from` is read during the call, unless an unfinished copy will write some of it. The
-// call waits for earlier work only to read over 256 MiB of ordinary memory, or write over 1 GiB.
+// call can wait for earlier work once 128 MiB are on their way from ordinary memory, or 1 GiB to it.
 hsadrv_status_t hsadrv_stream_copy_raw(struct hsadrv_stream_t *stream,
                                        void *to,
                                        const void *from,
@@ -2037,7 +2040,7 @@ hsadrv_status_t hsadrv_buffer_hand_over(struct hsadrv_buffer_t *buffer);
 
 // Exports a buffer in a GPU's own memory to other processes, like hipIpcGetMemHandle. Keep the
 // buffer until their imports have returned. This remaps the buffer, and a buffer of up to 2 MiB
-// moves to another address at its first export.
+// moves to another address at its first export, unless it was made with HSADRV_BUFFER_FOR_EXPORT.
 hsadrv_status_t hsadrv_buffer_export_ipc(struct hsadrv_buffer_t *buffer,
                                          struct hsadrv_ipc_handle_t *handle);
 

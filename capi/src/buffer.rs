@@ -24,6 +24,8 @@ pub struct hsadrv_buffer_t {
 
 /// Flag: fills a new buffer with zeros.
 pub const HSADRV_BUFFER_ZEROED: u32 = 1;
+/// Flag: gives a new buffer memory of its own, so that an export need not move it.
+pub const HSADRV_BUFFER_FOR_EXPORT: u32 = 2;
 
 /// Number: the buffer's device address. Work that is given only this address is not tracked.
 pub const HSADRV_BUFFER_ADDRESS: u32 = 500;
@@ -34,8 +36,8 @@ pub const HSADRV_BUFFER_GRAIN: u32 = 502;
 /// Number: 1 if the buffer is host-visible, so that the CPU can use it in place, and otherwise 0.
 pub const HSADRV_BUFFER_IS_HOST_VISIBLE: u32 = 503;
 
-/// Allocates `size` bytes, which may be 0. `flags` is HSADRV_BUFFER_ZEROED, or 0 to leave them
-/// uninitialized.
+/// Allocates `size` bytes, which may be 0. They are uninitialized unless `flags` has
+/// HSADRV_BUFFER_ZEROED. It can also have HSADRV_BUFFER_FOR_EXPORT.
 #[unsafe(no_mangle)]
 pub extern "C" fn hsadrv_buffer_create(
     allocator: Option<&hsadrv_allocator_t>,
@@ -45,11 +47,15 @@ pub extern "C" fn hsadrv_buffer_create(
 ) -> hsadrv_status_t {
     create(buffer, || {
         required!(allocator);
-        check_flags(flags, HSADRV_BUFFER_ZEROED)?;
+        check_flags(flags, HSADRV_BUFFER_ZEROED | HSADRV_BUFFER_FOR_EXPORT)?;
+        let uninit = match flags & HSADRV_BUFFER_FOR_EXPORT {
+            0 => allocator.0.uninit(size)?,
+            _ => allocator.0.uninit_for_export(size)?,
+        };
         let bytes = match flags & HSADRV_BUFFER_ZEROED {
             // SAFETY: mapped memory holds some bytes, and they are only copied or given to C.
-            0 => unsafe { allocator.0.uninit(size)?.assume_init() },
-            _ => allocator.0.zeros(size)?,
+            0 => unsafe { uninit.assume_init() },
+            _ => uninit.init_zeroed()?,
         };
         Ok(hsadrv_buffer_t { bytes })
     })

@@ -119,6 +119,12 @@ impl Allocator {
         self.allocate(len, None)
     }
 
+    /// Like [`uninit`](Self::uninit), for a buffer that is to be [exported](crate::sharing). It shares
+    /// its memory with no other buffer, so the export need not move it. Such memory is not cached.
+    pub fn uninit_for_export<T: Pod>(&self, len: usize) -> Result<Buffer<MaybeUninit<T>>> {
+        self.uninit_alone(len)
+    }
+
     /// With a `queue`, the buffer may get memory that earlier launches on that queue still use.
     #[inline(always)]
     pub(crate) fn allocate<T>(

@@ -3,6 +3,9 @@
 //! ROCr carves device allocations of up to 2 MiB from chunks that it reuses, and a grant or an
 //! export spreads to the whole chunk and stays. Larger allocations are really freed. So we make
 //! only larger allocations, and each slab holds blocks of one set of agents.
+//!
+//! ROCr carves no executable allocation. So a small block that must be alone asks to be executable,
+//! where ROCr lets it.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -153,10 +156,17 @@ impl Heap {
         }
         let (bytes, granule, least) = match fit {
             Fit::Protected(Protection::GuardPages) => (request.bytes, Allocation::ALIGNMENT, 0),
+            _ if self.avoids_chunks(request, fit) => (fit.room(request), Allocation::ALIGNMENT, 0),
             _ => (fit.room(request), self.granule, self.least),
         };
         // Too large to round is too large to allocate.
         bytes.checked_next_multiple_of(granule).map_or(isize::MAX as usize, |size| size.max(least))
+    }
+
+    fn avoids_chunks(&self, request: Request, fit: Fit) -> bool {
+        // Up to 6.3.0, ROCr may ignore the flag without a word. This function came with 6.4.
+        let heeds_flag = || self.pool.owner().api().hsa_amd_signal_wait_all.is_some();
+        fit == Fit::Alone && fit.room(request) < self.least && heeds_flag()
     }
 
     /// Whether its blocks can have guard pages.
@@ -185,7 +195,7 @@ impl Heap {
     }
 
     fn whole(&self, request: Request, size: usize, fit: Fit) -> Result<Box<Block>> {
-        let mut reserved = self.reserve(size, request)?;
+        let mut reserved = self.reserve(size, request, self.avoids_chunks(request, fit))?;
         let base = reserved.memory.as_ptr();
         log_allocation(&self.pool, base, size);
         let memory = base.addr()..base.addr() + size;
@@ -212,7 +222,7 @@ impl Heap {
             if let Some(range) = slabs.gaps.take(size, request.alignment) {
                 break range;
             }
-            let slab = self.reserve(SLAB, request)?;
+            let slab = self.reserve(SLAB, request, false)?;
             let start = slab.memory.as_ptr().addr();
             slabs.gaps.insert(start..start + SLAB);
             slabs.by_start.insert(start, (slab, Weak::new()));
@@ -239,8 +249,14 @@ impl Heap {
         Block::new(address, range.len(), self.site.clone(), backing, visibility)
     }
 
-    fn reserve(&self, size: usize, request: Request) -> Result<Reserved<Allocation>> {
-        let (agents, is_executable) = (self.site.agents(), self.site.is_executable);
+    fn reserve(
+        &self,
+        size: usize,
+        request: Request,
+        avoids_chunks: bool,
+    ) -> Result<Reserved<Allocation>> {
+        let (agents, is_executable) =
+            (self.site.agents(), self.site.is_executable || avoids_chunks);
         let memory = Allocation::new(&self.pool, size, request.bytes, agents, is_executable)?;
         Ok(self.count(memory, size))
     }

@@ -65,7 +65,8 @@ impl<T: Pod> Buffer<T> {
     /// [hands it over](crate::Elements::hand_over).
     ///
     /// Exported memory is never shared with another buffer, or reused for one. So the first export
-    /// moves a buffer of up to 2 MiB, and its [address](crate::Elements::as_ptr) changes.
+    /// moves a buffer of up to 2 MiB, and its [address](crate::Elements::as_ptr) changes, unless it is
+    /// from [`uninit_for_export`](Allocator::uninit_for_export).
     ///
     /// # Safety
     ///

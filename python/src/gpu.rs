@@ -1,5 +1,6 @@
 //! Finding GPUs, and making things on one.
 
+use std::mem::MaybeUninit;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
@@ -79,9 +80,9 @@ pub(crate) fn find_gpu(choice: &Bound<'_, PyAny>) -> PyResult<Py<Gpu>> {
     chosen(choice.py(), parsed.map_err(|error| PyValueError::new_err(error.to_string()))?)
 }
 
-fn any_bytes(allocator: &Allocator, size: usize) -> hsa::Result<hsa::Buffer<u8>> {
+fn any_bytes(uninit: hsa::Buffer<MaybeUninit<u8>>) -> hsa::Buffer<u8> {
     // SAFETY: ROCr's memory always holds some bytes, and Python may see any.
-    Ok(unsafe { allocator.uninit(size)?.assume_init() })
+    unsafe { uninit.assume_init() }
 }
 
 impl Gpu {
@@ -165,7 +166,7 @@ impl Gpu {
         dtype: Option<&Bound<'_, PyAny>>,
         memory: &str,
     ) -> PyResult<Buffer> {
-        self.allocate((shape, dtype), memory, any_bytes)
+        self.allocate((shape, dtype), memory, |allocator, size| allocator.uninit(size).map(any_bytes))
     }
 
     #[pyo3(signature = (shape, dtype = None, *, memory = "device"))]
@@ -211,7 +212,7 @@ impl Gpu {
         let (py, shape, dtype) = (shape.py(), shape_of(shape)?, DataType::of(dtype)?);
         let size = dtype.size_of(&shape)?;
         let (bytes, handle) = blocking(py, || {
-            let mut bytes = any_bytes(self.gpu.allocator(), size)?;
+            let mut bytes = any_bytes(self.gpu.allocator().uninit_for_export(size)?);
             // SAFETY: the package's users take turns, as its documentation says.
             unsafe { bytes.export_ipc() }.map(|handle| (bytes, handle))
         })?;

@@ -30,7 +30,7 @@ pub unsafe extern "C" fn hsadrv_buffer_hand_over(buffer: *mut hsadrv_buffer_t) -
 
 /// Exports a buffer in a GPU's own memory to other processes, like hipIpcGetMemHandle. Keep the
 /// buffer until their imports have returned. This remaps the buffer, and a buffer of up to 2 MiB
-/// moves to another address at its first export.
+/// moves to another address at its first export, unless it was made with HSADRV_BUFFER_FOR_EXPORT.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_buffer_export_ipc(
     buffer: Option<&mut hsadrv_buffer_t>,

@@ -109,6 +109,11 @@ void a_dma_buf_is_exported_and_imported(void) {
   if (POINTER(address_of(host), IS_ON_HOST)) {
     FAILS(UNSUPPORTED, "own pool", hsadrv_buffer_export_dma_buf(host, &file, &offset));
   }
+  OK(hsadrv_buffer_create(rig.device, 8, HSADRV_BUFFER_FOR_EXPORT | HSADRV_BUFFER_ZEROED, &second));
+  const void *address = address_of(second);
+  OK(hsadrv_buffer_export_dma_buf(second, &file, &offset));
+  CHECK(close(file) == 0 && address_of(second) == address && holds(second, WORDS(0, 0)));
+  hsadrv_buffer_destroy(second);
   OK(hsadrv_buffer_export_dma_buf(buffer, &file, &offset));
   FAILS(OUT_OF_RANGE, "do not fit",
         hsadrv_buffer_import_dma_buf(rig.device, file, 1 << 30, 4, &second));

@@ -25,9 +25,9 @@ impl<T: Pod> Buffer<T> {
     /// own pool, and [hands the buffer over](crate::Elements::hand_over).
     ///
     /// Exported memory is never shared with another buffer, or reused for one. So the first export
-    /// moves a buffer of up to 2 MiB, and its [address](crate::Elements::as_ptr) changes. Keep the
-    /// buffer until every import has returned. From then on the importers keep the memory allocated
-    /// too.
+    /// moves a buffer of up to 2 MiB, and its [address](crate::Elements::as_ptr) changes, unless it is
+    /// from [`uninit_for_export`](Allocator::uninit_for_export). Keep the buffer until every
+    /// import has returned. From then on the importers keep the memory allocated too.
     ///
     /// # Safety
     ///

@@ -1,7 +1,7 @@
 //! Buffers that leave and come back as files.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Seek};
 use std::os::fd::{AsFd, OwnedFd};
 
 use hsa::error::{BufferError, SharingError};
@@ -17,6 +17,7 @@ tests! {
     an_import_is_the_same_memory,
     a_launch_after_a_hand_over_sees_the_others_writes,
     a_later_buffer_does_not_inherit_an_export,
+    a_buffer_made_for_export_stays_in_memory_of_its_own,
     a_peer_imports_it,
     a_gpu_with_no_way_to_it_does_not,
     a_range_must_be_in_the_file,
@@ -84,6 +85,21 @@ fn a_later_buffer_does_not_inherit_an_export() {
         assert_eq!(head(&imported), [1; WORDS]);
         imported.fill(4).unwrap();
         assert_eq!([head(&neighbour), head(&later)], [[2; WORDS], [3; WORDS]]);
+    }
+}
+
+fn a_buffer_made_for_export_stays_in_memory_of_its_own() {
+    let gpu = needs(Feature::DmaBufExport);
+    // ROCr 6.4 is the first that is known to give a small allocation its own pages.
+    let has_own_pages = gpu.instance().api().hsa_amd_signal_wait_all.is_some();
+    let new = || gpu.allocator().uninit_for_export(WORDS).unwrap().init_filled(7).unwrap();
+    for mut buffer in [new(), new()] {
+        let address = buffer.as_ptr();
+        let exported = export(&mut buffer).unwrap();
+        assert_eq!((buffer.as_ptr(), exported.offset()), (address, 0));
+        assert_eq!(import(&gpu, &exported, 0, WORDS).unwrap().to_vec().unwrap(), [7; WORDS]);
+        let size = File::from(OwnedFd::from(exported)).seek(io::SeekFrom::End(0)).unwrap();
+        assert_eq!(size as usize, if has_own_pages { buffer.size() } else { 4 << 20 });
     }
 }
 
