@@ -1,4 +1,4 @@
-//! The kernel driver's own reports of memory faults and resets.
+//! The kernel driver's events, among them its own reports of memory faults and resets.
 //!
 //! The driver sets every event of the right kind that a process has, so ours take nothing from
 //! ROCr's. Numbers and layouts are from `linux/kfd_ioctl.h`.

@@ -22,6 +22,7 @@ use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::printf::Formats;
 use crate::dispatch::service_thread::ServiceThread;
+use crate::hsa::kfd::Kfd;
 use crate::hsa::{Condition, Order, Signal, lock};
 
 /// The first value of `Signals::ended`, so high that the signal never reaches zero.
@@ -58,6 +59,8 @@ struct Signals {
     /// Falls by one as each kernel ends.
     ended: Signal,
     gates: [Signal; 2],
+    /// `None` under WSL, where only ROCr can wait.
+    driver: Option<Kfd>,
 }
 
 impl Reader {
@@ -113,7 +116,8 @@ impl Epilogue {
 impl Signals {
     fn new(gpu: &Agent) -> Result<Self> {
         let gate = || Signal::gpu_only(gpu.instance(), 1);
-        Ok(Self { ended: Signal::new(gpu.instance(), START)?, gates: [gate()?, gate()?] })
+        let (ended, driver) = (Signal::new(gpu.instance(), START)?, Kfd::open().ok());
+        Ok(Self { ended, gates: [gate()?, gate()?], driver })
     }
 
     /// If the queue fails, this returns the buffer of the launch that did not end.
@@ -139,7 +143,7 @@ impl Signals {
     /// Returns `false` if the queue fails first.
     fn wait_for_end(&self, launch: usize, context: &ServiceContext) -> bool {
         let ended = Condition::Less(START - launch as i64);
-        while self.ended.wait(ended, FAILURE_POLL).is_err() {
+        while !self.ended.sleep_until(ended, self.driver.as_ref(), FAILURE_POLL) {
             if context.has_failed() {
                 return false;
             }

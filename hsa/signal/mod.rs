@@ -193,6 +193,14 @@ impl Signal {
         unsafe { end.read_volatile() }
     }
 
+    /// The driver's id of its interrupt event, if it has one.
+    fn event_id(&self) -> Option<u32> {
+        const EVENT_ID: usize = 24;
+        let id = ptr::with_exposed_provenance::<u32>(self.raw.handle as usize + EVENT_ID);
+        // SAFETY: as in `end_tick`. The field never changes.
+        matches!(self.wakes, Wakes::Interrupt(_)).then(|| unsafe { id.read() })
+    }
+
     /// The runtime that the signal belongs to.
     pub fn instance(&self) -> &Instance {
         &self.instance

@@ -12,6 +12,7 @@ use hsa_sys::HSA_WAIT_STATE_BLOCKED;
 use super::{Condition, Need, Notifier, Order, Signal, Wakes};
 use crate::Result;
 use crate::hsa::Wait;
+use crate::hsa::kfd::Kfd;
 use crate::hsa::wait::Slice;
 
 /// ROCr spins for 200 µs, sleeps for the whole milliseconds that are left, and spins for the rest.
@@ -76,6 +77,26 @@ impl Signal {
             Wakes::Host(notifier) => return self.sleep_on(notifier, condition, wait, slice),
         }
         poll()
+    }
+
+    /// Waits up to `most` for a GPU to make `condition` hold, and says whether it does. The caller is
+    /// the signal's only waiter.
+    ///
+    /// It sleeps in the `driver` at once, where ROCr would first spin. That suits a thread which
+    /// waits beside a caller who is already spinning.
+    pub(crate) fn sleep_until(
+        &self,
+        condition: Condition,
+        driver: Option<&Kfd>,
+        most: Duration,
+    ) -> bool {
+        // An interrupt that comes before the sleep leaves the event set.
+        let sleep = || driver?.wait([self.event_id()?], most).ok();
+        self.value_if(condition).is_some()
+            || match sleep() {
+                Some(_) => self.value_if(condition).is_some(),
+                None => self.wait(condition, most).is_ok(),
+            }
     }
 
     /// Wakes `waker` at the next change, unless the signal already meets the condition `until`. It
