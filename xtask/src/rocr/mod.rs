@@ -49,8 +49,10 @@ pub fn headers_near(library: &Path) -> Result<PathBuf> {
         .with_context(|| format!("no headers were found near {library:?}; try --rocm 6.3"))
 }
 
+/// Installs note their own path, so checkouts that share the folder by a link must agree on it.
 fn store() -> PathBuf {
-    root().join(".rocm")
+    let folder = root().join(".rocm");
+    folder.canonicalize().unwrap_or(folder)
 }
 
 /// The folder for installs, and a lock that keeps two tasks from installing over each other.
