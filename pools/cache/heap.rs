@@ -4,8 +4,8 @@
 //! export spreads to the whole chunk and stays. Larger allocations are really freed. So we make
 //! only larger allocations, and each slab holds blocks of one set of agents.
 //!
-//! ROCr carves no executable allocation. So a small block that must be alone asks to be executable,
-//! where ROCr lets it.
+//! ROCr carves no executable allocation. So where it heeds that flag, a small block that must be
+//! alone, and a heap's first slab, ask to be executable and take only the pages that they need.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -33,6 +33,8 @@ use crate::{Error, Result};
 /// ROCr's chunk, and the multiple that it rounds device allocations to.
 pub(super) const CHUNK: usize = 2 << 20;
 pub(super) const SLAB: usize = 2 * CHUNK;
+/// Many heaps only ever hold a few small blocks, and the driver must clear whatever they take.
+const FIRST_SLAB: usize = 256 << 10;
 
 /// Whether ROCr has been told to give each allocation its own pages, to expose overruns.
 pub(super) fn fragments_are_off() -> bool {
@@ -67,7 +69,7 @@ pub(crate) struct Span {
 
 /// What the spans of one slab share, and so counts them.
 struct Slab {
-    start: usize,
+    addresses: Range<usize>,
     store: &'static Store,
     slabs: Arc<Mutex<Slabs>>,
 }
@@ -81,7 +83,11 @@ struct Slabs {
 impl Span {
     pub(crate) fn held(&self) -> HeldMemory {
         let sharers: Weak<Slab> = Arc::downgrade(&self.slab);
-        HeldMemory { store: self.slab.store, bytes: SLAB, sharers: Some(sharers) }
+        HeldMemory {
+            store: self.slab.store,
+            bytes: self.slab.addresses.len(),
+            sharers: Some(sharers),
+        }
     }
 }
 
@@ -90,9 +96,9 @@ impl Drop for Span {
         if process::leaks_on_drop() {
             return;
         }
-        let (start, mut slabs) = (self.slab.start, lock(&self.slab.slabs));
+        let (start, mut slabs) = (self.slab.addresses.start, lock(&self.slab.slabs));
         let range = start + self.offsets.start as usize..start + self.offsets.end as usize;
-        let is_last = slabs.gaps.give(range, &(start..start + SLAB));
+        let is_last = slabs.gaps.give(range, &self.slab.addresses);
         let slab = is_last.then(|| slabs.by_start.remove(&start));
         // Freeing is a system call, so unlock first.
         drop(slabs);
@@ -109,9 +115,10 @@ pub(crate) struct Heap {
     /// The id of each size class's bin, or 0 until a block of that class is made. They are set under
     /// the cache's lock, which so orders them, and read before it is taken.
     bins: [AtomicU32; CLASSES],
-    /// The multiple and the least size of an allocation that ROCr shares with no other.
-    granule: usize,
-    least: usize,
+    /// Whether ROCr serves its ordinary allocations in chunks.
+    is_chunked: bool,
+    /// Whether an allocation of a few pages can be had that ROCr shares with no other.
+    allows_small: bool,
     reserved: Tally,
     slabs: Arc<Mutex<Slabs>>,
     can_fence: OnceLock<bool>,
@@ -120,10 +127,9 @@ pub(crate) struct Heap {
 impl Heap {
     pub(super) fn new(site: Site, side: Side, reserved: Tally) -> Self {
         let pool = site.pool.clone().expect("a placement has a pool");
-        let (granule, least) = match site.is_on_host || fragments_are_off() {
-            true => (Allocation::ALIGNMENT, Allocation::ALIGNMENT),
-            false => (CHUNK, SLAB),
-        };
+        let is_chunked = !site.is_on_host && !fragments_are_off();
+        // Up to 6.3.0, ROCr may ignore the flag without a word. This function came with 6.4.
+        let allows_small = !is_chunked || pool.owner().api().hsa_amd_signal_wait_all.is_some();
         let bins = [const { AtomicU32::new(0) }; _];
         let (store, (slabs, can_fence)) = (pool.store(), Default::default());
         Self {
@@ -132,8 +138,8 @@ impl Heap {
             store,
             side,
             bins,
-            granule,
-            least,
+            is_chunked,
+            allows_small,
             reserved,
             slabs,
             can_fence,
@@ -156,17 +162,14 @@ impl Heap {
         }
         let (bytes, granule, least) = match fit {
             Fit::Protected(Protection::GuardPages) => (request.bytes, Allocation::ALIGNMENT, 0),
-            _ if self.avoids_chunks(request, fit) => (fit.room(request), Allocation::ALIGNMENT, 0),
-            _ => (fit.room(request), self.granule, self.least),
+            Fit::Alone if self.allows_small && fit.room(request) <= CHUNK => {
+                (fit.room(request), Allocation::ALIGNMENT, 0)
+            }
+            _ if self.is_chunked => (fit.room(request), CHUNK, SLAB),
+            _ => (fit.room(request), Allocation::ALIGNMENT, 0),
         };
         // Too large to round is too large to allocate.
         bytes.checked_next_multiple_of(granule).map_or(isize::MAX as usize, |size| size.max(least))
-    }
-
-    fn avoids_chunks(&self, request: Request, fit: Fit) -> bool {
-        // Up to 6.3.0, ROCr may ignore the flag without a word. This function came with 6.4.
-        let heeds_flag = || self.pool.owner().api().hsa_amd_signal_wait_all.is_some();
-        fit == Fit::Alone && fit.room(request) < self.least && heeds_flag()
     }
 
     /// Whether its blocks can have guard pages.
@@ -195,7 +198,7 @@ impl Heap {
     }
 
     fn whole(&self, request: Request, size: usize, fit: Fit) -> Result<Box<Block>> {
-        let mut reserved = self.reserve(size, request, self.avoids_chunks(request, fit))?;
+        let mut reserved = self.reserve(size, request)?;
         let base = reserved.memory.as_ptr();
         log_allocation(&self.pool, base, size);
         let memory = base.addr()..base.addr() + size;
@@ -222,22 +225,25 @@ impl Heap {
             if let Some(range) = slabs.gaps.take(size, request.alignment) {
                 break range;
             }
-            let slab = self.reserve(SLAB, request, false)?;
+            let is_first = slabs.by_start.is_empty() && size + request.alignment <= FIRST_SLAB;
+            let slab_size = if is_first && self.allows_small { FIRST_SLAB } else { SLAB };
+            let slab = self.reserve(slab_size, request)?;
             let start = slab.memory.as_ptr().addr();
-            slabs.gaps.insert(start..start + SLAB);
+            slabs.gaps.insert(start..start + slab_size);
             slabs.by_start.insert(start, (slab, Weak::new()));
             is_new = true;
         };
         let found = slabs.by_start.range_mut(..=range.start).next_back();
         let (&start, (reserved, shared)) = found.expect("gaps lie in slabs");
-        let new = || Arc::new(Slab { start, store: self.store, slabs: self.slabs.clone() });
+        let addresses = start..start + reserved.size();
+        let new = || Arc::new(Slab { addresses, store: self.store, slabs: self.slabs.clone() });
         let (base, slab) = (reserved.memory.as_ptr(), shared.upgrade().unwrap_or_else(new));
         *shared = Arc::downgrade(&slab);
         drop(slabs);
-        let span = Span { slab, offsets: (range.start - start) as u32..(range.end - start) as u32 };
         if is_new {
-            log_allocation(&self.pool, base, SLAB);
+            log_allocation(&self.pool, base, slab.addresses.len());
         }
+        let span = Span { slab, offsets: (range.start - start) as u32..(range.end - start) as u32 };
         Ok(self.block(base, range, Backing::Span(span)))
     }
 
@@ -249,15 +255,10 @@ impl Heap {
         Block::new(address, range.len(), self.site.clone(), backing, visibility)
     }
 
-    fn reserve(
-        &self,
-        size: usize,
-        request: Request,
-        avoids_chunks: bool,
-    ) -> Result<Reserved<Allocation>> {
-        let (agents, is_executable) =
-            (self.site.agents(), self.site.is_executable || avoids_chunks);
-        let memory = Allocation::new(&self.pool, size, request.bytes, agents, is_executable)?;
+    fn reserve(&self, size: usize, request: Request) -> Result<Reserved<Allocation>> {
+        let is_executable = self.site.is_executable || self.is_chunked && size <= CHUNK;
+        let memory =
+            Allocation::new(&self.pool, size, request.bytes, self.site.agents(), is_executable)?;
         Ok(self.count(memory, size))
     }
 

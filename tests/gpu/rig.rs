@@ -233,3 +233,8 @@ impl Drop for OnRelease {
         self.1.take().unwrap()();
     }
 }
+
+/// Whether ROCr is 6.4 or newer, and so can give a few pages of a GPU's memory that share no chunk.
+pub fn has_small_allocations() -> bool {
+    runtime().api().hsa_amd_signal_wait_all.is_some()
+}

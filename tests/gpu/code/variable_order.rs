@@ -36,7 +36,8 @@ struct OnSlab(Mutex<Option<Box<dyn FnOnce() + Send>>>);
 impl Subscriber for OnSlab {
     fn event(&self, event: &Event<'_>) {
         event.record(&mut |_: &Field, text: &dyn Debug| {
-            if format!("{text:?}").starts_with("allocated 4194304 bytes") {
+            let slabs = ["allocated 262144 bytes", "allocated 4194304 bytes"];
+            if slabs.iter().any(|slab| format!("{text:?}").starts_with(slab)) {
                 self.0.lock().unwrap().take().into_iter().for_each(|code| code());
             }
         });

@@ -7,7 +7,10 @@ use hsa::{Grid, Placement, Runtime};
 
 use super::{MIB, host};
 use crate::child::Child;
-use crate::rig::{LONG, Rig, gpu, gpus, has_large_carve_out, is_allocated, noise, one, runtime};
+use crate::rig::{
+    LONG, Rig, gpu, gpus, has_large_carve_out, has_small_allocations, is_allocated, noise, one,
+    runtime,
+};
 
 tests! {
     the_figures_follow_each_buffer,
@@ -25,6 +28,8 @@ tests! {
     nothing_is_left_to_keep_the_runtime_open,
 }
 
+const FIRST_SLAB: usize = 256 << 10;
+
 fn the_figures_follow_each_buffer() {
     let gpu = gpu();
     let figures = || {
@@ -32,15 +37,16 @@ fn the_figures_follow_each_buffer() {
         ([all.buffers, all.in_use, all.peak_in_use, all.cached, all.reserved], all.hits, all.misses)
     };
     assert_eq!(figures(), ([0; 5], 0, 0));
+    let slab = if has_small_allocations() { FIRST_SLAB } else { 4 * MIB };
     let (small, large) = (gpu.uninit::<u8>(4000).unwrap(), gpu.uninit::<u8>(5 * MIB).unwrap());
     let (address, both) = (small.as_ptr(), 4096 + 6 * MIB);
-    assert_eq!(figures(), ([2, both, both, 0, 10 * MIB], 0, 2));
+    assert_eq!(figures(), ([2, both, both, 0, slab + 6 * MIB], 0, 2));
     drop((small, large));
-    assert_eq!(figures(), ([0, 0, both, both, 10 * MIB], 0, 2));
+    assert_eq!(figures(), ([0, 0, both, both, slab + 6 * MIB], 0, 2));
     let again = gpu.uninit::<u32>(1024).unwrap();
     assert_eq!(again.as_ptr().cast(), address);
     gpu.memory_cache().trim();
-    assert_eq!(figures(), ([1, 4096, both, 0, 4 * MIB], 1, 2));
+    assert_eq!(figures(), ([1, 4096, both, 0, slab], 1, 2));
     drop(again);
     gpu.memory_cache().trim();
     assert_eq!(figures(), ([0, 0, both, 0, 0], 1, 2));
@@ -153,7 +159,7 @@ fn many_small_buffers_share_few_allocations() {
     let memory = host(&gpu);
     let buffers = Vec::from_iter((0..70_000).map(|_| memory.uninit::<u8>(10).unwrap()));
     assert_eq!(HashSet::<_>::from_iter(buffers.iter().map(|it| it.as_ptr())).len(), 70_000);
-    assert_eq!(gpu.memory_cache().statistics().reserved, 20 * MIB);
+    assert_eq!(gpu.memory_cache().statistics().reserved, FIRST_SLAB + 20 * MIB);
 }
 
 fn an_overrun_faults_when_the_cache_is_off() {

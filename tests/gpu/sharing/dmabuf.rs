@@ -11,7 +11,9 @@ use hsa::{Buffer, Error, Gpu, Grid, Placement, PointerKind};
 use super::{WORDS, assert_raw_calls_work, needs, pointer_info};
 use crate::child::Child;
 use crate::harness::skip;
-use crate::rig::{LONG, Rig, gpu, has_small_bar, noise_words, peers, two_gpus};
+use crate::rig::{
+    LONG, Rig, gpu, has_small_allocations, has_small_bar, noise_words, peers, two_gpus,
+};
 
 tests! {
     an_import_is_the_same_memory,
@@ -90,8 +92,6 @@ fn a_later_buffer_does_not_inherit_an_export() {
 
 fn a_buffer_made_for_export_stays_in_memory_of_its_own() {
     let gpu = needs(Feature::DmaBufExport);
-    // ROCr 6.4 is the first that is known to give a small allocation its own pages.
-    let has_own_pages = gpu.instance().api().hsa_amd_signal_wait_all.is_some();
     let new = || gpu.allocator().uninit_for_export(WORDS).unwrap().init_filled(7).unwrap();
     for mut buffer in [new(), new()] {
         let address = buffer.as_ptr();
@@ -99,7 +99,7 @@ fn a_buffer_made_for_export_stays_in_memory_of_its_own() {
         assert_eq!((buffer.as_ptr(), exported.offset()), (address, 0));
         assert_eq!(import(&gpu, &exported, 0, WORDS).unwrap().to_vec().unwrap(), [7; WORDS]);
         let size = File::from(OwnedFd::from(exported)).seek(io::SeekFrom::End(0)).unwrap();
-        assert_eq!(size as usize, if has_own_pages { buffer.size() } else { 4 << 20 });
+        assert_eq!(size as usize, if has_small_allocations() { buffer.size() } else { 4 << 20 });
     }
 }
 
