@@ -72,7 +72,10 @@ class Gpu:
         """The bytes of the GPU's memory that are free."""
     @property
     def default_stream(self) -> Stream:
-        """A stream for the whole program to share. The Triton and tinygrad adapters use it."""
+        """A stream for the whole program to share. The Triton and tinygrad adapters use it.
+
+        After a trap it starts afresh, as soon as any call has raised that `Fault`.
+        """
     def empty(self, shape: _Shape, dtype: object = None, *, memory: _Memory = "device") -> Buffer:
         """An uninitialised buffer. `dtype` is a numpy dtype or its name, by default uint8."""
     def zeros(self, shape: _Shape, dtype: object = None, *, memory: _Memory = "device") -> Buffer:

@@ -1,8 +1,12 @@
 //! The library's errors as exceptions.
 
-use hsa::error::SharingError;
+use std::io;
+
+use hsa::error::{CodeObjectError, SharingError};
 use pyo3::exceptions::{PyMemoryError, PyRuntimeError, PyTimeoutError, PyValueError};
 use pyo3::{PyErr, PyResult, create_exception};
+
+use crate::default_stream;
 
 create_exception!(hsa_driver, Error, PyRuntimeError);
 create_exception!(hsa_driver, Fault, Error);
@@ -10,7 +14,11 @@ create_exception!(hsa_driver, Fault, Error);
 pub(crate) fn exception(error: hsa::Error) -> PyErr {
     use hsa::Error::*;
     let message = error.to_string();
+    error.fault().into_iter().for_each(default_stream::renew_after);
     match error {
+        CodeObject(CodeObjectError::Read { error, .. }) => {
+            io::Error::new(error.kind(), message).into()
+        }
         Failed { .. } | Overrun { .. } => Fault::new_err(message),
         OutOfMemory { .. } | HostMemory { .. } => PyMemoryError::new_err(message),
         Timeout { .. } => PyTimeoutError::new_err(message),

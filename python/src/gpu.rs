@@ -16,12 +16,12 @@ use smallvec::smallvec;
 use crate::blocking::{blocking, wait_of};
 use crate::buffer::Buffer;
 use crate::code::Module;
-use crate::dlpack;
 use crate::dtype::{DataType, shape_of};
 use crate::error::OrRaise;
 use crate::host_memory::{HostMemory, layout_of};
 use crate::recording::Recording;
 use crate::stream::Stream;
+use crate::{default_stream, dlpack};
 
 type NamedPlacement = (&'static str, fn() -> Placement);
 
@@ -155,7 +155,10 @@ impl Gpu {
 
     #[getter]
     fn default_stream(&self, py: Python<'_>) -> PyResult<Py<Stream>> {
-        let make = || Py::new(py, self.stream(py, false)?);
+        let make = || {
+            Py::new(py, self.stream(py, false)?)
+                .inspect(|new| default_stream::register(new.clone_ref(py)))
+        };
         Ok(self.default_stream.get_or_try_init(py, make)?.clone_ref(py))
     }
 
@@ -166,7 +169,9 @@ impl Gpu {
         dtype: Option<&Bound<'_, PyAny>>,
         memory: &str,
     ) -> PyResult<Buffer> {
-        self.allocate((shape, dtype), memory, |allocator, size| allocator.uninit(size).map(any_bytes))
+        self.allocate((shape, dtype), memory, |allocator, size| {
+            allocator.uninit(size).map(any_bytes)
+        })
     }
 
     #[pyo3(signature = (shape, dtype = None, *, memory = "device"))]

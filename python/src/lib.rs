@@ -5,6 +5,7 @@ mod blocking;
 mod buffer;
 mod callback;
 mod code;
+mod default_stream;
 mod dlpack;
 mod dtype;
 mod error;

@@ -1,6 +1,6 @@
 //! Streams and their events.
 
-use hsa::{Completion, Queue, SharedStream, Submit};
+use hsa::{Completion, Fault, Queue, SharedStream, Submit};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use smallvec::{SmallVec, smallvec};
@@ -19,6 +19,19 @@ pub(crate) struct Stream(SharedStream, hsa::Gpu);
 impl Stream {
     pub(crate) fn new(queue: Queue, gpu: &hsa::Gpu) -> Self {
         Self(SharedStream::new(queue), gpu.clone())
+    }
+
+    /// Starts afresh if the stream has failed with `fault`, unless its GPU is lost. A thread that has
+    /// the stream now is left to meet the fault itself.
+    pub(crate) fn renew_after(&self, fault: &Fault) {
+        if let Some(mut queue) = self.0.try_lock()
+            && queue.fault() == Some(fault)
+            && self.1.fault().is_none()
+            && queue.capture().is_none()
+            && let Ok(fresh) = self.1.stream()
+        {
+            *queue = fresh;
+        }
     }
 
     /// The stream's lock is never awaited with the GIL, which its holder may need to hear of Ctrl-C.

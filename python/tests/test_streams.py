@@ -210,6 +210,33 @@ gpu.wait()
     assert issubclass(hsa_driver.Fault, hsa_driver.Error)
 
 
+@pytest.mark.parametrize("call", ["stream.wait()", "gpu.wait()", "out.numpy()"])
+def test_the_default_stream_goes_on_once_a_trap_has_been_raised(python, code, call):
+    if not {"HSA_TEST_MACHINE", "HSA_TEST_FAULTS"} & os.environ.keys():
+        pytest.skip("it faults a GPU: ask for that with HSA_TEST_FAULTS=1")
+    program = f"""
+import hsa_driver, numpy
+gpu = hsa_driver.best_gpu()
+stream, module, out = gpu.default_stream, gpu.load({str(code)!r}), gpu.zeros(1, "uint32")
+for value in 5, 6:
+    try:
+        stream.launch(module.kernel("trap"), 1, 1, ())
+        stream.launch(module.kernel("store"), 1, 1, (out, 0, 1))
+        {call}
+    except hsa_driver.Fault:
+        stream.fill(out, numpy.uint32(value))
+        stream.wait()
+        print(out.numpy())
+"""
+    ran = python("-c", program)
+    assert ran.stdout == "[5]\n[6]\n", ran.stderr
+
+
+def test_a_missing_file_of_code_is_the_usual_error(gpu, tmp_path):
+    with pytest.raises(FileNotFoundError, match="absent"):
+        gpu.load(tmp_path / "absent.hsaco")
+
+
 def test_a_callback_is_passed_the_fault_of_earlier_work(python, code):
     if not {"HSA_TEST_MACHINE", "HSA_TEST_FAULTS"} & os.environ.keys():
         pytest.skip("it faults a GPU: ask for that with HSA_TEST_FAULTS=1")

@@ -20,6 +20,8 @@ pub use self::nearby::{NearbyBuffer, PagePosition};
 use crate::hsa::{Status, format_as};
 
 /// The report of an error on a GPU. It is cheap to clone, and its text has all that is known.
+///
+/// Two are equal if they report the same error, as those of all the work that it has cost do.
 #[derive(Clone)]
 pub struct Fault(Arc<Report>);
 
@@ -30,6 +32,14 @@ struct Report {
     work: Unfinished,
     device_message: Option<String>,
 }
+
+impl PartialEq for Fault {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Fault {}
 
 /// The work that a fault may have come from.
 #[derive(Debug, Default)]
