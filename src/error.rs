@@ -11,6 +11,7 @@ pub use crate::dispatch::{
     ArgumentKind, ArgumentLabel, CodeObjectError, ConversionError, HostCallError, LaunchError,
     MaskError, PrintfError,
 };
+use crate::hsa::format_as;
 pub use crate::hsa::{Absence, StartError};
 pub use crate::pools::{BufferError, Rejected, SharingError};
 use crate::sync::Listing;
@@ -20,8 +21,8 @@ use crate::{Completion, Fault, InFlight, Status};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Any failure of this library. Its `Display` text holds the whole cause, so there is no chain of
-/// sources to follow.
-#[derive(Debug, thiserror::Error)]
+/// sources to follow. `Debug` gives the same text, since that is what `main` and `unwrap` print.
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The runtime did not start, or has no GPU.
@@ -397,6 +398,8 @@ pub enum Error {
         status: Status,
     },
 }
+
+format_as!(Debug for Error, |error| "{error}");
 
 const AFTER_FAULT: &str = ". This wait has had a deadline since a GPU was lost, because its work \
                            may have stopped with no report";
