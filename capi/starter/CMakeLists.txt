@@ -18,12 +18,20 @@ if(NOT GPU_DEVICE_LIBRARIES)
                       "HIP_DEVICE_LIB_PATH to the folder that has ockl.bc.")
 endif()
 
+# From clang 19 on, OpenCL's printf links only with this option, which older clangs refuse.
+set(link_late -Xclang -mlink-builtin-bitcode-postopt)
+execute_process(COMMAND "${clang}" ${link_late} -fsyntax-only -x c /dev/null
+                RESULT_VARIABLE is_refused ERROR_QUIET)
+if(is_refused)
+  unset(link_late)
+endif()
+
 # One code object for each processor, such as gfx942.hsaco.
 foreach(processor IN LISTS GPU_TARGETS)
   add_custom_command(
     OUTPUT ${processor}.hsaco
     COMMAND "${clang}" -target amdgcn-amd-amdhsa -mcpu=${processor} -cl-std=CL2.0 -O2
-            -mcode-object-version=5 "--rocm-device-lib-path=${GPU_DEVICE_LIBRARIES}"
+            -mcode-object-version=5 "--rocm-device-lib-path=${GPU_DEVICE_LIBRARIES}" ${link_late}
             "${CMAKE_CURRENT_SOURCE_DIR}/kernels.cl" -o ${processor}.hsaco
     DEPENDS kernels.cl
     VERBATIM)

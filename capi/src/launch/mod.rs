@@ -87,19 +87,18 @@ impl hsadrv_launch_t {
         self.flags & flag != 0
     }
 
-    /// `None` if `dimensions` is wrong.
+    /// `None` if `dimensions` is wrong, or if it counts workgroups and gives them no size.
     #[inline(always)]
     fn shape(&self) -> Option<Grid> {
         let dimensions = self.dimensions;
         let grid = Extent::new(self.grid, dimensions as usize)?;
         let workgroup = Extent::new(self.workgroup, dimensions as usize)?;
         let is_unset = |axis: u32| axis >= dimensions || self.workgroup[axis as usize] == 0;
-        let shape = if self.has(HSADRV_LAUNCH_GROUPS) {
-            Grid::groups(grid, workgroup)
-        } else if (0..3).all(is_unset) {
-            Grid::items(grid)
-        } else {
-            Grid::items(grid).workgroup(workgroup)
+        let shape = match (self.has(HSADRV_LAUNCH_GROUPS), (0..3).all(is_unset)) {
+            (true, true) => return None,
+            (true, false) => Grid::groups(grid, workgroup),
+            (false, true) => Grid::items(grid),
+            (false, false) => Grid::items(grid).workgroup(workgroup),
         };
         Some(shape.group_memory(self.group_memory))
     }
@@ -134,10 +133,10 @@ pub(crate) unsafe fn with_parts(
         let launch = in_place(launch, &mut room, "launch")?;
         let kernel = launch.kernel.as_ref();
         required!(kernel);
-        let Some(grid) = launch.shape() else {
-            let count = launch.dimensions;
-            return Err(Failure::invalid(format_args!("`dimensions` is {count}, not 1, 2 or 3")));
-        };
+        let grid = launch.shape().ok_or_else(|| match launch.dimensions {
+            1..=3 => Failure::invalid("HSADRV_LAUNCH_GROUPS needs the size of a `workgroup`"),
+            count => Failure::invalid(format_args!("`dimensions` is {count}, not 1, 2 or 3")),
+        })?;
         let options = launch.options()?;
         let kernel = kernel.current();
         let arrays = Arrays::new(launch, kernel)?;

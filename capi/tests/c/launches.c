@@ -21,6 +21,8 @@ void grids_have_three_dimensions(void) {
   launch.dimensions = 2;
   memcpy(launch.grid, (size_t[]){X / 2, Y / 2, 99}, sizeof launch.grid);
   OK(hsadrv_stream_launch(rig.stream, &launch));
+  memset(launch.workgroup, 0, sizeof launch.workgroup);
+  FAILS(INVALID_ARGUMENT, "needs the size", hsadrv_stream_launch(rig.stream, &launch));
 
   for (uint32_t cell = 0; cell < COUNT(expected); cell++) {
     uint32_t x = cell % X, y = cell / X % Y, z = cell / (X * Y);
