@@ -51,6 +51,16 @@ struct State {
     waiter_sees: Option<i64>,
     /// Whether a caller's own thread is asleep in ROCr on the signal.
     has_direct_sleeper: bool,
+    /// Whether a thread has slept on the condition variable since the last notification. Notifying
+    /// is a system call even if none has.
+    has_sleepers: bool,
+}
+
+impl State {
+    fn sleeps_if(&mut self, must_wait: bool) -> bool {
+        self.has_sleepers |= must_wait;
+        must_wait
+    }
 }
 
 impl Notifier {
@@ -102,7 +112,10 @@ impl Notifier {
         let state = lock(&self.state);
         if let Some(seen) = state.waiter_sees {
             signal.store(!seen, Order::Relaxed);
-            drop(self.condvar.wait_while(state, |state| state.waiter_sees.is_some()));
+            drop(
+                self.condvar
+                    .wait_while(state, |state| state.sleeps_if(state.waiter_sees.is_some())),
+            );
         }
     }
 
@@ -125,11 +138,9 @@ impl Notifier {
 
     /// Sleeps until a notification after `generation`, or for `most`.
     pub(super) fn sleep(&self, generation: u64, most: Duration) {
-        drop(
-            self.condvar.wait_timeout_while(lock(&self.state), most, |state| {
-                state.generation == generation
-            }),
-        );
+        drop(self.condvar.wait_timeout_while(lock(&self.state), most, |state| {
+            state.sleeps_if(state.generation == generation)
+        }));
     }
 
     /// Wakes `waker` at the next notification. It replaces any waker with this `key`.
@@ -149,9 +160,12 @@ impl Notifier {
 
     fn notify_with(&self, mut state: MutexGuard<'_, State>) {
         state.generation += 1;
-        let wakers = mem::take(&mut state.wakers);
+        let (wakers, has_sleepers) =
+            (mem::take(&mut state.wakers), mem::take(&mut state.has_sleepers));
         drop(state);
-        self.condvar.notify_all();
+        if has_sleepers {
+            self.condvar.notify_all();
+        }
         wakers.into_iter().for_each(|(_, waker)| waker.wake());
     }
 }

@@ -24,6 +24,8 @@ pub(super) struct Worker<T> {
 pub(super) struct State<T> {
     pub(super) tasks: T,
     thread: Thread,
+    /// How many threads wait for it to pause. A notification is a system call even with none.
+    settlers: usize,
 }
 
 #[derive(PartialEq)]
@@ -44,7 +46,7 @@ impl<T> Worker<T> {
         is_idle: fn(&T) -> bool,
         tasks: T,
     ) -> Self {
-        let state = Mutex::new(State { tasks, thread: Thread::Gone });
+        let state = Mutex::new(State { tasks, thread: Thread::Gone, settlers: 0 });
         Self { name, run, is_idle, state, has_news: Condvar::new(), has_paused: Condvar::new() }
     }
 
@@ -82,7 +84,9 @@ impl<T> Worker<T> {
     ) -> Option<Guard<'a, T>> {
         let was_idle = (self.is_idle)(&state.tasks);
         state.thread = Thread::Asleep;
-        self.has_paused.notify_all();
+        if state.settlers > 0 {
+            self.has_paused.notify_all();
+        }
         let most = if was_idle { LINGER } else { most };
         (state, _) =
             self.has_news.wait_timeout(state, most).unwrap_or_else(PoisonError::into_inner);
@@ -105,7 +109,10 @@ impl<T> Worker<T> {
             }
             _ => state.thread == Thread::Busy,
         };
-        drop(self.has_paused.wait_timeout_while(self.lock(), most, is_unsettled));
+        let mut state = self.lock();
+        state.settlers += 1;
+        let outcome = self.has_paused.wait_timeout_while(state, most, is_unsettled);
+        outcome.unwrap_or_else(PoisonError::into_inner).0.settlers -= 1;
     }
 }
 
