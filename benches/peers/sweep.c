@@ -6,8 +6,8 @@
 
 // These repeat `Call`, `LIVE_BUFFERS` and `PRINTER_WORKGROUP`.
 enum call {
-  UPLOAD, DOWNLOAD, WRITE, FROM_PINNED, TO_PINNED, COPY, FILL, PIN, EXPORT, CALLBACK, ELAPSED,
-  NEW_STREAM, DMA_BUF, RESERVE, PHYSICAL, GRANT, REMAP, PRINT
+  UPLOAD, DOWNLOAD, WRITE, FROM_PINNED, TO_PINNED, COPY, FILL, PIN, EXPORT, CALLBACK,
+  FILL_AND_CALLBACK, ELAPSED, NEW_STREAM, DMA_BUF, RESERVE, PHYSICAL, GRANT, REMAP, PRINT
 };
 enum { LIVE_BUFFERS = 64, PRINTER_WORKGROUP = 64 };
 
@@ -120,6 +120,9 @@ static bool call_once(const struct caller *it, void *heap) {
     TRY(hsadrv_buffer_export_ipc(it->buffer, &handle));
     break;
   }
+  case FILL_AND_CALLBACK:
+    TRY(fill(it, it->stream));
+    // fall through
   case CALLBACK:
     TRY(hsadrv_stream_call(it->stream, do_nothing, NULL, NULL));
     break;

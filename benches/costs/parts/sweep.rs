@@ -20,7 +20,7 @@ const PAGES: &[usize] = &[4096, 40 << 20];
 const GRANULES: &[usize] = &[2 << 20, 256 << 20];
 
 /// Each call's name, its title, and its sizes.
-const CALLS: [(Call, &str, &str, &[usize]); 17] = [
+const CALLS: [(Call, &str, &str, &[usize]); 18] = [
     (Call::Upload, "upload", "a blocking copy from the heap", SIZES),
     (Call::Download, "download", "a blocking copy to the heap", SIZES),
     (Call::Write, "write", "a stream's copy from the heap", SIZES),
@@ -31,6 +31,7 @@ const CALLS: [(Call, &str, &str, &[usize]); 17] = [
     (Call::Pin, "pin", "pinning and unpinning", PAGES),
     (Call::Export, "export", "a handle for other processes", PAGES),
     (Call::Callback, "callback", "a stream's callback, until it has run", &[4]),
+    (Call::FillAndCallback, "fill_callback", "a fill and a callback, until it has run", &[4]),
     (Call::Elapsed, "elapsed", "timing a fill with two events", &[4]),
     (Call::NewStream, "new_stream", "a new stream with a fill and a wait", &[4]),
     (Call::DmaBuf, "dma_buf", "an export as a dma-buf, and its close", PAGES),
@@ -120,7 +121,8 @@ fn calls(
             let (calling, ()) = timed(|| caller.call(count, &mut heap.borrow_mut()))?;
             let (waiting, ()) = timed(|| caller.wait())?;
             // Callbacks run on the host, so the wait for them is the host's cost too.
-            Ok(if call == Call::Callback { calling + waiting } else { calling })
+            let is_callback = matches!(call, Call::Callback | Call::FillAndCallback);
+            Ok(if is_callback { calling + waiting } else { calling })
         });
     }
     contest.shares_of_hip(name);

@@ -75,6 +75,10 @@ impl Caller for RustCaller {
                 // SAFETY: no process imports it.
                 Call::Export => _ = black_box(unsafe { buffer.export_ipc() }?),
                 Call::Callback => drop(stream.call(drop)?),
+                Call::FillAndCallback => {
+                    stream.fill(buffer, 1)?;
+                    drop(stream.call(drop)?);
+                }
                 Call::Elapsed => {
                     let start = stream.mark();
                     stream.fill(buffer, 1)?;

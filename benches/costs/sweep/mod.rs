@@ -30,6 +30,8 @@ pub enum Call {
     Export,
     /// A callback on the stream, which does nothing.
     Callback,
+    /// A fill, and then such a callback.
+    FillAndCallback,
     /// A fill between two events, the wait for the second, and the time between them.
     Elapsed,
     /// Makes a stream, gives it a fill, waits, and destroys it.

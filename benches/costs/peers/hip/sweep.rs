@@ -103,6 +103,10 @@ impl Caller for HipCaller<'_> {
                     }
                     Call::Export => call!(hip, hipIpcGetMemHandle(&mut [0; 64], buffer)),
                     Call::Callback => call!(hip, hipLaunchHostFunc(stream, do_nothing, NONE)),
+                    Call::FillAndCallback => {
+                        call!(hip, hipMemsetAsync(buffer, 1, bytes, stream));
+                        call!(hip, hipLaunchHostFunc(stream, do_nothing, NONE));
+                    }
                     Call::Elapsed => {
                         call!(hip, hipEventRecord(start, stream));
                         call!(hip, hipMemsetAsync(buffer, 1, bytes, stream));
