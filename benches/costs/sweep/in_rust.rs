@@ -36,7 +36,7 @@ impl RustCaller {
     pub fn open(gpu: &Gpu, call: Call, bytes: usize) -> Result<Self> {
         let gpu = Gpu::new(gpu)?;
         let other = match call {
-            Call::FromPinned | Call::ToPinned => gpu.memory(Placement::host())?.zeros(bytes)?,
+            _ if call.is_with_pinned() => gpu.memory(Placement::host())?.zeros(bytes)?,
             Call::Copy => gpu.zeros(bytes)?,
             _ => gpu.zeros(0)?,
         };
@@ -67,6 +67,11 @@ impl Caller for RustCaller {
                 Call::Write => stream.copy(buffer, &*heap)?,
                 Call::FromPinned | Call::Copy => stream.copy(buffer, &*other)?,
                 Call::ToPinned => stream.copy(other, &*buffer)?,
+                Call::Fetch => {
+                    stream.fill(buffer, 1)?;
+                    stream.copy(other, &*buffer)?;
+                    stream.wait(Wait::sleeping())?;
+                }
                 Call::Fill => stream.fill(buffer, 1)?,
                 Call::Pin => {
                     let pinned = gpu.allocator().pin(Lent(NonNull::from_mut(heap)));

@@ -21,6 +21,8 @@ pub enum Call {
     Write,
     FromPinned,
     ToPinned,
+    /// A fill, the copy of its result to pinned memory, and the wait for that.
+    Fetch,
     /// A copy within the GPU.
     Copy,
     Fill,
@@ -51,6 +53,11 @@ pub enum Call {
 }
 
 impl Call {
+    /// Whether one end of its copy is pinned memory.
+    pub fn is_with_pinned(self) -> bool {
+        matches!(self, Self::FromPinned | Self::ToPinned | Self::Fetch)
+    }
+
     /// Whether its buffer is physical memory in a reservation.
     pub fn is_on_mapping(self) -> bool {
         matches!(self, Self::Grant | Self::Remap)

@@ -36,7 +36,7 @@ impl Hip {
     }
 
     pub fn caller(&self, call: Call, bytes: usize) -> Result<HipCaller<'_>> {
-        let is_pinned = matches!(call, Call::FromPinned | Call::ToPinned);
+        let is_pinned = call.is_with_pinned();
         // SAFETY: these calls have no conditions.
         Ok(unsafe {
             HipCaller {
@@ -92,6 +92,11 @@ impl Caller for HipCaller<'_> {
                     }
                     Call::ToPinned => {
                         call!(hip, hipMemcpyAsync(pinned, buffer, bytes, DEVICE_TO_HOST, stream))
+                    }
+                    Call::Fetch => {
+                        call!(hip, hipMemsetAsync(buffer, 1, bytes, stream));
+                        call!(hip, hipMemcpyAsync(pinned, buffer, bytes, DEVICE_TO_HOST, stream));
+                        call!(hip, hipStreamSynchronize(stream));
                     }
                     Call::Copy => {
                         call!(hip, hipMemcpyAsync(buffer, other, bytes, DEVICE_TO_DEVICE, stream))
