@@ -20,6 +20,9 @@ use crate::sync::{Access, Completion};
 /// Larger copies are faster by an engine, which leaves the compute units free. The figures are HIP's.
 const MOST_WITH_HOST: usize = 16 << 10;
 const MOST_BETWEEN_GPUS: usize = 1 << 20;
+/// Behind a queue's unfinished launch, a copy with the host would first have to be handed to an
+/// engine. A kernel moves about this much in that time.
+const MOST_BEHIND_LAUNCH: usize = 1 << 20;
 /// The bytes that fit the arguments of the two write kernels.
 const SHORT_WRITE: usize = 112;
 const LONG_WRITE: usize = 1008;
@@ -121,6 +124,12 @@ impl Blits {
     #[inline]
     pub(crate) fn suit_host(plan: Plan) -> bool {
         !plan.is_linear() || plan.bytes() <= MOST_WITH_HOST
+    }
+
+    /// Whether any copy should be a blit if it follows its queue's unfinished launch.
+    #[inline]
+    pub(crate) fn suit_behind_launch(plan: Plan) -> bool {
+        plan.bytes() <= MOST_BEHIND_LAUNCH
     }
 
     /// Whether an [upload](Self::upload) is one launch, with the data in its arguments.

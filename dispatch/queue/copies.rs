@@ -38,7 +38,7 @@ impl Queue {
         let suits = match from {
             Origin::Heap(_) => Blits::suit_host(plan) && to.block().is_reached_by(gpu),
             Origin::Buffer(from) => Blits::suit(gpu, to, from, plan),
-        };
+        } || self.suits_behind_launch(to, from, plan);
         let Some(blits) = self.take_blits_if(suits && !plan.is_empty()) else {
             let start = |after: &_| copy::copy(to, from, plan, Pace { after, ..pace() });
             return self.run_elsewhere(start).map(drop);
@@ -74,6 +74,16 @@ impl Queue {
         blits.fill(to, pattern, pace, &mut InQueue(self, doorbell))?;
         self.end_blits(blits, overwrite);
         Ok(())
+    }
+
+    #[inline(never)]
+    fn suits_behind_launch(&self, to: &Elements<u8>, from: Origin<'_, u8>, plan: Plan) -> bool {
+        let reaches = |end: &Elements<u8>| end.block().is_reached_by(&self.channel.gpu);
+        Blits::suit_behind_launch(plan)
+            && reaches(to)
+            && !matches!(from, Origin::Buffer(from) if !reaches(from))
+            && !process::is_forked()
+            && self.submitter.has_work_on(&self.channel.timeline)
     }
 
     /// They are taken and put back, since a clone would have threads share the count's cache line.

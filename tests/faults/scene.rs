@@ -10,7 +10,7 @@ use hsa::{Address, Buffer, Error, Gpu, Placement, Queue, Result, Submit, Wait};
 
 use crate::delays;
 use crate::harness::skip;
-use crate::rig::{Gate, LONG, Rig, one, runtime};
+use crate::rig::{FOR_AN_ENGINE, Gate, LONG, Rig, one, runtime};
 use crate::troubles::{CUE, Culprit, Trouble};
 use crate::waiting::Waiting;
 
@@ -20,9 +20,6 @@ pub const BRIEF: Duration = Duration::from_millis(5);
 pub const NEVER: u32 = 1;
 /// What buffers hold before it.
 pub const BEFORE: u32 = 7;
-
-/// So many words go to the host by a copy engine, and not by a kernel.
-const FOR_AN_ENGINE: usize = 5000;
 
 pub struct Scene {
     pub trouble: &'static Trouble,

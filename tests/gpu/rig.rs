@@ -18,6 +18,8 @@ use crate::kernels;
 pub const LONG: Duration = Duration::from_secs(60);
 /// For waits that must time out. No test depends on anything finishing within it.
 pub const SHORT: Duration = Duration::from_millis(30);
+/// So many words go to the host by a copy engine, even behind a launch.
+pub const FOR_AN_ENGINE: usize = (1 << 18) + 1;
 
 pub fn runtime() -> Runtime {
     match Runtime::open().and_then(|runtime| runtime.gpus().map(|_| runtime)) {

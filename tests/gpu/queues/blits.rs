@@ -5,15 +5,16 @@ use std::sync::atomic::Ordering;
 
 use hsa::{Error, Placement, QueueOptions, Rect, SpanKind, Streams, Submit};
 
-use super::{assert_trapped, await_fault, doom, mixed, packets_of, run, value};
+use super::{assert_trapped, await_fault, doom, mixed, packets_of, packets_so_far, run, value};
 use crate::child::Child;
 use crate::kernels;
-use crate::rig::{LONG, Rig, SHORT, assert_packets, eventually, one};
+use crate::rig::{FOR_AN_ENGINE, LONG, Rig, SHORT, assert_packets, eventually, noise_words, one};
 
 tests! {
     each_small_operation_is_one_packet,
     a_copy_for_the_host_ends_its_epoch,
     a_read_back_goes_behind_its_launch,
+    a_copy_of_a_mebibyte_stays_in_the_queue_only_behind_a_launch,
     a_recordings_copies_are_encoded_and_traced_as_copies,
     a_waiting_copy_holds_up_no_unrelated_work,
     atomics_wait_for_a_fill_and_not_for_the_kernel_after_it,
@@ -23,8 +24,6 @@ tests! {
     an_idle_stream_makes_good_what_its_old_hardware_queue_lost,
     a_blocking_copy_that_fails_leaves_its_destination_alone,
 }
-
-const LARGE: usize = 1 << 18;
 
 fn each_small_operation_is_one_packet() {
     let mut rig = Rig::new();
@@ -57,6 +56,22 @@ fn a_read_back_goes_behind_its_launch() {
     });
     assert_eq!(packets, ["launch system agent", "launch system system signal"]);
     assert_eq!(value(&seen), 3);
+}
+
+fn a_copy_of_a_mebibyte_stays_in_the_queue_only_behind_a_launch() {
+    let (mut rig, data) = (Rig::new(), noise_words(1 << 18));
+    let (mut state, mut seen) = (rig.gpu.upload(&data).unwrap(), rig.host_zeros(data.len()));
+    let before = packets_so_far(&rig.queue);
+    rig.queue.copy(&mut seen, &state).unwrap();
+    assert_eq!(packets_so_far(&rig.queue), before);
+    rig.queue.wait(LONG).unwrap();
+    let behind = packets_of(&mut rig, |rig| {
+        rig.launch("mix", one(), (&mut state, 3u32));
+        rig.queue.copy(&mut seen, &state).unwrap();
+    });
+    assert_packets(&behind, &["launch system agent", "launch system system signal"]);
+    let seen = seen.to_vec().unwrap();
+    assert!(seen[0] == mixed(data[0], [3]) && seen[1..] == data[1..]);
 }
 
 /// In its own process, since a trace has all work of a GPU.
@@ -93,16 +108,16 @@ fn a_recordings_copies_are_encoded_and_traced_as_copies() {
 fn a_waiting_copy_holds_up_no_unrelated_work() {
     Child::new().run(|| {
         let mut rig = Rig::new();
-        let [mut made, mut near] = [(); 2].map(|()| rig.zeros::<u32>(LARGE));
-        let (mut far, other) = (rig.host_zeros(LARGE), rig.gpu.clone());
+        let [mut made, mut near] = [(); 2].map(|()| rig.zeros::<u32>(FOR_AN_ENGINE));
+        let (mut far, other) = (rig.host_zeros(FOR_AN_ENGINE), rig.gpu.clone());
         let gate = rig.gated_store(&mut made, 5);
         rig.queue.copy(&mut far, &made).unwrap();
         rig.queue.copy(&mut near, &made).unwrap();
-        rig.queue.copy(&mut made, &vec![6; LARGE]).unwrap();
+        rig.queue.copy(&mut made, &vec![6; FOR_AN_ENGINE]).unwrap();
         made.slice_mut(1..2).unwrap().fill_async(7).unwrap();
 
-        let (mut stream, mut seen) = (other.stream().unwrap(), rig.host_zeros(LARGE));
-        for len in [1, LARGE] {
+        let (mut stream, mut seen) = (other.stream().unwrap(), rig.host_zeros(FOR_AN_ENGINE));
+        for len in [1, FOR_AN_ENGINE] {
             assert_eq!(other.zeros::<u32>(len).unwrap().to_vec().unwrap(), vec![0; len]);
             let uploaded = other.upload(&vec![3u32; len]).unwrap();
             stream
@@ -160,15 +175,15 @@ fn a_streams_fill_and_a_replays_make_good_a_failed_write() {
 
 fn a_copy_behind_its_producer_still_follows_an_earlier_fill() {
     let mut rig = Rig::new();
-    let [mut to, mut from] = [(); 2].map(|()| rig.zeros::<u32>(LARGE));
+    let [mut to, mut from] = [(); 2].map(|()| rig.zeros::<u32>(FOR_AN_ENGINE));
     for round in 1..=10 {
         to.fill_async(u32::MAX).unwrap();
-        rig.launch("store", one(), (&mut from, LARGE as u32 - 1, round));
-        to.slice_mut(LARGE - 1..)
+        rig.launch("store", one(), (&mut from, FOR_AN_ENGINE as u32 - 1, round));
+        to.slice_mut(FOR_AN_ENGINE - 1..)
             .unwrap()
-            .copy_from_async(&from.slice(LARGE - 1..).unwrap())
+            .copy_from_async(&from.slice(FOR_AN_ENGINE - 1..).unwrap())
             .unwrap();
-        assert_eq!(to.slice(LARGE - 2..).unwrap().to_vec().unwrap(), [u32::MAX, round]);
+        assert_eq!(to.slice(FOR_AN_ENGINE - 2..).unwrap().to_vec().unwrap(), [u32::MAX, round]);
     }
 }
 

@@ -7,7 +7,7 @@ use hsa::{Address, Arguments, Error, Placement, QueueOptions, Submit};
 
 use super::{mixed, packets_of, run, value};
 use crate::child::Child;
-use crate::rig::{LONG, Rig, SHORT, assert_packets, gpu, one, two_gpus};
+use crate::rig::{FOR_AN_ENGINE, LONG, Rig, SHORT, assert_packets, gpu, one, two_gpus};
 
 tests! {
     one_wait_serves_every_launch_that_needs_it,
@@ -227,7 +227,7 @@ fn a_copy_can_wait_for_any_number_of_things() {
 }
 
 fn a_callback_can_copy_although_later_copies_wait_for_it() {
-    const LEN: usize = 1 << 18;
+    const LEN: usize = FOR_AN_ENGINE;
     let mut rig = Rig::new();
     let (device, later) = (rig.gpu.upload(&[3u32; LEN]).unwrap(), rig.zeros::<u32>(LEN));
     let ((report, reports), gate) = (mpsc::channel(), rig.hold());

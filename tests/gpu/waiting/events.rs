@@ -7,7 +7,7 @@ use hsa::{Completion, Error, Submit};
 
 use crate::child::Child;
 use crate::harness::machine;
-use crate::rig::{LONG, Rig, SHORT, one, two_gpus};
+use crate::rig::{FOR_AN_ENGINE, LONG, Rig, SHORT, one, two_gpus};
 
 tests! {
     events_time_the_work_between_them,
@@ -55,7 +55,7 @@ fn events_time_the_work_between_them() {
 
 fn an_event_after_a_large_copy_is_timed() {
     let (mut rig, before) = (Rig::new(), Instant::now());
-    let (mut from, mut to) = (rig.zeros::<u32>(1 << 18), rig.host_zeros(1 << 18));
+    let (mut from, mut to) = (rig.zeros::<u32>(FOR_AN_ENGINE), rig.host_zeros(FOR_AN_ENGINE));
     let start = rig.queue.mark();
     let gate = rig.gated_store(&mut from, 1);
     rig.queue.copy(&mut to, &from).unwrap();
