@@ -47,8 +47,11 @@ impl Bin {
 
 #[derive(Default)]
 pub(super) struct Blocks {
-    /// The newest comes first, since the front of a deque is the quicker to find.
-    list: VecDeque<Box<Block>>,
+    /// The latest to come in, unless it has been taken. A loop that frees and allocates finds it
+    /// with fewer dependent loads than the front of `older`.
+    newest: Option<Box<Block>>,
+    /// From new to old.
+    older: VecDeque<Box<Block>>,
     /// Calls of `settle` since its last full scan.
     glances: usize,
 }
@@ -56,18 +59,20 @@ pub(super) struct Blocks {
 impl Blocks {
     #[inline]
     pub(super) fn push(&mut self, block: Box<Block>) {
-        self.list.push_front(block);
+        if let Some(previous) = self.newest.replace(block) {
+            self.older.push_front(previous);
+        }
     }
 
     pub(super) fn oldest(&self) -> Option<&Block> {
-        self.list.back().map(Box::as_ref)
+        self.older.back().or(self.newest.as_ref()).map(Box::as_ref)
     }
 
     pub(super) fn pop_oldest(&mut self) -> Option<Box<Block>> {
-        if self.list.capacity() > 4 * (self.list.len() + REACH) {
-            self.list.shrink_to(2 * self.list.len());
+        if self.older.capacity() > 4 * (self.older.len() + REACH) {
+            self.older.shrink_to(2 * self.older.len());
         }
-        self.list.pop_back()
+        self.older.pop_back().or_else(|| self.newest.take())
     }
 
     /// A recent block that suits `request`, with at most `slack`. With a `queue`, no other work may
@@ -79,12 +84,13 @@ impl Blocks {
         slack: u16,
         queue: Option<&Timeline>,
     ) -> Option<Box<Block>> {
-        let newest = self.list.pop_front()?;
-        if suits(&newest, request, slack, queue) {
-            return Some(newest);
+        if self.newest.is_none() {
+            self.newest = Some(self.older.pop_front()?);
         }
-        self.push(newest);
-        self.take_older(request, slack, queue)
+        match self.newest.take_if(|block| suits(block, request, slack, queue)) {
+            None => self.take_older(request, slack, queue),
+            found => found,
+        }
     }
 
     #[cold]
@@ -94,9 +100,9 @@ impl Blocks {
         slack: u16,
         queue: Option<&Timeline>,
     ) -> Option<Box<Block>> {
-        let mut recent = self.list.iter().take(REACH);
+        let mut recent = self.older.iter().take(REACH);
         let age = recent.position(|block| suits(block, request, slack, queue))?;
-        self.list.remove(age)
+        self.older.remove(age)
     }
 
     /// Removes blocks whose work has finished.
@@ -104,26 +110,27 @@ impl Blocks {
     /// Work mostly finishes oldest first. Blocks behind a slow block are found by a
     /// full scan, which is rare enough to cost amortised constant time.
     pub(super) fn settle(&mut self, mut finished: impl FnMut(Box<Block>)) {
-        while let Some(block) = self.list.pop_back_if(|block| block.usage.settle()) {
+        while let Some(block) = self.older.pop_back_if(|block| block.usage.settle()) {
             finished(block);
         }
         self.glances += 1;
-        if self.glances * REACH >= self.list.len() {
+        if self.glances * REACH >= self.older.len() {
             self.scan(finished);
         }
     }
 
     /// Removes every block whose work has finished.
     pub(super) fn scan(&mut self, mut finished: impl FnMut(Box<Block>)) {
-        self.glances = 0;
-        for mut block in std::mem::take(&mut self.list).into_iter().rev() {
+        let Self { newest, older, .. } = std::mem::take(self);
+        for mut block in older.into_iter().rev().chain(newest) {
             if block.usage.settle() { finished(block) } else { self.push(block) }
         }
     }
 
     /// The work that uses the newest block.
     pub(super) fn newest_work(&self) -> Vec<Completion> {
-        self.list.front().map(|block| block.usage.ends()).unwrap_or_default()
+        let newest = self.newest.as_ref().or(self.older.front());
+        newest.map(|block| block.usage.ends()).unwrap_or_default()
     }
 }
 
