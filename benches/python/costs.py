@@ -1,6 +1,7 @@
 """The host's time through Python, beside HIP. `cargo xtask bench python` runs it.
 
-Usage: costs.py CODE_FOLDER HIP_LIBRARY [--brief]. It prints one line of JSON, and tables to stderr.
+Usage: costs.py CODE_FOLDER HIP_LIBRARY [--brief] [--printf]. It prints one line of JSON, and tables
+to stderr. With --printf it times only printing, for which the kernels must run.
 """
 
 import json
@@ -15,6 +16,7 @@ from pathlib import Path
 
 import hsa_driver
 import hsa_driver.triton
+import printing
 import sweep
 from peers import Hip, hip_driver_for_triton, model_on, vector_add
 
@@ -32,16 +34,17 @@ class Side:
     call: Callable[[], object]
     after: Callable[[], object]
     before: Callable[[], object] = lambda: None
+    clock: Callable[[], int] = time.perf_counter_ns
 
     def time(self, count: int, steps: int) -> float:
         """The mean of `count` calls in each of so many steps."""
         call, elapsed = self.call, 0
         self.before()
         for _ in range(steps):
-            start = time.perf_counter_ns()
+            start = self.clock()
             for _ in range(count):
                 call()
-            elapsed += time.perf_counter_ns() - start
+            elapsed += self.clock() - start
             self.after()
         return elapsed / (count * steps)
 
@@ -93,13 +96,25 @@ def contests(hip: Hip, code: bytes) -> Iterator[tuple[str, Callable[[], Sides], 
         yield f"python_{name}", partial(sides, ours, theirs), count, 1
 
 
+def printf_contests(hip: Hip) -> Iterator[tuple[str, Callable[[], Sides], int, int]]:
+    side = partial(Side, after=lambda: None, clock=printing.host_cpu_ns)
+
+    def sides(ours: sweep.Call, theirs: sweep.Call) -> Sides:
+        return side(ours), side(theirs)
+
+    for name, count, ours, theirs in printing.calls(hip, IS_BRIEF):
+        yield f"python_{name}", partial(sides, ours, theirs), count, 1
+
+
 def main() -> None:
     hip = Hip(sys.argv[2])
     code = Path(sys.argv[1], f"{hsa_driver.find_gpu(0).processor}.hsaco").read_bytes()
     figures: dict[str, float] = {}
     ratios: dict[str, float] = {}
     skipped = []
-    for name, make, count, steps in contests(hip, code):
+    results = os.fdopen(os.dup(1), "w")
+    chosen = printf_contests(hip) if "--printf" in sys.argv else contests(hip, code)
+    for name, make, count, steps in chosen:
         if ONLY is not None and name not in ONLY.split(","):
             continue
         try:
@@ -114,8 +129,9 @@ def main() -> None:
         figures |= {name: ours, f"{name}_hip": theirs}
         ratios[f"{name}_vs_hip"] = ratio
         share = f"1/{1 / ratio:.1f}" if ratio < 0.5 else f"{ratio:.2f}"
-        print(f"{name:28}{ours:12.0f} ns   HIP {theirs:12.0f} ns   {share}", file=sys.stderr)
-    print(json.dumps({"figures": figures, "ratios": ratios, "skipped": skipped}))
+        print(f"{name:30}{ours:12.0f} ns   HIP {theirs:12.0f} ns   {share}", file=sys.stderr)
+    report = {"figures": figures, "ratios": ratios, "skipped": skipped}
+    print(json.dumps(report), file=results, flush=True)
 
 
 if __name__ == "__main__":

@@ -142,11 +142,8 @@ def load(gpu: hsa_driver.Gpu, hip: Hip, kernels: int) -> Contest:
         f"kernel void kernel_{number}(global float *y, float a, uint n) {{ y[n] = a; }}"
         for number in range(kernels)
     )
-    with tempfile.TemporaryDirectory() as folder:
-        options = f"-x cl -target amdgcn-amd-amdhsa -nogpulib -O1 -mcpu={gpu.processor}".split()
-        file = Path(folder, "object")
-        subprocess.run(["clang-19", *options, "-", "-o", file], input=source.encode(), check=True)
-        code = file.read_bytes()
+    options = f"-x cl -target amdgcn-amd-amdhsa -nogpulib -O1 -mcpu={gpu.processor}"
+    code = compiled(source, options)
 
     def theirs() -> None:
         module = hip.make("hipModuleLoadData", code)
@@ -154,3 +151,11 @@ def load(gpu: hsa_driver.Gpu, hip: Hip, kernels: int) -> Contest:
         hip.call("hipModuleUnload", module)
 
     return f"load_{kernels}", 1, lambda: gpu.load(code).kernel("kernel_0"), theirs
+
+
+def compiled(source: str, options: str) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "object")
+        command = ["clang-19", *options.split(), "-", "-o", str(file)]
+        subprocess.run(command, input=source.encode(), check=True)
+        return file.read_bytes()

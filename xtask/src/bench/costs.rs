@@ -22,9 +22,7 @@ const PRINTF: &str = "printf";
 impl Options {
     pub(super) fn time(&self) -> Result<()> {
         let runs = match &self.parts[..] {
-            [part] if part == python::PART => {
-                vec![self.time_python(self.choice.platform_with(self.rocr()?, self.profile())?)?]
-            }
+            [part] if part == python::PART => self.time_python()?,
             _ => self.time_rust_and_c()?,
         };
         if self.json {
@@ -59,7 +57,7 @@ impl Options {
     }
 
     /// The installed ROCr, or else the newest that comes with a HIP.
-    fn rocr(&self) -> Result<Rocr> {
+    pub(super) fn rocr(&self) -> Result<Rocr> {
         let asked = self.choice.rocm();
         if let Some(installed) = Rocr::installed()?.filter(|_| asked.is_none()) {
             return Ok(installed);

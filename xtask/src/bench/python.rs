@@ -1,9 +1,13 @@
 //! Runs `benches/python` beside a HIP.
 
+use std::iter;
+use std::path::Path;
+
 use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::{Options, skip_kernels};
+use crate::device_libraries;
 use crate::platform::Platform;
 use crate::python::Environment;
 use crate::shell::{Run, build_folder, root};
@@ -11,9 +15,24 @@ use crate::shell::{Run, build_folder, root};
 pub(super) const PART: &str = "python";
 
 impl Options {
-    pub(super) fn time_python(&self, mut platform: Platform) -> Result<Value> {
+    /// Only `printf` needs the kernels to run, so it has a run of its own.
+    pub(super) fn time_python(&self) -> Result<Vec<Value>> {
+        let mut platform = self.choice.platform_with(self.rocr()?, self.profile())?;
         let environment = Environment::with_package(self.profile())?;
+        let bitcode =
+            device_libraries::obtain().inspect_err(|why| eprintln!("SKIPPED printf: {why}"));
+        let printing = bitcode.ok().map(|it| self.run_python(&environment, &platform, Some(&it)));
         skip_kernels(&mut platform);
+        iter::once(self.run_python(&environment, &platform, None)).chain(printing).collect()
+    }
+
+    /// With the folder of the device libraries, it times `printf`.
+    fn run_python(
+        &self,
+        environment: &Environment,
+        platform: &Platform,
+        bitcode: Option<&Path>,
+    ) -> Result<Value> {
         eprintln!("\n== Python on {platform}");
         let mut python = platform.command(environment.python())?;
         python
@@ -23,6 +42,11 @@ impl Options {
         python
             .arg(platform.library.with_file_name("libamdhip64.so"))
             .args(self.brief.then_some("--brief"));
+        if let Some(folder) = bitcode {
+            python.arg("--printf").env(device_libraries::VARIABLE, folder);
+            // With it, HIP would write each piece of a line by itself.
+            python.env_remove("PYTHONUNBUFFERED");
+        }
         self.pass_choices(&mut python);
         let caches = build_folder("dev")?.with_file_name("python");
         python
