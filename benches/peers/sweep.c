@@ -6,8 +6,8 @@
 
 // These repeat `Call`, `LIVE_BUFFERS` and `PRINTER_WORKGROUP`.
 enum call {
-  UPLOAD, DOWNLOAD, WRITE, FROM_PINNED, TO_PINNED, FETCH, COPY, FILL, PIN, EXPORT, CALLBACK,
-  FILL_AND_CALLBACK, ELAPSED, NEW_STREAM, DMA_BUF, RESERVE, PHYSICAL, GRANT, REMAP, PRINT
+  UPLOAD, DOWNLOAD, WRITE, FROM_PINNED, TO_PINNED, FETCH, FETCH_TO_HEAP, COPY, FILL, PIN, EXPORT,
+  CALLBACK, FILL_AND_CALLBACK, ELAPSED, NEW_STREAM, DMA_BUF, RESERVE, PHYSICAL, GRANT, REMAP, PRINT
 };
 enum { LIVE_BUFFERS = 64, PRINTER_WORKGROUP = 64 };
 
@@ -111,6 +111,14 @@ static bool call_once(const struct caller *it, void *heap) {
     TRY(hsadrv_stream_copy(it->stream, it->other, 0, it->buffer, 0, it->bytes));
     TRY(hsadrv_stream_wait(it->stream, NULL));
     break;
+  case FETCH_TO_HEAP: {
+    uint64_t address;
+    TRY(hsadrv_buffer_get(it->buffer, HSADRV_BUFFER_ADDRESS, &address));
+    TRY(fill(it, it->stream));
+    TRY(hsadrv_stream_copy_raw(it->stream, heap, (const void *)(uintptr_t)address, it->bytes));
+    TRY(hsadrv_stream_wait(it->stream, NULL));
+    break;
+  }
   case FILL:
     TRY(fill(it, it->stream));
     break;

@@ -72,6 +72,12 @@ impl Caller for RustCaller {
                     stream.copy(other, &*buffer)?;
                     stream.wait(Wait::sleeping())?;
                 }
+                Call::FetchToHeap => {
+                    stream.fill(buffer, 1)?;
+                    // SAFETY: both have `bytes`, and stay borrowed until the wait has ended.
+                    unsafe { stream.copy_raw(heap.as_mut_ptr(), buffer.as_ptr(), bytes) }?;
+                    stream.wait(Wait::sleeping())?;
+                }
                 Call::Fill => stream.fill(buffer, 1)?,
                 Call::Pin => {
                     let pinned = gpu.allocator().pin(Lent(NonNull::from_mut(heap)));

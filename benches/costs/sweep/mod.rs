@@ -23,6 +23,8 @@ pub enum Call {
     ToPinned,
     /// A fill, the copy of its result to pinned memory, and the wait for that.
     Fetch,
+    /// The same to the heap, between bare pointers.
+    FetchToHeap,
     /// A copy within the GPU.
     Copy,
     Fill,

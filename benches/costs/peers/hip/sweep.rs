@@ -93,9 +93,10 @@ impl Caller for HipCaller<'_> {
                     Call::ToPinned => {
                         call!(hip, hipMemcpyAsync(pinned, buffer, bytes, DEVICE_TO_HOST, stream))
                     }
-                    Call::Fetch => {
+                    Call::Fetch | Call::FetchToHeap => {
+                        let to = if call == Call::Fetch { pinned } else { heap };
                         call!(hip, hipMemsetAsync(buffer, 1, bytes, stream));
-                        call!(hip, hipMemcpyAsync(pinned, buffer, bytes, DEVICE_TO_HOST, stream));
+                        call!(hip, hipMemcpyAsync(to, buffer, bytes, DEVICE_TO_HOST, stream));
                         call!(hip, hipStreamSynchronize(stream));
                     }
                     Call::Copy => {
