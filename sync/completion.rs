@@ -130,12 +130,16 @@ impl Completion {
         }
     }
 
-    /// Closes the work's epoch if it is still open, since the device reports only closed epochs.
+    /// Sees to it that the work's end is reported. An open epoch is closed, since the device reports
+    /// only closed epochs.
     pub(crate) fn close(&self) {
-        if let Some((timeline, epoch)) = self.epoch()
-            && !process::is_forked()
-        {
-            timeline.close(epoch);
+        match &self.0 {
+            Work::Nothing => {}
+            _ if process::is_forked() => {}
+            Work::Epoch(timeline, epoch) | Work::EpochEnd(timeline, epoch) => {
+                timeline.close(*epoch)
+            }
+            Work::Job(job) | Work::JobEnd(job) => job.hurry(),
         }
     }
 

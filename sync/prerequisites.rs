@@ -39,12 +39,14 @@ impl Prerequisites {
             Work::Job(job) => match job.running() {
                 Some(running) => {
                     running.after.check()?;
+                    job.hurry();
                     self.add_signal(running.signal.clone());
                     self.inherit(job, &running.after);
                 }
                 None => job.outcome()?,
             },
             Work::JobEnd(job) => {
+                job.hurry();
                 job.running().into_iter().for_each(|it| self.add_signal(it.signal.clone()))
             }
         }

@@ -44,8 +44,13 @@ impl Queue {
     /// fails on a GPU that is lost, even if there is no work.
     #[doc(alias = "hipStreamSynchronize")]
     pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
+        self.channel.wait(&self.work_to_wait_for()?, wait.into())
+    }
+
+    /// Unlike [`completion`](Self::completion), this leaves it to the wait to have the work reported.
+    pub(super) fn work_to_wait_for(&self) -> Result<Completion> {
         self.refuse_in_capture("a wait")?;
-        self.channel.wait(&self.completion(), wait.into())
+        Ok(self.submitter.work_so_far(&self.channel.timeline))
     }
 
     /// Makes later work wait, on the device, for all of `work`: launches on any GPU, copies and

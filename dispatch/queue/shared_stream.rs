@@ -46,8 +46,7 @@ impl SharedStream {
     pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
         let wait = wait.into();
         let queue = self.lock_within(wait)?;
-        queue.refuse_in_capture("a wait")?;
-        let (work, channel) = (queue.completion(), queue.channel.clone());
+        let (work, channel) = (queue.work_to_wait_for()?, queue.channel.clone());
         drop(queue);
         channel.wait(&work, wait)
     }

@@ -4,15 +4,17 @@
 //! end, so usage records that still refer to the job hold none of the process's interrupt events.
 
 mod ending;
+mod host_copy;
 mod outside;
 
 use std::ptr;
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub(super) use self::ending::JobFailure;
+use self::host_copy::HostCopy;
 use super::completion::Work;
 use super::reactor::add_callback;
-use super::{Activity, Completion, Failure, InFlight, Join, Prerequisites};
+use super::{Activity, Completion, Failure, InFlight, Prerequisites};
 use crate::agents::Agent;
 use crate::hsa::{Condition, Instance, Signal, Wait, format_as};
 use crate::{Error, Result};
@@ -28,6 +30,7 @@ pub(crate) struct Job {
     launch: Option<InFlight>,
     /// For a copy by an engine: finishes once ROCr has the copy, or never will have.
     handover: Option<Completion>,
+    host_copy: Option<Box<HostCopy>>,
 }
 
 enum Runner {
@@ -83,7 +86,8 @@ impl Job {
         is_for_engine: bool,
     ) -> Result<(Arc<Self>, Arc<Signal>)> {
         let handover = || Self::on_host(gpu.instance(), name.clone(), Prerequisites::default());
-        let handover = is_for_engine.then(handover).transpose()?.map(|job| job.completion());
+        let handover =
+            is_for_engine.then(handover).transpose()?.map(|job| Arc::new(job).completion());
         let (job, signal) = Self::failing_alone(gpu, name, after)?;
         Ok((Arc::new(Self { handover, ..job }), signal))
     }
@@ -99,9 +103,9 @@ impl Job {
         Ok((Self::new(name, Some(running), Runner::Gpu(activity.add_queue())), signal))
     }
 
-    fn on_host(instance: &Instance, name: Arc<str>, after: Prerequisites) -> Result<Arc<Self>> {
+    fn on_host(instance: &Instance, name: Arc<str>, after: Prerequisites) -> Result<Self> {
         let running = Running { signal: Arc::new(Signal::for_host(instance, 1)?), after };
-        Ok(Arc::new(Self::new(name, Some(running), Runner::Host)))
+        Ok(Self::new(name, Some(running), Runner::Host))
     }
 
     /// Lets the copies that follow this one be given to ROCr.
@@ -128,30 +132,10 @@ impl Job {
         job.completion()
     }
 
-    /// Has the reactor run `copy` once all of `work` has succeeded. It must be short.
-    pub(crate) fn copy_on_host(
-        gpu: &Agent,
-        work: &[Completion],
-        copy: impl FnOnce() + Send + 'static,
-    ) -> Result<Completion> {
-        let mut after = Prerequisites::default();
-        work.iter().for_each(|work| after.add_for_host(work));
-        let job = Self::on_host(gpu.instance(), "a copy by the host".into(), after)?;
-        let (join, completion) = (Join::of(work)?, job.completion());
-        gpu.activity().add_job(&completion);
-        join.then(move |outcome| {
-            let failure = outcome.as_ref().err().and_then(JobFailure::inherited);
-            if failure.is_none() {
-                copy();
-            }
-            job.end_on_host(failure);
-        });
-        Ok(completion)
-    }
-
     fn new(name: Arc<str>, running: Option<Running>, runner: Runner) -> Self {
         let running = Mutex::new(running.map(Arc::new));
-        Self { name, running, failure: OnceLock::new(), runner, launch: None, handover: None }
+        let (failure, launch, handover, host_copy) = Default::default();
+        Self { name, running, failure, runner, launch, handover, host_copy }
     }
 
     /// Whether it has a failure state of its own.
@@ -208,6 +192,7 @@ impl Job {
     }
 
     fn wait_unless(&self, wait: Wait, check: impl Fn(&Running) -> Result<()>) -> Result<()> {
+        self.help(wait)?;
         wait.run(&self.name, |slice| {
             if let Some(running) = self.running() {
                 check(&running)?;
@@ -244,7 +229,7 @@ impl Instance {
     ) -> Result<Completion> {
         let mut after = Prerequisites::default();
         work.iter().for_each(|work| after.add_for_host(work));
-        let job = Job::on_host(self, "a host callback".into(), after)?;
+        let job = Arc::new(Job::on_host(self, "a host callback".into(), after)?);
         add_callback(job.clone(), work, callback)?;
         Ok(job.completion())
     }

@@ -74,6 +74,18 @@ pub(super) fn watch(work: &Completion, action: Action) -> Result<Watch> {
     add(Waiter { work: work.clone(), action, since: Some(Instant::now()) }).map(Watch)
 }
 
+/// Like [`watch`], with no timeout, and without waking the reactor. It sees the work when it next
+/// wakes, which is within 100 ms.
+pub(super) fn watch_unhurried(work: &Completion, action: Action) -> Result<Watch> {
+    let waiter = Waiter { work: work.clone(), action, since: None };
+    Ok(Watch(REACTOR.start()?.tasks.insert(waiter)))
+}
+
+/// Wakes the reactor for the [unhurried](watch_unhurried) watches.
+pub(super) fn hurry() {
+    REACTOR.notify(REACTOR.lock());
+}
+
 /// Waits briefly for the library's threads to drop the work that has ended.
 pub(crate) fn settle_threads() {
     const MOST: Duration = Duration::from_secs(1);
@@ -84,12 +96,8 @@ pub(crate) fn settle_threads() {
 
 fn add(waiter: Waiter) -> Result<Key> {
     let mut state = REACTOR.start()?;
-    let (tasks, (source, epoch)) = (&mut state.tasks, waiter.work.position());
-    tasks.arrivals += 1;
-    let key = Key { source, epoch, arrival: tasks.arrivals };
-    tasks.waiters.insert(key, waiter);
-    if tasks.first(source).is_some_and(|(first, _)| first == key) {
-        tasks.changed.push_back(source);
+    let key = state.tasks.insert(waiter);
+    if !state.tasks.changed.is_empty() {
         REACTOR.notify(state);
     }
     Ok(key)
@@ -151,6 +159,17 @@ fn look_at(source: usize, polling: &mut Polling) {
 }
 
 impl Tasks {
+    fn insert(&mut self, waiter: Waiter) -> Key {
+        let (source, epoch) = waiter.work.position();
+        self.arrivals += 1;
+        let key = Key { source, epoch, arrival: self.arrivals };
+        self.waiters.insert(key, waiter);
+        if self.first(source).is_some_and(|(first, _)| first == key) {
+            self.changed.push_back(source);
+        }
+        key
+    }
+
     fn first(&self, source: usize) -> Option<(Key, &Completion)> {
         let (key, waiter) = self.waiters.range(Key { source, epoch: 0, arrival: 0 }..).next()?;
         (key.source == source).then_some((*key, &waiter.work))

@@ -2,20 +2,26 @@
 
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::thread;
 
 use hsa::error::{BufferError, LaunchError};
-use hsa::{Address, ArgumentPointers, Error, Placement, PointerInfo, PointerKind, Rect, Submit};
+use hsa::{
+    Address, ArgumentPointers, Completion, Error, Placement, PointerInfo, PointerKind, Rect, Submit,
+};
 
 use super::{assert_trapped, mixed, packets_of, run};
 use crate::child::Child;
 use crate::rig::{
-    LONG, Rig, SHORT, assert_packets, gpu, gpus, noise, noise_words, one, runtime, seeds,
+    LONG, Rig, SHORT, assert_packets, eventually, gpu, gpus, noise, noise_words, one, runtime,
+    seeds,
 };
 
 tests! {
     a_read_comes_after_an_untracked_launch_and_blocks_nobody,
     an_upload_of_what_is_being_downloaded_waits_for_it,
     large_copies_do_not_wait_for_a_kernel,
+    a_download_ends_however_it_is_awaited,
     a_failure_leaves_ordinary_memory_alone,
     freed_memory_is_reused_only_in_order,
     a_free_after_all_waits_for_every_stream,
@@ -91,6 +97,45 @@ fn large_copies_do_not_wait_for_a_kernel() {
         rig.queue.wait(LONG).unwrap();
         assert!(back == data);
     });
+}
+
+/// A thread that waits for the copy makes the CPU's half itself. For all others the reactor must.
+fn a_download_ends_however_it_is_awaited() {
+    let ways: [fn(&mut Rig, &Completion); 6] = [
+        |rig, _| rig.queue.wait(LONG).unwrap(),
+        |_, end| end.wait(LONG).unwrap(),
+        |_, end| Completion::wait_all([end], LONG).unwrap(),
+        |_, end| eventually(|| end.is_finished().then_some(()).ok_or("it has not finished")),
+        |_, end| {
+            thread::scope(|all| (0..3).for_each(|_| _ = all.spawn(|| end.wait(LONG).unwrap())))
+        },
+        |rig, _| {
+            rig.launch("nothing", one(), ());
+            rig.queue.wait(LONG).unwrap();
+        },
+    ];
+    let mut rig = Rig::new();
+    let device = allocate(&mut rig, 4);
+    for (value, way) in (1u32..).zip(ways) {
+        let (gate, mut word) = (rig.hold(), 0u32);
+        rig.launch("store", one(), (Address(device.addr() as u64), 0u32, value));
+        copy(&mut rig.queue, &raw mut word, device, 4);
+        let end = if value == 1 { Completion::finished() } else { rig.queue.completion() };
+        if value == 2 {
+            assert_error!(end.wait(SHORT), Error::Timeout { .. });
+        }
+        gate.open();
+        way(&mut rig, &end);
+        assert_eq!(word, value);
+    }
+
+    // Nobody asks for this one.
+    let (gate, word) = (rig.hold(), AtomicU32::new(0));
+    copy(&mut rig.queue, word.as_ptr(), device, 4);
+    gate.open();
+    eventually(|| (word.load(Ordering::Relaxed) == 6).then_some(()).ok_or("it is not written"));
+    free(&mut rig.queue, device);
+    rig.queue.wait(LONG).unwrap();
 }
 
 fn a_failure_leaves_ordinary_memory_alone() {
