@@ -9,7 +9,7 @@ use hsa_sys::{
 };
 
 use crate::agents::{AgentKind, Cache, Isa, Node, Target, is_integrated_chip, list_gpus};
-use crate::hsa::attribute::{Subject, collect, name_of_agent};
+use crate::hsa::attribute::{Subject, collect};
 use crate::hsa::{Instance, PciAddress, diagnosis, format_as, process};
 use crate::{Error, Result};
 
@@ -49,7 +49,7 @@ impl Agent {
     ///
     /// `raw` is an agent of the runtime that is running now.
     pub unsafe fn borrow_raw(instance: &Instance, raw: hsa_agent_t) -> Self {
-        Self { instance: instance.clone(), raw, label: name_of_agent(instance.api(), raw) }
+        Self { instance: instance.clone(), raw, label: instance.name_of(raw) }
     }
 
     /// The raw handle.

@@ -1,11 +1,13 @@
 //! The running ROCr, and this library's one reference to it.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, Once, OnceLock};
 use std::time::Duration;
 
-use hsa_sys::{Api, Library};
+use hsa_sys::{Api, Library, hsa_agent_t};
 
+use crate::hsa::attribute::name_of_agent;
 use crate::hsa::inherited::is_inherited;
 use crate::hsa::process::Claim;
 use crate::hsa::start::start;
@@ -31,6 +33,8 @@ pub struct Instance {
 
 struct Shared {
     ticks_per_second: OnceLock<u64>,
+    /// By the agents' handles. Each lookup of a pointer makes agents, and would format their names.
+    agent_names: Mutex<BTreeMap<u64, Arc<str>>>,
     _claim: Claim,
 }
 
@@ -78,7 +82,8 @@ impl Instance {
             process::set_forked();
             return Err(Error::Forked);
         }
-        let shared = Arc::new(Shared { ticks_per_second: OnceLock::new(), _claim: Claim::new() });
+        let (ticks_per_second, agent_names) = Default::default();
+        let shared = Arc::new(Shared { ticks_per_second, agent_names, _claim: Claim::new() });
         let this = Self { library, shared };
         listen(&this, was_running).map_err(|status| {
             // SAFETY: this balances the `hsa_init` of `start`.
@@ -125,6 +130,15 @@ impl Instance {
     /// The file that ROCr was loaded from.
     pub fn library_path(&self) -> &'static Path {
         self.library.path()
+    }
+
+    /// What errors call `agent`.
+    pub(crate) fn name_of(&self, agent: hsa_agent_t) -> Arc<str> {
+        let ask = || name_of_agent(self.api(), agent);
+        match process::leaks_on_drop() {
+            true => ask(),
+            false => lock(&self.shared.agent_names).entry(agent.handle).or_insert_with(ask).clone(),
+        }
     }
 
     /// A duration in the unit of ROCr's timeouts.
