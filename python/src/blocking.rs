@@ -7,7 +7,7 @@ use hsa::Wait;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::error::exception;
+use crate::error::OrRaise;
 
 pub(crate) fn blocking<T: Send>(
     py: Python<'_>,
@@ -23,7 +23,7 @@ pub(crate) fn blocking<T: Send>(
             raised.is_some()
         };
         let outcome = Wait::interruptibly(&should_stop, call);
-        raised.into_inner().map_or_else(|| outcome.map_err(exception), Err)
+        raised.into_inner().map_or_else(|| outcome.or_raise(), Err)
     })
 }
 

@@ -14,7 +14,6 @@ create_exception!(hsa_driver, Fault, Error);
 pub(crate) fn exception(error: hsa::Error) -> PyErr {
     use hsa::Error::*;
     let message = error.to_string();
-    error.fault().into_iter().for_each(default_stream::renew_after);
     match error {
         CodeObject(CodeObjectError::Read { error, .. }) => {
             io::Error::new(error.kind(), message).into()
@@ -33,6 +32,12 @@ pub(crate) fn exception(error: hsa::Error) -> PyErr {
     }
 }
 
+/// The exception for an error that ends a call, and so tells the program of any fault.
+pub(crate) fn raised(error: hsa::Error) -> PyErr {
+    error.fault().into_iter().for_each(default_stream::renew_after);
+    exception(error)
+}
+
 pub(crate) trait OrRaise<T> {
     fn or_raise(self) -> PyResult<T>;
 }
@@ -40,6 +45,6 @@ pub(crate) trait OrRaise<T> {
 impl<T> OrRaise<T> for hsa::Result<T> {
     #[inline]
     fn or_raise(self) -> PyResult<T> {
-        self.map_err(exception)
+        self.map_err(raised)
     }
 }

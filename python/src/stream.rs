@@ -25,9 +25,9 @@ impl Stream {
     /// the stream now is left to meet the fault itself.
     pub(crate) fn renew_after(&self, fault: &Fault) {
         if let Some(mut queue) = self.0.try_lock()
-            && queue.fault() == Some(fault)
-            && self.1.fault().is_none()
             && queue.capture().is_none()
+            && queue.completion().poll().is_err_and(|error| error.fault() == Some(fault))
+            && self.1.fault().is_none()
             && let Ok(fresh) = self.1.stream()
         {
             *queue = fresh;

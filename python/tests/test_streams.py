@@ -210,12 +210,21 @@ gpu.wait()
     assert issubclass(hsa_driver.Fault, hsa_driver.Error)
 
 
-@pytest.mark.parametrize("call", ["stream.wait()", "gpu.wait()", "out.numpy()"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        "stream.wait()",
+        "gpu.wait()",
+        "out.numpy()",
+        "stream.copy(gpu.empty(3 << 20), bytes(3 << 20)); stream.wait()",
+        "stream.call(lambda error: None); time.sleep(0.2); stream.wait()",
+    ],
+)
 def test_the_default_stream_goes_on_once_a_trap_has_been_raised(python, code, call):
     if not {"HSA_TEST_MACHINE", "HSA_TEST_FAULTS"} & os.environ.keys():
         pytest.skip("it faults a GPU: ask for that with HSA_TEST_FAULTS=1")
     program = f"""
-import hsa_driver, numpy
+import time, hsa_driver, numpy
 gpu = hsa_driver.best_gpu()
 stream, module, out = gpu.default_stream, gpu.load({str(code)!r}), gpu.zeros(1, "uint32")
 for value in 5, 6:
