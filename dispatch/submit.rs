@@ -111,7 +111,7 @@ pub trait Submit: Sealed {
     ///
     /// An ordinary destination is written when the copy runs. An ordinary source is read during
     /// this call, unless an unfinished copy will write some of it, or a recording replays the copy.
-    /// The call can wait for earlier work once the thread has 128 MiB of ordinary memory on its way
+    /// The call can wait for earlier work once the thread has 80 MiB of ordinary memory on its way
     /// to a GPU, or 1 GiB on its way back.
     ///
     /// # Safety

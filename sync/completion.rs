@@ -130,16 +130,20 @@ impl Completion {
         }
     }
 
-    /// Sees to it that the work's end is reported. An open epoch is closed, since the device reports
-    /// only closed epochs.
+    /// Sees to it that the work's end is reported: it closes an epoch, and hurries a job.
     pub(crate) fn close(&self) {
         match &self.0 {
-            Work::Nothing => {}
-            _ if process::is_forked() => {}
-            Work::Epoch(timeline, epoch) | Work::EpochEnd(timeline, epoch) => {
-                timeline.close(*epoch)
-            }
-            Work::Job(job) | Work::JobEnd(job) => job.hurry(),
+            Work::Job(job) | Work::JobEnd(job) if !process::is_forked() => job.hurry(),
+            _ => self.close_epoch(),
+        }
+    }
+
+    /// Closes the work's epoch if it is still open, since the device reports only closed epochs.
+    pub(crate) fn close_epoch(&self) {
+        if let Some((timeline, epoch)) = self.epoch()
+            && !process::is_forked()
+        {
+            timeline.close(epoch);
         }
     }
 

@@ -1776,7 +1776,7 @@ hsadrv_status_t hsadrv_stream_copy_rect(struct hsadrv_stream_t *stream,
                                         const struct hsadrv_rect_t *rect);
 
 // Submits a copy from host memory to the buffer at `offset`. `data` can be reused when the call
-// returns. Once the thread has about 128 MiB of such copies unfinished, the call waits for some.
+// returns. Once the thread has about 80 MiB of such copies unfinished, the call waits for some.
 hsadrv_status_t hsadrv_stream_write(struct hsadrv_stream_t *stream,
                                     struct hsadrv_buffer_t *buffer,
                                     size_t offset,
@@ -1948,7 +1948,7 @@ hsadrv_status_t hsadrv_stream_free_raw(struct hsadrv_stream_t *stream, void *poi
 //
 // An ordinary `to` is written in stream order, so wait for the stream before reading it. An
 // ordinary `from` is read during the call, unless an unfinished copy will write some of it. The
-// call can wait for earlier work once 128 MiB are on their way from ordinary memory, or 1 GiB to it.
+// call can wait for earlier work once 80 MiB are on their way from ordinary memory, or 1 GiB to it.
 hsadrv_status_t hsadrv_stream_copy_raw(struct hsadrv_stream_t *stream,
                                        void *to,
                                        const void *from,

@@ -154,7 +154,7 @@ pub unsafe extern "C" fn hsadrv_stream_copy_rect(
 }
 
 /// Submits a copy from host memory to the buffer at `offset`. `data` can be reused when the call
-/// returns. Once the thread has about 128 MiB of such copies unfinished, the call waits for some.
+/// returns. Once the thread has about 80 MiB of such copies unfinished, the call waits for some.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_write(
     stream: *mut hsadrv_stream_t,

@@ -126,7 +126,7 @@ impl Blits {
         !plan.is_linear() || plan.bytes() <= MOST_WITH_HOST
     }
 
-    /// Whether any copy should be a blit if it follows its queue's unfinished launch.
+    /// Whether a copy of any kind should be a blit if it follows its queue's unfinished launch.
     #[inline]
     pub(crate) fn suit_behind_launch(plan: Plan) -> bool {
         plan.bytes() <= MOST_BEHIND_LAUNCH

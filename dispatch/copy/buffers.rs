@@ -13,8 +13,8 @@ use crate::{Error, Result};
 ///
 /// The plain methods return when the copy or fill has finished. The `_async` methods return a
 /// [`Completion`], and the buffers' memory stays allocated until it finishes. An `_async` copy from
-/// ordinary host memory has read its source when it returns. It waits for earlier work only once
-/// the thread has about 128 MiB of such copies unfinished, and gives that wait up if the work stalls.
+/// ordinary host memory has read its source when it returns. It waits for earlier work once the
+/// thread has about 80 MiB of such copies unfinished. If that work stalls, it goes on, up to 1 GiB.
 impl<T: Pod> Elements<T> {
     /// Copies `source`, a host slice or a buffer of the same length, into the elements.
     #[doc(alias = "upload", alias = "hipMemcpy")]

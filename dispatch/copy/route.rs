@@ -10,8 +10,7 @@ use crate::sync::{self, Access, Completion};
 
 /// From this size on, pinning the heap's pages is faster than having the CPU copy them.
 const PINNING_PAYS: usize = 4 << 20;
-/// Beyond this size a GPU reads the heap so much sooner than the CPU stages it that even an
-/// asynchronous call does better to wait for the GPU.
+/// Beyond this size, pinning and waiting for the GPU returns sooner than staging does.
 const WAITING_PAYS: usize = 32 << 20;
 /// The CPU fills this much in about the time of a launch and its wait.
 const MOST_CPU_FILL: usize = 256 << 10;

@@ -47,10 +47,13 @@ impl Queue {
         self.channel.wait(&self.work_to_wait_for()?, wait.into())
     }
 
-    /// Unlike [`completion`](Self::completion), this leaves it to the wait to have the work reported.
+    /// Like [`completion`](Self::completion), but this does not wake the reactor for a download, whose
+    /// waiter makes the CPU's half itself.
     pub(super) fn work_to_wait_for(&self) -> Result<Completion> {
         self.refuse_in_capture("a wait")?;
-        Ok(self.submitter.work_so_far(&self.channel.timeline))
+        let work = self.submitter.work_so_far(&self.channel.timeline);
+        work.close_epoch();
+        Ok(work)
     }
 
     /// Makes later work wait, on the device, for all of `work`: launches on any GPU, copies and

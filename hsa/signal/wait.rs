@@ -82,8 +82,7 @@ impl Signal {
     /// Waits up to `most` for a GPU to make `condition` hold, and says whether it does. The caller is
     /// the signal's only waiter.
     ///
-    /// It sleeps in the `driver` at once, where ROCr would first spin. That suits a thread which
-    /// waits beside a caller who is already spinning.
+    /// It sleeps in the `driver` at once. ROCr's wait would first spin for 200 µs, and take a core.
     pub(crate) fn sleep_until(
         &self,
         condition: Condition,

@@ -1,11 +1,11 @@
 //! Makes new blocks for one site: small ones from shared slabs, and large ones whole.
 //!
 //! ROCr carves device allocations of up to 2 MiB from chunks that it reuses, and a grant or an
-//! export spreads to the whole chunk and stays. Larger allocations are really freed. So we make
-//! only larger allocations, and each slab holds blocks of one set of agents.
+//! export spreads to the whole chunk and stays. Larger allocations are really freed. So we avoid
+//! ROCr's chunks, and each slab holds blocks of one set of agents.
 //!
-//! ROCr carves no executable allocation. So where it heeds that flag, a small block that must be
-//! alone, and a heap's first slab, ask to be executable and take only the pages that they need.
+//! ROCr carves no allocation that has `HSA_AMD_MEMORY_POOL_EXECUTABLE_FLAG`. Where it heeds that flag,
+//! a small block that must be alone, and a heap's first slab, take only the pages that they need.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -128,7 +128,7 @@ impl Heap {
     pub(super) fn new(site: Site, side: Side, reserved: Tally) -> Self {
         let pool = site.pool.clone().expect("a placement has a pool");
         let is_chunked = !site.is_on_host && !fragments_are_off();
-        // Up to 6.3.0, ROCr may ignore the flag without a word. This function came with 6.4.
+        // ROCr 6.3.0 silently ignores the executable flag. `hsa_amd_signal_wait_all` came with 6.4.
         let allows_small = !is_chunked || pool.owner().api().hsa_amd_signal_wait_all.is_some();
         let bins = [const { AtomicU32::new(0) }; _];
         let (store, (slabs, can_fence)) = (pool.store(), Default::default());
@@ -256,6 +256,7 @@ impl Heap {
     }
 
     fn reserve(&self, size: usize, request: Request) -> Result<Reserved<Allocation>> {
+        // Being executable keeps a small allocation out of ROCr's chunks.
         let is_executable = self.site.is_executable || self.is_chunked && size <= CHUNK;
         let memory =
             Allocation::new(&self.pool, size, request.bytes, self.site.agents(), is_executable)?;

@@ -1,7 +1,7 @@
 //! Copies in a stream's order whose bare pointer is ordinary host memory.
 //!
-//! They pass through [staging](super::staging) too, but the reactor does the host's half when its
-//! turn comes. So the caller does not wait for the stream's earlier work.
+//! They pass through [staging](super::staging) too, but the host's half is a job, which runs when
+//! its turn comes. So the caller does not wait for the stream's earlier work.
 
 use std::ops::Range;
 use std::ptr;

@@ -16,10 +16,8 @@ use crate::sync::Completion;
 pub(super) const CHUNK: usize = 2 << 20;
 /// The CPU works on one chunk while the engine works on the other.
 const BLOCKING_CHUNKS: usize = 2;
-/// How many chunks take turns in a copy whose two halves both run later.
+/// How many chunks take turns in a copy that fills and empties them after its call has returned.
 const ASYNCHRONOUS_CHUNKS: usize = 16;
-/// A longer asynchronous upload has larger chunks, since only so many copies can be deferred.
-const MOST_UPLOAD_CHUNKS: usize = 256;
 
 /// The chunks of one copy, in the order of their last use.
 pub(super) struct Chunks<'a> {
@@ -61,17 +59,13 @@ pub(crate) fn upload<R>(
     mut copy: impl FnMut(&mut Elements<u8>, &Elements<u8>, Plan) -> Result<R>,
 ) -> Result<R> {
     let (mut chunks, mut last) = (Chunks::new(to, gpu, pace)?, None);
-    let size = match pace.blocks {
-        true => CHUNK,
-        false => plan.bytes().div_ceil(MOST_UPLOAD_CHUNKS).next_multiple_of(CHUNK),
-    };
-    for (inward, outward) in plan.staged(size) {
+    for (inward, outward) in plan.staged(CHUNK) {
         let chunk = chunks.next(inward)?;
         inward.run(chunk.host_slice_mut_by(pace.wait)?, from);
         last = Some(copy(to, chunk, outward)?);
         if !pace.blocks {
-            // The chunk's copy may follow work that waits for the caller. The cache gives the chunk
-            // back if that copy ends, and else new memory.
+            // Do not wait for this chunk: its copy may follow work that waits for the caller. The
+            // cache reuses the chunk once the copy has ended.
             chunks.used.clear();
         }
     }

@@ -21,7 +21,7 @@ use crate::hsa::{Status, format_as};
 
 /// The report of an error on a GPU. It is cheap to clone, and its text has all that is known.
 ///
-/// Two are equal if they report the same error, as those of all the work that it has cost do.
+/// All work that fails because of one error has equal faults.
 #[derive(Clone)]
 pub struct Fault(Arc<Report>);
 

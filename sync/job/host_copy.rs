@@ -5,6 +5,7 @@
 //! that follows only an epoch is *unhurried*: a thread that waits for it makes it, and the reactor
 //! is woken only if something else needs it.
 
+use std::mem;
 use std::sync::{Arc, Mutex};
 
 use super::{Job, JobFailure};
@@ -21,6 +22,7 @@ struct Pending {
     copy: Box<dyn FnOnce() + Send>,
     /// For an unhurried copy: the epoch that it follows, and the reactor's watch on that epoch.
     unhurried: Option<(Completion, Watch)>,
+    has_woken_reactor: bool,
 }
 
 impl Job {
@@ -32,7 +34,7 @@ impl Job {
     ) -> Result<Completion> {
         let mut after = Prerequisites::default();
         work.iter().for_each(|work| after.add_for_host(work));
-        let pending = Pending { copy: Box::new(copy), unhurried: None };
+        let pending = Pending { copy: Box::new(copy), unhurried: None, has_woken_reactor: false };
         let job = Arc::new(Self {
             host_copy: Some(HostCopy(Mutex::new(Some(pending))).into()),
             ..Self::on_host(gpu.instance(), "a copy by the host".into(), after)?
@@ -56,23 +58,25 @@ impl Job {
 
     /// Has the reactor see to an unhurried copy, for a caller that does not wait for the job itself.
     pub(in crate::sync) fn hurry(&self) {
-        if self.unhurried_after().is_some() {
+        let is_first_call = self.with_pending(|slot| {
+            let pending = slot.as_mut().filter(|pending| pending.unhurried.is_some())?;
+            Some(!mem::replace(&mut pending.has_woken_reactor, true))
+        });
+        if is_first_call == Some(true) {
             reactor::hurry();
         }
     }
 
-    /// Waits for the turn of an unhurried copy, and makes it. It fails only by a timeout.
+    /// Waits for the turn of an unhurried copy, and makes it. A fault of the earlier work is left
+    /// for the job to report.
     pub(super) fn help(&self, wait: Wait) -> Result<()> {
-        match self.unhurried_after().map(|epoch| epoch.wait(wait)) {
+        let epoch = self.with_pending(|slot| Some(slot.as_ref()?.unhurried.as_ref()?.0.clone()));
+        match epoch.map(|epoch| epoch.wait(wait)) {
             None => {}
             Some(outcome @ (Ok(()) | Err(Error::Failed { .. }))) => self.make_host_copy(outcome),
-            Some(Err(error)) => return Err(error).inspect_err(|_| reactor::hurry()),
+            Some(Err(error)) => return Err(error).inspect_err(|_| self.hurry()),
         }
         Ok(())
-    }
-
-    fn unhurried_after(&self) -> Option<Completion> {
-        self.with_pending(|slot| Some(slot.as_ref()?.unhurried.as_ref()?.0.clone()))
     }
 
     /// Ends the job, unless another thread has come first. `earlier` is how the earlier work ended.

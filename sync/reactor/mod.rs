@@ -91,6 +91,7 @@ pub(crate) fn settle_threads() {
     const MOST: Duration = Duration::from_secs(1);
     super::recovery::settle(MOST);
     callbacks::CALLBACKS.settle(MOST);
+    hurry();
     REACTOR.settle(MOST);
 }
 
