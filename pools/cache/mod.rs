@@ -124,8 +124,8 @@ impl MemoryCache {
     /// The most bytes that are kept beyond those of live buffers and unfinished work.
     ///
     /// By default it is a quarter of a discrete GPU's memory, of which at most 64 MiB are host
-    /// memory. On an APU, where the cache takes the node's own memory, it is 64 MiB. A slab of
-    /// 4 MiB stays for as long as any small buffer lives in it.
+    /// memory. On an APU, where the cache takes the node's own memory, it is 64 MiB. A slab of up
+    /// to 4 MiB stays for as long as any small buffer lives in it.
     ///
     /// If dropped buffers that work still uses exceed the limit by about 64 MiB, their thread's next
     /// allocation may wait for that work. A timeout ends that wait with no error.
