@@ -78,7 +78,8 @@ fn every_cache_is_given_back_before_a_failure() {
         drop((gpu.uninit::<u8>(8 * MIB).unwrap(), other_handle.uninit::<u8>(8 * MIB).unwrap()));
         exhaust(&gpu);
         let all = gpu.uninit::<u8>(16 * MIB).unwrap();
-        assert_ran_out(&gpu, gpu.zeros::<f32>(10), 40);
+        // Less than a chunk is left, in which a first slab might fit.
+        assert_ran_out(&gpu, gpu.zeros::<u8>(MIB), MIB);
         drop(all);
         // ROCr's own allocations get the cache too.
         let mut rig = Rig::on(other_handle, LONG);
