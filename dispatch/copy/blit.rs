@@ -20,8 +20,8 @@ use crate::sync::{Access, Completion};
 /// Larger copies are faster by an engine, which leaves the compute units free. The figures are HIP's.
 const MOST_WITH_HOST: usize = 16 << 10;
 const MOST_BETWEEN_GPUS: usize = 1 << 20;
-/// Behind a queue's unfinished launch, a copy with the host would first have to be handed to an
-/// engine. A kernel moves about this much in that time.
+/// Behind a queue's unfinished launch, a copy with the host would wait for the reactor to hand it
+/// to an engine. That takes tens of microseconds, about as long as PCIe needs for this much.
 const MOST_BEHIND_LAUNCH: usize = 1 << 20;
 /// The bytes that fit the arguments of the two write kernels.
 const SHORT_WRITE: usize = 112;

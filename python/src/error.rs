@@ -33,7 +33,7 @@ pub(crate) fn exception(error: hsa::Error) -> PyErr {
 }
 
 /// The exception for an error that ends a call, and so tells the program of any fault.
-pub(crate) fn raised(error: hsa::Error) -> PyErr {
+fn raised(error: hsa::Error) -> PyErr {
     error.fault().into_iter().for_each(default_stream::renew_after);
     exception(error)
 }

@@ -74,7 +74,10 @@ impl Job {
         match epoch.map(|epoch| epoch.wait(wait)) {
             None => {}
             Some(outcome @ (Ok(()) | Err(Error::Failed { .. }))) => self.make_host_copy(outcome),
-            Some(Err(error)) => return Err(error).inspect_err(|_| self.hurry()),
+            Some(Err(error)) => {
+                self.hurry();
+                return Err(error);
+            }
         }
         Ok(())
     }
