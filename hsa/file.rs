@@ -1,4 +1,4 @@
-//! Opening the files that callers name.
+//! Opening the files that callers name, and calls on files that a signal can interrupt.
 
 use std::fs::File;
 use std::path::Path;
@@ -10,4 +10,14 @@ pub(crate) fn open_regular_file(path: &Path) -> io::Result<File> {
         return Err(io::Error::other("it is not a regular file"));
     }
     File::open(path)
+}
+
+/// Makes `call`, and makes it again for as long as a signal interrupts it.
+pub(crate) fn retry_if_interrupted(mut call: impl FnMut() -> io::Result<()>) -> io::Result<()> {
+    loop {
+        match call() {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            outcome => return outcome,
+        }
+    }
 }

@@ -2,10 +2,11 @@
 
 use std::fs::File;
 use std::time::Duration;
-use std::{io, mem, thread};
+use std::{mem, thread};
 
 use hsa_sys::{Api, Library};
 
+use crate::hsa::file::retry_if_interrupted;
 use crate::hsa::kfd::Kfd;
 use crate::hsa::{StartError, Status, diagnosis, log, platform};
 
@@ -24,12 +25,8 @@ impl Turn {
     /// `None` if the system has no such folder, or cannot lock it.
     fn take() -> Option<Self> {
         let folder = File::open("/proc/self").ok()?;
-        loop {
-            match folder.lock() {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                outcome => return outcome.ok().map(|()| Self(folder)),
-            }
-        }
+        retry_if_interrupted(|| folder.lock()).ok()?;
+        Some(Self(folder))
     }
 }
 

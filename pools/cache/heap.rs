@@ -160,12 +160,11 @@ impl Heap {
         if is_carved(request, fit) {
             return request.class_size();
         }
+        let is_small_and_alone =
+            || fit == Fit::Alone && self.allows_small && fit.room(request) <= CHUNK;
         let (bytes, granule, least) = match fit {
             Fit::Protected(Protection::GuardPages) => (request.bytes, Allocation::ALIGNMENT, 0),
-            Fit::Alone if self.allows_small && fit.room(request) <= CHUNK => {
-                (fit.room(request), Allocation::ALIGNMENT, 0)
-            }
-            _ if self.is_chunked => (fit.room(request), CHUNK, SLAB),
+            _ if self.is_chunked && !is_small_and_alone() => (fit.room(request), CHUNK, SLAB),
             _ => (fit.room(request), Allocation::ALIGNMENT, 0),
         };
         // Too large to round is too large to allocate.

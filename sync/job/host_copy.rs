@@ -16,9 +16,9 @@ use crate::sync::{Completion, Join, Prerequisites, WorkSet};
 use crate::{Error, Result};
 
 /// A copy that no thread has begun. `None` once one has.
-pub(super) struct HostCopy(Mutex<Option<Pending>>);
+pub(super) type HostCopy = Mutex<Option<Pending>>;
 
-struct Pending {
+pub(super) struct Pending {
     copy: Box<dyn FnOnce() + Send>,
     /// For an unhurried copy: the epoch that it follows, and the reactor's watch on that epoch.
     unhurried: Option<(Completion, Watch)>,
@@ -36,7 +36,7 @@ impl Job {
         work.iter().for_each(|work| after.add_for_host(work));
         let pending = Pending { copy: Box::new(copy), unhurried: None, has_woken_reactor: false };
         let job = Arc::new(Self {
-            host_copy: Some(HostCopy(Mutex::new(Some(pending))).into()),
+            host_copy: Some(Mutex::new(Some(pending)).into()),
             ..Self::on_host(gpu.instance(), "a copy by the host".into(), after)?
         });
         let own = job.clone();
@@ -93,6 +93,6 @@ impl Job {
     }
 
     fn with_pending<T>(&self, access: impl FnOnce(&mut Option<Pending>) -> Option<T>) -> Option<T> {
-        access(&mut lock(&self.host_copy.as_ref()?.0))
+        access(&mut lock(self.host_copy.as_deref()?))
     }
 }

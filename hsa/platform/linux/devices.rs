@@ -4,20 +4,20 @@ use std::fs::File;
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
 use std::{io, ptr};
 
+use crate::hsa::file::retry_if_interrupted;
+
 /// Makes an `ioctl`, and makes it again if a signal interrupts it.
 ///
 /// # Safety
 ///
 /// `argument` is what `request` calls for, with valid pointers inside it.
 pub(crate) unsafe fn ioctl<T>(device: &File, request: u32, argument: &mut T) -> io::Result<()> {
-    // SAFETY: the caller's promise.
-    while unsafe { libc::ioctl(device.as_raw_fd(), request as _, ptr::from_mut(argument)) } < 0 {
-        let error = io::Error::last_os_error();
-        if error.kind() != io::ErrorKind::Interrupted {
-            return Err(error);
-        }
-    }
-    Ok(())
+    retry_if_interrupted(|| {
+        // SAFETY: the caller's promise.
+        let status =
+            unsafe { libc::ioctl(device.as_raw_fd(), request as _, ptr::from_mut(argument)) };
+        if status < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+    })
 }
 
 /// Owns a descriptor that a driver has made, and keeps it from the programs that the process runs.
