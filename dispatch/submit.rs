@@ -112,7 +112,7 @@ pub trait Submit: Sealed {
     /// An ordinary destination is written when the copy runs. An ordinary source is read during
     /// this call, unless an unfinished copy will write some of it, or a recording replays the copy.
     /// The call can wait for earlier work once the thread has 80 MiB of ordinary memory on its way
-    /// to a GPU, or 1 GiB on its way back.
+    /// to a GPU.
     ///
     /// # Safety
     ///

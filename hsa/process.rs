@@ -26,9 +26,10 @@ const EXITING: u8 = 2;
 const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The names of the library's threads that the exiting thread may wait for.
-const SERVICE_THREADS: [&str; 7] = [
+const SERVICE_THREADS: [&str; 8] = [
     "hsa-callbacks",
     "hsa-cooperative",
+    "hsa-copies",
     "hsa-hostcall",
     "hsa-loader",
     "hsa-printf",

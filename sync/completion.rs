@@ -192,7 +192,7 @@ impl Completion {
         self.signal().is_none_or(|it| it.listen(key, waker, Some(Condition::Less(1)), need))
     }
 
-    /// Whether the work is a host callback. A callback's signal reports every end, even a failure.
+    /// Whether the host runs the work. Its signal then reports every end, even a failure.
     pub(super) fn is_on_host(&self) -> bool {
         matches!(&self.0, Work::Job(job) | Work::JobEnd(job) if job.is_on_host())
     }

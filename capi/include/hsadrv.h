@@ -1948,7 +1948,7 @@ hsadrv_status_t hsadrv_stream_free_raw(struct hsadrv_stream_t *stream, void *poi
 //
 // An ordinary `to` is written in stream order, so wait for the stream before reading it. An
 // ordinary `from` is read during the call, unless an unfinished copy will write some of it. The
-// call can wait for earlier work once 80 MiB are on their way from ordinary memory, or 1 GiB to it.
+// call can wait for earlier work once 80 MiB are on their way from ordinary memory.
 hsadrv_status_t hsadrv_stream_copy_raw(struct hsadrv_stream_t *stream,
                                        void *to,
                                        const void *from,

@@ -1,6 +1,7 @@
 //! A buffer's copies and fills, checked and turned into bytes.
 
 use std::ops::RangeBounds;
+use std::ptr::NonNull;
 
 use super::route;
 use crate::pools::copy::{Pace, Plan};
@@ -132,12 +133,16 @@ impl<T: Pod> Elements<T> {
     }
 
     fn download(&self, data: &mut [T], plan: Plan) -> Result<()> {
-        route::download(
-            bytemuck::cast_slice_mut(data),
-            &self.bytes(),
-            plan,
-            self.allocator().wait(),
-        )
+        assert!(plan.is_empty() || plan.end(plan.to) <= size_of_val(data));
+        // SAFETY: `data` holds the box, and any bytes are a `T`.
+        unsafe {
+            route::download(
+                NonNull::from_mut(data).cast(),
+                &self.bytes(),
+                plan,
+                self.allocator().wait(),
+            )
+        }
     }
 
     fn blocking(&self) -> Pace<'static> {

@@ -19,4 +19,4 @@ mod untracked;
 
 pub(crate) use self::blit::{Blit, SubmitBlit, Transfer};
 pub(crate) use self::code::{Blits, forget_blits};
-pub(crate) use self::route::{copy, fill};
+pub(crate) use self::route::{copy, download, fill};

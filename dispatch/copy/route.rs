@@ -1,5 +1,7 @@
 //! Chooses the way for each copy and fill that is not a launch in a stream's own queue.
 
+use std::ptr::NonNull;
+
 use super::alone::Alone;
 use super::{Blit, Blits};
 use crate::Result;
@@ -8,8 +10,10 @@ use crate::pools::copy::{self, Pace, Plan, check_pattern, in_place, repeat, stag
 use crate::pools::{Elements, Origin, Overwrite};
 use crate::sync::{self, Access, Completion};
 
-/// From this size on, pinning the heap's pages is faster than having the CPU copy them.
-const PINNING_PAYS: usize = 4 << 20;
+/// Up to this size, the CPU copies sooner than a GPU could with the heap's pages pinned.
+const MOST_CPU_COPY: usize = 4 << 20;
+/// Beyond this size, pinning the heap's pages is faster than staging. The figure is HIP's.
+const MOST_STAGED: usize = 1 << 20;
 /// Beyond this size, pinning and waiting for the GPU returns sooner than staging does.
 const WAITING_PAYS: usize = 32 << 20;
 /// The CPU fills this much in about the time of a launch and its wait.
@@ -93,12 +97,12 @@ fn can_write_now(to: &Elements<u8>, pace: Pace<'_>) -> bool {
 
 /// A GPU moves much of its own memory faster than one thread does, even if the CPU reaches it.
 fn suits_cpu(elements: &Elements<u8>, plan: Plan) -> bool {
-    elements.block().site.is_on_host || plan.bytes() < PINNING_PAYS
+    elements.block().site.is_on_host || plan.bytes() < MOST_CPU_COPY
 }
 
 /// A GPU that has been lent the heap's pages cannot be left to finish after a timeout.
 fn suits_pinning(plan: Plan, wait: Wait) -> bool {
-    plan.is_linear() && plan.bytes() >= PINNING_PAYS && !wait.has_deadline()
+    plan.is_linear() && plan.bytes() > MOST_STAGED && !wait.has_deadline()
 }
 
 fn upload(to: &mut Elements<u8>, from: &[u8], plan: Plan, pace: Pace<'_>) -> Result<Completion> {
@@ -121,22 +125,36 @@ fn upload(to: &mut Elements<u8>, from: &[u8], plan: Plan, pace: Pace<'_>) -> Res
 }
 
 /// Copies the bytes of `plan` to the heap, and waits.
-pub(super) fn download(to: &mut [u8], from: &Elements<u8>, plan: Plan, wait: Wait) -> Result<()> {
+///
+/// # Safety
+///
+/// The CPU may write the box at `to` during the call, and nothing else uses its bytes.
+pub(crate) unsafe fn download(
+    to: NonNull<u8>,
+    from: &Elements<u8>,
+    plan: Plan,
+    wait: Wait,
+) -> Result<()> {
     if plan.is_empty() {
         return Ok(());
     }
     process::check()?;
+    assert!(plan.end(plan.from) <= from.len());
     let (allocator, pace) = (from.allocator(), Pace::blocking(wait));
-    if from.is_host_visible() && suits_cpu(from, plan) {
-        plan.run(to, from.host_slice_by(wait)?);
-        from.unless_wiped(())?;
-    } else if let Some(alone) = Blits::suit_host(plan).then(|| Alone::of(allocator)).flatten() {
-        let submit = &mut |blit: &Blit<'_>| alone.submit(blit, pace);
-        let copy = |chunk: &mut _, from: &_, plan| alone.blits.copy(chunk, from, plan, submit);
-        staging::download(to, from, plan, wait, copy)?;
-    } else if !(suits_pinning(plan, wait) && in_place::download(to, from, plan, wait)?) {
-        let copy = |chunk: &mut _, from: &_, plan| allocator.engine().copy(chunk, from, plan, pace);
-        staging::download(to, from, plan, wait, copy)?;
+    // SAFETY: the caller's promise, and `from` holds its box.
+    unsafe {
+        if from.is_host_visible() && suits_cpu(from, plan) {
+            plan.run_bare(to.as_ptr(), from.host_slice_by(wait)?.as_ptr());
+            from.unless_wiped(())?;
+        } else if let Some(alone) = Blits::suit_host(plan).then(|| Alone::of(allocator)).flatten() {
+            let submit = &mut |blit: &Blit<'_>| alone.submit(blit, pace);
+            let copy = |chunk: &mut _, from: &_, plan| alone.blits.copy(chunk, from, plan, submit);
+            staging::download(to, from, plan, wait, copy)?;
+        } else if !(suits_pinning(plan, wait) && in_place::download(to, from, plan, wait)?) {
+            let engine = allocator.engine();
+            let copy = |chunk: &mut _, from: &_, plan| engine.copy(chunk, from, plan, pace);
+            staging::download(to, from, plan, wait, copy)?;
+        }
     }
     sync::release_finished();
     Ok(())

@@ -1,9 +1,11 @@
 //! Copies and fills by raw pointers, for runtimes that track lifetimes themselves.
 
-use std::{ptr, slice};
+use std::ptr::{self, NonNull};
+use std::slice;
 
+use super::route;
 use crate::Result;
-use crate::pools::copy::{check_pattern, repeat};
+use crate::pools::copy::{Plan, check_pattern, repeat};
 use crate::pools::{Allocator, size_of_array};
 use crate::sync::{Completion, Visibility};
 
@@ -44,7 +46,8 @@ impl Allocator {
                 }
                 (None, Some(from)) => {
                     self.wait_for(after)?;
-                    from.copy_to(zeroed(to, bytes))?;
+                    let to = NonNull::new(to).expect("`wrap` refuses null");
+                    route::download(to, &from, Plan::linear(bytes), self.wait())?;
                 }
                 (None, None) => {
                     self.wait_for(after)?;
@@ -79,7 +82,9 @@ impl Allocator {
                 return to.fill_pattern_async(pattern);
             }
             self.wait_for(after)?;
-            repeat(zeroed(to, bytes), pattern);
+            // A slice must be initialised.
+            to.write_bytes(0, bytes);
+            repeat(slice::from_raw_parts_mut(to, bytes), pattern);
         }
         Ok(Completion::finished())
     }
@@ -87,18 +92,5 @@ impl Allocator {
     fn wait_for(&self, work: &[Completion]) -> Result<()> {
         let wait = self.wait();
         work.iter().try_for_each(|work| work.wait(wait))
-    }
-}
-
-/// A slice of memory that may have been uninitialised.
-///
-/// # Safety
-///
-/// The CPU may write `bytes` at `start`, and nothing else uses them while the slice lasts.
-unsafe fn zeroed<'a>(start: *mut u8, bytes: usize) -> &'a mut [u8] {
-    // SAFETY: the caller's promise.
-    unsafe {
-        start.write_bytes(0, bytes);
-        slice::from_raw_parts_mut(start, bytes)
     }
 }

@@ -9,11 +9,12 @@ use super::Queue;
 use super::channel::Locked;
 use crate::Result;
 use crate::agents::PerAgent;
+use crate::dispatch::copy::{self, Blits};
 use crate::dispatch::submit::{Sealed, not_fillable};
-use crate::hsa::process;
+use crate::hsa::{Wait, process};
 use crate::pools::copy::{Pace, Plan, pageable};
 use crate::pools::{Allocator, Buffer, Elements, Origin, RawAllocation};
-use crate::sync::{Doorbell, Obstacle, Usage};
+use crate::sync::{Doorbell, Job, Obstacle, Usage};
 
 /// The buffers that stand for the ends of a queue's copies.
 pub(super) struct BareEnds {
@@ -144,24 +145,26 @@ impl Queue {
             let target =
                 allocator.bare(to, plan.end(plan.to), spare_to)?.map(|it| spare_to.insert(it));
             let source = allocator.bare(from, plan.end(plan.from), spare_from)?;
-            match (target, source.map(|it| spare_from.insert(it))) {
+            match (target, source) {
                 (Some(to), Some(from)) => {
-                    queue.submit_copy(to, Origin::Buffer(from), plan, doorbell)
+                    queue.submit_copy(to, Origin::Buffer(spare_from.insert(from)), plan, doorbell)
                 }
                 (Some(to), None) => queue.upload_pageable(to, from, plan, reading, doorbell),
-                (None, Some(from)) => queue.download_pageable(to, from, plan),
+                (None, Some(from)) => {
+                    queue.download_pageable(to, from, plan).map(|spare| *spare_from = spare)
+                }
                 (None, None) => {
-                    let (mut between, outward) = queue.staging_for(allocator, plan)?;
-                    let inward = Plan { to: outward.from, ..plan };
+                    let (mut between, inward, outward) = queue.staging_for(allocator, plan)?;
                     queue.upload_pageable(&mut between, from, inward, reading, doorbell)?;
-                    queue.download_pageable(to, &between, outward)
+                    queue.download_pageable(to, between, outward).map(drop)
                 }
             }
         })
     }
 
-    fn staging_for(&self, allocator: &Allocator, plan: Plan) -> Result<(Buffer<u8>, Plan)> {
-        pageable::room_for(allocator, plan, Pace::at_once(self.submitter.timeout.into()))
+    fn staging_for(&self, allocator: &Allocator, plan: Plan) -> Result<(Buffer<u8>, Plan, Plan)> {
+        let pace = Pace::at_once(self.submitter.timeout.into());
+        pageable::room_for(allocator, plan, (self.agent(), pace))
     }
 
     /// # Safety
@@ -187,11 +190,9 @@ impl Queue {
         }
         // A slice over a box would claim the bytes between its rows too.
         if !plan.is_linear() {
-            let (mut snapshot, outward) = self.staging_for(to.allocator(), plan)?;
+            let (mut snapshot, inward, outward) = self.staging_for(to.allocator(), plan)?;
             // SAFETY: the caller's promise.
-            unsafe {
-                pageable::take_snapshot(&mut snapshot, from, Plan { to: outward.from, ..plan })
-            }?;
+            unsafe { pageable::take_snapshot(&mut snapshot, from, inward) }?;
             return self.submit_copy(to, Origin::Buffer(&snapshot), outward, doorbell);
         }
         // SAFETY: the caller's promise.
@@ -200,23 +201,41 @@ impl Queue {
         self.submit_copy(to, Origin::Heap(source), plan, doorbell)
     }
 
+    /// Gives `from` back, unless the copy keeps it.
+    ///
+    /// A small copy is staged at once, right behind the earlier launches. A large one is an ordinary
+    /// blocking download, which another thread makes when its turn has come.
+    ///
     /// # Safety
     ///
     /// As for [`submit_bare_copy`](Self::submit_bare_copy). `to` is ordinary host memory.
     unsafe fn download_pageable(
         &mut self,
         to: *mut u8,
-        from: &Elements<u8>,
+        from: Buffer<u8>,
         plan: Plan,
-    ) -> Result<()> {
-        let (gpu, pace) = (self.agent().clone(), Pace::at_once(self.submitter.timeout.into()));
-        let copy = |chunk: &mut _, plan| {
-            self.submit_copy(chunk, Origin::Buffer(from), plan, Doorbell::Now)?;
-            Ok(self.completion())
+    ) -> Result<Option<Buffer<u8>>> {
+        let (work, spare) = if Blits::suit_behind_launch(plan) {
+            let (mut room, inward, outward) = self.staging_for(from.allocator(), plan)?;
+            self.submit_copy(&mut room, Origin::Buffer(&from), inward, Doorbell::Now)?;
+            let filled = (self.agent(), self.completion());
+            // SAFETY: the caller's promise.
+            (unsafe { pageable::empty_room(to, &room, outward, filled) }?, Some(from))
+        } else {
+            let address = NonNull::new(to).expect("`bare` refuses null").expose_provenance();
+            // SAFETY: the caller's promise.
+            let download = move || unsafe {
+                copy::download(
+                    NonNull::with_exposed_provenance(address),
+                    &from,
+                    plan,
+                    Wait::sleeping(),
+                )
+            };
+            (Job::long_copy_on_host(self.agent(), &self.completion(), download)?, None)
         };
-        // SAFETY: the caller's promise.
-        let last = unsafe { pageable::download(to, from, plan, (&gpu, pace), copy) }?;
-        self.submitter.end_with(last);
-        Ok(())
+        pageable::note_download(to, plan, &work);
+        self.submitter.end_with(work);
+        Ok(spare)
     }
 }

@@ -83,15 +83,26 @@ pub(crate) fn upload(to: &mut Elements<u8>, from: &[u8], plan: Plan, wait: Wait)
     unsafe { in_pieces(&allocator, from[plan.from.offset..][..plan.width].into(), wait, copy) }
 }
 
-pub(crate) fn download(to: &mut [u8], from: &Elements<u8>, plan: Plan, wait: Wait) -> Result<bool> {
+/// # Safety
+///
+/// The CPU may write the bytes at `to` during the call, and nothing else uses them.
+pub(crate) unsafe fn download(
+    to: NonNull<u8>,
+    from: &Elements<u8>,
+    plan: Plan,
+    wait: Wait,
+) -> Result<bool> {
     from.wait_for_conflicts(Access::Read, wait)?;
     let (allocator, pace) = (from.allocator(), Pace::blocking(wait));
     let copy = |pages: &mut Elements<u8>, at| {
         let plan = Plan::shifted(0, plan.from.offset + at, pages.len());
         allocator.engine().copy(pages, from, plan, pace)
     };
-    // SAFETY: this is the only borrow of the bytes.
-    unsafe { in_pieces(allocator, (&mut to[plan.to.offset..][..plan.width]).into(), wait, copy) }
+    // SAFETY: the caller's promise.
+    unsafe {
+        let heap = NonNull::slice_from_raw_parts(to.add(plan.to.offset), plan.width);
+        in_pieces(allocator, heap, wait, copy)
+    }
 }
 
 /// Has `copy` start the work on each piece of `heap`, given with its offset, and waits for it all.

@@ -1,7 +1,7 @@
 //! Copies in a stream's order whose bare pointer is ordinary host memory.
 //!
-//! They pass through [staging](super::staging) too, but the host's half is a job, which runs when
-//! its turn comes. So the caller does not wait for the stream's earlier work.
+//! The host's part is a job, which runs when its turn comes. So the caller does not wait for the
+//! stream's earlier work.
 
 use std::ops::Range;
 use std::ptr;
@@ -25,17 +25,27 @@ pub(crate) fn is_awaiting_download(start: *const u8, bytes: usize) -> bool {
     lock(&DOWNLOADS).iter().any(|(range, work)| meet(range, &source) && !work.end().is_finished())
 }
 
-/// Pinned memory that holds all of the box of `plan`, and the plan from there to its destination.
+/// Notes that `work` is to write the box of `plan` at `to`.
+pub(crate) fn note_download(to: *mut u8, plan: Plan, work: &Completion) {
+    let mut downloads = lock(&DOWNLOADS);
+    if downloads.len() == downloads.capacity() {
+        downloads.retain(|(_, work)| !work.end().is_finished());
+    }
+    downloads.push((to.addr() + plan.to.offset..to.addr() + plan.end(plan.to), work.clone()));
+}
+
+/// Pinned memory that holds all of the box of `plan`, and that `gpu` reaches too. Also returns the
+/// plans into it and out of it.
 pub(crate) fn room_for(
     allocator: &Allocator,
     plan: Plan,
-    pace: Pace<'_>,
-) -> Result<(Buffer<u8>, Plan)> {
+    (gpu, pace): (&Agent, Pace<'_>),
+) -> Result<(Buffer<u8>, Plan, Plan)> {
     let size = plan.width.next_multiple_of(4) * plan.rows * plan.planes;
-    let (_, outward) = plan.staged(size).next().expect("the plan is not empty");
-    let chunk = allocator.staging(allocator.agent())?.chunk(size, pace)?;
+    let (inward, outward) = plan.staged(size).next().expect("the plan is not empty");
+    let chunk = allocator.staging(gpu)?.chunk(size, pace)?;
     // SAFETY: the caller writes the box before it is copied out, and nothing else is.
-    Ok((unsafe { chunk.assume_init() }, outward))
+    Ok((unsafe { chunk.assume_init() }, inward, outward))
 }
 
 /// Copies a box to the new `room`, now.
@@ -52,32 +62,21 @@ pub(crate) unsafe fn take_snapshot(
     room.host_slice_mut().map(|room| unsafe { plan.run_bare(room.as_mut_ptr(), from) })
 }
 
-/// Starts a copy to `to`. `copy` has `gpu` fill a chunk in the stream's order, and returns its end.
+/// Starts a short copy from `room` to `to`, which runs once `room` has been `filled`.
 ///
 /// # Safety
 ///
-/// The CPU may write the box at `to` from then on, until the result has ended.
-pub(crate) unsafe fn download(
+/// The CPU may write the box at `to` from then on, until the result has ended. `room` holds the box.
+pub(crate) unsafe fn empty_room(
     to: *mut u8,
-    from: &Elements<u8>,
+    room: &Elements<u8>,
     plan: Plan,
-    (gpu, pace): (&Agent, Pace<'_>),
-    mut copy: impl FnMut(&mut Elements<u8>, Plan) -> Result<Completion>,
+    (gpu, filled): (&Agent, Completion),
 ) -> Result<Completion> {
-    let (mut chunks, mut last) = (Chunks::new(from, gpu, pace)?, Completion::finished());
-    for (inward, outward) in plan.staged(CHUNK) {
-        let chunk = chunks.next(inward)?;
-        let after = [copy(chunk, inward)?, last];
-        // SAFETY: the caller's promise, and the chunk's usage record keeps the chunk for the job.
-        last = unsafe { on_host(gpu, [to, host_address(chunk)], outward, &after) }?;
-        chunk.block().usage.record_job(&last, Access::Read, &WorkSet::default());
-    }
-    let mut downloads = lock(&DOWNLOADS);
-    if downloads.len() == downloads.capacity() {
-        downloads.retain(|(_, work)| !work.end().is_finished());
-    }
-    downloads.push((to.addr() + plan.to.offset..to.addr() + plan.end(plan.to), last.clone()));
-    Ok(last)
+    // SAFETY: the caller's promise, and the room's usage record keeps the room for the job.
+    let work = unsafe { on_host(gpu, [to, host_address(room)], plan, &[filled]) }?;
+    room.block().usage.record_job(&work, Access::Read, &WorkSet::default());
+    Ok(work)
 }
 
 /// Starts a copy that reads `from` only after `pace.after`. `copy` has `gpu` empty a chunk.

@@ -130,7 +130,7 @@ impl Plan {
     /// # Safety
     ///
     /// The CPU may write the box at `to` and read it at `from`, and the two do not overlap.
-    pub(super) unsafe fn run_bare(self, to: *mut u8, from: *const u8) {
+    pub(crate) unsafe fn run_bare(self, to: *mut u8, from: *const u8) {
         for row in self.tiles([self.width, 1, 1]) {
             // SAFETY: the caller's promise.
             unsafe {

@@ -5,6 +5,7 @@
 //! orders the copies into and out of each chunk, and those of different chunks overlap.
 
 use std::collections::VecDeque;
+use std::ptr::NonNull;
 
 use super::{Pace, Plan};
 use crate::Result;
@@ -74,8 +75,12 @@ pub(crate) fn upload<R>(
 
 /// Copies to the heap. `copy` has the buffer's GPU fetch each chunk while the CPU empties the one
 /// before.
-pub(crate) fn download(
-    to: &mut [u8],
+///
+/// # Safety
+///
+/// The CPU may write the box at `to` during the call.
+pub(crate) unsafe fn download(
+    to: NonNull<u8>,
     from: &Elements<u8>,
     plan: Plan,
     wait: Wait,
@@ -83,16 +88,19 @@ pub(crate) fn download(
 ) -> Result<()> {
     let mut chunks = Chunks::new(from, from.allocator().agent(), Pace::blocking(wait))?;
     let mut fetched: Option<Plan> = None;
+    let empty = |chunk: &Buffer<u8>, outward: Plan| {
+        // SAFETY: the caller's promise, and the chunk holds the box.
+        chunk
+            .host_slice_by(wait)
+            .map(|chunk| unsafe { outward.run_bare(to.as_ptr(), chunk.as_ptr()) })
+    };
     for (inward, outward) in plan.staged(CHUNK) {
         copy(chunks.next(inward)?, from, inward)?;
         if let Some(earlier) = fetched.replace(outward) {
-            earlier.run(to, chunks.used[0].host_slice_by(wait)?);
+            empty(&chunks.used[0], earlier)?;
         }
     }
-    if let (Some(last), Some(chunk)) = (fetched, chunks.used.back()) {
-        last.run(to, chunk.host_slice_by(wait)?);
-    }
-    Ok(())
+    chunks.used.back().zip(fetched).map_or(Ok(()), |(chunk, last)| empty(chunk, last))
 }
 
 /// Starts a copy between buffers that no one GPU reaches. Each end's GPU does its half.

@@ -1,27 +1,35 @@
-//! The CPU's half of a copy in a stream's order.
+//! Copies in a stream's order that a thread of the host makes.
 //!
-//! The reactor makes the copy when its turn comes. But a download is mostly followed by a wait, and
-//! the way through the reactor's threads takes several times as long as the waiter's own. So a copy
-//! that follows only an epoch is *unhurried*: a thread that waits for it makes it, and the reactor
-//! is woken only if something else needs it.
+//! A download is mostly followed by a wait, and the way through the library's threads takes several
+//! times as long as the waiter's own. So a thread that waits for a copy makes it, unless another has
+//! begun. A short copy that follows only an epoch is *unhurried*: the reactor is woken for it only if
+//! something else needs it.
 
 use std::mem;
 use std::sync::{Arc, Mutex};
 
-use super::{Job, JobFailure};
+use super::{Job, JobFailure, Runner, Running};
 use crate::agents::Agent;
-use crate::hsa::{Wait, lock};
-use crate::sync::reactor::{self, Watch};
+use crate::hsa::interruption::uninterrupted;
+use crate::hsa::{Signal, Wait, lock};
+use crate::sync::reactor::{self, LONG_COPIES, Watch, run_as_callback};
 use crate::sync::{Completion, Join, Prerequisites, WorkSet};
 use crate::{Error, Result};
+
+const NAME: &str = "a copy by the host";
 
 /// A copy that no thread has begun. `None` once one has.
 pub(super) type HostCopy = Mutex<Option<Pending>>;
 
 pub(super) struct Pending {
-    copy: Box<dyn FnOnce() + Send>,
-    /// For an unhurried copy: the epoch that it follows, and the reactor's watch on that epoch.
-    unhurried: Option<(Completion, Watch)>,
+    /// It is given the outcome of the earlier work, and returns its own.
+    copy: Box<dyn FnOnce(Result<()>) -> Result<()> + Send>,
+    /// All that it follows, unless that is more than one epoch. A waiter makes no other copy, since
+    /// it would recurse through a chain of them.
+    follows: Option<Completion>,
+    is_long: bool,
+    /// The reactor's watch on the epoch of an unhurried copy.
+    unhurried: Option<Watch>,
     has_woken_reactor: bool,
 }
 
@@ -32,28 +40,61 @@ impl Job {
         work: &[Completion],
         copy: impl FnOnce() + Send + 'static,
     ) -> Result<Completion> {
-        let mut after = Prerequisites::default();
-        work.iter().for_each(|work| after.add_for_host(work));
-        let pending = Pending { copy: Box::new(copy), unhurried: None, has_woken_reactor: false };
-        let job = Arc::new(Self {
-            host_copy: Some(Mutex::new(Some(pending)).into()),
-            ..Self::on_host(gpu.instance(), "a copy by the host".into(), after)?
-        });
+        let unfinished = WorkSet::from_iter(work.iter().cloned());
+        let epoch = unfinished.only().filter(|it| it.epoch().is_some());
+        let copy = move |earlier: Result<()>| earlier.map(|()| copy());
+        let job = Self::of_copy(gpu, work, Pending::new(copy, epoch, false))?;
         let own = job.clone();
         let make = move |outcome| own.make_host_copy(outcome);
-        let unfinished = WorkSet::from_iter(work.iter().cloned());
-        match unfinished.only().filter(|it| it.epoch().is_some()) {
+        match epoch {
             Some(epoch) => {
                 epoch.close();
                 let watch = reactor::watch_unhurried(epoch, Box::new(make))?;
-                job.with_pending(|slot| {
-                    slot.as_mut().map(|pending| pending.unhurried = Some((epoch.clone(), watch)))
-                });
+                job.with_pending(|slot| slot.as_mut().map(|it| it.unhurried = Some(watch)));
             }
             None => Join::of(&Vec::from_iter(unfinished.iter().cloned()))?.then(make),
         }
         gpu.activity().add_job(&job.completion());
         Ok(job.completion())
+    }
+
+    /// Runs `copy` once `after` has succeeded. It may wait for GPUs, but for no later work. If it
+    /// fails, so do the queues that wait for it.
+    pub(crate) fn long_copy_on_host(
+        gpu: &Agent,
+        after: &Completion,
+        copy: impl FnOnce() -> Result<()> + Send + 'static,
+    ) -> Result<Completion> {
+        // Only a GPU's job can fail a queue. But it ends as soon as its GPU is lost, when the copy may
+        // still be writing. So the host's job follows one that carries the copy's error.
+        let signal = Signal::for_host(gpu.instance(), 1)?.into();
+        let running = Running { signal, after: Prerequisites::default() };
+        let carrier =
+            Self::new(NAME.into(), Some(running), Runner::Gpu(gpu.activity().add_queue()));
+        let carrier = Arc::new(carrier);
+        let work = [after.clone(), carrier.completion()];
+        let copy = move |earlier: Result<()>| {
+            let made = || run_as_callback(|| uninterrupted(copy));
+            let panicked = |message| Err(Error::CallbackPanicked { message });
+            match earlier.and_then(|()| made().unwrap_or_else(panicked)) {
+                Ok(()) => carrier.succeed(),
+                Err(error) => carrier.abandon(&error),
+            }
+            carrier.outcome()
+        };
+        let follows = Some(after).filter(|it| it.epoch().is_some() || it.is_finished());
+        let job = Self::of_copy(gpu, &work, Pending::new(copy, follows, true))?;
+        let own = job.clone();
+        LONG_COPIES.add(&work[..1], |_| false, move |outcome| own.make_host_copy(outcome))?;
+        gpu.activity().add_job(&job.completion());
+        Ok(job.completion())
+    }
+
+    fn of_copy(gpu: &Agent, work: &[Completion], pending: Pending) -> Result<Arc<Self>> {
+        let mut after = Prerequisites::default();
+        work.iter().for_each(|work| after.add_for_host(work));
+        let job = Self::on_host(gpu.instance(), NAME.into(), after)?;
+        Ok(Arc::new(Self { host_copy: Some(Mutex::new(Some(pending)).into()), ..job }))
     }
 
     /// Has the reactor see to an unhurried copy, for a caller that does not wait for the job itself.
@@ -67,13 +108,16 @@ impl Job {
         }
     }
 
-    /// Waits for the turn of an unhurried copy, and makes it. A fault of the earlier work is left
+    /// Waits for the copy's turn, and makes it if this thread may. A fault of the earlier work is left
     /// for the job to report.
     pub(super) fn help(&self, wait: Wait) -> Result<()> {
-        let epoch = self.with_pending(|slot| Some(slot.as_ref()?.unhurried.as_ref()?.0.clone()));
-        match epoch.map(|epoch| epoch.wait(wait)) {
+        let has_time_for = |pending: &&Pending| !(pending.is_long && wait.has_deadline());
+        let follows = self.with_pending(|slot| slot.as_ref().filter(has_time_for)?.follows.clone());
+        match follows.map(|work| work.wait(wait)) {
             None => {}
-            Some(outcome @ (Ok(()) | Err(Error::Failed { .. }))) => self.make_host_copy(outcome),
+            Some(
+                outcome @ (Ok(()) | Err(Error::Failed { .. } | Error::CallbackPanicked { .. })),
+            ) => self.make_host_copy(outcome),
             Some(Err(error)) => {
                 self.hurry();
                 return Err(error);
@@ -85,14 +129,26 @@ impl Job {
     /// Ends the job, unless another thread has come first. `earlier` is how the earlier work ended.
     fn make_host_copy(&self, earlier: Result<()>) {
         let Some(Pending { copy, .. }) = self.with_pending(Option::take) else { return };
-        let failure = earlier.as_ref().err().and_then(JobFailure::inherited);
-        if failure.is_none() {
-            copy();
-        }
-        self.end_on_host(failure);
+        let earlier = match earlier {
+            // A callback that has panicked has finished all the same.
+            Err(Error::CallbackPanicked { .. }) => Ok(()),
+            earlier => earlier,
+        };
+        self.end_on_host(copy(earlier).err().as_ref().and_then(JobFailure::inherited));
     }
 
     fn with_pending<T>(&self, access: impl FnOnce(&mut Option<Pending>) -> Option<T>) -> Option<T> {
         access(&mut lock(self.host_copy.as_deref()?))
+    }
+}
+
+impl Pending {
+    fn new(
+        copy: impl FnOnce(Result<()>) -> Result<()> + Send + 'static,
+        follows: Option<&Completion>,
+        is_long: bool,
+    ) -> Self {
+        let (copy, follows) = (Box::new(copy), follows.cloned());
+        Self { copy, follows, is_long, unhurried: None, has_woken_reactor: false }
     }
 }

@@ -213,6 +213,11 @@ impl Completion {
         let (Work::Job(job) | Work::JobEnd(job)) = &self.0 else { return None };
         job.handover.as_ref()
     }
+
+    /// Whether the work is a user's callback.
+    pub(super) fn is_callback(&self) -> bool {
+        matches!(&self.0, Work::Job(job) if job.is_on_host() && job.host_copy.is_none())
+    }
 }
 
 impl Instance {

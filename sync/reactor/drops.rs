@@ -18,7 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(1);
 
 static DROPS: Worker<Tasks> = Worker::new(
     "hsa-drops",
-    run,
+    |_| run(),
     |tasks| tasks.waiting.is_empty(),
     Tasks { waiting: Vec::new(), has_news: false },
 );

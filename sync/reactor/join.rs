@@ -1,5 +1,6 @@
 //! Runs one action when all of a set of completions have ended.
 
+use std::mem;
 use std::sync::{Arc, Mutex};
 
 use super::{Action, Waiter};
@@ -39,13 +40,18 @@ impl Join {
         self.update(|state| state.action = Some(Box::new(action)));
     }
 
+    /// What an action would be given for `work`, all of which has ended.
+    pub(super) fn outcome_of(work: &[Completion]) -> Result<()> {
+        work.iter().filter_map(Completion::outcome).fold(Ok(()), graver)
+    }
+
     fn update(&self, change: impl FnOnce(&mut State)) {
         let mut state = lock(&self.0);
         change(&mut state);
         if state.unfinished == 0
             && let Some(action) = state.action.take()
         {
-            let outcome = std::mem::replace(&mut state.outcome, Ok(()));
+            let outcome = mem::replace(&mut state.outcome, Ok(()));
             drop(state);
             action(outcome);
         }
@@ -55,10 +61,12 @@ impl Join {
 impl State {
     fn count(&mut self, outcome: Result<()>) {
         self.unfinished -= 1;
-        if gravity(&outcome) > gravity(&self.outcome) {
-            self.outcome = outcome;
-        }
+        self.outcome = graver(mem::replace(&mut self.outcome, Ok(())), outcome);
     }
+}
+
+fn graver(first: Result<()>, second: Result<()>) -> Result<()> {
+    if gravity(&second) > gravity(&first) { second } else { first }
 }
 
 /// Ranks outcomes. A fault spoils data, so it outranks a callback's panic. A fault whose work may

@@ -14,6 +14,7 @@ mod drops;
 mod future;
 mod join;
 mod polling;
+mod serial;
 mod worker;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -27,6 +28,8 @@ pub(crate) use self::drops::{drop_after, settle_drops};
 pub use self::future::CompletionFuture;
 pub(crate) use self::join::Join;
 use self::polling::Polling;
+use self::serial::CALLBACKS;
+pub(super) use self::serial::LONG_COPIES;
 use self::worker::Worker;
 pub(super) use self::worker::catch_panic;
 use super::Completion;
@@ -36,7 +39,7 @@ use crate::{Error, Result};
 
 static REACTOR: Worker<Tasks> = Worker::new(
     "hsa-reactor",
-    run,
+    |_| run(),
     |tasks| tasks.waiters.is_empty(),
     Tasks { waiters: BTreeMap::new(), changed: VecDeque::new(), arrivals: 0 },
 );
@@ -90,7 +93,8 @@ pub(super) fn hurry() {
 pub(crate) fn settle_threads() {
     const MOST: Duration = Duration::from_secs(1);
     super::recovery::settle(MOST);
-    callbacks::CALLBACKS.settle(MOST);
+    CALLBACKS.settle(MOST);
+    LONG_COPIES.settle(MOST);
     hurry();
     REACTOR.settle(MOST);
 }

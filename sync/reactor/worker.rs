@@ -12,9 +12,9 @@ use crate::{Error, Result};
 const LINGER: Duration = Duration::from_millis(100);
 
 /// The tasks that a thread shares with those who give it work.
-pub(super) struct Worker<T> {
+pub(super) struct Worker<T: 'static> {
     name: &'static str,
-    run: fn(),
+    run: fn(&'static Self),
     is_idle: fn(&T) -> bool,
     state: Mutex<State<T>>,
     has_news: Condvar,
@@ -38,11 +38,11 @@ enum Thread {
 
 pub(super) type Guard<'a, T> = MutexGuard<'a, State<T>>;
 
-impl<T> Worker<T> {
+impl<T: Send> Worker<T> {
     /// The thread will have this `name`, and call `run`. It may end while `is_idle` holds.
     pub(super) const fn new(
         name: &'static str,
-        run: fn(),
+        run: fn(&'static Self),
         is_idle: fn(&T) -> bool,
         tasks: T,
     ) -> Self {
@@ -55,12 +55,12 @@ impl<T> Worker<T> {
     }
 
     /// Locks the state, and starts the thread unless it is running.
-    pub(super) fn start(&self) -> Result<Guard<'_, T>> {
+    pub(super) fn start(&'static self) -> Result<Guard<'static, T>> {
         let mut state = self.lock();
         if state.thread == Thread::Gone {
             pin_own_module();
             let builder = thread::Builder::new().name(self.name.to_owned());
-            builder.spawn(self.run).map_err(|error| Error::Thread { error })?;
+            builder.spawn(move || (self.run)(self)).map_err(|error| Error::Thread { error })?;
             state.thread = Thread::Busy;
         }
         Ok(state)

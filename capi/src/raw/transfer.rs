@@ -84,7 +84,7 @@ unsafe fn fill_rect(
 ///
 /// An ordinary `to` is written in stream order, so wait for the stream before reading it. An
 /// ordinary `from` is read during the call, unless an unfinished copy will write some of it. The
-/// call can wait for earlier work once 80 MiB are on their way from ordinary memory, or 1 GiB to it.
+/// call can wait for earlier work once 80 MiB are on their way from ordinary memory.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsadrv_stream_copy_raw(
     stream: *mut hsadrv_stream_t,

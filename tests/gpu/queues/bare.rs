@@ -14,7 +14,7 @@ use super::{assert_trapped, mixed, packets_of, run};
 use crate::child::Child;
 use crate::rig::{
     LONG, Rig, SHORT, assert_packets, eventually, gpu, gpus, noise, noise_words, one, runtime,
-    seeds,
+    seeds, skip_with_one_gpu,
 };
 
 tests! {
@@ -22,7 +22,9 @@ tests! {
     an_upload_of_what_is_being_downloaded_waits_for_it,
     large_copies_do_not_wait_for_a_kernel,
     a_download_ends_however_it_is_awaited,
+    large_downloads_keep_their_place_in_the_stream,
     a_failure_leaves_ordinary_memory_alone,
+    a_download_that_cannot_be_made_fails_its_stream,
     freed_memory_is_reused_only_in_order,
     a_free_after_all_waits_for_every_stream,
     copies_and_fills_take_one_packet_each,
@@ -99,15 +101,19 @@ fn large_copies_do_not_wait_for_a_kernel() {
     });
 }
 
-/// A thread that waits for the copy makes the CPU's half itself. For all others the reactor must.
+/// In words: a download that is staged at once, and one that is made in its turn.
+const DOWNLOADS: [usize; 2] = [1, 1_100_000];
+
+/// A thread that waits for the copy makes it. For all others the library's threads must.
 fn a_download_ends_however_it_is_awaited() {
-    let ways: [fn(&mut Rig, &Completion); 6] = [
+    let ways: [fn(&mut Rig, &Completion); 7] = [
         |rig, _| rig.queue.wait(LONG).unwrap(),
+        |rig, _| rig.queue.wait(None).unwrap(),
         |_, end| end.wait(LONG).unwrap(),
         |_, end| Completion::wait_all([end], LONG).unwrap(),
         |_, end| eventually(|| end.is_finished().then_some(()).ok_or("it has not finished")),
         |_, end| {
-            thread::scope(|all| (0..3).for_each(|_| _ = all.spawn(|| end.wait(LONG).unwrap())))
+            thread::scope(|all| (0..3).for_each(|_| _ = all.spawn(|| end.wait(None).unwrap())))
         },
         |rig, _| {
             rig.launch("nothing", one(), ());
@@ -115,39 +121,87 @@ fn a_download_ends_however_it_is_awaited() {
         },
     ];
     let mut rig = Rig::new();
-    let device = allocate(&mut rig, 4);
-    for (value, way) in (1u32..).zip(ways) {
-        let (gate, mut word) = (rig.hold(), 0u32);
-        rig.launch("store", one(), (Address(device.addr() as u64), 0u32, value));
-        copy(&mut rig.queue, &raw mut word, device, 4);
-        let end = if value == 1 { Completion::finished() } else { rig.queue.completion() };
-        if value == 2 {
-            assert_error!(end.wait(SHORT), Error::Timeout { .. });
+    for len in DOWNLOADS {
+        let (device, last) = (allocate(&mut rig, 4 * len), len - 1);
+        for (value, way) in (1u32..).zip(ways) {
+            let (gate, mut words) = (rig.hold(), vec![0u32; len]);
+            rig.launch("store", one(), (Address(device.addr() as u64), last as u32, value));
+            copy(&mut rig.queue, words.as_mut_ptr(), device, 4 * len);
+            let end = if value <= 2 { Completion::finished() } else { rig.queue.completion() };
+            if value == 3 {
+                assert_error!(end.wait(SHORT), Error::Timeout { .. });
+            }
+            gate.open();
+            way(&mut rig, &end);
+            assert_eq!(words[last], value);
         }
-        gate.open();
-        way(&mut rig, &end);
-        assert_eq!(word, value);
-    }
 
-    // Nobody asks for this one.
-    let (gate, word) = (rig.hold(), AtomicU32::new(0));
-    copy(&mut rig.queue, word.as_ptr(), device, 4);
-    gate.open();
-    eventually(|| (word.load(Ordering::Relaxed) == 6).then_some(()).ok_or("it is not written"));
+        // Nobody asks for this one.
+        let (gate, words) = (rig.hold(), Vec::from_iter((0..len).map(|_| AtomicU32::new(0))));
+        copy(&mut rig.queue, words.as_ptr().cast_mut(), device, 4 * len);
+        gate.open();
+        let is_written = || words[last].load(Ordering::Relaxed) == 7;
+        eventually(|| is_written().then_some(()).ok_or("it is not written"));
+        free(&mut rig.queue, device);
+        rig.queue.wait(LONG).unwrap();
+    }
+}
+
+fn large_downloads_keep_their_place_in_the_stream() {
+    const SIDE: usize = 1500;
+    let mut rig = Rig::new();
+    let (device, bytes) = (allocate(&mut rig, SIDE * SIDE), SIDE * SIDE);
+    let [mut first, mut second, mut inner, mut relayed] = [(); 4].map(|()| vec![0u8; bytes]);
+    let rect = Rect::new([SIDE - 2; 2]).source([0; 2], [SIDE; 2]).destination([1; 2], [SIDE; 2]);
+    let gate = rig.hold();
+    // SAFETY: every end has `bytes`, and lives until the wait.
+    unsafe {
+        rig.queue.fill_raw(device, bytes, &[1]).unwrap();
+        copy(&mut rig.queue, first.as_mut_ptr(), device, bytes);
+        rig.queue.fill_raw(device, bytes, &[2]).unwrap();
+        copy(&mut rig.queue, second.as_mut_ptr(), device, bytes);
+        copy(&mut rig.queue, device, first.as_ptr(), bytes);
+        rig.queue.copy_rect_raw(inner.as_mut_ptr(), device, rect).unwrap();
+        copy(&mut rig.queue, relayed.as_mut_ptr(), second.as_ptr(), bytes);
+    }
     free(&mut rig.queue, device);
-    rig.queue.wait(LONG).unwrap();
+    gate.open();
+    rig.queue.wait(None).unwrap();
+    assert!(first == vec![1; bytes] && second == vec![2; bytes] && relayed == second);
+    let is_inner = |at: usize| [at % SIDE, at / SIDE].iter().all(|it| (1..SIDE - 1).contains(it));
+    assert!(inner.iter().enumerate().all(|(at, &byte)| byte == u8::from(is_inner(at))));
 }
 
 fn a_failure_leaves_ordinary_memory_alone() {
     Child::faulting().run(|| {
-        let mut rig = Rig::new();
-        let (device, mut word) = (allocate(&mut rig, 4), 5u32);
+        for (len, wait) in DOWNLOADS.into_iter().flat_map(|len| [(len, Some(LONG)), (len, None)]) {
+            let mut rig = Rig::new();
+            let (device, mut words) = (allocate(&mut rig, 4 * len), vec![5u32; len]);
+            let gate = rig.hold();
+            rig.launch("trap", one(), ());
+            copy(&mut rig.queue, words.as_mut_ptr(), device, 4 * len);
+            gate.open();
+            assert_trapped(rig.queue.wait(wait));
+            assert!(words.iter().all(|&word| word == 5));
+        }
+    });
+}
+
+/// The call has returned by then, so only the stream can tell.
+fn a_download_that_cannot_be_made_fails_its_stream() {
+    skip_with_one_gpu();
+    Child::simulated(&["--inject", "1=no-queue"]).run_short_of_queues(|| {
+        let (mut rig, bytes) = (Rig::new(), 5 << 20);
+        let far = gpus()[1].allocator().allocate_raw(bytes).unwrap();
+        let (mut heap, mut out) = (vec![0u8; bytes], rig.host_zeros(1));
         let gate = rig.hold();
-        rig.launch("trap", one(), ());
-        copy(&mut rig.queue, &raw mut word, device, 4);
+        copy(&mut rig.queue, heap.as_mut_ptr(), far.as_ptr(), bytes);
+        let word = out.as_host_ptr().unwrap();
+        rig.launch("store", one(), (&mut out, 0u32, 1u32));
         gate.open();
-        assert_trapped(rig.queue.wait(LONG));
-        assert_eq!(word, 5);
+        assert_error!(rig.queue.wait(LONG), Error::Failed { .. }, "queue for its copy engine");
+        // SAFETY: the buffer is alive, and its only writer has been stopped.
+        assert_eq!(unsafe { word.read_volatile() }, 0);
     });
 }
 
