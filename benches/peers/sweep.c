@@ -6,8 +6,9 @@
 
 // These repeat `Call`, `LIVE_BUFFERS` and `PRINTER_WORKGROUP`.
 enum call {
-  UPLOAD, DOWNLOAD, WRITE, FROM_PINNED, TO_PINNED, FETCH, FETCH_TO_HEAP, COPY, FILL, PIN, EXPORT,
-  CALLBACK, FILL_AND_CALLBACK, ELAPSED, NEW_STREAM, DMA_BUF, RESERVE, PHYSICAL, GRANT, REMAP, PRINT
+  UPLOAD, DOWNLOAD, WRITE, FROM_PINNED, TO_PINNED, FEED, FETCH, FETCH_TO_HEAP, COPY, FILL, PIN,
+  EXPORT, CALLBACK, FILL_AND_CALLBACK, ELAPSED, NEW_STREAM, DMA_BUF, RESERVE, PHYSICAL, GRANT,
+  REMAP, PRINT
 };
 enum { LIVE_BUFFERS = 64, PRINTER_WORKGROUP = 64 };
 
@@ -34,7 +35,7 @@ static bool map_buffer(struct caller *it) {
 }
 
 static bool create_handles(struct caller *it) {
-  const bool is_pinned = it->call == FROM_PINNED || it->call == TO_PINNED || it->call == FETCH;
+  const bool is_pinned = it->call >= FROM_PINNED && it->call <= FETCH;
   const hsadrv_allocator_options_t other = {
       .struct_size = sizeof other, .placement = is_pinned ? HSADRV_PLACE_HOST : HSADRV_PLACE_DEVICE};
   TRY(hsadrv_runtime_open(NULL, &it->runtime));
@@ -105,6 +106,10 @@ static bool call_once(const struct caller *it, void *heap) {
     break;
   case TO_PINNED:
     TRY(hsadrv_stream_copy(it->stream, it->other, 0, it->buffer, 0, it->bytes));
+    break;
+  case FEED:
+    TRY(hsadrv_stream_copy(it->stream, it->buffer, 0, it->other, 0, it->bytes));
+    TRY(fill(it, it->stream));
     break;
   case FETCH:
     TRY(fill(it, it->stream));

@@ -20,12 +20,13 @@ const PAGES: &[usize] = &[4096, 40 << 20];
 const GRANULES: &[usize] = &[2 << 20, 256 << 20];
 
 /// Each call's name, its title, and its sizes.
-const CALLS: [(Call, &str, &str, &[usize]); 20] = [
+const CALLS: [(Call, &str, &str, &[usize]); 21] = [
     (Call::Upload, "upload", "a blocking copy from the heap", SIZES),
     (Call::Download, "download", "a blocking copy to the heap", SIZES),
     (Call::Write, "write", "a stream's copy from the heap", SIZES),
     (Call::FromPinned, "from_pinned", "a stream's copy from pinned memory", SIZES),
     (Call::ToPinned, "to_pinned", "a stream's copy to pinned memory", SIZES),
+    (Call::Feed, "feed", "a copy from pinned memory, and a fill behind it", SIZES),
     (Call::Fetch, "fetch", "a fill, its copy to pinned memory, and the wait", SIZES),
     (Call::FetchToHeap, "fetch_to_heap", "the same to the heap, by bare pointers", SIZES),
     (Call::Copy, "copy", "a stream's copy within the GPU", SIZES),

@@ -67,6 +67,10 @@ impl Caller for RustCaller {
                 Call::Write => stream.copy(buffer, &*heap)?,
                 Call::FromPinned | Call::Copy => stream.copy(buffer, &*other)?,
                 Call::ToPinned => stream.copy(other, &*buffer)?,
+                Call::Feed => {
+                    stream.copy(buffer, &*other)?;
+                    stream.fill(buffer, 1)?;
+                }
                 Call::Fetch => {
                     stream.fill(buffer, 1)?;
                     stream.copy(other, &*buffer)?;

@@ -21,6 +21,8 @@ pub enum Call {
     Write,
     FromPinned,
     ToPinned,
+    /// A copy from pinned memory, and a fill, which stands for the kernel that it feeds.
+    Feed,
     /// A fill, the copy of its result to pinned memory, and the wait for that.
     Fetch,
     /// The same to the heap, between bare pointers.
@@ -57,7 +59,7 @@ pub enum Call {
 impl Call {
     /// Whether one end of its copy is pinned memory.
     pub fn is_with_pinned(self) -> bool {
-        matches!(self, Self::FromPinned | Self::ToPinned | Self::Fetch)
+        matches!(self, Self::FromPinned | Self::ToPinned | Self::Feed | Self::Fetch)
     }
 
     /// Whether its buffer is physical memory in a reservation.

@@ -93,6 +93,10 @@ impl Caller for HipCaller<'_> {
                     Call::ToPinned => {
                         call!(hip, hipMemcpyAsync(pinned, buffer, bytes, DEVICE_TO_HOST, stream))
                     }
+                    Call::Feed => {
+                        call!(hip, hipMemcpyAsync(buffer, pinned, bytes, HOST_TO_DEVICE, stream));
+                        call!(hip, hipMemsetAsync(buffer, 1, bytes, stream));
+                    }
                     Call::Fetch | Call::FetchToHeap => {
                         let to = if call == Call::Fetch { pinned } else { heap };
                         call!(hip, hipMemsetAsync(buffer, 1, bytes, stream));
