@@ -1,5 +1,6 @@
 //! All the work of one GPU, whichever thread or handle submitted it.
 
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
@@ -32,7 +33,7 @@ struct Submitted {
     /// A dropped queue's timeline stays until its work has ended.
     timelines: Vec<Arc<Timeline>>,
     /// Each with the thread that submitted it.
-    jobs: Vec<(Completion, ThreadNumber)>,
+    jobs: VecDeque<(Completion, ThreadNumber)>,
     jobs_left_by_last_sweep: usize,
     unreported: Unreported,
 }
@@ -87,10 +88,16 @@ impl Activity {
     /// Adds a copy or a callback of this thread's, until it has ended.
     pub(crate) fn add_job(&self, job: &Completion) {
         let mut work = lock(&self.work);
+        // This mostly spares the sweep, which reads the signal of every unfinished job.
+        while work
+            .jobs
+            .pop_front_if(|(oldest, _)| oldest.is_job_known_to_have_succeeded())
+            .is_some()
+        {}
         if work.jobs.len() > 2 * work.jobs_left_by_last_sweep + SLACK {
             work.sweep_jobs();
         }
-        work.jobs.push((job.clone(), ThreadNumber::current()));
+        work.jobs.push_back((job.clone(), ThreadNumber::current()));
         drop(work);
         // The lock orders this against `lose`, so one of the two polls the job after the loss.
         if self.loss().is_some() {

@@ -81,6 +81,11 @@ impl Completion {
         }
     }
 
+    /// Whether this is [`finished`](Self::finished) itself, and stands for no work.
+    pub(crate) fn is_nothing(&self) -> bool {
+        matches!(self.0, Work::Nothing)
+    }
+
     /// Whether this is the [`end`](Self::end) of some work.
     pub(super) fn is_end(&self) -> bool {
         matches!(self.0, Work::EpochEnd(..) | Work::JobEnd(_))
@@ -165,8 +170,8 @@ impl Completion {
                 let health = timeline.check();
                 if self.is_finished() { Some(Ok(())) } else { health.err().map(Err) }
             }
-            Work::Job(job) => match job.running() {
-                Some(running) => job.check(&running).err().map(Err),
+            Work::Job(job) => match job.while_running(|running| job.check(running)) {
+                Some(health) => health.err().map(Err),
                 None => Some(job.outcome_for_host()),
             },
             Work::JobEnd(job) if !job.has_ended() => job.check_not_stranded().err().map(Err),
@@ -205,7 +210,7 @@ impl Completion {
             Work::Epoch(timeline, epoch) | Work::EpochEnd(timeline, epoch) => {
                 timeline.signal_of(*epoch)
             }
-            Work::Job(job) | Work::JobEnd(job) => job.running().map(|it| it.signal.clone()),
+            Work::Job(job) | Work::JobEnd(job) => job.while_running(|it| it.signal.clone()),
         }
     }
 

@@ -4,24 +4,28 @@ use std::sync::Arc;
 use std::{fmt, ptr};
 
 use hsa_sys::hsa_signal_t;
+use smallvec::SmallVec;
 
 use super::completion::Work;
 use super::{Completion, Failure, Fault, Job, Timeline};
 use crate::hsa::Signal;
 use crate::{Error, Result};
 
+/// Most work follows one other, whose lists then take no allocation.
+type List<T> = SmallVec<[T; 1]>;
+
 /// What some work must wait for.
 #[derive(Debug, Default)]
 pub(crate) struct Prerequisites {
-    signals: Vec<Arc<Signal>>,
-    handles: Vec<hsa_signal_t>,
+    signals: List<Arc<Signal>>,
+    handles: List<hsa_signal_t>,
     /// The last epoch that is needed of each queue, directly or through other jobs.
-    epochs: Vec<(Arc<Timeline>, u64)>,
+    epochs: List<(Arc<Timeline>, u64)>,
     /// The GPU jobs that are needed. A job's own prerequisites are listed only if they can
     /// fail while that job's own failure state stays clear.
-    jobs: Vec<Arc<Job>>,
+    jobs: List<Arc<Job>>,
     /// A job given to `add_for_host` that had already failed: its name and its fault.
-    failure: Option<(String, Fault)>,
+    failure: Option<Box<(String, Fault)>>,
 }
 
 impl Prerequisites {
@@ -36,18 +40,19 @@ impl Prerequisites {
                 timeline.signal_of(*epoch).into_iter().for_each(|signal| self.add_signal(signal));
                 self.add_for_host(work);
             }
-            Work::Job(job) => match job.running() {
-                Some(running) => {
+            Work::Job(job) => {
+                job.hurry();
+                let added = job.while_running(|running| {
                     running.after.check()?;
-                    job.hurry();
                     self.add_signal(running.signal.clone());
                     self.inherit(job, &running.after);
-                }
-                None => job.outcome()?,
-            },
+                    Ok(())
+                });
+                added.unwrap_or_else(|| job.outcome())?;
+            }
             Work::JobEnd(job) => {
                 job.hurry();
-                job.running().into_iter().for_each(|it| self.add_signal(it.signal.clone()))
+                job.while_running(|running| self.add_signal(running.signal.clone()));
             }
         }
         Ok(())
@@ -57,13 +62,13 @@ impl Prerequisites {
     pub(crate) fn add_for_host(&mut self, work: &Completion) {
         match &work.0 {
             Work::Epoch(timeline, epoch) => self.add_epoch(timeline, *epoch),
-            Work::Job(job) => match (job.running(), job.outcome()) {
-                (Some(running), _) => self.inherit(job, &running.after),
-                (None, Err(Error::Failed { subject, fault })) => {
-                    self.failure = Some((subject, fault))
+            Work::Job(job) => {
+                if job.while_running(|running| self.inherit(job, &running.after)).is_none()
+                    && let Err(Error::Failed { subject, fault }) = job.outcome()
+                {
+                    self.failure = Some(Box::new((subject, fault)));
                 }
-                (None, _) => {}
-            },
+            }
             Work::Nothing | Work::EpochEnd(..) | Work::JobEnd(_) => {}
         }
     }
@@ -99,7 +104,9 @@ impl Prerequisites {
         };
         let own = job.gpu().map(|_| job);
         for job in its.jobs.iter().filter(fails_apart).filter(|it| !it.has_succeeded()).chain(own) {
-            add_distinct(&mut self.jobs, job.clone());
+            if !self.jobs.iter().any(|known| Arc::ptr_eq(known, job)) {
+                self.jobs.push(job.clone());
+            }
         }
     }
 
@@ -125,7 +132,7 @@ impl Prerequisites {
 
     /// Fails if it is known that some of the work will never finish.
     pub(super) fn check(&self) -> Result<()> {
-        if let Some((subject, fault)) = self.failure.clone() {
+        if let Some((subject, fault)) = self.failure.as_deref().cloned() {
             return Err(Error::Failed { subject, fault });
         }
         self.epochs.iter().try_for_each(|(timeline, epoch)| timeline.check_epoch(*epoch))?;
@@ -137,12 +144,5 @@ impl Prerequisites {
     pub(super) fn check_passed(&self) -> Result<()> {
         self.epochs.iter().try_for_each(|(timeline, epoch)| timeline.check_epoch(*epoch))?;
         self.jobs.iter().try_for_each(|job| job.outcome())
-    }
-}
-
-/// Adds `item` unless `set` already has the same object.
-pub(super) fn add_distinct<T>(set: &mut Vec<Arc<T>>, item: Arc<T>) {
-    if !set.iter().any(|known| Arc::ptr_eq(known, &item)) {
-        set.push(item);
     }
 }

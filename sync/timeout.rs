@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::completion::Work;
-use super::prerequisites::add_distinct;
 use super::{Activity, Completion, InFlight, Timeline};
 
 /// The kernels in flight on the GPUs that `list` depends on, since any of them can hold a queue up.
@@ -20,10 +19,10 @@ pub(super) fn kernels_before<'a>(list: impl IntoIterator<Item = &'a Completion>)
                 if let Some(gpu) = job.gpu().and_then(|gpu| gpu.activity()) {
                     add_distinct(&mut gpus, gpu);
                 }
-                let Some(running) = job.running() else { continue };
-                for (queue, _) in running.after.unfinished_epochs() {
-                    add_distinct(&mut queues, queue.clone());
-                }
+                job.while_running(|running| {
+                    let needed = running.after.unfinished_epochs();
+                    needed.for_each(|(queue, _)| add_distinct(&mut queues, queue.clone()));
+                });
             }
         }
     }
@@ -33,4 +32,11 @@ pub(super) fn kernels_before<'a>(list: impl IntoIterator<Item = &'a Completion>)
     let mut kernels: Vec<_> = gpus.iter().flat_map(|gpu| gpu.unfinished().kernels).collect();
     kernels.sort_by_key(|kernel| !needed.contains(&kernel.queue));
     kernels
+}
+
+/// Adds `item` unless `set` already has the same object.
+fn add_distinct<T>(set: &mut Vec<Arc<T>>, item: Arc<T>) {
+    if !set.iter().any(|known| Arc::ptr_eq(known, &item)) {
+        set.push(item);
+    }
 }

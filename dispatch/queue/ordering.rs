@@ -110,7 +110,7 @@ impl Queue {
     }
 
     /// Puts work that runs elsewhere into this queue's order. `start` is given the completion of
-    /// the work so far. It returns its own, which comes later unless it had nothing to do.
+    /// the work so far. It returns its own, which comes later unless it stands for nothing.
     pub(super) fn run_elsewhere(
         &mut self,
         start: impl FnOnce(&Completion) -> Result<Completion>,
@@ -118,7 +118,7 @@ impl Queue {
         process::check()?;
         let earlier = self.completion();
         let work = start(&earlier)?;
-        if !work.is_finished() || earlier.is_finished() {
+        if !work.is_nothing() || earlier.is_finished() {
             self.submitter.end_with(work.clone());
         }
         Ok(work)

@@ -15,6 +15,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
+use smallvec::SmallVec;
+
 use super::deferral::abandon_after;
 use super::flight::{InFlight, KernelRule, Load, MOST_BYTES, MOST_PREREQUISITES};
 use super::plan::Plan;
@@ -65,7 +67,7 @@ struct Order {
     raw: RawCopy,
     load: Load,
     /// The copies that it waits for on the device.
-    follows: Vec<Completion>,
+    follows: SmallVec<[Completion; 1]>,
 }
 
 impl Order {
@@ -170,7 +172,7 @@ impl Engine {
         let mut earlier = WorkSet::from_iter([pace.after.clone()]);
         from.add_conflicts(Access::Read, &mut earlier);
         to.add_conflicts(Access::Write, &mut earlier);
-        let (mut follows, mut gates) = (Vec::new(), Vec::new());
+        let (mut follows, mut gates) = (SmallVec::new(), Vec::new());
         for work in earlier.iter() {
             work.check()?;
             match work.handover().filter(|_| follows.len() < MOST_PREREQUISITES) {

@@ -5,7 +5,6 @@
 //! fault. The host then lowers the job's signal, to free other GPUs' engines.
 
 use std::mem;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Job, Runner, Running};
@@ -118,14 +117,9 @@ impl Job {
         self.gpu()?.get().filter(|fault| fault.kind().loses_gpu())
     }
 
-    /// The job's state while it runs, or `None` once it has ended. If the signal has fallen, this
-    /// records the outcome.
-    pub(in crate::sync) fn running(&self) -> Option<Arc<Running>> {
-        self.while_running(Arc::clone)
-    }
-
-    /// Like [`running`](Self::running), but calls `read` under the job's lock.
-    pub(super) fn while_running<T>(&self, read: impl FnOnce(&Arc<Running>) -> T) -> Option<T> {
+    /// Shows `read` the job's state, under its lock, or returns `None` once it has ended. If the signal
+    /// has fallen, this records the outcome. `read` may look at earlier jobs.
+    pub(in crate::sync) fn while_running<T>(&self, read: impl FnOnce(&Running) -> T) -> Option<T> {
         if self.failure.get().is_some() {
             return None;
         }

@@ -22,12 +22,12 @@ use crate::{Error, Result};
 pub(crate) struct Job {
     name: Arc<str>,
     /// `None` once `failure` is set.
-    running: Mutex<Option<Arc<Running>>>,
+    running: Mutex<Option<Running>>,
     /// Set when the job ends. The inner `None` means success.
     failure: OnceLock<Option<JobFailure>>,
     runner: Runner,
     /// What errors list it as, if it is a launch.
-    launch: Option<InFlight>,
+    launch: Option<Box<InFlight>>,
     /// For a copy by an engine: finishes once ROCr has the copy, or never will have.
     handover: Option<Completion>,
     host_copy: Option<Box<HostCopy>>,
@@ -75,7 +75,7 @@ impl Job {
         after: Prerequisites,
     ) -> Result<(Arc<Self>, Arc<Signal>)> {
         let (job, signal) = Self::failing_alone(gpu, name, after)?;
-        Ok((Arc::new(Self { launch: Some(launch), ..job }), signal))
+        Ok((Arc::new(Self { launch: Some(launch.into()), ..job }), signal))
     }
 
     /// The same for a copy. If it is for an engine, [say](Self::note_handover) when ROCr has it.
@@ -133,7 +133,7 @@ impl Job {
     }
 
     fn new(name: Arc<str>, running: Option<Running>, runner: Runner) -> Self {
-        let running = Mutex::new(running.map(Arc::new));
+        let running = Mutex::new(running);
         let (failure, launch, handover, host_copy) = Default::default();
         Self { name, running, failure, runner, launch, handover, host_copy }
     }
@@ -144,7 +144,7 @@ impl Job {
     }
 
     pub(super) fn launch(&self) -> Option<&InFlight> {
-        self.launch.as_ref()
+        self.launch.as_deref()
     }
 
     pub(super) fn gpu(&self) -> Option<&Failure> {
@@ -194,9 +194,8 @@ impl Job {
     fn wait_unless(&self, wait: Wait, check: impl Fn(&Running) -> Result<()>) -> Result<()> {
         self.help(wait)?;
         wait.run(&self.name, |slice| {
-            if let Some(running) = self.running() {
-                check(&running)?;
-                running.signal.wait_once(Condition::Less(1), wait, slice);
+            if let Some(signal) = self.while_running(|it| check(it).map(|()| it.signal.clone())) {
+                signal?.wait_once(Condition::Less(1), wait, slice);
             }
             Ok(self.has_ended().then_some(()))
         })
@@ -212,6 +211,11 @@ impl Completion {
     pub(crate) fn handover(&self) -> Option<&Self> {
         let (Work::Job(job) | Work::JobEnd(job)) = &self.0 else { return None };
         job.handover.as_ref()
+    }
+
+    /// Whether the work is a job that someone has seen end with no fault or panic.
+    pub(super) fn is_job_known_to_have_succeeded(&self) -> bool {
+        matches!(&self.0, Work::Job(job) if matches!(job.failure.get(), Some(None)))
     }
 
     /// Whether the work is a user's callback.
