@@ -136,18 +136,26 @@ impl Signals {
             }
             self.gates[(number + 1) % 2].store(1, Order::Relaxed);
             self.gates[number % 2].store(0, Order::Release);
+            // A launch that follows soon then wakes the thread once, at its end, and not also at its
+            // submission.
+            self.sleep_until_end(number + 1);
         }
         None
     }
 
     /// Returns `false` if the queue fails first.
     fn wait_for_end(&self, launch: usize, context: &ServiceContext) -> bool {
-        let ended = Condition::Less(START - launch as i64);
-        while !self.ended.sleep_until(ended, self.driver.as_ref(), FAILURE_POLL) {
+        while !self.sleep_until_end(launch) {
             if context.has_failed() {
                 return false;
             }
         }
         true
+    }
+
+    /// Sleeps for at most [`FAILURE_POLL`], and returns whether the launch has ended.
+    fn sleep_until_end(&self, launch: usize) -> bool {
+        let ended = Condition::Less(START - launch as i64);
+        self.ended.sleep_until(ended, self.driver.as_ref(), FAILURE_POLL)
     }
 }
