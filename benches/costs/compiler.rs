@@ -15,14 +15,17 @@ pub fn compile(folder: &Path, processor: &str, source: &str) -> Result<PathBuf> 
     compile_with(folder, processor, source, &options)
 }
 
+/// The same from HIP, with `more` of clang's options.
+pub fn compile_hip(folder: &Path, processor: &str, source: &str, more: &[&str]) -> Result<PathBuf> {
+    const USUAL: &str =
+        "-x hip --cuda-device-only --no-gpu-bundle-output -nogpuinc -O2 -mcode-object-version=5";
+    let target = format!("--offload-arch={processor}");
+    compile_with(folder, processor, source, &[&[USUAL, &target], more].concat().join(" "))
+}
+
 /// Like [`compile`], with all of clang's `options`. A large object is slow to make, and a compute
 /// node has no compiler, so each is kept in `folder` under the hash of its source and options.
-pub fn compile_with(
-    folder: &Path,
-    processor: &str,
-    source: &str,
-    options: &str,
-) -> Result<PathBuf> {
+fn compile_with(folder: &Path, processor: &str, source: &str, options: &str) -> Result<PathBuf> {
     let mut hasher = DefaultHasher::new();
     (source, options).hash(&mut hasher);
     let kept = folder.join(format!("{:016x}-{processor}.hsaco", hasher.finish()));

@@ -4,13 +4,16 @@
 
 #include "client.h"
 
-// These repeat `Call`, `LIVE_BUFFERS` and `PRINTER_WORKGROUP`.
+// These repeat `Call` and the constants beside it.
 enum call {
   UPLOAD, DOWNLOAD, WRITE, FROM_PINNED, TO_PINNED, FEED, FETCH, FETCH_TO_HEAP, COPY, FILL, PIN,
   EXPORT, CALLBACK, FILL_AND_CALLBACK, ELAPSED, NEW_STREAM, DMA_BUF, RESERVE, PHYSICAL, GRANT,
-  REMAP, PRINT
+  REMAP, COPY_RECT, COPY_RAW, ALLOCATE_RAW, ALLOCATE_PINNED, ALLOCATE_SVM, PREFETCH, POLL,
+  IDLE_WAIT, GPU_WAIT, POINTER_INFO, FREE_MEMORY, ATTRIBUTE, FIND_KERNEL, FIND_VARIABLE, OCCUPANCY,
+  SUGGEST_WORKGROUP, COOPERATIVE, PRINT
 };
-enum { LIVE_BUFFERS = 64, PRINTER_WORKGROUP = 64 };
+enum { LIVE_BUFFERS = 64, WORKGROUP = 64, ROWS = 64 };
+static const char KERNEL[] = "run", VARIABLE[] = "count";
 
 struct caller {
   enum call call;
@@ -21,8 +24,16 @@ struct caller {
   hsadrv_stream_t *stream;
   hsadrv_buffer_t *buffer, *other;
   hsadrv_agent_t *agent;
-  hsadrv_kernel_t *printer;
+  void *raw;
+  hsadrv_completion_t *event;
+  hsadrv_module_t *module;
+  hsadrv_kernel_t *kernel;
 };
+
+static hsadrv_status_t fill(const struct caller *it, hsadrv_stream_t *stream) {
+  const uint8_t one = 1;
+  return hsadrv_stream_fill(stream, it->buffer, 0, it->bytes, &one, sizeof one);
+}
 
 static bool map_buffer(struct caller *it) {
   hsadrv_reservation_t *reservation;
@@ -35,7 +46,8 @@ static bool map_buffer(struct caller *it) {
 }
 
 static bool create_handles(struct caller *it) {
-  const bool is_pinned = it->call >= FROM_PINNED && it->call <= FETCH;
+  const bool is_pinned =
+      (it->call >= FROM_PINNED && it->call <= FETCH) || it->call == ALLOCATE_PINNED;
   const hsadrv_allocator_options_t other = {
       .struct_size = sizeof other, .placement = is_pinned ? HSADRV_PLACE_HOST : HSADRV_PLACE_DEVICE};
   TRY(hsadrv_runtime_open(NULL, &it->runtime));
@@ -44,15 +56,26 @@ static bool create_handles(struct caller *it) {
   TRY(hsadrv_allocator_create(it->gpu, &other, &it->other_memory));
   TRY(hsadrv_stream_create(it->gpu, NULL, &it->stream));
   TRY(hsadrv_gpu_agent(it->gpu, &it->agent));
-  const size_t other_bytes = is_pinned || it->call == COPY ? it->bytes : 0;
+  const size_t other_bytes = is_pinned || it->call == COPY || it->call == COPY_RECT ? it->bytes : 0;
   TRY(hsadrv_buffer_create(it->other_memory, other_bytes, HSADRV_BUFFER_ZEROED, &it->other));
+  if (it->call == COPY_RAW || it->call == POINTER_INFO)
+    TRY(hsadrv_allocate_raw(it->memory, 2 * it->bytes, &it->raw));
   if (it->call == GRANT || it->call == REMAP) return map_buffer(it);
-  TRY(hsadrv_buffer_create(it->memory, it->bytes, HSADRV_BUFFER_ZEROED, &it->buffer));
+  TRY(it->call == PREFETCH
+          ? hsadrv_buffer_create_svm(it->memory, it->bytes, &it->buffer)
+          : hsadrv_buffer_create(it->memory, it->bytes, HSADRV_BUFFER_ZEROED, &it->buffer));
+  if (it->call != POLL && it->call != IDLE_WAIT) return true;
+  TRY(fill(it, it->stream));
+  TRY(hsadrv_stream_mark(it->stream, &it->event));
+  TRY(hsadrv_completion_wait(it->event, NULL));
   return true;
 }
 
 void caller_close(struct caller *it) {
-  hsadrv_kernel_destroy(it->printer);
+  hsadrv_kernel_destroy(it->kernel);
+  hsadrv_module_destroy(it->module);
+  hsadrv_completion_destroy(it->event);
+  if (it->raw) hsadrv_free_raw(it->memory, it->raw);
   hsadrv_agent_destroy(it->agent);
   hsadrv_buffer_destroy(it->buffer);
   hsadrv_buffer_destroy(it->other);
@@ -74,22 +97,16 @@ struct caller *caller_open(enum call call, size_t bytes) {
   return NULL;
 }
 
-bool caller_load_printer(struct caller *it, const char *object, const char *name) {
-  hsadrv_module_t *module;
-  TRY(hsadrv_module_load_file(it->gpu, object, &module));
-  TRY(hsadrv_module_kernel(module, name, &it->printer));
-  hsadrv_module_destroy(module);
+bool caller_load(struct caller *it, const char *object) {
+  TRY(hsadrv_module_load_file(it->gpu, object, &it->module));
+  TRY(hsadrv_module_kernel(it->module, KERNEL, &it->kernel));
   return true;
 }
 
 static void do_nothing(void *data, hsadrv_status_t status) { (void)data, (void)status; }
 
-static hsadrv_status_t fill(const struct caller *it, hsadrv_stream_t *stream) {
-  const uint8_t one = 1;
-  return hsadrv_stream_fill(stream, it->buffer, 0, it->bytes, &one, sizeof one);
-}
-
 static bool call_once(const struct caller *it, void *heap) {
+  uint64_t number;
   switch (it->call) {
   case UPLOAD:
     TRY(hsadrv_buffer_write(it->buffer, 0, heap, it->bytes));
@@ -193,10 +210,88 @@ static bool call_once(const struct caller *it, void *heap) {
     TRY(hsadrv_buffer_grow(it->buffer, &memory));
     break;
   }
+  case COPY_RECT: {
+    const hsadrv_window_t array = {.pitch = it->bytes / ROWS};
+    const hsadrv_rect_t rect = {sizeof rect, 2, {array.pitch / 2, ROWS}, array, array};
+    TRY(hsadrv_stream_copy_rect(it->stream, it->buffer, it->other, &rect));
+    break;
+  }
+  case COPY_RAW:
+    TRY(hsadrv_stream_copy_raw(it->stream, it->raw, (char *)it->raw + it->bytes, it->bytes));
+    break;
+  case ALLOCATE_RAW: {
+    void *pointer;
+    TRY(hsadrv_allocate_raw(it->memory, it->bytes, &pointer));
+    TRY(hsadrv_free_raw(it->memory, pointer));
+    break;
+  }
+  case ALLOCATE_PINNED:
+  case ALLOCATE_SVM: {
+    hsadrv_buffer_t *buffer;
+    TRY(it->call == ALLOCATE_SVM ? hsadrv_buffer_create_svm(it->memory, it->bytes, &buffer)
+                                 : hsadrv_buffer_create(it->other_memory, it->bytes, 0, &buffer));
+    hsadrv_buffer_destroy(buffer);
+    break;
+  }
+  case PREFETCH: {
+    hsadrv_completion_t *moved;
+    TRY(hsadrv_buffer_prefetch(it->buffer, 0, it->bytes, it->agent, &moved));
+    TRY(hsadrv_completion_wait(moved, NULL));
+    hsadrv_completion_destroy(moved);
+    break;
+  }
+  case POLL: {
+    bool is_finished;
+    TRY(hsadrv_completion_poll(it->event, &is_finished));
+    break;
+  }
+  case IDLE_WAIT:
+    TRY(hsadrv_stream_wait(it->stream, NULL));
+    break;
+  case GPU_WAIT:
+    TRY(fill(it, it->stream));
+    TRY(hsadrv_gpu_wait(it->gpu, NULL));
+    break;
+  case POINTER_INFO:
+    TRY(hsadrv_pointer_get(it->runtime, it->raw, HSADRV_POINTER_KIND, &number));
+    break;
+  case FREE_MEMORY:
+    TRY(hsadrv_agent_get(it->agent, HSADRV_AGENT_FREE_MEMORY, &number));
+    break;
+  case ATTRIBUTE:
+    TRY(hsadrv_agent_get(it->agent, HSADRV_AGENT_COMPUTE_UNITS, &number));
+    break;
+  case FIND_KERNEL: {
+    hsadrv_kernel_t *kernel;
+    TRY(hsadrv_module_kernel(it->module, KERNEL, &kernel));
+    hsadrv_kernel_destroy(kernel);
+    break;
+  }
+  case FIND_VARIABLE: {
+    hsadrv_variable_t *variable;
+    TRY(hsadrv_module_variable(it->module, VARIABLE, &variable));
+    hsadrv_variable_destroy(variable);
+    break;
+  }
+  case OCCUPANCY:
+    TRY(hsadrv_kernel_occupancy(it->kernel, WORKGROUP, 0, &number));
+    break;
+  case SUGGEST_WORKGROUP: {
+    uint32_t size;
+    TRY(hsadrv_kernel_suggest_workgroup(it->kernel, 0, 0, &size, &number));
+    break;
+  }
+  case COOPERATIVE: {
+    hsadrv_launch_t launch = hsadrv_launch_of(it->kernel, NULL, 0);
+    launch.grid[0] = launch.workgroup[0] = WORKGROUP;
+    TRY(hsadrv_stream_launch_cooperative(it->stream, &launch));
+    TRY(hsadrv_stream_wait(it->stream, NULL));
+    break;
+  }
   case PRINT: {
-    hsadrv_launch_t launch = hsadrv_launch_of(it->printer, NULL, 0);
+    hsadrv_launch_t launch = hsadrv_launch_of(it->kernel, NULL, 0);
     launch.grid[0] = it->bytes;
-    launch.workgroup[0] = it->bytes < PRINTER_WORKGROUP ? it->bytes : PRINTER_WORKGROUP;
+    launch.workgroup[0] = it->bytes < WORKGROUP ? it->bytes : WORKGROUP;
     TRY(hsadrv_stream_launch(it->stream, &launch));
     TRY(hsadrv_stream_wait(it->stream, NULL));
     break;

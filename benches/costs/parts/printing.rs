@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use crate::capture::capture;
-use crate::compiler::compile_with;
+use crate::compiler::compile_hip;
 use crate::contest::Contest;
 use crate::cpu_time::host_cpu_time;
 use crate::report::{Report, Unit};
@@ -22,12 +22,10 @@ use crate::sweep::Call;
 /// room for them.
 const SOURCE: &str = r#"
     extern "C" __attribute__((device)) int printf(const char *, ...);
-    extern "C" __attribute__((global)) void print() {
+    extern "C" __attribute__((global)) void run() {
       int group = __builtin_amdgcn_workgroup_id_x(), item = __builtin_amdgcn_workitem_id_x();
       printf("group %d, item %d: x = %f\n", group, item, (group + item) * 0.37);
     }"#;
-const OPTIONS: &str =
-    "-x hip --cuda-device-only --no-gpu-bundle-output -nogpuinc -O2 -mcode-object-version=5";
 
 /// The lines of a launch, and the launches of a turn.
 const SIZES: [(usize, u32); 2] = [(1, 20), (16_384, 1)];
@@ -39,8 +37,7 @@ pub fn measure(rig: &Rig, report: &mut Report) -> Result<()> {
     rig.hip.iter().try_for_each(|hip| hip.sleep_in_waits())?;
     let processor = rig.gpu.name()?;
     for kind in ["hostcall", "buffered"] {
-        let options = format!("{OPTIONS} --offload-arch={processor} -mprintf-kind={kind}");
-        match compile_with(&rig.folder, &processor, SOURCE, &options) {
+        match compile_hip(&rig.folder, &processor, SOURCE, &[&format!("-mprintf-kind={kind}")]) {
             Ok(object) => SIZES[..sized(2, 1)]
                 .iter()
                 .try_for_each(|&size| compare((kind, &object), size, &sides, report))?,
@@ -65,7 +62,7 @@ fn compare(
     let mut contest = Contest::new(title, Unit::Nanoseconds, 9);
     for (naming, mut caller) in sides.callers(Call::Print, lines)? {
         // SAFETY: the object was compiled from `SOURCE`.
-        unsafe { caller.load_printer(object) }?;
+        unsafe { caller.load(object) }?;
         let (figure, mut heap) = (format!("{name}{}", naming.suffix), vec![0; lines]);
         contest.enter_timed(&figure, naming.label, launches * lines as u32, move |count| {
             let (time, printed) = capture(folder.path(), || {

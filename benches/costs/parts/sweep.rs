@@ -1,6 +1,7 @@
 //! The calls besides launches, from small to large, each through Rust, C and HIP.
 
 use std::cell::RefCell;
+use std::path::Path;
 use std::thread;
 
 use anyhow::Result;
@@ -8,6 +9,7 @@ use hsa::Gpu;
 use hsa::sharing::Feature;
 
 use super::workloads;
+use crate::compiler::compile_hip;
 use crate::contest::{Contest, timed};
 use crate::report::{Report, Unit};
 use crate::rig::{Rig, is_brief, sized};
@@ -20,7 +22,7 @@ const PAGES: &[usize] = &[4096, 40 << 20];
 const GRANULES: &[usize] = &[2 << 20, 256 << 20];
 
 /// Each call's name, its title, and its sizes.
-const CALLS: [(Call, &str, &str, &[usize]); 21] = [
+const CALLS: &[(Call, &str, &str, &[usize])] = &[
     (Call::Upload, "upload", "a blocking copy from the heap", SIZES),
     (Call::Download, "download", "a blocking copy to the heap", SIZES),
     (Call::Write, "write", "a stream's copy from the heap", SIZES),
@@ -42,7 +44,29 @@ const CALLS: [(Call, &str, &str, &[usize]); 21] = [
     (Call::Physical, "physical", "making physical memory, and releasing it", GRANULES),
     (Call::Grant, "grant", "granting a mapping to read, and then to write", GRANULES),
     (Call::Remap, "remap", "unmapping, mapping and granting", GRANULES),
+    (Call::CopyRect, "copy_rect", "a stream's pitched copy within the GPU", PAGES),
+    (Call::CopyRaw, "copy_raw", "a stream's copy between bare pointers", PAGES),
+    (Call::AllocateRaw, "allocate_raw", "a bare pointer, and its free after all work", PAGES),
+    (Call::AllocatePinned, "allocate_pinned", "allocating pinned memory, and freeing it", PAGES),
+    (Call::AllocateSvm, "allocate_svm", "allocating shared virtual memory, and freeing it", PAGES),
+    (Call::Prefetch, "prefetch", "moving that to the GPU, and the wait", PAGES),
+    (Call::Poll, "poll", "asking about an event that has finished", &[4]),
+    (Call::IdleWait, "idle_wait", "a wait for an idle stream", &[4]),
+    (Call::GpuWait, "gpu_wait", "a fill, and a wait for the whole GPU", &[4]),
+    (Call::PointerInfo, "pointer_info", "asking which allocation has a pointer", &[4]),
+    (Call::FreeMemory, "free_memory", "asking how much memory is free", &[4]),
+    (Call::Attribute, "attribute", "asking for the count of compute units", &[4]),
+    (Call::FindKernel, "find_kernel", "finding a kernel again", &[4]),
+    (Call::FindVariable, "find_variable", "finding a variable again", &[4]),
+    (Call::Occupancy, "occupancy", "a kernel's occupancy", &[4]),
+    (Call::SuggestWorkgroup, "suggest_workgroup", "a kernel's best workgroup", &[4]),
+    (Call::Cooperative, "cooperative", "a cooperative launch, and the wait", &[4]),
 ];
+
+/// The module of the calls that need one.
+const SOURCE: &str = r#"
+    __attribute__((device)) int count;
+    extern "C" __attribute__((global)) void run() { count = 1; }"#;
 
 /// A turn moves about this much, in up to so many calls.
 const TURN_BYTES: usize = 32 << 20;
@@ -53,7 +77,8 @@ const STACK_FOR_HIP: usize = 1 << 30;
 
 pub fn measure(rig: &Rig, report: &mut Report) -> Result<()> {
     let Some(sides) = Sides::with_c_if_built(rig, report) else { return Ok(()) };
-    for (call, name, title, sizes) in CALLS {
+    let object = compile_hip(&rig.folder, &rig.gpu.name()?, SOURCE, &["-nogpulib"])?;
+    for &(call, name, title, sizes) in CALLS {
         if let Some(Err(reason)) = feature_of(call).map(|feature| feature.require(&rig.gpu)) {
             report.skip(name, &reason.into());
             continue;
@@ -61,7 +86,7 @@ pub fn measure(rig: &Rig, report: &mut Report) -> Result<()> {
         for &bytes in &sizes[..sized(sizes.len(), 1)] {
             let name = format!("{name}_{bytes}");
             let contest = Contest::new(format!("{name}: {title}"), Unit::Nanoseconds, ROUNDS);
-            calls(contest, &name, (call, bytes), &sides, report)?;
+            calls(contest, &name, (call, bytes, &object), &sides, report)?;
         }
     }
     for threads in [1, 4] {
@@ -80,6 +105,7 @@ fn feature_of(call: Call) -> Option<Feature> {
     match call {
         Call::DmaBuf => Some(Feature::DmaBufExport),
         Call::Reserve | Call::Physical | Call::Grant | Call::Remap => Some(Feature::Vmm),
+        Call::AllocateSvm | Call::Prefetch => Some(Feature::Svm),
         _ => None,
     }
 }
@@ -101,7 +127,7 @@ fn recordings(rig: &Rig, sides: &Sides<'_>, report: &mut Report) -> Result<()> {
 fn calls(
     contest: Contest<'_>,
     name: &str,
-    (call, bytes): (Call, usize),
+    (call, bytes, object): (Call, usize, &Path),
     sides: &Sides<'_>,
     report: &mut Report,
 ) -> Result<()> {
@@ -111,14 +137,17 @@ fn calls(
     let callers = sides.callers(call, bytes)?;
     // The host does not touch the bytes of these calls.
     let calls = match call {
-        Call::Copy | Call::Fill | Call::DmaBuf | Call::Reserve | Call::Grant | Call::Remap => {
-            TURN_CALLS
-        }
+        Call::Copy | Call::CopyRect | Call::CopyRaw | Call::Fill => TURN_CALLS,
+        Call::DmaBuf | Call::Reserve | Call::Grant | Call::Remap => TURN_CALLS,
         _ => (TURN_BYTES / bytes).clamp(1, TURN_CALLS),
     };
     let heap = &RefCell::new(vec![1; bytes]);
     let (mut contest, count) = (contest, sized(calls, 1));
     for (naming, mut caller) in callers {
+        if call.needs_module() {
+            // SAFETY: the object was compiled from `SOURCE`.
+            unsafe { caller.load(object) }?;
+        }
         let figure = format!("{name}{}", naming.suffix);
         contest.enter_timed(&figure, naming.label, count as u32, move |count| {
             let (calling, ()) = timed(|| caller.call(count, &mut heap.borrow_mut()))?;

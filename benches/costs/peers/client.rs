@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 
 use super::functions;
 use super::library::Handle;
-use crate::sweep::{Allocating, Call, Caller, PRINTER};
+use crate::sweep::{Allocating, Call, Caller};
 use crate::workload::{ELEMENTS, FILLER, HEAP_ELEMENTS, KERNELS, Launch, Operation, Plan, Side};
 
 #[repr(C)]
@@ -41,7 +41,7 @@ functions!(Functions {
     client_wait(Handle) -> bool;
     caller_open(Call, usize) -> Handle;
     caller_close(Handle);
-    caller_load_printer(Handle, *const c_char, *const c_char) -> bool;
+    caller_load(Handle, *const c_char) -> bool;
     caller_call(Handle, u32, *mut u8) -> bool;
     caller_wait(Handle) -> bool;
     caller_churn(Handle, *const usize, usize) -> bool;
@@ -159,10 +159,10 @@ impl Client {
 }
 
 impl Caller for CCaller<'_> {
-    unsafe fn load_printer(&mut self, object: &Path) -> Result<()> {
-        let (object, name) = (CString::new(object.as_os_str().as_bytes())?, PRINTER.as_ptr());
-        // SAFETY: the caller's promise, and C reads the strings only in this call.
-        check(unsafe { (self.functions.caller_load_printer)(self.caller, object.as_ptr(), name) })
+    unsafe fn load(&mut self, object: &Path) -> Result<()> {
+        let object = CString::new(object.as_os_str().as_bytes())?;
+        // SAFETY: the caller's promise, and C reads the string only in this call.
+        check(unsafe { (self.functions.caller_load)(self.caller, object.as_ptr()) })
     }
 
     fn call(&mut self, count: u32, heap: &mut [u8]) -> Result<()> {

@@ -2,12 +2,15 @@
 
 use std::hint::black_box;
 use std::path::Path;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 
 use anyhow::{Context, Result};
-use hsa::{Buffer, Gpu, Grid, Kernel, Placement, Stream, Submit, Wait};
+use hsa::{
+    Buffer, Completion, Gpu, Grid, Kernel, Module, Placement, PointerInfo, Rect, Stream, Submit,
+    Wait,
+};
 
-use super::{Allocating, Call, Caller, LIVE_BUFFERS, PRINTER, PRINTER_WORKGROUP};
+use super::{Allocating, Call, Caller, KERNEL, LIVE_BUFFERS, ROWS, VARIABLE, WORKGROUP};
 
 pub struct RustCaller {
     call: Call,
@@ -16,7 +19,9 @@ pub struct RustCaller {
     buffer: Buffer<u8>,
     /// The other end of a copy between buffers.
     other: Buffer<u8>,
-    printer: Option<Kernel>,
+    raw: Option<NonNull<u8>>,
+    event: Completion,
+    code: Option<(Module, Kernel)>,
 }
 
 /// Memory that the benchmark keeps for longer than it is pinned.
@@ -37,29 +42,48 @@ impl RustCaller {
         let gpu = Gpu::new(gpu)?;
         let other = match call {
             _ if call.is_with_pinned() => gpu.memory(Placement::host())?.zeros(bytes)?,
-            Call::Copy => gpu.zeros(bytes)?,
+            _ if call.is_within_gpu() => gpu.zeros(bytes)?,
             _ => gpu.zeros(0)?,
         };
         let buffer = if call.is_on_mapping() {
             let memory = gpu.allocator().physical_zeros(bytes)?;
             gpu.allocator().reserve(bytes)?.map(0, memory).map_err(hsa::Error::from)?
+        } else if call == Call::Prefetch {
+            gpu.allocator().svm_zeros(bytes)?
         } else {
             gpu.zeros(bytes)?
         };
-        Ok(Self { call, stream: gpu.stream()?, buffer, other, printer: None, gpu })
+        let raw = call.is_on_raw().then(|| gpu.allocator().allocate_raw(2 * bytes)).transpose()?;
+        let (mut stream, mut word) = (gpu.stream()?, gpu.zeros::<u32>(1)?);
+        stream.fill(&mut word, 1)?;
+        let event = stream.mark();
+        event.wait(Wait::sleeping())?;
+        Ok(Self { call, stream, buffer, other, raw, event, code: None, gpu })
+    }
+}
+
+impl Drop for RustCaller {
+    fn drop(&mut self) {
+        // SAFETY: only the stream has used it.
+        self.raw.inspect(|&raw| _ = unsafe { self.stream.free_raw(raw) });
     }
 }
 
 impl Caller for RustCaller {
-    unsafe fn load_printer(&mut self, object: &Path) -> Result<()> {
+    unsafe fn load(&mut self, object: &Path) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.printer = Some(unsafe { self.gpu.load_file(object) }?.kernel(PRINTER.to_str()?)?);
+        let module = unsafe { self.gpu.load_file(object) }?;
+        let kernel = module.kernel(KERNEL.to_str()?)?;
+        self.code = Some((module, kernel));
         Ok(())
     }
 
     fn call(&mut self, count: u32, heap: &mut [u8]) -> Result<()> {
-        let Self { call, gpu, stream, buffer, other, printer } = self;
-        let bytes = heap.len();
+        let Self { call, gpu, stream, buffer, other, raw, event, code } = self;
+        let (bytes, raw) = (heap.len(), raw.map_or(ptr::null_mut(), NonNull::as_ptr));
+        let (kernel_name, variable_name) = (KERNEL.to_str()?, VARIABLE.to_str()?);
+        let code = || code.as_ref().context("no module is loaded");
+        let array = [bytes / ROWS, ROWS];
         for _ in 0..count {
             match call {
                 Call::Upload => buffer.copy_from(&*heap)?,
@@ -120,11 +144,45 @@ impl Caller for RustCaller {
                     let memory = buffer.shrink()?.context("the buffer has no memory")?;
                     buffer.grow(memory).map_err(hsa::Error::from)?;
                 }
+                Call::CopyRect => {
+                    let rect = Rect::new([array[0] / 2, ROWS]);
+                    let rect = rect.source([0; 2], array).destination([0; 2], array);
+                    stream.copy_rect(buffer, &*other, rect)?;
+                }
+                // SAFETY: these are the halves of one allocation.
+                Call::CopyRaw => unsafe { stream.copy_raw(raw, raw.add(bytes), bytes) }?,
+                Call::AllocateRaw => {
+                    let pointer = gpu.allocator().allocate_raw(bytes)?;
+                    // SAFETY: nothing uses it.
+                    unsafe { gpu.allocator().free_raw_after_all(pointer) }?;
+                }
+                Call::AllocatePinned => drop(other.allocator().uninit::<u8>(bytes)?),
+                Call::AllocateSvm => drop(gpu.allocator().svm_zeros::<u8>(bytes)?),
+                Call::Prefetch => buffer.prefetch(gpu)?.wait(Wait::sleeping())?,
+                Call::Poll => _ = black_box(event.poll()?),
+                Call::IdleWait => stream.wait(Wait::sleeping())?,
+                Call::GpuWait => {
+                    stream.fill(buffer, 1)?;
+                    gpu.wait(Wait::sleeping())?;
+                }
+                Call::PointerInfo => _ = black_box(PointerInfo::of(gpu.instance(), raw)?),
+                Call::FreeMemory => _ = black_box(gpu.free_memory()?),
+                Call::Attribute => _ = black_box(gpu.compute_units()?),
+                Call::FindKernel => drop(code()?.0.kernel(kernel_name)?),
+                Call::FindVariable => drop(code()?.0.variable::<i32>(variable_name)?),
+                Call::Occupancy => _ = black_box(code()?.1.occupancy(WORKGROUP, 0)?),
+                Call::SuggestWorkgroup => _ = black_box(code()?.1.suggest_workgroup(|_| 0)?),
+                Call::Cooperative => {
+                    // SAFETY: the promise of `load`.
+                    unsafe {
+                        stream.launch_cooperative(&code()?.1, Grid::groups(1, WORKGROUP), ())
+                    }?;
+                    stream.wait(Wait::sleeping())?;
+                }
                 Call::Print => {
-                    let printer = printer.as_ref().context("no printer is loaded")?;
-                    let grid = Grid::items(bytes).workgroup(bytes.min(PRINTER_WORKGROUP));
-                    // SAFETY: the kernel only prints.
-                    unsafe { stream.launch(printer, grid, ()) }?;
+                    let grid = Grid::items(bytes).workgroup(bytes.min(WORKGROUP));
+                    // SAFETY: the promise of `load`.
+                    unsafe { stream.launch(&code()?.1, grid, ()) }?;
                     stream.wait(Wait::sleeping())?;
                 }
             }

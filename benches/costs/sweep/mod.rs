@@ -52,14 +52,63 @@ pub enum Call {
     Grant,
     /// Unmaps physical memory, maps it again, and grants it to the GPU.
     Remap,
-    /// Launches the [`PRINTER`] with a work-item for each byte of the call's size, and waits.
+    /// A copy within the GPU of the left half of each of [`ROWS`] rows.
+    CopyRect,
+    /// A copy within the GPU, between bare pointers.
+    CopyRaw,
+    /// Allocates a bare pointer, and frees it after all work.
+    AllocateRaw,
+    /// Allocates pinned memory, and frees it.
+    AllocatePinned,
+    /// Allocates shared virtual memory, and frees it.
+    AllocateSvm,
+    /// Moves shared virtual memory to the GPU, and waits.
+    Prefetch,
+    /// Asks about an event that has finished.
+    Poll,
+    /// Waits for the stream, which is idle.
+    IdleWait,
+    /// A fill, and a wait for the whole GPU.
+    GpuWait,
+    /// Asks which allocation has a bare pointer.
+    PointerInfo,
+    FreeMemory,
+    /// Asks for the count of compute units.
+    Attribute,
+    /// Finds the [`KERNEL`] in its module. The calls from here on need that module.
+    FindKernel,
+    /// Finds the [`VARIABLE`] there.
+    FindVariable,
+    Occupancy,
+    SuggestWorkgroup,
+    /// Launches one workgroup cooperatively, and waits.
+    Cooperative,
+    /// Launches the [`KERNEL`] with a work-item for each byte of the call's size, and waits.
     Print,
 }
 
 impl Call {
-    /// Whether one end of its copy is pinned memory.
+    /// Whether it uses pinned memory.
     pub fn is_with_pinned(self) -> bool {
-        matches!(self, Self::FromPinned | Self::ToPinned | Self::Feed | Self::Fetch)
+        matches!(
+            self,
+            Self::FromPinned | Self::ToPinned | Self::Feed | Self::Fetch | Self::AllocatePinned
+        )
+    }
+
+    /// Whether it uses a raw allocation of twice its size.
+    pub fn is_on_raw(self) -> bool {
+        matches!(self, Self::CopyRaw | Self::PointerInfo)
+    }
+
+    /// Whether its other end is in the GPU's memory.
+    pub fn is_within_gpu(self) -> bool {
+        matches!(self, Self::Copy | Self::CopyRect)
+    }
+
+    /// Whether a module must be [loaded](Caller::load) for it.
+    pub fn needs_module(self) -> bool {
+        self as u32 >= Self::FindKernel as u32
     }
 
     /// Whether its buffer is physical memory in a reservation.
@@ -68,22 +117,26 @@ impl Call {
     }
 }
 
-/// A kernel with no arguments, whose work-items print a line each.
-pub const PRINTER: &CStr = c"print";
+/// A kernel with no arguments. For [`Call::Print`], its work-items print a line each.
+pub const KERNEL: &CStr = c"run";
+/// An `int` of the same module.
+pub const VARIABLE: &CStr = c"count";
 /// The size of its workgroups, unless the whole grid is smaller.
-pub const PRINTER_WORKGROUP: usize = 64;
+pub const WORKGROUP: usize = 64;
 
+/// The rows that [`Call::CopyRect`] cuts its buffers into.
+pub const ROWS: usize = 64;
 /// The buffers that [`Allocating::churn`] keeps alive.
 pub const LIVE_BUFFERS: usize = 64;
 
 /// Rust, C or HIP, with a stream and the buffers for one [`Call`] of one size.
 pub trait Caller {
-    /// Prepares for [`Call::Print`].
+    /// Loads the module for the calls that need one.
     ///
     /// # Safety
     ///
-    /// `object` is a compiler's output, whose [`PRINTER`] only prints.
-    unsafe fn load_printer(&mut self, object: &Path) -> Result<()>;
+    /// `object` is a compiler's output, whose [`KERNEL`] uses no memory but its module's.
+    unsafe fn load(&mut self, object: &Path) -> Result<()>;
 
     /// Makes the call `count` times. `heap` has the call's size.
     fn call(&mut self, count: u32, heap: &mut [u8]) -> Result<()>;

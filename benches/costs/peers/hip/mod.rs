@@ -76,6 +76,20 @@ functions!(Functions {
     hipMemMap(Handle, usize, usize, Handle, u64) -> c_int;
     hipMemUnmap(Handle, usize) -> c_int;
     hipMemSetAccess(Handle, usize, &mapping::Access, usize) -> c_int;
+    hipMemcpy2DAsync(Handle, usize, Handle, usize, usize, usize, c_int, Handle) -> c_int;
+    hipMallocManaged(&mut Handle, usize, u32) -> c_int;
+    hipMemPrefetchAsync(Handle, usize, c_int, Handle) -> c_int;
+    hipEventQuery(Handle) -> c_int;
+    hipDeviceSynchronize() -> c_int;
+    hipPointerGetAttributes(&mut [u64; 8], Handle) -> c_int;
+    hipMemGetInfo(&mut usize, &mut usize) -> c_int;
+    hipDeviceGetAttribute(&mut c_int, c_int, c_int) -> c_int;
+    hipModuleGetGlobal(&mut Handle, &mut usize, Handle, *const c_char) -> c_int;
+    hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(&mut c_int, Handle, c_int, usize) -> c_int;
+    hipModuleOccupancyMaxPotentialBlockSize(&mut c_int, &mut c_int, Handle, usize, c_int) -> c_int;
+    hipModuleLaunchCooperativeKernel(
+        Handle, u32, u32, u32, u32, u32, u32, u32, Handle, *const *const ()
+    ) -> c_int;
 });
 
 functions!(FunctionsOf7 {

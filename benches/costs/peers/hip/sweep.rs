@@ -12,9 +12,11 @@ use super::mapping::{HipMapping, READ_ONLY, READ_WRITE};
 use super::{
     DEVICE_TO_DEVICE, DEVICE_TO_HOST, HOST_TO_DEVICE, Handle, Hip, NONE, STREAM_NON_BLOCKING,
 };
-use crate::sweep::{Allocating, Call, Caller, LIVE_BUFFERS, PRINTER, PRINTER_WORKGROUP};
+use crate::sweep::{Allocating, Call, Caller, KERNEL, LIVE_BUFFERS, ROWS, VARIABLE, WORKGROUP};
 
 const DMA_BUF_FILE: c_int = 1;
+const ATTACH_GLOBAL: u32 = 1;
+const MULTIPROCESSOR_COUNT: c_int = 63;
 
 pub struct HipCaller<'a> {
     hip: &'a Hip,
@@ -27,7 +29,8 @@ pub struct HipCaller<'a> {
     other: Handle,
     events: [Handle; 2],
     mapping: Option<HipMapping<'a>>,
-    printer: Handle,
+    module: Handle,
+    kernel: Handle,
 }
 
 impl Hip {
@@ -38,32 +41,46 @@ impl Hip {
     pub fn caller(&self, call: Call, bytes: usize) -> Result<HipCaller<'_>> {
         let is_pinned = call.is_with_pinned();
         // SAFETY: these calls have no conditions.
-        Ok(unsafe {
+        let caller = unsafe {
             HipCaller {
                 hip: self,
                 call,
                 bytes,
                 stream: make!(self, hipStreamCreateWithFlags(STREAM_NON_BLOCKING)),
-                buffer: make!(self, hipMalloc(bytes)),
+                buffer: match call {
+                    Call::Prefetch => make!(self, hipMallocManaged(bytes, ATTACH_GLOBAL)),
+                    _ => make!(self, hipMalloc(bytes)),
+                },
                 pinned: if is_pinned { make!(self, hipHostMalloc(bytes, 0)) } else { NONE },
-                other: if call == Call::Copy { make!(self, hipMalloc(bytes)) } else { NONE },
+                other: if call.is_within_gpu() || call.is_on_raw() {
+                    make!(self, hipMalloc(bytes))
+                } else {
+                    NONE
+                },
                 events: [make!(self, hipEventCreate()), make!(self, hipEventCreate())],
                 mapping: call.is_on_mapping().then(|| HipMapping::new(self, bytes)).transpose()?,
-                printer: NONE,
+                module: NONE,
+                kernel: NONE,
             }
-        })
+        };
+        // SAFETY: the handles are the caller's.
+        unsafe {
+            call!(self, hipEventRecord(caller.events[0], caller.stream));
+            call!(self, hipEventSynchronize(caller.events[0]));
+        }
+        Ok(caller)
     }
 }
 
 extern "C" fn do_nothing(_: Handle) {}
 
 impl Caller for HipCaller<'_> {
-    unsafe fn load_printer(&mut self, object: &Path) -> Result<()> {
+    unsafe fn load(&mut self, object: &Path) -> Result<()> {
         let object = CString::new(object.as_os_str().as_bytes())?;
         // SAFETY: the caller's promise, and the strings are C's.
         unsafe {
-            let module = make!(self.hip, hipModuleLoad(object.as_ptr()));
-            self.printer = make!(self.hip, hipModuleGetFunction(module, PRINTER.as_ptr()));
+            self.module = make!(self.hip, hipModuleLoad(object.as_ptr()));
+            self.kernel = make!(self.hip, hipModuleGetFunction(self.module, KERNEL.as_ptr()));
         }
         Ok(())
     }
@@ -71,6 +88,7 @@ impl Caller for HipCaller<'_> {
     fn call(&mut self, count: u32, heap: &mut [u8]) -> Result<()> {
         let Self { hip, call, bytes, stream, buffer, pinned, other, events: [start, end], .. } =
             *self;
+        let (module, kernel) = (self.module, self.kernel);
         let mapping = || self.mapping.as_ref().context("the call has no mapping");
         let heap = heap[..bytes].as_mut_ptr().cast();
         for _ in 0..count {
@@ -103,7 +121,7 @@ impl Caller for HipCaller<'_> {
                         call!(hip, hipMemcpyAsync(to, buffer, bytes, DEVICE_TO_HOST, stream));
                         call!(hip, hipStreamSynchronize(stream));
                     }
-                    Call::Copy => {
+                    Call::Copy | Call::CopyRaw => {
                         call!(hip, hipMemcpyAsync(buffer, other, bytes, DEVICE_TO_DEVICE, stream))
                     }
                     Call::Fill => call!(hip, hipMemsetAsync(buffer, 1, bytes, stream)),
@@ -144,8 +162,77 @@ impl Caller for HipCaller<'_> {
                         mapping()?.grant(READ_WRITE)?;
                     }
                     Call::Remap => mapping()?.remap()?,
+                    Call::CopyRect => {
+                        let (pitch, kind) = (bytes / ROWS, DEVICE_TO_DEVICE);
+                        call!(
+                            hip,
+                            hipMemcpy2DAsync(
+                                buffer,
+                                pitch,
+                                other,
+                                pitch,
+                                pitch / 2,
+                                ROWS,
+                                kind,
+                                stream
+                            )
+                        );
+                    }
+                    Call::AllocateRaw => call!(hip, hipFree(make!(hip, hipMalloc(bytes)))),
+                    Call::AllocatePinned => {
+                        call!(hip, hipHostFree(make!(hip, hipHostMalloc(bytes, 0))))
+                    }
+                    Call::AllocateSvm => {
+                        call!(hip, hipFree(make!(hip, hipMallocManaged(bytes, ATTACH_GLOBAL))))
+                    }
+                    Call::Prefetch => {
+                        call!(hip, hipMemPrefetchAsync(buffer, bytes, hip.device, stream));
+                        call!(hip, hipStreamSynchronize(stream));
+                    }
+                    Call::Poll => call!(hip, hipEventQuery(start)),
+                    Call::IdleWait => call!(hip, hipStreamSynchronize(stream)),
+                    Call::GpuWait => {
+                        call!(hip, hipMemsetAsync(buffer, 1, bytes, stream));
+                        call!(hip, hipDeviceSynchronize());
+                    }
+                    Call::PointerInfo => call!(hip, hipPointerGetAttributes(&mut [0; 8], buffer)),
+                    Call::FreeMemory => call!(hip, hipMemGetInfo(&mut 0, &mut 0)),
+                    Call::Attribute => {
+                        call!(hip, hipDeviceGetAttribute(&mut 0, MULTIPROCESSOR_COUNT, hip.device))
+                    }
+                    Call::FindKernel => {
+                        _ = make!(hip, hipModuleGetFunction(module, KERNEL.as_ptr()))
+                    }
+                    Call::FindVariable => {
+                        _ = make!(hip, hipModuleGetGlobal(&mut 0, module, VARIABLE.as_ptr()))
+                    }
+                    Call::Occupancy => {
+                        let size = WORKGROUP as c_int;
+                        call!(
+                            hip,
+                            hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(
+                                &mut 0, kernel, size, 0
+                            )
+                        );
+                    }
+                    Call::SuggestWorkgroup => {
+                        call!(
+                            hip,
+                            hipModuleOccupancyMaxPotentialBlockSize(&mut 0, &mut 0, kernel, 0, 0)
+                        )
+                    }
+                    Call::Cooperative => {
+                        let (size, none) = (WORKGROUP as u32, ptr::null());
+                        call!(
+                            hip,
+                            hipModuleLaunchCooperativeKernel(
+                                kernel, 1, 1, 1, size, 1, 1, 0, stream, none
+                            )
+                        );
+                        call!(hip, hipStreamSynchronize(stream));
+                    }
                     Call::Print => {
-                        let (kernel, size) = (self.printer, bytes.min(PRINTER_WORKGROUP) as u32);
+                        let size = bytes.min(WORKGROUP) as u32;
                         let (groups, none) = (bytes as u32 / size, ptr::null());
                         call!(
                             hip,
