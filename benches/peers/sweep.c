@@ -10,7 +10,7 @@ enum call {
   EXPORT, CALLBACK, FILL_AND_CALLBACK, ELAPSED, NEW_STREAM, DMA_BUF, RESERVE, PHYSICAL, GRANT,
   REMAP, COPY_RECT, COPY_RAW, ALLOCATE_RAW, ALLOCATE_PINNED, ALLOCATE_SVM, PREFETCH, POLL,
   IDLE_WAIT, GPU_WAIT, POINTER_INFO, FREE_MEMORY, ATTRIBUTE, FIND_KERNEL, FIND_VARIABLE, OCCUPANCY,
-  SUGGEST_WORKGROUP, COOPERATIVE, PRINT
+  SUGGEST_WORKGROUP, COOPERATIVE, COOPERATIVE_AND_WAIT, PRINT
 };
 enum { LIVE_BUFFERS = 64, WORKGROUP = 64, ROWS = 64 };
 static const char KERNEL[] = "run", VARIABLE[] = "count";
@@ -281,11 +281,12 @@ static bool call_once(const struct caller *it, void *heap) {
     TRY(hsadrv_kernel_suggest_workgroup(it->kernel, 0, 0, &size, &number));
     break;
   }
-  case COOPERATIVE: {
+  case COOPERATIVE:
+  case COOPERATIVE_AND_WAIT: {
     hsadrv_launch_t launch = hsadrv_launch_of(it->kernel, NULL, 0);
     launch.grid[0] = launch.workgroup[0] = WORKGROUP;
     TRY(hsadrv_stream_launch_cooperative(it->stream, &launch));
-    TRY(hsadrv_stream_wait(it->stream, NULL));
+    if (it->call == COOPERATIVE_AND_WAIT) TRY(hsadrv_stream_wait(it->stream, NULL));
     break;
   }
   case PRINT: {

@@ -60,7 +60,8 @@ const CALLS: &[(Call, &str, &str, &[usize])] = &[
     (Call::FindVariable, "find_variable", "finding a variable again", &[4]),
     (Call::Occupancy, "occupancy", "a kernel's occupancy", &[4]),
     (Call::SuggestWorkgroup, "suggest_workgroup", "a kernel's best workgroup", &[4]),
-    (Call::Cooperative, "cooperative", "a cooperative launch, and the wait", &[4]),
+    (Call::Cooperative, "cooperative", "a cooperative launch", &[4]),
+    (Call::CooperativeAndWait, "cooperative_wait", "the same, and the wait for it", &[4]),
 ];
 
 /// The module of the calls that need one.

@@ -172,12 +172,14 @@ impl Caller for RustCaller {
                 Call::FindVariable => drop(code()?.0.variable::<i32>(variable_name)?),
                 Call::Occupancy => _ = black_box(code()?.1.occupancy(WORKGROUP, 0)?),
                 Call::SuggestWorkgroup => _ = black_box(code()?.1.suggest_workgroup(|_| 0)?),
-                Call::Cooperative => {
+                Call::Cooperative | Call::CooperativeAndWait => {
                     // SAFETY: the promise of `load`.
                     unsafe {
                         stream.launch_cooperative(&code()?.1, Grid::groups(1, WORKGROUP), ())
                     }?;
-                    stream.wait(Wait::sleeping())?;
+                    if *call == Call::CooperativeAndWait {
+                        stream.wait(Wait::sleeping())?;
+                    }
                 }
                 Call::Print => {
                     let grid = Grid::items(bytes).workgroup(bytes.min(WORKGROUP));

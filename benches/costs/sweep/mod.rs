@@ -81,8 +81,10 @@ pub enum Call {
     FindVariable,
     Occupancy,
     SuggestWorkgroup,
-    /// Launches one workgroup cooperatively, and waits.
+    /// Launches one workgroup cooperatively.
     Cooperative,
+    /// The same, and the wait for it.
+    CooperativeAndWait,
     /// Launches the [`KERNEL`] with a work-item for each byte of the call's size, and waits.
     Print,
 }

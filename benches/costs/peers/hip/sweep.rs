@@ -221,7 +221,7 @@ impl Caller for HipCaller<'_> {
                             hipModuleOccupancyMaxPotentialBlockSize(&mut 0, &mut 0, kernel, 0, 0)
                         )
                     }
-                    Call::Cooperative => {
+                    Call::Cooperative | Call::CooperativeAndWait => {
                         let (size, none) = (WORKGROUP as u32, ptr::null());
                         call!(
                             hip,
@@ -229,7 +229,9 @@ impl Caller for HipCaller<'_> {
                                 kernel, 1, 1, 1, size, 1, 1, 0, stream, none
                             )
                         );
-                        call!(hip, hipStreamSynchronize(stream));
+                        if call == Call::CooperativeAndWait {
+                            call!(hip, hipStreamSynchronize(stream));
+                        }
                     }
                     Call::Print => {
                         let size = bytes.min(WORKGROUP) as u32;
