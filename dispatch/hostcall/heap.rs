@@ -9,11 +9,10 @@ use std::ops::Range;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use super::get_or_make;
 use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::HostCallError;
-use crate::hsa::lock;
+use crate::hsa::{get_or_make, lock};
 use crate::pools::{Allocator, Buffer, MemoryCache, Placement};
 
 /// The device finds a small block's slab by rounding its address down.

@@ -21,8 +21,8 @@ mod services;
 
 use std::io;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
 
 pub(crate) use self::caller::Caller;
 pub use self::error::HostCallError;
@@ -167,12 +167,3 @@ impl HostCalls {
 }
 
 format_as!(Debug for HostCalls, |calls| "HostCalls({})", calls.agent());
-
-/// Like `get_or_init`, but `make` can fail, and runs with no lock because it can release other
-/// objects. If two threads race, one result is dropped.
-fn get_or_make<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-    if cell.get().is_none() {
-        let _ = cell.set(make()?);
-    }
-    Ok(cell.wait())
-}

@@ -6,13 +6,13 @@ use super::caller::ServiceContext;
 use super::reader::{Epilogue, Reader};
 use super::records::Records;
 use super::server::Server;
-use super::{Caller, HostCalls, Needs, get_or_make};
+use super::{Caller, HostCalls, Needs};
 use crate::Result;
 use crate::agents::Agent;
 use crate::dispatch::Kernel;
 use crate::dispatch::code_object::Protocol;
 use crate::dispatch::kernel::QueueValues;
-use crate::hsa::Wait;
+use crate::hsa::{Wait, get_or_make};
 
 /// The queue keeps this until it runs no more kernels.
 #[derive(Default)]

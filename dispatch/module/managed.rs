@@ -45,7 +45,7 @@ impl Module {
             let (size, first) = (info.size as usize, executable.variable(&info.symbol())?);
             let variable = self.variable_at::<u8>(position)?;
             variable.copy_from(&self.typed::<u8>(&info.name, first, size)?.to_vec()?)?;
-            let pointer = self.typed(&info.name, executable.variable(&info.name)?, 8)?;
+            let pointer = self.typed(&info.name, program.address(position)?, 8)?;
             pointer.copy_from(&[variable.as_ptr().expose_provenance() as u64])?;
         }
         Ok(())
@@ -54,7 +54,7 @@ impl Module {
     /// Where a managed variable of borrowed code is: its owner may have moved the value.
     pub(super) fn borrowed_managed_address(&self, position: Position) -> Result<u64> {
         let (info, executable) = self.0.program.variable(position)?;
-        match self.typed::<u64>(&info.name, executable.variable(&info.name)?, 8)?.to_vec()?[..] {
+        match self.typed::<u64>(&info.name, self.0.program.address(position)?, 8)?.to_vec()?[..] {
             [0] | [] => executable.variable(&info.symbol()),
             [address, ..] => Ok(address),
         }

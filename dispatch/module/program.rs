@@ -14,6 +14,7 @@ use crate::dispatch::grid::DeviceLimits;
 use crate::dispatch::hostcall::ModuleServices;
 use crate::dispatch::kernel::Interface;
 use crate::dispatch::{CodeFile, CodeObject, VariableInfo};
+use crate::hsa::get_or_make;
 use crate::pools::Allocator;
 use crate::sync::KernelNames;
 
@@ -31,6 +32,8 @@ pub(super) struct Program {
     /// The names of the kernels that have been looked up, by their descriptors.
     pub(super) descriptors: KernelNames,
     pub(super) variables: Names,
+    /// One for each variable, since ROCr is slow to find a symbol.
+    addresses: Vec<OnceLock<u64>>,
     pub(super) limits: DeviceLimits,
     pub(super) services: ModuleServices,
     pub(super) allocator: Allocator,
@@ -65,6 +68,7 @@ impl Program {
     ) -> Result<Self> {
         let gpu = allocator.agent();
         let kernels = Names::of(&code, CodeObject::kernel_entries, |kernel| kernel.name.clone());
+        let variables = Names::of(&code, CodeObject::variables, |it| it.name.as_str().into());
         Ok(Self {
             services: ModuleServices::new(gpu, &code, allocator.timeout())?,
             units,
@@ -73,7 +77,8 @@ impl Program {
             interfaces: iter::repeat_with(OnceLock::new).take(kernels.len()).collect(),
             kernels,
             descriptors: gpu.activity().kernels.add_module(),
-            variables: Names::of(&code, CodeObject::variables, |it| it.name.as_str().into()),
+            addresses: vec![OnceLock::new(); variables.len()],
+            variables,
             code,
             limits: DeviceLimits::of(gpu)?,
             allocator: allocator.clone(),
@@ -88,6 +93,13 @@ impl Program {
     pub(super) fn variable(&self, position: Position) -> Result<(&VariableInfo, &Executable)> {
         let Position { object, index } = position;
         Ok((&self.code[object].variables()[index], self.executable(object)?))
+    }
+
+    /// The address of the symbol that has the variable's name.
+    pub(super) fn address(&self, position: Position) -> Result<u64> {
+        let known = &self.addresses[self.variables.positions.partition_point(|&it| it < position)];
+        let find = || self.variable(position).and_then(|(info, code)| code.variable(&info.name));
+        get_or_make(known, find).copied()
     }
 
     pub(super) fn kernel(&self, number: usize) -> &KernelEntry {
@@ -111,7 +123,7 @@ impl Program {
 }
 
 /// Where a kernel or a variable is described.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Hash)]
 pub(super) struct Position {
     pub(super) object: usize,
     pub(super) index: usize,

@@ -6,6 +6,7 @@ use super::Externals;
 use super::executable::Executable;
 use crate::Result;
 use crate::dispatch::code_object::{Image, UnverifiedBundle};
+use crate::hsa::get_or_make;
 use crate::pools::Allocator;
 
 pub(super) struct Unit {
@@ -50,12 +51,10 @@ impl Unit {
 
     /// Loads the code if nobody has. Of threads that do so at once, all but one drop their copy.
     pub(super) fn executable(&self, allocator: &Allocator) -> Result<&Executable> {
-        if let Some(executable) = self.executable.get() {
-            return Ok(executable);
-        }
-        let source = self.deferred.as_ref().expect("a unit is loaded or deferred");
-        // SAFETY: the promise made to `deferred`.
-        let executable = unsafe { source.load(allocator, &Externals::new()) }?;
-        Ok(self.executable.get_or_init(|| executable))
+        get_or_make(&self.executable, || {
+            let source = self.deferred.as_ref().expect("a unit is loaded or deferred");
+            // SAFETY: the promise made to `deferred`.
+            unsafe { source.load(allocator, &Externals::new()) }
+        })
     }
 }

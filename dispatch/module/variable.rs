@@ -71,12 +71,12 @@ impl Module {
     }
 
     pub(super) fn variable_at<T>(&self, position: Position) -> Result<Variable<T>> {
-        let (info, executable) = self.0.program.variable(position)?;
+        let (info, _) = self.0.program.variable(position)?;
         let managed = self.0.program.managed.buffer(position);
         let address = match managed {
             Some(buffer) => buffer.as_ptr().expose_provenance() as u64,
             None if info.is_managed => self.borrowed_managed_address(position)?,
-            None => executable.variable(&info.name)?,
+            None => self.0.program.address(position)?,
         };
         let variable = self.typed(&info.name, address, info.size as usize)?;
         Ok(Variable { managed: managed.map(|_| position), ..variable })

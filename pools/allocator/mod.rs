@@ -8,7 +8,7 @@ mod untracked;
 mod view;
 
 use std::mem::MaybeUninit;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use bytemuck::Pod;
@@ -16,7 +16,7 @@ use bytemuck::Pod;
 pub(crate) use self::listed::RawAllocation;
 pub(super) use self::pin::Lock;
 use crate::agents::Agent;
-use crate::hsa::{Wait, format_as, lock, process};
+use crate::hsa::{Wait, format_as, get_or_make, lock, process};
 use crate::pools::cache::{Fit, Heap, Request};
 use crate::pools::copy::{Engine, Pace};
 use crate::pools::site::Site;
@@ -39,6 +39,7 @@ struct Inner {
     engine: Arc<Engine>,
     /// A staging allocator for each GPU that copies have gone to or come from, including its own.
     staging: Mutex<Vec<(Agent, Allocator)>>,
+    host_pool: OnceLock<Pool>,
 }
 
 impl Allocator {
@@ -55,6 +56,7 @@ impl Allocator {
             timeout: None,
             engine: Engine::of(gpu),
             staging: Mutex::default(),
+            host_pool: OnceLock::new(),
         })))
     }
 
@@ -77,8 +79,8 @@ impl Allocator {
     fn varied(&self, heap: Arc<Heap>, alignment: usize) -> Inner {
         let Inner { cache, engine, timeout, .. } = &*self.0;
         let (cache, engine) = (cache.clone(), engine.clone());
-        let (timeout, staging) = (*timeout, Mutex::default());
-        Inner { cache, heap, alignment, timeout, engine, staging }
+        let (staging, host_pool) = Default::default();
+        Inner { cache, heap, alignment, timeout: *timeout, engine, staging, host_pool }
     }
 
     /// The GPU that its buffers are for.
@@ -224,8 +226,12 @@ impl Allocator {
 
     /// The site of foreign host memory that is mapped for this allocator's GPUs.
     pub(crate) fn site_on_host(&self, grain: Grain) -> Result<Site> {
-        let cpu = Pool::on_host(self.agent(), Grain::Fine)?.owner().clone();
-        Ok(Site::foreign(cpu, grain, self.gpus().to_vec()))
+        Ok(Site::foreign(self.host_pool()?.owner().clone(), grain, self.gpus().to_vec()))
+    }
+
+    /// The fine-grained host pool that is nearest to its GPU. Finding it takes many calls of ROCr's.
+    pub(crate) fn host_pool(&self) -> Result<&Pool> {
+        get_or_make(&self.0.host_pool, || Pool::on_host(self.agent(), Grain::Fine))
     }
 
     /// Its GPU, and the peers that its placement shares with.

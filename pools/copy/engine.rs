@@ -24,7 +24,7 @@ use super::raw_copy::RawCopy;
 use super::raw_rect::RawRect;
 use super::{Pace, direction};
 use crate::agents::{Agent, PerAgent};
-use crate::hsa::{Signal, Wait, lock, process};
+use crate::hsa::{Signal, Wait, get_or_make, lock, process};
 use crate::pools::shortage::{retry_if_refused, retry_without_caches};
 use crate::pools::{Block, Elements, require_queues};
 use crate::sync::{Access, Activity, Completion, Job, Join, Prerequisites, WorkSet};
@@ -289,10 +289,8 @@ impl Engine {
     }
 
     fn rule(&self) -> Result<KernelRule> {
-        if self.rule.get().is_none() {
-            require_queues(&self.gpu)?;
-        }
-        Ok(*self.rule.get_or_init(|| KernelRule::of(&self.gpu)))
+        let find = || require_queues(&self.gpu).map(|()| KernelRule::of(&self.gpu));
+        get_or_make(&self.rule, find).copied()
     }
 }
 

@@ -218,6 +218,12 @@ impl Completion {
         matches!(&self.0, Work::Job(job) if matches!(job.failure.get(), Some(None)))
     }
 
+    /// Whether the work is a [launch](Job::of_launch) on the GPU that runs `other`.
+    pub(crate) fn is_launch_on_gpu_of(&self, other: &Self) -> bool {
+        matches!(&self.0, Work::Job(job) | Work::JobEnd(job) if job.launch.is_some())
+            && self.shares_gpu_with(other)
+    }
+
     /// Whether the work is a user's callback.
     pub(super) fn is_callback(&self) -> bool {
         matches!(&self.0, Work::Job(job) if job.is_on_host() && job.host_copy.is_none())

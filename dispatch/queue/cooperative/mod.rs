@@ -1,9 +1,10 @@
 //! Launches whose workgroups all run at once, so that they can wait for each other.
 //!
 //! Each is a job, like a copy. [`queue`] checks and encodes it, [`pending`] holds it back until it
-//! can start, and the GPU's [`runner`] runs one at a time.
+//! can start, and it then takes its turn in the GPU's [`line`] to be run by the [`runner`].
 
 mod image;
+mod line;
 mod pending;
 mod queue;
 mod runner;
@@ -18,6 +19,7 @@ use super::channel::Channel;
 use super::{Queue, Submitter};
 use crate::dispatch::kernel::HeldLaunch;
 use crate::dispatch::{Arguments, Grid, Kernel};
+use crate::hsa::get_or_make;
 use crate::sync::{InFlight, Job, Prerequisites, WorkSet};
 use crate::{Result, sync};
 
@@ -54,11 +56,7 @@ impl Queue {
         kernel.check_suits(&channel.gpu, channel.max_kernarg_size)?;
         let launch = HeldLaunch::new(kernel, grid, &arguments)?;
         channel.activity.check()?;
-        let cooperative = match channel.cooperative.get() {
-            Some(known) => known,
-            None => CooperativeQueue::of(&channel.gpu)
-                .map(|it| channel.cooperative.get_or_init(|| it))?,
-        };
+        let cooperative = get_or_make(&channel.cooperative, || CooperativeQueue::of(&channel.gpu))?;
         let workgroups =
             cooperative.check_fits(&launch).map_err(|problem| kernel.refusal(problem))?;
         cooperative.wait_for_room(submitter.timeout.into())?;
@@ -100,15 +98,16 @@ impl Channel {
         if let Some(trace) = self.activity.trace() {
             encoded.time_by(trace.dispatch(name, &format!("cooperative {track}"), job.end())?);
         }
-        // Otherwise a trace would wait for the job for ever.
-        let join = pending::join(&earlier).inspect_err(|error| job.abandon(error))?;
         let work = job.completion();
+        // Otherwise a trace would wait for the job for ever.
+        let gate =
+            cooperative.line.admit(&work, &earlier).inspect_err(|error| job.abandon(error))?;
         launch.usages().for_each(|(usage, access)| usage.record_job(&work, access, &earlier));
         self.activity.add_job(&work);
         submitter.end_with(work);
         sync::release_after(vec![job.end()], cooperative.clone());
         // SAFETY: the usage records keep the code and the buffers until the job ends.
-        unsafe { cooperative.submit_after(join, Pending { job, done, encoded }) };
+        unsafe { cooperative.submit(gate, Pending { job, done, encoded }) };
         Ok(())
     }
 }

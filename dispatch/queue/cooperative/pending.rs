@@ -10,11 +10,11 @@ use std::sync::Arc;
 use hsa_aql::Packet;
 use hsa_sys::hsa_signal_t;
 
-use crate::Result;
 use crate::dispatch::Kernel;
 use crate::hsa::Signal;
 use crate::pools::Buffer;
 use crate::sync::{Job, Join, WorkSet};
+use crate::{Error, Result};
 
 /// A launch that waits only for earlier work, and for its turn.
 pub(super) struct Pending {
@@ -38,6 +38,16 @@ pub(super) struct Encoded {
     pub(super) arguments: usize,
 }
 
+impl Pending {
+    /// Ends the launch with `error`. It never runs.
+    pub(super) fn abandon(self, error: &Error) {
+        let job = self.job.clone();
+        // The module goes first, so that whoever sees the end can unload it.
+        drop(self);
+        job.abandon(error);
+    }
+}
+
 impl Encoded {
     /// Has the kernel's times written to `timer`.
     pub(super) fn time_by(&mut self, timer: hsa_signal_t) {
@@ -45,13 +55,7 @@ impl Encoded {
     }
 }
 
-/// Watches the part of `earlier` that has not finished. Fails if some is known to have failed.
 pub(super) fn join(earlier: &WorkSet) -> Result<Join> {
-    let mut unfinished = Vec::new();
-    for work in earlier.iter().filter(|work| !work.is_finished()) {
-        work.check()?;
-        // The launch stands for this work, so it must outlast even a copy that is bound to fail.
-        unfinished.extend([work.clone(), work.end()]);
-    }
-    Join::of(&unfinished)
+    // The launch stands for this work, so it must outlast even a copy that is bound to fail.
+    Join::of(&Vec::from_iter(earlier.iter().flat_map(|work| [work.clone(), work.end()])))
 }

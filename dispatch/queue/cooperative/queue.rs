@@ -1,8 +1,8 @@
 //! Takes a GPU's cooperative launches, whichever queue or stream they are given to.
 
-use std::sync::mpsc::{self, Sender};
 use std::sync::{Arc, Mutex};
 
+use super::line::{Gate, Line};
 use super::pending::{Encoded, Pending};
 use super::runner::Runner;
 use super::wave_sync;
@@ -14,7 +14,7 @@ use crate::dispatch::service_thread::ServiceThread;
 use crate::dispatch::{Grid, Kernel, LaunchError};
 use crate::hsa::{Wait, lock};
 use crate::pools::Allocator;
-use crate::sync::{Completion, Failure, Join};
+use crate::sync::{Completion, Failure};
 use crate::{Error, Result};
 
 /// The offset of the workgroup count in the device libraries' grid record. For a grid on one GPU
@@ -30,10 +30,8 @@ const MOST_UNFINISHED: usize = 256;
 static QUEUES: PerAgent<CooperativeQueue> = PerAgent::new();
 
 pub(in crate::dispatch::queue) struct CooperativeQueue {
-    /// Takes the launches that can start. It comes before the thread, which ends when it is dropped.
-    ready: Sender<Pending>,
+    pub(super) line: Arc<Line>,
     _thread: ServiceThread,
-    runner: Arc<Runner>,
     compute_units: u32,
     kernargs: KernargUploader,
     /// The kernel that arms the GPU's hardware barrier, if the device libraries use that barrier.
@@ -52,25 +50,22 @@ impl CooperativeQueue {
             let reason = format!("HSA_CU_MASK withholds compute units of {gpu}");
             return Err(Error::Unsupported { feature: "cooperative launch", reason });
         }
-        let runner = Arc::new(Runner::new(gpu, wave_sync::is_in_hardware(gpu)?)?);
-        let (own, (ready, launches)) = (runner.clone(), mpsc::channel());
-        // SAFETY: only `submit_after` sends launches.
-        let run = move || launches.iter().for_each(|launch| unsafe { own.run(launch) });
+        let line = Arc::new(Line::new(Runner::new(gpu, wave_sync::is_in_hardware(gpu)?)?));
+        let own = line.clone();
         Ok(Self {
             compute_units: gpu.cooperative_compute_units()?,
             kernargs: KernargUploader::new(&Allocator::new(gpu)?)?,
             arm_barrier: wave_sync::load(gpu)?,
             unfinished: Mutex::default(),
-            _thread: ServiceThread::spawn("hsa-cooperative", run)?,
-            ready,
-            runner,
+            _thread: ServiceThread::spawn("hsa-cooperative", move || own.serve())?,
+            line,
         })
     }
 
     /// Starts what `kernel` needs, while an error can still be returned. Returns the failure state
     /// of the hardware queue that is likely to run it, which has that queue's name.
     pub(super) fn prepare(&self, kernel: &Kernel) -> Result<Arc<Failure>> {
-        self.runner.prepare(kernel).map(|(target, _)| target.failure())
+        self.line.runner.prepare(kernel).map(|(target, _)| target.failure())
     }
 
     pub(super) fn wait_for_room(&self, wait: Wait) -> Result<()> {
@@ -120,22 +115,18 @@ impl CooperativeQueue {
         Ok(Encoded { kernel: launch.kernel.clone(), packets, memory, bytes, arguments })
     }
 
-    /// Runs `launch` when the `earlier` work has finished, or ends it with that work's error.
-    ///
     /// # Safety
     ///
-    /// The launch is valid to run after that work. Its code, its buffers and `self` outlive its job.
-    pub(super) unsafe fn submit_after(&self, earlier: Join, launch: Pending) {
+    /// As for [`Line::submit`], and `self` outlives the job.
+    pub(super) unsafe fn submit(&self, gate: Gate, launch: Pending) {
         lock(&self.unfinished).push(launch.job.end());
-        let ready = self.ready.clone();
-        earlier.then(move |outcome| match outcome {
-            // A callback that has panicked has finished all the same.
-            Ok(()) | Err(Error::CallbackPanicked { .. }) => _ = ready.send(launch),
-            Err(error) => {
-                let job = launch.job.clone();
-                drop((ready, launch));
-                job.abandon(&error);
-            }
-        });
+        // SAFETY: the caller's promise.
+        unsafe { self.line.submit(gate, launch) };
+    }
+}
+
+impl Drop for CooperativeQueue {
+    fn drop(&mut self) {
+        self.line.close();
     }
 }

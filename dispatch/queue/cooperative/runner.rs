@@ -17,7 +17,7 @@ use crate::dispatch::kernel::QueueValues;
 use crate::dispatch::queue::{HardwareQueue, KernargUploader, SharedRawQueue};
 use crate::hsa::{Condition, Order, Signal, Wait, lock};
 use crate::pools::Buffer;
-use crate::sync::{Failure, Fault};
+use crate::sync::{Failure, Fault, Job};
 use crate::{Error, Result};
 
 pub(super) struct Runner {
@@ -84,25 +84,34 @@ impl Runner {
         Ok((target, provided))
     }
 
-    /// Runs `launch`, and returns when its job has ended.
+    /// Submits `launch` as far as that needs no wait. `None` if it has failed at once.
     ///
     /// # Safety
     ///
-    /// The launch is valid to run now, and its code and buffers outlive its job.
-    pub(super) unsafe fn run(&self, launch: Pending) {
-        let Pending { job, done, encoded } = launch;
-        let gpu = encoded.kernel.module().agent().clone();
-        let running = match self.encode(encoded, done) {
-            Ok(running) => running,
-            Err(error) => return job.fail(&error),
-        };
-        // SAFETY: the caller's promise, and `running` is kept below for as long as the GPU uses it.
-        match unsafe { self.execute(&running) } {
+    /// The launch is valid to run now, no other is running, and its code and buffers outlive its job.
+    /// The caller keeps the result until it [is over](Running::is_over), or [attends](Self::attend) to
+    /// it.
+    pub(super) unsafe fn start(&self, launch: Pending) -> Option<Running> {
+        let job = launch.job.clone();
+        let mut running = self.encode(launch).inspect_err(|error| job.fail(error)).ok()?;
+        // SAFETY: the caller's promise.
+        let _attending_tries_again = unsafe { self.push(&mut running) };
+        Some(running)
+    }
+
+    /// Returns when the launch's job has ended.
+    ///
+    /// # Safety
+    ///
+    /// `running` is from this runner's [`start`](Self::start).
+    pub(super) unsafe fn attend(&self, mut running: Running) {
+        // SAFETY: the promise made to `start`, and `running` is kept for as long as the GPU uses it.
+        match unsafe { self.execute(&mut running) } {
             // A lost GPU ends the job by itself, and some resets leave its packets running.
-            _ if gpu.fault().is_some() => return mem::forget(running),
+            _ if running.is_gpu_lost() => return mem::forget(running),
             Ok(()) if running.ends_job => {}
-            Ok(()) => job.succeed(),
-            Err(error) => job.fail(&error),
+            Ok(()) => running.job.succeed(),
+            Err(error) => running.job.fail(&error),
         }
         if let (Some(held), Some(turn)) = (&self.held, &running.turn) {
             running.done.store(0, Order::Release);
@@ -113,7 +122,8 @@ impl Runner {
     }
 
     /// Completes the arguments and the packets for the present target.
-    fn encode(&self, encoded: Encoded, job_signal: Arc<Signal>) -> Result<Running> {
+    fn encode(&self, launch: Pending) -> Result<Running> {
+        let Pending { job, done: job_signal, encoded } = launch;
         let Encoded { kernel, mut packets, mut memory, mut bytes, arguments } = encoded;
         let (instance, (target, provided)) = (job_signal.instance(), self.prepare(&kernel)?);
         let multigrid_sync = memory.as_ptr().addr() as u64;
@@ -129,27 +139,44 @@ impl Runner {
         // Not on the dispatch, whose signal a profiler raises and lowers later. After a trap the host
         // zeroes `done` for the packet that holds ROCr's queue, which would miss a passing zero.
         packets.push(barrier(None).completion(done.raw().handle));
-        Ok(Running { target, packets, done, ends_job, turn, _memory: memory })
+        let hold = turn.as_ref().map_or(Vec::new(), |turn| {
+            [barrier(None), barrier(Some(&done))].map(|it| it.completion(turn.raw().handle)).into()
+        });
+        Ok(Running { job, target, hold, packets, done, ends_job, turn, _memory: memory })
+    }
+
+    /// Submits what is left of the packets, and returns whether there was room for them all.
+    ///
+    /// # Safety
+    ///
+    /// As for [`start`](Self::start).
+    unsafe fn push(&self, running: &mut Running) -> Result<bool> {
+        let Running { target, hold, packets, .. } = running;
+        let to_held = self.held.iter().zip([hold]);
+        for (queue, packets) in to_held.chain([(&target.queue, packets)]) {
+            if !packets.is_empty() {
+                queue.shared_failure().check()?;
+                // SAFETY: the caller's promise.
+                let Ok(_) = (unsafe { queue.push_all(packets) }) else { return Ok(false) };
+                packets.clear();
+            }
+        }
+        Ok(true)
     }
 
     /// Submits the packets and waits for them. On an error the GPU no longer runs them, or is lost.
     ///
     /// # Safety
     ///
-    /// As for [`run`](Self::run). The caller keeps `running` until ROCr's queue has let go of it.
-    unsafe fn execute(&self, running: &Running) -> Result<()> {
-        let Running { target, packets, done, turn, .. } = running;
-        let queue = &target.queue;
+    /// As for [`start`](Self::start).
+    unsafe fn execute(&self, running: &mut Running) -> Result<()> {
+        // Nothing tells of room in a ring that others fill too.
         // SAFETY: the caller's promise.
-        unsafe {
-            if let (Some(held), Some(turn)) = (&self.held, turn) {
-                let hold = [barrier(None), barrier(Some(done))];
-                push_all(held, &hold.map(|packet| packet.completion(turn.raw().handle)))?;
-            }
-            push_all(queue, packets)?;
-        }
+        FOREVER.poll_until(&"a cooperative launch", || unsafe { self.push(running) })?;
+        let Running { target, done, .. } = running;
+        let queue = &target.queue;
         queue.wait_for_signal(done, Condition::Less(1), FOREVER).inspect_err(|_| {
-            // SAFETY: only this thread submits, and never again to a target that has failed.
+            // SAFETY: one thread submits at a time, and never again to a target that has failed.
             unsafe { queue.stop() };
             HardwareQueue::write_caches_back(queue.agent(), queue.registers.ring().1);
             target.services.flush(FOREVER);
@@ -160,8 +187,11 @@ impl Runner {
 }
 
 /// A launch's packets, with all that they refer to but its code and buffers.
-struct Running {
+pub(super) struct Running {
+    job: Arc<Job>,
     target: Arc<Target>,
+    /// The packets that have yet to be submitted: to ROCr's queue if that is held, and to the target.
+    hold: Vec<Packet>,
     packets: Vec<Packet>,
     done: Arc<Signal>,
     /// Whether `done` is the job's own signal.
@@ -171,6 +201,28 @@ struct Running {
     _memory: Buffer<u8>,
 }
 
+impl Running {
+    /// Whether its job would not end without the host, even if all goes well.
+    pub(super) fn needs_host(&self) -> bool {
+        !self.ends_job || !self.packets.is_empty()
+    }
+
+    /// Whether the GPU has ended its job.
+    pub(super) fn has_succeeded(&self) -> bool {
+        // The host lowers the signal too, once the GPU is lost.
+        self.ends_job && self.done.load(Order::Acquire) <= 0 && !self.is_gpu_lost()
+    }
+
+    /// Whether it has succeeded, and ROCr's queue has let go of it.
+    pub(super) fn is_over(&self) -> bool {
+        self.has_succeeded() && self.turn.as_ref().is_none_or(|turn| turn.load(Order::Acquire) < 0)
+    }
+
+    fn is_gpu_lost(&self) -> bool {
+        self.target.queue.agent().fault().is_some()
+    }
+}
+
 /// A failure of the queue or a loss of its GPU still ends such a wait.
 const FOREVER: Wait = Wait::sleeping().forever();
 
@@ -178,16 +230,4 @@ const FOREVER: Wait = Wait::sleeping().forever();
 fn barrier(signal: Option<&Signal>) -> Packet {
     let handle = signal.map_or(0, |signal| signal.raw().handle);
     Packet::from(BarrierAnd::new([handle])).acquire(Scope::None).release(Scope::None)
-}
-
-/// Waits for room, of which nothing tells in a ring that others fill too.
-///
-/// # Safety
-///
-/// As for [`SharedRawQueue::push_all`].
-unsafe fn push_all(queue: &SharedRawQueue, packets: &[Packet]) -> Result<()> {
-    // SAFETY: the caller's promise.
-    let push =
-        || queue.shared_failure().check().map(|()| unsafe { queue.push_all(packets) }.is_ok());
-    FOREVER.poll_until(queue, push)
 }

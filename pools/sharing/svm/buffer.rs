@@ -13,7 +13,7 @@ use crate::hsa::{Status, lock, process};
 use crate::pools::allocator::size_of_array;
 use crate::pools::block::{Backing, Foreign};
 use crate::pools::pointer::{bad_pointer, require_aligned};
-use crate::pools::{Allocator, Block, Buffer, Elements, Grain, Pool, shortage};
+use crate::pools::{Allocator, Block, Buffer, Elements, Grain, shortage};
 use crate::sync::{Access, Completion, Visibility, WorkSet};
 
 /// Pages that hold one buffer. The driver forgets their attributes when they are unmapped.
@@ -53,11 +53,11 @@ impl Allocator {
     pub fn svm_zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         let instance = self.agent().instance();
         require(instance)?;
-        let (bytes, pool) = (size_of_array::<T>(len)?, Pool::on_host(self.agent(), Grain::Fine)?);
+        let (bytes, pool) = (size_of_array::<T>(len)?, self.host_pool()?);
         let size = bytes.max(1).next_multiple_of(PAGE) + align_of::<T>().saturating_sub(PAGE);
-        let map = MmapRaw::from(shortage::retry(&pool, Some(self.wait()), || {
+        let map = MmapRaw::from(shortage::retry(pool, Some(self.wait()), || {
             MmapMut::map_anon(size)
-                .map_err(|_| shortage::explain(&pool, bytes, size, Status::OUT_OF_RESOURCES))
+                .map_err(|_| shortage::explain(pool, bytes, size, Status::OUT_OF_RESOURCES))
         })?);
         let start = map.as_mut_ptr().map_addr(|base| base.next_multiple_of(align_of::<T>()));
         let start = NonNull::new(start).expect("an address inside a mapping is not null");

@@ -1,6 +1,6 @@
 //! Cooperative launches, with AMD's own barrier of the whole grid.
 
-use std::iter;
+use std::{iter, thread};
 
 use hsa::aql::{BarrierAnd, Packet, SharedRegisters};
 use hsa::error::LaunchError;
@@ -13,6 +13,7 @@ use crate::child::Child;
 use crate::harness::{only_on, skip};
 use crate::linked;
 use crate::packets::{handle, signals};
+use crate::queues::assert_trapped;
 use crate::recipes::Recipe;
 use crate::rig::{LONG, Rig, SHORT, eventually, gpu, gpus, is_allocated, noise_words, one};
 
@@ -25,6 +26,8 @@ tests! {
     too_many_launches_time_out_and_lose_nothing,
     a_failure_before_it_spares_the_cooperative_queue,
     a_trap_costs_only_its_own_launch,
+    a_trap_in_line_stops_only_the_launches_that_follow_it,
+    threads_that_wait_for_each_launch_take_turns,
     it_takes_turns_with_other_users_of_the_cooperative_queue,
     a_gpu_without_a_cooperative_queue_is_refused,
     a_gpu_with_units_withheld_is_refused,
@@ -232,13 +235,17 @@ fn a_failure_before_it_spares_the_cooperative_queue() {
     });
 }
 
+fn skip_if_traps_abort(gpu: &Gpu) {
+    let name = gpu.name().unwrap();
+    if name.starts_with("gfx90") || name.starts_with("gfx10") {
+        skip("only ROCr's queue has this GPU's barrier, and ROCr aborts at its errors");
+    }
+}
+
 fn a_trap_costs_only_its_own_launch() {
     Child::faulting().run(|| {
         let [mut doomed, mut reader, mut healthy] = [(); 3].map(|()| Rig::new());
-        let name = doomed.gpu.name().unwrap();
-        if name.starts_with("gfx90") || name.starts_with("gfx10") {
-            skip("only ROCr's queue has this GPU's barrier, and ROCr aborts at its errors");
-        }
+        skip_if_traps_abort(&doomed.gpu);
         let kernel = load(&doomed.gpu).kernel("mirror").unwrap();
         let [mut lost, mut read, mut cells] = [1, 1, 8].map(|len| doomed.zeros::<u32>(len));
         let mut ran = doomed.host_zeros(1);
@@ -258,6 +265,60 @@ fn a_trap_costs_only_its_own_launch() {
         lost.fill(3).unwrap();
         assert_eq!((lost.to_vec().unwrap(), ran.host_slice_mut().unwrap()[0]), (vec![3], 0));
     });
+}
+
+/// The trap is started once by its submitter, and once from behind a launch that is held.
+fn a_trap_in_line_stops_only_the_launches_that_follow_it() {
+    Child::faulting().run(|| {
+        for is_behind in [false, true] {
+            let [mut doomed, mut healthy] = [(); 2].map(|()| Rig::new());
+            skip_if_traps_abort(&doomed.gpu);
+            let kernel = load(&doomed.gpu).kernel("mirror").unwrap();
+            let [gated, trap, store] = ["gated_store", "trap", "store"].map(|it| doomed.kernel(it));
+            let (mut first, mut ran) = (doomed.zeros::<u32>(1), doomed.host_zeros(1));
+            let (mut gate, mut cells) = (doomed.gate(), healthy.zeros::<u32>(8));
+            let [opener, flag] = [gate.buffer().as_ptr(), ran.as_ptr()].map(hsa::Address::from);
+            // SAFETY: the gate outlives its launch, and each kernel writes at most one element.
+            let follower = unsafe {
+                if is_behind {
+                    doomed
+                        .queue
+                        .launch_cooperative(&gated, one(), (&mut first, opener, 1u32))
+                        .unwrap();
+                }
+                doomed.queue.launch_cooperative(&trap, one(), ()).unwrap();
+                doomed.queue.launch_cooperative(&store, one(), (flag, 0u32, 1u32))
+            };
+            mirror(&mut healthy.queue, &kernel, Grid::groups(4, 2), &mut cells).unwrap();
+            gate.open();
+            assert_trapped(follower.and_then(|()| doomed.queue.wait(LONG)));
+            assert_eq!(cells.to_vec().unwrap(), mirrored(vec![0; 8]));
+            assert_eq!(first.to_vec().unwrap(), [u32::from(is_behind)]);
+            assert_eq!(ran.host_slice_mut().unwrap(), [0]);
+        }
+
+        // With nothing behind it, only the passing of time makes the library look at it.
+        let mut lone = Rig::new();
+        // SAFETY: it touches no memory.
+        unsafe { lone.queue.launch_cooperative(&lone.kernel("trap"), one(), ()) }.unwrap();
+        assert_trapped(lone.queue.wait(LONG));
+    });
+}
+
+/// Each thread finds the GPU's line now free and now taken. Two grids at once would share the barrier.
+fn threads_that_wait_for_each_launch_take_turns() {
+    let gpu = gpu();
+    let kernel = load(&gpu).kernel("mirror").unwrap();
+    let take_turns = |groups: usize| {
+        let (mut stream, mut expected) = (gpu.stream().unwrap(), noise_words(2 * groups));
+        let mut cells = gpu.upload(&expected).unwrap();
+        for _ in 0..20 {
+            mirror(&mut stream, &kernel, Grid::groups(groups, 2), &mut cells).unwrap();
+            expected = mirrored(expected);
+            assert_eq!(cells.to_vec().unwrap(), expected);
+        }
+    };
+    thread::scope(|all| (2..5).for_each(|groups| _ = all.spawn(move || take_turns(groups))));
 }
 
 /// Two grids that each held a part of the GPU would never meet at their barriers.

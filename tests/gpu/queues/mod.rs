@@ -87,7 +87,7 @@ fn await_fault(queue: &Queue) {
 }
 
 #[track_caller]
-fn assert_trapped<T: Debug>(outcome: hsa::Result<T>) {
+pub fn assert_trapped<T: Debug>(outcome: hsa::Result<T>) {
     assert_error!(outcome, Error::Failed { fault, .. } if fault.kind() == FaultKind::Trap);
 }
 
