@@ -110,14 +110,25 @@ impl Blits {
     /// Whether `gpu` should copy between these buffers by a blit.
     #[inline]
     pub(crate) fn suit(gpu: &Agent, to: &Elements<u8>, from: &Elements<u8>, plan: Plan) -> bool {
-        let (to, from) = (to.block(), from.block());
-        let is_light = if to.site.is_on_host || from.site.is_on_host {
-            Self::suit_host(plan)
-        } else {
-            let is_local = to.site.owner == *gpu && from.site.owner == *gpu;
-            is_local || !plan.is_linear() || plan.bytes() <= MOST_BETWEEN_GPUS
-        };
-        is_light && to.is_reached_by(gpu) && from.is_reached_by(gpu)
+        Self::is_light(gpu, to, from, plan)
+            && to.block().is_reached_by(gpu)
+            && from.block().is_reached_by(gpu)
+    }
+
+    /// Whether a copy between these buffers should be a blit, if `gpu` reaches them.
+    #[inline]
+    pub(crate) fn is_light(
+        gpu: &Agent,
+        to: &Elements<u8>,
+        from: &Elements<u8>,
+        plan: Plan,
+    ) -> bool {
+        let (to, from) = (&to.block().site, &from.block().site);
+        if to.is_on_host || from.is_on_host {
+            return Self::suit_host(plan);
+        }
+        let is_local = to.owner == *gpu && from.owner == *gpu;
+        is_local || !plan.is_linear() || plan.bytes() <= MOST_BETWEEN_GPUS
     }
 
     /// Whether a copy to or from the host should be a blit.

@@ -35,10 +35,15 @@ impl Queue {
         }
         let (gpu, timeout) = (&self.channel.gpu, self.submitter.timeout);
         let pace = || Pace::at_once(timeout.into());
-        let suits = match from {
-            Origin::Heap(_) => Blits::suit_host(plan) && to.block().is_reached_by(gpu),
-            Origin::Buffer(from) => Blits::suit(gpu, to, from, plan),
-        } || self.suits_behind_launch(to, from, plan);
+        let (is_light, is_source_reached) = match from {
+            Origin::Heap(_) => (Blits::suit_host(plan), true),
+            Origin::Buffer(from) => {
+                (Blits::is_light(gpu, to, from, plan), from.block().is_reached_by(gpu))
+            }
+        };
+        let suits = is_source_reached
+            && to.block().is_reached_by(gpu)
+            && (is_light || Blits::suit_behind_launch(plan) && self.has_unfinished_launch());
         let Some(blits) = self.take_blits_if(suits && !plan.is_empty()) else {
             let start = |after: &_| copy::copy(to, from, plan, Pace { after, ..pace() });
             return self.run_elsewhere(start).map(drop);
@@ -77,13 +82,8 @@ impl Queue {
     }
 
     #[inline(never)]
-    fn suits_behind_launch(&self, to: &Elements<u8>, from: Origin<'_, u8>, plan: Plan) -> bool {
-        let reaches = |end: &Elements<u8>| end.block().is_reached_by(&self.channel.gpu);
-        Blits::suit_behind_launch(plan)
-            && reaches(to)
-            && !matches!(from, Origin::Buffer(from) if !reaches(from))
-            && !process::is_forked()
-            && self.submitter.has_work_on(&self.channel.timeline)
+    fn has_unfinished_launch(&self) -> bool {
+        !process::is_forked() && self.submitter.has_work_on(&self.channel.timeline)
     }
 
     /// They are taken and put back, since a clone would have threads share the count's cache line.

@@ -21,7 +21,7 @@ const SCALAR_REGISTERS: Store = Store { size: 800, block: 16 };
 pub(crate) struct Chip {
     compute_units: u32,
     /// From gfx10 on, a compute unit has two SIMDs and not four, and is one of a pair.
-    is_rdna: bool,
+    pub(super) is_rdna: bool,
     wavefronts_per_simd: u32,
     /// A SIMD's vector registers, for each lane of a wavefront of 64.
     vector_registers: Store,

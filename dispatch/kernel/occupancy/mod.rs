@@ -64,7 +64,7 @@ impl Kernel {
     #[doc(alias = "hipModuleOccupancyMaxActiveBlocksPerMultiprocessor")]
     pub fn occupancy(&self, workgroup: impl Into<Extent>, group_memory: u32) -> Result<Occupancy> {
         (self.0.limits.check_workgroup(workgroup.into()))
-            .and_then(|size| self.occupancy_with(size, group_memory))
+            .and_then(|size| self.occupancy_with(self.needs(), size, group_memory))
             .map_err(|problem| self.refusal(problem))
     }
 
@@ -74,29 +74,42 @@ impl Kernel {
     /// would add to each workgroup. The call fails if that is too much at every size.
     #[doc(alias = "hipModuleOccupancyMaxPotentialBlockSize")]
     pub fn suggest_workgroup(&self, mut group_memory: impl FnMut(u32) -> u32) -> Result<Occupancy> {
-        let mut with = |size| self.occupancy_with(size, group_memory(size));
-        let best = match self.info().required_workgroup {
-            Some(size) => {
-                self.0.limits.check_workgroup(size.map(|n| n as usize).into()).and_then(with)
-            }
-            None => {
-                let (step, max) = (self.wavefront_size(), self.0.limits.max_workgroup);
-                let resident = |it: &Occupancy| it.workgroups_per_unit * it.workgroup_size;
-                let smallest = with(step.min(max));
-                let larger = (2..=max.div_ceil(step)).flat_map(|n| with((n * step).min(max)));
-                smallest.iter().copied().chain(larger).max_by_key(resident).map_or(smallest, Ok)
-            }
-        };
+        let (limits, needs) = (&self.0.limits, self.needs());
+        let mut with = |size| self.occupancy_with(needs, size, group_memory(size));
+        if let Some(size) = self.info().required_workgroup {
+            let size = limits.check_workgroup(size.map(|n| n as usize).into());
+            return size.and_then(with).map_err(|problem| self.refusal(problem));
+        }
+        let (step, max) = (self.wavefront_size(), limits.max_workgroup);
+        let resident = |it: &Occupancy| it.workgroups_per_unit * it.workgroup_size;
+        // No size can beat lone wavefronts with no group memory, so the search can end early.
+        let most = resident(&limits.device.chip.occupancy(&needs, step));
+        let mut best = with(max);
+        for size in (1..max.div_ceil(step)).rev().map(|count| count * step) {
+            best = match best {
+                Ok(best) if resident(&best) == most => return Ok(best),
+                Ok(best) => {
+                    Ok(with(size).ok().filter(|it| resident(it) > resident(&best)).unwrap_or(best))
+                }
+                Err(_) => with(size),
+            };
+        }
         best.map_err(|problem| self.refusal(problem))
     }
 
-    fn occupancy_with(&self, size: u32, group_memory: u32) -> Result<Occupancy, Box<LaunchError>> {
+    fn occupancy_with(
+        &self,
+        needs: Needs,
+        size: u32,
+        group_memory: u32,
+    ) -> Result<Occupancy, Box<LaunchError>> {
         let bytes = u64::from(self.0.group_segment_size) + u64::from(group_memory);
-        let bytes = self.0.limits.check_group_memory(bytes)?;
-        Ok(self.0.limits.device.chip.occupancy(&self.needs(bytes), size))
+        let group_memory = self.0.limits.check_group_memory(bytes)?;
+        Ok(self.0.limits.device.chip.occupancy(&Needs { group_memory, ..needs }, size))
     }
 
-    fn needs(&self, group_memory: u32) -> Needs {
+    /// What it takes besides group memory.
+    fn needs(&self) -> Needs {
         let info = self.info();
         let mut needs = Needs {
             wavefront_size: self.wavefront_size(),
@@ -107,9 +120,11 @@ impl Kernel {
         };
         // Code object version 4 does not give the mode. Assuming a single compute unit never
         // overstates the count, so assume a pair only if the largest workgroup needs two units.
-        let largest = self.0.limits.device.chip.occupancy(&needs, self.0.limits.max_workgroup);
-        needs.takes_pair |= largest.workgroups_per_unit == 0;
-        Needs { group_memory, ..needs }
+        let (chip, largest) = (&self.0.limits.device.chip, self.0.limits.max_workgroup);
+        if chip.is_rdna && !needs.takes_pair {
+            needs.takes_pair = chip.occupancy(&needs, largest).workgroups_per_unit == 0;
+        }
+        needs
     }
 }
 
@@ -117,7 +132,7 @@ impl HeldLaunch {
     /// The occupancy of its workgroups, with all their group memory.
     pub(crate) fn occupancy(&self) -> Occupancy {
         let size = self.dispatch.workgroup.into_iter().map(u32::from).product();
-        let needs = self.kernel.needs(self.dispatch.group_segment_size);
+        let needs = Needs { group_memory: self.dispatch.group_segment_size, ..self.kernel.needs() };
         self.kernel.0.limits.device.chip.occupancy(&needs, size)
     }
 }
