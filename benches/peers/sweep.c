@@ -1,5 +1,7 @@
 // The sweep's calls through our own C interface. The functions are those of `Caller` and
 // `Allocating` in benches/costs/sweep, and return false on failure.
+#include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "client.h"
@@ -8,12 +10,12 @@
 enum call {
   UPLOAD, DOWNLOAD, WRITE, FROM_PINNED, TO_PINNED, FEED, FETCH, FETCH_TO_HEAP, COPY, FILL, PIN,
   EXPORT, CALLBACK, FILL_AND_CALLBACK, ELAPSED, NEW_STREAM, DMA_BUF, RESERVE, PHYSICAL, GRANT,
-  REMAP, COPY_RECT, COPY_RAW, ALLOCATE_RAW, ALLOCATE_PINNED, ALLOCATE_SVM, PREFETCH, POLL,
-  IDLE_WAIT, GPU_WAIT, POINTER_INFO, FREE_MEMORY, ATTRIBUTE, FIND_KERNEL, FIND_VARIABLE, OCCUPANCY,
-  SUGGEST_WORKGROUP, COOPERATIVE, COOPERATIVE_AND_WAIT, PRINT
+  REMAP, COPY_RECT, COPY_FROM_PEER, COPY_RAW, ALLOCATE_RAW, ALLOCATE_PINNED, ALLOCATE_SVM, PREFETCH,
+  POLL, IDLE_WAIT, GPU_WAIT, POINTER_INFO, FREE_MEMORY, ATTRIBUTE, FIND_KERNEL, FIND_VARIABLE,
+  OCCUPANCY, SUGGEST_WORKGROUP, UPDATE, COOPERATIVE, COOPERATIVE_AND_WAIT, PRINT
 };
 enum { LIVE_BUFFERS = 64, WORKGROUP = 64, ROWS = 64 };
-static const char KERNEL[] = "run", VARIABLE[] = "count";
+static const char KERNEL[] = "run", SETTER[] = "set", VARIABLE[] = "count";
 
 struct caller {
   enum call call;
@@ -28,6 +30,7 @@ struct caller {
   hsadrv_completion_t *event;
   hsadrv_module_t *module;
   hsadrv_kernel_t *kernel;
+  hsadrv_recording_t *recording;
 };
 
 static hsadrv_status_t fill(const struct caller *it, hsadrv_stream_t *stream) {
@@ -45,6 +48,20 @@ static bool map_buffer(struct caller *it) {
   return true;
 }
 
+static bool create_peer_memory(struct caller *it) {
+  uint64_t count;
+  char last[24];
+  hsadrv_gpu_t *peer;
+  const hsadrv_allocator_options_t granted = {
+      .struct_size = sizeof granted, .peers = &it->agent, .peer_count = 1};
+  TRY(hsadrv_runtime_get(it->runtime, HSADRV_RUNTIME_GPU_COUNT, &count));
+  snprintf(last, sizeof last, "%" PRIu64, count - 1);
+  TRY(hsadrv_gpu_open(it->runtime, last, NULL, &peer));
+  TRY(hsadrv_allocator_create(peer, &granted, &it->other_memory));
+  hsadrv_gpu_destroy(peer);
+  return true;
+}
+
 static bool create_handles(struct caller *it) {
   const bool is_pinned =
       (it->call >= FROM_PINNED && it->call <= FETCH) || it->call == ALLOCATE_PINNED;
@@ -53,10 +70,12 @@ static bool create_handles(struct caller *it) {
   TRY(hsadrv_runtime_open(NULL, &it->runtime));
   TRY(hsadrv_gpu_open(it->runtime, "best", NULL, &it->gpu));
   TRY(hsadrv_allocator_create(it->gpu, NULL, &it->memory));
-  TRY(hsadrv_allocator_create(it->gpu, &other, &it->other_memory));
   TRY(hsadrv_stream_create(it->gpu, NULL, &it->stream));
   TRY(hsadrv_gpu_agent(it->gpu, &it->agent));
-  const size_t other_bytes = is_pinned || it->call == COPY || it->call == COPY_RECT ? it->bytes : 0;
+  if (it->call != COPY_FROM_PEER) TRY(hsadrv_allocator_create(it->gpu, &other, &it->other_memory));
+  else if (!create_peer_memory(it)) return false;
+  const bool is_copy = it->call == COPY || it->call == COPY_RECT || it->call == COPY_FROM_PEER;
+  const size_t other_bytes = is_pinned || is_copy ? it->bytes : 0;
   TRY(hsadrv_buffer_create(it->other_memory, other_bytes, HSADRV_BUFFER_ZEROED, &it->other));
   if (it->call == COPY_RAW || it->call == POINTER_INFO)
     TRY(hsadrv_allocate_raw(it->memory, 2 * it->bytes, &it->raw));
@@ -73,6 +92,7 @@ static bool create_handles(struct caller *it) {
 
 void caller_close(struct caller *it) {
   hsadrv_kernel_destroy(it->kernel);
+  hsadrv_recording_destroy(it->recording);
   hsadrv_module_destroy(it->module);
   hsadrv_completion_destroy(it->event);
   if (it->raw) hsadrv_free_raw(it->memory, it->raw);
@@ -97,15 +117,29 @@ struct caller *caller_open(enum call call, size_t bytes) {
   return NULL;
 }
 
+static bool record_setters(struct caller *it) {
+  hsadrv_kernel_t *setter;
+  const uint32_t zero = 0;
+  const hsadrv_argument_t argument = hsadrv_arg_value(&zero, sizeof zero);
+  TRY(hsadrv_module_kernel(it->module, SETTER, &setter));
+  TRY(hsadrv_recording_create(it->gpu, &it->recording));
+  hsadrv_launch_t launch = hsadrv_launch_of(setter, &argument, 1);
+  launch.grid[0] = launch.workgroup[0] = WORKGROUP;
+  for (size_t step = 0; step < it->bytes; step++)
+    TRY(hsadrv_recording_launch(it->recording, HSADRV_NEW_STEP, &launch));
+  hsadrv_kernel_destroy(setter);
+  return true;
+}
+
 bool caller_load(struct caller *it, const char *object) {
   TRY(hsadrv_module_load_file(it->gpu, object, &it->module));
   TRY(hsadrv_module_kernel(it->module, KERNEL, &it->kernel));
-  return true;
+  return it->call != UPDATE || record_setters(it);
 }
 
 static void do_nothing(void *data, hsadrv_status_t status) { (void)data, (void)status; }
 
-static bool call_once(const struct caller *it, void *heap) {
+static bool call_once(const struct caller *it, uint32_t turn, void *heap) {
   uint64_t number;
   switch (it->call) {
   case UPLOAD:
@@ -119,6 +153,7 @@ static bool call_once(const struct caller *it, void *heap) {
     break;
   case FROM_PINNED:
   case COPY:
+  case COPY_FROM_PEER:
     TRY(hsadrv_stream_copy(it->stream, it->buffer, 0, it->other, 0, it->bytes));
     break;
   case TO_PINNED:
@@ -281,6 +316,12 @@ static bool call_once(const struct caller *it, void *heap) {
     TRY(hsadrv_kernel_suggest_workgroup(it->kernel, 0, 0, &size, &number));
     break;
   }
+  case UPDATE: {
+    const hsadrv_argument_t argument = hsadrv_arg_value(&turn, sizeof turn);
+    TRY(hsadrv_recording_set_argument(it->recording, it->bytes / 2, 0, &argument));
+    TRY(hsadrv_stream_replay(it->stream, it->recording));
+    break;
+  }
   case COOPERATIVE:
   case COOPERATIVE_AND_WAIT: {
     hsadrv_launch_t launch = hsadrv_launch_of(it->kernel, NULL, 0);
@@ -303,7 +344,7 @@ static bool call_once(const struct caller *it, void *heap) {
 
 bool caller_call(const struct caller *it, uint32_t count, void *heap) {
   for (; count > 0; count--)
-    if (!call_once(it, heap)) return false;
+    if (!call_once(it, count, heap)) return false;
   return true;
 }
 

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::path::Path;
 use std::thread;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use hsa::Gpu;
 use hsa::sharing::Feature;
 
@@ -14,7 +14,7 @@ use crate::contest::{Contest, timed};
 use crate::report::{Report, Unit};
 use crate::rig::{Rig, is_brief, sized};
 use crate::sides::{C, HIP, RUST, Sides};
-use crate::sweep::{Allocating, Call};
+use crate::sweep::{Allocating, Call, peer_memory};
 use crate::workload::{Plan, Step};
 
 const SIZES: &[usize] = &[4, 3000, 100_000, 3 << 20, 40 << 20, 1 << 30];
@@ -45,6 +45,7 @@ const CALLS: &[(Call, &str, &str, &[usize])] = &[
     (Call::Grant, "grant", "granting a mapping to read, and then to write", GRANULES),
     (Call::Remap, "remap", "unmapping, mapping and granting", GRANULES),
     (Call::CopyRect, "copy_rect", "a stream's pitched copy within the GPU", PAGES),
+    (Call::CopyFromPeer, "copy_from_peer", "a stream's copy from another GPU", &[3000, 3 << 20]),
     (Call::CopyRaw, "copy_raw", "a stream's copy between bare pointers", PAGES),
     (Call::AllocateRaw, "allocate_raw", "a bare pointer, and its free after all work", PAGES),
     (Call::AllocatePinned, "allocate_pinned", "allocating pinned memory, and freeing it", PAGES),
@@ -60,6 +61,7 @@ const CALLS: &[(Call, &str, &str, &[usize])] = &[
     (Call::FindVariable, "find_variable", "finding a variable again", &[4]),
     (Call::Occupancy, "occupancy", "a kernel's occupancy", &[4]),
     (Call::SuggestWorkgroup, "suggest_workgroup", "a kernel's best workgroup", &[4]),
+    (Call::Update, "update", "a new argument in a recording, and a replay", &[10, 1000]),
     (Call::Cooperative, "cooperative", "a cooperative launch", &[4]),
     (Call::CooperativeAndWait, "cooperative_wait", "the same, and the wait for it", &[4]),
 ];
@@ -67,7 +69,8 @@ const CALLS: &[(Call, &str, &str, &[usize])] = &[
 /// The module of the calls that need one.
 const SOURCE: &str = r#"
     __attribute__((device)) int count;
-    extern "C" __attribute__((global)) void run() { count = 1; }"#;
+    extern "C" __attribute__((global)) void run() { count = 1; }
+    extern "C" __attribute__((global)) void set(int value) { count = value; }"#;
 
 /// A turn moves about this much, in up to so many calls.
 const TURN_BYTES: usize = 32 << 20;
@@ -80,8 +83,8 @@ pub fn measure(rig: &Rig, report: &mut Report) -> Result<()> {
     let Some(sides) = Sides::with_c_if_built(rig, report) else { return Ok(()) };
     let object = compile_hip(&rig.folder, &rig.gpu.name()?, SOURCE, &["-nogpulib"])?;
     for &(call, name, title, sizes) in CALLS {
-        if let Some(Err(reason)) = feature_of(call).map(|feature| feature.require(&rig.gpu)) {
-            report.skip(name, &reason.into());
+        if let Err(reason) = check_offered(call, &rig.gpu) {
+            report.skip(name, &reason);
             continue;
         }
         for &bytes in &sizes[..sized(sizes.len(), 1)] {
@@ -102,13 +105,18 @@ pub fn measure(rig: &Rig, report: &mut Report) -> Result<()> {
     })
 }
 
-fn feature_of(call: Call) -> Option<Feature> {
+fn check_offered(call: Call, gpu: &Gpu) -> Result<()> {
     match call {
-        Call::DmaBuf => Some(Feature::DmaBufExport),
-        Call::Reserve | Call::Physical | Call::Grant | Call::Remap => Some(Feature::Vmm),
-        Call::AllocateSvm | Call::Prefetch => Some(Feature::Svm),
-        _ => None,
+        Call::DmaBuf => Feature::DmaBufExport.require(gpu)?,
+        Call::Reserve | Call::Physical | Call::Grant | Call::Remap => Feature::Vmm.require(gpu)?,
+        Call::AllocateSvm | Call::Prefetch => Feature::Svm.require(gpu)?,
+        Call::CopyFromPeer => drop(peer_memory(gpu)?),
+        Call::Cooperative | Call::CooperativeAndWait => {
+            ensure!(gpu.cooperative_queues()?, "the GPU has no cooperative queue")
+        }
+        _ => {}
     }
+    Ok(())
 }
 
 fn recordings(rig: &Rig, sides: &Sides<'_>, report: &mut Report) -> Result<()> {

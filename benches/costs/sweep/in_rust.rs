@@ -6,11 +6,11 @@ use std::ptr::{self, NonNull};
 
 use anyhow::{Context, Result};
 use hsa::{
-    Buffer, Completion, Gpu, Grid, Kernel, Module, Placement, PointerInfo, Rect, Stream, Submit,
-    Wait,
+    Agent, Allocator, Buffer, Completion, Gpu, Grid, Kernel, Module, Placement, PointerInfo,
+    Recording, Rect, Runtime, Stream, Submit, Wait,
 };
 
-use super::{Allocating, Call, Caller, KERNEL, LIVE_BUFFERS, ROWS, VARIABLE, WORKGROUP};
+use super::{Allocating, Call, Caller, KERNEL, LIVE_BUFFERS, ROWS, SETTER, VARIABLE, WORKGROUP};
 
 pub struct RustCaller {
     call: Call,
@@ -22,6 +22,7 @@ pub struct RustCaller {
     raw: Option<NonNull<u8>>,
     event: Completion,
     code: Option<(Module, Kernel)>,
+    recording: Recording,
 }
 
 /// Memory that the benchmark keeps for longer than it is pinned.
@@ -37,11 +38,19 @@ impl AsMut<[u8]> for Lent {
     }
 }
 
+/// An allocator of the last GPU's memory, which `gpu` reaches too.
+pub fn peer_memory(gpu: &Gpu) -> Result<Allocator> {
+    let last = Runtime::open()?.agents()?.into_iter().rfind(Agent::is_gpu);
+    let peer = last.filter(|last| last != gpu.agent()).context("the last GPU is this one")?;
+    Ok(Allocator::new(&peer)?.placed(Placement::device().granted_to(gpu))?)
+}
+
 impl RustCaller {
     pub fn open(gpu: &Gpu, call: Call, bytes: usize) -> Result<Self> {
         let gpu = Gpu::new(gpu)?;
         let other = match call {
             _ if call.is_with_pinned() => gpu.memory(Placement::host())?.zeros(bytes)?,
+            Call::CopyFromPeer => peer_memory(&gpu)?.zeros(bytes)?,
             _ if call.is_within_gpu() => gpu.zeros(bytes)?,
             _ => gpu.zeros(0)?,
         };
@@ -58,7 +67,17 @@ impl RustCaller {
         stream.fill(&mut word, 1)?;
         let event = stream.mark();
         event.wait(Wait::sleeping())?;
-        Ok(Self { call, stream, buffer, other, raw, event, code: None, gpu })
+        Ok(Self {
+            call,
+            stream,
+            buffer,
+            other,
+            raw,
+            event,
+            code: None,
+            recording: gpu.recording()?,
+            gpu,
+        })
     }
 }
 
@@ -74,22 +93,31 @@ impl Caller for RustCaller {
         // SAFETY: the caller's promise.
         let module = unsafe { self.gpu.load_file(object) }?;
         let kernel = module.kernel(KERNEL.to_str()?)?;
+        if self.call == Call::Update {
+            let (setter, grid) = (module.kernel(SETTER.to_str()?)?, Grid::groups(1, WORKGROUP));
+            for _ in 0..self.buffer.len() {
+                // SAFETY: the caller's promise.
+                unsafe { self.recording.launch(&setter, grid, (0i32,)) }?;
+            }
+        }
         self.code = Some((module, kernel));
         Ok(())
     }
 
     fn call(&mut self, count: u32, heap: &mut [u8]) -> Result<()> {
-        let Self { call, gpu, stream, buffer, other, raw, event, code } = self;
+        let Self { call, gpu, stream, buffer, other, raw, event, code, recording } = self;
         let (bytes, raw) = (heap.len(), raw.map_or(ptr::null_mut(), NonNull::as_ptr));
         let (kernel_name, variable_name) = (KERNEL.to_str()?, VARIABLE.to_str()?);
         let code = || code.as_ref().context("no module is loaded");
         let array = [bytes / ROWS, ROWS];
-        for _ in 0..count {
+        for turn in 0..count {
             match call {
                 Call::Upload => buffer.copy_from(&*heap)?,
                 Call::Download => buffer.copy_to(heap)?,
                 Call::Write => stream.copy(buffer, &*heap)?,
-                Call::FromPinned | Call::Copy => stream.copy(buffer, &*other)?,
+                Call::FromPinned | Call::Copy | Call::CopyFromPeer => {
+                    stream.copy(buffer, &*other)?
+                }
                 Call::ToPinned => stream.copy(other, &*buffer)?,
                 Call::Feed => {
                     stream.copy(buffer, &*other)?;
@@ -172,6 +200,11 @@ impl Caller for RustCaller {
                 Call::FindVariable => drop(code()?.0.variable::<i32>(variable_name)?),
                 Call::Occupancy => _ = black_box(code()?.1.occupancy(WORKGROUP, 0)?),
                 Call::SuggestWorkgroup => _ = black_box(code()?.1.suggest_workgroup(|_| 0)?),
+                Call::Update => {
+                    recording.set_argument(bytes / 2, 0, turn)?;
+                    // SAFETY: the promise of `load`.
+                    unsafe { stream.replay(recording) }?;
+                }
                 Call::Cooperative | Call::CooperativeAndWait => {
                     // SAFETY: the promise of `load`.
                     unsafe {

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-pub use self::in_rust::RustCaller;
+pub use self::in_rust::{RustCaller, peer_memory};
 
 /// `benches/peers/sweep.c` repeats it. The copies and fills from `Write` on go on a stream.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,6 +54,8 @@ pub enum Call {
     Remap,
     /// A copy within the GPU of the left half of each of [`ROWS`] rows.
     CopyRect,
+    /// A copy from the last GPU's memory, which this GPU has been granted.
+    CopyFromPeer,
     /// A copy within the GPU, between bare pointers.
     CopyRaw,
     /// Allocates a bare pointer, and frees it after all work.
@@ -81,6 +83,9 @@ pub enum Call {
     FindVariable,
     Occupancy,
     SuggestWorkgroup,
+    /// Changes an argument in a recording, and replays it. It has a launch of the [`SETTER`] for each
+    /// byte of the call's size.
+    Update,
     /// Launches one workgroup cooperatively.
     Cooperative,
     /// The same, and the wait for it.
@@ -121,6 +126,8 @@ impl Call {
 
 /// A kernel with no arguments. For [`Call::Print`], its work-items print a line each.
 pub const KERNEL: &CStr = c"run";
+/// A kernel of the same module, which takes an `int`.
+pub const SETTER: &CStr = c"set";
 /// An `int` of the same module.
 pub const VARIABLE: &CStr = c"count";
 /// The size of its workgroups, unless the whole grid is smaller.
@@ -137,7 +144,7 @@ pub trait Caller {
     ///
     /// # Safety
     ///
-    /// `object` is a compiler's output, whose [`KERNEL`] uses no memory but its module's.
+    /// `object` is a compiler's output, whose kernels use no memory but their module's.
     unsafe fn load(&mut self, object: &Path) -> Result<()>;
 
     /// Makes the call `count` times. `heap` has the call's size.

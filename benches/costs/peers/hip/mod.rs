@@ -76,6 +76,11 @@ functions!(Functions {
     hipMemMap(Handle, usize, usize, Handle, u64) -> c_int;
     hipMemUnmap(Handle, usize) -> c_int;
     hipMemSetAccess(Handle, usize, &mapping::Access, usize) -> c_int;
+    hipGetDeviceCount(&mut c_int) -> c_int;
+    hipDeviceEnablePeerAccess(c_int, u32) -> c_int;
+    hipGraphCreate(&mut Handle, u32) -> c_int;
+    hipGraphAddKernelNode(&mut Handle, Handle, *const Handle, usize, &graph::Launch) -> c_int;
+    hipGraphExecKernelNodeSetParams(Handle, Handle, &graph::Launch) -> c_int;
     hipMemcpy2DAsync(Handle, usize, Handle, usize, usize, usize, c_int, Handle) -> c_int;
     hipMallocManaged(&mut Handle, usize, u32) -> c_int;
     hipMemPrefetchAsync(Handle, usize, c_int, Handle) -> c_int;
@@ -113,6 +118,7 @@ macro_rules! make {
 }
 
 // These are declared here so that they see the macros.
+mod graph;
 mod mapping;
 mod sweep;
 mod workload;

@@ -8,11 +8,14 @@ use std::ptr;
 
 use anyhow::{Context, Result, ensure};
 
+use super::graph::HipGraph;
 use super::mapping::{HipMapping, READ_ONLY, READ_WRITE};
 use super::{
     DEVICE_TO_DEVICE, DEVICE_TO_HOST, HOST_TO_DEVICE, Handle, Hip, NONE, STREAM_NON_BLOCKING,
 };
-use crate::sweep::{Allocating, Call, Caller, KERNEL, LIVE_BUFFERS, ROWS, VARIABLE, WORKGROUP};
+use crate::sweep::{
+    Allocating, Call, Caller, KERNEL, LIVE_BUFFERS, ROWS, SETTER, VARIABLE, WORKGROUP,
+};
 
 const DMA_BUF_FILE: c_int = 1;
 const ATTACH_GLOBAL: u32 = 1;
@@ -31,11 +34,25 @@ pub struct HipCaller<'a> {
     mapping: Option<HipMapping<'a>>,
     module: Handle,
     kernel: Handle,
+    graph: Option<HipGraph<'a>>,
 }
 
 impl Hip {
     pub fn offers(&self, call: Call) -> bool {
         call != Call::DmaBuf || self.functions_of_7.is_some()
+    }
+
+    fn allocate_on_peer(&self, bytes: usize) -> Result<Handle> {
+        let mut count = 0;
+        // SAFETY: these calls have no conditions.
+        unsafe {
+            call!(self, hipGetDeviceCount(&mut count));
+            // It fails if an earlier size has enabled it.
+            (self.functions.hipDeviceEnablePeerAccess)(count - 1, 0);
+            call!(self, hipSetDevice(count - 1));
+            let memory = make!(self, hipMalloc(bytes));
+            self.enter().map(|()| memory)
+        }
     }
 
     pub fn caller(&self, call: Call, bytes: usize) -> Result<HipCaller<'_>> {
@@ -52,15 +69,16 @@ impl Hip {
                     _ => make!(self, hipMalloc(bytes)),
                 },
                 pinned: if is_pinned { make!(self, hipHostMalloc(bytes, 0)) } else { NONE },
-                other: if call.is_within_gpu() || call.is_on_raw() {
-                    make!(self, hipMalloc(bytes))
-                } else {
-                    NONE
+                other: match call {
+                    Call::CopyFromPeer => self.allocate_on_peer(bytes)?,
+                    _ if call.is_within_gpu() || call.is_on_raw() => make!(self, hipMalloc(bytes)),
+                    _ => NONE,
                 },
                 events: [make!(self, hipEventCreate()), make!(self, hipEventCreate())],
                 mapping: call.is_on_mapping().then(|| HipMapping::new(self, bytes)).transpose()?,
                 module: NONE,
                 kernel: NONE,
+                graph: None,
             }
         };
         // SAFETY: the handles are the caller's.
@@ -81,6 +99,10 @@ impl Caller for HipCaller<'_> {
         unsafe {
             self.module = make!(self.hip, hipModuleLoad(object.as_ptr()));
             self.kernel = make!(self.hip, hipModuleGetFunction(self.module, KERNEL.as_ptr()));
+            if self.call == Call::Update {
+                let setter = make!(self.hip, hipModuleGetFunction(self.module, SETTER.as_ptr()));
+                self.graph = Some(HipGraph::new(self.hip, setter, self.bytes)?);
+            }
         }
         Ok(())
     }
@@ -91,7 +113,7 @@ impl Caller for HipCaller<'_> {
         let (module, kernel) = (self.module, self.kernel);
         let mapping = || self.mapping.as_ref().context("the call has no mapping");
         let heap = heap[..bytes].as_mut_ptr().cast();
-        for _ in 0..count {
+        for turn in 0..count {
             // SAFETY: the handles are this side's, and each end has `bytes`. HIP has finished with
             // pageable memory when a copy returns.
             unsafe {
@@ -121,7 +143,7 @@ impl Caller for HipCaller<'_> {
                         call!(hip, hipMemcpyAsync(to, buffer, bytes, DEVICE_TO_HOST, stream));
                         call!(hip, hipStreamSynchronize(stream));
                     }
-                    Call::Copy | Call::CopyRaw => {
+                    Call::Copy | Call::CopyRaw | Call::CopyFromPeer => {
                         call!(hip, hipMemcpyAsync(buffer, other, bytes, DEVICE_TO_DEVICE, stream))
                     }
                     Call::Fill => call!(hip, hipMemsetAsync(buffer, 1, bytes, stream)),
@@ -221,6 +243,11 @@ impl Caller for HipCaller<'_> {
                             hipModuleOccupancyMaxPotentialBlockSize(&mut 0, &mut 0, kernel, 0, 0)
                         )
                     }
+                    Call::Update => self
+                        .graph
+                        .as_ref()
+                        .context("no module is loaded")?
+                        .launch_with(turn, stream)?,
                     Call::Cooperative | Call::CooperativeAndWait => {
                         let (size, none) = (WORKGROUP as u32, ptr::null());
                         call!(
