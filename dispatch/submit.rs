@@ -119,6 +119,9 @@ pub trait Submit: Sealed {
     /// `to` and `from` are each valid for `bytes`, and stay allocated until the copy has ended.
     /// Other work that conflicts with the copy is ordered before or after it. For a recording, this
     /// must hold at each replay.
+    ///
+    /// Later work can fail while a copy still uses ordinary memory. A wait for this queue returns the
+    /// fault only once that copy has ended.
     #[doc(alias = "hipMemcpyAsync", alias = "hipMemcpyPeerAsync")]
     #[inline]
     unsafe fn copy_raw(&mut self, to: *mut u8, from: *const u8, bytes: usize) -> Result<()> {

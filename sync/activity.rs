@@ -88,7 +88,7 @@ impl Activity {
     /// Adds a copy or a callback of this thread's, until it has ended.
     pub(crate) fn add_job(&self, job: &Completion) {
         let mut work = lock(&self.work);
-        // This mostly spares the sweep, which reads the signal of every unfinished job.
+        // This makes sweeps rare. A sweep reads the signal of every unfinished job.
         while work
             .jobs
             .pop_front_if(|(oldest, _)| oldest.is_job_known_to_have_succeeded())
@@ -143,6 +143,13 @@ impl Activity {
     /// Waits for all work so far, or until there is a failure that this thread must
     /// [hear of](super::unreported).
     pub(crate) fn wait(&self, wait: Wait) -> Result<()> {
+        self.wait_or_report(wait).map_err(|error| match self.loss() {
+            Some(_) => error.once_ended(self.jobs().iter().filter(|job| job.is_host_copy()), wait),
+            None => error,
+        })
+    }
+
+    fn wait_or_report(&self, wait: Wait) -> Result<()> {
         self.check()?;
         let mut awaited = self.work_so_far();
         loop {

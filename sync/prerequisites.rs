@@ -29,6 +29,13 @@ pub(crate) struct Prerequisites {
 }
 
 impl Prerequisites {
+    /// All of `work`, which the host will wait for. It takes no signal, and only passes failure on.
+    pub(crate) fn for_host<'a>(work: impl IntoIterator<Item = &'a Completion>) -> Self {
+        let mut this = Self::default();
+        work.into_iter().for_each(|work| this.add_for_host(work));
+        this
+    }
+
     /// Adds `work`, without waiting. Fails if it is known that it will never finish.
     pub(crate) fn add(&mut self, work: &Completion) -> Result<()> {
         match &work.0 {
@@ -58,8 +65,7 @@ impl Prerequisites {
         Ok(())
     }
 
-    /// Adds `work` that the host will wait for. It takes no signal, and only passes failure on.
-    pub(crate) fn add_for_host(&mut self, work: &Completion) {
+    fn add_for_host(&mut self, work: &Completion) {
         match &work.0 {
             Work::Epoch(timeline, epoch) => self.add_epoch(timeline, *epoch),
             Work::Job(job) => {

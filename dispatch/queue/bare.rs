@@ -182,7 +182,8 @@ impl Queue {
         if reading == Reading::InItsTurn || pageable::is_awaiting_download(from, bytes) {
             let (gpu, after) = (self.agent().clone(), &self.completion());
             let pace = Pace { after, ..Pace::at_once(timeout.into()) };
-            let copy = |to: &mut _, chunk: &_, plan| {
+            let copy = |to: &mut _, chunk: &_, plan, filled: &_| {
+                self.submitter.add_host_copy(filled);
                 self.submit_copy(to, Origin::Buffer(chunk), plan, doorbell)
             };
             // SAFETY: the caller's promise.
@@ -204,7 +205,7 @@ impl Queue {
     /// Gives `from` back, unless the copy keeps it.
     ///
     /// A small copy is staged at once, right behind the earlier launches. A large one is an ordinary
-    /// blocking download, which another thread makes when its turn has come.
+    /// blocking download, which the stream's waiter or a thread of the library's makes in its turn.
     ///
     /// # Safety
     ///
@@ -222,6 +223,7 @@ impl Queue {
             // SAFETY: the caller's promise.
             (unsafe { pageable::empty_room(to, &room, outward, filled) }?, Some(from))
         } else {
+            let trace = from.allocator().agent().activity().trace();
             let address = NonNull::new(to).expect("`bare` refuses null").expose_provenance();
             // SAFETY: the caller's promise.
             let download = move || unsafe {
@@ -232,9 +234,12 @@ impl Queue {
                     Wait::sleeping(),
                 )
             };
-            (Job::long_copy_on_host(self.agent(), &self.completion(), download)?, None)
+            let work = Job::long_copy_on_host(self.agent(), &self.completion(), download)?;
+            trace.inspect(|trace| trace.expect_copy(work.end()));
+            (work, None)
         };
         pageable::note_download(to, plan, &work);
+        self.submitter.add_host_copy(&work);
         self.submitter.end_with(work);
         Ok(spare)
     }

@@ -1,5 +1,6 @@
 //! A hardware queue, as all its handles share it, and how a submission gets past its obstacles.
 
+use std::collections::VecDeque;
 use std::mem;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -221,8 +222,16 @@ impl Channel {
     }
 
     /// Waits for a submitter's `work` so far, as [`Queue::wait`](crate::Queue::wait) does.
-    pub(super) fn wait(&self, work: &Completion, wait: Wait) -> Result<()> {
-        work.wait(wait).inspect_err(|_| self.services.flush(wait))?;
+    pub(super) fn wait(
+        &self,
+        work: &Completion,
+        host_copies: &VecDeque<Completion>,
+        wait: Wait,
+    ) -> Result<()> {
+        if let Err(error) = work.wait(wait) {
+            self.services.flush(wait);
+            return Err(error.once_ended(host_copies, wait));
+        }
         self.activity.check()?;
         sync::release_finished();
         Ok(())

@@ -44,7 +44,7 @@ impl Queue {
     /// fails on a GPU that is lost, even if there is no work.
     #[doc(alias = "hipStreamSynchronize")]
     pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
-        self.channel.wait(&self.work_to_wait_for()?, wait.into())
+        self.channel.wait(&self.work_to_wait_for()?, &self.submitter.host_copies, wait.into())
     }
 
     /// Like [`completion`](Self::completion), but this does not wake the reactor for a download, whose

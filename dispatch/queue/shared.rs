@@ -65,7 +65,7 @@ impl SharedQueue {
 
     /// Waits for every thread's and every stream's launches so far.
     pub fn wait(&self, wait: impl Into<Wait>) -> Result<()> {
-        self.channel.wait(&self.completion(), wait.into())
+        self.channel.wait(&self.completion(), &Default::default(), wait.into())
     }
 
     /// Labels the hardware queue, for errors and traces.

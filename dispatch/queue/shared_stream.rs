@@ -47,8 +47,9 @@ impl SharedStream {
         let wait = wait.into();
         let queue = self.lock_within(wait)?;
         let (work, channel) = (queue.work_to_wait_for()?, queue.channel.clone());
+        let host_copies = queue.submitter.host_copies.clone();
         drop(queue);
-        channel.wait(&work, wait)
+        channel.wait(&work, &host_copies, wait)
     }
 }
 

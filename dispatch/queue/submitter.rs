@@ -1,5 +1,6 @@
 //! The state that each queue handle or stream has to itself: its latest work and its timeout.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -25,6 +26,8 @@ pub(super) struct Submitter {
     is_unobserved: bool,
     /// Its latest copy, callback or cooperative launch. Valid only while `epoch` is [`NO_EPOCH`].
     elsewhere: Completion,
+    /// The ends of its copies by the host, oldest first.
+    pub(super) host_copies: VecDeque<Completion>,
     pub(super) sharing: Sharing,
     pub(super) is_dataflow: bool,
     /// Set during a replay, whose packets were encoded for the present hardware queue.
@@ -53,6 +56,7 @@ impl Submitter {
             claim: NO_EPOCH,
             is_unobserved: false,
             elsewhere: Completion::finished(),
+            host_copies: VecDeque::new(),
             sharing,
             is_dataflow: false,
             must_stay: false,
@@ -186,6 +190,11 @@ impl Submitter {
     pub(super) fn end_with(&mut self, work: Completion) {
         self.is_unobserved = false;
         (self.claim, self.epoch, self.elsewhere) = (self.claim.max(self.epoch), NO_EPOCH, work);
+    }
+
+    pub(super) fn add_host_copy(&mut self, copy: &Completion) {
+        while self.host_copies.pop_front_if(|end| end.is_finished()).is_some() {}
+        self.host_copies.push_back(copy.end());
     }
 
     /// The fault that has ended its latest work, if that work ran elsewhere.

@@ -36,8 +36,7 @@ impl Engine {
         wait: Wait,
     ) -> Result<Deferral> {
         self.wait_for_fewer_deferred(wait)?;
-        let mut after = Prerequisites::default();
-        earlier.iter().for_each(|work| after.add_for_host(work));
+        let after = Prerequisites::for_host(earlier.iter());
         let gates = Join::of(gates)?;
         let (job, done) = Job::deferred(self.gpu(), self.name.clone(), after, is_for_engine)?;
         lock(&self.deferred).push(job.end());

@@ -80,6 +80,7 @@ pub(crate) unsafe fn empty_room(
 }
 
 /// Starts a copy that reads `from` only after `pace.after`. `copy` has `gpu` empty a chunk.
+/// It is also given the host's copy that fills the chunk.
 ///
 /// # Safety
 ///
@@ -89,7 +90,7 @@ pub(crate) unsafe fn upload(
     from: *const u8,
     plan: Plan,
     (gpu, pace): (&Agent, Pace<'_>),
-    mut copy: impl FnMut(&mut Elements<u8>, &Elements<u8>, Plan) -> Result<()>,
+    mut copy: impl FnMut(&mut Elements<u8>, &Elements<u8>, Plan, &Completion) -> Result<()>,
 ) -> Result<()> {
     let mut chunks = Chunks::new(to, gpu, pace)?;
     for (inward, outward) in plan.staged(CHUNK) {
@@ -100,7 +101,7 @@ pub(crate) unsafe fn upload(
         let filled =
             unsafe { on_host(gpu, [host_address(chunk), from.cast_mut()], inward, &after) }?;
         chunk.block().usage.record_job(&filled, Access::Write, &WorkSet::default());
-        copy(to, chunk, outward)?;
+        copy(to, chunk, outward, &filled)?;
     }
     Ok(())
 }

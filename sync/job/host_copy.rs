@@ -5,13 +5,14 @@
 //! begun. A short copy that follows only an epoch is *unhurried*: the reactor is woken for it only if
 //! something else needs it.
 
-use std::mem;
 use std::sync::{Arc, Mutex};
+use std::{mem, slice};
 
 use super::{Job, JobFailure, Runner, Running};
 use crate::agents::Agent;
 use crate::hsa::interruption::uninterrupted;
-use crate::hsa::{Signal, Wait, lock};
+use crate::hsa::{Signal, Wait, lock, process};
+use crate::sync::completion::Work;
 use crate::sync::reactor::{self, LONG_COPIES, Watch, run_as_callback};
 use crate::sync::{Completion, Join, Prerequisites, WorkSet};
 use crate::{Error, Result};
@@ -24,8 +25,8 @@ pub(super) type HostCopy = Mutex<Option<Pending>>;
 pub(super) struct Pending {
     /// It is given the outcome of the earlier work, and returns its own.
     copy: Box<dyn FnOnce(Result<()>) -> Result<()> + Send>,
-    /// All that it follows, unless that is more than one epoch. A waiter makes no other copy, since
-    /// it would recurse through a chain of them.
+    /// What a waiter must wait for before it makes the copy: one epoch, or work that has finished.
+    /// `None` if waiters leave the copy alone, since they would recurse through a chain of jobs.
     follows: Option<Completion>,
     is_long: bool,
     /// The reactor's watch on the epoch of an unhurried copy.
@@ -58,42 +59,45 @@ impl Job {
         Ok(job.completion())
     }
 
-    /// Runs `copy` once `after` has succeeded. It may wait for GPUs, but for no later work. If it
+    /// Runs `copy` once `after` has succeeded. The copy may wait for GPUs, but for no later work. If it
     /// fails, so do the queues that wait for it.
     pub(crate) fn long_copy_on_host(
         gpu: &Agent,
         after: &Completion,
         copy: impl FnOnce() -> Result<()> + Send + 'static,
     ) -> Result<Completion> {
-        // Only a GPU's job can fail a queue. But it ends as soon as its GPU is lost, when the copy may
-        // still be writing. So the host's job follows one that carries the copy's error.
+        // The copy's job is the host's, since a GPU's job ends as soon as the GPU is lost, when the
+        // copy may still be writing. But only a GPU's job can stop a queue. So the copy's job lists a
+        // second job as its prerequisite, the carrier, which ends just before it with the same error.
         let signal = Signal::for_host(gpu.instance(), 1)?.into();
-        let running = Running { signal, after: Prerequisites::default() };
-        let carrier =
-            Self::new(NAME.into(), Some(running), Runner::Gpu(gpu.activity().add_queue()));
-        let carrier = Arc::new(carrier);
-        let work = [after.clone(), carrier.completion()];
+        let running = Running { signal, after: Prerequisites::for_host([after]) };
+        let runner = Runner::Gpu(gpu.activity().add_queue());
+        let carrier = Arc::new(Self::new(NAME.into(), Some(running), runner));
+        let carried = carrier.completion();
         let copy = move |earlier: Result<()>| {
             let made = || run_as_callback(|| uninterrupted(copy));
             let panicked = |message| Err(Error::CallbackPanicked { message });
-            match earlier.and_then(|()| made().unwrap_or_else(panicked)) {
+            let is_due = earlier.and_then(|()| carrier.check_gpu());
+            match is_due.and_then(|()| made().unwrap_or_else(panicked)) {
                 Ok(()) => carrier.succeed(),
                 Err(error) => carrier.abandon(&error),
             }
             carrier.outcome()
         };
         let follows = Some(after).filter(|it| it.epoch().is_some() || it.is_finished());
-        let job = Self::of_copy(gpu, &work, Pending::new(copy, follows, true))?;
+        let job = Self::of_copy(gpu, &[carried], Pending::new(copy, follows, true))?;
         let own = job.clone();
-        LONG_COPIES.add(&work[..1], |_| false, move |outcome| own.make_host_copy(outcome))?;
+        LONG_COPIES.add(
+            slice::from_ref(after),
+            |_| false,
+            move |outcome| own.make_host_copy(outcome),
+        )?;
         gpu.activity().add_job(&job.completion());
         Ok(job.completion())
     }
 
     fn of_copy(gpu: &Agent, work: &[Completion], pending: Pending) -> Result<Arc<Self>> {
-        let mut after = Prerequisites::default();
-        work.iter().for_each(|work| after.add_for_host(work));
-        let job = Self::on_host(gpu.instance(), NAME.into(), after)?;
+        let job = Self::on_host(gpu.instance(), NAME.into(), Prerequisites::for_host(work))?;
         Ok(Arc::new(Self { host_copy: Some(Mutex::new(Some(pending)).into()), ..job }))
     }
 
@@ -113,7 +117,8 @@ impl Job {
     pub(super) fn help(&self, wait: Wait) -> Result<()> {
         let has_time_for = |pending: &&Pending| !(pending.is_long && wait.has_deadline());
         let follows = self.with_pending(|slot| slot.as_ref().filter(has_time_for)?.follows.clone());
-        match follows.map(|work| work.wait(wait)) {
+        // Once the process exits, only the library's threads may still copy.
+        match follows.map(|work| work.wait(wait).and_then(|()| process::check())) {
             None => {}
             Some(
                 outcome @ (Ok(()) | Err(Error::Failed { .. } | Error::CallbackPanicked { .. })),
@@ -150,5 +155,25 @@ impl Pending {
     ) -> Self {
         let (copy, follows) = (Box::new(copy), follows.cloned());
         Self { copy, follows, is_long, unhurried: None, has_woken_reactor: false }
+    }
+}
+
+impl Completion {
+    /// Whether the work is a copy by the host.
+    pub(in crate::sync) fn is_host_copy(&self) -> bool {
+        matches!(&self.0, Work::Job(job) if job.host_copy.is_some())
+    }
+}
+
+impl Error {
+    /// Holds a wait's fault back until some `copies` by the host have ended, because the caller may
+    /// then free their memory. If time runs out first, the result is that error.
+    pub(crate) fn once_ended<'a>(
+        self,
+        copies: impl IntoIterator<Item = &'a Completion>,
+        wait: Wait,
+    ) -> Self {
+        let Self::Failed { .. } = self else { return self };
+        copies.into_iter().try_for_each(|copy| copy.end().wait(wait)).err().unwrap_or(self)
     }
 }

@@ -242,8 +242,7 @@ impl Instance {
         work: &[Completion],
         callback: impl FnOnce(Result<()>) + Send + 'static,
     ) -> Result<Completion> {
-        let mut after = Prerequisites::default();
-        work.iter().for_each(|work| after.add_for_host(work));
+        let after = Prerequisites::for_host(work);
         let job = Arc::new(Job::on_host(self, "a host callback".into(), after)?);
         add_callback(job.clone(), work, callback)?;
         Ok(job.completion())

@@ -94,9 +94,10 @@ pub(crate) fn settle_threads() {
     const MOST: Duration = Duration::from_secs(1);
     super::recovery::settle(MOST);
     CALLBACKS.settle(MOST);
-    LONG_COPIES.settle(MOST);
     hurry();
     REACTOR.settle(MOST);
+    // The reactor may only now have passed on a copy that its waiter has made.
+    LONG_COPIES.settle(MOST);
 }
 
 fn add(waiter: Waiter) -> Result<Key> {

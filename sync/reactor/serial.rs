@@ -31,7 +31,7 @@ impl Serial {
 
     /// Runs `task` when all of `after` has ended, and gives it the most severe error there.
     ///
-    /// `is_own` says whether some work is ended by an earlier task of this thread.
+    /// `is_own` says whether some work is a job that one of the tasks added here will end.
     pub(in crate::sync) fn add(
         &'static self,
         after: &[Completion],

@@ -54,8 +54,10 @@ impl Trace {
     /// [`Error::Timeout`] this can be called again. After it has succeeded, the trace is empty.
     pub fn finish(&mut self, wait: impl Into<Wait>) -> Result<Timings> {
         process::check()?;
-        self.stop();
         let wait = wait.into();
+        let expected = self.sink.wait_for_expected(wait);
+        self.stop();
+        expected?;
         for work in self.sink.close() {
             if let Err(timeout @ Error::Timeout { .. }) = work.wait(wait) {
                 return Err(timeout);

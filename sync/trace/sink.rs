@@ -15,7 +15,7 @@ use hsa_sys::*;
 use super::clock::Clock;
 use super::span::{Label, Span, SpanKind};
 use crate::Result;
-use crate::hsa::{Instance, Order, Signal, Status, lock};
+use crate::hsa::{Instance, Order, Signal, Status, Wait, lock};
 use crate::sync::{Completion, Job};
 
 /// How far before its trace a span may seem to begin, through the error in matching clocks. An
@@ -37,6 +37,8 @@ pub(super) struct SinkState {
     names: HashSet<Arc<str>>,
     /// Unfinished work by track, oldest first, so that a stalled queue delays only its own spans.
     pub(super) pending: HashMap<Arc<str>, VecDeque<Pending>>,
+    /// The ends of the copies that reach the GPU only in their turn.
+    expected: Vec<Completion>,
     spare_signals: Vec<Arc<Signal>>,
     pub(super) spans: Vec<Span>,
     pub(super) missed: u64,
@@ -132,6 +134,23 @@ impl TraceSink {
                 old_end: 0,
             });
         }
+    }
+
+    /// Notes a copy that will be given to the GPU at some time before its `end`.
+    pub(crate) fn expect_copy(&self, end: Completion) {
+        let expected = &mut lock(&self.state).expected;
+        if expected.len() == expected.capacity() {
+            expected.retain(|end| !end.is_finished());
+        }
+        expected.push(end);
+    }
+
+    /// Waits for the [expected](Self::expect_copy) copies. Those that time out count as missed.
+    pub(super) fn wait_for_expected(&self, wait: Wait) -> Result<()> {
+        let expected = mem::take(&mut lock(&self.state).expected);
+        let outcome = expected.iter().try_for_each(|end| end.wait(wait));
+        lock(&self.state).missed += expected.iter().filter(|end| !end.is_finished()).count() as u64;
+        outcome
     }
 
     /// Takes no more work, and returns the work that is not yet known to have finished.

@@ -1,8 +1,9 @@
 //! The cooperative launches of one GPU that wait for their turn, and who starts them.
 //!
-//! A launch that can start at once is started by its submitter, and ends on the device. The line's
-//! thread starts the others. It attends to a submitter's launch only if that lasts, and so may have
-//! failed, or if another launch is waiting.
+//! A launch that can start at once is started by its submitter, and the GPU ends its job. The line's
+//! thread starts the others, and *attends* to each: it waits for the launch, and handles its failure.
+//! It attends to a submitter's launch too if another is waiting, if the launch needs the host to end,
+//! or if it runs for long and so may have failed.
 
 use std::collections::VecDeque;
 use std::mem;

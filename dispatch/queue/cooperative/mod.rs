@@ -84,8 +84,7 @@ impl Channel {
     ) -> Result<()> {
         let mut earlier = WorkSet::from_iter(launch.conflicts());
         earlier.add(submitter.completion(&self.timeline));
-        let mut prerequisites = Prerequisites::default();
-        earlier.iter().for_each(|work| prerequisites.add_for_host(work));
+        let prerequisites = Prerequisites::for_host(earlier.iter());
 
         let (kernel, name) = (&launch.kernel, &launch.kernel.info().name);
         let track = cooperative.prepare(kernel)?;
@@ -99,7 +98,7 @@ impl Channel {
             encoded.time_by(trace.dispatch(name, &format!("cooperative {track}"), job.end())?);
         }
         let work = job.completion();
-        // Otherwise a trace would wait for the job for ever.
+        // A job that is refused must end, or a trace would wait for it for ever.
         let gate =
             cooperative.line.admit(&work, &earlier).inspect_err(|error| job.abandon(error))?;
         launch.usages().for_each(|(usage, access)| usage.record_job(&work, access, &earlier));

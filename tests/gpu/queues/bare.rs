@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::mpsc;
 use std::thread;
 
 use hsa::error::{BufferError, LaunchError};
@@ -25,6 +26,8 @@ tests! {
     large_downloads_keep_their_place_in_the_stream,
     a_failure_leaves_ordinary_memory_alone,
     a_download_that_cannot_be_made_fails_its_stream,
+    a_failed_wait_outlasts_the_streams_downloads,
+    thousands_of_large_downloads_queue_and_a_trace_waits_for_them,
     freed_memory_is_reused_only_in_order,
     a_free_after_all_waits_for_every_stream,
     copies_and_fills_take_one_packet_each,
@@ -202,6 +205,63 @@ fn a_download_that_cannot_be_made_fails_its_stream() {
         assert_error!(rig.queue.wait(LONG), Error::Failed { .. }, "queue for its copy engine");
         // SAFETY: the buffer is alive, and its only writer has been stopped.
         assert_eq!(unsafe { word.read_volatile() }, 0);
+    });
+}
+
+/// A callback holds the download back, while another stream's trap fails the launch behind it.
+fn a_failed_wait_outlasts_the_streams_downloads() {
+    Child::faulting().run(|| {
+        for len in DOWNLOADS {
+            let rig = Rig::new();
+            let shared = rig.gpu.shared_queue().unwrap();
+            let ([mut stream, mut doomed], mut gate) =
+                ([(); 2].map(|()| shared.stream()), rig.gate());
+            let (source, mut words) = (rig.gpu.filled(len, 7u32).unwrap(), vec![0u32; len]);
+            let (mut out, (release, released)) = (rig.zeros::<u32>(1), mpsc::channel::<()>());
+            let opener = Address::from(gate.buffer().as_ptr());
+            // SAFETY: the gate outlives its launch, which writes one element.
+            unsafe {
+                doomed.launch(&rig.kernel("gated_store"), one(), (&mut out, opener, 1u32)).unwrap();
+                doomed.launch(&rig.kernel("trap"), one(), ()).unwrap();
+                stream.call(move |_| _ = released.recv()).unwrap();
+                copy(&mut stream, words.as_mut_ptr(), source.as_ptr(), 4 * len);
+                stream.launch(&rig.kernel("nothing"), one(), ()).unwrap();
+            }
+            gate.open();
+            assert_trapped(doomed.wait(LONG));
+            // A short download is staged by a launch, and so has failed too.
+            if len > 1 {
+                assert_error!(stream.wait(SHORT), Error::Timeout { .. });
+            }
+            drop(release);
+            assert_trapped(stream.wait(LONG));
+            assert_eq!(words[len - 1], if len > 1 { 7 } else { 0 });
+        }
+    });
+}
+
+fn thousands_of_large_downloads_queue_and_a_trace_waits_for_them() {
+    Child::faulting().run(|| {
+        let (mut rig, bytes) = (Rig::new(), 5 << 20);
+        let (device, mut heap) = (allocate(&mut rig, bytes), vec![0u8; bytes]);
+        let (mut trace, gate) = (rig.gpu.start_trace().unwrap(), rig.hold());
+        copy(&mut rig.queue, heap.as_mut_ptr(), device, bytes);
+        let timings = thread::scope(|all| {
+            all.spawn(|| (thread::sleep(SHORT), gate.open()));
+            trace.finish(LONG).unwrap()
+        });
+        let copies = timings.spans().iter().filter(|span| span.track() == "copies to the host");
+        assert_eq!(
+            (copies.filter_map(|span| span.bytes()).sum::<usize>(), timings.missed()),
+            (bytes, 0)
+        );
+
+        // The trap keeps them from running. Each would take long if it listed all before it.
+        let gate = rig.hold();
+        rig.launch("trap", one(), ());
+        (0..10_000).for_each(|_| copy(&mut rig.queue, heap.as_mut_ptr(), device, bytes));
+        gate.open();
+        assert_trapped(rig.queue.wait(LONG));
     });
 }
 
