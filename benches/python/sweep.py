@@ -25,6 +25,7 @@ def calls(hip: Hip, code: bytes, is_brief: bool) -> Iterator[Contest]:
     event = hip.make("hipEventCreate")
     yield "event", 100, gpu.default_stream.mark, lambda: library.hipEventRecord(event, None)
     yield from allocations(gpu, hip)
+    yield from queries(gpu, hip, code)
     yield callback(gpu, hip)
     for steps in (10,) if is_brief else (10, 1000):
         yield from recordings(gpu, hip, code, steps)
@@ -58,6 +59,13 @@ def transfers(gpu: hsa_driver.Gpu, hip: Hip, size: int) -> Iterator[Contest]:
         lambda: stream.copy(to, source),
         lambda: copy(hip_to, hip_source, length, WITHIN_DEVICE, None),
     )
+    pinned, hip_pinned = gpu.upload(heap, memory="host"), hip.make("hipHostMalloc", length, 0)
+    yield (
+        f"from_pinned_{size}",
+        1 if size > 1 << 20 else 100,
+        lambda: stream.copy(to, pinned),
+        lambda: copy(hip_to, hip_pinned, length, TO_DEVICE, None),
+    )
     yield (
         f"fill_{size}",
         100,
@@ -75,6 +83,24 @@ def allocations(gpu: hsa_driver.Gpu, hip: Hip) -> Iterator[Contest]:
     dtype = np.dtype(np.float32)
     yield "allocation", 1000, lambda: gpu.empty(4096, "uint8"), theirs
     yield "allocation_like_array", 1000, lambda: gpu.empty((32, 32), dtype), theirs
+
+
+def queries(gpu: hsa_driver.Gpu, hip: Hip, code: bytes) -> Iterator[Contest]:
+    """The event has finished, and the stream is idle."""
+    library, stream, queue = hip.library, gpu.stream(), hip.stream()
+    event, hip_event = stream.mark(), hip.make("hipEventCreate")
+    hip.call("hipEventRecord", hip_event, queue)
+    hip.wait()
+    yield "poll", 1000, lambda: event.done, lambda: library.hipEventQuery(hip_event)
+    yield "idle_wait", 1000, stream.wait, lambda: library.hipStreamSynchronize(queue)
+    module, hip_module = gpu.load(code), hip.make("hipModuleLoadData", code)
+    found = ctypes.byref(ctypes.c_void_p())
+    yield (
+        "find_kernel",
+        1000,
+        lambda: module.kernel("saxpy"),
+        lambda: library.hipModuleGetFunction(found, hip_module, b"saxpy"),
+    )
 
 
 def callback(gpu: hsa_driver.Gpu, hip: Hip) -> Contest:
