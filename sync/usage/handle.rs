@@ -164,7 +164,11 @@ impl<'a> Overlapping<'a> {
         let (mut is_found, addresses) = (false, self.addresses);
         let is_unmet = |work: Completion| !frontier.implies(&work) && !work.is_finished();
         self.for_each(|record| {
-            is_found = is_found || record.possible_conflicts(access, addresses, user).any(is_unmet);
+            if !is_found {
+                record.visit_conflicts(access, addresses, user, |work| {
+                    is_found = is_found || is_unmet(work)
+                });
+            }
         });
         is_found
     }

@@ -119,7 +119,7 @@ impl Usage {
     fn visit_conflicts(&self, access: Access, at: &Range<u64>, mut visit: impl FnMut(Completion)) {
         if !self.is_unused() {
             let access = self.counted(access);
-            self.lock().for_each(|it| it.possible_conflicts(access, at, None).for_each(&mut visit));
+            self.lock().for_each(|it| it.visit_conflicts(access, at, None, &mut visit));
         }
     }
 

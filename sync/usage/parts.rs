@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::Access;
 use super::record::{Extent, Locked, Record};
+use crate::sync::Completion;
 
 /// Records are swept once there are this many more than twice what the last sweep left.
 const SLACK: usize = 64;
@@ -59,6 +60,10 @@ impl Parts {
         new
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.records.is_empty()
+    }
+
     pub(super) fn overlapping(
         &self,
         range: Range<u64>,
@@ -78,7 +83,10 @@ fn is_obsolete(record: &Arc<PartRecord>) -> bool {
     Arc::strong_count(record) == 1 && {
         // Whoever dropped the part stored to its slots before that.
         std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
-        record.lock().conflicts(Access::Write, &record.extent.addresses, None).next().is_none()
+        let mut is_idle = true;
+        let note = |work: Completion| is_idle = is_idle && work.is_finished();
+        record.lock().visit_conflicts(Access::Write, &record.extent.addresses, None, note);
+        is_idle
     }
 }
 

@@ -101,8 +101,9 @@ impl Locked<'_> {
         self.lists.get_or_insert_default()
     }
 
+    /// `None` if it has none.
     pub(super) fn parts(&self) -> Option<&Parts> {
-        self.lists.as_ref().map(|lists| &lists.parts)
+        self.lists.as_ref().map(|lists| &lists.parts).filter(|parts| !parts.is_empty())
     }
 
     /// The parts of a whole resource, which from now on counts as used.
@@ -111,37 +112,34 @@ impl Locked<'_> {
         &mut self.lists_mut().parts
     }
 
-    /// The unfinished work that must finish before `access` to `addresses`, but for that of the
-    /// queue `user`. Writes must succeed, and reads need only end.
-    pub(super) fn conflicts(
+    /// Visits the work that must finish before `access` to `addresses`, but for that of the queue
+    /// `user`. Writes must succeed, and reads need only end. This reads no signal, so some of the work
+    /// may have finished.
+    pub(super) fn visit_conflicts(
         &self,
         access: Access,
         addresses: &Range<u64>,
         user: Option<&Timeline>,
-    ) -> impl Iterator<Item = Completion> {
-        self.possible_conflicts(access, addresses, user).filter(|work| !work.is_finished())
-    }
-
-    /// Like [`conflicts`](Self::conflicts), but this reads no signal, so some may have finished.
-    pub(super) fn possible_conflicts(
-        &self,
-        access: Access,
-        addresses: &Range<u64>,
-        user: Option<&Timeline>,
-    ) -> impl Iterator<Item = Completion> {
-        let (slots, is_shared) = (self.slots, self.extent.is_shared);
-        let is_others = move |point: &_| !user.is_some_and(|user| user.owner().has(*point));
-        let write = slots.conflicts(Access::Read).filter(is_others);
-        let uses = (access == Access::Write).then(|| self.last_uses().filter(is_others));
-        let spilled = self.spill().iter().filter(move |it| {
-            it.access.max(access) == Access::Write
+        mut visit: impl FnMut(Completion),
+    ) {
+        // One chain of iterators would take several times as long as these loops.
+        let mut visit =
+            |work: Completion| visit(if self.extent.is_shared { work.end() } else { work });
+        let is_others = |point: &_| !user.is_some_and(|user| user.owner().has(*point));
+        for write in self.slots.conflicts(Access::Read).filter(is_others) {
+            registry::completion_of(write).into_iter().for_each(&mut visit);
+        }
+        if access == Access::Write {
+            self.last_uses().filter(is_others).filter_map(registry::end_of).for_each(&mut visit);
+        }
+        for it in self.spill() {
+            if it.access.max(access) == Access::Write
                 && !it.is_of(user)
                 && it.spoils.as_ref().is_none_or(|spoils| meet(spoils, addresses))
-        });
-        (write.filter_map(registry::completion_of))
-            .chain(uses.into_iter().flatten().filter_map(registry::end_of))
-            .chain(spilled.map(|it| it.work.clone()))
-            .map(move |work| if is_shared { work.end() } else { work })
+            {
+                visit(it.work.clone());
+            }
+        }
     }
 
     /// Each queue's last read or write.
