@@ -81,7 +81,8 @@ const STACK_FOR_HIP: usize = 1 << 30;
 
 pub fn measure(rig: &Rig, report: &mut Report) -> Result<()> {
     let Some(sides) = Sides::with_c_if_built(rig, report) else { return Ok(()) };
-    let object = compile_hip(&rig.folder, &rig.gpu.name()?, SOURCE, &["-nogpulib"])?;
+    let object = compile_hip(&rig.folder, &rig.gpu.name()?, SOURCE, &["-nogpulib"]);
+    let Ok(object) = object.inspect_err(|it| report.skip("the sweep", it)) else { return Ok(()) };
     for &(call, name, title, sizes) in CALLS {
         if let Err(reason) = check_offered(call, &rig.gpu) {
             report.skip(name, &reason);
