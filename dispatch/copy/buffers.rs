@@ -134,15 +134,9 @@ impl<T: Pod> Elements<T> {
 
     fn download(&self, data: &mut [T], plan: Plan) -> Result<()> {
         assert!(plan.is_empty() || plan.end(plan.to) <= size_of_val(data));
+        let (to, wait) = (NonNull::from_mut(data).cast(), self.allocator().wait());
         // SAFETY: `data` holds the box, and any bytes are a `T`.
-        unsafe {
-            route::download(
-                NonNull::from_mut(data).cast(),
-                &self.bytes(),
-                plan,
-                self.allocator().wait(),
-            )
-        }
+        unsafe { route::download(to, &self.bytes(), plan, wait) }
     }
 
     fn blocking(&self) -> Pace<'static> {

@@ -225,14 +225,10 @@ impl Queue {
         } else {
             let trace = from.allocator().agent().activity().trace();
             let address = NonNull::new(to).expect("`bare` refuses null").expose_provenance();
-            // SAFETY: the caller's promise.
-            let download = move || unsafe {
-                copy::download(
-                    NonNull::with_exposed_provenance(address),
-                    &from,
-                    plan,
-                    Wait::sleeping(),
-                )
+            let download = move || {
+                let to = NonNull::with_exposed_provenance(address);
+                // SAFETY: the caller's promise.
+                unsafe { copy::download(to, &from, plan, Wait::sleeping()) }
             };
             let work = Job::long_copy_on_host(self.agent(), &self.completion(), download)?;
             trace.inspect(|trace| trace.expect_copy(work.end()));

@@ -221,7 +221,8 @@ impl Channel {
         })
     }
 
-    /// Waits for a submitter's `work` so far, as [`Queue::wait`](crate::Queue::wait) does.
+    /// Waits for a submitter's `work` so far, as [`Queue::wait`](crate::Queue::wait) does. If the work
+    /// fails, this still waits for the submitter's `host_copies`.
     pub(super) fn wait(
         &self,
         work: &Completion,

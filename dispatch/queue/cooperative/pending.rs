@@ -42,7 +42,7 @@ impl Pending {
     /// Ends the launch with `error`. It never runs.
     pub(super) fn abandon(self, error: &Error) {
         let job = self.job.clone();
-        // The module goes first, so that whoever sees the end can unload it.
+        // Whoever sees the job end may expect its kernel and its memory to have been dropped.
         drop(self);
         job.abandon(error);
     }
