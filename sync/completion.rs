@@ -115,10 +115,7 @@ impl Completion {
 
     /// Fails if it is known that the work will never finish. A callback's panic is no failure.
     pub(crate) fn check(&self) -> Result<()> {
-        match self.outcome() {
-            Some(Err(Error::CallbackPanicked { .. })) | None => Ok(()),
-            Some(outcome) => outcome,
-        }
+        self.outcome().map_or(Ok(()), ignoring_panic)
     }
 
     /// The fault of a job that has ended in failure.
@@ -232,5 +229,14 @@ impl Completion {
             }
             Work::Job(job) | Work::JobEnd(job) => job.gpu(),
         }
+    }
+}
+
+/// The `outcome` of some work, as the work behind it sees it: a callback that has panicked has
+/// finished all the same.
+pub(crate) fn ignoring_panic(outcome: Result<()>) -> Result<()> {
+    match outcome {
+        Err(Error::CallbackPanicked { .. }) => Ok(()),
+        outcome => outcome,
     }
 }

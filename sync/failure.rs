@@ -7,7 +7,7 @@ use std::{fmt, ptr};
 use super::fault::{Cause, Unfinished};
 use super::reactor::catch_panic;
 use super::recovery::Recovery;
-use super::{Activity, Dependency, Fault, FaultKind, Timeline};
+use super::{Activity, Dependency, Fault, FaultKind, Timeline, push_pruning};
 use crate::hsa::{Status, format_as, lock, log, process};
 use crate::{Error, Result};
 
@@ -133,10 +133,7 @@ impl Failure {
 
     pub(super) fn add_dependent(&self, dependency: &Arc<Dependency>) {
         let mut dependents = lock(&self.dependents);
-        if dependents.len() == dependents.capacity() {
-            dependents.retain(|known| known.strong_count() > 0);
-        }
-        dependents.push(Arc::downgrade(dependency));
+        push_pruning(&mut dependents, Arc::downgrade(dependency), |known| known.strong_count() > 0);
     }
 
     #[inline]

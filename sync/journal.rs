@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex, Weak};
 
+use super::push_pruning;
 use crate::hsa::lock;
 
 /// Two rings of as many entries as the queue has slots, which bound its launches and its epochs.
@@ -77,10 +78,7 @@ pub(crate) struct Directory(Mutex<Vec<Weak<Table>>>);
 impl Directory {
     pub(crate) fn add_module(&self) -> KernelNames {
         let (table, mut tables) = (Arc::default(), lock(&self.0));
-        if tables.len() == tables.capacity() {
-            tables.retain(|known| known.strong_count() > 0);
-        }
-        tables.push(Arc::downgrade(&table));
+        push_pruning(&mut tables, Arc::downgrade(&table), |known| known.strong_count() > 0);
         KernelNames(table)
     }
 

@@ -11,7 +11,7 @@
 use std::sync::{Arc, Weak};
 
 use super::fault::Unfinished;
-use super::{Activity, Failure, Fault};
+use super::{Activity, Failure, Fault, push_pruning};
 use crate::Result;
 use crate::hsa::lock;
 
@@ -32,10 +32,7 @@ impl Activity {
     pub(crate) fn add_queue(self: &Arc<Self>) -> Arc<Failure> {
         let failure = Arc::new(Failure::new(self.name.clone(), Arc::downgrade(self)));
         let mut queues = lock(&self.queues);
-        if queues.len() == queues.capacity() {
-            queues.retain(|known| known.strong_count() > 0);
-        }
-        queues.push(Arc::downgrade(&failure));
+        push_pruning(&mut queues, Arc::downgrade(&failure), |known| known.strong_count() > 0);
         // The lock orders this against `lose`: one of the two fails the queue.
         self.loss().inspect(|&fault| failure.set(fault.clone()));
         failure

@@ -10,6 +10,7 @@ mod fault;
 mod forecast;
 mod job;
 mod journal;
+mod lists;
 mod loss;
 mod many;
 mod prerequisites;
@@ -29,6 +30,7 @@ mod work_set;
 
 pub(crate) use self::activity::Activity;
 pub use self::completion::Completion;
+pub(crate) use self::completion::ignoring_panic;
 pub(crate) use self::dependency::Dependency;
 pub(crate) use self::failure::Failure;
 pub(crate) use self::fault::{
@@ -38,6 +40,7 @@ pub use self::fault::{Fault, FaultKind, FaultPolicy, InFlight, NearbyBuffer, Pag
 pub(crate) use self::forecast::Forecast;
 pub(crate) use self::job::Job;
 pub(crate) use self::journal::KernelNames;
+pub(crate) use self::lists::push_pruning;
 pub(crate) use self::prerequisites::Prerequisites;
 pub(crate) use self::producer::{Doorbell, Full, Obstacle, Producer, ProducerWith};
 pub use self::reactor::CompletionFuture;

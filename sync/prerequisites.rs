@@ -7,6 +7,7 @@ use hsa_sys::hsa_signal_t;
 use smallvec::SmallVec;
 
 use super::completion::Work;
+use super::lists::add_distinct;
 use super::{Completion, Failure, Fault, Job, Timeline};
 use crate::hsa::Signal;
 use crate::{Error, Result};
@@ -110,9 +111,7 @@ impl Prerequisites {
         };
         let own = job.gpu().map(|_| job);
         for job in its.jobs.iter().filter(fails_apart).filter(|it| !it.has_succeeded()).chain(own) {
-            if !self.jobs.iter().any(|known| Arc::ptr_eq(known, job)) {
-                self.jobs.push(job.clone());
-            }
+            add_distinct(&mut self.jobs, job.clone());
         }
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::completion::Work;
+use super::lists::add_distinct;
 use super::{Activity, Completion, InFlight, Timeline};
 
 /// The kernels in flight on the GPUs that `list` depends on, since any of them can hold a queue up.
@@ -32,11 +33,4 @@ pub(super) fn kernels_before<'a>(list: impl IntoIterator<Item = &'a Completion>)
     let mut kernels: Vec<_> = gpus.iter().flat_map(|gpu| gpu.unfinished().kernels).collect();
     kernels.sort_by_key(|kernel| !needed.contains(&kernel.queue));
     kernels
-}
-
-/// Adds `item` unless `set` already has the same object.
-fn add_distinct<T>(set: &mut Vec<Arc<T>>, item: Arc<T>) {
-    if !set.iter().any(|known| Arc::ptr_eq(known, &item)) {
-        set.push(item);
-    }
 }

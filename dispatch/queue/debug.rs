@@ -11,7 +11,7 @@ use crate::agents::{Agent, PerAgent};
 use crate::dispatch::Kernel;
 use crate::dispatch::kernel::HeldLaunch;
 use crate::hsa::{Wait, process};
-use crate::sync::{Completion, is_in_callback};
+use crate::sync::{ignoring_panic, is_in_callback};
 use crate::{Error, Result};
 
 static TURNS: PerAgent<DebugTurn> = PerAgent::new();
@@ -65,7 +65,7 @@ impl Channel {
         [earlier]
             .into_iter()
             .chain(launch.conflicts())
-            .try_for_each(|work| wait_past_panic(&work, wait))?;
+            .try_for_each(|work| ignoring_panic(work.wait(wait)))?;
         let _taken = turn.take(wait)?;
         let submitted = submit(submitter)?;
         let checked = match submitter.completion(&self.timeline).wait(wait) {
@@ -95,12 +95,4 @@ fn check_canaries(launch: &HeldLaunch, wait: Wait) -> Result<()> {
         outcome => outcome,
     });
     Vec::from_iter(outcomes).into_iter().collect()
-}
-
-/// A queue goes on after a callback that has panicked.
-fn wait_past_panic(work: &Completion, wait: Wait) -> Result<()> {
-    match work.wait(wait) {
-        Err(Error::CallbackPanicked { .. }) => Ok(()),
-        outcome => outcome,
-    }
 }

@@ -47,7 +47,8 @@ impl SharedStream {
         let wait = wait.into();
         let queue = self.lock_within(wait)?;
         let (work, channel) = (queue.work_to_wait_for()?, queue.channel.clone());
-        let host_copies = queue.submitter.host_copies.clone();
+        let unfinished = queue.submitter.host_copies.iter().filter(|end| !end.is_finished());
+        let host_copies = unfinished.cloned().collect();
         drop(queue);
         channel.wait(&work, &host_copies, wait)
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::Engine;
 use crate::hsa::{Signal, Wait, lock};
 use crate::pools::Block;
-use crate::sync::{Access, Completion, Job, Join, Prerequisites, WorkSet};
+use crate::sync::{Access, Completion, Job, Join, Prerequisites, WorkSet, ignoring_panic};
 use crate::{Error, Result};
 
 /// Each takes one of the process's 4,096 interrupt events.
@@ -77,9 +77,8 @@ impl Deferral {
     pub(crate) fn then(self, start: impl FnOnce(WorkSet) + Send + 'static) -> Completion {
         let Self { job, earlier, gates, .. } = self;
         let work = job.completion();
-        gates.then(move |outcome| match outcome {
-            // A callback that has panicked has finished all the same.
-            Ok(()) | Err(Error::CallbackPanicked { .. }) => start(earlier),
+        gates.then(move |outcome| match ignoring_panic(outcome) {
+            Ok(()) => start(earlier),
             Err(error) => abandon_after(&earlier, job, error),
         });
         work

@@ -14,7 +14,7 @@ use crate::agents::Agent;
 use crate::hsa::lock;
 use crate::pools::{Allocator, Buffer, Elements};
 use crate::sync::ranges::meet;
-use crate::sync::{Access, Completion, Job, WorkSet};
+use crate::sync::{Access, Completion, Job, WorkSet, push_pruning};
 
 /// The addresses that unfinished downloads are to write.
 static DOWNLOADS: Mutex<Vec<(Range<usize>, Completion)>> = Mutex::new(Vec::new());
@@ -27,11 +27,8 @@ pub(crate) fn is_awaiting_download(start: *const u8, bytes: usize) -> bool {
 
 /// Notes that `work` is to write the box of `plan` at `to`.
 pub(crate) fn note_download(to: *mut u8, plan: Plan, work: &Completion) {
-    let mut downloads = lock(&DOWNLOADS);
-    if downloads.len() == downloads.capacity() {
-        downloads.retain(|(_, work)| !work.end().is_finished());
-    }
-    downloads.push((to.addr() + plan.to.offset..to.addr() + plan.end(plan.to), work.clone()));
+    let download = (to.addr() + plan.to.offset..to.addr() + plan.end(plan.to), work.clone());
+    push_pruning(&mut lock(&DOWNLOADS), download, |(_, work)| !work.end().is_finished());
 }
 
 /// Pinned memory that holds all of the box of `plan`, and that `gpu` reaches too. Also returns the

@@ -14,7 +14,7 @@ use crate::hsa::interruption::uninterrupted;
 use crate::hsa::{Signal, Wait, lock, process};
 use crate::sync::completion::Work;
 use crate::sync::reactor::{self, LONG_COPIES, Watch, run_as_callback};
-use crate::sync::{Completion, Join, Prerequisites, WorkSet};
+use crate::sync::{Completion, Join, Prerequisites, WorkSet, ignoring_panic};
 use crate::{Error, Result};
 
 const NAME: &str = "a copy by the host";
@@ -134,12 +134,8 @@ impl Job {
     /// Ends the job, unless another thread has come first. `earlier` is how the earlier work ended.
     fn make_host_copy(&self, earlier: Result<()>) {
         let Some(Pending { copy, .. }) = self.with_pending(Option::take) else { return };
-        let earlier = match earlier {
-            // A callback that has panicked has finished all the same.
-            Err(Error::CallbackPanicked { .. }) => Ok(()),
-            earlier => earlier,
-        };
-        self.end_on_host(copy(earlier).err().as_ref().and_then(JobFailure::inherited));
+        let outcome = copy(ignoring_panic(earlier));
+        self.end_on_host(outcome.err().as_ref().and_then(JobFailure::inherited));
     }
 
     fn with_pending<T>(&self, access: impl FnOnce(&mut Option<Pending>) -> Option<T>) -> Option<T> {

@@ -16,7 +16,7 @@ use super::clock::Clock;
 use super::span::{Label, Span, SpanKind};
 use crate::Result;
 use crate::hsa::{Instance, Order, Signal, Status, Wait, lock};
-use crate::sync::{Completion, Job};
+use crate::sync::{Completion, Job, push_pruning};
 
 /// How far before its trace a span may seem to begin, through the error in matching clocks. An
 /// earlier start means that the GPU never wrote the times.
@@ -139,10 +139,7 @@ impl TraceSink {
     /// Notes a copy that will be given to the GPU at some time before its `end`.
     pub(crate) fn expect_copy(&self, end: Completion) {
         let expected = &mut lock(&self.state).expected;
-        if expected.len() == expected.capacity() {
-            expected.retain(|end| !end.is_finished());
-        }
-        expected.push(end);
+        push_pruning(expected, end, |end| !end.is_finished());
     }
 
     /// Waits for the [expected](Self::expect_copy) copies. Those that time out count as missed.

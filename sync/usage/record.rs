@@ -9,7 +9,7 @@ use super::slots::{Access, Owner, Point, Slots};
 use super::standing::StandingRead;
 use crate::hsa::lock;
 use crate::sync::ranges::{intersection, meet};
-use crate::sync::{Completion, Timeline, WorkSet, registry};
+use crate::sync::{Completion, Timeline, WorkSet, push_pruning, registry};
 
 #[derive(Debug, Default)]
 #[repr(C)]
@@ -153,10 +153,7 @@ impl Locked<'_> {
 
     pub(super) fn add_standing(&mut self, read: Arc<StandingRead>) {
         let standing = &mut self.lists_mut().standing;
-        if standing.len() == standing.capacity() {
-            standing.retain(|it| !it.is_obsolete());
-        }
-        standing.push(read);
+        push_pruning(standing, read, |it| !it.is_obsolete());
     }
 
     pub(super) fn add_blit(&mut self, work: Completion) {
@@ -305,10 +302,8 @@ impl Locked<'_> {
     /// Adds a use by other work. Returns its index in the list.
     pub(super) fn push(&mut self, work: Completion, access: Access) -> usize {
         let spill = &mut self.lists_mut().spill;
-        if spill.len() == spill.capacity() {
-            spill.retain(|it| !it.work.is_finished());
-        }
-        spill.push(Spilled { work, access, is_current: false, spoils: None });
+        let new = Spilled { work, access, is_current: false, spoils: None };
+        push_pruning(spill, new, |it| !it.work.is_finished());
         spill.len() - 1
     }
 

@@ -147,8 +147,14 @@ fn calls(
     let callers = sides.callers(call, bytes)?;
     // The host does not touch the bytes of these calls.
     let calls = match call {
-        Call::Copy | Call::CopyRect | Call::CopyRaw | Call::Fill => TURN_CALLS,
-        Call::DmaBuf | Call::Reserve | Call::Grant | Call::Remap => TURN_CALLS,
+        Call::Copy
+        | Call::CopyRect
+        | Call::CopyRaw
+        | Call::Fill
+        | Call::DmaBuf
+        | Call::Reserve
+        | Call::Grant
+        | Call::Remap => TURN_CALLS,
         _ => (TURN_BYTES / bytes).clamp(1, TURN_CALLS),
     };
     let heap = &RefCell::new(vec![1; bytes]);

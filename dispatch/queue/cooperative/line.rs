@@ -12,9 +12,9 @@ use std::time::{Duration, Instant};
 
 use super::pending::{self, Pending};
 use super::runner::{Runner, Running};
+use crate::Result;
 use crate::hsa::{lock, process};
-use crate::sync::{Completion, Join, WorkSet};
-use crate::{Error, Result};
+use crate::sync::{Completion, Join, WorkSet, ignoring_panic};
 
 /// How long a launch may run before the thread attends to it.
 const PATIENCE: Duration = Duration::from_millis(10);
@@ -82,11 +82,8 @@ impl Line {
             Gate::Reactor(join) => join,
         };
         let this = self.clone();
-        join.then(move |outcome| match outcome {
-            // A callback that has panicked has finished all the same.
-            Ok(()) | Err(Error::CallbackPanicked { .. }) => {
-                this.add(lock(&this.state), launch, Vec::new())
-            }
+        join.then(move |outcome| match ignoring_panic(outcome) {
+            Ok(()) => this.add(lock(&this.state), launch, Vec::new()),
             Err(error) => {
                 launch.abandon(&error);
                 lock(&this.state).on_their_way -= 1;

@@ -1,4 +1,4 @@
-//! A graph of HIP's, one of whose launches can be given another argument.
+//! HIP's graphs.
 
 use std::ptr;
 
@@ -18,13 +18,29 @@ pub struct Launch {
     group_memory: u32,
 }
 
-/// A chain of launches of one kernel, which takes an `int`.
-pub struct HipGraph<'a> {
+/// A graph, and the executable form of it.
+pub struct Graph<'a> {
     hip: &'a Hip,
+    nodes: Handle,
+    pub executable: Handle,
+}
+
+/// A chain of launches of one kernel, which takes an `int`.
+pub struct Chain<'a> {
+    graph: Graph<'a>,
     kernel: Handle,
-    graph: Handle,
-    executable: Handle,
     middle: Handle,
+}
+
+impl<'a> Graph<'a> {
+    /// # Safety
+    ///
+    /// `nodes` is a graph of HIP's, which nothing else destroys.
+    pub unsafe fn instantiate(hip: &'a Hip, nodes: Handle) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let executable = unsafe { make!(hip, hipGraphInstantiate(nodes, NONE, NONE, 0)) };
+        Ok(Self { hip, nodes, executable })
+    }
 }
 
 impl Launch {
@@ -34,7 +50,7 @@ impl Launch {
     }
 }
 
-impl<'a> HipGraph<'a> {
+impl<'a> Chain<'a> {
     /// # Safety
     ///
     /// `kernel` takes an `int`, and is safe to run.
@@ -48,8 +64,7 @@ impl<'a> HipGraph<'a> {
                     nodes.last().map_or((ptr::null(), 0), |it| (ptr::from_ref(it), 1));
                 nodes.push(make!(hip, hipGraphAddKernelNode(graph, earlier, count, &launch)));
             }
-            let executable = make!(hip, hipGraphInstantiate(graph, NONE, NONE, 0));
-            Ok(Self { hip, kernel, graph, executable, middle: nodes[steps / 2] })
+            Ok(Self { graph: Graph::instantiate(hip, graph)?, kernel, middle: nodes[steps / 2] })
         }
     }
 
@@ -59,23 +74,23 @@ impl<'a> HipGraph<'a> {
     ///
     /// `stream` is a stream of HIP's.
     pub unsafe fn launch_with(&self, value: u32, stream: Handle) -> Result<()> {
-        let (hip, arguments) = (self.hip, [&raw const value]);
+        let (Graph { hip, executable, .. }, arguments) = (&self.graph, [&raw const value]);
         let launch = Launch::new(self.kernel, &arguments);
         // SAFETY: the caller's promise, and HIP copies the arguments.
         unsafe {
-            call!(hip, hipGraphExecKernelNodeSetParams(self.executable, self.middle, &launch));
-            call!(hip, hipGraphLaunch(self.executable, stream));
+            call!(hip, hipGraphExecKernelNodeSetParams(*executable, self.middle, &launch));
+            call!(hip, hipGraphLaunch(*executable, stream));
         }
         Ok(())
     }
 }
 
-impl Drop for HipGraph<'_> {
+impl Drop for Graph<'_> {
     fn drop(&mut self) {
         // SAFETY: the handles are not used again, and HIP keeps a graph until its launches end.
         unsafe {
             (self.hip.functions.hipGraphExecDestroy)(self.executable);
-            (self.hip.functions.hipGraphDestroy)(self.graph);
+            (self.hip.functions.hipGraphDestroy)(self.nodes);
         }
     }
 }

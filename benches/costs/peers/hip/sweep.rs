@@ -8,7 +8,7 @@ use std::ptr;
 
 use anyhow::{Context, Result, ensure};
 
-use super::graph::HipGraph;
+use super::graph::Chain;
 use super::mapping::{HipMapping, READ_ONLY, READ_WRITE};
 use super::{
     DEVICE_TO_DEVICE, DEVICE_TO_HOST, HOST_TO_DEVICE, Handle, Hip, NONE, STREAM_NON_BLOCKING,
@@ -34,7 +34,7 @@ pub struct HipCaller<'a> {
     mapping: Option<HipMapping<'a>>,
     module: Handle,
     kernel: Handle,
-    graph: Option<HipGraph<'a>>,
+    graph: Option<Chain<'a>>,
 }
 
 impl Hip {
@@ -101,7 +101,7 @@ impl Caller for HipCaller<'_> {
             self.kernel = make!(self.hip, hipModuleGetFunction(self.module, KERNEL.as_ptr()));
             if self.call == Call::Update {
                 let setter = make!(self.hip, hipModuleGetFunction(self.module, SETTER.as_ptr()));
-                self.graph = Some(HipGraph::new(self.hip, setter, self.bytes)?);
+                self.graph = Some(Chain::new(self.hip, setter, self.bytes)?);
             }
         }
         Ok(())

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
+use super::graph::Graph;
 use super::{
     CAPTURE_GLOBAL, DEVICE_TO_DEVICE, DEVICE_TO_HOST, HOST_TO_DEVICE, Handle, Hip, NONE,
     STREAM_NON_BLOCKING, address,
@@ -26,18 +27,13 @@ pub struct HipSide<'a> {
     activations: Vec<Handle>,
     weights: Vec<Handle>,
     table: Handle,
-    recording: Option<Graph>,
+    recording: Option<Graph<'a>>,
     heap: Vec<f32>,
     /// The event of [`Operation::Event`].
     event: Handle,
     start: Handle,
     /// The event that stops the stopwatch, for each stream.
     ends: Vec<Handle>,
-}
-
-struct Graph {
-    captured: Handle,
-    executable: Handle,
 }
 
 impl Hip {
@@ -152,13 +148,13 @@ impl Side for HipSide<'_> {
     fn record(&mut self) -> Result<()> {
         let (hip, stream, mut captured) = (self.hip, self.streams[0], NONE);
         // SAFETY: the stream is this side's, and the capture gives a valid graph.
-        let executable = unsafe {
+        let graph = unsafe {
             call!(hip, hipStreamBeginCapture(stream, CAPTURE_GLOBAL));
             self.launch()?;
             call!(hip, hipStreamEndCapture(stream, &mut captured));
-            make!(hip, hipGraphInstantiate(captured, NONE, NONE, 0))
+            Graph::instantiate(hip, captured)?
         };
-        self.recording = Some(Graph { captured, executable });
+        self.recording = Some(graph);
         Ok(())
     }
 
@@ -170,12 +166,7 @@ impl Side for HipSide<'_> {
     }
 
     fn drop_recording(&mut self) {
-        let Some(graph) = self.recording.take() else { return };
-        // SAFETY: the handles are not used again, and HIP keeps a graph until its launches end.
-        unsafe {
-            (self.hip.functions.hipGraphExecDestroy)(graph.executable);
-            (self.hip.functions.hipGraphDestroy)(graph.captured);
-        }
+        self.recording = None;
     }
 
     fn wait(&mut self) -> Result<()> {
